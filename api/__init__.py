@@ -1,0 +1,76 @@
+"""Prove that a data-flow refactor keeps its result, or find the smallest input that breaks it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flowlaw import strategies
+    from flowlaw.checkers.verdict import Counterexample, Verdict
+    from flowlaw.checks import (
+        assert_equivalent,
+        assert_holds,
+        assert_homomorphism,
+        assert_monoid,
+        assert_partition_independent,
+        equivalent,
+        holds,
+        homomorphism,
+        monoid,
+        partition_independent,
+    )
+    from flowlaw.programs import Bag, Program, capture, run
+    from flowlaw.semantics.layout import Layout
+    from flowlaw.spec.errors import FlowlawError
+    from flowlaw.spec.frontends.dataset import iterate, iterate_while
+    from flowlaw.spec.inputs import dataset, param, sample
+
+__all__ = [
+    "Bag",
+    "Counterexample",
+    "FlowlawError",
+    "Layout",
+    "Program",
+    "Verdict",
+    "assert_equivalent",
+    "assert_holds",
+    "assert_homomorphism",
+    "assert_monoid",
+    "assert_partition_independent",
+    "capture",
+    "dataset",
+    "equivalent",
+    "holds",
+    "homomorphism",
+    "iterate",
+    "iterate_while",
+    "monoid",
+    "param",
+    "partition_independent",
+    "run",
+    "sample",
+    "strategies",
+]
+
+# Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
+_MODULES = {
+    "checkers.verdict": "Counterexample Verdict",
+    "programs": "Bag Program capture run",
+    "semantics.layout": "Layout",
+    "spec.errors": "FlowlawError",
+    "spec.frontends.dataset": "iterate iterate_while",
+    "spec.inputs": "dataset param sample",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'flowlaw' has no attribute {name!r}")
+    if name == "strategies":
+        return importlib.import_module("flowlaw.strategies")
+    module = next((m for m, names in _MODULES.items() if name in names.split()), "checks")
+    globals()[name] = getattr(importlib.import_module(f"flowlaw.{module}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

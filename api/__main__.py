@@ -1,0 +1,5 @@
+import sys
+
+from flowlaw.cli import main
+
+sys.exit(main())

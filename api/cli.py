@@ -1,0 +1,73 @@
+"""The command line: its arguments and exit codes. The commands load only when one is run."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
+TARGET = "file.py:function, or a whole script with its arguments after --"
+EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="TYPE_OR_FILE",
+        help="once per argument: an element type such as 'tuple[str, int]', or a file of records",
+    )
+    parser.add_argument("--api", help="what the program is written for, if it is not annotated")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_check_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--timeout", type=float, default=10, metavar="SECONDS", help="for the whole check (10)")
+    add("--seed", type=int, default=0, help="the same seed gives the same counterexample (0)")
+    add("--examples", type=int, default=1000, metavar="N", help="most examples to test (1000)")
+    add("--floats", choices=("real", "ieee"), default="real", help="whether rounding counts")
+    add("--require-proof", action="store_true", help="exit with 3 if the claim is only tested")
+    add("--explain", action="store_true", help="print the steps of the proof")
+    add("--smtlib", metavar="DIR", help="write each solver obligation of the proof to DIR")
+    add("--emit-test", action="store_true", help="print a pytest regression test")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="flowlaw", description="Verify data-flow programs, with no cluster.", epilog=EPILOG
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, handler: str, targets: int = 1) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, epilog=EPILOG)
+        sub.add_argument("targets", nargs=targets, metavar="TARGET", help=TARGET)
+        sub.set_defaults(handler=handler)
+        add_inputs(sub)
+        return sub
+
+    add_check_options(command("equiv", "do two programs give the same result?", "checking:equiv", 2))
+    add_check_options(command("check", "does the result depend on partitioning?", "checking:check"))
+    run = command("run", "run a program without its engine", "running:run")
+    run.add_argument("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
+    run.add_argument("--timeout", type=float, metavar="SECONDS", help="stop the program after this")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    cut = words.index("--") if "--" in words else len(words)
+    arguments = build_parser().parse_args(words[:cut])
+    arguments.script_arguments = words[cut + 1 :]
+    from flowlaw.spec.errors import FlowlawError
+
+    module, _, function = arguments.handler.partition(":")
+    try:
+        status: int = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)(arguments)
+    except FlowlawError as error:
+        print(f"flowlaw: error: {error}", file=sys.stderr)
+        return ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

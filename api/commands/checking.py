@@ -1,0 +1,101 @@
+"""`flowlaw equiv` and `flowlaw check`."""
+
+import argparse
+import contextlib
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from flowlaw import checks, cli, reports
+from flowlaw.checkers import budget, inquiry, subjects
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.commands import regression, targets
+from flowlaw.semantics.scripts import Script
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+QUIET_SECONDS = 1.0
+
+
+def equiv(arguments: argparse.Namespace) -> int:
+    return _decide(Equivalence, arguments)
+
+
+def check(arguments: argparse.Namespace) -> int:
+    return _decide(Independence, arguments)
+
+
+def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[Input, ...]]:
+    loaded = [targets.load(target, arguments) for target in arguments.targets]
+    jobs = [subject for subject in loaded if isinstance(subject, Job)]
+    scripts = [subject for subject in loaded if isinstance(subject, Script)]
+    if jobs and scripts:
+        raise FlowlawError("compare two functions or two scripts, not one of each")
+    if jobs:
+        given = [targets.read_input(text, arguments.targets) for text in arguments.input]
+        return loaded, checks.shared_inputs(jobs, given)
+
+    def discover(_send: budget.Send) -> list[str]:
+        try:
+            with budget.until(time.monotonic() + arguments.timeout):
+                return subjects.files_read(scripts)
+        except OutOfTime as stop:
+            raise FlowlawError("the script did not end in time", error_location(stop)) from None
+
+    return loaded, subjects.script_inputs(scripts, budget.isolated(discover, arguments.timeout))
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[str], None] | None]:
+    """Show what a long check is doing, on a terminal only."""
+    started = time.monotonic()
+
+    def show(text: str) -> None:
+        if (seconds := time.monotonic() - started) > QUIET_SECONDS:
+            print(f"\r\033[K{seconds:4.0f} s  {text}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show if sys.stderr.isatty() else None
+    finally:
+        if sys.stderr.isatty():
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+
+def _decide(question: type[inquiry.Question], arguments: argparse.Namespace) -> int:
+    with progress_line() as progress:
+        named = {name: getattr(arguments, name) for name in ("timeout", "floats", "seed", "examples")}
+        options = Options(**named, smtlib=bool(arguments.smtlib), progress=progress)
+        verdict = inquiry.answer(question(*load(arguments), options))
+    return report(verdict, arguments)
+
+
+def report(verdict: Verdict, arguments: argparse.Namespace) -> int:
+    text = verdict.explain() if arguments.explain else str(verdict)
+    test = regression.source(verdict, arguments) if arguments.emit_test else None
+    if arguments.json:
+        print(json.dumps(reports.as_json(verdict) | ({"test": test} if test else {}), indent=2))
+    elif test:  # only the test goes to standard output, so that it can be sent to a file
+        print(text, file=sys.stderr)
+        print(test)
+    else:
+        print(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding or "utf-8"))
+    if arguments.smtlib:
+        _write_obligations(verdict, Path(arguments.smtlib))
+    if verdict.refuted:
+        return cli.REFUTED
+    return cli.UNPROVED if arguments.require_proof and not verdict.proved else cli.HOLDS
+
+
+def _write_obligations(verdict: Verdict, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, script in enumerate(verdict.obligations, 1):
+            (folder / f"obligation-{number:03}.smt2").write_text(script, encoding="utf-8")
+    except OSError as error:
+        raise FlowlawError(f"cannot write to {folder}: {error.strerror}") from None

@@ -1,0 +1,77 @@
+"""Writes a check from the command line as a pytest test."""
+
+import argparse
+import ast
+import dataclasses
+import enum
+import math
+import os
+import re
+from typing import Any
+
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.commands import targets
+
+
+def literal(value: Any, classes: set[type]) -> str:
+    """Return source code for `value`, and add the classes that it names to `classes`."""
+    cls = type(value)
+    if isinstance(value, enum.Enum):
+        classes.add(cls)
+        return f"{cls.__name__}.{value.name}"
+    if cls is float and not math.isfinite(value):
+        return f'float("{value}")'
+    if cls is dict:
+        return f"{{{', '.join(f'{literal(k, classes)}: {literal(x, classes)}' for k, x in value.items())}}}"
+    if cls in (list, tuple, set, frozenset):
+        items = ", ".join(literal(item, classes) for item in value)
+        if cls is tuple:
+            return f"({items}{',' * (len(value) == 1)})"
+        return f"[{items}]" if cls is list else f"{cls.__name__}([{items}])"
+    if cls.__module__ != "builtins":
+        classes.add(cls)
+    if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
+        names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value) if f.init]
+        return f"{cls.__name__}({', '.join(f'{n}={literal(getattr(value, n), classes)}' for n in names)})"
+    return repr(value).removeprefix("datetime.")
+
+
+def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
+    located = [targets.split_target(target) for target in arguments.targets]
+    title = re.sub(r"\W+", "_", "_and_".join(name or path.stem for path, name in located), flags=re.ASCII)
+    title = f"test_{title}_{'agree' if arguments.command == 'equiv' else 'ignores_partitioning'}"
+    if located[0][1] is None:
+        words = [arguments.command, *arguments.targets, f"--seed={arguments.seed}"]
+        words += [f"--floats={arguments.floats}", "--", *arguments.script_arguments]
+        return (
+            f"import subprocess\nimport sys\n\n\ndef {title}():\n"
+            f'    subprocess.run([sys.executable, "-m", "flowlaw", *{words!r}], check=True)'
+        )
+    files = list(dict.fromkeys(path for path, _ in located))
+    modules = [targets.load_module(path, arguments.timeout) for path in files]
+    programs = [
+        f"module{files.index(path) + 1}[{(name or '').partition('.')[0]!r}]{''.join((name or '').partition('.')[1:])}"
+        for path, name in located
+    ]
+    classes: set[type] = set()
+    given = [f"sample({text!r})" if os.path.exists(text) else text for text in arguments.input]
+    keywords = [f"floats={arguments.floats!r}"] * (arguments.floats != "real")
+    keywords += [f"api={arguments.api!r}"] * bool(arguments.api)
+    if verdict.counterexample is not None:
+        layouts = (f"Layout({literal(list(x), classes)}, {x.schedule})" for x in verdict.counterexample.layouts)
+        keywords.append(f"replay=[{', '.join(dict.fromkeys(layouts))}]")
+    check = "assert_equivalent" if arguments.command == "equiv" else "assert_partition_independent"
+    call = f"{check}(\n" + "".join(f"        {part},\n" for part in programs + given + keywords) + "    )"
+    used = {node.id for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Name)}
+    imports = ["import runpy", "import sys"]
+    imports += [f"from typing import {name}" for name in sorted(used & {"Literal", "Optional", "Union"})]
+    ours = sorted(used & {check, "Layout", "dataset", "param", "sample"})
+    setup = [f"sys.path.insert(0, {os.path.relpath(targets.import_root(files[0])[0])!r})"]
+    setup += [f"module{n} = runpy.run_path({str(path)!r})" for n, path in enumerate(files, 1)]
+    for name in sorted(used - set(ours)):
+        home = next((n for n, module in enumerate(modules, 1) if name in vars(module)), None)
+        if home is not None:
+            setup.append(f"{name} = module{home}[{name!r}]")
+        imports += [f"from {c.__module__} import {name}" for c in classes if c.__name__ == name and not home]
+    header = "\n".join([*imports, "", f"from flowlaw import {', '.join(ours)}", "", *setup])
+    return f"{header}\n\n\ndef {title}():\n    {call}"

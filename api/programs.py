@@ -1,0 +1,124 @@
+"""Running and capturing programs."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from flowlaw.checkers import tracing
+from flowlaw.semantics.layout import Layout, split
+from flowlaw.semantics.outcomes import Comparison, Raised, normalise, to_python
+from flowlaw.semantics.reference import Reference, execute, write_saved
+from flowlaw.spec import plan
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.frontends import bag
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import DATASETS, Job
+
+T = TypeVar("T")
+
+
+class Bag(bag.Bag[T]):
+    """A bag of `records` with the model's operators. Annotate a program's inputs with it."""
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, records: Iterable[T] = ()) -> None:
+        session = Session(Reference(Layout(), "bag"))
+        super().__init__(session, plan.Records(list(records), 1, step=session.step("Bag")))
+
+    def _rows(self) -> Any:
+        return normalise(self, self._session.backend.as_rows)  # type: ignore[attr-defined]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bag) and Comparison(False).same(self._rows(), other._rows())
+
+    def __repr__(self) -> str:
+        return f"Bag({to_python(self._rows())!r})"
+
+
+class Program:
+    """A program with its inputs, and the steps that it was seen to take."""
+
+    def __init__(self, job: Job, inputs: Sequence[Input], trace: tracing.Trace) -> None:
+        self._job, self._trace = job, trace
+        self.inputs = tuple(inputs)
+
+    @property
+    def depends_on_data(self) -> bool:
+        """Whether other records led to other steps. The longest trace is then the one kept."""
+        return self._trace.varies
+
+    def __str__(self) -> str:
+        steps = self._trace.steps
+        width = max((len(step.method) for step in steps), default=0)
+        lines = [f"{step.method:{width}}  {step.where or ''}".rstrip() for step in steps]
+        note = " (as traced: its steps depend on the data)" * self.depends_on_data
+        return "\n  ".join([f"{self._job.name}{note}", *lines])
+
+    __repr__ = __str__
+
+
+def as_job(program: Any, api: str | None = None) -> Job:
+    return program._job if isinstance(program, Program) else Job(program, api)
+
+
+def capture(program: Callable[..., Any], *inputs: Any, api: str | None = None, timeout: float = 10) -> Program:
+    """Return the steps of `program`. Every check accepts the result in its place."""
+    job = as_job(program, api)
+    described = job.inputs(inputs or getattr(program, "inputs", ()))
+    return Program(job, described, tracing.trace(job, described, timeout))
+
+
+def run(
+    program: Any,
+    *data: Any,
+    engine: str = "reference",
+    partitions: int | Layout = 1,
+    api: str | None = None,
+) -> Any:
+    """Return the result of `program` on `data`, with datasets and groups as lists.
+
+    `partitions` is a number of consecutive pieces for each dataset, or a `Layout` in place of `data`.
+    """
+    if engine != "reference":
+        raise FlowlawError(f'engine= is "reference", not {engine!r}')
+    job = as_job(program, api)
+    if isinstance(partitions, list):
+        data = tuple(Layout(partitions).records)
+    elif type(partitions) is not int or partitions < 1:
+        raise FlowlawError(f"partitions= is a count of at least 1, or a Layout, not {partitions!r}")
+    job.check_count(len(data))
+    roles = [parameter.role for parameter in job.parameters] + [None] * len(data)
+    inputs = [Input(None, plain=not _is_dataset(x, role)) for x, role in zip(data, roles, strict=False)]
+    if isinstance(partitions, list):
+        layout = Layout(partitions, getattr(partitions, "schedule", 0))
+    else:
+        pairs = zip(inputs, data, strict=True)
+        layout = Layout([[x]] if given.plain else split(_records(x), partitions) for given, x in pairs)
+    backend = Reference(layout, job.api)
+    outcome = execute(job, inputs, backend, with_saved=False)
+    if isinstance(outcome, Raised):
+        raise program_error(job.name, outcome) from None
+    write_saved(backend.saved)
+    return to_python(outcome)
+
+
+def _is_dataset(value: Any, role: str | None) -> bool:
+    if role is not None:
+        return role in DATASETS
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | dict | set | frozenset)
+
+
+def _records(data: Any) -> list[Any]:
+    return list(data.tolist() if hasattr(data, "tolist") else data)
+
+
+def program_error(name: str, raised: Raised) -> FlowlawError:
+    """Return an error that names the user's line, and that `except` takes for the original too."""
+    cls: Any = type(raised.error)
+    try:
+        both = type(cls.__name__, (FlowlawError, cls), {"__module__": cls.__module__})
+        error: FlowlawError = both(f"{name} {raised!r}", raised.where)
+    except TypeError:
+        error = FlowlawError(f"{name} {raised!r}", raised.where)
+    return error

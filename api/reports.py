@@ -1,0 +1,40 @@
+"""Verdicts and results as JSON."""
+
+import dataclasses
+import enum
+import math
+from typing import Any
+
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.semantics.layout import Layout
+
+FORMAT_VERSION = 1
+
+
+def jsonable(value: Any) -> Any:
+    if isinstance(value, enum.Enum):
+        return str(value)
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else repr(value)
+    if isinstance(value, BaseException):
+        return {"raises": type(value).__name__, "message": str(value)}
+    if isinstance(value, dict):
+        if all(isinstance(key, str) for key in value):
+            return {key: jsonable(item) for key, item in value.items()}
+        return [jsonable(pair) for pair in value.items()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return [jsonable(item) for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))]
+    if dataclasses.is_dataclass(value):
+        return {f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
+    return repr(value)
+
+
+def as_json(verdict: Verdict) -> dict[str, Any]:
+    fields = {"version": FORMAT_VERSION} | jsonable(verdict)
+    del fields["obligations"]
+    if (found := verdict.counterexample) is not None:
+        schedules = [x.schedule for x in found.layouts if isinstance(x, Layout)]
+        fields["counterexample"]["schedules"] = schedules
+    return dict(fields)

@@ -1,0 +1,1 @@
+"""One module per question. Each combines proof, search and replay into a `Verdict`."""

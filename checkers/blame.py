@@ -1,0 +1,132 @@
+"""Finds the step at which two runs part, and the law that it breaks. This only explains."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from flowlaw.checkers.subjects import Trial
+from flowlaw.semantics.outcomes import Raised, Rows, normalise
+from flowlaw.semantics.shipping import copy_record, snapshot
+from flowlaw.spec import plan
+from flowlaw.spec.errors import Location, function_name
+from flowlaw.spec.frontends import adapters
+
+Same = Callable[[Any, Any], bool]
+MOST_STEPS = 300
+
+
+def _records(trial: Trial, node: plan.Plan) -> Any:
+    try:
+        return Rows([normalise(x) for task in trial.backend.evaluator.run_stages(node) for x in task()])
+    except Exception as error:
+        return Raised.of(error)
+
+
+def _raising_line(*trials: Trial) -> Location | None:
+    return next((t.outcome.where for t in trials if isinstance(t.outcome, Raised)), None)
+
+
+def differing_step(left: Trial, right: Trial, same: Same) -> Location | None:
+    """Return the first line of `right` from which on it has data that `left` never has."""
+    if where := _raising_line(left, right):
+        return where
+    mine, theirs = (list(plan.ancestors(*(a.source for a in t.backend.actions))) for t in (right, left))
+    known = [_records(left, node) for node in theirs[-MOST_STEPS:]]
+    last_of_step = {node.step: node for node in mine[-MOST_STEPS:]}
+    blamed = None
+    for step, node in reversed(last_of_step.items()):
+        records = _records(right, node)
+        if any(same(records, other) for other in known):
+            break
+        blamed = step.where
+    called = [a.step.where for a in right.backend.actions if a.step.method != "return"]
+    made = [node.step.where for node in mine if node.parents]
+    return blamed or next(reversed(called or made), None) or right.subject.where
+
+
+def sensitive_step(a: Trial, b: Trial, same: Same) -> tuple[Location | None, str | None]:
+    """Return the line at which a program's data starts to depend on the layout, and the law."""
+    results = zip(a.backend.results, b.backend.results, strict=False)
+    index = next((i for i, (x, y) in enumerate(results) if not same(x, y)), None)
+    if index is None:
+        index = min(len(a.backend.actions), len(b.backend.actions)) - 1
+    if index < 0:
+        return _raising_line(a, b) or a.subject.where, None
+    step: Any = a.backend.actions[index]
+    pairs = [(step.source, b.backend.actions[index].source)]
+    while found := next((p for p in pairs if not same(_records(a, p[0]), _records(b, p[1]))), None):
+        step, pairs = found[0], list(zip(found[0].parents, found[1].parents, strict=False))
+    law = _broken_law(step, a, same)
+    where = step.step.where or a.subject.where
+    return (where if law else _raising_line(a, b) or where), law
+
+
+def _broken_law(step: Any, trial: Trial, same: Same) -> str | None:
+    if not isinstance(step, plan.Combine | plan.Reduce | plan.Fold):
+        return None
+    records = _records(trial, step.source)
+    if isinstance(records, Raised):
+        return None
+    values = records.records
+    if isinstance(step, plan.Reduce):
+        create, add, merge = adapters.identity, step.function, step.function
+    elif isinstance(step, plan.Fold):
+        create, add, merge = adapters.FromZero(step.add, trial.backend.zeros[step]), step.add, step.merge
+    else:
+        create, add, merge = step.create, step.add, step.merge
+        values = [pair[1] for pair in values]
+    for law, left, right in _laws(create, add, merge, values[:5]):
+        if not same(left.value, right.value):
+            return f"{law}: {left}, {right}" if right.text else f"{law}: {left}"
+    return None
+
+
+class Expression:
+    """A value, and how it was computed."""
+
+    def __init__(self, value: Any, text: str | None = None) -> None:
+        self.value, self.text = value, text
+
+    @property
+    def source(self) -> str:
+        return self.text or repr(self.value)
+
+    def __add__(self, other: "Expression") -> "Expression":
+        return Expression(self.value + other.value)
+
+    def __str__(self) -> str:
+        return f"{self.source} {'' if isinstance(self.value, Raised) else '= '}{self.value!r}"
+
+
+def applied(function: Any) -> Callable[..., Expression]:
+    name = function_name(adapters.unwrap(function)).replace("<lambda>", "f")
+
+    def apply(*arguments: Expression) -> Expression:
+        text = f"{name}({', '.join(argument.source for argument in arguments)})"
+        try:
+            failed = [x.value for x in arguments if isinstance(x.value, Raised)]
+            value = failed[0] if failed else snapshot(function)(*(copy_record(x.value) for x in arguments))
+        except Exception as error:
+            value = Raised.of(error)
+        return Expression(value, text)
+
+    return apply
+
+
+def _laws(create: Any, add: Any, merge: Any, values: list[Any]) -> Iterator[tuple[str, Expression, Expression]]:
+    op, name = applied(merge), function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer f")
+    items = [Expression(value) for value in values]
+    states = [Expression(applied(create)(item).value) for item in items]
+    if isinstance(create, adapters.FromZero):
+        zero = Expression(create.zero)
+        for state in (*states, zero):
+            for merged in (op(zero, state), op(state, zero)):
+                yield f"the zero {zero.source} is not neutral for {name}", merged, state
+    for x, y, z in itertools.permutations(states, 3):
+        yield f"{name} is not associative", op(op(x, y), z), op(x, op(y, z))
+    if add is not merge or create is not adapters.identity:
+        for i, j in itertools.permutations(range(len(items)), 2):
+            law = "adding a record and merging its partial result disagree"
+            yield law, applied(add)(states[i], items[j]), op(states[i], states[j])
+    for x, y in itertools.combinations(states, 2):
+        yield f"{name} is not commutative", op(x, y), op(y, x)

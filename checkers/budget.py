@@ -1,0 +1,179 @@
+"""Keeps a check within its time and memory, whatever the user's code or the solver does.
+
+A check runs in a forked process. Inside, a timer interrupts Python code, so that the check can go
+on or answer with what it has. What cannot be interrupted is killed from outside.
+"""
+
+import ctypes
+import io
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, NoReturn, TypeVar
+
+import cloudpickle
+
+from flowlaw.spec.errors import FlowlawError, OutOfTime
+
+T = TypeVar("T")
+Send = Callable[[str, Any], None]  # takes "progress" and a line, or "so far" and an answer
+
+MEMORY_BYTES = 2 * 2**30
+GRACE_SECONDS = 1.0
+RECURSION_LIMIT = 6_000
+# A fault in the prover costs a user only a proof. The project's own tests want to see it.
+DEBUGGING = bool(os.environ.get("FLOWLAW_DEBUG"))
+_deadlines: list[float] = []
+
+
+def _interrupt(*_: Any) -> None:
+    if _deadlines and time.monotonic() >= min(_deadlines):
+        raise OutOfTime
+
+
+def _arm() -> None:
+    # The timer repeats, in case the user's code swallows the first interruption.
+    delay = max(min(_deadlines) - time.monotonic(), 1e-4) if _deadlines else 0
+    signal.setitimer(signal.ITIMER_REAL, delay, 0.05)
+
+
+@contextmanager
+def until(deadline: float) -> Iterator[None]:
+    """Raise `OutOfTime` in the block once the monotonic clock passes `deadline`."""
+    if not hasattr(signal, "setitimer") or signal.getsignal(signal.SIGALRM) is not _interrupt:
+        yield from _until_by_thread(deadline)
+        return
+    _deadlines.append(deadline)
+    try:
+        _arm()
+        yield
+    finally:
+        _deadlines.remove(deadline)
+        _arm()
+
+
+def _until_by_thread(deadline: float) -> Iterator[None]:
+    arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(OutOfTime)
+    raise_there = ctypes.pythonapi.PyThreadState_SetAsyncExc
+    timer = threading.Timer(deadline - time.monotonic(), raise_there, arguments)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Both processes hold the `shared` objects, so those keep their identity."""
+
+    def __init__(self, file: io.BytesIO, shared: Sequence[Any]) -> None:
+        super().__init__(file)
+        self.numbers = {id(item): number for number, item in enumerate(shared)}
+
+    def persistent_id(self, item: Any) -> int | None:
+        return self.numbers.get(id(item))
+
+
+def transportable(value: Any) -> Any:
+    """Return `value`, or its text if it could not be sent to the caller's process."""
+    try:
+        pickle.loads(cloudpickle.dumps(value))
+    except Exception:
+        return repr(value)
+    return value
+
+
+def isolated(
+    work: Callable[[Send], T],
+    seconds: float,
+    shared: Sequence[Any] = (),
+    progress: Callable[[str], None] | None = None,
+) -> T:
+    """Return `work(send)`, or its last answer so far if it has to be stopped."""
+    if not hasattr(os, "fork"):
+        with redirect_stdout(io.StringIO()):
+            return work(lambda *_: None)
+    reader, writer = Pipe(duplex=False)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # the child uses no other thread's locks
+        child = os.fork()
+    if child == 0:
+        _serve(work, writer, shared, seconds)
+    writer.close()
+    try:
+        return _await(reader, time.monotonic() + seconds * 1.1 + GRACE_SECONDS, shared, progress)  # type: ignore[no-any-return]
+    finally:
+        reader.close()
+        with suppress(ProcessLookupError, ChildProcessError):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+def _await(reader: Connection, deadline: float, shared: Sequence[Any], progress: Any) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Any:
+            return shared[number]
+
+    kind, answer = "error", FlowlawError("the check did not end within its timeout")
+    try:
+        while reader.poll(max(deadline - time.monotonic(), 0)):
+            message, content = Unpickler(io.BytesIO(reader.recv_bytes())).load()
+            if message != "progress":
+                kind, answer = message, content
+            elif progress is not None:
+                progress(content)
+            if message in ("answer", "error"):
+                break
+    except EOFError:
+        if kind == "error":
+            answer = FlowlawError("the check's process died; the program may have exited or crashed")
+    if isinstance(answer, BaseException):
+        raise answer
+    return answer
+
+
+def _serve(work: Any, writer: Connection, shared: Sequence[Any], seconds: float) -> NoReturn:
+    def send(kind: str, content: Any) -> None:
+        file = io.BytesIO()
+        _Pickler(file, shared).dump((kind, content))
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+        writer.send_bytes(file.getvalue())
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    try:
+        _confine(seconds)
+        with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
+            send("answer", work(send))
+    except FlowlawError as error:
+        send("error", FlowlawError(error.message, error.where))
+    except BaseException:
+        send("error", FlowlawError(f"a fault in flowlaw itself:\n{traceback.format_exc()}"))
+    finally:
+        os._exit(0)
+
+
+def _confine(seconds: float) -> None:
+    import resource
+
+    _deadlines.clear()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGALRM, _interrupt)
+    sys.unraisablehook = lambda _: None
+    sys.setrecursionlimit(RECURSION_LIMIT)
+    logging.disable()
+    with suppress(OSError, ValueError):
+        # The last resort, should the caller die before it can stop this process.
+        cpu = int(seconds * (os.cpu_count() or 1)) + 60
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu, cpu))
+    with suppress(OSError, ValueError), open("/proc/self/statm") as status:
+        limit = int(status.read().split()[0]) * resource.getpagesize() + MEMORY_BYTES
+        resource.setrlimit(resource.RLIMIT_AS, (limit, resource.getrlimit(resource.RLIMIT_AS)[1]))

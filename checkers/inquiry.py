@@ -1,0 +1,334 @@
+"""How every question about programs is answered: test a little, prove, search, then test more."""
+
+import itertools
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from flowlaw.checkers import budget
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.subjects import Subject, Trial, try_out
+from flowlaw.checkers.verdict import Counterexample, Verdict
+from flowlaw.generators import constants, examples
+from flowlaw.generators.shrinking import Example, Shrinker
+from flowlaw.proofs import search
+from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.semantics.exact import TooClose
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Comparison, Raised
+from flowlaw.spec import types
+from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, error_location
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+BEFORE_PROOF, AFTER_PROOF, SECOND_LOOK = 40, 40, 120
+LARGEST_SEARCH = 4
+Runner = Callable[[Subject, Layout], Trial]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    trials: tuple[Trial, ...]
+    note: Any = None
+
+
+class Question(ABC):
+    """A claim about `subjects` on all `inputs`."""
+
+    holds: str  # the claim in words
+    preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
+
+    def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
+        self.subjects, self.inputs, self.options = subjects, inputs, options
+        self.same = Comparison(tolerant=not options.ieee).same
+
+    @property
+    def code(self) -> list[Any]:
+        return [s.function if isinstance(s, Job) else s.code for s in self.subjects]
+
+    @property
+    def jobs(self) -> list[Job]:
+        jobs = [subject for subject in self.subjects if isinstance(subject, Job)]
+        if len(jobs) < len(self.subjects):
+            raise Unsupported("a whole script is only tested; name a function in it for a proof")
+        return jobs
+
+    @abstractmethod
+    def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        """Test the claim on one set of records, in two layouts."""
+
+    @abstractmethod
+    def prove(self, attempt: Attempt) -> Proof: ...
+
+    @abstractmethod
+    def searches(self, size: int) -> Iterator[search.Question]: ...
+
+    @abstractmethod
+    def describe(self, failure: Failure) -> tuple[str, Counterexample]:
+        """Return what is wrong in words, and the counterexample."""
+
+
+def answer(question: Question) -> Verdict:
+    classes = [cls for x in question.inputs if x.type for cls in types.classes_in(x.type)]
+    options = question.options
+    work = lambda send: Inquiry(question, send).verdict()  # noqa: E731
+    return budget.isolated(work, options.timeout, classes, options.progress)
+
+
+class Inquiry:
+    def __init__(self, question: Question, send: budget.Send) -> None:
+        self.question, self.send = question, send
+        self.inputs, self.options = question.inputs, question.options
+        self.deadline = time.monotonic() + self.options.timeout
+        code = [*question.code, *(f for x in self.inputs for f in (x.where, x.unique))]
+        self.stream = examples.examples(self.inputs, constants.mine(code), self.options.seed, self.options.ieee)
+        self.count = self.unmet = 0
+        self.bound: int | None = None
+        self.completed = False  # some program has returned, with records in every input
+        self.returned: set[Subject] = set()  # those that have returned something but None
+        self.silent: set[Subject] = set()
+        self.last_raise: Trial | None = None
+        self.stall: FlowlawError | None = None
+
+    def _share(self, part: float) -> float:
+        now = time.monotonic()
+        return now + (self.deadline - now) * part
+
+    def verdict(self) -> Verdict:
+        self.send("so far", FlowlawError("no example finished within the timeout", self.question.subjects[0].where))
+        found = self._try_given() or self._fuzz(BEFORE_PROOF, self._share(0.3))
+        proof: Proof | str = "a counterexample was found first"
+        if found is None:
+            if self.completed:
+                self.send("so far", self._tested("the solver ran out of time"))
+            proof = self._prove()
+            if isinstance(proof, Proof):
+                found = self._fuzz(AFTER_PROOF, self._share(0.3))
+            else:
+                found = self._fuzz(5 * BEFORE_PROOF, self._share(0.2)) or self._search()
+                found = found or self._fuzz(self.options.examples, self._share(0.8))
+        self._require_a_real_test(found)
+        if found is not None:
+            fault = "A fault in flowlaw: it had proved the opposite. Please report it."
+            return replace(self._refuted(*found), reason=fault if isinstance(proof, Proof) else None)
+        if not isinstance(proof, Proof):
+            return self._tested(proof)
+        scripts = tuple(o.smtlib() for o in proof.obligations) if self.options.smtlib else ()
+        details = {"steps": proof.steps, "obligations": scripts, "examples": self.count}
+        return Verdict("proved", self.question.holds, proof.method, proof.assumptions, **details)  # type: ignore[arg-type]
+
+    def _tested(self, reason: str) -> Verdict:
+        reason += f"; and {self.stall.where or 'the program'}: {self.stall.message}" if self.stall else ""
+        return Verdict("tested", self.question.holds, examples=self.count, bound=self.bound, reason=reason)
+
+    # Testing
+
+    def _run(self, subject: Subject, layout: Layout) -> Trial:
+        trial = try_out(subject, self.inputs, layout)
+        if isinstance(trial.outcome, Raised):
+            if all(layout.records) and (self.last_raise is None or _size(layout) < _size(self.last_raise.layout)):
+                self.last_raise = trial
+        else:
+            self.completed |= all(layout.records)
+            (self.silent if trial.outcome is None else self.returned).add(subject)
+        return trial
+
+    def _test(self, layouts: Sequence[Layout]) -> Failure | None:
+        """Return a failure that is no artefact of rounding."""
+        limit = self.options.timeout / (4 if self.completed or self.inputs else 1.2)
+        try:
+            with budget.until(min(time.monotonic() + limit, self.deadline)):
+                failure = self.question.failure(self._run, layouts)
+                if failure is None or self.options.ieee:
+                    return failure
+                exactly = lambda subject, layout: try_out(subject, self.inputs, layout, True)  # noqa: E731
+                again = self.question.failure(exactly, layouts)
+                return failure if again is not None and again.kind == failure.kind else None
+        except TooClose:
+            return None
+        except (OutOfTime, MemoryError) as stop:
+            if self.stall is None and (time.monotonic() < self.deadline or not self.count):
+                what = "ran out of memory" if isinstance(stop, MemoryError) else "did not return in time"
+                records = layouts[0].records
+                shown = f"the input {records!r}" if _size(layouts[0]) <= 8 else f"{_size(layouts[0])} records"
+                self.stall = FlowlawError(f"the program {what} on {shown}", error_location(stop))
+            self.count -= 1
+            return None
+
+    def _try_given(self) -> tuple[Example, Failure] | None:
+        replay = list(self.options.replay)
+        given = [[replay[0], replay[-1]]] if replay and self._admits(replay[0]) else []
+        if self.inputs and all(x.samples and not x.plain for x in self.inputs):
+            whole = [x.admitted(x.samples[:200]) for x in self.inputs]
+            given += [[examples.plain_layout(whole), Layout([x[: len(x) // 2], x[len(x) // 2 :]] for x in whole)]]
+        return next(filter(None, map(self._examine, given)), None)
+
+    def _admits(self, layout: Layout) -> bool:
+        return len(layout) == len(self.inputs) and all(
+            given.admits(records) and (given.type is None or all(types.conforms(r, given.type) for r in records))
+            for given, records in zip(self.inputs, layout.records, strict=True)
+        )
+
+    def _examine(self, layouts: Sequence[Layout]) -> tuple[Example, Failure] | None:
+        if not self._admits(layouts[0]):
+            return None
+        self.count += 1
+        failure = self._test(layouts)
+        return failure and (Example.of(layouts), failure)
+
+    def _fuzz(self, more: int, deadline: float, capped: bool = True) -> tuple[Example, Failure] | None:
+        for number, layouts in enumerate(itertools.islice(self.stream, more)):
+            if (time.monotonic() > deadline and self.count) or (capped and self.count >= self.options.examples):
+                break
+            if number % 50 == 49:
+                self.send("progress", f"testing: {self.count} examples")
+            self.unmet += layouts is None
+            if layouts is not None and (found := self._examine(layouts)):
+                return found
+            if self.unmet > 20 and not self.count:
+                break
+        return None
+
+    def _require_a_real_test(self, found: Any) -> None:
+        """Raise if the check was empty, or if its programs cannot be what the user meant."""
+        if not self.count and found is None and self.stall is None:
+            self._solve_constraints()
+        deadline = self._share(0.4)
+        for _ in range(500):
+            if (self.completed and self.silent <= self.returned) or time.monotonic() > deadline:
+                break
+            self._fuzz(1, deadline, capped=False)
+        if silent := [s for s in self.question.subjects if s in self.silent - self.returned]:
+            raise FlowlawError(f"{silent[0].name} returns nothing; return its result", silent[0].where)
+        if self.completed:
+            return
+        if self.last_raise is not None:
+            trial = self.last_raise
+            raise FlowlawError(
+                f"{trial.subject.name} raises on every non-empty input that was tried. On "
+                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}. Is the element "
+                "type right? A job that parses its records needs a sample(...) of them",
+                trial.outcome.where or trial.subject.where,
+            )
+        if self.stall is not None:
+            raise self.stall
+        if found is None:
+            raise FlowlawError(
+                "no records were found that meet the constraints of the inputs, so nothing was "
+                "checked. If there are some, give a sample(...) of them"
+            )
+
+    def _solve_constraints(self) -> None:
+        """Random records never met the constraints, so ask the solver for some."""
+        with suppress(Unsupported, OutOfTime), budget.until(deadline := self._share(0.5)):
+            records = search.Search(self.inputs, self.options.ieee, deadline).admitted()
+            if records is not None:
+                self._examine([examples.plain_layout(records)] * 2)
+
+    # Proving and searching
+
+    def _prove(self) -> Proof | str:
+        self.send("progress", "proving")
+        try:
+            with budget.until(deadline := self._share(0.6)):
+                return self.question.prove(Attempt(self.inputs, self.options.ieee, deadline))
+        except Unsupported as obstacle:
+            return str(Unsupported(obstacle.message, obstacle.where or self.question.subjects[0].where))
+        except (OutOfTime, MemoryError, RecursionError):
+            reason = "the proof ran out of time or memory; a longer timeout may help"
+        except Exception as fault:
+            if time.monotonic() < deadline and budget.DEBUGGING:
+                raise
+            reason = f"the prover failed with {fault!r}"
+        return str(Unsupported(reason, self.question.subjects[0].where))
+
+    def _search(self, sizes: int = LARGEST_SEARCH, most: int | None = None) -> tuple[Example, Failure] | None:
+        deadline, complete = self._share(0.6), most is None
+        try:
+            with budget.until(deadline):
+                solver = search.Search(self.inputs, self.options.ieee, deadline, most)
+                for size in range(1, sizes + 1):
+                    self.send("progress", f"searching all inputs of up to {size} records")
+                    for question in self.question.searches(size):
+                        for first, *others in solver.candidates(question):
+                            layouts = Layout(first), Layout((others or [first])[0])
+                            if found := self._examine(layouts):
+                                return found
+                        complete &= solver.exhausted
+                    self.bound = size if complete else self.bound
+        except (Unsupported, OutOfTime, MemoryError, RecursionError):
+            pass
+        except Exception:
+            if time.monotonic() < deadline and budget.DEBUGGING:
+                raise
+        return None
+
+    # Reporting
+
+    def _refuted(self, example: Example, failure: Failure) -> Verdict:
+        self._require_determinism(failure)
+        self.send("so far", self._report(failure))
+        if self.question.preferred_kind not in (None, failure.kind):
+            deadline = self._share(0.3)
+            others = filter(None, (self._fuzz(1, deadline, capped=False) for _ in range(SECOND_LOOK)))
+            example, failure = next((x for x in others if x[1].kind != failure.kind), (example, failure))
+        example, failure = self._shrunk(example, failure)
+        # Shrinking can end in a local minimum, so look afresh among smaller inputs.
+        while 1 < (size := len(example.places)) and (smaller := self._smaller(size, failure.kind)):
+            example, failure = self._shrunk(*smaller)
+        return self._report(failure)
+
+    def _smaller(self, size: int, kind: str) -> tuple[Example, Failure] | None:
+        if size > 8:
+            return None
+        deadline = self._share(0.3)
+        for layouts in itertools.islice(filter(None, itertools.islice(self.stream, 1000)), SECOND_LOOK):
+            example = Example.of(layouts)
+            longest = sorted(example.places, key=lambda place: place[1])
+            if time.monotonic() > deadline:
+                break
+            found = self._examine(example.without(longest[size - 1 :]).layouts)
+            if found and found[1].kind == kind:
+                return found
+        found = self._search(min(size - 1, 3), most=size - 1) if size > 2 else None
+        return found if found and found[1].kind == kind else None
+
+    def _shrunk(self, example: Example, failure: Failure) -> tuple[Example, Failure]:
+        latest, deadline = [failure], self._share(0.7)
+
+        def fails(candidate: Example) -> bool:
+            if time.monotonic() > deadline:
+                raise OutOfTime
+            found = self._test(candidate.layouts)
+            if found is None or found.kind != failure.kind:
+                return False
+            latest.append(found)
+            return True
+
+        self.send("progress", "shrinking a counterexample")
+        shrinker = Shrinker(self.inputs, example, fails)
+        with suppress(OutOfTime):
+            shrinker.shrink()
+        return shrinker.best, latest[-1]
+
+    def _require_determinism(self, failure: Failure) -> None:
+        with suppress(OutOfTime), budget.until(self._share(0.3)):
+            for trial in failure.trials * 3:
+                if not self.question.same(trial.outcome, self._run(trial.subject, trial.layout).outcome):
+                    raise FlowlawError(
+                        f"{trial.subject.name} gives different results on the same records in the "
+                        "same layout. Does it use chance, the clock or outside state?",
+                        trial.subject.where,
+                    )
+
+    def _report(self, failure: Failure) -> Verdict:
+        claim, counterexample = self.question.describe(failure)
+        return Verdict("refuted", claim, counterexample=counterexample, examples=self.count)
+
+
+def _size(layout: Layout) -> int:
+    return sum(map(len, layout.records))

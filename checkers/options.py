@@ -1,0 +1,33 @@
+"""The options that all checks take."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from flowlaw.semantics.layout import Layout
+from flowlaw.spec.errors import FlowlawError
+
+
+@dataclass(frozen=True)
+class Options:
+    timeout: float = 10
+    floats: str = "real"
+    seed: int = 0
+    examples: int = 1000
+    replay: Sequence[Layout] = ()  # the layouts of an earlier counterexample, to try first
+    smtlib: bool = False
+    progress: Callable[[str], None] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.timeout, int | float) or not 0 < self.timeout < math.inf:
+            raise FlowlawError(f"timeout= is a positive number of seconds, not {self.timeout!r}")
+        if self.floats not in ("real", "ieee"):
+            raise FlowlawError(f'floats= is "real" or "ieee", not {self.floats!r}')
+        if not isinstance(self.seed, int):
+            raise FlowlawError(f"seed= is an int, not {self.seed!r}")
+        if not isinstance(self.examples, int) or self.examples < 1:
+            raise FlowlawError(f"examples= is a count of at least 1, not {self.examples!r}")
+
+    @property
+    def ieee(self) -> bool:
+        return self.floats == "ieee"

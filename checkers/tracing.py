@@ -1,0 +1,56 @@
+"""Captures a program's plan by running it once on generated records."""
+
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.checkers import budget
+from flowlaw.generators import constants, examples
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised
+from flowlaw.semantics.reference import Reference, execute
+from flowlaw.spec import plan
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+TRIES, COMPARED = 200, 12
+
+
+@dataclass(frozen=True)
+class Trace:
+    actions: tuple[plan.Action, ...]
+    varies: bool  # other data gave other steps
+
+    @property
+    def steps(self) -> list[plan.Step]:
+        nodes = (x for a in self.actions for x in (*plan.ancestors(a.source), a))
+        return list(dict.fromkeys(x.step for x in nodes if x.step.method != "return"))
+
+
+def trace(
+    job: Job, inputs: Sequence[Input], timeout: float, backend: Callable[[Layout, str], Reference] = Reference
+) -> Trace:
+    stream = filter(None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES))
+    traces: list[Trace] = []
+    raised: Any = None
+    try:
+        with budget.until(time.monotonic() + timeout):
+            for layout, _ in stream:
+                if all(layout.records) and len(traces) < COMPARED:
+                    outcome = execute(job, inputs, run := backend(layout, job.api))
+                    if isinstance(outcome, Raised):
+                        raised = outcome
+                    else:
+                        traces.append(Trace(tuple(run.actions), varies=False))
+    except OutOfTime as stop:
+        if not traces:
+            raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
+    if not traces:
+        what = f"{job.name} {raised!r} on every input tried" if raised else "no records meet the constraints"
+        raise FlowlawError(f"{what}. Is the element type right?", raised and raised.where)
+    outlines = [[(step.method, step.where) for step in found.steps] for found in traces]
+    longest = max(traces, key=lambda found: len(found.steps))
+    return Trace(longest.actions, varies=any(outline != outlines[0] for outline in outlines))

@@ -1,0 +1,72 @@
+"""The answer to every question that flowlaw is asked."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+from flowlaw.spec.errors import Location
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """An input on which the user's own functions were seen to break the claim."""
+
+    kind: str
+    inputs: list[Any] = field(default_factory=list)  # the records of each input
+    layouts: list[Any] = field(default_factory=list)  # one per outcome
+    outcomes: list[Any] = field(default_factory=list)  # a result, or the exception raised
+    where: Location | None = None
+    law: str | None = None
+    story: tuple[str, ...] = field(default=(), repr=False)
+
+    def __str__(self) -> str:
+        blamed = [self.where.quote()] if self.where else []
+        return "\n".join([*blamed, *filter(None, [self.law]), *self.story])
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    status: Literal["proved", "refuted", "tested"]
+    claim: str  # what was shown, in the user's terms
+    method: str | None = None
+    assumptions: tuple[str, ...] = ()
+    counterexample: Counterexample | None = None
+    examples: int = 0
+    bound: int | None = None  # the solver covered all inputs of up to so many records
+    reason: str | None = None
+    steps: tuple[str, ...] = ()
+    obligations: tuple[str, ...] = ()  # in SMT-LIB, where they were asked for
+
+    @property
+    def proved(self) -> bool:
+        return self.status == "proved"
+
+    @property
+    def refuted(self) -> bool:
+        return self.status == "refuted"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a Verdict is proved, refuted or tested, so it is neither true nor false. Use .proved, "
+            ".refuted, or the check's assert_ twin, such as flowlaw.assert_equivalent"
+        )
+
+    def __str__(self) -> str:
+        return self._text([])
+
+    __repr__ = __str__
+
+    def explain(self) -> str:
+        """Return the verdict with the steps of its proof."""
+        return self._text([f"{number}. {step}" for number, step in enumerate(self.steps, 1)])
+
+    def _text(self, steps: list[str]) -> str:
+        lines = []
+        if self.proved:
+            lines = [f"method: {self.method}", *steps, *(f"assumes: {a}" for a in self.assumptions)]
+        elif self.counterexample is not None:
+            lines = [*str(self.counterexample).splitlines(), *filter(None, [self.reason])]
+        else:
+            covered = f", nor in any input of up to {self.bound} records" if self.bound else ""
+            lines = [f"no counterexample in {self.examples} examples{covered}"]
+            lines.append(f"no proof: {self.reason}")
+        return "\n  ".join([f"{self.status.upper()}  {self.claim}", *lines])

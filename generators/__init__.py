@@ -1,0 +1,1 @@
+"""Making records, layouts and programs to test with."""

@@ -1,0 +1,189 @@
+"""Makes a failing example smaller: fewest records, then fewest partitions, then smallest values."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from flowlaw.semantics.layout import Layout
+from flowlaw.spec import types
+from flowlaw.spec.inputs import Input
+
+Place = tuple[int, int]  # an input, and the number of a record in it
+Shape = tuple[tuple[tuple[int, ...], ...], ...]  # for each input, the numbers in each partition
+
+
+@dataclass(frozen=True)
+class Example:
+    """One set of records, in one or more layouts."""
+
+    records: tuple[dict[int, Any], ...]
+    shapes: tuple[Shape, ...]
+    schedules: tuple[int, ...]
+
+    @staticmethod
+    def of(layouts: Sequence[Layout]) -> "Example":
+        records = tuple(dict(enumerate(some)) for some in layouts[0].records)
+        shapes = []
+        for layout in layouts:
+            shape = []
+            for numbered, partitions in zip(records, layout, strict=True):
+                free: dict[str, list[int]] = {}
+                for number, record in numbered.items():
+                    free.setdefault(repr(record), []).append(number)
+                shape.append(tuple(tuple(free[repr(x)].pop(0) for x in p) for p in partitions))
+            shapes.append(tuple(shape))
+        return Example(records, tuple(shapes), tuple(layout.schedule for layout in layouts))
+
+    @property
+    def layouts(self) -> list[Layout]:
+        return [
+            Layout(
+                ([[some[n] for n in part if n in some] for part in parts] for some, parts in zip(self.records, shape, strict=True)),
+                schedule,
+            )
+            for shape, schedule in zip(self.shapes, self.schedules, strict=True)
+        ]
+
+    @property
+    def places(self) -> list[Place]:
+        return [(i, number) for i, some in enumerate(self.records) for number in some]
+
+    def without(self, places: Sequence[Place]) -> "Example":
+        gone = set(places)
+        kept = ({n: x for n, x in some.items() if (i, n) not in gone} for i, some in enumerate(self.records))
+        return replace(self, records=tuple(kept))
+
+    def with_record(self, place: Place, record: Any) -> "Example":
+        changed = (some | {place[1]: record} if i == place[0] else some for i, some in enumerate(self.records))
+        return replace(self, records=tuple(changed))
+
+    def with_parts(self, layout: int, index: int, parts: Sequence[tuple[int, ...]]) -> "Example":
+        shape = _put(self.shapes[layout], index, tuple(parts))
+        return replace(self, shapes=_put(self.shapes, layout, shape))
+
+
+def _put(items: tuple[Any, ...], index: int, item: Any) -> tuple[Any, ...]:
+    return (*items[:index], item, *items[index + 1 :])
+
+
+def weight(value: Any) -> tuple[float, ...]:
+    """Return how far a scalar is from the simplest one."""
+    if isinstance(value, str):
+        return len(value) or 1.5, sum((ord(letter) - ord("a")) % 0x110000 for letter in value)
+    if not math.isfinite(value) if isinstance(value, float) else False:
+        return (math.inf,)
+    return abs(value) + (0.5 if value < 0 else 0) + (0 if value == int(value) else 2), len(repr(value))
+
+
+def simpler_scalars(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        size = len(value)
+        found = ["a", "b", "c", "", value[: size // 2], value[size // 2 :]]
+        found += [value[:i] + x + value[i + 1 :] for x in ("", "a") for i in range(min(size, 40))]
+    elif type(value) in (int, float) and value - value == 0:
+        whole = int(value)
+        steps = (whole - int(math.copysign(abs(whole) >> k, whole)) for k in range(1, min(abs(whole).bit_length(), 64) + 1))
+        found = [type(value)(n) for n in (0, 1, -1, 2, 3, 4, abs(whole), whole, *steps)]
+        found += [0.5, 1.5] if type(value) is float else []
+    else:
+        return [False] if value is True else [0.0, 1.0] if type(value) is float else []
+    return [x for x in dict.fromkeys(found) if weight(x) < weight(value)]
+
+
+def simpler(value: Any, kind: types.Type) -> Iterator[Any]:
+    match kind:
+        case types.Scalar():
+            yield from simpler_scalars(value)
+        case types.OneOf(options):
+            own = next(i for i, option in enumerate(options) if types.conforms(value, option))
+            yield from (x.value for x in options[:own] if isinstance(x, types.Constant))
+            yield from simpler(value, options[own])
+        case types.Struct(_, _, fields):
+            parts = kind.split(value)
+            for i, field in enumerate(fields):
+                yield from (kind.build(_put(tuple(parts), i, x)) for x in simpler(parts[i], field))
+        case types.Many(cls, element):
+            items = tuple(kind.split(value))
+            yield from (cls(items[:i] + items[i + 1 :]) for i in range(len(items)))
+            for i, item in enumerate(items):
+                yield from (cls(_put(items, i, x)) for x in simpler(item, element))
+
+
+def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any]) -> Any:
+    match kind:
+        case types.Scalar():
+            return f(value)
+        case types.OneOf(options):
+            return map_scalars(value, next(o for o in options if types.conforms(value, o)), f)
+        case types.Struct(_, _, fields):
+            return kind.build(map_scalars(*pair, f) for pair in zip(kind.split(value), fields, strict=True))
+        case types.Many(cls, element):
+            return cls(map_scalars(item, element, f) for item in kind.split(value))
+    return value
+
+
+class Shrinker:
+    def __init__(self, inputs: Sequence[Input], example: Example, fails: Callable[[Example], bool]):
+        self.inputs, self.best, self._fails = inputs, example, fails
+
+    def shrink(self) -> None:
+        passes = (self._fewer_records, self._fewer_partitions, self._renamed, self._smaller_values)
+        while True:
+            before = self.best
+            for candidates in passes:
+                while any(map(self._accept, candidates(self.best))):
+                    pass
+            if self.best is before:
+                return
+
+    def _accept(self, example: Example) -> bool:
+        pairs = zip(self.inputs, example.records, strict=True)
+        if all(given.admits(list(some.values())) for given, some in pairs) and self._fails(example):
+            self.best = example
+        return self.best is example
+
+    def _fewer_records(self, example: Example) -> Iterator[Example]:
+        places = example.places
+        size = len(places)
+        while size > 0:
+            yield from (example.without(places[i : i + size]) for i in range(0, len(places), size))
+            size //= 2
+        if len(places) <= 7:
+            for count in (2, 3):
+                yield from map(example.without, itertools.combinations(places, count))
+
+    def _fewer_partitions(self, example: Example) -> Iterator[Example]:
+        for number, shape in enumerate(example.shapes):
+            if example.schedules[number]:
+                yield replace(example, schedules=_put(example.schedules, number, 0))
+            for index, parts in enumerate(shape):
+                merged = [[*parts[:i], parts[i] + parts[i + 1], *parts[i + 2 :]] for i in range(len(parts) - 1)]
+                whole = [[sum(parts, ())]] if len(parts) > 2 else []
+                yield from (example.with_parts(number, index, new) for new in whole + merged)
+                numbers = iter(sorted(sum(parts, ())))
+                in_order = tuple(tuple(itertools.islice(numbers, len(part))) for part in parts)
+                if in_order != parts:
+                    yield example.with_parts(number, index, in_order)
+
+    def _mapped(self, example: Example, f: Callable[[Any], Any]) -> Example:
+        records = (
+            some if x.type is None else {n: map_scalars(r, x.type, f) for n, r in some.items()}
+            for x, some in zip(self.inputs, example.records, strict=True)
+        )
+        return replace(example, records=tuple(records))
+
+    def _renamed(self, example: Example) -> Iterator[Example]:
+        """Change a value everywhere at once, so that equal keys stay equal."""
+        seen: dict[str, Any] = {}
+        self._mapped(example, lambda x: seen.setdefault(repr(x), x))
+        for name, value in seen.items():
+            for new in simpler_scalars(value):
+                yield self._mapped(example, lambda x, name=name, new=new: new if repr(x) == name else x)  # type: ignore
+
+    def _smaller_values(self, example: Example) -> Iterator[Example]:
+        for index, number in example.places:
+            if (kind := self.inputs[index].type) is not None:
+                for record in simpler(example.records[index][number], kind):
+                    yield example.with_record((index, number), record)

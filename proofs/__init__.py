@@ -1,0 +1,1 @@
+"""Reasoning about programs with Z3 and SymPy."""

@@ -1,0 +1,446 @@
+"""Turns a user's fold into comprehensions, field by field.
+
+Nothing is guessed from a name. A field becomes a sum, a selection or a collection only once Z3 has
+proved that the user's functions act so on every reachable accumulator; by induction over the tree
+of merges, the result then holds in every layout. Any other field is an unknown function of the bag
+if the reducer is associative and commutative, and otherwise left to the layout's choice.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.proofs import states
+from flowlaw.proofs.solver import QUICK, STEADY, SURFACE, Solver
+from flowlaw.proofs.states import Form, alike
+from flowlaw.spec import comprehensions as c
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare, containers, numbers
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
+from flowlaw.spec.lifter.values import Collection, Items, Row
+from flowlaw.spec.terms import Term
+
+NO_ZERO = object()
+_WIDTH = {type(None): 0, bool: 1, int: 1, float: 2}
+
+
+@dataclass(frozen=True)
+class Reducer:
+    name: str
+    create: Callable[[Any], Result]
+    add: Step
+    merge: Step | None = None  # a loop has none
+    zero: Any = NO_ZERO  # the result for no items; with a `merge`, it may enter any number of times
+
+
+class Prover(Theory):
+    """The solver as the lifter sees it, with the steps of the proof so far."""
+
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.steps: dict[str, None] = {}
+
+    def valid(self, context: Term, claim: Term) -> bool:
+        return self.solver.proves(context, claim)
+
+    def note(self, machine: Machine, step: str) -> None:
+        self.steps[f"{machine.where}: {step}" if machine.where else step] = None
+
+    def fold(self, machine: Machine, items: Items, start: Any, step: Step) -> Any:
+        loop = Reducer("the loop", functools.partial(step, start), step, zero=start)
+        return Fold(self, machine, items, loop).result(may_raise=False)
+
+
+class Fold:
+    def __init__(self, prover: Prover, machine: Machine, items: Items, reducer: Reducer) -> None:
+        self.prover, self.m, self.items, self.reducer = prover, machine, items, reducer
+        self.context = machine.context
+        self.invariant: list[states.Predicate] = []
+        self._selections: dict[tuple[int, ...], list[Any] | None] = {}
+
+    def result(self, may_raise: bool = True) -> Any:
+        """Return the accumulator. If `may_raise`, the caller sees to items that `create` fails on."""
+        m, reducer = self.m, self.reducer
+        self.rows = []
+        for row in bags.opened(m, self.items.ranked):
+            created = reducer.create(row.value)
+            if not (may_raise or m.proves(t.not_(created.raises))):
+                m.refuse("whether a loop raises depends on its earlier rounds")
+            if not isinstance(created.value, v.Poison):
+                value = m.pruned(row.value), m.pruned(created.value)
+                self.rows.append(Row(row.vars, row.guard, (*value, created.raises), row.rank))
+        if not self.rows:
+            return v.Poison("no record is folded") if reducer.zero is NO_ZERO else reducer.zero
+        self._explore()
+        self._find_invariant()
+        self._require_no_raising()
+        fields = [self._field(index) for index in range(len(self.a))]
+        if reducer.zero is NO_ZERO:
+            return self.form.join(fields)
+        if reducer.merge is not None:
+            self._require_neutral_zero(reducer.merge)
+        some = m.simplified(compare.some(m, self.rows))
+        if (zeros := self.form.split(reducer.zero)) is None:
+            return v.choose([(some, self.form.join(fields)), (t.not_(some), reducer.zero)])
+        return self.form.join([_unless_empty(some, *pair) for pair in zip(fields, zeros, strict=True)])
+
+    # Reachable accumulators
+
+    def _explore(self) -> None:
+        """Apply the functions to unknown accumulators, until no new type appears."""
+        m, reducer = self.m, self.reducer
+        self.x = states.one_row(m, self.rows)
+        self.item, created, self.create_raises = self.x.value
+        self.form = Form(m, [created])
+        for _ in range(5):
+            self.a, self.b = self.form.blank(), self.form.blank()
+            with m.given(self.x.guard, self.x.vars):
+                self.added = reducer.add(self._whole(self.a), self.item)
+            self.merged = self._merge(self.a, self.b) if reducer.merge else None
+            results = [r.value for r in (self.added, self.merged) if r and not isinstance(r.value, v.Poison)]
+            wider = Form(m, self.form.examples + results)
+            if wider.summary() == self.form.summary():
+                self.created = self._fields(created)
+                return
+            self.form = wider
+        m.refuse(f"the accumulator of {reducer.name} keeps changing its type")
+
+    def _whole(self, fields: Sequence[Any]) -> Any:
+        return self.form.join(list(fields))
+
+    def _fields(self, value: Any) -> list[Any]:
+        fields = None if isinstance(value, v.Poison) else self.form.split(value)
+        return fields or self.m.refuse(f"{self.reducer.name} always raises, or changes its type")
+
+    def _merge(self, a: Sequence[Any], b: Sequence[Any]) -> Result:
+        assert self.reducer.merge is not None
+        return self.reducer.merge(self._whole(a), self._whole(b))
+
+    def _holds(self, fields: Sequence[Any]) -> Term:
+        return t.and_(*(predicate(list(fields)) for predicate in self.invariant))
+
+    def _law(self, claim: Term, *given: Term) -> bool:
+        """Prove `claim` for all reachable accumulators and all items."""
+        known = t.and_(self.context, self.x.guard, self._holds(self.a), self._holds(self.b), *given)
+        efforts = STEADY if c.comprehensions_in(claim) else SURFACE
+        return self.prover.solver.proves(known, claim, efforts)
+
+    @property
+    def _item_is_fine(self) -> Term:
+        return t.not_(v.as_term(self.create_raises))
+
+    def _find_invariant(self) -> None:
+        """Keep the candidate bounds that hold at the start, and that every step keeps."""
+        results = [r for r in (self.added, self.merged) if r is not None]
+        code = tuple(r.value for r in results), tuple(self.created), *(r.raises for r in results)
+        if self._is_plain_sum():
+            return
+        start = t.and_(self.context, self.x.guard, self._item_is_fine)
+        self.invariant = [
+            predicate
+            for predicate in states.candidate_invariants(self.form, code)
+            if self.prover.solver.proves(start, predicate(self.created), _efforts(predicate(self.created)))
+        ]
+        while True:
+            kept = [
+                predicate
+                for predicate in self.invariant
+                if all(self._law(predicate(self._fields(r.value)), t.not_(r.raises)) for r in results)
+            ]
+            if len(kept) == len(self.invariant):
+                return
+            self.invariant = kept
+
+    def _is_plain_sum(self) -> bool:
+        """Return whether the fold only adds, and so needs no invariant."""
+        results = [r for r in (self.added, self.merged) if r is not None]
+        if any(r.raises is not t.FALSE for r in results):
+            return False
+        fields = zip(*(self._fields(r.value) for r in results), strict=True)
+        return all(isinstance(x, Term) and x.op == "add" and a in x.args for a, xs in zip(self.a, fields, strict=True) for x in xs)
+
+    def _require_no_raising(self) -> None:
+        merge_raises = self.merged.raises if self.merged else t.FALSE
+        as_at_start = t.eq(self.added.raises, v.as_term(self.create_raises))
+        if not self._law(t.and_(as_at_start, t.not_(merge_raises))):
+            self.m.refuse(f"{self.reducer.name} may raise on some partial results")
+
+    def _require_neutral_zero(self, merge: Step) -> None:
+        m, zero, state = self.m, self.reducer.zero, self._whole(self.a)
+        twice = merge(zero, zero)
+        claims = [t.not_(twice.raises), _stays(m, twice.value, zero)]
+        for merged in (merge(zero, state), merge(state, zero)):
+            fields = self.form.split(m.pruned(merged.value)) or [None] * len(self.a)
+            claims += [t.not_(merged.raises), *map(functools.partial(alike, m), fields, self.a)]
+        if not self._law(t.and_(*claims)):
+            m.refuse(f"the zero is not neutral for {self.reducer.name}, and enters once per partition")
+        self.prover.note(m, f"the zero is neutral for {self.reducer.name}, however often it enters")
+
+    # One field
+
+    def _field(self, index: int) -> Any:
+        leaf, what = self.form.leaves[index], self.reducer.name
+        what += f" (field {index})" if len(self.a) > 1 else ""
+        if leaf.is_collection:
+            methods = [("collects its items", self._collected)]
+        else:
+            methods = [("adds up", self._summed), ("selects one item", self._selected)]
+            methods += [("gives one result in any order", self._symmetric)]
+        for finding, method in methods:
+            if (found := method(index)) is not None:
+                self.prover.note(self.m, f"{what} {finding}, on all partial results")
+                return found[0]
+        if leaf.is_collection:
+            self.m.refuse(f"what {what} does to a collection is not modelled")
+        fields = self.form.blank()
+        bound = t.variables(*v.terms_in(fields[index]))
+        why = f"{what} was not proved associative and commutative"
+        return v.substitute(fields[index], dict(zip(bound, self.m.arbitrary(why, bound), strict=True)))
+
+    def _column(self, index: int) -> list[Row]:
+        return [Row(r.vars, r.guard, self._fields(r.value[1])[index], r.rank) for r in self.rows]
+
+    def _obeys(self, index: int, combines: Callable[[Any, Any, Any, bool], Term]) -> bool:
+        """Prove `combines(result, left, right, is_merge)` of both `add` and `merge`."""
+        added = self._fields(self.added.value)[index]
+        if not self._law(combines(added, self.a[index], self.created[index], False), self._item_is_fine):
+            return False
+        merged = self.merged and self._fields(self.merged.value)[index]
+        return not self.merged or self._law(combines(merged, self.a[index], self.b[index], True))
+
+    def _summed(self, index: int) -> list[Any] | None:
+        m, options = self.m, self.form.leaves[index].options
+        classes = {v.class_of(option) for option in options}
+        if not classes <= _WIDTH.keys() or not classes & {int, float} or (m.ieee and float in classes):
+            return None
+        if not all(option is None or v.is_scalar(option) for option in options):
+            return None
+        start = (self.form.split(self.reducer.zero) or [0] * len(self.a))[index] if not self.merged else 0
+        offset = _amount(start) if all(v.is_scalar(o) or o is None for _, o in v.variants(start)) else t.ZERO
+
+        def adds(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
+            amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
+            widest = bags.larger(_width(a), _width(b))
+            return t.and_(t.eq(*amounts), t.eq(_width(result), widest), t.not_(_is(result, bool)))
+
+        if not self._obeys(index, adds):
+            return None
+        rows = self._column(index)
+
+        def total(only_ints: bool) -> Term:
+            if only_ints and offset.sort == t.REAL:
+                return t.floor(t.real(total(False)))
+            gains = bags.total(m, rows, lambda x: t.plus(_amount(x, only_ints), t.neg(offset)))
+            return t.plus(offset, gains)
+
+        def has(*wanted: type) -> Term:
+            return compare.some(m, rows, lambda x: t.or_(*(_is(x, cls) for cls in wanted)))
+
+        cases: list[tuple[Term, Any]] = []
+        if float in classes:
+            cases.append((has(float), t.real(total(False))))
+        if bool in classes:  # a lone record never meets the reducer
+            alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
+            cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
+        if classes & {int, bool}:
+            cases.append((has(int, bool), total(True)))
+        if type(None) in classes:
+            cases.append((t.TRUE, None))
+        conditions = iter(condition for condition, _ in cases)
+        return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
+
+    def _collected(self, index: int) -> list[Any] | None:
+        m, cls = self.m, v.class_of(self.form.leaves[index].options[0])
+
+        def together(items: Items) -> Collection:
+            return Collection(cls, containers.tally(m, items) if cls is Counter else items)
+
+        def rows_of(value: Any) -> list[Row]:
+            return [
+                bags.restrict(row, condition, row.value)
+                for condition, option in v.variants(value)
+                for row in map(m.renamed, bags.whole(m, m.read(option)).rows)
+            ]
+
+        def unites(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
+            return alike(m, result, together(bags.unordered(rows_of(a) + rows_of(b))))
+
+        if cls is Counter and not self._law(states.has_positive_counts(m, rows_of(self.created[index]))):
+            return None
+        if not self._obeys(index, unites):
+            return None
+        rows = [
+            bags.restrict(Row(outer.vars + inner.vars, outer.guard, None), inner.guard, inner.value)
+            for outer in self._column(index)
+            for inner in rows_of(outer.value)
+        ]
+        return [together(bags.unordered(rows))]
+
+    def _needs(self, index: int) -> tuple[int, ...] | None:
+        """Return the fields that field `index` depends on, unless a collection is among them."""
+        results = tuple(self._fields(r.value) for r in (self.added, self.merged) if r is not None)
+        needed = [index]
+        for field in needed:
+            if self.form.leaves[field].is_collection:
+                return None
+            outputs = tuple(fields[field] for fields in results)
+            for other, (leaf, *inputs) in enumerate(zip(self.form.leaves, self.a, self.b, strict=True)):
+                reads = v.mentions(outputs, t.variables(*v.terms_in(tuple(inputs))))
+                if leaf.is_collection:
+                    reads = bool(c.comprehensions_in(*v.terms_in(outputs)))
+                if reads and other not in needed:
+                    needed.append(other)
+        return tuple(sorted(needed))
+
+    def _selected(self, index: int) -> list[Any] | None:
+        if (needed := self._needs(index)) is None:
+            return None
+        if needed not in self._selections:
+            self._selections[needed] = self._select(needed)
+        chosen = self._selections[needed]
+        return chosen and [chosen[index]]
+
+    def _select(self, needed: tuple[int, ...]) -> list[Any] | None:
+        """If each step keeps one of its two sides by a transitive rule, a best item is left."""
+        m = self.m
+
+        def part(state: Any) -> tuple[Any, ...]:
+            return tuple(self._fields(state)[i] for i in needed)
+
+        def after(x: Any, y: Any) -> tuple[Any, ...]:
+            return part(self.reducer.add(x[1], y[0]).value)
+
+        def wins(x: Any, y: Any) -> Term:
+            return t.or_(*(compare.same(m, r, part(x[1])) for r in (after(x, y), after(y, x))))
+
+        rows = [states.one_row(m, self.rows) for _ in range(3)]
+        x, y, z = (row.value for row in rows)
+        known = [t.and_(row.guard, t.not_(v.as_term(row.value[2]))) for row in rows]
+        laws = [t.or_(*(compare.same(m, after(x, y), part(side[1])) for side in (x, y)))]
+        if self.reducer.merge is not None:
+            laws.append(compare.same(m, part(self.reducer.merge(x[1], y[1]).value), after(x, y)))
+        if not self._law(t.and_(*laws), *known):
+            return None
+        if not self._law(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)), *known):
+            return None
+        untied = t.implies(t.and_(wins(x, y), wins(y, x)), compare.same(m, part(x[1]), part(y[1])))
+        settled = self.prover.solver.proves(t.and_(self.context, *known), untied, QUICK)
+        if not settled and self.reducer.merge is None and bags.ties_are_alike(m, self.items):
+            return None
+        items = [Row(row.vars, row.guard, row.value[0]) for row in self.rows]
+
+        def entry(item: Any) -> tuple[Any, Any]:
+            return item, self.reducer.create(item).value
+
+        def is_best(row: Row) -> Term:
+            def beaten(other: Any) -> Term:
+                return t.or_(v.as_term(other[2]), wins(entry(row.value), other))
+
+            fails = self.reducer.create(row.value).raises
+            fine = compare.every(m, self.rows, lambda other: t.not_(v.as_term(other[2])))
+            return t.implies(fine, t.and_(t.not_(fails), compare.every(m, self.rows, beaten)))
+
+        why = None if settled else f"{self.reducer.name} breaks ties by the order of arrival"
+        return self._fields(entry(bags.pick(m, items, is_best, why))[1])
+
+    def _symmetric(self, index: int) -> list[Any] | None:
+        """An order-free fold is some function of its rule and its bag, which is all that is kept."""
+        m, needed = self.m, self._needs(index)
+        if needed is None:
+            return None
+
+        def part(fields: Sequence[Any]) -> tuple[Any, ...]:
+            return tuple(fields[i] for i in needed)
+
+        if self.merged is not None:
+            if not self._is_commutative_semigroup(part):
+                return None
+            inputs, output = (part(self.a), part(self.b)), part(self._fields(self.merged.value))
+            rows = [Row(r.vars, r.guard, part(self._fields(r.value[1]))) for r in self.rows]
+            shapes, identity = bags.identity(m, bags.unordered(rows))
+        else:
+            item, _ = bags.generic(m, self.item) or m.refuse("a loop's items hold collections")
+            inputs = part(self.a), item
+            output = part(self._fields(self.reducer.add(self._whole(self.a), item).value))
+            shapes, identity = self._loop_identity(part)
+        blank = part(self.form.blank())
+        bound = t.variables(*v.terms_in((inputs, blank)))
+        rule = t.as_int(compare.same(m, blank, output))
+        outline = repr((v.shape(len(needed)), [str(x.sort) for x in bound], self._outline(part)))
+        arguments = c.bag(bound, rule, outline), *identity
+        results = t.variables(*v.terms_in(blank))
+        name = "fold", self.merged is None, outline, shapes, len(arguments)
+        values = {x: t.Symbol((*name, i), x.sort)(*arguments) for i, x in enumerate(results)}
+        return [v.substitute(blank[needed.index(index)], values)]
+
+    def _outline(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> Any:
+        return [[repr(v.shape(form)) for _, form in v.variants(field)] for field in part(self.a)]
+
+    def _is_commutative_semigroup(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> bool:
+        def op(x: Sequence[Any], y: Sequence[Any]) -> list[Any]:
+            return self._fields(self._merge(x, y).value)
+
+        a, b, third = self.a, self.b, self.form.blank()
+        laws = (
+            (self._fields(self.added.value), op(a, self.created)),
+            (op(a, b), op(b, a)),
+            (op(op(a, b), third), op(a, op(b, third))),
+        )
+        given = self._holds(third), self._item_is_fine
+        return all(self._law(compare.same(self.m, part(x), part(y)), *given) for x, y in laws)
+
+    def _loop_identity(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> tuple[Any, list[Term]]:
+        """Return terms that determine a loop's start and its items, in order if that matters."""
+        m, add = self.m, self.reducer.add
+        start = bags.identity(m, Items.of([part(self._fields(self.reducer.zero))]))
+        other = states.one_row(m, self.rows)
+        orders = (self.item, other.value[0]), (other.value[0], self.item)
+        x, y = (self._fields(add(add(self._whole(self.a), p).value, q).value) for p, q in orders)
+        commutes = self._law(compare.same(m, part(x), part(y)), other.guard)
+        shapes, identity = (bags.identity if commutes else bags.sequence_identity)(m, self.items)
+        return (commutes, start[0], shapes), start[1] + identity
+
+
+def _efforts(claim: Term) -> Any:
+    return QUICK if c.comprehensions_in(claim) else SURFACE
+
+
+def _is(value: Any, cls: type) -> Term:
+    return t.or_(*(guard for guard, form in v.variants(value) if v.class_of(form) is cls))
+
+
+def _by_class(value: Any, term_of: Callable[[Any], Term]) -> Term:
+    guards, forms = zip(*v.variants(value), strict=True)
+    *others, result = t.widen(*map(term_of, forms))
+    for guard, other in zip(guards, others, strict=False):
+        result = t.ite(guard, other, result)
+    return result
+
+
+def _amount(value: Any, only_ints: bool = False) -> Term:
+    def amount(form: Any) -> Term:
+        skipped = not numbers.is_number(form) or (only_ints and v.class_of(form) is float)
+        return t.ZERO if skipped else v.as_term(form)
+
+    return _by_class(value, amount)
+
+
+def _width(value: Any) -> Term:
+    return _by_class(value, lambda form: t.const(_WIDTH.get(v.class_of(form), -1)))
+
+
+def _stays(m: Machine, value: Any, zero: Any) -> Term:
+    return t.FALSE if isinstance(value, v.Poison) else compare.same(m, value, zero)
+
+
+def _unless_empty(some: Term, field: Any, zero: Any) -> Any:
+    """Return `field` if there is an item and else `zero`, which a sum or collection is anyway."""
+    if isinstance(field, Term) and c.family_of(field, c.SUM) and v.is_scalar(zero):
+        if v.as_term(zero) is t.zero_like(field):
+            return field
+    if isinstance(field, Collection) and v.class_of(zero) is field.cls and not zero.content.rows:
+        return field
+    return v.choose([(some, field), (t.not_(some), zero)])

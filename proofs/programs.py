@@ -1,0 +1,135 @@
+"""Proofs about whole programs: equivalence, independence of layout, and claims about results."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.proofs import degree, runs
+from flowlaw.proofs.folds import Prover
+from flowlaw.proofs.runs import Run
+from flowlaw.proofs.solver import THOROUGH, Obligation, Solver
+from flowlaw.proofs.symbolic import Symbolic
+from flowlaw.spec import plan
+from flowlaw.spec import terms as t
+from flowlaw.spec.backend import Group
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.lifter import bags
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.lifter.values import Collection
+from flowlaw.spec.program import Job
+from flowlaw.spec.terms import Term
+
+HIGHEST_DEGREE = 4
+Claim = tuple[str, Term, Term]
+
+
+@dataclass(frozen=True)
+class Proof:
+    method: str
+    steps: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    obligations: Sequence[Obligation]
+
+
+class Attempt:
+    """One try at a proof. Each method returns a `Proof`, or raises `Unsupported` with the reason."""
+
+    def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
+        self.inputs = inputs
+        self.solver = Solver(deadline)
+        self.prover = Prover(self.solver)
+        self.m = Lifter(self.prover, ieee=ieee)
+
+    def any_sources(self) -> list[Any]:
+        described = [runs.any_input(self.m, i, given) for i, given in enumerate(self.inputs)]
+        self.solver.facts = [fact for _, fact in described]
+        return [source for source, _ in described]
+
+    def run(self, job: Job, sources: Sequence[Any], name: str, finish: Any = None) -> Run:
+        self.m.name = name
+        finish = finish or functools.partial(runs.settled, self.m)
+        return runs.run(self.m, job, self.inputs, sources, Symbolic, finish)
+
+    def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
+        for name, context, claim in claims:
+            if not self.solver.proves(context, claim, THOROUGH):
+                tags = sorted(context.tags | claim.tags)
+                where = job.where if job else None
+                unsolved = Unsupported(f"the solver could not show that {name}", where)
+                raise self.m.choices[tags[-1]] if tags else unsolved
+            self.prover.steps[f"{name}, for inputs of any size"] = None
+        steps, assumptions = tuple(self.prover.steps), tuple(self.m.assumptions)
+        return Proof(method, steps, assumptions, self.solver.obligations)
+
+    def independence(self, job: Job) -> Proof:
+        sources = self.any_sources()
+        first = self.run(job, sources, "one layout")
+        if not first.tags:
+            self.prover.steps["the result is a function of the bags of records alone"] = None
+            return self.conclude("each step is independent of layout", [])
+        second = self.run(job, sources, "another layout")
+        claims = runs.agreement(self.m, first, second)
+        return self.conclude("the layout's choices cancel out", claims, job)
+
+    def equivalence(self, left: Job, right: Job) -> Proof:
+        sources = self.any_sources()
+        both = self.run(left, sources, "left"), self.run(right, sources, "right")
+        claims = runs.agreement(self.m, *both)
+        if claims and (proof := self._by_degree(left, right, both, sources)) is not None:
+            return proof
+        return self.conclude("normal form" if claims else "congruence", claims, right)
+
+    def _by_degree(
+        self, left: Job, right: Job, both: Sequence[Run], sources: Sequence[Any]
+    ) -> Proof | None:
+        if not all(map(_only_returns_a_bag, both)):
+            return None
+        bound = degree.degrees(actions[0].source for run in both for actions in run.actions)
+        if bound is None or sum(bound.values()) > HIGHEST_DEGREE:
+            return None
+        few, facts, before = list(sources), [], self.solver.facts
+        for i, given in enumerate(self.inputs):
+            if not given.plain:
+                # A least size would not survive the removal of a record, so it is not assumed.
+                few[i] = bags.unordered(runs.few_records(self.m, i, given, bound[i]).rows)
+            facts.append(before[i] if given.plain else runs.constraints(self.m, given, few[i]))
+        self.solver.facts = facts
+        try:
+            small = self.run(left, few, "left"), self.run(right, few, "right")
+            claims = runs.agreement(self.m, *small)
+            if not all(self.solver.proves(context, claim) for _, context, claim in claims):
+                return None
+        finally:
+            self.solver.facts = before
+        sizes = ", ".join(f"{n} of {left.input_name(i)}" for i, n in sorted(bound.items()))
+        self.prover.steps[f"a record of any step draws on at most these records: {sizes}"] = None
+        self.prover.steps["the programs agree on all inputs that small, and so on all"] = None
+        return self.conclude("degree bound", [])
+
+    def claim(self, job: Job, claim: Callable[..., Any]) -> Proof:
+        m, sources = self.m, self.any_sources()
+
+        def check(outcome: Any) -> Term:
+            lists = [
+                source if given.plain else Collection(list, source)
+                for given, source in zip(self.inputs, sources, strict=True)
+            ]
+            return runs.passes(m, claim, runs.with_lists(outcome), *lists)
+
+        run = self.run(job, sources, "one layout", check)
+        claims = [("the program never raises", t.TRUE, t.not_(run.raises))]
+        claims += [("the claim holds", p.condition, p.value) for p in run.paths if not p.error]
+        return self.conclude("normal form", claims, job)
+
+
+def _only_returns_a_bag(run: Run) -> bool:
+    """Return whether, on each path, the one action is the `collect` of what is returned."""
+    returns_bag = all(p.error or (v.class_of(p.value) is Group) for p in run.paths)
+    only_final = all(
+        len(actions) == 1 and isinstance(actions[0], plan.Collect) and actions[0].step.method == "return"
+        for actions in run.actions
+    )
+    return returns_bag and only_final and not run.tags

@@ -1,0 +1,63 @@
+"""Identities between rational functions, which SymPy settles and Z3 does not."""
+
+import itertools
+from typing import Any
+
+import sympy
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.terms import Term
+
+MOST_CASES = 6
+_ARITHMETIC = ("add", "neg", "mul", "div", "real")
+
+
+def _is_arithmetic(term: Term) -> bool:
+    return term.op in _ARITHMETIC
+
+
+def identities(formula: Term) -> list[Term]:
+    """Return true statements: each gives conditions under which an equation in `formula` holds."""
+    found = []
+    for equation in t.subterms(formula):
+        if equation.op != "eq" or equation.args[0].sort != t.REAL:
+            continue
+        inside = t.subterms(*equation.args, into=lambda x: _is_arithmetic(x) or x.op == "ite")
+        tests = list(dict.fromkeys(x.args[0] for x in inside if x.op == "ite" and x.sort != t.BOOL))
+        if len(tests) > MOST_CASES:
+            continue
+        settled: dict[tuple[Term, ...], Term | None] = {}
+        for answers in itertools.product((t.TRUE, t.FALSE), repeat=len(tests)):
+            case = dict(zip(tests, answers, strict=True))
+            sides = tuple(t.replace(side, case, lambda _: True) for side in equation.args)
+            if sides not in settled:
+                settled[sides] = _equal_where(*sides)
+            if (condition := settled[sides]) is not None:
+                found.append(t.implies(t.and_(*map(t.eq, tests, answers), condition), equation))
+    return found
+
+
+def _equal_where(a: Term, b: Term) -> Term | None:
+    """Return that no divisor is 0, if `a` and `b` are equal wherever that holds."""
+    terms = list(t.subterms(a, b, into=_is_arithmetic))
+    atoms = [term for term in terms if not _is_arithmetic(term) and term.op != "const"]
+    field, *names = sympy.field([f"x{i}" for i in range(len(atoms) + 1)], sympy.QQ)
+    values: dict[Term, Any] = dict(zip(atoms, names, strict=False))
+    divisors = []
+    for term in (term for term in terms if term not in values):
+        x, y, *_ = *(values[arg] for arg in term.args), None, None
+        if term.op == "const":
+            values[term] = field(sympy.QQ(*term.data.as_integer_ratio()))
+        elif term.op == "div":
+            # Noted before SymPy sees it, since it would cancel x / x.
+            divisors.append(term.args[1])
+            if y == 0:
+                return None
+            values[term] = x / y
+        elif term.op in ("neg", "real"):
+            values[term] = -x if term.op == "neg" else x
+        else:
+            values[term] = x + y if term.op == "add" else x * y
+    if values[a] != values[b]:
+        return None
+    return t.and_(*(t.not_(t.eq(divisor, t.zero_like(divisor))) for divisor in divisors))

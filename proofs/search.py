@@ -1,0 +1,158 @@
+"""Has Z3 look for small inputs that break a claim. Whatever it finds must still be replayed."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import z3
+
+from flowlaw.proofs import runs
+from flowlaw.proofs.bounded import Bounded
+from flowlaw.proofs.encoding import Encoder
+from flowlaw.proofs.lemmas import Effort, Lemmas
+from flowlaw.proofs.solver import Solver
+from flowlaw.spec import terms as t
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.lifter import bags
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.lifter.values import Choice, Collection, Items
+from flowlaw.spec.program import Job
+from flowlaw.spec.terms import Term
+
+RLIMIT = 3_000_000
+MODELS_PER_QUERY = 4
+Arrangement = Sequence[Sequence[int]]  # the numbers of the records in each partition
+
+
+@dataclass(frozen=True)
+class Question:
+    """Do `jobs` differ, in their `arrangements`? With a `claim`, does the one job break it?"""
+
+    jobs: Sequence[Job]
+    arrangements: Sequence[Arrangement]
+    claim: Callable[..., Any] | None = None
+
+
+class Search:
+    def __init__(
+        self, inputs: Sequence[Input], ieee: bool, deadline: float, most_records: int | None = None
+    ) -> None:
+        self.inputs, self.solver, self.most_records = inputs, Solver(deadline), most_records
+        self.m = Lifter(ieee=ieee)
+        self.m.searching = True
+        self.exhausted = False  # the last question has no answer, and nothing was approximated
+
+    def candidates(self, question: Question) -> Iterator[list[list[list[list[Any]]]]]:
+        """Yield, for each arrangement, the partitions of each input."""
+        m, inputs = self.m, self.inputs
+        few, known = self._few(sum(map(len, question.arrangements[0])))
+        pairs = zip(question.jobs, question.arrangements, strict=True)
+        done = [self._run(job, few, arrangement, question.claim) for job, arrangement in pairs]
+        if question.claim is None:
+            broken = [t.and_(context, t.not_(x)) for _, context, x in runs.agreement(m, *done)]
+        else:
+            broken = [t.and_(p.condition, t.TRUE if p.error else t.not_(p.value)) for p in done[0].paths]
+        for read in self.models(t.and_(known, t.or_(*broken))):
+            records = [[(read(row.guard), row.value) for row in items.rows] for items in few]
+            yield [
+                [
+                    [[concrete(rows[i][1], read) for i in part if rows[i][0]] for part in ([[0]] if x.plain else parts)]
+                    for x, rows in zip(inputs, records, strict=True)
+                ]
+                for parts in question.arrangements
+            ]
+
+    def admitted(self) -> list[list[Any]] | None:
+        """Return records for each input that meet its constraints."""
+        few, known = self._few(max([1, *(x.min_size for x in self.inputs)]))
+        present = t.and_(*(row.guard for items in few for row in items.rows))
+        for read in self.models(t.and_(known, present)):
+            return [[concrete(row.value, read) for row in items.rows] for items in few]
+        return None
+
+    def _few(self, size: int) -> tuple[list[Items], Term]:
+        m, few, known = self.m, [], []
+        for index, given in enumerate(self.inputs):
+            few.append(items := runs.few_records(m, index, given, 1 if given.plain else size))
+            known += [runs.constraints(m, given, items), t.le(t.const(given.min_size), bags.size(m, items))]
+        if self.most_records is not None:
+            known.append(t.le(t.plus(*(bags.size(m, x) for x in few)), t.const(self.most_records)))
+        return few, t.and_(*known)
+
+    def _run(self, job: Job, few: Sequence[Items], parts: Arrangement, claim: Any) -> runs.Run:
+        def arranged(given: Input, items: Items) -> Any:
+            if given.plain:
+                return items.rows[0].value
+            rows = [(items.rows[i], (p,)) for p, part in enumerate(parts) for i in part]
+            return Items(tuple(dataclasses.replace(row, rank=rank) for row, rank in rows))
+
+        def backend(*arguments: Any) -> Bounded:
+            bounded = Bounded(*arguments)
+            bounded.partitions = len(parts)
+            return bounded
+
+        m, sources = self.m, list(map(arranged, self.inputs, few))
+        lists = [Collection(list, x) if isinstance(x, Items) else x for x in sources]
+        check = lambda outcome: runs.passes(m, claim, runs.with_lists(outcome), *lists)  # noqa: E731
+        finish = functools.partial(runs.settled, m) if claim is None else check
+        return runs.run(m, job, self.inputs, sources, backend, finish)
+
+    def models(self, goal: Term) -> Iterator[Callable[[Term], Any]]:
+        """Yield a reader for each of a few models. Later ones know more of opaque functions."""
+        encode = Encoder(text=True, searching=True)
+        facts = [lemma.formula for lemma in Lemmas(goal, Effort(0, 0)).found]
+        assertions = [*map(encode, (goal, *facts)), *encode.background()]
+        calls = [x for x in t.subterms(goal) if x.op == "call" and x.data.compute is not None]
+        reals = [x for x in t.subterms(goal) if x.op == "call" and x.sort == t.REAL and not x.args]
+        # Small multiples of 1/8 are floats exactly, and keep a difference well above rounding.
+        tidy = [z3.And(z3.IsInt(8 * encode(x)), z3.Abs(encode(x)) < 10**7) for x in reals]
+        self.exhausted = False
+        for attempt in range(MODELS_PER_QUERY):
+            answer, solver = self.solver.check(assertions, RLIMIT)
+            if answer != z3.sat:
+                self.exhausted = answer == z3.unsat and attempt == 0 and not self.m.approximations
+                return
+            if tidy and (neater := self.solver.check(assertions + tidy, RLIMIT // 10))[0] == z3.sat:
+                solver = neater[1]
+            read = functools.partial(encode.read, solver.model())
+            yield read
+            learnt = [encode(fact) for call in calls if (fact := _true_value(call, read)) is not None]
+            if not learnt:
+                return
+            assertions += learnt
+
+
+def _true_value(call: Term, read: Callable[[Term], Any]) -> Term | None:
+    """Return what an opaque function really gives on the arguments that the model chose."""
+    given = [read(arg) for arg in call.args]
+    try:
+        result = t.const(call.data.compute(*map(_python, given)))
+    except Exception:
+        return None
+    if result.sort != call.sort:
+        return None
+    arguments = (t.const(x, arg.sort) for x, arg in zip(given, call.args, strict=True))
+    return t.eq(call.data(*arguments), result)
+
+
+def _python(value: Any) -> Any:
+    return float(value) if isinstance(value, Fraction) else value
+
+
+def concrete(value: Any, read: Callable[[Term], Any]) -> Any:
+    """Return the real object that `value` is in a model."""
+    if isinstance(value, Term):
+        return _python(read(value))
+    if isinstance(value, Choice):
+        return concrete(next(option for guard, option in value.options if read(guard)), read)
+    if isinstance(value, Collection):
+        return value.cls(concrete(row.value, read) for row in value.content.rows if read(row.guard))
+    if isinstance(value, v.Poison):
+        raise Unsupported(value.reason)
+    fields = v.parts(value)
+    return value if fields is None else v.with_parts(value, [concrete(f, read) for f in fields])

@@ -1,0 +1,110 @@
+"""Asks Z3 whether a claim follows. Only `unsat` counts, and effort rises until it comes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import z3
+
+from flowlaw.proofs.encoding import TEXT_OPERATIONS, Encoder, is_nonlinear
+from flowlaw.proofs.lemmas import Effort, Lemma, Lemmas
+from flowlaw.spec import terms as t
+from flowlaw.spec.errors import OutOfTime
+from flowlaw.spec.terms import Term
+
+# Without opening any comprehension.
+SURFACE = (Effort(0, 400_000),)
+# For the many side questions, most of whose answers are no.
+QUICK = (*SURFACE, Effort(3, 60_000))
+STEADY = (*QUICK, Effort(4, 300_000, relate=True))
+THOROUGH = (
+    *STEADY,
+    Effort(5, 500_000, relate=True, nesting=2, symmetric=True),
+    Effort(5, 800_000, relate=True, support=True),
+    Effort(5, 800_000, relate=True, quantified=True, products=False),
+    Effort(12, 2_000_000),
+    Effort(6, 2_000_000, relate=True, nesting=1, support=True, quantified=True),
+)
+
+
+@dataclass(frozen=True)
+class Obligation:
+    """A query that came back `unsat`."""
+
+    assertions: Sequence[Any]
+
+    def smtlib(self) -> str:
+        solver = z3.Solver()
+        solver.add(*self.assertions)
+        return "(set-logic ALL)\n" + str(solver.to_smt2()).replace("status unknown", "status unsat")
+
+
+class Solver:
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.facts: list[Term] = []  # about the inputs
+        self.obligations: list[Obligation] = []
+        self._answers: dict[tuple[Term, Effort], bool | None] = {}
+        self._encoders: dict[tuple[bool, bool], Encoder] = {}
+
+    def proves(self, context: Term, claim: Term, efforts: Sequence[Effort] = QUICK) -> bool:
+        goal = t.and_(*self.facts, context, t.not_(claim))
+        if goal.op == "const":
+            return goal is t.FALSE
+        has_binders = any(term.op == "comprehension" for term in t.subterms(goal))
+        if not has_binders:
+            efforts = [replace(efforts[0], rlimit=max(effort.rlimit for effort in efforts))]
+        for effort in efforts:
+            if (goal, effort) not in self._answers:
+                self._answers[goal, effort] = self._attempt(goal, effort)
+            if self._answers[goal, effort]:
+                return True
+        return False
+
+    def _attempt(self, goal: Term, effort: Effort) -> bool | None:
+        """Return whether `goal` is unsatisfiable, or None if that stays open."""
+        lemmas = [Lemma(goal), *Lemmas(goal, effort).found]
+        terms = list(t.subterms(*(lemma.formula for lemma in lemmas)))
+        if not effort.products and not any(map(is_nonlinear, terms)):
+            effort = replace(effort, products=True)
+        answer = self._check(lemmas, effort, text=False)
+        if not answer and any(term.op in TEXT_OPERATIONS for term in terms):
+            answer = self._check(lemmas, effort, text=True)
+        if answer is None and effort.depth == 0 and any(x.op == "div" and is_nonlinear(x) for x in terms):
+            from flowlaw.proofs.rational import identities
+
+            if known := identities(goal):
+                return self._check([*lemmas, *map(Lemma, known)], effort, text=False)
+        return answer
+
+    def _check(self, lemmas: Sequence[Lemma], effort: Effort, text: bool) -> bool | None:
+        key = text, effort.products
+        if key not in self._encoders:
+            self._encoders[key] = Encoder(text=text, products=effort.products)
+        encode = self._encoders[key]
+        assertions = [_quantified(encode, lemma) for lemma in lemmas] + encode.background()
+        floats = any(term.sort == t.FP for term in t.subterms(lemmas[0].formula))
+        answer = self.check(assertions, effort.rlimit * (20 if floats else 1))[0]
+        if answer == z3.unsat:
+            self.obligations.append(Obligation(assertions))
+        return None if answer == z3.unknown else answer == z3.unsat
+
+    def check(self, assertions: Sequence[Any], rlimit: int) -> tuple[Any, Any]:
+        """Return Z3's answer, and its solver. The clock only ends the whole check."""
+        left = self.deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        solver = z3.SimpleSolver()
+        solver.set(rlimit=rlimit, timeout=int(left * 1000) + 1, ctrl_c=False)
+        solver.add(*assertions)
+        return solver.check(), solver
+
+
+def _quantified(encode: Encoder, lemma: Lemma) -> Any:
+    body = encode(lemma.formula)
+    if not lemma.forall:
+        return body
+    trigger = [encode(term) for term in lemma.trigger]
+    patterns = [z3.MultiPattern(*trigger)] if len(trigger) > 1 else trigger
+    return z3.ForAll([encode(variable) for variable in lemma.forall], body, patterns=patterns)

@@ -1,0 +1,156 @@
+"""The accumulators that a fold can reach: their types, their fields, and what stays true of them."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, unknowns
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.compare import Equality, Mode
+from flowlaw.spec.lifter.machine import Machine
+from flowlaw.spec.lifter.values import Choice, Collection, Items, Row
+from flowlaw.spec.terms import Term
+
+Predicate = Callable[[list[Any]], Term]
+MOST_BOUNDS = 6
+
+
+class Form:
+    """How accumulators split into fields: through tuples, records and collections of fixed size."""
+
+    def __init__(self, machine: Machine, examples: Sequence[Any]) -> None:
+        self.m, self.examples = machine, list(examples)
+        members = [_members(example) for example in examples]
+        alike = None not in members and len({m and m[0] for m in members}) == 1
+        columns = zip(*(m[1] for m in members if m), strict=True) if alike else ()
+        self.children = [Form(machine, column) for column in columns] if alike else None
+
+    @property
+    def leaves(self) -> list["Form"]:
+        return [self] if self.children is None else [x for c in self.children for x in c.leaves]
+
+    @property
+    def options(self) -> list[Any]:
+        return [o for x in self.examples for _, o in (x.options if isinstance(x, Choice) else [(0, x)])]
+
+    @property
+    def is_collection(self) -> bool:
+        classes = {v.class_of(option) for option in self.options}
+        return self.children is None and len(classes) == 1 and classes <= {list, set, frozenset, Counter}
+
+    def summary(self) -> Any:
+        if self.children is not None:
+            return tuple(child.summary() for child in self.children)
+        if self.is_collection:
+            return v.class_of(self.options[0]), frozenset(map(loops.forms_of, self._elements()))
+        return loops.forms_of(self._either(self.options))
+
+    def _either(self, options: Sequence[Any]) -> Any:
+        return bags.any_of(options, lambda: self.m.fresh(t.BOOL))
+
+    def _elements(self) -> list[Any]:
+        return [row.value for option in self.options for row in option.content.rows]
+
+    def split(self, value: Any) -> list[Any] | None:
+        if self.children is None:
+            return [value]
+        members, mine = _members(value), _members(self.examples[0])
+        if members is None or mine is None or members[0] != mine[0]:
+            return None
+        fields = [c.split(part) for c, part in zip(self.children, members[1], strict=True)]
+        return None if None in fields else [field for some in fields for field in some or ()]
+
+    def join(self, fields: list[Any]) -> Any:
+        """Rebuild an accumulator, taking its fields from the front of `fields`."""
+        if self.children is None:
+            return fields.pop(0)
+        example, new = self.examples[0], [child.join(fields) for child in self.children]
+        if not isinstance(example, Collection):
+            return v.with_parts(example, new)
+        if example.cls is dict:
+            keys = [key for key, _ in v.values_of(example.content)]
+            return Collection(dict, Items.of(zip(keys, new, strict=True)))
+        return Collection(list, Items.of(new))
+
+    def blank(self) -> list[Any]:
+        """Return the fields of an unknown accumulator."""
+        return [leaf._blank() for leaf in self.leaves]
+
+    def _blank(self) -> Any:
+        m = self.m
+        if not self.is_collection:
+            found = bags.generic(m, self._either(self.options))
+            return found[0] if found else m.refuse("an accumulator of this type is not modelled")
+        cls, elements = v.class_of(self.options[0]), self._elements()
+        if not elements:
+            return Collection(cls, Items())
+        element = self._either([key for key, _ in elements] if cls is Counter else elements)
+        items = bags.unordered([unknowns.relation(m, f"partial {m.fresh(t.INT)}", element)])
+        if cls is Counter:  # so its counts are positive, which is checked of the real ones
+            items = containers.tally(m, bags.project(items, lambda key: (key, 1)))
+        return Collection(cls, items)
+
+
+def _members(value: Any) -> tuple[Any, list[Any]] | None:
+    if isinstance(value, Collection):
+        if not bags.is_fixed(value):
+            return None
+        items = v.values_of(value.content)
+        if value.cls is dict:
+            return (dict, tuple(repr(key) for key, _ in items)), [item for _, item in items]
+        return (list, len(items)), items
+    fields = None if isinstance(value, v.Closure | v.Method) else v.parts(value)
+    return None if fields is None else ((type(value), len(fields)), fields)
+
+
+def alike(m: Machine, a: Any, b: Any) -> Term:
+    """Return whether two fields are the same, but for the order inside a collection."""
+    same = Equality(m, Mode.SAME)
+    for one, other in ((a, b), (b, a)):
+        if isinstance(one, Choice):
+            return t.or_(*(t.and_(g, alike(m, option, other)) for g, option in one.options))
+    if not (isinstance(a, Collection) and isinstance(b, Collection) and a.cls is b.cls):
+        return same(a, b)
+    xs, ys = (bags.whole(m, m.read(x)).rows for x in (a, b))
+    return same.bags(xs, ys) if a.cls is list else t.and_(same.subset(xs, ys), same.subset(ys, xs))
+
+
+def on_numbers(value: Any, test: Callable[[Term], Term], otherwise: Term = t.TRUE) -> Term:
+    def case(form: Any) -> Term:
+        modelled = numbers.is_number(form) and v.is_scalar(form) and v.as_term(form).sort != t.FP
+        return test(t.as_int(v.as_term(form))) if modelled else otherwise
+
+    options = value.options if isinstance(value, Choice) else [(t.TRUE, value)]
+    return t.or_(*(t.and_(guard, case(option)) for guard, option in options))
+
+
+def candidate_invariants(form: Form, code: Any) -> list[Predicate]:
+    """Return bounds that each numeric field may keep: by 0, 1 and the constants in `code`."""
+    constants = [x for x in t.subterms(*v.terms_in(code)) if x.op == "const"]
+    numeric = dict.fromkeys([t.ZERO, t.ONE, *(x for x in constants if x.sort in (t.INT, t.REAL))])
+
+    def bound(index: int, limit: Term, below: bool) -> Predicate:
+        def test(x: Term) -> Term:
+            return t.le(*t.widen(*((x, limit) if below else (limit, x))))
+
+        return lambda fields: on_numbers(fields[index], test)
+
+    return [
+        bound(index, limit, below)
+        for index, leaf in enumerate(form.leaves)
+        if any(numbers.is_number(o) and v.class_of(o) is not bool for o in leaf.options)
+        for limit in list(numeric)[:MOST_BOUNDS]
+        for below in (False, True)
+    ]
+
+
+def one_row(m: Machine, rows: Sequence[Row]) -> Row:
+    """Return a row that can be any one of `rows`."""
+    rows = [m.renamed(row) for row in rows]
+    guard, value = bags.any_of([(r.guard, r.value) for r in rows], lambda: m.fresh(t.BOOL))
+    return Row(tuple(x for row in rows for x in row.vars), v.as_term(guard), value)
+
+
+def has_positive_counts(m: Machine, rows: Sequence[Row]) -> Term:
+    return compare.every(m, rows, lambda pair: t.lt(t.ZERO, v.as_term(pair[1])))

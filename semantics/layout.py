@@ -1,0 +1,64 @@
+"""Layouts: how records are split into partitions, and in what order shuffles deliver them."""
+
+import _imp
+import sys
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+Partitions = list[list[Any]]
+
+
+class Layout(list[Partitions]):
+    """A list of partitions for each input.
+
+    `schedule` seeds the order in which shuffles deliver. With 0 they deliver in partition order.
+    """
+
+    def __init__(self, inputs: Iterable[Iterable[Iterable[Any]]] = (), schedule: int = 0) -> None:
+        super().__init__([list(part) for part in partitions] for partitions in inputs)
+        self.schedule = schedule
+
+    @property
+    def records(self) -> list[list[Any]]:
+        return [[record for part in partitions for record in part] for partitions in self]
+
+    def __repr__(self) -> str:
+        schedule = f", schedule={self.schedule}" if self.schedule else ""
+        return f"Layout({list(self)!r}{schedule})"
+
+
+def split(records: Sequence[Any], count: int) -> Partitions:
+    """Cut `records` into `count` consecutive pieces of nearly equal size."""
+    size = len(records)
+    return [list(records[i * size // count : (i + 1) * size // count]) for i in range(count)]
+
+
+def stable_hash(key: Any) -> int:
+    """Return the hash by which a Spark worker places `key`. It is the same in every process."""
+    if key is None:
+        return 0
+    if isinstance(key, str):
+        return _text_hash(key)
+    if isinstance(key, tuple):
+        mixed = 0x345678
+        for part in key:
+            mixed = (mixed ^ stable_hash(part)) * 1000003 & sys.maxsize
+        return mixed ^ len(key)
+    own = hash(key)
+    if isinstance(key, int | float):
+        return own if key == key else 0
+    if hasattr(key, "__dataclass_fields__"):
+        names = [name for name, field in key.__dataclass_fields__.items() if field.compare]
+        return stable_hash(tuple(getattr(key, name) for name in names))
+    # Other hashes may be salted. Equal numbers must still meet, and any placement is a layout.
+    return own if hasattr(key, "as_integer_ratio") else 0
+
+
+@lru_cache(maxsize=4096)
+def _text_hash(text: str) -> int:
+    """Return `hash(text)` as under PYTHONHASHSEED=0, which Spark sets for its workers."""
+    widest = max(map(ord, text), default=0)
+    encoding = "latin-1" if widest < 0x100 else "utf-16-le" if widest < 0x10000 else "utf-32-le"
+    digest = _imp.source_hash(0, text.encode(encoding, "surrogatepass"))
+    return int.from_bytes(digest, "little", signed=True) if text else 0

@@ -1,0 +1,198 @@
+"""What a run gives, and when two runs agree."""
+
+import dataclasses
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.spec.backend import Group
+from flowlaw.spec.errors import Location, error_location
+from flowlaw.spec.frontends.spark_modules import Py4JJavaError
+from flowlaw.spec.state import ATOMS
+
+RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-9, 1e-12
+_NUMBER = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?)(?!\w|\.\d)")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A bag of records, or with `runs`, a sorted list whose runs of tied keys are bags."""
+
+    records: list[Any]
+    runs: tuple[int, ...] | None = None
+
+    def __repr__(self) -> str:
+        return repr(self.records)
+
+
+@dataclass(frozen=True, eq=False)
+class Raised:
+    error: Exception
+    where: Location | None
+
+    @staticmethod
+    def of(error: Exception) -> "Raised":
+        cause = error.__cause__ if isinstance(error, Py4JJavaError) else None
+        root = cause if isinstance(cause, Exception) else error
+        step = getattr(root, "flowlaw_step", None)
+        return Raised(root, error_location(root) or (step and step.where) or error_location(error))
+
+    def __repr__(self) -> str:
+        return f"raises {type(self.error).__name__}: {self.error}"
+
+
+class Line(str):
+    """A line that a script prints or saves. Numbers in it compare as numbers."""
+
+    def parts(self) -> list[Any]:
+        pieces: list[Any] = _NUMBER.split(self)
+        pieces[1::2] = [int(n) if n.lstrip("-").isdigit() else float(n) for n in pieces[1::2]]
+        return pieces
+
+
+def normalise(value: Any, as_rows: Callable[[Any], Rows | None] = lambda _: None) -> Any:
+    """Return `value` with datasets and groups as `Rows`, and nothing lazy left in it."""
+    cls = type(value)
+    if cls in ATOMS:
+        return value
+    if (rows := as_rows(value)) is not None:
+        return Rows([normalise(record) for record in rows.records], rows.runs)
+    if isinstance(value, Group):
+        return Rows([normalise(item) for item in value])
+    if isinstance(value, tuple):
+        items = [normalise(item, as_rows) for item in value]
+        unchanged = all(a is b for a, b in zip(items, value, strict=True))
+        return value if unchanged else getattr(cls, "_make", tuple)(items)
+    if isinstance(value, KeysView):
+        return set(value)
+    if isinstance(value, list | Iterator | ValuesView):
+        return [normalise(item, as_rows) for item in value]
+    if isinstance(value, dict):
+        entries = {key: normalise(item, as_rows) for key, item in value.items()}
+        return value if all(entries[key] is value[key] for key in value) else entries
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        clone = object.__new__(cls)
+        for field in dataclasses.fields(value):
+            object.__setattr__(clone, field.name, normalise(getattr(value, field.name), as_rows))
+        return clone
+    return value
+
+
+def to_python(outcome: Any) -> Any:
+    """Return `outcome` with plain lists in place of `Rows`."""
+    if isinstance(outcome, Rows):
+        outcome = outcome.records
+    if type(outcome) is list:
+        return [to_python(item) for item in outcome]
+    if type(outcome) is dict:
+        return {key: to_python(item) for key, item in outcome.items()}
+    if type(outcome) is tuple or hasattr(outcome, "_make"):
+        return getattr(outcome, "_make", tuple)(map(to_python, outcome))
+    return outcome
+
+
+class Comparison:
+    """Python's `==`, except that NaN equals NaN, and that bags have no order."""
+
+    def __init__(self, tolerant: bool) -> None:
+        self.tolerant = tolerant
+
+    def same(self, a: Any, b: Any) -> bool:
+        if isinstance(a, Raised) or isinstance(b, Raised):
+            return isinstance(a, Raised) and isinstance(b, Raised)
+        if isinstance(a, Rows) or isinstance(b, Rows):
+            return self._same_rows(a, b)
+        if isinstance(a, Line) and isinstance(b, Line):
+            return a == b or self._same_items(a.parts(), b.parts())
+        if _is_number(a) and _is_number(b):
+            return self._same_number(a, b)
+        if hasattr(a, "tolist") or hasattr(b, "tolist"):
+            return self.same(*(x.tolist() if hasattr(x, "tolist") else x for x in (a, b)))
+        for cls in (tuple, list):
+            if isinstance(a, cls) and isinstance(b, cls):
+                return self._same_items(a, b)  # type: ignore[arg-type]
+        if isinstance(a, Mapping) and isinstance(b, Mapping):
+            return _equal(a, b) or self._same_bag(list(a.items()), list(b.items()))
+        if isinstance(a, set | frozenset) and isinstance(b, set | frozenset):
+            return a == b or self._same_bag(list(a), list(b))
+        if type(a) is type(b) and (fields := _fields(a)) is not None:
+            return self.same(fields, _fields(b))
+        return _equal(a, b)
+
+    def _same_number(self, a: Any, b: Any) -> bool:
+        if a == b or (a != a and b != b):
+            return True
+        if not self.tolerant or not (isinstance(a, float) or isinstance(b, float)):
+            return False
+        try:
+            return math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+        except OverflowError:
+            return False
+
+    def _same_items(self, a: Sequence[Any], b: Sequence[Any]) -> bool:
+        return len(a) == len(b) and all(map(self.same, a, b))
+
+    def _same_rows(self, a: Any, b: Any) -> bool:
+        """An order that one side promises and the other does not differs only once it shows."""
+        a, b = (Rows(x, (1,) * len(x)) if isinstance(x, list) else x for x in (a, b))
+        if not (isinstance(a, Rows) and isinstance(b, Rows)):
+            return False
+        if self._same_items(a.records, b.records):
+            return True
+        if a.runs is None and b.runs is None:
+            return self._same_bag(a.records, b.records)
+        left, right = self._runs(a), self._runs(b)
+        return len(left) == len(right) and all(map(self._same_bag, left, right))
+
+    def _runs(self, rows: Rows) -> list[list[Any]]:
+        records, runs = iter(rows.records), []
+        for size in rows.runs or [len(rows.records)]:
+            run = list(itertools.islice(records, size))
+            alike = all(self.same(record, run[0]) for record in run)
+            runs += [[record] for record in run] if alike else [run]
+        return runs
+
+    def _same_bag(self, a: list[Any], b: list[Any]) -> bool:
+        return len(a) == len(b) and not self.unmatched(a, b)[0]
+
+    def unmatched(self, a: list[Any], b: list[Any]) -> tuple[list[Any], list[Any]]:
+        """Return the records that only `a` has, and those that only `b` has."""
+        try:
+            in_a, in_b = Counter(a), Counter(b)
+            a, b = list((in_a - in_b).elements()), list((in_b - in_a).elements())
+        except TypeError:
+            b = list(b)
+        only_a = []
+        for record in a:
+            match = next((i for i, other in enumerate(b) if self.same(record, other)), None)
+            if match is None:
+                only_a.append(record)
+            else:
+                del b[match]
+        return only_a, b
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float)
+
+
+def _equal(a: Any, b: Any) -> bool:
+    try:
+        return bool(a == b)
+    except (TypeError, ValueError):  # arrays and frames have no single truth value
+        return repr(a) == repr(b)
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    """Return the state of an object whose `==` is generated, or would compare identities."""
+    if isinstance(value, type) or callable(value):
+        return None
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.compare}
+    if type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__"):
+        return {name: item for name, item in vars(value).items() if not name.startswith("__")}
+    return None

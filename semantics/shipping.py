@@ -1,0 +1,83 @@
+"""Copies of functions and records, as they are when they reach another process."""
+
+import copy
+import io
+import pickle
+import types
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from flowlaw.spec.state import ATOMS, CODE, Reach, is_copied, reach
+
+T = TypeVar("T")
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles within this process: code stays shared, and the state behind it is copied."""
+
+    def __init__(self, file: io.BytesIO, importable_too: bool) -> None:
+        super().__init__(file)
+        self.shared: list[Any] = []
+        self.importable_too = importable_too
+
+    def persistent_id(self, item: Any) -> int | None:
+        cls = type(item)
+        if cls in ATOMS:
+            return None
+        if (
+            isinstance(item, (*CODE, types.CodeType))
+            or getattr(cls, "shared_with_tasks", False)
+            or (cls is types.FunctionType and reach(item) is Reach.FIXED)
+        ):
+            self.shared.append(item)
+            return len(self.shared) - 1
+        return None
+
+    def reducer_override(self, item: Any) -> Any:
+        # A worker imports such a function anew, so it has globals of its own too.
+        if self.importable_too and type(item) is types.FunctionType and is_copied(item):
+            return self._dynamic_function_reduce(item)
+        return super().reducer_override(item)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, data: bytes, shared: list[Any]) -> None:
+        super().__init__(io.BytesIO(data))
+        self.shared = shared
+
+    def persistent_load(self, number: int) -> Any:
+        return self.shared[number]
+
+
+def _pickled(value: T, importable_too: bool = True) -> Callable[[], T]:
+    file = io.BytesIO()
+    pickler = _Pickler(file, importable_too)
+    try:
+        pickler.dump(value)
+    except Exception as error:
+        if importable_too:  # its globals may hold a connection, which Spark would not send either
+            return _pickled(value, importable_too=False)
+        raise pickle.PicklingError(f"could not send a function to the workers: {error}") from error
+    data = file.getvalue()
+    return lambda: _Unpickler(data, pickler.shared).load()
+
+
+def snapshot(value: T) -> T:
+    """Return a copy that later changes on the driver do not reach."""
+    return value if reach(value) is Reach.FIXED else _pickled(value)()
+
+
+def per_task(value: T) -> Callable[[], T]:
+    """Return a maker of copies, so that no task sees what another one changed."""
+    return _pickled(value) if reach(value) is Reach.MUTABLE else lambda: value
+
+
+def _is_immutable(record: Any) -> bool:
+    cls = type(record)
+    return cls in ATOMS or (isinstance(record, tuple) and all(map(_is_immutable, record)))
+
+
+def copy_record(record: T) -> T:
+    return record if _is_immutable(record) else copy.deepcopy(record)

@@ -1,0 +1,1 @@
+"""What a program is: types, plans, terms, the lifter and the front ends."""

@@ -1,0 +1,116 @@
+"""Errors, and the user's lines that they point to."""
+
+import linecache
+import os
+import sys
+import sysconfig
+import traceback
+from dataclasses import dataclass
+from functools import cache
+from types import FrameType
+from typing import Any
+
+_LIBRARY_FOLDERS = (
+    *{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")},
+    "<frozen",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Location:
+    """A line of the user's code."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        inside = self.file.startswith(os.getcwd() + os.sep)
+        return f"{os.path.relpath(self.file) if inside else self.file}:{self.line}"
+
+    @property
+    def source(self) -> str:
+        return linecache.getline(self.file, self.line).strip()
+
+    def quote(self) -> str:
+        return f"{self}  {self.source}".rstrip()
+
+
+class FlowlawError(Exception):
+    """A check or run that cannot be carried out as asked."""
+
+    def __init__(self, message: str, where: Location | None = None) -> None:
+        Exception.__init__(self, message, where)
+        self.message, self.where = message, where
+
+    def __str__(self) -> str:
+        if self.where is None:
+            return self.message
+        return f"{self.where}: {self.message}\n    {self.where.source}".rstrip()
+
+
+class Unsupported(FlowlawError):
+    """Code that the prover cannot model. It costs a proof; the fuzzer can still run it."""
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
+
+
+class Refused(BaseException):
+    """Ends a run whose program asks for something that cannot be modelled.
+
+    It is no `Exception`, so that neither the program's handlers nor ours take it for an outcome.
+    """
+
+    def __init__(self, message: str) -> None:
+        self.error = FlowlawError(message, caller_location())
+
+
+class OutOfTime(BaseException):
+    """Interrupts whatever is running when a budget ends."""
+
+
+def is_ours(module: object) -> bool:
+    return isinstance(module, str) and (module == "flowlaw" or module.startswith("flowlaw."))
+
+
+@cache
+def is_library_file(file: str) -> bool:
+    return file.startswith(_LIBRARY_FOLDERS)
+
+
+def is_user_function(function: Any) -> bool:
+    module = function.__globals__.get("__name__")
+    if module == "__main__":
+        return True
+    return not is_ours(module) and not is_library_file(function.__code__.co_filename)
+
+
+def _is_user_frame(frame: FrameType) -> bool:
+    module, file = frame.f_globals.get("__name__"), frame.f_code.co_filename
+    if module == "__main__":
+        return not file.endswith((os.sep + "flowlaw", "__main__.py"))
+    return not (is_ours(module) or is_library_file(file) or file == "<string>")
+
+
+def caller_location() -> Location | None:
+    """Return the innermost line of user code on the stack."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and not _is_user_frame(frame):
+        frame = frame.f_back
+    return None if frame is None else Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+def error_location(error: BaseException) -> Location | None:
+    """Return the innermost line of user code that `error` passed through."""
+    frames = [pair for pair in traceback.walk_tb(error.__traceback__) if _is_user_frame(pair[0])]
+    return Location(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
+
+
+def function_location(function: Any) -> Location | None:
+    code = getattr(getattr(function, "func", function), "__code__", None)
+    return None if code is None else Location(code.co_filename, code.co_firstlineno)
+
+
+def function_name(function: Any) -> str:
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__name__", type(function).__name__))

@@ -1,0 +1,1 @@
+"""Stand-ins for the APIs that programs are written in. Each only builds a plan."""

@@ -1,0 +1,192 @@
+"""Stand-ins for the parts of `SparkContext` and `SparkSession` that RDD jobs use."""
+
+import functools
+from collections.abc import Iterable
+from contextvars import ContextVar
+from typing import Any, NoReturn, Self
+
+from flowlaw.spec import plan
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.dataset import Session, lowering
+from flowlaw.spec.frontends.spark_rdd import RDD
+from flowlaw.spec.frontends.spark_values import Accumulator, Broadcast, Row, SparkConf
+
+# A job may ask for its context anywhere, as `SparkContext.getOrCreate()` does.
+RUNNING: ContextVar[Session] = ContextVar("session")
+
+_IGNORED = (
+    "addFile addPyFile cancelAllJobs cancelJobGroup setJobDescription setJobGroup "
+    "setLocalProperty setLogLevel stop"
+).split()
+
+
+def _nothing(*_arguments: Any, **_keywords: Any) -> None:
+    pass
+
+
+def _running() -> Session:
+    try:
+        return RUNNING.get()
+    except LookupError:
+        raise Refused(
+            "Spark is started when this file is imported. Check the file as a script, or start "
+            "Spark inside a function"
+        ) from None
+
+
+class _Partial:
+    """An API of which only a part is modelled. The rest is refused by name."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _IGNORED:
+            return _nothing
+        if name.startswith("_"):
+            raise AttributeError(name)
+        owner = type(self).__name__
+        raise Refused(f"{owner}.{name} cannot be modelled: only RDDs and text files are")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        pass
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{type(self).__name__} can only be used on the driver")
+
+
+class SparkContext(_Partial):
+    defaultParallelism = defaultMinPartitions = 2
+    version = "4.0.0"
+    master = "local"
+    appName = applicationId = "flowlaw"
+
+    _session: Session
+    _conf: SparkConf
+    _numbers: dict[plan.Plan, int]
+    _checkpoint_folder: str | None = None
+
+    def __new__(cls, *_arguments: Any, conf: Any = None, **_keywords: Any) -> "SparkContext":
+        context = cls.of(_running())
+        if conf is not None:
+            context._conf.setAll(conf.getAll())
+        return context
+
+    @classmethod
+    def of(cls, session: Session) -> "SparkContext":
+        if cls not in session.contexts:
+            context = session.contexts[cls] = object.__new__(cls)
+            context._session, context._conf, context._numbers = session, SparkConf(), {}
+        found: SparkContext = session.contexts[cls]
+        return found
+
+    @classmethod
+    def getOrCreate(cls, conf: Any = None) -> "SparkContext":
+        return cls(conf=conf)
+
+    @property
+    def _configured_parallelism(self) -> int | None:
+        return int(self._conf.get("spark.default.parallelism", 0)) or None
+
+    def _number(self, node: plan.Plan) -> int:
+        return self._numbers.setdefault(node, len(self._numbers))
+
+    def getConf(self) -> SparkConf:
+        return self._conf
+
+    def setCheckpointDir(self, dirName: str) -> None:
+        self._checkpoint_folder = dirName
+
+    def getCheckpointDir(self) -> str | None:
+        return self._checkpoint_folder
+
+    def parallelize(self, c: Iterable[Any], numSlices: int | None = None) -> RDD[Any]:
+        return self._distribute(list(c), numSlices)
+
+    @lowering
+    def _distribute(self, records: Any, count: int | None) -> RDD[Any]:
+        step = plan.Step("parallelize", self._session.backend.locate())
+        records = self._session.backend.snapshot(records)
+        count = self._configured_parallelism if count is None else count
+        return RDD(self._session, plan.Records(records, count, step=step))
+
+    def emptyRDD(self) -> RDD[Any]:
+        return self._distribute([], 0)
+
+    def range(
+        self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None
+    ) -> RDD[Any]:
+        start, end = (0, start) if end is None else (start, end)
+        return self.parallelize(range(start, end, step), numSlices)
+
+    @lowering
+    def textFile(
+        self, name: Any, minPartitions: int | None = None, use_unicode: bool = True
+    ) -> RDD[Any]:
+        source = self._session.backend.read(str(name), minPartitions, self._session.step("textFile"))
+        lines: RDD[Any] = RDD(self._session, source)
+        return lines if use_unicode else lines.map(str.encode)
+
+    def union(self, rdds: Iterable[RDD[Any]]) -> RDD[Any]:
+        return functools.reduce(RDD.union, rdds)
+
+    @lowering
+    def broadcast(self, value: Any) -> Broadcast[Any]:
+        return Broadcast(self._session.backend.snapshot(value))
+
+    def accumulator(self, value: Any, accum_param: Any = None) -> Accumulator[Any]:
+        return Accumulator(value, accum_param)
+
+
+def _text_row(line: str) -> Row:
+    return Row(value=line)
+
+
+class DataFrame(_Partial):
+    def __init__(self, rdd: RDD[Any]) -> None:
+        self.rdd = rdd
+
+
+class DataFrameReader(_Partial):
+    def __init__(self, context: SparkContext) -> None:
+        self._context = context
+
+    def text(self, paths: Any) -> DataFrame:
+        names = ",".join(map(str, paths)) if isinstance(paths, list) else paths
+        return DataFrame(self._context.textFile(names).map(_text_row))
+
+
+class Builder:
+    def __init__(self, settings: dict[str, Any] | None = None) -> None:
+        self._settings = settings or {}
+
+    def config(self, key: Any = None, value: Any = None, conf: Any = None, **named: Any) -> Self:
+        given = dict(conf.getAll()) if conf is not None else named.get("map") or {key: value}
+        return type(self)(self._settings | given)
+
+    def appName(self, name: str) -> Self:
+        return self
+
+    master = appName
+
+    def enableHiveSupport(self) -> Self:
+        return self
+
+    def getOrCreate(self) -> "SparkSession":
+        return SparkSession(SparkContext(conf=SparkConf().setAll(self._settings.items())))
+
+
+class SparkSession(_Partial):
+    builder = Builder()
+    version = SparkContext.version
+
+    def __init__(self, sparkContext: SparkContext) -> None:
+        self.sparkContext = sparkContext
+        self.conf = sparkContext.getConf()
+        self.read = DataFrameReader(sparkContext)
+
+    @classmethod
+    def getActiveSession(cls) -> "SparkSession":
+        return cls.builder.getOrCreate()
+
+    active = getActiveSession

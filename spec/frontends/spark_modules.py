@@ -1,0 +1,104 @@
+"""Makes `import pyspark` give the stand-ins, so that jobs run unedited and without a JVM."""
+
+import importlib.abc
+import importlib.machinery
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+from flowlaw.spec.backend import Group
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends import spark_context as context
+from flowlaw.spec.frontends import spark_values as values
+from flowlaw.spec.frontends.spark_rdd import RDD
+
+
+class Py4JJavaError(Exception):
+    """What the driver sees of an error in a task. The task's own error is its `__cause__`."""
+
+
+class ResultIterable(Group):
+    def __class_getitem__(cls, _element: Any) -> type:
+        return cls
+
+
+def portable_hash(key: Any) -> int:
+    """Stands for the default placement of keys."""
+    return hash(key)
+
+
+NAMES: dict[str, Any] = {
+    item.__name__: item
+    for item in (
+        *(RDD, Py4JJavaError, ResultIterable, portable_hash),
+        *(context.SparkContext, context.SparkSession, context.DataFrame),
+        *(values.Accumulator, values.AccumulatorParam, values.Broadcast, values.Row),
+        *(values.SparkConf, values.StatCounter, values.StorageLevel),
+    )
+}
+PACKAGES = ("pyspark", "py4j")
+
+
+class _Missing(ModuleType):
+    """A name that a job may import, but not call."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return NAMES.get(name) or _Missing(f"{self.__name__}.{name}")
+
+    def __call__(self, *_arguments: Any, **_keywords: Any) -> Any:
+        raise Refused(f"{self.__name__} cannot be modelled: only RDDs and text files are")
+
+
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
+        if name.partition(".")[0] not in PACKAGES:
+            return None
+        return importlib.machinery.ModuleSpec(name, self, is_package=True)
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
+        return _Missing(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)["__all__"] = list(NAMES)
+
+
+def _take_loaded() -> dict[str, ModuleType]:
+    names = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@contextmanager
+def imports_redirected() -> Iterator[None]:
+    real, importer = _take_loaded(), _Importer()
+    sys.meta_path.insert(0, importer)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(importer)
+        _take_loaded()
+        sys.modules.update(real)
+
+
+@contextmanager
+def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
+    """Put stand-ins in place of the real classes that a job's module has already imported."""
+    entry_points = ("SparkContext", "SparkSession", "SparkConf", "RDD", "Py4JJavaError")
+    real = {
+        alias: value
+        for alias, value in namespace.items()
+        if (isinstance(value, ModuleType) and value.__name__ == "pyspark")
+        or (
+            isinstance(value, type)
+            and value.__name__ in entry_points
+            and value.__module__.partition(".")[0] in PACKAGES
+        )
+    }
+    namespace.update({a: NAMES.get(v.__name__) or _Missing("pyspark") for a, v in real.items()})
+    try:
+        yield
+    finally:
+        namespace.update(real)

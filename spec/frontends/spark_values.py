@@ -1,0 +1,214 @@
+"""The plain objects of PySpark's API: rows, statistics, shared variables and settings."""
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+T = TypeVar("T")
+
+
+class Row(tuple[Any, ...]):
+    __fields__: list[str]
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        row = super().__new__(cls, values or named.values())
+        row.__fields__ = list(named)
+        return row
+
+    def __call__(self, *values: Any) -> "Row":
+        return Row(**dict(zip(self, values, strict=True)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Row, tuple(self), vars(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name not in self.__fields__:
+            raise AttributeError(name)
+        return self[name]
+
+    def __getitem__(self, at: Any) -> Any:
+        return super().__getitem__(self.__fields__.index(at) if isinstance(at, str) else at)
+
+    def asDict(self, recursive: bool = False) -> dict[str, Any]:
+        return dict(zip(self.__fields__, self, strict=True))
+
+    def __repr__(self) -> str:
+        if not self.__fields__:
+            return f"<Row({', '.join(map(repr, self))})>"
+        return f"Row({', '.join(f'{name}={value!r}' for name, value in self.asDict().items())})"
+
+
+class StatCounter:
+    """Count, mean, spread and range, updated by Welford's method and merged by Chan's."""
+
+    def __init__(self, values: Iterable[Any] | None = None) -> None:
+        self.n = 0
+        self.mu = self.m2 = 0.0
+        self.maxValue, self.minValue = -math.inf, math.inf
+        for value in values or ():
+            self.merge(value)
+
+    def merge(self, value: Any) -> Self:
+        gap = value - self.mu
+        self.n += 1
+        self.mu += gap / self.n
+        self.m2 += gap * (value - self.mu)
+        self.maxValue = max(self.maxValue, float(value))
+        self.minValue = min(self.minValue, float(value))
+        return self
+
+    def mergeStats(self, other: "StatCounter") -> Self:
+        if other.n:
+            n, gap = self.n + other.n, other.mu - self.mu
+            self.m2 += other.m2 + gap * gap * self.n * other.n / n
+            self.mu = (self.mu * self.n + other.mu * other.n) / n if self.n else other.mu
+            self.n = n
+            self.maxValue = max(self.maxValue, other.maxValue)
+            self.minValue = min(self.minValue, other.minValue)
+        return self
+
+    def count(self) -> int:
+        return self.n
+
+    def mean(self) -> float:
+        return self.mu
+
+    def sum(self) -> float:
+        return self.n * self.mu
+
+    def min(self) -> float:
+        return self.minValue
+
+    def max(self) -> float:
+        return self.maxValue
+
+    def variance(self) -> float:
+        return self.m2 / self.n if self.n else math.nan
+
+    def sampleVariance(self) -> float:
+        return self.m2 / (self.n - 1) if self.n > 1 else math.nan
+
+    def stdev(self) -> float:
+        return math.sqrt(self.variance())
+
+    def sampleStdev(self) -> float:
+        return math.sqrt(self.sampleVariance())
+
+    def asDict(self, sample: bool = False) -> dict[str, float]:
+        variance = self.variance() if sample else self.sampleVariance()  # as PySpark has it
+        totals = {"count": self.n, "mean": self.mu, "sum": self.sum()}
+        extremes = {"min": self.minValue, "max": self.maxValue}
+        return totals | extremes | {"stdev": math.sqrt(variance), "variance": variance}
+
+    def __repr__(self) -> str:
+        return (
+            f"(count: {self.n}, mean: {self.mu}, stdev: {self.stdev()}, "
+            f"max: {self.maxValue}, min: {self.minValue})"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Broadcast(Generic[T]):
+    value: T
+
+    def unpersist(self, blocking: bool = False) -> None:
+        pass
+
+    destroy = unpersist
+
+
+class AccumulatorParam(Generic[T]):
+    def zero(self, value: T) -> T:
+        raise NotImplementedError
+
+    def addInPlace(self, value1: T, value2: T) -> T:
+        raise NotImplementedError
+
+
+class Accumulator(Generic[T]):
+    """Tasks add to the driver's own object, so it is shared where other objects are copied."""
+
+    shared_with_tasks = True
+
+    def __init__(self, value: T, rule: Any = None) -> None:
+        self.value = value
+        self._add = operator.add if rule is None else rule.addInPlace
+
+    def add(self, term: T) -> None:
+        self.value = self._add(self.value, term)
+
+    def __iadd__(self, term: T) -> Self:
+        self.add(term)
+        return self
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+@dataclass(frozen=True)
+class StorageLevel:
+    useDisk: bool
+    useMemory: bool
+    useOffHeap: bool
+    deserialized: bool
+    replication: int = 1
+
+    NONE: ClassVar["StorageLevel"]
+    MEMORY_ONLY: ClassVar["StorageLevel"]
+
+    def __repr__(self) -> str:
+        return f"StorageLevel({', '.join(map(str, vars(self).values()))})"
+
+    def __str__(self) -> str:
+        places = {"Disk": self.useDisk, "Memory": self.useMemory, "OffHeap": self.useOffHeap}
+        form = "Deserialized" if self.deserialized else "Serialized"
+        used = [place for place, is_used in places.items() if is_used]
+        return " ".join([*used, form, f"{self.replication}x Replicated"])
+
+
+for _name in (
+    "NONE DISK_ONLY DISK_ONLY_2 DISK_ONLY_3 MEMORY_ONLY MEMORY_ONLY_2 MEMORY_AND_DISK "
+    "MEMORY_AND_DISK_2 MEMORY_AND_DISK_DESER OFF_HEAP"
+).split():
+    _off_heap = _name == "OFF_HEAP"
+    _level = StorageLevel(
+        "DISK" in _name or _off_heap,
+        "MEMORY" in _name or _off_heap,
+        _off_heap,
+        _name.endswith("DESER"),
+        int(_name[-1]) if _name[-1].isdigit() else 1,
+    )
+    setattr(StorageLevel, _name, _level)
+
+
+class SparkConf:
+    def __init__(self, loadDefaults: bool = True) -> None:
+        self._settings: dict[str, str] = {}
+
+    def set(self, key: str, value: Any) -> Self:
+        self._settings[key] = str(value)
+        return self
+
+    def setIfMissing(self, key: str, value: Any) -> Self:
+        return self.set(key, self.get(key, value))
+
+    def setAll(self, pairs: Iterable[tuple[str, Any]]) -> Self:
+        self._settings.update((key, str(value)) for key, value in pairs)
+        return self
+
+    def setMaster(self, value: str) -> Self:
+        return self.set("spark.master", value)
+
+    def setAppName(self, value: str) -> Self:
+        return self.set("spark.app.name", value)
+
+    def get(self, key: str, defaultValue: Any = None) -> Any:
+        return self._settings.get(key, defaultValue)
+
+    def getAll(self) -> list[tuple[str, str]]:
+        return list(self._settings.items())
+
+    def contains(self, key: str) -> bool:
+        return key in self._settings

@@ -1,0 +1,352 @@
+"""Lists, tuples, sets and dicts: building, indexing, membership and their methods."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.backend import Group
+from flowlaw.spec.lifter import bags, compare, loops, numbers, strings
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.compare import Equality, Mode
+from flowlaw.spec.lifter.machine import Jump, Machine, Raise
+from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
+from flowlaw.spec.terms import Term
+
+_NOT_CONTAINERS = (bool, int, float, type(None))
+
+
+def is_dict(value: Any) -> bool:
+    return isinstance(value, Collection) and issubclass(value.cls, dict)
+
+
+def iterator(m: Machine, iterable: Any) -> Lazy:
+    iterable = m.force(iterable)
+    if v.class_of(iterable) in _NOT_CONTAINERS:
+        raise Raise(TypeError)
+    return iterable if isinstance(iterable, Lazy) else Lazy(lambda f: loops.each(m, iterable, f))
+
+
+def unpack(m: Machine, iterable: Any) -> list[Any]:
+    values = loops.listed(m, loops.drain(m, iterable))
+    return m.refuse("a collection of unknown size is unpacked") if values is None else values
+
+
+def destructure(m: Machine, value: Any, count: int, star: int | None) -> list[Any]:
+    value = m.force(value)
+    items = Items.of(value) if isinstance(value, tuple) else loops.drain(m, value)
+    if (values := loops.listed(m, items)) is None:
+        items = bags.by_position(m, items)
+        size, needed = bags.size(m, items), t.const(count - (star is not None))
+        m.raise_if(t.not_(t.eq(size, needed)) if star is None else t.lt(size, needed), ValueError)
+        whole, cut = Collection(list, items), count if star is None else star
+        after = range(cut + 1 - count, 0)
+        rest = [] if star is None else [_slice(m, whole, slice(cut, cut + 1 - count or None))]
+        first = [bags.at(m, items, t.const(i)) for i in range(cut)]
+        return first + rest + [bags.at(m, items, t.add(size, t.const(i))) for i in after]
+    if len(values) != count if star is None else len(values) < count - 1:
+        raise Raise(ValueError)
+    if star is not None:
+        end = len(values) - (count - star - 1)
+        values[star:end] = [Collection(list, Items.of(values[star:end]))]
+    return values
+
+
+def keywords(m: Machine, mapping: Any) -> dict[str, Any]:
+    mapping = m.force(mapping)
+    pairs = loops.listed(m, m.read(mapping)) if is_dict(mapping) else None
+    if pairs is None or not all(type(key) is str for key, _ in pairs):
+        m.refuse("`**` of a mapping with unknown keys is not modelled")
+    return dict(pairs)
+
+
+def length(m: Machine, value: Any) -> Any:
+    value = m.force(value)
+    if isinstance(value, Collection):
+        return v.lower(bags.size(m, loops.elements(m, value)))
+    if isinstance(value, Term) and value.sort == t.STR:
+        return t.length(value)
+    if type(value) in (str, range, bytes) or getattr(type(value), "__len__", 0) is tuple.__len__:
+        return len(value)
+    if isinstance(value, Lazy) or v.class_of(value) in _NOT_CONTAINERS:
+        raise Raise(TypeError)
+    m.refuse(f"the length of {type(value).__name__} objects is not modelled")
+
+
+def contains(m: Machine, container: Any, item: Any) -> Term:
+    container = m.force(container)
+    member = Equality(m, Mode.PYTHON).member
+    if v.class_of(container) is str:
+        if v.class_of(item := compare.underlying(m.force(item))) is not str:
+            raise Raise(TypeError)
+        return t.contains(v.as_term(container), v.as_term(item))
+    if isinstance(container, range) and v.class_of(item := m.force(item)) is int:
+        x, members = v.as_term(item), container if container.step > 0 else container[::-1]
+        offset = t.mod(t.sub(x, t.const(members.start)), t.const(members.step))
+        bounds = t.le(t.const(members.start), x), t.lt(x, t.const(members.stop))
+        return t.and_(*bounds, t.eq(offset, t.ZERO))
+    if isinstance(container, Lazy):
+        return t.const(search(m, container, lambda value: member(value, item)))
+    if is_dict(container) or v.class_of(container) in (set, frozenset):
+        if v.class_of(m.force(item) if isinstance(item, v.Poison) else item) is set:
+            m.refuse("a set is looked up in a set")
+        bags.require_hashable(m, item)
+        rows = m.read(container).rows
+        return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
+    return Equality(m, Mode.PYTHON).holds(bags.whole(m, loops.drain(m, container)).rows, item)
+
+
+def search(m: Machine, iterable: Any, test: Callable[[Any], Term]) -> bool:
+    """Return whether an item passes `test`, and stop at the first that does."""
+
+    def visit(value: Any) -> None:
+        if m.branch(test(value)):
+            raise Jump(visit)
+
+    try:
+        loops.each(m, iterable, visit)
+    except Jump as jump:
+        if jump.target is not visit:
+            raise
+        return True
+    return False
+
+
+def _position(m: Machine, index: Any, size: Term) -> Term:
+    if v.class_of(index) not in (bool, int):
+        raise Raise(TypeError)
+    i = numbers.number(m, index)
+    m.raise_if(t.or_(t.le(size, i), t.lt(i, t.neg(size))) if i is not t.ZERO else t.le(size, i), IndexError)
+    return t.ite(t.lt(i, t.ZERO), t.add(i, size), i)
+
+
+def get_item(m: Machine, owner: Any, index: Any) -> Any:
+    owner = m.force(owner)
+    if is_dict(owner):
+        return _lookup_or_default(m, owner, index)
+    index, cls = compare.underlying(m.force(index)), v.class_of(owner)
+    if cls is str:
+        if isinstance(index, slice):
+            return strings.sliced(m, owner, index)
+        text = v.as_term(owner)
+        return v.lower(t.substring(text, _position(m, index, t.length(text)), t.ONE))
+    if cls in (*_NOT_CONTAINERS, set, frozenset, Group, v.DictView, Lazy):
+        raise Raise(TypeError)
+    if not isinstance(owner, Collection) and getattr(cls, "__getitem__", 0) is not tuple.__getitem__:
+        m.refuse(f"indexing {cls.__name__} objects is not modelled")
+    if isinstance(index, slice):
+        return _slice(m, owner, index)
+    items = loops.drain(m, owner)
+    if (values := loops.listed(m, items)) is not None:
+        position = _position(m, index, t.const(len(values)))
+        return values[_decide(m, position, len(values))]
+    if index in (0, -1) and bags.indexed_length(items) is None:
+        m.raise_if(t.not_(bags.nonempty(m, items)), IndexError)
+        return bags.at(m, bags.reverse(m, items) if index else items, t.ZERO)
+    return bags.at(m, items, _position(m, index, bags.size(m, items)))
+
+
+def _decide(m: Machine, position: Term, count: int) -> int:
+    return next((i for i in range(count - 1) if m.branch(t.eq(position, t.const(i)))), count - 1)
+
+
+def _slice(m: Machine, owner: Any, part: slice) -> Any:
+    items, bounds = loops.drain(m, owner), (part.start, part.stop, part.step)
+    cls = owner.cls if isinstance(owner, Collection) else tuple
+    if not v.terms_in(bounds) and (values := loops.listed(m, items)) is not None:
+        values = numbers.natively(values.__getitem__, part)
+        return tuple(values) if cls is tuple else Collection(cls, Items.of(values))
+    if bounds == (None, None, -1):
+        return Collection(cls, bags.reverse(m, items))
+    if part.step is not None:
+        m.refuse("a slice with a step is not modelled")
+    if part.start in (None, 0) and type(part.stop) is int and part.stop >= 0:
+        limit = part.stop if items.limit is None else min(part.stop, items.limit)
+        return Collection(cls, dataclasses.replace(items, limit=limit))
+    size = bags.size(m, items)
+    start = strings.clamp(m, part.start, size, t.ZERO)
+    stop = bags.smaller(strings.clamp(m, part.stop, size, size), size)
+    count = bags.larger(t.sub(stop, start), t.ZERO)
+    return Collection(cls, bags.indexed(m, count, lambda i: bags.at(m, items, t.add(start, i))))
+
+
+def set_item(m: Machine, owner: Any, index: Any, value: Any) -> None:
+    owner = m.force(owner)
+    if is_dict(owner):
+        store(m, owner, index, value)
+    elif v.class_of(owner) is not list:
+        if not isinstance(owner, tuple) and v.class_of(owner) not in (*_NOT_CONTAINERS, str):
+            m.refuse(f"assigning into {v.class_of(owner).__name__} objects is not modelled")
+        raise Raise(TypeError)
+    elif (values := loops.listed(m, m.read(owner))) is None or isinstance(index, slice):
+        m.refuse("assigning into a list of unknown size is not modelled")
+    else:
+        position = _position(m, m.force(index), t.const(len(values)))
+        values[_decide(m, position, len(values))] = value
+        m.write(owner, Items.of(values))
+
+
+def repeated(m: Machine, sequence: Any, times: Any) -> Any:
+    if v.class_of(sequence) is str:
+        return strings.opaque(m, str.__mul__, str, (sequence, times))
+    values = unpack(m, sequence)
+    if not isinstance(times, Term) and times * len(values) <= loops.LONGEST_UNROLLING:
+        values *= times
+        return tuple(values) if isinstance(sequence, tuple) else Collection(list, Items.of(values))
+    if len(values) != 1 or any(isinstance(part, v.Box) for part in v.walk(values[0])):
+        m.refuse("this repetition is not modelled")
+    count = bags.larger(numbers.number(m, times), t.ZERO)
+    cls = tuple if isinstance(sequence, tuple) else list
+    return Collection(cls, bags.indexed(m, count, lambda _: values[0]))
+
+
+# Sets
+
+
+def hashed(m: Machine, iterable: Any) -> Items:
+    def produce(emit: loops.Body) -> None:
+        def check(value: Any) -> None:
+            bags.require_hashable(m, value)
+            emit(value)
+
+        loops.each(m, iterable, check)
+
+    iterable = m.force(iterable)
+    is_set = v.class_of(iterable) in (set, frozenset)
+    return m.read(iterable) if is_set else loops.drain(m, Lazy(produce))  # type: ignore
+
+
+def make_set(m: Machine, cls: type, iterable: Any = ()) -> Collection:
+    return Collection(cls, hashed(m, iterable))
+
+
+def set_operation(m: Machine, op: str, a: Collection, b: Collection) -> Collection:
+    xs, ys = m.read(a), m.read(b)
+
+    def keep(items: Items, others: Items, present: bool) -> Items:
+        def test(row: Row) -> Row:
+            held = Equality(m, Mode.PYTHON).holds(others.rows, row.value)
+            return bags.restrict(row, held if present else t.not_(held), row.value)
+
+        return Items(bags.live([test(m.renamed(row)) for row in items.rows]), items.order)
+
+    if op == "or_":
+        return Collection(a.cls, bags.concatenate(m, xs, ys))
+    if op == "xor":
+        return Collection(a.cls, bags.concatenate(m, keep(xs, ys, False), keep(ys, xs, False)))
+    if op == "and_" and len({loops.forms_of(row.value) for row in xs.rows + ys.rows}) > 1:
+        m.refuse("an intersection may keep either of two equal members of different types")
+    return Collection(a.cls, keep(xs, ys, op == "and_"))
+
+
+# Dicts
+
+MISSING = object()
+
+
+def lookup(m: Machine, table: Collection, key: Any) -> Any:
+    """Return the value at `key`, or MISSING."""
+    bags.require_hashable(m, key)
+    items = m.read(table)
+    if items.order is Order.LISTED:
+        index = _find(m, items, key)
+        return MISSING if index is None else items.rows[index].value[1]
+    found = bags.matching(m, items, key)
+    if not m.branch(bags.nonempty(m, found)):
+        return MISSING
+    value = bags.pick(m, bags.unordered(found.rows).rows)
+    return _read_only(value)
+
+
+def _read_only(value: Any) -> Any:
+    """A value that was picked from rows is a copy, so changing it would not reach the original."""
+    value = v.detach(value)
+    for part in v.walk(value):
+        if isinstance(part, v.Box):
+            part.born = -1
+    return value
+
+
+def _find(m: Machine, items: Items, key: Any) -> int | None:
+    member = Equality(m, Mode.PYTHON).member
+    tests = (t.and_(row.guard, member(row.value[0], key)) for row in items.rows)
+    return next((i for i, test in enumerate(tests) if m.branch(test)), None)
+
+
+def _lookup_or_default(m: Machine, table: Collection, key: Any) -> Any:
+    value = lookup(m, table, key)
+    if value is not MISSING:
+        return value
+    if table.cls is Counter:
+        return 0
+    if table.default is None:
+        raise Raise(KeyError)
+    store(m, table, key, value := m.call(table.default))
+    return value
+
+
+def store(m: Machine, table: Collection, key: Any, value: Any) -> None:
+    bags.require_hashable(m, key)
+    items = m.read(table)
+    if items.order is not Order.LISTED:
+        m.refuse("changing a dict with unknown keys is not modelled")
+    rows = list(items.rows)
+    if (index := _find(m, items, key)) is None:
+        rows.append(Row((), t.TRUE, (key, value)))
+    else:
+        rows[index] = Row((), t.TRUE, (rows[index].value[0], value))
+    m.write(table, Items(tuple(rows)))
+
+
+def update(m: Machine, table: Collection, source: Any) -> None:
+    source = m.force(source)
+    items = m.read(source) if is_dict(source) else loops.drain(m, source)
+    if (pairs := loops.listed(m, items)) is not None:
+        for pair in pairs:
+            store(m, table, *destructure(m, pair, 2, None))
+    elif m.read(table).rows:
+        m.refuse("merging dicts with unknown keys is not modelled")
+    else:
+        m.write(table, items if is_dict(source) else _last_wins(m, items))
+
+
+def _last_wins(m: Machine, items: Items) -> Items:
+    def produce(emit: loops.Body) -> None:
+        def check(pair: Any) -> None:
+            key, value = destructure(m, pair, 2, None)
+            bags.require_hashable(m, key)
+            emit((key, value))
+
+        loops.each_row(m, items, check)
+
+    pairs = loops.drain(m, Lazy(produce))
+    keys = bags.project(pairs, lambda pair: pair[0])
+    counter = Equality(m, Mode.PYTHON)
+    if m.proves(compare.every(m, keys.rows, lambda k: t.le(counter.occurrences(keys.rows, k), t.ONE))):
+        return pairs
+    rows = []
+    for row in bags.opened(m, bags.distinct(m, keys).rows):
+        last = bags.at(m, bags.reverse(m, bags.matching(m, pairs, row.value)), t.ZERO)
+        rows.append(Row(row.vars, row.guard, (row.value, last)))
+    return bags.unordered(rows)
+
+
+def tally(m: Machine, pairs: Items) -> Items:
+    """Return each distinct key of `pairs` with the sum of its values."""
+    keys = bags.distinct(m, bags.project(pairs, lambda pair: pair[0]))
+    rows = []
+    for row in bags.opened(m, keys.rows):
+        total = bags.total(m, bags.matching(m, pairs, row.value).rows, lambda n: _count(m, n))
+        rows.append(Row(row.vars, row.guard, (row.value, v.lower(total))))
+    return Items(tuple(rows), keys.order)
+
+
+def _count(m: Machine, value: Any) -> Term:
+    return v.as_term(value) if v.class_of(value) is int else m.refuse("a count is no int")
+
+
+def add_counters(m: Machine, a: Collection, b: Collection) -> Collection:
+    both = tally(m, bags.concatenate(m, m.read(a), m.read(b)))
+    positive = [bags.restrict(r, t.lt(t.ZERO, v.as_term(r.value[1])), r.value) for r in both.rows]
+    return Collection(Counter, Items(bags.live(positive), both.order))

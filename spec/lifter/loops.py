@@ -1,0 +1,268 @@
+"""Iteration. A loop over rows of any number runs its body once, on a row that stands for all."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Jump, Machine, Path, Raise, Result, UnknownError
+from flowlaw.spec.lifter.values import Box, Cell, Collection, Items, Lazy, Order, Poison, Row
+from flowlaw.spec.terms import Term
+
+Body = Callable[[Any], None]
+LONGEST_UNROLLING = 10_000
+LEFT_OVER = Poison("a variable is used after the loop that assigned it")
+
+
+@dataclass(frozen=True)
+class Growing(Poison):
+    """The content of a list or set while a loop adds to it: only the additions are known."""
+
+    added: Items = Items()  # noqa: RUF009
+
+
+def elements(m: Machine, collection: Collection) -> Items:
+    """Return what iterating over `collection` gives."""
+    items: Items = m.read(collection)
+    if issubclass(collection.cls, dict):
+        return bags.project(items, lambda pair: pair[0])
+    if collection.cls in (set, frozenset):
+        members = bags.distinct(m, items)
+        return members if m.searching or len(members.rows) < 2 else bags.unordered(members.rows)
+    return dataclasses.replace(items, collected=False)
+
+
+def extend(m: Machine, collection: Collection, more: Items) -> None:
+    content = collection.content
+    if isinstance(content, Growing):
+        added = bags.concatenate(m, content.added, more)
+        m.write(collection, dataclasses.replace(content, added=added))
+    else:
+        m.write(collection, bags.concatenate(m, m.read(collection), more))
+
+
+def drain(m: Machine, iterable: Any) -> Items:
+    iterable = m.force(iterable)
+    if isinstance(iterable, Collection):
+        return elements(m, iterable)
+    result = Collection(list, Items())
+    each(m, iterable, lambda value: extend(m, result, Items.of([value])))
+    return m.read(result)  # type: ignore[no-any-return]
+
+
+def listed(m: Machine, items: Items) -> list[Any] | None:
+    """Return the values on this path, if their number and order can be known."""
+    if items.order is not Order.LISTED:
+        return None
+    return [row.value for row in items.rows if m.branch(row.guard)]
+
+
+def each(m: Machine, iterable: Any, body: Body) -> None:
+    """Call `body` on each item, interleaved with the iterable's own work just as in Python."""
+    iterable = m.force(iterable)
+    if isinstance(iterable, Lazy):
+        produce = m.read(iterable)
+        m.write(iterable, v.SPENT)
+        produce(body)
+    elif isinstance(iterable, tuple | str | range):
+        if len(iterable) > LONGEST_UNROLLING:
+            m.refuse(f"a loop has more than {LONGEST_UNROLLING} rounds")
+        for value in iterable:
+            body(value)
+    elif isinstance(iterable, Collection):
+        content = iterable.content
+
+        def checked(value: Any) -> None:
+            body(value)
+            if iterable.content is not content:
+                m.refuse("a collection is changed while it is iterated over")
+
+        each_row(m, elements(m, iterable), checked)
+    elif v.class_of(iterable) is str:
+        letters = bags.indexed(m, t.length(iterable), lambda i: t.substring(iterable, i, t.ONE))
+        each_row(m, letters, body)
+    elif v.class_of(iterable) in (bool, int, float, type(None)):
+        raise Raise(TypeError)
+    else:
+        m.refuse(f"iterating over {v.class_of(iterable).__name__} objects is not modelled")
+
+
+def each_row(m: Machine, items: Items, body: Body) -> None:
+    if items.order is Order.LISTED:
+        for row in items.rows:
+            if m.branch(row.guard):
+                body(row.value)
+    else:
+        _Summary(m, bags.whole(m, items), body).apply()
+
+
+class _Summary:
+    """The effect of a loop: on its scratch variables, what it adds to, and the state it carries."""
+
+    def __init__(self, machine: Machine, items: Items, body: Body) -> None:
+        self.m, self.items, self.body = machine, items, body
+        self.scratch: list[Box] = []
+        self.growing: list[Collection] = []
+        self.carried: list[Box] = []
+
+    def apply(self) -> None:
+        m = self.m
+        rounds, state_vars = self._settle()
+        gathered = [self._gathered(collection, rounds) for collection in self.growing]
+        stops = [(p.condition, p.value) for _, paths in rounds for p in paths if p.jump]
+        if v.mentions((*gathered, *stops), state_vars):
+            m.refuse("what a loop emits, or where it stops, depends on its earlier rounds")
+        self._leave_early(rounds, state_vars)
+        if self.carried:
+            self._store(m.theory.fold(m, self.items, self._state(), self._step))
+        for collection, added in zip(self.growing, gathered, strict=True):
+            extend(m, collection, added)
+        for box in self.scratch:
+            m.write(box, LEFT_OVER)
+
+    def _state(self) -> tuple[Any, ...]:
+        return tuple(
+            Collection(box.cls, box.content, box.default) if isinstance(box, Collection) else box.content
+            for box in self.carried
+        )
+
+    def _store(self, state: tuple[Any, ...]) -> None:
+        for box, value in zip(self.carried, state, strict=True):
+            self.m.write(box, self.m.force(value).content if isinstance(box, Collection) else value)
+
+    def _round(self, state: Any, value: Any) -> list[Path]:
+        def run() -> Any:
+            for box in self.scratch:
+                self.m.write(box, LEFT_OVER)
+            for box in self.growing:
+                self.m.write(box, Growing("a collection is read in the loop that adds to it"))
+            self._store(state)
+            self.body(value)
+            return self._state()
+
+        return self.m.explore(run)
+
+    def _step(self, state: Any, value: Any) -> Result:
+        return Result.of(self._round(state, value))
+
+    def _settle(self) -> tuple[list[tuple[Row, list[Path]]], list[Term]]:
+        """Run the body until it is known what it writes, and what types the state can have."""
+        m, example = self.m, self._state()
+        for _ in range(8):
+            state, state_vars = bags.generic(m, example) or m.refuse(
+                "a loop over a collection of unknown size carries a collection"
+            )
+            rounds = [(row, self._round(state, row.value)) for row in bags.opened(m, self.items.rows)]
+            paths = [path for _, paths in rounds for path in paths if path.error is None]
+            if self._classify(paths):
+                example = self._state()
+                continue
+            after = [path.value for path in paths if path.jump is None]
+            wider = bags.any_of([example, *after], lambda: m.fresh(t.BOOL))
+            if forms_of(wider) == forms_of(example):
+                return rounds, state_vars
+            example = wider
+        m.refuse("the types of a loop's variables keep changing")
+
+    def _classify(self, paths: list[Path]) -> bool:
+        known = {*self.scratch, *self.growing, *self.carried}
+        new = {box: content for path in paths if not path.jump for box, content in path.writes.items()}
+        for box in (box for box in new if box not in known):
+            if isinstance(box, Cell) and isinstance(box.content, Poison):
+                self.scratch.append(box)
+            elif isinstance(box, Cell) and not any(isinstance(p, Box) for p in v.walk(box.content)):
+                self.carried.append(box)
+            elif isinstance(box, Collection):
+                before, after = box.content, new[box]
+                fixed = isinstance(before, Items) and before.is_plain and after.is_plain
+                resized = not fixed or len(before.rows) != len(after.rows)
+                (self.growing if resized else self.carried).append(box)
+            else:
+                self.m.refuse("a loop uses up an outer iterator, or rebinds a collection")
+        return not known.issuperset(new)
+
+    def _leave_early(self, rounds: list[tuple[Row, list[Path]]], state_vars: list[Term]) -> None:
+        """Follow the paths on which some round raises, breaks or returns."""
+        m = self.m
+        exits: dict[Any, list[Row]] = {}
+        for row, paths in rounds:
+            for path in paths:
+                if (path.error or path.jump) and path.condition.free.isdisjoint(state_vars):
+                    how = path.error or (path.jump and path.jump.target)
+                    changes = {b: x for b, x in path.writes.items() if b not in self.scratch}
+                    effect = (path.value, tuple(changes.values())) if path.jump else None
+                    key = how, tuple(changes) if path.jump else ()
+                    exits.setdefault(key, []).append(bags.restrict(row, path.condition, effect))
+        exits = {k: rows for k, rows in exits.items() if not m.proves(t.not_(compare.some(m, rows)))}
+        errors = [how for how, _ in exits if isinstance(how, type)]
+        if len(exits) > len(errors) and (len(exits) > 1 or self.carried or self.growing):
+            m.refuse("a loop may stop early, so what it has done depends on the order")
+        for (how, boxes), rows in exits.items():
+            if not m.branch(compare.some(m, rows)):
+                continue
+            for box in (*self.scratch, *self.growing, *self.carried):
+                m.write(box, LEFT_OVER)
+            if errors:
+                raise Raise(how if len(errors) == 1 else UnknownError)
+            self._jump(how, boxes, Items(tuple(rows), self.items.order))
+
+    def _jump(self, target: object, boxes: tuple[Box, ...], rounds: Items) -> None:
+        effects = [row.value for row in rounds.rows]
+        if any(isinstance(box, Collection) for box in boxes):
+            self.m.refuse("a loop changes a collection as it stops early")
+        alike = all(
+            not v.mentions(row.value, row.vars) and compare.same(self.m, row.value, effects[0]) is t.TRUE
+            for row in rounds.rows
+        )
+        value, contents = effects[0] if alike else bags.at(self.m, rounds, t.ZERO)
+        for box, content in zip(boxes, contents, strict=True):
+            self.m.write(box, content)
+        raise Jump(target, value)
+
+    def _gathered(self, collection: Collection, rounds: list[tuple[Row, list[Path]]]) -> Items:
+        rows: list[Row] = []
+        keeps_order = True
+        for row, paths in rounds:
+            finished = [(p.condition, p.writes[collection]) for p in paths if not (p.error or p.jump)]
+            if not all(isinstance(content, Growing) for _, content in finished):
+                self.m.refuse("a loop does more to a collection than add to it")
+            options = [(g, Collection(list, content.added)) for g, content in finished]
+            merged = v.variants(v.choose(options)) if options else []
+            for condition, option in merged:
+                added = bags.whole(self.m, option.content)
+                emitted = one_per_round(added)
+                # Where a round emits several items, rounds whose ranks tie must not interleave.
+                single = added.order is Order.LISTED and len(emitted) <= 1
+                keeps_order &= single or Order.PARTIAL not in (added.order, self.items.order)
+                for inner in map(self.m.renamed, emitted):
+                    rank = row.rank if single and len(merged) == 1 else row.rank + inner.rank
+                    outer = Row(row.vars + inner.vars, row.guard, None, rank)
+                    rows.append(bags.restrict(outer, t.and_(condition, inner.guard), inner.value))
+                keeps_order &= len(merged) == 1 or self.items.order is not Order.PARTIAL
+        return Items(bags.live(rows), self.items.order) if keeps_order else bags.unordered(rows)
+
+
+def one_per_round(added: Items) -> tuple[Row, ...]:
+    """Return the ranked rows of `added`, as one row if at most one of them is ever there."""
+    rows = added.rows
+    exclusive = added.order is Order.LISTED and all(
+        t.and_(a.guard, b.guard) is t.FALSE for i, a in enumerate(rows) for b in rows[:i]
+    )
+    if not exclusive or len(rows) < 2:
+        return added.ranked
+    value = v.choose((row.guard, row.value) for row in rows)
+    return (Row((), t.or_(*(row.guard for row in rows)), value, (0,)),)
+
+
+def forms_of(value: Any) -> Any:
+    """Return the types that `value` can have, to tell when a wider value is no wider."""
+    if isinstance(value, v.Choice):
+        return frozenset(forms_of(option) for _, option in value.options)
+    if isinstance(value, Collection) and isinstance(value.content, Items):
+        rows = tuple(forms_of(row.value) for row in value.content.rows)
+        return value.cls, rows if value.content.is_plain else frozenset(rows)
+    fields = v.parts(value)
+    return v.shape(value) if fields is None else (type(value), *map(forms_of, fields))

@@ -1,0 +1,191 @@
+"""Python's arithmetic, as terms."""
+
+import math
+import operator
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.terms import Term
+
+EXACT_FLOATS = 'floats are finite, and every float operation is exact (floats="real")'
+LARGEST_POWER = 8
+_RING = {"add": t.add, "sub": t.sub, "mul": t.mul}
+
+
+def is_number(value: Any) -> bool:
+    return v.class_of(value) in (bool, int, float)
+
+
+def natively(function: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Call a pure function on constants. What it raises, the lifted code raises."""
+    try:
+        return function(*arguments, **keywords)
+    except (MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        raise Raise(type(error)) from None
+
+
+def number(m: Machine, value: Any) -> Term:
+    if type(value) is float and m.ieee:
+        return t.const(value, t.FP)
+    if v.class_of(value) is float and not m.ieee:
+        m.assume(EXACT_FLOATS)
+    return t.as_int(v.as_term(value))
+
+
+def to_float(m: Machine, a: Term) -> Term:
+    if not m.ieee:
+        m.assume(EXACT_FLOATS)
+        return t.real(a)
+    if a.sort == t.FP:
+        return a
+    if not t.is_const(a) or abs(a.data) > 2**53:
+        m.refuse('the rounding of an int to a float is not modelled under floats="ieee"')
+    return t.const(a.data, t.FP)
+
+
+def aligned(m: Machine, a: Any, b: Any, floats: bool = False) -> tuple[Term, Term]:
+    x, y = number(m, a), number(m, b)
+    if floats or x.sort != t.INT or y.sort != t.INT:
+        return to_float(m, x), to_float(m, y)
+    return x, y
+
+
+def is_zero(a: Term) -> Term:
+    return (t.fp_eq if a.sort == t.FP else t.eq)(a, t.zero_like(a))
+
+
+def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
+    """Apply the `operator` function named `op` to two numbers."""
+    if not isinstance(a, Term) and not isinstance(b, Term):
+        exact = op != "truediv" and float not in (type(a), type(b)) and (op != "pow" or b >= 0)
+        if op in ("pow", "lshift") and abs(b) > 10_000:
+            m.refuse("a power is too large")
+        if exact or m.ieee or not (v.is_scalar(a) and v.is_scalar(b)):
+            return natively(getattr(operator, op), a, b)
+    if op in ("and_", "or_", "xor", "lshift", "rshift"):
+        return v.lower(_bitwise(m, op, a, b))
+    if op == "pow":
+        return v.lower(_power(m, number(m, a), b))
+    if op == "matmul":
+        raise Raise(TypeError)
+    x, y = aligned(m, a, b, floats=op == "truediv")
+    if op in _RING:
+        return v.lower(_RING[op](x, y))
+    m.raise_if(is_zero(y), ZeroDivisionError)
+    if op == "truediv":
+        return t.div(x, y)
+    if x.sort == t.INT:
+        return v.lower(t.floordiv(x, y) if op == "floordiv" else t.mod(x, y))
+    whole = t.real(t.floor(t.div(_exact(m, x), y)))
+    return whole if op == "floordiv" else t.sub(x, t.mul(y, whole))
+
+
+def _exact(m: Machine, a: Term) -> Term:
+    if a.sort == t.FP:
+        m.refuse('this operation on floats is not modelled under floats="ieee"')
+    return a
+
+
+def _power(m: Machine, base: Term, exponent: Any) -> Term:
+    if type(exponent) is int and 0 <= exponent <= LARGEST_POWER:
+        result = t.const(1, _exact(m, base).sort)
+        for _ in range(exponent):
+            result = t.mul(result, base)
+        return result
+    power = _exact(m, number(m, exponent))
+    if base.sort == power.sort == t.INT:
+        if m.branch(t.lt(power, t.ZERO)):
+            m.refuse("a negative power of an int is a float")
+        return t.Symbol("int power", t.INT, compute=operator.pow)(base, power)
+    base, power = to_float(m, _exact(m, base)), to_float(m, power)
+    zero = t.zero_like(base)
+    if m.branch(t.or_(t.lt(base, zero), t.and_(t.eq(base, zero), t.lt(power, zero)))):
+        m.refuse("this power may be complex or raise")
+    return t.Symbol("float power", t.REAL, compute=operator.pow)(base, power)
+
+
+def _bitwise(m: Machine, op: str, a: Any, b: Any) -> Term:
+    if float in (v.class_of(a), v.class_of(b)):
+        raise Raise(TypeError)
+    if v.class_of(a) is v.class_of(b) is bool and "shift" not in op:
+        p, q = v.as_term(a), v.as_term(b)
+        return {"and_": t.and_(p, q), "or_": t.or_(p, q), "xor": t.not_(t.eq(p, q))}[op]
+    x, y = number(m, a), number(m, b)
+    if "shift" in op:
+        m.raise_if(t.lt(y, t.ZERO), ValueError)
+        if t.is_const(y) and y.data < 10_000:
+            return (t.mul if op == "lshift" else t.floordiv)(x, t.const(1 << y.data))
+    for mask, other in ((x, y), (y, x)):
+        if op == "and_" and t.is_const(mask) and mask.data >= 0 == mask.data & (mask.data + 1):
+            return t.mod(other, t.const(mask.data + 1))
+    return t.Symbol(f"bitwise {op}", t.INT, compute=getattr(operator, op))(x, y)
+
+
+def unary(m: Machine, op: str, a: Any) -> Any:
+    if not isinstance(a, Term) and (m.ieee or type(a) is not float or not v.is_scalar(a)):
+        return natively(getattr(operator, op), a)
+    x = number(m, a)
+    if op == "invert":
+        if x.sort != t.INT:
+            raise Raise(TypeError)
+        return t.sub(t.const(-1), x)
+    if op == "abs":
+        zero = t.zero_like(x)
+        return v.lower(t.ite(t.le(x, zero), t.sub(zero, x), x))
+    return v.lower(t.neg(x) if op == "neg" else x)
+
+
+def whole(m: Machine, how: str, a: Any) -> Any:
+    """Return `math.floor`, `math.ceil`, `math.trunc` or `round` of a number."""
+    if not isinstance(a, Term):
+        return natively(getattr(math, how, round), a)
+    x = _exact(m, number(m, a))
+    if x.sort == t.INT:
+        return x
+    down, up = t.floor(x), t.neg(t.floor(t.neg(x)))
+    if how == "round":
+        shifted = t.add(x, t.const(0.5))
+        near = t.floor(shifted)
+        odd_tie = t.and_(t.eq(t.real(near), shifted), t.eq(t.mod(near, t.const(2)), t.ONE))
+        return v.lower(t.ite(odd_tie, t.sub(near, t.ONE), near))
+    toward_zero = t.ite(t.lt(x, t.zero_like(x)), up, down)
+    return v.lower({"floor": down, "ceil": up, "trunc": toward_zero}[how])
+
+
+def rounded(m: Machine, a: Any, digits: int) -> Any:
+    x = _exact(m, number(m, a))
+    if x.sort == t.INT and digits >= 0:
+        return v.lower(x)
+    scale = t.const(t.const(10, t.REAL).data ** digits, t.REAL)
+    steps = v.as_term(whole(m, "round", t.mul(t.real(x), scale)))
+    if x.sort == t.INT:
+        return v.lower(t.mul(steps, t.const(10**-digits)))
+    return t.div(t.real(steps), scale)
+
+
+def is_negative_zero(m: Machine, a: Term) -> Term:
+    """Return whether a real that is 0 prints as -0.0. Exact arithmetic still has two zeros."""
+
+    def sign(x: Term) -> Term:
+        return t.or_(t.lt(x, t.zero_like(x)), t.and_(is_zero(x), is_negative_zero(m, x)))
+
+    args = a.args
+    if a.op == "const" or (a.op == "real" and all(p.op != "floor" for p in t.subterms(a))):
+        return t.FALSE
+    if a.op == "neg":
+        return t.not_(is_negative_zero(m, args[0]))
+    if a.op == "add":
+        return t.and_(*map(sign, args))
+    if a.op in ("mul", "div"):
+        return t.not_(t.eq(*map(sign, args)))
+    if a.op == "ite":
+        return t.ite(args[0], is_negative_zero(m, args[1]), is_negative_zero(m, args[2]))
+    if a.op == "call" and a.data.compute is None and all(arg.op == "var" for arg in args):
+        return t.Symbol(("is -0.0", a.data.name), t.BOOL)(*args)
+    if m.searching or not m.proves(t.not_(is_zero(a))):
+        m.approximate("a float that may be 0.0 or -0.0 is shown as text")
+    return t.FALSE

@@ -1,0 +1,144 @@
+"""Python's operators, for operands of any modelled type."""
+
+import enum
+import operator
+import types
+from collections import Counter
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.frontends.dataset import Dataset
+from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, strings
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.values import Choice, Closure, Collection, Lazy, Method
+from flowlaw.spec.terms import Term
+
+_SCALARS = (bool, int, float, str, type(None))
+_SETS = (set, frozenset)
+SHARED_INTS = range(-5, 257)
+
+
+def truth(m: Machine, value: Any) -> Term:
+    if isinstance(value, Choice):
+        return t.or_(*(t.and_(guard, truth(m, option)) for guard, option in value.options))
+    value = m.force(value)
+    if isinstance(value, Term):
+        if value.sort in (t.BOOL, t.STR):
+            return value if value.sort == t.BOOL else t.not_(t.eq(value, t.const("")))
+        return t.not_(numbers.is_zero(value))
+    if isinstance(value, Collection):
+        return bags.nonempty(m, m.read(value))
+    if isinstance(value, Lazy | Closure | Method | types.FunctionType):
+        return t.TRUE
+    cls = type(value)
+    if compare.is_constant(value) or getattr(cls, "__len__", None) is tuple.__len__:
+        if not isinstance(getattr(cls, "__bool__", None), types.FunctionType):
+            return t.const(bool(value))
+    elif not hasattr(cls, "__bool__") and not hasattr(cls, "__len__"):
+        return t.TRUE
+    m.refuse(f"the truth of {cls.__name__} objects is not modelled")
+
+
+def unary(m: Machine, op: str, value: Any) -> Any:
+    value = compare.underlying(m.force(value))
+    if numbers.is_number(value):
+        return numbers.unary(m, op, value)
+    return _mismatch(m, op, value)
+
+
+def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
+    a, b = m.force(a), m.force(b)
+    if not isinstance(a, enum.Flag):
+        a, b = compare.underlying(a), compare.underlying(b)
+    left, right = v.class_of(a), v.class_of(b)
+    if numbers.is_number(a) and numbers.is_number(b):
+        return numbers.arithmetic(m, op, a, b)
+    if op == "mod" and left is str:
+        return strings.opaque(m, operator.mod, str, (a, b), raises=True)
+    if op == "add" and left is right is str:
+        return v.lower(t.concat(v.as_term(a), v.as_term(b)))
+    if op == "add" and isinstance(a, Dataset):
+        return m.call(Method(a, type(a).__add__), b)  # type: ignore[attr-defined]
+    if op == "add" and _is_tuple(a) and _is_tuple(b):
+        return (*a, *b)
+    if op == "add" and left is right and left in (list, tuple):
+        return Collection(left, bags.concatenate(m, loops.drain(m, a), loops.drain(m, b)))
+    if op == "mul" and right in (bool, int) and (left in (str, list) or _is_tuple(a)):
+        return containers.repeated(m, a, b)
+    if op == "mul" and left in (bool, int) and (right in (str, list) or _is_tuple(b)):
+        return containers.repeated(m, b, a)
+    if left in _SETS and right in _SETS and op in ("or_", "and_", "sub", "xor"):
+        return containers.set_operation(m, op, a, b)
+    if op == "or_" and left is right is dict:
+        containers.update(m, merged := Collection(dict, m.read(a)), b)
+        return merged
+    if op == "add" and left is right is Counter:
+        return containers.add_counters(m, a, b)
+    return _mismatch(m, op, a, b)
+
+
+def _is_tuple(value: Any) -> bool:
+    return isinstance(value, tuple) and type(value).__add__ is tuple.__add__
+
+
+def _mismatch(m: Machine, op: str, *operands: Any) -> Any:
+    classes = [v.class_of(operand) for operand in operands]
+    if all(cls in _SCALARS for cls in classes):
+        raise Raise(TypeError)
+    if any(cls in _SCALARS for cls in classes) and op not in ("mul", "mod"):
+        if all(cls in (*_SCALARS, list, tuple, dict, *_SETS) for cls in classes):
+            raise Raise(TypeError)
+    names = " and ".join(cls.__name__ for cls in classes)
+    m.refuse(f"`{op.rstrip('_')}` of {names} is not modelled")
+
+
+def in_place(m: Machine, op: str, a: Any, b: Any) -> Any:
+    a = m.force(a)
+    if not isinstance(a, Collection) or a.cls in (tuple, frozenset):
+        return binary(m, op, a, b)
+    if op == "add" and a.cls is list:
+        loops.extend(m, a, loops.drain(m, b))
+    elif op == "or_" and a.cls is set and v.class_of(b := m.force(b)) in _SETS:
+        loops.extend(m, a, m.read(b))
+    else:
+        m.write(a, binary(m, op, a, b).content)
+    return a
+
+
+def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
+    negated = {"ne": "eq", "is_not": "is_", "not in": "in"}
+    if op in negated:
+        return t.not_(relation(m, negated[op], a, b))
+    if op == "eq":
+        return compare.equal(m, a, b)
+    if op == "is_":
+        return _identical(m, a, b)
+    if op == "in":
+        return containers.contains(m, b, a)
+    a, b = (a, b) if op in ("lt", "le") else (b, a)
+    a, b = m.force(a), m.force(b)
+    if v.class_of(a) in _SETS and v.class_of(b) in _SETS:
+        within = compare.Equality(m, compare.Mode.PYTHON).subset
+        xs, ys = m.read(a).rows, m.read(b).rows
+        return t.and_(within(xs, ys), t.TRUE if op[1] == "e" else t.not_(within(ys, xs)))
+    return compare.less(m, a, b, or_equal=op[1] == "e")
+
+
+def _identical(m: Machine, a: Any, b: Any) -> Term:
+    for one, other in ((a, b), (b, a)):
+        if isinstance(one, Choice):
+            return t.or_(*(t.and_(g, _identical(m, o, other)) for g, o in one.options))
+    a, b = m.force(a), m.force(b)
+    if v.class_of(a) is not v.class_of(b):
+        return t.FALSE
+    if a is None or isinstance(a, enum.Enum | type) or type(a) is object:
+        return t.const(a is b)
+    if v.class_of(a) is bool:
+        return compare.equal(m, a, b)
+    m.approximate(f"`is` between {v.class_of(a).__name__} objects depends on the interpreter")
+    if v.class_of(a) is not int:
+        return t.FALSE
+    x = v.as_term(a)
+    shared = t.le(t.const(SHARED_INTS.start), x), t.lt(x, t.const(SHARED_INTS.stop))
+    return t.and_(compare.equal(m, a, b), *shared)

@@ -1,0 +1,116 @@
+"""The built-ins that read a whole iterable: sum, min, max and sorted."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare, loops, numbers, operators
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
+from flowlaw.spec.terms import Term
+
+NO_DEFAULT = object()
+
+
+def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
+    items = bags.whole(m, loops.drain(m, iterable))
+    start = m.force(start)
+    if v.class_of(start) is str:
+        raise Raise(TypeError)
+    forms = [
+        (bags.restrict(row, condition, form), v.class_of(form))
+        for row in items.rows
+        for condition, form in v.variants(row.value)
+    ]
+    classes = {cls for _, cls in forms} | {v.class_of(start)}
+    numeric = classes <= {bool, int, float, type(None)} and numbers.is_number(start)
+    if items.is_plain or not numeric or (m.ieee and float in classes):
+        if m.ieee and float in classes and len(items.rows) > 2:
+            m.approximate("the rounding of `sum` differs between versions of Python")
+        if (values := loops.listed(m, items)) is None:
+            m.refuse("this sum depends on the order of its items, or is not modelled")
+        return functools.reduce(functools.partial(operators.binary, m, "add"), values, start)
+    m.raise_if(compare.some(m, [row for row, cls in forms if cls is type(None)]), TypeError)
+    if not forms:
+        return start
+    number = functools.partial(numbers.number, m)
+    floats = [row for row, cls in forms if cls is float]
+    ints = t.plus(number(start), bags.total(m, [r for r, c in forms if c in (bool, int)], number))
+    if v.class_of(start) is bool and not m.branch(bags.nonempty(m, items)):
+        return start
+    if not floats:
+        return v.lower(ints)
+    has_floats = m.simplified(compare.some(m, floats))
+    mixed = t.plus(ints, bags.total(m, floats, number))
+    return v.choose([(has_floats, mixed), (t.not_(has_floats), v.lower(ints))])
+
+
+def keyed(m: Machine, iterable: Any, key: Any) -> Items:
+    """Return the (key, item) pairs of `iterable`."""
+
+    def produce(emit: loops.Body) -> None:
+        loops.each(m, iterable, lambda x: emit((x if key is None else m.call(key, x), x)))
+
+    return loops.drain(m, Lazy(produce))
+
+
+def order_by(m: Machine, pairs: Items, descending: bool) -> Items:
+    return bags.project(bags.sort(m, pairs, descending), lambda pair: pair[1])
+
+
+def _extreme(largest: bool) -> Callable[..., Any]:
+    def extreme(m: Machine, *arguments: Any, key: Any = None, default: Any = NO_DEFAULT) -> Any:
+        if not arguments or (len(arguments) > 1 and default is not NO_DEFAULT):
+            raise Raise(TypeError)
+        pairs = keyed(m, arguments if len(arguments) > 1 else arguments[0], key)
+        if not m.branch(bags.nonempty(m, pairs)):
+            if default is NO_DEFAULT:
+                raise Raise(ValueError)
+            return default
+        if (listed := loops.listed(m, pairs)) is None:
+            return bags.at(m, order_by(m, pairs, largest), t.ZERO)
+        if not listed:
+            return v.Poison("an item of an empty collection is used")
+        return functools.reduce(functools.partial(_better, m, largest), listed)[1]
+
+    return extreme
+
+
+def _better(m: Machine, largest: bool, best: Any, other: Any) -> Any:
+    wins = compare.less(m, *((best[0], other[0]) if largest else (other[0], best[0])))
+    if not any(isinstance(part, v.Box) for part in v.walk((best, other))):
+        return v.choose([(wins, other), (t.not_(wins), best)])
+    return other if m.branch(wins) else best
+
+
+min_, max_ = _extreme(largest=False), _extreme(largest=True)
+
+
+def sorted_(m: Machine, iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Collection:
+    pairs = keyed(m, Collection(list, loops.drain(m, iterable)), key)
+    descending = m.branch(operators.truth(m, reverse))
+    if (listed := loops.listed(m, pairs)) is None:
+        return Collection(list, order_by(m, pairs, descending))
+
+    # Python's own sort asks the questions, so the same comparisons are made and may raise.
+    def order(a: Any, b: Any) -> int:
+        return -1 if m.branch(compare.less(m, a[0], b[0])) else 0
+
+    listed.sort(key=functools.cmp_to_key(order), reverse=descending)
+    return Collection(list, Items.of(item for _, item in listed))
+
+
+def first_few(items: Items, count: int) -> Items:
+    if items.is_plain:
+        return Items(items.rows[: max(count, 0)])
+    if items.order is not Order.LISTED:
+        limit = max(count if items.limit is None else min(count, items.limit), 0)
+        return Items(items.rows, items.order, limit)
+    rows: list[Row] = []
+    earlier: Term = t.ZERO
+    for row in items.rows:
+        rows.append(Row((), t.and_(row.guard, t.lt(earlier, t.const(count))), row.value))
+        earlier = t.add(earlier, t.as_int(row.guard))
+    return Items(bags.live(rows))

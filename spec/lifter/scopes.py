@@ -1,0 +1,127 @@
+"""Which names a function owns and which it captures, and how real objects enter lifted code."""
+
+import ast
+import builtins
+import functools
+import types
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.spec.errors import Unsupported, function_location
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Order
+from flowlaw.spec.source import syntax_of
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+LARGEST_CAPTURE = 2_000
+
+
+@dataclass
+class Frame:
+    file: str
+    namespace: Mapping[str, Any]
+    cells: dict[str, Cell]
+    emit: Any = None  # takes what a generator yields
+
+    def lookup_global(self, name: str) -> Any:
+        if name in self.namespace:
+            return adopt(self.namespace[name])
+        if not hasattr(builtins, name):
+            raise Unsupported(f"the name {name!r} is not defined")
+        return getattr(builtins, name)
+
+
+def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield the nodes of a function's body, without those of the functions inside it."""
+    stack = list(ast.iter_child_nodes(node))
+    while stack:
+        yield (child := stack.pop())
+        if not isinstance(child, ast.FunctionDef | ast.Lambda | ast.ClassDef):
+            parts = ast.iter_child_nodes(child)
+            is_clause = isinstance(child, ast.comprehension)
+            stack += (p for p in parts if not (is_clause and p is child.target))  # type: ignore
+
+
+def parameter_names(arguments: ast.arguments) -> list[str]:
+    starred = [p for p in (arguments.vararg, arguments.kwarg) if p is not None]
+    return [p.arg for p in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred)]
+
+
+@functools.lru_cache(maxsize=4096)
+def local_names(node: Any) -> frozenset[str]:
+    names, outer = set(parameter_names(node.args)), set()
+    for child in _own_nodes(node):
+        if isinstance(child, ast.Name) and not isinstance(child.ctx, ast.Load):
+            names.add(child.id)
+        elif isinstance(child, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler) and child.name:
+            names.add(child.name)
+        elif isinstance(child, ast.alias):
+            names.add((child.asname or child.name).partition(".")[0])
+        elif isinstance(child, ast.Nonlocal | ast.Global):
+            outer.update(child.names)
+    return frozenset(names - outer)
+
+
+@functools.lru_cache(maxsize=4096)
+def outer_names(node: Any) -> frozenset[str]:
+    used = {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
+    return frozenset(used - local_names(node))
+
+
+@functools.lru_cache(maxsize=4096)
+def is_generator(node: Any) -> bool:
+    return any(isinstance(child, ast.Yield | ast.YieldFrom) for child in _own_nodes(node))
+
+
+def default_names(arguments: ast.arguments) -> list[str]:
+    positional = [p.arg for p in (*arguments.posonlyargs, *arguments.args)]
+    return positional[len(positional) - len(arguments.defaults) :]
+
+
+def closure_of(function: types.FunctionType) -> Closure:
+    node, code = syntax_of(function), function.__code__
+    if node is None:
+        reason = f"the source of {function.__name__} is missing, or is not the code that runs"
+        raise Unsupported(reason, function_location(function))
+    cells = {}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        try:
+            cells[name] = Cell(adopt(cell.cell_contents), captured=True)
+        except ValueError:
+            cells[name] = Cell(v.UNBOUND, captured=True)
+    positional = reversed(code.co_varnames[: code.co_argcount])
+    defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
+    defaults = {name: adopt(x) for name, x in (defaults | (function.__kwdefaults__ or {})).items()}
+    return Closure(node, code.co_filename, function.__globals__, cells, defaults)
+
+
+def adopt(value: Any, depth: int = 0) -> Any:
+    """Return a real object as the lifter holds it. Lifted code may read it, but not change it."""
+    cls = type(value)
+    if depth > 20:
+        raise Unsupported("a captured value is nested too deeply")
+    if cls in (list, set, frozenset, dict, Counter, defaultdict):
+        if len(value) > LARGEST_CAPTURE:
+            return v.Poison(f"a captured {cls.__name__} has more than {LARGEST_CAPTURE} items")
+        members = value.items() if isinstance(value, dict) else value
+        members = sorted(members, key=repr) if isinstance(value, set | frozenset) else members
+        items = Items.of(adopt(member, depth + 1) for member in members)
+        return Collection(cls, items, getattr(value, "default_factory", None), captured=True)
+    if isinstance(value, tuple) and (cls is tuple or not hasattr(value, "__dict__")):
+        return v.with_parts(value, [adopt(part, depth + 1) for part in value])
+    return value
+
+
+def as_constant(value: Any) -> Any:
+    """Return the real object that `value` is, or raise LookupError if part of it is unknown."""
+    if isinstance(value, v.Term) and value.op == "const":
+        return float(value.data)
+    if isinstance(value, Collection) and getattr(value.content, "is_plain", False):
+        if value.cls in (list, set, frozenset, dict) and value.content.order is Order.LISTED:
+            return value.cls(map(as_constant, v.values_of(value.content)))
+    if isinstance(value, v.Term | v.Box | v.Choice | v.Poison | Closure | v.Method):
+        raise LookupError
+    fields = v.parts(value)
+    return value if fields is None else v.with_parts(value, list(map(as_constant, fields)))

@@ -1,0 +1,83 @@
+"""Unknown values of a given type."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from flowlaw.spec import comprehensions as c
+from flowlaw.spec import terms as t
+from flowlaw.spec import types
+from flowlaw.spec.lifter import bags, compare, numbers
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine
+from flowlaw.spec.lifter.values import Collection, Items, Row
+from flowlaw.spec.terms import Term
+
+
+def member(row: Term) -> Term:
+    """Return whether `row` is the identity of a record, in the relation that is its sort."""
+    return t.Symbol(("record of", row.sort), t.BOOL)(row)
+
+
+def natural(number: Term) -> Term:
+    return t.le(t.ZERO, number)
+
+
+def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) -> Any:
+    """Return any value of `kind`, as a function of `args`."""
+    match kind:
+        case types.Constant(value):
+            return value
+        case types.Scalar(cls) if cls is float:
+            if not m.ieee:
+                m.assume(numbers.EXACT_FLOATS)
+            return t.Symbol(name, t.FP if m.ieee else t.REAL)(*args)
+        case types.Scalar(cls) if cls in (bool, int, str):
+            return t.Symbol(name, t.const(cls()).sort)(*args)
+        case types.OneOf(options):
+            flags = (t.Symbol(f"{name} is option {i}", t.BOOL)(*args) for i in range(len(options)))
+            each = [unknown(m, option, f"{name}|{i}", args) for i, option in enumerate(options)]
+            return bags.any_of(each, lambda: next(flags))
+        case types.Struct(cls, names, fields):
+            parts = {
+                n: unknown(m, field, f"{name}.{n}", args)
+                for n, field in zip(names, fields, strict=True)
+            }
+            return _record(m, cls, parts)
+        case types.Many(cls, element) if cls is not dict:
+            length = t.Symbol(f"len({name})", t.INT, natural)(*args)
+            items = bags.indexed(m, length, lambda i: unknown(m, element, f"{name}[]", (*args, i)))
+            return Collection(cls, items)
+    return v.Poison(f"values of type {types.describe(kind)} are not modelled")
+
+
+def _record(m: Machine, cls: Any, parts: dict[Any, Any]) -> Any:
+    if cls is dict:
+        return Collection(dict, Items.of(parts.items()))
+    if issubclass(cls, tuple):
+        return tuple.__new__(cls, parts.values())
+    if hasattr(cls, "__post_init__") or parts.keys() != cls.__dataclass_fields__.keys():
+        m.refuse(f"{cls.__name__} computes some of its own fields")
+    record = object.__new__(cls)
+    for name, part in parts.items():
+        object.__setattr__(record, name, part)
+    return record
+
+
+def relation(m: Machine, name: str, example: Any) -> Row:
+    """Return the rows of any bag whose values have the types of `example`."""
+    value, bound = bags.generic(m, example) or m.refuse("a collection holds collections")
+    row = m.fresh(f"row of {name}")
+    fields = {x: t.Symbol(f"{name}.{i}", x.sort)(row) for i, x in enumerate(bound)}
+    return Row((row,), member(row), v.substitute(value, fields))
+
+
+def all_distinct(m: Machine, rows: Sequence[Row]) -> Term:
+    """Return whether no two rows hold equal values."""
+    equal = compare.Equality(m, compare.Mode.PYTHON)
+    claims = []
+    for i, a in enumerate(map(m.renamed, rows)):
+        for j, b in enumerate(map(m.renamed, rows[: i + 1])):
+            itself = t.and_(*map(t.eq, a.vars, b.vars)) if i == j else t.FALSE
+            clash = t.and_(a.guard, b.guard, equal(a.value, b.value), t.not_(itself))
+            claims.append(t.not_(c.exists(a.vars + b.vars, clash)))
+    return t.and_(*claims)

@@ -1,0 +1,267 @@
+"""The one plan that every front end lowers to, and the actions that run it.
+
+Nodes compare by identity. A node holds the user's callables, and the `Step` that made it: one
+call in the user's code may lower to several nodes, which then share their step.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, Literal
+
+from flowlaw.spec.errors import Location
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Step:
+    """One call of a front-end method."""
+
+    method: str
+    where: Location | None
+    arguments: tuple[Any, ...] = ()
+    keywords: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Shuffle:
+    """How records reach their key's partition."""
+
+    partitions: int | None = None  # None: as many as there were
+    place: Function | None = None  # None: by hash
+    skipped: bool = False  # the engine believes that the records are already in place
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    _: KW_ONLY
+    step: Step
+
+    parent_fields: ClassVar[tuple[str, ...]] = ()
+    function_fields: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def parents(self) -> tuple["Plan", ...]:
+        return tuple(getattr(self, name) for name in self.parent_fields)
+
+    @property
+    def functions(self) -> tuple[Function, ...]:
+        return tuple(getattr(self, name) for name in self.function_fields)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} from {self.step.method} at {self.step.where}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Source(Plan):
+    """The program's input number `index`."""
+
+    index: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Records(Plan):
+    """Records that the driver supplies, cut into consecutive pieces."""
+
+    records: Any
+    partitions: int | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Unary(Plan):
+    source: Plan
+    parent_fields = ("source",)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Binary(Plan):
+    left: Plan
+    right: Plan
+    parent_fields = ("left", "right")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Elementwise(Unary):
+    function: Function
+    function_fields = ("function",)
+
+
+class Map(Elementwise):
+    pass
+
+
+class Filter(Elementwise):
+    pass
+
+
+class FlatMap(Elementwise):
+    pass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MapPartitions(Unary):
+    """`function(index, iterator)` gives the records of each partition."""
+
+    function: Function
+    function_fields = ("function",)
+
+
+class Union(Binary):
+    pass
+
+
+class Product(Binary):
+    pass
+
+
+class Zip(Binary):
+    """Pairs by position, partition by partition."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupByKey(Unary):
+    """(key, group) for each key."""
+
+    shuffle: Shuffle = field(default_factory=Shuffle)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoGroup(Binary):
+    """(key, (left group, right group)) for each key of either side."""
+
+    shuffle: Shuffle = field(default_factory=Shuffle)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Join(Binary):
+    """(key, (x, y)) for each match. A side that is kept is padded with None where unmatched."""
+
+    keep_left: bool = False
+    keep_right: bool = False
+    shuffle: Shuffle = field(default_factory=Shuffle)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SemiJoin(Binary):
+    """The left pairs whose key is on the right, or if not `matched`, whose key is not."""
+
+    matched: bool
+    shuffle: Shuffle = field(default_factory=Shuffle)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Combine(Unary):
+    """Per key: `create` and `add` within each partition, then `merge` across them."""
+
+    create: Function
+    add: Function
+    merge: Function
+    shuffle: Shuffle = field(default_factory=Shuffle)
+    function_fields = ("create", "add", "merge")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distinct(Unary):
+    shuffle: Shuffle = field(default_factory=Shuffle)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sort(Unary):
+    key: Function
+    ascending: bool = True
+    partitions: int | None = None
+    function_fields = ("key",)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Repartition(Unary):
+    """The same records, placed by key, at random, or by merging neighbouring partitions."""
+
+    by: Literal["key", "chance", "neighbours"]
+    shuffle: Shuffle
+
+
+class Cache(Unary):
+    pass
+
+
+class Enumerate(Unary):
+    """(record, position) for each record."""
+
+
+ELEMENTWISE = (Map, Filter, FlatMap)
+
+
+def ancestors(*roots: Plan) -> Iterator[Plan]:
+    """Yield each node that `roots` depend on, and the roots, parents first."""
+    seen: set[Plan] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        node, ready = stack.pop()
+        if ready:
+            yield node
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack += [(parent, False) for parent in reversed(node.parents)]
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    source: Plan
+    _: KW_ONLY
+    step: Step
+
+
+class Collect(Action):
+    pass
+
+
+class Count(Action):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Probe(Action):
+    """A job that the engine runs for itself if there is more than one partition."""
+
+    partitions: int | None = None
+
+
+class CountPartitions(Action):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Take(Action):
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Top(Action):
+    count: int
+    key: Function | None
+    largest: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Action):
+    """Raises ValueError on an empty dataset. With a `depth`, partial results merge in a tree."""
+
+    function: Function
+    depth: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fold(Action):
+    """`add` folds each partition from `zero`. `merge` starts from it too, unless in a tree."""
+
+    zero: Any
+    add: Function
+    merge: Function
+    depth: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Save(Action):
+    path: str

@@ -1,0 +1,139 @@
+"""A program as the user wrote it, and how to call it on stand-ins."""
+
+import inspect
+import re
+import typing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.spec import plan
+from flowlaw.spec.errors import FlowlawError, Location, function_location, function_name
+from flowlaw.spec.frontends.bag import Bag
+from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.spark_context import RUNNING, SparkContext, SparkSession
+from flowlaw.spec.frontends.spark_modules import names_redirected
+from flowlaw.spec.frontends.spark_rdd import RDD
+from flowlaw.spec.inputs import Input, as_input, param
+
+DATASETS: dict[str, type[Dataset[Any]]] = {"spark": RDD, "bag": Bag}
+_API_OF_CLASS = {cls.__name__: api for api, cls in DATASETS.items()}
+_CONTEXT_OF_NAME = {"sc": "SparkContext", "spark": "SparkSession"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    hint: Any  # the element type of a dataset, the type of anything else, or None
+    role: str | None  # an API, "plain", "SparkContext", "SparkSession", or None if unknown
+    required: bool
+
+    @property
+    def is_context(self) -> bool:
+        return self.role in _CONTEXT_OF_NAME.values()
+
+
+class Job:
+    """A function of datasets and plain arguments. Spark contexts are supplied to it."""
+
+    def __init__(self, function: Callable[..., Any], api: str | None = None) -> None:
+        if not callable(function):
+            raise FlowlawError(f"a program is a function of datasets, not {function!r}")
+        if api is not None and api not in DATASETS:
+            raise FlowlawError(f"api= is one of {', '.join(DATASETS)}, not {api!r}")
+        self.function = function
+        self.name = function_name(function)
+        self.where: Location | None = function_location(function)
+        self._namespace: dict[str, Any] = getattr(inspect.unwrap(function), "__globals__", {})
+        self._parameters = list(self._read_signature())
+        roles = [p.role for p in self._parameters if p.role in DATASETS]
+        self.api = api or (roles[0] if roles else None) or "spark"
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for parameter in self._parameters if not parameter.is_context]
+
+    def _read_signature(self) -> Iterator[Parameter]:
+        try:
+            signature = inspect.signature(self.function)
+        except (TypeError, ValueError):
+            return
+        for p in signature.parameters.values():
+            if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD):
+                hint, role = self._read_hint(p.annotation)
+                role = role or _CONTEXT_OF_NAME.get(p.name)
+                yield Parameter(p.name, hint, role, p.default is p.empty)
+            elif p.kind is p.VAR_POSITIONAL:
+                yield Parameter("*" + p.name, *self._read_hint(p.annotation), required=False)
+
+    def _read_hint(self, hint: Any) -> tuple[Any, str | None]:
+        if isinstance(hint, str):
+            # The engine's classes may have been imported for type checkers only.
+            known = {c.__name__: c for c in (*DATASETS.values(), SparkContext, SparkSession)}
+            try:
+                hint = eval(re.sub(r"\bpyspark[\w.]*\.", "", hint), known | self._namespace)
+            except Exception:
+                return None, None
+        if hint is inspect.Parameter.empty or hint is Any:
+            return None, None
+        name = getattr(typing.get_origin(hint) or hint, "__name__", "")
+        if name in _API_OF_CLASS:
+            return next(iter(typing.get_args(hint)), None), _API_OF_CLASS[name]
+        return hint, name if name in _CONTEXT_OF_NAME.values() else "plain"
+
+    def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
+        """Return the inputs that were given, or else those that the annotations describe."""
+        if given:
+            self.check_count(len(given))
+            return tuple(map(as_input, given))
+        needed = [p for p in self.parameters if p.required or p.role in DATASETS]
+        for p in needed:
+            if p.hint is None:
+                raise FlowlawError(
+                    f"the type of {p.name!r} in {self.name} is unknown. Give it as an input, or "
+                    f"annotate it, as in `{p.name}: RDD[tuple[str, int]]`",
+                    self.where,
+                )
+        return tuple(param(p.hint) if p.role == "plain" else as_input(p.hint) for p in needed)
+
+    def check_count(self, count: int) -> None:
+        names = [p.name for p in self.parameters]
+        too_many = count > len(names) and not any(name.startswith("*") for name in names)
+        if too_many or count < sum(p.required for p in self.parameters):
+            raise FlowlawError(
+                f"{self.name} takes ({', '.join(names)}), but {count} "
+                f"{'input was' if count == 1 else 'inputs were'} given",
+                self.where,
+            )
+
+    def input_name(self, index: int) -> str:
+        names = [p.name for p in self.parameters if not p.name.startswith("*")]
+        return names[index] if index < len(names) else f"input {index + 1}"
+
+    def arguments(self, session: Session, count: int, plain: dict[int, Any]) -> list[Any]:
+        """Return a stand-in for each of `count` inputs, except for the `plain` values."""
+        values = [
+            plain[i]
+            if i in plain
+            else DATASETS[self.api](session, plan.Source(i, step=self._source_step(i)))
+            for i in range(count)
+        ]
+        for position, parameter in enumerate(self._parameters):
+            if parameter.is_context and position <= len(values):
+                context = SparkContext.of(session)
+                is_session = parameter.role == "SparkSession"
+                values.insert(position, SparkSession(context) if is_session else context)
+        return values
+
+    def _source_step(self, index: int) -> plan.Step:
+        return plan.Step(self.input_name(index), self.where)
+
+    @contextmanager
+    def running(self, session: Session) -> Iterator[None]:
+        token = RUNNING.set(session)
+        try:
+            with names_redirected(self._namespace):
+                yield
+        finally:
+            RUNNING.reset(token)

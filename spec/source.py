@@ -1,0 +1,85 @@
+"""Finds the syntax tree of a function, and confirms that it is the code that runs."""
+
+import ast
+import functools
+import linecache
+import types
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+FunctionNode = ast.FunctionDef | ast.Lambda
+
+
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
+
+
+def _fingerprint(code: types.CodeType) -> tuple[Any, ...]:
+    constants = tuple(
+        _fingerprint(c) if isinstance(c, types.CodeType) else _constant(c) for c in code.co_consts
+    )
+    names = code.co_names, code.co_varnames, code.co_freevars
+    return code.co_code, constants, names, code.co_argcount, tuple(code.co_positions())
+
+
+def _constant(value: Any) -> str:
+    return repr(sorted(map(repr, value)) if isinstance(value, frozenset) else value)
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(text: str, file: str) -> tuple[list[FunctionNode], list[types.CodeType]]:
+    """Return the functions in a file, and its code when compiled whole and by statement."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            tree = ast.parse(text)
+            # Notebooks compile one statement at a time, and calls on imported names then differ.
+            pieces = [tree, *(ast.Module([s], []) for s in tree.body if file[-3:] != ".py")]
+            modules = [compile(piece, file, "exec", dont_inherit=True) for piece in pieces]
+    except (SyntaxError, ValueError):
+        return [], []
+    nodes = [node for node in ast.walk(tree) if isinstance(node, FunctionNode)]
+    return nodes, [code for module in modules for code in _nested(module)]
+
+
+def _first_line(node: FunctionNode) -> int:
+    return min(n.lineno for n in (node, *getattr(node, "decorator_list", ())))
+
+
+def _span(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
+    return (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+
+
+def _holds(node: FunctionNode, code: types.CodeType) -> bool:
+    """Return whether all of a lambda's instructions stem from the body of `node`."""
+    if not isinstance(node, ast.Lambda):
+        return node.name == code.co_name
+    start, end = _span(node.body)
+    positions: Any = code.co_positions()
+    spans = [((a, c), (b, d)) for a, b, c, d in positions if None not in (a, b, c, d) and (c or d)]
+    return code.co_name == "<lambda>" and all(start <= a and b <= end for a, b in spans)
+
+
+def syntax_of(function: types.FunctionType) -> FunctionNode | None:
+    """Return the definition of `function`, or None if its source is missing or has changed."""
+    code = function.__code__
+    text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    return _definition(code, code.co_filename, text)
+
+
+@functools.lru_cache(maxsize=4096)
+def _definition(code: types.CodeType, file: str, text: str) -> FunctionNode | None:
+    nodes, recompiled = _compiled(text, file)
+    fingerprint = _fingerprint(code)
+    nearby = (other for other in recompiled if other.co_firstlineno == code.co_firstlineno)
+    if not any(_fingerprint(other) == fingerprint for other in nearby):
+        return None
+    found = [n for n in nodes if _first_line(n) == code.co_firstlineno and _holds(n, code)]
+    # Of lambdas inside one another, the innermost that holds every instruction is the one.
+    found.sort(key=_span)
+    nested = all(_span(found[-1])[1] <= _span(outer)[1] for outer in found)
+    return found[-1] if found and nested else None

@@ -1,0 +1,227 @@
+"""The types of records, read from Python annotations or inferred from samples."""
+
+import dataclasses
+import datetime
+import decimal
+import enum
+import types
+import typing
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from flowlaw.spec.errors import FlowlawError
+
+SCALARS = (bool, int, float, str, bytes, datetime.datetime, datetime.date, decimal.Decimal)
+COLLECTIONS = (list, tuple, set, frozenset)
+
+
+@dataclass(frozen=True, slots=True)
+class Scalar:
+    cls: type
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    """`None`, or one member of a `Literal` or `Enum`."""
+
+    value: Any
+    cls: type  # keeps 1 and True apart
+
+
+@dataclass(frozen=True, slots=True)
+class OneOf:
+    options: tuple["Type", ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Struct:
+    """A tuple, named tuple, dataclass or dict with fixed keys."""
+
+    cls: type
+    names: tuple[Any, ...]
+    fields: tuple["Type", ...]
+
+    def build(self, values: Iterable[Any]) -> Any:
+        if self.cls is tuple:
+            return tuple(values)
+        named = dict(zip(self.names, values, strict=True))
+        return named if self.cls is dict else self.cls(**named)
+
+    def split(self, record: Any) -> list[Any]:
+        if self.cls is dict:
+            return [record[name] for name in self.names]
+        if issubclass(self.cls, tuple):
+            return list(record)
+        return [getattr(record, name) for name in self.names]
+
+
+@dataclass(frozen=True, slots=True)
+class Many:
+    """A list, set or tuple of any length. A dict is a `Many` of (key, value) pairs."""
+
+    cls: type
+    element: "Type"
+
+    def split(self, value: Any) -> list[Any]:
+        return list(value.items() if self.cls is dict else value)
+
+
+Type: TypeAlias = Scalar | Constant | OneOf | Struct | Many
+
+NONE = Constant(None, type(None))
+
+
+def tuple_of(*fields: Type) -> Struct:
+    return Struct(tuple, tuple(range(len(fields))), fields)
+
+
+def one_of(options: Iterable[Type]) -> Type:
+    flat = [part for o in options for part in (o.options if isinstance(o, OneOf) else [o])]
+    unique = tuple(dict.fromkeys(flat))
+    return unique[0] if len(unique) == 1 else OneOf(unique)
+
+
+def from_annotation(hint: Any, inside: tuple[type, ...] = ()) -> Type:
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if hint is None or hint is type(None):
+        return NONE
+    if origin is typing.Annotated:
+        return from_annotation(args[0], inside)
+    if origin is Literal:
+        return one_of(Constant(value, type(value)) for value in args)
+    if origin in (typing.Union, types.UnionType):
+        return one_of(from_annotation(option, inside) for option in args)
+    if origin is tuple and args[-1:] != (...,):
+        return tuple_of(*(from_annotation(field, inside) for field in args))
+    if origin in COLLECTIONS and args:
+        return Many(origin, from_annotation(args[0], inside))
+    if origin is dict and args:
+        return Many(dict, tuple_of(*(from_annotation(part, inside) for part in args)))
+    if hasattr(hint, "__supertype__"):
+        return from_annotation(hint.__supertype__, inside)
+    if type(hint).__name__ == "TypeAliasType":
+        return from_annotation(hint.__value__, inside)
+    if isinstance(hint, type):
+        return _from_class(hint, inside)
+    raise _unknown(hint)
+
+
+def _from_class(cls: Any, inside: tuple[type, ...]) -> Type:
+    if cls in SCALARS:
+        return Scalar(cls)
+    if cls in inside:
+        raise FlowlawError(f"{cls.__name__} contains itself; give a Hypothesis strategy for it")
+    if issubclass(cls, enum.Enum):
+        return one_of(Constant(member, cls) for member in cls)
+    if not (typing.is_typeddict(cls) or dataclasses.is_dataclass(cls) or hasattr(cls, "_fields")):
+        raise _unknown(cls)
+    try:
+        hints = typing.get_type_hints(cls)
+    except NameError as error:
+        raise FlowlawError(f"cannot read the fields of {cls.__name__}: {error}") from None
+    names = list(hints) if typing.is_typeddict(cls) else _field_names(cls)
+    if untyped := [name for name in names if name not in hints]:
+        raise FlowlawError(f"field {untyped[0]!r} of {cls.__name__} has no type annotation")
+    fields = {name: from_annotation(hints[name], (*inside, cls)) for name in names}
+    if not typing.is_typeddict(cls):
+        return Struct(cls, tuple(fields), tuple(fields.values()))
+    shapes: list[tuple[str, ...]] = [()]
+    for name in names:
+        without = shapes if name in cls.__optional_keys__ else []
+        shapes = [(*shape, name) for shape in shapes] + without
+    return one_of(Struct(dict, shape, tuple(fields[name] for name in shape)) for shape in shapes)
+
+
+def _field_names(cls: Any) -> list[str]:
+    if dataclasses.is_dataclass(cls):
+        return [field.name for field in dataclasses.fields(cls) if field.init]
+    return list(cls._fields)
+
+
+def _unknown(hint: Any) -> FlowlawError:
+    return FlowlawError(
+        f"{hint!r} is no element type. Use int, float, bool, str, X | None, tuple[X, Y], list[X], "
+        "Literal, Enum, NamedTuple, a dataclass or TypedDict, or wrap records in sample(...)"
+    )
+
+
+def infer(values: Sequence[Any]) -> Type:
+    """Return the narrowest type that all `values` have."""
+    by_form: dict[Any, list[Any]] = {}
+    for value in values:
+        by_form.setdefault(_form(value), []).append(value)
+    return one_of(_infer_alike(alike) for alike in by_form.values())
+
+
+def _form(value: Any) -> Any:
+    if type(value) is dict and all(type(key) is str for key in value):
+        return dict, tuple(value)
+    return type(value), len(value) if type(value) is tuple else None
+
+
+def _infer_alike(values: list[Any]) -> Type:
+    first, cls = values[0], type(values[0])
+    if first is None or isinstance(first, enum.Enum) or cls in SCALARS:
+        return from_annotation(cls)
+    if cls is tuple:
+        names: Iterable[Any] = range(len(first))
+    elif dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"):
+        names = _field_names(cls)
+    elif cls is dict and _form(first)[1] is not None:
+        names = first
+    elif cls in (*COLLECTIONS, dict):
+        items = [item for value in values for item in Many(cls, NONE).split(value)]
+        return Many(cls, infer(items) if items else Scalar(int))
+    else:
+        raise FlowlawError(f"cannot infer a type for {first!r}; give a Hypothesis strategy")
+    shape = Struct(cls, tuple(names), ())
+    columns = zip(*map(shape.split, values), strict=True)
+    return Struct(cls, shape.names, tuple(infer(column) for column in columns))
+
+
+def conforms(value: Any, kind: Type) -> bool:
+    match kind:
+        case Scalar(cls):
+            return type(value) is cls
+        case Constant(constant, cls):
+            return type(value) is cls and bool(value == constant)
+        case OneOf(options):
+            return any(conforms(value, option) for option in options)
+        case Many(cls, element):
+            return type(value) is cls and all(conforms(v, element) for v in kind.split(value))
+        case Struct(cls, names, fields):
+            if type(value) is not cls or (cls is dict and set(value) != set(names)):
+                return False
+            parts = kind.split(value)
+            return len(parts) == len(fields) and all(map(conforms, parts, fields))
+
+
+def classes_in(kind: Type) -> list[type]:
+    match kind:
+        case OneOf(parts):
+            return [cls for part in parts for cls in classes_in(part)]
+        case Struct(cls, _, parts):
+            return [cls, *(inner for part in parts for inner in classes_in(part))]
+        case Many(cls, element):
+            return [cls, *classes_in(element)]
+    return [kind.cls]
+
+
+def describe(kind: Type) -> str:
+    match kind:
+        case Scalar(cls):
+            return cls.__name__
+        case Constant(value):
+            return str(value) if isinstance(value, enum.Enum) else repr(value)
+        case OneOf(options):
+            return " | ".join(map(describe, options))
+        case Many(cls, Struct(fields=pair)) if cls is dict:
+            return f"dict[{', '.join(map(describe, pair))}]"
+        case Many(cls, element):
+            return f"{cls.__name__}[{describe(element)}{', ...' if cls is tuple else ''}]"
+        case Struct(cls, names, fields):
+            if cls is dict:
+                pairs = (f"{n}: {describe(f)}" for n, f in zip(names, fields, strict=True))
+                return "{" + ", ".join(pairs) + "}"
+            return f"tuple[{', '.join(map(describe, fields))}]" if cls is tuple else cls.__name__
