@@ -39,14 +39,18 @@ def _options(keywords: Keywords) -> Options:
 
 def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
     """Return the inputs that were given, or that the first annotated program describes."""
-    annotated = [job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)]
+    annotated = [
+        job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
+    ]
     inputs = (annotated or jobs)[0].inputs(given)
     for job in jobs:
         job.check_count(len(inputs))
     return inputs
 
 
-def _prepare(programs: Sequence[Any], given: Sequence[Any], keywords: Keywords) -> tuple[list[Job], Any]:
+def _prepare(
+    programs: Sequence[Any], given: Sequence[Any], keywords: Keywords
+) -> tuple[list[Job], Any]:
     jobs = [as_job(program, keywords.get("api")) for program in programs]
     captured = [program.inputs for program in programs if isinstance(program, Program)]
     return jobs, shared_inputs(jobs, given or next(iter(captured), ()))

@@ -47,7 +47,9 @@ def build_parser() -> argparse.ArgumentParser:
         add_inputs(sub)
         return sub
 
-    add_check_options(command("equiv", "do two programs give the same result?", "checking:equiv", 2))
+    add_check_options(
+        command("equiv", "do two programs give the same result?", "checking:equiv", 2)
+    )
     add_check_options(command("check", "does the result depend on partitioning?", "checking:check"))
     run = command("run", "run a program without its engine", "running:run")
     run.add_argument("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
@@ -64,7 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     module, _, function = arguments.handler.partition(":")
     try:
-        status: int = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)(arguments)
+        status: int = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)(
+            arguments
+        )
     except FlowlawError as error:
         print(f"flowlaw: error: {error}", file=sys.stderr)
         return ERROR

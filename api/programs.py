@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from flowlaw.checkers import tracing
 from flowlaw.semantics.layout import Layout, split
 from flowlaw.semantics.outcomes import Comparison, Raised, normalise, to_python
-from flowlaw.semantics.reference import Reference, execute, write_saved
+from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends import bag
@@ -62,7 +62,9 @@ def as_job(program: Any, api: str | None = None) -> Job:
     return program._job if isinstance(program, Program) else Job(program, api)
 
 
-def capture(program: Callable[..., Any], *inputs: Any, api: str | None = None, timeout: float = 10) -> Program:
+def capture(
+    program: Callable[..., Any], *inputs: Any, api: str | None = None, timeout: float = 10
+) -> Program:
     """Return the steps of `program`. Every check accepts the result in its place."""
     job = as_job(program, api)
     described = job.inputs(inputs or getattr(program, "inputs", ()))
@@ -78,7 +80,7 @@ def run(
 ) -> Any:
     """Return the result of `program` on `data`, with datasets and groups as lists.
 
-    `partitions` is a number of consecutive pieces for each dataset, or a `Layout` in place of `data`.
+    `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`.
     """
     if engine != "reference":
         raise FlowlawError(f'engine= is "reference", not {engine!r}')
@@ -89,24 +91,28 @@ def run(
         raise FlowlawError(f"partitions= is a count of at least 1, or a Layout, not {partitions!r}")
     job.check_count(len(data))
     roles = [parameter.role for parameter in job.parameters] + [None] * len(data)
-    inputs = [Input(None, plain=not _is_dataset(x, role)) for x, role in zip(data, roles, strict=False)]
+    inputs = [
+        Input(None, plain=not _is_dataset(x, role)) for x, role in zip(data, roles, strict=False)
+    ]
     if isinstance(partitions, list):
         layout = Layout(partitions, getattr(partitions, "schedule", 0))
     else:
         pairs = zip(inputs, data, strict=True)
-        layout = Layout([[x]] if given.plain else split(_records(x), partitions) for given, x in pairs)
-    backend = Reference(layout, job.api)
-    outcome = execute(job, inputs, backend, with_saved=False)
+        layout = Layout(
+            [[x]] if given.plain else split(_records(x), partitions) for given, x in pairs
+        )
+    outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
     if isinstance(outcome, Raised):
         raise program_error(job.name, outcome) from None
-    write_saved(backend.saved)
     return to_python(outcome)
 
 
 def _is_dataset(value: Any, role: str | None) -> bool:
     if role is not None:
         return role in DATASETS
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | dict | set | frozenset)
+    return isinstance(value, Iterable) and not isinstance(
+        value, str | bytes | dict | set | frozenset
+    )
 
 
 def _records(data: Any) -> list[Any]:

@@ -15,7 +15,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("flowlaw").addoption
     add("--flowlaw-require-proof", action="store_true", help="fail checks that are only tested")
     add("--flowlaw-seed", type=int, metavar="N", help="the seed of checks that name none")
-    add("--flowlaw-timeout", type=float, metavar="SECONDS", help="the timeout of checks that name none")
+    add(
+        "--flowlaw-timeout",
+        type=float,
+        metavar="SECONDS",
+        help="the timeout of checks that name none",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -70,5 +75,7 @@ class Tally:
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self.counts:
-            counts = (f"{self.counts[status]} {status}" for status in ("proved", "tested", "refuted"))
+            counts = (
+                f"{self.counts[status]} {status}" for status in ("proved", "tested", "refuted")
+            )
             terminalreporter.write_line(f"flowlaw: {', '.join(counts)}")

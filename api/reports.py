@@ -25,9 +25,14 @@ def jsonable(value: Any) -> Any:
             return {key: jsonable(item) for key, item in value.items()}
         return [jsonable(pair) for pair in value.items()]
     if isinstance(value, list | tuple | set | frozenset):
-        return [jsonable(item) for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))]
+        return [
+            jsonable(item)
+            for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))
+        ]
     if dataclasses.is_dataclass(value):
-        return {f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr}
+        return {
+            f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr
+        }
     return repr(value)
 
 

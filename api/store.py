@@ -73,7 +73,10 @@ class Slot:
         with suppress(Exception):
             stored = json.loads(self.path.read_text(encoding="utf-8"))
             if stored["version"] == FORMAT_VERSION:
-                return [Layout(self._mapped(_decode, x["inputs"]), int(x["schedule"])) for x in stored["layouts"]]
+                return [
+                    Layout(self._mapped(_decode, x["inputs"]), int(x["schedule"]))
+                    for x in stored["layouts"]
+                ]
         return []
 
     def save(self, layouts: Sequence[Layout]) -> None:

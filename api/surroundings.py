@@ -10,7 +10,9 @@ from typing import Any
 class Surroundings:
     defaults: dict[str, Any] = field(default_factory=dict)
     require_proof: bool = False
-    store: Callable[[], Path] | None = None  # makes the folder that keeps counterexamples between runs
+    store: Callable[[], Path] | None = (
+        None  # makes the folder that keeps counterexamples between runs
+    )
     test: str = ""
     statuses: list[str] = field(default_factory=list)
 

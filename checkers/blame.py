@@ -17,7 +17,9 @@ MOST_STEPS = 300
 
 def _records(trial: Trial, node: plan.Plan) -> Any:
     try:
-        return Rows([normalise(x) for task in trial.backend.evaluator.run_stages(node) for x in task()])
+        return Rows(
+            [normalise(x) for task in trial.backend.evaluator.run_stages(node) for x in task()]
+        )
     except Exception as error:
         return Raised.of(error)
 
@@ -30,18 +32,23 @@ def differing_step(left: Trial, right: Trial, same: Same) -> Location | None:
     """Return the first line of `right` from which on it has data that `left` never has."""
     if where := _raising_line(left, right):
         return where
-    mine, theirs = (list(plan.ancestors(*(a.source for a in t.backend.actions))) for t in (right, left))
+    theirs = list(plan.ancestors(*(action.source for action in left.backend.actions)))
     known = [_records(left, node) for node in theirs[-MOST_STEPS:]]
-    last_of_step = {node.step: node for node in mine[-MOST_STEPS:]}
-    blamed = None
-    for step, node in reversed(last_of_step.items()):
+
+    def is_new(node: plan.Plan) -> bool:
         records = _records(right, node)
-        if any(same(records, other) for other in known):
+        return not any(same(records, other) for other in known)
+
+    if not right.backend.actions:
+        return right.subject.where
+    last = right.backend.actions[-1]
+    blamed: plan.Plan | plan.Action = last.source if last.step.method == "return" else last
+    sources = [action.source for action in reversed(right.backend.actions)]
+    for _ in range(MOST_STEPS):
+        if (found := next(filter(is_new, sources), None)) is None:
             break
-        blamed = step.where
-    called = [a.step.where for a in right.backend.actions if a.step.method != "return"]
-    made = [node.step.where for node in mine if node.parents]
-    return blamed or next(reversed(called or made), None) or right.subject.where
+        blamed, sources = found, list(found.parents)
+    return blamed.step.where or right.subject.where
 
 
 def sensitive_step(a: Trial, b: Trial, same: Same) -> tuple[Location | None, str | None]:
@@ -68,10 +75,15 @@ def _broken_law(step: Any, trial: Trial, same: Same) -> str | None:
     if isinstance(records, Raised):
         return None
     values = records.records
+    create: Any
     if isinstance(step, plan.Reduce):
         create, add, merge = adapters.identity, step.function, step.function
     elif isinstance(step, plan.Fold):
-        create, add, merge = adapters.FromZero(step.add, trial.backend.zeros[step]), step.add, step.merge
+        create, add, merge = (
+            adapters.FromZero(step.add, trial.backend.zeros[step]),
+            step.add,
+            step.merge,
+        )
     else:
         create, add, merge = step.create, step.add, step.merge
         values = [pair[1] for pair in values]
@@ -105,7 +117,11 @@ def applied(function: Any) -> Callable[..., Expression]:
         text = f"{name}({', '.join(argument.source for argument in arguments)})"
         try:
             failed = [x.value for x in arguments if isinstance(x.value, Raised)]
-            value = failed[0] if failed else snapshot(function)(*(copy_record(x.value) for x in arguments))
+            value = (
+                failed[0]
+                if failed
+                else snapshot(function)(*(copy_record(x.value) for x in arguments))
+            )
         except Exception as error:
             value = Raised.of(error)
         return Expression(value, text)
@@ -113,8 +129,13 @@ def applied(function: Any) -> Callable[..., Expression]:
     return apply
 
 
-def _laws(create: Any, add: Any, merge: Any, values: list[Any]) -> Iterator[tuple[str, Expression, Expression]]:
-    op, name = applied(merge), function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer f")
+def _laws(
+    create: Any, add: Any, merge: Any, values: list[Any]
+) -> Iterator[tuple[str, Expression, Expression]]:
+    op, name = (
+        applied(merge),
+        function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer f"),
+    )
     items = [Expression(value) for value in values]
     states = [Expression(applied(create)(item).value) for item in items]
     if isinstance(create, adapters.FromZero):

@@ -104,7 +104,9 @@ def isolated(
             return work(lambda *_: None)
     reader, writer = Pipe(duplex=False)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # the child uses no other thread's locks
+        warnings.simplefilter(
+            "ignore", DeprecationWarning
+        )  # the child uses no other thread's locks
         child = os.fork()
     if child == 0:
         _serve(work, writer, shared, seconds)
@@ -135,7 +137,9 @@ def _await(reader: Connection, deadline: float, shared: Sequence[Any], progress:
                 break
     except EOFError:
         if kind == "error":
-            answer = FlowlawError("the check's process died; the program may have exited or crashed")
+            answer = FlowlawError(
+                "the check's process died; the program may have exited or crashed"
+            )
     if isinstance(answer, BaseException):
         raise answer
     return answer

@@ -21,7 +21,9 @@ from flowlaw.spec.program import Job
 
 
 class Claim(Question):
-    def __init__(self, job: Job, claim: Callable[..., Any], inputs: Sequence[Input], options: Options):
+    def __init__(
+        self, job: Job, claim: Callable[..., Any], inputs: Sequence[Input], options: Options
+    ):
         super().__init__([job], inputs, options)
         try:
             inspect.signature(claim).bind(None, *inputs)
@@ -66,7 +68,10 @@ class Claim(Question):
         (trial,), answer = failure.trials, failure.note
         results = [(trial.subject.name, trial.outcome)]
         results += [(self.name, answer)] if answer is not trial.outcome else []
-        story = *stories.input_lines(trial.subject, self.inputs, trial.layout), *stories.columns(results)
+        story = (
+            *stories.input_lines(trial.subject, self.inputs, trial.layout),
+            *stories.columns(results),
+        )
         where = answer.where if isinstance(answer, Raised) else function_location(self.claim)
         found = stories.counterexample("claim", self.inputs, [trial], where=where, story=story)
         return f"{self.name} does not hold of {trial.subject.name}", found

@@ -13,7 +13,7 @@ from flowlaw.semantics.outcomes import Comparison
 
 
 class Equivalence(Question):
-    preferred_kind = "difference"
+    preferred_kind: str | None = "difference"
 
     @property
     def names(self) -> tuple[str, str]:
@@ -53,7 +53,9 @@ class Equivalence(Question):
         story = (
             *stories.input_lines(a.subject, self.inputs, a.layout),
             *stories.columns(list(zip(self.names, (a.outcome, b.outcome), strict=True))),
-            *stories.row_changes(a.outcome, b.outcome, self.names[1], Comparison(not self.options.ieee)),
+            *stories.row_changes(
+                a.outcome, b.outcome, self.names[1], Comparison(not self.options.ieee)
+            ),
         )
         where = blame.differing_step(a, b, self.same)
         found = stories.counterexample("difference", self.inputs, (a, b), where=where, story=story)

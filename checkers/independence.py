@@ -13,7 +13,13 @@ from flowlaw.semantics.layout import Layout
 def rearrangements(size: int) -> list[search.Arrangement]:
     """Return layouts to set against one partition. Swaps and rotations generate every order."""
     first, *rest = order = list(range(size))
-    found = [[[], order], [order, []], [[first], rest], [[*rest, first]], [[*rest[:1], first, *rest[1:]]]]
+    found = [
+        [[], order],
+        [order, []],
+        [[first], rest],
+        [[*rest, first]],
+        [[*rest[:1], first, *rest[1:]]],
+    ]
     found += [[order[:-1], order[-1:]], [[i] for i in order]]
     return [x for i, x in enumerate(found) if x != [order] and x not in found[:i]]
 

@@ -85,13 +85,16 @@ class Inquiry:
         self.inputs, self.options = question.inputs, question.options
         self.deadline = time.monotonic() + self.options.timeout
         code = [*question.code, *(f for x in self.inputs for f in (x.where, x.unique))]
-        self.stream = examples.examples(self.inputs, constants.mine(code), self.options.seed, self.options.ieee)
+        self.stream = examples.examples(
+            self.inputs, constants.mine(code), self.options.seed, self.options.ieee
+        )
         self.count = self.unmet = 0
         self.bound: int | None = None
         self.completed = False  # some program has returned, with records in every input
         self.returned: set[Subject] = set()  # those that have returned something but None
         self.silent: set[Subject] = set()
         self.last_raise: Trial | None = None
+        self.is_deterministic = False
         self.stall: FlowlawError | None = None
 
     def _share(self, part: float) -> float:
@@ -99,7 +102,10 @@ class Inquiry:
         return now + (self.deadline - now) * part
 
     def verdict(self) -> Verdict:
-        self.send("so far", FlowlawError("no example finished within the timeout", self.question.subjects[0].where))
+        self.send(
+            "so far",
+            FlowlawError("no example finished within the timeout", self.question.subjects[0].where),
+        )
         found = self._try_given() or self._fuzz(BEFORE_PROOF, self._share(0.3))
         proof: Proof | str = "a counterexample was found first"
         if found is None:
@@ -114,7 +120,9 @@ class Inquiry:
         self._require_a_real_test(found)
         if found is not None:
             fault = "A fault in flowlaw: it had proved the opposite. Please report it."
-            return replace(self._refuted(*found), reason=fault if isinstance(proof, Proof) else None)
+            return replace(
+                self._refuted(*found), reason=fault if isinstance(proof, Proof) else None
+            )
         if not isinstance(proof, Proof):
             return self._tested(proof)
         scripts = tuple(o.smtlib() for o in proof.obligations) if self.options.smtlib else ()
@@ -122,15 +130,21 @@ class Inquiry:
         return Verdict("proved", self.question.holds, proof.method, proof.assumptions, **details)  # type: ignore[arg-type]
 
     def _tested(self, reason: str) -> Verdict:
-        reason += f"; and {self.stall.where or 'the program'}: {self.stall.message}" if self.stall else ""
-        return Verdict("tested", self.question.holds, examples=self.count, bound=self.bound, reason=reason)
+        reason += (
+            f"; and {self.stall.where or 'the program'}: {self.stall.message}" if self.stall else ""
+        )
+        return Verdict(
+            "tested", self.question.holds, examples=self.count, bound=self.bound, reason=reason
+        )
 
     # Testing
 
     def _run(self, subject: Subject, layout: Layout) -> Trial:
         trial = try_out(subject, self.inputs, layout)
         if isinstance(trial.outcome, Raised):
-            if all(layout.records) and (self.last_raise is None or _size(layout) < _size(self.last_raise.layout)):
+            if all(layout.records) and (
+                self.last_raise is None or _size(layout) < _size(self.last_raise.layout)
+            ):
                 self.last_raise = trial
         else:
             self.completed |= all(layout.records)
@@ -143,6 +157,8 @@ class Inquiry:
         try:
             with budget.until(min(time.monotonic() + limit, self.deadline)):
                 failure = self.question.failure(self._run, layouts)
+                if failure is not None and not self.is_deterministic:
+                    self._require_determinism(failure)
                 if failure is None or self.options.ieee:
                     return failure
                 exactly = lambda subject, layout: try_out(subject, self.inputs, layout, True)  # noqa: E731
@@ -152,9 +168,17 @@ class Inquiry:
             return None
         except (OutOfTime, MemoryError) as stop:
             if self.stall is None and (time.monotonic() < self.deadline or not self.count):
-                what = "ran out of memory" if isinstance(stop, MemoryError) else "did not return in time"
+                what = (
+                    "ran out of memory"
+                    if isinstance(stop, MemoryError)
+                    else "did not return in time"
+                )
                 records = layouts[0].records
-                shown = f"the input {records!r}" if _size(layouts[0]) <= 8 else f"{_size(layouts[0])} records"
+                shown = (
+                    f"the input {records!r}"
+                    if _size(layouts[0]) <= 8
+                    else f"{_size(layouts[0])} records"
+                )
                 self.stall = FlowlawError(f"the program {what} on {shown}", error_location(stop))
             self.count -= 1
             return None
@@ -164,25 +188,38 @@ class Inquiry:
         given = [[replay[0], replay[-1]]] if replay and self._admits(replay[0]) else []
         if self.inputs and all(x.samples and not x.plain for x in self.inputs):
             whole = [x.admitted(x.samples[:200]) for x in self.inputs]
-            given += [[examples.plain_layout(whole), Layout([x[: len(x) // 2], x[len(x) // 2 :]] for x in whole)]]
+            given += [
+                [
+                    examples.plain_layout(whole),
+                    Layout([x[: len(x) // 2], x[len(x) // 2 :]] for x in whole),
+                ]
+            ]
         return next(filter(None, map(self._examine, given)), None)
 
     def _admits(self, layout: Layout) -> bool:
         return len(layout) == len(self.inputs) and all(
-            given.admits(records) and (given.type is None or all(types.conforms(r, given.type) for r in records))
+            given.admits(records)
+            and (given.type is None or all(types.conforms(r, given.type) for r in records))
             for given, records in zip(self.inputs, layout.records, strict=True)
         )
 
     def _examine(self, layouts: Sequence[Layout]) -> tuple[Example, Failure] | None:
-        if not self._admits(layouts[0]):
+        sides = zip(self.inputs, *(layout.records for layout in layouts), strict=True)
+        if not self._admits(layouts[0]) or any(
+            x.ordered and repr(a) != repr(b) for x, a, b in sides
+        ):
             return None
         self.count += 1
         failure = self._test(layouts)
-        return failure and (Example.of(layouts), failure)
+        return None if failure is None else (Example.of(layouts), failure)
 
-    def _fuzz(self, more: int, deadline: float, capped: bool = True) -> tuple[Example, Failure] | None:
+    def _fuzz(
+        self, more: int, deadline: float, capped: bool = True
+    ) -> tuple[Example, Failure] | None:
         for number, layouts in enumerate(itertools.islice(self.stream, more)):
-            if (time.monotonic() > deadline and self.count) or (capped and self.count >= self.options.examples):
+            if (time.monotonic() > deadline and self.count) or (
+                capped and self.count >= self.options.examples
+            ):
                 break
             if number % 50 == 49:
                 self.send("progress", f"testing: {self.count} examples")
@@ -203,15 +240,17 @@ class Inquiry:
                 break
             self._fuzz(1, deadline, capped=False)
         if silent := [s for s in self.question.subjects if s in self.silent - self.returned]:
-            raise FlowlawError(f"{silent[0].name} returns nothing; return its result", silent[0].where)
+            raise FlowlawError(
+                f"{silent[0].name} returns nothing; return its result", silent[0].where
+            )
         if self.completed:
             return
         if self.last_raise is not None:
             trial = self.last_raise
             raise FlowlawError(
                 f"{trial.subject.name} raises on every non-empty input that was tried. On "
-                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}. Is the element "
-                "type right? A job that parses its records needs a sample(...) of them",
+                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}. "
+                "Is the element type right? A job that parses its records needs a sample(...)",
                 trial.outcome.where or trial.subject.where,
             )
         if self.stall is not None:
@@ -237,7 +276,9 @@ class Inquiry:
             with budget.until(deadline := self._share(0.6)):
                 return self.question.prove(Attempt(self.inputs, self.options.ieee, deadline))
         except Unsupported as obstacle:
-            return str(Unsupported(obstacle.message, obstacle.where or self.question.subjects[0].where))
+            return str(
+                Unsupported(obstacle.message, obstacle.where or self.question.subjects[0].where)
+            )
         except (OutOfTime, MemoryError, RecursionError):
             reason = "the proof ran out of time or memory; a longer timeout may help"
         except Exception as fault:
@@ -246,7 +287,9 @@ class Inquiry:
             reason = f"the prover failed with {fault!r}"
         return str(Unsupported(reason, self.question.subjects[0].where))
 
-    def _search(self, sizes: int = LARGEST_SEARCH, most: int | None = None) -> tuple[Example, Failure] | None:
+    def _search(
+        self, sizes: int = LARGEST_SEARCH, most: int | None = None
+    ) -> tuple[Example, Failure] | None:
         deadline, complete = self._share(0.6), most is None
         try:
             with budget.until(deadline):
@@ -270,15 +313,18 @@ class Inquiry:
     # Reporting
 
     def _refuted(self, example: Example, failure: Failure) -> Verdict:
-        self._require_determinism(failure)
         self.send("so far", self._report(failure))
         if self.question.preferred_kind not in (None, failure.kind):
             deadline = self._share(0.3)
-            others = filter(None, (self._fuzz(1, deadline, capped=False) for _ in range(SECOND_LOOK)))
-            example, failure = next((x for x in others if x[1].kind != failure.kind), (example, failure))
+            others = filter(
+                None, (self._fuzz(1, deadline, capped=False) for _ in range(SECOND_LOOK))
+            )
+            example, failure = next(
+                (x for x in others if x[1].kind != failure.kind), (example, failure)
+            )
         example, failure = self._shrunk(example, failure)
         # Shrinking can end in a local minimum, so look afresh among smaller inputs.
-        while 1 < (size := len(example.places)) and (smaller := self._smaller(size, failure.kind)):
+        while (size := len(example.places)) > 1 and (smaller := self._smaller(size, failure.kind)):
             example, failure = self._shrunk(*smaller)
         return self._report(failure)
 
@@ -286,7 +332,9 @@ class Inquiry:
         if size > 8:
             return None
         deadline = self._share(0.3)
-        for layouts in itertools.islice(filter(None, itertools.islice(self.stream, 1000)), SECOND_LOOK):
+        for layouts in itertools.islice(
+            filter(None, itertools.islice(self.stream, 1000)), SECOND_LOOK
+        ):
             example = Example.of(layouts)
             longest = sorted(example.places, key=lambda place: place[1])
             if time.monotonic() > deadline:
@@ -316,9 +364,12 @@ class Inquiry:
         return shrinker.best, latest[-1]
 
     def _require_determinism(self, failure: Failure) -> None:
+        self.is_deterministic = True
         with suppress(OutOfTime), budget.until(self._share(0.3)):
             for trial in failure.trials * 3:
-                if not self.question.same(trial.outcome, self._run(trial.subject, trial.layout).outcome):
+                if not self.question.same(
+                    trial.outcome, self._run(trial.subject, trial.layout).outcome
+                ):
                     raise FlowlawError(
                         f"{trial.subject.name} gives different results on the same records in the "
                         "same layout. Does it use chance, the clock or outside state?",

@@ -68,7 +68,14 @@ class Side:
 class Equation(Equivalence):
     preferred_kind = None
 
-    def __init__(self, law: Law, functions: Sequence[Function], constants: Sequence[Any], inputs: Sequence[Input], options: Options) -> None:
+    def __init__(
+        self,
+        law: Law,
+        functions: Sequence[Function],
+        constants: Sequence[Any],
+        inputs: Sequence[Input],
+        options: Options,
+    ) -> None:
         sides = [Job(Side(side, (*functions,), (*constants,))) for side in (law.left, law.right)]
         for job in sides:
             job.name, job.where = function_name(functions[0]), function_location(functions[0])
@@ -77,7 +84,11 @@ class Equation(Equivalence):
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
         left, right = (run(subject, layouts[0]) for subject in self.subjects)
-        return None if self.same(left.outcome, right.outcome) else Failure(self.law.name, (left, right))
+        return (
+            None
+            if self.same(left.outcome, right.outcome)
+            else Failure(self.law.name, (left, right))
+        )
 
     def searches(self, size: int) -> Iterator[search.Question]:
         if size == 1 or not self.inputs[0].plain:
@@ -85,7 +96,10 @@ class Equation(Equivalence):
 
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         found = stories.counterexample(self.law.name, self.inputs, failure.trials)
-        arguments = *map(blame.applied, self.functions), *map(Expression, [*self.constants, *found.inputs])
+        arguments = (
+            *map(blame.applied, self.functions),
+            *map(Expression, [*self.constants, *found.inputs]),
+        )
         sides = [side(*arguments) for side in (self.law.left, self.law.right)]
         headline = f"{self.subjects[0].name.replace('<lambda>', 'f')} {self.law.breach}"
         found = replace(
@@ -93,12 +107,16 @@ class Equation(Equivalence):
             inputs=found.inputs if self.law is HOMOMORPHISM else [found.inputs],
             outcomes=[x[0] if isinstance(x, tuple) else x for x in found.outcomes],
             where=self.subjects[0].where,
-            law=stories.clipped(f"{headline}: {', '.join(str(side) for side in sides if side.text)}"),
+            law=stories.clipped(
+                f"{headline}: {', '.join(str(side) for side in sides if side.text)}"
+            ),
         )
         return headline, found
 
 
-def _all_of(claim: str, equations: Sequence[Callable[[Options], Equation]], options: Options) -> Verdict:
+def _all_of(
+    claim: str, equations: Sequence[Callable[[Options], Equation]], options: Options
+) -> Verdict:
     deadline, verdicts = time.monotonic() + options.timeout, []
     for left, equation in zip(range(len(equations), 0, -1), equations, strict=True):
         share = max(deadline - time.monotonic(), 0.1) / left
@@ -136,7 +154,9 @@ def monoid(op: Function, element: Input, zero: Any, commutative: bool, options: 
     return _all_of(f"{function_name(op)} forms a {structure}", equations, options)
 
 
-def homomorphism(f: Function, combine: Function, element: Input, min_size: int, options: Options) -> Verdict:
+def homomorphism(
+    f: Function, combine: Function, element: Input, min_size: int, options: Options
+) -> Verdict:
     _require_functions(f, combine)
     if element.unique is not None:
         raise FlowlawError("homomorphism does not take unique=, since two lists are joined")

@@ -34,7 +34,9 @@ def columns(rows: Sequence[tuple[str, Any]]) -> list[str]:
 
 
 def input_lines(subject: Subject, inputs: Sequence[Input], layout: Layout) -> list[str]:
-    size = sum(len(records) for x, records in zip(inputs, layout.records, strict=True) if not x.plain)
+    size = sum(
+        len(records) for x, records in zip(inputs, layout.records, strict=True) if not x.plain
+    )
     lines = [f"  {subject.input_name(i)} = {_parts(x, layout[i])}" for i, x in enumerate(inputs)]
     return [f"on {counted(size, 'record')}:", *lines]
 
@@ -54,9 +56,13 @@ def row_changes(a: Any, b: Any, owner: str, comparison: Comparison) -> list[str]
     return [f"{label} {owner}: {shown(Rows(rows))}" for label, rows in changes if rows]
 
 
-def counterexample(kind: str, inputs: Sequence[Input], trials: Sequence[Trial], **details: Any) -> Counterexample:
+def counterexample(
+    kind: str, inputs: Sequence[Input], trials: Sequence[Trial], **details: Any
+) -> Counterexample:
     records = zip(inputs, trials[0].layout.records, strict=True)
-    outcomes = [t.outcome.error if isinstance(t.outcome, Raised) else to_python(t.outcome) for t in trials]
+    outcomes = [
+        t.outcome.error if isinstance(t.outcome, Raised) else to_python(t.outcome) for t in trials
+    ]
     return Counterexample(
         kind,
         [some[0] if given.plain else some for given, some in records],
@@ -66,15 +72,23 @@ def counterexample(kind: str, inputs: Sequence[Input], trials: Sequence[Trial], 
     )
 
 
-def layout_dependence(inputs: Sequence[Input], a: Trial, b: Trial, same: blame.Same) -> tuple[str, Counterexample]:
+def layout_dependence(
+    inputs: Sequence[Input], a: Trial, b: Trial, same: blame.Same
+) -> tuple[str, Counterexample]:
     def label(layout: Layout) -> str:
         names = [f"{a.subject.input_name(i)} = " * (len(inputs) > 1) for i in range(len(inputs))]
-        parts = "; ".join(name + _parts(x, p) for name, x, p in zip(names, inputs, layout, strict=True))
-        return (parts or "the program's own data") + " (another arrival order)" * bool(layout.schedule)
+        parts = "; ".join(
+            name + _parts(x, p) for name, x, p in zip(names, inputs, layout, strict=True)
+        )
+        return (parts or "the program's own data") + " (another arrival order)" * bool(
+            layout.schedule
+        )
 
     size = sum(len(r) for x, r in zip(inputs, a.layout.records, strict=True) if not x.plain)
     table = columns([(label(trial.layout), trial.outcome) for trial in (a, b)])
     story = f"the same {counted(size, 'record') if inputs else 'job'} in two layouts:", *table
     where, law = blame.sensitive_step(a, b, same)
-    found = counterexample("layout", inputs, (a, b), where=where, law=law and clipped(law), story=story)
+    found = counterexample(
+        "layout", inputs, (a, b), where=where, law=law and clipped(law), story=story
+    )
     return f"{a.subject.name} depends on partitioning", found

@@ -26,9 +26,15 @@ class Trial:
     exactly: bool
 
 
-def try_out(subject: Subject, inputs: Sequence[Input], layout: Layout, exactly: bool = False) -> Trial:
+def try_out(
+    subject: Subject, inputs: Sequence[Input], layout: Layout, exactly: bool = False
+) -> Trial:
     data = Layout(exact.twin([*layout]), layout.schedule) if exactly else layout
-    backend = Recorder(data, subject.files) if isinstance(subject, Script) else Reference(data, subject.api)
+    backend = (
+        Recorder(data, subject.files)
+        if isinstance(subject, Script)
+        else Reference(data, subject.api)
+    )
     if exactly:
         backend.real = exact.Exact  # type: ignore[assignment,method-assign]
     if isinstance(backend, Recorder) and isinstance(subject, Script):

@@ -26,14 +26,19 @@ class Trace:
 
     @property
     def steps(self) -> list[plan.Step]:
-        nodes = (x for a in self.actions for x in (*plan.ancestors(a.source), a))
+        nodes: Any = (x for a in self.actions for x in (*plan.ancestors(a.source), a))
         return list(dict.fromkeys(x.step for x in nodes if x.step.method != "return"))
 
 
 def trace(
-    job: Job, inputs: Sequence[Input], timeout: float, backend: Callable[[Layout, str], Reference] = Reference
+    job: Job,
+    inputs: Sequence[Input],
+    timeout: float,
+    backend: Callable[[Layout, str], Reference] = Reference,
 ) -> Trace:
-    stream = filter(None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES))
+    stream = filter(
+        None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES)
+    )
     traces: list[Trace] = []
     raised: Any = None
     try:
@@ -49,7 +54,11 @@ def trace(
         if not traces:
             raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
     if not traces:
-        what = f"{job.name} {raised!r} on every input tried" if raised else "no records meet the constraints"
+        what = (
+            f"{job.name} {raised!r} on every input tried"
+            if raised
+            else "no records meet the constraints"
+        )
         raise FlowlawError(f"{what}. Is the element type right?", raised and raised.where)
     outlines = [[(step.method, step.where) for step in found.steps] for found in traces]
     longest = max(traces, key=lambda found: len(found.steps))

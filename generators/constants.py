@@ -24,7 +24,8 @@ def mine(roots: Iterable[Any]) -> Constants:
     """Return the numbers and strings that `roots` can reach, in the same order in every process."""
     numbers: set[int | float] = set()
     texts: set[str] = set()
-    stack, seen = list(roots), {}
+    stack = list(roots)
+    seen: dict[int, Any] = {}
     while stack and len(seen) < MOST_OBJECTS:
         item = stack.pop()
         if id(item) in seen:

@@ -34,7 +34,10 @@ def random_layout(
         [list(some)] if given.plain else scattered(chance, some, given.ordered)
         for given, some in zip(inputs, records, strict=True)
     ]
-    return Layout(parts, chance.choice((0, chance.randrange(1, 1000))) if inputs else chance.randrange(1, 1000))
+    return Layout(
+        parts,
+        chance.choice((0, chance.randrange(1, 1000))) if inputs else chance.randrange(1, 1000),
+    )
 
 
 def examples(

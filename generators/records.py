@@ -51,7 +51,9 @@ class Records:
         if given.type is None:
             return self.chance.choice(pool)
         if given.samples and self.chance.random() < 0.9:
-            record = self.chance.choice(given.samples[: self.spread * 4] if self.signed else given.samples)
+            record = self.chance.choice(
+                given.samples[: self.spread * 4] if self.signed else given.samples
+            )
             return self.varied(record, given.type, given.samples) if self._odd() else record
         return self.value(given.type)
 
@@ -60,7 +62,9 @@ class Records:
         chance = self.chance
         if isinstance(kind, types.Struct) and kind.fields:
             parts, i = kind.split(value), chance.randrange(len(kind.fields))
-            parts[i] = self.varied(parts[i], kind.fields[i], [kind.split(chance.choice(samples))[i]])
+            parts[i] = self.varied(
+                parts[i], kind.fields[i], [kind.split(chance.choice(samples))[i]]
+            )
             return kind.build(parts)
         if not isinstance(value, str):
             return chance.choice((self.value(kind), chance.choice(samples)))
@@ -138,7 +142,9 @@ class Records:
         def word() -> str:
             if numeric and chance.random() < 0.8:
                 return str(self._int())
-            text = chance.choice(chance.choice((known or WORDS, known or ODD_TEXTS, WORDS, ODD_TEXTS)))
+            text = chance.choice(
+                chance.choice((known or WORDS, known or ODD_TEXTS, WORDS, ODD_TEXTS))
+            )
             return chance.choice((text, text, text, text.capitalize(), text.swapcase()))
 
         return separator.join(word() for _ in range(chance.choice((1, 1, 1, 2, 2, 3, 4, 6))))

@@ -1,8 +1,9 @@
 """Makes a failing example smaller: fewest records, then fewest partitions, then smallest values."""
 
+import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,7 +41,10 @@ class Example:
     def layouts(self) -> list[Layout]:
         return [
             Layout(
-                ([[some[n] for n in part if n in some] for part in parts] for some, parts in zip(self.records, shape, strict=True)),
+                (
+                    [[some[n] for n in part if n in some] for part in parts]
+                    for some, parts in zip(self.records, shape, strict=True)
+                ),
                 schedule,
             )
             for shape, schedule in zip(self.shapes, self.schedules, strict=True)
@@ -52,11 +56,17 @@ class Example:
 
     def without(self, places: Sequence[Place]) -> "Example":
         gone = set(places)
-        kept = ({n: x for n, x in some.items() if (i, n) not in gone} for i, some in enumerate(self.records))
+        kept = (
+            {n: x for n, x in some.items() if (i, n) not in gone}
+            for i, some in enumerate(self.records)
+        )
         return replace(self, records=tuple(kept))
 
     def with_record(self, place: Place, record: Any) -> "Example":
-        changed = (some | {place[1]: record} if i == place[0] else some for i, some in enumerate(self.records))
+        changed = (
+            some | {place[1]: record} if i == place[0] else some
+            for i, some in enumerate(self.records)
+        )
         return replace(self, records=tuple(changed))
 
     def with_parts(self, layout: int, index: int, parts: Sequence[tuple[int, ...]]) -> "Example":
@@ -74,17 +84,22 @@ def weight(value: Any) -> tuple[float, ...]:
         return len(value) or 1.5, sum((ord(letter) - ord("a")) % 0x110000 for letter in value)
     if not math.isfinite(value) if isinstance(value, float) else False:
         return (math.inf,)
-    return abs(value) + (0.5 if value < 0 else 0) + (0 if value == int(value) else 2), len(repr(value))
+    return abs(value) + (0.5 if value < 0 else 0) + (0 if value == int(value) else 2), len(
+        repr(value)
+    )
 
 
 def simpler_scalars(value: Any) -> list[Any]:
     if isinstance(value, str):
         size = len(value)
-        found = ["a", "b", "c", "", value[: size // 2], value[size // 2 :]]
+        found: list[Any] = ["a", "b", "c", "", value[: size // 2], value[size // 2 :]]
         found += [value[:i] + x + value[i + 1 :] for x in ("", "a") for i in range(min(size, 40))]
     elif type(value) in (int, float) and value - value == 0:
         whole = int(value)
-        steps = (whole - int(math.copysign(abs(whole) >> k, whole)) for k in range(1, min(abs(whole).bit_length(), 64) + 1))
+        steps = (
+            whole - int(math.copysign(abs(whole) >> k, whole))
+            for k in range(1, min(abs(whole).bit_length(), 64) + 1)
+        )
         found = [type(value)(n) for n in (0, 1, -1, 2, 3, 4, abs(whole), whole, *steps)]
         found += [0.5, 1.5] if type(value) is float else []
     else:
@@ -99,6 +114,11 @@ def simpler(value: Any, kind: types.Type) -> Iterator[Any]:
         case types.OneOf(options):
             own = next(i for i, option in enumerate(options) if types.conforms(value, option))
             yield from (x.value for x in options[:own] if isinstance(x, types.Constant))
+            for fewer in options:  # a dict without one of its optional keys
+                if isinstance(fewer, types.Struct) and type(value) is fewer.cls is dict:
+                    yield from (
+                        [fewer.build(fewer.split(value))] if {*fewer.names} < {*value} else []
+                    )
             yield from simpler(value, options[own])
         case types.Struct(_, _, fields):
             parts = kind.split(value)
@@ -118,7 +138,9 @@ def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any]) -> Any:
         case types.OneOf(options):
             return map_scalars(value, next(o for o in options if types.conforms(value, o)), f)
         case types.Struct(_, _, fields):
-            return kind.build(map_scalars(*pair, f) for pair in zip(kind.split(value), fields, strict=True))
+            return kind.build(
+                map_scalars(*pair, f) for pair in zip(kind.split(value), fields, strict=True)
+            )
         case types.Many(cls, element):
             return cls(map_scalars(item, element, f) for item in kind.split(value))
     return value
@@ -159,7 +181,10 @@ class Shrinker:
             if example.schedules[number]:
                 yield replace(example, schedules=_put(example.schedules, number, 0))
             for index, parts in enumerate(shape):
-                merged = [[*parts[:i], parts[i] + parts[i + 1], *parts[i + 2 :]] for i in range(len(parts) - 1)]
+                merged = [
+                    [*parts[:i], parts[i] + parts[i + 1], *parts[i + 2 :]]
+                    for i in range(len(parts) - 1)
+                ]
                 whole = [[sum(parts, ())]] if len(parts) > 2 else []
                 yield from (example.with_parts(number, index, new) for new in whole + merged)
                 numbers = iter(sorted(sum(parts, ())))
@@ -169,7 +194,9 @@ class Shrinker:
 
     def _mapped(self, example: Example, f: Callable[[Any], Any]) -> Example:
         records = (
-            some if x.type is None else {n: map_scalars(r, x.type, f) for n, r in some.items()}
+            some
+            if x.type is None or _is_parsed(x)
+            else {n: map_scalars(r, x.type, f) for n, r in some.items()}
             for x, some in zip(self.inputs, example.records, strict=True)
         )
         return replace(example, records=tuple(records))
@@ -180,10 +207,22 @@ class Shrinker:
         self._mapped(example, lambda x: seen.setdefault(repr(x), x))
         for name, value in seen.items():
             for new in simpler_scalars(value):
-                yield self._mapped(example, lambda x, name=name, new=new: new if repr(x) == name else x)  # type: ignore
+                yield self._mapped(example, functools.partial(_swapped, name, new))
 
     def _smaller_values(self, example: Example) -> Iterator[Example]:
         for index, number in example.places:
-            if (kind := self.inputs[index].type) is not None:
-                for record in simpler(example.records[index][number], kind):
-                    yield example.with_record((index, number), record)
+            given, record = self.inputs[index], example.records[index][number]
+            if _is_parsed(given):
+                options: Iterable[Any] = [] if record in given.samples else given.samples[:10]
+            else:
+                options = [] if given.type is None else simpler(record, given.type)
+            yield from (example.with_record((index, number), option) for option in options)
+
+
+def _swapped(old: str, new: Any, value: Any) -> Any:
+    return new if repr(value) == old else value
+
+
+def _is_parsed(given: Input) -> bool:
+    """Sample lines have a format that shrinking would not know how to keep."""
+    return bool(given.samples) and given.type == types.Scalar(str)

@@ -39,10 +39,12 @@ def records(element: Any, floats: str = "real") -> st.SearchStrategy[Any]:
     given = as_input(element)
     found = given.strategy if given.type is None else _values(given.type, floats == "ieee")
     found = st.sampled_from(given.samples) | found if given.samples else found
-    return found if given.where is None else found.filter(given.where)  # type: ignore[no-any-return]
+    return found if given.where is None else found.filter(given.where)
 
 
-def datasets(element: Any, max_size: int = 12, floats: str = "real") -> st.SearchStrategy[list[Any]]:
+def datasets(
+    element: Any, max_size: int = 12, floats: str = "real"
+) -> st.SearchStrategy[list[Any]]:
     """Return a strategy for lists of records that meet the constraints of `element`."""
     given = as_input(element)
     sizes = {"min_size": given.min_size, "max_size": max(max_size, given.min_size)}

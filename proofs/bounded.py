@@ -36,15 +36,26 @@ class Bounded(Symbolic):
         return Items(left.rows + right.rows)
 
     def ordered(self, pairs: Items, descending: bool) -> Items:
-        m, flipped = self.m, lambda key: v.Descending(key) if descending else key
-        keys = [(flipped(row.value[0]), i) for i, row in enumerate(pairs.rows)]
+        m = self.m
+        keys = [
+            (v.Descending(key) if descending else key, i)
+            for i, (key, _) in enumerate(v.values_of(pairs))
+        ]
         places = [
-            t.plus(*(t.as_int(t.and_(r.guard, bags.before(m, k, key))) for r, k in zip(pairs.rows, keys, strict=True)))
+            t.plus(
+                *(
+                    t.as_int(t.and_(r.guard, bags.before(m, k, key)))
+                    for r, k in zip(pairs.rows, keys, strict=True)
+                )
+            )
             for key in keys
         ]
         rows = []
         for place in map(t.const, range(len(keys))):
-            here = [(t.and_(r.guard, t.eq(p, place)), r.value[1]) for r, p in zip(pairs.rows, places, strict=True)]
+            here = [
+                (t.and_(r.guard, t.eq(p, place)), r.value[1])
+                for r, p in zip(pairs.rows, places, strict=True)
+            ]
             rows.append(Row((), t.or_(*(guard for guard, _ in here)), v.choose(here)))
         return Items(bags.live(rows))
 
@@ -79,7 +90,7 @@ class Bounded(Symbolic):
         def fold(entries: Sequence[tuple[Term, Any]], first: Any, step: Any, start: Any) -> Any:
             started, state = (t.FALSE, NOTHING) if start is NO_ZERO else (t.TRUE, start)
             for guard, value in entries:
-                cases = [(t.and_(guard, t.not_(started)), lambda value=value: first(value))]
+                cases = [(t.and_(guard, t.not_(started)), functools.partial(first, value))]
                 cases += [(t.and_(guard, started), functools.partial(step, state, value))]
                 options = [(t.and_(t.not_(guard), started), state)]
                 for condition, apply in cases:

@@ -75,7 +75,9 @@ class Encoder:
         key = key, term.sort, tuple(arg.sort for arg in term.args)
         if key not in self._functions:
             name = f"{_identifier(str(term.data or term.op))}_{len(self._functions)}"
-            self._functions[key] = z3.Function(name, *(a.sort() for a in args), self.sort(term.sort))
+            self._functions[key] = z3.Function(
+                name, *(a.sort() for a in args), self.sort(term.sort)
+            )
         return self._functions[key](*args)
 
     def _encode(self, term: Term, args: list[Any]) -> Any:
@@ -120,11 +122,15 @@ class Encoder:
         if term.sort == t.INT:
             return found.as_long()
         if term.sort == t.REAL:
-            return Fraction((found.approx(20) if z3.is_algebraic_value(found) else found).as_fraction())
+            return Fraction(
+                (found.approx(20) if z3.is_algebraic_value(found) else found).as_fraction()
+            )
         if term.sort == t.FP:
             return _read_float(found)
         size = z3.simplify(z3.Length(found)).as_long()
-        codes = [z3.simplify(z3.StrToCode(z3.SubString(found, i, 1))).as_long() for i in range(size)]
+        codes = [
+            z3.simplify(z3.StrToCode(z3.SubString(found, i, 1))).as_long() for i in range(size)
+        ]
         shift = (model.eval(self._plane, model_completion=True).as_long() - 2) * PLANE
         return "".join(chr(code if code < 2 * PLANE else code + max(shift, 0)) for code in codes)
 
@@ -152,4 +158,6 @@ def _read_float(found: Any) -> float:
 
 
 def _identifier(name: str) -> str:
-    return "x" + "".join(letter if letter.isascii() and letter.isalnum() else "_" for letter in name)
+    return "x" + "".join(
+        letter if letter.isascii() and letter.isalnum() else "_" for letter in name
+    )

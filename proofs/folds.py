@@ -62,7 +62,7 @@ class Fold:
         self._selections: dict[tuple[int, ...], list[Any] | None] = {}
 
     def result(self, may_raise: bool = True) -> Any:
-        """Return the accumulator. If `may_raise`, the caller sees to items that `create` fails on."""
+        """Return the accumulator. If `may_raise`, the caller sees to errors in `create`."""
         m, reducer = self.m, self.reducer
         self.rows = []
         for row in bags.opened(m, self.items.ranked):
@@ -85,7 +85,9 @@ class Fold:
         some = m.simplified(compare.some(m, self.rows))
         if (zeros := self.form.split(reducer.zero)) is None:
             return v.choose([(some, self.form.join(fields)), (t.not_(some), reducer.zero)])
-        return self.form.join([_unless_empty(some, *pair) for pair in zip(fields, zeros, strict=True)])
+        return self.form.join(
+            [_unless_empty(some, *pair) for pair in zip(fields, zeros, strict=True)]
+        )
 
     # Reachable accumulators
 
@@ -100,7 +102,11 @@ class Fold:
             with m.given(self.x.guard, self.x.vars):
                 self.added = reducer.add(self._whole(self.a), self.item)
             self.merged = self._merge(self.a, self.b) if reducer.merge else None
-            results = [r.value for r in (self.added, self.merged) if r and not isinstance(r.value, v.Poison)]
+            results = [
+                r.value
+                for r in (self.added, self.merged)
+                if r and not isinstance(r.value, v.Poison)
+            ]
             wider = Form(m, self.form.examples + results)
             if wider.summary() == self.form.summary():
                 self.created = self._fields(created)
@@ -142,13 +148,17 @@ class Fold:
         self.invariant = [
             predicate
             for predicate in states.candidate_invariants(self.form, code)
-            if self.prover.solver.proves(start, predicate(self.created), _efforts(predicate(self.created)))
+            if self.prover.solver.proves(
+                start, predicate(self.created), _efforts(predicate(self.created))
+            )
         ]
         while True:
             kept = [
                 predicate
                 for predicate in self.invariant
-                if all(self._law(predicate(self._fields(r.value)), t.not_(r.raises)) for r in results)
+                if all(
+                    self._law(predicate(self._fields(r.value)), t.not_(r.raises)) for r in results
+                )
             ]
             if len(kept) == len(self.invariant):
                 return
@@ -160,7 +170,11 @@ class Fold:
         if any(r.raises is not t.FALSE for r in results):
             return False
         fields = zip(*(self._fields(r.value) for r in results), strict=True)
-        return all(isinstance(x, Term) and x.op == "add" and a in x.args for a, xs in zip(self.a, fields, strict=True) for x in xs)
+        return all(
+            isinstance(x, Term) and x.op == "add" and a in x.args
+            for a, xs in zip(self.a, fields, strict=True)
+            for x in xs
+        )
 
     def _require_no_raising(self) -> None:
         merge_raises = self.merged.raises if self.merged else t.FALSE
@@ -176,7 +190,9 @@ class Fold:
             fields = self.form.split(m.pruned(merged.value)) or [None] * len(self.a)
             claims += [t.not_(merged.raises), *map(functools.partial(alike, m), fields, self.a)]
         if not self._law(t.and_(*claims)):
-            m.refuse(f"the zero is not neutral for {self.reducer.name}, and enters once per partition")
+            m.refuse(
+                f"the zero is not neutral for {self.reducer.name}, and enters once per partition"
+            )
         self.prover.note(m, f"the zero is neutral for {self.reducer.name}, however often it enters")
 
     # One field
@@ -198,7 +214,9 @@ class Fold:
         fields = self.form.blank()
         bound = t.variables(*v.terms_in(fields[index]))
         why = f"{what} was not proved associative and commutative"
-        return v.substitute(fields[index], dict(zip(bound, self.m.arbitrary(why, bound), strict=True)))
+        return v.substitute(
+            fields[index], dict(zip(bound, self.m.arbitrary(why, bound), strict=True))
+        )
 
     def _column(self, index: int) -> list[Row]:
         return [Row(r.vars, r.guard, self._fields(r.value[1])[index], r.rank) for r in self.rows]
@@ -206,7 +224,9 @@ class Fold:
     def _obeys(self, index: int, combines: Callable[[Any, Any, Any, bool], Term]) -> bool:
         """Prove `combines(result, left, right, is_merge)` of both `add` and `merge`."""
         added = self._fields(self.added.value)[index]
-        if not self._law(combines(added, self.a[index], self.created[index], False), self._item_is_fine):
+        if not self._law(
+            combines(added, self.a[index], self.created[index], False), self._item_is_fine
+        ):
             return False
         merged = self.merged and self._fields(self.merged.value)[index]
         return not self.merged or self._law(combines(merged, self.a[index], self.b[index], True))
@@ -214,12 +234,24 @@ class Fold:
     def _summed(self, index: int) -> list[Any] | None:
         m, options = self.m, self.form.leaves[index].options
         classes = {v.class_of(option) for option in options}
-        if not classes <= _WIDTH.keys() or not classes & {int, float} or (m.ieee and float in classes):
+        if (
+            not classes <= _WIDTH.keys()
+            or not classes & {int, float}
+            or (m.ieee and float in classes)
+        ):
             return None
         if not all(option is None or v.is_scalar(option) for option in options):
             return None
-        start = (self.form.split(self.reducer.zero) or [0] * len(self.a))[index] if not self.merged else 0
-        offset = _amount(start) if all(v.is_scalar(o) or o is None for _, o in v.variants(start)) else t.ZERO
+        start = (
+            (self.form.split(self.reducer.zero) or [0] * len(self.a))[index]
+            if not self.merged
+            else 0
+        )
+        offset = (
+            _amount(start)
+            if all(v.is_scalar(o) or o is None for _, o in v.variants(start))
+            else t.ZERO
+        )
 
         def adds(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
             amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
@@ -268,7 +300,9 @@ class Fold:
         def unites(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
             return alike(m, result, together(bags.unordered(rows_of(a) + rows_of(b))))
 
-        if cls is Counter and not self._law(states.has_positive_counts(m, rows_of(self.created[index]))):
+        if cls is Counter and not self._law(
+            states.has_positive_counts(m, rows_of(self.created[index]))
+        ):
             return None
         if not self._obeys(index, unites):
             return None
@@ -287,7 +321,9 @@ class Fold:
             if self.form.leaves[field].is_collection:
                 return None
             outputs = tuple(fields[field] for fields in results)
-            for other, (leaf, *inputs) in enumerate(zip(self.form.leaves, self.a, self.b, strict=True)):
+            for other, (leaf, *inputs) in enumerate(
+                zip(self.form.leaves, self.a, self.b, strict=True)
+            ):
                 reads = v.mentions(outputs, t.variables(*v.terms_in(tuple(inputs))))
                 if leaf.is_collection:
                     reads = bool(c.comprehensions_in(*v.terms_in(outputs)))
@@ -347,7 +383,7 @@ class Fold:
         return self._fields(entry(bags.pick(m, items, is_best, why))[1])
 
     def _symmetric(self, index: int) -> list[Any] | None:
-        """An order-free fold is some function of its rule and its bag, which is all that is kept."""
+        """An order-free fold is some function of its rule and its bag. Only that is kept."""
         m, needed = self.m, self._needs(index)
         if needed is None:
             return None
@@ -392,7 +428,9 @@ class Fold:
         given = self._holds(third), self._item_is_fine
         return all(self._law(compare.same(self.m, part(x), part(y)), *given) for x, y in laws)
 
-    def _loop_identity(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> tuple[Any, list[Term]]:
+    def _loop_identity(
+        self, part: Callable[[Sequence[Any]], tuple[Any, ...]]
+    ) -> tuple[Any, list[Term]]:
         """Return terms that determine a loop's start and its items, in order if that matters."""
         m, add = self.m, self.reducer.add
         start = bags.identity(m, Items.of([part(self._fields(self.reducer.zero))]))

@@ -168,7 +168,7 @@ class Lemmas:
         compared = set()
         for term in t.subterms(formula):
             if term.op in ("eq", "lt", "le") and any(map(sums.holds_sum, term.args)):
-                yield from self._difference(*term.args)
+                yield from self._difference(term.args[0], term.args[1])
                 compared.add(frozenset(term.args))
             elif term.op == "mod" and t.is_const(term.args[1]) and sums.holds_sum(term.args[0]):
                 moduli |= {term.args[1]: None} if term.args[1].data else {}

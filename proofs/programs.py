@@ -35,7 +35,7 @@ class Proof:
 
 
 class Attempt:
-    """One try at a proof. Each method returns a `Proof`, or raises `Unsupported` with the reason."""
+    """One try at a proof. Each method returns a `Proof`, or raises `Unsupported`."""
 
     def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
         self.inputs = inputs
@@ -129,7 +129,9 @@ def _only_returns_a_bag(run: Run) -> bool:
     """Return whether, on each path, the one action is the `collect` of what is returned."""
     returns_bag = all(p.error or (v.class_of(p.value) is Group) for p in run.paths)
     only_final = all(
-        len(actions) == 1 and isinstance(actions[0], plan.Collect) and actions[0].step.method == "return"
+        len(actions) == 1
+        and isinstance(actions[0], plan.Collect)
+        and actions[0].step.method == "return"
         for actions in run.actions
     )
     return returns_bag and only_final and not run.tags

@@ -49,7 +49,11 @@ def passes(m: Machine, test: Callable[..., Any] | None, *values: Any) -> Term:
     if test is None:
         return t.TRUE
     result = m.summarise(lambda: operators.truth(m, m.call(test, *values)))
-    return t.FALSE if isinstance(result.value, v.Poison) else t.and_(t.not_(result.raises), v.as_term(result.value))
+    return (
+        t.FALSE
+        if isinstance(result.value, v.Poison)
+        else t.and_(t.not_(result.raises), v.as_term(result.value))
+    )
 
 
 def constraints(m: Machine, given: Input, items: Items) -> Term:
@@ -151,7 +155,9 @@ def settled(m: Machine, value: Any) -> Any:
             if not bags.ties_are_alike(m, items):
                 m.refuse("the order of a list in the result depends on the layout")
             items = dataclasses.replace(items, order=Order.RANKED)
-        rows = [dataclasses.replace(r, value=settled(m, r.value)) for r in bags.opened(m, items.rows)]
+        rows = [
+            dataclasses.replace(r, value=settled(m, r.value)) for r in bags.opened(m, items.rows)
+        ]
         return Collection(cls, dataclasses.replace(items, rows=tuple(rows)))
     if isinstance(value, v.Poison):
         m.refuse(value.reason)
@@ -167,7 +173,9 @@ def agreement(m: Machine, left: Run, right: Run) -> list[tuple[str, Term, Term]]
         context = t.and_(a.condition, b.condition)
         if not (a.error or b.error or context is t.FALSE):
             with m.given(context):
-                claims += [("the results are equal", context, x) for x in _agree(m, a.value, b.value)]
+                claims += [
+                    ("the results are equal", context, x) for x in _agree(m, a.value, b.value)
+                ]
     return [claim for claim in claims if claim[2] is not t.TRUE]
 
 
@@ -190,7 +198,9 @@ def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
     if xs.limit != ys.limit:
         xs, ys = bags.whole(m, xs), bags.whole(m, ys)
     left, right = compare.with_ranks(xs.rows), compare.with_ranks(ys.rows)
-    if m.proves(same_ranks := equal.bags(left, right)) or any(len(r.vars) == 1 and r.rank == r.vars for r in xs.rows):
+    if m.proves(same_ranks := equal.bags(left, right)) or any(
+        len(r.vars) == 1 and r.rank == r.vars for r in xs.rows
+    ):
         return [same_ranks]
 
     def in_step(x: Any, y: Any) -> Term:

@@ -56,12 +56,17 @@ class Search:
         if question.claim is None:
             broken = [t.and_(context, t.not_(x)) for _, context, x in runs.agreement(m, *done)]
         else:
-            broken = [t.and_(p.condition, t.TRUE if p.error else t.not_(p.value)) for p in done[0].paths]
+            broken = [
+                t.and_(p.condition, t.TRUE if p.error else t.not_(p.value)) for p in done[0].paths
+            ]
         for read in self.models(t.and_(known, t.or_(*broken))):
             records = [[(read(row.guard), row.value) for row in items.rows] for items in few]
             yield [
                 [
-                    [[concrete(rows[i][1], read) for i in part if rows[i][0]] for part in ([[0]] if x.plain else parts)]
+                    [
+                        [concrete(rows[i][1], read) for i in part if rows[i][0]]
+                        for part in ([[0]] if x.plain else parts)
+                    ]
                     for x, rows in zip(inputs, records, strict=True)
                 ]
                 for parts in question.arrangements
@@ -79,7 +84,10 @@ class Search:
         m, few, known = self.m, [], []
         for index, given in enumerate(self.inputs):
             few.append(items := runs.few_records(m, index, given, 1 if given.plain else size))
-            known += [runs.constraints(m, given, items), t.le(t.const(given.min_size), bags.size(m, items))]
+            known += [
+                runs.constraints(m, given, items),
+                t.le(t.const(given.min_size), bags.size(m, items)),
+            ]
         if self.most_records is not None:
             known.append(t.le(t.plus(*(bags.size(m, x) for x in few)), t.const(self.most_records)))
         return few, t.and_(*known)
@@ -121,7 +129,9 @@ class Search:
                 solver = neater[1]
             read = functools.partial(encode.read, solver.model())
             yield read
-            learnt = [encode(fact) for call in calls if (fact := _true_value(call, read)) is not None]
+            learnt = [
+                encode(fact) for call in calls if (fact := _true_value(call, read)) is not None
+            ]
             if not learnt:
                 return
             assertions += learnt

@@ -71,7 +71,11 @@ class Solver:
         answer = self._check(lemmas, effort, text=False)
         if not answer and any(term.op in TEXT_OPERATIONS for term in terms):
             answer = self._check(lemmas, effort, text=True)
-        if answer is None and effort.depth == 0 and any(x.op == "div" and is_nonlinear(x) for x in terms):
+        if (
+            answer is None
+            and effort.depth == 0
+            and any(x.op == "div" and is_nonlinear(x) for x in terms)
+        ):
             from flowlaw.proofs.rational import identities
 
             if known := identities(goal):

@@ -1,4 +1,4 @@
-"""The accumulators that a fold can reach: their types, their fields, and what stays true of them."""
+"""The accumulators that a fold can reach: their types, their fields, and their invariants."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -32,12 +32,18 @@ class Form:
 
     @property
     def options(self) -> list[Any]:
-        return [o for x in self.examples for _, o in (x.options if isinstance(x, Choice) else [(0, x)])]
+        return [
+            o for x in self.examples for _, o in (x.options if isinstance(x, Choice) else [(0, x)])
+        ]
 
     @property
     def is_collection(self) -> bool:
         classes = {v.class_of(option) for option in self.options}
-        return self.children is None and len(classes) == 1 and classes <= {list, set, frozenset, Counter}
+        return (
+            self.children is None
+            and len(classes) == 1
+            and classes <= {list, set, frozenset, Counter}
+        )
 
     def summary(self) -> Any:
         if self.children is not None:

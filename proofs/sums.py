@@ -66,7 +66,11 @@ def expand(term: Term, nesting: int) -> list[Product]:
         return [Product((), t.TRUE, term)]
     if term.op == "ite":
         sides = (args[0], args[1]), (t.not_(args[0]), args[2])
-        return [_product(p.vars, t.and_(g, p.guard), p.value) for g, a in sides for p in expand(a, nesting)]
+        return [
+            _product(p.vars, t.and_(g, p.guard), p.value)
+            for g, a in sides
+            for p in expand(a, nesting)
+        ]
     first = expand(args[0], nesting)
     if term.op == "add":
         return first + expand(args[1], nesting)
@@ -75,7 +79,10 @@ def expand(term: Term, nesting: int) -> list[Product]:
         if len(first) * len(second) > MOST_PRODUCTS:
             return [Product((), t.TRUE, term)]
         pairs = itertools.product(first, second)
-        return [_product(a.vars + b.vars, t.and_(a.guard, b.guard), t.times(a.value, b.value)) for a, b in pairs]
+        return [
+            _product(a.vars + b.vars, t.and_(a.guard, b.guard), t.times(a.value, b.value))
+            for a, b in pairs
+        ]
     scale = {"neg": t.neg, "real": t.real}.get(term.op, lambda x: t.div(t.real(x), args[-1]))
     return [Product(p.vars, p.guard, scale(p.value)) for p in first]
 

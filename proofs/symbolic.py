@@ -88,7 +88,9 @@ class Symbolic(Backend):
             case plan.Take(_, count) if type(count) is int and count > 0:
                 return Collection(list, reductions.first_few(v.detach(items), count))
             case plan.Top(_, count, key, largest) if type(count) is int and count > 0:
-                pairs, raises = self.each(items, lambda x: (x if key is None else m.call(key, x), x))
+                pairs, raises = self.each(
+                    items, lambda x: (x if key is None else m.call(key, x), x)
+                )
                 m.raise_if(raises, self._task_error)
                 return Collection(list, reductions.first_few(self.ordered(pairs, largest), count))
             case plan.Reduce(_, f):
@@ -137,7 +139,7 @@ class Symbolic(Backend):
             return lambda state, other: checked(m.summarise(lambda: run(state, other)))
 
         return Reducer(
-            function_name(adapters.unwrap(merge)),
+            function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer"),
             lambda value: checked(m.summarise(lambda: m.call(create, value))),
             step(add, owns_both=False),
             step(merge, owns_both=True),
@@ -180,7 +182,8 @@ class Symbolic(Backend):
         m = self.m
         step = node.step
         if step.keywords.get("preservesPartitioning") or (
-            isinstance(node, plan.Elementwise | plan.MapPartitions) and any(x is True for x in step.arguments[1:2])
+            isinstance(node, plan.Elementwise | plan.MapPartitions)
+            and any(x is True for x in step.arguments[1:2])
         ):
             m.refuse("preservesPartitioning=True is a claim that is not checked")
         shuffle = getattr(node, "shuffle", None)
@@ -195,7 +198,9 @@ class Symbolic(Backend):
             for side, other in ((0, 1), (1, 0)):
                 if pending[side] is not t.FALSE:
                     read = m.maybe("a product need not read one side if the other is empty")
-                    pending[side] = t.and_(pending[side], t.or_(bags.nonempty(m, parents[other].items), read))
+                    pending[side] = t.and_(
+                        pending[side], t.or_(bags.nonempty(m, parents[other].items), read)
+                    )
         is_stage = isinstance(node, plan.Sort) or (shuffle is not None and not shuffle.skipped)
         if is_stage and getattr(node, "by", None) != "neighbours":
             return Data(items, t.or_(earlier, *pending), raises)
@@ -204,7 +209,8 @@ class Symbolic(Backend):
     def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
         """Return the rows of `node`, and when computing them raises."""
         m = self.m
-        match node, *inputs:
+        operands: tuple[Any, ...] = node, *inputs
+        match operands:
             case (plan.Source(index),):
                 return self.sources[index], t.FALSE
             case (plan.Records(records),):
@@ -232,7 +238,7 @@ class Symbolic(Backend):
             case plan.Product(), left, right:
                 return self._pairings(left, right, lambda x, y: (t.TRUE, (x, y))), t.FALSE
             case plan.Distinct(), items:
-                keys, raises = self.each(items, lambda x: bags.require_hashable(m, x) or x)
+                keys, raises = self.each(items, functools.partial(bags.require_hashable, m))
                 return self.shuffled(bags.distinct(m, keys).rows), raises
             case plan.Zip(), _, _:
                 m.refuse("zip pairs records by their places in the layout")
@@ -265,13 +271,17 @@ class Symbolic(Backend):
 
     def flatten(self, items: Items, f: Callable[[Any], Any]) -> tuple[Items, Term]:
         m = self.m
-        lists, raises = self.each(items, lambda x: Collection(list, bags.whole(m, loops.drain(m, f(x)))))
+        lists, raises = self.each(
+            items, lambda x: Collection(list, bags.whole(m, loops.drain(m, f(x))))
+        )
         rows, keeps_order = [], True
         for outer in lists.rows:
             options = v.variants(outer.value)
             for condition, option in options:
                 emitted = loops.one_per_round(option.content)
-                keeps_order &= len(options) == 1 >= len(emitted) and option.content.order is Order.LISTED
+                keeps_order &= (
+                    len(options) == 1 >= len(emitted) and option.content.order is Order.LISTED
+                )
                 for inner in map(m.renamed, emitted):
                     both = Row(outer.vars + inner.vars, outer.guard, None, outer.rank)
                     rows.append(bags.restrict(both, t.and_(condition, inner.guard), inner.value))
@@ -293,7 +303,10 @@ class Symbolic(Backend):
             return t.and_(t.le(t.ZERO, index), t.lt(index, count))
 
         rows = bags.opened(m, items.rows)
-        placed = [Row(r.vars, r.guard, (*m.arbitrary(why, [home], is_partition(home)), r.value)) for r in rows]
+        placed = [
+            Row(r.vars, r.guard, (*m.arbitrary(why, [home], is_partition(home)), r.value))
+            for r in rows
+        ]
 
         def run(index: Term) -> Any:
             members = Collection(list, bags.matching(m, bags.unordered(placed), index))
@@ -331,7 +344,9 @@ class Symbolic(Backend):
 
         def per_key(value_of: Callable[[Any], Any]) -> Items:
             keys = bags.opened(m, self._keys(left, right).rows)
-            return self.shuffled([replace(row, value=(row.value, value_of(row.value))) for row in keys])
+            return self.shuffled(
+                [replace(row, value=(row.value, value_of(row.value))) for row in keys]
+            )
 
         match node:
             case plan.Repartition():
@@ -348,11 +363,21 @@ class Symbolic(Backend):
         assert isinstance(node, plan.Join)
         self._require_one_key_type(left, right)
         equal = compare.Equality(m, compare.Mode.PYTHON).member
-        rows = [*self._pairings(left, right, lambda x, y: (equal(x[0], y[0]), (x[0], (x[1], y[1])))).rows]
+        rows = [
+            *self._pairings(
+                left, right, lambda x, y: (equal(x[0], y[0]), (x[0], (x[1], y[1])))
+            ).rows
+        ]
         if node.keep_left:
-            rows += [replace(r, value=(r.value[0], (r.value[1], None))) for r in self._with_match(left, right, False)]
+            rows += [
+                replace(r, value=(r.value[0], (r.value[1], None)))
+                for r in self._with_match(left, right, False)
+            ]
         if node.keep_right:
-            rows += [replace(r, value=(r.value[0], (None, r.value[1]))) for r in self._with_match(right, left, False)]
+            rows += [
+                replace(r, value=(r.value[0], (None, r.value[1])))
+                for r in self._with_match(right, left, False)
+            ]
         return self.shuffled(rows), t.FALSE
 
     def _require_one_key_type(self, *sides: Items) -> None:

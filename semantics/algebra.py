@@ -10,14 +10,11 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from flowlaw.spec.backend import repeat
+from flowlaw.spec import backend
 
-__all__ = [
-    *("cogroup", "flatmap", "groupby", "orderby", "reduce", "repeat"),
-    *("merge_cogroups", "merge_groups", "merge_sorted"),
-]
-
-A, B, K = TypeVar("A"), TypeVar("B"), TypeVar("K")
+A = TypeVar("A")
+B = TypeVar("B")
+K = TypeVar("K")
 Groups = list[tuple[K, list[A]]]
 CoGroups = list[tuple[K, tuple[list[A], list[B]]]]
 
@@ -40,12 +37,15 @@ def cogroup(xs: Iterable[tuple[K, A]], ys: Iterable[tuple[K, B]]) -> CoGroups[K,
 
 def reduce(f: Callable[[A, A], A], xs: Iterable[A]) -> A:
     if not (items := list(xs)):
-        raise ValueError("Can not reduce() an empty dataset")
+        raise ValueError("Can not reduce() empty RDD")
     return functools.reduce(f, items)
 
 
 def orderby(pairs: Iterable[tuple[Any, A]], desc: bool = False) -> list[tuple[Any, A]]:
     return sorted(pairs, key=itemgetter(0), reverse=desc)
+
+
+repeat = backend.repeat  # front ends need it too, so it lives below
 
 
 def merge_groups(a: Groups[K, A], b: Groups[K, A]) -> Groups[K, A]:

@@ -71,7 +71,9 @@ class Evaluator:
                 return [functools.partial(_product, *pair) for pair in pairs]
             case plan.Zip(left, right):
                 if len(self._parts(left)) != len(self._parts(right)):
-                    raise ValueError("Can only zip with RDD which has the same number of partitions")
+                    raise ValueError(
+                        "Can only zip with RDD which has the same number of partitions"
+                    )
                 sides = zip(self._parts(left), self._parts(right), strict=True)
                 return [functools.partial(_zip, *pair) for pair in sides]
             case plan.Cache(source):
@@ -150,21 +152,24 @@ class Evaluator:
                 return self._chance.randrange(count) if self._chance else 0
             return int((shuffle.place or stable_hash)(record[0])) % count
 
-        def write(task: Task) -> list[list[Any]]:
-            buckets: list[list[Any]] = [[] for _ in range(count)]
-            for record in before(task()):
-                buckets[place(record)].append(copy_record(record))
-            return buckets
+        def write(side: list[Task]) -> dict[int, list[list[Any]]]:
+            """Return the blocks that each partition receives. Most pairs exchange nothing."""
+            received: dict[int, list[list[Any]]] = {}
+            for task in side:
+                placed = ((place(record), copy_record(record)) for record in before(task()))
+                for index, block in algebra.groupby(placed):
+                    received.setdefault(index, []).append(block)
+            return received
 
         if not shuffle.skipped:
-            written = self._stage(node, lambda: [list(map(write, side)) for side in sides])
+            written = self._stage(node, lambda: list(map(write, sides)))
 
         def read(index: int) -> Iterator[Any]:
             try:
                 if shuffle.skipped:
                     arrived = [list(before(side[index]())) for side in sides]
                 else:
-                    arrived = [self._arrival([b[index] for b in side]) for side in written()]
+                    arrived = [self._arrival(side.get(index, [])) for side in written()]
                 yield from after(*arrived)
             except Exception as error:
                 blame(error, node)

@@ -59,7 +59,7 @@ class Exact(float):
         return Exact(abs(self.value), self.rounded)
 
     def __bool__(self) -> bool:
-        return self != 0
+        return self != 0.0
 
     def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other

@@ -114,7 +114,7 @@ class Comparison:
             return self.same(*(x.tolist() if hasattr(x, "tolist") else x for x in (a, b)))
         for cls in (tuple, list):
             if isinstance(a, cls) and isinstance(b, cls):
-                return self._same_items(a, b)  # type: ignore[arg-type]
+                return self._same_items(a, b)
         if isinstance(a, Mapping) and isinstance(b, Mapping):
             return _equal(a, b) or self._same_bag(list(a.items()), list(b.items()))
         if isinstance(a, set | frozenset) and isinstance(b, set | frozenset):
@@ -193,6 +193,6 @@ def _fields(value: Any) -> dict[str, Any] | None:
         return None
     if dataclasses.is_dataclass(value):
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.compare}
-    if type(value).__eq__ is object.__eq__ and hasattr(value, "__dict__"):
+    if getattr(type(value), "__eq__", None) is object.__eq__ and hasattr(value, "__dict__"):
         return {name: item for name, item in vars(value).items() if not name.startswith("__")}
     return None

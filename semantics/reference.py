@@ -1,11 +1,13 @@
 """The concrete route: calls the user's program, and runs its actions under one layout."""
 
 import functools
+import gzip
 import heapq
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,8 @@ from flowlaw.spec.program import Job
 
 
 class Reference(Backend):
-    def __init__(self, layout: Layout, api: str = "spark") -> None:
+    def __init__(self, layout: Layout, api: str = "spark", writes: bool = False) -> None:
+        self._writes = writes  # a run writes the files that it saves; a check only notes them
         self.evaluator = Evaluator(layout)
         self.saved: dict[str, Rows] = {}
         self.actions: list[plan.Action] = []
@@ -72,10 +75,13 @@ class Reference(Backend):
                 result = list(rows.records)
                 self._collected[id(result)] = result, rows
                 return result
-            case plan.Save(_, path):
+            case plan.Save(_, path, codec):
                 rows = self._rows(action)
                 lines = [x.decode() if isinstance(x, bytes) else str(x) for x in rows.records]
-                self.saved[path] = Rows(lines, rows.runs)
+                if self._writes:
+                    _write_folder(files.local_path(path), lines, codec)
+                else:
+                    self.saved[path] = Rows(lines, rows.runs)
                 return None
             case plan.Take(_, count):
                 with self._in_tasks(action):
@@ -99,7 +105,8 @@ class Reference(Backend):
     @contextmanager
     def _in_tasks(self, action: plan.Action) -> Iterator[None]:
         try:
-            yield
+            with redirect_stdout(sys.stderr):  # what a worker prints is not the driver's output
+                yield
         except Exception as error:
             blame(error, action)
             if not self._wraps_errors or isinstance(error, MemoryError):
@@ -181,7 +188,7 @@ def _fold(records: Iterator[Any], shipped: tuple[Any, Any]) -> Any:
     return functools.reduce(add, records, zero)
 
 
-def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any = None, with_saved: bool = True) -> Any:
+def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any = None) -> Any:
     """Return the outcome of `job` in the backend's layout: its normalised result, or `Raised`.
 
     `stand_in` makes another function of the job's own, to run in its place.
@@ -202,18 +209,17 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
         raise
     except Exception as error:
         return Raised.of(error)
-    if not (with_saved and backend.saved):
+    if not backend.saved:
         return outcome
     return dict(backend.saved) if outcome is None else (outcome, dict(backend.saved))
 
 
-def write_saved(saved: dict[str, Rows]) -> None:
-    """Write what a run saved, as Spark does: a new folder with a part file in it."""
-    folders = {files.local_path(path): rows for path, rows in saved.items()}
-    if taken := [folder for folder in folders if folder.exists()]:
-        raise FlowlawError(f"the output folder {taken[0]} already exists")
-    for folder, rows in folders.items():
-        folder.mkdir(parents=True)
-        text = "".join(f"{line}\n" for line in rows.records)
-        Path(folder, "part-00000").write_text(text, encoding="utf-8")
-        Path(folder, "_SUCCESS").touch()
+def _write_folder(folder: Path, lines: list[str], codec: str | None) -> None:
+    """Save as Spark does: a new folder with a part file in it."""
+    if codec is not None and not codec.endswith("GzipCodec"):
+        raise Refused(f"of the compression codecs, only gzip is modelled, and not {codec}")
+    folder.mkdir(parents=True)
+    data = "".join(f"{line}\n" for line in lines).encode()
+    part = folder / ("part-00000.gz" if codec else "part-00000")
+    part.write_bytes(gzip.compress(data) if codec else data)
+    (folder / "_SUCCESS").touch()

@@ -1,4 +1,4 @@
-"""Whole scripts as programs: their files are inputs, and what they print and save is the outcome."""
+"""Whole scripts as programs: their files are inputs, and their output is the outcome."""
 
 import ast
 import builtins

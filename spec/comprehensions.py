@@ -26,7 +26,17 @@ _names = itertools.count()
 class Family:
     """A comprehension as a function of its `params`."""
 
-    __slots__ = ("__weakref__", "body", "depth", "monoid", "number", "params", "tag", "tags", "vars")
+    __slots__ = (
+        "__weakref__",
+        "body",
+        "depth",
+        "monoid",
+        "number",
+        "params",
+        "tag",
+        "tags",
+        "vars",
+    )
 
     monoid: str
     params: tuple[Term, ...]

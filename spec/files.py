@@ -2,6 +2,7 @@
 
 import codecs
 import glob
+import gzip
 import json
 import os
 import re
@@ -33,11 +34,11 @@ def matching_files(pattern: str) -> list[Path]:
 
 def read_text(path: Path) -> str:
     try:
-        data = path.read_bytes()
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return data.decode("utf-16" if wide else "utf-8-sig")
     except OSError as error:
-        raise FlowlawError(f"cannot read {path}: {error.strerror}") from None
+        raise FlowlawError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise FlowlawError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None

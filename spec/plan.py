@@ -265,3 +265,4 @@ class Fold(Action):
 @dataclass(frozen=True, eq=False)
 class Save(Action):
     path: str
+    codec: str | None = None

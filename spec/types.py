@@ -191,7 +191,7 @@ def conforms(value: Any, kind: Type) -> bool:
         case Many(cls, element):
             return type(value) is cls and all(conforms(v, element) for v in kind.split(value))
         case Struct(cls, names, fields):
-            if type(value) is not cls or (cls is dict and set(value) != set(names)):
+            if type(value) is not cls or (type(value) is dict and set(value) != set(names)):
                 return False
             parts = kind.split(value)
             return len(parts) == len(fields) and all(map(conforms, parts, fields))

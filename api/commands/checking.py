@@ -69,7 +69,9 @@ def progress_line() -> Iterator[Callable[[str], None] | None]:
 
 def _decide(question: type[inquiry.Question], arguments: argparse.Namespace) -> int:
     with progress_line() as progress:
-        named = {name: getattr(arguments, name) for name in ("timeout", "floats", "seed", "examples")}
+        named = {
+            name: getattr(arguments, name) for name in ("timeout", "floats", "seed", "examples")
+        }
         options = Options(**named, smtlib=bool(arguments.smtlib), progress=progress)
         verdict = inquiry.answer(question(*load(arguments), options))
     return report(verdict, arguments)
@@ -84,7 +86,11 @@ def report(verdict: Verdict, arguments: argparse.Namespace) -> int:
         print(text, file=sys.stderr)
         print(test)
     else:
-        print(text.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(sys.stdout.encoding or "utf-8"))
+        print(
+            text.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(
+                sys.stdout.encoding or "utf-8"
+            )
+        )
     if arguments.smtlib:
         _write_obligations(verdict, Path(arguments.smtlib))
     if verdict.refuted:

@@ -22,7 +22,8 @@ def literal(value: Any, classes: set[type]) -> str:
     if cls is float and not math.isfinite(value):
         return f'float("{value}")'
     if cls is dict:
-        return f"{{{', '.join(f'{literal(k, classes)}: {literal(x, classes)}' for k, x in value.items())}}}"
+        pairs = (f"{literal(k, classes)}: {literal(x, classes)}" for k, x in value.items())
+        return "{" + ", ".join(pairs) + "}"
     if cls in (list, tuple, set, frozenset):
         items = ", ".join(literal(item, classes) for item in value)
         if cls is tuple:
@@ -31,14 +32,19 @@ def literal(value: Any, classes: set[type]) -> str:
     if cls.__module__ != "builtins":
         classes.add(cls)
     if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
-        names = getattr(value, "_fields", None) or [f.name for f in dataclasses.fields(value) if f.init]
-        return f"{cls.__name__}({', '.join(f'{n}={literal(getattr(value, n), classes)}' for n in names)})"
+        names = getattr(value, "_fields", None) or [
+            f.name for f in dataclasses.fields(value) if f.init
+        ]
+        fields = (f"{name}={literal(getattr(value, name), classes)}" for name in names)
+        return f"{cls.__name__}({', '.join(fields)})"
     return repr(value).removeprefix("datetime.")
 
 
 def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
     located = [targets.split_target(target) for target in arguments.targets]
-    title = re.sub(r"\W+", "_", "_and_".join(name or path.stem for path, name in located), flags=re.ASCII)
+    title = re.sub(
+        r"\W+", "_", "_and_".join(name or path.stem for path, name in located), flags=re.ASCII
+    )
     title = f"test_{title}_{'agree' if arguments.command == 'equiv' else 'ignores_partitioning'}"
     if located[0][1] is None:
         words = [arguments.command, *arguments.targets, f"--seed={arguments.seed}"]
@@ -50,7 +56,7 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
     files = list(dict.fromkeys(path for path, _ in located))
     modules = [targets.load_module(path, arguments.timeout) for path in files]
     programs = [
-        f"module{files.index(path) + 1}[{(name or '').partition('.')[0]!r}]{''.join((name or '').partition('.')[1:])}"
+        re.sub(r"^\w+", rf"module{files.index(path) + 1}['\g<0>']", name or "")
         for path, name in located
     ]
     classes: set[type] = set()
@@ -58,13 +64,22 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
     keywords = [f"floats={arguments.floats!r}"] * (arguments.floats != "real")
     keywords += [f"api={arguments.api!r}"] * bool(arguments.api)
     if verdict.counterexample is not None:
-        layouts = (f"Layout({literal(list(x), classes)}, {x.schedule})" for x in verdict.counterexample.layouts)
+        layouts = (
+            f"Layout({literal(list(x), classes)}, {x.schedule})"
+            for x in verdict.counterexample.layouts
+        )
         keywords.append(f"replay=[{', '.join(dict.fromkeys(layouts))}]")
     check = "assert_equivalent" if arguments.command == "equiv" else "assert_partition_independent"
-    call = f"{check}(\n" + "".join(f"        {part},\n" for part in programs + given + keywords) + "    )"
+    call = (
+        f"{check}(\n"
+        + "".join(f"        {part},\n" for part in programs + given + keywords)
+        + "    )"
+    )
     used = {node.id for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Name)}
     imports = ["import runpy", "import sys"]
-    imports += [f"from typing import {name}" for name in sorted(used & {"Literal", "Optional", "Union"})]
+    imports += [
+        f"from typing import {name}" for name in sorted(used & {"Literal", "Optional", "Union"})
+    ]
     ours = sorted(used & {check, "Layout", "dataset", "param", "sample"})
     setup = [f"sys.path.insert(0, {os.path.relpath(targets.import_root(files[0])[0])!r})"]
     setup += [f"module{n} = runpy.run_path({str(path)!r})" for n, path in enumerate(files, 1)]
@@ -72,6 +87,8 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
         home = next((n for n, module in enumerate(modules, 1) if name in vars(module)), None)
         if home is not None:
             setup.append(f"{name} = module{home}[{name!r}]")
-        imports += [f"from {c.__module__} import {name}" for c in classes if c.__name__ == name and not home]
+        imports += [
+            f"from {c.__module__} import {name}" for c in classes if c.__name__ == name and not home
+        ]
     header = "\n".join([*imports, "", f"from flowlaw import {', '.join(ours)}", "", *setup])
     return f"{header}\n\n\ndef {title}():\n    {call}"

@@ -10,7 +10,7 @@ from flowlaw import cli, programs, reports
 from flowlaw.checkers import budget
 from flowlaw.commands import targets
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.reference import Reference, write_saved
+from flowlaw.semantics.reference import Reference
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
@@ -23,7 +23,9 @@ def run(arguments: argparse.Namespace) -> int:
     seconds = arguments.timeout
     try:
         with budget.until(time.monotonic() + seconds) if seconds else contextlib.nullcontext():
-            _run_script(subject, arguments) if isinstance(subject, Script) else _run_job(subject, arguments)
+            _run_script(subject, arguments) if isinstance(subject, Script) else _run_job(
+                subject, arguments
+            )
     except OutOfTime as stop:
         raise FlowlawError(f"{subject.name} did not end in time", error_location(stop)) from None
     return cli.HOLDS
@@ -33,15 +35,16 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
     if arguments.partitions < 1:
         raise FlowlawError("--partitions is at least 1")
     # The script's own sources are cut into as many pieces as the layout's widest input.
-    backend = Reference(Layout([[[]] * arguments.partitions]))
+    backend = Reference(Layout([[[]] * arguments.partitions]), writes=True)
     if (raised := script.run(backend)) is not None:
         raise programs.program_error(script.name, raised)
-    write_saved(backend.saved)
 
 
 def _run_job(job: Job, arguments: argparse.Namespace) -> None:
     data = [
-        files.read_records(text) if os.path.exists(text) else targets.read_input(text, arguments.targets)
+        files.read_records(text)
+        if os.path.exists(text)
+        else targets.read_input(text, arguments.targets)
         for text in arguments.input
     ]
     for text, value in zip(arguments.input, data, strict=True):

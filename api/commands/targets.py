@@ -25,7 +25,11 @@ _modules: dict[Path, ModuleType] = {}
 
 def split_target(target: str) -> tuple[Path, str | None]:
     file, colon, name = target.rpartition(":")
-    is_function = colon and all(part.isidentifier() for part in name.split(".")) and not os.path.exists(target)
+    is_function = (
+        colon
+        and all(part.isidentifier() for part in name.split("."))
+        and not os.path.exists(target)
+    )
     return (Path(file), name) if is_function else (Path(target), None)
 
 
@@ -49,13 +53,15 @@ def load_module(path: Path, timeout: float) -> ModuleType:
     sys.path[:0] = [str(folder), os.getcwd()]
     module = sys.modules[name] = _modules[path.resolve()] = importlib.util.module_from_spec(spec)
     try:
-        with imports_redirected(), contextlib.redirect_stdout(sys.stderr):
-            with budget.until(time.monotonic() + timeout):
-                spec.loader.exec_module(module)
+        limit = budget.until(time.monotonic() + timeout)
+        with imports_redirected(), contextlib.redirect_stdout(sys.stderr), limit:
+            spec.loader.exec_module(module)
     except Refused as refusal:
         raise refusal.error from None
     except SyntaxError as error:
-        raise FlowlawError(error.msg, Location(error.filename or str(path), error.lineno or 1)) from None
+        raise FlowlawError(
+            error.msg, Location(error.filename or str(path), error.lineno or 1)
+        ) from None
     except OutOfTime as stop:
         raise FlowlawError(f"importing {path} did not end in time", error_location(stop)) from None
     except (Exception, SystemExit) as error:
@@ -75,8 +81,14 @@ def load(target: str, arguments: argparse.Namespace) -> Job | Script:
     for part in name.split("."):
         if not hasattr(found, part):
             home = getattr(found, "__module__", found.__name__)
-            names = [n for n, x in vars(found).items() if callable(x) and getattr(x, "__module__", 0) == home]
-            raise FlowlawError(f"{path} has no function {name!r}. It has: {', '.join(names) or 'none'}")
+            names = [
+                n
+                for n, x in vars(found).items()
+                if callable(x) and getattr(x, "__module__", 0) == home
+            ]
+            raise FlowlawError(
+                f"{path} has no function {name!r}. It has: {', '.join(names) or 'none'}"
+            )
         found = getattr(found, part)
     return Job(found, arguments.api)
 

@@ -157,7 +157,7 @@ class Bag(Dataset[T]):
         return iterate_while(step, p, n, self)
 
     def __iter__(self) -> Iterator[T]:
-        return iter(self.collect())
+        return iter(list(self.collect()))
 
     def __len__(self) -> int:
         return int(self.count())

@@ -5,8 +5,8 @@ import itertools
 import math
 import operator
 import random
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from flowlaw.spec import plan
@@ -32,10 +32,12 @@ class Actions(Dataset[T]):
     def collect(self) -> Any:
         return self._collect()
 
-    def collectWithJobGroup(self, groupId: str, description: str, interruptOnCancel: Any = 0) -> Any:
+    def collectWithJobGroup(
+        self, groupId: str, description: str, interruptOnCancel: Any = 0
+    ) -> Any:
         return self.collect()
 
-    def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[Any]:
+    def toLocalIterator(self, prefetchPartitions: bool = False) -> Any:
         return iter(self.collect())
 
     def collectAsMap(self) -> dict[Any, Any]:
@@ -78,6 +80,8 @@ class Actions(Dataset[T]):
     def takeSample(self, withReplacement: bool, num: int, seed: int | None = None) -> list[Any]:
         if num < 0:
             raise ValueError("Sample size cannot be negative.")
+        if num >= sys.maxsize:
+            raise ValueError(f"Sample size cannot be greater than {sys.maxsize - 1}.")
         records, chance = self.collect(), random.Random(partitions.seed_or_random(seed))
         if withReplacement and records:
             return chance.choices(records, k=num)
@@ -201,7 +205,7 @@ class Actions(Dataset[T]):
 
     @lowering
     def saveAsTextFile(self, path: Any, compressionCodecClass: str | None = None) -> None:
-        self._perform(plan.Save, str(path))
+        self._perform(plan.Save, str(path), compressionCodecClass)
 
 
 def _checked(depth: int) -> int:

@@ -14,10 +14,17 @@ from flowlaw.spec.frontends.spark_values import Accumulator, Broadcast, Row, Spa
 # A job may ask for its context anywhere, as `SparkContext.getOrCreate()` does.
 RUNNING: ContextVar[Session] = ContextVar("session")
 
-_IGNORED = (
-    "addFile addPyFile cancelAllJobs cancelJobGroup setJobDescription setJobGroup "
-    "setLocalProperty setLogLevel stop"
-).split()
+_IGNORED = [
+    "addFile",
+    "addPyFile",
+    "cancelAllJobs",
+    "cancelJobGroup",
+    "setJobDescription",
+    "setJobGroup",
+    "setLocalProperty",
+    "setLogLevel",
+    "stop",
+]
 
 
 def _nothing(*_arguments: Any, **_keywords: Any) -> None:
@@ -88,6 +95,9 @@ class SparkContext(_Partial):
     def _configured_parallelism(self) -> int | None:
         return int(self._conf.get("spark.default.parallelism", 0)) or None
 
+    def __repr__(self) -> str:
+        return f"<SparkContext master={self.master} appName={self.appName}>"
+
     def _number(self, node: plan.Plan) -> int:
         return self._numbers.setdefault(node, len(self._numbers))
 
@@ -123,7 +133,9 @@ class SparkContext(_Partial):
     def textFile(
         self, name: Any, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[Any]:
-        source = self._session.backend.read(str(name), minPartitions, self._session.step("textFile"))
+        source = self._session.backend.read(
+            str(name), minPartitions, self._session.step("textFile")
+        )
         lines: RDD[Any] = RDD(self._session, source)
         return lines if use_unicode else lines.map(str.encode)
 

@@ -59,6 +59,10 @@ class RDD(Actions[T]):
     def is_cached(self) -> bool:
         return self._storage != StorageLevel.NONE
 
+    @property
+    def is_checkpointed(self) -> bool:
+        return self._checkpoint == "reliable"
+
     def __repr__(self) -> str:
         return f"RDD[{self._label or self._base.step.method}]"
 
@@ -358,6 +362,8 @@ class RDD(Actions[T]):
 
     @lowering
     def persist(self, storageLevel: Any = StorageLevel.MEMORY_ONLY) -> Self:
+        if self.is_cached and repr(storageLevel) != repr(self._storage):
+            raise ValueError("Cannot change storage level of an RDD after it was assigned a level")
         self._close_stage()
         self._storage = storageLevel
         return self

@@ -168,10 +168,18 @@ class StorageLevel:
         return " ".join([*used, form, f"{self.replication}x Replicated"])
 
 
-for _name in (
-    "NONE DISK_ONLY DISK_ONLY_2 DISK_ONLY_3 MEMORY_ONLY MEMORY_ONLY_2 MEMORY_AND_DISK "
-    "MEMORY_AND_DISK_2 MEMORY_AND_DISK_DESER OFF_HEAP"
-).split():
+for _name in [
+    "NONE",
+    "DISK_ONLY",
+    "DISK_ONLY_2",
+    "DISK_ONLY_3",
+    "MEMORY_ONLY",
+    "MEMORY_ONLY_2",
+    "MEMORY_AND_DISK",
+    "MEMORY_AND_DISK_2",
+    "MEMORY_AND_DISK_DESER",
+    "OFF_HEAP",
+]:
     _off_heap = _name == "OFF_HEAP"
     _level = StorageLevel(
         "DISK" in _name or _off_heap,

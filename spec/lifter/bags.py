@@ -194,7 +194,9 @@ def at(m: Machine, items: Items, position: Term) -> Any:
         if position is t.ZERO:
             return t.not_(some(m, ranks, lambda other: before(m, other, row.rank)))
         inside = t.and_(t.le(t.ZERO, position), t.lt(position, total(m, ranks, lambda _: t.ONE)))
-        there = t.and_(t.le(count(row.rank, False), position), t.lt(position, count(row.rank, True)))
+        there = t.and_(
+            t.le(count(row.rank, False), position), t.lt(position, count(row.rank, True))
+        )
         return t.implies(inside, there)
 
     return pick(m, items.ranked, is_there, None if ties_are_alike(m, items) else TIED)
@@ -255,7 +257,7 @@ def sort(m: Machine, pairs: Items, descending: bool) -> Items:
     return Items(tuple(rows), order)
 
 
-def require_hashable(m: Machine, value: Any) -> None:
+def require_hashable(m: Machine, value: Any) -> Any:
     value = m.force(value) if _holds_collection(value) else value
     if isinstance(value, Collection):
         if value.cls in (list, set) or issubclass(value.cls, dict):
@@ -265,6 +267,7 @@ def require_hashable(m: Machine, value: Any) -> None:
         raise Raise(TypeError)
     for part in v.parts(value) or ():
         require_hashable(m, part)
+    return value
 
 
 def _holds_collection(value: Any) -> bool:
@@ -306,7 +309,9 @@ def loose_shape(m: Machine, form: Any) -> Any:
 
 def _distinct_row(m: Machine, rows: list[Row]) -> Row:
     equality = Equality(m, Mode.PYTHON)
-    key, bound = generic(m, _widest([row.value for row in rows])) or m.refuse("a key is not modelled")
+    key, bound = generic(m, _widest([row.value for row in rows])) or m.refuse(
+        "a key is not modelled"
+    )
     row = restrict(Row(tuple(bound), t.TRUE, None), equality.holds(rows, key), key)
     if _one_form(rows):
         return row

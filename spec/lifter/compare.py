@@ -135,7 +135,9 @@ class Equality:
         if xs.is_plain and ys.is_plain:
             return self._all(v.values_of(xs), v.values_of(ys))
         left, right = _positions(xs), _positions(ys)
-        pairs = itertools.product(zip(xs.rows, left, strict=False), zip(ys.rows, right, strict=False))
+        pairs = itertools.product(
+            zip(xs.rows, left, strict=False), zip(ys.rows, right, strict=False)
+        )
         return t.and_(
             t.eq(left[-1], right[-1]),
             *(
@@ -150,7 +152,9 @@ class Equality:
 
     def holds(self, rows: Sequence[Row], value: Any) -> Term:
         fresh = map(self.m.renamed, rows)
-        return t.or_(*(c.exists(r.vars, t.and_(r.guard, self.member(r.value, value))) for r in fresh))
+        return t.or_(
+            *(c.exists(r.vars, t.and_(r.guard, self.member(r.value, value))) for r in fresh)
+        )
 
     def subset(self, xs: Sequence[Row], ys: Sequence[Row]) -> Term:
         return every(self.m, xs, lambda x: self.holds(ys, x))
@@ -166,11 +170,15 @@ _PLAIN = (bool, int, float, str, bytes, type(None))
 
 
 def _may_be_nan(value: Any) -> bool:
-    return value.sort == t.FP if isinstance(value, Term) else type(value) is float and value != value
+    return (
+        value.sort == t.FP if isinstance(value, Term) else type(value) is float and value != value
+    )
 
 
 def _positions(items: Items) -> list[Term]:
-    return list(itertools.accumulate((t.as_int(r.guard) for r in items.rows), t.add, initial=t.ZERO))
+    return list(
+        itertools.accumulate((t.as_int(r.guard) for r in items.rows), t.add, initial=t.ZERO)
+    )
 
 
 def with_ranks(rows: Sequence[Row]) -> list[Row]:

@@ -117,7 +117,9 @@ def _position(m: Machine, index: Any, size: Term) -> Term:
     if v.class_of(index) not in (bool, int):
         raise Raise(TypeError)
     i = numbers.number(m, index)
-    m.raise_if(t.or_(t.le(size, i), t.lt(i, t.neg(size))) if i is not t.ZERO else t.le(size, i), IndexError)
+    m.raise_if(
+        t.or_(t.le(size, i), t.lt(i, t.neg(size))) if i is not t.ZERO else t.le(size, i), IndexError
+    )
     return t.ite(t.lt(i, t.ZERO), t.add(i, size), i)
 
 
@@ -133,7 +135,10 @@ def get_item(m: Machine, owner: Any, index: Any) -> Any:
         return v.lower(t.substring(text, _position(m, index, t.length(text)), t.ONE))
     if cls in (*_NOT_CONTAINERS, set, frozenset, Group, v.DictView, Lazy):
         raise Raise(TypeError)
-    if not isinstance(owner, Collection) and getattr(cls, "__getitem__", 0) is not tuple.__getitem__:
+    if (
+        not isinstance(owner, Collection)
+        and getattr(cls, "__getitem__", 0) is not tuple.__getitem__
+    ):
         m.refuse(f"indexing {cls.__name__} objects is not modelled")
     if isinstance(index, slice):
         return _slice(m, owner, index)
@@ -214,7 +219,7 @@ def hashed(m: Machine, iterable: Any) -> Items:
 
     iterable = m.force(iterable)
     is_set = v.class_of(iterable) in (set, frozenset)
-    return m.read(iterable) if is_set else loops.drain(m, Lazy(produce))  # type: ignore
+    return m.read(iterable) if is_set else loops.drain(m, Lazy(produce))
 
 
 def make_set(m: Machine, cls: type, iterable: Any = ()) -> Collection:
@@ -323,7 +328,9 @@ def _last_wins(m: Machine, items: Items) -> Items:
     pairs = loops.drain(m, Lazy(produce))
     keys = bags.project(pairs, lambda pair: pair[0])
     counter = Equality(m, Mode.PYTHON)
-    if m.proves(compare.every(m, keys.rows, lambda k: t.le(counter.occurrences(keys.rows, k), t.ONE))):
+    if m.proves(
+        compare.every(m, keys.rows, lambda k: t.le(counter.occurrences(keys.rows, k), t.ONE))
+    ):
         return pairs
     rows = []
     for row in bags.opened(m, bags.distinct(m, keys).rows):

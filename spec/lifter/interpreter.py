@@ -68,10 +68,8 @@ class Lifter(Machine):
         caller, self.depth = self.where, self.depth + 1
         activation = Activation(self, frame)
         try:
-            if isinstance(node, ast.Lambda):
-                result = activation.value(node.body)
-            else:
-                result = activation.block(node.body)
+            result = activation.value(node.body) if isinstance(node, ast.Lambda) else None
+            activation.block([] if isinstance(node, ast.Lambda) else node.body)
         except Jump as jump:
             if jump.target is not frame:
                 raise
@@ -267,7 +265,9 @@ class Activation:
 
     def _comprehension(self, node: Any, head: Callable[["Activation"], Any]) -> Lazy:
         clauses = node.generators
-        targets = [n for clause in clauses for n in ast.walk(clause.target) if isinstance(n, ast.Name)]
+        targets = [
+            n for clause in clauses for n in ast.walk(clause.target) if isinstance(n, ast.Name)
+        ]
         cells = self.frame.cells | {name.id: Cell(v.UNBOUND) for name in targets}
         inner = Activation(self.m, Frame(self.frame.file, self.frame.namespace, cells))
         outermost = containers.iterator(self.m, self.value(clauses[0].iter))
@@ -403,7 +403,9 @@ class Activation:
     def _Continue(self, node: ast.Continue) -> None:
         raise _Continue
 
-    def _loop(self, node: ast.For | ast.While, rounds: Callable[[Callable[[], None]], None]) -> None:
+    def _loop(
+        self, node: ast.For | ast.While, rounds: Callable[[Callable[[], None]], None]
+    ) -> None:
         target = object()
 
         def one_round() -> None:

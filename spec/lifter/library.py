@@ -73,12 +73,25 @@ def call_method(m: Machine, bound: Method, arguments: Sequence[Any], keywords: A
 
 # Operators
 
-for _op in "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift".split():
+for _op in [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and_",
+    "or_",
+    "xor",
+    "lshift",
+    "rshift",
+]:
     RULES[getattr(operator, _op)] = lambda m, a, b, /, *, _op=_op: operators.binary(m, _op, a, b)
     RULES[getattr(operator, "i" + _op.rstrip("_"))] = lambda m, a, b, /, *, _op=_op: (
         operators.in_place(m, _op, a, b)
     )
-for _op in "eq ne lt le gt ge is_ is_not".split():
+for _op in ["eq", "ne", "lt", "le", "gt", "ge", "is_", "is_not"]:
     RULES[getattr(operator, _op)] = lambda m, a, b, /, *, _op=_op: v.lower(
         operators.relation(m, _op, a, b)
     )
@@ -180,12 +193,14 @@ def _pure_math(function: Any, returns: type, total: bool) -> Rule:
     return rule
 
 
-for _op in "exp log log2 log10 log1p pow asin acos".split():
+for _op in ["exp", "log", "log2", "log10", "log1p", "pow", "asin", "acos"]:
     RULES[getattr(math, _op)] = _pure_math(getattr(math, _op), float, total=False)
-for _op in "sin cos tan atan tanh hypot".split():
+for _op in ["sin", "cos", "tan", "atan", "tanh", "hypot"]:
     RULES[getattr(math, _op)] = _pure_math(getattr(math, _op), float, total=True)
 RULES[math.gcd] = _pure_math(math.gcd, int, total=True)
-METHODS[int, "bit_length"] = lambda m, x: strings.opaque(m, int.bit_length, int, (x,), fact=_natural)
+METHODS[int, "bit_length"] = lambda m, x: strings.opaque(
+    m, int.bit_length, int, (x,), fact=_natural
+)
 
 
 def _natural(result: Term) -> Term:
@@ -273,7 +288,7 @@ def _range(m: Machine, *arguments: Any) -> Any:
 
 
 @models(map)
-def _map(m: Machine, function: Any, *iterables: Any) -> Lazy:
+def _map(m: Machine, function: Any, *iterables: Any) -> Any:
     if len(iterables) != 1:
         return _starmap(m, function, _zip(m, *iterables))
     source = containers.iterator(m, iterables[0])
@@ -317,12 +332,18 @@ def _stable(m: Machine, iterables: Sequence[Any], items_of: Callable[..., Items]
     contents = [getattr(source, "content", None) for source in sources]
 
     def check() -> None:
-        if any(getattr(s, "content", None) is not c for s, c in zip(sources, contents, strict=True)):
+        if any(
+            getattr(s, "content", None) is not c for s, c in zip(sources, contents, strict=True)
+        ):
             m.refuse("a collection is changed while it is iterated over")
 
     def produce(emit: loops.Body) -> None:
+        def visit(value: Any) -> None:
+            emit(value)
+            check()
+
         check()
-        loops.each_row(m, items, lambda x: (emit(x), check()) and None)
+        loops.each_row(m, items, visit)
 
     items = items_of(*(loops.drain(m, source) for source in sources))
     return Lazy(produce)
@@ -382,7 +403,10 @@ def _reduce(m: Machine, function: Any, iterable: Any, initial: Any = MISSING, /)
 
     def visit(value: Any) -> None:
         started, result = state.content
-        m.write(state, (True, m.call(function, result, value) if m.branch(v.as_term(started)) else value))
+        m.write(
+            state,
+            (True, m.call(function, result, value) if m.branch(v.as_term(started)) else value),
+        )
 
     loops.each(m, iterable, visit)
     m.raise_if(t.not_(v.as_term(state.content[0])), TypeError)

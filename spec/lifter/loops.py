@@ -125,7 +125,9 @@ class _Summary:
 
     def _state(self) -> tuple[Any, ...]:
         return tuple(
-            Collection(box.cls, box.content, box.default) if isinstance(box, Collection) else box.content
+            Collection(box.cls, box.content, box.default)
+            if isinstance(box, Collection)
+            else box.content
             for box in self.carried
         )
 
@@ -155,7 +157,9 @@ class _Summary:
             state, state_vars = bags.generic(m, example) or m.refuse(
                 "a loop over a collection of unknown size carries a collection"
             )
-            rounds = [(row, self._round(state, row.value)) for row in bags.opened(m, self.items.rows)]
+            rounds = [
+                (row, self._round(state, row.value)) for row in bags.opened(m, self.items.rows)
+            ]
             paths = [path for _, paths in rounds for path in paths if path.error is None]
             if self._classify(paths):
                 example = self._state()
@@ -169,7 +173,9 @@ class _Summary:
 
     def _classify(self, paths: list[Path]) -> bool:
         known = {*self.scratch, *self.growing, *self.carried}
-        new = {box: content for path in paths if not path.jump for box, content in path.writes.items()}
+        new = {
+            box: content for path in paths if not path.jump for box, content in path.writes.items()
+        }
         for box in (box for box in new if box not in known):
             if isinstance(box, Cell) and isinstance(box.content, Poison):
                 self.scratch.append(box)
@@ -196,7 +202,9 @@ class _Summary:
                     effect = (path.value, tuple(changes.values())) if path.jump else None
                     key = how, tuple(changes) if path.jump else ()
                     exits.setdefault(key, []).append(bags.restrict(row, path.condition, effect))
-        exits = {k: rows for k, rows in exits.items() if not m.proves(t.not_(compare.some(m, rows)))}
+        exits = {
+            k: rows for k, rows in exits.items() if not m.proves(t.not_(compare.some(m, rows)))
+        }
         errors = [how for how, _ in exits if isinstance(how, type)]
         if len(exits) > len(errors) and (len(exits) > 1 or self.carried or self.growing):
             m.refuse("a loop may stop early, so what it has done depends on the order")
@@ -214,7 +222,8 @@ class _Summary:
         if any(isinstance(box, Collection) for box in boxes):
             self.m.refuse("a loop changes a collection as it stops early")
         alike = all(
-            not v.mentions(row.value, row.vars) and compare.same(self.m, row.value, effects[0]) is t.TRUE
+            not v.mentions(row.value, row.vars)
+            and compare.same(self.m, row.value, effects[0]) is t.TRUE
             for row in rounds.rows
         )
         value, contents = effects[0] if alike else bags.at(self.m, rounds, t.ZERO)
@@ -226,7 +235,9 @@ class _Summary:
         rows: list[Row] = []
         keeps_order = True
         for row, paths in rounds:
-            finished = [(p.condition, p.writes[collection]) for p in paths if not (p.error or p.jump)]
+            finished = [
+                (p.condition, p.writes[collection]) for p in paths if not (p.error or p.jump)
+            ]
             if not all(isinstance(content, Growing) for _, content in finished):
                 self.m.refuse("a loop does more to a collection than add to it")
             options = [(g, Collection(list, content.added)) for g, content in finished]

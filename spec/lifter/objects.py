@@ -99,9 +99,13 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         return found if len(found) > 1 else found[0]
     elif isinstance(function, type):
         return construct(m, function, arguments, keywords)
-    elif isinstance(call := inspect.getattr_static(type(function), "__call__", 0), types.FunctionType):
+    elif isinstance(
+        call := inspect.getattr_static(type(function), "__call__", 0), types.FunctionType
+    ):
         return m.call(call, function, *arguments, **keywords)
-    elif not callable(function) and (v.class_of(function) in _BUILT_IN or isinstance(function, Collection)):
+    elif not callable(function) and (
+        v.class_of(function) in _BUILT_IN or isinstance(function, Collection)
+    ):
         raise Raise(TypeError)
     m.refuse(f"`{function_name(function)}` is not modelled")
 

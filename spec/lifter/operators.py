@@ -59,7 +59,7 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
     if op == "add" and left is right is str:
         return v.lower(t.concat(v.as_term(a), v.as_term(b)))
     if op == "add" and isinstance(a, Dataset):
-        return m.call(Method(a, type(a).__add__), b)  # type: ignore[attr-defined]
+        return m.call(type(a).union, a, b)  # type: ignore[attr-defined]
     if op == "add" and _is_tuple(a) and _is_tuple(b):
         return (*a, *b)
     if op == "add" and left is right and left in (list, tuple):

@@ -13,6 +13,7 @@ from flowlaw.spec.errors import Unsupported, function_location
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Order
 from flowlaw.spec.source import syntax_of
+from flowlaw.spec.terms import Term
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LARGEST_CAPTURE = 2_000
@@ -46,7 +47,9 @@ def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
 
 def parameter_names(arguments: ast.arguments) -> list[str]:
     starred = [p for p in (arguments.vararg, arguments.kwarg) if p is not None]
-    return [p.arg for p in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred)]
+    return [
+        p.arg for p in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred)
+    ]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -116,12 +119,12 @@ def adopt(value: Any, depth: int = 0) -> Any:
 
 def as_constant(value: Any) -> Any:
     """Return the real object that `value` is, or raise LookupError if part of it is unknown."""
-    if isinstance(value, v.Term) and value.op == "const":
+    if isinstance(value, Term) and value.op == "const":
         return float(value.data)
     if isinstance(value, Collection) and getattr(value.content, "is_plain", False):
         if value.cls in (list, set, frozenset, dict) and value.content.order is Order.LISTED:
             return value.cls(map(as_constant, v.values_of(value.content)))
-    if isinstance(value, v.Term | v.Box | v.Choice | v.Poison | Closure | v.Method):
+    if isinstance(value, Term | v.Box | v.Choice | v.Poison | Closure | v.Method):
         raise LookupError
     fields = v.parts(value)
     return value if fields is None else v.with_parts(value, list(map(as_constant, fields)))

@@ -14,18 +14,22 @@ from flowlaw.spec.terms import Term
 _SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR}
 _EXAMPLES = {t.BOOL: True, t.INT: 1, t.REAL: 1.0, t.STR: "a"}
 TOTAL_METHODS: dict[str, type] = {
-    **dict.fromkeys("lower upper casefold title capitalize swapcase expandtabs".split(), str),
-    **dict.fromkeys("strip lstrip rstrip replace removeprefix removesuffix".split(), str),
-    **dict.fromkeys("isalnum isalpha isascii isdecimal isdigit isidentifier".split(), bool),
-    **dict.fromkeys("islower isnumeric isprintable isspace istitle isupper".split(), bool),
-    **dict.fromkeys("startswith endswith".split(), bool),
-    **dict.fromkeys("count find rfind".split(), int),
-    **dict.fromkeys("split rsplit splitlines".split(), list),
-    **dict.fromkeys("partition rpartition".split(), tuple),
+    **dict.fromkeys(
+        ["lower", "upper", "casefold", "title", "capitalize", "swapcase", "expandtabs"], str
+    ),
+    **dict.fromkeys(["strip", "lstrip", "rstrip", "replace", "removeprefix", "removesuffix"], str),
+    **dict.fromkeys(
+        ["isalnum", "isalpha", "isascii", "isdecimal", "isdigit", "isidentifier"], bool
+    ),
+    **dict.fromkeys(["islower", "isnumeric", "isprintable", "isspace", "istitle", "isupper"], bool),
+    **dict.fromkeys(["startswith", "endswith"], bool),
+    **dict.fromkeys(["count", "find", "rfind"], int),
+    **dict.fromkeys(["split", "rsplit", "splitlines"], list),
+    **dict.fromkeys(["partition", "rpartition"], tuple),
     "zfill": str,
 }
 PARTIAL_METHODS: dict[str, type] = {"index": int, "rindex": int} | dict.fromkeys(
-    "format center ljust rjust".split(), str
+    ["format", "center", "ljust", "rjust"], str
 )
 
 
@@ -42,7 +46,7 @@ def _template(m: Machine, value: Any, holes: list[Term]) -> Any:
     if compare.is_constant(value) and not isinstance(value, range):
         return "constant", repr(value), value
     if type(value) is tuple or (isinstance(value, Collection) and value.cls is list):
-        members = value if type(value) is tuple else loops.listed(m, m.read(value))
+        members = loops.listed(m, loops.drain(m, value))
         if members is not None:
             return v.class_of(value), *(_template(m, member, holes) for member in members)
     m.refuse(f"passing {v.class_of(value).__name__} objects to this function is not modelled")
@@ -74,7 +78,9 @@ def opaque(
     if t.is_const(*holes) and not reals:
         return _adopt_fresh(numbers.natively(function, *_fill(template, [h.data for h in holes])))
     if not raises:  # what is left to go wrong is the types, and any example shows that
-        examples = [h.data if t.is_const(h) and h.sort != t.REAL else _EXAMPLES[h.sort] for h in holes]
+        examples = [
+            h.data if t.is_const(h) and h.sort != t.REAL else _EXAMPLES[h.sort] for h in holes
+        ]
         numbers.natively(function, *_fill(template, examples))
     count = len(holes)
     if returns is str:
@@ -179,7 +185,9 @@ def _not_empty(word: Term) -> Term:
 def _with_keywords(name: str, keywords: tuple[str, ...]) -> Callable[..., Any]:
     def method(*values: Any) -> Any:
         split = len(values) - len(keywords)
-        return getattr(str, name)(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
+        return getattr(str, name)(
+            *values[:split], **dict(zip(keywords, values[split:], strict=True))
+        )
 
     method.__name__ = name
     return method

@@ -176,7 +176,9 @@ def with_parts(value: Any, new: Sequence[Any]) -> Any:
     return clone
 
 
-def rewrite(value: Any, on_term: Callable[[Term], Term], boxes: dict[int, Any] | None = None) -> Any:
+def rewrite(
+    value: Any, on_term: Callable[[Term], Term], boxes: dict[int, Any] | None = None
+) -> Any:
     """Return a deep copy of `value`, with `on_term` applied to its terms. Aliases stay aliases."""
     boxes = {} if boxes is None else boxes
     if isinstance(value, Term):
@@ -195,7 +197,11 @@ def rewrite(value: Any, on_term: Callable[[Term], Term], boxes: dict[int, Any] |
         return {name: rewrite(part, on_term, boxes) for name, part in value.items()}
     if (fields := parts(value)) is not None:
         new = [rewrite(part, on_term, boxes) for part in fields]
-        return value if all(a is b for a, b in zip(new, fields, strict=True)) else with_parts(value, new)
+        return (
+            value
+            if all(a is b for a, b in zip(new, fields, strict=True))
+            else with_parts(value, new)
+        )
     return value
 
 

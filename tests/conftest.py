@@ -1,0 +1,61 @@
+import os
+import textwrap
+
+import hypothesis
+import pytest
+
+os.environ["FLOWLAW_DEBUG"] = "1"
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+collect_ignore = ["cases", "benchmarks"]
+
+
+def need(module):
+    """Import an engine. CI installs them all, so there a missing one is a failure."""
+    if os.environ.get("FLOWLAW_REQUIRE_ENGINES"):
+        return __import__(module)
+    return pytest.importorskip(module)
+
+
+@pytest.fixture(scope="session")
+def pyspark():
+    return need("pyspark")
+
+
+@pytest.fixture(scope="session")
+def spark_context(pyspark):
+    import sys
+
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    settings = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
+    settings["spark.driver.bindAddress"] = "127.0.0.1"
+    context = pyspark.SparkContext("local[1]", conf=pyspark.SparkConf().setAll(settings.items()))
+    context.setLogLevel("OFF")
+    yield context
+    context.stop()
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Write a file in a fresh working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def write_file(name, text):
+        (tmp_path / name).write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return name
+
+    return write_file
+
+
+@pytest.fixture
+def flowlaw_cli(capsys):
+    """Run the command line, and return its exit status and what it printed."""
+    from flowlaw.cli import main
+
+    def run(*words):
+        status = main([str(word) for word in words])
+        printed = capsys.readouterr()
+        return status, printed.out, printed.err
+
+    return run

@@ -1,0 +1,87 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SALES = Path(__file__).parent.parent / "docs/examples/sales.py"
+SCRIPT = """
+    import sys
+    from pyspark import SparkContext
+
+    words = SparkContext("local", "count").textFile(sys.argv[1]).flatMap(str.split)
+    counts = words.map(lambda w: (w, 1)).reduceByKey({reducer})
+    counts.saveAsTextFile("out")
+    with open("report.txt", "w") as report:
+        print(counts.count(), file=report)
+"""
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "text"),
+    [
+        (["equiv", f"{SALES}:before", f"{SALES}:after", "--require-proof"], 0, "PROVED"),
+        (["equiv", f"{SALES}:before", f"{SALES}:after", "--explain"], 0, "adds up"),
+        (["check", f"{SALES}:mean_of_means"], 1, "mean2 is not associative"),
+        (["check", f"{SALES}:after", "--input", "tuple[int, str]"], 1, "not commutative"),
+        (["run", f"{SALES}:after", "--input", "[(1, 2), (1, 3)]"], 0, "(1, 5)"),
+        (["check", f"{SALES}:befor"], 2, "has no function 'befor'. It has: before"),
+        (["check", "missing.py:f"], 2, "no such file: missing.py"),
+        (["check", f"{SALES}:after", "--input", "data.txt"], 2, "no file, and no type"),
+        (["check", f"{SALES}:after", "--input", "int"], 2, "sales.py:16: after raises"),
+    ],
+)
+def test_exit_status_and_message(flowlaw_cli, words, status, text):
+    found, printed, errors = flowlaw_cli(*words)
+    assert found == status and text in printed + errors and "Traceback" not in errors
+
+
+def test_json_has_the_fields_of_the_verdict(flowlaw_cli):
+    printed = flowlaw_cli("equiv", f"{SALES}:before", f"{SALES}:after_without_refunds", "--json")[1]
+    verdict = json.loads(printed)
+    assert (verdict["version"], verdict["status"]) == (1, "refuted")
+    assert verdict["counterexample"]["inputs"] == [[["a", 0]]]
+    assert verdict["counterexample"]["where"]["line"] == 20
+
+
+def test_a_check_of_a_script_writes_nothing_and_a_run_does(flowlaw_cli, write):
+    good = write("good.py", SCRIPT.format(reducer="lambda a, b: a + b"))
+    bad = write("bad.py", SCRIPT.format(reducer="lambda a, b: a + 1"))
+    data = write("words.txt", "to be\nor not to be\n")
+    assert flowlaw_cli("check", good, "--examples=50", "--require-proof", "--", data)[0] == 3
+    assert flowlaw_cli("check", bad, "--", data)[0] == 1
+    assert sorted(os.listdir()) == ["bad.py", "good.py", "words.txt"]
+    assert flowlaw_cli("run", good, "--", data)[0] == 0
+    assert "('to', 2)" in Path("out/part-00000").read_text()
+    assert Path("report.txt").read_text() == "4\n"
+
+
+def test_the_emitted_test_fails_until_the_job_is_mended(flowlaw_cli, write):
+    job = """
+        from typing import NamedTuple
+
+        class Bid(NamedTuple):
+            price: int
+            bidder: str
+
+        def best(bids):
+            return bids.max({key})
+    """
+    write("jobs.py", job.format(key="key=lambda bid: bid.price"))
+    status, test, _ = flowlaw_cli("check", "jobs.py:best", "--input", "Bid", "--emit-test")
+    command = [sys.executable, "-B", "-m", "pytest", write("test_jobs.py", test)]
+    assert (
+        status == 1 and "REFUTED" in subprocess.run(command, capture_output=True, text=True).stdout
+    )
+    write("jobs.py", job.format(key=""))
+    assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+def test_help_and_the_plugin_import_nothing_heavy():
+    code = (
+        "import sys, flowlaw.cli, flowlaw.pytest_plugin; flowlaw.cli.build_parser();"
+        "print({'z3', 'numpy', 'sympy', 'cloudpickle', 'flowlaw.spec'} & sys.modules.keys())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
