@@ -25,7 +25,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
 BEFORE_PROOF, AFTER_PROOF, SECOND_LOOK = 40, 40, 120
-LARGEST_SEARCH = 4
+LARGEST_SEARCH, MOST_ROUNDS = 4, 12
 Runner = Callable[[Subject, Layout], Trial]
 
 
@@ -153,7 +153,9 @@ class Inquiry:
 
     def _test(self, layouts: Sequence[Layout]) -> Failure | None:
         """Return a failure that is no artefact of rounding."""
-        limit = self.options.timeout / (4 if self.completed or self.inputs else 1.2)
+        limit = self.options.timeout / (4 if self.inputs else 1.2)
+        if self.stall is not None and self.completed:
+            limit /= 10
         try:
             with budget.until(min(time.monotonic() + limit, self.deadline)):
                 failure = self.question.failure(self._run, layouts)
@@ -224,6 +226,8 @@ class Inquiry:
             if number % 50 == 49:
                 self.send("progress", f"testing: {self.count} examples")
             self.unmet += layouts is None
+            if layouts is not None and self.stall and _has_large_argument(self.inputs, layouts[0]):
+                continue
             if layouts is not None and (found := self._examine(layouts)):
                 return found
             if self.unmet > 20 and not self.count:
@@ -379,6 +383,12 @@ class Inquiry:
     def _report(self, failure: Failure) -> Verdict:
         claim, counterexample = self.question.describe(failure)
         return Verdict("refuted", claim, counterexample=counterexample, examples=self.count)
+
+
+def _has_large_argument(inputs: Sequence[Input], layout: Layout) -> bool:
+    """After one example took too long, the likely cause is a large number of rounds."""
+    values = [some[0] for given, some in zip(inputs, layout.records, strict=True) if given.plain]
+    return any(isinstance(value, int) and value > MOST_ROUNDS for value in values)
 
 
 def _size(layout: Layout) -> int:

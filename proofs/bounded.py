@@ -15,9 +15,10 @@ from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, loops
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Result
-from flowlaw.spec.lifter.values import Collection, Items, Lazy, Row
+from flowlaw.spec.lifter.values import Items, Row
 from flowlaw.spec.terms import Term
 
+SEARCHED_ROUNDS = 4
 NOTHING = v.Poison("no record is folded")
 
 
@@ -76,11 +77,21 @@ class Bounded(Symbolic):
             self.m.approximate("an action may stop early")
         return super().perform(action)
 
+    def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
+        if isinstance(n, Term):
+            self.m.approximate("a loop is only searched for a few rounds")
+            rounds = range(SEARCHED_ROUNDS)
+            n = next((i for i in rounds if self.m.branch(t.le(n, t.const(i)))), None)
+            self.m.raise_if(t.const(n is None), TimeoutError)
+        return super().iterate(step, condition, n, data)
+
+    iterate.lowers = True  # type: ignore[attr-defined]
+
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
-        parts = [Collection(list, self.shuffled(rows)) for rows in self._split(items)]
+        parts = [self.shuffled(rows) for rows in self._split(items)]
 
         def run(index: int) -> Any:
-            return self.m.call(f, index, Lazy(functools.partial(loops.each, self.m, parts[index])))
+            return self.m.call(f, index, loops.Cursor(parts[index]))
 
         return self.flatten(Items(tuple(Row((), t.TRUE, i, (i,)) for i in range(len(parts)))), run)
 

@@ -20,7 +20,7 @@ def degrees(roots: Iterable[plan.Plan]) -> Counter[int] | None:
     for node in plan.ancestors(*roots):
         degree: Counter[int] = Counter()
         is_inner_join = isinstance(node, plan.Join) and not (node.keep_left or node.keep_right)
-        if isinstance(node, plan.Source):
+        if isinstance(node, plan.Source) and node.step.method != "iterate":
             degree[node.index] = 1
         elif is_inner_join or isinstance(node, plan.Product):
             degree = sum((found[parent] for parent in node.parents), degree)

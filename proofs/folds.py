@@ -13,18 +13,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.proofs import states
+from flowlaw.proofs.sharing import Sharing
 from flowlaw.proofs.solver import QUICK, STEADY, SURFACE, Solver
 from flowlaw.proofs.states import Form, alike
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, containers, numbers
+from flowlaw.spec.lifter import bags, compare, containers, loops, numbers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
 from flowlaw.spec.lifter.values import Collection, Items, Row
 from flowlaw.spec.terms import Term
 
 NO_ZERO = object()
-_WIDTH = {type(None): 0, bool: 1, int: 1, float: 2}
+_WIDTH = {type(None): 0, loops.Absent: 0, bool: 1, int: 1, float: 2}
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Prover(Theory):
     def __init__(self, solver: Solver) -> None:
         self.solver = solver
         self.steps: dict[str, None] = {}
+        self.sharing: Sharing | None = None
+        self.loops: list[Any] = []  # those of unknown length that have been met
 
     def valid(self, context: Term, claim: Term) -> bool:
         return self.solver.proves(context, claim)
@@ -240,18 +243,15 @@ class Fold:
             or (m.ieee and float in classes)
         ):
             return None
-        if not all(option is None or v.is_scalar(option) for option in options):
+        nothing = {option for option in options if not v.is_scalar(option)}
+        if len(nothing) > 1 or not nothing <= {None, loops.Absent.KEY}:
             return None
         start = (
             (self.form.split(self.reducer.zero) or [0] * len(self.a))[index]
             if not self.merged
             else 0
         )
-        offset = (
-            _amount(start)
-            if all(v.is_scalar(o) or o is None for _, o in v.variants(start))
-            else t.ZERO
-        )
+        offset = _amount(start)
 
         def adds(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
             amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
@@ -279,8 +279,7 @@ class Fold:
             cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
         if classes & {int, bool}:
             cases.append((has(int, bool), total(True)))
-        if type(None) in classes:
-            cases.append((t.TRUE, None))
+        cases += [(t.TRUE, option) for option in nothing]
         conditions = iter(condition for condition, _ in cases)
         return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
 
@@ -288,7 +287,8 @@ class Fold:
         m, cls = self.m, v.class_of(self.form.leaves[index].options[0])
 
         def together(items: Items) -> Collection:
-            return Collection(cls, containers.tally(m, items) if cls is Counter else items)
+            tallied = containers.tally(m, items) if issubclass(cls, dict) else items
+            return self.form.leaves[index].collection(tallied)
 
         def rows_of(value: Any) -> list[Row]:
             return [

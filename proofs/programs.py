@@ -8,6 +8,7 @@ from typing import Any
 from flowlaw.proofs import degree, runs
 from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.runs import Run
+from flowlaw.proofs.sharing import Sharing
 from flowlaw.proofs.solver import THOROUGH, Obligation, Solver
 from flowlaw.proofs.symbolic import Symbolic
 from flowlaw.spec import plan
@@ -22,7 +23,7 @@ from flowlaw.spec.lifter.values import Collection
 from flowlaw.spec.program import Job
 from flowlaw.spec.terms import Term
 
-HIGHEST_DEGREE = 4
+HIGHEST_DEGREE, MANY_SHUFFLES = 4, 3
 Claim = tuple[str, Term, Term]
 
 
@@ -76,16 +77,28 @@ class Attempt:
 
     def equivalence(self, left: Job, right: Job) -> Proof:
         sources = self.any_sources()
-        both = self.run(left, sources, "left"), self.run(right, sources, "right")
+        sharing = self.prover.sharing = Sharing(self.solver)
+        first = self.run(left, sources, "left")
+        # For a short program, one question about the whole is cheaper than several about steps.
+        sharing.matching = True
+        self.prover.sharing = sharing if sharing.noted >= MANY_SHUFFLES else None
+        both = first, self.run(right, sources, "right")
+        self.prover.sharing = None
+        if sharing.shared:
+            step = f"{sharing.shared} steps of {right.name} were proved to equal steps of {left.name}"
+            self.prover.steps[step] = None
         claims = runs.agreement(self.m, *both)
         if claims and (proof := self._by_degree(left, right, both, sources)) is not None:
             return proof
-        return self.conclude("normal form" if claims else "congruence", claims, right)
+        method = "induction" if self.prover.loops else "normal form" if claims else "congruence"
+        if not claims:
+            self.prover.steps["both programs then come to the very same term"] = None
+        return self.conclude(method, claims, right)
 
     def _by_degree(
         self, left: Job, right: Job, both: Sequence[Run], sources: Sequence[Any]
     ) -> Proof | None:
-        if not all(map(_only_returns_a_bag, both)):
+        if self.prover.loops or not all(map(_only_returns_a_bag, both)):
             return None
         bound = degree.degrees(actions[0].source for run in both for actions in run.actions)
         if bound is None or sum(bound.values()) > HIGHEST_DEGREE:

@@ -198,9 +198,7 @@ def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
     if xs.limit != ys.limit:
         xs, ys = bags.whole(m, xs), bags.whole(m, ys)
     left, right = compare.with_ranks(xs.rows), compare.with_ranks(ys.rows)
-    if m.proves(same_ranks := equal.bags(left, right)) or any(
-        len(r.vars) == 1 and r.rank == r.vars for r in xs.rows
-    ):
+    if m.proves(same_ranks := equal.bags(left, right)) or bags.indexed_length(xs) is not None:
         return [same_ranks]
 
     def in_step(x: Any, y: Any) -> Term:

@@ -12,6 +12,7 @@ import z3
 from flowlaw.proofs import runs
 from flowlaw.proofs.bounded import Bounded
 from flowlaw.proofs.encoding import Encoder
+from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.lemmas import Effort, Lemmas
 from flowlaw.proofs.solver import Solver
 from flowlaw.spec import terms as t
@@ -38,12 +39,19 @@ class Question:
     claim: Callable[..., Any] | None = None
 
 
+class Guesser(Prover):
+    """A search proves no side conditions."""
+
+    def valid(self, context: Term, claim: Term) -> bool:
+        return False
+
+
 class Search:
     def __init__(
         self, inputs: Sequence[Input], ieee: bool, deadline: float, most_records: int | None = None
     ) -> None:
         self.inputs, self.solver, self.most_records = inputs, Solver(deadline), most_records
-        self.m = Lifter(ieee=ieee)
+        self.m = Lifter(Guesser(self.solver), ieee=ieee)
         self.m.searching = True
         self.exhausted = False  # the last question has no answer, and nothing was approximated
 

@@ -1,6 +1,6 @@
 """The accumulators that a fold can reach: their types, their fields, and their invariants."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,7 +42,7 @@ class Form:
         return (
             self.children is None
             and len(classes) == 1
-            and classes <= {list, set, frozenset, Counter}
+            and classes <= {list, set, frozenset, dict, defaultdict, Counter}
         )
 
     def summary(self) -> Any:
@@ -90,12 +90,20 @@ class Form:
             return found[0] if found else m.refuse("an accumulator of this type is not modelled")
         cls, elements = v.class_of(self.options[0]), self._elements()
         if not elements:
-            return Collection(cls, Items())
+            return self.collection(Items())
         element = self._either([key for key, _ in elements] if cls is Counter else elements)
         items = bags.unordered([unknowns.relation(m, f"partial {m.fresh(t.INT)}", element)])
         if cls is Counter:  # so its counts are positive, which is checked of the real ones
             items = containers.tally(m, bags.project(items, lambda key: (key, 1)))
-        return Collection(cls, items)
+        elif issubclass(cls, dict):
+            items = containers.tally(m, items)
+        return self.collection(items)
+
+    def collection(self, items: Items) -> Collection:
+        first = self.options[0]
+        if any(option.default is not first.default for option in self.options):
+            self.m.refuse("accumulators differ in their default")
+        return Collection(first.cls, items, first.default)
 
 
 def _members(value: Any) -> tuple[Any, list[Any]] | None:
@@ -116,7 +124,7 @@ def alike(m: Machine, a: Any, b: Any) -> Term:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Choice):
             return t.or_(*(t.and_(g, alike(m, option, other)) for g, option in one.options))
-    if not (isinstance(a, Collection) and isinstance(b, Collection) and a.cls is b.cls):
+    if not (isinstance(a, Collection) and isinstance(b, Collection) and (a.cls, a.default) == (b.cls, b.default)):
         return same(a, b)
     xs, ys = (bags.whole(m, m.read(x)).rows for x in (a, b))
     return same.bags(xs, ys) if a.cls is list else t.and_(same.subset(xs, ys), same.subset(ys, xs))

@@ -89,7 +89,16 @@ def expand(term: Term, nesting: int) -> list[Product]:
 
 def _product(bound: Iterable[Term], guard: Term, value: Term) -> Product:
     left, guard, values = c.eliminate(tuple(bound), guard)
-    return Product(tuple(left), guard, t.substitute(value, values))
+    value = t.substitute(value, values)
+    for index in [x for x in left if x.sort == t.INT and x not in value.free]:
+        # A position that nothing reads only counts the items of its list.
+        match [part for part in t.conjuncts(guard) if index in part.free]:
+            case [low, high] if low is t.le(t.ZERO, index) and high is t.lt(index, high.args[-1]):
+                if index not in (length := high.args[-1]).free:
+                    left.remove(index)
+                    others = (part for part in t.conjuncts(guard) if index not in part.free)
+                    guard, value = t.and_(*others, t.le(t.ZERO, length)), t.times(value, length)
+    return Product(tuple(left), guard, value)
 
 
 def _expand_sum(bound: tuple[Term, ...], body: Term, nesting: int) -> list[Product]:

@@ -9,19 +9,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowlaw.proofs import induction
 from flowlaw.proofs.folds import NO_ZERO, Fold, Prover, Reducer
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import plan
 from flowlaw.spec import terms as t
-from flowlaw.spec.backend import Backend, Group
+from flowlaw.spec.backend import Backend, Group, repeat
 from flowlaw.spec.errors import Location, function_name
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.machine import Result, Step, UnknownError
-from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
+from flowlaw.spec.lifter.values import Collection, Items, Order, Row
 from flowlaw.spec.plan import Plan
 from flowlaw.spec.terms import Term
 
@@ -39,7 +41,7 @@ class Data:
 
 class Symbolic(Backend):
     def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
-        self.m, self.prover, self.sources = machine, prover, sources
+        self.m, self.prover, self.sources = machine, prover, list(sources)
         self.actions: list[plan.Action] = []
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
         self._known: dict[Plan, Data] = {}
@@ -55,6 +57,46 @@ class Symbolic(Backend):
         if not certain:
             self._watched += [(box, box.content) for box in v.walk(value) if isinstance(box, v.Box)]
         return v.detach(value)
+
+    def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
+        m = self.m
+        if not isinstance(n, Term):
+            return m.call(repeat, step, condition, n, data)
+        if n.sort != t.INT or not isinstance(data, Dataset):
+            m.refuse("a loop of unknown length is modelled for a single dataset")
+
+        def settled(dataset: Any) -> Items:
+            if not isinstance(dataset, Dataset):
+                m.refuse("a round of a loop of unknown length branches, or returns no dataset")
+            found = self.data(dataset._build(certain=False))
+            if found.items.sorted or any(term.tags for term in v.terms_in(found)):
+                m.refuse("a loop of unknown length is sorted, or depends on the layout")
+            if found.raises_anywhere is not t.FALSE:
+                m.refuse("a loop of unknown length may raise")
+            return bags.unordered(found.items.rows)
+
+        def as_dataset(items: Items) -> Any:
+            self.sources.append(items)
+            return data._derive(plan.Source(len(self.sources) - 1, step=plan.Step("iterate", m.where)))
+
+        def one_round(state: Items) -> tuple[Items, Term]:
+            given = as_dataset(state)
+            m.driver_level += 1
+            try:
+                test = m.summarise(lambda: operators.truth(m, m.call(condition, given) if condition else True))
+                after = m.summarise(lambda: m.call(step, given))
+            finally:
+                m.driver_level -= 1
+            if not m.proves(t.not_(t.or_(test.raises, after.raises))):
+                m.refuse("a loop of unknown length may raise")
+            if v.as_term(test.value).tags:
+                m.refuse("when a loop stops depends on the layout")
+            return settled(after.value), v.as_term(test.value)
+
+        count = bags.larger(n, t.ZERO)
+        return as_dataset(induction.after_rounds(m, self.prover, count, settled(data), one_round))
+
+    iterate.lowers = True  # type: ignore[attr-defined]
 
     # Actions
 
@@ -190,6 +232,8 @@ class Symbolic(Backend):
         if shuffle is not None and shuffle.place is not None:
             m.refuse("a partitionFunc is not modelled")
         items, raises = self.transform(node, *(parent.items for parent in parents))
+        if isinstance(node, plan.Combine | plan.Distinct) and self.prover.sharing is not None:
+            items = self.prover.sharing.representative(m, items)
         earlier = t.or_(*(parent.raises for parent in parents))
         pending = [parent.raises_if_read for parent in parents]
         if isinstance(node, plan.Product):
@@ -310,7 +354,7 @@ class Symbolic(Backend):
 
         def run(index: Term) -> Any:
             members = Collection(list, bags.matching(m, bags.unordered(placed), index))
-            return m.call(f, index, Lazy(lambda emit: loops.each(m, members, emit)))
+            return m.call(f, index, containers.iterator(m, members))
 
         index = m.fresh(t.INT)
         return self.flatten(bags.unordered([Row((index,), is_partition(index), index)]), run)
@@ -380,12 +424,9 @@ class Symbolic(Backend):
             ]
         return self.shuffled(rows), t.FALSE
 
-    def _require_one_key_type(self, *sides: Items) -> None:
-        """A join emits the first of equal keys to arrive, which shows if they differ in type."""
-        keys = [form for side in sides for row in side.rows for _, form in v.variants(row.value[0])]
-        kinds = {(bags.loose_shape(self.m, key), v.shape(key)) for key in keys}
-        if len(kinds) > len({loose for loose, _ in kinds}):
-            self.m.approximate("keys that are joined may be equal, yet of different types")
+    def _require_one_key_type(self, left: Items, right: Items) -> None:
+        """A join emits the first of equal keys to arrive, as a dict keeps it."""
+        loops.require_one_key_type(self.m, Items(left.rows + right.rows), None)
 
     def _with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
         rows = []

@@ -91,6 +91,8 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
     if is_dict(container) or v.class_of(container) in (set, frozenset):
         if v.class_of(m.force(item) if isinstance(item, v.Poison) else item) is set:
             m.refuse("a set is looked up in a set")
+        if isinstance(container.content, loops.Slot):
+            return t.const(lookup(m, container, item) is not MISSING)
         bags.require_hashable(m, item)
         rows = m.read(container).rows
         return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
@@ -253,6 +255,9 @@ MISSING = object()
 def lookup(m: Machine, table: Collection, key: Any) -> Any:
     """Return the value at `key`, or MISSING."""
     bags.require_hashable(m, key)
+    if isinstance(table.content, loops.Slot):
+        value = m.force(_slot(m, table, key).value)
+        return MISSING if value is loops.Absent.KEY else value
     items = m.read(table)
     if items.order is Order.LISTED:
         index = _find(m, items, key)
@@ -262,6 +267,14 @@ def lookup(m: Machine, table: Collection, key: Any) -> Any:
         return MISSING
     value = bags.pick(m, bags.unordered(found.rows).rows)
     return _read_only(value)
+
+
+def _slot(m: Machine, table: Collection, key: Any) -> loops.Slot:
+    slot: loops.Slot = table.content
+    if slot.key and compare.same(m, slot.key[0], key) is not t.TRUE:
+        m.refuse(slot.reason)
+    m.write(table, slot := dataclasses.replace(slot, key=(key,)))
+    return slot
 
 
 def _read_only(value: Any) -> Any:
@@ -293,9 +306,17 @@ def _lookup_or_default(m: Machine, table: Collection, key: Any) -> Any:
 
 def store(m: Machine, table: Collection, key: Any, value: Any) -> None:
     bags.require_hashable(m, key)
+    if isinstance(table.content, loops.Slot):
+        m.write(table, dataclasses.replace(_slot(m, table, key), value=value))
+        return
     items = m.read(table)
     if items.order is not Order.LISTED:
-        m.refuse("changing a dict with unknown keys is not modelled")
+        loops.require_one_key_type(m, items, key)
+        member = Equality(m, Mode.PYTHON).member
+        fresh = map(m.renamed, items.rows)
+        others = [bags.restrict(r, t.not_(member(r.value[0], key)), r.value) for r in fresh]
+        m.write(table, bags.unordered([*others, Row((), t.TRUE, (key, value))]))
+        return
     rows = list(items.rows)
     if (index := _find(m, items, key)) is None:
         rows.append(Row((), t.TRUE, (key, value)))

@@ -1,6 +1,7 @@
 """Iteration. A loop over rows of any number runs its body once, on a row that stands for all."""
 
 import dataclasses
+import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,24 @@ class Growing(Poison):
     """The content of a list or set while a loop adds to it: only the additions are known."""
 
     added: Items = Items()  # noqa: RUF009
+
+
+class Absent(enum.Enum):
+    """The value of a key that a dict does not have."""
+
+    KEY = enum.auto()
+
+
+@dataclass(frozen=True)
+class Slot(Poison):
+    """The content of a dict while a loop fills it: each round sees the value of one key."""
+
+    value: Any = Absent.KEY
+    key: tuple[Any, ...] = ()  # empty until the round has named its key
+
+
+class Cursor(Lazy):
+    """An iterator over listed rows. It knows what is left, and so can be used again."""
 
 
 def elements(m: Machine, collection: Collection) -> Items:
@@ -63,7 +82,12 @@ def listed(m: Machine, items: Items) -> list[Any] | None:
 def each(m: Machine, iterable: Any, body: Body) -> None:
     """Call `body` on each item, interleaved with the iterable's own work just as in Python."""
     iterable = m.force(iterable)
-    if isinstance(iterable, Lazy):
+    if isinstance(iterable, Cursor):
+        while rows := iterable.content.rows:
+            m.write(iterable, Items(rows[1:]))
+            if m.branch(rows[0].guard):
+                body(rows[0].value)
+    elif isinstance(iterable, Lazy):
         produce = m.read(iterable)
         m.write(iterable, v.SPENT)
         produce(body)
@@ -107,6 +131,7 @@ class _Summary:
         self.scratch: list[Box] = []
         self.growing: list[Collection] = []
         self.carried: list[Box] = []
+        self.tables: list[Collection] = []
 
     def apply(self) -> None:
         m = self.m
@@ -116,7 +141,9 @@ class _Summary:
         if v.mentions((*gathered, *stops), state_vars):
             m.refuse("what a loop emits, or where it stops, depends on its earlier rounds")
         self._leave_early(rounds, state_vars)
-        if self.carried:
+        if self.tables:
+            m.write(self.tables[0], self._filled(rounds, state_vars))
+        elif self.carried:
             self._store(m.theory.fold(m, self.items, self._state(), self._step))
         for collection, added in zip(self.growing, gathered, strict=True):
             extend(m, collection, added)
@@ -124,6 +151,9 @@ class _Summary:
             m.write(box, LEFT_OVER)
 
     def _state(self) -> tuple[Any, ...]:
+        if self.tables:
+            slot = self.tables[0].content
+            return (slot.value if isinstance(slot, Slot) else self._any_entry(),)
         return tuple(
             Collection(box.cls, box.content, box.default)
             if isinstance(box, Collection)
@@ -132,8 +162,52 @@ class _Summary:
         )
 
     def _store(self, state: tuple[Any, ...]) -> None:
+        if self.tables:
+            reason = "a loop does more to a dict than update one key in each round"
+            self.m.write(self.tables[0], Slot(reason, v.detach(state[0])))
+            return
         for box, value in zip(self.carried, state, strict=True):
             self.m.write(box, self.m.force(value).content if isinstance(box, Collection) else value)
+
+    def _any_entry(self) -> Any:
+        values = [value for _, value in v.values_of(self.m.read(self.tables[0]))]
+        return bags.any_of([Absent.KEY, *values], lambda: self.m.fresh(t.BOOL))
+
+    def _filled(self, rounds: list[tuple[Row, list[Path]]], state_vars: list[Term]) -> Items:
+        """Return the dict after the loop. The rounds that name one key are a loop of their own."""
+        m, table, visits = self.m, self.tables[0], []
+        for row, paths in rounds:
+            finished = [path for path in paths if not (path.error or path.jump)]
+            named = [(p.condition, p.writes[table].key) for p in finished if p.writes[table].key]
+            if not named:
+                continue
+            # Whether a round names a key, and which, must not hang on what the dict holds.
+            always = len(named) == len(finished)
+            guard, (key,) = t.TRUE if always else t.or_(*(g for g, _ in named)), v.choose(named)
+            if not always and v.mentions(guard, state_vars):
+                other = t.substitute(guard, {x: m.fresh(x.sort) for x in state_vars})
+                if m.proves(t.eq(guard, other)):
+                    guard = t.substitute(guard, {x: t.const(v.CLASS_OF_SORT[x.sort](), x.sort) for x in state_vars})
+            if v.mentions((guard, key), state_vars):
+                m.refuse("which key a loop updates depends on its earlier rounds")
+            visits.append(bags.restrict(row, guard, (key, row.value)))
+        before: Items = m.read(table)
+        visited = Items(tuple(visits), self.items.order)
+        rows = []
+        for row in bags.opened(m, bags.distinct(m, bags.project(visited, lambda x: x[0])).rows):
+            require_one_key_type(m, before, row.value)
+            old = bags.matching(m, before, row.value)
+            present = bags.nonempty(m, old)
+            known = bags.pick(m, bags.unordered(old.rows).rows)
+            start = v.choose([(present, known), (t.not_(present), Absent.KEY)])
+            (value,) = m.theory.fold(m, bags.matching(m, visited, row.value), (start,), self._step)
+            options = value.options if isinstance(value, v.Choice) else [(t.TRUE, value)]
+            kept = [(guard, option) for guard, option in options if option is not Absent.KEY]
+            rows.append(bags.restrict(row, t.or_(*(g for g, _ in kept)), (row.value, v.choose(kept))))
+        for row in map(m.renamed, before.rows):
+            untouched = t.not_(bags.nonempty(m, bags.matching(m, visited, row.value[0])))
+            rows.append(bags.restrict(row, untouched, row.value))
+        return bags.unordered(rows)
 
     def _round(self, state: Any, value: Any) -> list[Path]:
         def run() -> Any:
@@ -172,7 +246,7 @@ class _Summary:
         m.refuse("the types of a loop's variables keep changing")
 
     def _classify(self, paths: list[Path]) -> bool:
-        known = {*self.scratch, *self.growing, *self.carried}
+        known = {*self.scratch, *self.growing, *self.carried, *self.tables}
         new = {
             box: content for path in paths if not path.jump for box, content in path.writes.items()
         }
@@ -181,6 +255,8 @@ class _Summary:
                 self.scratch.append(box)
             elif isinstance(box, Cell) and not any(isinstance(p, Box) for p in v.walk(box.content)):
                 self.carried.append(box)
+            elif isinstance(box, Collection) and _is_table(box, new[box]):
+                self.tables.append(box)
             elif isinstance(box, Collection):
                 before, after = box.content, new[box]
                 fixed = isinstance(before, Items) and before.is_plain and after.is_plain
@@ -188,6 +264,8 @@ class _Summary:
                 (self.growing if resized else self.carried).append(box)
             else:
                 self.m.refuse("a loop uses up an outer iterator, or rebinds a collection")
+        if self.tables and (self.carried or len(self.tables) > 1):
+            self.m.refuse("a loop updates a dict, and other variables too")
         return not known.issuperset(new)
 
     def _leave_early(self, rounds: list[tuple[Row, list[Path]]], state_vars: list[Term]) -> None:
@@ -206,12 +284,12 @@ class _Summary:
             k: rows for k, rows in exits.items() if not m.proves(t.not_(compare.some(m, rows)))
         }
         errors = [how for how, _ in exits if isinstance(how, type)]
-        if len(exits) > len(errors) and (len(exits) > 1 or self.carried or self.growing):
+        if len(exits) > len(errors) and (len(exits) > 1 or self.carried or self.growing or self.tables):
             m.refuse("a loop may stop early, so what it has done depends on the order")
         for (how, boxes), rows in exits.items():
             if not m.branch(compare.some(m, rows)):
                 continue
-            for box in (*self.scratch, *self.growing, *self.carried):
+            for box in (*self.scratch, *self.growing, *self.carried, *self.tables):
                 m.write(box, LEFT_OVER)
             if errors:
                 raise Raise(how if len(errors) == 1 else UnknownError)
@@ -254,6 +332,24 @@ class _Summary:
                     rows.append(bags.restrict(outer, t.and_(condition, inner.guard), inner.value))
                 keeps_order &= len(merged) == 1 or self.items.order is not Order.PARTIAL
         return Items(bags.live(rows), self.items.order) if keeps_order else bags.unordered(rows)
+
+
+def _is_table(collection: Collection, after: Any) -> bool:
+    """Return whether a dict that a loop writes to has keys that are not known in advance."""
+    if not issubclass(collection.cls, dict) or not isinstance(collection.content, Items):
+        return False
+    changed = Collection(collection.cls, after)
+    return not (bags.is_fixed(collection) and bags.is_fixed(changed)) or (
+        len(after.rows) != len(collection.content.rows)
+    )
+
+
+def require_one_key_type(m: Machine, table: Items, key: Any) -> None:
+    """A dict keeps the first of two equal keys, which shows if they differ in type."""
+    keys = [form for x in (key, *(k for k, _ in v.values_of(table))) for _, form in v.variants(x)]
+    kinds = {(bags.loose_shape(m, form), v.shape(form)) for form in keys}
+    if len(kinds) > len({loose for loose, _ in kinds}):
+        m.approximate("keys may be equal, yet of different types")
 
 
 def one_per_round(added: Items) -> tuple[Row, ...]:

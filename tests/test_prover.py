@@ -1,0 +1,176 @@
+"""What the prover can do beyond the labelled cases, with no fuzzing around it."""
+
+import time
+from collections import Counter, defaultdict
+from operator import add
+
+import pytest
+
+import flowlaw
+from flowlaw import iterate, iterate_while, param
+from flowlaw.proofs.programs import Attempt
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs import as_input
+from flowlaw.spec.program import Job
+
+Pair = tuple[int, int]
+
+
+def prove(left, right, *inputs):
+    attempt = Attempt([as_input(x) for x in inputs], False, time.monotonic() + 120)
+    return attempt.equivalence(Job(left), Job(right))
+
+
+def shares(entry):
+    _, (neighbours, rank) = entry
+    return [(neighbour, rank / len(neighbours)) for neighbour in neighbours]
+
+
+def respelled_shares(entry):
+    count = len(entry[1][0])
+    for neighbour in entry[1][0]:
+        yield neighbour, entry[1][1] / count
+
+
+def pagerank(contributions, reducer, damp):
+    def program(edges, rounds=8):
+        links = edges.distinct().groupByKey().cache()
+
+        def step(ranks):
+            return links.join(ranks).flatMap(contributions).reduceByKey(reducer).mapValues(damp)
+
+        return iterate(step, rounds, links.mapValues(lambda _: 1.0))
+
+    return program
+
+
+PAGERANK = pagerank(shares, add, lambda total: 0.15 + 0.85 * total)
+RESPELLED = pagerank(respelled_shares, lambda a, b: b + a, lambda total: (17 * total + 3) / 20)
+DAMAGED = pagerank(shares, add, lambda total: 0.15 + 0.8 * total)
+
+
+def counted_in_a_loop(pairs):
+    totals = {}
+    for key, value in pairs.collect():
+        totals[key] = totals.get(key, 0) + value
+    return totals
+
+
+def largest_in_a_loop(pairs):
+    best = {}
+    for key, value in pairs.collect():
+        if key not in best or value > best[key]:
+            best[key] = value
+    return best
+
+
+def last_in_a_loop(pairs):
+    last = {}
+    for key, value in pairs.collect():
+        last[key] = value
+    return last
+
+
+def bump(counts, key):
+    counts[key] += 1
+    return counts
+
+
+def add_tables(a, b):
+    for key, count in b.items():
+        a[key] = a.get(key, 0) + count
+    return a
+
+
+def halving(test):
+    return lambda xs, n: iterate_while(lambda d: d.map(lambda x: x // 2), test, n, xs)
+
+
+def repeated(f):
+    return lambda xs, n: iterate(lambda d: d.map(f), n, xs)
+
+
+TRUE = {
+    "fixed rounds": (PAGERANK, RESPELLED, Pair),
+    "any rounds": (PAGERANK, RESPELLED, Pair, param(int)),
+    "condition": (
+        halving(lambda d: d.sum() > 9),
+        halving(lambda d: d.fold(0, add) >= 10),
+        int,
+        param(int),
+    ),
+    "linear closed form": (
+        repeated(lambda x: x + 3),
+        lambda xs, n: xs.map(lambda x: x + 3 * max(n, 0)),
+        int,
+        param(int),
+    ),
+    "geometric closed form": (
+        repeated(lambda x: 2 * x + 1),
+        lambda xs, n: xs.map(lambda x: 2 ** max(n, 0) * (x + 1) - 1),
+        int,
+        param(int),
+    ),
+    "dict of sums": (counted_in_a_loop, lambda xs: xs.reduceByKey(add).collectAsMap(), Pair),
+    "dict of maxima": (largest_in_a_loop, lambda xs: xs.reduceByKey(max).collectAsMap(), Pair),
+    "Counter in place": (
+        lambda xs: xs.aggregate(Counter(), bump, add),
+        lambda xs: Counter(xs.collect()),
+        str,
+    ),
+    "dict in place": (
+        lambda xs: xs.aggregate(defaultdict(int), bump, add_tables),
+        lambda xs: xs.countByValue(),
+        str,
+    ),
+}
+FALSE = {
+    "another step": (PAGERANK, DAMAGED, Pair, param(int)),
+    "one round more": (PAGERANK, lambda edges, n: PAGERANK(edges, n + 1), Pair, param(int)),
+    "another condition": (
+        halving(lambda d: d.sum() > 9),
+        halving(lambda d: d.sum() > 10),
+        int,
+        param(int),
+    ),
+    "negative count": (
+        repeated(lambda x: x + 3),
+        lambda xs, n: xs.map(lambda x: x + 3 * n),
+        int,
+        param(int),
+    ),
+    "seventh round": (
+        repeated(abs),
+        lambda xs, n: repeated(abs)(xs if n < 7 else xs.distinct(), n),
+        int,
+        param(int),
+    ),
+    "last write wins": (last_in_a_loop, last_in_a_loop, Pair),
+}
+
+
+@pytest.mark.parametrize("name", TRUE)
+def test_proved(name):
+    assert prove(*TRUE[name]).steps
+
+
+@pytest.mark.parametrize("name", FALSE)
+def test_not_proved_but_refuted(name):
+    with pytest.raises(Unsupported):
+        prove(*FALSE[name])
+    assert flowlaw.equivalent(*FALSE[name], timeout=30).refuted
+
+
+def test_each_obligation_is_unsatisfiable_on_its_own(flowlaw_cli, write):
+    import pathlib
+
+    import z3
+
+    write("jobs.py", "def a(xs): return xs.map(lambda x: 3 * x).sum()\ndef b(xs): return 3 * xs.sum()\n")
+    assert flowlaw_cli("equiv", "jobs.py:a", "jobs.py:b", "--input=int", "--smtlib=out")[0] == 0
+    scripts = sorted(pathlib.Path("out").glob("*.smt2"))
+    assert scripts
+    for script in scripts:
+        solver = z3.Solver()
+        solver.from_file(str(script))
+        assert solver.check() == z3.unsat
