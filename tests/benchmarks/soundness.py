@@ -1,0 +1,214 @@
+"""The soundness campaign: every proof about a generated pair of programs is tested.
+
+The prover is called directly, so no fuzzing shields it from the pairs that differ. A pair is
+fixed by the seed and its number: `--first N --pairs 1` replays one.
+"""
+
+import argparse
+import itertools
+import random
+import sys
+import time
+import traceback
+from collections import Counter
+from dataclasses import dataclass
+
+import flowlaw.proofs.rational  # noqa: F401  (loads SymPy once, and not in every batch)
+from flowlaw.checkers import budget
+from flowlaw.checkers.subjects import try_out
+from flowlaw.generators import examples, programs, variations
+from flowlaw.proofs.programs import Attempt
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Comparison
+from flowlaw.spec.errors import OutOfTime, Unsupported
+from flowlaw.spec.inputs import dataset
+from flowlaw.spec.program import Job
+
+BATCH, REPORT_EVERY, RANDOM_EXAMPLES = 100, 200, 30
+# Most proofs are quick. A few pairs get longer, to reach the solver's higher efforts.
+SECONDS, LONG_SECONDS, LONG_EVERY = 0.12, 1.0, 50
+INDEPENDENCE_SHARE = 0.3  # of the pairs without a proof
+INPUTS = {
+    "plain": dataset(tuple[int, int]),
+    "optional values": dataset(tuple[int, int | None]),
+    "ordered": dataset(tuple[int, int], ordered=True),
+    "unique keys": dataset(tuple[int, int], unique=lambda r: r[0]),
+    "not empty": dataset(tuple[int, int], min_size=1),
+}
+TOTALS = (
+    "pairs",
+    "proved",
+    "valid",
+    "valid proved",
+    "damaged",
+    "damaged proved",
+    "independence proved",
+    "out of time",
+    "examples",
+    "false proofs",
+    "crashes",
+)
+same = Comparison(tolerant=True).same
+
+
+@dataclass(frozen=True)
+class Pair:
+    name: str
+    kind: str
+    inputs: str
+    left: str
+    right: str
+
+    def __str__(self):
+        return f"pair {self.name} ({self.kind}; inputs: {self.inputs})\n{self.left}{self.right}"
+
+
+def pair_of(seed, number):
+    chance = random.Random(name := f"{seed}/{number}")
+    left = right = programs.risky_program(chance)
+    kind = chance.choice(("valid", "damaged"))
+    for _ in range(chance.randint(1, 2) - (kind == "damaged")):
+        right = variations.rewritten(chance, right)
+    if kind == "damaged":
+        right = variations.damaged(chance, right)
+    inputs = chance.choices(list(INPUTS), (10, 4, 2, 2, 1))[0]
+    return Pair(name, kind, inputs, left, right)
+
+
+def small_inputs(pair):
+    """Yield every input of up to two records in all, over a small domain."""
+    values = (-1, 0, None if pair.inputs == "optional values" else 2)
+    sides = (0, 1) if (pair.left + pair.right).count("ys") > 2 else (0,)
+    placed = list(itertools.product(sides, itertools.product((0, 1), values)))
+    # An input that is not read must still meet its constraints.
+    unread = [] if 1 in sides else [(1, (0, 0))]
+    for size in range(3):
+        for picked in itertools.combinations_with_replacement(placed, size):
+            yield [[r for at, r in (*picked, *unread) if at == side] for side in (0, 1)]
+
+
+def random_inputs(chance, pair):
+    for _ in range(RANDOM_EXAMPLES):
+        keys, values = (range(-(n := chance.choice((1, 2, 3, 9))) + 1, n + 1) for _ in range(2))
+        if pair.inputs == "optional values" and chance.random() < 0.5:
+            values = [*values, None]
+        yield [
+            INPUTS[pair.inputs].admitted(
+                (chance.choice(keys), chance.choice(values))
+                for _ in range(chance.choice(examples.SMALL_SIZES))
+            )
+            for _ in range(2)
+        ]
+
+
+def layouts_to_test(pair):
+    given, chance = INPUTS[pair.inputs], random.Random(pair.name)
+    for records in filter(lambda rs: all(map(given.admits, rs)), small_inputs(pair)):
+        apart = Layout([[r] for r in (rs if given.ordered else rs[::-1])] + [[]] for rs in records)
+        yield chance.sample([examples.plain_layout(records), apart], 2)
+    for records in filter(lambda rs: all(map(given.admits, rs)), random_inputs(chance, pair)):
+        yield [examples.random_layout(chance, [given] * 2, records) for _ in range(2)]
+
+
+def refutation(pair, jobs, totals):
+    """A proof covers all layouts, so each side runs in its own, which tests both claims at once."""
+    inputs = [INPUTS[pair.inputs]] * 2
+    for layouts in layouts_to_test(pair):
+        totals["examples"] += 1
+        a, b = (try_out(job, inputs, x).outcome for job, x in zip(jobs, layouts, strict=True))
+        if not same(a, b):
+            return f"  {layouts[0]} gives {a!r}\n  {layouts[1]} gives {b!r}"
+    return None
+
+
+def is_proved(prove, jobs, pair, seconds, totals):
+    deadline = time.monotonic() + seconds
+    try:
+        with budget.until(deadline + 1):
+            prove(Attempt([INPUTS[pair.inputs]] * 2, False, deadline), *jobs)
+    except Unsupported:
+        return False
+    except OutOfTime:
+        totals["out of time"] += 1
+        return False
+    except Exception:
+        if time.monotonic() < deadline + 1:  # Z3's bindings disguise an interruption
+            raise
+        return False
+    return True
+
+
+def examine(pair, seconds, totals):
+    """Return a description of the fault that `pair` shows, if any."""
+    left, right = (Job(programs.compiled(source)) for source in (pair.left, pair.right))
+    # The time goes where a proof is likeliest to be false.
+    seconds /= 1 if pair.kind == "damaged" else 2
+    if is_proved(Attempt.equivalence, (left, right), pair, seconds, totals):
+        totals.update(["proved", f"{pair.kind} proved"])
+        claim, jobs = "equivalence", (left, right)
+    elif random.Random(pair.right).random() < INDEPENDENCE_SHARE and is_proved(
+        Attempt.independence, (right,), pair, seconds / 2, totals
+    ):
+        totals["independence proved"] += 1
+        claim, jobs = "independence of the second program", (right, right)
+    else:
+        return None
+    if (found := refutation(pair, jobs, totals)) is None:
+        return None
+    totals["false proofs"] += 1
+    return f"FALSE PROOF of {claim}: {pair}{found}"
+
+
+def batch(seed, numbers, seconds):
+    """Examine pairs in a fresh process, until they end or it dies."""
+
+    def work(send):
+        totals, faults = Counter(), []
+        for number in numbers:
+            send("so far", (totals, faults, False))
+            pair = pair_of(seed, number)
+            try:
+                limit = max(seconds, LONG_SECONDS) if number % LONG_EVERY == 0 else seconds
+                fault = examine(pair, limit, totals)
+            except Exception:
+                totals["crashes"] += 1
+                fault = f"CRASH: {pair}{traceback.format_exc(-6)}"
+            totals.update(["pairs", pair.kind])
+            faults += [fault] if fault else []
+        return totals, faults, True
+
+    totals, faults, ended = budget.isolated(work, 60 + 2 * seconds * len(numbers))
+    if not ended:
+        pair = pair_of(seed, numbers[totals["pairs"]])
+        totals.update(["pairs", pair.kind, "crashes"])
+        faults.append(f"CRASH: the process died or hung on {pair}")
+    return totals, faults
+
+
+def campaign(pairs, seed=0, first=0, seconds=SECONDS):
+    """Print faults and running totals, and return the totals."""
+    totals, started = Counter(), time.monotonic()
+    while (done := totals["pairs"]) < pairs:
+        end = min(done - done % BATCH + BATCH, pairs)
+        more, faults = batch(seed, range(first + done, first + end), seconds)
+        totals += more
+        for fault in faults:
+            print(fault, end="\n\n", flush=True)
+        if totals["pairs"] % REPORT_EVERY == 0 or totals["pairs"] == pairs:
+            figures = ", ".join(f"{name} {totals[name]}" for name in TOTALS)
+            print(f"{time.monotonic() - started:.0f} s: {figures}", flush=True)
+    return totals
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--first", type=int, default=0, help="the number of the first pair")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="the time for one proof")
+    totals = campaign(**vars(parser.parse_args()))
+    return int(bool(totals["false proofs"] or totals["crashes"]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,278 @@
+"""Every lifting rule against CPython.
+
+A function is lifted once, on unknown arguments. Constants are then put into the terms, and the
+result must be CPython's, in value, type and class of exception.
+"""
+
+import functools
+import itertools
+import operator
+import random
+from collections import Counter
+from fractions import Fraction
+
+import pytest
+
+from flowlaw.generators.programs import compiled
+from flowlaw.spec import comprehensions
+from flowlaw.spec import terms as t
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.lifter.machine import UnknownError
+
+PRELUDE = """
+import copy, dataclasses, functools, heapq, itertools, math, operator, random, re, time
+from collections import Counter, defaultdict, namedtuple
+Point = namedtuple("Point", "x y")
+SHARED = []
+"""
+# A parameter's name gives its type. The floats are dyadic, so most arithmetic on them is exact.
+INTS, FLOATS = (-7, -2, -1, 0, 1, 2, 3, 25), (-2.5, -1.0, 0.0, 0.25, 0.5, 1.5, 2.0)
+TEXTS = ("", "a", "b", "ab", "Ab a", " a,b ", "12", "-3", "é")
+DOMAINS = {
+    **dict.fromkeys("ijk", (t.INT, INTS)),
+    **dict.fromkeys("xy", (t.REAL, FLOATS)),
+    **dict.fromkeys("su", (t.STR, TEXTS)),
+    **dict.fromkeys("pq", (t.BOOL, (False, True))),
+}
+MOST_SAMPLES = 64
+POSITIONS = range(-1, 33)  # holds every position in a collection that the samples can make
+
+EXPRESSIONS = """
+i + j ; i - j ; i * j ; i / j ; i // j ; i % j ; i ** 3 ; i ** 0 ; -i ; +p ; ~i ; abs(i) ; i @ j
+i & j ; i | j ; i ^ j ; i & 7 ; i << j ; i >> j ; i << 2 ; i >> 1 ; p & q ; p | q ; p ^ q ; p + q
+x + i ; x - y ; x * y ; x / y ; x // y ; x % y ; x ** 2 ; -x ; abs(x) ; ~x ; x & i ; p * x ; -p
+divmod(i, j) ; divmod(x, i) ; pow(i, 2) ; int(x) ; int(p) ; float(i) ; bool(x) ; round(x) ; abs(p)
+round(x, 1) ; round(i, -1) ; round(i, 2) ; round(p) ; math.floor(x) ; math.ceil(x) ; math.trunc(x)
+math.sqrt(x) ; math.log(x) ; math.exp(i) ; math.sin(x) ; math.hypot(x, y) ; math.gcd(i, j)
+math.isnan(x) ; i.bit_length() ; math.floor(s) ; int(None) ; i + None ; i + s ; -s ; [i] + j
+i < j ; i <= x ; i == x ; i != p ; s < u ; s >= u ; s == i ; s < i ; i < j < k ; p is q ; not s
+i is None ; (i, s) < (j, u) ; (i, j) <= (i,) ; [i, j] == [j, i] ; [i] == (i,) ; [i, j] > [k]
+i and s ; i or None ; x if p else s ; (i or None) == j ; (i or None) < j ; (i or None) is None
+s + u ; len(s) ; s[i] ; s[i:j] ; s[:i] ; s[i:] ; s[::-1] ; s[::i] ; s[x] ; s in u ; i in s ; s * 2
+s.lower() ; s.strip() ; s.replace(u, "-") ; s.isdigit() ; s.count(u) ; s.find(u) ; s.index(u)
+s.startswith(u) ; s.endswith((u, "b")) ; s.split() ; s.split(u) ; s.split(sep=",") ; s.partition(u)
+s.split(",")[1] ; len(s.split()) ; s.zfill(i) ; s.center(i) ; s.join([u, "c", u]) ; s.join([i])
+str(i) ; str(p) ; str((i, s)) ; repr(s) ; int(s) ; float(s) ; ord(s) ; chr(i)
+f"{i}:{s!r}" ; format(i, "03d") ; "%d %s" % (i, s) ; "{}-{}".format(i, s) ; list(s)
+bool(re.match("a", s)) ; re.search("b$", s) is None ; re.sub("a", "c", s) ; re.findall("[ab]", s)
+re.split(",", s) ; bool(re.compile("[0-9]+").fullmatch(s)) ; x and str(x) ; x and f"{-x:.1f}"
+(i, s)[j] ; [i, j, 5][k] ; [i, j, k][1:] ; (i, j, k)[::-1] ; (i,) + (s,) ; [i] + [s] ; [i] * 2
+2 * (i, j) ; [*(i, j), k] ; i in (j, k) ; i not in [j, None] ; len([i, j]) ; tuple([i, j]) ; i[0]
+len(i) ; [i, j, k].count(1) ; [i, j].copy() ; {i, j} ; len({i, j, k}) ; {i, p} ; {[i]} ; i in {j, 1}
+{i, j} | {k} ; {i, j} & {k, 1} ; {i, j} - {k} ; {i, j} ^ {k} ; {i} <= {j, k} ; {i, j} < {j, k, 1}
+{i, j} == {k} ; frozenset([i, j]) ; {i}.union([j]) ; {i, j}.difference([k]) ; {i}.intersection([j])
+{i: s, j: u} ; {i: 1, j: 2}[k] ; {i: 1}.get(j) ; {i: 1}.get(j, s) ; j in {i: 1} ; {i: 1} | {j: 2}
+{**{i: 1}, j: 2} ; dict([(i, 1)], a=j) ; list({i: 1, j: 2}.items()) ; list({i: 1, j: 2}.values())
+list({i: 1, j: 2}.keys()) ; {i: j} == {j: i} ; Counter([i, j, k]) ; Counter([i, j])[k] ; {[i]: 1}
+Counter([i]) + Counter([j, 1]) ; defaultdict(int, {i: 1})[j] ; len({i: 1, j: 2})
+sum([i, j, p]) ; sum([i, x], j) ; sum([], p) ; sum([i, s]) ; sum([s], "") ; sum([[i], [j]], [])
+sum(n for n in (i, j, k) if n > 0) ; sum([i or None, j]) ; min(i, j) ; max(i, x) ; max(p, i)
+min(s, u) ; max(i, s) ; max(i) ; max([i, j], key=abs) ; min((i, s), (j, u)) ; min(i, j, default=0)
+max(n for n in (i, j) if n > 0) ; min([n for n in (i, j) if n], default=None) ; sorted([i, j, k])
+sorted([i, j, k], key=abs, reverse=p) ; sorted([i or None, j]) ; sorted([s, u]) ; sorted({i, j})
+heapq.nlargest(2, [i, j, k]) ; heapq.nsmallest(1, [i, j], key=abs) ; any([i, s]) ; all([i, j])
+any(1 // n for n in (i, j)) ; list(range(i)) ; list(range(i, j)) ; len(range(i)) ; sum(range(i))
+list(map(abs, [i, j])) ; list(map(max, [i, j], [k])) ; list(filter(None, [i, s])) ; list(zip(s, u))
+list(zip([i, j], "abc")) ; list(enumerate([s, u], i)) ; list(reversed([i, j])) ; next(iter([i]))
+next((n for n in (i, j) if n), s) ; list(itertools.chain([i], (j,))) ; copy.deepcopy([i, [j]])
+list(itertools.starmap(min, [(i, j)])) ; functools.reduce(operator.sub, [i, j, k]) ; type(p) is int
+functools.reduce(max, filter(None, [i, j])) ; operator.itemgetter(1, 0)((i, s)) ; operator.not_(i)
+operator.attrgetter("y")(Point(i, j)) ; isinstance(p, int) ; isinstance(i or s, (str, float))
+Point(i, j)._replace(x=s) ; Point(i, y=j)._asdict() ; Point(i, j) == (j, i) ; (n := i + 1) * n
+[a * b for a in (i, j) if a for b in (1, k)] ; {n % 2 for n in (i, j)} ; {n: s for n in (i, j)}
+(lambda a, b=j, *c, d=1, **e: (a, b, c, d, e))(i, z=s) ; (lambda a: a)(*[i, j])
+[f() for f in [lambda: n for n in (i, j)]] ; (lambda a, b: a - b)(**{"b": i, "a": j})
+"""
+# In a body, `|` starts a new line, and each `>` after it is one level of indentation.
+BODIES = (
+    "a, (b, *c) = i, (j, k, s) | return a, b, c",
+    "a, b = s.split(',') | return b, a",
+    "a: int = i | a += j | a //= k | return a",
+    "a = b = [i] | a += [j] | a.append(k) | b.extend((s,)) | return b",
+    "a = b = (i,) | a += (j,) | return a, b",
+    "a = [1, 2, 3] | a[i] = j | a[0] -= 1 | return a",
+    "a = [i, j, k] | a.sort(key=abs) | a.reverse() | return a",
+    "a = {i} | a.add(j) | a.update([k]) | return a",
+    "a = {i: 1} | a[j] = 2 | a.setdefault(k, 3) | a.update({0: 4}) | return a",
+    "a = defaultdict(list) | for n in (i, j, k): |> a[n % 2].append(n) | return a",
+    "a = Counter([i]) | a[j] += 2 | a.update([k]) | return a",
+    "if i > j: |> return s | elif p: |> pass | else: |> return 1",
+    "for n in (i, j): |> if n < 0: continue |> if n: break | else: |> return s | return n",
+    "n = 0 | while n < 3: |> n += 1 |> if n == i: break | else: |> n = -1 | return n",
+    "assert i, 'no' | if j: raise KeyError(s) | return k",
+    "try: |> a = [1][i] // j | except LookupError: |> return s | else: |> return a",
+    "try: |> return int(s) | except (KeyError, ValueError): |> return None",
+    "def g(): |> yield i |> if p: return |> yield from (j, 1 // k) | return list(g())",
+    "def g(): |> yield i |> yield 1 // j | return next(g())",
+    "n = i | def g(): |> return n | n = j | return g()",
+    "def g(n): |> return i if n == 0 else 2 * g(n - 1) | return g(3)",
+    "import math as m | from operator import neg | return neg(m.floor(x))",
+)
+REFUSED = (
+    "return random.random() + i",
+    "return time.time() + i",
+    "return id(s)",
+    "return hash(s)",
+    "return open(s).read()",
+    "return eval(s)",
+    "return i is j",
+    "return i ** j",
+    "return x ** y",
+    "return round(x, i)",
+    "return re.match(s, u)",
+    "return re.match('(a)', s).group(1)",
+    "return next(n for n in (i, j) if n)",
+    "SHARED.append(i)",
+    "global G | G = i",
+    "while i: |> i -= 1",
+    "a = iter([i, j]) | return list(a), list(a)",
+    "if p: a = 1 | return a",
+    "a = [i] | for n in a: |> a.append(n)",
+    "a = {i: 1} | b = a.keys() | a[j] = 2 | return list(b)",
+    "with open(s): |> return i",
+)
+
+
+def function_of(body):
+    """Return the function with this body, and the names of its parameters."""
+    text = body
+    if not body.startswith("return"):
+        text = body.replace(" |> ", "\n        ").replace(" | ", "\n    ")
+    used = compiled(f"def f():\n    {text}\n", "f").__code__
+    names = sorted(DOMAINS.keys() & set(names_in(used)))
+    return compiled(f"{PRELUDE}def f({', '.join(names)}):\n    {text}\n", "f"), names
+
+
+def names_in(code):
+    yield from code.co_names + code.co_varnames
+    for constant in code.co_consts:
+        if hasattr(constant, "co_names"):
+            yield from names_in(constant)
+
+
+def lifted(function, names):
+    m, unknowns = Lifter(), [t.var(name, DOMAINS[name][0]) for name in names]
+    return m.explore(lambda: m.call(function, *unknowns)), unknowns
+
+
+def scalar(term):
+    """Return the value of a term without variables. A real stays a fraction."""
+    if term.op == "const":
+        return term.data
+    # As in Python, what is not needed is not computed, for it may be undefined.
+    if term.op == "ite":
+        return scalar(term.args[1 if scalar(term.args[0]) else 2])
+    if term.op in ("and", "or"):
+        return (all if term.op == "and" else any)(map(scalar, term.args))
+    if (family := comprehensions.family_of(term)) is not None:
+        return comprehension(term, family)
+    given = [scalar(arg) for arg in term.args]
+    if term.op == "call":
+        result = term.data.compute(*map(as_python, given))
+        if term.data.fact is not None:
+            fact = t.replace(term.data.fact(term), {term: t.const(result)}, lambda _: True)
+            assert scalar(fact), f"what is known of {term} is false"
+        return t.const(result, term.sort).data
+    constants = (t.const(x, arg.sort) for x, arg in zip(given, term.args, strict=True))
+    folded = t.CONSTRUCTORS[term.op](*constants)
+    # A real zero is left unfolded, for the sake of its sign.
+    by_hand = {"div": operator.truediv, "mul": operator.mul, "neg": operator.neg}
+    return folded.data if folded.op == "const" else by_hand[term.op](*given)
+
+
+def assignments(variables):
+    each = ([t.const(n) for n in POSITIONS] for _ in variables)
+    assert all(variable.sort == t.INT for variable in variables)
+    return itertools.product(*each)
+
+
+def comprehension(term, family):
+    bodies = ((at, scalar(family.open(term.args, at))) for at in assignments(family.vars))
+    if family.monoid == comprehensions.SUCH:
+        return next(at[term.data.index].data for at, holds in bodies if holds)
+    return {comprehensions.SUM: sum, comprehensions.ANY: any}[family.monoid](x for _, x in bodies)
+
+
+def as_python(value):
+    return float(value) if isinstance(value, Fraction) else value
+
+
+def evaluated(value, given):
+    """Return the Python value that a lifted one stands for, `given` its variables."""
+    if isinstance(value, t.Term):
+        return as_python(scalar(t.substitute(value, given)))
+    if isinstance(value, v.Choice):
+        (option,) = (option for guard, option in value.options if evaluated(guard, given))
+        return evaluated(option, given)
+    if isinstance(value, v.Collection):
+        members = members_of(value.content, given)
+        if not issubclass(value.cls, dict):
+            return value.cls(members)
+        assert len(dict(members)) == len(members), "a key repeats"
+        (table := value.cls()).update(dict(members))
+        return table
+    if (fields := v.parts(value)) is not None:
+        return v.with_parts(value, [evaluated(field, given) for field in fields])
+    return value
+
+
+def members_of(items, given):
+    found = []
+    for row in items.ranked:
+        for at in assignments(row.vars):
+            inner = given | dict(zip(row.vars, at, strict=True))
+            if evaluated(row.guard, inner):
+                found.append((evaluated(row.rank, inner), evaluated(row.value, inner)))
+    found.sort(key=functools.cmp_to_key(lambda a, b: -precedes(a[0], b[0])))
+    return [member for _, member in found[: items.limit]]
+
+
+def precedes(a, b):
+    if isinstance(a, v.Descending):
+        return precedes(b.value, a.value)
+    if isinstance(a, tuple):
+        return next((precedes(x, y) for x, y in zip(a, b, strict=False) if key(x) != key(y)), False)
+    return a < b
+
+
+def key(value):
+    """Return what two results must share: unlike `==`, it tells 1 from 1.0 and from True."""
+    if isinstance(value, v.Descending):
+        return key(value.value)
+    if isinstance(value, dict | set | frozenset):
+        members = value.items() if isinstance(value, dict) else value
+        return type(value), Counter(map(repr, map(key, members)))
+    if isinstance(value, list | tuple):
+        return type(value), [key(member) for member in value]
+    return type(value), round(value, 9) + 0.0 if isinstance(value, float) else value
+
+
+def catalogue():
+    expressions = EXPRESSIONS.strip().replace("\n", " ; ").split(" ; ")
+    return [*(f"return {expression}" for expression in expressions), *BODIES]
+
+
+@pytest.mark.parametrize("body", catalogue())
+def test_a_lifted_function_agrees_with_cpython(body):
+    function, names = function_of(body)
+    paths, unknowns = lifted(function, names)
+    samples = list(itertools.product(*(DOMAINS[name][1] for name in names)))
+    for sample in random.Random(0).sample(samples, min(len(samples), MOST_SAMPLES)):
+        given = {x: t.const(value) for x, value in zip(unknowns, sample, strict=True)}
+        (path,) = (path for path in paths if evaluated(path.condition, given))
+        try:
+            expected = function(*sample)
+        except Exception as error:
+            assert path.error in (type(error), UnknownError), sample
+        else:
+            assert path.error is None, sample
+            assert key(evaluated(path.value, given)) == key(expected), sample
+
+
+@pytest.mark.parametrize("body", REFUSED)
+def test_what_is_not_modelled_is_refused(body):
+    function, names = function_of(body)
+    with pytest.raises(Unsupported):
+        lifted(function, names)
