@@ -24,7 +24,8 @@ from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, error_loca
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
-BEFORE_PROOF, AFTER_PROOF, SECOND_LOOK = 40, 40, 120
+GLANCE, SECOND_LOOK = 40, 120
+STEPS_PER_GLANCE = 3_000
 LARGEST_SEARCH, MOST_ROUNDS = 4, 12
 Runner = Callable[[Subject, Layout], Trial]
 
@@ -88,7 +89,7 @@ class Inquiry:
         self.stream = examples.examples(
             self.inputs, constants.mine(code), self.options.seed, self.options.ieee
         )
-        self.count = self.unmet = 0
+        self.count = self.unmet = self.steps_run = 0
         self.bound: int | None = None
         self.completed = False  # some program has returned, with records in every input
         self.returned: set[Subject] = set()  # those that have returned something but None
@@ -106,16 +107,16 @@ class Inquiry:
             "so far",
             FlowlawError("no example finished within the timeout", self.question.subjects[0].where),
         )
-        found = self._try_given() or self._fuzz(BEFORE_PROOF, self._share(0.3))
+        found = self._try_given() or self._glance()
         proof: Proof | str = "a counterexample was found first"
         if found is None:
             if self.completed:
                 self.send("so far", self._tested("the solver ran out of time"))
             proof = self._prove()
             if isinstance(proof, Proof):
-                found = self._fuzz(AFTER_PROOF, self._share(0.3))
+                found = self._glance()
             else:
-                found = self._fuzz(5 * BEFORE_PROOF, self._share(0.2)) or self._search()
+                found = self._fuzz(5 * GLANCE, self._share(0.2)) or self._search()
                 found = found or self._fuzz(self.options.examples, self._share(0.8))
         self._require_a_real_test(found)
         if found is not None:
@@ -141,6 +142,7 @@ class Inquiry:
 
     def _run(self, subject: Subject, layout: Layout) -> Trial:
         trial = try_out(subject, self.inputs, layout)
+        self.steps_run += trial.backend.evaluator.size
         if isinstance(trial.outcome, Raised):
             if all(layout.records) and (
                 self.last_raise is None or _size(layout) < _size(self.last_raise.layout)
@@ -184,6 +186,16 @@ class Inquiry:
                 self.stall = FlowlawError(f"the program {what} on {shown}", error_location(stop))
             self.count -= 1
             return None
+
+    def _glance(self) -> tuple[Example, Failure] | None:
+        """Test briefly. Work is counted in steps and not in seconds, so that runs repeat."""
+        deadline, enough = self._share(0.3), self.steps_run + STEPS_PER_GLANCE
+        for _ in range(GLANCE):
+            if found := self._fuzz(1, deadline):
+                return found
+            if self.steps_run > enough and self.completed:
+                break
+        return None
 
     def _try_given(self) -> tuple[Example, Failure] | None:
         replay = list(self.options.replay)

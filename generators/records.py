@@ -58,7 +58,11 @@ class Records:
         if given.plain and given.type == types.Scalar(int):
             # It may count rounds, so it is small. The solver finds the large values that matter.
             number = self._int()
-            return number if number <= 12 and self.chance.random() < 0.6 else self.chance.randint(0, 12)
+            return (
+                number
+                if number <= 12 and self.chance.random() < 0.6
+                else self.chance.randint(0, 12)
+            )
         return self.value(given.type)
 
     def varied(self, value: Any, kind: types.Type, samples: Sequence[Any]) -> Any:

@@ -9,12 +9,10 @@ from typing import Any
 import z3
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter.library import ORD
 from flowlaw.spec.terms import Term
 
 TEXT_OPERATIONS = frozenset({"concat", "length", "substring", "prefix", "suffix", "contains"})
 LAST_Z3_CHARACTER = 0x2FFFF
-PLANE = 0x10000
 
 
 def _floordiv(a: Any, b: Any) -> Any:
@@ -42,7 +40,7 @@ class Encoder:
     """Without `text`, a string is a point on a line: every countable order fits among the reals.
 
     With it, strings are Z3's. Its alphabet is shorter than Python's, so a proof is told nothing
-    about order or code points. A search is, and reads Z3's last plane as any higher one.
+    about their order, and no query about code points.
     """
 
     def __init__(self, *, text: bool, searching: bool = False, products: bool = True) -> None:
@@ -50,7 +48,6 @@ class Encoder:
         self._done: dict[Term, Any] = {}
         self._functions: dict[Any, Any] = {}
         self._literals: dict[str, Any] = {}
-        self._plane = z3.Int("plane")
 
     def __call__(self, root: Term) -> Any:
         for term in t.subterms(root, into=lambda term: term not in self._done):
@@ -67,7 +64,7 @@ class Encoder:
     def background(self) -> list[Any]:
         """Return what is known of the literals that have been encoded so far."""
         if self.text:
-            return [z3.And(self._plane >= 2, self._plane <= 16)] if self.searching else []
+            return []
         points = [point for _, point in sorted(self._literals.items())]
         return [a < b for a, b in itertools.pairwise(points)]
 
@@ -86,9 +83,6 @@ class Encoder:
             return self._constant(term)
         if op == "var":
             return z3.Const(f"{term.data}_{_identifier(term.sort)}", self.sort(term.sort))
-        if op == "call" and term.data == ORD and self.searching:
-            code = z3.StrToCode(args[0])
-            return z3.If(code < 2 * PLANE, code, code + (self._plane - 2) * PLANE)
         if op in ("call", "comprehension"):
             return self._apply(term.data, term, args)
         orders_text = op in ("lt", "le") and term.args[0].sort == t.STR
@@ -131,8 +125,7 @@ class Encoder:
         codes = [
             z3.simplify(z3.StrToCode(z3.SubString(found, i, 1))).as_long() for i in range(size)
         ]
-        shift = (model.eval(self._plane, model_completion=True).as_long() - 2) * PLANE
-        return "".join(chr(code if code < 2 * PLANE else code + max(shift, 0)) for code in codes)
+        return "".join(map(chr, codes))
 
 
 def is_nonlinear(term: Term) -> bool:

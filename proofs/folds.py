@@ -7,18 +7,18 @@ if the reducer is associative and commutative, and otherwise left to the layout'
 """
 
 import functools
-from collections import Counter
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs import states
+from flowlaw.proofs import collecting, states
 from flowlaw.proofs.sharing import Sharing
 from flowlaw.proofs.solver import QUICK, STEADY, SURFACE, Solver
 from flowlaw.proofs.states import Form, alike
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, containers, loops, numbers
+from flowlaw.spec.lifter import bags, compare, loops, numbers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
 from flowlaw.spec.lifter.values import Collection, Items, Row
@@ -53,6 +53,11 @@ class Prover(Theory):
         self.steps[f"{machine.where}: {step}" if machine.where else step] = None
 
     def fold(self, machine: Machine, items: Items, start: Any, step: Step) -> Any:
+        if len(items.rows) == 1 and not (row := items.rows[0]).vars:
+            with machine.given(row.guard):
+                once = step(start, row.value)
+                if machine.proves(t.not_(once.raises)):
+                    return v.choose([(row.guard, once.value), (t.not_(row.guard), start)])
         loop = Reducer("the loop", functools.partial(step, start), step, zero=start)
         return Fold(self, machine, items, loop).result(may_raise=False)
 
@@ -61,6 +66,7 @@ class Fold:
     def __init__(self, prover: Prover, machine: Machine, items: Items, reducer: Reducer) -> None:
         self.prover, self.m, self.items, self.reducer = prover, machine, items, reducer
         self.context = machine.context
+        self._has_invariant = False
         self.invariant: list[states.Predicate] = []
         self._selections: dict[tuple[int, ...], list[Any] | None] = {}
 
@@ -78,13 +84,19 @@ class Fold:
         if not self.rows:
             return v.Poison("no record is folded") if reducer.zero is NO_ZERO else reducer.zero
         self._explore()
-        self._find_invariant()
-        self._require_no_raising()
-        fields = [self._field(index) for index in range(len(self.a))]
+        # Most folds need no invariant, and finding one takes many questions.
+        fields = self._recognised_fields() if self._obstacle() is None else None
+        if fields is None:
+            self._find_invariant()
+            self._selections.clear()
+            if (obstacle := self._obstacle()) is not None:
+                m.refuse(obstacle)
+            fields = [self._known_field(i) or self._other_field(i) for i in range(len(self.a))]
+        fields = [field for (field,) in fields]
         if reducer.zero is NO_ZERO:
             return self.form.join(fields)
         if reducer.merge is not None:
-            self._require_neutral_zero(reducer.merge)
+            self.prover.note(m, f"the zero is neutral for {reducer.name}, however often it enters")
         some = m.simplified(compare.some(m, self.rows))
         if (zeros := self.form.split(reducer.zero)) is None:
             return v.choose([(some, self.form.join(fields)), (t.not_(some), reducer.zero)])
@@ -131,7 +143,7 @@ class Fold:
     def _holds(self, fields: Sequence[Any]) -> Term:
         return t.and_(*(predicate(list(fields)) for predicate in self.invariant))
 
-    def _law(self, claim: Term, *given: Term) -> bool:
+    def law(self, claim: Term, *given: Term) -> bool:
         """Prove `claim` for all reachable accumulators and all items."""
         known = t.and_(self.context, self.x.guard, self._holds(self.a), self._holds(self.b), *given)
         efforts = STEADY if c.comprehensions_in(claim) else SURFACE
@@ -145,8 +157,7 @@ class Fold:
         """Keep the candidate bounds that hold at the start, and that every step keeps."""
         results = [r for r in (self.added, self.merged) if r is not None]
         code = tuple(r.value for r in results), tuple(self.created), *(r.raises for r in results)
-        if self._is_plain_sum():
-            return
+        self._has_invariant = True
         start = t.and_(self.context, self.x.guard, self._item_is_fine)
         self.invariant = [
             predicate
@@ -160,79 +171,79 @@ class Fold:
                 predicate
                 for predicate in self.invariant
                 if all(
-                    self._law(predicate(self._fields(r.value)), t.not_(r.raises)) for r in results
+                    self.law(predicate(self._fields(r.value)), t.not_(r.raises)) for r in results
                 )
             ]
             if len(kept) == len(self.invariant):
                 return
             self.invariant = kept
 
-    def _is_plain_sum(self) -> bool:
-        """Return whether the fold only adds, and so needs no invariant."""
-        results = [r for r in (self.added, self.merged) if r is not None]
-        if any(r.raises is not t.FALSE for r in results):
-            return False
-        fields = zip(*(self._fields(r.value) for r in results), strict=True)
-        return all(
-            isinstance(x, Term) and x.op == "add" and a in x.args
-            for a, xs in zip(self.a, fields, strict=True)
-            for x in xs
-        )
-
-    def _require_no_raising(self) -> None:
+    def _obstacle(self) -> str | None:
+        """Return why the fold cannot be described field by field, if it cannot."""
+        m, reducer = self.m, self.reducer
         merge_raises = self.merged.raises if self.merged else t.FALSE
         as_at_start = t.eq(self.added.raises, v.as_term(self.create_raises))
-        if not self._law(t.and_(as_at_start, t.not_(merge_raises))):
-            self.m.refuse(f"{self.reducer.name} may raise on some partial results")
-
-    def _require_neutral_zero(self, merge: Step) -> None:
-        m, zero, state = self.m, self.reducer.zero, self._whole(self.a)
-        twice = merge(zero, zero)
+        if not self.law(t.and_(as_at_start, t.not_(merge_raises))):
+            return f"{reducer.name} may raise on some partial results"
+        if reducer.merge is None or reducer.zero is NO_ZERO:
+            return None
+        zero, state = reducer.zero, self._whole(self.a)
+        twice = reducer.merge(zero, zero)
         claims = [t.not_(twice.raises), _stays(m, twice.value, zero)]
-        for merged in (merge(zero, state), merge(state, zero)):
+        for merged in (reducer.merge(zero, state), reducer.merge(state, zero)):
             fields = self.form.split(m.pruned(merged.value)) or [None] * len(self.a)
             claims += [t.not_(merged.raises), *map(functools.partial(alike, m), fields, self.a)]
-        if not self._law(t.and_(*claims)):
-            m.refuse(
-                f"the zero is not neutral for {self.reducer.name}, and enters once per partition"
+        if not self.law(t.and_(*claims)):
+            return (
+                f"the zero was not proved neutral for {reducer.name}, and enters once per partition"
             )
-        self.prover.note(m, f"the zero is neutral for {self.reducer.name}, however often it enters")
+        return None
 
-    # One field
+    # One field. Each method returns its value in a list, or None if it does not apply.
 
-    def _field(self, index: int) -> Any:
-        leaf, what = self.form.leaves[index], self.reducer.name
-        what += f" (field {index})" if len(self.a) > 1 else ""
-        if leaf.is_collection:
-            methods = [("collects its items", self._collected)]
-        else:
-            methods = [("adds up", self._summed), ("selects one item", self._selected)]
-            methods += [("gives one result in any order", self._symmetric)]
-        for finding, method in methods:
+    def _recognised_fields(self) -> list[Any] | None:
+        found = list(itertools.takewhile(bool, map(self._known_field, range(len(self.a)))))
+        return found if len(found) == len(self.a) else None
+
+    def _title(self, index: int) -> str:
+        return self.reducer.name + f" (field {index})" * (len(self.a) > 1)
+
+    def _known_field(self, index: int) -> list[Any] | None:
+        methods: dict[str, Callable[[int], list[Any] | None]]
+        methods = {"adds up": self._summed, "selects one item": self._selected}
+        if self.form.leaves[index].is_collection:
+            methods = {
+                "collects its items": functools.partial(collecting.united, self),
+                "merges dicts by key": functools.partial(collecting.merged_by_key, self),
+            }
+        for finding, method in methods.items():
             if (found := method(index)) is not None:
-                self.prover.note(self.m, f"{what} {finding}, on all partial results")
-                return found[0]
-        if leaf.is_collection:
-            self.m.refuse(f"what {what} does to a collection is not modelled")
-        fields = self.form.blank()
-        bound = t.variables(*v.terms_in(fields[index]))
-        why = f"{what} was not proved associative and commutative"
-        return v.substitute(
-            fields[index], dict(zip(bound, self.m.arbitrary(why, bound), strict=True))
-        )
+                self.prover.note(self.m, f"{self._title(index)} {finding}, on all partial results")
+                return found
+        return None
 
-    def _column(self, index: int) -> list[Row]:
+    def _other_field(self, index: int) -> list[Any]:
+        what = self._title(index)
+        if self.form.leaves[index].is_collection:
+            self.m.refuse(f"what {what} does to a collection is not modelled")
+        if (found := self._symmetric(index)) is not None:
+            self.prover.note(self.m, f"{what} gives one result in every layout")
+            return found
+        field = self.form.blank()[index]
+        bound = t.variables(*v.terms_in(field))
+        chosen = self.m.arbitrary(f"{what} was not proved associative and commutative", bound)
+        return [v.substitute(field, dict(zip(bound, chosen, strict=True)))]
+
+    def column(self, index: int) -> list[Row]:
         return [Row(r.vars, r.guard, self._fields(r.value[1])[index], r.rank) for r in self.rows]
 
-    def _obeys(self, index: int, combines: Callable[[Any, Any, Any, bool], Term]) -> bool:
-        """Prove `combines(result, left, right, is_merge)` of both `add` and `merge`."""
+    def obeys(self, index: int, combines: Callable[[Any, Any, Any], Term]) -> bool:
+        """Prove `combines(result, left, right)` of both `add` and `merge`."""
         added = self._fields(self.added.value)[index]
-        if not self._law(
-            combines(added, self.a[index], self.created[index], False), self._item_is_fine
-        ):
+        if not self.law(combines(added, self.a[index], self.created[index]), self._item_is_fine):
             return False
         merged = self.merged and self._fields(self.merged.value)[index]
-        return not self.merged or self._law(combines(merged, self.a[index], self.b[index], True))
+        return not self.merged or self.law(combines(merged, self.a[index], self.b[index]))
 
     def _summed(self, index: int) -> list[Any] | None:
         m, options = self.m, self.form.leaves[index].options
@@ -253,14 +264,14 @@ class Fold:
         )
         offset = _amount(start)
 
-        def adds(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
+        def adds(result: Any, a: Any, b: Any) -> Term:
             amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
             widest = bags.larger(_width(a), _width(b))
             return t.and_(t.eq(*amounts), t.eq(_width(result), widest), t.not_(_is(result, bool)))
 
-        if not self._obeys(index, adds):
+        if not self.obeys(index, adds):
             return None
-        rows = self._column(index)
+        rows = self.column(index)
 
         def total(only_ints: bool) -> Term:
             if only_ints and offset.sort == t.REAL:
@@ -283,35 +294,11 @@ class Fold:
         conditions = iter(condition for condition, _ in cases)
         return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
 
-    def _collected(self, index: int) -> list[Any] | None:
-        m, cls = self.m, v.class_of(self.form.leaves[index].options[0])
-
-        def together(items: Items) -> Collection:
-            tallied = containers.tally(m, items) if issubclass(cls, dict) else items
-            return self.form.leaves[index].collection(tallied)
-
-        def rows_of(value: Any) -> list[Row]:
-            return [
-                bags.restrict(row, condition, row.value)
-                for condition, option in v.variants(value)
-                for row in map(m.renamed, bags.whole(m, m.read(option)).rows)
-            ]
-
-        def unites(result: Any, a: Any, b: Any, _is_merge: bool) -> Term:
-            return alike(m, result, together(bags.unordered(rows_of(a) + rows_of(b))))
-
-        if cls is Counter and not self._law(
-            states.has_positive_counts(m, rows_of(self.created[index]))
-        ):
-            return None
-        if not self._obeys(index, unites):
-            return None
-        rows = [
-            bags.restrict(Row(outer.vars + inner.vars, outer.guard, None), inner.guard, inner.value)
-            for outer in self._column(index)
-            for inner in rows_of(outer.value)
-        ]
-        return [together(bags.unordered(rows))]
+    def inner(self, items: Items, merge: Step) -> Any:
+        """Return the fold of the values that one key of a dict meets."""
+        return Fold(
+            self.prover, self.m, items, Reducer(self.reducer.name, Result, merge, merge)
+        ).result()
 
     def _needs(self, index: int) -> tuple[int, ...] | None:
         """Return the fields that field `index` depends on, unless a collection is among them."""
@@ -358,12 +345,14 @@ class Fold:
         laws = [t.or_(*(compare.same(m, after(x, y), part(side[1])) for side in (x, y)))]
         if self.reducer.merge is not None:
             laws.append(compare.same(m, part(self.reducer.merge(x[1], y[1]).value), after(x, y)))
-        if not self._law(t.and_(*laws), *known):
+        if not self.law(t.and_(*laws), *known):
             return None
-        if not self._law(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)), *known):
+        if not self.law(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)), *known):
             return None
         untied = t.implies(t.and_(wins(x, y), wins(y, x)), compare.same(m, part(x[1]), part(y[1])))
         settled = self.prover.solver.proves(t.and_(self.context, *known), untied, QUICK)
+        if not settled and not self._has_invariant:
+            return None
         if not settled and self.reducer.merge is None and bags.ties_are_alike(m, self.items):
             return None
         items = [Row(row.vars, row.guard, row.value[0]) for row in self.rows]
@@ -426,7 +415,7 @@ class Fold:
             (op(op(a, b), third), op(a, op(b, third))),
         )
         given = self._holds(third), self._item_is_fine
-        return all(self._law(compare.same(self.m, part(x), part(y)), *given) for x, y in laws)
+        return all(self.law(compare.same(self.m, part(x), part(y)), *given) for x, y in laws)
 
     def _loop_identity(
         self, part: Callable[[Sequence[Any]], tuple[Any, ...]]
@@ -437,7 +426,7 @@ class Fold:
         other = states.one_row(m, self.rows)
         orders = (self.item, other.value[0]), (other.value[0], self.item)
         x, y = (self._fields(add(add(self._whole(self.a), p).value, q).value) for p, q in orders)
-        commutes = self._law(compare.same(m, part(x), part(y)), other.guard)
+        commutes = self.law(compare.same(m, part(x), part(y)), other.guard)
         shapes, identity = (bags.identity if commutes else bags.sequence_identity)(m, self.items)
         return (commutes, start[0], shapes), start[1] + identity
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.sharing import forms, same_bag
-from flowlaw.proofs.solver import THOROUGH
+from flowlaw.proofs.solver import STEADY
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, loops, unknowns
 from flowlaw.spec.lifter import values as v
@@ -51,7 +51,7 @@ def _either(m: Machine, *sides: Items) -> Any:
 
 def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_round: Round) -> Items:
     def proves(*claims: Term) -> bool:
-        return all(prover.solver.proves(m.context, claim, THOROUGH[:4]) for claim in claims)
+        return all(prover.solver.proves(m.context, claim, STEADY) for claim in claims)
 
     if not start.rows:
         m.refuse("a loop of unknown length starts from no data")
@@ -75,7 +75,10 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
         return closed
     other: Loop
     for other in prover.loops:
-        if forms(other.state) != forms(state) or other.state.rows[0].vars[0].sort != f"row of {name}":
+        if (
+            forms(other.state) != forms(state)
+            or other.state.rows[0].vars[0].sort != f"row of {name}"
+        ):
             continue
         if proves(t.eq(count, other.count), *same_bag(m, start, other.start)):
             with m.given(t.and_(invariant, other.invariant)):
@@ -90,7 +93,9 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
     return result
 
 
-def _closed_form(m: Machine, count: Term, start: Items, state: Items, stepped: Items) -> Items | None:
+def _closed_form(
+    m: Machine, count: Term, start: Items, state: Items, stepped: Items
+) -> Items | None:
     """If a round maps each field x to a * x + b, n rounds give a**n * x + b * (1 + a + ...)."""
     if len(stepped.rows) != 1 or len(stepped.rows[0].vars) != 1:
         return None
@@ -146,4 +151,6 @@ def _with_scalars(value: Any, terms: list[Term]) -> Any:
     if v.is_scalar(value):
         return terms.pop(0)
     fields = v.parts(value)
-    return value if fields is None else v.with_parts(value, [_with_scalars(f, terms) for f in fields])
+    return (
+        value if fields is None else v.with_parts(value, [_with_scalars(f, terms) for f in fields])
+    )

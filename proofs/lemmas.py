@@ -16,7 +16,7 @@ from flowlaw.spec import terms as t
 from flowlaw.spec.lifter.unknowns import member
 from flowlaw.spec.terms import Term
 
-MOST_LEMMAS, MOST_PAIRS = 500, 12
+MOST_LEMMAS, MOST_PAIRS, MOST_LEVELS = 500, 12, 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,6 @@ class Effort:
     symmetric: bool = False  # match the variables of two sums in every way
     support: bool = False  # reason about sums with a single term
     quantified: bool = False  # compare sums under quantifiers too
-    products: bool = True  # multiplication is Z3's, and not just a commutative function
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Lemmas:
         return [t.Symbol(("witness", next(self._names)), sort)(*of) for sort in sorts]
 
     def _about(self, lemma: Lemma, depth: int) -> Iterator[Lemma]:
-        opens = depth < self.effort.depth
+        opens, self._levels = depth < self.effort.depth, min(self.effort.depth - depth, MOST_LEVELS)
         for term in t.subterms(lemma.formula):
             has_fact = term.op == "call" and term.data.fact is not None
             if not (has_fact or (opens and term.op == "comprehension")):
@@ -189,7 +188,7 @@ class Lemmas:
         bare = [x for x in (a, b) if not t.is_const(x)]
         if (len(bare) == 1 and c.family_of(bare[0])) or not self._first_time(frozenset((a, b))):
             return
-        left, right = (sums.expand(x, self.effort.nesting) for x in (a, t.neg(b)))
+        left, right = (sums.expand(x, self.effort.nesting, self._levels) for x in (a, t.neg(b)))
         shared = sums.by_signature(left).keys() & sums.by_signature(right).keys()
         if (related or trigger) and not shared - {()}:
             return

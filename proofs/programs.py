@@ -85,7 +85,9 @@ class Attempt:
         both = first, self.run(right, sources, "right")
         self.prover.sharing = None
         if sharing.shared:
-            step = f"{sharing.shared} steps of {right.name} were proved to equal steps of {left.name}"
+            step = (
+                f"{sharing.shared} steps of {right.name} were proved to equal steps of {left.name}"
+            )
             self.prover.steps[step] = None
         claims = runs.agreement(self.m, *both)
         if claims and (proof := self._by_degree(left, right, both, sources)) is not None:

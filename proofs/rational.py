@@ -1,6 +1,7 @@
 """Identities between rational functions, which SymPy settles and Z3 does not."""
 
 import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sympy
@@ -8,7 +9,7 @@ import sympy
 from flowlaw.spec import terms as t
 from flowlaw.spec.terms import Term
 
-MOST_CASES = 6
+MOST_CASES = 32
 _ARITHMETIC = ("add", "neg", "mul", "div", "real")
 
 
@@ -16,25 +17,18 @@ def _is_arithmetic(term: Term) -> bool:
     return term.op in _ARITHMETIC
 
 
-def identities(formula: Term) -> list[Term]:
-    """Return true statements: each gives conditions under which an equation in `formula` holds."""
-    found = []
-    for equation in t.subterms(formula):
-        if equation.op != "eq" or equation.args[0].sort != t.REAL:
-            continue
-        inside = t.subterms(*equation.args, into=lambda x: _is_arithmetic(x) or x.op == "ite")
-        tests = list(dict.fromkeys(x.args[0] for x in inside if x.op == "ite" and x.sort != t.BOOL))
-        if len(tests) > MOST_CASES:
-            continue
-        settled: dict[tuple[Term, ...], Term | None] = {}
-        for answers in itertools.product((t.TRUE, t.FALSE), repeat=len(tests)):
-            case = dict(zip(tests, answers, strict=True))
-            sides = tuple(t.replace(side, case, lambda _: True) for side in equation.args)
-            if sides not in settled:
-                settled[sides] = _equal_where(*sides)
-            if (condition := settled[sides]) is not None:
-                found.append(t.implies(t.and_(*map(t.eq, tests, answers), condition), equation))
-    return found
+def identities(equation: Term, answers: Callable[[Term], list[Term]]) -> Iterator[Term]:
+    """Yield true statements, each giving conditions under which `equation` holds.
+
+    `answers` says which truth values of a condition are worth looking at.
+    """
+    inside = t.subterms(*equation.args, into=lambda x: _is_arithmetic(x) or x.op == "ite")
+    tests = list(dict.fromkeys(x.args[0] for x in inside if x.op == "ite" and x.sort != t.BOOL))
+    for picked in itertools.islice(itertools.product(*map(answers, tests)), MOST_CASES):
+        case = dict(zip(tests, picked, strict=True))
+        condition = _equal_where(*(t.replace(side, case, lambda _: True) for side in equation.args))
+        if condition is not None:
+            yield t.implies(t.and_(*map(t.eq, tests, picked), condition), equation)
 
 
 def _equal_where(a: Term, b: Term) -> Term | None:

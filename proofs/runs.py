@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.proofs.sharing import row_by_row
 from flowlaw.proofs.symbolic import Symbolic
 from flowlaw.spec import plan, types
 from flowlaw.spec import terms as t
@@ -188,6 +189,9 @@ def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
         return [equal(a, b)]
     xs, ys = a.content, b.content
     if a.cls is Group:
+        if not m.searching and m.proves(pointwise := row_by_row(m, xs, ys, Mode.OUTCOME)):
+            return [pointwise]
+
         # One claim per row, since several small questions are easier than one large one.
         def as_often(value: Any) -> Term:
             return t.eq(equal.occurrences(xs.rows, value), equal.occurrences(ys.rows, value))

@@ -135,7 +135,7 @@ class Search:
                 return
             if tidy and (neater := self.solver.check(assertions + tidy, RLIMIT // 10))[0] == z3.sat:
                 solver = neater[1]
-            read = functools.partial(encode.read, solver.model())
+            read = _reader(encode, solver.model(), calls)
             yield read
             learnt = [
                 encode(fact) for call in calls if (fact := _true_value(call, read)) is not None
@@ -143,6 +143,18 @@ class Search:
             if not learnt:
                 return
             assertions += learnt
+
+
+def _reader(encode: Encoder, model: Any, calls: Sequence[Term]) -> Callable[[Term], Any]:
+    """A letter whose code point the model has chosen is read as the letter of that code."""
+    codes = [call for call in calls if call.data.compute is ord]
+    letters = {encode.read(model, c.args[0]): chr(encode.read(model, c)) for c in codes}
+
+    def read(term: Term) -> Any:
+        value = encode.read(model, term)
+        return letters.get(value, value) if term.sort == t.STR and len(value) == 1 else value
+
+    return read
 
 
 def _true_value(call: Term, read: Callable[[Term], Any]) -> Term | None:

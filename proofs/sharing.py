@@ -4,7 +4,7 @@ Two long programs that differ in spelling then differ in one round at a time, an
 """
 
 from flowlaw.proofs.lemmas import Effort
-from flowlaw.proofs.solver import SURFACE, Solver
+from flowlaw.proofs.solver import Solver
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare, loops
 from flowlaw.spec.lifter import values as v
@@ -14,7 +14,8 @@ from flowlaw.spec.lifter.values import Items
 from flowlaw.spec.terms import Term
 
 LOOK_AHEAD = 2
-SHALLOW = (*SURFACE, Effort(3, 150_000, relate=True), Effort(5, 400_000, relate=True))
+POINTWISE = (Effort(1, 100_000, relate=True),)
+SHALLOW = (Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
 
 
 def same_bag(m: Machine, a: Items, b: Items) -> list[Term]:
@@ -25,6 +26,18 @@ def same_bag(m: Machine, a: Items, b: Items) -> list[Term]:
         return t.eq(same.occurrences(a.rows, value), same.occurrences(b.rows, value))
 
     return [compare.every(m, [row], as_often) for row in a.rows + b.rows]
+
+
+def row_by_row(m: Machine, a: Items, b: Items, mode: Mode) -> Term:
+    """Return the simplest reason for two bags to be equal: their rows are, for all values."""
+    if [[x.sort for x in row.vars] for row in a.rows] != [[x.sort for x in r.vars] for r in b.rows]:
+        return t.FALSE
+    claims = []
+    for mine, theirs in zip(map(m.renamed, a.rows), b.rows, strict=True):
+        theirs = v.substitute(theirs, dict(zip(theirs.vars, mine.vars, strict=True)))
+        equal = Equality(m, mode)(mine.value, theirs.value)
+        claims += [t.eq(mine.guard, theirs.guard), t.implies(mine.guard, equal)]
+    return t.and_(*claims)
 
 
 def forms(items: Items) -> frozenset[object]:
@@ -57,8 +70,10 @@ class Sharing:
             return items
         if key not in self._positions:
             ahead = range(self._next, len(self._noted))
-            alike = [i for i in ahead if forms(self._noted[i]) == forms(items)][:LOOK_AHEAD]
-            found = next((i for i in alike if self._is_same(m, items, self._noted[i])), None)
+            alike = [i for i in ahead[: 2 * LOOK_AHEAD] if forms(self._noted[i]) == forms(items)][
+                :LOOK_AHEAD
+            ]
+            found = self._match(m, items, alike)
             if found is None:
                 return items
             # Not remembered, since it was proved only on this path of the driver.
@@ -68,5 +83,14 @@ class Sharing:
         self._next = max(self._next, found + 1)
         return self._noted[found]
 
-    def _is_same(self, m: Machine, a: Items, b: Items) -> bool:
-        return all(self.solver.proves(m.context, claim, SHALLOW) for claim in same_bag(m, a, b))
+    def _match(self, m: Machine, items: Items, candidates: list[int]) -> int | None:
+        for i in candidates:
+            if self.solver.proves(
+                m.context, row_by_row(m, items, self._noted[i], Mode.SAME), POINTWISE
+            ):
+                return i
+        for i in candidates:
+            claims = same_bag(m, items, self._noted[i])
+            if all(self.solver.proves(m.context, claim, SHALLOW) for claim in claims):
+                return i
+        return None

@@ -1,8 +1,9 @@
 """Asks Z3 whether a claim follows. Only `unsat` counts, and effort rises until it comes."""
 
+import functools
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import z3
@@ -13,16 +14,17 @@ from flowlaw.spec import terms as t
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.terms import Term
 
+MOST_PRODUCTS = 8
 # Without opening any comprehension.
 SURFACE = (Effort(0, 400_000),)
 # For the many side questions, most of whose answers are no.
-QUICK = (*SURFACE, Effort(3, 60_000))
-STEADY = (*QUICK, Effort(4, 300_000, relate=True))
+QUICK = (Effort(1, 60_000), Effort(3, 60_000))
+STEADY = (*SURFACE, *QUICK, Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
 THOROUGH = (
     *STEADY,
     Effort(5, 500_000, relate=True, nesting=2, symmetric=True),
     Effort(5, 800_000, relate=True, support=True),
-    Effort(5, 800_000, relate=True, quantified=True, products=False),
+    Effort(5, 800_000, relate=True, quantified=True),
     Effort(12, 2_000_000),
     Effort(6, 2_000_000, relate=True, nesting=1, support=True, quantified=True),
 )
@@ -54,7 +56,7 @@ class Solver:
             return goal is t.FALSE
         has_binders = any(term.op == "comprehension" for term in t.subterms(goal))
         if not has_binders:
-            efforts = [replace(efforts[0], rlimit=max(effort.rlimit for effort in efforts))]
+            efforts = [Effort(0, max(effort.rlimit for effort in (*SURFACE, *efforts)))]
         for effort in efforts:
             if (goal, effort) not in self._answers:
                 self._answers[goal, effort] = self._attempt(goal, effort)
@@ -66,26 +68,45 @@ class Solver:
         """Return whether `goal` is unsatisfiable, or None if that stays open."""
         lemmas = [Lemma(goal), *Lemmas(goal, effort).found]
         terms = list(t.subterms(*(lemma.formula for lemma in lemmas)))
-        if not effort.products and not any(map(is_nonlinear, terms)):
-            effort = replace(effort, products=True)
-        answer = self._check(lemmas, effort, text=False)
+        # Most products need only be the same on both sides, and that is far cheaper to show.
+        if any(map(is_nonlinear, terms)) and self._check(lemmas, effort, products=False):
+            return True
+        if effort.depth == 0 and any(x.op == "div" and is_nonlinear(x) for x in terms):
+            known = [*lemmas, *map(Lemma, self._identities(goal, effort))]
+            if len(known) > len(lemmas) and self._check(known, effort, products=False):
+                return True
+            # Z3 does not count the work on large polynomials, so `rlimit` would not stop it.
+            if sum(map(is_nonlinear, terms)) > MOST_PRODUCTS:
+                return None
+        answer = self._check(lemmas, effort)
         if not answer and any(term.op in TEXT_OPERATIONS for term in terms):
             answer = self._check(lemmas, effort, text=True)
-        if (
-            answer is None
-            and effort.depth == 0
-            and any(x.op == "div" and is_nonlinear(x) for x in terms)
-        ):
-            from flowlaw.proofs.rational import identities
-
-            if known := identities(goal):
-                return self._check([*lemmas, *map(Lemma, known)], effort, text=False)
         return answer
 
-    def _check(self, lemmas: Sequence[Lemma], effort: Effort, text: bool) -> bool | None:
-        key = text, effort.products
+    def _identities(self, goal: Term, effort: Effort) -> list[Term]:
+        def answers(test: Term) -> list[Term]:
+            possible = (t.TRUE, test), (t.FALSE, t.not_(test))
+            ruled_out = lambda case: self._check(
+                [Lemma(t.and_(goal, case))], effort, products=False
+            )
+            return [answer for answer, case in possible if not ruled_out(case)]
+
+        equations = [x for x in t.subterms(goal) if x.op == "eq" and x.args[0].sort == t.REAL]
+        divided = [x for x in equations if any(map(is_nonlinear, t.subterms(x)))]
+        if not divided:
+            return []
+        from flowlaw.proofs.rational import identities
+
+        return [
+            fact for equation in divided for fact in identities(equation, functools.cache(answers))
+        ]
+
+    def _check(
+        self, lemmas: Sequence[Lemma], effort: Effort, text: bool = False, products: bool = True
+    ) -> bool | None:
+        key = text, products
         if key not in self._encoders:
-            self._encoders[key] = Encoder(text=text, products=effort.products)
+            self._encoders[key] = Encoder(text=text, products=products)
         encode = self._encoders[key]
         assertions = [_quantified(encode, lemma) for lemma in lemmas] + encode.background()
         floats = any(term.sort == t.FP for term in t.subterms(lemmas[0].formula))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, unknowns
+from flowlaw.spec.lifter import bags, containers, loops, numbers, unknowns
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode
 from flowlaw.spec.lifter.machine import Machine
@@ -14,6 +14,7 @@ from flowlaw.spec.terms import Term
 
 Predicate = Callable[[list[Any]], Term]
 MOST_BOUNDS = 6
+TABLES = (dict, defaultdict)
 
 
 class Form:
@@ -95,8 +96,20 @@ class Form:
         items = bags.unordered([unknowns.relation(m, f"partial {m.fresh(t.INT)}", element)])
         if cls is Counter:  # so its counts are positive, which is checked of the real ones
             items = containers.tally(m, bags.project(items, lambda key: (key, 1)))
-        elif issubclass(cls, dict):
-            items = containers.tally(m, items)
+        elif cls in TABLES:
+            keys = bags.distinct(m, bags.project(items, lambda pair: pair[0]))
+            name, any_value = f"entry {m.fresh(t.INT)}", bags.generic(m, element[1])
+            assert any_value is not None
+            rows = []
+            for number, row in enumerate(keys.rows):
+                fields = {
+                    x: t.Symbol((name, number, i), x.sort)(*row.vars)
+                    for i, x in enumerate(any_value[1])
+                }
+                rows.append(
+                    Row(row.vars, row.guard, (row.value, v.substitute(any_value[0], fields)))
+                )
+            items = bags.unordered(rows)
         return self.collection(items)
 
     def collection(self, items: Items) -> Collection:
@@ -124,7 +137,11 @@ def alike(m: Machine, a: Any, b: Any) -> Term:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Choice):
             return t.or_(*(t.and_(g, alike(m, option, other)) for g, option in one.options))
-    if not (isinstance(a, Collection) and isinstance(b, Collection) and (a.cls, a.default) == (b.cls, b.default)):
+    if not (
+        isinstance(a, Collection)
+        and isinstance(b, Collection)
+        and (a.cls, a.default) == (b.cls, b.default)
+    ):
         return same(a, b)
     xs, ys = (bags.whole(m, m.read(x)).rows for x in (a, b))
     return same.bags(xs, ys) if a.cls is list else t.and_(same.subset(xs, ys), same.subset(ys, xs))
@@ -164,7 +181,3 @@ def one_row(m: Machine, rows: Sequence[Row]) -> Row:
     rows = [m.renamed(row) for row in rows]
     guard, value = bags.any_of([(r.guard, r.value) for r in rows], lambda: m.fresh(t.BOOL))
     return Row(tuple(x for row in rows for x in row.vars), v.as_term(guard), value)
-
-
-def has_positive_counts(m: Machine, rows: Sequence[Row]) -> Term:
-    return compare.every(m, rows, lambda pair: t.lt(t.ZERO, v.as_term(pair[1])))

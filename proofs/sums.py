@@ -54,14 +54,14 @@ def sum_terms(formula: Term) -> list[Term]:
     return list(found)
 
 
-def expand(term: Term, nesting: int) -> list[Product]:
-    """Return `term` as a sum of products, opening `nesting` levels of sums within sums."""
+def expand(term: Term, nesting: int, levels: int) -> list[Product]:
+    """Return `term` as a sum of products, opening at most `levels` of sums within sums."""
     args = term.args
     if term.op == "const" and term.data == 0:
         return []
     if family := c.family_of(term, c.SUM):
         bound = family.fresh_vars()
-        return _expand_sum(bound, family.open(args, bound), nesting)
+        return _expand_sum(bound, family.open(args, bound), nesting, levels)
     if not holds_sum(term):
         return [Product((), t.TRUE, term)]
     if term.op == "ite":
@@ -69,13 +69,13 @@ def expand(term: Term, nesting: int) -> list[Product]:
         return [
             _product(p.vars, t.and_(g, p.guard), p.value)
             for g, a in sides
-            for p in expand(a, nesting)
+            for p in expand(a, nesting, levels)
         ]
-    first = expand(args[0], nesting)
+    first = expand(args[0], nesting, levels)
     if term.op == "add":
-        return first + expand(args[1], nesting)
+        return first + expand(args[1], nesting, levels)
     if term.op == "mul":
-        second = expand(args[1], nesting)
+        second = expand(args[1], nesting, levels)
         if len(first) * len(second) > MOST_PRODUCTS:
             return [Product((), t.TRUE, term)]
         pairs = itertools.product(first, second)
@@ -101,16 +101,16 @@ def _product(bound: Iterable[Term], guard: Term, value: Term) -> Product:
     return Product(tuple(left), guard, value)
 
 
-def _expand_sum(bound: tuple[Term, ...], body: Term, nesting: int) -> list[Product]:
+def _expand_sum(bound: tuple[Term, ...], body: Term, nesting: int, levels: int) -> list[Product]:
     guard, value = t.TRUE, body
     while value.op == "ite" and t.zero_like(value) in value.args[1:]:
         condition, a, b = value.args
         kept = b is t.zero_like(value)
         guard, value = t.and_(guard, condition if kept else t.not_(condition)), a if kept else b
     closed = _product(bound, guard, value)
-    if not holds_sum(closed.value) or nesting < -2:
+    if not holds_sum(closed.value) or levels <= 1:
         return [closed]
-    inner = expand(closed.value, nesting - 1)
+    inner = expand(closed.value, nesting - 1, levels - 1)
     opened = [_product(closed.vars + p.vars, t.and_(closed.guard, p.guard), p.value) for p in inner]
     # Beyond `nesting`, an inner sum is opened only where its records take the place of a key.
     most = MOST_VARIABLES if nesting > 0 else len(closed.vars)

@@ -39,6 +39,13 @@ class Data:
         return t.or_(self.raises, self.raises_if_read)
 
 
+def _ends_an_aggregation(node: Plan) -> bool:
+    after_grouping = isinstance(node, plan.Map) and isinstance(
+        node.source, plan.GroupByKey | plan.CoGroup
+    )
+    return after_grouping or isinstance(node, plan.Combine | plan.Distinct)
+
+
 class Symbolic(Backend):
     def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
         self.m, self.prover, self.sources = machine, prover, list(sources)
@@ -77,13 +84,17 @@ class Symbolic(Backend):
 
         def as_dataset(items: Items) -> Any:
             self.sources.append(items)
-            return data._derive(plan.Source(len(self.sources) - 1, step=plan.Step("iterate", m.where)))
+            return data._derive(
+                plan.Source(len(self.sources) - 1, step=plan.Step("iterate", m.where))
+            )
 
         def one_round(state: Items) -> tuple[Items, Term]:
             given = as_dataset(state)
             m.driver_level += 1
             try:
-                test = m.summarise(lambda: operators.truth(m, m.call(condition, given) if condition else True))
+                test = m.summarise(
+                    lambda: operators.truth(m, m.call(condition, given) if condition else True)
+                )
                 after = m.summarise(lambda: m.call(step, given))
             finally:
                 m.driver_level -= 1
@@ -232,7 +243,7 @@ class Symbolic(Backend):
         if shuffle is not None and shuffle.place is not None:
             m.refuse("a partitionFunc is not modelled")
         items, raises = self.transform(node, *(parent.items for parent in parents))
-        if isinstance(node, plan.Combine | plan.Distinct) and self.prover.sharing is not None:
+        if _ends_an_aggregation(node) and self.prover.sharing is not None:
             items = self.prover.sharing.representative(m, items)
         earlier = t.or_(*(parent.raises for parent in parents))
         pending = [parent.raises_if_read for parent in parents]

@@ -32,6 +32,11 @@ class Evaluator:
         self._tasks: dict[Plan, list[Task]] = {}
         self._stages: dict[Plan, Callable[[], Any]] = {}
 
+    @property
+    def size(self) -> int:
+        """The number of stages and chains of steps that have been set up."""
+        return len(self._tasks)
+
     def tasks(self, root: Plan) -> list[Task]:
         """Return one task per partition of `root`. Nothing runs yet."""
         if root not in self._tasks:

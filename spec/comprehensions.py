@@ -20,6 +20,8 @@ ANY = "any"  # whether the body holds for some value
 BAG = "bag"  # the bag in which each value occurs as often as the body says
 SUCH = "such"  # values for which the body holds; whoever builds one knows that there are some
 
+LARGEST_OPENED = 6  # conditions; opening larger ones would make a long pipeline quadratic
+
 _names = itertools.count()
 
 
@@ -153,7 +155,7 @@ def pins(condition: Term, variable: Term) -> bool:
         return all(pins(option, variable) for option in condition.args)
     if condition.op == "and":
         return any(pins(part, variable) for part in condition.args)
-    if family := family_of(condition, ANY):
+    if (family := family_of(condition, ANY)) and len(t.conjuncts(family.body)) <= LARGEST_OPENED:
         pairs = zip(family.params, condition.args, strict=True)
         return any(arg is variable and pins(family.body, param) for param, arg in pairs)
     return definition(condition, [variable]) is not None

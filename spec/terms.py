@@ -278,7 +278,7 @@ CONSTRUCTORS: dict[str, Callable[..., Term]] = {
 
 
 def rebuild(term: Term, args: tuple[Term, ...]) -> Term:
-    if all(a is b for a, b in zip(args, term.args, strict=True)):
+    if args == term.args:
         return term
     if term.op in CONSTRUCTORS:
         return CONSTRUCTORS[term.op](*args)
@@ -303,10 +303,18 @@ def subterms(*roots: Term, into: Callable[[Term], bool] = lambda _: True) -> Ite
 def replace(root: Term, new: Mapping[Term, Term], into: Callable[[Term], bool]) -> Term:
     """Replace subterms all at once, inside those that pass `into`."""
     done = dict(new)
-    for term in subterms(root, into=lambda t: t not in new and into(t)):
-        if term not in done and term.args and into(term):
-            done[term] = rebuild(term, tuple(done.get(arg, arg) for arg in term.args))
-    return done.get(root, root)
+    stack = [root]
+    while stack:
+        term = stack[-1]
+        if term in done:
+            stack.pop()
+        elif not term.args or not into(term):
+            done[stack.pop()] = term
+        elif waiting := [arg for arg in term.args if arg not in done]:
+            stack += waiting
+        else:
+            done[stack.pop()] = rebuild(term, tuple([done[arg] for arg in term.args]))
+    return done[root]
 
 
 def substitute(root: Term, values: Mapping[Term, Term]) -> Term:

@@ -166,7 +166,10 @@ def test_each_obligation_is_unsatisfiable_on_its_own(flowlaw_cli, write):
 
     import z3
 
-    write("jobs.py", "def a(xs): return xs.map(lambda x: 3 * x).sum()\ndef b(xs): return 3 * xs.sum()\n")
+    write(
+        "jobs.py",
+        "def a(xs): return xs.map(lambda x: 3 * x).sum()\ndef b(xs): return 3 * xs.sum()\n",
+    )
     assert flowlaw_cli("equiv", "jobs.py:a", "jobs.py:b", "--input=int", "--smtlib=out")[0] == 0
     scripts = sorted(pathlib.Path("out").glob("*.smt2"))
     assert scripts

@@ -187,7 +187,9 @@ class _Summary:
             if not always and v.mentions(guard, state_vars):
                 other = t.substitute(guard, {x: m.fresh(x.sort) for x in state_vars})
                 if m.proves(t.eq(guard, other)):
-                    guard = t.substitute(guard, {x: t.const(v.CLASS_OF_SORT[x.sort](), x.sort) for x in state_vars})
+                    guard = t.substitute(
+                        guard, {x: t.const(v.CLASS_OF_SORT[x.sort](), x.sort) for x in state_vars}
+                    )
             if v.mentions((guard, key), state_vars):
                 m.refuse("which key a loop updates depends on its earlier rounds")
             visits.append(bags.restrict(row, guard, (key, row.value)))
@@ -203,7 +205,9 @@ class _Summary:
             (value,) = m.theory.fold(m, bags.matching(m, visited, row.value), (start,), self._step)
             options = value.options if isinstance(value, v.Choice) else [(t.TRUE, value)]
             kept = [(guard, option) for guard, option in options if option is not Absent.KEY]
-            rows.append(bags.restrict(row, t.or_(*(g for g, _ in kept)), (row.value, v.choose(kept))))
+            rows.append(
+                bags.restrict(row, t.or_(*(g for g, _ in kept)), (row.value, v.choose(kept)))
+            )
         for row in map(m.renamed, before.rows):
             untouched = t.not_(bags.nonempty(m, bags.matching(m, visited, row.value[0])))
             rows.append(bags.restrict(row, untouched, row.value))
@@ -284,7 +288,9 @@ class _Summary:
             k: rows for k, rows in exits.items() if not m.proves(t.not_(compare.some(m, rows)))
         }
         errors = [how for how, _ in exits if isinstance(how, type)]
-        if len(exits) > len(errors) and (len(exits) > 1 or self.carried or self.growing or self.tables):
+        if len(exits) > len(errors) and (
+            len(exits) > 1 or self.carried or self.growing or self.tables
+        ):
             m.refuse("a loop may stop early, so what it has done depends on the order")
         for (how, boxes), rows in exits.items():
             if not m.branch(compare.some(m, rows)):

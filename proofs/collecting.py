@@ -1,0 +1,102 @@
+"""Fields of an accumulator that are lists, sets or dicts."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from flowlaw.proofs import states
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare, containers
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.loops import Absent
+from flowlaw.spec.lifter.machine import Machine, Result
+from flowlaw.spec.lifter.values import Collection, Items, Row
+from flowlaw.spec.terms import Term
+
+if TYPE_CHECKING:
+    from flowlaw.proofs.folds import Fold
+
+
+def _rows_of(m: Machine, value: Any) -> list[Row]:
+    return [
+        bags.restrict(row, condition, row.value)
+        for condition, option in v.variants(value)
+        for row in map(m.renamed, bags.whole(m, m.read(option)).rows)
+    ]
+
+
+def _all_members(fold: "Fold", index: int) -> Items:
+    rows = [
+        bags.restrict(Row(outer.vars + inner.vars, outer.guard, None), inner.guard, inner.value)
+        for outer in fold.column(index)
+        for inner in _rows_of(fold.m, outer.value)
+    ]
+    return bags.unordered(rows)
+
+
+def united(fold: "Fold", index: int) -> list[Any] | None:
+    """The field holds all members of its parts. For a `Counter`, their counts add up."""
+    m, leaf = fold.m, fold.form.leaves[index]
+    cls = v.class_of(leaf.options[0])
+    if issubclass(cls, dict) and cls is not Counter:
+        return None
+
+    def together(items: Items) -> Collection:
+        return leaf.collection(containers.tally(m, items) if cls is Counter else items)
+
+    def unites(result: Any, a: Any, b: Any) -> Term:
+        return states.alike(m, result, together(bags.unordered(_rows_of(m, a) + _rows_of(m, b))))
+
+    if cls is Counter:  # an unknown Counter has positive counts, so the real ones must
+        counted = _rows_of(m, fold.created[index])
+        if not fold.law(compare.every(m, counted, lambda pair: t.lt(t.ZERO, v.as_term(pair[1])))):
+            return None
+    return [together(_all_members(fold, index))] if fold.obeys(index, unites) else None
+
+
+def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
+    """The accumulator is a dict, and each key's value is a fold of its own."""
+    m, leaf, merge = fold.m, fold.form.leaves[index], fold.reducer.merge
+    if len(fold.a) > 1 or merge is None or v.class_of(leaf.options[0]) not in states.TABLES:
+        return None
+
+    def entry(table: Any, key: Any) -> Any:
+        found = bags.matching(m, bags.unordered(_rows_of(m, table)), key)
+        present = bags.nonempty(m, found)
+        if any(row.vars for row in found.rows):
+            return v.choose([(present, bags.pick(m, found.rows)), (t.not_(present), Absent.KEY)])
+        return v.choose(
+            [*((row.guard, row.value) for row in found.rows), (t.not_(present), Absent.KEY)]
+        )
+
+    def on_values(key: Any, x: Any, y: Any) -> Result:
+        result = merge(*(leaf.collection(Items.of([(key, value)])) for value in (x, y)))
+        return Result(m.pruned(entry(result.value, key)), result.raises)
+
+    entries = _all_members(fold, index)
+    any_key = bags.generic(m, states.one_row(m, entries.rows).value[0]) if entries.rows else None
+    if any_key is None:
+        return None
+
+    def merges_values(result: Any, a: Any, b: Any) -> Term:
+        key = any_key[0]
+        cases = [
+            (
+                t.and_(g, h),
+                y if x is Absent.KEY else x if y is Absent.KEY else on_values(key, x, y).value,
+            )
+            for g, x in v.variants(entry(a, key))
+            for h, y in v.variants(entry(b, key))
+        ]
+        return compare.same(m, entry(result, key), v.choose(cases))
+
+    if not fold.obeys(index, merges_values):
+        return None
+    rows = []
+    for row in bags.opened(m, bags.distinct(m, bags.project(entries, lambda pair: pair[0])).rows):
+        value = fold.inner(
+            bags.matching(m, entries, row.value), lambda x, y: on_values(row.value, x, y)
+        )
+        if any(form is Absent.KEY for _, form in v.variants(value)):
+            return None
+        rows.append(Row(row.vars, row.guard, (row.value, value)))
+    return [leaf.collection(bags.unordered(rows))]
