@@ -249,7 +249,7 @@ def sort(m: Machine, pairs: Items, descending: bool) -> Items:
         rank = (Descending(key) if descending else key, *row.rank)
         rows.append(dataclasses.replace(row, rank=rank))
     for a in rows:
-        for b in rows:
+        for b in map(m.renamed, rows):
             before(m, a.rank[0], b.rank[0])
     # Where the key is the whole value, ties are alike, and their earlier order does not show.
     if all(row.value[0] is row.value[1] for row in rows) and _one_form(rows):
@@ -313,7 +313,7 @@ def _distinct_row(m: Machine, rows: list[Row]) -> Row:
         "a key is not modelled"
     )
     row = restrict(Row(tuple(bound), t.TRUE, None), equality.holds(rows, key), key)
-    if _one_form(rows):
+    if _one_form([row, *rows]):
         return row
     # Equal keys of different types, such as 1 and True: the layout decides which one is kept.
     with m.given(row.guard, row.vars):

@@ -27,7 +27,9 @@ class Mode(enum.Enum):
 
 def underlying(value: Any) -> Any:
     """Return the int or str that an `IntEnum` or `StrEnum` member is."""
-    return value.value if isinstance(value, enum.Enum) and isinstance(value, int | str) else value
+    if isinstance(value, enum.Enum) and isinstance(value, int | str):
+        return int.__int__(value) if isinstance(value, int) else str.__str__(value)
+    return value
 
 
 def is_constant(value: Any) -> bool:
@@ -38,7 +40,12 @@ def has_plain_equality(cls: Any) -> bool:
     if issubclass(cls, tuple):
         return cls.__eq__ is tuple.__eq__ and cls.__lt__ is tuple.__lt__
     generated = getattr(getattr(cls.__eq__, "__code__", None), "co_filename", "") == "<string>"
-    return cls is Descending or (generated and all(f.compare for f in dataclasses.fields(cls)))
+    if cls is Descending or not generated:
+        return cls is Descending
+    # An inherited `__eq__` knows only the fields of the class that it was made for.
+    owner: Any = next(base for base in cls.__mro__ if "__eq__" in vars(base))
+    compared = [f.name for f in dataclasses.fields(owner) if f.compare]
+    return compared == [f.name for f in dataclasses.fields(cls)]
 
 
 def _kind(value: Any) -> type:
@@ -76,10 +83,13 @@ class Equality:
         return self._all(v.parts(a) or (), v.parts(b) or ())
 
     def _require_modelled(self, value: Any) -> None:
-        if v.parts(value) is not None and not isinstance(value, v.Closure | v.Method):
+        if isinstance(value, enum.Enum):
+            if type(value).__eq__ is object.__eq__ and v.parts(value) is None:
+                return
+        elif v.parts(value) is not None and not isinstance(value, v.Closure | v.Method):
             if has_plain_equality(type(value)):
                 return
-        elif isinstance(value, Collection | enum.Enum) or v.class_of(value) in _PLAIN:
+        elif isinstance(value, Collection) or v.class_of(value) in _PLAIN:
             if v.class_of(value) not in (v.DictView, range):
                 return
         self.m.refuse(f"comparing {v.class_of(value).__name__} objects is not modelled")
@@ -147,6 +157,12 @@ class Equality:
         )
 
     def occurrences(self, rows: Sequence[Row], value: Any) -> Term:
+        # A value that is not known to equal itself would occur nowhere, so in all bags alike.
+        ordered = (list, tuple, dict) if self.mode is Mode.SAME else (list, tuple)
+        for part in v.walk(value):
+            if isinstance(part, Collection) and _kind(part) in ordered:
+                if self.m.read(part).order is Order.PARTIAL:
+                    self.m.refuse("a record holds a collection whose order the layout may decide")
         fresh = map(self.m.renamed, rows)
         return t.plus(*(c.total(r.vars, t.and_(r.guard, self(r.value, value))) for r in fresh))
 
@@ -250,6 +266,8 @@ def less(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:
                 return less(m, x, y, or_equal)
         return t.const(len(xs) <= len(ys) if or_equal else len(xs) < len(ys))
     kinds = {_kind(a), _kind(b)}
+    if v.class_of(a) is v.class_of(b) is Counter:
+        m.refuse("comparing Counters is not modelled")
     if kinds <= {*_PLAIN, dict, Group} or (len(kinds) == 2 and kinds <= {*_PLAIN, list, tuple}):
         raise Raise(TypeError)
     m.refuse(f"ordering {v.class_of(a).__name__} objects is not modelled")

@@ -189,7 +189,9 @@ class Activation:
         result = Collection(dict, Items())
         for key, item in zip(node.keys, node.values, strict=True):
             if key is None:
-                containers.update(self.m, result, self.value(item))
+                if not containers.is_dict(mapping := self.m.force(self.value(item))):
+                    self.m.refuse("`**` of something other than a dict is not modelled")
+                containers.update(self.m, result, mapping)
             else:
                 containers.set_item(self.m, result, self.value(key), self.value(item))
         return result
@@ -364,14 +366,23 @@ class Activation:
 
     def _Assert(self, node: ast.Assert) -> None:
         if not self._test(node.test):
+            self._before_raising(node.msg)
             raise Raise(AssertionError)
 
+    def _before_raising(self, node: ast.expr | None) -> None:
+        """Evaluate a message or cause. It can only change which exception is raised."""
+        if node is not None:
+            if not isinstance(node, ast.Constant | ast.Name):
+                raise Raise(UnknownError)
+            self.value(node)
+
     def _Raise(self, node: ast.Raise) -> None:
-        cls = None if node.exc is None else self.m.force(self.value(node.exc))
-        cls = cls.cls if isinstance(cls, Raise) else cls
-        if not (isinstance(cls, type) and issubclass(cls, Exception)) or cls is StopIteration:
+        cls: Any = None if node.exc is None else self.m.force(self.value(node.exc))
+        error = self.m.call(cls) if isinstance(cls, type) else cls
+        if not isinstance(error, Raise) or issubclass(error.cls, StopIteration):
             self.m.refuse("this `raise` is not modelled")
-        raise Raise(cls)
+        self._before_raising(node.cause)
+        raise Raise(error.cls)
 
     def _Try(self, node: ast.Try) -> None:
         if node.finalbody or scopes.is_generator(node):
@@ -384,7 +395,11 @@ class Activation:
                 raise
             if handler.name:
                 self.assign(ast.Name(handler.name), Raise(raised.cls))
-            self.block(handler.body)
+            try:
+                self.block(handler.body)
+            finally:
+                if handler.name:
+                    self.assign(ast.Name(handler.name), v.UNBOUND)
         else:
             self.block(node.orelse)
 

@@ -1,7 +1,9 @@
 """The built-ins, library functions and methods that lifted code may call."""
 
+import abc
 import copy
 import dataclasses
+import enum
 import functools
 import heapq
 import inspect
@@ -10,6 +12,7 @@ import logging
 import math
 import operator
 import re
+import types
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -132,13 +135,20 @@ def _constants(m: Machine, values: Sequence[Any]) -> Sequence[Any]:
 
 def _class(m: Machine, value: Any) -> type:
     cls = v.class_of(value := m.force(value))
-    if cls in (Group, DictView) or isinstance(value, Lazy | v.Closure | Method | Raise):
-        m.refuse("the class of a group, iterator or function is not modelled")
+    if cls in (Group, DictView, _Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
+        m.refuse("the class of a group, match, iterator or function is not modelled")
     return cls
 
 
 @models(isinstance)
 def _isinstance(m: Machine, value: Any, classes: Any, /) -> Any:
+    def is_plain(cls: Any) -> bool:
+        if isinstance(cls, tuple | types.UnionType):
+            return all(map(is_plain, getattr(cls, "__args__", cls)))  # type: ignore[arg-type]
+        return type(cls) in (type, abc.ABCMeta, enum.EnumType)
+
+    if not is_plain(classes := m.force(classes)):
+        m.refuse("`isinstance` with these classes is not modelled")
     return numbers.natively(issubclass, _class(m, value), classes)
 
 
@@ -159,14 +169,16 @@ def _number(m: Machine, value: Any) -> Any:
 
 @models(int)
 def _int(m: Machine, value: Any = 0, /) -> Any:
-    if v.class_of(value := m.force(value)) is str:
+    if v.class_of(value := compare.underlying(m.force(value))) is str:
         return strings.opaque(m, int, int, (value,), raises=ValueError)
     return numbers.whole(m, "trunc", _number(m, value))
 
 
 @models(float)
 def _float(m: Machine, value: Any = 0.0, /) -> Any:
-    if v.class_of(value := m.force(value)) is str:
+    if v.class_of(value := compare.underlying(m.force(value))) is str:
+        if isinstance(value, Term):
+            m.assume(numbers.FINITE_TEXT)
         return strings.opaque(m, float, float, (value,), raises=ValueError)
     value = _number(m, value)
     return value if type(value) is float else numbers.to_float(m, numbers.number(m, value))
@@ -214,15 +226,36 @@ def _sqrt(m: Machine, value: Any, /) -> Any:
     return strings.opaque(m, math.sqrt, float, (x,), fact=_natural)
 
 
+def _tested_number(m: Machine, value: Any) -> Any:
+    numbers.doubt_finiteness(m, value := _number(m, value))
+    return value
+
+
 @models(math.isnan)
 def _isnan(m: Machine, value: Any, /) -> Any:
-    return v.lower(t.not_(compare.equal(m, value := _number(m, value), value)))
+    return v.lower(t.not_(compare.equal(m, value := _tested_number(m, value), value)))
+
+
+@models(math.isinf)
+def _isinf(m: Machine, value: Any, /) -> Any:
+    value = _tested_number(m, value)
+    return v.lower(t.or_(*(compare.equal(m, value, end) for end in (math.inf, -math.inf))))
+
+
+@models(math.isfinite)
+def _isfinite(m: Machine, value: Any, /) -> Any:
+    return v.lower(t.not_(t.or_(v.as_term(_isnan(m, value)), v.as_term(_isinf(m, value)))))
+
+
+@models(math.fabs)
+def _fabs(m: Machine, value: Any, /) -> Any:
+    return operators.unary(m, "abs", _float(m, _number(m, value)))
 
 
 @models(ord)
 def _ord(m: Machine, letter: Any, /) -> Any:
-    if v.class_of(letter := m.force(letter)) is not str:
-        raise Raise(TypeError)
+    if v.class_of(letter := compare.underlying(m.force(letter))) is not str:
+        m.refuse("`ord` of something other than a string is not modelled")
     text = v.as_term(letter)
     m.raise_if(t.not_(t.eq(t.length(text), t.ONE)), TypeError)
     return ord(letter) if isinstance(letter, str) else ORD(text)
@@ -307,7 +340,7 @@ def _starmap(m: Machine, function: Any, iterable: Any, /) -> Lazy:
 
 @models(filter)
 def _filter(m: Machine, test: Any, iterable: Any, /) -> Lazy:
-    source = containers.iterator(m, iterable)
+    test, source = m.force(test), containers.iterator(m, iterable)
 
     def produce(emit: loops.Body) -> None:
         def visit(x: Any) -> None:
@@ -322,6 +355,14 @@ def _filter(m: Machine, test: Any, iterable: Any, /) -> Lazy:
 @models(itertools.chain)
 def _chain(m: Machine, *iterables: Any) -> Lazy:
     return Lazy(lambda emit: loops.each(m, iterables, lambda part: loops.each(m, part, emit)))
+
+
+def _chain_from(m: Machine, iterable: Any, /) -> Lazy:
+    parts = containers.iterator(m, iterable)
+    return Lazy(lambda emit: loops.each(m, parts, lambda part: loops.each(m, part, emit)))
+
+
+RULES[itertools.chain.from_iterable] = _chain_from
 
 
 def _stable(m: Machine, iterables: Sequence[Any], items_of: Callable[..., Items]) -> Lazy:
@@ -363,6 +404,9 @@ def _zip(m: Machine, *iterables: Any) -> Lazy:
 
 @models(enumerate)
 def _enumerate(m: Machine, iterable: Any, start: Any = 0) -> Lazy:
+    if v.class_of(start := m.force(start)) is not int:
+        m.refuse("counting from something other than an int is not modelled")
+
     def numbered(items: Items) -> Items:
         def number(i: Any) -> Any:
             return operators.binary(m, "add", start, i)
@@ -435,13 +479,22 @@ def _deepcopy(m: Machine, value: Any, /) -> Any:
         ours = isinstance(part, Term | v.Box | v.Choice | type) or v.parts(part) is not None
         if isinstance(part, Lazy) or not (ours or compare.is_constant(part)):
             m.refuse(f"copying {type(part).__name__} objects is not modelled")
-    return v.detach(value)
+    result = v.detach(value)
+    # Merging paths forgets whether two parts were one object, which a deep copy would keep.
+    inner = [part for part in v.walk(value) if isinstance(part, Collection) and part is not value]
+    counts = Counter(part.cls for part in inner if part.frozen)
+    for part in v.walk(result):
+        if isinstance(part, Collection) and part is not result and counts[part.cls] > 1:
+            part.frozen = True
+    return result
 
 
 @models(dataclasses.replace)
 @method(tuple, "_replace")
 def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
     fields = _named_fields(m, record := m.force(record))
+    if v.is_record(record) and not all(field.init for field in dataclasses.fields(record)):
+        m.refuse("replacing in a record that computes some of its own fields is not modelled")
     if not changes.keys() <= fields.keys():
         m.refuse("an unknown field is replaced")
     return objects.construct(m, type(record), (), fields | changes)
@@ -468,12 +521,15 @@ def _append(m: Machine, target: Collection, value: Any, /) -> None:
 
 @method(list, "extend")
 def _extend(m: Machine, target: Collection, iterable: Any, /) -> None:
-    loops.extend(m, target, loops.drain(m, iterable))
+    loops.extend(m, target, operators.drain_for(m, target, iterable, loops.drain))
 
 
 @method(list, "sort")
 def _sort(m: Machine, target: Collection, *, key: Any = None, reverse: Any = False) -> None:
-    m.write(target, reductions.sorted_(m, target, key=key, reverse=reverse).content)
+    before = Collection(list, m.read(target))
+    with m.hiding(target):  # a key function would find it empty
+        after = reductions.sorted_(m, before, key=key, reverse=reverse)
+    m.write(target, after.content)
 
 
 @method(list, "count")
@@ -506,7 +562,7 @@ def _add(m: Machine, target: Collection, value: Any, /) -> None:
 
 @method(set, "update")
 def _add_all(m: Machine, target: Collection, iterable: Any, /) -> None:
-    loops.extend(m, target, containers.hashed(m, iterable))
+    loops.extend(m, target, operators.drain_for(m, target, iterable, containers.hashed))
 
 
 for _name, _op in {"union": "or_", "intersection": "and_", "difference": "sub"}.items():
@@ -526,6 +582,9 @@ def _dict(m: Machine, source: Any = (), /, **named: Any) -> Collection:
 
 @models(defaultdict)
 def _defaultdict(m: Machine, default: Any = None, source: Any = (), /) -> Collection:
+    default = m.force(default)
+    if not (default is None or callable(default) or isinstance(default, v.Closure | Method)):
+        raise Raise(TypeError)
     return Collection(defaultdict, _dict(m, source).content, default)
 
 
@@ -533,12 +592,14 @@ def _defaultdict(m: Machine, default: Any = None, source: Any = (), /) -> Collec
 def _counter(m: Machine, source: Any = (), /) -> Collection:
     if containers.is_dict(source := m.force(source)):
         return Collection(Counter, m.read(source))
-    members = containers.hashed(m, containers.iterator(m, source))
+    members = containers.hashed(m, containers.iterator(m, () if source is None else source))
     return Collection(Counter, containers.tally(m, bags.project(members, lambda x: (x, 1))))
 
 
 @method(dict, "update")
 def _update(m: Machine, table: Collection, source: Any = (), /, **named: Any) -> None:
+    if isinstance(source := m.force(source), Lazy):
+        source = Collection(list, operators.drain_for(m, table, source, loops.drain))
     if table.cls is Counter:
         more = _counter(m, source) if not named else m.refuse("this update is not modelled")
         m.write(table, containers.tally(m, bags.concatenate(m, m.read(table), more.content)))

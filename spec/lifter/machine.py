@@ -210,11 +210,21 @@ class Machine:
     def write(self, box: Box, content: Any) -> None:
         if box.born < 0:
             self.refuse("a global, default argument or captured object is changed")
+        if box.frozen and type(content) is not Poison:
+            self.refuse("an object is changed that a collection of unknown size may hold")
         if box.born < self._runs[-1].started:
             self._runs[-1].undo.setdefault(box, box.content)
         box.content = content
         for view in getattr(box, "views", ()):
             view.content = Poison("a dict is changed while a view of it is in use")
+
+    @contextmanager
+    def hiding(self, box: Box) -> Iterator[None]:
+        """Keep lifted code from reading `box`, which Python would be half way through changing."""
+        content = box.content
+        self.write(box, Poison("a collection is read while it is being changed"))
+        yield
+        self.write(box, content)
 
     # Across paths
 
@@ -257,7 +267,7 @@ class Machine:
             path.condition = t.and_(*run.taken)
             path.writes = {box: box.content for box in run.undo}
             if run.undo:
-                path.value = v.detach(path.value)
+                path.value = v.mirror(path.value)
             return path
         finally:
             for box, content in run.undo.items():
@@ -273,7 +283,11 @@ class Machine:
                 self.refuse("a function changes its argument or a variable that it captured")
             if any(isinstance(item, v.Lazy) for item in v.walk(path.value)):
                 self.refuse("a function returns an iterator inside its result")
-        return Result.of(paths)
+        result = Result.of(paths)
+        # Callers take a poisoned result for one that is never returned.
+        if isinstance(result.value, Poison) and any(path.error is None for path in paths):
+            self.refuse(result.value.reason)
+        return result
 
     def pruned(self, value: Any) -> Any:
         """Return `value` without the options that cannot occur here."""

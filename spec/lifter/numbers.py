@@ -10,6 +10,7 @@ from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.terms import Term
 
 EXACT_FLOATS = 'floats are finite, and every float operation is exact (floats="real")'
+FINITE_TEXT = 'no text that `float` reads is "nan" or "inf"'
 LARGEST_POWER = 8
 _RING = {"add": t.add, "sub": t.sub, "mul": t.mul}
 
@@ -26,6 +27,12 @@ def natively(function: Any, *arguments: Any, **keywords: Any) -> Any:
         raise
     except Exception as error:
         raise Raise(type(error)) from None
+
+
+def doubt_finiteness(m: Machine, value: Any) -> None:
+    """A program that asks whether a float is finite does not assume that its text is."""
+    if isinstance(value, Term) and value.sort == t.REAL and FINITE_TEXT in m.assumptions:
+        m.approximate("a float that is read from text may be NaN or infinite")
 
 
 def number(m: Machine, value: Any) -> Term:
@@ -85,7 +92,7 @@ def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
 
 
 def _exact(m: Machine, a: Term) -> Term:
-    if a.sort == t.FP:
+    if m.ieee and a.sort != t.INT:
         m.refuse('this operation on floats is not modelled under floats="ieee"')
     return a
 

@@ -15,7 +15,7 @@ from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Refused, Unsupported, function_name, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
-from flowlaw.spec.lifter import containers, loops, scopes
+from flowlaw.spec.lifter import containers, hooks, loops, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.values import Closure, Collection, Method
@@ -90,6 +90,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         receiver = m.force(arguments[0])
         if not issubclass(v.class_of(receiver), function.__objclass__):
             raise Raise(TypeError)
+        if function.__objclass__ is dict and receiver.cls is not dict:
+            m.refuse("a method of dict is applied to a subclass, which may have its own")
         return m.call(Method(receiver, function.__name__), *arguments[1:], **keywords)
     elif type(function) is functools.partial:
         given = {name: scopes.adopt(x) for name, x in function.keywords.items()} | keywords
@@ -132,6 +134,13 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
 
 def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
     if issubclass(cls, Exception):
+        makers = cls.__init__, cls.__new__
+        if (
+            keywords
+            or issubclass(cls, UnicodeError | OSError | ExceptionGroup)
+            or any(isinstance(maker, types.FunctionType) for maker in makers)
+        ):
+            m.refuse(f"creating {cls.__name__} objects is not modelled")
         return Raise(cls)
     if cls is Group:
         return Collection(Group, loops.drain(m, *arguments))
@@ -142,6 +151,8 @@ def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> 
         hasattr(cls, hook) for hook in ("__post_init__", "__getattr__")
     ):
         m.refuse(f"creating {cls.__name__} objects is not modelled")
+    if reason := hooks.unmodelled(cls):
+        m.refuse(reason)
     try:
         bound = inspect.signature(generated).bind(cls, *arguments, **keywords)
     except TypeError:

@@ -4,6 +4,7 @@ import enum
 import operator
 import types
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -11,7 +12,7 @@ from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, strings
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
-from flowlaw.spec.lifter.values import Choice, Closure, Collection, Lazy, Method
+from flowlaw.spec.lifter.values import Choice, Closure, Collection, Items, Lazy, Method
 from flowlaw.spec.terms import Term
 
 _SCALARS = (bool, int, float, str, type(None))
@@ -40,8 +41,13 @@ def truth(m: Machine, value: Any) -> Term:
     m.refuse(f"the truth of {cls.__name__} objects is not modelled")
 
 
+def _operand(value: Any) -> Any:
+    """Return what an operator computes with. Flags have operators of their own."""
+    return value if isinstance(value, enum.Flag) else compare.underlying(value)
+
+
 def unary(m: Machine, op: str, value: Any) -> Any:
-    value = compare.underlying(m.force(value))
+    value = _operand(m.force(value))
     if numbers.is_number(value):
         return numbers.unary(m, op, value)
     return _mismatch(m, op, value)
@@ -49,13 +55,12 @@ def unary(m: Machine, op: str, value: Any) -> Any:
 
 def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
     a, b = m.force(a), m.force(b)
-    if not isinstance(a, enum.Flag):
-        a, b = compare.underlying(a), compare.underlying(b)
+    if op == "mod" and v.class_of(compare.underlying(a)) is str:
+        return strings.opaque(m, operator.mod, str, (a, b), raises=True)
+    a, b = _operand(a), _operand(b)
     left, right = v.class_of(a), v.class_of(b)
     if numbers.is_number(a) and numbers.is_number(b):
         return numbers.arithmetic(m, op, a, b)
-    if op == "mod" and left is str:
-        return strings.opaque(m, operator.mod, str, (a, b), raises=True)
     if op == "add" and left is right is str:
         return v.lower(t.concat(v.as_term(a), v.as_term(b)))
     if op == "add" and isinstance(a, Dataset):
@@ -93,12 +98,22 @@ def _mismatch(m: Machine, op: str, *operands: Any) -> Any:
     m.refuse(f"`{op.rstrip('_')}` of {names} is not modelled")
 
 
+def drain_for(
+    m: Machine, target: Collection, iterable: Any, drain: Callable[[Machine, Any], Items]
+) -> Items:
+    """Return what is to be added to `target`. An iterator would see it grow item by item."""
+    if not isinstance(iterable := m.force(iterable), Lazy):
+        return drain(m, iterable)
+    with m.hiding(target):
+        return drain(m, iterable)
+
+
 def in_place(m: Machine, op: str, a: Any, b: Any) -> Any:
     a = m.force(a)
     if not isinstance(a, Collection) or a.cls in (tuple, frozenset):
         return binary(m, op, a, b)
     if op == "add" and a.cls is list:
-        loops.extend(m, a, loops.drain(m, b))
+        loops.extend(m, a, drain_for(m, a, b, loops.drain))
     elif op == "or_" and a.cls is set and v.class_of(b := m.force(b)) in _SETS:
         loops.extend(m, a, m.read(b))
     else:
@@ -111,6 +126,8 @@ def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
     if op in negated:
         return t.not_(relation(m, negated[op], a, b))
     if op == "eq":
+        if a is b:  # a test for NaN
+            numbers.doubt_finiteness(m, a)
         return compare.equal(m, a, b)
     if op == "is_":
         return _identical(m, a, b)

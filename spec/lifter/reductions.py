@@ -7,18 +7,42 @@ from typing import Any
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare, loops, numbers, operators
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
 from flowlaw.spec.terms import Term
 
 NO_DEFAULT = object()
 
 
+def _read_ahead(m: Machine, iterable: Any, operand: Callable[[Any], Any], *start: Any) -> Items:
+    """Drain an iterable whose items Python adds or compares as they come.
+
+    If the iterable raises, a TypeError from the earlier items might have come first.
+    """
+    if not isinstance(iterable := m.force(iterable), Lazy):
+        return loops.drain(m, iterable)
+    seen = list(start)
+
+    def produce(emit: loops.Body) -> None:
+        def visit(value: Any) -> None:
+            seen.append(operand(value))
+            emit(value)
+
+        loops.each(m, iterable, visit)
+
+    try:
+        return loops.drain(m, Lazy(produce))
+    except Raise as raised:
+        if raised.cls is TypeError or all(map(numbers.is_number, seen)):
+            raise
+        raise Raise(UnknownError) from None
+
+
 def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
-    items = bags.whole(m, loops.drain(m, iterable))
     start = m.force(start)
     if v.class_of(start) is str:
         raise Raise(TypeError)
+    items = bags.whole(m, _read_ahead(m, iterable, lambda x: x, start))
     forms = [
         (bags.restrict(row, condition, form), v.class_of(form))
         for row in items.rows
@@ -50,10 +74,12 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
 def keyed(m: Machine, iterable: Any, key: Any) -> Items:
     """Return the (key, item) pairs of `iterable`."""
 
+    key = m.force(key)
+
     def produce(emit: loops.Body) -> None:
         loops.each(m, iterable, lambda x: emit((x if key is None else m.call(key, x), x)))
 
-    return loops.drain(m, Lazy(produce))
+    return _read_ahead(m, Lazy(produce), lambda pair: pair[0])
 
 
 def order_by(m: Machine, pairs: Items, descending: bool) -> Items:
@@ -90,6 +116,8 @@ min_, max_ = _extreme(largest=False), _extreme(largest=True)
 
 def sorted_(m: Machine, iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Collection:
     pairs = keyed(m, Collection(list, loops.drain(m, iterable)), key)
+    if v.class_of(reverse := m.force(reverse)) not in (bool, int):
+        m.refuse("this value of `reverse` is not modelled")
     descending = m.branch(operators.truth(m, reverse))
     if (listed := loops.listed(m, pairs)) is None:
         return Collection(list, order_by(m, pairs, descending))

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import enum
 import functools
 import types
 from collections import Counter, defaultdict
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec.errors import Unsupported, function_location
+from flowlaw.spec.lifter import hooks
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Order
 from flowlaw.spec.source import syntax_of
@@ -19,7 +21,7 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LARGEST_CAPTURE = 2_000
 
 
-@dataclass
+@dataclass(eq=False)
 class Frame:
     file: str
     namespace: Mapping[str, Any]
@@ -112,6 +114,9 @@ def adopt(value: Any, depth: int = 0) -> Any:
         members = sorted(members, key=repr) if isinstance(value, set | frozenset) else members
         items = Items.of(adopt(member, depth + 1) for member in members)
         return Collection(cls, items, getattr(value, "default_factory", None), captured=True)
+    if isinstance(value, tuple | enum.Enum) or v.is_record(value):
+        if reason := hooks.unmodelled(cls):
+            return v.Poison(reason)
     if isinstance(value, tuple) and (cls is tuple or not hasattr(value, "__dict__")):
         return v.with_parts(value, [adopt(part, depth + 1) for part in value])
     return value

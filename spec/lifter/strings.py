@@ -125,7 +125,9 @@ def _adopt_fresh(result: Any) -> Any:
 
 def formatted(m: Machine, value: Any, spec: Any = "") -> Any:
     value = m.force(value)
-    if isinstance(spec, str) and not spec:
+    if v.class_of(spec := m.force(spec)) is not str:
+        m.refuse("a format that is no string is not modelled")
+    if isinstance(spec, str) and not spec and v.is_scalar(value):
         return text(m, value)
     return opaque(m, format, str, (value, spec), raises=isinstance(spec, Term) or "c" in spec)
 

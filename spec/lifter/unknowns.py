@@ -1,12 +1,13 @@
 """Unknown values of a given type."""
 
+import enum
 from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec import types
-from flowlaw.spec.lifter import bags, compare, numbers
+from flowlaw.spec.lifter import bags, compare, hooks, numbers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Collection, Items, Row
@@ -26,7 +27,8 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
     """Return any value of `kind`, as a function of `args`."""
     match kind:
         case types.Constant(value):
-            return value
+            reason = hooks.unmodelled(type(value)) if isinstance(value, enum.Enum) else None
+            return m.refuse(reason) if reason else value
         case types.Scalar(cls) if cls is float:
             if not m.ieee:
                 m.assume(numbers.EXACT_FLOATS)
@@ -53,6 +55,8 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
 def _record(m: Machine, cls: Any, parts: dict[Any, Any]) -> Any:
     if cls is dict:
         return Collection(dict, Items.of(parts.items()))
+    if reason := hooks.unmodelled(cls):
+        m.refuse(reason)
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts.values())
     if hasattr(cls, "__post_init__") or parts.keys() != cls.__dataclass_fields__.keys():

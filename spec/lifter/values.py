@@ -33,6 +33,8 @@ class Box:
     def __init__(self, content: Any, *, captured: bool = False) -> None:
         self.content = content
         self.born = -1 if captured else now()
+        # Two boxes may stand for one object, or one for many, so a write would go astray.
+        self.frozen = False
 
 
 class Cell(Box):
@@ -206,11 +208,34 @@ def rewrite(
 
 
 def detach(value: Any) -> Any:
-    return rewrite(value, lambda term: term)
+    """Return a new object that equals `value`, and that may be changed."""
+    copies: dict[int, Any] = {}
+    result = rewrite(value, lambda term: term, copies)
+    for box in copies.values():
+        box.frozen = False
+        if isinstance(box.content, Items):  # a copy of what `collect` returned is a mere list
+            box.content = dataclasses.replace(box.content, collected=False)
+    return result
+
+
+def freeze(value: Any) -> Any:
+    for part in walk(value):
+        if isinstance(part, Box):
+            part.frozen = True
+    return value
+
+
+def mirror(value: Any, on_term: Callable[[Term], Term] = lambda term: term) -> Any:
+    """Return a copy that stands for the same object as `value`. Neither may then be changed."""
+    copies: dict[int, Any] = {}
+    result = rewrite(value, on_term, copies)
+    if copies:
+        freeze((value, result))
+    return result
 
 
 def substitute(value: Any, values: Mapping[Term, Term]) -> Any:
-    return rewrite(value, lambda term: t.substitute(term, values)) if values else value
+    return mirror(value, lambda term: t.substitute(term, values)) if values else value
 
 
 def walk(value: Any) -> Iterator[Any]:
@@ -312,7 +337,10 @@ def _merge(options: list[tuple[Term, Any]]) -> Any:
         return lower(result)
     if isinstance(first, Collection):
         contents = [value.content for value in values]
-        return Collection(first.cls, _merge_items(conditions, contents), first.default)
+        merged = Collection(first.cls, _merge_items(conditions, contents), first.default)
+        for box in (merged, *values):
+            box.frozen = True
+        return merged
     if parts(first) is None:
         return first
     columns = zip(*(parts(value) or () for value in values), strict=True)

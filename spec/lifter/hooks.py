@@ -1,0 +1,45 @@
+"""Finds the special methods by which a user's class changes what the lifter takes for granted."""
+
+import dataclasses
+import enum
+import types
+from typing import Any
+
+from flowlaw.spec.errors import is_ours
+
+# The lifter runs or refuses these wherever they matter.
+_HANDLED = frozenset(
+    {"__call__", "__repr__", "__str__", "__format__", "__bool__", "__post_init__", "__lt__"}
+)
+_GENERATORS = ("enum", "collections", "dataclasses", "copyreg")
+
+
+def _is_handwritten(member: Any) -> bool:
+    function = getattr(member, "__func__", member)
+    return (
+        isinstance(function, types.FunctionType)
+        and function.__code__.co_filename != "<string>"
+        and function.__globals__.get("__name__") not in (*_GENERATORS, "reprlib")
+        and function.__name__ not in ("__annotate__", "__annotate_func__")
+    )
+
+
+def unmodelled(cls: type) -> str | None:
+    """Return why the tuple, dataclass or enum `cls` does not act as such, if it does not."""
+    if cls is tuple or is_ours(cls.__module__):
+        return None
+    handled = _HANDLED
+    if issubclass(cls, enum.Enum):
+        handled = handled - {"__lt__"} | {"__init__", "__new__", "__new_member__"}
+    fields = {f.name for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    fields.update(getattr(cls, "_fields", ()), ("_replace", "_asdict"))
+    for base in cls.__mro__:
+        if base.__module__ in ("builtins", "typing", "abc", "enum"):
+            continue
+        for name, member in vars(base).items():
+            special = name.startswith("__") and name not in handled
+            if (name in fields and isinstance(member, property)) or (
+                (special or name in fields) and _is_handwritten(member)
+            ):
+                return f"{cls.__name__} defines its own {name}, which is not modelled"
+    return None
