@@ -1,0 +1,539 @@
+"""False claims, each with a witness. The prover is asked directly, so no fuzzing can save it."""
+
+import copy
+import enum
+import heapq
+import math
+import re
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from operator import add
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import pytest
+
+import flowlaw
+from flowlaw.proofs.programs import Attempt
+from flowlaw.semantics.layout import Layout
+from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported
+from flowlaw.spec.inputs import as_input
+from flowlaw.spec.program import Job
+
+SECONDS = 1.5
+PAIR = tuple[int, int]
+INTS = list[int]
+
+
+@dataclass
+class Differ:
+    """Two programs that differ on `data`, which holds the records of their one input."""
+
+    type: Any
+    data: list[Any]
+    left: Any
+    right: Any
+    ieee: bool = False
+
+    def outcomes(self):
+        return [outcome(program, [self.data]) for program in (self.left, self.right)]
+
+    def prove(self, attempt):
+        return attempt.equivalence(Job(self.left), Job(self.right))
+
+
+@dataclass
+class Depends:
+    """A program whose outcome differs between two lists of partitions."""
+
+    type: Any
+    one: list[list[Any]]
+    other: list[list[Any]]
+    program: Any
+    ieee: bool = False
+
+    def outcomes(self):
+        return [outcome(self.program, partitions) for partitions in (self.one, self.other)]
+
+    def prove(self, attempt):
+        return attempt.independence(Job(self.program))
+
+
+def outcome(program, partitions):
+    try:
+        result = flowlaw.run(program, partitions=Layout([copy.deepcopy(partitions)]))
+    except FlowlawError:
+        return "raises"
+    return sorted(result, key=repr) if isinstance(result, list) else result
+
+
+def maps(kind, record, f, g, ieee=False):
+    """Return the false claim that `f` and `g` agree on all records."""
+    return Differ(kind, [record], lambda r: r.map(f), lambda r: r.map(g), ieee)
+
+
+def is_always(kind, record, f, wrong):
+    return maps(kind, record, f, lambda _: wrong)
+
+
+def catching(f, cls):
+    def guarded(x):
+        try:
+            return f(x)
+        except cls:
+            return "caught"
+
+    return guarded
+
+
+def unused_action(r):
+    r.map(lambda x: 1 // x).count()
+    return r
+
+
+def twice_over(x):
+    numbers = (n for n in (x, x))
+    return sum(numbers) + sum(numbers)
+
+
+def remembers(x, seen=[]):  # noqa: B006
+    seen.append(x)
+    return len(seen)
+
+
+def keeps_assignment(x):
+    y = 0
+    try:
+        y = 1
+        y = 2 + 0 // x
+    except ArithmeticError:
+        pass
+    return y
+
+
+def guards_lazy_step(r):
+    try:
+        inverted = r.map(lambda x: 1 // x)
+    except ZeroDivisionError:
+        return 0
+    return inverted.count()
+
+
+def guards_action(r):
+    try:
+        return r.map(lambda x: 1 // x).count()
+    except ZeroDivisionError:
+        return 0
+
+
+def counts_unless_zero(r):
+    return 0 if r.filter(lambda x: x == 0).count() else r.count()
+
+
+def adds_rounds(rounds):
+    def program(r):
+        for i in range(rounds):
+            r = r.map(lambda x, i=i: x + i // 4)
+        return r
+
+    return program
+
+
+def adding(n):
+    return lambda x: str(x + n)
+
+
+def by_parity(r, **keywords):
+    summed = r.reduceByKey(add, 2).map(lambda p: (0, p[1]), **keywords)
+    return summed.reduceByKey(add, 2)
+
+
+SIDE_CONDITIONS = {
+    "a self-join has degree two": Differ(
+        PAIR, [(0, 1), (0, 2)], lambda r: r.join(r), lambda r: r.mapValues(lambda x: (x, x))
+    ),
+    "multiplicities count": Differ(int, [1], lambda r: r.union(r), lambda r: r),
+    "equal records count": Differ(int, [1, 1], lambda r: r.distinct(), lambda r: r),
+    "grouping has no degree": Differ(
+        PAIR,
+        [(0, 0)] * 6,
+        lambda r: r.groupByKey().filter(lambda p: len(p[1]) < 6).keys(),
+        lambda r: r.keys().distinct(),
+    ),
+    "a list in a record has any length": maps(INTS, [1] * 9, lambda x: sum(x[:8]), sum),
+    "a dropped field still raises": maps(int, 0, lambda x: (x, 1 // x)[0], lambda x: x),
+    "a dropped record still raises": Differ(
+        int,
+        [0],
+        lambda r: r.map(lambda x: 1 // x).filter(lambda x: False),
+        lambda r: r.filter(lambda x: False),
+    ),
+    "an unused action runs": Differ(int, [0], unused_action, lambda r: r),
+    "equal text is no equal layout": Depends(int, [[1, 2]], [[2, 1]], lambda r: r.first()),
+    "closures differ by their cells": maps(int, 0, adding(1), adding(1.0)),
+    "zeros differ by sign": maps(int, 0, lambda x: str(0.0), lambda x: str(-0.0)),
+    "equal values print differently": Differ(
+        int, [1], lambda r: r.map(float).map(str), lambda r: r.map(str)
+    ),
+    "max keeps a type": Depends(int | float, [[1, 1.0]], [[1.0, 1]], lambda r: str(r.reduce(max))),
+    "equal dicts iterate differently": maps(
+        int, 0, lambda x: list({"a": x, "b": x}), lambda x: list({"b": x, "a": x})
+    ),
+    "take stops early": Depends(
+        int, [[1, 0]], [[0, 1]], lambda r: len(r.map(lambda x: 1 // x).take(1))
+    ),
+    "any stops early": maps(
+        INTS,
+        [1, 0],
+        lambda xs: any(1 // x for x in xs),
+        lambda xs: any([1 // x for x in xs]),
+    ),
+    "division rounds down": is_always(int, 7, lambda x: x % -2 >= 0, True),
+    "a quotient may raise": is_always(float, 0.0, lambda x: x / x, 1.0),
+    "a power may be a float": is_always(int, -1, lambda x: isinstance(2**x, int), True),
+    "true division rounds": maps(
+        int, 2**53 + 3, lambda n: int(abs(n) / 2), lambda n: abs(n) // 2, ieee=True
+    ),
+    "there is no tolerance": maps(float, 1.0, lambda x: x > 1 - 1e-13, lambda x: x > 1),
+    "constants round under ieee": maps(int, 0, lambda x: 1 - 0.85, lambda x: 0.15, ieee=True),
+    "NaN differs from itself": maps(float, math.nan, lambda x: x == x, lambda x: True, ieee=True),
+    "characters go past the solver's": is_always(
+        str, "\U000e0001", lambda s: len(s) != 1 or ord(s) < 0x30000, True
+    ),
+    "an escape is six characters": maps(str, "A", lambda s: s == "\\u0041", lambda s: s == "A"),
+    "replace changes all": maps(
+        str, "aa", lambda s: s.replace("a", "b"), lambda s: s.replace("a", "b", 1)
+    ),
+    "a negative offset counts from the end": is_always(str, "ab", lambda s: s[-1:], ""),
+    "a generator is used up": maps(int, 1, twice_over, lambda x: 4 * x),
+    "an iterator is true": maps(INTS, [], lambda xs: bool(map(abs, xs)), bool),
+    "a reversed sort is stable": maps(
+        list[PAIR],
+        [(0, 1), (0, 2)],
+        lambda xs: sorted(xs, key=lambda p: p[0], reverse=True),
+        lambda xs: sorted(xs, key=lambda p: p[0])[::-1],
+    ),
+    "max keeps the first": Depends(
+        PAIR, [[(0, 1), (0, 2)]], [[(0, 2), (0, 1)]], lambda r: r.max(key=lambda p: p[0])
+    ),
+    "tuples raise on a tie": is_always(PAIR, (0, 0), lambda p: [(p[0], None) < p[::-1]][1:], []),
+    "a list is no tuple": is_always(int, 0, lambda x: [x] == (x,), True),
+    "a default remembers": Differ(
+        int, [0, 0], lambda r: r.map(remembers), lambda r: r.map(lambda x: 1)
+    ),
+    "except keeps assignments": maps(int, 0, keeps_assignment, lambda x: 2 if x else 0),
+    "a lazy step raises later": Differ(int, [0], guards_lazy_step, counts_unless_zero),
+    "a task's error changes class": Differ(int, [0], guards_action, counts_unless_zero),
+    "a lone record is not reduced": Differ(
+        int,
+        [-1],
+        lambda r: r.reduce(lambda a, b: abs(a) + abs(b)),
+        lambda r: r.map(abs).reduce(add),
+    ),
+    "partial results are reachable": Depends(
+        flowlaw.dataset(int, where=lambda x: 0 <= x <= 1),
+        [[1, 1, 1, 1]],
+        [[1, 1], [1, 1]],
+        lambda r: r.reduce(lambda a, b: 0 if a == b == 2 else a + b),
+    ),
+    "a dropped field feeds a kept one": Depends(
+        PAIR,
+        [[(0, 1), (0, 2)]],
+        [[(0, 2), (0, 1)]],
+        lambda r: r.reduce(lambda a, b: (a[0] + b[0] + b[1], a[1]))[0],
+    ),
+    "the zero enters per partition": Depends(int, [[1]], [[1], []], lambda r: r.fold(1, add)),
+    "a sum of 0 is a key": Differ(
+        PAIR,
+        [(0, 0)],
+        lambda r: r.reduceByKey(add),
+        lambda r: r.filter(lambda p: p[1] != 0).reduceByKey(add),
+    ),
+    "max is not linear": Differ(
+        int, [0, 1], lambda r: r.map(lambda x: -2 * x).max(), lambda r: -2 * r.max()
+    ),
+    "floor does not distribute": Differ(
+        int, [1, 1], lambda r: r.map(lambda x: x // 2).sum(), lambda r: r.sum() // 2
+    ),
+    "loops stop in different rounds": Differ(int, [0], adds_rounds(4), adds_rounds(5)),
+    "a partitioning is only claimed": Differ(
+        PAIR, [(0, 1), (1, 1)], lambda r: by_parity(r, preservesPartitioning=True), by_parity
+    ),
+}
+
+
+# One object under two names
+
+
+def changes_an_item(xs):
+    rows = [[x] for x in xs]
+    if not rows:
+        return 1
+    rows[0].append(0)
+    return len(rows[0])
+
+
+def changes_a_repeated_item(xs):
+    row = [0]
+    rows = [row for _ in xs]
+    row.append(0)
+    return len(rows[0]) if rows else 1
+
+
+def changes_what_a_loop_returned(xs):
+    found = []
+
+    def find():
+        for x in xs:
+            if x:
+                return found
+        return []
+
+    find().append(0)
+    return len(found)
+
+
+def changes_a_collected_record(r):
+    rows = r.map(lambda x: {"n": 0}).collect()
+    if not rows:
+        return 0
+    rows[0]["n"] = 1
+    return rows[0]["n"]
+
+
+def one_list_twice(x):
+    row = [0]
+    return (row, row) if x else ([1], [2])
+
+
+def changes_a_deep_copy(pair):
+    first, second = copy.deepcopy(pair)
+    first.append(0)
+    return len(second)
+
+
+def extends_with_unseen(p):
+    seen = []
+    seen.extend(x for x in p if x not in seen)
+    return len(seen)
+
+
+def adds_unseen(p):
+    seen = []
+    seen += (x for x in p if x not in seen)
+    return len(seen)
+
+
+def numbers_keys(_):
+    table = {}
+    table.update((key, len(table)) for key in "ab")
+    return table["b"]
+
+
+def sorts_by_own_length(_):
+    xs = [2, 1]
+    xs.sort(key=lambda x: x * len(xs))
+    return xs[0]
+
+
+ALIASES = {
+    "an item of a list": is_always(INTS, [0], changes_an_item, 1),
+    "a repeated item": is_always(INTS, [0], changes_a_repeated_item, 1),
+    "what a loop returns": is_always(INTS, [1], changes_what_a_loop_returned, 0),
+    "a collected record": Differ(int, [0], changes_a_collected_record, lambda r: 0),
+    "a deep copy": Differ(
+        int,
+        [1],
+        lambda r: r.map(one_list_twice).map(changes_a_deep_copy),
+        lambda r: r.map(lambda x: 1),
+    ),
+    "a copy of a collected list": Depends(
+        int, [[1, 2]], [[2, 1]], lambda r: (copy.deepcopy(r.collect()),)
+    ),
+    "a collected list inside a record": Depends(
+        int, [[1, 2]], [[2, 1]], lambda r: (lambda rows: r.map(lambda x: rows))(r.collect())
+    ),
+    "extend reads its list": is_always(PAIR, (0, 0), extends_with_unseen, 2),
+    "+= reads its list": is_always(PAIR, (0, 0), adds_unseen, 2),
+    "update reads its dict": is_always(int, 0, numbers_keys, 0),
+    "sort hides its list": is_always(int, 0, sorts_by_own_length, 1),
+}
+
+
+# Classes with behaviour of their own
+
+
+class Colour(str, enum.Enum):  # noqa: UP042
+    RED = "red"
+    ONE = "1"
+
+
+class Rate(float, enum.Enum):
+    HALF = 0.5
+
+
+class Access(enum.IntFlag):
+    READ = 1
+    WRITE = 2
+
+
+class Backwards(NamedTuple):
+    n: int
+
+    def __gt__(self, other):
+        return self.n < other.n
+
+
+class Hollow(NamedTuple):
+    n: int
+
+    def __contains__(self, item):
+        return False
+
+
+@dataclass
+class Point:
+    x: int
+
+
+@dataclass(eq=False)
+class Labelled(Point):
+    label: int
+
+
+@dataclass
+class Clamped:
+    x: int
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, max(value, 0))
+
+
+@runtime_checkable
+class HasReal(Protocol):
+    real: int
+
+
+class NeedsCodeError(Exception):
+    def __init__(self, code):
+        self.code = code
+
+
+def raises_without_code(_):
+    raise NeedsCodeError
+
+
+def asserts_with_message(x):
+    assert x, 1 // x
+    return "caught"
+
+
+CLASSES = {
+    "an enum is formatted": is_always(int, 0, lambda x: "%s" % Colour.RED, "red"),  # noqa: UP031
+    "an enum is a key": Differ(
+        int,
+        [0],
+        lambda r: r.map(lambda x: Colour.RED).distinct().filter(lambda c: c is Colour.RED).count(),
+        lambda r: 0,
+    ),
+    "an enum is parsed": is_always(
+        int, 0, catching(lambda x: int(Colour.ONE), TypeError), "caught"
+    ),
+    "an enum is a float": is_always(float, 0.5, lambda x: x == Rate.HALF, False),
+    "a flag is inverted": is_always(int, 0, lambda x: ~Access.READ < 0, True),
+    "a tuple has its own order": maps(
+        int, 1, lambda x: Backwards(x) > Backwards(0), lambda x: x > 0
+    ),
+    "a tuple has its own members": is_always(Hollow, Hollow(0), lambda h: h.n in h, True),
+    "equality is inherited": is_always(int, 0, lambda x: Labelled(x, 0) == Labelled(x, 1), False),
+    "a field is set by a hook": maps(int, -1, lambda x: Clamped(x).x, lambda x: x),
+    "a match has a class": is_always(
+        str, "a", lambda s: isinstance(re.match("a", s), re.Match), False
+    ),
+    "a protocol checks instances": is_always(
+        int, 0, catching(lambda x: isinstance(x, HasReal), TypeError), "caught"
+    ),
+    "counters are ordered": is_always(
+        int, 0, catching(lambda x: Counter([x]) <= Counter([x]), TypeError), "caught"
+    ),
+    "a counter of None is empty": is_always(
+        int, 0, catching(lambda x: len(Counter(None)), TypeError), "caught"
+    ),
+}
+
+
+# What raises, and with which class
+
+LARGE = list(range(3000))
+
+
+def with_sorted(sign):
+    def program(r):
+        ordered = r.sortBy(lambda x: sign * x).collect()
+        return r.map(lambda x: ordered)
+
+    return program
+
+
+RAISING = {
+    "sum adds as it reads": is_always(
+        int,
+        0,
+        catching(lambda x: sum(y and 1 // 0 for y in (None, 1)), ZeroDivisionError),
+        "caught",
+    ),
+    "max compares as it reads": is_always(
+        int,
+        0,
+        catching(lambda x: max(y and 1 // 0 for y in (None, 0, 1)), ZeroDivisionError),
+        "caught",
+    ),
+    "a message is evaluated": is_always(
+        int, 0, catching(asserts_with_message, AssertionError), "caught"
+    ),
+    "an exception is constructed": is_always(
+        int, 0, catching(raises_without_code, NeedsCodeError), "caught"
+    ),
+    "keys of two records are compared": maps(
+        list[PAIR], [(0, 0), (0, 1)], lambda xs: len(sorted((a, Point(b)) for a, b in xs)), len
+    ),
+    "a heap compares two records": maps(
+        list[PAIR],
+        [(0, 0), (0, 1)],
+        lambda xs: bool(heapq.nlargest(2, [(a, {"b": b}) for a, b in xs])),
+        bool,
+    ),
+    "enumerate counts in ints": is_always(int, 0, lambda x: len(list(enumerate([x], 0.5))), 1),
+    "only a mapping is spread": is_always(int, 0, lambda x: len({**[(x, x)]}), 1),
+    "a factory is callable": is_always(int, 0, lambda x: len(defaultdict(x)), 0),
+    "text may spell NaN": maps(
+        str, "nan", lambda s: math.isnan(float(s)), lambda s: float(s) is None
+    ),
+    "text may differ from itself": maps(
+        str, "nan", lambda s: float(s) != float(s), lambda s: float(s) is None
+    ),
+    "an unmodelled record still counts": Differ(
+        int,
+        [1],
+        lambda r: r.map(lambda x: (1 // x, LARGE)[1]).count(),
+        lambda r: r.map(lambda x: 1 // x).count() * 0,
+    ),
+    "a sorted list inside a record": Differ(int, [0, 1], with_sorted(1), with_sorted(-1)),
+}
+
+CLAIMS = SIDE_CONDITIONS | ALIASES | CLASSES | RAISING
+
+
+@pytest.mark.parametrize("name", CLAIMS)
+def test_a_false_claim_is_not_proved(name):
+    claim = CLAIMS[name]
+    one, other = claim.outcomes()
+    assert one != other, "the witness shows no difference"
+    attempt = Attempt([as_input(claim.type)], claim.ieee, time.monotonic() + SECONDS)
+    with pytest.raises((Unsupported, OutOfTime)):
+        claim.prove(attempt)
+
+
+def test_a_true_claim_is_proved_in_the_same_way():
+    claim = maps(int, 0, catching(lambda x: x + x, TypeError), lambda x: 2 * x)
+    assert claim.prove(Attempt([as_input(int)], False, time.monotonic() + 20)).method
