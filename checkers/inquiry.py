@@ -288,6 +288,7 @@ class Inquiry:
 
     def _prove(self) -> Proof | str:
         self.send("progress", "proving")
+        reason = "the proof ran out of time or memory; a longer timeout may help"
         try:
             with budget.until(deadline := self._share(0.6)):
                 return self.question.prove(Attempt(self.inputs, self.options.ieee, deadline))
@@ -296,11 +297,12 @@ class Inquiry:
                 Unsupported(obstacle.message, obstacle.where or self.question.subjects[0].where)
             )
         except (OutOfTime, MemoryError, RecursionError):
-            reason = "the proof ran out of time or memory; a longer timeout may help"
+            pass
         except Exception as fault:
             if time.monotonic() < deadline and budget.DEBUGGING:
                 raise
-            reason = f"the prover failed with {fault!r}"
+            # An interruption inside Z3's bindings arrives as one of their own errors.
+            reason = f"the prover failed with {fault!r}" if time.monotonic() < deadline else reason
         return str(Unsupported(reason, self.question.subjects[0].where))
 
     def _search(

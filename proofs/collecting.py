@@ -1,5 +1,6 @@
 """Fields of an accumulator that are lists, sets or dicts."""
 
+import functools
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +95,7 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
     rows = []
     for row in bags.opened(m, bags.distinct(m, bags.project(entries, lambda pair: pair[0])).rows):
         value = fold.inner(
-            bags.matching(m, entries, row.value), lambda x, y: on_values(row.value, x, y)
+            bags.matching(m, entries, row.value), functools.partial(on_values, row.value)
         )
         if any(form is Absent.KEY for _, form in v.variants(value)):
             return None

@@ -345,9 +345,9 @@ class Fold:
         laws = [t.or_(*(compare.same(m, after(x, y), part(side[1])) for side in (x, y)))]
         if self.reducer.merge is not None:
             laws.append(compare.same(m, part(self.reducer.merge(x[1], y[1]).value), after(x, y)))
-        if not self.law(t.and_(*laws), *known):
-            return None
-        if not self.law(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)), *known):
+        laws.append(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)))
+        # That a best item exists becomes an axiom, so it must not rest on the path taken here.
+        if not all(self.prover.solver.proves(t.and_(*known), law, _efforts(law)) for law in laws):
             return None
         untied = t.implies(t.and_(wins(x, y), wins(y, x)), compare.same(m, part(x[1]), part(y[1])))
         settled = self.prover.solver.proves(t.and_(self.context, *known), untied, QUICK)

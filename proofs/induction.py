@@ -130,7 +130,7 @@ def _closed_form(
 
 
 def _line(m: Machine, x: Term, y: Term) -> tuple[Term, Term] | None:
-    """Return a whole number a, and b, with y == a * x + b. Neither may depend on the loop's data."""
+    """Return a whole number a, and b, with y == a * x + b. Neither may depend on the data."""
     b, at_one = (t.replace(y, {x: t.const(n, x.sort)}, lambda _: True) for n in (0, 1))
     if b.free or any(part.op == "comprehension" for part in t.subterms(y)):
         return None

@@ -13,7 +13,7 @@ from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Items
 from flowlaw.spec.terms import Term
 
-LOOK_AHEAD = 2
+LOOK_AHEAD, MOST_MISSES = 2, 2
 POINTWISE = (Effort(1, 100_000, relate=True),)
 SHALLOW = (Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
 
@@ -51,7 +51,7 @@ class Sharing:
         self.shared = 0
         self._noted: list[Items] = []
         self._positions: dict[object, int] = {}
-        self._next = 0
+        self._next = self._misses = 0
 
     @property
     def noted(self) -> int:
@@ -69,11 +69,14 @@ class Sharing:
             self._noted += [items] * (self._positions[key] == len(self._noted))
             return items
         if key not in self._positions:
+            if self._misses >= MOST_MISSES:
+                return items
             ahead = range(self._next, len(self._noted))
             alike = [i for i in ahead[: 2 * LOOK_AHEAD] if forms(self._noted[i]) == forms(items)][
                 :LOOK_AHEAD
             ]
             found = self._match(m, items, alike)
+            self._misses = 0 if found is not None else self._misses + bool(alike)
             if found is None:
                 return items
             # Not remembered, since it was proved only on this path of the driver.

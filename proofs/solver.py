@@ -86,10 +86,11 @@ class Solver:
     def _identities(self, goal: Term, effort: Effort) -> list[Term]:
         def answers(test: Term) -> list[Term]:
             possible = (t.TRUE, test), (t.FALSE, t.not_(test))
-            ruled_out = lambda case: self._check(
-                [Lemma(t.and_(goal, case))], effort, products=False
-            )
-            return [answer for answer, case in possible if not ruled_out(case)]
+            return [
+                answer
+                for answer, case in possible
+                if not self._check([Lemma(t.and_(goal, case))], effort, products=False)
+            ]
 
         equations = [x for x in t.subterms(goal) if x.op == "eq" and x.args[0].sort == t.REAL]
         divided = [x for x in equations if any(map(is_nonlinear, t.subterms(x)))]

@@ -94,10 +94,14 @@ def _close(
     monoid: str, bound: Sequence[Term], body: Term, tag: Any = None, scope: Sequence[Term] = ()
 ) -> tuple[Family, tuple[Term, ...]]:
     def inside(term: Term) -> bool:
+        if monoid == SUCH and term.op != "var":
+            # Its fact is asserted for all arguments, and is only known for all variables.
+            return len(term.free) > 0
         return not term.free.isdisjoint(bound)
 
     parts = list(t.subterms(body, into=inside))
     shared = [p for p in parts if not inside(p) and p.op != "const"]
+    shared = [p for p in shared if monoid != SUCH or p.op == "var"]
     args = tuple(dict.fromkeys([*shared, *scope]))
     if monoid in (SUM, ANY):
         bound = sorted(dict.fromkeys([*(p for p in parts if p in bound), *bound]), key=_sort_of)
@@ -206,7 +210,7 @@ def bag(bound: Sequence[Term], multiplicity: Term, shape: Any) -> Term:
 def such(
     bound: Sequence[Term], fact: Term, tag: Any = None, scope: Sequence[Term] = ()
 ) -> list[Term]:
-    """Return values for `bound` that satisfy `fact`.
+    """Return values for `bound` that satisfy `fact`. There must be some, whatever its variables are.
 
     Without a `tag`, all values that do must be interchangeable. With one, they are the choice of a
     layout, made anew for each value of the variables in `scope`.

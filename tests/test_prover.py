@@ -145,6 +145,16 @@ FALSE = {
         int,
         param(int),
     ),
+    "a minimum under a quantifier": (
+        lambda xs: xs.map(lambda r: (r[1], r[1])).reduceByKey(min),
+        lambda xs: xs.filter(lambda r: r[1] != 2).map(lambda r: (r[1], r[1])).reduceByKey(min),
+        Pair,
+    ),
+    "a partition under a quantifier": (
+        lambda xs: xs.mapPartitions(lambda rs: (r for r in rs)),
+        lambda xs: xs.mapPartitions(lambda rs: (0 for r in rs)),
+        Pair,
+    ),
     "last write wins": (last_in_a_loop, last_in_a_loop, Pair),
 }
 
