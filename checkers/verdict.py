@@ -16,6 +16,8 @@ class Counterexample:
     outcomes: list[Any] = field(default_factory=list)  # a result, or the exception raised
     where: Location | None = None
     law: str | None = None
+    firings: Any = None  # for a net: the transitions to fire, in order
+    node: str | None = None  # for a net: the place or transition to blame
     story: tuple[str, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:

@@ -210,7 +210,7 @@ def bag(bound: Sequence[Term], multiplicity: Term, shape: Any) -> Term:
 def such(
     bound: Sequence[Term], fact: Term, tag: Any = None, scope: Sequence[Term] = ()
 ) -> list[Term]:
-    """Return values for `bound` that satisfy `fact`. There must be some, whatever its variables are.
+    """Return values for `bound` that satisfy `fact`. Some must, whatever its variables are.
 
     Without a `tag`, all values that do must be interchangeable. With one, they are the choice of a
     layout, made anew for each value of the variables in `scope`.

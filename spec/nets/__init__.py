@@ -1,0 +1,1 @@
+"""Petri nets: the upper level of the model."""
