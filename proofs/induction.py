@@ -73,8 +73,8 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
     if goes_on is t.TRUE and (closed := _closed_form(m, count, start, state, stepped)):
         prover.note(m, "each round moves each field along a line, so the loop has a closed form")
         return closed
-    other: Loop
-    for other in prover.loops:
+    earlier: list[Loop] = prover.loops
+    for other in earlier:
         if (
             forms(other.state) != forms(state)
             or other.state.rows[0].vars[0].sort != f"row of {name}"

@@ -148,7 +148,7 @@ class Symbolic(Backend):
                 return Collection(list, reductions.first_few(self.ordered(pairs, largest), count))
             case plan.Reduce(_, f):
                 m.raise_if(t.not_(bags.nonempty(m, items)), ValueError)
-                return v.detach(self.fold(items, self.reducer(adapters.identity, f, f)))
+                return self._owned(self.fold(items, self.reducer(adapters.identity, f, f)))
             case plan.Fold(_, zero, add, merge):
                 return self._aggregate(items, zero, add, merge)
         m.refuse(f"these arguments of {action.step.method} are not modelled")
@@ -157,11 +157,16 @@ class Symbolic(Backend):
         m = self.m
         reducer = self.reducer(adapters.FromZero(add, zero), add, merge, zero)
         m.raise_if(self._raises_on_some(items, reducer.create), self._task_error)
-        result = v.detach(self.fold(items, reducer))
+        result = self._owned(self.fold(items, reducer))
         for box in v.walk(zero) if self._mutates else ():
             if isinstance(box, v.Box):
                 m.write(box, v.Poison("the zero is used after the driver has merged into it"))
         return result
+
+    def _owned(self, result: Any) -> Any:
+        """The driver may change an accumulator, unless two of its parts may be one object."""
+        several = sum(isinstance(part, v.Box) for part in v.walk(result)) > 1
+        return v.freeze(v.detach(result)) if several else v.detach(result)
 
     def ordered(self, pairs: Items, descending: bool) -> Items:
         return reductions.order_by(self.m, bags.unordered(pairs.rows), descending)

@@ -524,6 +524,49 @@ RAISING = {
 CLAIMS = SIDE_CONDITIONS | ALIASES | CLASSES | RAISING
 
 
+def alias_in_loop_state(xs):
+    inner = [0]
+    state = {"n": 0, "inner": inner}
+    for x in xs:
+        state["n"] += x
+    state["inner"][0] = 1
+    return inner[0]
+
+
+def unpacks_too_many(x):
+    try:
+        a, b = (1 // y for y in (1, 1, 1, 0))
+    except ZeroDivisionError:
+        return x
+    return a + b
+
+
+def grows_under_its_iterator(x):
+    table = {1: 1}
+    keys = iter(table)
+    table[2] = 2
+    return len(list(keys))
+
+
+def one_list_in_two_fields(xs):
+    rows = xs.map(lambda x: [x]).map(lambda row: (row, row))
+    a, b = rows.reduce(lambda p, q: p if p[0][0] >= q[0][0] else q)
+    a.append(0)
+    return len(b)
+
+
+CLAIMS |= {
+    "a loop's state holds an alias": maps(INTS, [1], alias_in_loop_state, lambda xs: 0),
+    "unpacking stops at one item too many": maps(int, 0, unpacks_too_many, lambda x: x),
+    "a dict grows before its iterator starts": maps(int, 0, grows_under_its_iterator, lambda x: 2),
+    "a float starts a slice": maps(INTS, [], lambda xs: len(xs[0.0:2]), lambda xs: len(xs[:2])),
+    "a list is looked up in keys": maps(int, 0, lambda x: [x] in {1: 1}.keys(), lambda x: False),  # noqa: SIM118
+    "a result holds one list twice": Differ(
+        int, [1], one_list_in_two_fields, lambda xs: xs.max() * 0 + 1
+    ),
+}
+
+
 @pytest.mark.parametrize("name", CLAIMS)
 def test_a_false_claim_is_not_proved(name):
     claim = CLAIMS[name]

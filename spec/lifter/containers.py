@@ -10,7 +10,7 @@ from flowlaw.spec.backend import Group
 from flowlaw.spec.lifter import bags, compare, loops, numbers, strings
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode
-from flowlaw.spec.lifter.machine import Jump, Machine, Raise
+from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
 from flowlaw.spec.terms import Term
 
@@ -25,7 +25,18 @@ def iterator(m: Machine, iterable: Any) -> Lazy:
     iterable = m.force(iterable)
     if v.class_of(iterable) in _NOT_CONTAINERS:
         raise Raise(TypeError)
-    return iterable if isinstance(iterable, Lazy) else Lazy(lambda f: loops.each(m, iterable, f))
+    if isinstance(iterable, Lazy):
+        return iterable
+    if not isinstance(iterable, Collection | tuple | str | range | Term):
+        m.refuse("iterating over this object is not modelled")
+    content = getattr(iterable, "content", None)
+
+    def produce(emit: loops.Body) -> None:
+        if getattr(iterable, "content", None) is not content:
+            m.refuse("a collection is changed while it is iterated over")
+        loops.each(m, iterable, emit)
+
+    return Lazy(produce)
 
 
 def unpack(m: Machine, iterable: Any) -> list[Any]:
@@ -35,7 +46,11 @@ def unpack(m: Machine, iterable: Any) -> list[Any]:
 
 def destructure(m: Machine, value: Any, count: int, star: int | None) -> list[Any]:
     value = m.force(value)
-    items = Items.of(value) if isinstance(value, tuple) else loops.drain(m, value)
+    try:
+        items = Items.of(value) if isinstance(value, tuple) else loops.drain(m, value)
+    except Raise as raised:
+        # Python reads only one item too many, so a later error may come as a ValueError.
+        raise Raise(UnknownError if isinstance(value, Lazy) else raised.cls) from None
     if (values := loops.listed(m, items)) is None:
         items = bags.by_position(m, items)
         size, needed = bags.size(m, items), t.const(count - (star is not None))
@@ -96,6 +111,8 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         bags.require_hashable(m, item)
         rows = m.read(container).rows
         return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
+    if v.class_of(container) is v.DictView and any(isinstance(p, v.Box) for p in v.walk(item)):
+        m.refuse("a collection is looked up in a view")
     return Equality(m, Mode.PYTHON).holds(bags.whole(m, loops.drain(m, container)).rows, item)
 
 
@@ -168,7 +185,12 @@ def _slice(m: Machine, owner: Any, part: slice) -> Any:
         return Collection(cls, bags.reverse(m, items))
     if part.step is not None:
         m.refuse("a slice with a step is not modelled")
-    if part.start in (None, 0) and type(part.stop) is int and part.stop >= 0:
+    if (
+        part.start in (None, 0)
+        and type(part.start) is not float
+        and type(part.stop) is int
+        and part.stop >= 0
+    ):
         limit = part.stop if items.limit is None else min(part.stop, items.limit)
         return Collection(cls, dataclasses.replace(items, limit=limit))
     size = bags.size(m, items)

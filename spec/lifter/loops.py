@@ -136,6 +136,8 @@ class _Summary:
     def apply(self) -> None:
         m = self.m
         rounds, state_vars = self._settle()
+        for box in (*self.carried, *self.tables):
+            v.freeze(box.content)
         gathered = [self._gathered(collection, rounds) for collection in self.growing]
         stops = [(p.condition, p.value) for _, paths in rounds for p in paths if p.jump]
         if v.mentions((*gathered, *stops), state_vars):
@@ -145,6 +147,8 @@ class _Summary:
             m.write(self.tables[0], self._filled(rounds, state_vars))
         elif self.carried:
             self._store(m.theory.fold(m, self.items, self._state(), self._step))
+            for box in self.carried:
+                v.freeze(box.content)
         for collection, added in zip(self.growing, gathered, strict=True):
             extend(m, collection, added)
         for box in self.scratch:
