@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
@@ -10,7 +11,7 @@ from flowlaw.spec.lifter import bags, compare, containers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.loops import Absent
 from flowlaw.spec.lifter.machine import Machine, Result
-from flowlaw.spec.lifter.values import Collection, Items, Row
+from flowlaw.spec.lifter.values import Collection, Items, Order, Row
 from flowlaw.spec.terms import Term
 
 if TYPE_CHECKING:
@@ -52,6 +53,55 @@ def united(fold: "Fold", index: int) -> list[Any] | None:
         if not fold.law(compare.every(m, counted, lambda pair: t.lt(t.ZERO, v.as_term(pair[1])))):
             return None
     return [together(_all_members(fold, index))] if fold.obeys(index, unites) else None
+
+
+def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is a sorted list, perhaps cut: the best few of the best few are the best few."""
+    m = fold.m
+    results = [fold.fields(r.value)[index] for r in (fold.added, fold.merged) if r is not None]
+    if fold.merged is None or not all(v.class_of(result) is list for result in results):
+        return None
+    model: Items = results[-1].content
+    alone = v.variants(fold.created[index])
+    if not model.rows or not all(row.rank for row in model.rows) or len(alone) > 1:
+        return None
+    if (
+        not (alone[0][1].content.is_plain and len(alone[0][1].content.rows) == 1)
+        or model.limit == 0
+    ):
+        return None
+    # An unknown part's record stands for any value, so its rank shows how all values are ranked.
+    pattern = model.rows[0]
+    holes = [x for x in v.terms_in(pattern.value) if x.op == "call" and x.args == pattern.vars]
+
+    def ranked(rows: Sequence[Row]) -> Items | None:
+        found = []
+        for row in rows:
+            if v.shape(row.value) != v.shape(pattern.value):
+                return None
+            scalars = [v.as_term(x) for x in v.walk(row.value) if v.is_scalar(x)]
+            if len(scalars) != len(holes):
+                return None
+            filled = dict(zip(holes, scalars, strict=True))
+            rank = v.rewrite(pattern.rank, lambda x, f=filled: t.replace(x, f, lambda _: True))  # type: ignore[misc]
+            found.append(Row(row.vars, row.guard, row.value, rank))
+        return (
+            None
+            if v.mentions(tuple(r.rank for r in found), pattern.vars)
+            else Items(tuple(found), Order.PARTIAL, model.limit)
+        )
+
+    def keeps_best(result: Any, a: Any, b: Any) -> Term:
+        expected = ranked(_rows_of(m, a) + _rows_of(m, b))
+        if expected is None or result.content.limit != model.limit:
+            return t.FALSE
+        same = compare.Equality(m, compare.Mode.SAME)
+        return same.bags(*(compare.with_ranks(x.rows) for x in (result.content, expected)))
+
+    everything = ranked([m.renamed(row) for row in _all_members(fold, index).rows])
+    if everything is None or not fold.obeys(index, keeps_best):
+        return None
+    return [Collection(list, everything)] if bags.ties_are_alike(m, everything) else None
 
 
 def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:

@@ -124,7 +124,7 @@ class Fold:
             ]
             wider = Form(m, self.form.examples + results)
             if wider.summary() == self.form.summary():
-                self.created = self._fields(created)
+                self.created = self.fields(created)
                 return
             self.form = wider
         m.refuse(f"the accumulator of {reducer.name} keeps changing its type")
@@ -132,7 +132,7 @@ class Fold:
     def _whole(self, fields: Sequence[Any]) -> Any:
         return self.form.join(list(fields))
 
-    def _fields(self, value: Any) -> list[Any]:
+    def fields(self, value: Any) -> list[Any]:
         fields = None if isinstance(value, v.Poison) else self.form.split(value)
         return fields or self.m.refuse(f"{self.reducer.name} always raises, or changes its type")
 
@@ -170,9 +170,7 @@ class Fold:
             kept = [
                 predicate
                 for predicate in self.invariant
-                if all(
-                    self.law(predicate(self._fields(r.value)), t.not_(r.raises)) for r in results
-                )
+                if all(self.law(predicate(self.fields(r.value)), t.not_(r.raises)) for r in results)
             ]
             if len(kept) == len(self.invariant):
                 return
@@ -213,6 +211,7 @@ class Fold:
         methods = {"adds up": self._summed, "selects one item": self._selected}
         if self.form.leaves[index].is_collection:
             methods = {
+                "keeps its best items in order": functools.partial(collecting.kept_sorted, self),
                 "collects its items": functools.partial(collecting.united, self),
                 "merges dicts by key": functools.partial(collecting.merged_by_key, self),
             }
@@ -235,14 +234,14 @@ class Fold:
         return [v.substitute(field, dict(zip(bound, chosen, strict=True)))]
 
     def column(self, index: int) -> list[Row]:
-        return [Row(r.vars, r.guard, self._fields(r.value[1])[index], r.rank) for r in self.rows]
+        return [Row(r.vars, r.guard, self.fields(r.value[1])[index], r.rank) for r in self.rows]
 
     def obeys(self, index: int, combines: Callable[[Any, Any, Any], Term]) -> bool:
         """Prove `combines(result, left, right)` of both `add` and `merge`."""
-        added = self._fields(self.added.value)[index]
+        added = self.fields(self.added.value)[index]
         if not self.law(combines(added, self.a[index], self.created[index]), self._item_is_fine):
             return False
-        merged = self.merged and self._fields(self.merged.value)[index]
+        merged = self.merged and self.fields(self.merged.value)[index]
         return not self.merged or self.law(combines(merged, self.a[index], self.b[index]))
 
     def _summed(self, index: int) -> list[Any] | None:
@@ -302,7 +301,7 @@ class Fold:
 
     def _needs(self, index: int) -> tuple[int, ...] | None:
         """Return the fields that field `index` depends on, unless a collection is among them."""
-        results = tuple(self._fields(r.value) for r in (self.added, self.merged) if r is not None)
+        results = tuple(self.fields(r.value) for r in (self.added, self.merged) if r is not None)
         needed = [index]
         for field in needed:
             if self.form.leaves[field].is_collection:
@@ -331,7 +330,7 @@ class Fold:
         m = self.m
 
         def part(state: Any) -> tuple[Any, ...]:
-            return tuple(self._fields(state)[i] for i in needed)
+            return tuple(self.fields(state)[i] for i in needed)
 
         def after(x: Any, y: Any) -> tuple[Any, ...]:
             return part(self.reducer.add(x[1], y[0]).value)
@@ -369,7 +368,7 @@ class Fold:
             return t.implies(fine, t.and_(t.not_(fails), compare.every(m, self.rows, beaten)))
 
         why = None if settled else f"{self.reducer.name} breaks ties by the order of arrival"
-        return self._fields(entry(bags.pick(m, items, is_best, why))[1])
+        return self.fields(entry(bags.pick(m, items, is_best, why))[1])
 
     def _symmetric(self, index: int) -> list[Any] | None:
         """An order-free fold is some function of its rule and its bag. Only that is kept."""
@@ -383,13 +382,13 @@ class Fold:
         if self.merged is not None:
             if not self._is_commutative_semigroup(part):
                 return None
-            inputs, output = (part(self.a), part(self.b)), part(self._fields(self.merged.value))
-            rows = [Row(r.vars, r.guard, part(self._fields(r.value[1]))) for r in self.rows]
+            inputs, output = (part(self.a), part(self.b)), part(self.fields(self.merged.value))
+            rows = [Row(r.vars, r.guard, part(self.fields(r.value[1]))) for r in self.rows]
             shapes, identity = bags.identity(m, bags.unordered(rows))
         else:
             item, _ = bags.generic(m, self.item) or m.refuse("a loop's items hold collections")
             inputs = part(self.a), item
-            output = part(self._fields(self.reducer.add(self._whole(self.a), item).value))
+            output = part(self.fields(self.reducer.add(self._whole(self.a), item).value))
             shapes, identity = self._loop_identity(part)
         blank = part(self.form.blank())
         bound = t.variables(*v.terms_in((inputs, blank)))
@@ -406,11 +405,11 @@ class Fold:
 
     def _is_commutative_semigroup(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> bool:
         def op(x: Sequence[Any], y: Sequence[Any]) -> list[Any]:
-            return self._fields(self._merge(x, y).value)
+            return self.fields(self._merge(x, y).value)
 
         a, b, third = self.a, self.b, self.form.blank()
         laws = (
-            (self._fields(self.added.value), op(a, self.created)),
+            (self.fields(self.added.value), op(a, self.created)),
             (op(a, b), op(b, a)),
             (op(op(a, b), third), op(a, op(b, third))),
         )
@@ -422,10 +421,10 @@ class Fold:
     ) -> tuple[Any, list[Term]]:
         """Return terms that determine a loop's start and its items, in order if that matters."""
         m, add = self.m, self.reducer.add
-        start = bags.identity(m, Items.of([part(self._fields(self.reducer.zero))]))
+        start = bags.identity(m, Items.of([part(self.fields(self.reducer.zero))]))
         other = states.one_row(m, self.rows)
         orders = (self.item, other.value[0]), (other.value[0], self.item)
-        x, y = (self._fields(add(add(self._whole(self.a), p).value, q).value) for p, q in orders)
+        x, y = (self.fields(add(add(self._whole(self.a), p).value, q).value) for p, q in orders)
         commutes = self.law(compare.same(m, part(x), part(y)), other.guard)
         shapes, identity = (bags.identity if commutes else bags.sequence_identity)(m, self.items)
         return (commutes, start[0], shapes), start[1] + identity

@@ -4,6 +4,7 @@ A function is lifted once, on unknown arguments. Constants are then put into the
 result must be CPython's, in value, type and class of exception.
 """
 
+import dataclasses
 import functools
 import itertools
 import operator
@@ -172,7 +173,11 @@ def scalar(term):
     if term.op == "call":
         result = term.data.compute(*map(as_python, given))
         if term.data.fact is not None:
-            fact = t.replace(term.data.fact(term), {term: t.const(result)}, lambda _: True)
+            fact = term.data.fact(term)
+            # A fact may speak of other calls of the same function, whose facts would lead back.
+            plain = dataclasses.replace(term.data, name="without its fact", fact=None)
+            for call in [x for x in t.subterms(fact) if x.data == term.data]:
+                fact = t.replace(fact, {call: plain(*call.args)}, lambda _: True)
             assert scalar(fact), f"what is known of {term} is false"
         return t.const(result, term.sort).data
     constants = (t.const(x, arg.sort) for x, arg in zip(given, term.args, strict=True))

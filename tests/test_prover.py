@@ -1,8 +1,11 @@
 """What the prover can do beyond the labelled cases, with no fuzzing around it."""
 
+import functools
+import heapq
+import statistics
 import time
 from collections import Counter, defaultdict
-from operator import add
+from operator import add, xor
 
 import pytest
 
@@ -111,6 +114,18 @@ TRUE = {
         int,
         param(int),
     ),
+    "top two": (
+        lambda xs: xs.mapValues(lambda v: [v]).reduceByKey(lambda a, b: heapq.nlargest(2, a + b)),
+        lambda xs: xs.groupByKey().mapValues(lambda vs: sorted(vs, reverse=True)[:2]),
+        Pair,
+    ),
+    "mean of a group": (
+        lambda xs: xs.groupByKey().mapValues(statistics.mean),
+        lambda xs: xs.groupByKey().mapValues(lambda vs: functools.reduce(add, vs) / len(vs)),
+        Pair,
+    ),
+    "xor": (lambda xs: xs.reduceByKey(xor), lambda xs: xs.reduceByKey(lambda a, b: b ^ a), Pair),
+    "variance": (lambda xs: xs.variance(), lambda xs: xs.repartition(3).variance(), float),
     "dict of sums": (counted_in_a_loop, lambda xs: xs.reduceByKey(add).collectAsMap(), Pair),
     "dict of maxima": (largest_in_a_loop, lambda xs: xs.reduceByKey(max).collectAsMap(), Pair),
     "Counter in place": (
@@ -154,6 +169,11 @@ FALSE = {
         lambda xs: xs.mapPartitions(lambda rs: (r for r in rs)),
         lambda xs: xs.mapPartitions(lambda rs: (0 for r in rs)),
         Pair,
+    ),
+    "top two of sums": (
+        lambda xs: xs.map(lambda v: [v]).reduce(lambda a, b: sorted(a + b + b)[:2]),
+        lambda xs: xs.takeOrdered(2) + [xs.max()][:0],
+        int,
     ),
     "last write wins": (last_in_a_loop, last_in_a_loop, Pair),
 }

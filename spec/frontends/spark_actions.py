@@ -13,7 +13,7 @@ from flowlaw.spec import plan
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends import spark_partitions as partitions
 from flowlaw.spec.frontends.dataset import Dataset, lowering
-from flowlaw.spec.frontends.spark_values import StatCounter
+from flowlaw.spec.frontends.spark_values import StatCounter, observe, pool
 from flowlaw.spec.plan import Function
 
 T = TypeVar("T")
@@ -139,14 +139,18 @@ class Actions(Dataset[T]):
         result: StatCounter = self.aggregate(zero, StatCounter.merge, StatCounter.mergeStats)
         return result
 
+    def _variance(self, lost: int) -> Any:
+        n, _, squares = self.aggregate((0, self._zero(), self._zero()), observe, pool)
+        return squares / (n - lost) if n > lost else math.nan
+
     def variance(self) -> Any:
-        return self.stats().variance()
+        return self._variance(0)
 
     def stdev(self) -> Any:
         return self.stats().stdev()
 
     def sampleVariance(self) -> Any:
-        return self.stats().sampleVariance()
+        return self._variance(1)
 
     def sampleStdev(self) -> Any:
         return self.stats().sampleStdev()

@@ -40,9 +40,25 @@ class Row(tuple[Any, ...]):
         return f"Row({', '.join(f'{name}={value!r}' for name, value in self.asDict().items())})"
 
 
-class StatCounter:
-    """Count, mean, spread and range, updated by Welford's method and merged by Chan's."""
+Spread = tuple[int, Any, Any]  # the count, the mean, and the sum of squared deviations
 
+
+def observe(spread: Spread, x: Any) -> Spread:
+    """Welford's update."""
+    n, mean, squares = spread
+    new_mean = mean + (x - mean) / (n + 1)
+    return n + 1, new_mean, squares + (x - mean) * (x - new_mean)
+
+
+def pool(a: Spread, b: Spread) -> Spread:
+    """Chan's merge."""
+    if a[0] == 0 or b[0] == 0:
+        return a if a[0] else b
+    n, gap = a[0] + b[0], b[1] - a[1]
+    return n, a[1] + gap * b[0] / n, a[2] + b[2] + gap * gap * a[0] * b[0] / n
+
+
+class StatCounter:
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         self.n = 0
         self.mu = self.m2 = 0.0
@@ -51,22 +67,15 @@ class StatCounter:
             self.merge(value)
 
     def merge(self, value: Any) -> Self:
-        gap = value - self.mu
-        self.n += 1
-        self.mu += gap / self.n
-        self.m2 += gap * (value - self.mu)
+        self.n, self.mu, self.m2 = observe((self.n, self.mu, self.m2), value)
         self.maxValue = max(self.maxValue, float(value))
         self.minValue = min(self.minValue, float(value))
         return self
 
     def mergeStats(self, other: "StatCounter") -> Self:
-        if other.n:
-            n, gap = self.n + other.n, other.mu - self.mu
-            self.m2 += other.m2 + gap * gap * self.n * other.n / n
-            self.mu = (self.mu * self.n + other.mu * other.n) / n if self.n else other.mu
-            self.n = n
-            self.maxValue = max(self.maxValue, other.maxValue)
-            self.minValue = min(self.minValue, other.minValue)
+        self.n, self.mu, self.m2 = pool((self.n, self.mu, self.m2), (other.n, other.mu, other.m2))
+        self.maxValue = max(self.maxValue, other.maxValue)
+        self.minValue = min(self.minValue, other.minValue)
         return self
 
     def count(self) -> int:

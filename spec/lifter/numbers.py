@@ -129,7 +129,23 @@ def _bitwise(m: Machine, op: str, a: Any, b: Any) -> Term:
     for mask, other in ((x, y), (y, x)):
         if op == "and_" and t.is_const(mask) and mask.data >= 0 == mask.data & (mask.data + 1):
             return t.mod(other, t.const(mask.data + 1))
-    return t.Symbol(f"bitwise {op}", t.INT, compute=getattr(operator, op))(x, y)
+    if "shift" in op:
+        return t.Symbol(op, t.INT, compute=getattr(operator, op))(x, y)
+    return symmetric(getattr(operator, op), x, y, neutral=-1 if op == "and_" else 0)
+
+
+def symmetric(function: Any, x: Term, y: Term, neutral: int | None = None) -> Term:
+    """Apply a function on ints that is known only to be associative and commutative."""
+
+    def laws(call: Term) -> Term:
+        f, (a, b) = call.data, call.args
+        regrouped = f(a.args[0], f(a.args[1], b)) if a.data == f else call
+        keeps = t.TRUE if neutral is None else t.implies(t.eq(a, t.const(neutral)), t.eq(call, b))
+        return t.and_(t.eq(call, f(b, a)), t.eq(call, regrouped), keeps)
+
+    if t.is_const(x, y):
+        return t.const(function(x.data, y.data))
+    return t.Symbol(("symmetric", function.__name__), t.INT, laws, function)(x, y)
 
 
 def unary(m: Machine, op: str, a: Any) -> Any:

@@ -1,0 +1,189 @@
+"""Rules for records, lists, sets and dicts."""
+
+import copy
+import dataclasses
+import operator
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import (
+    bags,
+    compare,
+    containers,
+    loops,
+    objects,
+    operators,
+    reductions,
+)
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.containers import MISSING
+from flowlaw.spec.lifter.library.registry import METHODS, Rule, method, models
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.values import Collection, DictView, Items, Lazy, Method
+from flowlaw.spec.terms import Term
+
+# Records and copies
+
+
+@models(copy.deepcopy)
+def _deepcopy(m: Machine, value: Any, /) -> Any:
+    for part in v.walk(value):
+        ours = isinstance(part, Term | v.Box | v.Choice | type) or v.parts(part) is not None
+        if isinstance(part, Lazy) or not (ours or compare.is_constant(part)):
+            m.refuse(f"copying {type(part).__name__} objects is not modelled")
+    result = v.detach(value)
+    # Merging paths forgets whether two parts were one object, which a deep copy would keep.
+    inner = [part for part in v.walk(value) if isinstance(part, Collection) and part is not value]
+    counts = Counter(part.cls for part in inner if part.frozen)
+    for part in v.walk(result):
+        if isinstance(part, Collection) and part is not result and counts[part.cls] > 1:
+            part.frozen = True
+    return result
+
+
+@models(dataclasses.replace)
+@method(tuple, "_replace")
+def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
+    fields = _named_fields(m, record := m.force(record))
+    if v.is_record(record) and not all(field.init for field in dataclasses.fields(record)):
+        m.refuse("replacing in a record that computes some of its own fields is not modelled")
+    if not changes.keys() <= fields.keys():
+        m.refuse("an unknown field is replaced")
+    return objects.construct(m, type(record), (), fields | changes)
+
+
+def _named_fields(m: Machine, record: Any) -> dict[str, Any]:
+    if isinstance(record, tuple) and hasattr(record, "_fields"):
+        return dict(zip(record._fields, record, strict=True))
+    if not v.is_record(record):
+        m.refuse("this object is no record")
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+METHODS[tuple, "_asdict"] = lambda m, r: Collection(dict, Items.of(_named_fields(m, r).items()))
+
+
+# Lists
+
+
+@method(list, "append")
+def _append(m: Machine, target: Collection, value: Any, /) -> None:
+    loops.extend(m, target, Items.of([value]))
+
+
+@method(list, "extend")
+def _extend(m: Machine, target: Collection, iterable: Any, /) -> None:
+    loops.extend(m, target, operators.drain_for(m, target, iterable, loops.drain))
+
+
+@method(list, "sort")
+def _sort(m: Machine, target: Collection, *, key: Any = None, reverse: Any = False) -> None:
+    before = Collection(list, m.read(target))
+    with m.hiding(target):  # a key function would find it empty
+        after = reductions.sorted_(m, before, key=key, reverse=reverse)
+    m.write(target, after.content)
+
+
+@method(list, "count")
+@method(tuple, "count")
+def _count(m: Machine, sequence: Any, value: Any, /) -> Any:
+    rows = bags.whole(m, loops.drain(m, sequence)).rows
+    member = compare.Equality(m, compare.Mode.PYTHON).member
+    return v.lower(bags.total(m, rows, lambda x: t.as_int(member(x, value))))
+
+
+@method(list, "copy")
+@method(set, "copy")
+@method(dict, "copy")
+def _copy(m: Machine, source: Collection) -> Collection:
+    content = dataclasses.replace(m.read(source), collected=False)
+    return Collection(source.cls, content, source.default)
+
+
+METHODS[list, "reverse"] = lambda m, xs: m.write(xs, bags.reverse(m, m.read(xs)))
+
+
+# Sets
+
+
+@method(set, "add")
+def _add(m: Machine, target: Collection, value: Any, /) -> None:
+    bags.require_hashable(m, value)
+    loops.extend(m, target, Items.of([value]))
+
+
+@method(set, "update")
+def _add_all(m: Machine, target: Collection, iterable: Any, /) -> None:
+    loops.extend(m, target, operators.drain_for(m, target, iterable, containers.hashed))
+
+
+for _name, _op in {"union": "or_", "intersection": "and_", "difference": "sub"}.items():
+    METHODS[set, _name] = METHODS[frozenset, _name] = lambda m, a, b, /, *, _op=_op: (
+        containers.set_operation(m, _op, a, containers.make_set(m, set, b))
+    )
+
+
+# Dicts
+
+
+@models(dict)
+def _dict(m: Machine, source: Any = (), /, **named: Any) -> Collection:
+    _update(m, table := Collection(dict, Items()), source, **named)
+    return table
+
+
+@models(defaultdict)
+def _defaultdict(m: Machine, default: Any = None, source: Any = (), /) -> Collection:
+    default = m.force(default)
+    if not (default is None or callable(default) or isinstance(default, v.Closure | Method)):
+        raise Raise(TypeError)
+    return Collection(defaultdict, _dict(m, source).content, default)
+
+
+@models(Counter)
+def _counter(m: Machine, source: Any = (), /) -> Collection:
+    if containers.is_dict(source := m.force(source)):
+        return Collection(Counter, m.read(source))
+    members = containers.hashed(m, containers.iterator(m, () if source is None else source))
+    return Collection(Counter, containers.tally(m, bags.project(members, lambda x: (x, 1))))
+
+
+@method(dict, "update")
+def _update(m: Machine, table: Collection, source: Any = (), /, **named: Any) -> None:
+    if isinstance(source := m.force(source), Lazy):
+        source = Collection(list, operators.drain_for(m, table, source, loops.drain))
+    if table.cls is Counter:
+        more = _counter(m, source) if not named else m.refuse("this update is not modelled")
+        m.write(table, containers.tally(m, bags.concatenate(m, m.read(table), more.content)))
+    else:
+        containers.update(m, table, source)
+        containers.update(m, table, tuple(named.items()))
+
+
+@method(dict, "get")
+def _get(m: Machine, table: Collection, key: Any, default: Any = None, /) -> Any:
+    value = containers.lookup(m, table, key)
+    return default if value is MISSING else value
+
+
+@method(dict, "setdefault")
+def _setdefault(m: Machine, table: Collection, key: Any, default: Any = None, /) -> Any:
+    if (value := containers.lookup(m, table, key)) is MISSING:
+        containers.store(m, table, key, value := default)
+    return value
+
+
+def _view(part: Callable[[Any], Any]) -> Rule:
+    def view(m: Machine, table: Collection) -> Collection:
+        # A real view follows its dict. This one is a copy, and so ends with the dict's next change.
+        table.views.append(Collection(DictView, bags.project(m.read(table), part)))
+        return table.views[-1]
+
+    return view
+
+
+METHODS[dict, "keys"] = _view(operator.itemgetter(0))
+METHODS[dict, "values"] = _view(operator.itemgetter(1))
+METHODS[dict, "items"] = _view(lambda pair: pair)

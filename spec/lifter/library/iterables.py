@@ -1,0 +1,221 @@
+"""Rules for functions that make or read an iterable."""
+
+import functools
+import heapq
+import itertools
+import math
+import operator
+import statistics
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import (
+    bags,
+    containers,
+    loops,
+    numbers,
+    operators,
+    reductions,
+)
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.containers import MISSING
+from flowlaw.spec.lifter.library.registry import RULES, Rule, models, only_constants
+from flowlaw.spec.lifter.machine import Jump, Machine, Raise
+from flowlaw.spec.lifter.values import Collection, Items, Lazy
+
+
+@models(tuple)
+def _tuple(m: Machine, iterable: Any = (), /) -> Any:
+    items = loops.drain(m, iterable)
+    values = loops.listed(m, items)
+    return Collection(tuple, items) if values is None else tuple(values)
+
+
+@models(range)
+def _range(m: Machine, *arguments: Any) -> Any:
+    bounds = [m.force(argument) for argument in arguments]
+    if not v.terms_in(tuple(bounds)):
+        return numbers.natively(range, *only_constants(m, bounds))
+    if len(bounds) > 2 or any(v.class_of(bound) is not int for bound in bounds):
+        m.refuse("this range is not modelled")
+    start, stop = map(v.as_term, [0, *bounds][-2:])
+    count = bags.larger(t.sub(stop, start), t.ZERO)
+    return Collection(range, bags.indexed(m, count, lambda i: t.add(start, i)))
+
+
+@models(map)
+def _map(m: Machine, function: Any, *iterables: Any) -> Any:
+    if len(iterables) != 1:
+        return _starmap(m, function, _zip(m, *iterables))
+    source = containers.iterator(m, iterables[0])
+    return Lazy(lambda emit: loops.each(m, source, lambda x: emit(m.call(function, x))))
+
+
+@models(itertools.starmap)
+def _starmap(m: Machine, function: Any, iterable: Any, /) -> Lazy:
+    source = containers.iterator(m, iterable)
+
+    def produce(emit: loops.Body) -> None:
+        loops.each(m, source, lambda row: emit(m.call(function, *containers.unpack(m, row))))
+
+    return Lazy(produce)
+
+
+@models(filter)
+def _filter(m: Machine, test: Any, iterable: Any, /) -> Lazy:
+    test, source = m.force(test), containers.iterator(m, iterable)
+
+    def produce(emit: loops.Body) -> None:
+        def visit(x: Any) -> None:
+            if m.branch(operators.truth(m, x if test is None else m.call(test, x))):
+                emit(x)
+
+        loops.each(m, source, visit)
+
+    return Lazy(produce)
+
+
+@models(itertools.chain)
+def _chain(m: Machine, *iterables: Any) -> Lazy:
+    return Lazy(lambda emit: loops.each(m, iterables, lambda part: loops.each(m, part, emit)))
+
+
+def _chain_from(m: Machine, iterable: Any, /) -> Lazy:
+    parts = containers.iterator(m, iterable)
+    return Lazy(lambda emit: loops.each(m, parts, lambda part: loops.each(m, part, emit)))
+
+
+RULES[itertools.chain.from_iterable] = _chain_from
+
+
+def _stable(m: Machine, iterables: Sequence[Any], items_of: Callable[..., Items]) -> Lazy:
+    """Return an iterator over what `items_of` makes of collections that stay as they are."""
+    sources = [m.force(iterable) for iterable in iterables]
+    if any(isinstance(source, Lazy) for source in sources):
+        m.refuse("this function of an iterator is not modelled")
+    contents = [getattr(source, "content", None) for source in sources]
+
+    def check() -> None:
+        if any(
+            getattr(s, "content", None) is not c for s, c in zip(sources, contents, strict=True)
+        ):
+            m.refuse("a collection is changed while it is iterated over")
+
+    def produce(emit: loops.Body) -> None:
+        def visit(value: Any) -> None:
+            emit(value)
+            check()
+
+        check()
+        loops.each_row(m, items, visit)
+
+    items = items_of(*(loops.drain(m, source) for source in sources))
+    return Lazy(produce)
+
+
+@models(zip)
+def _zip(m: Machine, *iterables: Any) -> Lazy:
+    def zipped(*columns: Items) -> Items:
+        listed = [loops.listed(m, items) for items in columns]
+        if all(values is not None for values in listed):
+            return Items.of(zip(*listed, strict=False))
+        count = functools.reduce(bags.smaller, (bags.size(m, items) for items in columns))
+        return bags.indexed(m, count, lambda i: tuple(bags.at(m, items, i) for items in columns))
+
+    return _stable(m, iterables, zipped)
+
+
+@models(enumerate)
+def _enumerate(m: Machine, iterable: Any, start: Any = 0) -> Lazy:
+    if v.class_of(start := m.force(start)) is not int:
+        m.refuse("counting from something other than an int is not modelled")
+
+    def numbered(items: Items) -> Items:
+        def number(i: Any) -> Any:
+            return operators.binary(m, "add", start, i)
+
+        if (values := loops.listed(m, items)) is not None:
+            return Items.of((number(i), value) for i, value in enumerate(values))
+        return bags.indexed(m, bags.size(m, items), lambda i: (number(i), bags.at(m, items, i)))
+
+    return _stable(m, [iterable], numbered)
+
+
+@models(reversed)
+def _reversed(m: Machine, sequence: Any, /) -> Lazy:
+    if not issubclass(v.class_of(sequence := m.force(sequence)), list | tuple | str | range | dict):
+        m.refuse("reversing this object is not modelled")
+    return _stable(m, [sequence], lambda items: bags.reverse(m, items))
+
+
+@models(next)
+def _next(m: Machine, iterator: Any, default: Any = MISSING, /) -> Any:
+    def stop(value: Any) -> None:
+        raise Jump(stop, value)
+
+    if not isinstance(iterator := m.force(iterator), Lazy):
+        m.refuse("`next` of this object is not modelled")
+    try:
+        loops.each(m, iterator, stop)
+    except Jump as jump:
+        if jump.target is not stop:
+            raise
+        return jump.value
+    return m.refuse("`next` may raise StopIteration") if default is MISSING else default
+
+
+@models(functools.reduce)
+def _reduce(m: Machine, function: Any, iterable: Any, initial: Any = MISSING, /) -> Any:
+    state = v.Cell(loops.Absent.KEY if initial is MISSING else initial)
+
+    def visit(value: Any) -> None:
+        result = m.force(state.content)
+        m.write(state, value if result is loops.Absent.KEY else m.call(function, result, value))
+
+    loops.each(m, iterable, visit)
+    if (result := m.force(state.content)) is loops.Absent.KEY:
+        raise Raise(TypeError)
+    return result
+
+
+@models(math.prod)
+def _prod(m: Machine, iterable: Any, /) -> Any:
+    return _reduce(m, operator.mul, _map(m, _as_number, iterable), 1)
+
+
+def _as_number(x: Any) -> Any:
+    return +x
+
+
+@models(statistics.fmean)
+def _fmean(m: Machine, iterable: Any, /) -> Any:
+    if m.ieee:
+        m.refuse('the rounding of a mean is not modelled under floats="ieee"')
+    values = Collection(list, loops.drain(m, iterable))
+    m.raise_if(t.not_(operators.truth(m, values)), statistics.StatisticsError)
+    return operators.binary(m, "truediv", reductions.sum_(m, values), containers.length(m, values))
+
+
+@models(statistics.mean)
+def _mean(m: Machine, iterable: Any, /) -> Any:
+    """The mean of ints is an int where it is whole."""
+    values = Collection(list, loops.drain(m, iterable))
+    mean = _fmean(m, values)
+    if v.class_of(m.force(reductions.sum_(m, values))) is float:
+        return mean
+    whole = t.eq(t.real(t.floor(mean)), mean)
+    return v.choose([(whole, v.lower(t.floor(mean))), (t.not_(whole), mean)])
+
+
+def _best_few(largest: bool) -> Rule:
+    def rule(m: Machine, n: Any, iterable: Any, key: Any = None) -> Any:
+        if type(n) is not int or n < 1:
+            m.refuse("this number of items is not modelled")
+        pairs = reductions.keyed(m, iterable, key)
+        return Collection(list, reductions.first_few(reductions.order_by(m, pairs, largest), n))
+
+    return rule
+
+
+RULES |= {heapq.nlargest: _best_few(True), heapq.nsmallest: _best_few(False)}

@@ -1,0 +1,260 @@
+"""Rules for operators, conversions, numbers and regular expressions."""
+
+import abc
+import enum
+import logging
+import math
+import operator
+import re
+import types
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.backend import Group
+from flowlaw.spec.lifter import (
+    compare,
+    containers,
+    loops,
+    numbers,
+    operators,
+    reductions,
+    strings,
+)
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.library.registry import (
+    METHODS,
+    RULES,
+    Rule,
+    method,
+    models,
+    only_constants,
+)
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.values import Collection, DictView, Lazy, Method
+from flowlaw.spec.terms import Term
+
+# Operators
+
+for _op in [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and_",
+    "or_",
+    "xor",
+    "lshift",
+    "rshift",
+]:
+    RULES[getattr(operator, _op)] = lambda m, a, b, /, *, _op=_op: operators.binary(m, _op, a, b)
+    RULES[getattr(operator, "i" + _op.rstrip("_"))] = lambda m, a, b, /, *, _op=_op: (
+        operators.in_place(m, _op, a, b)
+    )
+for _op in ["eq", "ne", "lt", "le", "gt", "ge", "is_", "is_not"]:
+    RULES[getattr(operator, _op)] = lambda m, a, b, /, *, _op=_op: v.lower(
+        operators.relation(m, _op, a, b)
+    )
+RULES |= {
+    pow: RULES[operator.pow],
+    abs: lambda m, x, /: operators.unary(m, "abs", x),
+    operator.neg: lambda m, x, /: operators.unary(m, "neg", x),
+    operator.not_: lambda m, x, /: v.lower(t.not_(operators.truth(m, x))),
+    operator.getitem: containers.get_item,
+    bool: lambda m, x=False, /: v.lower(operators.truth(m, x)),
+    divmod: lambda m, a, b, /: tuple(operators.binary(m, op, a, b) for op in ("floordiv", "mod")),
+    len: containers.length,
+    sum: reductions.sum_,
+    min: reductions.min_,
+    max: reductions.max_,
+    sorted: reductions.sorted_,
+    iter: containers.iterator,
+    str: strings.text,
+    format: strings.formatted,
+    repr: lambda m, x, /: strings.opaque(m, repr, str, (x,)),
+    chr: lambda m, x, /: strings.opaque(m, chr, str, (x,), raises=True),
+    set: lambda m, iterable=(), /: containers.make_set(m, set, iterable),
+    frozenset: lambda m, iterable=(), /: containers.make_set(m, frozenset, iterable),
+    list: lambda m, iterable=(), /: Collection(list, loops.drain(m, iterable)),
+    any: lambda m, xs, /: containers.search(m, xs, lambda x: operators.truth(m, x)),
+    all: lambda m, xs, /: not containers.search(m, xs, lambda x: t.not_(operators.truth(m, x))),
+    type: lambda m, x, /: _class(m, x),
+    operator.itemgetter: lambda m, *names: operator.itemgetter(*only_constants(m, names)),
+    operator.attrgetter: lambda m, *names: operator.attrgetter(*only_constants(m, names)),
+}
+
+
+def _class(m: Machine, value: Any) -> type:
+    cls = v.class_of(value := m.force(value))
+    if cls in (Group, DictView, _Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
+        m.refuse("the class of a group, match, iterator or function is not modelled")
+    return cls
+
+
+@models(isinstance)
+def _isinstance(m: Machine, value: Any, classes: Any, /) -> Any:
+    def is_plain(cls: Any) -> bool:
+        if isinstance(cls, tuple | types.UnionType):
+            return all(map(is_plain, getattr(cls, "__args__", cls)))  # type: ignore[arg-type]
+        return type(cls) in (type, abc.ABCMeta, enum.EnumType)
+
+    if not is_plain(classes := m.force(classes)):
+        m.refuse("`isinstance` with these classes is not modelled")
+    return numbers.natively(issubclass, _class(m, value), classes)
+
+
+@models(print, *(getattr(logging, n) for n in ("debug", "info", "warning", "error")))
+@method(logging.Logger, "debug", "info", "warning", "error", "exception")
+def _no_effect(m: Machine, *arguments: Any, **keywords: Any) -> None:
+    if "file" in keywords:
+        m.assume("printing does not fail")
+
+
+# Numbers
+
+
+def _number(m: Machine, value: Any) -> Any:
+    value = compare.underlying(m.force(value))
+    return value if numbers.is_number(value) else operators.unary(m, "convert", value)
+
+
+@models(int)
+def _int(m: Machine, value: Any = 0, /) -> Any:
+    if v.class_of(value := compare.underlying(m.force(value))) is str:
+        return strings.opaque(m, int, int, (value,), raises=ValueError)
+    return numbers.whole(m, "trunc", _number(m, value))
+
+
+@models(float)
+def _float(m: Machine, value: Any = 0.0, /) -> Any:
+    if v.class_of(value := compare.underlying(m.force(value))) is str:
+        if isinstance(value, Term):
+            m.assume(numbers.FINITE_TEXT)
+        return strings.opaque(m, float, float, (value,), raises=ValueError)
+    value = _number(m, value)
+    return value if type(value) is float else numbers.to_float(m, numbers.number(m, value))
+
+
+@models(round)
+def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return numbers.whole(m, "round", _number(m, number))
+    if type(ndigits) is not int or abs(ndigits) > 20:
+        m.refuse("rounding to an unknown number of digits is not modelled")
+    return numbers.rounded(m, _number(m, number), ndigits)
+
+
+for _op in ("floor", "ceil", "trunc"):
+    RULES[getattr(math, _op)] = lambda m, x, /, *, _op=_op: numbers.whole(m, _op, _number(m, x))
+
+
+def _pure_math(function: Any, returns: type, total: bool) -> Rule:
+    def rule(m: Machine, *arguments: Any) -> Any:
+        given = [_number(m, x) for x in arguments]
+        return strings.opaque(m, function, returns, given, raises=not total)
+
+    return rule
+
+
+for _op in ["exp", "log", "log2", "log10", "log1p", "pow", "asin", "acos"]:
+    RULES[getattr(math, _op)] = _pure_math(getattr(math, _op), float, total=False)
+for _op in ["sin", "cos", "tan", "atan", "tanh", "hypot"]:
+    RULES[getattr(math, _op)] = _pure_math(getattr(math, _op), float, total=True)
+
+
+@models(math.gcd)
+def _gcd(m: Machine, a: Any, b: Any, /) -> Any:
+    given = [_number(m, x) for x in (a, b)]
+    if any(v.class_of(x) is float for x in given):
+        raise Raise(TypeError)
+    return v.lower(numbers.symmetric(math.gcd, *(numbers.number(m, x) for x in given)))
+
+
+METHODS[int, "bit_length"] = lambda m, x: strings.opaque(
+    m, int.bit_length, int, (x,), fact=_natural
+)
+
+
+def _natural(result: Term) -> Term:
+    return t.le(t.zero_like(result), result)
+
+
+@models(math.sqrt)
+def _sqrt(m: Machine, value: Any, /) -> Any:
+    x = numbers.to_float(m, numbers.number(m, _number(m, value)))
+    m.raise_if(t.lt(x, t.zero_like(x)), ValueError)
+    return strings.opaque(m, math.sqrt, float, (x,), fact=_natural)
+
+
+def _tested_number(m: Machine, value: Any) -> Any:
+    numbers.doubt_finiteness(m, value := _number(m, value))
+    return value
+
+
+@models(math.isnan)
+def _isnan(m: Machine, value: Any, /) -> Any:
+    return v.lower(t.not_(compare.equal(m, value := _tested_number(m, value), value)))
+
+
+@models(math.isinf)
+def _isinf(m: Machine, value: Any, /) -> Any:
+    value = _tested_number(m, value)
+    return v.lower(t.or_(*(compare.equal(m, value, end) for end in (math.inf, -math.inf))))
+
+
+@models(math.isfinite)
+def _isfinite(m: Machine, value: Any, /) -> Any:
+    return v.lower(t.not_(t.or_(v.as_term(_isnan(m, value)), v.as_term(_isinf(m, value)))))
+
+
+@models(math.fabs)
+def _fabs(m: Machine, value: Any, /) -> Any:
+    return operators.unary(m, "abs", _float(m, _number(m, value)))
+
+
+@models(ord)
+def _ord(m: Machine, letter: Any, /) -> Any:
+    if v.class_of(letter := compare.underlying(m.force(letter))) is not str:
+        m.refuse("`ord` of something other than a string is not modelled")
+    text = v.as_term(letter)
+    m.raise_if(t.not_(t.eq(t.length(text), t.ONE)), TypeError)
+    return ord(letter) if isinstance(letter, str) else ORD(text)
+
+
+ORD = t.Symbol("ord", t.INT, lambda n: t.and_(_natural(n), t.le(n, t.const(0x10FFFF))), ord)
+
+
+# Regular expressions
+
+
+def _regular(function: Any, returns: type) -> Rule:
+    def rule(m: Machine, pattern: Any, *arguments: Any) -> Any:
+        if not isinstance(pattern, str | re.Pattern):
+            m.refuse("a pattern that is no constant is not modelled")
+        compiled = numbers.natively(re.compile, pattern)
+        if returns is list and compiled.groups > (function is re.findall):
+            m.refuse("a pattern with groups is not modelled")
+        if len(arguments) != 1 + (function is re.sub) or v.terms_in(arguments[:-1]):
+            m.refuse("these arguments of a pattern are not modelled")
+        if returns is not bool:
+            return strings.opaque(m, function, returns, (compiled, *arguments))
+        found = v.as_term(strings.opaque(m, _MATCHES[function], bool, (compiled, *arguments)))
+        return v.choose([(found, MATCH), (t.not_(found), None)])
+
+    return rule
+
+
+class _Match:
+    """A match, of which only the truth is modelled."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
+
+
+MATCH = _Match()
+_MATCHES = {f: lambda *a, f=f: f(*a) is not None for f in (re.match, re.search, re.fullmatch)}
+RULES |= {function: _regular(function, bool) for function in _MATCHES}
+RULES |= {f: _regular(f, str if f is re.sub else list) for f in (re.sub, re.split, re.findall)}
+RULES[re.compile] = lambda m, *given: numbers.natively(re.compile, *only_constants(m, given))
