@@ -145,7 +145,7 @@ class Inquiry:
         self.steps_run += trial.backend.evaluator.size
         if isinstance(trial.outcome, Raised):
             if all(layout.records) and (
-                self.last_raise is None or _size(layout) < _size(self.last_raise.layout)
+                self.last_raise is None or len(repr(layout)) < len(repr(self.last_raise.layout))
             ):
                 self.last_raise = trial
         else:

@@ -99,6 +99,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
     elif type(function) in (operator.itemgetter, operator.attrgetter) and len(arguments) == 1:
         found = tuple(_fetch(m, function, arguments[0], name) for name in function.__reduce__()[1])
         return found if len(found) > 1 else found[0]
+    elif function is SparkContext and m.on_driver and not arguments and keywords == {"conf": None}:
+        return SparkContext()
     elif isinstance(function, type):
         return construct(m, function, arguments, keywords)
     elif isinstance(

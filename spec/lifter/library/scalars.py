@@ -169,7 +169,8 @@ def _gcd(m: Machine, a: Any, b: Any, /) -> Any:
     given = [_number(m, x) for x in (a, b)]
     if any(v.class_of(x) is float for x in given):
         raise Raise(TypeError)
-    return v.lower(numbers.symmetric(math.gcd, *(numbers.number(m, x) for x in given)))
+    x, y = (numbers.number(m, value) for value in given)
+    return v.lower(numbers.symmetric(math.gcd, x, y))
 
 
 METHODS[int, "bit_length"] = lambda m, x: strings.opaque(
