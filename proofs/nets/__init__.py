@@ -1,0 +1,1 @@
+"""Proofs and searches over place/transition nets."""

@@ -1,0 +1,1 @@
+"""What firing sequences do to a net."""
