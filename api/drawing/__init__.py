@@ -1,0 +1,16 @@
+"""Pictures of nets."""
+
+from flowlaw.drawing import figures, notations, svg
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.nets.net import PetriNet
+
+__all__ = ["draw"]
+
+_FORMATS = {"svg": svg.render, "dot": notations.dot, "mermaid": notations.mermaid}
+
+
+def draw(net: PetriNet, format: str, blamed: str | None = None) -> str:
+    """Return `net` as SVG, DOT or Mermaid text, with the node named `blamed` marked."""
+    if format not in _FORMATS:
+        raise FlowlawError(f"a drawing's format is one of {', '.join(_FORMATS)}, not {format!r}")
+    return _FORMATS[format](figures.figure_of(net, blamed))
