@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 from dataclasses import dataclass, field
 from statistics import fmean, median
 
@@ -38,6 +39,19 @@ def arrange(rows: list[list[Slot]]) -> None:
     for sweep in range(min(sweeps, 5)):
         for row in rows[:: -1 if sweep % 2 else 1]:
             _place(row, [_alignment(s, s.below if sweep % 2 else s.above) for s in row])
+
+
+def straighten(rows: list[list[Slot]], runs: list[list[Slot]]) -> None:
+    """Give the passages of one arc the same `x`, as far as their neighbours leave room."""
+    pairs = [pair for row in rows for pair in itertools.pairwise(row)]
+    after, before = dict(pairs), {b: a for a, b in pairs}
+    for run in filter(None, runs * 2):
+        low = max((before[s].x + before[s].right for s in run if s in before), default=-math.inf)
+        high = min((after[s].x - after[s].left for s in run if s in after), default=math.inf)
+        if high - low >= GAP:
+            x = min(max(median(slot.x for slot in run), low + GAP / 2), high - GAP / 2)
+            for slot in run:
+                slot.x = x
 
 
 def _number(row: list[Slot]) -> None:

@@ -62,6 +62,7 @@ def lay_out(figure: Figure) -> Layout:
     chains = {(a, b): _chain(slots[a], slots[b]) for a, b in figure.arcs}
     rows = _rows(slots)
     columns.arrange(rows)
+    columns.straighten(rows, [chain[1:-1] for chain in chains.values()])
     left = min((row[0].x - row[0].left for row in rows), default=0)
     for slot in itertools.chain(*rows):
         slot.x += MARGIN - left
@@ -140,8 +141,13 @@ def _ports(
         node, (x, y) = figure.nodes[end], centres[end]
         half_width, half_height = half_size(node)
         spacing = min(12, 2 * (half_width - 3) / len(arcs))
-        for position, (*_, arc) in enumerate(sorted(arcs)):
-            shift = (position - (len(arcs) - 1) / 2) * spacing
+        arcs.sort()
+        middle = (len(arcs) - 1) / 2
+        straight = [i for i, (other_x, *_) in enumerate(arcs) if abs(other_x - x) < 1]
+        if len(arcs) == 2 and len(straight) == 1:
+            middle, spacing = straight[0], 10
+        for position, (*_, arc) in enumerate(arcs):
+            shift = (position - middle) * spacing
             rise = math.sqrt(RADIUS**2 - shift**2) if node.is_place else half_height
             ports[arc, end] = (x + shift, y + side * rise)
     return ports
