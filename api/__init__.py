@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         monoid,
         partition_independent,
     )
+    from flowlaw.nets import Net
     from flowlaw.programs import Bag, Program, capture, run
     from flowlaw.semantics.layout import Layout
     from flowlaw.spec.errors import FlowlawError
@@ -29,6 +30,7 @@ __all__ = [
     "Counterexample",
     "FlowlawError",
     "Layout",
+    "Net",
     "Program",
     "Verdict",
     "assert_equivalent",
@@ -54,6 +56,7 @@ __all__ = [
 # Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
 _MODULES = {
     "checkers.verdict": "Counterexample Verdict",
+    "nets": "Net",
     "programs": "Bag Program capture run",
     "semantics.layout": "Layout",
     "spec.errors": "FlowlawError",

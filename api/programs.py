@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from flowlaw.checkers import tracing
+from flowlaw.nets import Net
 from flowlaw.semantics.layout import Layout, split
 from flowlaw.semantics.outcomes import Comparison, Raised, normalise, to_python
 from flowlaw.semantics.reference import Reference, execute
@@ -47,6 +48,16 @@ class Program:
     def depends_on_data(self) -> bool:
         """Whether other records led to other steps. The longest trace is then the one kept."""
         return self._trace.varies
+
+    def net(self, literal: bool = False) -> Net:
+        """Return the data flow as a Petri net. `literal` leaves out the repairs to the paper's."""
+        from flowlaw.checkers.recording import net_of
+
+        return Net._of(net_of(self._job, self.inputs, self._trace, literal))
+
+    def unfold(self, n: int | Sequence[int]) -> Net:
+        """Return the net with `n` rounds in place of each loop: one count, or one per loop."""
+        return self.net().unfold(n)
 
     def __str__(self) -> str:
         steps = self._trace.steps

@@ -23,6 +23,8 @@ TRIES, COMPARED = 200, 12
 class Trace:
     actions: tuple[plan.Action, ...]
     varies: bool  # other data gave other steps
+    layouts: tuple[Layout, ...] = ()  # on which the program returned; the first gave `actions`
+    timeout: float = 10
 
     @property
     def steps(self) -> list[plan.Step]:
@@ -49,7 +51,7 @@ def trace(
                     if isinstance(outcome, Raised):
                         raised = outcome
                     else:
-                        traces.append(Trace(tuple(run.actions), varies=False))
+                        traces.append(Trace(tuple(run.actions), False, (layout,)))
     except OutOfTime as stop:
         if not traces:
             raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
@@ -62,4 +64,6 @@ def trace(
         raise FlowlawError(f"{what}. Is the element type right?", raised and raised.where)
     outlines = [[(step.method, step.where) for step in found.steps] for found in traces]
     longest = max(traces, key=lambda found: len(found.steps))
-    return Trace(longest.actions, varies=any(outline != outlines[0] for outline in outlines))
+    others = [found.layouts[0] for found in traces if found is not longest]
+    varies = any(outline != outlines[0] for outline in outlines)
+    return Trace(longest.actions, varies, (*longest.layouts, *others), timeout)

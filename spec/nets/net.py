@@ -16,6 +16,7 @@ class Place:
     label: str = ""  # for people; the name is used where it is empty
     type: str | None = None  # of the records, where the place is a dataset
     is_output: bool = False
+    stands_for: tuple[str, ...] = ()  # in an unfolded net: outputs of the looped one
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Transition:
     produces: Marking = field(default_factory=dict)
     label: str = ""
     where: Location | None = None
+    operands: tuple[str, ...] = ()  # the places read, in order and once per use
+    role: str = ""  # "start", "iterative" or "end" of a loop, or the "guard" of an unfolded round
+    within: str = ""  # the start of the innermost loop in whose rounds this fires
+    guard: str = ""  # the name of a loop's condition, on its iterative transition
+    origin: str = ""  # in an unfolded net: the transition that this is a copy of
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,158 @@
+"""Petri nets: of programs, from PNML files, or written by hand."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.nets.net import PetriNet, Place, Transition
+
+Arcs = str | Iterable[str] | Mapping[str, int]
+
+
+class Net:
+    """A place/transition net.
+
+    `places` maps each name to its tokens. `transitions` maps each name to (inputs, outputs), where
+    a side is a place, a list of places, or a dict of weights. Without `outputs`, the places that
+    nothing reads are the outputs.
+    """
+
+    def __init__(
+        self,
+        places: Mapping[str, int] | Iterable[str],
+        transitions: Mapping[str, tuple[Arcs, Arcs]],
+        *,
+        types: Mapping[str, Any] | None = None,
+        outputs: Iterable[str] = (),
+        name: str = "net",
+    ) -> None:
+        tokens = dict(places) if isinstance(places, Mapping) else dict.fromkeys(_names(places), 0)
+        types, outputs = types or {}, _names(outputs)
+        if not isinstance(transitions, Mapping):
+            raise FlowlawError("transitions is a dict from names to (inputs, outputs)")
+        _names([*tokens, *transitions])
+        for place, count in tokens.items():
+            if type(count) is not int or count < 0:
+                raise FlowlawError(f"{place!r} holds a count of tokens, not {count!r}")
+        for place in (*types, *outputs):
+            if place not in tokens:
+                raise FlowlawError(f"{name} has no place {place!r}")
+        self._net = PetriNet(
+            tuple(
+                Place(place, count, type=_type_text(types.get(place)), is_output=place in outputs)
+                for place, count in tokens.items()
+            ),
+            tuple(_transition(*entry) for entry in transitions.items()),
+            name,
+        )
+
+    @classmethod
+    def _of(cls, net: PetriNet) -> "Net":
+        face = object.__new__(cls)
+        face._net = net
+        return face
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Net":
+        """Return the net in a PNML file."""
+        from flowlaw.spec.nets import pnml
+
+        return cls._of(pnml.read(path))
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Save the net as PNML."""
+        from flowlaw.spec.nets import pnml
+
+        pnml.write(self._net, path)
+
+    @property
+    def places(self) -> tuple[str, ...]:
+        return tuple(place.name for place in self._net.places)
+
+    @property
+    def transitions(self) -> tuple[str, ...]:
+        return tuple(transition.name for transition in self._net.transitions)
+
+    @property
+    def graph(self) -> Any:
+        """A new `networkx.DiGraph`, with tokens and types on places and weights on arcs."""
+        return self._net.graph()
+
+    def check(self, name: str, **options: Any) -> Verdict:
+        """Decide `well_formed`, `deadlock_free`, `safe`, `bounded` or `sound`."""
+        if name == "well_formed":
+            from flowlaw.checkers.well_formed import well_formed
+
+            return well_formed(self._net, _options(options))
+        from flowlaw.checkers import nets
+
+        if name not in nets.PROPERTIES:
+            known = ", ".join(dict.fromkeys([*nets.PROPERTIES, "well_formed"]))
+            raise FlowlawError(f"a net's checks are {known}, not {name!r}")
+        return nets.check(self._net, name, _options(options))
+
+    def reachable(self, marking: Mapping[str, int], **options: Any) -> Verdict:
+        """Decide whether some run ends in `marking`. Places that it does not name are empty."""
+        from flowlaw.checkers import nets
+
+        return nets.reachable(self._net, marking, _options(options))
+
+    def unfold(self, n: int | Sequence[int]) -> "Net":
+        """Return the net with `n` rounds in place of each loop: one count, or one per loop."""
+        from flowlaw.spec.nets.unfolding import unfold
+
+        return self._of(unfold(self._net, n))
+
+    def check_unfolding(self, n: int | Sequence[int] | None = None, **options: Any) -> Verdict:
+        """Decide whether `unfold(n)` does what `n` rounds do. Without `n`, for every count."""
+        from flowlaw.checkers.unfolding import check_unfolding
+
+        return check_unfolding(self._net, n, _options(options))
+
+    def draw(self, format: str = "svg") -> str:
+        """Return a picture as "svg", "dot" or "mermaid" text."""
+        from flowlaw.drawing import draw
+
+        return draw(self._net, format)
+
+    def _repr_svg_(self) -> str:
+        return self.draw()
+
+    def __repr__(self) -> str:
+        size = f"{len(self.places)} places, {len(self.transitions)} transitions"
+        return f"<Net {self._net.name}: {size}>"
+
+
+def _options(given: dict[str, Any]) -> Options:
+    for name in given:
+        if name not in Options.__dataclass_fields__:
+            raise FlowlawError(f"there is no option {name}=")
+    return Options(**given)
+
+
+def _names(given: Any) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for name in names:
+        if not isinstance(name, str) or not name:
+            raise FlowlawError(f"places and transitions are named by strings, not by {name!r}")
+    return names
+
+
+def _transition(name: str, sides: Any) -> Transition:
+    if not isinstance(sides, tuple | list) or len(sides) != 2:
+        raise FlowlawError(f"the transition {name!r} needs (inputs, outputs), not {sides!r}")
+    consumes, produces = (dict(x if isinstance(x, Mapping) else Counter(_names(x))) for x in sides)
+    operands = () if isinstance(sides[0], Mapping) else tuple(_names(sides[0]))
+    return Transition(name, consumes, produces, operands=operands)
+
+
+def _type_text(hint: Any) -> str | None:
+    from flowlaw.spec import types
+
+    if hint is None or isinstance(hint, str):
+        return hint
+    return types.describe(types.from_annotation(hint))
