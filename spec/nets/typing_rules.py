@@ -1,0 +1,81 @@
+"""Where the record types of a data flow must agree, and whether they do."""
+
+import ast
+import functools
+from collections.abc import Iterable, Mapping
+
+from flowlaw.spec.nets.flow import results
+from flowlaw.spec.nets.net import Transition
+from flowlaw.spec.nets.structure import Flaw
+
+KEEP_TYPE = {"filter", "distinct", "union", "intersection", "subtract", "cache", "persist"}
+NUMBERS = {"bool", "int", "float"}
+
+
+def check_types(steps: Iterable[Transition], types: Mapping[str, str | None]) -> None:
+    """Raise a `Flaw` at the first transition whose datasets disagree. Unknown types agree."""
+    for step in steps:
+        method, made = step.label or step.name, results(step)
+        by_key = not step.role and (method.lower().endswith("join") or method == "cogroup")
+        pairs: Iterable[tuple[str, str]] = ()
+        if step.role:
+            pairs = zip(step.operands, made, strict=False)
+        elif by_key:
+            pairs = ((step.operands[0], other) for other in step.operands[1:])
+        elif method in KEEP_TYPE:
+            pairs = ((step.operands[0], other) for other in (*step.operands[1:], *made))
+        for left, right in pairs:
+            a, b = types[left], types[right]
+            if a and b and not _texts_agree(a, b, by_key):
+                what = "keys" if by_key else "records"
+                message = f"{step.name} needs {what} of one type, but {left} holds {a}"
+                raise Flaw(f"{message} and {right} holds {b}", step.name)
+
+
+@functools.lru_cache(maxsize=1024)
+def _texts_agree(left: str, right: str, by_key: bool) -> bool:
+    try:
+        a, b = (ast.parse(text, mode="eval").body for text in (left, right))
+    except SyntaxError:
+        return by_key or left == right
+    if by_key:
+        if not all(_form(x) == "tuple" and _parts(x) for x in (a, b)):
+            return not any(_form(x) in NUMBERS for x in (a, b))  # a class may well be a pair
+        a, b = _parts(a)[0], _parts(b)[0]
+    return _agree(a, b)
+
+
+def _agree(a: ast.expr, b: ast.expr) -> bool:
+    """Return whether one type covers the other. Numbers mix, and None is a missing value."""
+    left, right = _options(a), _options(b)
+    return any(
+        all(any(_alike(x, y) for y in wide) for x in narrow)
+        for narrow, wide in ((left, right), (right, left))
+    )
+
+
+def _alike(a: ast.expr, b: ast.expr) -> bool:
+    if _form(a) != _form(b):
+        return {_form(a), _form(b)} <= NUMBERS
+    left, right = _parts(a), _parts(b)
+    return not (left and right) or (len(left) == len(right) and all(map(_agree, left, right)))
+
+
+def _options(kind: ast.expr) -> list[ast.expr]:
+    if isinstance(kind, ast.BinOp):
+        return _options(kind.left) + _options(kind.right)
+    return [] if _form(kind) == "NoneType" else [kind]
+
+
+def _form(kind: ast.expr) -> str:
+    if isinstance(kind, ast.Constant):
+        return type(kind.value).__name__
+    if isinstance(kind, ast.Dict):
+        return "dict"
+    return ast.unparse(kind.value if isinstance(kind, ast.Subscript) else kind)
+
+
+def _parts(kind: ast.expr) -> list[ast.expr]:
+    if not isinstance(kind, ast.Subscript):
+        return []
+    return list(kind.slice.elts) if isinstance(kind.slice, ast.Tuple) else [kind.slice]
