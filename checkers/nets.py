@@ -86,8 +86,8 @@ def _decide(
     claim: str, methods: Attempts, judge: Callable[[Excluded | Evidence], Verdict], options: Options
 ) -> Verdict:
     def undecided(limit: str, tried: int) -> Verdict:
-        reason = f"no search or proof method settled it within {limit}"
-        return Verdict("tested", claim, examples=tried, reason=reason)
+        reason = f"{tried} searches and proof attempts did not settle it within {limit}"
+        return Verdict("tested", claim, reason=reason)
 
     def work(send: budget.Send) -> Verdict:
         deadline, tried = time.monotonic() + options.timeout, 0

@@ -1,5 +1,6 @@
 """Breadth-first search of the reachable markings, in full or reduced by stubborn sets."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from flowlaw.proofs.nets.system import Excluded, Finding, Goal, Reached, System
@@ -30,6 +31,11 @@ class Space:
         self.complete = False
         self._suppliers = [[t for t, n in row.items() if n > 0] for row in system.changers]
         self._rivals = [self._rivals_of(t) for t in system.transitions] if reduced else []
+        # Each transition is filed under one of its input places, the least shared.
+        self._watchers: dict[int | None, list[int]] = defaultdict(list)
+        for t, takes in enumerate(system.consumes):
+            place = min(takes, key=lambda p: len(system.consumers[p]), default=None)
+            self._watchers[place].append(t)
 
     def _pack(self, tokens: Iterable[tuple[int, int]]) -> int:
         return sum(count << place * self.width for place, count in tokens)
@@ -47,13 +53,26 @@ class Space:
             if effects[t].get(p, 0) < 0 or effects[other].get(p, 0) < 0
         }
 
+    def _candidates(self, marking: int) -> Iterable[int]:
+        """Return the transitions that may be enabled: few, where few places hold a token."""
+        marked = (marking - self.ones) & self.guards
+        if marked.bit_count() * 5 > len(self.needs):
+            return self.system.transitions
+        found = list(self._watchers[None])
+        while marked:
+            top = marked.bit_length()
+            found += self._watchers[top // self.width - 1]
+            marked ^= 1 << top - 1
+        return sorted(found)
+
     def _stubborn(self, marking: int, enabled: list[int]) -> list[int]:
         """Return enabled transitions that commute with whatever the others can do first."""
         best, is_enabled = enabled, set(enabled)
         for seed in enabled:
             if len(best) == 1:
                 break
-            members, waiting, chosen = {seed}, [seed], []
+            members, waiting = {seed}, [seed]
+            chosen: list[int] = []
             while waiting and len(chosen) < len(best):
                 t = waiting.pop()
                 if t in is_enabled:
@@ -70,12 +89,13 @@ class Space:
 
     def explore(self) -> Iterator[tuple[int, list[tuple[int, int]]]]:
         """Yield each marking's number, with the transitions fired there and where they lead."""
-        markings, guards, needs = self.markings, self.guards, list(enumerate(self.needs))
+        markings, guards, needs = self.markings, self.guards, self.needs
         numbers = {markings[0]: 0}
         for number, marking in enumerate(markings):
             if len(markings) > self.most:
                 return
-            enabled = [t for t, need in needs if (marking - need) & guards == guards]
+            candidates = self._candidates(marking)
+            enabled = [t for t in candidates if (marking - needs[t]) & guards == guards]
             edges = []
             for t in self._stubborn(marking, enabled) if self.reduced else enabled:
                 after = marking + self.effects[t]
