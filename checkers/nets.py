@@ -86,7 +86,7 @@ def _decide(
     claim: str, methods: Attempts, judge: Callable[[Excluded | Evidence], Verdict], options: Options
 ) -> Verdict:
     def undecided(limit: str, tried: int) -> Verdict:
-        reason = f"{tried} searches and proof attempts did not settle it within {limit}"
+        reason = f"no search or proof method settled it within {limit} ({tried} finished)"
         return Verdict("tested", claim, reason=reason)
 
     def work(send: budget.Send) -> Verdict:

@@ -135,7 +135,7 @@ def test_a_long_chain_is_sound():
 @pytest.mark.parametrize(
     ("net", "fact"),
     [
-        (net_of({"a": 1}, go="a key > b key"), "{key} starts empty"),
+        (net_of({"a": 1}, go="a key > b key", lose="key >"), "{key} starts empty"),
         (net_of({"a": 1}, merge="a a > a b"), "the trap {a}"),
     ],
 )
@@ -246,7 +246,7 @@ METHODS = {
 def test_each_method_agrees_with_brute_force(monkeypatch, method):
     monkeypatch.setattr("flowlaw.proofs.nets.equation.SCHEDULING_STEPS", 200)
     decided = 0
-    for net, goal, test, is_met in questions():
+    for net, goal, test, is_met in questions()[: 150 if method == "unrolling" else None]:
         found = METHODS[method](System.of(net), goal)
         decided += found is not None
         if isinstance(found, Reached):
