@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
-from types import FrameType
+from itertools import pairwise
+from types import BuiltinFunctionType, FrameType
 from typing import Any
 
 from flowlaw.checkers import budget
@@ -87,6 +88,13 @@ def _outline(dataset: Dataset[Any]) -> plan.Plan:
     return dataset._base
 
 
+def _code(step: plan.Step) -> Hashable:
+    """Return the code that a step was given: a line that is given other code is another step."""
+    given = (*step.arguments, *step.keywords.values())
+    named = BuiltinFunctionType | type
+    return tuple(x if isinstance(x, named) else getattr(x, "__code__", None) for x in given)
+
+
 def net_of(job: Job, inputs: Sequence[Input], trace: Trace, literal: bool) -> PetriNet:
     run = Recorder(trace.layouts[0], job.api)
     try:
@@ -96,8 +104,7 @@ def net_of(job: Job, inputs: Sequence[Input], trace: Trace, literal: bool) -> Pe
         raise FlowlawError(f"{job.name} did not return in time", job.where) from None
     if isinstance(outcome, Raised):
         raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
-    flow = _Flow(run, inputs, trace)
-    return flow.net(job.name, literal)
+    return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)
 
 
 class _Flow:
@@ -106,13 +113,11 @@ class _Flow:
     def __init__(self, run: Recorder, inputs: Sequence[Input], trace: Trace) -> None:
         self.run = run
         asked = {action for loop in run.loops for action in loop.asked}
-        self.roots = [action.source for action in run.actions]
-        self.roots += [node for loop in run.loops for state in loop.states for node in state]
         self.last: dict[plan.Step, plan.Plan] = {}
-        self.operands: dict[plan.Step, dict[Hashable, plan.Step]] = {}
-        for node in plan.ancestors(*self.roots):
-            self.last[node.step] = node
-            self._note_operands(node)
+        self.operands: dict[plan.Step, list[plan.Step]] = {}
+        states = [node for loop in run.loops for state in loop.states for node in state]
+        self._read_plan([*(action.source for action in run.actions), *states])
+        kinds = observed_types(self.last, trace.layouts, trace.timeout)
         shown = set()
         for action in run.actions:
             if action in asked or isinstance(action, plan.Probe | plan.CountPartitions):
@@ -121,10 +126,8 @@ class _Flow:
                 shown.add(action.source.step)
             else:
                 shown.add(action.step)
-                reads = self.operands.setdefault(action.step, {})
-                if action.source.step is not action.step:
-                    reads[action.source.step] = action.source.step
-        kinds = observed_types(self.last, trace.layouts, trace.timeout)
+                self.operands.setdefault(action.step, [action.source.step])
+                kinds.pop(action.step, None)  # its result is a value, and has no records
         for step, node in self.last.items():
             if isinstance(node, plan.Source) and (kind := inputs[node.index].type):
                 kinds[step] = types.describe(kind)
@@ -134,12 +137,16 @@ class _Flow:
             for step, name in self.names.items()
         }
 
-    def _note_operands(self, node: plan.Plan) -> None:
-        reads = self.operands.setdefault(node.step, {})
-        # A step's nodes may have been built twice, so each use is known by its kind and side.
-        for side, parent in enumerate(node.parents):
-            if parent.step is not node.step:
-                reads[type(node), side, parent.step] = parent.step
+    def _read_plan(self, roots: Sequence[plan.Plan]) -> None:
+        """Find each step's last node and operands. Its nodes may have been built twice."""
+        depth: dict[plan.Plan, int] = {}
+        reads: dict[plan.Plan, list[plan.Step]] = {}
+        for node in plan.ancestors(*roots):
+            own = [parent for parent in node.parents if parent.step is node.step]
+            depth[node] = 1 + max((depth[parent] for parent in own), default=0)
+            reads[node] = [s for p in node.parents for s in (reads[p] if p in own else [p.step])]
+            if depth[node] >= depth[self.last.get(node.step, node)]:
+                self.last[node.step], self.operands[node.step] = node, reads[node]
 
     def _time(self, step: plan.Step) -> int:
         return self.run.stamps.get(id(step.where), (-1,))[0]
@@ -149,10 +156,13 @@ class _Flow:
         for step in sorted(filter(self.operands.get, self.operands), key=self._time):
             name = f"t{self.names[step]}"
             where = step.where if step.where and step.where.file != NO_LINE else None
-            operands = tuple(self.names[read] for read in self.operands[step].values())
+            operands = tuple(self.names[read] for read in self.operands[step])
             steps.append(Transition(name, {}, {self.names[step]: 1}, step.method, where, operands))
             stamp = self.run.stamps.get(id(step.where))
-            sites[name], clock[name] = (stamp[1], step.method) if stamp else name, self._time(step)
+            sites[name], clock[name] = (
+                (stamp[1], step.method, _code(step)) if stamp else name,
+                self._time(step),
+            )
         wanted = [place.name for place in self.places.values() if place.is_output]
         reads = [self._condition_reads(loop) for loop in self.run.loops]
         wanted += [place for places in reads for place in places]
@@ -164,7 +174,7 @@ class _Flow:
             cuts = [bisect_left(times, moment) for moment in loop.times]
             if cuts[0] == cuts[-1]:
                 continue
-            rounds = [roller.roll_repeats(items[a:b]) for a, b in zip(cuts, cuts[1:], strict=False)]
+            rounds = [roller.roll_repeats(items[a:b]) for a, b in pairwise(cuts)]
             pairs = zip(loop.states[1], loop.states[0], strict=False)
             state = {
                 self.names[a.step]: self.names[b.step] for a, b in pairs if a.step is not b.step
@@ -177,7 +187,8 @@ class _Flow:
 
     def _condition_reads(self, loop: Declared) -> list[str]:
         """Return the datasets from before the loop that its condition reads, its state aside."""
-        state = {node.step for nodes in loop.states for node in nodes}
+        states = [{node.step for node in nodes} for nodes in loop.states]
+        state = set.union(*states) - set.intersection(*states)
         stack, seen, found = [action.source.step for action in loop.asked], set(state), []
         while stack:
             if (step := stack.pop()) not in seen:
@@ -185,7 +196,7 @@ class _Flow:
                 if self._time(step) < loop.times[0]:
                     found.append(self.names[step])
                 else:
-                    stack += self.operands[step].values()
+                    stack += self.operands[step]
         return found
 
     def net(self, title: str, literal: bool) -> PetriNet:

@@ -22,16 +22,14 @@ Counts = int | Sequence[int]
 Rewrite = Callable[[PetriNet, Counts], PetriNet]
 RLIMIT = 50_000_000
 BASE_CASES = (1, 2, 3)
-FUNCTIONS = (
-    "each transformation and condition is a function of its datasets, the same in each round"
-)
+FUNCTIONS = "each step and condition is a function of its datasets, the same in each round"
 CHAINED = "each further round is copied and attached as the first three are"
 
 
 def check_unfolding(
     net: PetriNet, n: Counts | None, options: Options, rewrite: Rewrite = unfold
 ) -> Verdict:
-    """Check the nets that `rewrite` makes against the meaning of a loop, which it has no part in."""
+    """Check the nets that `rewrite` makes against the definition of a loop."""
     solver = Solver(time.monotonic() + options.timeout)
     if not (shape := well_formed(net, options)).proved:
         return shape

@@ -9,7 +9,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs.flow.markings import unproved_place
 from flowlaw.proofs.solver import Solver
-from flowlaw.spec.errors import OutOfTime
+from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.nets.flow import Item, Loop, loops_in, results, transitions_in
 from flowlaw.spec.nets.net import PetriNet, Transition
 from flowlaw.spec.nets.structure import Flaw, outputs_of, parse
@@ -28,6 +28,8 @@ STEPS = (
 
 
 def well_formed(net: PetriNet, options: Options) -> Verdict:
+    if not net.places:
+        raise FlowlawError(f"{net.name} has no dataset, so there is nothing to check")
     solver = Solver(time.monotonic() + options.timeout)
     items: list[Item] = []
     try:

@@ -1,20 +1,24 @@
 """The nets of programs: their shape, well-formedness and unfolding."""
 
+import enum
 from collections import Counter
 from dataclasses import replace
 
 import networkx
 import pytest
+import z3
 
 import flowlaw
 from flowlaw import FlowlawError, Net, iterate, iterate_while
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.unfolding import check_unfolding
+from flowlaw.proofs.flow.values import dataset, induction_step
 from flowlaw.spec.nets.flow import assemble, needed, results
 from flowlaw.spec.nets.net import Transition, fire
 from flowlaw.spec.nets.unfolding import unfold
 
 LINKS = tuple[int, list[int]]
+Colour = enum.Enum("Colour", "RED BLUE")
 
 
 def log_union(a, b):
@@ -224,3 +228,47 @@ def test_any_wrong_weight_is_refuted(program):
 )
 def test_faulty_nets_by_hand(places, transitions, blamed):
     assert Net(places, transitions).check("well_formed").counterexample.node == blamed
+
+
+def test_rounds_that_differ_stay_unrolled():
+    def other_code(xs, ys):
+        for function in (abs, lambda x: -x):
+            xs = xs.map(function)
+        return xs
+
+    def other_type(xs, ys):
+        for _ in range(3):
+            xs = xs.map(lambda x: (x, 1))
+        return xs
+
+    for program in (other_code, other_type):
+        assert "t_start" not in net_of(program).transitions
+
+
+def test_both_sides_of_a_lowered_step_count():
+    graph = flowlaw.capture(lambda xs: xs.subtract(xs), int, api="bag").net().graph
+    assert graph["xs"]["subtract"]["weight"] == 2
+
+
+@pytest.mark.parametrize("element", [tuple[int, ...], dict[str, int], int | None, Colour])
+def test_declared_and_observed_types_agree(element):
+    program = flowlaw.capture(lambda xs: xs.filter(lambda _: True), element)
+    assert program.net().check("well_formed").proved
+
+
+def test_recording_a_loop_does_not_capture_closures():
+    def program(xs):
+        shift = [0]
+        ys = iterate(lambda a: a.map(lambda x: shift[0]), 2, xs)
+        shift[0] = 1
+        return ys.distinct() if set(ys.collect()) == {1} else ys
+
+    assert "distinct" in flowlaw.capture(program, int).net().transitions
+
+
+def test_the_induction_can_fail():
+    x, y = dataset("x"), dataset("y")
+    for copy, answer in ((y, z3.unsat), (x, z3.sat)):
+        solver = z3.Solver()
+        solver.add(induction_step([x], lambda _: z3.BoolVal(True), [y], [copy]))
+        assert solver.check() == answer

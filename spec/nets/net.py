@@ -61,7 +61,7 @@ class PetriNet:
         """Return the net as a `networkx.DiGraph`, with a `kind` on nodes and a `weight` on arcs."""
         import networkx
 
-        graph = networkx.DiGraph(name=self.name)
+        graph: Any = networkx.DiGraph(name=self.name)
         for place in self.places:
             graph.add_node(place.name, kind="place", tokens=place.tokens, type=place.type)
         for step in self.transitions:

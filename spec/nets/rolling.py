@@ -7,6 +7,7 @@ from dataclasses import replace
 from flowlaw.spec.errors import Location
 from flowlaw.spec.nets.flow import Item, Loop, needs, results, transitions_in
 from flowlaw.spec.nets.net import Place, Transition
+from flowlaw.spec.nets.typing_rules import agree
 
 
 class Roller:
@@ -111,6 +112,9 @@ class Roller:
         ]
         if not entries or (guard and not set(leaving) <= set(entries)):
             return None
+        kinds = [(self.places[x].type, self.places[y].type) for x, y in entries.items()]
+        if state is None and not all(agree(*pair) for pair in kinds):
+            return None  # a plain loop may change its type, and is then no loop of the model
         drained = [place for place in top if place in always]
         self._loops += 1
         heads = {tail: f"head {self._loops} {tail}" for tail in entries}
@@ -123,7 +127,8 @@ class Roller:
         for outer, place in inner.items():
             self.places[place] = replace(self.places[outer], name=place, is_output=outer in always)
             shows = self.places[outer].is_output and outer not in always
-            shows |= not self.readers[outer] - members  # a loop that runs only for its actions
+            # A loop that runs only for its actions needs somewhere to end.
+            shows |= bool(always) and not self.readers[outer] - members
             self.places[outer] = replace(self.places[outer], label="result", is_output=shows)
         names = {place: heads[tail] for place, tail in feeds.items() if tail in heads} | inner
         body = tuple(renamed(item, names) for item in rounds[-1])

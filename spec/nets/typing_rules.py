@@ -26,18 +26,20 @@ def check_types(steps: Iterable[Transition], types: Mapping[str, str | None]) ->
             pairs = ((step.operands[0], other) for other in (*step.operands[1:], *made))
         for left, right in pairs:
             a, b = types[left], types[right]
-            if a and b and not _texts_agree(a, b, by_key):
+            if not agree(a, b, by_key):
                 what = "keys" if by_key else "records"
                 message = f"{step.name} needs {what} of one type, but {left} holds {a}"
                 raise Flaw(f"{message} and {right} holds {b}", step.name)
 
 
 @functools.lru_cache(maxsize=1024)
-def _texts_agree(left: str, right: str, by_key: bool) -> bool:
+def agree(left: str | None, right: str | None, by_key: bool = False) -> bool:
+    if not left or not right:
+        return True
     try:
         a, b = (ast.parse(text, mode="eval").body for text in (left, right))
     except SyntaxError:
-        return by_key or left == right
+        return by_key or left == right or "{" in left + right  # a dict's keys can be any text
     if by_key:
         if not all(_form(x) == "tuple" and _parts(x) for x in (a, b)):
             return not any(_form(x) in NUMBERS for x in (a, b))  # a class may well be a pair
@@ -58,6 +60,9 @@ def _alike(a: ast.expr, b: ast.expr) -> bool:
     if _form(a) != _form(b):
         return {_form(a), _form(b)} <= NUMBERS
     left, right = _parts(a), _parts(b)
+    for open_ended, other in ((left, right), (right, left)):
+        if open_ended and _form(open_ended[-1]) == "ellipsis":
+            return all(_agree(open_ended[0], x) for x in other if _form(x) != "ellipsis")
     return not (left and right) or (len(left) == len(right) and all(map(_agree, left, right)))
 
 
@@ -72,7 +77,9 @@ def _form(kind: ast.expr) -> str:
         return type(kind.value).__name__
     if isinstance(kind, ast.Dict):
         return "dict"
-    return ast.unparse(kind.value if isinstance(kind, ast.Subscript) else kind)
+    if isinstance(kind, ast.UnaryOp):
+        return _form(kind.operand)
+    return ast.unparse(kind.value if isinstance(kind, ast.Subscript | ast.Attribute) else kind)
 
 
 def _parts(kind: ast.expr) -> list[ast.expr]:
