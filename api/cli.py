@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
 TARGET = "file.py:function, or a whole script with its arguments after --"
+NET_TARGET = "file.py:function, or a PNML file"
+NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
 
 
@@ -19,17 +21,54 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help="once per argument: an element type such as 'tuple[str, int]', or a file of records",
     )
     parser.add_argument("--api", help="what the program is written for, if it is not annotated")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def add_check_options(parser: argparse.ArgumentParser) -> None:
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--timeout", type=float, default=10, metavar="SECONDS", help="for the whole check (10)")
     add("--seed", type=int, default=0, help="the same seed gives the same counterexample (0)")
-    add("--examples", type=int, default=1000, metavar="N", help="most examples to test (1000)")
-    add("--floats", choices=("real", "ieee"), default="real", help="whether rounding counts")
     add("--require-proof", action="store_true", help="exit with 3 if the claim is only tested")
     add("--explain", action="store_true", help="print the steps of the proof")
+
+
+def add_search_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--examples", type=int, default=1000, metavar="N", help="most examples to test (1000)")
+    add("--floats", choices=("real", "ieee"), default="real", help="whether rounding counts")
+
+
+def add_net_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add = parser.add_argument
+    names = f"{', '.join(NET_CHECKS)}; may be repeated"
+    add("--check", action="append", default=[], choices=NET_CHECKS, metavar="NAME", help=names)
+    add("--unfold", type=int, metavar="N", help="unfold loops to N rounds, and prove that right")
+    add("--output", metavar="FILE.pnml", help="write the net as PNML")
+
+
+def add_draw_options(parser: argparse.ArgumentParser) -> None:
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--format", choices=("svg", "dot", "mermaid"), help="default: by FILE's ending, or svg")
+    add("--output", metavar="FILE", help="default: standard output")
+    add("--unfold", type=int, metavar="N", help="unfold loops to N rounds")
+    question = parser.add_mutually_exclusive_group().add_argument
+    question("--against", metavar="TARGET", help="mark the step that differs from this program")
+    question("--check", choices=NET_CHECKS, metavar="NAME", help="mark what this net check blames")
+    question("--no-check", action="store_true", help="only draw")
+
+
+def add_check_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
     add("--smtlib", metavar="DIR", help="write each solver obligation of the proof to DIR")
     add("--emit-test", action="store_true", help="print a pytest regression test")
 
@@ -40,9 +79,11 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, handler: str, targets: int = 1) -> argparse.ArgumentParser:
+    def command(
+        name: str, summary: str, handler: str, targets: int = 1, target: str = TARGET
+    ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary, epilog=EPILOG)
-        sub.add_argument("targets", nargs=targets, metavar="TARGET", help=TARGET)
+        sub.add_argument("targets", nargs=targets, metavar="TARGET", help=target)
         sub.set_defaults(handler=handler)
         add_inputs(sub)
         return sub
@@ -52,8 +93,11 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add_check_options(command("check", "does the result depend on partitioning?", "checking:check"))
     run = command("run", "run a program without its engine", "running:run")
+    add_json(run)
     run.add_argument("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
     run.add_argument("--timeout", type=float, metavar="SECONDS", help="stop the program after this")
+    add_net_options(command("net", "check or export a Petri net", "nets:net", 1, NET_TARGET))
+    add_draw_options(command("draw", "draw a program or a Petri net", "nets:draw", 1, NET_TARGET))
     return parser
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import itertools
 import math
 from typing import Any
 
@@ -9,6 +10,7 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.semantics.layout import Layout
 
 FORMAT_VERSION = 1
+MOST_FIRINGS = 10_000
 
 
 def jsonable(value: Any) -> Any:
@@ -37,9 +39,21 @@ def jsonable(value: Any) -> Any:
 
 
 def as_json(verdict: Verdict) -> dict[str, Any]:
+    if (found := verdict.counterexample) is not None:  # its firings may be billions
+        verdict = dataclasses.replace(
+            verdict, counterexample=dataclasses.replace(found, firings=None)
+        )
     fields = {"version": FORMAT_VERSION} | jsonable(verdict)
     del fields["obligations"]
-    if (found := verdict.counterexample) is not None:
+    if found is not None:
         schedules = [x.schedule for x in found.layouts if isinstance(x, Layout)]
         fields["counterexample"]["schedules"] = schedules
+        if found.firings is not None:
+            fields["counterexample"] |= _firings(found.firings)
     return dict(fields)
+
+
+def _firings(firings: Any) -> dict[str, Any]:
+    # `len` itself refuses a count beyond 63 bits.
+    count = firings.__len__()
+    return {"firings": list(itertools.islice(firings, MOST_FIRINGS)), "firing_count": count}

@@ -86,16 +86,23 @@ def report(verdict: Verdict, arguments: argparse.Namespace) -> int:
         print(text, file=sys.stderr)
         print(test)
     else:
-        print(
-            text.encode(sys.stdout.encoding or "utf-8", "backslashreplace").decode(
-                sys.stdout.encoding or "utf-8"
-            )
-        )
+        print_safely(text)
     if arguments.smtlib:
         _write_obligations(verdict, Path(arguments.smtlib))
-    if verdict.refuted:
+    return exit_status([verdict], arguments)
+
+
+def print_safely(text: str) -> None:
+    """Print `text`, whichever characters standard output can hold."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def exit_status(verdicts: list[Verdict], arguments: argparse.Namespace) -> int:
+    if any(verdict.refuted for verdict in verdicts):
         return cli.REFUTED
-    return cli.UNPROVED if arguments.require_proof and not verdict.proved else cli.HOLDS
+    is_unproved = not all(verdict.proved for verdict in verdicts)
+    return cli.UNPROVED if arguments.require_proof and is_unproved else cli.HOLDS
 
 
 def _write_obligations(verdict: Verdict, folder: Path) -> None:

@@ -8,7 +8,7 @@ import time
 
 from flowlaw import cli, programs, reports
 from flowlaw.checkers import budget
-from flowlaw.commands import targets
+from flowlaw.commands import checking, targets
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.reference import Reference
 from flowlaw.semantics.scripts import Script
@@ -54,4 +54,4 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
     if arguments.json:
         print(json.dumps(reports.jsonable(result)))
     elif result is not None:
-        print(*result if isinstance(result, list) else [result], sep="\n")
+        checking.print_safely("\n".join(map(str, result if isinstance(result, list) else [result])))

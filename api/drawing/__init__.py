@@ -1,5 +1,7 @@
 """Pictures of nets."""
 
+from collections.abc import Collection
+
 from flowlaw.drawing import figures, notations, svg
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.nets.net import PetriNet
@@ -9,8 +11,9 @@ __all__ = ["draw"]
 _FORMATS = {"svg": svg.render, "dot": notations.dot, "mermaid": notations.mermaid}
 
 
-def draw(net: PetriNet, format: str, blamed: str | None = None) -> str:
-    """Return `net` as SVG, DOT or Mermaid text, with the node named `blamed` marked."""
+def draw(net: PetriNet, format: str, blamed: str | Collection[str] | None = None) -> str:
+    """Return `net` as SVG, DOT or Mermaid text, with the node or nodes `blamed` marked."""
     if format not in _FORMATS:
         raise FlowlawError(f"a drawing's format is one of {', '.join(_FORMATS)}, not {format!r}")
-    return _FORMATS[format](figures.figure_of(net, blamed))
+    marked = {blamed} if isinstance(blamed, str) else set(blamed or ())
+    return _FORMATS[format](figures.figure_of(net, marked))

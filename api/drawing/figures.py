@@ -45,20 +45,21 @@ def one_line(text: str) -> str:
     return text if len(text) <= LONGEST_LINE else text[: LONGEST_LINE - 1] + "…"
 
 
-def figure_of(net: PetriNet, blamed: str | None) -> Figure:
+def figure_of(net: PetriNet, blamed: set[str]) -> Figure:
     names = [place.name for place in net.places] + [step.name for step in net.transitions]
     number = {name: position for position, name in enumerate(names)}
-    if blamed is not None and blamed not in number:
-        raise FlowlawError(f"{net.name} has no node named {blamed!r}")
-    nodes, arcs = [], {}
+    if unknown := blamed - number.keys():
+        raise FlowlawError(f"{net.name} has no node named {min(unknown)!r}")
+    nodes = []
+    arcs: dict[tuple[int, int], int] = {}
     for place in net.places:
         title, detail = one_line(place.label or place.name), one_line(place.type or "")
-        nodes.append(Node(True, title, detail, place.name == blamed, place.tokens, place.is_output))
+        nodes.append(Node(True, title, detail, place.name in blamed, place.tokens, place.is_output))
     for step in net.transitions:
         # The line's text is left out: a net from a file could name any file on this machine.
         line = f"{PurePath(step.where.file).name}:{step.where.line}" if step.where else ""
         title = one_line(step.label or step.name)
-        nodes.append(Node(False, title, one_line(line), step.name == blamed))
+        nodes.append(Node(False, title, one_line(line), step.name in blamed))
         arcs |= {(number[p], number[step.name]): n for p, n in step.consumes.items()}
         arcs |= {(number[step.name], number[p]): n for p, n in step.produces.items()}
     return Figure(one_line(net.name), nodes, arcs)

@@ -1,12 +1,15 @@
 """Gives each node a row, so that arcs run downwards unless they close a loop."""
 
 from collections import deque
+from typing import TypeAlias
 
 import networkx
 
 from flowlaw.drawing.figures import Figure
 
 MOST_PATH_SEARCHES = 500
+
+Graph: TypeAlias = "networkx.DiGraph[int]"
 
 
 def rows_of(figure: Figure) -> list[int]:
@@ -25,14 +28,14 @@ def rows_of(figure: Figure) -> list[int]:
     return [used[row] for row in rows]
 
 
-def _graph(figure: Figure) -> networkx.DiGraph:
-    graph = networkx.DiGraph()
+def _graph(figure: Figure) -> Graph:
+    graph: Graph = networkx.DiGraph()
     graph.add_nodes_from(range(len(figure.nodes)))
     graph.add_edges_from(figure.arcs)
     return graph
 
 
-def _without_loops(figure: Figure) -> networkx.DiGraph:
+def _without_loops(figure: Figure) -> Graph:
     graph = _graph(figure)
     reached = _order_reached(figure, graph)
     backward = [(a, b) for a, b in figure.arcs if reached[a] > reached[b]]
@@ -46,7 +49,7 @@ def _without_loops(figure: Figure) -> networkx.DiGraph:
     return graph
 
 
-def _order_reached(figure: Figure, graph: networkx.DiGraph) -> dict[int, int]:
+def _order_reached(figure: Figure, graph: Graph) -> dict[int, int]:
     """Number the nodes as tokens would first reach them, if none were ever used up."""
     nodes = figure.nodes
     missing = {n: 1 if nodes[n].is_place else graph.in_degree(n) for n in graph}

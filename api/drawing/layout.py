@@ -22,6 +22,7 @@ Point = tuple[float, float]
 class Route:
     points: list[Point]  # from source to target
     weight: int
+    is_two_way: bool
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,10 @@ def lay_out(figure: Figure) -> Layout:
         slots.append(Slot(row, half, half + (CAPTION_GAP + text_width(node)) * node.is_place))
     if sum(abs(slots[a].row - slots[b].row) for a, b in figure.arcs) > MOST_SLOTS:
         raise FlowlawError(f"{figure.title} is too large to draw as SVG; use the format dot")
-    chains = {(a, b): _chain(slots[a], slots[b]) for a, b in figure.arcs}
+    # Tokens that are taken and put back get one line, with an arrow at each end.
+    two_way = {(a, b) for (a, b), n in figure.arcs.items() if figure.arcs.get((b, a)) == n}
+    drawn = [(a, b) for a, b in figure.arcs if (a, b) not in two_way or slots[a].row < slots[b].row]
+    chains = {(a, b): _chain(slots[a], slots[b]) for a, b in drawn}
     rows = _rows(slots)
     columns.arrange(rows)
     columns.straighten(rows, [chain[1:-1] for chain in chains.values()])
@@ -79,7 +83,7 @@ def lay_out(figure: Figure) -> Layout:
             entry, leaving = bands[slot.row][:: -1 if is_upward else 1]
             points += [(x, entry)] * (slot is not chain[0])
             points += [(x, leaving)] * (slot is not chain[-1])
-        routes.append(Route([*points, ports[arc, arc[1]]], figure.arcs[arc]))
+        routes.append(Route([*points, ports[arc, arc[1]]], figure.arcs[arc], arc in two_way))
     width = max((row[-1].x + row[-1].right for row in rows), default=0) + 2 * MARGIN
     return Layout(width, (bands[-1][1] if bands else 0) + MARGIN, centres, routes)
 
@@ -146,6 +150,8 @@ def _ports(
         straight = [i for i, (other_x, *_) in enumerate(arcs) if abs(other_x - x) < 1]
         if len(arcs) == 2 and len(straight) == 1:
             middle, spacing = straight[0], 10
+        elif len(arcs) == 3 and len(straight) == 1 and straight[0] != 1:
+            middle, spacing = straight[0], 7 if node.is_place else 10
         for position, (*_, arc) in enumerate(arcs):
             shift = (position - middle) * spacing
             rise = math.sqrt(RADIUS**2 - shift**2) if node.is_place else half_height

@@ -10,7 +10,7 @@ from flowlaw.drawing.layout import LINE_HEIGHT, RADIUS, Route
 INK, FAINT, ARC, LOOP = "#1c2430", "#5d6877", "#66707d", "#b26a00"
 FONTS = "Menlo, Consolas, DejaVu Sans Mono, monospace"
 ARROW = 7
-DOTS = {
+DOTS: dict[int, list[layout.Point]] = {
     1: [(0, 0)],
     2: [(-4.5, 0), (4.5, 0)],
     3: [(0, -5), (-4.5, 3), (4.5, 3)],
@@ -45,6 +45,11 @@ def _arc(route: Route) -> str:
     is_upward = tip_y < route.points[0][1]
     base = tip_y + (ARROW if is_upward else -ARROW)
     points = [(x, max(y, base) if is_upward else min(y, base)) for x, y in route.points]
+    heads = _arrow_head(tip_x, tip_y, base)
+    if route.is_two_way:
+        tail_x, tail_y = route.points[0]
+        heads += _arrow_head(tail_x, tail_y, tail_y + ARROW)
+        points = [(x, max(y, tail_y + ARROW)) for x, y in points]
     path = [f"M{points[0][0]:.1f} {points[0][1]:.1f}"]
     for (x0, y0), (x1, y1) in itertools.pairwise(points):
         if abs(x0 - x1) > 0.05:
@@ -58,8 +63,12 @@ def _arc(route: Route) -> str:
     return (
         f'<g class="arc"><path d="{"".join(path)}" fill="none" stroke="{colour}" '
         f'stroke-width="1.3"{dashes}/><path fill="{colour}" '
-        f'd="M{tip_x:.1f} {tip_y:.1f}L{tip_x - 3.5:.1f} {base:.1f}h7z"/></g>'
+        f'd="{heads}"/></g>'
     )
+
+
+def _arrow_head(x: float, tip: float, base: float) -> str:
+    return f"M{x:.1f} {tip:.1f}L{x - ARROW / 2:.1f} {base:.1f}h{ARROW}z"
 
 
 def _weight(route: Route) -> str:

@@ -1,0 +1,130 @@
+"""`flowlaw net` and `flowlaw draw`."""
+
+import argparse
+import json
+import os
+import sys
+from pathlib import Path
+
+from flowlaw import checks, drawing, programs, reports
+from flowlaw.checkers import inquiry
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.commands import checking, targets
+from flowlaw.nets import Net
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.nets import pnml
+from flowlaw.spec.nets.net import PetriNet
+from flowlaw.spec.program import Job
+
+FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"}
+
+Subjects = tuple[list[Job], tuple[Input, ...]]
+
+
+def net(arguments: argparse.Namespace) -> int:
+    if arguments.output and Path(arguments.output).suffix in (".py", *FORMATS):
+        raise FlowlawError("net writes PNML, to a .pnml file; for a picture, use flowlaw draw")
+    found, _ = _load(arguments.targets, arguments)
+    verdicts = []
+    if arguments.unfold is not None:
+        looped, found = found, found.unfold(arguments.unfold)
+        verdicts.append(looped.check_unfolding(arguments.unfold, timeout=arguments.timeout))
+    if arguments.output:
+        found.write(arguments.output)
+    verdicts += [_check(found, name, arguments) for name in arguments.check]
+    name, size = found._net.name, _size(found._net)
+    if arguments.json:
+        summary = {"version": reports.FORMAT_VERSION, "name": name, **size}
+        print(json.dumps(summary | {"verdicts": [*map(reports.as_json, verdicts)]}, indent=2))
+    else:
+        counts = ", ".join(f"{n} {noun[:-1] if n == 1 else noun}" for noun, n in size.items())
+        texts = (_text(verdict, arguments) for verdict in verdicts)
+        checking.print_safely("\n".join([f"{name}: {counts}", *texts]))
+    return checking.exit_status(verdicts, arguments)
+
+
+def draw(arguments: argparse.Namespace) -> int:
+    format = _format(arguments)
+    found, subjects = _load([*arguments.targets, *filter(None, [arguments.against])], arguments)
+    if arguments.unfold is not None:
+        found = found.unfold(arguments.unfold)
+    verdict = None
+    if arguments.check:
+        verdict = _check(found, arguments.check, arguments)
+    elif subjects and not arguments.no_check:
+        named = {n: getattr(arguments, n) for n in ("timeout", "floats", "seed", "examples")}
+        question = Equivalence if arguments.against else Independence
+        jobs, inputs = subjects
+        with checking.progress_line() as progress:
+            # Equivalence blames the second program, so the one that is drawn goes last.
+            options = Options(**named, progress=progress)
+            verdict = inquiry.answer(question(jobs[::-1], inputs, options))
+    blamed = [] if verdict is None else _nodes_to_blame(found._net, verdict)
+    picture = drawing.draw(found._net, format, blamed)
+    if arguments.output:
+        pnml.write_atomically(arguments.output, picture)
+    else:  # all three formats are UTF-8, whatever the terminal is
+        sys.stdout.flush()
+        sys.stdout.buffer.write(picture.encode())
+    if verdict is None:
+        return checking.exit_status([], arguments)
+    print(_text(verdict, arguments), file=sys.stderr)
+    if verdict.refuted and not blamed:
+        print("flowlaw: the verdict blames no node of this net, so none is marked", file=sys.stderr)
+    return checking.exit_status([verdict], arguments)
+
+
+def _nodes_to_blame(net: PetriNet, verdict: Verdict) -> list[str]:
+    if (found := verdict.counterexample) is None:
+        return []
+    if found.node is not None:
+        return [found.node]
+    # A program's verdict names a line, which does not tell its chained steps apart.
+    return [step.name for step in net.transitions if found.where and step.where == found.where]
+
+
+def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subjects | None]:
+    """Return the net of the first target and, if they are programs, all with their inputs."""
+    path, function = targets.split_target(names[0])
+    output = arguments.output
+    if output and os.path.exists(output) and path.exists() and path.samefile(output):
+        raise FlowlawError(f"--output would overwrite the target, {path}")
+    if function is None and path.suffix != ".py":
+        if len(names) > 1 or arguments.input or arguments.api:
+            raise FlowlawError("--against, --input and --api are for programs, not for PNML")
+        return Net.read(path), None
+    jobs = []
+    for name in names:
+        if not isinstance(job := targets.load(name, arguments), Job):
+            raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
+        jobs.append(job)
+    inputs = checks.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
+    first = jobs[0]
+    program = programs.capture(
+        first.function, *inputs, api=arguments.api, timeout=arguments.timeout
+    )
+    return program.net(), (jobs, inputs)
+
+
+def _format(arguments: argparse.Namespace) -> str:
+    ending = Path(arguments.output or "").suffix.lower()
+    if ending and ending not in FORMATS and not arguments.format:
+        raise FlowlawError(f"cannot draw a {ending} file; use .svg, .dot or .mmd, or give --format")
+    return arguments.format or FORMATS.get(ending, "svg")
+
+
+def _check(found: Net, name: str, arguments: argparse.Namespace) -> Verdict:
+    return found.check(name, timeout=arguments.timeout, seed=arguments.seed)
+
+
+def _text(verdict: Verdict, arguments: argparse.Namespace) -> str:
+    return verdict.explain() if arguments.explain else str(verdict)
+
+
+def _size(net: PetriNet) -> dict[str, int]:
+    arcs = sum(len(step.consumes) + len(step.produces) for step in net.transitions)
+    return {"places": len(net.places), "transitions": len(net.transitions), "arcs": arcs}
