@@ -69,6 +69,7 @@ class Verdict:
             lines = [*str(self.counterexample).splitlines(), *filter(None, [self.reason])]
         else:
             covered = f", nor in any input of up to {self.bound} records" if self.bound else ""
-            lines = [f"no counterexample in {self.examples} examples{covered}"]
+            tried = f" in {self.examples} examples" if self.examples else " was found"
+            lines = [f"no counterexample{tried}{covered}"]
             lines.append(f"no proof: {self.reason}")
         return "\n  ".join([f"{self.status.upper()}  {self.claim}", *lines])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -18,7 +19,7 @@ from flowlaw.proofs.solver import Solver
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs import Input
-from flowlaw.spec.lifter import bags
+from flowlaw.spec.lifter import bags, compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.values import Choice, Collection, Items
@@ -67,7 +68,7 @@ class Search:
             broken = [
                 t.and_(p.condition, t.TRUE if p.error else t.not_(p.value)) for p in done[0].paths
             ]
-        for read in self.models(t.and_(known, t.or_(*broken))):
+        for read in self.models(t.and_(known, t.or_(*broken)), self._varied(few)):
             records = [[(read(row.guard), row.value) for row in items.rows] for items in few]
             yield [
                 [
@@ -79,6 +80,14 @@ class Search:
                 ]
                 for parts in question.arrangements
             ]
+
+    def _varied(self, few: Sequence[Items]) -> Term:
+        """Return that all records are there, and that no two of one input are the same."""
+        pairs = (pair for items in few for pair in itertools.combinations(items.rows, 2))
+        return t.and_(
+            *(row.guard for items in few for row in items.rows),
+            *(t.not_(compare.same(self.m, a.value, b.value)) for a, b in pairs),
+        )
 
     def admitted(self) -> list[list[Any]] | None:
         """Return records for each input that meet its constraints."""
@@ -118,8 +127,12 @@ class Search:
         finish = functools.partial(runs.settled, m) if claim is None else check
         return runs.run(m, job, self.inputs, sources, backend, finish)
 
-    def models(self, goal: Term) -> Iterator[Callable[[Term], Any]]:
-        """Yield a reader for each of a few models. Later ones know more of opaque functions."""
+    def models(self, goal: Term, varied: Term = t.FALSE) -> Iterator[Callable[[Term], Any]]:
+        """Yield a reader for each of a few models.
+
+        Later ones know more of opaque functions, or else are `varied`: an approximation is most
+        often met by a few equal records, which the real program does not tell apart.
+        """
         encode = Encoder(text=True, searching=True)
         facts = [lemma.formula for lemma in Lemmas(goal, Effort(0, 0)).found]
         assertions = [*map(encode, (goal, *facts)), *encode.background()]
@@ -140,9 +153,10 @@ class Search:
             learnt = [
                 encode(fact) for call in calls if (fact := _true_value(call, read)) is not None
             ]
-            if not learnt:
+            if not learnt and varied is t.FALSE:
                 return
-            assertions += learnt
+            assertions += learnt or [encode(varied)]
+            varied = varied if learnt else t.FALSE
 
 
 def _reader(encode: Encoder, model: Any, calls: Sequence[Term]) -> Callable[[Term], Any]:
