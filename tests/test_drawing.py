@@ -151,7 +151,7 @@ def test_draw_marks_the_step_to_blame(flowlaw_cli, words, line):
 
 def test_draw_marks_every_step_on_the_blamed_line(flowlaw_cli, write):
     write("chain.py", "def job(xs):\n    return xs.map(abs).reduce(lambda a, b: a - b)\n")
-    status, out, _ = flowlaw_cli("draw", "chain.py:job", "--input=int", "--api=rdd")
+    status, out, _ = flowlaw_cli("draw", "chain.py:job", "--input=int")
     assert (status, out.count("transition blamed")) == (1, 2)
 
 

@@ -124,7 +124,15 @@ def random_net(rng):
         for name in names[:4]
     ]
     steps = [
-        Transition(name, weights(), weights(), text(), rng.choice([None, Location(text(), 7)]))
+        Transition(
+            name,
+            weights(),
+            weights(),
+            text(),
+            rng.choice([None, Location(text(), 7)]),
+            operands=tuple(weights()),
+            role=text(),
+        )
         for name in names[4:]
     ]
     return PetriNet(tuple(places), tuple(steps), text())

@@ -99,6 +99,8 @@ def print_safely(text: str) -> None:
 
 
 def exit_status(verdicts: list[Verdict], arguments: argparse.Namespace) -> int:
+    if arguments.require_proof and not verdicts:
+        raise FlowlawError("--require-proof needs a claim to prove; name one with --check")
     if any(verdict.refuted for verdict in verdicts):
         return cli.REFUTED
     is_unproved = not all(verdict.proved for verdict in verdicts)
