@@ -16,6 +16,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import DATASETS, Job
 
 T = TypeVar("T")
+ENGINES = ("reference", "numpy")
 
 
 class Bag(bag.Bag[T]):
@@ -88,31 +89,48 @@ def run(
     engine: str = "reference",
     partitions: int | Layout = 1,
     api: str | None = None,
+    columns: bool = False,
+    on_fallback: Callable[[str], Any] | None = None,
 ) -> Any:
     """Return the result of `program` on `data`, with datasets and groups as lists.
 
-    `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`.
+    `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`. On the
+    numpy engine, `columns` returns a dataset as arrays, and `on_fallback` is told of each step
+    that ran row by row.
     """
-    if engine != "reference":
-        raise FlowlawError(f'engine= is "reference", not {engine!r}')
-    job = as_job(program, api)
+    if engine not in ENGINES:
+        raise FlowlawError(f"engine= is one of {', '.join(ENGINES)}, not {engine!r}")
+    if columns and engine != "numpy":
+        raise FlowlawError('columns=True needs engine="numpy"')
+    job, layout = as_job(program, api), None
     if isinstance(partitions, list):
-        data = tuple(Layout(partitions).records)
-    elif type(partitions) is not int or partitions < 1:
+        layout = Layout(partitions, getattr(partitions, "schedule", 0))
+        data, partitions = tuple(layout.records), 1
+    if type(partitions) is not int or partitions < 1:
         raise FlowlawError(f"partitions= is a count of at least 1, or a Layout, not {partitions!r}")
     job.check_count(len(data))
     roles = [parameter.role for parameter in job.parameters] + [None] * len(data)
-    inputs = [
-        Input(None, plain=not _is_dataset(x, role)) for x, role in zip(data, roles, strict=False)
-    ]
-    if isinstance(partitions, list):
-        layout = Layout(partitions, getattr(partitions, "schedule", 0))
+    plain = {
+        i: x if layout is None else x[0] for i, x in enumerate(data) if not _is_dataset(x, roles[i])
+    }
+    if engine == "numpy":
+        from flowlaw.semantics.vector import backend as vector
+
+        sources = [
+            [] if i in plain else vector.partitioned(x, partitions if layout is None else layout[i])
+            for i, x in enumerate(data)
+        ]
+        backend = vector.Vectorized(sources, job.api)
+        outcome = vector.execute(job, plain, backend, columns)
+        for note in backend.fallbacks if on_fallback else ():
+            on_fallback(note)  # type: ignore[misc]
     else:
-        pairs = zip(inputs, data, strict=True)
-        layout = Layout(
-            [[x]] if given.plain else split(_records(x), partitions) for given, x in pairs
-        )
-    outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
+        if layout is None:
+            layout = Layout(
+                [[x]] if i in plain else split(_records(x), partitions) for i, x in enumerate(data)
+            )
+        inputs = [Input(None, plain=i in plain) for i in range(len(data))]
+        outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
     if isinstance(outcome, Raised):
         raise program_error(job.name, outcome) from None
     return to_python(outcome)
@@ -121,12 +139,13 @@ def run(
 def _is_dataset(value: Any, role: str | None) -> bool:
     if role is not None:
         return role in DATASETS
-    return isinstance(value, Iterable) and not isinstance(
-        value, str | bytes | dict | set | frozenset
-    )
+    is_one_value = isinstance(value, str | bytes | dict | set | frozenset)
+    return isinstance(value, Iterable) and not is_one_value
 
 
 def _records(data: Any) -> list[Any]:
+    if isinstance(data, tuple) and data and all(hasattr(field, "dtype") for field in data):
+        return list(zip(*(field.tolist() for field in data), strict=True))
     return list(data.tolist() if hasattr(data, "tolist") else data)
 
 

@@ -21,7 +21,9 @@ class Counterexample:
     story: tuple[str, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
-        blamed = [self.where.quote()] if self.where else []
+        # A net may come from a file that names any path, whose text is not ours to print.
+        is_net = self.firings is not None or self.node is not None
+        blamed = [str(self.where) if is_net else self.where.quote()] if self.where else []
         return "\n".join([*blamed, *filter(None, [self.law]), *self.story])
 
 

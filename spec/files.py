@@ -34,7 +34,11 @@ def matching_files(pattern: str) -> list[Path]:
 
 def read_text(path: Path) -> str:
     try:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        data = (
+            gzip.decompress(path.read_bytes())
+            if path.suffix.lower() == ".gz"
+            else path.read_bytes()
+        )
         wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return data.decode("utf-16" if wide else "utf-8-sig")
     except OSError as error:
@@ -55,13 +59,13 @@ def read_lines(pattern: str) -> list[str]:
 def read_records(path: str | os.PathLike[str]) -> list[Any]:
     """Return the values of a JSON or JSON Lines file, and the lines of any other."""
     name = os.fspath(path)
-    if name.endswith(".json"):
+    if name.lower().endswith(".json"):
         records = _parse_json(read_text(Path(name)), name, 0)
         if not isinstance(records, list):
             raise FlowlawError(f"{name} must hold one array of records")
         return records
     lines = read_lines(name)
-    if name.endswith((".jsonl", ".ndjson")):
+    if name.lower().endswith((".jsonl", ".ndjson")):
         return [_parse_json(line, name, n) for n, line in enumerate(lines) if line.strip()]
     return lines
 
@@ -70,4 +74,6 @@ def _parse_json(text: str, name: str, lines_before: int) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise FlowlawError(f"{name}, line {lines_before + error.lineno}: {error.msg}") from None
+        raise FlowlawError(
+            f"{name}, line {lines_before + error.lineno}: not valid JSON: {error.msg}"
+        ) from None

@@ -96,6 +96,7 @@ class Machine:
         self.name = name  # keeps apart the arbitrary choices of different runs
         self.where: Location | None = None
         self.assumptions: dict[str, None] = {}
+        self.executing = False  # the terms are for kernels, which round just as Python does
         self.searching = False  # approximations are allowed, since all results are replayed
         self.approximations: list[Unsupported] = []
         self.choices: dict[Any, Unsupported] = {}  # why each arbitrary choice was made

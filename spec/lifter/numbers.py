@@ -50,6 +50,8 @@ def to_float(m: Machine, a: Term) -> Term:
     if a.sort == t.FP:
         return a
     if not t.is_const(a) or abs(a.data) > 2**53:
+        if m.executing:
+            return t.make("float", t.FP, (a,))
         m.refuse('the rounding of an int to a float is not modelled under floats="ieee"')
     return t.const(a.data, t.FP)
 

@@ -50,6 +50,11 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
     ]
     classes = {cls for _, cls in forms} | {v.class_of(start)}
     numeric = classes <= {bool, int, float, type(None)} and numbers.is_number(start)
+    if m.executing and type(start) is int and start == 0 and {c for _, c in forms} == {float}:
+        if len(items.rows) == 1 and items.order is not Order.LISTED:
+            some = bags.nonempty(m, items)
+            total = bags.total(m, items.rows, functools.partial(numbers.number, m))
+            return v.choose([(some, total), (t.not_(some), 0)])
     if items.is_plain or not numeric or (m.ieee and float in classes):
         if m.ieee and float in classes and len(items.rows) > 2:
             m.approximate("the rounding of `sum` differs between versions of Python")

@@ -1,0 +1,1 @@
+"""The vectorized executor. It shares no operator code with the reference semantics."""

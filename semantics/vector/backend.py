@@ -1,0 +1,359 @@
+"""Runs a plan on partitioned columns. A step that does not lift runs row by row, and is noted."""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from flowlaw.semantics import shipping
+from flowlaw.semantics.outcomes import Raised, Rows, normalise
+from flowlaw.semantics.vector import columns, functions, keys, operators
+from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
+from flowlaw.semantics.vector.folding import fold_groups
+from flowlaw.semantics.vector.keys import Groups
+from flowlaw.semantics.vector.operators import Pairs
+from flowlaw.spec import files, plan
+from flowlaw.spec.backend import Backend
+from flowlaw.spec.errors import Refused, Unsupported
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.spark_modules import Py4JJavaError
+from flowlaw.spec.plan import Plan
+from flowlaw.spec.program import Job
+
+T = TypeVar("T")
+ROWS_WORTH_A_THREAD = 50_000
+_ON_COLUMNS = {
+    plan.Map: functions.mapped,
+    plan.Filter: functions.filtered,
+    plan.FlatMap: functions.flat_mapped,
+}
+_ON_ROWS: dict[type, Callable[[Any, Iterable[Any]], Iterator[Any]]] = {
+    plan.Map: lambda f, rows: (f(row) for row in rows),
+    plan.Filter: lambda f, rows: (row for row in rows if f(row)),
+    plan.FlatMap: lambda f, rows: (item for row in rows for item in f(row)),
+}
+
+
+def _each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
+    """numpy releases the interpreter's lock, so large partitions run side by side."""
+    if len(tasks) < 2 or rows < ROWS_WORTH_A_THREAD:
+        return [work(task) for task in tasks]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, tasks))
+
+
+def _rows(parts: Iterable[Any]) -> int:
+    return sum(len(part) if isinstance(part, Column) else _rows(part) for part in parts)
+
+
+class Vectorized(Backend):
+    def __init__(self, sources: Sequence[Sequence[Column]], api: str = "spark") -> None:
+        self.sources, self._wraps_errors = sources, api == "spark"
+        self._fallbacks: dict[plan.Step, str] = {}
+        self._kept: dict[Plan, list[Column]] = {}
+        self._collected: dict[int, tuple[list[Any], list[Any], bool]] = {}
+
+    @property
+    def fallbacks(self) -> list[str]:
+        """The steps that ran row by row, and why."""
+        return [
+            f"{s.where}: {s.method} ran row by row: {why}" for s, why in self._fallbacks.items()
+        ]
+
+    def snapshot(self, value: Any, *, certain: bool = True) -> Any:
+        return shipping.snapshot(value)
+
+    def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
+        return plan.Records(files.read_lines(path), partitions, step=step)
+
+    def partition_count(self, plan: Plan) -> int:
+        return _partition_counts(plan, self.sources)[plan]
+
+    # Actions
+
+    def perform(self, action: plan.Action) -> Any:
+        if isinstance(action, plan.Save):
+            raise Refused("the numpy engine does not save files; return the dataset")
+        if isinstance(action, plan.CountPartitions):
+            return self.partition_count(action.source)
+        if (
+            isinstance(action, plan.Probe)
+            and (action.partitions or self.partition_count(action.source)) == 1
+        ):
+            return None
+        partial = self.in_tasks(lambda: self._partial_results(action))
+        if isinstance(action, plan.Fold):
+            start = [action.zero] if action.depth is None or not partial else []
+            return functools.reduce(action.merge, start + partial)
+        if isinstance(action, plan.Reduce):
+            if not partial:
+                raise ValueError("Can not reduce() empty RDD")
+            return functools.reduce(action.function, partial)
+        if isinstance(action, plan.Collect):
+            self._collected[id(partial)] = partial, list(partial), _is_sorted(action.source)
+        return partial
+
+    def in_tasks(self, work: Callable[[], T]) -> T:
+        try:
+            return work()
+        except Exception as error:
+            if not self._wraps_errors or isinstance(error, MemoryError):
+                raise
+            raise Py4JJavaError(f"a task raised {type(error).__name__}: {error}") from error
+
+    def _partial_results(self, action: plan.Action) -> Any:
+        if isinstance(action, plan.Take):
+            return list(itertools.islice(self._lazily(action.source), max(action.count, 0)))
+        parts = self.evaluate(action.source)
+        match action:
+            case plan.Count() | plan.Probe():
+                return _rows(parts)
+            case plan.Top(_, count, key, largest):
+                whole = columns.concatenate(parts)
+                by = whole if key is None else self._apply(plan.Map, key, action.step, whole)
+                order = keys.stable_order(*operators.ranks(by, largest))
+                return whole.take(order[: max(count, 0)]).to_python()
+            case plan.Reduce(_, f):
+                fold = functools.partial(self._fold_all, action.step, adapters.identity, f)
+                return [x for found in _each(fold, parts, _rows(parts)) for x in found]
+            case plan.Fold(_, zero, add):
+                fold = functools.partial(
+                    self._fold_all, action.step, adapters.FromZero(add, zero), add
+                )
+                return [
+                    x[0] if x else shipping.copy_record(zero)
+                    for x in _each(fold, parts, _rows(parts))
+                ]
+        return [record for part in parts for record in part.to_python()]
+
+    def _lazily(self, node: Plan) -> Iterator[Any]:
+        """Yield records, running the last steps on no more of them than are asked for."""
+        chain = []
+        while isinstance(node, plan.Elementwise):
+            chain.append(node)
+            node = node.source
+        for part in self.evaluate(node):
+            rows: Iterable[Any] = (
+                x for i in range(0, len(part), 64) for x in part.take(slice(i, i + 64)).to_python()
+            )
+            for step in reversed(chain):
+                rows = _ON_ROWS[type(step)](shipping.per_task(step.function)(), rows)
+            yield from rows
+
+    def as_rows(self, value: Any) -> Rows | None:
+        value = value._collect() if isinstance(value, Dataset) else value
+        _, records, is_sorted = self._collected.get(id(value), (None, None, False))
+        if records is None or list(map(id, value)) != list(map(id, records)):
+            return None
+        return Rows(records, (1,) * len(records) if is_sorted else None)
+
+    # Plans
+
+    def evaluate(self, root: Plan) -> list[Column]:
+        """Return the partitions of `root`. Each dataset is dropped after its last use."""
+        needed, stack = {root}, [root]
+        while stack:
+            parents = () if (node := stack.pop()) in self._kept else node.parents
+            stack += [parent for parent in parents if parent not in needed]
+            needed.update(parents)
+        nodes = [node for node in plan.ancestors(root) if node in needed]
+        last_use = {parent: node for node in nodes for parent in node.parents}
+        counts = _partition_counts(root, self.sources)
+        found: dict[Plan, list[Column]] = {}
+        for node in nodes:
+            if node in self._kept:
+                found[node] = self._kept[node]
+                continue
+            inputs = [found[parent] for parent in node.parents]
+            for parent in (p for p in set(node.parents) if last_use[p] is node):
+                del found[parent]
+            try:
+                found[node] = self._partitions(node, counts[node], *inputs)
+            except Exception as error:
+                vars(error).setdefault("flowlaw_step", node.step)
+                raise
+            del inputs
+            if isinstance(node, plan.Cache):
+                self._kept[node] = found[node]
+        return found[root]
+
+    def _partitions(self, node: Plan, count: int, *inputs: list[Column]) -> list[Column]:
+        size, parts = _rows(inputs), inputs[0] if inputs else []
+        match node:
+            case plan.Source(index):
+                return list(self.sources[index])
+            case plan.Records(records):
+                return columns.split(from_python(records), count)
+            case plan.Elementwise(_, f):
+                return _each(functools.partial(self._apply, type(node), f, node.step), parts, size)
+            case plan.MapPartitions(_, f):
+                self._fallbacks.setdefault(node.step, "a function of a partition is not compiled")
+                fresh = shipping.per_task(f)
+                return [
+                    from_python(list(fresh()(i, iter(p.to_python())))) for i, p in enumerate(parts)
+                ]
+            case plan.Cache() | plan.Union():
+                return [part for side in inputs for part in side]
+            case plan.Product():
+                return list(itertools.starmap(operators.product, itertools.product(*inputs)))
+            case plan.Zip():
+                if len({tuple(map(len, side)) for side in inputs}) > 1:
+                    raise ValueError("Can only zip RDDs with the same partition sizes")
+                return list(map(Fields.of, *inputs))
+            case plan.Enumerate():
+                starts = itertools.accumulate(map(len, parts), initial=0)
+                return [
+                    Fields.of(p, Numbers(np.arange(len(p)) + n))
+                    for p, n in zip(parts, starts, strict=False)
+                ]
+            case plan.Repartition(_, "chance" | "neighbours"):
+                return columns.split(columns.concatenate(parts), count)
+            case plan.Sort(_, key, ascending):
+                whole = columns.concatenate(parts)
+                codes, span = operators.ranks(
+                    self._apply(plan.Map, key, node.step, whole), not ascending
+                )
+
+                def ordered(rows: Any) -> Column:
+                    order = keys.stable_order(codes[rows], span)
+                    return whole.take(order if isinstance(rows, slice) else rows[order])
+
+                return _each(ordered, operators.ranges(codes, count), size)
+        before, after = self._around_shuffle(node)
+        sides = [_each(before, side, size) for side in inputs]
+        if count == 1 and len(parts) == 1 and isinstance(node, plan.Combine | plan.Distinct):
+            return [Fields.of(*sides[0][0]) if isinstance(node, plan.Combine) else sides[0][0][0]]
+        return _each(
+            lambda met: after(*met), operators.exchange(sides, count) if count else [], _rows(sides)
+        )
+
+    def _around_shuffle(self, node: Any) -> tuple[Callable[[Column], Pairs], Callable[..., Column]]:
+        """Return what a keyed node does to each partition before its shuffle, and after it."""
+        pairs = functools.partial(_as_pairs, strict=not isinstance(node, plan.Binary))
+        match node:
+            case plan.Distinct():
+                return (
+                    lambda part: (kept := operators.distinct(part), columns.Nothing(len(kept))),
+                    lambda met: operators.distinct(met[0]),
+                )
+            case plan.Combine(_, create, add, merge):
+                return (
+                    lambda part: self._combine(node.step, create, add, *pairs(part)),
+                    lambda met: Fields.of(
+                        *self._combine(node.step, adapters.identity, merge, *met)
+                    ),
+                )
+            case plan.Join(_, _, keep_left, keep_right):
+                return pairs, lambda left, right: operators.join(left, right, keep_left, keep_right)
+            case plan.SemiJoin(_, _, matched):
+                return pairs, lambda left, right: operators.semijoin(left, right, matched)
+            case plan.Repartition():
+                return pairs, lambda met: Fields.of(*met)
+        return pairs, operators.group
+
+    # Functions
+
+    def _note(self, step: plan.Step, obstacle: Unsupported) -> None:
+        if not isinstance(obstacle, functions.RowRaises):
+            self._fallbacks.setdefault(step, obstacle.message)
+
+    def _apply(self, kind: type, f: Any, step: plan.Step, part: Column) -> Column:
+        if not len(part):
+            return from_python([])
+        try:
+            return _ON_COLUMNS[kind](f, part)
+        except Unsupported as obstacle:
+            self._note(step, obstacle)
+        return from_python(list(_ON_ROWS[kind](shipping.per_task(f)(), part.to_python())))
+
+    def _fold(
+        self, step: plan.Step, create: Any, add: Any, values: Column, groups: Groups
+    ) -> Column:
+        if not len(values):
+            return values
+        try:
+            return fold_groups(values, groups, create, add)
+        except Unsupported as obstacle:
+            self._note(step, obstacle)
+        create, add = shipping.per_task((create, add))()
+        states: dict[int, Any] = {}
+        for group, value in zip(groups.ids.tolist(), values.to_python(), strict=True):
+            states[group] = add(states[group], value) if group in states else create(value)
+        return from_python([states[group] for group in range(groups.count)])
+
+    def _combine(
+        self, step: plan.Step, create: Any, add: Any, key: Column, values: Column
+    ) -> Pairs:
+        groups = Groups.of(key)
+        return key.take(groups.first), self._fold(step, create, add, values, groups)
+
+    def _fold_all(self, step: plan.Step, create: Any, add: Any, part: Column) -> list[Any]:
+        one_group = Groups(np.zeros(len(part), np.int64), np.zeros(1, np.int64))
+        return self._fold(step, create, add, part, one_group).to_python()
+
+
+def _as_pairs(part: Column, strict: bool) -> Pairs:
+    if isinstance(part, Fields) and isinstance(part.example, tuple):
+        if len(part.fields) == 2 or (len(part.fields) > 2 and not strict):
+            return part.fields[0], part.fields[1]
+    pairs = [adapters.strict_pair(x) if strict else (x[0], x[1]) for x in part.to_python()]
+    return from_python([key for key, _ in pairs]), from_python([value for _, value in pairs])
+
+
+def _is_sorted(node: Plan) -> bool:
+    while isinstance(node, plan.Elementwise | plan.Cache | plan.Enumerate | plan.MapPartitions) or (
+        isinstance(node, plan.Repartition) and node.by == "neighbours"
+    ):
+        node = node.source
+    return isinstance(node, plan.Sort)
+
+
+def _partition_counts(root: Plan, sources: Sequence[Sequence[Column]]) -> dict[Plan, int]:
+    """A shuffle keeps the larger side's count: adding them up would double it in each round."""
+    counts: dict[Plan, int] = {}
+    for node in plan.ancestors(root):
+        before = [counts[parent] for parent in node.parents]
+        asked = getattr(getattr(node, "shuffle", node), "partitions", None)
+        if isinstance(node, plan.Source):
+            counts[node] = len(sources[node.index])
+        elif isinstance(node, plan.Union | plan.Product):
+            counts[node] = sum(before) if isinstance(node, plan.Union) else before[0] * before[1]
+        elif isinstance(node, plan.Repartition) and node.by == "neighbours":
+            counts[node] = min(asked or 1, *before)
+        else:
+            counts[node] = max(before or map(len, sources), default=1) if asked is None else asked
+    return counts
+
+
+def partitioned(data: Any, parts: int | Sequence[Sequence[Any]]) -> list[Column]:
+    """Return `data` in `parts` pieces, or else the pieces that `parts` holds."""
+    if not isinstance(parts, int):
+        return list(map(from_python, parts))
+    fields = data if isinstance(data, tuple) and data else [data]
+    are_arrays = all(isinstance(field, np.ndarray) for field in fields)
+    return columns.split(
+        columns.from_arrays(data) if are_arrays else from_python(list(data)), parts
+    )
+
+
+def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bool = False) -> Any:
+    """Return the outcome of `job`, or `Raised`. With `as_columns`, a dataset comes as arrays."""
+    session = Session(backend)
+    try:
+        with job.running(session):
+            result = job.function(*job.arguments(session, len(backend.sources), plain))
+            if as_columns and isinstance(result, Dataset):
+                parts = backend.in_tasks(lambda: backend.evaluate(result._plan()))
+                return columns.to_arrays(columns.concatenate(parts))
+            return normalise(result, backend.as_rows)
+    except Refused as refusal:
+        raise refusal.error from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        return Raised.of(error)

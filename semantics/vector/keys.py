@@ -1,0 +1,114 @@
+"""Equality and order of columns, as integers."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from flowlaw.semantics.vector.columns import Array, Column, Fields, Nothing, Numbers, Text
+
+DENSE_SLACK = 4096
+WIDEST_CODE = 2**62
+
+
+def stable_order(codes: Array, span: int) -> Array:
+    """Return the order of `codes`, which lie below `span`, with ties as they stand."""
+    bits = len(codes).bit_length()
+    if span << bits >= 2**63:
+        return np.argsort(codes, kind="stable")
+    # Sorting values is several times faster than sorting positions, so each carries its own.
+    packed = codes << bits
+    packed |= np.arange(len(codes))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return packed
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The classes of equal keys, numbered in the order of their codes."""
+
+    ids: Array
+    first: Array  # the earliest row of each
+
+    @property
+    def count(self) -> int:
+        return len(self.first)
+
+    @functools.cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.ids, minlength=self.count)
+
+    @staticmethod
+    def of(keys: Column) -> "Groups":
+        return Groups.of_codes(*key_codes(keys))
+
+    @staticmethod
+    def of_codes(codes: Array, span: int) -> "Groups":
+        size = len(codes)
+        if span <= 2 * size + DENSE_SLACK:
+            first = np.full(span, size)
+            np.minimum.at(first, codes, np.arange(size))
+            present = first < size
+            return Groups(
+                codes if present.all() else (np.cumsum(present) - 1)[codes], first[present]
+            )
+        order = stable_order(codes, span)
+        ordered = codes[order]
+        is_new = np.ones(size, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+        np.cumsum(is_new, out=ordered)
+        ordered -= 1
+        ids = np.empty(size, np.int64)
+        ids[order] = ordered
+        return Groups(ids, order[is_new])
+
+
+def key_codes(column: Column) -> tuple[Array, int]:
+    """Return a code below a span for each row. Equal codes mean equal keys."""
+    if (codes := _codes(column, ordered=False)) is not None:
+        return codes
+    numbers: dict[Any, int] = {}
+    found = [numbers.setdefault(key, len(numbers)) for key in column.to_python()]
+    return np.array(found, np.int64), max(len(numbers), 1)
+
+
+def order_codes(column: Column) -> tuple[Array, int] | None:
+    """Return codes in the order of the rows, or None if Python must compare them."""
+    return _codes(column, ordered=True)
+
+
+def _codes(column: Column, ordered: bool) -> tuple[Array, int] | None:
+    if not len(column) or (isinstance(column, Nothing) and not ordered):
+        return np.zeros(len(column), np.int64), 1
+    if isinstance(column, Text):
+        if not ordered:
+            return column.codes, len(column.words)
+        return np.argsort(np.argsort(column.words))[column.codes], len(column.words)
+    if isinstance(column, Numbers):
+        values = column.values
+        if values.dtype.kind in "bi":
+            low, high = int(values.min()), int(values.max())
+            if high - low < WIDEST_CODE:
+                values = values.astype(np.int64, copy=False)
+                return values - low if low else values, high - low + 1
+        if values.dtype.kind == "f" and np.isnan(values).any():
+            return None
+        distinct, codes = np.unique(values, return_inverse=True)
+        return codes, len(distinct)
+    cls = type(getattr(column, "example", None))
+    plain = issubclass(cls, tuple) and all(
+        getattr(cls, n) is getattr(tuple, n) for n in ("__eq__", "__lt__", "__hash__")
+    )
+    if not (isinstance(column, Fields) and plain):
+        return None
+    fields = [_codes(field, ordered) for field in column.fields]
+    return None if any(field is None for field in fields) else functools.reduce(_combined, fields)
+
+
+def _combined(a: Any, b: Any) -> tuple[Array, int]:
+    if math.prod((a[1], b[1])) >= WIDEST_CODE:
+        a, b = ((groups.ids, groups.count) for groups in (Groups.of_codes(*a), Groups.of_codes(*b)))
+    return a[0] * b[1] + b[0], a[1] * b[1]
