@@ -81,6 +81,11 @@ class Fold:
             if not isinstance(created.value, v.Poison):
                 value = m.pruned(row.value), m.pruned(created.value)
                 self.rows.append(Row(row.vars, row.guard, (*value, created.raises), row.rank))
+        # Empty partitions merge their zeros even if there is no item, so assume none here.
+        if reducer.merge is not None and reducer.zero is not NO_ZERO:
+            twice = reducer.merge(reducer.zero, reducer.zero)
+            if not m.proves(t.and_(t.not_(twice.raises), _stays(m, twice.value, reducer.zero))):
+                m.refuse(self._zero_obstacle)
         if not self.rows:
             return v.Poison("no record is folded") if reducer.zero is NO_ZERO else reducer.zero
         self._explore()
@@ -186,16 +191,17 @@ class Fold:
         if reducer.merge is None or reducer.zero is NO_ZERO:
             return None
         zero, state = reducer.zero, self._whole(self.a)
-        twice = reducer.merge(zero, zero)
-        claims = [t.not_(twice.raises), _stays(m, twice.value, zero)]
+        claims = []
         for merged in (reducer.merge(zero, state), reducer.merge(state, zero)):
             fields = self.form.split(m.pruned(merged.value)) or [None] * len(self.a)
             claims += [t.not_(merged.raises), *map(functools.partial(alike, m), fields, self.a)]
         if not self.law(t.and_(*claims)):
-            return (
-                f"the zero was not proved neutral for {reducer.name}, and enters once per partition"
-            )
+            return self._zero_obstacle
         return None
+
+    @property
+    def _zero_obstacle(self) -> str:
+        return f"the zero enters once per partition, and may not be neutral for {self.reducer.name}"
 
     # One field. Each method returns its value in a list, or None if it does not apply.
 

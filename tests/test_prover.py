@@ -175,6 +175,11 @@ FALSE = {
         lambda xs: xs.takeOrdered(2) + [xs.max()][:0],
         int,
     ),
+    "a zero with no record": (
+        lambda xs: xs.filter(lambda x: x % 3 > 2).fold(1, add),
+        lambda xs: xs.filter(lambda x: x < x).fold(1, add),
+        int,
+    ),
     "last write wins": (last_in_a_loop, last_in_a_loop, Pair),
 }
 
