@@ -27,7 +27,7 @@ from flowlaw.spec.program import Job
 
 T = TypeVar("T")
 ROWS_WORTH_A_THREAD = 50_000
-_ON_COLUMNS = {
+_ON_COLUMNS: dict[type, Callable[[Any, Column], Column]] = {
     plan.Map: functions.mapped,
     plan.Filter: functions.filtered,
     plan.FlatMap: functions.flat_mapped,

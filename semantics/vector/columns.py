@@ -237,7 +237,7 @@ def from_python(records: Sequence[Any]) -> Column:
     if len(kinds) > 1:
         tags = np.array([kinds.index(outline) for outline in outlines], np.int8)
         rows = [np.flatnonzero(tags == tag) for tag in range(len(kinds))]
-        return mixed(tags, [from_python([records[i] for i in at]) for at in rows])
+        return mixed(tags, [from_python([records[i] for i in at.tolist()]) for at in rows])
     cls = type(records[0])
     if cls in (bool, int, float):
         try:

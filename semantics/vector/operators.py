@@ -129,7 +129,7 @@ def ranges(codes: Array, count: int) -> list[Any]:
     if count == 1 or not len(codes):
         return [slice(None)] + [slice(0)] * (count - 1)
     sample = np.sort(codes[:: max(len(codes) // (100 * count), 1)])
-    homes = np.zeros(len(codes), np.int16 if count < 2**15 else np.int64)
+    homes: Array = np.zeros(len(codes), np.int16 if count < 2**15 else np.int64)
     for bound in sample[np.arange(1, count) * len(sample) // count]:
         homes += codes >= bound
     return [np.flatnonzero(homes == index) for index in range(count)]
