@@ -54,7 +54,7 @@ class Numbers(Column):
         return len(self.values)
 
     def take(self, index: Index) -> "Numbers":
-        return Numbers(self.values[index])
+        return Numbers(self.values[index] if isinstance(index, slice) else self.values.take(index))
 
     def to_python(self) -> list[Any]:
         return list(self.values.tolist())
@@ -175,8 +175,13 @@ class Nested(Column):
         return Nested(self.cls, self.starts[index], self.sizes[index], self.items)
 
     def flat(self) -> Column:
-        owners, positions = spread(self.sizes)
-        return self.items.take(self.starts[owners] + positions)
+        return self.items.take(self.places())
+
+    def places(self) -> Array:
+        """Return where the items of all rows are, in order."""
+        places = np.repeat(self.starts - (np.cumsum(self.sizes) - self.sizes), self.sizes)
+        places += np.arange(len(places))
+        return places
 
     def to_python(self) -> list[Any]:
         items = iter(self.flat().to_python())
@@ -290,9 +295,9 @@ def _encoded(texts: Array) -> Column:
     from flowlaw.semantics.vector.keys import Groups
 
     hashes = np.einsum("ij,j->i", letters, weights, dtype=np.uint64, casting="unsafe")
-    groups = Groups.of_codes((hashes >> np.uint64(26)).astype(np.int64), 2**38)
+    groups = Groups.of_codes(hashes.view(np.int64), 2**64)
     words = texts[groups.first]
-    if not np.array_equal(words[groups.ids], texts):
+    if not np.array_equal(letters[groups.first].take(groups.ids, axis=0), letters):
         return Text.of(texts.tolist())
     return Text(groups.ids, words.astype(object))
 

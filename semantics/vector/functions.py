@@ -94,7 +94,7 @@ class Call:
         )
         read: dict[t.Symbol, Any] = {
             is_item: lambda at: np.ones(1, bool),
-            position: lambda at: at.positions,
+            position: lambda at: at.places,
         }
         self.frame.lists[item.sort] = column, read
 
@@ -130,6 +130,8 @@ class Call:
         return Fields(value, tuple(self.column(field, frame) for field in fields))
 
     def _collection(self, value: Collection, frame: Frame) -> Column:
+        if frame is not self.frame and value.content.order is not Order.LISTED:
+            raise Unsupported("a list is used inside each item of a list")
         items = value.content
         if value.cls is dict and bags.is_fixed(value) and items.rows:
             entries = dict(v.values_of(items))

@@ -44,25 +44,20 @@ class Frame:
         self.size, self.known = size, known
         self.lists = lists  # by the sort of their items: a nested column, and its items' terms
 
-    def take(self, rows: Array, needed: Sequence[Term]) -> "Frame":
-        wanted = set(t.subterms(*needed))
-        known = {
-            x: _taken(value, rows)
-            for x, value in self.known.items()
-            if x.op == "var" and x in wanted
-        }
-        lists = {sort: (nested.take(rows), read) for sort, (nested, read) in self.lists.items()}
-        return Frame(len(rows), known, lists)
-
     def items_of(self, variable: Term, needed: Sequence[Term]) -> tuple["Frame", Array]:
         """Return a frame with a row for each item of the list that `variable` ranges over."""
         if variable.sort not in self.lists:
             raise Unsupported("a loop over keys, ranges or pieces of text has no kernel")
         nested: Nested = self.lists[variable.sort][0]
-        owners, positions = columns.spread(nested.sizes)
-        inner = self.take(owners, needed)
-        inner.known[variable] = Item(nested.starts[owners] + positions, positions)
-        return inner, owners
+        owners = np.repeat(np.arange(self.size), nested.sizes)
+        # What does not depend on the item is computed once for each list.
+        parts = list(t.subterms(*needed, into=lambda x: variable in x.free))
+        known = {x: _taken(self(x), owners) for x in parts if variable not in x.free}
+        known[variable] = Item(nested.places())
+        lists = self.lists
+        if any(x.op == "comprehension" and variable in x.free for x in parts):
+            lists = {sort: (column.take(owners), read) for sort, (column, read) in lists.items()}
+        return Frame(len(owners), known, lists), owners
 
     def column(self, term: Term) -> Column:
         value = self(term)
@@ -104,6 +99,9 @@ class Frame:
             raise Unsupported(f"`{op}` has no kernel")
         if term.sort == t.INT:
             args = _safe_ints(op, args)
+        if op == "mod" and len(args[1]) == 1 and max(map(magnitude, args)) < INT64 // 2:
+            # numpy divides by one number far faster than it takes a remainder.
+            return KERNELS["add"](args[0], KERNELS["floordiv"](*args) * -args[1])
         result = KERNELS[op](*args)
         return result.astype(bool, copy=False) if term.sort == t.BOOL else result
 
@@ -160,14 +158,14 @@ class Frame:
 class Item:
     """The value of a variable that ranges over the items of a list."""
 
-    def __init__(self, places: Array, positions: Array) -> None:
-        self.places, self.positions = places, positions
+    def __init__(self, places: Array) -> None:
+        self.places = places
 
     def __len__(self) -> int:
         return len(self.places)
 
     def take(self, rows: Array) -> "Item":
-        return Item(self.places[rows], self.positions[rows])
+        return Item(self.places[rows])
 
 
 def _unwrapped(column: Column) -> Any:

@@ -1,7 +1,6 @@
 """Equality and order of columns, as integers."""
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +10,7 @@ from flowlaw.semantics.vector.columns import Array, Column, Fields, Nothing, Num
 
 DENSE_SLACK = 4096
 WIDEST_CODE = 2**62
+GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, whose multiples spread best
 
 
 def stable_order(codes: Array, span: int) -> Array:
@@ -28,7 +28,7 @@ def stable_order(codes: Array, span: int) -> Array:
 
 @dataclass(frozen=True)
 class Groups:
-    """The classes of equal keys, numbered in the order of their codes."""
+    """The classes of equal keys, numbered from 0."""
 
     ids: Array
     first: Array  # the earliest row of each
@@ -55,15 +55,31 @@ class Groups:
             return Groups(
                 codes if present.all() else (np.cumsum(present) - 1)[codes], first[present]
             )
-        order = stable_order(codes, span)
-        ordered = codes[order]
-        is_new = np.ones(size, bool)
-        np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
-        np.cumsum(is_new, out=ordered)
-        ordered -= 1
-        ids = np.empty(size, np.int64)
-        ids[order] = ordered
-        return Groups(ids, order[is_new])
+        earliest = _earliest_equal(codes)
+        first = np.flatnonzero(earliest == np.arange(size, dtype=earliest.dtype))
+        numbers = np.empty(size, earliest.dtype)
+        numbers[first] = np.arange(len(first))
+        return Groups(numbers[earliest].astype(np.int64), first)
+
+
+def hashed(codes: Array, bits: int, salt: int = 0) -> Array:
+    """Spread `codes` evenly over the numbers of so many bits."""
+    slots = codes.view(np.uint64) * np.uint64((GOLDEN * (2 * salt + 1)) % 2**64)
+    slots >>= np.uint64(64 - bits)
+    return slots.view(np.int64)
+
+
+def _earliest_equal(codes: Array, salt: int = 0) -> Array:
+    """Return the first row with each row's code. Rows that lose their slot try another table."""
+    size, bits = len(codes), max(len(codes).bit_length() - 1, 1)
+    kind = np.int32 if size < 2**31 else np.int64
+    slots, table = hashed(codes, bits, salt), np.full(2**bits, size, kind)
+    np.minimum.at(table, slots, np.arange(size, dtype=kind))
+    earliest: Array = table.take(slots)
+    del slots, table
+    if len(lost := np.flatnonzero(codes.take(earliest) != codes)):
+        earliest[lost] = lost[_earliest_equal(codes[lost], salt + 1)]
+    return earliest
 
 
 def key_codes(column: Column) -> tuple[Array, int]:
@@ -96,8 +112,7 @@ def _codes(column: Column, ordered: bool) -> tuple[Array, int] | None:
                 return values - low if low else values, high - low + 1
         if values.dtype.kind == "f" and np.isnan(values).any():
             return None
-        distinct, codes = np.unique(values, return_inverse=True)
-        return codes, len(distinct)
+        return _ranked(values)
     cls = type(getattr(column, "example", None))
     plain = issubclass(cls, tuple) and all(
         getattr(cls, n) is getattr(tuple, n) for n in ("__eq__", "__lt__", "__hash__")
@@ -109,6 +124,11 @@ def _codes(column: Column, ordered: bool) -> tuple[Array, int] | None:
 
 
 def _combined(a: Any, b: Any) -> tuple[Array, int]:
-    if math.prod((a[1], b[1])) >= WIDEST_CODE:
-        a, b = ((groups.ids, groups.count) for groups in (Groups.of_codes(*a), Groups.of_codes(*b)))
+    if a[1] * b[1] >= WIDEST_CODE:
+        a, b = _ranked(a[0]), _ranked(b[0])
     return a[0] * b[1] + b[0], a[1] * b[1]
+
+
+def _ranked(values: Array) -> tuple[Array, int]:
+    distinct, codes = np.unique(values, return_inverse=True)
+    return codes, len(distinct)

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from flowlaw.semantics.vector import columns, keys
-from flowlaw.semantics.vector.columns import Array, Column, Fields, Mixed, Nested, Nothing
+from flowlaw.semantics.vector.columns import Array, Column, Fields, Mixed, Nested, Nothing, Numbers
 from flowlaw.semantics.vector.keys import Groups
 from flowlaw.spec.backend import Group
 
 Pairs = tuple[Column, Column]
-MIXER = np.int64(-7046029254386353131)  # 2**64 / golden ratio
 
 
 def exchange(sides: Sequence[Sequence[Pairs]], count: int) -> list[list[Pairs]]:
@@ -24,7 +23,10 @@ def exchange(sides: Sequence[Sequence[Pairs]], count: int) -> list[list[Pairs]]:
         return [whole]
     # Coding all keys together makes keys of different columns hash alike where they are equal.
     codes, _ = keys.key_codes(columns.concatenate([key for key, _ in whole]))
-    homes = ((codes * MIXER) >> 40) % count
+    homes = keys.hashed(codes, 31)
+    homes *= count
+    homes >>= 31
+    homes = homes.astype(np.min_scalar_type(count))
     del codes
     ends = np.cumsum([len(key) for key, _ in whole])
     by_side = np.split(homes, ends[:-1])
@@ -42,6 +44,12 @@ def _taken(pairs: Pairs, rows: Array) -> Pairs:
 
 
 def distinct(records: Column) -> Column:
+    if isinstance(records, Numbers) and records.values.dtype.kind == "i" and len(records):
+        low, high = int(records.values.min()), int(records.values.max())
+        if high - low < 8 * len(records):
+            present = np.zeros(high - low + 1, bool)
+            present[records.values - low if low else records.values] = True
+            return Numbers(np.flatnonzero(present) + low)
     return records.take(Groups.of(records).first)
 
 
@@ -72,8 +80,7 @@ def semijoin(left: Pairs, right: Pairs, matched: bool) -> Column:
 
 def join(left: Pairs, right: Pairs, keep_left: bool, keep_right: bool) -> Column:
     found, (mine, theirs), count = _matched(left, right)
-    sizes, order = np.bincount(theirs, minlength=count), keys.stable_order(theirs, count)
-    starts = np.cumsum(sizes) - sizes
+    sizes = np.bincount(theirs, minlength=count)
     rows: Any
     if sizes.max(initial=0) <= 1:
         partners = np.full(count, -1)
@@ -83,6 +90,7 @@ def join(left: Pairs, right: Pairs, keep_left: bool, keep_right: bool) -> Column
         others = others[rows]
     else:
         rows, positions = columns.spread(sizes[mine])
+        order, starts = keys.stable_order(theirs, count), np.cumsum(sizes) - sizes
         others = order[starts[mine[rows]] + positions]
     ids, xs, ys = [mine[rows]], [left[1].take(rows)], [right[1].take(others)]
     if keep_left:
