@@ -100,7 +100,7 @@ class Batches:
 
     def _numbers(self, is_float: bool, trials: Array) -> Array:
         rng = self.rng
-        values = rng.integers(self._lowest[trials], self._spread[trials] + 1)
+        values: Array = rng.integers(self._lowest[trials], self._spread[trials] + 1)
         values = values.astype(np.float64) if is_float else values
         odd = np.flatnonzero(rng.random(len(trials)) < self._oddness[trials])
         known = [x for x in self.constants.numbers if abs(x) < LARGEST_NUMBER] or [256, 2**31]

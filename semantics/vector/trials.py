@@ -154,7 +154,9 @@ class Trials:
         found: dict[Plan, Batch] = {}
         for node in nodes:
             found[node] = self._step(node, *(found[parent] for parent in node.parents))
-            self.work += _affordable(len(found[node]))
+            # Keys of several forms are told apart in Python.
+            is_slow = hasattr(node, "shuffle") and _is_mixed(found[node].records)
+            self.work += _affordable(len(found[node])) * (8 if is_slow else 1)
             for parent in (p for p in set(node.parents) if last_use[p] is node):
                 del found[parent]
         return found[root]
@@ -285,6 +287,10 @@ def _affordable(rows: int) -> int:
     return rows
 
 
+def _is_mixed(column: Column) -> bool:
+    return isinstance(column, Mixed) or any(map(_is_mixed, getattr(column, "fields", ())))
+
+
 def _pair(records: Column) -> operators.Pairs:
     if not len(records):
         return Nothing(0), Nothing(0)
@@ -335,7 +341,8 @@ def _mix(values: Array, salt: int) -> Array:
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed ^= mixed >> np.uint64(30)
         mixed *= np.uint64(multiplier)
-    return mixed ^ (mixed >> np.uint64(31))
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
 def _bits(values: Array, tolerant: bool) -> Array:
@@ -363,10 +370,10 @@ def hashes(column: Column, tolerant: bool) -> Array:
         return _mix(_bits(column.values, tolerant), 2)
     if isinstance(column, Text):
         codes = [zlib.crc32(word.encode("utf-8", "surrogatepass")) for word in column.words]
-        return _mix(np.array(codes), 3)[column.codes]
+        return _mix(np.array(codes)[column.codes], 3)
     if isinstance(column, Mixed):
         options = np.stack([hashes(option, tolerant) for option in column.options])
-        return options[column.tags, np.arange(len(column))]
+        return np.take_along_axis(options, column.tags[None], 0).ravel()
     sums = np.zeros(len(column), np.uint64)
     if isinstance(column, Fields):
         fields: Sequence[Column] = column.fields
