@@ -7,11 +7,13 @@ if TYPE_CHECKING:
     from flowlaw import strategies
     from flowlaw.checkers.verdict import Counterexample, Verdict
     from flowlaw.checks import (
+        assert_engines_agree,
         assert_equivalent,
         assert_holds,
         assert_homomorphism,
         assert_monoid,
         assert_partition_independent,
+        engines_agree,
         equivalent,
         holds,
         homomorphism,
@@ -33,6 +35,7 @@ __all__ = [
     "Net",
     "Program",
     "Verdict",
+    "assert_engines_agree",
     "assert_equivalent",
     "assert_holds",
     "assert_homomorphism",
@@ -40,6 +43,7 @@ __all__ = [
     "assert_partition_independent",
     "capture",
     "dataset",
+    "engines_agree",
     "equivalent",
     "holds",
     "homomorphism",

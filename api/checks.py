@@ -18,6 +18,7 @@ from flowlaw.spec.inputs import Input, as_input
 from flowlaw.spec.program import Job
 
 Function = Callable[..., Any]
+ROWS_FOR_ENGINES = 2_000
 
 
 class Keywords(TypedDict, total=False):
@@ -29,9 +30,13 @@ class Keywords(TypedDict, total=False):
     replay: Sequence[Layout]
 
 
-def _options(keywords: Keywords) -> Options:
-    if unknown := sorted(keywords.keys() - Keywords.__annotations__.keys()):
-        known = ", ".join(Keywords.__annotations__)
+class LargeKeywords(Keywords, total=False):
+    rows: int
+
+
+def _options(keywords: Keywords, allowed: type = Keywords) -> Options:
+    if unknown := sorted(keywords.keys() - allowed.__annotations__.keys()):
+        known = ", ".join(allowed.__annotations__)
         raise FlowlawError(f"there is no option {unknown[0]}=. The options are {known}")
     given: dict[str, Any] = {name: value for name, value in keywords.items() if name != "api"}
     return Options(**(surroundings.current.defaults if surroundings.current else {}) | given)
@@ -74,14 +79,31 @@ def _ask(question: inquiry.Question) -> Verdict:
     return _counted(verdict)
 
 
-def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
+def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
     """Do two programs give the same outcome on every input, in every layout?"""
-    return _ask(Equivalence(*_prepare([left, right], inputs, options), _options(options)))
+    jobs, described = _prepare([left, right], inputs, options)
+    return _ask(Equivalence(jobs, described, _options(options, LargeKeywords)))
 
 
-def partition_independent(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
+def partition_independent(program: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
     """Is the outcome the same however the records are split, ordered and merged?"""
-    return _ask(Independence(*_prepare([program], inputs, options), _options(options)))
+    jobs, described = _prepare([program], inputs, options)
+    return _ask(Independence(jobs, described, _options(options, LargeKeywords)))
+
+
+def engines_agree(
+    program: Any,
+    *inputs: Any,
+    engines: Sequence[str] = ("numpy",),
+    **options: Unpack[LargeKeywords],
+) -> Verdict:
+    """Does each engine give the reference's outcome? This is tested, and never proved."""
+    from flowlaw.checkers import agreement  # loads numpy
+
+    agreement.require_known(engines)
+    options.setdefault("rows", ROWS_FOR_ENGINES)
+    jobs, described = _prepare([program], inputs, options)
+    return _ask(agreement.Agreement(jobs, described, _options(options, LargeKeywords)))
 
 
 def holds(program: Any, claim: Function, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
@@ -131,6 +153,14 @@ def asserting(check: Callable[..., Verdict]) -> Callable[..., Verdict]:
         "`require_proof=True` on anything short of a proof."
     )
     return twin
+
+
+def assert_engines_agree(
+    *arguments: Any, require_proof: bool | None = None, **options: Any
+) -> Verdict:
+    """Like `engines_agree`, but raise AssertionError on a refutation. No proof is ever required."""
+    __tracebackhide__ = True
+    return asserting(engines_agree)(*arguments, require_proof=False, **options)
 
 
 assert_equivalent = asserting(equivalent)

@@ -69,6 +69,7 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     add_verdict_options(parser)
     add_search_options(parser)
     add = parser.add_argument
+    add("--rows", type=int, default=0, metavar="N", help="also test with N rows, on numpy")
     add("--smtlib", metavar="DIR", help="write each solver obligation of the proof to DIR")
     add("--emit-test", action="store_true", help="print a pytest regression test")
 

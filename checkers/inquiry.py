@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.checkers import budget
+from flowlaw.checkers.large_bags import LargeComparison
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.subjects import Subject, Trial, try_out
 from flowlaw.checkers.verdict import Counterexample, Verdict
@@ -42,10 +43,11 @@ class Question(ABC):
 
     holds: str  # the claim in words
     preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
+    compares_engines = False
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
         self.subjects, self.inputs, self.options = subjects, inputs, options
-        self.same = Comparison(tolerant=not options.ieee).same
+        self.same = (LargeComparison if options.rows else Comparison)(not options.ieee).same
 
     @property
     def code(self) -> list[Any]:
@@ -76,6 +78,8 @@ class Question(ABC):
 def answer(question: Question) -> Verdict:
     classes = [cls for x in question.inputs if x.type for cls in types.classes_in(x.type)]
     options = question.options
+    if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
+        raise FlowlawError("a large run needs a function, and not a whole script")
     work = lambda send: Inquiry(question, send).verdict()  # noqa: E731
     return budget.isolated(work, options.timeout, classes, options.progress)
 
@@ -86,8 +90,9 @@ class Inquiry:
         self.inputs, self.options = question.inputs, question.options
         self.deadline = time.monotonic() + self.options.timeout
         code = [*question.code, *(f for x in self.inputs for f in (x.where, x.unique))]
+        self.constants = constants.mine(code)
         self.stream = examples.examples(
-            self.inputs, constants.mine(code), self.options.seed, self.options.ieee
+            self.inputs, self.constants, self.options.seed, self.options.ieee
         )
         self.count = self.unmet = self.steps_run = 0
         self.bound: int | None = None
@@ -97,6 +102,7 @@ class Inquiry:
         self.last_raise: Trial | None = None
         self.is_deterministic = False
         self.stall: FlowlawError | None = None
+        self.large_run = ""  # how far it came, in words
 
     def _share(self, part: float) -> float:
         now = time.monotonic()
@@ -114,9 +120,10 @@ class Inquiry:
                 self.send("so far", self._tested("the solver ran out of time"))
             proof = self._prove()
             if isinstance(proof, Proof):
-                found = self._glance()
+                found = self._glance() or self._run_large(proof)
             else:
                 found = self._fuzz(5 * GLANCE, self._share(0.2)) or self._search()
+                found = found or self._run_large(proof)
                 found = found or self._fuzz(self.options.examples, self._share(0.8))
         self._require_a_real_test(found)
         if found is not None:
@@ -124,6 +131,9 @@ class Inquiry:
             return replace(
                 self._refuted(*found), reason=fault if isinstance(proof, Proof) else None
             )
+        return self._unrefuted(proof)
+
+    def _unrefuted(self, proof: Proof | str) -> Verdict:
         if not isinstance(proof, Proof):
             return self._tested(proof)
         scripts = tuple(o.smtlib() for o in proof.obligations) if self.options.smtlib else ()
@@ -134,6 +144,7 @@ class Inquiry:
         reason += (
             f"; and {self.stall.where or 'the program'}: {self.stall.message}" if self.stall else ""
         )
+        reason += self.large_run and f"; {self.large_run}"
         return Verdict(
             "tested", self.question.holds, examples=self.count, bound=self.bound, reason=reason
         )
@@ -245,6 +256,22 @@ class Inquiry:
             if self.unmet > 20 and not self.count:
                 break
         return None
+
+    def _run_large(self, proof: Proof | str) -> tuple[Example, Failure] | None:
+        if not self.options.rows or all(given.plain for given in self.inputs):
+            return None
+        from flowlaw.checkers.large_runs import LargeRun  # loads numpy
+
+        self.large_run = "the large run did not end in time"
+        if self.completed and self.silent <= self.returned:
+            self.send("so far", self._unrefuted(proof))
+        self.send("progress", f"testing with up to {self.options.rows:,} rows")
+        question = self.question
+        run = LargeRun(question.jobs, self.inputs, self.options, question.compares_engines)
+        suspects = run.suspects(self.constants, self._share(0.8))
+        found = next(filter(None, map(self._examine, suspects)), None)
+        self.large_run = str(run)
+        return found
 
     def _require_a_real_test(self, found: Any) -> None:
         """Raise if the check was empty, or if its programs cannot be what the user meant."""

@@ -14,6 +14,7 @@ class Options:
     floats: str = "real"
     seed: int = 0
     examples: int = 1000
+    rows: int = 0  # of each dataset in a large run, if there is to be one
     replay: Sequence[Layout] = ()  # the layouts of an earlier counterexample, to try first
     smtlib: bool = False
     progress: Callable[[str], None] | None = None
@@ -27,6 +28,8 @@ class Options:
             raise FlowlawError(f"seed= is an int, not {self.seed!r}")
         if not isinstance(self.examples, int) or self.examples < 1:
             raise FlowlawError(f"examples= is a count of at least 1, not {self.examples!r}")
+        if type(self.rows) is not int or self.rows < 0:
+            raise FlowlawError(f"rows= is a count of records, not {self.rows!r}")
 
     @property
     def ieee(self) -> bool:

@@ -70,7 +70,8 @@ def progress_line() -> Iterator[Callable[[str], None] | None]:
 def _decide(question: type[inquiry.Question], arguments: argparse.Namespace) -> int:
     with progress_line() as progress:
         named = {
-            name: getattr(arguments, name) for name in ("timeout", "floats", "seed", "examples")
+            name: getattr(arguments, name)
+            for name in ("timeout", "floats", "seed", "examples", "rows")
         }
         options = Options(**named, smtlib=bool(arguments.smtlib), progress=progress)
         verdict = inquiry.answer(question(*load(arguments), options))

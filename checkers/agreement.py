@@ -1,0 +1,91 @@
+"""Does an engine give the outcome that the reference gives?"""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from flowlaw.checkers import stories
+from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.inquiry import Failure, Runner
+from flowlaw.checkers.large_bags import LargeComparison
+from flowlaw.checkers.large_runs import on_numpy, with_ties
+from flowlaw.checkers.subjects import Trial, try_out
+from flowlaw.checkers.verdict import Counterexample
+from flowlaw.generators import examples
+from flowlaw.proofs import search
+from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised
+from flowlaw.semantics.vector.columns import from_python
+from flowlaw.spec.errors import FlowlawError, Unsupported
+
+ENGINES = ("numpy",)
+MOST_PROBES, FEWEST_PROBES, RECORDS_TO_PROBE = 60, 4, 3_000
+_ROUGHLY = LargeComparison(tolerant=True)
+
+
+def require_known(engines: Any) -> None:
+    if not isinstance(engines, list | tuple) or not engines:
+        raise FlowlawError(f'engines= is a list of names, such as ["numpy"], not {engines!r}')
+    if unknown := [name for name in engines if name not in ENGINES]:
+        raise FlowlawError(
+            f"there is no engine {unknown[0]!r} to compare with the reference. "
+            f"The engines are {', '.join(ENGINES)}"
+        )
+
+
+class Agreement(Independence):
+    # An engine places records in its own way, so it is blamed only if no layout is.
+    preferred_kind: str | None = "layout"
+    compares_engines = True
+
+    @property
+    def holds(self) -> str:  # type: ignore[override]
+        return f"numpy agrees with the reference on {self.subjects[0].name}"
+
+    def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        (job,) = self.jobs
+        a, b = trials = [run(job, layout) for layout in layouts]
+        if not self.same(a.outcome, b.outcome):
+            return Failure("layout", (a, b))
+        for trial in trials:
+            sources = [[from_python(part) for part in parts] for parts in trial.layout]
+            outcome = with_ties(on_numpy(job, self.inputs, sources), trial.outcome)
+            if not _ROUGHLY.same(trial.outcome, outcome):
+                return self._explained(run, trial, outcome)
+        return None
+
+    def _explained(self, run: Runner, trial: Trial, outcome: Any) -> Failure | None:
+        records, chance = trial.layout.records, random.Random(self.options.seed)
+        probes = RECORDS_TO_PROBE // (sum(map(len, records)) + 1)
+        for _ in range(min(max(probes, FEWEST_PROBES), MOST_PROBES)):
+            other = run(trial.subject, examples.random_layout(chance, self.inputs, records))
+            if not self.same(trial.outcome, other.outcome):
+                return Failure("layout", (trial, other))
+        if not self.options.ieee:
+            twin = try_out(trial.subject, self.inputs, trial.layout, not trial.exactly)
+            if not _ROUGHLY.same(trial.outcome, twin.outcome):
+                return None  # rounding shows on these records, so it may explain the difference
+        return Failure("engine", (trial,), outcome)
+
+    def prove(self, attempt: Attempt) -> Proof:
+        raise Unsupported("engines are compared by testing")
+
+    def searches(self, size: int) -> Iterator[search.Question]:
+        raise Unsupported("the solver has no model of an engine")
+
+    def describe(self, failure: Failure) -> tuple[str, Counterexample]:
+        if failure.kind == "layout":
+            return super().describe(failure)
+        (trial,), outcome = failure.trials, failure.note
+        story = (
+            *stories.input_lines(trial.subject, self.inputs, trial.layout),
+            *stories.columns([("reference", trial.outcome), ("numpy", outcome)]),
+            *stories.row_changes(trial.outcome, outcome, "numpy", _ROUGHLY),
+        )
+        raised = (x.where for x in (trial.outcome, outcome) if isinstance(x, Raised))
+        where = next(raised, None) or trial.subject.where
+        both = trial, replace(trial, outcome=outcome)
+        found = stories.counterexample("engine", self.inputs, both, where=where, story=story)
+        return f"numpy differs from the reference on {trial.subject.name}", found
