@@ -21,7 +21,7 @@ from flowlaw.semantics.vector.columns import from_python
 from flowlaw.spec.errors import FlowlawError, Unsupported
 
 ENGINES = ("numpy",)
-MOST_PROBES, FEWEST_PROBES, RECORDS_TO_PROBE = 60, 4, 3_000
+PROBES_PER_RECORD, FEWEST_PROBES, RECORDS_TO_PROBE = 10, 4, 500
 _ROUGHLY = LargeComparison(tolerant=True)
 
 
@@ -38,7 +38,7 @@ def require_known(engines: Any) -> None:
 class Agreement(Independence):
     # An engine places records in its own way, so it is blamed only if no layout is.
     preferred_kind: str | None = "layout"
-    compares_engines = True
+    compares_engines, suits_batches = True, False
 
     @property
     def holds(self) -> str:  # type: ignore[override]
@@ -58,8 +58,9 @@ class Agreement(Independence):
 
     def _explained(self, run: Runner, trial: Trial, outcome: Any) -> Failure | None:
         records, chance = trial.layout.records, random.Random(self.options.seed)
-        probes = RECORDS_TO_PROBE // (sum(map(len, records)) + 1)
-        for _ in range(min(max(probes, FEWEST_PROBES), MOST_PROBES)):
+        size = sum(map(len, records)) + 1
+        # Few records have few layouts, and many are slow to run.
+        for _ in range(max(min(PROBES_PER_RECORD * size, RECORDS_TO_PROBE // size), FEWEST_PROBES)):
             other = run(trial.subject, examples.random_layout(chance, self.inputs, records))
             if not self.same(trial.outcome, other.outcome):
                 return Failure("layout", (trial, other))

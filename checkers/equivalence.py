@@ -14,6 +14,7 @@ from flowlaw.semantics.outcomes import Comparison
 
 class Equivalence(Question):
     preferred_kind: str | None = "difference"
+    suits_batches = True
 
     @property
     def names(self) -> tuple[str, str]:

@@ -25,6 +25,8 @@ def rearrangements(size: int) -> list[search.Arrangement]:
 
 
 class Independence(Question):
+    suits_batches = True
+
     @property
     def holds(self) -> str:  # type: ignore[override]
         return f"{self.subjects[0].name} does not depend on partitioning"

@@ -44,6 +44,7 @@ class Question(ABC):
     holds: str  # the claim in words
     preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
     compares_engines = False
+    suits_batches = False  # it fails just where the outcomes of its programs differ
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
         self.subjects, self.inputs, self.options = subjects, inputs, options
@@ -123,7 +124,7 @@ class Inquiry:
                 found = self._glance() or self._run_large(proof)
             else:
                 found = self._fuzz(5 * GLANCE, self._share(0.2)) or self._search()
-                found = found or self._run_large(proof)
+                found = found or self._run_large(proof) or self._fuzz_in_batches()
                 found = found or self._fuzz(self.options.examples, self._share(0.8))
         self._require_a_real_test(found)
         if found is not None:
@@ -256,6 +257,16 @@ class Inquiry:
             if self.unmet > 20 and not self.count:
                 break
         return None
+
+    def _fuzz_in_batches(self) -> tuple[Example, Failure] | None:
+        jobs = [subject for subject in self.question.subjects if isinstance(subject, Job)]
+        if not (self.question.suits_batches and jobs and self.completed) or self.stall:
+            return None
+        from flowlaw.checkers import batches  # loads numpy
+
+        self.send("progress", "testing in batches")
+        suspects = batches.suspects(jobs, self.inputs, self.options, self._share(0.4))
+        return next(filter(None, map(self._examine, suspects)), None)
 
     def _run_large(self, proof: Proof | str) -> tuple[Example, Failure] | None:
         if not self.options.rows or all(given.plain for given in self.inputs):

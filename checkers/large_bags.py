@@ -45,7 +45,8 @@ def _sort_key(value: Any) -> str:
     if isinstance(value, tuple | list):
         return ",".join(map(_sort_key, value))
     if isinstance(value, Rows | set | frozenset | Mapping):
-        items = value.items() if isinstance(value, Mapping) else getattr(value, "records", value)
+        items: Any = getattr(value, "records", value)
+        items = value.items() if isinstance(value, Mapping) else items
         return ",".join(sorted(map(_sort_key, items)))
     if dataclasses.is_dataclass(value):
         return _sort_key([getattr(value, field.name) for field in dataclasses.fields(value)])
