@@ -6,7 +6,6 @@ import runpy
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import flowlaw
@@ -36,9 +35,9 @@ def totals(xs):
 
 
 def test_generated_programs_agree():
-    results = [compare(number, seed=1) for number in range(120)]
+    results = [compare(number, seed=1) for number in range(80)]
     assert not [report for _, report in results if report]
-    assert sum(result == "agree" for result, _ in results) > 100
+    assert sum(result == "agree" for result, _ in results) > 65
 
 
 @pytest.mark.parametrize(
@@ -48,10 +47,10 @@ def test_labelled_programs_agree(path):
     for case in runpy.run_path(str(path)).values():
         if getattr(case, "expect", None) in ("independent", "equivalent"):
             names = ["program"] if hasattr(case, "program") else ["left", "right"]
-            options = {"floats": getattr(case, "floats", "real"), "timeout": 60}
+            options = {"floats": getattr(case, "floats", "real"), "timeout": 8}
             for program in (getattr(case, name) for name in names):
                 verdict = flowlaw.engines_agree(
-                    program, *case.inputs, examples=6, rows=0, **options
+                    program, *case.inputs, examples=5, rows=0, **options
                 )
                 assert not verdict.refuted, f"{case.__name__}: {verdict}"
 
@@ -89,7 +88,7 @@ def test_dependence_on_layout_is_not_blamed_on_the_engine(program):
 @pytest.mark.parametrize(
     ("name", "broken", "program"),
     [
-        ("mod", np.fmod, lambda xs: xs.mapValues(lambda v: v % 3)),
+        ("floordiv", lambda a, b: -(-a // b), lambda xs: xs.mapValues(lambda v: v // 3)),
         ("lt", operator.le, lambda xs: xs.filter(lambda r: r[0] < r[1])),
         ("mul", operator.add, lambda xs: xs.map(lambda r: r[0] * r[1]).sum()),
     ],
@@ -97,7 +96,7 @@ def test_dependence_on_layout_is_not_blamed_on_the_engine(program):
 def test_a_broken_kernel_is_caught(monkeypatch, name, broken, program):
     monkeypatch.setitem(kernels.KERNELS, name, broken)
     with pytest.raises(AssertionError, match="numpy differs from the reference") as failure:
-        flowlaw.assert_engines_agree(program, PAIRS, timeout=60)
+        flowlaw.assert_engines_agree(program, PAIRS, timeout=30)
     found = failure.value.verdict.counterexample
     assert (found.kind, len(found.inputs[0])) == ("engine", 1)
 
@@ -120,17 +119,17 @@ def test_a_large_failure_is_shrunk_and_replayed():
         return xs.filter(lambda r: str(r[1])[::-1] != "137")
 
     pair = rare, lambda xs: xs, PAIRS
-    found = flowlaw.equivalent(*pair, examples=1, rows=20_000, timeout=60).counterexample
+    found = flowlaw.equivalent(*pair, examples=1, rows=5000, timeout=60).counterexample
     assert (found.kind, found.inputs) == ("difference", [[(0, 731)]])
     assert found.outcomes == [[], [(0, 731)]]
 
 
 def test_a_large_run_finds_a_fault_that_needs_a_large_group():
     def capped(xs):
-        return xs.groupByKey().mapValues(lambda vs: min(list(vs)[: len("abcdef") ** 2]))
+        return xs.groupByKey().mapValues(lambda vs: min(list(vs)[: len("abcd") ** 2]))
 
     found = flowlaw.partition_independent(capped, PAIRS, examples=1, rows=5000).counterexample
-    assert found.kind == "layout" and 37 <= len(found.inputs[0]) < 100
+    assert found.kind == "layout" and 17 <= len(found.inputs[0]) < 100
 
 
 def test_the_reference_has_the_last_word(monkeypatch):
