@@ -1,4 +1,4 @@
-"""The labelled cases: no verdict is wrong, and each family keeps its share of decided ones."""
+"""The labelled cases: no verdict is wrong, and all but the listed ones are decided."""
 
 import runpy
 from pathlib import Path
@@ -7,25 +7,40 @@ import pytest
 
 import flowlaw
 
-FAMILIES = sorted((Path(__file__).parent / "cases").glob("*/*.py"))
+CASES = [
+    pytest.param(path, case, id=f"{path.parent.name}/{path.stem}/{name}")
+    for path in sorted((Path(__file__).parent / "cases").glob("*/*.py"))
+    for name, case in runpy.run_path(str(path)).items()
+    if hasattr(case, "expect")
+]
+# True claims that are out of the prover's reach.
+ONLY_TESTED = {
+    "BandsByBisection",
+    "BatchedTotal",
+    "ColumnsPresentInEveryFile",
+    "ComponentsUpdatedByJoin",
+    "DeduplicatedLocallyThenGlobally",
+    "DuplicateCheckByCounting",
+    "KeyIsIntOrEqualBool",
+    "MailingDomainsViaPartition",
+    "PageRankOnWeightedEdges",
+    "RetainedUsersFromWeekMasks",
+    "RollingWindowFromShiftedCopies",
+    "TopOfUnionFromPartialTops",
+    "TopThreeScoresInHeap",
+}
 
 
-def ask(case):
-    options = {"floats": getattr(case, "floats", "real"), "timeout": 30, "examples": 400}
+@pytest.mark.parametrize(("path", "case"), CASES)
+def test_case(path, case):
+    out_of_reach = case.__name__ in ONLY_TESTED
+    options = {"floats": getattr(case, "floats", "real"), "timeout": 3 if out_of_reach else 60}
     if hasattr(case, "program"):
-        return flowlaw.partition_independent(case.program, *case.inputs, **options)
-    return flowlaw.equivalent(case.left, case.right, *case.inputs, **options)
-
-
-@pytest.mark.parametrize("path", FAMILIES, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_family(path):
-    cases = [case for case in runpy.run_path(str(path)).values() if hasattr(case, "expect")]
-    undecided = []
-    for case in cases:
-        verdict, holds = ask(case), case.expect in ("equivalent", "independent")
-        assert not (verdict.refuted if holds else verdict.proved), f"{case.__name__}: {verdict}"
-        assert not (verdict.refuted and verdict.reason), verdict.reason
-        if verdict.status == "tested":
-            assert f"{path.name}:" in verdict.reason
-            undecided.append(case.__name__)
-    assert len(undecided) < len(cases) * 0.61, undecided
+        verdict = flowlaw.partition_independent(case.program, *case.inputs, **options)
+    else:
+        verdict = flowlaw.equivalent(case.left, case.right, *case.inputs, **options)
+    if out_of_reach:
+        assert verdict.proved or f"{path.name}:" in verdict.reason, verdict
+    assert verdict.refuted == (case.expect in ("different", "sensitive")), verdict
+    assert out_of_reach or verdict.status != "tested", verdict
+    assert not (verdict.refuted and verdict.reason), "a proof was contradicted"

@@ -9,7 +9,7 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Location, is_ours
-from flowlaw.spec.lifter import containers, library, loops, objects, operators, scopes, strings
+from flowlaw.spec.lifter import containers, loops, objects, operators, rules, scopes, strings
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.scopes import Frame
@@ -37,12 +37,12 @@ class Lifter(Machine):
         function = self.force(function)
         if isinstance(function, Method):
             if isinstance(function.function, str):
-                return library.call_method(self, function, arguments, keywords)
+                return rules.call_method(self, function, arguments, keywords)
             return self.call(function.function, function.receiver, *arguments, **keywords)
         if isinstance(function, Closure):
             return self._enter(function, arguments, keywords)
-        if (rule := library.rule_for(function)) is not None:
-            return library.apply(self, rule, arguments, keywords)
+        if (rule := rules.rule_for(function)) is not None:
+            return rules.apply(self, rule, arguments, keywords)
         if isinstance(function, types.FunctionType) and objects.is_liftable(function):
             return self._enter(scopes.closure_of(function), arguments, keywords)
         return objects.call_object(self, function, arguments, keywords)

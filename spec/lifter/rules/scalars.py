@@ -21,7 +21,8 @@ from flowlaw.spec.lifter import (
     strings,
 )
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.library.registry import (
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.rules.registry import (
     METHODS,
     RULES,
     Rule,
@@ -29,7 +30,6 @@ from flowlaw.spec.lifter.library.registry import (
     models,
     only_constants,
 )
-from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.values import Collection, DictView, Lazy, Method
 from flowlaw.spec.terms import Term
 

@@ -20,8 +20,8 @@ from flowlaw.spec.lifter import (
 )
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.containers import MISSING
-from flowlaw.spec.lifter.library.registry import RULES, Rule, models, only_constants
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise
+from flowlaw.spec.lifter.rules.registry import RULES, Rule, models, only_constants
 from flowlaw.spec.lifter.values import Collection, Items, Lazy
 
 

@@ -19,8 +19,8 @@ from flowlaw.spec.lifter import (
 )
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.containers import MISSING
-from flowlaw.spec.lifter.library.registry import METHODS, Rule, method, models
 from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.rules.registry import METHODS, Rule, method, models
 from flowlaw.spec.lifter.values import Collection, DictView, Items, Lazy, Method
 from flowlaw.spec.terms import Term
 
