@@ -18,6 +18,7 @@ from flowlaw.spec.lifter.values import Box, Choice, Items, Poison, Row
 from flowlaw.spec.terms import Term
 
 MOST_PATHS = 300
+MOST_KERNEL_PATHS = 32  # a kernel computes every path for every row
 MOST_BRANCHES = 200
 
 
@@ -244,8 +245,8 @@ class Machine:
             if not decisions:
                 self._count = last_name
                 return paths
-            if len(paths) >= MOST_PATHS:
-                self.refuse(f"the code has more than {MOST_PATHS} paths")
+            if len(paths) >= (most := MOST_KERNEL_PATHS if self.executing else MOST_PATHS):
+                self.refuse(f"the code has more than {most} paths")
             decisions[-1] = False
 
     def _follow(self, code: Callable[[], Any], decisions: list[bool]) -> Path | None:
