@@ -36,6 +36,8 @@ def split(records: Sequence[Any], count: int) -> Partitions:
 
 def stable_hash(key: Any) -> int:
     """Return the hash by which a Spark worker places `key`. It is the same in every process."""
+    if type(key) is int:
+        return hash(key)
     if key is None:
         return 0
     if isinstance(key, str):

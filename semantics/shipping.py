@@ -75,8 +75,9 @@ def per_task(value: T) -> Callable[[], T]:
 
 
 def _is_immutable(record: Any) -> bool:
-    cls = type(record)
-    return cls in ATOMS or (isinstance(record, tuple) and all(map(_is_immutable, record)))
+    if not isinstance(record, tuple):
+        return type(record) in ATOMS
+    return ATOMS.issuperset(map(type, record)) or all(map(_is_immutable, record))
 
 
 def copy_record(record: T) -> T:

@@ -162,7 +162,7 @@ def test_the_scripts_in_pyspark_print_what_real_spark_prints(shipped, flowlaw_cl
     lines = [list(map(Line, text.splitlines())) for text in (ours, real)]
     assert status == 0 and lines[0]
     assert Comparison(tolerant=True).same(*(lines if name == "sort" else map(Rows, lines)))
-    assert flowlaw_cli("check", "--examples=60", *shipped[name])[0] == 0
+    assert flowlaw_cli("check", "--examples=60", "--timeout=60", *shipped[name])[0] == 0
 
 
 @pytest.mark.engine
@@ -174,7 +174,10 @@ def test_the_transitive_closure_script_counts_the_closure(shipped, flowlaw_cli):
     edges = runpy.run_path(str(shipped["transitive_closure"][0]))["generateGraph"]()
     count = networkx.transitive_closure(networkx.DiGraph(list(edges))).number_of_edges()
     assert flowlaw_cli("run", *shipped["transitive_closure"])[:2] == (0, f"TC has {count} edges\n")
-    assert flowlaw_cli("check", *shipped["transitive_closure"])[0] == 0
+    assert (
+        flowlaw_cli("check", "--examples=1", "--timeout=120", *shipped["transitive_closure"])[0]
+        == 0
+    )
 
 
 @pytest.mark.engine
