@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -151,7 +152,13 @@ class Shrinker:
         self.inputs, self.best, self._fails = inputs, example, fails
 
     def shrink(self) -> None:
-        passes = (self._fewer_records, self._fewer_partitions, self._renamed, self._smaller_values)
+        passes = (
+            self._fewer_records,
+            self._merged_words,
+            self._fewer_partitions,
+            self._renamed,
+            self._smaller_values,
+        )
         while True:
             before = self.best
             for candidates in passes:
@@ -175,6 +182,18 @@ class Shrinker:
         if len(places) <= 7:
             for count in (2, 3):
                 yield from map(example.without, itertools.combinations(places, count))
+
+    def _merged_words(self, example: Example) -> Iterator[Example]:
+        """Make two words of the sample lines one, where that lets a line go."""
+        lines = [place for place in example.places if _is_parsed(self.inputs[place[0]])]
+        words = sorted({w for i, n in lines for w in re.findall(r"\w+", example.records[i][n])})
+        for kept, gone in itertools.combinations(words, 2) if len(lines) <= 7 >= len(words) else ():
+            merged = example
+            for i, n in lines:
+                merged = merged.with_record(
+                    (i, n), re.sub(rf"\b{gone}\b", kept, merged.records[i][n])
+                )
+            yield from (merged.without([place]) for place in lines)
 
     def _fewer_partitions(self, example: Example) -> Iterator[Example]:
         for number, shape in enumerate(example.shapes):
