@@ -189,9 +189,6 @@ class Enumerate(Unary):
     """(record, position) for each record."""
 
 
-ELEMENTWISE = (Map, Filter, FlatMap)
-
-
 def ancestors(*roots: Plan) -> Iterator[Plan]:
     """Yield each node that `roots` depend on, and the roots, parents first."""
     seen: set[Plan] = set()

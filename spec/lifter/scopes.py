@@ -17,7 +17,6 @@ from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Order
 from flowlaw.spec.source import syntax_of
 from flowlaw.spec.terms import Term
 
-COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 LARGEST_CAPTURE = 2_000
 
 
