@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec.backend import Group
-from flowlaw.spec.errors import Location, error_location
+from flowlaw.spec.errors import Location, Refused, error_location
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.state import ATOMS
 
@@ -43,6 +43,18 @@ class Raised:
 
     def __repr__(self) -> str:
         return f"raises {type(self.error).__name__}: {self.error}"
+
+
+def outcome_of(run: Callable[[], Any]) -> Any:
+    """Return what `run` gives, or `Raised`. A refusal or a lack of memory is no outcome."""
+    try:
+        return run()
+    except Refused as refusal:
+        raise refusal.error from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        return Raised.of(error)
 
 
 class Line(str):

@@ -14,7 +14,7 @@ from typing import Any
 from flowlaw.semantics import algebra, shipping
 from flowlaw.semantics.evaluator import Evaluator, blame
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Raised, Rows, normalise
+from flowlaw.semantics.outcomes import Raised, Rows, normalise, outcome_of
 from flowlaw.spec import files, plan
 from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import FlowlawError, Refused
@@ -140,7 +140,7 @@ class Reference(Backend):
 
         pairs = algebra.flatmap(list, self._each(action, tagged))
         records = [record for _, record in pairs]
-        sort, by_partition = _sort_behind(action.source)
+        sort, by_partition = plan.sort_behind(action.source)
         if sort is None or (by_partition and sort in evaluator.tied_sorts):
             return Rows(records)
         if by_partition:
@@ -149,7 +149,7 @@ class Reference(Backend):
         return Rows(records, tuple(_length(run) for _, run in runs))
 
     def is_ordered(self, action: plan.Action) -> bool:
-        return isinstance(action, plan.Top) or _sort_behind(action.source)[0] is not None
+        return isinstance(action, plan.Top) or plan.sort_behind(action.source)[0] is not None
 
     def as_rows(self, value: Any) -> Rows | None:
         """Return the rows of a dataset, or of a list that is still as `collect` returned it."""
@@ -162,17 +162,6 @@ class Reference(Backend):
             a is b for a, b in zip(value, rows.records, strict=True)
         )
         return rows if untouched else None
-
-
-def _sort_behind(node: Plan) -> tuple[Plan | None, bool]:
-    """Return the sort whose order `node` keeps, and whether partitions were mapped since."""
-    by_partition = False
-    while isinstance(node, plan.Elementwise | plan.Cache | plan.Enumerate | plan.MapPartitions) or (
-        isinstance(node, plan.Repartition) and node.by == "neighbours"
-    ):
-        by_partition |= isinstance(node, plan.MapPartitions)
-        node = node.source
-    return node if isinstance(node, plan.Sort) else None, by_partition
 
 
 def _length(records: Iterable[Any]) -> int:
@@ -196,20 +185,17 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
     layout = backend.evaluator.layout
     plain = {i: shipping.copy_record(layout[i][0][0]) for i, x in enumerate(inputs) if x.plain}
     session = Session(backend)
-    try:
+
+    def run() -> Any:
         with job.running(session):
             function = job.function if stand_in is None else stand_in(job.function)
             with suppress(Exception):  # the driver may hold what no task could be sent
                 function = shipping.per_task(function)()
             result = function(*job.arguments(session, len(inputs), plain))
-            outcome = normalise(result, backend.as_rows)
-    except Refused as refusal:
-        raise refusal.error from None
-    except MemoryError:
-        raise
-    except Exception as error:
-        return Raised.of(error)
-    if not backend.saved:
+            return normalise(result, backend.as_rows)
+
+    outcome = outcome_of(run)
+    if isinstance(outcome, Raised) or not backend.saved:
         return outcome
     return dict(backend.saved) if outcome is None else (outcome, dict(backend.saved))
 

@@ -263,3 +263,14 @@ class Fold(Action):
 class Save(Action):
     path: str
     codec: str | None = None
+
+
+def sort_behind(node: Plan) -> tuple[Plan | None, bool]:
+    """Return the sort whose order `node` keeps, and whether partitions were mapped since."""
+    by_partition = False
+    while isinstance(node, Elementwise | Cache | Enumerate | MapPartitions) or (
+        isinstance(node, Repartition) and node.by == "neighbours"
+    ):
+        by_partition |= isinstance(node, MapPartitions)
+        node = node.source
+    return node if isinstance(node, Sort) else None, by_partition

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from flowlaw.semantics import shipping
-from flowlaw.semantics.outcomes import Raised, Rows, normalise
+from flowlaw.semantics.outcomes import Rows, normalise, outcome_of
 from flowlaw.semantics.vector import columns, functions, keys, operators
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
 from flowlaw.semantics.vector.folding import fold_groups
@@ -95,7 +95,8 @@ class Vectorized(Backend):
                 raise ValueError("Can not reduce() empty RDD")
             return functools.reduce(action.function, partial)
         if isinstance(action, plan.Collect):
-            self._collected[id(partial)] = partial, list(partial), _is_sorted(action.source)
+            is_sorted = plan.sort_behind(action.source)[0] is not None
+            self._collected[id(partial)] = partial, list(partial), is_sorted
         return partial
 
     def in_tasks(self, work: Callable[[], T]) -> T:
@@ -305,14 +306,6 @@ def _as_pairs(part: Column, strict: bool) -> Pairs:
     return from_python([key for key, _ in pairs]), from_python([value for _, value in pairs])
 
 
-def _is_sorted(node: Plan) -> bool:
-    while isinstance(node, plan.Elementwise | plan.Cache | plan.Enumerate | plan.MapPartitions) or (
-        isinstance(node, plan.Repartition) and node.by == "neighbours"
-    ):
-        node = node.source
-    return isinstance(node, plan.Sort)
-
-
 def _partition_counts(root: Plan, sources: Sequence[Sequence[Column]]) -> dict[Plan, int]:
     """A shuffle keeps the larger side's count: adding them up would double it in each round."""
     counts: dict[Plan, int] = {}
@@ -344,16 +337,13 @@ def partitioned(data: Any, parts: int | Sequence[Sequence[Any]]) -> list[Column]
 def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bool = False) -> Any:
     """Return the outcome of `job`, or `Raised`. With `as_columns`, a dataset comes as arrays."""
     session = Session(backend)
-    try:
+
+    def run() -> Any:
         with job.running(session):
             result = job.function(*job.arguments(session, len(backend.sources), plain))
             if as_columns and isinstance(result, Dataset):
                 parts = backend.in_tasks(lambda: backend.evaluate(result._plan()))
                 return columns.to_arrays(columns.concatenate(parts))
             return normalise(result, backend.as_rows)
-    except Refused as refusal:
-        raise refusal.error from None
-    except MemoryError:
-        raise
-    except Exception as error:
-        return Raised.of(error)
+
+    return outcome_of(run)
