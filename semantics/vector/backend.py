@@ -2,9 +2,7 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,9 +11,10 @@ from flowlaw.semantics import shipping
 from flowlaw.semantics.outcomes import Rows, normalise, outcome_of
 from flowlaw.semantics.vector import columns, functions, keys, operators
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
-from flowlaw.semantics.vector.folding import fold_groups
+from flowlaw.semantics.vector.folding import fold_groups, summed_by_key
 from flowlaw.semantics.vector.keys import Groups
 from flowlaw.semantics.vector.operators import Pairs
+from flowlaw.semantics.vector.threads import each
 from flowlaw.spec import files, plan
 from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import Refused, Unsupported
@@ -26,7 +25,6 @@ from flowlaw.spec.plan import Plan
 from flowlaw.spec.program import Job
 
 T = TypeVar("T")
-ROWS_WORTH_A_THREAD = 50_000
 _ON_COLUMNS: dict[type, Callable[[Any, Column], Column]] = {
     plan.Map: functions.mapped,
     plan.Filter: functions.filtered,
@@ -37,14 +35,6 @@ _ON_ROWS: dict[type, Callable[[Any, Iterable[Any]], Iterator[Any]]] = {
     plan.Filter: lambda f, rows: (row for row in rows if f(row)),
     plan.FlatMap: lambda f, rows: (item for row in rows for item in f(row)),
 }
-
-
-def _each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
-    """numpy releases the interpreter's lock, so large partitions run side by side."""
-    if len(tasks) < 2 or rows < ROWS_WORTH_A_THREAD:
-        return [work(task) for task in tasks]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, tasks))
 
 
 def _rows(parts: Iterable[Any]) -> int:
@@ -121,14 +111,14 @@ class Vectorized(Backend):
                 return whole.take(order[: max(count, 0)]).to_python()
             case plan.Reduce(_, f):
                 fold = functools.partial(self._fold_all, action.step, adapters.identity, f)
-                return [x for found in _each(fold, parts, _rows(parts)) for x in found]
+                return [x for found in each(fold, parts, _rows(parts)) for x in found]
             case plan.Fold(_, zero, add):
                 fold = functools.partial(
                     self._fold_all, action.step, adapters.FromZero(add, zero), add
                 )
                 return [
                     x[0] if x else shipping.copy_record(zero)
-                    for x in _each(fold, parts, _rows(parts))
+                    for x in each(fold, parts, _rows(parts))
                 ]
         return [record for part in parts for record in part.to_python()]
 
@@ -191,7 +181,7 @@ class Vectorized(Backend):
             case plan.Records(records):
                 return columns.split(from_python(records), count)
             case plan.Elementwise(_, f):
-                return _each(functools.partial(self._apply, type(node), f, node.step), parts, size)
+                return each(functools.partial(self._apply, type(node), f, node.step), parts, size)
             case plan.MapPartitions(_, f):
                 self._fallbacks.setdefault(node.step, "a function of a partition is not compiled")
                 fresh = shipping.per_task(f)
@@ -216,20 +206,13 @@ class Vectorized(Backend):
                 return columns.split(columns.concatenate(parts), count)
             case plan.Sort(_, key, ascending):
                 whole = columns.concatenate(parts)
-                codes, span = operators.ranks(
-                    self._apply(plan.Map, key, node.step, whole), not ascending
-                )
-
-                def ordered(rows: Any) -> Column:
-                    order = keys.stable_order(codes[rows], span)
-                    return whole.take(order if isinstance(rows, slice) else rows[order])
-
-                return _each(ordered, operators.ranges(codes, count), size)
+                by = self._apply(plan.Map, key, node.step, whole)
+                return operators.sort(whole, by, not ascending, count)
         before, after = self._around_shuffle(node)
-        sides = [_each(before, side, size) for side in inputs]
+        sides = [each(before, side, size) for side in inputs]
         if count == 1 and len(parts) == 1 and isinstance(node, plan.Combine | plan.Distinct):
             return [Fields.of(*sides[0][0]) if isinstance(node, plan.Combine) else sides[0][0][0]]
-        return _each(
+        return each(
             lambda met: after(*met), operators.exchange(sides, count) if count else [], _rows(sides)
         )
 
@@ -290,6 +273,8 @@ class Vectorized(Backend):
     def _combine(
         self, step: plan.Step, create: Any, add: Any, key: Column, values: Column
     ) -> Pairs:
+        if (sums := summed_by_key(key, values, create, add)) is not None:
+            return sums
         groups = Groups.of(key)
         return key.take(groups.first), self._fold(step, create, add, values, groups)
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowlaw.semantics.shipping import copy_record
+from flowlaw.semantics.vector import hashing, threads
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.lifter.values import is_record, parts, with_parts
@@ -290,16 +291,59 @@ def from_arrays(data: Any) -> Column:
 
 def _encoded(texts: Array) -> Column:
     """Number the distinct texts by a hash of their letters, which is then checked."""
-    letters = np.ascontiguousarray(texts).view(np.uint32).reshape(len(texts), -1)
+    texts = np.ascontiguousarray(texts, texts.dtype.newbyteorder("="))
+    letters = texts.view(np.uint32).reshape(len(texts), -1)
+    if letters.shape[1] <= 8 and (short := _encoded_short(letters)) is not None:
+        return short
     weights = np.random.default_rng(0).integers(1, 2**63, letters.shape[1], np.uint64)
-    from flowlaw.semantics.vector.keys import Groups
-
     hashes = np.einsum("ij,j->i", letters, weights, dtype=np.uint64, casting="unsafe")
-    groups = Groups.of_codes(hashes.view(np.int64), 2**64)
-    words = texts[groups.first]
-    if not np.array_equal(letters[groups.first].take(groups.ids, axis=0), letters):
+    codes, distinct = hashing.numbered(hashes.view(np.int64))
+    examples = np.empty(len(distinct), np.int64)
+    examples[codes] = np.arange(len(codes))
+    if not np.array_equal(letters[examples].take(codes, axis=0), letters):
         return Text.of(texts.tolist())
-    return Text(groups.ids, words.astype(object))
+    return Text(codes, texts[examples].astype(object))
+
+
+def _encoded_short(letters: Array) -> Text | None:
+    """Up to eight letters of one byte each are an integer, so they need no check."""
+    size, width = letters.shape
+    packed = np.empty(size, np.uint64)
+
+    def pack(half: slice) -> bool:
+        for rows in threads.blocks(len(packed[half])):
+            block = letters[half][rows].ravel()
+            if block.max() > 255:
+                return False
+            narrow = np.zeros(len(block) + 8, np.uint8)
+            narrow[: len(block)] = block
+            overlapping: Array = np.ndarray(len(block) // width, "<u8", narrow, strides=(width,))
+            np.bitwise_and(overlapping, np.uint64(256**width - 1), out=packed[half][rows])
+        return True
+
+    if not all(threads.each(pack, [slice(size // 2), slice(size // 2, size)], size)):
+        return None
+    codes, distinct = hashing.numbered(packed.view(np.int64))
+    words = distinct.astype("<i8").view(np.uint8).astype(np.uint32).view("U8")
+    return Text(codes, words.astype(object))
+
+
+def repeated(value: Array, size: int) -> Numbers:
+    """Return a column of one number, which is stored once."""
+    return Numbers(np.broadcast_to(value, size))
+
+
+def _end_to_end(arrays: Sequence[Array]) -> Array:
+    """Neighbouring slices of one array are joined without a copy."""
+    first = arrays[0]
+    are_slices = first.base is not None and all(
+        a.base is first.base and a.dtype == np.int64 and a.flags.c_contiguous for a in arrays
+    )
+    if are_slices and all(
+        a.ctypes.data + a.nbytes == b.ctypes.data for a, b in itertools.pairwise(arrays)
+    ):
+        return np.lib.stride_tricks.as_strided(first, (sum(map(len, arrays)),), (8,))
+    return np.concatenate(arrays)
 
 
 def to_arrays(column: Column) -> Any:
@@ -307,7 +351,9 @@ def to_arrays(column: Column) -> Any:
         return tuple(map(to_arrays, column.fields))
     if isinstance(column, Text):
         return column.words[column.codes]
-    return column.values if isinstance(column, Numbers) else object_array(column.to_python())
+    if isinstance(column, Numbers):
+        return column.values.copy() if column.values.strides == (0,) else column.values
+    return object_array(column.to_python())
 
 
 def split(column: Column, count: int) -> list[Column]:
@@ -325,7 +371,7 @@ def concatenate(pieces: Sequence[Column]) -> Column:
     ):
         return from_python([record for column in columns for record in column.to_python()])
     if isinstance(first, Numbers | Objects):
-        return type(first)(np.concatenate([column.values for column in columns]))
+        return type(first)(_end_to_end([column.values for column in columns]))
     if isinstance(first, Text):
         if all(column.words is first.words for column in columns):
             return Text(np.concatenate([column.codes for column in columns]), first.words)

@@ -1,15 +1,18 @@
 """Segmented reductions: each group is folded from left to right, and all groups at once."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
-from flowlaw.semantics.vector import columns, keys
+from flowlaw.semantics.vector import columns, hashing, keys
 from flowlaw.semantics.vector.columns import Array, Column, Fields, Numbers
 from flowlaw.semantics.vector.functions import Call, mapped
 from flowlaw.semantics.vector.kernels import INT64, magnitude
 from flowlaw.semantics.vector.keys import Groups
 from flowlaw.spec import terms as t
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.frontends import adapters
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.terms import Term
 
@@ -23,6 +26,40 @@ def fold_groups(values: Column, groups: Groups, create: Any, add: Any) -> Column
         return start
     scattered = _scattered(start, values, groups, add)
     return _in_rounds(start, values, groups, add) if scattered is None else scattered
+
+
+def summed_by_key(
+    key: Column, values: Column, create: Any, add: Any
+) -> tuple[Column, Column] | None:
+    """A plain sum needs neither the first row of each group nor numbers without gaps."""
+    if create is not adapters.identity or not isinstance(values, Numbers):
+        return None
+    terms, is_float = values.values, values.form is float
+    fits = is_float or (terms.dtype == np.int64 and magnitude(terms) * len(terms) < INT64)
+    if not (fits and _is_sum(add, values)) or (found := keys.key_slots(key)) is None:
+        return None
+    slots, span, keys_at = found
+    if not is_float and terms.strides == (0,):
+        sizes = np.bincount(slots)
+        taken = np.flatnonzero(sizes > 0)
+        return keys_at(taken), Numbers(sizes.take(taken) * terms[0])
+    sums = np.full(span, -0.0, terms.dtype)  # adding to -0.0 changes no float, not even -0.0
+    with np.errstate(all="ignore"):
+        np.add.at(sums, slots, np.ascontiguousarray(terms))
+    taken = hashing.used(slots, span)
+    return keys_at(taken), Numbers(sums.take(taken))
+
+
+def _is_sum(add: Any, values: Column) -> bool:
+    if add is operator.add:
+        return True
+    try:
+        call = Call(add, values, values)
+    except Unsupported:
+        return False
+    state, value = call.arguments
+    rule = _as_ufunc(state, call.value)
+    return call.raises is t.FALSE and rule is not None and rule[0] is np.add and rule[1] is value
 
 
 def _leaves(column: Column, value: Any) -> list[tuple[Column, Any]] | None:

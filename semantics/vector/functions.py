@@ -114,7 +114,10 @@ class Call:
         if isinstance(value, Term):
             return frame.column(value)
         if value is None or type(value) in _SORTS:
-            return columns.from_python([value]).take(np.zeros(frame.size, np.int64))
+            one = columns.from_python([value])
+            if isinstance(one, Numbers):
+                return columns.repeated(one.values, frame.size)
+            return one.take(np.zeros(frame.size, np.int64))
         if isinstance(value, Choice):
             tags = np.zeros(frame.size, np.int8)
             for tag, (guard, _) in enumerate(value.options):

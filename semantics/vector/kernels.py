@@ -34,6 +34,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
 
 
 def magnitude(values: Array) -> int:
+    values = values[:1] if values.strides == (0,) else values
     return max(-int(values.min(initial=0)), int(values.max(initial=0)))
 
 
@@ -62,6 +63,8 @@ class Frame:
     def column(self, term: Term) -> Column:
         value = self(term)
         if len(value) != self.size:
+            if not isinstance(value, Text):
+                return columns.repeated(value, self.size)
             value = _taken(value, np.zeros(self.size, np.int64), always=True)
         return value if isinstance(value, Text) else Numbers(value)
 
@@ -99,9 +102,11 @@ class Frame:
             raise Unsupported(f"`{op}` has no kernel")
         if term.sort == t.INT:
             args = _safe_ints(op, args)
-        if op == "mod" and len(args[1]) == 1 and max(map(magnitude, args)) < INT64 // 2:
-            # numpy divides by one number far faster than it takes a remainder.
-            return KERNELS["add"](args[0], KERNELS["floordiv"](*args) * -args[1])
+        if op == "mod" and len(args[1]) == 1 and args[0].dtype == args[1].dtype == np.int64:
+            # numpy divides by one number far faster than it takes a remainder. Overflows cancel.
+            multiples = KERNELS["floordiv"](*args)
+            multiples *= args[1]
+            return np.subtract(args[0], multiples, out=multiples)
         result = KERNELS[op](*args)
         return result.astype(bool, copy=False) if term.sort == t.BOOL else result
 
@@ -135,6 +140,13 @@ class Frame:
         results = columns.from_python(list(map(total, *rows)) or [_DEFAULTS[sort]])
         return _unwrapped(results.take(groups.ids))
 
+    def _never(self, condition: Term, variable: Term) -> bool:
+        """Whether `condition` fails in every row, whatever `variable` is."""
+        if variable not in condition.free:
+            return not self(condition).any()
+        never = (self._never(part, variable) for part in condition.args)
+        return any(never) if condition.op == "and" else condition.op == "or" and all(never)
+
     def _comprehension(self, term: Term, args: list[Any]) -> Array:
         family: c.Family = term.data.family
         if family.monoid not in (c.SUM, c.ANY) or len(family.vars) != 1 or family.depth > 1:
@@ -144,6 +156,8 @@ class Frame:
         if variable.sort in self.lists and family.body.op == "ite" and family.body.args[1] is t.ONE:
             if getattr(family.body.args[0].data, "name", None) == ("item of", variable.sort):
                 return self.lists[variable.sort][0].sizes  # type: ignore[no-any-return]
+        if family.monoid == c.ANY and outer._never(family.body, variable):
+            return np.zeros(self.size, bool)
         inner, owners = outer.items_of(variable, [family.body])
         values = np.broadcast_to(inner(family.body), inner.size)
         if family.monoid == c.ANY:

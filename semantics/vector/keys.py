@@ -1,16 +1,17 @@
 """Equality and order of columns, as integers."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from flowlaw.semantics.vector.columns import Array, Column, Fields, Nothing, Numbers, Text
+from flowlaw.semantics.vector.hashing import hashed, slotted
 
 DENSE_SLACK = 4096
 WIDEST_CODE = 2**62
-GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, whose multiples spread best
 
 
 def stable_order(codes: Array, span: int) -> Array:
@@ -48,7 +49,7 @@ class Groups:
     @staticmethod
     def of_codes(codes: Array, span: int) -> "Groups":
         size = len(codes)
-        if span <= 2 * size + DENSE_SLACK:
+        if is_dense(span, size):
             first = np.full(span, size)
             np.minimum.at(first, codes, np.arange(size))
             present = first < size
@@ -62,13 +63,6 @@ class Groups:
         return Groups(numbers[earliest].astype(np.int64), first)
 
 
-def hashed(codes: Array, bits: int, salt: int = 0) -> Array:
-    """Spread `codes` evenly over the numbers of so many bits."""
-    slots = codes.view(np.uint64) * np.uint64((GOLDEN * (2 * salt + 1)) % 2**64)
-    slots >>= np.uint64(64 - bits)
-    return slots.view(np.int64)
-
-
 def _earliest_equal(codes: Array, salt: int = 0) -> Array:
     """Return the first row with each row's code. Rows that lose their slot try another table."""
     size, bits = len(codes), max(len(codes).bit_length() - 1, 1)
@@ -80,6 +74,32 @@ def _earliest_equal(codes: Array, salt: int = 0) -> Array:
     if len(lost := np.flatnonzero(codes.take(earliest) != codes)):
         earliest[lost] = lost[_earliest_equal(codes[lost], salt + 1)]
     return earliest
+
+
+def int64s(column: Column) -> Array | None:
+    """Return the values of a column of machine integers."""
+    is_int = isinstance(column, Numbers) and column.values.dtype == np.int64
+    return column.values if isinstance(column, Numbers) and is_int else None
+
+
+def is_dense(span: int, rows: int) -> bool:
+    """Whether a table with a place for each code costs little beside the rows."""
+    return span <= 2 * rows + DENSE_SLACK
+
+
+def key_slots(column: Column) -> tuple[Array, int, Callable[[Array], Column]] | None:
+    """Return a slot below a small span for each key, and the way from slots back to keys."""
+    if isinstance(column, Text) and is_dense(len(column.words), len(column)):
+        return column.codes, len(column.words), lambda at: Text(at, column.words)
+    if (values := int64s(column)) is None or not len(values):
+        return None
+    low, high = int(values.min()), int(values.max())
+    if low >= 0 and is_dense(high, len(values)):
+        return values, high + 1, Numbers
+    if is_dense(high - low, len(values)):
+        return values - low, high - low + 1, lambda at: Numbers(at + low)
+    slots, table = slotted(values)
+    return slots, len(table), Numbers(table).take
 
 
 def key_codes(column: Column) -> tuple[Array, int]:

@@ -5,38 +5,67 @@ from typing import Any
 
 import numpy as np
 
-from flowlaw.semantics.vector import columns, keys
-from flowlaw.semantics.vector.columns import Array, Column, Fields, Mixed, Nested, Nothing, Numbers
+from flowlaw.semantics.vector import columns, hashing, keys, threads
+from flowlaw.semantics.vector.columns import (
+    Array,
+    Column,
+    Fields,
+    Mixed,
+    Nested,
+    Nothing,
+    Numbers,
+    Text,
+)
 from flowlaw.semantics.vector.keys import Groups
 from flowlaw.spec.backend import Group
 
 Pairs = tuple[Column, Column]
+SHUFFLE_SALT = 1000  # with the hash of the tables, a partition would crowd a part of each
 
 
 def exchange(sides: Sequence[Sequence[Pairs]], count: int) -> list[list[Pairs]]:
     """Return, for each of `count` partitions, the pairs of each side whose keys hash to it."""
-    whole = [
-        (columns.concatenate([k for k, _ in s]), columns.concatenate([x for _, x in s]))
-        for s in sides
-    ]
     if count == 1:
-        return [whole]
-    # Coding all keys together makes keys of different columns hash alike where they are equal.
-    codes, _ = keys.key_codes(columns.concatenate([key for key, _ in whole]))
-    homes = keys.hashed(codes, 31)
-    homes *= count
-    homes >>= 31
-    homes = homes.astype(np.min_scalar_type(count))
-    del codes
-    ends = np.cumsum([len(key) for key, _ in whole])
-    by_side = np.split(homes, ends[:-1])
-    return [
-        [
-            _taken(pairs, np.flatnonzero(home == index))
-            for pairs, home in zip(whole, by_side, strict=True)
-        ]
-        for index in range(count)
-    ]
+        return [[_joined(side) for side in sides]]
+    pieces = [piece for side in sides for piece in side]
+    size = sum(len(key) for key, _ in pieces)
+    tasks = list(zip(pieces, _shared_codes([key for key, _ in pieces]), strict=True))
+    sent = iter(threads.each(lambda task: _scattered(*task, count), tasks, size))
+    by_side = [[next(sent) for _ in side] for side in sides]
+    return threads.each(
+        lambda home: [_joined([piece[home] for piece in side]) for side in by_side],
+        range(count),
+        size,
+    )
+
+
+def _shared_codes(pieces: Sequence[Column]) -> list[Array]:
+    """Return an integer for each key, alike for equal keys of all pieces. An int is its own."""
+    filled: list[Any] = [piece for piece in pieces if len(piece)]
+    if all(keys.int64s(piece) is not None for piece in filled):
+        own = (piece.values for piece in filled)
+    elif all(isinstance(piece, Text) and piece.words is filled[0].words for piece in filled):
+        own = (piece.codes for piece in filled)
+    else:
+        codes, _ = keys.key_codes(columns.concatenate(pieces))
+        return np.split(codes, np.cumsum([len(piece) for piece in pieces])[:-1])
+    return [next(own) if len(piece) else np.zeros(0, np.int64) for piece in pieces]
+
+
+def _scattered(pairs: Pairs, codes: Array, count: int) -> list[Pairs]:
+    """Return the pairs that go to each partition. Pairs that all go to one are not copied."""
+    homes = np.empty(len(codes), np.min_scalar_type(count))
+    for block in threads.blocks(len(codes)):
+        spread = hashing.hashed(codes[block], 31, SHUFFLE_SALT)
+        spread *= count
+        spread >>= 31
+        homes[block] = spread
+    chosen = (homes == home for home in range(count))
+    return [pairs if rows.all() else _taken(pairs, np.flatnonzero(rows)) for rows in chosen]
+
+
+def _joined(pieces: Sequence[Pairs]) -> Pairs:
+    return columns.concatenate([k for k, _ in pieces]), columns.concatenate([x for _, x in pieces])
 
 
 def _taken(pairs: Pairs, rows: Array) -> Pairs:
@@ -47,9 +76,9 @@ def distinct(records: Column) -> Column:
     if isinstance(records, Numbers) and records.values.dtype.kind == "i" and len(records):
         low, high = int(records.values.min()), int(records.values.max())
         if high - low < 8 * len(records):
-            present = np.zeros(high - low + 1, bool)
-            present[records.values - low if low else records.values] = True
-            return Numbers(np.flatnonzero(present) + low)
+            found = hashing.used(records.values - low if low else records.values, high - low + 1)
+            found += low
+            return Numbers(found)
     return records.take(Groups.of(records).first)
 
 
@@ -78,7 +107,30 @@ def semijoin(left: Pairs, right: Pairs, matched: bool) -> Column:
     return Fields.of(found.take(mine[rows]), left[1].take(rows))
 
 
+def _looked_up(left: Pairs, right: Pairs) -> Column | None:
+    """Return the inner join, if the keys are close integers and none repeats on the right."""
+    mine, theirs = keys.int64s(left[0]), keys.int64s(right[0])
+    if mine is None or theirs is None or not (len(mine) and len(theirs)):
+        return None
+    low, high = int(min(mine.min(), theirs.min())), int(max(mine.max(), theirs.max()))
+    if keys.is_dense(high, len(mine) + len(theirs)):
+        low = min(low, 0)
+    if not keys.is_dense(high - low, len(mine) + len(theirs)):
+        return None
+    partners = np.full(high - low + 1, -1)
+    partners[theirs - low] = np.arange(len(theirs))
+    if np.count_nonzero(partners >= 0) < len(theirs):
+        return None
+    others = partners.take(mine - low if low else mine)
+    if others.min() < 0:
+        rows = np.flatnonzero(others >= 0)
+        left, others = _taken(left, rows), others.take(rows)
+    return Fields.of(left[0], Fields.of(left[1], right[1].take(others)))
+
+
 def join(left: Pairs, right: Pairs, keep_left: bool, keep_right: bool) -> Column:
+    if not (keep_left or keep_right) and (joined := _looked_up(left, right)) is not None:
+        return joined
     found, (mine, theirs), count = _matched(left, right)
     sizes = np.bincount(theirs, minlength=count)
     rows: Any
@@ -137,7 +189,27 @@ def ranges(codes: Array, count: int) -> list[Any]:
     if count == 1 or not len(codes):
         return [slice(None)] + [slice(0)] * (count - 1)
     sample = np.sort(codes[:: max(len(codes) // (100 * count), 1)])
-    homes: Array = np.zeros(len(codes), np.int16 if count < 2**15 else np.int64)
+    homes: Array = np.zeros(len(codes), np.min_scalar_type(count))
     for bound in sample[np.arange(1, count) * len(sample) // count]:
         homes += codes >= bound
     return [np.flatnonzero(homes == index) for index in range(count)]
+
+
+def sort(records: Column, key: Column, descending: bool, count: int) -> list[Column]:
+    """Return `count` partitions that hold the records in order, with ties as they stand."""
+    codes, span = ranks(key, descending)
+    bits = len(codes).bit_length()
+
+    def ordered(rows: Any) -> Column:
+        if isinstance(rows, slice):
+            return records.take(keys.stable_order(codes[rows], span))
+        packed = codes.take(rows)
+        if span << bits >= 2**63:
+            return records.take(rows[keys.stable_order(packed, span)])
+        packed <<= bits
+        packed |= rows
+        packed.sort()
+        packed &= (1 << bits) - 1
+        return records.take(packed)
+
+    return threads.each(ordered, ranges(codes, count), len(codes))

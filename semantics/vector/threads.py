@@ -1,0 +1,23 @@
+"""Spreads work on arrays over the cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+ROWS_WORTH_A_THREAD = 50_000
+ROWS_IN_CACHE = 2**15
+
+
+def blocks(size: int) -> list[slice]:
+    """Return runs of rows so short that their intermediate arrays stay in the cache."""
+    return [slice(start, start + ROWS_IN_CACHE) for start in range(0, size, ROWS_IN_CACHE)]
+
+
+def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
+    """numpy releases the interpreter's lock, so large partitions run side by side."""
+    if len(tasks) < 2 or rows < ROWS_WORTH_A_THREAD:
+        return [work(task) for task in tasks]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, tasks))
