@@ -8,7 +8,7 @@ import pytest
 
 import flowlaw
 from flowlaw import FlowlawError
-from flowlaw.semantics.vector import columns, folding
+from flowlaw.semantics.vector import columns, folding, hashing
 
 PAIRS = [(1, 5), (2, -7), (1, 2**62), (3, 0), (1, 2**62), (2, -(2**63))]
 WORDS = ["to be", "or not", "", "to be", "Ünï cödé"]
@@ -100,3 +100,61 @@ def test_arrays_go_in_and_come_out_with_no_row_made(monkeypatch):
     assert (words.tolist(), sums.tolist()) == (["a", "b"], [2, 4])
     with pytest.raises(FlowlawError, match="differ in length"):
         flowlaw.run(lambda xs: xs, (np.arange(2), np.arange(3)), **options)
+
+
+def rows_of(program, *data, partitions=2):
+    return sorted(flowlaw.run(program, *data, engine="numpy", partitions=partitions))
+
+
+@pytest.mark.parametrize("dtype", ["<U", ">U"])
+@pytest.mark.parametrize(
+    "words",
+    [["", "a", "a\0b", "\0a", "ÿé"], ["12345678", "1234567ÿ"], ["ā", "\1", "😀"], ["x" * 9, "x"]],
+)
+def test_texts_of_any_width_are_counted(words, dtype):
+    def program(xs):
+        return xs.map(lambda w: (w, 2)).reduceByKey(operator.add)
+
+    assert rows_of(program, np.array(words * 3, dtype)) == sorted((w, 6) for w in words)
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+def test_a_hash_table_gives_every_value_back(skewed):
+    chance = np.random.default_rng(0)
+    values = chance.zipf(1.3, 200_000) - 2 if skewed else chance.integers(-(2**63), 2**63, 200_000)
+    codes, distinct = hashing.numbered(values)
+    assert np.array_equal(distinct[codes], values)
+    assert len(distinct) == len(set(values.tolist()))
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 40])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [0, 3, 5],
+        [-4, 0, 2],
+        [2**63 - 1, 2**63 - 3],
+        [-(2**63), 1 - 2**63],
+        [-(2**63), 0, 2**63 - 1],
+    ],
+)
+def test_integer_keys_at_their_edges(keys, partitions):
+    pairs = [(key, i - 3) for i, key in enumerate(keys * 4)]
+    arrays = tuple(map(np.array, zip(*pairs, strict=True)))
+    for program in (
+        lambda xs: xs.reduceByKey(lambda a, b: b + a),
+        lambda xs: xs.join(xs.filter(lambda r: r[1] > -3).reduceByKey(max)),
+        lambda xs: xs.filter(lambda r: r[1] == -3).join(xs),
+        lambda xs: xs.keys().distinct(),
+        lambda xs: xs.map(lambda r: (r[0] % -1, r[0] % 7, r[0] % -(2**63), r[0] % (2**63 - 1))),
+    ):
+        assert rows_of(program, arrays, partitions=partitions) == sorted(
+            flowlaw.run(program, pairs)
+        )
+    ordered = flowlaw.run(lambda xs: xs.sortByKey(), arrays, engine="numpy", partitions=partitions)
+    assert ordered == sorted(pairs, key=lambda pair: pair[0])
+
+
+def test_a_sum_of_negative_zeros_stays_negative():
+    sums = rows_of(lambda xs: xs.reduceByKey(operator.add), [(1, -0.0)] * 3)
+    assert repr(sums) == "[(1, -0.0)]"

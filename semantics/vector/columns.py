@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flowlaw.semantics.shipping import copy_record
-from flowlaw.semantics.vector import hashing, threads
+from flowlaw.semantics.vector import encoding
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.lifter.values import is_record, parts, with_parts
@@ -180,7 +180,10 @@ class Nested(Column):
 
     def places(self) -> Array:
         """Return where the items of all rows are, in order."""
-        places = np.repeat(self.starts - (np.cumsum(self.sizes) - self.sizes), self.sizes)
+        shifts = self.starts - (np.cumsum(self.sizes) - self.sizes)
+        if not shifts.any():
+            return np.arange(self.sizes.sum())
+        places = np.repeat(shifts, self.sizes)
         places += np.arange(len(places))
         return places
 
@@ -282,50 +285,8 @@ def from_arrays(data: Any) -> Column:
         return Numbers(
             data.astype({"b": np.bool_, "f": np.float64}.get(kind, np.int64), copy=False)
         )
-    return (
-        _encoded(data)
-        if kind == "U" and data.itemsize and len(data)
-        else from_python(data.tolist())
-    )
-
-
-def _encoded(texts: Array) -> Column:
-    """Number the distinct texts by a hash of their letters, which is then checked."""
-    texts = np.ascontiguousarray(texts, texts.dtype.newbyteorder("="))
-    letters = texts.view(np.uint32).reshape(len(texts), -1)
-    if letters.shape[1] <= 8 and (short := _encoded_short(letters)) is not None:
-        return short
-    weights = np.random.default_rng(0).integers(1, 2**63, letters.shape[1], np.uint64)
-    hashes = np.einsum("ij,j->i", letters, weights, dtype=np.uint64, casting="unsafe")
-    codes, distinct = hashing.numbered(hashes.view(np.int64))
-    examples = np.empty(len(distinct), np.int64)
-    examples[codes] = np.arange(len(codes))
-    if not np.array_equal(letters[examples].take(codes, axis=0), letters):
-        return Text.of(texts.tolist())
-    return Text(codes, texts[examples].astype(object))
-
-
-def _encoded_short(letters: Array) -> Text | None:
-    """Up to eight letters of one byte each are an integer, so they need no check."""
-    size, width = letters.shape
-    packed = np.empty(size, np.uint64)
-
-    def pack(half: slice) -> bool:
-        for rows in threads.blocks(len(packed[half])):
-            block = letters[half][rows].ravel()
-            if block.max() > 255:
-                return False
-            narrow = np.zeros(len(block) + 8, np.uint8)
-            narrow[: len(block)] = block
-            overlapping: Array = np.ndarray(len(block) // width, "<u8", narrow, strides=(width,))
-            np.bitwise_and(overlapping, np.uint64(256**width - 1), out=packed[half][rows])
-        return True
-
-    if not all(threads.each(pack, [slice(size // 2), slice(size // 2, size)], size)):
-        return None
-    codes, distinct = hashing.numbered(packed.view(np.int64))
-    words = distinct.astype("<i8").view(np.uint8).astype(np.uint32).view("U8")
-    return Text(codes, words.astype(object))
+    coded = encoding.encoded(data) if kind == "U" and data.itemsize and len(data) else None
+    return from_python(data.tolist()) if coded is None else Text(*coded)
 
 
 def repeated(value: Array, size: int) -> Numbers:
@@ -359,6 +320,23 @@ def to_arrays(column: Column) -> Any:
 def split(column: Column, count: int) -> list[Column]:
     size = len(column)
     return [column.take(slice(i * size // count, (i + 1) * size // count)) for i in range(count)]
+
+
+def gathered(pieces: Sequence[Column], rows: Sequence[Array | None]) -> Column:
+    """Return the given rows of each piece, or all of them for None, end to end."""
+    chosen: list[Any] = [x for x in zip(pieces, rows, strict=True) if x[1] is None or len(x[1])]
+    kinds = {
+        p.values.dtype if isinstance(p, Numbers) and at is not None else None for p, at in chosen
+    }
+    if len(kinds) != 1 or (kind := kinds.pop()) is None:
+        return concatenate(
+            [p if at is None else p.take(at) for p, at in zip(pieces, rows, strict=True)]
+        )
+    values, start = np.empty(sum(len(at) for _, at in chosen), kind), 0
+    for piece, at in chosen:
+        piece.values.take(at, out=values[start : start + len(at)], mode="clip")  # "raise" copies
+        start += len(at)
+    return Numbers(values)
 
 
 def concatenate(pieces: Sequence[Column]) -> Column:

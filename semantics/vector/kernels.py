@@ -140,24 +140,20 @@ class Frame:
         results = columns.from_python(list(map(total, *rows)) or [_DEFAULTS[sort]])
         return _unwrapped(results.take(groups.ids))
 
-    def _never(self, condition: Term, variable: Term) -> bool:
-        """Whether `condition` fails in every row, whatever `variable` is."""
-        if variable not in condition.free:
-            return not self(condition).any()
-        never = (self._never(part, variable) for part in condition.args)
-        return any(never) if condition.op == "and" else condition.op == "or" and all(never)
-
     def _comprehension(self, term: Term, args: list[Any]) -> Array:
         family: c.Family = term.data.family
         if family.monoid not in (c.SUM, c.ANY) or len(family.vars) != 1 or family.depth > 1:
             raise Unsupported("this function of a group or list has no kernel")
         outer = Frame(self.size, dict(zip(family.params, args, strict=True)), self.lists)
         (variable,) = family.vars
-        if variable.sort in self.lists and family.body.op == "ite" and family.body.args[1] is t.ONE:
-            if getattr(family.body.args[0].data, "name", None) == ("item of", variable.sort):
-                return self.lists[variable.sort][0].sizes  # type: ignore[no-any-return]
-        if family.monoid == c.ANY and outer._never(family.body, variable):
-            return np.zeros(self.size, bool)
+        counts = family.body.op == "ite" and family.body.args[1:] == (t.ONE, t.const(0))
+        test = family.body.args[0] if counts else family.body
+        if variable.sort in self.lists and getattr(test.data, "name", None) == (
+            "item of",
+            variable.sort,
+        ):
+            sizes: Array = self.lists[variable.sort][0].sizes
+            return sizes if counts else sizes > 0
         inner, owners = outer.items_of(variable, [family.body])
         values = np.broadcast_to(inner(family.body), inner.size)
         if family.monoid == c.ANY:
@@ -191,7 +187,7 @@ def _unwrapped(column: Column) -> Any:
 def _taken(value: Any, rows: Array, always: bool = False) -> Any:
     if len(value) == 1 and not always and not isinstance(value, Item):
         return value
-    return value[rows] if isinstance(value, np.ndarray) else value.take(rows)
+    return value.take(rows)
 
 
 def _reduce(function: Any, args: list[Any]) -> Any:

@@ -29,14 +29,18 @@ def exchange(sides: Sequence[Sequence[Pairs]], count: int) -> list[list[Pairs]]:
         return [[_joined(side) for side in sides]]
     pieces = [piece for side in sides for piece in side]
     size = sum(len(key) for key, _ in pieces)
-    tasks = list(zip(pieces, _shared_codes([key for key, _ in pieces]), strict=True))
-    sent = iter(threads.each(lambda task: _scattered(*task, count), tasks, size))
-    by_side = [[next(sent) for _ in side] for side in sides]
-    return threads.each(
-        lambda home: [_joined([piece[home] for piece in side]) for side in by_side],
-        range(count),
-        size,
-    )
+    codes = _shared_codes([key for key, _ in pieces])
+    sent = iter(threads.each(lambda some: _destinations(some, count), codes, size))
+    routes = [[next(sent) for _ in side] for side in sides]
+
+    def received(home: int) -> list[Pairs]:
+        rows = ([route[home] for route in side] for side in routes)
+        return [
+            (columns.gathered([k for k, _ in side], at), columns.gathered([x for _, x in side], at))
+            for side, at in zip(sides, rows, strict=True)
+        ]
+
+    return threads.each(received, range(count), size)
 
 
 def _shared_codes(pieces: Sequence[Column]) -> list[Array]:
@@ -52,8 +56,8 @@ def _shared_codes(pieces: Sequence[Column]) -> list[Array]:
     return [next(own) if len(piece) else np.zeros(0, np.int64) for piece in pieces]
 
 
-def _scattered(pairs: Pairs, codes: Array, count: int) -> list[Pairs]:
-    """Return the pairs that go to each partition. Pairs that all go to one are not copied."""
+def _destinations(codes: Array, count: int) -> list[Array | None]:
+    """Return the rows that go to each partition. None stands for all, which need no copy."""
     homes = np.empty(len(codes), np.min_scalar_type(count))
     for block in threads.blocks(len(codes)):
         spread = hashing.hashed(codes[block], 31, SHUFFLE_SALT)
@@ -61,7 +65,7 @@ def _scattered(pairs: Pairs, codes: Array, count: int) -> list[Pairs]:
         spread >>= 31
         homes[block] = spread
     chosen = (homes == home for home in range(count))
-    return [pairs if rows.all() else _taken(pairs, np.flatnonzero(rows)) for rows in chosen]
+    return [None if rows.all() else np.flatnonzero(rows) for rows in chosen]
 
 
 def _joined(pieces: Sequence[Pairs]) -> Pairs:
@@ -198,7 +202,12 @@ def ranges(codes: Array, count: int) -> list[Any]:
 def sort(records: Column, key: Column, descending: bool, count: int) -> list[Column]:
     """Return `count` partitions that hold the records in order, with ties as they stand."""
     codes, span = ranks(key, descending)
-    bits = len(codes).bit_length()
+    bits, values = len(codes).bit_length(), keys.int64s(key)
+    low = 0 if values is None or not len(values) else int(values.min())
+    # Codes that are just the keys less the lowest give the keys back, without a gather.
+    is_shifted = (
+        values is not None and not descending and int(values.max(initial=low)) - low + 1 == span
+    )
 
     def ordered(rows: Any) -> Column:
         if isinstance(rows, slice):
@@ -209,7 +218,16 @@ def sort(records: Column, key: Column, descending: bool, count: int) -> list[Col
         packed <<= bits
         packed |= rows
         packed.sort()
-        packed &= (1 << bits) - 1
-        return records.take(packed)
+        order = np.bitwise_and(packed, (1 << bits) - 1, out=rows)
+        packed >>= bits
+        packed += low
+
+        def moved(column: Column) -> Column:
+            if isinstance(column, Fields):
+                return Fields(column.example, tuple(map(moved, column.fields)))
+            is_key = is_shifted and keys.int64s(column) is values
+            return Numbers(packed) if is_key else column.take(order)
+
+        return moved(records)
 
     return threads.each(ordered, ranges(codes, count), len(codes))

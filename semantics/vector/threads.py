@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 ROWS_WORTH_A_THREAD = 50_000
 ROWS_IN_CACHE = 2**15
+BLOCKS_WORTH_A_THREAD = 16
 
 
 def blocks(size: int) -> list[slice]:
@@ -21,3 +22,11 @@ def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
         return [work(task) for task in tasks]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(work, tasks))
+
+
+def each_block(work: Callable[[slice], T], size: int) -> list[T]:
+    """Run `work` on the blocks of `size` rows. Only long runs of them get a core each."""
+    todo = blocks(size)
+    share = max(BLOCKS_WORTH_A_THREAD, -(-len(todo) // (os.cpu_count() or 1)))
+    shares = [todo[start : start + share] for start in range(0, len(todo), share)]
+    return [x for some in each(lambda run: list(map(work, run)), shares, size) for x in some]
