@@ -158,3 +158,10 @@ def test_integer_keys_at_their_edges(keys, partitions):
 def test_a_sum_of_negative_zeros_stays_negative():
     sums = rows_of(lambda xs: xs.reduceByKey(operator.add), [(1, -0.0)] * 3)
     assert repr(sums) == "[(1, -0.0)]"
+
+
+def test_a_count_of_words_allows_an_empty_partition():
+    def program(lines):
+        return lines.flatMap(str.split).map(lambda w: (w, 1)).reduceByKey(operator.add)
+
+    assert rows_of(program, ["a", ""]) == rows_of(program, ["a"]) == [("a", 1)]

@@ -32,7 +32,7 @@ def summed_by_key(
     key: Column, values: Column, create: Any, add: Any
 ) -> tuple[Column, Column] | None:
     """A plain sum needs neither the first row of each group nor numbers without gaps."""
-    if create is not adapters.identity or not isinstance(values, Numbers):
+    if create is not adapters.identity or not isinstance(values, Numbers) or not len(values):
         return None
     terms, is_float = values.values, values.form is float
     fits = is_float or (terms.dtype == np.int64 and magnitude(terms) * len(terms) < INT64)
