@@ -1,0 +1,1 @@
+"""Runs a plan on real Spark, Beam, Dask and Flink."""
