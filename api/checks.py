@@ -26,7 +26,7 @@ class Keywords(TypedDict, total=False):
     floats: str
     seed: int
     examples: int
-    api: str
+    api: str | Sequence[str]
     replay: Sequence[Layout]
 
 
@@ -53,10 +53,18 @@ def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...
     return inputs
 
 
+def api_of_each(api: str | Sequence[str] | None, count: int) -> list[str | None]:
+    if not isinstance(api, list | tuple):
+        return [api] * count  # type: ignore[list-item]
+    if len(api) != count:
+        raise FlowlawError(f"api= is one name, or one for each of {count} programs, not {api!r}")
+    return list(api)
+
+
 def _prepare(
     programs: Sequence[Any], given: Sequence[Any], keywords: Keywords
 ) -> tuple[list[Job], Any]:
-    jobs = [as_job(program, keywords.get("api")) for program in programs]
+    jobs = list(map(as_job, programs, api_of_each(keywords.get("api"), len(programs))))
     captured = [program.inputs for program in programs if isinstance(program, Program)]
     return jobs, shared_inputs(jobs, given or next(iter(captured), ()))
 

@@ -9,6 +9,7 @@ HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
 TARGET = "file.py:function, or a whole script with its arguments after --"
 NET_TARGET = "file.py:function, or a PNML file"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
+REAL_ENGINES = ("spark", "beam", "dask", "flink")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
 
 
@@ -20,7 +21,9 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="TYPE_OR_FILE",
         help="once per argument: an element type such as 'tuple[str, int]', or a file of records",
     )
-    parser.add_argument("--api", help="what the program is written for, if it is not annotated")
+    parser.add_argument(
+        "--api", help="spark, beam, dask or bag, if not annotated; for two targets also spark,beam"
+    )
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -72,6 +75,16 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     add("--rows", type=int, default=0, metavar="N", help="also test with N rows, on numpy")
     add("--smtlib", metavar="DIR", help="write each solver obligation of the proof to DIR")
     add("--emit-test", action="store_true", help="print a pytest regression test")
+    add("--replay", choices=REAL_ENGINES, help="reproduce a counterexample on this real engine")
+
+
+def add_port_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--to", required=True, choices=(*REAL_ENGINES, "linq"), help="the target engine")
+    add("--output", metavar="FILE.py", help="for Spark: write the source here")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -93,12 +106,14 @@ def build_parser() -> argparse.ArgumentParser:
         command("equiv", "do two programs give the same result?", "checking:equiv", 2)
     )
     add_check_options(command("check", "does the result depend on partitioning?", "checking:check"))
-    run = command("run", "run a program without its engine", "running:run")
+    run = command("run", "run a program, by default without its engine", "running:run")
+    run.add_argument("--engine", choices=("reference", "numpy", *REAL_ENGINES), default="reference")
     add_json(run)
     run.add_argument("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
     run.add_argument("--timeout", type=float, metavar="SECONDS", help="stop the program after this")
     add_net_options(command("net", "check or export a Petri net", "nets:net", 1, NET_TARGET))
     add_draw_options(command("draw", "draw a program or a Petri net", "nets:draw", 1, NET_TARGET))
+    add_port_options(command("port", "does a translation keep the meaning?", "porting:port"))
     return parser
 
 

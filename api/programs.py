@@ -71,7 +71,9 @@ class Program:
 
 
 def as_job(program: Any, api: str | None = None) -> Job:
-    return program._job if isinstance(program, Program) else Job(program, api)
+    if isinstance(program, Program):
+        return program._job
+    return program if isinstance(program, Job) else Job(program, api)
 
 
 def capture(

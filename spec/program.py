@@ -42,7 +42,8 @@ class Job:
             raise FlowlawError(f"a program is a function of datasets, not {function!r}")
         if api is not None and api not in DATASETS:
             raise FlowlawError(f"api= is one of {', '.join(DATASETS)}, not {api!r}")
-        self.function = function
+        self.native = function  # works on the engine's own datasets
+        self.function = function  # works on stand-ins
         self.name = function_name(function)
         self.where: Location | None = function_location(function)
         self._namespace: dict[str, Any] = getattr(inspect.unwrap(function), "__globals__", {})

@@ -1,3 +1,4 @@
+import importlib
 import os
 import textwrap
 
@@ -14,13 +15,23 @@ collect_ignore = ["cases", "benchmarks"]
 def need(module):
     """Import an engine. CI installs them all, so there a missing one is a failure."""
     if os.environ.get("FLOWLAW_REQUIRE_ENGINES"):
-        return __import__(module)
+        return importlib.import_module(module)
     return pytest.importorskip(module)
 
 
 @pytest.fixture(scope="session")
 def pyspark():
     return need("pyspark")
+
+
+@pytest.fixture(scope="session")
+def beam():
+    return need("apache_beam")
+
+
+@pytest.fixture(scope="session")
+def dask_bag():
+    return need("dask.bag")
 
 
 @pytest.fixture(scope="session")

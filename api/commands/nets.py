@@ -105,7 +105,7 @@ def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subject
     inputs = checks.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
     first = jobs[0]
     program = programs.capture(
-        first.function, *inputs, api=arguments.api, timeout=arguments.timeout
+        first.native, *inputs, api=arguments.api, timeout=arguments.timeout
     )
     return program.net(), (jobs, inputs)
 

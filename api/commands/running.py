@@ -50,7 +50,7 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
     for text, value in zip(arguments.input, data, strict=True):
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")
-    result = programs.run(job.function, *data, partitions=arguments.partitions, api=job.api)
+    result = programs.run(job, *data, partitions=arguments.partitions)
     if arguments.json:
         print(json.dumps(reports.jsonable(result)))
     elif result is not None:
