@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 from flowlaw.checkers import tracing
 from flowlaw.nets import Net
+from flowlaw.semantics import engines
+from flowlaw.semantics.engines.registry import home_of
 from flowlaw.semantics.layout import Layout, split
 from flowlaw.semantics.outcomes import Comparison, Raised, normalise, to_python
 from flowlaw.semantics.reference import Reference, execute
@@ -16,7 +18,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import DATASETS, Job
 
 T = TypeVar("T")
-ENGINES = ("reference", "numpy")
+ENGINES = ("reference", "numpy", *engines.NAMES)
 
 
 class Bag(bag.Bag[T]):
@@ -88,7 +90,7 @@ def capture(
 def run(
     program: Any,
     *data: Any,
-    engine: str = "reference",
+    engine: Any = "reference",
     partitions: int | Layout = 1,
     api: str | None = None,
     columns: bool = False,
@@ -96,12 +98,17 @@ def run(
 ) -> Any:
     """Return the result of `program` on `data`, with datasets and groups as lists.
 
+    `engine` is a name, or your own SparkContext, PipelineOptions, Client or Flink environment.
     `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`. On the
     numpy engine, `columns` returns a dataset as arrays, and `on_fallback` is told of each step
     that ran row by row.
     """
-    if engine not in ENGINES:
-        raise FlowlawError(f"engine= is one of {', '.join(ENGINES)}, not {engine!r}")
+    real = engines.name_of(engine)
+    if real is None and engine not in ENGINES:
+        raise FlowlawError(
+            f"engine= is one of {', '.join(ENGINES)}, or your own context, options, client or "
+            f"environment, not {engine!r}"
+        )
     if columns and engine != "numpy":
         raise FlowlawError('columns=True needs engine="numpy"')
     job, layout = as_job(program, api), None
@@ -115,6 +122,12 @@ def run(
     plain = {
         i: x if layout is None else x[0] for i, x in enumerate(data) if not _is_dataset(x, roles[i])
     }
+    adopted = {i: x for i, x in enumerate(data) if i not in plain and home_of(x)}
+    for x in adopted.values():
+        if home_of(x) != real:
+            raise FlowlawError(
+                f'this {type(x).__name__} can only be run with engine="{home_of(x)}"'
+            )
     if engine == "numpy":
         from flowlaw.semantics.vector import backend as vector
 
@@ -129,10 +142,17 @@ def run(
     else:
         if layout is None:
             layout = Layout(
-                [[x]] if i in plain else split(_records(x), partitions) for i, x in enumerate(data)
+                [[x]] if i in plain else split([] if i in adopted else _records(x), partitions)
+                for i, x in enumerate(data)
             )
         inputs = [Input(None, plain=i in plain) for i in range(len(data))]
-        outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
+        if real is None:
+            outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
+        else:
+            from flowlaw.semantics.engines.running import outcome_on
+
+            with engines.started(engine) as running:
+                outcome = outcome_on(running, job, inputs, layout, adopted, writes=True)
     if isinstance(outcome, Raised):
         raise program_error(job.name, outcome) from None
     return to_python(outcome)
@@ -142,7 +162,7 @@ def _is_dataset(value: Any, role: str | None) -> bool:
     if role is not None:
         return role in DATASETS
     is_one_value = isinstance(value, str | bytes | dict | set | frozenset)
-    return isinstance(value, Iterable) and not is_one_value
+    return home_of(value) is not None or (isinstance(value, Iterable) and not is_one_value)
 
 
 def _records(data: Any) -> list[Any]:

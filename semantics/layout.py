@@ -3,8 +3,11 @@
 import _imp
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+from enum import Enum
 from functools import lru_cache
 from typing import Any
+from uuid import UUID
 
 Partitions = list[list[Any]]
 
@@ -50,6 +53,17 @@ def stable_hash(key: Any) -> int:
     own = hash(key)
     if isinstance(key, int | float):
         return own if key == key else 0
+    if isinstance(key, Enum) and type(key).__eq__ is object.__eq__:
+        return _text_hash(key.name or "")
+    if isinstance(key, frozenset):
+        return sum(map(stable_hash, key))
+    if isinstance(key, bytes):
+        return _text_hash(key.decode("latin-1"))
+    if isinstance(key, date) and key == key:
+        is_aware = isinstance(key, datetime) and key.utcoffset() is not None
+        return own if is_aware else hash(key.timetuple()[:6])
+    if isinstance(key, timedelta | UUID):
+        return own
     if hasattr(key, "__dataclass_fields__"):
         names = [name for name, field in key.__dataclass_fields__.items() if field.compare]
         return stable_hash(tuple(getattr(key, name) for name in names))

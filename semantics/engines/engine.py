@@ -1,5 +1,6 @@
 """The few things that a real engine must do for a plan to run on it."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
@@ -30,6 +31,13 @@ class Engine(ABC, Generic[D]):
         """Return the user's own dataset as one of ours, without collecting it."""
         return native  # type: ignore[no-any-return]
 
+    def numbered(self, native: Any) -> tuple[int, D] | None:
+        """Return the count of the user's own partitions, and (index, list of records) for each.
+
+        An engine that shows no partitions returns None, and its records are dealt out afresh.
+        """
+        return None
+
     @abstractmethod
     def distribute(self, partitions: Sequence[Sequence[Any]]) -> D: ...
 
@@ -44,6 +52,10 @@ class Engine(ABC, Generic[D]):
     def fold_by_key(self, pairs: D, zero: Callable[[], Any], add: Function, merge: Function) -> D:
         """Return (key, accumulator) for each key. `add` and `merge` may update their first."""
 
+    def gather(self, pairs: D, keys: int) -> D:
+        """Return (key, list of values) for each key. All keys are in `range(keys)`."""
+        return self.fold_by_key(pairs, list, lambda xs, x: operator.iadd(xs, [x]), operator.iadd)
+
     @abstractmethod
     def collect(self, data: D) -> list[Any]:
         """Run the job. It may be asked again, of this dataset or of others built on it."""
@@ -51,5 +63,5 @@ class Engine(ABC, Generic[D]):
     def cache(self, data: D) -> D:
         return data
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Stop what this engine started itself, and leave the user's own handle running."""

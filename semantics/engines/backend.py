@@ -1,0 +1,57 @@
+"""The backend that runs a plan's tasks on a real engine. The driver's part is the reference's."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from flowlaw.semantics.engines import failures, tasks
+from flowlaw.semantics.engines.engine import Engine
+from flowlaw.semantics.engines.stages import Stages
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised, Rows
+from flowlaw.semantics.reference import Reference
+from flowlaw.spec import plan
+from flowlaw.spec.errors import Location
+from flowlaw.spec.plan import Plan
+
+
+class Distributed(Reference):
+    def __init__(
+        self, engine: Engine[Any], layout: Layout, adopted: dict[int, Any], api: str, writes: bool
+    ) -> None:
+        """`adopted` holds the inputs that are already on the engine, in place of `layout`'s."""
+        super().__init__(layout, api, writes)
+        sources = [adopted.get(index, parts) for index, parts in enumerate(layout)]
+        self._stages = Stages(engine, sources, max(map(len, layout), default=1))
+
+    def partition_count(self, plan: Plan) -> int:
+        return self._stages.count(plan)
+
+    def has_run(self, cached: Plan) -> bool:
+        return self._stages.has_lowered(cached)
+
+    def _perform(self, action: plan.Action) -> Any:
+        if isinstance(action, plan.Take):
+            count = action.count
+            return self._read(action, [tasks.first, count], count) if count > 0 else []
+        return super()._perform(action)
+
+    def _each(self, action: plan.Action, job: Callable[..., Any], *shipped: Any) -> list[Any]:
+        return self._read(action, [tasks.summarised, job, shipped])
+
+    def _rows(self, action: plan.Action) -> Rows:
+        records = self._read(action, [tasks.whole, iter])
+        return Rows(records, (1,) * len(records) if self.is_ordered(action) else None)
+
+    def _read(self, action: plan.Action, last: Sequence[Any], most: int | None = None) -> list[Any]:
+        with self._in_tasks(action):
+            stage = self._stages.of(action.source).then(action, *last)
+            return list(itertools.islice(self._stages.collect(stage), most))
+
+
+def located(raised: Raised) -> Raised:
+    """Return `raised` with the line at which it arose on a worker, if it did."""
+    notes = vars(raised.error)
+    step = Location(*notes["flowlaw_line"]) if notes.get("flowlaw_line") else None
+    where = failures.users_line(notes.get("flowlaw_frames", ())) or step or raised.where
+    return Raised(raised.error, where)
