@@ -1,0 +1,197 @@
+"""Dask's lazy values, and what one `compute` makes of them.
+
+A bag holds the outline of a plan, whose functions are live and whose arguments may be items. Each
+`compute` builds a plan of its own from it, so closures are read then, and nothing is kept.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NoReturn, TypeVar
+
+from flowlaw.spec import plan
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import dask_tasks as tasks
+from flowlaw.spec.frontends.dataset import Dataset, Session, lowering
+from flowlaw.spec.frontends.spark_rdd import refusal
+from flowlaw.spec.lifter.machine import UnknownError
+from flowlaw.spec.plan import Function, Plan, Shuffle, Step
+
+T = TypeVar("T")
+
+
+def lifter_of(session: Session) -> Any:
+    """Return the lifter that runs the program, or None if Python does."""
+    return getattr(session.backend, "m", None)
+
+
+def on_driver(session: Session, function: Function, *arguments: Any) -> Any:
+    """Call, from a lowering method, a function that looks into results."""
+    lifter = lifter_of(session)
+    return function(*arguments) if lifter is None else lifter.call(function, *arguments)
+
+
+@contextmanager
+def _as_step(session: Session, step: Step) -> Iterator[None]:
+    outer, session.current = session.current, step
+    try:
+        yield
+    finally:
+        session.current = outer
+
+
+class Collection(Dataset[T]):
+    """What bags and items share."""
+
+    _count: int | None = None  # of partitions, where it is the same in all layouts
+
+    def _seen_by_dask(self, *_arguments: Any) -> NoReturn:
+        raise Refused(
+            "Dask itself was given a stand-in. Its functions are modelled where the program's own "
+            "module imports them"
+        )
+
+    __dask_graph__ = __dask_keys__ = __dask_tokenize__ = _seen_by_dask
+    to_delayed = refusal("dask", "to_delayed", "delayed values are not modelled")
+    visualize = refusal("dask", "visualize", "it draws Dask's own graph")
+
+
+class Item(Collection[T]):
+    """One value that has not been computed yet: `recipe(source, *arguments)`."""
+
+    def __init__(self, source: Collection[Any], recipe: Function, *arguments: Any) -> None:
+        super().__init__(source._session, source._base)
+        self._source, self._recipe, self._arguments = source, recipe, arguments
+        self._made_by = self._step
+
+    def __repr__(self) -> str:
+        return f"dask.bag.Item<{self._made_by.method}>"
+
+    def _collect(self) -> Any:
+        return Computation(self._session).value(self)
+
+    @lowering
+    def compute(self, **_scheduling: Any) -> Any:
+        return self._collect()
+
+    @lowering
+    def apply(self, func: Function) -> "Item[Any]":
+        return Item(self, _apply, func)
+
+    @lowering
+    def persist(self, **_scheduling: Any) -> "Item[Any]":
+        return _Persisted(self, adapters.identity, self._collect())
+
+    def __bool__(self) -> Any:
+        return self.compute()
+
+    __int__ = __float__ = __complex__ = __bool__
+
+
+class _Persisted(Item[T]):
+    pass
+
+
+def _apply(value: Any, function: Function) -> Any:
+    return function(value)
+
+
+class Built(Dataset[Any]):
+    """A bag within one `compute`, with the actions that the recipes of items are made of."""
+
+    _count: int | None = None
+
+    @lowering
+    def perform(self, action: Any, *fields: Any) -> Any:
+        return self._perform(action, *fields)
+
+    @lowering
+    def then(self, node: Any, function: Function) -> "Built":
+        return self._derive(node(self._base, function, step=self._step))
+
+    @lowering
+    def npartitions(self) -> Any:
+        return self._count or self._perform(plan.CountPartitions)
+
+    @lowering
+    def real(self, number: int) -> Any:
+        return self._session.backend.real(number)
+
+    @lowering
+    def error_of_no_mean(self) -> type[Exception]:
+        """Dask divides by zero in a lone partition, and fails to unpack no results of several."""
+        if self._count is None and lifter_of(self._session) is not None:
+            return UnknownError
+        return ZeroDivisionError if self.npartitions() <= 1 else ValueError
+
+
+class Computation:
+    """One call of `compute`, in which each bag is built, and each item computed, only once."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._plans: dict[Plan, Plan] = {}
+        self._values: dict[Item[Any], Any] = {}
+
+    def value(self, item: Any) -> Any:
+        """Return the value of an item. Anything else is its own value."""
+        if not isinstance(item, Item):
+            return item
+        if isinstance(item, _Persisted):
+            return item._arguments[0]
+        if item not in self._values:
+            source = item._source
+            given = self.value(source) if isinstance(source, Item) else self.built(source)
+            with _as_step(self._session, item._made_by):
+                self._values[item] = on_driver(self._session, item._recipe, given, *item._arguments)
+        return self._values[item]
+
+    def built(self, bag: Collection[Any]) -> Built:
+        built = Built(self._session, self.plan(bag._base))
+        built._count = bag._count
+        return built
+
+    def plan(self, outline: Plan) -> Plan:
+        stack = [outline]
+        while stack:
+            node = stack[-1]
+            if isinstance(node, plan.Source | plan.Cache):  # an input, or a persisted bag
+                self._plans[node] = node
+            if node in self._plans:
+                stack.pop()
+            elif missing := [parent for parent in node.parents if parent not in self._plans]:
+                stack += reversed(missing)
+            else:
+                self._plans[node] = self._laid_out(self._captured(node))
+        return self._plans[outline]
+
+    def _captured(self, node: Any) -> Plan:
+        if isinstance(node, plan.Records):
+            return replace(node, records=self.value(node.records))
+        functions = self._session.backend.snapshot(tuple(map(self._supplied, node.functions)))
+        fields = dict(zip(node.function_fields, functions, strict=True))
+        parents = {name: self._plans[getattr(node, name)] for name in node.parent_fields}
+        captured: Plan = replace(node, **fields, **parents)
+        return captured
+
+    def _supplied(self, function: Function) -> Function:
+        if not isinstance(function, tasks.Applied):
+            return function
+        keywords = tuple((name, self.value(x)) for name, x in function.keywords)
+        arguments = tuple(map(self.value, function.arguments))
+        return replace(function, arguments=arguments, keywords=keywords)
+
+    def _laid_out(self, node: Plan) -> Plan:
+        """Return `node` with as many partitions as Dask gives it, if the layout is known."""
+        count = self._session.backend.partition_count
+        if isinstance(node, plan.Join):
+            return replace(node, shuffle=Shuffle(count(node.left)))
+        if not isinstance(node, plan.Repartition) or plan.sort_behind(node)[0] is not None:
+            return node
+        before, after, step = count(node.source), node.shuffle.partitions, node.step
+        if not before or not after or after <= before:
+            return node
+        pieces = plan.MapPartitions(node.source, tasks.Pieces(before, after), step=step)
+        placed = plan.Repartition(pieces, "key", node.shuffle, step=step)
+        return plan.FlatMap(placed, adapters.value_of, step=step)
