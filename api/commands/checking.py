@@ -7,14 +7,17 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from flowlaw import checks, cli, reports
 from flowlaw.checkers import budget, inquiry, subjects
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.replay import Replay, replay
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import regression, targets
+from flowlaw.semantics.outcomes import Raised, to_python
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
@@ -32,7 +35,7 @@ def check(arguments: argparse.Namespace) -> int:
 
 
 def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[Input, ...]]:
-    loaded = [targets.load(target, arguments) for target in arguments.targets]
+    loaded = targets.load_all(arguments.targets, arguments)
     jobs = [subject for subject in loaded if isinstance(subject, Job)]
     scripts = [subject for subject in loaded if isinstance(subject, Script)]
     if jobs and scripts:
@@ -74,15 +77,52 @@ def _decide(question: type[inquiry.Question], arguments: argparse.Namespace) -> 
             for name in ("timeout", "floats", "seed", "examples", "rows")
         }
         options = Options(**named, smtlib=bool(arguments.smtlib), progress=progress)
-        verdict = inquiry.answer(question(*load(arguments), options))
-    return report(verdict, arguments)
+        asked = question(*load(arguments), options)
+        verdict = inquiry.answer(asked)
+    return report(verdict, arguments, _replay(asked, verdict, arguments))
 
 
-def report(verdict: Verdict, arguments: argparse.Namespace) -> int:
+def _replay(
+    asked: inquiry.Question, verdict: Verdict, arguments: argparse.Namespace
+) -> Replay | None:
+    if not arguments.replay or verdict.counterexample is None:
+        return None
+    target_of = dict(zip(asked.subjects, arguments.targets, strict=True))
+    return replay(
+        asked,
+        verdict.counterexample,
+        arguments.replay,
+        reload=lambda job: targets.with_real_imports(target_of[job], job.api),
+    )
+
+
+def _replay_as_json(replayed: Replay) -> dict[str, Any]:
+    def plain(outcome: Any) -> Any:
+        return outcome.error if isinstance(outcome, Raised) else to_python(outcome)
+
+    runs = [
+        {
+            "program": run.program,
+            "layout": run.layout,
+            "native": run.is_native,
+            "predicted": plain(run.predicted),
+            "outcome": plain(run.outcome),
+            "as_predicted": run.as_predicted,
+        }
+        for run in replayed.runs
+    ]
+    fields = {name: getattr(replayed, name) for name in ("engine", "status", "message")}
+    return fields | {"rearranged": replayed.is_rearranged, "runs": reports.jsonable(runs)}
+
+
+def report(verdict: Verdict, arguments: argparse.Namespace, replayed: Replay | None = None) -> int:
     text = verdict.explain() if arguments.explain else str(verdict)
+    text += f"\n{replayed}" if replayed else ""
     test = regression.source(verdict, arguments) if arguments.emit_test else None
     if arguments.json:
-        print(json.dumps(reports.as_json(verdict) | ({"test": test} if test else {}), indent=2))
+        fields = reports.as_json(verdict) | ({"test": test} if test else {})
+        fields |= {"replay": _replay_as_json(replayed)} if replayed else {}
+        print(json.dumps(fields, indent=2))
     elif test:  # only the test goes to standard output, so that it can be sent to a file
         print(text, file=sys.stderr)
         print(test)

@@ -98,15 +98,13 @@ def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subject
             raise FlowlawError("--against, --input and --api are for programs, not for PNML")
         return Net.read(path), None
     jobs = []
-    for name in names:
-        if not isinstance(job := targets.load(name, arguments), Job):
+    for name, job in zip(names, targets.load_all(names, arguments), strict=True):
+        if not isinstance(job, Job):
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
     inputs = checks.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
     first = jobs[0]
-    program = programs.capture(
-        first.native, *inputs, api=arguments.api, timeout=arguments.timeout
-    )
+    program = programs.capture(first.native, *inputs, api=arguments.api, timeout=arguments.timeout)
     return program.net(), (jobs, inputs)
 
 

@@ -62,7 +62,8 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
     classes: set[type] = set()
     given = [f"sample({text!r})" if os.path.exists(text) else text for text in arguments.input]
     keywords = [f"floats={arguments.floats!r}"] * (arguments.floats != "real")
-    keywords += [f"api={arguments.api!r}"] * bool(arguments.api)
+    apis = tuple(targets.apis(arguments, len(located)))
+    keywords += [f"api={apis[0] if len(set(apis)) == 1 else apis!r}"] * any(apis)
     if verdict.counterexample is not None:
         layouts = (
             f"Layout({literal(list(x), classes)}, {x.schedule})"

@@ -9,18 +9,23 @@ import os
 import sys
 import time
 import typing
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from flowlaw import checks
 from flowlaw.checkers import budget
+from flowlaw.semantics.replay.modules import user_modules
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import inputs
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, error_location
 from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.program import Job
 
+IMPORT_SECONDS = 60
 _modules: dict[Path, ModuleType] = {}
+_imported_with_stand_ins: set[str] = set()  # the targets, and the user's modules that they import
 
 
 def split_target(target: str) -> tuple[Path, str | None]:
@@ -47,14 +52,21 @@ def load_module(path: Path, timeout: float) -> ModuleType:
     folder, name = import_root(path)
     while name in sys.modules:
         name += "_"
+    sys.path[:0] = [str(folder), os.getcwd()]
+    known = user_modules()
+    with imports_redirected():
+        module = _modules[path.resolve()] = _execute(path, name, timeout)
+    _imported_with_stand_ins.update({name}, user_modules().keys() - known.keys())
+    return module
+
+
+def _execute(path: Path, name: str, timeout: float) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path.resolve())
     if spec is None or spec.loader is None:
         raise FlowlawError(f"{path} is no Python file")
-    sys.path[:0] = [str(folder), os.getcwd()]
-    module = sys.modules[name] = _modules[path.resolve()] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        limit = budget.until(time.monotonic() + timeout)
-        with imports_redirected(), contextlib.redirect_stdout(sys.stderr), limit:
+        with contextlib.redirect_stdout(sys.stderr), budget.until(time.monotonic() + timeout):
             spec.loader.exec_module(module)
     except Refused as refusal:
         raise refusal.error from None
@@ -69,7 +81,26 @@ def load_module(path: Path, timeout: float) -> ModuleType:
     return module
 
 
+def apis(arguments: argparse.Namespace, count: int) -> list[str | None]:
+    """Return what each of `count` targets is written for: `--api` names one, or one for each."""
+    if "," not in (arguments.api or ""):
+        return checks.api_of_each(arguments.api, count)
+    names = [name.strip() for name in arguments.api.split(",")]
+    if len(names) != count:
+        raise FlowlawError(f"--api takes one name, or one for each target, not {arguments.api}")
+    return checks.api_of_each(names, count)
+
+
 def load(target: str, arguments: argparse.Namespace) -> Job | Script:
+    return load_all([target], arguments)[0]
+
+
+def load_all(targets: Sequence[str], arguments: argparse.Namespace) -> list[Job | Script]:
+    each = zip(targets, apis(arguments, len(targets)), strict=True)
+    return [_load(target, api, arguments) for target, api in each]
+
+
+def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | Script:
     path, name = split_target(target)
     if not path.is_file():
         raise FlowlawError(f"no such file: {path}")
@@ -77,10 +108,13 @@ def load(target: str, arguments: argparse.Namespace) -> Job | Script:
         if arguments.input:
             raise FlowlawError(f"a script names its own files; --input is for {path}:function")
         return Script(str(path), arguments.script_arguments)
-    found: Any = load_module(path, arguments.timeout or 60)
+    return Job(_find(load_module(path, arguments.timeout or IMPORT_SECONDS), name, path), api)
+
+
+def _find(found: Any, name: str, path: Path) -> Any:
     for part in name.split("."):
         if not hasattr(found, part):
-            home = getattr(found, "__module__", found.__name__)
+            home = getattr(found, "__module__", None) or found.__name__
             names = [
                 n
                 for n, x in vars(found).items()
@@ -90,7 +124,22 @@ def load(target: str, arguments: argparse.Namespace) -> Job | Script:
                 f"{path} has no function {name!r}. It has: {', '.join(names) or 'none'}"
             )
         found = getattr(found, part)
-    return Job(found, arguments.api)
+    return found
+
+
+@contextlib.contextmanager
+def with_real_imports(target: str, api: str) -> Iterator[Job]:
+    """Import the function `target` afresh, so that its `pyspark` is no stand-in."""
+    path, name = split_target(target)
+    known = user_modules()
+    aside = {x: sys.modules.pop(x) for x in _imported_with_stand_ins if x in sys.modules}
+    try:
+        module = _execute(path, _modules[path.resolve()].__name__, IMPORT_SECONDS)
+        yield Job(_find(module, name or "", path), api)
+    finally:
+        for imported in user_modules().keys() - known.keys():
+            del sys.modules[imported]
+        sys.modules.update(aside)
 
 
 def read_input(text: str, targets: list[str]) -> Any:

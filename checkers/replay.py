@@ -1,0 +1,168 @@
+"""Does a counterexample also show on a real engine?"""
+
+import importlib
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from flowlaw.checkers import replay_layouts, stories
+from flowlaw.checkers.inquiry import Question
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.subjects import Trial, try_out
+from flowlaw.checkers.verdict import Counterexample
+from flowlaw.semantics import engines
+from flowlaw.semantics.engines.engine import Engine
+from flowlaw.semantics.engines.failures import recovered
+from flowlaw.semantics.engines.running import outcome_on
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Comparison, Raised, Rows
+from flowlaw.semantics.replay.modules import transplant, user_modules
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+Status = Literal["reproduced", "not forceable", "failed", "not replayed"]
+Reload = Callable[[Job], AbstractContextManager[Job]]  # gives a job that imports the real engine
+
+
+@dataclass(frozen=True)
+class Run:
+    program: str
+    layout: Layout
+    label: str
+    is_native: bool  # the user's own function ran on the engine's own datasets
+    predicted: Any  # by the reference
+    outcome: Any
+    as_predicted: bool
+
+
+@dataclass(frozen=True)
+class Replay:
+    engine: str
+    status: Status
+    message: str
+    runs: tuple[Run, ...] = ()
+    is_rearranged: bool = False
+
+    def __str__(self) -> str:
+        lines = ["other partitions of the same records stand in for the arrival order"]
+        lines *= self.is_rearranged
+        if self.runs:
+            table = stories.columns([(run.label, run.outcome) for run in self.runs])
+            lines += [f"{self.engine} gave:", *table]
+        lines += [
+            f"{name} is not written for {self.engine}, so flowlaw ran its steps there"
+            for name in dict.fromkeys(run.program for run in self.runs if not run.is_native)
+        ]
+        heading = "REPRODUCED" if self.status == "reproduced" else "NOT REPRODUCED"
+        return "\n  ".join([f"{heading}  {self.message}", *lines])
+
+
+def replay(
+    question: Question, found: Counterexample, engine: str, reload: Reload = nullcontext
+) -> Replay:
+    """Run both halves of `found` on `engine`. Only what the engine gave counts as reproduced."""
+    inputs, options = question.inputs, question.options
+    try:
+        with redirect_stdout(sys.stderr):
+            reported = _trials(question, found)
+            restated = None
+            if any(trial.layout.schedule for trial in reported):
+                restated = replay_layouts.without_schedules(reported, inputs, options)
+            runs = _runs(restated or reported, question, engine, reload)
+    except FlowlawError as error:
+        return Replay(engine, "not replayed", f"nothing was replayed on {engine}: {error}")
+    status, message = _judge(engine, runs, options)
+    return Replay(engine, status, message, runs, restated is not None)
+
+
+def _trials(question: Question, found: Counterexample) -> Sequence[Trial]:
+    """Return the two runs of the reference that `found` tells of."""
+    subjects, inputs = question.subjects, question.inputs
+    if not all(isinstance(subject, Job) for subject in subjects):
+        raise FlowlawError(
+            "a script reads its own files, so its partitions cannot be set. Name a function of "
+            "datasets, as in job.py:function"
+        )
+    for pair in [subjects] if found.kind == "difference" else [[x, x] for x in subjects]:
+        a, b = (try_out(x, inputs, layout) for x, layout in zip(pair, found.layouts, strict=True))
+        if not question.same(a.outcome, b.outcome):
+            if saver := next((x.subject for x in (a, b) if x.backend.saved), None):
+                raise FlowlawError(f"{saver.name} saves files, which a replay would really write")
+            return a, b
+    raise FlowlawError("the counterexample did not show again on the reference")
+
+
+def _runs(
+    trials: Sequence[Trial], question: Question, engine: str, reload: Reload
+) -> tuple[Run, ...]:
+    inputs, matches = question.inputs, _Prediction(not question.options.ieee).same
+    runs = []
+    with engines.started(engine) as running:
+        for trial, label in zip(trials, _labels(trials, inputs), strict=True):
+            job, layout, predicted = trial.subject, Layout(trial.layout), trial.outcome
+            assert isinstance(job, Job)
+            if is_native := job.api == engine:
+                seen = _native_outcome(running, job, inputs, layout, reload)
+            else:
+                seen = outcome_on(running, job, inputs, layout)
+            if isinstance(predicted, Rows) and type(seen) is list:
+                seen = Rows(seen, predicted.runs if len(seen) == len(predicted.records) else None)
+            agrees = matches(predicted, seen)
+            runs.append(Run(job.name, trial.layout, label, is_native, predicted, seen, agrees))
+    return tuple(runs)
+
+
+def _native_outcome(
+    engine: Engine[Any], job: Job, inputs: Sequence[Input], layout: Layout, reload: Reload
+) -> Any:
+    native = importlib.import_module(f"flowlaw.semantics.replay.{engine.name}")
+    with reload(job) as real:
+        layout = transplant(layout, user_modules())
+        plain = {i: layout[i][0][0] for i, given in enumerate(inputs) if given.plain}
+        try:
+            result = native.call(real, layout, plain, engine)
+        except Exception as error:
+            return recovered(error)
+    return transplant(result, user_modules())
+
+
+def _labels(trials: Sequence[Trial], inputs: Sequence[Input]) -> list[str]:
+    def partitions(trial: Trial) -> str:
+        named = [x.strip() for x in stories.input_lines(trial.subject, inputs, trial.layout)[1:]]
+        text = named[0].partition(" = ")[2] if len(named) == 1 else "; ".join(named)
+        return text or "the program's own data"
+
+    left, right = (trial.subject for trial in trials)
+    if left is right:
+        return list(map(partitions, trials))
+    names = left.name, right.name
+    if left.name == right.name:
+        names = f"the first {left.name}", f"the second {right.name}"
+    return [f"{name} on {partitions(x)}" for name, x in zip(names, trials, strict=True)]
+
+
+class _Prediction(Comparison):
+    """Compares the reference's outcome with an engine's, whose lists do not say what is a bag."""
+
+    def same(self, a: Any, b: Any) -> bool:
+        if isinstance(a, Raised) and isinstance(b, Raised):
+            return type(a.error).__name__ == type(b.error).__name__
+        if isinstance(a, Rows) and isinstance(b, Rows | list):
+            b = Rows(b.records if isinstance(b, Rows) else b, a.runs)
+            return len(a.records) == len(b.records) and super().same(a, b)
+        return super().same(a, b)
+
+
+def _judge(engine: str, runs: Sequence[Run], options: Options) -> tuple[Status, str]:
+    differ = not Comparison(not options.ieee).same(*(run.outcome for run in runs))
+    surprises = [run for run in runs if not run.as_predicted]
+    if differ and not surprises:
+        return "reproduced", f"{engine} gives both results that the reference gives"
+    if any(isinstance(run.outcome, Raised) for run in surprises):
+        return "failed", f"{engine} raised an error that the reference did not"
+    unless_ordered = "" if any(run.layout.schedule for run in runs) else " or those partitions"
+    message = f"{engine} cannot be forced into that merge order{unless_ordered}"
+    return "not forceable", message + ", but its own two results differ too" * differ
