@@ -145,6 +145,13 @@ def test_dask_keeps_the_keys_of_an_adopted_bag_spread_out():
     assert sorted(engine.collect(folded)) == [(n, 2) for n in range(40)]
 
 
+def test_dask_numbers_the_partitions_of_a_bag():
+    engine = dask_engine()
+    native = need("dask").bag.from_sequence(range(5), partition_size=2).filter(lambda n: n < 3)
+    count, blocks = engine.numbered(native)
+    assert (count, engine.collect(blocks)) == (3, [(0, [0, 1]), (1, [2]), (2, [])])
+
+
 def test_dask_runs_on_the_users_client_and_leaves_it_running():
     distributed = pytest.importorskip("distributed")
     # The scheduler serves HTTP even with no dashboard, by default on every interface.

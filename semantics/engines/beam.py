@@ -4,6 +4,7 @@ Records travel as pickled bytes, so Beam has no type to infer and no coder to ch
 """
 
 import base64
+import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,6 +15,7 @@ from pickle import loads
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.internal.cloudpickle import cloudpickle as beams_cloudpickle
 from apache_beam.io.filesystem import BeamIOError
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import (
@@ -26,6 +28,7 @@ from cloudpickle import dumps
 
 from flowlaw.semantics.engines.beam_pipelines import copy_of_upstream
 from flowlaw.semantics.engines.engine import Engine
+from flowlaw.semantics.engines.parcels import by_value
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.plan import Function
 
@@ -92,7 +95,12 @@ class BeamEngine(Engine[Recipe]):
 
     def collect(self, data: Recipe) -> list[Any]:
         draft = self._draft(data.adopted)
-        with _scratch_folder(draft.pipeline.options) as folder:
+        ours = [sys.modules[__name__]]  # a worker may not have flowlaw
+        with (
+            by_value(ours),
+            by_value(ours, beams_cloudpickle),
+            _scratch_folder(draft.pipeline.options) as folder,
+        ):
             prefix = FileSystems.join(folder, "records")
             lines = data.build(draft) | _step(lambda record: [base64.b64encode(record)])
             lines | _named(beam.io.WriteToText(prefix))

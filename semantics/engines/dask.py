@@ -33,6 +33,12 @@ class DaskEngine(Engine[Any]):
         self._most_partitions = max(self._most_partitions, native.npartitions)
         return _each_partition(native, partial(map, dumps))
 
+    def numbered(self, native: Any) -> tuple[int, Any]:
+        self._most_partitions = max(self._most_partitions, native.npartitions)
+        number = dask.delayed(lambda index, records: [dumps((index, list(records)))])
+        blocks = [number(index, part) for index, part in enumerate(native.to_delayed())]
+        return native.npartitions, dask.bag.from_delayed(blocks)
+
     def distribute(self, partitions: Sequence[Sequence[Any]]) -> Any:
         packed = [dumps(list(partition)) for partition in partitions] or [dumps([])]
         self._most_partitions = max(self._most_partitions, len(packed))
