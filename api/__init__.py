@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from flowlaw import strategies
     from flowlaw.checkers.verdict import Counterexample, Verdict
     from flowlaw.checks import (
+        assert_combiner,
         assert_engines_agree,
         assert_equivalent,
         assert_holds,
         assert_homomorphism,
         assert_monoid,
         assert_partition_independent,
+        combiner,
         engines_agree,
         equivalent,
         holds,
@@ -35,6 +37,7 @@ __all__ = [
     "Net",
     "Program",
     "Verdict",
+    "assert_combiner",
     "assert_engines_agree",
     "assert_equivalent",
     "assert_holds",
@@ -42,6 +45,7 @@ __all__ = [
     "assert_monoid",
     "assert_partition_independent",
     "capture",
+    "combiner",
     "dataset",
     "engines_agree",
     "equivalent",

@@ -7,6 +7,8 @@ from typing import Any, TypedDict, Unpack
 from flowlaw import store, surroundings
 from flowlaw.checkers import inquiry, laws
 from flowlaw.checkers.claims import Claim
+from flowlaw.checkers.combiner_calls import Combiner
+from flowlaw.checkers.combiners import Lawfulness
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
@@ -138,6 +140,11 @@ def homomorphism(
     return _counted(laws.homomorphism(f, combine, as_input(element), min_size, _options(options)))
 
 
+def combiner(combine_fn: Any, element: Any, **options: Unpack[Keywords]) -> Verdict:
+    """Does a Beam `CombineFn` give one output, however a runner adds, merges and compacts?"""
+    return _ask(Lawfulness(Combiner(combine_fn), as_input(element), _options(options)))
+
+
 class CheckFailed(AssertionError):
     def __init__(self, verdict: Verdict) -> None:
         required = "" if verdict.refuted else "\n  a proof is required"
@@ -176,3 +183,4 @@ assert_partition_independent = asserting(partition_independent)
 assert_holds = asserting(holds)
 assert_monoid = asserting(monoid)
 assert_homomorphism = asserting(homomorphism)
+assert_combiner = asserting(combiner)
