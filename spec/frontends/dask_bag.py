@@ -34,6 +34,8 @@ ONE_PARTITION = Shuffle(1)
 
 class DaskBag(Collection[T]):
     _if_last: Plan | None = None  # the outline for a `compute` of this very bag, if it differs
+    _best: Item[Any] | None = None  # the records of a `topk`, as a list
+    iterates_as_computed = True  # for the lifter
 
     def __repr__(self) -> builtins.str:
         return f"dask.bag<{self._base.step.method}>"
@@ -66,6 +68,8 @@ class DaskBag(Collection[T]):
 
     def _collect(self) -> Any:
         """Groups that the program returns unread are bags, to the prover too."""
+        if self._best is not None and lifter_of(self._session) is not None:
+            return self._best._collect()
         last = self._base
         if isinstance(last, plan.Map) and isinstance(last.source, plan.GroupByKey):
             return self._derive(last.source)._collect()
@@ -75,7 +79,7 @@ class DaskBag(Collection[T]):
 
     @lowering
     def compute(self, **_scheduling: Any) -> Any:
-        return super()._collect()
+        return super()._collect() if self._best is None else self._best._collect()
 
     @lowering
     def persist(self, **_scheduling: Any) -> Self:
@@ -294,8 +298,10 @@ class DaskBag(Collection[T]):
         rank = _getter(key) if known(key) else None
         if rank is not None and _takes_several(rank):
             rank = tasks.Starred(rank)
-        best = self._holding(Item(self, recipes.largest, k, rank))
-        return best._sorted_down(rank or adapters.identity)
+        best: Item[Any] = Item(self, recipes.largest, k, rank)
+        ranked = self._holding(best)._sorted_down(rank or adapters.identity)
+        ranked._best = best
+        return ranked
 
     @lowering
     def count(self, split_every: Any = None) -> Item[int]:

@@ -62,9 +62,9 @@ def reduced(bag: Built, binop: Function) -> Any:
 
 
 def folded(bag: Built, add: tasks.AddToFold, merge: tasks.MergeFolds) -> Any:
-    has_records, result = bag.perform(plan.Fold, (False, None), add, merge)
-    if has_records:
-        return result
+    result = bag.perform(plan.Fold, (), add, merge)
+    if result:
+        return result[0]
     if add.initial is None:
         raise TypeError("fold of an empty bag with no initial value")
     if bag.npartitions() > 1:

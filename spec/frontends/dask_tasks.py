@@ -127,7 +127,10 @@ def zipped(partitions: Any) -> Iterator[Any]:
 
 
 def zipped_evenly(partitions: Any) -> Iterator[Any]:
-    if len(set(map(len, partitions))) > 1:
+    """Dask looks for leftovers after its last try, which took a record from the earlier bags."""
+    lengths = list(map(len, partitions))
+    first = lengths.index(shortest := min(lengths))
+    if any(length > shortest + (i < first) for i, length in enumerate(lengths)):
         raise ValueError("the bags of a map must have partitions of the same lengths")
     return zipped(partitions)
 
@@ -176,7 +179,7 @@ class Partial(Adapter):
         return [[self.function(listed)] if listed or self.even_if_empty else []]
 
 
-# Folds. An accumulator (False, None) has met no record, so an empty partition adds no zero.
+# Folds. An accumulator is a tuple of one value or none, so an empty partition adds no zero.
 
 
 @dataclass(frozen=True)
@@ -191,17 +194,15 @@ class Uncopied:
 class AddToFold(Adapter):
     initial: Uncopied | None
 
-    def __call__(self, state: Any, x: Any) -> tuple[bool, Any]:
-        if state[0]:
-            return True, self.function(state[1], x)
-        return True, x if self.initial is None else self.function(self.initial.value, x)
+    def __call__(self, state: Any, x: Any) -> tuple[Any]:
+        if state:
+            return (self.function(state[0], x),)
+        return (x if self.initial is None else self.function(self.initial.value, x),)
 
 
 class MergeFolds(Adapter):
     def __call__(self, a: Any, b: Any) -> Any:
-        if a[0] and b[0]:
-            return True, self.function(a[1], b[1])
-        return a if a[0] else b
+        return (self.function(a[0], b[0]),) if a and b else a + b
 
 
 @dataclass(frozen=True)
