@@ -1,0 +1,249 @@
+"""The phases in which Beam runs a combiner, and its own combiners in a form that lifts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.spec.frontends.adapters import Adapter
+from flowlaw.spec.frontends.beam_values import decode, encode
+from flowlaw.spec.plan import Function
+
+BUFFER = 10  # Beam applies a plain callable whenever it holds more values than this
+
+
+@dataclass(frozen=True)
+class Phases:
+    """The methods of a CombineFn, with its extra arguments filled in."""
+
+    create_accumulator: Function
+    add_input: Function
+    add_inputs: Function
+    merge_accumulators: Function
+    compact: Function
+    extract_output: Function
+
+
+@dataclass(frozen=True)
+class Start(Adapter):
+    zero: Function
+
+    def __call__(self, value: Any) -> Any:
+        return self.function(self.zero(), value)
+
+
+@dataclass(frozen=True)
+class Merge(Adapter):
+    compact: Function
+
+    def __call__(self, a: Any, b: Any) -> Any:
+        return self.function([self.compact(a), self.compact(b)])
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Merges and extracts. Beam merges even a lone accumulator, and a fan-out adds a zero."""
+
+    phases: Phases
+    fanout: Function | None
+
+    def __call__(self, entry: Any) -> tuple[Any, Any]:
+        return self.of_all((entry[0], [self.phases.compact(entry[1])]))
+
+    def of_all(self, entry: Any) -> tuple[Any, Any]:
+        fn, key = self.phases, decode(entry[0])
+        merged = fn.merge_accumulators(list(entry[1]))
+        if self.fanout is not None and self.fanout(key) > 1:
+            merged = fn.merge_accumulators([fn.create_accumulator(), merged])
+            merged = fn.merge_accumulators([fn.compact(merged)])
+        return key, fn.extract_output(merged)
+
+
+class FinishAll(Finish):
+    def __call__(self, entry: Any) -> tuple[Any, Any]:
+        return self.of_all(entry)
+
+
+@dataclass(frozen=True)
+class Precombine:
+    """One accumulator for each key of a bundle."""
+
+    phases: Phases
+
+    def __call__(self, index: int, pairs: Iterable[Any]) -> list[tuple[Any, Any]]:
+        fn = self.phases
+        table: dict[Any, Any] = {}
+        for key, value in pairs:
+            table[key] = fn.add_input(table[key] if key in table else fn.create_accumulator(), value)
+        return [(encode(key), fn.compact(accumulator)) for key, accumulator in table.items()]
+
+
+@dataclass(frozen=True)
+class InTurns:
+    """CombineValues deals the values to three accumulators."""
+
+    phases: Phases
+
+    def __call__(self, entry: Any) -> tuple[Any, Any]:
+        fn, values = self.phases, list(entry[1])
+        hands = [values[i::3] for i in range(min(len(values), 3))]
+        accumulators = [fn.add_inputs(fn.create_accumulator(), hand) for hand in hands]
+        return entry[0], fn.extract_output(fn.merge_accumulators(accumulators))
+
+
+def without_key(value: Any) -> tuple[None, Any]:
+    return None, value
+
+
+def boxed(pair: Any) -> tuple[Any, tuple[Any]]:
+    return pair[0], (pair[1],)
+
+
+@dataclass(frozen=True)
+class OrDefault:
+    """Opens a boxed result, or if there is none, gives what the combiner makes of no input."""
+
+    phases: Phases
+
+    def __call__(self, joined: Any) -> Any:
+        box, fn = joined[1][0], self.phases
+        return fn.extract_output(fn.create_accumulator()) if box is None else box[0]
+
+
+class Pairwise(Adapter):
+    """A built-in such as `sum`, for which it makes no difference how many values it gets at once."""
+
+    def __call__(self, a: Any, b: Any) -> Any:
+        return self.function([a, b])
+
+
+class Alone(Adapter):
+    def __call__(self, value: Any) -> Any:
+        return self.function([value])
+
+
+class Combiner:
+    """The defaults of a CombineFn. Its subclasses here may merge any number at once."""
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        raise NotImplementedError
+
+    def add_inputs(self, accumulator: Any, values: Any) -> Any:
+        for value in values:
+            accumulator = self.add_input(accumulator, value)
+        return accumulator
+
+    def compact(self, accumulator: Any) -> Any:
+        return accumulator
+
+    def extract_output(self, accumulator: Any) -> Any:
+        return accumulator
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A method of one of the combiners below. Unlike a bound method, its parts can be copied."""
+
+    combiner: Combiner
+    name: str
+
+    def __call__(self, *arguments: Any) -> Any:
+        return getattr(self.combiner, self.name)(*arguments)
+
+
+@dataclass(frozen=True)
+class Buffered(Combiner):
+    """A plain callable, which Beam also applies to its own results."""
+
+    function: Function
+
+    def create_accumulator(self) -> list[Any]:
+        return []
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        return self.add_inputs(accumulator, [value])
+
+    def add_inputs(self, accumulator: Any, values: Any) -> Any:
+        held = [*accumulator, *values]
+        return [self.function(held)] if len(held) > BUFFER else held
+
+    def merge_accumulators(self, accumulators: Any) -> Any:
+        return [self.function([value for held in accumulators for value in held])]
+
+    def compact(self, accumulator: Any) -> Any:
+        return [self.function(accumulator)] if len(accumulator) > 1 else accumulator
+
+    def extract_output(self, accumulator: Any) -> Any:
+        return self.function(accumulator)
+
+
+@dataclass(frozen=True)
+class Count(Combiner):
+    def create_accumulator(self) -> int:
+        return 0
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        return accumulator + 1
+
+    def merge_accumulators(self, accumulators: Any) -> Any:
+        return sum(accumulators)
+
+
+@dataclass(frozen=True)
+class Mean(Combiner):
+    one: float = 1.0  # a field, so that an exact run divides exactly
+
+    def create_accumulator(self) -> tuple[int, int]:
+        return 0, 0
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        return accumulator[0] + value, accumulator[1] + 1
+
+    def merge_accumulators(self, accumulators: Any) -> Any:
+        return sum([a[0] for a in accumulators]), sum([a[1] for a in accumulators])
+
+    def extract_output(self, accumulator: Any) -> Any:
+        total, count = accumulator
+        return total / (count * self.one) if count else float("nan")
+
+
+@dataclass(frozen=True)
+class ToList(Combiner):
+    def create_accumulator(self) -> list[Any]:
+        return []
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        accumulator.append(value)
+        return accumulator
+
+    def merge_accumulators(self, accumulators: Any) -> Any:
+        return [value for held in accumulators for value in held]
+
+
+@dataclass(frozen=True)
+class ToSet(Combiner):
+    def create_accumulator(self) -> set[Any]:
+        return set()
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        accumulator.add(value)
+        return accumulator
+
+    def merge_accumulators(self, accumulators: Any) -> Any:
+        return {value for held in accumulators for value in held}
+
+
+@dataclass(frozen=True)
+class Top(Combiner):
+    count: int
+    key: Function | None
+    reverse: bool
+
+    def create_accumulator(self) -> list[Any]:
+        return []
+
+    def add_input(self, accumulator: Any, value: Any) -> Any:
+        return self.merge_accumulators([accumulator, [value]])
+
+    def merge_accumulators(self, accumulators: Any) -> Any:
+        values = [value for held in accumulators for value in held]
+        return sorted(values, key=self.key, reverse=not self.reverse)[: self.count]

@@ -1,0 +1,107 @@
+"""A Beam program as a function of stand-in datasets. Beam is imported only once there is one."""
+
+import functools
+import importlib
+import pickle
+import sys
+import types
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowlaw.spec.errors import FlowlawError, is_user_function
+from flowlaw.spec.frontends.beam_graph import Graph, PCollection, instantiate
+from flowlaw.spec.frontends.spark_context import RUNNING
+from flowlaw.spec.state import captured
+
+MOST_GRAPHS = 512
+
+
+def is_transform(value: Any) -> bool:
+    beam = sys.modules.get("apache_beam")
+    return beam is not None and isinstance(value, beam.PTransform)
+
+
+def as_function(transform: Any) -> Callable[..., Any]:
+    """Return a function that applies `transform` to one PCollection, or to a tuple of several."""
+
+    def apply(records: Any, *more: Any) -> Any:
+        return ((records, *more) if more else records) | transform
+
+    apply.__name__ = apply.__qualname__ = transform.label
+    apply.__annotations__ = {}
+    return apply
+
+
+@dataclass(frozen=True, eq=False)
+class BeamProgram:
+    """Its fields are what the search for constants reads, and what an exact run copies."""
+
+    native: Callable[..., Any]
+    code: tuple[Any, ...]  # the methods and settings of the classes that it uses
+    build: Callable[..., Graph]
+    latest: dict[bytes, Graph] = field(default_factory=dict)
+
+    shared_with_tasks = True
+
+    @staticmethod
+    def of(native: Callable[..., Any], given: Any) -> "BeamProgram":
+        try:
+            importlib.import_module("apache_beam")
+        except ImportError:
+            raise FlowlawError("a Beam program needs Beam: pip install 'flowlaw[beam]'") from None
+        importlib.import_module("flowlaw.spec.frontends.beam_rules")
+        return BeamProgram(native, tuple(_code_behind(given, {})), _builder())
+
+    def graph(self, arguments: Sequence[Any]) -> Graph:
+        shape = tuple(PCollection if isinstance(x, PCollection) else x for x in arguments)
+        try:
+            key = pickle.dumps(shape)
+        except Exception:
+            return self.build(self.native, _Arguments(shape, object()))
+        if key not in self.latest:
+            graph = self.build(self.native, _Arguments(shape, key))
+            self.latest.clear()
+            self.latest[key] = graph
+        return self.latest[key]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return instantiate(self.graph(arguments), RUNNING.get(), arguments)
+
+
+@dataclass(frozen=True)
+class _Arguments:
+    values: tuple[Any, ...] = field(compare=False)
+    key: object
+
+
+def _builder() -> Callable[..., Graph]:
+    from flowlaw.spec.frontends.beam_reader import read
+
+    cached = functools.lru_cache(MOST_GRAPHS)
+    return cached(lambda native, arguments: read(native, arguments.values))
+
+
+def _code_behind(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
+    """Yield the user's functions that `value` reaches, also through classes and transforms."""
+    if id(value) in seen:
+        return
+    seen[id(value)] = value
+    inside: list[Any] = []
+    if isinstance(value, types.FunctionType):
+        if is_user_function(value):
+            yield value
+            inside = [found for _, found in captured(value)]
+        else:
+            inside = [found for name, found in captured(value) if name == "fn"]
+    elif isinstance(value, list | tuple):
+        inside = list(value[:50])
+    elif isinstance(value, type):
+        members = (member for base in value.__mro__ for member in vars(base).values())
+        inside = [x for x in members if isinstance(x, types.FunctionType)]
+    elif any(base.__name__ in ("PTransform", "DoFn", "CombineFn") for base in type(value).__mro__):
+        settings = [x for name, x in vars(value).items() if "label" not in name]
+        yield from (x for x in settings if isinstance(x, int | float | str))
+        inside = [type(value), *settings]
+    for part in inside:
+        yield from _code_behind(part, seen)
