@@ -152,7 +152,7 @@ def run(
             from flowlaw.semantics.engines.running import outcome_on
 
             with engines.started(engine) as running:
-                outcome = outcome_on(running, job, inputs, layout, adopted, writes=True)
+                outcome = outcome_on(running, job, inputs, layout, adopted)
     if isinstance(outcome, Raised):
         raise program_error(job.name, outcome) from None
     return to_python(outcome)

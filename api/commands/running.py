@@ -9,6 +9,7 @@ import time
 from flowlaw import cli, programs, reports
 from flowlaw.checkers import budget
 from flowlaw.commands import checking, targets
+from flowlaw.semantics import engines
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.reference import Reference
 from flowlaw.semantics.scripts import Script
@@ -35,8 +36,17 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
     if arguments.partitions < 1:
         raise FlowlawError("--partitions is at least 1")
     # The script's own sources are cut into as many pieces as the layout's widest input.
-    backend = Reference(Layout([[[]] * arguments.partitions]), writes=True)
-    if (raised := script.run(backend)) is not None:
+    layout = Layout([[[]] * arguments.partitions])
+    if arguments.engine == "numpy":
+        raise FlowlawError(f"the numpy engine runs a function, as in {script.name}:function")
+    if arguments.engine == "reference":
+        raised = script.run(Reference(layout, writes=True))
+    else:
+        from flowlaw.semantics.engines.running import run_script
+
+        with engines.started(arguments.engine) as engine:
+            raised = run_script(engine, script, layout)
+    if raised is not None:
         raise programs.program_error(script.name, raised)
 
 
@@ -50,7 +60,7 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
     for text, value in zip(arguments.input, data, strict=True):
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")
-    result = programs.run(job, *data, partitions=arguments.partitions)
+    result = programs.run(job, *data, engine=arguments.engine, partitions=arguments.partitions)
     if arguments.json:
         print(json.dumps(reports.jsonable(result)))
     elif result is not None:

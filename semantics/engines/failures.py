@@ -1,13 +1,13 @@
 """Finds the user's own error and line behind a failure on an engine."""
 
 import builtins
-import os
 import re
 import sys
+import traceback
 from collections.abc import Iterable
 
 from flowlaw.semantics.outcomes import Raised
-from flowlaw.spec.errors import Location, error_location, is_library_file, is_ours
+from flowlaw.spec.errors import Location, is_library_file, is_ours
 
 _PYTHON_TRACEBACK = re.compile(
     r"Traceback \(most recent call last\):\n((?:[ \t].*\n)+)([\w.<>]+)(?:: (.*))?"
@@ -23,22 +23,22 @@ def users_line(frames: Iterable[tuple[str, int]]) -> Location | None:
     lines = [
         Location(file, line)
         for file, line in frames
-        if file not in ours
-        and not is_library_file(file)
-        and (os.path.exists(file) or file.startswith("<"))
-        and file != "<string>"
+        if file not in ours and not is_library_file(file) and Location(file, line).source
     ]
     return lines[-1] if lines else None
 
 
 def recovered(error: Exception) -> Raised:
     """Return the error of a task, which a JVM hands over only as text, or else `error` itself."""
+    frames = traceback.walk_tb(error.__traceback__)
+    driver = users_line((frame.f_code.co_filename, line) for frame, line in frames)
     found = _PYTHON_TRACEBACK.findall(str(error))
     if not found:
-        return Raised(error, error_location(error))
+        is_java = type(error).__module__.startswith("py4j")
+        return Raised(RuntimeError(_java_cause(error)) if is_java else error, driver)
     located = [(users_line((f, int(n)) for f, n in _FRAME.findall(x[0])), x) for x in found]
     where, (_, name, message) = next((pair for pair in located if pair[0]), located[0])
-    return Raised(_rebuilt(name, message), where or error_location(error))
+    return Raised(_rebuilt(name, message), where or driver)
 
 
 def _rebuilt(name: str, message: str) -> Exception:
@@ -54,6 +54,10 @@ def _rebuilt(name: str, message: str) -> Exception:
 def summary(error: Exception) -> str:
     """Return one line on a failure of the engine itself."""
     cause = recovered(error).error
-    lines = [line.strip(": ") for line in str(cause).splitlines() if line.strip()] or [""]
-    is_java = lines[0].startswith("An error occurred while calling") and len(lines) > 1
-    return (lines[1] if is_java else f"{type(cause).__name__}: {lines[0]}")[:_LONGEST_SUMMARY]
+    first_line = str(cause).strip().partition("\n")[0]
+    return f"{type(cause).__name__}: {first_line}"[:_LONGEST_SUMMARY]
+
+
+def _java_cause(error: Exception) -> str:
+    """Py4J names the call that failed on its first line, and the reason on the next."""
+    return str(error).strip().split("\n")[:2][-1].strip(": ")[:_LONGEST_SUMMARY]

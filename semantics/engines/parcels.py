@@ -2,11 +2,12 @@
 
 import functools
 import io
+import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -68,6 +69,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, item: Any) -> Any:
         if getattr(type(item), "shared_with_tasks", False):
             raise Refused(f"a worker cannot update the driver's {type(item).__name__} in this run")
+        if type(item) is CodeType:  # cloudpickle may drop the name of its file
+            return marshal.loads, (marshal.dumps(item),)
         if type(item) is _CACHED_FUNCTION:  # it would go by name
             unbounded = item.cache_parameters()["maxsize"] is None
             return functools.cache if unbounded else functools.lru_cache, (item.__wrapped__,)

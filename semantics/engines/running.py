@@ -1,14 +1,21 @@
 """Runs one program on one engine."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
+from flowlaw.semantics.engines import failures, native
 from flowlaw.semantics.engines.backend import Distributed, located
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.parcels import classes_kept
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.semantics.reference import execute
+from flowlaw.semantics.scripts import Script
+from flowlaw.semantics.shipping import copy_record
+from flowlaw.spec import plan
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.frontends.spark_modules import PACKAGES
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -19,9 +26,55 @@ def outcome_on(
     inputs: Sequence[Input],
     layout: Layout,
     adopted: dict[int, Any] | None = None,
-    writes: bool = False,
+    writes: bool = True,
 ) -> Any:
-    """Return the outcome of `job`. `adopted` holds the inputs that are already on the engine."""
+    """Return the outcome of `job`. `adopted` holds the inputs that are already on the engine.
+
+    Unless it `writes`, the job is always translated, and the files it saves are only noted.
+    """
+    adopted = adopted or {}
+    for dataset in adopted.values():
+        if not engine.owns(dataset):
+            raise FlowlawError(f"a {type(dataset).__name__} is no dataset that flowlaw can read")
     with classes_kept():
-        outcome = execute(job, inputs, Distributed(engine, layout, adopted or {}, job.api, writes))
+        if writes and native.suits(engine, job, adopted):
+            plain = {i: copy_record(layout[i][0][0]) for i, x in enumerate(inputs) if x.plain}
+            try:
+                return native.call(engine, job, layout, plain | adopted)
+            except FlowlawError:
+                raise
+            except Exception as error:
+                return failures.recovered(error)
+        outcome = execute(job, inputs, Distributed(engine, layout, adopted, job.api, writes))
     return located(outcome) if isinstance(outcome, Raised) else outcome
+
+
+def run_script(engine: Engine[Any], script: Script, layout: Layout) -> Raised | None:
+    with classes_kept():
+        raised = script.run(_UnderScript(engine, layout))
+    return raised and located(raised)
+
+
+class _UnderScript(Distributed):
+    """A script imports the stand-in pyspark, so the real one is put back for each action."""
+
+    def __init__(self, engine: Engine[Any], layout: Layout) -> None:
+        super().__init__(engine, layout, {}, "spark", writes=True)
+        self._hidden = _spark_modules(), list(sys.meta_path)
+
+    def perform(self, action: plan.Action) -> Any:
+        self._swap_imports()
+        try:
+            return super().perform(action)
+        finally:
+            self._swap_imports()
+
+    def _swap_imports(self) -> None:
+        modules, finders = self._hidden
+        self._hidden = {x: sys.modules.pop(x) for x in _spark_modules()}, list(sys.meta_path)
+        sys.modules.update(modules)
+        sys.meta_path[:] = finders
+
+
+def _spark_modules() -> dict[str, Any]:
+    return {name: x for name, x in sys.modules.items() if name.partition(".")[0] in PACKAGES}

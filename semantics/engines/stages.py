@@ -9,7 +9,7 @@ from typing import Any
 
 from flowlaw.semantics.engines import tasks
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.engines.failures import summary
+from flowlaw.semantics.engines.failures import recovered, summary
 from flowlaw.semantics.engines.parcels import packed, sealed
 from flowlaw.semantics.layout import Partitions, split
 from flowlaw.semantics.shipping import copy_record
@@ -76,7 +76,9 @@ class Stages:
         try:
             blocks = self._engine.collect(stored) if stage.count else []
         except Exception as error:  # the program's own errors come as data
-            raise Refused(f"{self._engine.name} failed: {summary(error)}") from None
+            refusal = Refused(f"{self._engine.name} failed: {summary(error)}")
+            refusal.error.where = recovered(error).where or refusal.error.where
+            raise refusal from None
         return (x for _, data in sorted(blocks, key=itemgetter(0)) for x in tasks.unpack(data))
 
     def _count(self, node: Plan, before: list[int]) -> int:

@@ -1,0 +1,155 @@
+"""Calls a job on the real datasets of the engine that it was written for, with no front end."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from flowlaw.semantics.engines.parcels import by_value, travelling_modules
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Rows, normalise
+from flowlaw.spec.errors import is_ours, is_user_function
+from flowlaw.spec.program import Job
+
+_CONTEXTS = {"SparkContext", "SparkSession"}
+_STAND_INS = ("flowlaw.spec.frontends.spark_", "flowlaw.spec.frontends.dask_")
+
+Arguments = Callable[[Callable[[Any], Any]], list[Any]]  # takes the way to distribute partitions
+
+
+def suits(engine: Any, job: Job, adopted: dict[int, Any]) -> bool:
+    """Return whether `job` can be handed the real datasets of `engine`."""
+    if job.api != engine.name or (job.api == "beam" and adopted):  # it would alter their pipeline
+        return False
+    return not any(name in _CONTEXTS or _is_stand_in(x) for name, x in _names_used(job.native))
+
+
+def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
+    """Return the normalised result. `given` holds the arguments that need no distributing."""
+
+    def arguments(distribute: Callable[[Any], Any]) -> list[Any]:
+        return [given[i] if i in given else distribute(parts) for i, parts in enumerate(layout)]
+
+    return {"spark": _on_spark, "beam": _on_beam, "dask": _on_dask}[job.api](engine, job, arguments)
+
+
+def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
+    import pyspark
+    from pyspark.resultiterable import ResultIterable
+    from pyspark.sql import SparkSession
+
+    def distribute(partitions: Any) -> Any:
+        # Spark sends data with the plain pickler, which names classes.
+        parcels = [[pyspark.cloudpickle.dumps(part)] for part in partitions]
+        return engine.distribute(parcels).flatMap(pyspark.cloudpickle.loads)
+
+    def as_rows(value: Any) -> Rows | None:
+        if not isinstance(value, pyspark.RDD | ResultIterable):
+            return None
+        records = value.collect() if isinstance(value, pyspark.RDD) else value
+        return Rows([normalise(record, as_rows) for record in records])
+
+    with _users_code_by_value(pyspark.cloudpickle):
+        values = arguments(distribute)
+        for position, parameter in enumerate(job._parameters):
+            if parameter.is_context and position <= len(values):
+                is_session = parameter.role == "SparkSession"
+                values.insert(
+                    position, SparkSession(engine.context) if is_session else engine.context
+                )
+        return normalise(job.native(*values), as_rows)
+
+
+def _on_beam(engine: Any, job: Job, arguments: Arguments) -> Any:
+    import apache_beam as beam
+    from apache_beam.internal.cloudpickle import cloudpickle as beams_pickler
+
+    pipeline = beam.Pipeline(*engine._settings(None))
+    returned = set()
+
+    def distribute(partitions: Any) -> Any:
+        label = f"flowlaw input {len(pipeline.applied_labels)}"
+        parcels = pipeline | label >> beam.Create(list(map(cloudpickle.dumps, partitions)))
+        return parcels | f"{label}, read" >> beam.FlatMap(cloudpickle.loads).with_output_types(Any)
+
+    def as_rows(value: Any) -> Rows | None:
+        if not engine.owns(value):
+            return None
+        returned.add(value.producer)
+        return Rows(engine.collect(engine.adopt(value)))
+
+    with _users_code_by_value(beams_pickler), _users_code_by_value(cloudpickle):
+        result = normalise(job.native(*arguments(distribute)), as_rows)
+        # Collecting runs only what a result needs, and a pipeline may also write.
+        steps = pipeline.transforms_stack[0].parts
+        read = {source for step in steps for source in step.inputs}
+        ends = [x for step in steps for x in step.outputs.values() if x not in read]
+        if any(end.producer not in returned for end in ends) or not returned:
+            pipeline.run().wait_until_finish()
+        return result
+
+
+def _on_dask(engine: Any, job: Job, arguments: Arguments) -> Any:
+    import dask
+
+    from flowlaw.semantics.replay.dask import distribute
+
+    def as_rows(value: Any) -> Rows | None:
+        return Rows(value.compute()) if engine.owns(value) else None
+
+    with _users_code_by_value(cloudpickle), dask.config.set(scheduler=engine._scheduler):
+        return _computed(normalise(job.native(*arguments(distribute)), as_rows))
+
+
+def _computed(result: Any) -> Any:
+    """Compute the lazy single values in `result`, and leave its rows unsearched."""
+    import dask
+
+    if type(result) in (tuple, list):
+        return type(result)(map(_computed, result))
+    if type(result) is dict:
+        return {key: _computed(item) for key, item in result.items()}
+    return result if isinstance(result, Rows) else normalise(dask.compute(result)[0])
+
+
+def _users_code_by_value(pickler: Any) -> AbstractContextManager[None]:
+    return by_value([x for x in travelling_modules() if not is_ours(x.__name__)], pickler)
+
+
+def _is_stand_in(value: Any) -> bool:
+    cls = value if isinstance(value, type) else type(value)
+    return cls.__module__.startswith(_STAND_INS)
+
+
+def _names_used(program: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each name in the user's code that `program` can reach, and its global value if any."""
+    seen, waiting = set(), [getattr(program, "func", program)]
+    while waiting:
+        item = waiting.pop()
+        item = inspect.unwrap(item) if isinstance(item, FunctionType) else item
+        if not isinstance(item, FunctionType) or item in seen or not is_user_function(item):
+            continue
+        seen.add(item)
+        names = set(_names_in(item.__code__))
+        found = {name: item.__globals__.get(name) for name in names}
+        for name, value in (found | _closure(item)).items():
+            yield name, value
+            members = vars(value) if isinstance(value, ModuleType | type) else {}
+            waiting += [value, *(members[x] for x in names & members.keys())]
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _closure(function: FunctionType) -> dict[str, Any]:
+    try:
+        return dict(inspect.getclosurevars(function).nonlocals)
+    except ValueError:  # a variable that is not bound yet
+        return {}
