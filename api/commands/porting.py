@@ -1,0 +1,132 @@
+"""`flowlaw port`."""
+
+import argparse
+import contextlib
+import json
+import sys
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from flowlaw import cli, reports
+from flowlaw.checkers import porting
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.porting_source import checked_source
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.commands import checking, targets
+from flowlaw.generators.porting.operators import TARGETS
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.program import Job
+
+
+def port(arguments: argparse.Namespace) -> int:
+    file, function = targets.split_target(arguments.targets[0])
+    if function is None and file.is_file():
+        raise FlowlawError(f"a whole script cannot be ported; name a function, as in {file}:main")
+    if arguments.output and arguments.to != "spark":
+        raise FlowlawError("--output needs --to spark: source is emitted for Spark only")
+    if arguments.output and Path(arguments.output).resolve() == file.resolve():
+        raise FlowlawError(f"--output would overwrite {file}, which holds the program")
+    (job,), inputs = checking.load(arguments)
+    assert isinstance(job, Job)
+    source = emitted = failure = None
+    with checking.progress_line() as progress:
+        named = {x: getattr(arguments, x) for x in ("timeout", "floats", "seed", "examples")}
+        options = Options(**named, progress=progress)
+        found = porting.port(job, inputs, arguments.to, options)
+        try:
+            if arguments.to == "spark":
+                source, emitted = checked_source(job, inputs, options)
+        except FlowlawError as error:
+            failure = error
+    if emitted is not None and _differs(emitted):
+        source = None
+    if source is not None and arguments.output:
+        _write(Path(arguments.output), source)
+    if arguments.json:
+        fields = _as_json(job, found, arguments.to)
+        fields |= {"source": source, "source_error": failure and str(failure)}
+        print(json.dumps(fields | {"emitted": _json_or_none(emitted)}, indent=2))
+    else:
+        is_piped = source is not None and not arguments.output
+        # Only the source goes to standard output, so that it can be sent to a file.
+        with contextlib.redirect_stdout(sys.stderr if is_piped else sys.stdout):
+            checking.print_safely(_as_text(job, found, emitted, arguments))
+        print(source if is_piped else "", end="")
+    if failure is not None:
+        raise failure
+    verdicts = [*found.verdicts, *([] if emitted is None else [emitted])]
+    return checking.exit_status(verdicts, arguments) if verdicts else cli.HOLDS
+
+
+def _differs(verdict: Verdict) -> bool:
+    return verdict.counterexample is not None and verdict.counterexample.kind == "difference"
+
+
+def _write(path: Path, source: str) -> None:
+    try:
+        path.write_text(source, encoding="utf-8")
+    except OSError as error:
+        raise FlowlawError(f"cannot write to {path}: {error.strerror}") from None
+
+
+def _status(call: porting.Call, verdict: Verdict) -> str:
+    return verdict.status if call.translation.operator else "none"
+
+
+def _json_or_none(verdict: Verdict | None) -> dict[str, Any] | None:
+    return None if verdict is None else reports.as_json(verdict)
+
+
+def _as_json(job: Job, found: porting.Port, target: str) -> dict[str, Any]:
+    steps = [
+        {
+            "where": reports.jsonable(call.where),
+            "method": call.method,
+            "operator": call.translation.operator,
+            "status": _status(call, verdict),
+            "differences": [difference.words for difference in call.translation.differences],
+            "verdict": reports.as_json(verdict),
+        }
+        for call, verdict in found.steps
+    ]
+    return {
+        "version": reports.FORMAT_VERSION,
+        "program": job.name,
+        "from": job.api,
+        "to": target,
+        "steps": steps,
+        "together": _json_or_none(found.together),
+    }
+
+
+def _as_text(
+    job: Job, found: porting.Port, emitted: Verdict | None, arguments: argparse.Namespace
+) -> str:
+    def shown(verdict: Verdict) -> str:
+        return verdict.explain() if arguments.explain else str(verdict)
+
+    lines, last_line = [f"{job.name} to {TARGETS[arguments.to]}, word for word"], None
+    for call, verdict in found.steps:
+        if call.where not in (None, last_line):
+            lines.append(call.where.quote() if call.where else "")
+        last_line, how = call.where, call.translation
+        heading = f"  {_status(call, verdict).upper():8} {call.method} -> {how.operator or 'none'}"
+        details = shown(verdict).split("\n")[1:]
+        if how.operator is None:
+            heading, details = f"{heading}: {verdict.reason}", []
+        elif how.is_same_by_definition:
+            heading, details = f"{heading}: {verdict.method}", []
+        elif verdict.refuted and not _differs(verdict):
+            heading += f": {verdict.claim}"
+        elif how.differences:
+            words = "; ".join(difference.words for difference in how.differences)
+            heading += f", although {words}" if verdict.proved else f": {words}"
+        if verdict.counterexample is not None and verdict.counterexample.where is not None:
+            details = details[1:]  # the line to blame is the one above
+        lines += [heading, *(textwrap.indent(line, " " * 9) for line in details)]
+    if found.together is not None:
+        lines += ["all steps at once", textwrap.indent(shown(found.together), "  ")]
+    if emitted is not None:
+        lines += ["PySpark source", textwrap.indent(shown(emitted), "  ")]
+    return "\n".join(lines)

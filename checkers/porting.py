@@ -1,0 +1,123 @@
+"""Does a word-for-word translation to another engine keep the meaning of each step?"""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from flowlaw.checkers import inquiry, tracing
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.generators.editing import Node, Site, StepId, Unit, edited
+from flowlaw.generators.porting.operators import TARGETS
+from flowlaw.generators.porting.translation import Translation, translation
+from flowlaw.spec import plan
+from flowlaw.spec.errors import Location, Unsupported
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+BY_DEFINITION = "the same by definition"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call in the user's code. It makes a step each time that it is reached."""
+
+    where: Location | None
+    method: str
+    translation: Translation
+    only: StepId | None = None  # where the line has several calls of the method
+
+    def makes(self, step: StepId) -> bool:
+        return (step.where, step.method) == (self.where, self.method) and self.only in (None, step)
+
+
+@dataclass(frozen=True)
+class Port:
+    steps: tuple[tuple[Call, Verdict], ...]
+    together: Verdict | None  # of all steps translated at once, if that does not follow
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        found = [verdict for _, verdict in self.steps]
+        return found if self.together is None else [*found, self.together]
+
+
+def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Port:
+    seen: dict[StepId, Unit] = {}
+
+    def note(site: Site) -> None:
+        seen.setdefault(site.id, site.unit)
+
+    trace = tracing.trace(edited(job, note), inputs, options.timeout)
+    calls = _calls(seen, job.api, target, trace.varies)
+    name = f"{job.name} in {TARGETS[target]}"
+
+    def compared(edit: Callable[[Site], Node | None]) -> Verdict:
+        return inquiry.answer(Equivalence([job, edited(job, edit, name)], inputs, options))
+
+    unchanged = functools.cache(lambda: compared(lambda _: None))
+
+    def judged(call: Call) -> Verdict:
+        how = call.translation
+        claim = f"{call.method} keeps its meaning in {TARGETS[target]}"
+        if how.operator is None:
+            return Verdict("tested", claim, reason=f"{TARGETS[target]} has no such operator")
+        if how.is_same_by_definition:
+            return Verdict("proved", claim, BY_DEFINITION)
+        if not how.differences:
+            return _about([call], unchanged())
+        return _about([call], compared(lambda site: how(site) if call.makes(site.id) else None))
+
+    def all_translated(site: Site) -> Node | None:
+        known = [call for call in calls if call.makes(site.id)]
+        if not known and translation(site.unit, job.api, target) is not None:
+            if site.partition_count(site.unit.operands[0]) is None:  # the prover, which sees all
+                raise Unsupported("no example reached this step", site.id.where)
+        return known[0].translation(site) if known else None
+
+    steps = tuple((call, judged(call)) for call in calls)
+    # Steps that are harmless one at a time may each have relied on the other.
+    interact = sum(bool(call.translation.differences) for call in calls) > 1
+    may_branch = any(x.plain for x in inputs) or any(
+        action.step.method != "return" and not isinstance(action, plan.Probe)
+        for action in trace.actions
+    )
+    is_open = all(call.translation.operator and not v.refuted for call, v in steps)
+    if is_open and job.api != target and (interact or may_branch):
+        return Port(steps, _about(calls, compared(all_translated)))
+    return Port(steps, None)
+
+
+def _calls(seen: dict[StepId, Unit], api: str, target: str, varies: bool) -> list[Call]:
+    lines: dict[tuple[Location | None, str], dict[StepId, Translation]] = {}
+    for step, unit in seen.items():
+        if (how := translation(unit, api, target)) is not None:
+            lines.setdefault((step.where, step.method), {})[step] = how
+    calls = []
+    for (where, method), steps in lines.items():
+        written = where.source.count(f"{method}(") if where else 0
+        if written == len(steps) > 1 and not varies:
+            calls += [Call(where, method, how, step) for step, how in steps.items()]
+        elif len({how.operator for how in steps.values()}) > 1:
+            calls += [Call(where, method, how, step) for step, how in steps.items()]
+        else:
+            calls.append(Call(where, method, max(steps.values(), key=lambda x: len(x.differences))))
+    order = {(step.where, step.method): number for number, step in enumerate(seen)}
+    position = {step: number for number, step in enumerate(seen)}
+    return sorted(calls, key=lambda c: position[c.only] if c.only else order[c.where, c.method])
+
+
+def _about(calls: Sequence[Call], verdict: Verdict) -> Verdict:
+    """Return as much of `verdict` as holds of the translation of `calls`."""
+
+    def only_tested(reason: str) -> Verdict:
+        return Verdict("tested", verdict.claim, examples=verdict.examples, reason=reason)
+
+    found = verdict.counterexample
+    if found is not None and found.kind == "layout":
+        if not any(call.where == found.where for call in calls):
+            return only_tested(f"{verdict.claim} at {found.where}, so it has no one meaning")
+    differences = (x for call in calls for x in call.translation.differences)
+    doubt = next((x.words for x in differences if x.change is None), None)
+    return only_tested(doubt) if doubt and verdict.proved else verdict

@@ -1,0 +1,41 @@
+"""Emits a program as PySpark, loads that text, and compares it with the original."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from flowlaw.checkers import budget, inquiry
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.generators.emitting import pyspark
+from flowlaw.generators.programs import compiled
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.frontends.spark_modules import imports_redirected
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+
+def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple[str, Verdict]:
+    """Return PySpark source for `job`, and whether it is equivalent."""
+
+    def traced(_send: budget.Send) -> pyspark.Module:
+        try:
+            with budget.until(time.monotonic() + options.timeout):
+                return pyspark.emit(job, inputs)
+        except OutOfTime as stop:
+            raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
+
+    def checked(module: pyspark.Module) -> tuple[str, Verdict]:
+        try:
+            with imports_redirected():
+                emitted = Job(compiled(module.text, module.function), "spark")
+        except Exception as error:
+            raise FlowlawError(f"the emitted source does not load: {error!r}", job.where) from None
+        emitted.name = "the emitted source"
+        return module.text, inquiry.answer(Equivalence([job, emitted], inputs, options))
+
+    if job.api == "spark":  # its own text keeps the driver's code too, which no trace shows
+        with suppress(FlowlawError):
+            return checked(pyspark.as_written(job))
+    return checked(budget.isolated(traced, options.timeout))

@@ -1,0 +1,1 @@
+"""A traced plan as PySpark source."""

@@ -1,0 +1,208 @@
+"""The ways in which an engine's operator departs from its namesakes, each as a change of plan."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from flowlaw.generators.editing import Node, Site, with_parents
+from flowlaw.spec import plan
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.spark_partitions import SortLocally
+from flowlaw.spec.plan import Plan
+
+Change = Callable[[Site], Node]
+
+
+def _each(cls: Any) -> Callable[[Callable[[Any], Node]], Change]:
+    """Make a change of a step from a change of its nodes of class `cls`."""
+    return lambda change: (
+        lambda site: site.unit.rewritten(lambda x: change(x) if isinstance(x, cls) else x)
+    )
+
+
+def _mapped(source: Any, function: Callable[..., Any], node: Node) -> Plan:
+    return plan.Map(source, function, step=node.step)
+
+
+def _in_one_partition(node: Any) -> Plan:
+    return plan.Repartition(node.source, "neighbours", plan.Shuffle(1), step=node.step)
+
+
+# Records
+
+
+def without_duplicates(site: Site) -> Node:
+    last: Any = site.unit.last
+    return last if isinstance(last, plan.Distinct) else plan.Distinct(last, step=last.step)
+
+
+class _NoneAsEmpty(adapters.Adapter):
+    def __call__(self, x: Any) -> Any:
+        outputs = self.function(x)
+        return () if outputs is None else outputs
+
+
+@_each(plan.FlatMap)
+def none_emits_nothing(node: plan.FlatMap) -> Node:
+    if isinstance(node.function, adapters.FlatOnValue):
+        return replace(node, function=adapters.FlatOnValue(_NoneAsEmpty(node.function.function)))
+    return replace(node, function=_NoneAsEmpty(node.function))
+
+
+@_each(plan.FlatMap)
+def none_raises(node: plan.FlatMap) -> Node:
+    return replace(node, function=adapters.unwrap(node.function))
+
+
+@_each(plan.Sort)
+def sorted_within_partitions(node: plan.Sort) -> Node:
+    keyed = _mapped(node.source, adapters.KeyBy(node.key), node)
+    sort = adapters.WithoutIndex(SortLocally(adapters.identity, node.ascending))
+    return _mapped(plan.MapPartitions(keyed, sort, step=node.step), adapters.value_of, node)
+
+
+# Keys
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    """Pairs a key with what its encoding shows, and `==` does not."""
+
+    bool_is_int: bool
+
+    def __call__(self, pair: Any) -> Any:
+        return (pair[0], self.form(pair[0])), pair[1]
+
+    def form(self, key: Any) -> Any:
+        if isinstance(key, tuple):
+            return tuple([self.form(part) for part in key])
+        if isinstance(key, bool):
+            return "" if self.bool_is_int else "bool"
+        return "" if key is None or isinstance(key, (int, str)) else repr(key)
+
+
+def _decoded(pair: Any) -> Any:
+    return pair[0][0], pair[1]
+
+
+def keys_by_encoding(bool_is_int: bool) -> Change:
+    encode = _Encoded(bool_is_int)
+
+    @_each(plan.GroupByKey | plan.CoGroup | plan.Join | plan.Combine | plan.Distinct)
+    def change(node: Any) -> Node:
+        if isinstance(node, plan.Distinct):
+            pairs = _mapped(_mapped(node.source, adapters.as_key, node), encode, node)
+            kept = _mapped(replace(node, source=pairs), _decoded, node)
+            return _mapped(kept, adapters.key_of, node)
+        sides = tuple(_mapped(side, encode, node) for side in node.parents)
+        shuffle = plan.Shuffle(node.shuffle.partitions)
+        return _mapped(with_parents(node, sides, shuffle=shuffle), _decoded, node)
+
+    return change
+
+
+@_each(plan.GroupByKey | plan.Combine)
+def on_whole_records(node: Any) -> Node:
+    return with_parents(node, (_mapped(node.source, adapters.KeyBy(adapters.key_of), node),))
+
+
+# Joins
+
+
+def padded_with_none(keep_left: bool, keep_right: bool) -> Change:
+    def change(site: Site) -> Node:
+        left, right = site.unit.operands
+        return plan.Join(left, right, keep_left, keep_right, step=site.unit.step)
+
+    return change
+
+
+def only_grouped(site: Site) -> Node:
+    left, right = site.unit.operands
+    return plan.CoGroup(left, right, step=site.unit.step)
+
+
+def _has_key(pair: Any) -> bool:
+    return pair[0] is not None
+
+
+def only_matches_with_keys(site: Site) -> Node:
+    (left, right), step = site.unit.operands, site.unit.step
+    return plan.Join(plan.Filter(left, _has_key, step=step), right, step=step)
+
+
+def _right_record_first(match: Any) -> Any:
+    key, (x, y) = match
+    return (key, y), (key, x)
+
+
+@_each(plan.Join)
+def right_record_first(node: plan.Join) -> Node:
+    return _mapped(node, _right_record_first, node)
+
+
+# Zeros and empty input
+
+
+@_each(plan.Fold)
+def zero_per_partition(node: plan.Fold) -> Node:
+    return replace(node, depth=1)
+
+
+@_each(plan.Fold)
+def zero_per_partition_and_merge(node: plan.Fold) -> Node:
+    return replace(node, depth=None)
+
+
+@_each(plan.Fold | plan.Combine)
+def zero_once(node: Any) -> Node:
+    if isinstance(node, plan.Fold):
+        return replace(node, source=_in_one_partition(node), depth=1)
+    return with_parents(node, (_in_one_partition(node),), shuffle=plan.Shuffle())
+
+
+def _under_one_key(x: Any) -> tuple[int, Any]:
+    return 0, x
+
+
+def zero_per_filled_partition(site: Site) -> Node:
+    @_each(plan.Fold)
+    def change(node: plan.Fold) -> Node:
+        if site.partition_count(node.source) == 1:
+            return replace(node, depth=1)
+        pairs, create = _mapped(node.source, _under_one_key, node), adapters.FromZero
+        total = plan.Combine(
+            pairs, create(node.add, node.zero), node.add, node.merge, step=node.step
+        )
+        return plan.Reduce(_mapped(total, adapters.value_of, node), node.merge, step=node.step)
+
+    return change(site)
+
+
+@_each(plan.Reduce)
+def sum_from_zero(node: plan.Reduce) -> Node:
+    return plan.Fold(node.source, 0, operator.add, operator.add, step=node.step)
+
+
+class _OrTheOther(adapters.Adapter):
+    def __call__(self, a: Any, b: Any) -> Any:
+        return b if a is None else a if b is None else self.function(a, b)
+
+
+@dataclass(frozen=True)
+class _Starting(adapters.Adapter):
+    start: Callable[[Any], Any]
+
+    def __call__(self, total: Any, x: Any) -> Any:
+        return self.start(x) if total is None else self.function(total, x)
+
+
+@_each(plan.Reduce | plan.Fold)
+def nothing_from_nothing(node: Any) -> Node:
+    """None stands for the missing record."""
+    if isinstance(node, plan.Reduce):
+        combine = _OrTheOther(node.function)
+        return plan.Fold(node.source, None, combine, combine, step=node.step)
+    add = _Starting(node.add, adapters.FromZero(node.add, node.zero))
+    return plan.Fold(_in_one_partition(node), None, add, _OrTheOther(node.merge), step=node.step)

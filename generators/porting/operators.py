@@ -1,0 +1,112 @@
+"""The operations of the model, and each engine's operator for them.
+
+The columns for Spark, Flink, Beam and LINQ follow the table of de Souza Neto et al., "An Abstract
+View of Big Data Processing Programs". Rows from `count` on are outside that table.
+"""
+
+from flowlaw.generators.editing import Unit
+from flowlaw.spec import plan
+from flowlaw.spec.frontends import adapters
+
+TARGETS = {"spark": "Spark", "beam": "Beam", "dask": "Dask", "flink": "Flink", "linq": "LINQ"}
+
+_TABLE = """
+map            map             Map              map             map             Select
+flatMap        flatMap         FlatMap          map.flatten     flatMap         SelectMany
+filter         filter          Filter           filter          filter          Where
+groupBy        groupBy         GroupBy          groupby         groupBy         GroupBy
+groupByKey     groupByKey      GroupByKey       groupby         groupBy         GroupBy
+union          union           Flatten          concat          union           Union
+intersection   intersection    -                -               -               Intersect
+subtract       subtract        -                -               -               Except
+distinct       distinct        Distinct         distinct        distinct        Distinct
+reduce         reduce          CombineGlobally  fold            reduce          Aggregate
+fold           aggregate       CombineGlobally  fold            reduceGroup     Aggregate
+sum            sum             CombineGlobally  sum             aggregate       Aggregate
+reduceByKey    reduceByKey     CombinePerKey    foldby          reduce          Aggregate
+foldByKey      aggregateByKey  CombinePerKey    foldby          reduceGroup     Aggregate
+combineByKey   combineByKey    CombinePerKey    -               reduceGroup     Aggregate
+join           join            CoGroupByKey     join            join            Join
+leftOuterJoin  leftOuterJoin   CoGroupByKey     -               leftOuterJoin   Join
+rightOuterJoin rightOuterJoin  CoGroupByKey     -               rightOuterJoin  Join
+fullOuterJoin  fullOuterJoin   CoGroupByKey     -               fullOuterJoin   Join
+sort           sortBy          -                -               sortPartition   OrderBy
+count          count           Count.Globally   count           count           Count
+cogroup        cogroup         CoGroupByKey     -               coGroup         -
+subtractByKey  subtractByKey   -                -               -               -
+product        cartesian       -                product         cross           SelectMany
+top            top             Top.Of           topk            -               OrderBy.Take
+take           take            -                take            first           Take
+mapPartitions  mapPartitions   -                map_partitions  mapPartition    -
+repartition    repartition     Reshuffle        repartition     rebalance       -
+"""
+_OPERATORS = {
+    (operation, target): operator
+    for operation, *row in map(str.split, _TABLE.strip().splitlines())
+    for target, operator in zip(TARGETS, row, strict=True)
+    if operator != "-"
+}
+_OUTER_JOINS = {
+    (True, False): "leftOuterJoin",
+    (False, True): "rightOuterJoin",
+    (True, True): "fullOuterJoin",
+}
+# A step of several nodes is named after the first of these that it holds.
+_BY_NODE: dict[type, str] = {
+    plan.Fold: "fold",
+    plan.Reduce: "reduce",
+    plan.Count: "count",
+    plan.Top: "top",
+    plan.Take: "take",
+    plan.CountPartitions: "getNumPartitions",
+    plan.SemiJoin: "subtract",
+    plan.Join: "join",
+    plan.CoGroup: "cogroup",
+    plan.Combine: "combineByKey",
+    plan.GroupByKey: "groupByKey",
+    plan.Sort: "sort",
+    plan.Distinct: "distinct",
+    plan.Product: "product",
+    plan.Zip: "zip",
+    plan.Enumerate: "zipWithIndex",
+    plan.MapPartitions: "mapPartitions",
+    plan.Union: "union",
+    plan.Repartition: "repartition",
+    plan.FlatMap: "flatMap",
+    plan.Filter: "filter",
+    plan.Map: "map",
+}
+
+
+def operator_for(operation: str, target: str) -> str | None:
+    return _OPERATORS.get((operation, target))
+
+
+def join_name(join: plan.Join) -> str:
+    return _OUTER_JOINS.get((join.keep_left, join.keep_right), "join")
+
+
+def operation_of(unit: Unit) -> str | None:
+    """Return what a step does, or None if it only reads, keeps or delivers records."""
+    found = (node for cls in _BY_NODE for node in unit.nodes if isinstance(node, cls))
+    method = unit.step.method
+    match node := next(found, None):
+        case None:
+            return None
+        case plan.Fold() | plan.Reduce() if method == "sum":
+            return "sum"
+        case plan.SemiJoin(matched=True):
+            return "intersection"
+        case plan.SemiJoin() if method == "subtractByKey":
+            return method
+        case plan.CoGroup() if method in _OUTER_JOINS.values():
+            return method
+        case plan.Join():
+            return join_name(node)
+        case plan.Combine(create=adapters.identity):
+            return "reduceByKey"
+        case plan.Combine(create=adapters.FromZero()):
+            return "foldByKey"
+        case plan.GroupByKey(plan.Map(function=adapters.KeyBy()) as by) if by.step is node.step:
+            return "groupBy"
+    return _BY_NODE[type(node)]
