@@ -10,15 +10,28 @@ from typing import Any
 
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError, Location, function_location, function_name
+from flowlaw.spec.frontends import beam_program, dask_modules, spark_modules
 from flowlaw.spec.frontends.bag import Bag
+from flowlaw.spec.frontends.beam_graph import PCollection
+from flowlaw.spec.frontends.dask_bag import DaskBag
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.spark_context import RUNNING, SparkContext, SparkSession
-from flowlaw.spec.frontends.spark_modules import names_redirected
 from flowlaw.spec.frontends.spark_rdd import RDD
 from flowlaw.spec.inputs import Input, as_input, param
 
-DATASETS: dict[str, type[Dataset[Any]]] = {"spark": RDD, "bag": Bag}
+DATASETS: dict[str, type[Dataset[Any]]] = {
+    "spark": RDD,
+    "bag": Bag,
+    "beam": PCollection,
+    "dask": DaskBag,
+}
 _API_OF_CLASS = {cls.__name__: api for api, cls in DATASETS.items()}
+# An engine may have been imported for type checkers only, so its names are spelled as ours.
+_SPELLINGS = {
+    r"\bpyspark[\w.]*\.": "",
+    r"\b[\w.]*\bPCollection\b": "PCollection",
+    r"\b(db|dask\.bag[\w.]*)\.Bag\b": "DaskBag",
+}
 _CONTEXT_OF_NAME = {"sc": "SparkContext", "spark": "SparkSession"}
 
 
@@ -35,21 +48,32 @@ class Parameter:
 
 
 class Job:
-    """A function of datasets and plain arguments. Spark contexts are supplied to it."""
+    """A function of datasets and plain arguments. Spark contexts are supplied to it.
 
-    def __init__(self, function: Callable[..., Any], api: str | None = None) -> None:
+    `native` works on the engine's real datasets, and `function` on stand-ins.
+    """
+
+    def __init__(self, program: Any, api: str | None = None) -> None:
+        if isinstance(program, Job):
+            vars(self).update(vars(program))
+            return
+        function = written = program
+        if beam_program.is_transform(program):
+            function, written, api = beam_program.as_function(program), program.expand, "beam"
         if not callable(function):
             raise FlowlawError(f"a program is a function of datasets, not {function!r}")
         if api is not None and api not in DATASETS:
             raise FlowlawError(f"api= is one of {', '.join(DATASETS)}, not {api!r}")
-        self.native = function  # works on the engine's own datasets
-        self.function = function  # works on stand-ins
+        self.native: Callable[..., Any] = function
         self.name = function_name(function)
-        self.where: Location | None = function_location(function)
+        self.where: Location | None = function_location(written)
         self._namespace: dict[str, Any] = getattr(inspect.unwrap(function), "__globals__", {})
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]
         self.api = api or (roles[0] if roles else None) or "spark"
+        self.function: Callable[..., Any] = (
+            beam_program.BeamProgram.of(function, program) if self.api == "beam" else function
+        )
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -57,7 +81,7 @@ class Job:
 
     def _read_signature(self) -> Iterator[Parameter]:
         try:
-            signature = inspect.signature(self.function)
+            signature = inspect.signature(self.native)
         except (TypeError, ValueError):
             return
         for p in signature.parameters.values():
@@ -70,15 +94,19 @@ class Job:
 
     def _read_hint(self, hint: Any) -> tuple[Any, str | None]:
         if isinstance(hint, str):
-            # The engine's classes may have been imported for type checkers only.
             known = {c.__name__: c for c in (*DATASETS.values(), SparkContext, SparkSession)}
+            for pattern, spelling in _SPELLINGS.items():
+                hint = re.sub(pattern, spelling, hint)
             try:
-                hint = eval(re.sub(r"\bpyspark[\w.]*\.", "", hint), known | self._namespace)
+                hint = eval(hint, known | self._namespace)
             except Exception:
                 return None, None
         if hint is inspect.Parameter.empty or hint is Any:
             return None, None
-        name = getattr(typing.get_origin(hint) or hint, "__name__", "")
+        cls = typing.get_origin(hint) or hint
+        name = getattr(cls, "__name__", "")
+        if name == "Bag" and cls.__module__.startswith("dask."):
+            name = DaskBag.__name__
         if name in _API_OF_CLASS:
             return next(iter(typing.get_args(hint)), None), _API_OF_CLASS[name]
         return hint, name if name in _CONTEXT_OF_NAME.values() else "plain"
@@ -91,11 +119,11 @@ class Job:
         needed = [p for p in self.parameters if p.required or p.role in DATASETS]
         for p in needed:
             if p.hint is None:
-                raise FlowlawError(
-                    f"the type of {p.name!r} in {self.name} is unknown. Give it as an input, or "
-                    f"annotate it, as in `{p.name}: RDD[tuple[str, int]]`",
-                    self.where,
-                )
+                advice = f"the type of {p.name!r} in {self.name} is unknown. Give it as an input"
+                if self.api != "dask":  # its bags have no element type
+                    example = f"{p.name}: {DATASETS[self.api].__name__}[tuple[str, int]]"
+                    advice += f", or annotate it, as in `{example}`"
+                raise FlowlawError(advice, self.where)
         return tuple(param(p.hint) if p.role == "plain" else as_input(p.hint) for p in needed)
 
     def check_count(self, count: int) -> None:
@@ -134,7 +162,8 @@ class Job:
     def running(self, session: Session) -> Iterator[None]:
         token = RUNNING.set(session)
         try:
-            with names_redirected(self._namespace):
+            modules = dask_modules if self.api == "dask" else spark_modules
+            with modules.names_redirected(self._namespace):
                 yield
         finally:
             RUNNING.reset(token)
