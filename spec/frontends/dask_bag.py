@@ -61,10 +61,11 @@ class DaskBag(Collection[T]):
         return item if out_type is Item else self._holding(item.apply(list))
 
     def _build(self, *, certain: bool = True) -> Plan:
-        return Computation(self._session).plan(self._base)
+        return Computation(self._session, self._base).plan(self._base)
 
     def _plan(self) -> Plan:
-        return Computation(self._session).plan(self._if_last or self._base)
+        outline = self._if_last or self._base
+        return Computation(self._session, outline).plan(outline)
 
     def _collect(self) -> Any:
         """Groups that the program returns unread are bags, to the prover too."""
@@ -88,7 +89,7 @@ class DaskBag(Collection[T]):
         return kept
 
     def __iter__(self) -> Iterator[T]:
-        return iter(self.compute())
+        yield from self.compute()
 
     @lowering
     def _npartitions(self) -> Any:
@@ -155,7 +156,7 @@ class DaskBag(Collection[T]):
             return self._map_partitions_together(func, (self, *args), kwargs)
         given = func, args, tuple(kwargs.items())
         mapped = self._narrow(plan.MapPartitions, tasks.OnPartition(*given))
-        mapped._if_last = self._narrow(plan.MapPartitions, tasks.OnLastPartition(*given))._base
+        mapped._if_last = self._narrow(plan.MapPartitions, tasks.OnPartition(*given, True))._base
         return mapped
 
     @lowering

@@ -4,6 +4,7 @@ A bag holds the outline of a plan, whose functions are live and whose arguments 
 `compute` builds a plan of its own from it, so closures are read then, and nothing is kept.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,9 +17,24 @@ from flowlaw.spec.frontends import dask_tasks as tasks
 from flowlaw.spec.frontends.dataset import Dataset, Session, lowering
 from flowlaw.spec.frontends.spark_rdd import refusal
 from flowlaw.spec.lifter.machine import UnknownError
-from flowlaw.spec.plan import Function, Plan, Shuffle, Step
+from flowlaw.spec.plan import Function, Plan, Shuffle, Step, Unary
 
 T = TypeVar("T")
+
+_STREAMING = (
+    "map",
+    "starmap",
+    "filter",
+    "remove",
+    "flatten",
+    "pluck",
+    "unzip",
+    "zip",
+    "str",
+    "match",
+    "join",
+    "product",
+)
 
 
 def lifter_of(session: Session) -> Any:
@@ -69,7 +85,7 @@ class Item(Collection[T]):
         return f"dask.bag.Item<{self._made_by.method}>"
 
     def _collect(self) -> Any:
-        return Computation(self._session).value(self)
+        return Computation(self._session, self).value(self)
 
     @lowering
     def compute(self, **_scheduling: Any) -> Any:
@@ -129,8 +145,9 @@ class Built(Dataset[Any]):
 class Computation:
     """One call of `compute`, in which each bag is built, and each item computed, only once."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, goal: Plan | Item[Any]) -> None:
         self._session = session
+        self._uses = _count_uses(goal)
         self._plans: dict[Plan, Plan] = {}
         self._values: dict[Item[Any], Any] = {}
 
@@ -169,11 +186,19 @@ class Computation:
     def _captured(self, node: Any) -> Plan:
         if isinstance(node, plan.Records):
             return replace(node, records=self.value(node.records))
-        functions = self._session.backend.snapshot(tuple(map(self._supplied, node.functions)))
+        live = tuple(map(self._supplied, node.functions))
+        if live and isinstance(live[0], tasks.OnPartition) and self._is_fused(node):
+            live = (replace(live[0], is_fused=True),)
+        functions = self._session.backend.snapshot(live)
         fields = dict(zip(node.function_fields, functions, strict=True))
         parents = {name: self._plans[getattr(node, name)] for name in node.parent_fields}
         captured: Plan = replace(node, **fields, **parents)
         return captured
+
+    def _is_fused(self, node: Unary) -> bool:
+        """Dask fuses two steps if neither has another neighbour on that side."""
+        streams = node.source.step.method.partition(".")[0] in _STREAMING
+        return streams and self._uses[node.source] == 1 == len(_needs(node))
 
     def _supplied(self, function: Function) -> Function:
         if not isinstance(function, tasks.Applied):
@@ -185,6 +210,8 @@ class Computation:
     def _laid_out(self, node: Plan) -> Plan:
         """Return `node` with as many partitions as Dask gives it, if the layout is known."""
         count = self._session.backend.partition_count
+        if isinstance(node, plan.GroupByKey) and lifter_of(self._session) is not None:
+            _require_keys_of_one_type(self._session.backend, node.source)
         if isinstance(node, plan.Join):
             return replace(node, shuffle=Shuffle(count(node.left)))
         if not isinstance(node, plan.Repartition) or plan.sort_behind(node)[0] is not None:
@@ -195,3 +222,30 @@ class Computation:
         pieces = plan.MapPartitions(node.source, tasks.Pieces(before, after), step=step)
         placed = plan.Repartition(pieces, "key", node.shuffle, step=step)
         return plan.FlatMap(placed, adapters.value_of, step=step)
+
+
+def _needs(node: Plan | Item[Any]) -> list[Plan | Item[Any]]:
+    if isinstance(node, Item):
+        return [node._source if isinstance(node._source, Item) else node._base]
+    if isinstance(node, plan.Cache):
+        return []
+    given = [x for f in node.functions if isinstance(f, tasks.Applied) for x in f.extras]
+    given += [node.records] if isinstance(node, plan.Records) else []
+    return [*node.parents, *(x for x in given if isinstance(x, Item))]
+
+
+def _count_uses(goal: Plan | Item[Any]) -> Counter[Any]:
+    uses: Counter[Any] = Counter()
+    stack = [goal]
+    while stack:
+        uses[node := stack.pop()] += 1
+        if uses[node] == 1:
+            stack += _needs(node)
+    return uses
+
+
+def _require_keys_of_one_type(symbolic: Any, pairs: Plan) -> None:
+    """`groupby` places keys by a token, so that `1` and `1.0` meet in some layouts only."""
+    from flowlaw.spec.lifter.loops import require_one_key_type
+
+    require_one_key_type(symbolic.m, symbolic.data(pairs).items, None)

@@ -19,6 +19,10 @@ class Applied(Adapter):
     arguments: tuple[Any, ...] = ()
     keywords: tuple[tuple[str, Any], ...] = ()
 
+    @property
+    def extras(self) -> tuple[Any, ...]:
+        return *self.arguments, *(value for _, value in self.keywords)
+
     def __call__(self, x: Any) -> Any:
         return self.function(x, *self.arguments, **dict(self.keywords))
 
@@ -33,17 +37,17 @@ class MethodCall(Applied):
         return self.function(x)(*self.arguments, **dict(self.keywords))
 
 
+@dataclass(frozen=True)
 class OnPartition(Applied):
-    def __call__(self, index: int, records: Iterable[Any]) -> Any:  # type: ignore[override]
-        return self.function(list(records), *self.arguments, **dict(self.keywords))
-
-
-class OnLastPartition(Applied):
-    """`compute` lists the results of partitions that are no collections, such as their lengths."""
+    is_last: bool = False  # `compute` lists results that are no collections, such as lengths
+    is_fused: bool = False  # with the step before it, which then hands over an iterator
 
     def __call__(self, index: int, records: Iterable[Any]) -> Any:  # type: ignore[override]
-        result = self.function(list(records), *self.arguments, **dict(self.keywords))
-        return [result] if result is None or isinstance(result, (int, float, str)) else result
+        partition = records if self.is_fused else list(records)
+        result = self.function(partition, *self.arguments, **dict(self.keywords))
+        if self.is_last and (result is None or isinstance(result, (int, float, str))):
+            return [result]
+        return result
 
 
 @dataclass(frozen=True)
