@@ -107,7 +107,7 @@ def _runs(
             if is_native := job.api == engine:
                 seen = _native_outcome(running, job, inputs, layout, reload)
             else:
-                seen = outcome_on(running, job, inputs, layout)
+                seen = outcome_on(running, job, inputs, layout, writes=False)
             if isinstance(predicted, Rows) and type(seen) is list:
                 seen = Rows(seen, predicted.runs if len(seen) == len(predicted.records) else None)
             agrees = matches(predicted, seen)

@@ -5,6 +5,7 @@ one bundle. So there is a worker for each partition, and each partition is put b
 """
 
 import itertools
+import logging
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -43,11 +44,14 @@ def call(job: Job, layout: Layout, plain: Mapping[int, Any], _engine: Any) -> An
             value | f"flowlaw output {number}" >> beam.Map(_keep, number)
         return Rows(_sinks[sink_of[value]])
 
+    log = logging.getLogger(FnApiRunner.__module__)
+    log.addFilter(_is_no_advice_on_speed)
     try:
         normalise(result, as_rows)  # gives each PCollection in the result a sink
         pipeline.run().wait_until_finish()
         return to_python(normalise(result, as_rows))
     finally:
+        log.removeFilter(_is_no_advice_on_speed)
         for number in sink_of.values():
             del _sinks[number]
 
@@ -71,3 +75,7 @@ class _Bundles(beam.PTransform):  # type: ignore[misc]
 
 def _keep(record: Any, sink: int) -> None:
     _sinks[sink].append(record)
+
+
+def _is_no_advice_on_speed(record: logging.LogRecord) -> bool:
+    return "direct_running_mode" not in record.getMessage()
