@@ -138,11 +138,11 @@ LAWS = (
     Law("mutation", "mutates an accumulator other than the first", _MERGE, _others_unchanged),
     Law("zero", "has a zero that is not neutral in a merge", "create_accumulator", _zero),
     Law("input order", "depends on the order of its inputs", "add_input", _input_order),
-    Law("single merge", "changes its output when one accumulator is merged", _MERGE, _one_accumulator),
+    Law("single merge", "changes a lone accumulator by merging it", _MERGE, _one_accumulator),
     Law("merge", "gives another output by merging than by adding inputs", _MERGE, _merge_as_add),
     Law("merge order", "depends on the order of the accumulators in a merge", _MERGE, _merge_order),
     Law("merge shape", "depends on how merges are grouped", _MERGE, _merge_shape),
-    Law("add_inputs", "gives another output by add_inputs than by add_input", "add_inputs", _add_inputs),
+    Law("add_inputs", "has an add_inputs that is unlike add_input", "add_inputs", _add_inputs),
     Law("compact", "changes its output when an accumulator is compacted", "compact", _compact),
     ONE_PASS,
 )  # fmt: skip

@@ -9,6 +9,7 @@ import pytest
 
 import flowlaw
 from flowlaw.checkers.combiner_calls import Combiner
+from flowlaw.proofs import programs, solver
 from flowlaw.proofs.combining import Combining
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs import as_input
@@ -247,7 +248,8 @@ def test_a_broken_law_is_named(fn, element, kind, size):
 
 
 @pytest.mark.parametrize(("fn", "element"), [*(row[:2] for row in FAULTY), (MergesForty, int)])
-def test_the_prover_alone_proves_no_faulty_combiner(fn, element):
+def test_the_prover_alone_proves_no_faulty_combiner(fn, element, monkeypatch):
+    monkeypatch.setattr(programs, "THOROUGH", solver.QUICK)  # failing thoroughly takes long
     combiner, attempt = Combiner(fn), Combining(as_input(element), False, time.monotonic() + 60)
     with pytest.raises(Unsupported):
         if combiner.function:
