@@ -7,6 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam import pvalue
+from apache_beam.internal.util import insert_values_in_args
 from apache_beam.transforms import combiners, core, ptransform, util
 
 from flowlaw.spec import plan
@@ -206,7 +207,7 @@ class _Reader:
 
     def curry(self, arguments: Sequence[Any], keywords: Any, sides: Sequence[Any] = ()) -> Curry:
         """Return what adds a transform's extra arguments to a function."""
-        arguments, keywords = util.insert_values_in_args(arguments, keywords, sides)
+        arguments, keywords = insert_values_in_args(arguments, keywords, sides)
         if not arguments and not keywords:
             return adapters.identity
         given = tuple(map(self.argument, arguments))
