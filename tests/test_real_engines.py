@@ -112,9 +112,8 @@ def test_every_node_and_action_means_what_it_does_in_the_reference(count):
     assert same(expected, outcome)
     nodes = plan.ancestors(*(action.source for action in actions))
     kinds = {x for x in vars(plan).values() if isinstance(x, type) and not x.__subclasses__()}
-    assert {*map(type, nodes), *map(type, actions)} == kinds & {
-        x for x in kinds if issubclass(x, plan.Plan | plan.Action)
-    }
+    steps = {x for x in kinds if issubclass(x, plan.Plan | plan.Action)}
+    assert {*map(type, nodes), *map(type, actions)} == steps
 
 
 def test_generated_programs_agree_with_the_reference():
@@ -288,3 +287,18 @@ def test_the_command_runs_a_script_on_an_engine(name, request, write, flowlaw_cl
     status, printed, _ = flowlaw_cli("run", write("squares.py", script), "--engine", name)
     square, process = map(int, printed.split())
     assert (status, square, process != os.getpid()) == (0, 4, name == "spark")
+
+
+@pytest.mark.engine
+def test_a_job_is_given_the_real_datasets_of_its_own_engine(engine):
+    api = engine if isinstance(engine, str) else "spark"
+    result = flowlaw.run(lambda xs: (xs, type(xs).__module__), [2, 2], engine=engine, api=api)
+    assert result[0] == [2, 2]
+    assert result[1].startswith(("pyspark", "apache_beam", "dask"))
+
+
+@pytest.mark.engine
+def test_missing_java_is_one_line(pyspark, monkeypatch, tmp_path):
+    monkeypatch.setenv("JAVA_HOME", str(tmp_path))
+    with pytest.raises(FlowlawError, match=r"^the spark engine needs Java[^\n]*$"):
+        flowlaw.run(word_count, ["a"], engine="spark")

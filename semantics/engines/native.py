@@ -1,8 +1,9 @@
 """Calls a job on the real datasets of the engine that it was written for, with no front end."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -81,7 +82,7 @@ def _on_beam(engine: Any, job: Job, arguments: Arguments) -> Any:
         returned.add(value.producer)
         return Rows(engine.collect(engine.adopt(value)))
 
-    with _users_code_by_value(beams_pickler), _users_code_by_value(cloudpickle):
+    with _users_code_by_value(beams_pickler), _users_code_by_value(cloudpickle), _beam_quiet():
         result = normalise(job.native(*arguments(distribute)), as_rows)
         # Collecting runs only what a result needs, and a pipeline may also write.
         steps = pipeline.transforms_stack[0].parts
@@ -90,6 +91,17 @@ def _on_beam(engine: Any, job: Job, arguments: Arguments) -> Any:
         if any(end.producer not in returned for end in ends) or not returned:
             pipeline.run().wait_until_finish()
         return result
+
+
+@contextmanager
+def _beam_quiet() -> Iterator[None]:
+    """Beam logs the traceback of an error in a task before it raises it."""
+    logger = logging.getLogger("apache_beam.runners.common")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def _on_dask(engine: Any, job: Job, arguments: Arguments) -> Any:

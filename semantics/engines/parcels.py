@@ -13,6 +13,7 @@ from typing import Any
 import cloudpickle
 
 from flowlaw.spec.errors import Refused, is_library_file, is_ours
+from flowlaw.spec.frontends.spark_values import Accumulator
 
 _CACHED_FUNCTION = type(functools.cache(len))
 
@@ -67,8 +68,8 @@ def _is_definition(name: str, value: Any) -> bool:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, item: Any) -> Any:
-        if getattr(type(item), "shared_with_tasks", False):
-            raise Refused(f"a worker cannot update the driver's {type(item).__name__} in this run")
+        if type(item) is Accumulator:
+            raise Refused("an Accumulator works only in a Spark function that is run on Spark")
         if type(item) is CodeType:  # cloudpickle may drop the name of its file
             return marshal.loads, (marshal.dumps(item),)
         if type(item) is _CACHED_FUNCTION:  # it would go by name
