@@ -47,7 +47,9 @@ def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Po
     seen: dict[StepId, Unit] = {}
 
     def note(site: Site) -> None:
-        seen.setdefault(site.id, site.unit)
+        # A step may count its records before the action that it is about.
+        if site.id not in seen or isinstance(seen[site.id].last, plan.Count):
+            seen[site.id] = site.unit
 
     trace = tracing.trace(edited(job, note), inputs, options.timeout)
     calls = _calls(seen, job.api, target, trace.varies)
@@ -66,13 +68,17 @@ def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Po
         if how.is_same_by_definition:
             return Verdict("proved", claim, BY_DEFINITION)
         if not how.differences:
-            return _about([call], unchanged())
-        return _about([call], compared(lambda site: how(site) if call.makes(site.id) else None))
+            return _about([call], name, unchanged())
+        return _about(
+            [call], name, compared(lambda site: how(site) if call.makes(site.id) else None)
+        )
 
     def all_translated(site: Site) -> Node | None:
         known = [call for call in calls if call.makes(site.id)]
         if not known and translation(site.unit, job.api, target) is not None:
-            if site.partition_count(site.unit.operands[0]) is None:  # the prover, which sees all
+            if (
+                site.unit.operands and site.partition_count(site.unit.operands[0]) is None
+            ):  # the prover, which sees all
                 raise Unsupported("no example reached this step", site.id.where)
         return known[0].translation(site) if known else None
 
@@ -84,8 +90,9 @@ def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Po
         for action in trace.actions
     )
     is_open = all(call.translation.operator and not v.refuted for call, v in steps)
-    if is_open and job.api != target and (interact or may_branch):
-        return Port(steps, _about(calls, compared(all_translated)))
+    all_proved = all(verdict.proved for _, verdict in steps)
+    if is_open and job.api != target and (interact or (may_branch and all_proved)):
+        return Port(steps, _about(calls, name, compared(all_translated)))
     return Port(steps, None)
 
 
@@ -97,9 +104,7 @@ def _calls(seen: dict[StepId, Unit], api: str, target: str, varies: bool) -> lis
     calls = []
     for (where, method), steps in lines.items():
         written = where.source.count(f"{method}(") if where else 0
-        if written == len(steps) > 1 and not varies:
-            calls += [Call(where, method, how, step) for step, how in steps.items()]
-        elif len({how.operator for how in steps.values()}) > 1:
+        if (written == len(steps) > 1 and not varies) or len({how.operator for how in steps.values()}) > 1:
             calls += [Call(where, method, how, step) for step, how in steps.items()]
         else:
             calls.append(Call(where, method, max(steps.values(), key=lambda x: len(x.differences))))
@@ -108,7 +113,7 @@ def _calls(seen: dict[StepId, Unit], api: str, target: str, varies: bool) -> lis
     return sorted(calls, key=lambda c: position[c.only] if c.only else order[c.where, c.method])
 
 
-def _about(calls: Sequence[Call], verdict: Verdict) -> Verdict:
+def _about(calls: Sequence[Call], name: str, verdict: Verdict) -> Verdict:
     """Return as much of `verdict` as holds of the translation of `calls`."""
 
     def only_tested(reason: str) -> Verdict:
@@ -116,7 +121,8 @@ def _about(calls: Sequence[Call], verdict: Verdict) -> Verdict:
 
     found = verdict.counterexample
     if found is not None and found.kind == "layout":
-        if not any(call.where == found.where for call in calls):
+        is_new = verdict.claim.startswith(name)  # the original held steady on these records
+        if not is_new and not any(call.where == found.where for call in calls):
             return only_tested(f"{verdict.claim} at {found.where}, so it has no one meaning")
     differences = (x for call in calls for x in call.translation.differences)
     doubt = next((x.words for x in differences if x.change is None), None)

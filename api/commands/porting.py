@@ -11,7 +11,7 @@ from typing import Any
 from flowlaw import cli, reports
 from flowlaw.checkers import porting
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.porting_source import checked_source
+from flowlaw.checkers.porting_source import checked_source, differs
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, targets
 from flowlaw.generators.porting.operators import TARGETS
@@ -39,7 +39,7 @@ def port(arguments: argparse.Namespace) -> int:
                 source, emitted = checked_source(job, inputs, options)
         except FlowlawError as error:
             failure = error
-    if emitted is not None and _differs(emitted):
+    if emitted is not None and differs(emitted):
         source = None
     if source is not None and arguments.output:
         _write(Path(arguments.output), source)
@@ -57,10 +57,6 @@ def port(arguments: argparse.Namespace) -> int:
         raise failure
     verdicts = [*found.verdicts, *([] if emitted is None else [emitted])]
     return checking.exit_status(verdicts, arguments) if verdicts else cli.HOLDS
-
-
-def _differs(verdict: Verdict) -> bool:
-    return verdict.counterexample is not None and verdict.counterexample.kind == "difference"
 
 
 def _write(path: Path, source: str) -> None:
@@ -117,13 +113,13 @@ def _as_text(
             heading, details = f"{heading}: {verdict.reason}", []
         elif how.is_same_by_definition:
             heading, details = f"{heading}: {verdict.method}", []
-        elif verdict.refuted and not _differs(verdict):
-            heading += f": {verdict.claim}"
         elif how.differences:
             words = "; ".join(difference.words for difference in how.differences)
             heading += f", although {words}" if verdict.proved else f": {words}"
         if verdict.counterexample is not None and verdict.counterexample.where is not None:
             details = details[1:]  # the line to blame is the one above
+        if verdict.refuted and not differs(verdict):
+            details = [f"  {verdict.claim}", *details]
         lines += [heading, *(textwrap.indent(line, " " * 9) for line in details)]
     if found.together is not None:
         lines += ["all steps at once", textwrap.indent(shown(found.together), "  ")]

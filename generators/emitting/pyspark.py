@@ -13,9 +13,12 @@ from typing import Any
 from flowlaw.generators.editing import Node, Unit, units
 from flowlaw.generators.emitting.calls import Calls, Chain
 from flowlaw.generators.emitting.runs import Event, Loop, LoopVariable, Performed, Run, runs
+from flowlaw.generators.emitting.spelling import Spelling
 from flowlaw.generators.emitting.values import Names, Unprintable
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.frontends.beam_functions import HasTag
+from flowlaw.spec.frontends.dask_tasks import Field
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -84,8 +87,10 @@ def _users_name(where: Location | None) -> str | None:
 
 
 def _key(node: Node) -> Hashable:
-    """A step's nodes are built anew for each action that needs them."""
-    return node.step, type(node), len(Unit(node).nodes)
+    """A step's nodes are built anew for each action that needs them, and it may have several ends."""
+    functions = [f for own in Unit(node).nodes for f in getattr(own, "functions", ())]
+    outputs = tuple(repr(f) for f in functions if isinstance(f, HasTag | Field))
+    return node.step, type(node), len(functions), outputs
 
 
 def _roots(events: Sequence[Event]) -> Iterator[Node]:
@@ -107,7 +112,7 @@ class _Writer:
     """Writes one run. A dataset gets a variable if the user gave it one, or if it is used twice."""
 
     def __init__(self, job: Job, count: int, run: Run) -> None:
-        self.names = names = Names()
+        self.names = names = Spelling()
         self.printed: list[tuple[str, Location | None, str]] = []
         self.lines: list[str] = []
         self.indent = INDENT
@@ -187,7 +192,7 @@ class _Writer:
             if isinstance(event.action, plan.Save):
                 self._statement("", chain)
                 continue
-            name = self.names.fresh(_users_name(step.where) or f"{step.method}_result")
+            name = self.names.fresh(_users_name(step.where) or f"{step.method.lower()}_result")
             self._statement(f"{name} = ", chain)
             self.names.declare(name, event.result)
             self.results.append((event.result, name))
@@ -216,13 +221,13 @@ class _Writer:
         chain, readers = self._step(unit), self.readers[key]
         wish = _users_name(unit.step.where)
         continues = len(readers) == 1 and _key(readers[0].operands[0]) == key
-        if continues and wish in (None, _users_name(readers[0].step.where)) and not by_name:
-            self.chains[key] = chain
-        elif continues and isinstance(readers[0].last, LoopVariable) and not by_name:
+        if (continues and wish in (None, _users_name(readers[0].step.where)) and not by_name) or (continues and isinstance(readers[0].last, LoopVariable) and not by_name):
             self.chains[key] = chain
         else:
             is_whole = wish and all(_users_name(x.step.where) != wish for x in readers)
-            name = self.names.fresh(wish if wish and is_whole else f"after_{unit.step.method}")
+            name = self.names.fresh(
+                wish if wish and is_whole else f"after_{unit.step.method.lower()}"
+            )
             self._statement(f"{name} = ", chain)
             self.chains[key] = Chain(name)
 

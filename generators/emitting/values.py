@@ -164,7 +164,11 @@ class Names:
         if all(map(str.isidentifier, text.split("."))) and text.partition(".")[0] not in avoid:
             if callable(value) or isinstance(value, types.ModuleType):
                 return text
-        if (key := (wish, text)) not in self._bound:
+        return self.defined(text, wish, avoid)
+
+    def defined(self, text: str, wish: str, avoid: Collection[str] = ()) -> str:
+        """Return a name that is bound to the expression `text`."""
+        if (key := ("lambda" if text.startswith("lambda") else wish, text)) not in self._bound:
             name = self._bound[key] = self.fresh(wish, avoid)
             match ast.parse(text, mode="eval").body:
                 case ast.Lambda(arguments, body):
@@ -232,8 +236,10 @@ class Names:
         def field(value: Any, name: str) -> str:
             is_literal = type(value) in (*_LITERALS, float) or (type(value) is tuple and not value)
             found = self.variable_for(value, [name] if is_literal else [*self.variables][::-1])
+            is_method = isinstance(value, types.MethodType)
+            wish = value.__name__ if is_method else name
             is_short = is_literal or (type(value) is dict and not value)
-            return found or (self.text(value) if is_short else self.named(value, name, bound))
+            return found or (self.text(value) if is_short else self.named(value, wish, bound))
 
         _Substitution(renamed, me, owner, field).visit(node)
 

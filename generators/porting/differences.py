@@ -50,16 +50,14 @@ def none_emits_nothing(node: plan.FlatMap) -> Node:
     return replace(node, function=_NoneAsEmpty(node.function))
 
 
-@_each(plan.FlatMap)
-def none_raises(node: plan.FlatMap) -> Node:
-    return replace(node, function=adapters.unwrap(node.function))
-
-
 @_each(plan.Sort)
 def sorted_within_partitions(node: plan.Sort) -> Node:
     keyed = _mapped(node.source, adapters.KeyBy(node.key), node)
     sort = adapters.WithoutIndex(SortLocally(adapters.identity, node.ascending))
-    return _mapped(plan.MapPartitions(keyed, sort, step=node.step), adapters.value_of, node)
+    runs = _mapped(plan.MapPartitions(keyed, sort, step=node.step), adapters.value_of, node)
+    # Sorting by position changes nothing, but makes the order count as part of the outcome.
+    in_order = plan.Sort(plan.Enumerate(runs, step=node.step), adapters.value_of, step=node.step)
+    return _mapped(in_order, adapters.key_of, node)
 
 
 # Keys
@@ -110,16 +108,20 @@ def on_whole_records(node: Any) -> Node:
 # Joins
 
 
+def _sides(site: Site) -> tuple[Plan, ...]:
+    return next(node.parents for node in site.unit.nodes if isinstance(node, plan.Binary))
+
+
 def padded_with_none(keep_left: bool, keep_right: bool) -> Change:
     def change(site: Site) -> Node:
-        left, right = site.unit.operands
+        left, right = _sides(site)
         return plan.Join(left, right, keep_left, keep_right, step=site.unit.step)
 
     return change
 
 
 def only_grouped(site: Site) -> Node:
-    left, right = site.unit.operands
+    left, right = _sides(site)
     return plan.CoGroup(left, right, step=site.unit.step)
 
 
@@ -128,7 +130,7 @@ def _has_key(pair: Any) -> bool:
 
 
 def only_matches_with_keys(site: Site) -> Node:
-    (left, right), step = site.unit.operands, site.unit.step
+    (left, right), step = _sides(site), site.unit.step
     return plan.Join(plan.Filter(left, _has_key, step=step), right, step=step)
 
 

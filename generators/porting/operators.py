@@ -6,7 +6,7 @@ View of Big Data Processing Programs". Rows from `count` on are outside that tab
 
 from flowlaw.generators.editing import Unit
 from flowlaw.spec import plan
-from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import adapters, beam_combining, beam_values
 
 TARGETS = {"spark": "Spark", "beam": "Beam", "dask": "Dask", "flink": "Flink", "linq": "LINQ"}
 
@@ -90,6 +90,13 @@ def operation_of(unit: Unit) -> str | None:
     """Return what a step does, or None if it only reads, keeps or delivers records."""
     found = (node for cls in _BY_NODE for node in unit.nodes if isinstance(node, cls))
     method = unit.step.method
+    functions = [f for node in unit.nodes if isinstance(node, plan.Plan) for f in node.functions]
+    if any(f is beam_combining.without_key for f in functions):
+        return "fold"
+    if any(isinstance(f, beam_combining.Precombine) for f in functions):
+        return "combineByKey"
+    if any(isinstance(f, beam_values.Separated) for f in functions):
+        return "cogroup"
     match node := next(found, None):
         case None:
             return None
@@ -103,10 +110,10 @@ def operation_of(unit: Unit) -> str | None:
             return method
         case plan.Join():
             return join_name(node)
-        case plan.Combine(create=adapters.identity):
+        case plan.Combine(create=adapters.identity | beam_combining.Alone()):
             return "reduceByKey"
         case plan.Combine(create=adapters.FromZero()):
             return "foldByKey"
-        case plan.GroupByKey(plan.Map(function=adapters.KeyBy()) as by) if by.step is node.step:
+        case plan.GroupByKey() if any(isinstance(f, adapters.KeyBy) for f in functions):
             return "groupBy"
     return _BY_NODE[type(node)]

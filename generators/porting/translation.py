@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from flowlaw.generators.editing import Node, Site, Unit
 from flowlaw.generators.porting import differences as d
+from flowlaw.generators.porting import scaffolding
 from flowlaw.generators.porting.operators import operation_of, operator_for
 from flowlaw.spec import plan
-from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import adapters, dask_tasks
 from flowlaw.spec.state import Reach, reach
 
 OUTER_JOINS = ("leftOuterJoin", "rightOuterJoin", "fullOuterJoin")
@@ -63,8 +64,35 @@ def translation(unit: Unit, api: str, target: str) -> Translation | None:
 
 
 def _of_source(unit: Unit, operation: str, api: str, target: str) -> Iterator[Difference]:
+    """Yield the rules of the program's own engine that the target does not share."""
     if api == "beam" and operation == "flatMap":
-        yield Difference("returning None raises, where Beam emits nothing", d.none_raises)
+        yield Difference("returning None raises, where Beam emits nothing", scaffolding.none_raises)
+    if api == "beam" and operation in KEYED:
+        words = "equal keys such as 1 and True, which Beam can keep apart, are one key"
+        yield Difference(words, scaffolding.keys_by_equality)
+    if api == "beam" and operation == "fold":
+        yield Difference("a value in place of a PCollection of one record is not modelled", None)
+    if target == "spark" and scaffolding.has_listed_groups(unit):
+        yield Difference("a group is no list, and has no index", scaffolding.groups_unlisted)
+    if api == "dask" and operation == "join" and target in ("spark", "flink"):
+        words = "it gives (key, (left, right)), where Dask gives (right, left)"
+        yield Difference(words, d.padded_with_none(False, False))
+    if api == "dask" and _follows_rules_of_dask(unit):
+        yield Difference(
+            f"leaving out Dask's own rules for {unit.step.method} is not modelled", None
+        )
+
+
+def _follows_rules_of_dask(unit: Unit) -> bool:
+    for node in unit.nodes:
+        match node:
+            case plan.Combine(create=dask_tasks.FromInitial(initial=initial)):
+                return reach(initial) is Reach.MUTABLE
+            case plan.Combine(create=dask_tasks.CreateUnmerged()) | plan.Zip() | plan.Records():
+                return True
+            case plan.Fold() | plan.Take() | plan.Collect():
+                return unit.step.method != "sum"
+    return False
 
 
 def _of_records(operation: str, api: str, target: str) -> Iterator[Difference]:
@@ -79,7 +107,7 @@ def _of_records(operation: str, api: str, target: str) -> Iterator[Difference]:
             yield Difference("it sorts each partition by itself", d.sorted_within_partitions)
         case ("groupByKey", "dask"):
             yield Difference("its groups hold whole records, not values", d.on_whole_records)
-        case ("reduceByKey" | "foldByKey", "dask") if api != "dask":
+        case ("reduceByKey" | "foldByKey", "dask"):
             yield Difference("its function is given whole records, not values", d.on_whole_records)
 
 
@@ -128,10 +156,7 @@ def _zeros(unit: Unit) -> Iterator[object]:
 
 
 def _of_keys(operation: str, api: str, target: str) -> Iterator[Difference]:
-    routes_by_token = target == "dask" and operation in ("groupBy", "groupByKey")
+    routes_by_token = "dask" in (api, target) and operation in ("groupBy", "groupByKey")
     if operation in KEYED and (target in ("beam", "flink") or routes_by_token):
         words = "equal keys such as 1 and 1.0 can be kept apart"
         yield Difference(words, d.keys_by_encoding(bool_is_int=target == "flink"))
-    elif operation in KEYED and api == "beam":
-        words = "equal keys such as 1 and 1.0 are one key, which Beam can keep apart"
-        yield Difference(words, d.keys_by_encoding(bool_is_int=False))

@@ -1,0 +1,62 @@
+"""Short forms for those adapters of Beam and Dask whose own source would be hard to read."""
+
+from typing import Any
+
+from flowlaw.generators.emitting.values import Names
+from flowlaw.spec.frontends import adapters, beam_combining, beam_functions, dask_tasks
+
+
+class Spelling(Names):
+    def text(self, value: Any) -> str:
+        match value:
+            case beam_combining.Phase(combiner, name):
+                return self.text(getattr(combiner, name))
+            case beam_combining.Merge(merge, compact) if self._changes_nothing(compact):
+                return f"lambda a, b: {self.named(merge, 'merge', ('a', 'b'))}([a, b])"
+            case beam_functions.Curried(f, arguments, keywords):
+                return self._applied(f, "*first", arguments, keywords)
+            case beam_functions.Spread(beam_functions.Curried(f, arguments, keywords)):
+                return self._applied(f, "*x", arguments, keywords)
+            case dask_tasks.Starred(f, arguments, keywords):
+                return self._applied(f, "*x", arguments, keywords)
+            case dask_tasks.Applied(f, arguments, keywords) if type(value) is dask_tasks.Applied:
+                return self._applied(f, "x", arguments, keywords)
+            case dask_tasks.MethodCall(getter, arguments, keywords):
+                given = self._extra(arguments, keywords)
+                return f"lambda x: x.{getter.__reduce__()[1][0]}({', '.join(given)})"
+            case dask_tasks.Field(index, optional=False) if not isinstance(index, list):
+                return f"lambda x: x[{self.text(index)}]"
+            case dask_tasks.FromInitial(f, initial, is_factory):
+                start = f"{self.named(initial, 'initial')}()" if is_factory else self.text(initial)
+                return f"lambda x: {self.named(f, 'add', ('x',))}({start}, x)"
+        return super().text(value)
+
+    def _changes_nothing(self, compact: Any) -> bool:
+        if isinstance(compact, beam_combining.Phase):
+            return type(compact.combiner).compact is beam_combining.Combiner.compact
+        return compact is adapters.identity
+
+    def _applied(self, function: Any, first: str, arguments: Any, keywords: Any) -> str:
+        callee = self.named(function, "function", ("x", "first"))
+        given = ", ".join([first, *self._extra(arguments, keywords)])
+        return f"lambda {first if first == '*first' else 'x'}: {callee}({given})"
+
+    def _extra(self, arguments: Any, keywords: Any) -> list[str]:
+        named = (f"**{{{name!r}: {self._argument(x)}}}" for name, x in keywords)
+        plain = (f"{name}={self._argument(x)}" for name, x in keywords)
+        are_names = all(name.isidentifier() for name, _ in keywords)
+        return [*map(self._argument, arguments), *(plain if are_names else named)]
+
+    def _argument(self, value: Any) -> str:
+        """An extra argument may be a side input or an item, which the driver has computed."""
+        latest_first = [*self.variables][::-1]
+        if (name := self.variable_for(value, latest_first)) is not None:
+            return name
+        for name in latest_first:
+            if type(held := self.variables[name]) is list:
+                if len(held) == 1 and repr(held[0]) == repr(value):
+                    return f"{name}[0]"
+                pairs = all(type(x) is tuple and len(x) == 2 for x in held)
+                if type(value) is dict and pairs and repr(dict(held)) == repr(value):
+                    return self.defined(f"dict({name})", f"{name}_by_key")
+        return self.text(value)
