@@ -89,7 +89,8 @@ class DaskBag(Collection[T]):
         return kept
 
     def __iter__(self) -> Iterator[T]:
-        yield from self.compute()
+        records: list[T] = self.compute()
+        return iter(records)
 
     @lowering
     def _npartitions(self) -> Any:

@@ -69,14 +69,14 @@ class _Functions:
     @lowering
     def map(self, func: Function, *args: Any, **kwargs: Any) -> DaskBag[Any]:
         first = _first_bag(args, kwargs)
-        if args and args[0] is first:
+        if args and isinstance(args[0], DaskBag):
             return first.map(func, *args[1:], **kwargs)
         return first._map_together(func, args, kwargs)
 
     @lowering
     def map_partitions(self, func: Function, *args: Any, **kwargs: Any) -> DaskBag[Any]:
         first = _first_bag(args, kwargs)
-        if args and args[0] is first:
+        if args and isinstance(args[0], DaskBag):
             return first.map_partitions(func, *args[1:], **kwargs)
         return first._map_partitions_together(func, args, kwargs)
 
