@@ -73,7 +73,9 @@ class Precombine:
         fn = self.phases
         table: dict[Any, Any] = {}
         for key, value in pairs:
-            table[key] = fn.add_input(table[key] if key in table else fn.create_accumulator(), value)
+            table[key] = fn.add_input(
+                table[key] if key in table else fn.create_accumulator(), value
+            )
         return [(encode(key), fn.compact(accumulator)) for key, accumulator in table.items()]
 
 

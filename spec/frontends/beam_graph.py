@@ -63,7 +63,8 @@ def replaced(value: Any, cls: Any, new: Callable[[Any], Any]) -> Any:
     if kind is dict:
         return {name: replaced(part, cls, new) for name, part in value.items()}
     if dataclasses.is_dataclass(kind) and is_ours(kind.__module__):
-        return kind(**replaced(vars(value), cls, new))
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(kind)}
+        return kind(**replaced(fields, cls, new))
     return value
 
 

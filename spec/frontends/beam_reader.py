@@ -69,7 +69,9 @@ class _Reader:
         self.step = plan.Step("input", self.home)
         self.nodes: list[Node] = []
         self.places: dict[Any, int] = {}  # of each PCollection
-        self.listings: dict[int, Function] = {}  # how groups become lists, once a function sees them
+        self.listings: dict[
+            int, Function
+        ] = {}  # how groups become lists, once a function sees them
         self.sides: list[int] = []
 
     # The graph

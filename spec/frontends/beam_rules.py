@@ -152,5 +152,7 @@ def _merge(m: Machine, merge: beam_combining.Merge, a: Any, b: Any) -> Any:
             nested = m.summarise(lambda: functools.reduce(merged, map(v.detach, some)))  # noqa: B023
             alike = t.or_(flat.raises, compare.same(m, flat.value, nested.value))
             if not m.proves(t.and_(t.eq(flat.raises, nested.raises), alike)):
-                m.refuse("merging several accumulators at once may differ from merging them in turn")
+                m.refuse(
+                    "merging several accumulators at once may differ from merging them in turn"
+                )
     return merged(a, b)
