@@ -105,7 +105,7 @@ class Combiner:
             methods.get("setup", tuple)()
         except Exception as error:
             raise FlowlawError(f"{self.name}.setup raised {error!r}", self.where("setup")) from None
-        return exact.twin(methods) if exactly else methods  # type: ignore[no-any-return]
+        return exact.twin(methods) if exactly else methods
 
 
 def _instance_of(cls: type) -> Any:

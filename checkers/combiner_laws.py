@@ -130,7 +130,8 @@ FRESH_ACCUMULATORS = Law(
     "shared state", "shares state between new accumulators", "create_accumulator",
     _fresh_accumulators,
 )  # fmt: skip
-ELEMENTS_UNCHANGED = Law("element mutation", "mutates an input element", "add_input", _no_state)
+# This one has no calls of its own: it is watched during those of the others.
+ELEMENTS_UNCHANGED = Law("element mutation", "mutates an element", "add_input", lambda _: iter(()))
 ONE_PASS = Law("one pass", "cannot merge an iterable that is read only once", _MERGE, _one_pass)
 # The first law that breaks is reported, so causes come before their effects.
 LAWS = (

@@ -124,7 +124,7 @@ class Lawfulness(Question):
             worker.lent.clear()
             outcomes.append(_outcome(side, worker))
             for before, after in worker.lent:
-                if before is not after and not self.same(before, after):
+                if not self.same(before, after) and self.same(before, copy.deepcopy(before)):
                     return ELEMENTS_UNCHANGED, [
                         ("an element", before),
                         (f"after {side.text}", after),

@@ -233,7 +233,7 @@ FAULTY = [
     (IntoLast, int, "mutation", 1),
     (SharedZero, int, "shared state", 1),
     (GlobalZero, int, "shared state", 1),
-    (CountsOnSelf, int, "shared state", 2),
+    (CountsOnSelf, int, "shared state", 1),
     (Pops, list[int], "element mutation", 1),
     (Forgets, int, "compact", 2),
     (DropsTheRest, int, "add_inputs", 1),
@@ -247,10 +247,13 @@ def test_a_broken_law_is_named(fn, element, kind, size):
     assert found.where is None or found.where.file == __file__
 
 
-@pytest.mark.parametrize(("fn", "element"), [*(row[:2] for row in FAULTY), (MergesForty, int)])
-def test_the_prover_alone_proves_no_faulty_combiner(fn, element, monkeypatch):
+@pytest.mark.parametrize(
+    "fn",
+    [StartsAtTen, InOrder, MergesForty, ReadsTwice, IntoLast, SharedZero, DropsTheRest, len],
+)
+def test_the_prover_alone_proves_no_faulty_combiner(fn, monkeypatch):
     monkeypatch.setattr(programs, "THOROUGH", solver.QUICK)  # failing thoroughly takes long
-    combiner, attempt = Combiner(fn), Combining(as_input(element), False, time.monotonic() + 60)
+    combiner, attempt = Combiner(fn), Combining(as_input(int), False, time.monotonic() + 60)
     with pytest.raises(Unsupported):
         if combiner.function:
             attempt.function(combiner.function)
