@@ -95,7 +95,7 @@ class _Runs:
             if time.monotonic() > deadline or next(tries) > MOST_SHRINKS:
                 raise OutOfTime
             trial = _returning(self.question, candidate.layouts[0])
-            smaller = trial and self._failure(trial)
+            smaller = None if trial is None else self._failure(trial)
             if smaller is None or smaller.kind != "engine":
                 return False
             found.append(smaller)

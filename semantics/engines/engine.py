@@ -54,7 +54,8 @@ class Engine(ABC, Generic[D]):
 
     def gather(self, pairs: D, keys: int) -> D:
         """Return (key, list of values) for each key. All keys are in `range(keys)`."""
-        return self.fold_by_key(pairs, list, lambda xs, x: operator.iadd(xs, [x]), operator.iadd)
+        extend: Function = operator.iadd
+        return self.fold_by_key(pairs, list, lambda xs, x: extend(xs, [x]), extend)
 
     @abstractmethod
     def collect(self, data: D) -> list[Any]:
