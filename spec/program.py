@@ -9,7 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec import plan
-from flowlaw.spec.errors import FlowlawError, Location, function_location, function_name
+from flowlaw.spec.errors import (
+    FlowlawError,
+    Location,
+    caller_location,
+    function_location,
+    function_name,
+)
 from flowlaw.spec.frontends import beam_program, dask_modules, spark_modules
 from flowlaw.spec.frontends.bag import Bag
 from flowlaw.spec.frontends.beam_graph import PCollection
@@ -57,16 +63,16 @@ class Job:
         if isinstance(program, Job):
             vars(self).update(vars(program))
             return
-        function = written = program
+        function, where = program, function_location(program)
         if beam_program.is_transform(program):
-            function, written, api = beam_program.as_function(program), program.expand, "beam"
+            function, where, api = beam_program.as_function(program), caller_location(), "beam"
         if not callable(function):
             raise FlowlawError(f"a program is a function of datasets, not {function!r}")
         if api is not None and api not in DATASETS:
             raise FlowlawError(f"api= is one of {', '.join(DATASETS)}, not {api!r}")
         self.native: Callable[..., Any] = function
         self.name = function_name(function)
-        self.where: Location | None = function_location(written)
+        self.where: Location | None = where
         self._namespace: dict[str, Any] = getattr(inspect.unwrap(function), "__globals__", {})
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]

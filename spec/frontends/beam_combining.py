@@ -112,7 +112,7 @@ class OrDefault:
 
 
 class Pairwise(Adapter):
-    """A built-in such as `sum`, for which it makes no difference how many values it gets at once."""
+    """A built-in such as `sum`, to which it makes no difference how its values are batched."""
 
     def __call__(self, a: Any, b: Any) -> Any:
         return self.function([a, b])

@@ -44,7 +44,10 @@ class Given(beam.PTransform):  # type: ignore[misc]
 
 @functools.cache
 def _options() -> Any:
-    return PipelineOptions([])
+    options = PipelineOptions([])
+    # Each view makes an argument parser, which would be most of the cost of a graph.
+    vars(options)["view_as"] = functools.cache(options.view_as)
+    return options
 
 
 class Pipeline(beam.Pipeline):  # type: ignore[misc]

@@ -29,7 +29,6 @@ def as_function(transform: Any) -> Callable[..., Any]:
         return ((records, *more) if more else records) | transform
 
     apply.__name__ = apply.__qualname__ = transform.label
-    apply.__annotations__ = {}
     return apply
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.spec.backend import Group
 
 
-class Values(list[Any], Group):  # type: ignore[misc]
+class Values(list[Any], Group):
     """The values of one key: a list that counts as a bag until the program sorts it."""
 
     def sort(self, **options: Any) -> None:
