@@ -11,6 +11,7 @@ from typing import Any
 
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Location, Refused, error_location
+from flowlaw.spec.frontends.dask_graph import Item
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.state import ATOMS
 
@@ -71,6 +72,8 @@ def normalise(value: Any, as_rows: Callable[[Any], Rows | None] = lambda _: None
     cls = type(value)
     if cls in ATOMS:
         return value
+    if isinstance(value, Item):
+        return normalise(value._collect(), as_rows)
     if (rows := as_rows(value)) is not None:
         return Rows([normalise(record) for record in rows.records], rows.runs)
     if isinstance(value, Group):

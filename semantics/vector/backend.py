@@ -19,6 +19,7 @@ from flowlaw.spec import files, plan
 from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import Refused, Unsupported
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dask_graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.plan import Plan
@@ -326,7 +327,7 @@ def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bo
     def run() -> Any:
         with job.running(session):
             result = job.function(*job.arguments(session, len(backend.sources), plain))
-            if as_columns and isinstance(result, Dataset):
+            if as_columns and isinstance(result, Dataset) and not isinstance(result, Item):
                 parts = backend.in_tasks(lambda: backend.evaluate(result._plan()))
                 return columns.to_arrays(columns.concatenate(parts))
             return normalise(result, backend.as_rows)

@@ -105,6 +105,8 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
                 m.refuse("a collection is changed while it is iterated over")
 
         each_row(m, elements(m, iterable), checked)
+    elif getattr(type(iterable), "iterates_as_computed", False):
+        each(m, m.call(iterable.compute), body)
     elif v.class_of(iterable) is str:
         letters = bags.indexed(m, t.length(iterable), lambda i: t.substring(iterable, i, t.ONE))
         each_row(m, letters, body)
