@@ -104,7 +104,7 @@ def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subject
         jobs.append(job)
     inputs = checks.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
     first = jobs[0]
-    program = programs.capture(first.native, *inputs, api=arguments.api, timeout=arguments.timeout)
+    program = programs.capture(first.native, *inputs, api=first.api, timeout=arguments.timeout)
     return program.net(), (jobs, inputs)
 
 
