@@ -104,13 +104,12 @@ def _calls(seen: dict[StepId, Unit], api: str, target: str, varies: bool) -> lis
     calls = []
     for (where, method), steps in lines.items():
         written = where.source.count(f"{method}(") if where else 0
-        if (written == len(steps) > 1 and not varies) or len({how.operator for how in steps.values()}) > 1:
+        are_unlike = len({how.operator for how in steps.values()}) > 1
+        if are_unlike or (written == len(steps) > 1 and not varies):
             calls += [Call(where, method, how, step) for step, how in steps.items()]
         else:
             calls.append(Call(where, method, max(steps.values(), key=lambda x: len(x.differences))))
-    order = {(step.where, step.method): number for number, step in enumerate(seen)}
-    position = {step: number for number, step in enumerate(seen)}
-    return sorted(calls, key=lambda c: position[c.only] if c.only else order[c.where, c.method])
+    return sorted(calls, key=lambda call: [*map(call.makes, seen)].index(True))
 
 
 def _about(calls: Sequence[Call], name: str, verdict: Verdict) -> Verdict:

@@ -219,7 +219,9 @@ class _Editor(Backend):
         return self._backend.read(path, partitions, step)
 
     def partition_count(self, plan: Plan) -> int | None:
-        return self._backend.partition_count(self._edited(plan))
+        # A front end may ask in the middle of a step, and an edit is only shown whole ones.
+        self._rebuild(plan)
+        return self._backend.partition_count(self._rebuilt[plan])
 
     def has_run(self, cached: Plan) -> bool:
         return self._backend.has_run(self._edited(cached))

@@ -181,6 +181,13 @@ def test_a_dask_count_is_emitted():
     assert verdict.proved and "reduceByKey(operator.add)" in text
 
 
+def test_a_dask_join_is_seen_as_one_step():
+    def program(xs, ys):
+        return xs.join(ys.repartition(1), abs)
+
+    assert verdicts(program, [int, int], "spark", "dask")["join"].refuted
+
+
 def test_the_command(flowlaw_cli, tmp_path):
     file, output = tmp_path / "ported_jobs.py", tmp_path / "out.py"
     file.write_text("def both(xs, ys):\n    return xs.intersection(ys)\n")

@@ -126,9 +126,9 @@ class Calls:
                 by_key = key is adapters.key_of
                 return [call("sortByKey", **order) if by_key else call("sortBy", key, **order)]
             case plan.Repartition(_, by, shuffle):
-                method = {"key": "partitionBy", "chance": "repartition", "neighbours": "coalesce"}
+                ways = {"key": "partitionBy", "chance": "repartition", "neighbours": "coalesce"}
                 place = [shuffle.place] if shuffle.place else []
-                return [call(method[by], shuffle.partitions, *place)] if shuffle.partitions else []
+                return [call(ways[by], shuffle.partitions, *place)] if shuffle.partitions else []
             case plan.Action():
                 return [self._of_action(node)]
         return [f"{_METHODS[type(node)]}({other or ''})"]

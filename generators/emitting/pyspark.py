@@ -87,10 +87,10 @@ def _users_name(where: Location | None) -> str | None:
 
 
 def _key(node: Node) -> Hashable:
-    """A step's nodes are built anew for each action that needs them, and it may have several ends."""
+    """A step's nodes are built anew for each action, and it may have several outputs."""
     functions = [f for own in Unit(node).nodes for f in getattr(own, "functions", ())]
     outputs = tuple(repr(f) for f in functions if isinstance(f, HasTag | Field))
-    return node.step, type(node), len(functions), outputs
+    return node.step, type(node).__name__, len(functions), outputs
 
 
 def _roots(events: Sequence[Event]) -> Iterator[Node]:
@@ -154,9 +154,9 @@ class _Writer:
             self._line("\n".join([f"{opening}(", *(INDENT + row for row in rows), ")"]))
 
     def _body(self, run: Run, job: Job) -> None:
-        *earlier, last = run.events or [None]
+        last = run.events[-1] if run.events else None
         if isinstance(last, Performed) and last.result is run.result is not None:
-            self._events(earlier)  # type: ignore[arg-type]
+            self._events(run.events[:-1])
             return self._statement("return ", self._step(Unit(last.action)))
         self._events(run.events)
         if isinstance(run.result, Performed):
@@ -221,7 +221,11 @@ class _Writer:
         chain, readers = self._step(unit), self.readers[key]
         wish = _users_name(unit.step.where)
         continues = len(readers) == 1 and _key(readers[0].operands[0]) == key
-        if (continues and wish in (None, _users_name(readers[0].step.where)) and not by_name) or (continues and isinstance(readers[0].last, LoopVariable) and not by_name):
+        needs_no_name = continues and (
+            wish in (None, _users_name(readers[0].step.where))
+            or isinstance(readers[0].last, LoopVariable)
+        )
+        if needs_no_name and not by_name:
             self.chains[key] = chain
         else:
             is_whole = wish and all(_users_name(x.step.where) != wish for x in readers)

@@ -74,7 +74,8 @@ class _Tracer(Reference):
             return nodes, datasets if isinstance(state, tuple) else datasets[0]
 
         heads, state = variables(data)
-        self.events = body = []
+        body: list[Event] = []
+        self.events = body
         ends, state = variables(step(state))
         self.events = outside
         outside.append(Loop(where, n, condition, isinstance(data, tuple), heads, body, ends))

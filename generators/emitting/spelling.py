@@ -1,9 +1,22 @@
 """Short forms for those adapters of Beam and Dask whose own source would be hard to read."""
 
+import ast
 from typing import Any
 
 from flowlaw.generators.emitting.values import Names
+from flowlaw.generators.porting.scaffolding import OrNothing
 from flowlaw.spec.frontends import adapters, beam_combining, beam_functions, dask_tasks
+
+
+def _or_nothing(text: str) -> str:
+    match ast.parse(text, mode="eval").body:
+        case ast.Lambda(_, ast.List() | ast.ListComp() | ast.Call(ast.Attribute(attr="split"))):
+            return text
+        case ast.Lambda(arguments, body):
+            return ast.unparse(
+                ast.Lambda(arguments, ast.BoolOp(ast.Or(), [body, ast.Tuple([], ast.Load())]))
+            )
+    return text
 
 
 class Spelling(Names):
@@ -13,6 +26,12 @@ class Spelling(Names):
                 return self.text(getattr(combiner, name))
             case beam_combining.Merge(merge, compact) if self._changes_nothing(compact):
                 return f"lambda a, b: {self.named(merge, 'merge', ('a', 'b'))}([a, b])"
+            case beam_combining.OrDefault(phases):
+                finish = self.named(phases.extract_output, "extract_output", ("x",))
+                start = self.named(phases.create_accumulator, "create_accumulator", ("x",))
+                return f"lambda x: {finish}({start}()) if x[1][0] is None else x[1][0][0]"
+            case OrNothing(f) if (inner := self.text(f)).startswith("lambda"):
+                return _or_nothing(inner)
             case beam_functions.Curried(f, arguments, keywords):
                 return self._applied(f, "*first", arguments, keywords)
             case beam_functions.Spread(beam_functions.Curried(f, arguments, keywords)):

@@ -101,7 +101,7 @@ def keys_by_encoding(bool_is_int: bool) -> Change:
 
 
 @_each(plan.GroupByKey | plan.Combine)
-def on_whole_records(node: Any) -> Node:
+def on_whole_records(node: plan.Unary) -> Node:
     return with_parents(node, (_mapped(node.source, adapters.KeyBy(adapters.key_of), node),))
 
 
@@ -158,7 +158,7 @@ def zero_per_partition_and_merge(node: plan.Fold) -> Node:
 
 
 @_each(plan.Fold | plan.Combine)
-def zero_once(node: Any) -> Node:
+def zero_once(node: plan.Fold | plan.Combine) -> Node:
     if isinstance(node, plan.Fold):
         return replace(node, source=_in_one_partition(node), depth=1)
     return with_parents(node, (_in_one_partition(node),), shuffle=plan.Shuffle())

@@ -55,7 +55,6 @@ _OUTER_JOINS = {
 _BY_NODE: dict[type, str] = {
     plan.Fold: "fold",
     plan.Reduce: "reduce",
-    plan.Count: "count",
     plan.Top: "top",
     plan.Take: "take",
     plan.CountPartitions: "getNumPartitions",
@@ -75,6 +74,7 @@ _BY_NODE: dict[type, str] = {
     plan.FlatMap: "flatMap",
     plan.Filter: "filter",
     plan.Map: "map",
+    plan.Count: "count",
 }
 
 
