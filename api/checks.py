@@ -78,15 +78,19 @@ def _counted(verdict: Verdict) -> Verdict:
 
 
 def _ask(question: inquiry.Question) -> Verdict:
+    return _counted(_answer(question))
+
+
+def _answer(question: inquiry.Question) -> Verdict:
     around = surroundings.current
     if around is None or around.store is None:
-        return _counted(inquiry.answer(question))
+        return inquiry.answer(question)
     slot = store.Slot(around.store(), f"{around.test} {question.holds}", question.inputs)
     question.options = replace(question.options, replay=question.options.replay or slot.load())
     verdict = inquiry.answer(question)
     if verdict.counterexample is not None:
         slot.save(verdict.counterexample.layouts)
-    return _counted(verdict)
+    return verdict
 
 
 def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
@@ -104,16 +108,17 @@ def partition_independent(program: Any, *inputs: Any, **options: Unpack[LargeKey
 def engines_agree(
     program: Any,
     *inputs: Any,
-    engines: Sequence[str] = ("numpy",),
+    engines: Sequence[Any] = ("numpy",),
     **options: Unpack[LargeKeywords],
 ) -> Verdict:
     """Does each engine give the reference's outcome? This is tested, and never proved."""
-    from flowlaw.checkers import agreement  # loads numpy
+    from flowlaw.checkers import agreement, agreement_real  # loads numpy
 
     agreement.require_known(engines)
     options.setdefault("rows", ROWS_FOR_ENGINES)
     jobs, described = _prepare([program], inputs, options)
-    return _ask(agreement.Agreement(jobs, described, _options(options, LargeKeywords)))
+    question = agreement.Agreement(jobs, described, _options(options, LargeKeywords), engines)
+    return _counted(agreement_real.compare(question, _answer(question)))
 
 
 def holds(program: Any, claim: Function, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
