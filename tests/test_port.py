@@ -179,6 +179,7 @@ def test_a_beam_combiner_is_emitted_without_beam(beam):
 def test_a_dask_count_is_emitted():
     text, verdict = source_of(lambda xs: xs.map(abs).frequencies(), int, api="dask")
     assert verdict.proved and "reduceByKey(operator.add)" in text
+    assert source_of(lambda xs: xs.sum(), int, api="dask")[1].proved
 
 
 def test_a_dask_join_is_seen_as_one_step():

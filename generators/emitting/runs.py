@@ -83,8 +83,9 @@ class _Tracer(Reference):
 
     def collected(self, result: Any) -> Any:
         if isinstance(result, Dataset):
-            result._collect()
-            return self.events.pop()
+            value, last = result._collect(), self.events[-1]  # one of Dask's items gives a value
+            is_records = isinstance(last, Performed) and isinstance(last.action, plan.Collect)
+            return self.events.pop() if is_records else value
         if any(isinstance(x, Performed) and x.result is result for x in self.events):
             return result
         if type(result) in (tuple, list):
