@@ -60,9 +60,6 @@ class Job:
     """
 
     def __init__(self, program: Any, api: str | None = None) -> None:
-        if isinstance(program, Job):
-            vars(self).update(vars(program))
-            return
         function, where = program, function_location(program)
         if beam_program.is_transform(program):
             function, where, api = beam_program.as_function(program), caller_location(), "beam"

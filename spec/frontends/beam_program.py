@@ -48,7 +48,8 @@ class BeamProgram:
         try:
             importlib.import_module("apache_beam")
         except ImportError:
-            raise FlowlawError("a Beam program needs Beam: pip install 'flowlaw[beam]'") from None
+            advice = 'run pip install ".[beam]" in a clone of flowlaw'
+            raise FlowlawError(f"a Beam program needs Beam: {advice}") from None
         importlib.import_module("flowlaw.spec.frontends.beam_rules")
         return BeamProgram(native, tuple(_code_behind(given, {})), _builder())
 
