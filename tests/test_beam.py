@@ -417,5 +417,5 @@ def test_refusals_name_the_feature_and_the_line(name):
 
 def test_missing_beam_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "apache_beam", None)
-    with pytest.raises(FlowlawError, match=r"^[^\n]*pip install '\.\[beam\]'$"):
+    with pytest.raises(FlowlawError, match=r'^[^\n]*pip install "\.\[beam\]"[^\n]*$'):
         flowlaw.run(by_group, ["a"])
