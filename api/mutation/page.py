@@ -5,9 +5,10 @@ import itertools
 import linecache
 from collections.abc import Iterable, Sequence
 
+from flowlaw.checkers.stories import counted
 from flowlaw.mutation.page_style import STYLE
 from flowlaw.mutation.results import STATUSES, Result, Run, Status, Tally, overall
-from flowlaw.mutation.wording import LAYOUT_WARNING, counted, effort, printable, score_of
+from flowlaw.mutation.wording import LAYOUT_WARNING, effort, printable, score_of
 from flowlaw.spec.errors import FlowlawError, Location
 
 CONTEXT_LINES = 6

@@ -2,6 +2,7 @@
 
 import re
 
+from flowlaw.checkers.stories import counted
 from flowlaw.mutation.results import STATUSES, Run, Tally
 
 LAYOUT_WARNING = (
@@ -15,10 +16,6 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def score_of(tally: Tally) -> str:
