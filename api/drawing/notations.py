@@ -32,7 +32,10 @@ def dot(figure: Figure) -> str:
 
 def _mermaid_text(*lines: str) -> str:
     # Mermaid reads HTML, Markdown, maths and directives even between quotes.
-    special = re.compile(r"""["#$%&*;<>\\`{|}~]|:(?=\D)|(?<![^\W_])_|_(?![^\W_])""")
+    special = re.compile(
+        r"""["#$%&*;<>\\`{|}~]|:(?=\D)|(?<![^\W_])_|_(?![^\W_])"""
+        r"|(?=direction\s|style|classDef)."  # and these keywords
+    )
     escaped = (special.sub(lambda found: f"#{ord(found[0])};", line) for line in lines)
     return '"' + ("<br/>".join(escaped) or " ") + '"'
 
