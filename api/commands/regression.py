@@ -2,42 +2,12 @@
 
 import argparse
 import ast
-import dataclasses
-import enum
-import math
 import os
 import re
-from typing import Any
 
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import targets
-
-
-def literal(value: Any, classes: set[type]) -> str:
-    """Return source code for `value`, and add the classes that it names to `classes`."""
-    cls = type(value)
-    if isinstance(value, enum.Enum):
-        classes.add(cls)
-        return f"{cls.__name__}.{value.name}"
-    if cls is float and not math.isfinite(value):
-        return f'float("{value}")'
-    if cls is dict:
-        pairs = (f"{literal(k, classes)}: {literal(x, classes)}" for k, x in value.items())
-        return "{" + ", ".join(pairs) + "}"
-    if cls in (list, tuple, set, frozenset):
-        items = ", ".join(literal(item, classes) for item in value)
-        if cls is tuple:
-            return f"({items}{',' * (len(value) == 1)})"
-        return f"[{items}]" if cls is list else f"{cls.__name__}([{items}])"
-    if cls.__module__ != "builtins":
-        classes.add(cls)
-    if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
-        names = getattr(value, "_fields", None) or [
-            f.name for f in dataclasses.fields(value) if f.init
-        ]
-        fields = (f"{name}={literal(getattr(value, name), classes)}" for name in names)
-        return f"{cls.__name__}({', '.join(fields)})"
-    return repr(value).removeprefix("datetime.")
+from flowlaw.literals import Literals
 
 
 def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
@@ -59,15 +29,14 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
         re.sub(r"^\w+", rf"module{files.index(path) + 1}['\g<0>']", name or "")
         for path, name in located
     ]
-    classes: set[type] = set()
+    literals = Literals()
     given = [f"sample({text!r})" if os.path.exists(text) else text for text in arguments.input]
     keywords = [f"floats={arguments.floats!r}"] * (arguments.floats != "real")
     apis = tuple(targets.apis(arguments, len(located)))
     keywords += [f"api={apis[0] if len(set(apis)) == 1 else apis!r}"] * any(apis)
     if verdict.counterexample is not None:
         layouts = (
-            f"Layout({literal(list(x), classes)}, {x.schedule})"
-            for x in verdict.counterexample.layouts
+            f"Layout({literals.of(list(x))}, {x.schedule})" for x in verdict.counterexample.layouts
         )
         keywords.append(f"replay=[{', '.join(dict.fromkeys(layouts))}]")
     check = "assert_equivalent" if arguments.command == "equiv" else "assert_partition_independent"
@@ -89,7 +58,9 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
         if home is not None:
             setup.append(f"{name} = module{home}[{name!r}]")
         imports += [
-            f"from {c.__module__} import {name}" for c in classes if c.__name__ == name and not home
+            f"from {c.__module__} import {name}"
+            for c in literals.classes
+            if c.__name__ == name and not home
         ]
     header = "\n".join([*imports, "", f"from flowlaw import {', '.join(ours)}", "", *setup])
     return f"{header}\n\n\ndef {title}():\n    {call}"

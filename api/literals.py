@@ -1,0 +1,41 @@
+"""Values as Python source, for the tests that flowlaw writes."""
+
+import dataclasses
+import enum
+import math
+from typing import Any
+
+
+class Literals:
+    """Spells values, and keeps the `classes` that their source names."""
+
+    def __init__(self) -> None:
+        self.classes: set[type] = set()
+
+    def of(self, value: Any) -> str:
+        cls = type(value)
+        if isinstance(value, enum.Enum):
+            self.classes.add(cls)
+            return f"{cls.__name__}.{value.name}"
+        if cls is float and not math.isfinite(value):
+            return f'float("{value}")'
+        if cls is dict:
+            return "{" + ", ".join(f"{self.key(k)}: {self.of(x)}" for k, x in value.items()) + "}"
+        if cls in (set, frozenset):
+            return f"{cls.__name__}([{', '.join(sorted(map(self.key, value)))}])"
+        if cls in (list, tuple):
+            items = ", ".join(map(self.of, value))
+            return f"[{items}]" if cls is list else f"({items}{',' * (len(value) == 1)})"
+        if cls.__module__ != "builtins":
+            self.classes.add(cls)
+        if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):
+            names = getattr(value, "_fields", None) or [
+                f.name for f in dataclasses.fields(value) if f.init
+            ]
+            fields = (f"{name}={self.of(getattr(value, name))}" for name in names)
+            return f"{cls.__name__}({', '.join(fields)})"
+        return repr(value).removeprefix("datetime.")
+
+    def key(self, value: Any) -> str:
+        """Spell a value that has to be hashable."""
+        return self.of(value)

@@ -1,0 +1,177 @@
+"""Is a mutant that survived its tests equivalent, or is there a test that would kill it?"""
+
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from flowlaw.checkers import inquiry
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.inquiry import Failure, Runner
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.subjects import Trial
+from flowlaw.checkers.verdict import Counterexample, Verdict
+from flowlaw.generators.examples import plain_layout, random_layout
+from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Comparison, Raised, Rows
+from flowlaw.spec.errors import FlowlawError, Unsupported
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+RANDOM_LAYOUTS = 20
+# Ten times the tolerances of `pytest.approx`, so that a difference is well clear of them.
+RELATIVE_GAP, ABSOLUTE_GAP = 1e-5, 1e-11
+
+
+@dataclass(frozen=True)
+class Judgement:
+    status: Literal["equivalent", "killable", "undecided"]
+    verdict: Verdict | None
+    reason: str
+
+
+class Judge:
+    """Judges the mutants of one program."""
+
+    def __init__(self, job: Job, inputs: Sequence[Input], options: Options) -> None:
+        self._job, self._inputs, self._options = job, inputs, options
+
+    @cached_property
+    def program_verdict(self) -> Verdict:
+        """Whether the program itself is independent of layout."""
+        question = Independence([self._job], self._inputs, self._options)
+        try:
+            return inquiry.answer(question)
+        except FlowlawError as error:
+            return Verdict("tested", question.holds, reason=error.message)
+
+    def judge(self, mutant: Job) -> Judgement:
+        question = _Killing(self._job, mutant, self._inputs, self._options, self.program_verdict)
+        try:
+            verdict = inquiry.answer(question)
+        except FlowlawError as error:
+            return Judgement("undecided", None, error.message)
+        if verdict.proved:
+            notes = [f"proved by {verdict.method}", *(f"assumes: {x}" for x in verdict.assumptions)]
+            return Judgement("equivalent", verdict, "; ".join(notes))
+        if verdict.refuted and verdict.reason:  # it had been proved, so neither can be trusted
+            return Judgement("undecided", verdict, verdict.reason)
+        if verdict.counterexample is not None:
+            return Judgement("killable", verdict, "\n".join(verdict.counterexample.story))
+        tried = f"none of {verdict.examples} examples kills it"
+        return Judgement("undecided", verdict, f"{tried}, and there is no proof: {verdict.reason}")
+
+
+class _Assertion(Comparison):
+    """What a test accepts that expects the first of two outcomes. It sees no promise of order."""
+
+    def _same_number(self, a: Any, b: Any) -> bool:
+        if super()._same_number(a, b):
+            return True
+        try:
+            is_close = math.isclose(a, b, rel_tol=RELATIVE_GAP, abs_tol=ABSOLUTE_GAP)
+        except OverflowError:
+            return False
+        return is_close and (isinstance(a, float) or isinstance(b, float))
+
+    def _same_rows(self, a: Any, b: Any) -> bool:
+        if not isinstance(b, Rows | Iterable):
+            return False
+        found = b.records if isinstance(b, Rows) else list(b)
+        if not isinstance(a, Rows):
+            return self.same(a, found)
+        start = 0
+        for size in a.runs or [len(a.records)]:
+            if not self._same_bag(a.records[start : start + size], found[start : start + size]):
+                return False
+            start += size
+        return len(found) == start
+
+
+class _Killing(Equivalence):
+    """Equivalence, refuted only by an input that makes a sound test.
+
+    From best to worst, a failure is a "difference" in every layout that was tried, a difference in
+    certain "partitions", or one on which the original is "raising".
+    """
+
+    def __init__(
+        self, job: Job, mutant: Job, inputs: Sequence[Input], options: Options, program: Verdict
+    ) -> None:
+        super().__init__([job, mutant], inputs, options)
+        self._api, self._program = job.api, program
+        self._accepts = _Assertion(tolerant=True).same
+        self._unusable: str | None = None  # why a difference that was seen makes no test
+        self._is_proved = self._killed_by_a_result = False
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return "the original", "the mutant"
+
+    def prove(self, attempt: Attempt) -> Proof:
+        if self._program.refuted:
+            raise Unsupported("the program itself depends on layout")
+        try:
+            proof = super().prove(attempt)
+        except Unsupported as obstacle:
+            raise (Unsupported(self._unusable) if self._unusable else obstacle) from None
+        self._is_proved = True
+        return proof
+
+    def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        found = super().failure(run, layouts)
+        if found is None or self._is_proved:  # a proof must stand up to any difference at all
+            return found
+        kill = self._kill(run, layouts)
+        if isinstance(kill, Failure):
+            return kill
+        self._unusable = kill
+        return None
+
+    def describe(self, failure: Failure) -> tuple[str, Counterexample]:
+        return super().describe(replace(failure, kind="difference"))
+
+    def _kill(self, run: Runner, layouts: Sequence[Layout]) -> Failure | str:
+        """Return how a test fails on records that tell the two apart, or why none would."""
+        original, mutant = self.subjects
+        whole = plain_layout(layouts[0].records)
+        expected = run(original, whole)
+        raises = isinstance(expected.outcome, Raised)
+        if raises and self._killed_by_a_result:
+            return "an input on which the original returns makes a better test"
+
+        def is_caught(trial: Trial) -> bool:
+            return not self._accepts(expected.outcome, trial.outcome)
+
+        # A test can choose the partitions of an RDD, but never the order in which shuffles deliver.
+        choices = [whole, Layout(layouts[1])] if self._api == "spark" else [whole]
+        caught = next(filter(is_caught, (run(mutant, layout) for layout in choices)), None)
+        if caught is None:
+            return "they differ only in a way that a test would not see every time"
+        others = [layouts[1], *self._rearranged(whole)]
+        if not self._program.proved and not all(
+            self.same(expected.outcome, run(original, layout).outcome) for layout in others
+        ):
+            return "they differ only where the program itself depends on layout"
+        if expected.backend.saved:
+            return "they differ, but no test is written for a program that saves files"
+        always = caught.layout is whole and all(is_caught(run(mutant, x)) for x in others)
+        if not always and self._api == "beam":
+            return "they differ only in some bundles, which a test cannot choose"
+        self._killed_by_a_result |= not raises and (expected.exactly or self.options.ieee)
+        kind = "raising" if raises else "difference" if always else "partitions"
+        return Failure(kind, (run(original, caught.layout), caught))
+
+    def _rearranged(self, whole: Layout) -> Iterator[Layout]:
+        pairs = list(zip(self.inputs, whole.records, strict=True))
+        backwards = [some if given.ordered else some[::-1] for given, some in pairs]
+        yield plain_layout(backwards)
+        for records in (whole.records, backwards):
+            yield Layout([[x] for x in some] or [[]] for some in records)
+        chance = random.Random(self.options.seed)
+        for _ in range(RANDOM_LAYOUTS):
+            yield random_layout(chance, self.inputs, whole.records)
