@@ -6,12 +6,12 @@ from typing import Any
 
 from flowlaw.semantics.engines import failures, tasks
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.engines.stages import Stages
+from flowlaw.semantics.engines.stages import Piece, Stages
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised, Rows
 from flowlaw.semantics.reference import Reference
 from flowlaw.spec import plan
-from flowlaw.spec.errors import Location
+from flowlaw.spec.errors import Location, Refused
 from flowlaw.spec.plan import Plan
 
 
@@ -29,6 +29,17 @@ class Distributed(Reference):
 
     def has_run(self, cached: Plan) -> bool:
         return self._stages.has_lowered(cached)
+
+    def pieces(self, root: Plan) -> list[Piece]:
+        """Return the partitions of `root`, each with the error that ended it, if one did."""
+        try:
+            pieces = self._stages.pieces(self._stages.of(root))
+        except Exception as failure:  # a sort reads its keys first
+            return [([], failure)]
+        for _, error in pieces:
+            if isinstance(error, Refused):
+                raise error
+        return pieces
 
     def _perform(self, action: plan.Action) -> Any:
         if isinstance(action, plan.Take):

@@ -111,10 +111,10 @@ class BeamEngine(Engine[Recipe]):
 
     def _draft(self, adopted: frozenset[Any]) -> _Draft:
         if adopted:
-            return _Draft(*copy_of_upstream(adopted, *self._settings(next(iter(adopted)).pipeline)))
-        return _Draft(beam.Pipeline(*self._settings(None)), {})
+            return _Draft(*copy_of_upstream(adopted, *self.settings(next(iter(adopted)).pipeline)))
+        return _Draft(beam.Pipeline(*self.settings(None)), {})
 
-    def _settings(self, origin: Any) -> tuple[Any, Any]:
+    def settings(self, origin: Any) -> tuple[Any, Any]:
         """Return the runner and options: those given, else those of the user's pipeline."""
         options = self._options
         if options is None:

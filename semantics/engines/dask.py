@@ -23,7 +23,7 @@ class DaskEngine(Engine[Any]):
 
     def __init__(self, handle: Any = None) -> None:
         # A bag's own default starts processes, which import the user's script again.
-        self._scheduler = handle or get_scheduler() or "sync"
+        self.scheduler = handle or get_scheduler() or "sync"
         self._most_partitions = 1
 
     def owns(self, value: Any) -> bool:
@@ -76,7 +76,7 @@ class DaskEngine(Engine[Any]):
         return _each_partition(totals.groupby(itemgetter(0), shuffle="tasks"), finish)
 
     def collect(self, data: Any) -> list[Any]:
-        return [loads(record) for record in data.compute(scheduler=self._scheduler)]
+        return [loads(record) for record in data.compute(scheduler=self.scheduler)]
 
 
 def _each_partition(bag: Any, generate: Callable[[Any], Iterator[Any]]) -> Any:

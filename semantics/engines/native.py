@@ -1,18 +1,23 @@
 """Calls a job on the real datasets of the engine that it was written for, with no front end."""
 
+import copy
+import functools
 import inspect
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-from flowlaw.semantics.engines.parcels import by_value, travelling_modules
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Rows, normalise
-from flowlaw.spec.errors import is_ours, is_user_function
+from flowlaw.semantics.engines.parcels import by_value, classes_kept, user_modules
+from flowlaw.semantics.layout import Layout, Partitions
+from flowlaw.semantics.outcomes import Rows, normalise, to_python
+from flowlaw.semantics.reference import Reference
+from flowlaw.spec.errors import is_user_function
+from flowlaw.spec.frontends import spark_context
+from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.program import Job
 
 _CONTEXTS = {"SparkContext", "SparkSession"}
@@ -23,6 +28,8 @@ Arguments = Callable[[Callable[[Any], Any]], list[Any]]  # takes the way to dist
 
 def suits(engine: Any, job: Job, adopted: dict[int, Any]) -> bool:
     """Return whether `job` can be handed the real datasets of `engine`."""
+    if type(job) is not Job:  # an edited job's `native` is the function without its edits
+        return False
     if job.api != engine.name or (job.api == "beam" and adopted):  # it would alter their pipeline
         return False
     return not any(name in _CONTEXTS or _is_stand_in(x) for name, x in _names_used(job.native))
@@ -37,6 +44,12 @@ def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
     return {"spark": _on_spark, "beam": _on_beam, "dask": _on_dask}[job.api](engine, job, arguments)
 
 
+def replay(job: Job, layout: Layout, plain: Mapping[int, Any], engine: Any) -> Any:
+    """Return the result with datasets and groups as lists."""
+    with classes_kept():
+        return to_python(call(engine, job, layout, dict(plain)))
+
+
 def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
     import pyspark
     from pyspark.resultiterable import ResultIterable
@@ -47,6 +60,11 @@ def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
         parcels = [[pyspark.cloudpickle.dumps(part)] for part in partitions]
         return engine.distribute(parcels).flatMap(pyspark.cloudpickle.loads)
 
+    def real_context(value: Any) -> Any:
+        if isinstance(value, spark_context.SparkSession):
+            return SparkSession(engine.context)
+        return engine.context if isinstance(value, spark_context.SparkContext) else value
+
     def as_rows(value: Any) -> Rows | None:
         if not isinstance(value, pyspark.RDD | ResultIterable):
             return None
@@ -54,13 +72,10 @@ def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
         return Rows([normalise(record, as_rows) for record in records])
 
     with _users_code_by_value(pyspark.cloudpickle):
-        values = arguments(distribute)
-        for position, parameter in enumerate(job._parameters):
-            if parameter.is_context and position <= len(values):
-                is_session = parameter.role == "SparkSession"
-                values.insert(
-                    position, SparkSession(engine.context) if is_session else engine.context
-                )
+        given = dict(enumerate(arguments(distribute)))
+        # The job knows where its contexts go, and puts stand-ins there.
+        placed = job.arguments(Session(Reference(Layout([]))), len(given), given)
+        values = list(map(real_context, placed))
         return normalise(job.native(*values), as_rows)
 
 
@@ -68,7 +83,7 @@ def _on_beam(engine: Any, job: Job, arguments: Arguments) -> Any:
     import apache_beam as beam
     from apache_beam.internal.cloudpickle import cloudpickle as beams_pickler
 
-    pipeline = beam.Pipeline(*engine._settings(None))
+    pipeline = beam.Pipeline(*engine.settings(None))
     returned = set()
 
     def distribute(partitions: Any) -> Any:
@@ -107,13 +122,19 @@ def _beam_quiet() -> Iterator[None]:
 def _on_dask(engine: Any, job: Job, arguments: Arguments) -> Any:
     import dask
 
-    from flowlaw.semantics.replay.dask import distribute
-
     def as_rows(value: Any) -> Rows | None:
         return Rows(value.compute()) if engine.owns(value) else None
 
-    with _users_code_by_value(cloudpickle), dask.config.set(scheduler=engine._scheduler):
-        return _computed(normalise(job.native(*arguments(distribute)), as_rows))
+    with _users_code_by_value(cloudpickle), dask.config.set(scheduler=engine.scheduler):
+        return _computed(normalise(job.native(*arguments(_as_bag)), as_rows))
+
+
+def _as_bag(partitions: Partitions) -> Any:
+    import dask.bag
+
+    # Dask would search records that are passed as arguments for tasks and keys.
+    makers = [functools.partial(copy.deepcopy, part) for part in partitions or [[]]]
+    return dask.bag.from_delayed([dask.delayed(make)() for make in makers])
 
 
 def _computed(result: Any) -> Any:
@@ -128,7 +149,7 @@ def _computed(result: Any) -> Any:
 
 
 def _users_code_by_value(pickler: Any) -> AbstractContextManager[None]:
-    return by_value([x for x in travelling_modules() if not is_ours(x.__name__)], pickler)
+    return by_value(user_modules().values(), pickler)
 
 
 def _is_stand_in(value: Any) -> bool:

@@ -6,7 +6,8 @@ import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -16,16 +17,25 @@ from flowlaw.spec.errors import Refused, is_library_file, is_ours
 from flowlaw.spec.frontends.spark_values import Accumulator
 
 _CACHED_FUNCTION = type(functools.cache(len))
+_BY_NAME = ContextVar("users_modules_by_name", default=False)
 
 
-def travelling_modules() -> list[ModuleType]:
-    """Return our modules, and those of the user's that are not installed."""
-    return [
-        module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType and module.__name__ == name
-        if is_ours(name) or _is_users(vars(module).get("__file__"))
-    ]
+def user_modules() -> dict[str, ModuleType]:
+    """Return the imported modules that are neither ours nor installed."""
+    return {
+        name: module
+        for name, module in _imported()
+        if not is_ours(name) and _is_users(vars(module).get("__file__"))
+    }
+
+
+def _our_modules() -> list[ModuleType]:
+    return [module for name, module in _imported() if is_ours(name)]
+
+
+def _imported() -> list[tuple[str, ModuleType]]:
+    modules = list(sys.modules.items())
+    return [(name, x) for name, x in modules if type(x) is ModuleType and x.__name__ == name]
 
 
 def _is_users(file: Any) -> bool:
@@ -49,7 +59,7 @@ def classes_kept() -> Iterator[None]:
     """Undo what cloudpickle does to a class that comes home: it swaps its methods for copies."""
     before = [
         (item, dict(vars(item)))
-        for module in travelling_modules()
+        for module in (*_our_modules(), *user_modules().values())
         for item in list(vars(module).values())
         if issubclass(type(item), type) and item.__module__ == module.__name__
     ]
@@ -86,12 +96,21 @@ def _dumps(value: Any, modules: Iterable[ModuleType]) -> bytes:
 
 
 def packed(value: Any) -> bytes:
-    modules = travelling_modules()
-    try:
-        return _dumps(value, modules)
-    except (TypeError, pickle.PicklingError):
+    if not _BY_NAME.get():
         # A module may hold a lock or a connection, and then workers have to import it.
-        return _dumps(value, [module for module in modules if is_ours(module.__name__)])
+        with suppress(TypeError, pickle.PicklingError):
+            return _dumps(value, [*_our_modules(), *user_modules().values()])
+    return _dumps(value, _our_modules())
+
+
+@contextmanager
+def users_modules_by_name() -> Iterator[None]:
+    """Leave it to the workers to import the user's modules, as an engine itself does."""
+    token = _BY_NAME.set(True)
+    try:
+        yield
+    finally:
+        _BY_NAME.reset(token)
 
 
 def sealed(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

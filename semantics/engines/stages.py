@@ -1,6 +1,7 @@
 """Turns a plan into stages of an engine: passes over each partition, with exchanges between."""
 
 import functools
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +18,8 @@ from flowlaw.spec import plan
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.adapters import KeyBy, identity
 from flowlaw.spec.plan import Function, Plan
+
+Piece = tuple[list[Any], BaseException | None]  # a partition's records, up to its error if any
 
 KEYS_PER_RANGE = 20  # how many keys a sort samples from each partition, for each range it makes
 MOST_PASSES = 50  # each pass is a nested generator
@@ -72,6 +75,13 @@ class Stages:
 
     def collect(self, stage: Stage) -> Iterator[Any]:
         """Run the job. Reading its records raises a task's error at the place where it arose."""
+        return (x for data in self._blocks(stage) for x in tasks.unpack(data))
+
+    def pieces(self, stage: Stage) -> list[Piece]:
+        """Run the job, and leave each task's error in its partition."""
+        return list(map(pickle.loads, self._blocks(stage)))
+
+    def _blocks(self, stage: Stage) -> list[bytes]:
         stored = self._stored(stage)
         try:
             blocks = self._engine.collect(stored) if stage.count else []
@@ -79,7 +89,7 @@ class Stages:
             refusal = Refused(f"{self._engine.name} failed: {summary(error)}")
             refusal.error.where = recovered(error).where or refusal.error.where
             raise refusal from None
-        return (x for _, data in sorted(blocks, key=itemgetter(0)) for x in tasks.unpack(data))
+        return [data for _, data in sorted(blocks, key=itemgetter(0))]
 
     def _count(self, node: Plan, before: list[int]) -> int:
         match node:

@@ -3,30 +3,17 @@
 import functools
 import io
 import pickle
-import sys
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
-from flowlaw.spec.errors import is_library_file, is_ours
+from flowlaw.semantics.engines.parcels import user_modules
+
+__all__ = ["transplant", "user_modules"]
 
 Modules = Mapping[str, ModuleType]
-
-
-def user_modules() -> dict[str, ModuleType]:
-    """Return the imported modules that are neither ours nor installed."""
-    return {
-        name: module
-        for name, module in list(sys.modules.items())
-        if type(module) is ModuleType
-        and module.__name__ == name
-        and name != "__main__"
-        and not is_ours(name)
-        and (file := vars(module).get("__file__") or "").endswith(".py")
-        and not is_library_file(file)
-    }
 
 
 def transplant(value: Any, modules: Modules) -> Any:

@@ -42,6 +42,10 @@ def _rows(parts: Iterable[Any]) -> int:
     return sum(len(part) if isinstance(part, Column) else _rows(part) for part in parts)
 
 
+class _AsColumn(plan.Collect):
+    """Collects without making Python records. As an action, it passes through a job's edits."""
+
+
 class Vectorized(Backend):
     def __init__(self, sources: Sequence[Sequence[Column]], api: str = "spark") -> None:
         self.sources, self._wraps_errors = sources, api == "spark"
@@ -72,6 +76,8 @@ class Vectorized(Backend):
             raise Refused("the numpy engine does not save files; return the dataset")
         if isinstance(action, plan.CountPartitions):
             return self.partition_count(action.source)
+        if isinstance(action, _AsColumn):
+            return columns.concatenate(self.in_tasks(lambda: self.evaluate(action.source)))
         if (
             isinstance(action, plan.Probe)
             and (action.partitions or self.partition_count(action.source)) == 1
@@ -328,8 +334,8 @@ def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bo
         with job.running(session):
             result = job.function(*job.arguments(session, len(backend.sources), plain))
             if as_columns and isinstance(result, Dataset) and not isinstance(result, Item):
-                parts = backend.in_tasks(lambda: backend.evaluate(result._plan()))
-                return columns.to_arrays(columns.concatenate(parts))
+                action = _AsColumn(result._plan(), step=result._step)
+                return columns.to_arrays(result._session.backend.perform(action))
             return normalise(result, backend.as_rows)
 
     return outcome_of(run)
