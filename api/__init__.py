@@ -22,6 +22,8 @@ if TYPE_CHECKING:
         monoid,
         partition_independent,
     )
+    from flowlaw.generators.mutation.mutant import Mutant
+    from flowlaw.mutation import mutants
     from flowlaw.nets import Net
     from flowlaw.programs import Bag, Program, capture, run
     from flowlaw.semantics.layout import Layout
@@ -34,6 +36,7 @@ __all__ = [
     "Counterexample",
     "FlowlawError",
     "Layout",
+    "Mutant",
     "Net",
     "Program",
     "Verdict",
@@ -54,6 +57,7 @@ __all__ = [
     "iterate",
     "iterate_while",
     "monoid",
+    "mutants",
     "param",
     "partition_independent",
     "run",
@@ -64,6 +68,8 @@ __all__ = [
 # Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
 _MODULES = {
     "checkers.verdict": "Counterexample Verdict",
+    "generators.mutation.mutant": "Mutant",
+    "mutation": "mutants",
     "nets": "Net",
     "programs": "Bag Program capture run",
     "semantics.layout": "Layout",

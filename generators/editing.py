@@ -4,9 +4,9 @@ The program's own code runs unchanged, so an edited job suits every check on eve
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -106,6 +106,8 @@ class Site:
     id: StepId
     unit: Unit
     partition_count: Callable[[Plan], int | None]  # None where a run stands for many layouts
+    # The unedited steps that this action or an earlier one depends on, later ones included.
+    made: Mapping[StepId, Unit] = field(default_factory=dict)
 
 
 # Returns what takes the step's place: a plan for a plan and an action for an action, or None to
@@ -114,11 +116,37 @@ class Site:
 Edit = Callable[[Site], Node | None]
 
 
+@dataclass(frozen=True)
+class Loop:
+    """One call of `iterate` or `iterate_while`. Its count and functions may be symbolic."""
+
+    where: Location | None
+    depth: int  # of the declared loops around it
+    step: Any
+    condition: Any
+    n: Any
+
+    @property
+    def place(self) -> tuple[Location | None, int]:
+        """Names the loop on every route and in every run."""
+        return self.where, self.depth
+
+
+LoopEdit = Callable[[Loop], Loop | None]
+
+
 def edited(job: Job, edit: Edit, name: str | None = None) -> Job:
     """Return `job` with each of its steps passed through `edit`, after any earlier edits."""
     if isinstance(job, EditedJob):
-        return EditedJob(job.original, (*job.edits, edit), name or job.name)
+        return EditedJob(job.original, (*job.edits, edit), name or job.name, job.loop_edits)
     return EditedJob(job, (edit,), name or job.name)
+
+
+def with_loops_edited(job: Job, edit: LoopEdit, name: str | None = None) -> Job:
+    """Return `job` with each of its declared loops passed through `edit`."""
+    if isinstance(job, EditedJob):
+        return EditedJob(job.original, job.edits, name or job.name, (*job.loop_edits, edit))
+    return EditedJob(job, (), name or job.name, (edit,))
 
 
 def at(step: StepId, change: Callable[[Unit], Node | None]) -> Edit:
@@ -127,13 +155,20 @@ def at(step: StepId, change: Callable[[Unit], Node | None]) -> Edit:
 
 
 class EditedJob(Job):
-    def __init__(self, original: Job, edits: tuple[Edit, ...], name: str) -> None:
+    def __init__(
+        self,
+        original: Job,
+        edits: tuple[Edit, ...],
+        name: str,
+        loop_edits: tuple[LoopEdit, ...] = (),
+    ) -> None:
         vars(self).update(vars(original))
         self.original, self.edits, self.name = original, edits, name
+        self.loop_edits = loop_edits
 
     def _editing(self, session: Session) -> Session:
         if _EditingSession not in session.contexts:
-            session.contexts[_EditingSession] = _EditingSession(session.backend, self.edits)
+            session.contexts[_EditingSession] = _EditingSession(session.backend, self)
         found: Session = session.contexts[_EditingSession]
         return found
 
@@ -170,9 +205,9 @@ class _Numbering:
 class _EditingSession(Session):
     """Sees each step as it is made. Any that a front end makes by itself is numbered when run."""
 
-    def __init__(self, backend: Backend, edits: tuple[Edit, ...]) -> None:
+    def __init__(self, backend: Backend, job: EditedJob) -> None:
         self._numbering = _Numbering()
-        super().__init__(_Editor(backend, edits, self._numbering))
+        super().__init__(_Editor(backend, job, self._numbering))
 
     @property
     def current(self) -> Step | None:
@@ -198,8 +233,9 @@ def _unlifted(method: Callable[..., Any]) -> Any:
 class _Editor(Backend):
     """Edits each node once, so that caches and shared plans keep their identity."""
 
-    def __init__(self, backend: Backend, edits: tuple[Edit, ...], numbering: _Numbering) -> None:
-        self._backend, self._edits, self._numbering = backend, edits, numbering
+    def __init__(self, backend: Backend, job: EditedJob, numbering: _Numbering) -> None:
+        self._backend, self._job, self._numbering = backend, job, numbering
+        self._made: dict[StepId, Unit] = {}
         self._rebuilt: dict[Plan, Plan] = {}  # on edited operands
         self._results: dict[Plan, Plan] = {}  # of editing the step that ends in a node
 
@@ -207,7 +243,7 @@ class _Editor(Backend):
         return getattr(self._backend, name)
 
     def perform(self, action: Action) -> Any:
-        self._rebuild(action.source)
+        self._rebuild(action.source, is_whole=action.source.step is not action.step)
         action = self._on_edited_parents(action)
         is_engines_own = isinstance(action, plan.Probe)
         return self._backend.perform(action if is_engines_own else self._edit(action))
@@ -220,7 +256,7 @@ class _Editor(Backend):
 
     def partition_count(self, plan: Plan) -> int | None:
         # A front end may ask in the middle of a step, and an edit is only shown whole ones.
-        self._rebuild(plan)
+        self._rebuild(plan, is_whole=False)
         return self._backend.partition_count(self._rebuilt[plan])
 
     def has_run(self, cached: Plan) -> bool:
@@ -233,13 +269,18 @@ class _Editor(Backend):
         return self._backend.real(number)
 
     def _edited(self, root: Plan) -> Plan:
-        self._rebuild(root)
+        self._rebuild(root, is_whole=True)
         return self._result(root)
 
-    def _rebuild(self, root: Plan) -> None:
-        for node in () if root in self._rebuilt else plan.ancestors(root):
-            if node not in self._rebuilt:
-                self._rebuilt[node] = self._on_edited_parents(node)
+    def _rebuild(self, root: Plan, is_whole: bool) -> None:
+        nodes = () if root in self._rebuilt else plan.ancestors(root)
+        new = [node for node in nodes if node not in self._rebuilt]
+        lasts = [parent for node in new for parent in node.parents if parent.step is not node.step]
+        for last in (*lasts, root) if is_whole else lasts:
+            if last not in self._results:
+                self._made[self._numbering.id_of(last.step)] = Unit(last)
+        for node in new:
+            self._rebuilt[node] = self._on_edited_parents(node)
 
     def _result(self, last: Plan) -> Plan:
         if last not in self._results:
@@ -261,9 +302,10 @@ class _Editor(Backend):
     def _edit(self, last: N) -> N:
         step, result = last.step, last
         name = self._numbering.id_of(step)
-        for edit in self._edits:
+        for edit in self._job.edits:
             if result.step is step:
-                result = edit(Site(name, Unit(result), self._backend.partition_count)) or result  # type: ignore[assignment]
+                site = Site(name, Unit(result), self._backend.partition_count, self._made)
+                result = edit(site) or result  # type: ignore[assignment]
         if result is last or result.step is not step:
             return result
         marked = EditedStep(step.method, step.where, step.arguments, step.keywords)
@@ -275,6 +317,10 @@ class _Editor(Backend):
     @_unlifted
     def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
         numbering = self._numbering
+        call = Loop(self.locate(), len(numbering.loop), step, condition, n)
+        for edit in self._job.loop_edits:
+            call = edit(call) or call
+        step, condition, n = call.step, call.condition, call.n
         loop = (*numbering.loop, numbering.next_ordinal("loop"))
         outside = numbering.loop, numbering.counts
         # For a loop that it does not unroll, a backend reads the plans without any action.

@@ -1,0 +1,62 @@
+"""Surveys a program within a time limit, and gives each of its mutants a `Program`."""
+
+import io
+import time
+from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from flowlaw.checkers import budget, tracing
+from flowlaw.generators.mutation.mutant import Mutant
+from flowlaw.generators.mutation.operators import all_mutants
+from flowlaw.generators.mutation.survey import Survey
+from flowlaw.programs import Program, as_job
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+
+class _MutatedProgram(Program):
+    """Traced only when asked for its steps, since a mutant may raise on every input."""
+
+    def __init__(self, job: Job, inputs: Sequence[Input], timeout: float) -> None:
+        self._job, self._timeout = job, timeout
+        self.inputs = tuple(inputs)
+
+    @cached_property
+    def _trace(self) -> tracing.Trace:  # type: ignore[override]
+        return tracing.trace(self._job, self.inputs, self._timeout)
+
+    def __repr__(self) -> str:
+        return f"<Program {self._job.name}>"
+
+
+def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: float) -> list[Mutant]:
+    job = as_job(program, api)
+    inputs = job.inputs(given or getattr(program, "inputs", ()))
+    return [
+        replace(mutant, program=_MutatedProgram(mutant.job, inputs, timeout))
+        for mutant in all_mutants(_surveyed(job, inputs, timeout))
+    ]
+
+
+def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
+    survey, unheard = Survey(job, inputs), io.StringIO()
+    try:
+        with budget.until(time.monotonic() + timeout):
+            with redirect_stdout(unheard), redirect_stderr(unheard):
+                survey.explore()
+    except OutOfTime as stop:
+        if not survey.has_returned:
+            raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
+    if survey.has_returned:
+        return survey
+    if survey.raised is None:
+        raise FlowlawError("no records meet the constraints. Is the element type right?")
+    raise FlowlawError(
+        f"{job.name} {survey.raised!r} on every input tried. Is the element type right? "
+        "flowlaw.sample(records) gives records that it accepts",
+        survey.raised.where,
+    )

@@ -1,0 +1,145 @@
+"""The operators for loops: those that `iterate` declares, and plain ones that carry a dataset."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from flowlaw.generators.editing import Loop, Node, Site, StepId, Unit
+from flowlaw.generators.mutation import faults, rewiring
+from flowlaw.generators.mutation.changes import Change
+from flowlaw.generators.mutation.spelling import Call, CallSite, on_result
+from flowlaw.generators.mutation.steps import SourceStep
+from flowlaw.generators.mutation.survey import Survey
+from flowlaw.spec import terms
+from flowlaw.spec.frontends.adapters import identity
+from flowlaw.spec.plan import Plan, Step
+
+# How a step reads the state that its round began with: for each operand, () if it is that state,
+# None if it does not depend on it, and else the route from there.
+Route: TypeAlias = tuple["Route | None", ...]
+
+MOST_ROUND_STEPS = 200
+
+
+def changes(survey: Survey, steps: Sequence[SourceStep]) -> Iterator[tuple[str, Change]]:
+    """Yield each change with its operator. Loops are numbered by themselves, declared first."""
+    loops = [_of_declared(*found) for found in survey.loops.values()]
+    loops += filter(None, (_of_plain(survey, steps, step) for step in steps))
+    for number, found in enumerate(loops, 1):
+        for operator, change in found.items():
+            yield operator, replace(change, label=str(number))
+
+
+def _plus(count: Any, more: int) -> Any:
+    return terms.add(count, terms.const(more)) if isinstance(count, terms.Term) else count + more
+
+
+def _of_declared(loop: Loop, written: Call | None) -> dict[str, Change]:
+    has_condition = loop.condition is not None
+    call = Call("flowlaw", "iterate", ("step", "n", "data"))
+    if has_condition:
+        call = Call("flowlaw", "iterate_while", ("step", "condition", "n", "data"))
+    if written is not None and written.method.startswith("iterate") and not written.keywords:
+        call = written
+    count = 1 + has_condition
+
+    def change(position: int, text: str, edit: Callable[[Loop], Loop]) -> Change:
+        return Change(
+            "",
+            loop.where,
+            str(call),
+            str(call.with_argument(position, text)),
+            loop_edit=lambda other: edit(other) if other.place == loop.place else None,
+        )
+
+    found = {
+        "LRI": change(count, f"{call.argument(count)} + 1", lambda x: replace(x, n=_plus(x.n, 1))),
+        "LRD": change(count, f"{call.argument(count)} - 1", lambda x: replace(x, n=_plus(x.n, -1))),
+        "LSD": change(0, "lambda data: data", lambda x: replace(x, step=identity)),
+    }
+    if has_condition:
+        found["NLC"] = change(1, on_result(call.argument(1), "not {0}"), _with_condition_negated)
+    return found
+
+
+def _with_condition_negated(loop: Loop) -> Loop:
+    return replace(loop, condition=loop.condition and faults.Then(loop.condition, faults.opposite))
+
+
+def _of_plain(survey: Survey, steps: Sequence[SourceStep], last: SourceStep) -> dict[str, Change]:
+    """Return the changes to the plain loop whose rounds end in the step `last`, if there is one.
+
+    The loop's header is not in the plan, so it is the first round that is repeated or left out.
+    """
+    rounds = sorted(last.ids, key=lambda step: step.ordinal)
+    if len(rounds) < 2 or any(step.loop for step in rounds):
+        return {}
+    routes = {_route(survey, steps, a, b) for a, b in zip(rounds[1:], rounds, strict=False)}
+    header = next(filter(None, (site.loop() for site in _sites(survey, rounds[0]))), None)
+    if len(routes) > 1 or not (route := routes.pop()) or header is None:
+        return {}
+
+    def change(after: str, edit: Callable[[Site], Node | None]) -> Change:
+        where, text = header
+        return Change("", where, text, f"{text}  # {after}", (last.edit(edit),), last.ids)
+
+    def in_first_round(edit: Callable[[Site], Node], site: Site) -> Node | None:
+        return edit(site) if site.id.ordinal < last.period else None
+
+    def skipped(site: Site) -> Node:
+        return _state(site.unit, route)
+
+    def repeated(site: Site) -> Node:
+        return _again(site.unit, route, site.unit.last, site.unit.step)
+
+    return {
+        "LRI": change("with the first round done twice", partial(in_first_round, repeated)),
+        "LRD": change("without the first round", partial(in_first_round, skipped)),
+        "LSD": change("with each round leaving its dataset as it was", skipped),
+    }
+
+
+def _sites(survey: Survey, step: StepId) -> Sequence[CallSite]:
+    where = step.where
+    return survey.sightings[step].stack or (
+        [CallSite(where.file, where.line, None)] if where else []
+    )
+
+
+def _route(survey: Survey, steps: Sequence[SourceStep], end: StepId, state: StepId) -> Route | None:
+    """Return the route from the `end` of a round to the `state` that the round before left."""
+    owners = {name: step for step in steps for name in step.ids}
+
+    def round_of(name: StepId) -> int:
+        return name.ordinal // owners[name].period
+
+    visits = iter(range(MOST_ROUND_STEPS))
+
+    def follow(name: StepId | None) -> Route | None:
+        if name == state:
+            return ()
+        if name is None or (name in owners and round_of(name) < round_of(end)):
+            return None
+        if next(visits, None) is None:
+            raise OverflowError
+        route = tuple(map(follow, survey.sightings[name].operands))
+        return None if all(part is None for part in route) else route
+
+    try:
+        return follow(end)
+    except OverflowError:
+        return None
+
+
+def _state(unit: Unit, route: Route) -> Plan:
+    operand, rest = next(x for x in zip(unit.operands, route, strict=True) if x[1] is not None)
+    return _state(Unit(operand), rest) if rest else operand
+
+
+def _again(unit: Unit, route: Route, state: Any, step: Step) -> Any:
+    operands = [
+        operand if rest is None else _again(Unit(operand), rest, state, step) if rest else state
+        for operand, rest in zip(unit.operands, route, strict=True)
+    ]
+    return rewiring.copied(unit, operands, step)

@@ -1,0 +1,234 @@
+"""Runs a program on many inputs, to learn its steps, its loops and the types between them."""
+
+import dataclasses
+import itertools
+import sys
+import types
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from flowlaw.generators import constants, examples
+from flowlaw.generators.editing import Loop, Site, StepId, Unit, edited, with_loops_edited
+from flowlaw.generators.mutation import shapes
+from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
+from flowlaw.generators.mutation.spelling import Call, CallSite, function_text
+from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, line_of
+from flowlaw.generators.porting.operators import operation_of
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised
+from flowlaw.semantics.reference import Reference, execute
+from flowlaw.spec import plan
+from flowlaw.spec.errors import Location, caller_location, is_library_file, is_ours
+from flowlaw.spec.frontends.adapters import unwrap
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+FEWEST_RUNS, MOST_RUNS = 40, 400
+MOST_GENERATED, MOST_SAMPLED, MOST_NOTED = 20, 1_000, 30  # records
+_KEEP_THEIR_TYPE = ("filter", "distinct", "sort", "intersection", "subtract")
+
+
+@dataclass(eq=False)
+class Sighting:
+    """What the runs have shown of one round of one step."""
+
+    unit: Unit
+    stack: tuple[CallSite, ...]  # the user's calls that led to it, innermost first
+    time: int
+    can_see: set[StepId]
+    operands: tuple[StepId | None, ...]
+    reads: list["Sighting"] = field(default_factory=list)
+    shape: Shape = UNKNOWN
+    is_hashable: bool = True
+
+    @property
+    def gives(self) -> Shape:
+        seen = self
+        for _ in range(MOST_NOTED):  # a declared loop may lead back to this very step
+            keeps = family_of(seen.unit) in _KEEP_THEIR_TYPE
+            if not (seen.reads and (keeps or isinstance(seen.unit.last, plan.Cache))):
+                break
+            seen = seen.reads[0]
+        return seen.shape
+
+    @property
+    def code(self) -> tuple[Hashable, ...]:
+        found = map(unwrap, functions_of(self.unit))
+        return tuple(getattr(f, "__code__", getattr(f, "__name__", type(f))) for f in found)
+
+
+class _Tap:
+    """Notes the first records that leave a step."""
+
+    shared_with_tasks = True
+
+    def __init__(self, step: StepId, sighting: Sighting) -> None:
+        self.step, self.sighting, self.left = step, sighting, MOST_NOTED
+
+    def __call__(self, record: Any) -> Any:
+        if self.left > 0:
+            self.left -= 1
+            self.sighting.shape = shapes.merged(self.sighting.shape, shapes.shape_of(record))
+            try:
+                hash(record)
+            except TypeError:
+                self.sighting.is_hashable = False
+        return record
+
+
+class _Stamping(Reference):
+    """Gives each step a location object of its own, and notes when and by which calls."""
+
+    def __init__(self, layout: Layout, api: str) -> None:
+        super().__init__(layout, api)
+        self.stamps: dict[int, tuple[int, tuple[CallSite, ...], Location | None]] = {}
+
+    def locate(self) -> Location | None:
+        where, stack = caller_location(), []
+        frame: types.FrameType | None = sys._getframe(1)
+        while frame is not None and frame.f_code is not execute.__code__:
+            file = frame.f_code.co_filename
+            if not (is_ours(frame.f_globals.get("__name__")) or is_library_file(file)):
+                stack.append(CallSite.of(frame))
+            frame = frame.f_back
+        self.stamps[id(where)] = len(self.stamps), tuple(stack), where
+        return where
+
+    def stamp(self, where: Location | None) -> tuple[int, tuple[CallSite, ...]]:
+        return self.stamps.get(id(where), (0, ()))[:2]
+
+
+class Survey:
+    def __init__(self, job: Job, inputs: Sequence[Input]) -> None:
+        self.job, self.inputs = job, inputs
+        self.sightings: dict[StepId, Sighting] = {}
+        self.loops: dict[tuple[Location | None, int], tuple[Loop, Call | None]] = {}
+        self.has_returned = False
+        self.raised: Raised | None = None
+
+    def explore(self) -> None:
+        """Run until records have left every step. What an interrupted call found is kept."""
+        watched = with_loops_edited(edited(self.job, self._note_step), self._note_loop)
+        for count, layout in enumerate(self._layouts(), 1):
+            self._run = _Stamping(layout, self.job.api)
+            if isinstance(outcome := execute(watched, self.inputs, self._run), Raised):
+                self.raised = outcome
+            else:
+                self.has_returned |= all(layout.records)
+            if (count >= FEWEST_RUNS and self._is_complete()) or not self.inputs:
+                return
+
+    def _is_complete(self) -> bool:
+        datasets = (x for x in self.sightings.values() if isinstance(x.unit.last, plan.Plan))
+        return self.has_returned and all(x.gives.is_complete for x in datasets)
+
+    def _layouts(self) -> Iterator[Layout]:
+        stream = examples.examples(self.inputs, constants.mine([self.job.function]), 0)
+        has_samples = any(given.samples for given in self.inputs)
+        sampled = 0 if has_samples else FEWEST_RUNS
+        for plain, scattered in filter(None, itertools.islice(stream, MOST_RUNS)):
+            if sampled < 3 and all(plain.records):  # with generated records for the other inputs
+                sampled += 1
+                yield examples.plain_layout(
+                    [
+                        given.samples[: 1 if given.plain else MOST_SAMPLED] or records
+                        for given, records in zip(self.inputs, plain.records, strict=True)
+                    ]
+                )
+            if all(len(records) <= MOST_GENERATED for records in plain.records):
+                yield scattered
+
+    def _note_step(self, site: Site) -> plan.Plan | None:
+        unit, last = site.unit, site.unit.last
+        taps = [getattr(operand, "function", None) for operand in unit.operands]
+        seen = self.sightings.get(site.id)
+        if seen is None or (family_of(unit) and not family_of(seen.unit)):
+            time, stack = self._run.stamp(unit.step.where)
+            operands = tuple(tap.step if isinstance(tap, _Tap) else None for tap in taps)
+            reads = [tap.sighting for tap in taps if isinstance(tap, _Tap)]
+            seen = Sighting(unit, stack, time, set(site.made), operands, reads)
+            self.sightings[site.id] = seen
+        seen.can_see = {step for step in seen.can_see if step in site.made}
+        if isinstance(last, plan.Action):
+            return None
+        return plan.Map(last, _Tap(site.id, seen), step=unit.step)
+
+    def _note_loop(self, loop: Loop) -> None:
+        if loop.place not in self.loops:
+            stack = self._run.stamp(loop.where)[1]
+            self.loops[loop.place] = loop, stack[0].call() if stack else None
+
+    def steps(self) -> list[SourceStep]:
+        """Return the steps of the source, numbered in the order in which the program makes them."""
+        lines: dict[Hashable, list[StepId]] = defaultdict(list)
+        for step, seen in self.sightings.items():
+            if family_of(seen.unit):
+                lines[line_of(step)].append(step)
+        rounds: dict[tuple[Hashable, int], list[StepId]] = defaultdict(list)
+        periods = {line: self._period(steps) for line, steps in lines.items()}
+        for step in sorted(self.sightings, key=lambda step: self.sightings[step].time):
+            if family_of(self.sightings[step].unit):
+                rounds[line_of(step), step.ordinal % periods[line_of(step)]].append(step)
+        return [
+            self._source_step(number, ids, periods[line])
+            for number, ((line, _), ids) in enumerate(rounds.items(), 1)
+        ]
+
+    def _period(self, steps: Sequence[StepId]) -> int:
+        """Return after how many calls of one method a line makes the same call again."""
+        calls = {(x.ordinal, self.sightings[x].stack[:1] or self.sightings[x].code) for x in steps}
+        most = max(ordinal for ordinal, _ in calls) + 1
+        for period in range(1, most):
+            places = {(ordinal % period, call) for ordinal, call in calls}
+            if len(places) == len(dict(places)):
+                return period
+        return most
+
+    def _source_step(self, number: int, ids: Sequence[StepId], period: int) -> SourceStep:
+        rounds = [self.sightings[step] for step in ids]
+        first = rounds[0]
+        operands = itertools.zip_longest(*([x.gives for x in seen.reads] for seen in rounds))
+        return SourceStep(
+            number,
+            family_of(first.unit) or "other",
+            tuple(ids),
+            period,
+            first.unit,
+            self._call(first),
+            tuple(shapes.common(filter(None, column)) for column in operands),
+            shapes.common(seen.gives for seen in rounds),
+            all(x.is_hashable for seen in rounds for x in (seen, *self._passed_on(seen))),
+            _is_fixed(functions_of(first.unit)) and all(x.code == first.code for x in rounds),
+            frozenset(set.intersection(*(seen.can_see for seen in rounds))),
+        )
+
+    def _passed_on(self, seen: Sighting) -> list[Sighting]:
+        return seen.reads if family_of(seen.unit) in (*_KEEP_THEIR_TYPE, "union") else []
+
+    def _call(self, seen: Sighting) -> Call:
+        unit = seen.unit
+        written = seen.stack[0].call() if seen.stack else None
+        if written is not None and written.method == unit.step.method:
+            is_on_list = len(unit.operands) == 2 and written.argument(0).startswith(("[", "("))
+            if not is_on_list:
+                return written
+        method = (operation_of(unit) or "").replace("sort", unit.step.method)
+        given = (unwrap(f) for f in functions_of(unit))
+        texts = [function_text(f) for f in given if not is_ours(getattr(f, "__module__", None))]
+        call = Call("rdd", method, tuple(dict.fromkeys(texts)))
+        return replace(call, arguments=("other",)) if len(unit.operands) == 2 else call
+
+
+def _is_fixed(value: Any) -> bool:
+    """Return whether `value` is only code, and so holds nothing from the run that made it."""
+    if isinstance(value, types.FunctionType):
+        return not (value.__closure__ or value.__defaults__ or value.__kwdefaults__)
+    if isinstance(value, types.BuiltinFunctionType):
+        return isinstance(value.__self__, types.ModuleType | None)
+    if isinstance(value, type | types.MethodDescriptorType | None):
+        return True
+    if dataclasses.is_dataclass(value) and is_ours(type(value).__module__):
+        value = [getattr(value, part.name) for part in dataclasses.fields(value)]
+    return isinstance(value, list | tuple) and all(map(_is_fixed, value))
