@@ -94,7 +94,7 @@ def test_the_terminal_shows_survivors_and_each_test_once(program):
         Result(mutant("MTR-1"), "killed", "test_one"),
         Result(mutant("MTR-2"), "equivalent", reason="proved"),
         Result(mutant("DTI-1", Location("jobs.py", 7)), "killable", test=TEST),
-        Result(mutant("DTI-2", before="a\nb"), "killable", test=TEST),
+        Result(mutant("DTI-2", before="a\nb"), "killable", test=TEST.replace("keeps", "has")),
         Result(mutant("FTD-1"), "removed"),
     )
     assert as_text([run]).split("\n\n") == [
@@ -107,6 +107,13 @@ def test_the_terminal_shows_survivors_and_each_test_once(program):
         f"# Add this test to kill DTI-1, DTI-2\n{TEST.strip()}",
     ]
     assert Page(run).text.count(TEST.strip()) == 1
+
+
+def test_tests_are_merged_only_if_their_code_is_the_same(program):
+    tests = TEST, TEST.replace(":\n", ":\n    # why\n"), TEST.replace("2, 2", "2")
+    results = (Result(mutant(f"DTI-{n}"), "killable", test=test) for n, test in enumerate(tests))
+    merged = run_of(program, *results).missing_tests.values()
+    assert [[m.id for m in killed] for killed in merged] == [["DTI-0", "DTI-1"], ["DTI-2"]]
 
 
 def test_several_runs_are_scored_by_mutant_and_not_by_run(program):

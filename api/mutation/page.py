@@ -69,7 +69,8 @@ def _contents(runs: Sequence[Run]) -> Markup:
 
 
 def _run(run: Run, anchor: str) -> Markup:
-    tests = {test: f"{anchor}-test{number}" for number, test in enumerate(run.missing_tests)}
+    missing = run.missing_tests
+    links = {m.id: f"{anchor}-test{n}" for n, killed in enumerate(missing.values()) for m in killed}
     tally = run.tally
     header = _tag(
         "header",
@@ -77,21 +78,21 @@ def _run(run: Run, anchor: str) -> Markup:
         _tag("p.score", score_of(tally).capitalize()),
         _tag("p", *(_badge(s, f"{tally.counts[s]} {s}") for s in STATUSES if tally.counts[s])),
         _tag("p.faint", f"{counted(tally.total, 'mutant')}, {effort(run)}"),
-        _tag("p.warning", LAYOUT_WARNING.replace("`", "")) if run.depends_on_layout else "",
+        _tag("p.warning", LAYOUT_WARNING) if run.depends_on_layout else "",
     )
-    overview = _tag(
-        "aside",
-        _tag("h3", "Score per operator"),
-        _scores("Operator", run.by_operator.items()),
-        _tag("h3", "Net"),
-        _net(run),
+    details = [_tag("h3", "Mutated lines"), *_listings(run.results, links)]
+    details += [_tag("h3", "Tests to add")] * bool(missing)
+    for test, killed in missing.items():
+        caption = _tag("figcaption", f"Kills {', '.join(mutant.id for mutant in killed)}")
+        code = _tag("pre.test", test.strip())
+        details.append(_tag("figure", caption, code, id=links[killed[0].id]))
+    columns = _tag(
+        "div.columns",
+        _tag("div", _tag("h3", "Score per operator"), _scores("Operator", run.by_operator.items())),
+        _tag("div.mutants", *details),
+        _tag("div", _tag("h3", "Net"), _net(run)),
     )
-    details = [_tag("h3", "Mutated lines"), *_listings(run.results, tests)]
-    details += [_tag("h3", "Tests to add")] * bool(tests)
-    for test, mutants in run.missing_tests.items():
-        caption = _tag("figcaption", f"Kills {', '.join(mutant.id for mutant in mutants)}")
-        details.append(_tag("figure", caption, _tag("pre.test", test.strip()), id=tests[test]))
-    return _tag("section", header, _tag("div.columns", overview, _tag("div", *details)), id=anchor)
+    return _tag("section", header, columns, id=anchor)
 
 
 def _badge(status: Status, text: str) -> Markup:
@@ -119,7 +120,7 @@ def _net(run: Run) -> Markup:
         return _tag("p.faint", f"The net cannot be drawn: {error}")
 
 
-def _listings(results: Sequence[Result], tests: dict[str, str]) -> list[Markup]:
+def _listings(results: Sequence[Result], links: dict[str, str]) -> list[Markup]:
     files: dict[str, dict[int, list[Result]]] = {}
     unplaced = []
     for result in results:
@@ -127,14 +128,14 @@ def _listings(results: Sequence[Result], tests: dict[str, str]) -> list[Markup]:
             files.setdefault(where.file, {}).setdefault(where.line, []).append(result)
         else:
             unplaced.append(result)
-    listings = [_listing(file, lines, tests) for file, lines in files.items()]
+    listings = [_listing(file, lines, links) for file, lines in files.items()]
     if unplaced:
         caption = _tag("figcaption", "Without a source line")
-        listings.append(_tag("figure", caption, _mutated_line(None, "", unplaced, tests)))
+        listings.append(_tag("figure", caption, _mutated_line(None, "", unplaced, links)))
     return listings
 
 
-def _listing(file: str, mutated: dict[int, list[Result]], tests: dict[str, str]) -> Markup:
+def _listing(file: str, mutated: dict[int, list[Result]], links: dict[str, str]) -> Markup:
     """Show only the lines near a mutant: the page gets passed around, and the file may be long."""
     source = dict(enumerate((line.rstrip() for line in linecache.getlines(file)), 1))
     near = {n + step for n in mutated for step in range(-CONTEXT_LINES, CONTEXT_LINES + 1)}
@@ -144,7 +145,7 @@ def _listing(file: str, mutated: dict[int, list[Result]], tests: dict[str, str])
         if number > previous + 1:
             rows.append(_tag("div.line.faint", *_code(None, "⋮")))
         if number in mutated:
-            rows.append(_mutated_line(number, source.get(number, ""), mutated[number], tests))
+            rows.append(_mutated_line(number, source.get(number, ""), mutated[number], links))
         else:
             rows.append(_tag("div.line", *_code(number, source[number])))
     return _tag("figure", *rows)
@@ -155,7 +156,7 @@ def _code(number: int | None, text: str) -> tuple[Markup, Markup]:
 
 
 def _mutated_line(
-    number: int | None, text: str, results: list[Result], tests: dict[str, str]
+    number: int | None, text: str, results: list[Result], links: dict[str, str]
 ) -> Markup:
     """Return a line that unfolds to its mutants, and starts unfolded if any calls for work."""
     order = (*NEEDS_WORK, "killed", "timeout", "equivalent", "removed")
@@ -163,11 +164,11 @@ def _mutated_line(
     tally, worst = Tally.of(results), results[0].status
     count = f"{tally.killed}/{tally.counted} killed" if tally.counted else worst
     summary = _tag(f"summary.line.{worst}", *_code(number, text), _tag("span.count", count))
-    mutants = (_mutant(result, tests) for result in results)
+    mutants = (_mutant(result, links) for result in results)
     return _tag("details", summary, *mutants, **({"open": ""} if worst in NEEDS_WORK else {}))
 
 
-def _mutant(result: Result, tests: dict[str, str]) -> Markup:
+def _mutant(result: Result, links: dict[str, str]) -> Markup:
     mutant = result.mutant
     cause = mutant.removed_by if result.status == "removed" else result.killed_by
     summary = _tag(
@@ -182,7 +183,7 @@ def _mutant(result: Result, tests: dict[str, str]) -> Markup:
         _tag("pre.before", mutant.before),
         _tag("pre.after", mutant.after),
         _tag("p.reason", result.reason) if result.reason else "",
-        _tag("a", "The test that kills it", href=f"#{tests[result.test]}") if result.test else "",
+        _tag("a", "The test that kills it", href=f"#{links[mutant.id]}") if result.test else "",
         **({"open": ""} if result.status in NEEDS_WORK else {}),
     )
 

@@ -49,7 +49,10 @@ section ~ section, nav + section, footer {
   color: var(--tone); font-size: 13px; font-weight: 600; white-space: nowrap;
 }
 .columns { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0 2.5rem; }
-@media (min-width: 60rem) { .columns { grid-template-columns: minmax(0, 1fr) minmax(0, 2fr); } }
+@media (min-width: 60rem) {
+  .columns { grid-template: auto 1fr / minmax(0, 1fr) minmax(0, 2fr); }
+  .mutants { grid-row: span 2; }
+}
 
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .25rem .4rem; border-bottom: 1px solid var(--rule); text-align: left; }

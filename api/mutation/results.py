@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ Status: TypeAlias = Literal[
     "killed", "timeout", "killable", "undecided", "error", "equivalent", "removed"
 ]
 STATUSES: tuple[Status, ...] = get_args(Status)
+
+_TEST_NAME_OR_COMMENT = re.compile(r"^def test\w*|^ *#.*\n", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,16 @@ class Run:
 
     @property
     def missing_tests(self) -> dict[str, list[Mutant]]:
-        """Each test to add, once, with the mutants that it kills."""
+        """Each test to add, once, with the mutants that it kills.
+
+        Tests that differ only in their names and comments are the same test.
+        """
+        first: dict[str, str] = {}
         tests: dict[str, list[Mutant]] = {}
         for result in self.results:
             if result.test:
-                tests.setdefault(result.test, []).append(result.mutant)
+                test = first.setdefault(_TEST_NAME_OR_COMMENT.sub("", result.test), result.test)
+                tests.setdefault(test, []).append(result.mutant)
         return tests
 
 

@@ -7,7 +7,7 @@ from flowlaw.mutation.results import STATUSES, Run, Tally
 
 LAYOUT_WARNING = (
     "The function's own result depends on how its input is partitioned, so a difference from a "
-    "mutant may be chance. `flowlaw check` shows an example."
+    "mutant may be chance. The command 'flowlaw check' shows an example."
 )
 
 # Control characters could drive a terminal, and a lone surrogate cannot be written to a file.
