@@ -12,7 +12,6 @@ from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.subjects import Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.examples import plain_layout, random_layout
 from flowlaw.proofs.programs import Attempt, Proof
@@ -22,7 +21,7 @@ from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
-RANDOM_LAYOUTS = 20
+RANDOM_LAYOUTS, SCHEDULES, ROTATIONS = 16, 12, 12
 # Ten times the tolerances of `pytest.approx`, so that a difference is well clear of them.
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-5, 1e-11
 
@@ -95,8 +94,7 @@ class _Assertion(Comparison):
 class _Killing(Equivalence):
     """Equivalence, refuted only by an input that makes a sound test.
 
-    From best to worst, a failure is a "difference" in every layout that was tried, a difference in
-    certain "partitions", or one on which the original is "raising".
+    A failure is of the kind "raising", and is the last resort, if the original raises.
     """
 
     def __init__(
@@ -106,7 +104,7 @@ class _Killing(Equivalence):
         self._api, self._program = job.api, program
         self._accepts = _Assertion(tolerant=True).same
         self._unusable: str | None = None  # why a difference that was seen makes no test
-        self._is_proved = self._killed_by_a_result = False
+        self._is_proved = False
 
     @property
     def names(self) -> tuple[str, str]:
@@ -140,31 +138,31 @@ class _Killing(Equivalence):
         original, mutant = self.subjects
         whole = plain_layout(layouts[0].records)
         expected = run(original, whole)
-        raises = isinstance(expected.outcome, Raised)
-        if raises and self._killed_by_a_result:
-            return "an input on which the original returns makes a better test"
 
-        def is_caught(trial: Trial) -> bool:
-            return not self._accepts(expected.outcome, trial.outcome)
+        def is_caught(layout: Layout) -> bool:
+            return not self._accepts(expected.outcome, run(mutant, layout).outcome)
 
-        # A test can choose the partitions of an RDD, but never the order in which shuffles deliver.
-        choices = [whole, Layout(layouts[1])] if self._api == "spark" else [whole]
-        caught = next(filter(is_caught, (run(mutant, layout) for layout in choices)), None)
-        if caught is None:
-            return "they differ only in a way that a test would not see every time"
+        def is_caught_however_shuffled(layout: Layout) -> bool:
+            return all(is_caught(Layout(layout, schedule)) for schedule in range(SCHEDULES))
+
+        # A test can put its records in one partition, and on Spark in any. Beam leaves it no say.
         others = [layouts[1], *self._rearranged(whole)]
+        if is_caught(whole) and (self._api != "beam" or all(map(is_caught, others))):
+            chosen = whole
+        elif self._api == "spark" and is_caught_however_shuffled(layouts[1]):
+            chosen = Layout(layouts[1])
+        else:
+            chosen = None
         if not self._program.proved and not all(
             self.same(expected.outcome, run(original, layout).outcome) for layout in others
         ):
             return "they differ only where the program itself depends on layout"
+        if chosen is None:
+            return "they differ only in a way that a test would not see every time"
         if expected.backend.saved:
             return "they differ, but no test is written for a program that saves files"
-        always = caught.layout is whole and all(is_caught(run(mutant, x)) for x in others)
-        if not always and self._api == "beam":
-            return "they differ only in some bundles, which a test cannot choose"
-        self._killed_by_a_result |= not raises and (expected.exactly or self.options.ieee)
-        kind = "raising" if raises else "difference" if always else "partitions"
-        return Failure(kind, (run(original, caught.layout), caught))
+        kind = "raising" if isinstance(expected.outcome, Raised) else "difference"
+        return Failure(kind, (run(original, chosen), run(mutant, chosen)))
 
     def _rearranged(self, whole: Layout) -> Iterator[Layout]:
         pairs = list(zip(self.inputs, whole.records, strict=True))
@@ -172,6 +170,8 @@ class _Killing(Equivalence):
         yield plain_layout(backwards)
         for records in (whole.records, backwards):
             yield Layout([[x] for x in some] or [[]] for some in records)
+        for n in range(1, min(max(map(len, whole.records), default=0), ROTATIONS)):
+            yield plain_layout([x if given.ordered else x[n:] + x[:n] for given, x in pairs])
         chance = random.Random(self.options.seed)
         for _ in range(RANDOM_LAYOUTS):
             yield random_layout(chance, self.inputs, whole.records)
