@@ -8,9 +8,11 @@ from collections.abc import Sequence
 HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
 TARGET = "file.py:function, or a whole script with its arguments after --"
 NET_TARGET = "file.py:function, or a PNML file"
+MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 REAL_ENGINES = ("spark", "beam", "dask", "flink")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
+MUTATE_EPILOG = "exit status: 0 done, 1 the score is under --fail-under, 2 error"
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
@@ -87,6 +89,19 @@ def add_port_options(parser: argparse.ArgumentParser) -> None:
     add("--output", metavar="FILE.py", help="for Spark: write the source here")
 
 
+def add_mutate_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = MUTATE_EPILOG
+    add_json(parser)
+    add = parser.add_argument
+    add("--html", metavar="FILE", help="also write the report as one page")
+    add("--fail-under", type=float, metavar="PERCENT", help="exit with 1 if the score is lower")
+    add("--stand-in", action="store_true", help="give tests a stand-in for their local Spark")
+    add("--all-mutants", action="store_true", help="also run the redundant mutants")
+    add("--workers", type=int, metavar="N", help="processes at a time (one per core)")
+    add("--timeout", type=float, metavar="SECONDS", help="for the prover, on each survivor (10)")
+    add("--seed", type=int, help="the same seed gives the same killing inputs (0)")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="flowlaw", description="Verify data-flow programs, with no cluster.", epilog=EPILOG
@@ -114,6 +129,9 @@ def build_parser() -> argparse.ArgumentParser:
     add_net_options(command("net", "check or export a Petri net", "nets:net", 1, NET_TARGET))
     add_draw_options(command("draw", "draw a program or a Petri net", "nets:draw", 1, NET_TARGET))
     add_port_options(command("port", "does a translation keep the meaning?", "porting:port"))
+    add_mutate_options(
+        command("mutate", "do the tests notice faults?", "mutating:mutate", 1, MUTATE_TARGET)
+    )
     return parser
 
 

@@ -1,7 +1,8 @@
 """The pytest plugin. It is loaded by every pytest run, so it imports nothing heavy."""
 
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from typing import Any
 
 import pytest
@@ -21,10 +22,49 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="SECONDS",
         help="the timeout of checks that name none",
     )
+    add("--flowlaw-stand-in", action="store_true", help="give tests a stand-in for local Spark")
+    _add_mutation_options(add)
+
+
+def _add_mutation_options(add: Callable[..., None]) -> None:
+    def repeatable(option: str, metavar: str, help: str) -> None:
+        add(option, action="append", default=[], metavar=metavar, help=help)
+
+    repeatable("--flowlaw-mutate", "MODULE:FUNCTION", "run the tests against each of its mutants")
+    repeatable("--flowlaw-input", "TYPE_OR_FILE", "once per argument of the mutated function")
+    add("--flowlaw-api", metavar="NAME", help="spark, beam, dask or bag, if the tests do not tell")
+    add("--flowlaw-all-mutants", action="store_true", help="also run the redundant mutants")
+    add("--flowlaw-workers", type=int, metavar="N", help="processes for mutants (one per core)")
+    add("--flowlaw-fail-under", type=float, metavar="PERCENT", help="the least mutation score")
+    add("--flowlaw-html", metavar="FILE", help="write the mutation report as one page")
+    add("--flowlaw-json", metavar="FILE", help="write the mutation report as JSON")
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    if early_config.known_args_namespace.flowlaw_stand_in:  # before a conftest imports PySpark
+        from flowlaw.mutation.contexts import standing_in
+
+        stack = ExitStack()
+        stack.enter_context(standing_in())
+        early_config.add_cleanup(stack.close)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Tally(), "flowlaw-tally")
+    if config.option.flowlaw_mutate:
+        from flowlaw.mutation.plugin import Mutation
+
+        config.pluginmanager.register(Mutation(config), "flowlaw-mutation")
+    elif config.option.flowlaw_fail_under is not None:
+        raise pytest.UsageError("--flowlaw-fail-under needs --flowlaw-mutate")
+
+
+@pytest.fixture(scope="session")
+def flowlaw_sc() -> Any:
+    """A stand-in for a local SparkContext. It needs neither PySpark nor a JVM."""
+    from flowlaw.mutation.contexts import local_context
+
+    return local_context()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,7 @@
 """Stand-ins for the parts of `SparkContext` and `SparkSession` that RDD jobs use."""
 
 import functools
+import re
 from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, NoReturn, Self
@@ -23,7 +24,6 @@ _IGNORED = [
     "setJobGroup",
     "setLocalProperty",
     "setLogLevel",
-    "stop",
 ]
 
 
@@ -41,12 +41,25 @@ def _running() -> Session:
         ) from None
 
 
+class LocalSession(Session):
+    """The session of a test. A check tries many layouts; a test gets the one its master names."""
+
+    slices = 2
+
+    def start(self, master: str | None) -> None:
+        threads = re.fullmatch(r"local(?:\[(\d+).*\])?", master or "")
+        if master is not None:
+            self.slices = int(threads[1] or 1) if threads else LocalSession.slices
+
+
 class _Partial:
     """An API of which only a part is modelled. The rest is refused by name."""
 
     def __getattr__(self, name: str) -> Any:
         if name in _IGNORED:
             return _nothing
+        if name == "stop":  # no method, since the prover must not take it for one without effect
+            return self._stop
         if name.startswith("_"):
             raise AttributeError(name)
         owner = type(self).__name__
@@ -63,7 +76,7 @@ class _Partial:
 
 
 class SparkContext(_Partial):
-    defaultParallelism = defaultMinPartitions = 2
+    defaultParallelism = defaultMinPartitions = LocalSession.slices
     version = "4.0.0"
     master = "local"
     appName = applicationId = "flowlaw"
@@ -73,10 +86,15 @@ class SparkContext(_Partial):
     _numbers: dict[plan.Plan, int]
     _checkpoint_folder: str | None = None
 
-    def __new__(cls, *_arguments: Any, conf: Any = None, **_keywords: Any) -> "SparkContext":
+    def __new__(
+        cls, master: Any = None, *_arguments: Any, conf: Any = None, **_keywords: Any
+    ) -> "SparkContext":
         context = cls.of(_running())
         if conf is not None:
             context._conf.setAll(conf.getAll())
+        if isinstance(context._session, LocalSession):
+            context._session.start(master or (conf and conf.get("spark.master", None)))
+            context.defaultParallelism = context._configured_parallelism or context._session.slices
         return context
 
     @classmethod
@@ -101,6 +119,10 @@ class SparkContext(_Partial):
     def _number(self, node: plan.Plan) -> int:
         return self._numbers.setdefault(node, len(self._numbers))
 
+    def _stop(self) -> None:
+        if isinstance(self._session, LocalSession):  # the next test's context starts afresh
+            self._conf, self._session.slices = SparkConf(), LocalSession.slices
+
     def getConf(self) -> SparkConf:
         return self._conf
 
@@ -118,6 +140,8 @@ class SparkContext(_Partial):
         step = plan.Step("parallelize", self._session.backend.locate())
         records = self._session.backend.snapshot(records)
         count = self._configured_parallelism if count is None else count
+        if count is None and isinstance(self._session, LocalSession):
+            count = self._session.slices
         return RDD(self._session, plan.Records(records, count, step=step))
 
     def emptyRDD(self) -> RDD[Any]:
@@ -179,7 +203,8 @@ class Builder:
     def appName(self, name: str) -> Self:
         return self
 
-    master = appName
+    def master(self, master: str) -> Self:
+        return self.config("spark.master", master)
 
     def enableHiveSupport(self) -> Self:
         return self
@@ -196,6 +221,9 @@ class SparkSession(_Partial):
         self.sparkContext = sparkContext
         self.conf = sparkContext.getConf()
         self.read = DataFrameReader(sparkContext)
+
+    def _stop(self) -> None:
+        self.sparkContext._stop()
 
     @classmethod
     def getActiveSession(cls) -> "SparkSession":

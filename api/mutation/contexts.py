@@ -1,0 +1,47 @@
+"""The stand-in Spark context that tests use in place of a local one."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.reference import Reference
+from flowlaw.spec.frontends.spark_context import RUNNING, LocalSession, SparkContext
+from flowlaw.spec.frontends.spark_modules import imports_redirected
+
+
+def _local_session() -> LocalSession:
+    return LocalSession(Reference(Layout(), "spark", writes=True))
+
+
+def local_context() -> SparkContext:
+    """Return the context that stands in for PySpark's, or else a new one."""
+    running = RUNNING.get(None)
+    return SparkContext.of(running or _local_session())
+
+
+@contextmanager
+def standing_in() -> Iterator[None]:
+    """Give stand-ins to all code that imports PySpark and starts a context or a session."""
+    token = RUNNING.set(_local_session())
+    try:
+        with imports_redirected():
+            yield
+    finally:
+        RUNNING.reset(token)
+
+
+def _pyspark_context_class() -> Any:
+    return getattr(sys.modules.get("pyspark"), "SparkContext", None)
+
+
+def has_jvm() -> bool:
+    """Return whether this process has started real Spark, which a fork of it could not use."""
+    return getattr(_pyspark_context_class(), "_gateway", None) is not None
+
+
+def cancel_real_jobs() -> None:
+    context = getattr(_pyspark_context_class(), "_active_spark_context", None)
+    if context is not None:
+        context.cancelAllJobs()

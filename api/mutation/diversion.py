@@ -1,0 +1,46 @@
+"""Sends a test's calls of a function to a replacement, and its checks of it to an edited job."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FunctionType
+from typing import Any
+
+import pytest
+
+from flowlaw import checks
+from flowlaw.mutation.substitution import substituted
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+OnCheck = Callable[[Job, Sequence[Input]], Job]  # returns the job to check in place of the first
+
+
+@contextmanager
+def diverted(function: Any, replacement: Callable[..., Any], on_check: OnCheck) -> Iterator[None]:
+    """The prover cannot read a substituted function, so checks get a copy of it as it was."""
+    prepare, intact = checks._prepare, _copy(function)
+
+    def prepare_instead(*arguments: Any) -> tuple[list[Job], Any]:
+        jobs, inputs = prepare(*arguments)
+        return [
+            on_check(Job(intact, job.api), inputs)
+            if type(job) is Job and job.native is function
+            else job
+            for job in jobs
+        ], inputs
+
+    with pytest.MonkeyPatch.context() as patch, substituted(function, replacement):
+        patch.setattr(checks, "_prepare", prepare_instead)
+        yield
+
+
+def _copy(f: Any) -> Any:
+    if not isinstance(f, FunctionType):
+        return f
+    copy = FunctionType(f.__code__, f.__globals__, f.__name__, f.__defaults__, f.__closure__)
+    copy.__kwdefaults__ = f.__kwdefaults__
+    vars(copy).update(vars(f))
+    for name in functools.WRAPPER_ASSIGNMENTS:
+        setattr(copy, name, getattr(f, name))
+    return copy

@@ -1,0 +1,195 @@
+"""Runs the tests against each mutant of a function, and has the survivors judged."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.survivors import Judge
+from flowlaw.generators.editing import EditedJob
+from flowlaw.generators.mutation.mutant import Mutant
+from flowlaw.mutation import mutants
+from flowlaw.mutation.baseline import Baseline, Reach, observe
+from flowlaw.mutation.contexts import has_jvm
+from flowlaw.mutation.diversion import diverted
+from flowlaw.mutation.killing_tests import killing_test
+from flowlaw.mutation.results import Result, Run, Status
+from flowlaw.mutation.subjects import Subject
+from flowlaw.mutation.substitution import stand_in_for
+from flowlaw.mutation.suite import Failure, Suite
+from flowlaw.mutation.workers import Lost, Work, in_forks, in_this_process
+from flowlaw.programs import Program, capture
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+T = TypeVar("T")
+Progress = Callable[[str, int, int], None]  # takes a stage, how much is done, and of how much
+
+# A mutant hangs if its tests take this many times as long as they did unmutated, and a bit more.
+SLOWDOWN = 5
+SLACK_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    inputs: Sequence[str]
+    api: str | None
+    all_mutants: bool
+    workers: int
+    options: Options  # of the prover, for each survivor
+
+
+@dataclass(frozen=True)
+class _Trial:
+    failure: Failure | None
+    seconds: float
+
+
+class Runner:
+    """Tests run in forks of a process that has only collected them, so none sees another's state.
+
+    Real Spark takes seconds to start, so forks that start it are reused. If collecting has started
+    it already, no fork could use it, and the tests run in this process.
+    """
+
+    def __init__(self, suite: Suite, settings: Settings, progress: Progress) -> None:
+        self._suite, self._settings, self._progress = suite, settings, progress
+        self._owns_jvm, self._reuse = has_jvm(), False
+
+    def baseline(self, subjects: Sequence[Subject]) -> Baseline:
+        jobs = [Job(subject.function, self._settings.api) for subject in subjects]
+        ((_, baseline),) = self._test(Work(lambda _: observe(self._suite, jobs)), [0])
+        if isinstance(baseline, Lost):
+            raise FlowlawError("the process that ran the tests died, with nothing mutated")
+        self._reuse = baseline.starts_jvm
+        return baseline
+
+    def mutate(self, subject: Subject, reach: Reach) -> Run:
+        start, settings = time.monotonic(), self._settings
+        if not reach.tests:
+            raise FlowlawError(
+                f"no passing test calls {subject.target} ({len(self._suite.items)} collected)"
+            )
+        job = Job(subject.function, settings.api or reach.api)
+        inputs = reach.inputs(job, subject.read_inputs(settings.inputs))
+        timeout = settings.options.timeout
+        program = capture(job, *inputs, timeout=timeout)  # type: ignore[arg-type]
+        found = mutants(program, reduce=False, timeout=timeout)
+        if settings.all_mutants:
+            found = [replace(mutant, removed_by=None) for mutant in found]
+        kept = [mutant for mutant in found if mutant.removed_by is None]
+        results = {x.id: Result(x, "removed") for x in found}
+        results |= {x.mutant.id: x for x in self._try_all(subject, job, reach, kept)}
+        judge = Judge(job, inputs, settings.options)
+        depends_on_layout = judge.program_verdict.refuted
+        alive = [result for result in results.values() if result.status == "undecided"]
+        results |= {x.mutant.id: x for x in self._judge_all(subject, program, judge, alive)}
+        return Run(
+            subject.target,
+            program,
+            list(results.values()),
+            len(reach.tests),
+            time.monotonic() - start,
+            depends_on_layout,
+        )
+
+    def _test(self, work: Work[T], tasks: Iterable[int]) -> Iterator[tuple[int, T | Lost]]:
+        work = replace(work, reuse=self._reuse, enter=self._suite.detach)
+        if self._owns_jvm:  # its fixtures last until pytest ends the session
+            return in_this_process(work, tasks)
+        return in_forks(replace(work, leave=self._suite.tear_down), tasks, self._settings.workers)
+
+    def _trials(self, subject: Subject, reach: Reach, jobs: Sequence[Job]) -> Work[_Trial]:
+        def trial(number: int) -> _Trial:
+            start, job, faults = time.monotonic(), jobs[number], []
+            drop_in = stand_in_for(job)
+
+            def call(*arguments: Any, **keywords: Any) -> Any:
+                try:
+                    return drop_in(*arguments, **keywords)
+                except FlowlawError as error:
+                    faults.append(error.message)
+                    raise
+
+            def on_check(intact: Job, _inputs: Sequence[Input]) -> Job:
+                return (
+                    EditedJob(intact, job.edits, job.name) if isinstance(job, EditedJob) else intact
+                )
+
+            if reach.by_session_fixture:
+                self._suite.tear_down()
+            with diverted(subject.function, call, on_check):
+                failure = self._suite.first_failure(reach.tests, not reach.by_session_fixture)
+            if failure is not None and faults:  # it is flowlaw's fault, and no kill
+                failure = Failure(failure.test, faults[0], refused=True)
+            return _Trial(failure, time.monotonic() - start)
+
+        return Work(trial)
+
+    def _unmutated_seconds(self, subject: Subject, job: Job, reach: Reach) -> float:
+        """Run the tests just as for a mutant, so that only a mutation can make one fail."""
+        ((_, trial),) = self._test(self._trials(subject, reach, [job]), [0])
+        if isinstance(trial, Lost):
+            raise FlowlawError(f"the tests of {subject.target} crash with nothing mutated")
+        if trial.failure is not None:
+            raise FlowlawError(
+                f"{trial.failure.test} fails when it is run as for a mutant of {subject.target}, "
+                f"with nothing mutated: {trial.failure.message}\nIt may depend on other tests or "
+                "on an earlier run, or use what flowlaw does not model. Deselect it"
+            )
+        return trial.seconds
+
+    def _try_all(
+        self, subject: Subject, job: Job, reach: Reach, kept: Sequence[Mutant]
+    ) -> Iterator[Result]:
+        limit = SLOWDOWN * self._unmutated_seconds(subject, job, reach) + SLACK_SECONDS
+        work = replace(self._trials(subject, reach, [x.job for x in kept]), seconds=limit)
+        trials = self._test(work, range(len(kept)))
+        for number, trial in self._counted(f"{subject.target}: mutants tested", trials, len(kept)):
+            yield _result(kept[number], trial)
+
+    def _judge_all(
+        self, subject: Subject, program: Program, judge: Judge, alive: Sequence[Result]
+    ) -> Iterator[Result]:
+        def decide(number: int) -> dict[str, Any]:
+            mutant, test = alive[number].mutant, None
+            try:
+                judgement = judge.judge(mutant.job)
+                if judgement.status == "killable" and judgement.verdict is not None:
+                    names = subject.module.__name__, subject.name
+                    test = killing_test(
+                        *names, program._job, program.inputs, mutant, judgement.verdict
+                    )
+            except FlowlawError as error:
+                return {"reason": error.message}
+            return {"status": judgement.status, "reason": judgement.reason, "test": test}
+
+        answers = in_forks(Work(decide), range(len(alive)), self._settings.workers)
+        stage = f"{subject.target}: survivors judged"
+        for number, answer in self._counted(stage, answers, len(alive)):
+            changes = {"reason": "the prover crashed"} if isinstance(answer, Lost) else answer
+            yield replace(alive[number], **changes)
+
+    def _counted(self, stage: str, answers: Iterator[T], total: int) -> list[T]:
+        done: list[T] = []
+        with closing(answers):  # type: ignore[type-var]
+            for answer in answers:
+                done.append(answer)
+                self._progress(stage, len(done), total)
+        return done
+
+
+def _result(mutant: Mutant, trial: _Trial | Lost) -> Result:
+    """Return what the tests made of `mutant`. A survivor is undecided until it is judged."""
+    if isinstance(trial, Lost):
+        status: Status = "timeout" if trial.timed_out else "killed"
+        reason = "the tests did not end in time" if trial.timed_out else "the tests' process died"
+        return Result(mutant, status, seconds=trial.seconds, reason=reason)
+    if trial.failure is None:
+        return Result(mutant, "undecided", seconds=trial.seconds)
+    if trial.failure.refused:
+        return Result(mutant, "error", seconds=trial.seconds, reason=trial.failure.message)
+    return Result(mutant, "killed", trial.failure.test, trial.seconds, trial.failure.message)
