@@ -18,6 +18,7 @@ from flowlaw.proofs.solver import QUICK, STEADY, SURFACE, Solver
 from flowlaw.proofs.states import Form, alike
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.lifter import bags, compare, loops, numbers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
@@ -289,7 +290,7 @@ class Fold:
 
         cases: list[tuple[Term, Any]] = []
         if float in classes:
-            cases.append((has(float), t.real(total(False))))
+            cases.append((has(float), self._with_sign(index, t.real(total(False)))))
         if bool in classes:  # a lone record never meets the reducer
             alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
             cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
@@ -298,6 +299,28 @@ class Fold:
         cases += [(t.TRUE, option) for option in nothing]
         conditions = iter(condition for condition, _ in cases)
         return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
+
+    def _with_sign(self, index: int, total: Term) -> Term:
+        """A sum that uses nothing but `+` is -0.0 just if all its terms are, in any order."""
+        m, a = self.m, self.a[index]
+        if m.ignores_signs or self.merged is None or self.reducer.zero is not NO_ZERO:
+            return total
+        for result, b in ((self.added, self.created[index]), (self.merged, self.b[index])):
+            if not all(isinstance(x, Term) and x.sort == t.REAL for x in (a, b)):
+                return total
+            if not any(self.fields(result.value)[index] is x for x in (t.add(a, b), t.add(b, a))):
+                return total
+
+        def is_minus_zero(value: Any) -> Term:
+            x = v.as_term(value)
+            return t.and_(numbers.is_zero(x), numbers.is_negative_zero(m, x))
+
+        try:
+            negative = compare.every(m, self.column(index), is_minus_zero)
+        except Unsupported:
+            return total
+        zero = t.zero_like(total)
+        return t.ite(negative, t.neg(zero), t.add(total, zero))
 
     def inner(self, items: Items, merge: Step) -> Any:
         """Return the fold of the values that one key of a dict meets."""

@@ -19,6 +19,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.lifter import bags
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.lifter.machine import SignMatters
 from flowlaw.spec.lifter.values import Collection
 from flowlaw.spec.program import Job
 from flowlaw.spec.terms import Term
@@ -35,14 +36,32 @@ class Proof:
     obligations: Sequence[Obligation]
 
 
+def _minding_signs(method: Callable[..., Proof]) -> Callable[..., Proof]:
+    """Few programs can tell 0.0 from -0.0, and proofs are simpler for those that cannot."""
+
+    @functools.wraps(method)
+    def attempt(self: "Attempt", *arguments: Any) -> Proof:
+        try:
+            return method(self, *arguments)
+        except SignMatters:
+            self.start(self.m.ieee, self.solver.deadline, ignores_signs=False)
+        return method(self, *arguments)
+
+    return attempt
+
+
 class Attempt:
     """One try at a proof. Each method returns a `Proof`, or raises `Unsupported`."""
 
     def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
         self.inputs = inputs
+        self.start(ieee, deadline, ignores_signs=True)
+
+    def start(self, ieee: bool, deadline: float, *, ignores_signs: bool) -> None:
         self.solver = Solver(deadline)
         self.prover = Prover(self.solver)
         self.m = Lifter(self.prover, ieee=ieee)
+        self.m.ignores_signs = ignores_signs
 
     def any_sources(self) -> list[Any]:
         described = [runs.any_input(self.m, i, given) for i, given in enumerate(self.inputs)]
@@ -65,6 +84,7 @@ class Attempt:
         steps, assumptions = tuple(self.prover.steps), tuple(self.m.assumptions)
         return Proof(method, steps, assumptions, self.solver.obligations)
 
+    @_minding_signs
     def independence(self, job: Job) -> Proof:
         sources = self.any_sources()
         first = self.run(job, sources, "one layout")
@@ -75,6 +95,7 @@ class Attempt:
         claims = runs.agreement(self.m, first, second)
         return self.conclude("the layout's choices cancel out", claims, job)
 
+    @_minding_signs
     def equivalence(self, left: Job, right: Job) -> Proof:
         sources = self.any_sources()
         sharing = self.prover.sharing = Sharing(self.solver)
@@ -124,6 +145,7 @@ class Attempt:
         self.prover.steps["the programs agree on all inputs that small, and so on all"] = None
         return self.conclude("degree bound", [])
 
+    @_minding_signs
     def claim(self, job: Job, claim: Callable[..., Any]) -> Proof:
         m, sources = self.m, self.any_sources()
 

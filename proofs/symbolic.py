@@ -5,11 +5,12 @@ carries this run's name. Two runs that provably agree therefore agree in every p
 """
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.proofs import induction
+from flowlaw.proofs import induction, uniqueness
 from flowlaw.proofs.folds import NO_ZERO, Fold, Prover, Reducer
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import plan
@@ -51,6 +52,8 @@ class Symbolic(Backend):
         self.m, self.prover, self.sources = machine, prover, list(sources)
         self.actions: list[plan.Action] = []
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
+        # Elsewhere a group may be a list.
+        self._hashable = (frozenset, Group) if api in ("spark", "bag") else (frozenset,)
         self._known: dict[Plan, Data] = {}
         self._watched: list[tuple[v.Box, Any]] = []
 
@@ -298,13 +301,22 @@ class Symbolic(Backend):
             case plan.Product(), left, right:
                 return self._pairings(left, right, lambda x, y: (t.TRUE, (x, y))), t.FALSE
             case plan.Distinct(), items:
-                keys, raises = self.each(items, functools.partial(bags.require_hashable, m))
-                return self.shuffled(bags.distinct(m, keys).rows), raises
+                return self._distinct(items)
             case plan.Zip(), _, _:
                 m.refuse("zip pairs records by their places in the layout")
         sides = [self.each(items, functools.partial(self._pair, node)) for items in inputs]
         items, raises = self._by_key(node, *(pairs for pairs, _ in sides))
         return items, t.or_(raises, *(raises for _, raises in sides))
+
+    def _distinct(self, items: Items) -> tuple[Items, Term]:
+        m = self.m
+        both, raises = self.each(
+            items, lambda x: (uniqueness.compared_part(m, x, self._hashable), x)
+        )
+        compared, records = (bags.project(both, operator.itemgetter(i)) for i in (0, 1))
+        if m.searching or not uniqueness.never_repeat(m, records, compared):
+            records = uniqueness.distinct(m, records)
+        return self.shuffled(records.rows), raises
 
     def shuffled(self, rows: Sequence[Row]) -> Items:
         return bags.unordered(rows)
@@ -431,12 +443,12 @@ class Symbolic(Backend):
         if node.keep_left:
             rows += [
                 replace(r, value=(r.value[0], (r.value[1], None)))
-                for r in self._with_match(left, right, False)
+                for r in self._unmatched(left, right)
             ]
         if node.keep_right:
             rows += [
                 replace(r, value=(r.value[0], (None, r.value[1])))
-                for r in self._with_match(right, left, False)
+                for r in self._unmatched(right, left)
             ]
         return self.shuffled(rows), t.FALSE
 
@@ -450,6 +462,11 @@ class Symbolic(Backend):
             found = bags.nonempty(self.m, bags.matching(self.m, others, row.value[0]))
             rows.append(bags.restrict(row, found if matched else t.not_(found), row.value))
         return rows
+
+    def _unmatched(self, pairs: Items, others: Items) -> list[Row]:
+        """Leave out rows that always find a match, as those of a self-join do."""
+        m, rows = self.m, self._with_match(pairs, others, False)
+        return [row for row in rows if m.searching or not m.proves(t.not_(compare.some(m, [row])))]
 
     def combine(self, pairs: Items, reducer: Reducer, per_key: Any) -> tuple[Items, Term]:
         raises = self._raises_on_some(pairs, lambda pair: reducer.create(pair[1]))

@@ -151,6 +151,13 @@ def eliminate(bound: Sequence[Term], guard: Term) -> tuple[list[Term], Term, dic
     return left, guard, values
 
 
+def _is_small(family: Family) -> bool:
+    """A wide record takes one equation for each field, and opening it removes them all."""
+    parts = t.conjuncts(family.body)
+    others = [part for part in parts if definition(part, family.params) is None]
+    return len(parts) <= LARGEST_OPENED or len(others) <= 2
+
+
 def pins(condition: Term, variable: Term) -> bool:
     """Return whether opening the comprehensions in `condition` would define `variable`."""
     if variable not in condition.free:
@@ -159,7 +166,7 @@ def pins(condition: Term, variable: Term) -> bool:
         return all(pins(option, variable) for option in condition.args)
     if condition.op == "and":
         return any(pins(part, variable) for part in condition.args)
-    if (family := family_of(condition, ANY)) and len(t.conjuncts(family.body)) <= LARGEST_OPENED:
+    if (family := family_of(condition, ANY)) and _is_small(family):
         pairs = zip(family.params, condition.args, strict=True)
         return any(arg is variable and pins(family.body, param) for param, arg in pairs)
     return definition(condition, [variable]) is not None

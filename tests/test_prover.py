@@ -2,10 +2,12 @@
 
 import functools
 import heapq
+import re
 import statistics
 import time
 from collections import Counter, defaultdict
-from operator import add, xor
+from datetime import date, datetime
+from operator import add, or_, xor
 
 import pytest
 
@@ -13,6 +15,7 @@ import flowlaw
 from flowlaw import iterate, iterate_while, param
 from flowlaw.proofs.programs import Attempt
 from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.frontends.spark_modules import ResultIterable
 from flowlaw.spec.inputs import as_input
 from flowlaw.spec.program import Job
 
@@ -93,7 +96,90 @@ def repeated(f):
     return lambda xs, n: iterate(lambda d: d.map(f), n, xs)
 
 
+def in_spring(line):
+    return datetime(1980, 1, 1) < datetime.strptime(line, "%Y-%m-%d") < datetime(1980, 4, 1)
+
+
+def year_in(title):
+    found = re.search(r"\((?P<year>\d+)\)", title)
+    return [int(found.group("year"))] if found else []
+
+
+def windows(line):
+    words = ["<s>", *line.split()]
+    return [(tuple(words[i : i + 2]), 1) for i in range(len(words) - 1)]
+
+
+def mean_as_text(reducer):
+    def program(lines):
+        scores = lines.map(lambda line: (line[:1], (float(line[1:]), 1.0)))
+        return scores.reduceByKey(reducer).mapValues(lambda total: f"{total[0] / total[1]}")
+
+    return program
+
+
+def singletons(pairs):
+    return pairs.mapValues(lambda x: frozenset([x]))
+
+
+def wide(line):
+    return tuple(line.split(",")[i] for i in range(9))
+
+
+def named(xs, names):
+    shared = xs.context.broadcast(names)
+    return xs.map(lambda x: shared.value.get(x, ""))
+
+
+def regrouped(xs):
+    return xs.groupByKey().mapValues(ResultIterable)
+
+
 TRUE = {
+    "distinct groups": (lambda xs: xs.groupByKey().distinct(), lambda xs: xs.groupByKey(), Pair),
+    "a group made by hand": (regrouped, lambda xs: xs.groupByKey(), Pair),
+    "distinct sets of one": (
+        lambda xs: singletons(xs).distinct().reduceByKey(or_).distinct(),
+        lambda xs: singletons(xs).reduceByKey(or_),
+        Pair,
+    ),
+    "distinct wide records": (
+        lambda xs: xs.map(wide).distinct().map(lambda r: r[:2]).distinct(),
+        lambda xs: xs.map(wide).map(lambda r: r[:2]).distinct(),
+        str,
+    ),
+    "outer self-join": (lambda xs: xs.fullOuterJoin(xs), lambda xs: xs.join(xs), Pair),
+    "parsed dates": (
+        lambda xs: xs.filter(in_spring).distinct(),
+        lambda xs: xs.distinct().filter(in_spring),
+        str,
+    ),
+    "order of dates": (
+        lambda xs: xs.map(lambda day: (day.year, day > date(1980, 1, 31))),
+        lambda xs: xs.map(lambda day: (day.year, day >= date(1980, 2, 1))),
+        date,
+    ),
+    "groups of a match": (
+        lambda xs: xs.flatMap(year_in),
+        lambda xs: xs.flatMap(lambda title: year_in(title)[:1]),
+        str,
+    ),
+    "windows as keys": (
+        lambda xs: xs.flatMap(windows).reduceByKey(add),
+        lambda xs: xs.flatMap(lambda line: windows(line)[::-1]).reduceByKey(add),
+        str,
+    ),
+    "a mean as text": (
+        mean_as_text(lambda a, b: (a[0] + b[0], a[1] + b[1])),
+        mean_as_text(lambda a, b: (b[0] + a[0], b[1] + a[1])),
+        str,
+    ),
+    "any dict": (
+        named,
+        lambda xs, names: xs.map(lambda x: names[x] if x in names else ""),  # noqa: SIM401
+        int,
+        param(dict[int, str]),
+    ),
     "fixed rounds": (PAGERANK, RESPELLED, Pair),
     "any rounds": (PAGERANK, RESPELLED, Pair, param(int)),
     "condition": (
@@ -140,6 +226,12 @@ TRUE = {
     ),
 }
 FALSE = {
+    "another default for any dict": (
+        named,
+        lambda xs, names: xs.map(lambda x: names.get(x, "?")),
+        int,
+        param(dict[int, str]),
+    ),
     "another step": (PAGERANK, DAMAGED, Pair, param(int)),
     "one round more": (PAGERANK, lambda edges, n: PAGERANK(edges, n + 1), Pair, param(int)),
     "another condition": (

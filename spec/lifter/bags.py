@@ -298,7 +298,7 @@ def loose_shape(m: Machine, form: Any) -> Any:
     """Return what two keys must share to be equal."""
     form = compare.underlying(form)
     if v.is_scalar(form):
-        return str if v.class_of(form) is str else float
+        return float if v.class_of(form) in (bool, int) else v.class_of(form)
     fields = v.parts(form)
     if fields is None or not compare.has_plain_equality(type(form)):
         if form is None or isinstance(form, enum.Enum):

@@ -89,7 +89,7 @@ class Equality:
         elif v.parts(value) is not None and not isinstance(value, v.Closure | v.Method):
             if has_plain_equality(type(value)):
                 return
-        elif isinstance(value, Collection) or v.class_of(value) in _PLAIN:
+        elif isinstance(value, Collection) or v.class_of(value) in (*_PLAIN, *v.MOMENTS):
             if v.class_of(value) not in (v.DictView, range):
                 return
         self.m.refuse(f"comparing {v.class_of(value).__name__} objects is not modelled")
@@ -236,7 +236,7 @@ def precedes(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term | None:
         if not isinstance(a, Term) and not isinstance(b, Term):
             return t.const(a <= b if or_equal else a < b)
         return relation(*numbers.aligned(m, a, b))
-    if v.class_of(a) is v.class_of(b) is str:
+    if v.class_of(a) is v.class_of(b) and v.class_of(a) in (str, *v.MOMENTS):
         return relation(v.as_term(a), v.as_term(b))
     if not (isinstance(a, tuple) and isinstance(b, tuple)) or any(map(_may_be_nan, v.walk((a, b)))):
         return None

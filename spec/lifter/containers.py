@@ -152,6 +152,8 @@ def get_item(m: Machine, owner: Any, index: Any) -> Any:
             return strings.sliced(m, owner, index)
         text = v.as_term(owner)
         return v.lower(t.substring(text, _position(m, index, t.length(text)), t.ONE))
+    if isinstance(owner, v.Match):
+        return m.call(v.Method(owner, "group"), index)
     if cls in (*_NOT_CONTAINERS, set, frozenset, Group, v.DictView, Lazy):
         raise Raise(TypeError)
     if (

@@ -40,6 +40,10 @@ class UnknownError(Exception):
     """Stands for whatever an uninterpreted call may raise."""
 
 
+class SignMatters(Exception):
+    """The code can tell 0.0 from -0.0, so the proof must start again and keep them apart."""
+
+
 class Theory:
     """What the lifter asks of a solver. This one knows nothing, which costs only precision."""
 
@@ -99,6 +103,7 @@ class Machine:
         self.assumptions: dict[str, None] = {}
         self.executing = False  # the terms are for kernels, which round just as Python does
         self.searching = False  # approximations are allowed, since all results are replayed
+        self.ignores_signs = False  # 0.0 and -0.0 may stand for each other
         self.approximations: list[Unsupported] = []
         self.choices: dict[Any, Unsupported] = {}  # why each arbitrary choice was made
         self.scope: tuple[Term, ...] = ()

@@ -6,7 +6,7 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine, Raise, SignMatters
 from flowlaw.spec.terms import Term
 
 EXACT_FLOATS = 'floats are finite, and every float operation is exact (floats="real")'
@@ -192,6 +192,13 @@ def rounded(m: Machine, a: Any, digits: int) -> Any:
     return t.div(t.real(steps), scale)
 
 
+def _is_read(call: Term) -> bool:
+    """Return whether `call` is a field of an input, or is read from text."""
+    if call.data.compute is None:
+        return all(arg.op == "var" for arg in call.args)
+    return all(arg.sort == t.STR for arg in call.args)
+
+
 def is_negative_zero(m: Machine, a: Term) -> Term:
     """Return whether a real that is 0 prints as -0.0. Exact arithmetic still has two zeros."""
 
@@ -201,6 +208,10 @@ def is_negative_zero(m: Machine, a: Term) -> Term:
     args = a.args
     if a.op == "const" or (a.op == "real" and all(p.op != "floor" for p in t.subterms(a))):
         return t.FALSE
+    if a.op == "add" and any(map(t.is_const, args)):
+        return t.FALSE
+    if m.ignores_signs:
+        raise SignMatters
     if a.op == "neg":
         return t.not_(is_negative_zero(m, args[0]))
     if a.op == "add":
@@ -209,7 +220,7 @@ def is_negative_zero(m: Machine, a: Term) -> Term:
         return t.not_(t.eq(*map(sign, args)))
     if a.op == "ite":
         return t.ite(args[0], is_negative_zero(m, args[1]), is_negative_zero(m, args[2]))
-    if a.op == "call" and a.data.compute is None and all(arg.op == "var" for arg in args):
+    if a.op == "call" and _is_read(a):
         return t.Symbol(("is -0.0", a.data.name), t.BOOL)(*args)
     if m.searching or not m.proves(t.not_(is_zero(a))):
         m.approximate("a float that may be 0.0 or -0.0 is shown as text")

@@ -15,6 +15,7 @@ from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Refused, Unsupported, function_name, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
+from flowlaw.spec.frontends.spark_modules import ResultIterable
 from flowlaw.spec.lifter import containers, hooks, loops, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
@@ -39,6 +40,14 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         if not hasattr(cls, name) and cls not in (Group, v.DictView):
             raise Raise(AttributeError)
         if not callable(getattr(cls, name, None)):
+            m.refuse(f"the attribute {name} is not modelled")
+        return Method(owner, name)
+    if cls in v.MOMENTS or isinstance(owner, v.Match):
+        if not hasattr(cls, name):
+            raise Raise(AttributeError)
+        if name in v.MOMENT_FIELDS:
+            return m.call(Method(owner, name))
+        if not callable(getattr(cls, name)):
             m.refuse(f"the attribute {name} is not modelled")
         return Method(owner, name)
     if isinstance(owner, re.Pattern | logging.Logger) or name in ("_replace", "_asdict"):
@@ -144,7 +153,7 @@ def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> 
         ):
             m.refuse(f"creating {cls.__name__} objects is not modelled")
         return Raise(cls)
-    if cls is Group:
+    if cls in (Group, ResultIterable):
         return Collection(Group, loops.drain(m, *arguments))
     if hasattr(cls, "__total__") and issubclass(cls, dict):
         return m.call(dict, *arguments, **keywords)

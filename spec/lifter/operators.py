@@ -27,7 +27,7 @@ def truth(m: Machine, value: Any) -> Term:
     if isinstance(value, Term):
         if value.sort in (t.BOOL, t.STR):
             return value if value.sort == t.BOOL else t.not_(t.eq(value, t.const("")))
-        return t.not_(numbers.is_zero(value))
+        return t.not_(numbers.is_zero(value)) if numbers.is_number(value) else t.TRUE
     if isinstance(value, Collection):
         return bags.nonempty(m, m.read(value))
     if isinstance(value, Lazy | Closure | Method | types.FunctionType):

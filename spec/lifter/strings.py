@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from datetime import date, datetime
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -11,8 +12,15 @@ from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Collection
 from flowlaw.spec.terms import Term
 
-_SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR}
-_EXAMPLES = {t.BOOL: True, t.INT: 1, t.REAL: 1.0, t.STR: "a"}
+_SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR} | v.MOMENTS
+_EXAMPLES: dict[str, Any] = {
+    t.BOOL: True,
+    t.INT: 1,
+    t.REAL: 1.0,
+    t.STR: "a",
+    t.DATE: date.max,
+    t.DATETIME: datetime.max,
+}
 TOTAL_METHODS: dict[str, type] = {
     **dict.fromkeys(
         ["lower", "upper", "casefold", "title", "capitalize", "swapcase", "expandtabs"], str
@@ -129,7 +137,8 @@ def formatted(m: Machine, value: Any, spec: Any = "") -> Any:
         m.refuse("a format that is no string is not modelled")
     if isinstance(spec, str) and not spec and v.is_scalar(value):
         return text(m, value)
-    return opaque(m, format, str, (value, spec), raises=isinstance(spec, Term) or "c" in spec)
+    raises = isinstance(spec, Term) or "c" in spec or v.class_of(value) in v.MOMENTS
+    return opaque(m, format, str, (value, spec), raises=raises)
 
 
 def text(m: Machine, value: Any = "") -> Any:

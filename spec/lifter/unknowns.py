@@ -2,6 +2,7 @@
 
 import enum
 from collections.abc import Sequence
+from datetime import date
 from typing import Any
 
 from flowlaw.spec import comprehensions as c
@@ -35,6 +36,8 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             return t.Symbol(name, t.FP if m.ieee else t.REAL)(*args)
         case types.Scalar(cls) if cls in (bool, int, str):
             return t.Symbol(name, t.const(cls()).sort)(*args)
+        case types.Scalar(cls) if cls is date and not m.searching:
+            return t.Symbol(name, t.DATE)(*args)
         case types.OneOf(options):
             flags = (t.Symbol(f"{name} is option {i}", t.BOOL)(*args) for i in range(len(options)))
             each = [unknown(m, option, f"{name}|{i}", args) for i, option in enumerate(options)]
@@ -49,7 +52,19 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             length = t.Symbol(f"len({name})", t.INT, natural)(*args)
             items = bags.indexed(m, length, lambda i: unknown(m, element, f"{name}[]", (*args, i)))
             return Collection(cls, items)
+        case types.Many(_, types.Struct(fields=(types.Scalar(cls), entry))) if not m.searching:
+            if cls in (int, str):
+                return _table(m, t.const(cls()).sort, entry, name, args)
     return v.Poison(f"values of type {types.describe(kind)} are not modelled")
+
+
+def _table(m: Machine, sort: str, entry: types.Type, name: str, args: Sequence[Term]) -> Any:
+    """Return any dict whose keys are of `sort`. Nothing is known of their order."""
+    key = m.fresh(sort)
+    present = t.Symbol(f"is a key of {name}", t.BOOL)(*args, key)
+    with m.given(present, [key]):
+        value = unknown(m, entry, f"{name}[]", (*args, key))
+    return Collection(dict, bags.unordered([Row((key,), present, (key, value))]))
 
 
 def _record(m: Machine, cls: Any, parts: dict[Any, Any]) -> Any:

@@ -10,8 +10,10 @@ import dataclasses
 import enum
 import itertools
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -19,6 +21,9 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.terms import Term
 
 CLASS_OF_SORT: dict[str, type] = {t.BOOL: bool, t.INT: int, t.REAL: float, t.FP: float, t.STR: str}
+MOMENTS: dict[type, str] = {date: t.DATE, datetime: t.DATETIME}
+MOMENT_FIELDS = ("year", "month", "day", "hour", "minute", "second")
+CLASS_OF_SORT |= {sort: cls for cls, sort in MOMENTS.items()}
 MOST_VARIANTS = 64
 _clock = itertools.count()
 
@@ -146,7 +151,18 @@ class Method:
     function: Any  # a function, or the name of a built-in method
 
 
+@dataclass(frozen=True, eq=False)
+class Match:
+    """What `find(pattern, text)` returns, where that is not None."""
+
+    find: Any
+    pattern: Any
+    text: Any
+
+
 def class_of(value: Any) -> type:
+    if isinstance(value, Match):
+        return re.Match
     if isinstance(value, Term):
         return CLASS_OF_SORT.get(value.sort, Term)
     return value.cls if isinstance(value, Collection) else type(value)
@@ -272,6 +288,9 @@ def is_scalar(value: Any) -> bool:
 def as_term(value: Any, like: Term | None = None) -> Term:
     if isinstance(value, Term):
         return value
+    if type(value) in MOMENTS and getattr(value, "tzinfo", None) is None:
+        if not getattr(value, "fold", 0):
+            return t.const(value, MOMENTS[type(value)])
     if not is_scalar(value):
         raise Unsupported(f"{value!r} is not modelled as a number or string")
     return t.const(value, like.sort if like is not None and type(value) is float else None)

@@ -1,7 +1,16 @@
 """The built-ins, library functions and methods that lifted code may call."""
 
 # Importing a module of rules fills the tables.
-from flowlaw.spec.lifter.rules import collections, iterables, scalars
+from flowlaw.spec.lifter.rules import collections, dates, iterables, patterns, scalars
 from flowlaw.spec.lifter.rules.registry import apply, call_method, rule_for
 
-__all__ = ["apply", "call_method", "collections", "iterables", "rule_for", "scalars"]
+__all__ = [
+    "apply",
+    "call_method",
+    "collections",
+    "dates",
+    "iterables",
+    "patterns",
+    "rule_for",
+    "scalars",
+]

@@ -57,7 +57,7 @@ def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
 def _named_fields(m: Machine, record: Any) -> dict[str, Any]:
     if isinstance(record, tuple) and hasattr(record, "_fields"):
         return dict(zip(record._fields, record, strict=True))
-    if not v.is_record(record):
+    if not v.is_record(record) or isinstance(record, v.Match):
         m.refuse("this object is no record")
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 

@@ -24,12 +24,20 @@ from flowlaw.spec.lifter.machine import Jump, Machine, Raise
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, models, only_constants
 from flowlaw.spec.lifter.values import Collection, Items, Lazy
 
+WIDEST_WINDOW = 6
+
 
 @models(tuple)
 def _tuple(m: Machine, iterable: Any = (), /) -> Any:
     items = loops.drain(m, iterable)
-    values = loops.listed(m, items)
-    return Collection(tuple, items) if values is None else tuple(values)
+    if (values := loops.listed(m, items)) is not None:
+        return tuple(values)
+    # A window such as `words[i : i + 3]` has one length, and so can be a key.
+    if (length := bags.indexed_length(items)) is not None and length.op != "call":
+        for width in range(1, WIDEST_WINDOW + 1):
+            if m.proves(t.eq(length, t.const(width))):
+                return tuple(bags.at(m, items, t.const(i)) for i in range(width))
+    return Collection(tuple, items)
 
 
 @models(range)

@@ -1,4 +1,4 @@
-"""Rules for operators, conversions, numbers and regular expressions."""
+"""Rules for operators, conversions and numbers."""
 
 import abc
 import enum
@@ -88,7 +88,7 @@ RULES |= {
 
 def _class(m: Machine, value: Any) -> type:
     cls = v.class_of(value := m.force(value))
-    if cls in (Group, DictView, _Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
+    if cls in (Group, DictView, re.Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
         m.refuse("the class of a group, match, iterator or function is not modelled")
     return cls
 
@@ -225,37 +225,3 @@ def _ord(m: Machine, letter: Any, /) -> Any:
 
 
 ORD = t.Symbol("ord", t.INT, lambda n: t.and_(_natural(n), t.le(n, t.const(0x10FFFF))), ord)
-
-
-# Regular expressions
-
-
-def _regular(function: Any, returns: type) -> Rule:
-    def rule(m: Machine, pattern: Any, *arguments: Any) -> Any:
-        if not isinstance(pattern, str | re.Pattern):
-            m.refuse("a pattern that is no constant is not modelled")
-        compiled = numbers.natively(re.compile, pattern)
-        if returns is list and compiled.groups > (function is re.findall):
-            m.refuse("a pattern with groups is not modelled")
-        if len(arguments) != 1 + (function is re.sub) or v.terms_in(arguments[:-1]):
-            m.refuse("these arguments of a pattern are not modelled")
-        if returns is not bool:
-            return strings.opaque(m, function, returns, (compiled, *arguments))
-        found = v.as_term(strings.opaque(m, _MATCHES[function], bool, (compiled, *arguments)))
-        return v.choose([(found, MATCH), (t.not_(found), None)])
-
-    return rule
-
-
-class _Match:
-    """A match, of which only the truth is modelled."""
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
-
-
-MATCH = _Match()
-_MATCHES = {f: lambda *a, f=f: f(*a) is not None for f in (re.match, re.search, re.fullmatch)}
-RULES |= {function: _regular(function, bool) for function in _MATCHES}
-RULES |= {f: _regular(f, str if f is re.sub else list) for f in (re.sub, re.split, re.findall)}
-RULES[re.compile] = lambda m, *given: numbers.natively(re.compile, *only_constants(m, given))
