@@ -5,14 +5,25 @@ authors: github.com/jbsneto-ppgsc-ufrn/transmut-spark-scalamu-comparison-experim
 The sample records are our own. `MISLABELLED` and `BREAK_TIES_BY_ARRIVAL` are model-labelled.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from flowlaw import dataset, param
+from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.spec.inputs import Input
 from mutation_subjects import movies, recommendations, text, web
 from mutation_subjects.records import Movie, Rating, Tag, parse_movie, parse_rating, parse_tag
+
+_SOURCE_OF_VARIANT = {
+    "": "",
+    "swapped": r"\(y, x\)",
+    "first": r"\[:1\]|\)\[0\]\]",
+    "reversed": r"\[::-1\]",
+    "count is 1": r"\(v\[0\], 1\)",
+    **{side: f"{side}OuterJoin" for side in ("left", "right", "full")},
+}
 
 
 class Label(NamedTuple):
@@ -24,6 +35,11 @@ class Label(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.operator}@{','.join(map(str, self.steps))} {self.variant}".rstrip()
+
+    def names(self, mutant: Mutant) -> bool:
+        start = f"{self.operator}-{'.'.join(map(str, self.steps))}"
+        is_here = mutant.id == start or mutant.id.startswith(f"{start}.")
+        return is_here and re.search(_SOURCE_OF_VARIANT[self.variant], mutant.after) is not None
 
 
 @dataclass(frozen=True)
@@ -155,8 +171,21 @@ SUBJECTS = [
 ]
 
 PUBLISHED_BY_OPERATOR = {
-    "UTS": 7, "BTS": 0, "UTR": 14, "BTR": 0, "UTD": 29, "MTR": 215, "FTD": 7, "STR": 8,
-    "DTD": 1, "DTI": 84, "ATR": 45, "JTR": 12, "OTD": 7, "NFTP": 7, "OTI": 7,
+    "UTS": 7,
+    "BTS": 0,
+    "UTR": 14,
+    "BTR": 0,
+    "UTD": 29,
+    "MTR": 215,
+    "FTD": 7,
+    "STR": 8,
+    "DTD": 1,
+    "DTI": 84,
+    "ATR": 45,
+    "JTR": 12,
+    "OTD": 7,
+    "NFTP": 7,
+    "OTI": 7,
 }
 # Marked as equivalent, but a record that occurs twice tells each from its original.
 MISLABELLED = {5: dti(1, 2, 3), 6: dti(1, 2)}
