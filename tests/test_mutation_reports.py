@@ -93,7 +93,7 @@ def test_the_terminal_shows_survivors_and_each_test_once(program):
         program,
         Result(mutant("MTR-1"), "killed", "test_one"),
         Result(mutant("MTR-2"), "equivalent", reason="proved"),
-        Result(mutant("DTI-1", Location("jobs.py", 7)), "killable", test=TEST),
+        Result(mutant("DTI-1", Location("jobs.py", 7)), "killable", reason="on [1, 1]", test=TEST),
         Result(mutant("DTI-2", before="a\nb"), "killable", test=TEST.replace("keeps", "has")),
         Result(mutant("FTD-1"), "removed"),
     )
@@ -133,6 +133,17 @@ def test_json_holds_every_mutant(program):
         "total": 7,
         "counts": dict.fromkeys(STATUSES, 1),
     }
+
+
+def test_every_report_shows_real_mutants(program):
+    mutants = flowlaw.mutants(program, timeout=60)
+    run = run_of(program, *(Result(found, "undecided") for found in mutants))
+    text, page = as_text([run]), Page(run).text
+    assert mutants
+    assert all(found.after in text and found.after in page for found in mutants)
+    assert "return numbers.map(lambda n: 2 * n)" in page
+    lines = {entry["line"] for entry in as_json([run])["runs"][0]["mutants"]}
+    assert lines == {doubled.__code__.co_firstlineno + 1}
 
 
 def test_dependence_on_layout_is_reported(program):

@@ -182,7 +182,7 @@ def _mutant(result: Result, links: dict[str, str]) -> Markup:
         summary,
         _tag("pre.before", mutant.before),
         _tag("pre.after", mutant.after),
-        _tag("p.reason", result.reason) if result.reason else "",
+        _tag("pre.reason", result.reason) if result.reason else "",
         _tag("a", "The test that kills it", href=f"#{links[mutant.id]}") if result.test else "",
         **({"open": ""} if result.status in NEEDS_WORK else {}),
     )

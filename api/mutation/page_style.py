@@ -35,7 +35,7 @@ h3 { margin: 1.5rem 0 .5rem; font-size: 1.05em; }
 p { margin: .4rem 0; }
 a { color: var(--blue); }
 code, pre, .number { font: 13px/1.6 ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; }
-code, pre, .reason { white-space: pre-wrap; }
+code, pre { white-space: pre-wrap; }
 pre { margin: 0; }
 nav { max-width: 44rem; }
 section ~ section, nav + section, footer {
@@ -63,6 +63,7 @@ tr > :nth-child(n+3) { text-align: right; }
 .bar { display: grid; grid-template-columns: 2.2em 1fr; align-items: center; }
 .bar div { display: flex; gap: 1px; height: 8px; }
 .bar span { background: var(--tone); border-radius: 2px; }
+.bar .removed { background: var(--rule); }
 
 .net, figure { border: 1px solid var(--rule); border-radius: 6px; overflow: hidden; }
 .net { background: var(--page); }
@@ -86,6 +87,7 @@ summary.line { border-color: var(--tone); align-items: baseline; }
 .before::before, .after::before { float: left; margin-left: -2ch; color: var(--tone); }
 .before::before { content: "-"; }
 .after::before { content: "+"; }
+.reason { margin: .3rem 0; color: var(--faint); font-size: 12px; }
 .test { padding: .6rem .75rem; white-space: pre; overflow-x: auto; user-select: all; }
 footer { font-size: 13px; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .3rem .75rem; }

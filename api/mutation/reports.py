@@ -43,7 +43,8 @@ def _operator_table(run: Run) -> str:
 def _survivor(result: Result) -> str:
     mutant = result.mutant
     lines = [f"{result.status} {mutant.id}  {mutant.where or ''}".rstrip()]
-    for margin, text in ("  - ", mutant.before), ("  + ", mutant.after), ("  ", result.reason):
+    reason = "" if result.test else result.reason  # the test shows the same input
+    for margin, text in ("  - ", mutant.before), ("  + ", mutant.after), ("  ", reason):
         lines.append(textwrap.indent(text.rstrip(), margin))
     return "\n".join(filter(None, lines))
 
