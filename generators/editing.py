@@ -132,21 +132,18 @@ class Loop:
         return self.where, self.depth
 
 
-LoopEdit = Callable[[Loop], Loop | None]
+@dataclass(frozen=True)
+class LoopEdit:
+    """An edit that is shown declared loops, and not steps."""
+
+    change: Callable[[Loop], Loop | None]
 
 
-def edited(job: Job, edit: Edit, name: str | None = None) -> Job:
+def edited(job: Job, edit: Edit | LoopEdit, name: str | None = None) -> Job:
     """Return `job` with each of its steps passed through `edit`, after any earlier edits."""
     if isinstance(job, EditedJob):
-        return EditedJob(job.original, (*job.edits, edit), name or job.name, job.loop_edits)
+        return EditedJob(job.original, (*job.edits, edit), name or job.name)
     return EditedJob(job, (edit,), name or job.name)
-
-
-def with_loops_edited(job: Job, edit: LoopEdit, name: str | None = None) -> Job:
-    """Return `job` with each of its declared loops passed through `edit`."""
-    if isinstance(job, EditedJob):
-        return EditedJob(job.original, job.edits, name or job.name, (*job.loop_edits, edit))
-    return EditedJob(job, (), name or job.name, (edit,))
 
 
 def at(step: StepId, change: Callable[[Unit], Node | None]) -> Edit:
@@ -155,16 +152,9 @@ def at(step: StepId, change: Callable[[Unit], Node | None]) -> Edit:
 
 
 class EditedJob(Job):
-    def __init__(
-        self,
-        original: Job,
-        edits: tuple[Edit, ...],
-        name: str,
-        loop_edits: tuple[LoopEdit, ...] = (),
-    ) -> None:
+    def __init__(self, original: Job, edits: tuple[Edit | LoopEdit, ...], name: str) -> None:
         vars(self).update(vars(original))
         self.original, self.edits, self.name = original, edits, name
-        self.loop_edits = loop_edits
 
     def _editing(self, session: Session) -> Session:
         if _EditingSession not in session.contexts:
@@ -234,7 +224,9 @@ class _Editor(Backend):
     """Edits each node once, so that caches and shared plans keep their identity."""
 
     def __init__(self, backend: Backend, job: EditedJob, numbering: _Numbering) -> None:
-        self._backend, self._job, self._numbering = backend, job, numbering
+        self._backend, self._numbering = backend, numbering
+        self._edits = [edit for edit in job.edits if not isinstance(edit, LoopEdit)]
+        self._loop_edits = [edit.change for edit in job.edits if isinstance(edit, LoopEdit)]
         self._made: dict[StepId, Unit] = {}
         self._rebuilt: dict[Plan, Plan] = {}  # on edited operands
         self._results: dict[Plan, Plan] = {}  # of editing the step that ends in a node
@@ -247,6 +239,10 @@ class _Editor(Backend):
         action = self._on_edited_parents(action)
         is_engines_own = isinstance(action, plan.Probe)
         return self._backend.perform(action if is_engines_own else self._edit(action))
+
+    def evaluate(self, root: Plan) -> Any:
+        """The numpy engine can deliver a dataset as columns, with no action."""
+        return self._backend.evaluate(self._edited(root))  # type: ignore[attr-defined]
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         return self._backend.snapshot(value, certain=certain)
@@ -302,7 +298,7 @@ class _Editor(Backend):
     def _edit(self, last: N) -> N:
         step, result = last.step, last
         name = self._numbering.id_of(step)
-        for edit in self._job.edits:
+        for edit in self._edits:
             if result.step is step:
                 site = Site(name, Unit(result), self._backend.partition_count, self._made)
                 result = edit(site) or result  # type: ignore[assignment]
@@ -318,7 +314,7 @@ class _Editor(Backend):
     def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
         numbering = self._numbering
         call = Loop(self.locate(), len(numbering.loop), step, condition, n)
-        for edit in self._job.loop_edits:
+        for edit in self._loop_edits:
             call = edit(call) or call
         step, condition, n = call.step, call.condition, call.n
         loop = (*numbering.loop, numbering.next_ordinal("loop"))

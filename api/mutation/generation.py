@@ -44,10 +44,10 @@ def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: flo
 
 def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
     survey, unheard = Survey(job, inputs), io.StringIO()
+    deadline = time.monotonic() + timeout
     try:
-        with budget.until(time.monotonic() + timeout):
-            with redirect_stdout(unheard), redirect_stderr(unheard):
-                survey.explore()
+        with budget.until(deadline), redirect_stdout(unheard), redirect_stderr(unheard):
+            survey.explore()
     except OutOfTime as stop:
         if not survey.has_returned:
             raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None

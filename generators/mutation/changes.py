@@ -14,9 +14,8 @@ class Change:
     where: Location | None
     before: str
     after: str
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[Edit | LoopEdit, ...]
     steps: tuple[StepId, ...] = ()
-    loop_edit: LoopEdit | None = None
     is_redundant: bool = False  # by the rule that belongs to its operator
 
 

@@ -1,6 +1,5 @@
 """The functions that mutants put round the user's. The lifter reads them like the user's own."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,33 +114,3 @@ class Unboxed(Adapter):
 
 def as_group(box: Any) -> Group:
     return Group([]) if box is None else Group([box[0]])
-
-
-# Records that Python cannot hash
-
-
-@dataclass(frozen=True)
-class Hashable:
-    """Equals another where their records are equal."""
-
-    record: Any
-
-    def __hash__(self) -> int:
-        return _digest(self.record)
-
-
-def record_in(wrapped: Hashable) -> Any:
-    return wrapped.record
-
-
-def _digest(value: Any) -> int:
-    """Return a hash on which workers agree, which Python's own is not for None or an object."""
-    if isinstance(value, str | bytes | int | float):
-        return hash(value)
-    if dataclasses.is_dataclass(value):
-        value = [getattr(value, f.name) for f in dataclasses.fields(value) if f.compare]
-    if isinstance(value, dict):
-        value = value.items()
-    elif not isinstance(value, tuple | list | set | frozenset):
-        return 0
-    return hash(tuple(sorted(map(_digest, value))))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from flowlaw.generators.editing import Loop, Node, Site, StepId, Unit
+from flowlaw.generators.editing import Loop, LoopEdit, Node, Site, StepId, Unit
 from flowlaw.generators.mutation import faults, rewiring
 from flowlaw.generators.mutation.changes import Change
 from flowlaw.generators.mutation.spelling import Call, CallSite, on_result
-from flowlaw.generators.mutation.steps import SourceStep
+from flowlaw.generators.mutation.steps import SourceStep, is_cache
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.spec import terms
 from flowlaw.spec.frontends.adapters import identity
@@ -50,7 +50,7 @@ def _of_declared(loop: Loop, written: Call | None) -> dict[str, Change]:
             loop.where,
             str(call),
             str(call.with_argument(position, text)),
-            loop_edit=lambda other: edit(other) if other.place == loop.place else None,
+            (LoopEdit(lambda other: edit(other) if other.place == loop.place else None),),
         )
 
     found = {
@@ -90,7 +90,7 @@ def _of_plain(survey: Survey, steps: Sequence[SourceStep], last: SourceStep) -> 
     def skipped(site: Site) -> Node:
         return _state(site.unit, route)
 
-    def repeated(site: Site) -> Node:
+    def repeated(site: Site) -> Any:
         return _again(site.unit, route, site.unit.last, site.unit.step)
 
     return {
@@ -101,10 +101,9 @@ def _of_plain(survey: Survey, steps: Sequence[SourceStep], last: SourceStep) -> 
 
 
 def _sites(survey: Survey, step: StepId) -> Sequence[CallSite]:
-    where = step.where
-    return survey.sightings[step].stack or (
-        [CallSite(where.file, where.line, None)] if where else []
-    )
+    """Return the calls that led to a step. Of a Beam transform, only the line is known."""
+    line = [CallSite(step.where.file, step.where.line, None)] if step.where else []
+    return survey.sightings[step].stack or line
 
 
 def _route(survey: Survey, steps: Sequence[SourceStep], end: StepId, state: StepId) -> Route | None:
@@ -121,6 +120,8 @@ def _route(survey: Survey, steps: Sequence[SourceStep], end: StepId, state: Step
             return ()
         if name is None or (name in owners and round_of(name) < round_of(end)):
             return None
+        if is_cache(survey.sightings[name].unit):  # the first round may start from none
+            return follow(survey.sightings[name].operands[0])
         if next(visits, None) is None:
             raise OverflowError
         route = tuple(map(follow, survey.sightings[name].operands))
@@ -132,14 +133,22 @@ def _route(survey: Survey, steps: Sequence[SourceStep], end: StepId, state: Step
         return None
 
 
+def _behind_caches(dataset: Plan) -> Unit:
+    unit = Unit(dataset)
+    return _behind_caches(unit.operands[0]) if is_cache(unit) else unit
+
+
 def _state(unit: Unit, route: Route) -> Plan:
     operand, rest = next(x for x in zip(unit.operands, route, strict=True) if x[1] is not None)
-    return _state(Unit(operand), rest) if rest else operand
+    return _state(_behind_caches(operand), rest) if rest else operand
 
 
 def _again(unit: Unit, route: Route, state: Any, step: Step) -> Any:
-    operands = [
-        operand if rest is None else _again(Unit(operand), rest, state, step) if rest else state
-        for operand, rest in zip(unit.operands, route, strict=True)
-    ]
-    return rewiring.copied(unit, operands, step)
+    """Return a copy of the round that ends in `unit`, which starts from `state`."""
+
+    def operand(old: Plan, rest: Route | None) -> Any:
+        if rest is None:
+            return old
+        return _again(_behind_caches(old), rest, state, step) if rest else state
+
+    return rewiring.copied(unit, list(map(operand, unit.operands, route)), step)

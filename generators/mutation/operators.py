@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from flowlaw.generators.editing import edited, with_loops_edited
+from flowlaw.generators.editing import edited
 from flowlaw.generators.mutation import data_flow, loops
 from flowlaw.generators.mutation import transformations as each
 from flowlaw.generators.mutation.changes import Change
@@ -66,6 +66,4 @@ def _mutant(job: Job, operator: str, change: Change, rule: str | None) -> Mutant
     name = f"{job.name}[{id_}]"
     for edit in change.edits:
         job = edited(job, edit, name)
-    if change.loop_edit is not None:
-        job = with_loops_edited(job, change.loop_edit, name)
     return Mutant(id_, operator, change.where, change.before, change.after, job, change.steps, rule)

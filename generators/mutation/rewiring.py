@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from flowlaw.generators.editing import Node, Site, Unit, parents_of, with_parents
-from flowlaw.generators.mutation import faults
+from flowlaw.generators.mutation import faults, hashing
 from flowlaw.generators.mutation.steps import JOINS, lists_groups
 from flowlaw.spec import plan
 from flowlaw.spec.frontends import adapters
@@ -48,8 +48,8 @@ def copied(unit: Unit, operands: Sequence[Plan], step: Step) -> Any:
 
 def _by_equality(operands: Sequence[Plan], step: Step, build: Callable[..., Plan]) -> Plan:
     """Apply an operation that hashes records to records that have no hash."""
-    result = build(*(plan.Map(x, faults.Hashable, step=step) for x in operands))
-    return plan.Map(result, faults.record_in, step=step)
+    result = build(*(plan.Map(x, hashing.frozen, step=step) for x in operands))
+    return plan.Map(result, hashing.thawed, step=step)
 
 
 def distinct(unit: Unit, is_hashable: bool) -> Plan:

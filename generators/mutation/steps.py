@@ -36,15 +36,18 @@ def family_of(unit: Unit) -> str | None:
     if isinstance(unit.last, plan.Action):
         is_users = method in ("reduce", "treeReduce", "fold")
         return "reduce" if is_users and isinstance(unit.last, plan.Reduce) else None
-    functions = functions_of(unit)
     if operation is None or not unit.operands or lists_groups(unit.last):
         return None
     if operation in SET_OPERATIONS + JOINS:
         return operation if len(unit.operands) == 2 else "other"
-    has_several_outputs = any(isinstance(f, beam_functions.HasTag) for f in functions)
+    has_several_outputs = any(isinstance(f, beam_functions.HasTag) for f in functions_of(unit))
     if has_several_outputs or len(unit.operands) > 1:
         return "other"
     return _FAMILY_OF.get(method, "other")
+
+
+def is_cache(unit: Unit) -> bool:
+    return all(isinstance(node, plan.Cache) for node in unit.nodes)
 
 
 def lists_groups(node: Node) -> bool:

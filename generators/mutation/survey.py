@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flowlaw.generators import constants, examples
-from flowlaw.generators.editing import Loop, Site, StepId, Unit, edited, with_loops_edited
+from flowlaw.generators.editing import Loop, LoopEdit, Site, StepId, Unit, edited
 from flowlaw.generators.mutation import shapes
 from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
 from flowlaw.generators.mutation.spelling import Call, CallSite, function_text
-from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, line_of
+from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, is_cache, line_of
 from flowlaw.generators.porting.operators import operation_of
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
@@ -48,7 +48,7 @@ class Sighting:
         seen = self
         for _ in range(MOST_NOTED):  # a declared loop may lead back to this very step
             keeps = family_of(seen.unit) in _KEEP_THEIR_TYPE
-            if not (seen.reads and (keeps or isinstance(seen.unit.last, plan.Cache))):
+            if not (seen.reads and (keeps or is_cache(seen.unit))):
                 break
             seen = seen.reads[0]
         return seen.shape
@@ -110,7 +110,7 @@ class Survey:
 
     def explore(self) -> None:
         """Run until records have left every step. What an interrupted call found is kept."""
-        watched = with_loops_edited(edited(self.job, self._note_step), self._note_loop)
+        watched = edited(edited(self.job, self._note_step), LoopEdit(self._note_loop))
         for count, layout in enumerate(self._layouts(), 1):
             self._run = _Stamping(layout, self.job.api)
             if isinstance(outcome := execute(watched, self.inputs, self._run), Raised):

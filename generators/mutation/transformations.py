@@ -95,12 +95,16 @@ def aggregation_replacements(step: SourceStep, api: str) -> Iterator[Change]:
     if method == "combineByKey":  # even if it was given one function twice
         names = ("merge",)
     position = {"combineByKey": 2, "foldby": 1}.get(method, 0)
+    spelling = "{}"
+    if api == "beam":  # its functions merge a list, and the merging one is spelled last
+        position, spelling = max(len(step.call.arguments) - 1, 0), "[{}]"
 
     def change(adapter: Function, site: Site) -> Node:
         return rewiring.wrapped(site.unit, type(node), adapter, names)
 
     for number, (adapter, text) in enumerate(_AGGREGATIONS, 1):
-        result = applied(step.call.argument(position), text) if "," in text else text
+        result = applied(step.call.argument(position), spelling.format(text))
+        result = result if "," in text else text
         after = step.call.with_argument(position, f"lambda x, y: {result}")
         yield change_of(step, after, partial(change, adapter), number, adapter is faults.Exchanged)
 
@@ -116,7 +120,8 @@ def join_replacements(step: SourceStep, api: str) -> Iterator[Change]:
         return join(site.unit, step.family, new, [default.make for default in defaults])
 
     for number, new in enumerate((name for name in JOINS if name != step.family), 1):
-        after = str(replace(step.call, method=new))
+        method = "innerJoin" if (api, new) == ("bag", "join") else new
+        after = str(replace(step.call, method=method))
         was, now = rewiring.KEEPS[step.family][::-1], rewiring.KEEPS[new][::-1]
         filled = [
             f"{defaults[i].text} if v[{i}] is None else v[{i}]" if now[i] > was[i] else f"v[{i}]"
