@@ -111,7 +111,8 @@ def test_every_node_and_action_means_what_it_does_in_the_reference(count):
     assert not isinstance(expected, Raised)
     assert same(expected, outcome)
     nodes = plan.ancestors(*(action.source for action in actions))
-    kinds = {x for x in vars(plan).values() if isinstance(x, type) and not x.__subclasses__()}
+    classes = {x for x in vars(plan).values() if isinstance(x, type)}
+    kinds = {x for x in classes if classes.isdisjoint(x.__subclasses__())}
     steps = {x for x in kinds if issubclass(x, plan.Plan | plan.Action)}
     assert {*map(type, nodes), *map(type, actions)} == steps
 

@@ -111,7 +111,8 @@ class SparkHost(RealHost):
     def placement(self, node: Plan) -> Function | None:
         from pyspark.rdd import portable_hash
 
-        return portable_hash
+        place: Function = portable_hash
+        return place
 
     def lend(self, dataset: Any, guest: Session, source: Plan) -> tuple[Dataset[Any], Plan]:
         stand_in, root = super().lend(dataset, guest, source)
