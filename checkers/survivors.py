@@ -12,6 +12,7 @@ from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.examples import plain_layout, random_layout
 from flowlaw.proofs.programs import Attempt, Proof
@@ -21,6 +22,7 @@ from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
+MOST_SAMPLES = 10
 RANDOM_LAYOUTS, SCHEDULES, ROTATIONS = 16, 12, 12
 # Ten times the tolerances of `pytest.approx`, so that a difference is well clear of them.
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-5, 1e-11
@@ -49,7 +51,8 @@ class Judge:
             return Verdict("tested", question.holds, reason=error.message)
 
     def judge(self, mutant: Job) -> Judgement:
-        question = _Killing(self._job, mutant, self._inputs, self._options, self.program_verdict)
+        options = replace(self._options, replay=self._options.replay or self._samples_twice())
+        question = _Killing(self._job, mutant, self._inputs, options, self.program_verdict)
         try:
             verdict = inquiry.answer(question)
         except FlowlawError as error:
@@ -63,6 +66,13 @@ class Judge:
             return Judgement("killable", verdict, "\n".join(verdict.counterexample.story))
         tried = f"none of {verdict.examples} examples kills it"
         return Judgement("undecided", verdict, f"{tried}, and there is no proof: {verdict.reason}")
+
+    def _samples_twice(self) -> list[Layout]:
+        """Return a first try, since many mutants survive only for want of a repeated record."""
+        records = [x.samples[:1] if x.plain else x.samples[:MOST_SAMPLES] * 2 for x in self._inputs]
+        if not all(records):
+            return []
+        return [plain_layout([x.admitted(r) for x, r in zip(self._inputs, records, strict=True)])]
 
 
 class _Assertion(Comparison):
@@ -121,10 +131,14 @@ class _Killing(Equivalence):
         return proof
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
-        found = super().failure(run, layouts)
-        if found is None or self._is_proved:  # a proof must stand up to any difference at all
-            return found
-        kill = self._kill(run, layouts)
+        if self._is_proved:  # a proof must stand up to any difference at all
+            return super().failure(run, layouts)
+        run, (original, mutant) = _remembering(run), self.subjects
+        whole = plain_layout(layouts[0].records)
+        expected = run(original, whole).outcome
+        if all(self.same(expected, run(mutant, x).outcome) for x in (whole, layouts[1])):
+            return None
+        kill = self._kill(run, whole, layouts[1])
         if isinstance(kill, Failure):
             return kill
         self._unusable = kill
@@ -133,10 +147,9 @@ class _Killing(Equivalence):
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         return super().describe(replace(failure, kind="difference"))
 
-    def _kill(self, run: Runner, layouts: Sequence[Layout]) -> Failure | str:
+    def _kill(self, run: Runner, whole: Layout, split: Layout) -> Failure | str:
         """Return how a test fails on records that tell the two apart, or why none would."""
         original, mutant = self.subjects
-        whole = plain_layout(layouts[0].records)
         expected = run(original, whole)
 
         def is_caught(layout: Layout) -> bool:
@@ -146,11 +159,11 @@ class _Killing(Equivalence):
             return all(is_caught(Layout(layout, schedule)) for schedule in range(SCHEDULES))
 
         # A test can put its records in one partition, and on Spark in any. Beam leaves it no say.
-        others = [layouts[1], *self._rearranged(whole)]
+        others = [split, *self._rearranged(whole)]
         if is_caught(whole) and (self._api != "beam" or all(map(is_caught, others))):
             chosen = whole
-        elif self._api == "spark" and is_caught_however_shuffled(layouts[1]):
-            chosen = Layout(layouts[1])
+        elif self._api == "spark" and is_caught_however_shuffled(split):
+            chosen = Layout(split)
         else:
             chosen = None
         if not self._program.proved and not all(
@@ -175,3 +188,14 @@ class _Killing(Equivalence):
         chance = random.Random(self.options.seed)
         for _ in range(RANDOM_LAYOUTS):
             yield random_layout(chance, self.inputs, whole.records)
+
+
+def _remembering(run: Runner) -> Runner:
+    trials: dict[tuple[Subject, str], Trial] = {}
+
+    def run_once(subject: Subject, layout: Layout) -> Trial:
+        if (key := (subject, repr(layout))) not in trials:
+            trials[key] = run(subject, layout)
+        return trials[key]
+
+    return run_once

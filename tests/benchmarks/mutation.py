@@ -8,7 +8,7 @@ import argparse
 import sys
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -98,10 +98,14 @@ def run(subject, arguments):
     labels = labels_of(subject, found)
     options = Options(timeout=arguments.timeout, examples=arguments.examples)
     judge = Judge(as_job(subject.function), subject.inputs, options)
+    brief = replace(options, timeout=arguments.unlabelled_timeout or options.timeout)
+    hasty = Judge(as_job(subject.function), subject.inputs, brief)
+    hasty.program_verdict = judge.program_verdict
     cases = []
     for mutant in found:
-        if mutant.id in labels or not arguments.labelled:
-            cases.append(case := judged(subject, judge, mutant, labels.get(mutant.id)))
+        label = labels.get(mutant.id)
+        if label or not arguments.labelled:
+            cases.append(case := judged(subject, judge if label else hasty, mutant, label))
             if arguments.verbose:
                 print(f"{case} ({case.seconds:.1f} s)\n{case.test or ''}".rstrip(), flush=True)
     statuses = Counter(case.judgement.status for case in cases)
@@ -160,6 +164,7 @@ def main():
     parser.add_argument("--functions", type=int, nargs="+", help="their numbers, from 1 to 19")
     parser.add_argument("--labelled", action="store_true", help="judge only labelled mutants")
     parser.add_argument("--timeout", type=float, default=10, help="seconds for each mutant")
+    parser.add_argument("--unlabelled-timeout", type=float, help="for those expected to be killed")
     parser.add_argument("--examples", type=int, default=300)
     parser.add_argument("--verbose", action="store_true", help="print each judgement and test")
     arguments = parser.parse_args()
