@@ -32,12 +32,12 @@ class _Whole:
 
 def frozen(value: Any) -> Any:
     """Return a hashable value that equals another just where the originals are equal."""
+    if isinstance(value, list):
+        return _List(tuple([frozen(item) for item in value]))
     if value is None or isinstance(value, (str, int, float, frozenset, Group)):
         return value
     if type(value) is tuple:
         return tuple([frozen(part) for part in value])
-    if isinstance(value, list):
-        return _List(tuple([frozen(item) for item in value]))
     return _Set(frozenset(value)) if isinstance(value, set) else _Whole(value)
 
 
