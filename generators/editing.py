@@ -158,7 +158,7 @@ class EditedJob(Job):
 
     def _editing(self, session: Session) -> Session:
         if _EditingSession not in session.contexts:
-            session.contexts[_EditingSession] = _EditingSession(session.backend, self)
+            session.contexts[_EditingSession] = _EditingSession(session.backend, self.edits)
         found: Session = session.contexts[_EditingSession]
         return found
 
@@ -195,9 +195,9 @@ class _Numbering:
 class _EditingSession(Session):
     """Sees each step as it is made. Any that a front end makes by itself is numbered when run."""
 
-    def __init__(self, backend: Backend, job: EditedJob) -> None:
+    def __init__(self, backend: Backend, edits: tuple[Edit | LoopEdit, ...]) -> None:
         self._numbering = _Numbering()
-        super().__init__(_Editor(backend, job, self._numbering))
+        super().__init__(_Editor(backend, edits, self._numbering))
 
     @property
     def current(self) -> Step | None:
@@ -223,10 +223,12 @@ def _unlifted(method: Callable[..., Any]) -> Any:
 class _Editor(Backend):
     """Edits each node once, so that caches and shared plans keep their identity."""
 
-    def __init__(self, backend: Backend, job: EditedJob, numbering: _Numbering) -> None:
+    def __init__(
+        self, backend: Backend, edits: tuple[Edit | LoopEdit, ...], numbering: _Numbering
+    ) -> None:
         self._backend, self._numbering = backend, numbering
-        self._edits = [edit for edit in job.edits if not isinstance(edit, LoopEdit)]
-        self._loop_edits = [edit.change for edit in job.edits if isinstance(edit, LoopEdit)]
+        self._edits = [edit for edit in edits if not isinstance(edit, LoopEdit)]
+        self._loop_edits = [edit.change for edit in edits if isinstance(edit, LoopEdit)]
         self._made: dict[StepId, Unit] = {}
         self._rebuilt: dict[Plan, Plan] = {}  # on edited operands
         self._results: dict[Plan, Plan] = {}  # of editing the step that ends in a node
@@ -239,10 +241,6 @@ class _Editor(Backend):
         action = self._on_edited_parents(action)
         is_engines_own = isinstance(action, plan.Probe)
         return self._backend.perform(action if is_engines_own else self._edit(action))
-
-    def evaluate(self, root: Plan) -> Any:
-        """The numpy engine can deliver a dataset as columns, with no action."""
-        return self._backend.evaluate(self._edited(root))  # type: ignore[attr-defined]
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         return self._backend.snapshot(value, certain=certain)
