@@ -1,6 +1,8 @@
 """Finds the function that a target names, as the tests have imported it."""
 
+import functools
 import importlib
+import inspect
 import os
 import sys
 from collections.abc import Sequence
@@ -9,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from flowlaw.commands import targets
-from flowlaw.spec.errors import FlowlawError, Refused, error_location
+from flowlaw.spec.errors import FlowlawError, Refused, error_location, function_location
 
 
 class Subject:
@@ -21,11 +23,23 @@ class Subject:
         self.module = _from_file(Path(home)) if home.endswith(".py") else _imported(home)
         self._path = Path(getattr(self.module, "__file__", None) or home)
         self.function = targets._find(self.module, self.name, Path(home))
+        if _needs_instance(self.module, self.name):
+            raise FlowlawError(
+                f"{self.name} needs an instance, which the prover cannot make. Mutate a function "
+                "or a static method that it calls",
+                function_location(self.function),
+            )
 
     def read_inputs(self, texts: Sequence[str]) -> list[Any]:
         """Return what each `--input` means among the names of the function's module."""
         targets._modules[self._path.resolve()] = self.module
         return [targets.read_input(text, [f"{self._path}:{self.name}"]) for text in texts]
+
+
+def _needs_instance(module: ModuleType, name: str) -> bool:
+    *path, last = name.split(".")
+    owner: object = functools.reduce(getattr, path, module)
+    return isinstance(owner, type) and inspect.isfunction(inspect.getattr_static(owner, last, None))
 
 
 def _from_file(path: Path) -> ModuleType:
