@@ -9,7 +9,7 @@ from flowlaw.generators.mutation import rewiring
 from flowlaw.generators.mutation.changes import Change, change_of
 from flowlaw.generators.mutation.shapes import same
 from flowlaw.generators.mutation.steps import SET_OPERATIONS, UNARY, SourceStep, family_of
-from flowlaw.spec.errors import Refused
+from flowlaw.spec.errors import Refused, Unsupported
 
 Steps = Sequence[SourceStep]
 
@@ -34,7 +34,9 @@ def _takes_unary(step: SourceStep, donor: SourceStep) -> Change | None:
         unit = site.made.get(name) if is_at_hand else None
         if unit is None or family_of(unit) != donor.family:
             if not donor.is_fixed:
-                raise Refused(f"this mutant needs {donor.call}, which this run has not made")
+                is_provers = site.partition_count(site.unit.operands[0]) is None
+                error = Unsupported if is_provers else Refused
+                raise error(f"this mutant needs {donor.call}, which this run has not made")
             unit = donor.unit
         node: Node = rewiring.copied(unit, site.unit.operands, site.unit.step)
         return node
