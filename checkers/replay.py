@@ -15,10 +15,11 @@ from flowlaw.checkers.verdict import Counterexample
 from flowlaw.semantics import engines
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.failures import recovered
+from flowlaw.semantics.engines.parcels import user_modules
 from flowlaw.semantics.engines.running import outcome_on
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows
-from flowlaw.semantics.replay.modules import transplant, user_modules
+from flowlaw.semantics.replay.modules import transplant
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -104,7 +105,7 @@ def _runs(
         for trial, label in zip(trials, _labels(trials, inputs), strict=True):
             job, layout, predicted = trial.subject, Layout(trial.layout), trial.outcome
             assert isinstance(job, Job)
-            if is_native := job.api == engine:
+            if is_native := job.api == engine and type(job) is Job:
                 seen = _native_outcome(running, job, inputs, layout, reload)
             else:
                 seen = outcome_on(running, job, inputs, layout, writes=False)

@@ -16,7 +16,7 @@ from typing import Any
 
 from flowlaw import checks
 from flowlaw.checkers import budget
-from flowlaw.semantics.replay.modules import user_modules
+from flowlaw.semantics.engines.parcels import user_modules
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import inputs
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, error_location

@@ -1,4 +1,4 @@
-"""The user's modules, and values that pass between two imports of them."""
+"""Values that pass between two imports of the user's modules."""
 
 import functools
 import io
@@ -8,10 +8,6 @@ from types import ModuleType
 from typing import Any
 
 import cloudpickle
-
-from flowlaw.semantics.engines.parcels import user_modules
-
-__all__ = ["transplant", "user_modules"]
 
 Modules = Mapping[str, ModuleType]
 
