@@ -9,12 +9,14 @@ from operator import add
 from types import SimpleNamespace
 
 import pytest
+from mutation_subjects import catalogue
 
 import flowlaw
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.survivors import Judge
 from flowlaw.mutation.contexts import local_context
 from flowlaw.mutation.killing_tests import killing_test
+from flowlaw.mutation.substitution import stand_in_for, substituted
 from flowlaw.spec.program import Job
 
 PAIRS = tuple[str, int]
@@ -202,3 +204,19 @@ def test_beam_programs(written, beam):
         original, lambda xs: original(xs | beam.Distinct()), tuple[str, float], api="beam"
     )
     assert "assert_that(result, equal_to(" in source
+
+
+def test_a_mislabelled_mutant_of_the_benchmark_gets_a_test_that_kills_it():
+    subject = catalogue.SUBJECTS[4]
+    function, inputs = subject.function, subject.inputs
+    found = flowlaw.mutants(function, *inputs, reduce=False, timeout=60)
+    assert len(found) == subject.published
+    (mutant,) = filter(catalogue.MISLABELLED[subject.number][0].names, found)
+    job = Job(function)
+    verdict = Judge(job, inputs, Options(timeout=60)).judge(mutant.job).verdict
+    (lines,) = verdict.counterexample.inputs
+    assert (len(lines), len(set(lines))) == (3, 2)
+    source = killing_test(function.__module__, function.__name__, job, inputs, mutant, verdict)
+    run_test(source)
+    with substituted(function, stand_in_for(mutant.job)), pytest.raises(AssertionError):
+        run_test(source)
