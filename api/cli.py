@@ -6,12 +6,13 @@ import sys
 from collections.abc import Sequence
 
 HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
-TARGET = "file.py:function, or a whole script with its arguments after --"
+TARGET = "file.py:function, file.meteor, or a whole script with its arguments after --"
 NET_TARGET = "file.py:function, or a PNML file"
 MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 REAL_ENGINES = ("spark", "beam", "dask", "flink")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
+OPTIMIZE_EPILOG = "exit status: 0 done, with or without a suggestion, 2 error"
 MUTATE_EPILOG = "exit status: 0 done, 1 the score is under --fail-under, 2 error"
 
 
@@ -102,6 +103,28 @@ def add_mutate_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="the same seed gives the same killing inputs (0)")
 
 
+def add_optimize_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = OPTIMIZE_EPILOG
+    add_json(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--timeout", type=float, default=10, metavar="SECONDS", help="for each rewrite (10)")
+    add("--seed", type=int, default=0, help="the same seed gives the same data (0)")
+    add("--explain", action="store_true", help="print the steps of the proofs")
+
+
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--parallelism", type=int, default=4, metavar="N", help="tasks for each operator (4)")
+    formats = ("text", "svg", "dot", "mermaid")
+    add("--format", choices=formats, help="default: by FILE's ending, or text")
+    add("--output", metavar="FILE", help="default: standard output")
+    add("--verify", action="store_true", help="run the plan, with a failing task, and compare")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="flowlaw", description="Verify data-flow programs, with no cluster.", epilog=EPILOG
@@ -120,7 +143,9 @@ def build_parser() -> argparse.ArgumentParser:
     add_check_options(
         command("equiv", "do two programs give the same result?", "checking:equiv", 2)
     )
-    add_check_options(command("check", "does the result depend on partitioning?", "checking:check"))
+    check = command("check", "does the result depend on partitioning?", "checking:check")
+    add_check_options(check)
+    check.add_argument("--contracts", action="store_true", help="check what the steps promise")
     run = command("run", "run a program, by default without its engine", "running:run")
     run.add_argument("--engine", choices=("reference", "numpy", *REAL_ENGINES), default="reference")
     add_json(run)
@@ -132,6 +157,10 @@ def build_parser() -> argparse.ArgumentParser:
     add_mutate_options(
         command("mutate", "do the tests notice faults?", "mutating:mutate", 1, MUTATE_TARGET)
     )
+    add_optimize_options(
+        command("optimize", "which proved rewrites shuffle less?", "optimizing:optimize")
+    )
+    add_plan_options(command("plan", "choose, draw and check a physical plan", "planning:plan"))
     return parser
 
 
