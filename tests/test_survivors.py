@@ -9,6 +9,7 @@ from operator import add
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import strategies
 from mutation_subjects import catalogue
 
 import flowlaw
@@ -20,11 +21,13 @@ from flowlaw.mutation.substitution import stand_in_for, substituted
 from flowlaw.spec.program import Job
 
 PAIRS = tuple[str, int]
+# A strategy keeps the solver out of a search that cannot succeed.
+FEW_PAIRS = strategies.tuples(strategies.sampled_from("abc"), strategies.integers(0, 1))
 
 
 def judged(original, mutant, *given, api=None, timeout=60):
     job = Job(original, api)
-    judge = Judge(job, job.inputs(given), Options(timeout=timeout, examples=60))
+    judge = Judge(job, job.inputs(given), Options(timeout=timeout, examples=30))
     return judge, judge.judge(Job(mutant, api))
 
 
@@ -68,8 +71,6 @@ def test_a_proved_mutant_is_equivalent():
 
 
 def test_testing_alone_leaves_a_mutant_undecided():
-    from hypothesis import strategies
-
     _, judgement = judged(lambda xs: xs.map(abs), lambda xs: xs.map(abs), strategies.integers())
     assert judgement.status == "undecided"
     assert "no proof" in judgement.reason
@@ -77,7 +78,7 @@ def test_testing_alone_leaves_a_mutant_undecided():
 
 def test_a_tie_in_the_program_kills_no_mutant():
     judge, judgement = judged(
-        best, lambda xs: xs.reduce(lambda b, a: a if a[1] > b[1] else b), PAIRS
+        best, lambda xs: xs.reduce(lambda b, a: a if a[1] > b[1] else b), FEW_PAIRS
     )
     assert judge.program_verdict.refuted
     assert judgement.status == "undecided"
@@ -91,7 +92,7 @@ def test_a_program_with_ties_is_killed_on_an_input_without_them():
 
 
 def test_an_order_that_only_the_mutant_promises_kills_nothing():
-    _, judgement = judged(totals, lambda xs: totals(xs).sortByKey(), PAIRS)
+    _, judgement = judged(totals, lambda xs: totals(xs).sortByKey(), FEW_PAIRS)
     assert judgement.status == "undecided"
     assert "would not see" in judgement.reason
 

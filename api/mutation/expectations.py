@@ -40,7 +40,7 @@ class Expectations(Literals):
             return f"AnyOrder({self.of(value.records)})"
         if isinstance(value, dict):
             return super().of(dict(value))
-        if type(value).__eq__ is object.__eq__ and _is_instance_with_state(value):
+        if _compares_by_identity(value):
             self.helpers[_FIELDS] = None
             return f"Fields({self.of(vars(value))})"
         return super().of(value)
@@ -81,5 +81,6 @@ def _plainly_ordered(a: Any, b: Any) -> bool:
     return isinstance(a, int | str | bytes)
 
 
-def _is_instance_with_state(value: Any) -> bool:
-    return hasattr(value, "__dict__") and not isinstance(value, enum.Enum) and not callable(value)
+def _compares_by_identity(value: Any) -> bool:
+    is_plain = hasattr(value, "__dict__") and not (isinstance(value, enum.Enum) or callable(value))
+    return is_plain and getattr(type(value), "__eq__", None) is object.__eq__
