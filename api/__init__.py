@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from flowlaw.checkers.verdict import Counterexample, Verdict
     from flowlaw.checks import (
         assert_combiner,
+        assert_contracts,
         assert_engines_agree,
         assert_equivalent,
         assert_holds,
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
         assert_monoid,
         assert_partition_independent,
         combiner,
+        contracts,
         engines_agree,
         equivalent,
         holds,
@@ -25,10 +27,12 @@ if TYPE_CHECKING:
     from flowlaw.generators.mutation.mutant import Mutant
     from flowlaw.mutation import mutants
     from flowlaw.nets import Net
+    from flowlaw.optimizing import rewrites
     from flowlaw.programs import Bag, Program, capture, run
     from flowlaw.semantics.layout import Layout
     from flowlaw.spec.errors import FlowlawError
     from flowlaw.spec.frontends.dataset import iterate, iterate_while
+    from flowlaw.spec.frontends.delta import iterate_delta
     from flowlaw.spec.inputs import dataset, param, sample
 
 __all__ = [
@@ -41,6 +45,7 @@ __all__ = [
     "Program",
     "Verdict",
     "assert_combiner",
+    "assert_contracts",
     "assert_engines_agree",
     "assert_equivalent",
     "assert_holds",
@@ -49,17 +54,20 @@ __all__ = [
     "assert_partition_independent",
     "capture",
     "combiner",
+    "contracts",
     "dataset",
     "engines_agree",
     "equivalent",
     "holds",
     "homomorphism",
     "iterate",
+    "iterate_delta",
     "iterate_while",
     "monoid",
     "mutants",
     "param",
     "partition_independent",
+    "rewrites",
     "run",
     "sample",
     "strategies",
@@ -71,10 +79,12 @@ _MODULES = {
     "generators.mutation.mutant": "Mutant",
     "mutation": "mutants",
     "nets": "Net",
+    "optimizing": "rewrites",
     "programs": "Bag Program capture run",
     "semantics.layout": "Layout",
     "spec.errors": "FlowlawError",
     "spec.frontends.dataset": "iterate iterate_while",
+    "spec.frontends.delta": "iterate_delta",
     "spec.inputs": "dataset param sample",
 }
 

@@ -2,11 +2,11 @@
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 from flowlaw.spec import plan
 from flowlaw.spec.backend import Group
-from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import adapters, pact
 from flowlaw.spec.frontends.dataset import Dataset, iterate, iterate_while, lowering
 from flowlaw.spec.plan import Function
 
@@ -118,6 +118,36 @@ class Bag(Dataset[T]):
     @lowering
     def orderByKey(self, desc: bool = False) -> Self:
         return self._unary(plan.Sort, key=adapters.key_of, ascending=not desc)
+
+    @lowering
+    def pactMap(self, f: Function, **promised: Unpack[pact.Promises]) -> Self:
+        """Emit the records of `f(record)` for each record."""
+        return self.flatMap(pact.Map.of(f, promised))
+
+    @lowering
+    def pactReduce(
+        self, f: Function, combinable: bool = False, **promised: Unpack[pact.Promises]
+    ) -> Self:
+        """Emit `f(key, values)` for each key. If `combinable`, `f` runs before the shuffle too."""
+        pairs = self._unary(plan.MapPartitions, function=pact.Combiner(f)) if combinable else self
+        return pairs.groupByKey().flatMap(pact.Reduce.of(f, promised))
+
+    @lowering
+    def pactCross(self, other: "Bag[Any]", f: Function, **promised: Unpack[pact.Promises]) -> Self:
+        """Emit `f(x, y)` for each record x of this bag and y of `other`."""
+        return self._binary(plan.Product, other).flatMap(pact.Cross.of(f, promised))
+
+    @lowering
+    def pactMatch(self, other: "Bag[Any]", f: Function, **promised: Unpack[pact.Promises]) -> Self:
+        """Emit `f(key, x, y)` for each (key, x) of this bag and (key, y) of `other`."""
+        return self.innerJoin(other).flatMap(pact.Match.of(f, promised))
+
+    @lowering
+    def pactCoGroup(
+        self, other: "Bag[Any]", f: Function, **promised: Unpack[pact.Promises]
+    ) -> Self:
+        """Emit `f(key, xs, ys)` for each key of either bag. One group may be empty."""
+        return self.cogroup(other).flatMap(pact.CoGroup.of(f, promised))
 
     @lowering
     def reduce(self, f: Function) -> Any:
