@@ -1,0 +1,1 @@
+"""Rules that propose cheaper source for a program. Nothing here proves anything."""

@@ -1,0 +1,79 @@
+"""What a rule is: it is shown one traced step, and proposes PySpark source to stand in its place.
+
+A rule may be wrong. Each proposal is written into the program's own text, compiled, measured and
+proved, so it is best to propose what is tempting too: the user is then told why it is unsafe.
+
+    def filter_first(step: Step) -> Iterator[Proposal]:
+        if step.method == "filter" and (below := step.source).method == "distinct":
+            after = f"{below.source}.{step.call}.{below.call}"
+            yield Proposal("filter first", "filter before distinct", step, after, (below,))
+
+Only a proposal that shuffles less by itself is kept, so it must move a step all the way past a
+shuffle. The rules are then shown the result again.
+"""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
+from flowlaw.spec import types
+from flowlaw.spec.errors import Location
+
+
+@dataclass(eq=False)
+class Step:
+    """One call of an RDD method in the source. `str(step)` is an expression for its result.
+
+    An input, a loop's state or a helper's result is a step with no `method` and no operands.
+    """
+
+    node: ast.expr
+    method: str = ""
+    where: Location | None = None
+    operands: tuple["Step", ...] = ()  # the receiver, then the datasets among the arguments
+    values: tuple[Any, ...] = ()  # the arguments of one run, such as the user's own functions
+    gives: Shape = UNKNOWN
+    type: types.Type | None = None  # of the records that were seen to leave it
+    assignment: ast.Assign | None = None  # if its result is given a name
+    readers: int = 1  # how many calls read its result
+
+    def __str__(self) -> str:
+        return ast.unparse(self.assignment.targets[0] if self.assignment else self.node)
+
+    @property
+    def source(self) -> "Step":
+        """The receiver. A step that has none is its own, so that patterns need no guard."""
+        return self.operands[0] if self.operands else self
+
+    @property
+    def arguments(self) -> list[ast.expr]:
+        """The arguments as written, in the order of `values`."""
+        if not (self.method and isinstance(self.node, ast.Call)):
+            return []
+        return [*self.node.args, *(keyword.value for keyword in self.node.keywords)]
+
+    def argument(self, position: int) -> str:
+        return ast.unparse(self.arguments[position])
+
+    @property
+    def call(self) -> str:
+        """The call without its receiver, as in `filter(lambda x: x > 0)`."""
+        assert isinstance(self.node, ast.Call)
+        return ast.unparse(ast.Call(ast.Name(self.method), self.node.args, self.node.keywords))
+
+
+@dataclass(frozen=True)
+class Proposal:
+    rule: str  # a short name, such as "combiner"
+    words: str  # what changes, for the user
+    step: Step
+    after: str  # an expression to stand where `step` is written
+    # The earlier steps whose work `after` does itself. A variable that only led here is dropped.
+    absorbs: tuple[Step, ...] = ()
+    # Lines to add, by the statement that they go before.
+    preludes: dict[ast.stmt, str] = field(default_factory=dict)
+
+
+Rule = Callable[[Step], Iterator[Proposal]]
