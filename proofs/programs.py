@@ -1,11 +1,14 @@
 """Proofs about whole programs: equivalence, independence of layout, and claims about results."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.proofs import degree, runs
+from flowlaw.proofs.delta import Induction
+from flowlaw.proofs.delta_backend import HasWorkset, Inductive, Watchful
 from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.runs import Run
 from flowlaw.proofs.sharing import Sharing
@@ -50,11 +53,38 @@ def _minding_signs(method: Callable[..., Proof]) -> Callable[..., Proof]:
     return attempt
 
 
+def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
+    """A delta loop is tried by induction. Failing that, one of known length is unrolled."""
+
+    @functools.wraps(method)
+    def attempt(self: "Attempt", *arguments: Any) -> Proof:
+        def again(backend: type[Symbolic]) -> Proof:
+            self.backend = backend
+            self.start(self.m.ieee, self.solver.deadline, ignores_signs=True)
+            return method(self, *arguments)
+
+        try:
+            self.backend = Watchful
+            with contextlib.suppress(HasWorkset):
+                return method(self, *arguments)
+            try:
+                return again(Inductive)
+            except Unsupported:
+                with contextlib.suppress(Unsupported):
+                    return again(Symbolic)
+                raise
+        finally:
+            self.backend = Symbolic
+
+    return attempt
+
+
 class Attempt:
     """One try at a proof. Each method returns a `Proof`, or raises `Unsupported`."""
 
     def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
         self.inputs = inputs
+        self.backend: type[Symbolic] = Symbolic
         self.start(ieee, deadline, ignores_signs=True)
 
     def start(self, ieee: bool, deadline: float, *, ignores_signs: bool) -> None:
@@ -62,6 +92,7 @@ class Attempt:
         self.prover = Prover(self.solver)
         self.m = Lifter(self.prover, ieee=ieee)
         self.m.ignores_signs = ignores_signs
+        self.induction = Induction(self.m, self.prover)
 
     def any_sources(self) -> list[Any]:
         described = [runs.any_input(self.m, i, given) for i, given in enumerate(self.inputs)]
@@ -71,7 +102,10 @@ class Attempt:
     def run(self, job: Job, sources: Sequence[Any], name: str, finish: Any = None) -> Run:
         self.m.name = name
         finish = finish or functools.partial(runs.settled, self.m)
-        return runs.run(self.m, job, self.inputs, sources, Symbolic, finish)
+        backend: Callable[..., Symbolic] = self.backend
+        if backend is Inductive:
+            backend = functools.partial(Inductive, self.induction)
+        return runs.run(self.m, job, self.inputs, sources, backend, finish)
 
     def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
         for name, context, claim in claims:
@@ -84,6 +118,7 @@ class Attempt:
         steps, assumptions = tuple(self.prover.steps), tuple(self.m.assumptions)
         return Proof(method, steps, assumptions, self.solver.obligations)
 
+    @_minding_worksets
     @_minding_signs
     def independence(self, job: Job) -> Proof:
         sources = self.any_sources()
@@ -95,6 +130,7 @@ class Attempt:
         claims = runs.agreement(self.m, first, second)
         return self.conclude("the layout's choices cancel out", claims, job)
 
+    @_minding_worksets
     @_minding_signs
     def equivalence(self, left: Job, right: Job) -> Proof:
         sources = self.any_sources()
@@ -113,7 +149,8 @@ class Attempt:
         claims = runs.agreement(self.m, *both)
         if claims and (proof := self._by_degree(left, right, both, sources)) is not None:
             return proof
-        method = "induction" if self.prover.loops else "normal form" if claims else "congruence"
+        has_loops = self.prover.loops or self.induction.met
+        method = "induction" if has_loops else "normal form" if claims else "congruence"
         if not claims:
             self.prover.steps["both programs then come to the very same term"] = None
         return self.conclude(method, claims, right)
@@ -121,7 +158,7 @@ class Attempt:
     def _by_degree(
         self, left: Job, right: Job, both: Sequence[Run], sources: Sequence[Any]
     ) -> Proof | None:
-        if self.prover.loops or not all(map(_only_returns_a_bag, both)):
+        if self.prover.loops or self.induction.met or not all(map(_only_returns_a_bag, both)):
             return None
         bound = degree.degrees(actions[0].source for run in both for actions in run.actions)
         if bound is None or sum(bound.values()) > HIGHEST_DEGREE:
@@ -145,6 +182,7 @@ class Attempt:
         self.prover.steps["the programs agree on all inputs that small, and so on all"] = None
         return self.conclude("degree bound", [])
 
+    @_minding_worksets
     @_minding_signs
     def claim(self, job: Job, claim: Callable[..., Any]) -> Proof:
         m, sources = self.m, self.any_sources()
