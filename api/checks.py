@@ -9,6 +9,7 @@ from flowlaw.checkers import inquiry, laws
 from flowlaw.checkers.claims import Claim
 from flowlaw.checkers.combiner_calls import Combiner
 from flowlaw.checkers.combiners import Lawfulness
+from flowlaw.checkers.contracts import Contracts
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
@@ -127,6 +128,13 @@ def holds(program: Any, claim: Function, *inputs: Any, **options: Unpack[Keyword
     return _ask(Claim(job, claim, described, _options(options)))
 
 
+def contracts(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
+    """Does each step keep its output contracts, and its `preservesPartitioning=True`?"""
+    (job,), described = _prepare([program], inputs, options)
+    question = Contracts(job, described, _options(options))
+    return _counted(question.require_a_promise(_answer(question)))
+
+
 def monoid(
     op: Function,
     element: Any,
@@ -186,6 +194,7 @@ def assert_engines_agree(
 assert_equivalent = asserting(equivalent)
 assert_partition_independent = asserting(partition_independent)
 assert_holds = asserting(holds)
+assert_contracts = asserting(contracts)
 assert_monoid = asserting(monoid)
 assert_homomorphism = asserting(homomorphism)
 assert_combiner = asserting(combiner)

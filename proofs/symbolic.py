@@ -10,17 +10,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.proofs import induction, uniqueness
+from flowlaw.proofs import induction, states, uniqueness
 from flowlaw.proofs.folds import NO_ZERO, Fold, Prover, Reducer
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import plan
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Backend, Group, repeat
 from flowlaw.spec.errors import Location, function_name
-from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import adapters, pact
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
-from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions
+from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions, unknowns
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.machine import Result, Step, UnknownError
@@ -50,6 +50,7 @@ def _ends_an_aggregation(node: Plan) -> bool:
 class Symbolic(Backend):
     def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
         self.m, self.prover, self.sources = machine, prover, list(sources)
+        self.api = api
         self.actions: list[plan.Action] = []
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
         # Elsewhere a group may be a list.
@@ -241,12 +242,7 @@ class Symbolic(Backend):
 
     def _lower(self, node: Plan, *parents: Data) -> Data:
         m = self.m
-        step = node.step
-        if step.keywords.get("preservesPartitioning") or (
-            isinstance(node, plan.Elementwise | plan.MapPartitions)
-            and any(x is True for x in step.arguments[1:2])
-        ):
-            m.refuse("preservesPartitioning=True is a claim that is not checked")
+        self.require_promises(node, *parents)
         shuffle = getattr(node, "shuffle", None)
         if shuffle is not None and shuffle.place is not None:
             m.refuse("a partitionFunc is not modelled")
@@ -268,6 +264,78 @@ class Symbolic(Backend):
         if is_stage and getattr(node, "by", None) != "neighbours":
             return Data(items, t.or_(earlier, *pending), raises)
         return Data(items, earlier, t.or_(*pending, raises))
+
+    def require_promises(self, node: Plan, *parents: Data) -> None:
+        """Prove the promises that the engine relies on: it skips shuffles if keys stay in place."""
+        if pact.PRESERVES in pact.promises_of(node, self.api):
+            self.require_kept(node, pact.PRESERVES, parents[0].items)
+
+    def require_kept(self, node: Plan, promise: pact.Promise, source: Items) -> None:
+        m, where = self.m, node.step.where
+        kept = not m.searching and m.proves(t.not_(self.breach(node, promise, source)))
+        m.where = where
+        if not kept:
+            m.approximate(f"the solver could not show that {promise.words} is kept")
+        self.prover.steps[f"{node.step.method} at {where} keeps {promise.words}"] = None
+
+    def breach(self, node: Plan, promise: pact.Promise, source: Items) -> Term:
+        """Return whether `node` emits a record that breaks `promise`."""
+        m = self.m
+        # A search needs the partitions that its ranks stand for. A proof needs no order.
+        source = source if m.searching else bags.unordered(source.rows)
+        pairs, _ = self.transform(pact.witnessed(node, promise), source)
+        kept, raises = self.each(
+            pairs, lambda pair: operators.truth(m, m.call(pact.keeps, promise, *pair))
+        )
+        broken = t.or_(raises, t.not_(compare.every(m, kept.rows, v.as_term)))
+        if promise.kind != "unique_key":
+            return broken
+        keys, _ = self.each(pairs, lambda pair: containers.get_item(m, pair[1], 0))
+        return t.or_(broken, t.not_(unknowns.all_distinct(m, keys.rows)))
+
+    def _require_combinable(self, items: Items, f: Any) -> None:
+        """Prove that the Reduce `f` cannot tell any part of a group from what `f` makes of it.
+
+        The values are arbitrary but for their types, so they cover what other partitions made.
+        """
+        m = self.m
+        pairs, _ = self.each(items, lambda x: tuple(containers.destructure(m, x, 2, None)))
+        if not pairs.rows:
+            return
+        same = compare.Equality(m, compare.Mode.SAME)
+        equal = compare.Equality(m, compare.Mode.PYTHON)
+
+        def reduced(key: Any, rows: Sequence[Row]) -> tuple[Items, Term]:
+            group = Collection(Group, bags.unordered(rows))
+            return self.flatten(Items.of([group]), lambda values: m.call(f, key, values))
+
+        for row in bags.opened(m, [states.one_row(m, pairs.rows)]):
+            key, example = row.value
+            part, rest = (unknowns.relation(m, f"group {m.fresh(t.INT)}", example) for _ in "ab")
+            with m.given(compare.some(m, [part])):
+                emitted, raises = reduced(key, [part])
+                partial, malformed = self.each(
+                    emitted, lambda x: m.pruned(tuple(containers.destructure(m, x, 2, None)))
+                )
+                values = bags.project(partial, operator.itemgetter(1)).rows
+                early, late = (reduced(key, [*some, rest])[0] for some in (values, [part]))
+                forms = states.Form(m, [example]).summary()
+                claims = [
+                    t.const(
+                        states.Form(m, [example, *(r.value for r in values)]).summary() == forms
+                    ),
+                    t.not_(t.or_(raises, malformed)),
+                    compare.some(m, values),
+                    compare.every(
+                        m,
+                        partial.rows,
+                        lambda x, key=key: t.and_(same(x[0], key), equal(x[0], key)),
+                    ),
+                    same.bags(early.rows, late.rows),
+                ]
+                if not all(map(m.proves, claims)):
+                    m.refuse("the solver could not show that combinable=True keeps the result")
+        self.prover.steps[f"combining with {function_name(f)} keeps the result"] = None
 
     def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
         """Return the rows of `node`, and when computing them raises."""
@@ -365,6 +433,9 @@ class Symbolic(Backend):
 
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
         m = self.m
+        if isinstance(f, pact.Combiner):
+            self._require_combinable(items, f.function)
+            return bags.unordered(items.rows), t.FALSE
         if items.sorted:
             m.refuse("mapping the partitions of a sorted dataset is not modelled")
         why = "the result depends on which records share a partition"

@@ -1,0 +1,158 @@
+"""Does each step keep what it promises, on the records that can reach it?"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.checkers import stories
+from flowlaw.checkers.independence import rearrangements
+from flowlaw.checkers.inquiry import Failure, Question, Runner
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.subjects import Subject, Trial
+from flowlaw.checkers.verdict import Counterexample, Verdict
+from flowlaw.proofs import runs, search
+from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.proofs.symbolic import Data, Symbolic
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised, outcome_of
+from flowlaw.spec import plan
+from flowlaw.spec import terms as t
+from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.frontends import pact
+from flowlaw.spec.frontends.pact import Promise
+from flowlaw.spec.frontends.spark_context import RUNNING
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import SignMatters
+from flowlaw.spec.plan import Plan
+
+
+@dataclass(frozen=True)
+class Breach:
+    step: plan.Step
+    promise: Promise
+    words: str
+
+
+class Contracts(Question):
+    def __init__(self, subject: Subject, inputs: Sequence[Input], options: Options) -> None:
+        super().__init__([subject], inputs, options)
+        self._met: set[tuple[Location | None, str, Promise]] = set()  # by any run so far
+        self._vacuous = f"{subject.name} promises nothing"
+
+    @property
+    def holds(self) -> str:  # type: ignore[override]
+        promises = stories.counted(len(self._met), "promise")
+        return f"{self.subjects[0].name} keeps its {promises}" if self._met else self._vacuous
+
+    def require_a_promise(self, verdict: Verdict) -> Verdict:
+        if verdict.claim == self._vacuous:
+            raise FlowlawError(
+                f"{self._vacuous} in any step that was seen to run, so nothing was checked. A "
+                "promise is promises= or constant= on a contract, or preservesPartitioning=True",
+                self.subjects[0].where,
+            )
+        return verdict
+
+    def note(self, node: Plan, promise: Promise) -> None:
+        self._met.add((node.step.where, node.step.method, promise))
+
+    def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        for layout in layouts:
+            trial = run(self.subjects[0], layout)
+            for node, promise in _promised(trial.backend.actions, trial.subject.api):
+                self.note(node, promise)
+                if words := _breach(promise, _witnesses(trial, node, promise)):
+                    return Failure("contract", (trial,), Breach(node.step, promise, words))
+        return None
+
+    def prove(self, attempt: Attempt) -> Proof:
+        try:
+            return self._prove(attempt)
+        except SignMatters:
+            attempt.start(attempt.m.ieee, attempt.solver.deadline, ignores_signs=False)
+        return self._prove(attempt)
+
+    def _prove(self, attempt: Attempt) -> Proof:
+        sources, backend = attempt.any_sources(), functools.partial(_Auditing, self)
+        runs.run(attempt.m, self.jobs[0], self.inputs, sources, backend)
+        return attempt.conclude("each promise holds of all records that reach its step", [])
+
+    def searches(self, size: int) -> Iterator[search.Question]:
+        for arrangement in ([range(size)], *rearrangements(size)):
+            yield search.Question(self.jobs, [arrangement], _all_kept)
+
+    def describe(self, failure: Failure) -> tuple[str, Counterexample]:
+        (trial,), breach = failure.trials, failure.note
+        found = stories.counterexample(
+            "contract",
+            self.inputs,
+            [trial],
+            where=breach.step.where,
+            law=stories.clipped(breach.words),
+            story=tuple(stories.input_lines(trial.subject, self.inputs, trial.layout)),
+        )
+        step = f"{breach.step.method} in {trial.subject.name}"
+        return f"{step} breaks its promise {breach.promise.words}", found
+
+
+def _promised(actions: Sequence[plan.Action], api: str) -> list[tuple[Plan, Promise]]:
+    nodes = plan.ancestors(*(action.source for action in actions))
+    return [(node, promise) for node in nodes for promise in pact.promises_of(node, api)]
+
+
+def _witnesses(trial: Trial, node: Plan, promise: Promise) -> list[tuple[list[Any], Any]]:
+    """Run `node` again, behind the same shuffles. A task that raises emits nothing more."""
+    found: list[Any] = []
+
+    def run() -> None:
+        for task in trial.backend.evaluator.run_stages(pact.witnessed(node, promise)):
+            with suppress(Exception):
+                found.extend(task())
+
+    outcome_of(run)
+    return found
+
+
+def _breach(promise: Promise, witnesses: list[tuple[list[Any], Any]]) -> str | None:
+    """Return the first record that breaks `promise`, in words."""
+    earlier: dict[Any, Any] = {}
+    for given, output in witnesses:
+        kept = outcome_of(functools.partial(pact.keeps, promise, given, output))
+        if kept is not True:
+            sources = ", ".join(map(repr, given)) or "an empty partition"
+            keyless = ", and one of them has no usable key" * isinstance(kept, Raised)
+            return f"it emits {output!r} for {sources}{keyless}"
+        if promise.kind == "unique_key":
+            if output[0] in earlier:
+                return f"it emits {earlier[output[0]]!r} and {output!r}, which have one key"
+            earlier[output[0]] = output
+    return None
+
+
+class _Auditing(Symbolic):
+    """Gives up at the first promise that it cannot prove."""
+
+    def __init__(self, question: Contracts, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._question = question
+
+    def require_promises(self, node: Plan, *parents: Data) -> None:
+        for promise in pact.promises_of(node, self.api):
+            self._question.note(node, promise)
+            self.require_kept(node, promise, parents[0].items)
+
+
+def _all_kept(*_: Any) -> Any:
+    """The claim that a search tries to falsify. It is about the steps that ran, not the result."""
+    backend: Any = RUNNING.get().backend
+    breaches = [
+        backend.breach(node, promise, backend.data(node.parents[0]).items)
+        for node, promise in _promised(backend.actions, backend.api)
+    ]
+    return v.lower(t.not_(t.or_(*breaches)))
+
+
+_all_kept.lowers = True  # type: ignore[attr-defined]
