@@ -14,4 +14,8 @@ folders = {
     for marker in sorted(Path(root).rglob("__init__.py"))
 }
 
-setup(packages=list(folders), package_dir=folders, package_data={"flowlaw": ["py.typed"]})
+setup(
+    packages=list(folders),
+    package_dir=folders,
+    package_data={"flowlaw": ["py.typed"], "flowlaw.spec.meteor": ["*.lark"]},
+)

@@ -15,6 +15,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends import bag
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.program import DATASETS, Job
 
 T = TypeVar("T")
@@ -75,12 +76,12 @@ class Program:
 def as_job(program: Any, api: str | None = None) -> Job:
     if isinstance(program, Program):
         return program._job
+    if is_script(program):
+        return MeteorJob(program)
     return program if isinstance(program, Job) else Job(program, api)
 
 
-def capture(
-    program: Callable[..., Any], *inputs: Any, api: str | None = None, timeout: float = 10
-) -> Program:
+def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float = 10) -> Program:
     """Return the steps of `program`. Every check accepts the result in its place."""
     job = as_job(program, api)
     described = job.inputs(inputs or getattr(program, "inputs", ()))
@@ -117,6 +118,8 @@ def run(
         data, partitions = tuple(layout.records), 1
     if type(partitions) is not int or partitions < 1:
         raise FlowlawError(f"partitions= is a count of at least 1, or a Layout, not {partitions!r}")
+    if isinstance(job, MeteorJob) and not data:
+        data = tuple(job.data())
     job.check_count(len(data))
     roles = [parameter.role for parameter in job.parameters] + [None] * len(data)
     plain = {

@@ -11,6 +11,7 @@ from typing import Any
 
 from flowlaw import checks, cli, reports
 from flowlaw.checkers import budget, inquiry, subjects
+from flowlaw.checkers.contracts import Contracts
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
@@ -31,7 +32,7 @@ def equiv(arguments: argparse.Namespace) -> int:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    return _decide(Independence, arguments)
+    return _decide(Contracts if arguments.contracts else Independence, arguments)
 
 
 def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[Input, ...]]:
@@ -79,6 +80,8 @@ def _decide(question: type[inquiry.Question], arguments: argparse.Namespace) -> 
         options = Options(**named, smtlib=bool(arguments.smtlib), progress=progress)
         asked = question(*load(arguments), options)
         verdict = inquiry.answer(asked)
+    if isinstance(asked, Contracts):
+        verdict = asked.require_a_promise(verdict)
     return report(verdict, arguments, _replay(asked, verdict, arguments))
 
 

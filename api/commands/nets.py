@@ -103,8 +103,7 @@ def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subject
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
     inputs = checks.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
-    first = jobs[0]
-    program = programs.capture(first.native, *inputs, api=first.api, timeout=arguments.timeout)
+    program = programs.capture(jobs[0], *inputs, timeout=arguments.timeout)
     return program.net(), (jobs, inputs)
 
 

@@ -16,6 +16,8 @@ from flowlaw.semantics.scripts import Script
 from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.meteor.job import MeteorJob
+from flowlaw.spec.nets.pnml import write_atomically
 from flowlaw.spec.program import Job
 
 
@@ -61,6 +63,9 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")
     result = programs.run(job, *data, engine=arguments.engine, partitions=arguments.partitions)
+    if isinstance(job, MeteorJob):
+        for path, text in job.outputs(result).items():
+            write_atomically(path, text)
     if arguments.json:
         print(json.dumps(reports.jsonable(result)))
     elif result is not None:

@@ -21,6 +21,7 @@ from flowlaw.semantics.scripts import Script
 from flowlaw.spec import inputs
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, error_location
 from flowlaw.spec.frontends.spark_modules import imports_redirected
+from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.program import Job
 
 IMPORT_SECONDS = 60
@@ -29,6 +30,9 @@ _imported_with_stand_ins: set[str] = set()  # the targets, and the user's module
 
 
 def split_target(target: str) -> tuple[Path, str | None]:
+    """Return a target's file, and the name of its function. A Meteor script is a function."""
+    if is_script(target):
+        return Path(target), Path(target).stem
     file, colon, name = target.rpartition(":")
     is_function = (
         colon
@@ -104,6 +108,10 @@ def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | 
     path, name = split_target(target)
     if not path.is_file():
         raise FlowlawError(f"no such file: {path}")
+    if is_script(path):
+        if not is_script(target):
+            raise FlowlawError(f"a Meteor script is a target as a whole; leave out :{name}")
+        return MeteorJob(path)
     if name is None:
         if arguments.input:
             raise FlowlawError(f"a script names its own files; --input is for {path}:function")
@@ -131,6 +139,9 @@ def _find(found: Any, name: str, path: Path) -> Any:
 def with_real_imports(target: str, api: str) -> Iterator[Job]:
     """Import the function `target` afresh, so that its `pyspark` is no stand-in."""
     path, name = split_target(target)
+    if is_script(path):
+        yield MeteorJob(path)
+        return
     known = user_modules()
     aside = {x: sys.modules.pop(x) for x in _imported_with_stand_ins if x in sys.modules}
     try:

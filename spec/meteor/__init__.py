@@ -1,0 +1,1 @@
+"""Meteor scripts, compiled to Python functions of RDDs."""
