@@ -38,6 +38,7 @@ class Step:
     type: types.Type | None = None  # of the records that were seen to leave it
     assignment: ast.Assign | None = None  # if its result is given a name
     readers: int = 1  # how many calls read its result
+    loop: "Loop | None" = None  # the innermost that repeats it
 
     def __str__(self) -> str:
         return ast.unparse(self.assignment.targets[0] if self.assignment else self.node)
@@ -62,6 +63,12 @@ class Step:
         """The call without its receiver, as in `filter(lambda x: x > 0)`."""
         assert isinstance(self.node, ast.Call)
         return ast.unparse(ast.Call(ast.Name(self.method), self.node.args, self.node.keywords))
+
+
+@dataclass(frozen=True)
+class Loop:
+    statement: ast.stmt  # the loop itself, or the statement that calls `iterate`
+    varying: frozenset[str]  # the variables that a round assigns
 
 
 @dataclass(frozen=True)
