@@ -101,7 +101,9 @@ def as_lambda(body: ast.expr, parameters: Sequence[str], **parts: str) -> str:
 
 def meaning(node: ast.expr) -> Any:
     """Return the object that a name, or a path of names, stood for. A built-in may be shadowed."""
-    if isinstance(node, ast.Attribute) and isinstance(home := meaning(node.value), types.ModuleType):
+    if isinstance(node, ast.Attribute) and isinstance(
+        home := meaning(node.value), types.ModuleType
+    ):
         return getattr(home, node.attr, None)
     if hasattr(node, _MEANING):
         return getattr(node, _MEANING)()

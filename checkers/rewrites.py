@@ -1,0 +1,202 @@
+"""Which rewrites of a program shuffle less, and are proved to keep its result?"""
+
+import functools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from flowlaw.checkers import budget, inquiry
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.porting_source import _forms
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.generators.emitting import pyspark
+from flowlaw.generators.programs import compiled
+from flowlaw.generators.rewriting import combiners, joins, needless, projecting, pushing, traffic
+from flowlaw.generators.rewriting.flow import Flow
+from flowlaw.generators.rewriting.text import Source
+from flowlaw.generators.rewriting.traffic import Traffic
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised
+from flowlaw.spec import types
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.frontends.spark_modules import imports_redirected
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+T = TypeVar("T")
+RULES = (
+    *combiners.RULES,
+    *needless.RULES,
+    pushing.push_filter,
+    projecting.project_before_join,
+    projecting.project_before_grouping,
+    joins.rotate_joins,
+)
+MOST_COMBINED = 8
+
+
+@dataclass(frozen=True)
+class Candidate:
+    rule: str
+    words: tuple[str, ...]  # one entry for each rewrite in it
+    line: int
+    text: str  # of the whole file
+    traffic: Traffic | None = None  # None if it raised where the program did not
+
+
+@dataclass(frozen=True)
+class Checked:
+    candidate: Candidate
+    source: Source
+    job: Job
+    verdict: Verdict
+
+
+class Optimizer:
+    def __init__(self, job: Job, inputs: Sequence[Input], options: Options) -> None:
+        self.job, self.inputs, self.options = job, inputs, options
+        self._tell("measuring")
+        self.layout, self.traffic = self._isolated(self._workload)
+        self.source = self._source()
+
+    def _tell(self, text: str) -> None:
+        if self.options.progress is not None:
+            self.options.progress(text)
+
+    def _isolated(self, work: Callable[[], T]) -> T:
+        """Run the user's code where it can be stopped."""
+
+        def limited(_send: budget.Send) -> T:
+            try:
+                with budget.until(time.monotonic() + self.options.timeout):
+                    return work()
+            except OutOfTime as stop:
+                message = f"{self.job.name} did not return in time"
+                raise FlowlawError(message, error_location(stop)) from None
+
+        classes = [cls for x in self.inputs if x.type for cls in types.classes_in(x.type)]
+        return budget.isolated(limited, self.options.timeout, classes)
+
+    def _workload(self) -> tuple[Layout, Traffic]:
+        """Return the first data on which the program returns soon, and what it shuffles there."""
+        raised, stalls = None, 0
+        for layout in traffic.workloads(self.job, self.inputs, self.options.seed):
+            deadline = time.monotonic() + self.options.timeout / 4
+            with suppress(OutOfTime, MemoryError), budget.until(deadline):
+                if isinstance(found := traffic.measure(self.job, self.inputs, layout), Traffic):
+                    return layout, found
+                raised = found
+            if all(given.samples for given in self.inputs) and raised:
+                break
+            if time.monotonic() > deadline and (stalls := stalls + 1) == traffic.TRIES:
+                raise OutOfTime
+        if raised is None:
+            raise FlowlawError("no records were found that meet the constraints of the inputs")
+        advice = "Is the element type right? A job that parses its records needs a sample(...)"
+        raise FlowlawError(f"{self.job.name} {raised!r}. {advice}", raised.where)
+
+    def _source(self) -> Source:
+        """Return the user's own text if it is PySpark and holds every shuffle, or else emit one."""
+        is_plain = self.job.api == "spark" and type(self.job) is Job
+        own = Source.of(self.job.native) if is_plain else None
+        if own and self._isolated(lambda: Flow(own, self.inputs).is_whole):
+            return own
+        try:
+            module = self._isolated(lambda: pyspark.emit(_forms(self.job)[0], self.inputs))
+        except FlowlawError:
+            if own is None:
+                raise
+            return own
+        with imports_redirected():
+            emitted = Source.of(compiled(module.text, module.function))
+        assert emitted is not None
+        return emitted
+
+    def _proposed(self, source: Source) -> list[Candidate]:
+        found: dict[str, Candidate] = {}
+        for step in Flow(source, self.inputs).steps():
+            for proposal in (each for rule in RULES for each in rule(step)):
+                text, where = source.rewritten(proposal).text, proposal.step.where
+                line = where.line if where else 0
+                found.setdefault(text, Candidate(proposal.rule, (proposal.words,), line, text))
+        return list(found.values())
+
+    def _measured(self, candidate: Candidate) -> Candidate | None:
+        """Return None for text that is no program, such as one that reads a name out of scope."""
+        try:
+            job = self._job(replace(self.source, text=candidate.text))
+        except (SyntaxError, LookupError):
+            return None
+        found = traffic.measure(job, self.inputs, self.layout)
+        if isinstance(found, Raised):
+            return None if isinstance(found.error, NameError) else candidate
+        return replace(candidate, traffic=found)
+
+    def _job(self, source: Source) -> Job:
+        job = Job(source.function, "spark")
+        job.name = f"rewritten {self.job.name}"
+        return job
+
+    def _tempting(self, source: Source, before: Traffic) -> list[Candidate]:
+        """Return the candidates that are not known to be worse, the best first."""
+        self._tell("looking for rewrites")
+        found = []
+        for candidate in self._isolated(lambda: self._proposed(source)):
+            with suppress(FlowlawError):  # it ran out of time or memory, so it is no better
+                measured = self._isolated(functools.partial(self._measured, candidate))
+                if measured and (not measured.traffic or measured.traffic.is_less_than(before)):
+                    found.append(measured)
+        return sorted(found, key=lambda candidate: candidate.traffic or before)
+
+    def _checked(self, candidate: Candidate, label: str) -> Checked:
+        source = replace(self.source, text=candidate.text)
+        job = self._job(source)
+        self._tell(label)
+        options = replace(self.options, progress=lambda text: self._tell(f"{label}: {text}"))
+        question = Equivalence([self.job, job], self.inputs, options)
+        try:
+            verdict = inquiry.answer(question)
+        except FlowlawError as error:
+            verdict = Verdict("tested", question.holds, reason=str(error))
+        return Checked(candidate, source, job, verdict)
+
+    def each(self) -> list[Checked]:
+        """Return a verdict on each tempting rewrite, and on the best combination if it is proved."""
+        candidates = self._tempting(self.source, self.traffic)
+        checked = [
+            self._checked(candidate, f"rewrite {number} of {len(candidates)}")
+            for number, candidate in enumerate(candidates, 1)
+        ]
+        best = next(filter(is_safe, checked), None)
+        if best is None:
+            return checked
+        unsafe = {self._step_of(x.candidate, self.source) for x in checked if not is_safe(x)}
+        combined = best
+        for _ in range(MOST_COMBINED - 1):
+            if (better := next(filter(is_safe, self._extended(combined, unsafe)), None)) is None:
+                break
+            combined = better
+        return checked if combined is best else [combined, *checked]
+
+    def _extended(self, start: Checked, unsafe: set[tuple[str, str]]) -> Iterator[Checked]:
+        """Yield `start` with one more rewrite, each compared with the program as a whole."""
+        for more in self._tempting(start.source, start.candidate.traffic or self.traffic):
+            if more.traffic and (step := self._step_of(more, start.source)) not in unsafe:
+                words, line = start.candidate.words + more.words, start.candidate.line
+                both = replace(more, rule="combination", words=words, line=line)
+                checked = self._checked(both, f"{len(words)} rewrites together")
+                if not is_safe(checked):
+                    unsafe.add(step)
+                yield checked
+
+    @staticmethod
+    def _step_of(candidate: Candidate, source: Source) -> tuple[str, str]:
+        """Names a rewrite in a way that outlasts edits to other lines."""
+        return candidate.words[-1], source.text.splitlines()[candidate.line - 1]
+
+
+def is_safe(checked: Checked) -> bool:
+    return checked.verdict.proved and checked.candidate.traffic is not None

@@ -1,0 +1,62 @@
+"""Work that need not be done: a `distinct`, a sort, or the same shuffle in every round."""
+
+import ast
+from collections.abc import Iterator
+
+from flowlaw.generators.rewriting.expressions import free_names, fresh, run_up_to
+from flowlaw.generators.rewriting.rule import Loop, Proposal, Rule, Step
+
+_SORTS = ("sortBy", "sortByKey")
+_KEEP_ORDER = (
+    *("map", "mapValues", "flatMap", "flatMapValues", "filter"),
+    *("keys", "values", "keyBy", "cache", "persist"),
+)
+_SHOW_ORDER = ("collect", "take", "first", "zipWithIndex", "saveAsTextFile", "toLocalIterator")
+
+
+def needless_distinct(step: Step) -> Iterator[Proposal]:
+    if step.method == "distinct":
+        yield Proposal("needless distinct", "drop the distinct", step, str(step.source))
+
+
+def needless_sort(step: Step) -> Iterator[Proposal]:
+    if step.method in _KEEP_ORDER + _SHOW_ORDER:
+        return
+    for operand in step.operands:
+        if (sort := run_up_to(operand, _KEEP_ORDER)[0]).method in _SORTS:
+            words = f"drop the {sort.method} before {step.method}"
+            yield Proposal("needless sort", words, sort, str(sort.source))
+
+
+def _made_in(loop: Loop, step: Step) -> Iterator[Step]:
+    """Yield the steps of `loop` that lead to `step`, operands first."""
+    if step.method and step.loop == loop:
+        for operand in step.operands:
+            yield from _made_in(loop, operand)
+        yield step
+
+
+def _is_invariant(loop: Loop, step: Step) -> bool:
+    steps = list(_made_in(loop, step))
+    made = {str(x) for x in steps[:-1] if x.assignment}
+    return bool(steps) and all(loop.varying.isdisjoint(free_names(x.node) - made) for x in steps)
+
+
+def hoist(step: Step) -> Iterator[Proposal]:
+    loop = step.loop
+    if loop is None or _is_invariant(loop, step):
+        return
+    for operand in dict.fromkeys(x for x in step.operands if _is_invariant(loop, x)):
+        *earlier, _ = dict.fromkeys(_made_in(loop, operand))
+        named = tuple(x for x in earlier if x.assignment)
+        stem = str(run_up_to(operand, [x.method for x in (*earlier, operand)])[0])
+        wish = f"{stem}_once" if stem.isidentifier() else "once"
+        name = str(operand) if operand.assignment else fresh(wish, loop.statement)
+        cache = "" if operand.method in ("cache", "persist") else ".cache()"
+        lines = [f"{x} = {ast.unparse(x.node)}" for x in named]
+        lines.append(f"{name} = {ast.unparse(operand.node)}{cache}")
+        words = f"compute {name} once, before the loop"
+        yield Proposal("hoist", words, operand, name, named, {loop.statement: "\n".join(lines)})
+
+
+RULES: tuple[Rule, ...] = (needless_distinct, needless_sort, hoist)

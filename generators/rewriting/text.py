@@ -1,0 +1,190 @@
+"""A program as the text of its file. A rewrite edits that text, and the edited text is what runs."""
+
+import ast
+import difflib
+import itertools
+import linecache
+import os
+import re
+import textwrap
+import types
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from flowlaw.generators.rewriting.rule import Proposal
+from flowlaw.spec.errors import Location
+from flowlaw.spec.source import syntax_of
+
+WIDTH = 100
+Patch = tuple[int, int, str]  # the text between two offsets in bytes, and what replaces it
+
+
+@dataclass(frozen=True)
+class Change:
+    """Neighbouring lines that a rewrite changes."""
+
+    where: Location
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Source:
+    original: types.FunctionType
+    text: str
+
+    @classmethod
+    def of(cls, function: Any) -> "Source | None":
+        if not isinstance(function, types.FunctionType) or syntax_of(function) is None:
+            return None
+        source = cls(function, _file_of(function))
+        return source if function.__code__ in _namesakes(source.text, function) else None
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return ast.parse(self.text)
+
+    @cached_property
+    def function(self) -> types.FunctionType:
+        """The program in this text. Nothing else in the file is run again."""
+        old, original = _file_of(self.original), self.original
+        if self.text == old:
+            return original
+        name = os.path.basename(original.__code__.co_filename).strip("<>")
+        file = f"<rewritten {name} {len(linecache.cache)}>"
+        linecache.cache[file] = len(self.text), None, self.text.splitlines(keepends=True), file
+        helpers = self._affected_helpers(ast.parse(old)) - {original.__qualname__}
+        namespace = dict(original.__globals__) if helpers else original.__globals__
+
+        def rebuilt(function: types.FunctionType) -> types.FunctionType:
+            position = _namesakes(old, function).index(function.__code__)
+            code = _namesakes(self.text, function, file)[position]
+            cells = dict(
+                zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+            )
+            closure = tuple(cells[name] for name in code.co_freevars)
+            new = types.FunctionType(code, namespace, None, function.__defaults__, closure)
+            new.__kwdefaults__, new.__annotations__ = (
+                function.__kwdefaults__,
+                function.__annotations__,
+            )
+            return new
+
+        namespace.update({name: rebuilt(namespace[name]) for name in helpers})
+        return rebuilt(original)
+
+    def _affected_helpers(self, old: ast.Module) -> set[str]:
+        """Return the module's functions that were edited, or that the program reaches them by."""
+        before = {ast.dump(node) for node in old.body}
+        homes = {x.name: x for x in self.tree.body if isinstance(x, ast.FunctionDef)}
+        line = self.original.__code__.co_firstlineno
+        own = {getattr(x, "name", "") for x in old.body if x.lineno <= line <= (x.end_lineno or 0)}
+        found = {name for name, node in homes.items() if ast.dump(node) not in before} - own
+        reads = {k: {getattr(x, "id", "") for x in ast.walk(node)} for k, node in homes.items()}
+        while callers := {name for name in homes.keys() - found - own if reads[name] & found}:
+            found |= callers
+        scope, file = self.original.__globals__, self.original.__code__.co_filename
+        codes = {name: getattr(scope.get(name), "__code__", None) for name in found}
+        return {k for k, x in codes.items() if x and (x.co_filename, x.co_name) == (file, k)}
+
+    def changes(self) -> list[Change]:
+        old, new = _file_of(self.original).splitlines(), self.text.splitlines()
+        file = self.original.__code__.co_filename
+        edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        return [
+            Change(Location(file, a + 1), "\n".join(old[a:b]), "\n".join(new[c:d]))
+            for kind, a, b, c, d in edits
+            if kind != "equal"
+        ]
+
+    # Editing
+
+    def rewritten(self, proposal: Proposal) -> "Source":
+        step = proposal.step
+        dropped = [x.assignment for x in proposal.absorbs if x.assignment and x.readers == 1]
+        patches = [self._inserted(*prelude) for prelude in proposal.preludes.items()]
+        if step.assignment and proposal.after == str(step):
+            dropped.append(step.assignment)
+        else:
+            patches.append(self._replaced(step.node, proposal.after))
+        patches += [(self._starts[x.lineno - 1], self._starts[end_of(x)[0]], "") for x in dropped]
+        data = self.text.encode()
+        for start, end, text in sorted(set(patches), reverse=True):
+            data = data[:start] + text.encode() + data[end:]
+        return replace(self, text=data.decode())
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate(map(len, self.text.encode().splitlines(keepends=True)))]
+
+    def _offset(self, line: int, column: int) -> int:
+        return self._starts[line - 1] + column
+
+    def _inserted(self, statement: ast.stmt, lines: str) -> Patch:
+        start = self._starts[statement.lineno - 1]
+        return start, start, textwrap.indent(f"{lines}\n", self._indent(statement))
+
+    def _indent(self, node: ast.stmt | ast.expr) -> str:
+        line = self.text.encode()[self._starts[node.lineno - 1] :].decode()
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _replaced(self, node: ast.expr, after: str) -> Patch:
+        """Keep the start of a chain that stays as it is, and the user's way to break its lines."""
+        new = ast.parse(after, mode="eval").body
+        start, end = self._offset(node.lineno, node.col_offset), self._offset(*end_of(node))
+        links = {ast.dump(link): link for link in _links(node)}
+        calls: list[str] = []
+        for link in _links(new):
+            if kept := links.get(ast.dump(link)):
+                cut = self._offset(*end_of(kept))
+                if gap := re.match(rb"([\s\\]*)\.", self.text.encode()[cut:end]):
+                    joined = "".join(gap[1].decode() + call for call in calls)
+                    if gap[1] or end_of(kept)[1] + len(joined) <= WIDTH:
+                        return cut, end, joined
+            if inner := _receiver(link):
+                calls.insert(0, ast.unparse(link).removeprefix(ast.unparse(inner)))
+        if node.col_offset + len(after) <= WIDTH or not all(x[0] == "." for x in calls or ["?"]):
+            return start, end, after
+        indent = self._indent(node)
+        rows = [ast.unparse(link) + calls[0], *calls[1:]]
+        if node.col_offset == len(indent) and node.lineno < end_of(node)[0]:
+            if self.text.encode()[:start].rstrip().endswith(b"("):
+                return start, end, f"\n{indent}".join(rows)
+        return start, end, "".join(["(\n", *(f"{indent}    {x}\n" for x in rows), indent, ")"])
+
+
+def end_of(node: Any) -> tuple[int, int]:
+    return node.end_lineno, node.end_col_offset
+
+
+def _receiver(node: ast.expr) -> ast.expr | None:
+    is_method = isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+    return node.func.value if is_method else None  # type: ignore[attr-defined]
+
+
+def _links(node: ast.expr | None) -> Iterator[ast.expr]:
+    """Yield a chain of method calls, and each shorter chain that it starts with."""
+    while node is not None:
+        yield node
+        node = _receiver(node)
+
+
+def _file_of(function: types.FunctionType) -> str:
+    return "".join(linecache.getlines(function.__code__.co_filename, function.__globals__))
+
+
+def _namesakes(text: str, function: types.FunctionType, file: str = "") -> list[types.CodeType]:
+    """Return the code of each function in `text` that has the qualified name of `function`."""
+
+    def nested(code: types.CodeType) -> Iterator[types.CodeType]:
+        for inner in code.co_consts:
+            if isinstance(inner, types.CodeType):
+                yield from (inner, *nested(inner))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        module = compile(text, file or function.__code__.co_filename, "exec", dont_inherit=True)
+    return [code for code in nested(module) if code.co_qualname == function.__code__.co_qualname]
