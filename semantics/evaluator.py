@@ -121,7 +121,7 @@ class Evaluator:
         chain.reverse()
         fresh = per_task(tuple(node.function for node in chain))
         parts = self._parts(chain[0].source)
-        return [lambda task=task: _stream(chain, fresh(), task()) for task in parts]  # type: ignore
+        return [lambda task=task: stream(chain, fresh(), task()) for task in parts]  # type: ignore
 
     def _cached(self, node: Plan, index: int, task: Task) -> Iterator[Any]:
         if index not in self.filled[node]:
@@ -147,7 +147,7 @@ class Evaluator:
         return stage
 
     def _keyed(self, node: Any) -> list[Task]:
-        before, after = self._local_steps(node)
+        before, after = local_steps(node)
         shuffle: plan.Shuffle = node.shuffle
         sides = [self._parts(parent) for parent in node.parents]
         count = len(sides[0]) if shuffle.skipped else shuffle.partitions or sum(map(len, sides))
@@ -182,40 +182,6 @@ class Evaluator:
 
         return [functools.partial(read, index) for index in range(count)]
 
-    def _local_steps(self, node: Plan) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        """Return what a keyed node does to each partition before its shuffle, and after it."""
-        match node:
-            case plan.Combine(_, create, add, merge):
-                local, remote = per_task((create, add)), per_task(merge)
-                return (
-                    lambda pairs: _combine(pairs, *local()),
-                    lambda pairs: _combine(pairs, lambda partial: partial, remote()),
-                )
-            case plan.Distinct():
-                return (
-                    lambda xs: [(x, None) for x in transformations.distinct(list(xs))],
-                    lambda pairs: transformations.distinct([x for x, _ in pairs]),
-                )
-            case plan.GroupByKey():
-                return _pairs, lambda pairs: [(k, Group(vs)) for k, vs in algebra.groupby(pairs)]
-            case plan.CoGroup():
-                return _first_two, lambda xs, ys: [
-                    (key, (Group(a), Group(b))) for key, (a, b) in algebra.cogroup(xs, ys)
-                ]
-            case plan.Join(_, _, keep_left, keep_right):
-                on_left, on_right = (_padded if kept else list for kept in (keep_right, keep_left))
-                return _first_two, lambda xs, ys: transformations.join(xs, ys, on_left, on_right)
-            case plan.SemiJoin(_, _, matched):
-                return _first_two, lambda xs, ys: [
-                    (key, x)
-                    for key, (mine, theirs) in algebra.cogroup(xs, ys)
-                    for x in mine
-                    if bool(theirs) == matched
-                ]
-            case plan.Repartition(_, by):
-                return _pairs if by == "key" else iter, iter
-        raise TypeError(f"cannot evaluate {node!r}")
-
     def _sort(self, node: plan.Sort) -> list[Task]:
         parts, fresh = self._parts(node.source), per_task(node.key)
         count, desc = node.partitions or len(parts), not node.ascending
@@ -247,7 +213,42 @@ class Evaluator:
         return [functools.partial(read, index) for index in range(count)]
 
 
-def _stream(
+def local_steps(node: Plan) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return what a keyed node does to each partition before its shuffle, and after it."""
+    match node:
+        case plan.Combine(_, create, add, merge):
+            local, remote = per_task((create, add)), per_task(merge)
+            return (
+                lambda pairs: _combine(pairs, *local()),
+                lambda pairs: _combine(pairs, lambda partial: partial, remote()),
+            )
+        case plan.Distinct():
+            return (
+                lambda xs: [(x, None) for x in transformations.distinct(list(xs))],
+                lambda pairs: transformations.distinct([x for x, _ in pairs]),
+            )
+        case plan.GroupByKey():
+            return _pairs, lambda pairs: [(k, Group(vs)) for k, vs in algebra.groupby(pairs)]
+        case plan.CoGroup():
+            return _first_two, lambda xs, ys: [
+                (key, (Group(a), Group(b))) for key, (a, b) in algebra.cogroup(xs, ys)
+            ]
+        case plan.Join(_, _, keep_left, keep_right):
+            on_left, on_right = (_padded if kept else list for kept in (keep_right, keep_left))
+            return _first_two, lambda xs, ys: transformations.join(xs, ys, on_left, on_right)
+        case plan.SemiJoin(_, _, matched):
+            return _first_two, lambda xs, ys: [
+                (key, x)
+                for key, (mine, theirs) in algebra.cogroup(xs, ys)
+                for x in mine
+                if bool(theirs) == matched
+            ]
+        case plan.Repartition(_, by):
+            return _pairs if by == "key" else iter, iter
+    raise TypeError(f"cannot evaluate {node!r}")
+
+
+def stream(
     chain: Sequence[plan.Elementwise], functions: Sequence[Any], records: Iterator[Any]
 ) -> Iterator[Any]:
     """Pull each record through a whole chain. A loop, since nested generators run out of stack."""

@@ -1,4 +1,4 @@
-"""Pictures of nets."""
+"""Pictures of nets and job graphs."""
 
 from collections.abc import Collection
 
@@ -6,14 +6,18 @@ from flowlaw.drawing import figures, notations, svg
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.nets.net import PetriNet
 
-__all__ = ["draw"]
+__all__ = ["draw", "render"]
 
 _FORMATS = {"svg": svg.render, "dot": notations.dot, "mermaid": notations.mermaid}
 
 
 def draw(net: PetriNet, format: str, blamed: str | Collection[str] | None = None) -> str:
     """Return `net` as SVG, DOT or Mermaid text, with the node or nodes `blamed` marked."""
+    marked = {blamed} if isinstance(blamed, str) else set(blamed or ())
+    return render(figures.figure_of(net, marked), format)
+
+
+def render(figure: figures.Figure, format: str) -> str:
     if format not in _FORMATS:
         raise FlowlawError(f"a drawing's format is one of {', '.join(_FORMATS)}, not {format!r}")
-    marked = {blamed} if isinstance(blamed, str) else set(blamed or ())
-    return _FORMATS[format](figures.figure_of(net, marked))
+    return _FORMATS[format](figure)

@@ -21,10 +21,11 @@ class Node:
     is_blamed: bool
     tokens: int = 0
     is_output: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def lines(self) -> list[str]:
-        return [self.title, *filter(None, [self.detail, "to blame" * self.is_blamed])]
+        return [self.title, *filter(None, [self.detail, *self.notes, "to blame" * self.is_blamed])]
 
     @property
     def marking(self) -> str:
