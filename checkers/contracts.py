@@ -1,5 +1,6 @@
 """Does each step keep what it promises, on the records that can reach it?"""
 
+import copy
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -21,12 +22,14 @@ from flowlaw.spec import plan
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.frontends import pact
+from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.pact import Promise
 from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import SignMatters
 from flowlaw.spec.plan import Plan
+from flowlaw.spec.program import Job
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,11 @@ class Contracts(Question):
         self._met.add((node.step.where, node.step.method, promise))
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        (subject,) = self.subjects
+        api = subject.api if isinstance(subject, Job) else "spark"
         for layout in layouts:
-            trial = run(self.subjects[0], layout)
-            for node, promise in _promised(trial.backend.actions, trial.subject.api):
+            trial = run(subject, layout)
+            for node, promise in _promised([x.source for x in trial.backend.actions], api):
                 self.note(node, promise)
                 if words := _breach(promise, _witnesses(trial, node, promise)):
                     return Failure("contract", (trial,), Breach(node.step, promise, words))
@@ -81,8 +86,10 @@ class Contracts(Question):
         return attempt.conclude("each promise holds of all records that reach its step", [])
 
     def searches(self, size: int) -> Iterator[search.Question]:
+        audited = copy.copy(self.jobs[0])
+        audited.function = functools.partial(_audited, audited.function)
         for arrangement in ([range(size)], *rearrangements(size)):
-            yield search.Question(self.jobs, [arrangement], _all_kept)
+            yield search.Question([audited], [arrangement], _is_true)
 
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         (trial,), breach = failure.trials, failure.note
@@ -98,8 +105,8 @@ class Contracts(Question):
         return f"{step} breaks its promise {breach.promise.words}", found
 
 
-def _promised(actions: Sequence[plan.Action], api: str) -> list[tuple[Plan, Promise]]:
-    nodes = plan.ancestors(*(action.source for action in actions))
+def _promised(roots: Sequence[Plan], api: str) -> list[tuple[Plan, Promise]]:
+    nodes = plan.ancestors(*roots)
     return [(node, promise) for node in nodes for promise in pact.promises_of(node, api)]
 
 
@@ -145,14 +152,24 @@ class _Auditing(Symbolic):
             self.require_kept(node, promise, parents[0].items)
 
 
-def _all_kept(*_: Any) -> Any:
-    """The claim that a search tries to falsify. It is about the steps that ran, not the result."""
+def _audited(program: Any, *arguments: Any) -> Any:
+    """A program for the solver to search: it returns whether `program` kept its promises."""
+    return _all_kept(program(*arguments))
+
+
+def _all_kept(result: Any) -> Any:
     backend: Any = RUNNING.get().backend
+    roots = [action.source for action in backend.actions]
+    roots += [part._plan() for part in v.walk(result) if isinstance(part, Dataset)]
     breaches = [
         backend.breach(node, promise, backend.data(node.parents[0]).items)
-        for node, promise in _promised(backend.actions, backend.api)
+        for node, promise in _promised(roots, backend.api)
     ]
     return v.lower(t.not_(t.or_(*breaches)))
 
 
 _all_kept.lowers = True  # type: ignore[attr-defined]
+
+
+def _is_true(kept: Any, *_: Any) -> Any:
+    return kept

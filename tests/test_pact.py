@@ -1,6 +1,7 @@
 """The PACT contracts, and the check of what they promise."""
 
 import runpy
+import time
 from operator import add
 from pathlib import Path
 
@@ -8,12 +9,23 @@ import pytest
 
 import flowlaw
 from flowlaw import Bag, FlowlawError
+from flowlaw.checkers.contracts import Contracts
+from flowlaw.checkers.options import Options
+from flowlaw.proofs.programs import Attempt
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.spark_rdd import RDD
+from flowlaw.spec.inputs import as_input
+from flowlaw.spec.program import Job
 
 EXAMPLES = runpy.run_path(str(Path(__file__).parents[1] / "docs/examples/stratosphere.py"))
 PAIR = tuple[int, int]
 BAG = {"api": "bag", "timeout": 60, "examples": 200}
 ENGINES = pytest.mark.parametrize("engine", ["reference", "numpy"])
+
+
+def attempt(inputs):
+    """The prover alone, since a check refutes most false claims before it tries a proof."""
+    return Attempt([as_input(PAIR)] * inputs, False, time.monotonic() + 60)
 
 
 @ENGINES
@@ -82,6 +94,8 @@ def test_a_false_combiner_depends_on_layout(name):
     verdict = flowlaw.partition_independent(combining(WRONG_COMBINERS[name]), PAIR, **BAG)
     assert (verdict.refuted, verdict.reason) == (True, None)
     assert verdict.counterexample.kind == "layout"
+    with pytest.raises(Unsupported, match="combinable=True"):
+        attempt(1).independence(Job(combining(WRONG_COMBINERS[name]), "bag"))
 
 
 def mapping(f, **promised):
@@ -141,6 +155,9 @@ def test_a_broken_promise_is_refuted(name):
     verdict = flowlaw.contracts(program, PAIR, PAIR, **BAG)
     assert (verdict.refuted, verdict.reason) == (True, None)
     assert sum(map(len, verdict.counterexample.inputs)) == size
+    prover = attempt(2)
+    with pytest.raises(Unsupported, match="is kept"):
+        Contracts(Job(program, "bag"), prover.inputs, Options()).prove(prover)
 
 
 def test_a_refutation_shows_the_line_and_the_record():
@@ -209,9 +226,8 @@ def test_a_partitioning_that_is_kept_costs_no_proof(method, f):
 
 @pytest.mark.parametrize(("method", "f"), KEYS_MOVE)
 def test_a_partitioning_that_is_only_claimed(method, f):
-    claimed, plain = summed(method, f, 1), summed(method, f, False)
+    claimed = summed(method, f, 1)
     verdict = flowlaw.contracts(claimed, PAIR, timeout=60)
     assert (verdict.refuted, verdict.reason) == (True, None)
-    verdict = flowlaw.equivalent(claimed, plain, PAIR, timeout=60, examples=50)
-    assert not verdict.proved
-    assert "fault" not in (verdict.reason or "")
+    with pytest.raises(Unsupported, match="preservesPartitioning=True is kept"):
+        attempt(1).independence(Job(claimed))
