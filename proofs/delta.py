@@ -14,10 +14,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.proofs import delta_instances
 from flowlaw.proofs.folds import Prover
-from flowlaw.proofs.lemmas import Effort
 from flowlaw.proofs.sharing import row_by_row, same_bag
-from flowlaw.proofs.solver import QUICK, STEADY
+from flowlaw.proofs.solver import STEADY
+from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, loops, unknowns
 from flowlaw.spec.lifter import values as v
@@ -27,8 +28,6 @@ from flowlaw.spec.lifter.values import Items, Row
 from flowlaw.spec.terms import Term
 
 MOST_WIDENINGS = 6
-# With unique keys, solutions are compared as sets, and no sums need be related.
-DEEP = (*QUICK, Effort(6, 400_000), Effort(12, 2_000_000))
 
 State = tuple[Items, ...]  # the solution, and the workset if there is one
 Invariant = Callable[[State], Term]
@@ -50,16 +49,18 @@ class Round:
 class Loop:
     context: Term
     count: Term
+    start: State
     examples: list[Any]  # a record of each part of the state
-    first: Round
     some: Round  # from any state
-    following: Round  # from any solution, with the workset that `some` leaves
     known: Term  # of the state before `some`
-    known_next: Term  # of the state before `following`, if `some` was taken
+    following: Round  # from the state that `some` leaves, given `link`
+    link: Term
+    first: Round  # from the start, given `entry`
+    entry: Term
 
     @property
     def has_workset(self) -> bool:
-        return len(self.examples) > 1
+        return len(self.start) > 1
 
 
 class Induction:
@@ -71,7 +72,7 @@ class Induction:
 
     def result(self, count: Term, start: State, take: Callable[[State], Round]) -> State:
         loop = self._summary(count, start, take)
-        result = self._any_state(f"keyed loop {len(self.met)}", loop.examples)
+        result = self._any_state(f"keyed loop {len(self.met)}", loop.examples, tables=1)
         self._note("every round keeps the keys unique, cannot raise, and is independent of layout")
         for other, its_result in self.met:
             if not self._start_alike(loop, other):
@@ -89,57 +90,71 @@ class Induction:
         self.met.append((loop, result))
         return result
 
+    def has_unique_keys(self, pairs: Items) -> bool:
+        return all(_is_pair(row.value) for row in pairs.rows) and self._proves(
+            unknowns.all_distinct(self.m, _keys(pairs))
+        )
+
     def _note(self, step: str) -> None:
         self.prover.note(self.m, step)
 
-    def _proves(self, *claims: Term, efforts: Sequence[Effort] = DEEP) -> bool:
-        return all(self.prover.solver.proves(self.m.context, x, efforts) for x in claims)
+    def _proves(self, *claims: Term) -> bool:
+        return all(delta_instances.proves(self.prover.solver, self.m.context, x) for x in claims)
 
     # One loop
 
     def _summary(self, count: Term, start: State, take: Callable[[State], Round]) -> Loop:
         m, where = self.m, self.m.where
-        if not all(part.rows for part in start):
-            m.refuse("a loop starts from no data")
         examples = [self._example(part) for part in start]
-        self._require_pairs(examples[0])
-        if not self._proves(self._unique_keys(start[0])):
-            m.refuse("the first solution of a loop may hold a key twice")
-        invariants = [f for f in self._candidates(start) if self._proves(f(start), efforts=QUICK)]
+        tables = self._leading_tables(start, examples)
+        if not tables:
+            m.refuse("the first solution of a loop may hold a key twice, or is not made of pairs")
+        invariants = [f for f in self._candidates(start, tables) if self._proves(f(start))]
         for _ in range(MOST_WIDENINGS):
-            state = self._any_state("round", examples)
+            state = self._any_state("round", examples, tables)
             known = t.and_(*(holds(state) for holds in invariants))
             with m.given(known):
                 some = take(state)
-                if not _holds_pairs(some.after[0]):
-                    m.refuse("a round of a loop gives a solution that is not made of pairs")
-                kept = [holds for holds in invariants if self._proves(holds(some.after))]
                 wider = [self._example(*parts) for parts in zip(state, some.after, strict=True)]
-            if kept == invariants and _forms(wider) == _forms(examples):
+                if not (still := self._leading_tables(some.after[:tables], wider)):
+                    m.refuse("a round may leave a key twice in the solution, or change its type")
+                kept = [holds for holds in invariants if self._proves(holds(some.after))]
+            if (kept, _forms(wider), still) == (invariants, _forms(examples), tables):
                 break
-            examples, invariants = wider, kept
+            examples, invariants, tables = wider, kept, still
         else:
             m.refuse("the records of a loop keep changing their type")
-        next_state = self._any_state("next round", examples)[0], *some.after[1:]
-        known_next = t.and_(*(holds(next_state) for holds in invariants))
-        with m.given(known):
-            if not self._proves(self._unique_keys(some.after[0])):
-                m.refuse("a round of a loop may leave a key twice in the solution")
-            with m.given(known_next):
-                following = take(next_state)
-        first = take(start)
-        m.where = where
-        return Loop(m.context, count, examples, first, some, following, known, known_next)
+        named = self._any_state("next round", examples, tables)[:tables]
 
-    def _candidates(self, start: State) -> Iterator[Invariant]:
+        def from_state(source: State) -> tuple[State, Term]:
+            """Tables get a name, which keeps the terms of the next round small."""
+            state = *named, *source[tables:]
+            equations = map(self._always_same, named, source)
+            return state, t.and_(*equations, *(holds(state) for holds in invariants))
+
+        (second, link), (initial, entry) = from_state(some.after), from_state(start)
+        if tables == len(start):
+            with m.given(t.and_(*(holds(named) for holds in invariants))):
+                first = following = take(named)
+        else:
+            with m.given(t.and_(known, link)):
+                following = take(second)
+            with m.given(entry):
+                first = take(initial)
+        m.where = where
+        return Loop(m.context, count, start, examples, some, known, following, link, first, entry)
+
+    def _leading_tables(self, state: State, examples: Sequence[Any]) -> int:
+        """Return how many parts of `state`, from the first, hold one value for each key."""
+        parts = zip(state, examples, strict=False)
+        tables = (_is_pair(example) and self.has_unique_keys(part) for part, example in parts)
+        return len(list(itertools.takewhile(bool, tables)))
+
+    def _candidates(self, start: State, tables: int) -> Iterator[Invariant]:
         equal = Equality(self.m, Mode.SAME)
         yield lambda state: equal.subset(_keys(start[0]), _keys(state[0]))
-        if len(start) > 1 and _forms([self._example(start[0])]) == _forms([self._example(start[1])]):
-            yield lambda state: self._unique_keys(state[1])
+        if tables > 1:
             yield lambda state: equal.subset(state[1].rows, state[0].rows)
-
-    def _unique_keys(self, pairs: Items) -> Term:
-        return unknowns.all_distinct(self.m, _keys(pairs)) if _holds_pairs(pairs) else t.FALSE
 
     def _example(self, *sides: Items) -> Any:
         """Return a value that has each type that a record of `sides` has."""
@@ -150,91 +165,108 @@ class Induction:
             m.refuse("a loop holds floats whose rounding or sign of zero matters")
         if any(type(x) is float and not math.isfinite(x) for x in floats):
             m.refuse("a loop holds a float that is not finite")
+        if not values:
+            m.refuse("a loop starts from no data")
         return bags.any_of(values, lambda: m.fresh(t.BOOL))
 
-    def _require_pairs(self, example: Any) -> None:
-        is_pair = type(example) is tuple and len(example) == 2
-        if not is_pair or any(isinstance(part, v.Choice | v.Box) for part in v.walk(example[0])):
-            self.m.refuse("the solution of a loop is not made of pairs with one type of key")
-
-    def _any_state(self, name: str, examples: Sequence[Any]) -> State:
-        """Return a solution whose values are a function of its keys, and any bag as workset."""
-        m = self.m
-        self._require_pairs(examples[0])
-        name = f"{name} {[repr(v.shape(x)) for _, x in v.variants(examples[0][1])]}"
-        (key, bound), (value, fields) = (
-            bags.generic(m, part) or m.refuse("a loop's records hold collections")
-            for part in examples[0]
-        )
-        values = {x: t.Symbol(f"{name}.{i}", x.sort)(*bound) for i, x in enumerate(fields)}
-        present = t.Symbol(f"is a key of {name}", t.BOOL)(*bound)
-        rows = [Row(tuple(bound), present, (key, v.substitute(value, values)))]
-        rows += [unknowns.relation(m, f"workset of {name}", x) for x in examples[1:]]
+    def _any_state(self, name: str, examples: Sequence[Any], tables: int) -> State:
+        """Return any state. In its first `tables` parts, the value is a function of the key."""
+        rows = [
+            (_table if i < tables else unknowns.relation)(self.m, f"part {i} of {name}", example)
+            for i, example in enumerate(examples)
+        ]
         return tuple(bags.unordered([row]) for row in rows)
 
     # Two loops
 
-    def _same_solution(self, a: Items, b: Items) -> list[Term]:
-        """Keys are unique, so equal sets are equal bags. Small claims are easier than one large."""
-        equal = Equality(self.m, Mode.SAME)
-        return [equal.subset([row], y.rows) for x, y in ((a, b), (b, a)) for row in x.rows]
+    def _same_at_a_key(self, a: Items, b: Items) -> tuple[list[Term], Term]:
+        """Return the variables of a key, and whether two tables agree on that key."""
+        m, equal = self.m, Equality(self.m, Mode.SAME)
+        keys = [row.value for row in (*_keys(a), *_keys(b))]
+        if len(set(map(v.shape, keys))) != 1:
+            m.refuse("the keys of two loops may differ in type")
+        key, bound = _generic(m, keys[0])
+        xs, ys = (bags.matching(m, side, key).rows for side in (a, b))
+        return bound, t.and_(equal.subset(xs, ys), equal.subset(ys, xs))
+
+    def _same(self, a: Items, b: Items) -> Term:
+        """Return a claim: its key is free, and so stands for any."""
+        return self._same_at_a_key(a, b)[1]
+
+    def _always_same(self, a: Items, b: Items) -> Term:
+        bound, same = self._same_at_a_key(a, b)
+        return t.not_(c.exists(bound, t.not_(same)))
 
     def _same_workset(self, a: State, b: State) -> bool:
+        m, solver = self.m, self.prover.solver
         return all(
-            self._proves(row_by_row(self.m, x, y, Mode.SAME), efforts=QUICK)
-            or self._proves(*same_bag(self.m, x, y), efforts=STEADY)
+            self._proves(row_by_row(m, x, y, Mode.SAME))
+            or (all(map(self.has_unique_keys, (x, y))) and self._proves(self._same(x, y)))
+            or all(solver.proves(m.context, claim, STEADY) for claim in same_bag(m, x, y))
             for x, y in zip(a[1:], b[1:], strict=True)
         )
 
     def _start_alike(self, a: Loop, b: Loop) -> bool:
-        # Both summaries must speak of the same unknown state, and hold on this path.
-        states = (bags.identity(self.m, loop.some.before[0]) for loop in (a, b))
-        return operator.eq(*states) and self._proves(
+        if v.shape(a.examples[0][0]) != v.shape(b.examples[0][0]):
+            return False
+        # The summary of `b` must hold on this path, and speak of the same unknown solutions.
+        return self._proves(
             b.context,
             t.eq(a.count, b.count),
-            *self._same_solution(a.first.before[0], b.first.before[0]),
+            self._same(a.some.before[0], b.some.before[0]),
+            self._same(a.following.before[0], b.following.before[0]),
+            self._same(a.start[0], b.start[0]),
         )
 
     def _step_alike(self, a: Loop, b: Loop) -> bool:
-        worksets = ([bags.identity(self.m, x) for x in loop.some.before[1:]] for loop in (a, b))
-        if not (operator.eq(*worksets) and self._same_workset(a.first.before, b.first.before)):
+        if not all(map(self._same_workset, (a.start, a.some.before), (b.start, b.some.before))):
             return False
         with self.m.given(t.and_(a.known, b.known)):
             return self._proves(
                 t.eq(a.some.goes_on, b.some.goes_on),
-                *self._same_solution(a.some.after[0], b.some.after[0]),
+                self._same(a.some.after[0], b.some.after[0]),
             ) and self._same_workset(a.some.after, b.some.after)
 
     def _stay_equal(self, a: Loop, b: Loop) -> bool:
-        if not self._agree(a.first.outcomes, b.first.outcomes):
-            return False
-        with self.m.given(t.and_(a.known, b.known)):
-            for (x, after_x), (y, after_y) in itertools.product(self._turns(a), self._turns(b)):
-                with self.m.given(t.and_(x, y)):
-                    if not self._agree(after_x, after_y):
-                        return False
+        with self.m.given(t.and_(a.entry, b.entry)):
+            if not self._agree(a.first.outcomes, b.first.outcomes):
+                return False
+        for (x, after_x), (y, after_y) in itertools.product(self._turns(a), self._turns(b)):
+            with self.m.given(t.and_(a.known, b.known, x, y)):
+                if not self._agree(after_x, after_y):
+                    return False
         return True
 
     def _turns(self, loop: Loop) -> Iterator[tuple[Term, list[tuple[Term, Items]]]]:
         """Yield each way for a round to lead to the next solution, and what may follow it."""
-        reached = loop.following.before[0]
-        taken, stopped = (
-            t.and_(case, *self._same_solution(solution, reached))
-            for case, solution in loop.some.outcomes
-        )
-        yield t.and_(taken, loop.known_next), loop.following.outcomes
-        yield stopped, [(t.TRUE, reached)]
+        before, reached = loop.some.before[0], loop.following.before[0]
+        yield t.and_(loop.some.goes_on, loop.link), loop.following.outcomes
+        stays = self._always_same(before, reached)
+        yield t.and_(t.not_(loop.some.goes_on), stays), [(t.TRUE, reached)]
 
     def _agree(self, left: list[tuple[Term, Items]], right: list[tuple[Term, Items]]) -> bool:
         return all(
-            self._proves(t.implies(t.and_(x, y), claim))
+            self._proves(t.implies(t.and_(x, y), self._same(a, b)))
             for (x, a), (y, b) in itertools.product(left, right)
-            for claim in self._same_solution(a, b)
         )
 
 
-def _holds_pairs(items: Items) -> bool:
-    return all(isinstance(row.value, tuple) and len(row.value) == 2 for row in items.rows)
+def _generic(m: Machine, example: Any) -> tuple[Any, list[Term]]:
+    return bags.generic(m, example) or m.refuse("the records of a loop hold collections")
+
+
+def _table(m: Machine, name: str, example: Any) -> Row:
+    (key, bound), (value, fields) = (_generic(m, part) for part in example)
+    values = {x: t.Symbol(f"{name}.{i}", x.sort)(*bound) for i, x in enumerate(fields)}
+    present = t.Symbol(f"is a key of {name}", t.BOOL)(*bound)
+    return Row(tuple(bound), present, (key, v.substitute(value, values)))
+
+
+def _is_pair(value: Any) -> bool:
+    """Its key must have one type, for keys that are equal to be the same."""
+    if type(value) is not tuple or len(value) != 2:
+        return False
+    return not any(isinstance(part, v.Choice | v.Box) for part in v.walk(value[0]))
 
 
 def _keys(pairs: Items) -> Sequence[Row]:

@@ -9,9 +9,11 @@ from flowlaw.spec import plan
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.dataset import Dataset
+from flowlaw.spec.frontends.delta import latest
 from flowlaw.spec.lifter import bags, operators
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.values import Items
+from flowlaw.spec.terms import Term
 
 
 class HasWorkset(Exception):
@@ -55,6 +57,22 @@ class Inductive(Symbolic):
         return super().iterate(step, condition, n, data)
 
     iterate.lowers = True  # type: ignore[attr-defined]
+
+    def transform(self, node: plan.Plan, *inputs: Items) -> tuple[Items, Term]:
+        """A delta without repeated keys needs no groups: it joins the records that it leaves."""
+        match node:
+            case plan.FlatMap(plan.CoGroup(left, right), function) if function is latest:
+                sides = self.data(left), self.data(right)
+                if not any(term.tags for term in v.terms_in(sides)):
+                    old, new = (self._as_pairs(node.source, side.items) for side in sides)
+                    if self._induction.has_unique_keys(new):
+                        self._require_one_key_type(old, new)
+                        untouched = self._with_match(old, new, matched=False)
+                        return self.shuffled([*new.rows, *untouched]), t.FALSE
+        return super().transform(node, *inputs)
+
+    def _as_pairs(self, node: plan.Plan, items: Items) -> Items:
+        return self.each(items, functools.partial(self._pair, node))[0]
 
     def _after_rounds(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
         where, count = self.m.where, bags.larger(v.as_term(n), t.ZERO)
