@@ -4,14 +4,14 @@ This is syntax only, and may be wrong where names are shadowed. The prover has t
 """
 
 import ast
-import copy
 import functools
-import types as python
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from flowlaw.generators.rewriting import expressions
+from flowlaw.generators.rewriting.expressions import changed, parsed, simplified, substituted
 from flowlaw.generators.rewriting.rule import Step
-from flowlaw.spec import fields, source, types
+from flowlaw.spec import fields, types
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.fields import Access, Path, Role
 from flowlaw.spec.frontends import adapters
@@ -21,63 +21,23 @@ OPAQUE = types.NONE  # stands for a part of a record that is not looked into
 PAIR = types.tuple_of(OPAQUE, OPAQUE)
 MATCH = types.tuple_of(OPAQUE, PAIR)
 
-# The methods that are a map or flatMap: a record's result, and the function that they lower to.
-_MAPS: dict[str, tuple[str, Callable[..., object]]] = {
-    "map": ("result", lambda f: f),
-    "keyBy": (f"(result, {RECORD})", adapters.KeyBy),
-    "mapValues": (f"({RECORD}[0], result)", adapters.OnValue),
-    "keys": (f"{RECORD}[0]", lambda: adapters.key_of),
-    "values": (f"{RECORD}[1]", lambda: adapters.value_of),
-}
-_OTHERS: dict[str, tuple[Role, Callable[..., object]]] = {
+# The methods that work record by record, and the function on whole records that each lowers to.
+_LOWERED: dict[str, tuple[Role, Callable[..., object]]] = {
+    "map": ("map", lambda f: f),
+    "keyBy": ("map", adapters.KeyBy),
+    "mapValues": ("map", adapters.OnValue),
+    "keys": ("map", lambda: adapters.key_of),
+    "values": ("map", lambda: adapters.value_of),
     "filter": ("filter", lambda f: f),
     "flatMap": ("flatMap", lambda f: f),
     "flatMapValues": ("flatMap", adapters.FlatOnValue),
 }
-MAPS = frozenset(_MAPS)
-
-
-def expression(text: str, **parts: ast.expr) -> ast.expr:
-    return substitute(ast.parse(text, mode="eval").body, parts)
-
-
-def substitute(node: ast.expr, values: Mapping[str, ast.expr]) -> ast.expr:
-    def change(part: ast.expr) -> ast.expr | None:
-        if isinstance(part, ast.Name):
-            return values.get(part.id)
-        if hidden := _binds(part) & values.keys():
-            return substitute(part, {name: values[name] for name in values.keys() - hidden})
-        return None
-
-    return rewrite(node, change) if values else node
-
-
-def rewrite(node: ast.expr, change: Callable[[ast.expr], ast.expr | None]) -> ast.expr:
-    """Return a copy with the outermost parts replaced for which `change` has an answer."""
-
-    class Rewriter(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST:
-            new = change(node) if isinstance(node, ast.expr) else None
-            return new or self.generic_visit(node)
-
-    result = Rewriter().visit(copy.deepcopy(node))
-    assert isinstance(result, ast.expr)
-    return result
-
-
-def _binds(node: ast.expr) -> set[str]:
-    if isinstance(node, ast.Lambda):
-        return {parameter.arg for parameter in node.args.args}
-    return {name for loop in getattr(node, "generators", ()) for name in _names(loop.target)}
-
-
-def _names(node: ast.AST) -> set[str]:
-    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+MAPS = frozenset(method for method, (role, _) in _LOWERED.items() if role == "map")
 
 
 def spell(path: Path, kind: types.Type, root: ast.expr | None = None) -> ast.expr:
     """Return the expression for a field of `root`, which is the record unless given."""
-    node = root or ast.Name(RECORD)
+    node = root or parsed(RECORD)
     for name in path:
         is_attribute = isinstance(kind, types.Struct) and kind.cls not in (tuple, dict)
         if is_attribute and isinstance(name, str):
@@ -114,14 +74,12 @@ class Formula:
     name: str = "r"  # what the user called it
 
     def __str__(self) -> str:
-        name, taken = self.name, _names(self.body).union(*map(_binds, _expressions(self.body)))
-        while name in taken:
-            name += "_"
-        return f"lambda {name}: {ast.unparse(self.at(ast.Name(name)))}"
+        name = expressions.fresh(self.name, self.body)
+        return f"lambda {name}: {ast.unparse(self.at(parsed(name)))}"
 
     def at(self, record: ast.expr) -> ast.expr:
         """Return the body for this record, with `(a, b)[0]` shortened to `a`."""
-        return _shortened(substitute(self.body, {RECORD: record}))
+        return simplified(substituted(self.body, {RECORD: record}))
 
     def paths(self, kind: types.Type) -> list[Path]:
         """Return the parts of the record that are mentioned, in order."""
@@ -129,7 +87,7 @@ class Formula:
 
         def note(path: Path) -> ast.expr:
             found.append(path)
-            return ast.Name(RECORD)
+            return parsed(RECORD)
 
         self.respelled(kind, note)
         return list(dict.fromkeys(found))
@@ -147,35 +105,22 @@ class Formula:
                 missing.append(path)
             return found or node
 
-        body = rewrite(self.body, change)
-        return None if missing else Formula(_shortened(body), self.name)
+        body = changed(self.body, change)
+        return None if missing else Formula(simplified(body), self.name)
 
     def conjuncts(self) -> list["Formula"]:
         match self.body:
             case ast.BoolOp(ast.And(), parts):
                 return [x for part in parts for x in Formula(part, self.name).conjuncts()]
+            case ast.IfExp(test, ast.Constant(False), rest):
+                both = ast.BoolOp(ast.And(), [ast.UnaryOp(ast.Not(), test), rest])
+                return Formula(both, self.name).conjuncts()
         return [self]
 
 
 def conjunction(tests: Sequence[Formula]) -> Formula:
     bodies = [test.body for test in tests]
     return Formula(bodies[0] if len(bodies) == 1 else ast.BoolOp(ast.And(), bodies), tests[0].name)
-
-
-def _expressions(node: ast.expr) -> list[ast.expr]:
-    return [part for part in ast.walk(node) if isinstance(part, ast.expr)]
-
-
-def _shortened(node: ast.expr) -> ast.expr:
-    class Shortener(ast.NodeTransformer):
-        def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
-            self.generic_visit(node)
-            if isinstance(node.slice, ast.Constant) and not isinstance(node.value, ast.Call):
-                return _part(node.value, node.slice.value, OPAQUE) or node
-            return node
-
-    result: ast.expr = Shortener().visit(copy.deepcopy(node))
-    return result
 
 
 def _part(whole: ast.expr, name: object, kind: types.Type) -> ast.expr | None:
@@ -216,76 +161,30 @@ def shape_of(whole: ast.expr) -> types.Type:
 # The functions of steps
 
 
+def _parameter(step: Step) -> str:
+    code = getattr(step.values[0], "__code__", None) if step.values else None
+    return str(code.co_varnames[0]) if code and code.co_argcount == 1 else "r"
+
+
 def function_of(step: Step) -> Formula:
     """Return the first argument of `step`. One that is no single expression stays a call."""
-    written, value = step.arguments[0], step.values[0] if step.values else None
-    node: ast.AST | None = written
-    if isinstance(written, ast.Name) and isinstance(value, python.FunctionType):
-        # The names that it reads must mean the same where it is going.
-        is_near = step.where is not None and value.__code__.co_filename == step.where.file
-        is_shared = not value.__closure__ or value.__name__ in ("<lambda>", written.id)
-        node = source.syntax_of(value) if is_near and is_shared else None
-    if isinstance(node, ast.Lambda | ast.FunctionDef) and len(node.args.args) == 1:
-        name = node.args.args[0].arg
-        block = [ast.Return(node.body)] if isinstance(node, ast.Lambda) else node.body
-        if (body := _returned(block, {name: ast.Name(RECORD)})) is not None:
-            return Formula(_shortened(body), name)
-    return Formula(expression(f"f({RECORD})", f=written))
-
-
-def _returned(block: Sequence[ast.stmt], known: dict[str, ast.expr]) -> ast.expr | None:
-    """Return the result of a block of assignments, `if` and `return`."""
-    match block:
-        case [ast.Return(ast.expr() as value), *_]:
-            return substitute(value, known)
-        case [ast.Expr(ast.Constant()), *rest]:
-            return _returned(rest, known)
-        case [ast.Assign([target], value), *rest]:
-            bound = unpacked(target, substitute(value, known))
-            return None if bound is None else _returned(rest, known | bound)
-        case [ast.If(test, then, otherwise), *rest]:
-            yes, no = _returned([*then, *rest], known), _returned([*otherwise, *rest], known)
-            if yes is None or no is None:
-                return None
-            test = substitute(test, known)
-            if isinstance(yes, ast.Constant) and yes.value is False:
-                return ast.BoolOp(ast.And(), [ast.UnaryOp(ast.Not(), test), no])
-            return ast.IfExp(test, yes, no)
-    return None
-
-
-def unpacked(target: ast.expr, value: ast.expr) -> dict[str, ast.expr] | None:
-    """Return what `target = value` binds."""
-    if isinstance(target, ast.Name):
-        return {target.id: value}
-    if not isinstance(target, ast.Tuple):
-        return None
-    bound: dict[str, ast.expr] = {}
-    for position, part in enumerate(target.elts):
-        if (inner := unpacked(part, spell((position,), OPAQUE, value))) is None:
-            return None
-        bound |= inner
-    return bound
+    body = expressions.body_of(step, parsed(RECORD))
+    return Formula(body or parsed(f"f({RECORD})", f=step.arguments[0]), _parameter(step))
 
 
 def mapping_of(step: Step) -> Formula:
     """Return what a step among `MAPS` makes of a whole record."""
-    template = _MAPS[step.method][0]
-    if not step.arguments:
-        return Formula(expression(template))
-    function = function_of(step)
-    if step.method == "mapValues":
-        return Formula(expression(template, result=function.at(spell((1,), PAIR))), "kv")
-    return Formula(expression(template, result=function.body), function.name)
+    body = expressions.after_step(step, parsed(RECORD))
+    assert body is not None
+    return Formula(body, "kv" if step.method == "mapValues" else _parameter(step))
 
 
 @functools.lru_cache(maxsize=256)
 def access_of(step: Step) -> Access | None:
     """Return the read and write sets of a step that works record by record, if they are known."""
-    known = {name: ("map", lower) for name, (_, lower) in _MAPS.items()} | _OTHERS
-    if step.method not in known or step.source.type is None:
+    if step.method not in _LOWERED or step.source.type is None:
         return None
-    role, lower = known[step.method]
+    role, lower = _LOWERED[step.method]
     try:
         return fields.access(lower(*step.values[:1]), step.source.type, role)
     except Unsupported:

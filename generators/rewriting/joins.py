@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from flowlaw.generators.rewriting import formulas
+from flowlaw.generators.rewriting.expressions import parsed, simplified
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, PAIR, RECORD, Formula, spell
 from flowlaw.generators.rewriting.pushing import applied
 from flowlaw.generators.rewriting.rule import Proposal, Step
@@ -17,7 +18,7 @@ def rotate_joins(step: Step) -> Iterator[Proposal]:
     if not _is_inner_join(step):
         return
     for position in (0, 1):
-        pair, passed = Formula(ast.Name(RECORD)), [step.operands[position]]
+        pair, passed = Formula(parsed(RECORD)), [step.operands[position]]
         while (between := passed[-1]).method in MAPS:
             pair = Formula(pair.at(formulas.mapping_of(between).body))
             passed.append(between.source)
@@ -37,8 +38,7 @@ def _rotated(
     first, third = passed[-1], second.operands[1 - position]
     early, late = first.operands[side], first.operands[1 - side]
     own: dict[Path, ast.expr] = {(0,): spell((0,), PAIR), (1, side): spell((1,), PAIR)}
-    key = Formula(formulas.expression("pair[0]", pair=pair.body))
-    key = Formula(key.at(ast.Name(RECORD)))
+    key, value = (Formula(simplified(spell((part,), PAIR, pair.body))) for part in (0, 1))
     if (early_key := key.respelled(MATCH, own.get)) is None:
         return
     if formulas.path_of(early_key.body, PAIR) == (0,):
@@ -50,8 +50,7 @@ def _rotated(
     # The records are now (first key, ((early value, third value), late value)).
     values = [spell((1, 0, 0), MATCH), spell((1, 1), MATCH)]
     match = ast.Tuple([spell((0,), PAIR), ast.Tuple(values[::-1] if side else values)])
-    value = Formula(formulas.expression("pair[1]", pair=pair.body)).at(match)
-    both = [value, spell((1, 0, 1), MATCH)]
+    both = [value.at(match), spell((1, 0, 1), MATCH)]
     restored = Formula(ast.Tuple([key.at(match), ast.Tuple(both[::-1] if position else both)]))
     after = f"{applied(first, [joined, str(late)])}.map({restored})"
     words = f"join {_name(early)} with {_name(third)} first, and with {_name(late)} after that"

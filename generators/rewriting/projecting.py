@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from flowlaw.generators.rewriting import formulas
+from flowlaw.generators.rewriting.expressions import changed, parsed, substituted, unpacked
 from flowlaw.generators.rewriting.formulas import MAPS, OPAQUE, PAIR, RECORD, Formula, spell
 from flowlaw.generators.rewriting.pushing import JOINS, applied
 from flowlaw.generators.rewriting.rule import Proposal, Step
@@ -31,7 +32,7 @@ class _Projection:
         return _Projection(kind, tuple(dict.fromkeys(kept)))
 
     def __str__(self) -> str:
-        return fields.describe(self.kept) if self.kept else "no field"
+        return f"only {fields.describe(self.kept)}" if self.kept else "no field"
 
     @property
     def formula(self) -> Formula:
@@ -53,7 +54,7 @@ def _value_type(step: Step) -> types.Type:
 def _mapped(step: Step, result: Formula) -> str:
     """Return the call that makes `result` of each pair. It stays `mapValues` if it was."""
     if step.method == "mapValues" and isinstance(result.body, ast.Tuple):
-        on_value = Formula(result.body.elts[1]).at(formulas.expression(f"(None, {RECORD})"))
+        on_value = Formula(result.body.elts[1]).at(parsed(f"(None, {RECORD})"))
         return f"mapValues({Formula(on_value, formulas.function_of(step).name)})"
     return f"{'flatMap' if step.method == 'flatMap' else 'map'}({result})"
 
@@ -100,7 +101,7 @@ def project_before_join(step: Step) -> Iterator[Proposal]:
     ]
     calls = [*(f"filter({test})" for test in reversed(tests)), _mapped(step, result)]
     kept = (f"{p} of the {('left', 'right')[side]} values" for side, p in projections.items())
-    words = f"shuffle only {', and '.join(kept)}"
+    words = f"shuffle {', and '.join(kept)}"
     yield Proposal(RULE, words, step, ".".join([applied(join, operands), *calls]), tuple(passed))
 
 
@@ -122,9 +123,9 @@ def project_before_grouping(step: Step) -> Iterator[Proposal]:
     def change(node: ast.expr) -> ast.expr | None:
         if (loop := _as_loop(node)) is None:
             return None
-        item = ast.Name(loop.name)
+        item = parsed(loop.name)
         new = loop.respelled(kind, lambda path: projection.find(path, item)) or loop
-        return formulas.substitute(new.body, {_GROUP: spell((1,), PAIR)})
+        return substituted(new.body, {_GROUP: spell((1,), PAIR)})
 
     if by_key:
         grouped = f"mapValues({projection.formula}).{grouping.call}"
@@ -134,8 +135,8 @@ def project_before_grouping(step: Step) -> Iterator[Proposal]:
         assert isinstance(grouping.node, ast.Call)
         options = [*grouping.node.args[1:], *(x for x in grouping.node.keywords if x.arg != "f")]
         grouped = f"map({pair}).groupByKey({', '.join(map(ast.unparse, options))})"
-    mapped = _mapped(step, Formula(formulas.rewrite(result.body, change), result.name))
-    words = f"shuffle only {projection} of the grouped values"
+    mapped = _mapped(step, Formula(changed(result.body, change), result.name))
+    words = f"shuffle {projection} of the grouped values"
     yield Proposal(RULE, words, step, f"{grouping.source}.{grouped}.{mapped}", (grouping,))
 
 
@@ -154,15 +155,15 @@ def _as_loop(node: ast.expr) -> Formula | None:
     if not isinstance(node, ast.GeneratorExp | ast.ListComp | ast.SetComp):
         return None
     loop, *others = node.generators
-    item = formulas.unpacked(loop.target, ast.Name(RECORD))
+    item = unpacked(loop.target, parsed(RECORD))
     inside = [node.elt, *loop.ifs]
-    if others or item is None or not _is_group(loop.iter):
+    if others or not _is_group(loop.iter):
         return None
     if any(Formula(part).paths(OPAQUE) for part in inside):
         return None
     name = loop.target.id if isinstance(loop.target, ast.Name) else "item"
-    element, *tests = (formulas.substitute(part, item) for part in inside)
-    over = ast.comprehension(ast.Name(name), ast.Name(_GROUP), tests, 0)
+    element, *tests = (substituted(part, item) for part in inside)
+    over = ast.comprehension(ast.Name(name, ast.Store()), parsed(_GROUP), tests, 0)
     return Formula(type(node)(element, [over]), name)
 
 
@@ -179,5 +180,5 @@ def _loops_over_group(body: ast.expr) -> list[Formula] | None:
         loops.append(loop)
         return ast.Constant(0)
 
-    rest = Formula(formulas.rewrite(body, hide))
+    rest = Formula(changed(body, hide))
     return loops if set(rest.paths(PAIR)) <= {(0,)} else None

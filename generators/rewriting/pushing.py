@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from flowlaw.generators.rewriting import formulas
+from flowlaw.generators.rewriting.expressions import parsed
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, OPAQUE, PAIR, Formula, spell
 from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.spec import conflicts, fields
@@ -41,11 +42,14 @@ class _Filtered:
 def push_filter(step: Step) -> Iterator[Proposal]:
     if step.method != "filter":
         return
-    moved = _filtered(step.source, formulas.function_of(step).conjuncts())
+    tests = formulas.function_of(step).conjuncts()
+    moved = _filtered(step.source, tests)
     if moved.passed:
         shuffles = dict.fromkeys(x.method for x in moved.passed if x.method not in _NARROW)
         words = f"filter before {' and '.join(shuffles)}"
-        yield _proposal(words, step, moved.text, moved.passed, _exposure(step, moved.passed))
+        # Of several tests, the one that may raise need not be one that moves.
+        doubt = _exposure(step, moved.passed) if len(tests) == 1 else None
+        yield _proposal(words, step, moved.text, moved.passed, doubt)
     else:
         yield from _tempting(step)
 
@@ -90,7 +94,7 @@ def _with_filter(text: str, tests: Tests) -> str:
 def applied(step: Step, operands: Sequence[str], method: str | None = None) -> str:
     """Return the call of `step` on other operands."""
     assert isinstance(step.node, ast.Call)
-    receiver, *others = (formulas.expression(text) for text in operands)
+    receiver, *others = (parsed(text) for text in operands)
     callee = ast.Attribute(receiver, method or step.method)
     keywords = step.node.keywords[max(len(others) - len(step.node.args), 0) :]
     return ast.unparse(ast.Call(callee, [*others, *step.node.args[len(others) :]], keywords))
@@ -160,7 +164,7 @@ def _operator(step: Step) -> Operator | None:
     if step.method in _AGGREGATIONS and step.source.type is not None:
         return conflicts.aggregation(step.method, step.source.type, where=step.where)
     access = formulas.access_of(step)
-    return access and Operator(step.method, access, step.where)
+    return Operator(step.method, access, step.where) if access else None
 
 
 def _exposure(step: Step, passed: Sequence[Step]) -> str | None:
