@@ -159,7 +159,7 @@ def promises_of(node: plan.Plan, api: str) -> tuple[Promise, ...]:
     if isinstance(node, plan.FlatMap) and isinstance(node.function, Contract):
         return node.function.promises
     step = node.step
-    if api == "spark" and step.method in _MAY_PRESERVE:
+    if api != "dask" and step.method in _MAY_PRESERVE:  # Dask passes further arguments on
         flags = *step.arguments[1:2], step.keywords.get("preservesPartitioning")
         if any(flags):
             return (PRESERVES,)
