@@ -22,6 +22,7 @@ from flowlaw.semantics.outcomes import Raised, to_python
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.meteor.job import is_script
 from flowlaw.spec.program import Job
 
 QUIET_SECONDS = 1.0
@@ -32,7 +33,11 @@ def equiv(arguments: argparse.Namespace) -> int:
 
 
 def check(arguments: argparse.Namespace) -> int:
-    return _decide(Contracts if arguments.contracts else Independence, arguments)
+    if not arguments.contracts:
+        return _decide(Independence, arguments)
+    if arguments.emit_test:
+        raise FlowlawError("--emit-test is not for --contracts; call assert_contracts in a test")
+    return _decide(lambda loaded, *rest: Contracts(loaded[0], *rest), arguments)
 
 
 def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[Input, ...]]:
@@ -71,7 +76,9 @@ def progress_line() -> Iterator[Callable[[str], None] | None]:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 
 
-def _decide(question: type[inquiry.Question], arguments: argparse.Namespace) -> int:
+def _decide(question: Callable[..., inquiry.Question], arguments: argparse.Namespace) -> int:
+    if arguments.emit_test and any(map(is_script, arguments.targets)):
+        raise FlowlawError("--emit-test is not for Meteor; give the path to a check in a test")
     with progress_line() as progress:
         named = {
             name: getattr(arguments, name)

@@ -64,6 +64,6 @@ class Call:
                 )
 
     def on_record(self, operand: Operand, node: Node, template: str = "{}") -> str:
-        """Return a function of the operand's `record` that puts the value of `node` in `template`."""
+        """Return a function of a `record` that puts the value of `node` in `template`."""
         code = self.scope.having({operand.alias: Binding("record")}).code(node)
         return f"lambda record: {template.format(code)}"

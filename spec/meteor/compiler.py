@@ -40,7 +40,7 @@ class Compiler:
         result = f"{{{named}}}" if len(self.writes) > 1 else next(iter(self.writes.values()))
         parameters = ["sc"] * self._needs_context + list(self.reads)
         body = "; ".join([*self._statements, f"return {result}"])
-        namespace = self._names.namespace | {"__name__": "meteor_script"}
+        namespace: dict[str, Any] = self._names.namespace | {"__name__": "meteor_script"}
         try:
             listing.execute(f"def script({', '.join(parameters)}): {body}", path, script, namespace)
         except (SyntaxError, RecursionError, MemoryError) as error:

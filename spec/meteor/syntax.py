@@ -56,7 +56,7 @@ def _parser() -> lark.Lark:
 
 def parse(text: str, packages: Collection[str]) -> list[Node]:
     """Return the statements of `text`, in which `packages` are already in use."""
-    parser = _parser().parse_interactive(text)
+    parser: Any = _parser().parse_interactive(text)
     known, is_using, token = set(packages), False, None
     try:
         for token in parser.iter_parse():
