@@ -2,13 +2,13 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Unpack
 
 from flowlaw.checkers import tracing
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.rewrites import Checked, Optimizer, is_safe
+from flowlaw.checkers.rewrites import Optimizer, is_safe
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.checks import Keywords, _options, _prepare
 from flowlaw.generators.rewriting.text import Change
@@ -133,11 +133,18 @@ def find(job: Job, inputs: Sequence[Input], options: Options) -> Rewrites:
     optimizer = Optimizer(job, inputs, options)
     before, suggestions, rejected = optimizer.traffic, [], []
     for checked in optimizer.each():
-        if is_safe(checked) and (after := checked.candidate.traffic):
+        found, verdict = checked.candidate, checked.verdict
+        changes = tuple(
+            replace(change, where=optimizer.origin(change.where))
+            for change in checked.source.changes()
+        )
+        where = next((x for x in changes if x.before), changes[0]).where
+        edit = found.rule, "; ".join(found.words), where, changes, found.text, verdict
+        if is_safe(checked) and (after := found.traffic):
             counts = before.records, after.records, before.fields, after.fields
-            suggestions.append(Suggestion(*_described(checked), *counts, checked.job, inputs))
-        elif not checked.verdict.proved:
-            rejected.append(Rejection(*_described(checked)))
+            suggestions.append(Suggestion(*edit, *counts, checked.job, inputs))
+        elif not verdict.proved:
+            rejected.append(Rejection(*edit))
     data = [
         f"{len(records):,} {'sampled' if given.samples else 'generated'}"
         for given, records in zip(inputs, optimizer.layout.records, strict=True)
@@ -145,9 +152,3 @@ def find(job: Job, inputs: Sequence[Input], options: Options) -> Rewrites:
     ]
     measured_on = f"{' and '.join(data) or 'its own'} records in {PARTITIONS} partitions"
     return Rewrites(suggestions, rejected, before, measured_on)
-
-
-def _described(checked: Checked) -> tuple[str, str, Location, tuple[Change, ...], str, Verdict]:
-    found, changes = checked.candidate, tuple(checked.source.changes())
-    where = next((x for x in changes if x.before), changes[0]).where
-    return found.rule, "; ".join(found.words), where, changes, found.text, checked.verdict

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from flowlaw.checkers import budget, inquiry
+from flowlaw.checkers import budget, inquiry, tracing
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.porting_source import _forms
@@ -15,13 +15,14 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.emitting import pyspark
 from flowlaw.generators.programs import compiled
 from flowlaw.generators.rewriting import combiners, joins, needless, projecting, pushing, traffic
-from flowlaw.generators.rewriting.flow import Flow
+from flowlaw.generators.rewriting.flow import Flow, is_shuffle
+from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.generators.rewriting.text import Source
 from flowlaw.generators.rewriting.traffic import Traffic
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
-from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec import plan, types
+from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, error_location
 from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -115,10 +116,23 @@ class Optimizer:
         assert emitted is not None
         return emitted
 
+    def origin(self, where: Location) -> Location:
+        """Return the user's line for a line of the source, which for emitted text is a guess."""
+        if self.source.original is self.job.native:
+            return where
+        pairs = [(abs(new.line - where.line), old) for new, old in self._shuffles if new and old]
+        return min(pairs, key=lambda pair: pair[0], default=(0, self.job.where or where))[1]
+
+    @functools.cached_property
+    def _shuffles(self) -> list[tuple[Location | None, Location | None]]:
+        jobs, timeout = (self._job(self.source), self.job), self.options.timeout
+        new, old = self._isolated(lambda: [_shuffle_lines(x, self.inputs, timeout) for x in jobs])
+        return list(zip(new, old, strict=True)) if len(new) == len(old) else []
+
     def _proposed(self, source: Source) -> list[Candidate]:
         found: dict[str, Candidate] = {}
         for step in Flow(source, self.inputs).steps():
-            for proposal in (each for rule in RULES for each in rule(step)):
+            for proposal in _proposals(step):
                 text, where = source.rewritten(proposal).text, proposal.step.where
                 line = where.line if where else 0
                 found.setdefault(text, Candidate(proposal.rule, (proposal.words,), line, text))
@@ -164,7 +178,7 @@ class Optimizer:
         return Checked(candidate, source, job, verdict)
 
     def each(self) -> list[Checked]:
-        """Return a verdict on each tempting rewrite, and on the best combination if it is proved."""
+        """Return a verdict on each tempting rewrite, after the best proved combination."""
         candidates = self._tempting(self.source, self.traffic)
         checked = [
             self._checked(candidate, f"rewrite {number} of {len(candidates)}")
@@ -196,6 +210,20 @@ class Optimizer:
     def _step_of(candidate: Candidate, source: Source) -> tuple[str, str]:
         """Names a rewrite in a way that outlasts edits to other lines."""
         return candidate.words[-1], source.text.splitlines()[candidate.line - 1]
+
+
+def _proposals(step: Step) -> Iterator[Proposal]:
+    for rule in RULES:
+        try:
+            yield from rule(step)
+        except Exception:  # a fault in one rule costs the user only its proposals
+            if budget.DEBUGGING:
+                raise
+
+
+def _shuffle_lines(job: Job, inputs: Sequence[Input], timeout: float) -> list[Location | None]:
+    roots = (action.source for action in tracing.trace(job, inputs, timeout).actions)
+    return [node.step.where for node in plan.ancestors(*roots) if is_shuffle(node)]
 
 
 def is_safe(checked: Checked) -> bool:

@@ -74,7 +74,7 @@ class Flow:
         self._readers = Counter(read for read, reader in uses if read is not reader)
         self._steps: dict[ast.expr, Step] = {}
         self.is_whole = all(
-            self._call_of.get(seen) or not any(map(_shuffles, seen.unit.nodes))
+            self._call_of.get(seen) or not any(map(is_shuffle, seen.unit.nodes))
             for seen in self._records
         )
 
@@ -149,5 +149,5 @@ class Flow:
         return None
 
 
-def _shuffles(node: Any) -> bool:
+def is_shuffle(node: Any) -> bool:
     return hasattr(node, "shuffle") or isinstance(node, plan.Sort)

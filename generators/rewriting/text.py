@@ -1,4 +1,4 @@
-"""A program as the text of its file. A rewrite edits that text, and the edited text is what runs."""
+"""A program as the text of its file. A rewrite edits that text, and the result is what runs."""
 
 import ast
 import difflib

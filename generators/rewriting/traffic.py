@@ -21,7 +21,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
 PARTITIONS, POOL, MOST_SAMPLED, ROUNDS, TRIES = 4, 8, 5_000, 4, 3
-SIZES = (600, 600, 200, 60)  # of each dataset, by their number, since joins multiply them
+SIZES = (600, 600, 160, 60)  # of each dataset, by their number, since joins multiply them
 
 
 @dataclass(frozen=True, order=True)
