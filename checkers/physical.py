@@ -6,6 +6,7 @@ import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
+from typing import Any
 
 from flowlaw.checkers import budget, inquiry, stories
 from flowlaw.checkers.agreement import ROUGHLY, Agreement
@@ -63,7 +64,7 @@ class PhysicalPlan:
         """Return the job graph for `root`, in a run that has performed the `earlier` actions."""
         nodes = list(plan.ancestors(root))
         results = sum(not isinstance(action, plan.Probe) for action in earlier)
-        outline = results, tuple((type(node), node.step.where) for node in nodes)
+        outline: Any = results, tuple((type(node), node.step.where) for node in nodes)
         if outline not in self._sizes:
             self._sizes[outline] = measuring.measured(nodes, layout, self.parallelism)
         # A function that may have captured an argument or a result differs from run to run.

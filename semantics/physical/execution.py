@@ -125,7 +125,7 @@ class Cluster(Evaluator):
             case plan.Elementwise(_, function):
                 return stream([node], [per_task(function)()], *sides)
             case plan.MapPartitions(_, function) if not is_optional_combiner(node):
-                return iter(per_task(function)()(index, *sides))
+                return (record for record in per_task(function)()(index, *sides))
             case plan.Product():
                 return itertools.product(*sides)
         return self._by_key(node, choice, sides) if choice.key else itertools.chain(*sides)
