@@ -16,8 +16,12 @@ from flowlaw.spec.lifter.values import Items
 from flowlaw.spec.terms import Term
 
 
+class HasLoop(Exception):
+    """A program declares a loop. Whether to unroll it depends on the other loops."""
+
+
 class HasWorkset(Exception):
-    """A program has a delta loop, so the proof must start again and unroll no keyed loop."""
+    """A program has a delta loop, so no keyed loop should be unrolled."""
 
 
 def _has_workset(condition: Any, data: Any) -> bool:
@@ -25,11 +29,20 @@ def _has_workset(condition: Any, data: Any) -> bool:
     return condition is not None and is_pair and all(isinstance(x, Dataset) for x in data)
 
 
-class Watchful(Symbolic):
+class Loopless(Symbolic):
+    def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
+        raise HasLoop
+
+    iterate.lowers = True  # type: ignore[attr-defined]
+
+
+class Scout(Symbolic):
+    """Looks for a delta loop, and skips all others. What it computes is not used."""
+
     def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
         if _has_workset(condition, data):
             raise HasWorkset
-        return super().iterate(step, condition, n, data)
+        return data
 
     iterate.lowers = True  # type: ignore[attr-defined]
 

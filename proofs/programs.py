@@ -8,7 +8,7 @@ from typing import Any
 
 from flowlaw.proofs import degree, runs
 from flowlaw.proofs.delta import Induction
-from flowlaw.proofs.delta_backend import HasWorkset, Inductive, Watchful
+from flowlaw.proofs.delta_backend import HasLoop, HasWorkset, Inductive, Loopless, Scout
 from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.runs import Run
 from flowlaw.proofs.sharing import Sharing
@@ -64,9 +64,11 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
             return method(self, *arguments)
 
         try:
-            self.backend = Watchful
-            with contextlib.suppress(HasWorkset):
+            self.backend = Loopless
+            with contextlib.suppress(HasLoop):
                 return method(self, *arguments)
+            if not any(self.has_workset(job) for job in arguments if isinstance(job, Job)):
+                return again(Symbolic)
             try:
                 return again(Inductive)
             except Unsupported:
@@ -106,6 +108,14 @@ class Attempt:
         if backend is Inductive:
             backend = functools.partial(Inductive, self.induction)
         return runs.run(self.m, job, self.inputs, sources, backend, finish)
+
+    def has_workset(self, job: Job) -> bool:
+        try:
+            with contextlib.suppress(Unsupported, SignMatters):
+                runs.run(self.m, job, self.inputs, self.any_sources(), Scout)
+        except HasWorkset:
+            return True
+        return False
 
     def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
         for name, context, claim in claims:

@@ -3,8 +3,17 @@
 Each vertex ends with the smallest vertex that it reaches in `rounds` steps as its label.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import flowlaw
-from flowlaw import Bag
+
+if TYPE_CHECKING:
+    from pyspark import RDD
+
+# Left to itself, a join adds up the partitions of its sides, round after round.
+PARTITIONS = 2
 
 
 def own_labels(vertices):
@@ -17,28 +26,28 @@ def both_ways(edges):
 
 def offers(labels, links):
     """Send each label to the neighbours of its vertex."""
-    return links.innerJoin(labels).map(lambda match: match[1])
+    return links.join(labels, PARTITIONS).values()
 
 
 def improvements(labels, offered):
     """Return the best offer to each vertex, where it beats the vertex's label."""
-    compared = offered.reduceByKey(min).innerJoin(labels)
+    compared = offered.reduceByKey(min).join(labels, PARTITIONS)
     better = compared.filter(lambda match: match[1][0] < match[1][1])
-    return better.map(lambda match: (match[0], match[1][0]))
+    return better.mapValues(lambda both: both[0])
 
 
-def bulk(vertices: Bag[int], edges: Bag[tuple[int, int]], rounds: int):
+def bulk(vertices: RDD[int], edges: RDD[tuple[int, int]], rounds: int):
     links = both_ways(edges)
 
     def step(labels):
         candidates = offers(labels, links).union(labels).reduceByKey(min)
         # An edge may name a vertex that is not in the graph.
-        return candidates.innerJoin(labels).map(lambda match: (match[0], match[1][0]))
+        return candidates.join(labels, PARTITIONS).mapValues(lambda both: both[0])
 
     return flowlaw.iterate(step, rounds, own_labels(vertices))
 
 
-def delta(vertices: Bag[int], edges: Bag[tuple[int, int]], rounds: int):
+def delta(vertices: RDD[int], edges: RDD[tuple[int, int]], rounds: int):
     links = both_ways(edges)
 
     def step(labels, changed):

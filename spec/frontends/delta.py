@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError, Refused, caller_location
 from flowlaw.spec.frontends.bag import Bag
 from flowlaw.spec.frontends.dataset import Dataset, iterate_while, lowering
@@ -34,15 +35,18 @@ def has_work(state: tuple[Any, Any]) -> Any:
 
 
 def _updated(solution: Any, delta: Any) -> Any:
+    """Keep the number of partitions, which a plain `cogroup` would raise in every round."""
     if isinstance(solution, Dataset):
         return replace_or_insert(solution, delta)
-    # Left to itself, Spark would add up the partitions of both sides in every round.
     return solution.cogroup(delta, solution.getNumPartitions() or None).flatMap(latest)
 
 
 @lowering
 def replace_or_insert(solution: Any, delta: Any) -> Any:
-    return solution.cogroup(delta).flatMap(latest)
+    old, step = solution._plan(), solution._step
+    shuffle = plan.Shuffle(solution._session.backend.partition_count(old) or None)
+    grouped = plan.CoGroup(old, delta._plan(), shuffle, step=step)
+    return solution._derive(plan.FlatMap(grouped, latest, step=step))
 
 
 def latest(entry: Any) -> list[Any]:
