@@ -183,7 +183,7 @@ def test_a_safe_move_is_readable_and_proved(job, rule, text):
     (proposal, rewritten), *_ = proposals(job, rule)
     assert text in proposal.after
     assert "although" not in proposal.words
-    assert flowlaw.equivalent(job, rewritten, *inputs_of(job), timeout=120).proved
+    assert flowlaw.equivalent(job, rewritten, *inputs_of(job), examples=10, timeout=120).proved
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_a_safe_move_is_readable_and_proved(job, rule, text):
     ],
 )
 def test_a_tempting_move_is_rejected_with_its_reason(job, reason):
-    found = flowlaw.rewrites(job, *inputs_of(job), timeout=120)
+    found = flowlaw.rewrites(job, *inputs_of(job), examples=10, timeout=120)
     (rejection,) = found.rejected
     assert not found
     assert rejection.verdict.refuted
