@@ -183,9 +183,9 @@ def test_a_query_is_proved_equivalent_to_its_pyspark_form():
 def test_a_changed_query_is_refuted_at_its_line(script, tmp_path):
     shutil.copy(EXAMPLES / "sales.json", tmp_path)
     takings = EXAMPLES / "takings.meteor"
-    changed = script(takings.read_text().replace("> 0", ">= 0"))
+    changed = script(takings.read_text().replace("sum(", "max("))
     verdict = flowlaw.equivalent(takings, changed, timeout=60)
-    assert verdict.refuted and "query.meteor:2  $paid = filter" in str(verdict)
+    assert verdict.refuted and "query.meteor:4  into {$s[0].shop" in str(verdict)
 
 
 @pytest.mark.parametrize("command", [["net"], ["draw", "--no-check"], ["port", "--to", "spark"]])

@@ -56,6 +56,10 @@ class Call:
             raise Mistake(f"{self.name} needs `{name}`", self.node)
         return self.properties[name]
 
+    def mark(self, name: str) -> str:
+        """Return the note that puts a step on the line of the property `name`."""
+        return self.scope.names.mark(self.properties.get(name, self.node))
+
     def require_distinct_aliases(self) -> None:
         for i, operand in enumerate(self.operands):
             if any(operand.alias == earlier.alias for earlier in self.operands[:i]):

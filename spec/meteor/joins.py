@@ -55,7 +55,7 @@ class _Chain:
             code = self._looked_up(code, self._operands[alias], test, filters)
         if self._conditions:
             code += f".filter({self._test(self._conditions)})"
-        return f"{code}.map(lambda row: {self._result()})"
+        return f"{code}{self._call.mark('into')}.map(lambda row: {self._result()})"
 
     def _take_lookups(self) -> dict[str, tuple[Node, list[Node]]]:
         """Take out each `in` and `not in` between inputs, with the tests on its right input."""

@@ -39,7 +39,7 @@ def _group(call: Call) -> str:
     )
     is_plain = not others and "into" not in call.properties
     result = groups[0] if is_plain else scope.code(call.required("into"))
-    return f"{grouped}.map(lambda entry: {result})"
+    return f"{grouped}{call.mark('into')}.map(lambda entry: {result})"
 
 
 def _union_all(call: Call) -> str:

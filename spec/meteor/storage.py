@@ -59,9 +59,11 @@ class DataFile:
 
     def _csv_records(self, text: str) -> Iterator[dict[str, str]]:
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter, strict=True)
-        rows = filter(None, reader)
+        rows = (row for row in reader if row and not (len(row) == 1 and row[0].isspace()))
         try:
             columns = self.columns or [name.strip() for name in next(rows, [])]
+            if not self.columns and text.startswith("sep="):
+                raise self._fault(1, "remove the sep= line, and give the `delimiter`")
             if len(set(columns)) < len(columns):
                 raise self._fault(reader.line_num, "two columns have one name")
             if len(columns) == 1 and not self.columns and re.search("[,;\t|]", columns[0]):
