@@ -20,7 +20,7 @@ from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.terms import Term
 
-MOST_MODELS, MOST_LEMMAS, MOST_POINTS, RLIMIT = 120, 600, 200, 1_000_000
+MOST_MODELS, MOST_LEMMAS, MOST_POINTS, RLIMIT = 80, 350, 200, 1_000_000
 
 
 def proves(solver: Solver, context: Term, claim: Term) -> bool:

@@ -9,6 +9,7 @@ import pytest
 
 import flowlaw
 from flowlaw import dataset, iterate, iterate_delta, param
+from flowlaw.programs import as_job
 from flowlaw.proofs.programs import Attempt
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs import as_input
@@ -20,6 +21,7 @@ LABELS = list(zip(VERTICES, [1, 1, 1, 1, 5, 5, 7], strict=True))
 Pair = tuple[int, int]
 KEYED = dataset(Pair, unique=lambda pair: pair[0])
 GRAPH = KEYED, Pair, param(int)
+SHORT = KEYED, Pair, param(int, where=lambda n: n < 5)  # for checks that run the loops
 
 
 def prove(left, right, *inputs):
@@ -86,8 +88,9 @@ def overwrite(solution, changes):
     return iterate_delta(lambda _, workset: (workset, workset), 1, solution, changes)
 
 
-def test_a_delta_replaces_or_inserts_and_deletes_nothing():
-    result = flowlaw.run(overwrite, [(1, 1), (2, 2)], [(2, 5), (3, 6)])
+@pytest.mark.parametrize("api", ["spark", "bag"])
+def test_a_delta_replaces_or_inserts_and_deletes_nothing(api):
+    result = flowlaw.run(overwrite, [(1, 1), (2, 2)], [(2, 5), (3, 6)], api=api)
     assert sorted(result) == [(1, 1), (2, 5), (3, 6)]
 
 
@@ -120,8 +123,7 @@ def test_it_runs_on_real_rdds(spark_context):
 
 def test_components_is_proved_for_any_graph_and_any_number_of_rounds():
     forms = EXAMPLE["bulk"], EXAMPLE["delta"]
-    verdict = flowlaw.equivalent(*forms, int, Pair, param(int), timeout=120)
-    assert (verdict.status, verdict.method) == ("proved", "induction")
+    assert prove(*forms, int, Pair, param(int)).method == "induction"
 
 
 def along_weights(distances, edges):
@@ -224,13 +226,34 @@ def summing_delta(start, edges, n):
 def test_a_sum_is_refuted_with_one_edge():
     with pytest.raises(Unsupported):
         prove(bulk_form(add), summing_delta, *GRAPH)
-    found = flowlaw.equivalent(bulk_form(add), summing_delta, *GRAPH, timeout=60).counterexample
+    found = flowlaw.equivalent(bulk_form(add), summing_delta, *SHORT, timeout=60).counterexample
     start, edges, rounds = found.inputs
     assert (len(start), len(edges), rounds) == (1, 1, 2)
 
 
 def test_dropping_small_changes_is_refuted_with_one_edge():
     lax = delta_form(beats=lambda new, old: new < old - 1)
-    found = flowlaw.equivalent(bulk_form(), lax, *GRAPH, timeout=60).counterexample
+    found = flowlaw.equivalent(bulk_form(), lax, *SHORT, timeout=60).counterexample
     start, edges, rounds = found.inputs
     assert (len(start), len(edges), rounds) == (2, 1, 1)
+
+
+def two_rounds(start, edges):
+    return delta_form()(start, edges, 2)
+
+
+def test_the_net_keeps_the_loop():
+    net = flowlaw.capture(two_rounds, KEYED, Pair).net()
+    assert len(net.unfold(3).transitions) > len(net.unfold(2).transitions)
+
+
+def test_the_loop_has_mutants_and_the_prover_sees_their_edits():
+    mutants = {x.operator: x.program for x in flowlaw.mutants(two_rounds, KEYED, Pair)}
+    assert sorted(flowlaw.run(mutants["LRD"], *PATH)) == [(0, 0), (1, 0), (2, 1)]
+    assert sorted(flowlaw.run(mutants["LSD"], *PATH)) == PATH[0]
+
+    def one_round(start, edges):
+        return bulk_form()(start, edges, 1)
+
+    attempt = Attempt([as_input(KEYED), as_input(Pair)], False, time.monotonic() + 300)
+    assert attempt.equivalence(Job(one_round), as_job(mutants["LRD"], None)).method == "induction"
