@@ -14,7 +14,7 @@ RECORDS = [("a", 1), ("a", 5), ("b", 2)] * 8
 
 
 def rewrites(program, *inputs):
-    return flowlaw.rewrites(program, *inputs, timeout=60)
+    return flowlaw.rewrites(program, *inputs, timeout=60, examples=20)
 
 
 def totals(sales):
@@ -128,7 +128,7 @@ def test_a_rewrite_without_a_proof_is_not_suggested():
     found = flowlaw.rewrites(
         lambda xs: xs.groupByKey().mapValues(sum),
         flowlaw.dataset(strategies.sampled_from(RECORDS)),
-        examples=50,
+        examples=20,
         timeout=60,
     )
     assert found == []

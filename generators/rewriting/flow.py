@@ -118,7 +118,7 @@ class Flow:
         if isinstance(node, ast.Name) and len(makers) == 1 and (maker := makers.pop()):
             match self._parent[maker]:
                 case ast.Assign([ast.Name(name)]) if name == node.id:
-                    if end_of(maker) < end_of(node) and self._scope(maker) in self._around(node):
+                    if end_of(maker) < end_of(node) and self._scope(maker) in [*self._around(node)]:
                         return self._step(maker)
         return self._typed(node, reads)
 

@@ -83,7 +83,8 @@ class _Repeating(Records):
         numbers = [*range(1, POOL + 1), *edges[:POOL]]
         texts = [*"abcdefgh", *known.texts[:POOL]]
         self._pools: dict[type, list[Any]] = {int: numbers, float: [*map(float, numbers)]}
-        self._pools |= {str: texts, **sampled}
+        self._pools[str] = texts
+        self._pools.update(sampled)
 
     def _scalar(self, cls: type) -> Any:
         return self.chance.choice(self._pools[cls]) if cls in self._pools else super()._scalar(cls)
