@@ -204,7 +204,7 @@ NEAR_MISSES = {
 def test_the_prover_alone_does_not_prove_a_near_miss(name):
     bulk, delta, *witness = NEAR_MISSES[name]
     if name == "may raise":
-        with pytest.raises(Exception, match="ZeroDivisionError|by zero"):
+        with pytest.raises(Exception, match=r"ZeroDivisionError|by zero"):
             flowlaw.run(delta, *witness)
     else:
         assert sorted(flowlaw.run(bulk, *witness)) != sorted(flowlaw.run(delta, *witness))
