@@ -136,6 +136,8 @@ def applied(function: ast.expr, arguments: Sequence[ast.expr], depth: int = 0) -
     call, value = ast.Call(function, list(arguments), []), meaning(function)
     is_users = isinstance(value, types.FunctionType) and is_user_function(value)
     node = function if isinstance(function, ast.Lambda) else syntax_of(value) if is_users else None
+    if node and len(arguments) == 1 and isinstance(spread := arguments[0], ast.Starred):
+        arguments = [parsed(f"x[{i}]", x=spread.value) for i in range(len(node.args.args))]
     if node is None or len(node.args.args) != len(arguments) or depth > DEEPEST_HELPER:
         return call
     body = node.body if isinstance(node, ast.Lambda) else _result(node.body, {})
