@@ -1,0 +1,1 @@
+"""Graphs of components joined by unordered streams."""
