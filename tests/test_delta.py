@@ -2,7 +2,7 @@
 
 import runpy
 import time
-from operator import add
+from operator import add, lt
 from pathlib import Path
 
 import pytest
@@ -116,7 +116,8 @@ def test_a_step_must_return_two_datasets():
 @pytest.mark.engine
 def test_it_runs_on_real_rdds(spark_context):
     start = spark_context.parallelize([(1, 1), (2, 2), (3, 3)], 1)
-    result = delta_form()(start, spark_context.parallelize([(1, 2), (2, 3), (3, 4)], 1), 2)
+    edges = spark_context.parallelize([(1, 2), (2, 3), (3, 4)], 1)
+    result = delta_form(beats=lt)(start, edges, 2)
     assert sorted(result.collect()) == [(1, 1), (2, 1), (3, 1), (4, 2)]
     assert result.getNumPartitions() == 1
 
