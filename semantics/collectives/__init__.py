@@ -1,0 +1,1 @@
+"""Collective operators and windows, in terms of the monoid algebra."""

@@ -1,0 +1,1 @@
+"""What a collective operator runs on: placements of tasks, and windows."""
