@@ -111,6 +111,11 @@ class Component:
     def outputs(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(path.target for path in self.paths))
 
+    @property
+    def writers(self) -> tuple[str, ...]:
+        """The inputs that can change the state."""
+        return tuple(dict.fromkeys(path.source for path in self.paths if path.writes))
+
     def port(self, interface: str) -> str:
         """Return the name by which streams refer to an interface."""
         return f"{self.name}.{interface}"
@@ -182,6 +187,11 @@ class Graph:
     def component(self, name: str) -> Component:
         """Return the component of this name, or the one that owns this `Component.interface`."""
         return {each.name: each for each in self.components}[name.partition(".")[0]]
+
+    def paths_into(self, port: str) -> tuple[Path, ...]:
+        """Return the paths that end in `Component.output`."""
+        component = self.component(port)
+        return tuple(path for path in component.paths if component.port(path.target) == port)
 
     def streams_into(self, port: str) -> tuple[Stream, ...]:
         """Return the streams that feed `Component.input`; there is always at least one."""
