@@ -1,0 +1,1 @@
+"""Running components and the streams between them."""
