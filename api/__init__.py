@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from flowlaw import strategies
+    from flowlaw import collectives, strategies
     from flowlaw.checkers.verdict import Counterexample, Verdict
     from flowlaw.checks import (
         assert_combiner,
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from flowlaw.spec.frontends.dataset import iterate, iterate_while
     from flowlaw.spec.frontends.delta import iterate_delta
     from flowlaw.spec.inputs import dataset, param, sample
+    from flowlaw.streams import confluence
 
 __all__ = [
     "Bag",
@@ -53,7 +54,9 @@ __all__ = [
     "assert_monoid",
     "assert_partition_independent",
     "capture",
+    "collectives",
     "combiner",
+    "confluence",
     "contracts",
     "dataset",
     "engines_agree",
@@ -86,14 +89,15 @@ _MODULES = {
     "spec.frontends.dataset": "iterate iterate_while",
     "spec.frontends.delta": "iterate_delta",
     "spec.inputs": "dataset param sample",
+    "streams": "confluence",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'flowlaw' has no attribute {name!r}")
-    if name == "strategies":
-        return importlib.import_module("flowlaw.strategies")
+    if name in ("collectives", "strategies"):
+        return importlib.import_module(f"flowlaw.{name}")
     module = next((m for m, names in _MODULES.items() if name in names.split()), "checks")
     globals()[name] = getattr(importlib.import_module(f"flowlaw.{module}"), name)
     return globals()[name]

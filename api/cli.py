@@ -9,10 +9,13 @@ HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
 TARGET = "file.py:function, file.meteor, or a whole script with its arguments after --"
 NET_TARGET = "file.py:function, or a PNML file"
 MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
+CONFLUENCE_TARGET = "file.yaml, or file.py:name of a dict or a function"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 REAL_ENGINES = ("spark", "beam", "dask", "flink")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
 OPTIMIZE_EPILOG = "exit status: 0 done, with or without a suggestion, 2 error"
+CONFLUENCE_EPILOG = """exit status: 0 every output is Async or sealed, 1 one is not or a label is
+refuted, 2 error, 3 a label is unproved under --require-proof"""
 MUTATE_EPILOG = "exit status: 0 done, 1 the score is under --fail-under, 2 error"
 
 
@@ -125,6 +128,18 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
     add("--verify", action="store_true", help="run the plan, with a failing task, and compare")
 
 
+def add_confluence_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = CONFLUENCE_EPILOG
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    sealed = "for a function: this input is sealed on these fields; may be repeated"
+    add("--seal", action="append", default=[], metavar="INPUT=FIELD,...", help=sealed)
+    add("--draw", metavar="FILE", help="draw the labelled graph as .svg, .dot or .mmd")
+    add("--simulate", action="store_true", help="look for a schedule that shows each anomaly")
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="flowlaw", description="Verify data-flow programs, with no cluster.", epilog=EPILOG
@@ -161,6 +176,10 @@ def build_parser() -> argparse.ArgumentParser:
         command("optimize", "which proved rewrites shuffle less?", "optimizing:optimize")
     )
     add_plan_options(command("plan", "choose, draw and check a physical plan", "planning:plan"))
+    summary = "can the order of arrival change a stream?"
+    add_confluence_options(
+        command("confluence", summary, "streams:confluence", 1, CONFLUENCE_TARGET)
+    )
     return parser
 
 

@@ -35,5 +35,5 @@ def test_a_part_imports_only_those_below_it(part):
 
 def test_every_public_name_loads_and_no_module_hides_one():
     modules = {path.stem for path in (ROOT / "api").iterdir()}
-    assert modules & set(flowlaw.__all__) == {"strategies"}
+    assert modules & set(flowlaw.__all__) == {"collectives", "strategies"}
     assert all(getattr(flowlaw, name) for name in flowlaw.__all__)

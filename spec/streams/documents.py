@@ -40,7 +40,9 @@ class Value:
         if not isinstance(self.data, Mapping):
             raise self._unlike(what, "a mapping")
         parts = {key: self._part(part) for key, part in self.data.items()}
-        return {Value(key, part.where).name(f"a key of {what}"): part for key, part in parts.items()}
+        return {
+            Value(key, part.where).name(f"a key of {what}"): part for key, part in parts.items()
+        }
 
     def fields(self, what: str, known: Collection[str]) -> dict[str, "Value"]:
         """Return the entries that have a value. All keys must be `known`."""
@@ -141,7 +143,9 @@ class _Reader:
         if depth > DEEPEST:
             raise FlowlawError(f"this is nested more than {DEEPEST} deep", where)
         if event.tag not in _PLAIN_TAGS:
-            raise FlowlawError(f"the tag {event.tag!r} is not allowed; a graph is plain data", where)
+            raise FlowlawError(
+                f"the tag {event.tag!r} is not allowed; a graph is plain data", where
+            )
         self._written += 1
         data: Any
         if isinstance(event, yaml.ScalarEvent):
