@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from flowlaw import checks
 from flowlaw.checkers.collectives import PlacementIndependence
+from flowlaw.checkers.collectives_decomposition import decomposition
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.semantics import shipping, transformations
 from flowlaw.semantics.collectives import routing, streams, trees
@@ -25,8 +26,10 @@ __all__ = [
     "TimeWindow",
     "all_gather",
     "all_reduce",
+    "assert_decomposes",
     "assert_placement_independent",
     "broadcast",
+    "decomposes",
     "gather",
     "join",
     "keyed_gather",
@@ -55,7 +58,7 @@ class _Collective:
         self.sources = arguments.by_task(sources)
         self.arrival = arguments.arrival_order(arrival, self.sources)
         given = together([*self.sources, *targets]) if placement is None else placement
-        self.placement = rooted(rooted(given, self.sources), [*self.sources, *targets])
+        self.placement = rooted(given, [*self.sources, *targets])
 
     def run(self, batch: Callable[[trees.Held], Any], streaming: bool) -> Any:
         return map(batch, streams.rounds(self.sources)) if streaming else batch(self.sources)
@@ -229,7 +232,7 @@ def keyed_reduce(
     streaming: bool = False,
     window: Window | None = None,
 ) -> Any:
-    """Fold the values of each key, at the target that its hash picks. A stream does so by window."""
+    """Fold the values of each key, at the target that its hash picks. Streams need a window."""
     arguments.require_function("f", f)
 
     def at_target(pairs: list[Any]) -> list[Any]:
@@ -246,7 +249,7 @@ def keyed_gather(
     streaming: bool = False,
     window: Window | None = None,
 ) -> Any:
-    """List the values of each key, at the target that its hash picks. A stream does so by window."""
+    """List the values of each key, at the target that its hash picks. Streams need a window."""
     at_target = transformations.group_by_key
     return _keyed("KeyedGather", at_target, sources, targets, arrival, streaming, window)
 
@@ -269,4 +272,10 @@ def placement_independent(f: Function, element: Any, **options: Unpack[checks.Ke
     return checks._ask(PlacementIndependence(f, as_input(element), checks._options(options)))
 
 
+def decomposes(f: Function | None, element: Any, **options: Unpack[checks.Keywords]) -> Verdict:
+    """Is AllReduce with `f` the same as Reduce then Broadcast? With None, ask it of AllGather."""
+    return checks._ask(decomposition(f, as_input(element), checks._options(options)))
+
+
+assert_decomposes = checks.asserting(decomposes)
 assert_placement_independent = checks.asserting(placement_independent)

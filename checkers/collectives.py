@@ -18,7 +18,7 @@ from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
-from flowlaw.semantics import algebra, exact, shipping
+from flowlaw.semantics import exact, shipping
 from flowlaw.semantics.collectives import trees
 from flowlaw.semantics.collectives.trees import Partial, Placed
 from flowlaw.semantics.layout import Layout
@@ -31,6 +31,7 @@ from flowlaw.spec.program import Job
 
 Function = Callable[..., Any]
 Schedule = tuple[Placement, tuple[int, ...]]  # with the order of arrival
+Choices = Iterator[tuple[Sequence[int], dict[int, int], Sequence[int]]]
 MOST_ENUMERATED, RANDOM_SCHEDULES, REPLAYS, MOST_OPERANDS = 3, 6, 6, 5
 
 
@@ -54,13 +55,11 @@ def schedules(size: int) -> list[Schedule]:
     return list(distinct.values())
 
 
-Choices = Iterator[tuple[Sequence[int], dict[int, int], Sequence[int]]]
-
-
 def _every(order: Sequence[int]) -> Choices:
     assignments = itertools.product(range(len(order) + 1), repeat=len(order))
-    for workers in sorted(assignments, key=lambda workers: (max(workers), sum(workers))):
-        yield from ((workers, {}, arrival) for arrival in itertools.permutations(order))
+    fewest_first = sorted(assignments, key=lambda workers: (max(workers), sum(workers)))
+    for arrival in itertools.permutations(order):
+        yield from ((workers, {}, arrival) for workers in fewest_first)
 
 
 def _some(order: Sequence[int]) -> Choices:
@@ -83,7 +82,7 @@ def _run(f: Function, values: Sequence[Any], schedule: Schedule) -> Partial:
 
     def fold(parts: list[Any]) -> Any:
         failed = next((part for part in parts if isinstance(part, Raised)), None)
-        return failed or outcome_of(lambda: algebra.reduce(fresh(), parts))
+        return failed or outcome_of(lambda: trees.folded(fresh(), parts))
 
     top = trees.upwards(fold, {task: [value] for task, value in enumerate(values)}, *schedule)
     assert top is not None
@@ -160,8 +159,8 @@ class PlacementIndependence(Independence):
             self._broken_law(values),
             story=tuple(story),
         )
-        is_moved = runs[0][0][0] != runs[1][0][0]
-        cause = "placement" if is_moved else "arrival order"
+        first, second = (placement for (placement, _), _ in runs)
+        cause = "arrival order" if first == second else "placement"
         return f"{self.subjects[0].name} depends on {cause}", found
 
     def _broken_law(self, values: Sequence[Any]) -> str | None:

@@ -73,16 +73,20 @@ def upwards(
         children = sorted(tree.children[task], key=rank.__getitem__)
         received = [sent[child] for child in children if child in sent]
         if values := own + [child.value for child in received]:
-            # The function may update its arguments in place.
-            value = fold([shipping.copy_record(value) for value in values])
-            sent[task] = Partial(task, worker, machine_of(placement, worker), own, received, value)
+            machine = machine_of(placement, worker)
+            sent[task] = Partial(task, worker, machine, own, received, fold(values))
     return sent.get(tree.root)
+
+
+def folded(f: Function, values: Iterable[Any]) -> Any:
+    """Reduce copies of `values`, since `f` may update its arguments in place."""
+    return algebra.reduce(f, map(shipping.copy_record, values))
 
 
 def reduced(
     f: Function, held: Held, placement: Placement, arrival: Sequence[int] = ()
 ) -> Partial | None:
-    return upwards(lambda values: algebra.reduce(f, values), held, placement, arrival)
+    return upwards(lambda values: folded(f, values), held, placement, arrival)
 
 
 def gathered(held: Held, placement: Placement, arrival: Sequence[int] = ()) -> list[Any]:

@@ -1,7 +1,7 @@
 """Where tasks run, and the inverted tree that joins them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 
 from flowlaw.spec.collectives.arguments import refuse, require_count, task_ids
 
@@ -12,7 +12,7 @@ class Tree:
     children: Mapping[int, Sequence[int]]  # of every task
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Placement:
     """The worker of each task, and the machine of each worker (one machine, if left out).
 
@@ -48,6 +48,12 @@ class Placement:
         require_count("worker_degree", self.worker_degree)
         require_count("machine_degree", self.machine_degree)
 
+    def __repr__(self) -> str:
+        named = ((f.name, getattr(self, f.name), f.default) for f in fields(self) if f.kw_only)
+        places = [repr(some) for some in (self.workers, self.machines) if some]
+        changed = [f"{name}={value}" for name, value, default in named if value != default]
+        return f"Placement({', '.join(places + changed)})"
+
     def parents(self, tasks: Iterable[int] | None = None) -> dict[int, int]:
         """Return the task that each of `tasks` (by default, all) sends to in a Reduce."""
         tree = tree_of(self, task_ids("tasks", list(self.workers) if tasks is None else tasks))
@@ -66,20 +72,20 @@ def rooted(placement: Placement, tasks: Iterable[int]) -> Placement:
     """Return `placement` with a root: its own, or a hidden task beside the first of `tasks`."""
     if not isinstance(placement, Placement):
         refuse(f"placement is a Placement, not {placement!r}")
-    if not (members := set(tasks)):
+    if not (members := list(tasks)):
         refuse("a tree needs at least one task")
-    if unplaced := members - {*placement.workers}:
+    if unplaced := {*members} - {*placement.workers}:
         refuse(f"task {min(unplaced)} is on no worker of the placement")
     if placement.root is not None:
         return placement
     hidden = max(placement.workers) + 1
-    workers = {**placement.workers, hidden: placement.workers[min(members)]}
+    workers = {**placement.workers, hidden: placement.workers[members[0]]}
     return replace(placement, workers=workers, root=hidden)
 
 
 def tree_of(placement: Placement, tasks: Sequence[int]) -> Tree:
     """Join `tasks` and the root: a star in each worker, a heap in each machine, one over all."""
-    placement = rooted(placement, tasks)
+    placement = rooted(placement, sorted(tasks))
     root, workers = placement.root, placement.workers
     assert root is not None
     children: dict[int, list[int]] = {task: [] for task in (root, *sorted(tasks))}
