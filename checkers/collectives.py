@@ -6,6 +6,7 @@ A refutation never rests on those layouts: it is two runs along the trees of rea
 
 import functools
 import itertools
+import pickle
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -78,7 +79,10 @@ def _some(order: Sequence[int]) -> Choices:
 
 def _run(f: Function, values: Sequence[Any], schedule: Schedule) -> Partial:
     """Reduce one value from each source. A task that raises passes the error on to the root."""
-    fresh = shipping.per_task(f)
+    try:
+        fresh = shipping.per_task(f)
+    except pickle.PicklingError as error:
+        raise FlowlawError(str(error), function_location(f)) from None
 
     def fold(parts: list[Any]) -> Any:
         failed = next((part for part in parts if isinstance(part, Raised)), None)
@@ -113,8 +117,7 @@ class PlacementIndependence(Independence):
         return [self.f]
 
     def searches(self, size: int) -> Iterator[search.Question]:
-        if size > 1:
-            yield from super().searches(size)
+        yield from super().searches(size)
         if size > MOST_ENUMERATED:
             halves = range(size // 2), range(size // 2, size)
             yield search.Question(self.jobs * 2, ([range(size)], halves))
