@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from flowlaw import drawing, reports
 from flowlaw.checkers.confluence.analysis import analyse
+from flowlaw.checkers.confluence.inference import labelled
 from flowlaw.checkers.confluence.programs import Seals, stream_graph
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
@@ -50,7 +51,7 @@ class Confluence:
     def _repr_svg_(self) -> str:
         return self.draw()
 
-    def simulate(self, seed: int = 0, examples: int = 200) -> "Simulation":
+    def simulate(self, seed: int = 0, examples: int = 100) -> "Simulation":
         """Look for schedules that show each anomaly, with the plan and without it."""
         from flowlaw.checkers.confluence.simulation import simulate
 
@@ -126,8 +127,6 @@ def checked(name: str, graph: Graph, options: Options) -> Confluence:
     verdicts: dict[str, Verdict] = {}
     for component in graph.components:
         if component.step is not None:
-            from flowlaw.checkers.confluence.inference import labelled
-
             component, found = labelled(component, options)
             verdicts |= {path: _counted(verdict) for path, verdict in found.items()}
         components.append(component)

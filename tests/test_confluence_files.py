@@ -221,3 +221,11 @@ def test_command_refutes_a_wrong_label_and_uses_a_safe_one(flowlaw_cli, saved):
     report = json.loads(out)
     assert (status, report["labels"]) == (1, {"Sum.totals": "Run"})
     assert report["verdicts"]["Sum.sales->totals"]["status"] == "refuted"
+
+
+def test_command_simulates_the_anomaly(flowlaw_cli, saved):
+    unsealed = saved(edited(", seal: [batch]", ""))
+    simulation = json.loads(flowlaw_cli("confluence", unsealed, "--simulate", "--json")[1])[
+        "simulation"
+    ]
+    assert [(x["port"], x["kind"]) for x in simulation["anomalies"]] == [("Count.counts", "Run")]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from flowlaw import cli, streams
+from flowlaw import cli, reports, streams
 from flowlaw.checkers.options import Options
 from flowlaw.commands import checking, nets, targets
 from flowlaw.spec.errors import FlowlawError, Location
@@ -25,7 +25,7 @@ def confluence(arguments: argparse.Namespace) -> int:
     if format:
         pnml.write_atomically(arguments.draw, found.draw(format))
     if arguments.json:
-        simulated = None if simulation is None else simulation.as_json()
+        simulated = None if simulation is None else reports.jsonable(simulation.as_json())
         print(json.dumps(found.as_json() | {"simulation": simulated}, indent=2))
     else:
         checking.print_safely(found.explain() if arguments.explain else str(found))
