@@ -18,7 +18,7 @@ def stages(graph: Graph) -> list[Stage]:
     Cycles are made of paths: two components that feed each other form none unless a record can
     travel all the way round.
     """
-    feeds = nx.DiGraph()
+    feeds: nx.DiGraph[str] = nx.DiGraph()
     feeds.add_nodes_from(each.port(output) for each in graph.components for output in each.outputs)
     feeds.add_edges_from(
         (stream.source, component.port(path.target))
@@ -30,8 +30,8 @@ def stages(graph: Graph) -> list[Stage]:
     position = {port: index for index, port in enumerate(feeds)}
     groups = nx.condensation(feeds)
     members = {
-        group: tuple(sorted(ports, key=position.__getitem__))
-        for group, ports in groups.nodes(data="members")
+        group: tuple(sorted(groups.nodes[group]["members"], key=position.__getitem__))
+        for group in groups
     }
     order = nx.lexicographical_topological_sort(groups, lambda group: position[members[group][0]])
     return [
