@@ -39,14 +39,15 @@ def contents(value: Any, rounded: bool = False) -> Any:
         return dict, frozenset((key, contents(x, rounded)) for key, x in value.items())
     if isinstance(value, set | frozenset):
         return frozenset(contents(x, rounded) for x in value)
-    if type(value).__eq__ is object.__eq__ and type(value).__module__ != "builtins":
-        if hasattr(value, "__dict__") and copy.copy(value) is not value:
-            return type(value), contents(vars(value), rounded)
+    cls: Any = type(value)
+    # An object that equals only itself would differ from its own copy.
+    if cls.__eq__ is object.__eq__ and hasattr(value, "__dict__") and copy.copy(value) is not value:
+        return cls, contents(vars(value), rounded)
     if dataclasses.is_dataclass(value):
-        return type(value), contents(attributes(value), rounded)
+        return cls, contents(attributes(value), rounded)
     if isinstance(value, tuple | list):
         return tuple(contents(x, rounded) for x in value)
-    return value if type(value).__hash__ else repr(value)
+    return value if cls.__hash__ else repr(value)
 
 
 @dataclass(frozen=True)
