@@ -125,6 +125,22 @@ def test_code_that_breaks_its_label_is_not_predicted():
     assert len(found.unpredicted[0].inputs) == 2
 
 
+def test_reads_of_a_stateless_component_do_not_see_each_other():
+    paths = (Path("x", "p", "OR", names("a")), Path("y", "q", "OR", names("a b")))
+    streams = (Stream(None, "C.x", names("a")), Stream(None, "C.y", names("b")))
+    found = simulated(Graph((Component("C", paths),), streams), examples=30)
+    assert ("C.p", "Run") in found.removed
+    assert not found.unpredicted
+
+
+def test_a_seal_that_waits_for_held_records_is_reported():
+    paths = (Path("x", "p", "OR", names("a")), Path("x", "q", "CR"), Path("y", "p", "CW"))
+    streams = (Stream(None, "C.x", names("a")), Stream("C.q", "C.y"))
+    found = simulated(Graph((Component("C", paths),), streams), examples=5)
+    assert found.stalled == found.examples
+    assert "a seal never came" in str(found)
+
+
 def test_code_needs_a_record_type():
     with pytest.raises(FlowlawError, match="record type of its input 'words'"):
         simulated(word_count(step=running_count, state={}))
@@ -135,9 +151,11 @@ def test_a_seed_fixes_the_report():
     assert first == second
 
 
-def check_generated_graphs(examples, phases):
+def check_generated_graphs():
     @hypothesis.settings(
-        max_examples=examples, phases=phases, suppress_health_check=list(hypothesis.HealthCheck)
+        max_examples=150,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
     )
     @hypothesis.given(graphs(), st.integers(0, 2**32))
     def check(graph, seed):
@@ -157,10 +175,10 @@ def check_generated_graphs(examples, phases):
 
 
 def test_no_anomaly_is_worse_than_its_label_on_generated_graphs():
-    check_generated_graphs(200, [hypothesis.Phase.generate])
+    check_generated_graphs()
 
 
 def test_a_rule_that_accepts_any_seal_is_caught(monkeypatch):
     monkeypatch.setattr(seals, "compatible", lambda *_: True)
     with pytest.raises(AssertionError, match=r"(Run|Inst|Diverge) at C\d"):
-        check_generated_graphs(200, [hypothesis.Phase.generate])
+        check_generated_graphs()

@@ -100,6 +100,7 @@ class _Shrinker:
 
     def calmest(self, trial: Trial) -> Trial:
         """Deliver the oldest message wherever that keeps the anomaly."""
+        trial = next(filter(self._shows, self._with_one_overtaking(trial)), trial)
         while calmer := next(filter(self._shows, self._with_less_reordering(trial)), None):
             trial = calmer
         return trial
@@ -113,6 +114,11 @@ class _Shrinker:
         yield from (replace(trial, inputs=inputs) for inputs in fewer)
         for _, inputs in itertools.product(range(RESCHEDULES), fewer):
             yield Trial(inputs, tuple(chance.randbytes(SCHEDULE_LENGTH) for _ in trial.schedules))
+
+    def _with_one_overtaking(self, trial: Trial) -> Iterator[Trial]:
+        for choice, place in itertools.product(range(1, 6), range(12)):
+            calm = (b"",) * (len(trial.schedules) - 1)
+            yield replace(trial, schedules=(*calm, bytes(place) + bytes([choice])))
 
     def _with_less_reordering(self, trial: Trial) -> Iterator[Trial]:
         for index, schedule in enumerate(trial.schedules):

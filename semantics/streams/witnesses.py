@@ -86,7 +86,8 @@ class Witness:
         name = token.name
         if not path.confluent:
             own = partition(token, path.gate)
-            seen = _entries(memory, lambda _, kept: partition(kept, path.gate) == own)
+            shared = {at: kept for at, kept in memory.items() if at[0].writes or at[0] is path}
+            seen = _entries(shared, lambda _, kept: partition(kept, path.gate) == own)
             name = _shortened(f"{name}[saw {' '.join(seen) or 'nothing'}]")
         return Token(name, self._carried(path, token))
 
