@@ -16,6 +16,7 @@ from flowlaw.spec.inputs import as_input
 from flowlaw.spec.streams.graph import PATH_LABELS, Component, Graph, OneToOne, Path, Stream
 
 MOST_RECORDS = 8
+MOST_COPIES = 1000
 _A, _B, _C = (frozenset(name) for name in "abc")
 _GATES = (_A, _A, _A | _B, _A | _B, _B, _A | _C, _C, None)
 _SEALS = (_A, _A, _A, None, _B, _A | _B)
@@ -62,6 +63,7 @@ class Workloads:
     def __init__(self, graph: Graph) -> None:
         self.graph, self._groups = graph, tied_attributes(graph)
         self._constants = mine(each.step for each in graph.components if each.step)
+        self._thresholds = [int(n) for n in self._constants.numbers if 2 < n <= MOST_COPIES]
         ports = [each.port(name) for each in graph.components for name in each.inputs]
         streams = [stream for port in ports for stream in graph.streams_into(port)]
         self.entries = [stream for stream in streams if stream.source is None]
@@ -73,7 +75,13 @@ class Workloads:
     def trial(self, seed: int, size: int) -> Trial:
         chance = random.Random(f"{seed} {size}")
         schedules = (chance.randbytes(SCHEDULE_LENGTH), chance.randbytes(SCHEDULE_LENGTH))
-        return Trial(self.inputs(chance.getrandbits(32), size), schedules)
+        inputs = list(self.inputs(chance.getrandbits(32), size))
+        writes = [index for index, sent in enumerate(inputs) if self._is_stored_by_code(sent)]
+        if writes and self._thresholds and chance.random() < 0.4:
+            # A burst crosses a threshold in the code, which a few records never would.
+            index, copies = chance.choice(writes), chance.choice(self._thresholds) + 1
+            inputs[index] = inputs[index]._replace(copies=copies)
+        return Trial(tuple(inputs), schedules)
 
     def inputs(self, seed: int, size: int) -> tuple[Sent, ...]:
         """Return at most `size` records, which keep the graph's one-to-one dependencies."""
@@ -109,6 +117,11 @@ class Workloads:
             fields.append(value)
         return kind.build(fields)
 
+    def _is_stored_by_code(self, sent: Sent) -> bool:
+        name, _, interface = str(sent.stream.target).partition(".")
+        component = self.graph.component(name)
+        return component.step is not None and interface in component.writers
+
     def _token(self, name: str, chance: random.Random) -> Token:
         values = [(group, int(chance.random() < 0.3)) for group in self._groups]
         return Token(name, tuple(sorted((each, n) for group, n in values for each in group)))
@@ -134,11 +147,13 @@ def _record_type(component: Component, interface: str) -> types.Type:
 
 def _colliding(kind: types.Type, values: Records, shared: dict[Any, Any]) -> Any:
     """Return a record whose fields mostly repeat those of the same name in earlier records."""
+    if kind == types.Scalar(str) and values.chance.random() < 0.7:
+        return " ".join(values.chance.choices("aab", k=values.chance.randint(1, 3)))
     if not isinstance(kind, types.Struct):
         return values.value(kind)
     fields = []
     for name, field in zip(kind.names, kind.fields, strict=True):
-        fresh = values.value(field)
+        fresh = _colliding(field, values, shared)
         usual = shared.setdefault((name, repr(field)), fresh)
         fields.append(usual if values.chance.random() < 0.7 else fresh)
     return kind.build(fields)

@@ -141,6 +141,22 @@ def test_a_seal_that_waits_for_held_records_is_reported():
     assert "a seal never came" in str(found)
 
 
+def rare_words(seen, message):
+    interface, word = message
+    if interface == "words":
+        return [*seen, word], []
+    return seen, [word] if seen.count(word) < 50 else []
+
+
+def test_a_burst_crosses_a_threshold_in_the_code():
+    paths = (Path("words", "rare", "CW"), Path("asked", "rare", "OR", names("word")))
+    rare = Component("Rare", paths, True, rare_words, [], {"words": Word, "asked": Word})
+    (found,) = simulated(Graph((rare,))).anomalies
+    assert found.kind == "Inst"
+    assert len(found.inputs) == 2
+    assert "Rare.words: 50 times Word(" in str(found)
+
+
 def test_code_needs_a_record_type():
     with pytest.raises(FlowlawError, match="record type of its input 'words'"):
         simulated(word_count(step=running_count, state={}))

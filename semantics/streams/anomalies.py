@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.semantics.streams.network import Execution, Network, Protocol, Sent
+from flowlaw.semantics.streams.network import Execution, Network, Protocol, Sent, show_copies
 
 SCHEDULE_LENGTH = 64
 RESCHEDULES = 24
@@ -79,7 +79,10 @@ def exhibit(network: Network, protocol: Protocol, trial: Trial, port: str, kind:
     return Exhibit(
         port,
         kind,
-        tuple(f"{each.stream.target}: {each.record!r}" for each in trial.inputs),
+        tuple(
+            f"{each.stream.target}: {show_copies(each.record, each.copies)}"
+            for each in trial.inputs
+        ),
         tuple(tuple(str(each) for each in run.events if each.port in involved) for run in runs),
         (first, second),
     )
@@ -112,6 +115,10 @@ class _Shrinker:
         chance, size = random.Random(0), len(trial.inputs)
         fewer = list(itertools.combinations(trial.inputs, size - 1))
         yield from (replace(trial, inputs=inputs) for inputs in fewer)
+        for index, sent in enumerate(trial.inputs):
+            for copies in sorted({1, sent.copies // 2, sent.copies - 1} - {0, sent.copies}):
+                before, after = trial.inputs[:index], trial.inputs[index + 1 :]
+                yield replace(trial, inputs=(*before, sent._replace(copies=copies), *after))
         for _, inputs in itertools.product(range(RESCHEDULES), fewer):
             yield Trial(inputs, tuple(chance.randbytes(SCHEDULE_LENGTH) for _ in trial.schedules))
 

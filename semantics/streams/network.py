@@ -1,6 +1,7 @@
 """Runs a graph on one input, under one schedule and one protocol of coordination."""
 
 import copy
+import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,12 +17,17 @@ MOST_DELIVERIES = 600
 REDELIVER = 224  # a choice from here up also leaves a copy of the record in flight
 
 
+def show_copies(record: Any, copies: int) -> str:
+    return repr(record) if copies == 1 else f"{copies} times {record!r}"
+
+
 class Sent(NamedTuple):
-    """A record from outside. `origin` selects its producer."""
+    """A record from outside. `origin` selects its producer, and its `copies` travel together."""
 
     stream: Stream
     record: Any
     origin: int = 0
+    copies: int = 1
 
 
 class Seal(NamedTuple):
@@ -43,10 +49,11 @@ class Event(NamedTuple):
     replica: int | None  # None for a single instance, or for all replicas at once
     action: str
     message: Any
+    copies: int = 1
 
     def __str__(self) -> str:
         replica = "" if self.replica is None else f" of replica {self.replica + 1}"
-        return f"{self.port}{replica} {self.action} {self.message!r}"
+        return f"{self.port}{replica} {self.action} {show_copies(self.message, self.copies)}"
 
 
 @dataclass
@@ -78,6 +85,7 @@ class _Envelope:
     stream: Stream
     message: Any
     origin: int = 0
+    copies: int = 1
     trail: tuple[tuple[str, Any], ...] = ()
     repeated: bool = False
 
@@ -156,9 +164,9 @@ class _Run:
 
     def complete(self, inputs: Sequence[Sent], schedule: bytes, most: int) -> Execution:
         result = self.result
-        for stream, record, origin in inputs:
+        for stream, record, origin, copies in inputs:
             for site in self._sites_of(stream):
-                self._send(_Envelope(site, stream, record, origin))
+                self._send(_Envelope(site, stream, record, origin, copies))
         try:
             while result.finished and self._busy():
                 choice = schedule[result.choices] if result.choices < len(schedule) else 0
@@ -243,7 +251,14 @@ class _Run:
             (ready if settled else waiting).append(each)
         site.held = waiting
         writers = {path.source for path in site.component.paths if path.writes}
-        ready.sort(key=lambda each: (each.interface not in writers, each.port, repr(each.message)))
+        ready.sort(
+            key=lambda each: (
+                each.interface not in writers,
+                each.port,
+                repr(each.message),
+                each.copies,
+            )
+        )
         for each in ready:
             self._process(each, "releases")
 
@@ -252,15 +267,17 @@ class _Run:
         component = envelope.site.component
         states, given = self.states[component.name], (envelope.interface, envelope.message)
         for replica in envelope.site.replicas:
-            outputs: Sequence[tuple[str, Any]]
-            if component.step:
-                states[replica], outputs = deliver(component, states[replica], *given)
-            else:
-                outputs = self.network.witness.deliver(component, states[replica], *given)
-            for interface, record in outputs:
-                self._emit(envelope, replica, component.port(interface), record)
+            outputs: list[tuple[str, Any]] = []
+            for _ in range(envelope.copies):
+                if component.step:
+                    states[replica], emitted = deliver(component, states[replica], *given)
+                    outputs += emitted
+                else:
+                    outputs += self.network.witness.deliver(component, states[replica], *given)
+            for (interface, record), equal in itertools.groupby(outputs):
+                self._emit(envelope, replica, component.port(interface), record, len(list(equal)))
 
-    def _emit(self, cause: _Envelope, replica: int, port: str, record: Any) -> None:
+    def _emit(self, cause: _Envelope, replica: int, port: str, record: Any, copies: int) -> None:
         emitted = self.result.outputs[port][replica]
         if cause.repeated and record in emitted:
             return
@@ -276,13 +293,15 @@ class _Run:
                 continue
             for site in self._sites_of(stream):
                 if not cause.site.component.replicated or site.replicas[0] == replica:
-                    self._send(_Envelope(site, stream, record, cause.origin, trail))
+                    self._send(_Envelope(site, stream, record, cause.origin, copies, trail))
 
     def _log(self, envelope: _Envelope, action: str) -> None:
         site = envelope.site
         alone = site.component.replicated and len(site.replicas) == 1
         replica = site.replicas[0] if alone else None
-        self.result.events.append(Event(envelope.port, replica, action, envelope.message))
+        self.result.events.append(
+            Event(envelope.port, replica, action, envelope.message, envelope.copies)
+        )
 
 
 def _idempotent(component: Component, interface: str) -> bool:

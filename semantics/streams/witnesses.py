@@ -96,7 +96,7 @@ class Witness:
         if path.lineage is None:
             return token.attributes
         reached = {new: attribute(token, old) for old, new in sorted(path.lineage)}
-        values = {}
+        values: dict[str, Any] = {}
         for group in self._groups:
             shared = next((reached[name] for name in sorted(group) if name in reached), 0)
             values |= dict.fromkeys(group, shared)
