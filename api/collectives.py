@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Unpack
 
 from flowlaw import checks
+from flowlaw.asking import Keywords, ask, read_options
 from flowlaw.checkers.collectives import PlacementIndependence
 from flowlaw.checkers.collectives_decomposition import decomposition
 from flowlaw.checkers.verdict import Verdict
@@ -267,14 +268,14 @@ def join(
     return {target: routing.JOINS[how](xs[target], ys[target]) for target in ids}
 
 
-def placement_independent(f: Function, element: Any, **options: Unpack[checks.Keywords]) -> Verdict:
+def placement_independent(f: Function, element: Any, **options: Unpack[Keywords]) -> Verdict:
     """Does Reduce with `f` give one result in every placement, and in every order of arrival?"""
-    return checks._ask(PlacementIndependence(f, as_input(element), checks._options(options)))
+    return ask(PlacementIndependence(f, as_input(element), read_options(options)))
 
 
-def decomposes(f: Function | None, element: Any, **options: Unpack[checks.Keywords]) -> Verdict:
+def decomposes(f: Function | None, element: Any, **options: Unpack[Keywords]) -> Verdict:
     """Is AllReduce with `f` the same as Reduce then Broadcast? With None, ask it of AllGather."""
-    return checks._ask(decomposition(f, as_input(element), checks._options(options)))
+    return ask(decomposition(f, as_input(element), read_options(options)))
 
 
 assert_decomposes = checks.asserting(decomposes)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Unpack
 
+from flowlaw.asking import Keywords, prepare, read_options
 from flowlaw.checkers import tracing
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.rewrites import Optimizer, is_safe
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.checks import Keywords, _options, _prepare
 from flowlaw.generators.rewriting.text import Change
 from flowlaw.generators.rewriting.traffic import PARTITIONS, Traffic
 from flowlaw.programs import Program
@@ -125,8 +125,8 @@ def rewrites(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Rewrite
 
     `timeout` is for each rewrite. Shuffles are measured on the inputs' samples, if they have any.
     """
-    (job,), described = _prepare([program], inputs, options)
-    return find(job, described, _options(options))
+    (job,), described = prepare([program], inputs, options)
+    return find(job, described, read_options(options))
 
 
 def find(job: Job, inputs: Sequence[Input], options: Options) -> Rewrites:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from flowlaw import drawing, reports
+from flowlaw.asking import Keywords, counted, prepare, read_options
 from flowlaw.checkers.confluence.analysis import analyse
 from flowlaw.checkers.confluence.inference import labelled
 from flowlaw.checkers.confluence.programs import Seals, stream_graph
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.checks import Keywords, _counted, _options, _prepare
 from flowlaw.drawing.streams import ANOMALIES, figure
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.meteor.job import is_script
@@ -110,15 +110,15 @@ def confluence(
     """
     is_file = isinstance(graph, str | os.PathLike) and not is_script(graph)
     if not (is_file or isinstance(graph, Mapping | Graph)):
-        (job,), described = _prepare([graph], inputs, options)
-        read, verdict = stream_graph(job, described, seals or {}, _options(options))
-        return Confluence(job.name, read, {job.name: _counted(verdict)})
+        (job,), described = prepare([graph], inputs, options)
+        read, verdict = stream_graph(job, described, seals or {}, read_options(options))
+        return Confluence(job.name, read, {job.name: counted(verdict)})
     if inputs or seals:
         raise FlowlawError("inputs and seals are for a program; a graph has seals on its streams")
     if is_file:
-        return checked(Path(graph).name, read_graph(graph), _options(options))
+        return checked(Path(graph).name, read_graph(graph), read_options(options))
     declared = graph if isinstance(graph, Graph) else graph_of(graph)
-    return checked("the graph", declared, _options(options))
+    return checked("the graph", declared, read_options(options))
 
 
 def checked(name: str, graph: Graph, options: Options) -> Confluence:
@@ -128,6 +128,6 @@ def checked(name: str, graph: Graph, options: Options) -> Confluence:
     for component in graph.components:
         if component.step is not None:
             component, found = labelled(component, options)
-            verdicts |= {path: _counted(verdict) for path, verdict in found.items()}
+            verdicts |= {path: counted(verdict) for path, verdict in found.items()}
         components.append(component)
     return Confluence(name, replace(graph, components=tuple(components)), verdicts)

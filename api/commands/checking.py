@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from flowlaw import checks, cli, reports
+from flowlaw import asking, cli, reports
 from flowlaw.checkers import budget, inquiry, subjects
 from flowlaw.checkers.contracts import Contracts
 from flowlaw.checkers.equivalence import Equivalence
@@ -48,7 +48,7 @@ def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[I
         raise FlowlawError("compare two functions or two scripts, not one of each")
     if jobs:
         given = [targets.read_input(text, arguments.targets) for text in arguments.input]
-        return loaded, checks.shared_inputs(jobs, given)
+        return loaded, asking.shared_inputs(jobs, given)
 
     def discover(_send: budget.Send) -> list[str]:
         try:

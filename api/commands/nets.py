@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from flowlaw import checks, drawing, programs, reports
+from flowlaw import asking, drawing, programs, reports
 from flowlaw.checkers import inquiry
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
@@ -102,7 +102,7 @@ def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subject
         if not isinstance(job, Job):
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
-    inputs = checks.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
+    inputs = asking.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
     program = programs.capture(jobs[0], *inputs, timeout=arguments.timeout)
     return program.net(), (jobs, inputs)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flowlaw import checks
+from flowlaw import asking
 from flowlaw.checkers import budget
 from flowlaw.semantics.engines.parcels import user_modules
 from flowlaw.semantics.scripts import Script
@@ -88,11 +88,11 @@ def _execute(path: Path, name: str, timeout: float) -> ModuleType:
 def apis(arguments: argparse.Namespace, count: int) -> list[str | None]:
     """Return what each of `count` targets is written for: `--api` names one, or one for each."""
     if "," not in (arguments.api or ""):
-        return checks.api_of_each(arguments.api, count)
+        return asking.api_of_each(arguments.api, count)
     names = [name.strip() for name in arguments.api.split(",")]
     if len(names) != count:
         raise FlowlawError(f"--api takes one name, or one for each target, not {arguments.api}")
-    return checks.api_of_each(names, count)
+    return asking.api_of_each(names, count)
 
 
 def load(target: str, arguments: argparse.Namespace) -> Job | Script:

@@ -1,0 +1,85 @@
+"""What every check does with its arguments and its verdict: options, inputs, store and tally."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, TypedDict
+
+from flowlaw import store, surroundings
+from flowlaw.checkers import inquiry
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.programs import Program, as_job
+from flowlaw.semantics.layout import Layout
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+
+class Keywords(TypedDict, total=False):
+    timeout: float
+    floats: str
+    seed: int
+    examples: int
+    api: str | Sequence[str]
+    replay: Sequence[Layout]
+
+
+class LargeKeywords(Keywords, total=False):
+    rows: int
+
+
+def read_options(keywords: Keywords, allowed: type = Keywords) -> Options:
+    if unknown := sorted(keywords.keys() - allowed.__annotations__.keys()):
+        known = ", ".join(allowed.__annotations__)
+        raise FlowlawError(f"there is no option {unknown[0]}=. The options are {known}")
+    given: dict[str, Any] = {name: value for name, value in keywords.items() if name != "api"}
+    return Options(**(surroundings.current.defaults if surroundings.current else {}) | given)
+
+
+def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
+    """Return the inputs that were given, or that the first annotated program describes."""
+    annotated = [
+        job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
+    ]
+    inputs = (annotated or jobs)[0].inputs(given)
+    for job in jobs:
+        job.check_count(len(inputs))
+    return inputs
+
+
+def api_of_each(api: str | Sequence[str] | None, count: int) -> list[str | None]:
+    if not isinstance(api, list | tuple):
+        return [api] * count  # type: ignore[list-item]
+    if len(api) != count:
+        raise FlowlawError(f"api= is one name, or one for each of {count} programs, not {api!r}")
+    return list(api)
+
+
+def prepare(
+    programs: Sequence[Any], given: Sequence[Any], keywords: Keywords
+) -> tuple[list[Job], Any]:
+    jobs = list(map(as_job, programs, api_of_each(keywords.get("api"), len(programs))))
+    captured = [program.inputs for program in programs if isinstance(program, Program)]
+    return jobs, shared_inputs(jobs, given or next(iter(captured), ()))
+
+
+def counted(verdict: Verdict) -> Verdict:
+    if surroundings.current is not None:
+        surroundings.current.statuses.append(verdict.status)
+    return verdict
+
+
+def ask(question: inquiry.Question) -> Verdict:
+    return counted(answer(question))
+
+
+def answer(question: inquiry.Question) -> Verdict:
+    around = surroundings.current
+    if around is None or around.store is None:
+        return inquiry.answer(question)
+    slot = store.Slot(around.store(), f"{around.test} {question.holds}", question.inputs)
+    question.options = replace(question.options, replay=question.options.replay or slot.load())
+    verdict = inquiry.answer(question)
+    if verdict.counterexample is not None:
+        slot.save(verdict.counterexample.layouts)
+    return verdict
