@@ -8,8 +8,6 @@ import datetime
 import decimal
 import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +15,9 @@ from typing import Any
 
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec import types
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.writing import write_atomically
 
 FORMAT_VERSION = 1
 _AS_TEXT: dict[type, tuple[Any, Any]] = {
@@ -83,9 +83,6 @@ class Slot:
         if None in self.kinds:
             return
         stored = [{"inputs": self._mapped(_encode, x), "schedule": x.schedule} for x in layouts]
-        with suppress(OSError):
+        with suppress(OSError, FlowlawError):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            # Written beside its place and then renamed, so that no reader sees half a file.
-            with tempfile.NamedTemporaryFile("w", dir=self.path.parent, delete=False) as file:
-                json.dump({"version": FORMAT_VERSION, "layouts": stored}, file)
-            os.replace(file.name, self.path)
+            write_atomically(self.path, json.dumps({"version": FORMAT_VERSION, "layouts": stored}))

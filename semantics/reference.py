@@ -1,10 +1,12 @@
 """The concrete route: calls the user's program, and runs its actions under one layout."""
 
+import errno
 import functools
 import gzip
 import heapq
 import itertools
 import math
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -23,6 +25,7 @@ from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.plan import Plan
 from flowlaw.spec.program import Job
+from flowlaw.spec.writing import drafted
 
 
 class Reference(Backend):
@@ -204,8 +207,11 @@ def _write_folder(folder: Path, lines: list[str], codec: str | None) -> None:
     """Save as Spark does: a new folder with a part file in it."""
     if codec is not None and not codec.endswith("GzipCodec"):
         raise Refused(f"of the compression codecs, only gzip is modelled, and not {codec}")
-    folder.mkdir(parents=True)
+    if folder.exists():
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(folder))
     data = "".join(f"{line}\n" for line in lines).encode()
-    part = folder / ("part-00000.gz" if codec else "part-00000")
-    part.write_bytes(gzip.compress(data) if codec else data)
-    (folder / "_SUCCESS").touch()
+    with drafted(folder) as draft:
+        draft.mkdir(parents=True)
+        part = draft / ("part-00000.gz" if codec else "part-00000")
+        part.write_bytes(gzip.compress(data) if codec else data)
+        (draft / "_SUCCESS").touch()

@@ -24,6 +24,7 @@ from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.meteor.job import is_script
 from flowlaw.spec.program import Job
+from flowlaw.spec.writing import write_atomically
 
 QUIET_SECONDS = 1.0
 
@@ -161,7 +162,7 @@ def exit_status(verdicts: list[Verdict], arguments: argparse.Namespace) -> int:
 def _write_obligations(verdict: Verdict, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for number, script in enumerate(verdict.obligations, 1):
-            (folder / f"obligation-{number:03}.smt2").write_text(script, encoding="utf-8")
     except OSError as error:
         raise FlowlawError(f"cannot write to {folder}: {error.strerror}") from None
+    for number, script in enumerate(verdict.obligations, 1):
+        write_atomically(folder / f"obligation-{number:03}.smt2", script)

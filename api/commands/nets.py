@@ -16,9 +16,9 @@ from flowlaw.commands import checking, targets
 from flowlaw.nets import Net
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
-from flowlaw.spec.nets import pnml
 from flowlaw.spec.nets.net import PetriNet
 from flowlaw.spec.program import Job
+from flowlaw.spec.writing import write_atomically
 
 FORMATS = {".svg": "svg", ".dot": "dot", ".gv": "dot", ".mmd": "mermaid", ".mermaid": "mermaid"}
 
@@ -66,7 +66,7 @@ def draw(arguments: argparse.Namespace) -> int:
     blamed = [] if verdict is None else _nodes_to_blame(found._net, verdict)
     picture = drawing.draw(found._net, format, blamed)
     if arguments.output:
-        pnml.write_atomically(arguments.output, picture)
+        write_atomically(arguments.output, picture)
     else:  # all three formats are UTF-8, whatever the terminal is
         sys.stdout.flush()
         sys.stdout.buffer.write(picture.encode())

@@ -12,8 +12,8 @@ from flowlaw.checkers.physical import PhysicalPlan
 from flowlaw.commands import checking, nets, targets
 from flowlaw.drawing import jobs
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.nets import pnml
 from flowlaw.spec.program import Job
+from flowlaw.spec.writing import write_atomically
 
 FORMATS = nets.FORMATS | {"": "text", ".txt": "text", ".json": "json"}
 
@@ -43,7 +43,7 @@ def plan(arguments: argparse.Namespace) -> int:
     else:
         shown = drawing.render(jobs.figure(described), format)
     if output:
-        pnml.write_atomically(output, shown)
+        write_atomically(output, shown)
     elif format in ("text", "json"):
         checking.print_safely(shown.removesuffix("\n"))
     else:  # a drawing is UTF-8, whatever the terminal is

@@ -17,6 +17,7 @@ from flowlaw.commands import checking, targets
 from flowlaw.generators.porting.operators import TARGETS
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.program import Job
+from flowlaw.spec.writing import write_atomically
 
 
 def port(arguments: argparse.Namespace) -> int:
@@ -42,7 +43,7 @@ def port(arguments: argparse.Namespace) -> int:
     if emitted is not None and differs(emitted):
         source = None
     if source is not None and arguments.output:
-        _write(Path(arguments.output), source)
+        write_atomically(Path(arguments.output), source)
     if arguments.json:
         fields = _as_json(job, found, arguments.to)
         fields |= {"source": source, "source_error": failure and str(failure)}
@@ -57,13 +58,6 @@ def port(arguments: argparse.Namespace) -> int:
         raise failure
     verdicts = [*found.verdicts, *([] if emitted is None else [emitted])]
     return checking.exit_status(verdicts, arguments) if verdicts else cli.HOLDS
-
-
-def _write(path: Path, source: str) -> None:
-    try:
-        path.write_text(source, encoding="utf-8")
-    except OSError as error:
-        raise FlowlawError(f"cannot write to {path}: {error.strerror}") from None
 
 
 def _status(call: porting.Call, verdict: Verdict) -> str:

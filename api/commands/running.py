@@ -17,8 +17,8 @@ from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.meteor.job import MeteorJob
-from flowlaw.spec.nets.pnml import write_atomically
 from flowlaw.spec.program import Job
+from flowlaw.spec.writing import write_atomically
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -12,8 +12,8 @@ from flowlaw.checkers.options import Options
 from flowlaw.commands import checking, nets, targets
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.meteor.job import is_script
-from flowlaw.spec.nets import pnml
 from flowlaw.spec.streams.loading import graph_of
+from flowlaw.spec.writing import write_atomically
 
 
 def confluence(arguments: argparse.Namespace) -> int:
@@ -23,7 +23,7 @@ def confluence(arguments: argparse.Namespace) -> int:
         raise FlowlawError("--require-proof needs code to prove labels from; these are declared")
     simulation = found.simulate(arguments.seed) if arguments.simulate else None
     if format:
-        pnml.write_atomically(arguments.draw, found.draw(format))
+        write_atomically(arguments.draw, found.draw(format))
     if arguments.json:
         simulated = None if simulation is None else reports.jsonable(simulation.as_json())
         print(json.dumps(found.as_json() | {"simulation": simulated}, indent=2))

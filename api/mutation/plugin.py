@@ -1,7 +1,6 @@
 """Takes over a pytest session that was asked to mutate, and reports what came of it."""
 
 import json
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.suite import Suite
 from flowlaw.mutation.workers import cores
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.writing import write_atomically
 
 SECONDS_BETWEEN_LINES = 10  # of progress, where a line cannot be rewritten
 
@@ -108,9 +108,9 @@ class Mutation:
     def _write_reports(self) -> None:
         folder = self._config.invocation_params.dir
         if self._option.flowlaw_json:
-            _write(folder / self._option.flowlaw_json, self.as_json() + "\n")
+            write_atomically(folder / self._option.flowlaw_json, self.as_json() + "\n")
         if self._option.flowlaw_html:
-            _write(folder / self._option.flowlaw_html, reports.as_html(self.runs))
+            write_atomically(folder / self._option.flowlaw_html, reports.as_html(self.runs))
 
     def as_json(self) -> str:
         return json.dumps(reports.as_json(self.runs), indent=2)
@@ -131,15 +131,3 @@ class Mutation:
             terminalreporter.write_line(f"flowlaw: error: {self.refusal}", red=True)
         if self.shortfall is not None:
             terminalreporter.write_line(f"flowlaw: {self.shortfall}", red=True)
-
-
-def _write(path: Path, text: str) -> None:
-    """Replace the file at once, so that no reader finds half a report."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
-        draft.replace(path)
-    except OSError as error:
-        raise FlowlawError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        draft.unlink(missing_ok=True)

@@ -19,6 +19,7 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
+from flowlaw.spec.writing import write_atomically
 
 NAMESPACE = "http://www.pnml.org/version-2009/grammar/pnml"
 NET_TYPE = "http://www.pnml.org/version-2009/grammar/ptnet"
@@ -49,27 +50,6 @@ def read(path: str | os.PathLike[str]) -> PetriNet:
 
 def write(net: PetriNet, path: str | os.PathLike[str]) -> None:
     write_atomically(path, _as_xml(net))
-
-
-def write_atomically(path: str | os.PathLike[str], text: str) -> None:
-    """Replace the file at `path`, or leave it as it was."""
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".flowlaw-{os.urandom(6).hex()}.tmp"
-    try:
-        if os.path.exists(path) and not os.path.isfile(path):  # a pipe cannot be replaced
-            Path(path).write_text(text, encoding="utf-8")
-            return
-        with draft.open("x", encoding="utf-8") as file:
-            try:
-                file.write(text)
-                file.close()
-                if target.exists():
-                    draft.chmod(target.stat().st_mode)
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise FlowlawError(f"cannot write {path}: {error.strerror or error}") from None
 
 
 class _Reader(TreeBuilder):
