@@ -157,6 +157,17 @@ def test_a_burst_crosses_a_threshold_in_the_code():
     assert "Rare.words: 50 times Word(" in str(found)
 
 
+def known_words(seen, message):
+    interface, word = message
+    return (seen | {word}, []) if interface == "words" else (seen, [word] if word in seen else [])
+
+
+def test_a_read_that_only_grows_is_answered_late():
+    paths = (Path("words", "known", "CW"), Path("asked", "known", "CR"))
+    known = Component("Known", paths, True, known_words, set(), {"words": Word, "asked": Word})
+    assert not simulated(Graph((known,))).uncoordinated
+
+
 def test_code_needs_a_record_type():
     with pytest.raises(FlowlawError, match="record type of its input 'words'"):
         simulated(word_count(step=running_count, state={}))

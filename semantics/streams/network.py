@@ -77,6 +77,7 @@ class _Site:
     replicas: tuple[int, ...]
     ledgers: dict[Seal, Ledger]
     held: list["_Envelope"] = field(default_factory=list)
+    standing: list["_Envelope"] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -263,7 +264,19 @@ class _Run:
             self._process(each, "releases")
 
     def _process(self, envelope: _Envelope, action: str) -> None:
+        """A CR request to a step function stands: the label allows its answer to come late."""
         self._log(envelope, action)
+        self._step(envelope)
+        site = envelope.site
+        if site.component.step is None or envelope.repeated:
+            return
+        if _idempotent(site.component, envelope.interface):
+            site.standing.append(replace(envelope, repeated=True))
+        elif envelope.interface in site.component.writers:
+            for request in site.standing:
+                self._step(request)
+
+    def _step(self, envelope: _Envelope) -> None:
         component = envelope.site.component
         states, given = self.states[component.name], (envelope.interface, envelope.message)
         for replica in envelope.site.replicas:
