@@ -24,7 +24,6 @@ if TYPE_CHECKING:
         monoid,
         partition_independent,
     )
-    from flowlaw.generators.mutation.mutant import Mutant
     from flowlaw.mutation import mutants
     from flowlaw.nets import Net
     from flowlaw.optimizing import rewrites
@@ -41,7 +40,6 @@ __all__ = [
     "Counterexample",
     "FlowlawError",
     "Layout",
-    "Mutant",
     "Net",
     "Program",
     "Verdict",
@@ -79,7 +77,6 @@ __all__ = [
 # Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
 _MODULES = {
     "checkers.verdict": "Counterexample Verdict",
-    "generators.mutation.mutant": "Mutant",
     "mutation": "mutants",
     "nets": "Net",
     "optimizing": "rewrites",

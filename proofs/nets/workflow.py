@@ -68,7 +68,7 @@ def _closure(starts: Iterable[Node], arcs: Mapping[Node, list[Node]]) -> set[Nod
 def soundness(
     system: System, final: tuple[int, ...], most: int, reduced: bool
 ) -> Finding | Livelock | NeverFires:
-    """Decide soundness on up to `most` markings. docs/net-checks.md says why reducing is exact."""
+    """Decide soundness on up to `most` markings. docs/nets.md says why reducing is exact."""
     space = Space(system, most, reduced)
     pumps, end = Pumps(space), space.marking(final)
     before: dict[int, list[int]] = defaultdict(list)
