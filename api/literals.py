@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import keyword
 import math
 from typing import Any
 
@@ -16,7 +17,10 @@ class Literals:
         cls = type(value)
         if isinstance(value, enum.Enum):
             self.classes.add(cls)
-            return f"{cls.__name__}.{value.name}"
+            if value.name not in cls.__members__:  # a combination of flags
+                return f"{cls.__name__}({self.of(value.value)})"
+            is_name = value.name.isidentifier() and not keyword.iskeyword(value.name)
+            return cls.__name__ + (f".{value.name}" if is_name else f"[{value.name!r}]")
         if cls is float and not math.isfinite(value):
             return f'float("{value}")'
         if cls is dict:

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from flowlaw.generators.batches import Batches, partitions_of
 from flowlaw.generators.constants import Constants, mine
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.vector.trials import Batch, Trials, final_action
-from flowlaw.spec.errors import OutOfTime, Refused
+from flowlaw.spec.errors import FlowlawError, OutOfTime, Refused, error_location
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -56,13 +57,23 @@ def rounds(
         try:
             with budget.until(deadline):
                 done = _round(jobs, inputs, options, constants, count, f"{options.seed} {trials}")
-        except (Exception, Refused, OutOfTime, SystemExit):
+        except (Exception, Refused, OutOfTime, SystemExit) as error:
+            if budget.DEBUGGING and _is_our_fault(error):
+                raise
             # The ordinary fuzzer runs the same program, and reports whatever is wrong with it.
             return
         yield done
         trials, work = trials + count, work + done.work
         affordable = (MOST_WORK - work) * count // max(done.work, 1)
         count = min(4 * count, largest, MOST_TRIALS - trials, affordable)
+
+
+def _is_our_fault(error: BaseException) -> bool:
+    """Return whether `error` arose in a batch, and is neither foreseen nor the program's own."""
+    if not isinstance(error, Exception) or isinstance(error, FlowlawError | MemoryError):
+        return False
+    codes = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return Trials.outcomes.__code__ in codes and error_location(error) is None
 
 
 def _round(

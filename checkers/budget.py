@@ -16,23 +16,26 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NoReturn, TypeVar
 
 import cloudpickle
 
-from flowlaw.spec.errors import FlowlawError, OutOfTime
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.limits import MEMORY_BYTES
 
 T = TypeVar("T")
 Send = Callable[[str, Any], None]  # takes "progress" and a line, or "so far" and an answer
 
-MEMORY_BYTES = 2 * 2**30
 GRACE_SECONDS = 1.0
 RECURSION_LIMIT = 6_000
 # A fault in the prover costs a user only a proof. The project's own tests want to see it.
 DEBUGGING = bool(os.environ.get("FLOWLAW_DEBUG"))
+_PR_SET_PDEATHSIG = 1
+_LONGEST_WAIT = 2_000_000  # seconds; `poll` counts milliseconds in 32 bits
 _deadlines: list[float] = []
+_is_confined = False
 
 
 def _interrupt(*_: Any) -> None:
@@ -59,6 +62,17 @@ def until(deadline: float) -> Iterator[None]:
     finally:
         _deadlines.remove(deadline)
         _arm()
+
+
+@contextmanager
+def alarm_until(deadline: float) -> Iterator[None]:
+    """As `until`, but in the caller's process it also ends a sleep or a regular expression."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with ExitStack() as stack:
+        if is_main and hasattr(signal, "setitimer") and not signal.getsignal(signal.SIGALRM):
+            stack.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, _interrupt))
+        stack.enter_context(until(deadline))
+        yield
 
 
 def _until_by_thread(deadline: float) -> Iterator[None]:
@@ -92,6 +106,11 @@ def transportable(value: Any) -> Any:
     return value
 
 
+def can_isolate() -> bool:
+    """Return whether a forked process would be any safer than this one."""
+    return hasattr(os, "fork") and not _is_confined
+
+
 def isolated(
     work: Callable[[Send], T],
     seconds: float,
@@ -103,21 +122,34 @@ def isolated(
         with redirect_stdout(io.StringIO()):
             return work(lambda *_: None)
     reader, writer = Pipe(duplex=False)
-    with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", DeprecationWarning
-        )  # the child uses no other thread's locks
-        child = os.fork()
-    if child == 0:
-        _serve(work, writer, shared, seconds)
-    writer.close()
+    child = 0
+    # Ctrl-C waits until the child ignores it, and until the caller knows whom to stop.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
+        try:
+            with warnings.catch_warnings():
+                # The child uses no other thread's locks.
+                warnings.simplefilter("ignore", DeprecationWarning)
+                child = os.fork()
+            if child == 0:
+                _serve(work, writer, shared, seconds)
+        finally:
+            writer.close()
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return _await(reader, time.monotonic() + seconds * 1.1 + GRACE_SECONDS, shared, progress)  # type: ignore[no-any-return]
     finally:
         reader.close()
-        with suppress(ProcessLookupError, ChildProcessError):
-            os.kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
+        if child:
+            _stop(child)
+
+
+def _stop(child: int) -> None:
+    """End `child`, and the processes that the user's code started in it."""
+    for kill in (os.kill, os.killpg):
+        with suppress(ProcessLookupError, PermissionError):
+            kill(child, signal.SIGKILL)
+    with suppress(ChildProcessError):
+        os.waitpid(child, 0)
 
 
 def _await(reader: Connection, deadline: float, shared: Sequence[Any], progress: Any) -> Any:
@@ -127,13 +159,13 @@ def _await(reader: Connection, deadline: float, shared: Sequence[Any], progress:
 
     kind, answer = "error", FlowlawError("the check did not end within its timeout")
     try:
-        while reader.poll(max(deadline - time.monotonic(), 0)):
+        while reader.poll(min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)):
             message, content = Unpickler(io.BytesIO(reader.recv_bytes())).load()
             if message != "progress":
                 kind, answer = message, content
             elif progress is not None:
                 progress(content)
-            if message in ("answer", "error"):
+            if message in ("answer", "error") or time.monotonic() > deadline + GRACE_SECONDS:
                 break
     except EOFError:
         if kind == "error":
@@ -159,6 +191,9 @@ def _serve(work: Any, writer: Connection, shared: Sequence[Any], seconds: float)
             send("answer", work(send))
     except FlowlawError as error:
         send("error", FlowlawError(error.message, error.where))
+    except MemoryError as error:
+        message = f"the check needs more than {MEMORY_BYTES // 2**30} GiB of memory"
+        send("error", FlowlawError(message, error_location(error)))
     except BaseException:
         send("error", FlowlawError(f"a fault in flowlaw itself:\n{traceback.format_exc()}"))
     finally:
@@ -168,7 +203,12 @@ def _serve(work: Any, writer: Connection, shared: Sequence[Any], seconds: float)
 def _confine(seconds: float) -> None:
     import resource
 
+    global _is_confined
+    _is_confined = True
     _deadlines.clear()
+    os.setpgid(0, 0)
+    if sys.platform == "linux":  # end with the caller, however that is killed
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGALRM, _interrupt)
     sys.unraisablehook = lambda _: None

@@ -23,6 +23,7 @@ from flowlaw.semantics.outcomes import Comparison, Raised
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, error_location
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.limits import PastLimit
 from flowlaw.spec.program import Job
 
 GLANCE, SECOND_LOOK = 40, 120
@@ -183,6 +184,8 @@ class Inquiry:
         except TooClose:
             return None
         except (OutOfTime, MemoryError) as stop:
+            if isinstance(stop, PastLimit):
+                self.stall = self.stall or stop
             if self.stall is None and (time.monotonic() < self.deadline or not self.count):
                 what = (
                     "ran out of memory"

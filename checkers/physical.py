@@ -46,6 +46,8 @@ class PhysicalPlan:
         self.jobs: list[tuple[plan.Action, JobGraph]] = []
         self._sizes: dict[Hashable, list[dict[str, int]]] = {}
         self._inferred: dict[Hashable, list[Facts]] = {}
+        if budget.can_isolate():
+            budget.isolated(lambda _: self._rehearse(), options.timeout)
         try:
             with budget.until(time.monotonic() + options.timeout), redirect_stdout(io.StringIO()):
                 self.sample, actions = self._traced()
@@ -54,11 +56,22 @@ class PhysicalPlan:
                         graph = self.graph(action.source, actions[:number], self.sample)
                         self.jobs.append((action, graph))
         except OutOfTime as stop:
-            advice = "give a smaller sample or a longer timeout"
-            message = f"{job.name} was not measured in time; {advice}"
-            raise FlowlawError(message, error_location(stop)) from None
+            raise self._too_slow(stop) from None
         if not self.jobs:
             raise FlowlawError(f"{job.name} runs nothing; return its result", job.where)
+
+    def _rehearse(self) -> None:
+        """Run the program first where nothing that it does can harm the caller."""
+        try:
+            with budget.until(time.monotonic() + self.options.timeout):
+                self._traced()
+        except OutOfTime as stop:
+            raise self._too_slow(stop) from None
+
+    def _too_slow(self, stop: OutOfTime) -> FlowlawError:
+        advice = "give a smaller sample or a longer timeout"
+        message = f"{self.job.name} was not measured in time; {advice}"
+        return FlowlawError(message, error_location(stop))
 
     def graph(self, root: Plan, earlier: Sequence[plan.Action], layout: Layout) -> JobGraph:
         """Return the job graph for `root`, in a run that has performed the `earlier` actions."""

@@ -1,18 +1,17 @@
 """Captures a program's plan by running it once on generated records."""
 
 import itertools
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.checkers import budget
+from flowlaw.checkers.rehearsal import rehearsed
 from flowlaw.generators import constants, examples
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec import plan
-from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -43,18 +42,23 @@ def trace(
     )
     traces: list[Trace] = []
     raised: Any = None
-    try:
-        with budget.until(time.monotonic() + timeout):
-            for layout, _ in stream:
-                if all(layout.records) and len(traces) < COMPARED:
-                    outcome = execute(job, inputs, run := backend(layout, job.api))
-                    if isinstance(outcome, Raised):
-                        raised = outcome
-                    else:
-                        traces.append(Trace(tuple(run.actions), False, (layout,)))
-    except OutOfTime as stop:
-        if not traces:
-            raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
+
+    def runs() -> Iterator[bool]:
+        nonlocal raised
+        for layout, _ in stream:
+            if all(layout.records):
+                outcome = execute(job, inputs, run := backend(layout, job.api))
+                if isinstance(outcome, Raised):
+                    raised = outcome
+                else:
+                    traces.append(Trace(tuple(run.actions), False, (layout,)))
+                yield bool(traces)
+            if len(traces) == COMPARED:
+                return
+
+    stall = rehearsed(runs(), job.name, timeout)
+    if stall and not traces:
+        raise stall
     if not traces:
         what = (
             f"{job.name} {raised!r} on every input tried"

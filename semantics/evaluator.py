@@ -11,9 +11,31 @@ from flowlaw.semantics.layout import Layout, split, stable_hash
 from flowlaw.semantics.shipping import copy_record, per_task
 from flowlaw.spec import plan
 from flowlaw.spec.backend import Group
+from flowlaw.spec.limits import MOST_PARTITIONS, PastLimit
 from flowlaw.spec.plan import Plan
 
 Task = Callable[[], Iterator[Any]]
+
+DEEPEST_NESTING = 100  # of tasks that pull from one another; each costs a few frames of stack
+WIDEST_BAG = 16
+
+
+class _Tasks(Sequence[Task]):
+    """Tasks that are made when asked for, since a long plan has many that are never run."""
+
+    def __init__(self, count: int, run: Callable[[int], Iterator[Any]]) -> None:
+        self._count, self._run = count, run
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Task]:
+        return (functools.partial(self._run, index) for index in range(self._count))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(self)[index]
+        return functools.partial(self._run, range(self._count)[index])
 
 
 def blame(error: Exception, node: Plan | plan.Action) -> None:
@@ -23,13 +45,15 @@ def blame(error: Exception, node: Plan | plan.Action) -> None:
 
 
 class Evaluator:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, api: str = "spark") -> None:
         self.layout = layout
+        self._shows_partitions = api != "bag"
         self.filled: dict[Plan, dict[int, list[tuple[int, Any]]]] = {}
         self.run_of_ties = 0  # which run of equal sort keys the last record came from
         self.tied_sorts: set[Plan] = set()
         self._chance = random.Random(layout.schedule) if layout.schedule else None
-        self._tasks: dict[Plan, list[Task]] = {}
+        self._tasks: dict[Plan, Sequence[Task]] = {}
+        self._depths: dict[Plan, int] = {}
         self._stages: dict[Plan, Callable[[], Any]] = {}
 
     @property
@@ -37,15 +61,23 @@ class Evaluator:
         """The number of stages and chains of steps that have been set up."""
         return len(self._tasks)
 
-    def tasks(self, root: Plan) -> list[Task]:
+    def tasks(self, root: Plan) -> Sequence[Task]:
         """Return one task per partition of `root`. Nothing runs yet."""
-        if root not in self._tasks:
-            for node in plan.ancestors(root):
-                if node not in self._tasks and not isinstance(node, plan.Elementwise):
-                    self._tasks[node] = self._lower(node)
+        for node in plan.ancestors(root, known=self._depths):
+            depth = max((self._depths[parent] for parent in node.parents), default=0)
+            if node not in self._tasks and not isinstance(node, plan.Elementwise):
+                tasks = self._lower(node)
+                if len(tasks) > MOST_PARTITIONS:
+                    message = f"a dataset has over {MOST_PARTITIONS:,} partitions"
+                    raise PastLimit(message, node.step.where)
+                depth = 0 if node in self._stages else depth + 1
+                if depth > DEEPEST_NESTING:
+                    depth, tasks = 0, self._run_ahead(node, tasks)
+                self._tasks[node] = tasks
+            self._depths[node] = depth
         return self._parts(root)
 
-    def run_stages(self, root: Plan) -> list[Task]:
+    def run_stages(self, root: Plan) -> Sequence[Task]:
         """Run the shuffles that `root` needs, earliest first, and return its tasks."""
         tasks = self.tasks(root)
         for node in plan.ancestors(root):
@@ -53,13 +85,13 @@ class Evaluator:
                 self._stages[node]()
         return tasks
 
-    def _parts(self, node: Plan) -> list[Task]:
+    def _parts(self, node: Plan) -> Sequence[Task]:
         if node not in self._tasks:
             assert isinstance(node, plan.Elementwise)
             self._tasks[node] = self._fuse(node)
         return self._tasks[node]
 
-    def _lower(self, node: Plan) -> list[Task]:
+    def _lower(self, node: Plan) -> Sequence[Task]:
         match node:
             case plan.Source(index):
                 return [_stored(part) for part in self.layout[index]]
@@ -70,10 +102,11 @@ class Evaluator:
                 fresh = per_task(function)
                 return self._each(node, source, lambda i, records: fresh()(i, records))
             case plan.Union(left, right):
-                return [_shipped(task) for task in self._parts(left) + self._parts(right)]
+                return _united(self._parts(left), self._parts(right))
             case plan.Product(left, right):
-                pairs = itertools.product(self._parts(left), self._parts(right))
-                return [functools.partial(_product, *pair) for pair in pairs]
+                xs, ys = self._parts(left), self._parts(right)
+                width = len(ys)
+                return _Tasks(len(xs) * width, lambda i: _product(xs[i // width], ys[i % width]))
             case plan.Zip(left, right):
                 if len(self._parts(left)) != len(self._parts(right)):
                     raise ValueError(
@@ -104,7 +137,7 @@ class Evaluator:
         """The driver's records are cut like the inputs, or if there is none, by the schedule."""
         return max(map(len, self.layout), default=1 + self.layout.schedule % 4)
 
-    def _each(self, node: Plan, source: Plan, f: Callable[[int, Any], Any]) -> list[Task]:
+    def _each(self, node: Plan, source: Plan, f: Callable[[int, Any], Any]) -> Sequence[Task]:
         def run(index: int, task: Task) -> Iterator[Any]:
             try:
                 yield from f(index, task())
@@ -114,14 +147,39 @@ class Evaluator:
 
         return [functools.partial(run, *part) for part in enumerate(self._parts(source))]
 
-    def _fuse(self, last: plan.Elementwise) -> list[Task]:
+    def _fuse(self, last: plan.Elementwise) -> Sequence[Task]:
         chain = [last]
         while isinstance(chain[-1].source, plan.Elementwise):
             chain.append(chain[-1].source)
         chain.reverse()
         fresh = per_task(tuple(node.function for node in chain))
         parts = self._parts(chain[0].source)
-        return [lambda task=task: stream(chain, fresh(), task()) for task in parts]  # type: ignore
+        return _Tasks(len(parts), lambda index: stream(chain, fresh(), parts[index]()))
+
+    def _run_ahead(self, node: Plan, tasks: Sequence[Task]) -> Sequence[Task]:
+        """Make a stage of `node`. An error waits until a reader comes as far as it."""
+
+        def outcome(task: Task) -> tuple[list[tuple[int, Any]], Exception | None]:
+            records = []
+            try:
+                for record in task():
+                    records.append((self.run_of_ties, copy_record(record)))
+            except MemoryError:
+                raise
+            except Exception as error:
+                return records, error
+            return records, None
+
+        outcomes = self._stages[node] = functools.cache(lambda: list(map(outcome, tasks)))
+
+        def read(index: int) -> Iterator[Any]:
+            records, error = outcomes()[index]
+            for self.run_of_ties, record in records:
+                yield copy_record(record)
+            if error is not None:
+                raise error
+
+        return _Tasks(len(tasks), read)
 
     def _cached(self, node: Plan, index: int, task: Task) -> Iterator[Any]:
         if index not in self.filled[node]:
@@ -146,18 +204,18 @@ class Evaluator:
         self._stages[node] = stage
         return stage
 
-    def _keyed(self, node: Any) -> list[Task]:
+    def _keyed(self, node: Any) -> Sequence[Task]:
         before, after = local_steps(node)
         shuffle: plan.Shuffle = node.shuffle
         sides = [self._parts(parent) for parent in node.parents]
-        count = len(sides[0]) if shuffle.skipped else shuffle.partitions or sum(map(len, sides))
+        count = len(sides[0]) if shuffle.skipped else shuffle.partitions or self._added(sides)
 
         def place(record: Any) -> int:
             if isinstance(node, plan.Repartition) and node.by == "chance":
                 return self._chance.randrange(count) if self._chance else 0
             return int((shuffle.place or stable_hash)(record[0])) % count
 
-        def write(side: list[Task]) -> dict[int, list[list[Any]]]:
+        def write(side: Sequence[Task]) -> dict[int, list[list[Any]]]:
             """Return the blocks that each partition receives. Most pairs exchange nothing."""
             received: dict[int, list[list[Any]]] = {}
             for task in side:
@@ -180,9 +238,16 @@ class Evaluator:
                 blame(error, node)
                 raise
 
-        return [functools.partial(read, index) for index in range(count)]
+        return _Tasks(count, read)
 
-    def _sort(self, node: plan.Sort) -> list[Task]:
+    def _added(self, sides: Sequence[Sequence[Task]]) -> int:
+        """Add up partitions as Spark does. A `Bag` hides them, so a loop need not double them."""
+        count = sum(map(len, sides))
+        if self._shows_partitions:
+            return count
+        return min(count, max(WIDEST_BAG, self._default_partitions))
+
+    def _sort(self, node: plan.Sort) -> Sequence[Task]:
         parts, fresh = self._parts(node.source), per_task(node.key)
         count, desc = node.partitions or len(parts), not node.ascending
 
@@ -282,11 +347,14 @@ def _stored(records: Iterable[Any]) -> Task:
     return lambda: map(copy_record, records)
 
 
-def _shipped(task: Task) -> Task:
-    return lambda: map(copy_record, task())
+def _united(left: Sequence[Task], right: Sequence[Task]) -> Sequence[Task]:
+    cut = len(left)
+    return _Tasks(
+        cut + len(right), lambda i: map(copy_record, (left[i] if i < cut else right[i - cut])())
+    )
 
 
-def _chain(tasks: list[Task]) -> Iterator[Any]:
+def _chain(tasks: Sequence[Task]) -> Iterator[Any]:
     return (copy_record(record) for task in tasks for record in task())
 
 

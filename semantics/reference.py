@@ -31,7 +31,7 @@ from flowlaw.spec.writing import drafted
 class Reference(Backend):
     def __init__(self, layout: Layout, api: str = "spark", writes: bool = False) -> None:
         self._writes = writes  # a run writes the files that it saves; a check only notes them
-        self.evaluator = Evaluator(layout)
+        self.evaluator = Evaluator(layout, api)
         self.saved: dict[str, Rows] = {}
         self.actions: list[plan.Action] = []
         self.results: list[Any] = []  # of the actions, to explain a difference with

@@ -4,7 +4,7 @@ Nodes compare by identity. A node holds the user's callables, and the `Step` tha
 call in the user's code may lower to several nodes, which then share their step.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -189,15 +189,18 @@ class Enumerate(Unary):
     """(record, position) for each record."""
 
 
-def ancestors(*roots: Plan) -> Iterator[Plan]:
-    """Yield each node that `roots` depend on, and the roots, parents first."""
+def ancestors(*roots: Plan, known: Container[Plan] = ()) -> Iterator[Plan]:
+    """Yield each node that `roots` depend on, and the roots, parents first.
+
+    The search does not enter a `known` node.
+    """
     seen: set[Plan] = set()
     stack = [(root, False) for root in reversed(roots)]
     while stack:
         node, ready = stack.pop()
         if ready:
             yield node
-        elif node not in seen:
+        elif node not in seen and node not in known:
             seen.add(node)
             stack.append((node, True))
             stack += [(parent, False) for parent in reversed(node.parents)]

@@ -11,7 +11,7 @@ from flowlaw.spec.errors import FlowlawError
 
 @contextmanager
 def drafted(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a free name beside `path`. What the block makes there then takes the place of `path`."""
+    """Yield a free name beside `path`. What the block makes there then replaces `path`."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".flowlaw-{os.urandom(6).hex()}.tmp"
     try:

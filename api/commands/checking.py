@@ -22,7 +22,6 @@ from flowlaw.semantics.outcomes import Raised, to_python
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
-from flowlaw.spec.meteor.job import is_script
 from flowlaw.spec.program import Job
 from flowlaw.spec.writing import write_atomically
 
@@ -36,8 +35,6 @@ def equiv(arguments: argparse.Namespace) -> int:
 def check(arguments: argparse.Namespace) -> int:
     if not arguments.contracts:
         return _decide(Independence, arguments)
-    if arguments.emit_test:
-        raise FlowlawError("--emit-test is not for --contracts; call assert_contracts in a test")
     return _decide(lambda loaded, *rest: Contracts(loaded[0], *rest), arguments)
 
 
@@ -78,8 +75,6 @@ def progress_line() -> Iterator[Callable[[str], None] | None]:
 
 
 def _decide(question: Callable[..., inquiry.Question], arguments: argparse.Namespace) -> int:
-    if arguments.emit_test and any(map(is_script, arguments.targets)):
-        raise FlowlawError("--emit-test is not for Meteor; give the path to a check in a test")
     with progress_line() as progress:
         named = {
             name: getattr(arguments, name)

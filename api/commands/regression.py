@@ -8,6 +8,13 @@ import re
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import targets
 from flowlaw.literals import Literals
+from flowlaw.spec.meteor.job import is_script
+
+_CHECKS = {
+    "equiv": ("assert_equivalent", "agree"),
+    "check": ("assert_partition_independent", "ignores_partitioning"),
+    "contracts": ("assert_contracts", "keeps_its_contracts"),
+}
 
 
 def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
@@ -15,18 +22,23 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
     title = re.sub(
         r"\W+", "_", "_and_".join(name or path.stem for path, name in located), flags=re.ASCII
     )
-    title = f"test_{title}_{'agree' if arguments.command == 'equiv' else 'ignores_partitioning'}"
+    is_about_contracts = getattr(arguments, "contracts", False)
+    check, claim = _CHECKS["contracts" if is_about_contracts else arguments.command]
+    title = f"test_{title}_{claim}"
     if located[0][1] is None:
         words = [arguments.command, *arguments.targets, f"--seed={arguments.seed}"]
+        words += ["--contracts"] * is_about_contracts
         words += [f"--floats={arguments.floats}", "--", *arguments.script_arguments]
         return (
             f"import subprocess\nimport sys\n\n\ndef {title}():\n"
             f'    subprocess.run([sys.executable, "-m", "flowlaw", *{words!r}], check=True)'
         )
-    files = list(dict.fromkeys(path for path, _ in located))
+    files = list(dict.fromkeys(path for path, _ in located if not is_script(path)))
     modules = [targets.load_module(path, arguments.timeout) for path in files]
     programs = [
-        re.sub(r"^\w+", rf"module{files.index(path) + 1}['\g<0>']", name or "")
+        repr(str(path))
+        if is_script(path)
+        else re.sub(r"^\w+", rf"module{files.index(path) + 1}['\g<0>']", name or "")
         for path, name in located
     ]
     literals = Literals()
@@ -39,19 +51,19 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
             f"Layout({literals.of(list(x))}, {x.schedule})" for x in verdict.counterexample.layouts
         )
         keywords.append(f"replay=[{', '.join(dict.fromkeys(layouts))}]")
-    check = "assert_equivalent" if arguments.command == "equiv" else "assert_partition_independent"
     call = (
         f"{check}(\n"
         + "".join(f"        {part},\n" for part in programs + given + keywords)
         + "    )"
     )
     used = {node.id for node in ast.walk(ast.parse(call)) if isinstance(node, ast.Name)}
-    imports = ["import runpy", "import sys"]
+    imports = ["import runpy", "import sys"] if files else []
     imports += [
         f"from typing import {name}" for name in sorted(used & {"Literal", "Optional", "Union"})
     ]
     ours = sorted(used & {check, "Layout", "dataset", "param", "sample"})
-    setup = [f"sys.path.insert(0, {os.path.relpath(targets.import_root(files[0])[0])!r})"]
+    roots = [os.path.relpath(targets.import_root(path)[0]) for path in files[:1]]
+    setup = [f"sys.path.insert(0, {root!r})" for root in roots]
     setup += [f"module{n} = runpy.run_path({str(path)!r})" for n, path in enumerate(files, 1)]
     for name in sorted(used - set(ours)):
         home = next((n for n, module in enumerate(modules, 1) if name in vars(module)), None)
@@ -63,4 +75,4 @@ def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
             if c.__name__ == name and not home
         ]
     header = "\n".join([*imports, "", f"from flowlaw import {', '.join(ours)}", "", *setup])
-    return f"{header}\n\n\ndef {title}():\n    {call}"
+    return f"{header.strip()}\n\n\ndef {title}():\n    {call}"

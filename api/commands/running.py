@@ -2,9 +2,12 @@
 
 import argparse
 import contextlib
+import io
 import json
 import os
+import sys
 import time
+from typing import Any
 
 from flowlaw import cli, programs, reports
 from flowlaw.checkers import budget
@@ -23,15 +26,53 @@ from flowlaw.spec.writing import write_atomically
 
 def run(arguments: argparse.Namespace) -> int:
     subject = targets.load(arguments.targets[0], arguments)
-    seconds = arguments.timeout
+    if not arguments.timeout:
+        _run(subject, arguments)
+    elif arguments.engine in engines.NAMES or not budget.can_isolate():
+        _run_in_time(subject, arguments)  # a real engine has to be shut down, and not killed
+    else:
+
+        def relayed(send: budget.Send) -> None:
+            out, err = _Relay("stdout", send), _Relay("stderr", send)
+            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+                _run_in_time(subject, arguments)
+
+        budget.isolated(relayed, arguments.timeout, progress=_Relay.deliver)
+    return cli.HOLDS
+
+
+class _Relay(io.StringIO):
+    """Passes what a confined run prints on to a stream of the caller."""
+
+    def __init__(self, stream: str, send: budget.Send) -> None:
+        super().__init__()
+        self._stream, self._send = stream, send
+
+    def write(self, text: str) -> int:
+        self._send("progress", (self._stream, text))
+        return len(text)
+
+    @staticmethod
+    def deliver(printed: Any) -> None:
+        name, text = printed
+        stream = getattr(sys, name)
+        encoding = stream.encoding or "utf-8"
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _run_in_time(subject: Job | Script, arguments: argparse.Namespace) -> None:
     try:
-        with budget.until(time.monotonic() + seconds) if seconds else contextlib.nullcontext():
-            _run_script(subject, arguments) if isinstance(subject, Script) else _run_job(
-                subject, arguments
-            )
+        with budget.until(time.monotonic() + arguments.timeout):
+            _run(subject, arguments)
     except OutOfTime as stop:
         raise FlowlawError(f"{subject.name} did not end in time", error_location(stop)) from None
-    return cli.HOLDS
+
+
+def _run(subject: Job | Script, arguments: argparse.Namespace) -> None:
+    if isinstance(subject, Script):
+        _run_script(subject, arguments)
+    else:
+        _run_job(subject, arguments)
 
 
 def _run_script(script: Script, arguments: argparse.Namespace) -> None:

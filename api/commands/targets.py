@@ -5,6 +5,7 @@ import contextlib
 import datetime
 import decimal
 import importlib.util
+import inspect
 import os
 import sys
 import time
@@ -19,13 +20,20 @@ from flowlaw.checkers import budget
 from flowlaw.semantics.engines.parcels import user_modules
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import inputs
-from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, error_location
+from flowlaw.spec.errors import (
+    FlowlawError,
+    Location,
+    OutOfTime,
+    Refused,
+    error_location,
+    function_location,
+)
 from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.program import Job
 
 IMPORT_SECONDS = 60
-_modules: dict[Path, ModuleType] = {}
+loaded_modules: dict[Path, ModuleType] = {}
 _imported_with_stand_ins: set[str] = set()  # the targets, and the user's modules that they import
 
 
@@ -51,15 +59,15 @@ def import_root(path: Path) -> tuple[Path, str]:
 
 
 def load_module(path: Path, timeout: float) -> ModuleType:
-    if path.resolve() in _modules:
-        return _modules[path.resolve()]
+    if path.resolve() in loaded_modules:
+        return loaded_modules[path.resolve()]
     folder, name = import_root(path)
     while name in sys.modules:
         name += "_"
     sys.path[:0] = [str(folder), os.getcwd()]
     known = user_modules()
     with imports_redirected():
-        module = _modules[path.resolve()] = _execute(path, name, timeout)
+        module = loaded_modules[path.resolve()] = _execute(path, name, timeout)
     _imported_with_stand_ins.update({name}, user_modules().keys() - known.keys())
     return module
 
@@ -70,7 +78,7 @@ def _execute(path: Path, name: str, timeout: float) -> ModuleType:
         raise FlowlawError(f"{path} is no Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        with contextlib.redirect_stdout(sys.stderr), budget.until(time.monotonic() + timeout):
+        with contextlib.redirect_stdout(sys.stderr), budget.alarm_until(time.monotonic() + timeout):
             spec.loader.exec_module(module)
     except Refused as refusal:
         raise refusal.error from None
@@ -116,10 +124,12 @@ def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | 
         if arguments.input:
             raise FlowlawError(f"a script names its own files; --input is for {path}:function")
         return Script(str(path), arguments.script_arguments)
-    return Job(_find(load_module(path, arguments.timeout or IMPORT_SECONDS), name, path), api)
+    return Job(
+        find_function(load_module(path, arguments.timeout or IMPORT_SECONDS), name, path), api
+    )
 
 
-def _find(found: Any, name: str, path: Path) -> Any:
+def find_function(found: Any, name: str, path: Path) -> Any:
     for part in name.split("."):
         if not hasattr(found, part):
             home = getattr(found, "__module__", None) or found.__name__
@@ -131,8 +141,30 @@ def _find(found: Any, name: str, path: Path) -> Any:
             raise FlowlawError(
                 f"{path} has no function {name!r}. It has: {', '.join(names) or 'none'}"
             )
+        if isinstance(found, type) and _needs_instance(found, part):
+            found = _instance(found, path)
         found = getattr(found, part)
-    return found
+    return _instance(found, path) if isinstance(found, type) else found
+
+
+def _needs_instance(cls: type, name: str) -> bool:
+    member = inspect.getattr_static(cls, name, None)
+    return hasattr(member, "__get__") and not isinstance(member, staticmethod | classmethod)
+
+
+def _instance(cls: Any, path: Path) -> Any:
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            with budget.until(time.monotonic() + IMPORT_SECONDS):
+                return cls()
+    except Refused as refusal:
+        raise refusal.error from None
+    except (Exception, SystemExit, OutOfTime) as error:
+        raise FlowlawError(
+            f"{cls.__name__}() raised {error!r}. Make an instance in {path}, as in "
+            f"`job = {cls.__name__}(...)`, and name that in place of the class",
+            error_location(error) or function_location(cls.__init__),
+        ) from None
 
 
 @contextlib.contextmanager
@@ -145,8 +177,8 @@ def with_real_imports(target: str, api: str) -> Iterator[Job]:
     known = user_modules()
     aside = {x: sys.modules.pop(x) for x in _imported_with_stand_ins if x in sys.modules}
     try:
-        module = _execute(path, _modules[path.resolve()].__name__, IMPORT_SECONDS)
-        yield Job(_find(module, name or "", path), api)
+        module = _execute(path, loaded_modules[path.resolve()].__name__, IMPORT_SECONDS)
+        yield Job(find_function(module, name or "", path), api)
     finally:
         for imported in user_modules().keys() - known.keys():
             del sys.modules[imported]
@@ -160,7 +192,7 @@ def read_input(text: str, targets: list[str]) -> Any:
     names = vars(typing) | {"datetime": datetime, "date": datetime.date, "Decimal": decimal.Decimal}
     names |= {name: getattr(inputs, name) for name in ("dataset", "param", "sample")}
     for target in reversed(targets):
-        names |= vars(_modules.get(split_target(target)[0].resolve(), ModuleType("none")))
+        names |= vars(loaded_modules.get(split_target(target)[0].resolve(), ModuleType("none")))
     try:
         return eval(text, names)
     except FlowlawError:

@@ -1,19 +1,19 @@
 """Surveys a program within a time limit, and gives each of its mutants a `Program`."""
 
 import io
-import time
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from flowlaw.checkers import budget, tracing
+from flowlaw.checkers import tracing
+from flowlaw.checkers.rehearsal import rehearsed
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.operators import all_mutants
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.programs import Program, as_job
-from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -44,15 +44,12 @@ def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: flo
 
 def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
     survey, unheard = Survey(job, inputs), io.StringIO()
-    deadline = time.monotonic() + timeout
-    try:
-        with budget.until(deadline), redirect_stdout(unheard), redirect_stderr(unheard):
-            survey.explore()
-    except OutOfTime as stop:
-        if not survey.has_returned:
-            raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
+    with redirect_stdout(unheard), redirect_stderr(unheard):
+        stall = rehearsed(survey.explore(), job.name, timeout)
     if survey.has_returned:
         return survey
+    if stall:
+        raise stall
     if survey.raised is None:
         raise FlowlawError("no records meet the constraints. Is the element type right?")
     raise FlowlawError(

@@ -108,15 +108,16 @@ class Survey:
         self.has_returned = False
         self.raised: Raised | None = None
 
-    def explore(self) -> None:
-        """Run until records have left every step. What an interrupted call found is kept."""
-        watched = edited(edited(self.job, self._note_step), LoopEdit(self._note_loop))
+    def explore(self) -> Iterator[bool]:
+        """Run until records have left every step. After each run, yield whether any returned."""
+        watched = edited(edited(self.job, self.note_step), LoopEdit(self._note_loop))
         for count, layout in enumerate(self._layouts(), 1):
             self._run = _Stamping(layout, self.job.api)
             if isinstance(outcome := execute(watched, self.inputs, self._run), Raised):
                 self.raised = outcome
             else:
                 self.has_returned |= all(layout.records)
+            yield self.has_returned
             if (count >= FEWEST_RUNS and self._is_complete()) or not self.inputs:
                 return
 
@@ -140,7 +141,7 @@ class Survey:
             if all(len(records) <= MOST_GENERATED for records in plain.records):
                 yield scattered
 
-    def _note_step(self, site: Site) -> plan.Plan | None:
+    def note_step(self, site: Site) -> plan.Plan | None:
         unit, last = site.unit, site.unit.last
         taps = [getattr(operand, "function", None) for operand in unit.operands]
         seen = self.sightings.get(site.id)

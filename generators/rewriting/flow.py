@@ -11,9 +11,9 @@ from flowlaw.generators.editing import Site, StepId
 from flowlaw.generators.mutation import shapes
 from flowlaw.generators.mutation.spelling import CallSite
 from flowlaw.generators.mutation.survey import MOST_NOTED, Sighting, Survey
-from flowlaw.generators.rewriting.expressions import bound_names
 from flowlaw.generators.rewriting.rule import Loop, Step
 from flowlaw.generators.rewriting.text import Source, end_of
+from flowlaw.generators.variables import bound_names
 from flowlaw.spec import plan, types
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.frontends.dataset import Dataset
@@ -40,8 +40,8 @@ class _TypedSurvey(Survey):
         super().__init__(job, inputs)
         self.records: dict[StepId, list[Any]] = defaultdict(list)
 
-    def _note_step(self, site: Site) -> plan.Plan | None:
-        tap = super()._note_step(site)
+    def note_step(self, site: Site) -> plan.Plan | None:
+        tap = super().note_step(site)
         if not isinstance(tap, plan.Map):
             return tap
         kept = plan.Map(tap.source, _Keeper(self.records[site.id]), step=tap.step)
@@ -51,7 +51,7 @@ class _TypedSurvey(Survey):
 class Flow:
     def __init__(self, source: Source, inputs: Sequence[Input]) -> None:
         survey = _TypedSurvey(Job(source.function, "spark"), inputs)
-        survey.explore()
+        list(survey.explore())
         self._records = {seen: survey.records[name] for name, seen in survey.sightings.items()}
         nodes = list(ast.walk(source.tree))
         self._parent = {child: node for node in nodes for child in ast.iter_child_nodes(node)}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
 from flowlaw.spec.backend import Backend, repeat
+from flowlaw.spec.limits import MOST_STEPS, PastLimit
 from flowlaw.spec.plan import Action, Collect, Plan, Step, Unary
 
 T = TypeVar("T")
@@ -40,7 +41,13 @@ def lowering(method: F) -> F:
             return method(self, *arguments, **keywords)
         session.current = Step(method.__name__, session.backend.locate(), arguments, keywords)
         try:
-            return method(self, *arguments, **keywords)
+            result = method(self, *arguments, **keywords)
+            if isinstance(result, Dataset) and result is not self:
+                result._length = getattr(self, "_length", 0) + 1
+                if result._length > MOST_STEPS:
+                    message = f"the plan has over {MOST_STEPS:,} steps in a row"
+                    raise PastLimit(message, session.current.where)
+            return result
         finally:
             session.current = None
 
@@ -50,6 +57,8 @@ def lowering(method: F) -> F:
 
 class Dataset(Generic[T]):
     """A finished plan, followed by steps whose functions have not been captured yet."""
+
+    _length = 0  # the number of steps that led to it
 
     def __init__(self, session: Session, base: Plan, pending: tuple[Pending, ...] = ()) -> None:
         self._session = session

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.limits import MOST_COPIES
 from flowlaw.spec.nets.flow import Item, Loop, assemble, loops_in, needed, results
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
 from flowlaw.spec.nets.structure import outputs_of, parse
-
-MOST_COPIES = 1_000_000
 
 
 def counts_by_loop(items: Sequence[Item], n: int | Sequence[int]) -> dict[str, int]:
