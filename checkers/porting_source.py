@@ -9,7 +9,7 @@ from flowlaw.checkers import budget, inquiry
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.generators.editing import edited
+from flowlaw.generators.editing import EditedJob, edited
 from flowlaw.generators.emitting import pyspark
 from flowlaw.generators.porting import scaffolding
 from flowlaw.generators.programs import compiled
@@ -38,11 +38,12 @@ def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple
         emitted.name = "the emitted source"
         return module.text, inquiry.answer(Equivalence([job, emitted], inputs, options))
 
-    if job.api == "spark":  # its own text keeps the driver's code too, which no trace shows
+    # Its own text keeps the driver's code too, which no trace shows, but it holds no edits.
+    if job.api == "spark" and not isinstance(job, EditedJob):
         with suppress(FlowlawError):
             return checked(pyspark.as_written(job))
     attempts: list[tuple[str, Verdict]] = []
-    for form in _forms(job):
+    for form in forms_of(job):
         try:
             module = budget.isolated(functools.partial(traced, form), options.timeout)
             if all(module.text != text for text, _ in attempts):
@@ -59,7 +60,7 @@ def differs(verdict: Verdict) -> bool:
     return verdict.counterexample is not None and verdict.counterexample.kind == "difference"
 
 
-def _forms(job: Job) -> list[Job]:
+def forms_of(job: Job) -> list[Job]:
     """Return ways to write `job`, from the most readable to the most faithful."""
     if job.api not in ("beam", "dask"):
         return [job]

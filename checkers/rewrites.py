@@ -10,7 +10,7 @@ from typing import TypeVar
 from flowlaw.checkers import budget, inquiry, tracing
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.porting_source import _forms
+from flowlaw.checkers.porting_source import forms_of
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.emitting import pyspark
 from flowlaw.generators.programs import compiled
@@ -46,6 +46,7 @@ class Candidate:
     line: int
     text: str  # of the whole file
     traffic: Traffic | None = None  # None if it raised where the program did not
+    unmeasured: str | None = None  # why its run was stopped, if it was
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Optimizer:
         if own and self._isolated(lambda: Flow(own, self.inputs).is_whole):
             return own
         try:
-            module = self._isolated(lambda: pyspark.emit(_forms(self.job)[0], self.inputs))
+            module = self._isolated(lambda: pyspark.emit(forms_of(self.job)[0], self.inputs))
         except FlowlawError:
             if own is None:
                 raise
@@ -159,10 +160,12 @@ class Optimizer:
         self._tell("looking for rewrites")
         found = []
         for candidate in self._isolated(lambda: self._proposed(source)):
-            with suppress(FlowlawError):  # it ran out of time or memory, so it is no better
+            try:
                 measured = self._isolated(functools.partial(self._measured, candidate))
-                if measured and (not measured.traffic or measured.traffic.is_less_than(before)):
-                    found.append(measured)
+            except FlowlawError as error:  # it ran out of time or memory
+                measured = replace(candidate, unmeasured=f"it could not be measured: {error}")
+            if measured and (not measured.traffic or measured.traffic.is_less_than(before)):
+                found.append(measured)
         return sorted(found, key=lambda candidate: candidate.traffic or before)
 
     def _checked(self, candidate: Candidate, label: str) -> Checked:
@@ -171,6 +174,9 @@ class Optimizer:
         self._tell(label)
         options = replace(self.options, progress=lambda text: self._tell(f"{label}: {text}"))
         question = Equivalence([self.job, job], self.inputs, options)
+        if candidate.unmeasured:
+            verdict = Verdict("tested", question.holds, reason=candidate.unmeasured)
+            return Checked(candidate, source, job, verdict)
         try:
             verdict = inquiry.answer(question)
         except FlowlawError as error:

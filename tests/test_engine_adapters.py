@@ -153,7 +153,7 @@ def test_dask_numbers_the_partitions_of_a_bag():
 
 
 def test_dask_runs_on_the_users_client_and_leaves_it_running():
-    distributed = pytest.importorskip("distributed")
+    distributed = need("distributed")
     # The scheduler serves HTTP even with no dashboard, by default on every interface.
     with distributed.Client(
         processes=False,

@@ -192,6 +192,7 @@ def test_a_changed_query_is_refuted_at_its_line(script, tmp_path):
 def test_a_script_is_a_target(flowlaw_cli, command):
     status, *printed = flowlaw_cli(*command, EXAMPLES / "takings.meteor", "--timeout", "60")
     assert status == 0 and "takings.meteor" in "".join(printed)
+    assert "\\\n" not in printed[0]
 
 
 def test_mutated_scripts_give_a_result_or_an_error_of_ours(script):

@@ -182,6 +182,21 @@ def test_declared_loops():
     assert flowlaw.equivalent(more, counting, int, few, timeout=60).refuted
 
 
+def test_a_delta_iteration_has_a_count_and_a_step_but_no_condition():
+    def step(solution, workset):
+        later = workset.mapValues(lambda value: value + 1)
+        return later, later
+
+    def counting(pairs):
+        return flowlaw.iterate_delta(step, 2, pairs, pairs)
+
+    found = by_id(counting, PAIR)
+    assert found["LRI-1"].after == "flowlaw.iterate_delta(step, 2 + 1, pairs, pairs)"
+    assert "(lambda solution, workset: " in found["LSD-1"].after and "NLC-1" not in found
+    outcomes = [results(found, x, [(0, 0)]) for x in ("LRI", "LRD", "LSD")]
+    assert outcomes == [[[(0, 3)]], [[(0, 1)]], [[(0, 0)]]]
+
+
 def test_the_rounds_of_a_plain_loop_are_mutated_together():
     def growing(xs, n):
         for _ in range(n):

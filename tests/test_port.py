@@ -54,7 +54,8 @@ def test_a_step_has_one_id_on_all_routes():
     assert flowlaw.equivalent(job, second, int, timeout=120).counterexample.inputs == [[1]]
     assert flowlaw.run(second, [1, 0], engine="numpy") == [1]
     assert "filter" in str(flowlaw.capture(second, int))
-    assert emit(second, job.inputs([int])).text.endswith("return xs.filter(lambda x: x > 0)\n")
+    text, verdict = checked_source(second, job.inputs([int]), OPTIONS)
+    assert verdict.proved and text.endswith("return xs.filter(lambda x: x > 0)\n")
 
 
 def test_an_edit_reaches_the_proof_of_a_loop():

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from conftest import need
 
 TESTS = """
 import flowlaw
@@ -23,7 +24,7 @@ def test_refuted():
 @pytest.mark.parametrize("distributed", [False, True])
 def test_failures_are_short_and_verdicts_are_counted(pytester, distributed):
     if distributed:
-        pytest.importorskip("xdist")
+        need("xdist")
     pytester.makepyfile(TESTS)
     result = pytester.runpytest_subprocess(*["-n2"] * distributed)
     result.assert_outcomes(passed=2, failed=1)

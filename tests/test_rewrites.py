@@ -7,6 +7,7 @@ from hypothesis import strategies
 
 import flowlaw
 from flowlaw import Bag, FlowlawError, param, sample
+from flowlaw.checkers.rewrites import Optimizer
 
 PAIR = tuple[str, int]
 NAIVE = Path(__file__).parents[1] / "docs/examples/naive.py"
@@ -42,6 +43,15 @@ def test_the_rewritten_program_is_a_program_like_any_other(best):
         assert sorted(flowlaw.run(best.program, RECORDS, engine=engine)) == [("a", 48), ("b", 16)]
     assert flowlaw.partition_independent(best.program, timeout=60).proved
     assert rewrites(best.program) == []
+
+
+def test_a_rewrite_that_cannot_be_measured_is_listed_with_the_reason(monkeypatch):
+    def stopped(*_):
+        raise FlowlawError("out of time")
+
+    monkeypatch.setattr(Optimizer, "_measured", stopped)
+    found = rewrites(totals, sample(RECORDS))
+    assert found == [] and "could not be measured: out of time" in found.rejected[0].why
 
 
 def summary(pair):

@@ -76,7 +76,7 @@ class Runner:
         job = Job(subject.function, settings.api or reach.api)
         inputs = reach.inputs(job, subject.read_inputs(settings.inputs))
         timeout = settings.options.timeout
-        program = capture(job, *inputs, timeout=timeout)  # type: ignore[arg-type]
+        program = capture(job, *inputs, timeout=timeout)
         found = mutants(program, reduce=False, timeout=timeout)
         if settings.all_mutants:
             found = [replace(mutant, removed_by=None) for mutant in found]

@@ -22,7 +22,7 @@ class Subject:
         self.target = target
         self.module = _from_file(Path(home)) if home.endswith(".py") else _imported(home)
         self._path = Path(getattr(self.module, "__file__", None) or home)
-        self.function = targets._find(self.module, self.name, Path(home))
+        self.function = targets.find_function(self.module, self.name, Path(home))
         if _needs_instance(self.module, self.name):
             raise FlowlawError(
                 f"{self.name} needs an instance, which the prover cannot make. Mutate a function "
@@ -32,7 +32,7 @@ class Subject:
 
     def read_inputs(self, texts: Sequence[str]) -> list[Any]:
         """Return what each `--input` means among the names of the function's module."""
-        targets._modules[self._path.resolve()] = self.module
+        targets.loaded_modules[self._path.resolve()] = self.module
         return [targets.read_input(text, [f"{self._path}:{self.name}"]) for text in texts]
 
 

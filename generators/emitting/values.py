@@ -21,6 +21,7 @@ import types
 from collections.abc import Callable, Collection
 from typing import Any
 
+from flowlaw.generators.variables import bound_names, mentioned_names
 from flowlaw.spec import source
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import function_name, is_ours, is_user_function
@@ -179,7 +180,7 @@ class Names:
         return self._bound[key]
 
     def _define(self, name: str, text: str) -> None:
-        if _free_names(ast.parse(text)) & self._locals:
+        if mentioned_names(ast.parse(text)) & self._locals:
             self._locals.add(name)
             self.local_definitions.append(ast.unparse(ast.parse(text)))
         else:
@@ -222,12 +223,12 @@ class Names:
             raise Unprintable(f"{function.__name__} assigns to a variable outside it")
         _strip(node, everything=is_ours(function.__module__))
         arguments = node.args
-        bound = _bound_names(node)
+        bound = bound_names(node)
         renamed = {}
         for name, value in captured(function):
             if isinstance(value, Dataset):
                 raise Unprintable(f"{function.__name__} reads the dataset {name} from outside")
-            if name in _free_names(node):
+            if name in mentioned_names(node):
                 renamed[name] = self.named(value, name, bound - {name})
                 if name in bound and renamed[name] != name:
                     raise Unprintable(f"{name} has two meanings in {function.__name__}")
@@ -244,7 +245,7 @@ class Names:
         _Substitution(renamed, me, owner, field).visit(node)
 
         def default(value: Any, written: ast.expr | None) -> Any:
-            if written is None or not _free_names(written):
+            if written is None or not mentioned_names(written):
                 return written
             wish = written.id if isinstance(written, ast.Name) else ""
             return _expression(self.variable_for(value, [wish]) or self.text(value))
@@ -316,16 +317,6 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-def _free_names(node: ast.AST) -> set[str]:
-    return {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
-
-
-def _bound_names(node: ast.AST) -> set[str]:
-    parts = list(ast.walk(node))
-    stored = {x.id for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
-    return stored | {x.arg for x in parts if isinstance(x, ast.arg)}
-
-
 def _only_result(node: source.FunctionNode) -> ast.expr | None:
     if isinstance(node, ast.FunctionDef):
         match node.body[ast.get_docstring(node) is not None :]:
@@ -341,7 +332,7 @@ def _strip(node: source.FunctionNode, everything: bool) -> None:
     for part in ast.walk(node):
         name = {ast.arg: "annotation", ast.FunctionDef: "returns"}.get(type(part))
         hint = getattr(part, name) if name else None
-        if name and hint and (everything or _free_names(hint) - vars(builtins).keys()):
+        if name and hint and (everything or mentioned_names(hint) - vars(builtins).keys()):
             setattr(part, name, None)
 
 
@@ -350,6 +341,8 @@ def _text(node: source.FunctionNode, original: source.FunctionNode, function: An
     is_indented = isinstance(original, ast.FunctionDef) and original.col_offset > 0
     if not is_indented and ast.dump(node) == ast.dump(original):
         lines = linecache.getlines(function.__code__.co_filename, function.__globals__)
-        if text := ast.get_source_segment("".join(lines), original):
+        text = ast.get_source_segment("".join(lines), original) or ""
+        # A `def` that is one logical line, as a Meteor script's is, reads better as a block.
+        if text and (isinstance(node, ast.Lambda) or "\n" in text.replace("\\\n", "")):
             return text
     return ast.unparse(node)

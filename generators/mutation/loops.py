@@ -13,6 +13,7 @@ from flowlaw.generators.mutation.steps import SourceStep, is_cache
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.spec import terms
 from flowlaw.spec.frontends.adapters import identity
+from flowlaw.spec.frontends.delta import has_work
 from flowlaw.spec.plan import Plan, Step
 
 # How a step reads the state that its round began with: for each operand, () if it is that state,
@@ -36,13 +37,17 @@ def _plus(count: Any, more: int) -> Any:
 
 
 def _of_declared(loop: Loop, written: Call | None) -> dict[str, Change]:
-    has_condition = loop.condition is not None
-    call = Call("flowlaw", "iterate", ("step", "n", "data"))
-    if has_condition:
-        call = Call("flowlaw", "iterate_while", ("step", "condition", "n", "data"))
-    if written is not None and written.method.startswith("iterate") and not written.keywords:
+    method, idle = "iterate", "lambda data: data"
+    parameters: tuple[str, ...] = "step", "n", "data"
+    if loop.condition is has_work:  # the user did not write this condition
+        method, idle = "iterate_delta", "lambda solution, workset: (solution, workset)"
+        parameters = "step", "n", "solution", "workset"
+    elif loop.condition is not None:
+        method, parameters = "iterate_while", ("step", "condition", "n", "data")
+    call = Call("flowlaw", method, parameters)
+    if written is not None and written.method == method and not written.keywords:
         call = written
-    count = 1 + has_condition
+    count = parameters.index("n")
 
     def change(position: int, text: str, edit: Callable[[Loop], Loop]) -> Change:
         return Change(
@@ -56,9 +61,9 @@ def _of_declared(loop: Loop, written: Call | None) -> dict[str, Change]:
     found = {
         "LRI": change(count, f"{call.argument(count)} + 1", lambda x: replace(x, n=_plus(x.n, 1))),
         "LRD": change(count, f"{call.argument(count)} - 1", lambda x: replace(x, n=_plus(x.n, -1))),
-        "LSD": change(0, "lambda data: data", lambda x: replace(x, step=identity)),
+        "LSD": change(0, idle, lambda x: replace(x, step=identity)),
     }
-    if has_condition:
+    if "condition" in parameters:
         found["NLC"] = change(1, on_result(call.argument(1), "not {0}"), _with_condition_negated)
     return found
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from flowlaw.generators.rewriting import expressions as e
-from flowlaw.generators.rewriting.expressions import as_lambda, free_names, meaning, parsed
+from flowlaw.generators.rewriting.expressions import as_lambda, meaning, parsed
 from flowlaw.generators.rewriting.rule import Proposal, Rule, Step
+from flowlaw.generators.variables import free_names
 
 ONE_FOR_ONE = ("map", "mapValues", "keyBy", "keys", "values")
 # Variables that stand for the parts of a record, until a lambda gives them names.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from flowlaw.generators.rewriting.rule import Step
+from flowlaw.generators.variables import mentioned_names, own_names
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.source import syntax_of
 from flowlaw.spec.state import captured
@@ -40,29 +41,9 @@ def changed(node: ast.expr, change: Callable[[ast.expr], ast.expr | None]) -> as
     return result
 
 
-def bound_names(node: ast.AST) -> set[str]:
-    parts = list(ast.walk(node))
-    stored = {x.id for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)}
-    return stored | {x.arg for x in parts if isinstance(x, ast.arg)}
-
-
-def free_names(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.Name):
-        return {node.id}
-    inside = set().union(*map(free_names, ast.iter_child_nodes(node)))
-    return inside - _own_names(node)
-
-
-def _own_names(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.Lambda):
-        return bound_names(node.args)
-    loops = getattr(node, "generators", ())
-    return {name for loop in loops for name in bound_names(loop.target)}
-
-
 def substituted(node: ast.expr, values: Mapping[str, ast.expr]) -> ast.expr:
     def change(part: ast.expr) -> ast.expr | None:
-        if isinstance(part, _BINDERS) and (hidden := _own_names(part) & values.keys()):
+        if isinstance(part, _BINDERS) and (hidden := own_names(part) & values.keys()):
             return substituted(part, {k: x for k, x in values.items() if k not in hidden})
         return values.get(part.id) if isinstance(part, ast.Name) else None
 
@@ -86,7 +67,7 @@ def simplified(node: ast.expr) -> ast.expr:
 
 def fresh(wish: str, *around: ast.AST) -> str:
     """Return a name that hides nothing in `around`."""
-    taken = {x.id for node in around for x in ast.walk(node) if isinstance(x, ast.Name)}
+    taken = set().union(*map(mentioned_names, around))
     while wish in taken:
         wish += "_"
     return wish

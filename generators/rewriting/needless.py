@@ -3,8 +3,9 @@
 import ast
 from collections.abc import Iterator
 
-from flowlaw.generators.rewriting.expressions import free_names, fresh, run_up_to
+from flowlaw.generators.rewriting.expressions import fresh, run_up_to
 from flowlaw.generators.rewriting.rule import Loop, Proposal, Rule, Step
+from flowlaw.generators.variables import free_names
 
 _SORTS = ("sortBy", "sortByKey")
 _KEEP_ORDER = (
