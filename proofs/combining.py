@@ -10,17 +10,18 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.proofs import runs, states
+from flowlaw.proofs import runs
+from flowlaw.proofs.bundles import fits
 from flowlaw.proofs.programs import Attempt, Claim, Proof
 from flowlaw.proofs.spreading import SpreadingLifter
 from flowlaw.proofs.symbolic import Symbolic
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import function_location
 from flowlaw.spec.inputs import Input
-from flowlaw.spec.lifter import bags, compare, containers
+from flowlaw.spec.lifter import bags, containers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.values import Collection, Items, Order, Row
+from flowlaw.spec.lifter.values import Collection, Items, Row
 from flowlaw.spec.terms import Term
 
 Function = Callable[..., Any]
@@ -144,7 +145,7 @@ class Combining(Attempt):
         m = self.m
         found = m.summarise(call)
         self.aliases |= found.aliases
-        same = t.FALSE if isinstance(found.value, v.Poison) else _fits(m, found.value, expected)
+        same = t.FALSE if isinstance(found.value, v.Poison) else fits(m, found.value, expected)
         self.claims += [(name, m.context, x) for x in (t.not_(found.raises), *t.conjuncts(same))]
 
     def _settles(self, output: Callable[[], Any]) -> None:
@@ -158,19 +159,3 @@ class Combining(Attempt):
 
 def _one_pass(m: Machine, items: Items) -> Any:
     return containers.iterator(m, Collection(list, items))
-
-
-def _fits(m: Machine, found: Any, expected: Any) -> Term:
-    """Return whether `found` is `expected`, in one of the orders that `expected` leaves open."""
-    if isinstance(expected, v.Choice):
-        return t.or_(*(t.and_(g, _fits(m, found, option)) for g, option in expected.options))
-    if isinstance(found, v.Choice):
-        return t.or_(*(t.and_(g, _fits(m, option, expected)) for g, option in found.options))
-    if isinstance(expected, Collection):
-        items: Items = m.read(expected)
-        if items.order is Order.PARTIAL and not any(row.rank for row in items.rows):
-            return states.alike(m, found, expected)
-    elif isinstance(expected, tuple) and type(found) is type(expected):
-        if len(found) == len(expected):
-            return t.and_(*map(functools.partial(_fits, m), found, expected))
-    return compare.same(m, found, expected)

@@ -7,12 +7,13 @@ import functools
 import operator
 import types
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, containers, loops, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Closure, Collection, Items, Method, Order
 
 BEAMS_COMBINERS = "apache_beam.transforms.combiners"
@@ -36,6 +37,13 @@ def _marked(node: ast.AST) -> Any:
 
 
 class SpreadingLifter(Lifter):
+    @classmethod
+    def beside(cls, machine: Machine) -> Self:
+        """Return one that shares all its state with `machine`, and so continues its path."""
+        twin = cls()
+        twin.__dict__ = machine.__dict__
+        return twin
+
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if function is _SPREAD:
             return self._spread(self.force(arguments[0]), loops.drain(self, arguments[1]))

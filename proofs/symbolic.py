@@ -11,13 +11,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.proofs import induction, states, uniqueness
+from flowlaw.proofs.bundles import Bundles
 from flowlaw.proofs.folds import NO_ZERO, Fold, Prover, Reducer
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import plan
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Backend, Group, repeat
 from flowlaw.spec.errors import Location, function_name
-from flowlaw.spec.frontends import adapters, pact
+from flowlaw.spec.frontends import adapters, beam_combining, pact
+from flowlaw.spec.frontends.beam_values import BundleKeys
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions, unknowns
@@ -436,6 +438,10 @@ class Symbolic(Backend):
         if isinstance(f, pact.Combiner):
             self._require_combinable(items, f.function)
             return bags.unordered(items.rows), t.FALSE
+        if isinstance(f, beam_combining.Precombine):
+            pairs, raises = self.each(items, functools.partial(m.call, BundleKeys()))
+            Bundles(m, self.prover, pairs).require_reapplicable(f.function)
+            return self.each(pairs, functools.partial(m.call, beam_combining.held))[0], raises
         if items.sorted:
             m.refuse("mapping the partitions of a sorted dataset is not modelled")
         why = "the result depends on which records share a partition"
@@ -499,7 +505,11 @@ class Symbolic(Backend):
             case plan.CoGroup():
                 return per_key(lambda key: (group(left, key), group(right, key))), t.FALSE
             case plan.Combine(_, create, add, merge):
-                return self.combine(left, self.reducer(create, add, merge), per_key)
+                reducer = self.reducer(create, add, merge)
+                combined = self.combine(left, reducer, per_key)
+                if isinstance(merge, beam_combining.Merge) and merge.is_users and not m.searching:
+                    Bundles(m, self.prover, left).require_merge(merge, reducer)
+                return combined
             case plan.SemiJoin(_, _, matched):
                 self._require_one_key_type(left, right)
                 return self.shuffled(self._with_match(left, right, matched)), t.FALSE

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from flowlaw.spec.frontends.adapters import Adapter
 from flowlaw.spec.frontends.beam_values import decode, encode
@@ -35,6 +35,10 @@ class Start(Adapter):
 class Merge(Adapter):
     compact: Function
 
+    @property
+    def is_users(self) -> bool:
+        return not isinstance(self.function, Phase)
+
     def __call__(self, a: Any, b: Any) -> Any:
         return self.function([self.compact(a), self.compact(b)])
 
@@ -65,9 +69,13 @@ class FinishAll(Finish):
 
 @dataclass(frozen=True)
 class Precombine:
-    """One accumulator for each key of a bundle."""
+    """One accumulator of a plain callable for each key of a bundle."""
 
     phases: Phases
+
+    @property
+    def function(self) -> Any:
+        return cast(Any, self.phases.add_input).combiner.function
 
     def __call__(self, index: int, pairs: Iterable[Any]) -> list[tuple[Any, Any]]:
         fn = self.phases
@@ -77,6 +85,11 @@ class Precombine:
                 table[key] if key in table else fn.create_accumulator(), value
             )
         return [(encode(key), fn.compact(accumulator)) for key, accumulator in table.items()]
+
+
+def held(pair: Any) -> tuple[Any, list[Any]]:
+    """Return what `Precombine` makes of a bundle of one pair."""
+    return pair[0], [pair[1]]
 
 
 @dataclass(frozen=True)

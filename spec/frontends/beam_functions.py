@@ -1,13 +1,13 @@
 """How Beam calls the user's functions: extra arguments, side inputs, tags and bundles."""
 
 import numbers
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.adapters import Adapter
+from flowlaw.spec.frontends.beam_values import encode
 from flowlaw.spec.plan import Function
 
 _WRAPPERS = ("TaggedOutput", "TimestampedValue", "WindowedValue")
@@ -37,11 +37,37 @@ class Singleton:
         return self.default
 
 
-def multimap(pairs: Any) -> Any:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups
+@dataclass(frozen=True, eq=False)
+class IterableSideInput:
+    """It has no length and no index, and is true even if empty."""
+
+    _records: Any
+
+    iterates_as_computed = True  # for the lifter
+
+    def compute(self) -> Any:
+        return self._records
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._records)
+
+
+@dataclass(frozen=True, eq=False)
+class MultiMapSideInput:
+    """It can only be indexed, and compares keys as bytes."""
+
+    _pairs: Any
+
+    def __getitem__(self, key: Any) -> IterableSideInput:
+        wanted = encode(key)
+        return IterableSideInput([value for other, value in self._pairs if other == wanted])
+
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError("AsMultiMap can only be indexed: on Beam, `in` and loops over it go astray")
+
+
+def multimap(pairs: Any) -> MultiMapSideInput:
+    return MultiMapSideInput([(encode(key), value) for key, value in pairs])
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from flowlaw.spec.plan import Function
 _ON_PAIRS = {"Keys": functions.first, "Values": functions.second, "KvSwap": functions.swapped}
 _VIEWS: dict[type, Function] = {
     pvalue.AsList: adapters.identity,
-    pvalue.AsIter: adapters.identity,
+    pvalue.AsIter: functions.IterableSideInput,
     pvalue.AsDict: dict,
     pvalue.AsMultiMap: functions.multimap,
 }

@@ -1,22 +1,21 @@
 """What the lifter makes of Beam's own rules. Where it cannot follow them, the proof is lost."""
 
+import dataclasses
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, cast
 
 from apache_beam import pvalue
 
-from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Refused, function_name
 from flowlaw.spec.frontends import adapters, beam_combining, beam_functions, beam_values
 from flowlaw.spec.frontends.beam_graph import PCollection, instantiate
 from flowlaw.spec.frontends.beam_program import BeamProgram
 from flowlaw.spec.frontends.spark_context import RUNNING
-from flowlaw.spec.lifter import bags, compare, containers, objects, scopes
+from flowlaw.spec.lifter import bags, containers, hooks, objects, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.rules.registry import models
-from flowlaw.spec.lifter.values import Collection, Items
 
 
 @models(BeamProgram.__call__)
@@ -44,6 +43,30 @@ class _Flag:
     value: Any
 
 
+@dataclass(frozen=True)
+class _Fields:
+    """A named tuple or dataclass in a key. It equals only those of its own class."""
+
+    parts: tuple[Any, ...]
+    of: ClassVar[Any]
+
+
+@functools.cache
+def _fields_of(cls: Any) -> Any:
+    return type(cls.__name__, (_Fields,), {"of": cls, "__module__": __name__})
+
+
+def _is_its_fields(cls: Any) -> bool:
+    if issubclass(cls, tuple):
+        return hasattr(cls, "_fields") and not hooks.unmodelled(cls)
+    return (
+        dataclasses.is_dataclass(cls)
+        and cast(Any, cls).__dataclass_params__.frozen
+        and all(field.init and field.compare for field in dataclasses.fields(cls))
+        and not (hasattr(cls, "__post_init__") or hooks.unmodelled(cls))
+    )
+
+
 @models(beam_values.encode)
 def _encode(m: Machine, key: Any) -> Any:
     cls = v.class_of(key := m.force(key))
@@ -53,6 +76,8 @@ def _encode(m: Machine, key: Any) -> Any:
         return key
     if cls is bool and not m.executing:
         return _Flag(key)
+    if not m.executing and (parts := v.parts(key)) is not None and _is_its_fields(cls):
+        return _fields_of(cls)(_encode(m, tuple(parts)))
     m.refuse(f"Beam compares keys as bytes, which is not modelled for a {cls.__name__}")
 
 
@@ -60,6 +85,9 @@ def _encode(m: Machine, key: Any) -> Any:
 def _decode(m: Machine, key: Any) -> Any:
     if type(key := m.force(key)) is tuple:
         return tuple(_decode(m, part) for part in key)
+    if isinstance(key, _Fields):
+        base: Any = tuple if issubclass(key.of, tuple) else object
+        return v.with_parts(base.__new__(key.of), _decode(m, key.parts))
     if type(key) is beam_values.Encoded:
         m.refuse("an encoded key is not modelled")
     return key.value if type(key) is _Flag else key
@@ -133,26 +161,5 @@ def _phase(m: Machine, phase: beam_combining.Phase, *arguments: Any) -> Any:
 
 @models(beam_combining.Precombine.__call__)
 def _precombine(m: Machine, precombine: Any, index: Any, pairs: Any) -> None:
-    name = function_name(adapters.unwrap(precombine.phases.add_input.combiner.function))
+    name = function_name(adapters.unwrap(precombine.function))
     m.refuse(f"Beam applies {name} to its own results, which is not modelled for a plain callable")
-
-
-@models(beam_combining.Merge.__call__)
-def _merge(m: Machine, merge: beam_combining.Merge, a: Any, b: Any) -> Any:
-    """The plan merges two accumulators at a time, and Beam as many as it likes."""
-
-    def merged(*accumulators: Any) -> Any:
-        compacted = [m.call(merge.compact, x) for x in accumulators]
-        return m.call(merge.function, Collection(list, Items.of(compacted)))
-
-    if not (m.executing or m.searching or isinstance(merge.function, beam_combining.Phase)):
-        m.assume("merge_accumulators treats any number of accumulators as it treats up to four")
-        for some in ((a, b, a), (a, b, b, a)):
-            flat = m.summarise(lambda: merged(*map(v.detach, some)))  # noqa: B023
-            nested = m.summarise(lambda: functools.reduce(merged, map(v.detach, some)))  # noqa: B023
-            alike = t.or_(flat.raises, compare.same(m, flat.value, nested.value))
-            if not m.proves(t.and_(t.eq(flat.raises, nested.raises), alike)):
-                m.refuse(
-                    "merging several accumulators at once may differ from merging them in turn"
-                )
-    return merged(a, b)

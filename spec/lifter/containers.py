@@ -7,6 +7,7 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
+from flowlaw.spec.frontends.beam_functions import IterableSideInput, MultiMapSideInput
 from flowlaw.spec.lifter import bags, compare, loops, numbers, strings
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode
@@ -27,6 +28,8 @@ def iterator(m: Machine, iterable: Any) -> Lazy:
         raise Raise(TypeError)
     if isinstance(iterable, Lazy):
         return iterable
+    if isinstance(iterable, IterableSideInput):
+        return iterator(m, m.call(iterable.compute))
     if not isinstance(iterable, Collection | tuple | str | range | Term):
         m.refuse("iterating over this object is not modelled")
     content = getattr(iterable, "content", None)
@@ -146,6 +149,8 @@ def get_item(m: Machine, owner: Any, index: Any) -> Any:
     owner = m.force(owner)
     if is_dict(owner):
         return _lookup_or_default(m, owner, index)
+    if isinstance(owner, MultiMapSideInput):
+        return m.call(MultiMapSideInput.__getitem__, owner, index)
     index, cls = compare.underlying(m.force(index)), v.class_of(owner)
     if cls is str:
         if isinstance(index, slice):

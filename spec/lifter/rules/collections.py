@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -120,8 +121,12 @@ def _add_all(m: Machine, target: Collection, iterable: Any, /) -> None:
 
 
 for _name, _op in {"union": "or_", "intersection": "and_", "difference": "sub"}.items():
-    METHODS[set, _name] = METHODS[frozenset, _name] = lambda m, a, b, /, *, _op=_op: (
-        containers.set_operation(m, _op, a, containers.make_set(m, set, b))
+    METHODS[set, _name] = METHODS[frozenset, _name] = lambda m, a, b, /, *more, _op=_op: (
+        functools.reduce(
+            lambda x, y: containers.set_operation(m, _op, x, containers.make_set(m, set, y)),
+            (b, *more),
+            a,
+        )
     )
 
 
