@@ -5,16 +5,15 @@ A bound that costs only a proof, and refuses nothing, stays beside the code that
 
 from flowlaw.spec.errors import FlowlawError
 
+FILE_BYTES = 128 * 2**20  # of one file or folder of parts, also once it is decompressed
 MEMORY_BYTES = 2 * 2**30  # for one check, beyond what the caller already holds
 MOST_STEPS = 20_000  # in a row, from an input to a result
 MOST_PARTITIONS = 1_000_000
 MOST_COPIES = 1_000_000  # of transitions in an unfolded net
 DEEPEST_TYPE = 48  # of types, and of the records that a type is inferred from
-DEEPEST_FILE = 48
+DEEPEST_SCRIPT = 48  # in Meteor
+DEEPEST_DOCUMENT = 20  # in a data flow for `confluence`
 
 
 class PastLimit(FlowlawError, MemoryError):
     """A run that grew too large. Like a lack of memory, it is no outcome of the program."""
-
-
-FILE_BYTES = 128 * 2**20  # of one file or folder of parts, also once it is decompressed

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.limits import DEEPEST_TYPE
 
 SCALARS = (bool, int, float, str, bytes, datetime.datetime, datetime.date, decimal.Decimal)
 COLLECTIONS = (list, tuple, set, frozenset)
@@ -82,7 +83,10 @@ def one_of(options: Iterable[Type]) -> Type:
     return unique[0] if len(unique) == 1 else OneOf(unique)
 
 
-def from_annotation(hint: Any, inside: tuple[type, ...] = ()) -> Type:
+def from_annotation(hint: Any, inside: tuple[Any, ...] = ()) -> Type:
+    if len(inside) > DEEPEST_TYPE:
+        raise FlowlawError(f"the type is nested more than {DEEPEST_TYPE} deep, or contains itself")
+    inside = (*inside, hint)
     origin, args = typing.get_origin(hint), typing.get_args(hint)
     if hint is None or hint is type(None):
         return NONE
@@ -107,10 +111,10 @@ def from_annotation(hint: Any, inside: tuple[type, ...] = ()) -> Type:
     raise _unknown(hint)
 
 
-def _from_class(cls: Any, inside: tuple[type, ...]) -> Type:
+def _from_class(cls: Any, inside: tuple[Any, ...]) -> Type:
     if cls in SCALARS:
         return Scalar(cls)
-    if cls in inside:
+    if cls in inside[:-1]:
         raise FlowlawError(f"{cls.__name__} contains itself; give a Hypothesis strategy for it")
     if issubclass(cls, enum.Enum):
         return one_of(Constant(member, cls) for member in cls)
@@ -123,7 +127,7 @@ def _from_class(cls: Any, inside: tuple[type, ...]) -> Type:
     names = list(hints) if typing.is_typeddict(cls) else _field_names(cls)
     if untyped := [name for name in names if name not in hints]:
         raise FlowlawError(f"field {untyped[0]!r} of {cls.__name__} has no type annotation")
-    fields = {name: from_annotation(hints[name], (*inside, cls)) for name in names}
+    fields = {name: from_annotation(hints[name], inside) for name in names}
     if not typing.is_typeddict(cls):
         return Struct(cls, tuple(fields), tuple(fields.values()))
     shapes: list[tuple[str, ...]] = [()]
@@ -146,12 +150,14 @@ def _unknown(hint: Any) -> FlowlawError:
     )
 
 
-def infer(values: Sequence[Any]) -> Type:
+def infer(values: Sequence[Any], depth: int = 0) -> Type:
     """Return the narrowest type that all `values` have."""
+    if depth > DEEPEST_TYPE:
+        raise FlowlawError(f"a record is nested more than {DEEPEST_TYPE} deep, or contains itself")
     by_form: dict[Any, list[Any]] = {}
     for value in values:
         by_form.setdefault(_form(value), []).append(value)
-    return one_of(_infer_alike(alike) for alike in by_form.values())
+    return one_of(_infer_alike(alike, depth + 1) for alike in by_form.values())
 
 
 def _form(value: Any) -> Any:
@@ -160,7 +166,7 @@ def _form(value: Any) -> Any:
     return type(value), len(value) if type(value) is tuple else None
 
 
-def _infer_alike(values: list[Any]) -> Type:
+def _infer_alike(values: list[Any], depth: int) -> Type:
     first, cls = values[0], type(values[0])
     if first is None or isinstance(first, enum.Enum) or cls in SCALARS:
         return from_annotation(cls)
@@ -172,12 +178,12 @@ def _infer_alike(values: list[Any]) -> Type:
         names = first
     elif cls in (*COLLECTIONS, dict):
         items = [item for value in values for item in Many(cls, NONE).split(value)]
-        return Many(cls, infer(items) if items else Scalar(int))
+        return Many(cls, infer(items, depth) if items else Scalar(int))
     else:
         raise FlowlawError(f"cannot infer a type for {first!r}; give a Hypothesis strategy")
     shape = Struct(cls, tuple(names), ())
     columns = zip(*map(shape.split, values), strict=True)
-    return Struct(cls, shape.names, tuple(infer(column) for column in columns))
+    return Struct(cls, shape.names, tuple(infer(column, depth) for column in columns))
 
 
 def conforms(value: Any, kind: Type) -> bool:

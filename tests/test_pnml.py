@@ -7,6 +7,7 @@ import pytest
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.nets import pnml
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
+from flowlaw.spec.writing import drafted
 
 NODES = '<place id="p"/><transition id="t"/>'
 TEXTS = [
@@ -165,8 +166,9 @@ def test_a_damaged_file_is_read_or_refused(tmp_path):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "net.pnml"
     path.write_text("old")
-    with pytest.raises(UnicodeError):
-        pnml.write_atomically(path, "\ud800")
+    with pytest.raises(KeyboardInterrupt), drafted(path) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
     assert (list(tmp_path.iterdir()), path.read_text()) == ([path], "old")
     with pytest.raises(FlowlawError, match="cannot write"):
         pnml.write(PetriNet((), ()), tmp_path / "missing" / "net.pnml")

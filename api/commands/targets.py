@@ -154,9 +154,11 @@ def _needs_instance(cls: type, name: str) -> bool:
 
 def _instance(cls: Any, path: Path) -> Any:
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            with budget.until(time.monotonic() + IMPORT_SECONDS):
-                return cls()
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            budget.alarm_until(time.monotonic() + IMPORT_SECONDS),
+        ):
+            return cls()
     except Refused as refusal:
         raise refusal.error from None
     except (Exception, SystemExit, OutOfTime) as error:

@@ -12,9 +12,9 @@ import lark
 
 from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.limits import DEEPEST_SCRIPT
 
 Node = Any  # a lark tree or token
-DEEPEST = 48
 _QUALIFIER = re.compile(r":[A-Za-z_]")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"} | {c: c for c in "\\/'\""}
 _WORDS = {"NAME": "a name", "VARIABLE": "a $name", "STRING": "a string", "$END": "the end"}
@@ -93,7 +93,7 @@ def _limit_depth(tree: Node) -> None:
     pending = [(tree, 0)]
     while pending:
         node, depth = pending.pop()
-        if depth > DEEPEST:
+        if depth > DEEPEST_SCRIPT:
             raise Mistake("this expression is nested too deeply", node)
         is_chain = node.data in ("path", "sum", "product")  # each link holds those before it
         below = depth + (len(node.children) // 2 if is_chain else 1)

@@ -16,8 +16,9 @@ import yaml
 
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.files import read_text
+from flowlaw.spec.limits import DEEPEST_DOCUMENT
 
-DEEPEST, MOST_REPEATED = 20, 100_000
+MOST_REPEATED = 100_000
 _PLAIN_TAGS = {None, "!", *(f"tag:yaml.org,2002:{x}" for x in ("str", "int", "bool", "seq", "map"))}
 _FLAGS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
@@ -140,8 +141,8 @@ class _Reader:
         where, before = self.where, self._written + self._repeated
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor))
-        if depth > DEEPEST:
-            raise FlowlawError(f"this is nested more than {DEEPEST} deep", where)
+        if depth > DEEPEST_DOCUMENT:
+            raise FlowlawError(f"this is nested more than {DEEPEST_DOCUMENT} deep", where)
         if event.tag not in _PLAIN_TAGS:
             raise FlowlawError(
                 f"the tag {event.tag!r} is not allowed; a graph is plain data", where
