@@ -5,6 +5,7 @@ on or answer with what it has. What cannot be interrupted is killed from outside
 """
 
 import ctypes
+import gc
 import io
 import logging
 import os
@@ -206,6 +207,7 @@ def _confine(seconds: float) -> None:
     global _is_confined
     _is_confined = True
     _deadlines.clear()
+    gc.freeze()  # collecting the caller's objects would copy every page that holds one
     os.setpgid(0, 0)
     if sys.platform == "linux":  # end with the caller, however that is killed
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -46,6 +46,9 @@ class Equivalence(Question):
             for job in self.jobs:
                 yield search.Question((job, job), ([range(size - 1)], other))
 
+    def likeliest_search(self) -> search.Question:
+        return next(self.searches(1))
+
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         a, b = failure.trials
         if failure.kind == "layout":

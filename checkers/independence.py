@@ -42,6 +42,10 @@ class Independence(Question):
         for other in rearrangements(size):
             yield search.Question(self.jobs * 2, ([range(size)], other))
 
+    def likeliest_search(self) -> search.Question:
+        """Three records are the fewest that show a reducer not to be associative."""
+        return search.Question(self.jobs * 2, ([range(3)], [[0], [1, 2]]))
+
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         a, b = failure.trials
         return stories.layout_dependence(self.inputs, a, b, self.same)

@@ -3,14 +3,16 @@
 import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from flowlaw.checkers import budget
 from flowlaw.checkers.large_bags import LargeComparison
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.repeating import require_repeatable
 from flowlaw.checkers.subjects import Subject, Trial, try_out
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators import constants, examples
@@ -72,6 +74,10 @@ class Question(ABC):
     @abstractmethod
     def searches(self, size: int) -> Iterator[search.Question]: ...
 
+    def likeliest_search(self) -> search.Question | None:
+        """Return one small search that is worth its cost before any proof is tried."""
+        return None
+
     @abstractmethod
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         """Return what is wrong in words, and the counterexample."""
@@ -82,6 +88,7 @@ def answer(question: Question) -> Verdict:
     options = question.options
     if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
         raise FlowlawError("a large run needs a function, and not a whole script")
+    search.load_solver()
     work = lambda send: Inquiry(question, send).verdict()  # noqa: E731
     return budget.isolated(work, options.timeout, classes, options.progress)
 
@@ -120,6 +127,8 @@ class Inquiry:
         if found is None:
             if self.completed:
                 self.send("so far", self._tested("the solver ran out of time"))
+            found = self._probe()
+        if found is None:
             proof = self._prove()
             if isinstance(proof, Proof):
                 found = self._glance() or self._run_large(proof)
@@ -346,27 +355,43 @@ class Inquiry:
             reason = f"the prover failed with {fault!r}" if time.monotonic() < deadline else reason
         return str(Unsupported(reason, self.question.subjects[0].where))
 
-    def _search(
-        self, sizes: int = LARGEST_SEARCH, most: int | None = None
-    ) -> tuple[Example, Failure] | None:
-        deadline, complete = self._share(0.6), most is None
+    @contextmanager
+    def _searching(self, part: float, most: int | None = None) -> Iterator[search.Search]:
+        """A search that fails, or outlasts its part of the time, only leaves the block early."""
+        deadline = self._share(part)
+        solver = search.Search(self.inputs, self.options.ieee, deadline, most)
         try:
             with budget.until(deadline):
-                solver = search.Search(self.inputs, self.options.ieee, deadline, most)
-                for size in range(1, sizes + 1):
-                    self.send("progress", f"searching all inputs of up to {size} records")
-                    for question in self.question.searches(size):
-                        for first, *others in solver.candidates(question):
-                            layouts = Layout(first), Layout((others or [first])[0])
-                            if found := self._examine(layouts):
-                                return found
-                        complete &= solver.exhausted
-                    self.bound = size if complete else self.bound
+                yield solver
         except (Unsupported, OutOfTime, MemoryError, RecursionError):
             pass
         except Exception:
             if time.monotonic() < deadline and budget.DEBUGGING:
                 raise
+
+    def _replay(self, candidates: Iterable[Sequence[Any]]) -> tuple[Example, Failure] | None:
+        pairs = ((Layout(each[0]), Layout(each[-1])) for each in candidates)
+        return next(filter(None, map(self._examine, pairs)), None)
+
+    def _probe(self) -> tuple[Example, Failure] | None:
+        """The prover is slowest on false claims, so first ask the solver for a tiny fault."""
+        if self.steps_run > STEPS_PER_GLANCE or self.question.compares_engines:
+            return None
+        with self._searching(0.15) as solver:
+            if question := self.question.likeliest_search():
+                return self._replay(solver.candidates(question, search.BRIEF_RLIMIT))
+        return None
+
+    def _search(self) -> tuple[Example, Failure] | None:
+        complete = True
+        with self._searching(0.6) as solver:
+            for size in range(1, LARGEST_SEARCH + 1):
+                self.send("progress", f"searching all inputs of up to {size} records")
+                for question in self.question.searches(size):
+                    if found := self._replay(solver.candidates(question)):
+                        return found
+                    complete &= solver.exhausted
+                self.bound = size if complete else self.bound
         return None
 
     # Reporting
@@ -390,6 +415,17 @@ class Inquiry:
     def _smaller(self, size: int, kind: str) -> tuple[Example, Failure] | None:
         if size > 8:
             return None
+        most = size - 1
+        with self._searching(0.4, most) as solver:
+            questions = list(self.question.searches(min(most, 3)))
+            covered = bool(questions) and most <= 3 and self.question.preferred_kind in (None, kind)
+            for question in questions:
+                found = self._replay(solver.candidates(question))
+                if found and found[1].kind == kind:
+                    return found
+                covered &= solver.exhausted
+            if covered:
+                return None
         deadline = self._share(0.3)
         for layouts in itertools.islice(
             filter(None, itertools.islice(self.stream, 1000)), SECOND_LOOK
@@ -398,20 +434,23 @@ class Inquiry:
             longest = sorted(example.places, key=lambda place: place[1])
             if time.monotonic() > deadline:
                 break
-            found = self._examine(example.without(longest[size - 1 :]).layouts)
+            found = self._examine(example.without(longest[most:]).layouts)
             if found and found[1].kind == kind:
                 return found
-        found = self._search(min(size - 1, 3), most=size - 1) if size > 2 else None
-        return found if found and found[1].kind == kind else None
+        return None
 
     def _shrunk(self, example: Example, failure: Failure) -> tuple[Example, Failure]:
         latest, deadline = [failure], self._share(0.7)
+        passed: set[str] = set()  # the shrinker comes back to the same candidates
 
         def fails(candidate: Example) -> bool:
             if time.monotonic() > deadline:
                 raise OutOfTime
-            found = self._test(candidate.layouts)
+            layouts = candidate.layouts
+            text = repr([(list(layout), layout.schedule) for layout in layouts])
+            found = None if text in passed else self._test(layouts)
             if found is None or found.kind != failure.kind:
+                passed.add(text)
                 return False
             latest.append(found)
             return True
@@ -423,17 +462,11 @@ class Inquiry:
         return shrinker.best, latest[-1]
 
     def _require_determinism(self, failure: Failure) -> None:
-        self.is_deterministic = True
         with suppress(OutOfTime), budget.until(self._share(0.3)):
-            for trial in failure.trials * 3:
-                if not self.question.same(
-                    trial.outcome, self._run(trial.subject, trial.layout).outcome
-                ):
-                    raise FlowlawError(
-                        f"{trial.subject.name} gives different results on the same records in the "
-                        "same layout. Does it use chance, the clock or outside state?",
-                        trial.subject.where,
-                    )
+            self.is_deterministic = True
+            for trial in failure.trials:
+                rerun = partial(self._run, trial.subject, trial.layout)
+                self.is_deterministic &= require_repeatable(trial, rerun, self.question.same)
 
     def _report(self, failure: Failure) -> Verdict:
         claim, counterexample = self.question.describe(failure)

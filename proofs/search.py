@@ -26,7 +26,7 @@ from flowlaw.spec.lifter.values import Choice, Collection, Items
 from flowlaw.spec.program import Job
 from flowlaw.spec.terms import Term
 
-RLIMIT = 3_000_000
+RLIMIT, BRIEF_RLIMIT = 3_000_000, 60_000
 MODELS_PER_QUERY = 4
 Arrangement = Sequence[Sequence[int]]  # the numbers of the records in each partition
 
@@ -38,6 +38,11 @@ class Question:
     jobs: Sequence[Job]
     arrangements: Sequence[Arrangement]
     claim: Callable[..., Any] | None = None
+
+
+def load_solver() -> None:
+    """Make Z3's empty context in this process, so that each forked check need not."""
+    z3.main_ctx()
 
 
 class Guesser(Prover):
@@ -56,7 +61,9 @@ class Search:
         self.m.searching = True
         self.exhausted = False  # the last question has no answer, and nothing was approximated
 
-    def candidates(self, question: Question) -> Iterator[list[list[list[list[Any]]]]]:
+    def candidates(
+        self, question: Question, rlimit: int = RLIMIT
+    ) -> Iterator[list[list[list[list[Any]]]]]:
         """Yield, for each arrangement, the partitions of each input."""
         m, inputs = self.m, self.inputs
         few, known = self._few(sum(map(len, question.arrangements[0])))
@@ -68,7 +75,7 @@ class Search:
             broken = [
                 t.and_(p.condition, t.TRUE if p.error else t.not_(p.value)) for p in done[0].paths
             ]
-        for read in self.models(t.and_(known, t.or_(*broken)), self._varied(few)):
+        for read in self.models(t.and_(known, t.or_(*broken)), self._varied(few), rlimit):
             records = [[(read(row.guard), row.value) for row in items.rows] for items in few]
             yield [
                 [
@@ -127,7 +134,9 @@ class Search:
         finish = functools.partial(runs.settled, m) if claim is None else check
         return runs.run(m, job, self.inputs, sources, backend, finish)
 
-    def models(self, goal: Term, varied: Term = t.FALSE) -> Iterator[Callable[[Term], Any]]:
+    def models(
+        self, goal: Term, varied: Term = t.FALSE, rlimit: int = RLIMIT
+    ) -> Iterator[Callable[[Term], Any]]:
         """Yield a reader for each of a few models.
 
         Later ones know more of opaque functions, or else are `varied`: an approximation is most
@@ -142,11 +151,11 @@ class Search:
         tidy = [z3.And(z3.IsInt(8 * encode(x)), z3.Abs(encode(x)) < 10**7) for x in reals]
         self.exhausted = False
         for attempt in range(MODELS_PER_QUERY):
-            answer, solver = self.solver.check(assertions, RLIMIT)
+            answer, solver = self.solver.check(assertions, rlimit)
             if answer != z3.sat:
                 self.exhausted = answer == z3.unsat and attempt == 0 and not self.m.approximations
                 return
-            if tidy and (neater := self.solver.check(assertions + tidy, RLIMIT // 10))[0] == z3.sat:
+            if tidy and (neater := self.solver.check(assertions + tidy, rlimit // 10))[0] == z3.sat:
                 solver = neater[1]
             read = _reader(encode, solver.model(), calls)
             yield read
