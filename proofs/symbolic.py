@@ -52,7 +52,7 @@ def _ends_an_aggregation(node: Plan) -> bool:
 class Symbolic(Backend):
     def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
         self.m, self.prover, self.sources = machine, prover, list(sources)
-        self.api = api
+        self.api, self.lifter = api, machine
         self.actions: list[plan.Action] = []
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
         # Elsewhere a group may be a list.

@@ -187,9 +187,11 @@ class Evaluator:
         for self.run_of_ties, record in self.filled[node][index]:  # noqa: B020
             yield copy_record(record)
 
-    def _arrival(self, blocks: Sequence[list[Any]]) -> list[Any]:
+    def _arrival(self, blocks: Sequence[list[Any]], in_order: bool = False) -> list[Any]:
         """Return the records of `blocks` in the order in which a shuffle delivers them."""
-        order = self._chance.sample(blocks, len(blocks)) if self._chance else blocks
+        order = (
+            self._chance.sample(blocks, len(blocks)) if self._chance and not in_order else blocks
+        )
         return [copy_record(record) for block in order for record in block]
 
     def _stage(self, node: Plan, run: Callable[[], Any]) -> Callable[[], Any]:
@@ -232,7 +234,8 @@ class Evaluator:
                 if shuffle.skipped:
                     arrived = [list(before(side[index]())) for side in sides]
                 else:
-                    arrived = [self._arrival(side.get(index, [])) for side in written()]
+                    blocks = (side.get(index, []) for side in written())
+                    arrived = [self._arrival(each, shuffle.in_order) for each in blocks]
                 yield from after(*arrived)
             except Exception as error:
                 blame(error, node)

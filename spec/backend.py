@@ -25,6 +25,8 @@ class Group:
 
 
 class Backend(ABC):
+    lifter: Any = None  # what runs the program, unless Python itself does
+
     @abstractmethod
     def perform(self, action: Action) -> Any:
         """Run an action and return its result."""

@@ -30,6 +30,7 @@ class Shuffle:
     partitions: int | None = None  # None: as many as there were
     place: Function | None = None  # None: by hash
     skipped: bool = False  # the engine believes that the records are already in place
+    in_order: bool = False  # the partitions arrive one after another, and not by chance
 
 
 @dataclass(frozen=True, eq=False, repr=False)

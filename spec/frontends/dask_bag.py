@@ -2,7 +2,6 @@
 
 import builtins
 import fnmatch
-import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -11,15 +10,15 @@ from typing import Any, Self, TypeVar
 from flowlaw.spec import plan
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import dask_arguments as arguments
 from flowlaw.spec.frontends import dask_recipes as recipes
 from flowlaw.spec.frontends import dask_tasks as tasks
-from flowlaw.spec.frontends.dask_graph import Collection, Computation, Item, lifter_of, on_driver
+from flowlaw.spec.frontends.dask_arguments import known
+from flowlaw.spec.frontends.dask_graph import Collection, Computation, Item, on_driver
 from flowlaw.spec.frontends.dask_tasks import NO_DEFAULT
 from flowlaw.spec.frontends.dataset import lowering
 from flowlaw.spec.frontends.spark_rdd import refusal
-from flowlaw.spec.lifter import values as lifted
 from flowlaw.spec.plan import Function, Plan, Shuffle
-from flowlaw.spec.terms import Term
 
 T = TypeVar("T")
 
@@ -29,7 +28,7 @@ REFUSED = {
     "to_textfiles": "files are not modelled for Dask; return the bag",
     "to_dataframe": "DataFrames are not modelled",
 }
-ONE_PARTITION = Shuffle(1)
+ONE_PARTITION = Shuffle(1, in_order=True)
 
 
 class DaskBag(Collection[T]):
@@ -69,7 +68,7 @@ class DaskBag(Collection[T]):
 
     def _collect(self) -> Any:
         """Groups that the program returns unread are bags, to the prover too."""
-        if self._best is not None and lifter_of(self._session) is not None:
+        if self._best is not None and self._session.backend.lifter is not None:
             return self._best._collect()
         last = self._base
         if isinstance(last, plan.Map) and isinstance(last.source, plan.GroupByKey):
@@ -209,8 +208,10 @@ class DaskBag(Collection[T]):
             other = self._holding(on_driver(self._session, list, other))
         elif other.npartitions > 1:
             raise NotImplementedError("Dask joins only with a bag of one partition")
-        mine = self.map(adapters.KeyBy(_getter(on_self)))
-        theirs = other.map(adapters.KeyBy(_getter(on_self if on_other is None else on_other)))
+        mine = self.map(adapters.KeyBy(arguments.getter(on_self)))
+        theirs = other.map(
+            adapters.KeyBy(arguments.getter(on_self if on_other is None else on_other))
+        )
         matches = self._bag(plan.Join(mine._base, theirs._base, step=self._step), self._count)
         return matches.map(tasks.right_then_left)
 
@@ -241,9 +242,9 @@ class DaskBag(Collection[T]):
         if method is not None or known(shuffle) not in (None, "disk", "tasks"):
             raise ValueError("groupby takes shuffle='disk' or shuffle='tasks'")
         count = None if shuffle == "tasks" else known(npartitions)
-        pairs = self.map(adapters.KeyBy(_getter(grouper)))
+        pairs = self.map(adapters.KeyBy(arguments.getter(grouper)))
         groups = plan.GroupByKey(pairs._base, Shuffle(count), step=self._step)
-        as_list = tasks.GroupList if lifter_of(self._session) is None else list
+        as_list = tasks.GroupList if self._session.backend.lifter is None else list
         return self._bag(groups, count or self._count).map(adapters.OnValue(as_list))
 
     @lowering
@@ -256,12 +257,12 @@ class DaskBag(Collection[T]):
         combine_initial: Any = NO_DEFAULT,
         split_every: Any = None,
     ) -> Self:
-        pairs = self.map(adapters.KeyBy(_getter(key)))
-        create = _first_step(binop, initial)
+        pairs = self.map(adapters.KeyBy(arguments.getter(key)))
+        create = arguments.first_step(binop, initial)
         merge = known(combine) or binop
         if combine_initial is NO_DEFAULT:
             return pairs._gathered(plan.Combine, create, binop, merge)
-        merged = tasks.Merged(_first_step(merge, combine_initial))
+        merged = tasks.Merged(arguments.first_step(merge, combine_initial))
         functions = tasks.CreateUnmerged(create), tasks.AddUnmerged(binop)
         states = pairs._gathered(plan.Combine, *functions, tasks.MergeFromInitial(merge, merged))
         return states.map(adapters.OnValue(merged))
@@ -297,8 +298,8 @@ class DaskBag(Collection[T]):
 
     @lowering
     def topk(self, k: int, key: Any = None, split_every: Any = None) -> Self:
-        rank = _getter(key) if known(key) else None
-        if rank is not None and _takes_several(rank):
+        rank = arguments.getter(key) if known(key) else None
+        if rank is not None and arguments.takes_several(rank):
             rank = tasks.Starred(rank)
         best: Item[Any] = Item(self, recipes.largest, k, rank)
         ranked = self._holding(best)._sorted_down(rank or adapters.identity)
@@ -369,7 +370,9 @@ def require_bag(other: Any) -> DaskBag[Any]:
 
 
 def bags_among(args: Sequence[Any], kwargs: dict[str, Any]) -> list[DaskBag[Any]]:
-    return [x for x in map(_of_one_type, (*args, *kwargs.values())) if isinstance(x, DaskBag)]
+    return [
+        x for x in map(arguments.of_one_type, (*args, *kwargs.values())) if isinstance(x, DaskBag)
+    ]
 
 
 def _on_slots(func: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> tasks.OnSlots:
@@ -377,47 +380,6 @@ def _on_slots(func: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> ta
     given = [next(slots) if isinstance(x, DaskBag) else x for x in (*args, *kwargs.values())]
     keywords = zip(kwargs, given[len(args) :], strict=True)
     return tasks.OnSlots(func, tuple(given[: len(args)]), tuple(keywords))
-
-
-def _of_one_type(value: Any) -> Any:
-    if isinstance(value, lifted.Choice | lifted.Poison):
-        raise TypeError("the type of this argument depends on the data")
-    return value
-
-
-def known(option: Any) -> Any:
-    """Return an option that shapes the plan. The prover gives up on one that it does not know."""
-    if isinstance(_of_one_type(option), Term | lifted.Box):
-        raise TypeError("this option depends on the data")
-    return option
-
-
-def _is_function(value: Any) -> bool:
-    return callable(_of_one_type(value)) or isinstance(value, lifted.Closure | lifted.Method)
-
-
-def _getter(key: Any) -> Any:
-    return key if _is_function(key) else tasks.Field(key)
-
-
-def _first_step(function: Function, initial: Any) -> Function:
-    if initial is NO_DEFAULT:
-        return adapters.identity
-    return tasks.FromInitial(function, initial, _is_function(initial))
-
-
-def _takes_several(function: Any) -> bool:
-    """Return whether `topk` spreads a record over the arguments of its key."""
-    if isinstance(function, lifted.Method):
-        raise TypeError("the arguments of a method are not known")
-    if isinstance(function, lifted.Closure):
-        given = function.node.args
-        needed = len(given.posonlyargs) + len(given.args) - len(given.defaults)
-        return given.vararg is not None or needed > 1
-    if not inspect.isfunction(function) and not inspect.ismethod(function):
-        return False
-    spec = inspect.getfullargspec(function)
-    return spec.varargs is not None or len(spec.args) - len(spec.defaults or ()) > 1
 
 
 for _name, _why in REFUSED.items():

@@ -37,14 +37,9 @@ _STREAMING = (
 )
 
 
-def lifter_of(session: Session) -> Any:
-    """Return the lifter that runs the program, or None if Python does."""
-    return getattr(session.backend, "m", None)
-
-
 def on_driver(session: Session, function: Function, *arguments: Any) -> Any:
     """Call, from a lowering method, a function that looks into results."""
-    lifter = lifter_of(session)
+    lifter = session.backend.lifter
     return function(*arguments) if lifter is None else lifter.call(function, *arguments)
 
 
@@ -137,7 +132,7 @@ class Built(Dataset[Any]):
     @lowering
     def error_of_no_mean(self) -> type[Exception]:
         """Dask divides by zero in a lone partition, and fails to unpack no results of several."""
-        if self._count is None and lifter_of(self._session) is not None:
+        if self._count is None and self._session.backend.lifter is not None:
             return UnknownError
         return ZeroDivisionError if self.npartitions() <= 1 else ValueError
 
@@ -210,7 +205,7 @@ class Computation:
     def _laid_out(self, node: Plan) -> Plan:
         """Return `node` with as many partitions as Dask gives it, if the layout is known."""
         count = self._session.backend.partition_count
-        if isinstance(node, plan.GroupByKey) and lifter_of(self._session) is not None:
+        if isinstance(node, plan.GroupByKey) and self._session.backend.lifter is not None:
             _require_keys_of_one_type(self._session.backend, node.source)
         if isinstance(node, plan.Join):
             return replace(node, shuffle=Shuffle(count(node.left)))
@@ -248,4 +243,4 @@ def _require_keys_of_one_type(symbolic: Any, pairs: Plan) -> None:
     """`groupby` places keys by a token, so that `1` and `1.0` meet in some layouts only."""
     from flowlaw.spec.lifter.loops import require_one_key_type
 
-    require_one_key_type(symbolic.m, symbolic.data(pairs).items, None)
+    require_one_key_type(symbolic.lifter, symbolic.data(pairs).items, None)

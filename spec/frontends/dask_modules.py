@@ -4,6 +4,7 @@ import builtins
 import contextlib
 import functools
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from types import FunctionType, ModuleType
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 from flowlaw.spec import plan
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import dask_tasks as tasks
-from flowlaw.spec.frontends.dask_bag import DaskBag, bags_among, known, require_bag
-from flowlaw.spec.frontends.dask_graph import Collection, Item, lifter_of, on_driver
+from flowlaw.spec.frontends.dask_arguments import known
+from flowlaw.spec.frontends.dask_bag import DaskBag, bags_among, require_bag
+from flowlaw.spec.frontends.dask_graph import Collection, Item, on_driver
 from flowlaw.spec.frontends.dataset import Session, lowering
 from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.plan import Function
@@ -37,7 +39,7 @@ class _Functions:
         size, count = known(partition_size), known(npartitions)
         if not all(x is None or x > 0 for x in (size, count)):
             raise ValueError("partition_size and npartitions must be positive")
-        if lifter_of(self._session) is not None:  # its proofs hold however the records are cut
+        if self._session.backend.lifter is not None:  # its proofs hold however the records are cut
             return self._records(records, 1 if count == 1 and size is None else None)
         size = size or _partition_size(len(records), count)
         parts = [records[i : i + size] for i in range(0, len(records), size)] or [[]]
@@ -173,27 +175,59 @@ def _stand_in(value: Any) -> Any:
     return _named(path) if path == "dask" or path.startswith(("dask.bag", "dask.base")) else None
 
 
+class _Redirections:
+    """Runs may nest, or overlap in threads. The first puts stand-ins in, and the last one out."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[dict[str, Any], ...] = ()  # the namespace of each run
+        self._real: dict[int, dict[str, Any]] = {}
+        self._real_import = builtins.__import__
+
+    def _import(
+        self,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Any = (),
+        level: int = 0,
+    ) -> Any:
+        if level == 0 and name.partition(".")[0] == "dask" and globals:
+            if any(globals.get("__name__") == job.get("__name__") for job in self._running):
+                return _named(name) if fromlist else _DASK
+        return self._real_import(name, globals, locals, fromlist, level)
+
+    def begin(self, namespace: dict[str, Any]) -> None:
+        with self._lock:
+            if id(namespace) not in self._real:
+                found = {a: new for a, old in list(namespace.items()) if (new := _stand_in(old))}
+                self._real[id(namespace)] = {alias: namespace[alias] for alias in found}
+                namespace.update(found)
+            if not self._running:
+                self._real_import, builtins.__import__ = builtins.__import__, self._import
+            self._running += (namespace,)
+
+    def end(self, namespace: dict[str, Any]) -> None:
+        with self._lock:
+            places = [i for i, job in enumerate(self._running) if job is namespace]
+            self._running = self._running[: places[0]] + self._running[places[0] + 1 :]
+            if len(places) == 1:
+                namespace.update(self._real.pop(id(namespace)))
+            if not self._running:
+                builtins.__import__ = self._real_import
+
+
+_REDIRECTIONS = _Redirections()
+
+
 @contextlib.contextmanager
 def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
     """Give stand-ins for what a job's module has imported of Dask, and what its functions import.
 
     Other modules go on seeing the real Dask, which may be the engine that runs the job.
     """
-    stand_ins = {alias: new for alias, old in namespace.items() if (new := _stand_in(old))}
-    real, real_import = {alias: namespace[alias] for alias in stand_ins}, builtins.__import__
-
-    def redirected(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
-        is_dask = level == 0 and name.partition(".")[0] == "dask"
-        if is_dask and globals and globals.get("__name__") == namespace.get("__name__"):
-            return _named(name) if fromlist else _DASK
-        return real_import(name, globals, locals, fromlist, level)
-
-    namespace.update(stand_ins)
-    builtins.__import__ = redirected
+    _REDIRECTIONS.begin(namespace)
     try:
         yield
     finally:
-        builtins.__import__ = real_import
-        namespace.update(real)
+        _REDIRECTIONS.end(namespace)
