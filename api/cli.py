@@ -198,6 +198,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except FlowlawError as error:
         print(f"flowlaw: error: {error}", file=sys.stderr)
         return ERROR
+    except MemoryError:
+        print("flowlaw: error: out of memory", file=sys.stderr)
+        return ERROR
     except KeyboardInterrupt:
         return INTERRUPTED
     return status

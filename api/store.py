@@ -73,11 +73,18 @@ class Slot:
         with suppress(Exception):
             stored = json.loads(self.path.read_text(encoding="utf-8"))
             if stored["version"] == FORMAT_VERSION:
-                return [
-                    Layout(self._mapped(_decode, x["inputs"]), int(x["schedule"]))
-                    for x in stored["layouts"]
-                ]
+                return [self._layout(x["inputs"], int(x["schedule"])) for x in stored["layouts"]]
         return []
+
+    def _layout(self, inputs: Any, schedule: int) -> Layout:
+        layout = Layout(self._mapped(_decode, inputs), schedule)
+        # A record of another type could refute a claim that is true.
+        for records, kind in zip(layout.records, self.kinds, strict=True):
+            if kind is None or not all(types.conforms(record, kind) for record in records):
+                raise ValueError("a stored record is not of its input's type")
+        if not all(layout):
+            raise ValueError("a stored input has no partition")
+        return layout
 
     def save(self, layouts: Sequence[Layout]) -> None:
         if None in self.kinds:
