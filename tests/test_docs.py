@@ -41,14 +41,16 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("source", blocks("python"))
-def test_python_examples(source, monkeypatch):
+def test_python_examples(source, monkeypatch, request):
     monkeypatch.chdir(ROOT)
     for module in engines_in(source):
         need(module)
     tests = re.findall(r"^def (test_\w+)", source, re.M)
     assert tests
     for name in tests:
-        compiled(source, name)()
+        test = compiled(source, name)
+        wanted = [x for x in inspect.signature(test).parameters.values() if x.default is x.empty]
+        test(*(request.getfixturevalue(fixture.name) for fixture in wanted))
 
 
 @pytest.mark.parametrize("session", blocks("console"))
@@ -62,11 +64,17 @@ def test_console_examples(session, flowlaw_cli, monkeypatch):
         assert flowlaw_cli(*shlex.split(command))[1] == expected
 
 
-def test_commands_without_output_are_accepted():
+def test_every_command_shown_is_accepted():
     shown = re.findall(r"^(?:    |\$ )flowlaw (.*)", "\n".join(PAGES.values()), re.M)
     assert shown
     for command in shown:
         cli.build_parser().parse_args(shlex.split(command.partition(" -- ")[0], comments=True))
+
+
+def test_the_tutorial_shows_what_draw_gives(flowlaw_cli, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    picture = flowlaw_cli("draw", "docs/examples/sales.py:mean_of_means")[1]
+    assert picture.strip() == (DOCS / "examples" / "mean_of_means.svg").read_text("utf-8").strip()
 
 
 def prose(page):
