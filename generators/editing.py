@@ -267,8 +267,7 @@ class _Editor(Backend):
         return self._result(root)
 
     def _rebuild(self, root: Plan, is_whole: bool) -> None:
-        nodes = () if root in self._rebuilt else plan.ancestors(root)
-        new = [node for node in nodes if node not in self._rebuilt]
+        new = list(plan.ancestors(root, known=self._rebuilt))
         lasts = [parent for node in new for parent in node.parents if parent.step is not node.step]
         for last in (*lasts, root) if is_whole else lasts:
             if last not in self._results:

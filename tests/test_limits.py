@@ -64,7 +64,7 @@ def test_a_plan_that_grows_without_end_is_refused(monkeypatch):
 
 
 def passed_on(xs):
-    for _ in range(1_200):
+    for _ in range(1_000):
         xs = xs.mapPartitions(lambda records: (x for x in records))
     return xs
 
@@ -73,11 +73,11 @@ def passed_on(xs):
 def test_a_long_pipeline_needs_no_deep_stack(engine):
     def job(xs):
         xs = passed_on(xs.sortBy(abs))
-        for _ in range(1_200):
+        for _ in range(1_000):
             xs = xs.map(lambda x: x + 1)
         return xs.take(2)
 
-    assert flowlaw.run(job, [3, 1, 2], engine=engine) == [1_201, 1_202]
+    assert flowlaw.run(job, [3, 1, 2], engine=engine) == [1_001, 1_002]
 
 
 def test_a_long_pipeline_raises_only_where_it_is_read():

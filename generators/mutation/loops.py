@@ -80,7 +80,8 @@ def _of_plain(survey: Survey, steps: Sequence[SourceStep], last: SourceStep) -> 
     rounds = sorted(last.ids, key=lambda step: step.ordinal)
     if len(rounds) < 2 or any(step.loop for step in rounds):
         return {}
-    routes = {_route(survey, steps, a, b) for a, b in zip(rounds[1:], rounds, strict=False)}
+    owners = {name: step for step in steps for name in step.ids}
+    routes = {_route(survey, owners, a, b) for a, b in zip(rounds[1:], rounds, strict=False)}
     header = next(filter(None, (site.loop() for site in _sites(survey, rounds[0]))), None)
     if len(routes) > 1 or not (route := routes.pop()) or header is None:
         return {}
@@ -111,9 +112,10 @@ def _sites(survey: Survey, step: StepId) -> Sequence[CallSite]:
     return survey.sightings[step].stack or line
 
 
-def _route(survey: Survey, steps: Sequence[SourceStep], end: StepId, state: StepId) -> Route | None:
+def _route(
+    survey: Survey, owners: dict[StepId, SourceStep], end: StepId, state: StepId
+) -> Route | None:
     """Return the route from the `end` of a round to the `state` that the round before left."""
-    owners = {name: step for step in steps for name in step.ids}
 
     def round_of(name: StepId) -> int:
         return name.ordinal // owners[name].period

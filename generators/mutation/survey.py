@@ -1,11 +1,13 @@
 """Runs a program on many inputs, to learn its steps, its loops and the types between them."""
 
 import dataclasses
+import functools
 import itertools
+import operator
 import sys
 import types
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -37,7 +39,7 @@ class Sighting:
     unit: Unit
     stack: tuple[CallSite, ...]  # the user's calls that led to it, innermost first
     time: int
-    can_see: set[StepId]
+    can_see: int  # a set of steps, as bits: a long loop has thousands of large sets
     operands: tuple[StepId | None, ...]
     reads: list["Sighting"] = field(default_factory=list)
     shape: Shape = UNKNOWN
@@ -100,11 +102,32 @@ class _Stamping(Reference):
         return self.stamps.get(id(where), (0, ()))[:2]
 
 
+class _Bits:
+    """Spells the steps that a run has made so far as one number."""
+
+    def __init__(self) -> None:
+        self._places: dict[StepId, int] = {}
+        self._made: Mapping[StepId, Unit] = {}
+        self._bits = 0
+
+    def of(self, made: Mapping[StepId, Unit]) -> int:
+        if made is not self._made:
+            self._made, self._bits = made, 0
+        # Within a run the steps only grow, so the new ones are the last.
+        for step in itertools.islice(made, self._bits.bit_count(), None):
+            self._bits |= 1 << self._places.setdefault(step, len(self._places))
+        return self._bits
+
+    def steps(self, bits: int) -> frozenset[StepId]:
+        return frozenset(step for step, place in self._places.items() if bits >> place & 1)
+
+
 class Survey:
     def __init__(self, job: Job, inputs: Sequence[Input]) -> None:
         self.job, self.inputs = job, inputs
         self.sightings: dict[StepId, Sighting] = {}
         self.loops: dict[tuple[Location | None, int], tuple[Loop, Call | None]] = {}
+        self._bits = _Bits()
         self.has_returned = False
         self.raised: Raised | None = None
 
@@ -144,14 +167,14 @@ class Survey:
     def note_step(self, site: Site) -> plan.Plan | None:
         unit, last = site.unit, site.unit.last
         taps = [getattr(operand, "function", None) for operand in unit.operands]
-        seen = self.sightings.get(site.id)
+        seen, made = self.sightings.get(site.id), self._bits.of(site.made)
         if seen is None or (family_of(unit) and not family_of(seen.unit)):
             time, stack = self._run.stamp(unit.step.where)
             operands = tuple(tap.step if isinstance(tap, _Tap) else None for tap in taps)
             reads = [tap.sighting for tap in taps if isinstance(tap, _Tap)]
-            seen = Sighting(unit, stack, time, set(site.made), operands, reads)
+            seen = Sighting(unit, stack, time, made, operands, reads)
             self.sightings[site.id] = seen
-        seen.can_see = {step for step in seen.can_see if step in site.made}
+        seen.can_see &= made
         if isinstance(last, plan.Action):
             return None
         return plan.Map(last, _Tap(site.id, seen), step=unit.step)
@@ -202,7 +225,7 @@ class Survey:
             shapes.common(seen.gives for seen in rounds),
             all(x.is_hashable for seen in rounds for x in (seen, *self._passed_on(seen))),
             _is_fixed(functions_of(first.unit)) and all(x.code == first.code for x in rounds),
-            frozenset(set.intersection(*(seen.can_see for seen in rounds))),
+            self._bits.steps(functools.reduce(operator.and_, (x.can_see for x in rounds))),
         )
 
     def _passed_on(self, seen: Sighting) -> list[Sighting]:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from flowlaw.semantics import shipping
+from flowlaw.semantics.evaluator import stream
 from flowlaw.semantics.outcomes import Rows, normalise, outcome_of
 from flowlaw.semantics.vector import columns, functions, keys, operators
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
@@ -135,13 +136,13 @@ class Vectorized(Backend):
         while isinstance(node, plan.Elementwise):
             chain.append(node)
             node = node.source
+        chain.reverse()
+        fresh = shipping.per_task(tuple(step.function for step in chain))
         for part in self.evaluate(node):
-            rows: Iterable[Any] = (
+            rows = (
                 x for i in range(0, len(part), 64) for x in part.take(slice(i, i + 64)).to_python()
             )
-            for step in reversed(chain):
-                rows = _ON_ROWS[type(step)](shipping.per_task(step.function)(), rows)
-            yield from rows
+            yield from stream(chain, fresh(), rows) if chain else rows
 
     def as_rows(self, value: Any) -> Rows | None:
         value = value._collect() if isinstance(value, Dataset) else value
