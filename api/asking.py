@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 from flowlaw import store, surroundings
 from flowlaw.checkers import inquiry
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.readings import settled
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.programs import Program, as_job
 from flowlaw.semantics.layout import Layout
@@ -38,10 +39,12 @@ def read_options(keywords: Keywords, allowed: type = Keywords) -> Options:
 
 def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
     """Return the inputs that were given, or that the first annotated program describes."""
+    for job in jobs:
+        job.check_callable()
     annotated = [
         job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
     ]
-    inputs = (annotated or jobs)[0].inputs(given)
+    inputs = (annotated or jobs)[0].inputs(settled(jobs, given))
     for job in jobs:
         job.check_count(len(inputs))
     return inputs

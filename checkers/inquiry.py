@@ -11,6 +11,7 @@ from typing import Any
 
 from flowlaw.checkers import budget
 from flowlaw.checkers.large_bags import LargeComparison
+from flowlaw.checkers.near_ties import Rounded
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.repeating import require_repeatable
 from flowlaw.checkers.subjects import Subject, Trial, try_out
@@ -21,7 +22,7 @@ from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics.exact import TooClose
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Comparison, Raised
+from flowlaw.semantics.outcomes import Raised
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, error_location
 from flowlaw.spec.inputs import Input
@@ -51,7 +52,7 @@ class Question(ABC):
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
         self.subjects, self.inputs, self.options = subjects, inputs, options
-        self.same = (LargeComparison if options.rows else Comparison)(not options.ieee).same
+        self.same = (LargeComparison if options.rows else Rounded)(not options.ieee).same
 
     @property
     def code(self) -> list[Any]:
@@ -104,6 +105,7 @@ class Inquiry:
             self.inputs, self.constants, self.options.seed, self.options.ieee
         )
         self.count = self.unmet = self.steps_run = 0
+        self.raises = self.unraised = 0  # the runs that raised, and the examples without one
         self.bound: int | None = None
         self.completed = False  # some program has returned, with records in every input
         self.returned: set[Subject] = set()  # those that have returned something but None
@@ -148,16 +150,20 @@ class Inquiry:
         if not isinstance(proof, Proof):
             return self._tested(proof)
         scripts = tuple(o.smtlib() for o in proof.obligations) if self.options.smtlib else ()
-        details = {"steps": proof.steps, "obligations": scripts, "examples": self.count}
-        return Verdict("proved", self.question.holds, proof.method, proof.assumptions, **details)  # type: ignore[arg-type]
+        verdict = Verdict("proved", self.question.holds, proof.method, proof.assumptions)
+        return self._counted(replace(verdict, steps=proof.steps, obligations=scripts))
+
+    def _counted(self, verdict: Verdict) -> Verdict:
+        is_seeded = any(given.samples for given in self.inputs)
+        return replace(verdict, examples=self.count, completed=self.unraised, is_seeded=is_seeded)
 
     def _tested(self, reason: str) -> Verdict:
         reason += (
             f"; and {self.stall.where or 'the program'}: {self.stall.message}" if self.stall else ""
         )
         reason += self.large_run and f"; {self.large_run}"
-        return Verdict(
-            "tested", self.question.holds, examples=self.count, bound=self.bound, reason=reason
+        return self._counted(
+            Verdict("tested", self.question.holds, bound=self.bound, reason=reason)
         )
 
     # Testing
@@ -166,6 +172,7 @@ class Inquiry:
         trial = try_out(subject, self.inputs, layout)
         self.steps_run += trial.backend.evaluator.size
         if isinstance(trial.outcome, Raised):
+            self.raises += 1
             if all(layout.records) and (
                 self.last_raise is None or len(repr(layout)) < len(repr(self.last_raise.layout))
             ):
@@ -247,8 +254,10 @@ class Inquiry:
             x.ordered and repr(a) != repr(b) for x, a, b in sides
         ):
             return None
+        count, raises = self.count, self.raises
         self.count += 1
         failure = self._test(layouts)
+        self.unraised += self.count > count and self.raises == raises  # a stall is not counted
         return None if failure is None else (Example.of(layouts), failure)
 
     def _fuzz(
@@ -470,7 +479,7 @@ class Inquiry:
 
     def _report(self, failure: Failure) -> Verdict:
         claim, counterexample = self.question.describe(failure)
-        return Verdict("refuted", claim, counterexample=counterexample, examples=self.count)
+        return self._counted(Verdict("refuted", claim, counterexample=counterexample))
 
 
 def _has_large_argument(inputs: Sequence[Input], layout: Layout) -> bool:

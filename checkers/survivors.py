@@ -11,14 +11,14 @@ from flowlaw.checkers import inquiry
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.inquiry import Failure, Runner
+from flowlaw.checkers.near_ties import Rounded
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.examples import plain_layout, random_layout
 from flowlaw.proofs.programs import Attempt, Proof
-from flowlaw.semantics.exact import TooClose
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Comparison, Raised, Rows
+from flowlaw.semantics.outcomes import Raised, Rows
 from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -76,20 +76,7 @@ class Judge:
         return [plain_layout([x.admitted(r) for x, r in zip(self._inputs, records, strict=True)])]
 
 
-class _Rounded(Comparison):
-    """Compares results as floats, so that a near tie in one field hides no difference elsewhere."""
-
-    def _same_number(self, a: Any, b: Any) -> bool:
-        return super()._same_number(*(float(x) if isinstance(x, float) else x for x in (a, b)))
-
-    def _same_bag(self, a: list[Any], b: list[Any]) -> bool:
-        try:
-            return super()._same_bag(a, b)
-        except TooClose:  # hashing compared them exactly; records in lists are matched one by one
-            return super()._same_bag([[x] for x in a], [[x] for x in b])
-
-
-class _Assertion(_Rounded):
+class _Assertion(Rounded):
     """What a test accepts that expects the first of two outcomes. It sees no promise of order."""
 
     def _same_number(self, a: Any, b: Any) -> bool:
@@ -126,7 +113,7 @@ class _Killing(Equivalence):
     ) -> None:
         super().__init__([job, mutant], inputs, options)
         self._api, self._program = job.api, program
-        self.same = _Rounded(tolerant=not options.ieee).same
+        self.same = Rounded(tolerant=not options.ieee).same
         self._accepts = _Assertion(tolerant=True).same
         self._unusable: str | None = None  # why a difference that was seen makes no test
         self._is_proved = False

@@ -39,6 +39,8 @@ class Verdict:
     reason: str | None = None
     steps: tuple[str, ...] = ()
     obligations: tuple[str, ...] = ()  # in SMT-LIB, where they were asked for
+    completed: int | None = None  # the examples on which no program raised, if they were counted
+    is_seeded: bool = field(default=False, repr=False)  # by a sample
 
     @property
     def proved(self) -> bool:
@@ -74,4 +76,6 @@ class Verdict:
             tried = f" in {self.examples} examples" if self.examples else " was found"
             lines = [f"no counterexample{tried}{covered}"]
             lines.append(f"no proof: {self.reason}")
+        if self.is_seeded and self.examples and not self.refuted:
+            lines.append(f"{self.completed} of {self.examples} examples ran without raising")
         return "\n  ".join([f"{self.status.upper()}  {self.claim}", *lines])

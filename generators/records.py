@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import functools
 import math
 import random
 import re
@@ -18,7 +19,9 @@ ODD_TEXTS = (" ", " a", "a ", "\t", "\n", "ß", "İ", "é", "\u0301", "\u00a0", 
 LARGE_INTS = (255, 256, 257, 1000, 65535, 2**31 - 1, 2**31, 2**32, 2**53 + 1, 2**63, 10**20)
 ODD_FLOATS = (math.nan, math.inf, -math.inf, -0.0, 0.1, 0.2, 0.3, 1e16, 1e308, 5e-324)
 ATTEMPTS = 40
+WELL_FORMED_SHARE = 0.65  # of the examples that are made of sample lines
 EPOCH = datetime.datetime(2023, 12, 30)
+_FIELD = re.compile(r"([\w.:/+-]+)")  # a date, time or address stays in one piece
 
 
 class Records:
@@ -37,23 +40,44 @@ class Records:
         size = 1 if given.plain else max(size, given.min_size)
         repeats = self.chance.choice((0, 0, 0.3, 1 if size > 8 else 0.6))
         records: list[Any] = []
+        draw = functools.partial(self._record, given, pool)
+        if given.samples and given.type == types.Scalar(str) and not given.plain:
+            if given.has_header and size > 1 and self.chance.random() < 0.15:
+                records.append(given.samples[0])
+            if self.chance.random() < WELL_FORMED_SHARE:
+                draw = functools.partial(self._line, given)
         for attempt in range(ATTEMPTS):
             while len(records) < size:
                 again = records and not attempt and self.chance.random() < repeats
-                records.append(self.chance.choice(records) if again else self._record(given, pool))
+                records.append(self.chance.choice(records) if again else draw())
             records = given.admitted(records)
             if len(records) == size:
                 break
             self.spread, self.signed, self.oddness = self.spread + attempt, True, 0.5
         return records if len(records) >= given.min_size else None
 
+    def _sample(self, given: Input) -> Any:
+        count = min(len(given.samples), self.spread * 4) if self.signed else len(given.samples)
+        return given.samples[self.chance.randrange(min(given.has_header, count - 1), count)]
+
+    def _line(self, given: Input) -> str:
+        """Return a sample line, or one of the same form with another number or word in it."""
+        lines = (self._sample(given) for _ in range(ATTEMPTS))
+        line, other = (next(filter(str.strip, lines), "") for _ in range(2))
+        pieces, others = _FIELD.split(line), _FIELD.split(other)
+        if len(pieces) > 1 and self._odd():
+            i = self.chance.randrange(1, len(pieces), 2)
+            if pieces[i].isdigit() and self.chance.random() < 0.5:
+                pieces[i] = str(abs(self._int()))
+            elif pieces[::2] == others[::2]:
+                pieces[i] = others[i]
+        return "".join(pieces)
+
     def _record(self, given: Input, pool: Sequence[Any]) -> Any:
         if given.type is None:
             return self.chance.choice(pool)
         if given.samples and self.chance.random() < 0.9:
-            record = self.chance.choice(
-                given.samples[: self.spread * 4] if self.signed else given.samples
-            )
+            record = self._sample(given)
             return self.varied(record, given.type, given.samples) if self._odd() else record
         if given.plain and given.type == types.Scalar(int):
             # It may count rounds, so it is small. The solver finds the large values that matter.

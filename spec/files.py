@@ -1,14 +1,15 @@
 """Reading the files that programs and samples name."""
 
-import codecs
 import glob
 import gzip
 import json
 import os
 import re
+import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
+from flowlaw.spec import limits
 from flowlaw.spec.errors import FlowlawError
 
 
@@ -32,48 +33,59 @@ def matching_files(pattern: str) -> list[Path]:
     return found
 
 
-def read_text(path: Path) -> str:
-    try:
-        data = (
-            gzip.decompress(path.read_bytes())
-            if path.suffix.lower() == ".gz"
-            else path.read_bytes()
+def require_small(size: int, name: object) -> None:
+    if size > limits.FILE_BYTES:
+        raise FlowlawError(
+            f"{name} holds more than {limits.FILE_BYTES // 2**20} MiB of data, which is the limit. "
+            "Give a part of it"
         )
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except OSError as error:
-        raise FlowlawError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as file:
+            data: bytes = file.read(limits.FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FlowlawError(f"cannot read {path}: {cause}") from None
+    require_small(len(data), path)
+    return data
+
+
+def read_text(path: Path) -> str:
+    """Return a file in UTF-8, UTF-16 or UTF-32. Which code page a file has cannot be known."""
+    data = read_bytes(path)
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise FlowlawError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None
+        line = len(lines_of(error.object[: error.start].decode(encoding, "replace") + "."))
+        cause = (
+            "not text in UTF-8 or UTF-16"
+            if b"\0" in data
+            else f"not UTF-8: what the byte {error.object[error.start]:#x} means depends on a "
+            "code page, such as Windows-1252, that the file does not name"
+        )
+        raise FlowlawError(f"{path}, line {line}: {cause}; save the file as UTF-8") from None
+    if "\n\0" in text or ("\0\n" in text and text.count("\0") > len(text) // 8):
+        raise FlowlawError(f"{path} seems to be UTF-16 without a mark; save the file as UTF-8")
+    return text
+
+
+def read_parts(paths: Iterable[Path], name: str) -> Iterator[tuple[Path, str]]:
+    size = 0
+    for path in paths:
+        text = read_text(path)
+        require_small(size := size + len(text), name)
+        yield path, text
+
+
+def lines_of(text: str) -> list[str]:
+    pieces = re.split(r"\r\n|\r|\n", text)
+    return pieces if pieces[-1] else pieces[:-1]
 
 
 def read_lines(pattern: str) -> list[str]:
-    lines: list[str] = []
-    for path in matching_files(pattern):
-        pieces = re.split(r"\r\n|\r|\n", read_text(path))
-        lines += pieces if pieces[-1] else pieces[:-1]
-    return lines
-
-
-def read_records(path: str | os.PathLike[str]) -> list[Any]:
-    """Return the values of a JSON or JSON Lines file, and the lines of any other."""
-    name = os.fspath(path)
-    if name.lower().endswith(".json"):
-        records = _parse_json(read_text(Path(name)), name, 0)
-        if not isinstance(records, list):
-            raise FlowlawError(f"{name} must hold one array of records")
-        return records
-    lines = read_lines(name)
-    if name.lower().endswith((".jsonl", ".ndjson")):
-        return [_parse_json(line, name, n) for n, line in enumerate(lines) if line.strip()]
-    return lines
-
-
-def _parse_json(text: str, name: str, lines_before: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise FlowlawError(
-            f"{name}, line {lines_before + error.lineno}: not valid JSON: {error.msg}"
-        ) from None
+    parts = read_parts(matching_files(pattern), pattern)
+    return [line for _, text in parts for line in lines_of(text)]

@@ -1,13 +1,18 @@
 """What a program's arguments range over."""
 
 import os
+import typing
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, function_location
-from flowlaw.spec.files import read_records
+from flowlaw.spec.tables.samples import SampleFile
+
+
+class NoRecords(FlowlawError):
+    """A file is empty. A program can run on it, but it is no sample."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Input:
     plain: bool = False
     samples: tuple[Any, ...] = ()
     strategy: Any = None
+    has_header: bool = False  # the first sample is a line that names the columns
+    file: SampleFile | None = None  # of the samples, while the program may yet say how to read it
 
     def admits(self, records: Sequence[Any]) -> bool:
         if len(records) < self.min_size or (self.plain and len(records) != 1):
@@ -53,12 +60,23 @@ def _ask(constraint: Callable[[Any], Any], name: str, record: Any) -> Any:
         raise FlowlawError(message, function_location(constraint)) from None
 
 
-def as_input(description: Any) -> Input:
+def as_input(description: Any, hint: Any = None) -> Input:
+    """Return the input that was described. A sample file is read as records of the type `hint`."""
     if isinstance(description, Input):
-        return description
+        return (
+            description if description.file is None else _read(description, description.file, hint)
+        )
     if type(description).__module__.startswith("hypothesis."):
         return Input(None, strategy=description)
     return Input(types.from_annotation(description))
+
+
+def _read(given: Input, file: SampleFile, hint: Any) -> Input:
+    found = file.read(hint)
+    if not found.records:
+        raise NoRecords(f"{file.name} has no records to infer a type from")
+    kind, samples = found.type or types.infer(found.records), tuple(found.records)
+    return replace(given, type=kind, samples=samples, has_header=found.has_header, file=None)
 
 
 def dataset(
@@ -78,7 +96,7 @@ def dataset(
             raise FlowlawError(f"{name}= takes a function of one record, not {constraint!r}")
     if not isinstance(min_size, int) or min_size < 0:
         raise FlowlawError(f"min_size= takes a count, not {min_size!r}")
-    base = as_input(type)
+    base = type if isinstance(type, Input) else as_input(type)
     return replace(
         base,
         where=where or base.where,
@@ -93,13 +111,39 @@ def param(type: Any, where: Callable[[Any], Any] | None = None) -> Input:
     return replace(dataset(type, where, min_size=1), plain=True)
 
 
-def sample(path_or_records: str | os.PathLike[str] | Iterable[Any]) -> Input:
-    """Describe a dataset by example. The records give its type and seed the fuzzer."""
-    if isinstance(path_or_records, str | os.PathLike):
-        records, origin = read_records(path_or_records), os.fspath(path_or_records)
-    else:
-        records, origin = list(path_or_records), "the sample"
-    if not records:
-        raise FlowlawError(f"{origin} has no records to infer a type from")
-    from_file = isinstance(path_or_records, str | os.PathLike)
-    return Input(types.infer(records), samples=tuple(records), ordered=from_file)
+def sample(
+    path_or_records: str | os.PathLike[str] | Iterable[Any],
+    *,
+    of: Any = None,
+    header: bool | None = None,
+) -> Input:
+    """Describe a dataset by example. The records give its type and seed the fuzzer.
+
+    A file is read as records `of` a type, where `str` means lines. The default is the type in the
+    program's annotation, and then the one that the file shows. `header` says whether the first
+    row of a table names its columns.
+    """
+    if not isinstance(path_or_records, str | os.PathLike):
+        if of is not None or header is not None:
+            raise FlowlawError("of= and header= say how to read a file, but records were given")
+        if not (records := tuple(path_or_records)):
+            raise FlowlawError("the sample has no records to infer a type from")
+        return Input(types.infer(records), samples=records)
+    if header not in (None, True, False):
+        raise FlowlawError(f"header= is True or False, not {header!r}")
+    if of is not None and (typing.get_origin(of) or of) not in (dict, list, tuple):
+        types.from_annotation(of)  # refuses what is no type
+    file = SampleFile(os.fspath(path_or_records), header)
+    unread = Input(None, ordered=True, file=file)
+    if of is not None:
+        return as_input(unread, of)
+    try:
+        return replace(as_input(unread), file=file)
+    except NoRecords:
+        raise
+    except FlowlawError:
+        # The program may take lines, or declare the types that were in doubt. If it does not,
+        # the same error is raised when the file is read for it.
+        if not file.has_lines or not file.read(str).records:
+            raise
+        return replace(as_input(unread, str), file=file)

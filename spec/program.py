@@ -1,5 +1,6 @@
 """A program as the user wrote it, and how to call it on stand-ins."""
 
+import functools
 import inspect
 import re
 import typing
@@ -15,6 +16,7 @@ from flowlaw.spec.errors import (
     caller_location,
     function_location,
     function_name,
+    is_user_function,
 )
 from flowlaw.spec.frontends import beam_program, dask_modules, spark_modules
 from flowlaw.spec.frontends.bag import Bag
@@ -53,6 +55,15 @@ class Parameter:
         return self.role in _CONTEXT_OF_NAME.values()
 
 
+def _written(program: Any) -> Any:
+    """Return the function that the user wrote, behind partials, decorators and callable objects."""
+    program = inspect.unwrap(program)
+    if isinstance(program, functools.partial):
+        return _written(program.func)
+    call = inspect.getattr_static(type(program), "__call__", None)
+    return inspect.unwrap(call) if inspect.isfunction(call) and is_user_function(call) else program
+
+
 class Job:
     """A function of datasets and plain arguments. Spark contexts are supplied to it.
 
@@ -60,7 +71,7 @@ class Job:
     """
 
     def __init__(self, program: Any, api: str | None = None) -> None:
-        function, where = program, function_location(program)
+        function, where = program, function_location(_written(program))
         if beam_program.is_transform(program):
             function, where, api = beam_program.as_function(program), caller_location(), "beam"
         if not callable(function):
@@ -70,7 +81,7 @@ class Job:
         self.native: Callable[..., Any] = function
         self.name = function_name(function)
         self.where: Location | None = where
-        self._namespace: dict[str, Any] = getattr(inspect.unwrap(function), "__globals__", {})
+        self._namespace: dict[str, Any] = getattr(_written(function), "__globals__", {})
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]
         self.api = api or (roles[0] if roles else None) or "spark"
@@ -82,12 +93,14 @@ class Job:
     def parameters(self) -> list[Parameter]:
         return [parameter for parameter in self._parameters if not parameter.is_context]
 
-    def _read_signature(self) -> Iterator[Parameter]:
+    def _declared(self) -> list[inspect.Parameter]:
         try:
-            signature = inspect.signature(self.native)
+            return list(inspect.signature(self.native).parameters.values())
         except (TypeError, ValueError):
-            return
-        for p in signature.parameters.values():
+            return []
+
+    def _read_signature(self) -> Iterator[Parameter]:
+        for p in self._declared():
             if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD):
                 hint, role = self._read_hint(p.annotation)
                 role = role or _CONTEXT_OF_NAME.get(p.name)
@@ -118,7 +131,7 @@ class Job:
         """Return the inputs that were given, or else those that the annotations describe."""
         if given:
             self.check_count(len(given))
-            return tuple(map(as_input, given))
+            return tuple(as_input(x, self.record_hint(i)) for i, x in enumerate(given))
         needed = [p for p in self.parameters if p.required or p.role in DATASETS]
         for p in needed:
             if p.hint is None:
@@ -129,13 +142,35 @@ class Job:
                 raise FlowlawError(advice, self.where)
         return tuple(param(p.hint) if p.role == "plain" else as_input(p.hint) for p in needed)
 
+    def check_callable(self) -> None:
+        """Raise if inputs alone, given by position, cannot run the program."""
+        if isinstance(self.native, type):
+            advice = f"{self.name} is a class. Give an instance of it, or a method of one"
+            raise FlowlawError(advice, caller_location())
+        unset = (
+            p.name for p in self._declared() if p.kind is p.KEYWORD_ONLY and p.default is p.empty
+        )
+        if name := next(unset, None):
+            raise FlowlawError(
+                f"{self.name} needs the keyword {name!r}, and inputs go by position. Give it a "
+                f"default, or check functools.partial({self.name}, {name}=...)",
+                self.where,
+            )
+
+    def record_hint(self, index: int) -> Any:
+        """Return the annotated type of the records of an input, or None."""
+        parameter = self.parameters[min(index, len(self.parameters) - 1)]
+        return parameter.hint if parameter.role in DATASETS else None
+
     def check_count(self, count: int) -> None:
         names = [p.name for p in self.parameters]
         too_many = count > len(names) and not any(name.startswith("*") for name in names)
         if too_many or count < sum(p.required for p in self.parameters):
             raise FlowlawError(
                 f"{self.name} takes ({', '.join(names)}), but {count} "
-                f"{'input was' if count == 1 else 'inputs were'} given",
+                f"{'input was' if count == 1 else 'inputs were'} given"
+                + ". Give the method of an instance"
+                * (names[:1] == ["self"]),
                 self.where,
             )
 

@@ -4,21 +4,20 @@ import argparse
 import contextlib
 import io
 import json
-import os
 import sys
 import time
 from typing import Any
 
 from flowlaw import cli, programs, reports
 from flowlaw.checkers import budget
+from flowlaw.checkers.readings import settled
 from flowlaw.commands import checking, targets
 from flowlaw.semantics import engines
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.reference import Reference
 from flowlaw.semantics.scripts import Script
-from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
-from flowlaw.spec.inputs import Input
+from flowlaw.spec.inputs import Input, NoRecords, as_input
 from flowlaw.spec.meteor.job import MeteorJob
 from flowlaw.spec.program import Job
 from flowlaw.spec.writing import write_atomically
@@ -93,13 +92,27 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
         raise programs.program_error(script.name, raised)
 
 
+def _given(text: str, named: list[str]) -> Any:
+    try:
+        return targets.read_input(text, named)
+    except NoRecords:
+        return []
+
+
+def _by_example(value: Any) -> Input:
+    is_dataset = isinstance(value, list)
+    return Input(None, samples=tuple(value) if is_dataset else (value,), plain=not is_dataset)
+
+
 def _run_job(job: Job, arguments: argparse.Namespace) -> None:
-    data = [
-        files.read_records(text)
-        if os.path.exists(text)
-        else targets.read_input(text, arguments.targets)
-        for text in arguments.input
-    ]
+    given = [_given(text, arguments.targets) for text in arguments.input]
+    if any(isinstance(x, Input) and x.file for x in given):
+        stand_ins = [x if isinstance(x, Input) else _by_example(x) for x in given]
+        read = settled([job], stand_ins)
+        given = [
+            as_input(y) if isinstance(x, Input) else x for x, y in zip(given, read, strict=True)
+        ]
+    data = [x.admitted(x.samples) if isinstance(x, Input) and x.samples else x for x in given]
     for text, value in zip(arguments.input, data, strict=True):
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")

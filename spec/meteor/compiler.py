@@ -25,6 +25,7 @@ class Compiler:
         self._names = Names()
         self._scope = Scope(self._names)
         self._streams: dict[str, str] = {}
+        self._tables: dict[str, DataFile] = {}  # the streams that hold rows of a csv file
         self._statements: list[str] = []
         self._open = [path]  # the script, and the files that it is including
         self._includes = 0
@@ -97,16 +98,35 @@ class Compiler:
         elif value.data == "variable":
             stream = self._stream(value.children[0])
         elif value.data == "operator":
-            stream = self._assign(statement, name, operators.lowered(self._call(value)))
+            call = self._call(value)
+            stream = self._assign(statement, name, operators.lowered(call))
+            self._note_columns(call, stream)
         else:
             self._needs_context = True
             records = self._scope.code(value)
             stream = self._assign(statement, name, f"sc.parallelize(elements({records}))")
         self._streams[str(name)] = stream
 
+    def _note_columns(self, call: Call, result: str) -> None:
+        """Tell each csv file which of its columns `call` names, so that a missing one is seen."""
+        for operand in call.operands:
+            if (file := self._tables.get(operand.stream)) is None:
+                continue
+            for path in call.node.find_data("path"):
+                start, *steps = path.children
+                step = next((x for x in steps if x.data not in ("index", "each", "slice")), start)
+                if start.data == "variable" and start.children[0] == operand.alias:
+                    if step.data == "field":
+                        where = Location(str(self._open[-1]), position(step)[0])
+                        file.used.setdefault(str(step.children[0]), where)
+            if call.name in ("filter", "sort", "unique"):
+                self._tables[result] = file
+
     def _read(self, name: str, file: DataFile) -> str:
         if (written := self._written(file)) is None:
             self.reads[parameter := self._names.fresh(name)] = file
+            if file.is_csv:
+                self._tables[parameter] = file
             return parameter
         if written.is_csv or file.is_csv:
             raise FlowlawError("a script can read back only the JSON that it wrote", file.where)

@@ -3,16 +3,14 @@
 import csv
 import io
 import json
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from flowlaw.spec import files, inputs
 from flowlaw.spec.errors import FlowlawError, Location
-
-_SPACE = re.compile(r"\s*")
+from flowlaw.spec.tables import delimited, values
 
 
 @dataclass(frozen=True)
@@ -22,58 +20,40 @@ class DataFile:
     where: Location
     is_csv: bool = False
     columns: tuple[str, ...] | None = None  # None: the first line of a csv file names them
-    delimiter: str = ","
+    delimiter: str | None = None  # None: the one that the file shows, or a comma to write
+    used: dict[str, Location] = field(default_factory=dict, compare=False)  # fields that are read
 
     def records(self) -> list[Any]:
         try:
             text = files.read_text(self.path)
+            if self.is_csv:
+                return self._csv_records(text)
+            return values.from_json(text, self.name, self._has_lines)
         except FlowlawError as error:
-            raise FlowlawError(error.message, self.where) from None
-        return list(self._csv_records(text)) if self.is_csv else self._json_records(text)
+            raise FlowlawError(error.message, error.where or self.where) from None
+
+    @property
+    def _has_lines(self) -> bool:
+        return self.path.suffix.lower() in values.LINE_FORMATS
 
     def as_input(self) -> inputs.Input:
         if not (records := self.records()):
             raise FlowlawError(f"{self.name} has no records to infer a type from", self.where)
-        try:
-            return inputs.sample(records)
-        except RecursionError:
-            raise FlowlawError(f"{self.name} is nested too deeply", self.where) from None
+        return inputs.sample(records)
 
-    def _fault(self, line: int, cause: str) -> FlowlawError:
-        return FlowlawError(f"{self.name}, line {line}: {cause}", self.where)
-
-    def _json_records(self, text: str) -> list[Any]:
-        """Return the elements of one array, or else the values that follow one another."""
-        values, end, decoder = [], 0, json.JSONDecoder()
-        try:
-            while (space := _SPACE.match(text, end)) and space.end() < len(text):
-                value, end = decoder.raw_decode(text, space.end())
-                values.append(value)
-        except json.JSONDecodeError as error:
-            raise self._fault(error.lineno, f"not valid JSON: {error.msg}") from None
-        except (RecursionError, ValueError):
-            raise self._fault(text.count("\n", 0, end) + 1, "a value is too large") from None
-        has_lines = self.path.suffix.lower() in (".jsonl", ".ndjson")
-        is_array = len(values) == 1 and isinstance(values[0], list) and not has_lines
-        return values[0] if is_array else values
-
-    def _csv_records(self, text: str) -> Iterator[dict[str, str]]:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter, strict=True)
-        rows = (row for row in reader if row and not (len(row) == 1 and row[0].isspace()))
-        try:
-            columns = self.columns or [name.strip() for name in next(rows, [])]
-            if not self.columns and text.startswith("sep="):
-                raise self._fault(1, "remove the sep= line, and give the `delimiter`")
-            if len(set(columns)) < len(columns):
-                raise self._fault(reader.line_num, "two columns have one name")
-            if len(columns) == 1 and not self.columns and re.search("[,;\t|]", columns[0]):
-                raise self._fault(1, f"the header has no {self.delimiter!r}; give the `delimiter`")
-            for row in rows:
-                if len(row) != len(columns):
-                    raise self._fault(reader.line_num, f"{len(row)} fields, not {len(columns)}")
-                yield dict(zip(columns, row, strict=True))
-        except csv.Error as error:
-            raise self._fault(reader.line_num, f"not valid csv: {error}") from None
+    def _csv_records(self, text: str) -> list[dict[str, str]]:
+        table = delimited.read(text, self.name, self.delimiter, len(self.columns or ()) or None)
+        if not table.rows:
+            return []
+        first, columns = table.rows[0], self.columns or table.names()
+        if self.columns and [cell.strip() for cell in first.cells] == list(columns):
+            raise first.error("this row is a header, so leave out `columns`")
+        for name, where in self.used.items():
+            if name not in columns:
+                message = f"{self.name} has no column {name!r}; it has {', '.join(columns)}"
+                raise FlowlawError(message, where)
+        rows = table.rows if self.columns else table.rows[1:]
+        return [dict(zip(columns, row.cells, strict=True)) for row in rows]
 
     def text(self, records: Sequence[Any]) -> str:
         """Return what the file holds once `records` are written to it."""
@@ -86,7 +66,7 @@ class DataFile:
 
     def _json_text(self, records: Sequence[Any]) -> str:
         lines = list(map(_as_json, records))
-        if self.path.suffix.lower() in (".jsonl", ".ndjson"):
+        if self._has_lines:
             return "".join(f"{line}\n" for line in lines)
         return "[" + ",".join(f"\n  {line}" for line in lines) + "\n]\n"
 
@@ -95,7 +75,7 @@ class DataFile:
             raise TypeError("a record of a csv file must be an object")
         columns = self.columns or list({name: None for record in records for name in record})
         out = io.StringIO()
-        writer = csv.writer(out, delimiter=self.delimiter, lineterminator="\n")
+        writer = csv.writer(out, delimiter=self.delimiter or ",", lineterminator="\n")
         writer.writerows([] if self.columns or not records else [columns])
         for record in records:
             cells = map(record.get, columns)

@@ -17,6 +17,7 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
+from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
 from flowlaw.spec.writing import write_atomically
@@ -70,10 +71,8 @@ class _Reader(TreeBuilder):
 
     def parse(self) -> Element:
         try:
-            self.parser.feed(self.path.read_bytes())
+            self.parser.feed(files.read_bytes(self.path))
             root: Element = self.parser.close()
-        except OSError as error:
-            raise FlowlawError(f"cannot read {self.path}: {error.strerror or error}") from None
         except ParseError as error:
             place = f"{self.path}, line {error.position[0]}"
             raise FlowlawError(f"{place}: malformed XML: {ErrorString(error.code)}") from None

@@ -1,0 +1,153 @@
+"""Finds the table in delimited text: its separator, its header and its rows."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from flowlaw.spec import limits
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.tables import cells
+
+SEPARATORS = ",;\t|"
+ROWS_TO_JUDGE_BY = 200
+_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.I)
+
+
+class Row(NamedTuple):
+    file: str
+    line: int
+    cells: list[str]
+
+    def error(self, message: str) -> FlowlawError:
+        return FlowlawError(f"{self.file}, line {self.line}: {message}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of one width. The first may be a header."""
+
+    rows: list[Row]
+    separator: str
+
+    def names(self) -> list[str]:
+        """Return the first row as the names of the columns."""
+        names = [cell.strip() for cell in self.rows[0].cells]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise self.rows[0].error(f"two columns have one name, {repeated[0]!r}; rename one")
+        return names
+
+    def has_header(self) -> bool | None:
+        """Return None for a table of text alone, whose first row could be either."""
+        return _is_header(self.rows[0], self.rows[1:ROWS_TO_JUDGE_BY])
+
+
+def read(text: str, file: str, separator: str | None = None, width: int | None = None) -> Table:
+    """Return the table in `text`, less blank rows, a title, and empty columns at the right.
+
+    A table whose `width` is known has no header, and so no title either.
+    """
+    if declared := _DECLARATION.match(text):
+        text, separator = text[declared.end() :], declared[1]
+    separator = separator or _separator(text, file)
+    rows = list(_rows(text, file, separator))
+    if rows and width is None:
+        rows = rows[_title_length(rows[:ROWS_TO_JUDGE_BY]) :]
+    used = max(map(_used_width, rows), default=0)
+    width = width or (min(len(rows[0].cells), used) if rows else 0)
+    for row in rows:
+        if len(row.cells) < width or _used_width(row) > width:
+            raise row.error(
+                f"{len(row.cells)} fields, not {width}. Give each row as many as line "
+                f"{rows[0].line}, and quote a value that holds {separator!r}"
+            )
+        del row.cells[width:]
+    return Table(rows, separator)
+
+
+def _rows(text: str, file: str, separator: str, strict: bool = True) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
+    source = io.StringIO(text, newline=None)
+    reader = csv.reader(
+        source, delimiter=separator, skipinitialspace=separator != " ", strict=strict
+    )
+    line = 1
+    try:
+        for found in reader:
+            if any(map(str.strip, found)):
+                yield Row(file, line, found)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        advice = 'Close each quote, and write one inside a value as ""'
+        raise Row(file, line, []).error(f"not valid csv: {error}. {advice}") from None
+
+
+def _separator(text: str, file: str) -> str:
+    """Return the separator that cuts the most rows into equally many fields."""
+    usual = "\t" if re.search(r"\.(tsv|tab)(\.gz)?$", file, re.I) else ","
+    heads = {
+        x: list(itertools.islice(_rows(text, file, x, strict=False), ROWS_TO_JUDGE_BY))
+        for x in SEPARATORS
+    }
+    shares = {x: _share_alike(rows) for x, rows in heads.items()}
+    if (most := max(shares.values())) < 0.5:
+        return usual
+    best = [x for x in SEPARATORS if shares[x] == most]
+    if len(best) > 1 and not re.search(r"(?<!\d),|,(?!\d)", text):
+        best = [x for x in best if x != ","]  # they are decimal commas
+    if usual == "\t" and usual in best:
+        return usual
+    if len(best) > 1:
+        raise heads[best[0]][0].error(
+            f"the separator could be {best[0]!r} or {best[1]!r}. "
+            f"Say which in a first line, such as sep={best[0]}"
+        )
+    return best[0]
+
+
+def _share_alike(rows: Sequence[Row]) -> float:
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(widths.values()) / len(rows) if widths else 0
+
+
+def _used_width(row: Row) -> int:
+    width = len(row.cells)
+    while not row.cells[width - 1].strip():
+        width -= 1
+    return width
+
+
+def _title_length(rows: Sequence[Row]) -> int:
+    """Count the rows that stand above a header and fill at most half of its width."""
+    filled = [sum(bool(cell.strip()) for cell in row.cells) for row in rows]
+    width = max(map(_used_width, rows))
+    start = next(
+        (
+            i
+            for i, row in enumerate(rows)
+            if filled[i] * 2 > width and len(row.cells) >= width and _used_width(row) == width
+        ),
+        0,
+    )
+    if any(len(rows[i].cells) >= width and filled[i] > max(2, width / 2) for i in range(start)):
+        return 0
+    is_header = _is_header(rows[start], rows[start + 1 :])
+    # Above text alone, only a row of one field is known to be no part of the table.
+    is_apart = all(len(row.cells) == 1 for row in rows[:start]) and len(rows) > start + 1
+    is_set_off = start > 0 and rows[start].line > rows[start - 1].line + 1
+    return start if is_header or (is_header is None and (is_apart or is_set_off)) else 0
+
+
+def _is_header(first: Row, others: Sequence[Row]) -> bool | None:
+    names = [cell.strip() for cell in first.cells]
+    if any(map(cells.is_value, names)):
+        return False
+    for i, name in enumerate(names):
+        below = [row.cells[i].strip() for row in others if i < len(row.cells)]
+        if name.lower() not in cells.MISSING and any(map(cells.is_value, below)):
+            return True
+    return None
