@@ -126,6 +126,19 @@ class One(Adapter):
         return value if tag is None else stray(tag)
 
 
+def require_outputs(outputs: Any) -> Any:
+    if isinstance(outputs, str | bytes | dict):
+        raise TypeError(f"a DoFn must not return a {type(outputs).__name__}. Yield it instead")
+    return outputs
+
+
+class Returned(Adapter):
+    """A `process` method that is no generator. Beam lets only FlatMap take a string apart."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return require_outputs(self.function(*arguments, **keywords))
+
+
 class Listed(Adapter):
     def __call__(self, record: Any) -> list[Any]:
         return [self.function(record)]

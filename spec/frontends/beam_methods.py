@@ -60,7 +60,9 @@ def obstacle(function: Any) -> str | None:
         methods = [function.process, function.start_bundle, function.finish_bundle]
     for method in methods:
         with suppress(TypeError, ValueError):
-            for parameter in inspect.signature(method).parameters.values():
+            for place, parameter in enumerate(inspect.signature(method).parameters.values()):
+                if place == 0 and parameter.default is beam.DoFn.ElementParam:
+                    continue
                 if isinstance(default := parameter.default, core._DoFnParam):
                     return _feature(default)
     if isinstance(function, beam.DoFn) and userstate.is_stateful_dofn(function):

@@ -1,6 +1,7 @@
 """Reads the graph that Beam has built, and lowers each transform to nodes of the plan."""
 
 import functools
+import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -69,9 +70,7 @@ class _Reader:
         self.step = plan.Step("input", self.home)
         self.nodes: list[Node] = []
         self.places: dict[Any, int] = {}  # of each PCollection
-        self.listings: dict[
-            int, Function
-        ] = {}  # how groups become lists, once a function sees them
+        self.listings: dict[int, Function] = {}  # how groups become lists for a function
         self.sides: list[int] = []
 
     # The graph
@@ -231,6 +230,8 @@ class _Reader:
         t = applied.transform
         kind, function = beam_methods.shorthand(t.fn)
         if isinstance(t, beam.WindowInto):
+            if t.windowing.is_default():
+                return self.seen(applied.inputs[0])
             self.refuse("windows and triggers")
         if feature := beam_methods.obstacle(function):
             self.refuse(feature)
@@ -239,6 +240,8 @@ class _Reader:
         if kind == "ParDo":
             dofn, method = function, beam_methods.methods_of(function, beam.DoFn)
             function, ends = method("process"), ("start_bundle", "finish_bundle")
+            if not inspect.isgeneratorfunction(dofn.process):
+                function = functions.Returned(function)
             if any(beam_methods.overrides(dofn, beam.DoFn, name) for name in ends):
                 bundle = functions.Bundle(curry(function), *map(method, ends))
                 place = self.add(plan.MapPartitions, place, function=bundle)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 from apache_beam import pvalue
+from apache_beam.metrics import Metrics, execution
 
 from flowlaw.spec.errors import Refused, function_name
 from flowlaw.spec.frontends import adapters, beam_combining, beam_functions, beam_values
@@ -15,7 +16,7 @@ from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.lifter import bags, containers, hooks, objects, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
-from flowlaw.spec.lifter.rules.registry import models
+from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, models
 
 
 @models(BeamProgram.__call__)
@@ -136,6 +137,13 @@ def _tag_and_value(m: Machine, output: Any) -> Any:
     return tag, value
 
 
+@models(beam_functions.require_outputs)
+def _require_outputs(m: Machine, outputs: Any) -> Any:
+    if issubclass(v.class_of(outputs := m.force(outputs)), str | bytes | dict):
+        raise Raise(TypeError)
+    return outputs
+
+
 @models(beam_functions.stray)
 def _stray(m: Machine, tag: Any) -> None:
     m.refuse("Map gives an output a tag that nothing reads")
@@ -149,6 +157,19 @@ def _setup(m: Machine, once: Any) -> None:
 @models(beam_functions.Bundle.__call__)
 def _bundle(m: Machine, bundle: Any, index: Any, records: Any) -> None:
     m.refuse("`start_bundle` and `finish_bundle` are not modelled")
+
+
+# Metrics, which no result can depend on
+
+
+def _metric(make: Any, m: Machine, namespace: Any, name: Any) -> Any:
+    m.assume("metrics do not fail")
+    return make("any namespace", "any name")
+
+
+CALLABLES[execution.MetricUpdater] = lambda m, value=None: m.assume("metrics do not fail")
+for _make in (Metrics.counter, Metrics.distribution, Metrics.gauge):
+    RULES[_make] = functools.partial(_metric, _make)
 
 
 # Combining

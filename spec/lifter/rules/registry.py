@@ -17,6 +17,7 @@ from flowlaw.spec.lifter.values import Method
 Rule = Callable[..., Any]
 RULES: dict[Any, Rule] = {}
 METHODS: dict[tuple[type, str], Rule] = {}
+CALLABLES: dict[type, Rule] = {}  # for every instance of a class
 _signature = functools.cache(inspect.signature)
 
 
@@ -29,7 +30,9 @@ def method(cls: type, *names: str) -> Callable[[Rule], Rule]:
 
 
 def rule_for(function: Any) -> Rule | None:
-    return RULES.get(function) if inspect.isroutine(function) or type(function) is type else None
+    if inspect.isroutine(function) or type(function) is type:
+        return RULES.get(function)
+    return CALLABLES.get(type(function))
 
 
 def apply(m: Machine, rule: Rule, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
