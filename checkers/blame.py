@@ -8,7 +8,11 @@ from flowlaw.checkers.subjects import Trial
 from flowlaw.semantics.outcomes import Raised, Rows, normalise
 from flowlaw.semantics.shipping import copy_record, snapshot
 from flowlaw.spec import plan
-from flowlaw.spec.errors import Location, function_name
+from flowlaw.spec.errors import (
+    Location,
+    function_name,
+    is_library_file,
+)
 from flowlaw.spec.frontends import adapters
 
 Same = Callable[[Any, Any], bool]
@@ -28,16 +32,40 @@ def _raising_line(*trials: Trial) -> Location | None:
     return next((t.outcome.where for t in trials if isinstance(t.outcome, Raised)), None)
 
 
+def _line_of(step: plan.Step, trial: Trial) -> Location | None:
+    """A transform that comes with its engine has no line in the user's code."""
+    where, program = step.where, trial.subject.where
+    in_engine = where and is_library_file(where.file)
+    return (
+        program
+        if in_engine and not (program and is_library_file(program.file))
+        else where or program
+    )
+
+
+def _lineages(trial: Trial, numbers: dict[Any, int]) -> dict[plan.Plan, int]:
+    """Number the steps of a run, alike where the same methods lead to them."""
+    found: dict[plan.Plan, int] = {}
+    for node in plan.ancestors(*(action.source for action in trial.backend.actions)):
+        method = node.step.method if node.parents else getattr(node, "index", None)
+        lineage = method, *(found.get(parent) for parent in node.parents)
+        found[node] = numbers.setdefault(lineage, len(numbers))
+    return found
+
+
 def differing_step(left: Trial, right: Trial, same: Same) -> Location | None:
     """Return the first line of `right` from which on it has data that `left` never has."""
     if where := _raising_line(left, right):
         return where
-    theirs = list(plan.ancestors(*(action.source for action in left.backend.actions)))
-    known = [_records(left, node) for node in theirs[-MOST_STEPS:]]
+    numbers: dict[Any, int] = {}
+    theirs, ours = _lineages(left, numbers), _lineages(right, numbers)
+    known = [(theirs[node], _records(left, node)) for node in list(theirs)[-MOST_STEPS:]]
 
     def is_new(node: plan.Plan) -> bool:
+        # A filter that lets too much pass repeats its input, so only its counterpart shows it.
+        counterparts = [other for lineage, other in known if lineage == ours[node]]
         records = _records(right, node)
-        return not any(same(records, other) for other in known)
+        return not any(same(records, x) for x in counterparts or (other for _, other in known))
 
     if not right.backend.actions:
         return right.subject.where
@@ -48,7 +76,7 @@ def differing_step(left: Trial, right: Trial, same: Same) -> Location | None:
         if (found := next(filter(is_new, sources), None)) is None:
             break
         blamed, sources = found, list(found.parents)
-    return blamed.step.where or right.subject.where
+    return _line_of(blamed.step, right)
 
 
 def sensitive_step(a: Trial, b: Trial, same: Same) -> tuple[Location | None, str | None]:
@@ -64,7 +92,7 @@ def sensitive_step(a: Trial, b: Trial, same: Same) -> tuple[Location | None, str
     while found := next((p for p in pairs if not same(_records(a, p[0]), _records(b, p[1]))), None):
         step, pairs = found[0], list(zip(found[0].parents, found[1].parents, strict=False))
     law = _broken_law(step, a, same)
-    where = step.step.where or a.subject.where
+    where = _line_of(step.step, a)
     return (where if law else _raising_line(a, b) or where), law
 
 

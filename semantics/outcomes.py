@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Location, Refused, error_location
+from flowlaw.spec.frontends.beam_functions import IterableSideInput
 from flowlaw.spec.frontends.dask_graph import Item
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
 from flowlaw.spec.state import ATOMS
@@ -76,7 +78,7 @@ def normalise(value: Any, as_rows: Callable[[Any], Rows | None] = lambda _: None
         return normalise(value._collect(), as_rows)
     if (rows := as_rows(value)) is not None:
         return Rows([normalise(record) for record in rows.records], rows.runs)
-    if isinstance(value, Group):
+    if isinstance(value, Group | IterableSideInput):
         return Rows([normalise(item) for item in value])
     if isinstance(value, tuple):
         items = [normalise(item, as_rows) for item in value]
@@ -125,6 +127,8 @@ class Comparison:
             return a == b or self._same_items(a.parts(), b.parts())
         if _is_number(a) and _is_number(b):
             return self._same_number(a, b)
+        if _is_pandas(a) or _is_pandas(b):
+            return _is_pandas(a) and _is_pandas(b) and self.same(_cells(a), _cells(b))
         if hasattr(a, "tolist") or hasattr(b, "tolist"):
             return self.same(*(x.tolist() if hasattr(x, "tolist") else x for x in (a, b)))
         for cls in (tuple, list):
@@ -193,6 +197,21 @@ class Comparison:
 
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float)
+
+
+def _is_pandas(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.DataFrame | pandas.Series)
+
+
+def _cells(table: Any) -> list[Any]:
+    """Return the labels and values of a frame or series, with None for all that are missing."""
+    parts = (x.astype(object).where(x.notna(), None) for x in (table, *map(_flat, table.axes)))
+    return [part.to_numpy().tolist() for part in parts]
+
+
+def _flat(labels: Any) -> Any:
+    return labels.to_flat_index().to_series()
 
 
 def _equal(a: Any, b: Any) -> bool:

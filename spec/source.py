@@ -31,15 +31,15 @@ def _constant(value: Any) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(text: str, file: str) -> tuple[list[FunctionNode], list[types.CodeType]]:
-    """Return the functions in a file, and its code when compiled whole and by statement."""
+def _compiled(text: str, file: str, whole: bool) -> tuple[list[FunctionNode], list[types.CodeType]]:
+    """Return the functions in a file, and its code when compiled whole or by statement."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(text)
-            # Notebooks compile one statement at a time, and calls on imported names then differ.
-            pieces = [tree, *(ast.Module([s], []) for s in tree.body if file[-3:] != ".py")]
-            modules = [compile(piece, file, "exec", dont_inherit=True) for piece in pieces]
+            pieces = [tree] if whole else [ast.Module([s], []) for s in tree.body]
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            modules = [compile(piece, file, "exec", flags, dont_inherit=True) for piece in pieces]
     except (SyntaxError, ValueError):
         return [], []
     nodes = [node for node in ast.walk(tree) if isinstance(node, FunctionNode)]
@@ -73,10 +73,14 @@ def syntax_of(function: types.FunctionType) -> FunctionNode | None:
 
 @functools.lru_cache(maxsize=4096)
 def _definition(code: types.CodeType, file: str, text: str) -> FunctionNode | None:
-    nodes, recompiled = _compiled(text, file)
     fingerprint = _fingerprint(code)
-    nearby = (other for other in recompiled if other.co_firstlineno == code.co_firstlineno)
-    if not any(_fingerprint(other) == fingerprint for other in nearby):
+    # Notebooks compile one statement at a time, and calls on imported names then differ.
+    for whole in (True, False):
+        nodes, recompiled = _compiled(text, file, whole)
+        nearby = (other for other in recompiled if other.co_firstlineno == code.co_firstlineno)
+        if any(_fingerprint(other) == fingerprint for other in nearby):
+            break
+    else:
         return None
     found = [n for n in nodes if _first_line(n) == code.co_firstlineno and _holds(n, code)]
     # Of lambdas inside one another, the innermost that holds every instruction is the one.

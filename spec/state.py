@@ -8,12 +8,14 @@ import enum
 import fractions
 import functools
 import operator
+import os
+import random
 import re
 import types
 from collections.abc import Iterator
 from typing import Any
 
-from flowlaw.spec.errors import is_ours, is_user_function
+from flowlaw.spec.errors import function_name, is_ours, is_user_function
 
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, str, bytes, range, re.Pattern}
@@ -23,6 +25,9 @@ CODE = (
     *(type, types.ModuleType, types.MethodDescriptorType, types.WrapperDescriptorType),
     *(operator.itemgetter, operator.attrgetter, enum.Enum),
 )
+
+_CHANCE = ("random", "numpy.random", "uuid", "secrets")
+_CLOCKS = ("now", "utcnow", "today")
 
 
 class Reach(enum.IntEnum):
@@ -57,6 +62,28 @@ def captured(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
     for name in sorted(_scan(function.__code__)[0]):
         if name in function.__globals__:
             yield name, function.__globals__[name]
+
+
+def outside_source(function: Any) -> str | None:
+    """Return what a library's function draws on, if its arguments do not decide its result."""
+    owner, name = getattr(function, "__self__", None), function_name(function)
+    home = f"{getattr(function, '__module__', None) or type(owner).__module__}."
+    if isinstance(owner, random.Random) or home.startswith(tuple(f"{x}." for x in _CHANCE)):
+        return "chance"
+    if function is os.urandom:
+        return "chance"
+    if isinstance(owner, type) and issubclass(owner, datetime.date):
+        return "the clock" if name in _CLOCKS else None
+    if home == "time." and name not in ("sleep", "strptime", "mktime"):
+        return "the clock"
+    return "the environment" if function is os.getenv else None
+
+
+def why_unmodelled(function: Any) -> str:
+    source, name = outside_source(function), function_name(function)
+    if source is None:
+        return f"`{name}` is not modelled"
+    return f"`{name}` is not modelled, since no proof may rest on {source}"
 
 
 def is_copied(function: types.FunctionType) -> bool:

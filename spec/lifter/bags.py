@@ -290,6 +290,12 @@ def distinct(m: Machine, items: Items) -> Items:
     return unordered([_distinct_row(m, alike) for alike in forms.values()])
 
 
+def may_show_sign(m: Machine, value: Any) -> bool:
+    """Return whether `value` holds a float, in a proof that must keep 0.0 and -0.0 apart."""
+    minds = not (m.ignores_signs or m.searching or m.executing)
+    return minds and any(v.class_of(part) is float for part in v.walk(value))
+
+
 def _one_form(rows: Sequence[Row]) -> bool:
     return len({v.shape(row.value) for row in rows}) <= 1
 
@@ -313,13 +319,13 @@ def _distinct_row(m: Machine, rows: list[Row]) -> Row:
         "a key is not modelled"
     )
     row = restrict(Row(tuple(bound), t.TRUE, None), equality.holds(rows, key), key)
-    if _one_form([row, *rows]):
+    if _one_form([row, *rows]) and not may_show_sign(m, key):
         return row
-    # Equal keys of different types, such as 1 and True: the layout decides which one is kept.
+    # Of equal keys such as 1 and True, or 0.0 and -0.0, the layout decides which one is kept.
     with m.given(row.guard, row.vars):
         fresh = map(m.renamed, rows)
         equals = [restrict(r, equality(r.value, row.value), r.value) for r in fresh]
-        kept = pick(m, unordered(equals).rows, arbitrary="equal keys differ in type")
+        kept = pick(m, unordered(equals).rows, arbitrary="equal keys differ in type or sign")
     return Row(row.vars, row.guard, kept)
 
 

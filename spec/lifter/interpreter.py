@@ -9,8 +9,19 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Location, is_ours
-from flowlaw.spec.lifter import containers, loops, objects, operators, rules, scopes, strings
+from flowlaw.spec.lifter import (
+    containers,
+    documents,
+    loops,
+    objects,
+    operators,
+    readings,
+    rules,
+    scopes,
+    strings,
+)
 from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.documents import Document
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.scopes import Frame
 from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Lazy, Method
@@ -34,6 +45,8 @@ class Lifter(Machine):
     """A machine that can call any function."""
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if documents.is_read_by(function, arguments):
+            return documents.call(self, function, arguments, keywords)
         function = self.force(function)
         if isinstance(function, Method):
             if isinstance(function.function, str):
@@ -154,6 +167,8 @@ class Activation:
                 self.assign(rest, value)
             case ast.Subscript(value=owner, slice=index):
                 containers.set_item(self.m, self.value(owner), self.value(index), value)
+            case ast.Attribute(value=owner, attr=name):
+                objects.set_attribute(self.m, self.value(owner), name, value)
             case _:
                 self.m.refuse(f"assigning to `{ast.unparse(target)}` is not modelled")
 
@@ -198,6 +213,8 @@ class Activation:
 
     def _BinOp(self, node: ast.BinOp) -> Any:
         left, right = self.value(node.left), self.value(node.right)
+        if isinstance(left, v.Reading):
+            return readings.binary(self.m, _OPERATORS[type(node.op)], left, right)
         return operators.binary(self.m, _OPERATORS[type(node.op)], left, right)
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Any:
@@ -226,23 +243,32 @@ class Activation:
         return self.value(node.body if self._test(node.test) else node.orelse)
 
     def _Attribute(self, node: ast.Attribute) -> Any:
-        return objects.attribute(self.m, self.value(node.value), node.attr)
+        if isinstance(owner := self.value(node.value), Document):
+            return documents.attribute(self.m, owner, node.attr)
+        return objects.attribute(self.m, owner, node.attr)
 
     def _Subscript(self, node: ast.Subscript) -> Any:
-        return containers.get_item(self.m, self.value(node.value), self.value(node.slice))
+        owner, index = self.value(node.value), self.value(node.slice)
+        if isinstance(owner, Document):
+            return documents.item(self.m, owner, index)
+        return containers.get_item(self.m, owner, index)
 
     def _Slice(self, node: ast.Slice) -> Any:
         bounds = (node.lower, node.upper, node.step)
         return slice(*(None if b is None else self.m.force(self.value(b)) for b in bounds))
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Any:
-        return v.lower(t.concat(*(v.as_term(self.value(part)) for part in node.values)))
+        parts = [self.value(part) for part in node.values]
+        reading = next((part for part in parts if isinstance(part, v.Reading)), None)
+        return reading or v.lower(t.concat(*map(v.as_term, parts)))
 
     def _FormattedValue(self, node: ast.FormattedValue) -> Any:
         value = self.value(node.value)
         if node.conversion >= 0:
             value = self.m.call({"s": str, "r": repr, "a": ascii}[chr(node.conversion)], value)
         spec = "" if node.format_spec is None else self.value(node.format_spec)
+        if isinstance(value, v.Reading):
+            return readings.formatted(self.m, value, spec)
         return strings.formatted(self.m, value, spec)
 
     def _Call(self, node: ast.Call) -> Any:
@@ -362,7 +388,21 @@ class Activation:
         raise Jump(self.frame, None if node.value is None else self.value(node.value))
 
     def _If(self, node: ast.If) -> None:
-        self.block(node.body if self._test(node.test) else node.orelse)
+        if isinstance(node.test, ast.Call):
+            answer = self.value(node.test)
+            if isinstance(answer, v.Reading) and self._only_logs(node):
+                return
+            holds = self.m.branch(operators.truth(self.m, answer))
+        else:
+            holds = self._test(node.test)
+        self.block(node.body if holds else node.orelse)
+
+    def _only_logs(self, node: ast.If) -> bool:
+        """Return whether it makes no difference if the body of this `if` runs."""
+        calls = all(isinstance(statement, ast.Expr) for statement in node.body)
+        if node.orelse or not calls or scopes.is_generator(node):
+            return False
+        return self.m.proves(t.not_(self.m.summarise(lambda: self.block(node.body)).raises))
 
     def _Assert(self, node: ast.Assert) -> None:
         if not self._test(node.test):

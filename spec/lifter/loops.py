@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec import terms as t
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.lifter import bags, compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Jump, Machine, Path, Raise, Result, UnknownError
@@ -261,6 +262,8 @@ class _Summary:
             box: content for path in paths if not path.jump for box, content in path.writes.items()
         }
         for box in (box for box in new if box not in known):
+            if isinstance(box.content, v.Opaque):  # unlike other poison, the body can read it
+                raise Unsupported(box.content.reason, box.content.where)
             if isinstance(box, Cell) and isinstance(box.content, Poison):
                 self.scratch.append(box)
             elif isinstance(box, Cell) and not any(isinstance(p, Box) for p in v.walk(box.content)):
@@ -356,9 +359,10 @@ def _is_table(collection: Collection, after: Any) -> bool:
     )
 
 
-def require_one_key_type(m: Machine, table: Items, key: Any) -> None:
+def require_one_key_type(m: Machine, table: Items, *added: Any) -> None:
     """A dict keeps the first of two equal keys, which shows if they differ in type."""
-    keys = [form for x in (key, *(k for k, _ in v.values_of(table))) for _, form in v.variants(x)]
+    given = *added, *(key for key, _ in v.values_of(table))
+    keys = [form for key in given for _, form in v.variants(key)]
     kinds = {(bags.loose_shape(m, form), v.shape(form)) for form in keys}
     if len(kinds) > len({loose for loose, _ in kinds}):
         m.approximate("keys may be equal, yet of different types")

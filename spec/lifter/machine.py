@@ -108,6 +108,7 @@ class Machine:
         self.choices: dict[Any, Unsupported] = {}  # why each arbitrary choice was made
         self.scope: tuple[Term, ...] = ()
         self.known: dict[Term, None] = {}
+        self.unfinished: list[tuple[object, object]] = []  # objects in `__init__`, and their paths
         self.depth = 0
         self.driver_level = 1
         self._count = 0
@@ -120,6 +121,11 @@ class Machine:
     def on_driver(self) -> bool:
         """Whether the running code is the program's own, and not the body of a summary."""
         return len(self._runs) == self.driver_level
+
+    @property
+    def path(self) -> object:
+        """The identity of the path being run."""
+        return self._runs[-1]
 
     # Names
 
@@ -205,12 +211,14 @@ class Machine:
         if isinstance(value, Choice):
             *others, last = value.options
             value = next((o for condition, o in others if self.branch(condition)), last[1])
+        if isinstance(value, v.Opaque):
+            raise Unsupported(value.reason, value.where)
         if isinstance(value, Poison):
             self.refuse(value.reason)
         return value
 
     def read(self, box: Box) -> Any:
-        if isinstance(box.content, Poison):
+        if isinstance(box.content, Poison) and not isinstance(box.content, v.Opaque):
             self.refuse(box.content.reason)
         return box.content
 
@@ -288,8 +296,11 @@ class Machine:
         for path in paths:
             if path.error is None and (path.writes or path.jump):
                 self.refuse("a function changes its argument or a variable that it captured")
-            if any(isinstance(item, v.Lazy) for item in v.walk(path.value)):
-                self.refuse("a function returns an iterator inside its result")
+            for item in v.walk(path.value):
+                if isinstance(item, v.Lazy):
+                    self.refuse("a function returns an iterator inside its result")
+                if isinstance(item, v.Opaque):
+                    self.force(item)
         result = Result.of(paths)
         # Callers take a poisoned result for one that is never returned.
         if isinstance(result.value, Poison) and any(path.error is None for path in paths):

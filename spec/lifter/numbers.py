@@ -90,7 +90,11 @@ def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
     if x.sort == t.INT:
         return v.lower(t.floordiv(x, y) if op == "floordiv" else t.mod(x, y))
     whole = t.real(t.floor(t.div(_exact(m, x), y)))
-    return whole if op == "floordiv" else t.sub(x, t.mul(y, whole))
+    if op == "floordiv":
+        return whole
+    rest, zero = t.sub(x, t.mul(y, whole)), t.zero_like(x)
+    # A remainder of 0 takes the sign of the divisor.
+    return rest if m.executing else t.ite(t.and_(t.lt(y, zero), is_zero(rest)), t.neg(zero), rest)
 
 
 def _exact(m: Machine, a: Term) -> Term:

@@ -6,23 +6,26 @@ import functools
 import inspect
 import logging
 import operator
+import os
 import re
 import types
 from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.spec.backend import Group
-from flowlaw.spec.errors import Refused, Unsupported, function_name, is_ours, is_user_function
+from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
 from flowlaw.spec.frontends.spark_modules import ResultIterable
-from flowlaw.spec.lifter import containers, hooks, loops, scopes
+from flowlaw.spec.lifter import compare, containers, hooks, loops, scopes
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Closure, Collection, Method
+from flowlaw.spec.state import outside_source, why_unmodelled
 
 _STAND_INS = (Dataset, SparkContext, SparkSession)
 _BUILT_IN = (bool, int, float, str, tuple, type(None))
+_CACHED = type(functools.cache(len))
 
 
 def is_liftable(function: types.FunctionType) -> bool:
@@ -34,6 +37,10 @@ def is_liftable(function: types.FunctionType) -> bool:
 def attribute(m: Machine, owner: Any, name: str) -> Any:
     owner = m.force(owner)
     cls = v.class_of(owner)
+    if owner is os.environ:
+        m.refuse("`os.environ` is not modelled, since no proof may rest on the environment")
+    if name in ("__name__", "__qualname__") and isinstance(owner, types.FunctionType):
+        return getattr(owner, name)
     if name.startswith("__") or isinstance(owner, Closure | Method | v.Lazy | Raise):
         m.refuse(f"the attribute {name} is not modelled")
     if isinstance(owner, Collection) or cls in _BUILT_IN:
@@ -88,6 +95,8 @@ def _instance_attribute(m: Machine, owner: Any, name: str) -> Any:
 def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: Any) -> Any:
     if getattr(function, "lowers", False) is True:
         return _lower(m, function, arguments, keywords)
+    if inspect.isroutine(function) and outside_source(function):
+        m.refuse(why_unmodelled(function))
     if isinstance(function, types.MethodType | types.BuiltinMethodType):
         owner = function.__self__
         if isinstance(function, types.MethodType) and not isinstance(owner, logging.Logger):
@@ -105,6 +114,12 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
     elif type(function) is functools.partial:
         given = {name: scopes.adopt(x) for name, x in function.keywords.items()} | keywords
         return m.call(function.func, *scopes.adopt(function.args), *arguments, **given)
+    elif function is functools.partial and arguments:
+        if not (isinstance(first := m.force(arguments[0]), Closure | Method) or callable(first)):
+            m.refuse("a partial of something that is no function is not modelled")
+        return m.call(_partial, *arguments, **keywords)
+    elif type(function) is _CACHED and not keywords:
+        return _call_cached(m, function, arguments)
     elif type(function) in (operator.itemgetter, operator.attrgetter) and len(arguments) == 1:
         found = tuple(_fetch(m, function, arguments[0], name) for name in function.__reduce__()[1])
         return found if len(found) > 1 else found[0]
@@ -120,7 +135,25 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         v.class_of(function) in _BUILT_IN or isinstance(function, Collection)
     ):
         raise Raise(TypeError)
-    m.refuse(f"`{function_name(function)}` is not modelled")
+    m.refuse(why_unmodelled(function))
+
+
+def _partial(function: Any, /, *given: Any, **named: Any) -> Any:
+    """`functools.partial`, in a form that lifts."""
+    return lambda *more, **also: function(*given, *more, **{**named, **also})
+
+
+def _call_cached(m: Machine, function: Any, arguments: Sequence[Any]) -> Any:
+    """A cache takes 1, 1.0 and True for one key, except alone, and hands out one object often."""
+    classes = [v.class_of(m.force(argument)) for argument in arguments]
+    if classes != [int] and any(cls is not str for cls in classes):
+        m.refuse("a cached function is modelled only on strings, or on one int")
+    result = m.summarise(lambda: m.call(function.__wrapped__, *arguments))
+    if any(isinstance(part, v.Box) for part in v.walk(result.value)):
+        m.refuse("a cached function returns an object that can be changed")
+    m.assume(f"the cache of {function.__name__} holds only what it would compute now")
+    m.raise_if(result.raises, UnknownError)
+    return result.value
 
 
 def _fetch(m: Machine, getter: Any, owner: Any, name: Any) -> Any:
@@ -143,6 +176,48 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
         m.refuse(f"these arguments of {method.__name__} are not modelled")
 
 
+def _is_plain_class(cls: Any) -> bool:
+    """Return whether `cls` is the user's, with no special methods but `__init__` and `__call__`."""
+    members = [pair for base in cls.__mro__[:-1] for pair in vars(base).items()]
+    methods = {name: x for name, x in members if isinstance(x, types.FunctionType)}
+    special = {name for name, x in members if name.startswith("__") and callable(x)}
+    return (
+        type(cls) is type
+        and not dataclasses.is_dataclass(cls)
+        and special <= {"__init__", "__call__"}
+        and bool(methods)
+        and all(map(is_user_function, methods.values()))
+    )
+
+
+def _instantiate(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
+    instance = object.__new__(cls)
+    if cls.__init__ is object.__init__:
+        if arguments or keywords:
+            raise Raise(TypeError)
+        return instance
+    m.unfinished.append((instance, m.path))
+    try:
+        if m.force(m.call(cls.__init__, instance, *arguments, **keywords)) is not None:
+            raise Raise(TypeError)
+    finally:
+        m.unfinished.pop()
+    return instance
+
+
+def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
+    """Only `__init__` may set an attribute, and only to a value that is known and cannot change."""
+    is_new = any(owner is instance and m.path is path for instance, path in m.unfinished)
+    in_class = inspect.getattr_static(type(owner), name, None)
+    if not is_new or name.startswith("__") or hasattr(type(in_class), "__set__"):
+        m.refuse(f"assigning to the attribute {name} is not modelled")
+    if not (compare.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)):
+        m.refuse(f"the attribute {name} is set to something other than a constant")
+    if not hasattr(owner, "__dict__"):
+        m.refuse(f"{type(owner).__name__} has slots, which are not modelled")
+    vars(owner)[name] = value
+
+
 def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
     if issubclass(cls, Exception):
         makers = cls.__init__, cls.__new__
@@ -157,6 +232,8 @@ def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> 
         return Collection(Group, loops.drain(m, *arguments))
     if hasattr(cls, "__total__") and issubclass(cls, dict):
         return m.call(dict, *arguments, **keywords)
+    if m.on_driver and _is_plain_class(cls):
+        return _instantiate(m, cls, arguments, keywords)
     generated = cls.__new__ if issubclass(cls, tuple) else cls.__init__
     if getattr(getattr(generated, "__code__", None), "co_filename", "") != "<string>" or any(
         hasattr(cls, hook) for hook in ("__post_init__", "__getattr__")

@@ -17,7 +17,7 @@ from datetime import date, datetime
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.errors import Location, Unsupported
 from flowlaw.spec.terms import Term
 
 CLASS_OF_SORT: dict[str, type] = {t.BOOL: bool, t.INT: int, t.REAL: float, t.FP: float, t.STR: str}
@@ -55,6 +55,20 @@ class Poison:
     """Stands where a value is not modelled. Using it ends the proof, for this reason."""
 
     reason: str
+
+
+@dataclass(frozen=True)
+class Opaque(Poison):
+    """A value that a variable may hold, and that only a few operations can use."""
+
+    where: Location | None
+
+
+@dataclass(frozen=True)
+class Reading(Opaque):
+    """What a clock or the like gave. It may be kept and logged, but must decide nothing."""
+
+    example: Any = dataclasses.field(repr=False)  # a value of the same class
 
 
 UNBOUND = Poison("a variable may be read before it is assigned")

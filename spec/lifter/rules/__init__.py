@@ -1,7 +1,15 @@
 """The built-ins, library functions and methods that lifted code may call."""
 
 # Importing a module of rules fills the tables.
-from flowlaw.spec.lifter.rules import collections, dates, iterables, patterns, scalars
+from flowlaw.spec.lifter.rules import (
+    collections,
+    dates,
+    formats,
+    iterables,
+    logs,
+    patterns,
+    scalars,
+)
 from flowlaw.spec.lifter.rules.registry import apply, call_method, rule_for
 
 __all__ = [
@@ -9,7 +17,9 @@ __all__ = [
     "call_method",
     "collections",
     "dates",
+    "formats",
     "iterables",
+    "logs",
     "patterns",
     "rule_for",
     "scalars",

@@ -2,7 +2,6 @@
 
 import abc
 import enum
-import logging
 import math
 import operator
 import re
@@ -26,7 +25,6 @@ from flowlaw.spec.lifter.rules.registry import (
     METHODS,
     RULES,
     Rule,
-    method,
     models,
     only_constants,
 )
@@ -102,14 +100,10 @@ def _isinstance(m: Machine, value: Any, classes: Any, /) -> Any:
 
     if not is_plain(classes := m.force(classes)):
         m.refuse("`isinstance` with these classes is not modelled")
+    asked = classes if isinstance(classes, tuple) else (classes,)
+    if isinstance(value, Lazy) and set(asked) <= {int, float, str, bytes, list, tuple, set, dict}:
+        return False
     return numbers.natively(issubclass, _class(m, value), classes)
-
-
-@models(print, *(getattr(logging, n) for n in ("debug", "info", "warning", "error")))
-@method(logging.Logger, "debug", "info", "warning", "error", "exception")
-def _no_effect(m: Machine, *arguments: Any, **keywords: Any) -> None:
-    if "file" in keywords:
-        m.assume("printing does not fail")
 
 
 # Numbers
