@@ -15,6 +15,7 @@ from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs import runs, search
 from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.proofs.promises import breach, require_kept
 from flowlaw.proofs.symbolic import Data, Symbolic
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised, outcome_of
@@ -92,17 +93,17 @@ class Contracts(Question):
             yield search.Question([audited], [arrangement], _is_true)
 
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
-        (trial,), breach = failure.trials, failure.note
+        (trial,), broken = failure.trials, failure.note
         found = stories.counterexample(
             "contract",
             self.inputs,
             [trial],
-            where=breach.step.where,
-            law=stories.clipped(breach.words),
+            where=broken.step.where,
+            law=stories.clipped(broken.words),
             story=tuple(stories.input_lines(trial.subject, self.inputs, trial.layout)),
         )
-        step = f"{breach.step.method} in {trial.subject.name}"
-        return f"{step} breaks its promise {breach.promise.words}", found
+        step = f"{broken.step.method} in {trial.subject.name}"
+        return f"{step} breaks its promise {broken.promise.words}", found
 
 
 def _promised(roots: Sequence[Plan], api: str) -> list[tuple[Plan, Promise]]:
@@ -149,7 +150,7 @@ class _Auditing(Symbolic):
     def require_promises(self, node: Plan, *parents: Data) -> None:
         for promise in pact.promises_of(node, self.api):
             self._question.note(node, promise)
-            self.require_kept(node, promise, parents[0].items)
+            require_kept(self, node, promise, parents[0].items)
 
 
 def _audited(program: Any, *arguments: Any) -> Any:
@@ -162,7 +163,7 @@ def _all_kept(result: Any) -> Any:
     roots = [action.source for action in backend.actions]
     roots += [part._plan() for part in v.walk(result) if isinstance(part, Dataset)]
     breaches = [
-        backend.breach(node, promise, backend.data(node.parents[0]).items)
+        breach(backend, node, promise, backend.data(node.parents[0]).items)
         for node, promise in _promised(roots, backend.api)
     ]
     return v.lower(t.not_(t.or_(*breaches)))

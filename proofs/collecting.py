@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, containers
+from flowlaw.spec.lifter import bags, compare, containers, loops
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.loops import Absent
 from flowlaw.spec.lifter.machine import Machine, Result
@@ -61,7 +61,9 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     results = [fold.fields(r.value)[index] for r in (fold.added, fold.merged) if r is not None]
     if fold.merged is None or not all(v.class_of(result) is list for result in results):
         return None
-    model: Items = results[-1].content
+    # Other accumulators than those of the laws, so that a sort key which reads them breaks a law.
+    others = fold.merge(fold.form.blank(), fold.form.blank())
+    model: Items = fold.fields(others.value)[index].content
     alone = v.variants(fold.created[index])
     if not model.rows or not all(row.rank for row in model.rows) or len(alone) > 1:
         return None
@@ -124,8 +126,12 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
         return Result(m.pruned(entry(result.value, key)), result.raises)
 
     entries = _all_members(fold, index)
-    any_key = bags.generic(m, states.one_row(m, entries.rows).value[0]) if entries.rows else None
-    if any_key is None:
+    if not entries.rows:
+        return None
+    # A merge may bring in keys of types that no record has.
+    reachable = Items.of(leaf.elements())
+    loops.require_one_key_type(m, reachable)
+    if (any_key := bags.generic(m, states.one_row(m, reachable.rows).value[0])) is None:
         return None
 
     def merges_values(result: Any, a: Any, b: Any) -> Term:

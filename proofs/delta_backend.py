@@ -88,7 +88,7 @@ class Inductive(Symbolic):
         return self.each(items, functools.partial(self._pair, node))[0]
 
     def _after_rounds(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
-        where, count = self.m.where, bags.larger(v.as_term(n), t.ZERO)
+        where, count = self.m.where, self._rounds(v.as_term(n))
         start = self._state(data, data)
         self.m.where = where
         take = functools.partial(self._round, step, condition, data)
@@ -101,8 +101,6 @@ class Inductive(Symbolic):
 
     def _round(self, step: Any, condition: Any, like: Any, before: State) -> Round:
         m, given, where = self.m, self._datasets(before, like), self.m.where
-        # What is lowered here rests on what is assumed of this round's state.
-        known, self._known = self._known, dict(self._known)
         m.driver_level += 1
         try:
             test = m.summarise(
@@ -116,7 +114,7 @@ class Inductive(Symbolic):
             return Round(before, goes_on, self._state(result.value, like))
         finally:
             m.driver_level -= 1
-            m.where, self._known = where, known
+            m.where = where
 
     def _state(self, data: Any, like: Any) -> State:
         parts = _parts(data)

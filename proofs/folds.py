@@ -12,21 +12,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs import collecting, states
+from flowlaw.proofs import adding, collecting, states
 from flowlaw.proofs.sharing import Sharing
 from flowlaw.proofs.solver import QUICK, STEADY, SURFACE, Solver
 from flowlaw.proofs.states import Form, alike
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
-from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.lifter import bags, compare, loops, numbers
+from flowlaw.spec.lifter import bags, compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
 from flowlaw.spec.lifter.values import Collection, Items, Row
 from flowlaw.spec.terms import Term
 
 NO_ZERO = object()
-_WIDTH = {type(None): 0, loops.Absent: 0, bool: 1, int: 1, float: 2}
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ class Fold:
             self.a, self.b = self.form.blank(), self.form.blank()
             with m.given(self.x.guard, self.x.vars):
                 self.added = reducer.add(self._whole(self.a), self.item)
-            self.merged = self._merge(self.a, self.b) if reducer.merge else None
+            self.merged = self.merge(self.a, self.b) if reducer.merge else None
             results = [
                 r.value
                 for r in (self.added, self.merged)
@@ -135,6 +133,10 @@ class Fold:
             self.form = wider
         m.refuse(f"the accumulator of {reducer.name} keeps changing its type")
 
+    @property
+    def has_zero(self) -> bool:
+        return self.reducer.zero is not NO_ZERO
+
     def _whole(self, fields: Sequence[Any]) -> Any:
         return self.form.join(list(fields))
 
@@ -142,7 +144,7 @@ class Fold:
         fields = None if isinstance(value, v.Poison) else self.form.split(value)
         return fields or self.m.refuse(f"{self.reducer.name} always raises, or changes its type")
 
-    def _merge(self, a: Sequence[Any], b: Sequence[Any]) -> Result:
+    def merge(self, a: Sequence[Any], b: Sequence[Any]) -> Result:
         assert self.reducer.merge is not None
         return self.reducer.merge(self._whole(a), self._whole(b))
 
@@ -215,7 +217,10 @@ class Fold:
 
     def _known_field(self, index: int) -> list[Any] | None:
         methods: dict[str, Callable[[int], list[Any] | None]]
-        methods = {"adds up": self._summed, "selects one item": self._selected}
+        methods = {
+            "adds up": functools.partial(adding.summed, self),
+            "selects one item": self._selected,
+        }
         if self.form.leaves[index].is_collection:
             methods = {
                 "keeps its best items in order": functools.partial(collecting.kept_sorted, self),
@@ -250,77 +255,6 @@ class Fold:
             return False
         merged = self.merged and self.fields(self.merged.value)[index]
         return not self.merged or self.law(combines(merged, self.a[index], self.b[index]))
-
-    def _summed(self, index: int) -> list[Any] | None:
-        m, options = self.m, self.form.leaves[index].options
-        classes = {v.class_of(option) for option in options}
-        if (
-            not classes <= _WIDTH.keys()
-            or not classes & {int, float}
-            or (m.ieee and float in classes)
-        ):
-            return None
-        nothing = {option for option in options if not v.is_scalar(option)}
-        if len(nothing) > 1 or not nothing <= {None, loops.Absent.KEY}:
-            return None
-        start = (
-            (self.form.split(self.reducer.zero) or [0] * len(self.a))[index]
-            if not self.merged
-            else 0
-        )
-        offset = _amount(start)
-
-        def adds(result: Any, a: Any, b: Any) -> Term:
-            amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
-            widest = bags.larger(_width(a), _width(b))
-            return t.and_(t.eq(*amounts), t.eq(_width(result), widest), t.not_(_is(result, bool)))
-
-        if not self.obeys(index, adds):
-            return None
-        rows = self.column(index)
-
-        def total(only_ints: bool) -> Term:
-            if only_ints and offset.sort == t.REAL:
-                return t.floor(t.real(total(False)))
-            gains = bags.total(m, rows, lambda x: t.plus(_amount(x, only_ints), t.neg(offset)))
-            return t.plus(offset, gains)
-
-        def has(*wanted: type) -> Term:
-            return compare.some(m, rows, lambda x: t.or_(*(_is(x, cls) for cls in wanted)))
-
-        cases: list[tuple[Term, Any]] = []
-        if float in classes:
-            cases.append((has(float), self._with_sign(index, t.real(total(False)))))
-        if bool in classes:  # a lone record never meets the reducer
-            alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
-            cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
-        if classes & {int, bool}:
-            cases.append((has(int, bool), total(True)))
-        cases += [(t.TRUE, option) for option in nothing]
-        conditions = iter(condition for condition, _ in cases)
-        return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
-
-    def _with_sign(self, index: int, total: Term) -> Term:
-        """A sum that uses nothing but `+` is -0.0 just if all its terms are, in any order."""
-        m, a = self.m, self.a[index]
-        if m.ignores_signs or self.merged is None or self.reducer.zero is not NO_ZERO:
-            return total
-        for result, b in ((self.added, self.created[index]), (self.merged, self.b[index])):
-            if not all(isinstance(x, Term) and x.sort == t.REAL for x in (a, b)):
-                return total
-            if not any(self.fields(result.value)[index] is x for x in (t.add(a, b), t.add(b, a))):
-                return total
-
-        def is_minus_zero(value: Any) -> Term:
-            x = v.as_term(value)
-            return t.and_(numbers.is_zero(x), numbers.is_negative_zero(m, x))
-
-        try:
-            negative = compare.every(m, self.column(index), is_minus_zero)
-        except Unsupported:
-            return total
-        zero = t.zero_like(total)
-        return t.ite(negative, t.neg(zero), t.add(total, zero))
 
     def inner(self, items: Items, merge: Step) -> Any:
         """Return the fold of the values that one key of a dict meets."""
@@ -434,7 +368,7 @@ class Fold:
 
     def _is_commutative_semigroup(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> bool:
         def op(x: Sequence[Any], y: Sequence[Any]) -> list[Any]:
-            return self.fields(self._merge(x, y).value)
+            return self.fields(self.merge(x, y).value)
 
         a, b, third = self.a, self.b, self.form.blank()
         laws = (
@@ -461,30 +395,6 @@ class Fold:
 
 def _efforts(claim: Term) -> Any:
     return QUICK if c.comprehensions_in(claim) else SURFACE
-
-
-def _is(value: Any, cls: type) -> Term:
-    return t.or_(*(guard for guard, form in v.variants(value) if v.class_of(form) is cls))
-
-
-def _by_class(value: Any, term_of: Callable[[Any], Term]) -> Term:
-    guards, forms = zip(*v.variants(value), strict=True)
-    *others, result = t.widen(*map(term_of, forms))
-    for guard, other in zip(guards, others, strict=False):
-        result = t.ite(guard, other, result)
-    return result
-
-
-def _amount(value: Any, only_ints: bool = False) -> Term:
-    def amount(form: Any) -> Term:
-        skipped = not numbers.is_number(form) or (only_ints and v.class_of(form) is float)
-        return t.ZERO if skipped else v.as_term(form)
-
-    return _by_class(value, amount)
-
-
-def _width(value: Any) -> Term:
-    return _by_class(value, lambda form: t.const(_WIDTH.get(v.class_of(form), -1)))
 
 
 def _stays(m: Machine, value: Any, zero: Any) -> Term:

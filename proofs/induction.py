@@ -25,6 +25,7 @@ Round = Callable[[Items], tuple[Items, Term]]  # gives the next data, and whethe
 
 @dataclass(frozen=True)
 class Loop:
+    context: Term  # the path on which its invariant holds at the start
     count: Term
     start: Items
     state: Items  # the data of any round
@@ -70,6 +71,8 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
         example, invariants = wider, kept
     else:
         m.refuse("the records of a loop keep changing their type")
+    if bags.may_show_sign(m, example):
+        m.refuse("a loop holds floats whose sign of zero matters")
     if goes_on is t.TRUE and (closed := _closed_form(m, count, start, state, stepped)):
         prover.note(m, "each round moves each field along a line, so the loop has a closed form")
         return closed
@@ -80,7 +83,7 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
             or other.state.rows[0].vars[0].sort != f"row of {name}"
         ):
             continue
-        if proves(t.eq(count, other.count), *same_bag(m, start, other.start)):
+        if proves(other.context, t.eq(count, other.count), *same_bag(m, start, other.start)):
             with m.given(t.and_(invariant, other.invariant)):
                 if proves(t.eq(goes_on, other.goes_on), *same_bag(m, stepped, other.stepped)):
                     prover.note(m, "both loops start, step and stop alike: induction on the rounds")
@@ -88,7 +91,7 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
     result = bags.unordered([unknowns.relation(m, f"loop {len(prover.loops)}", example)])
     known = t.and_(*(holds(m, result) for holds in invariants))
     prover.solver.facts.append(t.implies(m.context, known))
-    prover.loops.append(Loop(count, start, state, invariant, goes_on, stepped, result))
+    prover.loops.append(Loop(m.context, count, start, state, invariant, goes_on, stepped, result))
     prover.note(m, "every round of the loop is independent of layout")
     return result
 

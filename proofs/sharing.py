@@ -62,7 +62,7 @@ class Sharing:
         values = tuple(row.value for row in items.rows)
         if any(term.tags for term in v.terms_in(items)) or bags.generic(m, values) is None:
             return items
-        if not m.ignores_signs and any(v.class_of(part) is float for part in v.walk(values)):
+        if bags.may_show_sign(m, values):
             return items
         shapes, terms = bags.identity(m, items)
         key = shapes, *terms

@@ -50,13 +50,13 @@ class Form:
         if self.children is not None:
             return tuple(child.summary() for child in self.children)
         if self.is_collection:
-            return v.class_of(self.options[0]), frozenset(map(loops.forms_of, self._elements()))
+            return v.class_of(self.options[0]), frozenset(map(loops.forms_of, self.elements()))
         return loops.forms_of(self._either(self.options))
 
     def _either(self, options: Sequence[Any]) -> Any:
         return bags.any_of(options, lambda: self.m.fresh(t.BOOL))
 
-    def _elements(self) -> list[Any]:
+    def elements(self) -> list[Any]:
         return [row.value for option in self.options for row in option.content.rows]
 
     def split(self, value: Any) -> list[Any] | None:
@@ -89,7 +89,7 @@ class Form:
         if not self.is_collection:
             found = bags.generic(m, self._either(self.options))
             return found[0] if found else m.refuse("an accumulator of this type is not modelled")
-        cls, elements = v.class_of(self.options[0]), self._elements()
+        cls, elements = v.class_of(self.options[0]), self.elements()
         if not elements:
             return self.collection(Items())
         element = self._either([key for key, _ in elements] if cls is Counter else elements)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.proofs import induction, states, uniqueness
+from flowlaw.proofs import induction, promises, uniqueness
 from flowlaw.proofs.bundles import Bundles
 from flowlaw.proofs.folds import NO_ZERO, Fold, Prover, Reducer
 from flowlaw.spec import comprehensions as c
@@ -22,7 +22,7 @@ from flowlaw.spec.frontends import adapters, beam_combining, pact
 from flowlaw.spec.frontends.beam_values import BundleKeys
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
-from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions, unknowns
+from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.machine import Result, Step, UnknownError
@@ -57,7 +57,7 @@ class Symbolic(Backend):
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
         # Elsewhere a group may be a list.
         self._hashable = (frozenset, Group) if api in ("spark", "bag") else (frozenset,)
-        self._known: dict[Plan, Data] = {}
+        self._known: dict[Plan, tuple[Data, set[Term]]] = {}  # each with what it rests on
         self._watched: list[tuple[v.Box, Any]] = []
 
     def locate(self) -> Location | None:
@@ -110,10 +110,15 @@ class Symbolic(Backend):
                 m.refuse("when a loop stops depends on the layout")
             return settled(after.value), v.as_term(test.value)
 
-        count = bags.larger(n, t.ZERO)
+        count = self._rounds(n)
         return as_dataset(induction.after_rounds(m, self.prover, count, settled(data), one_round))
 
     iterate.lowers = True  # type: ignore[attr-defined]
+
+    def _rounds(self, n: Term) -> Term:
+        if n.tags:
+            self.m.refuse("the number of rounds of a loop depends on the layout")
+        return bags.larger(n, t.ZERO)
 
     # Actions
 
@@ -226,16 +231,21 @@ class Symbolic(Backend):
         # A dataset that is computed twice may meet two layouts, so choices are not remembered.
         found: dict[Plan, Data] = {}
         for node in plan.ancestors(root):
-            if node not in self._known:
+            if self._recalled(node) is None:
                 self.m.where = node.step.where
                 found[node] = self._lower(node, *(self._take(p, found) for p in node.parents))
                 if not any(term.tags for term in v.terms_in(found[node])):
-                    self._known[node] = found[node]
+                    self._known[node] = found[node], set(self.m.known)
         return self._take(root, found)
 
+    def _recalled(self, node: Plan) -> Data | None:
+        """What was lowered in a round of a loop, or in a branch of one, holds only there."""
+        data, premises = self._known.get(node, (None, set()))
+        return data if premises <= self.m.known.keys() else None
+
     def _take(self, node: Plan, found: dict[Plan, Data]) -> Data:
-        if node in self._known:
-            return self._known[node]
+        if (known := self._recalled(node)) is not None:
+            return known
         if node in found:
             return found.pop(node)
         where, again = self.m.where, self.data(node)
@@ -270,74 +280,7 @@ class Symbolic(Backend):
     def require_promises(self, node: Plan, *parents: Data) -> None:
         """Prove the promises that the engine relies on: it skips shuffles if keys stay in place."""
         if pact.PRESERVES in pact.promises_of(node, self.api):
-            self.require_kept(node, pact.PRESERVES, parents[0].items)
-
-    def require_kept(self, node: Plan, promise: pact.Promise, source: Items) -> None:
-        m, where = self.m, node.step.where
-        kept = not m.searching and m.proves(t.not_(self.breach(node, promise, source)))
-        m.where = where
-        if not kept:
-            m.approximate(f"the solver could not show that {promise.words} is kept")
-        self.prover.steps[f"{node.step.method} at {where} keeps {promise.words}"] = None
-
-    def breach(self, node: Plan, promise: pact.Promise, source: Items) -> Term:
-        """Return whether `node` emits a record that breaks `promise`."""
-        m = self.m
-        # A search needs the partitions that its ranks stand for. A proof needs no order.
-        source = source if m.searching else bags.unordered(source.rows)
-        pairs, _ = self.transform(pact.witnessed(node, promise), source)
-        kept, raises = self.each(
-            pairs, lambda pair: operators.truth(m, m.call(pact.keeps, promise, *pair))
-        )
-        broken = t.or_(raises, t.not_(compare.every(m, kept.rows, v.as_term)))
-        if promise.kind != "unique_key":
-            return broken
-        keys, _ = self.each(pairs, lambda pair: containers.get_item(m, pair[1], 0))
-        return t.or_(broken, t.not_(unknowns.all_distinct(m, keys.rows)))
-
-    def _require_combinable(self, items: Items, f: Any) -> None:
-        """Prove that the Reduce `f` cannot tell any part of a group from what `f` makes of it.
-
-        The values are arbitrary but for their types, so they cover what other partitions made.
-        """
-        m = self.m
-        pairs, _ = self.each(items, lambda x: tuple(containers.destructure(m, x, 2, None)))
-        if not pairs.rows:
-            return
-        same = compare.Equality(m, compare.Mode.SAME)
-        equal = compare.Equality(m, compare.Mode.PYTHON)
-
-        def reduced(key: Any, rows: Sequence[Row]) -> tuple[Items, Term]:
-            group = Collection(Group, bags.unordered(rows))
-            return self.flatten(Items.of([group]), lambda values: m.call(f, key, values))
-
-        for row in bags.opened(m, [states.one_row(m, pairs.rows)]):
-            key, example = row.value
-            part, rest = (unknowns.relation(m, f"group {m.fresh(t.INT)}", example) for _ in "ab")
-            with m.given(compare.some(m, [part])):
-                emitted, raises = reduced(key, [part])
-                partial, malformed = self.each(
-                    emitted, lambda x: m.pruned(tuple(containers.destructure(m, x, 2, None)))
-                )
-                values = bags.project(partial, operator.itemgetter(1)).rows
-                early, late = (reduced(key, [*some, rest])[0] for some in (values, [part]))
-                forms = states.Form(m, [example]).summary()
-                claims = [
-                    t.const(
-                        states.Form(m, [example, *(r.value for r in values)]).summary() == forms
-                    ),
-                    t.not_(t.or_(raises, malformed)),
-                    compare.some(m, values),
-                    compare.every(
-                        m,
-                        partial.rows,
-                        lambda x, key=key: t.and_(same(x[0], key), equal(x[0], key)),
-                    ),
-                    same.bags(early.rows, late.rows),
-                ]
-                if not all(map(m.proves, claims)):
-                    m.refuse("the solver could not show that combinable=True keeps the result")
-        self.prover.steps[f"combining with {function_name(f)} keeps the result"] = None
+            promises.require_kept(self, node, pact.PRESERVES, parents[0].items)
 
     def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
         """Return the rows of `node`, and when computing them raises."""
@@ -436,7 +379,7 @@ class Symbolic(Backend):
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
         m = self.m
         if isinstance(f, pact.Combiner):
-            self._require_combinable(items, f.function)
+            promises.require_combinable(self, items, f.function)
             return bags.unordered(items.rows), t.FALSE
         if isinstance(f, beam_combining.Precombine):
             pairs, raises = self.each(items, functools.partial(m.call, BundleKeys()))
@@ -535,7 +478,10 @@ class Symbolic(Backend):
 
     def _require_one_key_type(self, left: Items, right: Items) -> None:
         """A join emits the first of equal keys to arrive, as a dict keeps it."""
-        loops.require_one_key_type(self.m, Items(left.rows + right.rows), None)
+        pairs = Items(left.rows + right.rows)
+        loops.require_one_key_type(self.m, pairs)
+        if bags.may_show_sign(self.m, tuple(key for key, _ in v.values_of(pairs))):
+            self.m.refuse("a join's key may be 0.0 or -0.0, and the program can tell them apart")
 
     def _with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
         rows = []

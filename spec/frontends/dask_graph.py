@@ -243,4 +243,4 @@ def _require_keys_of_one_type(symbolic: Any, pairs: Plan) -> None:
     """`groupby` places keys by a token, so that `1` and `1.0` meet in some layouts only."""
     from flowlaw.spec.lifter.loops import require_one_key_type
 
-    require_one_key_type(symbolic.lifter, symbolic.data(pairs).items, None)
+    require_one_key_type(symbolic.lifter, symbolic.data(pairs).items)
