@@ -1,8 +1,10 @@
 """The Beam front end: against real Beam, and through the checks."""
 
+import dataclasses
 import math
 import re
 import sys
+import time
 import typing
 
 import pytest
@@ -10,6 +12,10 @@ from conftest import need
 
 import flowlaw
 from flowlaw import FlowlawError
+from flowlaw.proofs.programs import Attempt
+from flowlaw.proofs.solver import SURFACE
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs import as_input
 from flowlaw.spec.program import Job
 
 beam = need("apache_beam")
@@ -91,6 +97,32 @@ class Scaled(beam.DoFn):
 
     def process(self, pair):
         return [pair[1] * self.factor]
+
+
+class Metered(beam.DoFn):
+    def __init__(self):
+        self.records = beam.metrics.Metrics.counter("test", "records")
+
+    def process(self, pair=beam.DoFn.ElementParam):
+        self.records.inc()
+        beam.metrics.Metrics.distribution("test", "values").update(pair[1])
+        return [pair]
+
+
+class ReturnsKey(beam.DoFn):
+    def process(self, pair):
+        return pair[0]
+
+
+class Place(typing.NamedTuple):
+    name: str
+    floor: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Door:
+    place: Place
+    is_open: bool
 
 
 class CountWords(beam.PTransform):
@@ -184,6 +216,10 @@ PROGRAMS = {
     ),
     "AsDict": lambda xs, ys: xs | beam.Map(lambda p, s: s.get(p[0]), pvalue.AsDict(ys)),
     "AsMultiMap": lambda xs, ys: ys | beam.Map(lambda p, s: sorted(s[p[0]]), pvalue.AsMultiMap(xs)),
+    "empty AsIter": lambda xs, ys: xs | beam.Map(lambda p, s: bool(s), pvalue.AsIter(nothing(xs))),
+    "global window": lambda xs, ys: (
+        xs | beam.WindowInto(beam.window.GlobalWindows()) | beam.ParDo(Metered())
+    ),
     "AsSingleton": lambda xs, ys: (
         ys | beam.Map(lambda p, s: s, pvalue.AsSingleton(nothing(xs), default_value=9))
     ),
@@ -273,6 +309,12 @@ def spark_known(xs, ys):
     return xs.filter(lambda p: p[0] in keys)
 
 
+def looked_up(xs: beam.PCollection[PAIR], ys: beam.PCollection[PAIR]):
+    return xs | beam.FlatMapTuple(
+        lambda k, x, s=None: [(k, (x, y)) for y in s[k]], pvalue.AsMultiMap(ys)
+    )
+
+
 def spark_mean(xs):
     return xs.groupByKey().mapValues(lambda vs: sum(vs) / len(vs))
 
@@ -291,7 +333,7 @@ EQUIVALENT = {
     "GroupByKey": (spark_count, by_group, str),
     "DoFn": (lambda xs: xs.flatMap(str.split).filter(lambda w: w != "the"), by_dofn, str),
     "join": (lambda xs, ys: xs.join(ys), join, PAIR, PAIR),
-    "groups": (lambda xs: xs.groupByKey(), beam.GroupByKey(), PAIR),
+    "groups": (lambda xs: xs.groupByKey(), beam.GroupByKey(), tuple[Door, int]),
     "CombineFn": (spark_mean, beam.CombinePerKey(Mean()), PAIR),
     "Mean": (spark_mean, combiners.Mean.PerKey(), PAIR),
     "side input": (spark_known, known, PAIR, PAIR),
@@ -303,7 +345,9 @@ EQUIVALENT = {
         combiners.Count.Globally(),
         int,
     ),
-    "max": (lambda xs: xs.reduceByKey(max), beam.CombinePerKey(max), PAIR),
+    "callable": (lambda xs: xs.reduceByKey(max), beam.CombinePerKey(lambda vs: max(vs)), PAIR),
+    "AsMultiMap": (lambda xs, ys: xs.join(ys), looked_up, PAIR, PAIR),
+    "metrics": (lambda xs: xs, beam.ParDo(Metered()), PAIR),
 }
 
 
@@ -336,23 +380,50 @@ def test_keys_that_only_python_finds_equal():
         flowlaw.run(beam.CombinePerKey(sum), [([1], 1)])
 
 
-class MergesTwo(SumFrom):
+class MergesFour(SumFrom):
     def merge_accumulators(self, accumulators, start=100):
-        return sum(accumulators[:2])
+        return sum(accumulators) if len(accumulators) <= 4 else accumulators[0]
+
+
+def up_to_forty(values):
+    return sum(values) if len(values) <= 40 else 0
+
+
+NOT_PROVABLE = {
+    "as bytes": (beam.GroupByKey(), tuple[float, int]),
+    "several accumulators": (beam.CombinePerKey(MergesFour(), 0), PAIR),
+    "its own results": (beam.CombinePerKey(up_to_forty), PAIR),
+    "setup": (beam.ParDo(Scaled()), PAIR),
+    "differ": (
+        beam.Map(lambda p: (Place(*p) if p[1] else p, 1)) | beam.CombinePerKey(sum),
+        PAIR,
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", NOT_PROVABLE)
+def test_what_is_not_modelled_is_not_proved(reason, monkeypatch):
+    monkeypatch.setattr("flowlaw.proofs.bundles.THOROUGH", SURFACE)  # gives up sooner
+    program, kind = NOT_PROVABLE[reason]
+    with pytest.raises(Unsupported, match=reason):
+        Attempt([as_input(kind)], False, time.monotonic() + 120).independence(Job(program))
+
+
+def with_side(function, view):
+    return lambda xs: xs | beam.Map(function, view(xs))
 
 
 @pytest.mark.parametrize(
-    ("program", "kind", "reason"),
+    ("program", "error"),
     [
-        (beam.GroupByKey(), tuple[float, int], "as bytes"),
-        (beam.CombinePerKey(MergesTwo(), 0), PAIR, "several accumulators"),
-        (beam.ParDo(Scaled()), PAIR, "setup"),
+        (lambda xs: xs | beam.ParDo(ReturnsKey()), "must not return a str"),
+        (with_side(lambda p, side: len(side), pvalue.AsIter), "has no len"),
+        (with_side(lambda p, side: side.get(p[0]), pvalue.AsMultiMap), "no attribute 'get'"),
     ],
 )
-def test_what_is_not_modelled_is_not_proved(program, kind, reason):
-    verdict = flowlaw.partition_independent(program, kind, timeout=60, examples=20)
-    assert not verdict.proved
-    assert reason in str(verdict.reason)
+def test_what_beam_rejects_raises(program, error):
+    with pytest.raises(FlowlawError, match=error):
+        flowlaw.run(program, PAIRS, api="beam")
 
 
 def test_unused_branches_run():

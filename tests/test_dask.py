@@ -1,5 +1,6 @@
 """The stand-in for `dask.bag`: against the real Dask, and under the checks."""
 
+import builtins
 import math
 import runpy
 import sys
@@ -10,11 +11,13 @@ import pytest
 
 import flowlaw
 from flowlaw.proofs.programs import Attempt
+from flowlaw.proofs.solver import QUICK
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows, normalise, outcome_of, to_python
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.dask_bag import REFUSED
+from flowlaw.spec.frontends.dask_modules import names_redirected
 from flowlaw.spec.inputs import as_input
 from flowlaw.spec.program import Job
 
@@ -239,6 +242,26 @@ def test_names_that_the_module_imported_are_redirected_and_restored(dask_bag, wr
     assert module["job"].__globals__["db"] is dask_bag
 
 
+def test_runs_that_overlap_restore_all_names():
+    namespace, real_import = {"__name__": "job", "db": type(sys)("dask.bag")}, builtins.__import__
+    before = dict(namespace)
+    first, second = names_redirected(namespace), names_redirected(namespace)
+    first.__enter__()
+    with pytest.raises(KeyError), second:
+        first.__exit__(None, None, None)
+        assert namespace != before
+        raise KeyError
+    assert namespace == before
+    assert builtins.__import__ is real_import
+
+
+def test_foldby_merges_in_the_order_of_partitions():
+    job = Job(lambda b: b.foldby(parity, twice_and), "dask")
+    for schedule in range(6):
+        backend = Reference(Layout([[[1], [3], [5]]], schedule), "dask")
+        assert to_python(execute(job, [as_input(int)], backend)) == [(1, 15)]
+
+
 def test_no_dask_is_needed(monkeypatch):
     monkeypatch.setitem(sys.modules, "dask", None)
     assert sorted(flowlaw.run(concatenated, [-9], api="dask")) == [-9, 0, 1, 2, 3, 4, 9]
@@ -314,6 +337,11 @@ SAME_AS_SPARK = {
         lambda b: b.join(b.repartition(1), 0).starmap(lambda right, left: (left[1], -right[1])),
         PAIR,
     ),
+    "generator": (
+        lambda r: r.map(abs),
+        lambda b: b.map_partitions(lambda part: (abs(x) for x in part)),
+        int,
+    ),
     "distinct": (lambda r: r.keys().distinct(), lambda b: b.pluck(0).distinct(), PAIR),
 }
 
@@ -359,7 +387,8 @@ NOT_PROVABLE = {
 
 
 @pytest.mark.parametrize("name", DEPENDS_ON_LAYOUT | NOT_PROVABLE)
-def test_the_prover_alone_does_not_prove_it_away(name):
+def test_the_prover_alone_does_not_prove_it_away(name, monkeypatch):
+    monkeypatch.setattr("flowlaw.proofs.programs.THOROUGH", QUICK)  # gives up sooner
     program, given = (DEPENDS_ON_LAYOUT | NOT_PROVABLE)[name]
     attempt = Attempt([as_input(given)], False, time.monotonic() + 120)
     with pytest.raises(Unsupported):
