@@ -139,7 +139,8 @@ def test_the_reference_has_every_public_name(module):
 def test_the_reference_has_every_attribute(name):
     cls, text = getattr(flowlaw, name), PAGES[DOCS / "api.md"]
     fields = {x.name for x in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
-    for attribute in {x for x in {*dir(cls), *fields} if x[0] != "_"} - {"obligations", "story"}:
+    internal = {"is_seeded", "obligations", "story"}
+    for attribute in {x for x in {*dir(cls), *fields} if x[0] != "_"} - internal:
         value = getattr(cls, attribute, None)
         expected = spelled(f".{attribute}", value)[1:] if callable(value) else f"`.{attribute}`"
         assert expected in text
