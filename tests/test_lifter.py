@@ -123,7 +123,7 @@ REFUSED = (
     "return x ** y",
     "return round(x, i)",
     "return re.match(s, u)",
-    "return re.match('(a)', s).group(1)",
+    "return re.match('(a)', s).span(1)",
     "return next(n for n in (i, j) if n)",
     "SHARED.append(i)",
     "global G | G = i",
