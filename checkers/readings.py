@@ -4,6 +4,7 @@ import itertools
 import random
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from flowlaw.checkers import budget
@@ -17,6 +18,7 @@ from flowlaw.spec.inputs import Input, as_input
 from flowlaw.spec.program import Job
 
 SECONDS, RECORDS, MOST_TRIALS = 10, 50, 27
+RAISES, GIVES_NOTHING, GIVES_A_RESULT = range(3)
 
 
 def settled(jobs: Sequence[Job], given: Sequence[Any]) -> list[Any]:
@@ -49,28 +51,39 @@ def _readings(jobs: Sequence[Job], index: int, given: Any) -> list[Any]:
 
 def _best(job: Job, ways: Sequence[Sequence[Any]]) -> int:
     """A parser may catch its own errors, so an empty result is second best."""
-    empty, is_in_doubt = [], False
-    for number, way in enumerate(ways):
+    ranks, is_in_doubt = [], False
+    for way in ways:
         try:
-            outcome = _outcome(job, way)
+            inputs = [as_input(x) for x in way]
         except FlowlawError:
+            ranks.append(RAISES)
             is_in_doubt = True
             continue
-        if not isinstance(outcome, Raised):
-            result = to_python(outcome)
-            if not isinstance(result, list | dict | int | float) or result:
-                return number
-            empty.append(number)
-    return empty[0] if empty and not is_in_doubt else 0
+        ranks.append(_rank(job, inputs))
+        # Lines stand in for rows that cannot be read only if the job has no use for rows.
+        if is_in_doubt and _rank(job, [_as_tuples(x) for x in inputs]) >= ranks[-1]:
+            ranks[-1] = RAISES
+        if ranks[-1] == GIVES_A_RESULT:
+            break
+    return ranks.index(max(ranks))
 
 
-def _outcome(job: Job, way: Sequence[Any]) -> Any:
-    inputs = [as_input(x) for x in way]
+def _as_tuples(given: Input) -> Input:
+    samples = (tuple(x) if isinstance(x, str) and not given.plain else x for x in given.samples)
+    return replace(given, samples=tuple(samples))
+
+
+def _rank(job: Job, inputs: Sequence[Input]) -> int:
     draw = Records(random.Random(0), Constants())
     records = [
-        x.admitted(x.samples[x.has_header : 1 if x.plain else RECORDS])
+        list(x.samples[x.has_header : 1 if x.plain else RECORDS])
         or (x.type and draw.dataset(x, 3))
         or []
         for x in inputs
     ]
-    return try_out(job, inputs, plain_layout(records)).outcome
+    outcome = try_out(job, inputs, plain_layout(records)).outcome
+    if isinstance(outcome, Raised):
+        return RAISES
+    result = to_python(outcome)
+    is_empty = isinstance(result, list | dict | int | float) and not result
+    return GIVES_NOTHING if is_empty else GIVES_A_RESULT

@@ -148,6 +148,20 @@ def test_a_job_gets_what_it_takes(save, flowlaw_cli):
     for number, (body, printed) in enumerate(jobs.items()):
         name = save(f"def job(xs):\n    return {body}\n", f"taker{number}.py")
         assert flowlaw_cli("run", f"{name}:job", "--input", "a.csv")[1] == printed
+    save("a,day\nx,01/02/2024\n")
+    assert flowlaw_cli("run", "taker2.py:job", "--input", "a.csv")[1] == "day\n01/02/2024\n"
+    save("def job(xs):\n    return xs.count()\n", "counter.py")
+    assert "could be" in flowlaw_cli("run", "counter.py:job", "--input", "a.csv")[2]
+
+
+def test_an_emitted_test_can_spell_a_row(save, flowlaw_cli):
+    jobs = "def a(xs): return xs.map(lambda r: r.eur)\ndef b(xs): return a(xs).distinct()\n"
+    save(jobs, "emitted.py")
+    words = "emitted.py:a", "emitted.py:b", "--input", save("class,eur\nx,2\n"), "--emit-test"
+    namespace = {}
+    exec(flowlaw_cli("equiv", *words)[1], namespace)
+    with pytest.raises(AssertionError, match="a and b differ"):
+        namespace["test_a_and_b_agree"]()
 
 
 def test_most_examples_get_past_a_strict_parser(save):

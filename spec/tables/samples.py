@@ -230,11 +230,20 @@ def _places(kind: types.Struct, names: Sequence[str] | None, first: delimited.Ro
 def _shaped(names: Sequence[str] | None, rows: Any, shape: type | None) -> Reading:
     if names and shape is dict:
         return Reading([dict(zip(names, row, strict=True)) for row in rows])
-    make = _row_class(tuple(names))._make if names and shape is None else tuple
+    make = _row_class(_field_names(names))._make if names and shape is None else tuple
     return Reading(list(map(list if shape is list else make, rows)))
 
 
+def _field_names(names: Sequence[str]) -> tuple[str, ...]:
+    fields = (re.sub(r"\W+", "_", unicodedata.normalize("NFKC", x)).strip("_") for x in names)
+    return tuple(_row_class(tuple(fields))._fields)
+
+
 @functools.cache
-def _row_class(names: tuple[str, ...]) -> Any:
-    fields = [re.sub(r"\W+", "_", unicodedata.normalize("NFKC", x)).strip("_") for x in names]
+def _row_class(fields: tuple[str, ...]) -> Any:
     return collections.namedtuple("Row", fields, rename=True)
+
+
+def Row(**fields: Any) -> Any:
+    """Return the row whose `repr` this call is, for the tests that flowlaw writes."""
+    return _row_class(tuple(fields))(**fields)
