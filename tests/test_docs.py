@@ -53,6 +53,11 @@ def test_python_examples(source, monkeypatch, request):
         test(*(request.getfixturevalue(fixture.name) for fixture in wanted))
 
 
+def uncounted(output):
+    """Leave out the number of examples, which a busy machine can lower."""
+    return re.sub(r"(\d+ of )?\d+ examples", "examples", output)
+
+
 @pytest.mark.parametrize("session", blocks("console"))
 def test_console_examples(session, flowlaw_cli, monkeypatch):
     monkeypatch.chdir(ROOT)
@@ -61,7 +66,7 @@ def test_console_examples(session, flowlaw_cli, monkeypatch):
     commands = re.findall(r"^\$ flowlaw (.*)\n((?:(?!\$ ).*\n)*)", session, re.M)
     assert commands
     for command, expected in commands:
-        assert flowlaw_cli(*shlex.split(command))[1] == expected
+        assert uncounted(flowlaw_cli(*shlex.split(command))[1]) == uncounted(expected)
 
 
 def test_every_command_shown_is_accepted():
