@@ -1,20 +1,38 @@
 import importlib
 import os
+import sys
 import textwrap
 
 import hypothesis
 import pytest
 
+ENGINES_REQUIRED = bool(os.environ.get("FLOWLAW_REQUIRE_ENGINES"))
+
 os.environ["FLOWLAW_DEBUG"] = "1"
+# Spark's jobs here are too short to repay the JVM's optimising compiler or its parallel collector.
+os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 collect_ignore = ["cases", "benchmarks"]
 
 
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if ENGINES_REQUIRED and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nFLOWLAW_REQUIRE_ENGINES is set, so no test may be skipped", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def algebra_loaded():
+    """Each check runs in a fork, which would otherwise import SymPy anew."""
+    importlib.import_module("flowlaw.proofs.rational")
+
+
 def need(module):
     """Import an engine. CI installs them all, so there a missing one is a failure."""
-    if os.environ.get("FLOWLAW_REQUIRE_ENGINES"):
+    if ENGINES_REQUIRED:
         return importlib.import_module(module)
     return pytest.importorskip(module)
 
@@ -36,8 +54,6 @@ def dask_bag():
 
 @pytest.fixture(scope="session")
 def spark_context(pyspark):
-    import sys
-
     os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}
     settings["spark.driver.bindAddress"] = "127.0.0.1"

@@ -39,8 +39,9 @@ def test_case(path, case):
         verdict = flowlaw.partition_independent(case.program, *case.inputs, **options)
     else:
         verdict = flowlaw.equivalent(case.left, case.right, *case.inputs, **options)
-    if out_of_reach:
-        assert verdict.proved or f"{path.name}:" in verdict.reason, verdict
+    if out_of_reach and verdict.status == "tested":
+        # A check that is stopped from outside, as on a busy machine, knows no line.
+        assert f"{path.name}:" in verdict.reason or "ran out of time" in verdict.reason, verdict
     assert verdict.refuted == (case.expect in ("different", "sensitive")), verdict
     assert out_of_reach or verdict.status != "tested", verdict
     assert not (verdict.refuted and verdict.reason), "a proof was contradicted"

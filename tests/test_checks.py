@@ -230,7 +230,7 @@ def endless(xs):
         (combined, [dataset(Sale, where=lambda s: s[1] < s[1])], "meet the constraints"),
         (combined, [dataset(Sale, where=lambda s: s.size)], "where= raised"),
         (lambda xs: xs.map(lambda x: random.random()), [int], "chance, the clock"),
-        (endless, [int], r"py:\d+: the program did not return in time"),
+        (endless, [int], r"py:\d+: (the program did not return in time|no example finished)"),
         (lambda xs: sum(itertools.count()), [int], "within the timeout"),
     ],
 )

@@ -1,6 +1,7 @@
 """Delta iterations: what they compute, and when they are proved to equal a bulk iteration."""
 
 import runpy
+import sys
 import time
 from operator import add, lt
 from pathlib import Path
@@ -114,7 +115,8 @@ def test_a_step_must_return_two_datasets():
 
 
 @pytest.mark.engine
-def test_it_runs_on_real_rdds(spark_context):
+def test_it_runs_on_real_rdds(spark_context, pyspark):
+    pyspark.cloudpickle.register_pickle_by_value(sys.modules[__name__])
     start = spark_context.parallelize([(1, 1), (2, 2), (3, 3)], 1)
     edges = spark_context.parallelize([(1, 2), (2, 3), (3, 4)], 1)
     result = delta_form(beats=lt)(start, edges, 2)

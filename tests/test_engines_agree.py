@@ -110,7 +110,7 @@ def test_silent_overflow_is_caught(monkeypatch):
 def test_a_kernel_that_fails_only_on_long_columns_is_caught(monkeypatch):
     monkeypatch.setitem(kernels.KERNELS, "mul", lambda a, b: a * b + (max(len(a), len(b)) > 20))
     program = lambda xs: xs.map(lambda x: x * x).sum()  # noqa: E731
-    found = flowlaw.engines_agree(program, int, examples=10, rows=1000, timeout=5).counterexample
+    found = flowlaw.engines_agree(program, int, examples=10, rows=1000, timeout=60).counterexample
     assert (found.kind, len(found.inputs[0])) == ("engine", 21)
 
 
@@ -128,7 +128,9 @@ def test_a_large_run_finds_a_fault_that_needs_a_large_group():
     def capped(xs):
         return xs.groupByKey().mapValues(lambda vs: min(list(vs)[: len("abcd") ** 2]))
 
-    found = flowlaw.partition_independent(capped, PAIRS, examples=1, rows=5000).counterexample
+    found = flowlaw.partition_independent(
+        capped, PAIRS, examples=1, rows=5000, timeout=60
+    ).counterexample
     assert found.kind == "layout" and 17 <= len(found.inputs[0]) < 100
 
 
@@ -171,7 +173,7 @@ def test_large_bags_compare_as_small_ones_do():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"engines": ["flink"]}, "no engine 'flink'.*numpy"),
+        ({"engines": ["storm"]}, "no engine 'storm'.*numpy"),
         ({"engines": "numpy"}, "a list of names"),
         ({"engines": []}, "a list of names"),
         ({"rows": -1}, "rows= is a count"),

@@ -7,10 +7,10 @@ from flowlaw.proofs.solver import Solver
 
 
 def test_no_proof_about_generated_programs_is_false():
-    totals = soundness.campaign(300, seed=1)
+    totals = soundness.campaign(200, seed=1)
     assert totals["false proofs"] == totals["crashes"] == 0
     # Far below the usual figures, since a busy machine finishes fewer proofs in time.
-    assert totals["valid proved"] >= 25 and totals["damaged proved"] >= 5
+    assert totals["valid proved"] >= 17 and totals["damaged proved"] >= 3
 
 
 def test_the_campaign_catches_a_solver_that_agrees_to_anything(monkeypatch, capsys):

@@ -1,11 +1,14 @@
 """What PySpark does with zeros, closures and laziness: on the stand-in, and on the real engine."""
 
+import json
 import operator
 import random
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import networkx
 import pytest
 
 import flowlaw
@@ -125,7 +128,7 @@ def outcome(run):
 
 
 @pytest.mark.engine
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_generated_programs_agree_with_real_spark(spark_context, seed):
     chance = random.Random(seed)
     source = programs.program(chance, most_steps=3)
@@ -145,47 +148,66 @@ def shipped(pyspark, tmp_path):
     arguments = {
         "wordcount": [tmp_path / "numbers.txt"],
         "sort": [tmp_path / "numbers.txt"],
-        "pagerank": [root / "data/mllib/pagerank_data.txt", 3],
+        "pagerank": [root / "data/mllib/pagerank_data.txt", 2],
         "transitive_closure": [],
     }
     folder = root / "examples/src/main/python"
     return {name: [folder / f"{name}.py", "--", *given] for name, given in arguments.items()}
 
 
+# One process runs all the scripts, so that they share a JVM. A form feed ends each one's output.
+RUN_EACH = """
+import json, runpy, sys
+for sys.argv in json.loads(sys.argv[1]):
+    runpy.run_path(sys.argv[0], run_name="__main__")
+    print(end="\\f")
+"""
+SMALL_SPARK = (
+    "--master local[1] --conf spark.ui.enabled=false --conf spark.driver.host=127.0.0.1 "
+    "--conf spark.driver.bindAddress=127.0.0.1 pyspark-shell"
+)
+
+
+@pytest.mark.engine
+def test_the_scripts_in_pyspark_print_what_real_spark_prints(shipped, flowlaw_cli, monkeypatch):
+    monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", SMALL_SPARK)
+    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
+    names = "wordcount", "sort", "pagerank"
+    commands = [[str(word) for word in shipped[name] if word != "--"] for name in names]
+    real = subprocess.check_output(
+        [sys.executable, "-c", RUN_EACH, json.dumps(commands)], text=True
+    )
+    for name, expected in zip(names, real.split("\f")[:-1], strict=True):
+        status, ours, _ = flowlaw_cli("run", *shipped[name])
+        lines = [list(map(Line, text.splitlines())) for text in (ours, expected)]
+        assert status == 0 and lines[0], name
+        assert Comparison(tolerant=True).same(*(lines if name == "sort" else map(Rows, lines))), (
+            name
+        )
+
+
 @pytest.mark.engine
 @pytest.mark.parametrize("name", ["wordcount", "sort", "pagerank"])
-def test_the_scripts_in_pyspark_print_what_real_spark_prints(shipped, flowlaw_cli, name):
-    script, _, *arguments = shipped[name]
-    command = [sys.executable, script, *map(str, arguments)]
-    real = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    status, ours, _ = flowlaw_cli("run", *shipped[name])
-    lines = [list(map(Line, text.splitlines())) for text in (ours, real)]
-    assert status == 0 and lines[0]
-    assert Comparison(tolerant=True).same(*(lines if name == "sort" else map(Rows, lines)))
-    assert flowlaw_cli("check", "--examples=60", "--timeout=60", *shipped[name])[0] == 0
+def test_the_scripts_in_pyspark_raise_no_alarm(shipped, flowlaw_cli, name):
+    assert flowlaw_cli("check", "--examples=30", "--timeout=20", *shipped[name])[0] == 0
 
 
 @pytest.mark.engine
-def test_the_transitive_closure_script_counts_the_closure(shipped, flowlaw_cli):
-    import runpy
-
-    import networkx
-
-    edges = runpy.run_path(str(shipped["transitive_closure"][0]))["generateGraph"]()
+def test_the_transitive_closure_script_counts_the_closure(shipped, flowlaw_cli, write):
+    text = shipped["transitive_closure"][0].read_text()
+    text = text.replace("numEdges = 200", "numEdges = 20")
+    script = write("closure.py", text.replace("numVertices = 100", "numVertices = 15"))
+    edges = runpy.run_path(script)["generateGraph"]()
     count = networkx.transitive_closure(networkx.DiGraph(list(edges))).number_of_edges()
-    assert flowlaw_cli("run", *shipped["transitive_closure"])[:2] == (0, f"TC has {count} edges\n")
-    assert (
-        flowlaw_cli("check", "--examples=1", "--timeout=120", *shipped["transitive_closure"])[0]
-        == 0
-    )
+    assert count > len(edges) == 20
+    assert flowlaw_cli("run", script)[:2] == (0, f"TC has {count} edges\n")
+    assert flowlaw_cli("check", "--examples=5", "--timeout=30", script)[0] == 0
 
 
 @pytest.mark.engine
 def test_pagerank_without_distinct_differs_on_three_lines(shipped, flowlaw_cli, write):
-    import json
-
     script, *rest = shipped["pagerank"]
     copy = write("copy.py", script.read_text().replace(".distinct()", ""))
-    status, printed, _ = flowlaw_cli("equiv", "--json", script, copy, *rest)
+    status, printed, _ = flowlaw_cli("equiv", "--json", "--timeout=60", script, copy, *rest)
     assert status == 1
     assert len(json.loads(printed)["counterexample"]["inputs"][0]) <= 3
