@@ -49,7 +49,8 @@ class IterableSideInput:
         return self._records
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._records)
+        records: Iterable[Any] = self._records
+        return iter(records)
 
 
 @dataclass(frozen=True, eq=False)

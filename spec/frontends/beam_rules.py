@@ -58,13 +58,15 @@ def _fields_of(cls: Any) -> Any:
 
 
 def _is_its_fields(cls: Any) -> bool:
+    if hooks.unmodelled(cls):
+        return False
     if issubclass(cls, tuple):
-        return hasattr(cls, "_fields") and not hooks.unmodelled(cls)
+        return hasattr(cls, "_fields")
     return (
         dataclasses.is_dataclass(cls)
         and cast(Any, cls).__dataclass_params__.frozen
         and all(field.init and field.compare for field in dataclasses.fields(cls))
-        and not (hasattr(cls, "__post_init__") or hooks.unmodelled(cls))
+        and not hasattr(cls, "__post_init__")
     )
 
 
