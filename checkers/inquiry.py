@@ -1,6 +1,7 @@
 """How every question about programs is answered: test a little, prove, search, then test more."""
 
 import itertools
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -32,6 +33,8 @@ from flowlaw.spec.program import Job
 GLANCE, SECOND_LOOK = 40, 120
 STEPS_PER_GLANCE = 3_000
 LARGEST_SEARCH, MOST_ROUNDS = 4, 12
+# A longer timeout is meant for the proof and the main search, and not for these.
+PROBE_SECONDS, SMALLER_SECONDS = 1.5, 4
 Runner = Callable[[Subject, Layout], Trial]
 
 
@@ -187,6 +190,8 @@ class Inquiry:
         limit = self.options.timeout / (4 if self.inputs else 1.2)
         if self.stall is not None and self.completed:
             limit /= 10
+        elif self.completed and _has_large_argument(self.inputs, layouts[0]):
+            limit /= 4
         try:
             with budget.until(min(time.monotonic() + limit, self.deadline)):
                 failure = self.question.failure(self._run, layouts)
@@ -365,9 +370,11 @@ class Inquiry:
         return str(Unsupported(reason, self.question.subjects[0].where))
 
     @contextmanager
-    def _searching(self, part: float, most: int | None = None) -> Iterator[search.Search]:
+    def _searching(
+        self, part: float, most: int | None = None, seconds: float = math.inf
+    ) -> Iterator[search.Search]:
         """A search that fails, or outlasts its part of the time, only leaves the block early."""
-        deadline = self._share(part)
+        deadline = min(self._share(part), time.monotonic() + seconds)
         solver = search.Search(self.inputs, self.options.ieee, deadline, most)
         try:
             with budget.until(deadline):
@@ -386,7 +393,7 @@ class Inquiry:
         """The prover is slowest on false claims, so first ask the solver for a tiny fault."""
         if self.steps_run > STEPS_PER_GLANCE or self.question.compares_engines:
             return None
-        with self._searching(0.15) as solver:
+        with self._searching(0.15, seconds=PROBE_SECONDS) as solver:
             if question := self.question.likeliest_search():
                 return self._replay(solver.candidates(question, search.BRIEF_RLIMIT))
         return None
@@ -425,7 +432,7 @@ class Inquiry:
         if size > 8:
             return None
         most = size - 1
-        with self._searching(0.4, most) as solver:
+        with self._searching(0.4, most, SMALLER_SECONDS) as solver:
             questions = list(self.question.searches(min(most, 3)))
             covered = bool(questions) and most <= 3 and self.question.preferred_kind in (None, kind)
             for question in questions:
@@ -483,7 +490,7 @@ class Inquiry:
 
 
 def _has_large_argument(inputs: Sequence[Input], layout: Layout) -> bool:
-    """After one example took too long, the likely cause is a large number of rounds."""
+    """Where an example takes too long, the likely cause is a large number of rounds."""
     values = [some[0] for given, some in zip(inputs, layout.records, strict=True) if given.plain]
     return any(isinstance(value, int) and value > MOST_ROUNDS for value in values)
 
