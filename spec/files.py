@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from flowlaw.spec import limits
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, Location
 
 
 def local_path(name: str) -> Path:
@@ -69,7 +69,8 @@ def read_text(path: Path) -> str:
         )
         raise FlowlawError(f"{path}, line {line}: {cause}; save the file as UTF-8") from None
     if "\n\0" in text or ("\0\n" in text and text.count("\0") > len(text) // 8):
-        raise FlowlawError(f"{path} seems to be UTF-16 without a mark; save the file as UTF-8")
+        where = Location(str(path), text.count("\n", 0, text.index("\0")) + 1)
+        raise FlowlawError("this seems to be UTF-16 without a mark; save the file as UTF-8", where)
     return text
 
 
