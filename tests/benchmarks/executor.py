@@ -203,33 +203,41 @@ def vectorized(name):
     return lambda *inputs: flowlaw.run(JOBS[name], *inputs, **options)
 
 
+def measured(name, inputs):
+    """Return our seconds, our peak memory over that of input and output, and the output's rows."""
+    seconds, result = timed(vectorized(name), inputs, 3)
+    tracemalloc.start()
+    vectorized(name)(*inputs)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    held = sum(x.nbytes for data in inputs for x in fields(data))
+    memory = (held + peak) / (held + sum(x.nbytes for x in fields(result)))
+    return seconds, memory, len(fields(result)[0])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     arguments = parser.parse_args()
-    peers = {name: PEERS[name]() for name in arguments.peers}
+    ours = {}
     for rows in arguments.rows:
-        ratios = defaultdict(list)
         for name, inputs in make_inputs(rows).items():
-            ours, result = timed(vectorized(name), inputs, 3)
-            tracemalloc.start()
-            vectorized(name)(*inputs)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            held = sum(x.nbytes for data in inputs for x in fields(data))
-            memory = (held + peak) / (held + sum(x.nbytes for x in fields(result)))
-            line = f"{rows:>9} {name:18} numpy {ours:6.3f} s, memory {memory:4.1f} x"
-            for peer, (jobs, prepare) in peers.items():
-                seconds, theirs = timed(
-                    jobs[name], list(map(prepare, inputs)), 3 if peer == "polars" else 1
-                )
-                assert (theirs if peer == "spark" else len(theirs)) == len(fields(result)[0])
-                ratios[peer].append(seconds / ours)
-                line += f", {peer} {seconds:7.3f} s"
-            print(line, flush=True)
-        means = (f"{peer} {statistics.geometric_mean(x):.2f}" for peer, x in ratios.items())
-        print(f"{rows:>9} geometric mean of their time over ours: {', '.join(means)}", flush=True)
+            seconds, memory, _ = ours[rows, name] = measured(name, inputs)
+            print(f"{rows:>9} {name:18} numpy  {seconds:7.3f} s, memory {memory:3.1f} x")
+    # Spark comes last, since its JVM goes on using the cores after a job.
+    for peer in (peer for peer in PEERS if peer in arguments.peers):
+        jobs, prepare = PEERS[peer]()
+        for rows in arguments.rows:
+            ratios = []
+            for name, inputs in make_inputs(rows).items():
+                repeats = 3 if peer == "polars" else 1
+                seconds, theirs = timed(jobs[name], list(map(prepare, inputs)), repeats)
+                assert (theirs if peer == "spark" else len(theirs)) == ours[rows, name][2]
+                ratios.append(seconds / ours[rows, name][0])
+                print(f"{rows:>9} {name:18} {peer:6} {seconds:7.3f} s", flush=True)
+            mean = statistics.geometric_mean(ratios)
+            print(f"{rows:>9} geometric mean of {peer}'s time over ours: {mean:.2f}", flush=True)
 
 
 if __name__ == "__main__":
