@@ -85,6 +85,7 @@ def project(write, monkeypatch):
     # Other plugins would only cost time.
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_PLUGINS", "flowlaw.pytest_plugin")
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)  # they may be another plugin's
     write("jobs.py", JOBS)
 
 

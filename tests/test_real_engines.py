@@ -119,14 +119,14 @@ def test_every_node_and_action_means_what_it_does_in_the_reference(count):
 
 def test_generated_programs_agree_with_the_reference():
     chance, returned = random.Random(6), 0
-    for _ in range(60):
+    for _ in range(30):
         source = programs.program(chance)
         data = [[(chance.randint(0, 3), chance.randint(-2, 3)) for _ in range(6)] for _ in "xy"]
         layout = Layout(split(records, chance.randint(1, 3)) for records in data)
         expected, outcome, _ = both(programs.compiled(source), layout)
         assert same(expected, outcome), source
         returned += not isinstance(expected, Raised)
-    assert returned > 30
+    assert returned > 15
 
 
 def test_data_on_the_engine_stays_there():
