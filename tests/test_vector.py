@@ -8,7 +8,7 @@ import pytest
 
 import flowlaw
 from flowlaw import FlowlawError
-from flowlaw.semantics.vector import columns, folding, hashing
+from flowlaw.semantics.vector import columns, folding, hashing, sorting
 
 PAIRS = [(1, 5), (2, -7), (1, 2**62), (3, 0), (1, 2**62), (2, -(2**63))]
 WORDS = ["to be", "or not", "", "to be", "Ünï cödé"]
@@ -165,3 +165,17 @@ def test_a_count_of_words_allows_an_empty_partition():
         return lines.flatMap(str.split).map(lambda w: (w, 1)).reduceByKey(operator.add)
 
     assert rows_of(program, ["a", ""]) == rows_of(program, ["a"]) == [("a", 1)]
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+@pytest.mark.parametrize("low, high", [(0, 3), (-500, 10**6), (-(2**63), 2**63 - 1)])
+def test_a_large_sort_is_stable_and_keeps_each_key_in_one_partition(low, high, ascending):
+    keys = np.random.default_rng(0).integers(low, high, 70_000)
+    records = columns.from_arrays((keys, np.arange(140_000)[::2]))
+    parts = [
+        part.to_python() for part in sorting.sort(records, records.fields[0], not ascending, 5)
+    ]
+    expected = sorted(records.to_python(), key=lambda r: r[0], reverse=not ascending)
+    assert [record for part in parts for record in part] == expected
+    assert sum(len({key for key, _ in part}) for part in parts) == len(set(keys.tolist()))
+    assert len(parts) == 5 and sum(map(bool, parts)) >= 3

@@ -10,7 +10,7 @@ import numpy as np
 from flowlaw.semantics import shipping
 from flowlaw.semantics.evaluator import stream
 from flowlaw.semantics.outcomes import Rows, normalise, outcome_of
-from flowlaw.semantics.vector import columns, functions, keys, operators
+from flowlaw.semantics.vector import columns, functions, keys, operators, sorting
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
 from flowlaw.semantics.vector.folding import fold_groups, summed_by_key
 from flowlaw.semantics.vector.keys import Groups
@@ -115,7 +115,7 @@ class Vectorized(Backend):
             case plan.Top(_, count, key, largest):
                 whole = columns.concatenate(parts)
                 by = whole if key is None else self._apply(plan.Map, key, action.step, whole)
-                order = keys.stable_order(*operators.ranks(by, largest))
+                order = keys.stable_order(*sorting.ranks(by, largest))
                 return whole.take(order[: max(count, 0)]).to_python()
             case plan.Reduce(_, f):
                 fold = functools.partial(self._fold_all, action.step, adapters.identity, f)
@@ -215,7 +215,7 @@ class Vectorized(Backend):
             case plan.Sort(_, key, ascending):
                 whole = columns.concatenate(parts)
                 by = self._apply(plan.Map, key, node.step, whole)
-                return operators.sort(whole, by, not ascending, count)
+                return sorting.sort(whole, by, not ascending, count)
         before, after = self._around_shuffle(node)
         sides = [each(before, side, size) for side in inputs]
         if count == 1 and len(parts) == 1 and isinstance(node, plan.Combine | plan.Distinct):

@@ -132,7 +132,7 @@ def _codes(column: Column, ordered: bool) -> tuple[Array, int] | None:
                 return values - low if low else values, high - low + 1
         if values.dtype.kind == "f" and np.isnan(values).any():
             return None
-        return _ranked(values)
+        return ranked(values)
     cls = type(getattr(column, "example", None))
     plain = issubclass(cls, tuple) and all(
         getattr(cls, n) is getattr(tuple, n) for n in ("__eq__", "__lt__", "__hash__")
@@ -145,10 +145,10 @@ def _codes(column: Column, ordered: bool) -> tuple[Array, int] | None:
 
 def _combined(a: Any, b: Any) -> tuple[Array, int]:
     if a[1] * b[1] >= WIDEST_CODE:
-        a, b = _ranked(a[0]), _ranked(b[0])
+        a, b = ranked(a[0]), ranked(b[0])
     return a[0] * b[1] + b[0], a[1] * b[1]
 
 
-def _ranked(values: Array) -> tuple[Array, int]:
+def ranked(values: Array) -> tuple[Array, int]:
     distinct, codes = np.unique(values, return_inverse=True)
     return codes, len(distinct)

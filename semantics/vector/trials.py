@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from flowlaw.semantics import shipping
-from flowlaw.semantics.vector import columns, keys, operators
+from flowlaw.semantics.vector import columns, keys, operators, sorting
 from flowlaw.semantics.vector.columns import (
     Array,
     Column,
@@ -190,7 +190,7 @@ class Trials:
             case plan.Sort(_, key, ascending):
                 data, call = self._call(key, data)
                 if call is not None:
-                    ranks = operators.ranks(call.column(call.value), not ascending)
+                    ranks = sorting.ranks(call.column(call.value), not ascending)
                     data = data.take(keys.stable_order(*ranks))
                 return Batch.whole(data.trials, data.records)
             case plan.Combine(_, create, add, merge):

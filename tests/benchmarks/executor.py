@@ -224,7 +224,11 @@ def main():
     for rows in arguments.rows:
         for name, inputs in make_inputs(rows).items():
             seconds, memory, _ = ours[rows, name] = measured(name, inputs)
-            print(f"{rows:>9} {name:18} numpy  {seconds:7.3f} s, memory {memory:3.1f} x")
+            growth = seconds / ours[arguments.rows[0], name][0]
+            print(
+                f"{rows:>9} {name:18} numpy  {seconds:7.3f} s, memory {memory:3.1f} x, "
+                f"{growth:4.1f} x the time at the first size"
+            )
     # Spark comes last, since its JVM goes on using the cores after a job.
     for peer in (peer for peer in PEERS if peer in arguments.peers):
         jobs, prepare = PEERS[peer]()
