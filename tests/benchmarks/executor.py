@@ -186,9 +186,10 @@ def spark_jobs():
 PEERS = {"python": lambda: (PLAIN, as_rows), "polars": polars_jobs, "spark": spark_jobs}
 
 
-def timed(job, inputs, repeats):
+def timed(job, inputs):
+    """Return the best time of a second's worth of runs, since short ones are noisy."""
     seconds = []
-    for _ in range(repeats):
+    while sum(seconds) < 1:
         started = time.perf_counter()
         result = job(*inputs)
         seconds.append(time.perf_counter() - started)
@@ -205,7 +206,7 @@ def vectorized(name):
 
 def measured(name, inputs):
     """Return our seconds, our peak memory over that of input and output, and the output's rows."""
-    seconds, result = timed(vectorized(name), inputs, 3)
+    seconds, result = timed(vectorized(name), inputs)
     tracemalloc.start()
     vectorized(name)(*inputs)
     peak = tracemalloc.get_traced_memory()[1]
@@ -235,8 +236,7 @@ def main():
         for rows in arguments.rows:
             ratios = []
             for name, inputs in make_inputs(rows).items():
-                repeats = 3 if peer == "polars" else 1
-                seconds, theirs = timed(jobs[name], list(map(prepare, inputs)), repeats)
+                seconds, theirs = timed(jobs[name], list(map(prepare, inputs)))
                 assert (theirs if peer == "spark" else len(theirs)) == ours[rows, name][2]
                 ratios.append(seconds / ours[rows, name][0])
                 print(f"{rows:>9} {name:18} {peer:6} {seconds:7.3f} s", flush=True)
