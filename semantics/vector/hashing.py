@@ -14,7 +14,7 @@ GOLDEN = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio, whose multiples spre
 
 def hashed(codes: Array, bits: int, salt: int = 0) -> Array:
     """Spread `codes` evenly over the numbers of so many bits."""
-    slots = codes.view(np.uint64) * np.uint64((GOLDEN * (2 * salt + 1)) % 2**64)
+    slots = codes.view(np.uint64) * np.uint64(pow(GOLDEN, salt + 1, 2**64))
     slots >>= np.uint64(64 - bits)
     return slots.view(np.int64)
 
@@ -26,19 +26,28 @@ def _is_repetitive(values: Array) -> bool:
 
 def slotted(values: Array, salt: int = 0) -> tuple[Array, Array]:
     """Return a slot for each value, and the table of the slots' values. Some slots stay unused."""
-    bits, entered = max(len(values).bit_length() - 1, 1), values
-    if bits > CACHED_BITS and _is_repetitive(values):
-        bits, entered = CACHED_BITS, values[::8]  # a sample finds the values of most rows
-    table = np.zeros(2**bits, np.int64)
-    for rows in blocks(len(entered)):
-        table[hashed(entered[rows], bits, salt)] = entered[rows]
+    bits = max(len(values).bit_length() - 1, 1)
+    is_sampled = bits > CACHED_BITS and _is_repetitive(values)
+    bits = CACHED_BITS if is_sampled else bits
+    # The first value marks the free slots, and keeps the one that is its own.
+    first = values[:1]
+    table, own = np.full(2**bits, first), hashed(first, bits, salt)
     slots, is_lost = np.empty(len(values), np.int64), np.empty(len(values), bool)
 
     def look_up(rows: slice) -> None:
-        slots[rows] = hashed(values[rows], bits, salt)
-        np.not_equal(table.take(slots[rows]), values[rows], out=is_lost[rows])
+        slots[rows] = at = hashed(values[rows], bits, salt)
+        if not is_sampled:  # entering a block's values now fetches each slot from memory once
+            free = np.flatnonzero(table.take(at) == first)
+            table[at.take(free)] = values[rows].take(free)
+            table[own] = first
+        np.not_equal(table.take(at), values[rows], out=is_lost[rows])
 
-    each_block(look_up, len(values))
+    if is_sampled:
+        table[hashed(values[::8], bits, salt)] = values[::8]
+        each_block(look_up, len(values))
+    else:
+        for rows in blocks(len(values)):
+            look_up(rows)
     if len(lost := np.flatnonzero(is_lost)):
         others, overflow = slotted(values.take(lost), salt + 1)
         slots[lost] = others + len(table)
