@@ -15,7 +15,7 @@ from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_pytho
 from flowlaw.semantics.vector.folding import fold_groups, summed_by_key
 from flowlaw.semantics.vector.keys import Groups
 from flowlaw.semantics.vector.operators import Pairs
-from flowlaw.semantics.vector.threads import each
+from flowlaw.semantics.vector.threads import each, pooled
 from flowlaw.spec import files, plan
 from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import Refused, Unsupported
@@ -322,9 +322,9 @@ def partitioned(data: Any, parts: int | Sequence[Sequence[Any]]) -> list[Column]
         return list(map(from_python, parts))
     fields = data if isinstance(data, tuple) and data else [data]
     are_arrays = all(isinstance(field, np.ndarray) for field in fields)
-    return columns.split(
-        columns.from_arrays(data) if are_arrays else from_python(list(data)), parts
-    )
+    with pooled():
+        whole = columns.from_arrays(data) if are_arrays else from_python(list(data))
+    return columns.split(whole, parts)
 
 
 def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bool = False) -> Any:
@@ -332,7 +332,7 @@ def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bo
     session = Session(backend)
 
     def run() -> Any:
-        with job.running(session):
+        with job.running(session), pooled():
             result = job.function(*job.arguments(session, len(backend.sources), plain))
             if as_columns and isinstance(result, Dataset) and not isinstance(result, Item):
                 action = _AsColumn(result._plan(), step=result._step)

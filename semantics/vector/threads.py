@@ -1,14 +1,28 @@
 """Spreads work on arrays over the cores."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 ROWS_WORTH_A_THREAD = 50_000
 ROWS_IN_CACHE = 2**15
 BLOCKS_WORTH_A_THREAD = 16
+_pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
+
+
+@contextmanager
+def pooled() -> Iterator[None]:
+    """Share threads within the block. None outlive it, so the process stays safe to fork."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        token = _pool.set(pool)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
 
 
 def blocks(size: int) -> list[slice]:
@@ -18,10 +32,9 @@ def blocks(size: int) -> list[slice]:
 
 def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
     """numpy releases the interpreter's lock, so large partitions run side by side."""
-    if len(tasks) < 2 or rows < ROWS_WORTH_A_THREAD:
+    if (pool := _pool.get()) is None or len(tasks) < 2 or rows < ROWS_WORTH_A_THREAD:
         return [work(task) for task in tasks]
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, tasks))
+    return list(pool.map(work, tasks))
 
 
 def each_block(work: Callable[[slice], T], size: int) -> list[T]:
