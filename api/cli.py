@@ -2,11 +2,15 @@
 
 import argparse
 import importlib
+import math
+import os
 import sys
+import traceback
 from collections.abc import Sequence
 
-HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED = 0, 1, 2, 3, 130
+HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 3, 130, 141
 TARGET = "file.py:function, file.meteor, or a whole script with its arguments after --"
+FUNCTION_TARGET = "file.py:function, or file.meteor"
 NET_TARGET = "file.py:function, or a PNML file"
 MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
 CONFLUENCE_TARGET = "file.yaml, or file.py:name of a dict or a function"
@@ -17,6 +21,14 @@ OPTIMIZE_EPILOG = "exit status: 0 done, with or without a suggestion, 2 error"
 CONFLUENCE_EPILOG = """exit status: 0 every output is Async or sealed, 1 one is not or a label is
 refuted, 2 error, 3 a label is unproved under --require-proof"""
 MUTATE_EPILOG = "exit status: 0 done, 1 the score is under --fail-under, 2 error"
+RUN_EPILOG = "exit status: 0 done, 2 error, also one that the program raises"
+PLAN_EPILOG = "exit status: 0 done, 1 refuted under --verify, 2 error"
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"a positive number of seconds, not {text}")
+    return float(text)
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +48,15 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+def add_budget_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--timeout", type=float, default=10, metavar="SECONDS", help="for the whole check (10)")
-    add("--seed", type=int, default=0, help="the same seed gives the same counterexample (0)")
+    add("--timeout", type=seconds, default=10, metavar="SECONDS", help="for each check (10)")
+    add("--seed", type=int, default=0, help="the same seed gives the same result (0)")
+
+
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+    add_budget_options(parser)
+    add = parser.add_argument
     add("--require-proof", action="store_true", help="exit with 3 if the claim is only tested")
     add("--explain", action="store_true", help="print the steps of the proof")
 
@@ -84,6 +101,16 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     add("--replay", choices=REAL_ENGINES, help="reproduce a counterexample on this real engine")
 
 
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = RUN_EPILOG
+    add_json(parser)
+    add = parser.add_argument
+    engines = ("reference", "numpy", *REAL_ENGINES)
+    add("--engine", choices=engines, default="reference", help="what runs it (reference)")
+    add("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
+    add("--timeout", type=seconds, metavar="SECONDS", help="stop the program after this")
+
+
 def add_port_options(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     add_verdict_options(parser)
@@ -102,23 +129,22 @@ def add_mutate_options(parser: argparse.ArgumentParser) -> None:
     add("--stand-in", action="store_true", help="give tests a stand-in for their local Spark")
     add("--all-mutants", action="store_true", help="also run the redundant mutants")
     add("--workers", type=int, metavar="N", help="processes at a time (one per core)")
-    add("--timeout", type=float, metavar="SECONDS", help="for the prover, on each survivor (10)")
+    add("--timeout", type=seconds, metavar="SECONDS", help="for the prover, on each survivor (10)")
     add("--seed", type=int, help="the same seed gives the same killing inputs (0)")
 
 
 def add_optimize_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = OPTIMIZE_EPILOG
     add_json(parser)
+    add_budget_options(parser)
     add_search_options(parser)
-    add = parser.add_argument
-    add("--timeout", type=float, default=10, metavar="SECONDS", help="for each rewrite (10)")
-    add("--seed", type=int, default=0, help="the same seed gives the same data (0)")
-    add("--explain", action="store_true", help="print the steps of the proofs")
+    parser.add_argument("--explain", action="store_true", help="print the steps of the proofs")
 
 
 def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = PLAN_EPILOG
     add_json(parser)
-    add_verdict_options(parser)
+    add_budget_options(parser)
     add_search_options(parser)
     add = parser.add_argument
     add("--parallelism", type=int, default=4, metavar="N", help="tasks for each operator (4)")
@@ -141,45 +167,47 @@ def add_confluence_options(parser: argparse.ArgumentParser) -> None:
 
 
 def build_parser() -> argparse.ArgumentParser:
+    # An abbreviation that scripts relied on would break with the next flag that is added.
     parser = argparse.ArgumentParser(
-        prog="flowlaw", description="Verify data-flow programs, with no cluster.", epilog=EPILOG
+        "flowlaw",
+        description="Verify data-flow programs, with no cluster.",
+        epilog=EPILOG,
+        allow_abbrev=False,
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(
-        name: str, summary: str, handler: str, targets: int = 1, target: str = TARGET
-    ) -> argparse.ArgumentParser:
-        sub = commands.add_parser(name, help=summary, description=summary, epilog=EPILOG)
-        sub.add_argument("targets", nargs=targets, metavar="TARGET", help=target)
+    def command(handler: str, summary: str, target: str, count: int = 1) -> argparse.ArgumentParser:
+        """Add the command that `handler`, a `module:function` in `commands`, is named for."""
+        name = handler.partition(":")[2]
+        sub = commands.add_parser(
+            name, help=summary, description=summary, epilog=EPILOG, allow_abbrev=False
+        )
+        sub.add_argument("targets", nargs=count, metavar="TARGET", help=target)
         sub.set_defaults(handler=handler)
         add_inputs(sub)
         return sub
 
-    add_check_options(
-        command("equiv", "do two programs give the same result?", "checking:equiv", 2)
-    )
-    check = command("check", "does the result depend on partitioning?", "checking:check")
+    equiv = command("deciding:equiv", "do two programs give the same result?", TARGET, 2)
+    add_check_options(equiv)
+    check = command("deciding:check", "does the result depend on partitioning?", TARGET)
     add_check_options(check)
     check.add_argument("--contracts", action="store_true", help="check what the steps promise")
-    run = command("run", "run a program, by default without its engine", "running:run")
-    run.add_argument("--engine", choices=("reference", "numpy", *REAL_ENGINES), default="reference")
-    add_json(run)
-    run.add_argument("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
-    run.add_argument("--timeout", type=float, metavar="SECONDS", help="stop the program after this")
-    add_net_options(command("net", "check or export a Petri net", "nets:net", 1, NET_TARGET))
-    add_draw_options(command("draw", "draw a program or a Petri net", "nets:draw", 1, NET_TARGET))
-    add_port_options(command("port", "does a translation keep the meaning?", "porting:port"))
-    add_mutate_options(
-        command("mutate", "do the tests notice faults?", "mutating:mutate", 1, MUTATE_TARGET)
+    add_run_options(command("running:run", "run a program, by default without its engine", TARGET))
+    add_net_options(command("nets:net", "check or export a Petri net", NET_TARGET))
+    add_draw_options(command("nets:draw", "draw a program or a Petri net", NET_TARGET))
+    port = command("porting:port", "does a translation keep the meaning?", "file.py:function")
+    add_port_options(port)
+    add_mutate_options(command("mutating:mutate", "do the tests notice faults?", MUTATE_TARGET))
+    optimize = command(
+        "optimizing:optimize", "which proved rewrites shuffle less?", FUNCTION_TARGET
     )
-    add_optimize_options(
-        command("optimize", "which proved rewrites shuffle less?", "optimizing:optimize")
+    add_optimize_options(optimize)
+    plan = command("planning:plan", "choose, draw and check a physical plan", FUNCTION_TARGET)
+    add_plan_options(plan)
+    confluence = command(
+        "streams:confluence", "can the order of arrival change a stream?", CONFLUENCE_TARGET
     )
-    add_plan_options(command("plan", "choose, draw and check a physical plan", "planning:plan"))
-    summary = "can the order of arrival change a stream?"
-    add_confluence_options(
-        command("confluence", summary, "streams:confluence", 1, CONFLUENCE_TARGET)
-    )
+    add_confluence_options(confluence)
     return parser
 
 
@@ -192,15 +220,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     module, _, function = arguments.handler.partition(":")
     try:
-        status: int = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)(
-            arguments
-        )
-    except FlowlawError as error:
-        print(f"flowlaw: error: {error}", file=sys.stderr)
-        return ERROR
-    except MemoryError:
-        print("flowlaw: error: out of memory", file=sys.stderr)
-        return ERROR
+        handler = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)
+        status: int = handler(arguments)
+        sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
         return INTERRUPTED
-    return status
+    except BrokenPipeError:  # as under `| head`. Python flushes once more when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (FlowlawError, OSError) as error:
+        message = str(error)
+    except MemoryError:
+        message = "out of memory"
+    except Exception:  # Python would exit with 1, which means refuted
+        message = f"a fault in flowlaw itself:\n{traceback.format_exc()}"
+    print(f"flowlaw: error: {message}", file=sys.stderr)
+    return ERROR

@@ -1,10 +1,20 @@
 """Values as Python source, for the tests that flowlaw writes."""
 
 import dataclasses
+import datetime
 import enum
 import keyword
 import math
 from typing import Any
+
+from flowlaw.spec.errors import is_ours
+
+# The rows of a table have a class for each list of columns, which no module holds.
+_ROW = """\
+def Row(**fields):
+    from collections import namedtuple
+
+    return namedtuple("Row", fields, rename=True)(**fields)"""
 
 
 class Literals:
@@ -38,8 +48,17 @@ class Literals:
             ]
             fields = (f"{name}={self.of(getattr(value, name))}" for name in names)
             return f"{cls.__name__}({', '.join(fields)})"
+        if isinstance(value, datetime.datetime | datetime.time) and value.tzinfo:
+            return f"{cls.__name__}.fromisoformat({value.isoformat()!r})"
         return repr(value).removeprefix("datetime.")
 
     def key(self, value: Any) -> str:
         """Spell a value that has to be hashable."""
         return self.of(value)
+
+
+def definition(cls: type) -> str:
+    """Return the statement that gives a test the name of `cls`, with nothing internal in it."""
+    if is_ours(cls.__module__) and cls.__name__ == "Row":
+        return _ROW if hasattr(cls, "_fields") else "from pyspark.sql import Row"
+    return f"from {cls.__module__} import {cls.__name__}"

@@ -10,9 +10,7 @@ from typing import Any
 class Surroundings:
     defaults: dict[str, Any] = field(default_factory=dict)
     require_proof: bool = False
-    store: Callable[[], Path] | None = (
-        None  # makes the folder that keeps counterexamples between runs
-    )
+    store: Callable[[], Path] | None = None  # makes the folder for counterexamples
     test: str = ""
     statuses: list[str] = field(default_factory=list)
 

@@ -31,6 +31,7 @@ SCRIPT = """
         (["check", "missing.py:f"], 2, "no such file: missing.py"),
         (["check", f"{SALES}:after", "--input", "data.txt"], 2, "no file, and no type"),
         (["check", f"{SALES}:after", "--input", "int"], 2, "sales.py:16: after raises"),
+        (["check", f"{SALES}:after", "--", "data.txt"], 2, "is for a whole script"),
     ],
 )
 def test_exit_status_and_message(flowlaw_cli, words, status, text):
@@ -77,6 +78,47 @@ def test_the_emitted_test_fails_until_the_job_is_mended(flowlaw_cli, write):
     )
     write("jobs.py", job.format(key=""))
     assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("target", "given"),
+    [
+        ("shop/first.py:Job.first", "Tuple[datetime.datetime, Decimal, Size]"),
+        ("first-job.py:first", "sales.csv"),
+        ("first-job.py:first", "dataset(int, where=lambda x: x > LEAST)"),
+    ],
+)
+def test_the_emitted_test_runs_on_public_names(flowlaw_cli, write, target, given):
+    os.mkdir("shop")
+    write("shop/__init__.py", "import enum\nSize = enum.Enum('Size', 'S L')")
+    method = "class Job:\n    def first(self, xs):\n        return xs.repartition(2).first()"
+    write("shop/first.py", f"from shop import Size\n{method}")
+    write("first-job.py", "LEAST = 3\nfirst = lambda xs: xs.repartition(2).first()")
+    write("sales.csv", "class,eur\nx,2\ny,3\n")
+    test = flowlaw_cli("check", target, "--input", given, "--emit-test", "--seed=7")[1]
+    assert "seed=7" in test and "from flowlaw." not in test
+    exec(test, namespace := {})
+    (function,) = (x for name, x in namespace.items() if name.startswith("test_"))
+    with pytest.raises(AssertionError, match="depends on partitioning"):
+        function()
+
+
+def test_an_output_never_replaces_an_input(flowlaw_cli, write):
+    data = write("sales.csv", "shop,eur\nx,2\n")
+    status, _, errors = flowlaw_cli("net", f"{SALES}:after", "--input", data, "--output", data)
+    assert status == 2 and "would overwrite" in errors
+
+
+def test_a_fault_is_not_taken_for_a_refutation(flowlaw_cli, monkeypatch):
+    monkeypatch.setattr("flowlaw.commands.deciding.check", lambda _: 1 // 0)
+    status, _, errors = flowlaw_cli("check", "jobs.py:job")
+    assert status == 2 and "a fault in flowlaw itself" in errors
+
+
+@pytest.mark.parametrize("flag", ["--timeout=nan", "--timeout=0", "--time=1"])
+def test_a_bad_flag_is_refused(flowlaw_cli, flag):
+    with pytest.raises(SystemExit, match="2"):
+        flowlaw_cli("run", "jobs.py:job", flag)
 
 
 def test_help_and_the_plugin_import_nothing_heavy():

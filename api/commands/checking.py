@@ -1,52 +1,36 @@
-"""`flowlaw equiv` and `flowlaw check`."""
+"""What the commands share around a check: its subjects, options, progress, output and status."""
 
 import argparse
 import contextlib
-import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from flowlaw import asking, cli, reports
-from flowlaw.checkers import budget, inquiry, subjects
-from flowlaw.checkers.contracts import Contracts
-from flowlaw.checkers.equivalence import Equivalence
-from flowlaw.checkers.independence import Independence
+from flowlaw import asking, cli
+from flowlaw.checkers import budget, subjects
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.replay import Replay, replay
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.commands import regression, targets
-from flowlaw.semantics.outcomes import Raised, to_python
+from flowlaw.commands import targets
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
-from flowlaw.spec.writing import write_atomically
 
 QUIET_SECONDS = 1.0
 
 
-def equiv(arguments: argparse.Namespace) -> int:
-    return _decide(Equivalence, arguments)
-
-
-def check(arguments: argparse.Namespace) -> int:
-    if not arguments.contracts:
-        return _decide(Independence, arguments)
-    return _decide(lambda loaded, *rest: Contracts(loaded[0], *rest), arguments)
-
-
 def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[Input, ...]]:
+    """Return the targets, which are all functions or all scripts, and their inputs."""
+    are_scripts = {targets.split_target(target)[1] is None for target in arguments.targets}
+    if True not in are_scripts:
+        jobs, inputs = load_functions(arguments.targets, arguments)
+        return [*jobs], inputs
     loaded = targets.load_all(arguments.targets, arguments)
-    jobs = [subject for subject in loaded if isinstance(subject, Job)]
     scripts = [subject for subject in loaded if isinstance(subject, Script)]
-    if jobs and scripts:
+    if len(scripts) < len(loaded):
         raise FlowlawError("compare two functions or two scripts, not one of each")
-    if jobs:
-        given = [targets.read_input(text, arguments.targets) for text in arguments.input]
-        return loaded, asking.shared_inputs(jobs, given)
 
     def discover(_send: budget.Send) -> list[str]:
         try:
@@ -56,6 +40,23 @@ def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[I
             raise FlowlawError("the script did not end in time", error_location(stop)) from None
 
     return loaded, subjects.script_inputs(scripts, budget.isolated(discover, arguments.timeout))
+
+
+def load_functions(
+    names: list[str], arguments: argparse.Namespace
+) -> tuple[list[Job], tuple[Input, ...]]:
+    jobs = []
+    for name, job in zip(names, targets.load_all(names, arguments), strict=True):
+        if not isinstance(job, Job):
+            raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
+        jobs.append(job)
+    given = [targets.read_input(text, names) for text in arguments.input]
+    return jobs, asking.shared_inputs(jobs, given)
+
+
+def options(arguments: argparse.Namespace, **more: Any) -> Options:
+    names = ("timeout", "floats", "seed", "examples")
+    return Options(**{name: getattr(arguments, name) for name in names}, **more)
 
 
 @contextlib.contextmanager
@@ -74,75 +75,28 @@ def progress_line() -> Iterator[Callable[[str], None] | None]:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 
 
-def _decide(question: Callable[..., inquiry.Question], arguments: argparse.Namespace) -> int:
-    with progress_line() as progress:
-        named = {
-            name: getattr(arguments, name)
-            for name in ("timeout", "floats", "seed", "examples", "rows")
-        }
-        options = Options(**named, smtlib=bool(arguments.smtlib), progress=progress)
-        asked = question(*load(arguments), options)
-        verdict = inquiry.answer(asked)
-    if isinstance(asked, Contracts):
-        verdict = asked.require_a_promise(verdict)
-    return report(verdict, arguments, _replay(asked, verdict, arguments))
+def refuse_overwriting(output: str | None, names: list[str], arguments: argparse.Namespace) -> None:
+    """Raise if `output` is the file of one of the targets `names`, or of an input."""
+    if output and os.path.exists(output):
+        read = [*(targets.split_target(name)[0] for name in names), *arguments.input]
+        if any(os.path.exists(file) and os.path.samefile(file, output) for file in read):
+            raise FlowlawError(f"the output would overwrite {output}, which is read")
 
 
-def _replay(
-    asked: inquiry.Question, verdict: Verdict, arguments: argparse.Namespace
-) -> Replay | None:
-    if not arguments.replay or verdict.counterexample is None:
-        return None
-    target_of = dict(zip(asked.subjects, arguments.targets, strict=True))
-    return replay(
-        asked,
-        verdict.counterexample,
-        arguments.replay,
-        reload=lambda job: targets.with_real_imports(target_of[job], job.api),
-    )
+def text_of(verdict: Verdict, arguments: argparse.Namespace) -> str:
+    return verdict.explain() if arguments.explain else str(verdict)
 
 
-def _replay_as_json(replayed: Replay) -> dict[str, Any]:
-    def plain(outcome: Any) -> Any:
-        return outcome.error if isinstance(outcome, Raised) else to_python(outcome)
-
-    runs = [
-        {
-            "program": run.program,
-            "layout": run.layout,
-            "native": run.is_native,
-            "predicted": plain(run.predicted),
-            "outcome": plain(run.outcome),
-            "as_predicted": run.as_predicted,
-        }
-        for run in replayed.runs
-    ]
-    fields = {name: getattr(replayed, name) for name in ("engine", "status", "message")}
-    return fields | {"rearranged": replayed.is_rearranged, "runs": reports.jsonable(runs)}
+def print_safely(text: str, end: str = "\n", file: TextIO | None = None) -> None:
+    """Print `text`, whichever characters the stream can hold."""
+    encoding = (file or sys.stdout).encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, file=file)
 
 
-def report(verdict: Verdict, arguments: argparse.Namespace, replayed: Replay | None = None) -> int:
-    text = verdict.explain() if arguments.explain else str(verdict)
-    text += f"\n{replayed}" if replayed else ""
-    test = regression.source(verdict, arguments) if arguments.emit_test else None
-    if arguments.json:
-        fields = reports.as_json(verdict) | ({"test": test} if test else {})
-        fields |= {"replay": _replay_as_json(replayed)} if replayed else {}
-        print(json.dumps(fields, indent=2))
-    elif test:  # only the test goes to standard output, so that it can be sent to a file
-        print(text, file=sys.stderr)
-        print(test)
-    else:
-        print_safely(text)
-    if arguments.smtlib:
-        _write_obligations(verdict, Path(arguments.smtlib))
-    return exit_status([verdict], arguments)
-
-
-def print_safely(text: str) -> None:
-    """Print `text`, whichever characters standard output can hold."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+def print_as_utf8(text: str) -> None:
+    """Print the content of a file whose format prescribes UTF-8, whatever the terminal is."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
 
 
 def exit_status(verdicts: list[Verdict], arguments: argparse.Namespace) -> int:
@@ -152,12 +106,3 @@ def exit_status(verdicts: list[Verdict], arguments: argparse.Namespace) -> int:
         return cli.REFUTED
     is_unproved = not all(verdict.proved for verdict in verdicts)
     return cli.UNPROVED if arguments.require_proof and is_unproved else cli.HOLDS
-
-
-def _write_obligations(verdict: Verdict, folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise FlowlawError(f"cannot write to {folder}: {error.strerror}") from None
-    for number, script in enumerate(verdict.obligations, 1):
-        write_atomically(folder / f"obligation-{number:03}.smt2", script)

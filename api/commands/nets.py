@@ -2,15 +2,13 @@
 
 import argparse
 import json
-import os
 import sys
 from pathlib import Path
 
-from flowlaw import asking, drawing, programs, reports
+from flowlaw import drawing, programs, reports
 from flowlaw.checkers import inquiry
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
-from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, targets
 from flowlaw.nets import Net
@@ -42,7 +40,7 @@ def net(arguments: argparse.Namespace) -> int:
         print(json.dumps(summary | {"verdicts": [*map(reports.as_json, verdicts)]}, indent=2))
     else:
         counts = ", ".join(f"{n} {noun[:-1] if n == 1 else noun}" for noun, n in size.items())
-        texts = (_text(verdict, arguments) for verdict in verdicts)
+        texts = (checking.text_of(verdict, arguments) for verdict in verdicts)
         checking.print_safely("\n".join([f"{name}: {counts}", *texts]))
     return checking.exit_status(verdicts, arguments)
 
@@ -56,23 +54,21 @@ def draw(arguments: argparse.Namespace) -> int:
     if arguments.check:
         verdict = _check(found, arguments.check, arguments)
     elif subjects and not arguments.no_check:
-        named = {n: getattr(arguments, n) for n in ("timeout", "floats", "seed", "examples")}
         question = Equivalence if arguments.against else Independence
         jobs, inputs = subjects
         with checking.progress_line() as progress:
             # Equivalence blames the second program, so the one that is drawn goes last.
-            options = Options(**named, progress=progress)
+            options = checking.options(arguments, progress=progress)
             verdict = inquiry.answer(question(jobs[::-1], inputs, options))
     blamed = [] if verdict is None else _nodes_to_blame(found._net, verdict)
     picture = drawing.draw(found._net, format, blamed)
     if arguments.output:
         write_atomically(arguments.output, picture)
-    else:  # all three formats are UTF-8, whatever the terminal is
-        sys.stdout.flush()
-        sys.stdout.buffer.write(picture.encode())
+    else:
+        checking.print_as_utf8(picture)
     if verdict is None:
         return checking.exit_status([], arguments)
-    print(_text(verdict, arguments), file=sys.stderr)
+    print(checking.text_of(verdict, arguments), file=sys.stderr)
     if verdict.refuted and not blamed:
         print("flowlaw: the verdict blames no node of this net, so none is marked", file=sys.stderr)
     return checking.exit_status([verdict], arguments)
@@ -90,19 +86,12 @@ def _nodes_to_blame(net: PetriNet, verdict: Verdict) -> list[str]:
 def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subjects | None]:
     """Return the net of the first target and, if they are programs, all with their inputs."""
     path, function = targets.split_target(names[0])
-    output = arguments.output
-    if output and os.path.exists(output) and path.exists() and path.samefile(output):
-        raise FlowlawError(f"--output would overwrite the target, {path}")
+    checking.refuse_overwriting(arguments.output, names, arguments)
     if function is None and path.suffix != ".py":
         if len(names) > 1 or arguments.input or arguments.api:
             raise FlowlawError("--against, --input and --api are for programs, not for PNML")
         return Net.read(path), None
-    jobs = []
-    for name, job in zip(names, targets.load_all(names, arguments), strict=True):
-        if not isinstance(job, Job):
-            raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
-        jobs.append(job)
-    inputs = asking.shared_inputs(jobs, [targets.read_input(x, names) for x in arguments.input])
+    jobs, inputs = checking.load_functions(names, arguments)
     program = programs.capture(jobs[0], *inputs, timeout=arguments.timeout)
     return program.net(), (jobs, inputs)
 
@@ -116,10 +105,6 @@ def _format(arguments: argparse.Namespace) -> str:
 
 def _check(found: Net, name: str, arguments: argparse.Namespace) -> Verdict:
     return found.check(name, timeout=arguments.timeout, seed=arguments.seed)
-
-
-def _text(verdict: Verdict, arguments: argparse.Namespace) -> str:
-    return verdict.explain() if arguments.explain else str(verdict)
 
 
 def _size(net: PetriNet) -> dict[str, int]:

@@ -53,10 +53,8 @@ class _Relay(io.StringIO):
 
     @staticmethod
     def deliver(printed: Any) -> None:
-        name, text = printed
-        stream = getattr(sys, name)
-        encoding = stream.encoding or "utf-8"
-        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream, text = printed
+        checking.print_safely(text, "", getattr(sys, stream))
 
 
 def _run_in_time(subject: Job | Script, arguments: argparse.Namespace) -> None:
@@ -81,6 +79,8 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
     layout = Layout([[[]] * arguments.partitions])
     if arguments.engine == "numpy":
         raise FlowlawError(f"the numpy engine runs a function, as in {script.name}:function")
+    if arguments.json:
+        raise FlowlawError(f"--json prints a function's result, as in {script.name}:function")
     if arguments.engine == "reference":
         raised = script.run(Reference(layout, writes=True))
     else:

@@ -116,6 +116,8 @@ def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | 
     path, name = split_target(target)
     if not path.is_file():
         raise FlowlawError(f"no such file: {path}")
+    if name is not None and arguments.script_arguments:
+        raise FlowlawError(f"what follows -- is for a whole script; give {target} an --input")
     if is_script(path):
         if not is_script(target):
             raise FlowlawError(f"a Meteor script is a target as a whole; leave out :{name}")
@@ -141,14 +143,15 @@ def find_function(found: Any, name: str, path: Path) -> Any:
             raise FlowlawError(
                 f"{path} has no function {name!r}. It has: {', '.join(names) or 'none'}"
             )
-        if isinstance(found, type) and _needs_instance(found, part):
+        if needs_instance(found, part):
             found = _instance(found, path)
         found = getattr(found, part)
     return _instance(found, path) if isinstance(found, type) else found
 
 
-def _needs_instance(cls: type, name: str) -> bool:
-    member = inspect.getattr_static(cls, name, None)
+def needs_instance(owner: Any, name: str) -> bool:
+    """Return whether `owner` is a class, and `name` a method or property of its instances."""
+    member = inspect.getattr_static(owner, name, None) if isinstance(owner, type) else None
     return hasattr(member, "__get__") and not isinstance(member, staticmethod | classmethod)
 
 

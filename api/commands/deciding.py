@@ -1,0 +1,101 @@
+"""`flowlaw equiv` and `flowlaw check`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from flowlaw import reports
+from flowlaw.checkers import inquiry
+from flowlaw.checkers.contracts import Contracts
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.replay import Replay, replay
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.commands import checking, regression, targets
+from flowlaw.semantics.outcomes import Raised, to_python
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.writing import write_atomically
+
+
+def equiv(arguments: argparse.Namespace) -> int:
+    return _decide(Equivalence, arguments)
+
+
+def check(arguments: argparse.Namespace) -> int:
+    if not arguments.contracts:
+        return _decide(Independence, arguments)
+    return _decide(lambda loaded, *rest: Contracts(loaded[0], *rest), arguments)
+
+
+def _decide(question: Callable[..., inquiry.Question], arguments: argparse.Namespace) -> int:
+    with checking.progress_line() as progress:
+        options = checking.options(
+            arguments, rows=arguments.rows, smtlib=bool(arguments.smtlib), progress=progress
+        )
+        asked = question(*checking.load(arguments), options)
+        verdict = inquiry.answer(asked)
+    if isinstance(asked, Contracts):
+        verdict = asked.require_a_promise(verdict)
+    _report(verdict, _replay(asked, verdict, arguments), arguments)
+    if arguments.smtlib:
+        _write_obligations(verdict, Path(arguments.smtlib))
+    return checking.exit_status([verdict], arguments)
+
+
+def _replay(
+    asked: inquiry.Question, verdict: Verdict, arguments: argparse.Namespace
+) -> Replay | None:
+    if not arguments.replay or verdict.counterexample is None:
+        return None
+    target_of = dict(zip(asked.subjects, arguments.targets, strict=True))
+    return replay(
+        asked,
+        verdict.counterexample,
+        arguments.replay,
+        reload=lambda job: targets.with_real_imports(target_of[job], job.api),
+    )
+
+
+def _replay_as_json(replayed: Replay) -> dict[str, Any]:
+    def plain(outcome: Any) -> Any:
+        return outcome.error if isinstance(outcome, Raised) else to_python(outcome)
+
+    runs = [
+        {
+            "program": run.program,
+            "layout": run.layout,
+            "native": run.is_native,
+            "predicted": plain(run.predicted),
+            "outcome": plain(run.outcome),
+            "as_predicted": run.as_predicted,
+        }
+        for run in replayed.runs
+    ]
+    fields = {name: getattr(replayed, name) for name in ("engine", "status", "message")}
+    return fields | {"rearranged": replayed.is_rearranged, "runs": reports.jsonable(runs)}
+
+
+def _report(verdict: Verdict, replayed: Replay | None, arguments: argparse.Namespace) -> None:
+    text = checking.text_of(verdict, arguments) + (f"\n{replayed}" if replayed else "")
+    test = regression.source(verdict, arguments) if arguments.emit_test else None
+    if arguments.json:
+        fields = reports.as_json(verdict) | ({"test": test} if test else {})
+        fields |= {"replay": _replay_as_json(replayed)} if replayed else {}
+        print(json.dumps(fields, indent=2))
+    elif test:  # only the test goes to standard output, so that it can be sent to a file
+        print(text, file=sys.stderr)
+        checking.print_as_utf8(test)
+    else:
+        checking.print_safely(text)
+
+
+def _write_obligations(verdict: Verdict, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FlowlawError(f"cannot write to {folder}: {error.strerror}") from None
+    for number, script in enumerate(verdict.obligations, 1):
+        write_atomically(folder / f"obligation-{number:03}.smt2", script)
