@@ -2,9 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from flowlaw import surroundings
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.spec.errors import FlowlawError
@@ -34,7 +35,7 @@ class Net:
         types, outputs = types or {}, _names(outputs)
         if not isinstance(transitions, Mapping):
             raise FlowlawError("transitions is a dict from names to (inputs, outputs)")
-        _names([*tokens, *transitions])
+        _names([name, *tokens, *transitions])
         for place, count in tokens.items():
             if type(count) is not int or count < 0:
                 raise FlowlawError(f"{place!r} holds a count of tokens, not {count!r}")
@@ -87,19 +88,19 @@ class Net:
         if name == "well_formed":
             from flowlaw.checkers.well_formed import well_formed
 
-            return well_formed(self._net, _options(options))
+            return _asked(well_formed, self._net, **options)
         from flowlaw.checkers import nets
 
         if name not in nets.PROPERTIES:
-            known = ", ".join(dict.fromkeys([*nets.PROPERTIES, "well_formed"]))
+            known = ", ".join([*nets.PROPERTIES, "well_formed"])
             raise FlowlawError(f"a net's checks are {known}, not {name!r}")
-        return nets.check(self._net, name, _options(options))
+        return _asked(nets.check, self._net, name, **options)
 
     def reachable(self, marking: Mapping[str, int], **options: Any) -> Verdict:
         """Decide whether some run ends in `marking`. Places that it does not name are empty."""
         from flowlaw.checkers import nets
 
-        return nets.reachable(self._net, marking, _options(options))
+        return _asked(nets.reachable, self._net, marking, **options)
 
     def unfold(self, n: int | Sequence[int]) -> "Net":
         """Return the net with `n` rounds in place of each loop: one count, or one per loop."""
@@ -111,7 +112,7 @@ class Net:
         """Decide whether `unfold(n)` does what `n` rounds do. Without `n`, for every count."""
         from flowlaw.checkers.unfolding import check_unfolding
 
-        return check_unfolding(self._net, n, _options(options))
+        return _asked(check_unfolding, self._net, n, **options)
 
     def draw(self, format: str = "svg") -> str:
         """Return a picture as "svg", "dot" or "mermaid" text."""
@@ -127,18 +128,21 @@ class Net:
         return f"<Net {self._net.name}: {size}>"
 
 
-def _options(given: dict[str, Any]) -> Options:
-    for name in given:
-        if name not in Options.__dataclass_fields__:
-            raise FlowlawError(f"there is no option {name}=")
-    return Options(**given)
+def _asked(check: Callable[..., Verdict], /, *question: Any, **options: Any) -> Verdict:
+    """Run `check` with the test runner's defaults, and count its verdict there."""
+    if unknown := sorted(options.keys() - {"timeout", "seed"}):
+        raise FlowlawError(f"there is no option {unknown[0]}=. The options are timeout, seed")
+    around = surroundings.current or surroundings.Surroundings()
+    verdict = check(*question, Options(**around.defaults | options))
+    around.statuses.append(verdict.status)
+    return verdict
 
 
 def _names(given: Any) -> list[str]:
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     for name in names:
         if not isinstance(name, str) or not name:
-            raise FlowlawError(f"places and transitions are named by strings, not by {name!r}")
+            raise FlowlawError(f"a net and its nodes are named by strings, not by {name!r}")
     return names
 
 

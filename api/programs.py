@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from flowlaw.checkers import tracing
+from flowlaw.checkers.options import Options
 from flowlaw.nets import Net
 from flowlaw.semantics import engines
 from flowlaw.semantics.engines.registry import home_of
@@ -85,7 +86,7 @@ def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float =
     """Return the steps of `program`. Every check accepts the result in its place."""
     job = as_job(program, api)
     described = job.inputs(inputs or getattr(program, "inputs", ()))
-    return Program(job, described, tracing.trace(job, described, timeout))
+    return Program(job, described, tracing.trace(job, described, Options(timeout).timeout))
 
 
 def run(
@@ -113,7 +114,7 @@ def run(
     if columns and engine != "numpy":
         raise FlowlawError('columns=True needs engine="numpy"')
     job, layout = as_job(program, api), None
-    if isinstance(partitions, list):
+    if isinstance(partitions, list) and all(isinstance(x, list | tuple) for x in partitions):
         layout = Layout(partitions, getattr(partitions, "schedule", 0))
         data, partitions = tuple(layout.records), 1
     if type(partitions) is not int or partitions < 1:

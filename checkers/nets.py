@@ -30,8 +30,8 @@ def check(net: PetriNet, name: str, options: Options) -> Verdict:
     """Decide one of the `PROPERTIES`."""
     if name not in PROPERTIES:
         raise FlowlawError(f"a net is checked for {', '.join(PROPERTIES)}, not for {name!r}")
-    _require_marking(net, net.initial)
-    claim = f"{net.name} is {name.replace('_', '-')}"
+    quality = name.replace("_", "-")
+    claim = f"{net.name} is {quality}"
     if name == "sound":
         source, sink = ends(net)
         replayer = _Replayer(net, {source: 1}, {sink: 1})
@@ -47,14 +47,14 @@ def check(net: PetriNet, name: str, options: Options) -> Verdict:
     def judge(found: Excluded | Evidence) -> Verdict:
         if isinstance(found, Excluded):
             return Verdict("proved", claim, steps=found.argument)
-        return Verdict("refuted", claim, counterexample=replayer.refutation(name, found))
+        example = replayer.refutation(name, found)
+        return Verdict("refuted", f"{net.name} is not {quality}", counterexample=example)
 
     return _decide(claim, methods, judge, options)
 
 
 def reachable(net: PetriNet, marking: Mapping[str, int], options: Options) -> Verdict:
     """Prove that exactly `marking` is reachable, by a run, or refute it, by an argument."""
-    _require_marking(net, net.initial)
     _require_marking(net, marking)
     target = {place: tokens for place, tokens in marking.items() if tokens}
     claim = f"{net.name} can reach {_shown(target)}"
@@ -63,7 +63,8 @@ def reachable(net: PetriNet, marking: Mapping[str, int], options: Options) -> Ve
     def judge(found: Excluded | Evidence) -> Verdict:
         if isinstance(found, Excluded):
             argument = Counterexample("unreachable", story=found.argument)
-            return Verdict("refuted", claim, counterexample=argument, steps=found.argument)
+            denial = f"{net.name} cannot reach {_shown(target)}"
+            return Verdict("refuted", denial, counterexample=argument, steps=found.argument)
         assert isinstance(found, Reached)
         firings, end, story = _Replayer(net, net.initial).follow(found.run)
         _confirm(end == target)
@@ -74,6 +75,8 @@ def reachable(net: PetriNet, marking: Mapping[str, int], options: Options) -> Ve
 
 
 def _require_marking(net: PetriNet, marking: Marking) -> None:
+    if not isinstance(marking, Mapping):
+        raise FlowlawError(f"a marking is a dict from places to token counts, not {marking!r}")
     places = {place.name for place in net.places}
     for place, tokens in marking.items():
         if place not in places:

@@ -29,6 +29,8 @@ from flowlaw.spec.nets.rolling import Roller, renamed
 from flowlaw.spec.program import Job
 
 NO_LINE = "<no source>"
+# A label selects a type rule, and that of `join` is for pairs. Dask computes its keys.
+RELABELLED = {("dask", "join"): "join on keys"}
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Declared:
 class Recorder(Reference):
     def __init__(self, layout: Layout, api: str) -> None:
         super().__init__(layout, api)
+        self.api = api
         # Each step gets a location object of its own, which so identifies it.
         self.stamps: dict[int, tuple[int, Hashable, Location]] = {}
         self.loops: list[Declared] = []  # inner ones first
@@ -157,12 +160,11 @@ class _Flow:
             name = f"t{self.names[step]}"
             where = step.where if step.where and step.where.file != NO_LINE else None
             operands = tuple(self.names[read] for read in self.operands[step])
-            steps.append(Transition(name, {}, {self.names[step]: 1}, step.method, where, operands))
+            label = RELABELLED.get((self.run.api, step.method), step.method)
+            steps.append(Transition(name, {}, {self.names[step]: 1}, label, where, operands))
             stamp = self.run.stamps.get(id(step.where))
-            sites[name], clock[name] = (
-                (stamp[1], step.method, _code(step)) if stamp else name,
-                self._time(step),
-            )
+            sites[name] = (stamp[1], step.method, _code(step)) if stamp else name
+            clock[name] = self._time(step)
         wanted = [place.name for place in self.places.values() if place.is_output]
         reads = [self._condition_reads(loop) for loop in self.run.loops]
         wanted += [place for places in reads for place in places]

@@ -11,7 +11,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.checkers.well_formed import ONCE_PER_ROUND, well_formed
 from flowlaw.proofs.flow.values import Run, dataset, induction_step
-from flowlaw.proofs.solver import Obligation, Solver
+from flowlaw.proofs.solver import Solver
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.nets.flow import Item, Loop, assemble, loops_in, needs, results, transitions_in
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
@@ -60,7 +60,6 @@ def check_unfolding(
         "induction on the rounds, in Z3" if n is None else "uninterpreted functions, in Z3",
         (ONCE_PER_ROUND, FUNCTIONS, *([CHAINED] if n is None else [])),
         steps=tuple(steps if n is None else steps[:2]),
-        obligations=tuple(x.smtlib() for x in solver.obligations if options.smtlib),
     )
 
 
@@ -86,7 +85,6 @@ def _compare(
     query = [z3.Or(*(differs for _, _, differs in _differences(net, flat, counts, None)[0]))]
     answer, found = solver.check(query, RLIMIT)
     if answer == z3.unsat:
-        solver.obligations.append(Obligation(query))
         return None
     if answer == z3.sat:
         model = found.model()
@@ -172,7 +170,6 @@ def _inductive(loop: Loop, rewrite: Rewrite, solver: Solver, options: Options) -
         [step.values[tail] for tail in loop.tails],
         [given[f"after {tail}"] for tail in loop.tails],
     )
-    solver.obligations.append(Obligation(query))
     return bool(solver.check(query, RLIMIT)[0] == z3.unsat)
 
 

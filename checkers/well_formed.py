@@ -32,9 +32,10 @@ def well_formed(net: PetriNet, options: Options) -> Verdict:
         raise FlowlawError(f"{net.name} has no dataset, so there is nothing to check")
     solver = Solver(time.monotonic() + options.timeout)
     items: list[Item] = []
+    types = {place.name: place.type for place in net.places}
     try:
         items = parse(net)
-        check_types(transitions_in(items), {place.name: place.type for place in net.places})
+        check_types(transitions_in(items), types, lenient=True)
     except Flaw as flaw:
         # A fault of shape or type needs no run. The firings, if any can, lead up to it.
         firings = _replay(net, items, 1)[0] if items else []
@@ -45,17 +46,19 @@ def well_formed(net: PetriNet, options: Options) -> Verdict:
         place = unproved_place(net, items, solver)
     except OutOfTime:
         return Verdict("tested", claim, reason="the time ran out")
-    if place is None:
-        typed = any(place.type for place in net.places)
-        types = ["the datasets have the types on their places"] if typed else []
-        return Verdict(
-            "proved",
-            claim,
-            "the state equation of each place, in Z3",
-            (ONCE_PER_ROUND, *types),
-            steps=STEPS,
-            obligations=tuple(x.smtlib() for x in solver.obligations if options.smtlib),
-        )
+    if place is not None:
+        return _replayed(net, items, place, claim)
+    try:
+        check_types(transitions_in(items), types)
+    except Flaw as doubt:
+        return Verdict("tested", claim, reason=f"{doubt.message}; only a named tuple would do")
+    typed = ["the datasets have the types on their places"] * any(types.values())
+    method = "the state equation of each place, in Z3"
+    return Verdict("proved", claim, method, (ONCE_PER_ROUND, *typed), steps=STEPS)
+
+
+def _replayed(net: PetriNet, items: Sequence[Item], place: str, claim: str) -> Verdict:
+    """Look for a run that goes wrong, where the tokens of `place` were not proved right."""
     plenty = max(
         [*net.initial.values(), *(n for t in net.transitions for n in t.produces.values())],
         default=0,

@@ -3,6 +3,8 @@
 import enum
 from collections import Counter
 from dataclasses import replace
+from decimal import Decimal
+from typing import NamedTuple
 
 import networkx
 import pytest
@@ -152,6 +154,38 @@ def test_a_dataset_used_twice_has_two_tokens():
 def test_a_loop_must_keep_its_type():
     net = flowlaw.capture(lambda xs: iterate(lambda a: a.map(str), 2, xs), int).net()
     assert net.check("well_formed").counterexample.node == "t_iterative"
+
+
+class Sale(NamedTuple):
+    shop: str
+    amount: int
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "status"),
+    [
+        (int, Decimal, "proved"),
+        (tuple[()], tuple[()], "proved"),
+        (Sale, tuple[str, int], "tested"),
+        (str, tuple[str, int], "refuted"),
+    ],
+)
+def test_records_that_may_be_equal_are_no_type_fault(left, right, status):
+    net = flowlaw.capture(lambda a, b: a.union(b), left, right).net()
+    assert net.check("well_formed").status == status
+
+
+def test_a_join_that_computes_its_keys_needs_no_pairs():
+    program = flowlaw.capture(lambda a, b: a.join(b.repartition(1), abs), int, int, api="dask")
+    assert program.net().check("well_formed").proved
+
+
+def test_a_refuted_claim_says_what_was_shown():
+    net = Net({"a": 2}, {})
+    assert net.check("safe").claim == "net is not safe"
+    assert net.reachable({"a": 1}).claim == "net cannot reach {a: 1}"
+    with pytest.raises(FlowlawError, match="no option rows="):
+        net.check("safe", rows=1)
 
 
 def missing_round(net, n):

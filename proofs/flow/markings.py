@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import z3
 
-from flowlaw.proofs.solver import Obligation, Solver
+from flowlaw.proofs.solver import Solver
 from flowlaw.spec.nets.flow import Item, loops_in, transitions_in
 from flowlaw.spec.nets.net import PetriNet
 from flowlaw.spec.nets.structure import outputs_of
@@ -44,7 +44,6 @@ def unproved_place(net: PetriNet, items: Sequence[Item], solver: Solver) -> str 
             query = _violation(*shape, around)
             if solver.check(query, RLIMIT)[0] != z3.unsat:
                 return place.name
-            solver.obligations.append(Obligation(query))
             proved.add(shape)
     return None
 

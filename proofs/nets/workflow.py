@@ -68,7 +68,13 @@ def _closure(starts: Iterable[Node], arcs: Mapping[Node, list[Node]]) -> set[Nod
 def soundness(
     system: System, final: tuple[int, ...], most: int, reduced: bool
 ) -> Finding | Livelock | NeverFires:
-    """Decide soundness on up to `most` markings. docs/nets.md says why reducing is exact."""
+    """Decide soundness on up to `most` markings.
+
+    Reducing is exact. Let every marking of the reduced graph lead to the final one, and take any
+    run of the net. If it has a transition of the current stubborn set, the first such can move to
+    the front. If not, a step towards the final marking commutes with the whole run. That marking is
+    dead, so the run is used up on the way: its transitions all fire, and its end can finish.
+    """
     space = Space(system, most, reduced)
     pumps, end = Pumps(space), space.marking(final)
     before: dict[int, list[int]] = defaultdict(list)

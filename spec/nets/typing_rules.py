@@ -9,11 +9,27 @@ from flowlaw.spec.nets.net import Transition
 from flowlaw.spec.nets.structure import Flaw
 
 KEEP_TYPE = {"filter", "distinct", "union", "intersection", "subtract", "cache", "persist"}
-NUMBERS = {"bool", "int", "float"}
+NUMBERS = {"bool", "int", "float", "Decimal"}
+NO_TUPLES = NUMBERS | {
+    "str",
+    "bytes",
+    "date",
+    "datetime",
+    "list",
+    "set",
+    "frozenset",
+    "dict",
+    "Bag",
+}
 
 
-def check_types(steps: Iterable[Transition], types: Mapping[str, str | None]) -> None:
-    """Raise a `Flaw` at the first transition whose datasets disagree. Unknown types agree."""
+def check_types(
+    steps: Iterable[Transition], types: Mapping[str, str | None], lenient: bool = False
+) -> None:
+    """Raise a `Flaw` at the first transition whose datasets disagree. Unknown types agree.
+
+    A class is known only by its name. If `lenient`, it may be a named tuple, equal to a plain one.
+    """
     for step in steps:
         method, made = step.label or step.name, results(step)
         by_key = not step.role and (method.lower().endswith("join") or method == "cogroup")
@@ -26,44 +42,48 @@ def check_types(steps: Iterable[Transition], types: Mapping[str, str | None]) ->
             pairs = ((step.operands[0], other) for other in (*step.operands[1:], *made))
         for left, right in pairs:
             a, b = types[left], types[right]
-            if not agree(a, b, by_key):
+            if not agree(a, b, by_key, lenient):
                 what = "keys" if by_key else "records"
                 message = f"{step.name} needs {what} of one type, but {left} holds {a}"
                 raise Flaw(f"{message} and {right} holds {b}", step.name)
 
 
 @functools.lru_cache(maxsize=1024)
-def agree(left: str | None, right: str | None, by_key: bool = False) -> bool:
+def agree(left: str | None, right: str | None, by_key: bool = False, lenient: bool = False) -> bool:
     if not left or not right:
         return True
     try:
-        a, b = (ast.parse(text, mode="eval").body for text in (left, right))
-    except SyntaxError:
+        a, b = (ast.parse(text.replace("[]", ""), mode="eval").body for text in (left, right))
+    except (SyntaxError, ValueError):
         return by_key or left == right or "{" in left + right  # a dict's keys can be any text
     if by_key:
         if not all(_form(x) == "tuple" and _parts(x) for x in (a, b)):
             return not any(_form(x) in NUMBERS for x in (a, b))  # a class may well be a pair
         a, b = _parts(a)[0], _parts(b)[0]
-    return _agree(a, b)
+    return _agree(a, b, lenient)
 
 
-def _agree(a: ast.expr, b: ast.expr) -> bool:
+def _agree(a: ast.expr, b: ast.expr, lenient: bool) -> bool:
     """Return whether one type covers the other. Numbers mix, and None is a missing value."""
     left, right = _options(a), _options(b)
     return any(
-        all(any(_alike(x, y) for y in wide) for x in narrow)
+        all(any(_alike(x, y, lenient) for y in wide) for x in narrow)
         for narrow, wide in ((left, right), (right, left))
     )
 
 
-def _alike(a: ast.expr, b: ast.expr) -> bool:
-    if _form(a) != _form(b):
-        return {_form(a), _form(b)} <= NUMBERS
+def _alike(a: ast.expr, b: ast.expr, lenient: bool) -> bool:
+    if len(forms := {_form(a), _form(b)}) > 1:
+        return forms <= NUMBERS or (lenient and "tuple" in forms and not forms & NO_TUPLES)
     left, right = _parts(a), _parts(b)
     for open_ended, other in ((left, right), (right, left)):
         if open_ended and _form(open_ended[-1]) == "ellipsis":
-            return all(_agree(open_ended[0], x) for x in other if _form(x) != "ellipsis")
-    return not (left and right) or (len(left) == len(right) and all(map(_agree, left, right)))
+            return all(_agree(open_ended[0], x, lenient) for x in other if _form(x) != "ellipsis")
+    if not (left and right):
+        return True
+    return len(left) == len(right) and all(
+        _agree(x, y, lenient) for x, y in zip(left, right, strict=True)
+    )
 
 
 def _options(kind: ast.expr) -> list[ast.expr]:

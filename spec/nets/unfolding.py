@@ -41,7 +41,8 @@ def unfold(net: PetriNet, n: int | Sequence[int]) -> PetriNet:
 
 def _size(items: Sequence[Item], counts: Mapping[str, int]) -> int:
     return sum(
-        counts[x.start.name] * _size(x.body, counts) if isinstance(x, Loop) else 1 for x in items
+        counts[x.start.name] * max(_size(x.body, counts), 1) if isinstance(x, Loop) else 1
+        for x in items
     )
 
 
