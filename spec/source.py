@@ -83,6 +83,8 @@ def _definition(code: types.CodeType, file: str, text: str) -> FunctionNode | No
     else:
         return None
     found = [n for n in nodes if _first_line(n) == code.co_firstlineno and _holds(n, code)]
+    if len(found) > 1 and all(column is None for _, _, column, _ in code.co_positions()):
+        return None  # as under `-X no_debug_ranges`
     # Of lambdas inside one another, the innermost that holds every instruction is the one.
     found.sort(key=_span)
     nested = all(_span(found[-1])[1] <= _span(outer)[1] for outer in found)

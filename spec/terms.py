@@ -16,6 +16,7 @@ from typing import Any, NoReturn
 # Besides these, each input has a sort for its records' identities.
 BOOL, INT, REAL, FP, STR, BAG = "bool", "int", "real", "fp", "str", "bag"
 DATE, DATETIME = "date", "datetime"  # these are only compared
+DURATION = "duration"  # this has no constants, and only uninterpreted functions read it
 
 
 class Term:

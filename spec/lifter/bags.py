@@ -7,6 +7,7 @@ from typing import Any
 
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
+from flowlaw.spec.backend import Group
 from flowlaw.spec.lifter import compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode, every, same, some
@@ -114,7 +115,7 @@ def generic(m: Machine, value: Any) -> tuple[Any, list[Term]] | None:
 
 
 def is_fixed(collection: Collection) -> bool:
-    if collection.cls not in (list, dict) or not getattr(collection.content, "is_plain", False):
+    if collection.cls not in (list, dict) or not collection.is_plain:
         return False
     keys = [key for key, _ in v.values_of(collection.content)] if collection.cls is dict else []
     return not v.terms_in(tuple(keys))
@@ -258,20 +259,28 @@ def sort(m: Machine, pairs: Items, descending: bool) -> Items:
 
 
 def require_hashable(m: Machine, value: Any) -> Any:
-    value = m.force(value) if _holds_collection(value) else value
-    if isinstance(value, Collection):
-        if value.cls in (list, set) or issubclass(value.cls, dict):
-            raise Raise(TypeError)
-        m.refuse(f"a {value.cls.__name__} of unknown size is used as a key")
-    if v.is_record(value) and type(value).__hash__ is None:
+    if all(_is_hashable(part) for part in v.walk(value)):
+        return value
+    cls = v.class_of(value := m.force(value))
+    if cls.__hash__ is None and cls is not Group:
         raise Raise(TypeError)
+    if isinstance(value, Collection):
+        m.refuse(f"a {cls.__name__} of unknown size is used as a key")
+    if not _is_hashable(value) and not _hashes_its_fields(value):
+        m.refuse(f"the hash of {cls.__name__} objects is not modelled")
     for part in v.parts(value) or ():
         require_hashable(m, part)
     return value
 
 
-def _holds_collection(value: Any) -> bool:
-    return any(isinstance(part, v.Box) or v.is_record(part) for part in v.walk(value))
+def _is_hashable(part: Any) -> bool:
+    return isinstance(part, Term | Choice | tuple) or compare.is_constant(part)
+
+
+def _hashes_its_fields(value: Any) -> bool:
+    if not v.is_record(value) or not compare.has_plain_equality(type(value)):
+        return False
+    return all(field.hash is not False for field in dataclasses.fields(value))
 
 
 def distinct(m: Machine, items: Items) -> Items:
@@ -309,7 +318,7 @@ def loose_shape(m: Machine, form: Any) -> Any:
     if fields is None or not compare.has_plain_equality(type(form)):
         if form is None or isinstance(form, enum.Enum):
             return form
-        m.refuse(f"a key of type {v.class_of(form).__name__} is not modelled")
+        m.refuse(f"a key of type {v.class_name(form)} is not modelled")
     return tuple if isinstance(form, tuple) else type(form), *(loose_shape(m, f) for f in fields)
 
 

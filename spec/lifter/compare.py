@@ -89,10 +89,10 @@ class Equality:
         elif v.parts(value) is not None and not isinstance(value, v.Closure | v.Method):
             if has_plain_equality(type(value)):
                 return
-        elif isinstance(value, Collection) or v.class_of(value) in (*_PLAIN, *v.MOMENTS):
+        elif isinstance(value, Collection) or v.class_of(value) in (*_PLAIN, *v.TIMES):
             if v.class_of(value) not in (v.DictView, range):
                 return
-        self.m.refuse(f"comparing {v.class_of(value).__name__} objects is not modelled")
+        self.m.refuse(f"comparing {v.class_name(value)} objects is not modelled")
 
     def _unsure(self, reason: str) -> Term:
         if self.mode is Mode.PYTHON:
@@ -268,9 +268,11 @@ def less(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:
     kinds = {_kind(a), _kind(b)}
     if v.class_of(a) is v.class_of(b) is Counter:
         m.refuse("comparing Counters is not modelled")
-    if kinds <= {*_PLAIN, dict, Group} or (len(kinds) == 2 and kinds <= {*_PLAIN, list, tuple}):
+    is_plain = all(has_plain_equality(type(x)) for x in (a, b) if isinstance(x, tuple))
+    differ = is_plain and len(kinds) == 2 and kinds <= {*_PLAIN, list, tuple}
+    if differ or kinds <= {*_PLAIN, dict, Group}:
         raise Raise(TypeError)
-    m.refuse(f"ordering {v.class_of(a).__name__} objects is not modelled")
+    m.refuse(f"ordering {v.class_name(a)} and {v.class_name(b)} objects is not modelled")
 
 
 def _sequence(m: Machine, value: Any) -> list[Any] | None:

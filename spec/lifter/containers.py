@@ -1,6 +1,7 @@
 """Lists, tuples, sets and dicts: building, indexing, membership and their methods."""
 
 import dataclasses
+import operator
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
 from flowlaw.spec.frontends.beam_functions import IterableSideInput, MultiMapSideInput
-from flowlaw.spec.lifter import bags, compare, loops, numbers, strings
+from flowlaw.spec.lifter import bags, compare, documents, loops, numbers, strings, uninterpreted
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode
+from flowlaw.spec.lifter.documents import Document
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
 from flowlaw.spec.terms import Term
@@ -93,12 +95,12 @@ def length(m: Machine, value: Any) -> Any:
 
 
 def contains(m: Machine, container: Any, item: Any) -> Term:
+    if isinstance(container, Document):
+        return documents.relation(m, "contains", container, item)
     container = m.force(container)
     member = Equality(m, Mode.PYTHON).member
-    if v.class_of(container) is str:
-        if v.class_of(item := compare.underlying(m.force(item))) is not str:
-            raise Raise(TypeError)
-        return t.contains(v.as_term(container), v.as_term(item))
+    if issubclass(v.class_of(container), str):
+        return t.contains(strings.require_text(m, container), strings.require_text(m, item))
     if isinstance(container, range) and v.class_of(item := m.force(item)) is int:
         x, members = v.as_term(item), container if container.step > 0 else container[::-1]
         offset = t.mod(t.sub(x, t.const(members.start)), t.const(members.step))
@@ -107,7 +109,7 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
     if isinstance(container, Lazy):
         return t.const(search(m, container, lambda value: member(value, item)))
     if is_dict(container) or v.class_of(container) in (set, frozenset):
-        if v.class_of(m.force(item) if isinstance(item, v.Poison) else item) is set:
+        if any(v.class_of(form) is set for _, form in v.options_of(item)):
             m.refuse("a set is looked up in a set")
         if isinstance(container.content, loops.Slot):
             return t.const(lookup(m, container, item) is not MISSING)
@@ -136,22 +138,21 @@ def search(m: Machine, iterable: Any, test: Callable[[Any], Term]) -> bool:
 
 
 def _position(m: Machine, index: Any, size: Term) -> Term:
-    if v.class_of(index) not in (bool, int):
-        raise Raise(TypeError)
-    i = numbers.number(m, index)
-    m.raise_if(
-        t.or_(t.le(size, i), t.lt(i, t.neg(size))) if i is not t.ZERO else t.le(size, i), IndexError
-    )
+    i = numbers.index(m, index)
+    too_low = t.FALSE if i is t.ZERO else t.lt(i, t.neg(size))
+    m.raise_if(t.or_(t.le(size, i), too_low), IndexError)
     return t.ite(t.lt(i, t.ZERO), t.add(i, size), i)
 
 
 def get_item(m: Machine, owner: Any, index: Any) -> Any:
+    if isinstance(owner, Document):
+        return documents.part(m, owner, operator.getitem, index)
     owner = m.force(owner)
     if is_dict(owner):
         return _lookup_or_default(m, owner, index)
     if isinstance(owner, MultiMapSideInput):
         return m.call(MultiMapSideInput.__getitem__, owner, index)
-    index, cls = compare.underlying(m.force(index)), v.class_of(owner)
+    index, cls = m.force(index), v.class_of(owner)
     if cls is str:
         if isinstance(index, slice):
             return strings.sliced(m, owner, index)
@@ -172,7 +173,7 @@ def get_item(m: Machine, owner: Any, index: Any) -> Any:
     if (values := loops.listed(m, items)) is not None:
         position = _position(m, index, t.const(len(values)))
         return values[_decide(m, position, len(values))]
-    if index in (0, -1) and bags.indexed_length(items) is None:
+    if isinstance(index, int) and index in (0, -1) and bags.indexed_length(items) is None:
         m.raise_if(t.not_(bags.nonempty(m, items)), IndexError)
         return bags.at(m, bags.reverse(m, items) if index else items, t.ZERO)
     return bags.at(m, items, _position(m, index, bags.size(m, items)))
@@ -192,12 +193,8 @@ def _slice(m: Machine, owner: Any, part: slice) -> Any:
         return Collection(cls, bags.reverse(m, items))
     if part.step is not None:
         m.refuse("a slice with a step is not modelled")
-    if (
-        part.start in (None, 0)
-        and type(part.start) is not float
-        and type(part.stop) is int
-        and part.stop >= 0
-    ):
+    from_start = part.start is None or (type(part.start) is int and part.start == 0)
+    if from_start and type(part.stop) is int and part.stop >= 0:
         limit = part.stop if items.limit is None else min(part.stop, items.limit)
         return Collection(cls, dataclasses.replace(items, limit=limit))
     size = bags.size(m, items)
@@ -213,7 +210,7 @@ def set_item(m: Machine, owner: Any, index: Any, value: Any) -> None:
         store(m, owner, index, value)
     elif v.class_of(owner) is not list:
         if not isinstance(owner, tuple) and v.class_of(owner) not in (*_NOT_CONTAINERS, str):
-            m.refuse(f"assigning into {v.class_of(owner).__name__} objects is not modelled")
+            m.refuse(f"assigning into {v.class_name(owner)} objects is not modelled")
         raise Raise(TypeError)
     elif (values := loops.listed(m, m.read(owner))) is None or isinstance(index, slice):
         m.refuse("assigning into a list of unknown size is not modelled")
@@ -225,7 +222,7 @@ def set_item(m: Machine, owner: Any, index: Any, value: Any) -> None:
 
 def repeated(m: Machine, sequence: Any, times: Any) -> Any:
     if v.class_of(sequence) is str:
-        return strings.opaque(m, str.__mul__, str, (sequence, times))
+        return uninterpreted.call(m, str.__mul__, str, (sequence, times))
     values = unpack(m, sequence)
     if not isinstance(times, Term) and times * len(values) <= loops.LONGEST_UNROLLING:
         values *= times
@@ -352,6 +349,18 @@ def store(m: Machine, table: Collection, key: Any, value: Any) -> None:
     else:
         rows[index] = Row((), t.TRUE, (rows[index].value[0], value))
     m.write(table, Items(tuple(rows)))
+
+
+def remove(m: Machine, table: Collection, key: Any) -> Any:
+    """Take `key` out of the dict, and return its value or MISSING."""
+    items = m.read(table)
+    if items.order is not Order.LISTED or not items.rows:  # an empty one does not hash the key
+        m.refuse("removing a key from a dict with unknown keys, or with none, is not modelled")
+    bags.require_hashable(m, key)
+    if (index := _find(m, items, key)) is None:
+        return MISSING
+    m.write(table, Items(items.rows[:index] + items.rows[index + 1 :]))
+    return items.rows[index].value[1]
 
 
 def update(m: Machine, table: Collection, source: Any) -> None:

@@ -1,31 +1,39 @@
-"""Parsed JSON. Its type is unknown, so it counts only once `int`, `str` or the like has read it.
+"""Parsed JSON. Its type is unknown, so it counts only once `int`, `==` or the like has read it.
 
 Each such read is an uninterpreted function of the text, and of the keys that lead to the value.
 """
 
 import json
 import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowlaw.spec.lifter import numbers, operators, strings
+from flowlaw.spec.lifter import uninterpreted
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
+from flowlaw.spec.terms import Term
 
 _ANY_TYPE = (
     "a value from `json.loads` may have any type. For a proof, pass it through int, float or str "
     "in the function that parses it"
 )
 _GETTER = operator.attrgetter("get")
-_NOT_A_NUMBER = (TypeError, ValueError, OverflowError)
+
+
+def get(value: Any, *arguments: Any) -> Any:
+    return value.get(*arguments)
+
+
+# All that each step can raise, subclasses first.
 _ERRORS: dict[Any, tuple[type[Exception], ...]] = {
     json.loads: (json.JSONDecodeError, ValueError, RecursionError),
     operator.getitem: (KeyError, IndexError, TypeError),
     _GETTER: (AttributeError,),
-    int: _NOT_A_NUMBER,
-    float: _NOT_A_NUMBER,
     str: (RecursionError,),
+    **dict.fromkeys((int, float), (TypeError, ValueError, OverflowError)),
+    **dict.fromkeys((operator.contains, operator.lt, operator.le), (TypeError,)),
+    **dict.fromkeys((operator.gt, operator.ge), (TypeError,)),
+    **dict.fromkeys((get, bool, operator.eq, operator.is_), ()),
 }
 
 
@@ -55,6 +63,20 @@ class _Fails:
 
 
 @dataclass(frozen=True)
+class _OrDefault:
+    """Makes a reader total. Where it fails, the path has ended before."""
+
+    reader: _Reader
+    cls: type
+
+    def __call__(self, *arguments: Any) -> Any:
+        try:
+            return self.reader(*arguments)
+        except Exception:
+            return self.cls()
+
+
+@dataclass(frozen=True)
 class Document(v.Opaque):
     """A part of a JSON text. Substitution does not reach its terms, so it must stay on its path."""
 
@@ -67,59 +89,38 @@ class Document(v.Opaque):
 def parse(m: Machine, text: Any, /) -> Document:
     if m.searching or m.executing or v.class_of(text := m.force(text)) is not str:
         m.refuse("`json.loads` is modelled only in proofs, and on a string")
-    return _then(m, Document(_ANY_TYPE, m.where, _Reader(()), (text,), m.path), json.loads)
+    return part(m, Document(_ANY_TYPE, m.where, _Reader(()), (text,), m.path), json.loads)
 
 
-def _then(m: Machine, document: Document, function: Any, *given: Any) -> Document:
+def part(m: Machine, document: Document, step: Any, *given: Any) -> Document:
+    """Return `step(document, *given)`, as a value of unknown type."""
     given = tuple(map(m.force, given))
-    simple = all(x is None or type(x) is float or v.class_of(x) in (int, str) for x in given)
+    simple = all(x is None or type(x) is float or v.class_of(x) in (bool, int, str) for x in given)
     if document.path is not m.path or not simple:
         m.force(document)
-    reader = _Reader((*document.reader.steps, (function, len(given))))
+    reader = _Reader((*document.reader.steps, (step, len(given))))
     arguments = document.arguments + given
-    for error in _ERRORS.get(function, ()):
-        fails = strings.opaque(m, _Fails(reader, error), bool, arguments)
-        m.raise_if(operators.truth(m, fails), error)
+    for error in _ERRORS[step]:
+        m.raise_if(v.as_term(uninterpreted.call(m, _Fails(reader, error), bool, arguments)), error)
     return Document(_ANY_TYPE, m.where, reader, arguments, m.path)
 
 
-def item(m: Machine, document: Document, key: Any) -> Document:
-    return _then(m, document, operator.getitem, key)
+def read(m: Machine, cls: type, document: Document, step: Any, *given: Any) -> Any:
+    """Return `step(document, *given)`, which is known to be of class `cls`."""
+    result = part(m, document, step, *given)
+    return uninterpreted.call(m, _OrDefault(result.reader, cls), cls, result.arguments)
 
 
 def attribute(m: Machine, document: Document, name: str) -> Any:
-    return _then(m, document, _GETTER) if name == "get" else m.force(document)
+    if name != "get":
+        return m.force(document)
+    part(m, document, _GETTER)  # raises unless the value is a dict
+    return v.Method(document, name)
 
 
-def is_read_by(function: Any, arguments: Sequence[Any]) -> bool:
-    if arguments and isinstance(arguments[0], Document):
-        return any(function is cls for cls in (bool, int, float, str))
-    return isinstance(function, Document)
-
-
-def call(m: Machine, function: Any, arguments: Sequence[Any], keywords: Any) -> Any:
-    """Make a call whose function, or whose first argument, is a document."""
-    if isinstance(function, Document):
-        if function.reader.steps[-1][0] is _GETTER and len(arguments) in (1, 2) and not keywords:
-            return _then(m, function, operator.call, *arguments)
-        return m.force(function)
-    if len(arguments) > 1 or keywords:
-        return m.force(arguments[0])
-    if function is float:
-        m.assume(numbers.FINITE_TEXT)
-    read = _then(m, arguments[0], function)
-    return strings.opaque(m, _OrDefault(read.reader, function), function, read.arguments)
-
-
-@dataclass(frozen=True)
-class _OrDefault:
-    """Makes a reader total. Where it fails, the path has ended before."""
-
-    reader: _Reader
-    cls: type
-
-    def __call__(self, *arguments: Any) -> Any:
-        try:
-            return self.reader(*arguments)
-        except Exception:
-            return self.cls()
+def relation(m: Machine, op: str, document: Document, other: Any) -> Term:
+    """Apply the `operator` function named `op`, which returns a bool."""
+    other = m.force(other)
+    if op == "is_" and other is not None and v.class_of(other) is not bool:
+        m.force(document)
+    return v.as_term(read(m, bool, document, getattr(operator, op), other))

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import types
+from collections import namedtuple
 from typing import Any
 
 from flowlaw.spec.errors import is_ours
@@ -12,6 +13,8 @@ _HANDLED = frozenset(
     {"__call__", "__repr__", "__str__", "__format__", "__bool__", "__post_init__", "__lt__"}
 )
 _GENERATORS = ("enum", "collections", "dataclasses", "copyreg")
+_TUPLE_FIELD = type(vars(namedtuple("Pair", "x y"))["x"])
+_GETTERS = (types.FunctionType, types.MemberDescriptorType, _TUPLE_FIELD)
 
 
 def _is_handwritten(member: Any) -> bool:
@@ -37,9 +40,16 @@ def unmodelled(cls: type) -> str | None:
         if base.__module__ in ("builtins", "typing", "abc", "enum"):
             continue
         for name, member in vars(base).items():
-            special = name.startswith("__") and name not in handled
-            if (name in fields and isinstance(member, property)) or (
-                (special or name in fields) and _is_handwritten(member)
-            ):
+            if name in fields and hasattr(type(member), "__get__"):
+                is_own = not isinstance(member, _GETTERS) or _is_handwritten(member)
+            else:
+                is_own = name.startswith("__") and name not in handled and _is_handwritten(member)
+            if is_own:
                 return f"{cls.__name__} defines its own {name}, which is not modelled"
     return None
+
+
+def shows_itself(cls: type) -> bool:
+    """Return whether the user's own code turns objects of `cls` into text."""
+    shown = (getattr(cls, name) for name in ("__str__", "__repr__"))
+    return not is_ours(cls.__module__) and any(map(_is_handwritten, shown))

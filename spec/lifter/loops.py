@@ -92,7 +92,7 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
         produce = m.read(iterable)
         m.write(iterable, v.SPENT)
         produce(body)
-    elif isinstance(iterable, tuple | str | range):
+    elif isinstance(iterable, tuple) or type(iterable) in (str, range):
         if len(iterable) > LONGEST_UNROLLING:
             m.refuse(f"a loop has more than {LONGEST_UNROLLING} rounds")
         for value in iterable:
@@ -114,7 +114,7 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
     elif v.class_of(iterable) in (bool, int, float, type(None)):
         raise Raise(TypeError)
     else:
-        m.refuse(f"iterating over {v.class_of(iterable).__name__} objects is not modelled")
+        m.refuse(f"iterating over {v.class_name(iterable)} objects is not modelled")
 
 
 def each_row(m: Machine, items: Items, body: Body) -> None:
@@ -210,8 +210,7 @@ class _Summary:
             known = bags.pick(m, bags.unordered(old.rows).rows)
             start = v.choose([(present, known), (t.not_(present), Absent.KEY)])
             (value,) = m.theory.fold(m, bags.matching(m, visited, row.value), (start,), self._step)
-            options = value.options if isinstance(value, v.Choice) else [(t.TRUE, value)]
-            kept = [(guard, option) for guard, option in options if option is not Absent.KEY]
+            kept = [(guard, x) for guard, x in v.options_of(value) if x is not Absent.KEY]
             rows.append(
                 bags.restrict(row, t.or_(*(g for g, _ in kept)), (row.value, v.choose(kept)))
             )

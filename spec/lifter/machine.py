@@ -312,7 +312,7 @@ class Machine:
         if isinstance(value, Choice):
             options = [(g, o) for g, o in value.options if not self.proves(t.not_(g))]
             return v.choose((g, self.pruned(o)) for g, o in options or value.options[:1])
-        if isinstance(value, v.Collection) and getattr(value.content, "is_plain", False):
+        if isinstance(value, v.Collection) and value.is_plain:
             rows = Items.of(map(self.pruned, v.values_of(value.content))).rows
             content = dataclasses.replace(value.content, rows=rows)
             return v.Collection(value.cls, content, value.default)

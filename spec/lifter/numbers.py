@@ -43,6 +43,17 @@ def number(m: Machine, value: Any) -> Term:
     return t.as_int(v.as_term(value))
 
 
+def index(m: Machine, value: Any) -> Term:
+    """Return a position in a sequence, or a bound of a slice."""
+    if isinstance(value, int):  # also a member of an `IntEnum`
+        return t.const(operator.index(value))
+    if (cls := v.class_of(value)) in (bool, int):
+        return number(m, value)
+    if hasattr(cls, "__index__"):
+        m.refuse(f"an index of type {cls.__name__} is not modelled")
+    raise Raise(TypeError)
+
+
 def to_float(m: Machine, a: Term) -> Term:
     if not m.ieee:
         m.assume(EXACT_FLOATS)

@@ -17,7 +17,7 @@ from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
 from flowlaw.spec.frontends.spark_modules import ResultIterable
-from flowlaw.spec.lifter import compare, containers, hooks, loops, scopes
+from flowlaw.spec.lifter import compare, containers, documents, hooks, loops, readings, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Closure, Collection, Method
@@ -35,6 +35,10 @@ def is_liftable(function: types.FunctionType) -> bool:
 
 
 def attribute(m: Machine, owner: Any, name: str) -> Any:
+    if isinstance(owner, documents.Document):
+        return documents.attribute(m, owner, name)
+    if isinstance(owner, v.Reading):
+        return readings.attribute(m, owner, name)
     owner = m.force(owner)
     cls = v.class_of(owner)
     if owner is os.environ:
@@ -49,10 +53,10 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         if not callable(getattr(cls, name, None)):
             m.refuse(f"the attribute {name} is not modelled")
         return Method(owner, name)
-    if cls in v.MOMENTS or isinstance(owner, v.Match):
+    if cls in v.TIMES or isinstance(owner, v.Match):
         if not hasattr(cls, name):
             raise Raise(AttributeError)
-        if name in v.MOMENT_FIELDS:
+        if name in v.TIME_FIELDS:
             return m.call(Method(owner, name))
         if not callable(getattr(cls, name)):
             m.refuse(f"the attribute {name} is not modelled")
@@ -108,8 +112,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         receiver = m.force(arguments[0])
         if not issubclass(v.class_of(receiver), function.__objclass__):
             raise Raise(TypeError)
-        if function.__objclass__ is dict and receiver.cls is not dict:
-            m.refuse("a method of dict is applied to a subclass, which may have its own")
+        if getattr(v.class_of(receiver), function.__name__) is not function:
+            m.refuse(f"`{function.__qualname__}` is applied to a subclass that has its own")
         return m.call(Method(receiver, function.__name__), *arguments[1:], **keywords)
     elif type(function) is functools.partial:
         given = {name: scopes.adopt(x) for name, x in function.keywords.items()} | keywords
@@ -211,11 +215,21 @@ def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
     in_class = inspect.getattr_static(type(owner), name, None)
     if not is_new or name.startswith("__") or hasattr(type(in_class), "__set__"):
         m.refuse(f"assigning to the attribute {name} is not modelled")
-    if not (compare.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)):
-        m.refuse(f"the attribute {name} is set to something other than a constant")
+    if not _is_settled(value):
+        m.refuse(f"the attribute {name} is set to something other than constants")
     if not hasattr(owner, "__dict__"):
         m.refuse(f"{type(owner).__name__} has slots, which are not modelled")
-    vars(owner)[name] = value
+    vars(owner)[name] = scopes.as_constant(v.freeze(value))
+
+
+def _is_settled(value: Any) -> bool:
+    if isinstance(value, Collection):
+        if value.cls not in (list, set, frozenset, dict) or not value.is_plain:
+            return False
+        value = tuple(v.values_of(value.content))
+    if type(value) is tuple:
+        return all(map(_is_settled, value))
+    return compare.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)
 
 
 def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:

@@ -2,29 +2,48 @@
 
 import enum
 import operator
+import re
 import types
 from collections import Counter
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, strings
+from flowlaw.spec.lifter import (
+    bags,
+    compare,
+    containers,
+    documents,
+    loops,
+    numbers,
+    readings,
+    times,
+    uninterpreted,
+)
 from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.documents import Document
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.values import Choice, Closure, Collection, Items, Lazy, Method
 from flowlaw.spec.terms import Term
 
 _SCALARS = (bool, int, float, str, type(None))
 _SETS = (set, frozenset)
+_NEGATED = {"ne": "eq", "is_not": "is_", "not in": "in"}
+_MIRRORED = {"eq": "eq", "is_": "is_", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 SHARED_INTS = range(-5, 257)
 
 
 def truth(m: Machine, value: Any) -> Term:
     if isinstance(value, Choice):
         return t.or_(*(t.and_(guard, truth(m, option)) for guard, option in value.options))
+    if isinstance(value, Document):
+        return v.as_term(documents.read(m, bool, value, bool))
     value = m.force(value)
     if isinstance(value, Term):
+        if value.sort == t.DURATION:
+            return v.as_term(times.call(m, bool, bool, [value]))
         if value.sort in (t.BOOL, t.STR):
             return value if value.sort == t.BOOL else t.not_(t.eq(value, t.const("")))
         return t.not_(numbers.is_zero(value)) if numbers.is_number(value) else t.TRUE
@@ -54,9 +73,11 @@ def unary(m: Machine, op: str, value: Any) -> Any:
 
 
 def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
+    if isinstance(a, v.Reading) or isinstance(b, v.Reading):
+        return readings.binary(m, op, a, b)
     a, b = m.force(a), m.force(b)
     if op == "mod" and v.class_of(compare.underlying(a)) is str:
-        return strings.opaque(m, operator.mod, str, (a, b), raises=True)
+        return uninterpreted.call(m, operator.mod, str, (a, b), raises=True)
     a, b = _operand(a), _operand(b)
     left, right = v.class_of(a), v.class_of(b)
     if numbers.is_number(a) and numbers.is_number(b):
@@ -80,6 +101,10 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
         return merged
     if op == "add" and left is right is Counter:
         return containers.add_counters(m, a, b)
+    if (op, left, right) in times.ARITHMETIC:
+        return times.arithmetic(m, op, a, b)
+    if op == "or_" and ({left, right} <= {type, types.UnionType} or left is right is re.RegexFlag):
+        return a | b
     return _mismatch(m, op, a, b)
 
 
@@ -116,30 +141,38 @@ def in_place(m: Machine, op: str, a: Any, b: Any) -> Any:
         loops.extend(m, a, drain_for(m, a, b, loops.drain))
     elif op == "or_" and a.cls is set and v.class_of(b := m.force(b)) in _SETS:
         loops.extend(m, a, m.read(b))
+    elif op == "or_" and a.cls is dict:
+        m.call(Method(a, "update"), b)
     else:
         m.write(a, binary(m, op, a, b).content)
     return a
 
 
 def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
-    negated = {"ne": "eq", "is_not": "is_", "not in": "in"}
-    if op in negated:
-        return t.not_(relation(m, negated[op], a, b))
+    if op in _NEGATED:
+        return t.not_(relation(m, _NEGATED[op], a, b))
+    if op == "in":
+        return containers.contains(m, b, a)
+    if isinstance(a, Document):
+        return documents.relation(m, op, a, b)
+    if isinstance(b, Document):
+        return documents.relation(m, _MIRRORED[op], b, a)
     if op == "eq":
         if a is b:  # a test for NaN
             numbers.doubt_finiteness(m, a)
         return compare.equal(m, a, b)
     if op == "is_":
         return _identical(m, a, b)
-    if op == "in":
-        return containers.contains(m, b, a)
     a, b = (a, b) if op in ("lt", "le") else (b, a)
     a, b = m.force(a), m.force(b)
+    or_equal = op in ("le", "ge")
     if v.class_of(a) in _SETS and v.class_of(b) in _SETS:
         within = compare.Equality(m, compare.Mode.PYTHON).subset
         xs, ys = m.read(a).rows, m.read(b).rows
-        return t.and_(within(xs, ys), t.TRUE if op[1] == "e" else t.not_(within(ys, xs)))
-    return compare.less(m, a, b, or_equal=op[1] == "e")
+        return t.and_(within(xs, ys), t.TRUE if or_equal else t.not_(within(ys, xs)))
+    if v.class_of(a) is v.class_of(b) is timedelta:
+        return v.as_term(times.call(m, operator.le if or_equal else operator.lt, bool, (a, b)))
+    return compare.less(m, a, b, or_equal)
 
 
 def _identical(m: Machine, a: Any, b: Any) -> Term:
@@ -153,7 +186,7 @@ def _identical(m: Machine, a: Any, b: Any) -> Term:
         return t.const(a is b)
     if v.class_of(a) is bool:
         return compare.equal(m, a, b)
-    m.approximate(f"`is` between {v.class_of(a).__name__} objects depends on the interpreter")
+    m.approximate(f"`is` between {v.class_name(a)} objects depends on the interpreter")
     if v.class_of(a) is not int:
         return t.FALSE
     x = v.as_term(a)

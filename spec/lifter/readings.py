@@ -1,30 +1,42 @@
-"""What may be done with a reading of a clock on its way to a log. None of it can raise."""
+"""What may be done with a reading on its way to a log. None of it can raise."""
 
 import dataclasses
 import operator
 from collections.abc import Callable
 from typing import Any
 
+from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Reading
 
+METHODS = ("isoformat", "strftime", "total_seconds")
 
-def derived(m: Machine, reading: Reading, compute: Callable[[Any], Any]) -> Any:
-    """Apply `compute`, which fails on all values of a class or on none."""
+
+def derived(m: Machine, function: Callable[..., Any], reading: Reading, *constants: Any) -> Any:
+    """Apply `function`, which fails on all values of the reading's class or on none."""
+    if not all(type(x) in (int, str) for x in constants):
+        return m.force(reading)
     try:
-        return dataclasses.replace(reading, example=compute(reading.example))
+        return dataclasses.replace(reading, example=function(reading.example, *constants))
     except (TypeError, ValueError, OverflowError):
         return m.force(reading)
 
 
-def binary(m: Machine, op: str, left: Reading, right: Any) -> Any:
-    """Return the time between two readings, or a time in another unit."""
-    if op == "sub" and isinstance(right, Reading):
-        return derived(m, left, lambda example: example - right.example)
-    if op in ("mul", "truediv") and type(left.example) is float and type(right) is int and right:
-        return derived(m, left, lambda example: getattr(operator, op)(example, right))
-    return m.force(left)
+def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
+    """Return the time between two readings, a time in another unit, or a longer message."""
+    reading = a if isinstance(a, Reading) else b
+    left, right = (type(x.example) if isinstance(x, Reading) else v.class_of(x) for x in (a, b))
+    if op == "add" and left is right is str:
+        return reading
+    if op == "sub" and isinstance(a, Reading) and isinstance(b, Reading):
+        return derived(m, lambda example: example - b.example, a)
+    if op in ("mul", "truediv") and left is float and type(b) is int and b != 0:
+        return derived(m, getattr(operator, op), a, b)
+    if op == "mod" and type(a) is str and "%c" not in a:
+        return derived(m, lambda example: a % example, b)
+    return m.force(reading)
 
 
-def formatted(m: Machine, reading: Reading, spec: Any) -> Any:
-    return derived(m, reading, lambda example: format(example, spec))
+def attribute(m: Machine, reading: Reading, name: str) -> Any:
+    known = name in METHODS and hasattr(reading.example, name)
+    return v.Method(reading, name) if known else m.force(reading)

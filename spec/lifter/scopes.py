@@ -13,7 +13,7 @@ from typing import Any
 from flowlaw.spec.errors import Unsupported, function_location
 from flowlaw.spec.lifter import hooks
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Order
+from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items
 from flowlaw.spec.source import syntax_of
 from flowlaw.spec.terms import Term
 
@@ -116,7 +116,9 @@ def adopt(value: Any, depth: int = 0) -> Any:
     if isinstance(value, tuple | enum.Enum) or v.is_record(value):
         if reason := hooks.unmodelled(cls):
             return v.Poison(reason)
-    if isinstance(value, tuple) and (cls is tuple or not hasattr(value, "__dict__")):
+    if isinstance(value, tuple):
+        if getattr(value, "__dict__", None):
+            return v.Poison(f"the attributes of {cls.__name__} objects are not modelled")
         return v.with_parts(value, [adopt(part, depth + 1) for part in value])
     return value
 
@@ -125,8 +127,8 @@ def as_constant(value: Any) -> Any:
     """Return the real object that `value` is, or raise LookupError if part of it is unknown."""
     if isinstance(value, Term) and value.op == "const":
         return float(value.data)
-    if isinstance(value, Collection) and getattr(value.content, "is_plain", False):
-        if value.cls in (list, set, frozenset, dict) and value.content.order is Order.LISTED:
+    if isinstance(value, Collection) and value.is_plain:
+        if value.cls in (list, set, frozenset, dict):
             return value.cls(map(as_constant, v.values_of(value.content)))
     if isinstance(value, Term | v.Box | v.Choice | v.Poison | Closure | v.Method):
         raise LookupError

@@ -8,22 +8,24 @@ the Python type of a value is always known.
 import copy
 import dataclasses
 import enum
+import functools
 import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.errors import Location, Unsupported
+from flowlaw.spec.errors import Location, Unsupported, is_ours
 from flowlaw.spec.terms import Term
 
 CLASS_OF_SORT: dict[str, type] = {t.BOOL: bool, t.INT: int, t.REAL: float, t.FP: float, t.STR: str}
 MOMENTS: dict[type, str] = {date: t.DATE, datetime: t.DATETIME}
-MOMENT_FIELDS = ("year", "month", "day", "hour", "minute", "second")
-CLASS_OF_SORT |= {sort: cls for cls, sort in MOMENTS.items()}
+TIME_FIELDS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
+TIMES = MOMENTS | {timedelta: t.DURATION}
+CLASS_OF_SORT |= {sort: cls for cls, sort in TIMES.items()}
 MOST_VARIANTS = 64
 _clock = itertools.count()
 
@@ -68,7 +70,7 @@ class Opaque(Poison):
 class Reading(Opaque):
     """What a clock or the like gave. It may be kept and logged, but must decide nothing."""
 
-    example: Any = dataclasses.field(repr=False)  # a value of the same class
+    example: Any  # a value of the same class
 
 
 UNBOUND = Poison("a variable may be read before it is assigned")
@@ -132,6 +134,10 @@ class Collection(Box):
         self.cls, self.default = cls, default
         self.views: list[Collection] = []
 
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.content, Items) and self.content.is_plain
+
 
 class DictView:
     """The class of what `keys`, `values` and `items` return. Only iterating over it is modelled."""
@@ -182,8 +188,22 @@ def class_of(value: Any) -> type:
     return value.cls if isinstance(value, Collection) else type(value)
 
 
+def class_name(value: Any) -> str:
+    return class_of(value).__name__
+
+
 def is_record(value: Any) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, type | Choice | Poison)
+    """Return whether `value` is a dataclass object that holds nothing but its fields."""
+    cls: Any = type(value)
+    if not hasattr(cls, "__dataclass_fields__") or isinstance(value, Choice | Poison):
+        return False
+    names = _field_names(cls)
+    return is_ours(cls.__module__) or all(name in names for name in getattr(value, "__dict__", ()))
+
+
+@functools.lru_cache(maxsize=1024)
+def _field_names(cls: Any) -> tuple[str, ...]:
+    return tuple(f.name for f in dataclasses.fields(cls) if not f.metadata.get("shared"))
 
 
 def parts(value: Any) -> list[Any] | None:
@@ -191,21 +211,21 @@ def parts(value: Any) -> list[Any] | None:
     if isinstance(value, tuple):
         return list(value)
     if is_record(value):
-        return [getattr(value, f.name) for f in _fields(value)]
+        return [getattr(value, name) for name in _field_names(value.__class__)]
     return None
-
-
-def _fields(record: Any) -> list[dataclasses.Field[Any]]:
-    return [f for f in dataclasses.fields(record) if not f.metadata.get("shared")]
 
 
 def with_parts(value: Any, new: Sequence[Any]) -> Any:
     if isinstance(value, tuple):
         return tuple.__new__(type(value), new)
     clone = copy.copy(value)
-    for field, part in zip(_fields(value), new, strict=True):
-        object.__setattr__(clone, field.name, part)
+    for name, part in zip(_field_names(value.__class__), new, strict=True):
+        object.__setattr__(clone, name, part)
     return clone
+
+
+def options_of(value: Any) -> tuple[tuple[Term, Any], ...]:
+    return value.options if isinstance(value, Choice) else ((t.TRUE, value),)
 
 
 def rewrite(
@@ -229,11 +249,8 @@ def rewrite(
         return {name: rewrite(part, on_term, boxes) for name, part in value.items()}
     if (fields := parts(value)) is not None:
         new = [rewrite(part, on_term, boxes) for part in fields]
-        return (
-            value
-            if all(a is b for a, b in zip(new, fields, strict=True))
-            else with_parts(value, new)
-        )
+        if any(a is not b for a, b in zip(new, fields, strict=True)):
+            return with_parts(value, new)
     return value
 
 
@@ -323,7 +340,9 @@ def shape(value: Any) -> Any:
         return class_of(value), id(value)
     if (fields := parts(value)) is not None:
         return type(value), tuple(map(shape, fields))
-    plain = value is None or isinstance(value, float | enum.Enum | Poison)
+    if isinstance(value, enum.Enum):  # its class may give all members one `repr`
+        return type(value), repr((value._name_, value._value_))
+    plain = value is None or type(value) in (float, date, bytes) or isinstance(value, Poison)
     return type(value), repr(value) if plain else id(value)
 
 
@@ -348,7 +367,7 @@ def choose(options: Iterable[tuple[Term, Any]]) -> Any:
     """Return the value of the option whose condition holds. Exactly one must."""
     alike: dict[Any, list[tuple[Term, Any]]] = {}
     for condition, value in options:
-        for inner, option in value.options if isinstance(value, Choice) else [(t.TRUE, value)]:
+        for inner, option in options_of(value):
             if (both := t.and_(condition, inner)) is not t.FALSE:
                 alike.setdefault(_outline(option), []).append((both, option))
     merged = [(t.or_(*(c for c, _ in group)), _merge(group)) for group in alike.values()]

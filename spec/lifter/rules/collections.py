@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import functools
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -117,17 +116,24 @@ def _add(m: Machine, target: Collection, value: Any, /) -> None:
 
 @method(set, "update")
 def _add_all(m: Machine, target: Collection, iterable: Any, /) -> None:
-    loops.extend(m, target, operators.drain_for(m, target, iterable, containers.hashed))
+    try:
+        loops.extend(m, target, operators.drain_for(m, target, iterable, containers.hashed))
+    except Raise:
+        m.write(target, v.Poison("a set is used after an update of it has failed half way"))
+        raise
+
+
+def _set_operation(op: str) -> Rule:
+    def rule(m: Machine, result: Collection, other: Any, /, *more: Any) -> Collection:
+        for iterable in (other, *more):
+            result = containers.set_operation(m, op, result, containers.make_set(m, set, iterable))
+        return result
+
+    return rule
 
 
 for _name, _op in {"union": "or_", "intersection": "and_", "difference": "sub"}.items():
-    METHODS[set, _name] = METHODS[frozenset, _name] = lambda m, a, b, /, *more, _op=_op: (
-        functools.reduce(
-            lambda x, y: containers.set_operation(m, _op, x, containers.make_set(m, set, y)),
-            (b, *more),
-            a,
-        )
-    )
+    METHODS[set, _name] = METHODS[frozenset, _name] = _set_operation(_op)
 
 
 # Dicts
@@ -178,6 +184,14 @@ def _setdefault(m: Machine, table: Collection, key: Any, default: Any = None, /)
     if (value := containers.lookup(m, table, key)) is MISSING:
         containers.store(m, table, key, value := default)
     return value
+
+
+@method(dict, "pop")
+def _pop(m: Machine, table: Collection, key: Any, default: Any = MISSING, /) -> Any:
+    value = containers.remove(m, table, key)
+    if value is MISSING and default is MISSING:
+        raise Raise(KeyError)
+    return default if value is MISSING else value
 
 
 def _view(part: Callable[[Any], Any]) -> Rule:

@@ -1,30 +1,25 @@
-"""Rules for dates and naive times. They are ordered, and otherwise known only as functions."""
+"""Rules for the functions and methods of dates, naive times and durations."""
 
 import operator
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
-from flowlaw.spec.lifter import strings
+from flowlaw.spec.lifter import times
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, models
+from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, method, models
 
 
-def _made(m: Machine, function: Any, cls: type, given: Any, raises: Any = False) -> Any:
-    if m.searching or m.executing:
-        m.refuse("dates are modelled only in proofs")
-    return strings.opaque(m, function, cls, given, raises=raises)
-
-
-def _text(m: Machine, value: Any) -> Any:
-    if v.class_of(value := m.force(value)) is not str:
-        m.refuse("reading a date from something other than a string is not modelled")
-    return value
+def _require(m: Machine, cls: type, *values: Any) -> None:
+    for value in map(m.force, values):
+        if v.class_of(value) is not cls:
+            m.refuse(f"making a date or duration of a {v.class_name(value)} is not modelled")
 
 
 @models(date.fromisoformat)
 def _from_iso(m: Machine, text: Any, /) -> Any:
-    return _made(m, date.fromisoformat, date, [_text(m, text)], ValueError)
+    _require(m, str, text)
+    return times.call(m, date.fromisoformat, date, [text], raises=ValueError)
 
 
 @models(datetime.strptime)
@@ -33,26 +28,51 @@ def _strptime(m: Machine, text: Any, form: Any, /) -> Any:
     letters = [part[:1] for part in form.split("%")[1:]] if type(form) is str else ["?"]
     if not set(letters) <= set("YymdHMSf") or len(set(letters)) < len(letters):
         m.refuse("this format of a date is not modelled")
-    return _made(m, datetime.strptime, datetime, [_text(m, text), form], ValueError)
+    _require(m, str, text)
+    return times.call(m, datetime.strptime, datetime, [text, form], raises=ValueError)
+
+
+@method(date, "strftime")
+def _strftime(m: Machine, moment: Any, form: Any, /) -> Any:
+    """This is `format`, which differs only in that it takes an empty form for the usual one."""
+    if type(form) is not str or not form:
+        m.refuse("this format of a date is not modelled")
+    return times.call(m, format, str, [moment, form], raises=True)
+
+
+def _from_fields(m: Machine, function: Any, cls: type, given: Any, named: dict[str, Any]) -> Any:
+    _require(m, int, *named.values())
+    if "fold" in named:
+        m.refuse("`fold` is not modelled, since it tells equal times apart")
+    return times.call(m, function, cls, given, keywords=named, raises=True)
 
 
 def _constructor(cls: type) -> Rule:
-    def rule(m: Machine, *fields: Any) -> Any:
-        if any(v.class_of(m.force(field)) is not int for field in fields):
-            m.refuse("a date whose fields are not all ints is not modelled")
-        return _made(m, cls, cls, fields, raises=True)
+    def rule(m: Machine, /, *fields: Any, **named: Any) -> Any:
+        _require(m, int, *fields)
+        return _from_fields(m, cls, cls, fields, named)
 
     return rule
 
 
+@method(date, "replace")
+def _replace(m: Machine, moment: Any, /, **named: Any) -> Any:
+    cls: Any = v.class_of(moment)
+    return _from_fields(m, cls.replace, cls, [moment], named)
+
+
 def _reader(function: Any, returns: type) -> Rule:
-    return lambda m, moment, /: _made(m, function, returns, [moment])
+    return lambda m, value, /: times.call(m, function, returns, [value])
 
 
-RULES |= {cls: _constructor(cls) for cls in v.MOMENTS}
-METHODS[datetime, "date"] = _reader(datetime.date, date)
-for _name, _returns in {"weekday": int, "toordinal": int, "isoformat": str}.items():
-    METHODS[date, _name] = _reader(operator.methodcaller(_name), _returns)
-for _name in v.MOMENT_FIELDS:
-    _owner = date if hasattr(date, _name) else datetime
-    METHODS[_owner, _name] = _reader(operator.attrgetter(_name), int)
+RULES |= {cls: _constructor(cls) for cls in v.TIMES}
+for _cls, _name, _returns in (
+    *((date, name, int) for name in ("weekday", "isoweekday", "toordinal")),
+    (date, "isoformat", str),
+    (datetime, "date", date),
+    (timedelta, "total_seconds", float),
+):
+    METHODS[_cls, _name] = _reader(operator.methodcaller(_name), _returns)
+for _name in v.TIME_FIELDS:
+    _cls = next(cls for cls in v.TIMES if hasattr(cls, _name))
+    METHODS[_cls, _name] = _reader(operator.attrgetter(_name), int)

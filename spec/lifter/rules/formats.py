@@ -1,15 +1,40 @@
-"""Rules for parsing a line of JSON or CSV."""
+"""Rules for a line of JSON or CSV."""
 
 import csv
+import functools
 import json
 from typing import Any
 
-from flowlaw.spec.lifter import documents, loops, strings
+from flowlaw.spec.lifter import documents, loops, numbers, uninterpreted
 from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.documents import Document
 from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.rules.registry import RULES, models
+from flowlaw.spec.lifter.rules.registry import RULES, SPECIAL, method, models
 
 RULES[json.loads] = documents.parse
+
+
+@method(Document, "get")
+def _get(m: Machine, document: Document, key: Any, default: Any = None, /) -> Document:
+    return documents.part(m, document, documents.get, key, default)
+
+
+def _converted(cls: type, m: Machine, document: Document, /) -> Any:
+    if cls is float:
+        m.assume(numbers.FINITE_TEXT)
+    return documents.read(m, cls, document, cls)
+
+
+SPECIAL |= {(cls, Document): functools.partial(_converted, cls) for cls in (int, float, str)}
+SPECIAL[format, Document] = SPECIAL[str, Document]
+
+
+@models(json.dumps)
+def _dumps(m: Machine, value: Any, /, *, sort_keys: Any = False, ensure_ascii: Any = True) -> Any:
+    options = {"sort_keys": sort_keys, "ensure_ascii": ensure_ascii}
+    if any(type(option) is not bool for option in options.values()):
+        m.refuse("these options of `json.dumps` are not modelled")
+    return uninterpreted.call(m, json.dumps, str, [value], options)
 
 
 def _fields(line: str, delimiter: str) -> list[str]:
@@ -28,7 +53,7 @@ def _reader(m: Machine, lines: Any, /, *, delimiter: Any = ",") -> v.Lazy:
         given = loops.listed(m, loops.drain(m, lines)) or []
         if len(given) != 1 or v.class_of(line := m.force(given[0])) is not str:
             m.refuse(reason)
-        emit(strings.opaque(m, _fields, list, (line, delimiter), raises=csv.Error))
+        emit(uninterpreted.call(m, _fields, list, (line, delimiter), raises=csv.Error))
         if len(loops.listed(m, loops.drain(m, lines)) or []) != 1:
             m.refuse(reason)
 

@@ -53,10 +53,10 @@ def _range(m: Machine, *arguments: Any) -> Any:
 
 
 @models(map)
-def _map(m: Machine, function: Any, *iterables: Any) -> Any:
-    if len(iterables) != 1:
-        return _starmap(m, function, _zip(m, *iterables))
-    source = containers.iterator(m, iterables[0])
+def _map(m: Machine, function: Any, iterable: Any, /, *more: Any) -> Any:
+    if more:
+        return _starmap(m, function, _zip(m, iterable, *more))
+    source = containers.iterator(m, iterable)
     return Lazy(lambda emit: loops.each(m, source, lambda x: emit(m.call(function, x))))
 
 
@@ -189,11 +189,7 @@ def _reduce(m: Machine, function: Any, iterable: Any, initial: Any = MISSING, /)
 
 @models(math.prod)
 def _prod(m: Machine, iterable: Any, /) -> Any:
-    return _reduce(m, operator.mul, _map(m, _as_number, iterable), 1)
-
-
-def _as_number(x: Any) -> Any:
-    return +x
+    return _reduce(m, operator.mul, iterable, 1)
 
 
 @models(statistics.fmean)

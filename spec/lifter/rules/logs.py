@@ -1,34 +1,66 @@
-"""Rules for logging, and for the clocks that are read to time a job. Neither changes a result."""
+"""Rules for logging, and for what is only fit for a log: clocks, and the text of an exception."""
 
+import functools
 import logging
 import time
 from datetime import date, datetime
 from typing import Any
 
+from flowlaw.spec.lifter import containers, hooks, readings
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.rules.registry import RULES, Rule, method, models, only_constants
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.rules.registry import (
+    METHODS,
+    RULES,
+    SPECIAL,
+    Rule,
+    apply,
+    method,
+    models,
+    only_constants,
+)
+from flowlaw.spec.lifter.values import Reading
 from flowlaw.spec.state import why_unmodelled
 
 _LEVELS = ("debug", "info", "warning", "error", "exception", "critical")
+_RESERVED = {"message", "asctime", *vars(logging.makeLogRecord({}))}
+_PRINTING = "printing does not fail"
 
 
-@models(print, *(getattr(logging, level) for level in _LEVELS))
-@method(logging.Logger, *_LEVELS)
-def _no_effect(m: Machine, *arguments: Any, **keywords: Any) -> None:
-    if "file" in keywords:
-        m.assume("printing does not fail")
+@models(print)
+def _print(
+    m: Machine, *values: Any, sep: Any = "", end: Any = "", file: Any = None, flush: Any = False
+) -> None:
+    if any(v.class_of(m.force(text)) is not str for text in (sep, end)):
+        m.refuse("a `sep` or `end` that is no string is not modelled")
+    if file is not None or any(hooks.shows_itself(type(part)) for part in v.walk(values)):
+        m.assume(_PRINTING)
 
 
-@models(logging.log)
-def _log(m: Machine, level: Any, message: Any, /, *arguments: Any, **keywords: Any) -> None:
+@models(*(getattr(logging, level) for level in _LEVELS))
+def _emit(m: Machine, message: Any, /, *more: Any, exc_info: Any = None, extra: Any = None) -> None:
+    """A handler catches what goes wrong in formatting, but a clash in `extra` comes before that."""
+    if extra is not None and not _RESERVED.isdisjoint(containers.keywords(m, extra)):
+        m.refuse("`extra` holds a reserved name, so this call raises whenever its level is enabled")
+
+
+def _require_level(m: Machine, level: Any) -> None:
     if v.class_of(m.force(level)) is not int:
         m.refuse("a logging level that is no int is not modelled")
 
 
-@method(logging.Logger, "log")
-def _log_to(m: Machine, logger: Any, level: Any, message: Any, /, *more: Any, **named: Any) -> None:
-    _log(m, level, message)
+@models(logging.log)
+def _log(m: Machine, level: Any, /, *arguments: Any, **keywords: Any) -> None:
+    _require_level(m, level)
+    apply(m, _emit, arguments, keywords)
+
+
+def _of_any_logger(rule: Rule) -> Rule:
+    return lambda m, logger, /, *arguments, **keywords: apply(m, rule, arguments, keywords)
+
+
+METHODS |= {(logging.Logger, level): _of_any_logger(_emit) for level in _LEVELS}
+METHODS[logging.Logger, "log"] = _of_any_logger(_log)
 
 
 @models(logging.basicConfig)
@@ -49,19 +81,35 @@ def _logger(m: Machine, name: Any = None) -> logging.Logger:
 
 
 @method(logging.Logger, "isEnabledFor")
-def _is_enabled(m: Machine, logger: Any, level: Any) -> v.Reading:
-    _log(m, level, "")
-    return v.Reading("the result may depend on the logging level", m.where, True)
+def _is_enabled(m: Machine, logger: Any, level: Any) -> Reading:
+    _require_level(m, level)
+    return Reading("the result may depend on the logging level", m.where, True)
 
 
 def _clock(read: Any) -> Rule:
-    def rule(m: Machine, *arguments: Any, **keywords: Any) -> v.Reading:
+    def rule(m: Machine, *arguments: Any, **keywords: Any) -> Reading:
         if arguments or keywords:
             m.refuse(why_unmodelled(read))
-        return v.Reading(why_unmodelled(read), m.where, read())
+        return Reading(why_unmodelled(read), m.where, read())
 
     return rule
 
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, datetime.now, date.today)
 RULES |= {clock: _clock(clock) for clock in _CLOCKS}
+
+
+def _shown(name: str, m: Machine, reading: Reading, /, *arguments: Any) -> Any:
+    return readings.derived(m, getattr(type(reading.example), name), reading, *arguments)
+
+
+def _message(m: Machine, error: Raise, /) -> Reading:
+    m.assume(_PRINTING)
+    return Reading("the text of an exception is not modelled", m.where, "")
+
+
+SPECIAL[str, Reading] = lambda m, reading, /: readings.derived(m, str, reading)
+SPECIAL[format, Reading] = lambda m, reading, spec="", /: readings.derived(m, format, reading, spec)
+SPECIAL[round, Reading] = lambda m, reading, digits, /: readings.derived(m, round, reading, digits)
+SPECIAL |= {(f, Raise): _message for f in (str, repr, format)}
+METHODS |= {(Reading, name): functools.partial(_shown, name) for name in readings.METHODS}

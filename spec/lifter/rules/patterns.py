@@ -6,30 +6,56 @@ from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import numbers, strings
+from flowlaw.spec.lifter import numbers, uninterpreted
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
-from flowlaw.spec.lifter.rules.registry import RULES, Rule, method, only_constants
-
-_FINDERS = (re.match, re.search, re.fullmatch)
+from flowlaw.spec.lifter.rules.registry import RULES, Rule, method, models, only_constants
 
 
-def _regular(function: Any, returns: type) -> Rule:
-    def rule(m: Machine, pattern: Any, *arguments: Any) -> Any:
-        if not isinstance(pattern, str | re.Pattern):
-            m.refuse("a pattern that is no constant is not modelled")
-        compiled = numbers.natively(re.compile, pattern)
-        if returns is list and compiled.groups > (function is re.findall):
-            m.refuse("a pattern with groups is not modelled")
-        if len(arguments) != 1 + (function is re.sub) or v.terms_in(arguments[:-1]):
-            m.refuse("these arguments of a pattern are not modelled")
-        if returns is not bool:
-            return strings.opaque(m, function, returns, (compiled, *arguments))
-        text = m.force(arguments[0])
-        found = v.as_term(strings.opaque(m, _takes_part(function, 0), bool, (compiled, text)))
-        return v.choose([(found, v.Match(function, compiled, text)), (t.not_(found), None)])
+def _compiled(m: Machine, pattern: Any, flags: Any) -> Any:
+    """A compiled pattern takes no flags. In their place, its methods take a position."""
+    if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str) and flags is re.NOFLAG:
+        return pattern
+    if type(pattern) is not str:
+        m.refuse("a pattern that is no constant, or a position in its text, is not modelled")
+    return numbers.natively(re.compile, pattern, *only_constants(m, [flags]))
+
+
+def _finder(find: Any) -> Rule:
+    def rule(m: Machine, pattern: Any, text: Any, /, flags: Any = re.NOFLAG) -> Any:
+        given = _compiled(m, pattern, flags), m.force(text)
+        found = v.as_term(uninterpreted.call(m, _takes_part(find, 0), bool, given))
+        return v.choose([(found, v.Match(find, *given)), (t.not_(found), None)])
 
     return rule
+
+
+def _pieces(m: Machine, function: Any, pattern: Any, text: Any, most_groups: int) -> Any:
+    if pattern.groups > most_groups:
+        m.refuse("a pattern with groups is not modelled")
+    return uninterpreted.call(m, function, list, (pattern, text))
+
+
+@models(re.findall)
+def _findall(m: Machine, pattern: Any, text: Any, /, flags: Any = re.NOFLAG) -> Any:
+    return _pieces(m, re.findall, _compiled(m, pattern, flags), text, most_groups=1)
+
+
+@models(re.split)
+def _split(m: Machine, pattern: Any, text: Any, /, *, flags: Any = re.NOFLAG) -> Any:
+    return _pieces(m, re.split, _compiled(m, pattern, flags), text, most_groups=0)
+
+
+@models(re.sub)
+def _sub(m: Machine, pattern: Any, new: Any, text: Any, /, *, flags: Any = re.NOFLAG) -> Any:
+    if type(new) is not str:
+        m.refuse("a replacement that is no constant string is not modelled")
+    return uninterpreted.call(m, re.sub, str, (_compiled(m, pattern, flags), new, text))
+
+
+@models(re.compile)
+def _compile(m: Machine, pattern: Any, flags: Any = re.NOFLAG) -> Any:
+    return _compiled(m, pattern, flags)
 
 
 @functools.cache
@@ -42,18 +68,17 @@ def _captures(find: Any, index: int) -> Callable[..., str]:
     return lambda *given: ((found := find(*given)) and found[index]) or ""
 
 
-@method(re.Match, "group")
-def _group(m: Machine, match: v.Match, name: Any = 0, /) -> Any:
+def _group(m: Machine, match: v.Match, name: Any) -> Any:
     find, pattern = m.force(match.find), m.force(match.pattern)
     if type(name := m.force(name)) not in (int, str):
         m.refuse("a group that is not named by a constant is not modelled")
     if (index := pattern.groupindex.get(name, name)) not in range(pattern.groups + 1):
         raise Raise(IndexError)
     given = pattern, match.text
-    text = strings.opaque(m, _captures(find, index), str, given)
+    text = uninterpreted.call(m, _captures(find, index), str, given)
     if index == 0:
         return text
-    present = v.as_term(strings.opaque(m, _takes_part(find, index), bool, given))
+    present = v.as_term(uninterpreted.call(m, _takes_part(find, index), bool, given))
     return v.choose([(present, text), (t.not_(present), None)])
 
 
@@ -62,6 +87,16 @@ def _groups(m: Machine, match: v.Match, /) -> tuple[Any, ...]:
     return tuple(_group(m, match, i + 1) for i in range(m.force(match.pattern).groups))
 
 
-RULES |= {function: _regular(function, bool) for function in _FINDERS}
-RULES |= {f: _regular(f, str if f is re.sub else list) for f in (re.sub, re.split, re.findall)}
-RULES[re.compile] = lambda m, *given: numbers.natively(re.compile, *only_constants(m, given))
+@method(re.Match, "group")
+def _some_groups(m: Machine, match: v.Match, /, *names: Any) -> Any:
+    found = tuple(_group(m, match, name) for name in names or [0])
+    return found if len(found) > 1 else found[0]
+
+
+@method(re.Match, "groupdict")
+def _named_groups(m: Machine, match: v.Match, /) -> v.Collection:
+    names = m.force(match.pattern).groupindex
+    return v.Collection(dict, v.Items.of((name, _group(m, match, name)) for name in names))
+
+
+RULES |= {find: _finder(find) for find in (re.match, re.search, re.fullmatch)}

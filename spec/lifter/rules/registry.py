@@ -2,14 +2,12 @@
 
 import functools
 import inspect
+import logging
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec.lifter import (
-    compare,
-    strings,
-)
+from flowlaw.spec.lifter import compare, strings
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Method
@@ -18,6 +16,7 @@ Rule = Callable[..., Any]
 RULES: dict[Any, Rule] = {}
 METHODS: dict[tuple[type, str], Rule] = {}
 CALLABLES: dict[type, Rule] = {}  # for every instance of a class
+SPECIAL: dict[tuple[Any, Any], Rule] = {}  # for a function whose first argument is of a class
 _signature = functools.cache(inspect.signature)
 
 
@@ -29,10 +28,11 @@ def method(cls: type, *names: str) -> Callable[[Rule], Rule]:
     return lambda rule: METHODS.update({(cls, name): rule for name in names}) or rule
 
 
-def rule_for(function: Any) -> Rule | None:
-    if inspect.isroutine(function) or type(function) is type:
-        return RULES.get(function)
-    return CALLABLES.get(type(function))
+def rule_for(function: Any, arguments: Sequence[Any]) -> Rule | None:
+    if not inspect.isroutine(function) and type(function) is not type:
+        return CALLABLES.get(type(function))
+    first = type(arguments[0]) if arguments else None
+    return SPECIAL.get((function, first)) or RULES.get(function)
 
 
 def apply(m: Machine, rule: Rule, arguments: Sequence[Any], keywords: dict[str, Any]) -> Any:
@@ -52,7 +52,9 @@ def call_method(m: Machine, bound: Method, arguments: Sequence[Any], keywords: A
     for cls in v.class_of(receiver).__mro__:
         if (rule := METHODS.get((cls, name))) is not None:
             return apply(m, rule, (receiver, *arguments), keywords)
-    m.refuse(f"{v.class_of(receiver).__name__}.{name} is not modelled")
+        if name in vars(cls) and isinstance(receiver, logging.Logger):
+            break
+    m.refuse(f"{v.class_name(receiver)}.{name} is not modelled")
 
 
 def only_constants(m: Machine, values: Sequence[Any]) -> Sequence[Any]:

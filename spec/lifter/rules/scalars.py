@@ -6,6 +6,7 @@ import math
 import operator
 import re
 import types
+from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -15,46 +16,35 @@ from flowlaw.spec.lifter import (
     containers,
     loops,
     numbers,
+    objects,
     operators,
     reductions,
+    scopes,
     strings,
+    uninterpreted,
 )
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
-from flowlaw.spec.lifter.rules.registry import (
-    METHODS,
-    RULES,
-    Rule,
-    models,
-    only_constants,
-)
+from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, models, only_constants
 from flowlaw.spec.lifter.values import Collection, DictView, Lazy, Method
 from flowlaw.spec.terms import Term
 
 # Operators
 
-for _op in [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "and_",
-    "or_",
-    "xor",
-    "lshift",
-    "rshift",
-]:
-    RULES[getattr(operator, _op)] = lambda m, a, b, /, *, _op=_op: operators.binary(m, _op, a, b)
-    RULES[getattr(operator, "i" + _op.rstrip("_"))] = lambda m, a, b, /, *, _op=_op: (
-        operators.in_place(m, _op, a, b)
-    )
-for _op in ["eq", "ne", "lt", "le", "gt", "ge", "is_", "is_not"]:
-    RULES[getattr(operator, _op)] = lambda m, a, b, /, *, _op=_op: v.lower(
-        operators.relation(m, _op, a, b)
-    )
+
+def _operator(apply: Callable[..., Any], op: str) -> Rule:
+    return lambda m, a, b, /: apply(m, op, a, b)
+
+
+def _relation(m: Machine, op: str, a: Any, b: Any) -> Any:
+    return v.lower(operators.relation(m, op, a, b))
+
+
+for _op in "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift".split():
+    RULES[getattr(operator, _op)] = _operator(operators.binary, _op)
+    RULES[getattr(operator, "i" + _op.rstrip("_"))] = _operator(operators.in_place, _op)
+for _op in "eq ne lt le gt ge is_ is_not".split():
+    RULES[getattr(operator, _op)] = _operator(_relation, _op)
 RULES |= {
     pow: RULES[operator.pow],
     abs: lambda m, x, /: operators.unary(m, "abs", x),
@@ -71,8 +61,8 @@ RULES |= {
     iter: containers.iterator,
     str: strings.text,
     format: strings.formatted,
-    repr: lambda m, x, /: strings.opaque(m, repr, str, (x,)),
-    chr: lambda m, x, /: strings.opaque(m, chr, str, (x,), raises=True),
+    repr: lambda m, x, /: uninterpreted.call(m, repr, str, (x,)),
+    chr: lambda m, x, /: uninterpreted.call(m, chr, str, (x,), raises=True),
     set: lambda m, iterable=(), /: containers.make_set(m, set, iterable),
     frozenset: lambda m, iterable=(), /: containers.make_set(m, frozenset, iterable),
     list: lambda m, iterable=(), /: Collection(list, loops.drain(m, iterable)),
@@ -89,6 +79,18 @@ def _class(m: Machine, value: Any) -> type:
     if cls in (Group, DictView, re.Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
         m.refuse("the class of a group, match, iterator or function is not modelled")
     return cls
+
+
+@models(getattr)
+def _getattr(m: Machine, owner: Any, name: Any, /) -> Any:
+    if type(name := m.force(name)) is not str:
+        m.refuse("an attribute whose name is no constant is not modelled")
+    return objects.attribute(m, owner, name)
+
+
+@models(str.maketrans)
+def _maketrans(m: Machine, *arguments: Any) -> Any:
+    return v.detach(scopes.adopt(numbers.natively(str.maketrans, *only_constants(m, arguments))))
 
 
 @models(isinstance)
@@ -117,7 +119,7 @@ def _number(m: Machine, value: Any) -> Any:
 @models(int)
 def _int(m: Machine, value: Any = 0, /) -> Any:
     if v.class_of(value := compare.underlying(m.force(value))) is str:
-        return strings.opaque(m, int, int, (value,), raises=ValueError)
+        return uninterpreted.call(m, int, int, (value,), raises=ValueError)
     return numbers.whole(m, "trunc", _number(m, value))
 
 
@@ -126,7 +128,7 @@ def _float(m: Machine, value: Any = 0.0, /) -> Any:
     if v.class_of(value := compare.underlying(m.force(value))) is str:
         if isinstance(value, Term):
             m.assume(numbers.FINITE_TEXT)
-        return strings.opaque(m, float, float, (value,), raises=ValueError)
+        return uninterpreted.call(m, float, float, (value,), raises=ValueError)
     value = _number(m, value)
     return value if type(value) is float else numbers.to_float(m, numbers.number(m, value))
 
@@ -140,14 +142,17 @@ def _round(m: Machine, number: Any, ndigits: Any = None) -> Any:
     return numbers.rounded(m, _number(m, number), ndigits)
 
 
-for _op in ("floor", "ceil", "trunc"):
-    RULES[getattr(math, _op)] = lambda m, x, /, *, _op=_op: numbers.whole(m, _op, _number(m, x))
+def _to_whole(how: str) -> Rule:
+    return lambda m, x, /: numbers.whole(m, how, _number(m, x))
+
+
+RULES |= {getattr(math, how): _to_whole(how) for how in ("floor", "ceil", "trunc")}
 
 
 def _pure_math(function: Any, returns: type, total: bool) -> Rule:
     def rule(m: Machine, *arguments: Any) -> Any:
         given = [_number(m, x) for x in arguments]
-        return strings.opaque(m, function, returns, given, raises=not total)
+        return uninterpreted.call(m, function, returns, given, raises=not total)
 
     return rule
 
@@ -167,7 +172,7 @@ def _gcd(m: Machine, a: Any, b: Any, /) -> Any:
     return v.lower(numbers.symmetric(math.gcd, x, y))
 
 
-METHODS[int, "bit_length"] = lambda m, x: strings.opaque(
+METHODS[int, "bit_length"] = lambda m, x: uninterpreted.call(
     m, int.bit_length, int, (x,), fact=_natural
 )
 
@@ -180,7 +185,7 @@ def _natural(result: Term) -> Term:
 def _sqrt(m: Machine, value: Any, /) -> Any:
     x = numbers.to_float(m, numbers.number(m, _number(m, value)))
     m.raise_if(t.lt(x, t.zero_like(x)), ValueError)
-    return strings.opaque(m, math.sqrt, float, (x,), fact=_natural)
+    return uninterpreted.call(m, math.sqrt, float, (x,), fact=_natural)
 
 
 def _tested_number(m: Machine, value: Any) -> Any:

@@ -1,0 +1,263 @@
+"""Runs statements along one path. Whatever is not listed here is refused."""
+
+import ast
+import importlib
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import containers, loops, objects, operators, scopes
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.expressions import OPERATORS, Expressions
+from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
+from flowlaw.spec.lifter.scopes import Frame
+
+MOST_UNDECIDED_ROUNDS = 12
+
+
+class _Continue(Exception):
+    pass
+
+
+class Statements(Expressions):
+    """One running call."""
+
+    def __init__(self, machine: Machine, frame: Frame) -> None:
+        super().__init__(machine, frame)
+        self._loops: list[object] = []
+        self._handling: list[Raise] = []
+        self._from_consumer: Raise | None = None
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            self.value(statement)
+
+    def _Yield(self, node: ast.Yield) -> None:
+        value = None if node.value is None else self.value(node.value)
+        try:
+            self.frame.emit(value)
+        except Raise as raised:  # the consumer runs inside this call, but outside our handlers
+            self._from_consumer = raised
+            raise
+
+    def _YieldFrom(self, node: ast.YieldFrom) -> Any:
+        loops.each(self.m, self.value(node.value), self.frame.emit)
+        return v.Poison("the value of `yield from` is not modelled")
+
+    def _Expr(self, node: ast.Expr) -> None:
+        self.value(node.value)
+
+    def _Pass(self, node: ast.stmt) -> None:
+        pass
+
+    _Nonlocal = _Pass
+
+    def _Assign(self, node: ast.Assign) -> None:
+        value = self.value(node.value)
+        for target in node.targets:
+            self.assign(target, value)
+
+    def _AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value is not None:
+            self.assign(node.target, self.value(node.value))
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        op, target = OPERATORS[type(node.op)], node.target
+        if isinstance(target, ast.Subscript):
+            owner, index = self.value(target.value), self.value(target.slice)
+            old = containers.get_item(self.m, owner, index)
+            new = operators.in_place(self.m, op, old, self.value(node.value))
+            containers.set_item(self.m, owner, index, new)
+        else:
+            old = self.value(target)
+            self.assign(target, operators.in_place(self.m, op, old, self.value(node.value)))
+
+    def _Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            match target:
+                case ast.Subscript(value=owner, slice=key):
+                    if v.class_of(table := self.m.force(self.value(owner))) is dict:
+                        self.m.call(dict.pop, table, self.value(key))
+                        continue
+            self.m.refuse("`del` is modelled only for a key of a dict")
+
+    def _FunctionDef(self, node: ast.FunctionDef) -> None:
+        decorators = [self.value(decorator) for decorator in node.decorator_list]
+        function = self._Lambda(node)
+        for decorator in reversed(decorators):
+            function = self.m.call(decorator, function)
+        self.assign(ast.Name(node.name), function)
+
+    def _Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            name = alias.name if alias.asname else alias.name.partition(".")[0]
+            self.assign(ast.Name(alias.asname or name), self._module(name))
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> None:
+        module = self._module("." * node.level + (node.module or ""))
+        for alias in node.names:
+            found = objects.attribute(self.m, module, alias.name)
+            self.assign(ast.Name(alias.asname or alias.name), found)
+
+    def _module(self, name: str) -> types.ModuleType:
+        try:
+            return importlib.import_module(name, self.frame.namespace.get("__package__"))
+        except Exception:
+            self.m.refuse(f"{name} cannot be imported")
+
+    def _Return(self, node: ast.Return) -> None:
+        raise Jump(self.frame, None if node.value is None else self.value(node.value))
+
+    def _If(self, node: ast.If) -> None:
+        if isinstance(node.test, ast.Call):
+            answer = self.value(node.test)
+            if isinstance(answer, v.Reading) and self._only_logs(node):
+                return
+            holds = self.m.branch(operators.truth(self.m, answer))
+        else:
+            holds = self._test(node.test)
+        self.block(node.body if holds else node.orelse)
+
+    def _only_logs(self, node: ast.If) -> bool:
+        """Return whether it makes no difference if the body of this `if` runs."""
+        calls = all(isinstance(statement, ast.Expr) for statement in node.body)
+        if node.orelse or not calls or scopes.is_generator(node):
+            return False
+        return self.m.proves(t.not_(self.m.summarise(lambda: self.block(node.body)).raises))
+
+    def _Assert(self, node: ast.Assert) -> None:
+        if __debug__ and not self._test(node.test):
+            self._before_raising(node.msg)
+            raise Raise(AssertionError)
+
+    def _before_raising(self, node: ast.expr | None) -> None:
+        """Evaluate a message or cause. It can only change which exception is raised."""
+        if node is not None:
+            if not isinstance(node, ast.Constant | ast.Name):
+                raise Raise(UnknownError)
+            self.value(node)
+
+    def _Raise(self, node: ast.Raise) -> None:
+        if node.exc is None and self._handling:
+            raise Raise(self._handling[-1].cls)
+        cls: Any = None if node.exc is None else self.m.force(self.value(node.exc))
+        error = self.m.call(cls) if isinstance(cls, type) else cls
+        if not isinstance(error, Raise) or issubclass(error.cls, StopIteration):
+            self.m.refuse("this `raise` is not modelled")
+        self._before_raising(node.cause)
+        raise Raise(error.cls)
+
+    def _Try(self, node: ast.Try) -> None:
+        if scopes.is_generator(node):
+            self._require_plain_yields(node)
+        try:
+            self._try_except(node)
+        except (Raise, Jump, _Continue):
+            self._finally(node)
+            raise
+        self._finally(node)
+
+    def _require_plain_yields(self, node: ast.Try) -> None:
+        """Refuse where the consumer's exception looks like ours, or closing would run code."""
+        inside = [child for statement in node.body for child in ast.walk(statement)]
+        in_loop = any(isinstance(x, ast.For) and scopes.is_generator(x) for x in inside)
+        if in_loop or any(isinstance(x, ast.YieldFrom) for x in inside):
+            self.m.refuse("a `try` around a loop that yields is not modelled")
+        handlers = node.handlers if any(isinstance(x, ast.Yield) for x in inside) else []
+        if node.finalbody or any(self._catches(h, GeneratorExit) for h in handlers):
+            self.m.refuse("a `yield` under `finally` or a bare `except` is not modelled")
+
+    def _finally(self, node: ast.Try) -> None:
+        # A bare `raise` in there would not mean what an outer handler has caught.
+        handling, self._handling = self._handling, []
+        try:
+            self.block(node.finalbody)
+        finally:
+            self._handling = handling
+
+    def _try_except(self, node: ast.Try) -> None:
+        try:
+            self.block(node.body)
+        except Raise as raised:
+            handlers = [] if raised is self._from_consumer else node.handlers
+            handler = next((h for h in handlers if self._catches(h, raised.cls)), None)
+            if handler is None:
+                raise
+            self._handle(handler, Raise(raised.cls))
+        else:
+            self.block(node.orelse)
+
+    def _handle(self, handler: ast.ExceptHandler, error: Raise) -> None:
+        if handler.name:
+            self.assign(ast.Name(handler.name), error)
+        self._handling.append(error)
+        try:
+            self.block(handler.body)
+        finally:
+            self._handling.pop()
+            if handler.name:
+                self.assign(ast.Name(handler.name), v.UNBOUND)
+
+    def _catches(self, handler: ast.ExceptHandler, cls: type[BaseException]) -> bool:
+        caught = BaseException if handler.type is None else self.value(handler.type)
+        classes = caught if isinstance(caught, tuple) else (caught,)
+        if not all(isinstance(one, type) and issubclass(one, BaseException) for one in classes):
+            self.m.refuse("this `except` is not modelled")
+        if cls is UnknownError and not issubclass(Exception, classes):
+            self.m.refuse("the class of the exception that this `except` meets is unknown")
+        return issubclass(cls, classes)
+
+    def _Break(self, node: ast.Break) -> None:
+        raise Jump(self._loops[-1])
+
+    def _Continue(self, node: ast.Continue) -> None:
+        raise _Continue
+
+    def _loop(
+        self, node: ast.For | ast.While, rounds: Callable[[Callable[[], None]], None]
+    ) -> None:
+        target = object()
+
+        def one_round() -> None:
+            self._loops.append(target)
+            try:
+                self.block(node.body)
+            except _Continue:
+                pass
+            finally:
+                self._loops.pop()
+
+        try:
+            rounds(one_round)
+        except Jump as jump:
+            if jump.target is not target:
+                raise
+        else:
+            self.block(node.orelse)
+
+    def _For(self, node: ast.For) -> None:
+        def rounds(one_round: Callable[[], None]) -> None:
+            def body(item: Any) -> None:
+                self.assign(node.target, item)
+                one_round()
+
+            loops.each(self.m, self.value(node.iter), body)
+
+        self._loop(node, rounds)
+
+    def _While(self, node: ast.While) -> None:
+        def rounds(one_round: Callable[[], None]) -> None:
+            undecided = 0
+            for _ in range(loops.LONGEST_UNROLLING):
+                before = len(self.m.known)
+                if not self._test(node.test):
+                    return
+                one_round()
+                undecided += len(self.m.known) > before
+                if undecided > MOST_UNDECIDED_ROUNDS:
+                    break
+            self._note(node)
+            self.m.refuse("the number of rounds of this loop is unknown")
+
+        self._loop(node, rounds)
