@@ -9,7 +9,7 @@ from flowlaw.checkers import stories
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.large_bags import LargeComparison
-from flowlaw.checkers.large_runs import on_numpy, with_ties
+from flowlaw.checkers.large_runs import on_numpy
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.subjects import Subject, Trial, try_out
 from flowlaw.checkers.verdict import Counterexample
@@ -18,7 +18,7 @@ from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics.engines import NAMES, name_of
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Raised
+from flowlaw.semantics.outcomes import Raised, with_ties
 from flowlaw.semantics.vector.columns import from_python
 from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs import Input

@@ -22,7 +22,7 @@ from flowlaw.semantics.engines import started
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.running import outcome_on
 from flowlaw.semantics.layout import Layout, split
-from flowlaw.semantics.outcomes import Raised, Rows, to_python
+from flowlaw.semantics.outcomes import Raised, to_python, with_bags
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 
@@ -74,7 +74,7 @@ class _Runs:
         # A check must leave no files, so a job that saves some is kept off the real datasets.
         may_write = not trial.backend.saved
         outcome = outcome_on(self.engine, job, question.inputs, trial.layout, writes=may_write)
-        outcome = _shaped(outcome, trial.outcome)
+        outcome = with_bags(outcome, trial.outcome)
         if ROUGHLY.same(trial.outcome, outcome):
             return None
         if isinstance(outcome, Raised) and any(
@@ -158,26 +158,3 @@ def _interest(trial: Trial) -> tuple[int, ...]:
     richness = min(len(result), 3) if isinstance(result, list | dict) else 0
     size = sum(map(len, trial.layout.records))
     return -max(steps, FEW_STEPS), all(trial.layout.records), richness, min(size, 8), steps
-
-
-def _shaped(outcome: Any, reference: Any) -> Any:
-    """Return `outcome` with bags and ties where `reference` has them. Engines give only lists."""
-    if isinstance(reference, Rows) and isinstance(outcome, Rows | list):
-        records = outcome.records if isinstance(outcome, Rows) else outcome
-        if len(records) != len(reference.records) or not records:
-            return Rows(records)
-        return Rows([_shaped(record, reference.records[0]) for record in records], reference.runs)
-    if isinstance(outcome, dict) and isinstance(reference, dict):
-        return {key: _shaped(item, reference.get(key)) for key, item in outcome.items()}
-    if isinstance(outcome, list | tuple) and isinstance(reference, list | tuple):
-        if len(outcome) != len(reference):
-            return outcome
-        items = map(_shaped, outcome, reference)
-        return list(items) if isinstance(outcome, list) else getattr(outcome, "_make", tuple)(items)
-    if type(outcome) is type(reference) and hasattr(outcome, "__dataclass_fields__"):
-        clone = object.__new__(type(outcome))
-        for name in outcome.__dataclass_fields__:
-            item = _shaped(getattr(outcome, name), getattr(reference, name))
-            object.__setattr__(clone, name, item)
-        return clone
-    return outcome

@@ -12,7 +12,7 @@ from flowlaw.checkers.subjects import try_out
 from flowlaw.generators.constants import Constants
 from flowlaw.generators.large import SHAPES, Large, LargeExamples, as_layout
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Raised, Rows
+from flowlaw.semantics.outcomes import Raised, with_ties
 from flowlaw.semantics.vector import backend
 from flowlaw.semantics.vector.columns import Column
 from flowlaw.spec.errors import OutOfTime
@@ -26,27 +26,6 @@ CUTS_PER_SIZE, SMALL_ENOUGH = 8, 8
 def on_numpy(job: Job, inputs: Sequence[Input], sources: list[list[Column]]) -> Any:
     plain = {i: sources[i][0].to_python()[0] for i, given in enumerate(inputs) if given.plain}
     return backend.execute(job, plain, backend.Vectorized(sources, job.api))
-
-
-def with_ties(outcome: Any, reference: Any) -> Any:
-    """Let the sorted datasets of `outcome` tie wherever those of `reference` do."""
-    if isinstance(outcome, Rows) and isinstance(reference, Rows):
-        alike = outcome.runs is not None and len(outcome.records) == len(reference.records)
-        return Rows(outcome.records, reference.runs) if alike else outcome
-    if type(outcome) is not type(reference):
-        return outcome
-    if isinstance(outcome, list | tuple) and len(outcome) == len(reference):
-        items = map(with_ties, outcome, reference)
-        return list(items) if isinstance(outcome, list) else tuple(items)
-    if isinstance(outcome, dict):
-        return {key: with_ties(item, reference.get(key)) for key, item in outcome.items()}
-    if hasattr(outcome, "__dataclass_fields__"):
-        clone = object.__new__(type(outcome))
-        for name in outcome.__dataclass_fields__:
-            item = with_ties(getattr(outcome, name), getattr(reference, name))
-            object.__setattr__(clone, name, item)
-        return clone
-    return outcome
 
 
 class LargeRun:

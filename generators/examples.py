@@ -11,6 +11,7 @@ from flowlaw.semantics.layout import Layout, Partitions
 from flowlaw.spec.inputs import Input
 
 SMALL_SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8)
+CROWD = 6
 LARGEST_SIZE, LARGEST_OF_SEVERAL = 1_100, 130
 
 
@@ -41,25 +42,36 @@ def random_layout(
 
 
 def examples(
-    inputs: Sequence[Input], constants: Constants, seed: int, ieee: bool = False
+    inputs: Sequence[Input], constants: Constants, seed: int, ieee: bool = False, crowds: int = 0
 ) -> Iterator[tuple[Layout, Layout] | None]:
-    """Yield pairs of layouts without end, or None each time the constraints were not met."""
-    chance = random.Random(seed)
+    """Yield pairs of layouts without end, or None each time the constraints were not met.
+
+    They start small. Many faults need records that meet under one key, so `crowds` examples with
+    more records and few values come early.
+    """
+    chance, crowding = random.Random(seed), random.Random(f"crowds {seed}")
     pools = [_pool(given, seed) for given in inputs]
     largest = LARGEST_SIZE if sum(not x.plain for x in inputs) == 1 else LARGEST_OF_SEVERAL
     # A fault may need more records than some constant in the program, such as a batch size.
     thresholds = [int(n) + 2 for n in constants.numbers if 4 <= n < largest] + [12, 34, 70]
+
+    def example(draw: Records, sizes: Sequence[int]) -> tuple[Layout, Layout] | None:
+        drawn = [draw.dataset(*each) for each in zip(inputs, sizes, pools, strict=True)]
+        records = [some for some in drawn if some is not None]
+        if len(records) < len(inputs):
+            return None
+        return plain_layout(records), random_layout(draw.chance, inputs, records)
+
     for number in itertools.count():
         draw = Records(chance, constants, ieee)
         sizes = [chance.choice(SMALL_SIZES[: 4 + number // 2]) for _ in inputs]
         if sizes and number > 30 and number % 8 == 0:
             sizes[chance.randrange(len(sizes))] = thresholds[number // 8 % len(thresholds)]
-        drawn = [draw.dataset(*each) for each in zip(inputs, sizes, pools, strict=True)]
-        records = [some for some in drawn if some is not None]
-        if len(records) < len(inputs):
-            yield None
-        else:
-            yield plain_layout(records), random_layout(chance, inputs, records)
+        yield example(draw, sizes)
+        if 0 < number <= crowds:
+            draw = Records(crowding, constants, ieee)
+            draw.spread = 2
+            yield example(draw, [CROWD // len(inputs) + 1 for _ in inputs])
 
 
 def _pool(given: Input, seed: int) -> list[Any]:

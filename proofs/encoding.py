@@ -25,8 +25,22 @@ def _mod(a: Any, b: Any) -> Any:
     return z3.If(b > 0, a % b, -(-a % -b))
 
 
+def _junction(make: Callable[..., Any]) -> Callable[..., Any]:
+    def joined(*parts: Any) -> Any:
+        context, handles = parts[0].ctx, (z3.Ast * len(parts))(*(part.ast for part in parts))
+        return z3.BoolRef(make(context.ref(), len(parts), handles), context)
+
+    return joined
+
+
+def _not(a: Any) -> Any:
+    return z3.BoolRef(z3.Z3_mk_not(a.ctx_ref(), a.ast), a.ctx)
+
+
+# Most terms are connectives, on which Z3's Python wrappers spend far longer than its C interface.
 _RULES: dict[str, Callable[..., Any]] = {
-    "not": z3.Not, "and": z3.And, "or": z3.Or, "ite": z3.If, "fp_eq": z3.fpEQ,
+    "not": _not, "and": _junction(z3.Z3_mk_and), "or": _junction(z3.Z3_mk_or),
+    "ite": z3.If, "fp_eq": z3.fpEQ,
     "eq": lambda a, b: a == b, "lt": lambda a, b: a < b, "le": lambda a, b: a <= b,
     "add": lambda a, b: a + b, "neg": lambda a: -a, "mul": lambda a, b: a * b,
     "div": lambda a, b: a / b, "floordiv": _floordiv, "mod": _mod,

@@ -59,6 +59,9 @@ class Search:
         self.inputs, self.solver, self.most_records = inputs, Solver(deadline), most_records
         self.m = Lifter(Guesser(self.solver), ieee=ieee)
         self.m.searching = True
+        self._encoder = Encoder(text=True, searching=True)
+        self._runs: dict[Any, runs.Run] = {}  # questions of one size share a side
+        self._few = functools.cache(self._few_records)
         self.exhausted = False  # the last question has no answer, and nothing was approximated
 
     def candidates(
@@ -67,8 +70,11 @@ class Search:
         """Yield, for each arrangement, the partitions of each input."""
         m, inputs = self.m, self.inputs
         few, known = self._few(sum(map(len, question.arrangements[0])))
-        pairs = zip(question.jobs, question.arrangements, strict=True)
-        done = [self._run(job, few, arrangement, question.claim) for job, arrangement in pairs]
+        done = []
+        for job, parts in zip(question.jobs, question.arrangements, strict=True):
+            if (key := (job, tuple(map(tuple, parts)), id(question.claim))) not in self._runs:
+                self._runs[key] = self._run(job, few, parts, question.claim)
+            done.append(self._runs[key])
         if question.claim is None:
             broken = [t.and_(context, t.not_(x)) for _, context, x in runs.agreement(m, *done)]
         else:
@@ -104,7 +110,7 @@ class Search:
             return [[concrete(row.value, read) for row in items.rows] for items in few]
         return None
 
-    def _few(self, size: int) -> tuple[list[Items], Term]:
+    def _few_records(self, size: int) -> tuple[list[Items], Term]:
         m, few, known = self.m, [], []
         for index, given in enumerate(self.inputs):
             few.append(items := runs.few_records(m, index, given, 1 if given.plain else size))
@@ -142,14 +148,16 @@ class Search:
         Later ones know more of opaque functions, or else are `varied`: an approximation is most
         often met by a few equal records, which the real program does not tell apart.
         """
-        encode = Encoder(text=True, searching=True)
+        self.exhausted = goal is t.FALSE and not self.m.approximations
+        if goal is t.FALSE:
+            return
+        encode = self._encoder
         facts = [lemma.formula for lemma in Lemmas(goal, Effort(0, 0)).found]
         assertions = [*map(encode, (goal, *facts)), *encode.background()]
         calls = [x for x in t.subterms(goal) if x.op == "call" and x.data.compute is not None]
         reals = [x for x in t.subterms(goal) if x.op == "call" and x.sort == t.REAL and not x.args]
         # Small multiples of 1/8 are floats exactly, and keep a difference well above rounding.
         tidy = [z3.And(z3.IsInt(8 * encode(x)), z3.Abs(encode(x)) < 10**7) for x in reals]
-        self.exhausted = False
         for attempt in range(MODELS_PER_QUERY):
             answer, solver = self.solver.check(assertions, rlimit)
             if answer != z3.sat:

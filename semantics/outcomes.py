@@ -1,6 +1,7 @@
 """What a run gives, and when two runs agree."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import re
@@ -92,11 +93,58 @@ def normalise(value: Any, as_rows: Callable[[Any], Rows | None] = lambda _: None
         entries = {key: normalise(item, as_rows) for key, item in value.items()}
         return value if all(entries[key] is value[key] for key in value) else entries
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        clone = object.__new__(cls)
-        for field in dataclasses.fields(value):
-            object.__setattr__(clone, field.name, normalise(getattr(value, field.name), as_rows))
-        return clone
+        return _with_fields(value, lambda name: normalise(getattr(value, name), as_rows))
     return value
+
+
+def _with_fields(record: Any, field_named: Callable[[str], Any]) -> Any:
+    """Return a dataclass like `record`, without running any code of its own."""
+    clone = object.__new__(type(record))
+    for field in dataclasses.fields(record):
+        object.__setattr__(clone, field.name, field_named(field.name))
+    return clone
+
+
+def with_ties(outcome: Any, reference: Any) -> Any:
+    """Let the sorted datasets of `outcome` tie wherever those of `reference` do."""
+
+    def tied(rows: Any, like: Rows) -> Any:
+        is_sorted = isinstance(rows, Rows) and rows.runs is not None
+        is_alike = is_sorted and len(rows.records) == len(like.records)
+        return Rows(rows.records, like.runs) if is_alike else rows
+
+    return _at_datasets(tied, outcome, reference)
+
+
+def with_bags(outcome: Any, reference: Any) -> Any:
+    """Return `outcome` with bags and ties where `reference` has them. Engines give only lists."""
+
+    def bagged(rows: Any, like: Rows) -> Any:
+        records = rows.records if isinstance(rows, Rows) else rows
+        if not isinstance(records, list):
+            return rows
+        if len(records) != len(like.records) or not records:
+            return Rows(records)
+        return Rows([with_bags(record, like.records[0]) for record in records], like.runs)
+
+    return _at_datasets(bagged, outcome, reference)
+
+
+def _at_datasets(change: Callable[[Any, Rows], Any], outcome: Any, reference: Any) -> Any:
+    """Apply `change` to each part of `outcome` that stands where `reference` has a dataset."""
+    inside = functools.partial(_at_datasets, change)
+    if isinstance(reference, Rows):
+        return change(outcome, reference)
+    if isinstance(outcome, dict) and isinstance(reference, dict):
+        return {key: inside(item, reference.get(key)) for key, item in outcome.items()}
+    if isinstance(outcome, list | tuple) and isinstance(reference, list | tuple):
+        if len(outcome) != len(reference):
+            return outcome
+        items = map(inside, outcome, reference)
+        return list(items) if isinstance(outcome, list) else getattr(outcome, "_make", tuple)(items)
+    if type(outcome) is type(reference) and dataclasses.is_dataclass(type(outcome)):
+        return _with_fields(outcome, lambda x: inside(getattr(outcome, x), getattr(reference, x)))
+    return outcome
 
 
 def to_python(outcome: Any) -> Any:

@@ -25,7 +25,7 @@ from flowlaw.semantics.engines import started
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.running import outcome_on
 from flowlaw.semantics.layout import Layout, split, stable_hash
-from flowlaw.semantics.outcomes import Comparison, Raised, Rows
+from flowlaw.semantics.outcomes import Comparison, Raised, Rows, with_bags
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec import plan
 from flowlaw.spec.inputs import Input
@@ -75,7 +75,7 @@ def both(function, layout):
     reference = Reference(layout)
     expected = execute(job, inputs, reference)
     outcome = outcome_on(Tiny(), job, inputs, layout, writes=False)
-    return expected, agreement_real._shaped(outcome, expected), reference.actions
+    return expected, with_bags(outcome, expected), reference.actions
 
 
 def every_step(xs, ys):

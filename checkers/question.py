@@ -1,0 +1,69 @@
+"""What a question about programs must supply, for `inquiry` to answer it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.checkers.large_bags import LargeComparison
+from flowlaw.checkers.near_ties import Rounded
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.subjects import Subject, Trial
+from flowlaw.checkers.verdict import Counterexample
+from flowlaw.proofs import search
+from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.semantics.layout import Layout
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
+
+Runner = Callable[[Subject, Layout], Trial]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    trials: tuple[Trial, ...]
+    note: Any = None
+
+
+class Question(ABC):
+    """A claim about `subjects` on all `inputs`."""
+
+    holds: str  # the claim in words
+    preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
+    compares_engines = False
+    suits_batches = False  # it fails just where the outcomes of its programs differ
+
+    def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
+        self.subjects, self.inputs, self.options = subjects, inputs, options
+        self.same = (LargeComparison if options.rows else Rounded)(not options.ieee).same
+
+    @property
+    def code(self) -> list[Any]:
+        return [s.function if isinstance(s, Job) else s.code for s in self.subjects]
+
+    @property
+    def jobs(self) -> list[Job]:
+        jobs = [subject for subject in self.subjects if isinstance(subject, Job)]
+        if len(jobs) < len(self.subjects):
+            raise Unsupported("a whole script is only tested; name a function in it for a proof")
+        return jobs
+
+    @abstractmethod
+    def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        """Test the claim on one set of records, in two layouts."""
+
+    @abstractmethod
+    def prove(self, attempt: Attempt) -> Proof: ...
+
+    @abstractmethod
+    def searches(self, size: int) -> Iterator[search.Question]: ...
+
+    def likeliest_search(self) -> search.Question | None:
+        """Return one small search that is worth its cost before any proof is tried."""
+        return None
+
+    @abstractmethod
+    def describe(self, failure: Failure) -> tuple[str, Counterexample]:
+        """Return what is wrong in words, and the counterexample."""

@@ -1,0 +1,218 @@
+"""Runs a question's programs on examples, and keeps count of how that went."""
+
+import itertools
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from flowlaw.checkers import budget
+from flowlaw.checkers.question import Failure, Question
+from flowlaw.checkers.repeating import require_repeatable
+from flowlaw.checkers.subjects import Subject, Trial, try_out
+from flowlaw.generators import constants, examples
+from flowlaw.generators.shrinking import Example
+from flowlaw.semantics.exact import TooClose
+from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outcomes import Raised
+from flowlaw.spec import types
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.limits import PastLimit
+
+GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
+MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
+MOST_TRIES_FOR_A_RESULT, MOST_UNMET = 500, 20
+
+
+class Found(NamedTuple):
+    example: Example
+    failure: Failure
+
+
+class Tester:
+    def __init__(self, question: Question, send: budget.Send) -> None:
+        self.question, self.send = question, send
+        self.inputs, self.options = question.inputs, question.options
+        self.deadline = time.monotonic() + self.options.timeout
+        code = [*question.code, *(f for x in self.inputs for f in (x.where, x.unique))]
+        self.constants = constants.mine(code)
+        self.stream = examples.examples(
+            self.inputs, self.constants, self.options.seed, self.options.ieee, CROWDS
+        )
+        self.count = self.steps_run = 0
+        self.unraised = 0  # the examples on which no run raised
+        self.completed = False  # some program has returned, with records in every input
+        self.stall: FlowlawError | None = None  # why an example was first passed over
+        self._unmet = self._raises = 0
+        self._returned: set[Subject] = set()  # those that have returned something but None
+        self._silent: set[Subject] = set()
+        self._smallest_raise: Trial | None = None
+        self._is_deterministic = False
+
+    def share(self, part: float) -> float:
+        """Return the deadline of a phase that may take `part` of the time that is left."""
+        now = time.monotonic()
+        return now + (self.deadline - now) * part
+
+    @property
+    def has_results(self) -> bool:
+        return self.completed and self._silent <= self._returned
+
+    # Sources of examples
+
+    def try_given(self) -> Found | None:
+        """Test the counterexample to replay, and the samples as they are."""
+        replay = self.options.replay
+        given = [[replay[0], replay[-1]]] if replay else []
+        if self.inputs and all(x.samples and not x.plain for x in self.inputs):
+            whole = [x.admitted(x.samples[:MOST_SAMPLES]) for x in self.inputs]
+            halves = Layout([x[: len(x) // 2], x[len(x) // 2 :]] for x in whole)
+            given.append([examples.plain_layout(whole), halves])
+        return self.first_failing(given)
+
+    def glance(self, most: int = GLANCE) -> Found | None:
+        """Test briefly. Work is counted in steps and not in seconds, so that runs repeat."""
+        deadline, enough = self.share(0.3), self.steps_run + STEPS_PER_GLANCE
+        for _ in range(most):
+            if found := self.fuzz(1, deadline):
+                return found
+            if self.steps_run > enough and self.completed:
+                break
+        return None
+
+    def fuzz(self, more: int, deadline: float, capped: bool = True) -> Found | None:
+        for number, layouts in enumerate(itertools.islice(self.stream, more)):
+            is_late = time.monotonic() > deadline and self.count
+            if is_late or (capped and self.count >= self.options.examples):
+                break
+            if number % 50 == 49:
+                self.send("progress", f"testing: {self.count} examples")
+            if layouts is None:
+                self._unmet += 1
+            elif self.stall and self._has_large_argument(layouts[0]):
+                continue
+            elif found := self.examine(layouts):
+                return found
+            if self._unmet > MOST_UNMET and not self.count:
+                break
+        return None
+
+    def require_a_real_test(self, is_refuted: bool) -> None:
+        """Raise if the check was empty, or if its programs cannot be what the user meant."""
+        deadline = self.share(0.4)
+        for _ in range(MOST_TRIES_FOR_A_RESULT):
+            if self.has_results or time.monotonic() > deadline:
+                break
+            self.fuzz(1, deadline, capped=False)
+        for subject in self.question.subjects:
+            if subject in self._silent - self._returned:
+                message = f"{subject.name} returns nothing; return its result"
+                raise FlowlawError(message, subject.where)
+        if self.completed:
+            return
+        if (trial := self._smallest_raise) is not None:
+            raise FlowlawError(
+                f"{trial.subject.name} raises on every non-empty input that was tried. On "
+                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}. "
+                "Is the element type right? A job that parses its records needs a sample(...)",
+                trial.outcome.where or trial.subject.where,
+            )
+        if self.stall is not None:
+            raise self.stall
+        if not is_refuted:
+            raise FlowlawError(
+                "no records were found that meet the constraints of the inputs, so nothing was "
+                "checked. If there are some, give a sample(...) of them"
+            )
+
+    # One example
+
+    def first_failing(self, candidates: Iterable[Sequence[Layout]]) -> Found | None:
+        return next(filter(None, map(self.examine, candidates)), None)
+
+    def examine(self, layouts: Sequence[Layout]) -> Found | None:
+        """Test and count an example, if the inputs admit it."""
+        if not self._admits(layouts):
+            return None
+        count, raises = self.count, self._raises
+        self.count += 1
+        failure = self.test(layouts)
+        self.unraised += self.count > count and self._raises == raises  # a stall is not counted
+        return None if failure is None else Found(Example.of(layouts), failure)
+
+    def test(self, layouts: Sequence[Layout], confirmed: bool = True) -> Failure | None:
+        """Return a failure. A `confirmed` one is no artefact of rounding, chance or the clock."""
+        try:
+            with budget.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
+                failure = self.question.failure(self._run, layouts)
+                if failure is None or not confirmed:
+                    return failure
+                if not self._is_deterministic:
+                    self._require_determinism(failure)
+                if self.options.ieee:
+                    return failure
+                again = self.question.failure(self._run_exactly, layouts)
+                return failure if again is not None and again.kind == failure.kind else None
+        except TooClose:
+            return None
+        except (OutOfTime, MemoryError) as stop:
+            self._note_stall(stop, layouts[0])
+            self.count -= 1
+            return None
+
+    def _admits(self, layouts: Sequence[Layout]) -> bool:
+        if any(len(layout) != len(self.inputs) for layout in layouts):
+            return False
+        return all(
+            given.admits(records)
+            and (given.type is None or all(types.conforms(r, given.type) for r in records))
+            and not (given.ordered and repr(records) != repr(others))
+            for given, records, others in zip(
+                self.inputs, layouts[0].records, layouts[-1].records, strict=True
+            )
+        )
+
+    def _patience(self, layout: Layout) -> float:
+        """Return the seconds that one example may take."""
+        seconds = self.options.timeout / (4 if self.inputs else 1.2)
+        if self.completed and self.stall is not None:
+            return seconds / 10
+        return seconds / 4 if self.completed and self._has_large_argument(layout) else seconds
+
+    def _has_large_argument(self, layout: Layout) -> bool:
+        """Where an example takes too long, the likely cause is a large number of rounds."""
+        values = (xs[0] for x, xs in zip(self.inputs, layout.records, strict=True) if x.plain)
+        return any(isinstance(value, int) and value > MOST_ROUNDS for value in values)
+
+    def _note_stall(self, stop: BaseException, layout: Layout) -> None:
+        if isinstance(stop, PastLimit):
+            self.stall = self.stall or stop
+        if self.stall is None and (time.monotonic() < self.deadline or not self.count):
+            size = sum(map(len, layout.records))
+            shown = f"the input {layout.records!r}" if size <= MOST_SHOWN else f"{size} records"
+            what = "did not return in time" if isinstance(stop, OutOfTime) else "ran out of memory"
+            self.stall = FlowlawError(f"the program {what} on {shown}", error_location(stop))
+
+    def _run(self, subject: Subject, layout: Layout) -> Trial:
+        trial = try_out(subject, self.inputs, layout)
+        self.steps_run += trial.backend.evaluator.size
+        if isinstance(trial.outcome, Raised):
+            self._raises += 1
+            known = self._smallest_raise
+            if all(layout.records) and (not known or len(repr(layout)) < len(repr(known.layout))):
+                self._smallest_raise = trial
+        else:
+            self.completed |= all(layout.records)
+            (self._silent if trial.outcome is None else self._returned).add(subject)
+        return trial
+
+    def _run_exactly(self, subject: Subject, layout: Layout) -> Trial:
+        return try_out(subject, self.inputs, layout, exactly=True)
+
+    def _require_determinism(self, failure: Failure) -> None:
+        with suppress(OutOfTime), budget.until(self.share(0.3)):
+            self._is_deterministic = True
+            for trial in failure.trials:
+                rerun = partial(self._run, trial.subject, trial.layout)
+                self._is_deterministic &= require_repeatable(trial, rerun, self.question.same)
