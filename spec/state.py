@@ -92,6 +92,12 @@ def is_copied(function: types.FunctionType) -> bool:
     return is_user_function(function) or (ours and function.__closure__ is not None)
 
 
+def _is_closed(function: types.FunctionType) -> bool:
+    """Most functions on records use nothing but their arguments, which is quick to see."""
+    held = function.__closure__, function.__defaults__, function.__kwdefaults__, function.__dict__
+    return not any(held) and not any(_scan(function.__code__))
+
+
 def reach(value: Any) -> Reach:
     """Return how `value`, or anything that it refers to, can change."""
     worst, seen, stack = Reach.FIXED, set(), [value]
@@ -101,10 +107,10 @@ def reach(value: Any) -> Reach:
         if cls in ATOMS or id(item) in seen:
             continue
         seen.add(id(item))
-        if isinstance(item, tuple | frozenset):
+        if cls is tuple:
             stack += item
         elif cls is types.FunctionType:
-            if not is_copied(item):
+            if _is_closed(item) or not is_copied(item):
                 continue
             if _scan(item.__code__)[1] or item.__dict__.keys() - {"__wrapped__"}:
                 return Reach.MUTABLE
@@ -112,6 +118,8 @@ def reach(value: Any) -> Reach:
             if item.__closure__ or not all(callable(v) or isinstance(v, CODE) for v in variables):
                 worst = Reach.REBINDABLE
             stack += (*variables, item.__defaults__, *(item.__kwdefaults__ or {}).values())
+        elif isinstance(item, tuple | frozenset):
+            stack += item
         elif cls is types.BuiltinFunctionType:
             stack.append(item.__self__)
         elif cls is functools.partial:
