@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.lifter import bags, compare, loops, numbers
 from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine, SignMatters
 from flowlaw.spec.terms import Term
 
 if TYPE_CHECKING:
@@ -24,10 +26,8 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
     nothing = {option for option in options if not v.is_scalar(option)}
     if len(nothing) > 1 or not nothing <= {None, loops.Absent.KEY}:
         return None
-    start = (
-        (fold.form.split(fold.reducer.zero) or [0] * len(fold.a))[index] if not fold.merged else 0
-    )
-    offset = _amount(start)
+    # Each item of a loop has been added to its start, which must count only once.
+    offset = _amount(None if fold.merged else fold.zero_field(index))
 
     def adds(result: Any, a: Any, b: Any) -> Term:
         amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
@@ -64,12 +64,12 @@ def _with_sign(fold: "Fold", index: int, total: Term) -> Term:
     """A sum that uses nothing but `+` is -0.0 just if all its terms are, in any order."""
     m, a = fold.m, fold.a[index]
     if m.ignores_signs or fold.merged is None or fold.has_zero:
-        return total
+        return _of_either_sign(m, total)
     for result, b in ((fold.added, fold.created[index]), (fold.merged, fold.b[index])):
         if not all(isinstance(x, Term) and x.sort == t.REAL for x in (a, b)):
-            return total
+            return _of_either_sign(m, total)
         if not any(fold.fields(result.value)[index] is x for x in (t.add(a, b), t.add(b, a))):
-            return total
+            return _of_either_sign(m, total)
 
     def is_minus_zero(value: Any) -> Term:
         x = v.as_term(value)
@@ -78,9 +78,19 @@ def _with_sign(fold: "Fold", index: int, total: Term) -> Term:
     try:
         negative = compare.every(m, fold.column(index), is_minus_zero)
     except Unsupported:
-        return total
+        return _of_either_sign(m, total)
     zero = t.zero_like(total)
     return t.ite(negative, t.neg(zero), t.add(total, zero))
+
+
+def _of_either_sign(m: Machine, total: Term) -> Term:
+    """The sign of a zero must not be read off `total`, which is not how the user added."""
+    try:
+        numbers.is_negative_zero(m, total)
+    except (SignMatters, Unsupported):
+        return total
+    hidden = m.fresh(t.REAL)
+    return c.such([hidden], t.eq(hidden, total))[0]
 
 
 def _is(value: Any, cls: type) -> Term:

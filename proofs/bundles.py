@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.proofs import states
 from flowlaw.proofs.folds import Fold, Prover, Reducer
+from flowlaw.proofs.sameness import alike
 from flowlaw.proofs.solver import THOROUGH
 from flowlaw.proofs.spreading import SpreadingLifter
 from flowlaw.spec import terms as t
@@ -87,6 +87,8 @@ class Bundles:
     def _require(self, function: Function, parts: list[Row], expected: Any, why: str) -> None:
         m, given = self.m, v.freeze(bags.unordered(parts))
         found = self._value_of(lambda: m.call(function, Collection(list, given)), why)
+        if bags.may_show_sign(m, found):
+            m.refuse("a combiner holds floats whose sign of zero may matter")
         if not all(map(self._proves, t.conjuncts(fits(m, found, expected)))):
             m.refuse(why)
 
@@ -103,7 +105,7 @@ def fits(m: Machine, found: Any, expected: Any) -> Term:
     if isinstance(expected, Collection):
         items: Items = m.read(expected)
         if items.order is Order.PARTIAL and not any(row.rank for row in items.rows):
-            return states.alike(m, found, expected)
+            return alike(m, found, expected)
     elif isinstance(expected, tuple) and type(found) is type(expected):
         if len(found) == len(expected):
             return t.and_(*map(functools.partial(fits, m), found, expected))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
+from flowlaw.proofs.sameness import alike
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare, containers, loops
 from flowlaw.spec.lifter import values as v
@@ -46,9 +47,11 @@ def united(fold: "Fold", index: int) -> list[Any] | None:
         return leaf.collection(containers.tally(m, items) if cls is Counter else items)
 
     def unites(result: Any, a: Any, b: Any) -> Term:
-        return states.alike(m, result, together(bags.unordered(_rows_of(m, a) + _rows_of(m, b))))
+        return alike(m, result, together(bags.unordered(_rows_of(m, a) + _rows_of(m, b))))
 
-    if cls is Counter:  # an unknown Counter has positive counts, so the real ones must
+    if cls is Counter:  # an unknown Counter has positive ints as counts, so the real ones must
+        if any(v.class_of(count) is not int for _, count in leaf.elements()):
+            return None
         counted = _rows_of(m, fold.created[index])
         if not fold.law(compare.every(m, counted, lambda pair: t.lt(t.ZERO, v.as_term(pair[1])))):
             return None
@@ -58,8 +61,11 @@ def united(fold: "Fold", index: int) -> list[Any] | None:
 def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     """The field is a sorted list, perhaps cut: the best few of the best few are the best few."""
     m = fold.m
-    results = [fold.fields(r.value)[index] for r in (fold.added, fold.merged) if r is not None]
+    results = [fold.fields(r.value)[index] for r in fold.results]
     if fold.merged is None or not all(v.class_of(result) is list for result in results):
+        return None
+    # The laws cover a merge with the zero only if that is a list.
+    if fold.has_zero and v.class_of(fold.zero_field(index)) is not list:
         return None
     # Other accumulators than those of the laws, so that a sort key which reads them breaks a law.
     others = fold.merge(fold.form.blank(), fold.form.blank())
@@ -67,10 +73,8 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     alone = v.variants(fold.created[index])
     if not model.rows or not all(row.rank for row in model.rows) or len(alone) > 1:
         return None
-    if (
-        not (alone[0][1].content.is_plain and len(alone[0][1].content.rows) == 1)
-        or model.limit == 0
-    ):
+    first: Items = alone[0][1].content
+    if not first.is_plain or len(first.rows) != 1 or model.limit == 0:
         return None
     # An unknown part's record stands for any value, so its rank shows how all values are ranked.
     pattern = model.rows[0]
@@ -85,13 +89,11 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
             if len(scalars) != len(holes):
                 return None
             filled = dict(zip(holes, scalars, strict=True))
-            rank = v.rewrite(pattern.rank, lambda x, f=filled: t.replace(x, f, lambda _: True))  # type: ignore[misc]
+            rank = v.rewrite(pattern.rank, functools.partial(_replaced, filled))
             found.append(Row(row.vars, row.guard, row.value, rank))
-        return (
-            None
-            if v.mentions(tuple(r.rank for r in found), pattern.vars)
-            else Items(tuple(found), Order.PARTIAL, model.limit)
-        )
+        if v.mentions(tuple(row.rank for row in found), pattern.vars):
+            return None
+        return Items(tuple(found), Order.PARTIAL, model.limit)
 
     def keeps_best(result: Any, a: Any, b: Any) -> Term:
         expected = ranked(_rows_of(m, a) + _rows_of(m, b))
@@ -104,6 +106,10 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     if everything is None or not fold.obeys(index, keeps_best):
         return None
     return [Collection(list, everything)] if bags.ties_are_alike(m, everything) else None
+
+
+def _replaced(new: dict[Term, Term], term: Term) -> Term:
+    return t.replace(term, new, lambda _: True)
 
 
 def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
@@ -136,11 +142,12 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
 
     def merges_values(result: Any, a: Any, b: Any) -> Term:
         key = any_key[0]
+
+        def merged(x: Any, y: Any) -> Any:
+            return y if x is Absent.KEY else x if y is Absent.KEY else on_values(key, x, y).value
+
         cases = [
-            (
-                t.and_(g, h),
-                y if x is Absent.KEY else x if y is Absent.KEY else on_values(key, x, y).value,
-            )
+            (t.and_(g, h), merged(x, y))
             for g, x in v.variants(entry(a, key))
             for h, y in v.variants(entry(b, key))
         ]

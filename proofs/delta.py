@@ -16,7 +16,8 @@ from typing import Any
 
 from flowlaw.proofs import delta_instances
 from flowlaw.proofs.folds import Prover
-from flowlaw.proofs.sharing import row_by_row, same_bag
+from flowlaw.proofs.rounds import DeclaredLoop, Round, State
+from flowlaw.proofs.sameness import row_by_row, same_bag
 from flowlaw.proofs.solver import STEADY
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
@@ -29,20 +30,7 @@ from flowlaw.spec.terms import Term
 
 MOST_WIDENINGS = 6
 
-State = tuple[Items, ...]  # the solution, and the workset if there is one
-Invariant = Callable[[State], Term]
-
-
-@dataclass(frozen=True)
-class Round:
-    before: State
-    goes_on: Term
-    after: State
-
-    @property
-    def outcomes(self) -> list[tuple[Term, Items]]:
-        """The solution that the round leaves, if it is taken and if it is not."""
-        return [(self.goes_on, self.after[0]), (t.not_(self.goes_on), self.before[0])]
+Invariant = Callable[[State], Term]  # a state is the solution, and the workset if there is one
 
 
 @dataclass(frozen=True)
@@ -70,8 +58,8 @@ class Induction:
         self.m, self.prover = m, prover
         self.met: list[tuple[Loop, State]] = []
 
-    def result(self, count: Term, start: State, take: Callable[[State], Round]) -> State:
-        loop = self._summary(count, start, take)
+    def result(self, declared: DeclaredLoop) -> State:
+        loop = self._summary(declared)
         result = self._any_state(f"keyed loop {len(self.met)}", loop.examples, tables=1)
         self._note("every round keeps the keys unique, cannot raise, and is independent of layout")
         for other, its_result in self.met:
@@ -103,8 +91,8 @@ class Induction:
 
     # One loop
 
-    def _summary(self, count: Term, start: State, take: Callable[[State], Round]) -> Loop:
-        m, where = self.m, self.m.where
+    def _summary(self, declared: DeclaredLoop) -> Loop:
+        m, count, start, take = self.m, declared.count, declared.start, declared.round_from
         examples = [self._example(part) for part in start]
         tables = self._leading_tables(start, examples)
         if not tables:
@@ -141,7 +129,6 @@ class Induction:
                 following = take(second)
             with m.given(entry):
                 first = take(initial)
-        m.where = where
         return Loop(m.context, count, start, examples, some, known, following, link, first, entry)
 
     def _leading_tables(self, state: State, examples: Sequence[Any]) -> int:
@@ -229,7 +216,7 @@ class Induction:
 
     def _stay_equal(self, a: Loop, b: Loop) -> bool:
         with self.m.given(t.and_(a.entry, b.entry)):
-            if not self._agree(a.first.outcomes, b.first.outcomes):
+            if not self._agree(_outcomes(a.first), _outcomes(b.first)):
                 return False
         for (x, after_x), (y, after_y) in itertools.product(self._turns(a), self._turns(b)):
             with self.m.given(t.and_(a.known, b.known, x, y)):
@@ -240,7 +227,7 @@ class Induction:
     def _turns(self, loop: Loop) -> Iterator[tuple[Term, list[tuple[Term, Items]]]]:
         """Yield each way for a round to lead to the next solution, and what may follow it."""
         before, reached = loop.some.before[0], loop.following.before[0]
-        yield t.and_(loop.some.goes_on, loop.link), loop.following.outcomes
+        yield t.and_(loop.some.goes_on, loop.link), _outcomes(loop.following)
         stays = self._always_same(before, reached)
         yield t.and_(t.not_(loop.some.goes_on), stays), [(t.TRUE, reached)]
 
@@ -249,6 +236,11 @@ class Induction:
             self._proves(t.implies(t.and_(x, y), self._same(a, b)))
             for (x, a), (y, b) in itertools.product(left, right)
         )
+
+
+def _outcomes(taken: Round) -> list[tuple[Term, Items]]:
+    """Return the solution that a round leaves, if it is taken and if it is not."""
+    return [(taken.goes_on, taken.after[0]), (t.not_(taken.goes_on), taken.before[0])]
 
 
 def _generic(m: Machine, example: Any) -> tuple[Any, list[Term]]:

@@ -10,21 +10,30 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from flowlaw.proofs import adding, collecting, states
+from flowlaw.proofs import adding, collecting, determined, selecting, states
+from flowlaw.proofs.sameness import alike, same_kind
 from flowlaw.proofs.sharing import Sharing
-from flowlaw.proofs.solver import QUICK, STEADY, SURFACE, Solver
-from flowlaw.proofs.states import Form, alike
+from flowlaw.proofs.solver import STEADY, SURFACE, Solver
+from flowlaw.proofs.states import Form
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
-from flowlaw.spec.lifter.values import Collection, Items, Row
+from flowlaw.spec.lifter.values import Items, Row
 from flowlaw.spec.terms import Term
 
 NO_ZERO = object()
+MOST_WIDENINGS = 5
+# Each method returns a field's value in a list, or None if it does not apply.
+_FOR_SCALARS = {"adds up": adding.summed, "selects one item": selecting.selected}
+_FOR_COLLECTIONS = {
+    "keeps its best items in order": collecting.kept_sorted,
+    "collects its items": collecting.united,
+    "merges dicts by key": collecting.merged_by_key,
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,18 @@ class Reducer:
     add: Step
     merge: Step | None = None  # a loop has none
     zero: Any = NO_ZERO  # the result for no items; with a `merge`, it may enter any number of times
+
+
+class Entry(NamedTuple):
+    """An item, with the accumulator of that item alone."""
+
+    item: Any
+    created: Any
+    raises: Term | bool  # a merge of paths makes a constant term a bool
+
+    @property
+    def is_fine(self) -> Term:
+        return t.not_(v.as_term(self.raises))
 
 
 class Prover(Theory):
@@ -58,121 +79,140 @@ class Prover(Theory):
                 if machine.proves(t.not_(once.raises)):
                     return v.choose([(row.guard, once.value), (t.not_(row.guard), start)])
         loop = Reducer("the loop", functools.partial(step, start), step, zero=start)
-        return Fold(self, machine, items, loop).result(may_raise=False)
+        return Fold(self, machine, items, loop).result()
 
 
 class Fold:
+    """`a` and `b` are the fields of any two accumulators, and `any_entry` is any item."""
+
     def __init__(self, prover: Prover, machine: Machine, items: Items, reducer: Reducer) -> None:
         self.prover, self.m, self.items, self.reducer = prover, machine, items, reducer
         self.context = machine.context
-        self._has_invariant = False
+        self.has_zero = reducer.zero is not NO_ZERO
+        self.has_invariant = False
         self.invariant: list[states.Predicate] = []
-        self._selections: dict[tuple[int, ...], list[Any] | None] = {}
+        self.selections: dict[tuple[int, ...], list[Any] | None] = {}
+        self._methods: dict[int, object] = {}  # that recognised each field
 
-    def result(self, may_raise: bool = True) -> Any:
-        """Return the accumulator. If `may_raise`, the caller sees to errors in `create`."""
+    def result(self) -> Any:
+        """Return the accumulator. Except for a loop, the caller sees to errors in `create`."""
         m, reducer = self.m, self.reducer
-        self.rows = []
-        for row in bags.opened(m, self.items.ranked):
-            created = reducer.create(row.value)
-            if not (may_raise or m.proves(t.not_(created.raises))):
-                m.refuse("whether a loop raises depends on its earlier rounds")
-            if not isinstance(created.value, v.Poison):
-                value = m.pruned(row.value), m.pruned(created.value)
-                self.rows.append(Row(row.vars, row.guard, (*value, created.raises), row.rank))
+        self.rows = self._entries()
         # Empty partitions merge their zeros even if there is no item, so assume none here.
-        if reducer.merge is not None and reducer.zero is not NO_ZERO:
+        if reducer.merge is not None and self.has_zero:
             twice = reducer.merge(reducer.zero, reducer.zero)
-            if not m.proves(t.and_(t.not_(twice.raises), _stays(m, twice.value, reducer.zero))):
+            if isinstance(twice.value, v.Poison) or not m.proves(
+                t.and_(t.not_(twice.raises), compare.same(m, twice.value, reducer.zero))
+            ):
                 m.refuse(self._zero_obstacle)
         if not self.rows:
-            return v.Poison("no record is folded") if reducer.zero is NO_ZERO else reducer.zero
+            return reducer.zero if self.has_zero else v.Poison("no record is folded")
         self._explore()
         # Most folds need no invariant, and finding one takes many questions.
         fields = self._recognised_fields() if self._obstacle() is None else None
         if fields is None:
             self._find_invariant()
-            self._selections.clear()
+            self.selections.clear()
             if (obstacle := self._obstacle()) is not None:
                 m.refuse(obstacle)
             fields = [self._known_field(i) or self._other_field(i) for i in range(len(self.a))]
-        fields = [field for (field,) in fields]
-        if reducer.zero is NO_ZERO:
+        return self._or_zero([field for (field,) in fields])
+
+    def entry(self, item: Any) -> Entry:
+        created = self.reducer.create(item)
+        return Entry(item, created.value, created.raises)
+
+    def _entries(self) -> list[Row]:
+        m, rows = self.m, []
+        for row in bags.opened(m, self.items.ranked):
+            entry = self.entry(row.value)
+            if self.reducer.merge is None and not m.proves(entry.is_fine):
+                m.refuse("whether a loop raises depends on its earlier rounds")
+            if not isinstance(entry.created, v.Poison):
+                rows.append(Row(row.vars, row.guard, m.pruned(entry), row.rank))
+        return rows
+
+    def _or_zero(self, fields: list[Any]) -> Any:
+        """Return the accumulator with these fields, or the zero if there is no item."""
+        m, reducer = self.m, self.reducer
+        if not self.has_zero:
             return self.form.join(fields)
         if reducer.merge is not None:
             self.prover.note(m, f"the zero is neutral for {reducer.name}, however often it enters")
         some = m.simplified(compare.some(m, self.rows))
         if (zeros := self.form.split(reducer.zero)) is None:
             return v.choose([(some, self.form.join(fields)), (t.not_(some), reducer.zero)])
-        return self.form.join(
-            [_unless_empty(some, *pair) for pair in zip(fields, zeros, strict=True)]
-        )
+        for i, (field, zero) in enumerate(zip(fields, zeros, strict=True)):
+            if not self._is_zero_anyway(i, field, zero):
+                fields[i] = v.choose([(some, field), (t.not_(some), zero)])
+        return self.form.join(fields)
+
+    def _is_zero_anyway(self, index: int, field: Any, zero: Any) -> bool:
+        """A sum of no items is 0, and a collection of none is empty."""
+        if self.form.leaves[index].is_collection:
+            return same_kind(field, zero) and not zero.content.rows
+        # A selected field may be a sum too, of something other than the items.
+        if self._methods.get(index) is not adding.summed or not isinstance(field, Term):
+            return False
+        is_zero = v.is_scalar(zero) and v.as_term(zero) is t.zero_like(field)
+        return is_zero and c.family_of(field, c.SUM) is not None
 
     # Reachable accumulators
 
     def _explore(self) -> None:
         """Apply the functions to unknown accumulators, until no new type appears."""
         m, reducer = self.m, self.reducer
-        self.x = states.one_row(m, self.rows)
-        self.item, created, self.create_raises = self.x.value
-        self.form = Form(m, [created])
-        for _ in range(5):
+        self._any = states.one_row(m, self.rows)
+        self.any_entry: Entry = self._any.value
+        self.form = Form(m, [self.any_entry.created])
+        for _ in range(MOST_WIDENINGS):
             self.a, self.b = self.form.blank(), self.form.blank()
-            with m.given(self.x.guard, self.x.vars):
-                self.added = reducer.add(self._whole(self.a), self.item)
+            with m.given(self._any.guard, self._any.vars):
+                self.added = self.add(self.a, self.any_entry.item)
             self.merged = self.merge(self.a, self.b) if reducer.merge else None
-            results = [
-                r.value
-                for r in (self.added, self.merged)
-                if r and not isinstance(r.value, v.Poison)
-            ]
+            results = [r.value for r in self.results if not isinstance(r.value, v.Poison)]
             wider = Form(m, self.form.examples + results)
             if wider.summary() == self.form.summary():
-                self.created = self.fields(created)
+                self.created = self.fields(self.any_entry.created)
                 return
             self.form = wider
         m.refuse(f"the accumulator of {reducer.name} keeps changing its type")
 
     @property
-    def has_zero(self) -> bool:
-        return self.reducer.zero is not NO_ZERO
-
-    def _whole(self, fields: Sequence[Any]) -> Any:
-        return self.form.join(list(fields))
+    def results(self) -> list[Result]:
+        return [self.added] if self.merged is None else [self.added, self.merged]
 
     def fields(self, value: Any) -> list[Any]:
         fields = None if isinstance(value, v.Poison) else self.form.split(value)
         return fields or self.m.refuse(f"{self.reducer.name} always raises, or changes its type")
 
+    def add(self, a: Sequence[Any], item: Any) -> Result:
+        return self.reducer.add(self.form.join(a), item)
+
     def merge(self, a: Sequence[Any], b: Sequence[Any]) -> Result:
         assert self.reducer.merge is not None
-        return self.reducer.merge(self._whole(a), self._whole(b))
+        return self.reducer.merge(self.form.join(a), self.form.join(b))
 
-    def _holds(self, fields: Sequence[Any]) -> Term:
-        return t.and_(*(predicate(list(fields)) for predicate in self.invariant))
+    def is_reachable(self, fields: list[Any]) -> Term:
+        return t.and_(*(predicate(fields) for predicate in self.invariant))
 
     def law(self, claim: Term, *given: Term) -> bool:
         """Prove `claim` for all reachable accumulators and all items."""
-        known = t.and_(self.context, self.x.guard, self._holds(self.a), self._holds(self.b), *given)
+        reachable = map(self.is_reachable, (self.a, self.b))
+        known = t.and_(self.context, self._any.guard, *reachable, *given)
         efforts = STEADY if c.comprehensions_in(claim) else SURFACE
         return self.prover.solver.proves(known, claim, efforts)
 
-    @property
-    def _item_is_fine(self) -> Term:
-        return t.not_(v.as_term(self.create_raises))
-
     def _find_invariant(self) -> None:
         """Keep the candidate bounds that hold at the start, and that every step keeps."""
-        results = [r for r in (self.added, self.merged) if r is not None]
+        results, solver = self.results, self.prover.solver
         code = tuple(r.value for r in results), tuple(self.created), *(r.raises for r in results)
-        self._has_invariant = True
-        start = t.and_(self.context, self.x.guard, self._item_is_fine)
+        start = t.and_(self.context, self._any.guard, self.any_entry.is_fine)
+        self.has_invariant = True
         self.invariant = [
             predicate
             for predicate in states.candidate_invariants(self.form, code)
-            if self.prover.solver.proves(
-                start, predicate(self.created), _efforts(predicate(self.created))
-            )
+            if solver.proves(start, holds := predicate(self.created), states.efforts_for(holds))
         ]
         while True:
             kept = [
@@ -188,25 +228,28 @@ class Fold:
         """Return why the fold cannot be described field by field, if it cannot."""
         m, reducer = self.m, self.reducer
         merge_raises = self.merged.raises if self.merged else t.FALSE
-        as_at_start = t.eq(self.added.raises, v.as_term(self.create_raises))
+        as_at_start = t.eq(self.added.raises, v.as_term(self.any_entry.raises))
         if not self.law(t.and_(as_at_start, t.not_(merge_raises))):
             return f"{reducer.name} may raise on some partial results"
-        if reducer.merge is None or reducer.zero is NO_ZERO:
+        if reducer.merge is None or not self.has_zero:
             return None
-        zero, state = reducer.zero, self._whole(self.a)
+        zero, state = reducer.zero, self.form.join(self.a)
         claims = []
         for merged in (reducer.merge(zero, state), reducer.merge(state, zero)):
-            fields = self.form.split(m.pruned(merged.value)) or [None] * len(self.a)
-            claims += [t.not_(merged.raises), *map(functools.partial(alike, m), fields, self.a)]
-        if not self.law(t.and_(*claims)):
-            return self._zero_obstacle
-        return None
+            if (fields := self.form.split(m.pruned(merged.value))) is None:
+                return self._zero_obstacle
+            claims.append(t.not_(merged.raises))
+            for leaf, after, before in zip(self.form.leaves, fields, self.a, strict=True):
+                # Of a collection, only `kept_sorted` keeps the order, and it sees to the zero.
+                same = alike if leaf.is_collection else compare.same
+                claims.append(same(m, after, before))
+        return None if self.law(t.and_(*claims)) else self._zero_obstacle
 
     @property
     def _zero_obstacle(self) -> str:
         return f"the zero enters once per partition, and may not be neutral for {self.reducer.name}"
 
-    # One field. Each method returns its value in a list, or None if it does not apply.
+    # One field
 
     def _recognised_fields(self) -> list[Any] | None:
         found = list(itertools.takewhile(bool, map(self._known_field, range(len(self.a)))))
@@ -216,19 +259,12 @@ class Fold:
         return self.reducer.name + f" (field {index})" * (len(self.a) > 1)
 
     def _known_field(self, index: int) -> list[Any] | None:
-        methods: dict[str, Callable[[int], list[Any] | None]]
-        methods = {
-            "adds up": functools.partial(adding.summed, self),
-            "selects one item": self._selected,
-        }
-        if self.form.leaves[index].is_collection:
-            methods = {
-                "keeps its best items in order": functools.partial(collecting.kept_sorted, self),
-                "collects its items": functools.partial(collecting.united, self),
-                "merges dicts by key": functools.partial(collecting.merged_by_key, self),
-            }
-        for finding, method in methods.items():
-            if (found := method(index)) is not None:
+        leaf = self.form.leaves[index]
+        if leaf.is_collection and bags.may_show_sign(self.m, tuple(leaf.options)):
+            self.m.refuse(f"{self._title(index)} collects floats whose sign of zero may matter")
+        for finding, method in (_FOR_COLLECTIONS if leaf.is_collection else _FOR_SCALARS).items():
+            if (found := method(self, index)) is not None:
+                self._methods[index] = method
                 self.prover.note(self.m, f"{self._title(index)} {finding}, on all partial results")
                 return found
         return None
@@ -237,7 +273,7 @@ class Fold:
         what = self._title(index)
         if self.form.leaves[index].is_collection:
             self.m.refuse(f"what {what} does to a collection is not modelled")
-        if (found := self._symmetric(index)) is not None:
+        if (found := determined.as_function(self, index)) is not None:
             self.prover.note(self.m, f"{what} gives one result in every layout")
             return found
         field = self.form.blank()[index]
@@ -245,167 +281,44 @@ class Fold:
         chosen = self.m.arbitrary(f"{what} was not proved associative and commutative", bound)
         return [v.substitute(field, dict(zip(bound, chosen, strict=True)))]
 
+    def zero_field(self, index: int) -> Any:
+        """Return a field of the zero, or None if that has another form than the accumulators."""
+        fields = self.form.split(self.reducer.zero)
+        return fields and fields[index]
+
     def column(self, index: int) -> list[Row]:
-        return [Row(r.vars, r.guard, self.fields(r.value[1])[index], r.rank) for r in self.rows]
+        return [
+            Row(r.vars, r.guard, self.fields(r.value.created)[index], r.rank) for r in self.rows
+        ]
 
     def obeys(self, index: int, combines: Callable[[Any, Any, Any], Term]) -> bool:
         """Prove `combines(result, left, right)` of both `add` and `merge`."""
-        added = self.fields(self.added.value)[index]
-        if not self.law(combines(added, self.a[index], self.created[index]), self._item_is_fine):
+        a, added = self.a[index], self.fields(self.added.value)[index]
+        if not self.law(combines(added, a, self.created[index]), self.any_entry.is_fine):
             return False
-        merged = self.merged and self.fields(self.merged.value)[index]
-        return not self.merged or self.law(combines(merged, self.a[index], self.b[index]))
+        if self.merged is None:
+            return True
+        return self.law(combines(self.fields(self.merged.value)[index], a, self.b[index]))
 
     def inner(self, items: Items, merge: Step) -> Any:
         """Return the fold of the values that one key of a dict meets."""
-        return Fold(
-            self.prover, self.m, items, Reducer(self.reducer.name, Result, merge, merge)
-        ).result()
+        reducer = Reducer(self.reducer.name, Result, merge, merge)
+        return Fold(self.prover, self.m, items, reducer).result()
 
-    def _needs(self, index: int) -> tuple[int, ...] | None:
+    def needs(self, index: int) -> tuple[int, ...] | None:
         """Return the fields that field `index` depends on, unless a collection is among them."""
-        results = tuple(self.fields(r.value) for r in (self.added, self.merged) if r is not None)
+        leaves, results = self.form.leaves, [self.fields(r.value) for r in self.results]
         needed = [index]
         for field in needed:
-            if self.form.leaves[field].is_collection:
+            if leaves[field].is_collection:
                 return None
             outputs = tuple(fields[field] for fields in results)
-            for other, (leaf, *inputs) in enumerate(
-                zip(self.form.leaves, self.a, self.b, strict=True)
-            ):
-                reads = v.mentions(outputs, t.variables(*v.terms_in(tuple(inputs))))
+            for other, leaf in enumerate(leaves):
                 if leaf.is_collection:
                     reads = bool(c.comprehensions_in(*v.terms_in(outputs)))
+                else:
+                    inputs = v.terms_in((self.a[other], self.b[other]))
+                    reads = v.mentions(outputs, t.variables(*inputs))
                 if reads and other not in needed:
                     needed.append(other)
         return tuple(sorted(needed))
-
-    def _selected(self, index: int) -> list[Any] | None:
-        if (needed := self._needs(index)) is None:
-            return None
-        if needed not in self._selections:
-            self._selections[needed] = self._select(needed)
-        chosen = self._selections[needed]
-        return chosen and [chosen[index]]
-
-    def _select(self, needed: tuple[int, ...]) -> list[Any] | None:
-        """If each step keeps one of its two sides by a transitive rule, a best item is left."""
-        m = self.m
-
-        def part(state: Any) -> tuple[Any, ...]:
-            return tuple(self.fields(state)[i] for i in needed)
-
-        def after(x: Any, y: Any) -> tuple[Any, ...]:
-            return part(self.reducer.add(x[1], y[0]).value)
-
-        def wins(x: Any, y: Any) -> Term:
-            return t.or_(*(compare.same(m, r, part(x[1])) for r in (after(x, y), after(y, x))))
-
-        rows = [states.one_row(m, self.rows) for _ in range(3)]
-        x, y, z = (row.value for row in rows)
-        known = [t.and_(row.guard, t.not_(v.as_term(row.value[2]))) for row in rows]
-        laws = [t.or_(*(compare.same(m, after(x, y), part(side[1])) for side in (x, y)))]
-        if self.reducer.merge is not None:
-            laws.append(compare.same(m, part(self.reducer.merge(x[1], y[1]).value), after(x, y)))
-        laws.append(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)))
-        # That a best item exists becomes an axiom, so it must not rest on the path taken here.
-        if not all(self.prover.solver.proves(t.and_(*known), law, _efforts(law)) for law in laws):
-            return None
-        untied = t.implies(t.and_(wins(x, y), wins(y, x)), compare.same(m, part(x[1]), part(y[1])))
-        settled = self.prover.solver.proves(t.and_(self.context, *known), untied, QUICK)
-        if not settled and not self._has_invariant:
-            return None
-        if not settled and self.reducer.merge is None and bags.ties_are_alike(m, self.items):
-            return None
-        items = [Row(row.vars, row.guard, row.value[0]) for row in self.rows]
-
-        def entry(item: Any) -> tuple[Any, Any]:
-            return item, self.reducer.create(item).value
-
-        def is_best(row: Row) -> Term:
-            def beaten(other: Any) -> Term:
-                return t.or_(v.as_term(other[2]), wins(entry(row.value), other))
-
-            fails = self.reducer.create(row.value).raises
-            fine = compare.every(m, self.rows, lambda other: t.not_(v.as_term(other[2])))
-            return t.implies(fine, t.and_(t.not_(fails), compare.every(m, self.rows, beaten)))
-
-        why = None if settled else f"{self.reducer.name} breaks ties by the order of arrival"
-        return self.fields(entry(bags.pick(m, items, is_best, why))[1])
-
-    def _symmetric(self, index: int) -> list[Any] | None:
-        """An order-free fold is some function of its rule and its bag. Only that is kept."""
-        m, needed = self.m, self._needs(index)
-        if needed is None:
-            return None
-
-        def part(fields: Sequence[Any]) -> tuple[Any, ...]:
-            return tuple(fields[i] for i in needed)
-
-        if self.merged is not None:
-            if not self._is_commutative_semigroup(part):
-                return None
-            inputs, output = (part(self.a), part(self.b)), part(self.fields(self.merged.value))
-            rows = [Row(r.vars, r.guard, part(self.fields(r.value[1]))) for r in self.rows]
-            shapes, identity = bags.identity(m, bags.unordered(rows))
-        else:
-            item, _ = bags.generic(m, self.item) or m.refuse("a loop's items hold collections")
-            inputs = part(self.a), item
-            output = part(self.fields(self.reducer.add(self._whole(self.a), item).value))
-            shapes, identity = self._loop_identity(part)
-        blank = part(self.form.blank())
-        bound = t.variables(*v.terms_in((inputs, blank)))
-        rule = t.as_int(compare.same(m, blank, output))
-        outline = repr((v.shape(len(needed)), [str(x.sort) for x in bound], self._outline(part)))
-        arguments = c.bag(bound, rule, outline), *identity
-        results = t.variables(*v.terms_in(blank))
-        name = "fold", self.merged is None, outline, shapes, len(arguments)
-        values = {x: t.Symbol((*name, i), x.sort)(*arguments) for i, x in enumerate(results)}
-        return [v.substitute(blank[needed.index(index)], values)]
-
-    def _outline(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> Any:
-        return [[repr(v.shape(form)) for _, form in v.variants(field)] for field in part(self.a)]
-
-    def _is_commutative_semigroup(self, part: Callable[[Sequence[Any]], tuple[Any, ...]]) -> bool:
-        def op(x: Sequence[Any], y: Sequence[Any]) -> list[Any]:
-            return self.fields(self.merge(x, y).value)
-
-        a, b, third = self.a, self.b, self.form.blank()
-        laws = (
-            (self.fields(self.added.value), op(a, self.created)),
-            (op(a, b), op(b, a)),
-            (op(op(a, b), third), op(a, op(b, third))),
-        )
-        given = self._holds(third), self._item_is_fine
-        return all(self.law(compare.same(self.m, part(x), part(y)), *given) for x, y in laws)
-
-    def _loop_identity(
-        self, part: Callable[[Sequence[Any]], tuple[Any, ...]]
-    ) -> tuple[Any, list[Term]]:
-        """Return terms that determine a loop's start and its items, in order if that matters."""
-        m, add = self.m, self.reducer.add
-        start = bags.identity(m, Items.of([part(self.fields(self.reducer.zero))]))
-        other = states.one_row(m, self.rows)
-        orders = (self.item, other.value[0]), (other.value[0], self.item)
-        x, y = (self.fields(add(add(self._whole(self.a), p).value, q).value) for p, q in orders)
-        commutes = self.law(compare.same(m, part(x), part(y)), other.guard)
-        shapes, identity = (bags.identity if commutes else bags.sequence_identity)(m, self.items)
-        return (commutes, start[0], shapes), start[1] + identity
-
-
-def _efforts(claim: Term) -> Any:
-    return QUICK if c.comprehensions_in(claim) else SURFACE
-
-
-def _stays(m: Machine, value: Any, zero: Any) -> Term:
-    return t.FALSE if isinstance(value, v.Poison) else compare.same(m, value, zero)
-
-
-def _unless_empty(some: Term, field: Any, zero: Any) -> Any:
-    """Return `field` if there is an item and else `zero`, which a sum or collection is anyway."""
-    if isinstance(field, Term) and c.family_of(field, c.SUM) and v.is_scalar(zero):
-        if v.as_term(zero) is t.zero_like(field):
-            return field
-    if isinstance(field, Collection) and v.class_of(zero) is field.cls and not zero.content.rows:
-        return field
-    return v.choose([(some, field), (t.not_(some), zero)])

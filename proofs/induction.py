@@ -6,12 +6,12 @@ share if they start alike, stop alike, and take alike steps: by induction, they 
 """
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs.folds import Prover
-from flowlaw.proofs.sharing import forms, same_bag
+from flowlaw.proofs.folds import MOST_WIDENINGS, Prover
+from flowlaw.proofs.rounds import DeclaredLoop
+from flowlaw.proofs.sameness import forms, same_bag
 from flowlaw.proofs.solver import STEADY
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, loops, unknowns
@@ -20,11 +20,10 @@ from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Items
 from flowlaw.spec.terms import Term
 
-Round = Callable[[Items], tuple[Items, Term]]  # gives the next data, and whether the loop goes on
-
 
 @dataclass(frozen=True)
 class Loop:
+    name: str  # of its state
     context: Term  # the path on which its invariant holds at the start
     count: Term
     start: Items
@@ -50,20 +49,22 @@ def _either(m: Machine, *sides: Items) -> Any:
     return bags.any_of(values, lambda: m.fresh(t.BOOL))
 
 
-def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_round: Round) -> Items:
+def after_rounds(m: Machine, prover: Prover, loop: DeclaredLoop) -> Items:
     def proves(*claims: Term) -> bool:
         return all(prover.solver.proves(m.context, claim, STEADY) for claim in claims)
 
+    count, (start,) = loop.count, loop.start
     if not start.rows:
         m.refuse("a loop of unknown length starts from no data")
     example = _either(m, start)
     invariants = [f for f in (_has_unique_keys, _has_unique_records) if m.proves(f(m, start))]
-    for _ in range(5):
+    for _ in range(MOST_WIDENINGS):
         name = f"round {m.driver_level} {[repr(v.shape(x)) for _, x in v.variants(example)]}"
         state = bags.unordered([unknowns.relation(m, name, example)])
         invariant = t.and_(*(holds(m, state) for holds in invariants))
         with m.given(invariant):
-            stepped, goes_on = one_round(state)
+            taken = loop.round_from((state,))
+            (stepped,), goes_on = taken.after, taken.goes_on
             kept = [holds for holds in invariants if proves(holds(m, stepped))]
             wider = _either(m, state, stepped)
         if kept == invariants and loops.forms_of(wider) == loops.forms_of(example):
@@ -78,10 +79,7 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
         return closed
     earlier: list[Loop] = prover.loops
     for other in earlier:
-        if (
-            forms(other.state) != forms(state)
-            or other.state.rows[0].vars[0].sort != f"row of {name}"
-        ):
+        if other.name != name or forms(other.state) != forms(state):
             continue
         if proves(other.context, t.eq(count, other.count), *same_bag(m, start, other.start)):
             with m.given(t.and_(invariant, other.invariant)):
@@ -91,7 +89,7 @@ def after_rounds(m: Machine, prover: Prover, count: Term, start: Items, one_roun
     result = bags.unordered([unknowns.relation(m, f"loop {len(prover.loops)}", example)])
     known = t.and_(*(holds(m, result) for holds in invariants))
     prover.solver.facts.append(t.implies(m.context, known))
-    prover.loops.append(Loop(m.context, count, start, state, invariant, goes_on, stepped, result))
+    earlier.append(Loop(name, m.context, count, start, state, invariant, goes_on, stepped, result))
     prover.note(m, "every round of the loop is independent of layout")
     return result
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs.sharing import row_by_row
+from flowlaw.proofs.sameness import row_by_row
 from flowlaw.proofs.symbolic import Symbolic
 from flowlaw.spec import plan, types
 from flowlaw.spec import terms as t

@@ -4,44 +4,16 @@ Two long programs that differ in spelling then differ in one round at a time, an
 """
 
 from flowlaw.proofs.lemmas import Effort
+from flowlaw.proofs.sameness import depends_on_layout, forms, row_by_row, same_bag
 from flowlaw.proofs.solver import Solver
-from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, loops
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.compare import Equality, Mode
+from flowlaw.spec.lifter import bags
+from flowlaw.spec.lifter.compare import Mode
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Items
-from flowlaw.spec.terms import Term
 
 LOOK_AHEAD, MOST_MISSES = 2, 2
 POINTWISE = (Effort(1, 100_000, relate=True),)
 SHALLOW = (Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
-
-
-def same_bag(m: Machine, a: Items, b: Items) -> list[Term]:
-    """Return claims that together say that no code can tell `a` from `b`."""
-    same = Equality(m, Mode.SAME)
-
-    def as_often(value: object) -> Term:
-        return t.eq(same.occurrences(a.rows, value), same.occurrences(b.rows, value))
-
-    return [compare.every(m, [row], as_often) for row in a.rows + b.rows]
-
-
-def row_by_row(m: Machine, a: Items, b: Items, mode: Mode) -> Term:
-    """Return the simplest reason for two bags to be equal: their rows are, for all values."""
-    if [[x.sort for x in row.vars] for row in a.rows] != [[x.sort for x in r.vars] for r in b.rows]:
-        return t.FALSE
-    claims = []
-    for mine, theirs in zip(map(m.renamed, a.rows), b.rows, strict=True):
-        theirs = v.substitute(theirs, dict(zip(theirs.vars, mine.vars, strict=True)))
-        equal = Equality(m, mode)(mine.value, theirs.value)
-        claims += [t.eq(mine.guard, theirs.guard), t.implies(mine.guard, equal)]
-    return t.and_(*claims)
-
-
-def forms(items: Items) -> frozenset[object]:
-    return frozenset(loops.forms_of(row.value) for row in items.rows)
 
 
 class Sharing:
@@ -60,24 +32,23 @@ class Sharing:
     def representative(self, m: Machine, items: Items) -> Items:
         """Return `items`, or an earlier bag that is the same. Both are independent of layout."""
         values = tuple(row.value for row in items.rows)
-        if any(term.tags for term in v.terms_in(items)) or bags.generic(m, values) is None:
+        if depends_on_layout(items) or bags.generic(m, values) is None:
             return items
         if bags.may_show_sign(m, values):
             return items
         shapes, terms = bags.identity(m, items)
         key = shapes, *terms
         if not self.matching:
-            self._positions.setdefault(key, len(self._noted))
-            self._noted += [items] * (self._positions[key] == len(self._noted))
+            if key not in self._positions:
+                self._positions[key] = len(self._noted)
+                self._noted.append(items)
             return items
         if key not in self._positions:
             if self._misses >= MOST_MISSES:
                 return items
-            ahead = range(self._next, len(self._noted))
-            alike = [i for i in ahead[: 2 * LOOK_AHEAD] if forms(self._noted[i]) == forms(items)][
-                :LOOK_AHEAD
-            ]
-            found = self._match(m, items, alike)
+            ahead = range(self._next, len(self._noted))[: 2 * LOOK_AHEAD]
+            alike = [i for i in ahead if forms(self._noted[i]) == forms(items)]
+            found = self._match(m, items, alike[:LOOK_AHEAD])
             self._misses = 0 if found is not None else self._misses + bool(alike)
             if found is None:
                 return items

@@ -1,13 +1,15 @@
 """The accumulators that a fold can reach: their types, their fields, and their invariants."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from flowlaw.proofs.lemmas import Effort
+from flowlaw.proofs.solver import QUICK, SURFACE
+from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, containers, loops, numbers, unknowns
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.compare import Equality, Mode
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Choice, Collection, Items, Row
 from flowlaw.spec.terms import Term
@@ -29,13 +31,11 @@ class Form:
 
     @property
     def leaves(self) -> list["Form"]:
-        return [self] if self.children is None else [x for c in self.children for x in c.leaves]
+        return [self] if self.children is None else [x for y in self.children for x in y.leaves]
 
     @property
     def options(self) -> list[Any]:
-        return [
-            o for x in self.examples for _, o in (x.options if isinstance(x, Choice) else [(0, x)])
-        ]
+        return [option for example in self.examples for _, option in _options(example)]
 
     @property
     def is_collection(self) -> bool:
@@ -65,14 +65,16 @@ class Form:
         members, mine = _members(value), _members(self.examples[0])
         if members is None or mine is None or members[0] != mine[0]:
             return None
-        fields = [c.split(part) for c, part in zip(self.children, members[1], strict=True)]
+        fields = [x.split(part) for x, part in zip(self.children, members[1], strict=True)]
         return None if None in fields else [field for some in fields for field in some or ()]
 
-    def join(self, fields: list[Any]) -> Any:
-        """Rebuild an accumulator, taking its fields from the front of `fields`."""
+    def join(self, fields: Sequence[Any]) -> Any:
+        return self._joined(iter(fields))
+
+    def _joined(self, fields: Iterator[Any]) -> Any:
         if self.children is None:
-            return fields.pop(0)
-        example, new = self.examples[0], [child.join(fields) for child in self.children]
+            return next(fields)
+        example, new = self.examples[0], [child._joined(fields) for child in self.children]
         if not isinstance(example, Collection):
             return v.with_parts(example, new)
         if example.cls is dict:
@@ -97,19 +99,7 @@ class Form:
         if cls is Counter:  # so its counts are positive, which is checked of the real ones
             items = containers.tally(m, bags.project(items, lambda key: (key, 1)))
         elif cls in TABLES:
-            keys = bags.distinct(m, bags.project(items, lambda pair: pair[0]))
-            name, any_value = f"entry {m.fresh(t.INT)}", bags.generic(m, element[1])
-            assert any_value is not None
-            rows = []
-            for number, row in enumerate(keys.rows):
-                fields = {
-                    x: t.Symbol((name, number, i), x.sort)(*row.vars)
-                    for i, x in enumerate(any_value[1])
-                }
-                rows.append(
-                    Row(row.vars, row.guard, (row.value, v.substitute(any_value[0], fields)))
-                )
-            items = bags.unordered(rows)
+            items = _any_table(m, bags.project(items, lambda pair: pair[0]), element[1])
         return self.collection(items)
 
     def collection(self, items: Items) -> Collection:
@@ -117,6 +107,16 @@ class Form:
         if any(option.default is not first.default for option in self.options):
             self.m.refuse("accumulators differ in their default")
         return Collection(first.cls, items, first.default)
+
+
+def _any_table(m: Machine, keys: Items, example: Any) -> Items:
+    """Return each of `keys` once, with any value of the types of `example`."""
+    value, bound = bags.generic(m, example) or m.refuse("a collection holds collections")
+    name, rows = f"entry {m.fresh(t.INT)}", []
+    for number, row in enumerate(bags.distinct(m, keys).rows):
+        fields = {x: t.Symbol((name, number, i), x.sort)(*row.vars) for i, x in enumerate(bound)}
+        rows.append(Row(row.vars, row.guard, (row.value, v.substitute(value, fields))))
+    return bags.unordered(rows)
 
 
 def _members(value: Any) -> tuple[Any, list[Any]] | None:
@@ -131,29 +131,24 @@ def _members(value: Any) -> tuple[Any, list[Any]] | None:
     return None if fields is None else ((type(value), len(fields)), fields)
 
 
-def alike(m: Machine, a: Any, b: Any) -> Term:
-    """Return whether two fields are the same, but for the order inside a collection."""
-    same = Equality(m, Mode.SAME)
-    for one, other in ((a, b), (b, a)):
-        if isinstance(one, Choice):
-            return t.or_(*(t.and_(g, alike(m, option, other)) for g, option in one.options))
-    if not (
-        isinstance(a, Collection)
-        and isinstance(b, Collection)
-        and (a.cls, a.default) == (b.cls, b.default)
-    ):
-        return same(a, b)
-    xs, ys = (bags.whole(m, m.read(x)).rows for x in (a, b))
-    return same.bags(xs, ys) if a.cls is list else t.and_(same.subset(xs, ys), same.subset(ys, xs))
+def only(indices: Sequence[int], fields: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(fields[i] for i in indices)
 
 
-def on_numbers(value: Any, test: Callable[[Term], Term], otherwise: Term = t.TRUE) -> Term:
+def efforts_for(claim: Term) -> Sequence[Effort]:
+    return QUICK if c.comprehensions_in(claim) else SURFACE
+
+
+def _options(value: Any) -> Sequence[tuple[Term, Any]]:
+    return value.options if isinstance(value, Choice) else [(t.TRUE, value)]
+
+
+def _if_number(value: Any, test: Callable[[Term], Term]) -> Term:
     def case(form: Any) -> Term:
         modelled = numbers.is_number(form) and v.is_scalar(form) and v.as_term(form).sort != t.FP
-        return test(t.as_int(v.as_term(form))) if modelled else otherwise
+        return test(t.as_int(v.as_term(form))) if modelled else t.TRUE
 
-    options = value.options if isinstance(value, Choice) else [(t.TRUE, value)]
-    return t.or_(*(t.and_(guard, case(option)) for guard, option in options))
+    return t.or_(*(t.and_(guard, case(option)) for guard, option in _options(value)))
 
 
 def candidate_invariants(form: Form, code: Any) -> list[Predicate]:
@@ -165,7 +160,7 @@ def candidate_invariants(form: Form, code: Any) -> list[Predicate]:
         def test(x: Term) -> Term:
             return t.le(*t.widen(*((x, limit) if below else (limit, x))))
 
-        return lambda fields: on_numbers(fields[index], test)
+        return lambda fields: _if_number(fields[index], test)
 
     return [
         bound(index, limit, below)

@@ -5,28 +5,29 @@ carries this run's name. Two runs that provably agree therefore agree in every p
 """
 
 import functools
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.proofs import induction, promises, uniqueness
+from flowlaw.proofs import induction, promises
 from flowlaw.proofs.bundles import Bundles
-from flowlaw.proofs.folds import NO_ZERO, Fold, Prover, Reducer
-from flowlaw.spec import comprehensions as c
+from flowlaw.proofs.folds import Prover
+from flowlaw.proofs.rounds import DeclaredLoop
+from flowlaw.proofs.sameness import depends_on_layout
+from flowlaw.proofs.transformations import Transformations
 from flowlaw.spec import plan
 from flowlaw.spec import terms as t
-from flowlaw.spec.backend import Backend, Group, repeat
-from flowlaw.spec.errors import Location, function_name
+from flowlaw.spec.backend import Backend, repeat
+from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends import adapters, beam_combining, pact
 from flowlaw.spec.frontends.beam_values import BundleKeys
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
-from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions
+from flowlaw.spec.lifter import bags, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.lifter.machine import Result, Step, UnknownError
-from flowlaw.spec.lifter.values import Collection, Items, Order, Row
+from flowlaw.spec.lifter.machine import UnknownError
+from flowlaw.spec.lifter.values import Collection, Items
 from flowlaw.spec.plan import Plan
 from flowlaw.spec.terms import Term
 
@@ -42,21 +43,12 @@ class Data:
         return t.or_(self.raises, self.raises_if_read)
 
 
-def _ends_an_aggregation(node: Plan) -> bool:
-    after_grouping = isinstance(node, plan.Map) and isinstance(
-        node.source, plan.GroupByKey | plan.CoGroup
-    )
-    return after_grouping or isinstance(node, plan.Combine | plan.Distinct)
-
-
-class Symbolic(Backend):
+class Symbolic(Transformations, Backend):
     def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
-        self.m, self.prover, self.sources = machine, prover, list(sources)
-        self.api, self.lifter = api, machine
+        super().__init__(machine, prover, sources, api)
+        self.lifter = machine
         self.actions: list[plan.Action] = []
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
-        # Elsewhere a group may be a list.
-        self._hashable = (frozenset, Group) if api in ("spark", "bag") else (frozenset,)
         self._known: dict[Plan, tuple[Data, set[Term]]] = {}  # each with what it rests on
         self._watched: list[tuple[v.Box, Any]] = []
 
@@ -72,53 +64,17 @@ class Symbolic(Backend):
         return v.detach(value)
 
     def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
-        m = self.m
-        if not isinstance(n, Term):
-            return m.call(repeat, step, condition, n, data)
-        if n.sort != t.INT or not isinstance(data, Dataset):
-            m.refuse("a loop of unknown length is modelled for a single dataset")
-
-        def settled(dataset: Any) -> Items:
-            if not isinstance(dataset, Dataset):
-                m.refuse("a round of a loop of unknown length branches, or returns no dataset")
-            found = self.data(dataset._build(certain=False))
-            if found.items.sorted or any(term.tags for term in v.terms_in(found)):
-                m.refuse("a loop of unknown length is sorted, or depends on the layout")
-            if found.raises_anywhere is not t.FALSE:
-                m.refuse("a loop of unknown length may raise")
-            return bags.unordered(found.items.rows)
-
-        def as_dataset(items: Items) -> Any:
-            self.sources.append(items)
-            return data._derive(
-                plan.Source(len(self.sources) - 1, step=plan.Step("iterate", m.where))
-            )
-
-        def one_round(state: Items) -> tuple[Items, Term]:
-            given = as_dataset(state)
-            m.driver_level += 1
-            try:
-                test = m.summarise(
-                    lambda: operators.truth(m, m.call(condition, given) if condition else True)
-                )
-                after = m.summarise(lambda: m.call(step, given))
-            finally:
-                m.driver_level -= 1
-            if not m.proves(t.not_(t.or_(test.raises, after.raises))):
-                m.refuse("a loop of unknown length may raise")
-            if v.as_term(test.value).tags:
-                m.refuse("when a loop stops depends on the layout")
-            return settled(after.value), v.as_term(test.value)
-
-        count = self._rounds(n)
-        return as_dataset(induction.after_rounds(m, self.prover, count, settled(data), one_round))
+        return self.loop(step, condition, n, data)
 
     iterate.lowers = True  # type: ignore[attr-defined]
 
-    def _rounds(self, n: Term) -> Term:
-        if n.tags:
-            self.m.refuse("the number of rounds of a loop depends on the layout")
-        return bags.larger(n, t.ZERO)
+    def loop(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
+        if not isinstance(n, Term):
+            return self.m.call(repeat, step, condition, n, data)
+        if n.sort != t.INT or not isinstance(data, Dataset):
+            self.m.refuse("a loop of unknown length is modelled for a single dataset")
+        loop = DeclaredLoop(self, step, condition, n, data)
+        return loop.datasets((induction.after_rounds(self.m, self.prover, loop),))
 
     # Actions
 
@@ -167,7 +123,7 @@ class Symbolic(Backend):
     def _aggregate(self, items: Items, zero: Any, add: Any, merge: Any) -> Any:
         m = self.m
         reducer = self.reducer(adapters.FromZero(add, zero), add, merge, zero)
-        m.raise_if(self._raises_on_some(items, reducer.create), self._task_error)
+        m.raise_if(self.raises_on_some(items, reducer.create), self._task_error)
         result = self._owned(self.fold(items, reducer))
         for box in v.walk(zero) if self._mutates else ():
             if isinstance(box, v.Box):
@@ -179,52 +135,6 @@ class Symbolic(Backend):
         several = sum(isinstance(part, v.Box) for part in v.walk(result)) > 1
         return v.freeze(v.detach(result)) if several else v.detach(result)
 
-    def ordered(self, pairs: Items, descending: bool) -> Items:
-        return reductions.order_by(self.m, bags.unordered(pairs.rows), descending)
-
-    def fold(self, items: Items, reducer: Reducer) -> Any:
-        return Fold(self.prover, self.m, bags.unordered(items.rows), reducer).result()
-
-    def reducer(self, create: Any, add: Any, merge: Any, zero: Any = NO_ZERO) -> Reducer:
-        """Return the three functions on values. They may update their accumulator in place."""
-        m, shares = self.m, False
-        self._mutates = False
-
-        def checked(result: Result) -> Result:
-            nonlocal shares
-            shares |= result.aliases
-            if shares and self._mutates:
-                m.refuse("an accumulator is updated in place, and may be shared with other records")
-            return result
-
-        def step(function: Any, owns_both: bool) -> Step:
-            def run(state: Any, other: Any) -> Any:
-                own = v.detach(state), v.detach(other) if owns_both else other
-                before = [(box, box.content) for box in v.walk(own) if isinstance(box, v.Box)]
-                result = m.call(function, *own)
-                self._mutates |= any(box.content is not content for box, content in before)
-                return result
-
-            return lambda state, other: checked(m.summarise(lambda: run(state, other)))
-
-        return Reducer(
-            function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer"),
-            lambda value: checked(m.summarise(lambda: m.call(create, value))),
-            step(add, owns_both=False),
-            step(merge, owns_both=True),
-            zero,
-        )
-
-    def _raises_on_some(self, items: Items, apply: Callable[[Any], Result]) -> Term:
-        rows = bags.opened(self.m, items.rows)
-        return t.or_(*(self._possible(row, apply(row.value).raises) for row in rows))
-
-    def _possible(self, row: Row, condition: Term) -> Term:
-        """Return whether `condition` holds for some value of the open `row`."""
-        if condition is t.FALSE or (not self.m.searching and self.m.proves(t.not_(condition))):
-            return t.FALSE
-        return c.exists(row.vars, t.and_(row.guard, condition))
-
     # Plans
 
     def data(self, root: Plan) -> Data:
@@ -234,7 +144,7 @@ class Symbolic(Backend):
             if self._recalled(node) is None:
                 self.m.where = node.step.where
                 found[node] = self._lower(node, *(self._take(p, found) for p in node.parents))
-                if not any(term.tags for term in v.terms_in(found[node])):
+                if not depends_on_layout(found[node]):
                     self._known[node] = found[node], set(self.m.known)
         return self._take(root, found)
 
@@ -264,7 +174,7 @@ class Symbolic(Backend):
         earlier = t.or_(*(parent.raises for parent in parents))
         pending = [parent.raises_if_read for parent in parents]
         if isinstance(node, plan.Product):
-            if any(term.tags for term in v.terms_in(parents)):
+            if depends_on_layout(parents):
                 m.refuse("a product computes a side that depends on the layout many times")
             for side, other in ((0, 1), (1, 0)):
                 if pending[side] is not t.FALSE:
@@ -277,106 +187,15 @@ class Symbolic(Backend):
             return Data(items, t.or_(earlier, *pending), raises)
         return Data(items, earlier, t.or_(*pending, raises))
 
+    # What an engine takes on trust must first be proved.
+
     def require_promises(self, node: Plan, *parents: Data) -> None:
-        """Prove the promises that the engine relies on: it skips shuffles if keys stay in place."""
+        """The engine skips shuffles if it is told that keys stay in place."""
         if pact.PRESERVES in pact.promises_of(node, self.api):
             promises.require_kept(self, node, pact.PRESERVES, parents[0].items)
 
-    def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
-        """Return the rows of `node`, and when computing them raises."""
-        m = self.m
-        operands: tuple[Any, ...] = node, *inputs
-        match operands:
-            case (plan.Source(index),):
-                return self.sources[index], t.FALSE
-            case (plan.Records(records),):
-                return self.shuffled(bags.whole(m, m.read(records)).rows), t.FALSE
-            case plan.Map(_, f), items:
-                return self.each(items, lambda x: m.call(f, x))
-            case plan.Filter(_, f), items:
-                return self._filter(items, f)
-            case plan.FlatMap(_, f), items:
-                return self.flatten(items, lambda x: m.call(f, x))
-            case plan.MapPartitions(_, f), items:
-                return self.map_partitions(items, f)
-            case plan.Cache() | plan.Repartition(by="neighbours"), items:
-                return items, t.FALSE
-            case plan.Repartition(by="chance"), items:
-                return self.shuffled(items.rows), t.FALSE
-            case plan.Enumerate(), items:
-                numbered = bags.indexed(m, bags.size(m, items), lambda i: (bags.at(m, items, i), i))
-                return replace(numbered, sorted=items.sorted), t.FALSE
-            case plan.Sort(_, key, ascending), items if type(ascending) is bool:
-                pairs, raises = self.each(items, lambda x: (m.call(key, x), x))
-                return replace(self.ordered(pairs, not ascending), sorted=True), raises
-            case plan.Union(), left, right:
-                return self.union(left, right), t.FALSE
-            case plan.Product(), left, right:
-                return self._pairings(left, right, lambda x, y: (t.TRUE, (x, y))), t.FALSE
-            case plan.Distinct(), items:
-                return self._distinct(items)
-            case plan.Zip(), _, _:
-                m.refuse("zip pairs records by their places in the layout")
-        sides = [self.each(items, functools.partial(self._pair, node)) for items in inputs]
-        items, raises = self._by_key(node, *(pairs for pairs, _ in sides))
-        return items, t.or_(raises, *(raises for _, raises in sides))
-
-    def _distinct(self, items: Items) -> tuple[Items, Term]:
-        m = self.m
-        both, raises = self.each(
-            items, lambda x: (uniqueness.compared_part(m, x, self._hashable), x)
-        )
-        compared, records = (bags.project(both, operator.itemgetter(i)) for i in (0, 1))
-        if m.searching or not uniqueness.never_repeat(m, records, compared):
-            records = uniqueness.distinct(m, records)
-        return self.shuffled(records.rows), raises
-
-    def shuffled(self, rows: Sequence[Row]) -> Items:
-        return bags.unordered(rows)
-
-    def union(self, left: Items, right: Items) -> Items:
-        return bags.unordered(left.rows + right.rows)
-
-    def each(self, items: Items, f: Callable[[Any], Any]) -> tuple[Items, Term]:
-        rows, raises = [], []
-        for row in bags.opened(self.m, items.rows):
-            result = self.m.summarise(functools.partial(f, row.value))
-            raises.append(self._possible(row, result.raises))
-            if not isinstance(result.value, v.Poison):
-                rows.append(replace(row, value=result.value))
-            elif result.raises is t.FALSE:
-                self.m.refuse(result.value.reason)
-        return replace(items, rows=tuple(rows)), t.or_(*raises)
-
-    def _filter(self, items: Items, f: Any) -> tuple[Items, Term]:
-        m = self.m
-        tested, raises = self.each(items, lambda x: (operators.truth(m, m.call(f, x)), x))
-        rows = [bags.restrict(row, v.as_term(row.value[0]), row.value[1]) for row in tested.rows]
-        return replace(items, rows=bags.live(rows)), raises
-
-    def flatten(self, items: Items, f: Callable[[Any], Any]) -> tuple[Items, Term]:
-        m = self.m
-        lists, raises = self.each(
-            items, lambda x: Collection(list, bags.whole(m, loops.drain(m, f(x))))
-        )
-        rows, keeps_order = [], True
-        for outer in lists.rows:
-            options = v.variants(outer.value)
-            for condition, option in options:
-                emitted = loops.one_per_round(option.content)
-                keeps_order &= (
-                    len(options) == 1 >= len(emitted) and option.content.order is Order.LISTED
-                )
-                for inner in map(m.renamed, emitted):
-                    both = Row(outer.vars + inner.vars, outer.guard, None, outer.rank)
-                    rows.append(bags.restrict(both, t.and_(condition, inner.guard), inner.value))
-        if keeps_order or items.order is Order.LISTED:
-            return replace(items, rows=bags.live(rows)), raises
-        if items.sorted:
-            m.refuse("the order of a sorted dataset after flatMap is not modelled")
-        return bags.unordered(rows), raises
-
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
+        """A combiner that is proved to keep the result can be left out."""
         m = self.m
         if isinstance(f, pact.Combiner):
             promises.require_combinable(self, items, f.function)
@@ -385,116 +204,11 @@ class Symbolic(Backend):
             pairs, raises = self.each(items, functools.partial(m.call, BundleKeys()))
             Bundles(m, self.prover, pairs).require_reapplicable(f.function)
             return self.each(pairs, functools.partial(m.call, beam_combining.held))[0], raises
-        if items.sorted:
-            m.refuse("mapping the partitions of a sorted dataset is not modelled")
-        why = "the result depends on which records share a partition"
-        count, home = m.fresh(t.INT), m.fresh(t.INT)
-        (count,) = m.arbitrary(why, [count], t.le(t.ONE, count))
+        return super().map_partitions(items, f)
 
-        def is_partition(index: Term) -> Term:
-            return t.and_(t.le(t.ZERO, index), t.lt(index, count))
 
-        rows = bags.opened(m, items.rows)
-        placed = [
-            Row(r.vars, r.guard, (*m.arbitrary(why, [home], is_partition(home)), r.value))
-            for r in rows
-        ]
-
-        def run(index: Term) -> Any:
-            members = Collection(list, bags.matching(m, bags.unordered(placed), index))
-            return m.call(f, index, containers.iterator(m, members))
-
-        index = m.fresh(t.INT)
-        return self.flatten(bags.unordered([Row((index,), is_partition(index), index)]), run)
-
-    def _pair(self, node: Plan, record: Any) -> tuple[Any, Any]:
-        m = self.m
-        if isinstance(node, plan.Binary):
-            key, value = (containers.get_item(m, record, i) for i in (0, 1))
-        else:
-            key, value = containers.destructure(m, record, 2, None)
-        bags.require_hashable(m, key)
-        return key, value
-
-    def _pairings(self, left: Items, right: Items, pair: Callable[[Any, Any], Any]) -> Items:
-        rows = []
-        for x in map(self.m.renamed, left.rows):
-            for y in map(self.m.renamed, right.rows):
-                both = Row(x.vars + y.vars, t.and_(x.guard, y.guard), None)
-                rows.append(bags.restrict(both, *pair(x.value, y.value)))
-        return self.shuffled(rows)
-
-    def _keys(self, *sides: Items) -> Items:
-        pairs = self.shuffled([row for side in sides for row in side.rows])
-        return bags.distinct(self.m, bags.project(pairs, lambda pair: pair[0]))
-
-    def _by_key(self, node: Plan, left: Items, right: Items = Items()) -> tuple[Items, Term]:  # noqa: B008
-        m = self.m
-
-        def group(side: Items, key: Any) -> Collection:
-            return Collection(Group, self.shuffled(bags.matching(m, side, key).rows))
-
-        def per_key(value_of: Callable[[Any], Any]) -> Items:
-            keys = bags.opened(m, self._keys(left, right).rows)
-            return self.shuffled(
-                [replace(row, value=(row.value, value_of(row.value))) for row in keys]
-            )
-
-        match node:
-            case plan.Repartition():
-                return self.shuffled(left.rows), t.FALSE
-            case plan.GroupByKey():
-                return per_key(lambda key: group(left, key)), t.FALSE
-            case plan.CoGroup():
-                return per_key(lambda key: (group(left, key), group(right, key))), t.FALSE
-            case plan.Combine(_, create, add, merge):
-                reducer = self.reducer(create, add, merge)
-                combined = self.combine(left, reducer, per_key)
-                if isinstance(merge, beam_combining.Merge) and merge.is_users and not m.searching:
-                    Bundles(m, self.prover, left).require_merge(merge, reducer)
-                return combined
-            case plan.SemiJoin(_, _, matched):
-                self._require_one_key_type(left, right)
-                return self.shuffled(self._with_match(left, right, matched)), t.FALSE
-        assert isinstance(node, plan.Join)
-        self._require_one_key_type(left, right)
-        equal = compare.Equality(m, compare.Mode.PYTHON).member
-        rows = [
-            *self._pairings(
-                left, right, lambda x, y: (equal(x[0], y[0]), (x[0], (x[1], y[1])))
-            ).rows
-        ]
-        if node.keep_left:
-            rows += [
-                replace(r, value=(r.value[0], (r.value[1], None)))
-                for r in self._unmatched(left, right)
-            ]
-        if node.keep_right:
-            rows += [
-                replace(r, value=(r.value[0], (None, r.value[1])))
-                for r in self._unmatched(right, left)
-            ]
-        return self.shuffled(rows), t.FALSE
-
-    def _require_one_key_type(self, left: Items, right: Items) -> None:
-        """A join emits the first of equal keys to arrive, as a dict keeps it."""
-        pairs = Items(left.rows + right.rows)
-        loops.require_one_key_type(self.m, pairs)
-        if bags.may_show_sign(self.m, tuple(key for key, _ in v.values_of(pairs))):
-            self.m.refuse("a join's key may be 0.0 or -0.0, and the program can tell them apart")
-
-    def _with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
-        rows = []
-        for row in map(self.m.renamed, pairs.rows):
-            found = bags.nonempty(self.m, bags.matching(self.m, others, row.value[0]))
-            rows.append(bags.restrict(row, found if matched else t.not_(found), row.value))
-        return rows
-
-    def _unmatched(self, pairs: Items, others: Items) -> list[Row]:
-        """Leave out rows that always find a match, as those of a self-join do."""
-        m, rows = self.m, self._with_match(pairs, others, False)
-        return [row for row in rows if m.searching or not m.proves(t.not_(compare.some(m, [row])))]
-
-    def combine(self, pairs: Items, reducer: Reducer, per_key: Any) -> tuple[Items, Term]:
-        raises = self._raises_on_some(pairs, lambda pair: reducer.create(pair[1]))
-        return per_key(lambda key: self.fold(bags.matching(self.m, pairs, key), reducer)), raises
+def _ends_an_aggregation(node: Plan) -> bool:
+    after_grouping = isinstance(node, plan.Map) and isinstance(
+        node.source, plan.GroupByKey | plan.CoGroup
+    )
+    return after_grouping or isinstance(node, plan.Combine | plan.Distinct)

@@ -2,6 +2,7 @@
 
 import copy
 import enum
+import functools
 import heapq
 import math
 import re
@@ -9,7 +10,7 @@ import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime
-from operator import add
+from operator import add, sub
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pytest
@@ -784,6 +785,97 @@ CLAIMS |= {
         2,
         lambda n: str(float(n) % -1.0) if n > 0 else "",
         lambda n: str(0.0 * float(n)) if n > 0 else "",
+    ),
+}
+
+
+# The first step of a loop, an empty fold, and what a law does not see
+
+
+def over_groups(f):
+    return lambda r: r.groupByKey().mapValues(f)
+
+
+def product_from(first):
+    def product(values):
+        result = None
+        for value in values:
+            result = first(value) if result is None else result * value
+        return result
+
+    return over_groups(product)
+
+
+def size_if_positives(r):
+    size = r.count()
+    return positives(r).aggregate(0, lambda _, x: size, max)
+
+
+def merged_backwards_with_none(merge):
+    return lambda a, b: (b and b[::-1]) if a is None else a if b is None else merge(a, b)
+
+
+def aggregated_from_none(start, merge):
+    def add_one(state, x):
+        return start(x) if state is None else merge(state, start(x))
+
+    return lambda r: (r.aggregate(None, add_one, merged_backwards_with_none(merge)),)
+
+
+def shown_after_collecting(merge):
+    return lambda r: r.mapValues(lambda x: [-(x * 1.0)]).reduceByKey(merge).flatMapValues(shown)
+
+
+def shown(values):
+    return map(str, values)
+
+
+def shown_balance(move):
+    def balance(amounts):
+        total = 1.0
+        for amount in amounts:
+            total = move(total, amount)
+        return str(total) if amounts else ""
+
+    return lambda r: r.map(balance)
+
+
+def shown_sum_of_two(reducer):
+    def program(r):
+        both = r.reduceByKey(max).flatMapValues(lambda x: [x * 1.0, x * -1.0])
+        return both.reduceByKey(reducer).mapValues(str)
+
+    return program
+
+
+CLAIMS |= {
+    "a loop starts from its first item": Depends(
+        PAIR,
+        [[(0, 1), (0, 2)]],
+        [[(0, 2), (0, 1)]],
+        over_groups(lambda values: functools.reduce(sub, values)),
+    ),
+    "two loops start differently": Differ(
+        PAIR, [(0, 1)], product_from(lambda x: x), product_from(lambda x: 2 * x)
+    ),
+    "a fold of nothing selects nothing": Differ(int, [0], size_if_positives, lambda r: r.count()),
+    "a zero turns a sorted list round": Differ(
+        int,
+        [1, 2],
+        aggregated_from_none(lambda x: [x], lambda a, b: sorted(a + b)),
+        lambda r: (sorted(r.collect()) or None,),
+    ),
+    "collecting changes the sign of zero": Differ(
+        PAIR,
+        [(0, 0), (0, 0)],
+        shown_after_collecting(add),
+        shown_after_collecting(lambda a, b: [x + 0.0 for x in a + b]),
+    ),
+    "a loop's sum may be -0.0": Differ(
+        list[float], [[-1.0]], shown_balance(add), shown_balance(lambda a, b: -(-a - b))
+    ),
+    "a sum of two may be -0.0": Differ(
+        PAIR, [(0, 1)], shown_sum_of_two(add), shown_sum_of_two(lambda a, b: -(-a - b))
     ),
 }
 

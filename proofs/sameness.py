@@ -1,0 +1,60 @@
+"""When two bags, or two fields of accumulators, are the same."""
+
+from typing import Any
+
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare, loops
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.compare import Equality, Mode
+from flowlaw.spec.lifter.machine import Machine
+from flowlaw.spec.lifter.values import Choice, Collection, Items
+from flowlaw.spec.terms import Term
+
+
+def depends_on_layout(value: Any) -> bool:
+    return any(term.tags for term in v.terms_in(value))
+
+
+def forms(items: Items) -> frozenset[object]:
+    return frozenset(loops.forms_of(row.value) for row in items.rows)
+
+
+def same_bag(m: Machine, a: Items, b: Items) -> list[Term]:
+    """Return claims that together say that no code can tell `a` from `b`."""
+    same = Equality(m, Mode.SAME)
+
+    def as_often(value: object) -> Term:
+        return t.eq(same.occurrences(a.rows, value), same.occurrences(b.rows, value))
+
+    return [compare.every(m, [row], as_often) for row in a.rows + b.rows]
+
+
+def row_by_row(m: Machine, a: Items, b: Items, mode: Mode) -> Term:
+    """Return the simplest reason for two bags to be equal: their rows are, for all values."""
+    if [[x.sort for x in row.vars] for row in a.rows] != [[x.sort for x in r.vars] for r in b.rows]:
+        return t.FALSE
+    claims = []
+    for mine, theirs in zip(map(m.renamed, a.rows), b.rows, strict=True):
+        theirs = v.substitute(theirs, dict(zip(theirs.vars, mine.vars, strict=True)))
+        equal = Equality(m, mode)(mine.value, theirs.value)
+        claims += [t.eq(mine.guard, theirs.guard), t.implies(mine.guard, equal)]
+    return t.and_(*claims)
+
+
+def same_kind(a: Any, b: Any) -> bool:
+    both = isinstance(a, Collection) and isinstance(b, Collection)
+    return both and (a.cls, a.default) == (b.cls, b.default)
+
+
+def alike(m: Machine, a: Any, b: Any) -> Term:
+    """Return whether two values are the same, but for the order inside a collection."""
+    same = Equality(m, Mode.SAME)
+    for one, other in ((a, b), (b, a)):
+        if isinstance(one, Choice):
+            return t.or_(*(t.and_(g, alike(m, option, other)) for g, option in one.options))
+    if not same_kind(a, b):
+        return same(a, b)
+    xs, ys = (bags.whole(m, m.read(x)).rows for x in (a, b))
+    if issubclass(a.cls, set | frozenset | dict):
+        return t.and_(same.subset(xs, ys), same.subset(ys, xs))
+    return same.bags(xs, ys)

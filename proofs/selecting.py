@@ -1,0 +1,64 @@
+"""Fields of an accumulator that are those of one best item, as for a minimum or the latest."""
+
+from typing import TYPE_CHECKING, Any
+
+from flowlaw.proofs import states
+from flowlaw.proofs.solver import QUICK
+from flowlaw.spec import terms as t
+from flowlaw.spec.lifter import bags, compare
+from flowlaw.spec.lifter.values import Row
+from flowlaw.spec.terms import Term
+
+if TYPE_CHECKING:
+    from flowlaw.proofs.folds import Entry, Fold
+
+
+def selected(fold: "Fold", index: int) -> list[Any] | None:
+    if (needed := fold.needs(index)) is None:
+        return None
+    if needed not in fold.selections:
+        fold.selections[needed] = _select(fold, needed)
+    chosen = fold.selections[needed]
+    return chosen and [chosen[index]]
+
+
+def _select(fold: "Fold", needed: tuple[int, ...]) -> list[Any] | None:
+    """If each step keeps one of its two sides by a transitive rule, a best item is left."""
+    m, reducer, solver = fold.m, fold.reducer, fold.prover.solver
+
+    def same(a: Any, b: Any) -> Term:
+        return compare.same(m, *(states.only(needed, fold.fields(x)) for x in (a, b)))
+
+    def after(x: "Entry", y: "Entry") -> Any:
+        return reducer.add(x.created, y.item).value
+
+    def wins(x: "Entry", y: "Entry") -> Term:
+        return t.or_(same(after(x, y), x.created), same(after(y, x), x.created))
+
+    rows = [states.one_row(m, fold.rows) for _ in range(3)]
+    x, y, z = (row.value for row in rows)
+    known = t.and_(*(t.and_(row.guard, row.value.is_fine) for row in rows))
+    laws = [t.or_(same(after(x, y), x.created), same(after(x, y), y.created))]
+    if reducer.merge is not None:
+        laws.append(same(reducer.merge(x.created, y.created).value, after(x, y)))
+    laws.append(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)))
+    # That a best item exists becomes an axiom, so it must not rest on the path taken here.
+    laws.append(same(fold.entry(x.item).created, x.created))
+    if not all(solver.proves(known, law, states.efforts_for(law)) for law in laws):
+        return None
+    untied = t.implies(t.and_(wins(x, y), wins(y, x)), same(x.created, y.created))
+    settled = solver.proves(t.and_(fold.context, known), untied, QUICK)
+    if not settled and not fold.has_invariant:
+        return None
+    if not settled and reducer.merge is None and bags.ties_are_alike(m, fold.items):
+        return None
+
+    def is_best(row: Row) -> Term:
+        mine = fold.entry(row.value)
+        all_fine = compare.every(m, fold.rows, lambda other: other.is_fine)
+        beats_all = compare.every(m, fold.rows, lambda o: t.implies(o.is_fine, wins(mine, o)))
+        return t.implies(all_fine, t.and_(mine.is_fine, beats_all))
+
+    items = [Row(row.vars, row.guard, row.value.item) for row in fold.rows]
+    why = None if settled else f"{reducer.name} breaks ties by the order of arrival"
+    return fold.fields(fold.entry(bags.pick(m, items, is_best, why)).created)
