@@ -12,9 +12,20 @@ from pathlib import Path
 from flowlaw.spec import limits
 from flowlaw.spec.errors import FlowlawError, Location
 
+_CODE_PAGES = {"cp1252": "Western", "cp1250": "Central European", "cp1251": "Cyrillic"}
+
+
+class UnknownEncoding(FlowlawError):
+    """A file's bytes are not the text that they were taken for."""
+
 
 def local_path(name: str) -> Path:
     return Path(re.sub(r"^file:(//)?", "", name))
+
+
+def suffix(name: str | Path) -> str:
+    """Return the ending that tells a file's format."""
+    return Path(Path(name).name.lower().removesuffix(".gz")).suffix
 
 
 def matching_files(pattern: str) -> list[Path]:
@@ -53,31 +64,39 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def read_text(path: Path) -> str:
-    """Return a file in UTF-8, UTF-16 or UTF-32. Which code page a file has cannot be known."""
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Return a file in UTF-8, UTF-16 or UTF-32, or if it shows none of these, in `encoding`."""
     data = read_bytes(path)
-    encoding = json.detect_encoding(data)
+    shown = json.detect_encoding(data)
+    codec = encoding if encoding and shown == "utf-8" else shown
     try:
-        text = data.decode(encoding).lstrip("\ufeff")
+        text = data.decode(codec).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        line = len(lines_of(error.object[: error.start].decode(encoding, "replace") + "."))
-        cause = (
-            "not text in UTF-8 or UTF-16"
-            if b"\0" in data
-            else f"not UTF-8: what the byte {error.object[error.start]:#x} means depends on a "
-            "code page, such as Windows-1252, that the file does not name"
-        )
-        raise FlowlawError(f"{path}, line {line}: {cause}; save the file as UTF-8") from None
+        line = len(lines_of(error.object[: error.start].decode(codec, "replace") + "."))
+        cause = f"not text in {codec}" if encoding or b"\0" in data else _under_code_pages(error)
+        raise UnknownEncoding(f"{path}, line {line}: {cause}. Save the file as UTF-8") from None
+    except (LookupError, ValueError):
+        raise FlowlawError(f"{encoding!r} is no encoding of text, such as 'cp1252'") from None
     if "\n\0" in text or ("\0\n" in text and text.count("\0") > len(text) // 8):
         where = Location(str(path), text.count("\n", 0, text.index("\0")) + 1)
         raise FlowlawError("this seems to be UTF-16 without a mark; save the file as UTF-8", where)
     return text
 
 
-def read_parts(paths: Iterable[Path], name: str) -> Iterator[tuple[Path, str]]:
+def _under_code_pages(error: UnicodeDecodeError) -> str:
+    start, end = max(error.start - 12, 0), error.start + 12
+    before, after = error.object[start : error.start], error.object[error.start : end]
+    word = re.split(rb"[\s,;|]", before)[-1] + re.split(rb"[\s,;|]", after)[0]
+    readings = (f"{word.decode(x, 'replace')!r} in {x} ({area})" for x, area in _CODE_PAGES.items())
+    return f"not UTF-8, and the file does not name its code page. It has {', '.join(readings)}"
+
+
+def read_parts(
+    paths: Iterable[Path], name: str, encoding: str | None = None
+) -> Iterator[tuple[Path, str]]:
     size = 0
     for path in paths:
-        text = read_text(path)
+        text = read_text(path, encoding)
         require_small(size := size + len(text), name)
         yield path, text
 

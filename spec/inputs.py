@@ -8,6 +8,7 @@ from typing import Any
 
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, function_location
+from flowlaw.spec.files import UnknownEncoding
 from flowlaw.spec.tables.samples import SampleFile
 
 
@@ -116,30 +117,33 @@ def sample(
     *,
     of: Any = None,
     header: bool | None = None,
+    encoding: str | None = None,
 ) -> Input:
     """Describe a dataset by example. The records give its type and seed the fuzzer.
 
     A file is read as records `of` a type, where `str` means lines. The default is the type in the
     program's annotation, and then the one that the file shows. `header` says whether the first
-    row of a table names its columns.
+    row of a table names its columns. `encoding` is the code page of a file that is not Unicode.
     """
     if not isinstance(path_or_records, str | os.PathLike):
-        if of is not None or header is not None:
-            raise FlowlawError("of= and header= say how to read a file, but records were given")
+        if any(option is not None for option in (of, header, encoding)):
+            raise FlowlawError("of=, header= and encoding= are for a file, but records were given")
         if not (records := tuple(path_or_records)):
             raise FlowlawError("the sample has no records to infer a type from")
         return Input(types.infer(records), samples=records)
     if header not in (None, True, False):
         raise FlowlawError(f"header= is True or False, not {header!r}")
+    if not isinstance(encoding, str | None):
+        raise FlowlawError(f"encoding= is a name such as 'cp1252', not {encoding!r}")
     if of is not None and (typing.get_origin(of) or of) not in (dict, list, tuple):
         types.from_annotation(of)  # refuses what is no type
-    file = SampleFile(os.fspath(path_or_records), header)
+    file = SampleFile(os.fspath(path_or_records), header, encoding)
     unread = Input(None, ordered=True, file=file)
     if of is not None:
         return as_input(unread, of)
     try:
         return replace(as_input(unread), file=file)
-    except NoRecords:
+    except (NoRecords, UnknownEncoding):
         raise
     except FlowlawError:
         # The program may take lines, or declare the types that were in doubt. If it does not,

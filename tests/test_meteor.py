@@ -13,6 +13,7 @@ import pytest
 import flowlaw
 from flowlaw import FlowlawError
 from flowlaw.generators.programs import compiled
+from flowlaw.spec.meteor.job import MeteorJob, require_alike_files
 
 EXAMPLES = Path(__file__).parent.parent / "docs" / "examples"
 SUMS = """\
@@ -135,6 +136,28 @@ def test_csv_in_and_out(script, flowlaw_cli, tmp_path):
     text = "$x = read csv from 'in.txt' columns ['n', 's'] delimiter ';'; write csv $x to 'o.csv';"
     assert flowlaw_cli("run", str(script(text)))[0] == 0
     assert (tmp_path / "o.csv").read_text("utf-8") == "n,s\n1,a;b\n2,é\n"
+
+
+def test_a_file_that_is_read_twice_is_one_input(script):
+    script("[1, 2]", "a.json")
+    once = script("$x = read from 'a.json'; $z = union all $x, $x; write $z to 'z';", "a.meteor")
+    twice = "$x = read from 'a.json'; $y = read from './a.json'; $z = union all $x, $y;"
+    assert flowlaw.equivalent(once, script(f"{twice} write $z to 'z';"), timeout=60).proved
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (("'b'", "'a'", "'z.csv'"), "reads a here"),
+        (("'a'", "'b'", "'z.csv' columns ['k']"), "gives z.csv another format or other columns"),
+    ],
+)
+def test_scripts_that_treat_a_file_differently_are_not_compared(script, files, message):
+    text = "$x = read from {}; $y = read from {}; $z = subtract $x, $y; write $z to {};"
+    first = MeteorJob(script(text.format("'a'", "'b'", "'z.csv'"), "first.meteor"))
+    require_alike_files([first, first])
+    with pytest.raises(FlowlawError, match=message):
+        require_alike_files([first, MeteorJob(script(text.format(*files)))])
 
 
 def test_a_failed_run_leaves_every_file_alone(script, flowlaw_cli):

@@ -80,6 +80,11 @@ def test_a_table_reads_the_same_however_it_was_saved(save, content):
         ('a,n\nx,"1,234"\n', "line 2: .*could be 1234 or 1.234"),
         ("a,n\nx,1\ny,2\nz,#REF!\n", "line 4: '#REF!' in column n"),
         ("a,n\nx,1\ny,2\nTotal,3\n", "line 4: this row totals"),
+        ("a;n\nx;1,5\ny;2\nSumme;3,5\n", "line 4: this row totals"),
+        ("a,n\nw,1\nx,2\ny,3\nz,4\n,10\n", "line 6: this row totals"),
+        ("a,n\n,kg\nx,1\ny,2\n", "line 2: this row holds units"),
+        ("eur\tn\n1,5\t1.234\n", "line 2: .*could be 1.234 or 1234"),
+        ("host;n\n192.168.100.200;1.234\n", "line 2: .*could be 1.234 or 1234"),
         ("a,n\nx,1\ny,2,5\nz,3\n", "line 3: 3 fields, not 2"),
         ("n\n1,5\n2,5\n", "line 2: 2 fields, not 1"),
         ('a,n\n"x,1\ny,2\n', "line 2: not valid csv"),
@@ -91,6 +96,34 @@ def test_a_table_reads_the_same_however_it_was_saved(save, content):
 def test_a_doubt_is_named(save, content, message):
     with pytest.raises(FlowlawError, match=message):
         records(save(content))
+
+
+def test_a_code_page_is_shown_and_can_be_named(save):
+    path = save("città,n\nPerù,1\n".encode("cp1252"))
+    with pytest.raises(FlowlawError, match=r"'città' in cp1252.*'cittŕ' in cp1250.*encoding='cp"):
+        sample(path)
+    assert records(path, encoding="cp1252") == [("Perù", 1)]
+    assert records(save(CLEAN.encode("utf-16"), "b.csv"), encoding="cp1252") == ROWS
+    for encoding in ("ascii", "hex", "undefined", "no such", "\0", 1252):
+        with pytest.raises(FlowlawError, match="encoding"):
+            sample(path, encoding=encoding)
+
+
+def test_totals_are_seen_in_columns_that_the_type_leaves_out(save):
+    with pytest.raises(FlowlawError, match="this row totals"):
+        records(save("shop,n\nx,1\ny,2\nTotal,3\n"), of=Shop)
+
+
+def test_years_can_name_columns(save):
+    assert records(save("land,2023,2024\nx,1,2\n")) == [("x", 1, 2)]
+    assert len(records(save("x,2023,2024\ny,1999,2001\n"))) == 2
+
+
+def test_the_order_and_case_of_keys_do_not_matter(save):
+    path = save('{"Day": "2024-01-15", "ZIP": 1}\n{"ZIP": 2, "Day": "2024-01-16"}', "a.jsonl")
+    assert [visit.zip for visit in records(path, of=Visit)] == [1, 2]
+    path = save('{"a": 1, "b": 2}\n{"b": 4, "a": 3}', "a.jsonl")
+    assert records(path, of=tuple[int, int]) == [(1, 2), (3, 4)]
 
 
 def test_gaps_and_missing_headers(save):
@@ -188,6 +221,29 @@ def test_meteor_names_a_missing_column(save):
         flowlaw.run(save(script.format("city"), "b.meteor"))
 
 
+def test_meteor_reads_a_table_the_same_however_it_was_saved(save, flowlaw_cli):
+    copy = save("$x = read from 'a.csv'; write $x to 'z.json';", "a.meteor")
+    save(CLEAN)
+    clean, printed = flowlaw.run(copy), flowlaw_cli("run", copy)[1]
+    save(GERMAN)
+    assert flowlaw.run(copy) == clean and clean[0]["zip"] == "01234"
+    assert flowlaw_cli("run", copy, "--input", save(GERMAN, "b.csv"))[1] == printed
+    save('n,ids\n1,"1,2"\n2,"3,4"\n3,"1,2,3"')
+    assert flowlaw.run(copy)[0]["ids"] == "1,2"
+    for text, message in ("a;n\nx;1.234", "could be"), ("a,n\nx,1\ny,2\nTotal,3", "totals"):
+        save(text)
+        with pytest.raises(FlowlawError, match=message):
+            flowlaw.run(copy)
+
+
+@pytest.mark.parametrize("test", ["$x.day == '15.01.2024'", "$x.day.like('15%')"])
+def test_a_script_that_counts_on_a_spelling_keeps_it(save, test):
+    save(GERMAN)
+    script = f"$x = read from 'a.csv'; $x = filter $x where {test};"
+    script += "$x = transform $x into [$x.day, (double) $x.eur]; write $x to 'z.json';"
+    assert flowlaw.run(save(script, "a.meteor")) == [["15.01.2024", 1234.5]]
+
+
 def test_a_rounded_field_hides_no_difference():
     def job(extra):
         return lambda xs: xs.map(lambda x: {"root": (x * x + 2) ** 0.5, "n": x + extra})
@@ -205,6 +261,28 @@ def test_any_written_table_is_read_back(save):
         writer = csv.writer(out, delimiter=chance.choice(",;\t|"), quoting=quoting)
         writer.writerows([("word", "n", "x"), *rows])
         assert records(save(out.getvalue().encode(chance.choice(("utf-8", "utf-16"))))) == rows
+
+
+def test_numbers_and_dates_in_any_spelling_are_read_right_or_refused(save):
+    chance, refused = random.Random(0), 0
+    for _ in range(200):
+        group, mark = chance.choice([("", "."), (",", "."), ("'", "."), (".", ","), (" ", ",")])
+        form = chance.choice(("%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y"))
+        spelling, places = str.maketrans({",": group, ".": mark}), chance.choice((0, 2, 3))
+        rows = [
+            (
+                round(chance.uniform(-1, 1) * 10 ** chance.randint(1, 5), places),
+                date.fromordinal(738_000 + chance.randrange(999)),
+            )
+            for _ in range(chance.randint(1, 3))
+        ]
+        lines = [f"{x:,.{places}f}".translate(spelling) + f";{day:{form}}" for x, day in rows]
+        try:
+            assert records(save("\n".join(["n;day", *lines]))) == rows
+        except FlowlawError as error:
+            assert "could be" in str(error)
+            refused += 1
+    assert 0 < refused < 100
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.json", "a.jsonl"])

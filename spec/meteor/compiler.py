@@ -14,6 +14,8 @@ from flowlaw.spec.meteor.calls import Call, Operand, Properties
 from flowlaw.spec.meteor.expressions import Binding, Names, Scope, unknown
 from flowlaw.spec.meteor.storage import DataFile
 from flowlaw.spec.meteor.syntax import Mistake, Node, position, text_of
+from flowlaw.spec.meteor.usage import Usage, required_fields
+from flowlaw.spec.tables import delimited
 
 MOST_INCLUDES = 100
 
@@ -26,6 +28,7 @@ class Compiler:
         self._scope = Scope(self._names)
         self._streams: dict[str, str] = {}
         self._tables: dict[str, DataFile] = {}  # the streams that hold rows of a csv file
+        self._usage = Usage()
         self._statements: list[str] = []
         self._open = [path]  # the script, and the files that it is including
         self._includes = 0
@@ -55,6 +58,7 @@ class Compiler:
         try:
             for statement in syntax.parse(text, self._names.packages):
                 getattr(self, f"_{statement.data}")(statement, *statement.children)
+                self._usage.note(statement)
         except Mistake as mistake:
             raise mistake.in_file(self._open[-1]) from None
 
@@ -112,37 +116,39 @@ class Compiler:
         for operand in call.operands:
             if (file := self._tables.get(operand.stream)) is None:
                 continue
-            for path in call.node.find_data("path"):
-                start, *steps = path.children
-                step = next((x for x in steps if x.data not in ("index", "each", "slice")), start)
-                if start.data == "variable" and start.children[0] == operand.alias:
-                    if step.data == "field":
-                        where = Location(str(self._open[-1]), position(step)[0])
-                        file.used.setdefault(str(step.children[0]), where)
+            for name in required_fields(call.node, operand.alias):
+                file.used.setdefault(str(name), self._where(name))
             if call.name in ("filter", "sort", "unique"):
                 self._tables[result] = file
 
+    def _where(self, node: Node) -> Location:
+        return Location(str(self._open[-1]), position(node)[0])
+
     def _read(self, name: str, file: DataFile) -> str:
-        if (written := self._written(file)) is None:
+        if (written := self._written(file)) is not None:
+            if written.is_csv or file.is_csv:
+                raise FlowlawError("a script can read back only the JSON that it wrote", file.where)
+            return self.writes[written]
+        # Two inputs for one file would range over different records.
+        parameter = next((key for key, x in self.reads.items() if x.reads_like(file)), None)
+        if parameter is None:
             self.reads[parameter := self._names.fresh(name)] = file
             if file.is_csv:
                 self._tables[parameter] = file
-            return parameter
-        if written.is_csv or file.is_csv:
-            raise FlowlawError("a script can read back only the JSON that it wrote", file.where)
-        return self.writes[written]
+        return parameter
 
     def _write(self, statement: Node, format: Node, stream: Node, *rest: Node) -> None:
         file = self._data_file(statement, format, *rest)
         if self._written(file) is not None or any(file.name == x.name for x in self.writes):
             raise Mistake(f"{file.name} is written twice", statement)
-        if os.path.realpath(file.path) in map(os.path.realpath, self._open):
+        if any(map(file.is_at, self._open)):
             raise Mistake("this would overwrite the script", statement)
+        if file.path.suffix.lower() == ".gz":
+            raise Mistake("a script cannot write a compressed file", statement)
         self.writes[file] = self._stream(stream)
 
     def _written(self, file: DataFile) -> DataFile | None:
-        real = os.path.realpath(file.path)
-        return next((x for x in self.writes if os.path.realpath(x.path) == real), None)
+        return next((x for x in self.writes if x.is_at(file.path)), None)
 
     def _stream(self, name: Node) -> str:
         if name not in self._streams:
@@ -168,10 +174,8 @@ class Compiler:
         if format not in (None, "json", "csv"):
             raise Mistake(f"the formats are json and csv, not {format}", format)
         path = self._path(name)
-        is_csv = format == "csv" or (format is None and path.suffix.lower() == ".csv")
-        file = DataFile(
-            text_of(name), path, Location(str(self._open[-1]), position(node)[0]), is_csv
-        )
+        is_csv = format == "csv" or (format is None and files.suffix(path) in delimited.FORMATS)
+        file = DataFile(text_of(name), path, self._where(node), self._usage, is_csv)
         properties = Properties(options)
         properties.allow("csv" if is_csv else "json", ("columns", "delimiter") if is_csv else ())
         if (given := properties.get("columns")) is not None:

@@ -14,11 +14,11 @@ from typing import Any
 
 from flowlaw.spec.meteor import library, listing, packages, runtime
 from flowlaw.spec.meteor.syntax import Mistake, Node, position, text_of
+from flowlaw.spec.tables.cells import LONGEST_NUMBER
 
 _CASTS = {
     "int": "int", "decimal": "float", "double": "float", "string": "as_string", "bool": "as_bool",
 }  # fmt: skip
-_LONGEST_NUMBER = 400
 
 
 class Names:
@@ -82,7 +82,7 @@ class Scope:
         return [self.code(node) for node in nodes]
 
     def _number(self, node: Node, digits: str) -> str:
-        if len(digits) > _LONGEST_NUMBER or math.isinf(float(digits)):
+        if len(digits) > LONGEST_NUMBER or math.isinf(float(digits)):
             raise Mistake("this number is too large", node)
         return repr(int(digits) if digits.isdigit() else float(digits))
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 
 from flowlaw.spec import files, inputs
 from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.meteor.usage import Usage
 from flowlaw.spec.tables import delimited, values
+from flowlaw.spec.tables.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -18,42 +21,52 @@ class DataFile:
     name: str  # as the script spells it
     path: Path
     where: Location
+    usage: Usage
     is_csv: bool = False
     columns: tuple[str, ...] | None = None  # None: the first line of a csv file names them
-    delimiter: str | None = None  # None: the one that the file shows, or a comma to write
+    delimiter: str | None = None  # None: the one that the file shows, or the usual one to write
     used: dict[str, Location] = field(default_factory=dict, compare=False)  # fields that are read
+
+    def is_at(self, path: Path) -> bool:
+        return os.path.realpath(self.path) == os.path.realpath(path)
+
+    def reads_like(self, other: "DataFile") -> bool:
+        forms = {(x.is_csv, x.columns, x.delimiter) for x in (self, other)}
+        return self.is_at(other.path) and len(forms) == 1
 
     def records(self) -> list[Any]:
         try:
             text = files.read_text(self.path)
             if self.is_csv:
-                return self._csv_records(text)
+                return self.csv_records(text, self.name)
             return values.from_json(text, self.name, self._has_lines)
         except FlowlawError as error:
             raise FlowlawError(error.message, error.where or self.where) from None
 
     @property
     def _has_lines(self) -> bool:
-        return self.path.suffix.lower() in values.LINE_FORMATS
+        return files.suffix(self.path) in values.LINE_FORMATS
 
     def as_input(self) -> inputs.Input:
         if not (records := self.records()):
             raise FlowlawError(f"{self.name} has no records to infer a type from", self.where)
         return inputs.sample(records)
 
-    def _csv_records(self, text: str) -> list[dict[str, str]]:
-        table = delimited.read(text, self.name, self.delimiter, len(self.columns or ()) or None)
+    def csv_records(self, text: str, file: str) -> list[dict[str, str]]:
+        table = delimited.read(text, file, self.delimiter, len(self.columns or ()) or None)
         if not table.rows:
             return []
-        first, columns = table.rows[0], self.columns or table.names()
-        if self.columns and [cell.strip() for cell in first.cells] == list(columns):
+        first, names = table.rows[0], self.columns or table.names()
+        if self.columns and [cell.strip() for cell in first.cells] == list(names):
             raise first.error("this row is a header, so leave out `columns`")
         for name, where in self.used.items():
-            if name not in columns:
-                message = f"{self.name} has no column {name!r}; it has {', '.join(columns)}"
+            if name not in names:
+                message = f"{file} has no column {name!r}; it has {', '.join(names)}"
                 raise FlowlawError(message, where)
-        rows = table.rows if self.columns else table.rows[1:]
-        return [dict(zip(columns, row.cells, strict=True)) for row in rows]
+        rows = table.rows if self.columns else table.below_header()
+        columns = Columns(rows, names, table.separator)
+        texts = [self.usage.texts(columns, i, name) for i, name in enumerate(names)]
+        return [dict(zip(names, row, strict=True)) for row in zip(*texts, strict=True)]
 
     def text(self, records: Sequence[Any]) -> str:
         """Return what the file holds once `records` are written to it."""
@@ -75,7 +88,8 @@ class DataFile:
             raise TypeError("a record of a csv file must be an object")
         columns = self.columns or list({name: None for record in records for name in record})
         out = io.StringIO()
-        writer = csv.writer(out, delimiter=self.delimiter or ",", lineterminator="\n")
+        delimiter = self.delimiter or delimited.usual_separator(self.name)
+        writer = csv.writer(out, delimiter=delimiter, lineterminator="\n")
         writer.writerows([] if self.columns or not records else [columns])
         for record in records:
             cells = map(record.get, columns)

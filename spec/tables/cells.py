@@ -19,6 +19,7 @@ _DAYS = (
 )  # fmt: skip
 _HOLDS_DAY = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\w+[-/. ]\w+,?[-/. ]\d{4}\b")
 _CODE = re.compile(r"[-+]?0\d+$|\+\d{7,}$")  # a postcode or telephone number is no quantity
+_DOTTED = re.compile(r"\d+(\.\d+){2,}")  # may be a version or an address
 
 
 class Ambiguous(Exception):
@@ -61,7 +62,8 @@ def _moment_parser(form: str | None) -> Parser:
     return parse
 
 
-_MOMENTS = [_moment_parser(form) for form in (None, *_DAYS)]
+_ISO = _moment_parser(None)
+_MOMENTS = [_ISO, *map(_moment_parser, _DAYS)]
 
 
 def in_utc(moment: datetime.datetime) -> datetime.datetime:
@@ -69,12 +71,19 @@ def in_utc(moment: datetime.datetime) -> datetime.datetime:
     return moment.astimezone(datetime.UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
 
+def _read(parser: Parser, cells: Iterable[str]) -> dict[str, Any]:
+    """Return the value of each cell that `parser` takes."""
+    values = {}
+    for cell in cells:
+        try:
+            values[cell] = parser(cell)
+        except (ValueError, OverflowError):
+            continue
+    return values
+
+
 def _fits(parser: Parser, cell: str) -> bool:
-    try:
-        parser(cell)
-    except (ValueError, OverflowError):
-        return False
-    return True
+    return bool(_read(parser, [cell]))
 
 
 def _is_number(cell: str) -> bool:
@@ -82,7 +91,7 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_moment(cell: str) -> bool:
-    return any(_fits(parser, cell) for parser in _MOMENTS)
+    return bool(_HOLDS_DAY.match(cell)) and any(_fits(parser, cell) for parser in _MOMENTS)
 
 
 def is_value(cell: str) -> bool:
@@ -90,24 +99,38 @@ def is_value(cell: str) -> bool:
     return cell.lower() in _FLAGS or _is_number(cell) or _is_moment(cell)
 
 
+def is_local(cell: str) -> bool:
+    """Whether `cell` is a number or a date in a spelling that Python does not read."""
+    is_plain = _fits(float, cell) or _fits(_ISO, cell)
+    return not is_plain and (_is_number(cell) or _is_moment(cell))
+
+
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """Return the decimal marks that some of `cells` can only be read with."""
-    fitting = ([mark for mark in MARKS if _fits(MARKS[mark], cell)] for cell in cells)
+    telling = (cell for cell in cells if not _DOTTED.fullmatch(cell))
+    fitting = ([mark for mark in MARKS if _fits(MARKS[mark], cell)] for cell in telling)
     return {marks[0] for marks in fitting if len(marks) == 1}
 
 
-def likely_class(cells: Collection[str]) -> type:
+def likely_class(cells: Collection[str], mark: str | None) -> type:
     """Return the class that most of a column's distinct cells have. `Decimal` is any number."""
     if not cells or any(map(_CODE.match, cells)):
         return str
     if all(cell.lower() in _FLAGS for cell in cells):
         return bool
-    dotted = re.compile(r"\d+(\.\d+){2,}").fullmatch  # a version or an address
-    if sum(_is_number(cell) and not dotted(cell) for cell in cells) * 2 > len(cells):
+    numbers = [x for x in cells if _is_number(x) and (mark == "," or not _DOTTED.fullmatch(x))]
+    if len(numbers) * 2 > len(cells):
         return Decimal
     if sum(map(_is_moment, cells)) * 2 > len(cells):
         return datetime.datetime if any(":" in cell for cell in cells) else datetime.date
     return str
+
+
+def plainly(cell: str, value: Any) -> str:
+    """Return `cell` if Python reads it as `value`, and else a spelling that it does read so."""
+    if isinstance(value, Decimal):
+        return cell if _fits(float, cell) and str(Decimal(cell)) == str(value) else str(value)
+    return str(value) if isinstance(value, datetime.date) and is_local(cell) else cell
 
 
 def parse(cells: Collection[str], cls: type, mark: str | None) -> dict[str, Any]:
@@ -131,7 +154,7 @@ def _agreed(
     cells: Collection[str], parsers: Iterable[Parser], preferred: Parser | None = None
 ) -> dict[str, Any]:
     """Read `cells` in the one convention that fits the most of them."""
-    readings = {p: {cell: p(cell) for cell in cells if _fits(p, cell)} for p in parsers}
+    readings = {parser: _read(parser, cells) for parser in parsers}
     most = max(map(len, readings.values()))
     if preferred is not None and len(readings[preferred]) == most:
         return readings[preferred]

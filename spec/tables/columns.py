@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -10,26 +11,23 @@ from flowlaw.spec import types
 from flowlaw.spec.tables import cells
 from flowlaw.spec.tables.delimited import ROWS_TO_JUDGE_BY, Row
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.I)
+_TOTAL = re.compile(r"(grand |sub)?(total[ens]*|totaal|sum|summe|somme|suma|gesamt\w*):?", re.I)
 
 
 class Columns:
+    """The rows below a header. A row of totals among them is refused."""
+
     def __init__(self, rows: Sequence[Row], names: Sequence[str], separator: str) -> None:
-        self._rows, self._names = rows, names
+        self._rows, self._names, self._separator = rows, names, separator
         shown = cells.marks_shown(x.strip() for row in rows[:ROWS_TO_JUDGE_BY] for x in row.cells)
         self._mark = shown.pop() if len(shown) == 1 else None
-        # Semicolons are what a spreadsheet writes where 1.234 is over a thousand.
-        self._usual_mark = None if separator == ";" else "."
+        if self._ends_with_totals():
+            raise rows[-1].error("this row totals the others, and is no record. Remove it")
 
     def values(self, index: int, kind: types.Type | None) -> list[Any]:
         """Return one value for each row."""
-        texts = [row.cells[index].strip() for row in self._rows]
-        distinct = list(dict.fromkeys(texts))
-        try:
-            read = self._declared(distinct, kind) if kind else self._inferred(distinct)
-        except cells.Ambiguous as doubt:
-            row = self._rows[texts.index(doubt.cell)]
-            raise row.error(f"in column {self._names[index]}, {doubt}") from None
+        texts = self.texts(index)
+        read = self._declared(index, kind) if kind else self._inferred(index)
         for row, text in zip(self._rows, texts, strict=True):
             if text not in read:
                 what = f"{text!r} in column {self._names[index]}"
@@ -40,26 +38,49 @@ class Columns:
                     )
                 fix = "change the type" if text else "add `| None` to the type"
                 raise row.error(f"{what} is no {types.describe(kind)}. Mend it, or {fix}")
-        values = [read[text] for text in texts]
-        self._refuse_a_total(values)
-        return values
+        return [read[text] for text in texts]
 
-    def _parse(self, texts: Sequence[str], cls: type) -> dict[str, Any]:
-        usual = None if any("," in text for text in texts) else self._usual_mark
-        return cells.parse(texts, cls, usual or self._mark)
+    def plain_texts(self, index: int, despite_strays: bool) -> list[str]:
+        """Return the cells, with numbers and dates spelled as Python reads them."""
+        present = self._present(index)
+        read = self._parse(index, present, cells.likely_class(present, self._mark))
+        if len(read) < len(present) and not despite_strays:  # beside 1,2,3 the cell 1,2 is a list
+            return self.texts(index)
+        return [cells.plainly(text, read.get(text)) for text in self.texts(index)]
 
-    def _inferred(self, texts: Sequence[str]) -> dict[str, Any]:
-        present = [text for text in texts if text.lower() not in cells.MISSING]
-        cls = cells.likely_class(present)
+    def texts(self, index: int) -> list[str]:
+        return [row.cells[index].strip() for row in self._rows]
+
+    def _present(self, index: int) -> list[str]:
+        return [x for x in dict.fromkeys(self.texts(index)) if x.lower() not in cells.MISSING]
+
+    def _mark_of(self, texts: Sequence[str]) -> str | None:
+        """Return the decimal mark that settles a number such as 1.234 among `texts`."""
+        # Semicolons are what a spreadsheet writes where 1.234 is over a thousand.
+        if self._separator == ";" or any("," in text for text in texts):
+            return self._mark
+        return None if self._mark == "," else "."
+
+    def _parse(self, index: int, texts: Sequence[str], cls: type) -> dict[str, Any]:
+        try:
+            return cells.parse(texts, cls, self._mark_of(texts))
+        except cells.Ambiguous as doubt:
+            row = self._rows[self.texts(index).index(doubt.cell)]
+            raise row.error(f"in column {self._names[index]}, {doubt}") from None
+
+    def _inferred(self, index: int) -> dict[str, Any]:
+        texts, present = self.texts(index), self._present(index)
+        cls = cells.likely_class(present, self._mark)
         if cls is str:
             return {text: text for text in texts}
-        read = self._parse(present, cls)
+        read = self._parse(index, present, cls)
         if cls is Decimal:
             is_whole = all(number.as_tuple().exponent == 0 for number in read.values())
             read = {text: int(x) if is_whole else float(x) for text, x in read.items()}
         return read | dict.fromkeys(set(texts) - set(present))
 
-    def _declared(self, texts: Sequence[str], kind: types.Type) -> dict[str, Any]:
+    def _declared(self, index: int, kind: types.Type) -> dict[str, Any]:
+        texts = dict.fromkeys(self.texts(index))
         options = kind.options if isinstance(kind, types.OneOf) else (kind,)
         read: dict[str, Any] = {}
         if types.NONE in options:
@@ -68,16 +89,29 @@ class Columns:
         for option in sorted(options, key=lambda option: option == types.Scalar(str)):
             left = [text for text in texts if text not in read]
             if isinstance(option, types.Scalar):
-                read |= self._parse(left, option.cls)
+                read |= self._parse(index, left, option.cls)
             elif isinstance(option, types.Constant) and option != types.NONE:
                 value = option.value
                 spellings = str(getattr(value, "value", value)), getattr(value, "name", None)
                 read |= {text: value for text in left if text in spellings}
         return read
 
-    def _refuse_a_total(self, values: Sequence[Any]) -> None:
-        last = self._rows[-1]
-        if len(values) > 2 and any(_TOTAL.fullmatch(cell.strip()) for cell in last.cells):
-            numbers = [float(Decimal(x)) for x in values if type(x) in cells.NUMBERS]
-            if numbers and math.isclose(sum(numbers[:-1]), numbers[-1], rel_tol=1e-3):
-                raise last.error("this row totals the others, and is no record. Remove it")
+    def _ends_with_totals(self) -> bool:
+        if len(self._rows) < 3:
+            return False
+        *above, last = self._rows
+        is_labelled = any(_TOTAL.fullmatch(cell.strip()) for cell in last.cells)
+        # Without a label a sum may be chance, so it has to be exact and of more rows.
+        is_bare = len(above) > 3 and [x for x in self._rows if not x.cells[0].strip()] == [last]
+        tolerance = 1e-3 if is_labelled else 1e-12
+        places = range(len(last.cells))
+        return (is_labelled or is_bare) and any(self._adds_up(i, tolerance) for i in places)
+
+    def _adds_up(self, index: int, tolerance: float) -> bool:
+        *above, last = texts = self.texts(index)
+        with suppress(cells.Ambiguous):  # reading the column will name the doubt
+            read = cells.parse(texts, float, self._mark_of(texts))
+            if read.get(last):
+                total = sum(read.get(text, 0) for text in above)
+                return math.isclose(total, read[last], rel_tol=tolerance)
+        return False

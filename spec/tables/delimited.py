@@ -9,12 +9,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from flowlaw.spec import limits
+from flowlaw.spec import files, limits
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.tables import cells
 
 SEPARATORS = ",;\t|"
+FORMATS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}  # with their usual separators
 ROWS_TO_JUDGE_BY = 200
+_YEAR = re.compile(r"(19|20)\d\d")
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.I)
 
 
@@ -40,6 +42,19 @@ class Table:
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise self.rows[0].error(f"two columns have one name, {repeated[0]!r}; rename one")
         return names
+
+    def below_header(self) -> list[Row]:
+        header, *rows = self.rows
+        if again := next((row for row in rows if row.cells == header.cells), None):
+            raise again.error(
+                "the header is repeated. Remove it; or if it is no header, "
+                "give header=False, or in Meteor, `columns`"
+            )
+        if len(rows) > 2 and _holds_units(rows[0], rows[1:ROWS_TO_JUDGE_BY]):
+            raise rows[0].error(
+                "this row holds units or further names, and is no record. Remove it"
+            )
+        return rows
 
     def has_header(self) -> bool | None:
         """Return None for a table of text alone, whose first row could be either."""
@@ -69,6 +84,10 @@ def read(text: str, file: str, separator: str | None = None, width: int | None =
     return Table(rows, separator)
 
 
+def usual_separator(file: str) -> str:
+    return FORMATS.get(files.suffix(file), ",")
+
+
 def _rows(text: str, file: str, separator: str, strict: bool = True) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
     source = io.StringIO(text, newline=None)
@@ -88,7 +107,7 @@ def _rows(text: str, file: str, separator: str, strict: bool = True) -> Iterator
 
 def _separator(text: str, file: str) -> str:
     """Return the separator that cuts the most rows into equally many fields."""
-    usual = "\t" if re.search(r"\.(tsv|tab)(\.gz)?$", file, re.I) else ","
+    usual = usual_separator(file)
     heads = {
         x: list(itertools.islice(_rows(text, file, x, strict=False), ROWS_TO_JUDGE_BY))
         for x in SEPARATORS
@@ -99,7 +118,7 @@ def _separator(text: str, file: str) -> str:
     best = [x for x in SEPARATORS if shares[x] == most]
     if len(best) > 1 and not re.search(r"(?<!\d),|,(?!\d)", text):
         best = [x for x in best if x != ","]  # they are decimal commas
-    if usual == "\t" and usual in best:
+    if usual != "," and usual in best:  # a file of any separator may be named .csv
         return usual
     if len(best) > 1:
         raise heads[best[0]][0].error(
@@ -144,10 +163,25 @@ def _title_length(rows: Sequence[Row]) -> int:
 
 def _is_header(first: Row, others: Sequence[Row]) -> bool | None:
     names = [cell.strip() for cell in first.cells]
-    if any(map(cells.is_value, names)):
-        return False
+    if values := [i for i, name in enumerate(names) if cells.is_value(name)]:
+        # Years may name columns, if nothing below them is a year.
+        under = (row.cells[i].strip() for row in others for i in values if i < len(row.cells))
+        are_years = len(values) > 1 and all(_YEAR.fullmatch(names[i]) for i in values)
+        return are_years and bool(others) and not all(map(_YEAR.fullmatch, filter(None, under)))
     for i, name in enumerate(names):
         below = [row.cells[i].strip() for row in others if i < len(row.cells)]
         if name.lower() not in cells.MISSING and any(map(cells.is_value, below)):
             return True
     return None
+
+
+def _holds_units(first: Row, others: Sequence[Row]) -> bool:
+    """Whether `first` has nothing but words, and those only above numbers or dates."""
+    filled = [i for i, cell in enumerate(first.cells) if cell.strip().lower() not in cells.MISSING]
+    if not filled or len(first.cells) == 1:
+        return False
+    return all(
+        not cells.is_value(first.cells[i].strip())
+        and all(cells.is_value(row.cells[i].strip()) for row in others)
+        for i in filled
+    )

@@ -1,21 +1,15 @@
 """A file of sample data, read as the records that a program takes."""
 
-import collections
 import functools
-import re
 import typing
-import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from flowlaw.spec import files, types
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.tables import delimited, values
-from flowlaw.spec.tables.columns import Columns
+from flowlaw.spec.tables import delimited, records, values
 
-TABLES = (".csv", ".tsv", ".tab", ".psv")
 JSON = (".json", *values.LINE_FORMATS)
 PARQUET = (".parquet", ".parq", ".pq")
 TEXT = types.Scalar(str)
@@ -28,21 +22,27 @@ class Reading:
     has_header: bool = False  # the first record is a line that names the columns
 
 
+@dataclass(frozen=True)
+class TableReader:
+    """Stands in place of a type, for a program that has its own way to read a table."""
+
+    records: Callable[[str, str], list[Any]]  # of a file's text and its name
+
+
 class SampleFile:
     """A file, or a folder or pattern of part files."""
 
-    def __init__(self, name: str, header: bool | None = None) -> None:
-        self.name, self._header = name, header
+    def __init__(self, name: str, header: bool | None = None, encoding: str | None = None) -> None:
+        self.name, self._header, self._encoding = name, header, encoding
         self._paths = files.matching_files(name)
         whole = files.local_path(name)
-        parts = self._paths or whole.rglob("*.parquet")
-        known = (x for x in map(_suffix, [whole, *parts]) if x in (*TABLES, *JSON, *PARQUET))
-        self._format = next(known, "")
+        endings = map(files.suffix, [whole, *(self._paths or whole.rglob("*.parquet"))])
+        self._format = next((x for x in endings if x in (*delimited.FORMATS, *JSON, *PARQUET)), "")
         self._readings: dict[tuple[types.Type | None, type | None], Reading] = {}
 
     @property
     def has_columns(self) -> bool:
-        return self._format in (*TABLES, *PARQUET)
+        return self._format in (*delimited.FORMATS, *PARQUET)
 
     @property
     def has_lines(self) -> bool:
@@ -54,22 +54,32 @@ class SampleFile:
 
     def read(self, hint: Any = None) -> Reading:
         """Return records of the type `hint`, or without one, of the type that the file shows."""
+        if isinstance(hint, TableReader):
+            if self._format in (*JSON, *PARQUET):
+                return self.read(dict)
+            return Reading([x for f, text in self._texts.items() for x in hint.records(text, f)])
         if (wanted := _declared(hint)) not in self._readings:
             self._readings[wanted] = self._read(*wanted)
         return self._readings[wanted]
 
     def _read(self, kind: types.Type | None, shape: type | None) -> Reading:
         if self._format in PARQUET:
-            return self._typed(self._parquet(), kind, shape)
+            return Reading(self._parquet(kind, shape), kind)
         if self._format in JSON:
-            return self._json(kind, shape)
+            return Reading(self._json(kind, shape), kind)
         if kind == TEXT or (self.is_text and kind is None and shape is None):
             return self._lines()
-        return self._table(kind, shape)
+        return Reading(self._table(kind, shape), kind)
 
     @functools.cached_property
     def _texts(self) -> dict[str, str]:
-        return {str(path): text for path, text in files.read_parts(self._paths, self.name)}
+        parts = files.read_parts(self._paths, self.name, self._encoding)
+        try:
+            return {str(path): text for path, text in parts}
+        except files.UnknownEncoding as error:
+            example = "cp1250" if self._encoding == "cp1252" else "cp1252"
+            fix = f"name its encoding, as in sample({self.name!r}, encoding={example!r})"
+            raise files.UnknownEncoding(f"{error.message}, or {fix}") from None
 
     def _lines(self) -> Reading:
         lines: list[str] = []
@@ -89,108 +99,59 @@ class SampleFile:
             lines += some
         return Reading(lines, TEXT, has_header)
 
-    def _json(self, kind: types.Type | None, shape: type | None) -> Reading:
-        records: list[Any] = []
-        has_lines = self._format in values.LINE_FORMATS
-        lines = [x for text in self._texts.values() for x in files.lines_of(text) if x.strip()]
-        if kind == TEXT and lines and (has_lines or lines[0].lstrip().startswith("{")):
-            if not all(line.lstrip().startswith('"') for line in lines):
-                return Reading(lines, TEXT)
-        for file, text in self._texts.items():
-            some = values.from_json(text, file, has_lines)
-            if not has_lines and len(some) == 1 and text.lstrip().startswith("{") and not kind:
-                if lists := [key for key, x in some[0].items() if isinstance(x, list)]:
-                    raise FlowlawError(
-                        f"{file} must hold one array of records. If they are under "
-                        f"{lists[0]!r}, save that alone; if this is one record, put it in [ ]"
-                    )
-            records += some
-        return self._typed(records, kind, shape)
-
-    def _parquet(self) -> list[Any]:
-        whole = files.local_path(self.name)
-        paths = [whole] if whole.exists() else self._paths
-        return [row for path in paths for row in values.from_parquet(path)]
-
-    def _typed(self, records: list[Any], kind: types.Type | None, shape: type | None) -> Reading:
-        if kind is None:
-            if self.has_columns and records:
-                return _shaped(list(records[0]), [list(x.values()) for x in records], shape)
-            return Reading([tuple(x) if shape is tuple and type(x) is list else x for x in records])
-        if self.has_columns and records and len(records[0]) == 1 and _is_single(kind):
-            records = [value for record in records for value in record.values()]
-        typed = []
-        for number, record in enumerate(records, 1):
-            try:
-                typed.append(values.converted(record, kind))
-            except (ValueError, TypeError) as fault:
-                raise FlowlawError(f"{self.name}, record {number}: {fault}") from None
-        return Reading(typed, kind)
-
-    def _table(self, kind: types.Type | None, shape: type | None) -> Reading:
+    def _table(self, kind: types.Type | None, shape: type | None) -> list[Any]:
         tables = [delimited.read(text, file) for file, text in self._texts.items()]
         if not (tables := [table for table in tables if table.rows]):
-            return Reading([], kind)
-        if isinstance(kind, types.OneOf) and isinstance(kind.options[0], types.Struct):
-            return Reading(self._records(tables, kind.options[0], shape).records, kind)
-        return self._records(tables, kind, shape)
-
-    def _records(
-        self, tables: Sequence[delimited.Table], kind: types.Type | None, shape: type | None
-    ) -> Reading:
-        first = tables[0].rows[0]
-        names = tables[0].names() if self._has_header(tables[0], kind) else None
-        for table in tables[1:]:
-            start = table.rows[0]
-            if len(start.cells) != len(first.cells) or (names and table.names() != names):
-                raise start.error(f"the columns are not those of {first.file}")
-        rows = [row for table in tables for row in table.rows[bool(names) :]]
-        if not rows:
-            return Reading([], kind)
-        if names and (again := next((row for row in rows if row.cells == first.cells), None)):
-            raise again.error("the header is repeated. Remove it, or give header=False")
-        labels = names or [str(i + 1) for i in range(len(first.cells))]
-        columns = Columns(rows, labels, tables[0].separator)
-
-        def cells(fields: Sequence[Any], places: Sequence[int] = range(len(labels))) -> Any:
-            return zip(*map(columns.values, places, fields), strict=True)
-
-        match kind:
-            case None:
-                return _shaped(names, cells([None] * len(labels)), shape)
-            case types.Struct(_, _, fields):
-                places = _places(kind, names, first)
-                try:
-                    return Reading(list(map(kind.build, cells(fields, places))), kind)
-                except (ValueError, TypeError) as fault:
-                    raise FlowlawError(f"{self.name}: a row is refused: {fault}") from None
-            case types.Many(cls, types.Struct(fields=(_, field))) if cls is dict and names:
-                return Reading(_shaped(names, cells([field] * len(names)), dict).records, kind)
-            case types.Many(cls, field) if cls is not dict:
-                return Reading(list(map(cls, cells([field] * len(labels)))), kind)
-        if len(labels) > 1:
-            raise first.error(f"a row of {len(labels)} fields is no {types.describe(kind)}")
-        return Reading(columns.values(0, kind), kind)
-
-    def _has_header(self, table: delimited.Table, kind: types.Type | None) -> bool:
-        if self._header is not None:
-            return self._header
-        first, shown = table.rows[0], table.has_header()
-        if isinstance(kind, types.Struct) and kind.cls is not tuple:
-            if set(map(_key, kind.names)) <= set(map(_key, first.cells)):
-                return True
-            if shown is None and set(map(_key, kind.names)) & set(map(_key, first.cells)):
-                return True
-        if shown is None and kind is not None and getattr(kind, "cls", None) is not dict:
+            return []
+        header = records.has_header(tables[0], kind) if self._header is None else self._header
+        if header is None:
+            first = tables[0].rows[0]
             raise first.error(
                 "this row could be a header or a record. "
                 f"Say which with sample({self.name!r}, header=True) or header=False"
             )
-        return shown is not False
+        return records.from_tables(tables, header, kind, shape)
 
+    def _json(self, kind: types.Type | None, shape: type | None) -> list[Any]:
+        has_lines = self._format in values.LINE_FORMATS
+        if kind == TEXT:
+            lines = [x for text in self._texts.values() for x in files.lines_of(text) if x.strip()]
+            starts = [line.lstrip()[0] for line in lines]
+            if (has_lines or starts[:1] == ["{"]) and set(starts) != {'"'}:
+                return lines
+        found: list[Any] = []
+        for file, text in self._texts.items():
+            some = values.from_json(text, file, has_lines)
+            is_one_object = not has_lines and len(some) == 1 and text.lstrip().startswith("{")
+            if is_one_object and kind is None:
+                _refuse_a_wrapper(some[0], file)
+            found += some
+        if kind is not None:
+            return self._converted(values.aligned(found), kind)
+        return [tuple(x) if shape is tuple and type(x) is list else x for x in found]
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    def _parquet(self, kind: types.Type | None, shape: type | None) -> list[Any]:
+        whole = files.local_path(self.name)
+        paths = [whole] if whole.exists() else self._paths
+        if not (rows := values.aligned([row for x in paths for row in values.from_parquet(x)])):
+            return []
+        if any(row.keys() != rows[0].keys() for row in rows):
+            raise FlowlawError(f"the parts of {self.name} have different columns")
+        if kind is None:
+            return records.shaped(list(rows[0]), (row.values() for row in rows), shape)
+        if len(rows[0]) == 1 and _is_single(kind):
+            rows = [value for row in rows for value in row.values()]
+        return self._converted(rows, kind)
+
+    def _converted(self, found: list[Any], kind: types.Type) -> list[Any]:
+        typed = []
+        for number, record in enumerate(found, 1):
+            try:
+                typed.append(values.converted(record, kind))
+            except Exception as fault:  # the user's class may check its fields
+                cause = str(fault) or repr(fault)
+                raise FlowlawError(f"{self.name}, record {number}: {cause}") from None
+        return typed
 
 
 def _declared(hint: Any) -> tuple[types.Type | None, type | None]:
@@ -207,43 +168,9 @@ def _is_single(kind: types.Type) -> bool:
     return not any(isinstance(part, types.Struct | types.Many) for part in parts)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def _places(kind: types.Struct, names: Sequence[str] | None, first: delimited.Row) -> list[int]:
-    """Return the column of each field: by name if both have names, and else by position."""
-    if names is None or kind.cls is tuple:
-        if len(first.cells) != len(kind.fields):
-            wanted = f"{types.describe(kind)} has {len(kind.fields)}"
-            raise first.error(f"{len(first.cells)} fields, but {wanted}")
-        return list(range(len(kind.fields)))
-    places = []
-    for field in kind.names:
-        alike = [i for i, name in enumerate(names) if _key(name) == _key(field)]
-        if field not in names and len(alike) != 1:
-            raise first.error(f"no single column is named {field!r}; there are {', '.join(names)}")
-        places.append(names.index(field) if field in names else alike[0])
-    return places
-
-
-def _shaped(names: Sequence[str] | None, rows: Any, shape: type | None) -> Reading:
-    if names and shape is dict:
-        return Reading([dict(zip(names, row, strict=True)) for row in rows])
-    make = _row_class(_field_names(names))._make if names and shape is None else tuple
-    return Reading(list(map(list if shape is list else make, rows)))
-
-
-def _field_names(names: Sequence[str]) -> tuple[str, ...]:
-    fields = (re.sub(r"\W+", "_", unicodedata.normalize("NFKC", x)).strip("_") for x in names)
-    return tuple(_row_class(tuple(fields))._fields)
-
-
-@functools.cache
-def _row_class(fields: tuple[str, ...]) -> Any:
-    return collections.namedtuple("Row", fields, rename=True)
-
-
-def Row(**fields: Any) -> Any:
-    """Return the row whose `repr` this call is, for the tests that flowlaw writes."""
-    return _row_class(tuple(fields))(**fields)
+def _refuse_a_wrapper(found: dict[str, Any], file: str) -> None:
+    if lists := [key for key, x in found.items() if isinstance(x, list)]:
+        raise FlowlawError(
+            f"{file} must hold one array of records. If they are under "
+            f"{lists[0]!r}, save that alone; if this is one record, put it in [ ]"
+        )

@@ -4,12 +4,13 @@ import datetime
 import json
 import re
 from collections import Counter
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from flowlaw.spec import files, limits, types
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.tables import cells
+from flowlaw.spec.tables import cells, naming
 
 LINE_FORMATS = (".jsonl", ".ndjson")
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
@@ -94,6 +95,15 @@ def _plain(value: Any) -> Any:
     return value
 
 
+def aligned(records: list[Any]) -> list[Any]:
+    """Give objects with the same keys one order of keys, since a tuple takes them by position."""
+    orders: dict[frozenset[str], list[str]] = {}
+    return [
+        {key: x[key] for key in orders.setdefault(frozenset(x), list(x))} if type(x) is dict else x
+        for x in records
+    ]
+
+
 def converted(value: Any, kind: types.Type) -> Any:
     """Return `value` as a `kind`, or raise a ValueError that says what does not fit."""
     if types.conforms(value, kind):
@@ -110,7 +120,7 @@ def converted(value: Any, kind: types.Type) -> Any:
                 raise faults[0]
         case types.Constant(constant), _ if getattr(constant, "value", constant) == value:
             return constant
-        case types.Scalar(cls), int() | float() if cls in cells.NUMBERS:
+        case types.Scalar(cls), int() | float() | Decimal() if cls in cells.NUMBERS:
             if read := cells.parse([str(value)], cls, "."):
                 return read[str(value)]
         case types.Scalar(cls), str():
@@ -120,10 +130,11 @@ def converted(value: Any, kind: types.Type) -> Any:
             except cells.Ambiguous as doubt:
                 raise ValueError(doubt) from None
         case types.Struct(cls, names, fields), dict() if cls is not tuple:
-            for name, field in zip(names, fields, strict=True):
-                if name not in value and not types.conforms(None, field):
+            keys = [naming.matching(name, value) for name in names]
+            for name, key, field in zip(names, keys, fields, strict=True):
+                if key is None and not types.conforms(None, field):
                     raise ValueError(f"there is no field {name!r}, only {', '.join(value)}")
-            return kind.build(map(converted, map(value.get, names), fields))
+            return kind.build(map(converted, map(value.get, keys), fields))
         case types.Struct(_, _, fields), list() | tuple() | dict() if len(value) == len(fields):
             parts = value.values() if isinstance(value, dict) else value
             return kind.build(map(converted, parts, fields))
