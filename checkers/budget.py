@@ -19,6 +19,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from multiprocessing.connection import Connection, Pipe
+from types import FrameType
 from typing import Any, NoReturn, TypeVar
 
 import cloudpickle
@@ -39,9 +40,18 @@ _deadlines: list[float] = []
 _is_confined = False
 
 
-def _interrupt(*_: Any) -> None:
-    if _deadlines and time.monotonic() >= min(_deadlines):
+def _interrupt(_signal: int, frame: FrameType | None) -> None:
+    if _deadlines and time.monotonic() >= min(_deadlines) and not _is_importing(frame):
         raise OutOfTime
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    """A library that is cut off half way may never load again. An endless import is killed."""
+    while _is_confined and frame is not None and frame.f_code is not _serve.__code__:
+        if frame.f_code.co_filename == "<frozen importlib._bootstrap>":
+            return True
+        frame = frame.f_back
+    return False
 
 
 def _arm() -> None:

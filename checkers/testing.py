@@ -1,6 +1,7 @@
 """Runs a question's programs on examples, and keeps count of how that went."""
 
 import itertools
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -49,6 +50,7 @@ class Tester:
         self._silent: set[Subject] = set()
         self._smallest_raise: Trial | None = None
         self._is_deterministic = False
+        self._stalled_on_import = False  # which happens once, and says nothing of the program
 
     def share(self, part: float) -> float:
         """Return the deadline of a phase that may take `part` of the time that is left."""
@@ -112,10 +114,14 @@ class Tester:
         if self.completed:
             return
         if (trial := self._smallest_raise) is not None:
+            advice = (
+                ". Is the element type right? A job that parses its records needs a sample(...)"
+            )
+            is_from_data = not isinstance(trial.outcome.error, ImportError | NameError)
             raise FlowlawError(
                 f"{trial.subject.name} raises on every non-empty input that was tried. On "
-                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}. "
-                "Is the element type right? A job that parses its records needs a sample(...)",
+                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}"
+                + (advice if is_from_data else ""),
                 trial.outcome.where or trial.subject.where,
             )
         if self.stall is not None:
@@ -143,9 +149,12 @@ class Tester:
 
     def test(self, layouts: Sequence[Layout], confirmed: bool = True) -> Failure | None:
         """Return a failure. A `confirmed` one is no artefact of rounding, chance or the clock."""
+        modules = len(sys.modules)
         try:
             with budget.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
                 failure = self.question.failure(self._run, layouts)
+                if self._stalled_on_import and self.completed:
+                    self.stall, self._stalled_on_import = None, False
                 if failure is None or not confirmed:
                     return failure
                 if not self._is_deterministic:
@@ -157,6 +166,9 @@ class Tester:
         except TooClose:
             return None
         except (OutOfTime, MemoryError) as stop:
+            self._stalled_on_import = (
+                not (self.stall or self.completed) and len(sys.modules) > modules
+            )
             self._note_stall(stop, layouts[0])
             self.count -= 1
             return None

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, Flag
 from pathlib import Path
@@ -19,6 +20,7 @@ from flowlaw.checkers import batches, budget
 from flowlaw.checkers.options import Options
 from flowlaw.literals import Literals
 from flowlaw.spec import limits
+from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.frontends import dataset
 from flowlaw.spec.program import Job
 from flowlaw.store import Slot
@@ -168,3 +170,31 @@ def test_a_fault_in_a_batch_shows_when_debugging(monkeypatch):
     monkeypatch.setattr(budget, "DEBUGGING", True)
     with pytest.raises(ValueError, match="no number"):
         search()
+
+
+@on_linux
+def test_an_import_is_not_cut_off_half_way(write, monkeypatch):
+    write("slow_library.py", "import time\ntime.sleep(0.2)\n")
+    monkeypatch.syspath_prepend(".")
+
+    def work(_send):
+        with pytest.raises(OutOfTime), budget.until(time.monotonic() + 0.05):
+            import slow_library  # noqa: F401
+
+            time.sleep(60)
+        return "slow_library" in sys.modules
+
+    assert budget.isolated(work, 30)
+
+
+@on_linux
+@pytest.mark.parametrize("is_interruptible", [True, False])
+def test_a_stuck_solver_costs_only_the_proof(is_interruptible, monkeypatch):
+    def stuck(*_):
+        time.sleep(600) if is_interruptible else sum(itertools.count())
+
+    monkeypatch.setattr("z3.Solver.check", stuck)
+    monkeypatch.setattr(budget, "GRACE_SECONDS", 0.1)
+    left, right = (lambda xs: xs.map(lambda x: 2 * x)), (lambda xs: xs.map(lambda x: x + x))
+    verdict = flowlaw.equivalent(left, right, int, timeout=2)
+    assert verdict.status == "tested" and "out of time" in verdict.reason
