@@ -13,6 +13,7 @@ from flowlaw.programs import Program, as_job
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.meteor.job import require_alike_files
 from flowlaw.spec.program import Job
 
 
@@ -39,6 +40,7 @@ def read_options(keywords: Keywords, allowed: type = Keywords) -> Options:
 
 def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
     """Return the inputs that were given, or that the first annotated program describes."""
+    require_alike_files(jobs)
     for job in jobs:
         job.check_callable()
     annotated = [

@@ -154,10 +154,10 @@ def test_a_file_that_is_read_twice_is_one_input(script):
 )
 def test_scripts_that_treat_a_file_differently_are_not_compared(script, files, message):
     text = "$x = read from {}; $y = read from {}; $z = subtract $x, $y; write $z to {};"
-    first = MeteorJob(script(text.format("'a'", "'b'", "'z.csv'"), "first.meteor"))
-    require_alike_files([first, first])
+    first = script(text.format("'a'", "'b'", "'z.csv'"), "first.meteor")
+    require_alike_files([MeteorJob(first), MeteorJob(first)])
     with pytest.raises(FlowlawError, match=message):
-        require_alike_files([first, MeteorJob(script(text.format(*files)))])
+        flowlaw.equivalent(first, script(text.format(*files)), int, int)
 
 
 def test_a_failed_run_leaves_every_file_alone(script, flowlaw_cli):
