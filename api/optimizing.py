@@ -11,7 +11,7 @@ from flowlaw.checkers import tracing
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.rewrites import Optimizer, is_safe
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.generators.rewriting.text import Change
+from flowlaw.generators.rewriting.text import Change, lines_of
 from flowlaw.generators.rewriting.traffic import PARTITIONS, Traffic
 from flowlaw.programs import Program
 from flowlaw.spec.errors import Location
@@ -42,8 +42,8 @@ class Rewrite:
         lines = []
         for change in self.changes:
             lines.append(str(change.where))
-            lines += [f"- {line}" for line in change.before.splitlines()]
-            lines += [f"+ {line}" for line in change.after.splitlines()]
+            lines += [f"- {line}" for line in lines_of(change.before)]
+            lines += [f"+ {line}" for line in lines_of(change.after)]
         return "\n  ".join([heading, *lines, *verdict.splitlines()])
 
     def __repr__(self) -> str:

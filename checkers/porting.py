@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 from flowlaw.checkers import inquiry, tracing
-from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.edits import EditEquivalence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.editing import Node, Site, StepId, Unit, edited
@@ -59,9 +59,9 @@ def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Po
     name = f"{job.name} in {TARGETS[target]}"
 
     def compared(edit: Callable[[Site], Node | None]) -> Verdict:
-        return inquiry.answer(Equivalence([job, edited(job, edit, name)], inputs, options))
+        return inquiry.answer(EditEquivalence([job, edited(job, edit, name)], inputs, options))
 
-    unchanged = functools.cache(lambda: compared(lambda _: None))
+    unchanged = functools.cache(lambda: compared(lambda site: site.unit.last))
 
     def judged(call: Call) -> Verdict:
         how = call.translation
@@ -77,13 +77,11 @@ def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Po
         )
 
     def all_translated(site: Site) -> Node | None:
-        known = [call for call in calls if call.makes(site.id)]
-        if not known and translation(site.unit, job.api, target) is not None:
-            if (
-                site.unit.operands and site.partition_count(site.unit.operands[0]) is None
-            ):  # the prover, which sees all
-                raise Unsupported("no example reached this step", site.id.where)
-        return known[0].translation(site) if known else None
+        if call := next((call for call in calls if call.makes(site.id)), None):
+            return call.translation(site)
+        if site.is_provers and translation(site.unit, job.api, target) is not None:
+            raise Unsupported("no example reached this step", site.id.where)
+        return site.unit.last
 
     steps = tuple((call, judged(call)) for call in calls)
     # Steps that are harmless one at a time may each have relied on the other.

@@ -1,9 +1,9 @@
 """Emits a program as PySpark, loads that text, and compares it with the original."""
 
-import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from flowlaw.checkers import budget, inquiry
 from flowlaw.checkers.equivalence import Equivalence
@@ -18,16 +18,11 @@ from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
+T = TypeVar("T")
+
 
 def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple[str, Verdict]:
     """Return PySpark source for `job`, and whether it is equivalent."""
-
-    def traced(form: Job, _send: budget.Send) -> pyspark.Module:
-        try:
-            with budget.until(time.monotonic() + options.timeout):
-                return pyspark.emit(form, inputs)
-        except OutOfTime as stop:
-            raise FlowlawError(f"{job.name} did not return in time", error_location(stop)) from None
 
     def checked(module: pyspark.Module) -> tuple[str, Verdict]:
         try:
@@ -41,11 +36,11 @@ def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple
     # Its own text keeps the driver's code too, which no trace shows, but it holds no edits.
     if job.api == "spark" and not isinstance(job, EditedJob):
         with suppress(FlowlawError):
-            return checked(pyspark.as_written(job))
+            return checked(in_time(lambda: pyspark.as_written(job), job, options))
     attempts: list[tuple[str, Verdict]] = []
     for form in forms_of(job):
         try:
-            module = budget.isolated(functools.partial(traced, form), options.timeout)
+            module = emitted_module(form, inputs, options)
             if all(module.text != text for text, _ in attempts):
                 attempts.append(checked(module))
         except FlowlawError:
@@ -54,6 +49,27 @@ def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple
         if not differs(attempts[-1][1]):
             return attempts[-1]
     return attempts[0]
+
+
+def emitted_module(job: Job, inputs: Sequence[Input], options: Options) -> pyspark.Module:
+    return in_time(lambda: pyspark.emit(job, inputs, options.timeout / 3), job, options)
+
+
+def in_time(work: Callable[[], T], job: Job, options: Options, shared: Sequence[Any] = ()) -> T:
+    """Do some `work` on `job` in a process that can be stopped."""
+
+    def limited(_send: budget.Send) -> T:
+        try:
+            with budget.until(time.monotonic() + options.timeout):
+                return work()
+        except OutOfTime as stop:
+            message = f"{job.name} did not return in time. A long job needs a longer timeout"
+            raise FlowlawError(message, error_location(stop) or job.where) from None
+        except RecursionError:
+            message = f"{job.name} has an expression that is too deep. Split it into statements"
+            raise FlowlawError(message, job.where) from None
+
+    return budget.isolated(limited, options.timeout, shared)
 
 
 def differs(verdict: Verdict) -> bool:

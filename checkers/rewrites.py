@@ -10,27 +10,29 @@ from typing import TypeVar
 from flowlaw.checkers import budget, inquiry, tracing
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.porting_source import forms_of
+from flowlaw.checkers.porting_source import emitted_module, forms_of, in_time
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.generators.emitting import pyspark
 from flowlaw.generators.programs import compiled
 from flowlaw.generators.rewriting import combiners, joins, needless, projecting, pushing, traffic
 from flowlaw.generators.rewriting.flow import Flow, is_shuffle
-from flowlaw.generators.rewriting.rule import Proposal, Step
-from flowlaw.generators.rewriting.text import Source
+from flowlaw.generators.rewriting.rule import Proposal, Rule, Step
+from flowlaw.generators.rewriting.text import Source, lines_of
 from flowlaw.generators.rewriting.traffic import Traffic
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.spec import plan, types
-from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, error_location
+from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
 from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
 T = TypeVar("T")
-RULES = (
-    *combiners.RULES,
-    *needless.RULES,
+RULES: tuple[Rule, ...] = (
+    combiners.combiner,
+    combiners.aggregate_before_join,
+    needless.needless_distinct,
+    needless.needless_sort,
+    needless.hoist,
     pushing.push_filter,
     projecting.project_before_join,
     projecting.project_before_grouping,
@@ -69,18 +71,8 @@ class Optimizer:
             self.options.progress(text)
 
     def _isolated(self, work: Callable[[], T]) -> T:
-        """Run the user's code where it can be stopped."""
-
-        def limited(_send: budget.Send) -> T:
-            try:
-                with budget.until(time.monotonic() + self.options.timeout):
-                    return work()
-            except OutOfTime as stop:
-                message = f"{self.job.name} did not return in time"
-                raise FlowlawError(message, error_location(stop)) from None
-
         classes = [cls for x in self.inputs if x.type for cls in types.classes_in(x.type)]
-        return budget.isolated(limited, self.options.timeout, classes)
+        return in_time(work, self.job, self.options, classes)
 
     def _workload(self) -> tuple[Layout, Traffic]:
         """Return the first data on which the program returns soon, and what it shuffles there."""
@@ -104,10 +96,10 @@ class Optimizer:
         """Return the user's own text if it is PySpark and holds every shuffle, or else emit one."""
         is_plain = self.job.api == "spark" and type(self.job) is Job
         own = Source.of(self.job.native) if is_plain else None
-        if own and self._isolated(lambda: Flow(own, self.inputs).is_whole):
+        if own and self._isolated(lambda: self._flow(own).is_whole):
             return own
         try:
-            module = self._isolated(lambda: pyspark.emit(forms_of(self.job)[0], self.inputs))
+            module = emitted_module(forms_of(self.job)[0], self.inputs, self.options)
         except FlowlawError:
             if own is None:
                 raise
@@ -116,6 +108,9 @@ class Optimizer:
             emitted = Source.of(compiled(module.text, module.function))
         assert emitted is not None
         return emitted
+
+    def _flow(self, source: Source) -> Flow:
+        return Flow(source, self.inputs, self.options.timeout / 4)
 
     def origin(self, where: Location) -> Location:
         """Return the user's line for a line of the source, which for emitted text is a guess."""
@@ -132,7 +127,7 @@ class Optimizer:
 
     def _proposed(self, source: Source) -> list[Candidate]:
         found: dict[str, Candidate] = {}
-        for step in Flow(source, self.inputs).steps():
+        for step in self._flow(source).steps():
             for proposal in _proposals(step):
                 text, where = source.rewritten(proposal).text, proposal.step.where
                 line = where.line if where else 0
@@ -174,14 +169,15 @@ class Optimizer:
         self._tell(label)
         options = replace(self.options, progress=lambda text: self._tell(f"{label}: {text}"))
         question = Equivalence([self.job, job], self.inputs, options)
-        if candidate.unmeasured:
-            verdict = Verdict("tested", question.holds, reason=candidate.unmeasured)
-            return Checked(candidate, source, job, verdict)
-        try:
-            verdict = inquiry.answer(question)
-        except FlowlawError as error:
-            verdict = Verdict("tested", question.holds, reason=str(error))
-        return Checked(candidate, source, job, verdict)
+        obstacle = candidate.unmeasured
+        if name := source.unedited_use():
+            obstacle = f"{name} is also reached through an object, where the edit cannot be tried"
+        if obstacle is None:
+            try:
+                return Checked(candidate, source, job, inquiry.answer(question))
+            except FlowlawError as error:
+                obstacle = str(error)
+        return Checked(candidate, source, job, Verdict("tested", question.holds, reason=obstacle))
 
     def each(self) -> list[Checked]:
         """Return a verdict on each tempting rewrite, after the best proved combination."""
@@ -215,13 +211,15 @@ class Optimizer:
     @staticmethod
     def _step_of(candidate: Candidate, source: Source) -> tuple[str, str]:
         """Names a rewrite in a way that outlasts edits to other lines."""
-        return candidate.words[-1], source.text.splitlines()[candidate.line - 1]
+        return candidate.words[-1], lines_of(source.text)[candidate.line - 1]
 
 
 def _proposals(step: Step) -> Iterator[Proposal]:
     for rule in RULES:
         try:
             yield from rule(step)
+        except (OverflowError, RecursionError):  # the proposal would be too long to read
+            pass
         except Exception:  # a fault in one rule costs the user only its proposals
             if budget.DEBUGGING:
                 raise

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from flowlaw.checkers import inquiry
-from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.edits import EditEquivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.near_ties import Rounded
@@ -102,7 +102,7 @@ class _Assertion(Rounded):
         return len(found) == start
 
 
-class _Killing(Equivalence):
+class _Killing(EditEquivalence):
     """Equivalence, refuted only by an input that makes a sound test.
 
     A failure is of the kind "raising", and is the last resort, if the original raises.

@@ -109,6 +109,11 @@ class Site:
     # The unedited steps that this action or an earlier one depends on, later ones included.
     made: Mapping[StepId, Unit] = field(default_factory=dict)
 
+    @property
+    def is_provers(self) -> bool:
+        """Whether the step reads a dataset, in a run that stands for all inputs."""
+        return any(self.partition_count(x) is None for x in self.unit.operands[:1])
+
 
 # Returns what takes the step's place: a plan for a plan and an action for an action, or None to
 # keep it. New nodes take `site.unit.step`. The user's functions may be symbolic, so an edit can
@@ -146,19 +151,16 @@ def edited(job: Job, edit: Edit | LoopEdit, name: str | None = None) -> Job:
     return EditedJob(job, (edit,), name or job.name)
 
 
-def at(step: StepId, change: Callable[[Unit], Node | None]) -> Edit:
-    """Return the edit that changes one step."""
-    return lambda site: change(site.unit) if site.id == step else None
-
-
 class EditedJob(Job):
     def __init__(self, original: Job, edits: tuple[Edit | LoopEdit, ...], name: str) -> None:
         vars(self).update(vars(original))
         self.original, self.edits, self.name = original, edits, name
+        self.used: set[Edit | LoopEdit] = set()  # the edits that have changed something
+        self.met: set[tuple[Location | None, str]] = set()  # the line and method of each step
 
     def _editing(self, session: Session) -> Session:
         if _EditingSession not in session.contexts:
-            session.contexts[_EditingSession] = _EditingSession(session.backend, self.edits)
+            session.contexts[_EditingSession] = _EditingSession(session.backend, self)
         found: Session = session.contexts[_EditingSession]
         return found
 
@@ -185,19 +187,19 @@ class _Numbering:
 
     def id_of(self, step: Step) -> StepId:
         if step not in self.ids:
-            # Routes disagree on the line at which a returned dataset is collected.
+            # Routes disagree on the line at which a returned dataset is collected, and on `a + b`.
             where = None if step.method == "return" else step.where
-            ordinal = self.next_ordinal((where, step.method))
-            self.ids[step] = StepId(where, step.method, ordinal, self.loop)
+            method = "union" if step.method == "__add__" else step.method
+            self.ids[step] = StepId(where, method, self.next_ordinal((where, method)), self.loop)
         return self.ids[step]
 
 
 class _EditingSession(Session):
     """Sees each step as it is made. Any that a front end makes by itself is numbered when run."""
 
-    def __init__(self, backend: Backend, edits: tuple[Edit | LoopEdit, ...]) -> None:
+    def __init__(self, backend: Backend, job: EditedJob) -> None:
         self._numbering = _Numbering()
-        super().__init__(_Editor(backend, edits, self._numbering))
+        super().__init__(_Editor(backend, job, self._numbering))
 
     @property
     def current(self) -> Step | None:
@@ -223,12 +225,10 @@ def _unlifted(method: Callable[..., Any]) -> Any:
 class _Editor(Backend):
     """Edits each node once, so that caches and shared plans keep their identity."""
 
-    def __init__(
-        self, backend: Backend, edits: tuple[Edit | LoopEdit, ...], numbering: _Numbering
-    ) -> None:
-        self._backend, self._numbering = backend, numbering
-        self._edits = [edit for edit in edits if not isinstance(edit, LoopEdit)]
-        self._loop_edits = [edit.change for edit in edits if isinstance(edit, LoopEdit)]
+    def __init__(self, backend: Backend, job: EditedJob, numbering: _Numbering) -> None:
+        self._backend, self._numbering, self._job = backend, numbering, job
+        self._edits = [edit for edit in job.edits if not isinstance(edit, LoopEdit)]
+        self._loop_edits = [edit for edit in job.edits if isinstance(edit, LoopEdit)]
         self._made: dict[StepId, Unit] = {}
         self._rebuilt: dict[Plan, Plan] = {}  # on edited operands
         self._results: dict[Plan, Plan] = {}  # of editing the step that ends in a node
@@ -295,10 +295,13 @@ class _Editor(Backend):
     def _edit(self, last: N) -> N:
         step, result = last.step, last
         name = self._numbering.id_of(step)
+        self._job.met.add((name.where, name.method))
         for edit in self._edits:
             if result.step is step:
                 site = Site(name, Unit(result), self._backend.partition_count, self._made)
-                result = edit(site) or result  # type: ignore[assignment]
+                if (changed := edit(site)) is not None:
+                    result = changed  # type: ignore[assignment]
+                    self._job.used.add(edit)
         if result is last or result.step is not step:
             return result
         marked = EditedStep(step.method, step.where, step.arguments, step.keywords)
@@ -312,7 +315,9 @@ class _Editor(Backend):
         numbering = self._numbering
         call = Loop(self.locate(), len(numbering.loop), step, condition, n)
         for edit in self._loop_edits:
-            call = edit(call) or call
+            if (changed := edit.change(call)) is not None:
+                call = changed
+                self._job.used.add(edit)
         step, condition, n = call.step, call.condition, call.n
         loop = (*numbering.loop, numbering.next_ordinal("loop"))
         outside = numbering.loop, numbering.counts

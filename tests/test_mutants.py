@@ -251,6 +251,27 @@ def test_dask_programs():
     assert results(found, "ATR", [1, 2, 5, 3], order=as_it_is) == [3, 4, 3, 4, 6]
 
 
+def test_too_many_steps_are_refused_and_rounds_do_not_count(monkeypatch):
+    def looped(xs):
+        for _ in range(3):
+            xs = xs.map(abs)
+        return xs
+
+    monkeypatch.setattr("flowlaw.mutation.generation.MOST_MUTATED_STEPS", 2)
+    assert "UTD-1" in by_id(looped, int)
+    with pytest.raises(FlowlawError, match="over 2 steps"):
+        by_id(lambda xs: xs.map(abs).map(abs).map(abs), int)
+
+
+def test_a_function_with_an_odd_name_is_mutated():
+    def keep(x):
+        return x > 0
+
+    keep.__name__ = "is 'positive'\n"
+    found = by_id(lambda xs: xs.filter(*[keep]), int)
+    assert found["NFTP-1"].after == "rdd.filter(lambda x: not f(x))"
+
+
 def test_a_program_that_always_raises_is_refused():
     with pytest.raises(FlowlawError, match="on every input tried"):
         mutants(word_count, int)

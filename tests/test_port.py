@@ -5,13 +5,14 @@ import operator
 from typing import NamedTuple
 
 import pytest
+from engine_jobs import Sum
 
 import flowlaw
 from flowlaw import Bag
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.porting import port
 from flowlaw.checkers.porting_source import checked_source
-from flowlaw.generators.editing import at, edited
+from flowlaw.generators.editing import edited
 from flowlaw.generators.emitting.pyspark import emit
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError
@@ -46,7 +47,7 @@ def test_a_step_has_one_id_on_all_routes():
     job, ids = Job(two_filters), []
     flowlaw.run(edited(job, lambda site: ids.append(site.id)), [1])
     first, second = (
-        edited(job, at(step, lambda unit: unit.operands[0]))
+        edited(job, lambda site, step=step: site.unit.operands[0] if site.id == step else None)
         for step in ids
         if step.method == "filter"
     )
@@ -131,6 +132,27 @@ def test_emitted_source_keeps_names_loops_arguments_and_text():
         assert part in text
 
 
+def test_an_argument_is_found_under_the_name_that_it_is_emitted_with():
+    def größer(données: Bag[int], min: int):
+        return données.filter(lambda x: x > min)
+
+    job = Job(größer)
+    assert emit(job, job.inputs([])).text == (
+        "def größer(données, min_2):\n    return données.filter(lambda x: x > min_2)\n"
+    )
+
+
+def test_a_long_pipeline_is_emitted_in_short_chains():
+    def program(xs: Bag[int]):
+        for _ in range(100):
+            xs = xs.map(abs)
+        return xs
+
+    job = Job(program)
+    text = emit(job, job.inputs([]), seconds=0).text
+    assert (text.count(".map(abs)"), text.count(" = (")) == (100, 4)
+
+
 def test_emitted_intersection_keeps_duplicates():
     text, verdict = source_of(lambda xs, ys: xs.intersection(ys), int, int, api="bag")
     assert verdict.proved and ".intersection(" not in text
@@ -157,16 +179,7 @@ def test_what_cannot_be_printed_is_named():
 
 @pytest.mark.engine
 def test_a_beam_combiner_is_emitted_without_beam(beam):
-    class Total(beam.CombineFn):
-        def create_accumulator(self):
-            return 0
-
-        def add_input(self, total, x):
-            return total + x
-
-        def merge_accumulators(self, totals):
-            return sum(totals)
-
+    class Total(Sum, beam.CombineFn):
         def extract_output(self, total):
             return -total
 

@@ -75,6 +75,31 @@ def test_helpers_and_loops_over_a_group_become_a_product_of_monoids():
     assert "(2 * v, v, {v})" in found.after
 
 
+def once(xs):
+    return xs.distinct()
+
+
+class Cleaner:
+    def run(self, xs):
+        return once(xs)
+
+    def totals(self, sales):
+        return sales.groupByKey().mapValues(sum)
+
+
+def test_an_edit_to_a_helper_is_not_proved_while_its_old_code_still_runs():
+    def job(xs, ys):
+        return once(xs.reduceByKey(max)).union(Cleaner().run(ys))
+
+    found = rewrites(job, sample(RECORDS), sample(RECORDS))
+    assert found == [] and "once is also reached through an object" in found.rejected[0].why
+
+
+def test_a_shuffle_in_a_method_is_rewritten_as_pyspark():
+    (found,) = rewrites(lambda sales: Cleaner().totals(sales), sample(RECORDS))
+    assert found.after == "return sales.reduceByKey(lambda a, b: a + b)"
+
+
 def test_a_function_may_read_the_arguments_of_the_program():
     def job(records, least):
         return records.groupByKey().mapValues(lambda vs: sum(1 for v in vs if v > least))

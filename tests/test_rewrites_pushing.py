@@ -8,6 +8,7 @@ from typing import NamedTuple, TypedDict
 import pytest
 
 import flowlaw
+from flowlaw.generators.programs import compiled
 from flowlaw.generators.rewriting.flow import Flow
 from flowlaw.generators.rewriting.joins import rotate_joins
 from flowlaw.generators.rewriting.projecting import project_before_grouping, project_before_join
@@ -200,6 +201,13 @@ def test_a_tempting_move_is_rejected_with_its_reason(job, reason):
     assert not found
     assert rejection.verdict.refuted
     assert reason in rejection.description
+
+
+def test_a_filter_passes_many_maps():
+    maps = ".mapValues(abs)" * 30
+    job = compiled(f"def job(a):\n    return a.distinct(){maps}.filter(lambda r: r[0] > 3)\n")
+    ((proposal, _),) = proposals(job, push_filter)
+    assert proposal.after == f"a.filter(lambda r: r[0] > 3).distinct(){maps}"
 
 
 @pytest.mark.parametrize("job", [reads_the_whole_match, shared_join])

@@ -70,6 +70,31 @@ def test_a_proved_mutant_is_equivalent():
     assert (judgement.status, judgement.verdict.proved) == ("equivalent", True)
 
 
+def is_common(x):
+    return x * 7_919 + 13 != 7_919 * 104_729 + 13
+
+
+# fmt: off
+def spread_over_lines(xs):
+    return (xs
+            .filter(*[is_common]))
+# fmt: on
+
+
+@pytest.mark.parametrize(
+    ("program", "name"),
+    [
+        (spread_over_lines, "UTD-1"),
+        (lambda xs: xs.filter(is_common) + xs.subtract(xs.filter(is_common)), "STR-4.3"),
+    ],
+)
+def test_a_mutant_that_the_prover_does_not_see_is_not_equivalent(program, name):
+    (mutant,) = (x for x in flowlaw.mutants(program, int, timeout=60) if x.id == name)
+    job = Job(program)
+    judge = Judge(job, job.inputs([int]), Options(timeout=60, examples=5))
+    assert judge.judge(mutant.job).status != "equivalent"
+
+
 def test_testing_alone_leaves_a_mutant_undecided():
     _, judgement = judged(lambda xs: xs.map(abs), lambda xs: xs.map(abs), strategies.integers())
     assert judgement.status == "undecided"
@@ -155,6 +180,14 @@ def without_duplicates(function):
 )
 def test_each_shape_of_result_is_asserted(written, original, given, expected):
     assert expected in written(original, without_duplicates(original), *given)
+
+
+def test_records_and_names_stay_text_in_a_written_test(written):
+    def original(sorted):
+        return sorted.flatMap(lambda x: ["db.host beam.x '\"\n\x00</script>", "]]>"])
+
+    source = written(original, without_duplicates(original), int)
+    assert "import" not in source.partition("\n")[2]
 
 
 def test_a_sorted_result_is_compared_in_order(written):

@@ -5,23 +5,16 @@ import json
 from typing import Any
 
 from flowlaw import cli, optimizing, reports
-from flowlaw.checkers.options import Options
-from flowlaw.commands import checking, targets
-from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.program import Job
+from flowlaw.commands import checking
+from flowlaw.mutation.wording import printable
 
 _COUNTS = ("records_before", "records_after", "fields_before", "fields_after", "saved")
 
 
 def optimize(arguments: argparse.Namespace) -> int:
-    file, function = targets.split_target(arguments.targets[0])
-    if function is None and file.is_file() and file.suffix != ".meteor":
-        raise FlowlawError(f"a whole script is never proved; name a function, as in {file}:main")
-    (job,), inputs = checking.load(arguments)
-    assert isinstance(job, Job)
+    (job,), inputs = checking.load_functions(arguments.targets, arguments)
     with checking.progress_line() as progress:
-        named = {x: getattr(arguments, x) for x in ("timeout", "floats", "seed", "examples")}
-        found = optimizing.find(job, inputs, Options(**named, progress=progress))
+        found = optimizing.find(job, inputs, checking.options(arguments, progress=progress))
     if arguments.json:
         fields = {
             "version": reports.FORMAT_VERSION,
@@ -33,7 +26,7 @@ def optimize(arguments: argparse.Namespace) -> int:
         }
         print(json.dumps(fields, indent=2))
     else:
-        checking.print_safely(f"{job.name}: {found.text(arguments.explain)}")
+        checking.print_safely(printable(f"{job.name}: {found.text(arguments.explain)}"))
     return cli.HOLDS
 
 

@@ -1,7 +1,6 @@
 """`flowlaw port`."""
 
 import argparse
-import contextlib
 import json
 import sys
 import textwrap
@@ -10,30 +9,26 @@ from typing import Any
 
 from flowlaw import cli, reports
 from flowlaw.checkers import porting
-from flowlaw.checkers.options import Options
 from flowlaw.checkers.porting_source import checked_source, differs
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, targets
 from flowlaw.generators.porting.operators import TARGETS
+from flowlaw.mutation.wording import printable
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.program import Job
 from flowlaw.spec.writing import write_atomically
 
 
 def port(arguments: argparse.Namespace) -> int:
-    file, function = targets.split_target(arguments.targets[0])
-    if function is None and file.is_file():
-        raise FlowlawError(f"a whole script cannot be ported; name a function, as in {file}:main")
+    file, _ = targets.split_target(arguments.targets[0])
     if arguments.output and arguments.to != "spark":
         raise FlowlawError("--output needs --to spark: source is emitted for Spark only")
     if arguments.output and Path(arguments.output).resolve() == file.resolve():
         raise FlowlawError(f"--output would overwrite {file}, which holds the program")
-    (job,), inputs = checking.load(arguments)
-    assert isinstance(job, Job)
+    (job,), inputs = checking.load_functions(arguments.targets, arguments)
     source = emitted = failure = None
     with checking.progress_line() as progress:
-        named = {x: getattr(arguments, x) for x in ("timeout", "floats", "seed", "examples")}
-        options = Options(**named, progress=progress)
+        options = checking.options(arguments, progress=progress)
         found = porting.port(job, inputs, arguments.to, options)
         try:
             if arguments.to == "spark":
@@ -51,9 +46,10 @@ def port(arguments: argparse.Namespace) -> int:
     else:
         is_piped = source is not None and not arguments.output
         # Only the source goes to standard output, so that it can be sent to a file.
-        with contextlib.redirect_stdout(sys.stderr if is_piped else sys.stdout):
-            checking.print_safely(_as_text(job, found, emitted, arguments))
-        print(source if is_piped else "", end="")
+        report = printable(_as_text(job, found, emitted, arguments))
+        checking.print_safely(report, file=sys.stderr if is_piped else sys.stdout)
+        if source is not None and is_piped:
+            checking.print_as_utf8(source)
     if failure is not None:
         raise failure
     verdicts = [*found.verdicts, *([] if emitted is None else [emitted])]

@@ -28,7 +28,7 @@ class Expectations(Literals):
 
     def __init__(self) -> None:
         super().__init__()
-        self.helpers: dict[str, None] = {}
+        self.helpers: set[str] = set()
 
     def of(self, value: Any) -> str:
         if isinstance(value, float):
@@ -36,12 +36,12 @@ class Expectations(Literals):
         if isinstance(value, Rows):
             if all(len(run) == 1 for run in self.runs(value)) and value.runs is not None:
                 return self.of(value.records)
-            self.helpers[_ANY_ORDER] = None
+            self.helpers.add(_ANY_ORDER)
             return f"AnyOrder({self.of(value.records)})"
         if isinstance(value, dict):
             return super().of(dict(value))
         if _compares_by_identity(value):
-            self.helpers[_FIELDS] = None
+            self.helpers.add(_FIELDS)
             return f"Fields({self.of(vars(value))})"
         return super().of(value)
 

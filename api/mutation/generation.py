@@ -17,6 +17,8 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
+MOST_MUTATED_STEPS = 200  # any two steps may change places, so mutants grow with the square
+
 
 class _MutatedProgram(Program):
     """Traced only when asked for its steps, since a mutant may raise on every input."""
@@ -43,7 +45,7 @@ def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: flo
 
 
 def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
-    survey, unheard = Survey(job, inputs), io.StringIO()
+    survey, unheard = Survey(job, inputs, MOST_MUTATED_STEPS), io.StringIO()
     with redirect_stdout(unheard), redirect_stderr(unheard):
         stall = rehearsed(survey.explore(), job.name, timeout)
     if survey.has_returned:

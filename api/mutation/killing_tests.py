@@ -1,5 +1,7 @@
 """Writes the pytest test that passes on a program and fails on one of its mutants."""
 
+import ast
+import builtins
 import io
 import itertools
 import re
@@ -10,12 +12,13 @@ from typing import Any
 
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.mutation.mutant import Mutant
-from flowlaw.literals import Literals
+from flowlaw.generators.variables import mentioned_names
+from flowlaw.literals import Literals, definition
 from flowlaw.mutation.expectations import Expectations
 from flowlaw.semantics.layout import Layout, Partitions
 from flowlaw.semantics.outcomes import Raised, Rows, normalise, outcome_of
 from flowlaw.semantics.reference import Reference
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, is_ours
 from flowlaw.spec.frontends.beam_program import is_transform
 from flowlaw.spec.frontends.dask_graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
@@ -25,12 +28,12 @@ from flowlaw.spec.program import Job
 
 WIDTH = 88
 _IMPORTS = {
-    "pytest.": "import pytest",
-    "beam.": "import apache_beam as beam",
-    "db.": "import dask.bag as db",
-    "assert_that(": "from apache_beam.testing.util import assert_that, equal_to",
-    "Bag(": "from flowlaw import Bag",
-    "SimpleNamespace(": "from types import SimpleNamespace",
+    "pytest": "import pytest",
+    "beam": "import apache_beam as beam",
+    "db": "import dask.bag as db",
+    "assert_that": "from apache_beam.testing.util import assert_that, equal_to",
+    "Bag": "from flowlaw import Bag",
+    "SimpleNamespace": "from types import SimpleNamespace",
 }
 
 
@@ -47,14 +50,17 @@ def killing_test(
     change = " ".join(f"# Fails if {mutant.before} becomes {mutant.after}".split())
     test = [f"def {title}({'flowlaw_sc' * (job.api == 'spark')}):", *_indented([change, *body])]
 
-    names = {module: {function.partition(".")[0]}}
+    names, helpers = {module: {function.partition(".")[0]}}, writer.expected.helpers
     for cls in writer.given.classes | writer.expected.classes:
-        is_beside = cls.__module__ == getattr(job.native, "__module__", None)
-        names.setdefault(module if is_beside else cls.__module__, set()).add(cls.__name__)
-    code = "\n".join(body)
-    imports = [line for use, line in _IMPORTS.items() if re.search(rf"\b{re.escape(use)}", code)]
+        if is_ours(cls.__module__):
+            helpers.add(definition(cls))
+        else:
+            is_beside = cls.__module__ == getattr(job.native, "__module__", None)
+            names.setdefault(module if is_beside else cls.__module__, set()).add(cls.__name__)
+    used = mentioned_names(ast.parse("\n".join(body)))
+    imports = [line for name, line in _IMPORTS.items() if name in used]
     imports += [f"from {home} import {', '.join(sorted(names[home]))}" for home in sorted(names)]
-    return "\n\n\n".join(["\n".join(imports), *writer.expected.helpers, "\n".join(test)]) + "\n"
+    return "\n\n\n".join(["\n".join(imports), *sorted(helpers), "\n".join(test)]) + "\n"
 
 
 def _is_transform(module: str, function: str) -> bool:
@@ -72,7 +78,8 @@ class _Writer:
     def body(self, function: str, is_transform: bool) -> list[str]:
         job, session = self.job, Session(self.backend)
         plain = {i: self.layout[i][0][0] for i, given in enumerate(self.inputs) if given.plain}
-        taken = {function.partition(".")[0], "result", "rows", "pipeline", "beam", "db"}
+        taken = {function.partition(".")[0], "result", "rows", "pipeline", *_IMPORTS}
+        taken |= vars(builtins).keys()
         names = [job.input_name(i).replace(" ", "") for i in range(len(self.inputs))]
         names = [name + "_" * (name in taken) for name in names]
         setup = [line for i, name in enumerate(names) for line in self._input(i, name)]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.generators.calls import call_text
 from flowlaw.generators.editing import EditedStep, Node, Unit, parents_of
-from flowlaw.generators.emitting.values import Names, Unprintable
+from flowlaw.generators.emitting.values import Names, Unprintable, is_same
 from flowlaw.generators.porting.operators import join_name
 from flowlaw.spec import plan
 from flowlaw.spec.frontends import adapters
@@ -50,16 +51,16 @@ class Chain:
 
 
 class Calls:
-    def __init__(self, names: Names, api: str, plain: list[str]) -> None:
+    def __init__(self, names: Names, api: str, plain: dict[str, Any]) -> None:
         self.names, self.api, self.plain = names, api, plain
 
     def argument(self, value: Any) -> str:
-        return self.names.variable_for(value, self.plain) or self.names.text(value)
+        given = (name for name, held in self.plain.items() if is_same(held, value))
+        return next(given, None) or self.names.text(value)
 
     def _call(self, method: str, /, *arguments: Any, **keywords: Any) -> str:
-        given = [*map(self.argument, arguments)]
-        given += [f"{name}={self.argument(value)}" for name, value in keywords.items()]
-        return f"{method}({', '.join(given)})"
+        named = ((name, self.argument(value)) for name, value in keywords.items())
+        return call_text(method, map(self.argument, arguments), named)
 
     def of_step(self, unit: Unit, operand: Callable[[plan.Plan], Chain]) -> Chain:
         step = unit.step
@@ -90,8 +91,8 @@ class Calls:
         def text(value: Any) -> str:
             return str(next(others)) if isinstance(value, Dataset) else self.argument(value)
 
-        given = [*map(text, step.arguments), *(f"{k}={text(x)}" for k, x in step.keywords.items())]
-        return operands[0].then(f"{step.method}({', '.join(given)})")
+        named = ((name, text(value)) for name, value in step.keywords.items())
+        return operands[0].then(call_text(step.method, map(text, step.arguments), named))
 
     def _records(self, node: plan.Records) -> Chain:
         context = Chain(f"{self.names.imported('pyspark', 'SparkContext')}.getOrCreate()")

@@ -1,15 +1,15 @@
 """A program as a PySpark module. The text rests on traces, so whoever uses it must check it."""
 
-import ast
-import functools
 import itertools
-import linecache
+import math
+import time
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.generators.calls import assigned_name
 from flowlaw.generators.editing import Node, Unit, units
 from flowlaw.generators.emitting.calls import Calls, Chain
 from flowlaw.generators.emitting.runs import Event, Loop, LoopVariable, Performed, Run, runs
@@ -23,6 +23,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
 COMPARED, WIDTH, INDENT = 15, 88, "    "
+LONGEST_CHAIN = 30  # calls; Python compiles a chain by recursion
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,17 @@ class Module:
     function: str  # the name of the program in it
 
 
-def emit(job: Job, inputs: Sequence[Input]) -> Module:
+def emit(job: Job, inputs: Sequence[Input], seconds: float = math.inf) -> Module:
     """Return the steps of `job` as source, or raise a `FlowlawError` that says what stands against.
 
     Most runs must give the same text: in a few, an argument equals a constant by chance.
+    No further run is begun after `seconds`.
     """
-    traced = itertools.islice(runs(job, inputs), COMPARED)
-    writers = [_Writer(job, len(inputs), run) for run in traced]
+    deadline, writers = time.monotonic() + seconds, []
+    for run in itertools.islice(runs(job, inputs), COMPARED):
+        writers.append(_Writer(job, len(inputs), run))
+        if time.monotonic() > deadline:
+            break
     if not writers:
         raise FlowlawError(f"{job.name} raised on every input that was tried", job.where)
     (module, count), *_ = Counter(writer.module for writer in writers).most_common(1)
@@ -63,27 +68,6 @@ def _module(names: Names, function: str, program: list[str]) -> Module:
     imports = sorted(names.imports, key=lambda line: (line.startswith("from"), line))
     parts = ["\n".join(imports), *names.definitions, "\n".join(program)]
     return Module("\n\n\n".join(filter(None, parts)) + "\n", function)
-
-
-@functools.lru_cache(maxsize=16)
-def _assignments(text: str) -> list[tuple[range, str]]:
-    """Return the lines and the name of each simple assignment, inner ones first."""
-    try:
-        nodes = [x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.Assign)]
-    except (SyntaxError, ValueError):
-        return []
-    return [
-        (range(node.lineno, (node.end_lineno or node.lineno) + 1), target.id)
-        for node in reversed(nodes)
-        if isinstance(target := node.targets[0], ast.Name)
-    ]
-
-
-def _users_name(where: Location | None) -> str | None:
-    if where is None:
-        return None
-    found = _assignments("".join(linecache.getlines(where.file)))
-    return next((name for lines, name in found if where.line in lines), None)
 
 
 def _key(node: Node) -> Hashable:
@@ -121,8 +105,8 @@ class _Writer:
         name = names.fresh("job" if job.name == "<lambda>" else job.name)
         self.parameters = [names.fresh(job.input_name(index)) for index in range(count)]
         for index, value in run.plain.items():
-            names.declare(self.parameters[index], value)
-        self.calls = Calls(names, job.api, list(names.variables))
+            names.declare(self.parameters[index], value, job.input_name(index))
+        self.calls = Calls(names, job.api, dict(names.variables))
         returned = [part for part in _parts(run.result) if isinstance(part, Performed)]
         steps = {_key(unit.last): unit for unit in units(*_roots([*run.events, *returned]))}
         self.readers: dict[Hashable, list[Unit]] = {key: [] for key in steps}
@@ -192,9 +176,9 @@ class _Writer:
             if isinstance(event.action, plan.Save):
                 self._statement("", chain)
                 continue
-            name = self.names.fresh(_users_name(step.where) or f"{step.method.lower()}_result")
+            name = self.names.fresh(assigned_name(step.where) or f"{step.method.lower()}_result")
             self._statement(f"{name} = ", chain)
-            self.names.declare(name, event.result)
+            self.names.declare(name, event.result, assigned_name(step.where))
             self.results.append((event.result, name))
 
     def _step(self, unit: Unit) -> Chain:
@@ -219,16 +203,16 @@ class _Writer:
             self.chains[key] = Chain(self.parameters[unit.last.index])
             return
         chain, readers = self._step(unit), self.readers[key]
-        wish = _users_name(unit.step.where)
+        wish = assigned_name(unit.step.where)
         continues = len(readers) == 1 and _key(readers[0].operands[0]) == key
         needs_no_name = continues and (
-            wish in (None, _users_name(readers[0].step.where))
+            wish in (None, assigned_name(readers[0].step.where))
             or isinstance(readers[0].last, LoopVariable)
         )
-        if needs_no_name and not by_name:
+        if needs_no_name and not by_name and len(chain.calls) < LONGEST_CHAIN:
             self.chains[key] = chain
         else:
-            is_whole = wish and all(_users_name(x.step.where) != wish for x in readers)
+            is_whole = wish and all(assigned_name(x.step.where) != wish for x in readers)
             name = self.names.fresh(
                 wish if wish and is_whole else f"after_{unit.step.method.lower()}"
             )
@@ -239,7 +223,7 @@ class _Writer:
         state = []
         for head in loop.heads:
             entry = self._dataset(head.source)
-            wish = _users_name(head.source.step.where) or _users_name(loop.where)
+            wish = assigned_name(head.source.step.where) or assigned_name(loop.where)
             state.append(self.names.fresh(wish or "state"))
             self._statement(f"{state[-1]} = ", entry)
             self.chains[_key(head)] = Chain(state[-1])

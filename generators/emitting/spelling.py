@@ -3,7 +3,8 @@
 import ast
 from typing import Any
 
-from flowlaw.generators.emitting.values import Names
+from flowlaw.generators.calls import call_text
+from flowlaw.generators.emitting.values import Names, is_same
 from flowlaw.generators.porting.scaffolding import OrNothing
 from flowlaw.spec.frontends import adapters, beam_combining, beam_functions, dask_tasks
 
@@ -41,8 +42,8 @@ class Spelling(Names):
             case dask_tasks.Applied(f, arguments, keywords) if type(value) is dask_tasks.Applied:
                 return self._applied(f, "x", arguments, keywords)
             case dask_tasks.MethodCall(getter, arguments, keywords):
-                given = self._extra(arguments, keywords)
-                return f"lambda x: x.{getter.__reduce__()[1][0]}({', '.join(given)})"
+                callee = f"x.{getter.__reduce__()[1][0]}"
+                return f"lambda x: {self._call_with(callee, [], arguments, keywords)}"
             case dask_tasks.Field(index, optional=False) if not isinstance(index, list):
                 return f"lambda x: x[{self.text(index)}]"
             case dask_tasks.FromInitial(f, initial, is_factory):
@@ -57,25 +58,22 @@ class Spelling(Names):
 
     def _applied(self, function: Any, first: str, arguments: Any, keywords: Any) -> str:
         callee = self.named(function, "function", ("x", "first"))
-        given = ", ".join([first, *self._extra(arguments, keywords)])
-        return f"lambda {first if first == '*first' else 'x'}: {callee}({given})"
+        call = self._call_with(callee, [first], arguments, keywords)
+        return f"lambda {first if first == '*first' else 'x'}: {call}"
 
-    def _extra(self, arguments: Any, keywords: Any) -> list[str]:
-        named = (f"**{{{name!r}: {self._argument(x)}}}" for name, x in keywords)
-        plain = (f"{name}={self._argument(x)}" for name, x in keywords)
-        are_names = all(name.isidentifier() for name, _ in keywords)
-        return [*map(self._argument, arguments), *(plain if are_names else named)]
+    def _call_with(self, callee: str, first: list[str], arguments: Any, keywords: Any) -> str:
+        named = ((name, self._argument(value)) for name, value in keywords)
+        return call_text(callee, [*first, *map(self._argument, arguments)], named)
 
     def _argument(self, value: Any) -> str:
         """An extra argument may be a side input or an item, which the driver has computed."""
-        latest_first = [*self.variables][::-1]
-        if (name := self.variable_for(value, latest_first)) is not None:
+        if (name := self.variable_for(value)) is not None:
             return name
-        for name in latest_first:
-            if type(held := self.variables[name]) is list:
-                if len(held) == 1 and repr(held[0]) == repr(value):
+        for name, held in reversed(self.variables.items()):
+            if type(held) is list:
+                if len(held) == 1 and is_same(held[0], value):
                     return f"{name}[0]"
                 pairs = all(type(x) is tuple and len(x) == 2 for x in held)
-                if type(value) is dict and pairs and repr(dict(held)) == repr(value):
+                if type(value) is dict and pairs and is_same(dict(held), value):
                     return self.defined(f"dict({name})", f"{name}_by_key")
         return self.text(value)

@@ -18,9 +18,11 @@ import operator
 import re
 import sys
 import types
+import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
+from flowlaw.generators.calls import call_text
 from flowlaw.generators.variables import bound_names, mentioned_names
 from flowlaw.spec import source
 from flowlaw.spec.backend import Group
@@ -48,13 +50,17 @@ class Names:
         self.definitions: list[str] = []
         self.local_definitions: list[str] = []  # they read variables of the program
         self.variables: dict[str, Any] = {}  # plain arguments, and the results of actions
+        self._users_names: dict[str, str | None] = {}
         self._taken = set(vars(builtins))
         self._locals: set[str] = set()
         self._bound: dict[Any, str] = {}
         self._alive: list[Any] = []  # so that no id is used again
 
     def fresh(self, wish: str, avoid: Collection[str] = ()) -> str:
-        stem = re.sub(r"\W+", "_", wish, flags=re.ASCII).strip("_")
+        # Python reads a name in this normal form.
+        is_sound = wish.isidentifier() and unicodedata.is_normalized("NFKC", wish)
+        stem = wish if is_sound else re.sub(r"\W+", "_", wish, flags=re.ASCII)
+        stem = stem.strip("_")
         name = stem = stem if stem.isidentifier() else f"value{stem}"
         number = 1
         while name in self._taken or name in avoid or keyword.iskeyword(name):
@@ -63,14 +69,18 @@ class Names:
         self._taken.add(name)
         return name
 
-    def declare(self, name: str, value: Any) -> None:
+    def declare(self, name: str, value: Any, users_name: str | None) -> None:
         """Note that the program has a variable, and what it held in the traced run."""
-        self.variables[name] = value
+        self.variables[name], self._users_names[name] = value, users_name
         self._locals.add(name)
 
-    def variable_for(self, value: Any, among: Collection[str]) -> str | None:
-        held = ((name, self.variables[name]) for name in among if name in self.variables)
-        return next((n for n, x in held if type(x) is type(value) and repr(x) == repr(value)), None)
+    def variable_for(self, value: Any, users_name: str | None = None) -> str | None:
+        """Return the latest variable that held `value`, and had this name if one is given."""
+        for name, held in reversed(self.variables.items()):
+            if users_name in (None, self._users_names[name]):
+                if is_same(held, value):
+                    return name
+        return None
 
     def text(self, value: Any) -> str:
         """Return an expression for `value`."""
@@ -99,11 +109,8 @@ class Names:
         return self._by_name(value) or self._instance(value)
 
     def call(self, callee: str, /, *arguments: Any, **keywords: Any) -> str:
-        given = [self.text(argument) for argument in arguments]
-        for name, value in keywords.items():
-            text = self.text(value)
-            given.append(f"{name}={text}" if name.isidentifier() else f"**{{{name!r}: {text}}}")
-        return f"{callee}({', '.join(given)})"
+        named = ((name, self.text(value)) for name, value in keywords.items())
+        return call_text(callee, map(self.text, arguments), named)
 
     def imported(self, module: str, name: str | None) -> str:
         if not all(part.isidentifier() for part in module.split(".")) or module == "__main__":
@@ -159,7 +166,7 @@ class Names:
 
     def named(self, value: Any, wish: str, avoid: Collection[str] = ()) -> str:
         """Return a name, or a path of names, that stands for `value`."""
-        if (variable := self.variable_for(value, [wish])) is not None:
+        if (variable := self.variable_for(value, wish)) is not None:
             return variable
         text = self.text(value)
         if all(map(str.isidentifier, text.split("."))) and text.partition(".")[0] not in avoid:
@@ -236,7 +243,7 @@ class Names:
 
         def field(value: Any, name: str) -> str:
             is_literal = type(value) in (*_LITERALS, float) or (type(value) is tuple and not value)
-            found = self.variable_for(value, [name] if is_literal else [*self.variables][::-1])
+            found = self.variable_for(value, name if is_literal else None)
             is_method = isinstance(value, types.MethodType)
             wish = value.__name__ if is_method else name
             is_short = is_literal or (type(value) is dict and not value)
@@ -248,7 +255,7 @@ class Names:
             if written is None or not mentioned_names(written):
                 return written
             wish = written.id if isinstance(written, ast.Name) else ""
-            return _expression(self.variable_for(value, [wish]) or self.text(value))
+            return _expression(self.variable_for(value, wish) or self.text(value))
 
         given = function.__kwdefaults__ or {}
         arguments.defaults = list(map(default, function.__defaults__ or (), arguments.defaults))
@@ -288,6 +295,10 @@ class _Substitution(ast.NodeTransformer):
         node.args = [x for x in node.args if ast.unparse(x) != "*()"]
         node.keywords = [x for x in node.keywords if ast.unparse(x) != "**{}"]
         return node
+
+
+def is_same(a: Any, b: Any) -> bool:
+    return type(a) is type(b) and repr(a) == repr(b)
 
 
 def _is_object(value: Any) -> bool:

@@ -34,8 +34,7 @@ def _takes_unary(step: SourceStep, donor: SourceStep) -> Change | None:
         unit = site.made.get(name) if is_at_hand else None
         if unit is None or family_of(unit) != donor.family:
             if not donor.is_fixed:
-                is_provers = site.partition_count(site.unit.operands[0]) is None
-                error = Unsupported if is_provers else Refused
+                error = Unsupported if site.is_provers else Refused
                 raise error(f"this mutant needs {donor.call}, which this run has not made")
             unit = donor.unit
         node: Node = rewiring.copied(unit, site.unit.operands, site.unit.step)

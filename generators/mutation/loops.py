@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
+from flowlaw.generators.calls import Call, CallSite
 from flowlaw.generators.editing import Loop, LoopEdit, Node, Site, StepId, Unit
 from flowlaw.generators.mutation import faults, rewiring
 from flowlaw.generators.mutation.changes import Change
-from flowlaw.generators.mutation.spelling import Call, CallSite, on_result
+from flowlaw.generators.mutation.spelling import on_result
 from flowlaw.generators.mutation.steps import SourceStep, is_cache
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.spec import terms
@@ -45,7 +46,7 @@ def _of_declared(loop: Loop, written: Call | None) -> dict[str, Change]:
     elif loop.condition is not None:
         method, parameters = "iterate_while", ("step", "condition", "n", "data")
     call = Call("flowlaw", method, parameters)
-    if written is not None and written.method == method and not written.keywords:
+    if written and written.method == method and not (written.keywords or written.unpacks):
         call = written
     count = parameters.index("n")
 

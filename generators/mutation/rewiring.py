@@ -6,13 +6,11 @@ from typing import Any
 
 from flowlaw.generators.editing import Node, Site, Unit, parents_of, with_parents
 from flowlaw.generators.mutation import faults, hashing
-from flowlaw.generators.mutation.steps import JOINS, lists_groups
+from flowlaw.generators.mutation.steps import lists_groups
+from flowlaw.generators.porting.operators import JOINS
 from flowlaw.spec import plan
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.plan import Function, Plan, Step
-
-# Whether each join keeps the unmatched records of its left side, and of its right.
-KEEPS = dict(zip(JOINS, [(False, False), (True, False), (False, True), (True, True)], strict=True))
 
 
 def main_node(unit: Unit, cls: Any) -> Any:
@@ -80,12 +78,12 @@ def padded_join(unit: Unit, old: str, new: str, defaults: Sequence[Function]) ->
     fills = [
         faults.OrDefault(default) if is_absent and not was_absent else adapters.identity
         for default, was_absent, is_absent in zip(
-            defaults, KEEPS[old][::-1], KEEPS[new][::-1], strict=True
+            defaults, JOINS[old][::-1], JOINS[new][::-1], strict=True
         )
     ]
 
     def change(join: plan.Join) -> Plan:
-        other = replace(join, keep_left=KEEPS[new][0], keep_right=KEEPS[new][1])
+        other = replace(join, keep_left=JOINS[new][0], keep_right=JOINS[new][1])
         if all(fill is adapters.identity for fill in fills):
             return other
         return plan.Map(other, adapters.OnValue(faults.OnPair(*fills)), step=unit.step)
@@ -97,11 +95,11 @@ def join_of_bags(unit: Unit, old: str, new: str, defaults: Sequence[Function]) -
     """The same for `flowlaw.Bag`, where a side that may be absent is a bag of at most one."""
     fills = [
         faults.as_group if was_optional else faults.Unboxed(default)
-        for default, was_optional in zip(defaults, KEEPS[old][::-1], strict=True)
+        for default, was_optional in zip(defaults, JOINS[old][::-1], strict=True)
     ]
     step = unit.step
     left, right = (plan.Map(x, adapters.OnValue(faults.boxed), step=step) for x in unit.operands)
-    joined = plan.Join(left, right, *KEEPS[new], step=step)
+    joined = plan.Join(left, right, *JOINS[new], step=step)
     return plan.Map(joined, adapters.OnValue(faults.OnPair(*fills)), step=step)
 
 

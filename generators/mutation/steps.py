@@ -4,18 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.generators.calls import Call
 from flowlaw.generators.editing import Edit, Node, Site, StepId, Unit
 from flowlaw.generators.mutation.shapes import Shape
-from flowlaw.generators.mutation.spelling import Call
-from flowlaw.generators.porting.operators import operation_of
+from flowlaw.generators.porting.operators import JOINS, operation_of
 from flowlaw.spec import plan
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends import beam_functions, beam_values
 
 UNARY = ("map", "flatMap", "filter", "distinct", "sort", "aggregation")
 SET_OPERATIONS = ("union", "intersection", "subtract")
-JOINS = ("join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin")
-BY_KEY = ("reduceByKey", "foldByKey", "combineByKey", "groupByKey", "groupBy", "cogroup")
 
 # Any other transformation, such as `mapValues`, is of the family "other".
 _METHODS = {
@@ -38,7 +36,7 @@ def family_of(unit: Unit) -> str | None:
         return "reduce" if is_users and isinstance(unit.last, plan.Reduce) else None
     if operation is None or not unit.operands or lists_groups(unit.last):
         return None
-    if operation in SET_OPERATIONS + JOINS:
+    if operation in (*SET_OPERATIONS, *JOINS):
         return operation if len(unit.operands) == 2 else "other"
     has_several_outputs = any(isinstance(f, beam_functions.HasTag) for f in functions_of(unit))
     if has_several_outputs or len(unit.operands) > 1:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 import operator
 import sys
 import types
@@ -12,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flowlaw.generators import constants, examples
+from flowlaw.generators.calls import Call, CallSite
 from flowlaw.generators.editing import Loop, LoopEdit, Site, StepId, Unit, edited
 from flowlaw.generators.mutation import shapes
 from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
-from flowlaw.generators.mutation.spelling import Call, CallSite, function_text
+from flowlaw.generators.mutation.spelling import function_text
 from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, is_cache, line_of
 from flowlaw.generators.porting.operators import operation_of
 from flowlaw.semantics.layout import Layout
@@ -25,6 +27,7 @@ from flowlaw.spec import plan
 from flowlaw.spec.errors import Location, caller_location, is_library_file, is_ours
 from flowlaw.spec.frontends.adapters import unwrap
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.limits import PastLimit
 from flowlaw.spec.program import Job
 
 FEWEST_RUNS, MOST_RUNS = 40, 400
@@ -54,6 +57,11 @@ class Sighting:
                 break
             seen = seen.reads[0]
         return seen.shape
+
+    @property
+    def call(self) -> Hashable:
+        """Tells apart the calls of one line."""
+        return self.stack[:1] or self.code
 
     @property
     def code(self) -> tuple[Hashable, ...]:
@@ -123,10 +131,11 @@ class _Bits:
 
 
 class Survey:
-    def __init__(self, job: Job, inputs: Sequence[Input]) -> None:
-        self.job, self.inputs = job, inputs
+    def __init__(self, job: Job, inputs: Sequence[Input], most_calls: float = math.inf) -> None:
+        self.job, self.inputs, self._most_calls = job, inputs, most_calls
         self.sightings: dict[StepId, Sighting] = {}
         self.loops: dict[tuple[Location | None, int], tuple[Loop, Call | None]] = {}
+        self._calls: set[Hashable] = set()  # in the source, each of which may make many steps
         self._bits = _Bits()
         self.has_returned = False
         self.raised: Raised | None = None
@@ -174,6 +183,11 @@ class Survey:
             reads = [tap.sighting for tap in taps if isinstance(tap, _Tap)]
             seen = Sighting(unit, stack, time, made, operands, reads)
             self.sightings[site.id] = seen
+            if family_of(unit):
+                self._calls.add((line_of(site.id), seen.call))
+        if len(self._calls) > self._most_calls:
+            message = f"{self.job.name} has over {self._most_calls} steps, too many to mutate"
+            raise PastLimit(f"{message}. Mutate the functions that it is made of", self.job.where)
         seen.can_see &= made
         if isinstance(last, plan.Action):
             return None
@@ -202,7 +216,7 @@ class Survey:
 
     def _period(self, steps: Sequence[StepId]) -> int:
         """Return after how many calls of one method a line makes the same call again."""
-        calls = {(x.ordinal, self.sightings[x].stack[:1] or self.sightings[x].code) for x in steps}
+        calls = {(x.ordinal, self.sightings[x].call) for x in steps}
         most = max(ordinal for ordinal, _ in calls) + 1
         for period in range(1, most):
             places = {(ordinal % period, call) for ordinal, call in calls}
@@ -234,7 +248,7 @@ class Survey:
     def _call(self, seen: Sighting) -> Call:
         unit = seen.unit
         written = seen.stack[0].call() if seen.stack else None
-        if written is not None and written.method == unit.step.method:
+        if written is not None and written.method == unit.step.method and not written.unpacks:
             is_on_list = len(unit.operands) == 2 and written.argument(0).startswith(("[", "("))
             if not is_on_list:
                 return written

@@ -11,8 +11,8 @@ from flowlaw.generators.mutation.changes import Change, change_of
 from flowlaw.generators.mutation.data_flow import deletion
 from flowlaw.generators.mutation.shapes import UNKNOWN
 from flowlaw.generators.mutation.spelling import applied, on_result
-from flowlaw.generators.mutation.steps import BY_KEY, JOINS, SET_OPERATIONS, SourceStep
-from flowlaw.generators.porting.operators import operation_of
+from flowlaw.generators.mutation.steps import SET_OPERATIONS, SourceStep
+from flowlaw.generators.porting.operators import BY_KEY, GROUPINGS, JOINS, operation_of
 from flowlaw.spec import plan
 from flowlaw.spec.plan import Function
 
@@ -78,7 +78,7 @@ def distinct_insertions(step: SourceStep, api: str) -> Iterator[Change]:
             step,
             f"{step.call}.distinct()",
             lambda site: rewiring.distinct(site.unit, is_hashable),
-            is_redundant=operation_of(step.unit) in BY_KEY,
+            is_redundant=operation_of(step.unit) in (*BY_KEY, *GROUPINGS),
         )
 
 
@@ -122,7 +122,7 @@ def join_replacements(step: SourceStep, api: str) -> Iterator[Change]:
     for number, new in enumerate((name for name in JOINS if name != step.family), 1):
         method = "innerJoin" if (api, new) == ("bag", "join") else new
         after = str(replace(step.call, method=method))
-        was, now = rewiring.KEEPS[step.family][::-1], rewiring.KEEPS[new][::-1]
+        was, now = JOINS[step.family][::-1], JOINS[new][::-1]
         filled = [
             f"{defaults[i].text} if v[{i}] is None else v[{i}]" if now[i] > was[i] else f"v[{i}]"
             for i in (0, 1)

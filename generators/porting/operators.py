@@ -46,11 +46,15 @@ _OPERATORS = {
     for target, operator in zip(TARGETS, row, strict=True)
     if operator != "-"
 }
-_OUTER_JOINS = {
-    (True, False): "leftOuterJoin",
-    (False, True): "rightOuterJoin",
-    (True, True): "fullOuterJoin",
+# Whether each join keeps the unmatched records of its left side, and of its right.
+JOINS = {
+    "join": (False, False),
+    "leftOuterJoin": (True, False),
+    "rightOuterJoin": (False, True),
+    "fullOuterJoin": (True, True),
 }
+BY_KEY = ("reduceByKey", "foldByKey", "combineByKey")
+GROUPINGS = ("groupBy", "groupByKey", "cogroup")
 # A step of several nodes is named after the first of these that it holds.
 _BY_NODE: dict[type, str] = {
     plan.Fold: "fold",
@@ -83,7 +87,7 @@ def operator_for(operation: str, target: str) -> str | None:
 
 
 def join_name(join: plan.Join) -> str:
-    return _OUTER_JOINS.get((join.keep_left, join.keep_right), "join")
+    return next(name for name, keeps in JOINS.items() if keeps == (join.keep_left, join.keep_right))
 
 
 def operation_of(unit: Unit) -> str | None:
@@ -106,7 +110,7 @@ def operation_of(unit: Unit) -> str | None:
             return "intersection"
         case plan.SemiJoin() if method == "subtractByKey":
             return method
-        case plan.CoGroup() if method in _OUTER_JOINS.values():
+        case plan.CoGroup() if method in JOINS and method != "join":
             return method
         case plan.Join():
             return join_name(node)

@@ -30,7 +30,7 @@ def _lists_groups(node: Node) -> bool:
         case plan.Map(_, values.with_list | values.with_lists):
             return True
         case plan.Map(plan.GroupByKey() as groups, adapters.OnValue(f)):
-            return groups.step is node.step and (f is list or f is dask_tasks.GroupList)
+            return groups.step is node.step and (f is list or f is adapters.GroupList)
     return False
 
 
@@ -82,7 +82,7 @@ def _idiom(node: Any) -> Any:
         case plan.FlatMap(_, functions.Many(f)):
             never_none = inspect.isgeneratorfunction(f) or f is str.split
             return replace(node, function=f if never_none else OrNothing(f))
-        case plan.Map(_, values.with_list | adapters.OnValue(dask_tasks.GroupList)):
+        case plan.Map(_, values.with_list | adapters.OnValue(adapters.GroupList)):
             return replace(node, function=adapters.OnValue(list))
         case plan.Map(source, values.with_lists):
             made = (x for x in Unit(source).nodes if isinstance(x, plan.Map))

@@ -9,15 +9,18 @@ from dataclasses import dataclass, replace
 from flowlaw.generators.editing import Node, Site, Unit
 from flowlaw.generators.porting import differences as d
 from flowlaw.generators.porting import scaffolding
-from flowlaw.generators.porting.operators import operation_of, operator_for
+from flowlaw.generators.porting.operators import (
+    BY_KEY,
+    GROUPINGS,
+    JOINS,
+    operation_of,
+    operator_for,
+)
 from flowlaw.spec import plan
 from flowlaw.spec.frontends import adapters, dask_tasks
 from flowlaw.spec.state import Reach, reach
 
-OUTER_JOINS = ("leftOuterJoin", "rightOuterJoin", "fullOuterJoin")
-JOINS = ("join", *OUTER_JOINS)
-BY_KEY = ("reduceByKey", "foldByKey", "combineByKey")
-KEYED = ("groupBy", "groupByKey", "distinct", "cogroup", *BY_KEY, *JOINS)
+KEYED = ("distinct", *GROUPINGS, *BY_KEY, *JOINS)
 # What these give may depend on how an engine splits and orders records.
 BY_LAYOUT = ("reduce", "fold", "sum", "top", "take", "mapPartitions", *BY_KEY)
 
@@ -120,8 +123,8 @@ def _of_joins(operation: str, api: str, target: str) -> Iterator[Difference]:
         yield Difference("it gives (right record, left record)", d.right_record_first)
     elif target == "linq":
         yield Difference("it keeps only matches, and null matches none", d.only_matches_with_keys)
-    elif operation in OUTER_JOINS and api == "bag":
-        change = d.padded_with_none(operation != "rightOuterJoin", operation != "leftOuterJoin")
+    elif operation != "join" and api == "bag":
+        change = d.padded_with_none(*JOINS[operation])
         yield Difference("it gives a bare value or None, not a bag of at most one", change)
 
 

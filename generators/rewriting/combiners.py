@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from flowlaw.generators.rewriting import expressions as e
-from flowlaw.generators.rewriting.expressions import as_lambda, meaning, parsed
-from flowlaw.generators.rewriting.rule import Proposal, Rule, Step
+from flowlaw.generators.rewriting.expressions import as_lambda, parsed
+from flowlaw.generators.rewriting.formulas import MAPS, function_of, through
+from flowlaw.generators.rewriting.inlining import inlined, meaning
+from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.generators.variables import free_names
 
-ONE_FOR_ONE = ("map", "mapValues", "keyBy", "keys", "values")
 # Variables that stand for the parts of a record, until a lambda gives them names.
 KEY, GROUP, ITEM, TOTAL, A, B = "_key", "_group", "_item", "_total", "_a", "_b"
 _SIDES = "_left", "_right"
@@ -45,8 +46,8 @@ def _comprehension(node: ast.expr) -> Comprehension | None:
             return found if meaning(f) in (list, tuple, iter, sorted) else None
         case ast.Call(f, [g, inner], []) if (found := _comprehension(inner)) and not found.is_set:
             if meaning(f) is map:
-                return replace(found, head=e.applied(g, [found.head]))
-            return found.where(e.applied(g, [found.head])) if meaning(f) is filter else None
+                return replace(found, head=inlined(g, [found.head]))
+            return found.where(inlined(g, [found.head])) if meaning(f) is filter else None
         case ast.GeneratorExp(x, [loop]) | ast.ListComp(x, [loop]) | ast.SetComp(x, [loop]):
             if (found := _comprehension(loop.iter)) is None or found.is_set:
                 return None
@@ -85,7 +86,7 @@ class _Monoids:
             return None
         pair = [parsed(A), parsed(B)]
         if f is functools.reduce and bag.guard is None:
-            return self._part(bag.head, e.applied(node.args[0], pair))
+            return self._part(bag.head, inlined(node.args[0], pair))
         if len(node.args) > 1:
             return None
         if f in (min, max) and bag.guard is None:
@@ -124,10 +125,8 @@ def _mapped(record: ast.expr, value: str, holder: str = "{}") -> str:
     match e.simplified(record):
         case ast.Tuple([ast.Name(name), new]) if name == KEY and KEY not in free_names(new):
             function = as_lambda(new, ["v"], **{value: holder.format("{0}")})
-            is_identity = function in ("lambda v: v", "lambda v: (v[0], v[1])") and (
-                function == "lambda v: v" or value == TOTAL
-            )
-            return "" if is_identity else f".mapValues({function})"
+            repeats_total = value == TOTAL and function == "lambda v: (v[0], v[1])"
+            return "" if function == "lambda v: v" or repeats_total else f".mapValues({function})"
     return f".map({as_lambda(record, ['kv'], **{KEY: '{0}[0]', value: holder.format('{0}[1]')})})"
 
 
@@ -136,19 +135,17 @@ def _reads_group(*nodes: ast.expr) -> bool:
 
 
 def combiner(step: Step) -> Iterator[Proposal]:
-    grouping, *later = e.run_up_to(step, (*ONE_FOR_ONE, "filter"))
+    grouping, *later = step.run_of({*MAPS, "filter"})
     if grouping.method not in ("groupByKey", "groupBy") or not later:
         return
     record, conditions = parsed(f"({KEY}, {GROUP})"), []
     for each in later:
-        is_filter = each.method == "filter"
-        result = e.body_of(each, record) if is_filter else e.after_step(each, record)
-        if result is None or not _reads_group(_Monoids().extracted(record)):
+        if not _reads_group(_Monoids().extracted(record)):
             return  # an earlier step has had this proposal
-        if is_filter:
-            conditions.append(result)
+        if each.method == "filter":
+            conditions.append(function_of(each).at(record))
         else:
-            record = result
+            record = through([each], record)
     monoids = _Monoids()
     record, *conditions = map(monoids.extracted, (record, *conditions))
     if not monoids.parts or _reads_group(record, *conditions, monoids.create()):
@@ -182,14 +179,12 @@ def _share_of(value: ast.expr, side: str, other: str) -> tuple[ast.expr, ast.exp
 
 
 def aggregate_before_join(step: Step) -> Iterator[Proposal]:
-    join, *between = e.run_up_to(step.source, ONE_FOR_ONE)
-    if step.method not in ("reduceByKey", "sum", "count") or len(join.operands) != 2:
+    if step.method not in ("reduceByKey", "sum", "count"):
         return
-    record: ast.expr | None = parsed(f"({KEY}, ({', '.join(_SIDES)}))")
-    for each in between:
-        record = record and e.after_step(each, record)
-    if record is None or join.method not in ("join", "leftOuterJoin", "rightOuterJoin"):
+    join, *between = step.source.run_of(MAPS)
+    if join.method not in ("join", "leftOuterJoin", "rightOuterJoin") or len(join.operands) != 2:
         return
+    record = through(between, parsed(f"({KEY}, ({', '.join(_SIDES)}))"))
     key, value = None, parsed("1") if step.method == "count" else record
     early, late = "reduceByKey(lambda a, b: a + b)", "sum()"
     if step.method == "reduceByKey":
@@ -206,10 +201,6 @@ def aggregate_before_join(step: Step) -> Iterator[Proposal]:
         operands[index] += f"{_mapped(parsed(f'({KEY}, x)', x=share), side)}.{early}"
         pair = {name: parsed(f"{ITEM}[{i}]") for i, name in enumerate(_SIDES)}
         result = e.substituted(ast.Tuple([key, rest], ast.Load()) if key else rest, pair)
-        given = ", ".join([operands[1], *map(ast.unparse, join.arguments[1:])])
-        after = f"{operands[0]}.{join.method}({given}){_mapped(result, ITEM)}.{late}"
+        after = f"{join.call_on(operands)}{_mapped(result, ITEM)}.{late}"
         words = f"aggregate the {side.strip('_')} side before the {join.method}"
         yield Proposal("aggregate before join", words, step, after, (join, *between))
-
-
-RULES: tuple[Rule, ...] = (combiner, aggregate_before_join)

@@ -1,15 +1,16 @@
 """Ties the steps that a program was seen to take to the calls in its text."""
 
 import ast
+import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowlaw.generators.calls import CallSite
 from flowlaw.generators.editing import Site, StepId
-from flowlaw.generators.mutation import shapes
-from flowlaw.generators.mutation.spelling import CallSite
 from flowlaw.generators.mutation.survey import MOST_NOTED, Sighting, Survey
 from flowlaw.generators.rewriting.rule import Loop, Step
 from flowlaw.generators.rewriting.text import Source, end_of
@@ -49,11 +50,14 @@ class _TypedSurvey(Survey):
 
 
 class Flow:
-    def __init__(self, source: Source, inputs: Sequence[Input]) -> None:
+    def __init__(self, source: Source, inputs: Sequence[Input], seconds: float = math.inf) -> None:
         survey = _TypedSurvey(Job(source.function, "spark"), inputs)
-        list(survey.explore())
+        deadline = time.monotonic() + seconds
+        for has_returned in survey.explore():
+            if has_returned and time.monotonic() > deadline:
+                break
         self._records = {seen: survey.records[name] for name, seen in survey.sightings.items()}
-        nodes = list(ast.walk(source.tree))
+        nodes = [node for statement in source.editable() for node in ast.walk(statement)]
         self._parent = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         self._file = source.function.__code__.co_filename
         written = {
@@ -105,7 +109,7 @@ class Flow:
 
     def _typed(self, node: ast.expr, rounds: Sequence[Sighting]) -> Step:
         last = [seen for seen in rounds if seen.unit.step.method == rounds[0].unit.step.method]
-        step = Step(node, gives=shapes.common(seen.gives for seen in last))
+        step = Step(node)
         if records := [record for seen in last for record in self._records[seen]]:
             with suppress(FlowlawError):  # a group has no type
                 step.type = types.infer(records)

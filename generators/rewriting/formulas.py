@@ -5,17 +5,25 @@ This is syntax only, and may be wrong where names are shadowed. The prover has t
 
 import ast
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from flowlaw.generators.rewriting import expressions
-from flowlaw.generators.rewriting.expressions import changed, parsed, simplified, substituted
+from flowlaw.generators.rewriting.expressions import (
+    as_lambda,
+    changed,
+    parsed,
+    simplified,
+    substituted,
+)
+from flowlaw.generators.rewriting.inlining import inlined, with_meaning
 from flowlaw.generators.rewriting.rule import Step
 from flowlaw.spec import fields, types
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.fields import Access, Path, Role
 from flowlaw.spec.frontends import adapters
 
+MOST_NODES = 2_000
 RECORD = "__record__"
 OPAQUE = types.NONE  # stands for a part of a record that is not looked into
 PAIR = types.tuple_of(OPAQUE, OPAQUE)
@@ -73,9 +81,13 @@ class Formula:
     body: ast.expr  # in which `RECORD` names the record
     name: str = "r"  # what the user called it
 
+    def __post_init__(self) -> None:
+        # Composing maps can double a formula each time.
+        if next(itertools.islice(ast.walk(self.body), MOST_NODES, None), None):
+            raise OverflowError("nobody would want to read this formula")
+
     def __str__(self) -> str:
-        name = expressions.fresh(self.name, self.body)
-        return f"lambda {name}: {ast.unparse(self.at(parsed(name)))}"
+        return as_lambda(self.body, [self.name], **{RECORD: "{0}"})
 
     def at(self, record: ast.expr) -> ast.expr:
         """Return the body for this record, with `(a, b)[0]` shortened to `a`."""
@@ -168,15 +180,29 @@ def _parameter(step: Step) -> str:
 
 def function_of(step: Step) -> Formula:
     """Return the first argument of `step`. One that is no single expression stays a call."""
-    body = expressions.body_of(step, parsed(RECORD))
-    return Formula(body or parsed(f"f({RECORD})", f=step.arguments[0]), _parameter(step))
+    written = step.arguments[0]
+    function = with_meaning(written, step.values[0]) if step.values else written
+    return Formula(simplified(inlined(function, [parsed(RECORD)])), _parameter(step))
 
 
 def mapping_of(step: Step) -> Formula:
     """Return what a step among `MAPS` makes of a whole record."""
-    body = expressions.after_step(step, parsed(RECORD))
-    assert body is not None
-    return Formula(body, "kv" if step.method == "mapValues" else _parameter(step))
+    record, key, value = (spell(path, PAIR) for path in ((), (0,), (1,)))
+    if step.method in ("keys", "values"):
+        return Formula(key if step.method == "keys" else value)
+    function = function_of(step)
+    if step.method == "mapValues":
+        return Formula(ast.Tuple([key, function.at(value)]), "kv")
+    if step.method == "keyBy":
+        return Formula(ast.Tuple([function.body, record]), function.name)
+    return function
+
+
+def through(maps: Sequence[Step], record: ast.expr) -> ast.expr:
+    """Return what some steps among `MAPS` make of `record`, one after the other."""
+    for step in maps:
+        record = Formula(mapping_of(step).at(record)).body
+    return record
 
 
 @functools.lru_cache(maxsize=256)

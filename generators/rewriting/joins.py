@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from flowlaw.generators.rewriting import formulas
 from flowlaw.generators.rewriting.expressions import parsed, simplified
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, PAIR, RECORD, Formula, spell
-from flowlaw.generators.rewriting.pushing import applied
 from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.spec.fields import Path
 
@@ -18,11 +17,9 @@ def rotate_joins(step: Step) -> Iterator[Proposal]:
     if not _is_inner_join(step):
         return
     for position in (0, 1):
-        pair, passed = Formula(parsed(RECORD)), [step.operands[position]]
-        while (between := passed[-1]).method in MAPS:
-            pair = Formula(pair.at(formulas.mapping_of(between).body))
-            passed.append(between.source)
-        if _is_inner_join(passed[-1]) and all(x.readers == 1 for x in passed):
+        passed = step.operands[position].run_of(MAPS)
+        if _is_inner_join(passed[0]) and all(x.readers == 1 for x in passed):
+            pair = Formula(formulas.through(passed[1:], parsed(RECORD)))
             for side in (0, 1):
                 yield from _rotated(step, position, passed, pair, side)
 
@@ -35,24 +32,24 @@ def _rotated(
     second: Step, position: int, passed: list[Step], pair: Formula, side: int
 ) -> Iterator[Proposal]:
     """`pair` makes the operand at `position` of `second` from a match of the first join."""
-    first, third = passed[-1], second.operands[1 - position]
+    first, third = passed[0], second.operands[1 - position]
     early, late = first.operands[side], first.operands[1 - side]
     own: dict[Path, ast.expr] = {(0,): spell((0,), PAIR), (1, side): spell((1,), PAIR)}
     key, value = (Formula(simplified(spell((part,), PAIR, pair.body))) for part in (0, 1))
     if (early_key := key.respelled(MATCH, own.get)) is None:
         return
     if formulas.path_of(early_key.body, PAIR) == (0,):
-        joined = applied(second, [str(early), str(third)])
+        joined = second.call_on([str(early), str(third)])
     else:
         rekeyed = f"{early}.keyBy({early_key})"
         back = "map(lambda r: (r[1][0][0], (r[1][0][1], r[1][1])))"
-        joined = f"{applied(second, [rekeyed, str(third)])}.{back}"
+        joined = f"{second.call_on([rekeyed, str(third)])}.{back}"
     # The records are now (first key, ((early value, third value), late value)).
     values = [spell((1, 0, 0), MATCH), spell((1, 1), MATCH)]
     match = ast.Tuple([spell((0,), PAIR), ast.Tuple(values[::-1] if side else values)])
     both = [value.at(match), spell((1, 0, 1), MATCH)]
     restored = Formula(ast.Tuple([key.at(match), ast.Tuple(both[::-1] if position else both)]))
-    after = f"{applied(first, [joined, str(late)])}.map({restored})"
+    after = f"{first.call_on([joined, str(late)])}.map({restored})"
     words = f"join {_name(early)} with {_name(third)} first, and with {_name(late)} after that"
     yield Proposal(RULE, words, second, after, tuple(passed))
 

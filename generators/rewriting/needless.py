@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from flowlaw.generators.rewriting.expressions import fresh, run_up_to
-from flowlaw.generators.rewriting.rule import Loop, Proposal, Rule, Step
+from flowlaw.generators.rewriting.expressions import fresh
+from flowlaw.generators.rewriting.rule import Loop, Proposal, Step
 from flowlaw.generators.variables import free_names
 
 _SORTS = ("sortBy", "sortByKey")
@@ -24,21 +24,27 @@ def needless_sort(step: Step) -> Iterator[Proposal]:
     if step.method in _KEEP_ORDER + _SHOW_ORDER:
         return
     for operand in step.operands:
-        if (sort := run_up_to(operand, _KEEP_ORDER)[0]).method in _SORTS:
+        if (sort := operand.run_of(_KEEP_ORDER)[0]).method in _SORTS:
             words = f"drop the {sort.method} before {step.method}"
             yield Proposal("needless sort", words, sort, str(sort.source))
 
 
-def _made_in(loop: Loop, step: Step) -> Iterator[Step]:
-    """Yield the steps of `loop` that lead to `step`, operands first."""
-    if step.method and step.loop == loop:
-        for operand in step.operands:
-            yield from _made_in(loop, operand)
-        yield step
+def _made_in(loop: Loop, step: Step) -> list[Step]:
+    """Return the steps of `loop` that lead to `step`, operands first."""
+    found: dict[Step, None] = {}
+
+    def visit(step: Step) -> None:
+        if step.method and step.loop == loop and step not in found:
+            for operand in step.operands:
+                visit(operand)
+            found[step] = None
+
+    visit(step)
+    return list(found)
 
 
 def _is_invariant(loop: Loop, step: Step) -> bool:
-    steps = list(_made_in(loop, step))
+    steps = _made_in(loop, step)
     made = {str(x) for x in steps[:-1] if x.assignment}
     return bool(steps) and all(loop.varying.isdisjoint(free_names(x.node) - made) for x in steps)
 
@@ -48,9 +54,9 @@ def hoist(step: Step) -> Iterator[Proposal]:
     if loop is None or _is_invariant(loop, step):
         return
     for operand in dict.fromkeys(x for x in step.operands if _is_invariant(loop, x)):
-        *earlier, _ = dict.fromkeys(_made_in(loop, operand))
+        *earlier, _ = _made_in(loop, operand)
         named = tuple(x for x in earlier if x.assignment)
-        stem = str(run_up_to(operand, [x.method for x in (*earlier, operand)])[0])
+        stem = str(operand.run_of({x.method for x in (*earlier, operand)})[0])
         wish = f"{stem}_once" if stem.isidentifier() else "once"
         name = str(operand) if operand.assignment else fresh(wish, loop.statement)
         cache = "" if operand.method in ("cache", "persist") else ".cache()"
@@ -58,6 +64,3 @@ def hoist(step: Step) -> Iterator[Proposal]:
         lines.append(f"{name} = {ast.unparse(operand.node)}{cache}")
         words = f"compute {name} once, before the loop"
         yield Proposal("hoist", words, operand, name, named, {loop.statement: "\n".join(lines)})
-
-
-RULES: tuple[Rule, ...] = (needless_distinct, needless_sort, hoist)

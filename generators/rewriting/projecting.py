@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from flowlaw.generators.rewriting import formulas
 from flowlaw.generators.rewriting.expressions import changed, parsed, substituted, unpacked
 from flowlaw.generators.rewriting.formulas import MAPS, OPAQUE, PAIR, RECORD, Formula, spell
-from flowlaw.generators.rewriting.pushing import JOINS, applied
+from flowlaw.generators.rewriting.pushing import JOINS
 from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.spec import fields, types
 from flowlaw.spec.fields import Path
@@ -102,7 +102,7 @@ def project_before_join(step: Step) -> Iterator[Proposal]:
     calls = [*(f"filter({test})" for test in reversed(tests)), _mapped(step, result)]
     kept = (f"{p} of the {('left', 'right')[side]} values" for side, p in projections.items())
     words = f"shuffle {', and '.join(kept)}"
-    yield Proposal(RULE, words, step, ".".join([applied(join, operands), *calls]), tuple(passed))
+    yield Proposal(RULE, words, step, ".".join([join.call_on(operands), *calls]), tuple(passed))
 
 
 def project_before_grouping(step: Step) -> Iterator[Proposal]:

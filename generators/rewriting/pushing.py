@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from flowlaw.generators.porting import operators
 from flowlaw.generators.rewriting import formulas
-from flowlaw.generators.rewriting.expressions import parsed
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, OPAQUE, PAIR, Formula, spell
 from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.spec import conflicts, fields
@@ -16,10 +16,8 @@ RULE = "filter first"
 
 # For each join, the sides that it pads with None.
 JOINS = {
-    "join": frozenset[int](),
-    "leftOuterJoin": frozenset({1}),
-    "rightOuterJoin": frozenset({0}),
-    "fullOuterJoin": frozenset({0, 1}),
+    name: frozenset(side for side in (0, 1) if keeps[1 - side])
+    for name, keeps in operators.JOINS.items()
 }
 _AGGREGATIONS = {"reduceByKey", "foldByKey", "aggregateByKey", "combineByKey", "groupByKey"}
 _BY_KEY = {*_AGGREGATIONS, "cogroup", "groupWith"}
@@ -62,42 +60,34 @@ def _proposal(
 
 def _filtered(step: Step, tests: Tests) -> _Filtered:
     """Apply each test as early as it can go, provided that this takes it past a shuffle."""
-    if not tests:
-        return _Filtered(str(step))
-    if step.readers == 1 and step.operands:
-        method = _without_rejected_padding(step, tests)
-        gaining = [test for test in tests if _gains(step, method, test)]
-        if gaining:
-            placed = [_before(step, method, test) for test in gaining]
-            sides = [
-                _filtered(operand, [each[side] for each in placed if side in each])
-                for side, operand in enumerate(step.operands)
-            ]
-            text = applied(step, [side.text for side in sides], method)
-            staying = [test for test in tests if test not in gaining]
-            passed = (step, *(x for side in sides for x in side.passed))
-            return _Filtered(_with_filter(text, staying), passed)
-    return _Filtered(_with_filter(str(step), tests))
+    method = _without_rejected_padding(step, tests)
+    gaining = [test for test in tests if _gains(step, method, test)]
+    if not gaining:
+        return _Filtered(_with_filter(str(step), tests))
+    placed = [_before(step, method, test) for test in gaining]
+    sides = [
+        _filtered(operand, [each[side] for each in placed if side in each])
+        for side, operand in enumerate(step.operands)
+    ]
+    text = step.call_on([side.text for side in sides], method)
+    staying = [test for test in tests if test not in gaining]
+    passed = (step, *(x for side in sides for x in side.passed))
+    return _Filtered(_with_filter(text, staying), passed)
 
 
 def _gains(step: Step, method: str, test: Formula) -> bool:
+    """Return whether `test` can pass a shuffle, at `step` or before it."""
+    if step.readers != 1 or not step.operands:
+        return False
     placed = _before(step, method, test)
     if method not in _NARROW:
         return bool(placed)
-    return any(_filtered(step.operands[side], [moved]).passed for side, moved in placed.items())
+    earlier = ((step.operands[side], moved) for side, moved in placed.items())
+    return any(_gains(x, _without_rejected_padding(x, [moved]), moved) for x, moved in earlier)
 
 
 def _with_filter(text: str, tests: Tests) -> str:
     return f"{text}.filter({formulas.conjunction(tests)})" if tests else text
-
-
-def applied(step: Step, operands: Sequence[str], method: str | None = None) -> str:
-    """Return the call of `step` on other operands."""
-    assert isinstance(step.node, ast.Call)
-    receiver, *others = (parsed(text) for text in operands)
-    callee = ast.Attribute(receiver, method or step.method)
-    keywords = step.node.keywords[max(len(others) - len(step.node.args), 0) :]
-    return ast.unparse(ast.Call(callee, [*others, *step.node.args[len(others) :]], keywords))
 
 
 def _before(step: Step, method: str, test: Formula) -> dict[int, Formula]:
@@ -197,11 +187,9 @@ def _tempting(step: Step) -> Iterator[Proposal]:
                     "sets to None for a record without a match"
                 )
                 words = f"filter before {below.method}"
-                yield _proposal(words, step, applied(below, operands), [below], why)
+                yield _proposal(words, step, below.call_on(operands), [below], why)
         return
-    passed = [below]
-    while passed[-1].method in _NARROW:
-        passed.append(passed[-1].source)
+    passed = below.run_of(_NARROW)[::-1]
     shuffle, access = passed[-1], formulas.access_of(step)
     if access is None or shuffle.source.type != access.record:
         return

@@ -13,11 +13,11 @@ shuffle. The rules are then shown the result again.
 """
 
 import ast
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
+from flowlaw.generators.calls import Call
 from flowlaw.spec import types
 from flowlaw.spec.errors import Location
 
@@ -34,14 +34,15 @@ class Step:
     where: Location | None = None
     operands: tuple["Step", ...] = ()  # the receiver, then the datasets among the arguments
     values: tuple[Any, ...] = ()  # the arguments of one run, such as the user's own functions
-    gives: Shape = UNKNOWN
     type: types.Type | None = None  # of the records that were seen to leave it
     assignment: ast.Assign | None = None  # if its result is given a name
     readers: int = 1  # how many calls read its result
     loop: "Loop | None" = None  # the innermost that repeats it
 
     def __str__(self) -> str:
-        return ast.unparse(self.assignment.targets[0] if self.assignment else self.node)
+        node = self.assignment.targets[0] if self.assignment else self.node
+        # Brackets are added where a call on it would need them.
+        return ast.unparse(ast.Attribute(node, "")).removesuffix(".")
 
     @property
     def source(self) -> "Step":
@@ -55,14 +56,26 @@ class Step:
             return []
         return [*self.node.args, *(keyword.value for keyword in self.node.keywords)]
 
-    def argument(self, position: int) -> str:
-        return ast.unparse(self.arguments[position])
-
     @property
     def call(self) -> str:
         """The call without its receiver, as in `filter(lambda x: x > 0)`."""
         assert isinstance(self.node, ast.Call)
-        return ast.unparse(ast.Call(ast.Name(self.method), self.node.args, self.node.keywords))
+        return Call.of(self.node).link
+
+    def call_on(self, operands: Sequence[str], method: str | None = None) -> str:
+        """Return this call on other operands."""
+        assert isinstance(self.node, ast.Call)
+        call = replace(Call.of(self.node), receiver=operands[0], method=method or self.method)
+        for position, operand in enumerate(operands[1:]):
+            call = call.with_argument(position, operand)
+        return str(call)
+
+    def run_of(self, methods: Container[str]) -> list["Step"]:
+        """Return the unbroken run of `methods` that ends here, after the step that it reads."""
+        run = [self]
+        while run[-1].method in methods:
+            run.append(run[-1].source)
+        return run[::-1]
 
 
 @dataclass(frozen=True)

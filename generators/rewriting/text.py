@@ -2,6 +2,8 @@
 
 import ast
 import difflib
+import gc
+import io
 import itertools
 import linecache
 import os
@@ -15,8 +17,9 @@ from functools import cached_property
 from typing import Any
 
 from flowlaw.generators.rewriting.rule import Proposal
-from flowlaw.spec.errors import Location
+from flowlaw.spec.errors import Location, is_library_file, is_ours, is_user_function
 from flowlaw.spec.source import syntax_of
+from flowlaw.spec.state import captured
 
 WIDTH = 100
 Patch = tuple[int, int, str]  # the text between two offsets in bytes, and what replaces it
@@ -55,8 +58,8 @@ class Source:
             return original
         name = os.path.basename(original.__code__.co_filename).strip("<>")
         file = f"<rewritten {name} {len(linecache.cache)}>"
-        linecache.cache[file] = len(self.text), None, self.text.splitlines(keepends=True), file
-        helpers = self._affected_helpers(ast.parse(old)) - {original.__qualname__}
+        linecache.cache[file] = len(self.text), None, io.StringIO(self.text).readlines(), file
+        helpers = self._affected_helpers(old) - {original.__qualname__}
         namespace = dict(original.__globals__) if helpers else original.__globals__
 
         def rebuilt(function: types.FunctionType) -> types.FunctionType:
@@ -76,13 +79,23 @@ class Source:
         namespace.update({name: rebuilt(namespace[name]) for name in helpers})
         return rebuilt(original)
 
-    def _affected_helpers(self, old: ast.Module) -> set[str]:
+    def editable(self) -> list[ast.stmt]:
+        """Return the statements that `function` makes anew: the program's, and plain functions."""
+        line = self.function.__code__.co_firstlineno
+        return [
+            x
+            for x in self.tree.body
+            if _holds(x, line) or (isinstance(x, ast.FunctionDef) and not x.decorator_list)
+        ]
+
+    def _affected_helpers(self, old_text: str) -> set[str]:
         """Return the module's functions that were edited, or that the program reaches them by."""
-        before = {ast.dump(node) for node in old.body}
+        old, old_lines, lines = ast.parse(old_text), lines_of(old_text), lines_of(self.text)
+        before = {_text_of(node, old_lines) for node in old.body}
         homes = {x.name: x for x in self.tree.body if isinstance(x, ast.FunctionDef)}
         line = self.original.__code__.co_firstlineno
-        own = {getattr(x, "name", "") for x in old.body if x.lineno <= line <= (x.end_lineno or 0)}
-        found = {name for name, node in homes.items() if ast.dump(node) not in before} - own
+        own = {getattr(x, "name", "") for x in old.body if _holds(x, line)}
+        found = {name for name, node in homes.items() if _text_of(node, lines) not in before} - own
         reads = {k: {getattr(x, "id", "") for x in ast.walk(node)} for k, node in homes.items()}
         while callers := {name for name in homes.keys() - found - own if reads[name] & found}:
             found |= callers
@@ -90,14 +103,31 @@ class Source:
         codes = {name: getattr(scope.get(name), "__code__", None) for name in found}
         return {k for k, x in codes.items() if x and (x.co_filename, x.co_name) == (file, k)}
 
-    def changes(self) -> list[Change]:
-        old, new = _file_of(self.original).splitlines(), self.text.splitlines()
+    def unedited_use(self) -> str | None:
+        """Return a function that this text edits, if the program can still reach its old code.
+
+        That happens by way of a class or a container, which `function` does not make anew.
+        """
         file = self.original.__code__.co_filename
+        edited = {line + 1 for _, a, b, _, _ in self._edits for line in range(a, b)}
+        for function in _functions_within_reach(self.function):
+            code = function.__code__
+            if code.co_filename == file and any(x[0] in edited for x in code.co_positions()):
+                return function.__qualname__
+        return None
+
+    @cached_property
+    def _edits(self) -> list[tuple[str, int, int, int, int]]:
+        old, new = lines_of(_file_of(self.original)), lines_of(self.text)
         edits = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        return [edit for edit in edits if edit[0] != "equal"]
+
+    def changes(self) -> list[Change]:
+        old, new = lines_of(_file_of(self.original)), lines_of(self.text)
+        file = self.original.__code__.co_filename
         return [
             Change(Location(file, a + 1), "\n".join(old[a:b]), "\n".join(new[c:d]))
-            for kind, a, b, c, d in edits
-            if kind != "equal"
+            for _, a, b, c, d in self._edits
         ]
 
     # Editing
@@ -156,8 +186,46 @@ class Source:
         return start, end, "".join(["(\n", *(f"{indent}    {x}\n" for x in rows), indent, ")"])
 
 
+def lines_of(text: str) -> list[str]:
+    """Split as Python does. `splitlines` also splits at characters that a string may hold."""
+    return text.split("\n") if text else []
+
+
+def _functions_within_reach(root: types.FunctionType) -> Iterator[types.FunctionType]:
+    seen: dict[int, Any] = {}
+    stack: list[Any] = [root]
+    while stack:
+        if id(item := stack.pop()) in seen or _is_foreign(item):
+            continue
+        seen[id(item)] = item
+        if not isinstance(item, types.FunctionType):
+            stack += gc.get_referents(item)
+            continue
+        stack += (item.__closure__, item.__defaults__, item.__kwdefaults__, vars(item))
+        if is_user_function(item):
+            stack += (value for _, value in captured(item))
+            yield item
+
+
+def _is_foreign(item: Any) -> bool:
+    """Return whether `item` is a library's module, or a frame. Either leads to everything."""
+    if isinstance(item, types.ModuleType):
+        file = vars(item).get("__file__")
+        return file is None or is_library_file(file) or is_ours(item.__name__)
+    return isinstance(item, types.FrameType)
+
+
 def end_of(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
+
+
+def _holds(statement: ast.stmt, line: int) -> bool:
+    first = min(x.lineno for x in (statement, *getattr(statement, "decorator_list", ())))
+    return first <= line <= end_of(statement)[0]
+
+
+def _text_of(statement: ast.stmt, lines: list[str]) -> str:
+    return "\n".join(lines[statement.lineno - 1 : statement.end_lineno])
 
 
 def _receiver(node: ast.expr) -> ast.expr | None:
