@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 class Confluence:
     """The label of each `Component.output`, why it has it, and the coordination that is needed."""
 
-    def __init__(self, name: str, graph: Graph, verdicts: Mapping[str, Verdict]) -> None:
+    def __init__(
+        self, name: str, graph: Graph, verdicts: Mapping[str, Verdict], options: Options
+    ) -> None:
         self.name, self.verdicts = name, dict(verdicts)
-        self._graph = graph
+        self._graph, self._options = graph, options
         self._analysis = found = analyse(graph)
         self.labels, self.journal_labels = found.labels, found.journal_labels
         self.derivation, self.advice = found.derivation, found.advice
@@ -55,8 +57,8 @@ class Confluence:
         """Look for schedules that show each anomaly, with the plan and without it."""
         from flowlaw.checkers.confluence.simulation import simulate
 
-        options = Options(seed=seed, examples=examples)
-        return simulate(self._graph, self._analysis, options.seed, options.examples)
+        options = replace(self._options, seed=seed, examples=examples)
+        return simulate(self._graph, self._analysis, options)
 
     def as_json(self) -> dict[str, Any]:
         shown = ("name", "paths", "labels", "journal_labels", "anomalies", "derivation", "plan")
@@ -112,7 +114,7 @@ def confluence(
     if not (is_file or isinstance(graph, Mapping | Graph)):
         (job,), described = prepare([graph], inputs, options)
         read, verdict = stream_graph(job, described, seals or {}, read_options(options))
-        return Confluence(job.name, read, {job.name: counted(verdict)})
+        return Confluence(job.name, read, {job.name: counted(verdict)}, read_options(options))
     if inputs or seals:
         raise FlowlawError("inputs and seals are for a program; a graph has seals on its streams")
     if is_file:
@@ -126,8 +128,7 @@ def checked(name: str, graph: Graph, options: Options) -> Confluence:
     components: list[Component] = []
     verdicts: dict[str, Verdict] = {}
     for component in graph.components:
-        if component.step is not None:
-            component, found = labelled(component, options)
-            verdicts |= {path: counted(verdict) for path, verdict in found.items()}
+        component, found = labelled(component, options)
+        verdicts |= {path: counted(verdict) for path, verdict in found.items()}
         components.append(component)
-    return Confluence(name, replace(graph, components=tuple(components)), verdicts)
+    return Confluence(name, replace(graph, components=tuple(components)), verdicts, options)

@@ -3,7 +3,7 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +14,19 @@ from flowlaw.spec.errors import FlowlawError, Location, function_location, funct
 REQUIRED = ("create_accumulator", "add_input", "merge_accumulators", "extract_output")
 OPTIONAL = ("add_inputs", "compact", "setup", "teardown")
 Methods = dict[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class _Chain:
+    """What Beam hands a function in a merge. It can be read again, but has no `len` or index."""
+
+    values: list[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values)
+
+    def __bool__(self) -> bool:
+        return bool(self.values)
 
 
 @dataclass(frozen=True)
@@ -29,7 +42,9 @@ class FromCallable:
         return [*accumulator, element]
 
     def merge_accumulators(self, accumulators: Iterable[list[Any]]) -> list[Any]:
-        return [self.function([x for accumulator in accumulators for x in accumulator])]
+        values = [x for accumulator in accumulators for x in accumulator]
+        # Lists come first, so that a wrong result is not hidden by a call of `len`.
+        return [self.function(values if isinstance(accumulators, list) else _Chain(values))]
 
     def compact(self, accumulator: list[Any]) -> list[Any]:
         return accumulator if len(accumulator) <= 1 else [self.function(accumulator)]

@@ -132,7 +132,9 @@ FRESH_ACCUMULATORS = Law(
 )  # fmt: skip
 # This one has no calls of its own: it is watched during those of the others.
 ELEMENTS_UNCHANGED = Law("element mutation", "mutates an element", "add_input", lambda _: iter(()))
-ONE_PASS = Law("one pass", "cannot merge an iterable that is read only once", _MERGE, _one_pass)
+ONE_PASS = Law(
+    "one pass", "needs a list in a merge, where any iterable may come", _MERGE, _one_pass
+)
 # The first law that breaks is reported, so causes come before their effects.
 LAWS = (
     Law("shared state", "keeps state outside its accumulators", "add_input", _no_state),

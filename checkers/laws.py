@@ -17,6 +17,8 @@ from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs import search
+from flowlaw.proofs.closure import is_closed
+from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, function_location, function_name
@@ -24,6 +26,10 @@ from flowlaw.spec.inputs import Input, param
 from flowlaw.spec.program import Job
 
 NO_ZERO: Any = type("NoZero", (), {"__repr__": lambda _: "..."})()
+NOT_CLOSED = (
+    "the results are again of the element's type and meet its where=, since the laws were proved "
+    "only for such values. partition_independent covers all partial results"
+)
 Function = Callable[..., Any]
 
 
@@ -84,11 +90,14 @@ class Equation(Equivalence):
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
         left, right = (run(subject, layouts[0]) for subject in self.subjects)
-        return (
-            None
-            if self.same(left.outcome, right.outcome)
-            else Failure(self.law.name, (left, right))
-        )
+        agree = self.same(left.outcome, right.outcome)
+        return None if agree else Failure(self.law.name, (left, right))
+
+    def prove(self, attempt: Attempt) -> Proof:
+        proof = super().prove(attempt)
+        if self.law is not ASSOCIATIVITY or is_closed(attempt, self.functions[0]):
+            return proof
+        return replace(proof, assumptions=(*proof.assumptions, NOT_CLOSED))
 
     def searches(self, size: int) -> Iterator[search.Question]:
         if size == 1 or not self.inputs[0].plain:

@@ -11,8 +11,7 @@ from flowlaw.semantics.streams.anomalies import SCHEDULE_LENGTH, Trial
 from flowlaw.semantics.streams.network import Sent
 from flowlaw.semantics.streams.witnesses import Token, attribute, partition, tied_attributes
 from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.inputs import as_input
+from flowlaw.spec.errors import FlowlawError, error_location
 from flowlaw.spec.streams.graph import PATH_LABELS, Component, Graph, OneToOne, Path, Stream
 
 MOST_RECORDS = 8
@@ -93,7 +92,11 @@ class Workloads:
             name, _, interface = str(stream.target).partition(".")
             component = self.graph.component(name)
             if component.step:
-                record = _colliding(_record_type(component, interface), values, shared)
+                kind = component.record_type(interface)
+                try:
+                    record = _colliding(kind, values, shared)
+                except Exception:  # a record's class may reject the values
+                    continue
             else:
                 record = self._token(f"m{number + 1}", chance)
             if all(self._consistent(record, each.record) for each in sent):
@@ -102,7 +105,7 @@ class Workloads:
 
     def adapt(self, component: Component, interface: str, token: Token) -> Any:
         """Return a record for a step function that depends only on `token`."""
-        kind = _record_type(component, interface)
+        kind = component.record_type(interface)
         values = Records(random.Random(repr(token)), Constants())
         if not isinstance(kind, types.Struct):
             return values.value(kind)
@@ -115,7 +118,11 @@ class Workloads:
                 alike = Records(random.Random(repr(value)), Constants())
                 value = str(value) if field == types.Scalar(str) else alike.value(field)
             fields.append(value)
-        return kind.build(fields)
+        try:
+            return kind.build(fields)
+        except Exception as error:
+            message = f"{component.port(interface)} takes no record made from {token!r}: {error!r}"
+            raise FlowlawError(message, error_location(error)) from None
 
     def _is_stored_by_code(self, sent: Sent) -> bool:
         name, _, interface = str(sent.stream.target).partition(".")
@@ -134,15 +141,6 @@ class Workloads:
             if None not in values and len(agree) > 1:
                 return False
         return True
-
-
-def _record_type(component: Component, interface: str) -> types.Type:
-    given = component.messages.get(interface)
-    kind = None if given is None else as_input(given).type
-    if kind is None:
-        message = f"to simulate {component.name}, give the record type of its input {interface!r}"
-        raise FlowlawError(message, component.where)
-    return kind
 
 
 def _colliding(kind: types.Type, values: Records, shared: dict[Any, Any]) -> Any:

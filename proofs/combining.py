@@ -112,6 +112,7 @@ class Combining(Attempt):
 
     def function(self, function: Function) -> Proof:
         self.m.assume("the function is never given its own result for no records")
+        self.m.assume("the function treats any iterable as it treats a list")
         return self._concluded(lambda: self._follow_function(function))
 
     def _concluded(self, state_claims: Callable[[], None]) -> Proof:
@@ -150,8 +151,19 @@ class Combining(Attempt):
 
     def _settles(self, output: Callable[[], Any]) -> None:
         m, both = self.m, []
+
+        def settled() -> Any:
+            value = output()
+            for part in v.walk(value):
+                if (
+                    isinstance(part, v.Lazy | v.Closure | v.Method)
+                    or v.class_of(part) is v.DictView
+                ):
+                    m.refuse("the output holds an iterator, a view or a function")
+            return runs.settled(m, value)
+
         for m.name in ("one order", "another order"):
-            both.append(runs.Run(m.explore(lambda: runs.settled(m, output())), []))
+            both.append(runs.Run(m.explore(settled), []))
             if any(path.writes for path in both[-1].paths):
                 m.refuse("computing the output changes something that is shared")
         self.claims += runs.agreement(m, *both) if both[0].tags else []

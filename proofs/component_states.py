@@ -106,7 +106,9 @@ class States:
                 return t.or_(*(t.and_(g, self.same(x, other, kind)) for g, x in one.options))
         if isinstance(kind, types.Struct):
             xs, ys = self._fields(a, kind), self._fields(b, kind)
-            return t.and_(*map(self.same, xs, ys, kind.fields)) if xs and ys else t.FALSE
+            if xs is None or ys is None:
+                return t.FALSE
+            return t.and_(*map(self.same, xs, ys, kind.fields))
         if isinstance(kind, types.Many) and issubclass(kind.cls, dict):
             xs, ys = self.m.read(a).rows, self.m.read(b).rows
             subset = compare.Equality(self.m, compare.Mode.SAME).subset

@@ -134,6 +134,11 @@ class StepProver:
             m.refuse("the step may raise")
         if any(path.writes for path in paths):
             m.refuse("the step changes something besides its state")
+        for part in v.walk(result.value):
+            if isinstance(part, v.Opaque):  # such as a reading of the clock
+                m.force(part)
+            if isinstance(part, v.Lazy | v.Closure):
+                m.refuse("a state or an output holds an iterator or a function")
         # States are compared up to the order of dicts and sets, so no step may depend on it.
         if tags := sorted(
             tag for x in (result.raises, *v.terms_in(result.value)) for tag in x.tags
@@ -159,18 +164,26 @@ class StepProver:
         return state, tuple(outputs)
 
     def _sent_to(self, target: str, rows: Sequence[Row]) -> Collection:
-        names, kept = self.component.outputs, []
-        for row in rows:
-            for condition, output in v.variants(row.value):
-                name, record = names[0], output
-                if type(output) is tuple and len(output) == 2:
-                    if type(output[0]) is not str or output[0] not in names:
-                        self.m.refuse("an output's interface is not a constant")
-                    name, record = output
-                elif len(names) > 1 or v.class_of(output) is tuple:
-                    self.m.refuse("an output may name no interface")
-                kept += [bags.restrict(row, condition, record)] if name == target else []
-        return Collection(set, bags.unordered(kept))
+        kept = [
+            bags.restrict(row, t.and_(condition, guard), record)
+            for row in rows
+            for condition, output in v.variants(row.value)
+            for guard, name, record in self._readings(output)
+            if name == target
+        ]
+        return Collection(set, bags.unordered(bags.live(kept)))
+
+    def _readings(self, output: Any) -> list[tuple[Term, str, Any]]:
+        """Return where `output` goes, and as what record: a pair may start with an interface."""
+        names, readings = self.component.outputs, []
+        if isinstance(output, Collection) and output.cls is tuple:
+            self.m.refuse("an output of unknown length may name an interface")
+        if type(output) is tuple and len(output) == 2:
+            readings = [(compare.equal(self.m, output[0], x), x, output[1]) for x in names]
+        is_bare = t.not_(t.or_(*(guard for guard, _, _ in readings)))
+        if len(names) > 1 and is_bare is not t.FALSE:
+            self.m.refuse("an output may name no interface")
+        return [*readings, (is_bare, names[0], output)]
 
 
 def _is_borrowed(box: v.Box) -> bool:

@@ -1,4 +1,4 @@
-"""Four programs that every engine must agree on, each with its data."""
+"""Four programs that every engine must agree on, each with its data, and a Beam combiner."""
 
 from operator import add
 
@@ -42,3 +42,19 @@ JOBS = {
     ),
     "PageRank": (page_rank, [[(1, 2), (1, 3), (2, 3), (3, 1), (4, 3), (1, 2)], 2]),
 }
+
+
+class Sum:
+    """The methods of a `CombineFn`, for tests to vary."""
+
+    def create_accumulator(self):
+        return 0
+
+    def add_input(self, total, x):
+        return total + x
+
+    def merge_accumulators(self, totals):
+        return sum(totals)
+
+    def extract_output(self, total):
+        return total

@@ -6,6 +6,7 @@ import random
 import time
 
 import pytest
+from engine_jobs import Sum
 
 import flowlaw
 from flowlaw.checkers.combiner_calls import Combiner
@@ -15,20 +16,6 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs import as_input
 
 check = functools.partial(flowlaw.combiner, timeout=60, examples=60)
-
-
-class Sum:
-    def create_accumulator(self):
-        return 0
-
-    def add_input(self, total, x):
-        return total + x
-
-    def merge_accumulators(self, totals):
-        return sum(totals)
-
-    def extract_output(self, total):
-        return total
 
 
 class Scaled(Sum):
@@ -127,6 +114,11 @@ class MeanOfMeans(Mean):
 class InOrder(Sorted):
     def extract_output(self, seen):
         return seen
+
+
+class LazilyInOrder(Sorted):
+    def extract_output(self, seen):
+        yield from seen
 
 
 class MergesTwo(Sum):
@@ -230,6 +222,7 @@ FAULTY = [
     (NeedsTwo, int, "single merge", 1),
     (MergesByMax, int, "merge", 2),
     (ReadsTwice, int, "one pass", 1),
+    (lambda xs: sum(xs) if len(xs) else 0, int, "one pass", 1),
     (IntoLast, int, "mutation", 1),
     (SharedZero, int, "shared state", 1),
     (GlobalZero, int, "shared state", 1),
@@ -249,7 +242,17 @@ def test_a_broken_law_is_named(fn, element, kind, size):
 
 @pytest.mark.parametrize(
     "fn",
-    [StartsAtTen, InOrder, MergesForty, ReadsTwice, IntoLast, SharedZero, DropsTheRest, len],
+    [
+        StartsAtTen,
+        InOrder,
+        LazilyInOrder,
+        MergesForty,
+        ReadsTwice,
+        IntoLast,
+        SharedZero,
+        DropsTheRest,
+        len,
+    ],
 )
 def test_the_prover_alone_proves_no_faulty_combiner(fn, monkeypatch):
     monkeypatch.setattr(programs, "THOROUGH", solver.QUICK)  # failing thoroughly takes long
@@ -273,6 +276,13 @@ def test_lawful_combiners_are_proved(fn, element):
 def test_what_does_not_lift_is_tested(fn):
     verdict = check(fn, int)
     assert verdict.status == "tested" and "test_combiners.py:" in verdict.reason
+
+
+@pytest.mark.parametrize(("op", "is_closed"), [(max, True), (lambda a, b: a + b, False)])
+def test_a_monoid_says_if_results_may_leave_its_elements(op, is_closed):
+    digits = flowlaw.dataset(int, where=lambda x: 0 <= x < 10)
+    verdict = flowlaw.monoid(op, digits, commutative=False, timeout=60)
+    assert verdict.proved and (not verdict.assumptions) == is_closed
 
 
 def test_chance_is_no_counterexample():

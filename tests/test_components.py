@@ -2,6 +2,9 @@
 
 import functools
 import runpy
+import sys
+import threading
+import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path as File
@@ -145,6 +148,8 @@ def guarded_count(n, e):
         (first_of_key, set(), "OW_key"),
         (guarded_count, 0, "CW"),
         (lambda n, e: (n + 1, [Event(e.key, n)]), 0, "OW_*"),
+        (lambda s, e: (s, [e]), (), "CR"),
+        (lambda n, e: (n + 1, [(n, 0)]), 0, "CW"),
         (lambda s, e: (s, [e] if e.value > s else []), 3, "CR"),
     ],
 )
@@ -234,6 +239,14 @@ def changes_type(n, e):
     return (None if n == RARE else n + 1), []
 
 
+def late_clock(n, e):
+    return n, [Event(e.key, time.time())] if e.key * 7 == RARE * 91 else []
+
+
+def late_interface(n, e):
+    return n + 1, [("o", e.key * (n == RARE))]
+
+
 def counts_down(n, e):
     return n - 1, [e] if n == -1 else []
 
@@ -248,6 +261,8 @@ def counts_down(n, e):
         (late_log, []),
         (shared_sets, (set(), set())),
         (changes_type, 0),
+        (late_clock, 0),
+        (late_interface, 0),
         (counts_down, RARE),
     ],
 )
@@ -258,6 +273,28 @@ def test_near_misses_are_never_proved(step, state):
 def test_an_unreachable_state_refutes_nothing():
     verdict = one_path(lambda n, e: (n + 2, [Event(e.key, n)] if n % 2 else []), 0, "CW")[1]
     assert verdict.status == "tested"
+
+
+def test_rounding_is_no_race():
+    def step(total, message):
+        interface, e = message
+        if interface == "put":
+            return total + (1e16 if e.key > 0 else -1e16 if e.key < 0 else 1.0), []
+        return total, [total]
+
+    assert store(step, 0.5)[0].paths[0].label == "CW"
+
+
+def test_a_class_may_reject_some_records():
+    @dataclass
+    class Positive:
+        key: int
+
+        def __post_init__(self):
+            if self.key <= 0:
+                raise ValueError
+
+    assert one_path(numbering, Counter(), record=Positive)[0].label == "CW"
 
 
 def test_a_gate_without_a_proof_is_marked():
@@ -312,6 +349,10 @@ def test_a_path_that_was_left_out_is_added():
         (lambda s, e: s, None, "must return"),
         (lambda s, e: (s, e), None, "must return"),
         (lambda s, e: (s, [e.missing]), None, "raised AttributeError"),
+        (lambda s, e: sys.exit(), None, "raised SystemExit"),
+        (lambda s, e: (s, [threading.Lock()]), None, "cannot be copied"),
+        (lambda s, e: (s, [bytearray(2**40)]), None, "ran out of memory on Event"),
+        (lambda s, e: (s.update(me=s) or s, []), None, "contains itself"),
         (running_total, ["colour"], "'colour', which no message has"),
     ],
 )
@@ -320,12 +361,21 @@ def test_bad_steps_name_their_fault(step, gate, complaint):
         one_path(step, {}, "OW", gate)
 
 
-def test_memory_outside_the_state_is_an_error():
+def test_an_endless_step_is_named():
+    paths, messages = (Path("i", "o"),), {"i": Event}
+    component = Component("C", paths, step=lambda s, e: (s, iter(int, 1)), messages=messages)
+    with pytest.raises(FlowlawError, match="did not return in time") as caught:
+        labelled(component, Options(timeout=0.3))
+    assert caught.value.where.file == __file__
+
+
+@pytest.mark.parametrize("change", [0, 1])
+def test_memory_outside_the_state_is_an_error(change):
     calls = []
 
     def step(state, e):
         calls.append(e)
-        return state + 1, [len(calls)]
+        return state + change, [len(calls)]
 
     with pytest.raises(FlowlawError, match="not deterministic"):
         one_path(step, 0)

@@ -228,6 +228,24 @@ def test_components_that_feed_each_other_need_not_form_a_cycle():
     assert found.labels == {"A.query": "Seal_k", "B.out": "Async", "A.reply": "Async"}
 
 
+@pytest.mark.parametrize(("second", "label"), [("OR", "Run"), ("CR", "Async")])
+def test_two_components_do_not_wait_for_each_other(second, label):
+    def relay(name, read):
+        query = path("ask", "reply", read, "k" if read == "OR" else None)
+        return component(name, query, path("ask", "log", "CR"), path("store", "reply", "CW"))
+
+    links = Stream("A.log", "B.store"), Stream("B.log", "A.store")
+    feeds = feed("A.ask", "k"), feed("B.ask", "k")
+    found = analyse(Graph((relay("A", "OR"), relay("B", second)), (*feeds, *links)))
+    assert found.labels["A.reply"] == label
+    assert any("would never come" in line for line in found.derivation) == (label == "Run")
+
+
+def test_a_plan_holds_the_reads_that_wait_for_a_seal():
+    (seal,) = ad_reporting("OR", "id window", "window").plan
+    assert seal.inputs == ("click",) and "Hold request too" in str(seal)
+
+
 def test_each_replicated_race_needs_its_own_ordering():
     labels = {"A": "OW", "B": "CW", "C": "OR"}
     found = chain(*(stage(name, label, replicated=True) for name, label in labels.items()))

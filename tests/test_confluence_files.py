@@ -164,6 +164,8 @@ def test_a_seal_follows_a_field_into_the_key(seal, label):
         (lambda a, b: a.sortByKey(), "a", "Run"),
         (lambda a, b: a.count(), "a", "Run"),
         (lambda a, b: len(a.collect()), "a", "Run"),
+        (lambda a, b: (x := a.collect(), len(x)), "a", "Run"),
+        (lambda a, b: (x := a.collect(), b.filter(lambda r: r not in x)), "a", "Run"),
         (lambda a, b: a, "a", "Seal_0"),
     ],
 )

@@ -15,6 +15,7 @@ from flowlaw.checkers.confluence.simulation import (
     sealing_protocol,
     simulate,
 )
+from flowlaw.checkers.options import Options
 from flowlaw.generators.streams import Workloads, graphs
 from flowlaw.semantics.streams.network import Network
 from flowlaw.spec.errors import FlowlawError
@@ -26,7 +27,7 @@ def names(text):
 
 
 def simulated(graph, seed=0, examples=60):
-    return simulate(graph, analyse(graph), seed, examples)
+    return simulate(graph, analyse(graph), Options(timeout=60, seed=seed, examples=examples))
 
 
 def kinds(exhibits):
@@ -133,12 +134,26 @@ def test_reads_of_a_stateless_component_do_not_see_each_other():
     assert not found.unpredicted
 
 
-def test_a_seal_that_waits_for_held_records_is_reported():
+def test_a_seal_that_waits_for_held_records_is_not_planned(monkeypatch):
     paths = (Path("x", "p", "OR", names("a")), Path("x", "q", "CR"), Path("y", "p", "CW"))
     streams = (Stream(None, "C.x", names("a")), Stream("C.q", "C.y"))
-    found = simulated(Graph((Component("C", paths),), streams), examples=5)
+    graph = Graph((Component("C", paths),), streams)
+    (step,) = analyse(graph).plan
+    assert step.mechanism == "order" and "an input that is held for it" in step.note
+    monkeypatch.setattr(seals.Sealing, "deadlocks", lambda *_: False)
+    found = simulated(graph, examples=5)
     assert found.stalled == found.examples
     assert "a seal never came" in str(found)
+
+
+def test_an_endless_step_ends_the_simulation():
+    def spins(state, word):
+        while True:
+            pass
+
+    graph = word_count(step=spins, messages={"words": Word})
+    with pytest.raises(FlowlawError, match="Count did not return in time on Word"):
+        simulate(graph, analyse(graph), Options(timeout=0.3))
 
 
 def rare_words(seen, message):
@@ -195,6 +210,7 @@ def check_generated_graphs():
             search = Search(network, protocol)
             for number in range(4):
                 search.attempt(workloads.trial(seed + number, 5))
+            assert not search.stalled, analysis.derivation
             wrong = search.beyond(labels)
             assert not wrong, "\n".join([*analysis.derivation, str(search.exhibit(wrong[0]))])
 

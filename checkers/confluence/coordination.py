@@ -54,9 +54,8 @@ def coordinate(found: Labelling) -> tuple[tuple[Coordination, ...], Labelling]:
         if component.name in ordered:
             if seals and Labelling(sealing, ordered, {component.name}).labels == planned.labels:
                 seals = []
-            plan += [*seals, _ordering(found, component)]
-        else:
-            plan += seals
+            seals.append(_ordering(found, component))
+        plan += seals
     return tuple(plan), planned
 
 
@@ -86,12 +85,13 @@ def _racing(found: Labelling, component: Component) -> list[Path]:
 
 def _seals(sealing: Sealing, component: Component) -> Iterator[Coordination]:
     producers: dict[Attributes, dict[str, int]] = {}
+    held: dict[Attributes, set[str]] = {}
     for path in component.paths:
-        keys = None if path.confluent else sealing.protection(component, path)
-        for interface, key in (keys or {}).items():
+        for interface, key in sealing.protection(component, path).items():
+            held.setdefault(key, set()).add(path.source)
             producers.setdefault(key, {})[interface] = sealing.arriving(component, interface)[key]
     for key, counts in producers.items():
-        total = sum(counts.values())
+        total, readers = sum(counts.values()), ", ".join(sorted(held[key] - counts.keys()))
         yield Coordination(
             component.name,
             "vote" if total > 1 else "seal",
@@ -99,6 +99,7 @@ def _seals(sealing: Sealing, component: Component) -> Iterator[Coordination]:
             ("Run", "Inst", "Diverge"),
             tuple(counts),
             total,
+            readers and f"Hold {readers} too, until the partition that it reads is complete.",
         )
 
 
@@ -120,6 +121,8 @@ def _seal_to_add(sealing: Sealing, component: Component, racing: list[Path]) -> 
     )
     if any(sealing.on_cycle(each) for port in ports for each in sealing.graph.streams_into(port)):
         return "No seal can replace it, as an input lies on a cycle."
+    if any(sealing.deadlocks(component, path) for path in racing):
+        return "No seal can replace it: the seal would depend on an input that is held for it."
     candidates = determined_by(racing[0].gate or frozenset(), sealing.graph.one_to_one)
     names = [
         name

@@ -2,24 +2,29 @@
 
 import copy
 import dataclasses
+import functools
 import itertools
 import random
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowlaw.checkers.confluence.patience import patience
 from flowlaw.checkers.options import Options
 from flowlaw.generators import constants
 from flowlaw.generators.records import Records
 from flowlaw.generators.shrinking import simpler
-from flowlaw.semantics.streams.components import Delivery, StepRaised, deliver
+from flowlaw.semantics import exact
+from flowlaw.semantics.streams.components import Delivery, StepRaised, copied, deliver
 from flowlaw.spec import types
+from flowlaw.spec.errors import FlowlawError, error_location, function_location
 from flowlaw.spec.streams.graph import Component
 
 LONGEST_DELIVERY = 20_000
 LONG_EVERY = 8  # one example in so many repeats a message up to a constant of the step
+MOST_REJECTIONS = 200  # in a row, by the class of a record
 DIGITS = 9  # under floats="real", a difference past these is put down to rounding
 
 
@@ -91,10 +96,29 @@ class Deliveries:
         self.component, self.messages, self.options = component, messages, options
         self.constants = constants.mine([component.step, component.state])
         self.lengths = [int(n) for n in self.constants.numbers if 3 < n <= LONGEST_DELIVERY]
+        self.where = function_location(component.step) or component.where
         self.examples = 0
 
+    def _patience(self) -> AbstractContextManager[None]:
+        return patience(self.options.timeout, self.component.name, self.where)
+
+    def not_deterministic(self) -> FlowlawError:
+        return FlowlawError(
+            f"{self.component.name} is not deterministic for a fixed order of messages; keep all "
+            "that it remembers in its state, and use neither chance nor the clock",
+            self.where,
+        )
+
     def initial(self) -> Any:
-        return copy.deepcopy(self.component.state)
+        return copied(self.component, self.component.state)
+
+    @functools.cached_property
+    def _twin(self) -> "Deliveries":
+        """The same component in exact arithmetic."""
+        step, state = exact.twin((self.component.step, self.component.state))
+        twin = copy.copy(self)
+        twin.component = replace(self.component, step=step, state=state)
+        return twin
 
     def run(self, state: Any, order: Sequence[Delivery]) -> tuple[Any, list[Delivery]]:
         outputs: list[Delivery] = []
@@ -108,17 +132,31 @@ class Deliveries:
     def swaps(self, source: str, writer: str, apart: str | None = None) -> Iterator[Swap]:
         """Yield messages that agree in most attributes, since only those tend to meet."""
         chance = random.Random(f"{self.options.seed} {source} {writer} {apart}")
-        inputs = self.component.inputs
+        rejections = 0
         for number in itertools.count(1):
             long = bool(self.lengths) and number % LONG_EVERY == 0
-            draw = self._drawer(chance, chance.choice((0, 0.1) if long else (0.1, 0.3, 0.6)))
-            pair = draw(source, None), draw(writer, apart)
-            sizes = chance.choice((0, 0, 1, 2, 5)), chance.choice((0, 1, 1, 2, 4))
-            before, after = ([draw(chance.choice(inputs), None) for _ in range(n)] for n in sizes)
-            if long:
-                repeated = chance.choice((pair[1], pair[1], draw(chance.choice(inputs), None)))
-                before = self._many(repeated, chance)
-            yield Swap(tuple(before), pair, tuple(after))
+            try:
+                swap = self._swap(chance, source, writer, apart, long)
+            except Exception as error:
+                if (rejections := rejections + 1) == MOST_REJECTIONS:
+                    message = f"no messages for {self.component.name} could be made: {error!r}"
+                    raise FlowlawError(message, error_location(error) or self.where) from None
+            else:
+                rejections = 0
+                yield swap
+
+    def _swap(
+        self, chance: random.Random, source: str, writer: str, apart: str | None, long: bool
+    ) -> Swap:
+        inputs = self.component.inputs
+        draw = self._drawer(chance, chance.choice((0, 0.1) if long else (0.1, 0.3, 0.6)))
+        pair = draw(source, None), draw(writer, apart)
+        sizes = chance.choice((0, 0, 1, 2, 5)), chance.choice((0, 1, 1, 2, 4))
+        before, after = ([draw(chance.choice(inputs), None) for _ in range(n)] for n in sizes)
+        if long:
+            repeated = chance.choice((pair[1], pair[1], draw(chance.choice(inputs), None)))
+            before = self._many(repeated, chance)
+        return Swap(tuple(before), pair, tuple(after))
 
     def _drawer(
         self, chance: random.Random, novelty: float
@@ -157,23 +195,35 @@ class Deliveries:
 
     def observe(self, count: int) -> tuple[list[Step], list[Any]]:
         """Return some deliveries on each interface, and the states that they led to."""
-        steps, states, raised = [], [self.initial()], {}
+        steps, states, raised = list[Step](), [self.initial()], {}
         for source, writer in itertools.product(self.component.inputs, repeat=2):
             for swap in itertools.islice(self.swaps(source, writer), count):
-                history = swap.before
                 try:
-                    state = self.run(self.initial(), history)[0]
-                    for delivery in (*swap.pair, *swap.after):
-                        earlier = contents(state)
-                        state, outputs = self.run(state, [delivery])
-                        steps.append(Step(history, delivery, contents(state) != earlier, outputs))
-                        history += (delivery,)
-                    states.append(state)
+                    with self._patience():
+                        states.append(self._follow(swap, steps.append))
                 except StepRaised as error:
                     raised[source] = error
         for source in raised.keys() - {step.delivery[0] for step in steps}:
             raise raised[source]
+        # A step that remembers things outside its state would pass for one that only reads.
+        if not all(self._repeats(step) for step in steps if len(step.history) <= 1):
+            raise self.not_deterministic()
         return steps, states
+
+    def _follow(self, swap: Swap, note: Callable[[Step], None]) -> Any:
+        history, state = swap.before, self.run(self.initial(), swap.before)[0]
+        for delivery in (*swap.pair, *swap.after):
+            earlier = contents(state)
+            state, outputs = self.run(state, [delivery])
+            note(Step(history, delivery, contents(state) != earlier, outputs))
+            history += (delivery,)
+        return state
+
+    def _repeats(self, step: Step) -> bool:
+        with suppress(StepRaised), self._patience():
+            outputs = self.run(self.run(self.initial(), step.history)[0], [step.delivery])[1]
+            return {*map(contents, outputs)} == {*map(contents, step.outputs)}
+        return False
 
     # Searching
 
@@ -191,19 +241,30 @@ class Deliveries:
             first, second = (attributes(record)[race.apart] for _, record in swap.pair)
             if first == second:
                 return False
+        with suppress(exact.TooClose), self._patience():
+            return self._differs(race, swap) and (
+                self.options.ieee or self._twin._differs(race, exact.twin(swap))
+            )
+        return False
+
+    def _differs(self, race: Race, swap: Swap) -> bool:
         try:
             state, shared = self.run(self.initial(), swap.before)
         except StepRaised:
             return False
         early, late = (
-            self.outcome(copy.deepcopy(state), [*pair, *swap.after], race.target, shared)
+            self._outcome(copied(self.component, state), [*pair, *swap.after], race.target, shared)
             for pair in (swap.pair, swap.pair[::-1])
         )
         if isinstance(early, StepRaised) or isinstance(late, StepRaised):
             return type(early) is not type(late)
         return bool(early.keys() - late.keys()) if race.may_grow else early.keys() != late.keys()
 
-    def outcome(
+    def replayed(self, order: Sequence[Delivery], target: str) -> dict[Any, Any] | StepRaised:
+        with self._patience():
+            return self._outcome(self.initial(), order, target)
+
+    def _outcome(
         self, state: Any, order: Sequence[Delivery], target: str, earlier: Sequence[Delivery] = ()
     ) -> dict[Any, Any] | StepRaised:
         """Return the distinct outputs on `target`, by their contents."""

@@ -14,7 +14,7 @@ from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs.components import StepProver
 from flowlaw.semantics.streams.components import Delivery, StepRaised
 from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, function_location
+from flowlaw.spec.errors import OutOfTime, Unsupported
 from flowlaw.spec.lifter.machine import SignMatters
 from flowlaw.spec.streams.graph import Component
 
@@ -37,11 +37,11 @@ class Finding:
 
 class Evidence:
     def __init__(
-        self, component: Component, messages: Mapping[str, types.Type], options: Options
+        self, component: Component, messages: Mapping[str, types.Type], options: Options, end: float
     ) -> None:
-        self.component, self.messages, self.options = component, messages, options
-        self.where = function_location(component.step) or component.where
+        self.component, self.messages, self.options, self.end = component, messages, options, end
         self.deliveries = Deliveries(component, messages, options)
+        self.where = self.deliveries.where
         self.seen, states = self.deliveries.observe(GLANCE)
         self.prover: StepProver | None = None
         self.obstacle: str | None = None
@@ -70,7 +70,7 @@ class Evidence:
             return prover(False)
 
     def _deadline(self) -> float:
-        return time.monotonic() + self.options.timeout * SHARE
+        return min(time.monotonic() + self.options.timeout * SHARE, self.end)
 
     def _attempt(self, work: Callable[[float], T]) -> T | str:
         """Return what the prover's `work` gives, or why it gave nothing."""
@@ -107,7 +107,7 @@ class Evidence:
         self, claim: str, races: Sequence[Race], holds: Callable[[StepProver, Race], bool]
     ) -> Finding:
         """Decide whether none of `races` can change the outputs."""
-        if found := self._search(races, GLANCE, lambda: float("inf")):
+        if found := self._search(races, GLANCE, lambda: self.end):
             return Finding(found)
         if not races or not (doubt := self.doubt(claim, lambda p: all(holds(p, r) for r in races))):
             return Finding()
@@ -125,16 +125,10 @@ class Evidence:
         """Shrink `swap`, and replay both its orders from the initial state."""
         runs = self.deliveries
         orders = runs.shrunk(race, swap, self._deadline()).orders
-        first, again = (
-            [runs.outcome(runs.initial(), order, race.target) for order in orders] for _ in range(2)
-        )
+        first, again = ([runs.replayed(order, race.target) for order in orders] for _ in range(2))
         keys = [[x.keys() if isinstance(x, dict) else None for x in xs] for xs in (first, again)]
         if keys[0] != keys[1] or keys[0][0] == keys[0][1]:
-            raise FlowlawError(
-                f"{self.component.name} is not deterministic for a fixed order of messages; "
-                "keep all that it remembers in its state",
-                self.where,
-            )
+            raise runs.not_deterministic()
         outcomes = [
             budget.transportable(x.__cause__ if isinstance(x, StepRaised) else [*x.values()])
             for x in first

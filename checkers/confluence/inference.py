@@ -1,7 +1,8 @@
 """Infers the label, gate and lineage of each path from a component's step, or checks them."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from flowlaw.checkers import budget
@@ -27,27 +28,18 @@ def labelled(component: Component, options: Options) -> tuple[Component, dict[st
     """
     if component.step is None:
         return component, {}
-    if not callable(component.step):
-        raise FlowlawError(f"the step of {component.name} is no function", component.where)
-    messages = {source: _record_type(component, source) for source in component.inputs}
+    messages = {source: component.record_type(source) for source in component.inputs}
     classes = [cls for kind in messages.values() for cls in types.classes_in(kind)]
     seconds = options.timeout * (1 + 2 * len(component.inputs) * len(component.outputs))
-    paths, verdicts = budget.isolated(
-        lambda _: Inference(component, messages, options).of_all_paths(), seconds, classes
-    )
+
+    def work(send: budget.Send) -> tuple[tuple[Path, ...], dict[str, Verdict]]:
+        stuck = f"the step of {component.name} did not return in time, or its process died"
+        send("so far", FlowlawError(stuck, component.where))
+        evidence = Evidence(component, messages, options, time.monotonic() + seconds)
+        return Inference(evidence).of_all_paths()
+
+    paths, verdicts = budget.isolated(work, seconds, classes)
     return replace(component, paths=paths), verdicts
-
-
-def _record_type(component: Component, source: str) -> types.Type:
-    if source not in component.messages:
-        raise FlowlawError(
-            f"{component.name} has a step, so `inputs` must give the record type of {source!r}",
-            component.where,
-        )
-    try:
-        return types.from_annotation(component.messages[source])
-    except FlowlawError as error:
-        raise FlowlawError(f"{component.port(source)}: {error.message}", component.where) from None
 
 
 def _names(kind: types.Type) -> set[str]:
@@ -59,14 +51,11 @@ def _names(kind: types.Type) -> set[str]:
 
 
 class Inference:
-    def __init__(
-        self, component: Component, messages: Mapping[str, types.Type], options: Options
-    ) -> None:
-        self.component, self.options = component, options
-        self.attributes = {source: _names(kind) for source, kind in messages.items()}
-        self.evidence = Evidence(component, messages, options)
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, self.component = evidence, evidence.component
+        self.attributes = {source: _names(kind) for source, kind in evidence.messages.items()}
         self.readers = dict(self._readers())  # each with why that is not proved, if it is not
-        self.writers = [source for source in component.inputs if source not in self.readers]
+        self.writers = [source for source in self.component.inputs if source not in self.readers]
 
     def _readers(self) -> Iterator[tuple[str, str | None]]:
         for source in self.component.inputs:
@@ -125,17 +114,17 @@ class Inference:
             return prover.keeps_answers(*ends, exactly=not race.may_grow)
         return prover.commute(*ends)
 
-    def _confluence(self, path: Path, may_grow: bool) -> Finding:
+    def _confluence(self, path: Path) -> Finding:
+        may_grow = path.source in self.readers
         races = [Race(path.source, x, path.target, may_grow=may_grow) for x in self.writers]
         return self.evidence.settle("order changes nothing", races, self._is_harmless)
 
     def _partitioning(self, path: Path, name: str) -> Finding:
         """Decide whether messages that differ in `name` commute. One that lacks it always must."""
-        races = [
-            Race(path.source, writer, path.target, name if name in shared else None)
-            for writer in self.writers
-            for shared in [self.attributes[path.source] & self.attributes[writer]]
-        ]
+        races = []
+        for writer in self.writers:
+            is_shared = name in self.attributes[path.source] & self.attributes[writer]
+            races.append(Race(path.source, writer, path.target, name if is_shared else None))
         claim = f"messages that differ in {name} commute"
         return self.evidence.settle(claim, races, self._is_harmless)
 
@@ -182,7 +171,7 @@ class Inference:
         return replace(path, label=label, gate=gate, lineage=lineage)
 
     def _inferred(self, path: Path) -> tuple[Path, Verdict]:
-        order = self._confluence(path, may_grow=path.source in self.readers)
+        order = self._confluence(path)
         if order.witness is None:
             safe = self._relabelled(path, True, None)
             return safe, self._upheld(path, safe, [order])
@@ -199,7 +188,7 @@ class Inference:
             message = f"the gate of {name} names {unknown[0]!r}, which no message has"
             raise FlowlawError(message, path.where or self.component.where)
         if path.confluent:
-            findings = [self._confluence(path, may_grow=path.source in self.readers)]
+            findings = [self._confluence(path)]
         else:
             findings = [self._partitioning(path, each) for each in sorted(path.gate or ())]
         witness = next((finding.witness for finding in findings if finding.witness), None)
@@ -234,11 +223,12 @@ class Inference:
             assumptions += (REPEATED.format(self.component.port(path.source)),)
         elif path.confluent:
             steps.append("swapping two neighbours changes neither the state nor the outputs")
-        steps += [
-            f"{old} reaches the output as {new}"
-            for old, new in sorted(path.lineage or ())
-            if given.lineage is None
-        ]
+        if given.lineage is None:
+            steps += [
+                f"{old} reaches the output as {new}" for old, new in sorted(path.lineage or ())
+            ]
+        elif given.lineage:
+            assumptions += ("the declared lineage is right",)
         return replace(
             verdict, steps=tuple(steps) if verdict.proved else (), assumptions=assumptions
         )
@@ -256,7 +246,7 @@ class Inference:
         if prover is None:
             return Verdict("proved", claim, "such a label promises nothing", examples=examples)
         states = "each step keeps the type of the state"
-        queries = prover.solver.obligations if self.options.smtlib else ()
+        queries = prover.solver.obligations if self.evidence.options.smtlib else ()
         return Verdict(
             "proved",
             claim,

@@ -77,7 +77,7 @@ def stream_graph(
         message = f"the steps of {job.name} depend on its data, so it is no fixed graph of streams"
         raise FlowlawError(message, job.where)
     verdict = inquiry.answer(Independence([job], inputs, options))
-    routes = _routes(actions, inputs, verdict, _datasets_in(outcome), options.timeout)
+    routes = _routes(actions, inputs, verdict, _only_returns(actions, outcome), options.timeout)
     return _Wiring(routes, sealed).graph(), verdict
 
 
@@ -114,19 +114,25 @@ def _attribute(field: fields.Path) -> str:
     return ".".join(map(str, field)) or "record"
 
 
-def _datasets_in(outcome: Any) -> int:
-    """Count the results that the program returns as they are."""
+def _results_in(outcome: Any) -> list[Any]:
+    if not isinstance(outcome, tuple | list | dict):
+        return [outcome]
     parts = outcome.values() if isinstance(outcome, dict) else outcome
-    if isinstance(outcome, tuple | list | dict):
-        return sum(map(_datasets_in, parts))
-    return isinstance(outcome, Rows)
+    return [result for part in parts for result in _results_in(part)]
+
+
+def _only_returns(actions: Sequence[plan.Action], outcome: Any) -> bool:
+    """Whether the program returns what it collects, as it is, and nothing besides."""
+    results = _results_in(outcome)
+    collects = sum(isinstance(action, plan.Collect) for action in actions)
+    return len(results) == collects and all(isinstance(result, Rows) for result in results)
 
 
 def _routes(
     actions: Sequence[plan.Action],
     inputs: Sequence[Input],
     verdict: Verdict,
-    returned: int,
+    only_returns: bool,
     timeout: float,
 ) -> dict[Node, list[_Route]]:
     """Return, parents first, the route into each node from each of its parents."""
@@ -135,7 +141,6 @@ def _routes(
     with suppress(OutOfTime), budget.until(time.monotonic() + timeout):
         facts = dict(zip(nodes, inferred_facts(nodes, inputs), strict=True))
     has_arguments = any(x.plain for x in inputs)
-    only_returns = returned >= sum(isinstance(action, plan.Collect) for action in actions)
     routes: dict[Node, list[_Route]] = {}
     held: dict[Plan, Fields] = {}
     driver_has_read = False
@@ -155,7 +160,7 @@ def _routes(
         )
         is_output = is_collected or isinstance(action, plan.Save)
         routes[action] = [_Route("CR", _kept(held[action.source])) if is_output else _UNGATED]
-        driver_has_read |= not is_output
+        driver_has_read |= not isinstance(action, plan.Save) and action.step.method != "return"
     if verdict.counterexample is not None:
         _blame(routes, verdict.counterexample.where)
     return routes

@@ -47,8 +47,8 @@ class Labelling:
         }
 
     def arriving(self, component: Component, interface: str) -> Label:
-        streams = self.graph.streams_into(component.port(interface))
-        return reduce(or_, (self.labels[each.source] for each in streams if each.source), ASYNC)
+        outputs = self.graph.outputs_into(component.port(interface))
+        return reduce(or_, (self.labels[port] for port in outputs), ASYNC)
 
     def races(self, component: Component, path: Path) -> bool:
         """Whether the path is order-sensitive and no seal protects it."""
@@ -92,10 +92,9 @@ class Labelling:
         return Label(Anomaly.Inst if apart else Anomaly.Run, Cause.NDRead)
 
     def _seal_report(self, component: Component, path: Path) -> str:
-        inputs = awaited(component, path)
-        lacking = [
-            name for name in inputs if self.sealing.fitting_key(component, path, name) is None
-        ]
-        if lacking:
+        if lacking := self.sealing.unsealed(component, path):
             return f"no compatible seal on {', '.join(lacking)}"
-        return f"waits for the compatible seal on {', '.join(inputs)}"
+        inputs = ", ".join(awaited(component, path))
+        if self.sealing.deadlocks(component, path):
+            return f"the seal on {inputs} would never come while {path.source} is held"
+        return f"waits for the compatible seal on {inputs}"

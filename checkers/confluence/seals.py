@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping
 from itertools import product
 
-from flowlaw.checkers.confluence.stages import stages
+import networkx as nx
+
+from flowlaw.checkers.confluence.stages import feeding, stages
 from flowlaw.spec.streams.graph import (
     Attributes,
     Component,
@@ -66,11 +68,17 @@ class Sealing:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.stages = stages(graph)
+        self._precedes = feeding(graph)  # an output ends only after those that precede it
+        self.stages = stages(self._precedes)
+        self._stage_of = {port: stage for stage in self.stages for port in stage.outputs}
         self.leaving: dict[str, Seals] = {}
         for stage in self.stages:
             for port in stage.outputs:
                 self.leaving[port] = {} if stage.cyclic else self._leaving(port)
+        for component in graph.components:
+            for path in component.paths:
+                if not (path.confluent or self.unsealed(component, path)):
+                    self._precedes.add_edges_from(self._delays(component, path))
 
     def arriving(self, component: Component, interface: str) -> Seals:
         streams = self.graph.streams_into(component.port(interface))
@@ -79,28 +87,40 @@ class Sealing:
     def on_cycle(self, stream: Stream) -> bool:
         if stream.source is None or stream.target is None:
             return False
-        component = self.graph.component(stream.target)
-        ends = {
-            component.port(path.target)
-            for path in component.paths
-            if component.port(path.source) == stream.target
-        }
-        stage = next(stage for stage in self.stages if stream.source in stage.outputs)
-        return not ends.isdisjoint(stage.outputs)
+        later = self.graph.outputs_after(stream.target)
+        return any(self._stage_of[port] is self._stage_of[stream.source] for port in later)
 
-    def protection(self, component: Component, path: Path) -> dict[str, Attributes] | None:
-        """Return the key to wait for at each awaited input, or None if one of them has none."""
+    def protection(self, component: Component, path: Path) -> dict[str, Attributes]:
+        """Return the key to wait for at each awaited input, if that settles a race of `path`."""
+        if path.confluent or self.unsealed(component, path) or self.deadlocks(component, path):
+            return {}
+        return self._fitting_keys(component, path)
+
+    def unsealed(self, component: Component, path: Path) -> list[str]:
+        """Return the awaited inputs that have no compatible seal."""
+        keys = self._fitting_keys(component, path)
+        return [name for name in awaited(component, path) if name not in keys]
+
+    def deadlocks(self, component: Component, path: Path) -> bool:
+        """Whether a seal that `path` would await depends on the input that it holds meanwhile."""
+        delays = self._delays(component, path)
+        return any(nx.has_path(self._precedes, held, sealed) for sealed, held in delays)
+
+    def _delays(self, component: Component, path: Path) -> Iterable[tuple[str, str]]:
+        """Pair the outputs that seal the other inputs with those that holding `path` delays."""
+        others = [component.port(name) for name in awaited(component, path) if name != path.source]
+        sealed = [output for port in others for output in self.graph.outputs_into(port)]
+        return product(sealed, self.graph.outputs_after(component.port(path.source)))
+
+    def _fitting_keys(self, component: Component, path: Path) -> dict[str, Attributes]:
         keys = {}
-        for interface in awaited(component, path):
-            key = self.fitting_key(component, path, interface)
-            if key is None:
-                return None
-            keys[interface] = key
+        for name in awaited(component, path):
+            fitting = (
+                key for key in self.arriving(component, name) if self.fits(component, path, key)
+            )
+            if key := simplest(fitting):
+                keys[name] = key
         return keys
-
-    def fitting_key(self, component: Component, path: Path, interface: str) -> Attributes | None:
-        seals = self.arriving(component, interface)
-        return simplest(key for key in seals if self.fits(component, path, key))
 
     def fits(self, component: Component, path: Path, key: Attributes) -> bool:
         return all(self._compatible(gate, key) for gate in gates_of(component, path))

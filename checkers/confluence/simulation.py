@@ -6,13 +6,15 @@ from typing import Any
 
 import hypothesis
 
+from flowlaw.checkers import budget
 from flowlaw.checkers.confluence.analysis import Analysis
 from flowlaw.checkers.confluence.labels import Anomaly
+from flowlaw.checkers.confluence.patience import patience
 from flowlaw.checkers.confluence.seals import Sealing
+from flowlaw.checkers.options import Options
 from flowlaw.generators.streams import Workloads
 from flowlaw.semantics.streams.anomalies import Exhibit, Trial, anomalies, exhibit
-from flowlaw.semantics.streams.network import Network, Protocol, Seal
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.semantics.streams.network import Execution, Network, Protocol, Seal
 from flowlaw.spec.streams.graph import Graph
 
 COUNTED_RECORDS = 100
@@ -112,18 +114,36 @@ class Search:
         return [(port, kind) for port, kind in self.found if Anomaly[kind] > _worst(labels[port])]
 
 
-def simulate(graph: Graph, analysis: Analysis, seed: int = 0, examples: int = 100) -> Simulation:
-    """Run `graph` on `examples` inputs, and hold the results against `analysis`."""
-    if type(examples) is not int or examples < 1:
-        raise FlowlawError(f"examples must be a whole number from 1 up, not {examples!r}")
+class _TimedNetwork(Network):
+    def __init__(self, workloads: Workloads, seconds: float) -> None:
+        super().__init__(workloads.graph, workloads.adapt)
+        self.seconds = seconds
+
+    def run(self, *arguments: Any, **keywords: Any) -> Execution:
+        with patience(self.seconds, "the graph", None):
+            return super().run(*arguments, **keywords)
+
+
+def simulate(graph: Graph, analysis: Analysis, options: Options) -> Simulation:
+    """Run `graph` on `options.examples` inputs, and hold the results against `analysis`."""
     workloads = Workloads(graph)
-    network = Network(graph, workloads.adapt)
+    if not any(each.step for each in graph.components):
+        return _simulated(Network(graph, workloads.adapt), workloads, analysis, options)
+    network = _TimedNetwork(workloads, options.timeout)
+    return budget.isolated(
+        lambda _: _simulated(network, workloads, analysis, options),
+        options.timeout * max(options.examples, COUNTED_RECORDS),
+    )
+
+
+def _simulated(
+    network: Network, workloads: Workloads, analysis: Analysis, options: Options
+) -> Simulation:
+    graph = network.graph
     protocols = (Protocol(), sealing_protocol(graph), planned_protocol(graph, analysis))
-    searches = [
-        Search(network, each) for i, each in enumerate(protocols) if each not in protocols[:i]
-    ]
+    searches = [Search(network, x) for i, x in enumerate(protocols) if x not in protocols[:i]]
     bare, sealed, planned = (next(s for s in searches if s.protocol == p) for p in protocols)
-    trials = _draw(workloads, seed, examples)
+    trials = _draw(workloads, options.seed, options.examples)
     for trial in trials:
         for search in searches:
             search.attempt(trial)
@@ -140,7 +160,7 @@ def simulate(graph: Graph, analysis: Analysis, seed: int = 0, examples: int = 10
         unpredicted=tuple(unpredicted),
         unfinished=max(search.unfinished for search in searches),
         stalled=max(search.stalled for search in searches),
-        messages=_count_messages(network, workloads, analysis, seed),
+        messages=_count_messages(network, workloads, analysis, options.seed),
     )
 
 
@@ -150,15 +170,13 @@ def sealing_protocol(graph: Graph) -> Protocol:
     waits: dict[str, dict[Seal, None]] = {}
     for component in graph.components:
         for path in component.paths:
-            keys = None if path.confluent else sealing.protection(component, path)
-            for interface, key in (keys or {}).items():
+            for interface, key in sealing.protection(component, path).items():
                 streams = graph.streams_into(component.port(interface))
                 voters = sealing.arriving(component, interface)[key]
                 seals = waits.setdefault(component.port(path.source), {})
                 for stream in streams:
-                    seals[Seal(stream, key, voters if len(streams) == 1 else stream.producers)] = (
-                        None
-                    )
+                    producers = voters if len(streams) == 1 else stream.producers
+                    seals[Seal(stream, key, producers)] = None
     return Protocol({port: tuple(seals) for port, seals in waits.items()})
 
 

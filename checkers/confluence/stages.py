@@ -12,8 +12,8 @@ class Stage(NamedTuple):
     cyclic: bool
 
 
-def stages(graph: Graph) -> list[Stage]:
-    """Return the outputs, upstream first.
+def feeding(graph: Graph) -> "nx.DiGraph[str]":
+    """Link each output to those that its records can reach through one more component.
 
     Cycles are made of paths: two components that feed each other form none unless a record can
     travel all the way round.
@@ -21,12 +21,16 @@ def stages(graph: Graph) -> list[Stage]:
     feeds: nx.DiGraph[str] = nx.DiGraph()
     feeds.add_nodes_from(each.port(output) for each in graph.components for output in each.outputs)
     feeds.add_edges_from(
-        (stream.source, component.port(path.target))
+        (earlier, component.port(path.target))
         for component in graph.components
         for path in component.paths
-        for stream in graph.streams_into(component.port(path.source))
-        if stream.source is not None
+        for earlier in graph.outputs_into(component.port(path.source))
     )
+    return feeds
+
+
+def stages(feeds: "nx.DiGraph[str]") -> list[Stage]:
+    """Return the outputs, upstream first."""
     position = {port: index for index, port in enumerate(feeds)}
     groups = nx.condensation(feeds)
     members = {

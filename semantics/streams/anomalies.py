@@ -75,7 +75,7 @@ def exhibit(network: Network, protocol: Protocol, trial: Trial, port: str, kind:
     else:
         sides = [each for run in runs for each in run.outputs[port][: 1 if kind == "Run" else 2]]
         first, second = ("{" + ", ".join(sorted(set(map(repr, side)))) + "}" for side in sides)
-    involved = _involved(network, port)
+    involved = network.graph.inputs_before(port, through_state=True)
     return Exhibit(
         port,
         kind,
@@ -140,15 +140,3 @@ class _Shrinker:
 def _differ(first: list[Any], second: list[Any]) -> bool:
     """Compare as sets. Records need not be hashable."""
     return any(each not in second for each in first) or any(each not in first for each in second)
-
-
-def _involved(network: Network, output: str) -> set[str]:
-    """Return the inputs that can affect an output, along paths or through shared state."""
-    graph, found = network.graph, set[str]()
-    outputs = [output]
-    for port in outputs:
-        component = graph.component(port)
-        for target in set(map(component.port, component.inputs)) - found:
-            found.add(target)
-            outputs += [each.source for each in graph.streams_into(target) if each.source]
-    return found

@@ -1,13 +1,13 @@
 """Runs a graph on one input, under one schedule and one protocol of coordination."""
 
-import copy
+import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from flowlaw.semantics.streams.components import StepRaised, deliver
+from flowlaw.semantics.streams.components import StepRaised, copied, deliver
 from flowlaw.semantics.streams.punctuations import Ledger, Punctuation
 from flowlaw.semantics.streams.witnesses import Token, Witness, stored
 from flowlaw.spec.streams.graph import Attributes, Component, Graph, Stream
@@ -114,7 +114,7 @@ class Network:
             port: [each for each in dict.fromkeys(graph.streams_from(port)) if each.target]
             for port in ports
         }
-        self.feeders = {port: self._feeders(port) for port in ports}
+        self.feeders = functools.cache(graph.inputs_before)
 
     def run(
         self,
@@ -125,19 +125,6 @@ class Network:
     ) -> Execution:
         """Each byte of `schedule` picks a message in flight. Zero, or none, picks the oldest."""
         return _Run(self, protocol).complete(inputs, schedule, most)
-
-    def _feeders(self, output: str) -> set[str]:
-        """Return the inputs from which paths and streams lead to `output`."""
-        found: set[str] = set()
-        outputs = [output]
-        for port in outputs:
-            component = self.graph.component(port)
-            for path in component.paths:
-                source = component.port(path.source)
-                if component.port(path.target) == port and source not in found:
-                    found.add(source)
-                    outputs += [s.source for s in self.graph.streams_into(source) if s.source]
-        return found
 
 
 class _Run:
@@ -153,7 +140,7 @@ class _Run:
     def _start(self, component: Component) -> None:
         replicas = (0, 1) if component.replicated else (0,)
         self.states[component.name] = [
-            copy.deepcopy(component.state) if component.step else {} for _ in replicas
+            copied(component, component.state) if component.step else {} for _ in replicas
         ]
         for name in component.outputs:
             self.result.outputs[component.port(name)] = [[] for _ in replicas]
@@ -198,7 +185,7 @@ class _Run:
         if stream.source is None:
             return True
         waiting = [*self.flying, *(each for site in self.sites for each in site.held)]
-        feeders = self.network.feeders[stream.source]
+        feeders = self.network.feeders(stream.source)
         return not any(
             each.port in feeders and not isinstance(each.message, Punctuation) for each in waiting
         )
@@ -251,15 +238,8 @@ class _Run:
             settled = all(site.ledgers[seal].settles(each.message) for seal in seals)
             (ready if settled else waiting).append(each)
         site.held = waiting
-        writers = {path.source for path in site.component.paths if path.writes}
-        ready.sort(
-            key=lambda each: (
-                each.interface not in writers,
-                each.port,
-                repr(each.message),
-                each.copies,
-            )
-        )
+        writers = site.component.writers
+        ready.sort(key=lambda x: (x.interface not in writers, x.port, repr(x.message), x.copies))
         for each in ready:
             self._process(each, "releases")
 

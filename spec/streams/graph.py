@@ -5,8 +5,10 @@ The model is that of Blazes (Alvaro, Conway, Hellerstein and Maier, ICDE 2014).
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, get_args
 
+from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, Location
 
 PathLabel = Literal["CR", "CW", "OR", "OW"]
@@ -123,6 +125,15 @@ class Component:
     def path_name(self, path: Path) -> str:
         return f"{self.name}.{path.source}->{path.target}"
 
+    def record_type(self, interface: str) -> types.Type:
+        if interface not in self.messages:
+            wanted = f"`inputs` must give the record type of its input {interface!r}"
+            raise FlowlawError(f"{self.name} has a step, so {wanted}", self.where)
+        try:
+            return types.from_annotation(self.messages[interface])
+        except FlowlawError as error:
+            raise FlowlawError(f"{self.port(interface)}: {error.message}", self.where) from None
+
 
 @dataclass(frozen=True, slots=True)
 class Stream:
@@ -162,7 +173,7 @@ class OneToOne:
             raise FlowlawError("a one-to-one dependency needs attributes on both sides", self.where)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Graph:
     """A dataflow. An input that no stream feeds is fed, unsealed, from outside."""
 
@@ -184,9 +195,21 @@ class Graph:
             if stream.target is not None:
                 self._check_end(stream.target, "input", stream.where)
 
+    @cached_property
+    def _by_name(self) -> dict[str, Component]:
+        return {each.name: each for each in self.components}
+
+    @cached_property
+    def _streams_at(self) -> dict[str | None, list[Stream]]:
+        found: dict[str | None, list[Stream]] = {}
+        for stream in self.streams:
+            for port in {stream.source, stream.target}:
+                found.setdefault(port, []).append(stream)
+        return found
+
     def component(self, name: str) -> Component:
         """Return the component of this name, or the one that owns this `Component.interface`."""
-        return {each.name: each for each in self.components}[name.partition(".")[0]]
+        return self._by_name[name.partition(".")[0]]
 
     def paths_into(self, port: str) -> tuple[Path, ...]:
         """Return the paths that end in `Component.output`."""
@@ -195,14 +218,35 @@ class Graph:
 
     def streams_into(self, port: str) -> tuple[Stream, ...]:
         """Return the streams that feed `Component.input`; there is always at least one."""
-        return tuple(each for each in self.streams if each.target == port) or (Stream(None, port),)
+        found = tuple(each for each in self._streams_at.get(port, ()) if each.target == port)
+        return found or (Stream(None, port),)
 
     def streams_from(self, port: str) -> tuple[Stream, ...]:
-        return tuple(each for each in self.streams if each.source == port)
+        return tuple(each for each in self._streams_at.get(port, ()) if each.source == port)
+
+    def outputs_into(self, port: str) -> list[str]:
+        """Return the outputs of components that feed `Component.input`."""
+        return [each.source for each in self.streams_into(port) if each.source]
+
+    def outputs_after(self, port: str) -> list[str]:
+        """Return the outputs to which a path leads from `Component.input`."""
+        owner = self.component(port)
+        return [owner.port(path.target) for path in owner.paths if owner.port(path.source) == port]
+
+    def inputs_before(self, output: str, *, through_state: bool = False) -> set[str]:
+        """Return the inputs that lead to `output` along paths, or also through shared state."""
+        found, outputs = set[str](), [output]
+        for port in outputs:
+            owner = self.component(port)
+            paths = owner.paths if through_state else self.paths_into(port)
+            for source in {owner.port(path.source) for path in paths} - found:
+                found.add(source)
+                outputs += self.outputs_into(source)
+        return found
 
     def _check_end(self, port: str, side: str, where: Location | None) -> None:
         name, _, interface = str(port).partition(".")
-        names = [component.name for component in self.components]
+        names = self._by_name
         if not interface:
             raise FlowlawError(f"dangling stream: write {port!r} as Component.{side}", where)
         if name not in names:
