@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 import sys
 import time
@@ -347,6 +348,12 @@ EQUIVALENT = {
     ),
     "callable": (lambda xs: xs.reduceByKey(max), beam.CombinePerKey(lambda vs: max(vs)), PAIR),
     "AsMultiMap": (lambda xs, ys: xs.join(ys), looked_up, PAIR, PAIR),
+    "Top": (
+        lambda xs: xs.groupByKey().mapValues(lambda vs: sorted(vs)[:2]),
+        combiners.Top.SmallestPerKey(2),
+        PAIR,
+    ),
+    "CombineValues": (spark_mean, beam.GroupByKey() | beam.CombineValues(Mean()), PAIR),
     "metrics": (lambda xs: xs, beam.ParDo(Metered()), PAIR),
 }
 
@@ -389,7 +396,25 @@ def up_to_forty(values):
     return sum(values) if len(values) <= 40 else 0
 
 
+class MergesTwo(SumFrom):
+    def merge_accumulators(self, accumulators, start=100):
+        return sum(accumulators) if len(accumulators) <= 2 else accumulators[0]
+
+
+class AddsFirst(SumFrom):
+    def add_inputs(self, accumulator, xs, start=100):
+        return accumulator + xs[0]
+
+
+def by_environment(xs: beam.PCollection[int]):
+    return xs | beam.Map(abs) if os.environ.get("ABSOLUTE") else xs
+
+
 NOT_PROVABLE = {
+    "accumulators at once": (beam.GroupByKey() | beam.CombineValues(MergesTwo(), 0), PAIR),
+    "add_inputs": (beam.GroupByKey() | beam.CombineValues(AddsFirst(), 0), PAIR),
+    "plain callable": (beam.GroupByKey() | beam.CombineValues(up_to_forty), PAIR),
+    "environment": (by_environment, int),
     "as bytes": (beam.GroupByKey(), tuple[float, int]),
     "several accumulators": (beam.CombinePerKey(MergesFour(), 0), PAIR),
     "its own results": (beam.CombinePerKey(up_to_forty), PAIR),
@@ -407,6 +432,93 @@ def test_what_is_not_modelled_is_not_proved(reason, monkeypatch):
     program, kind = NOT_PROVABLE[reason]
     with pytest.raises(Unsupported, match=reason):
         Attempt([as_input(kind)], False, time.monotonic() + 120).independence(Job(program))
+
+
+def test_values_that_come_grouped_can_be_combined():
+    assert flowlaw.run(beam.CombineValues(Mean()), [("a", [1, 2])]) == [("a", 1.5)]
+
+
+class Above(beam.DoFn):
+    def __init__(self, limit):
+        super().__init__()
+        self.limit = limit
+
+    def process(self, x):
+        return [x] if x > self.limit else []
+
+
+class AboveUnlessSeven(Above):
+    def __init__(self, limit):
+        self.limit = limit
+        self.limit = 0 if self.limit == 7 else self.limit
+
+
+def exceeds(x: int, limit: int):
+    return x > limit
+
+
+def by_helpers(xs, n):
+    def is_large(x):
+        return x > n
+
+    def keep(x, test=is_large):
+        return test(x)
+
+    return xs | "keep" >> beam.Filter(keep)
+
+
+def by_a_helper_that_runs_now(xs, n):
+    def is_large(x):
+        return x > n
+
+    return xs | beam.Filter(is_large) if is_large(7) else xs
+
+
+HANDED_ON = {
+    "closure": lambda xs, n: xs | beam.Filter(lambda x: x > n),
+    "keyword": lambda xs, n: xs | beam.Filter(exceeds, limit=n),
+    "DoFn": lambda xs, n: xs | beam.ParDo(Above(n)),
+    "helpers": by_helpers,
+}
+LOOKED_AT = {
+    "branch": lambda xs, n: xs if n == 7 else xs | beam.Filter(exceeds, n),
+    "expression": lambda xs, n: xs | beam.Filter(exceeds, 0 if n == 7 else n),
+    "default": lambda xs, n: xs | beam.Filter(lambda x, m=(n == 7): x > n or m),
+    "constructor": lambda xs, n: xs | beam.ParDo(AboveUnlessSeven(n)),
+    "called lambda": lambda xs, n: xs | beam.Filter((lambda: n == 7 and bool)() or exceeds, n),
+    "helper": by_a_helper_that_runs_now,
+}
+
+
+@pytest.fixture
+def prove_filter(monkeypatch):
+    monkeypatch.setattr("flowlaw.proofs.programs.THOROUGH", SURFACE)  # gives up sooner
+
+    def prove(program, kind=int, spark=lambda xs, n: xs.filter(lambda x: x > n)):
+        attempt = Attempt([as_input(int), flowlaw.param(kind)], False, time.monotonic() + 120)
+        return attempt.equivalence(Job(spark), Job(program, "beam"))
+
+    return prove
+
+
+@pytest.mark.parametrize("name", HANDED_ON)
+def test_a_plain_argument_that_is_only_handed_on_is_proved(name, prove_filter):
+    assert prove_filter(HANDED_ON[name]).method
+    with pytest.raises(Unsupported):
+        prove_filter(HANDED_ON[name], spark=lambda xs, n: xs.filter(lambda x: x > 0))
+
+
+@pytest.mark.parametrize("name", LOOKED_AT)
+def test_a_plain_argument_that_shapes_the_pipeline_is_not_proved(name, prove_filter):
+    with pytest.raises(Unsupported, match="may shape the pipeline"):
+        prove_filter(LOOKED_AT[name])
+
+
+def test_each_value_of_a_choice_builds_its_own_pipeline(prove_filter):
+    assert prove_filter(LOOKED_AT["branch"], typing.Literal[1, 2, 3]).method
+    assert prove_filter(LOOKED_AT["branch"], bool).method
+    with pytest.raises(Unsupported, match="solver"):
+        prove_filter(LOOKED_AT["branch"], typing.Literal[1, 7, 3])
 
 
 def with_side(function, view):

@@ -262,6 +262,19 @@ def test_foldby_merges_in_the_order_of_partitions():
         assert to_python(execute(job, [as_input(int)], backend)) == [(1, 15)]
 
 
+@pytest.mark.engine
+def test_only_a_shuffle_by_tasks_keeps_the_order_of_a_group(dask_bag):
+    layout, in_order = [[1], [3], [5], [7]], [(1, [1, 3, 5, 7])]
+
+    def groups(shuffle):
+        job = Job(lambda b: b.groupby(parity, shuffle=shuffle), "dask")
+        backends = (Reference(Layout([layout], schedule), "dask") for schedule in range(6))
+        return [to_python(execute(job, [as_input(int)], backend)) for backend in backends]
+
+    assert on_dask(dask_bag, lambda b: b.groupby(parity, shuffle="tasks"), layout) == in_order
+    assert groups("tasks") == [in_order] * 6 != groups("disk")
+
+
 def test_no_dask_is_needed(monkeypatch):
     monkeypatch.setitem(sys.modules, "dask", None)
     assert sorted(flowlaw.run(concatenated, [-9], api="dask")) == [-9, 0, 1, 2, 3, 4, 9]
@@ -382,6 +395,7 @@ def test_dependence_on_the_layout_is_refuted(name):
 # The reference does not show these, but Dask does.
 NOT_PROVABLE = {
     "combine_initial in a tree": (lambda b: b.foldby(parity, add, 0, add, 1), int),
+    "0.0 and -0.0": (lambda b: b.groupby(lambda x: x * 0.0).count(), int),
     "1 and 1.0": (lambda b: b.groupby(lambda x: 1 if x else 1.0).count(), int),
 }
 

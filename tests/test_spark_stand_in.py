@@ -10,12 +10,14 @@ from pathlib import Path
 
 import networkx
 import pytest
+from conftest import need
 
 import flowlaw
 from flowlaw import FlowlawError, Layout
 from flowlaw.generators import programs
 from flowlaw.semantics.layout import split
 from flowlaw.semantics.outcomes import Comparison, Line, Rows
+from flowlaw.spec.frontends.spark_values import Row
 
 
 def digits(close_stage):
@@ -62,7 +64,14 @@ def false_partitioning_claim(pairs):
     return placed.reduceByKey(operator.add).collect()
 
 
+def sorted_triples(xs):
+    return outcome(lambda: xs.sortByKey().count())
+
+
 FACTS = [
+    (sorted_triples, [[(1, 2, 3)]], 1),
+    (sorted_triples, [[(1, 2, 3)], []], "raises"),
+    (lambda xs: xs.sortByKey().collect(), [[[1, 2]], []], [(1, 2)]),
     (digits(lambda rdd: rdd), [[(0, 0)]], [333]),
     (digits(counted), [[(0, 0)]], [333]),
     (digits(lambda rdd: rdd.cache()), [[(0, 0)]], [123]),
@@ -108,6 +117,33 @@ def test_real_spark_does_the_same(spark_context, pyspark):
 def test_an_unmodelled_method_is_refused_by_name():
     with pytest.raises(FlowlawError, match=r"test_spark_stand_in.py:\d+: RDD.pipe cannot"):
         flowlaw.partition_independent(lambda lines: lines.pipe("cat"), str)
+
+
+def test_an_estimate_is_not_proved_exact():
+    verdict = flowlaw.equivalent(
+        lambda xs: xs.distinct().count(), lambda xs: xs.countApproxDistinct(), bool, examples=10
+    )
+    assert verdict.status == "tested"
+
+
+@pytest.mark.engine
+def test_rows_settings_and_the_hash_work_as_imported(pyspark, write):
+    source = """
+        from pyspark import SparkConf
+        from pyspark.rdd import portable_hash
+
+        def job(pairs):
+            SparkConf().setExecutorEnv("TZ", "UTC")
+            return pairs.partitionBy(2, lambda key: portable_hash(key[0])).glom().map(len)
+    """
+    job = runpy.run_path(write("job.py", source))["job"]
+    assert flowlaw.run(job, [((1, "a"), 0), ((1, "b"), 0)]) == [0, 2]
+    ours, real = (row(a=[row(b=1)], c=2) for row in (Row, need("pyspark.sql").Row))
+    assert ("c" in ours, 2 in ours, ours.asDict(True)) == (
+        "c" in real,
+        2 in real,
+        real.asDict(True),
+    )
 
 
 def test_contexts_are_supplied_and_shared_variables_work():

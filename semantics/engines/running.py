@@ -15,7 +15,7 @@ from flowlaw.semantics.scripts import Script
 from flowlaw.semantics.shipping import copy_record
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends.spark_modules import PACKAGES
+from flowlaw.spec.frontends.spark_modules import take_loaded
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -60,7 +60,8 @@ class _UnderScript(Distributed):
 
     def __init__(self, engine: Engine[Any], layout: Layout) -> None:
         super().__init__(engine, layout, {}, "spark", writes=True)
-        self._hidden = _spark_modules(), list(sys.meta_path)
+        self._hidden = take_loaded(), list(sys.meta_path)
+        sys.modules.update(self._hidden[0])
 
     def perform(self, action: plan.Action) -> Any:
         self._swap_imports()
@@ -71,10 +72,6 @@ class _UnderScript(Distributed):
 
     def _swap_imports(self) -> None:
         modules, finders = self._hidden
-        self._hidden = {x: sys.modules.pop(x) for x in _spark_modules()}, list(sys.meta_path)
+        self._hidden = take_loaded(), list(sys.meta_path)
         sys.modules.update(modules)
         sys.meta_path[:] = finders
-
-
-def _spark_modules() -> dict[str, Any]:
-    return {name: x for name, x in sys.modules.items() if name.partition(".")[0] in PACKAGES}

@@ -137,6 +137,11 @@ class Stages:
                 left = sides[0].then(node, tasks.by_table, rows)
                 right = sides[1].then(node, tasks.by_table, columns)
                 return self._exchange(node, tasks.product, left, right)
+            case plan.Join(_, _, False, False, shuffle) if (
+                shuffle.in_order and sides[0].count == count
+            ):
+                right = sides[1].then(node, tasks.by_table, [range(count)] * sides[1].count)
+                return self._exchange(node, tasks.looked_up, _in_place(node, sides[0]), right)
             case plan.Zip():
                 return self._exchange(node, tasks.zipped, *(_in_place(node, x) for x in sides))
             case plan.Enumerate():

@@ -225,6 +225,12 @@ def joined(keep_left: bool, keep_right: bool, xs: Pairs, ys: Pairs) -> Pairs:
             yield key, pair
 
 
+def looked_up(xs: Records, ys: Records) -> Pairs:
+    """An inner join that keeps the order of `xs`, and of the matches of each."""
+    table = dict(groupby(first_two(ys)))
+    return ((key, (x, y)) for key, x in first_two(xs) for y in table.get(key, ()))
+
+
 def semi_joined(matched: bool, xs: Pairs, ys: Pairs) -> Pairs:
     found = cogroup(xs, ys)
     return ((key, x) for key, (mine, theirs) in found if bool(theirs) == matched for x in mine)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.spec.backend import Group
 from flowlaw.spec.plan import Function
 
 
@@ -24,9 +25,25 @@ def as_key(x: Any) -> tuple[Any, None]:
     return x, None
 
 
+def once(x: Any) -> tuple[Any, int]:
+    return x, 1
+
+
 def strict_pair(pair: Any) -> tuple[Any, Any]:
     key, value = pair
     return key, value
+
+
+class GroupList(list[Any], Group):
+    """A group as Beam and Dask give it: a list, which compares as a bag until it is sorted."""
+
+    def sort(self, **keywords: Any) -> None:
+        super().sort(**keywords)
+        self.__class__ = _SortedList  # type: ignore[assignment]
+
+
+class _SortedList(list[Any]):
+    pass
 
 
 @dataclass(frozen=True)

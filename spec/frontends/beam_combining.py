@@ -9,6 +9,7 @@ from flowlaw.spec.frontends.beam_values import decode, encode
 from flowlaw.spec.plan import Function
 
 BUFFER = 10  # Beam applies a plain callable whenever it holds more values than this
+HANDS = 3  # CombineValues deals to so many accumulators
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ class Start(Adapter):
 
     def __call__(self, value: Any) -> Any:
         return self.function(self.zero(), value)
+
+
+class OneByOne(Adapter):
+    """The `add_inputs` of a CombineFn that has none of its own."""
+
+    def __call__(self, accumulator: Any, values: Any) -> Any:
+        for value in values:
+            accumulator = self.function(accumulator, value)
+        return accumulator
 
 
 @dataclass(frozen=True)
@@ -94,15 +104,16 @@ def held(pair: Any) -> tuple[Any, list[Any]]:
 
 @dataclass(frozen=True)
 class InTurns:
-    """CombineValues deals the values to three accumulators."""
+    """CombineValues, which adds each key's values to a few accumulators and merges those."""
 
     phases: Phases
 
     def __call__(self, entry: Any) -> tuple[Any, Any]:
-        fn, values = self.phases, list(entry[1])
-        hands = [values[i::3] for i in range(min(len(values), 3))]
-        accumulators = [fn.add_inputs(fn.create_accumulator(), hand) for hand in hands]
-        return entry[0], fn.extract_output(fn.merge_accumulators(accumulators))
+        return entry[0], self.phases.extract_output(self.accumulator(list(entry[1])))
+
+    def accumulator(self, values: list[Any]) -> Any:
+        fn, hands = self.phases, [values[i::HANDS] for i in range(min(len(values), HANDS))]
+        return fn.merge_accumulators([fn.add_inputs(fn.create_accumulator(), x) for x in hands])
 
 
 def without_key(value: Any) -> tuple[None, Any]:
@@ -260,5 +271,7 @@ class Top(Combiner):
         return self.merge_accumulators([accumulator, [value]])
 
     def merge_accumulators(self, accumulators: Any) -> Any:
+        if len(accumulators) == 1:  # the prover would lose sight of what a cut list was cut from
+            return accumulators[0]
         values = [value for held in accumulators for value in held]
-        return sorted(values, key=self.key, reverse=not self.reverse)[: self.count]
+        return sorted(values, key=self.key, reverse=not self.reverse)[: max(self.count, 0)]

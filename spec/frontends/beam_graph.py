@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from flowlaw.spec import plan
-from flowlaw.spec.errors import is_ours
 from flowlaw.spec.frontends.adapters import identity
 from flowlaw.spec.frontends.beam_functions import View
 from flowlaw.spec.frontends.beam_values import BundleKeys
 from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.lifter.values import Poison
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Graph:
 
 
 def replaced(value: Any, cls: Any, new: Callable[[Any], Any]) -> Any:
-    """Return `value` with each `cls` replaced, in containers and in our own adapters."""
+    """Return `value` with each `cls` replaced, in containers and in the front end's adapters."""
     kind = type(value)
     if isinstance(value, cls):
         return new(value)
@@ -62,7 +62,8 @@ def replaced(value: Any, cls: Any, new: Callable[[Any], Any]) -> Any:
         return getattr(kind, "_make", kind)(replaced(part, cls, new) for part in value)
     if kind is dict:
         return {name: replaced(part, cls, new) for name, part in value.items()}
-    if dataclasses.is_dataclass(kind) and is_ours(kind.__module__):
+    is_adapter = dataclasses.is_dataclass(kind) and kind.__module__.startswith(__package__)
+    if is_adapter and not isinstance(value, Poison):
         fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(kind)}
         return kind(**replaced(fields, cls, new))
     return value

@@ -135,4 +135,6 @@ def phases_of(fn: Any, curry: Curry) -> Phases:
     found = {name: curry(method(name)) for name in names}
     if not overrides(fn, beam.CombineFn, "compact"):
         found["compact"] = adapters.identity
+    if not overrides(fn, beam.CombineFn, "add_inputs"):
+        found["add_inputs"] = beam_combining.OneByOne(found["add_input"])
     return Phases(**found)

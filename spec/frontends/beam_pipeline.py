@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 import apache_beam as beam
+from apache_beam import typehints
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineRunner
 
@@ -60,6 +61,8 @@ class Pipeline(beam.Pipeline):  # type: ignore[misc]
         where, siblings = _line_of_transform(), self._current_transform().parts
         if type(transform).__module__.startswith(_IO):
             refuse(f"{type(transform).__name__}: {_NO_IO}", where)
+        if isinstance(transform, beam.CombineValues) and pvalueish.element_type == typehints.Any:
+            pvalueish.element_type = typehints.KV[Any, Any]  # it fails on inputs without hints
         result = super().apply(transform, pvalueish, label)
         self.lines[siblings[-1]] = where
         self.tags[siblings[-1]] = tuple(pvalueish) if isinstance(pvalueish, dict) else None

@@ -2,6 +2,8 @@
 
 import functools
 import importlib
+import itertools
+import os
 import pickle
 import sys
 import types
@@ -12,7 +14,7 @@ from typing import Any
 from flowlaw.spec.errors import FlowlawError, is_user_function
 from flowlaw.spec.frontends.beam_graph import Graph, PCollection, instantiate
 from flowlaw.spec.frontends.spark_context import RUNNING
-from flowlaw.spec.state import captured
+from flowlaw.spec.state import captured, outside_source
 
 MOST_GRAPHS = 512
 
@@ -53,6 +55,17 @@ class BeamProgram:
         importlib.import_module("flowlaw.spec.frontends.beam_rules")
         return BeamProgram(native, tuple(_code_behind(given, {})), _builder())
 
+    @property
+    def outside_source(self) -> str | None:
+        """What the user's code may draw on as it builds the pipeline, which is not lifted."""
+        functions = (x for x in self.code if isinstance(x, types.FunctionType))
+        for value in itertools.chain.from_iterable(map(_named_by, functions)):
+            if value is os.environ:
+                return "the environment"
+            if callable(value) and (source := outside_source(value)):
+                return source
+        return None
+
     def graph(self, arguments: Sequence[Any]) -> Graph:
         shape = tuple(PCollection if isinstance(x, PCollection) else x for x in arguments)
         try:
@@ -80,6 +93,16 @@ def _builder() -> Callable[..., Graph]:
 
     cached = functools.lru_cache(MOST_GRAPHS)
     return cached(lambda native, arguments: read(native, arguments.values))
+
+
+def _named_by(function: types.FunctionType) -> list[Any]:
+    """Return what `function` captures, and the members that it names of modules and classes."""
+    found = [value for _, value in captured(function)]
+    for value in found:
+        if isinstance(value, types.ModuleType | type):
+            members = (getattr(value, name, None) for name in function.__code__.co_names)
+            found += [x for x in members if not any(x is known for known in found)]
+    return found
 
 
 def _code_behind(value: Any, seen: dict[int, Any]) -> Iterator[Any]:

@@ -2,36 +2,65 @@
 
 import dataclasses
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 from apache_beam import pvalue
 from apache_beam.metrics import Metrics, execution
 
+from flowlaw.spec import plan
+from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Refused, function_name
-from flowlaw.spec.frontends import adapters, beam_combining, beam_functions, beam_values
+from flowlaw.spec.frontends import (
+    adapters,
+    beam_arguments,
+    beam_combining,
+    beam_functions,
+    beam_values,
+)
 from flowlaw.spec.frontends.beam_graph import PCollection, instantiate
 from flowlaw.spec.frontends.beam_program import BeamProgram
 from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.lifter import bags, containers, hooks, objects, scopes
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, models
 
 
 @models(BeamProgram.__call__)
-def _program(m: Machine, program: BeamProgram, *arguments: Any) -> Any:
+def _program(m: Machine, program: BeamProgram, *given: Any) -> Any:
+    if (source := program.outside_source) is not None:
+        m.refuse(f"the pipeline may be built from {source}, on which no proof may rest")
+    arguments = [_decided(m, x) for x in given]
+    seen = list(itertools.starmap(_as_built_with, enumerate(arguments)))
+    unknown = [i for i, x in enumerate(seen) if isinstance(x, beam_arguments.Placeholder)]
+    if unknown and not beam_arguments.only_hands_on(program.native, unknown):
+        m.refuse("a plain argument may shape the pipeline, which Beam builds anew for each value")
     try:
-        given = [x if isinstance(x, PCollection) else scopes.as_constant(x) for x in arguments]
-    except LookupError:
-        m.refuse("Beam builds the pipeline anew for each value of a plain argument")
-    try:
-        graph = program.graph(given)
+        graph = program.graph(seen)
+        graph = beam_arguments.bound(graph, arguments) if unknown else graph
     except Refused as refusal:
         m.refuse(refusal.error.message)
     except Exception as error:
         m.refuse(f"building the pipeline raises {type(error).__name__}")
     return scopes.adopt(instantiate(graph, RUNNING.get(), arguments, scopes.adopt))
+
+
+def _decided(m: Machine, argument: Any) -> Any:
+    """Give each value of a bool, enum or literal, and each type of a union, a path of its own."""
+    value = m.force(argument)
+    while isinstance(value, t.Term) and value.op == "ite":
+        condition, if_so, if_not = value.args
+        value = v.lower(if_so if m.branch(condition) else if_not)
+    return m.branch(v.as_term(value)) if v.class_of(value) is bool else value
+
+
+def _as_built_with(position: int, argument: Any) -> Any:
+    try:
+        return argument if isinstance(argument, PCollection) else scopes.as_constant(argument)
+    except LookupError:
+        return beam_arguments.placeholder(v.class_of(argument), position)
 
 
 # Keys and groups
@@ -107,8 +136,8 @@ def _bundle_keys(m: Machine, keys: beam_values.BundleKeys, pair: Any) -> Any:
     return encoded, value
 
 
-@models(beam_values.Values)
-def _values(m: Machine, group: Any) -> Any:
+@models(adapters.GroupList)
+def _group_list(m: Machine, group: Any) -> Any:
     return m.call(list, group)
 
 
@@ -180,6 +209,36 @@ for _make in (Metrics.counter, Metrics.distribution, Metrics.gauge):
 @models(beam_combining.Phase.__call__)
 def _phase(m: Machine, phase: beam_combining.Phase, *arguments: Any) -> Any:
     return m.call(objects.attribute(m, phase.combiner, phase.name), *arguments)
+
+
+@models(beam_combining.InTurns.accumulator)
+def _dealt(m: Machine, in_turns: beam_combining.InTurns, values: v.Collection) -> Any:
+    """The hands are one way to cut the values into bundles, so a proof for all ways covers it."""
+    fn, items = in_turns.phases, bags.whole(m, m.read(values))
+    symbolic: Any = getattr(RUNNING.get(None), "backend", None)
+    is_proving = symbolic is not None and symbolic.lifter is m and not m.searching
+    if items.order is v.Order.LISTED or not is_proving:
+        as_written: Any = beam_combining.InTurns.accumulator
+        return m.call(scopes.closure_of(as_written), in_turns, values)
+    combiner = getattr(fn.add_inputs, "combiner", fn.add_inputs)
+    if not isinstance(combiner, beam_combining.OneByOne | beam_combining.Combiner):
+        m.refuse("CombineValues is not modelled for a CombineFn with its own `add_inputs`")
+    if isinstance(combiner, beam_combining.Buffered):
+        m.refuse("CombineValues applies a plain callable to its own results")
+    if not m.branch(bags.nonempty(m, items)):
+        return m.call(fn.merge_accumulators, v.Collection(list, v.Items()))
+    combine = plan.Combine(
+        plan.Source(0, step=(step := plan.Step("CombineValues", m.where))),
+        beam_combining.Start(fn.add_input, fn.create_accumulator),
+        fn.add_input,
+        beam_combining.Merge(fn.merge_accumulators, adapters.identity),
+        step=step,
+    )
+    pairs = bags.project(bags.unordered(items.rows), beam_combining.without_key)
+    combined, raises = symbolic.transform(combine, pairs)
+    m.raise_if(raises, UnknownError)
+    (only,) = combined.rows
+    return only.value[1]
 
 
 @models(beam_combining.Precombine.__call__)

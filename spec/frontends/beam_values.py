@@ -6,18 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowlaw.spec.backend import Group
-
-
-class Values(list[Any], Group):
-    """The values of one key: a list that counts as a bag until the program sorts it."""
-
-    def sort(self, **options: Any) -> None:
-        super().sort(**options)
-        self.__class__ = _Sorted  # type: ignore[assignment]
-
-
-class _Sorted(list[Any]):
-    pass
+from flowlaw.spec.frontends.adapters import GroupList
 
 
 @dataclass(frozen=True)
@@ -88,14 +77,14 @@ class BundleKeys:
 
 
 def with_list(entry: Any) -> tuple[Any, Any]:
-    return entry[0], Values(entry[1])
+    return entry[0], GroupList(entry[1])
 
 
 def with_lists(entry: Any) -> tuple[Any, Any]:
     key, groups = entry
     if isinstance(groups, tuple):
-        return key, tuple([Values(group) for group in groups])
-    return key, {tag: Values(group) for tag, group in groups.items()}
+        return key, tuple([GroupList(group) for group in groups])
+    return key, {tag: GroupList(group) for tag, group in groups.items()}
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,7 @@ from flowlaw.spec.frontends import dask_tasks as tasks
 from flowlaw.spec.frontends.dask_arguments import known
 from flowlaw.spec.frontends.dask_graph import Collection, Computation, Item, on_driver
 from flowlaw.spec.frontends.dask_tasks import NO_DEFAULT
-from flowlaw.spec.frontends.dataset import lowering
-from flowlaw.spec.frontends.spark_rdd import refusal
+from flowlaw.spec.frontends.dataset import lowering, refusal
 from flowlaw.spec.plan import Function, Plan, Shuffle
 
 T = TypeVar("T")
@@ -226,7 +225,7 @@ class DaskBag(Collection[T]):
     @lowering
     def frequencies(self, split_every: Any = None, sort: bool = False) -> Self:
         add = operator.add
-        counts = self.map(tasks.once)._gathered(plan.Combine, adapters.identity, add, add)
+        counts = self.map(adapters.once)._gathered(plan.Combine, adapters.identity, add, add)
         return counts._sorted_down(adapters.value_of) if known(sort) else counts
 
     @lowering
@@ -241,11 +240,12 @@ class DaskBag(Collection[T]):
     ) -> Self:
         if method is not None or known(shuffle) not in (None, "disk", "tasks"):
             raise ValueError("groupby takes shuffle='disk' or shuffle='tasks'")
-        count = None if shuffle == "tasks" else known(npartitions)
+        # On disk, a partition's records arrive when its task happens to end.
+        by_key = Shuffle(in_order=True) if shuffle == "tasks" else Shuffle(known(npartitions))
         pairs = self.map(adapters.KeyBy(arguments.getter(grouper)))
-        groups = plan.GroupByKey(pairs._base, Shuffle(count), step=self._step)
-        as_list = tasks.GroupList if self._session.backend.lifter is None else list
-        return self._bag(groups, count or self._count).map(adapters.OnValue(as_list))
+        groups = plan.GroupByKey(pairs._base, by_key, step=self._step)
+        as_list = adapters.GroupList if self._session.backend.lifter is None else list
+        return self._bag(groups, by_key.partitions or self._count).map(adapters.OnValue(as_list))
 
     @lowering
     def foldby(

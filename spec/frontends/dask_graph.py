@@ -10,12 +10,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NoReturn, TypeVar
 
-from flowlaw.spec import plan
+from flowlaw.spec import plan, terms
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends import dask_tasks as tasks
-from flowlaw.spec.frontends.dataset import Dataset, Session, lowering
-from flowlaw.spec.frontends.spark_rdd import refusal
+from flowlaw.spec.frontends.dataset import Dataset, Session, lowering, refusal
 from flowlaw.spec.lifter.machine import UnknownError
 from flowlaw.spec.plan import Function, Plan, Shuffle, Step, Unary
 
@@ -206,9 +205,9 @@ class Computation:
         """Return `node` with as many partitions as Dask gives it, if the layout is known."""
         count = self._session.backend.partition_count
         if isinstance(node, plan.GroupByKey) and self._session.backend.lifter is not None:
-            _require_keys_of_one_type(self._session.backend, node.source)
-        if isinstance(node, plan.Join):
-            return replace(node, shuffle=Shuffle(count(node.left)))
+            _require_one_token_per_key(self._session.backend, node.source)
+        if isinstance(node, plan.Join):  # each partition looks up its own records, in their order
+            return replace(node, shuffle=Shuffle(count(node.left), in_order=True))
         if not isinstance(node, plan.Repartition) or plan.sort_behind(node)[0] is not None:
             return node
         before, after, step = count(node.source), node.shuffle.partitions, node.step
@@ -239,8 +238,13 @@ def _count_uses(goal: Plan | Item[Any]) -> Counter[Any]:
     return uses
 
 
-def _require_keys_of_one_type(symbolic: Any, pairs: Plan) -> None:
-    """`groupby` places keys by a token, so that `1` and `1.0` meet in some layouts only."""
-    from flowlaw.spec.lifter.loops import require_one_key_type
+def _require_one_token_per_key(symbolic: Any, pairs: Plan) -> None:
+    """`groupby` places keys by a token, so 1 and 1.0, or 0.0 and -0.0, may not meet."""
+    from flowlaw.spec.lifter import bags, compare, loops, values
 
-    require_one_key_type(symbolic.lifter, symbolic.data(pairs).items)
+    m, items = symbolic.lifter, symbolic.data(pairs).items
+    loops.require_one_key_type(m, items)
+    for row in bags.opened(m, items.rows):
+        floats = (x for x in values.walk(row.value[0]) if values.class_of(x) is float)
+        if not all(m.proves(terms.not_(compare.equal(m, x, 0.0))) for x in floats):
+            m.refuse("a key may be 0.0 or -0.0, which Dask groups together in some layouts only")

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.backend import Group
 from flowlaw.spec.frontends.adapters import Adapter
 from flowlaw.spec.plan import Function
 
@@ -89,22 +88,6 @@ class Field:
             return record[index]
         except (KeyError, IndexError):
             return self.default
-
-
-class GroupList(list[Any], Group):
-    """A group as Dask gives it: a list, which compares as a bag until it is sorted."""
-
-    def sort(self, **keywords: Any) -> None:
-        super().sort(**keywords)
-        self.__class__ = _SortedList  # type: ignore[assignment]
-
-
-class _SortedList(list[Any]):
-    pass
-
-
-def once(x: Any) -> tuple[Any, int]:
-    return x, 1
 
 
 def first_of(a: Any, b: Any) -> Any:

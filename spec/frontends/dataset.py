@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
 from flowlaw.spec.backend import Backend, repeat
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.limits import MOST_STEPS, PastLimit
 from flowlaw.spec.plan import Action, Collect, Plan, Step, Unary
 
@@ -53,6 +54,15 @@ def lowering(method: F) -> F:
 
     lower.lowers = True  # type: ignore[attr-defined]
     return cast(F, lower)
+
+
+def refusal(owner: str, name: str, why: str) -> Callable[..., NoReturn]:
+    """Return a method that ends the run, in place of one that is not modelled."""
+
+    def refuse(*_arguments: Any, **_keywords: Any) -> NoReturn:
+        raise Refused(f"{owner}.{name} cannot be modelled: {why}")
+
+    return refuse
 
 
 class Dataset(Generic[T]):

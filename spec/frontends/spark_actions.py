@@ -19,10 +19,6 @@ from flowlaw.spec.plan import Function
 T = TypeVar("T")
 
 
-def _once(x: Any) -> tuple[Any, int]:
-    return x, 1
-
-
 def _is_present(x: Any) -> bool:
     return x is not None and x == x
 
@@ -181,7 +177,7 @@ class Actions(Dataset[T]):
         return dict(self._combined_on_driver(func))
 
     def countByValue(self) -> dict[Any, int]:
-        return defaultdict(int, self._mapped(_once)._combined_on_driver(operator.add))
+        return defaultdict(int, self._mapped(adapters.once)._combined_on_driver(operator.add))
 
     def countByKey(self) -> Any:
         return self._mapped(adapters.key_of).countByValue()
@@ -189,17 +185,24 @@ class Actions(Dataset[T]):
     def lookup(self: Any, key: Any) -> Any:
         return self.filter(lambda pair: pair[0] == key).values().collect()
 
+    @lowering
+    def _estimated(self: Any) -> Any:
+        """The exact answer is one of those that Spark may give, so it serves only for testing."""
+        if (lifter := self._session.backend.lifter) is not None:
+            lifter.approximate("Spark gives only an estimate here")
+        return self
+
     def countApprox(self, timeout: int, confidence: float = 0.95) -> Any:
-        return self.count()
+        return self._estimated().count()
 
     def sumApprox(self, timeout: int, confidence: float = 0.95) -> Any:
-        return self._mapped(float).sum()
+        return self._estimated()._mapped(float).sum()
 
     def meanApprox(self, timeout: int, confidence: float = 0.95) -> Any:
-        return self._mapped(float).mean()
+        return self._estimated()._mapped(float).mean()
 
-    def countApproxDistinct(self: Any, relativeSD: float = 0.05) -> Any:
-        return self.distinct().count()
+    def countApproxDistinct(self, relativeSD: float = 0.05) -> Any:
+        return self._estimated().distinct().count()
 
     def foreach(self, f: Function) -> None:
         self._mapped(f).count()

@@ -5,7 +5,7 @@ import importlib.machinery
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from flowlaw.spec.backend import Group
@@ -39,6 +39,10 @@ NAMES: dict[str, Any] = {
     )
 }
 PACKAGES = ("pyspark", "py4j")
+_NEED_A_CLUSTER = {
+    *("SparkContext", "SparkSession", "SparkConf", "RDD"),
+    *("Py4JJavaError", "portable_hash"),
+}
 
 
 class _Missing(ModuleType):
@@ -66,37 +70,38 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         vars(module)["__all__"] = list(NAMES)
 
 
-def _take_loaded() -> dict[str, ModuleType]:
+def take_loaded() -> dict[str, ModuleType]:
+    """Remove Spark's modules, real or not, from those that are imported, and return them."""
     names = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
     return {name: sys.modules.pop(name) for name in names}
 
 
 @contextmanager
 def imports_redirected() -> Iterator[None]:
-    real, importer = _take_loaded(), _Importer()
+    real, importer = take_loaded(), _Importer()
     sys.meta_path.insert(0, importer)
     try:
         yield
     finally:
         sys.meta_path.remove(importer)
-        _take_loaded()
+        take_loaded()
         sys.modules.update(real)
+
+
+def _is_replaced(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return value.__name__ == "pyspark"
+    return (
+        isinstance(value, type | FunctionType)
+        and value.__name__ in _NEED_A_CLUSTER
+        and value.__module__.partition(".")[0] in PACKAGES
+    )
 
 
 @contextmanager
 def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
-    """Put stand-ins in place of the real classes that a job's module has already imported."""
-    entry_points = ("SparkContext", "SparkSession", "SparkConf", "RDD", "Py4JJavaError")
-    real = {
-        alias: value
-        for alias, value in namespace.items()
-        if (isinstance(value, ModuleType) and value.__name__ == "pyspark")
-        or (
-            isinstance(value, type)
-            and value.__name__ in entry_points
-            and value.__module__.partition(".")[0] in PACKAGES
-        )
-    }
+    """Put stand-ins in place of the real names that a job's module has already imported."""
+    real = {alias: value for alias, value in namespace.items() if _is_replaced(value)}
     namespace.update({a: NAMES.get(v.__name__) or _Missing("pyspark") for a, v in real.items()})
     try:
         yield

@@ -6,19 +6,15 @@ job, as the actions that add a step of their own do.
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from flowlaw.spec import plan
-from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends import spark_partitions as partitions
-from flowlaw.spec.frontends.dataset import lowering, with_merge
+from flowlaw.spec.frontends.dataset import lowering, refusal, with_merge
 from flowlaw.spec.frontends.spark_actions import Actions
-from flowlaw.spec.frontends.spark_values import StorageLevel
+from flowlaw.spec.frontends.spark_storage import Storage
 from flowlaw.spec.plan import Function, Plan, Shuffle
-
-if TYPE_CHECKING:
-    from flowlaw.spec.frontends.spark_context import SparkContext
 
 T = TypeVar("T")
 
@@ -36,35 +32,12 @@ REFUSED = {
 }
 
 
-class RDD(Actions[T]):
+class RDD(Actions[T], Storage[T]):
     _placed: Shuffle | None = None  # where the engine believes each key to be
-    _label: str | None = None
-    _storage = StorageLevel.NONE
-    _checkpoint: str | None = None
-    _profile: Any = None
-
-    @property
-    def context(self) -> "SparkContext":
-        from flowlaw.spec.frontends.spark_context import SparkContext
-
-        return SparkContext.of(self._session)
-
-    ctx = context
 
     @property
     def partitioner(self) -> Any:
         return self._placed
-
-    @property
-    def is_cached(self) -> bool:
-        return self._storage != StorageLevel.NONE
-
-    @property
-    def is_checkpointed(self) -> bool:
-        return self._checkpoint == "reliable"
-
-    def __repr__(self) -> str:
-        return f"RDD[{self._label or self._base.step.method}]"
 
     def _narrow(self, node: Callable[..., plan.Unary], f: Function, preserves: bool) -> Self:
         return self._then(node, function=f)._with_placement(self._placed if preserves else None)
@@ -309,6 +282,19 @@ class RDD(Actions[T]):
         keyfunc: Function = adapters.identity,
     ) -> Self:
         count = numPartitions or self.context._configured_parallelism
+        # The shuffle takes each record apart, so a triple raises and a named pair loses its names.
+        is_shuffled = (count or self._count_partitions()) != 1
+        pairs = self.map(adapters.strict_pair) if is_shuffled else self
+        return pairs._sorted(keyfunc, ascending, count)
+
+    @lowering
+    def sortBy(
+        self, keyfunc: Function, ascending: bool = True, numPartitions: int | None = None
+    ) -> Self:
+        count = numPartitions or self.context._configured_parallelism
+        return self.keyBy(keyfunc)._sorted(adapters.identity, ascending, count).values()
+
+    def _sorted(self, keyfunc: Function, ascending: bool, count: int | None) -> Self:
         known = self._count_partitions()
         fields = {"key": adapters.OnKey(keyfunc), "ascending": ascending, "partitions": count}
         ordered = self._then(plan.Sort, **fields)
@@ -316,12 +302,6 @@ class RDD(Actions[T]):
             return ordered
         self._perform(plan.Probe, count)
         return self._derive(ordered._build(certain=known is not None))
-
-    @lowering
-    def sortBy(
-        self, keyfunc: Function, ascending: bool = True, numPartitions: int | None = None
-    ) -> Self:
-        return self.keyBy(keyfunc).sortByKey(ascending, numPartitions).values()
 
     @lowering
     def partitionBy(self, numPartitions: int | None, partitionFunc: Any = None) -> Self:
@@ -353,90 +333,11 @@ class RDD(Actions[T]):
     def repartition(self, numPartitions: int) -> Self:
         return self.coalesce(numPartitions, shuffle=True)
 
-    # Storage and names
-
-    def _close_stage(self) -> None:
-        if not isinstance(self._plan(), plan.Cache):
-            self._base = self._captured = plan.Cache(self._plan(), step=self._step)
-            self._pending = ()
-
-    @lowering
-    def persist(self, storageLevel: Any = StorageLevel.MEMORY_ONLY) -> Self:
-        if self.is_cached and repr(storageLevel) != repr(self._storage):
-            raise ValueError("Cannot change storage level of an RDD after it was assigned a level")
-        self._close_stage()
-        self._storage = storageLevel
-        return self
-
-    @lowering
-    def cache(self) -> Self:
-        return self.persist()
-
-    @lowering
-    def unpersist(self, blocking: bool = False) -> Self:
-        self._storage = StorageLevel.NONE
-        return self
-
-    @lowering
-    def checkpoint(self) -> None:
-        self._close_stage()
-        self._checkpoint = "reliable"
-
-    @lowering
-    def localCheckpoint(self) -> None:
-        self._close_stage()
-        self._checkpoint = "local"
-
-    def isCheckpointed(self) -> bool:
-        return self._checkpoint is not None and self._session.backend.has_run(self._base)
-
-    def isLocallyCheckpointed(self) -> bool:
-        return self._checkpoint == "local"
-
-    def getCheckpointFile(self) -> str | None:
-        if self._checkpoint == "reliable" and self.isCheckpointed():
-            return f"{self.context.getCheckpointDir()}/rdd-{self.id()}"
-        return None
-
-    def getStorageLevel(self) -> Any:
-        return self._storage
-
-    def cleanShuffleDependencies(self, blocking: bool = False) -> None:
-        self._plan()
-
-    @lowering
-    def withResources(self, profile: Any) -> Self:
-        self._close_stage()
-        self._profile = profile
-        return self
-
-    def getResourceProfile(self) -> Any:
-        return self._profile
-
-    def id(self) -> int:
-        return self.context._number(self._plan())
-
-    def name(self) -> str | None:
-        return self._label
-
-    @lowering
-    def setName(self, name: str) -> Self:
-        self._plan()
-        self._label = name
-        return self
-
 
 def _require_rdd(other: Any) -> RDD[Any]:
     if not isinstance(other, RDD):
         raise TypeError(f"expected an RDD, not {type(other).__name__}")
     return other
-
-
-def refusal(owner: str, name: str, why: str) -> Callable[..., NoReturn]:
-    def refuse(*_arguments: Any, **_keywords: Any) -> NoReturn:
-        raise Refused(f"{owner}.{name} cannot be modelled: {why}")
-
-    return refuse
 
 
 for _name, _why in REFUSED.items():

@@ -31,13 +31,25 @@ class Row(tuple[Any, ...]):
     def __getitem__(self, at: Any) -> Any:
         return super().__getitem__(self.__fields__.index(at) if isinstance(at, str) else at)
 
+    def __contains__(self, item: object) -> bool:
+        return item in (self.__fields__ or tuple(self))
+
     def asDict(self, recursive: bool = False) -> dict[str, Any]:
-        return dict(zip(self.__fields__, self, strict=True))
+        values = map(_without_rows, self) if recursive else self
+        return dict(zip(self.__fields__, values, strict=True))
 
     def __repr__(self) -> str:
         if not self.__fields__:
             return f"<Row({', '.join(map(repr, self))})>"
         return f"Row({', '.join(f'{name}={value!r}' for name, value in self.asDict().items())})"
+
+
+def _without_rows(value: Any) -> Any:
+    if isinstance(value, Row):
+        return value.asDict(recursive=True)
+    if isinstance(value, dict):
+        return {key: _without_rows(part) for key, part in value.items()}
+    return list(map(_without_rows, value)) if isinstance(value, list) else value
 
 
 Spread = tuple[int, Any, Any]  # the count, the mean, and the sum of squared deviations
@@ -220,6 +232,12 @@ class SparkConf:
 
     def setAppName(self, value: str) -> Self:
         return self.set("spark.app.name", value)
+
+    def setSparkHome(self, value: str) -> Self:
+        return self.set("spark.home", value)
+
+    def setExecutorEnv(self, key: Any = None, value: Any = None, pairs: Any = None) -> Self:
+        return self.setAll((f"spark.executorEnv.{k}", x) for k, x in pairs or [(key, value)])
 
     def get(self, key: str, defaultValue: Any = None) -> Any:
         return self._settings.get(key, defaultValue)
