@@ -1,6 +1,5 @@
 """Does a counterexample also show on a real engine?"""
 
-import importlib
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
@@ -13,12 +12,13 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.subjects import Trial, try_out
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.semantics import engines
+from flowlaw.semantics.engines import native
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.failures import recovered
-from flowlaw.semantics.engines.parcels import user_modules
+from flowlaw.semantics.engines.parcels import classes_kept, user_modules
 from flowlaw.semantics.engines.running import outcome_on
 from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Comparison, Raised, Rows
+from flowlaw.semantics.outcomes import Comparison, Raised, Rows, to_python
 from flowlaw.semantics.replay.modules import transplant
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
@@ -119,15 +119,26 @@ def _runs(
 def _native_outcome(
     engine: Engine[Any], job: Job, inputs: Sequence[Input], layout: Layout, reload: Reload
 ) -> Any:
-    native = importlib.import_module(f"flowlaw.semantics.replay.{engine.name}")
     with reload(job) as real:
         layout = transplant(layout, user_modules())
         plain = {i: layout[i][0][0] for i, given in enumerate(inputs) if given.plain}
         try:
-            result = native.call(real, layout, plain, engine)
+            result = _in_exact_partitions(engine, real, layout, plain)
         except Exception as error:
             return recovered(error)
     return transplant(result, user_modules())
+
+
+def _in_exact_partitions(
+    engine: Engine[Any], job: Job, layout: Layout, plain: dict[int, Any]
+) -> Any:
+    """Spark and Dask keep the partitions of any native run. Beam must be led to."""
+    if engine.name == "beam":
+        from flowlaw.semantics.replay import beam
+
+        return beam.call(job, layout, plain)
+    with classes_kept():
+        return to_python(native.call(engine, job, layout, plain))
 
 
 def _labels(trials: Sequence[Trial], inputs: Sequence[Input]) -> list[str]:

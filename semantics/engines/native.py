@@ -4,16 +4,16 @@ import copy
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-from flowlaw.semantics.engines.parcels import by_value, classes_kept, user_modules
+from flowlaw.semantics.engines.parcels import by_value, user_modules
 from flowlaw.semantics.layout import Layout, Partitions
-from flowlaw.semantics.outcomes import Rows, normalise, to_python
+from flowlaw.semantics.outcomes import Rows, normalise
 from flowlaw.semantics.reference import Reference
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends import spark_context
@@ -42,12 +42,6 @@ def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
         return [given[i] if i in given else distribute(parts) for i, parts in enumerate(layout)]
 
     return {"spark": _on_spark, "beam": _on_beam, "dask": _on_dask}[job.api](engine, job, arguments)
-
-
-def replay(job: Job, layout: Layout, plain: Mapping[int, Any], engine: Any) -> Any:
-    """Return the result with datasets and groups as lists."""
-    with classes_kept():
-        return to_python(call(engine, job, layout, dict(plain)))
 
 
 def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:

@@ -25,7 +25,8 @@ _sinks: dict[int, list[Any]] = {}
 _sink_numbers = itertools.count()
 
 
-def call(job: Job, layout: Layout, plain: Mapping[int, Any], _engine: Any) -> Any:
+def call(job: Job, layout: Layout, plain: Mapping[int, Any]) -> Any:
+    """Return the result, with PCollections and groups as lists."""
     options = PipelineOptions([], direct_num_workers=max([1, *map(len, layout)]))
     pipeline = beam.Pipeline(FnApiRunner(), options)
     values = [
