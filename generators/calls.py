@@ -88,7 +88,7 @@ class CallSite:
 
     def call(self) -> Call | None:
         node = _outline(self.file).calls.get((self.end_line, self.end_column))
-        return node and Call.of(node)
+        return Call.of(node) if node else None
 
     def loop(self) -> tuple[Location, str] | None:
         """Return the line and the header of the innermost loop that this call stands in."""
@@ -101,7 +101,7 @@ class CallSite:
 
 def assigned_name(where: Location | None) -> str | None:
     """Return the variable that the statement on a line assigns."""
-    return where and _outline(where.file).names.get(where.line)
+    return _outline(where.file).names.get(where.line) if where else None
 
 
 @functools.lru_cache(maxsize=256)

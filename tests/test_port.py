@@ -100,6 +100,8 @@ def test_a_later_distinct_hides_what_linq_drops():
         (lambda a: a.reduce(max), [int], "spark", "flink", "reduce", 0),
         (lambda a: a.distinct().count(), [int | bool], "spark", "beam", "distinct", 2),
         (lambda a: a.sortBy(lambda x: x), [int], "spark", "flink", "sortBy", 2),
+        (lambda a: len(a.take(1)), [int], "spark", "dask", "take", 1),
+        (lambda a: a.coalesce(1).glom().count(), [int], "spark", "flink", "coalesce", 0),
     ],
 )
 def test_known_differences_are_refuted(program, inputs, api, target, method, records):

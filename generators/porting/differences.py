@@ -60,6 +60,27 @@ def sorted_within_partitions(node: plan.Sort) -> Node:
     return _mapped(in_order, adapters.key_of, node)
 
 
+# Partitions
+
+
+def scattered(keeps_count: bool) -> Change:
+    @_each(plan.Repartition)
+    def change(node: plan.Repartition) -> Node:
+        count = node.shuffle.partitions if keeps_count else None
+        return replace(node, by="chance", shuffle=plan.Shuffle(count))
+
+    return change
+
+
+def _if_first(index: int, records: Any) -> Any:
+    return records if index == 0 else ()
+
+
+@_each(plan.Take)
+def from_first_partition(node: plan.Take) -> Node:
+    return replace(node, source=plan.MapPartitions(node.source, _if_first, step=node.step))
+
+
 # Keys
 
 

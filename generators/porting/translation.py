@@ -59,6 +59,7 @@ def translation(unit: Unit, api: str, target: str) -> Translation | None:
     found = (
         *_of_source(unit, operation, api, target),
         *_of_records(operation, api, target),
+        *_of_partitions(unit, operation, target),
         *_of_joins(operation, api, target),
         *_of_aggregates(unit, operation, target),
         *_of_keys(operation, api, target),
@@ -112,6 +113,17 @@ def _of_records(operation: str, api: str, target: str) -> Iterator[Difference]:
             yield Difference("its groups hold whole records, not values", d.on_whole_records)
         case ("reduceByKey" | "foldByKey", "dask"):
             yield Difference("its function is given whole records, not values", d.on_whole_records)
+
+
+def _of_partitions(unit: Unit, operation: str, target: str) -> Iterator[Difference]:
+    by_key = any(isinstance(x, plan.Repartition) and x.by == "key" for x in unit.nodes)
+    match operation, target:
+        case ("repartition", "beam" | "flink"):
+            yield Difference("it takes no key and no number of partitions", d.scattered(False))
+        case ("repartition", "dask") if by_key:
+            yield Difference("it does not place records by key", d.scattered(True))
+        case ("take", "dask"):
+            yield Difference("it reads only the first partition", d.from_first_partition)
 
 
 def _of_joins(operation: str, api: str, target: str) -> Iterator[Difference]:

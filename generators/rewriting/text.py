@@ -191,7 +191,7 @@ def lines_of(text: str) -> list[str]:
     return text.split("\n") if text else []
 
 
-def _functions_within_reach(root: types.FunctionType) -> Iterator[types.FunctionType]:
+def _functions_within_reach(root: Any) -> Iterator[types.FunctionType]:
     seen: dict[int, Any] = {}
     stack: list[Any] = [root]
     while stack:
