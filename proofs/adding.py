@@ -27,7 +27,8 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
     if len(nothing) > 1 or not nothing <= {None, loops.Absent.KEY}:
         return None
     # Each item of a loop has been added to its start, which must count only once.
-    offset = _amount(None if fold.merged else fold.zero_field(index))
+    start = None if fold.merged else fold.form.split(fold.reducer.zero)
+    offset = _amount(start[index]) if start else t.ZERO
 
     def adds(result: Any, a: Any, b: Any) -> Term:
         amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
@@ -49,7 +50,8 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
 
     cases: list[tuple[Term, Any]] = []
     if float in classes:
-        cases.append((has(float), _with_sign(fold, index, t.real(total(False)))))
+        starts_off_zero = t.is_const(offset) and offset.data != 0
+        cases.append((has(float), _with_sign(fold, index, t.real(total(False)), starts_off_zero)))
     if bool in classes:  # a lone record never meets the reducer
         alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
         cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
@@ -60,9 +62,40 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
     return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
 
 
-def _with_sign(fold: "Fold", index: int, total: Term) -> Term:
+def adjusted(fold: "Fold", index: int) -> list[Any] | None:
+    """Each step adds and then adjusts, as by a cap or a modulus, and adjusting once would do."""
+    m, a, b = fold.m, fold.a[index], fold.b[index]
+    only_ints = all(v.class_of(option) is int for option in fold.form.leaves[index].options)
+    if fold.merged is None or not only_ints or fold.needs(index) != (index,):
+        return None
+    merged, created = map(v.as_term, (fold.fields(fold.merged.value)[index], fold.created[index]))
+
+    def adjust(total: Term) -> Term:
+        return t.substitute(merged, {a: total, b: t.ZERO})
+
+    def adds(result: Any, x: Any, y: Any) -> Term:
+        return t.eq(v.as_term(result), adjust(t.add(v.as_term(x), v.as_term(y))))
+
+    if merged.tags or not fold.obeys(index, adds):
+        return None
+    x, y, is_fine = m.fresh(t.INT), m.fresh(t.INT), fold.any_entry.is_fine
+    signs = [t.le(t.ZERO, x), t.le(t.ZERO, y)] if fold.law(t.le(t.ZERO, created), is_fine) else []
+    early = (t.add(adjust(x), other) for other in (y, adjust(y)))
+    if not all(fold.law(t.eq(adjust(total), adjust(t.add(x, y))), *signs) for total in early):
+        return None
+    rows = fold.column(index)
+    total = bags.total(m, rows, v.as_term)
+    if fold.law(t.eq(adjust(created), created), is_fine):
+        return [adjust(total)]
+    alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)  # and so never meets the reducer
+    return [t.ite(alone, total, adjust(total))]
+
+
+def _with_sign(fold: "Fold", index: int, total: Term, starts_off_zero: bool) -> Term:
     """A sum that uses nothing but `+` is -0.0 just if all its terms are, in any order."""
     m, a = fold.m, fold.a[index]
+    if starts_off_zero and _only_adds(fold.fields(fold.added.value)[index], a):
+        return total  # adding to what is not 0 never gives -0.0
     if m.ignores_signs or fold.merged is None or fold.has_zero:
         return _of_either_sign(m, total)
     for result, b in ((fold.added, fold.created[index]), (fold.merged, fold.b[index])):
@@ -81,6 +114,12 @@ def _with_sign(fold: "Fold", index: int, total: Term) -> Term:
         return _of_either_sign(m, total)
     zero = t.zero_like(total)
     return t.ite(negative, t.neg(zero), t.add(total, zero))
+
+
+def _only_adds(result: Any, a: Any) -> bool:
+    if not isinstance(result, Term) or result.op not in ("add", "ite"):
+        return result is a
+    return (any if result.op == "add" else all)(_only_adds(x, a) for x in result.args[-2:])
 
 
 def _of_either_sign(m: Machine, total: Term) -> Term:

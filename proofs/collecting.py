@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
@@ -23,8 +23,14 @@ def _rows_of(m: Machine, value: Any) -> list[Row]:
     return [
         bags.restrict(row, condition, row.value)
         for condition, option in v.variants(value)
-        for row in map(m.renamed, bags.whole(m, m.read(option)).rows)
+        for row in map(m.renamed, _uncut(m, m.read(option)).rows)
     ]
+
+
+def _uncut(m: Machine, items: Items) -> Items:
+    """A limit that the rows cannot reach need not be spelled out position by position."""
+    is_short = len(items.rows) <= (items.limit or 0) and not any(row.vars for row in items.rows)
+    return items if is_short else bags.whole(m, items)
 
 
 def _all_members(fold: "Fold", index: int) -> Items:
@@ -34,6 +40,11 @@ def _all_members(fold: "Fold", index: int) -> Items:
         for inner in _rows_of(fold.m, outer.value)
     ]
     return bags.unordered(rows)
+
+
+def _holds(fold: "Fold", index: int, combines: Callable[[Any, Any, Any], Term]) -> bool:
+    """Prove the law of a collection whose order is left open."""
+    return fold.obeys(index, combines) and fold.zero_keeps(index, functools.partial(alike, fold.m))
 
 
 def united(fold: "Fold", index: int) -> list[Any] | None:
@@ -55,7 +66,31 @@ def united(fold: "Fold", index: int) -> list[Any] | None:
         counted = _rows_of(m, fold.created[index])
         if not fold.law(compare.every(m, counted, lambda pair: t.lt(t.ZERO, v.as_term(pair[1])))):
             return None
-    return [together(_all_members(fold, index))] if fold.obeys(index, unites) else None
+    if not _holds(fold, index, unites):
+        return None
+    return [together(_all_members(fold, index))]
+
+
+def intersected(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is a set of the members that all its parts have."""
+    m, leaf = fold.m, fold.form.leaves[index]
+    if v.class_of(leaf.options[0]) not in (set, frozenset):
+        return None
+
+    def within(rows: Sequence[Row], parts: Sequence[Row]) -> Collection:
+        def in_all(member: Any) -> Term:
+            holds = compare.Equality(m, compare.Mode.SAME).holds
+            return compare.every(m, parts, lambda part: holds(_rows_of(m, part), member))
+
+        kept = [bags.restrict(row, in_all(row.value), row.value) for row in map(m.renamed, rows)]
+        return leaf.collection(bags.unordered(kept))
+
+    def intersects(result: Any, a: Any, b: Any) -> Term:
+        return alike(m, result, within(_rows_of(m, a), Items.of([b]).rows))
+
+    if not _holds(fold, index, intersects):
+        return None
+    return [within(_all_members(fold, index).rows, fold.column(index))]
 
 
 def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
@@ -64,17 +99,14 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     results = [fold.fields(r.value)[index] for r in fold.results]
     if fold.merged is None or not all(v.class_of(result) is list for result in results):
         return None
-    # The laws cover a merge with the zero only if that is a list.
-    if fold.has_zero and v.class_of(fold.zero_field(index)) is not list:
-        return None
     # Other accumulators than those of the laws, so that a sort key which reads them breaks a law.
     others = fold.merge(fold.form.blank(), fold.form.blank())
     model: Items = fold.fields(others.value)[index].content
-    alone = v.variants(fold.created[index])
-    if not model.rows or not all(row.rank for row in model.rows) or len(alone) > 1:
+    if not model.rows or not all(row.rank for row in model.rows) or model.limit == 0:
         return None
-    first: Items = alone[0][1].content
-    if not first.is_plain or len(first.rows) != 1 or model.limit == 0:
+    # A lone record is never merged, so its list must be sorted and short as it stands.
+    alone = fold.created[index]
+    if v.class_of(alone) is not list or [len(row.vars) for row in alone.content.rows] != [0]:
         return None
     # An unknown part's record stands for any value, so its rank shows how all values are ranked.
     pattern = model.rows[0]
@@ -95,9 +127,13 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
             return None
         return Items(tuple(found), Order.PARTIAL, model.limit)
 
-    def keeps_best(result: Any, a: Any, b: Any) -> Term:
-        expected = ranked(_rows_of(m, a) + _rows_of(m, b))
-        if expected is None or result.content.limit != model.limit:
+    def keeps_best(result: Any, *parts: Any) -> Term:
+        expected = ranked([row for part in parts for row in _rows_of(m, part)])
+        if (
+            expected is None
+            or v.class_of(result) is not list
+            or result.content.limit != model.limit
+        ):
             return t.FALSE
         same = compare.Equality(m, compare.Mode.SAME)
         return same.bags(*(compare.with_ranks(x.rows) for x in (result.content, expected)))
@@ -105,7 +141,9 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     everything = ranked([m.renamed(row) for row in _all_members(fold, index).rows])
     if everything is None or not fold.obeys(index, keeps_best):
         return None
-    return [Collection(list, everything)] if bags.ties_are_alike(m, everything) else None
+    if not (fold.zero_keeps(index, keeps_best) and bags.ties_are_alike(m, everything)):
+        return None
+    return [Collection(list, everything)]
 
 
 def _replaced(new: dict[Term, Term], term: Term) -> Term:
@@ -113,10 +151,12 @@ def _replaced(new: dict[Term, Term], term: Term) -> Term:
 
 
 def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
-    """The accumulator is a dict, and each key's value is a fold of its own."""
-    m, leaf, merge = fold.m, fold.form.leaves[index], fold.reducer.merge
-    if len(fold.a) > 1 or merge is None or v.class_of(leaf.options[0]) not in states.TABLES:
+    """The field is a dict, and each key's value is a fold of its own."""
+    m, leaf = fold.m, fold.form.leaves[index]
+    if fold.merged is None or v.class_of(leaf.options[0]) not in states.TABLES:
         return None
+    # Other accumulators than those of the laws, so that a merge which reads them breaks a law.
+    others = fold.form.blank(), fold.form.blank()
 
     def entry(table: Any, key: Any) -> Any:
         found = bags.matching(m, bags.unordered(_rows_of(m, table)), key)
@@ -128,8 +168,10 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
         )
 
     def on_values(key: Any, x: Any, y: Any) -> Result:
-        result = merge(*(leaf.collection(Items.of([(key, value)])) for value in (x, y)))
-        return Result(m.pruned(entry(result.value, key)), result.raises)
+        for fields, value in zip(others, (x, y), strict=True):
+            fields[index] = leaf.collection(Items.of([(key, value)]))
+        result = fold.merge(*others)
+        return Result(m.pruned(entry(fold.fields(result.value)[index], key)), result.raises)
 
     entries = _all_members(fold, index)
     if not entries.rows:
@@ -153,7 +195,7 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
         ]
         return compare.same(m, entry(result, key), v.choose(cases))
 
-    if not fold.obeys(index, merges_values):
+    if not _holds(fold, index, merges_values):
         return None
     rows = []
     for row in bags.opened(m, bags.distinct(m, bags.project(entries, lambda pair: pair[0])).rows):

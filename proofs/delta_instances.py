@@ -13,6 +13,7 @@ from typing import Any
 
 import z3
 
+from flowlaw.proofs import sums
 from flowlaw.proofs.encoding import Encoder
 from flowlaw.proofs.lemmas import is_nonnegative
 from flowlaw.proofs.solver import Obligation, Solver
@@ -88,9 +89,7 @@ class _Refutation:
             return t.implies(term, family.open(term.args, point))
         if family.monoid == c.SUM and is_nonnegative(family.body):
             bound, zero = family.fresh_vars(), t.zero_like(term)
-            body = family.open(term.args, bound)
-            is_guarded = body.op == "ite" and body.args[2] is zero
-            guard, value = body.args[:2] if is_guarded else (t.TRUE, body)
+            guard, value = sums.guarded(family.open(term.args, bound))
             some = c.exists(bound, t.and_(guard, t.lt(zero, value)))
             return t.and_(t.le(zero, term), t.eq(t.lt(zero, term), some))
         return None

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from flowlaw.proofs import adding, collecting, determined, selecting, states
-from flowlaw.proofs.sameness import alike, same_kind
+from flowlaw.proofs.sameness import same_kind
 from flowlaw.proofs.sharing import Sharing
 from flowlaw.proofs.solver import STEADY, SURFACE, Solver
 from flowlaw.proofs.states import Form
@@ -22,16 +22,22 @@ from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Result, Step, Theory
-from flowlaw.spec.lifter.values import Items, Row
+from flowlaw.spec.lifter.values import Collection, Items, Row
 from flowlaw.spec.terms import Term
 
 NO_ZERO = object()
 MOST_WIDENINGS = 5
 # Each method returns a field's value in a list, or None if it does not apply.
-_FOR_SCALARS = {"adds up": adding.summed, "selects one item": selecting.selected}
+_FOR_SCALARS = {
+    "adds up": adding.summed,
+    "tells whether some or all items pass": selecting.flagged,
+    "selects one item": selecting.selected,
+    "is a function of the sum of its items": adding.adjusted,
+}
 _FOR_COLLECTIONS = {
     "keeps its best items in order": collecting.kept_sorted,
     "collects its items": collecting.united,
+    "keeps what all its items share": collecting.intersected,
     "merges dicts by key": collecting.merged_by_key,
 }
 
@@ -92,19 +98,15 @@ class Fold:
         self.has_invariant = False
         self.invariant: list[states.Predicate] = []
         self.selections: dict[tuple[int, ...], list[Any] | None] = {}
+        self._with_zero: list[list[Any]] = []  # the fields of `a` once a zero is merged in
         self._methods: dict[int, object] = {}  # that recognised each field
 
     def result(self) -> Any:
         """Return the accumulator. Except for a loop, the caller sees to errors in `create`."""
         m, reducer = self.m, self.reducer
         self.rows = self._entries()
-        # Empty partitions merge their zeros even if there is no item, so assume none here.
-        if reducer.merge is not None and self.has_zero:
-            twice = reducer.merge(reducer.zero, reducer.zero)
-            if isinstance(twice.value, v.Poison) or not m.proves(
-                t.and_(t.not_(twice.raises), compare.same(m, twice.value, reducer.zero))
-            ):
-                m.refuse(self._zero_obstacle)
+        if reducer.merge is not None and self.has_zero and not self._zeros_stay(reducer.merge):
+            m.refuse(self._zero_obstacle)
         if not self.rows:
             return reducer.zero if self.has_zero else v.Poison("no record is folded")
         self._explore()
@@ -131,6 +133,17 @@ class Fold:
             if not isinstance(entry.created, v.Poison):
                 rows.append(Row(row.vars, row.guard, m.pruned(entry), row.rank))
         return rows
+
+    def _zeros_stay(self, merge: Step) -> bool:
+        """Empty partitions merge their zeros even if there is no item, so none is assumed."""
+        m, zero = self.m, self.reducer.zero
+        twice = merge(zero, zero)
+        if isinstance(merged := v.detach(twice.value), v.Poison):
+            return False
+        for part in v.walk(merged):
+            if isinstance(part, Collection) and not m.read(part).rows:
+                part.content = Items()  # it is the same empty list, however it was sorted or cut
+        return m.proves(t.and_(t.not_(twice.raises), compare.same(m, merged, zero)))
 
     def _or_zero(self, fields: list[Any]) -> Any:
         """Return the accumulator with these fields, or the zero if there is no item."""
@@ -234,15 +247,15 @@ class Fold:
         if reducer.merge is None or not self.has_zero:
             return None
         zero, state = reducer.zero, self.form.join(self.a)
-        claims = []
+        claims, self._with_zero = [], []
         for merged in (reducer.merge(zero, state), reducer.merge(state, zero)):
             if (fields := self.form.split(m.pruned(merged.value))) is None:
                 return self._zero_obstacle
+            self._with_zero.append(fields)
             claims.append(t.not_(merged.raises))
+            # What it means to keep a collection depends on its kind: see `zero_keeps`.
             for leaf, after, before in zip(self.form.leaves, fields, self.a, strict=True):
-                # Of a collection, only `kept_sorted` keeps the order, and it sees to the zero.
-                same = alike if leaf.is_collection else compare.same
-                claims.append(same(m, after, before))
+                claims += [] if leaf.is_collection else [compare.same(m, after, before)]
         return None if self.law(t.and_(*claims)) else self._zero_obstacle
 
     @property
@@ -281,11 +294,6 @@ class Fold:
         chosen = self.m.arbitrary(f"{what} was not proved associative and commutative", bound)
         return [v.substitute(field, dict(zip(bound, chosen, strict=True)))]
 
-    def zero_field(self, index: int) -> Any:
-        """Return a field of the zero, or None if that has another form than the accumulators."""
-        fields = self.form.split(self.reducer.zero)
-        return fields and fields[index]
-
     def column(self, index: int) -> list[Row]:
         return [
             Row(r.vars, r.guard, self.fields(r.value.created)[index], r.rank) for r in self.rows
@@ -299,6 +307,10 @@ class Fold:
         if self.merged is None:
             return True
         return self.law(combines(self.fields(self.merged.value)[index], a, self.b[index]))
+
+    def zero_keeps(self, index: int, keeps: Callable[[Any, Any], Term]) -> bool:
+        """Prove `keeps(after, before)` of merging a zero into a collection, from either side."""
+        return all(self.law(keeps(fields[index], self.a[index])) for fields in self._with_zero)
 
     def inner(self, items: Items, merge: Step) -> Any:
         """Return the fold of the values that one key of a dict meets."""

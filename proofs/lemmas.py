@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs import sums
+from flowlaw.proofs import moments, sums
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter.unknowns import member
@@ -63,6 +63,7 @@ class Lemmas:
         self._names = itertools.count()
         self._general: list[Term] = []  # one application of each family met under a quantifier
         self._bags: list[tuple[Term, tuple[Term, ...]]] = []
+        self._sums: dict[Term, None] = {}  # those met outside any quantifier
         self._queue = deque([(Lemma(goal), 0)])
         while self._queue and len(self.found) < MOST_LEMMAS:
             lemma, depth = self._queue.popleft()
@@ -72,7 +73,9 @@ class Lemmas:
                     self._queue.append((new, depth + 1))
 
     def _first_time(self, key: Any) -> bool:
-        return key not in self._seen and not self._seen.add(key)  # type: ignore[func-returns-value]
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
 
     def _witness(self, sorts: Sequence[str], of: Sequence[Term]) -> list[Term]:
         return [t.Symbol(("witness", next(self._names)), sort)(*of) for sort in sorts]
@@ -164,17 +167,24 @@ class Lemmas:
 
     def _relations(self, formula: Term) -> Iterator[Lemma]:
         moduli: dict[Term, None] = {}
-        compared = set()
         for term in t.subterms(formula):
             if term.op in ("eq", "lt", "le") and any(map(sums.holds_sum, term.args)):
                 yield from self._difference(term.args[0], term.args[1])
-                compared.add(frozenset(term.args))
+                yield from self._through_choice(*term.args)
             elif term.op == "mod" and t.is_const(term.args[1]) and sums.holds_sum(term.args[0]):
                 moduli |= {term.args[1]: None} if term.args[1].data else {}
         terms = sums.sum_terms(formula)
         for a, b in itertools.combinations(terms[-MOST_PAIRS:], 2):
             if b not in t.subterms(a) and a not in t.subterms(b):
                 yield from self._difference(a, b, moduli=list(moduli), related=True)
+        self._sums |= dict.fromkeys(terms)
+
+    def _through_choice(self, a: Term, b: Term) -> Iterator[Lemma]:
+        """A value that is looked up may be a sum, which then meets the sums around the lookup."""
+        for chosen, total in ((a, b), (b, a)):
+            for other in list(self._sums)[-MOST_PAIRS:] if c.family_of(chosen, c.SUCH) else ():
+                if other is not total:
+                    yield from self._difference(total, other, related=True)
 
     def _difference(
         self,
@@ -188,6 +198,8 @@ class Lemmas:
         bare = [x for x in (a, b) if not t.is_const(x)]
         if (len(bare) == 1 and c.family_of(bare[0])) or not self._first_time(frozenset((a, b))):
             return
+        if not trigger:
+            yield from map(Lemma, moments.identities(a, b))
         left, right = (sums.expand(x, self.effort.nesting, self._levels) for x in (a, t.neg(b)))
         shared = sums.by_signature(left).keys() & sums.by_signature(right).keys()
         if (related or trigger) and not shared - {()}:

@@ -18,17 +18,22 @@ def _is_arithmetic(term: Term) -> bool:
 
 
 def identities(equation: Term, answers: Callable[[Term], list[Term]]) -> Iterator[Term]:
-    """Yield true statements, each giving conditions under which `equation` holds.
+    """Yield true statements, each giving conditions under which `equation` holds."""
+    return (t.implies(condition, equation) for condition in conditions(equation, answers))
 
-    `answers` says which truth values of a condition are worth looking at.
-    """
+
+def conditions(equation: Term, answers: Callable[[Term], list[Term]]) -> Iterator[Term]:
+    """`answers` says which truth values of a test in `equation` are worth looking at."""
+    if equation.op != "eq":
+        yield equation
+        return
     inside = t.subterms(*equation.args, into=lambda x: _is_arithmetic(x) or x.op == "ite")
     tests = list(dict.fromkeys(x.args[0] for x in inside if x.op == "ite" and x.sort != t.BOOL))
     for picked in itertools.islice(itertools.product(*map(answers, tests)), MOST_CASES):
         case = dict(zip(tests, picked, strict=True))
         condition = _equal_where(*(t.replace(side, case, lambda _: True) for side in equation.args))
         if condition is not None:
-            yield t.implies(t.and_(*map(t.eq, tests, picked), condition), equation)
+            yield t.and_(*map(t.eq, tests, picked), condition)
 
 
 def _equal_where(a: Term, b: Term) -> Term | None:

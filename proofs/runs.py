@@ -71,18 +71,45 @@ def any_input(m: Machine, index: int, given: Input) -> tuple[Any, Term]:
     if given.plain:
         value = unknowns.unknown(m, record_type(given), name)
         return value, passes(m, given.where, value)
-    row = m.fresh(f"row of {name}")
-    value = unknowns.unknown(m, record_type(given), name, [row])
-    guard = t.and_(unknowns.member(row), passes(m, given.where, value))
-    items = Items((Row((row,), guard, value),), Order.PARTIAL)
+    number = m.fresh(f"row of {name}")
+    row = Row(
+        (number,), unknowns.member(number), unknowns.unknown(m, record_type(given), name, [number])
+    )
+    row = _by_its_key(m, given, name, row) or row
+    row = dataclasses.replace(row, guard=t.and_(row.guard, passes(m, given.where, row.value)))
+    items = Items((row,), Order.PARTIAL)
     facts = [constraints(m, dataclasses.replace(given, where=None), items)]
     if given.min_size:
         facts += [bags.nonempty(m, items), t.le(t.const(given.min_size), bags.size(m, items))]
     if given.ordered:
-        position = t.Symbol(f"position in {name}", t.INT)(row)
-        items = Items((Row((row,), guard, value, (position,)),), Order.RANKED)
-        facts.append(unknowns.all_distinct(m, [Row((row,), guard, position)]))
+        position = t.Symbol(f"position in {name}", t.INT)(*row.vars)
+        items = Items((dataclasses.replace(row, rank=(position,)),), Order.RANKED)
+        facts.append(unknowns.all_distinct(m, [Row(row.vars, row.guard, position)]))
     return items, t.and_(*facts)
+
+
+def _by_its_key(m: Machine, given: Input, name: str, row: Row) -> Row | None:
+    """If some fields of an input are unique, make it a table: the others are functions of them.
+
+    A join on those fields then needs no reasoning about how many records match.
+    """
+    # The sign of a zero is known only of a field that is read straight from a record.
+    if given.unique is None or not m.ignores_signs:
+        return None
+    key = m.summarise(lambda: m.call(given.unique, row.value))
+    fields = key.value if type(key.value) is tuple else (key.value,)
+    if key.raises is not t.FALSE or not fields or not all(_is_field(x, row) for x in fields):
+        return None
+    bound = {field: m.fresh(field.sort) for field in fields}
+    record = t.Symbol(f"the record of {name} with", row.vars[0].sort)(*bound.values())
+    new = {**bound, row.vars[0]: record}
+    value = v.rewrite(row.value, lambda term: t.replace(term, new, lambda _: True))
+    return Row(tuple(bound.values()), unknowns.member(record), value)
+
+
+def _is_field(key: Any, row: Row) -> bool:
+    is_read = isinstance(key, Term) and key.op == "call" and key.args == row.vars
+    return is_read and key.sort in (t.INT, t.STR) and key.data.fact is None
 
 
 def few_records(m: Machine, index: int, given: Input, count: int) -> Items:

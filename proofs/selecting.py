@@ -1,16 +1,33 @@
 """Fields of an accumulator that are those of one best item, as for a minimum or the latest."""
 
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
 from flowlaw.proofs.solver import QUICK
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare
+from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.values import Row
 from flowlaw.spec.terms import Term
 
 if TYPE_CHECKING:
     from flowlaw.proofs.folds import Entry, Fold
+
+
+def flagged(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is a bool, and each step is `or`, or each is `and`."""
+    if any(v.class_of(option) is not bool for option in fold.form.leaves[index].options):
+        return None
+    for junction, quantifier in ((t.or_, compare.some), (t.and_, compare.every)):
+        if fold.obeys(index, functools.partial(_joins, junction)):
+            return [v.lower(quantifier(fold.m, fold.column(index), v.as_term))]
+    return None
+
+
+def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) -> Term:
+    return t.eq(v.as_term(result), junction(v.as_term(a), v.as_term(b)))
 
 
 def selected(fold: "Fold", index: int) -> list[Any] | None:

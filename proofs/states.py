@@ -153,7 +153,9 @@ def _if_number(value: Any, test: Callable[[Term], Term]) -> Term:
 
 def candidate_invariants(form: Form, code: Any) -> list[Predicate]:
     """Return bounds that each numeric field may keep: by 0, 1 and the constants in `code`."""
-    constants = [x for x in t.subterms(*v.terms_in(code)) if x.op == "const"]
+    terms = list(t.subterms(*v.terms_in(code)))
+    largest_remainders = [t.sub(x.args[1], t.ONE) for x in terms if x.op == "mod"]
+    constants = filter(t.is_const, (*largest_remainders, *terms))
     numeric = dict.fromkeys([t.ZERO, t.ONE, *(x for x in constants if x.sort in (t.INT, t.REAL))])
 
     def bound(index: int, limit: Term, below: bool) -> Predicate:

@@ -17,7 +17,6 @@ CASES = [
 ONLY_TESTED = {
     "BandsByBisection",
     "BatchedTotal",
-    "ColumnsPresentInEveryFile",
     "ComponentsUpdatedByJoin",
     "DeduplicatedLocallyThenGlobally",
     "DuplicateCheckByCounting",

@@ -7,13 +7,14 @@ import statistics
 import time
 from collections import Counter, defaultdict
 from datetime import date, datetime
-from operator import add, or_, xor
+from operator import add, and_, or_, xor
 
 import pytest
 
 import flowlaw
 from flowlaw import iterate, iterate_while, param
 from flowlaw.proofs.programs import Attempt
+from flowlaw.proofs.solver import QUICK, STEADY
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.spark_modules import ResultIterable
 from flowlaw.spec.inputs import as_input
@@ -274,6 +275,106 @@ FALSE = {
     ),
     "last write wins": (last_in_a_loop, last_in_a_loop, Pair),
 }
+
+
+# Each true claim below is followed by a false one that differs from it in a detail.
+
+
+def best_three(zero):
+    def merge(a, b):
+        return heapq.nlargest(3, a + b)
+
+    return lambda xs: (xs.aggregate(zero, lambda best, x: merge(best, [x]), merge),)
+
+
+def squared_deviations(centre):
+    def program(xs):
+        mean = centre(xs.sum() / xs.count())
+        return xs.map(lambda x: (x - mean) ** 2).sum()
+
+    return program
+
+
+def by_moments(xs):
+    return xs.map(lambda x: x * x).sum() - xs.sum() ** 2 / xs.count()
+
+
+def priced_by_join(sales, prices):
+    return sales.join(prices).map(lambda x: x[1][0] * x[1][1]).sum()
+
+
+def priced_by_lookup(sales, prices):
+    table = prices.collectAsMap()
+    return sales.map(lambda x: x[1] * table.get(x[0], 0)).sum()
+
+
+def counted_tables(merge):
+    return lambda xs: xs.map(lambda x: (1, {x: 1})).reduce(merge)[1]
+
+
+def checksum(xs):
+    return xs.aggregate(0, lambda total, x: (total + x) % 97, lambda a, b: (a + b) % 97)
+
+
+def shared_by_all(xs):
+    return xs.map(lambda x: {x[0], x[1]}).reduce(and_)
+
+
+NEIGHBOURS = {
+    "flags": (
+        lambda xs: xs.aggregate(False, lambda seen, x: seen or x < 0, or_),
+        lambda xs: any(x < 0 for x in xs.collect()),
+        lambda xs: all(x < 0 for x in xs.collect()),
+        int,
+    ),
+    "a cut list from a zero": (lambda xs: (xs.top(3),), best_three([]), best_three([0]), int),
+    "two passes": (by_moments, squared_deviations(float), squared_deviations(abs), float),
+    "a count that is looked up": (
+        lambda xs: xs.filter(lambda x: x[0] == 7).count(),
+        lambda xs: xs.countByKey().get(7, 0),
+        lambda xs: xs.distinct().countByKey().get(7, 0),
+        Pair,
+    ),
+    "a cap": (
+        lambda xs: xs.map(abs).reduce(lambda a, b: min(a + b, 8)),
+        lambda xs: min(xs.map(abs).reduce(add), 8) if xs.count() != 1 else xs.map(abs).sum(),
+        lambda xs: min(xs.map(abs).reduce(add), 8),
+        int,
+    ),
+    "a modulus": (checksum, lambda xs: xs.sum() % 97, lambda xs: abs(xs.sum()) % 97, int),
+    "an intersection": (
+        lambda xs: 3 in shared_by_all(xs),
+        lambda xs: xs.map(lambda x: 3 in x).min(),
+        lambda xs: xs.map(lambda x: 3 in x).max(),
+        Pair,
+    ),
+    "a dict beside a count": (
+        lambda xs: xs.map(lambda x: {x: 1}).reduce(lambda a, b: add_tables(dict(a), b)),
+        counted_tables(lambda a, b: (a[0] + b[0], add_tables(dict(a[1]), b[1]))),
+        counted_tables(
+            lambda a, b: (a[0] + b[0], add_tables(dict(a[1]), b[1] if b[0] < 2 else {}))
+        ),
+        int,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_a_claim_is_proved_and_its_neighbour_is_not(name, monkeypatch):
+    program, same, different, kind = NEIGHBOURS[name]
+    monkeypatch.setattr("flowlaw.proofs.programs.THOROUGH", STEADY)  # gives up sooner
+    assert prove(program, same, kind).steps
+    with pytest.raises(Unsupported):
+        prove(program, different, kind)
+
+
+def test_only_a_unique_key_makes_a_join_a_lookup(monkeypatch):
+    programs = priced_by_join, priced_by_lookup
+    assert prove(*programs, Pair, flowlaw.dataset(Pair, unique=lambda x: x[0])).steps
+    monkeypatch.setattr("flowlaw.proofs.programs.THOROUGH", QUICK)
+    for unique in (lambda x: x[1], lambda x: x):
+        with pytest.raises(Unsupported):
+            prove(*programs, Pair, flowlaw.dataset(Pair, unique=unique))
 
 
 @pytest.mark.parametrize("name", TRUE)
