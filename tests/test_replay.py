@@ -53,19 +53,11 @@ DASK_JOBS = """
 """
 BEAM_JOBS = """
     import apache_beam as beam
+    from engine_jobs import Sum
 
-    class FromOpeningBalance(beam.CombineFn):
+    class FromOpeningBalance(Sum, beam.CombineFn):
         def create_accumulator(self):
             return 100
-
-        def add_input(self, total, x):
-            return total + x
-
-        def merge_accumulators(self, totals):
-            return sum(totals)
-
-        def extract_output(self, total):
-            return total
 
     balances = beam.CombinePerKey(FromOpeningBalance())
     totals = beam.CombinePerKey(sum)
