@@ -10,7 +10,8 @@ import operator
 import os
 import random
 import time
-from datetime import date
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 import pytest
 
@@ -50,6 +51,20 @@ def timed(job):
     return wrapper
 
 
+def reported(job):
+    def wrapper(pairs):
+        start = datetime.now()
+        try:
+            return job(pairs)
+        except Exception as error:
+            log.error(f"failed at {datetime.now().isoformat()}: {error!r}", extra={"job": "sales"})
+            raise
+        finally:
+            print("took " + str(round((datetime.now() - start).total_seconds(), 1)))
+
+    return wrapper
+
+
 class Scale:
     def __init__(self, factor=1):
         self.factor = factor
@@ -77,6 +92,7 @@ def scaled(pairs, *, factor):
     "job",
     [
         timed(unchanged),
+        reported(unchanged),
         Scale().run,
         lambda pairs: Scale(factor=1).run(pairs),
         functools.partial(scaled, factor=1),
@@ -147,7 +163,22 @@ def row(line):
     return [(shop, int(sold))]
 
 
-@pytest.mark.parametrize("parse", [sale, row])
+def click(line):
+    try:
+        event = json.loads(line)
+        if event.get("type") == "click" and "user" in event:
+            yield f"{event['user']}", 1
+    except ValueError as error:
+        log.warning(f"skipped {line!r}: {error}")
+
+
+def nights(line):
+    first, last = map(date.fromisoformat, line.split())
+    monday = first - timedelta(days=first.weekday())
+    return [(monday.strftime("%Y-%m-%d"), (last - first).days)]
+
+
+@pytest.mark.parametrize("parse", [sale, row, click, nights])
 def test_a_shared_parser_costs_no_proof(parse):
     def grouped(lines):
         return lines.flatMap(parse).groupByKey().mapValues(sum)
@@ -185,6 +216,9 @@ def either(line):
         (or_zero(ValueError), or_zero(json.JSONDecodeError)),
         (or_zero((ValueError, KeyError, TypeError)), or_zero(Exception)),
         (either, either),
+        (lambda x: json.loads(x) == 1, lambda x: json.loads(x) is True),
+        (lambda x: json.loads(x) > 1, lambda x: 1 > json.loads(x)),  # noqa: SIM300
+        (lambda x: bool(timedelta(len(x))), lambda x: timedelta(len(x)) is not None),
         (lambda x: next(csv.reader([x])), lambda x: x.split(",")),
         (lambda x: next(csv.reader([x])), lambda x: next(csv.reader([x], delimiter=";"))),
         (lambda x: len(list(csv.reader([x, x]))), lambda x: (next(csv.reader([x])), 2)[1]),
@@ -193,6 +227,20 @@ def either(line):
 def test_parsers_that_nearly_agree_are_not_proved(left, right):
     with pytest.raises(Unsupported):
         prove(mapping(left), mapping(right), str)
+
+
+class Inverse(NamedTuple):
+    n: int
+
+    def __repr__(self):
+        return str(1 / self.n)
+
+
+def test_printing_by_the_users_own_code_is_assumed_not_to_fail():
+    def shown(show):
+        return prove(unchanged, mapping(lambda n: print(show(n)) or n), int).assumptions
+
+    assert (shown(Inverse), shown(abs)) == (("printing does not fail",), ())
 
 
 def test_chance_is_no_counterexample_and_its_line_is_named():

@@ -5,11 +5,14 @@ result must be CPython's, in value, type and class of exception.
 """
 
 import dataclasses
+import enum
 import functools
 import itertools
+import logging
 import operator
 import random
-from collections import Counter
+from collections import Counter, deque, namedtuple
+from datetime import UTC, datetime
 from fractions import Fraction
 
 import pytest
@@ -23,15 +26,108 @@ from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.machine import UnknownError
 
 PRELUDE = """
-import copy, dataclasses, functools, heapq, itertools, math, operator, random, re, time
+import copy, dataclasses, functools, heapq, itertools, json, math, operator, random, re, time
+import statistics
 from collections import Counter, defaultdict, namedtuple
+from datetime import date, datetime, timedelta
 Point = namedtuple("Point", "x y")
 SHARED = []
 """
+
+
+class Column(enum.IntEnum):
+    FIRST = 0
+    SECOND = 1
+
+
+class Word(enum.StrEnum):
+    AB = "ab"
+
+
+class Hidden(enum.Enum):
+    ONE = 1
+    TWO = 2
+
+    def __repr__(self):
+        return "hidden"
+
+
+class Position:
+    def __index__(self):
+        return 0
+
+
+class Markup(str):
+    pass
+
+
+class Tagged(namedtuple("Tagged", "n")):
+    pass
+
+
+@dataclasses.dataclass
+class Derived:
+    name: str
+
+    def __post_init__(self):
+        self.size = len(self.name)
+
+
+@dataclasses.dataclass(eq=False)
+class ByIdentity:
+    items: list
+
+
+@dataclasses.dataclass(frozen=True)
+class PartlyHashed:
+    items: list = dataclasses.field(hash=False)
+
+
+class Strict(logging.Logger):
+    def error(self, message):
+        raise ValueError(message)
+
+
+class Intercepting(type):
+    def __call__(cls, n):
+        return n
+
+
+@dataclasses.dataclass
+class Intercepted(metaclass=Intercepting):
+    n: int
+
+
+class SilentError(Exception):
+    def __bool__(self):
+        return False
+
+
+class Filler:
+    def __init__(self, words):
+        self.words = words
+
+
+TAGGED = Tagged(1)
+TAGGED.tag = 2
+CLASSES = (Column, Word, Hidden, ByIdentity, PartlyHashed, Intercepted, SilentError, Filler)
+GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
+    "AWARE": datetime(2024, 1, 1, tzinfo=UTC),
+    "POSITION": Position(),
+    "MARKUP": Markup("ab"),
+    "TAGGED": TAGGED,
+    "SHORT": Derived("a"),
+    "LONG": Derived("abc"),
+    "QUEUE": deque(),
+    "LOG": logging.getLogger(__name__),
+    "STRICT": Strict("strict"),
+}
 # A parameter's name gives its type. The floats are dyadic, so most arithmetic on them is exact.
 INTS, FLOATS = (-7, -2, -1, 0, 1, 2, 3, 25), (-2.5, -1.0, 0.0, 0.25, 0.5, 1.5, 2.0)
 TEXTS = ("", "a", "b", "ab", "Ab a", " a,b ", "12", "-3", "é")
+DOCUMENTS = ('{"a": 1, "b": "2"}', '{"a": null}', '{"a": [0.5]}', "[1]", '"ab"', "0", "{", "true")
 DOMAINS = {
+    "w": (t.STR, DOCUMENTS),
     **dict.fromkeys("ijk", (t.INT, INTS)),
     **dict.fromkeys("xy", (t.REAL, FLOATS)),
     **dict.fromkeys("su", (t.STR, TEXTS)),
@@ -85,6 +181,20 @@ Point(i, j)._replace(x=s) ; Point(i, y=j)._asdict() ; Point(i, j) == (j, i) ; (n
 [a * b for a in (i, j) if a for b in (1, k)] ; {n % 2 for n in (i, j)} ; {n: s for n in (i, j)}
 (lambda a, b=j, *c, d=1, **e: (a, b, c, d, e))(i, z=s) ; (lambda a: a)(*[i, j])
 [f() for f in [lambda: n for n in (i, j)]] ; (lambda a, b: a - b)(**{"b": i, "a": j})
+s[Column.SECOND :] ; (i, j)[Column.SECOND] ; sorted(s.split())[0.0] ; s in Word.AB ; {QUEUE: i}
+max((0, Hidden.ONE), (i, Hidden.TWO), key=lambda pair: pair[0])[1].value ; math.prod([s, i])
+max((0, SHORT), (i, LONG), key=lambda pair: pair[0])[1].size ; getattr(Point(i, j), "y")
+s.split(sep=max((0, None), (i, u), key=lambda pair: pair[0])[1]) ; isinstance(i or s, int | float)
+s.translate(str.maketrans("a", "b", ",")) ; json.dumps({"b": [i, p], "a": s}, sort_keys=True)
+re.findall("a", s, re.I | re.M) ; re.sub("A", "", s, flags=re.I) ; re.match("(a)(b)?", s).groups()
+re.search("(?P<n>a)(b)?", s).groupdict() ; re.search("(?P<n>a)(b)?", s).group("n", 2)
+int(json.loads(w)["b"]) ; f"{json.loads(w).get('a', i)}" ; float(json.loads(w)["a"][0])
+not json.loads(w) ; json.loads(w)["a"] is None ; json.loads(w) is p ; i != json.loads(w).get("a")
+i < json.loads(w) ; json.loads(w) <= s ; s in json.loads(w) ; i not in json.loads(w)
+int(json.loads(w).get("a") or i) ; json.loads(w) in (s, i)
+(date(2024, 3, 1) - timedelta(days=i)).day ; (date(2024, i, 1) - date(2024, 1, 2)).days
+date(2024, 2, 1).replace(day=i).strftime("%d/%m") ; not timedelta(i) ; timedelta(i) >= timedelta(j)
+(timedelta(hours=i) + datetime(1, 1, 1)).hour ; (timedelta(i) - timedelta(0, j)).total_seconds()
 """
 # In a body, `|` starts a new line, and each `>` after it is one level of indentation.
 BODIES = (
@@ -110,6 +220,15 @@ BODIES = (
     "n = i | def g(): |> return n | n = j | return g()",
     "def g(n): |> return i if n == 0 else 2 * g(n - 1) | return g(3)",
     "import math as m | from operator import neg | return neg(m.floor(x))",
+    "a = [0, 0] | a[Column.SECOND] = i | return a",
+    "a = {1: s, 2: u} | del a[i] | return a.pop(j, None), a",
+    "a = b = {1: 2} | a |= [(i, j)] | return b",
+    "return STRICT.error(s)",
+    "return s in Filler({'a', 'b'}).words",
+    "a = [] | try: |> a.append(1 // i) |> return a | finally: |> a.append(1 // j)",
+    "try: |> return 1 // i | finally: |> if p: return s",
+    "try: |> return [1][i] // j | except Exception: |> if p: raise",
+    "def g(): |> try: yield 1 // i |> except Exception: yield 2 | return [1 // n for n in g()]",
 )
 REFUSED = (
     "return random.random() + i",
@@ -133,6 +252,39 @@ REFUSED = (
     "a = [i] | for n in a: |> a.append(n)",
     "a = {i: 1} | b = a.keys() | a[j] = 2 | return list(b)",
     "with open(s): |> return i",
+    "return (i, j)[POSITION]",
+    "return s[POSITION:]",
+    "return MARKUP in s",
+    "return s in MARKUP",
+    "return s.join([MARKUP])",
+    "return TAGGED.tag",
+    "return len({ByIdentity([i]): 1})",
+    "return len({PartlyHashed([i]): 1})",
+    "return len({json.loads(s): 1})",
+    "return json.loads(s) is i",
+    "return str(json.loads(s).get)",
+    "return date.isoformat(datetime(i, 1, 1))",
+    "return datetime(i, 1, 1).replace(fold=1)",
+    "return re.sub('b', int, s)",
+    "return re.compile('a').match(s, 2)",
+    "return list(map(abs))",
+    "return print(s, sep=i)",
+    "return LOG.error(s, extra={'name': i})",
+    "return LOG.error(s, user=i)",
+    "return AWARE + timedelta(i)",
+    "return statistics.mean([Column.FIRST])",
+    "return Intercepted(i)",
+    "return bool(SilentError())",
+    "a = Counter() | try: a.update([1, []]) | except TypeError: return len(a)",
+    "return [iter([n]) for n in range(i)]",
+    "return [defaultdict(lambda n=n: n) for n in range(i)]",
+    "a = [] | try: |> for c in s: c == u and (a.append(c), 1 // 0) | finally: return len(a)",
+    "a = ['a'] | b = Filler(a) | a.append(s) | return b.words",
+    "a = set() | try: a.update([1, []]) | except TypeError: return len(a)",
+    "try: return 1 // i | except (ArithmeticError, int): pass",
+    "try: return int(s) | except ValueError as error: return len(str(error))",
+    "def g(): |> try: yield i |> except: pass | return next(g())",
+    "def g(): |> try: yield from s |> except ValueError: pass | return [int(n) for n in g()]",
 )
 
 
@@ -143,7 +295,9 @@ def function_of(body):
         text = body.replace(" |> ", "\n        ").replace(" | ", "\n    ")
     used = compiled(f"def f():\n    {text}\n", "f").__code__
     names = sorted(DOMAINS.keys() & set(names_in(used)))
-    return compiled(f"{PRELUDE}def f({', '.join(names)}):\n    {text}\n", "f"), names
+    function = compiled(f"{PRELUDE}def f({', '.join(names)}):\n    {text}\n", "f")
+    function.__globals__.update(GLOBALS)
+    return function, names
 
 
 def names_in(code):

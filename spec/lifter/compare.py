@@ -11,7 +11,7 @@ from typing import Any
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
-from flowlaw.spec.lifter import numbers
+from flowlaw.spec.lifter import hooks, numbers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.values import Choice, Collection, Descending, Items, Order, Row
@@ -39,8 +39,7 @@ def is_constant(value: Any) -> bool:
 def has_plain_equality(cls: Any) -> bool:
     if issubclass(cls, tuple):
         return cls.__eq__ is tuple.__eq__ and cls.__lt__ is tuple.__lt__
-    generated = getattr(getattr(cls.__eq__, "__code__", None), "co_filename", "") == "<string>"
-    if cls is Descending or not generated:
+    if cls is Descending or not hooks.is_generated(cls.__eq__):
         return cls is Descending
     # An inherited `__eq__` knows only the fields of the class that it was made for.
     owner: Any = next(base for base in cls.__mro__ if "__eq__" in vars(base))

@@ -106,6 +106,8 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         offset = t.mod(t.sub(x, t.const(members.start)), t.const(members.step))
         bounds = t.le(t.const(members.start), x), t.lt(x, t.const(members.stop))
         return t.and_(*bounds, t.eq(offset, t.ZERO))
+    if isinstance(item, Document) and v.class_of(container) in (list, tuple):
+        return t.const(search(m, container, lambda x: documents.relation(m, "eq", item, x)))
     if isinstance(container, Lazy):
         return t.const(search(m, container, lambda value: member(value, item)))
     if is_dict(container) or v.class_of(container) in (set, frozenset):

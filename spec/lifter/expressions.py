@@ -7,7 +7,7 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Location, is_ours
-from flowlaw.spec.lifter import containers, loops, objects, operators, scopes, strings
+from flowlaw.spec.lifter import containers, instances, loops, objects, operators, scopes, strings
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.scopes import Frame
@@ -71,7 +71,7 @@ class Expressions:
             case ast.Subscript(value=owner, slice=index):
                 containers.set_item(self.m, self.value(owner), self.value(index), value)
             case ast.Attribute(value=owner, attr=name):
-                objects.set_attribute(self.m, self.value(owner), name, value)
+                instances.set_attribute(self.m, self.value(owner), name, value)
             case _:
                 self.m.refuse(f"assigning to `{ast.unparse(target)}` is not modelled")
 
@@ -124,7 +124,7 @@ class Expressions:
     def _BoolOp(self, node: ast.BoolOp) -> Any:
         stops_on = isinstance(node.op, ast.Or)
         for operand in node.values[:-1]:
-            value = self.m.force(self.value(operand))
+            value = self.m.chosen(self.value(operand))
             if self.m.branch(operators.truth(self.m, value)) == stops_on:
                 return stops_on if v.class_of(value) is bool else value
         return self.value(node.values[-1])

@@ -17,11 +17,16 @@ _TUPLE_FIELD = type(vars(namedtuple("Pair", "x y"))["x"])
 _GETTERS = (types.FunctionType, types.MemberDescriptorType, _TUPLE_FIELD)
 
 
+def is_generated(function: Any) -> bool:
+    """Return whether `dataclass` or `namedtuple` wrote `function`."""
+    return getattr(getattr(function, "__code__", None), "co_filename", "") == "<string>"
+
+
 def _is_handwritten(member: Any) -> bool:
     function = getattr(member, "__func__", member)
     return (
         isinstance(function, types.FunctionType)
-        and function.__code__.co_filename != "<string>"
+        and not is_generated(function)
         and function.__globals__.get("__name__") not in (*_GENERATORS, "reprlib")
         and function.__name__ not in ("__annotate__", "__annotate_func__")
     )

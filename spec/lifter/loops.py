@@ -145,6 +145,8 @@ class _Summary:
         stops = [(p.condition, p.value) for _, paths in rounds for p in paths if p.jump]
         if v.mentions((*gathered, *stops), state_vars):
             m.refuse("what a loop emits, or where it stops, depends on its earlier rounds")
+        if any(isinstance(part, Lazy) for part in v.walk((*gathered, *stops))):
+            m.refuse("an iterator outlives its round of a loop")  # its terms cannot be renamed
         self._leave_early(rounds, state_vars)
         if self.tables:
             m.write(self.tables[0], self._filled(rounds, state_vars))
@@ -306,6 +308,8 @@ class _Summary:
             for box in (*self.scratch, *self.growing, *self.carried, *self.tables):
                 m.write(box, LEFT_OVER)
             if errors:
+                for box in (box for _, paths in rounds for path in paths for box in path.writes):
+                    m.write(box, LEFT_OVER)  # the round that raises may write what no other does
                 raise Raise(how if len(errors) == 1 else UnknownError)
             self._jump(how, boxes, Items(tuple(rows), self.items.order))
 
@@ -352,10 +356,10 @@ def _is_table(collection: Collection, after: Any) -> bool:
     """Return whether a dict that a loop writes to has keys that are not known in advance."""
     if not issubclass(collection.cls, dict) or not isinstance(collection.content, Items):
         return False
-    changed = Collection(collection.cls, after)
-    return not (bags.is_fixed(collection) and bags.is_fixed(changed)) or (
-        len(after.rows) != len(collection.content.rows)
-    )
+    if not bags.is_fixed(collection) or not bags.is_fixed(Collection(collection.cls, after)):
+        return True
+    old, new = ([key for key, _ in v.values_of(items)] for items in (collection.content, after))
+    return old != new
 
 
 def require_one_key_type(m: Machine, table: Items, *added: Any) -> None:

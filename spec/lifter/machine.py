@@ -206,12 +206,16 @@ class Machine:
         if self.branch(condition):
             raise Raise(cls)
 
+    def chosen(self, value: Any) -> Any:
+        """Return the option that `value` takes on this path."""
+        if not isinstance(value, Choice):
+            return value
+        *others, last = value.options
+        return next((option for condition, option in others if self.branch(condition)), last[1])
+
     def force(self, value: Any) -> Any:
         """Return `value` with a known type."""
-        if isinstance(value, Choice):
-            *others, last = value.options
-            value = next((o for condition, o in others if self.branch(condition)), last[1])
-        if isinstance(value, v.Opaque):
+        if isinstance(value := self.chosen(value), v.Opaque):
             raise Unsupported(value.reason, value.where)
         if isinstance(value, Poison):
             self.refuse(value.reason)
@@ -223,7 +227,7 @@ class Machine:
         return box.content
 
     def write(self, box: Box, content: Any) -> None:
-        if box.born < 0:
+        if box.is_captured:
             self.refuse("a global, default argument or captured object is changed")
         if box.frozen and type(content) is not Poison:
             self.refuse("an object is changed that a collection of unknown size may hold")

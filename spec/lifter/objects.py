@@ -1,6 +1,5 @@
 """Attributes and calls of real objects: records, modules, stand-ins and callable instances."""
 
-import dataclasses
 import enum
 import functools
 import inspect
@@ -16,8 +15,7 @@ from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
-from flowlaw.spec.frontends.spark_modules import ResultIterable
-from flowlaw.spec.lifter import compare, containers, documents, hooks, loops, readings, scopes
+from flowlaw.spec.lifter import containers, documents, instances, readings, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Closure, Collection, Method
@@ -61,7 +59,8 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         if not callable(getattr(cls, name)):
             m.refuse(f"the attribute {name} is not modelled")
         return Method(owner, name)
-    if isinstance(owner, re.Pattern | logging.Logger) or name in ("_replace", "_asdict"):
+    logs = isinstance(owner, logging.Logger) and _is_inherited(cls, name, logging.Logger)
+    if logs or isinstance(owner, re.Pattern) or name in ("_replace", "_asdict"):
         if callable(getattr(cls, name, None)) and not isinstance(owner, type):
             return Method(owner, name)
     if isinstance(owner, types.ModuleType | type) or (
@@ -73,6 +72,10 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
     if isinstance(owner, tuple) and name in getattr(cls, "_fields", ()):
         return owner[cls._fields.index(name)]  # type: ignore[attr-defined]
     return _instance_attribute(m, owner, name)
+
+
+def _is_inherited(cls: type, name: str, base: type) -> bool:
+    return getattr(cls, name, None) is getattr(base, name, None)
 
 
 def _instance_attribute(m: Machine, owner: Any, name: str) -> Any:
@@ -103,7 +106,7 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         m.refuse(why_unmodelled(function))
     if isinstance(function, types.MethodType | types.BuiltinMethodType):
         owner = function.__self__
-        if isinstance(function, types.MethodType) and not isinstance(owner, logging.Logger):
+        if isinstance(function, types.MethodType) and function.__module__ != "logging":
             return m.call(function.__func__, scopes.adopt(owner), *arguments, **keywords)
         if owner is not None and not isinstance(owner, types.ModuleType | type):
             method = attribute(m, scopes.adopt(owner), function.__name__)
@@ -112,7 +115,7 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         receiver = m.force(arguments[0])
         if not issubclass(v.class_of(receiver), function.__objclass__):
             raise Raise(TypeError)
-        if getattr(v.class_of(receiver), function.__name__) is not function:
+        if not _is_inherited(v.class_of(receiver), function.__name__, function.__objclass__):
             m.refuse(f"`{function.__qualname__}` is applied to a subclass that has its own")
         return m.call(Method(receiver, function.__name__), *arguments[1:], **keywords)
     elif type(function) is functools.partial:
@@ -130,7 +133,7 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
     elif function is SparkContext and m.on_driver and not arguments and keywords == {"conf": None}:
         return SparkContext()
     elif isinstance(function, type):
-        return construct(m, function, arguments, keywords)
+        return instances.construct(m, function, arguments, keywords)
     elif isinstance(
         call := inspect.getattr_static(type(function), "__call__", 0), types.FunctionType
     ):
@@ -178,100 +181,3 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
         m.refuse(refusal.error.message)
     except (TypeError, ValueError, AttributeError):
         m.refuse(f"these arguments of {method.__name__} are not modelled")
-
-
-def _is_plain_class(cls: Any) -> bool:
-    """Return whether `cls` is the user's, with no special methods but `__init__` and `__call__`."""
-    members = [pair for base in cls.__mro__[:-1] for pair in vars(base).items()]
-    methods = {name: x for name, x in members if isinstance(x, types.FunctionType)}
-    special = {name for name, x in members if name.startswith("__") and callable(x)}
-    return (
-        type(cls) is type
-        and not dataclasses.is_dataclass(cls)
-        and special <= {"__init__", "__call__"}
-        and bool(methods)
-        and all(map(is_user_function, methods.values()))
-    )
-
-
-def _instantiate(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
-    instance = object.__new__(cls)
-    if cls.__init__ is object.__init__:
-        if arguments or keywords:
-            raise Raise(TypeError)
-        return instance
-    m.unfinished.append((instance, m.path))
-    try:
-        if m.force(m.call(cls.__init__, instance, *arguments, **keywords)) is not None:
-            raise Raise(TypeError)
-    finally:
-        m.unfinished.pop()
-    return instance
-
-
-def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
-    """Only `__init__` may set an attribute, and only to a value that is known and cannot change."""
-    is_new = any(owner is instance and m.path is path for instance, path in m.unfinished)
-    in_class = inspect.getattr_static(type(owner), name, None)
-    if not is_new or name.startswith("__") or hasattr(type(in_class), "__set__"):
-        m.refuse(f"assigning to the attribute {name} is not modelled")
-    if not _is_settled(value):
-        m.refuse(f"the attribute {name} is set to something other than constants")
-    if not hasattr(owner, "__dict__"):
-        m.refuse(f"{type(owner).__name__} has slots, which are not modelled")
-    vars(owner)[name] = scopes.as_constant(v.freeze(value))
-
-
-def _is_settled(value: Any) -> bool:
-    if isinstance(value, Collection):
-        if value.cls not in (list, set, frozenset, dict) or not value.is_plain:
-            return False
-        value = tuple(v.values_of(value.content))
-    if type(value) is tuple:
-        return all(map(_is_settled, value))
-    return compare.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)
-
-
-def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
-    if issubclass(cls, Exception):
-        makers = cls.__init__, cls.__new__
-        if (
-            keywords
-            or issubclass(cls, UnicodeError | OSError | ExceptionGroup)
-            or any(isinstance(maker, types.FunctionType) for maker in makers)
-        ):
-            m.refuse(f"creating {cls.__name__} objects is not modelled")
-        return Raise(cls)
-    if cls in (Group, ResultIterable):
-        return Collection(Group, loops.drain(m, *arguments))
-    if hasattr(cls, "__total__") and issubclass(cls, dict):
-        return m.call(dict, *arguments, **keywords)
-    if m.on_driver and _is_plain_class(cls):
-        return _instantiate(m, cls, arguments, keywords)
-    generated = cls.__new__ if issubclass(cls, tuple) else cls.__init__
-    if getattr(getattr(generated, "__code__", None), "co_filename", "") != "<string>" or any(
-        hasattr(cls, hook) for hook in ("__post_init__", "__getattr__")
-    ):
-        m.refuse(f"creating {cls.__name__} objects is not modelled")
-    if reason := hooks.unmodelled(cls):
-        m.refuse(reason)
-    try:
-        bound = inspect.signature(generated).bind(cls, *arguments, **keywords)
-    except TypeError:
-        raise Raise(TypeError) from None
-    given = dict(list(bound.arguments.items())[1:])
-    if issubclass(cls, tuple):
-        values = {n: scopes.adopt(x) for n, x in cls._field_defaults.items()} | given
-        return tuple.__new__(cls, [values[name] for name in cls._fields])
-    record = object.__new__(cls)
-    for field in dataclasses.fields(cls):
-        if field.name in given:
-            value = given[field.name]
-        elif field.default_factory is not dataclasses.MISSING:
-            value = m.call(field.default_factory)
-        elif field.default is dataclasses.MISSING:
-            m.refuse(f"the field {field.name} of {cls.__name__} has no value")
-        else:
-            value = scopes.adopt(field.default)
-        object.__setattr__(record, field.name, value)
-    return record

@@ -28,6 +28,8 @@ class Frame:
     emit: Any = None  # takes what a generator yields
 
     def lookup_global(self, name: str) -> Any:
+        if name.startswith("__") and not name.endswith("__"):
+            raise Unsupported(f"a class may read {name} under another name")
         if name in self.namespace:
             return adopt(self.namespace[name])
         if not hasattr(builtins, name):

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from flowlaw.spec.lifter import uninterpreted
@@ -20,6 +20,9 @@ ARITHMETIC: dict[tuple[str, type, type], type] = {
 def call(m: Machine, function: Any, returns: type, given: Sequence[Any], **options: Any) -> Any:
     if m.searching or m.executing:
         m.refuse("dates are modelled only in proofs")
+    known = [x for x in given if isinstance(x, datetime)]
+    if returns is datetime and any(x.tzinfo is not None or x.fold for x in known):
+        m.refuse("a time with a zone or a fold is not modelled")
     return uninterpreted.call(m, function, returns, given, **options)
 
 

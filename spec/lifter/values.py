@@ -43,6 +43,10 @@ class Box:
         # Two boxes may stand for one object, or one for many, so a write would go astray.
         self.frozen = False
 
+    @property
+    def is_captured(self) -> bool:
+        return self.born < 0
+
 
 class Cell(Box):
     """A variable."""

@@ -4,19 +4,12 @@ import copy
 import dataclasses
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import (
-    bags,
-    compare,
-    containers,
-    loops,
-    objects,
-    operators,
-    reductions,
-)
+from flowlaw.spec.lifter import bags, compare, containers, instances, loops, operators, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.machine import Machine, Raise
@@ -51,7 +44,7 @@ def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
         m.refuse("replacing in a record that computes some of its own fields is not modelled")
     if not changes.keys() <= fields.keys():
         m.refuse("an unknown field is replaced")
-    return objects.construct(m, type(record), (), fields | changes)
+    return instances.construct(m, type(record), (), fields | changes)
 
 
 def _named_fields(m: Machine, record: Any) -> dict[str, Any]:
@@ -114,13 +107,20 @@ def _add(m: Machine, target: Collection, value: Any, /) -> None:
     loops.extend(m, target, Items.of([value]))
 
 
+@contextmanager
+def _spoilt_on_failure(m: Machine, target: Collection) -> Iterator[None]:
+    """Python keeps what an update has added before it raises."""
+    try:
+        yield
+    except Raise:
+        m.write(target, v.Poison("a collection is used after an update of it has failed half way"))
+        raise
+
+
 @method(set, "update")
 def _add_all(m: Machine, target: Collection, iterable: Any, /) -> None:
-    try:
+    with _spoilt_on_failure(m, target):
         loops.extend(m, target, operators.drain_for(m, target, iterable, containers.hashed))
-    except Raise:
-        m.write(target, v.Poison("a set is used after an update of it has failed half way"))
-        raise
 
 
 def _set_operation(op: str) -> Rule:
@@ -150,6 +150,9 @@ def _defaultdict(m: Machine, default: Any = None, source: Any = (), /) -> Collec
     default = m.force(default)
     if not (default is None or callable(default) or isinstance(default, v.Closure | Method)):
         raise Raise(TypeError)
+    for part in v.walk(default):  # substitution and copying do not reach a factory
+        if isinstance(part, Term) or (isinstance(part, v.Box) and not part.is_captured):
+            m.refuse("the factory of a defaultdict reads a local variable")
     return Collection(defaultdict, _dict(m, source).content, default)
 
 
@@ -165,12 +168,13 @@ def _counter(m: Machine, source: Any = (), /) -> Collection:
 def _update(m: Machine, table: Collection, source: Any = (), /, **named: Any) -> None:
     if isinstance(source := m.force(source), Lazy):
         source = Collection(list, operators.drain_for(m, table, source, loops.drain))
-    if table.cls is Counter:
-        more = _counter(m, source) if not named else m.refuse("this update is not modelled")
-        m.write(table, containers.tally(m, bags.concatenate(m, m.read(table), more.content)))
-    else:
-        containers.update(m, table, source)
-        containers.update(m, table, tuple(named.items()))
+    with _spoilt_on_failure(m, table):
+        if table.cls is Counter:
+            more = _counter(m, source) if not named else m.refuse("this update is not modelled")
+            m.write(table, containers.tally(m, bags.concatenate(m, m.read(table), more.content)))
+        else:
+            containers.update(m, table, source)
+            containers.update(m, table, tuple(named.items()))
 
 
 @method(dict, "get")

@@ -10,14 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import (
-    bags,
-    containers,
-    loops,
-    numbers,
-    operators,
-    reductions,
-)
+from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, operators, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise
@@ -86,15 +79,13 @@ def _filter(m: Machine, test: Any, iterable: Any, /) -> Lazy:
 
 @models(itertools.chain)
 def _chain(m: Machine, *iterables: Any) -> Lazy:
-    return Lazy(lambda emit: loops.each(m, iterables, lambda part: loops.each(m, part, emit)))
+    return _chain_from(m, iterables)
 
 
+@models(itertools.chain.from_iterable)
 def _chain_from(m: Machine, iterable: Any, /) -> Lazy:
     parts = containers.iterator(m, iterable)
     return Lazy(lambda emit: loops.each(m, parts, lambda part: loops.each(m, part, emit)))
-
-
-RULES[itertools.chain.from_iterable] = _chain_from
 
 
 def _stable(m: Machine, iterables: Sequence[Any], items_of: Callable[..., Items]) -> Lazy:
@@ -205,6 +196,8 @@ def _fmean(m: Machine, iterable: Any, /) -> Any:
 def _mean(m: Machine, iterable: Any, /) -> Any:
     """The mean of ints is an int where it is whole."""
     values = Collection(list, loops.drain(m, iterable))
+    if any(compare.underlying(part) is not part for part in v.walk(values)):
+        m.refuse("the mean of members of an enum is not modelled")
     mean = _fmean(m, values)
     if v.class_of(m.force(reductions.sum_(m, values))) is float:
         return mean

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import logging
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -52,8 +51,6 @@ def call_method(m: Machine, bound: Method, arguments: Sequence[Any], keywords: A
     for cls in v.class_of(receiver).__mro__:
         if (rule := METHODS.get((cls, name))) is not None:
             return apply(m, rule, (receiver, *arguments), keywords)
-        if name in vars(cls) and isinstance(receiver, logging.Logger):
-            break
     m.refuse(f"{v.class_name(receiver)}.{name} is not modelled")
 
 

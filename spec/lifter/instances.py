@@ -1,0 +1,121 @@
+"""Creating objects: exceptions, records, and instances of the user's plain classes."""
+
+import dataclasses
+import inspect
+import logging
+import types
+from collections.abc import Sequence
+from typing import Any
+
+from flowlaw.spec.backend import Group
+from flowlaw.spec.errors import is_user_function
+from flowlaw.spec.frontends.spark_modules import ResultIterable
+from flowlaw.spec.lifter import compare, hooks, loops, scopes
+from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.values import Collection
+
+
+def _is_plain_class(cls: Any) -> bool:
+    """Return whether `cls` is the user's, with no special methods but `__init__` and `__call__`."""
+    members = [pair for base in cls.__mro__[:-1] for pair in vars(base).items()]
+    methods = {name: x for name, x in members if isinstance(x, types.FunctionType)}
+    special = {name for name, x in members if name.startswith("__") and callable(x)}
+    return (
+        type(cls) is type
+        and not dataclasses.is_dataclass(cls)
+        and special <= {"__init__", "__call__"}
+        and bool(methods)
+        and all(map(is_user_function, methods.values()))
+    )
+
+
+def _instantiate(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
+    instance = object.__new__(cls)
+    if cls.__init__ is object.__init__:
+        if arguments or keywords:
+            raise Raise(TypeError)
+        return instance
+    m.unfinished.append((instance, m.path))
+    try:
+        if m.force(m.call(cls.__init__, instance, *arguments, **keywords)) is not None:
+            raise Raise(TypeError)
+    finally:
+        m.unfinished.pop()
+    return instance
+
+
+def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
+    """Only `__init__` may set an attribute, and only to a value that is known and cannot change."""
+    is_new = any(owner is instance and m.path is path for instance, path in m.unfinished)
+    in_class = inspect.getattr_static(type(owner), name, None)
+    if not is_new or name.startswith("__") or hasattr(type(in_class), "__set__"):
+        m.refuse(f"assigning to the attribute {name} is not modelled")
+    if not _is_settled(value):
+        m.refuse(f"the attribute {name} is set to something other than constants")
+    if not hasattr(owner, "__dict__"):
+        m.refuse(f"{type(owner).__name__} has slots, which are not modelled")
+    vars(owner)[name] = scopes.as_constant(v.freeze(value))
+
+
+def _is_settled(value: Any) -> bool:
+    if isinstance(value, Collection):
+        if value.cls not in (list, set, frozenset, dict) or not value.is_plain:
+            return False
+        value = tuple(v.values_of(value.content))
+    if type(value) is tuple:
+        return all(map(_is_settled, value))
+    return compare.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)
+
+
+def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
+    if issubclass(cls, Exception) and _is_plain_exception(cls) and not keywords:
+        return Raise(cls)
+    if cls in (Group, ResultIterable):
+        return Collection(Group, loops.drain(m, *arguments))
+    if hasattr(cls, "__total__") and issubclass(cls, dict):  # a `TypedDict`
+        return m.call(dict, *arguments, **keywords)
+    if m.on_driver and _is_plain_class(cls):
+        return _instantiate(m, cls, arguments, keywords)
+    return _record(m, cls, arguments, keywords)
+
+
+def _is_plain_exception(cls: Any) -> bool:
+    """Return whether `cls` takes any arguments, and gives a true object of that very class."""
+    special = (getattr(cls, name, None) for name in ("__init__", "__new__", "__bool__", "__len__"))
+    if any(isinstance(method, types.FunctionType) for method in special):
+        return False
+    return not issubclass(cls, UnicodeError | OSError | ExceptionGroup)
+
+
+def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
+    generated = cls.__new__ if issubclass(cls, tuple) else cls.__init__
+    if (
+        not hooks.is_generated(generated)
+        or not (hasattr(cls, "_fields") or dataclasses.is_dataclass(cls))
+        or any(hasattr(cls, hook) for hook in ("__post_init__", "__getattr__"))
+        or isinstance(type(cls).__call__, types.FunctionType)
+    ):
+        m.refuse(f"creating {cls.__name__} objects is not modelled")
+    if reason := hooks.unmodelled(cls):
+        m.refuse(reason)
+    try:
+        bound = inspect.signature(generated).bind(cls, *arguments, **keywords)
+    except TypeError:
+        raise Raise(TypeError) from None
+    given = dict(list(bound.arguments.items())[1:])
+    if issubclass(cls, tuple):
+        values = {n: scopes.adopt(x) for n, x in cls._field_defaults.items()} | given
+        return tuple.__new__(cls, [values[name] for name in cls._fields])
+    record = object.__new__(cls)
+    for field in dataclasses.fields(cls):
+        if field.name in given:
+            value = given[field.name]
+        elif field.default_factory is not dataclasses.MISSING:
+            value = m.call(field.default_factory)
+        elif field.default is dataclasses.MISSING:
+            m.refuse(f"the field {field.name} of {cls.__name__} has no value")
+        else:
+            value = scopes.adopt(field.default)
+        object.__setattr__(record, field.name, value)
+    return record
