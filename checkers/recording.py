@@ -14,6 +14,7 @@ from typing import Any
 
 from flowlaw.checkers import budget
 from flowlaw.checkers.record_types import observed_types
+from flowlaw.checkers.rehearsal import stalled
 from flowlaw.checkers.tracing import Trace
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
@@ -103,8 +104,8 @@ def net_of(job: Job, inputs: Sequence[Input], trace: Trace, literal: bool) -> Pe
     try:
         with budget.until(time.monotonic() + trace.timeout), redirect_stdout(io.StringIO()):
             outcome = execute(job, inputs, run)
-    except OutOfTime:
-        raise FlowlawError(f"{job.name} did not return in time", job.where) from None
+    except OutOfTime as stop:
+        raise stalled(job.name, stop) from None
     if isinstance(outcome, Raised):
         raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
     return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)

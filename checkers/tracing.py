@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from flowlaw.checkers.rehearsal import rehearsed
 from flowlaw.generators import constants, examples
@@ -16,6 +16,7 @@ from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
 TRIES, COMPARED = 200, 12
+COMPARED_STEPS = 6_000  # in all, so that a long program is run only twice
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,12 @@ class Trace:
     layouts: tuple[Layout, ...] = ()  # on which the program returned; the first gave `actions`
     timeout: float = 10
 
-    @property
+    @cached_property
     def steps(self) -> list[plan.Step]:
-        nodes: Any = (x for a in self.actions for x in (*plan.ancestors(a.source), a))
-        return list(dict.fromkeys(x.step for x in nodes if x.step.method != "return"))
+        parts: dict[plan.Plan | plan.Action, None] = {}
+        for action in self.actions:
+            parts |= dict.fromkeys([*plan.ancestors(action.source, known=parts), action])
+        return list(dict.fromkeys(x.step for x in parts if x.step.method != "return"))
 
 
 def trace(
@@ -41,10 +44,11 @@ def trace(
         None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES)
     )
     traces: list[Trace] = []
-    raised: Any = None
+    raised: Raised | None = None
 
     def runs() -> Iterator[bool]:
         nonlocal raised
+        steps = 0
         for layout, _ in stream:
             if all(layout.records):
                 outcome = execute(job, inputs, run := backend(layout, job.api))
@@ -52,20 +56,19 @@ def trace(
                     raised = outcome
                 else:
                     traces.append(Trace(tuple(run.actions), False, (layout,)))
+                    steps += len(traces[-1].steps)
                 yield bool(traces)
-            if len(traces) == COMPARED:
+            if len(traces) == COMPARED or (len(traces) > 1 and steps > COMPARED_STEPS):
                 return
 
     stall = rehearsed(runs(), job.name, timeout)
     if stall and not traces:
         raise stall
-    if not traces:
-        what = (
-            f"{job.name} {raised!r} on every input tried"
-            if raised
-            else "no records meet the constraints"
-        )
-        raise FlowlawError(f"{what}. Is the element type right?", raised and raised.where)
+    if not traces and raised is None:
+        raise FlowlawError("no records meet the constraints; give a sample(...) of them")
+    if not traces and raised is not None:
+        message = f"{job.name} {raised!r} on every input tried. Is the element type right?"
+        raise FlowlawError(message, raised.where)
     outlines = [[(step.method, step.where) for step in found.steps] for found in traces]
     longest = max(traces, key=lambda found: len(found.steps))
     others = [found.layouts[0] for found in traces if found is not longest]

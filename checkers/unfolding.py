@@ -7,6 +7,7 @@ from typing import Any
 
 import z3
 
+from flowlaw.checkers import budget
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.checkers.well_formed import ONCE_PER_ROUND, well_formed
@@ -30,25 +31,40 @@ def check_unfolding(
     net: PetriNet, n: Counts | None, options: Options, rewrite: Rewrite = unfold
 ) -> Verdict:
     """Check the nets that `rewrite` makes against the definition of a loop."""
-    solver = Solver(time.monotonic() + options.timeout)
-    if not (shape := well_formed(net, options)).proved:
-        return shape
-    items = parse(net)
-    loops = list(loops_in(items))
-    if not loops:
-        raise FlowlawError(f"{net.name} has no loop to unfold")
     count = "every n" if n is None else f"n = {n}"
     claim = f"{net.name} unfolded has the runs and outputs of n rounds, for {count}"
-    try:
-        for counts in BASE_CASES if n is None else (n,):
-            if (failure := _compare(net, counts, rewrite, solver, options)) is not None:
-                return failure if failure.refuted else replace(failure, claim=claim)
-        for loop in loops if n is None else ():
-            if not _inductive(loop, rewrite, solver, options):
-                reason = f"the induction over the rounds of {loop.start.name} did not go through"
-                return Verdict("tested", claim, examples=len(BASE_CASES), reason=reason)
-    except OutOfTime:
-        return Verdict("tested", claim, reason="the time ran out")
+    late = Verdict("tested", claim, reason="the time ran out")
+
+    def work(send: budget.Send) -> Verdict:
+        send("so far", late)
+        deadline = time.monotonic() + options.timeout
+        try:
+            with budget.until(deadline):
+                return _decide(claim, net, n, rewrite, Solver(deadline), options)
+        except Exception:  # an interruption inside Z3's bindings arrives as one of their errors
+            if time.monotonic() < deadline:
+                raise
+        except OutOfTime:
+            pass
+        return late
+
+    return budget.isolated(work, options.timeout)
+
+
+def _decide(
+    claim: str, net: PetriNet, n: Counts | None, rewrite: Rewrite, solver: Solver, options: Options
+) -> Verdict:
+    if not (shape := well_formed(net, options)).proved:
+        return shape
+    if not (loops := list(loops_in(parse(net)))):
+        raise FlowlawError(f"{net.name} has no loop to unfold")
+    for counts in BASE_CASES if n is None else (n,):
+        if (failure := _compare(net, counts, rewrite, solver, options)) is not None:
+            return failure if failure.refuted else replace(failure, claim=claim)
+    for loop in loops if n is None else ():
+        if not _inductive(loop, rewrite, solver, options):
+            reason = f"the induction over the rounds of {loop.start.name} did not go through"
+            return Verdict("tested", claim, examples=len(BASE_CASES), reason=reason)
     steps = [
         "the unfolded net is acyclic and well formed",
         "Z3: each copy computes what its original does in that round, and the outputs are equal",

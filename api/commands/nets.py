@@ -24,7 +24,7 @@ Subjects = tuple[list[Job], tuple[Input, ...]]
 
 
 def net(arguments: argparse.Namespace) -> int:
-    if arguments.output and Path(arguments.output).suffix in (".py", *FORMATS):
+    if arguments.output and Path(arguments.output).suffix.lower() in (".py", *FORMATS):
         raise FlowlawError("net writes PNML, to a .pnml file; for a picture, use flowlaw draw")
     found, _ = _load(arguments.targets, arguments)
     verdicts = []
@@ -54,12 +54,7 @@ def draw(arguments: argparse.Namespace) -> int:
     if arguments.check:
         verdict = _check(found, arguments.check, arguments)
     elif subjects and not arguments.no_check:
-        question = Equivalence if arguments.against else Independence
-        jobs, inputs = subjects
-        with checking.progress_line() as progress:
-            # Equivalence blames the second program, so the one that is drawn goes last.
-            options = checking.options(arguments, progress=progress)
-            verdict = inquiry.answer(question(jobs[::-1], inputs, options))
+        verdict = _check_programs(*subjects, arguments)
     blamed = [] if verdict is None else _nodes_to_blame(found._net, verdict)
     picture = drawing.draw(found._net, format, blamed)
     if arguments.output:
@@ -72,6 +67,20 @@ def draw(arguments: argparse.Namespace) -> int:
     if verdict.refuted and not blamed:
         print("flowlaw: the verdict blames no node of this net, so none is marked", file=sys.stderr)
     return checking.exit_status([verdict], arguments)
+
+
+def _check_programs(
+    jobs: list[Job], inputs: tuple[Input, ...], arguments: argparse.Namespace
+) -> Verdict:
+    question = Equivalence if arguments.against else Independence
+    with checking.progress_line() as progress:
+        options = checking.options(arguments, progress=progress)
+        try:
+            # Equivalence blames the second program, so the one that is drawn goes last.
+            return inquiry.answer(question(jobs[::-1], inputs, options))
+        except FlowlawError as error:
+            message = f"{error.message} (--no-check draws without this check)"
+            raise FlowlawError(message, error.where) from None
 
 
 def _nodes_to_blame(net: PetriNet, verdict: Verdict) -> list[str]:
