@@ -52,6 +52,11 @@ class Hidden(enum.Enum):
         return "hidden"
 
 
+@dataclasses.dataclass
+class Boxed:
+    item: object
+
+
 class Position:
     def __index__(self):
         return 0
@@ -110,7 +115,7 @@ class Filler:
 
 TAGGED = Tagged(1)
 TAGGED.tag = 2
-CLASSES = (Column, Word, Hidden, ByIdentity, PartlyHashed, Intercepted, SilentError, Filler)
+CLASSES = (Column, Word, Hidden, ByIdentity, PartlyHashed, Intercepted, SilentError, Filler, Boxed)
 GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "AWARE": datetime(2024, 1, 1, tzinfo=UTC),
     "POSITION": Position(),
@@ -191,7 +196,8 @@ re.search("(?P<n>a)(b)?", s).groupdict() ; re.search("(?P<n>a)(b)?", s).group("n
 int(json.loads(w)["b"]) ; f"{json.loads(w).get('a', i)}" ; float(json.loads(w)["a"][0])
 not json.loads(w) ; json.loads(w)["a"] is None ; json.loads(w) is p ; i != json.loads(w).get("a")
 i < json.loads(w) ; json.loads(w) <= s ; s in json.loads(w) ; i not in json.loads(w)
-int(json.loads(w).get("a") or i) ; json.loads(w) in (s, i)
+int(json.loads(w).get("a") or i) ; json.loads(w) in (s, i) ; Column(i).name ; Word(s).name
+re.compile("[ab]").sub("", s, 1) ; dataclasses.asdict(Boxed(i or s))
 (date(2024, 3, 1) - timedelta(days=i)).day ; (date(2024, i, 1) - date(2024, 1, 2)).days
 date(2024, 2, 1).replace(day=i).strftime("%d/%m") ; not timedelta(i) ; timedelta(i) >= timedelta(j)
 (timedelta(hours=i) + datetime(1, 1, 1)).hour ; (timedelta(i) - timedelta(0, j)).total_seconds()
@@ -274,6 +280,8 @@ REFUSED = (
     "return AWARE + timedelta(i)",
     "return statistics.mean([Column.FIRST])",
     "return Intercepted(i)",
+    "return re.RegexFlag(i)",
+    "return dataclasses.asdict(Boxed(Boxed(i)))",
     "return bool(SilentError())",
     "a = Counter() | try: a.update([1, []]) | except TypeError: return len(a)",
     "return [iter([n]) for n in range(i)]",

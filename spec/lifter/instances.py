@@ -1,6 +1,7 @@
 """Creating objects: exceptions, records, and instances of the user's plain classes."""
 
 import dataclasses
+import enum
 import inspect
 import logging
 import types
@@ -75,9 +76,24 @@ def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> 
         return Collection(Group, loops.drain(m, *arguments))
     if hasattr(cls, "__total__") and issubclass(cls, dict):  # a `TypedDict`
         return m.call(dict, *arguments, **keywords)
+    if issubclass(cls, enum.Enum) and len(arguments) == 1 and not keywords:
+        return _member(m, cls, m.force(arguments[0]))
     if m.on_driver and _is_plain_class(cls):
         return _instantiate(m, cls, arguments, keywords)
     return _record(m, cls, arguments, keywords)
+
+
+def _member(m: Machine, cls: Any, value: Any) -> Any:
+    """Return the member of the enum `cls` that has this `value`."""
+    finds_others = cls._missing_.__func__ is not vars(enum.Enum)["_missing_"].__func__
+    members = cls._value2member_map_
+    plain = {v.class_of(value), *(type(member._value_) for member in cls)} <= {int, str}
+    if type(cls) is not enum.EnumType or finds_others or not plain or not members:
+        m.refuse(f"this look-up of a member of {cls.__name__} is not modelled")
+    for known, member in members.items():
+        if m.branch(compare.equal(m, known, value)):
+            return scopes.adopt(member)
+    raise Raise(ValueError)
 
 
 def _is_plain_exception(cls: Any) -> bool:

@@ -131,7 +131,7 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         found = tuple(_fetch(m, function, arguments[0], name) for name in function.__reduce__()[1])
         return found if len(found) > 1 else found[0]
     elif function is SparkContext and m.on_driver and not arguments and keywords == {"conf": None}:
-        return SparkContext()
+        return SparkContext()  # as `getOrCreate()` calls it
     elif isinstance(function, type):
         return instances.construct(m, function, arguments, keywords)
     elif isinstance(

@@ -50,12 +50,23 @@ def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
 def _named_fields(m: Machine, record: Any) -> dict[str, Any]:
     if isinstance(record, tuple) and hasattr(record, "_fields"):
         return dict(zip(record._fields, record, strict=True))
-    if not v.is_record(record) or isinstance(record, v.Match):
+    if not v.is_record(record) or isinstance(record, v.Match | v.Closure | Method):
         m.refuse("this object is no record")
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
-METHODS[tuple, "_asdict"] = lambda m, r: Collection(dict, Items.of(_named_fields(m, r).items()))
+@method(tuple, "_asdict")
+def _asdict(m: Machine, record: Any, /) -> Collection:
+    return Collection(dict, Items.of(_named_fields(m, record).items()))
+
+
+@models(dataclasses.asdict)
+def _flat_asdict(m: Machine, record: Any, /) -> Any:
+    fields = _named_fields(m, record := m.force(record)).values()
+    forms = [form for field in fields for _, form in v.options_of(field)]
+    if not v.is_record(record) or not all(type(x) is Term or compare.is_constant(x) for x in forms):
+        m.refuse("`asdict` is modelled only on a dataclass of scalars")
+    return _asdict(m, record)
 
 
 # Lists

@@ -78,7 +78,7 @@ def _filter(m: Machine, test: Any, iterable: Any, /) -> Lazy:
 
 
 @models(itertools.chain)
-def _chain(m: Machine, *iterables: Any) -> Lazy:
+def _chain(m: Machine, *iterables: Any) -> Any:
     return _chain_from(m, iterables)
 
 

@@ -47,10 +47,13 @@ def _split(m: Machine, pattern: Any, text: Any, /, *, flags: Any = re.NOFLAG) ->
 
 
 @models(re.sub)
-def _sub(m: Machine, pattern: Any, new: Any, text: Any, /, *, flags: Any = re.NOFLAG) -> Any:
+def _sub(
+    m: Machine, pattern: Any, new: Any, text: Any, /, count: Any = 0, flags: Any = re.NOFLAG
+) -> Any:
     if type(new) is not str:
         m.refuse("a replacement that is no constant string is not modelled")
-    return uninterpreted.call(m, re.sub, str, (_compiled(m, pattern, flags), new, text))
+    given = _compiled(m, pattern, flags), new, text, *only_constants(m, [count])
+    return uninterpreted.call(m, re.Pattern.sub, str, given)
 
 
 @models(re.compile)
