@@ -29,7 +29,10 @@ def decomposition(f: Function | None, element: Input, options: Options) -> Equiv
     jobs = [Job(program, "bag") for program in sides.values()]
     for job, name in zip(jobs, sides, strict=True):
         job.name, job.where = name, function_location(f)
-    return Equivalence(jobs, [_held_by_tasks(element), as_input(int)], options)
+    # Lone values never meet `f`, so they would make a check of the wrong type look complete.
+    values = replace(element, min_size=max(element.min_size, 0 if f is None else 2))
+    targets = replace(as_input(int), min_size=1)
+    return Equivalence(jobs, [_held_by_tasks(values), targets], options)
 
 
 def _held_by_tasks(element: Input) -> Input:

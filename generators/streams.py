@@ -146,6 +146,7 @@ class Workloads:
 def _colliding(kind: types.Type, values: Records, shared: dict[Any, Any]) -> Any:
     """Return a record whose fields mostly repeat those of the same name in earlier records."""
     if kind == types.Scalar(str) and values.chance.random() < 0.7:
+        # Words repeat too, within a text and between texts, for steps that split them.
         return " ".join(values.chance.choices("aab", k=values.chance.randint(1, 3)))
     if not isinstance(kind, types.Struct):
         return values.value(kind)

@@ -364,7 +364,7 @@ def test_bad_steps_name_their_fault(step, gate, complaint):
 def test_an_endless_step_is_named():
     paths, messages = (Path("i", "o"),), {"i": Event}
     component = Component("C", paths, step=lambda s, e: (s, iter(int, 1)), messages=messages)
-    with pytest.raises(FlowlawError, match="did not return in time") as caught:
+    with pytest.raises(FlowlawError, match=r"did not (return|end)") as caught:
         labelled(component, Options(timeout=0.3))
     assert caught.value.where.file == __file__
 

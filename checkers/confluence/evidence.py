@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from flowlaw.checkers import budget, stories
 from flowlaw.checkers.confluence import state_types
-from flowlaw.checkers.confluence.deliveries import Deliveries, Race, Swap
+from flowlaw.checkers.confluence.deliveries import Deliveries, Race
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample
+from flowlaw.generators.swaps import Swap
 from flowlaw.proofs.components import StepProver
 from flowlaw.semantics.streams.components import Delivery, StepRaised
 from flowlaw.spec import types

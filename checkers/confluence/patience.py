@@ -14,7 +14,9 @@ def patience(seconds: float, name: str, where: Location | None) -> Iterator[None
     try:
         with budget.until(time.monotonic() + seconds):
             yield
-    except OutOfTime:
+    except OutOfTime as stop:
+        if isinstance(stop.__context__, FlowlawError):  # the timer repeats
+            raise stop.__context__ from None
         raise FlowlawError(f"one run of {name} did not end within the timeout", where) from None
     except RecursionError:
         message = f"a state or record of {name} contains itself, or is nested too deeply"
