@@ -102,15 +102,16 @@ def _calls(seen: dict[StepId, Unit], api: str, target: str, varies: bool) -> lis
     for step, unit in seen.items():
         if (how := translation(unit, api, target)) is not None:
             lines.setdefault((step.where, step.method), {})[step] = how
-    calls = []
+    calls: dict[StepId, Call] = {}  # by the first step that each makes
     for (where, method), steps in lines.items():
         written = where.source.count(f"{method}(") if where else 0
         are_unlike = len({how.operator for how in steps.values()}) > 1
         if are_unlike or (written == len(steps) > 1 and not varies):
-            calls += [Call(where, method, how, step) for step, how in steps.items()]
+            calls |= {step: Call(where, method, how, step) for step, how in steps.items()}
         else:
-            calls.append(Call(where, method, max(steps.values(), key=lambda x: len(x.differences))))
-    return sorted(calls, key=lambda call: [*map(call.makes, seen)].index(True))
+            most_different = max(steps.values(), key=lambda how: len(how.differences))
+            calls[next(iter(steps))] = Call(where, method, most_different)
+    return [calls[step] for step in seen if step in calls]
 
 
 def _about(calls: Sequence[Call], name: str, verdict: Verdict) -> Verdict:

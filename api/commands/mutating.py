@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from flowlaw.cli import HOLDS, INTERRUPTED, REFUTED
+from flowlaw.commands.checking import print_safely
 from flowlaw.mutation import reports
 from flowlaw.mutation.plugin import Mutation
 from flowlaw.spec.errors import FlowlawError
@@ -51,7 +52,7 @@ def mutate(arguments: argparse.Namespace) -> int:
         raise mutation.refusal
     if mutation is None or not mutation.runs:
         raise FlowlawError("pytest did not run the tests; its own message is above")
-    print(mutation.as_json() if arguments.json else reports.as_text(mutation.runs))
+    print_safely(mutation.as_json() if arguments.json else reports.as_text(mutation.runs))
     if mutation.shortfall is not None:
         print(f"flowlaw: {mutation.shortfall}", file=sys.stderr)
         return REFUTED

@@ -41,7 +41,10 @@ def has_jvm() -> bool:
     return getattr(_pyspark_context_class(), "_gateway", None) is not None
 
 
+def running_spark() -> Any:
+    return getattr(_pyspark_context_class(), "_active_spark_context", None)
+
+
 def cancel_real_jobs() -> None:
-    context = getattr(_pyspark_context_class(), "_active_spark_context", None)
-    if context is not None:
+    if (context := running_spark()) is not None:
         context.cancelAllJobs()

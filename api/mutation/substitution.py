@@ -11,6 +11,7 @@ from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 from flowlaw.generators.editing import N, parents_of, with_parents
+from flowlaw.mutation.contexts import running_spark
 from flowlaw.semantics.engines.hosts import Host, is_handle, substitute
 from flowlaw.semantics.engines.real_hosts import HOSTS
 from flowlaw.semantics.engines.registry import home_of
@@ -90,14 +91,9 @@ def _host_for(job: Job, handles: list[Any]) -> Host:
         return Host((first.sparkContext if isinstance(first, SparkSession) else first)._session)
     if (running := RUNNING.get(None)) is not None:
         return Host(running)
-    if job.api == "dask" or (job.api == "spark" and _is_spark_running()):
+    if job.api == "dask" or (job.api == "spark" and running_spark() is not None):
         return HOSTS[job.api](handles)
     return Host(Session(Reference(Layout([]), job.api, writes=True)))
-
-
-def _is_spark_running() -> bool:
-    context = getattr(sys.modules.get("pyspark"), "SparkContext", None)
-    return getattr(context, "_active_spark_context", None) is not None
 
 
 def _lend_arguments(

@@ -352,8 +352,10 @@ def _text(node: source.FunctionNode, original: source.FunctionNode, function: An
     is_indented = isinstance(original, ast.FunctionDef) and original.col_offset > 0
     if not is_indented and ast.dump(node) == ast.dump(original):
         lines = linecache.getlines(function.__code__.co_filename, function.__globals__)
-        text = ast.get_source_segment("".join(lines), original) or ""
+        own = [line.encode() for line in lines[original.lineno - 1 : original.end_lineno]]
+        own[-1] = own[-1][: original.end_col_offset]
+        text = b"".join(own)[original.col_offset :].decode()
         # A `def` that is one logical line, as a Meteor script's is, reads better as a block.
-        if text and (isinstance(node, ast.Lambda) or "\n" in text.replace("\\\n", "")):
+        if isinstance(node, ast.Lambda) or "\n" in text.replace("\\\n", ""):
             return text
     return ast.unparse(node)

@@ -57,7 +57,7 @@ class Flow:
             if has_returned and time.monotonic() > deadline:
                 break
         self._records = {seen: survey.records[name] for name, seen in survey.sightings.items()}
-        nodes = [node for statement in source.editable() for node in ast.walk(statement)]
+        nodes = [node for function in source.editable() for node in ast.walk(function)]
         self._parent = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         self._file = source.function.__code__.co_filename
         written = {

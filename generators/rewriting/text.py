@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import gc
 import io
 import itertools
 import linecache
@@ -16,10 +15,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from flowlaw.generators.rewriting.reaching import functions_within_reach, nested_code
 from flowlaw.generators.rewriting.rule import Proposal
-from flowlaw.spec.errors import Location, is_library_file, is_ours, is_user_function
-from flowlaw.spec.source import syntax_of
-from flowlaw.spec.state import captured
+from flowlaw.spec.errors import Location
+from flowlaw.spec.source import FunctionNode, syntax_of
 
 WIDTH = 100
 Patch = tuple[int, int, str]  # the text between two offsets in bytes, and what replaces it
@@ -79,13 +78,14 @@ class Source:
         namespace.update({name: rebuilt(namespace[name]) for name in helpers})
         return rebuilt(original)
 
-    def editable(self) -> list[ast.stmt]:
-        """Return the statements that `function` makes anew: the program's, and plain functions."""
+    def editable(self) -> list[ast.AST]:
+        """Return what `function` makes anew: the program, and the module's plain functions."""
         line = self.function.__code__.co_firstlineno
+        functions = (x for x in ast.walk(self.tree) if isinstance(x, FunctionNode))
+        helpers = (x for x in self.tree.body if isinstance(x, ast.FunctionDef))
         return [
-            x
-            for x in self.tree.body
-            if _holds(x, line) or (isinstance(x, ast.FunctionDef) and not x.decorator_list)
+            *(x for x in functions if _first_line(x) == line),
+            *(x for x in helpers if not (x.decorator_list or _holds(x, line))),
         ]
 
     def _affected_helpers(self, old_text: str) -> set[str]:
@@ -110,7 +110,7 @@ class Source:
         """
         file = self.original.__code__.co_filename
         edited = {line + 1 for _, a, b, _, _ in self._edits for line in range(a, b)}
-        for function in _functions_within_reach(self.function):
+        for function in functions_within_reach(self.function):
             code = function.__code__
             if code.co_filename == file and any(x[0] in edited for x in code.co_positions()):
                 return function.__qualname__
@@ -191,37 +191,16 @@ def lines_of(text: str) -> list[str]:
     return text.split("\n") if text else []
 
 
-def _functions_within_reach(root: Any) -> Iterator[types.FunctionType]:
-    seen: dict[int, Any] = {}
-    stack: list[Any] = [root]
-    while stack:
-        if id(item := stack.pop()) in seen or _is_foreign(item):
-            continue
-        seen[id(item)] = item
-        if not isinstance(item, types.FunctionType):
-            stack += gc.get_referents(item)
-            continue
-        stack += (item.__closure__, item.__defaults__, item.__kwdefaults__, vars(item))
-        if is_user_function(item):
-            stack += (value for _, value in captured(item))
-            yield item
-
-
-def _is_foreign(item: Any) -> bool:
-    """Return whether `item` is a library's module, or a frame. Either leads to everything."""
-    if isinstance(item, types.ModuleType):
-        file = vars(item).get("__file__")
-        return file is None or is_library_file(file) or is_ours(item.__name__)
-    return isinstance(item, types.FrameType)
-
-
 def end_of(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
 
 
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    return min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
+
+
 def _holds(statement: ast.stmt, line: int) -> bool:
-    first = min(x.lineno for x in (statement, *getattr(statement, "decorator_list", ())))
-    return first <= line <= end_of(statement)[0]
+    return _first_line(statement) <= line <= end_of(statement)[0]
 
 
 def _text_of(statement: ast.stmt, lines: list[str]) -> str:
@@ -247,12 +226,9 @@ def _file_of(function: types.FunctionType) -> str:
 def _namesakes(text: str, function: types.FunctionType, file: str = "") -> list[types.CodeType]:
     """Return the code of each function in `text` that has the qualified name of `function`."""
 
-    def nested(code: types.CodeType) -> Iterator[types.CodeType]:
-        for inner in code.co_consts:
-            if isinstance(inner, types.CodeType):
-                yield from (inner, *nested(inner))
-
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         module = compile(text, file or function.__code__.co_filename, "exec", dont_inherit=True)
-    return [code for code in nested(module) if code.co_qualname == function.__code__.co_qualname]
+    return [
+        code for code in nested_code(module) if code.co_qualname == function.__code__.co_qualname
+    ]
