@@ -279,10 +279,10 @@ def test_rounding_is_no_race():
     def step(total, message):
         interface, e = message
         if interface == "put":
-            return total + (1e16 if e.key > 0 else -1e16 if e.key < 0 else 1.0), []
+            return total + (1.0 if e.key % 2 else -1e16), []
         return total, [total]
 
-    assert store(step, 0.5)[0].paths[0].label == "CW"
+    assert store(step, 1e16)[0].paths[0].label == "CW"
 
 
 def test_a_class_may_reject_some_records():
