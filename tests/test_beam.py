@@ -1,6 +1,7 @@
 """The Beam front end: against real Beam, and through the checks."""
 
 import dataclasses
+import datetime
 import math
 import os
 import re
@@ -410,7 +411,15 @@ def by_environment(xs: beam.PCollection[int]):
     return xs | beam.Map(abs) if os.environ.get("ABSOLUTE") else xs
 
 
+def by_the_clock(xs: beam.PCollection[int]):
+    def is_sunday():
+        return datetime.datetime.today().weekday() == 6
+
+    return xs | beam.Map(abs) if is_sunday() else xs
+
+
 NOT_PROVABLE = {
+    "clock": (by_the_clock, int),
     "accumulators at once": (beam.GroupByKey() | beam.CombineValues(MergesTwo(), 0), PAIR),
     "add_inputs": (beam.GroupByKey() | beam.CombineValues(AddsFirst(), 0), PAIR),
     "plain callable": (beam.GroupByKey() | beam.CombineValues(up_to_forty), PAIR),

@@ -129,6 +129,12 @@ def test_generated_programs_agree_with_the_reference():
     assert returned > 15
 
 
+def test_a_join_of_dask_keeps_the_order_of_its_bag():
+    job = Job(lambda b: b.join([3, 0, 1], lambda x: x % 2).take(9, npartitions=-1), "dask")
+    outcome = outcome_on(Tiny(), job, [Input(None)], Layout([[[5, 2], [], [7]]]))
+    assert outcome == ((3, 5), (1, 5), (0, 2), (3, 7), (1, 7))
+
+
 def test_data_on_the_engine_stays_there():
     engine, job = Tiny(), Job(lambda xs: xs.keyBy(lambda x: x % 3).reduceByKey(add).values().sum())
     adopted = {0: frozenset(range(5000))}

@@ -6,7 +6,7 @@ import inspect
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -17,6 +17,7 @@ from flowlaw.semantics.outcomes import Rows, normalise
 from flowlaw.semantics.reference import Reference
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends import spark_context
+from flowlaw.spec.frontends.beam_program import names_in
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.program import Job
 
@@ -160,19 +161,12 @@ def _names_used(program: Any) -> Iterator[tuple[str, Any]]:
         if not isinstance(item, FunctionType) or item in seen or not is_user_function(item):
             continue
         seen.add(item)
-        names = set(_names_in(item.__code__))
+        names = names_in(item.__code__)
         found = {name: item.__globals__.get(name) for name in names}
         for name, value in (found | _closure(item)).items():
             yield name, value
             members = vars(value) if isinstance(value, ModuleType | type) else {}
             waiting += [value, *(members[x] for x in names & members.keys())]
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
 
 
 def _closure(function: FunctionType) -> dict[str, Any]:

@@ -274,4 +274,4 @@ class Top(Combiner):
         if len(accumulators) == 1:  # the prover would lose sight of what a cut list was cut from
             return accumulators[0]
         values = [value for held in accumulators for value in held]
-        return sorted(values, key=self.key, reverse=not self.reverse)[: max(self.count, 0)]
+        return sorted(values, key=self.key, reverse=not self.reverse)[: self.count]

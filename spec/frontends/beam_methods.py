@@ -128,7 +128,7 @@ def phases_of(fn: Any, curry: Curry) -> Phases:
         return Phases(*(beam_combining.Phase(Buffered(curry(function)), name) for name in names))
     ours = _OURS.get(type(fn))
     if type(fn) in (combiners.TopCombineFn, combiners.Largest, combiners.Smallest):
-        ours = beam_combining.Top(fn._n, fn._key, fn._compare(1, 0))
+        ours = beam_combining.Top(max(fn._n, 0), fn._key, fn._compare(1, 0))
     if ours is not None:
         return Phases(*(beam_combining.Phase(ours, name) for name in names))
     method = methods_of(fn, beam.CombineFn, curry)

@@ -97,12 +97,19 @@ def _builder() -> Callable[..., Graph]:
 
 def _named_by(function: types.FunctionType) -> list[Any]:
     """Return what `function` captures, and the members that it names of modules and classes."""
-    found = [value for _, value in captured(function)]
+    names, found = sorted(names_in(function.__code__)), [x for _, x in captured(function)]
     for value in found:
         if isinstance(value, types.ModuleType | type):
-            members = (getattr(value, name, None) for name in function.__code__.co_names)
+            present = set(dir(value))  # a module may make up a new member for any other name
+            members = (getattr(value, name, None) for name in names if name in present)
             found += [x for x in members if not any(x is known for known in found)]
     return found
+
+
+def names_in(code: types.CodeType) -> set[str]:
+    """Return the globals and attributes that `code`, or a function inside it, names."""
+    inner = (x for x in code.co_consts if isinstance(x, types.CodeType))
+    return set(code.co_names).union(*map(names_in, inner))
 
 
 def _code_behind(value: Any, seen: dict[int, Any]) -> Iterator[Any]:

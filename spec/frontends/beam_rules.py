@@ -136,8 +136,8 @@ def _bundle_keys(m: Machine, keys: beam_values.BundleKeys, pair: Any) -> Any:
     return encoded, value
 
 
-@models(adapters.GroupList)
-def _group_list(m: Machine, group: Any) -> Any:
+@models(beam_values.listed)
+def _listed(m: Machine, group: Any) -> Any:
     return m.call(list, group)
 
 

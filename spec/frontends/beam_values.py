@@ -76,15 +76,19 @@ class BundleKeys:
         return key if type(key) is str else encode(self.seen.setdefault(key, key)), value
 
 
+def listed(group: Any) -> list[Any]:
+    return GroupList(group)
+
+
 def with_list(entry: Any) -> tuple[Any, Any]:
-    return entry[0], GroupList(entry[1])
+    return entry[0], listed(entry[1])
 
 
 def with_lists(entry: Any) -> tuple[Any, Any]:
     key, groups = entry
     if isinstance(groups, tuple):
-        return key, tuple([GroupList(group) for group in groups])
-    return key, {tag: GroupList(group) for tag, group in groups.items()}
+        return key, tuple([listed(group) for group in groups])
+    return key, {tag: listed(group) for tag, group in groups.items()}
 
 
 @dataclass(frozen=True)
