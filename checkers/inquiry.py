@@ -1,10 +1,10 @@
 """How every question about programs is answered: test a little, prove, search, then test more."""
 
 import inspect
-import time
 from dataclasses import replace
 
 from flowlaw.checkers import budget
+from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.minimising import minimised
 from flowlaw.checkers.question import Failure as Failure
 from flowlaw.checkers.question import Question as Question
@@ -15,7 +15,7 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, is_user_function
+from flowlaw.spec.errors import FlowlawError, is_user_function
 from flowlaw.spec.program import Job
 from flowlaw.spec.source import syntax_of
 
@@ -71,22 +71,12 @@ class Inquiry:
     def _prove(self) -> Proof | str:
         """Return a proof, or why there is none."""
         self.send("progress", "proving")
-        where = self.question.subjects[0].where
-        reason = "the proof ran out of time or memory; a longer timeout may help"
-        try:
-            with budget.until(deadline := self.tester.share(0.6)):
-                return self.question.prove(Attempt(self.inputs, self.options.ieee, deadline))
-        except Unsupported as obstacle:
-            reason, where = obstacle.message, obstacle.where or where
-        except (OutOfTime, MemoryError, RecursionError):
-            pass
-        except Exception as fault:
-            # An interruption inside Z3's bindings arrives as one of their own errors.
-            if time.monotonic() < deadline:
-                if budget.DEBUGGING:
-                    raise
-                reason = f"the prover failed with {fault!r}"
-        return str(Unsupported(reason, where))
+        question, inputs, deadline = self.question, self.inputs, self.tester.share(0.6)
+        return attempted(
+            lambda: question.prove(Attempt(inputs, self.options.ieee, deadline)),
+            deadline,
+            question.subjects[0].where,
+        )
 
     def _look_further(self, proof: Proof | str) -> Found | None:
         """A proof is tested too, if only briefly."""

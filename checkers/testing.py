@@ -111,6 +111,8 @@ class Tester:
             if subject in self._silent - self._returned:
                 message = f"{subject.name} returns nothing; return its result"
                 raise FlowlawError(message, subject.where)
+        if self.completed and self.stall is not None and not self.count:
+            raise self.stall  # the program returns, but what judges its result does not
         if self.completed:
             return
         if (trial := self._smallest_raise) is not None:

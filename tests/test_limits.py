@@ -198,3 +198,9 @@ def test_a_stuck_solver_costs_only_the_proof(is_interruptible, monkeypatch):
     left, right = (lambda xs: xs.map(lambda x: 2 * x)), (lambda xs: xs.map(lambda x: x + x))
     verdict = flowlaw.equivalent(left, right, int, timeout=2)
     assert verdict.status == "tested" and "out of time" in verdict.reason
+
+
+@on_linux
+def test_a_claim_that_never_returns_does_not_pass():
+    with pytest.raises(FlowlawError, match="in time|timeout"):
+        flowlaw.holds(lambda xs: xs, lambda result, xs: time.sleep(600), int, timeout=1)

@@ -15,7 +15,7 @@ from flowlaw.generators.swaps import Swap
 from flowlaw.proofs.components import StepProver
 from flowlaw.semantics.streams.components import Delivery, StepRaised
 from flowlaw.spec import types
-from flowlaw.spec.errors import OutOfTime, Unsupported
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.lifter.machine import SignMatters
 from flowlaw.spec.streams.graph import Component
 
@@ -75,22 +75,15 @@ class Evidence:
 
     def _attempt(self, work: Callable[[float], T]) -> T | str:
         """Return what the prover's `work` gives, or why it gave nothing."""
-        deadline, reason = self._deadline(), "the proof ran out of time; a longer timeout may help"
-        try:
-            with budget.until(deadline):
+        deadline = self._deadline()
+
+        def prove() -> T:
+            try:
                 return work(deadline)
-        except Unsupported as obstacle:
-            return str(Unsupported(obstacle.message, obstacle.where or self.where))
-        except SignMatters:
-            reason = "the step can tell 0.0 from -0.0"
-        except (OutOfTime, MemoryError, RecursionError):
-            pass
-        except Exception as fault:
-            if time.monotonic() < deadline:
-                if budget.DEBUGGING:
-                    raise
-                reason = f"the prover failed with {fault!r}"
-        return str(Unsupported(reason, self.where))
+            except SignMatters:
+                raise Unsupported("the step can tell 0.0 from -0.0") from None
+
+        return attempted(prove, deadline, self.where)
 
     def doubt(self, claim: str, holds: Callable[[StepProver], bool]) -> str | None:
         """Return why `claim` has no proof, or None if it has one."""
