@@ -17,7 +17,10 @@ ACTIONS = ("", "", "", ".count()", ".values().sum()", ".top(2)", ".keys().max()"
 JOINS = ("join", "join", "leftOuterJoin", "rightOuterJoin", "fullOuterJoin")
 RISKY_REDUCERS = tuple(
     f"lambda a, b: {body}"
-    for body in ("a - b", "a", "a * b", "a + b + 1", "a or b", "a if abs(a) > abs(b) else b")
+    for body in (
+        *("a - b", "a", "a * b", "a + b + 1", "a or b", "a if abs(a) > abs(b) else b"),
+        *("min(a + b, 3)", "(a + b) % 3"),
+    )
 )
 RISKY_SUMMARIES = (
     *SUMMARIES,
@@ -100,6 +103,7 @@ def _risky_step(chance: random.Random, datasets: list[str]) -> str:
     fields, other = ["r[0]", "r[1]"], chance.choice(datasets)
     value, test = expression(chance, fields, 1), condition(chance, fields, 0)
     reducer, zero = _reducer(chance), chance.choice((0, 0, 0, 1, -1))
+    looped = chance.choice(("vs", "sorted(vs)", f"vs, {zero}"))
     calls = (
         f"map(lambda r: (r[0], {value} if {test} else None))",
         f"map(lambda r: (r[0], {value} // r[1]))",
@@ -112,6 +116,7 @@ def _risky_step(chance: random.Random, datasets: list[str]) -> str:
         f"foldByKey({zero}, {reducer})",
         f"combineByKey(lambda v: v, {reducer}, {chance.choice((reducer, _reducer(chance)))})",
         f"groupByKey().mapValues({chance.choice(RISKY_SUMMARIES)})",
+        f"groupByKey().mapValues(lambda vs: reduce({reducer}, {looped}))",
         f"{chance.choice(JOINS)}({other}).mapValues(lambda v: v[{chance.randrange(2)}])",
         f"sortBy(lambda r: {chance.choice(('r', 'r', 'r[1]', value))})",
         "sortByKey()",
@@ -146,7 +151,11 @@ def _aggregate(chance: random.Random) -> str:
 
 def risky_program(chance: random.Random, most_steps: int = 2) -> str:
     """Return the source of a function `job(xs, ys)`, which need not be a sensible one."""
-    datasets, chain, lines = ["ys", "xs"], "xs", ["def job(xs, ys):"]
+    datasets, chain, lines = (
+        ["ys", "xs"],
+        "xs",
+        ["from functools import reduce", "def job(xs, ys):"],
+    )
     for number in range(chance.randint(1, most_steps)):
         if chance.random() < 0.12:
             lines.append(f"    n{number} = {chance.choice((chain, 'ys'))}{_aggregate(chance)}")

@@ -17,11 +17,11 @@ from typing import Any
 from flowlaw.proofs import delta_instances
 from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.rounds import DeclaredLoop, Round, State
-from flowlaw.proofs.sameness import row_by_row, same_bag
+from flowlaw.proofs.sameness import row_by_row, same_bag, types_of
 from flowlaw.proofs.solver import STEADY
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, loops, unknowns
+from flowlaw.spec.lifter import bags, unknowns
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode
 from flowlaw.spec.lifter.machine import Machine
@@ -266,4 +266,4 @@ def _keys(pairs: Items) -> Sequence[Row]:
 
 
 def _forms(examples: Sequence[Any]) -> list[Any]:
-    return list(map(loops.forms_of, examples))
+    return list(map(types_of, examples))

@@ -11,10 +11,10 @@ from typing import Any
 
 from flowlaw.proofs.folds import MOST_WIDENINGS, Prover
 from flowlaw.proofs.rounds import DeclaredLoop
-from flowlaw.proofs.sameness import forms, same_bag
+from flowlaw.proofs.sameness import forms, same_bag, types_of
 from flowlaw.proofs.solver import STEADY
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, loops, unknowns
+from flowlaw.spec.lifter import bags, unknowns
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Items
@@ -67,7 +67,7 @@ def after_rounds(m: Machine, prover: Prover, loop: DeclaredLoop) -> Items:
             (stepped,), goes_on = taken.after, taken.goes_on
             kept = [holds for holds in invariants if proves(holds(m, stepped))]
             wider = _either(m, state, stepped)
-        if kept == invariants and loops.forms_of(wider) == loops.forms_of(example):
+        if kept == invariants and types_of(wider) == types_of(example):
             break
         example, invariants = wider, kept
     else:

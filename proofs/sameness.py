@@ -15,8 +15,20 @@ def depends_on_layout(value: Any) -> bool:
     return any(term.tags for term in v.terms_in(value))
 
 
+def types_of(value: Any) -> object:
+    """Return the types that `value` can have. The fixed keys of a dict are part of its type."""
+    if isinstance(value, Choice):
+        return frozenset(types_of(option) for _, option in value.options)
+    if isinstance(value, Collection) and bags.is_fixed(value):
+        items = v.values_of(value.content)
+        keys = [repr(key) for key, _ in items] if value.cls is dict else []
+        return value.cls, tuple(keys), *map(types_of, items)
+    fields = v.parts(value)
+    return loops.forms_of(value) if fields is None else (type(value), *map(types_of, fields))
+
+
 def forms(items: Items) -> frozenset[object]:
-    return frozenset(loops.forms_of(row.value) for row in items.rows)
+    return frozenset(types_of(row.value) for row in items.rows)
 
 
 def same_bag(m: Machine, a: Items, b: Items) -> list[Term]:

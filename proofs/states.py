@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from flowlaw.proofs.lemmas import Effort
+from flowlaw.proofs.sameness import types_of
 from flowlaw.proofs.solver import QUICK, SURFACE
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, containers, loops, numbers, unknowns
+from flowlaw.spec.lifter import bags, containers, numbers, unknowns
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Choice, Collection, Items, Row
@@ -50,8 +51,8 @@ class Form:
         if self.children is not None:
             return tuple(child.summary() for child in self.children)
         if self.is_collection:
-            return v.class_of(self.options[0]), frozenset(map(loops.forms_of, self.elements()))
-        return loops.forms_of(self._either(self.options))
+            return v.class_of(self.options[0]), frozenset(map(types_of, self.elements()))
+        return types_of(self._either(self.options))
 
     def _either(self, options: Sequence[Any]) -> Any:
         return bags.any_of(options, lambda: self.m.fresh(t.BOOL))

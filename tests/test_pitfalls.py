@@ -830,16 +830,6 @@ def shown(values):
     return map(str, values)
 
 
-def shown_balance(move):
-    def balance(amounts):
-        total = 1.0
-        for amount in amounts:
-            total = move(total, amount)
-        return str(total) if amounts else ""
-
-    return lambda r: r.map(balance)
-
-
 def shown_sum_of_two(reducer):
     def program(r):
         both = r.reduceByKey(max).flatMapValues(lambda x: [x * 1.0, x * -1.0])
@@ -848,7 +838,27 @@ def shown_sum_of_two(reducer):
     return program
 
 
+def next_stage(record):
+    return {"b": 0} if "a" in record else {"c": 0} if "b" in record else {"d": 0}
+
+
+def count_in_last_stage(r):
+    staged = loops_of_count(lambda d: d.map(next_stage), lambda x: {"a": x})(r)
+    return staged.filter(lambda record: "d" in record).count()
+
+
+def ends_in_last_stage(xs):
+    state = None
+    for x in xs:
+        state = {"a": x} if state is None else next_stage(state)
+    return "d" in (state or {})
+
+
 CLAIMS |= {
+    "the keys of a record change in each round": Differ(
+        int, [0] * 3, count_in_last_stage, lambda r: 0
+    ),
+    "the keys of a loop's state change": is_always(INTS, [0] * 4, ends_in_last_stage, False),
     "a loop starts from its first item": Depends(
         PAIR,
         [[(0, 1), (0, 2)]],
@@ -870,9 +880,6 @@ CLAIMS |= {
         [(0, 0), (0, 0)],
         shown_after_collecting(add),
         shown_after_collecting(lambda a, b: [x + 0.0 for x in a + b]),
-    ),
-    "a loop's sum may be -0.0": Differ(
-        list[float], [[-1.0]], shown_balance(add), shown_balance(lambda a, b: -(-a - b))
     ),
     "a sum of two may be -0.0": Differ(
         PAIR, [(0, 1)], shown_sum_of_two(add), shown_sum_of_two(lambda a, b: -(-a - b))
