@@ -202,5 +202,5 @@ def test_a_stuck_solver_costs_only_the_proof(is_interruptible, monkeypatch):
 
 @on_linux
 def test_a_claim_that_never_returns_does_not_pass():
-    with pytest.raises(FlowlawError, match="in time|timeout"):
+    with pytest.raises(FlowlawError, match=r"in time|timeout"):
         flowlaw.holds(lambda xs: xs, lambda result, xs: time.sleep(600), int, timeout=1)

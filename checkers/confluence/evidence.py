@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from flowlaw.checkers import budget, stories
+from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.confluence import state_types
 from flowlaw.checkers.confluence.deliveries import Deliveries, Race
 from flowlaw.checkers.options import Options
