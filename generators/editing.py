@@ -227,6 +227,7 @@ class _Editor(Backend):
 
     def __init__(self, backend: Backend, job: EditedJob, numbering: _Numbering) -> None:
         self._backend, self._numbering, self._job = backend, numbering, job
+        self.lifter = backend.lifter  # a class attribute, which `__getattr__` would not pass on
         self._edits = [edit for edit in job.edits if not isinstance(edit, LoopEdit)]
         self._loop_edits = [edit for edit in job.edits if isinstance(edit, LoopEdit)]
         self._made: dict[StepId, Unit] = {}

@@ -124,6 +124,8 @@ class Evaluator:
                 return self._each(
                     node, source, lambda i, xs: zip(xs, itertools.count(sum(sizes()[:i])))
                 )
+            case plan.Join(_, _, False, False, plan.Shuffle(in_order=True)):
+                return self._join_in_place(node)
             case plan.Sort():
                 return self._sort(node)
             case plan.Repartition(source, "neighbours", shuffle):
@@ -249,6 +251,18 @@ class Evaluator:
         if self._shows_partitions:
             return count
         return min(count, max(WIDEST_BAG, self._default_partitions))
+
+    def _join_in_place(self, node: plan.Join) -> Sequence[Task]:
+        """Each left partition gets the whole right side, and so keeps its records and order."""
+        xs, ys = self._parts(node.left), self._parts(node.right)
+
+        def join() -> list[list[Any]]:
+            table = dict(algebra.groupby(_first_two(_chain(ys))))
+            parts = (_first_two(task()) for task in xs)
+            return [[(k, (x, y)) for k, x in part for y in table.get(k, ())] for part in parts]
+
+        joined = self._stage(node, join)
+        return _Tasks(len(xs), lambda index: map(copy_record, joined()[index]))
 
     def _sort(self, node: plan.Sort) -> Sequence[Task]:
         parts, fresh = self._parts(node.source), per_task(node.key)

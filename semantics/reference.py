@@ -6,6 +6,7 @@ import gzip
 import heapq
 import itertools
 import math
+import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -36,7 +37,7 @@ class Reference(Backend):
         self.actions: list[plan.Action] = []
         self.results: list[Any] = []  # of the actions, to explain a difference with
         self.zeros: dict[plan.Action, Any] = {}  # as they were before the driver merged into them
-        self._wraps_errors = api == "spark"
+        self._wraps_errors, self._copies_collect = api == "spark", api == "dask"
         self._collected: dict[int, tuple[list[Any], Rows]] = {}
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
@@ -158,13 +159,15 @@ class Reference(Backend):
         """Return the rows of a dataset, or of a list that is still as `collect` returned it."""
         if isinstance(value, Dataset):
             value = value._collect()
-        if type(value) is not list or id(value) not in self._collected:
+        if type(value) is not list:
             return None
-        rows = self._collected[id(value)][1]
-        untouched = len(value) == len(rows.records) and all(
-            a is b for a, b in zip(value, rows.records, strict=True)
-        )
-        return rows if untouched else None
+        # `list(bag)` is how Dask's users collect. It is a copy, so it is known only by its records.
+        for key in reversed(self._collected) if self._copies_collect else [id(value)]:
+            _, rows = self._collected.get(key, (None, None))
+            if rows and len(value) == len(rows.records):
+                if all(map(operator.is_, value, rows.records)):
+                    return rows
+        return None
 
 
 def _length(records: Iterable[Any]) -> int:

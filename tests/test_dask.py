@@ -158,6 +158,10 @@ IN_ORDER = {
     "foldby a field": lambda b: pairs(b).foldby(0, lambda n, p: n + p[1], 0, add, 0),
     "foldby a factory": lambda b: b.foldby(parity, append, list, add, list),
     "foldby in place": lambda b: b.foldby(parity, append, [], add),
+    "join a list": lambda b: b.join(["a", "bb", "cc"], abs, len),
+    "join fields": lambda b: pairs(b).join(pairs(b.map(abs)).repartition(1), 0),
+    "join a bag": lambda b: b.join(b, parity),
+    "partitions of a join": lambda b: partitions(b.join([2, 1, 4], parity)),
     "iteration": lambda b: [x + 1 for x in b],
     **{
         f.__name__: f
@@ -170,9 +174,6 @@ IN_ORDER = {
 SHUFFLED = {
     "groupby": lambda b: b.groupby(parity, shuffle="tasks").starmap(lambda k, g: (k, sorted(g))),
     "groups are lists": lambda b: b.groupby(parity).map(lambda kv: len(kv[1][1:] + kv[1])),
-    "join a list": lambda b: b.join(["a", "bb", "cc"], abs, len),
-    "join fields": lambda b: pairs(b).join(pairs(b.map(abs)).repartition(1), 0),
-    "join a bag": lambda b: b.join(b, parity),
 }
 LAYOUTS = [
     [[]],
@@ -355,6 +356,7 @@ SAME_AS_SPARK = {
         lambda b: b.map_partitions(lambda part: (abs(x) for x in part)),
         int,
     ),
+    "list": (lambda r: r.map(abs).collect(), lambda b: list(b.map(abs)), int),
     "distinct": (lambda r: r.keys().distinct(), lambda b: b.pluck(0).distinct(), PAIR),
 }
 
@@ -375,6 +377,7 @@ DEPENDS_ON_LAYOUT = {
     "no combine": (lambda b: b.foldby(parity, count_one, 0), int),
     "shared initial": (lambda b: b.fold(append, add, initial=[]).apply(len), SOME),
     "initial shared by keys": (lambda b: b.foldby(parity, append, [], add).pluck(1).map(len), int),
+    "reversed list": (lambda b: list(b)[::-1], int),
     "take": (lambda b: len(b.take(1)), int),
     "error of no mean": (why_no_mean, int),
     "any before an error": (lambda b: b.map(lambda x: 1 / x).any(), int),

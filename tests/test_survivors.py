@@ -15,6 +15,7 @@ from mutation_subjects import catalogue
 import flowlaw
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.survivors import Judge
+from flowlaw.generators.editing import edited
 from flowlaw.mutation.contexts import local_context
 from flowlaw.mutation.killing_tests import killing_test
 from flowlaw.mutation.substitution import stand_in_for, substituted
@@ -254,3 +255,8 @@ def test_a_mislabelled_mutant_of_the_benchmark_gets_a_test_that_kills_it():
     run_test(source)
     with substituted(function, stand_in_for(mutant.job)), pytest.raises(AssertionError):
         run_test(source)
+
+
+def test_an_edited_program_keeps_the_guards_of_its_front_end():
+    job = edited(Job(lambda xs: xs.countApproxDistinct()), lambda _site: None)
+    assert flowlaw.partition_independent(job, int, examples=5, timeout=60).status == "tested"

@@ -50,6 +50,7 @@ class _AsColumn(plan.Collect):
 class Vectorized(Backend):
     def __init__(self, sources: Sequence[Sequence[Column]], api: str = "spark") -> None:
         self.sources, self._wraps_errors = sources, api == "spark"
+        self._copies_collect = api == "dask"
         self._fallbacks: dict[plan.Step, str] = {}
         self._kept: dict[Plan, list[Column]] = {}
         self._collected: dict[int, tuple[list[Any], list[Any], bool]] = {}
@@ -146,10 +147,12 @@ class Vectorized(Backend):
 
     def as_rows(self, value: Any) -> Rows | None:
         value = value._collect() if isinstance(value, Dataset) else value
-        _, records, is_sorted = self._collected.get(id(value), (None, None, False))
-        if records is None or list(map(id, value)) != list(map(id, records)):
-            return None
-        return Rows(records, (1,) * len(records) if is_sorted else None)
+        is_any = self._copies_collect and type(value) is list  # as in the reference
+        for key in reversed(self._collected) if is_any else [id(value)]:
+            _, records, is_sorted = self._collected.get(key, (None, None, False))
+            if records is not None and list(map(id, value)) == list(map(id, records)):
+                return Rows(records, (1,) * len(records) if is_sorted else None)
+        return None
 
     # Plans
 

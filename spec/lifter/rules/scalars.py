@@ -11,6 +11,7 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
+from flowlaw.spec.frontends.dask_bag import DaskBag
 from flowlaw.spec.lifter import (
     compare,
     containers,
@@ -40,6 +41,12 @@ def _relation(m: Machine, op: str, a: Any, b: Any) -> Any:
     return v.lower(operators.relation(m, op, a, b))
 
 
+def _list(m: Machine, iterable: Any = (), /) -> Any:
+    if isinstance(iterable := m.force(iterable), DaskBag):  # its users collect this way
+        return m.call(iterable.compute)
+    return Collection(list, loops.drain(m, iterable))
+
+
 for _op in "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift".split():
     RULES[getattr(operator, _op)] = _operator(operators.binary, _op)
     RULES[getattr(operator, "i" + _op.rstrip("_"))] = _operator(operators.in_place, _op)
@@ -65,7 +72,7 @@ RULES |= {
     chr: lambda m, x, /: uninterpreted.call(m, chr, str, (x,), raises=True),
     set: lambda m, iterable=(), /: containers.make_set(m, set, iterable),
     frozenset: lambda m, iterable=(), /: containers.make_set(m, frozenset, iterable),
-    list: lambda m, iterable=(), /: Collection(list, loops.drain(m, iterable)),
+    list: _list,
     any: lambda m, xs, /: containers.search(m, xs, lambda x: operators.truth(m, x)),
     all: lambda m, xs, /: not containers.search(m, xs, lambda x: t.not_(operators.truth(m, x))),
     type: lambda m, x, /: _class(m, x),
