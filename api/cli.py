@@ -216,7 +216,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     cut = words.index("--") if "--" in words else len(words)
     arguments = build_parser().parse_args(words[:cut])
     arguments.script_arguments = words[cut + 1 :]
-    from flowlaw.spec.errors import FlowlawError
+    from flowlaw.spec.errors import FlowlawError, error_location
 
     module, _, function = arguments.handler.partition(":")
     try:
@@ -231,6 +231,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except (FlowlawError, OSError) as error:
         message = str(error)
+    except SystemExit as stop:  # its status must not pass for a verdict
+        message = str(FlowlawError(f"the program called exit({stop.code!r})", error_location(stop)))
     except MemoryError:
         message = "out of memory"
     except Exception:  # Python would exit with 1, which means refuted

@@ -91,9 +91,6 @@ class Net:
             return _asked(well_formed, self._net, **options)
         from flowlaw.checkers import nets
 
-        if name not in nets.PROPERTIES:
-            known = ", ".join([*nets.PROPERTIES, "well_formed"])
-            raise FlowlawError(f"a net's checks are {known}, not {name!r}")
         return _asked(nets.check, self._net, name, **options)
 
     def reachable(self, marking: Mapping[str, int], **options: Any) -> Verdict:

@@ -16,6 +16,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends import bag
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.limits import MOST_PARTITIONS
 from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.program import DATASETS, Job
 
@@ -117,8 +118,7 @@ def run(
     if isinstance(partitions, list) and all(isinstance(x, list | tuple) for x in partitions):
         layout = Layout(partitions, getattr(partitions, "schedule", 0))
         data, partitions = tuple(layout.records), 1
-    if type(partitions) is not int or partitions < 1:
-        raise FlowlawError(f"partitions= is a count of at least 1, or a Layout, not {partitions!r}")
+    partitions = partition_count(partitions)
     if isinstance(job, MeteorJob) and not data:
         data = tuple(job.data())
     job.check_count(len(data))
@@ -160,6 +160,14 @@ def run(
     if isinstance(outcome, Raised):
         raise program_error(job.name, outcome) from None
     return to_python(outcome)
+
+
+def partition_count(count: Any) -> int:
+    if type(count) is not int or count < 1:
+        raise FlowlawError(f"partitions= is a count of at least 1, or a Layout, not {count!r}")
+    if count > MOST_PARTITIONS:
+        raise FlowlawError(f"partitions= is at most {MOST_PARTITIONS:,}, not {count:,}")
+    return count
 
 
 def _is_dataset(value: Any, role: str | None) -> bool:

@@ -26,12 +26,11 @@ def jsonable(value: Any) -> Any:
         if all(isinstance(key, str) for key in value):
             return {key: jsonable(item) for key, item in value.items()}
         return [jsonable(pair) for pair in value.items()]
-    if isinstance(value, list | tuple | set | frozenset):
-        return [
-            jsonable(item)
-            for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))
-        ]
-    if dataclasses.is_dataclass(value):
+    if isinstance(value, set | frozenset):
+        return jsonable(sorted(value, key=repr))
+    if isinstance(value, list | tuple):
+        return [jsonable(item) for item in value]
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {
             f.name: jsonable(getattr(value, f.name)) for f in dataclasses.fields(value) if f.repr
         }

@@ -15,7 +15,6 @@ from typing import Any
 
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.writing import write_atomically
 
@@ -89,7 +88,7 @@ class Slot:
     def save(self, layouts: Sequence[Layout]) -> None:
         if None in self.kinds:
             return
-        stored = [{"inputs": self._mapped(_encode, x), "schedule": x.schedule} for x in layouts]
-        with suppress(OSError, FlowlawError):
+        with suppress(Exception):  # the verdict matters more than the shortcut
+            stored = [{"inputs": self._mapped(_encode, x), "schedule": x.schedule} for x in layouts]
             self.path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path, json.dumps({"version": FORMAT_VERSION, "layouts": stored}))

@@ -29,7 +29,8 @@ Attempts = Callable[[float], Iterator[Finding | Evidence]]
 def check(net: PetriNet, name: str, options: Options) -> Verdict:
     """Decide one of the `PROPERTIES`."""
     if name not in PROPERTIES:
-        raise FlowlawError(f"a net is checked for {', '.join(PROPERTIES)}, not for {name!r}")
+        known = ", ".join(("well_formed", *PROPERTIES))
+        raise FlowlawError(f"a net is checked for {known}, not for {name!r}")
     quality = name.replace("_", "-")
     claim = f"{net.name} is {quality}"
     if name == "sound":

@@ -3,9 +3,11 @@
 A plan holds the user's own functions, so it cannot be sent back from another process.
 """
 
+import io
 import itertools
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 
 from flowlaw.checkers import budget
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
@@ -21,7 +23,7 @@ def rehearsed(runs: Iterator[bool], name: str, seconds: float) -> FlowlawError |
     if budget.can_isolate():
         count, stall = budget.isolated(lambda send: _rehearse(runs, name, seconds, send), seconds)
     try:
-        with budget.until(time.monotonic() + seconds):
+        with budget.until(time.monotonic() + seconds), redirect_stdout(io.StringIO()):
             for _ in itertools.islice(runs, count):
                 pass
     except (OutOfTime, MemoryError) as stop:

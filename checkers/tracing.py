@@ -28,10 +28,12 @@ class Trace:
 
     @cached_property
     def steps(self) -> list[plan.Step]:
-        parts: dict[plan.Plan | plan.Action, None] = {}
+        seen: set[plan.Plan] = set()
+        steps: list[plan.Step] = []
         for action in self.actions:
-            parts |= dict.fromkeys([*plan.ancestors(action.source, known=parts), action])
-        return list(dict.fromkeys(x.step for x in parts if x.step.method != "return"))
+            seen.update(nodes := list(plan.ancestors(action.source, known=seen)))
+            steps += [*(node.step for node in nodes), action.step]
+        return [step for step in dict.fromkeys(steps) if step.method != "return"]
 
 
 def trace(

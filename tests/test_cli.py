@@ -109,6 +109,20 @@ def test_an_output_never_replaces_an_input(flowlaw_cli, write):
     assert status == 2 and "would overwrite" in errors
 
 
+def test_a_command_keeps_its_status_and_its_json_apart_from_the_program(flowlaw_cli, write):
+    write(
+        "noisy.py",
+        "import sys\ndef job(xs, n):\n    return print(xs.count()) or (n and sys.exit(n))",
+    )
+    words = "run", "noisy.py:job", "--input=[5]", "--json"
+    assert flowlaw_cli(*words, "--input=0") == (0, "0\n", "1\n")
+    assert flowlaw_cli(*words, "--input=1")[0] == 2
+    assert "at most" in flowlaw_cli(*words, "--input=0", "--partitions=2000000")[2]
+    write("counting.py", "def job(xs):\n    return print('counting') or xs.count()")
+    printed = flowlaw_cli("net", "counting.py:job", "--input=int", "--json")[1]
+    assert json.loads(printed)["arcs"] == 2
+
+
 def test_a_fault_is_not_taken_for_a_refutation(flowlaw_cli, monkeypatch):
     monkeypatch.setattr("flowlaw.commands.deciding.check", lambda _: 1 // 0)
     status, _, errors = flowlaw_cli("check", "jobs.py:job")

@@ -73,10 +73,8 @@ def _run(subject: Job | Script, arguments: argparse.Namespace) -> None:
 
 
 def _run_script(script: Script, arguments: argparse.Namespace) -> None:
-    if arguments.partitions < 1:
-        raise FlowlawError("--partitions is at least 1")
     # The script's own sources are cut into as many pieces as the layout's widest input.
-    layout = Layout([[[]] * arguments.partitions])
+    layout = Layout([[[]] * programs.partition_count(arguments.partitions)])
     if arguments.engine == "numpy":
         raise FlowlawError(f"the numpy engine runs a function, as in {script.name}:function")
     if arguments.json:
@@ -116,7 +114,8 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
     for text, value in zip(arguments.input, data, strict=True):
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")
-    result = programs.run(job, *data, engine=arguments.engine, partitions=arguments.partitions)
+    with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+        result = programs.run(job, *data, engine=arguments.engine, partitions=arguments.partitions)
     if isinstance(job, MeteorJob):
         for path, text in job.outputs(result).items():
             write_atomically(path, text)
