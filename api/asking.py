@@ -1,12 +1,14 @@
 """What every check does with its arguments and its verdict: options, inputs, store and tally."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict
 
 from flowlaw import store, surroundings
 from flowlaw.checkers import inquiry
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Question
 from flowlaw.checkers.readings import settled
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.programs import Program, as_job
@@ -15,6 +17,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.meteor.job import require_alike_files
 from flowlaw.spec.program import Job
+from flowlaw.spec.tables.values import converted
 
 
 class Keywords(TypedDict, total=False):
@@ -74,11 +77,27 @@ def counted(verdict: Verdict) -> Verdict:
     return verdict
 
 
-def ask(question: inquiry.Question) -> Verdict:
+def ask(question: Question) -> Verdict:
     return counted(answer(question))
 
 
-def answer(question: inquiry.Question) -> Verdict:
+def _as_inputs(layout: Layout, inputs: Sequence[Input]) -> Layout:
+    """Give the records their input's class, which for the rows of a table no test can name."""
+    with suppress(ValueError, TypeError):
+        sides = zip(layout, inputs, strict=True)
+        return Layout(
+            [
+                [[converted(r, x.type) if x.type else r for r in part] for part in parts]
+                for parts, x in sides
+            ],
+            layout.schedule,
+        )
+    return layout
+
+
+def answer(question: Question) -> Verdict:
+    replay = [_as_inputs(layout, question.inputs) for layout in question.options.replay]
+    question.options = replace(question.options, replay=replay)
     around = surroundings.current
     if around is None or around.store is None:
         return inquiry.answer(question)

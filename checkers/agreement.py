@@ -7,10 +7,10 @@ from typing import Any
 
 from flowlaw.checkers import stories
 from flowlaw.checkers.independence import Independence
-from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.large_bags import LargeComparison
 from flowlaw.checkers.large_runs import on_numpy
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Runner
 from flowlaw.checkers.subjects import Subject, Trial, try_out
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.generators import examples

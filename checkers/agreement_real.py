@@ -13,7 +13,7 @@ from typing import Any
 
 from flowlaw.checkers import budget, stories
 from flowlaw.checkers.agreement import ROUGHLY, Agreement
-from flowlaw.checkers.inquiry import Failure
+from flowlaw.checkers.question import Failure
 from flowlaw.checkers.subjects import Trial, try_out
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators import constants, examples

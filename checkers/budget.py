@@ -134,24 +134,40 @@ def isolated(
             return work(lambda *_: None)
     reader, writer = Pipe(duplex=False)
     child = 0
-    # Ctrl-C waits until the child ignores it, and until the caller knows whom to stop.
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
-        try:
-            with warnings.catch_warnings():
-                # The child uses no other thread's locks.
-                warnings.simplefilter("ignore", DeprecationWarning)
-                child = os.fork()
-            if child == 0:
+        with _ctrl_c_deferred(), warnings.catch_warnings():
+            # The child uses no other thread's locks.
+            warnings.filterwarnings("ignore", "This process .* is multi-threaded")
+            if (child := os.fork()) == 0:
                 _serve(work, writer, shared, seconds)
-        finally:
-            writer.close()
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        writer.close()
         return _await(reader, time.monotonic() + seconds * 1.1 + GRACE_SECONDS, shared, progress)  # type: ignore[no-any-return]
     finally:
-        reader.close()
-        if child:
-            _stop(child)
+        with _ctrl_c_deferred():
+            reader.close()
+            del reader, writer  # their `__del__` runs here
+            if child:
+                _stop(child)
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Hold back Ctrl-C, which an at-fork hook or a `__del__` would swallow.
+
+    Masking the signal does not do it: another thread takes it, and the handler still runs here.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[Any] = []
+    signal.signal(signal.SIGINT, lambda *call: caught.append(call))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            handler(*caught[0])
 
 
 def _stop(child: int) -> None:
@@ -202,6 +218,8 @@ def _serve(work: Any, writer: Connection, shared: Sequence[Any], seconds: float)
             send("answer", work(send))
     except FlowlawError as error:
         send("error", FlowlawError(error.message, error.where))
+    except SystemExit as stop:
+        send("error", FlowlawError(f"the program called exit({stop.code!r})", error_location(stop)))
     except MemoryError as error:
         message = f"the check needs more than {MEMORY_BYTES // 2**30} GiB of memory"
         send("error", FlowlawError(message, error_location(error)))

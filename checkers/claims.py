@@ -6,8 +6,8 @@ from typing import Any
 
 from flowlaw.checkers import stories
 from flowlaw.checkers.independence import rearrangements
-from flowlaw.checkers.inquiry import Failure, Question, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Question, Runner
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof

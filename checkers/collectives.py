@@ -15,8 +15,8 @@ from typing import Any
 from flowlaw.checkers import blame, laws, stories
 from flowlaw.checkers.budget import transportable
 from flowlaw.checkers.independence import Independence
-from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Runner
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.semantics import exact, shipping

@@ -18,8 +18,8 @@ from flowlaw.checkers.combiner_calls import (
     beam_class,
 )
 from flowlaw.checkers.combiner_laws import ELEMENTS_UNCHANGED, FRESH_ACCUMULATORS, Case, Law
-from flowlaw.checkers.inquiry import Failure, Question, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Question, Runner
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import combining, search
 from flowlaw.proofs.programs import Attempt, Proof

@@ -9,8 +9,8 @@ from typing import Any
 
 from flowlaw.checkers import stories
 from flowlaw.checkers.independence import rearrangements
-from flowlaw.checkers.inquiry import Failure, Question, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Question, Runner
 from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs import runs, search

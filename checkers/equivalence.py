@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from flowlaw.checkers import blame, stories
 from flowlaw.checkers.independence import rearrangements
-from flowlaw.checkers.inquiry import Failure, Question, Runner
+from flowlaw.checkers.question import Failure, Question, Runner
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from flowlaw.checkers import stories
-from flowlaw.checkers.inquiry import Failure, Question, Runner
+from flowlaw.checkers.question import Failure, Question, Runner
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof

@@ -6,9 +6,7 @@ from dataclasses import replace
 from flowlaw.checkers import budget
 from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.minimising import minimised
-from flowlaw.checkers.question import Failure as Failure
-from flowlaw.checkers.question import Question as Question
-from flowlaw.checkers.question import Runner as Runner
+from flowlaw.checkers.question import Failure, Question
 from flowlaw.checkers.searching import Searcher
 from flowlaw.checkers.testing import GLANCE, Found, Tester
 from flowlaw.checkers.verdict import Verdict

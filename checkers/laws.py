@@ -13,8 +13,8 @@ from typing import Any
 from flowlaw.checkers import blame, inquiry, stories
 from flowlaw.checkers.blame import Expression
 from flowlaw.checkers.equivalence import Equivalence
-from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Runner
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs import search
 from flowlaw.proofs.closure import is_closed

@@ -10,8 +10,8 @@ from typing import Any
 
 from flowlaw.checkers import budget, inquiry, stories
 from flowlaw.checkers.agreement import ROUGHLY, Agreement
-from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Runner
 from flowlaw.checkers.subjects import Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators import constants, examples

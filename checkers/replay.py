@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from flowlaw.checkers import replay_layouts, stories
-from flowlaw.checkers.inquiry import Question
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Question
 from flowlaw.checkers.subjects import Trial, try_out
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.semantics import engines

@@ -10,9 +10,9 @@ from typing import Any, Literal
 from flowlaw.checkers import inquiry
 from flowlaw.checkers.edits import EditEquivalence
 from flowlaw.checkers.independence import Independence
-from flowlaw.checkers.inquiry import Failure, Runner
 from flowlaw.checkers.near_ties import Rounded
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.question import Failure, Runner
 from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.examples import plain_layout, random_layout

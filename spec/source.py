@@ -68,10 +68,13 @@ def syntax_of(function: types.FunctionType) -> FunctionNode | None:
     """Return the definition of `function`, or None if its source is missing or has changed."""
     code = function.__code__
     text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    return _definition(code, code.co_filename, text)
+    try:
+        return _definition(code, code.co_filename, text)
+    except RecursionError:  # a chain of calls can be too long to parse with the stack that is left
+        return None
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=65_536)
 def _definition(code: types.CodeType, file: str, text: str) -> FunctionNode | None:
     fingerprint = _fingerprint(code)
     # Notebooks compile one statement at a time, and calls on imported names then differ.

@@ -36,7 +36,7 @@ class Reach(enum.IntEnum):
     MUTABLE = 2  # a task can change it
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=65_536)
 def _scan(code: types.CodeType) -> tuple[frozenset[str], bool]:
     """Return the globals that `code` reads, and whether it assigns a variable it does not own."""
     names, assigns = set(), False

@@ -12,6 +12,7 @@ from flowlaw.checkers import inquiry
 from flowlaw.checkers.contracts import Contracts
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.question import Question
 from flowlaw.checkers.replay import Replay, replay
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, regression, targets
@@ -30,7 +31,7 @@ def check(arguments: argparse.Namespace) -> int:
     return _decide(lambda loaded, *rest: Contracts(loaded[0], *rest), arguments)
 
 
-def _decide(question: Callable[..., inquiry.Question], arguments: argparse.Namespace) -> int:
+def _decide(question: Callable[..., Question], arguments: argparse.Namespace) -> int:
     with checking.progress_line() as progress:
         options = checking.options(
             arguments, rows=arguments.rows, smtlib=bool(arguments.smtlib), progress=progress
@@ -45,9 +46,7 @@ def _decide(question: Callable[..., inquiry.Question], arguments: argparse.Names
     return checking.exit_status([verdict], arguments)
 
 
-def _replay(
-    asked: inquiry.Question, verdict: Verdict, arguments: argparse.Namespace
-) -> Replay | None:
+def _replay(asked: Question, verdict: Verdict, arguments: argparse.Namespace) -> Replay | None:
     if not arguments.replay or verdict.counterexample is None:
         return None
     target_of = dict(zip(asked.subjects, arguments.targets, strict=True))

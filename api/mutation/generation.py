@@ -15,9 +15,8 @@ from flowlaw.generators.mutation.survey import Survey
 from flowlaw.programs import Program, as_job
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.limits import MOST_MUTATED_STEPS
 from flowlaw.spec.program import Job
-
-MOST_MUTATED_STEPS = 200  # any two steps may change places, so mutants grow with the square
 
 
 class _MutatedProgram(Program):
