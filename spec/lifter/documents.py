@@ -4,6 +4,7 @@ Each such read is an uninterpreted function of the text, and of the keys that le
 """
 
 import json
+import math
 import operator
 from dataclasses import dataclass, field
 from typing import Any
@@ -92,11 +93,16 @@ def parse(m: Machine, text: Any, /) -> Document:
     return part(m, Document(_ANY_TYPE, m.where, _Reader(()), (text,), m.path), json.loads)
 
 
+def _is_simple(value: Any) -> bool:
+    if type(value) is float:
+        return math.isfinite(value)
+    return value is None or v.class_of(value) in (bool, int, str)
+
+
 def part(m: Machine, document: Document, step: Any, *given: Any) -> Document:
     """Return `step(document, *given)`, as a value of unknown type."""
     given = tuple(map(m.force, given))
-    simple = all(x is None or type(x) is float or v.class_of(x) in (bool, int, str) for x in given)
-    if document.path is not m.path or not simple:
+    if document.path is not m.path or not all(map(_is_simple, given)):
         m.force(document)
     reader = _Reader((*document.reader.steps, (step, len(given))))
     arguments = document.arguments + given

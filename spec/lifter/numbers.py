@@ -181,6 +181,8 @@ def unary(m: Machine, op: str, a: Any) -> Any:
 
 def whole(m: Machine, how: str, a: Any) -> Any:
     """Return `math.floor`, `math.ceil`, `math.trunc` or `round` of a number."""
+    if type(a) is float and not m.ieee and a.is_integer() and t.const(a).data != a:
+        m.approximate(f"the whole number nearest to {a} is not its decimal")
     if not isinstance(a, Term):
         return natively(getattr(math, how, round), a)
     x = _exact(m, number(m, a))
@@ -204,6 +206,8 @@ def rounded(m: Machine, a: Any, digits: int) -> Any:
     steps = v.as_term(whole(m, "round", t.mul(t.real(x), scale)))
     if x.sort == t.INT:
         return v.lower(t.mul(steps, t.const(10**-digits)))
+    if steps is t.ZERO and t.lt(x, t.zero_like(x)) is t.TRUE:
+        return t.neg(t.zero_like(x))
     return t.div(t.real(steps), scale)
 
 

@@ -19,20 +19,23 @@ _METHODS_RETURNING = {
     tuple: "partition rpartition",
 }
 _RETURNS = {name: cls for cls, names in _METHODS_RETURNING.items() for name in names.split()}
-_MAY_RAISE = ("index", "rindex", "format", "center", "ljust", "rjust", "translate")
+_MAY_RAISE = ("index", "rindex", "format", "center", "ljust", "rjust", "translate", "expandtabs")
+_FLOAT_FORMATS = tuple("eEfFgG%")
 
 
-def formatted(m: Machine, value: Any, spec: Any = "") -> Any:
+def formatted(m: Machine, value: Any, spec: Any = "", /) -> Any:
     value = m.force(value)
     if v.class_of(spec := m.force(spec)) is not str:
         m.refuse("a format that is no string is not modelled")
     if isinstance(spec, str) and not spec and v.is_scalar(value):
         return text(m, value)
+    if v.class_of(value) is int and isinstance(spec, str) and spec.endswith(_FLOAT_FORMATS):
+        numbers.to_float(m, v.as_term(value))  # as Python does, and it may overflow
     raises = isinstance(spec, Term) or "c" in spec or v.class_of(value) in v.MOMENTS
     return uninterpreted.call(m, format, str, (value, spec), raises=raises)
 
 
-def text(m: Machine, value: Any = "") -> Any:
+def text(m: Machine, value: Any = "", /) -> Any:
     value = m.force(value)
     if v.class_of(value) is str:
         return value
@@ -112,10 +115,10 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
     raises = name in _MAY_RAISE
     if name == "format" and isinstance(string, str) and not set(string) & set(":!.["):
         raises = False
-    if name.endswith(("split", "partition")) and v.class_of(separator) is str:
-        m.raise_if(t.eq(v.as_term(separator), t.const("")), ValueError)
+    if name in ("startswith", "endswith") and any(type(x) is tuple for x in arguments):
+        raises = True  # an option that is no string counts only if none before it fits
     words = name.endswith("split") and separator is None
-    return uninterpreted.call(
+    result = uninterpreted.call(
         m,
         getattr(str, name),
         _RETURNS[name],
@@ -125,3 +128,6 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
         fact=_not_empty if words else None,
         least_length=int(name.endswith("split") and not words),
     )
+    if name.endswith(("split", "partition")) and v.class_of(separator) is str:
+        m.raise_if(t.eq(v.as_term(separator), t.const("")), ValueError)
+    return result

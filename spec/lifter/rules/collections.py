@@ -2,10 +2,11 @@
 
 import copy
 import dataclasses
+import inspect
 import operator
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -24,8 +25,9 @@ from flowlaw.spec.terms import Term
 def _deepcopy(m: Machine, value: Any, /) -> Any:
     for part in v.walk(value):
         ours = isinstance(part, Term | v.Box | v.Choice | type) or v.parts(part) is not None
-        if isinstance(part, Lazy) or not (ours or compare.is_constant(part)):
-            m.refuse(f"copying {type(part).__name__} objects is not modelled")
+        is_live = isinstance(part, Lazy | Method) or v.class_of(part) is DictView
+        if is_live or not (ours or compare.is_constant(part)):
+            m.refuse(f"copying {v.class_name(part)} objects is not modelled")
     result = v.detach(value)
     # Merging paths forgets whether two parts were one object, which a deep copy would keep.
     inner = [part for part in v.walk(value) if isinstance(part, Collection) and part is not value]
@@ -37,11 +39,17 @@ def _deepcopy(m: Machine, value: Any, /) -> Any:
 
 
 @models(dataclasses.replace)
+def _replace_in_dataclass(m: Machine, record: Any, /, **changes: Any) -> Any:
+    if not v.is_record(record := m.force(record)):
+        m.refuse("this object is no dataclass")
+    if inspect.signature(type(record)).parameters.keys() != _named_fields(m, record).keys():
+        m.refuse("replacing in a record that computes some of its own fields is not modelled")
+    return _replace(m, record, **changes)
+
+
 @method(tuple, "_replace")
 def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
     fields = _named_fields(m, record := m.force(record))
-    if v.is_record(record) and not all(field.init for field in dataclasses.fields(record)):
-        m.refuse("replacing in a record that computes some of its own fields is not modelled")
     if not changes.keys() <= fields.keys():
         m.refuse("an unknown field is replaced")
     return instances.construct(m, type(record), (), fields | changes)
@@ -134,10 +142,19 @@ def _add_all(m: Machine, target: Collection, iterable: Any, /) -> None:
         loops.extend(m, target, operators.drain_for(m, target, iterable, containers.hashed))
 
 
+def _all_read(m: Machine, iterable: Any) -> Collection:
+    """Return the set of `iterable`, where it does not matter how much of it is read."""
+    if not isinstance(iterable := m.force(iterable), Lazy):
+        with suppress(Raise):
+            return containers.make_set(m, set, iterable)
+    m.refuse("an intersection may stop before it has read all of its argument")
+
+
 def _set_operation(op: str) -> Rule:
     def rule(m: Machine, result: Collection, other: Any, /, *more: Any) -> Collection:
         for iterable in (other, *more):
-            result = containers.set_operation(m, op, result, containers.make_set(m, set, iterable))
+            members = _all_read(m, iterable) if op == "and_" else m.call(set, iterable)
+            result = containers.set_operation(m, op, result, members)
         return result
 
     return rule
@@ -175,10 +192,27 @@ def _counter(m: Machine, source: Any = (), /) -> Collection:
     return Collection(Counter, containers.tally(m, bags.project(members, lambda x: (x, 1))))
 
 
+def _entries(m: Machine, source: Any) -> Items:
+    """Return the pairs of an iterator, each as it was when a dict took it."""
+
+    def produce(emit: loops.Body) -> None:
+        def visit(pair: Any) -> None:
+            key, value = containers.destructure(m, pair, 2, None)
+            bags.require_hashable(m, key)
+            emit((key, value))
+
+        loops.each(m, source, visit)
+
+    return loops.drain(m, Lazy(produce))
+
+
 @method(dict, "update")
 def _update(m: Machine, table: Collection, source: Any = (), /, **named: Any) -> None:
     if isinstance(source := m.force(source), Lazy):
-        source = Collection(list, operators.drain_for(m, table, source, loops.drain))
+        drain = containers.hashed if table.cls is Counter else _entries
+        source = Collection(list, operators.drain_for(m, table, source, drain))
+    elif isinstance(source, tuple) and hasattr(source, "keys"):
+        m.refuse("a tuple that has `keys` is taken for a mapping")
     with _spoilt_on_failure(m, table):
         if table.cls is Counter:
             more = _counter(m, source) if not named else m.refuse("this update is not modelled")

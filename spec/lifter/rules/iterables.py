@@ -183,11 +183,22 @@ def _prod(m: Machine, iterable: Any, /) -> Any:
     return _reduce(m, operator.mul, iterable, 1)
 
 
+def _sample(m: Machine, iterable: Any) -> Collection:
+    """Return the items of a mean. A bad one fails as it is read, just as in a comparison."""
+    if isinstance(iterable := m.force(iterable), Lazy):
+        items = bags.project(reductions.keyed(m, iterable, None), operator.itemgetter(1))
+    else:
+        items = loops.drain(m, iterable)
+    if any(type(part) is float and math.isinf(part) for part in v.walk(items)):
+        m.refuse("the mean of infinite floats is not modelled")
+    return Collection(list, items)
+
+
 @models(statistics.fmean)
 def _fmean(m: Machine, iterable: Any, /) -> Any:
     if m.ieee:
         m.refuse('the rounding of a mean is not modelled under floats="ieee"')
-    values = Collection(list, loops.drain(m, iterable))
+    values = _sample(m, iterable)
     m.raise_if(t.not_(operators.truth(m, values)), statistics.StatisticsError)
     return operators.binary(m, "truediv", reductions.sum_(m, values), containers.length(m, values))
 
@@ -195,7 +206,7 @@ def _fmean(m: Machine, iterable: Any, /) -> Any:
 @models(statistics.mean)
 def _mean(m: Machine, iterable: Any, /) -> Any:
     """The mean of ints is an int where it is whole."""
-    values = Collection(list, loops.drain(m, iterable))
+    values = _sample(m, iterable)
     if any(compare.underlying(part) is not part for part in v.walk(values)):
         m.refuse("the mean of members of an enum is not modelled")
     mean = _fmean(m, values)

@@ -3,6 +3,7 @@
 import functools
 import logging
 import time
+from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
@@ -42,6 +43,9 @@ def _emit(m: Machine, message: Any, /, *more: Any, exc_info: Any = None, extra: 
     """A handler catches what goes wrong in formatting, but a clash in `extra` comes before that."""
     if extra is not None and not _RESERVED.isdisjoint(containers.keywords(m, extra)):
         m.refuse("`extra` holds a reserved name, so this call raises whenever its level is enabled")
+    looks_up = type(message) is not str or "%(" in message
+    if looks_up and any(v.class_of(part) is defaultdict for part in v.walk(more)):
+        m.refuse("a message may add keys to a defaultdict, if its level is enabled")
 
 
 def _require_level(m: Machine, level: Any) -> None:

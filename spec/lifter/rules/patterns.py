@@ -8,21 +8,24 @@ from typing import Any
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import numbers, uninterpreted
 from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, method, models, only_constants
 
 
 def _compiled(m: Machine, pattern: Any, flags: Any) -> Any:
     """A compiled pattern takes no flags. In their place, its methods take a position."""
-    if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str) and flags is re.NOFLAG:
+    if isinstance(pattern, re.Pattern) and isinstance(pattern.pattern, str) and flags is MISSING:
         return pattern
     if type(pattern) is not str:
         m.refuse("a pattern that is no constant, or a position in its text, is not modelled")
-    return numbers.natively(re.compile, pattern, *only_constants(m, [flags]))
+    return numbers.natively(
+        re.compile, pattern, *only_constants(m, [] if flags is MISSING else [flags])
+    )
 
 
 def _finder(find: Any) -> Rule:
-    def rule(m: Machine, pattern: Any, text: Any, /, flags: Any = re.NOFLAG) -> Any:
+    def rule(m: Machine, pattern: Any, text: Any, /, flags: Any = MISSING) -> Any:
         given = _compiled(m, pattern, flags), m.force(text)
         found = v.as_term(uninterpreted.call(m, _takes_part(find, 0), bool, given))
         return v.choose([(found, v.Match(find, *given)), (t.not_(found), None)])
@@ -37,18 +40,18 @@ def _pieces(m: Machine, function: Any, pattern: Any, text: Any, most_groups: int
 
 
 @models(re.findall)
-def _findall(m: Machine, pattern: Any, text: Any, /, flags: Any = re.NOFLAG) -> Any:
+def _findall(m: Machine, pattern: Any, text: Any, /, flags: Any = MISSING) -> Any:
     return _pieces(m, re.findall, _compiled(m, pattern, flags), text, most_groups=1)
 
 
 @models(re.split)
-def _split(m: Machine, pattern: Any, text: Any, /, *, flags: Any = re.NOFLAG) -> Any:
+def _split(m: Machine, pattern: Any, text: Any, /, *, flags: Any = MISSING) -> Any:
     return _pieces(m, re.split, _compiled(m, pattern, flags), text, most_groups=0)
 
 
 @models(re.sub)
 def _sub(
-    m: Machine, pattern: Any, new: Any, text: Any, /, count: Any = 0, flags: Any = re.NOFLAG
+    m: Machine, pattern: Any, new: Any, text: Any, /, count: Any = 0, flags: Any = MISSING
 ) -> Any:
     if type(new) is not str:
         m.refuse("a replacement that is no constant string is not modelled")
@@ -57,7 +60,7 @@ def _sub(
 
 
 @models(re.compile)
-def _compile(m: Machine, pattern: Any, flags: Any = re.NOFLAG) -> Any:
+def _compile(m: Machine, pattern: Any, flags: Any = MISSING) -> Any:
     return _compiled(m, pattern, flags)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
+from flowlaw.spec.errors import is_ours
 from flowlaw.spec.frontends.dask_bag import DaskBag
 from flowlaw.spec.lifter import (
     compare,
@@ -57,15 +58,15 @@ RULES |= {
     abs: lambda m, x, /: operators.unary(m, "abs", x),
     operator.neg: lambda m, x, /: operators.unary(m, "neg", x),
     operator.not_: lambda m, x, /: v.lower(t.not_(operators.truth(m, x))),
-    operator.getitem: containers.get_item,
+    operator.getitem: lambda m, owner, index, /: containers.get_item(m, owner, index),
     bool: lambda m, x=False, /: v.lower(operators.truth(m, x)),
     divmod: lambda m, a, b, /: tuple(operators.binary(m, op, a, b) for op in ("floordiv", "mod")),
-    len: containers.length,
+    len: lambda m, x, /: containers.length(m, x),
     sum: reductions.sum_,
     min: reductions.min_,
     max: reductions.max_,
     sorted: reductions.sorted_,
-    iter: containers.iterator,
+    iter: lambda m, x, /: containers.iterator(m, x),
     str: strings.text,
     format: strings.formatted,
     repr: lambda m, x, /: uninterpreted.call(m, repr, str, (x,)),
@@ -85,7 +86,9 @@ def _class(m: Machine, value: Any) -> type:
     cls = v.class_of(value := m.force(value))
     if cls in (Group, DictView, re.Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
         m.refuse("the class of a group, match, iterator or function is not modelled")
-    return cls
+    if any("__class__" in vars(base) for base in cls.__mro__[:-1]):
+        m.refuse(f"{cls.__name__} objects may pass for those of another class")
+    return getattr(cls, "stands_for", cls) if is_ours(cls.__module__) else cls
 
 
 @models(getattr)
@@ -197,7 +200,7 @@ def _sqrt(m: Machine, value: Any, /) -> Any:
 
 def _tested_number(m: Machine, value: Any) -> Any:
     numbers.doubt_finiteness(m, value := _number(m, value))
-    return value
+    return _float(m, value)
 
 
 @models(math.isnan)
