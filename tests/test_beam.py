@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import enum
 import math
 import os
 import re
@@ -447,6 +448,33 @@ def test_values_that_come_grouped_can_be_combined():
     assert flowlaw.run(beam.CombineValues(Mean()), [("a", [1, 2])]) == [("a", 1.5)]
 
 
+@pytest.mark.parametrize(
+    "fn", [combiners.MeanCombineFn(), combiners.ToSetCombineFn(), combiners.TopCombineFn(1)]
+)
+def test_some_combiners_raise_on_a_key_without_values(fn):
+    with pytest.raises((AssertionError, TypeError, ValueError)):
+        fn.merge_accumulators([])
+    with pytest.raises(FlowlawError, match="no values"):
+        flowlaw.run(beam.CombineValues(fn), [("a", [])])
+
+
+class Tag(enum.StrEnum):
+    ODD = "odd"
+
+
+@pytest.mark.parametrize(
+    "holds",
+    [
+        lambda x: isinstance(pvalue.TaggedOutput("odd", x), pvalue.TaggedOutput),
+        lambda x: pvalue.TaggedOutput(Tag.ODD, x).tag == "odd",
+    ],
+)
+def test_a_tagged_output_is_lifted_as_what_it_is(holds):
+    attempt = Attempt([as_input(int)], False, time.monotonic() + 120)
+    kept = Job(lambda xs: xs | beam.Filter(holds), "beam")
+    assert attempt.equivalence(Job(lambda xs: xs), kept).method
+
+
 class Above(beam.DoFn):
     def __init__(self, limit):
         super().__init__()
@@ -460,6 +488,22 @@ class AboveUnlessSeven(Above):
     def __init__(self, limit):
         self.limit = limit
         self.limit = 0 if self.limit == 7 else self.limit
+
+
+class AboveUnlessRestored(Above):
+    def __setstate__(self, state):
+        self.limit = state["limit"] + 1
+
+
+class AboveByProperty(Above):
+    @property
+    def process(self):
+        return (lambda x: [x]) if self.limit * 2 == 14 else super().process
+
+
+def by_a_step_that_is_looked_into(xs, n):
+    step = beam.Filter(exceeds, n)
+    return xs if step.args[0] * 2 == 14 else xs | step
 
 
 def exceeds(x: int, limit: int):
@@ -496,6 +540,10 @@ LOOKED_AT = {
     "constructor": lambda xs, n: xs | beam.ParDo(AboveUnlessSeven(n)),
     "called lambda": lambda xs, n: xs | beam.Filter((lambda: n == 7 and bool)() or exceeds, n),
     "helper": by_a_helper_that_runs_now,
+    "pickling": lambda xs, n: xs | beam.ParDo(AboveUnlessRestored(n)),
+    "property": lambda xs, n: xs | beam.ParDo(AboveByProperty(n)),
+    "step": by_a_step_that_is_looked_into,
+    "view": lambda xs, n: xs | beam.CombineGlobally(SumFrom(), n).as_singleton_view(),
 }
 
 

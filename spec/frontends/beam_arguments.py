@@ -18,6 +18,7 @@ import apache_beam as beam
 
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends.beam_graph import Graph, replaced
+from flowlaw.spec.frontends.beam_program import BeamProgram, names_in
 from flowlaw.spec.lifter.values import Poison
 from flowlaw.spec.source import syntax_of
 from flowlaw.spec.state import captured
@@ -27,6 +28,12 @@ _PASS_ARGUMENTS_ON = (
     *(beam.CombinePerKey, beam.CombineGlobally, beam.CombineValues),
 )
 _SEE_ALL_VARIABLES = {"locals", "vars", "eval", "exec"}
+# These read what a transform was given, or run it while the pipeline is built.
+_LOOK_INSIDE = {"args", "kwargs", "fn", "dofn", "as_singleton_view"}
+_RUN_ON_WORKERS = {
+    *("setup", "start_bundle", "process", "finish_bundle", "teardown", "create_accumulator"),
+    *("add_input", "add_inputs", "merge_accumulators", "compact", "extract_output"),
+}
 
 
 class Placeholder(Poison):
@@ -78,8 +85,15 @@ def bound(graph: Graph, arguments: Sequence[Any]) -> Graph:
     return replace(graph, nodes=tuple(replace(x, fields=within(x.fields)) for x in graph.nodes))
 
 
-def only_hands_on(program: Any, positions: Sequence[int]) -> bool:
+def only_hands_on(program: BeamProgram, positions: Sequence[int]) -> bool:
     """Return whether `program` builds one pipeline, whatever its arguments at `positions` are."""
+    functions = [x for x in program.code if isinstance(x, FunctionType)]
+    if any(names_in(function.__code__) & _LOOK_INSIDE for function in functions):
+        return False
+    return _body_hands_on(program.native, positions)
+
+
+def _body_hands_on(program: Any, positions: Sequence[int]) -> bool:
     if not isinstance(program, FunctionType) or (tree := syntax_of(program)) is None:
         return False
     code = program.__code__
@@ -103,7 +117,7 @@ def only_hands_on(program: Any, positions: Sequence[int]) -> bool:
                 return not all(map(is_handed_on, _arguments(node)))
             case ast.FunctionDef(args=signature, decorator_list=[]):
                 return not all(map(is_handed_on, _defaults(signature)))
-            case ast.Name() | ast.Lambda() | ast.FunctionDef() | ast.ClassDef():
+            case ast.Name() | ast.Lambda() | ast.FunctionDef() | ast.ClassDef() | ast.Try():
                 return _mentions(node, unknown)
             case ast.Global() | ast.Nonlocal():
                 return True
@@ -133,13 +147,24 @@ def _defaults(signature: ast.arguments) -> list[ast.expr]:
     return [x for x in (*signature.defaults, *signature.kw_defaults) if x is not None]
 
 
+def _may_run_early(name: str, member: Any) -> bool:
+    """Return whether Beam may run this member of a class as it builds the pipeline."""
+    if not isinstance(member, FunctionType | staticmethod | classmethod):
+        return hasattr(member, "__get__") and name not in ("__dict__", "__weakref__")
+    is_hook = name.startswith("__") or hasattr(beam.DoFn, name) or hasattr(beam.CombineFn, name)
+    return is_hook and name not in {"__init__", "__annotate_func__", *_RUN_ON_WORKERS}
+
+
 def _only_stores(cls: Any) -> bool:
     """Return whether `cls` is a DoFn or CombineFn that keeps its arguments as they are given."""
     if not isinstance(cls, type) or not issubclass(cls, beam.DoFn | beam.CombineFn):
         return False
-    start, store, make = (getattr(cls, x) for x in ("__init__", "__setattr__", "__new__"))
-    if type(cls) is not type or store is not object.__setattr__ or make is not object.__new__:
+    own = (
+        vars(base) for base in cls.__mro__[:-1] if not base.__module__.startswith("apache_beam.")
+    )
+    if type(cls) is not type or any(_may_run_early(*x) for members in own for x in members.items()):
         return False
+    start = cls.__init__
     tree = syntax_of(start) if isinstance(start, FunctionType) else None
     if not isinstance(tree, ast.FunctionDef):
         return False
@@ -148,8 +173,8 @@ def _only_stores(cls: Any) -> bool:
 
     def is_store(statement: ast.stmt) -> bool:
         match statement:
-            case ast.Assign([ast.Attribute(ast.Name(name), field)], ast.Name() | ast.Constant()):
-                return name == owner and not inspect.isdatadescriptor(getattr(cls, field, None))
+            case ast.Assign([ast.Attribute(ast.Name(name))], ast.Name() | ast.Constant()):
+                return name == owner
         return False
 
     return all(map(is_store, itertools.dropwhile(lambda x: not _mentions(x, given), tree.body)))

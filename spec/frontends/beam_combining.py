@@ -147,6 +147,13 @@ class Alone(Adapter):
         return self.function([value])
 
 
+def _at_least_one(accumulators: Any) -> Any:
+    """CombineValues merges none for a key without values, and some of Beam's combiners fail."""
+    if len(accumulators) == 0:
+        raise ValueError("this combiner of Beam's cannot combine no values")
+    return accumulators
+
+
 class Combiner:
     """The defaults of a CombineFn. Its subclasses here may merge any number at once."""
 
@@ -225,7 +232,7 @@ class Mean(Combiner):
         return accumulator[0] + value, accumulator[1] + 1
 
     def merge_accumulators(self, accumulators: Any) -> Any:
-        return sum([a[0] for a in accumulators]), sum([a[1] for a in accumulators])
+        return sum([a[0] for a in _at_least_one(accumulators)]), sum([a[1] for a in accumulators])
 
     def extract_output(self, accumulator: Any) -> Any:
         total, count = accumulator
@@ -255,7 +262,7 @@ class ToSet(Combiner):
         return accumulator
 
     def merge_accumulators(self, accumulators: Any) -> Any:
-        return {value for held in accumulators for value in held}
+        return {value for held in _at_least_one(accumulators) for value in held}
 
 
 @dataclass(frozen=True)
@@ -273,5 +280,5 @@ class Top(Combiner):
     def merge_accumulators(self, accumulators: Any) -> Any:
         if len(accumulators) == 1:  # the prover would lose sight of what a cut list was cut from
             return accumulators[0]
-        values = [value for held in accumulators for value in held]
+        values = [value for held in _at_least_one(accumulators) for value in held]
         return sorted(values, key=self.key, reverse=not self.reverse)[: self.count]

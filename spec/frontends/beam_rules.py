@@ -22,7 +22,7 @@ from flowlaw.spec.frontends import (
 from flowlaw.spec.frontends.beam_graph import PCollection, instantiate
 from flowlaw.spec.frontends.beam_program import BeamProgram
 from flowlaw.spec.frontends.spark_context import RUNNING
-from flowlaw.spec.lifter import bags, containers, hooks, objects, scopes
+from flowlaw.spec.lifter import bags, compare, containers, hooks, objects, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, models
@@ -35,7 +35,7 @@ def _program(m: Machine, program: BeamProgram, *given: Any) -> Any:
     arguments = [_decided(m, x) for x in given]
     seen = list(itertools.starmap(_as_built_with, enumerate(arguments)))
     unknown = [i for i, x in enumerate(seen) if isinstance(x, beam_arguments.Placeholder)]
-    if unknown and not beam_arguments.only_hands_on(program.native, unknown):
+    if unknown and not beam_arguments.only_hands_on(program, unknown):
         m.refuse("a plain argument may shape the pipeline, which Beam builds anew for each value")
     try:
         graph = program.graph(seen)
@@ -144,16 +144,18 @@ def _listed(m: Machine, group: Any) -> Any:
 # Outputs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _TaggedOutput:
     tag: Any
     value: Any
 
+    stands_for = pvalue.TaggedOutput  # for `type` and `isinstance`
+
 
 @models(pvalue.TaggedOutput)
 def _tagged_output(m: Machine, tag: Any, value: Any) -> _TaggedOutput:
-    if v.class_of(tag := m.force(tag)) is not str:
-        raise Raise(TypeError)
+    if v.class_of(compare.underlying(tag := m.force(tag))) is not str:
+        m.refuse("a tag that is no string is not modelled")
     return _TaggedOutput(tag, value)
 
 
