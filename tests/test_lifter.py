@@ -4,6 +4,7 @@ A function is lifted once, on unknown arguments. Constants are then put into the
 result must be CPython's, in value, type and class of exception.
 """
 
+import abc
 import dataclasses
 import enum
 import functools
@@ -113,9 +114,58 @@ class Filler:
         self.words = words
 
 
+Pair = namedtuple("Pair", "x y", defaults=[1])
+Pair.__new__.__defaults__ = (2,)
+
+
+class Shadowed(Pair):
+    x = 5
+
+
+class Unequal(Pair):
+    __ne__ = tuple.__eq__
+
+
+class Keyed(namedtuple("Keyed", "text")):
+    def keys(self):
+        return [0]
+
+
+@dataclasses.dataclass(init=False)
+class Inheriting(Boxed):
+    item: object = 2
+
+
+class Ranked(dict):
+    def __lt__(self, other):
+        return True
+
+
+class Forgiving:
+    @property
+    def size(self):
+        return None.size
+
+    def __getattr__(self, name):
+        return 1
+
+    def private(self, __n=1):
+        return __n
+
+
+class PositionError(Exception):
+    __index__ = Position.__index__
+
+
+class VirtualError(Exception, metaclass=abc.ABCMeta):
+    pass
+
+
+ROW = [0]
 TAGGED = Tagged(1)
 TAGGED.tag = 2
 CLASSES = (Column, Word, Hidden, ByIdentity, PartlyHashed, Intercepted, SilentError, Filler, Boxed)
+CLASSES += (Pair, Shadowed, Unequal, Keyed, Inheriting, PositionError, VirtualError)
 GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "AWARE": datetime(2024, 1, 1, tzinfo=UTC),
     "POSITION": Position(),
@@ -124,6 +174,9 @@ GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "SHORT": Derived("a"),
     "LONG": Derived("abc"),
     "QUEUE": deque(),
+    "RANKED": Ranked(),
+    "FORGIVING": Forgiving(),
+    "TWICE": [ROW, ROW],
     "LOG": logging.getLogger(__name__),
     "STRICT": Strict("strict"),
 }
@@ -186,7 +239,7 @@ Point(i, j)._replace(x=s) ; Point(i, y=j)._asdict() ; Point(i, j) == (j, i) ; (n
 [a * b for a in (i, j) if a for b in (1, k)] ; {n % 2 for n in (i, j)} ; {n: s for n in (i, j)}
 (lambda a, b=j, *c, d=1, **e: (a, b, c, d, e))(i, z=s) ; (lambda a: a)(*[i, j])
 [f() for f in [lambda: n for n in (i, j)]] ; (lambda a, b: a - b)(**{"b": i, "a": j})
-s[Column.SECOND :] ; (i, j)[Column.SECOND] ; sorted(s.split())[0.0] ; s in Word.AB ; {QUEUE: i}
+s[Column.SECOND :] ; (i, j)[Column.SECOND] ; sorted(s.split())[0.0] ; s in Word.AB ; [][i]
 max((0, Hidden.ONE), (i, Hidden.TWO), key=lambda pair: pair[0])[1].value ; math.prod([s, i])
 max((0, SHORT), (i, LONG), key=lambda pair: pair[0])[1].size ; getattr(Point(i, j), "y")
 s.split(sep=max((0, None), (i, u), key=lambda pair: pair[0])[1]) ; isinstance(i or s, int | float)
@@ -235,6 +288,15 @@ BODIES = (
     "try: |> return 1 // i | finally: |> if p: return s",
     "try: |> return [1][i] // j | except Exception: |> if p: raise",
     "def g(): |> try: yield 1 // i |> except Exception: yield 2 | return [1 // n for n in g()]",
+    "a = [] | try: assert i, a.append(1) | except Exception: return a",
+    "try: return 1 // i | except Exception as error: raise KeyError from error",
+    "a = [i] | return (lambda *b, c: b)(*a, c=a.append(j))",
+    "return {[]: 1 // n for n in (i, j)}",
+    "def g(): |> a = [0, 0] |> for n in (i, j): a[0] = n; yield a | return dict(g())",
+    "SHARED = i | def g(): |> if 0: global SHARED |> return SHARED | return g()",
+    "return Shadowed(i).x, Pair(i).y",
+    "return sum([], b'')",
+    "return [].mro",
 )
 REFUSED = (
     "return random.random() + i",
@@ -293,6 +355,29 @@ REFUSED = (
     "try: return int(s) | except ValueError as error: return len(str(error))",
     "def g(): |> try: yield i |> except: pass | return next(g())",
     "def g(): |> try: yield from s |> except ValueError: pass | return [int(n) for n in g()]",
+    "raise KeyError from i",
+    "try: return 1 // i | except VirtualError: pass",
+    "raise SyntaxError(s, i)",
+    "a = [] | try: sum(a.append(1) or n for n in (s, 1)) | except TypeError: return len(a)",
+    "a = [] | try: b, c = (a.append(1) for n in 'abcde') | except ValueError: return len(a)",
+    "a = [] | return sum((a.append(1) or a for n in 'ab'), [])",
+    "return {[]: 1, 2: 1 // i}",
+    "return {[], *(1 // n for n in [i])}",
+    "a = copy.deepcopy(TWICE) | a[0].append(i) | return a",
+    "a = {1: 1} | b = [a.keys() for n in s][0] | a[2] = 2 | return len(b)",
+    "if p: |> match i: |>     case SHARED: pass | return SHARED",
+    "import os.nowhere",
+    "[][i]: int",
+    "return {QUEUE: i}",
+    "return RANKED < i",
+    "return FORGIVING.size",
+    "return FORGIVING.private()",
+    "return [i][PositionError()]",
+    "return Boxed(i) in {1: 1}.keys()",
+    "return Unequal(i) != (i, 2)",
+    "return dict(Keyed('ab'))",
+    "return Inheriting(i)",
+    "return len(value=s)",
 )
 
 

@@ -7,11 +7,10 @@ from typing import Any
 
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
-from flowlaw.spec.backend import Group
 from flowlaw.spec.lifter import compare
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode, every, same, some
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Choice, Collection, Descending, Items, Order, Row
 from flowlaw.spec.terms import Term
 
@@ -259,11 +258,11 @@ def sort(m: Machine, pairs: Items, descending: bool) -> Items:
 
 
 def require_hashable(m: Machine, value: Any) -> Any:
-    if all(_is_hashable(part) for part in v.walk(value)):
+    if is_hashable(value):
         return value
     cls = v.class_of(value := m.force(value))
-    if cls.__hash__ is None and cls is not Group:
-        raise Raise(TypeError)
+    if cls.__hash__ is None:
+        m.reject(value)
     if isinstance(value, Collection):
         m.refuse(f"a {cls.__name__} of unknown size is used as a key")
     if not _is_hashable(value) and not _hashes_its_fields(value):
@@ -271,6 +270,11 @@ def require_hashable(m: Machine, value: Any) -> Any:
     for part in v.parts(value) or ():
         require_hashable(m, part)
     return value
+
+
+def is_hashable(value: Any) -> bool:
+    """Return whether `value` is made of scalars and tuples alone."""
+    return all(map(_is_hashable, v.walk(value)))
 
 
 def _is_hashable(part: Any) -> bool:

@@ -13,7 +13,7 @@ from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
 from flowlaw.spec.lifter import hooks, numbers
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Choice, Collection, Descending, Items, Order, Row
 from flowlaw.spec.state import ATOMS
 from flowlaw.spec.terms import Term
@@ -62,6 +62,8 @@ class Equality:
                 return t.or_(*(t.and_(g, self(*(o, other)[::flip])) for g, o in one.options))
             if isinstance(one, v.Poison):
                 self.m.refuse(one.reason)
+            if isinstance(one, enum.Enum) and (reason := hooks.unmodelled(type(one))):
+                self.m.refuse(reason)
         if self.mode is Mode.SAME and v.class_of(a) is not v.class_of(b):
             return t.FALSE
         a, b = underlying(a), underlying(b)
@@ -121,6 +123,8 @@ class Equality:
 
     def _collections(self, a: Collection, b: Collection) -> Term:
         xs, ys = self.m.read(a), self.m.read(b)
+        if self.mode is Mode.SAME and a.default is not b.default:
+            self.m.refuse("defaultdicts with different factories are compared")
         if xs.limit is not None or ys.limit is not None:
             if xs.limit != ys.limit:
                 return self._unsure("a cut list is compared")
@@ -267,10 +271,8 @@ def less(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:
     kinds = {_kind(a), _kind(b)}
     if v.class_of(a) is v.class_of(b) is Counter:
         m.refuse("comparing Counters is not modelled")
-    is_plain = all(has_plain_equality(type(x)) for x in (a, b) if isinstance(x, tuple))
-    differ = is_plain and len(kinds) == 2 and kinds <= {*_PLAIN, list, tuple}
-    if differ or kinds <= {*_PLAIN, dict, Group}:
-        raise Raise(TypeError)
+    if (len(kinds) == 2 and kinds <= {*_PLAIN, list, tuple}) or kinds <= {*_PLAIN, dict}:
+        m.reject(a, b)
     m.refuse(f"ordering {v.class_name(a)} and {v.class_name(b)} objects is not modelled")
 
 

@@ -24,7 +24,7 @@ def is_dict(value: Any) -> bool:
     return isinstance(value, Collection) and issubclass(value.cls, dict)
 
 
-def iterator(m: Machine, iterable: Any) -> Lazy:
+def iterator(m: Machine, iterable: Any, /) -> Lazy:
     iterable = m.force(iterable)
     if v.class_of(iterable) in _NOT_CONTAINERS:
         raise Raise(TypeError)
@@ -32,7 +32,7 @@ def iterator(m: Machine, iterable: Any) -> Lazy:
         return iterable
     if isinstance(iterable, IterableSideInput):
         return iterator(m, m.call(iterable.compute))
-    if not isinstance(iterable, Collection | tuple | str | range | Term):
+    if not isinstance(iterable, Collection | tuple | range) and v.class_of(iterable) is not str:
         m.refuse("iterating over this object is not modelled")
     content = getattr(iterable, "content", None)
 
@@ -50,7 +50,11 @@ def unpack(m: Machine, iterable: Any) -> list[Any]:
 
 
 def destructure(m: Machine, value: Any, count: int, star: int | None) -> list[Any]:
-    value = m.force(value)
+    with m.reading_ahead():
+        return _targets(m, m.force(value), count, star)
+
+
+def _targets(m: Machine, value: Any, count: int, star: int | None) -> list[Any]:
     try:
         items = Items.of(value) if isinstance(value, tuple) else loops.drain(m, value)
     except Raise as raised:
@@ -81,7 +85,7 @@ def keywords(m: Machine, mapping: Any) -> dict[str, Any]:
     return dict(pairs)
 
 
-def length(m: Machine, value: Any) -> Any:
+def length(m: Machine, value: Any, /) -> Any:
     value = m.force(value)
     if isinstance(value, Collection):
         return v.lower(bags.size(m, loops.elements(m, value)))
@@ -118,8 +122,8 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         bags.require_hashable(m, item)
         rows = m.read(container).rows
         return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
-    if v.class_of(container) is v.DictView and any(isinstance(p, v.Box) for p in v.walk(item)):
-        m.refuse("a collection is looked up in a view")
+    if v.class_of(container) is v.DictView and not bags.is_hashable(item):
+        m.refuse("a value that may have no hash is looked up in a view")
     return Equality(m, Mode.PYTHON).holds(bags.whole(m, loops.drain(m, container)).rows, item)
 
 
@@ -141,12 +145,13 @@ def search(m: Machine, iterable: Any, test: Callable[[Any], Term]) -> bool:
 
 def _position(m: Machine, index: Any, size: Term) -> Term:
     i = numbers.index(m, index)
+    m.raise_if(t.const(size is t.ZERO), IndexError)
     too_low = t.FALSE if i is t.ZERO else t.lt(i, t.neg(size))
     m.raise_if(t.or_(t.le(size, i), too_low), IndexError)
     return t.ite(t.lt(i, t.ZERO), t.add(i, size), i)
 
 
-def get_item(m: Machine, owner: Any, index: Any) -> Any:
+def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
     if isinstance(owner, Document):
         return documents.part(m, owner, operator.getitem, index)
     owner = m.force(owner)
@@ -163,7 +168,7 @@ def get_item(m: Machine, owner: Any, index: Any) -> Any:
     if isinstance(owner, v.Match):
         return m.call(v.Method(owner, "group"), index)
     if cls in (*_NOT_CONTAINERS, set, frozenset, Group, v.DictView, Lazy):
-        raise Raise(TypeError)
+        m.reject(owner)
     if (
         not isinstance(owner, Collection)
         and getattr(cls, "__getitem__", 0) is not tuple.__getitem__
@@ -191,7 +196,7 @@ def _slice(m: Machine, owner: Any, part: slice) -> Any:
     if not v.terms_in(bounds) and (values := loops.listed(m, items)) is not None:
         values = numbers.natively(values.__getitem__, part)
         return tuple(values) if cls is tuple else Collection(cls, Items.of(values))
-    if bounds == (None, None, -1):
+    if bounds == (None, None, -1) and type(part.step) is int:
         return Collection(cls, bags.reverse(m, items))
     if part.step is not None:
         m.refuse("a slice with a step is not modelled")
@@ -211,9 +216,7 @@ def set_item(m: Machine, owner: Any, index: Any, value: Any) -> None:
     if is_dict(owner):
         store(m, owner, index, value)
     elif v.class_of(owner) is not list:
-        if not isinstance(owner, tuple) and v.class_of(owner) not in (*_NOT_CONTAINERS, str):
-            m.refuse(f"assigning into {v.class_name(owner)} objects is not modelled")
-        raise Raise(TypeError)
+        m.reject(owner)
     elif (values := loops.listed(m, m.read(owner))) is None or isinstance(index, slice):
         m.refuse("assigning into a list of unknown size is not modelled")
     else:
@@ -310,7 +313,7 @@ def _read_only(value: Any) -> Any:
     value = v.detach(value)
     for part in v.walk(value):
         if isinstance(part, v.Box):
-            part.born = -1
+            part.born, part.frozen = -1, True
     return value
 
 
@@ -366,7 +369,8 @@ def remove(m: Machine, table: Collection, key: Any) -> Any:
 
 
 def update(m: Machine, table: Collection, source: Any) -> None:
-    source = m.force(source)
+    if not is_dict(source := m.force(source)) and hasattr(v.class_of(source), "keys"):
+        m.refuse(f"{v.class_name(source)} objects are not modelled as mappings")
     items = m.read(source) if is_dict(source) else loops.drain(m, source)
     if (pairs := loops.listed(m, items)) is not None:
         for pair in pairs:
@@ -377,16 +381,22 @@ def update(m: Machine, table: Collection, source: Any) -> None:
         m.write(table, items if is_dict(source) else _last_wins(m, items))
 
 
-def _last_wins(m: Machine, items: Items) -> Items:
+def entries(m: Machine, iterable: Any) -> Items:
+    """Return the (key, value) pairs of `iterable`, each taken apart and hashed as it comes."""
+
     def produce(emit: loops.Body) -> None:
         def check(pair: Any) -> None:
             key, value = destructure(m, pair, 2, None)
             bags.require_hashable(m, key)
             emit((key, value))
 
-        loops.each_row(m, items, check)
+        loops.each(m, iterable, check)
 
-    pairs = loops.drain(m, Lazy(produce))
+    return loops.drain(m, Lazy(produce))
+
+
+def _last_wins(m: Machine, items: Items) -> Items:
+    pairs = entries(m, Collection(list, items))
     keys = bags.project(pairs, lambda pair: pair[0])
     counter = Equality(m, Mode.PYTHON)
     if m.proves(

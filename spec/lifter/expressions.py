@@ -99,7 +99,7 @@ class Expressions:
         return result
 
     def _Set(self, node: ast.Set) -> Any:
-        return containers.make_set(self.m, set, tuple(self._spread(node.elts)))
+        return containers.make_set(self.m, set, tuple(map(self.value, node.elts)))
 
     def _Dict(self, node: ast.Dict) -> Any:
         result = Collection(dict, Items())
@@ -109,7 +109,13 @@ class Expressions:
                     self.m.refuse("`**` of something other than a dict is not modelled")
                 containers.update(self.m, result, mapping)
             else:
-                containers.set_item(self.m, result, self.value(key), self.value(item))
+                entry = self.value(key), self.value(item)
+                try:
+                    containers.store(self.m, result, *entry)
+                except Raise:
+                    if key is node.keys[-1]:
+                        raise
+                    self.m.refuse("a key has no hash, which Python may notice only later")
         return result
 
     def _BinOp(self, node: ast.BinOp) -> Any:
@@ -162,7 +168,13 @@ class Expressions:
         return self.m.call(format, value, *spec)
 
     def _Call(self, node: ast.Call) -> Any:
-        function, arguments = self.value(node.func), self._spread(node.args)
+        function = self.value(node.func)
+        # A lone `*xs` is unpacked only after the keywords are evaluated.
+        match node.args:
+            case [ast.Starred(value=whole)]:
+                arguments = self.value(whole)
+            case _:
+                arguments = tuple(self._spread(node.args))
         keywords: dict[str, Any] = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
@@ -170,6 +182,8 @@ class Expressions:
             if more.keys() & keywords.keys():
                 raise Raise(TypeError)
             keywords |= more
+        if type(arguments) is not tuple:
+            arguments = containers.unpack(self.m, arguments)
         self._note(node.func, at_end=True)
         return self.m.call(function, *arguments, **keywords)
 

@@ -13,13 +13,21 @@ _HANDLED = frozenset(
     {"__call__", "__repr__", "__str__", "__format__", "__bool__", "__post_init__", "__lt__"}
 )
 _GENERATORS = ("enum", "collections", "dataclasses", "copyreg")
-_TUPLE_FIELD = type(vars(namedtuple("Pair", "x y"))["x"])
-_GETTERS = (types.FunctionType, types.MemberDescriptorType, _TUPLE_FIELD)
+TUPLE_FIELD = type(vars(namedtuple("Pair", "x y"))["x"])
+_GETTERS = (types.FunctionType, types.MemberDescriptorType, TUPLE_FIELD)
+_OPERATORS = frozenset(
+    {name for cls in (tuple, int) for name in dir(cls) if callable(getattr(cls, name))}
+    | {"__getattr__", "__reversed__", "__copy__", "__deepcopy__"}
+)
 
 
 def is_generated(function: Any) -> bool:
     """Return whether `dataclass` or `namedtuple` wrote `function`."""
-    return getattr(getattr(function, "__code__", None), "co_filename", "") == "<string>"
+    code = getattr(function, "__code__", None)
+    if code is None or code.co_filename != "<string>":
+        return False
+    home = function.__globals__.get("__name__", "")
+    return bool(code.co_qualname.startswith("__create_fn__.") or home.startswith("namedtuple_"))
 
 
 def _is_handwritten(member: Any) -> bool:
@@ -30,6 +38,14 @@ def _is_handwritten(member: Any) -> bool:
         and function.__globals__.get("__name__") not in (*_GENERATORS, "reprlib")
         and function.__name__ not in ("__annotate__", "__annotate_func__")
     )
+
+
+def _is_borrowed(cls: type, name: str, member: Any) -> bool:
+    """Return whether an operator is switched off, or set to something that is no function."""
+    if name == "__hash__" and member is None:
+        return not dataclasses.is_dataclass(cls)
+    is_function = isinstance(getattr(member, "__func__", member), types.FunctionType)
+    return name in _OPERATORS and name != "__reduce_ex__" and not is_function
 
 
 def unmodelled(cls: type) -> str | None:
@@ -48,7 +64,8 @@ def unmodelled(cls: type) -> str | None:
             if name in fields and hasattr(type(member), "__get__"):
                 is_own = not isinstance(member, _GETTERS) or _is_handwritten(member)
             else:
-                is_own = name.startswith("__") and name not in handled and _is_handwritten(member)
+                is_special = name.startswith("__") and name not in handled
+                is_own = is_special and (_is_handwritten(member) or _is_borrowed(cls, name, member))
             if is_own:
                 return f"{cls.__name__} defines its own {name}, which is not modelled"
     return None

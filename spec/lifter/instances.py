@@ -16,6 +16,8 @@ from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.values import Collection
 
+_SHOWING = ("__str__", "__repr__")
+
 
 def _is_plain_class(cls: Any) -> bool:
     """Return whether `cls` is the user's, with no special methods but `__init__` and `__call__`."""
@@ -98,10 +100,11 @@ def _member(m: Machine, cls: Any, value: Any) -> Any:
 
 def _is_plain_exception(cls: Any) -> bool:
     """Return whether `cls` takes any arguments, and gives a true object of that very class."""
-    special = (getattr(cls, name, None) for name in ("__init__", "__new__", "__bool__", "__len__"))
-    if any(isinstance(method, types.FunctionType) for method in special):
+    special = (name for name in dir(cls) if name.startswith("__") and name not in _SHOWING)
+    if any(isinstance(getattr(cls, name, None), types.FunctionType) for name in special):
         return False
-    return not issubclass(cls, UnicodeError | OSError | ExceptionGroup)
+    picky = UnicodeError | OSError | SyntaxError | BaseExceptionGroup
+    return type(cls) is type and not issubclass(cls, picky)
 
 
 def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
@@ -121,8 +124,11 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
         raise Raise(TypeError) from None
     given = dict(list(bound.arguments.items())[1:])
     if issubclass(cls, tuple):
-        values = {n: scopes.adopt(x) for n, x in cls._field_defaults.items()} | given
-        return tuple.__new__(cls, [values[name] for name in cls._fields])
+        _, *fields = bound.signature.parameters.values()
+        return tuple.__new__(cls, [given.get(f.name, scopes.adopt(f.default)) for f in fields])
+    maker = next(base for base in cls.__mro__ if "__init__" in vars(base))
+    if dataclasses.fields(maker) != dataclasses.fields(cls):
+        m.refuse(f"{cls.__name__} inherits an `__init__` that was made for other fields")
     record = object.__new__(cls)
     for field in dataclasses.fields(cls):
         if field.name in given:

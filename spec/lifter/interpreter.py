@@ -22,12 +22,14 @@ class Lifter(Machine):
         function = self.force(function)
         if isinstance(function, Method):
             if isinstance(function.function, str):
-                return rules.call_method(self, function, arguments, keywords)
+                with self.reading_ahead():
+                    return rules.call_method(self, function, arguments, keywords)
             return self.call(function.function, function.receiver, *arguments, **keywords)
         if isinstance(function, Closure):
             return self._enter(function, arguments, keywords)
         if (rule := rules.rule_for(function, arguments)) is not None:
-            return rules.apply(self, rule, arguments, keywords)
+            with self.reading_ahead():
+                return rules.apply(self, rule, arguments, keywords)
         if isinstance(function, types.FunctionType) and objects.is_liftable(function):
             return self._enter(scopes.closure_of(function), arguments, keywords)
         return objects.call_object(self, function, arguments, keywords)

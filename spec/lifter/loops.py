@@ -84,7 +84,7 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
     """Call `body` on each item, interleaved with the iterable's own work just as in Python."""
     iterable = m.force(iterable)
     if isinstance(iterable, Cursor):
-        while rows := iterable.content.rows:
+        while rows := m.read(iterable).rows:
             m.write(iterable, Items(rows[1:]))
             if m.branch(rows[0].guard):
                 body(rows[0].value)

@@ -92,6 +92,7 @@ class _Run:
     started: int
     taken: list[Term] = field(default_factory=list)
     undo: dict[Box, Any] = field(default_factory=dict)
+    written: list[Box] = field(default_factory=list)
 
 
 class Machine:
@@ -206,6 +207,13 @@ class Machine:
         if self.branch(condition):
             raise Raise(cls)
 
+    def reject(self, *operands: Any, error: type[Exception] = TypeError) -> NoReturn:
+        """Raise for operands of the wrong types. Only exact built-ins make that certain."""
+        for operand in operands:
+            if v.class_of(operand) not in v.BUILT_IN:
+                self.refuse(f"this use of {v.class_name(operand)} objects is not modelled")
+        raise Raise(error)
+
     def chosen(self, value: Any) -> Any:
         """Return the option that `value` takes on this path."""
         if not isinstance(value, Choice):
@@ -234,7 +242,10 @@ class Machine:
         if box.born < self._runs[-1].started:
             self._runs[-1].undo.setdefault(box, box.content)
         box.content = content
+        self._runs[-1].written.append(box)
         for view in getattr(box, "views", ()):
+            if view.frozen:  # it has copies, which would not notice
+                self.refuse("a dict is changed while a view of it is in use")
             view.content = Poison("a dict is changed while a view of it is in use")
 
     @contextmanager
@@ -244,6 +255,18 @@ class Machine:
         self.write(box, Poison("a collection is read while it is being changed"))
         yield
         self.write(box, content)
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """Run a model that may read further than Python before it raises, and so change more."""
+        written = self._runs[-1].written
+        start = len(written)
+        try:
+            yield
+        except Raise:
+            for box in dict.fromkeys(written[start:]):
+                self.write(box, Poison("a value is used that a failed call may have changed"))
+            raise
 
     # Across paths
 

@@ -11,18 +11,17 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
-from flowlaw.spec.lifter import containers, documents, instances, readings, scopes
+from flowlaw.spec.lifter import containers, documents, hooks, instances, readings, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Closure, Collection, Method
 from flowlaw.spec.state import outside_source, why_unmodelled
 
 _STAND_INS = (Dataset, SparkContext, SparkSession)
-_BUILT_IN = (bool, int, float, str, tuple, type(None))
+_BUILT_IN = (*v.SCALARS, tuple)
 _CACHED = type(functools.cache(len))
 
 
@@ -46,14 +45,14 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
     if name.startswith("__") or isinstance(owner, Closure | Method | v.Lazy | Raise):
         m.refuse(f"the attribute {name} is not modelled")
     if isinstance(owner, Collection) or cls in _BUILT_IN:
-        if not hasattr(cls, name) and cls not in (Group, v.DictView):
-            raise Raise(AttributeError)
+        if name not in dir(cls):
+            m.reject(owner, error=AttributeError)
         if not callable(getattr(cls, name, None)):
             m.refuse(f"the attribute {name} is not modelled")
         return Method(owner, name)
     if cls in v.TIMES or isinstance(owner, v.Match):
-        if not hasattr(cls, name):
-            raise Raise(AttributeError)
+        if name not in dir(cls):
+            m.reject(owner, error=AttributeError)
         if name in v.TIME_FIELDS:
             return m.call(Method(owner, name))
         if not callable(getattr(cls, name)):
@@ -69,8 +68,6 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         if not hasattr(owner, name):
             m.refuse(f"{owner!r} has no attribute {name}")
         return scopes.adopt(getattr(owner, name))
-    if isinstance(owner, tuple) and name in getattr(cls, "_fields", ()):
-        return owner[cls._fields.index(name)]  # type: ignore[attr-defined]
     return _instance_attribute(m, owner, name)
 
 
@@ -81,13 +78,18 @@ def _is_inherited(cls: type, name: str, base: type) -> bool:
 def _instance_attribute(m: Machine, owner: Any, name: str) -> Any:
     cls = type(owner)
     found = inspect.getattr_static(owner, name, containers.MISSING)
-    if found is containers.MISSING and not hasattr(cls, "__getattr__"):
-        if isinstance(owner, tuple) or v.is_record(owner):
-            raise Raise(AttributeError)
     if found is containers.MISSING or isinstance(cls.__getattribute__, types.FunctionType):
         m.refuse(f"{cls.__name__}.{name} is not modelled")
+    if type(found) is hooks.TUPLE_FIELD:
+        return getattr(owner, name)
     if isinstance(found, property):
-        return getattr(owner, name) if isinstance(owner, _STAND_INS) else m.call(found.fget, owner)
+        if isinstance(owner, _STAND_INS):
+            return getattr(owner, name)
+        # `__getattr__` would step in if the getter raised AttributeError.
+        falls_back = hasattr(cls, "__getattr__") and not is_ours(cls.__module__)
+        if type(found) is not property or found.fget is None or falls_back:
+            m.refuse(f"{cls.__name__}.{name} is not modelled")
+        return m.call(found.fget, owner)
     if name in getattr(owner, "__dict__", ()) or isinstance(found, types.MemberDescriptorType):
         return scopes.adopt(getattr(owner, name))
     if isinstance(found, types.FunctionType):
@@ -114,7 +116,7 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
     elif isinstance(function, types.MethodDescriptorType) and arguments:
         receiver = m.force(arguments[0])
         if not issubclass(v.class_of(receiver), function.__objclass__):
-            raise Raise(TypeError)
+            m.reject(receiver)
         if not _is_inherited(v.class_of(receiver), function.__name__, function.__objclass__):
             m.refuse(f"`{function.__qualname__}` is applied to a subclass that has its own")
         return m.call(Method(receiver, function.__name__), *arguments[1:], **keywords)
@@ -138,10 +140,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         call := inspect.getattr_static(type(function), "__call__", 0), types.FunctionType
     ):
         return m.call(call, function, *arguments, **keywords)
-    elif not callable(function) and (
-        v.class_of(function) in _BUILT_IN or isinstance(function, Collection)
-    ):
-        raise Raise(TypeError)
+    elif v.class_of(function) in v.BUILT_IN:
+        m.reject(function)
     m.refuse(why_unmodelled(function))
 
 

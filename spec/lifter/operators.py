@@ -24,11 +24,10 @@ from flowlaw.spec.lifter import (
 )
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Choice, Closure, Collection, Items, Lazy, Method
 from flowlaw.spec.terms import Term
 
-_SCALARS = (bool, int, float, str, type(None))
 _SETS = (set, frozenset)
 _NEGATED = {"ne": "eq", "is_not": "is_", "not in": "in"}
 _MIRRORED = {"eq": "eq", "is_": "is_", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
@@ -114,11 +113,11 @@ def _is_tuple(value: Any) -> bool:
 
 def _mismatch(m: Machine, op: str, *operands: Any) -> Any:
     classes = [v.class_of(operand) for operand in operands]
-    if all(cls in _SCALARS for cls in classes):
-        raise Raise(TypeError)
-    if any(cls in _SCALARS for cls in classes) and op not in ("mul", "mod"):
-        if all(cls in (*_SCALARS, list, tuple, dict, *_SETS) for cls in classes):
-            raise Raise(TypeError)
+    if all(cls in v.SCALARS for cls in classes):
+        m.reject(*operands)
+    if any(cls in v.SCALARS for cls in classes) and op not in ("mul", "mod"):
+        if all(cls in (*v.SCALARS, list, tuple, dict, *_SETS) for cls in classes):
+            m.reject(*operands)
     names = " and ".join(cls.__name__ for cls in classes)
     m.refuse(f"`{op.rstrip('_')}` of {names} is not modelled")
 
@@ -129,6 +128,8 @@ def drain_for(
     """Return what is to be added to `target`. An iterator would see it grow item by item."""
     if not isinstance(iterable := m.force(iterable), Lazy):
         return drain(m, iterable)
+    if containers.is_dict(target):
+        drain = containers.hashed if target.cls is Counter else containers.entries
     with m.hiding(target):
         return drain(m, iterable)
 

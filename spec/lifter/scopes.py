@@ -5,7 +5,6 @@ import builtins
 import enum
 import functools
 import types
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -61,10 +60,10 @@ def local_names(node: Any) -> frozenset[str]:
     for child in _own_nodes(node):
         if isinstance(child, ast.Name) and not isinstance(child.ctx, ast.Load):
             names.add(child.id)
-        elif isinstance(child, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler) and child.name:
-            names.add(child.name)
         elif isinstance(child, ast.alias):
             names.add((child.asname or child.name).partition(".")[0])
+        elif name := getattr(child, "name", None) or getattr(child, "rest", None):
+            names.add(name)  # of a definition, a handler or a pattern
         elif isinstance(child, ast.Nonlocal | ast.Global):
             outer.update(child.names)
     return frozenset(names - outer)
@@ -73,7 +72,8 @@ def local_names(node: Any) -> frozenset[str]:
 @functools.lru_cache(maxsize=4096)
 def outer_names(node: Any) -> frozenset[str]:
     used = {child.id for child in ast.walk(node) if isinstance(child, ast.Name)}
-    return frozenset(used - local_names(node))
+    declared = {name for x in _own_nodes(node) if isinstance(x, ast.Global) for name in x.names}
+    return frozenset(used - local_names(node) - declared)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -90,6 +90,9 @@ def closure_of(function: types.FunctionType) -> Closure:
     node, code = syntax_of(function), function.__code__
     if node is None:
         reason = f"the source of {function.__name__} is missing, or is not the code that runs"
+        raise Unsupported(reason, function_location(function))
+    if renamed := set(parameter_names(node.args)) - set(code.co_varnames):
+        reason = f"a class gives the parameter {min(renamed)} another name"
         raise Unsupported(reason, function_location(function))
     cells = {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
@@ -108,7 +111,7 @@ def adopt(value: Any, depth: int = 0) -> Any:
     cls = type(value)
     if depth > 20:
         raise Unsupported("a captured value is nested too deeply")
-    if cls in (list, set, frozenset, dict, Counter, defaultdict):
+    if cls in v.COLLECTIONS:
         if len(value) > LARGEST_CAPTURE:
             return v.Poison(f"a captured {cls.__name__} has more than {LARGEST_CAPTURE} items")
         members = value.items() if isinstance(value, dict) else value

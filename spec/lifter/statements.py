@@ -14,6 +14,7 @@ from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.scopes import Frame
 
 MOST_UNDECIDED_ROUNDS = 12
+_ONLY_READING = (ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Constant, ast.Load)
 
 
 class _Continue(Exception):
@@ -61,6 +62,8 @@ class Statements(Expressions):
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
             self.assign(node.target, self.value(node.value))
+        elif not isinstance(node.target, ast.Name):
+            self.m.refuse("an annotation of something other than a variable is not modelled")
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         op, target = OPERATORS[type(node.op)], node.target
@@ -91,8 +94,9 @@ class Statements(Expressions):
 
     def _Import(self, node: ast.Import) -> None:
         for alias in node.names:
-            name = alias.name if alias.asname else alias.name.partition(".")[0]
-            self.assign(ast.Name(alias.asname or name), self._module(name))
+            module, top = self._module(alias.name), alias.name.partition(".")[0]
+            bound = module if alias.asname else self._module(top)
+            self.assign(ast.Name(alias.asname or top), bound)
 
     def _ImportFrom(self, node: ast.ImportFrom) -> None:
         module = self._module("." * node.level + (node.module or ""))
@@ -128,15 +132,12 @@ class Statements(Expressions):
 
     def _Assert(self, node: ast.Assert) -> None:
         if __debug__ and not self._test(node.test):
-            self._before_raising(node.msg)
+            if isinstance(node.msg, ast.JoinedStr):
+                if all(isinstance(part, _ONLY_READING) for part in ast.walk(node.msg)):
+                    raise Raise(UnknownError)  # the message can only change which error it is
+            if node.msg is not None:
+                self.value(node.msg)
             raise Raise(AssertionError)
-
-    def _before_raising(self, node: ast.expr | None) -> None:
-        """Evaluate a message or cause. It can only change which exception is raised."""
-        if node is not None:
-            if not isinstance(node, ast.Constant | ast.Name):
-                raise Raise(UnknownError)
-            self.value(node)
 
     def _Raise(self, node: ast.Raise) -> None:
         if node.exc is None and self._handling:
@@ -145,7 +146,8 @@ class Statements(Expressions):
         error = self.m.call(cls) if isinstance(cls, type) else cls
         if not isinstance(error, Raise) or issubclass(error.cls, StopIteration):
             self.m.refuse("this `raise` is not modelled")
-        self._before_raising(node.cause)
+        if node.cause and not isinstance(self.m.force(self.value(node.cause)), Raise | None):
+            self.m.refuse("this cause of an exception is not modelled")
         raise Raise(error.cls)
 
     def _Try(self, node: ast.Try) -> None:
@@ -202,7 +204,7 @@ class Statements(Expressions):
     def _catches(self, handler: ast.ExceptHandler, cls: type[BaseException]) -> bool:
         caught = BaseException if handler.type is None else self.value(handler.type)
         classes = caught if isinstance(caught, tuple) else (caught,)
-        if not all(isinstance(one, type) and issubclass(one, BaseException) for one in classes):
+        if not all(type(one) is type and issubclass(one, BaseException) for one in classes):
             self.m.refuse("this `except` is not modelled")
         if cls is UnknownError and not issubclass(Exception, classes):
             self.m.refuse("the class of the exception that this `except` meets is unknown")

@@ -12,6 +12,7 @@ import functools
 import itertools
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -26,6 +27,9 @@ MOMENTS: dict[type, str] = {date: t.DATE, datetime: t.DATETIME}
 TIME_FIELDS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
 TIMES = MOMENTS | {timedelta: t.DURATION}
 CLASS_OF_SORT |= {sort: cls for cls, sort in TIMES.items()}
+SCALARS = (bool, int, float, str, type(None))
+COLLECTIONS = (list, set, frozenset, dict, Counter, defaultdict)
+BUILT_IN = (*SCALARS, *COLLECTIONS, *TIMES, bytes, tuple, range, re.Match)
 MOST_VARIANTS = 64
 _clock = itertools.count()
 
@@ -41,7 +45,7 @@ class Box:
         self.content = content
         self.born = -1 if captured else now()
         # Two boxes may stand for one object, or one for many, so a write would go astray.
-        self.frozen = False
+        self.frozen = captured
 
     @property
     def is_captured(self) -> bool:
