@@ -86,8 +86,14 @@ def _merge_as_add(case: Case) -> Pairs:
         yield case.whole, added(case.arrived[1:], merged(case.singles[0]))
 
 
-def _merge_order(case: Case) -> Pairs:
+def _order_of_two(case: Case) -> Pairs:
     if len(case.parts) > 1 and not case.ordered:
+        first, rest = case.parts[0], added(case.arrived[len(case.bundles[0]) :])
+        yield merged(first, rest), merged(rest, first)
+
+
+def _order_of_many(case: Case) -> Pairs:
+    if len(case.parts) > 2 and not case.ordered:
         yield merged(*case.parts), merged(*case.parts[::-1])
 
 
@@ -126,6 +132,7 @@ def _one_pass(case: Case) -> Pairs:
 
 
 _MERGE = "merge_accumulators"
+_BY_ORDER = "depends on the order of the accumulators in a merge"
 FRESH_ACCUMULATORS = Law(
     "shared state", "shares state between new accumulators", "create_accumulator",
     _fresh_accumulators,
@@ -143,8 +150,9 @@ LAWS = (
     Law("input order", "depends on the order of its inputs", "add_input", _input_order),
     Law("single merge", "changes a lone accumulator by merging it", _MERGE, _one_accumulator),
     Law("merge", "gives another output by merging than by adding inputs", _MERGE, _merge_as_add),
-    Law("merge order", "depends on the order of the accumulators in a merge", _MERGE, _merge_order),
+    Law("merge order", _BY_ORDER, _MERGE, _order_of_two),
     Law("merge shape", "depends on how merges are grouped", _MERGE, _merge_shape),
+    Law("merge order", _BY_ORDER, _MERGE, _order_of_many),
     Law("add_inputs", "has an add_inputs that is unlike add_input", "add_inputs", _add_inputs),
     Law("compact", "changes its output when an accumulator is compacted", "compact", _compact),
     ONE_PASS,

@@ -2,11 +2,12 @@
 
 import itertools
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from flowlaw.checkers.searching import Searcher
 from flowlaw.checkers.testing import Found, Tester
-from flowlaw.generators.shrinking import Example, Shrinker
+from flowlaw.generators.shrinking import Example, Shrinker, with_sums
 from flowlaw.spec.errors import OutOfTime
 
 SECOND_LOOK, MOST_DRAWS = 120, 1_000
@@ -37,15 +38,19 @@ def _smaller(tester: Tester, than: Found) -> Found | None:
     if found or is_covered:
         return found
     deadline = tester.share(0.3)
-    drawn = filter(None, itertools.islice(tester.stream, MOST_DRAWS))
-    for example in map(Example.of, itertools.islice(drawn, SECOND_LOOK)):
+    for example in itertools.chain(with_sums(tester.inputs, than.example), _cut(tester, size - 1)):
         if time.monotonic() > deadline:
             break
-        by_number = sorted(example.places, key=lambda place: place[1])
-        found = tester.examine(example.without(by_number[size - 1 :]).layouts)
-        if found and found.failure.kind == kind:
+        if (found := tester.examine(example.layouts)) and found.failure.kind == kind:
             return found
     return None
+
+
+def _cut(tester: Tester, size: int) -> Iterator[Example]:
+    """Yield new examples, with just their first `size` records."""
+    drawn = filter(None, itertools.islice(tester.stream, MOST_DRAWS))
+    for example in map(Example.of, itertools.islice(drawn, SECOND_LOOK)):
+        yield example.without(sorted(example.places, key=lambda place: place[1])[size:])
 
 
 def _shrunk(tester: Tester, found: Found) -> Found:

@@ -147,6 +147,31 @@ def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any]) -> Any:
     return value
 
 
+def with_sums(inputs: Sequence[Input], example: Example) -> Iterator[Example]:
+    """Yield examples in which a record is gone, and one of its numbers is added to another's."""
+    for (index, kept), (other, gone) in itertools.combinations(example.places, 2):
+        kind, records = inputs[index].type, example.records[index]
+        if index != other or kind is None:
+            continue
+        mine, theirs = _scalars(records[kept], kind), _scalars(records[gone], kind)
+        for position, (a, b) in enumerate(zip(mine, theirs, strict=False)):
+            if type(a) is type(b) in (int, float):
+                changed = iter(_put(mine, position, a + b))
+                record = map_scalars(records[kept], kind, functools.partial(next, changed))
+                yield example.with_record((index, kept), record).without([(index, gone)])
+
+
+def _scalars(record: Any, kind: types.Type) -> tuple[Any, ...]:
+    found: list[Any] = []
+
+    def noted(scalar: Any) -> Any:
+        found.append(scalar)
+        return scalar
+
+    map_scalars(record, kind, noted)
+    return tuple(found)
+
+
 class Shrinker:
     def __init__(self, inputs: Sequence[Input], example: Example, fails: Callable[[Example], bool]):
         self.inputs, self.best, self._fails = inputs, example, fails
@@ -205,6 +230,8 @@ class Shrinker:
                     for i in range(len(parts) - 1)
                 ]
                 whole = [[sum(parts, ())]] if len(parts) > 2 else []
+                if len(parts) > 1 and not self.inputs[index].ordered:
+                    merged.append([sum(reversed(parts), ())])
                 yield from (example.with_parts(number, index, new) for new in whole + merged)
                 numbers = iter(sorted(sum(parts, ())))
                 in_order = tuple(tuple(itertools.islice(numbers, len(part))) for part in parts)
