@@ -164,7 +164,7 @@ def _only_stores(cls: Any) -> bool:
     )
     if type(cls) is not type or any(_may_run_early(*x) for members in own for x in members.items()):
         return False
-    start = cls.__init__
+    start = inspect.getattr_static(cls, "__init__")
     tree = syntax_of(start) if isinstance(start, FunctionType) else None
     if not isinstance(tree, ast.FunctionDef):
         return False
