@@ -161,11 +161,35 @@ class VirtualError(Exception, metaclass=abc.ABCMeta):
     pass
 
 
+class Drawing:
+    def __get__(self, instance, owner):
+        return random.random()
+
+    def __set__(self, instance, value):
+        vars(instance)["luck"] = value
+
+
+class Lucky:
+    luck = Drawing()
+
+    def __init__(self):
+        self.luck = 0
+
+
+@dataclasses.dataclass
+class Preset:
+    n: int = dataclasses.field(init=False, default=0)
+
+
+class Reset(Preset):
+    n = 1
+
+
 ROW = [0]
 TAGGED = Tagged(1)
 TAGGED.tag = 2
 CLASSES = (Column, Word, Hidden, ByIdentity, PartlyHashed, Intercepted, SilentError, Filler, Boxed)
-CLASSES += (Pair, Shadowed, Unequal, Keyed, Inheriting, PositionError, VirtualError)
+CLASSES += (Pair, Shadowed, Unequal, Keyed, Inheriting, PositionError, VirtualError, Lucky, Reset)
 GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "AWARE": datetime(2024, 1, 1, tzinfo=UTC),
     "POSITION": Position(),
@@ -175,6 +199,7 @@ GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "LONG": Derived("abc"),
     "QUEUE": deque(),
     "RANKED": Ranked(),
+    "LUCKY": Lucky(),
     "FORGIVING": Forgiving(),
     "TWICE": [ROW, ROW],
     "LOG": logging.getLogger(__name__),
@@ -297,6 +322,8 @@ BODIES = (
     "return Shadowed(i).x, Pair(i).y",
     "return sum([], b'')",
     "return [].mro",
+    "n = 1 | def g(): |> def h(a=(n := i)): pass | g() | return n",
+    "def g(a: list[int], *b: 'Any') -> Point|None: return a | return g(i)",
 )
 REFUSED = (
     "return random.random() + i",
@@ -378,6 +405,13 @@ REFUSED = (
     "return dict(Keyed('ab'))",
     "return Inheriting(i)",
     "return len(value=s)",
+    "def g(a: Nowhere): pass",
+    "def g() -> 'int'|None: pass",
+    "def g(): |> try: yield i |> except 1 // 0: pass | return list(g())",
+    "a = [] | return f'{a!r:{a.append(1) or 1}}'",
+    "return Lucky.luck",
+    "return LUCKY.luck",
+    "return Reset().n",
 )
 
 

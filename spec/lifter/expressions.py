@@ -163,6 +163,8 @@ class Expressions:
     def _FormattedValue(self, node: ast.FormattedValue) -> Any:
         value = self.value(node.value)
         if node.conversion >= 0:
+            if node.format_spec and any(type(x) is ast.Call for x in ast.walk(node.format_spec)):
+                self.m.refuse("whether a value or its format comes first depends on the version")
             value = self.m.call({"s": str, "r": repr, "a": ascii}[chr(node.conversion)], value)
         spec = [] if node.format_spec is None else [self.value(node.format_spec)]
         return self.m.call(format, value, *spec)

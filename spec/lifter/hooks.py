@@ -2,11 +2,12 @@
 
 import dataclasses
 import enum
+import inspect
 import types
 from collections import namedtuple
 from typing import Any
 
-from flowlaw.spec.errors import is_ours
+from flowlaw.spec.errors import is_ours, is_user_function
 
 # The lifter runs or refuses these wherever they matter.
 _HANDLED = frozenset(
@@ -69,6 +70,17 @@ def unmodelled(cls: type) -> str | None:
             if is_own:
                 return f"{cls.__name__} defines its own {name}, which is not modelled"
     return None
+
+
+def is_computed(cls: type, name: str) -> bool:
+    """Return whether reading `cls.name` runs the user's code, which may give anything."""
+    getters = (
+        getattr(type(inspect.getattr_static(cls, name, None)), "__get__", None),
+        getattr(inspect.getattr_static(type(cls), name, None), "fget", None),
+        getattr(type(cls), "__getattr__", None),
+        type(cls).__getattribute__,
+    )
+    return any(type(f) is types.FunctionType and is_user_function(f) for f in getters)
 
 
 def shows_itself(cls: type) -> bool:

@@ -135,9 +135,15 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
             value = given[field.name]
         elif field.default_factory is not dataclasses.MISSING:
             value = m.call(field.default_factory)
-        elif field.default is dataclasses.MISSING:
-            m.refuse(f"the field {field.name} of {cls.__name__} has no value")
+        elif field.default is not _default(cls, bound.signature, field.name):
+            m.refuse(f"the field {field.name} of {cls.__name__} has no value, or not its default")
         else:
             value = scopes.adopt(field.default)
         object.__setattr__(record, field.name, value)
     return record
+
+
+def _default(cls: type, signature: inspect.Signature, name: str) -> Any:
+    """A field that `__init__` leaves out is read from the class."""
+    parameter = signature.parameters.get(name)
+    return getattr(cls, name, None) if parameter is None else parameter.default

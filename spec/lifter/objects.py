@@ -63,12 +63,18 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         if callable(getattr(cls, name, None)) and not isinstance(owner, type):
             return Method(owner, name)
     if isinstance(owner, types.ModuleType | type) or (
-        isinstance(owner, enum.Enum) and name in ("name", "value")
+        isinstance(owner, enum.Enum) and name in ("name", "value") and _is_plain_member(cls, name)
     ):
+        if isinstance(owner, type) and hooks.is_computed(owner, name):
+            m.refuse(f"{owner.__name__} computes its attribute {name}, which is not modelled")
         if not hasattr(owner, name):
             m.refuse(f"{owner!r} has no attribute {name}")
         return scopes.adopt(getattr(owner, name))
     return _instance_attribute(m, owner, name)
+
+
+def _is_plain_member(cls: type, name: str) -> bool:
+    return inspect.getattr_static(cls, name) is vars(enum.Enum)[name]
 
 
 def _is_inherited(cls: type, name: str, base: type) -> bool:
@@ -90,7 +96,8 @@ def _instance_attribute(m: Machine, owner: Any, name: str) -> Any:
         if type(found) is not property or found.fget is None or falls_back:
             m.refuse(f"{cls.__name__}.{name} is not modelled")
         return m.call(found.fget, owner)
-    if name in getattr(owner, "__dict__", ()) or isinstance(found, types.MemberDescriptorType):
+    is_stored = getattr(owner, "__dict__", {}).get(name, containers.MISSING) is found
+    if is_stored or isinstance(found, types.MemberDescriptorType):
         return scopes.adopt(getattr(owner, name))
     if isinstance(found, types.FunctionType):
         return Method(owner, found)

@@ -128,8 +128,6 @@ def drain_for(
     """Return what is to be added to `target`. An iterator would see it grow item by item."""
     if not isinstance(iterable := m.force(iterable), Lazy):
         return drain(m, iterable)
-    if containers.is_dict(target):
-        drain = containers.hashed if target.cls is Counter else containers.entries
     with m.hiding(target):
         return drain(m, iterable)
 

@@ -36,15 +36,23 @@ class Frame:
         return getattr(builtins, name)
 
 
+def _inner_scope(node: ast.AST) -> list[ast.AST]:
+    """Return the children that have a scope of their own. Defaults and decorators do not."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return [*node.body]
+        case ast.Lambda(body=inner) | ast.comprehension(target=inner):
+            return [inner]
+    return []
+
+
 def _own_nodes(node: ast.AST) -> Iterator[ast.AST]:
     """Yield the nodes of a function's body, without those of the functions inside it."""
-    stack = list(ast.iter_child_nodes(node))
+    stack = _inner_scope(node) or list(ast.iter_child_nodes(node))
     while stack:
         yield (child := stack.pop())
-        if not isinstance(child, ast.FunctionDef | ast.Lambda | ast.ClassDef):
-            parts = ast.iter_child_nodes(child)
-            is_clause = isinstance(child, ast.comprehension)
-            stack += (p for p in parts if not (is_clause and p is child.target))  # type: ignore
+        inner = _inner_scope(child)
+        stack += (part for part in ast.iter_child_nodes(child) if part not in inner)
 
 
 def parameter_names(arguments: ast.arguments) -> list[str]:

@@ -1,6 +1,9 @@
 """Runs statements along one path. Whatever is not listed here is refused."""
 
+import __future__
+
 import ast
+import contextlib
 import importlib
 import types
 from collections.abc import Callable, Sequence
@@ -15,10 +18,16 @@ from flowlaw.spec.lifter.scopes import Frame
 
 MOST_UNDECIDED_ROUNDS = 12
 _ONLY_READING = (ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Constant, ast.Load)
+_NAMING = (ast.Name, ast.Attribute, ast.Tuple, ast.Load)
+_TYPING = (*_NAMING, ast.Constant, ast.Subscript, ast.List, ast.BinOp, ast.BitOr)
 
 
 class _Continue(Exception):
     pass
+
+
+def _has_only(node: ast.AST, kinds: tuple[type, ...]) -> bool:
+    return all(isinstance(part, kinds) for part in ast.walk(node))
 
 
 class Statements(Expressions):
@@ -88,9 +97,22 @@ class Statements(Expressions):
     def _FunctionDef(self, node: ast.FunctionDef) -> None:
         decorators = [self.value(decorator) for decorator in node.decorator_list]
         function = self._Lambda(node)
+        if self.frame.namespace.get("annotations") is not __future__.annotations:
+            hints = (x.annotation for x in ast.walk(node.args) if isinstance(x, ast.arg))
+            for hint in filter(None, (*hints, node.returns)):
+                self._require_type(hint)
         for decorator in reversed(decorators):
             function = self.m.call(decorator, function)
         self.assign(ast.Name(node.name), function)
+
+    def _require_type(self, hint: ast.expr) -> None:
+        """Python evaluates an annotation, so it must neither raise nor do anything."""
+        if _has_only(hint, _TYPING):
+            names = {x.id: self.value(x) for x in ast.walk(hint) if isinstance(x, ast.Name)}
+            with contextlib.suppress(Exception):
+                eval(compile(ast.Expression(hint), self.frame.file, "eval"), names)
+                return
+        self.m.refuse(f"the annotation `{ast.unparse(hint)}` is not modelled")
 
     def _Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -132,9 +154,8 @@ class Statements(Expressions):
 
     def _Assert(self, node: ast.Assert) -> None:
         if __debug__ and not self._test(node.test):
-            if isinstance(node.msg, ast.JoinedStr):
-                if all(isinstance(part, _ONLY_READING) for part in ast.walk(node.msg)):
-                    raise Raise(UnknownError)  # the message can only change which error it is
+            if isinstance(node.msg, ast.JoinedStr) and _has_only(node.msg, _ONLY_READING):
+                raise Raise(UnknownError)  # the message can only change which error it is
             if node.msg is not None:
                 self.value(node.msg)
             raise Raise(AssertionError)
@@ -202,6 +223,8 @@ class Statements(Expressions):
                 self.assign(ast.Name(handler.name), v.UNBOUND)
 
     def _catches(self, handler: ast.ExceptHandler, cls: type[BaseException]) -> bool:
+        if handler.type is not None and not _has_only(handler.type, _NAMING):
+            self.m.refuse("an `except` that computes its classes is not modelled")
         caught = BaseException if handler.type is None else self.value(handler.type)
         classes = caught if isinstance(caught, tuple) else (caught,)
         if not all(type(one) is type and issubclass(one, BaseException) for one in classes):
