@@ -11,11 +11,14 @@ from flowlaw.semantics.layout import Layout
 
 FORMAT_VERSION = 1
 MOST_FIRINGS = 10_000
+MOST_DECIMAL_BITS = 14_000  # Python neither writes nor reads an int of over 4,300 digits
 
 
 def jsonable(value: Any) -> Any:
     if isinstance(value, enum.Enum):
         return str(value)
+    if isinstance(value, int) and value.bit_length() > MOST_DECIMAL_BITS:
+        return hex(value)
     if value is None or isinstance(value, int | str):
         return value
     if isinstance(value, float):

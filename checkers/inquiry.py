@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import replace
 
-from flowlaw.checkers import budget
+from flowlaw.checkers import budget, stories
 from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.minimising import minimised
 from flowlaw.checkers.question import Failure, Question
@@ -133,7 +133,8 @@ class Inquiry:
         return self._counted(Verdict("tested", self.question.holds, bound=bound, reason=reason))
 
     def _refuted(self, failure: Failure) -> Verdict:
-        claim, counterexample = self.question.describe(failure)
+        with stories.long_numbers():
+            claim, counterexample = self.question.describe(failure)
         return self._counted(Verdict("refuted", claim, counterexample=counterexample))
 
     def _counted(self, verdict: Verdict) -> Verdict:

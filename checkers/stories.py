@@ -1,6 +1,8 @@
 """Counterexamples in words."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from flowlaw.checkers import blame
@@ -12,6 +14,17 @@ from flowlaw.semantics.outcomes import Comparison, Raised, Rows, to_python
 from flowlaw.spec.inputs import Input
 
 WIDEST = 300
+
+
+@contextmanager
+def long_numbers() -> Iterator[None]:
+    """Lift Python's limit on the digits of an int, which a result may well pass."""
+    limit = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        yield
+    finally:
+        sys.set_int_max_str_digits(limit)
 
 
 def clipped(text: str) -> str:

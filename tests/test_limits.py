@@ -19,6 +19,7 @@ from flowlaw import Bag, FlowlawError, Layout
 from flowlaw.checkers import batches, budget
 from flowlaw.checkers.options import Options
 from flowlaw.literals import Literals
+from flowlaw.reports import as_json
 from flowlaw.spec import limits
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.frontends import dataset
@@ -204,3 +205,11 @@ def test_a_stuck_solver_costs_only_the_proof(is_interruptible, monkeypatch):
 def test_a_claim_that_never_returns_does_not_pass():
     with pytest.raises(FlowlawError, match=r"in time|timeout"):
         flowlaw.holds(lambda xs: xs, lambda result, xs: time.sleep(600), int, timeout=1)
+
+
+def test_a_result_of_thousands_of_digits_is_reported():
+    verdict = flowlaw.equivalent(lambda xs: xs.count() + 10**5000, lambda xs: xs.count(), int)
+    assert verdict.refuted and "0000 ... 0000" in str(verdict)
+    assert json.loads(json.dumps(as_json(verdict)))["counterexample"]["outcomes"][0] == hex(
+        10**5000
+    )
