@@ -302,3 +302,44 @@ def test_a_method_is_a_target_if_its_class_needs_no_arguments(write, flowlaw_cli
     assert (status, "PROVED" in out) == (0, True)
     _, _, error = flowlaw_cli("check", "periods.py:Weekly.run", "--input", "int")
     assert "periods.py:6" in error and "job = Weekly(...)" in error
+
+
+def one_list_for_all(pair):
+    row = [0]
+    for n in (1, 2):
+        row[0] = n
+        yield row
+
+
+def reads_a_reused_list(pairs):
+    return pairs.flatMap(one_list_for_all).map(lambda row: row[0])
+
+
+def captures_a_generator(pairs):
+    numbers = (n for n in (1, 2))
+    return pairs.flatMap(lambda pair: [2, 2] if numbers else [])
+
+
+class ShipsItself:
+    def __init__(self, pairs, results):
+        self.n = 1
+        results.append(pairs.map(lambda pair: (pair, self.n)).groupByKey().flatMap(lambda g: g[1]))
+        self.n = 2
+
+
+def ships_an_unfinished_object(pairs):
+    ShipsItself(pairs, results := [])
+    return results[0].union(results[0])
+
+
+@pytest.mark.parametrize(
+    ("job", "reason"),
+    [
+        (reads_a_reused_list, "after it has yielded"),
+        (captures_a_generator, "sent to a task"),
+        (ships_an_unfinished_object, "inside `__init__`"),
+    ],
+)
+def test_an_object_that_changes_on_its_way_gets_no_proof(job, reason):
+    with pytest.raises(Unsupported, match=reason):
+        prove(job, lambda pairs: pairs.flatMap(lambda pair: [2, 2]))

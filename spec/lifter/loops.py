@@ -69,7 +69,16 @@ def drain(m: Machine, iterable: Any) -> Items:
     if isinstance(iterable, Collection):
         return elements(m, iterable)
     result = Collection(list, Items())
-    each(m, iterable, lambda value: extend(m, result, Items.of([value])))
+    handed_over: list[tuple[Collection, Any]] = []
+
+    def keep(value: Any) -> None:
+        handed_over.extend((x, x.content) for x in v.walk(value) if isinstance(x, Collection))
+        extend(m, result, Items.of([value]))
+
+    each(m, iterable, keep)
+    # Whoever reads the items as they come would see them as they were then.
+    if any(box.content is not content for box, content in handed_over):
+        m.refuse("an iterator changes an item after it has yielded it")
     return m.read(result)  # type: ignore[no-any-return]
 
 

@@ -180,6 +180,8 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
     """Call a front-end method, which builds the plan and hands any action to the backend."""
     if not m.on_driver:
         m.refuse("a dataset is used inside a function on records, or in a loop of unknown length")
+    if m.unfinished:  # a task would get the object as it is now, and not as it ends up
+        m.refuse("a dataset is used inside `__init__`")
     try:
         return scopes.adopt(method(*map(m.force, arguments), **keywords))
     except (Raise, Unsupported):

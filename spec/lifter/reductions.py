@@ -21,26 +21,21 @@ def _read_ahead(m: Machine, iterable: Any, operand: Callable[[Any], Any], *start
     """
     if not isinstance(iterable := m.force(iterable), Lazy):
         return loops.drain(m, iterable)
-    seen = list(start)
-    contents = [(x, x.content) for x in v.walk(start) if isinstance(x, Collection)]
+    seen = list(v.freeze(start))
 
     def produce(emit: loops.Body) -> None:
         def visit(value: Any) -> None:
             seen.append(operand(value))
-            contents.extend((x, x.content) for x in v.walk(seen[-1]) if isinstance(x, Collection))
             emit(value)
 
         loops.each(m, iterable, visit)
 
     try:
-        items = loops.drain(m, Lazy(produce))
+        return loops.drain(m, Lazy(produce))
     except Raise as raised:
         if raised.cls is TypeError or all(map(numbers.is_number, seen)):
             raise
         raise Raise(UnknownError) from None
-    if any(box.content is not content for box, content in contents):
-        m.refuse("an item is changed after it was added or compared")
-    return items
 
 
 def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:

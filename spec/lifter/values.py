@@ -267,6 +267,8 @@ def detach(value: Any) -> Any:
     copies: dict[int, Any] = {}
     result = rewrite(value, lambda term: term, copies)
     for box in copies.values():
+        if isinstance(box, Lazy):
+            raise Unsupported("an iterator is copied, or sent to a task")
         box.frozen = False
         if isinstance(box.content, Items):  # a copy of what `collect` returned is a mere list
             box.content = dataclasses.replace(box.content, collected=False)
