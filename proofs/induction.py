@@ -61,6 +61,8 @@ def after_rounds(m: Machine, prover: Prover, loop: DeclaredLoop) -> Items:
     for _ in range(MOST_WIDENINGS):
         name = f"round {m.driver_level} {[repr(v.shape(x)) for _, x in v.variants(example)]}"
         state = bags.unordered([unknowns.relation(m, name, example)])
+        # One that cannot be stated of this state comes out false, and from that all would follow.
+        invariants = [holds for holds in invariants if holds(m, state) is not t.FALSE]
         invariant = t.and_(*(holds(m, state) for holds in invariants))
         with m.given(invariant):
             taken = loop.round_from((state,))
