@@ -28,17 +28,18 @@ def as_function(fold: "Fold", index: int) -> list[Any] | None:
         other, _ = bags.generic(m, fold.any_entry.item) or m.refuse(
             "a loop's items hold collections"
         )
-        stepped = fold.add(fold.a, other).value
+        item, stepped = [other], fold.add(fold.a, other).value
         shapes, identity = _loop_identity(fold, needed)
     elif _is_commutative_semigroup(fold, needed):
-        other, stepped = states.only(needed, fold.b), fold.merged.value
+        item, other, stepped = [], states.only(needed, fold.b), fold.merged.value
         rows = [Row(r.vars, r.guard, _part(fold, needed, r.value.created)) for r in fold.rows]
         shapes, identity = bags.identity(m, bags.unordered(rows))
     else:
         return None
     state, blank = states.only(needed, fold.a), states.only(needed, fold.form.blank())
     bound = t.variables(*v.terms_in((state, other, blank)))
-    forms = [[repr(v.shape(form)) for _, form in v.variants(field)] for field in state]
+    # The rule knows a choice only by its flags, so the order of the options gives it its meaning.
+    forms = [[repr(v.shape(form)) for _, form in v.variants(x)] for x in (*state, *item)]
     outline = repr(([x.sort for x in bound], forms))
     rule = c.bag(bound, t.as_int(compare.same(m, blank, _part(fold, needed, stepped))), outline)
     name = "fold", fold.merged is None, outline, shapes, len(identity)
