@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from flowlaw.spec import comprehensions as c
+from flowlaw.proofs import states
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.lifter import bags, compare, loops, numbers
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, SignMatters
 from flowlaw.spec.terms import Term
 
 if TYPE_CHECKING:
@@ -97,12 +96,12 @@ def _with_sign(fold: "Fold", index: int, total: Term, starts_off_zero: bool) -> 
     if starts_off_zero and _only_adds(fold.fields(fold.added.value)[index], a):
         return total  # adding to what is not 0 never gives -0.0
     if m.ignores_signs or fold.merged is None or fold.has_zero:
-        return _of_either_sign(m, total)
+        return states.of_either_sign(m, total)
     for result, b in ((fold.added, fold.created[index]), (fold.merged, fold.b[index])):
         if not all(isinstance(x, Term) and x.sort == t.REAL for x in (a, b)):
-            return _of_either_sign(m, total)
+            return states.of_either_sign(m, total)
         if not any(fold.fields(result.value)[index] is x for x in (t.add(a, b), t.add(b, a))):
-            return _of_either_sign(m, total)
+            return states.of_either_sign(m, total)
 
     def is_minus_zero(value: Any) -> Term:
         x = v.as_term(value)
@@ -111,7 +110,7 @@ def _with_sign(fold: "Fold", index: int, total: Term, starts_off_zero: bool) -> 
     try:
         negative = compare.every(m, fold.column(index), is_minus_zero)
     except Unsupported:
-        return _of_either_sign(m, total)
+        return states.of_either_sign(m, total)
     zero = t.zero_like(total)
     return t.ite(negative, t.neg(zero), t.add(total, zero))
 
@@ -120,16 +119,6 @@ def _only_adds(result: Any, a: Any) -> bool:
     if not isinstance(result, Term) or result.op not in ("add", "ite"):
         return result is a
     return (any if result.op == "add" else all)(_only_adds(x, a) for x in result.args[-2:])
-
-
-def _of_either_sign(m: Machine, total: Term) -> Term:
-    """The sign of a zero must not be read off `total`, which is not how the user added."""
-    try:
-        numbers.is_negative_zero(m, total)
-    except (SignMatters, Unsupported):
-        return total
-    hidden = m.fresh(t.REAL)
-    return c.such([hidden], t.eq(hidden, total))[0]
 
 
 def _is(value: Any, cls: type) -> Term:

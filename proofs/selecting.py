@@ -1,7 +1,8 @@
 """Fields of an accumulator that are those of one best item, as for a minimum or the latest."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
@@ -9,6 +10,7 @@ from flowlaw.proofs.solver import QUICK
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare
 from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Row
 from flowlaw.spec.terms import Term
 
@@ -33,10 +35,30 @@ def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) 
 def selected(fold: "Fold", index: int) -> list[Any] | None:
     if (needed := fold.needs(index)) is None:
         return None
+    if any(type(part) is float and part == 0 for part in v.walk(fold.created[index])):
+        return None  # a constant would keep its sign
     if needed not in fold.selections:
-        fold.selections[needed] = _select(fold, needed)
+        # That a best item exists becomes an axiom, so it must not rest on the path taken here.
+        with _on_any_path(fold.m):
+            fold.selections[needed] = _select(fold, needed)
     chosen = fold.selections[needed]
-    return chosen and [chosen[index]]
+    return chosen and [v.rewrite(chosen[index], functools.partial(_unsigned, fold.m))]
+
+
+@contextmanager
+def _on_any_path(m: Machine) -> Iterator[None]:
+    known, m.known = m.known, {}
+    try:
+        yield
+    finally:
+        m.known = known
+
+
+def _unsigned(m: Machine, term: Term) -> Term:
+    """The laws take 0.0 for -0.0, so the best item does not tell which of them is left."""
+    if term.sort != t.REAL or term.op == "comprehension":
+        return term
+    return states.of_either_sign(m, term) if m.ignores_signs else states.disguised(m, term)
 
 
 def _select(fold: "Fold", needed: tuple[int, ...]) -> list[Any] | None:
@@ -59,7 +81,6 @@ def _select(fold: "Fold", needed: tuple[int, ...]) -> list[Any] | None:
     if reducer.merge is not None:
         laws.append(same(reducer.merge(x.created, y.created).value, after(x, y)))
     laws.append(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)))
-    # That a best item exists becomes an axiom, so it must not rest on the path taken here.
     laws.append(same(fold.entry(x.item).created, x.created))
     if not all(solver.proves(known, law, states.efforts_for(law)) for law in laws):
         return None
@@ -74,7 +95,7 @@ def _select(fold: "Fold", needed: tuple[int, ...]) -> list[Any] | None:
         mine = fold.entry(row.value)
         all_fine = compare.every(m, fold.rows, lambda other: other.is_fine)
         beats_all = compare.every(m, fold.rows, lambda o: t.implies(o.is_fine, wins(mine, o)))
-        return t.implies(all_fine, t.and_(mine.is_fine, beats_all))
+        return t.implies(all_fine, beats_all)
 
     items = [Row(row.vars, row.guard, row.value.item) for row in fold.rows]
     why = None if settled else f"{reducer.name} breaks ties by the order of arrival"

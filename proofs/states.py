@@ -9,9 +9,10 @@ from flowlaw.proofs.sameness import types_of
 from flowlaw.proofs.solver import QUICK, SURFACE
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.lifter import bags, containers, numbers, unknowns
 from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
+from flowlaw.spec.lifter.machine import Machine, SignMatters
 from flowlaw.spec.lifter.values import Choice, Collection, Items, Row
 from flowlaw.spec.terms import Term
 
@@ -134,6 +135,21 @@ def _members(value: Any) -> tuple[Any, list[Any]] | None:
 
 def only(indices: Sequence[int], fields: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(fields[i] for i in indices)
+
+
+def of_either_sign(m: Machine, result: Term) -> Term:
+    """The sign of a zero must not be read off `result`, which is not how the user computed it."""
+    try:
+        numbers.is_negative_zero(m, result)
+    except (SignMatters, Unsupported):
+        return result
+    return disguised(m, result)
+
+
+def disguised(m: Machine, term: Term) -> Term:
+    """Return a term of the same value, whose form says nothing."""
+    hidden = m.fresh(term.sort)
+    return c.such([hidden], t.eq(hidden, term))[0]
 
 
 def efforts_for(claim: Term) -> Sequence[Effort]:
