@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from flowlaw.proofs import adding, collecting, determined, selecting, states
-from flowlaw.proofs.sameness import same_kind
+from flowlaw.proofs.sameness import holds_constant_zero, same_kind
 from flowlaw.proofs.sharing import Sharing
 from flowlaw.proofs.solver import STEADY, SURFACE, Solver
 from flowlaw.proofs.states import Form
@@ -273,7 +273,10 @@ class Fold:
 
     def _known_field(self, index: int) -> list[Any] | None:
         leaf = self.form.leaves[index]
-        if leaf.is_collection and bags.may_show_sign(self.m, tuple(leaf.options)):
+        options = tuple(leaf.options)
+        if leaf.is_collection and (
+            bags.may_show_sign(self.m, options) or holds_constant_zero(options)
+        ):
             self.m.refuse(f"{self._title(index)} collects floats whose sign of zero may matter")
         for finding, method in (_FOR_COLLECTIONS if leaf.is_collection else _FOR_SCALARS).items():
             if (found := method(self, index)) is not None:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs import states
+from flowlaw.proofs.sameness import holds_constant_zero
 from flowlaw.proofs.solver import QUICK
 from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags, compare
@@ -33,10 +34,8 @@ def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) 
 
 
 def selected(fold: "Fold", index: int) -> list[Any] | None:
-    if (needed := fold.needs(index)) is None:
+    if (needed := fold.needs(index)) is None or holds_constant_zero(fold.created[index]):
         return None
-    if any(type(part) is float and part == 0 for part in v.walk(fold.created[index])):
-        return None  # a constant would keep its sign
     if needed not in fold.selections:
         # That a best item exists becomes an axiom, so it must not rest on the path taken here.
         with _on_any_path(fold.m):

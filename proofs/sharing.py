@@ -4,7 +4,13 @@ Two long programs that differ in spelling then differ in one round at a time, an
 """
 
 from flowlaw.proofs.lemmas import Effort
-from flowlaw.proofs.sameness import depends_on_layout, forms, row_by_row, same_bag
+from flowlaw.proofs.sameness import (
+    depends_on_layout,
+    forms,
+    holds_constant_zero,
+    row_by_row,
+    same_bag,
+)
 from flowlaw.proofs.solver import Solver
 from flowlaw.spec.lifter import bags
 from flowlaw.spec.lifter.compare import Mode
@@ -34,7 +40,7 @@ class Sharing:
         values = tuple(row.value for row in items.rows)
         if depends_on_layout(items) or bags.generic(m, values) is None:
             return items
-        if bags.may_show_sign(m, values):
+        if bags.may_show_sign(m, values) or holds_constant_zero(values):
             return items
         shapes, terms = bags.identity(m, items)
         key = shapes, *terms

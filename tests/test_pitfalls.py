@@ -922,7 +922,24 @@ def shown_selection(create, merge):
     return lambda r: r.combineByKey(create, lambda a, x: merge(a, create(x)), merge).mapValues(str)
 
 
+def shown_zeros(merge):
+    return lambda r: r.mapValues(lambda _: [0.0]).reduceByKey(merge).flatMapValues(shown)
+
+
+def shown_after_shuffles(f):
+    return lambda r: over_groups(f)(r.distinct().reduceByKey(add)).values().map(str)
+
+
 CLAIMS |= {
+    "a shared step has the sign of a constant": Differ(
+        PAIR,
+        [(0, 0)],
+        shown_after_shuffles(lambda _: 0.0),
+        shown_after_shuffles(lambda values: -(0.0 * len(values))),
+    ),
+    "collecting changes the sign of a constant": Differ(
+        PAIR, [(0, 0)] * 2, shown_zeros(add), shown_zeros(lambda a, b: [-(0.0 - x) for x in a + b])
+    ),
     "two loops list the types of their items in different orders": maps(
         INTS,
         [0, 0],
