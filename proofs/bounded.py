@@ -87,6 +87,10 @@ class Bounded(Symbolic):
 
     iterate.lowers = True  # type: ignore[attr-defined]
 
+    def passes_errors_on(self, items: Items, f: Any) -> bool:
+        self.m.approximate("a function of partitions may not meet every error")
+        return True
+
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
         parts = [self.shuffled(rows) for rows in self._split(items)]
 

@@ -173,6 +173,10 @@ class Symbolic(Transformations, Backend):
             items = self.prover.sharing.representative(m, items)
         earlier = t.or_(*(parent.raises for parent in parents))
         pending = [parent.raises_if_read for parent in parents]
+        if isinstance(node, plan.MapPartitions) and pending[0] is not t.FALSE:
+            if not self.passes_errors_on(parents[0].items, node.function):
+                why = "a function of partitions may stop before a record that raises, or catch that"
+                pending[0] = t.and_(pending[0], m.maybe(why))
         if isinstance(node, plan.Product):
             if depends_on_layout(parents):
                 m.refuse("a product computes a side that depends on the layout many times")
@@ -193,6 +197,10 @@ class Symbolic(Transformations, Backend):
         """The engine skips shuffles if it is told that keys stay in place."""
         if pact.PRESERVES in pact.promises_of(node, self.api):
             promises.require_kept(self, node, pact.PRESERVES, parents[0].items)
+
+    def passes_errors_on(self, items: Items, f: Any) -> bool:
+        is_ours = isinstance(f, pact.Combiner | beam_combining.Precombine)
+        return is_ours or super().passes_errors_on(items, f)
 
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
         """A combiner that is proved to keep the result can be left out."""

@@ -18,7 +18,7 @@ from flowlaw.spec.frontends import adapters, beam_combining
 from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.lifter.machine import Result, Step
+from flowlaw.spec.lifter.machine import Raise, Result, Step, UnknownError
 from flowlaw.spec.lifter.values import Collection, Items, Order, Row
 from flowlaw.spec.plan import Plan
 from flowlaw.spec.terms import Term
@@ -91,6 +91,30 @@ class Transformations:
 
     def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
         m = self.m
+        return self._by_partition(items, lambda i, xs: m.call(f, i, containers.iterator(m, xs)))
+
+    def passes_errors_on(self, items: Items, f: Any) -> bool:
+        """Return whether a function of partitions surely raises if reading a record does."""
+        m, survives = self.m, False
+
+        def run(index: Term, members: Collection) -> tuple[()]:
+            nonlocal survives
+
+            def produce(emit: loops.Body) -> None:
+                loops.each(m, members, emit)
+                raise Raise(UnknownError)
+
+            loops.drain(m, m.call(f, index, v.Lazy(produce)))
+            survives = True
+            return ()
+
+        self._by_partition(items, run)
+        return not survives
+
+    def _by_partition(
+        self, items: Items, f: Callable[[Term, Collection], Any]
+    ) -> tuple[Items, Term]:
+        m = self.m
         if items.sorted:
             m.refuse("mapping the partitions of a sorted dataset is not modelled")
         why = "the result depends on which records share a partition"
@@ -106,8 +130,7 @@ class Transformations:
         ]
 
         def run(index: Term) -> Any:
-            members = Collection(list, bags.matching(m, bags.unordered(placed), index))
-            return m.call(f, index, containers.iterator(m, members))
+            return f(index, Collection(list, bags.matching(m, bags.unordered(placed), index)))
 
         index = m.fresh(t.INT)
         return self.flatten(bags.unordered([Row((index,), is_partition(index), index)]), run)

@@ -196,26 +196,34 @@ def _exact_code(node: Any, file: str, free: tuple[str, ...]) -> types.CodeType:
 
 
 def twin(value: Any, made: dict[int, Any] | None = None) -> Any:
-    """Return `value` with exact floats in it, and the exact twins of the user's functions."""
+    """Return `value` with exact floats in it, and the exact twins of the user's functions.
+
+    `made` holds each twin beside its original, which so keeps its id.
+    """
     made = {} if made is None else made
     cls = type(value)
     if cls is float:
         return _after_call(value, rounded=False)
-    if cls in (list, set, frozenset, tuple) or (isinstance(value, tuple) and hasattr(cls, "_make")):
+    if id(value) in made:  # what was one object stays one
+        return made[id(value)][0]
+    if cls in (frozenset, tuple) or (isinstance(value, tuple) and hasattr(cls, "_make")):
         return getattr(cls, "_make", cls)(twin(item, made) for item in value)
-    if cls is dict:
-        return {twin(key, made): twin(item, made) for key, item in value.items()}
+    if cls in (list, set, dict):
+        made[id(value)] = (result := cls()), value
+        items = [twin(item, made) for item in (value.items() if cls is dict else value)]
+        (result.extend if cls is list else result.update)(items)
+        return result
     if cls is functools.partial:
         return cls(twin(value.func, made), *twin(value.args, made), **twin(value.keywords, made))
     if cls is types.MethodType:
         return cls(twin(value.__func__, made), value.__self__)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        clone = copy.copy(value)
+        made[id(value)] = (clone := copy.copy(value)), value
         for field in dataclasses.fields(value):
             object.__setattr__(clone, field.name, twin(getattr(value, field.name), made))
         return clone
     if cls is types.FunctionType and is_user_function(value):
-        return made.get(id(value)) or _twin_function(value, made)
+        return _twin_function(value, made)
     return value
 
 
@@ -226,7 +234,7 @@ def _twin_function(function: types.FunctionType, made: dict[int, Any]) -> types.
     namespace = function.__globals__ | HELPERS
     cells = {name: types.CellType() for name in code.co_freevars}
     result = types.FunctionType(code, namespace, function.__name__, None, tuple(cells.values()))
-    made[id(function)] = result
+    made[id(function)] = result, function
     for name, value in captured(function):
         if name in cells:
             cells[name].cell_contents = twin(value, made)

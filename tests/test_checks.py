@@ -1,5 +1,6 @@
 """The checks as users call them: verdicts, inputs, bad input and budgets."""
 
+import copy
 import enum
 import itertools
 import math
@@ -252,3 +253,44 @@ def test_a_long_pipeline_needs_no_deep_stack():
         return xs
 
     assert flowlaw.run(program, [0]) == [2500]
+
+
+def ignores_errors(records):
+    try:
+        for _ in records:
+            pass
+    except Exception:
+        pass
+    return []
+
+
+@pytest.mark.parametrize(
+    ("function", "status"),
+    [
+        (lambda records: [], "tested"),
+        (ignores_errors, "tested"),
+        (lambda records: [x for x in records if False], "proved"),
+    ],
+)
+def test_a_function_of_partitions_may_not_meet_an_earlier_error(function, status):
+    def risky(xs):
+        return xs.map(lambda x: 1 // (x * 37 - 2_030_116))
+
+    left, right = (lambda xs: risky(xs).mapPartitions(function)), (lambda xs: risky(xs).filter(no))
+    assert flowlaw.equivalent(left, right, int, examples=10, timeout=60).status == status
+
+
+def no(_record):
+    return False
+
+
+def test_a_difference_that_rests_on_an_alias_is_not_taken_for_rounding():
+    twice = [[0]] * 2
+
+    def length(_record):
+        first, second = copy.deepcopy(twice)
+        first.append(1)
+        return len(second)
+
+    left, right = (lambda xs: xs.map(length)), (lambda xs: xs.map(lambda _: 1))
+    assert flowlaw.equivalent(left, right, int).refuted

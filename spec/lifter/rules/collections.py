@@ -192,24 +192,10 @@ def _counter(m: Machine, source: Any = (), /) -> Collection:
     return Collection(Counter, containers.tally(m, bags.project(members, lambda x: (x, 1))))
 
 
-def _entries(m: Machine, source: Any) -> Items:
-    """Return the pairs of an iterator, each as it was when a dict took it."""
-
-    def produce(emit: loops.Body) -> None:
-        def visit(pair: Any) -> None:
-            key, value = containers.destructure(m, pair, 2, None)
-            bags.require_hashable(m, key)
-            emit((key, value))
-
-        loops.each(m, source, visit)
-
-    return loops.drain(m, Lazy(produce))
-
-
 @method(dict, "update")
 def _update(m: Machine, table: Collection, source: Any = (), /, **named: Any) -> None:
     if isinstance(source := m.force(source), Lazy):
-        drain = containers.hashed if table.cls is Counter else _entries
+        drain = containers.hashed if table.cls is Counter else containers.entries
         source = Collection(list, operators.drain_for(m, table, source, drain))
     elif isinstance(source, tuple) and hasattr(source, "keys"):
         m.refuse("a tuple that has `keys` is taken for a mapping")
