@@ -23,7 +23,7 @@ from flowlaw.spec.limits import PastLimit
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
 MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
-MOST_TRIES_FOR_A_RESULT, MOST_UNMET = 500, 20
+MOST_TRIES_FOR_A_RESULT, MOST_UNMET, MOST_RECALLED = 500, 20, 16
 
 
 class Found(NamedTuple):
@@ -49,6 +49,7 @@ class Tester:
         self._returned: set[Subject] = set()  # those that have returned something but None
         self._silent: set[Subject] = set()
         self._smallest_raise: Trial | None = None
+        self._recent: dict[tuple[Subject, str], Trial] = {}
         self._is_deterministic = False
         self._stalled_on_import = False  # which happens once, and says nothing of the program
 
@@ -154,7 +155,7 @@ class Tester:
         modules = len(sys.modules)
         try:
             with budget.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
-                failure = self.question.failure(self._run, layouts)
+                failure = self.question.failure(self._run if confirmed else self._recall, layouts)
                 if self._stalled_on_import and self.completed:
                     self.stall, self._stalled_on_import = None, False
                 if failure is None or not confirmed:
@@ -220,6 +221,15 @@ class Tester:
             self.completed |= all(layout.records)
             (self._silent if trial.outcome is None else self._returned).add(subject)
         return trial
+
+    def _recall(self, subject: Subject, layout: Layout) -> Trial:
+        """Run, unless that was just done: a shrunk example often keeps one of its layouts."""
+        key = subject, repr(layout)
+        if key not in self._recent:
+            self._recent[key] = self._run(subject, layout)
+            if len(self._recent) > MOST_RECALLED:
+                del self._recent[next(iter(self._recent))]
+        return self._recent[key]
 
     def _run_exactly(self, subject: Subject, layout: Layout) -> Trial:
         return try_out(subject, self.inputs, layout, exactly=True)

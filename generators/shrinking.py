@@ -12,6 +12,7 @@ from flowlaw.semantics.layout import Layout
 from flowlaw.spec import types
 from flowlaw.spec.inputs import Input
 
+FEW = 7  # records or words, whose pairs can all be tried
 Place = tuple[int, int]  # an input, and the number of a record in it
 Shape = tuple[tuple[tuple[int, ...], ...], ...]  # for each input, the numbers in each partition
 
@@ -97,10 +98,9 @@ def simpler_scalars(value: Any) -> list[Any]:
         found += [value[:i] + x + value[i + 1 :] for x in ("", "a") for i in range(min(size, 40))]
     elif type(value) in (int, float) and value - value == 0:
         whole = int(value)
-        steps = (
-            whole - int(math.copysign(abs(whole) >> k, whole))
-            for k in range(1, min(abs(whole).bit_length(), 64) + 1)
-        )
+        # Strides that fall by eighths cost little where only one value fails, and still converge.
+        strides = [abs(whole) >> k for k in range(1, min(abs(whole).bit_length(), 64), 3)]
+        steps = (whole - (n if whole > 0 else -n) for n in (*strides, 2, 1))
         found = [type(value)(n) for n in (0, 1, -1, 2, 3, 4, abs(whole), whole, *steps)]
         found += [0.5, 1.5] if type(value) is float else []
     else:
@@ -149,16 +149,30 @@ def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any]) -> Any:
 
 def with_sums(inputs: Sequence[Input], example: Example) -> Iterator[Example]:
     """Yield examples in which a record is gone, and one of its numbers is added to another's."""
-    for (index, kept), (other, gone) in itertools.combinations(example.places, 2):
-        kind, records = inputs[index].type, example.records[index]
-        if index != other or kind is None:
-            continue
-        mine, theirs = _scalars(records[kept], kind), _scalars(records[gone], kind)
-        for position, (a, b) in enumerate(zip(mine, theirs, strict=False)):
-            if type(a) is type(b) in (int, float):
-                changed = iter(_put(mine, position, a + b))
-                record = map_scalars(records[kept], kind, functools.partial(next, changed))
-                yield example.with_record((index, kept), record).without([(index, gone)])
+    for kept, gone, position, a, b in _number_pairs(inputs, example):
+        yield _with_scalar(inputs, example, kept, position, a + b).without([gone])
+
+
+def _number_pairs(
+    inputs: Sequence[Input], example: Example
+) -> Iterator[tuple[Place, Place, int, Any, Any]]:
+    """Yield two records of one input, a position at which both hold a number, and those numbers."""
+    for one, other in itertools.combinations(example.places, 2):
+        kind, records = inputs[one[0]].type, example.records[one[0]]
+        if one[0] == other[0] and kind is not None:
+            mine, theirs = _scalars(records[one[1]], kind), _scalars(records[other[1]], kind)
+            for position, (a, b) in enumerate(zip(mine, theirs, strict=False)):
+                if type(a) is type(b) in (int, float):
+                    yield one, other, position, a, b
+
+
+def _with_scalar(
+    inputs: Sequence[Input], example: Example, place: Place, position: int, scalar: Any
+) -> Example:
+    kind, record = inputs[place[0]].type, example.records[place[0]][place[1]]
+    assert kind is not None
+    changed = iter(_put(_scalars(record, kind), position, scalar))
+    return example.with_record(place, map_scalars(record, kind, functools.partial(next, changed)))
 
 
 def _scalars(record: Any, kind: types.Type) -> tuple[Any, ...]:
@@ -181,6 +195,7 @@ class Shrinker:
             self._fewer_records,
             self._merged_words,
             self._fewer_partitions,
+            self._cancelled,
             self._renamed,
             self._smaller_values,
         )
@@ -204,7 +219,7 @@ class Shrinker:
         while size > 0:
             yield from (example.without(places[i : i + size]) for i in range(0, len(places), size))
             size //= 2
-        if len(places) <= 7:
+        if len(places) <= FEW:
             for count in (2, 3):
                 yield from map(example.without, itertools.combinations(places, count))
 
@@ -212,7 +227,9 @@ class Shrinker:
         """Make two words of the sample lines one, where that lets a line go."""
         lines = [place for place in example.places if _is_parsed(self.inputs[place[0]])]
         words = sorted({w for i, n in lines for w in re.findall(r"\w+", example.records[i][n])})
-        for kept, gone in itertools.combinations(words, 2) if len(lines) <= 7 >= len(words) else ():
+        for kept, gone in (
+            itertools.combinations(words, 2) if len(lines) <= FEW >= len(words) else ()
+        ):
             merged = example
             for i, n in lines:
                 merged = merged.with_record(
@@ -238,6 +255,18 @@ class Shrinker:
                 if in_order != parts:
                     yield example.with_parts(number, index, in_order)
 
+    def _cancelled(self, example: Example) -> Iterator[Example]:
+        """Bring numbers of opposite signs towards 0 together, for a fault that needs their sum."""
+        inputs = self.inputs
+        pairs = _number_pairs(inputs, example) if len(example.places) <= FEW else ()
+        for one, other, position, a, b in pairs:
+            if abs(a) > abs(b):
+                one, other, a, b = other, one, b, a
+            for small in map(type(a), (0, 1, -1)) if a < 0 < b or b < 0 < a else ():
+                if abs(small) < abs(a) < math.inf:
+                    nearer = _with_scalar(inputs, example, one, position, small)
+                    yield _with_scalar(inputs, nearer, other, position, a + b - small)
+
     def _mapped(self, example: Example, f: Callable[[Any], Any]) -> Example:
         records = (
             some
@@ -251,8 +280,10 @@ class Shrinker:
         """Change a value everywhere at once, so that equal keys stay equal."""
         seen: dict[str, Any] = {}
         self._mapped(example, lambda x: seen.setdefault(repr(x), x))
-        for name, value in seen.items():
-            for new in simpler_scalars(value):
+        # Each change starts this pass again, so values with many options wait for the others.
+        options = {name: simpler_scalars(value) for name, value in seen.items()}
+        for name in sorted(options, key=lambda name: len(options[name])):
+            for new in options[name]:
                 yield self._mapped(example, functools.partial(_swapped, name, new))
 
     def _smaller_values(self, example: Example) -> Iterator[Example]:

@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 import flowlaw
 from flowlaw import Bag, FlowlawError, dataset, param, sample
+from flowlaw.generators.shrinking import Example, Shrinker
+from flowlaw.semantics.layout import Layout
 from flowlaw.spec.frontends.spark_rdd import RDD
 
 Sale = tuple[str, int]
@@ -59,6 +61,14 @@ def test_a_layout_fault_names_its_line_and_law_and_can_be_run_again():
     assert found.law.startswith("mean2 is not associative") and len(found.inputs[0]) == 3
     assert found.where.source == "return xs.reduceByKey(mean2)"
     assert [flowlaw.run(mean_of_means, partitions=x) for x in found.layouts] == found.outcomes
+
+
+def test_numbers_that_only_fail_by_their_sum_shrink_together():
+    example = Example.of([Layout([[[-9000, 9500]]])])
+    is_fault = lambda x: len(x.places) == 2 and sum(x.records[0].values()) == 500  # noqa: E731
+    shrinker = Shrinker([dataset(int)], example, is_fault)
+    shrinker.shrink()
+    assert shrinker.best.layouts[0].records == [[0, 500]]
 
 
 def test_a_program_that_depends_on_layout_is_not_equivalent_to_itself():
