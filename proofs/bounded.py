@@ -127,11 +127,16 @@ class Bounded(Symbolic):
         return result.value
 
     def combine(self, pairs: Items, reducer: Reducer, per_key: Any) -> tuple[Items, Term]:
-        raises: list[Term] = []
-
-        def value_of(key: Any) -> Any:
-            result = self._folded(bags.matching(self.m, pairs, key), reducer)
-            raises.append(result.raises)
-            return result.value
-
-        return per_key(value_of), t.or_(*raises)
+        """A key is folded where it first occurs, so only the records after that can join it."""
+        m, rows, raises = self.m, [], []
+        for i, row in enumerate(pairs.rows):
+            key, value = row.value
+            is_known = bags.nonempty(m, bags.matching(m, Items(pairs.rows[:i]), key))
+            if (is_first := t.and_(row.guard, t.not_(is_known))) is t.FALSE:
+                continue
+            later = bags.matching(m, Items(pairs.rows[i + 1 :]), key).rows
+            with m.given(is_first):
+                result = self._folded(Items((Row((), t.TRUE, value, row.rank), *later)), reducer)
+            rows.append(Row((), is_first, (key, result.value)))
+            raises.append(t.and_(is_first, result.raises))
+        return Items(tuple(rows)), t.or_(*raises)

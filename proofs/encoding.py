@@ -33,15 +33,22 @@ def _junction(make: Callable[..., Any]) -> Callable[..., Any]:
     return joined
 
 
-def _not(a: Any) -> Any:
-    return z3.BoolRef(z3.Z3_mk_not(a.ctx_ref(), a.ast), a.ctx)
+def _test(make: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, *rest: z3.BoolRef(make(a.ctx_ref(), a.ast, *(b.ast for b in rest)), a.ctx)
 
 
-# Most terms are connectives, on which Z3's Python wrappers spend far longer than its C interface.
+def _ite(condition: Any, a: Any, b: Any) -> Any:
+    cls = next((c for c in (z3.ArithRef, z3.BoolRef) if isinstance(a, c)), None)
+    if cls is None:
+        return z3.If(condition, a, b)
+    return cls(z3.Z3_mk_ite(a.ctx_ref(), condition.ast, a.ast, b.ast), a.ctx)
+
+
+# On the commonest terms, Z3's Python wrappers spend far longer than its C interface.
 _RULES: dict[str, Callable[..., Any]] = {
-    "not": _not, "and": _junction(z3.Z3_mk_and), "or": _junction(z3.Z3_mk_or),
-    "ite": z3.If, "fp_eq": z3.fpEQ,
-    "eq": lambda a, b: a == b, "lt": lambda a, b: a < b, "le": lambda a, b: a <= b,
+    "and": _junction(z3.Z3_mk_and), "or": _junction(z3.Z3_mk_or),
+    "not": _test(z3.Z3_mk_not), "eq": _test(z3.Z3_mk_eq), "ite": _ite, "fp_eq": z3.fpEQ,
+    "lt": lambda a, b: a < b, "le": lambda a, b: a <= b,
     "add": lambda a, b: a + b, "neg": lambda a: -a, "mul": lambda a, b: a * b,
     "div": lambda a, b: a / b, "floordiv": _floordiv, "mod": _mod,
     "floor": z3.ToInt, "real": z3.ToReal,

@@ -216,7 +216,9 @@ def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
         return [equal(a, b)]
     xs, ys = a.content, b.content
     if a.cls is Group:
-        if not m.searching and m.proves(pointwise := row_by_row(m, xs, ys, Mode.OUTCOME)):
+        if m.searching:
+            xs, ys = _unshared(equal, xs, ys)
+        elif m.proves(pointwise := row_by_row(m, xs, ys, Mode.OUTCOME)):
             return [pointwise]
 
         # One claim per row, since several small questions are easier than one large one.
@@ -242,3 +244,19 @@ def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
     same_order = compare.every(m, left, lambda x: compare.every(m, right, lambda y: in_step(x, y)))
     bags_ = (Collection(Group, Items(items.rows, Order.PARTIAL)) for items in (xs, ys))
     return [*_agree(m, *bags_), same_order]
+
+
+def _unshared(equal: Equality, xs: Items, ys: Items) -> tuple[Items, Items]:
+    """Return two bags without the single records that plainly stand in both."""
+    left, right = [], list(ys.rows)
+    for x in xs.rows:
+        twins = (
+            i
+            for i, y in enumerate(right)
+            if x.guard is y.guard and not (x.vars or y.vars) and equal(x.value, y.value) is t.TRUE
+        )
+        if (twin := next(twins, None)) is None:
+            left.append(x)
+        else:
+            del right[twin]
+    return Items(tuple(left)), Items(tuple(right))

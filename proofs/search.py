@@ -28,6 +28,8 @@ from flowlaw.spec.terms import Term
 
 RLIMIT, BRIEF_RLIMIT = 3_000_000, 60_000
 MODELS_PER_QUERY = 4
+# Small multiples of 1/8 are floats exactly, and keep a difference well above rounding.
+GRAIN, LARGEST_TIDY = 8, 10**7
 Arrangement = Sequence[Sequence[int]]  # the numbers of the records in each partition
 
 
@@ -156,16 +158,17 @@ class Search:
         assertions = [*map(encode, (goal, *facts)), *encode.background()]
         calls = [x for x in t.subterms(goal) if x.op == "call" and x.data.compute is not None]
         reals = [x for x in t.subterms(goal) if x.op == "call" and x.sort == t.REAL and not x.args]
-        # Small multiples of 1/8 are floats exactly, and keep a difference well above rounding.
-        tidy = [z3.And(z3.IsInt(8 * encode(x)), z3.Abs(encode(x)) < 10**7) for x in reals]
         for attempt in range(MODELS_PER_QUERY):
             answer, solver = self.solver.check(assertions, rlimit)
             if answer != z3.sat:
                 self.exhausted = answer == z3.unsat and attempt == 0 and not self.m.approximations
                 return
-            if tidy and (neater := self.solver.check(assertions + tidy, rlimit // 10))[0] == z3.sat:
-                solver = neater[1]
-            read = _reader(encode, solver.model(), calls)
+            model = solver.model()
+            if not all(_is_tidy(encode.read(model, x)) for x in reals):
+                tidy = [_tidiness(encode(x)) for x in reals]
+                answer, solver = self.solver.check(assertions + tidy, rlimit // 10)
+                model = solver.model() if answer == z3.sat else model
+            read = _reader(encode, model, calls)
             yield read
             learnt = [
                 encode(fact) for call in calls if (fact := _true_value(call, read)) is not None
@@ -174,6 +177,14 @@ class Search:
                 return
             assertions += learnt or [encode(varied)]
             varied = varied if learnt else t.FALSE
+
+
+def _is_tidy(real: Fraction) -> bool:
+    return (real * GRAIN).denominator == 1 and abs(real) < LARGEST_TIDY
+
+
+def _tidiness(real: Any) -> Any:
+    return z3.And(z3.IsInt(GRAIN * real), z3.Abs(real) < LARGEST_TIDY)
 
 
 def _reader(encode: Encoder, model: Any, calls: Sequence[Term]) -> Callable[[Term], Any]:

@@ -94,16 +94,17 @@ def is_const(*terms: Term) -> bool:
 
 def not_(a: Term) -> Term:
     if a.op == "const":
-        return const(not a.data)
+        return FALSE if a.data else TRUE
     return a.args[0] if a.op == "not" else make("not", BOOL, (a,))
 
 
 def _junction(op: str, neutral: Term, terms: Iterable[Term]) -> Term:
-    parts = dict.fromkeys(p for t in terms for p in (t.args if t.op == op else (t,)))
-    parts.pop(neutral, None)
+    parts = {p: None for t in terms if t is not neutral for p in (t.args if t.op == op else (t,))}
+    if len(parts) < 2:
+        return next(iter(parts), neutral)
     if not_(neutral) in parts or any(p.op == "not" and p.args[0] in parts for p in parts):
         return not_(neutral)
-    return make(op, BOOL, tuple(parts)) if len(parts) > 1 else next(iter(parts), neutral)
+    return make(op, BOOL, tuple(parts))
 
 
 def and_(*terms: Term) -> Term:
