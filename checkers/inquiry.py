@@ -14,6 +14,7 @@ from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, is_user_function
+from flowlaw.spec.frontends import adapters
 from flowlaw.spec.program import Job
 from flowlaw.spec.source import syntax_of
 
@@ -35,6 +36,7 @@ def answer(question: Question) -> Verdict:
 def _warm_up(question: Question) -> None:
     """What a forked check loads is lost with it, so load here what the next one will need too."""
     search.load_solver()
+    syntax_of(adapters.identity)
     for function in filter(inspect.isfunction, question.code):
         if is_user_function(function):
             syntax_of(function)

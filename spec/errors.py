@@ -86,7 +86,11 @@ def is_user_function(function: Any) -> bool:
 
 
 def _is_user_frame(frame: FrameType) -> bool:
-    module, file = frame.f_globals.get("__name__"), frame.f_code.co_filename
+    return _is_user_code(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
+
+
+@cache
+def _is_user_code(module: str, file: str) -> bool:
     if module == "__main__":
         return not file.endswith((os.sep + "flowlaw", "__main__.py"))
     return not (is_ours(module) or is_library_file(file) or file == "<string>")

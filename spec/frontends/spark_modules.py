@@ -89,13 +89,9 @@ def imports_redirected() -> Iterator[None]:
 
 
 def _is_replaced(value: Any) -> bool:
-    if isinstance(value, ModuleType):
-        return value.__name__ == "pyspark"
-    return (
-        isinstance(value, type | FunctionType)
-        and value.__name__ in _NEED_A_CLUSTER
-        and value.__module__.partition(".")[0] in PACKAGES
-    )
+    if isinstance(value, (type, FunctionType)):
+        return value.__name__ in _NEED_A_CLUSTER and value.__module__.partition(".")[0] in PACKAGES
+    return isinstance(value, ModuleType) and value.__name__ == "pyspark"
 
 
 @contextmanager
