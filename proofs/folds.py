@@ -98,6 +98,7 @@ class Fold:
         self.has_invariant = False
         self.invariant: list[states.Predicate] = []
         self.selections: dict[tuple[int, ...], list[Any] | None] = {}
+        self._raising: list[Row] = []  # the items from which no accumulator is ever created
         self._with_zero: list[list[Any]] = []  # the fields of `a` once a zero is merged in
         self._methods: dict[int, object] = {}  # that recognised each field
 
@@ -130,7 +131,9 @@ class Fold:
             entry = self.entry(row.value)
             if self.reducer.merge is None and not m.proves(entry.is_fine):
                 m.refuse("whether a loop raises depends on its earlier rounds")
-            if not isinstance(entry.created, v.Poison):
+            if isinstance(entry.created, v.Poison):
+                self._raising.append(row)
+            else:
                 rows.append(Row(row.vars, row.guard, m.pruned(entry), row.rank))
         return rows
 
@@ -244,6 +247,8 @@ class Fold:
         as_at_start = t.eq(self.added.raises, v.as_term(self.any_entry.raises))
         if not self.law(t.and_(as_at_start, t.not_(merge_raises))):
             return f"{reducer.name} may raise on some partial results"
+        if not all(map(self._always_raises, self._raising)):
+            return f"{reducer.name} may raise on an item only if it comes first"
         if reducer.merge is None or not self.has_zero:
             return None
         zero, state = reducer.zero, self.form.join(self.a)
@@ -257,6 +262,10 @@ class Fold:
             for leaf, after, before in zip(self.form.leaves, fields, self.a, strict=True):
                 claims += [] if leaf.is_collection else [compare.same(m, after, before)]
         return None if self.law(t.and_(*claims)) else self._zero_obstacle
+
+    def _always_raises(self, row: Row) -> bool:
+        with self.m.given(row.guard, row.vars):
+            return self.law(self.add(self.a, row.value).raises, row.guard)
 
     @property
     def _zero_obstacle(self) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.proofs import induction, promises
+from flowlaw.proofs import induction, promises, skipping
 from flowlaw.proofs.bundles import Bundles
 from flowlaw.proofs.folds import Prover
 from flowlaw.proofs.rounds import DeclaredLoop
@@ -123,8 +123,9 @@ class Symbolic(Transformations, Backend):
     def _aggregate(self, items: Items, zero: Any, add: Any, merge: Any) -> Any:
         m = self.m
         reducer = self.reducer(adapters.FromZero(add, zero), add, merge, zero)
-        m.raise_if(self.raises_on_some(items, reducer.create), self._task_error)
+        # The fold shows that all partial results raise as the zero does, so it may not assume so.
         result = self._owned(self.fold(items, reducer))
+        m.raise_if(self.raises_on_some(items, reducer.create), self._task_error)
         for box in v.walk(zero) if self._mutates else ():
             if isinstance(box, v.Box):
                 m.write(box, v.Poison("the zero is used after the driver has merged into it"))
@@ -169,6 +170,9 @@ class Symbolic(Transformations, Backend):
         if shuffle is not None and shuffle.place is not None:
             m.refuse("a partitionFunc is not modelled")
         items, raises = self.transform(node, *(parent.items for parent in parents))
+        is_doubtful = self.api == "spark" and not m.searching and skipping.may_be_skipped(node)
+        if is_doubtful:
+            items, raises = skipping.either_way(m, node, parents[0].items, items, raises)
         if _ends_an_aggregation(node) and self.prover.sharing is not None:
             items = self.prover.sharing.representative(m, items)
         earlier = t.or_(*(parent.raises for parent in parents))
@@ -187,7 +191,7 @@ class Symbolic(Transformations, Backend):
                         pending[side], t.or_(bags.nonempty(m, parents[other].items), read)
                     )
         is_stage = isinstance(node, plan.Sort) or (shuffle is not None and not shuffle.skipped)
-        if is_stage and getattr(node, "by", None) != "neighbours":
+        if is_stage and not is_doubtful and getattr(node, "by", None) != "neighbours":
             return Data(items, t.or_(earlier, *pending), raises)
         return Data(items, earlier, t.or_(*pending, raises))
 
