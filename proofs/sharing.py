@@ -43,7 +43,7 @@ class Sharing:
         if bags.may_show_sign(m, values) or holds_constant_zero(values):
             return items
         shapes, terms = bags.identity(m, items)
-        key = shapes, *terms
+        key = forms(items), shapes, *terms  # the shapes know a class only by its name
         if not self.matching:
             if key not in self._positions:
                 self._positions[key] = len(self._noted)

@@ -7,10 +7,10 @@ import heapq
 import math
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass
 from datetime import date, datetime
-from operator import add, sub
+from operator import add, or_, sub
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pytest
@@ -966,6 +966,71 @@ CLAIMS |= {
         [(0, 0), (0, 0)],
         shown_selection(lambda x: 0.0, max),
         shown_selection(lambda x: 0.0, lambda a, b: -a),
+    ),
+}
+
+
+# Errors that only some layouts meet, and steps that Spark may leave out
+
+
+def summed_with_none(add_one):
+    return lambda r: r.flatMapValues(lambda x: [x, None]).combineByKey(int, add_one, add)
+
+
+def adds_unless_first_is_negative(seen, x):
+    if x < 0 and not seen:
+        raise ValueError
+    return seen | {x}
+
+
+def inverted(r):
+    return r.mapValues(lambda x: 1 // x)
+
+
+def summed_in_each_round(r):
+    return loops_of_count(lambda d: d.reduceByKey(add))(r)
+
+
+def lowest_after_shuffles(fields):
+    row = namedtuple("Row", fields)
+
+    def program(r):
+        groups = r.distinct().reduceByKey(add).groupByKey()
+        return groups.mapValues(lambda xs: row(len(xs), sum(xs))).mapValues(lambda x: x.low)
+
+    return program
+
+
+CLAIMS |= {
+    "only the first value of a partition is created": Differ(
+        PAIR, [(0, 1)], summed_with_none(add), summed_with_none(lambda total, x: total + (x or 0))
+    ),
+    "only the first record of a partition meets the zero": Depends(
+        int, [[1, -1]], [[-1, 1]], lambda r: r.aggregate(set(), adds_unless_first_is_negative, or_)
+    ),
+    "a shuffle into as many partitions is no stage": Depends(
+        PAIR,
+        [[(0, 1), (1, 0)]],
+        [[(0, 1)], [(1, 0)]],
+        lambda r: inverted(r.reduceByKey(add)).reduceByKey(add, 2).isEmpty(),
+    ),
+    "a shuffle after a loop is no stage": Depends(
+        PAIR,
+        [[(0, 1), (1, 0)]],
+        [[(0, 1)], [(1, 0)]],
+        lambda r: inverted(summed_in_each_round(r)).reduceByKey(add).isEmpty(),
+    ),
+    "records that are in place are not taken apart": Depends(
+        PAIR,
+        [[(0, 1)]],
+        [[(0, 1)], []],
+        lambda r: r.reduceByKey(add).map(list, True).partitionBy(2),
+    ),
+    "one partition sorts triples by key": Depends(
+        tuple[int, int, int], [[(0, 0, 0)]], [[(0, 0, 0)], []], lambda r: r.sortByKey()
+    ),
+    "two classes have one name": Differ(
+        PAIR, [(0, 2)], lowest_after_shuffles("low high"), lowest_after_shuffles("high low")
     ),
 }
 
