@@ -2,6 +2,7 @@
 
 import ast
 import csv
+import dataclasses
 import functools
 import json
 import linecache
@@ -343,3 +344,53 @@ def ships_an_unfinished_object(pairs):
 def test_an_object_that_changes_on_its_way_gets_no_proof(job, reason):
     with pytest.raises(Unsupported, match=reason):
         prove(job, lambda pairs: pairs.flatMap(lambda pair: [2, 2]))
+
+
+@dataclasses.dataclass(frozen=True, order=True)
+class Stock:
+    count: int
+    shelf: int
+
+    def __post_init__(self):
+        if self.count < 0:
+            raise ValueError(self.count)
+
+
+class Totals(NamedTuple):
+    count: int
+    amount: int
+
+    def __add__(self, other):
+        return Totals(self.count + other.count, self.amount + other.amount)
+
+
+def settled(row):
+    match row:
+        case key, (amount, None):
+            return key, amount
+        case key, (amount, int(refund)):
+            return key, amount - refund
+
+
+@pytest.mark.parametrize(
+    ("record", "job", "same"),
+    [
+        (
+            tuple[str, Stock],
+            lambda r: r.groupByKey().mapValues(max),
+            lambda r: r.reduceByKey(max),
+        ),
+        (
+            tuple[str, Totals],
+            lambda r: r.groupByKey().mapValues(lambda group: sum(group, Totals(0, 0))),
+            lambda r: r.reduceByKey(operator.add),
+        ),
+        (
+            tuple[str, tuple[int, int | None]],
+            mapping(settled),
+            lambda r: r.mapValues(lambda pair: pair[0] - (pair[1] or 0)),
+        ),
+    ],
+)
+def test_records_with_methods_and_patterns_cost_no_proof(record, job, same):
+    assert prove(job, same, record)

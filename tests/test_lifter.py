@@ -28,7 +28,8 @@ from flowlaw.spec.lifter.machine import UnknownError
 
 PRELUDE = """
 import copy, dataclasses, functools, heapq, itertools, json, math, operator, random, re, time
-import statistics
+import bisect, statistics, typing
+from contextlib import suppress
 from collections import Counter, defaultdict, namedtuple
 from datetime import date, datetime, timedelta
 Point = namedtuple("Point", "x y")
@@ -185,11 +186,69 @@ class Reset(Preset):
     n = 1
 
 
+@dataclasses.dataclass
+class Listing(list):
+    n: int
+
+
+@dataclasses.dataclass(frozen=True, order=True)
+class Money:
+    cents: int
+
+    def __post_init__(self):
+        if self.cents == 25:
+            raise ValueError(self.cents)
+
+    def __add__(self, other):
+        return Money(self.cents + other.cents) if isinstance(other, Money) else NotImplemented
+
+    @property
+    def share(self):
+        return 1 // self.cents if self.cents < 2 else None.share
+
+
+@dataclasses.dataclass(order=True)
+class Version:
+    major: int
+    minor: int
+
+
+@dataclasses.dataclass
+class Patched(Version):
+    patch: int
+
+
+@dataclasses.dataclass
+class Borrowing(Patched):
+    __eq__ = Version.__eq__
+
+
+class Scaled(Pair):
+    def __mul__(self, factor):
+        return Scaled(self.x * factor, self.y * factor)
+
+
+class Humble(Pair):
+    def __gt__(self, other):
+        return False
+
+
+class Spoiler(Pair):
+    @property
+    def spoilt(self):
+        self.x[1] = 7
+
+
+LISTING = Listing(1)
+LISTING.append(3)
+RING = Boxed(None)
+RING.item = RING
 ROW = [0]
 TAGGED = Tagged(1)
 TAGGED.tag = 2
 CLASSES = (Column, Word, Hidden, ByIdentity, PartlyHashed, Intercepted, SilentError, Filler, Boxed)
 CLASSES += (Pair, Shadowed, Unequal, Keyed, Inheriting, PositionError, VirtualError, Lucky, Reset)
+CLASSES += (Listing, Money, Version, Patched, Borrowing, Scaled, Spoiler, Derived)
 GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "AWARE": datetime(2024, 1, 1, tzinfo=UTC),
     "POSITION": Position(),
@@ -197,6 +256,9 @@ GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "TAGGED": TAGGED,
     "SHORT": Derived("a"),
     "LONG": Derived("abc"),
+    "LISTING": LISTING,
+    "RING": RING,
+    "HUMBLE": Version(Humble(1), 0),
     "QUEUE": deque(),
     "RANKED": Ranked(),
     "LUCKY": Lucky(),
@@ -279,6 +341,14 @@ re.compile("[ab]").sub("", s, 1) ; dataclasses.asdict(Boxed(i or s))
 (date(2024, 3, 1) - timedelta(days=i)).day ; (date(2024, i, 1) - date(2024, 1, 2)).days
 date(2024, 2, 1).replace(day=i).strftime("%d/%m") ; not timedelta(i) ; timedelta(i) >= timedelta(j)
 (timedelta(hours=i) + datetime(1, 1, 1)).hour ; (timedelta(i) - timedelta(0, j)).total_seconds()
+{i, *(j, p), k} ; {[], *(1 // n for n in [i])} ; {[], 1 // i, *()} ; {*(), [], 1 // i} ; {*i}
+{i, j}.issubset([k, 1]) ; {i, p}.issuperset({j: 1}) ; frozenset([i]).isdisjoint((j, p))
+dict.fromkeys([i, p], s) ; list(zip([i, j], "ab", strict=True)) ; Column[s or "SECOND"] ; Column[[]]
+bisect.bisect([i, j, 0], k) ; bisect.bisect_left((0, 2, 2, s), i) ; operator.contains(s, u)
+operator.methodcaller("split", ",")(s) ; typing.cast(int, s) ; dataclasses.astuple(Version(i, s))
+Point._make(s.split(",")) ; Point._make([i]) ; getattr(Money(i), "share", s) ; getattr(s, "no", i)
+Money(i) + Money(j) ; sum([Money(i)], Money(j)) ; Scaled(i, j) * k ; dataclasses.replace(Money(i))
+Version(i, j) < Version(k, 1) ; Version(i or None, s) >= Version(j, 1) ; max(Money(i), Money(p))
 """
 # In a body, `|` starts a new line, and each `>` after it is one level of indentation.
 BODIES = (
@@ -324,6 +394,19 @@ BODIES = (
     "return [].mro",
     "n = 1 | def g(): |> def h(a=(n := i)): pass | g() | return n",
     "def g(a: list[int], *b: 'Any') -> Point|None: return a | return g(i)",
+    "return sum((Money(-n) for n in (i, None)), Money(24))",
+    "a = {1: i, 2: j} | for n in a: |> a[2] += a[n] | return a",
+    "with suppress(KeyError, ArithmeticError): |> return [1][i] // j | return s",
+    "E = KeyError | with suppress(E): |> E = Exception |> return 1 // i",
+    "match i or p: |> case True: return s |> case 1|-1: return u |> case Column.FIRST: return 0",
+    "match i or x or s: |> case int(a)|str(a): return a |> case float(): return 1",
+    "match s.split(): |> case []: return 0 |> case ['a' as a]: return a |> case [*a, _]: return a",
+    "match s or (i, j): |> case [a, 0]|[0, a]: return a |> case [*a]: return a",
+    "a = s | match i, j: |> case a, 1 if a > 0: return 0 |> case a, 2: pass | return a",
+    "match {s: i, 'b': j}: |> case {'a': 1, **a}: return a |> case {'ab': a}: return a",
+    "a = defaultdict(int) | match a: |> case {'a': 0}|[]: return i | return len(a)",
+    "match Point(i, j): |> case Version(a): return 0 |> case Point(a, y=1)|(2, a): return a",
+    "match Money(i): |> case Money(1): return s |> case Money(share=a): return a",
 )
 REFUSED = (
     "return random.random() + i",
@@ -389,7 +472,6 @@ REFUSED = (
     "a = [] | try: b, c = (a.append(1) for n in 'abcde') | except ValueError: return len(a)",
     "a = [] | return sum((a.append(1) or a for n in 'ab'), [])",
     "return {[]: 1, 2: 1 // i}",
-    "return {[], *(1 // n for n in [i])}",
     "a = copy.deepcopy(TWICE) | a[0].append(i) | return a",
     "a = {1: 1} | b = [a.keys() for n in s][0] | a[2] = 2 | return len(b)",
     "if p: |> match i: |>     case SHARED: pass | return SHARED",
@@ -412,6 +494,25 @@ REFUSED = (
     "return Lucky.luck",
     "return LUCKY.luck",
     "return Reset().n",
+    "return Listing(i)",
+    "return LISTING == [3]",
+    "return RING.item",
+    "a = [i] | a.append(a) | return str(a)",
+    "return Borrowing(i, j, k) == Borrowing(i, j, 0)",
+    "return Patched(i, j, k) <= Patched(i, j, 0)",
+    "return HUMBLE > Version((i, j), 0)",
+    "return Derived(s)",
+    "return Money(i) + j",
+    "return list(zip(s, u, strict=True))",
+    "return {i}.isdisjoint([j, []])",
+    "a = {1: 1} | for n in a: |> del a[n] |> a[i] = 2",
+    "a = {1: 1} | for n in a: |> a[i] = 2",
+    "def g(): |> with suppress(Exception): yield i | return [1 // n for n in g()]",
+    "with suppress(ValueError): |> return s.index(u)",
+    "match Point(i, j): |> case Point(a, x=b): pass",
+    "a = int, str | match i: |> case a(): pass",
+    "match QUEUE: |> case []: pass",
+    "a = [0, 0] | a[0] = Spoiler(a) | match a: |> case [Spoiler(spoilt=None), b, *_]: return b",
 )
 
 

@@ -39,12 +39,28 @@ def is_constant(value: Any) -> bool:
 def has_plain_equality(cls: Any) -> bool:
     if issubclass(cls, tuple):
         return cls.__eq__ is tuple.__eq__ and cls.__lt__ is tuple.__lt__
-    if cls is Descending or not hooks.is_generated(cls.__eq__):
-        return cls is Descending
-    # An inherited `__eq__` knows only the fields of the class that it was made for.
-    owner: Any = next(base for base in cls.__mro__ if "__eq__" in vars(base))
-    compared = [f.name for f in dataclasses.fields(owner) if f.compare]
-    return compared == [f.name for f in dataclasses.fields(cls)]
+    return cls is Descending or _compares_all_fields(cls, "__eq__")
+
+
+def _compares_all_fields(cls: Any, name: str) -> bool:
+    """A method that is inherited or borrowed reads only the fields that it was made for."""
+    method = getattr(cls, name)
+    if not hooks.is_generated(method) or method.__name__ != name:
+        return False
+    read = [x for x in method.__code__.co_names if x not in ("__class__", "NotImplemented")]
+    return read == [f.name for f in dataclasses.fields(cls)]
+
+
+def _as_ordered(a: Any, b: Any) -> tuple[Any, Any]:
+    """Return two objects of a dataclass with `order=True` as the tuples that it compares."""
+    if type(a) is not type(b) or not (v.is_record(a) and v.is_record(b)):
+        return a, b
+    if not all(_compares_all_fields(type(a), f"__{op}__") for op in ("eq", "lt", "le", "gt", "ge")):
+        return a, b
+    # Nothing has yet looked at the fields of a captured record.
+    if any(hooks.unmodelled(type(x)) for x in v.walk((a, b)) if isinstance(x, tuple | enum.Enum)):
+        return a, b
+    return tuple(v.parts(a) or ()), tuple(v.parts(b) or ())
 
 
 def _kind(value: Any) -> type:
@@ -222,7 +238,7 @@ def same(m: Machine, a: Any, b: Any) -> Term:
 
 def precedes(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term | None:
     """Return `a < b` or `a <= b`, or None unless the types alone show that it cannot raise."""
-    a, b = underlying(a), underlying(b)
+    a, b = _as_ordered(underlying(a), underlying(b))
     if isinstance(a, Choice) or isinstance(b, Choice):
         cases = [
             (t.and_(g, h), precedes(m, x, y, or_equal))
@@ -257,7 +273,7 @@ def precedes(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term | None:
 
 def less(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:
     """Return `a < b` or `a <= b` on this path, raising where Python does."""
-    a, b = m.force(a), m.force(b)
+    a, b = _as_ordered(m.force(a), m.force(b))
     if (known := precedes(m, a, b, or_equal)) is not None:
         return known
     if is_constant(a) and is_constant(b) and not isinstance(a, enum.Enum):

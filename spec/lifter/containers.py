@@ -1,6 +1,7 @@
 """Lists, tuples, sets and dicts: building, indexing, membership and their methods."""
 
 import dataclasses
+import enum
 import operator
 from collections import Counter
 from collections.abc import Callable
@@ -9,7 +10,16 @@ from typing import Any
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
 from flowlaw.spec.frontends.beam_functions import IterableSideInput, MultiMapSideInput
-from flowlaw.spec.lifter import bags, compare, documents, loops, numbers, strings, uninterpreted
+from flowlaw.spec.lifter import (
+    bags,
+    compare,
+    documents,
+    loops,
+    numbers,
+    scopes,
+    strings,
+    uninterpreted,
+)
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Equality, Mode
 from flowlaw.spec.lifter.documents import Document
@@ -157,6 +167,8 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
     owner = m.force(owner)
     if is_dict(owner):
         return _lookup_or_default(m, owner, index)
+    if type(owner) is enum.EnumType:
+        return get_item(m, scopes.adopt(dict(owner.__members__)), index)
     if isinstance(owner, MultiMapSideInput):
         return m.call(MultiMapSideInput.__getitem__, owner, index)
     index, cls = m.force(index), v.class_of(owner)
@@ -364,6 +376,7 @@ def remove(m: Machine, table: Collection, key: Any) -> Any:
     bags.require_hashable(m, key)
     if (index := _find(m, items, key)) is None:
         return MISSING
+    table.removals += 1
     m.write(table, Items(items.rows[:index] + items.rows[index + 1 :]))
     return items.rows[index].value[1]
 

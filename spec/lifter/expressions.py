@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -99,7 +100,13 @@ class Expressions:
         return result
 
     def _Set(self, node: ast.Set) -> Any:
-        return containers.make_set(self.m, set, tuple(map(self.value, node.elts)))
+        # Python evaluates all that comes before the first star, and only then hashes it.
+        first = list(itertools.takewhile(lambda x: not isinstance(x, ast.Starred), node.elts))
+        result = containers.make_set(self.m, set, tuple(map(self.value, first)))
+        for item in node.elts[len(first) :]:
+            more = self.value(item.value) if isinstance(item, ast.Starred) else (self.value(item),)
+            self.m.call(set.update, result, more)
+        return result
 
     def _Dict(self, node: ast.Dict) -> Any:
         result = Collection(dict, Items())

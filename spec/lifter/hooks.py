@@ -8,11 +8,13 @@ from collections import namedtuple
 from typing import Any
 
 from flowlaw.spec.errors import is_ours, is_user_function
+from flowlaw.spec.lifter.values import built_in_base
 
 # The lifter runs or refuses these wherever they matter.
 _HANDLED = frozenset(
     {"__call__", "__repr__", "__str__", "__format__", "__bool__", "__post_init__", "__lt__"}
 )
+_ARITHMETIC = ("__add__", "__sub__", "__mul__", "__truediv__", "__or__", "__and__")
 _GENERATORS = ("enum", "collections", "dataclasses", "copyreg")
 TUPLE_FIELD = type(vars(namedtuple("Pair", "x y"))["x"])
 _GETTERS = (types.FunctionType, types.MemberDescriptorType, TUPLE_FIELD)
@@ -49,14 +51,25 @@ def _is_borrowed(cls: type, name: str, member: Any) -> bool:
     return name in _OPERATORS and name != "__reduce_ex__" and not is_function
 
 
-def unmodelled(cls: type) -> str | None:
+def own_operator(cls: type, name: str) -> types.FunctionType | None:
+    """Return the user's method `name` of a record, if it is an operator that the lifter runs."""
+    if name not in _ARITHMETIC or issubclass(cls, enum.Enum):
+        return None
+    method = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    return method if type(method) is types.FunctionType and is_user_function(method) else None
+
+
+def unmodelled(cls: Any) -> str | None:
     """Return why the tuple, dataclass or enum `cls` does not act as such, if it does not."""
     if cls is tuple or is_ours(cls.__module__):
         return None
+    is_dataclass = dataclasses.is_dataclass(cls)
+    if is_dataclass and not issubclass(cls, enum.Enum) and (native := built_in_base(cls)):
+        return f"the dataclass {cls.__name__} extends {native.__name__}, which is not modelled"
     handled = _HANDLED
     if issubclass(cls, enum.Enum):
         handled = handled - {"__lt__"} | {"__init__", "__new__", "__new_member__"}
-    fields = {f.name for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    fields = {f.name for f in dataclasses.fields(cls)} if is_dataclass else set()
     fields.update(getattr(cls, "_fields", ()), ("_replace", "_asdict"))
     for base in cls.__mro__:
         if base.__module__ in ("builtins", "typing", "abc", "enum"):
@@ -67,7 +80,7 @@ def unmodelled(cls: type) -> str | None:
             else:
                 is_special = name.startswith("__") and name not in handled
                 is_own = is_special and (_is_handwritten(member) or _is_borrowed(cls, name, member))
-            if is_own:
+            if is_own and not own_operator(cls, name):
                 return f"{cls.__name__} defines its own {name}, which is not modelled"
     return None
 

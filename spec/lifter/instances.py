@@ -11,7 +11,7 @@ from typing import Any
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends.spark_modules import ResultIterable
-from flowlaw.spec.lifter import compare, hooks, loops, scopes
+from flowlaw.spec.lifter import compare, containers, hooks, loops, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.values import Collection
@@ -112,7 +112,7 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
     if (
         not hooks.is_generated(generated)
         or not (hasattr(cls, "_fields") or dataclasses.is_dataclass(cls))
-        or any(hasattr(cls, hook) for hook in ("__post_init__", "__getattr__"))
+        or hasattr(cls, "__getattr__")
         or isinstance(type(cls).__call__, types.FunctionType)
     ):
         m.refuse(f"creating {cls.__name__} objects is not modelled")
@@ -140,7 +140,31 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
         else:
             value = scopes.adopt(field.default)
         object.__setattr__(record, field.name, value)
+    if "__post_init__" in generated.__code__.co_names:
+        validate(m, record)
     return record
+
+
+def validate(m: Machine, record: Any) -> None:
+    """Run a `__post_init__`. It may raise, but like all lifted code it cannot set an attribute."""
+    cls = type(record)
+    check = inspect.getattr_static(cls, "__post_init__", None)
+    fields = {field.name for field in dataclasses.fields(cls)}
+    extra = inspect.signature(cls.__init__).parameters.keys() - {"self"} - fields
+    if type(check) is not types.FunctionType or extra:
+        m.refuse(f"the `__post_init__` of {cls.__name__} is not modelled")
+    m.call(check, record)
+
+
+def from_iterable(m: Machine, cls: Any, iterable: Any) -> Any:
+    """Return `cls._make(iterable)`, for a named tuple."""
+    if hooks.unmodelled(cls) or isinstance(iterable := m.force(iterable), v.Lazy):
+        m.refuse(f"this use of `{cls.__name__}._make` is not modelled")
+    maker = next(base for base in reversed(cls.__mro__) if "_make" in vars(base))
+    try:
+        return tuple.__new__(cls, containers.destructure(m, iterable, len(maker._fields), None))
+    except Raise:
+        raise Raise(TypeError) from None
 
 
 def _default(cls: type, signature: inspect.Signature, name: str) -> Any:

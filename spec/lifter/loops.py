@@ -107,11 +107,11 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
         for value in iterable:
             body(value)
     elif isinstance(iterable, Collection):
-        content = iterable.content
+        content, extent = iterable.content, _extent(iterable)
 
         def checked(value: Any) -> None:
             body(value)
-            if iterable.content is not content:
+            if iterable.content is not content and not (extent and extent == _extent(iterable)):
                 m.refuse("a collection is changed while it is iterated over")
 
         each_row(m, elements(m, iterable), checked)
@@ -124,6 +124,13 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
         raise Raise(TypeError)
     else:
         m.refuse(f"iterating over {v.class_name(iterable)} objects is not modelled")
+
+
+def _extent(table: Collection) -> tuple[int, int] | None:
+    """Return what stays the same while only the values of a dict change, as a loop may let them."""
+    if table.cls is not dict or not table.is_plain:
+        return None
+    return len(table.content.rows), table.removals
 
 
 def each_row(m: Machine, items: Items, body: Body) -> None:

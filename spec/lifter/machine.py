@@ -300,6 +300,8 @@ class Machine:
                 path.error = raised.cls
             except Jump as jump:
                 path.jump, path.value = jump, jump.value
+            except RecursionError:
+                self.refuse("a value holds itself, or is nested too deeply")
             except Unsupported as obstacle:
                 if run.taken and len(run.taken) < MOST_BRANCHES and self.proves(t.FALSE):
                     return None

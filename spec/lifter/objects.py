@@ -8,8 +8,9 @@ import operator
 import os
 import re
 import types
+from collections import namedtuple
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NewType
 
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
@@ -22,6 +23,7 @@ from flowlaw.spec.state import outside_source, why_unmodelled
 
 _STAND_INS = (Dataset, SparkContext, SparkSession)
 _BUILT_IN = (*v.SCALARS, tuple)
+_MAKE = vars(namedtuple("Pair", "x y"))["_make"].__func__.__code__
 _CACHED = type(functools.cache(len))
 
 
@@ -73,6 +75,17 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
     return _instance_attribute(m, owner, name)
 
 
+def attribute_or(m: Machine, owner: Any, name: str, default: Any) -> Any:
+    try:
+        return attribute(m, owner, name)
+    except Raise as raised:
+        if raised.cls is UnknownError:
+            m.refuse(f"reading {name} may raise, and the class of the exception is unknown")
+        if not issubclass(raised.cls, AttributeError):
+            raise
+        return default
+
+
 def _is_plain_member(cls: type, name: str) -> bool:
     return inspect.getattr_static(cls, name) is vars(enum.Enum)[name]
 
@@ -115,6 +128,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         m.refuse(why_unmodelled(function))
     if isinstance(function, types.MethodType | types.BuiltinMethodType):
         owner = function.__self__
+        if getattr(function, "__code__", None) is _MAKE and len(arguments) == 1 and not keywords:
+            return instances.from_iterable(m, owner, *arguments)
         if isinstance(function, types.MethodType) and function.__module__ != "logging":
             return m.call(function.__func__, scopes.adopt(owner), *arguments, **keywords)
         if owner is not None and not isinstance(owner, types.ModuleType | type):
@@ -139,6 +154,13 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
     elif type(function) in (operator.itemgetter, operator.attrgetter) and len(arguments) == 1:
         found = tuple(_fetch(m, function, arguments[0], name) for name in function.__reduce__()[1])
         return found if len(found) > 1 else found[0]
+    elif type(function) is operator.methodcaller and len(arguments) == 1 and not keywords:
+        recipe: Any = function.__reduce__()
+        maker, held = recipe
+        if maker is operator.methodcaller:  # with keywords, it is a partial
+            return m.call(attribute(m, arguments[0], held[0]), *scopes.adopt(held[1:]))
+    elif type(function) is NewType and len(arguments) == 1 and not keywords:
+        return arguments[0]
     elif function is SparkContext and m.on_driver and not arguments and keywords == {"conf": None}:
         return SparkContext()  # as `getOrCreate()` calls it
     elif isinstance(function, type):

@@ -16,6 +16,7 @@ from flowlaw.spec.lifter import (
     compare,
     containers,
     documents,
+    hooks,
     loops,
     numbers,
     readings,
@@ -75,6 +76,10 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
     if isinstance(a, v.Reading) or isinstance(b, v.Reading):
         return readings.binary(m, op, a, b)
     a, b = m.force(a), m.force(b)
+    if (own := _own_operator(op, a, b)) is not None:
+        if (result := m.chosen(m.call(own, a, b))) is NotImplemented:
+            m.refuse(f"{v.class_name(a)}.{own.__name__} returns NotImplemented")
+        return result
     if op == "mod" and v.class_of(compare.underlying(a)) is str:
         return uninterpreted.call(m, operator.mod, str, (a, b), raises=True)
     a, b = _operand(a), _operand(b)
@@ -105,6 +110,13 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
     if op == "or_" and ({left, right} <= {type, types.UnionType} or left is right is re.RegexFlag):
         return a | b
     return _mismatch(m, op, a, b)
+
+
+def _own_operator(op: str, a: Any, b: Any) -> types.FunctionType | None:
+    """Return the method by which the record `a` computes `op`. A subclass in `b` may go first."""
+    if v.parts(a) is None or type(a) in type(b).__mro__[1:] or hooks.unmodelled(type(a)):
+        return None
+    return hooks.own_operator(type(a), f"__{op.rstrip('_')}__")
 
 
 def _is_tuple(value: Any) -> bool:

@@ -1,11 +1,12 @@
 """The built-ins that read a whole iterable: sum, min, max and sorted."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, loops, numbers, operators
+from flowlaw.spec.lifter import bags, compare, hooks, loops, numbers, operators
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
@@ -42,6 +43,8 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
     start = m.force(start)
     if issubclass(v.class_of(start), str | bytes | bytearray):
         m.reject(start)
+    if hooks.own_operator(type(start), "__add__"):  # its effects interleave with an iterator's
+        return m.call(functools.reduce, operator.add, iterable, start)
     items = bags.whole(m, _read_ahead(m, iterable, lambda x: x, start))
     forms = [
         (bags.restrict(row, condition, form), v.class_of(form))

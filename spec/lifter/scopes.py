@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.errors import Unsupported, function_location
+from flowlaw.spec.errors import Unsupported, function_location, is_ours
 from flowlaw.spec.lifter import hooks
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items
@@ -133,6 +133,9 @@ def adopt(value: Any, depth: int = 0) -> Any:
         if getattr(value, "__dict__", None):
             return v.Poison(f"the attributes of {cls.__name__} objects are not modelled")
         return v.with_parts(value, [adopt(part, depth + 1) for part in value])
+    if not is_ours(cls.__module__):
+        for part in filter(v.parts, v.parts(value) or ()):
+            adopt(part, depth + 1)  # refuses a record that holds itself
     return value
 
 

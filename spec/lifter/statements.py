@@ -14,6 +14,7 @@ from flowlaw.spec.lifter import containers, loops, objects, operators, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.expressions import OPERATORS, Expressions
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
+from flowlaw.spec.lifter.matching import Matcher
 from flowlaw.spec.lifter.scopes import Frame
 
 MOST_UNDECIDED_ROUNDS = 12
@@ -152,6 +153,17 @@ class Statements(Expressions):
             return False
         return self.m.proves(t.not_(self.m.summarise(lambda: self.block(node.body)).raises))
 
+    def _Match(self, node: ast.Match) -> None:
+        subject = self.value(node.subject)
+        for case in node.cases:
+            self._note(case.pattern)
+            matcher = Matcher(self.m, self.value)
+            if matcher.matches(case.pattern, subject):
+                for name, value in matcher.captures.items():
+                    self.assign(ast.Name(name), value)
+                if case.guard is None or self._test(case.guard):
+                    return self.block(case.body)
+
     def _Assert(self, node: ast.Assert) -> None:
         if __debug__ and not self._test(node.test):
             if isinstance(node.msg, ast.JoinedStr) and _has_only(node.msg, _ONLY_READING):
@@ -226,12 +238,28 @@ class Statements(Expressions):
         if handler.type is not None and not _has_only(handler.type, _NAMING):
             self.m.refuse("an `except` that computes its classes is not modelled")
         caught = BaseException if handler.type is None else self.value(handler.type)
-        classes = caught if isinstance(caught, tuple) else (caught,)
+        return self._is_among(cls, caught if isinstance(caught, tuple) else (caught,))
+
+    def _is_among(self, cls: type[BaseException], classes: tuple[Any, ...]) -> bool:
         if not all(type(one) is type and issubclass(one, BaseException) for one in classes):
             self.m.refuse("this `except` is not modelled")
         if cls is UnknownError and not issubclass(Exception, classes):
             self.m.refuse("the class of the exception that this `except` meets is unknown")
         return issubclass(cls, classes)
+
+    def _With(self, node: ast.With) -> None:
+        match node.items:
+            case [ast.withitem(ast.Call(func, arguments, []), None)]:
+                if self.value(func) is contextlib.suppress and not scopes.is_generator(node):
+                    return self._suppress(tuple(self._spread(arguments)), node.body)
+        self.m.refuse("`with` is modelled only for `suppress`, around code that does not yield")
+
+    def _suppress(self, classes: tuple[Any, ...], body: Sequence[ast.stmt]) -> None:
+        try:
+            self.block(body)
+        except Raise as raised:
+            if not self._is_among(raised.cls, classes):
+                raise
 
     def _Break(self, node: ast.Break) -> None:
         raise Jump(self._loops[-1])

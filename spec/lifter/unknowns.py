@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec import types
-from flowlaw.spec.lifter import bags, compare, hooks, numbers
+from flowlaw.spec.lifter import bags, compare, hooks, instances, numbers
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Collection, Items, Row
@@ -74,11 +74,15 @@ def _record(m: Machine, cls: Any, parts: dict[Any, Any]) -> Any:
         m.refuse(reason)
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts.values())
-    if hasattr(cls, "__post_init__") or parts.keys() != cls.__dataclass_fields__.keys():
+    # A proof may cover records that `__post_init__` would reject, but a search must not find one.
+    validates = hasattr(cls, "__post_init__")
+    if (validates and m.searching) or parts.keys() != cls.__dataclass_fields__.keys():
         m.refuse(f"{cls.__name__} computes some of its own fields")
     record = object.__new__(cls)
     for name, part in parts.items():
         object.__setattr__(record, name, part)
+    if validates:
+        m.summarise(lambda: instances.validate(m, record))  # refuses one that changes a field
     return record
 
 

@@ -16,6 +16,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from types import BuiltinFunctionType
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -141,6 +142,7 @@ class Collection(Box):
         super().__init__(content, captured=captured)
         self.cls, self.default = cls, default
         self.views: list[Collection] = []
+        self.removals = 0  # of keys, on any path
 
     @property
     def is_plain(self) -> bool:
@@ -205,8 +207,17 @@ def is_record(value: Any) -> bool:
     cls: Any = type(value)
     if not hasattr(cls, "__dataclass_fields__") or isinstance(value, Choice | Poison):
         return False
+    if is_ours(cls.__module__):
+        return True
     names = _field_names(cls)
-    return is_ours(cls.__module__) or all(name in names for name in getattr(value, "__dict__", ()))
+    return all(name in names for name in getattr(value, "__dict__", ())) and not built_in_base(cls)
+
+
+@functools.lru_cache(maxsize=1024)
+def built_in_base(cls: Any) -> type | None:
+    """Return the class, such as `list`, by which objects of `cls` hold more than attributes."""
+    bases = cls.__mro__[:-1]
+    return next((b for b in bases if type(vars(b).get("__new__")) is BuiltinFunctionType), None)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -73,8 +73,13 @@ def _flat_asdict(m: Machine, record: Any, /) -> Any:
     fields = _named_fields(m, record := m.force(record)).values()
     forms = [form for field in fields for _, form in v.options_of(field)]
     if not v.is_record(record) or not all(type(x) is Term or compare.is_constant(x) for x in forms):
-        m.refuse("`asdict` is modelled only on a dataclass of scalars")
+        m.refuse("`asdict` and `astuple` are modelled only on a dataclass of scalars")
     return _asdict(m, record)
+
+
+@models(dataclasses.astuple)
+def _flat_astuple(m: Machine, record: Any, /) -> Any:
+    return tuple(value for _, value in v.values_of(_flat_asdict(m, record).content))
 
 
 # Lists
@@ -147,7 +152,7 @@ def _all_read(m: Machine, iterable: Any) -> Collection:
     if not isinstance(iterable := m.force(iterable), Lazy):
         with suppress(Raise):
             return containers.make_set(m, set, iterable)
-    m.refuse("an intersection may stop before it has read all of its argument")
+    m.refuse("this method of a set may stop before it has read all of its argument")
 
 
 def _set_operation(op: str) -> Rule:
@@ -164,6 +169,21 @@ for _name, _op in {"union": "or_", "intersection": "and_", "difference": "sub"}.
     METHODS[set, _name] = METHODS[frozenset, _name] = _set_operation(_op)
 
 
+def _set_relation(op: str) -> Rule:
+    return lambda m, own, other, /: v.lower(operators.relation(m, op, own, _all_read(m, other)))
+
+
+for _name, _op in {"issubset": "le", "issuperset": "ge"}.items():
+    METHODS[set, _name] = METHODS[frozenset, _name] = _set_relation(_op)
+
+
+@method(set, "isdisjoint")
+@method(frozenset, "isdisjoint")
+def _is_disjoint(m: Machine, own: Collection, other: Any, /) -> Any:
+    others, equality = m.read(_all_read(m, other)).rows, compare.Equality(m, compare.Mode.PYTHON)
+    return v.lower(t.not_(compare.some(m, m.read(own).rows, lambda x: equality.holds(others, x))))
+
+
 # Dicts
 
 
@@ -171,6 +191,11 @@ for _name, _op in {"union": "or_", "intersection": "and_", "difference": "sub"}.
 def _dict(m: Machine, source: Any = (), /, **named: Any) -> Collection:
     _update(m, table := Collection(dict, Items()), source, **named)
     return table
+
+
+@models(dict.fromkeys)
+def _from_keys(m: Machine, keys: Any, value: Any = None, /) -> Any:
+    return _dict(m, Lazy(lambda emit: loops.each(m, keys, lambda key: emit((key, value)))))
 
 
 @models(defaultdict)

@@ -1,5 +1,6 @@
 """Rules for functions that make or read an iterable."""
 
+import bisect
 import functools
 import heapq
 import itertools
@@ -114,8 +115,12 @@ def _stable(m: Machine, iterables: Sequence[Any], items_of: Callable[..., Items]
 
 
 @models(zip)
-def _zip(m: Machine, *iterables: Any) -> Lazy:
+def _zip(m: Machine, *iterables: Any, strict: Any = False) -> Lazy:
     def zipped(*columns: Items) -> Items:
+        if strict is not False:
+            sizes = itertools.pairwise(bags.size(m, items) for items in columns)
+            if strict is not True or not m.proves(t.and_(*itertools.starmap(t.eq, sizes))):
+                m.refuse("a strict `zip` is modelled only where the lengths are always equal")
         listed = [loops.listed(m, items) for items in columns]
         if all(values is not None for values in listed):
             return Items.of(zip(*listed, strict=False))
@@ -214,6 +219,26 @@ def _mean(m: Machine, iterable: Any, /) -> Any:
         return mean
     whole = t.eq(t.real(t.floor(mean)), mean)
     return v.choose([(whole, v.lower(t.floor(mean))), (t.not_(whole), mean)])
+
+
+def _bisection(right: bool) -> Rule:
+    def rule(m: Machine, sequence: Any, value: Any, /) -> int:
+        """Ask the same questions as Python, since the sequence need not be sorted."""
+        if v.class_of(sequence := m.force(sequence)) not in (list, tuple):
+            m.refuse("bisecting this object is not modelled")
+        items = containers.unpack(m, sequence)
+
+        def is_after(item: Any) -> bool:
+            if right:
+                return m.branch(compare.less(m, value, item))
+            return not m.branch(compare.less(m, item, value))
+
+        return bisect.bisect_left(items, True, key=is_after)
+
+    return rule
+
+
+RULES |= {bisect.bisect_left: _bisection(False), bisect.bisect_right: _bisection(True)}
 
 
 def _best_few(largest: bool) -> Rule:

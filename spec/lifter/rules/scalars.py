@@ -7,7 +7,7 @@ import operator
 import re
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
@@ -79,6 +79,11 @@ RULES |= {
     type: lambda m, x, /: _class(m, x),
     operator.itemgetter: lambda m, *names: operator.itemgetter(*only_constants(m, names)),
     operator.attrgetter: lambda m, *names: operator.attrgetter(*only_constants(m, names)),
+    operator.methodcaller: lambda m, *given: numbers.natively(
+        operator.methodcaller, *only_constants(m, given)
+    ),
+    operator.contains: lambda m, container, item, /: _relation(m, "in", item, container),
+    cast: lambda m, _, value, /: value,
 }
 
 
@@ -92,10 +97,12 @@ def _class(m: Machine, value: Any) -> type:
 
 
 @models(getattr)
-def _getattr(m: Machine, owner: Any, name: Any, /) -> Any:
+def _getattr(m: Machine, owner: Any, name: Any, default: Any = containers.MISSING, /) -> Any:
     if type(name := m.force(name)) is not str:
         m.refuse("an attribute whose name is no constant is not modelled")
-    return objects.attribute(m, owner, name)
+    if default is containers.MISSING:
+        return objects.attribute(m, owner, name)
+    return objects.attribute_or(m, owner, name, default)
 
 
 @models(str.maketrans)
