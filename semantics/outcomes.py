@@ -167,6 +167,8 @@ class Comparison:
         self.tolerant = tolerant
 
     def same(self, a: Any, b: Any) -> bool:
+        if type(a) is type(b) in (str, int):
+            return bool(a == b)
         if isinstance(a, Raised) or isinstance(b, Raised):
             return isinstance(a, Raised) and isinstance(b, Raised)
         if isinstance(a, Rows) or isinstance(b, Rows):
