@@ -233,6 +233,32 @@ class Humble(Pair):
         return False
 
 
+class Unhashed(Pair):
+    def __hash__(self):
+        raise ValueError
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    limit: object
+    client: object = dataclasses.field(init=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Sealed:
+    item: object
+    n: int
+
+
+class Slotted:
+    __slots__ = ("extra",)
+
+
+@dataclasses.dataclass
+class OnSlots(Slotted):
+    n: int
+
+
 class Spoiler(Pair):
     @property
     def spoilt(self):
@@ -241,6 +267,8 @@ class Spoiler(Pair):
 
 LISTING = Listing(1)
 LISTING.append(3)
+SLOTTED = OnSlots(0), OnSlots(0)
+SLOTTED[0].extra, SLOTTED[1].extra = 1, 2
 RING = Boxed(None)
 RING.item = RING
 ROW = [0]
@@ -258,6 +286,9 @@ GLOBALS = {cls.__name__: cls for cls in CLASSES} | {
     "LONG": Derived("abc"),
     "LISTING": LISTING,
     "RING": RING,
+    "SLOTTED": SLOTTED,
+    "SETTINGS": Settings(2),
+    "UNHASHED": Sealed(Unhashed(1), 2),
     "HUMBLE": Version(Humble(1), 0),
     "QUEUE": deque(),
     "RANKED": Ranked(),
@@ -349,6 +380,7 @@ operator.methodcaller("split", ",")(s) ; typing.cast(int, s) ; dataclasses.astup
 Point._make(s.split(",")) ; Point._make([i]) ; getattr(Money(i), "share", s) ; getattr(s, "no", i)
 Money(i) + Money(j) ; sum([Money(i)], Money(j)) ; Scaled(i, j) * k ; dataclasses.replace(Money(i))
 Version(i, j) < Version(k, 1) ; Version(i or None, s) >= Version(j, 1) ; max(Money(i), Money(p))
+SETTINGS.limit + i ; UNHASHED.n + i ; max(zip((0, i), SLOTTED), key=lambda pair: pair[0])[1].extra
 """
 # In a body, `|` starts a new line, and each `>` after it is one level of indentation.
 BODIES = (
@@ -501,6 +533,7 @@ REFUSED = (
     "return Borrowing(i, j, k) == Borrowing(i, j, 0)",
     "return Patched(i, j, k) <= Patched(i, j, 0)",
     "return HUMBLE > Version((i, j), 0)",
+    "return len({UNHASHED})",
     "return Derived(s)",
     "return Money(i) + j",
     "return list(zip(s, u, strict=True))",

@@ -53,14 +53,10 @@ def _compares_all_fields(cls: Any, name: str) -> bool:
 
 def _as_ordered(a: Any, b: Any) -> tuple[Any, Any]:
     """Return two objects of a dataclass with `order=True` as the tuples that it compares."""
-    if type(a) is not type(b) or not (v.is_record(a) and v.is_record(b)):
-        return a, b
-    if not all(_compares_all_fields(type(a), f"__{op}__") for op in ("eq", "lt", "le", "gt", "ge")):
-        return a, b
-    # Nothing has yet looked at the fields of a captured record.
-    if any(hooks.unmodelled(type(x)) for x in v.walk((a, b)) if isinstance(x, tuple | enum.Enum)):
-        return a, b
-    return tuple(v.parts(a) or ()), tuple(v.parts(b) or ())
+    if type(a) is type(b) and v.is_record(a) and v.is_record(b):
+        if all(_compares_all_fields(type(a), f"__{op}__") for op in ("eq", "lt", "le", "gt", "ge")):
+            return tuple(v.parts(a) or ()), tuple(v.parts(b) or ())
+    return a, b
 
 
 def _kind(value: Any) -> type:

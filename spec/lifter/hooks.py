@@ -8,7 +8,7 @@ from collections import namedtuple
 from typing import Any
 
 from flowlaw.spec.errors import is_ours, is_user_function
-from flowlaw.spec.lifter.values import built_in_base
+from flowlaw.spec.lifter.values import foreign_base
 
 # The lifter runs or refuses these wherever they matter.
 _HANDLED = frozenset(
@@ -64,8 +64,8 @@ def unmodelled(cls: Any) -> str | None:
     if cls is tuple or is_ours(cls.__module__):
         return None
     is_dataclass = dataclasses.is_dataclass(cls)
-    if is_dataclass and not issubclass(cls, enum.Enum) and (native := built_in_base(cls)):
-        return f"the dataclass {cls.__name__} extends {native.__name__}, which is not modelled"
+    if is_dataclass and not issubclass(cls, enum.Enum) and (foreign := foreign_base(cls)):
+        return f"the dataclass {cls.__name__} extends {foreign.__name__}, which is not modelled"
     handled = _HANDLED
     if issubclass(cls, enum.Enum):
         handled = handled - {"__lt__"} | {"__init__", "__new__", "__new_member__"}

@@ -4,6 +4,7 @@ import ast
 import builtins
 import enum
 import functools
+import operator
 import types
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from flowlaw.spec.source import syntax_of
 from flowlaw.spec.terms import Term
 
 LARGEST_CAPTURE = 2_000
+DEEPEST_CAPTURE = 20
+_TOO_DEEP = "a captured value is nested too deeply"
 
 
 @dataclass(eq=False)
@@ -117,8 +120,8 @@ def closure_of(function: types.FunctionType) -> Closure:
 def adopt(value: Any, depth: int = 0) -> Any:
     """Return a real object as the lifter holds it. Lifted code may read it, but not change it."""
     cls = type(value)
-    if depth > 20:
-        raise Unsupported("a captured value is nested too deeply")
+    if depth > DEEPEST_CAPTURE:
+        raise Unsupported(_TOO_DEEP)
     if cls in v.COLLECTIONS:
         if len(value) > LARGEST_CAPTURE:
             return v.Poison(f"a captured {cls.__name__} has more than {LARGEST_CAPTURE} items")
@@ -126,17 +129,31 @@ def adopt(value: Any, depth: int = 0) -> Any:
         members = sorted(members, key=repr) if isinstance(value, set | frozenset) else members
         items = Items.of(adopt(member, depth + 1) for member in members)
         return Collection(cls, items, getattr(value, "default_factory", None), captured=True)
-    if isinstance(value, tuple | enum.Enum) or v.is_record(value):
-        if reason := hooks.unmodelled(cls):
-            return v.Poison(reason)
+    if reason := _why_unmodelled(value):
+        return v.Poison(reason)
     if isinstance(value, tuple):
-        if getattr(value, "__dict__", None):
-            return v.Poison(f"the attributes of {cls.__name__} objects are not modelled")
         return v.with_parts(value, [adopt(part, depth + 1) for part in value])
-    if not is_ours(cls.__module__):
-        for part in filter(v.parts, v.parts(value) or ()):
-            adopt(part, depth + 1)  # refuses a record that holds itself
-    return value
+    return _screened(value, depth)
+
+
+def _why_unmodelled(value: Any) -> str | None:
+    if isinstance(value, tuple) and getattr(value, "__dict__", None):
+        return f"the attributes of {type(value).__name__} objects are not modelled"
+    if isinstance(value, tuple | enum.Enum) or v.is_record(value):
+        return hooks.unmodelled(type(value))
+    return None
+
+
+def _screened(value: Any, depth: int) -> Any:
+    """Poison what is not modelled inside a record, since `==` and hashing reach it unread."""
+    if is_ours(type(value).__module__) or (fields := v.parts(value)) is None:
+        return value
+    if depth > DEEPEST_CAPTURE:
+        raise Unsupported(_TOO_DEEP)
+    new = [
+        v.Poison(why) if (why := _why_unmodelled(x)) else _screened(x, depth + 1) for x in fields
+    ]
+    return value if all(map(operator.is_, new, fields)) else v.with_parts(value, new)
 
 
 def as_constant(value: Any) -> Any:

@@ -16,7 +16,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, MemberDescriptorType
 from typing import Any
 
 from flowlaw.spec import terms as t
@@ -203,21 +203,27 @@ def class_name(value: Any) -> str:
 
 
 def is_record(value: Any) -> bool:
-    """Return whether `value` is a dataclass object that holds nothing but its fields."""
+    """Return whether `value` is a dataclass object that holds its fields and nothing else."""
     cls: Any = type(value)
     if not hasattr(cls, "__dataclass_fields__") or isinstance(value, Choice | Poison):
         return False
     if is_ours(cls.__module__):
         return True
     names = _field_names(cls)
-    return all(name in names for name in getattr(value, "__dict__", ())) and not built_in_base(cls)
+    if foreign_base(cls) or any(name not in names for name in getattr(value, "__dict__", ())):
+        return False
+    return all(hasattr(value, name) for name in names)  # one with `init=False` may be unset
 
 
 @functools.lru_cache(maxsize=1024)
-def built_in_base(cls: Any) -> type | None:
-    """Return the class, such as `list`, by which objects of `cls` hold more than attributes."""
-    bases = cls.__mro__[:-1]
-    return next((b for b in bases if type(vars(b).get("__new__")) is BuiltinFunctionType), None)
+def foreign_base(cls: Any) -> Any:
+    """Return a base of the dataclass `cls` that stores more than fields, as `list` does."""
+    for base in cls.__mro__[:-1]:
+        slots = {name for name, x in vars(base).items() if type(x) is MemberDescriptorType}
+        is_built_in = type(vars(base).get("__new__")) is BuiltinFunctionType
+        if is_built_in or not slots.issubset(_field_names(cls)):
+            return base
+    return None
 
 
 @functools.lru_cache(maxsize=1024)
