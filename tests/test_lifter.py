@@ -380,6 +380,9 @@ operator.methodcaller("split", ",")(s) ; typing.cast(int, s) ; dataclasses.astup
 Point._make(s.split(",")) ; Point._make([i]) ; getattr(Money(i), "share", s) ; getattr(s, "no", i)
 Money(i) + Money(j) ; sum([Money(i)], Money(j)) ; Scaled(i, j) * k ; dataclasses.replace(Money(i))
 Version(i, j) < Version(k, 1) ; Version(i or None, s) >= Version(j, 1) ; max(Money(i), Money(p))
+list(itertools.product([i, j], s)) ; list(itertools.combinations([i, j, k], 2)) ; [i, p].index(j)
+[member.value for member in Hidden] ; i in list(Column) ; typing.cast(list[int], [i])
+[field.name for field in dataclasses.fields(Version(i, j))] ; itertools.product([], i)
 SETTINGS.limit + i ; UNHASHED.n + i ; max(zip((0, i), SLOTTED), key=lambda pair: pair[0])[1].extra
 """
 # In a body, `|` starts a new line, and each `>` after it is one level of indentation.
@@ -427,6 +430,8 @@ BODIES = (
     "n = 1 | def g(): |> def h(a=(n := i)): pass | g() | return n",
     "def g(a: list[int], *b: 'Any') -> Point|None: return a | return g(i)",
     "return sum((Money(-n) for n in (i, None)), Money(24))",
+    "a = {1: [i]} | b = copy.copy(a) | b[1].append(j) | b[2] = k | return a, b",
+    "a = [i] | b = itertools.product(a, a) | a.append(j) | return list(b)",
     "a = {1: i, 2: j} | for n in a: |> a[2] += a[n] | return a",
     "with suppress(KeyError, ArithmeticError): |> return [1][i] // j | return s",
     "E = KeyError | with suppress(E): |> E = Exception |> return 1 // i",
@@ -534,6 +539,8 @@ REFUSED = (
     "return Patched(i, j, k) <= Patched(i, j, 0)",
     "return HUMBLE > Version((i, j), 0)",
     "return len({UNHASHED})",
+    "return list[int]()",
+    "return i in Column",
     "return Derived(s)",
     "return Money(i) + j",
     "return list(zip(s, u, strict=True))",

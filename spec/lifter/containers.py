@@ -42,6 +42,8 @@ def iterator(m: Machine, iterable: Any, /) -> Lazy:
         return iterable
     if isinstance(iterable, IterableSideInput):
         return iterator(m, m.call(iterable.compute))
+    if type(iterable) is enum.EnumType:
+        return iterator(m, scopes.adopt(tuple(iterable)))
     if not isinstance(iterable, Collection | tuple | range) and v.class_of(iterable) is not str:
         m.refuse("iterating over this object is not modelled")
     content = getattr(iterable, "content", None)
@@ -132,6 +134,8 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         bags.require_hashable(m, item)
         rows = m.read(container).rows
         return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
+    if type(container) is enum.EnumType:
+        m.refuse("`in` an enum differs between versions of Python")
     if v.class_of(container) is v.DictView and not bags.is_hashable(item):
         m.refuse("a value that may have no hash is looked up in a view")
     return Equality(m, Mode.PYTHON).holds(bags.whole(m, loops.drain(m, container)).rows, item)
@@ -169,6 +173,8 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
         return _lookup_or_default(m, owner, index)
     if type(owner) is enum.EnumType:
         return get_item(m, scopes.adopt(dict(owner.__members__)), index)
+    if type(owner) is type and owner in (list, tuple, set, dict):
+        return v.Poison(f"`{owner.__name__}[...]` is modelled only as an argument of `cast`")
     if isinstance(owner, MultiMapSideInput):
         return m.call(MultiMapSideInput.__getitem__, owner, index)
     index, cls = m.force(index), v.class_of(owner)

@@ -115,6 +115,8 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
                 m.refuse("a collection is changed while it is iterated over")
 
         each_row(m, elements(m, iterable), checked)
+    elif type(iterable) is enum.EnumType:
+        each(m, m.call(iter, iterable), body)
     elif getattr(type(iterable), "iterates_as_computed", False):
         each(m, m.call(iterable.compute), body)
     elif v.class_of(iterable) is str:

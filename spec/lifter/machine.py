@@ -238,7 +238,9 @@ class Machine:
         if box.is_captured:
             self.refuse("a global, default argument or captured object is changed")
         if box.frozen and type(content) is not Poison:
-            self.refuse("an object is changed that a collection of unknown size may hold")
+            self.refuse(
+                "a record, or an object that may be shared, is changed in place; use a copy"
+            )
         if box.born < self._runs[-1].started:
             self._runs[-1].undo.setdefault(box, box.content)
         box.content = content

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from flowlaw.spec import terms as t
+from flowlaw.spec.errors import is_ours
 from flowlaw.spec.lifter import bags, compare, containers, instances, loops, operators, reductions
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.containers import MISSING
@@ -36,6 +37,21 @@ def _deepcopy(m: Machine, value: Any, /) -> Any:
         if isinstance(part, Collection) and part is not result and counts[part.cls] > 1:
             part.frozen = True
     return result
+
+
+@models(copy.copy)
+def _shallow_copy(m: Machine, value: Any, /) -> Any:
+    if v.class_of(value := m.force(value)) not in (list, set, dict):
+        m.refuse(f"copying {v.class_name(value)} objects is not modelled")
+    return _copy(m, value)
+
+
+@models(dataclasses.fields)
+def _fields(m: Machine, record: Any, /) -> Any:
+    cls = record if isinstance(record := m.force(record), type) else m.call(type, record)
+    if not dataclasses.is_dataclass(cls) or is_ours(cls.__module__):
+        m.refuse("this object is no dataclass")
+    return dataclasses.fields(cls)
 
 
 @models(dataclasses.replace)
@@ -109,6 +125,16 @@ def _count(m: Machine, sequence: Any, value: Any, /) -> Any:
     rows = bags.whole(m, loops.drain(m, sequence)).rows
     member = compare.Equality(m, compare.Mode.PYTHON).member
     return v.lower(bags.total(m, rows, lambda x: t.as_int(member(x, value))))
+
+
+@method(list, "index")
+@method(tuple, "index")
+def _index(m: Machine, sequence: Any, value: Any, /) -> int:
+    member = compare.Equality(m, compare.Mode.PYTHON).member
+    for position, item in enumerate(containers.unpack(m, sequence)):
+        if m.branch(member(item, value)):
+            return position
+    raise Raise(ValueError)
 
 
 @method(list, "copy")

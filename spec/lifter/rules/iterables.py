@@ -153,6 +153,26 @@ def _reversed(m: Machine, sequence: Any, /) -> Lazy:
     return _stable(m, [sequence], lambda items: bags.reverse(m, items))
 
 
+@models(itertools.product)
+def _product(m: Machine, first: Any, second: Any, /) -> Any:
+    return m.call(_all_pairs, _tuple(m, first), _tuple(m, second))
+
+
+def _all_pairs(first: Any, second: Any) -> Any:
+    return ((a, b) for a in first for b in second)
+
+
+@models(itertools.combinations)
+def _combinations(m: Machine, iterable: Any, r: Any) -> Any:
+    if type(r) is not int or r != 2:
+        m.refuse("only combinations of two are modelled")
+    return m.call(_ordered_pairs, _tuple(m, iterable))
+
+
+def _ordered_pairs(pool: Any) -> Any:
+    return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i + 1, len(pool)))
+
+
 @models(next)
 def _next(m: Machine, iterator: Any, default: Any = MISSING, /) -> Any:
     def stop(value: Any) -> None:
