@@ -34,12 +34,13 @@ def _uncut(m: Machine, items: Items) -> Items:
 
 
 def _all_members(fold: "Fold", index: int) -> Items:
+    """The laws take 0.0 for -0.0, so a member may end with another sign than it starts with."""
     rows = [
         bags.restrict(Row(outer.vars + inner.vars, outer.guard, None), inner.guard, inner.value)
         for outer in fold.column(index)
         for inner in _rows_of(fold.m, outer.value)
     ]
-    return bags.unordered(rows)
+    return bags.project(bags.unordered(rows), functools.partial(states.unsigned, fold.m))
 
 
 def _holds(fold: "Fold", index: int, combines: Callable[[Any, Any, Any], Term]) -> bool:

@@ -9,6 +9,7 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.proofs import states
 from flowlaw.proofs.folds import MOST_WIDENINGS, Prover
 from flowlaw.proofs.rounds import DeclaredLoop
 from flowlaw.proofs.sameness import forms, same_bag, types_of
@@ -127,7 +128,8 @@ def _closed_form(
 
     def finish(value: Any) -> Any:
         fields = zip(_scalars(value), rules, strict=True)
-        return _with_scalars(value, [x if r is None else advanced(x, *r) for x, r in fields])
+        ends = [x if r is None else states.of_either_sign(m, advanced(x, *r)) for x, r in fields]
+        return _with_scalars(value, ends)
 
     return bags.project(start, finish)
 

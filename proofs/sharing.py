@@ -3,6 +3,7 @@
 Two long programs that differ in spelling then differ in one round at a time, and never in all.
 """
 
+from flowlaw.proofs import states
 from flowlaw.proofs.lemmas import Effort
 from flowlaw.proofs.sameness import (
     depends_on_layout,
@@ -12,7 +13,9 @@ from flowlaw.proofs.sameness import (
     same_bag,
 )
 from flowlaw.proofs.solver import Solver
+from flowlaw.spec import terms as t
 from flowlaw.spec.lifter import bags
+from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.compare import Mode
 from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.values import Items
@@ -63,7 +66,7 @@ class Sharing:
         else:
             found = self._positions[key]
         self._next = max(self._next, found + 1)
-        return self._noted[found]
+        return _in_place_of(m, self._noted[found], items)
 
     def _match(self, m: Machine, items: Items, candidates: list[int]) -> int | None:
         for i in candidates:
@@ -76,3 +79,15 @@ class Sharing:
             if all(self.solver.proves(m.context, claim, SHALLOW) for claim in claims):
                 return i
         return None
+
+
+def _in_place_of(m: Machine, earlier: Items, items: Items) -> Items:
+    """That `earlier` is never -0.0 says nothing of `items`, which only equal it."""
+
+    def signs_shown(bag: Items) -> list[bool]:
+        terms = v.terms_in(tuple(v.values_of(bag)))
+        return [states.shows_sign(m, term) for term in terms if term.sort == t.REAL]
+
+    if not any(signs_shown(earlier)) or all(signs_shown(items)):
+        return earlier
+    return bags.project(earlier, lambda value: states.unsigned(m, value))

@@ -139,11 +139,27 @@ def only(indices: Sequence[int], fields: Sequence[Any]) -> tuple[Any, ...]:
 
 def of_either_sign(m: Machine, result: Term) -> Term:
     """The sign of a zero must not be read off `result`, which is not how the user computed it."""
+    return disguised(m, result) if shows_sign(m, result) else result
+
+
+def unsigned(m: Machine, value: Any) -> Any:
+    """Return `value` with floats of either sign. A quotient by 1 costs a proof next to nothing."""
+
+    def hidden(term: Term) -> Term:
+        return of_either_sign(m, t.div(term, t.const(1.0))) if shows_sign(m, term) else term
+
+    return v.rewrite(value, hidden)
+
+
+def shows_sign(m: Machine, term: Term) -> bool:
+    """Return whether the form of `term` says if it is -0.0."""
+    if term.sort != t.REAL:
+        return False
     try:
-        numbers.is_negative_zero(m, result)
+        numbers.is_negative_zero(m, term)
     except (SignMatters, Unsupported):
-        return result
-    return disguised(m, result)
+        return False
+    return True
 
 
 def disguised(m: Machine, term: Term) -> Term:

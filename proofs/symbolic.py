@@ -48,6 +48,7 @@ class Symbolic(Transformations, Backend):
         super().__init__(machine, prover, sources, api)
         self.lifter = machine
         self.actions: list[plan.Action] = []
+        self._input_count = len(sources)  # further sources are the states of loops
         self._task_error = Py4JJavaError if api == "spark" else UnknownError
         self._known: dict[Plan, tuple[Data, set[Term]]] = {}  # each with what it rests on
         self._watched: list[tuple[v.Box, Any]] = []
@@ -59,7 +60,8 @@ class Symbolic(Transformations, Backend):
         self.m.refuse("the program reads a file")
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
-        if not certain:
+        # A loop may have placed its records, and a shuffle that is then skipped pickles nothing.
+        if not certain or (self.api == "spark" and len(self.sources) > self._input_count):
             self._watched += [(box, box.content) for box in v.walk(value) if isinstance(box, v.Box)]
         return v.detach(value)
 

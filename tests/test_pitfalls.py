@@ -1001,7 +1001,43 @@ def lowest_after_shuffles(fields):
     return program
 
 
+def raised_after_a_loop(later):
+    def program(r):
+        bonus = 0
+        totals = summed_in_each_round(r).mapValues(lambda x: x + bonus).reduceByKey(add)
+        bonus = later
+        return totals
+
+    return program
+
+
+def shown_as_floats(merge):
+    return lambda r: r.mapValues(lambda x: [float(x)]).reduceByKey(merge).flatMapValues(shown)
+
+
+def shown_from_one(f):
+    return lambda r: loops_of_count(lambda d: d.map(f), lambda _: 1.0)(r).map(str)
+
+
 CLAIMS |= {
+    "a function after a loop is pickled late": Differ(
+        PAIR, [(0, 0)], raised_after_a_loop(0), raised_after_a_loop(1)
+    ),
+    "a closed form adds to a constant": Differ(
+        int, [0], shown_from_one(lambda x: x - 1.0), shown_from_one(lambda x: -(1.0 - x))
+    ),
+    "the step that is shared is never -0.0": Differ(
+        PAIR,
+        [(0, 0)],
+        shown_after_shuffles(lambda values: len(values) - 1.0),
+        shown_after_shuffles(lambda values: -(1.0 - len(values))),
+    ),
+    "collecting changes the sign of a converted int": Differ(
+        PAIR,
+        [(0, 0)] * 2,
+        shown_as_floats(add),
+        shown_as_floats(lambda a, b: [-(0.0 - x) for x in a + b]),
+    ),
     "only the first value of a partition is created": Differ(
         PAIR, [(0, 1)], summed_with_none(add), summed_with_none(lambda total, x: total + (x or 0))
     ),
