@@ -51,7 +51,7 @@ def rounds(
     if all(given.plain for given in inputs):
         return
     largest = BATCH_WITH_ARGUMENTS if any(given.plain for given in inputs) else LARGEST_BATCH
-    code = [*(job.function for job in jobs), *(f for x in inputs for f in (x.where, x.unique))]
+    code = [*(job.function for job in jobs), *(f for x in inputs for f in x.constraints)]
     constants, count, trials, work = mine(code), FIRST_BATCH, 0, 0
     while count >= FIRST_BATCH and time.monotonic() < deadline:
         try:

@@ -36,9 +36,8 @@ def answer(question: Question) -> Verdict:
 def _warm_up(question: Question) -> None:
     """What a forked check loads is lost with it, so load here what the next one will need too."""
     search.load_solver()
-    syntax_of(adapters.identity)
-    for function in filter(inspect.isfunction, question.code):
-        if is_user_function(function):
+    for function in filter(inspect.isfunction, (adapters.identity, *question.code)):
+        if function is adapters.identity or is_user_function(function):
             syntax_of(function)
 
 
@@ -54,6 +53,8 @@ class Inquiry:
         tester, where = self.tester, self.question.subjects[0].where
         self.send("so far", FlowlawError("no example finished within the timeout", where))
         found = tester.try_given() or tester.glance(FIRST_GLANCE)
+        if tester.fails_before_reading:
+            tester.require_a_real_test(is_refuted=False)
         if found is None and tester.completed:
             self.send("so far", self._tested("the solver ran out of time"))
         found = found or self.searcher.probe() or tester.glance(GLANCE - FIRST_GLANCE)

@@ -18,6 +18,7 @@ from flowlaw.semantics.vector.columns import Column
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
+from flowlaw.spec.types import Rejected
 
 GROWTH, FEWEST_ROWS = 10, 100
 CUTS_PER_SIZE, SMALL_ENOUGH = 8, 8
@@ -80,6 +81,8 @@ class LargeRun:
                     self.reached[shape] = max(large.sizes, default=0)
                 elif rows == self.options.rows:
                     self.obstacles[shape] = "the program raised"
+        except Rejected as refusal:
+            self.obstacles[shape] = refusal.message
         except (OutOfTime, MemoryError) as stop:
             self.obstacles[shape] = f"{'time' if isinstance(stop, OutOfTime) else 'memory'} ran out"
         return None

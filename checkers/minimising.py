@@ -65,16 +65,13 @@ def _shrunk(tester: Tester, found: Found) -> Found:
 
 def _shrink(tester: Tester, found: Found, deadline: float, confirmed: bool) -> Found:
     best = found
-    passed: set[str] = set()  # the shrinker comes back to the same candidates
 
     def fails(candidate: Example) -> bool:
         nonlocal best
         if time.monotonic() > deadline:
             raise OutOfTime
-        layouts = candidate.layouts
-        failure = None if (text := repr(layouts)) in passed else tester.test(layouts, confirmed)
+        failure = tester.test(candidate.layouts, confirmed)
         if failure is None or failure.kind != found.failure.kind:
-            passed.add(text)
             return False
         best = Found(candidate, failure)
         return True

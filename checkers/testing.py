@@ -1,6 +1,7 @@
 """Runs a question's programs on examples, and keeps count of how that went."""
 
 import itertools
+import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,7 @@ from flowlaw.semantics.outcomes import Raised
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.limits import PastLimit
+from flowlaw.spec.program import Job
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
 MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
@@ -36,7 +38,7 @@ class Tester:
         self.question, self.send = question, send
         self.inputs, self.options = question.inputs, question.options
         self.deadline = time.monotonic() + self.options.timeout
-        code = [*question.code, *(f for x in self.inputs for f in (x.where, x.unique))]
+        code = [*question.code, *(f for x in self.inputs for f in x.constraints)]
         self.constants = constants.mine(code)
         self.stream = examples.examples(
             self.inputs, self.constants, self.options.seed, self.options.ieee, CROWDS
@@ -46,6 +48,7 @@ class Tester:
         self.completed = False  # some program has returned, with records in every input
         self.stall: FlowlawError | None = None  # why an example was first passed over
         self._unmet = self._raises = 0
+        self._has_read = any(given.plain for given in self.inputs)
         self._returned: set[Subject] = set()  # those that have returned something but None
         self._silent: set[Subject] = set()
         self._smallest_raise: Trial | None = None
@@ -61,6 +64,11 @@ class Tester:
     @property
     def has_results(self) -> bool:
         return self.completed and self._silent <= self._returned
+
+    @property
+    def fails_before_reading(self) -> bool:
+        """Whether every run has raised before its first action, so that no records can help."""
+        return self._smallest_raise is not None and not self._has_read
 
     # Sources of examples
 
@@ -105,7 +113,7 @@ class Tester:
         """Raise if the check was empty, or if its programs cannot be what the user meant."""
         deadline = self.share(0.4)
         for _ in range(MOST_TRIES_FOR_A_RESULT):
-            if self.has_results or time.monotonic() > deadline:
+            if self.has_results or self.fails_before_reading or time.monotonic() > deadline:
                 break
             self.fuzz(1, deadline, capped=False)
         for subject in self.question.subjects:
@@ -117,22 +125,18 @@ class Tester:
         if self.completed:
             return
         if (trial := self._smallest_raise) is not None:
-            advice = (
-                ". Is the element type right? A job that parses its records needs a sample(...)"
-            )
-            is_from_data = not isinstance(trial.outcome.error, ImportError | NameError)
             raise FlowlawError(
                 f"{trial.subject.name} raises on every non-empty input that was tried. On "
                 f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}"
-                + (advice if is_from_data else ""),
+                + _advice(trial),
                 trial.outcome.where or trial.subject.where,
             )
         if self.stall is not None:
             raise self.stall
         if not is_refuted:
             raise FlowlawError(
-                "no records were found that meet the constraints of the inputs, so nothing was "
-                "checked. If there are some, give a sample(...) of them"
+                "no records were found that meet the constraints of the inputs and of their "
+                "classes, so nothing was checked. If there are some, give a sample(...) of them"
             )
 
     # One example
@@ -212,6 +216,7 @@ class Tester:
     def _run(self, subject: Subject, layout: Layout) -> Trial:
         trial = try_out(subject, self.inputs, layout)
         self.steps_run += trial.backend.evaluator.size
+        self._has_read |= bool(trial.backend.actions) or not isinstance(trial.outcome, Raised)
         if isinstance(trial.outcome, Raised):
             self._raises += 1
             known = self._smallest_raise
@@ -240,3 +245,15 @@ class Tester:
             for trial in failure.trials:
                 rerun = partial(self._run, trial.subject, trial.layout)
                 self._is_deterministic &= require_repeatable(trial, rerun, self.question.same)
+
+
+def _advice(trial: Trial) -> str:
+    """Guess why a program always raises."""
+    error = trial.outcome.error
+    if isinstance(error, ImportError | NameError):
+        return ""
+    is_spark = isinstance(trial.subject, Job) and trial.subject.api == "spark"
+    is_on_driver = not hasattr(error, "flowlaw_step")
+    if is_spark and is_on_driver and re.search(r"'RDD'|no attribute 'compute'", str(error)):
+        return '. If this is no PySpark job, pass api="beam" or api="dask", or --api'
+    return ". Is the element type right? A job that parses its records needs a sample(...)"

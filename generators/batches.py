@@ -81,7 +81,7 @@ class Batches:
     def _column(self, kind: types.Type, trials: Array) -> Column:
         if kind in (types.Scalar(int), types.Scalar(float)):
             return Numbers(self._numbers(kind == types.Scalar(float), trials))
-        if isinstance(kind, types.Struct):
+        if isinstance(kind, types.Struct) and not kind.checks_itself:
             one = columns.from_python([self._records().value(kind)])
             if isinstance(one, Fields) and len(one.fields) == len(kind.fields):
                 return Fields(one.example, tuple(self._column(x, trials) for x in kind.fields))

@@ -3,6 +3,7 @@
 import itertools
 import random
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -128,7 +129,7 @@ class LargeExamples:
         return ranks
 
     def _column(self, kind: types.Type, shape: str, rows: int, span: int, unique: bool) -> Column:
-        if isinstance(kind, types.Struct) and not hasattr(kind.cls, "__post_init__"):
+        if isinstance(kind, types.Struct) and not kind.checks_itself:
             form = from_python([self._records().value(kind)])
             if isinstance(form, Fields) and len(form.fields) == len(kind.fields):
                 # The first field is the likely key, so it has the most values.
@@ -145,7 +146,14 @@ class LargeExamples:
             if shape == EXTREME:
                 values = np.where(ranks % 4, values, EDGES[ranks // 4 % 8] - ranks // 32 % 8)
             return Numbers(values)
-        pool = [self._records().value(kind) for _ in range(min(span, POOL_SIZE))]
+        pool = self._pool(kind, min(span, POOL_SIZE))
         if kind == types.Scalar(str):
             pool += [f"w{n}" for n in range(rows if unique else min(span, MOST_WORDS) - len(pool))]
         return from_python(pool).take(ranks % len(pool))
+
+    def _pool(self, kind: types.Type, tries: int) -> list[object]:
+        pool = []
+        for _ in range(tries):
+            with suppress(types.Rejected):
+                pool.append(self._records().value(kind))
+        return pool or [self._records().value(kind)]

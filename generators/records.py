@@ -7,6 +7,7 @@ import math
 import random
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from flowlaw.generators.constants import Constants
@@ -47,11 +48,13 @@ class Records:
             if self.chance.random() < WELL_FORMED_SHARE:
                 draw = functools.partial(self._line, given)
         for attempt in range(ATTEMPTS):
-            while len(records) < size:
-                again = records and not attempt and self.chance.random() < repeats
-                records.append(self.chance.choice(records) if again else draw())
+            with suppress(types.Rejected):
+                while len(records) < size:
+                    again = records and not attempt and self.chance.random() < repeats
+                    records.append(self.chance.choice(records) if again else draw())
+            is_barren = size and not records  # its class has already had many tries
             records = given.admitted(records)
-            if len(records) == size:
+            if len(records) == size or (is_barren and not given.samples):
                 break
             self.spread, self.signed, self.oddness = self.spread + attempt, True, 0.5
         return records if len(records) >= given.min_size else None
@@ -118,8 +121,8 @@ class Records:
                 return value
             case types.OneOf(options):
                 return self.value(self.chance.choice(options))
-            case types.Struct(_, _, fields):
-                return kind.build(map(self.value, fields))
+            case types.Struct():
+                return self._struct(kind)
             case types.Many(cls, element):
                 length = self.chance.choice((0, 1, 2, 2, 3, 7 if self._odd() else 1))
                 return cls([self.value(element) for _ in range(length)])
@@ -129,6 +132,16 @@ class Records:
             return value + self.chance.choice((-1, 0, 0, 1)) if kind.cls in (int, float) else value
         earlier.append(self._scalar(kind.cls))
         return earlier[-1]
+
+    def _struct(self, kind: types.Struct) -> Any:
+        """A class that checks its fields gets several tries, in several styles."""
+        draw = self
+        for _ in range(ATTEMPTS - 1):
+            fields = [*map(draw.value, kind.fields)]
+            with suppress(types.Rejected):
+                return kind.build(fields)
+            draw = Records(self.chance, self.constants, self.ieee)
+        return kind.build(map(draw.value, kind.fields))
 
     def _scalar(self, cls: type) -> Any:
         if cls is str or cls is bytes:

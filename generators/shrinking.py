@@ -39,7 +39,7 @@ class Example:
             shapes.append(tuple(shape))
         return Example(records, tuple(shapes), tuple(layout.schedule for layout in layouts))
 
-    @property
+    @functools.cached_property
     def layouts(self) -> list[Layout]:
         return [
             Layout(
@@ -124,7 +124,8 @@ def simpler(value: Any, kind: types.Type) -> Iterator[Any]:
         case types.Struct(_, _, fields):
             parts = kind.split(value)
             for i, field in enumerate(fields):
-                yield from (kind.build(_put(tuple(parts), i, x)) for x in simpler(parts[i], field))
+                for part in simpler(parts[i], field):
+                    yield from _built(kind, _put(tuple(parts), i, part))
         case types.Many(cls, element):
             items = tuple(kind.split(value))
             yield from (cls(items[:i] + items[i + 1 :]) for i in range(len(items)))
@@ -132,16 +133,24 @@ def simpler(value: Any, kind: types.Type) -> Iterator[Any]:
                 yield from (cls(_put(items, i, x)) for x in simpler(item, element))
 
 
+def _built(kind: types.Struct, parts: Sequence[Any]) -> list[Any]:
+    """Return the record of `parts`, or none if its class refuses them."""
+    try:
+        return [kind.build(parts)]
+    except types.Rejected:
+        return []
+
+
 def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any]) -> Any:
+    """Return `value` with `f` applied to its scalars, except in a record that refuses them."""
     match kind:
         case types.Scalar():
             return f(value)
         case types.OneOf(options):
             return map_scalars(value, next(o for o in options if types.conforms(value, o)), f)
         case types.Struct(_, _, fields):
-            return kind.build(
-                map_scalars(*pair, f) for pair in zip(kind.split(value), fields, strict=True)
-            )
+            parts = [map_scalars(*pair, f) for pair in zip(kind.split(value), fields, strict=True)]
+            return (*_built(kind, parts), value)[0]
         case types.Many(cls, element):
             return cls(map_scalars(item, element, f) for item in kind.split(value))
     return value
@@ -189,6 +198,8 @@ def _scalars(record: Any, kind: types.Type) -> tuple[Any, ...]:
 class Shrinker:
     def __init__(self, inputs: Sequence[Input], example: Example, fails: Callable[[Example], bool]):
         self.inputs, self.best, self._fails = inputs, example, fails
+        # Passes come back to the same candidates, and a class may undo a change to its fields.
+        self._tried = {repr(example.layouts)}
 
     def shrink(self) -> None:
         passes = (
@@ -208,6 +219,9 @@ class Shrinker:
                 return
 
     def _accept(self, example: Example) -> bool:
+        if (text := repr(example.layouts)) in self._tried:
+            return False
+        self._tried.add(text)
         pairs = zip(self.inputs, example.records, strict=True)
         if all(given.admits(list(some.values())) for given, some in pairs) and self._fails(example):
             self.best = example

@@ -209,7 +209,8 @@ def twin(value: Any, made: dict[int, Any] | None = None) -> Any:
     if cls in (frozenset, tuple) or (isinstance(value, tuple) and hasattr(cls, "_make")):
         return getattr(cls, "_make", cls)(twin(item, made) for item in value)
     if cls in (list, set, dict):
-        made[id(value)] = (result := cls()), value
+        result: Any = cls()
+        made[id(value)] = result, value
         items = [twin(item, made) for item in (value.items() if cls is dict else value)]
         (result.extend if cls is list else result.update)(items)
         return result

@@ -31,6 +31,12 @@ class Input:
     has_header: bool = False  # the first sample is a line that names the columns
     file: SampleFile | None = None  # of the samples, while the program may yet say how to read it
 
+    @property
+    def constraints(self) -> list[Any]:
+        """The user's functions that decide which records there can be."""
+        classes = types.classes_in(self.type) if self.type else []
+        return [self.where, self.unique, *(getattr(cls, "__post_init__", None) for cls in classes)]
+
     def admits(self, records: Sequence[Any]) -> bool:
         if len(records) < self.min_size or (self.plain and len(records) != 1):
             return False

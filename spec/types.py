@@ -10,11 +10,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, error_location
 from flowlaw.spec.limits import DEEPEST_TYPE
 
 SCALARS = (bool, int, float, str, bytes, datetime.datetime, datetime.date, decimal.Decimal)
 COLLECTIONS = (list, tuple, set, frozenset)
+
+
+class Rejected(FlowlawError):
+    """The user's class checks its fields, and refuses these."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +51,16 @@ class Struct:
         if self.cls is tuple:
             return tuple(values)
         named = dict(zip(self.names, values, strict=True))
-        return named if self.cls is dict else self.cls(**named)
+        try:
+            return named if self.cls is dict else self.cls(**named)
+        except Exception as error:
+            message = f"{self.cls.__name__} refuses the fields {named!r}: {error!r}"
+            raise Rejected(message, error_location(error)) from error
+
+    @property
+    def checks_itself(self) -> bool:
+        """Whether fields that are each of the right type may yet not make a record."""
+        return hasattr(self.cls, "__post_init__")
 
     def split(self, record: Any) -> list[Any]:
         if self.cls is dict:

@@ -99,6 +99,29 @@ def test_constraints_reach_tests_and_proofs():
     assert flowlaw.equivalent(reduced, folded, dataset(int, min_size=1)).proved
 
 
+@dataclass
+class Payment:
+    cents: int
+    currency: str
+
+    def __post_init__(self):
+        self.currency = self.currency.upper()
+        if self.cents <= 0 or self.currency not in ("EUR", "USD"):
+            raise ValueError(self)
+
+
+def test_only_records_that_their_class_accepts_are_drawn_and_shrunk():
+    def count_if(test):
+        return lambda xs: xs.filter(test).count()
+
+    everything = count_if(lambda _: True)
+    in_euros = flowlaw.equivalent(everything, count_if(lambda x: x.currency == "EUR"), Payment)
+    assert in_euros.counterexample.inputs == [[Payment(1, "USD")]]
+    paid = count_if(lambda x: x.cents > 0)
+    verdict = flowlaw.equivalent(everything, paid, Payment, examples=30, rows=200)
+    assert verdict.status == "tested" and "reached 200 rows" in verdict.reason
+
+
 def test_an_ordered_input_has_a_first_line():
     def body(lines):
         header = lines.first()
@@ -225,6 +248,14 @@ def nothing(xs):
     xs.count()
 
 
+@dataclass
+class Refusing:
+    number: int
+
+    def __post_init__(self):
+        raise ValueError(self.number)
+
+
 def endless(xs):
     return xs.map(lambda x: sum(1 for _ in itertools.count()))
 
@@ -239,6 +270,9 @@ def endless(xs):
         (combined, [Sale, Sale], r"takes \(sales\), but 2 inputs"),
         (combined, [complex], "is no element type"),
         (combined, [dataset(Sale, where=lambda s: s[1] < s[1])], "meet the constraints"),
+        (lambda xs: xs.count(), [Refusing], "meet the constraints"),
+        (lambda xs: xs.frequencies(), [int], r"py:\d+: .*api=\"dask\""),
+        (lambda xs: xs.sum().compute(), [int], r"py:\d+: .*api=\"dask\""),
         (combined, [dataset(Sale, where=lambda s: s.size)], "where= raised"),
         (lambda xs: xs.map(lambda x: random.random()), [int], "chance, the clock"),
         (endless, [int], r"py:\d+: (the program did not return in time|no example finished)"),

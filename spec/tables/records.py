@@ -77,8 +77,8 @@ def _places(kind: types.Struct, names: Sequence[str] | None, first: delimited.Ro
 def _built(kind: types.Struct, row: delimited.Row, *values: Any) -> Any:
     try:
         return kind.build(values)
-    except Exception as error:  # the user's class may check its fields
-        raise row.error(f"{types.describe(kind)} refuses this row: {error!r}") from None
+    except types.Rejected as error:
+        raise row.error(f"{types.describe(kind)} refuses this row: {error.__cause__!r}") from None
 
 
 def shaped(names: Sequence[str] | None, rows: Iterable[Any], shape: type | None) -> list[Any]:
