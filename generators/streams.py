@@ -11,7 +11,7 @@ from flowlaw.semantics.streams.anomalies import SCHEDULE_LENGTH, Trial
 from flowlaw.semantics.streams.network import Sent
 from flowlaw.semantics.streams.witnesses import Token, attribute, partition, tied_attributes
 from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError, error_location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.streams.graph import PATH_LABELS, Component, Graph, OneToOne, Path, Stream
 
 MOST_RECORDS = 8
@@ -95,7 +95,7 @@ class Workloads:
                 kind = component.record_type(interface)
                 try:
                     record = _colliding(kind, values, shared)
-                except Exception:  # a record's class may reject the values
+                except types.Rejected:
                     continue
             else:
                 record = self._token(f"m{number + 1}", chance)
@@ -120,9 +120,9 @@ class Workloads:
             fields.append(value)
         try:
             return kind.build(fields)
-        except Exception as error:
-            message = f"{component.port(interface)} takes no record made from {token!r}: {error!r}"
-            raise FlowlawError(message, error_location(error)) from None
+        except types.Rejected as error:
+            message = f"{component.port(interface)} takes no record made from {token!r}"
+            raise FlowlawError(f"{message}: {error.__cause__!r}", error.where) from None
 
     def _is_stored_by_code(self, sent: Sent) -> bool:
         name, _, interface = str(sent.stream.target).partition(".")

@@ -12,7 +12,7 @@ from flowlaw.generators.records import Records
 from flowlaw.generators.shrinking import simpler
 from flowlaw.semantics.streams.components import Delivery
 from flowlaw.spec import types
-from flowlaw.spec.errors import FlowlawError, error_location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.streams.graph import Component
 
 LONGEST_DELIVERY = 20_000
@@ -51,12 +51,12 @@ class Swaps:
             long = bool(self.lengths) and number % LONG_EVERY == 0
             try:
                 swap = self._swap(chance, source, writer, apart, long)
-            except Exception as error:
+            except types.Rejected as error:
                 if (rejections := rejections + 1) == MOST_REJECTIONS:
-                    message = f"no messages for {self.component.name} could be made: {error!r}"
-                    raise FlowlawError(
-                        message, error_location(error) or self.component.where
-                    ) from None
+                    message = (
+                        f"no messages for {self.component.name} could be made: {error.message}"
+                    )
+                    raise FlowlawError(message, error.where or self.component.where) from None
             else:
                 rejections = 0
                 yield swap
@@ -126,7 +126,7 @@ class Swaps:
         }
         for (name, _), (old, kind) in values.items():
             for new in simpler(old, kind):
-                with suppress(Exception):  # a record's class may reject the value
+                with suppress(types.Rejected):
                     change = (name, old, kind), new
                     yield Swap(*(tuple(self._with(x, *change) for x in part) for part in parts))
 
