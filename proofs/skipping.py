@@ -18,6 +18,12 @@ def may_be_skipped(node: Plan) -> bool:
     return _is_keyed(node) and any(_may_be_in_place(node, parent) for parent in node.parents)
 
 
+def may_skip_a_sort(node: Plan) -> bool:
+    """A sort into one partition runs only for a reader, and `node` need not read both its sides."""
+    has_sides = isinstance(node, plan.Union | plan.Product)
+    return has_sides and any(isinstance(x, plan.Sort) for x in plan.ancestors(node))
+
+
 def _is_keyed(node: Plan) -> bool:
     is_by_key = getattr(node, "by", "key") == "key" and not isinstance(node, plan.Distinct)
     return hasattr(node, "shuffle") and is_by_key

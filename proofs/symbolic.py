@@ -179,6 +179,8 @@ class Symbolic(Transformations, Backend):
             items = self.prover.sharing.representative(m, items)
         earlier = t.or_(*(parent.raises for parent in parents))
         pending = [parent.raises_if_read for parent in parents]
+        if self.api == "spark" and earlier is not t.FALSE and skipping.may_skip_a_sort(node):
+            earlier, pending = t.FALSE, [parent.raises_anywhere for parent in parents]
         if isinstance(node, plan.MapPartitions) and pending[0] is not t.FALSE:
             if not self.passes_errors_on(parents[0].items, node.function):
                 why = "a function of partitions may stop before a record that raises, or catch that"

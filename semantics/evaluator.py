@@ -47,7 +47,7 @@ def blame(error: Exception, node: Plan | plan.Action) -> None:
 class Evaluator:
     def __init__(self, layout: Layout, api: str = "spark") -> None:
         self.layout = layout
-        self._shows_partitions = api != "bag"
+        self._shows_partitions, self._is_spark = api != "bag", api == "spark"
         self.filled: dict[Plan, dict[int, list[tuple[int, Any]]]] = {}
         self.run_of_ties = 0  # which run of equal sort keys the last record came from
         self.tied_sorts: set[Plan] = set()
@@ -285,14 +285,16 @@ class Evaluator:
             return split(list(enumerate(runs)), count)
 
         ranges = self._stage(node, runs_of_ties)
+        if self._is_spark and count == 1:  # it does not shuffle, so it runs only for a reader
+            del self._stages[node]
 
-        def read(index: int) -> Iterator[Any]:
-            for number, run in ranges()[index]:
+        def read(runs: list[tuple[int, list[Any]]]) -> Iterator[Any]:
+            for number, run in runs:
                 for record in run:
                     self.run_of_ties = number
                     yield copy_record(record)
 
-        return [functools.partial(read, index) for index in range(count)]
+        return _Tasks(count, lambda index: read(ranges()[index]))
 
 
 def local_steps(node: Plan) -> tuple[Callable[..., Any], Callable[..., Any]]:

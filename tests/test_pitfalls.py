@@ -1015,6 +1015,26 @@ def shown_as_floats(merge):
     return lambda r: r.mapValues(lambda x: [float(x)]).reduceByKey(merge).flatMapValues(shown)
 
 
+def positives_unless_zero(values):
+    seen = {}
+    for x in values:
+        if x > 0:
+            seen[x] = 1
+        elif x == 0:
+            if x + 1 in seen:
+                raise KeyError
+            raise ValueError
+    return len(seen)
+
+
+def shown_match(side):
+    def program(r):
+        pairs = r.keys().distinct().cartesian(r.values().map(float))
+        return pairs.filter(lambda x: x[0] == x[1]).map(lambda x: str(x[side]))
+
+    return program
+
+
 def shown_from_one(f):
     return lambda r: loops_of_count(lambda d: d.map(f), lambda _: 1.0)(r).map(str)
 
@@ -1064,6 +1084,21 @@ CLAIMS |= {
     ),
     "one partition sorts triples by key": Depends(
         tuple[int, int, int], [[(0, 0, 0)]], [[(0, 0, 0)], []], lambda r: r.sortByKey()
+    ),
+    "a sort into one partition is no stage": Depends(
+        PAIR,
+        [[(0, 0)]],
+        [[(0, 0)], []],
+        lambda r: r.union(inverted(r).sortByKey()).isEmpty(),
+    ),
+    "a round that only looks at a dict raises": Differ(
+        PAIR,
+        [(0, 0)],
+        lambda r: r.groupByKey().mapValues(positives_unless_zero),
+        lambda r: r.groupByKey().mapValues(lambda xs: len({x for x in xs if x > 0})),
+    ),
+    "an equal float has the same sign": Differ(
+        tuple[float, int], [(-0.0, 0)], shown_match(0), shown_match(1)
     ),
     "two classes have one name": Differ(
         PAIR, [(0, 2)], lowest_after_shuffles("low high"), lowest_after_shuffles("high low")

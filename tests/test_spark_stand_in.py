@@ -85,6 +85,7 @@ FACTS = [
     (task_error_is_wrapped, [[0]], "Py4JJavaError"),
     (false_partitioning_claim, [[(0, 1), (1, 2)]], [(0, 1), (0, 2)]),
     (lambda xs: xs.map(lambda x: 1 // x).take(1), [[1, 0]], [1]),
+    (lambda xs: xs.union(xs.sortBy(lambda x: 1 // x)).take(1), [[0]], [0]),
     (lambda xs: xs.intersection(xs).collect(), [[1, 1]], [1]),
     (lambda xs: xs.join(xs).collect(), [[(None, 1, "dropped")]], [(None, (1, 1))]),
     (lambda xs: xs.groupByKey().keys().collect(), [[(1, 0), (1.0, 0), (True, 0)]], [1]),

@@ -20,7 +20,13 @@ TIED = "which of several tied or unordered records comes first depends on the la
 
 def restrict(row: Row, condition: Term, value: Any) -> Row:
     """Return `row` with one more condition and a new value, less the variables now defined."""
-    bound, guard, values = c.eliminate(row.vars, t.and_(row.guard, condition))
+    both = t.and_(row.guard, condition)
+    bound, guard, values = c.eliminate(row.vars, both)
+    # An equal float may be the other zero, and the form of its term would say which.
+    floats = [x for x, new in values.items() if x.sort == t.REAL and new.op != "var"]
+    if floats and v.mentions(value, floats):
+        bound, guard, values = c.eliminate([x for x in row.vars if x.sort != t.REAL], both)
+        bound = [x for x in row.vars if x not in values]
     return Row(tuple(bound), guard, v.substitute(value, values), v.substitute(row.rank, values))
 
 

@@ -204,7 +204,12 @@ class _Summary:
         """Return the dict after the loop. The rounds that name one key are a loop of their own."""
         m, table, visits = self.m, self.tables[0], []
         for row, paths in rounds:
-            finished = [path for path in paths if not (path.error or path.jump)]
+            # An error that hangs on what the dict holds is left to the fold, so its round counts.
+            finished = [
+                path
+                for path in paths
+                if not (path.jump or (path.error and path.condition.free.isdisjoint(state_vars)))
+            ]
             named = [(p.condition, p.writes[table].key) for p in finished if p.writes[table].key]
             if not named:
                 continue
