@@ -70,7 +70,8 @@ def examples(
         yield example(draw, sizes)
         if 0 < number <= crowds:
             draw = Records(crowding, constants, ieee)
-            draw.spread = 2
+            # Odd values seldom meet, so only the last crowd has any.
+            draw.spread, draw.oddness = 2, draw.oddness if number == crowds else 0
             yield example(draw, [CROWD // len(inputs) + 1 for _ in inputs])
 
 
