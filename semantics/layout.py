@@ -1,6 +1,7 @@
 """Layouts: how records are split into partitions, and in what order shuffles deliver them."""
 
 import _imp
+import codecs
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
@@ -75,6 +76,7 @@ def stable_hash(key: Any) -> int:
 def _text_hash(text: str) -> int:
     """Return `hash(text)` as under PYTHONHASHSEED=0, which Spark sets for its workers."""
     widest = max(map(ord, text), default=0)
-    encoding = "latin-1" if widest < 0x100 else "utf-16-le" if widest < 0x10000 else "utf-32-le"
-    digest = _imp.source_hash(0, text.encode(encoding, "surrogatepass"))
+    wide = codecs.utf_16_le_encode if widest < 0x10000 else codecs.utf_32_le_encode
+    encode = codecs.latin_1_encode if widest < 0x100 else wide
+    digest = _imp.source_hash(0, encode(text, "surrogatepass")[0])
     return int.from_bytes(digest, "little", signed=True) if text else 0
