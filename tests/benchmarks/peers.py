@@ -23,7 +23,7 @@ import flowlaw
 
 EXAMPLES = 100  # Hypothesis's default, for true claims; on false ones it searches until the cap
 MOST_PARTITIONS = 3
-REPEATS = 3
+REPEATS = 15
 
 
 class Result(NamedTuple):
@@ -40,10 +40,14 @@ def found(records):
     return f"found, {records} record{'s' * (records != 1)}"
 
 
-def warm_median(measure):
-    """The first run warms the tool up, and counts only if the cap stops it."""
-    first = measure()
-    return first if first.is_capped else sorted(measure() for _ in range(REPEATS))[REPEATS // 2]
+def warm_medians(*measures):
+    """The tools take turns, so that a busy spell slows them alike.
+
+    The first run warms a tool up, and counts only if the cap stops it.
+    """
+    pairs = [(measure, measure()) for measure in measures]
+    rounds = [[first if first.is_capped else f() for f, first in pairs] for _ in range(REPEATS)]
+    return [sorted(runs)[REPEATS // 2] for runs in zip(*rounds, strict=True)]
 
 
 # flowlaw
@@ -59,11 +63,6 @@ def with_flowlaw(claim, seed):
     if verdict.proved:
         return Result(seconds, "proved")
     return Result(seconds, found(sum(map(len, verdict.counterexample.inputs))))
-
-
-def flowlaw_results(claims, arguments):
-    for claim in claims.values():
-        yield warm_median(partial(with_flowlaw, claim, arguments.seed))
 
 
 # Hypothesis on PySpark
@@ -185,24 +184,22 @@ def in_worker(worker, name, claim, cap):
     try:
         return worker.apply_async(with_crosshair, (function, cap)).get(cap)
     except multiprocessing.TimeoutError:
+        worker.terminate()
         return Result(cap, "no proof" if claim.is_true else "not found", True)
 
 
-def crosshair_results(claims, arguments):
-    for name, claim in claims.items():
-        # CrossHair patches the interpreter, and overruns its own timeout, so it gets a process.
-        with multiprocessing.get_context("spawn").Pool(1) as worker:
-            worker.apply(with_crosshair, (peer_lists.fold, 60))  # loads it
-            yield warm_median(partial(in_worker, worker, name, claim, arguments.cap))
+def beside_crosshair(name, claim, arguments):
+    """Return flowlaw's result and CrossHair's."""
+    # CrossHair patches the interpreter, and overruns its own timeout, so it gets a process.
+    with multiprocessing.get_context("spawn").Pool(1) as worker:
+        worker.apply(with_crosshair, (peer_lists.fold, 60))  # loads it
+        return warm_medians(
+            partial(with_flowlaw, claim, arguments.seed),
+            partial(in_worker, worker, name, claim, arguments.cap),
+        )
 
 
 # The table
-
-TOOLS = {
-    "flowlaw": flowlaw_results,
-    "CrossHair": crosshair_results,
-    "Hypothesis on Spark": hypothesis_results,
-}
 
 
 def report(names, results):
@@ -231,12 +228,18 @@ def main():
     arguments = parser.parse_args()
     claims = {name: peer_jobs.CLAIMS[name] for name in arguments.job or peer_jobs.CLAIMS}
     results = {}
-    for tool, measure in TOOLS.items():
-        if measure is hypothesis_results and arguments.without_spark:
-            continue
-        for name, result in zip(claims, measure(claims, arguments), strict=True):
-            print(f"{tool}, {name}: {result}", file=sys.stderr, flush=True)
-            results.setdefault(tool, []).append(result)
+
+    def note(tool, name, result):
+        print(f"{tool}, {name}: {result}", file=sys.stderr, flush=True)
+        results.setdefault(tool, []).append(result)
+
+    for name, claim in claims.items():
+        ours, theirs = beside_crosshair(name, claim, arguments)
+        note("flowlaw", name, ours)
+        note("CrossHair", name, theirs)
+    if not arguments.without_spark:
+        for name, result in zip(claims, hypothesis_results(claims, arguments), strict=True):
+            note("Hypothesis on Spark", name, result)
     report(claims, results)
 
 
