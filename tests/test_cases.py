@@ -15,7 +15,6 @@ CASES = [
 ]
 # True claims that are out of the prover's reach.
 ONLY_TESTED = {
-    "BandsByBisection",
     "BatchedTotal",
     "ComponentsUpdatedByJoin",
     "DeduplicatedLocallyThenGlobally",
