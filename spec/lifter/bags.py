@@ -146,7 +146,7 @@ def pick(
 
     Unless all wanted rows hold the same value, say why the choice is `arbitrary`.
     """
-    rows = [m.renamed(row) for row in rows]
+    rows = [v.freeze(m.renamed(row)) for row in rows]  # the result is a copy
     if not rows:
         return v.Poison("an item of an empty collection is used")
     merged = any_of([(row.rank, row.value) for row in rows], lambda: m.fresh(t.BOOL))
@@ -163,7 +163,7 @@ def pick(
         fact = t.or_(*(t.and_(case, row.guard, wanted(row)) for case, row in cases))
     fact = t.implies(some(m, rows), fact)
     chosen = c.such(bound, fact) if arbitrary is None else m.arbitrary(arbitrary, bound, fact)
-    return v.substitute(value, dict(zip(bound, chosen, strict=True)))
+    return v.freeze(v.substitute(value, dict(zip(bound, chosen, strict=True))))
 
 
 def before(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:

@@ -20,6 +20,7 @@ TUPLE_FIELD = type(vars(namedtuple("Pair", "x y"))["x"])
 _GETTERS = (types.FunctionType, types.MemberDescriptorType, TUPLE_FIELD)
 _OPERATORS = frozenset(
     {name for cls in (tuple, int) for name in dir(cls) if callable(getattr(cls, name))}
+    | {f"__i{name[2:]}" for name in _ARITHMETIC}
     | {"__getattr__", "__reversed__", "__copy__", "__deepcopy__"}
 )
 

@@ -160,7 +160,7 @@ def from_iterable(m: Machine, cls: Any, iterable: Any) -> Any:
     """Return `cls._make(iterable)`, for a named tuple."""
     if hooks.unmodelled(cls) or isinstance(iterable := m.force(iterable), v.Lazy):
         m.refuse(f"this use of `{cls.__name__}._make` is not modelled")
-    maker = next(base for base in reversed(cls.__mro__) if "_make" in vars(base))
+    maker = next(base for base in cls.__mro__ if "_make" in vars(base))
     try:
         return tuple.__new__(cls, containers.destructure(m, iterable, len(maker._fields), None))
     except Raise:

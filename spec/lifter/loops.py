@@ -148,17 +148,20 @@ class _Summary:
     """The effect of a loop: on its scratch variables, what it adds to, and the state it carries."""
 
     def __init__(self, machine: Machine, items: Items, body: Body) -> None:
-        self.m, self.items, self.body = machine, items, body
+        # A fold copies the items, and would miss a change to one.
+        self.m, self.items, self.body = machine, v.freeze(items), body
         self.scratch: list[Box] = []
         self.growing: list[Collection] = []
         self.carried: list[Box] = []
         self.tables: list[Collection] = []
+        self.shares_entries = False  # a value in the dict may be reached in another way too
 
     def apply(self) -> None:
         m = self.m
         rounds, state_vars = self._settle()
         for box in (*self.carried, *self.tables):
             v.freeze(box.content)
+        self.shares_entries |= any(_boxes(table.content) for table in self.tables)
         gathered = [self._gathered(collection, rounds) for collection in self.growing]
         stops = [(p.condition, p.value) for _, paths in rounds for p in paths if p.jump]
         if v.mentions((*gathered, *stops), state_vars):
@@ -167,7 +170,7 @@ class _Summary:
             m.refuse("an iterator outlives its round of a loop")  # its terms cannot be renamed
         self._leave_early(rounds, state_vars)
         if self.tables:
-            m.write(self.tables[0], self._filled(rounds, state_vars))
+            m.write(self.tables[0], self._guarded(self._filled(rounds, state_vars)))
         elif self.carried:
             self._store(m.theory.fold(m, self.items, self._state(), self._step))
             for box in self.carried:
@@ -191,10 +194,20 @@ class _Summary:
     def _store(self, state: tuple[Any, ...]) -> None:
         if self.tables:
             reason = "a loop does more to a dict than update one key in each round"
-            self.m.write(self.tables[0], Slot(reason, v.detach(state[0])))
+            self.m.write(self.tables[0], Slot(reason, self._guarded(v.detach(state[0]))))
             return
         for box, value in zip(self.carried, state, strict=True):
             self.m.write(box, self.m.force(value).content if isinstance(box, Collection) else value)
+
+    def _guarded(self, entries: Any) -> Any:
+        """Entries are copies, so a change to one would not reach whatever shares it."""
+        return v.freeze(entries) if self.shares_entries else entries
+
+    def _is_shared(self, entry: Any, started: int) -> bool:
+        added = tuple(getattr(box.content, "added", None) for box in self.growing)
+        boxes, emitted = _boxes(entry), _boxes(added)
+        is_foreign = any(box.frozen or box.born < started or box in emitted for box in boxes)
+        return is_foreign or len(set(boxes)) < len(boxes)
 
     def _any_entry(self) -> Any:
         values = [value for _, value in v.values_of(self.m.read(self.tables[0]))]
@@ -246,12 +259,15 @@ class _Summary:
 
     def _round(self, state: Any, value: Any) -> list[Path]:
         def run() -> Any:
+            started = v.now()
             for box in self.scratch:
                 self.m.write(box, LEFT_OVER)
             for box in self.growing:
                 self.m.write(box, Growing("a collection is read in the loop that adds to it"))
             self._store(state)
             self.body(value)
+            if self.tables:
+                self.shares_entries |= self._is_shared(self._state(), started)
             return self._state()
 
         return self.m.explore(run)
@@ -308,10 +324,14 @@ class _Summary:
     def _leave_early(self, rounds: list[tuple[Row, list[Path]]], state_vars: list[Term]) -> None:
         """Follow the paths on which some round raises, breaks or returns."""
         m = self.m
+
+        def carries(path: Path) -> bool:
+            return not path.condition.free.isdisjoint(state_vars)
+
         exits: dict[Any, list[Row]] = {}
         for row, paths in rounds:
             for path in paths:
-                if (path.error or path.jump) and path.condition.free.isdisjoint(state_vars):
+                if (path.error or path.jump) and not carries(path):
                     how = path.error or (path.jump and path.jump.target)
                     changes = {b: x for b, x in path.writes.items() if b not in self.scratch}
                     effect = (path.value, tuple(changes.values())) if path.jump else None
@@ -333,11 +353,13 @@ class _Summary:
             if errors:
                 for box in (box for _, paths in rounds for path in paths for box in path.writes):
                     m.write(box, LEFT_OVER)  # the round that raises may write what no other does
-                raise Raise(how if len(errors) == 1 else UnknownError)
+                # An error that hangs on the state may come in an earlier round.
+                classes = {*errors, *(p.error for _, paths in rounds for p in paths if carries(p))}
+                raise Raise(how if classes <= {how, None} else UnknownError)
             self._jump(how, boxes, Items(tuple(rows), self.items.order))
 
     def _jump(self, target: object, boxes: tuple[Box, ...], rounds: Items) -> None:
-        effects = [row.value for row in rounds.rows]
+        effects = [v.freeze(row.value) for row in rounds.rows]  # one may stand for an equal other
         if any(isinstance(box, Collection) for box in boxes):
             self.m.refuse("a loop changes a collection as it stops early")
         alike = all(
@@ -373,6 +395,10 @@ class _Summary:
                     rows.append(bags.restrict(outer, t.and_(condition, inner.guard), inner.value))
                 keeps_order &= len(merged) == 1 or self.items.order is not Order.PARTIAL
         return Items(bags.live(rows), self.items.order) if keeps_order else bags.unordered(rows)
+
+
+def _boxes(value: Any) -> list[Box]:
+    return [part for part in v.walk(value) if isinstance(part, Box)]
 
 
 def _is_table(collection: Collection, after: Any) -> bool:

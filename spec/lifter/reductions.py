@@ -59,7 +59,7 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
             total = bags.total(m, items.rows, functools.partial(numbers.number, m))
             return v.choose([(some, total), (t.not_(some), 0)])
     if items.is_plain or not numeric or (m.ieee and float in classes):
-        if m.ieee and float in classes and len(items.rows) > 2:
+        if m.ieee and float in classes and len(items.rows) + (v.class_of(start) is float) > 2:
             m.approximate("the rounding of `sum` differs between versions of Python")
         if (values := loops.listed(m, items)) is None:
             m.refuse("this sum depends on the order of its items, or is not modelled")

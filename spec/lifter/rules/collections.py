@@ -88,7 +88,10 @@ def _asdict(m: Machine, record: Any, /) -> Collection:
 def _flat_asdict(m: Machine, record: Any, /) -> Any:
     fields = _named_fields(m, record := m.force(record)).values()
     forms = [form for field in fields for _, form in v.options_of(field)]
-    if not v.is_record(record) or not all(type(x) is Term or compare.is_constant(x) for x in forms):
+    is_flat = all(type(x) is Term or compare.is_constant(x) for x in forms)
+    # A member of an enum may be a tuple or a dataclass too, and is then taken apart.
+    is_flat &= not any(isinstance(x, tuple) or dataclasses.is_dataclass(type(x)) for x in forms)
+    if not v.is_record(record) or not is_flat:
         m.refuse("`asdict` and `astuple` are modelled only on a dataclass of scalars")
     return _asdict(m, record)
 
