@@ -1,6 +1,7 @@
 """How every question about programs is answered: test a little, prove, search, then test more."""
 
 import inspect
+import os
 from dataclasses import replace
 
 from flowlaw.checkers import budget, stories
@@ -10,7 +11,7 @@ from flowlaw.checkers.question import Failure, Question
 from flowlaw.checkers.searching import Searcher
 from flowlaw.checkers.testing import GLANCE, Found, Tester
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.proofs import search
+from flowlaw.proofs import solver
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, is_user_function
@@ -28,14 +29,19 @@ def answer(question: Question) -> Verdict:
     if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
         raise FlowlawError("a large run needs a function, and not a whole script")
     _warm_up(question)
-    return budget.isolated(
-        lambda send: Inquiry(question, send).verdict(), options.timeout, classes, options.progress
-    )
+    caller = os.getpid()
+
+    def work(send: budget.Send) -> Verdict:
+        if os.getpid() != caller:
+            solver.start_afresh()
+        return Inquiry(question, send).verdict()
+
+    return budget.isolated(work, options.timeout, classes, options.progress)
 
 
 def _warm_up(question: Question) -> None:
     """What a forked check loads is lost with it, so load here what the next one will need too."""
-    search.load_solver()
+    solver.unused_context()
     for function in filter(inspect.isfunction, (adapters.identity, *question.code)):
         if function is adapters.identity or is_user_function(function):
             syntax_of(function)

@@ -42,11 +42,6 @@ class Question:
     claim: Callable[..., Any] | None = None
 
 
-def load_solver() -> None:
-    """Make Z3's empty context in this process, so that each forked check need not."""
-    z3.main_ctx()
-
-
 class Guesser(Prover):
     """A search proves no side conditions."""
 

@@ -10,6 +10,7 @@ import z3
 
 from flowlaw.proofs.encoding import TEXT_OPERATIONS, Encoder, is_nonlinear
 from flowlaw.proofs.lemmas import Effort, Lemma, Lemmas
+from flowlaw.spec import comprehensions
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.terms import Term
@@ -22,12 +23,25 @@ QUICK = (Effort(1, 60_000), Effort(3, 60_000))
 STEADY = (*SURFACE, *QUICK, Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
 THOROUGH = (
     *STEADY,
+    Effort(2, 500_000, relate=True),
     Effort(5, 500_000, relate=True, nesting=2, symmetric=True),
     Effort(5, 800_000, relate=True, support=True),
     Effort(5, 800_000, relate=True, quantified=True),
     Effort(12, 2_000_000),
     Effort(6, 2_000_000, relate=True, nesting=1, support=True, quantified=True),
 )
+
+
+@functools.cache
+def unused_context() -> Any:
+    """Make an empty context once, for each forked check to start from."""
+    return z3.Context()
+
+
+def start_afresh() -> None:
+    """Earlier queries, and even the names of variables, change what Z3 finds within its limit."""
+    comprehensions.skip_to_round_names()
+    z3.z3._main_ctx = unused_context()
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ BAG = "bag"  # the bag in which each value occurs as often as the body says
 SUCH = "such"  # values for which the body holds; whoever builds one knows that there are some
 
 LARGEST_OPENED = 6  # conditions; opening larger ones would make a long pipeline quadratic
+ROUND_NAME = 10**7
 
 _names = itertools.count()
 
@@ -73,6 +74,12 @@ class Component:
 
 
 _families: "weakref.WeakValueDictionary[Any, Family]" = weakref.WeakValueDictionary()
+
+
+def skip_to_round_names() -> None:
+    """Go on with names that do not show how many were used before, and that are still new."""
+    global _names
+    _names = itertools.count((next(_names) // ROUND_NAME + 1) * ROUND_NAME)
 
 
 def fresh(sort: str) -> Term:

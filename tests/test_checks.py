@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 import random
+import time
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
@@ -14,9 +15,14 @@ from hypothesis import strategies as st
 
 import flowlaw
 from flowlaw import Bag, FlowlawError, dataset, param, sample
+from flowlaw.checkers.equivalence import Equivalence
+from flowlaw.checkers.inquiry import answer
+from flowlaw.checkers.options import Options
 from flowlaw.generators.shrinking import Example, Shrinker
+from flowlaw.proofs.programs import Attempt
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec.frontends.spark_rdd import RDD
+from flowlaw.spec.program import Job
 
 Sale = tuple[str, int]
 
@@ -235,6 +241,16 @@ def test_rounding_counts_only_under_ieee():
     assert verdict.proved and "exact" in verdict.assumptions[0]
     assert not flowlaw.equivalent(left, right, st.integers(0, 999).map(float)).refuted
     assert flowlaw.equivalent(left, right, float, floats="ieee").refuted
+
+
+def test_the_solver_gets_the_same_queries_whatever_the_caller_has_done():
+    def queries():
+        jobs = [Job(lambda xs: xs.map(lambda x: 3 * x).sum()), Job(lambda xs: 3 * xs.sum())]
+        return answer(Equivalence(jobs, [dataset(int)], Options(smtlib=True))).obligations
+
+    first = queries()
+    Attempt([dataset(Sale)], False, time.monotonic() + 60).independence(Job(combined))
+    assert first and queries() == first
 
 
 def test_the_same_seed_gives_the_same_counterexample():
