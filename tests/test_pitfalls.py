@@ -1201,6 +1201,26 @@ def changes_what_was_looked_up(pair):
     return found[0]
 
 
+def combined_from_picked_lists(add_one):
+    def create(xs):
+        lists = [[0] for _ in xs]
+        return lists[0], lists[0]
+
+    def merge(a, b):
+        return [a[0][0] + b[0][0]], a[1]
+
+    def program(r):
+        pairs = r.filter(len).map(lambda xs: (0, xs))
+        return pairs.combineByKey(create, add_one, merge).mapValues(lambda a: a[1][0])
+
+    return program
+
+
+def adds_one_in_place(a, _):
+    a[0][0] += 1
+    return a
+
+
 def overflows_before_it_divides(xs):
     total = 0
     for x in [*xs, 0]:
@@ -1258,6 +1278,12 @@ CLAIMS |= {
         lambda r: r.groupByKey().mapValues(lambda _: 0),
     ),
     "what was looked up stays as it was": is_always(PAIR, (1, 1), changes_what_was_looked_up, 0),
+    "an accumulator owns the lists that it picked": Differ(
+        INTS,
+        [[1], [1]],
+        combined_from_picked_lists(adds_one_in_place),
+        combined_from_picked_lists(lambda a, _: ([a[0][0] + 1], a[1])),
+    ),
     "an error that hangs on the state comes last": is_always(
         INTS, [1], catching(overflows_before_it_divides, ZeroDivisionError), "caught"
     ),

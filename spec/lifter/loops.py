@@ -205,9 +205,7 @@ class _Summary:
 
     def _is_shared(self, entry: Any, started: int) -> bool:
         added = tuple(getattr(box.content, "added", None) for box in self.growing)
-        boxes, emitted = _boxes(entry), _boxes(added)
-        is_foreign = any(box.frozen or box.born < started or box in emitted for box in boxes)
-        return is_foreign or len(set(boxes)) < len(boxes)
+        return v.may_be_shared(entry, started) or not _boxes(entry).isdisjoint(_boxes(added))
 
     def _any_entry(self) -> Any:
         values = [value for _, value in v.values_of(self.m.read(self.tables[0]))]
@@ -397,8 +395,8 @@ class _Summary:
         return Items(bags.live(rows), self.items.order) if keeps_order else bags.unordered(rows)
 
 
-def _boxes(value: Any) -> list[Box]:
-    return [part for part in v.walk(value) if isinstance(part, Box)]
+def _boxes(value: Any) -> set[Box]:
+    return {part for part in v.walk(value) if isinstance(part, Box)}
 
 
 def _is_table(collection: Collection, after: Any) -> bool:

@@ -62,7 +62,7 @@ class Path:
     error: type[BaseException] | None = None
     jump: Jump | None = None
     writes: dict[Box, Any] = field(default_factory=dict)  # to boxes older than the path
-    aliases: bool = False  # the value holds an older box, or one box twice
+    aliases: bool = False  # the value holds a box that may be shared
 
 
 @dataclass(frozen=True)
@@ -308,8 +308,7 @@ class Machine:
                 if run.taken and len(run.taken) < MOST_BRANCHES and self.proves(t.FALSE):
                     return None
                 raise Unsupported(obstacle.message, obstacle.where or self.where) from None
-            boxes = [item for item in v.walk(path.value) if isinstance(item, Box)]
-            path.aliases = len(set(boxes)) < len(boxes) or any(b.born < run.started for b in boxes)
+            path.aliases = v.may_be_shared(path.value, run.started)
             path.condition = t.and_(*run.taken)
             path.writes = {box: box.content for box in run.undo}
             if run.undo:

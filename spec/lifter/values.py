@@ -299,6 +299,12 @@ def freeze(value: Any) -> Any:
     return value
 
 
+def may_be_shared(value: Any, since: int) -> bool:
+    """Return whether `value` holds a box twice, an older one, or one that stands for another."""
+    boxes = [part for part in walk(value) if isinstance(part, Box)]
+    return len(set(boxes)) < len(boxes) or any(box.frozen or box.born < since for box in boxes)
+
+
 def mirror(value: Any, on_term: Callable[[Term], Term] = lambda term: term) -> Any:
     """Return a copy that stands for the same object as `value`. Neither may then be changed."""
     copies: dict[int, Any] = {}
