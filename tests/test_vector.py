@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -83,6 +84,17 @@ def test_a_step_that_does_not_lift_falls_back_alone_and_says_why():
     notes = []
     assert flowlaw.run(program, [0, 1], engine="numpy", on_fallback=notes.append) == ["0x1"]
     assert len(notes) == 1 and "test_vector.py" in notes[0] and "`hex`" in notes[0]
+
+
+def test_a_record_with_an_operator_of_its_own_runs_row_by_row():
+    class Absorbing(NamedTuple):
+        x: int
+
+        def __radd__(self, _):
+            return (7,)
+
+    result = flowlaw.run(lambda xs: xs.map(lambda x: (1,) + x), [Absorbing(1)], engine="numpy")  # noqa: RUF005
+    assert result == [(7,)]
 
 
 def test_a_row_that_raises_raises_the_users_own_error():

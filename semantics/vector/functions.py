@@ -21,7 +21,7 @@ from flowlaw.semantics.vector.kernels import Frame
 from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.lifter import bags, loops, operators
+from flowlaw.spec.lifter import bags, hooks, loops, operators
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.values import Choice, Collection, Items, Order, Row
@@ -76,6 +76,8 @@ class Call:
             fields = [self._unknown(field, bind) for field in column.fields]
             if type(column.example) is dict:
                 return Collection(dict, Items.of(zip(column.example, fields, strict=True)))
+            if reason := hooks.unmodelled(type(column.example)):
+                raise Unsupported(reason)
             return v.with_parts(column.example, fields)
         if isinstance(column, Mixed):
             flags = (bind(column.tags == tag, t.BOOL) for tag in range(len(column.options)))
