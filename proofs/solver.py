@@ -51,8 +51,9 @@ class Obligation:
     assertions: Sequence[Any]
 
     def smtlib(self) -> str:
-        solver = z3.Solver()
-        solver.add(*self.assertions)
+        # Z3 prints a term by its reference count, so copy it to where nothing else refers to it.
+        solver = z3.Solver(ctx=z3.Context())
+        solver.add(*(assertion.translate(solver.ctx) for assertion in self.assertions))
         return "(set-logic ALL)\n" + str(solver.to_smt2()).replace("status unknown", "status unsat")
 
 

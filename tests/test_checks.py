@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 import pytest
+import z3
 from hypothesis import strategies as st
 
 import flowlaw
@@ -20,6 +21,7 @@ from flowlaw.checkers.inquiry import answer
 from flowlaw.checkers.options import Options
 from flowlaw.generators.shrinking import Example, Shrinker
 from flowlaw.proofs.programs import Attempt
+from flowlaw.proofs.solver import Obligation
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec.frontends.spark_rdd import RDD
 from flowlaw.spec.program import Job
@@ -243,11 +245,27 @@ def test_rounding_counts_only_under_ieee():
     assert flowlaw.equivalent(left, right, float, floats="ieee").refuted
 
 
-def test_the_solver_gets_the_same_queries_whatever_the_caller_has_done():
-    def queries():
-        jobs = [Job(lambda xs: xs.map(lambda x: 3 * x).sum()), Job(lambda xs: 3 * xs.sum())]
-        return answer(Equivalence(jobs, [dataset(int)], Options(smtlib=True))).obligations
+def queries():
+    jobs = [Job(lambda xs: xs.map(lambda x: 3 * x).sum()), Job(lambda xs: 3 * xs.sum())]
+    return answer(Equivalence(jobs, [dataset(int)], Options(smtlib=True))).obligations
 
+
+def test_a_check_does_not_use_the_callers_solver(monkeypatch):
+    callers = z3.main_ctx()
+    monkeypatch.setattr(Obligation, "smtlib", lambda self: self.assertions[0].ctx is callers)
+    assert set(queries()) == {False}
+
+
+def test_a_query_prints_the_same_whatever_else_refers_to_its_terms():
+    x, y = z3.Ints("x y")
+    equation = y == 3 * x
+    obligation = Obligation([z3.Not(equation), y > 0])
+    shared = obligation.smtlib()
+    del equation
+    assert "(* 3 x)" in shared and obligation.smtlib() == shared
+
+
+def test_the_solver_gets_the_same_queries_whatever_the_caller_has_done():
     first = queries()
     Attempt([dataset(Sale)], False, time.monotonic() + 60).independence(Job(combined))
     assert first and queries() == first
