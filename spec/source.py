@@ -54,14 +54,28 @@ def _span(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
     return (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
 
 
+def _spans(code: types.CodeType) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    positions: Any = code.co_positions()
+    return [((a, c), (b, d)) for a, b, c, d in positions if None not in (a, b, c, d) and (c or d)]
+
+
 def _holds(node: FunctionNode, code: types.CodeType) -> bool:
     """Return whether all of a lambda's instructions stem from the body of `node`."""
     if not isinstance(node, ast.Lambda):
         return node.name == code.co_name
     start, end = _span(node.body)
-    positions: Any = code.co_positions()
-    spans = [((a, c), (b, d)) for a, b, c, d in positions if None not in (a, b, c, d) and (c or d)]
-    return code.co_name == "<lambda>" and all(start <= a and b <= end for a, b in spans)
+    return code.co_name == "<lambda>" and all(start <= a and b <= end for a, b in _spans(code))
+
+
+def _compiles_to(node: FunctionNode, code: types.CodeType) -> bool:
+    if not isinstance(node, ast.Lambda):
+        return False
+    try:
+        constants = compile(ast.Expression(node), "", "eval", dont_inherit=True).co_consts
+    except SyntaxError:  # a default that is only valid inside a function
+        return False
+    *_, own = (c for c in constants if isinstance(c, types.CodeType))  # defaults come first
+    return _fingerprint(own) == _fingerprint(code)
 
 
 def syntax_of(function: types.FunctionType) -> FunctionNode | None:
@@ -88,6 +102,10 @@ def _definition(code: types.CodeType, file: str, text: str) -> FunctionNode | No
     found = [n for n in nodes if _first_line(n) == code.co_firstlineno and _holds(n, code)]
     if len(found) > 1 and all(column is None for _, _, column, _ in code.co_positions()):
         return None  # as under `-X no_debug_ranges`
+    if len(found) > 1 and not _spans(code):
+        # Python 3.12 gives no position to a lambda that returns a constant.
+        alike = {ast.dump(node): node for node in found if _compiles_to(node, code)}
+        return alike.popitem()[1] if len(alike) == 1 else None
     # Of lambdas inside one another, the innermost that holds every instruction is the one.
     found.sort(key=_span)
     nested = all(_span(found[-1])[1] <= _span(outer)[1] for outer in found)

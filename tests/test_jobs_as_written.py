@@ -286,6 +286,19 @@ def test_a_notebook_cell_has_source_until_it_is_replaced(monkeypatch):
         assert (syntax_of(namespace["job"]) is not None) == found
 
 
+@pytest.mark.parametrize(
+    ("functions", "sources"),
+    [
+        ([lambda x: 1, lambda x: True], ["lambda x: 1", "lambda x: True"]),
+        ([lambda x: 1, lambda x: 1, lambda x: x], ["lambda x: 1", "lambda x: 1", "lambda x: x"]),
+        ([lambda x, f=lambda x: 2: 1], ["lambda x, f=lambda x: 2: 1"]),
+        ([(lambda: lambda: 1)(), lambda: 2], ["lambda: 1", "lambda: 2"]),
+    ],
+)
+def test_constant_lambdas_on_one_line_are_told_apart(functions, sources):
+    assert [ast.unparse(syntax_of(function)) for function in functions] == sources
+
+
 JOBS = """
 class Daily:
     def run(self, xs):
