@@ -11,11 +11,11 @@ from typing import Any
 FunctionNode = ast.FunctionDef | ast.Lambda
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+def nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 def _fingerprint(code: types.CodeType) -> tuple[Any, ...]:
@@ -43,7 +43,7 @@ def _compiled(text: str, file: str, whole: bool) -> tuple[list[FunctionNode], li
     except (SyntaxError, ValueError):
         return [], []
     nodes = [node for node in ast.walk(tree) if isinstance(node, FunctionNode)]
-    return nodes, [code for module in modules for code in _nested(module)]
+    return nodes, [code for module in modules for code in nested_code(module)]
 
 
 def _first_line(node: FunctionNode) -> int:

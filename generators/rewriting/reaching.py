@@ -6,14 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from flowlaw.spec.errors import is_user_function
+from flowlaw.spec.source import nested_code
 from flowlaw.spec.state import captured
-
-
-def nested_code(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
-    for inner in code.co_consts:
-        if isinstance(inner, types.CodeType):
-            yield from nested_code(inner)
 
 
 def functions_within_reach(root: Any) -> Iterator[types.FunctionType]:

@@ -14,6 +14,7 @@ from typing import Any
 from flowlaw.spec.errors import FlowlawError, is_user_function
 from flowlaw.spec.frontends.beam_graph import Graph, PCollection, instantiate
 from flowlaw.spec.frontends.spark_context import RUNNING
+from flowlaw.spec.source import nested_code
 from flowlaw.spec.state import captured, outside_source
 
 MOST_GRAPHS = 512
@@ -108,8 +109,7 @@ def _named_by(function: types.FunctionType) -> list[Any]:
 
 def names_in(code: types.CodeType) -> set[str]:
     """Return the globals and attributes that `code`, or a function inside it, names."""
-    inner = (x for x in code.co_consts if isinstance(x, types.CodeType))
-    return set(code.co_names).union(*map(names_in, inner))
+    return {name for inner in nested_code(code) for name in inner.co_names}
 
 
 def _code_behind(value: Any, seen: dict[int, Any]) -> Iterator[Any]:
