@@ -16,7 +16,8 @@ import z3
 from flowlaw.proofs import sums
 from flowlaw.proofs.encoding import Encoder
 from flowlaw.proofs.lemmas import is_nonnegative
-from flowlaw.proofs.solver import Obligation, Solver
+from flowlaw.proofs.obligation import Obligation
+from flowlaw.proofs.solver import Solver
 from flowlaw.spec import comprehensions as c
 from flowlaw.spec import terms as t
 from flowlaw.spec.terms import Term

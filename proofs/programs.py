@@ -10,9 +10,10 @@ from flowlaw.proofs import degree, runs
 from flowlaw.proofs.delta import Induction
 from flowlaw.proofs.delta_backend import HasLoop, HasWorkset, Inductive, Loopless, Scout
 from flowlaw.proofs.folds import Prover
+from flowlaw.proofs.obligation import Obligation
 from flowlaw.proofs.runs import Run
 from flowlaw.proofs.sharing import Sharing
-from flowlaw.proofs.solver import THOROUGH, Obligation, Solver
+from flowlaw.proofs.solver import THOROUGH, Solver
 from flowlaw.proofs.symbolic import Symbolic
 from flowlaw.spec import plan
 from flowlaw.spec import terms as t

@@ -3,13 +3,13 @@
 import functools
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import z3
 
 from flowlaw.proofs.encoding import TEXT_OPERATIONS, Encoder, is_nonlinear
 from flowlaw.proofs.lemmas import Effort, Lemma, Lemmas
+from flowlaw.proofs.obligation import Obligation
 from flowlaw.spec import comprehensions
 from flowlaw.spec import terms as t
 from flowlaw.spec.errors import OutOfTime
@@ -42,19 +42,6 @@ def start_afresh() -> None:
     """Earlier queries, and even the names of variables, change what Z3 finds within its limit."""
     comprehensions.skip_to_round_names()
     z3.z3._main_ctx = unused_context()
-
-
-@dataclass(frozen=True)
-class Obligation:
-    """A query that came back `unsat`."""
-
-    assertions: Sequence[Any]
-
-    def smtlib(self) -> str:
-        # Z3 prints a term by its reference count, so copy it to where nothing else refers to it.
-        solver = z3.Solver(ctx=z3.Context())
-        solver.add(*(assertion.translate(solver.ctx) for assertion in self.assertions))
-        return "(set-logic ALL)\n" + str(solver.to_smt2()).replace("status unknown", "status unsat")
 
 
 class Solver:

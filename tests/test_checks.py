@@ -20,8 +20,8 @@ from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.inquiry import answer
 from flowlaw.checkers.options import Options
 from flowlaw.generators.shrinking import Example, Shrinker
+from flowlaw.proofs.obligation import Obligation
 from flowlaw.proofs.programs import Attempt
-from flowlaw.proofs.solver import Obligation
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec.frontends.spark_rdd import RDD
 from flowlaw.spec.program import Job

@@ -7,6 +7,7 @@ from typing import Any
 import z3
 
 from flowlaw.proofs.nets.system import Goal, System
+from flowlaw.proofs.obligation import Obligation
 from flowlaw.spec.errors import OutOfTime
 
 
@@ -40,8 +41,7 @@ class Prover:
         return [model.eval(term, model_completion=True).as_long() for term in terms]
 
     def smtlib(self) -> str:
-        text = str(self.solver.to_smt2())
-        return "(set-logic ALL)\n" + text.replace("status unknown", "status unsat")
+        return Obligation(self.solver.assertions()).smtlib()
 
 
 def integers(prefix: str, count: int) -> list[Any]:
