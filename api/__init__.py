@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         monoid,
         partition_independent,
     )
+    from flowlaw.loading import load
     from flowlaw.mutation import mutants
     from flowlaw.nets import Net
     from flowlaw.optimizing import rewrites
@@ -64,6 +65,7 @@ __all__ = [
     "iterate",
     "iterate_delta",
     "iterate_while",
+    "load",
     "monoid",
     "mutants",
     "param",
@@ -77,6 +79,7 @@ __all__ = [
 # Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
 _MODULES = {
     "checkers.verdict": "Counterexample Verdict",
+    "loading": "load",
     "mutation": "mutants",
     "nets": "Net",
     "optimizing": "rewrites",

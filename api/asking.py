@@ -1,9 +1,10 @@
 """What every check does with its arguments and its verdict: options, inputs, store and tally."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar, cast
 
 from flowlaw import store, surroundings
 from flowlaw.checkers import inquiry
@@ -12,12 +13,16 @@ from flowlaw.checkers.question import Question
 from flowlaw.checkers.readings import settled
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.programs import Program, as_job
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.meteor.job import require_alike_files
 from flowlaw.spec.program import Job
 from flowlaw.spec.tables.values import converted
+from flowlaw.surroundings import LONG_TIMEOUT, SHARES
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Keywords(TypedDict, total=False):
@@ -41,17 +46,42 @@ def read_options(keywords: Keywords, allowed: type = Keywords) -> Options:
     return Options(**(surroundings.current.defaults if surroundings.current else {}) | given)
 
 
+def within_timeout(check: F) -> F:
+    """Make a check's `timeout` cover all of it, the reading of its samples too."""
+
+    @functools.wraps(check)
+    def timed(*arguments: Any, **keywords: Any) -> Any:
+        given: Any = {name: keywords[name] for name in ("timeout",) if name in keywords}
+        with sandbox.whole_call(read_options(given).timeout):
+            return check(*arguments, **keywords)
+
+    return cast(F, timed)
+
+
+def within_shared_timeout(analysis: F) -> F:
+    """As `within_timeout`, for an analysis that asks several questions."""
+
+    @functools.wraps(analysis)
+    def timed(*arguments: Any, timeout: float = LONG_TIMEOUT, **keywords: Any) -> Any:
+        with sandbox.whole_call(Options(timeout).timeout, SHARES):
+            return analysis(*arguments, timeout=timeout, **keywords)
+
+    return cast(F, timed)
+
+
 def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
     """Return the inputs that were given, or that the first annotated program describes."""
     require_alike_files(jobs)
     for job in jobs:
         job.check_callable()
+        job.prepare(())  # for the trial readings of a sample
     annotated = [
         job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
     ]
     inputs = (annotated or jobs)[0].inputs(settled(jobs, given))
     for job in jobs:
         job.check_count(len(inputs))
+        job.prepare(inputs)
     return inputs
 
 
@@ -101,7 +131,11 @@ def answer(question: Question) -> Verdict:
     around = surroundings.current
     if around is None or around.store is None:
         return inquiry.answer(question)
-    slot = store.Slot(around.store(), f"{around.test} {question.holds}", question.inputs)
+    try:
+        folder = around.store()
+    except OSError:  # a read-only cache is only a lost shortcut
+        return inquiry.answer(question)
+    slot = store.Slot(folder, f"{around.test} {question.holds}", question.inputs)
     question.options = replace(question.options, replay=question.options.replay or slot.load())
     verdict = inquiry.answer(question)
     if verdict.counterexample is not None:

@@ -4,7 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
 from flowlaw import asking, surroundings
-from flowlaw.asking import Keywords, LargeKeywords, answer, ask, counted, read_options
+from flowlaw.asking import (
+    Keywords,
+    LargeKeywords,
+    answer,
+    ask,
+    counted,
+    read_options,
+    within_timeout,
+)
 from flowlaw.checkers import laws
 from flowlaw.checkers.claims import Claim
 from flowlaw.checkers.combiner_calls import Combiner
@@ -19,12 +27,14 @@ Function = Callable[..., Any]
 ROWS_FOR_ENGINES = 2_000
 
 
+@within_timeout
 def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
     """Do two programs give the same outcome on every input, in every layout?"""
     jobs, described = asking.prepare([left, right], inputs, options)
     return ask(Equivalence(jobs, described, read_options(options, LargeKeywords)))
 
 
+@within_timeout
 def partition_independent(program: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
     """Is the outcome the same however the records are split, ordered and merged?"""
     jobs, described = asking.prepare([program], inputs, options)
@@ -47,12 +57,14 @@ def engines_agree(
     return counted(agreement_real.compare(question, answer(question)))
 
 
+@within_timeout
 def holds(program: Any, claim: Function, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
     """Is `claim(result, *input_lists)` always true? Raising refutes it."""
     (job,), described = asking.prepare([program], inputs, options)
     return ask(Claim(job, claim, described, read_options(options)))
 
 
+@within_timeout
 def contracts(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
     """Does each step keep its output contracts, and its `preservesPartitioning=True`?"""
     (job,), described = asking.prepare([program], inputs, options)
@@ -60,6 +72,7 @@ def contracts(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdic
     return counted(question.require_a_promise(answer(question)))
 
 
+@within_timeout
 def monoid(
     op: Function,
     element: Any,
@@ -71,6 +84,7 @@ def monoid(
     return counted(laws.monoid(op, as_input(element), zero, commutative, read_options(options)))
 
 
+@within_timeout
 def homomorphism(
     f: Function, combine: Function, element: Any, min_size: int = 0, **options: Unpack[Keywords]
 ) -> Verdict:
@@ -80,6 +94,7 @@ def homomorphism(
     )
 
 
+@within_timeout
 def combiner(combine_fn: Any, element: Any, **options: Unpack[Keywords]) -> Verdict:
     """Does a Beam `CombineFn` give one output, however a runner adds, merges and compacts?"""
     return ask(Lawfulness(Combiner(combine_fn), as_input(element), read_options(options)))

@@ -8,6 +8,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
+from flowlaw.surroundings import LONG_TIMEOUT, SHARES
+
 HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 3, 130, 141
 TARGET = "file.py:function, file.meteor, or a whole script with its arguments after --"
 FUNCTION_TARGET = "file.py:function, or file.meteor"
@@ -49,8 +51,8 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_budget_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--timeout", type=seconds, default=10, metavar="SECONDS", help="for each check (10)")
+    add, default = parser.add_argument, 10 if parser.get_default("shares") == 1 else LONG_TIMEOUT
+    add("--timeout", type=seconds, default=default, metavar="SECONDS", help=f"in all ({default})")
     add("--seed", type=int, default=0, help="the same seed gives the same result (0)")
 
 
@@ -166,6 +168,14 @@ def add_confluence_options(parser: argparse.ArgumentParser) -> None:
     add("--simulate", action="store_true", help="look for a schedule that shows each anomaly")
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_given: object) -> None:
+        from importlib.metadata import version  # too slow to load for every command
+
+        print(f"flowlaw {version('flowlaw')}")
+        parser.exit()
+
+
 def build_parser() -> argparse.ArgumentParser:
     # An abbreviation that scripts relied on would break with the next flag that is added.
     parser = argparse.ArgumentParser(
@@ -174,6 +184,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog=EPILOG,
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(handler: str, summary: str, target: str, count: int = 1) -> argparse.ArgumentParser:
@@ -183,7 +194,8 @@ def build_parser() -> argparse.ArgumentParser:
             name, help=summary, description=summary, epilog=EPILOG, allow_abbrev=False
         )
         sub.add_argument("targets", nargs=count, metavar="TARGET", help=target)
-        sub.set_defaults(handler=handler)
+        # Of a command's several questions, each may take a share of the time that is left.
+        sub.set_defaults(handler=handler, shares=1 if name in ("equiv", "check") else SHARES)
         add_inputs(sub)
         return sub
 
@@ -221,7 +233,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, _, function = arguments.handler.partition(":")
     try:
         handler = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)
-        status: int = handler(arguments)
+        if arguments.command in ("run", "mutate"):  # they say what may have effects
+            status: int = handler(arguments)
+        else:
+            from flowlaw.commands.confining import confined
+
+            status = confined(handler, arguments)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

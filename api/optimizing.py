@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Unpack
 
-from flowlaw.asking import Keywords, prepare, read_options
+from flowlaw.asking import Keywords, prepare, read_options, within_shared_timeout
 from flowlaw.checkers import tracing
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.rewrites import Optimizer, is_safe
@@ -83,7 +83,7 @@ class Suggestion(Rewrite):
 
     @cached_property
     def program(self) -> Program:
-        return Program(self._job, self._inputs, tracing.trace(self._job, self._inputs, 10))
+        return Program(self._job, self._inputs, tracing.outline(self._job, self._inputs, 10))
 
     def text(self, explain: bool = False) -> str:
         counts = (
@@ -120,10 +120,11 @@ class Rewrites(list[Suggestion]):
         return self.text()
 
 
+@within_shared_timeout
 def rewrites(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Rewrites:
     """Return the rewrites of `program` that are proved equivalent and shuffle less, best first.
 
-    `timeout` is for each rewrite. Shuffles are measured on the inputs' samples, if they have any.
+    Shuffles are measured on the inputs' samples, if they have any.
     """
     (job,), described = prepare([program], inputs, options)
     return find(job, described, read_options(options))

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from flowlaw.checkers import tracing
 from flowlaw.checkers.options import Options
 from flowlaw.nets import Net
-from flowlaw.semantics import engines
+from flowlaw.semantics import engines, sandbox
 from flowlaw.semantics.engines.registry import home_of
 from flowlaw.semantics.layout import Layout, split
 from flowlaw.semantics.outcomes import Comparison, Raised, normalise, to_python
@@ -46,7 +46,7 @@ class Bag(bag.Bag[T]):
 class Program:
     """A program with its inputs, and the steps that it was seen to take."""
 
-    def __init__(self, job: Job, inputs: Sequence[Input], trace: tracing.Trace) -> None:
+    def __init__(self, job: Job, inputs: Sequence[Input], trace: tracing.Outline) -> None:
         self._job, self._trace = job, trace
         self.inputs = tuple(inputs)
 
@@ -67,8 +67,8 @@ class Program:
 
     def __str__(self) -> str:
         steps = self._trace.steps
-        width = max((len(step.method) for step in steps), default=0)
-        lines = [f"{step.method:{width}}  {step.where or ''}".rstrip() for step in steps]
+        width = max((len(method) for method, _ in steps), default=0)
+        lines = [f"{method:{width}}  {where or ''}".rstrip() for method, where in steps]
         note = " (as traced: its steps depend on the data)" * self.depends_on_data
         return "\n  ".join([f"{self._job.name}{note}", *lines])
 
@@ -79,15 +79,17 @@ def as_job(program: Any, api: str | None = None) -> Job:
     if isinstance(program, Program):
         return program._job
     if is_script(program):
-        return MeteorJob(program)
+        with sandbox.private_view():  # it imports the script's packages
+            return MeteorJob(program)
     return program if isinstance(program, Job) else Job(program, api)
 
 
 def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float = 10) -> Program:
     """Return the steps of `program`. Every check accepts the result in its place."""
-    job = as_job(program, api)
-    described = job.inputs(inputs or getattr(program, "inputs", ()))
-    return Program(job, described, tracing.trace(job, described, Options(timeout).timeout))
+    with sandbox.whole_call(Options(timeout).timeout):
+        job = as_job(program, api)
+        described = job.inputs(inputs or getattr(program, "inputs", ()))
+        return Program(job, described, tracing.outline(job, described, timeout))
 
 
 def run(
@@ -114,7 +116,7 @@ def run(
         )
     if columns and engine != "numpy":
         raise FlowlawError('columns=True needs engine="numpy"')
-    job, layout = as_job(program, api), None
+    job, layout = MeteorJob(program) if is_script(program) else as_job(program, api), None
     if isinstance(partitions, list) and all(isinstance(x, list | tuple) for x in partitions):
         layout = Layout(partitions, getattr(partitions, "schedule", 0))
         data, partitions = tuple(layout.records), 1

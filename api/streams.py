@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from flowlaw import drawing, reports
-from flowlaw.asking import Keywords, counted, prepare, read_options
+from flowlaw.asking import Keywords, counted, prepare, read_options, within_shared_timeout
 from flowlaw.checkers.confluence.analysis import analyse
 from flowlaw.checkers.confluence.inference import labelled
 from flowlaw.checkers.confluence.programs import Seals, stream_graph
@@ -103,6 +103,7 @@ class Confluence:
             yield f"{port:{width}}  {label}{notes}"
 
 
+@within_shared_timeout
 def confluence(
     graph: Any, *inputs: Any, seals: Seals | None = None, **options: Unpack[Keywords]
 ) -> Confluence:

@@ -1,9 +1,12 @@
-"""What the test runner has set for the checks that are called inside a test."""
+"""The defaults of checks, and what the test runner has set for those inside a test."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+# An analysis of several questions has this long, and each may take a share of what is left.
+LONG_TIMEOUT, SHARES = 60, 3
 
 
 @dataclass

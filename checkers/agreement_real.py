@@ -1,23 +1,24 @@
 """Compares real engines with the reference, on a few chosen examples.
 
-This runs in the caller's process: neither a JVM nor a live context survives a fork.
+An engine runs in the caller's process, since neither a JVM nor a live context survives a fork. So
+it gets only examples on which the reference, in the sandbox, saw the program change nothing.
 """
 
 import itertools
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from flowlaw.checkers import budget, stories
+from flowlaw.checkers import exploring, stories
 from flowlaw.checkers.agreement import ROUGHLY, Agreement
-from flowlaw.checkers.question import Failure
 from flowlaw.checkers.subjects import Trial, try_out
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators import constants, examples
 from flowlaw.generators.shrinking import Example, Shrinker
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.engines import started
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.running import outcome_on
@@ -26,84 +27,121 @@ from flowlaw.semantics.outcomes import Raised, to_python, with_bags
 from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 
+T = TypeVar("T")
 CANDIDATES, LARGER_SIZE, MOST_SHRINKS = 60, 120, 60
 FEW_STEPS = 30  # a plain argument may be a number of rounds, and each costs an engine a shuffle
+
+
+class _Expected(NamedTuple):
+    layout: Layout
+    outcome: Any
+    saves: bool
+    stops_early: bool
+
+    @staticmethod
+    def of(trial: Trial) -> "_Expected":
+        if trial.backend.changes_files:
+            name, where = trial.subject.name, trial.subject.where
+            raise FlowlawError(f"{name} writes files, which a real engine would really do", where)
+        takes = any(isinstance(action, plan.Take) for action in trial.backend.actions)
+        return _Expected(trial.layout, trial.outcome, bool(trial.backend.saved), takes)
+
+
+def _confined(question: Agreement, work: Callable[[], T]) -> T:
+    return exploring.confined(work, question.jobs[0], question.inputs, question.options.timeout)
 
 
 def compare(question: Agreement, so_far: Verdict) -> Verdict:
     """Return `so_far` as it stands once the question's real engines have run too."""
     if so_far.refuted or not question.real_engines:
         return so_far
-    trials = list(itertools.islice(_chosen(question), question.options.examples))
-    if not trials:
+
+    def chosen() -> list[_Expected]:
+        trials = itertools.islice(_chosen(question), question.options.examples)
+        return list(map(_Expected.of, trials))
+
+    if not (cases := _confined(question, chosen)):
         job = question.subjects[0]
         raise FlowlawError(f"{job.name} returned on none of the examples for an engine", job.where)
     counts = {"numpy": so_far.examples} if question.compares_engines else {}
     for handle in question.real_engines:
         with started(handle) as engine:
             runs = _Runs(question, engine)
-            failure = runs.first_failure(trials)
+            refutation = runs.first_refutation(cases)
         counts[engine.name] = runs.count
-        if failure is not None:
-            claim, found = question.describe(failure)
-            return Verdict("refuted", claim, counterexample=found, examples=sum(counts.values()))
+        if refutation is not None:
+            return replace(refutation, examples=sum(counts.values()))
     ran = (f"{stories.counted(count, 'example')} ran on {name}" for name, count in counts.items())
     return replace(
         so_far, examples=sum(counts.values()), reason=f"{so_far.reason}; {', '.join(ran)}"
     )
 
 
+def _blames_engine(verdict: Verdict | None) -> bool:
+    found = None if verdict is None else verdict.counterexample
+    return found is not None and found.kind == "engine"
+
+
 class _Runs:
     def __init__(self, question: Agreement, engine: Engine[Any]) -> None:
         self.question, self.engine, self.count = question, engine, 0
 
-    def first_failure(self, trials: list[Trial]) -> Failure | None:
+    def first_refutation(self, cases: list[_Expected]) -> Verdict | None:
         deadline = None
-        for trial in trials:
+        for case in cases:
             if deadline is not None and time.monotonic() > deadline:
                 break
             self.count += 1
-            if failure := self._failure(trial):
-                return self._shrunk(failure) if failure.kind == "engine" else failure
+            if (found := self._refutation(case)) is not None:
+                return self._shrunk(case.layout, found) if _blames_engine(found) else found
             # The first job also starts the engine's workers.
             deadline = deadline or time.monotonic() + self.question.options.timeout
         return None
 
-    def _failure(self, trial: Trial) -> Failure | None:
-        question, (job,) = self.question, self.question.jobs
+    def _refutation(self, case: _Expected) -> Verdict | None:
+        question, (job,), name = self.question, self.question.jobs, self.engine.name
         # A check must leave no files, so a job that saves some is kept off the real datasets.
-        may_write = not trial.backend.saved
-        outcome = outcome_on(self.engine, job, question.inputs, trial.layout, writes=may_write)
-        outcome = with_bags(outcome, trial.outcome)
-        if ROUGHLY.same(trial.outcome, outcome):
+        outcome = outcome_on(self.engine, job, question.inputs, case.layout, writes=not case.saves)
+        outcome = with_bags(outcome, case.outcome)
+        if ROUGHLY.same(case.outcome, outcome):
             return None
-        if isinstance(outcome, Raised) and any(
-            isinstance(action, plan.Take) for action in trial.backend.actions
-        ):
+        if isinstance(outcome, Raised) and case.stops_early:
             return None  # an engine may read further than the reference did
 
         def run(subject: Any, layout: Layout) -> Trial:
             return try_out(subject, question.inputs, layout)
 
-        return question.explained(run, trial, self.engine.name, outcome)
+        def explained() -> Verdict | None:
+            if (failure := question.explained(run, run(job, case.layout), name, outcome)) is None:
+                return None
+            claim, found = question.describe(failure)
+            return Verdict("refuted", claim, counterexample=found)
 
-    def _shrunk(self, failure: Failure) -> Failure:
-        found, tries = [failure], itertools.count()
-        deadline = time.monotonic() + self.question.options.timeout
+        return _confined(question, explained)
+
+    def _shrunk(self, layout: Layout, refutation: Verdict) -> Verdict:
+        question, tries = self.question, itertools.count()
+        deadline = time.monotonic() + question.options.timeout
 
         def fails(candidate: Example) -> bool:
+            nonlocal refutation
             if time.monotonic() > deadline or next(tries) > MOST_SHRINKS:
                 raise OutOfTime
-            trial = _returning(self.question, candidate.layouts[0])
-            smaller = None if trial is None else self._failure(trial)
-            if smaller is None or smaller.kind != "engine":
+
+            def expected() -> _Expected | None:
+                trial = _returning(question, candidate.layouts[0])
+                return None if trial is None else _Expected.of(trial)
+
+            case = _confined(question, expected)
+            if not _blames_engine(smaller := case and self._refutation(case)):
                 return False
-            found.append(smaller)
+            assert smaller is not None
+            refutation = smaller
             return True
 
         with suppress(OutOfTime):
-            Shrinker(self.question.inputs, Example.of([failure.trials[0].layout]), fails).shrink()
-        return found[-1]
+            Shrinker(question.inputs, Example.of([layout]), fails).shrink()
+        return refutation
 
 
 def _returning(question: Agreement, layout: Layout) -> Trial | None:
@@ -111,7 +149,7 @@ def _returning(question: Agreement, layout: Layout) -> Trial | None:
     inputs, records = question.inputs, layout.records
     if not all(given.admits(some) for given, some in zip(inputs, records, strict=True)):
         return None
-    with suppress(OutOfTime), budget.until(time.monotonic() + question.options.timeout / 10):
+    with suppress(OutOfTime), sandbox.until(time.monotonic() + question.options.timeout / 10):
         trial = try_out(question.subjects[0], inputs, layout)
         return None if isinstance(trial.outcome, Raised) else trial
     return None

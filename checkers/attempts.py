@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from flowlaw.checkers import budget
+from flowlaw.semantics import sandbox
+from flowlaw.spec import errors
 from flowlaw.spec.errors import Location, OutOfTime, Unsupported
 
 T = TypeVar("T")
@@ -14,7 +15,7 @@ def attempted(prove: Callable[[], T], deadline: float, where: Location | None) -
     """Return what `prove` gives by `deadline`, or in words why it gave nothing."""
     reason = "the proof ran out of time or memory; a longer timeout may help"
     try:
-        with budget.until(deadline):
+        with sandbox.until(deadline):
             return prove()
     except Unsupported as obstacle:
         reason, where = obstacle.message, obstacle.where or where
@@ -23,7 +24,7 @@ def attempted(prove: Callable[[], T], deadline: float, where: Location | None) -
     except Exception as fault:
         # An interruption inside Z3's bindings arrives as one of their own errors.
         if time.monotonic() < deadline:
-            if budget.DEBUGGING:
+            if errors.DEBUGGING:
                 raise
             reason = f"the prover failed with {fault!r}"
     return str(Unsupported(reason, where))

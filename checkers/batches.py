@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.options import Options
 from flowlaw.generators.batches import Batches, partitions_of
 from flowlaw.generators.constants import Constants, mine
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.vector.trials import Batch, Trials, final_action
+from flowlaw.spec import errors
 from flowlaw.spec.errors import FlowlawError, OutOfTime, Refused, error_location
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -55,10 +56,10 @@ def rounds(
     constants, count, trials, work = mine(code), FIRST_BATCH, 0, 0
     while count >= FIRST_BATCH and time.monotonic() < deadline:
         try:
-            with budget.until(deadline):
+            with sandbox.until(deadline):
                 done = _round(jobs, inputs, options, constants, count, f"{options.seed} {trials}")
         except (Exception, Refused, OutOfTime, SystemExit) as error:
-            if budget.DEBUGGING and _is_our_fault(error):
+            if errors.DEBUGGING and _is_our_fault(error):
                 raise
             # The ordinary fuzzer runs the same program, and reports whatever is wrong with it.
             return

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.checkers import blame, laws, stories
-from flowlaw.checkers.budget import transportable
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Failure, Runner
@@ -24,6 +23,7 @@ from flowlaw.semantics.collectives import trees
 from flowlaw.semantics.collectives.trees import Partial, Placed
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised, normalise, outcome_of
+from flowlaw.semantics.sandbox import transportable
 from flowlaw.spec.collectives.arguments import refuse, require_function
 from flowlaw.spec.collectives.placement import Placement
 from flowlaw.spec.errors import FlowlawError, function_location, function_name

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.checkers import combiner_laws, stories
-from flowlaw.checkers.budget import transportable
 from flowlaw.checkers.combiner_calls import (
     OPTIONAL,
     REQUIRED,
@@ -26,6 +25,7 @@ from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics import exact
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised, normalise, outcome_of
+from flowlaw.semantics.sandbox import transportable
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs import Input

@@ -1,10 +1,9 @@
 """How every question about programs is answered: test a little, prove, search, then test more."""
 
 import inspect
-import os
 from dataclasses import replace
 
-from flowlaw.checkers import budget, stories
+from flowlaw.checkers import stories
 from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.minimising import minimised
 from flowlaw.checkers.question import Failure, Question
@@ -13,13 +12,14 @@ from flowlaw.checkers.testing import GLANCE, Found, Tester
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.proofs import solver
 from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.semantics import sandbox
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, is_user_function
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.program import Job
 from flowlaw.spec.source import syntax_of
 
-FIRST_GLANCE = 8
+FIRST_GLANCE = 24
 OWN_FAULT = "A fault in flowlaw: it had proved the opposite. Please report it."
 
 
@@ -29,14 +29,14 @@ def answer(question: Question) -> Verdict:
     if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
         raise FlowlawError("a large run needs a function, and not a whole script")
     _warm_up(question)
-    caller = os.getpid()
+    seconds = sandbox.allowance(options.timeout)
 
-    def work(send: budget.Send) -> Verdict:
-        if os.getpid() != caller:
-            solver.start_afresh()
+    def work(send: sandbox.Send) -> Verdict:
+        solver.start_afresh()
+        question.options = replace(options, timeout=sandbox.left(seconds))
         return Inquiry(question, send).verdict()
 
-    return budget.isolated(work, options.timeout, classes, options.progress)
+    return sandbox.isolated(work, seconds, classes, options.progress)
 
 
 def _warm_up(question: Question) -> None:
@@ -48,7 +48,7 @@ def _warm_up(question: Question) -> None:
 
 
 class Inquiry:
-    def __init__(self, question: Question, send: budget.Send) -> None:
+    def __init__(self, question: Question, send: sandbox.Send) -> None:
         self.question, self.send = question, send
         self.inputs, self.options = question.inputs, question.options
         self.tester = Tester(question, send)
@@ -56,24 +56,36 @@ class Inquiry:
         self.large_run = ""  # how far it came, in words
 
     def verdict(self) -> Verdict:
-        tester, where = self.tester, self.question.subjects[0].where
-        self.send("so far", FlowlawError("no example finished within the timeout", where))
+        tester = self.tester
+        self._send_so_far()
         found = tester.try_given() or tester.glance(FIRST_GLANCE)
         if tester.fails_before_reading:
             tester.require_a_real_test(is_refuted=False)
-        if found is None and tester.completed:
-            self.send("so far", self._tested("the solver ran out of time"))
+        self._send_so_far(found)
         found = found or self.searcher.probe() or tester.glance(GLANCE - FIRST_GLANCE)
+        self._send_so_far(found)
         proof = "a counterexample was found first" if found else self._prove()
+        if tester.hang and not (found or isinstance(proof, Proof)):
+            raise tester.hang
         found = found or self._look_further(proof)
         if not (tester.count or found or tester.stall):
             self.searcher.meet_constraints()
         tester.require_a_real_test(is_refuted=found is not None)
         if found is None:
+            is_in_doubt = tester.pace.is_behind and not isinstance(proof, Proof)
+            if is_in_doubt and (objection := tester.objection_to_passing()):
+                raise objection
             return self._unrefuted(proof)
         self.send("so far", self._refuted(found.failure))
         verdict = self._refuted(minimised(tester, found).failure)
         return replace(verdict, reason=OWN_FAULT) if isinstance(proof, Proof) else verdict
+
+    def _send_so_far(self, found: Found | None = None) -> None:
+        """Say what the answer is, should the next phase have to be killed."""
+        if found is None:
+            objection = self.tester.objection_to_passing()
+            if objection or self.tester.has_results:
+                self.send("so far", objection or self._tested("the solver ran out of time"))
 
     def _prove(self) -> Proof | str:
         """Return a proof, or why there is none."""
@@ -116,7 +128,7 @@ class Inquiry:
 
         question, tester = self.question, self.tester
         self.large_run = "the large run did not end in time"
-        if tester.has_results:
+        if tester.has_results and (isinstance(proof, Proof) or not tester.objection_to_passing()):
             self.send("so far", self._unrefuted(proof))
         self.send("progress", f"testing with up to {self.options.rows:,} rows")
         run = LargeRun(question.jobs, self.inputs, self.options, question.compares_engines)

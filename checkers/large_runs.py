@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.large_bags import LargeComparison, Unordered
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.subjects import try_out
 from flowlaw.generators.constants import Constants
 from flowlaw.generators.large import SHAPES, Large, LargeExamples, as_layout
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised, with_ties
 from flowlaw.semantics.vector import backend
@@ -72,7 +72,7 @@ class LargeRun:
         try:
             if time.monotonic() > deadline:
                 raise OutOfTime
-            with budget.until((time.monotonic() + deadline) / 2):
+            with sandbox.until((time.monotonic() + deadline) / 2):
                 if (large := examples.draw(shape, rows)) is None:
                     self.obstacles[shape] = "too few records met the constraints"
                 elif self._differs(large):
@@ -99,7 +99,7 @@ class LargeRun:
         return not all(same(first, on_numpy(job, self.inputs, data)) for job, data in runs[1:])
 
     def _halved(self, large: Large, deadline: float) -> Large:
-        with suppress(OutOfTime, MemoryError), budget.until((time.monotonic() + deadline) / 2):
+        with suppress(OutOfTime, MemoryError), sandbox.until((time.monotonic() + deadline) / 2):
             count = max(large.sizes, default=0) // 2
             while count and sum(large.sizes) > SMALL_ENOUGH:
                 smaller = next(filter(self._differs, self._cuts(large, count)), None)

@@ -19,6 +19,7 @@ from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs import search
 from flowlaw.proofs.closure import is_closed
 from flowlaw.proofs.programs import Attempt, Proof
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, function_location, function_name
@@ -126,7 +127,7 @@ class Equation(Equivalence):
 def _all_of(
     claim: str, equations: Sequence[Callable[[Options], Equation]], options: Options
 ) -> Verdict:
-    deadline, verdicts = time.monotonic() + options.timeout, []
+    deadline, verdicts = time.monotonic() + sandbox.left(options.timeout), []
     for left, equation in zip(range(len(equations), 0, -1), equations, strict=True):
         share = max(deadline - time.monotonic(), 0.1) / left
         question = equation(replace(options, timeout=share))

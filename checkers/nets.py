@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs.nets.portfolio import attempts, soundness_attempts
 from flowlaw.proofs.nets.system import Excluded, Finding, Goal, Reached, Run, System
 from flowlaw.proofs.nets.workflow import Livelock, NeverFires, ends
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.nets.firings import Firings, named
 from flowlaw.semantics.nets.replay import future, is_dead, replay
 from flowlaw.spec.errors import FlowlawError, OutOfTime
@@ -93,12 +93,14 @@ def _decide(
         reason = f"no search or proof method settled it within {limit} ({tried} finished)"
         return Verdict("tested", claim, reason=reason)
 
-    def work(send: budget.Send) -> Verdict:
-        deadline, tried = time.monotonic() + options.timeout, 0
+    seconds = sandbox.allowance(options.timeout)
+
+    def work(send: sandbox.Send) -> Verdict:
+        deadline, tried = time.monotonic() + seconds, 0
         limit = f"the timeout of {options.timeout:g} s"
         send("so far", undecided(limit, tried))
         try:
-            with suppress(OutOfTime), budget.until(deadline):
+            with suppress(OutOfTime), sandbox.until(deadline):
                 for found in methods(deadline):
                     if found is not None:
                         asked = options.smtlib and isinstance(found, Excluded)
@@ -111,7 +113,7 @@ def _decide(
             limit = "the memory limit"
         return undecided(limit, tried)
 
-    return budget.isolated(work, options.timeout, progress=options.progress)
+    return sandbox.isolated(work, seconds, progress=options.progress)
 
 
 def _confirm(holds: bool) -> None:

@@ -1,14 +1,11 @@
 """Plans a program on a sample, and asks whether its job graphs give the reference result."""
 
-import io
 import itertools
-import time
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import redirect_stdout
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.checkers import budget, inquiry, stories
+from flowlaw.checkers import exploring, inquiry, stories
 from flowlaw.checkers.agreement import ROUGHLY, Agreement
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Failure, Runner
@@ -25,7 +22,7 @@ from flowlaw.semantics.physical.execution import Cluster
 from flowlaw.semantics.physical.jobs import JobGraph, job_graph
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec import plan
-from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported, error_location
+from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.plan import Plan
 from flowlaw.spec.program import Job
@@ -46,32 +43,14 @@ class PhysicalPlan:
         self.jobs: list[tuple[plan.Action, JobGraph]] = []
         self._sizes: dict[Hashable, list[dict[str, int]]] = {}
         self._inferred: dict[Hashable, list[Facts]] = {}
-        if budget.can_isolate():
-            budget.isolated(lambda _: self._rehearse(), options.timeout)
-        try:
-            with budget.until(time.monotonic() + options.timeout), redirect_stdout(io.StringIO()):
-                self.sample, actions = self._traced()
-                for number, action in enumerate(actions):
-                    if not isinstance(action, plan.Probe | plan.CountPartitions):
-                        graph = self.graph(action.source, actions[:number], self.sample)
-                        self.jobs.append((action, graph))
-        except OutOfTime as stop:
-            raise self._too_slow(stop) from None
+        with exploring.in_time(job, options.timeout, "; give a smaller sample or a longer timeout"):
+            self.sample, actions = self._traced()
+            for number, action in enumerate(actions):
+                if not isinstance(action, plan.Probe | plan.CountPartitions):
+                    graph = self.graph(action.source, actions[:number], self.sample)
+                    self.jobs.append((action, graph))
         if not self.jobs:
             raise FlowlawError(f"{job.name} runs nothing; return its result", job.where)
-
-    def _rehearse(self) -> None:
-        """Run the program first where nothing that it does can harm the caller."""
-        try:
-            with budget.until(time.monotonic() + self.options.timeout):
-                self._traced()
-        except OutOfTime as stop:
-            raise self._too_slow(stop) from None
-
-    def _too_slow(self, stop: OutOfTime) -> FlowlawError:
-        advice = "give a smaller sample or a longer timeout"
-        message = f"{self.job.name} was not measured in time; {advice}"
-        return FlowlawError(message, error_location(stop))
 
     def graph(self, root: Plan, earlier: Sequence[plan.Action], layout: Layout) -> JobGraph:
         """Return the job graph for `root`, in a run that has performed the `earlier` actions."""

@@ -1,9 +1,7 @@
 """Does a word-for-word translation to another engine keep the meaning of each step?"""
 
 import functools
-import io
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 from flowlaw.checkers import inquiry, tracing
@@ -53,8 +51,7 @@ def port(job: Job, inputs: Sequence[Input], target: str, options: Options) -> Po
         if site.id not in seen or isinstance(seen[site.id].last, plan.Count):
             seen[site.id] = site.unit
 
-    with redirect_stdout(io.StringIO()):
-        trace = tracing.trace(edited(job, note), inputs, options.timeout)
+    trace = tracing.trace(edited(job, note), inputs, options.timeout)
     calls = _calls(seen, job.api, target, trace.varies)
     name = f"{job.name} in {TARGETS[target]}"
 

@@ -1,11 +1,10 @@
 """Emits a program as PySpark, loads that text, and compares it with the original."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from flowlaw.checkers import budget, inquiry
+from flowlaw.checkers import exploring, inquiry
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
@@ -13,7 +12,7 @@ from flowlaw.generators.editing import EditedJob, edited
 from flowlaw.generators.emitting import pyspark
 from flowlaw.generators.porting import scaffolding
 from flowlaw.generators.programs import compiled
-from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -36,7 +35,7 @@ def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple
     # Its own text keeps the driver's code too, which no trace shows, but it holds no edits.
     if job.api == "spark" and not isinstance(job, EditedJob):
         with suppress(FlowlawError):
-            return checked(in_time(lambda: pyspark.as_written(job), job, options))
+            return checked(in_time(lambda: pyspark.as_written(job), job, inputs, options))
     attempts: list[tuple[str, Verdict]] = []
     for form in forms_of(job):
         try:
@@ -52,24 +51,21 @@ def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple
 
 
 def emitted_module(job: Job, inputs: Sequence[Input], options: Options) -> pyspark.Module:
-    return in_time(lambda: pyspark.emit(job, inputs, options.timeout / 3), job, options)
+    return in_time(lambda: pyspark.emit(job, inputs, options.timeout / 3), job, inputs, options)
 
 
-def in_time(work: Callable[[], T], job: Job, options: Options, shared: Sequence[Any] = ()) -> T:
+def in_time(work: Callable[[], T], job: Job, inputs: Sequence[Input], options: Options) -> T:
     """Do some `work` on `job` in a process that can be stopped."""
 
-    def limited(_send: budget.Send) -> T:
+    def limited() -> T:
         try:
-            with budget.until(time.monotonic() + options.timeout):
+            with exploring.in_time(job, options.timeout, ". A long job needs a longer timeout"):
                 return work()
-        except OutOfTime as stop:
-            message = f"{job.name} did not return in time. A long job needs a longer timeout"
-            raise FlowlawError(message, error_location(stop) or job.where) from None
         except RecursionError:
             message = f"{job.name} has an expression that is too deep. Split it into statements"
             raise FlowlawError(message, job.where) from None
 
-    return budget.isolated(limited, options.timeout, shared)
+    return exploring.confined(limited, job, inputs, options.timeout)
 
 
 def differs(verdict: Verdict) -> bool:

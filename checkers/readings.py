@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.subjects import try_out
 from flowlaw.generators.constants import Constants
 from flowlaw.generators.examples import plain_layout
 from flowlaw.generators.records import Records
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes import Raised, to_python
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input, as_input
@@ -30,7 +30,7 @@ def settled(jobs: Sequence[Job], given: Sequence[Any]) -> list[Any]:
     best = 0
     if len(ways) > 1:
         with suppress(FlowlawError):  # the check itself will say what is wrong
-            best = budget.isolated(lambda _: _best(jobs[0], ways), SECONDS)
+            best = sandbox.isolated(lambda _: _best(jobs[0], ways), sandbox.left(2 * SECONDS) / 2)
     return list(ways[best])
 
 

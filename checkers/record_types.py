@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 from typing import Any
 
-from flowlaw.checkers import budget
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.evaluator import Evaluator
 from flowlaw.semantics.layout import Layout
 from flowlaw.spec import plan, types
@@ -25,7 +25,7 @@ def observed_types(
     nodes = list(plan.ancestors(*last.values()))
     seen: dict[plan.Plan, list[Any]] = {node: [] for node in nodes}
     deadline = time.monotonic() + timeout
-    with suppress(OutOfTime), budget.until(deadline), redirect_stdout(io.StringIO()):
+    with suppress(OutOfTime), sandbox.until(deadline), redirect_stdout(io.StringIO()):
         for layout in layouts[: max(MOST_EVALUATIONS // max(len(nodes), 1), 1)]:
             rows: dict[plan.Plan, list[Any]] = {}
             for node in nodes:

@@ -1,27 +1,25 @@
 """Builds a program's net from one run, in which each step's time and call site are noted."""
 
-import io
 import sys
-import time
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from types import BuiltinFunctionType, FrameType
 from typing import Any
 
-from flowlaw.checkers import budget
+from flowlaw.checkers import exploring
 from flowlaw.checkers.record_types import observed_types
-from flowlaw.checkers.rehearsal import stalled
-from flowlaw.checkers.tracing import Trace
+from flowlaw.checkers.tracing import Outline
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec import plan, types
 from flowlaw.spec.backend import repeat
-from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, caller_location, function_name
+from flowlaw.spec.errors import FlowlawError, Location, caller_location, function_name
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.nets.flow import Item, assemble, needed, results, transitions_in
@@ -99,29 +97,28 @@ def _code(step: plan.Step) -> Hashable:
     return tuple(x if isinstance(x, named) else getattr(x, "__code__", None) for x in given)
 
 
-def net_of(job: Job, inputs: Sequence[Input], trace: Trace, literal: bool) -> PetriNet:
-    run = Recorder(trace.layouts[0], job.api)
-    try:
-        with budget.until(time.monotonic() + trace.timeout), redirect_stdout(io.StringIO()):
-            outcome = execute(job, inputs, run)
-    except OutOfTime as stop:
-        raise stalled(job.name, stop) from None
-    if isinstance(outcome, Raised):
-        raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
-    return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)
+def net_of(job: Job, inputs: Sequence[Input], trace: Outline, literal: bool) -> PetriNet:
+    def recorded() -> PetriNet:
+        with exploring.in_time(job, trace.timeout):
+            outcome = execute(job, inputs, run := Recorder(trace.layouts[0], job.api))
+        if isinstance(outcome, Raised):
+            raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
+        return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)
+
+    return exploring.confined(recorded, job, inputs, trace.timeout)
 
 
 class _Flow:
     """The steps of one run. Until `net` names them for people, nodes are numbered."""
 
-    def __init__(self, run: Recorder, inputs: Sequence[Input], trace: Trace) -> None:
+    def __init__(self, run: Recorder, inputs: Sequence[Input], trace: Outline) -> None:
         self.run = run
         asked = {action for loop in run.loops for action in loop.asked}
         self.last: dict[plan.Step, plan.Plan] = {}
         self.operands: dict[plan.Step, list[plan.Step]] = {}
         states = [node for loop in run.loops for state in loop.states for node in state]
         self._read_plan([*(action.source for action in run.actions), *states])
-        kinds = observed_types(self.last, trace.layouts, trace.timeout)
+        kinds = observed_types(self.last, trace.layouts, sandbox.left(trace.timeout) / 2)
         shown = set()
         for action in run.actions:
             if action in asked or isinstance(action, plan.Probe | plan.CountPartitions):

@@ -15,13 +15,14 @@ from flowlaw.semantics import engines
 from flowlaw.semantics.engines import native
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.failures import recovered
-from flowlaw.semantics.engines.parcels import classes_kept, user_modules
+from flowlaw.semantics.engines.parcels import classes_kept
 from flowlaw.semantics.engines.running import outcome_on
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows, to_python
 from flowlaw.semantics.replay.modules import transplant
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.loader import user_modules
 from flowlaw.spec.program import Job
 
 Status = Literal["reproduced", "not forceable", "failed", "not replayed"]
@@ -90,10 +91,14 @@ def _trials(question: Question, found: Counterexample) -> Sequence[Trial]:
     for pair in [subjects] if found.kind == "difference" else [[x, x] for x in subjects]:
         a, b = (try_out(x, inputs, layout) for x, layout in zip(pair, found.layouts, strict=True))
         if not question.same(a.outcome, b.outcome):
-            if saver := next((x.subject for x in (a, b) if x.backend.saved), None):
-                raise FlowlawError(f"{saver.name} saves files, which a replay would really write")
+            if saver := next((x.subject for x in (a, b) if _writes(x)), None):
+                raise FlowlawError(f"{saver.name} writes files, which a replay would really do")
             return a, b
     raise FlowlawError("the counterexample did not show again on the reference")
+
+
+def _writes(trial: Trial) -> bool:
+    return bool(trial.backend.saved) or trial.backend.changes_files
 
 
 def _runs(

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.subjects import Trial, try_out
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.exact import TooClose
 from flowlaw.semantics.layout import Layout, Partitions, split
 from flowlaw.semantics.outcomes import Comparison
@@ -34,7 +34,7 @@ def without_schedules(
         except TooClose:
             return False
 
-    with suppress(OutOfTime), budget.until(time.monotonic() + options.timeout):
+    with suppress(OutOfTime), sandbox.until(time.monotonic() + options.timeout):
         baseline = try_out(left.subject, inputs, Layout(left.layout))
         for layout in itertools.islice(_layouts(trials, inputs), MOST_LAYOUTS):
             if left.subject is not right.subject:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from flowlaw.checkers import budget, inquiry, tracing
+from flowlaw.checkers import inquiry, tracing
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.porting_source import emitted_module, forms_of, in_time
@@ -18,9 +18,10 @@ from flowlaw.generators.rewriting.flow import Flow, is_shuffle
 from flowlaw.generators.rewriting.rule import Proposal, Rule, Step
 from flowlaw.generators.rewriting.text import Source, lines_of
 from flowlaw.generators.rewriting.traffic import Traffic
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
-from flowlaw.spec import plan, types
+from flowlaw.spec import errors, plan
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
 from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.inputs import Input
@@ -71,15 +72,14 @@ class Optimizer:
             self.options.progress(text)
 
     def _isolated(self, work: Callable[[], T]) -> T:
-        classes = [cls for x in self.inputs if x.type for cls in types.classes_in(x.type)]
-        return in_time(work, self.job, self.options, classes)
+        return in_time(work, self.job, self.inputs, self.options)
 
     def _workload(self) -> tuple[Layout, Traffic]:
         """Return the first data on which the program returns soon, and what it shuffles there."""
         raised, stalls = None, 0
         for layout in traffic.workloads(self.job, self.inputs, self.options.seed):
             deadline = time.monotonic() + self.options.timeout / 4
-            with suppress(OutOfTime, MemoryError), budget.until(deadline):
+            with suppress(OutOfTime, MemoryError), sandbox.until(deadline):
                 if isinstance(found := traffic.measure(self.job, self.inputs, layout), Traffic):
                     return layout, found
                 raised = found
@@ -221,7 +221,7 @@ def _proposals(step: Step) -> Iterator[Proposal]:
         except (OverflowError, RecursionError):  # the proposal would be too long to read
             pass
         except Exception:  # a fault in one rule costs the user only its proposals
-            if budget.DEBUGGING:
+            if errors.DEBUGGING:
                 raise
 
 

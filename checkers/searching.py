@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.testing import STEPS_PER_GLANCE, Found, Tester
 from flowlaw.generators import examples
 from flowlaw.proofs import search
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
+from flowlaw.spec import errors
 from flowlaw.spec.errors import OutOfTime, Unsupported
 
 LARGEST_SEARCH, LARGEST_IN_SHRINKING = 4, 3
@@ -60,7 +61,7 @@ class Searcher:
     def meet_constraints(self) -> None:
         """Test records from the solver, where random ones never met the inputs' constraints."""
         tester = self.tester
-        with suppress(Unsupported, OutOfTime), budget.until(deadline := tester.share(0.5)):
+        with suppress(Unsupported, OutOfTime), sandbox.until(deadline := tester.share(0.5)):
             records = search.Search(tester.inputs, tester.options.ieee, deadline).admitted()
             if records is not None:
                 tester.examine([examples.plain_layout(records)] * 2)
@@ -73,12 +74,12 @@ class Searcher:
         deadline = min(self.tester.share(part), time.monotonic() + seconds)
         solver = search.Search(self.tester.inputs, self.tester.options.ieee, deadline, most)
         try:
-            with budget.until(deadline):
+            with sandbox.until(deadline):
                 yield solver
         except (Unsupported, OutOfTime, MemoryError, RecursionError):
             pass
         except Exception:
-            if time.monotonic() < deadline and budget.DEBUGGING:
+            if time.monotonic() < deadline and errors.DEBUGGING:
                 raise
 
     def _replay(self, candidates: Iterable[Sequence[Any]]) -> Found | None:

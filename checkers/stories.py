@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from flowlaw.checkers import blame
-from flowlaw.checkers.budget import transportable
 from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows, to_python
+from flowlaw.semantics.sandbox import transportable
 from flowlaw.spec.inputs import Input
 
 WIDEST = 300

@@ -9,12 +9,13 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from flowlaw.checkers import budget
+from flowlaw.checkers.pace import Pace
 from flowlaw.checkers.question import Failure, Question
 from flowlaw.checkers.repeating import require_repeatable
 from flowlaw.checkers.subjects import Subject, Trial, try_out
 from flowlaw.generators import constants, examples
 from flowlaw.generators.shrinking import Example
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.exact import TooClose
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
@@ -34,7 +35,7 @@ class Found(NamedTuple):
 
 
 class Tester:
-    def __init__(self, question: Question, send: budget.Send) -> None:
+    def __init__(self, question: Question, send: sandbox.Send) -> None:
         self.question, self.send = question, send
         self.inputs, self.options = question.inputs, question.options
         self.deadline = time.monotonic() + self.options.timeout
@@ -47,6 +48,8 @@ class Tester:
         self.unraised = 0  # the examples on which no run raised
         self.completed = False  # some program has returned, with records in every input
         self.stall: FlowlawError | None = None  # why an example was first passed over
+        self.hang: FlowlawError | None = None  # one run does not end, where its twin does
+        self.pace = Pace(self.options.timeout, question.subjects)
         self._unmet = self._raises = 0
         self._has_read = any(given.plain for given in self.inputs)
         self._returned: set[Subject] = set()  # those that have returned something but None
@@ -94,7 +97,8 @@ class Tester:
 
     def fuzz(self, more: int, deadline: float, capped: bool = True) -> Found | None:
         for number, layouts in enumerate(itertools.islice(self.stream, more)):
-            is_late = time.monotonic() > deadline and self.count
+            is_late = time.monotonic() > deadline and bool(self.count or self.stall)
+            self.pace.is_behind |= is_late
             if is_late or (capped and self.count >= self.options.examples):
                 break
             if number % 50 == 49:
@@ -121,7 +125,7 @@ class Tester:
                 message = f"{subject.name} returns nothing; return its result"
                 raise FlowlawError(message, subject.where)
         if self.completed and self.stall is not None and not self.count:
-            raise self.stall  # the program returns, but what judges its result does not
+            raise self.pace.shortfall(self.stall)
         if self.completed:
             return
         if (trial := self._smallest_raise) is not None:
@@ -132,12 +136,19 @@ class Tester:
                 trial.outcome.where or trial.subject.where,
             )
         if self.stall is not None:
-            raise self.stall
+            advice = f". {self.pace.advice()}" if "in time" in self.stall.message else ""
+            raise FlowlawError(self.stall.message + advice, self.stall.where)
         if not is_refuted:
             raise FlowlawError(
                 "no records were found that meet the constraints of the inputs and of their "
                 "classes, so nothing was checked. If there are some, give a sample(...) of them"
             )
+
+    def objection_to_passing(self) -> FlowlawError | None:
+        """Return why the examples so far do not earn the verdict "tested", if they do not."""
+        if self.hang or self.pace.is_meaningful or self.count >= self.options.examples:
+            return self.hang
+        return self.pace.shortfall(self.stall)
 
     # One example
 
@@ -152,13 +163,14 @@ class Tester:
         self.count += 1
         failure = self.test(layouts)
         self.unraised += self.count > count and self._raises == raises  # a stall is not counted
+        self.pace.full_examples += self.count > count and all(layouts[0].records)
         return None if failure is None else Found(Example.of(layouts), failure)
 
     def test(self, layouts: Sequence[Layout], confirmed: bool = True) -> Failure | None:
         """Return a failure. A `confirmed` one is no artefact of rounding, chance or the clock."""
         modules = len(sys.modules)
         try:
-            with budget.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
+            with sandbox.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
                 failure = self.question.failure(self._run if confirmed else self._recall, layouts)
                 if self._stalled_on_import and self.completed:
                     self.stall, self._stalled_on_import = None, False
@@ -177,6 +189,8 @@ class Tester:
                 not (self.stall or self.completed) and len(sys.modules) > modules
             )
             self._note_stall(stop, layouts[0])
+            if confirmed and self.hang is None:
+                self._note_hang(stop, layouts)
             self.count -= 1
             return None
 
@@ -208,13 +222,26 @@ class Tester:
         if isinstance(stop, PastLimit):
             self.stall = self.stall or stop
         if self.stall is None and (time.monotonic() < self.deadline or not self.count):
-            size = sum(map(len, layout.records))
-            shown = f"the input {layout.records!r}" if size <= MOST_SHOWN else f"{size} records"
-            what = "did not return in time" if isinstance(stop, OutOfTime) else "ran out of memory"
-            self.stall = FlowlawError(f"the program {what} on {shown}", error_location(stop))
+            self.stall = FlowlawError(f"the program {_stopped(stop, layout)}", error_location(stop))
+        self.pace.is_behind = True
+
+    def _note_hang(self, stop: BaseException, layouts: Sequence[Layout]) -> None:
+        stuck, seconds = self.pace.running, self._patience(layouts[0])
+        if stuck is None or time.monotonic() + seconds > self.deadline:
+            return
+        if twin := self.pace.returning_twin(layouts, self._run, seconds):
+            name, where = stuck[0].name, error_location(stop) or stuck[0].where
+            other = "another layout of them" if twin[0] is stuck[0] else "the other program"
+            self.hang = FlowlawError(
+                f"{name} {_stopped(stop, stuck[1])}, where {other} ends at once. If your data has "
+                "no such records, say so with dataset(..., where=...)",
+                where,
+            )
 
     def _run(self, subject: Subject, layout: Layout) -> Trial:
+        self.pace.running, start = (subject, layout), time.monotonic()
         trial = try_out(subject, self.inputs, layout)
+        self.pace.note_run(time.monotonic() - start)
         self.steps_run += trial.backend.evaluator.size
         self._has_read |= bool(trial.backend.actions) or not isinstance(trial.outcome, Raised)
         if isinstance(trial.outcome, Raised):
@@ -240,11 +267,18 @@ class Tester:
         return try_out(subject, self.inputs, layout, exactly=True)
 
     def _require_determinism(self, failure: Failure) -> None:
-        with suppress(OutOfTime), budget.until(self.share(0.3)):
+        with suppress(OutOfTime), sandbox.until(self.share(0.3)):
             self._is_deterministic = True
             for trial in failure.trials:
                 rerun = partial(self._run, trial.subject, trial.layout)
                 self._is_deterministic &= require_repeatable(trial, rerun, self.question.same)
+
+
+def _stopped(stop: BaseException, layout: Layout) -> str:
+    size = sum(map(len, layout.records))
+    shown = f"the input {layout.records!r}" if size <= MOST_SHOWN else f"{size} records"
+    what = "did not return in time" if isinstance(stop, OutOfTime) else "ran out of memory"
+    return f"{what} on {shown}"
 
 
 def _advice(trial: Trial) -> str:

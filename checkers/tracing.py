@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from flowlaw.checkers.rehearsal import rehearsed
+from flowlaw.checkers import exploring
 from flowlaw.generators import constants, examples
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.spec import plan
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -24,7 +24,6 @@ class Trace:
     actions: tuple[plan.Action, ...]
     varies: bool  # other data gave other steps
     layouts: tuple[Layout, ...] = ()  # on which the program returned; the first gave `actions`
-    timeout: float = 10
 
     @cached_property
     def steps(self) -> list[plan.Step]:
@@ -34,6 +33,25 @@ class Trace:
             seen.update(nodes := list(plan.ancestors(action.source, known=seen)))
             steps += [*(node.step for node in nodes), action.step]
         return [step for step in dict.fromkeys(steps) if step.method != "return"]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is left of a trace outside the sandbox, since a plan holds the user's live functions."""
+
+    steps: tuple[tuple[str, Location | None], ...]
+    varies: bool
+    layouts: tuple[Layout, ...]
+    timeout: float
+
+
+def outline(job: Job, inputs: Sequence[Input], timeout: float) -> Outline:
+    def outlined() -> Outline:
+        found = trace(job, inputs, timeout)
+        steps = tuple((step.method, step.where) for step in found.steps)
+        return Outline(steps, found.varies, found.layouts, timeout)
+
+    return exploring.confined(outlined, job, inputs, timeout)
 
 
 def trace(
@@ -63,7 +81,7 @@ def trace(
             if len(traces) == COMPARED or (len(traces) > 1 and steps > COMPARED_STEPS):
                 return
 
-    stall = rehearsed(runs(), job.name, timeout)
+    stall = exploring.explored(runs(), job, timeout)
     if stall and not traces:
         raise stall
     if not traces and raised is None:
@@ -75,4 +93,4 @@ def trace(
     longest = max(traces, key=lambda found: len(found.steps))
     others = [found.layouts[0] for found in traces if found is not longest]
     varies = any(outline != outlines[0] for outline in outlines)
-    return Trace(longest.actions, varies, (*longest.layouts, *others), timeout)
+    return Trace(longest.actions, varies, (*longest.layouts, *others))

@@ -7,12 +7,12 @@ from typing import Any
 
 import z3
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.checkers.well_formed import ONCE_PER_ROUND, well_formed
 from flowlaw.proofs.flow.values import Run, dataset, induction_step
 from flowlaw.proofs.solver import Solver
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.nets.flow import Item, Loop, assemble, loops_in, needs, results, transitions_in
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
@@ -35,11 +35,13 @@ def check_unfolding(
     claim = f"{net.name} unfolded has the runs and outputs of n rounds, for {count}"
     late = Verdict("tested", claim, reason="the time ran out")
 
-    def work(send: budget.Send) -> Verdict:
+    seconds = sandbox.allowance(options.timeout)
+
+    def work(send: sandbox.Send) -> Verdict:
         send("so far", late)
-        deadline = time.monotonic() + options.timeout
+        deadline = time.monotonic() + seconds
         try:
-            with budget.until(deadline):
+            with sandbox.until(deadline):
                 return _decide(claim, net, n, rewrite, Solver(deadline), options)
         except Exception:  # an interruption inside Z3's bindings arrives as one of their errors
             if time.monotonic() < deadline:
@@ -48,7 +50,7 @@ def check_unfolding(
             pass
         return late
 
-    return budget.isolated(work, options.timeout)
+    return sandbox.isolated(work, seconds)
 
 
 def _decide(

@@ -9,6 +9,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs.flow.markings import unproved_place
 from flowlaw.proofs.solver import Solver
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.nets.flow import Item, Loop, loops_in, results, transitions_in
 from flowlaw.spec.nets.net import PetriNet, Transition
@@ -30,7 +31,7 @@ STEPS = (
 def well_formed(net: PetriNet, options: Options) -> Verdict:
     if not net.places:
         raise FlowlawError(f"{net.name} has no dataset, so there is nothing to check")
-    solver = Solver(time.monotonic() + options.timeout)
+    solver = Solver(time.monotonic() + sandbox.allowance(options.timeout))
     items: list[Item] = []
     types = {place.name: place.type for place in net.places}
     try:

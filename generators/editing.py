@@ -4,7 +4,7 @@ The program's own code runs unchanged, so an edited job suits every check on eve
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from flowlaw.spec import plan
 from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.inputs import Input
 from flowlaw.spec.plan import Action, Plan, Step
 from flowlaw.spec.program import Job
 
@@ -163,6 +164,9 @@ class EditedJob(Job):
             session.contexts[_EditingSession] = _EditingSession(session.backend, self)
         found: Session = session.contexts[_EditingSession]
         return found
+
+    def prepare(self, inputs: Sequence[Input]) -> None:
+        self.original.prepare(inputs)
 
     def arguments(self, session: Session, count: int, plain: dict[int, Any]) -> list[Any]:
         return self.original.arguments(self._editing(session), count, plain)

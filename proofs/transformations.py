@@ -15,7 +15,7 @@ from flowlaw.spec import terms as t
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import function_name
 from flowlaw.spec.frontends import adapters, beam_combining
-from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions
+from flowlaw.spec.lifter import bags, compare, containers, loops, operators, reductions, scopes
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.lifter.machine import Raise, Result, Step, UnknownError
@@ -38,7 +38,7 @@ class Transformations:
             case (plan.Source(index),):
                 return self.sources[index], t.FALSE
             case (plan.Records(records),):
-                return self.shuffled(bags.whole(m, m.read(records)).rows), t.FALSE
+                return self.shuffled(bags.whole(m, m.read(scopes.adopt(records))).rows), t.FALSE
             case plan.Map(_, f), items:
                 return self.each(items, lambda x: m.call(f, x))
             case plan.Filter(_, f), items:

@@ -9,10 +9,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
+from flowlaw.semantics.sandbox import refuse_if_denied
 from flowlaw.spec.backend import Group
-from flowlaw.spec.errors import Location, Refused, error_location
+from flowlaw.spec.errors import Location, Refused, error_location, is_user_class
 from flowlaw.spec.frontends.beam_functions import IterableSideInput
 from flowlaw.spec.frontends.dask_graph import Item
 from flowlaw.spec.frontends.spark_modules import Py4JJavaError
@@ -42,6 +44,7 @@ class Raised:
     def of(error: Exception) -> "Raised":
         cause = error.__cause__ if isinstance(error, Py4JJavaError) else None
         root = cause if isinstance(cause, Exception) else error
+        refuse_if_denied(root)
         step = getattr(root, "flowlaw_step", None)
         return Raised(root, error_location(root) or (step and step.where) or error_location(error))
 
@@ -188,8 +191,11 @@ class Comparison:
             return _equal(a, b) or self._same_bag(list(a.items()), list(b.items()))
         if isinstance(a, set | frozenset) and isinstance(b, set | frozenset):
             return a == b or self._same_bag(list(a), list(b))
-        if type(a) is type(b) and (fields := _fields(a)) is not None:
-            return self.same(fields, _fields(b))
+        if type(a) is type(b) or _are_namesakes(type(a), type(b)):
+            if isinstance(a, Enum) and type(a) is not type(b):
+                return (a.name, a.value) == (b.name, b.value)
+            if (fields := _fields(a)) is not None:
+                return self.same(fields, _fields(b))
         return _equal(a, b)
 
     def _same_number(self, a: Any, b: Any) -> bool:
@@ -243,6 +249,11 @@ class Comparison:
             else:
                 del b[match]
         return only_a, b
+
+
+def _are_namesakes(a: type, b: type) -> bool:
+    """Two versions of a job each have their own copy of a class."""
+    return a.__qualname__ == b.__qualname__ and is_user_class(a) and is_user_class(b)
 
 
 def _is_number(value: Any) -> bool:

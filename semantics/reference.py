@@ -10,11 +10,11 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-from flowlaw.semantics import algebra, shipping
+from flowlaw.semantics import algebra, sandbox, shipping
 from flowlaw.semantics.evaluator import Evaluator, blame
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised, Rows, normalise, outcome_of
@@ -31,7 +31,8 @@ from flowlaw.spec.writing import drafted
 
 class Reference(Backend):
     def __init__(self, layout: Layout, api: str = "spark", writes: bool = False) -> None:
-        self._writes = writes  # a run writes the files that it saves; a check only notes them
+        self.writes = writes  # a run writes the files that it saves; a check only notes them
+        self.changes_files = False  # other than by saving, as the sandbox saw
         self.evaluator = Evaluator(layout, api)
         self.saved: dict[str, Rows] = {}
         self.actions: list[plan.Action] = []
@@ -82,7 +83,7 @@ class Reference(Backend):
             case plan.Save(_, path, codec):
                 rows = self._rows(action)
                 lines = [x.decode() if isinstance(x, bytes) else str(x) for x in rows.records]
-                if self._writes:
+                if self.writes:
                     _write_folder(files.local_path(path), lines, codec)
                 else:
                     self.saved[path] = Rows(lines, rows.runs)
@@ -200,7 +201,9 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
             result = function(*job.arguments(session, len(inputs), plain))
             return normalise(result, backend.as_rows)
 
-    outcome = outcome_of(run)
+    with nullcontext() if backend.writes else sandbox.fresh_view() as view:
+        outcome = outcome_of(run)
+        backend.changes_files = view is not None and view.has_changes
     if isinstance(outcome, Raised) or not backend.saved:
         return outcome
     return dict(backend.saved) if outcome is None else (outcome, dict(backend.saved))

@@ -1,16 +1,16 @@
 """Whole scripts as programs: their files are inputs, and their output is the outcome."""
 
 import ast
-import builtins
 import contextlib
 import io
 import os
 import sys
 import tokenize
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from flowlaw.semantics import exact
+from flowlaw.semantics import exact, sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Line, Raised, Rows
 from flowlaw.semantics.reference import Reference
@@ -19,6 +19,7 @@ from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.frontends.spark_modules import imports_redirected
+from flowlaw.spec.loader import Checkout
 
 
 class Script:
@@ -35,6 +36,7 @@ class Script:
             raise FlowlawError(error.msg, Location(self.path, error.lineno or 1)) from None
         except (OSError, ValueError) as error:
             raise FlowlawError(f"cannot read {path}: {error}") from None
+        self.checkout = Checkout(Path(path), is_script=True)
         tree = ast.fix_missing_locations(exact.Exactly().visit(ast.parse(text)))
         self._exact_code = compile(tree, self.path, "exec", dont_inherit=True)
 
@@ -44,12 +46,11 @@ class Script:
     def run(self, backend: Reference, exactly: bool = False) -> Raised | None:
         """Run the script as `__main__`, on stand-ins."""
         namespace = {"__name__": "__main__", "__file__": self.path}
-        saved = sys.argv, list(sys.path)
-        sys.argv = [self.path, *self.arguments]
-        sys.path.insert(0, os.path.dirname(self.path))
+        saved, sys.argv = sys.argv, [self.path, *self.arguments]
+        self.checkout.forget()
         token = RUNNING.set(Session(backend))
         try:
-            with imports_redirected():
+            with self.checkout.active(), imports_redirected():
                 exec(self._exact_code if exactly else self.code, namespace | exact.HELPERS)
         except Refused as refusal:
             raise refusal.error from None
@@ -63,18 +64,8 @@ class Script:
             return Raised.of(error)
         finally:
             RUNNING.reset(token)
-            sys.argv, sys.path[:] = saved
+            sys.argv = saved
         return None
-
-
-class _Kept(io.StringIO):
-    def close(self) -> None:
-        pass
-
-
-class _KeptBytes(io.BytesIO):
-    def close(self) -> None:
-        pass
 
 
 class Recorder(Reference):
@@ -85,7 +76,6 @@ class Recorder(Reference):
         self.files = list(files)
         self.unknown_files: list[str] = []
         self._printed = io.StringIO()
-        self._written: dict[str, _Kept | _KeptBytes] = {}
         self._sorted_from: list[tuple[int, Rows | None]] = [(0, None)]
 
     def read(self, path: str, partitions: int | None, step: plan.Step) -> plan.Plan:
@@ -104,40 +94,17 @@ class Recorder(Reference):
             self._sorted_from.append((self._printed.getvalue().count("\n"), rows))
         return result
 
-    @contextlib.contextmanager
-    def _capturing(self) -> Iterator[None]:
-        real_open = io.open
-
-        def open_in_memory(file: Any, mode: str = "r", *rest: Any, **named: Any) -> Any:
-            if isinstance(file, int):
-                return real_open(file, mode, *rest, **named)
-            name = os.fsdecode(file)
-            if set(mode) & set("wax+"):
-                if "a" not in mode or name not in self._written:
-                    self._written[name] = _KeptBytes() if "b" in mode else _Kept()
-                return self._written[name]
-            if name in self._written:
-                content = self._written[name].getvalue()
-                return io.BytesIO(content) if isinstance(content, bytes) else io.StringIO(content)
-            return real_open(file, mode, *rest, **named)
-
-        builtins.open = io.open = open_in_memory
-        try:
-            with contextlib.redirect_stdout(self._printed), contextlib.redirect_stderr(_Kept()):
-                yield
-        finally:
-            builtins.open = io.open = real_open
-
     def outcome(self, script: Script, exactly: bool = False) -> Any:
-        with self._capturing():
-            raised = script.run(self, exactly)
+        with sandbox.private_view() as view, contextlib.redirect_stdout(self._printed):
+            with contextlib.redirect_stderr(io.StringIO()):
+                raised = script.run(self, exactly)
+            written = view.written()
         if raised is not None:
             return raised
         outputs = {path: Rows(list(map(Line, r.records)), r.runs) for path, r in self.saved.items()}
-        for path, file in self._written.items():
-            content = file.getvalue()
-            text = content.decode("latin-1") if isinstance(content, bytes) else content
-            outputs[path] = Rows(list(map(Line, text.splitlines())))
+        for path, content in written.items():
+            lines = content.decode(errors="backslashreplace").splitlines()
+            outputs[os.path.relpath(path)] = Rows(list(map(Line, lines)))
         printed = self._printed_rows()
         return {"printed": printed, **outputs} if outputs else printed
 

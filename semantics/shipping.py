@@ -1,10 +1,14 @@
 """Copies of functions and records, as they are when they reach another process."""
 
 import copy
+import functools
 import io
+import marshal
 import pickle
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import ModuleType
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -12,6 +16,7 @@ import cloudpickle
 from flowlaw.spec.state import ATOMS, CODE, Reach, is_copied, reach
 
 T = TypeVar("T")
+_CACHED_FUNCTION = type(functools.cache(len))
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -82,3 +87,27 @@ def _is_immutable(record: Any) -> bool:
 
 def copy_record(record: T) -> T:
     return record if _is_immutable(record) else copy.deepcopy(record)
+
+
+@contextmanager
+def by_value(modules: Iterable[ModuleType], pickler: Any = cloudpickle) -> Iterator[None]:
+    """Make `pickler`, which is cloudpickle or an engine's copy of it, send `modules` whole."""
+    already = pickler.list_registry_pickle_by_value()
+    with ExitStack() as undo:
+        for module in modules:
+            if module.__name__ not in already:
+                pickler.register_pickle_by_value(module)
+                undo.callback(pickler.unregister_pickle_by_value, module)
+        yield
+
+
+class PortablePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Pickles for a process that cannot import the user's modules."""
+
+    def reducer_override(self, item: Any) -> Any:
+        if type(item) is types.CodeType:  # cloudpickle may drop the name of its file
+            return marshal.loads, (marshal.dumps(item),)
+        if type(item) is _CACHED_FUNCTION:  # it would go by name
+            unbounded = item.cache_parameters()["maxsize"] is None
+            return functools.cache if unbounded else functools.lru_cache, (item.__wrapped__,)
+        return super().reducer_override(item)

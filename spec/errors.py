@@ -10,6 +10,8 @@ from functools import cache
 from types import FrameType
 from typing import Any
 
+# A fault in the prover costs a user only a proof. The project's own tests want to see it.
+DEBUGGING = bool(os.environ.get("FLOWLAW_DEBUG"))
 _LIBRARY_FOLDERS = (
     *{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")},
     "<frozen",
@@ -85,7 +87,16 @@ def is_user_function(function: Any) -> bool:
     return not is_ours(module) and not is_library_file(function.__code__.co_filename)
 
 
-def _is_user_frame(frame: FrameType) -> bool:
+def is_user_class(cls: type) -> bool:
+    """A module that is not imported any more is a checkout's."""
+    home = cls.__module__
+    if home == "__main__" or home not in sys.modules:
+        return not is_ours(home)
+    file = getattr(sys.modules[home], "__file__", None)
+    return not (is_ours(home) or file is None or is_library_file(file))
+
+
+def is_user_frame(frame: FrameType) -> bool:
     return _is_user_code(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
 
 
@@ -99,14 +110,14 @@ def _is_user_code(module: str, file: str) -> bool:
 def caller_location() -> Location | None:
     """Return the innermost line of user code on the stack."""
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not _is_user_frame(frame):
+    while frame is not None and not is_user_frame(frame):
         frame = frame.f_back
     return None if frame is None else Location(frame.f_code.co_filename, frame.f_lineno)
 
 
 def error_location(error: BaseException) -> Location | None:
     """Return the innermost line of user code that `error` passed through."""
-    frames = [pair for pair in traceback.walk_tb(error.__traceback__) if _is_user_frame(pair[0])]
+    frames = [pair for pair in traceback.walk_tb(error.__traceback__) if is_user_frame(pair[0])]
     return Location(frames[-1][0].f_code.co_filename, frames[-1][1]) if frames else None
 
 

@@ -9,6 +9,7 @@ FILE_BYTES = 128 * 2**20  # of one file or folder of parts, also once it is deco
 MEMORY_BYTES = 2 * 2**30  # for one check, beyond what the caller already holds
 MOST_STEPS = 20_000  # in a row, from an input to a result
 MOST_MUTATED_STEPS = 200  # any two steps may change places, so mutants grow with the square
+MOST_LIVE_RECORDS = 10_000  # of an RDD on a real context that a checked function refers to
 MOST_PARTITIONS = 1_000_000
 MOST_COPIES = 1_000_000  # of transitions in an unfolded net
 DEEPEST_TYPE = 48  # of types, and of the records that a type is inferred from

@@ -5,11 +5,11 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec import plan
+from flowlaw.spec import plan, types
 from flowlaw.spec.errors import (
     FlowlawError,
     Location,
@@ -18,7 +18,7 @@ from flowlaw.spec.errors import (
     function_name,
     is_user_function,
 )
-from flowlaw.spec.frontends import beam_program, dask_modules, spark_modules
+from flowlaw.spec.frontends import beam_program, dask_modules, spark_live, spark_modules
 from flowlaw.spec.frontends.bag import Bag
 from flowlaw.spec.frontends.beam_graph import PCollection
 from flowlaw.spec.frontends.dask_bag import DaskBag
@@ -26,6 +26,8 @@ from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.spark_context import RUNNING, SparkContext, SparkSession
 from flowlaw.spec.frontends.spark_rdd import RDD
 from flowlaw.spec.inputs import Input, as_input, param
+from flowlaw.spec.loader import Checkout
+from flowlaw.spec.namesakes import Conversion, conversion, namesakes
 
 DATASETS: dict[str, type[Dataset[Any]]] = {
     "spark": RDD,
@@ -70,10 +72,18 @@ class Job:
     `native` works on the engine's real datasets, and `function` on stand-ins.
     """
 
-    def __init__(self, program: Any, api: str | None = None) -> None:
+    def __init__(
+        self, program: Any, api: str | None = None, checkout: Checkout | None = None
+    ) -> None:
         function, where = program, function_location(_written(program))
+        if beam_program.is_transform_factory(program):
+            program = beam_program.made_by(program)
         if beam_program.is_transform(program):
-            function, where, api = beam_program.as_function(program), caller_location(), "beam"
+            function, where, api = (
+                beam_program.as_function(program),
+                where or caller_location(),
+                "beam",
+            )
         if not callable(function):
             raise FlowlawError(f"a program is a function of datasets, not {function!r}")
         if api is not None and api not in DATASETS:
@@ -81,13 +91,38 @@ class Job:
         self.native: Callable[..., Any] = function
         self.name = function_name(function)
         self.where: Location | None = where
-        self._namespace: dict[str, Any] = getattr(_written(function), "__globals__", {})
+        self.checkout = checkout or Checkout.of(self._namespace)
+        self.conversions: dict[int, Conversion] = {}  # of inputs that have another's classes
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]
         self.api = api or (roles[0] if roles else None) or "spark"
         self.function: Callable[..., Any] = (
             beam_program.BeamProgram.of(function, program) if self.api == "beam" else function
         )
+
+    @property
+    def _namespace(self) -> dict[str, Any]:
+        return getattr(_written(self.native), "__globals__", {})
+
+    @functools.cached_property
+    def _live(self) -> list[tuple[spark_live.Variable, Any]]:
+        return spark_live.stand_ins(self.native)
+
+    def prepare(self, inputs: Sequence[Input]) -> None:
+        """Do what only the caller's process can, and learn which classes of `inputs` are alien."""
+        self._live  # noqa: B018
+        kinds = {i: given.type for i, given in enumerate(inputs) if given.type is not None}
+        classes = [cls for kind in kinds.values() for cls in types.classes_in(kind)]
+        own = namesakes(classes, self._classes()) if classes else {}
+        self.conversions = {i: f for i, kind in kinds.items() if (f := conversion(kind, own))}
+
+    def _classes(self) -> Iterator[Any]:
+        for parameter in self.parameters:
+            with suppress(FlowlawError):
+                yield from types.classes_in(types.from_annotation(parameter.hint))
+        modules = self.checkout.modules.values() if self.checkout else ()
+        for namespace in (self._namespace, *map(vars, modules)):
+            yield from namespace.values()
 
     @property
     def parameters(self) -> list[Parameter]:
@@ -129,6 +164,10 @@ class Job:
 
     def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
         """Return the inputs that were given, or else those that the annotations describe."""
+        self.prepare(inputs := self._inputs(given))
+        return inputs
+
+    def _inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
         if given:
             self.check_count(len(given))
             return tuple(as_input(x, self.record_hint(i)) for i, x in enumerate(given))
@@ -186,6 +225,12 @@ class Job:
             else DATASETS[self.api](session, plan.Source(i, step=self._source_step(i)))
             for i in range(count)
         ]
+        for i, convert in self.conversions.items():
+            value, lifter = values[i], session.backend.lifter
+            if i not in plain:
+                values[i] = value._derive(plan.Map(value._base, convert, step=value._base.step))
+            else:
+                values[i] = lifter.call(convert, value) if lifter else convert(value)
         for position, parameter in enumerate(self._parameters):
             if parameter.is_context and position <= len(values):
                 context = SparkContext.of(session)
@@ -201,7 +246,11 @@ class Job:
         token = RUNNING.set(session)
         try:
             modules = dask_modules if self.api == "dask" else spark_modules
-            with modules.names_redirected(self._namespace):
+            with (
+                self.checkout.active() if self.checkout else nullcontext(),
+                modules.names_redirected(self._namespace),
+                spark_live.swapped(self._live),
+            ):
                 yield
         finally:
             RUNNING.reset(token)

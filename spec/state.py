@@ -86,10 +86,18 @@ def why_unmodelled(function: Any) -> str:
     return f"`{name}` is not modelled, since no proof may rest on {source}"
 
 
+def stands_for_builtin(function: types.FunctionType) -> bool:
+    """Return whether `function` is the sandbox's `open`, or one of its like."""
+    is_builtin = isinstance(getattr(function, "__wrapped__", None), types.BuiltinFunctionType)
+    return is_builtin and is_ours(function.__globals__.get("__name__"))
+
+
 def is_copied(function: types.FunctionType) -> bool:
     """Return whether workers get their own copy of `function`, and do not just import it."""
     ours = is_ours(function.__globals__.get("__name__"))
-    return is_user_function(function) or (ours and function.__closure__ is not None)
+    return is_user_function(function) or (
+        ours and function.__closure__ is not None and not stands_for_builtin(function)
+    )
 
 
 def _is_closed(function: types.FunctionType) -> bool:

@@ -16,11 +16,13 @@ import pytest
 
 import flowlaw
 from flowlaw import Bag, FlowlawError, Layout
-from flowlaw.checkers import batches, budget
+from flowlaw.checkers import batches
 from flowlaw.checkers.options import Options
 from flowlaw.literals import Literals
 from flowlaw.reports import as_json
-from flowlaw.spec import limits
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.sandbox import processes
+from flowlaw.spec import errors, limits
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.frontends import dataset
 from flowlaw.spec.program import Job
@@ -109,7 +111,7 @@ def test_a_loop_of_joins_on_a_bag_does_not_double_its_partitions():
     ],
 )
 def test_tracing_is_confined(entry, function, seconds, message, monkeypatch):
-    monkeypatch.setattr(budget, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 0.1)
     with pytest.raises(FlowlawError, match=message):
         entry(lambda xs: xs.map(function), int, timeout=seconds)
 
@@ -166,9 +168,9 @@ def test_a_fault_in_a_batch_shows_when_debugging(monkeypatch):
         return list(batches.suspects(jobs, inputs, Options(), float(2**31)))
 
     monkeypatch.setattr("flowlaw.semantics.vector.trials.RAISED", "no number")
-    monkeypatch.setattr(budget, "DEBUGGING", False)
+    monkeypatch.setattr(errors, "DEBUGGING", False)
     assert search() == []
-    monkeypatch.setattr(budget, "DEBUGGING", True)
+    monkeypatch.setattr(errors, "DEBUGGING", True)
     with pytest.raises(ValueError, match="no number"):
         search()
 
@@ -177,15 +179,16 @@ def test_a_fault_in_a_batch_shows_when_debugging(monkeypatch):
 def test_an_import_is_not_cut_off_half_way(write, monkeypatch):
     write("slow_library.py", "import time\ntime.sleep(0.2)\n")
     monkeypatch.syspath_prepend(".")
+    monkeypatch.setattr(errors, "_LIBRARY_FOLDERS", (*errors._LIBRARY_FOLDERS, os.getcwd()))
 
     def work(_send):
-        with pytest.raises(OutOfTime), budget.until(time.monotonic() + 0.05):
+        with pytest.raises(OutOfTime), sandbox.until(time.monotonic() + 0.05):
             import slow_library  # noqa: F401
 
             time.sleep(60)
         return "slow_library" in sys.modules
 
-    assert budget.isolated(work, 30)
+    assert sandbox.isolated(work, 30)
 
 
 @on_linux
@@ -195,7 +198,7 @@ def test_a_stuck_solver_costs_only_the_proof(is_interruptible, monkeypatch):
         time.sleep(600) if is_interruptible else sum(itertools.count())
 
     monkeypatch.setattr("z3.Solver.check", stuck)
-    monkeypatch.setattr(budget, "GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(processes, "GRACE_SECONDS", 0.1)
     left, right = (lambda xs: xs.map(lambda x: 2 * x)), (lambda xs: xs.map(lambda x: x + x))
     verdict = flowlaw.equivalent(left, right, int, timeout=2)
     assert verdict.status == "tested" and "out of time" in verdict.reason

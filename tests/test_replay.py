@@ -178,7 +178,7 @@ def test_other_partitions_stand_in_for_an_arrival_order(ordered):
 
 def test_a_program_that_saves_is_not_replayed(spark_jobs, replayed, tmp_path):
     replay = replayed("check", "jobs.py:saving", "--replay=spark")
-    assert replay["status"] == "not replayed" and "saves files" in replay["message"]
+    assert replay["status"] == "not replayed" and "writes files" in replay["message"]
     assert not (tmp_path / "out").exists()
 
 

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 from flowlaw import asking, cli
-from flowlaw.checkers import budget, subjects
+from flowlaw.checkers import subjects
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import targets
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
@@ -32,14 +33,14 @@ def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[I
     if len(scripts) < len(loaded):
         raise FlowlawError("compare two functions or two scripts, not one of each")
 
-    def discover(_send: budget.Send) -> list[str]:
+    def discover(_send: sandbox.Send) -> list[str]:
         try:
-            with budget.until(time.monotonic() + arguments.timeout):
+            with sandbox.until(time.monotonic() + arguments.timeout):
                 return subjects.files_read(scripts)
         except OutOfTime as stop:
             raise FlowlawError("the script did not end in time", error_location(stop)) from None
 
-    return loaded, subjects.script_inputs(scripts, budget.isolated(discover, arguments.timeout))
+    return loaded, subjects.script_inputs(scripts, sandbox.isolated(discover, arguments.timeout))
 
 
 def load_functions(
@@ -50,7 +51,7 @@ def load_functions(
         if not isinstance(job, Job):
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
-    given = [targets.read_input(text, names) for text in arguments.input]
+    given = [targets.read_input(text, targets.modules_of(names)) for text in arguments.input]
     return jobs, asking.shared_inputs(jobs, given)
 
 

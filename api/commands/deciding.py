@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from flowlaw.checkers.question import Question
 from flowlaw.checkers.replay import Replay, replay
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, regression, targets
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes import Raised, to_python
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.writing import write_atomically
@@ -42,7 +43,7 @@ def _decide(question: Callable[..., Question], arguments: argparse.Namespace) ->
         verdict = asked.require_a_promise(verdict)
     _report(verdict, _replay(asked, verdict, arguments), arguments)
     if arguments.smtlib:
-        _write_obligations(verdict, Path(arguments.smtlib))
+        sandbox.outside(_write_obligations, verdict.obligations, Path(arguments.smtlib))
     return checking.exit_status([verdict], arguments)
 
 
@@ -91,10 +92,10 @@ def _report(verdict: Verdict, replayed: Replay | None, arguments: argparse.Names
         checking.print_safely(text)
 
 
-def _write_obligations(verdict: Verdict, folder: Path) -> None:
+def _write_obligations(scripts: Sequence[str], folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FlowlawError(f"cannot write to {folder}: {error.strerror}") from None
-    for number, script in enumerate(verdict.obligations, 1):
+    for number, script in enumerate(scripts, 1):
         write_atomically(folder / f"obligation-{number:03}.smt2", script)

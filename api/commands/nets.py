@@ -12,6 +12,7 @@ from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, targets
 from flowlaw.nets import Net
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.nets.net import PetriNet
@@ -32,7 +33,7 @@ def net(arguments: argparse.Namespace) -> int:
         looped, found = found, found.unfold(arguments.unfold)
         verdicts.append(looped.check_unfolding(arguments.unfold, timeout=arguments.timeout))
     if arguments.output:
-        found.write(arguments.output)
+        sandbox.outside(found.write, arguments.output)
     verdicts += [_check(found, name, arguments) for name in arguments.check]
     name, size = found._net.name, _size(found._net)
     if arguments.json:
@@ -58,7 +59,7 @@ def draw(arguments: argparse.Namespace) -> int:
     blamed = [] if verdict is None else _nodes_to_blame(found._net, verdict)
     picture = drawing.draw(found._net, format, blamed)
     if arguments.output:
-        write_atomically(arguments.output, picture)
+        sandbox.outside(write_atomically, arguments.output, picture)
     else:
         checking.print_as_utf8(picture)
     if verdict is None:

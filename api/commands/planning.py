@@ -9,6 +9,7 @@ from flowlaw import cli, drawing, reports
 from flowlaw.checkers.physical import PhysicalPlan
 from flowlaw.commands import checking, nets
 from flowlaw.drawing import jobs
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.writing import write_atomically
 
@@ -33,7 +34,7 @@ def plan(arguments: argparse.Namespace) -> int:
     else:
         shown = drawing.render(jobs.figure(described), format)
     if output:
-        write_atomically(output, shown)
+        sandbox.outside(write_atomically, output, shown)
     elif format in ("text", "json"):
         checking.print_safely(shown.removesuffix("\n"))
     else:

@@ -14,6 +14,7 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import checking, targets
 from flowlaw.generators.porting.operators import TARGETS
 from flowlaw.mutation.wording import printable
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.program import Job
 from flowlaw.spec.writing import write_atomically
@@ -38,7 +39,7 @@ def port(arguments: argparse.Namespace) -> int:
     if emitted is not None and differs(emitted):
         source = None
     if source is not None and arguments.output:
-        write_atomically(Path(arguments.output), source)
+        sandbox.outside(write_atomically, Path(arguments.output), source)
     if arguments.json:
         fields = _as_json(job, found, arguments.to)
         fields |= {"source": source, "source_error": failure and str(failure)}

@@ -8,6 +8,7 @@ import typing
 from collections.abc import Iterator
 from pathlib import Path
 
+from flowlaw import loading
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import targets
@@ -68,17 +69,13 @@ class _Writer:
         self.located = [targets.split_target(target) for target in arguments.targets]
         files = dict.fromkeys(path.resolve() for path, _ in self.located if not is_script(path))
         self.aliases = {file: f"module{number}" for number, file in enumerate(files, 1)}
-        self.modules = {alias: targets.loaded_modules[x] for x, alias in self.aliases.items()}
+        self.modules = {alias: loading.module_at(x) for x, alias in self.aliases.items()}
 
     def test(self, check: str, verdict: Verdict) -> tuple[list[str], list[str]]:
         """Return the statements before the test function, and those in it."""
         literals, texts = Literals(), self.arguments.input
         inputs = ", ".join(f"sample({x!r})" if os.path.exists(x) else x.strip() for x in texts)
-        header = ["import importlib", "import sys"] * bool(self.modules) + [
-            "",
-            "import flowlaw",
-            "",
-        ]
+        header = ["import flowlaw", ""]
         header += [*self._imports(), *self._names(inputs)]
         parts = [self._program(path, name or "") for path, name in self.located]
         if inputs:
@@ -96,16 +93,8 @@ class _Writer:
         return header, [*classes, f"flowlaw.{check}(", *(f"    {part}," for part in parts), ")"]
 
     def _imports(self) -> Iterator[str]:
-        folders = [os.path.relpath(targets.import_root(file)[0]) for file in self.aliases]
-        if folders:
-            yield f"sys.path[:0] = {list(dict.fromkeys([*folders, os.curdir]))!r}"
         for file, alias in self.aliases.items():
-            name = targets.import_root(file)[1]
-            if self.modules[alias].__name__ == name:  # no other module has that name
-                yield f"{alias} = importlib.import_module({name!r})"
-            else:
-                names = f"runpy.run_path({os.path.relpath(file)!r})"
-                yield f"import runpy, types\n{alias} = types.SimpleNamespace(**{names})"
+            yield f"{alias} = flowlaw.load({os.path.relpath(file)!r})"
 
     def _names(self, inputs: str) -> Iterator[str]:
         """Bind each name in `inputs` to what `targets.read_input` took it for."""
@@ -121,6 +110,8 @@ class _Writer:
             return repr(str(path))
         text = self.aliases[path.resolve()]
         found: object = self.modules[text]
+        if "(" in name:
+            return f"eval({name!r}, vars({text}))"
         for part in name.split("."):
             text += "()" * targets.needs_instance(found, part) + f".{part}"
             found = getattr(found, part, None)
@@ -134,6 +125,8 @@ class _Writer:
 
     def _class(self, cls: type) -> str:
         for alias, module in self.modules.items():
-            if module.__name__ == cls.__module__:
+            if vars(module).get(cls.__qualname__.partition(".")[0]) is cls or (
+                module.__name__ == cls.__module__
+            ):
                 return f"{cls.__name__} = {alias}.{cls.__qualname__}"
         return definition(cls)

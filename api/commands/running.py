@@ -2,17 +2,16 @@
 
 import argparse
 import contextlib
-import io
 import json
 import sys
 import time
 from typing import Any
 
-from flowlaw import cli, programs, reports
-from flowlaw.checkers import budget
+from flowlaw import cli, loading, programs, reports
 from flowlaw.checkers.readings import settled
 from flowlaw.commands import checking, targets
-from flowlaw.semantics import engines
+from flowlaw.commands.confining import relayed
+from flowlaw.semantics import engines, sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.reference import Reference
 from flowlaw.semantics.scripts import Script
@@ -24,48 +23,28 @@ from flowlaw.spec.writing import write_atomically
 
 
 def run(arguments: argparse.Namespace) -> int:
-    subject = targets.load(arguments.targets[0], arguments)
+    loading.forget()
     if not arguments.timeout:
-        _run(subject, arguments)
-    elif arguments.engine in engines.NAMES or not budget.can_isolate():
-        _run_in_time(subject, arguments)  # a real engine has to be shut down, and not killed
+        _run(arguments)
+    elif arguments.engine in engines.NAMES:
+        _run_in_time(arguments)  # a real engine has to be shut down, and not killed
     else:
-
-        def relayed(send: budget.Send) -> None:
-            out, err = _Relay("stdout", send), _Relay("stderr", send)
-            with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-                _run_in_time(subject, arguments)
-
-        budget.isolated(relayed, arguments.timeout, progress=_Relay.deliver)
+        relayed(lambda: _run_in_time(arguments), arguments.timeout, sandbox.Effects.ANY)
     return cli.HOLDS
 
 
-class _Relay(io.StringIO):
-    """Passes what a confined run prints on to a stream of the caller."""
-
-    def __init__(self, stream: str, send: budget.Send) -> None:
-        super().__init__()
-        self._stream, self._send = stream, send
-
-    def write(self, text: str) -> int:
-        self._send("progress", (self._stream, text))
-        return len(text)
-
-    @staticmethod
-    def deliver(printed: Any) -> None:
-        stream, text = printed
-        checking.print_safely(text, "", getattr(sys, stream))
-
-
-def _run_in_time(subject: Job | Script, arguments: argparse.Namespace) -> None:
+def _run_in_time(arguments: argparse.Namespace) -> None:
     try:
-        with budget.until(time.monotonic() + arguments.timeout):
-            _run(subject, arguments)
+        with sandbox.until(time.monotonic() + arguments.timeout):
+            _run(arguments)
     except OutOfTime as stop:
-        raise FlowlawError(f"{subject.name} did not end in time", error_location(stop)) from None
+        path, name = targets.split_target(arguments.targets[0])
+        message = f"{name or path.name} did not end in time"
+        raise FlowlawError(message, error_location(stop)) from None
 
 
-def _run(subject: Job | Script, arguments: argparse.Namespace) -> None:
+def _run(arguments: argparse.Namespace) -> None:
+    subject = targets.load(arguments.targets[0], arguments)
     if isinstance(subject, Script):
         _run_script(subject, arguments)
     else:
@@ -92,7 +71,7 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
 
 def _given(text: str, named: list[str]) -> Any:
     try:
-        return targets.read_input(text, named)
+        return targets.read_input(text, targets.modules_of(named))
     except NoRecords:
         return []
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from flowlaw import cli, reports, streams
+from flowlaw import cli, loading, reports, streams
 from flowlaw.checkers.options import Options
 from flowlaw.commands import checking, nets, targets
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.meteor.job import is_script
 from flowlaw.spec.streams.loading import graph_of
@@ -23,7 +24,7 @@ def confluence(arguments: argparse.Namespace) -> int:
         raise FlowlawError("--require-proof needs code to prove labels from; these are declared")
     simulation = found.simulate(arguments.seed) if arguments.simulate else None
     if format:
-        write_atomically(arguments.draw, found.draw(format))
+        sandbox.outside(write_atomically, arguments.draw, found.draw(format))
     if arguments.json:
         simulated = None if simulation is None else reports.jsonable(simulation.as_json())
         print(json.dumps(found.as_json() | {"simulation": simulated}, indent=2))
@@ -57,14 +58,15 @@ def _analysed(arguments: argparse.Namespace) -> streams.Confluence:
     subject: Any = path
     if name is not None:
         is_module = path.is_file() and not is_script(path)
-        module = targets.load_module(path, targets.IMPORT_SECONDS) if is_module else None
+        module = loading.module_at(path) if is_module else None
         subject = getattr(module, name, None)
         if not isinstance(subject, Mapping):
             subject = targets.load(target, arguments)
         elif not (arguments.input or arguments.seal):
             graph = graph_of(subject, _definition(path, name))
             return streams.checked(name, graph, Options(**options))
-    inputs = [targets.read_input(text, arguments.targets) for text in arguments.input]
+    modules = targets.modules_of(arguments.targets)
+    inputs = [targets.read_input(text, modules) for text in arguments.input]
     return streams.confluence(subject, *inputs, seals=_seals(arguments.seal), **options)
 
 

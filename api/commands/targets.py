@@ -1,96 +1,41 @@
 """Loads the functions, scripts and inputs that a command names."""
 
 import argparse
+import ast
 import contextlib
 import datetime
 import decimal
-import importlib.util
 import inspect
 import os
-import sys
-import time
+import re
 import typing
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flowlaw import asking
-from flowlaw.checkers import budget
-from flowlaw.semantics.engines.parcels import user_modules
+from flowlaw import asking, loading
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import inputs
-from flowlaw.spec.errors import (
-    FlowlawError,
-    Location,
-    OutOfTime,
-    Refused,
-    error_location,
-    function_location,
-)
-from flowlaw.spec.frontends.spark_modules import imports_redirected
+from flowlaw.spec.errors import FlowlawError, function_location
+from flowlaw.spec.loader import Checkout
 from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.program import Job
 
-IMPORT_SECONDS = 60
-loaded_modules: dict[Path, ModuleType] = {}
-_imported_with_stand_ins: set[str] = set()  # the targets, and the user's modules that they import
+_TARGET = re.compile(r"(.+?):([^\W\d][\w.]*(?:\(.*\)[\w.]*)?)", re.DOTALL)
 
 
 def split_target(target: str) -> tuple[Path, str | None]:
     """Return a target's file, and the name of its function. A Meteor script is a function."""
     if is_script(target):
         return Path(target), Path(target).stem
-    file, colon, name = target.rpartition(":")
-    is_function = (
-        colon
-        and all(part.isidentifier() for part in name.split("."))
-        and not os.path.exists(target)
-    )
-    return (Path(file), name) if is_function else (Path(target), None)
+    found = None if os.path.exists(target) else _TARGET.fullmatch(target)
+    return (Path(found[1]), found[2]) if found else (Path(target), None)
 
 
-def import_root(path: Path) -> tuple[Path, str]:
-    """Return the folder from which `path` is imported, and its module name there."""
-    folder, parts = path.resolve().parent, [path.stem]
-    while (folder / "__init__.py").exists():
-        folder, parts = folder.parent, [folder.name, *parts]
-    return folder, ".".join(parts)
-
-
-def load_module(path: Path, timeout: float) -> ModuleType:
-    if path.resolve() in loaded_modules:
-        return loaded_modules[path.resolve()]
-    folder, name = import_root(path)
-    while name in sys.modules:
-        name += "_"
-    sys.path[:0] = [str(folder), os.getcwd()]
-    known = user_modules()
-    with imports_redirected():
-        module = loaded_modules[path.resolve()] = _execute(path, name, timeout)
-    _imported_with_stand_ins.update({name}, user_modules().keys() - known.keys())
-    return module
-
-
-def _execute(path: Path, name: str, timeout: float) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(name, path.resolve())
-    if spec is None or spec.loader is None:
-        raise FlowlawError(f"{path} is no Python file")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        with contextlib.redirect_stdout(sys.stderr), budget.alarm_until(time.monotonic() + timeout):
-            spec.loader.exec_module(module)
-    except Refused as refusal:
-        raise refusal.error from None
-    except SyntaxError as error:
-        raise FlowlawError(
-            error.msg, Location(error.filename or str(path), error.lineno or 1)
-        ) from None
-    except OutOfTime as stop:
-        raise FlowlawError(f"importing {path} did not end in time", error_location(stop)) from None
-    except (Exception, SystemExit) as error:
-        raise FlowlawError(f"importing {path} raised {error!r}", error_location(error)) from None
-    return module
+def modules_of(targets: Sequence[str]) -> list[ModuleType]:
+    located = (split_target(target) for target in targets)
+    return [loading.module_at(path) for path, name in located if name and not is_script(path)]
 
 
 def apis(arguments: argparse.Namespace, count: int) -> list[str | None]:
@@ -126,12 +71,25 @@ def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | 
         if arguments.input:
             raise FlowlawError(f"a script names its own files; --input is for {path}:function")
         return Script(str(path), arguments.script_arguments)
-    return Job(
-        find_function(load_module(path, arguments.timeout or IMPORT_SECONDS), name, path), api
-    )
+    return _job(loading.module_at(path), name, path, api)
+
+
+def _job(module: ModuleType, name: str, path: Path, api: str | None) -> Job:
+    checkout = Checkout.of(vars(module))
+    assert checkout is not None
+    with checkout.active():
+        return Job(find_function(module, name, path), api, checkout)
 
 
 def find_function(found: Any, name: str, path: Path) -> Any:
+    """Return what `name` means in a module: a dotted name, or a call such as `Above(3)`."""
+    if "(" in name:
+        try:
+            call = compile(ast.parse(name, mode="eval"), "<string>", "eval")
+        except SyntaxError as error:
+            raise FlowlawError(f"{name} is no Python expression: {error.msg}") from None
+        with loading.running(name):
+            return eval(call, dict(vars(found)))
     for part in name.split("."):
         if not hasattr(found, part):
             home = getattr(found, "__module__", None) or found.__name__
@@ -156,20 +114,12 @@ def needs_instance(owner: Any, name: str) -> bool:
 
 
 def _instance(cls: Any, path: Path) -> Any:
+    advice = f". Give its arguments in the target, as in '{path}:{cls.__name__}(...)'"
     try:
-        with (
-            contextlib.redirect_stdout(sys.stderr),
-            budget.alarm_until(time.monotonic() + IMPORT_SECONDS),
-        ):
+        with loading.running(f"{cls.__name__}()", advice):
             return cls()
-    except Refused as refusal:
-        raise refusal.error from None
-    except (Exception, SystemExit, OutOfTime) as error:
-        raise FlowlawError(
-            f"{cls.__name__}() raised {error!r}. Make an instance in {path}, as in "
-            f"`job = {cls.__name__}(...)`, and name that in place of the class",
-            error_location(error) or function_location(cls.__init__),
-        ) from None
+    except FlowlawError as error:
+        raise FlowlawError(error.message, error.where or function_location(cls.__init__)) from None
 
 
 @contextlib.contextmanager
@@ -179,28 +129,29 @@ def with_real_imports(target: str, api: str) -> Iterator[Job]:
     if is_script(path):
         yield MeteorJob(path)
         return
-    known = user_modules()
-    aside = {x: sys.modules.pop(x) for x in _imported_with_stand_ins if x in sys.modules}
-    try:
-        module = _execute(path, loaded_modules[path.resolve()].__name__, IMPORT_SECONDS)
-        yield Job(find_function(module, name or "", path), api)
-    finally:
-        for imported in user_modules().keys() - known.keys():
-            del sys.modules[imported]
-        sys.modules.update(aside)
+    with (checkout := Checkout(path)).active():
+        with loading.running(f"importing {path}"):
+            module = checkout.load(path)
+        yield _job(module, name or "", path, api)
 
 
-def read_input(text: str, targets: list[str]) -> Any:
-    """Return the sample in the file `text`, or the value of `text` among the targets' names."""
+def read_input(text: str, modules: Sequence[ModuleType]) -> Any:
+    """Return the sample in the file `text`, or the value of `text` among the `modules`' names."""
     if os.path.exists(text):
         return inputs.sample(text)
     names = vars(typing) | {"datetime": datetime, "date": datetime.date, "Decimal": decimal.Decimal}
-    names |= {name: getattr(inputs, name) for name in ("dataset", "param", "sample")}
-    for target in reversed(targets):
-        names |= vars(loaded_modules.get(split_target(target)[0].resolve(), ModuleType("none")))
+    for module in reversed(modules):
+        names |= vars(module)
+    # A star import may have brought in other things of these names.
+    ours = {name: getattr(inputs, name) for name in ("dataset", "param", "sample")}
+    names |= {x: y for x, y in ours.items() if not any(_defines(m, x) for m in modules)}
     try:
         return eval(text, names)
     except FlowlawError:
         raise
     except Exception as error:
         raise FlowlawError(f"--input {text} is no file, and no type either: {error}") from None
+
+
+def _defines(module: ModuleType, name: str) -> bool:
+    return getattr(vars(module).get(name), "__module__", None) == module.__name__

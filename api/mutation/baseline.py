@@ -11,11 +11,11 @@ from typing import Any
 
 import pytest
 
-from flowlaw.checkers.budget import transportable
 from flowlaw.mutation.contexts import has_jvm
 from flowlaw.mutation.diversion import diverted
 from flowlaw.mutation.suite import Suite
 from flowlaw.semantics.engines.registry import home_of
+from flowlaw.semantics.sandbox import transportable
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, Refused
 from flowlaw.spec.frontends.dataset import Dataset

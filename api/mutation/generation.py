@@ -1,18 +1,16 @@
 """Surveys a program within a time limit, and gives each of its mutants a `Program`."""
 
-import io
 from collections.abc import Sequence
-from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from flowlaw.checkers import tracing
-from flowlaw.checkers.rehearsal import rehearsed
+from flowlaw.checkers import exploring, tracing
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.operators import all_mutants
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.programs import Program, as_job
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.limits import MOST_MUTATED_STEPS
@@ -27,26 +25,26 @@ class _MutatedProgram(Program):
         self.inputs = tuple(inputs)
 
     @cached_property
-    def _trace(self) -> tracing.Trace:  # type: ignore[override]
-        return tracing.trace(self._job, self.inputs, self._timeout)
+    def _trace(self) -> tracing.Outline:  # type: ignore[override]
+        return tracing.outline(self._job, self.inputs, self._timeout)
 
     def __repr__(self) -> str:
         return f"<Program {self._job.name}>"
 
 
 def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: float) -> list[Mutant]:
-    job = as_job(program, api)
-    inputs = job.inputs(given or getattr(program, "inputs", ()))
-    return [
-        replace(mutant, program=_MutatedProgram(mutant.job, inputs, timeout))
-        for mutant in all_mutants(_surveyed(job, inputs, timeout))
-    ]
+    with sandbox.whole_call(timeout):
+        job = as_job(program, api)
+        inputs = job.inputs(given or getattr(program, "inputs", ()))
+        found = exploring.confined(
+            lambda: list(all_mutants(_surveyed(job, inputs, timeout))), job, inputs, timeout
+        )
+    return [replace(x, program=_MutatedProgram(x.job, inputs, timeout)) for x in found]
 
 
 def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
-    survey, unheard = Survey(job, inputs, MOST_MUTATED_STEPS), io.StringIO()
-    with redirect_stdout(unheard), redirect_stderr(unheard):
-        stall = rehearsed(survey.explore(), job.name, timeout)
+    survey = Survey(job, inputs, MOST_MUTATED_STEPS)
+    stall = exploring.explored(survey.explore(), job, timeout)
     if survey.has_returned:
         return survey
     if stall:

@@ -12,6 +12,7 @@ from typing import Any
 
 from flowlaw.commands import targets
 from flowlaw.spec.errors import FlowlawError, Refused, error_location, function_location
+from flowlaw.spec.loader import import_root
 
 
 class Subject:
@@ -21,7 +22,6 @@ class Subject:
             raise FlowlawError(f"a target is module:function or file.py:function, not {target!r}")
         self.target = target
         self.module = _from_file(Path(home)) if home.endswith(".py") else _imported(home)
-        self._path = Path(getattr(self.module, "__file__", None) or home)
         self.function = targets.find_function(self.module, self.name, Path(home))
         if _needs_instance(self.module, self.name):
             raise FlowlawError(
@@ -32,8 +32,7 @@ class Subject:
 
     def read_inputs(self, texts: Sequence[str]) -> list[Any]:
         """Return what each `--input` means among the names of the function's module."""
-        targets.loaded_modules[self._path.resolve()] = self.module
-        return [targets.read_input(text, [f"{self._path}:{self.name}"]) for text in texts]
+        return [targets.read_input(text, [self.module]) for text in texts]
 
 
 def _needs_instance(module: ModuleType, name: str) -> bool:
@@ -49,7 +48,7 @@ def _from_file(path: Path) -> ModuleType:
         file = getattr(module, "__dict__", {}).get("__file__")
         if file and Path(file).name == path.name and Path(file).resolve() == path.resolve():
             return module
-    folder, name = targets.import_root(path)
+    folder, name = import_root(path)
     return _imported(name, str(folder))
 
 

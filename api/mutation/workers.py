@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Generic, NoReturn, TypeVar
 
-from flowlaw.checkers import budget
 from flowlaw.mutation.contexts import cancel_real_jobs
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 
 T = TypeVar("T")
@@ -59,7 +59,7 @@ def _timed(work: Work[T], task: int, seconds: float) -> T | Lost:
     start, cancel = time.monotonic(), threading.Timer(seconds, cancel_real_jobs)
     cancel.start()
     try:
-        with suppress(OutOfTime), budget.until(start + seconds):
+        with suppress(OutOfTime), sandbox.until(start + seconds):
             answer = work.do(task)
             if time.monotonic() < start + seconds:
                 return answer

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from flowlaw.checkers import budget, stories
+from flowlaw.checkers import stories
 from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.confluence import state_types
 from flowlaw.checkers.confluence.deliveries import Deliveries, Race
@@ -14,6 +14,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.generators.swaps import Swap
 from flowlaw.proofs.components import StepProver
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.streams.components import Delivery, StepRaised
 from flowlaw.spec import types
 from flowlaw.spec.errors import Unsupported
@@ -125,7 +126,7 @@ class Evidence:
         if keys[0] != keys[1] or keys[0][0] == keys[0][1]:
             raise runs.not_deterministic()
         outcomes = [
-            budget.transportable(x.__cause__ if isinstance(x, StepRaised) else [*x.values()])
+            sandbox.transportable(x.__cause__ if isinstance(x, StepRaised) else [*x.values()])
             for x in first
         ]
         story = []

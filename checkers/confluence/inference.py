@@ -5,12 +5,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.confluence.deliveries import Race, attributes, contents
 from flowlaw.checkers.confluence.evidence import Evidence, Finding
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.proofs.components import StepProver
+from flowlaw.semantics import sandbox
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.streams.graph import Component, Path, PathLabel
@@ -30,15 +30,17 @@ def labelled(component: Component, options: Options) -> tuple[Component, dict[st
         return component, {}
     messages = {source: component.record_type(source) for source in component.inputs}
     classes = [cls for kind in messages.values() for cls in types.classes_in(kind)]
-    seconds = options.timeout * (1 + 2 * len(component.inputs) * len(component.outputs))
+    questions = 1 + 2 * len(component.inputs) * len(component.outputs)
+    seconds = sandbox.allowance(options.timeout * questions)
+    options = replace(options, timeout=min(options.timeout, seconds / 2))
 
-    def work(send: budget.Send) -> tuple[tuple[Path, ...], dict[str, Verdict]]:
+    def work(send: sandbox.Send) -> tuple[tuple[Path, ...], dict[str, Verdict]]:
         stuck = f"the step of {component.name} did not return in time, or its process died"
         send("so far", FlowlawError(stuck, component.where))
         evidence = Evidence(component, messages, options, time.monotonic() + seconds)
         return Inference(evidence).of_all_paths()
 
-    paths, verdicts = budget.isolated(work, seconds, classes)
+    paths, verdicts = sandbox.isolated(work, seconds, classes)
     return replace(component, paths=paths), verdicts
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from flowlaw.checkers import budget
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
 
 
@@ -12,7 +12,7 @@ from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
 def patience(seconds: float, name: str, where: Location | None) -> Iterator[None]:
     """A step that is cut short raises its own error. These are for the work between steps."""
     try:
-        with budget.until(time.monotonic() + seconds):
+        with sandbox.until(time.monotonic() + seconds):
             yield
     except OutOfTime as stop:
         if isinstance(stop.__context__, FlowlawError):  # the timer repeats

@@ -5,18 +5,19 @@ key's records does not matter, since a seal does nothing about that order.
 """
 
 import inspect
-import io
 import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-from flowlaw.checkers import budget, inquiry, tracing
+from flowlaw.checkers import exploring, inquiry, tracing
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes import Rows
 from flowlaw.semantics.physical.choices import Facts
 from flowlaw.semantics.physical.kept_fields import inferred_facts
@@ -64,8 +65,15 @@ def stream_graph(
     """Return the graph of `job`, and the verdict on its independence of order that it rests on."""
     inputs = [replace(x, ordered=False) for x in inputs]
     sealed = _sealed(job, inputs, seals)
-    with redirect_stdout(io.StringIO()):
-        trace = tracing.trace(job, inputs, options.timeout)
+    graph = partial(_graph, job, inputs, sealed, options)
+    return exploring.confined(graph, job, inputs, options.timeout)
+
+
+def _graph(
+    job: Job, inputs: Sequence[Input], sealed: dict[int, Attributes], options: Options
+) -> tuple[Graph, Verdict]:
+    trace = tracing.trace(job, inputs, options.timeout)
+    with exploring.in_time(job, options.timeout):
         outcome = execute(job, inputs, Reference(trace.layouts[0], job.api))
     actions = [a for a in trace.actions if not isinstance(a, plan.Probe | plan.CountPartitions)]
     if not actions and isinstance(outcome, dict):
@@ -77,7 +85,9 @@ def stream_graph(
         message = f"the steps of {job.name} depend on its data, so it is no fixed graph of streams"
         raise FlowlawError(message, job.where)
     verdict = inquiry.answer(Independence([job], inputs, options))
-    routes = _routes(actions, inputs, verdict, _only_returns(actions, outcome), options.timeout)
+    routes = _routes(
+        actions, inputs, verdict, _only_returns(actions, outcome), sandbox.left(options.timeout)
+    )
     return _Wiring(routes, sealed).graph(), verdict
 
 
@@ -138,7 +148,7 @@ def _routes(
     """Return, parents first, the route into each node from each of its parents."""
     nodes = list(plan.ancestors(*(action.source for action in actions)))
     facts = dict.fromkeys(nodes, Facts())
-    with suppress(OutOfTime), budget.until(time.monotonic() + timeout):
+    with suppress(OutOfTime), sandbox.until(time.monotonic() + timeout):
         facts = dict(zip(nodes, inferred_facts(nodes, inputs), strict=True))
     has_arguments = any(x.plain for x in inputs)
     routes: dict[Node, list[_Route]] = {}

@@ -6,13 +6,13 @@ from typing import Any
 
 import hypothesis
 
-from flowlaw.checkers import budget
 from flowlaw.checkers.confluence.analysis import Analysis
 from flowlaw.checkers.confluence.labels import Anomaly
 from flowlaw.checkers.confluence.patience import patience
 from flowlaw.checkers.confluence.seals import Sealing
 from flowlaw.checkers.options import Options
 from flowlaw.generators.streams import Workloads
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.streams.anomalies import Exhibit, Trial, anomalies, exhibit
 from flowlaw.semantics.streams.network import Execution, Network, Protocol, Seal
 from flowlaw.spec.streams.graph import Graph
@@ -130,7 +130,7 @@ def simulate(graph: Graph, analysis: Analysis, options: Options) -> Simulation:
     if not any(each.step for each in graph.components):
         return _simulated(Network(graph, workloads.adapt), workloads, analysis, options)
     network = _TimedNetwork(workloads, options.timeout)
-    return budget.isolated(
+    return sandbox.isolated(
         lambda _: _simulated(network, workloads, analysis, options),
         options.timeout * max(options.examples, COUNTED_RECORDS),
     )

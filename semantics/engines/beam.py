@@ -28,7 +28,7 @@ from cloudpickle import dumps
 
 from flowlaw.semantics.engines.beam_pipelines import copy_of_upstream
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.engines.parcels import by_value
+from flowlaw.semantics.shipping import by_value
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.plan import Function
 

@@ -17,7 +17,7 @@ from pyflink.datastream import DataStream, KeyedProcessFunction
 
 from flowlaw.semantics.engines import flink_environments as environments
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.engines.parcels import by_value
+from flowlaw.semantics.shipping import by_value
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.plan import Function
 

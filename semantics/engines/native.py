@@ -11,14 +11,15 @@ from typing import Any
 
 import cloudpickle
 
-from flowlaw.semantics.engines.parcels import by_value, user_modules
 from flowlaw.semantics.layout import Layout, Partitions
 from flowlaw.semantics.outcomes import Rows, normalise
 from flowlaw.semantics.reference import Reference
+from flowlaw.semantics.shipping import by_value
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends import spark_context
 from flowlaw.spec.frontends.beam_program import names_in
 from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.loader import user_modules
 from flowlaw.spec.program import Job
 
 _CONTEXTS = {"SparkContext", "SparkSession"}

@@ -1,57 +1,25 @@
 """Sends code by value, since a worker may have neither flowlaw nor the user's modules."""
 
-import functools
 import io
-import marshal
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
-import cloudpickle
-
-from flowlaw.spec.errors import Refused, is_library_file, is_ours
+from flowlaw.semantics.shipping import PortablePickler, by_value
+from flowlaw.spec.errors import Refused, is_ours
 from flowlaw.spec.frontends.spark_values import Accumulator
+from flowlaw.spec.loader import user_modules
 
-_CACHED_FUNCTION = type(functools.cache(len))
 _BY_NAME = ContextVar("users_modules_by_name", default=False)
 
 
-def user_modules() -> dict[str, ModuleType]:
-    """Return the imported modules that are neither ours nor installed."""
-    return {
-        name: module
-        for name, module in _imported()
-        if not is_ours(name) and _is_users(vars(module).get("__file__"))
-    }
-
-
 def _our_modules() -> list[ModuleType]:
-    return [module for name, module in _imported() if is_ours(name)]
-
-
-def _imported() -> list[tuple[str, ModuleType]]:
     modules = list(sys.modules.items())
-    return [(name, x) for name, x in modules if type(x) is ModuleType and x.__name__ == name]
-
-
-def _is_users(file: Any) -> bool:
-    return isinstance(file, str) and file.endswith(".py") and not is_library_file(file)
-
-
-@contextmanager
-def by_value(modules: Iterable[ModuleType], pickler: Any = cloudpickle) -> Iterator[None]:
-    """Make `pickler`, which is cloudpickle or an engine's copy of it, send `modules` whole."""
-    already = pickler.list_registry_pickle_by_value()
-    with ExitStack() as undo:
-        for module in modules:
-            if module.__name__ not in already:
-                pickler.register_pickle_by_value(module)
-                undo.callback(pickler.unregister_pickle_by_value, module)
-        yield
+    return [x for name, x in modules if is_ours(name) and getattr(x, "__name__", "") == name]
 
 
 @contextmanager
@@ -76,15 +44,10 @@ def _is_definition(name: str, value: Any) -> bool:
     return name.startswith("_") or hasattr(value, "__get__")
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(PortablePickler):
     def reducer_override(self, item: Any) -> Any:
         if type(item) is Accumulator:
             raise Refused("an Accumulator works only in a Spark function that is run on Spark")
-        if type(item) is CodeType:  # cloudpickle may drop the name of its file
-            return marshal.loads, (marshal.dumps(item),)
-        if type(item) is _CACHED_FUNCTION:  # it would go by name
-            unbounded = item.cache_parameters()["maxsize"] is None
-            return functools.cache if unbounded else functools.lru_cache, (item.__wrapped__,)
         return super().reducer_override(item)
 
 

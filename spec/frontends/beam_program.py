@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 import itertools
 import os
 import pickle
@@ -11,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowlaw.spec.errors import FlowlawError, is_user_function
+from flowlaw.spec.errors import FlowlawError, function_location, is_user_function
 from flowlaw.spec.frontends.beam_graph import Graph, PCollection, instantiate
 from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.source import nested_code
@@ -23,6 +24,22 @@ MOST_GRAPHS = 512
 def is_transform(value: Any) -> bool:
     beam = sys.modules.get("apache_beam")
     return beam is not None and isinstance(value, beam.PTransform)
+
+
+def is_transform_factory(value: Any) -> bool:
+    """Return whether `value` is a function under `@beam.ptransform_fn`."""
+    home = getattr(value, "__globals__", {}).get("__name__")
+    return home == "apache_beam.transforms.ptransform" and hasattr(value, "__wrapped__")
+
+
+def made_by(factory: Any) -> Any:
+    try:
+        inspect.signature(factory.__wrapped__).bind(None)
+    except TypeError as error:
+        advice = f"Give its arguments, as in {factory.__name__}(...)"
+        where = function_location(factory.__wrapped__)
+        raise FlowlawError(f"{factory.__name__} is {error}. {advice}", where) from None
+    return factory()
 
 
 def as_function(transform: Any) -> Callable[..., Any]:

@@ -19,7 +19,7 @@ from flowlaw.spec.lifter import containers, documents, hooks, instances, reading
 from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Closure, Collection, Method
-from flowlaw.spec.state import outside_source, why_unmodelled
+from flowlaw.spec.state import outside_source, stands_for_builtin, why_unmodelled
 
 _STAND_INS = (Dataset, SparkContext, SparkSession)
 _BUILT_IN = (*v.SCALARS, tuple)
@@ -28,7 +28,7 @@ _CACHED = type(functools.cache(len))
 
 
 def is_liftable(function: types.FunctionType) -> bool:
-    if getattr(function, "lowers", False):
+    if getattr(function, "lowers", False) or stands_for_builtin(function):
         return False
     return is_user_function(function) or is_ours(function.__globals__.get("__name__"))
 

@@ -14,10 +14,10 @@ from collections import Counter
 from dataclasses import dataclass
 
 import flowlaw.proofs.rational  # noqa: F401  (loads SymPy once, and not in every batch)
-from flowlaw.checkers import budget
 from flowlaw.checkers.subjects import try_out
 from flowlaw.generators import examples, programs, variations
 from flowlaw.proofs.programs import Attempt
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison
 from flowlaw.spec.errors import OutOfTime, Unsupported
@@ -124,7 +124,7 @@ def refutation(pair, jobs, totals):
 def is_proved(prove, jobs, pair, seconds, totals):
     deadline = time.monotonic() + seconds
     try:
-        with budget.until(deadline + 1):
+        with sandbox.until(deadline + 1):
             prove(Attempt([INPUTS[pair.inputs]] * 2, False, deadline), *jobs)
     except Unsupported:
         return False
@@ -177,7 +177,7 @@ def batch(seed, numbers, seconds):
             faults += [fault] if fault else []
         return totals, faults, True
 
-    totals, faults, ended = budget.isolated(work, 60 + 2 * seconds * len(numbers))
+    totals, faults, ended = sandbox.isolated(work, 60 + 2 * seconds * len(numbers))
     if not ended:
         pair = pair_of(seed, numbers[totals["pairs"]])
         totals.update(["pairs", pair.kind, "crashes"])
