@@ -315,7 +315,7 @@ def test_a_method_is_a_target_if_its_class_needs_no_arguments(write, flowlaw_cli
     status, out, _ = flowlaw_cli("check", "periods.py:Daily.run", "--input", "int")
     assert (status, "PROVED" in out) == (0, True)
     _, _, error = flowlaw_cli("check", "periods.py:Weekly.run", "--input", "int")
-    assert "periods.py:6" in error and "job = Weekly(...)" in error
+    assert "periods.py:6" in error and "periods.py:Weekly(...)" in error
 
 
 def one_list_for_all(pair):
