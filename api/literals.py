@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 from flowlaw.spec.errors import is_ours
+from flowlaw.spec.tables.rows import spark_names
 
 # The rows of a table have a class for each list of columns, which no module holds.
 _ROW = """\
@@ -57,8 +58,9 @@ class Literals:
         return self.of(value)
 
 
-def definition(cls: type) -> str:
+def definition(cls: type, on_spark: bool = False) -> str:
     """Return the statement that gives a test the name of `cls`, with nothing internal in it."""
     if is_ours(cls.__module__) and cls.__name__ == "Row":
-        return _ROW if hasattr(cls, "_fields") else "from pyspark.sql import Row"
+        needs_spark = not hasattr(cls, "_fields") or (on_spark and spark_names(cls))
+        return "from pyspark.sql import Row" if needs_spark else _ROW
     return f"from {cls.__module__} import {cls.__name__}"

@@ -17,6 +17,7 @@ from flowlaw.checkers.agreement import ROUGHLY, Agreement
 from flowlaw.checkers.subjects import Trial, try_out
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators import constants, examples
+from flowlaw.generators.disguises import Disguise
 from flowlaw.generators.shrinking import Example, Shrinker
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.engines import started
@@ -70,16 +71,16 @@ def compare(question: Agreement, so_far: Verdict) -> Verdict:
             refutation = runs.first_refutation(cases)
         counts[engine.name] = runs.count
         if refutation is not None:
-            return replace(refutation, examples=sum(counts.values()))
+            return replace(refutation, examples=sum(counts.values()), inferred=so_far.inferred)
     ran = (f"{stories.counted(count, 'example')} ran on {name}" for name, count in counts.items())
     return replace(
         so_far, examples=sum(counts.values()), reason=f"{so_far.reason}; {', '.join(ran)}"
     )
 
 
-def _blames_engine(verdict: Verdict | None) -> bool:
+def _kind(verdict: Verdict | None) -> str | None:
     found = None if verdict is None else verdict.counterexample
-    return found is not None and found.kind == "engine"
+    return None if found is None else found.kind
 
 
 class _Runs:
@@ -93,7 +94,7 @@ class _Runs:
                 break
             self.count += 1
             if (found := self._refutation(case)) is not None:
-                return self._shrunk(case.layout, found) if _blames_engine(found) else found
+                return self._simplified(case.layout, found)
             # The first job also starts the engine's workers.
             deadline = deadline or time.monotonic() + self.question.options.timeout
         return None
@@ -119,28 +120,36 @@ class _Runs:
 
         return _confined(question, explained)
 
-    def _shrunk(self, layout: Layout, refutation: Verdict) -> Verdict:
+    def _simplified(self, layout: Layout, refutation: Verdict) -> Verdict:
+        """Shrink a fault of the engine, and take a sample's values out of any fault."""
         question, tries = self.question, itertools.count()
         deadline = time.monotonic() + question.options.timeout
+        best = Example.of([layout])
 
         def fails(candidate: Example) -> bool:
-            nonlocal refutation
-            if time.monotonic() > deadline or next(tries) > MOST_SHRINKS:
-                raise OutOfTime
+            nonlocal best, refutation
 
             def expected() -> _Expected | None:
                 trial = _returning(question, candidate.layouts[0])
                 return None if trial is None else _Expected.of(trial)
 
             case = _confined(question, expected)
-            if not _blames_engine(smaller := case and self._refutation(case)):
+            other = None if case is None else self._refutation(case)
+            if other is None or _kind(other) != _kind(refutation):
                 return False
-            assert smaller is not None
-            refutation = smaller
+            best, refutation = candidate, other
             return True
 
-        with suppress(OutOfTime):
-            Shrinker(question.inputs, Example.of([layout]), fails).shrink()
+        def fails_in_time(candidate: Example) -> bool:
+            if time.monotonic() > deadline or next(tries) > MOST_SHRINKS:
+                raise OutOfTime
+            return fails(candidate)
+
+        if _kind(refutation) == "engine":
+            with suppress(OutOfTime):
+                Shrinker(question.inputs, best, fails_in_time).shrink()
+        if any(given.samples for given in question.inputs):
+            Disguise(question.inputs, constants.mine(question.code), best, fails).replace()
         return refutation
 
 

@@ -1,15 +1,16 @@
 """How every question about programs is answered: test a little, prove, search, then test more."""
 
 import inspect
+from collections.abc import Iterator
 from dataclasses import replace
 
 from flowlaw.checkers import stories
 from flowlaw.checkers.attempts import attempted
-from flowlaw.checkers.minimising import minimised
+from flowlaw.checkers.minimising import disguised_at_once, minimised
 from flowlaw.checkers.question import Failure, Question
 from flowlaw.checkers.searching import Searcher
 from flowlaw.checkers.testing import GLANCE, Found, Tester
-from flowlaw.checkers.verdict import Verdict
+from flowlaw.checkers.verdict import Counterexample, Inferred, Verdict
 from flowlaw.proofs import solver
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics import sandbox
@@ -21,6 +22,7 @@ from flowlaw.spec.source import syntax_of
 
 FIRST_GLANCE = 24
 OWN_FAULT = "A fault in flowlaw: it had proved the opposite. Please report it."
+NOT_SHOWN = "on records of the sample; give a longer timeout to see made-up ones in their place"
 
 
 def answer(question: Question) -> Verdict:
@@ -76,8 +78,12 @@ class Inquiry:
             if is_in_doubt and (objection := tester.objection_to_passing()):
                 raise objection
             return self._unrefuted(proof)
-        self.send("so far", self._refuted(found.failure))
-        verdict = self._refuted(minimised(tester, found).failure)
+        if tester.is_seeded:
+            self.send("so far", self._refuted(found.failure, is_shown=False))
+        if early := disguised_at_once(tester, found):
+            self.send("so far", self._refuted(early.failure))
+        final = minimised(tester, found) or early
+        verdict = self._refuted((final or found).failure, is_shown=final is not None)
         return replace(verdict, reason=OWN_FAULT) if isinstance(proof, Proof) else verdict
 
     def _send_so_far(self, found: Found | None = None) -> None:
@@ -153,14 +159,28 @@ class Inquiry:
         bound = self.searcher.bound
         return self._counted(Verdict("tested", self.question.holds, bound=bound, reason=reason))
 
-    def _refuted(self, failure: Failure) -> Verdict:
+    def _refuted(self, failure: Failure, is_shown: bool = True) -> Verdict:
         with stories.long_numbers():
             claim, counterexample = self.question.describe(failure)
+        if not is_shown:
+            counterexample = Counterexample(
+                counterexample.kind, where=counterexample.where, story=(NOT_SHOWN,)
+            )
         return self._counted(Verdict("refuted", claim, counterexample=counterexample))
 
     def _counted(self, verdict: Verdict) -> Verdict:
-        is_seeded = any(given.samples for given in self.inputs)
         tester = self.tester
         return replace(
-            verdict, examples=tester.count, completed=tester.unraised, is_seeded=is_seeded
+            verdict,
+            examples=tester.count,
+            completed=tester.unraised,
+            is_seeded=tester.is_seeded,
+            inferred=tuple(self._inferred()),
         )
+
+    def _inferred(self) -> Iterator[Inferred]:
+        for index, given in enumerate(self.inputs):
+            if given.type and (origin := given.origin) and not origin.is_declared:
+                name = self.question.subjects[0].input_name(index)
+                kind, count = types.describe(given.type, in_full=True), len(given.samples)
+                yield Inferred(name, kind, count, origin.name, origin.is_whole)

@@ -140,7 +140,7 @@ def _all_of(
         return replace(unproved[0], claim=claim, examples=examples, bound=None, steps=())
     merged: dict[str, Any] = {
         name: tuple(dict.fromkeys(x for verdict in verdicts for x in getattr(verdict, name)))
-        for name in ("assumptions", "steps", "obligations")
+        for name in ("assumptions", "steps", "obligations", "inferred")
     }
     return Verdict("proved", claim, "the solver, law by law", examples=examples, **merged)
 

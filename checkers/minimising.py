@@ -1,20 +1,69 @@
-"""Turns the first failure that was found into the smallest."""
+"""Turns the first failure that was found into the smallest, with none of a sample's values."""
 
 import itertools
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from flowlaw.checkers.question import Failure
 from flowlaw.checkers.searching import Searcher
 from flowlaw.checkers.testing import Found, Tester
+from flowlaw.generators.disguises import Disguise
 from flowlaw.generators.shrinking import Example, Shrinker, with_sums
+from flowlaw.semantics.outcomes import Raised
 from flowlaw.spec.errors import OutOfTime
 
 SECOND_LOOK, MOST_DRAWS = 120, 1_000
 LARGEST_TO_UNDERCUT = 8
+SHRINKING_SHARE = 0.7  # of the time, where the result is yet to be disguised
 
 
-def minimised(tester: Tester, found: Found) -> Found:
+def minimised(tester: Tester, found: Found) -> Found | None:
+    """Return None if time ran out while the failure still held values of a sample."""
+    if not tester.is_seeded:
+        return _smallest(tester, found)
+    deadline, tester.deadline = tester.deadline, tester.share(SHRINKING_SHARE)
+    try:
+        found = _smallest(tester, found)
+    finally:
+        tester.deadline = deadline
+    return _disguised(tester, found, at_once=False)
+
+
+def disguised_at_once(tester: Tester, found: Found) -> Found | None:
+    """Return a failure that is fit to show, if one try gives it."""
+    return _disguised(tester, found, at_once=True) if tester.is_seeded else found
+
+
+def _disguised(tester: Tester, found: Found, at_once: bool) -> Found | None:
+    best = found
+
+    def fails_alike(candidate: Example) -> bool:
+        nonlocal best
+        failure = tester.test(candidate.layouts)
+        if failure is not None and _symptoms(failure) == _symptoms(found.failure):
+            best = Found(candidate, failure)
+            return True
+        if time.monotonic() > tester.deadline:
+            raise OutOfTime
+        return False
+
+    disguise = Disguise(tester.inputs, tester.constants, found.example, fails_alike)
+    with suppress(OutOfTime):
+        if at_once:
+            return best if disguise.replace_at_once() else None
+        disguise.replace()
+        return best
+    return None
+
+
+def _symptoms(failure: Failure) -> tuple[object, ...]:
+    """A made-up value that merely breaks a parser shows another fault than the one found."""
+    outcomes = (trial.outcome for trial in failure.trials)
+    return failure.kind, *(isinstance(x, Raised) and (type(x.error), x.where) for x in outcomes)
+
+
+def _smallest(tester: Tester, found: Found) -> Found:
     found = _shrunk(tester, _of_preferred_kind(tester, found))
     # Shrinking can end in a local minimum, so look afresh among smaller inputs.
     while smaller := _smaller(tester, found):

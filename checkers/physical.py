@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.checkers import exploring, inquiry, stories
+from flowlaw.checkers import discretion, exploring, inquiry, stories
 from flowlaw.checkers.agreement import ROUGHLY, Agreement
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Failure, Runner
@@ -82,7 +82,8 @@ class PhysicalPlan:
             return returning[0]
         if raised is None:
             raise FlowlawError("no records meet the constraints; give a sample(...) of them")
-        raise FlowlawError(f"{self.job.name} cannot be measured: it {raised!r}", raised.where)
+        what = discretion.masked(raised, self.inputs)
+        raise FlowlawError(f"{self.job.name} cannot be measured: it {what}", raised.where)
 
     def _samples(self) -> Iterator[Layout]:
         """Yield the user's samples, with generated records for the inputs that have none."""

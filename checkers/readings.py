@@ -40,10 +40,8 @@ def _readings(jobs: Sequence[Job], index: int, given: Any) -> list[Any]:
     for job in jobs:
         if (hint := job.record_hint(index)) is not None:
             return [as_input(given, hint)]
-    if given.file.is_text:
-        return [given]
     found = [given]
-    for hint in [dict] * given.file.has_columns + [str] * given.file.has_lines:
+    for hint in given.file.other_readings:
         with suppress(FlowlawError):
             found.append(as_input(given, hint))
     return found

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from flowlaw.checkers import inquiry, tracing
+from flowlaw.checkers import discretion, inquiry, tracing
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.porting_source import emitted_module, forms_of, in_time
@@ -90,7 +90,8 @@ class Optimizer:
         if raised is None:
             raise FlowlawError("no records were found that meet the constraints of the inputs")
         advice = "Is the element type right? A job that parses its records needs a sample(...)"
-        raise FlowlawError(f"{self.job.name} {raised!r}. {advice}", raised.where)
+        what = discretion.masked(raised, self.inputs)
+        raise FlowlawError(f"{self.job.name} {what}. {advice}", raised.where)
 
     def _source(self) -> Source:
         """Return the user's own text if it is PySpark and holds every shuffle, or else emit one."""

@@ -9,7 +9,7 @@ from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.semantics.reference import Reference, execute
 from flowlaw.semantics.scripts import Recorder, Script
-from flowlaw.spec import files, types
+from flowlaw.spec import files, limits, types
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -59,5 +59,5 @@ def script_inputs(scripts: Sequence[Script], found: Sequence[str]) -> tuple[Inpu
     """Make an input of each file, seeded with its lines."""
     for script in scripts:
         script.files = list(found)
-    lines = (tuple(files.read_lines(path)) for path in found)
+    lines = (tuple(files.read_lines(path, limits.SAMPLE_BYTES)) for path in found)
     return tuple(Input(types.Scalar(str), ordered=True, samples=some) for some in lines)

@@ -63,6 +63,8 @@ class Judge:
             return Judgement("equivalent", verdict, "; ".join(notes))
         if verdict.refuted and verdict.reason:  # it had been proved, so neither can be trusted
             return Judgement("undecided", verdict, verdict.reason)
+        if verdict.counterexample is not None and not verdict.counterexample.layouts:
+            return Judgement("undecided", verdict, f"they differ {inquiry.NOT_SHOWN}")
         if verdict.counterexample is not None:
             return Judgement("killable", verdict, "\n".join(verdict.counterexample.story))
         tried = f"none of {verdict.examples} examples kills it"

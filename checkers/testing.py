@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from flowlaw.checkers import discretion
 from flowlaw.checkers.pace import Pace
 from flowlaw.checkers.question import Failure, Question
 from flowlaw.checkers.repeating import require_repeatable
@@ -44,6 +45,7 @@ class Tester:
         self.stream = examples.examples(
             self.inputs, self.constants, self.options.seed, self.options.ieee, CROWDS
         )
+        self.is_seeded = any(given.samples for given in self.inputs)
         self.count = self.steps_run = 0
         self.unraised = 0  # the examples on which no run raised
         self.completed = False  # some program has returned, with records in every input
@@ -130,8 +132,8 @@ class Tester:
             return
         if (trial := self._smallest_raise) is not None:
             raise FlowlawError(
-                f"{trial.subject.name} raises on every non-empty input that was tried. On "
-                f"{', '.join(map(repr, trial.layout.records))} it {trial.outcome!r}"
+                f"{trial.subject.name} raises on every non-empty input that was tried. "
+                + discretion.raising(trial, self.inputs, self.constants, self.deadline)
                 + _advice(trial),
                 trial.outcome.where or trial.subject.where,
             )
@@ -222,7 +224,8 @@ class Tester:
         if isinstance(stop, PastLimit):
             self.stall = self.stall or stop
         if self.stall is None and (time.monotonic() < self.deadline or not self.count):
-            self.stall = FlowlawError(f"the program {_stopped(stop, layout)}", error_location(stop))
+            message = f"the program {self._stopped(stop, layout)}"
+            self.stall = FlowlawError(message, error_location(stop))
         self.pace.is_behind = True
 
     def _note_hang(self, stop: BaseException, layouts: Sequence[Layout]) -> None:
@@ -233,10 +236,16 @@ class Tester:
             name, where = stuck[0].name, error_location(stop) or stuck[0].where
             other = "another layout of them" if twin[0] is stuck[0] else "the other program"
             self.hang = FlowlawError(
-                f"{name} {_stopped(stop, stuck[1])}, where {other} ends at once. If your data has "
-                "no such records, say so with dataset(..., where=...)",
+                f"{name} {self._stopped(stop, stuck[1])}, where {other} ends at once. If your "
+                "data has no such records, say so with dataset(..., where=...)",
                 where,
             )
+
+    def _stopped(self, stop: BaseException, layout: Layout) -> str:
+        what = "did not return in time" if isinstance(stop, OutOfTime) else "ran out of memory"
+        if (size := sum(map(len, layout.records))) > MOST_SHOWN:
+            return f"{what} on {size} records"
+        return f"{what} on {discretion.shown(layout, self.inputs, self.constants)}"
 
     def _run(self, subject: Subject, layout: Layout) -> Trial:
         self.pace.running, start = (subject, layout), time.monotonic()
@@ -272,13 +281,6 @@ class Tester:
             for trial in failure.trials:
                 rerun = partial(self._run, trial.subject, trial.layout)
                 self._is_deterministic &= require_repeatable(trial, rerun, self.question.same)
-
-
-def _stopped(stop: BaseException, layout: Layout) -> str:
-    size = sum(map(len, layout.records))
-    shown = f"the input {layout.records!r}" if size <= MOST_SHOWN else f"{size} records"
-    what = "did not return in time" if isinstance(stop, OutOfTime) else "ran out of memory"
-    return f"{what} on {shown}"
 
 
 def _advice(trial: Trial) -> str:

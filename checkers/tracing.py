@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from flowlaw.checkers import exploring
+from flowlaw.checkers import discretion, exploring
 from flowlaw.generators import constants, examples
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
@@ -87,7 +87,8 @@ def trace(
     if not traces and raised is None:
         raise FlowlawError("no records meet the constraints; give a sample(...) of them")
     if not traces and raised is not None:
-        message = f"{job.name} {raised!r} on every input tried. Is the element type right?"
+        what = discretion.masked(raised, inputs)
+        message = f"{job.name} {what} on every input tried. Is the element type right?"
         raise FlowlawError(message, raised.where)
     outlines = [[(step.method, step.where) for step in found.steps] for found in traces]
     longest = max(traces, key=lambda found: len(found.steps))

@@ -5,6 +5,8 @@ from typing import Any, Literal, NoReturn
 
 from flowlaw.spec.errors import Location
 
+LONGEST_TYPE = 1_000
+
 
 @dataclass(frozen=True)
 class Counterexample:
@@ -27,6 +29,23 @@ class Counterexample:
         return "\n".join([*blamed, *filter(None, [self.law]), *self.story])
 
 
+@dataclass(frozen=True)
+class Inferred:
+    """The type that was inferred from a sample, which is what a verdict speaks of."""
+
+    input: str
+    type: str
+    records: int  # that it was inferred from
+    file: str | None
+    is_whole: bool  # the file has no further records
+
+    def __str__(self) -> str:
+        kind = self.type if len(self.type) <= LONGEST_TYPE else f"{self.type[:LONGEST_TYPE]} ..."
+        count = "first " * (not self.is_whole) + f"{self.records:,} record"
+        source = f"the {count}{'s' * (self.records != 1)} of {self.file or 'the sample'}"
+        return f"type of {self.input}: {kind}, from {source}"
+
+
 @dataclass(frozen=True, repr=False)
 class Verdict:
     status: Literal["proved", "refuted", "tested"]
@@ -41,6 +60,7 @@ class Verdict:
     obligations: tuple[str, ...] = ()  # in SMT-LIB, where they were asked for
     completed: int | None = None  # the examples on which no program raised, if they were counted
     is_seeded: bool = field(default=False, repr=False)  # by a sample
+    inferred: tuple[Inferred, ...] = ()
 
     @property
     def proved(self) -> bool:
@@ -76,6 +96,7 @@ class Verdict:
             tried = f" in {self.examples} examples" if self.examples else " was found"
             lines = [f"no counterexample{tried}{covered}"]
             lines.append(f"no proof: {self.reason}")
+        lines += map(str, self.inferred)
         if self.is_seeded and self.examples and not self.refuted:
             lines.append(f"{self.completed} of {self.examples} examples ran without raising")
         return "\n  ".join([f"{self.status.upper()}  {self.claim}", *lines])

@@ -120,12 +120,14 @@ class Records:
             case types.Constant(value):
                 return value
             case types.OneOf(options):
-                return self.value(self.chance.choice(options))
+                return self.value(self.chance.choice(types.seen(options)))
+            case types.Unseen(reason):
+                raise types.Rejected(reason)
             case types.Struct():
                 return self._struct(kind)
             case types.Many(cls, element):
                 length = self.chance.choice((0, 1, 2, 2, 3, 7 if self._odd() else 1))
-                return cls([self.value(element) for _ in range(length)])
+                return cls([self.value(x) for x in types.seen([element]) * length])
         earlier = self._earlier.setdefault(kind.cls, [])
         if earlier and self.chance.random() < self.reuse:
             value = self.chance.choice(earlier)

@@ -141,18 +141,23 @@ def _built(kind: types.Struct, parts: Sequence[Any]) -> list[Any]:
         return []
 
 
-def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any]) -> Any:
-    """Return `value` with `f` applied to its scalars, except in a record that refuses them."""
+def map_scalars(value: Any, kind: types.Type, f: Callable[[Any], Any], strict: bool = False) -> Any:
+    """Return `value` with `f` applied to its scalars.
+
+    A record that refuses them stays as it was, or if `strict`, raises `Rejected`.
+    """
     match kind:
         case types.Scalar():
             return f(value)
         case types.OneOf(options):
-            return map_scalars(value, next(o for o in options if types.conforms(value, o)), f)
+            own = next(option for option in options if types.conforms(value, option))
+            return map_scalars(value, own, f, strict)
         case types.Struct(_, _, fields):
-            parts = [map_scalars(*pair, f) for pair in zip(kind.split(value), fields, strict=True)]
-            return (*_built(kind, parts), value)[0]
+            pairs = zip(kind.split(value), fields, strict=True)
+            parts = [map_scalars(part, field, f, strict) for part, field in pairs]
+            return kind.build(parts) if strict else (*_built(kind, parts), value)[0]
         case types.Many(cls, element):
-            return cls(map_scalars(item, element, f) for item in kind.split(value))
+            return cls(map_scalars(item, element, f, strict) for item in kind.split(value))
     return value
 
 

@@ -19,6 +19,10 @@ def _values(kind: types.Type, ieee: bool) -> st.SearchStrategy[Any]:
     match kind:
         case types.Constant(value):
             return st.just(value)
+        case types.Unseen():
+            return st.nothing()
+        case types.Many(cls, types.Unseen()):
+            return st.builds(cls)
         case types.OneOf(options):
             return st.one_of([_values(option, ieee) for option in options])
         case types.Struct(_, _, fields):

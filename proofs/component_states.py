@@ -65,7 +65,7 @@ class States:
             return t.or_(*(t.and_(g, self.holds(option, kind)) for g, option in value.options))
         if isinstance(kind, types.OneOf):
             return t.or_(*(self.holds(value, option) for option in kind.options))
-        if v.class_of(value) is not kind.cls:
+        if isinstance(kind, types.Unseen) or v.class_of(value) is not kind.cls:
             return t.FALSE
         match kind:
             case types.Constant(constant):

@@ -3,17 +3,28 @@
 import os
 import typing
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, function_location
 from flowlaw.spec.files import UnknownEncoding
+from flowlaw.spec.inference import Inference
 from flowlaw.spec.tables.samples import SampleFile
 
 
 class NoRecords(FlowlawError):
     """A file is empty. A program can run on it, but it is no sample."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where the samples of an input came from."""
+
+    name: str | None = None  # of their file
+    is_whole: bool = True  # the file has no further records
+    is_declared: bool = False  # their type was given, and not inferred from them
+    all_records: Callable[[], list[Any]] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -30,6 +41,7 @@ class Input:
     strategy: Any = None
     has_header: bool = False  # the first sample is a line that names the columns
     file: SampleFile | None = None  # of the samples, while the program may yet say how to read it
+    origin: Origin | None = None
 
     @property
     def constraints(self) -> list[Any]:
@@ -45,12 +57,12 @@ class Input:
     def admitted(self, records: Iterable[Any]) -> list[Any]:
         """Return the records that pass `where`, less those that repeat a `unique` key."""
         if self.where is not None:
-            records = [record for record in records if _ask(self.where, "where", record)]
+            records = [record for record in records if self._ask(self.where, "where", record)]
         if self.unique is None:
             return list(records)
         first: dict[Any, Any] = {}
         for record in records:
-            key = _ask(self.unique, "unique", record)
+            key = self._ask(self.unique, "unique", record)
             try:
                 first.setdefault(key, record)
             except TypeError as error:
@@ -58,13 +70,16 @@ class Input:
                 raise FlowlawError(f"unique= must return a hashable key: {error}", where) from None
         return list(first.values())
 
-
-def _ask(constraint: Callable[[Any], Any], name: str, record: Any) -> Any:
-    try:
-        return constraint(record)
-    except Exception as error:
-        message = f"{name}= raised {error!r} on the record {record!r}"
-        raise FlowlawError(message, function_location(constraint)) from None
+    def _ask(self, constraint: Callable[[Any], Any], name: str, record: Any) -> Any:
+        try:
+            return constraint(record)
+        except Exception as error:
+            message = f"{name}= raised {error!r} on the record {record!r}"
+            if self.samples:  # whose values are not to be shown
+                numbers = (n for n, x in enumerate(self.samples, 1) if x is record)
+                which = next((f"record {n} of" for n in numbers), "a record like those of")
+                message = f"{name}= raised {type(error).__name__} on {which} the sample"
+            raise FlowlawError(message, function_location(constraint)) from None
 
 
 def as_input(description: Any, hint: Any = None) -> Input:
@@ -82,8 +97,24 @@ def _read(given: Input, file: SampleFile, hint: Any) -> Input:
     found = file.read(hint)
     if not found.records:
         raise NoRecords(f"{file.name} has no records to infer a type from")
-    kind, samples = found.type or types.infer(found.records), tuple(found.records)
-    return replace(given, type=kind, samples=samples, has_header=found.has_header, file=None)
+    kind = found.type or found.inference.type_of(found.records)
+    is_declared = found.type is not None and hint not in (None, str, dict)
+    origin = Origin(
+        file.name, found.is_whole, is_declared, lambda: file.sized(None).read(hint).records
+    )
+    samples = tuple(found.records)
+    return replace(
+        given, type=kind, samples=samples, has_header=found.has_header, file=None, origin=origin
+    )
+
+
+def in_full(given: Input) -> Input:
+    """Return `given` with all the records of its file, for a run. A check reads only a part."""
+    if given.file is not None:
+        return replace(given, file=given.file.sized(None))
+    if given.origin is None or given.origin.is_whole or given.origin.all_records is None:
+        return given
+    return replace(given, samples=tuple(given.origin.all_records()))
 
 
 def dataset(
@@ -129,14 +160,14 @@ def sample(
 
     A file is read as records `of` a type, where `str` means lines. The default is the type in the
     program's annotation, and then the one that the file shows. `header` says whether the first
-    row of a table names its columns. `encoding` is the code page of a file that is not Unicode.
+    row of a table names its columns. `encoding` is that of a file that is not in UTF-8.
     """
     if not isinstance(path_or_records, str | os.PathLike):
         if any(option is not None for option in (of, header, encoding)):
             raise FlowlawError("of=, header= and encoding= are for a file, but records were given")
         if not (records := tuple(path_or_records)):
             raise FlowlawError("the sample has no records to infer a type from")
-        return Input(types.infer(records), samples=records)
+        return Input(Inference().type_of(records), samples=records, origin=Origin())
     if header not in (None, True, False):
         raise FlowlawError(f"header= is True or False, not {header!r}")
     if not isinstance(encoding, str | None):

@@ -6,6 +6,8 @@ A bound that costs only a proof, and refuses nothing, stays beside the code that
 from flowlaw.spec.errors import FlowlawError
 
 FILE_BYTES = 128 * 2**20  # of one file or folder of parts, also once it is decompressed
+SAMPLE_BYTES = 2**20  # that a check reads of a sample
+LONGEST_SAMPLE_BYTES = 16 * 2**20  # that it reads if no record ends before SAMPLE_BYTES
 MEMORY_BYTES = 2 * 2**30  # for one check, beyond what the caller already holds
 MOST_STEPS = 20_000  # in a row, from an input to a result
 MOST_MUTATED_STEPS = 200  # any two steps may change places, so mutants grow with the square

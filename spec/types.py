@@ -4,6 +4,7 @@ import dataclasses
 import datetime
 import decimal
 import enum
+import functools
 import types
 import typing
 from collections.abc import Iterable, Sequence
@@ -46,6 +47,8 @@ class Struct:
     cls: type
     names: tuple[Any, ...]
     fields: tuple["Type", ...]
+    # Of a dict in a sample: all the keys that it was ever seen with. It may have others too.
+    sampled_keys: frozenset[Any] | None = dataclasses.field(default=None, compare=False)
 
     def build(self, values: Iterable[Any]) -> Any:
         if self.cls is tuple:
@@ -81,7 +84,14 @@ class Many:
         return list(value.items() if self.cls is dict else value)
 
 
-Type: TypeAlias = Scalar | Constant | OneOf | Struct | Many
+@dataclass(frozen=True, slots=True)
+class Unseen:
+    """Values that a sample does not show. None is generated, and nothing is proved of them."""
+
+    reason: str
+
+
+Type: TypeAlias = Scalar | Constant | OneOf | Struct | Many | Unseen
 
 NONE = Constant(None, type(None))
 
@@ -94,6 +104,11 @@ def one_of(options: Iterable[Type]) -> Type:
     flat = [part for o in options for part in (o.options if isinstance(o, OneOf) else [o])]
     unique = tuple(dict.fromkeys(flat))
     return unique[0] if len(unique) == 1 else OneOf(unique)
+
+
+def seen(options: Iterable[Type]) -> list[Type]:
+    """Return those of `options` that there are values of."""
+    return [option for option in options if not isinstance(option, Unseen)]
 
 
 def from_annotation(hint: Any, inside: tuple[Any, ...] = ()) -> Type:
@@ -137,7 +152,7 @@ def _from_class(cls: Any, inside: tuple[Any, ...]) -> Type:
         hints = typing.get_type_hints(cls)
     except NameError as error:
         raise FlowlawError(f"cannot read the fields of {cls.__name__}: {error}") from None
-    names = list(hints) if typing.is_typeddict(cls) else _field_names(cls)
+    names = list(hints) if typing.is_typeddict(cls) else field_names(cls)
     if untyped := [name for name in names if name not in hints]:
         raise FlowlawError(f"field {untyped[0]!r} of {cls.__name__} has no type annotation")
     fields = {name: from_annotation(hints[name], inside) for name in names}
@@ -150,7 +165,7 @@ def _from_class(cls: Any, inside: tuple[Any, ...]) -> Type:
     return one_of(Struct(dict, shape, tuple(fields[name] for name in shape)) for shape in shapes)
 
 
-def _field_names(cls: Any) -> list[str]:
+def field_names(cls: Any) -> list[str]:
     if dataclasses.is_dataclass(cls):
         return [field.name for field in dataclasses.fields(cls) if field.init]
     return list(cls._fields)
@@ -164,7 +179,7 @@ def _unknown(hint: Any) -> FlowlawError:
 
 
 def infer(values: Sequence[Any], depth: int = 0) -> Type:
-    """Return the narrowest type that all `values` have."""
+    """Return the narrowest type that all `values` have. For a sample, see `inference`."""
     if depth > DEEPEST_TYPE:
         raise FlowlawError(f"a record is nested more than {DEEPEST_TYPE} deep, or contains itself")
     by_form: dict[Any, list[Any]] = {}
@@ -186,7 +201,7 @@ def _infer_alike(values: list[Any], depth: int) -> Type:
     if cls is tuple:
         names: Iterable[Any] = range(len(first))
     elif dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"):
-        names = _field_names(cls)
+        names = field_names(cls)
     elif cls is dict and _form(first)[1] is not None:
         names = first
     elif cls in (*COLLECTIONS, dict):
@@ -214,6 +229,7 @@ def conforms(value: Any, kind: Type) -> bool:
                 return False
             parts = kind.split(value)
             return len(parts) == len(fields) and all(map(conforms, parts, fields))
+    return False
 
 
 def classes_in(kind: Type) -> list[type]:
@@ -224,23 +240,29 @@ def classes_in(kind: Type) -> list[type]:
             return [cls, *(inner for part in parts for inner in classes_in(part))]
         case Many(cls, element):
             return [cls, *classes_in(element)]
+        case Unseen():
+            return []
     return [kind.cls]
 
 
-def describe(kind: Type) -> str:
+def describe(kind: Type, in_full: bool = False) -> str:
+    """Return `kind` as text. `in_full` gives the fields of a class as well as its name."""
+    inner = functools.partial(describe, in_full=in_full)
     match kind:
         case Scalar(cls):
             return cls.__name__
         case Constant(value):
             return str(value) if isinstance(value, enum.Enum) else repr(value)
+        case Unseen():
+            return "unknown"
         case OneOf(options):
-            return " | ".join(map(describe, options))
+            return " | ".join(map(inner, options))
         case Many(cls, Struct(fields=pair)) if cls is dict:
-            return f"dict[{', '.join(map(describe, pair))}]"
+            return f"dict[{', '.join(map(inner, pair))}]"
         case Many(cls, element):
-            return f"{cls.__name__}[{describe(element)}{', ...' if cls is tuple else ''}]"
+            return f"{cls.__name__}[{inner(element)}{', ...' if cls is tuple else ''}]"
         case Struct(cls, names, fields):
-            if cls is dict:
-                pairs = (f"{n}: {describe(f)}" for n, f in zip(names, fields, strict=True))
-                return "{" + ", ".join(pairs) + "}"
-            return f"tuple[{', '.join(map(describe, fields))}]" if cls is tuple else cls.__name__
+            if cls is tuple:
+                return f"tuple[{', '.join(map(inner, fields))}]"
+            pairs = ", ".join(f"{n}: {inner(f)}" for n, f in zip(names, fields, strict=True))
+            return f"{{{pairs}}}" if cls is dict else cls.__name__ + f"({pairs})" * in_full

@@ -76,6 +76,19 @@ def write(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Write text or bytes, just as they are, in a fresh working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def save_file(content, name="a.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return save_file
+
+
+@pytest.fixture
 def flowlaw_cli(capsys):
     """Run the command line, and return its exit status and what it printed."""
     from flowlaw.cli import main

@@ -49,10 +49,11 @@ def test_word_count(saved, text, label):
     assert flowlaw.confluence(saved(text)).labels["Count.counts"] == label
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_saved_on_windows(saved, encoding):
-    path = saved(WORD_COUNT.replace("\n", "\r\n"), encoding=encoding)
+def test_files_saved_on_windows(saved):
+    path = saved(WORD_COUNT.replace("\n", "\r\n"), encoding="utf-8-sig")
     assert flowlaw.confluence(path).labels["Count.counts"] == "Async"
+    with pytest.raises(flowlaw.FlowlawError, match="line 1: not text in UTF-8"):
+        flowlaw.confluence(saved(WORD_COUNT, encoding="utf-16"))
 
 
 def test_several_producers_vote(saved):

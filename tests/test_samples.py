@@ -8,7 +8,6 @@ import random
 import sys
 from dataclasses import dataclass
 from datetime import date, datetime
-from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 import pytest
@@ -39,18 +38,6 @@ class Shop(TypedDict):
     shop: str
 
 
-@pytest.fixture
-def save(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def save_file(content, name="a.csv"):
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return name
-
-    return save_file
-
-
 def records(path, **keywords):
     return list(as_input(sample(path, **keywords)).samples)
 
@@ -58,7 +45,7 @@ def records(path, **keywords):
 @pytest.mark.parametrize(
     "content",
     [
-        *(CLEAN.encode(x) for x in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
+        CLEAN.encode("utf-8-sig"),
         *(CLEAN.replace(",", x) for x in (";", "\t", "|", ", ")),
         *(CLEAN.replace("\n", x) for x in ("\r\n", "\r", "\n\n", ",\n", "\n,,,\n")),
         *(x + CLEAN for x in ("Sales\n\n", "Sales,,,\n", "Sales, 2024\nby,me\n", "sep=,\r\n")),
@@ -74,7 +61,7 @@ def test_a_table_reads_the_same_however_it_was_saved(save, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.encode("cp1252"), "line 2: not UTF-8.*code page"),
+        (CLEAN.encode("cp1252"), "line 2: not text in UTF-8.*encoding="),
         ("a,day\nx,01/02/2024\n", "line 2: .*could be 2024-02-01 or 2024-01-02"),
         ("a;n\nx;1.234\n", "line 2: .*could be 1.234 or 1234"),
         ('a,n\nx,"1,234"\n', "line 2: .*could be 1234 or 1.234"),
@@ -98,12 +85,18 @@ def test_a_doubt_is_named(save, content, message):
         records(save(content))
 
 
-def test_a_code_page_is_shown_and_can_be_named(save):
+@pytest.mark.parametrize("name", ["a.csv", "a.txt", "a.jsonl"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_another_encoding_is_refused_until_it_is_named(save, name, encoding):
+    text = '{"shop": "Zoë"}\n' if name == "a.jsonl" else CLEAN
+    expected = records(save(text, name))
+    with pytest.raises(FlowlawError, match=r"line \d: not text in UTF-8.*encoding="):
+        sample(save(text.encode(encoding), name))
+    assert records(name, encoding=encoding) == expected
+
+
+def test_a_wrong_encoding_is_refused(save):
     path = save("città,n\nPerù,1\n".encode("cp1252"))
-    with pytest.raises(FlowlawError, match=r"'città' in cp1252.*'cittŕ' in cp1250.*encoding='cp"):
-        sample(path)
-    assert records(path, encoding="cp1252") == [("Perù", 1)]
-    assert records(save(CLEAN.encode("utf-16"), "b.csv"), encoding="cp1252") == ROWS
     for encoding in ("ascii", "hex", "undefined", "no such", "\0", 1252):
         with pytest.raises(FlowlawError, match="encoding"):
             sample(path, encoding=encoding)
@@ -260,7 +253,8 @@ def test_any_written_table_is_read_back(save):
         quoting = chance.choice((csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
         writer = csv.writer(out, delimiter=chance.choice(",;\t|"), quoting=quoting)
         writer.writerows([("word", "n", "x"), *rows])
-        assert records(save(out.getvalue().encode(chance.choice(("utf-8", "utf-16"))))) == rows
+        encoding = chance.choice(("utf-8", "utf-16"))
+        assert records(save(out.getvalue().encode(encoding)), encoding=encoding) == rows
 
 
 def test_numbers_and_dates_in_any_spelling_are_read_right_or_refused(save):

@@ -16,7 +16,7 @@ from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.reference import Reference
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
-from flowlaw.spec.inputs import Input, NoRecords, as_input
+from flowlaw.spec.inputs import Input, NoRecords, as_input, in_full
 from flowlaw.spec.meteor.job import MeteorJob
 from flowlaw.spec.program import Job
 from flowlaw.spec.writing import write_atomically
@@ -71,9 +71,10 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
 
 def _given(text: str, named: list[str]) -> Any:
     try:
-        return targets.read_input(text, targets.modules_of(named))
+        given = targets.read_input(text, targets.modules_of(named))
     except NoRecords:
         return []
+    return in_full(given) if isinstance(given, Input) else given
 
 
 def _by_example(value: Any) -> Input:

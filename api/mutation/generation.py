@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from flowlaw.checkers import exploring, tracing
+from flowlaw.checkers import discretion, exploring, tracing
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.operators import all_mutants
 from flowlaw.generators.mutation.survey import Survey
@@ -51,8 +51,9 @@ def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
         raise stall
     if survey.raised is None:
         raise FlowlawError("no records meet the constraints. Is the element type right?")
+    what = discretion.masked(survey.raised, inputs)
     raise FlowlawError(
-        f"{job.name} {survey.raised!r} on every input tried. Is the element type right? "
+        f"{job.name} {what} on every input tried. Is the element type right? "
         "flowlaw.sample(records) gives records that it accepts",
         survey.raised.where,
     )

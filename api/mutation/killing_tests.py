@@ -53,7 +53,7 @@ def killing_test(
     names, helpers = {module: {function.partition(".")[0]}}, writer.expected.helpers
     for cls in writer.given.classes | writer.expected.classes:
         if is_ours(cls.__module__):
-            helpers.add(definition(cls))
+            helpers.add(definition(cls, on_spark=job.api == "spark"))
         else:
             is_beside = cls.__module__ == getattr(job.native, "__module__", None)
             names.setdefault(module if is_beside else cls.__module__, set()).add(cls.__name__)

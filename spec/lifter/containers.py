@@ -25,6 +25,7 @@ from flowlaw.spec.lifter.compare import Equality, Mode
 from flowlaw.spec.lifter.documents import Document
 from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
+from flowlaw.spec.tables.rows import spark_names
 from flowlaw.spec.terms import Term
 
 _NOT_CONTAINERS = (bool, int, float, type(None))
@@ -114,6 +115,7 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
     if isinstance(container, Document):
         return documents.relation(m, "contains", container, item)
     container = m.force(container)
+    container = spark_names(type(container)) or container  # `in` a Row asks for a column
     member = Equality(m, Mode.PYTHON).member
     if issubclass(v.class_of(container), str):
         return t.contains(strings.require_text(m, container), strings.require_text(m, item))
@@ -132,6 +134,8 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         if isinstance(container.content, loops.Slot):
             return t.const(lookup(m, container, item) is not MISSING)
         bags.require_hashable(m, item)
+        if is_dict(container):
+            _require_sampled(m, m.read(container), item)
         rows = m.read(container).rows
         return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
     if type(container) is enum.EnumType:
@@ -177,7 +181,12 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
         return v.Poison(f"`{owner.__name__}[...]` is modelled only as an argument of `cast`")
     if isinstance(owner, MultiMapSideInput):
         return m.call(MultiMapSideInput.__getitem__, owner, index)
-    index, cls = m.force(index), v.class_of(owner)
+    index = m.force(index)
+    if names := spark_names(type(owner)):
+        if v.class_of(index) is str and not (type(index) is str and index in names):
+            m.refuse("a Row is indexed by what may be none of its columns")
+        owner, index = tuple(owner), names.index(index) if type(index) is str else index
+    cls = v.class_of(owner)
     if cls is str:
         if isinstance(index, slice):
             return strings.sliced(m, owner, index)
@@ -309,6 +318,7 @@ def lookup(m: Machine, table: Collection, key: Any) -> Any:
         return MISSING if value is loops.Absent.KEY else value
     items = m.read(table)
     if items.order is Order.LISTED:
+        _require_sampled(m, items, key)
         index = _find(m, items, key)
         return MISSING if index is None else items.rows[index].value[1]
     found = bags.matching(m, items, key)
@@ -316,6 +326,23 @@ def lookup(m: Machine, table: Collection, key: Any) -> Any:
         return MISSING
     value = bags.pick(m, bags.unordered(found.rows).rows)
     return _read_only(value)
+
+
+def _require_sampled(m: Machine, items: Items, key: Any) -> None:
+    """Refuse to look for a key that a sample's dicts never have, since other records may.
+
+    Such a dict is known by its keys, so that copies of it and additions to it count too.
+    """
+    if not m.sampled_dicts or items.order is not Order.LISTED:
+        return
+    held = {row.value[0] for row in items.rows if type(row.value[0]) is str}
+    for own, sampled in m.sampled_dicts:
+        is_sampled = own <= held if own else not items.rows
+        if is_sampled and not (type(key) is str and key in held | sampled):
+            what = f"the key {key!r}" if type(key) is str else "all the keys that are looked up"
+            m.refuse(
+                f"the sample does not show {what}. Add a record that does, or declare the type"
+            )
 
 
 def _slot(m: Machine, table: Collection, key: Any) -> loops.Slot:
@@ -380,6 +407,7 @@ def remove(m: Machine, table: Collection, key: Any) -> Any:
     if items.order is not Order.LISTED or not items.rows:  # an empty one does not hash the key
         m.refuse("removing a key from a dict with unknown keys, or with none, is not modelled")
     bags.require_hashable(m, key)
+    _require_sampled(m, items, key)
     if (index := _find(m, items, key)) is None:
         return MISSING
     table.removals += 1

@@ -107,6 +107,8 @@ class Machine:
         self.ignores_signs = False  # 0.0 and -0.0 may stand for each other
         self.approximations: list[Unsupported] = []
         self.choices: dict[Any, Unsupported] = {}  # why each arbitrary choice was made
+        # The keys of each kind of dict in a sample, with all the keys that were seen in its place.
+        self.sampled_dicts: set[tuple[frozenset[Any], frozenset[Any]]] = set()
         self.scope: tuple[Term, ...] = ()
         self.known: dict[Term, None] = {}
         self.unfinished: list[tuple[object, object]] = []  # objects in `__init__`, and their paths

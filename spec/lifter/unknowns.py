@@ -38,11 +38,15 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             return t.Symbol(name, t.const(cls()).sort)(*args)
         case types.Scalar(cls) if cls is date and not m.searching:
             return t.Symbol(name, t.DATE)(*args)
+        case types.Unseen(reason) | types.Many(_, types.Unseen(reason)):
+            return v.Poison(reason)
         case types.OneOf(options):
             flags = (t.Symbol(f"{name} is option {i}", t.BOOL)(*args) for i in range(len(options)))
             each = [unknown(m, option, f"{name}|{i}", args) for i, option in enumerate(options)]
             return bags.any_of(each, lambda: next(flags))
-        case types.Struct(cls, names, fields):
+        case types.Struct(cls, names, fields, sampled_keys):
+            if sampled_keys is not None:
+                m.sampled_dicts.add((frozenset(names), sampled_keys))
             parts = {
                 n: unknown(m, field, f"{name}.{n}", args)
                 for n, field in zip(names, fields, strict=True)

@@ -5,11 +5,11 @@ import io
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from flowlaw.spec import files, inputs
+from flowlaw.spec import files, inputs, limits
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.meteor.usage import Usage
 from flowlaw.spec.tables import delimited, values
@@ -35,11 +35,16 @@ class DataFile:
         return self.is_at(other.path) and len(forms) == 1
 
     def records(self) -> list[Any]:
+        return self._read(None)[0]
+
+    def _read(self, most: int | None) -> tuple[list[Any], bool]:
+        """Return the records in about `most` bytes, and whether they are all that there are."""
         try:
-            text = files.read_text(self.path)
+            (start,) = files.excerpts([self.path], self.name, most=most)
+            start = start._replace(path=Path(self.name))
             if self.is_csv:
-                return self.csv_records(text, self.name)
-            return values.from_json(text, self.name, self._has_lines)
+                return self.csv_records(start), start.is_whole
+            return values.from_json(start, self._has_lines), start.is_whole
         except FlowlawError as error:
             raise FlowlawError(error.message, error.where or self.where) from None
 
@@ -48,12 +53,15 @@ class DataFile:
         return files.suffix(self.path) in values.LINE_FORMATS
 
     def as_input(self) -> inputs.Input:
-        if not (records := self.records()):
+        records, is_whole = self._read(limits.SAMPLE_BYTES)
+        if not (records or is_whole):
+            records, is_whole = self._read(limits.LONGEST_SAMPLE_BYTES)
+        if not records:
             raise FlowlawError(f"{self.name} has no records to infer a type from", self.where)
-        return inputs.sample(records)
+        return replace(inputs.sample(records), origin=inputs.Origin(self.name, is_whole))
 
-    def csv_records(self, text: str, file: str) -> list[dict[str, str]]:
-        table = delimited.read(text, file, self.delimiter, len(self.columns or ()) or None)
+    def csv_records(self, excerpt: files.Excerpt) -> list[dict[str, str]]:
+        table = delimited.read(excerpt, self.delimiter, len(self.columns or ()) or None)
         if not table.rows:
             return []
         first, names = table.rows[0], self.columns or table.names()
@@ -61,7 +69,7 @@ class DataFile:
             raise first.error("this row is a header, so leave out `columns`")
         for name, where in self.used.items():
             if name not in names:
-                message = f"{file} has no column {name!r}; it has {', '.join(names)}"
+                message = f"{excerpt.path} has no column {name!r}; it has {', '.join(names)}"
                 raise FlowlawError(message, where)
         rows = table.rows if self.columns else table.below_header()
         columns = Columns(rows, names, table.separator)

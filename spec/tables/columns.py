@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from flowlaw.spec import types
+from flowlaw.spec import files, types
 from flowlaw.spec.tables import cells
 from flowlaw.spec.tables.delimited import ROWS_TO_JUDGE_BY, Row
 
@@ -20,8 +20,9 @@ class Columns:
     def __init__(self, rows: Sequence[Row], names: Sequence[str], separator: str) -> None:
         self._rows, self._names, self._separator = rows, names, separator
         shown = cells.marks_shown(x.strip() for row in rows[:ROWS_TO_JUDGE_BY] for x in row.cells)
-        self._mark = shown.pop() if len(shown) == 1 else None
-        if self._ends_with_totals():
+        self._is_by_spark = bool(rows) and files.is_spark_part(rows[0].file)
+        self._mark = shown.pop() if len(shown) == 1 else "." if self._is_by_spark else None
+        if not self._is_by_spark and self._ends_with_totals():
             raise rows[-1].error("this row totals the others, and is no record. Remove it")
 
     def values(self, index: int, kind: types.Type | None) -> list[Any]:
@@ -72,7 +73,7 @@ class Columns:
         texts, present = self.texts(index), self._present(index)
         cls = cells.likely_class(present, self._mark)
         if cls is str:
-            return {text: text for text in texts}
+            return {text: text or (None if self._is_by_spark else "") for text in texts}
         read = self._parse(index, present, cls)
         if cls is Decimal:
             is_whole = all(number.as_tuple().exponent == 0 for number in read.values())

@@ -6,15 +6,18 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from flowlaw.spec import files, limits
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.tables import cells
+from flowlaw.spec.tables import cells, quoting
+from flowlaw.spec.tables.quoting import Dialect
 
 SEPARATORS = ",;\t|"
 FORMATS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}  # with their usual separators
+UNQUOTED_SEPARATORS = "\t|"  # tables with these are often written with no quoting at all
 ROWS_TO_JUDGE_BY = 200
 _YEAR = re.compile(r"(19|20)\d\d")
 _DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.I)
@@ -36,6 +39,10 @@ class Table:
     rows: list[Row]
     separator: str
 
+    @property
+    def is_by_spark(self) -> bool:
+        return files.is_spark_part(self.rows[0].file)
+
     def names(self) -> list[str]:
         """Return the first row as the names of the columns."""
         names = [cell.strip() for cell in self.rows[0].cells]
@@ -50,7 +57,11 @@ class Table:
                 "the header is repeated. Remove it; or if it is no header, "
                 "give header=False, or in Meteor, `columns`"
             )
-        if len(rows) > 2 and _holds_units(rows[0], rows[1:ROWS_TO_JUDGE_BY]):
+        if (
+            len(rows) > 2
+            and not self.is_by_spark
+            and _holds_units(rows[0], rows[1:ROWS_TO_JUDGE_BY])
+        ):
             raise rows[0].error(
                 "this row holds units or further names, and is no record. Remove it"
             )
@@ -61,15 +72,47 @@ class Table:
         return _is_header(self.rows[0], self.rows[1:ROWS_TO_JUDGE_BY])
 
 
-def read(text: str, file: str, separator: str | None = None, width: int | None = None) -> Table:
-    """Return the table in `text`, less blank rows, a title, and empty columns at the right.
+def read(excerpt: files.Excerpt, separator: str | None = None, width: int | None = None) -> Table:
+    """Return the table in a file, less blank rows, a title, and empty columns at the right.
 
     A table whose `width` is known has no header, and so no title either.
     """
+    text, file = excerpt.whole_lines, str(excerpt.path)
     if declared := _DECLARATION.match(text):
         text, separator = text[declared.end() :], declared[1]
-    separator = separator or _separator(text, file)
-    rows = list(_rows(text, file, separator))
+
+    def in_dialect(dialect: Dialect) -> Table:
+        chosen = separator or _separator(dialect, file)
+        rows = list(_rows(dialect, file, chosen, is_cut=not excerpt.is_whole))
+        return _table(rows, chosen, width)
+
+    quoted, faults = None, []
+    for dialect in quoting.dialects(text, files.is_spark_part(file)):
+        try:
+            quoted = in_dialect(dialect)
+            break
+        except FlowlawError as fault:
+            faults.append(fault)
+    if '"' in text and (quoted is None or quoted.separator in UNQUOTED_SEPARATORS):
+        # Where each line is a whole row, a quote that joins lines or is left open is only text.
+        with suppress(FlowlawError):
+            plain = in_dialect(Dialect(text, has_quotes=False))
+            if plain.separator in UNQUOTED_SEPARATORS and _has_more_rows(plain, quoted):
+                return plain
+    if quoted is None:
+        raise faults[0]
+    return quoted
+
+
+def _has_more_rows(plain: Table, quoted: Table | None) -> bool:
+    if quoted is None or not (plain.rows and quoted.rows):
+        return bool(plain.rows)
+    return plain.rows[0].line == quoted.rows[0].line and len(plain.rows) > len(quoted.rows)
+
+
+def _table(rows: list[Row], separator: str, width: int | None) -> Table:
+    if rows and files.is_spark_part(rows[0].file):
+        width = width or len(rows[0].cells)
     if rows and width is None:
         rows = rows[_title_length(rows[:ROWS_TO_JUDGE_BY]) :]
     used = max(map(_used_width, rows), default=0)
@@ -88,28 +131,35 @@ def usual_separator(file: str) -> str:
     return FORMATS.get(files.suffix(file), ",")
 
 
-def _rows(text: str, file: str, separator: str, strict: bool = True) -> Iterator[Row]:
+def _rows(
+    dialect: Dialect, file: str, separator: str, strict: bool = True, is_cut: bool = False
+) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.FILE_BYTES))
-    source = io.StringIO(text, newline=None)
     reader = csv.reader(
-        source, delimiter=separator, skipinitialspace=separator != " ", strict=strict
+        io.StringIO(dialect.text, newline=None),
+        delimiter=separator,
+        skipinitialspace=separator != " ",
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if dialect.has_quotes else csv.QUOTE_NONE,
     )
-    line = 1
+    line, keeps_nulls = 1, files.is_spark_part(file)
     try:
         for found in reader:
-            if any(map(str.strip, found)):
+            if any(map(str.strip, found)) or (found and keeps_nulls):
                 yield Row(file, line, found)
             line = reader.line_num + 1
     except csv.Error as error:
+        if is_cut and "end of data" in str(error):
+            return
         advice = 'Close each quote, and write one inside a value as ""'
         raise Row(file, line, []).error(f"not valid csv: {error}. {advice}") from None
 
 
-def _separator(text: str, file: str) -> str:
+def _separator(dialect: Dialect, file: str) -> str:
     """Return the separator that cuts the most rows into equally many fields."""
-    usual = usual_separator(file)
+    usual, text = usual_separator(file), dialect.text
     heads = {
-        x: list(itertools.islice(_rows(text, file, x, strict=False), ROWS_TO_JUDGE_BY))
+        x: list(itertools.islice(_rows(dialect, file, x, strict=False), ROWS_TO_JUDGE_BY))
         for x in SEPARATORS
     }
     shares = {x: _share_alike(rows) for x, rows in heads.items()}
@@ -118,7 +168,8 @@ def _separator(text: str, file: str) -> str:
     best = [x for x in SEPARATORS if shares[x] == most]
     if len(best) > 1 and not re.search(r"(?<!\d),|,(?!\d)", text):
         best = [x for x in best if x != ","]  # they are decimal commas
-    if usual != "," and usual in best:  # a file of any separator may be named .csv
+    # A file of any separator may be named .csv, but Spark's is a comma unless it is told otherwise.
+    if usual in best and (usual != "," or files.is_spark_part(file)):
         return usual
     if len(best) > 1:
         raise heads[best[0]][0].error(
@@ -135,7 +186,7 @@ def _share_alike(rows: Sequence[Row]) -> float:
 
 def _used_width(row: Row) -> int:
     width = len(row.cells)
-    while not row.cells[width - 1].strip():
+    while width and not row.cells[width - 1].strip():
         width -= 1
     return width
 

@@ -1,55 +1,91 @@
 """Turns the rows of tables into records: of a declared type, or of the one that they show."""
 
-import collections
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from flowlaw.spec import types
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.tables import delimited, naming
 from flowlaw.spec.tables.columns import Columns
+from flowlaw.spec.tables.partitions import Key, Keys
+from flowlaw.spec.tables.rows import SparkRow, shaped
+from flowlaw.spec.tables.values import converted
 
 
-def has_header(table: delimited.Table, kind: types.Type | None) -> bool | None:
+def has_header(tables: Sequence[delimited.Table], kind: types.Type | None) -> bool | None:
     """Return None where the first row could be a record of the type `kind` too."""
-    shown, kind = table.has_header(), _fullest(kind)
+    table, kind = tables[0], _fullest(kind)
+    shown = table.has_header()
     if isinstance(kind, types.Struct) and kind.cls is not tuple:
         fields, first = set(map(naming.key, kind.names)), set(map(naming.key, table.rows[0].cells))
         if fields <= first or (shown is None and fields & first):
             return True
+    if table.is_by_spark:  # which writes a header into every part, or by default into none
+        if not all(table.rows[0].cells):
+            return False
+        if len(tables) > 1 and shown is None:
+            return all(other.rows[0].cells == table.rows[0].cells for other in tables)
+        return shown
     needs_names = kind is None or getattr(kind, "cls", None) is dict
     return True if shown is None and needs_names else shown
 
 
 def from_tables(
-    tables: Sequence[delimited.Table], header: bool, kind: types.Type | None, shape: type | None
+    tables: Sequence[delimited.Table],
+    keys: Sequence[Keys],
+    header: bool,
+    kind: types.Type | None,
+    shape: type | None,
 ) -> list[Any]:
-    """Return the records in the parts of one table. `shape` is their container, if not a row."""
+    """Return the records in the parts of one table, each part with its partition's `keys`.
+
+    `shape` is their container, if not a row.
+    """
     first = tables[0].rows[0]
-    names = tables[0].names() if header else None
+    own = tables[0].names() if header else [f"_c{i}" for i in range(len(first.cells))]
     for table in tables[1:]:
-        if len(table.rows[0].cells) != len(first.cells) or (names and table.names() != names):
+        if len(table.rows[0].cells) != len(own) or (header and table.names() != own):
             raise table.rows[0].error(f"the columns are not those of {first.file}")
-    rows = [row for table in tables for row in (table.below_header() if header else table.rows)]
-    width = len(first.cells)
-    columns = Columns(rows, names or [str(i + 1) for i in range(width)], tables[0].separator)
+    parts = [table.below_header() if header else table.rows for table in tables]
+    rows = [row for part in parts for row in part]
+    labels = own if header else [str(i + 1) for i in range(len(own))]
+    columns = Columns(rows, labels, tables[0].separator)
+    names = own + [name for name in keys[0] if name not in own]
+
+    def column(index: int, field: types.Type | None) -> list[Any]:
+        if (name := names[index]) not in keys[0]:
+            return columns.values(index, field)
+        found = zip(keys, tables, parts, strict=True)
+        return [x for key, t, part in found for x in [_value(key[name], field, t)] * len(part)]
 
     def all_of(field: types.Type | None) -> Iterable[Any]:
-        return zip(*(columns.values(i, field) for i in range(width)), strict=True)
+        return zip(*(column(i, field) for i in range(len(names))), strict=True)
 
     match _fullest(kind):
-        case None:
+        case None if header:
             return shaped(names, all_of(None), shape)
+        case None if shape is SparkRow or (keys[0] and shape is None):
+            return shaped(names, all_of(None), SparkRow)
+        case None:
+            return shaped(None, all_of(None), shape)
         case types.Struct() as struct:
-            found = map(columns.values, _places(struct, names, first), struct.fields)
+            found = map(column, _places(struct, names, header, first), struct.fields)
             return list(map(functools.partial(_built, struct), rows, *found))
-        case types.Many(cls, types.Struct(fields=(_, field))) if cls is dict and names:
+        case types.Many(cls, types.Struct(fields=(_, field))) if cls is dict and header:
             return shaped(names, all_of(field), dict)
         case types.Many(cls, field) if cls is not dict:
             return list(map(cls, all_of(field)))
-        case single if width > 1:
-            raise first.error(f"a row of {width} fields is no {types.describe(single)}")
+        case single if len(own) > 1:
+            raise first.error(f"a row of {len(own)} fields is no {types.describe(single)}")
     return columns.values(0, kind)
+
+
+def _value(key: Key, field: types.Type | None, table: delimited.Table) -> Any:
+    try:
+        return converted(key.text, field) if field else key.value
+    except ValueError as fault:
+        raise FlowlawError(f"in the folders of {table.rows[0].file}, {fault}") from None
 
 
 def _fullest(kind: types.Type | None) -> types.Type | None:
@@ -59,12 +95,14 @@ def _fullest(kind: types.Type | None) -> types.Type | None:
     return kind
 
 
-def _places(kind: types.Struct, names: Sequence[str] | None, first: delimited.Row) -> list[int]:
+def _places(
+    kind: types.Struct, names: Sequence[str], header: bool, first: delimited.Row
+) -> list[int]:
     """Return the column of each field: by name if both have names, and else by position."""
-    if names is None or kind.cls is tuple:
-        if len(first.cells) != len(kind.fields):
+    if not header or kind.cls is tuple:
+        if len(names) != len(kind.fields):
             wanted = f"{types.describe(kind)} has {len(kind.fields)}"
-            raise first.error(f"{len(first.cells)} fields, but {wanted}")
+            raise first.error(f"{len(names)} fields, but {wanted}")
         return list(range(len(kind.fields)))
     places = []
     for field in kind.names:
@@ -79,16 +117,3 @@ def _built(kind: types.Struct, row: delimited.Row, *values: Any) -> Any:
         return kind.build(values)
     except types.Rejected as error:
         raise row.error(f"{types.describe(kind)} refuses this row: {error.__cause__!r}") from None
-
-
-def shaped(names: Sequence[str] | None, rows: Iterable[Any], shape: type | None) -> list[Any]:
-    if names and shape is dict:
-        return [dict(zip(names, row, strict=True)) for row in rows]
-    if names and shape is None:
-        return list(map(_row_class(tuple(map(naming.identifier, names)))._make, rows))
-    return list(map(list if shape is list else tuple, rows))
-
-
-@functools.cache
-def _row_class(fields: tuple[str, ...]) -> Any:
-    return collections.namedtuple("Row", fields, rename=True)

@@ -2,17 +2,19 @@
 
 import functools
 import typing
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.spec import files, types
+from flowlaw.spec import files, formats, limits, types
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.tables import delimited, records, values
+from flowlaw.spec.inference import Inference
+from flowlaw.spec.tables import cells, delimited, parquet, partitions, records, rows, values
+from flowlaw.spec.tables.rows import SparkRow
 
 JSON = (".json", *values.LINE_FORMATS)
-PARQUET = (".parquet", ".parq", ".pq")
 TEXT = types.Scalar(str)
+_FORMATS = (*delimited.FORMATS, *JSON, *parquet.FORMATS)
 
 
 @dataclass(frozen=True)
@@ -20,128 +22,206 @@ class Reading:
     records: list[Any]
     type: types.Type | None = None  # None where it was not declared
     has_header: bool = False  # the first record is a line that names the columns
+    is_whole: bool = True  # the file has no further records
+    inference: Inference = Inference()  # noqa: RUF009
 
 
 @dataclass(frozen=True)
 class TableReader:
     """Stands in place of a type, for a program that has its own way to read a table."""
 
-    records: Callable[[str, str], list[Any]]  # of a file's text and its name
+    records: Callable[[files.Excerpt], list[Any]]
 
 
 class SampleFile:
-    """A file, or a folder or pattern of part files."""
+    """A file, or a folder or pattern of part files. Only about `most` bytes of it are read."""
 
-    def __init__(self, name: str, header: bool | None = None, encoding: str | None = None) -> None:
-        self.name, self._header, self._encoding = name, header, encoding
-        self._paths = files.matching_files(name)
-        whole = files.local_path(name)
-        endings = map(files.suffix, [whole, *(self._paths or whole.rglob("*.parquet"))])
-        self._format = next((x for x in endings if x in (*delimited.FORMATS, *JSON, *PARQUET)), "")
+    def __init__(
+        self,
+        name: str,
+        header: bool | None = None,
+        encoding: str | None = None,
+        most: int | None = limits.SAMPLE_BYTES,
+    ) -> None:
+        self.name, self._header, self._encoding, self._most = name, header, encoding, most
+        self._keys = partitions.parts_of(name)
+        self._paths = list(self._keys)
+        self._is_partitioned = any(self._keys.values())
+        endings = map(files.suffix, [*self._paths, files.local_path(name)])
+        self._format = next((x for x in endings if x in _FORMATS), "")
+        for path in self._paths:
+            formats.require_text(path)
         self._readings: dict[tuple[types.Type | None, type | None], Reading] = {}
 
-    @property
-    def has_columns(self) -> bool:
-        return self._format in (*delimited.FORMATS, *PARQUET)
+    def sized(self, most: int | None) -> "SampleFile":
+        """Return the same file, to be read up to `most` bytes, or to its end."""
+        return SampleFile(self.name, self._header, self._encoding, most)
 
     @property
     def has_lines(self) -> bool:
-        return self._format not in PARQUET
+        return self._format not in parquet.FORMATS
 
     @property
-    def is_text(self) -> bool:
-        return not self._format
+    def other_readings(self) -> list[type]:
+        """The hints for the other kinds of record that a job may take the file as."""
+        if self._format in JSON:
+            return [SparkRow, str]
+        if not self._format:
+            return [dict, str] * self._is_partitioned
+        return [dict, SparkRow, str] if self.has_lines else [dict]
 
     def read(self, hint: Any = None) -> Reading:
         """Return records of the type `hint`, or without one, of the type that the file shows."""
         if isinstance(hint, TableReader):
-            if self._format in (*JSON, *PARQUET):
+            if self._format in (*JSON, *parquet.FORMATS):
                 return self.read(dict)
-            return Reading([x for f, text in self._texts.items() for x in hint.records(text, f)])
+            found = [x | self._columns(e.path) for e in self._excerpts for x in hint.records(e)]
+            return Reading(found, is_whole=self._is_whole(self._excerpts))
         if (wanted := _declared(hint)) not in self._readings:
             self._readings[wanted] = self._read(*wanted)
-        return self._readings[wanted]
-
-    def _read(self, kind: types.Type | None, shape: type | None) -> Reading:
-        if self._format in PARQUET:
-            return Reading(self._parquet(kind, shape), kind)
-        if self._format in JSON:
-            return Reading(self._json(kind, shape), kind)
-        if kind == TEXT or (self.is_text and kind is None and shape is None):
-            return self._lines()
-        return Reading(self._table(kind, shape), kind)
+        reading = self._readings[wanted]
+        if len(reading.records) > reading.has_header or reading.is_whole:
+            return reading
+        if self._most == limits.SAMPLE_BYTES:
+            return self._longer.read(hint)
+        raise FlowlawError(
+            f"no record ends in the first {limits.LONGEST_SAMPLE_BYTES // 2**20} MiB of "
+            f"{self.name}. A sample holds many records, and not one that wraps them all"
+        )
 
     @functools.cached_property
-    def _texts(self) -> dict[str, str]:
-        parts = files.read_parts(self._paths, self.name, self._encoding)
+    def _longer(self) -> "SampleFile":
+        return self.sized(limits.LONGEST_SAMPLE_BYTES)
+
+    def _read(self, kind: types.Type | None, shape: type | None) -> Reading:
+        if self._format in parquet.FORMATS:
+            return self._parquet(kind, shape)
+        if self._format in JSON:
+            reading = Reading(self._json(kind, shape), kind)
+        elif kind == TEXT or not (self._format or self._is_partitioned or kind or shape):
+            reading = self._lines()
+        elif not self._format and self._is_partitioned:
+            lines = ((e.path, x) for e in self._excerpts for x in files.lines_of(e.whole_lines))
+            found = [{"value": line} | self._columns(path, kind) for path, line in lines]
+            reading = Reading(self._shaped(found, kind, shape), kind)
+        else:
+            reading = Reading(self._table(kind, shape), kind, inference=Inference(cells.MISSING))
+        return replace(reading, is_whole=self._is_whole(self._excerpts))
+
+    def _is_whole(self, parts: Sequence[files.Excerpt | parquet.Part]) -> bool:
+        unread = set(self._paths) - {part.path for part in parts}
+        return all(part.is_whole for part in parts) and not any(map(files.size_of, unread))
+
+    def _columns(self, path: Any, kind: types.Type | None = None) -> dict[str, Any]:
+        return {name: key.read_as(kind) for name, key in self._keys[path].items()}
+
+    @functools.cached_property
+    def _excerpts(self) -> list[files.Excerpt]:
         try:
-            return {str(path): text for path, text in parts}
+            return files.excerpts(self._paths, self.name, self._encoding, self._most)
         except files.UnknownEncoding as error:
-            example = "cp1250" if self._encoding == "cp1252" else "cp1252"
-            fix = f"name its encoding, as in sample({self.name!r}, encoding={example!r})"
+            call = f"sample({self.name!r}, encoding=...)"
+            fix = f"name its encoding, such as 'utf-16' or 'cp1252', in {call}"
             raise files.UnknownEncoding(f"{error.message}, or {fix}") from None
 
     def _lines(self) -> Reading:
         lines: list[str] = []
         has_header = bool(self._header)
-        for file, text in self._texts.items():
-            some = files.lines_of(text)
-            if self.has_columns:
+        for excerpt in self._excerpts:
+            some = files.lines_of(excerpt.whole_lines)
+            if self._format:
                 try:
-                    table = delimited.read(text, file)
+                    table = delimited.read(excerpt)
                 except FlowlawError:
                     pass  # a job that parses lines may well expect broken ones
                 else:
                     some = some[table.rows[0].line - 1 :] if table.rows else []
                     if self._header is None and table.rows and not lines:
                         has_header = bool(table.has_header())
-                some = [line for line in some if line.strip(delimited.SEPARATORS + " ")]
+                if not files.is_spark_part(excerpt.path):
+                    some = [line for line in some if line.strip(delimited.SEPARATORS + " ")]
             lines += some
         return Reading(lines, TEXT, has_header)
 
     def _table(self, kind: types.Type | None, shape: type | None) -> list[Any]:
-        tables = [delimited.read(text, file) for file, text in self._texts.items()]
-        if not (tables := [table for table in tables if table.rows]):
+        tables, keys = [], []
+        for excerpt in self._excerpts:
+            if (table := delimited.read(excerpt)).rows:
+                tables.append(table)
+                keys.append(self._keys[excerpt.path])
+        if not tables:
             return []
-        header = records.has_header(tables[0], kind) if self._header is None else self._header
+        header = records.has_header(tables, kind) if self._header is None else self._header
         if header is None:
             first = tables[0].rows[0]
             raise first.error(
                 "this row could be a header or a record. "
                 f"Say which with sample({self.name!r}, header=True) or header=False"
             )
-        return records.from_tables(tables, header, kind, shape)
+        return records.from_tables(tables, keys, header, kind, shape)
 
     def _json(self, kind: types.Type | None, shape: type | None) -> list[Any]:
-        has_lines = self._format in values.LINE_FORMATS
+        has_lines = self._format in values.LINE_FORMATS or any(
+            map(files.is_spark_part, self._paths)
+        )
         if kind == TEXT:
-            lines = [x for text in self._texts.values() for x in files.lines_of(text) if x.strip()]
+            texts = (excerpt.whole_lines for excerpt in self._excerpts)
+            lines = [x for text in texts for x in files.lines_of(text) if x.strip()]
             starts = [line.lstrip()[0] for line in lines]
             if (has_lines or starts[:1] == ["{"]) and set(starts) != {'"'}:
                 return lines
         found: list[Any] = []
-        for file, text in self._texts.items():
-            some = values.from_json(text, file, has_lines)
-            is_one_object = not has_lines and len(some) == 1 and text.lstrip().startswith("{")
-            if is_one_object and kind is None:
-                _refuse_a_wrapper(some[0], file)
-            found += some
+        for excerpt in self._excerpts:
+            some = values.from_json(excerpt, has_lines)
+            is_alone = not has_lines and len(some) == 1 and excerpt.is_whole
+            if is_alone and kind is None and excerpt.text.lstrip().startswith("{"):
+                _refuse_a_wrapper(some[0], str(excerpt.path))
+            found += some if not self._is_partitioned else self._with_columns(some, excerpt, kind)
         if kind is not None:
             return self._converted(values.aligned(found), kind)
+        if shape is SparkRow:
+            return rows.as_spark_reads(found, last=list(next(iter(self._keys.values()), ())))
         return [tuple(x) if shape is tuple and type(x) is list else x for x in found]
 
-    def _parquet(self, kind: types.Type | None, shape: type | None) -> list[Any]:
-        whole = files.local_path(self.name)
-        paths = [whole] if whole.exists() else self._paths
-        if not (rows := values.aligned([row for x in paths for row in values.from_parquet(x)])):
-            return []
-        if any(row.keys() != rows[0].keys() for row in rows):
+    def _with_columns(
+        self, found: list[Any], excerpt: files.Excerpt, kind: types.Type | None
+    ) -> list[dict[str, Any]]:
+        if not all(type(x) is dict for x in found):
+            raise FlowlawError(
+                f"{excerpt.path} is in a partitioned folder, so it must hold objects"
+            )
+        columns = self._columns(excerpt.path, kind)
+        return [x | columns for x in found]
+
+    @functools.cached_property
+    def _parquet_parts(self) -> list[parquet.Part]:
+        return parquet.read(self._paths, self.name, self._most)
+
+    def _parquet(self, kind: types.Type | None, shape: type | None) -> Reading:
+        parts = [(part, self._columns(part.path, kind)) for part in self._parquet_parts]
+        found = values.aligned([x | columns for part, columns in parts for x in part.records])
+        if any(x.keys() != found[0].keys() for x in found):
             raise FlowlawError(f"the parts of {self.name} have different columns")
+        inference = Inference(dicts_are_maps=True)
+        is_whole = self._is_whole(self._parquet_parts)
+        if kind is not None or shape is not dict or not found:
+            return Reading(self._shaped(found, kind, shape), kind, False, is_whole, inference)
+        # Only as rows do structs differ from maps, so those give the type.
+        as_rows = self._shaped(found, None, None)
+        kind = rows.type_as_dicts(inference.type_of(as_rows))
+        return Reading(list(map(rows.as_dicts, as_rows)), kind, False, is_whole)
+
+    def _shaped(
+        self, found: list[dict[str, Any]], kind: types.Type | None, shape: type | None
+    ) -> list[Any]:
+        """Return rows with the same columns as the records that were asked for."""
+        if not found:
+            return []
         if kind is None:
-            return records.shaped(list(rows[0]), (row.values() for row in rows), shape)
-        if len(rows[0]) == 1 and _is_single(kind):
-            rows = [value for row in rows for value in row.values()]
-        return self._converted(rows, kind)
+            return rows.shaped(list(found[0]), (x.values() for x in found), shape or SparkRow)
+        if len(found[0]) == 1 and _is_single(kind):
+            return self._converted([value for x in found for value in x.values()], kind)
+        return self._converted(list(map(rows.as_dicts, found)), kind)
 
     def _converted(self, found: list[Any], kind: types.Type) -> list[Any]:
         typed = []
@@ -160,7 +240,7 @@ def _declared(hint: Any) -> tuple[types.Type | None, type | None]:
         return (None if hint is None else types.from_annotation(hint)), None
     except FlowlawError:
         cls = typing.get_origin(hint) or hint
-        return None, cls if cls in (dict, tuple, list) else None
+        return None, cls if cls in (dict, tuple, list, SparkRow) else None
 
 
 def _is_single(kind: types.Type) -> bool:

@@ -1,11 +1,10 @@
-"""Reads the formats whose values carry their own types: JSON, JSON Lines and Parquet."""
+"""Reads JSON and JSON Lines, and converts values that carry their own types to a declared one."""
 
-import datetime
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 from flowlaw.spec import files, limits, types
@@ -14,17 +13,35 @@ from flowlaw.spec.tables import cells, naming
 
 LINE_FORMATS = (".jsonl", ".ndjson")
 _SPACE = re.compile(r"[\s\ufeff]*")  # files that were joined keep their byte-order marks
+_COMMA = re.compile(r"\s*,?\s*")
+_LONGEST_WORD = len("-Infinity")  # an error so near the end of an excerpt is where it was cut
 
 
-def from_json(text: str, file: str, has_lines: bool) -> list[Any]:
+def from_json(excerpt: files.Excerpt, has_lines: bool) -> list[Any]:
     """Return the elements of one array, or else the values that follow one another."""
-    values, end, decoder = [], 0, json.JSONDecoder(object_pairs_hook=_object)
-    text = re.sub(r"\r\n?", "\n", text)
-    while (space := _SPACE.match(text, end)) and (start := space.end()) < len(text):
+    excerpt = excerpt._replace(text=re.sub(r"\r\n?", "\n", excerpt.text))
+    values = list(_values(excerpt, 0, _SPACE))
+    if not excerpt.is_whole:
+        opening = None if values else re.match(r"\s*\[", excerpt.text)
+        return list(_values(excerpt, opening.end(), _COMMA)) if opening else values
+    if len(values) != 1 or not isinstance(values[0], list):
+        return values
+    holds_objects = bool(values[0]) and all(isinstance(item, dict) for item in values[0])
+    return values[0] if holds_objects or not has_lines else values
+
+
+def _values(excerpt: files.Excerpt, end: int, gap: re.Pattern[str]) -> Iterator[Any]:
+    """Yield the values after `end`, but not one that the end of the excerpt cuts off."""
+    file, text, is_whole = excerpt
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    cut = len(text) + 1 if is_whole else len(text) - _LONGEST_WORD
+    while (space := gap.match(text, end)) and (start := space.end()) < len(text):
         try:
             value, end = decoder.raw_decode(text, start)
             _require_shallow(value)
         except json.JSONDecodeError as error:
+            if error.pos >= cut or (not is_whole and error.msg.startswith("Unterminated string")):
+                return
             raise FlowlawError(
                 f"{file}, line {error.lineno}: not valid JSON: {error.msg}, "
                 f"at {text[error.pos : error.pos + 20]!r}"
@@ -34,11 +51,10 @@ def from_json(text: str, file: str, has_lines: bool) -> list[Any]:
             cause = deep if isinstance(error, RecursionError) else str(error).partition(";")[0]
             line = text.count("\n", 0, start) + 1
             raise FlowlawError(f"{file}, line {line}: {cause}") from None
-        values.append(value)
-    if len(values) != 1 or not isinstance(values[0], list):
-        return values
-    holds_objects = bool(values[0]) and all(isinstance(item, dict) for item in values[0])
-    return values[0] if holds_objects or not has_lines else values
+        if end < cut:
+            yield value
+        else:
+            return
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -55,44 +71,6 @@ def _require_shallow(value: Any) -> None:
         if not (level := [item for items in nested for item in items]):
             return
     raise RecursionError
-
-
-def from_parquet(path: Path) -> list[dict[str, Any]]:
-    """Return the rows of a file or folder. Folders named `key=value` give further columns."""
-    try:
-        import pyarrow
-        from pyarrow import dataset
-    except ImportError:
-        raise FlowlawError(f"reading {path} needs `pip install 'flowlaw[parquet]'`") from None
-    rows: list[dict[str, Any]] = []
-    size = 0
-    try:
-        source = dataset.dataset(path.absolute(), format="parquet", partitioning="hive")
-        for part in source.get_fragments():
-            files.require_small(
-                size := size + sum(x.total_byte_size for x in part.row_groups), path
-            )
-        size, batches = 0, []
-        # Repeated values are stored once, so only decoding shows the true size.
-        for batch in source.to_batches(batch_size=1024, use_threads=False):
-            files.require_small(size := size + max(batch.nbytes, batch.num_rows), path)
-            batches.append(batch)
-        for batch in batches:
-            rows += map(_plain, batch.to_pylist())
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-        cause = str(error).splitlines()[0]
-        raise FlowlawError(f"cannot read {path} as Parquet: {cause}") from None
-    return rows
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map(_plain, value))
-    if isinstance(value, datetime.datetime):  # it may be one of pandas
-        return cells.in_utc(datetime.datetime.combine(value.date(), value.timetz()))
-    return value
 
 
 def aligned(records: list[Any]) -> list[Any]:
