@@ -170,7 +170,8 @@ def _decoded(path: Path, data: bytes, encoding: str | None, is_whole: bool) -> s
     except UnicodeError as error:
         line += data.count(b"\n", 0, getattr(error, "start", 0))
     else:
-        if "\0" not in text[:100]:  # wide characters can be valid UTF-8, but not without NULs
+        start = text[:100]
+        if start.count("\0") <= len(start) // 8:  # wide characters may pass as UTF-8 full of NULs
             return text.removeprefix("\ufeff")
     raise UnknownEncoding(
         f"{path}, line {line}: not text in {encoding or 'UTF-8'}. Save the file as UTF-8"
