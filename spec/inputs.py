@@ -24,7 +24,8 @@ class Origin:
     name: str | None = None  # of their file
     is_whole: bool = True  # the file has no further records
     is_declared: bool = False  # their type was given, and not inferred from them
-    all_records: Callable[[], list[Any]] | None = field(default=None, compare=False)
+    sized: Callable[[None], SampleFile] | None = field(default=None, compare=False)
+    hint: Any = None  # how the file was read
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Input:
     min_size: int = 0
     ordered: bool = False
     plain: bool = False
-    samples: tuple[Any, ...] = ()
+    samples: tuple[Any, ...] = field(default=(), repr=False)  # pytest prints a test's arguments
     strategy: Any = None
     has_header: bool = False  # the first sample is a line that names the columns
     file: SampleFile | None = None  # of the samples, while the program may yet say how to read it
@@ -97,11 +98,9 @@ def _read(given: Input, file: SampleFile, hint: Any) -> Input:
     found = file.read(hint)
     if not found.records:
         raise NoRecords(f"{file.name} has no records to infer a type from")
-    kind = found.type or found.inference.type_of(found.records)
+    kind = found.type or found.inferred_type
     is_declared = found.type is not None and hint not in (None, str, dict)
-    origin = Origin(
-        file.name, found.is_whole, is_declared, lambda: file.sized(None).read(hint).records
-    )
+    origin = Origin(file.name, found.is_whole, is_declared, file.sized, hint)
     samples = tuple(found.records)
     return replace(
         given, type=kind, samples=samples, has_header=found.has_header, file=None, origin=origin
@@ -112,9 +111,9 @@ def in_full(given: Input) -> Input:
     """Return `given` with all the records of its file, for a run. A check reads only a part."""
     if given.file is not None:
         return replace(given, file=given.file.sized(None))
-    if given.origin is None or given.origin.is_whole or given.origin.all_records is None:
+    if (origin := given.origin) is None or origin.is_whole or origin.sized is None:
         return given
-    return replace(given, samples=tuple(given.origin.all_records()))
+    return replace(given, samples=tuple(origin.sized(None).read(origin.hint).records))
 
 
 def dataset(

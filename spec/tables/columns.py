@@ -11,6 +11,7 @@ from flowlaw.spec import files, types
 from flowlaw.spec.tables import cells
 from flowlaw.spec.tables.delimited import ROWS_TO_JUDGE_BY, Row
 
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,19})(\.[0-9]{1,20})?")
 _TOTAL = re.compile(r"(grand |sub)?(total[ens]*|totaal|sum|summe|somme|suma|gesamt\w*):?", re.I)
 
 
@@ -71,6 +72,9 @@ class Columns:
 
     def _inferred(self, index: int) -> dict[str, Any]:
         texts, present = self.texts(index), self._present(index)
+        if present and self._mark_of(present) == "." and all(map(_PLAIN.fullmatch, present)):
+            number = float if any("." in text for text in present) else int  # the quick, usual case
+            return dict.fromkeys(texts) | {text: number(text) for text in present}
         cls = cells.likely_class(present, self._mark)
         if cls is str:
             return {text: text or (None if self._is_by_spark else "") for text in texts}

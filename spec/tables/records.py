@@ -31,54 +31,57 @@ def has_header(tables: Sequence[delimited.Table], kind: types.Type | None) -> bo
     return True if shown is None and needs_names else shown
 
 
-def from_tables(
-    tables: Sequence[delimited.Table],
-    keys: Sequence[Keys],
-    header: bool,
-    kind: types.Type | None,
-    shape: type | None,
-) -> list[Any]:
-    """Return the records in the parts of one table, each part with its partition's `keys`.
+class Grid:
+    """The parts of one table, each with the `keys` of its partition."""
 
-    `shape` is their container, if not a row.
-    """
-    first = tables[0].rows[0]
-    own = tables[0].names() if header else [f"_c{i}" for i in range(len(first.cells))]
-    for table in tables[1:]:
-        if len(table.rows[0].cells) != len(own) or (header and table.names() != own):
-            raise table.rows[0].error(f"the columns are not those of {first.file}")
-    parts = [table.below_header() if header else table.rows for table in tables]
-    rows = [row for part in parts for row in part]
-    labels = own if header else [str(i + 1) for i in range(len(own))]
-    columns = Columns(rows, labels, tables[0].separator)
-    names = own + [name for name in keys[0] if name not in own]
+    def __init__(self, tables: Sequence[delimited.Table], keys: Sequence[Keys], header: bool):
+        self._tables, self._keys, self._header = tables, keys, header
+        self._first = first = tables[0].rows[0]
+        own = tables[0].names() if header else [f"_c{i}" for i in range(len(first.cells))]
+        for table in tables[1:]:
+            if len(table.rows[0].cells) != len(own) or (header and table.names() != own):
+                raise table.rows[0].error(f"the columns are not those of {first.file}")
+        self._parts = [table.below_header() if header else table.rows for table in tables]
+        self._rows = [row for part in self._parts for row in part]
+        labels = own if header else [str(i + 1) for i in range(len(own))]
+        self._columns = Columns(self._rows, labels, tables[0].separator)
+        self._names = own + [name for name in keys[0] if name not in own]
+        self._read: dict[tuple[int, types.Type | None], list[Any]] = {}
 
-    def column(index: int, field: types.Type | None) -> list[Any]:
-        if (name := names[index]) not in keys[0]:
-            return columns.values(index, field)
-        found = zip(keys, tables, parts, strict=True)
-        return [x for key, t, part in found for x in [_value(key[name], field, t)] * len(part)]
+    def records(self, kind: types.Type | None, shape: type | None) -> list[Any]:
+        """Return records of the type `kind`, or else in the container `shape`, or else as rows."""
+        names, first = self._names, self._first
+        match _fullest(kind):
+            case None if self._header:
+                return shaped(names, self._all_of(None), shape)
+            case None if shape is SparkRow or (self._keys[0] and shape is None):
+                return shaped(names, self._all_of(None), SparkRow)
+            case None:
+                return shaped(None, self._all_of(None), shape)
+            case types.Struct() as struct:
+                places = _places(struct, names, self._header, first)
+                found = map(self._column, places, struct.fields)
+                return list(map(functools.partial(_built, struct), self._rows, *found))
+            case types.Many(cls, types.Struct(fields=(_, field))) if cls is dict and self._header:
+                return shaped(names, self._all_of(field), dict)
+            case types.Many(cls, field) if cls is not dict:
+                return list(map(cls, self._all_of(field)))
+            case single if len(first.cells) > 1:
+                what = f"a row of {len(first.cells)} fields"
+                raise first.error(f"{what} is no {types.describe(single)}")
+        return self._column(0, kind)
 
-    def all_of(field: types.Type | None) -> Iterable[Any]:
-        return zip(*(column(i, field) for i in range(len(names))), strict=True)
+    def _all_of(self, field: types.Type | None) -> Iterable[Any]:
+        return zip(*(self._column(i, field) for i in range(len(self._names))), strict=True)
 
-    match _fullest(kind):
-        case None if header:
-            return shaped(names, all_of(None), shape)
-        case None if shape is SparkRow or (keys[0] and shape is None):
-            return shaped(names, all_of(None), SparkRow)
-        case None:
-            return shaped(None, all_of(None), shape)
-        case types.Struct() as struct:
-            found = map(column, _places(struct, names, header, first), struct.fields)
-            return list(map(functools.partial(_built, struct), rows, *found))
-        case types.Many(cls, types.Struct(fields=(_, field))) if cls is dict and header:
-            return shaped(names, all_of(field), dict)
-        case types.Many(cls, field) if cls is not dict:
-            return list(map(cls, all_of(field)))
-        case single if len(own) > 1:
-            raise first.error(f"a row of {len(own)} fields is no {types.describe(single)}")
-    return columns.values(0, kind)
+    def _column(self, index: int, field: types.Type | None) -> list[Any]:
+        if (name := self._names[index]) in self._keys[0]:
+            parts = zip(self._keys, self._tables, self._parts, strict=True)
+            values = ([_value(keys[name], field, table)] * len(rows) for keys, table, rows in parts)
+            return [value for some in values for value in some]
+        if (index, field) not in self._read:
+            self._read[index, field] = self._columns.values(index, field)
+        return self._read[index, field]
 
 
 def _value(key: Key, field: types.Type | None, table: delimited.Table) -> Any:

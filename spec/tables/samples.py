@@ -3,7 +3,8 @@
 import functools
 import typing
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from flowlaw.spec import files, formats, limits, types
@@ -23,7 +24,11 @@ class Reading:
     type: types.Type | None = None  # None where it was not declared
     has_header: bool = False  # the first record is a line that names the columns
     is_whole: bool = True  # the file has no further records
-    inference: Inference = Inference()  # noqa: RUF009
+    inference: Inference = field(default_factory=Inference)
+
+    @functools.cached_property
+    def inferred_type(self) -> types.Type:
+        return self.inference.type_of(self.records)
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,8 @@ class SampleFile:
         most: int | None = limits.SAMPLE_BYTES,
     ) -> None:
         self.name, self._header, self._encoding, self._most = name, header, encoding, most
+        # Opens the same file afresh, to be read up to another size, or with None, to its end.
+        self.sized = functools.partial(SampleFile, name, header, encoding)
         self._keys = partitions.parts_of(name)
         self._paths = list(self._keys)
         self._is_partitioned = any(self._keys.values())
@@ -52,10 +59,8 @@ class SampleFile:
         for path in self._paths:
             formats.require_text(path)
         self._readings: dict[tuple[types.Type | None, type | None], Reading] = {}
-
-    def sized(self, most: int | None) -> "SampleFile":
-        """Return the same file, to be read up to `most` bytes, or to its end."""
-        return SampleFile(self.name, self._header, self._encoding, most)
+        self._tables: dict[Path, delimited.Table] = {}
+        self._grids: dict[bool, records.Grid] = {}  # with and without a header
 
     @property
     def has_lines(self) -> bool:
@@ -112,7 +117,7 @@ class SampleFile:
         unread = set(self._paths) - {part.path for part in parts}
         return all(part.is_whole for part in parts) and not any(map(files.size_of, unread))
 
-    def _columns(self, path: Any, kind: types.Type | None = None) -> dict[str, Any]:
+    def _columns(self, path: Path, kind: types.Type | None = None) -> dict[str, Any]:
         return {name: key.read_as(kind) for name, key in self._keys[path].items()}
 
     @functools.cached_property
@@ -131,7 +136,7 @@ class SampleFile:
             some = files.lines_of(excerpt.whole_lines)
             if self._format:
                 try:
-                    table = delimited.read(excerpt)
+                    table = self._table_in(excerpt)
                 except FlowlawError:
                     pass  # a job that parses lines may well expect broken ones
                 else:
@@ -144,12 +149,8 @@ class SampleFile:
         return Reading(lines, TEXT, has_header)
 
     def _table(self, kind: types.Type | None, shape: type | None) -> list[Any]:
-        tables, keys = [], []
-        for excerpt in self._excerpts:
-            if (table := delimited.read(excerpt)).rows:
-                tables.append(table)
-                keys.append(self._keys[excerpt.path])
-        if not tables:
+        filled = [excerpt for excerpt in self._excerpts if self._table_in(excerpt).rows]
+        if not (tables := list(map(self._table_in, filled))):
             return []
         header = records.has_header(tables, kind) if self._header is None else self._header
         if header is None:
@@ -158,7 +159,15 @@ class SampleFile:
                 "this row could be a header or a record. "
                 f"Say which with sample({self.name!r}, header=True) or header=False"
             )
-        return records.from_tables(tables, keys, header, kind, shape)
+        if header not in self._grids:
+            keys = [self._keys[excerpt.path] for excerpt in filled]
+            self._grids[header] = records.Grid(tables, keys, header)
+        return self._grids[header].records(kind, shape)
+
+    def _table_in(self, excerpt: files.Excerpt) -> delimited.Table:
+        if excerpt.path not in self._tables:
+            self._tables[excerpt.path] = delimited.read(excerpt)
+        return self._tables[excerpt.path]
 
     def _json(self, kind: types.Type | None, shape: type | None) -> list[Any]:
         has_lines = self._format in values.LINE_FORMATS or any(
