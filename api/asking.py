@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, TypedDict, TypeVar, cast
 
 from flowlaw import store, surroundings
-from flowlaw.checkers import inquiry
+from flowlaw.checkers import discretion, inquiry
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Question
 from flowlaw.checkers.readings import settled
@@ -82,7 +82,7 @@ def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...
     for job in jobs:
         job.check_count(len(inputs))
         job.prepare(inputs)
-    return inputs
+    return discretion.without_data_keys(inputs, jobs)
 
 
 def api_of_each(api: str | Sequence[str] | None, count: int) -> list[str | None]:

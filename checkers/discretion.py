@@ -1,21 +1,32 @@
-"""Tells of a run in an error message, with made-up values in place of a sample's."""
+"""Keeps a sample's values out of types and of error messages."""
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from flowlaw.checkers.subjects import Trial, try_out
-from flowlaw.generators.constants import Constants
+from flowlaw.generators.constants import Constants, mine
 from flowlaw.generators.disguises import Disguise
 from flowlaw.generators.shrinking import Example, map_scalars
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.spec.errors import OutOfTime
+from flowlaw.spec.inference import with_maps
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.program import Job
 
 _QUOTED_OR_NUMBER = re.compile(r"""(?<!\w)(['"]).*?\1|\d+""")
 _RUN = re.compile(r"[^\W\d_]+|\d+")
+
+
+def without_data_keys(inputs: Sequence[Input], jobs: Sequence[Job]) -> tuple[Input, ...]:
+    """Return `inputs`, with no key in their types that is data, since a type is shown as it is."""
+    if not any(given.origin for given in inputs):
+        return tuple(inputs)
+    spelled = mine(job.function for job in jobs).texts
+    return tuple(replace(x, type=x.type and with_maps(x.type, spelled)) for x in inputs)
 
 
 def shown(layout: Layout, inputs: Sequence[Input], constants: Constants) -> str:

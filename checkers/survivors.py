@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from flowlaw.checkers import inquiry
+from flowlaw.checkers import discretion, inquiry
 from flowlaw.checkers.edits import EditEquivalence
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.near_ties import Rounded
@@ -40,7 +40,8 @@ class Judge:
     """Judges the mutants of one program."""
 
     def __init__(self, job: Job, inputs: Sequence[Input], options: Options) -> None:
-        self._job, self._inputs, self._options = job, inputs, options
+        self._job, self._options = job, options
+        self._inputs = discretion.without_data_keys(inputs, [job])
 
     @cached_property
     def program_verdict(self) -> Verdict:

@@ -44,7 +44,7 @@ _TABLE_LOGS = {"_delta_log": "a Delta table", ".hoodie": "a Hudi table"}
 def require_text(path: Path, start: bytes = b"") -> None:
     """Refuse a file whose name or first bytes show another format."""
     shown = ((name, fix) for name, _, mark, fix in _FORMATS if mark and re.match(mark, start))
-    if found := _ENDINGS.get(path.suffix.lower()) or next(shown, None):
+    if found := _ENDINGS.get(path.suffix.lower()) or (next(shown, None) if start else None):
         raise FlowlawError(f"{path} is {found[0]}, {found[1]}")
 
 

@@ -11,6 +11,7 @@ from flowlaw.spec.limits import DEEPEST_TYPE
 from flowlaw.spec.types import Many, Struct, Type, Unseen
 
 _DATA = re.compile(r"\w@\w|\d{3}")  # an address or a number is hardly the name of a field
+_NAME = re.compile(r"[a-z_]\w*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,3 +100,29 @@ def _are_maps(values: list[Any], shapes: Collection[frozenset[Any]], depth: int)
 
 def _unseen(lack: str) -> Unseen:
     return Unseen(f"the sample {lack}. Add a record that does, or declare the type")
+
+
+def with_maps(kind: Type, spelled: Collection[str], is_nested: bool = False) -> Type:
+    """Return a sample's type, with maps in place of inner dicts whose keys look like data.
+
+    A program that reads such a dict by its fields has `spelled` at least one of them.
+    """
+
+    def widened(option: Type) -> Type:
+        match option:
+            case Struct(fields=fields):
+                inner = tuple(with_maps(field, spelled, True) for field in fields)
+                return dataclasses.replace(option, fields=inner)
+            case Many(cls, element):
+                return Many(cls, with_maps(element, spelled, True))
+        return option
+
+    options = list(map(widened, kind.options if isinstance(kind, types.OneOf) else [kind]))
+    shapes = [x for x in options if isinstance(x, Struct) and x.sampled_keys]
+    keys = {key for shape in shapes for key in shape.names}
+    entries = {field for shape in shapes for field in shape.fields}
+    are_data = len(shapes) > 1 or not all(map(_NAME.fullmatch, keys))
+    if is_nested and are_data and len(entries) == 1 and keys.isdisjoint(spelled):
+        others = [option for option in types.seen(options) if option not in shapes]
+        options = [Many(dict, types.tuple_of(types.Scalar(str), *entries)), *others]
+    return types.one_of(options)

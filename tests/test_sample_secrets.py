@@ -121,6 +121,19 @@ def test_nested_values_and_keys_are_made_up():
     assert verdict.refuted and not re.search(SECRETS, everything(verdict))
 
 
+@pytest.mark.parametrize(
+    "owed", [[{"Ingrid Solheim": 5}], [{"ingrid": 5}, {"marco": 7, "ingrid": 3}, None]]
+)
+def test_keys_that_the_program_does_not_name_are_data(owed):
+    def amounts(xs):
+        return xs.flatMap(lambda r: (r["owed"] or {}).values())
+
+    jobs = lambda xs: amounts(xs).sum(), lambda xs: amounts(xs).distinct().sum()
+    verdict = flowlaw.equivalent(*jobs, sample({"owed": x} for x in owed), timeout=60)
+    assert verdict.refuted and not re.search(SECRETS, everything(verdict))
+    assert "dict[str, int]" in verdict.inferred[0].type
+
+
 def test_only_the_value_that_the_failure_needs_is_kept(save):
     given = sample(save(PEOPLE), of=str)
     jobs = counting(lambda x: x[:6][::-1] == "dirgnI"), nothing
