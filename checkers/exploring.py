@@ -16,12 +16,11 @@ from flowlaw.spec.program import Job
 T = TypeVar("T")
 
 
-def confined(
-    work: Callable[[], T], job: Job, inputs: Sequence[Input], seconds: float, *shared: Any
-) -> T:
+def confined(work: Callable[[], T], job: Job, inputs: Sequence[Input], seconds: float) -> T:
     """Do `work` on `job` in the sandbox. What comes back refers to the caller's own job."""
     classes = [cls for x in inputs if x.type for cls in types.classes_in(x.type)]
-    held = [job, *vars(job).values(), *inputs, *classes, *shared]
+    held: list[Any] = [job, getattr(job, "original", job), *inputs, *classes]
+    held += [vars(module) for module in job.checkout.modules.values()] if job.checkout else []
     return sandbox.isolated(lambda _: work(), seconds, held)
 
 

@@ -165,6 +165,9 @@ class EditedJob(Job):
         found: Session = session.contexts[_EditingSession]
         return found
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EditedJob, (self.original, self.edits, self.name)
+
     def prepare(self, inputs: Sequence[Input]) -> None:
         self.original.prepare(inputs)
 

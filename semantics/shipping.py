@@ -16,6 +16,8 @@ import cloudpickle
 from flowlaw.spec.state import ATOMS, CODE, Reach, is_copied, reach
 
 T = TypeVar("T")
+# Functions that came to this interpreter by value, but that a worker could import.
+IMPORTABLE_ELSEWHERE: set[types.FunctionType] = set()
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
@@ -34,11 +36,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if (
             isinstance(item, (*CODE, types.CodeType))
             or getattr(cls, "shared_with_tasks", False)
-            or (cls is types.FunctionType and reach(item) is Reach.FIXED)
+            or (cls is types.FunctionType and self._is_shared(item))
         ):
             self.shared.append(item)
             return len(self.shared) - 1
         return None
+
+    def _is_shared(self, function: types.FunctionType) -> bool:
+        goes_by_name = not self.importable_too and function in IMPORTABLE_ELSEWHERE
+        return goes_by_name or reach(function) is Reach.FIXED
 
     def reducer_override(self, item: Any) -> Any:
         # A worker imports such a function anew, so it has globals of its own too.

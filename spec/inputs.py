@@ -10,6 +10,7 @@ from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, function_location
 from flowlaw.spec.files import UnknownEncoding
 from flowlaw.spec.inference import Inference
+from flowlaw.spec.limits import MOST_LIVE_RECORDS
 from flowlaw.spec.tables.samples import SampleFile
 
 
@@ -164,6 +165,8 @@ def sample(
     if not isinstance(path_or_records, str | os.PathLike):
         if any(option is not None for option in (of, header, encoding)):
             raise FlowlawError("of=, header= and encoding= are for a file, but records were given")
+        if hasattr(path_or_records, "getNumPartitions"):  # a live RDD
+            path_or_records = path_or_records.take(MOST_LIVE_RECORDS)  # type: ignore[union-attr]
         if not (records := tuple(path_or_records)):
             raise FlowlawError("the sample has no records to infer a type from")
         return Input(Inference().type_of(records), samples=records, origin=Origin())

@@ -3,12 +3,16 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+
+from flowlaw.semantics.sandbox import kernel
 
 JOBS = """
 def positives(xs):
@@ -68,10 +72,11 @@ import os, subprocess, sys, time
 from pathlib import Path
 from jobs import positives
 
-def test_waits(flowlaw_sc):
+def test_waits(flowlaw_sc, tmp_path_factory):
     result = positives(flowlaw_sc.parallelize([1, 1, -1])).collect()
     if result == [1, 1, -1]:
         child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"])
+        os.chdir(tmp_path_factory.getbasetemp())
         Path("draft").write_text(f"{os.getpid()} {child.pid}")
         Path("draft").rename("pids")
         time.sleep(100)
@@ -200,24 +205,82 @@ def test_refusals(write, target, more, message):
     assert message in done.stderr
 
 
-def test_a_mutant_that_hangs_is_timed_out(write):
+@pytest.fixture
+def pids(tmp_path_factory, monkeypatch):
+    """The file in which a hanging mutant names its processes. It can write nowhere else."""
+    folder = tmp_path_factory.mktemp("basetemp")
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"--basetemp={folder}")
+    return folder / "pids"
+
+
+WRITING = """
+import os, shutil, sqlite3, subprocess
+from jobs import positives
+
+def test_writes(flowlaw_sc, tmp_path):
+    result = positives(flowlaw_sc.parallelize([1, 1, -1]))
+    shutil.rmtree("out", ignore_errors=True)
+    result.saveAsTextFile("out")
+    with sqlite3.connect("shop.db") as db:
+        db.execute("create table if not exists runs (n)")
+        db.execute("insert into runs values (1)")
+    subprocess.run("echo ran >> run.log", shell=True)
+    subprocess.run(["cp", "jobs.py", tmp_path], check=True)
+    assert open("out/part-00000").read() == "1\\n1\\n"
+"""
+
+
+@pytest.mark.skipif(kernel.landlock_version() < 3, reason="needs Landlock")
+@pytest.mark.parametrize("has_overlay", [True, False])
+def test_only_the_unmutated_run_writes_to_the_project(write, has_overlay):
+    write("test_jobs.py", WRITING)
+    if not has_overlay:
+        patch = "from flowlaw.semantics.sandbox import kernel\nkernel.overlay = lambda *_: False"
+        write("conftest.py", patch)
+    done = mutate("jobs:positives", "--json")
+    assert "killed" in statuses(done.stdout) and "error" not in statuses(done.stdout), done.stderr
+    assert (Path("run.log").read_text(), Path("out/part-00000").read_text()) == ("ran\n", "1\n1\n")
+    with closing(sqlite3.connect("shop.db")) as db:
+        assert db.execute("select count(*) from runs").fetchone() == (1,)
+
+
+@pytest.mark.engine
+def test_a_jvm_that_was_running_already_saves_no_mutants_result(write, pyspark, monkeypatch):
+    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
+    text = """
+        from pyspark import SparkContext
+        from jobs import positives
+        sc = SparkContext("local[1]")
+
+        def test_saves(tmp_path):
+            result = positives(sc.parallelize([1, -1]))
+            result.saveAsTextFile(str(tmp_path / "fine"))
+            if result.collect() != [1]:
+                result.saveAsTextFile("out")
+        """
+    write("test_jobs.py", text)
+    done = mutate("jobs:positives", "--json")
+    assert "cannot saveAsTextFile outside" in done.stdout and not os.path.exists("out")
+
+
+def test_a_mutant_that_hangs_is_timed_out(write, pids):
     write("test_jobs.py", HANGING)
     write("conftest.py", "from flowlaw.mutation import runner\nrunner.SLACK_SECONDS = 2")
     assert "timeout" in statuses(mutate("jobs:positives", "--json").stdout)
-    assert have_ended(Path("pids").read_text().split())
+    assert have_ended(pids.read_text().split())
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_no_process_outlives_a_stopped_run(write, stop, status):
+def test_no_process_outlives_a_stopped_run(write, pids, stop, status):
     write("test_jobs.py", HANGING)
     # A shell leaves SIGINT ignored in a job that it starts in the background.
     write("conftest.py", "import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)")
     with subprocess.Popen([*MUTATE, "jobs:positives"], stderr=subprocess.DEVNULL) as process:
-        while not os.path.exists("pids") and process.poll() is None:
+        while not pids.exists() and process.poll() is None:
             time.sleep(0.02)
         process.send_signal(stop)
     assert process.returncode == status
-    assert have_ended(Path("pids").read_text().split())
+    assert have_ended(pids.read_text().split())
 
 
 def test_the_plugin_imports_nothing_else_of_ours():

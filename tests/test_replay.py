@@ -1,6 +1,8 @@
 """`--replay`: a counterexample counts as reproduced only if the real engine showed it."""
 
 import json
+import os
+import subprocess
 import sys
 
 import pytest
@@ -68,7 +70,11 @@ BEAM_JOBS = """
 
 
 @pytest.fixture
-def spark_jobs(write):
+def spark_jobs(write, request, monkeypatch):
+    if "spark_context" in request.fixturenames:
+        # A command starts its own JVM. This one is shared to save time, so it needs a folder that
+        # the command may write in.
+        monkeypatch.setattr(request.getfixturevalue("spark_context"), "_temp_dir", None)
     write("replay_shapes.py", SHAPES)
     yield write("jobs.py", SPARK_JOBS)
     sys.modules.pop("replay_shapes", None)
@@ -82,6 +88,22 @@ def replayed(flowlaw_cli):
         return json.loads(out)["replay"]
 
     return run
+
+
+@pytest.mark.engine
+def test_a_replay_starts_spark_and_imports_with_no_effect(pyspark, write):
+    write("report.txt", "real")
+    text = """
+        import os
+        os.remove("report.txt")
+
+        def balance(xs):
+            return xs.reduce(lambda a, b: a - b)
+        """
+    words = "check", write("job.py", text) + ":balance", "--input=int", "--replay=spark"
+    done = subprocess.run([sys.executable, "-m", "flowlaw", *words], capture_output=True, text=True)
+    assert "\nREPRODUCED" in done.stdout, done.stdout + done.stderr
+    assert sorted(os.listdir()) == ["job.py", "report.txt"]
 
 
 @pytest.mark.engine

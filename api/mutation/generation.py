@@ -37,7 +37,7 @@ def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: flo
         job = as_job(program, api)
         inputs = job.inputs(given or getattr(program, "inputs", ()))
         found = exploring.confined(
-            lambda: list(all_mutants(_surveyed(job, inputs, timeout))), job, inputs, timeout
+            lambda: all_mutants(_surveyed(job, inputs, timeout)), job, inputs, timeout
         )
     return [replace(x, program=_MutatedProgram(x.job, inputs, timeout)) for x in found]
 

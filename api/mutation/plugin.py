@@ -9,11 +9,13 @@ import pytest
 
 from flowlaw.checkers.options import Options
 from flowlaw.mutation import reports
+from flowlaw.mutation.fence import Fence
 from flowlaw.mutation.results import Run, overall
 from flowlaw.mutation.runner import Runner, Settings
 from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.suite import Suite
 from flowlaw.mutation.workers import cores
+from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.writing import write_atomically
 
@@ -38,7 +40,8 @@ class Mutation:
         suite = Suite(session)
         self._config.pluginmanager.register(suite)
         try:
-            self._mutate(suite)
+            with sandbox.scratch_folder() as scratch:
+                self._mutate(suite, Fence(self._config, scratch))
         except FlowlawError as error:
             self.refusal = error
         finally:
@@ -65,10 +68,10 @@ class Mutation:
             Options(**{name: value for name, value in given.items() if value is not None}),
         )
 
-    def _mutate(self, suite: Suite) -> None:
+    def _mutate(self, suite: Suite, fence: Fence) -> None:
         settings = self._settings()
         subjects = [Subject(target) for target in dict.fromkeys(self._option.flowlaw_mutate)]
-        runner = Runner(suite, settings, self._show_progress)
+        runner = Runner(suite, settings, self._show_progress, fence)
         baseline = runner.baseline(subjects)
         self._log(baseline.reports)
         if suite.session.testsfailed:

@@ -14,6 +14,7 @@ from flowlaw.mutation import mutants
 from flowlaw.mutation.baseline import Baseline, Reach, observe
 from flowlaw.mutation.contexts import has_jvm
 from flowlaw.mutation.diversion import diverted
+from flowlaw.mutation.fence import Fence
 from flowlaw.mutation.killing_tests import killing_test
 from flowlaw.mutation.results import Result, Run, Status
 from flowlaw.mutation.subjects import Subject
@@ -55,7 +56,8 @@ class Runner:
     it already, no fork could use it, and the tests run in this process.
     """
 
-    def __init__(self, suite: Suite, settings: Settings, progress: Progress) -> None:
+    def __init__(self, suite: Suite, settings: Settings, progress: Progress, fence: Fence) -> None:
+        self._fence = fence
         self._suite, self._settings, self._progress = suite, settings, progress
         self._owns_jvm, self._reuse = has_jvm(), False
 
@@ -127,7 +129,7 @@ class Runner:
                 failure = Failure(failure.test, faults[0], refused=True)
             return _Trial(failure, time.monotonic() - start)
 
-        return Work(trial)
+        return Work(trial, around=self._fence.around)
 
     def _unmutated_seconds(self, subject: Subject, job: Job, reach: Reach) -> float:
         """Run the tests just as for a mutant, so that only a mutation can make one fail."""
@@ -138,7 +140,8 @@ class Runner:
             raise FlowlawError(
                 f"{trial.failure.test} fails when it is run as for a mutant of {subject.target}, "
                 f"with nothing mutated: {trial.failure.message}\nIt may depend on other tests or "
-                "on an earlier run, or use what flowlaw does not model. Deselect it"
+                "on an earlier run, use what flowlaw does not model, or need a program or a server "
+                "to write outside temporary folders. Deselect it"
             )
         return trial.seconds
 

@@ -9,7 +9,7 @@ import traceback
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any, Generic, NoReturn, TypeVar
@@ -39,6 +39,8 @@ class Work(Generic[T]):
     reuse: bool = False  # whether a process goes on to further tasks
     enter: Callable[[], None] = lambda: None  # called in each new process
     leave: Callable[[], object] = lambda: None  # called in a process after its last task
+    # Holds all tasks of a process. It takes the descriptor on which a fork answers, or None.
+    around: Callable[[int | None], AbstractContextManager[object]] = nullcontext
 
 
 def cores() -> int:
@@ -48,8 +50,10 @@ def cores() -> int:
 def in_this_process(work: Work[T], tasks: Iterable[int]) -> Iterator[tuple[int, T | Lost]]:
     """Yield each task with its answer, one after the other."""
     try:
-        for task in tasks:
-            yield task, work.do(task) if work.seconds is None else _timed(work, task, work.seconds)
+        with work.around(None):
+            for task in tasks:
+                timed = work.do(task) if work.seconds is None else _timed(work, task, work.seconds)
+                yield task, timed
     finally:
         work.leave()
 
@@ -154,11 +158,12 @@ def _serve(work: Work[Any], connection: Connection, lifeline: tuple[int, int]) -
     try:
         os.setpgid(0, 0)
         os.close(lifeline[1])
-        threading.Thread(target=_die_with_parent, args=lifeline[:1], daemon=True).start()
         work.enter()
-        for task in iter(connection.recv, None):
-            connection.send(work.do(task))
-        work.leave()
+        with work.around(connection.fileno()):
+            threading.Thread(target=_die_with_parent, args=lifeline[:1], daemon=True).start()
+            for task in iter(connection.recv, None):
+                connection.send(work.do(task))
+            work.leave()
         connection.send(None)
     except FlowlawError as error:
         connection.send(FlowlawError(error.message, error.where))

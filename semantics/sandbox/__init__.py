@@ -8,8 +8,14 @@ from flowlaw.semantics.sandbox.clock import (
     until,
     whole_call,
 )
-from flowlaw.semantics.sandbox.confinement import Send, outside
-from flowlaw.semantics.sandbox.guard import Effects, fresh_view, private_view, refuse_if_denied
+from flowlaw.semantics.sandbox.confinement import Send, for_tests, outside
+from flowlaw.semantics.sandbox.guard import (
+    Effects,
+    fresh_view,
+    private_view,
+    refuse_if_denied,
+    scratch_folder,
+)
 from flowlaw.semantics.sandbox.processes import isolated
 from flowlaw.semantics.sandbox.transport import transportable
 
@@ -18,12 +24,14 @@ __all__ = [
     "Send",
     "alarm_until",
     "allowance",
+    "for_tests",
     "fresh_view",
     "isolated",
     "left",
     "outside",
     "private_view",
     "refuse_if_denied",
+    "scratch_folder",
     "timeout_for",
     "transportable",
     "until",

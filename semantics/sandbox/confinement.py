@@ -21,7 +21,6 @@ from flowlaw.semantics.sandbox.guard import Effects
 from flowlaw.semantics.sandbox.view import View, is_within
 from flowlaw.spec.errors import FlowlawError, Refused, error_location, is_library_file
 from flowlaw.spec.limits import MEMORY_BYTES
-from flowlaw.spec.loader import user_modules
 
 Send = Callable[[str, Any], None]  # takes "progress" and a line, or "so far" and an answer
 
@@ -61,7 +60,7 @@ def write_order(order: Order, file: IO[bytes]) -> None:
     sources = {name: x for name, x in linecache.cache.items() if len(x) > 1 and x[1] is None}
     pickle.dump(sys.path, file)
     pickle.dump((order.home, order.effects, sys.argv, sources), file)  # as of a notebook's cells
-    file.write(transport.packed_work(replace(order, aliases=[])))
+    transport.write_work(replace(order, aliases=[]), file)
 
 
 def serve_afresh() -> NoReturn:
@@ -74,7 +73,7 @@ def serve_afresh() -> NoReturn:
     def load() -> Order:
         # Unpickling imports libraries, and calls the user's `__setstate__`.
         with guard.guarded(home, effects, redirection.aliases(), None):
-            order: Order = pickle.load(sys.stdin.buffer)
+            order: Order = transport.read_work(sys.stdin.buffer)
         return replace(order, aliases=redirection.aliases())
 
     _serve(channel, home, effects, load)
@@ -90,8 +89,7 @@ def _serve(channel: int, home: str, effects: Effects, load: Callable[[], Order])
 
     def send(kind: str, content: Any) -> None:
         with clock.uninterrupted(), lock:
-            new = user_modules(sys.modules.keys() - known).values()
-            data = transport.packed_answer((kind, content), shared, list(new))
+            data = transport.packed_answer((kind, content), shared, known)
             file.write(len(data).to_bytes(8) + data)
             file.flush()
 
@@ -158,18 +156,32 @@ def bind(home: str, effects: Effects, kept: Sequence[int], folders: Sequence[str
 
 
 @contextmanager
+def for_tests(home: str, project: str, temporary: Sequence[str], kept: int) -> Iterator[None]:
+    """Bind this fork for good, so that tests run in it but change only `temporary` folders."""
+    folders = [*temporary, home, *[project] * kernel.overlay(project, home)]
+    bind(home, Effects.LOCAL, [kept], folders)
+    with guard.guarded(home, Effects.LOCAL, redirection.aliases(), None, folders):
+        yield
+
+
+@contextmanager
 def _limited(order: Order) -> Iterator[None]:
     with ExitStack() as stack:
         if order.effects is not Effects.LOCAL:  # a JVM reserves far more than it uses
             with suppress(ImportError, OSError, ValueError):
                 _limit_resources(order.seconds)
         if order.effects is not Effects.ANY:
-            logging.disable()
+            _silence_logs()
             folders = [order.home] * (order.effects is Effects.LOCAL)
             stack.enter_context(
                 guard.guarded(order.home, order.effects, order.aliases, order.view, folders)
             )
         yield
+
+
+def _silence_logs() -> None:
+    logging.disable()
+    logging.FileHandler._open = lambda self: open(os.devnull, "w")  # type: ignore[method-assign]  # noqa: SIM115
 
 
 def _limit_resources(seconds: float | None) -> None:

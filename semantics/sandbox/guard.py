@@ -56,12 +56,12 @@ def current_view() -> View | None:
 
 @contextmanager
 def scratch_folder() -> Iterator[str]:
-    folder = os.path.realpath(tempfile.mkdtemp(prefix="flowlaw-"))
+    folder = tempfile.TemporaryDirectory(prefix="flowlaw-", ignore_cleanup_errors=True)
     try:
-        yield folder
+        yield os.path.realpath(folder.name)
     finally:
         with unguarded():
-            shutil.rmtree(folder, ignore_errors=True)
+            folder.cleanup()
 
 
 @contextmanager

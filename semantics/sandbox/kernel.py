@@ -15,11 +15,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from errno import EACCES
+from pathlib import Path
 from typing import Any
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _SET_PDEATHSIG, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 1, 22, 38
-_MAP_FIXED = 0x10
+_MAP_FIXED, _ALL_PRIVATE = 0x10, 0x44000
+_OWN_MOUNTS, _OWN_USERS = 0x20000, 0x10000000
 
 # Landlock's rights, by the version that brought them.
 _WRITE_FILE, _REFER, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
@@ -101,6 +103,40 @@ def _filter_calls() -> bool:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
     header = struct.pack("HP", len(program), ctypes.addressof(code))
     return _call("prctl", _SET_SECCOMP, 2, header, 0, 0) == 0
+
+
+def overlay(folder: str, home: str) -> bool:
+    """Give this process a copy-on-write `folder`, which its programs see too, if Linux lets it."""
+    if sys.platform != "linux" or os.path.commonpath([folder, home]) == folder:
+        return False
+    if f" {folder}/" in Path("/proc/self/mounts").read_text():  # they would be hidden
+        return False
+    user, group, cwd = os.geteuid(), os.getegid(), os.getcwd()
+    try:
+        if _call("unshare", _OWN_MOUNTS):
+            # Ubuntu grants the namespace but no rights in it, and there is no way back out.
+            if _reads_1("apparmor_restrict_unprivileged_userns"):
+                return False
+            if _call("unshare", _OWN_USERS | _OWN_MOUNTS):
+                return False
+            Path("/proc/self/setgroups").write_text("deny")
+            Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+            Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        for name in ("upper", "work"):
+            os.mkdir(f"{home}/{name}")
+    except OSError:
+        return False
+    layers = os.fsencode(f"lowerdir={folder},upperdir={home}/upper,workdir={home}/work,userxattr")
+    if _call("mount", None, b"/", None, _ALL_PRIVATE, None):
+        return False
+    is_mounted = not _call("mount", b"overlay", os.fsencode(folder), b"overlay", 0, layers)
+    os.chdir(cwd)  # into the new mount
+    return is_mounted
+
+
+def _reads_1(setting: str) -> bool:
+    path = Path("/proc/sys/kernel", setting)
+    return path.exists() and path.read_text().strip() == "1"
 
 
 def disown_handles(kept: Iterable[int], keeps_channels: bool) -> None:

@@ -201,7 +201,7 @@ def _connect(view: View, call: Any, database: Any, *rest: Any, **named: Any) -> 
 _CALLS_OF_OS: dict[Call, str] = {
     _open: "file",
     _os_open: "open",
-    _look: "access lstat readlink stat",
+    _look: "access getxattr listxattr lstat readlink stat statvfs",
     _listdir: "listdir",
     _scandir: "scandir",
     _make: "mkdir mkfifo mknod",

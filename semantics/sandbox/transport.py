@@ -4,15 +4,16 @@ import copyreg
 import io
 import os
 import pickle
+import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
-from types import FunctionType, ModuleType
-from typing import Any, NoReturn
+from types import CodeType, FunctionType
+from typing import IO, Any, NoReturn
 
 import cloudpickle
 
-from flowlaw.semantics.shipping import PortablePickler, by_value
+from flowlaw.semantics.shipping import IMPORTABLE_ELSEWHERE, PortablePickler, by_value
 from flowlaw.spec.errors import Refused, is_ours
 from flowlaw.spec.loader import user_modules
 
@@ -24,27 +25,6 @@ def transportable(value: Any) -> Any:
     except Exception:
         return repr(value)
     return value
-
-
-def packed_answer(value: Any, shared: Sequence[Any], unknown: Sequence[ModuleType]) -> bytes:
-    """Both processes hold the `shared` objects. The `unknown` modules go by value."""
-    numbers = {id(item): number for number, item in enumerate(shared)}
-
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def persistent_id(self, item: Any) -> int | None:
-            return numbers.get(id(item))
-
-    with by_value(unknown):
-        Pickler(file := io.BytesIO()).dump(value)
-    return file.getvalue()
-
-
-def unpacked_answer(data: bytes, shared: Sequence[Any]) -> Any:
-    class Unpickler(pickle.Unpickler):
-        def persistent_load(self, number: int) -> Any:
-            return shared[number]
-
-    return Unpickler(io.BytesIO(data)).load()
 
 
 class Absent:
@@ -87,7 +67,7 @@ _ANEW: dict[type, Callable[[Any], Any]] = {
 }
 
 
-class _WorkPickler(PortablePickler):
+class _Pickler(PortablePickler):
     def reducer_override(self, item: Any) -> Any:
         cls = type(item)
         if cls in _ANEW:
@@ -103,13 +83,75 @@ class _WorkPickler(PortablePickler):
         try:
             return item.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         except Exception:
-            if is_ours(cls.__module__):  # a stand-in, which only refuses to go to a task
-                return object.__new__, (cls,), vars(item)
-            return Absent, (cls.__name__,)
+            return self.in_place_of(item)
+
+    def in_place_of(self, item: Any) -> Any:
+        return Absent, (type(item).__name__,)
 
 
-def packed_work(value: Any) -> bytes:
+class _WorkPickler(_Pickler):
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self.importable: list[FunctionType] = []
+
+    def reducer_override(self, item: Any) -> Any:
+        if type(item) is FunctionType and item.__module__ != "__main__":
+            if id(getattr(sys.modules.get(item.__module__), item.__qualname__, None)) == id(item):
+                self.importable.append(item)
+        return super().reducer_override(item)
+
+    def in_place_of(self, item: Any) -> Any:
+        if is_ours(type(item).__module__):  # a stand-in, which only refuses to go to a task
+            return object.__new__, (type(item),), vars(item)
+        return super().in_place_of(item)
+
+
+def write_work(value: Any, file: IO[bytes]) -> None:
     """The user's code goes by value, so that it is the code that the caller holds now."""
     with by_value(user_modules().values()):
-        _WorkPickler(file := io.BytesIO()).dump(value)
+        (pickler := _WorkPickler(file)).dump(value)
+        pickler.dump(pickler.importable)
+
+
+def read_work(file: IO[bytes]) -> Any:
+    value = (unpickler := pickle.Unpickler(file)).load()
+    IMPORTABLE_ELSEWHERE.update(unpickler.load())
+    return value
+
+
+def _function(code: CodeType, namespace: dict[str, Any] | str) -> FunctionType:
+    return FunctionType(
+        code, vars(sys.modules[namespace]) if isinstance(namespace, str) else namespace
+    )
+
+
+def packed_answer(value: Any, shared: Sequence[Any], known: Set[str]) -> bytes:
+    """Both processes hold the `shared` objects. The caller has only the `known` modules."""
+    numbers = {id(item): number for number, item in enumerate(shared)}
+
+    class Pickler(_Pickler):
+        def persistent_id(self, item: Any) -> int | None:
+            return numbers.get(id(item))
+
+        def reducer_override(self, item: Any) -> Any:
+            if type(item) is FunctionType and item.__name__ == "<lambda>":
+                if not (item.__closure__ or item.__defaults__ or item.__kwdefaults__):
+                    # It is mere code, so it gets the caller's own globals and no copy of them.
+                    names, home = item.__globals__, item.__module__
+                    if id(names) in numbers:
+                        return _function, (item.__code__, names)
+                    if home in known and getattr(sys.modules.get(home), "__dict__", None) is names:
+                        return _function, (item.__code__, home)
+            return super().reducer_override(item)
+
+    with by_value(user_modules(sys.modules.keys() - known).values()):
+        Pickler(file := io.BytesIO()).dump(value)
     return file.getvalue()
+
+
+def unpacked_answer(data: bytes, shared: Sequence[Any]) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, number: int) -> Any:
+            return shared[number]
+
+    return Unpickler(io.BytesIO(data)).load()

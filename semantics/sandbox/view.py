@@ -18,9 +18,9 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.limits import FILE_BYTES
 
 _NAMES = (
-    "access chdir chflags chmod chown getcwd lchown link listdir lstat mkdir mkfifo mknod open "
-    "readlink remove removexattr rename replace rmdir scandir setxattr stat symlink truncate "
-    "unlink utime"
+    "access chdir chflags chmod chown getcwd getxattr lchown link listdir listxattr lstat mkdir "
+    "mkfifo mknod open readlink remove removexattr rename replace rmdir scandir setxattr stat "
+    "statvfs symlink truncate unlink utime"
 )
 # The functions of `os`, and `open` as `file`, as they were before any was redirected.
 real = SimpleNamespace(file=open, **{x: getattr(os, x) for x in _NAMES.split() if hasattr(os, x)})
