@@ -182,8 +182,7 @@ class Tester:
                     self._require_determinism(failure)
                 if self.options.ieee:
                     return failure
-                again = self.question.failure(self._run_exactly, layouts)
-                return failure if again is not None and again.kind == failure.kind else None
+                return failure if self._is_more_than_rounding(failure, layouts) else None
         except TooClose:
             return None
         except (OutOfTime, MemoryError) as stop:
@@ -272,8 +271,19 @@ class Tester:
                 del self._recent[next(iter(self._recent))]
         return self._recent[key]
 
-    def _run_exactly(self, subject: Subject, layout: Layout) -> Trial:
-        return try_out(subject, self.inputs, layout, exactly=True)
+    def _is_more_than_rounding(self, failure: Failure, layouts: Sequence[Layout]) -> bool:
+        outcomes = []
+
+        def run_exactly(subject: Subject, layout: Layout) -> Trial:
+            trial = try_out(subject, self.inputs, layout, exactly=True)
+            outcomes.append(trial.outcome)
+            return trial
+
+        if (again := self.question.failure(run_exactly, layouts)) is not None:
+            return again.kind == failure.kind
+        # Code that cannot run in exact arithmetic gets no excuse from it.
+        had_raised = any(isinstance(trial.outcome, Raised) for trial in failure.trials)
+        return not had_raised and all(isinstance(outcome, Raised) for outcome in outcomes)
 
     def _require_determinism(self, failure: Failure) -> None:
         with suppress(OutOfTime), sandbox.until(self.share(0.3)):

@@ -30,6 +30,23 @@ def algebra_loaded():
     importlib.import_module("flowlaw.proofs.rational")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"pyspark", "beam", "dask_bag"}.intersection(item.fixturenames):
+            item.add_marker("engine")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """CI runs the marked tests again with the engines. An unmarked one would never run."""
+    report = yield
+    if report.skipped and "could not import" in str(report.longrepr):
+        if not item.get_closest_marker("engine"):
+            report.outcome, report.longrepr = "failed", "it needs an engine, so mark it `engine`"
+    return report
+
+
 def need(module):
     """Import an engine. CI installs them all, so there a missing one is a failure."""
     if ENGINES_REQUIRED:

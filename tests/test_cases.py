@@ -8,7 +8,12 @@ import pytest
 import flowlaw
 
 CASES = [
-    pytest.param(path, case, id=f"{path.parent.name}/{path.stem}/{name}")
+    pytest.param(
+        path,
+        case,
+        id=f"{path.parent.name}/{path.stem}/{name}",
+        marks=[pytest.mark.campaign] * (path.parent.name == "fresh"),
+    )
     for path in sorted((Path(__file__).parent / "cases").glob("*/*.py"))
     for name, case in runpy.run_path(str(path)).items()
     if hasattr(case, "expect")

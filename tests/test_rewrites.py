@@ -116,7 +116,7 @@ def test_a_built_in_is_known_by_what_it_is_and_not_by_its_name():
 
 
 def test_rewrites_that_compose_come_first_and_are_proved_as_a_whole():
-    found = rewrites(runpy.run_path(str(NAIVE))["slowest_request"])
+    found = rewrites(flowlaw.load(NAIVE).slowest_request)
     assert [x.rule for x in found] == ["combination", "needless sort", "combiner"]
     assert found[0].verdict.proved
     assert "sortBy" not in found[0].after

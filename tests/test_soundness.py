@@ -1,11 +1,13 @@
 """A seeded part of the soundness campaign, and a check that it would notice a false proof."""
 
+import pytest
 from benchmarks import soundness
 
 from flowlaw.proofs.programs import Attempt
 from flowlaw.proofs.solver import Solver
 
 
+@pytest.mark.campaign
 def test_no_proof_about_generated_programs_is_false():
     totals = soundness.campaign(200, seed=1)
     assert totals["false proofs"] == totals["crashes"] == 0

@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from flowlaw import asking, loading
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import inputs
 from flowlaw.spec.errors import FlowlawError, function_location
@@ -129,7 +130,7 @@ def with_real_imports(target: str, api: str) -> Iterator[Job]:
     if is_script(path):
         yield MeteorJob(path)
         return
-    with (checkout := Checkout(path)).active():
+    with sandbox.fresh_view(from_the_start=True), (checkout := Checkout(path)).active():
         with loading.running(f"importing {path}"):
             module = checkout.load(path)
         yield _job(module, name or "", path, api)

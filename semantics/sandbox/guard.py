@@ -110,9 +110,12 @@ def private_view(
     return _first(effects, open_folders)
 
 
-def fresh_view() -> AbstractContextManager[View | None]:
-    """As `private_view` within a check, so that no run sees the files of another."""
-    return _on_top(_guard) if _guard is not None and current_view() else nullcontext()
+def fresh_view(from_the_start: bool = False) -> AbstractContextManager[View | None]:
+    """As `private_view` within a check, so that no run sees the files of another.
+
+    `from_the_start` also takes back what has been changed so far, as by an import.
+    """
+    return _on_top(_guard, from_the_start) if _guard and current_view() else nullcontext()
 
 
 @contextmanager
@@ -132,10 +135,11 @@ def _same_folder_after() -> Iterator[None]:
 
 
 @contextmanager
-def _on_top(guard: _Guard) -> Iterator[View]:
+def _on_top(guard: _Guard, from_the_start: bool = False) -> Iterator[View]:
     # The root is the same in every run, since a program may print the name of a file.
     below = guard.view
-    view = View(f"{below.root}+", below)
+    root = f"{below.root}+"
+    view = View(root, None, below.open_folders[1:]) if from_the_start else View(root, below)
     with _same_folder_after(), _refusals_kept(guard):
         try:
             guard.view = view
