@@ -19,7 +19,7 @@ from typing import IO, Any, NoReturn
 from flowlaw.semantics.sandbox import clock, guard, kernel, redirection, transport
 from flowlaw.semantics.sandbox.guard import Effects
 from flowlaw.semantics.sandbox.view import View, is_within
-from flowlaw.spec.errors import FlowlawError, Refused, error_location, is_library_file
+from flowlaw.spec.errors import FlowlawError, Refused, error_location, is_library_file, is_ours
 from flowlaw.spec.limits import MEMORY_BYTES
 
 Send = Callable[[str, Any], None]  # takes "progress" and a line, or "so far" and an answer
@@ -136,7 +136,7 @@ _set_data = importlib.machinery.SourceFileLoader.set_data
 def _cache_outside(loader: Any, path: str, data: bytes, **_mode: Any) -> None:
     if not is_confined():
         _set_data(loader, path, data)
-    elif is_library_file(path) or loader.name.startswith("flowlaw."):
+    elif is_library_file(loader.path) or is_ours(loader.name):
         outside(_cache_outside, loader, path, bytes(data))
 
 
