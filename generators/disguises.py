@@ -24,10 +24,14 @@ Secret = str | datetime.date | datetime.time  # letters are in lower case
 Swap = Callable[[Any], Any]  # from a secret to what stands for it
 
 TRIES, LOOSE_TRIES = 14, 10  # for one secret; after the loose ones, its first half is kept
+FIRST_FEW = 30  # of the tidy stand-ins of one form
 PLAIN = frozenset("abc01234")  # what shrinking ends with, and what tells nothing
 FIRST_DAY = datetime.date(2001, 1, 1)
 NOON, DAY = 43_200, 86_400  # in seconds
 _RUN = r"[^\W\d_]+|\d+"
+_DAY, _CLOCK = r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)", r"(?<!\d)\d\d:\d\d:\d\d(?!\d)"
+# A day or a time in text stays a valid one, and keeps the letters that ISO 8601 puts around it.
+_PIECE = re.compile(rf"(?P<day>{_DAY})|(?P<clock>{_CLOCK})|(?P<mark>(?<=\d)(T(?=\d)|Z\b))|{_RUN}")
 _YEAR = re.compile(r"(19|20)\d\d")
 _JSON_KEY = re.compile(r'(?<=[{,])\s*"[A-Za-z_]+"\s*:')
 _ACCENTED, _CASELESS = "àáâäèéêëìíîïòóôöùúûü", "一二三四五六七八九十"
@@ -52,8 +56,20 @@ class Disguise:
         self._known = PLAIN | {str(x).lower() for x in (*constants.texts, *constants.numbers)}
         self._secrets: dict[Secret, None] = {}
         self._rewritten(lambda secret: self._secrets.setdefault(secret) or secret)
+        self._drop_harmless()
         self._accepted: dict[Secret, Secret] = {}
         self._tidy = self._tidy_stand_ins()
+
+    def _drop_harmless(self) -> None:
+        """Leave alone what shrinking or an earlier disguise made, so that a replay repeats."""
+        texts = (secret for secret in self._secrets if isinstance(secret, str))
+        if plain := {x for x in texts if len(x) < 3 or x in (_nth(x, n) for n in range(FIRST_FEW))}:
+            samples = repr([given.samples for given in self._inputs]).lower()
+            # The letter of an escape such as `\t` must not join the word that follows it.
+            sampled = re.findall(_RUN, re.sub(r"\\(x..|u....|.)", " ", samples))
+            for secret in plain.difference(sampled):
+                del self._secrets[secret]
+                self._known |= {secret}
 
     def replace_at_once(self, admitted_only: bool = True) -> bool:
         """Return whether one try left no secret."""
@@ -121,7 +137,7 @@ class Disguise:
                 return secret + datetime.timedelta(days)
             return secret - datetime.timedelta(days)
         if secret.isdigit() and attempt < 4:  # low ones are also months, days and hours
-            return _nth(secret, chance.randrange(3 if len(secret) == 2 else 30))
+            return _nth(secret, chance.randrange(3 if len(secret) == 2 else FIRST_FEW))
         kept = len(secret) // 2 if attempt >= LOOSE_TRIES else 0
         drawn = (chance.choice(_alphabet(secret, i)) for i in range(kept, len(secret)))
         return secret[:kept] + "".join(drawn)
@@ -142,10 +158,10 @@ class Disguise:
         if isinstance(value, str):
             return self._text(value, swap)
         if isinstance(value, bytes):
-            runs = self._text(value.decode("ascii", "surrogateescape"), swap)
-            return re.sub("[^\0-\x7f]", "\xff", runs).encode("latin-1")
+            text = self._text(value.decode("utf-8", "surrogateescape"), swap)
+            return text.encode("utf-8", "surrogateescape")
         if isinstance(value, datetime.datetime):
-            time = value.time() if value.time() == datetime.time() else swap(value.time())
+            time = _swapped_time(value.time(), swap)
             return datetime.datetime.combine(swap(value.date()), time, value.tzinfo)
         if isinstance(value, datetime.date):
             return swap(value)
@@ -164,14 +180,27 @@ class Disguise:
         return "".join(pieces)
 
     def _runs(self, text: str, swap: Swap) -> str:
-        def swapped(match: re.Match[str]) -> str:
-            run = match[0]
-            secret = "".join(letter.lower()[0] for letter in run)
-            if secret in self._known or not run.strip("0") or (new := swap(secret)) == secret:
-                return run
-            return "".join(b.upper() if a.isupper() else b for a, b in zip(run, new, strict=True))
+        def piece(match: re.Match[str]) -> str:
+            if match["mark"]:
+                return match[0]
+            with suppress(ValueError):
+                if match["day"]:
+                    return str(swap(datetime.date.fromisoformat(match[0])))
+                if match["clock"]:
+                    return str(_swapped_time(datetime.time.fromisoformat(match[0]), swap))
+            return re.sub(_RUN, lambda run: self._run(run[0], swap), match[0])
 
-        return re.sub(_RUN, swapped, text)
+        return _PIECE.sub(piece, text)
+
+    def _run(self, run: str, swap: Swap) -> str:
+        secret = "".join(letter.lower()[0] for letter in run)
+        if secret in self._known or not run.strip("0") or (new := swap(secret)) == secret:
+            return run
+        return "".join(b.upper() if a.isupper() else b for a, b in zip(run, new, strict=True))
+
+
+def _swapped_time(time: datetime.time, swap: Swap) -> Any:
+    return time if time == datetime.time() else swap(time)
 
 
 def _is_finite(number: int | float | Decimal) -> bool:

@@ -159,7 +159,7 @@ def test_a_sample_gets_past_a_parser():
         return total(lines.distinct())
 
     verdict = flowlaw.equivalent(total, distinct_total, sample(["a;b;c;EUR7"]))
-    assert verdict.counterexample.inputs == [["a;b;c;EUR7"] * 2]
+    assert verdict.counterexample.inputs == [["a;b;c;EUR5"] * 2]  # with a made-up amount
 
 
 def test_every_kind_of_record_comes_back_as_the_users_own_class():

@@ -96,6 +96,23 @@ def test_lines_are_made_up_in_the_same_shape(save):
     assert set(map(shape, verdict.counterexample.inputs[0])) <= set(map(shape, PEOPLE.splitlines()))
 
 
+def test_a_replayed_counterexample_is_not_made_up_again():
+    jobs = lambda xs: xs.count(), lambda xs: xs.distinct().count()
+    given = sample(["Ingrid\t8125"])
+    found = flowlaw.equivalent(*jobs, given, timeout=60).counterexample
+    again = flowlaw.equivalent(*jobs, given, timeout=60, replay=found.layouts).counterexample
+    assert found.inputs == again.inputs == [["Aaaaaa\t1000"] * 2]
+
+
+def test_a_time_in_a_line_stays_a_time():
+    def hours(lines):
+        return lines.map(lambda line: datetime.fromisoformat(line).hour)
+
+    jobs = lambda xs: hours(xs).count(), lambda xs: hours(xs).distinct().count()
+    verdict = flowlaw.equivalent(*jobs, sample(["1987-06-23T18:55:36Z"]), timeout=60)
+    assert verdict.counterexample.inputs == [["2001-01-01T12:00:00Z"] * 2]
+
+
 @dataclass(frozen=True)
 class Card:
     number: str

@@ -131,6 +131,13 @@ def test_a_backslash_before_a_closing_quote_is_text_in_other_files(save):
     assert records(save('id,path\n1,"C:\\a,b\\"\n2,"""x"""\n')) == [(1, "C:\\a,b\\"), (2, '"x"')]
 
 
+def test_every_row_of_a_part_is_a_record(save):
+    save("a,n,v\nx,1,2\ny,2,3\nTotal,3,x\n", f"sums/{PART}.csv")
+    assert records("sums") == [("x", 1, "2"), ("y", 2, "3"), ("Total", 3, "x")]
+    save('a;b\n""\nc;d\n', f"one/{PART}.csv")
+    assert records("one", header=False) == [("a;b",), (None,), ("c;d",)]
+
+
 def test_parts_without_a_header(save):
     save(QUOTED, f"notes/{PART}.csv")
     assert records("notes") == list(enumerate(NOTES, 1))

@@ -76,9 +76,10 @@ class Columns:
             number = float if any("." in text for text in present) else int  # the quick, usual case
             return dict.fromkeys(texts) | {text: number(text) for text in present}
         cls = cells.likely_class(present, self._mark)
-        if cls is str:
+        read = {} if cls is str else self._parse(index, present, cls)
+        # A program wrote Spark's parts, so text among their numbers is no slip of the hand.
+        if cls is str or (self._is_by_spark and len(read) < len(present)):
             return {text: text or (None if self._is_by_spark else "") for text in texts}
-        read = self._parse(index, present, cls)
         if cls is Decimal:
             is_whole = all(number.as_tuple().exponent == 0 for number in read.values())
             read = {text: int(x) if is_whole else float(x) for text, x in read.items()}

@@ -163,7 +163,7 @@ def _separator(dialect: Dialect, file: str) -> str:
         for x in SEPARATORS
     }
     shares = {x: _share_alike(rows) for x, rows in heads.items()}
-    if (most := max(shares.values())) < 0.5:
+    if (most := max(shares.values())) < (1 if files.is_spark_part(file) else 0.5):
         return usual
     best = [x for x in SEPARATORS if shares[x] == most]
     if len(best) > 1 and not re.search(r"(?<!\d),|,(?!\d)", text):

@@ -25,6 +25,8 @@ from flowlaw.spec.terms import Term
 @models(copy.deepcopy)
 def _deepcopy(m: Machine, value: Any, /) -> Any:
     for part in v.walk(value):
+        if isinstance(part, v.Poison):
+            m.refuse(part.reason)
         ours = isinstance(part, Term | v.Box | v.Choice | type) or v.parts(part) is not None
         is_live = isinstance(part, Lazy | Method) or v.class_of(part) is DictView
         if is_live or not (ours or compare.is_constant(part)):
