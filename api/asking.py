@@ -1,28 +1,34 @@
 """What every check does with its arguments and its verdict: options, inputs, store and tally."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, TypeVar, cast
 
 from flowlaw import store, surroundings
-from flowlaw.checkers import discretion, inquiry
+from flowlaw.checkers import discretion, inquiry, surveying
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Question
 from flowlaw.checkers.readings import settled
+from flowlaw.checkers.subjects import Subject
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.programs import Program, as_job
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.scripts import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
+from flowlaw.spec.meteor.job import is_script as is_meteor
 from flowlaw.spec.meteor.job import require_alike_files
 from flowlaw.spec.program import Job
 from flowlaw.spec.tables.values import converted
 from flowlaw.surroundings import LONG_TIMEOUT, SHARES
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_OF_PROGRAMS = ("api", "arguments")
 
 
 class Keywords(TypedDict, total=False):
@@ -38,11 +44,21 @@ class LargeKeywords(Keywords, total=False):
     rows: int
 
 
+class ScriptKeywords(Keywords, total=False):
+    arguments: Sequence[str | os.PathLike[str]]
+
+
+class AllKeywords(LargeKeywords, ScriptKeywords, total=False):
+    pass
+
+
 def read_options(keywords: Keywords, allowed: type = Keywords) -> Options:
     if unknown := sorted(keywords.keys() - allowed.__annotations__.keys()):
         known = ", ".join(allowed.__annotations__)
         raise FlowlawError(f"there is no option {unknown[0]}=. The options are {known}")
-    given: dict[str, Any] = {name: value for name, value in keywords.items() if name != "api"}
+    given: dict[str, Any] = {
+        name: value for name, value in keywords.items() if name not in _OF_PROGRAMS
+    }
     return Options(**(surroundings.current.defaults if surroundings.current else {}) | given)
 
 
@@ -99,6 +115,29 @@ def prepare(
     jobs = list(map(as_job, programs, api_of_each(keywords.get("api"), len(programs))))
     captured = [program.inputs for program in programs if isinstance(program, Program)]
     return jobs, shared_inputs(jobs, given or next(iter(captured), ()))
+
+
+def _is_script(program: Any) -> bool:
+    return isinstance(program, str | os.PathLike) and not is_meteor(program)
+
+
+def prepare_with_scripts(
+    programs: Sequence[Any], given: Sequence[Any], keywords: ScriptKeywords, allowed: type
+) -> tuple[Sequence[Subject], Any, Options]:
+    """As `prepare`, for the checks that also take the paths of whole scripts."""
+    options, arguments = read_options(keywords, allowed), keywords.get("arguments", ())
+    if not any(map(_is_script, programs)):
+        if "arguments" in keywords:
+            raise FlowlawError("arguments= is for a whole script; give a function its inputs")
+        return *prepare(programs, given, keywords), options
+    if not all(map(_is_script, programs)):
+        raise FlowlawError("compare two functions or two scripts, not one of each")
+    if given or isinstance(arguments, str):
+        raise FlowlawError(
+            'a script names its own files. Give it a list, as in arguments=["in.txt"]'
+        )
+    scripts = [Script(os.fspath(path), list(map(str, arguments))) for path in programs]
+    return scripts, surveying.script_inputs(scripts, options.timeout), options
 
 
 def counted(verdict: Verdict) -> Verdict:

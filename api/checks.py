@@ -5,8 +5,10 @@ from typing import Any, Unpack
 
 from flowlaw import asking, surroundings
 from flowlaw.asking import (
+    AllKeywords,
     Keywords,
     LargeKeywords,
+    ScriptKeywords,
     answer,
     ask,
     counted,
@@ -28,17 +30,17 @@ ROWS_FOR_ENGINES = 2_000
 
 
 @within_timeout
-def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
+def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[AllKeywords]) -> Verdict:
     """Do two programs give the same outcome on every input, in every layout?"""
-    jobs, described = asking.prepare([left, right], inputs, options)
-    return ask(Equivalence(jobs, described, read_options(options, LargeKeywords)))
+    return ask(
+        Equivalence(*asking.prepare_with_scripts([left, right], inputs, options, AllKeywords))
+    )
 
 
 @within_timeout
-def partition_independent(program: Any, *inputs: Any, **options: Unpack[LargeKeywords]) -> Verdict:
+def partition_independent(program: Any, *inputs: Any, **options: Unpack[AllKeywords]) -> Verdict:
     """Is the outcome the same however the records are split, ordered and merged?"""
-    jobs, described = asking.prepare([program], inputs, options)
-    return ask(Independence(jobs, described, read_options(options, LargeKeywords)))
+    return ask(Independence(*asking.prepare_with_scripts([program], inputs, options, AllKeywords)))
 
 
 def engines_agree(
@@ -58,10 +60,14 @@ def engines_agree(
 
 
 @within_timeout
-def holds(program: Any, claim: Function, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
+def holds(
+    program: Any, claim: Function, *inputs: Any, **options: Unpack[ScriptKeywords]
+) -> Verdict:
     """Is `claim(result, *input_lists)` always true? Raising refutes it."""
-    (job,), described = asking.prepare([program], inputs, options)
-    return ask(Claim(job, claim, described, read_options(options)))
+    subjects, described, read = asking.prepare_with_scripts(
+        [program], inputs, options, ScriptKeywords
+    )
+    return ask(Claim(subjects[0], claim, described, read))
 
 
 @within_timeout

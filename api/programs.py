@@ -1,5 +1,6 @@
 """Running and capturing programs."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -81,6 +82,8 @@ def as_job(program: Any, api: str | None = None) -> Job:
     if is_script(program):
         with sandbox.private_view():  # it imports the script's packages
             return MeteorJob(program)
+    if isinstance(program, str | os.PathLike):
+        raise FlowlawError(f"this needs a function, and not a whole script such as {program}")
     return program if isinstance(program, Job) else Job(program, api)
 
 

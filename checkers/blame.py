@@ -79,12 +79,24 @@ def differing_step(left: Trial, right: Trial, same: Same) -> Location | None:
     return _line_of(blamed.step, right)
 
 
-def sensitive_step(a: Trial, b: Trial, same: Same) -> tuple[Location | None, str | None]:
-    """Return the line at which a program's data starts to depend on the layout, and the law."""
-    results = zip(a.backend.results, b.backend.results, strict=False)
-    index = next((i for i, (x, y) in enumerate(results) if not same(x, y)), None)
-    if index is None:
-        index = min(len(a.backend.actions), len(b.backend.actions)) - 1
+def _describes_the_run(action: plan.Action) -> bool:
+    steps = (node.step.method for node in (action.source, *action.source.parents))
+    return isinstance(action, plan.CountPartitions) or "glom" in steps
+
+
+def sensitive_step(
+    a: Trial, b: Trial, same: Same, actions: int | None = None
+) -> tuple[Location | None, str | None]:
+    """Return the line at which a program's data starts to depend on the layout, and the law.
+
+    The difference is known to have arisen within so many `actions`.
+    """
+    results = list(zip(a.backend.results, b.backend.results, strict=False))[:actions]
+    differing = [i for i, (x, y) in enumerate(results) if not same(x, y)]
+    if a.outputs is not None:
+        differing = [i for i in differing if not _describes_the_run(a.backend.actions[i])]
+    count = min(len(a.backend.actions[:actions]), len(b.backend.actions))
+    index = differing[0] if differing else count - 1
     if index < 0:
         return _raising_line(a, b) or a.subject.where, None
     step: Any = a.backend.actions[index]

@@ -8,6 +8,7 @@ from flowlaw.checkers import stories
 from flowlaw.checkers.independence import rearrangements
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Failure, Question, Runner
+from flowlaw.checkers.subjects import Subject
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
@@ -17,12 +18,11 @@ from flowlaw.semantics.outcomes import Raised, to_python
 from flowlaw.semantics.shipping import copy_record
 from flowlaw.spec.errors import FlowlawError, function_location, function_name
 from flowlaw.spec.inputs import Input
-from flowlaw.spec.program import Job
 
 
 class Claim(Question):
     def __init__(
-        self, job: Job, claim: Callable[..., Any], inputs: Sequence[Input], options: Options
+        self, job: Subject, claim: Callable[..., Any], inputs: Sequence[Input], options: Options
     ):
         super().__init__([job], inputs, options)
         try:

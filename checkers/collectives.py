@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.checkers import blame, laws, stories
+from flowlaw.checkers import blame, laws
+from flowlaw.checkers.abridging import clipped
 from flowlaw.checkers.independence import Independence
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Failure, Runner
@@ -151,7 +152,7 @@ class PlacementIndependence(Independence):
         story = [f"the same {len(values)} values in two trees, each child in order of arrival:"]
         for (placement, _), top in runs:
             story.append(f"  {placement!r}")
-            story += [f"    {stories.clipped(line)}" for line in repr(top).splitlines()]
+            story += [f"    {clipped(line)}" for line in repr(top).splitlines()]
         outcomes = [top.value for _, top in runs]
         found = Counterexample(
             failure.kind,
@@ -178,5 +179,5 @@ class PlacementIndependence(Independence):
                     left, right = law.left(op, *arguments), law.right(op, *arguments)
                     if not self.same(left.value, right.value):
                         name = self.subjects[0].name
-                        return stories.clipped(f"{name} {law.breach}: {left}, {right}")
+                        return clipped(f"{name} {law.breach}: {left}, {right}")
         return None

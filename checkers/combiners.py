@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.checkers import combiner_laws, stories
+from flowlaw.checkers.abridging import clipped
 from flowlaw.checkers.combiner_calls import (
     OPTIONAL,
     REQUIRED,
@@ -149,7 +150,7 @@ class Lawfulness(Question):
         breach: Breach = failure.note
         records = breach.layouts[0].records
         headline = f"{self.combiner.name} {breach.law.breach}"
-        table = stories.columns([(stories.clipped(text), x) for text, x in breach.sides])
+        table = stories.columns([(clipped(text), x) for text, x in breach.sides])
         return headline, Counterexample(
             failure.kind,
             records,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.checkers import stories
+from flowlaw.checkers.abridging import clipped
 from flowlaw.checkers.independence import rearrangements
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.question import Failure, Question, Runner
@@ -99,7 +100,7 @@ class Contracts(Question):
             self.inputs,
             [trial],
             where=broken.step.where,
-            law=stories.clipped(broken.words),
+            law=clipped(broken.words),
             story=tuple(stories.input_lines(trial.subject, self.inputs, trial.layout)),
         )
         step = f"{broken.step.method} in {trial.subject.name}"

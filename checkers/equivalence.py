@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from flowlaw.checkers import blame, stories
 from flowlaw.checkers.independence import rearrangements
 from flowlaw.checkers.question import Failure, Question, Runner
+from flowlaw.checkers.subjects import Trial
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison
+from flowlaw.semantics.recorder import PRINTED
+from flowlaw.spec.errors import Location
 
 
 class Equivalence(Question):
@@ -26,13 +29,20 @@ class Equivalence(Question):
         return "{} and {} are equivalent".format(*self.names)
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
-        left, right = trials = [run(subject, layouts[0]) for subject in self.subjects]
-        if not self.same(left.outcome, right.outcome):
+        left, right = (run(subject, layouts[0]) for subject in self.subjects)
+        if not self.agree(left, right):
             return Failure("difference", (left, right))
-        for name, trial in zip(self.names, trials, strict=True):
+        for name, trial, partner in zip(self.names, (left, right), (right, left), strict=True):
             other = run(trial.subject, layouts[1])
-            if not self.same(trial.outcome, other.outcome):
-                return Failure("layout", (trial, other), name)
+            if not self.agree(trial, other):
+                if (sites := _varying_prints(trial, other, self.comparison)) is None:
+                    return Failure("layout", (trial, other), name)
+                theirs = run(partner.subject, layouts[1])
+                if not self.agree(other, theirs):
+                    return Failure("difference", (other, theirs)[:: 1 if trial is left else -1])
+                for site in sites:
+                    self.left_out["a line that depends on layout alike in both", site] = None
+                break
         return None
 
     def prove(self, attempt: Attempt) -> Proof:
@@ -52,15 +62,24 @@ class Equivalence(Question):
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         a, b = failure.trials
         if failure.kind == "layout":
-            _, found = stories.layout_dependence(self.inputs, a, b, self.same)
+            _, found = stories.layout_dependence(self.inputs, a, b, self.comparison)
             return f"{failure.note} depends on partitioning", found
         story = (
             *stories.input_lines(a.subject, self.inputs, a.layout),
-            *stories.columns(list(zip(self.names, (a.outcome, b.outcome), strict=True))),
-            *stories.row_changes(
-                a.outcome, b.outcome, self.names[1], Comparison(not self.options.ieee)
-            ),
+            *stories.differences(self.names, a, b, self.comparison),
         )
         where = blame.differing_step(a, b, self.same)
         found = stories.counterexample("difference", self.inputs, (a, b), where=where, story=story)
         return "{} and {} differ".format(*self.names), found
+
+
+def _varying_prints(a: Trial, b: Trial, comparison: Comparison) -> list[Location] | None:
+    """Return the statements whose lines differ, if nothing else does and a result remains."""
+    ours, theirs = a.outputs, b.outputs
+    if ours is None or theirs is None:
+        return None
+    printed = ours.pop(PRINTED).records
+    only_a, only_b = comparison.unmatched(printed, theirs.pop(PRINTED).records)
+    sites = list(dict.fromkeys(line.site for line in (*only_a, *only_b)))
+    remains = ours or any(line.is_result and line.site not in sites for line in printed)
+    return sites if sites and all(sites) and remains and comparison.same(ours, theirs) else None

@@ -33,7 +33,7 @@ class Independence(Question):
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
         a, b = (run(self.subjects[0], layout) for layout in layouts)
-        return None if self.same(a.outcome, b.outcome) else Failure("layout", (a, b))
+        return None if self.agree(a, b) else Failure("layout", (a, b))
 
     def prove(self, attempt: Attempt) -> Proof:
         return attempt.independence(*self.jobs)
@@ -48,4 +48,4 @@ class Independence(Question):
 
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         a, b = failure.trials
-        return stories.layout_dependence(self.inputs, a, b, self.same)
+        return stories.layout_dependence(self.inputs, a, b, self.comparison)

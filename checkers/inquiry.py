@@ -170,6 +170,7 @@ class Inquiry:
 
     def _counted(self, verdict: Verdict) -> Verdict:
         tester = self.tester
+        verdict = replace(verdict, left_out=self.question.omissions)
         return replace(
             verdict,
             examples=tester.count,

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.checkers import blame, inquiry, stories
+from flowlaw.checkers.abridging import clipped
 from flowlaw.checkers.blame import Expression
 from flowlaw.checkers.equivalence import Equivalence
 from flowlaw.checkers.options import Options
@@ -117,9 +118,7 @@ class Equation(Equivalence):
             inputs=found.inputs if self.law is HOMOMORPHISM else [found.inputs],
             outcomes=[x[0] if isinstance(x, tuple) else x for x in found.outcomes],
             where=self.subjects[0].where,
-            law=stories.clipped(
-                f"{headline}: {', '.join(str(side) for side in sides if side.text)}"
-            ),
+            law=clipped(f"{headline}: {', '.join(str(side) for side in sides if side.text)}"),
         )
         return headline, found
 

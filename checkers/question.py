@@ -8,11 +8,13 @@ from typing import Any
 from flowlaw.checkers.large_bags import LargeComparison
 from flowlaw.checkers.near_ties import Rounded
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.ordering import misplaced
 from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs import search
 from flowlaw.proofs.programs import Attempt, Proof
 from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.outputs.printing import Omission
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
@@ -37,7 +39,9 @@ class Question(ABC):
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
         self.subjects, self.inputs, self.options = subjects, inputs, options
-        self.same = (LargeComparison if options.rows else Rounded)(not options.ieee).same
+        self.comparison = (LargeComparison if options.rows else Rounded)(not options.ieee)
+        self.same = self.comparison.same
+        self.left_out: dict[Omission, None] = {}  # the outputs of scripts that were not judged
 
     @property
     def code(self) -> list[Any]:
@@ -49,6 +53,25 @@ class Question(ABC):
         if len(jobs) < len(self.subjects):
             raise Unsupported("a whole script is only tested; name a function in it for a proof")
         return jobs
+
+    def agree(self, a: Trial, b: Trial) -> bool:
+        self.left_out |= dict.fromkeys((*a.left_out, *b.left_out))
+        return self.same(a.outcome, b.outcome) and misplaced(a, b) is None
+
+    @property
+    def omissions(self) -> tuple[str, ...]:
+        """Each kind of output that was left out, with its lines."""
+        sites: dict[str, list[str]] = {}
+        for what, site in self.left_out:
+            sites.setdefault(what, []).extend([str(site)] if site else [])
+        return tuple(f"{what} ({', '.join(at)})" if at else what for what, at in sites.items())
+
+    def silence_of(self, subject: Subject) -> str:
+        """Return why a program that gives nothing to judge cannot be checked."""
+        if isinstance(subject, Job):
+            return f"{subject.name} returns nothing; return its result"
+        omitted = f". Left out: {'; '.join(self.omissions)}" if self.left_out else ""
+        return f"{subject.name} prints, saves and writes no result that can be judged{omitted}"
 
     @abstractmethod
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:

@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from flowlaw.checkers import blame
+from flowlaw.checkers.abridging import abridged, clipped, contrasted
+from flowlaw.checkers.ordering import misplaced
 from flowlaw.checkers.subjects import Subject, Trial
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows, to_python
+from flowlaw.semantics.outputs.values import Shown
+from flowlaw.semantics.recorder import PRINTED
 from flowlaw.semantics.sandbox import transportable
 from flowlaw.spec.inputs import Input
-
-WIDEST = 300
 
 
 @contextmanager
@@ -27,23 +29,15 @@ def long_numbers() -> Iterator[None]:
         sys.set_int_max_str_digits(limit)
 
 
-def clipped(text: str) -> str:
-    return text if len(text) <= WIDEST else f"{text[: WIDEST - 60]} ... {text[-55:]}"
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def shown(outcome: Any) -> str:
-    if isinstance(outcome, Rows):
-        return clipped(", ".join(map(repr, outcome.records))) or "no rows"
-    return clipped(repr(outcome))
-
-
 def columns(rows: Sequence[tuple[str, Any]]) -> list[str]:
-    width = min(max(len(label) for label, _ in rows), 70)
-    return [f"  {label:{width}}  ->  {shown(outcome)}" for label, outcome in rows]
+    labels, outcomes = zip(*rows, strict=True)
+    width = min(max(map(len, labels)), 70)
+    texts = contrasted(*outcomes) if len(outcomes) == 2 else map(abridged, outcomes)
+    return [f"  {label:{width}}  ->  {text}" for label, text in zip(labels, texts, strict=True)]
 
 
 def input_lines(subject: Subject, inputs: Sequence[Input], layout: Layout) -> list[str]:
@@ -55,7 +49,10 @@ def input_lines(subject: Subject, inputs: Sequence[Input], layout: Layout) -> li
 
 
 def _parts(given: Input, partitions: Sequence[Sequence[Any]]) -> str:
-    return clipped(repr(partitions[0][0]) if given.plain else " ".join(map(repr, partitions)))
+    if given.plain:
+        return abridged(partitions[0][0])
+    text = " ".join(map(repr, partitions))
+    return text if text == clipped(text) else clipped(" ".join(map(abridged, partitions)))
 
 
 def row_changes(a: Any, b: Any, owner: str, comparison: Comparison) -> list[str]:
@@ -65,8 +62,42 @@ def row_changes(a: Any, b: Any, owner: str, comparison: Comparison) -> list[str]
     missing, extra = comparison.unmatched(a.records, b.records)
     if not missing and not extra:
         return ["the rows are the same, but not their order"]
-    changes = (("missing from", missing), ("extra in", extra))
-    return [f"{label} {owner}: {shown(Rows(rows))}" for label, rows in changes if rows]
+    texts = contrasted(Rows(missing), Rows(extra))
+    changes = zip(("missing from", "extra in"), (missing, extra), texts, strict=True)
+    return [f"{label} {owner}: {text}" for label, rows, text in changes if rows]
+
+
+def _differing_outputs(a: Trial, b: Trial, comparison: Comparison) -> tuple[Any, Any]:
+    """Return two outcomes, and of scripts only the lines in which they differ."""
+    ours, theirs = a.outputs, b.outputs
+    if ours is None or theirs is None:
+        return a.outcome, b.outcome
+    for name in ours.keys() & theirs.keys():
+        x, y = ours.pop(name), theirs.pop(name)
+        if not comparison.same(x, y):
+            only_x, only_y = comparison.unmatched(x.records, y.records)
+            ours[name], theirs[name] = (Rows(only_x), Rows(only_y)) if only_x or only_y else (x, y)
+    if not (ours or theirs) and (pair := misplaced(a, b)):
+        name, *lines = pair
+        ours, theirs = (
+            {name: Rows([x for x in (t.outputs or {})[name].records if x in lines])} for t in (a, b)
+        )
+    if ours.keys() == theirs.keys() == {PRINTED}:
+        return ours[PRINTED], theirs[PRINTED]
+    return dict(sorted(ours.items())), dict(sorted(theirs.items()))
+
+
+def _first_line(outcome: Any) -> Any:
+    """Return the first line of what `_differing_outputs` gives for a script, or None."""
+    outputs = outcome.values() if isinstance(outcome, dict) else [outcome]
+    lines = (line for rows in outputs if isinstance(rows, Rows) for line in rows.records[:1])
+    return next((line for line in lines if isinstance(line, Shown)), None)
+
+
+def differences(names: Sequence[str], a: Trial, b: Trial, comparison: Comparison) -> list[str]:
+    outcomes = _differing_outputs(a, b, comparison)
+    table = columns(list(zip(names, outcomes, strict=True)))
+    return [*table, *row_changes(*outcomes, names[1], comparison)]
 
 
 def counterexample(
@@ -86,7 +117,7 @@ def counterexample(
 
 
 def layout_dependence(
-    inputs: Sequence[Input], a: Trial, b: Trial, same: blame.Same
+    inputs: Sequence[Input], a: Trial, b: Trial, comparison: Comparison
 ) -> tuple[str, Counterexample]:
     def label(layout: Layout) -> str:
         names = [f"{a.subject.input_name(i)} = " * (len(inputs) > 1) for i in range(len(inputs))]
@@ -98,9 +129,11 @@ def layout_dependence(
         )
 
     size = sum(len(r) for x, r in zip(inputs, a.layout.records, strict=True) if not x.plain)
-    table = columns([(label(trial.layout), trial.outcome) for trial in (a, b)])
+    ours, theirs = _differing_outputs(a, b, comparison)
+    table = columns([(label(a.layout), ours), (label(b.layout), theirs)])
     story = f"the same {counted(size, 'record') if inputs else 'job'} in two layouts:", *table
-    where, law = blame.sensitive_step(a, b, same)
+    actions = getattr(_first_line(ours) or _first_line(theirs), "actions", None)
+    where, law = blame.sensitive_step(a, b, comparison.same, actions)
     found = counterexample(
         "layout", inputs, (a, b), where=where, law=law and clipped(law), story=story
     )

@@ -124,8 +124,7 @@ class Tester:
             self.fuzz(1, deadline, capped=False)
         for subject in self.question.subjects:
             if subject in self._silent - self._returned:
-                message = f"{subject.name} returns nothing; return its result"
-                raise FlowlawError(message, subject.where)
+                raise FlowlawError(self.question.silence_of(subject), subject.where)
         if self.completed and self.stall is not None and not self.count:
             raise self.pace.shortfall(self.stall)
         if self.completed:
@@ -259,7 +258,7 @@ class Tester:
                 self._smallest_raise = trial
         else:
             self.completed |= all(layout.records)
-            (self._silent if trial.outcome is None else self._returned).add(subject)
+            (self._silent if trial.is_silent else self._returned).add(subject)
         return trial
 
     def _recall(self, subject: Subject, layout: Layout) -> Trial:

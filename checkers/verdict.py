@@ -61,6 +61,7 @@ class Verdict:
     completed: int | None = None  # the examples on which no program raised, if they were counted
     is_seeded: bool = field(default=False, repr=False)  # by a sample
     inferred: tuple[Inferred, ...] = ()
+    left_out: tuple[str, ...] = ()  # the outputs of a script that were not judged
 
     @property
     def proved(self) -> bool:
@@ -99,4 +100,6 @@ class Verdict:
         lines += map(str, self.inferred)
         if self.is_seeded and self.examples and not self.refuted:
             lines.append(f"{self.completed} of {self.examples} examples ran without raising")
+        if not self.refuted:
+            lines += [f"left out: {what}" for what in self.left_out]
         return "\n  ".join([f"{self.status.upper()}  {self.claim}", *lines])

@@ -51,6 +51,7 @@ class Evaluator:
         self.filled: dict[Plan, dict[int, list[tuple[int, Any]]]] = {}
         self.run_of_ties = 0  # which run of equal sort keys the last record came from
         self.tied_sorts: set[Plan] = set()
+        self.on_group: Callable[[Group], None] | None = None  # sees each before a function does
         self._chance = random.Random(layout.schedule) if layout.schedule else None
         self._tasks: dict[Plan, Sequence[Task]] = {}
         self._depths: dict[Plan, int] = {}
@@ -238,7 +239,12 @@ class Evaluator:
                 else:
                     blocks = (side.get(index, []) for side in written())
                     arrived = [self._arrival(each, shuffle.in_order) for each in blocks]
-                yield from after(*arrived)
+                records = after(*arrived)
+                if self.on_group and isinstance(node, plan.GroupByKey | plan.CoGroup):
+                    for _, groups in records:
+                        for group in groups if isinstance(groups, tuple) else [groups]:
+                            self.on_group(group)
+                yield from records
             except Exception as error:
                 blame(error, node)
                 raise

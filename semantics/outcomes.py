@@ -73,6 +73,10 @@ class Line(str):
         return pieces
 
 
+class Readings(list[Rows]):
+    """A list in a line of text, which may show any of several collections."""
+
+
 def normalise(value: Any, as_rows: Callable[[Any], Rows | None] = lambda _: None) -> Any:
     """Return `value` with datasets and groups as `Rows`, and nothing lazy left in it."""
     cls = type(value)
@@ -154,6 +158,8 @@ def to_python(outcome: Any) -> Any:
     """Return `outcome` with plain lists in place of `Rows`."""
     if isinstance(outcome, Rows):
         outcome = outcome.records
+    if isinstance(outcome, Line):
+        return str(outcome)
     if type(outcome) is list:
         return [to_python(item) for item in outcome]
     if type(outcome) is dict:
@@ -178,6 +184,8 @@ class Comparison:
             return self._same_rows(a, b)
         if isinstance(a, Line) and isinstance(b, Line):
             return a == b or self._same_items(a.parts(), b.parts())
+        if isinstance(a, Readings) and isinstance(b, Readings):
+            return any(itertools.starmap(self.same, itertools.product(a, b)))
         if _is_number(a) and _is_number(b):
             return self._same_number(a, b)
         if _is_pandas(a) or _is_pandas(b):

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from flowlaw.semantics import algebra, sandbox, shipping
 from flowlaw.semantics.evaluator import Evaluator, blame
@@ -84,7 +84,7 @@ class Reference(Backend):
                 rows = self._rows(action)
                 lines = [x.decode() if isinstance(x, bytes) else str(x) for x in rows.records]
                 if self.writes:
-                    _write_folder(files.local_path(path), lines, codec)
+                    write_folder(files.local_path(path), lines, codec)
                 else:
                     self.saved[path] = Rows(lines, rows.runs)
                 return None
@@ -107,10 +107,21 @@ class Reference(Backend):
                 return self._merge(action, merge, start + partials, depth)
         raise TypeError(f"cannot perform {action!r}")
 
+    def save_files(self, name: str, lines: list[str], contents: dict[str, bytes]) -> None:
+        """Save the collected `lines` as the output `name`, whose files have these contents."""
+        if self._writes:
+            write_files(contents)
+        else:
+            self.saved[name] = self.as_rows(lines) or Rows(lines)
+
+    def _task_output(self) -> TextIO:
+        """What a Spark worker prints is not the driver's output. Beam and Dask run in place."""
+        return sys.stdout if self._writes and not self._wraps_errors else sys.stderr
+
     @contextmanager
     def _in_tasks(self, action: plan.Action) -> Iterator[None]:
         try:
-            with redirect_stdout(sys.stderr):  # what a worker prints is not the driver's output
+            with redirect_stdout(self._task_output()):
                 yield
         except Exception as error:
             blame(error, action)
@@ -209,7 +220,16 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
     return dict(backend.saved) if outcome is None else (outcome, dict(backend.saved))
 
 
-def _write_folder(folder: Path, lines: list[str], codec: str | None) -> None:
+def write_files(contents: dict[str, bytes]) -> list[Path]:
+    paths = list(map(files.local_path, contents))
+    for path, data in zip(paths, contents.values(), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with drafted(path) as draft:
+            draft.write_bytes(data)
+    return paths
+
+
+def write_folder(folder: Path, lines: list[str], codec: str | None) -> list[Path]:
     """Save as Spark does: a new folder with a part file in it."""
     if codec is not None and not codec.endswith("GzipCodec"):
         raise Refused(f"of the compression codecs, only gzip is modelled, and not {codec}")
@@ -221,3 +241,4 @@ def _write_folder(folder: Path, lines: list[str], codec: str | None) -> None:
         part = draft / ("part-00000.gz" if codec else "part-00000")
         part.write_bytes(gzip.compress(data) if codec else data)
         (draft / "_SUCCESS").touch()
+    return [folder / part.name]

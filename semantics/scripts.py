@@ -1,25 +1,26 @@
 """Whole scripts as programs: their files are inputs, and their output is the outcome."""
 
 import ast
-import contextlib
-import io
 import os
 import sys
 import tokenize
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from types import CodeType
 
-from flowlaw.semantics import exact, sandbox
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Line, Raised, Rows
+from flowlaw.semantics import exact
+from flowlaw.semantics.outcomes import Raised
+from flowlaw.semantics.outputs import asides
 from flowlaw.semantics.reference import Reference
-from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError, Location, Refused
-from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends import engine_imports
+from flowlaw.spec.frontends.beam_program import names_in
+from flowlaw.spec.frontends.dataset import ScriptSession
 from flowlaw.spec.frontends.spark_context import RUNNING
-from flowlaw.spec.frontends.spark_modules import imports_redirected
 from flowlaw.spec.loader import Checkout
+
+_SORTS = {"sorted", "sort", "most_common", "nlargest", "nsmallest", "sort_values"}
+_HELPERS = exact.HELPERS | {asides.HELPER: asides.blank}
 
 
 class Script:
@@ -28,6 +29,8 @@ class Script:
         self.name = os.path.basename(path)
         self.where: Location | None = None
         self.files: list[str] = []  # the text files that are its inputs, in order
+        self.emptied: Collection[str] = ()  # those that a check takes to be empty
+        self.unsteady: Collection[Location | str] = ()  # the prints and files that never repeat
         try:
             with tokenize.open(path) as file:
                 text = file.read()
@@ -37,21 +40,24 @@ class Script:
         except (OSError, ValueError) as error:
             raise FlowlawError(f"cannot read {path}: {error}") from None
         self.checkout = Checkout(Path(path), is_script=True)
-        tree = ast.fix_missing_locations(exact.Exactly().visit(ast.parse(text)))
-        self._exact_code = compile(tree, self.path, "exec", dont_inherit=True)
+        self.api = engine_imports.api_of(tree := ast.parse(text))
+        self.sorts = bool(_SORTS & names_in(self.code))
+        self.checked_code = compile(asides.masked(tree), self.path, "exec", dont_inherit=True)
+        tree = ast.fix_missing_locations(exact.Exactly().visit(tree))
+        self.exact_code = compile(tree, self.path, "exec", dont_inherit=True)
 
     def input_name(self, index: int) -> str:
         return self.files[index]
 
-    def run(self, backend: Reference, exactly: bool = False) -> Raised | None:
-        """Run the script as `__main__`, on stand-ins."""
+    def run(self, backend: Reference, code: CodeType | None = None) -> Raised | None:
+        """Run the script as `__main__` on the model, or in its place one of its other codes."""
         namespace = {"__name__": "__main__", "__file__": self.path}
         saved, sys.argv = sys.argv, [self.path, *self.arguments]
         self.checkout.forget()
-        token = RUNNING.set(Session(backend))
+        token = RUNNING.set(ScriptSession(backend))
         try:
-            with self.checkout.active(), imports_redirected():
-                exec(self._exact_code if exactly else self.code, namespace | exact.HELPERS)
+            with self.checkout.active(), engine_imports.modelled():
+                exec(code or self.code, namespace | _HELPERS)
         except Refused as refusal:
             raise refusal.error from None
         except SystemExit as stop:
@@ -66,59 +72,3 @@ class Script:
             RUNNING.reset(token)
             sys.argv = saved
         return None
-
-
-class Recorder(Reference):
-    """Feeds a script its inputs from a layout, and keeps all that it writes off the disk."""
-
-    def __init__(self, layout: Layout, files: Sequence[str]) -> None:
-        super().__init__(layout)
-        self.files = list(files)
-        self.unknown_files: list[str] = []
-        self._printed = io.StringIO()
-        self._sorted_from: list[tuple[int, Rows | None]] = [(0, None)]
-
-    def read(self, path: str, partitions: int | None, step: plan.Step) -> plan.Plan:
-        if path in self.files:
-            return plan.Source(self.files.index(path), step=step)
-        if path not in self.saved and path not in self.unknown_files:
-            self.unknown_files.append(path)
-        return super().read(path, partitions, step)
-
-    def perform(self, action: plan.Action) -> Any:
-        result = super().perform(action)
-        if isinstance(action, plan.Collect | plan.Top | plan.Take):
-            rows = self.as_rows(result)
-            if rows is None and self.is_ordered(action):
-                rows = Rows(result, (1,) * len(result))
-            self._sorted_from.append((self._printed.getvalue().count("\n"), rows))
-        return result
-
-    def outcome(self, script: Script, exactly: bool = False) -> Any:
-        with sandbox.private_view() as view, contextlib.redirect_stdout(self._printed):
-            with contextlib.redirect_stderr(io.StringIO()):
-                raised = script.run(self, exactly)
-            written = view.written()
-        if raised is not None:
-            return raised
-        outputs = {path: Rows(list(map(Line, r.records)), r.runs) for path, r in self.saved.items()}
-        for path, content in written.items():
-            lines = content.decode(errors="backslashreplace").splitlines()
-            outputs[os.path.relpath(path)] = Rows(list(map(Line, lines)))
-        printed = self._printed_rows()
-        return {"printed": printed, **outputs} if outputs else printed
-
-    def _printed_rows(self) -> Rows:
-        """Lines are in order while they stem from a sorted dataset, one from each record."""
-        lines = list(map(Line, self._printed.getvalue().splitlines()))
-        ends = [start for start, _ in self._sorted_from[1:]] + [len(lines)]
-        runs: list[int] = []
-        loose = 0
-        for (start, rows), end in zip(self._sorted_from, ends, strict=True):
-            count, ties = end - start, None if rows is None else rows.runs
-            if ties and (count == sum(ties) or max(ties) == 1):
-                runs += [loose, *(ties if count == sum(ties) else [1] * count)]
-                loose = 0
-            else:
-                loose += count
-        return Rows(lines, tuple(filter(None, [*runs, loose])) if runs else None)

@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from flowlaw.spec.errors import Location, caller_location
+from flowlaw.spec import files
+from flowlaw.spec.errors import FlowlawError, Location, Refused, caller_location
 from flowlaw.spec.plan import Action, Plan, Step
 
 
@@ -42,6 +45,18 @@ class Backend(ABC):
     def read(self, path: str, partitions: int | None, step: Step) -> Plan:
         """Return the lines of a text file."""
 
+    def files_of(self, pattern: str) -> list[str]:
+        """Return the files that a path, folder or glob names."""
+        if self.lifter is not None:
+            self.lifter.refuse("the program reads a file")
+        with _refusing():
+            return list(map(str, files.matching_files(pattern)))
+
+    def read_text(self, path: str, step: Step) -> str:
+        """Return the whole of one text file."""
+        with _refusing():
+            return files.read_bytes(Path(path)).decode("utf-8", "replace")
+
     def partition_count(self, plan: Plan) -> int | None:
         """Return the number of partitions, or None if this backend stands for many layouts."""
         return None
@@ -62,6 +77,14 @@ class Backend(ABC):
     ) -> Any:
         """Run a loop that the program declared as one."""
         return repeat(step, condition, n, data)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except FlowlawError as error:
+        raise Refused(error.message) from None
 
 
 def repeat(

@@ -97,11 +97,11 @@ def is_user_class(cls: type) -> bool:
 
 
 def is_user_frame(frame: FrameType) -> bool:
-    return _is_user_code(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
+    return is_user_code(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
 
 
 @cache
-def _is_user_code(module: str, file: str) -> bool:
+def is_user_code(module: str, file: str) -> bool:
     if module == "__main__":
         return not file.endswith((os.sep + "flowlaw", "__main__.py"))
     return not (is_ours(module) or is_library_file(file) or file == "<string>")

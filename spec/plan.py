@@ -190,6 +190,14 @@ class Enumerate(Unary):
     """(record, position) for each record."""
 
 
+def united(parts: list[Plan], step: Step) -> Plan:
+    """Return the records of all `parts`, of which there may be none."""
+    whole = parts[0] if parts else Records([], step=step)
+    for part in parts[1:]:
+        whole = Union(whole, part, step=step)
+    return whole
+
+
 def ancestors(*roots: Plan, known: Container[Plan] = ()) -> Iterator[Plan]:
     """Yield each node that `roots` depend on, and the roots, parents first.
 

@@ -9,13 +9,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 from flowlaw import asking, cli
-from flowlaw.checkers import subjects
+from flowlaw.checkers import subjects, surveying
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.commands import targets
-from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts import Script
-from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import Input
 from flowlaw.spec.program import Job
 
@@ -32,15 +31,7 @@ def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[I
     scripts = [subject for subject in loaded if isinstance(subject, Script)]
     if len(scripts) < len(loaded):
         raise FlowlawError("compare two functions or two scripts, not one of each")
-
-    def discover(_send: sandbox.Send) -> list[str]:
-        try:
-            with sandbox.until(time.monotonic() + arguments.timeout):
-                return subjects.files_read(scripts)
-        except OutOfTime as stop:
-            raise FlowlawError("the script did not end in time", error_location(stop)) from None
-
-    return loaded, subjects.script_inputs(scripts, sandbox.isolated(discover, arguments.timeout))
+    return loaded, surveying.script_inputs(scripts, arguments.timeout)
 
 
 def load_functions(

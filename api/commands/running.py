@@ -59,7 +59,7 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
     if arguments.json:
         raise FlowlawError(f"--json prints a function's result, as in {script.name}:function")
     if arguments.engine == "reference":
-        raised = script.run(Reference(layout, writes=True))
+        raised = script.run(Reference(layout, script.api, writes=True))
     else:
         from flowlaw.semantics.engines.running import run_script
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from flowlaw.checkers import stories
+from flowlaw.checkers.abridging import clipped
 from flowlaw.checkers.attempts import attempted
 from flowlaw.checkers.confluence import state_types
 from flowlaw.checkers.confluence.deliveries import Deliveries, Race
@@ -132,7 +132,7 @@ class Evidence:
         story = []
         for order, outcome in zip(orders, outcomes, strict=True):
             verb = "emits  " if isinstance(outcome, list) else "raises "
-            story += [f"deliver {_listed(order)}", stories.clipped(f"{verb} {outcome!r}")]
+            story += [f"deliver {_listed(order)}", clipped(f"{verb} {outcome!r}")]
         return Counterexample(
             "order", [orders[0]], orders, outcomes, self.where, story=tuple(story)
         )

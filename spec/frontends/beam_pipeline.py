@@ -58,18 +58,25 @@ class Pipeline(beam.Pipeline):  # type: ignore[misc]
         self.tags: dict[Any, tuple[Any, ...] | None] = {}  # of inputs that were given as a dict
 
     def apply(self, transform: Any, pvalueish: Any = None, label: str | None = None) -> Any:
-        where, siblings = _line_of_transform(), self._current_transform().parts
-        if type(transform).__module__.startswith(_IO):
-            refuse(f"{type(transform).__name__}: {_NO_IO}", where)
-        if isinstance(transform, beam.CombineValues) and pvalueish.element_type == typehints.Any:
-            pvalueish.element_type = typehints.KV[Any, Any]  # it fails on inputs without hints
-        result = super().apply(transform, pvalueish, label)
-        self.lines[siblings[-1]] = where
-        self.tags[siblings[-1]] = tuple(pvalueish) if isinstance(pvalueish, dict) else None
-        return result
+        return noted(self, beam.Pipeline.apply, transform, pvalueish, label, _NO_IO)
 
     def run(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise Refused("a program must not run its pipeline. Return the PCollection instead")
+
+
+def noted(
+    pipeline: Any, apply: Any, transform: Any, given: Any, label: str | None, why_no_io: str
+) -> Any:
+    """Apply a transform with Beam's own `apply`, and note it in `pipeline.lines` and `.tags`."""
+    where, siblings = _line_of_transform(), pipeline._current_transform().parts
+    if type(transform).__module__.startswith(_IO):
+        refuse(f"{type(transform).__name__}: {why_no_io}", where)
+    if isinstance(transform, beam.CombineValues) and given.element_type == typehints.Any:
+        given.element_type = typehints.KV[Any, Any]  # it fails on inputs without hints
+    result = apply(pipeline, transform, given, label)
+    pipeline.lines[siblings[-1]] = where
+    pipeline.tags[siblings[-1]] = tuple(given) if isinstance(given, dict) else None
+    return result
 
 
 def build(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Pipeline, Any]:

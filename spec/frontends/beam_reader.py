@@ -12,7 +12,7 @@ from apache_beam.internal.util import insert_values_in_args
 from apache_beam.transforms import combiners, core, ptransform, util
 
 from flowlaw.spec import plan
-from flowlaw.spec.errors import function_location, is_ours
+from flowlaw.spec.errors import Location, function_location, is_ours
 from flowlaw.spec.frontends import adapters, beam_methods, beam_pipeline
 from flowlaw.spec.frontends import beam_combining as combining
 from flowlaw.spec.frontends import beam_functions as functions
@@ -34,7 +34,8 @@ _ANY_NUMBER_AT_ONCE = (sum, min, max, any, all)
 
 def read(function: Callable[..., Any], arguments: Sequence[Any]) -> Graph:
     pipeline, result = beam_pipeline.build(function, arguments)
-    reader = _Reader(pipeline, function)
+    is_users = not is_ours(getattr(function, "__module__", None))
+    reader = Reader(pipeline, function_location(function) if is_users else None)
     for applied in pipeline.transforms_stack[0].parts:
         reader.visit(applied)
     return reader.graph(result)
@@ -62,11 +63,10 @@ def _name(transform: Any) -> str:
     return type(transform).__qualname__.rpartition("<locals>.")[2].lstrip("_")
 
 
-class _Reader:
-    def __init__(self, pipeline: beam_pipeline.Pipeline, program: Callable[..., Any]) -> None:
+class Reader:
+    def __init__(self, pipeline: beam_pipeline.Pipeline, home: Location | None) -> None:
         self.lines, self.pipeline = pipeline.lines, pipeline
-        is_users = not is_ours(getattr(program, "__module__", None))
-        self.home = function_location(program) if is_users else None
+        self.home = home
         self.step = plan.Step("input", self.home)
         self.nodes: list[Node] = []
         self.places: dict[Any, int] = {}  # of each PCollection
@@ -130,6 +130,9 @@ class _Reader:
         result = replaced(result, kinds, output)
         if not returned:
             refuse("the program returns no PCollection", self.home)
+        return self.finished(result, returned)
+
+    def finished(self, result: Any, returned: Sequence[int]) -> Graph:
         uses = Counter([*returned, *self.sides, *(p for node in self.nodes for p in node.parents)])
         ends = (i for i, node in enumerate(self.nodes) if not uses[i] and node.parents)
         shared = {i for i, node in enumerate(self.nodes) if uses[i] > 1 and node.parents}

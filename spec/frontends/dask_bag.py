@@ -9,22 +9,21 @@ from typing import Any, Self, TypeVar
 
 from flowlaw.spec import plan
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends import adapters, dask_files
 from flowlaw.spec.frontends import dask_arguments as arguments
 from flowlaw.spec.frontends import dask_recipes as recipes
 from flowlaw.spec.frontends import dask_tasks as tasks
 from flowlaw.spec.frontends.dask_arguments import known
 from flowlaw.spec.frontends.dask_graph import Collection, Computation, Item, on_driver
 from flowlaw.spec.frontends.dask_tasks import NO_DEFAULT
-from flowlaw.spec.frontends.dataset import lowering, refusal
+from flowlaw.spec.frontends.dataset import ScriptSession, lowering, refusal
 from flowlaw.spec.plan import Function, Plan, Shuffle
 
 T = TypeVar("T")
 
 REFUSED = {
     "random_sample": "its draws depend on whether numpy is installed",
-    "to_avro": "files are not modelled for Dask; return the bag",
-    "to_textfiles": "files are not modelled for Dask; return the bag",
+    "to_avro": "only text files are modelled",
     "to_dataframe": "DataFrames are not modelled",
 }
 ONE_PARTITION = Shuffle(1, in_order=True)
@@ -85,6 +84,24 @@ class DaskBag(Collection[T]):
         kept = self._bag(plan.Cache(self._build(), step=self._step), self._count)
         kept._perform(plan.Count)
         return kept
+
+    @lowering
+    def to_textfiles(
+        self,
+        path: Any,
+        name_function: Any = None,
+        compression: Any = "infer",
+        encoding: builtins.str = "utf-8",
+        compute: bool = True,
+        storage_options: Any = None,
+        last_endline: bool = False,
+        **_scheduling: Any,
+    ) -> list[builtins.str]:
+        if not isinstance(self._session, ScriptSession):
+            raise Refused("Bag.to_textfiles cannot be modelled in a function: return the bag")
+        unmodelled = {"compression": compression not in ("infer", None), "compute": not compute}
+        dask_files.require_plain("to_textfiles", encoding, **unmodelled)
+        return dask_files.save(self, path, name_function, last_endline)
 
     def __iter__(self) -> Iterator[T]:
         records: list[T] = self.compute()

@@ -10,7 +10,8 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from flowlaw.spec import plan
-from flowlaw.spec.errors import Refused
+from flowlaw.spec.errors import Refused, is_user_code
+from flowlaw.spec.frontends import dask_cluster, dask_files
 from flowlaw.spec.frontends import dask_tasks as tasks
 from flowlaw.spec.frontends.dask_arguments import known
 from flowlaw.spec.frontends.dask_bag import DaskBag, bags_among, require_bag
@@ -44,6 +45,34 @@ class _Functions:
         size = size or _partition_size(len(records), count)
         parts = [records[i : i + size] for i in range(0, len(records), size)] or [[]]
         return self._records(parts, len(parts)).flatten()
+
+    @lowering
+    def read_text(
+        self,
+        urlpath: Any,
+        blocksize: Any = None,
+        compression: Any = "infer",
+        encoding: str = "utf-8",
+        errors: str = "strict",
+        linedelimiter: str | None = None,
+        collection: bool = True,
+        storage_options: Any = None,
+        files_per_partition: int | None = None,
+        include_path: bool = False,
+    ) -> DaskBag[Any]:
+        dask_files.require_plain(
+            "read_text",
+            encoding,
+            compression=compression not in ("infer", "gzip", None),
+            linedelimiter=linedelimiter not in (None, "\n"),
+            collection=not collection,
+            files_per_partition=files_per_partition not in (None, 1),
+        )
+        session = self._session
+        lines = dask_files.lines_of(
+            session.backend, urlpath, include_path, session.step("read_text")
+        )
+        return DaskBag(session, lines)
 
     @lowering
     def range(self, n: int, npartitions: int) -> DaskBag[int]:
@@ -134,22 +163,28 @@ class _Module(ModuleType):
         return _Module(f"{self.__name__}.{name}")
 
     def __call__(self, *_arguments: Any, **_keywords: Any) -> Any:
-        raise Refused(f"{self.__name__} cannot be modelled: only bags in memory are")
+        raise Refused(f"{self.__name__} cannot be modelled: only bags and text files are")
 
 
 def _module(name: str, **members: Any) -> _Module:
     module = _Module(name)
-    vars(module).update(members)
+    vars(module).update(members, __all__=list(members))
     return module
 
 
 _functions = _Functions()
-_OF_BAGS = {"Bag": DaskBag, "Item": Item, "compute": compute} | {
+_OF_BAGS = {"Bag": DaskBag, "Item": Item, "compute": compute}
+_OF_BAGS |= {"to_textfiles": DaskBag.to_textfiles} | {
     name: getattr(_functions, name)
     for name, member in vars(_Functions).items()
     if hasattr(member, "lowers")
 }
 _OF_CORE = _OF_BAGS | {f"bag_{name}": _OF_BAGS[name] for name in ("map", "range", "zip")}
+_OF_CLUSTERS = {
+    "Client": dask_cluster.Client,
+    **dict.fromkeys(("LocalCluster", "performance_report"), dask_cluster.Scheduling),
+    **dict.fromkeys(("progress", "wait"), dask_cluster.nothing),
+}
 _DASK = _module(
     "dask",
     compute=compute,
@@ -157,6 +192,8 @@ _DASK = _module(
     base=_module("dask.base", compute=compute, persist=persist),
     bag=_module("dask.bag", core=_module("dask.bag.core", **_OF_CORE), **_OF_BAGS),
     config=_module("dask.config", set=_configure),
+    distributed=_module("dask.distributed", **_OF_CLUSTERS),
+    diagnostics=_module("dask.diagnostics", ProgressBar=dask_cluster.Scheduling),
 )
 
 
@@ -173,6 +210,9 @@ def _stand_in(value: Any) -> Any:
     else:
         return None
     return _named(path) if path == "dask" or path.startswith(("dask.bag", "dask.base")) else None
+
+
+_ALL_USER_CODE: dict[str, Any] = {}  # in place of one module's namespace
 
 
 class _Redirections:
@@ -192,10 +232,17 @@ class _Redirections:
         fromlist: Any = (),
         level: int = 0,
     ) -> Any:
-        if level == 0 and name.partition(".")[0] == "dask" and globals:
-            if any(globals.get("__name__") == job.get("__name__") for job in self._running):
-                return _named(name) if fromlist else _DASK
+        package = name.partition(".")[0]
+        if level == 0 and package in ("dask", "distributed") and globals and self._serves(globals):
+            path = name if fromlist else package
+            return _named(path if package == "dask" else f"dask.{path}")
         return self._real_import(name, globals, locals, fromlist, level)
+
+    def _serves(self, importer: dict[str, Any]) -> bool:
+        name = importer.get("__name__")
+        if any(job is _ALL_USER_CODE for job in self._running):
+            return is_user_code(str(name), str(importer.get("__file__")))
+        return any(name == job.get("__name__") for job in self._running)
 
     def begin(self, namespace: dict[str, Any]) -> None:
         with self._lock:
@@ -231,3 +278,8 @@ def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         _REDIRECTIONS.end(namespace)
+
+
+def imports_redirected() -> contextlib.AbstractContextManager[None]:
+    """Give stand-ins to a whole script, and to each module of the user's that it imports."""
+    return names_redirected(_ALL_USER_CODE)

@@ -28,6 +28,12 @@ class Session:
         return self.current or Step(method, self.backend.locate())
 
 
+class ScriptSession(Session):
+    """The session of a whole script, which may save files and show how it runs."""
+
+    backend: Any
+
+
 def lowering(method: F) -> F:
     """Mark a method that only builds plan nodes and performs at most one action.
 

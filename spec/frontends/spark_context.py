@@ -1,7 +1,9 @@
 """Stand-ins for the parts of `SparkContext` and `SparkSession` that RDD jobs use."""
 
 import functools
+import os
 import re
+import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, NoReturn, Self
@@ -9,6 +11,7 @@ from typing import Any, NoReturn, Self
 from flowlaw.spec import plan
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.dataset import Session, lowering
+from flowlaw.spec.frontends.spark_java import JavaName
 from flowlaw.spec.frontends.spark_rdd import RDD
 from flowlaw.spec.frontends.spark_values import Accumulator, Broadcast, Row, SparkConf
 
@@ -16,6 +19,7 @@ from flowlaw.spec.frontends.spark_values import Accumulator, Broadcast, Row, Spa
 RUNNING: ContextVar[Session] = ContextVar("session")
 
 _IGNORED = [
+    "addArchive",
     "addFile",
     "addPyFile",
     "cancelAllJobs",
@@ -24,6 +28,7 @@ _IGNORED = [
     "setJobGroup",
     "setLocalProperty",
     "setLogLevel",
+    "setSystemProperty",
 ]
 
 
@@ -52,7 +57,18 @@ class LocalSession(Session):
             self.slices = int(threads[1] or 1) if threads else LocalSession.slices
 
 
-class _Partial:
+class _Patchable(type):
+    """Lets a test patch on the class the methods that only `__getattr__` gives."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name in _IGNORED:
+            return _nothing
+        if name == "stop":
+            return cls._stop
+        raise AttributeError(name)
+
+
+class _Partial(metaclass=_Patchable):
     """An API of which only a part is modelled. The rest is refused by name."""
 
     def __getattr__(self, name: str) -> Any:
@@ -60,6 +76,8 @@ class _Partial:
             return _nothing
         if name == "stop":  # no method, since the prover must not take it for one without effect
             return self._stop
+        if name in ("_jvm", "_jsc", "_gateway"):
+            return JavaName(name)
         if name.startswith("_"):
             raise AttributeError(name)
         owner = type(self).__name__
@@ -80,6 +98,8 @@ class SparkContext(_Partial):
     version = "4.0.0"
     master = "local"
     appName = applicationId = "flowlaw"
+    pythonVer = f"{sys.version_info.major}.{sys.version_info.minor}"
+    uiWebUrl = None
 
     _session: Session
     _conf: SparkConf
@@ -163,6 +183,18 @@ class SparkContext(_Partial):
         lines: RDD[Any] = RDD(self._session, source)
         return lines if use_unicode else lines.map(str.encode)
 
+    @lowering
+    def wholeTextFiles(
+        self, path: Any, minPartitions: int | None = None, use_unicode: bool = True
+    ) -> RDD[Any]:
+        backend, step = self._session.backend, self._session.step("wholeTextFiles")
+        pairs = [
+            (f"file:{os.path.abspath(name)}", backend.read_text(name, step))
+            for name in backend.files_of(str(path))
+        ]
+        records = pairs if use_unicode else [(a.encode(), b.encode()) for a, b in pairs]
+        return RDD(self._session, plan.Records(records, step=step))
+
     def union(self, rdds: Iterable[RDD[Any]]) -> RDD[Any]:
         return functools.reduce(RDD.union, rdds)
 
@@ -218,12 +250,15 @@ class SparkSession(_Partial):
     version = SparkContext.version
 
     def __init__(self, sparkContext: SparkContext) -> None:
-        self.sparkContext = sparkContext
+        self.sparkContext = self._sc = sparkContext
         self.conf = sparkContext.getConf()
         self.read = DataFrameReader(sparkContext)
 
     def _stop(self) -> None:
         self.sparkContext._stop()
+
+    def newSession(self) -> Self:
+        return type(self)(self.sparkContext)
 
     @classmethod
     def getActiveSession(cls) -> "SparkSession":

@@ -2,6 +2,7 @@
 
 import importlib.abc
 import importlib.machinery
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import spark_context as context
+from flowlaw.spec.frontends import spark_sql
 from flowlaw.spec.frontends import spark_values as values
 from flowlaw.spec.frontends.spark_rdd import RDD
 
@@ -38,7 +40,22 @@ NAMES: dict[str, Any] = {
         *(values.SparkConf, values.StatCounter, values.StorageLevel),
     )
 }
-PACKAGES = ("pyspark", "py4j")
+PACKAGES = ("pyspark", "py4j", "findspark")
+_HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-ins claim to be
+_MEMBERS: dict[str, dict[str, Any]] = {
+    "pyspark": {"__version__": context.SparkContext.version},
+    "pyspark.sql": spark_sql.WINDOWS,
+    "pyspark.sql.window": spark_sql.WINDOWS,
+    "pyspark.sql.types": spark_sql.TYPES,
+    "pyspark.sql.functions": spark_sql.FUNCTIONS,
+    "findspark": {"find": lambda: os.path.dirname(_HOME)}
+    | dict.fromkeys(("init", "add_jars", "add_packages"), lambda *_given, **_named: None),
+}
+# What `import *` gives besides, and what is refused only once it is called.
+_ALSO = {
+    "pyspark": ("SparkFiles", "TaskContext", "SQLContext", "HiveContext"),
+    "pyspark.sql": ("SQLContext", "HiveContext", "Column", "DataFrameReader", "DataFrameWriter"),
+}
 _NEED_A_CLUSTER = {
     *("SparkContext", "SparkSession", "SparkConf", "RDD"),
     *("Py4JJavaError", "portable_hash"),
@@ -51,10 +68,28 @@ class _Missing(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return NAMES.get(name) or _Missing(f"{self.__name__}.{name}")
+        if self.__name__ == "pyspark.sql.functions" and name not in NAMES:
+            return spark_sql.function(name)
+        return NAMES.get(name) or _module(f"{self.__name__}.{name}")
+
+    def __getitem__(self, _element: Any) -> Any:
+        return self
+
+    def __or__(self, other: Any) -> Any:
+        return Any  # in an annotation
+
+    __ror__ = __or__
 
     def __call__(self, *_arguments: Any, **_keywords: Any) -> Any:
         raise Refused(f"{self.__name__} cannot be modelled: only RDDs and text files are")
+
+
+def _module(name: str) -> _Missing:
+    module, members = _Missing(name), _MEMBERS.get(name, {})
+    public = [x for x in (*NAMES, *members, *_ALSO.get(name, ())) if x[0] != "_"]
+    file = os.path.join(_HOME, *name.split(".")[1:], "__init__.py")
+    vars(module).update(members, __all__=public, __file__=file)
+    return module
 
 
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -64,10 +99,10 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return importlib.machinery.ModuleSpec(name, self, is_package=True)
 
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
-        return _Missing(spec.name)
+        return _module(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__all__"] = list(NAMES)
+        pass
 
 
 def take_loaded() -> dict[str, ModuleType]:
@@ -98,7 +133,7 @@ def _is_replaced(value: Any) -> bool:
 def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
     """Put stand-ins in place of the real names that a job's module has already imported."""
     real = {alias: value for alias, value in namespace.items() if _is_replaced(value)}
-    namespace.update({a: NAMES.get(v.__name__) or _Missing("pyspark") for a, v in real.items()})
+    namespace.update({a: NAMES.get(v.__name__) or _module("pyspark") for a, v in real.items()})
     try:
         yield
     finally:

@@ -22,7 +22,6 @@ REFUSED = {
     "pipe": "it runs an outside program",
     "barrier": "barrier tasks talk to each other",
     "toDF": "DataFrames are not modelled",
-    "toDebugString": "it describes the JVM's lineage",
     "saveAsPickleFile": "only text files are modelled",
     "saveAsSequenceFile": "Hadoop I/O is not modelled",
     "saveAsHadoopFile": "Hadoop I/O is not modelled",

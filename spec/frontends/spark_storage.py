@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from flowlaw.spec import plan
-from flowlaw.spec.frontends.dataset import Dataset, lowering
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.dataset import Dataset, ScriptSession, lowering
 from flowlaw.spec.frontends.spark_values import StorageLevel
 
 if TYPE_CHECKING:
@@ -94,6 +95,13 @@ class Storage(Dataset[T]):
 
     def getResourceProfile(self) -> Any:
         return self._profile
+
+    @lowering
+    def toDebugString(self) -> bytes:
+        if not isinstance(self._session, ScriptSession):  # only a script's checks leave it out
+            raise Refused("RDD.toDebugString cannot be modelled: it describes the JVM's lineage")
+        steps = dict.fromkeys(node.step for node in plan.ancestors(self._build()))
+        return f"<lineage {' '.join(step.method for step in steps)}>".encode()
 
     def id(self) -> int:
         return self.context._number(self._plan())

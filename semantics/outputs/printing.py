@@ -1,0 +1,154 @@
+"""Keeps what a script prints, apart from the lines that describe its run."""
+
+import io
+import logging
+import re
+import sys
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any, NamedTuple
+
+from flowlaw.semantics.outputs.asides import asides_in
+from flowlaw.semantics.outputs.values import ADDRESS, Collections, Shown, spans
+from flowlaw.spec.errors import Location, is_library_file, is_user_frame
+
+Omission = tuple[str, Location | None]  # what was left out, and the statement that gave it
+UNSTEADY = "differs from run to run"
+# How the engines' own objects show, and any object that has no text of its own.
+_HANDLE = re.compile(
+    r"\b(RDD|PCollection)\[[^\]]*\]|dask\.bag[\w.]*<[^>]*>|<(SparkContext|Client|lineage) [^>]*>"
+    rf"|<[\w.<> ]+{ADDRESS.pattern}>"
+)
+_DATA = re.compile(r"(?<![\w.])\d|[\[({]\W*\w")
+
+
+class Stream(io.BufferedIOBase):
+    """Hands `receive` the text that is written to `self.text`."""
+
+    def __init__(self, receive: Callable[[str], None]) -> None:
+        self._receive = receive
+        self.text = io.TextIOWrapper(
+            self,  # type: ignore[type-var]
+            "utf-8",
+            "backslashreplace",
+            newline="\n",
+            write_through=True,
+        )
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._receive(bytes(data).decode("utf-8", "backslashreplace"))
+        return len(data)
+
+    def close(self) -> None:
+        pass
+
+
+class _Origin(NamedTuple):
+    site: Location | None
+    actions: int
+    topic: str | None = None  # if the line is about the run alone
+    is_fixed: bool = False
+
+
+class Transcript:
+    def __init__(self, count_actions: Callable[[], int]) -> None:
+        self._count_actions = count_actions
+        self._texts: list[str] = []
+        self._origins: list[_Origin] = []
+        self._is_open = False  # the last line has not ended
+        self.left_out: dict[Omission, None] = {}
+
+    def leave_out(self, what: str, site: Location | None = None) -> None:
+        self.left_out[what, site] = None
+
+    def print(self, text: str) -> None:
+        """Add text that the driver prints now."""
+        if not text:
+            return
+        first, *rest = text.removesuffix("\n").split("\n")
+        origin = self._origin()
+        if self._is_open:
+            self._texts[-1] += first
+            if (first.strip() and not (origin.topic or origin.is_fixed)) or (
+                origin.topic and self._origins[-1].is_fixed
+            ):
+                self._origins[-1] = origin
+        new = rest if self._is_open else [first, *rest]
+        self._texts += new
+        self._origins += [origin] * len(new)
+        self._is_open = not text.endswith("\n")
+
+    def echo(self, text: str) -> None:
+        """Add lines that tasks have printed, which come in no order."""
+        lines = text.splitlines()
+        place = len(self._texts) - self._is_open
+        self._texts[place:place] = lines
+        self._origins[place:place] = [_Origin(None, self._count_actions())] * len(lines)
+
+    def _origin(self) -> _Origin:
+        actions, innermost = self._count_actions(), None
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            if is_user_frame(frame):
+                site = Location(frame.f_code.co_filename, frame.f_lineno)
+                asides = asides_in(site.file)
+                if topic := asides.about_the_run.get(site.line):
+                    return _Origin(site, actions, topic)
+                innermost = innermost or _Origin(site, actions, None, site.line in asides.fixed)
+                if frame.f_code.co_name == "<module>":
+                    break
+            frame = frame.f_back
+        return innermost or _Origin(None, actions)
+
+    def lines(self, known: Collections, unsteady: Container[Any]) -> list[Shown]:
+        """Return the lines to judge, and note those that are left out."""
+        kept = []
+        for place, text in spans(self._texts):
+            site, actions, topic, is_fixed = self._origins[place]
+            if topic:
+                self.leave_out(f"a line about {topic}", site)
+                continue
+            if site in unsteady:
+                self.leave_out(f"a line that {UNSTEADY}", site)
+                continue
+            if _HANDLE.search(text):
+                self.leave_out("an object's name or address", site)
+                if not _DATA.search(_HANDLE.sub("", text)):
+                    continue
+            line = Shown.of(_HANDLE.sub("<object>", text), known)
+            line.site, line.actions = site, actions
+            line.is_result = bool(actions) and not is_fixed
+            kept.append(line)
+        return kept
+
+
+@contextmanager
+def logging_muted(transcript: Transcript) -> Iterator[None]:
+    """Drop all log records, and the handlers that the block adds: the next run adds its own."""
+
+    def loggers() -> list[logging.Logger]:
+        named = list(logging.root.manager.loggerDict.values())
+        return [logging.root, *(x for x in named if isinstance(x, logging.Logger))]
+
+    def drop(_logger: logging.Logger, record: logging.LogRecord) -> None:
+        if not is_library_file(record.pathname):
+            transcript.leave_out("logging")
+
+    before = {logger: list(logger.handlers) for logger in loggers() if logger.handlers}
+    handle, level = logging.Logger.handle, logging.root.level
+    logging.Logger.handle = drop  # type: ignore[assignment,method-assign]
+    try:
+        yield
+    finally:
+        logging.Logger.handle = handle  # type: ignore[method-assign]
+        if logging.root.level != level:
+            logging.root.setLevel(level)
+        for logger in loggers():
+            for handler in [x for x in logger.handlers if x not in before.get(logger, ())]:
+                if not isinstance(handler, logging.NullHandler):
+                    logger.removeHandler(handler)
+                    handler.close()

@@ -1,0 +1,26 @@
+"""What `sc._jvm` leads to. Logging and settings do nothing, and all else is refused."""
+
+import re
+from typing import Any
+
+from flowlaw.spec.errors import Refused
+
+_WITHOUT_EFFECT = re.compile(
+    r".*\.(log4j|slf4j)\..*|_jsc\.(hadoopConfiguration(\.set\w*)?|sc|(sc\.)?setLogLevel)"
+    r"|.*\.System\.setProperty"
+)
+
+
+class JavaName:
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __getattr__(self, name: str) -> "JavaName":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return JavaName(f"{self._path}.{name}")
+
+    def __call__(self, *_arguments: Any) -> "JavaName":
+        if not _WITHOUT_EFFECT.fullmatch(self._path):
+            raise Refused(f"{self._path} cannot be modelled: there is no JVM")
+        return self
