@@ -78,9 +78,8 @@ def _contrasted(a: Any, b: Any, widest: int = WIDEST_PART) -> tuple[str, str]:
     if isinstance(a, Line) and isinstance(b, Line):
         return _of_lines(a, b) or _around_difference(*texts)
     if isinstance(a, Rows | list) and isinstance(b, Rows | list):
-        return _of_records(*(getattr(x, "records", x) for x in (a, b))) or _around_difference(
-            *texts
-        )
+        xs, ys = (x.records if isinstance(x, Rows) else x for x in (a, b))
+        return _of_records(xs, ys) or _around_difference(*texts)
     ours, theirs = _fields(a), _fields(b)
     if ours is None or theirs is None:
         return _around_difference(*texts) if type(a) is type(b) else (_brief(a), _brief(b))

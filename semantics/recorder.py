@@ -4,7 +4,7 @@ import itertools
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -92,8 +92,8 @@ class Recorder(Reference):
         last = action.source
         if type(action) in (plan.Count, plan.Collect) and type(last) in (plan.Map, plan.FlatMap):
             echoed = _Echoed(last.functions[0], isinstance(last, plan.FlatMap))
-            with_echo = dataclasses.replace(last, function=echoed)  # type: ignore[call-arg]
-            action = dataclasses.replace(action, source=with_echo)
+            with_echo = replace(last, function=echoed)  # type: ignore[call-arg]
+            action = replace(action, source=with_echo)
         result = super()._perform(action)
         if isinstance(action, plan.Save):
             self._note_save(action.path, lambda: self._replace_folder(action))

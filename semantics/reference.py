@@ -109,14 +109,14 @@ class Reference(Backend):
 
     def save_files(self, name: str, lines: list[str], contents: dict[str, bytes]) -> None:
         """Save the collected `lines` as the output `name`, whose files have these contents."""
-        if self._writes:
+        if self.writes:
             write_files(contents)
         else:
             self.saved[name] = self.as_rows(lines) or Rows(lines)
 
     def _task_output(self) -> TextIO:
         """What a Spark worker prints is not the driver's output. Beam and Dask run in place."""
-        return sys.stdout if self._writes and not self._wraps_errors else sys.stderr
+        return sys.stdout if self.writes and not self._wraps_errors else sys.stderr
 
     @contextmanager
     def _in_tasks(self, action: plan.Action) -> Iterator[None]:

@@ -194,7 +194,7 @@ class _Finder(ast.NodeTransformer):
             ends.append(self._kinds.items())
         self._kinds, self._is_conditional = dict(set(ends[0]).intersection(*ends[1:])), outer
 
-    def _scope(self, node: Any) -> ast.AST:
+    def _scope(self, node: ast.AST) -> ast.AST:
         outer = self._kinds, self._is_conditional
         own = {getattr(x, "arg", None) for x in ast.walk(node) if isinstance(x, ast.arg)}
         own |= {

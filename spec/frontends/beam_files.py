@@ -1,6 +1,7 @@
 """What takes the place of `ReadFromText` and `WriteToText` in a script's pipeline."""
 
 import gzip
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -109,7 +110,8 @@ class Read(beam.PTransform):  # type: ignore[misc]
         if ending or type(source._coder) is not coders.StrUtf8Coder:
             lines = plan.Map(lines, _Decoded(source._coder, ending), step=step)
         if self._with_names:
-            lines = plan.Map(lines, adapters.KeyBy(Constant(path)), step=step)
+            name = path if os.path.dirname(path) else os.path.join(os.curdir, path)
+            lines = plan.Map(lines, adapters.KeyBy(Constant(name)), step=step)
         return lines
 
 

@@ -1,8 +1,10 @@
 """Runs the pipelines of a whole script on the model, with their text files."""
 
+import argparse
 import functools
+import gettext
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
@@ -25,6 +27,7 @@ from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.spark_context import RUNNING
 
 _NO_IO = "of Beam's I/O, only ReadFromText and WriteToText are modelled"
+_translated = functools.cache(gettext.gettext)
 _REAL = {name: vars(beam.Pipeline)[name] for name in ("__init__", "apply", "run")}
 
 
@@ -148,9 +151,12 @@ def _metrics_kept() -> Iterator[Any]:
 @contextmanager
 def pipelines_modelled() -> Iterator[None]:
     """Change the class itself, so that its subclasses and other names for it are modelled too."""
-    methods: dict[str, Callable[..., Any]] = {"__init__": _init, "apply": _apply, "run": _run}
     with ExitStack() as stack:
-        stack.enter_context(patch.multiple(beam.Pipeline, **methods))
+        stack.enter_context(patch.multiple(beam.Pipeline, __init__=_init, apply=_apply, run=_run))
         # A source would look for its files as soon as it is made, wherever they are.
         stack.enter_context(patch.object(FileBasedSource, "_validate", lambda _source: None))
+        # Each view of the options makes an argument parser, which would be most of a run's cost.
+        views = functools.cache(PipelineOptions.view_as)
+        stack.enter_context(patch.object(PipelineOptions, "view_as", views))
+        stack.enter_context(patch.object(argparse, "_", _translated))
         yield

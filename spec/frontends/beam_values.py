@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,9 +48,20 @@ def _spelling(key: Any) -> str:
         parts = [_spelling(getattr(key, f.name)) for f in dataclasses.fields(key)]
     elif not dataclasses.is_dataclass(key) and _saves_its_state(cls):
         parts = [_spelling(key.__getstate__())]
+    elif (coder := _registered_coder(cls)) is not None:
+        parts = [repr(coder.encode(key))]
     else:
         raise TypeError(f"Beam cannot encode a key of type {cls.__name__} deterministically")
     return f"{cls.__qualname__}({', '.join(parts)})"
+
+
+def _registered_coder(cls: type) -> Any:
+    """Return the deterministic coder that the program has registered for its class, if any."""
+    registry = getattr(sys.modules.get("apache_beam.coders"), "registry", None)
+    if registry is None or cls not in registry.custom_types:
+        return None
+    coder = registry.get_coder(cls)
+    return coder if coder.is_deterministic() else None
 
 
 def _saves_its_state(cls: Any) -> bool:

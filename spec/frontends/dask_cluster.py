@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.frontends.dask_graph import Collection
 
 _WITHOUT_EFFECT = ("close", "shutdown", "scale", "adapt", "wait_for_workers", "restart")
 
@@ -45,7 +44,7 @@ class Client(Scheduling):
     def compute(self, collections: Any, sync: bool = False, **_scheduling: Any) -> Any:
         if isinstance(collections, list | tuple):
             return [self.compute(one, sync) for one in collections]
-        value = collections.compute() if isinstance(collections, Collection) else collections
+        value = collections.compute() if hasattr(collections, "compute") else collections
         return value if sync else Future(value)
 
     def persist(self, collections: Any, **_scheduling: Any) -> Any:

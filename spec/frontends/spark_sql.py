@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NoReturn, Self
 
-from flowlaw.spec.errors import Refused
+from flowlaw.spec.errors import Location, Refused, caller_location
 
 
-def _refuse(name: str) -> NoReturn:
-    raise Refused(f"{name} cannot be modelled: only RDDs and text files are")
+def _refuse(name: str, where: Location | None = None) -> NoReturn:
+    raise Refused(f"{name} cannot be modelled: only RDDs and text files are", where)
 
 
 class DataType:
@@ -71,13 +71,13 @@ class Expression:
     """A column, a window or a user-defined function. Anything done to it gives another."""
 
     def __init__(self, name: str) -> None:
-        self._name = name
+        self._name, self._where = name, caller_location()
 
     def _another(self, *_arguments: Any, **_keywords: Any) -> Self:
         return self
 
     def _as_data(self, *_arguments: Any) -> NoReturn:
-        _refuse(self._name)
+        _refuse(self._name, self._where)
 
     def __getattr__(self, name: str) -> Self:
         if name.startswith("_"):
@@ -85,7 +85,7 @@ class Expression:
         return self
 
     __call__ = __getitem__ = _another
-    __bool__ = __iter__ = __len__ = __str__ = __format__ = __reduce_ex__ = _as_data  # type: ignore[assignment]
+    __bool__ = __iter__ = __len__ = __str__ = __format__ = __reduce_ex__ = _as_data
 
 
 for _name in ("eq", "ne", "lt", "le", "gt", "ge", "neg", "invert"):
