@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from flowlaw.checkers import discretion
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows
@@ -34,7 +35,11 @@ def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...
     for script in scripts:
         script.files, script.emptied = list(seeds), found.keys() - seeds.keys()
         script.unsteady = unsteady
-    return tuple(Input(types.Scalar(str), ordered=True, samples=tuple(x)) for x in seeds.values())
+    return tuple(map(_seeded, seeds.values()))
+
+
+def _seeded(lines: list[str]) -> Input:
+    return Input(types.Scalar(str), ordered=True, samples=tuple(lines))
 
 
 def _survey(script: Script) -> tuple[dict[str, list[str] | None], set[Any]]:
@@ -47,7 +52,8 @@ def _survey(script: Script) -> tuple[dict[str, list[str] | None], set[Any]]:
 def _recorded(script: Script) -> Recorder:
     recorder = Recorder(Layout(), script)
     if isinstance(outcome := recorder.outcome(), Raised):
-        raise FlowlawError(f"{script.name} {outcome!r}", outcome.where)
+        read = [_seeded(lines) for lines in recorder.files.found.values() if lines]
+        raise FlowlawError(f"{script.name} {discretion.masked(outcome, read)}", outcome.where)
     if not recorder.actions:
         raise FlowlawError(
             f"{script.name} runs no action, pipeline or compute, so there is nothing to check. "

@@ -23,6 +23,7 @@ from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.spark_context import RUNNING
 
 PRINTED = "printed"
+_SORTS = {"sorted", "sort", "most_common", "nlargest", "nsmallest", "sort_values"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Recorder(Reference):
     ) -> None:
         super().__init__(layout, script.api)
         self.script, self._deliver = script, deliver
-        self.sorts = script.sorts
+        self.sorts = bool(_SORTS & script.names)
         self.files = ScriptFiles(script, layout)
         self.outputs: dict[str, Rows] = {}
         self.by_driver: list[str] = []  # the outputs that are files which the driver wrote
@@ -158,6 +159,8 @@ class Recorder(Reference):
             contents = self.files.written()
         if raised is not None:
             return raised
+        if "logging" in script.names:  # the sandbox drops every record
+            self.transcript.leave_out("logging")
         if self.from_tasks:
             self.transcript.leave_out("what tasks print as they work")
         lines = self.transcript.lines(self._known, script.unsteady)
@@ -176,7 +179,7 @@ class Recorder(Reference):
         with (
             redirect_stdout(printing.Stream(self.transcript.print).text),
             redirect_stderr(printing.Stream(lambda _text: None).text),
-            printing.logging_muted(self.transcript),
+            printing.handlers_restored(),
         ):
             yield
 

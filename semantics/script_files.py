@@ -9,11 +9,10 @@ from pathlib import Path
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.scripts import Script
-from flowlaw.spec import files, plan
+from flowlaw.spec import files, limits, plan
 from flowlaw.spec.errors import FlowlawError, Refused
 
 MOST_FILES = 8  # of one folder or pattern that become inputs
-MOST_LINES = 5_000  # of one file that seed it
 
 
 def is_remote(path: str) -> bool:
@@ -64,7 +63,7 @@ class ScriptFiles:
         if name in script.files:
             return plan.Source(script.files.index(name), step=step)
         if name not in script.emptied and name not in self.found:
-            self.found[name] = _lines(path)[:MOST_LINES]
+            self.found[name] = _lines(path, limits.SAMPLE_BYTES)
         return plan.Records(self.found.get(name) or [], step=step)
 
     def written(self) -> dict[str, bytes]:
@@ -72,8 +71,8 @@ class ScriptFiles:
         return {path.removeprefix(self._home): data for path, data in changed.items()}
 
 
-def _lines(path: str) -> list[str]:
+def _lines(path: str, most: int | None = None) -> list[str]:
     try:
-        return files.read_lines(path)
+        return files.read_lines(path, most)
     except FlowlawError as error:
         raise Refused(error.message) from None

@@ -19,7 +19,6 @@ from flowlaw.spec.frontends.dataset import ScriptSession
 from flowlaw.spec.frontends.spark_context import RUNNING
 from flowlaw.spec.loader import Checkout
 
-_SORTS = {"sorted", "sort", "most_common", "nlargest", "nsmallest", "sort_values"}
 _HELPERS = exact.HELPERS | {asides.HELPER: asides.blank}
 
 
@@ -41,7 +40,7 @@ class Script:
             raise FlowlawError(f"cannot read {path}: {error}") from None
         self.checkout = Checkout(Path(path), is_script=True)
         self.api = engine_imports.api_of(tree := ast.parse(text))
-        self.sorts = bool(_SORTS & names_in(self.code))
+        self.names = names_in(self.code)
         self.checked_code = compile(asides.masked(tree), self.path, "exec", dont_inherit=True)
         tree = ast.fix_missing_locations(exact.Exactly().visit(tree))
         self.exact_code = compile(tree, self.path, "exec", dont_inherit=True)

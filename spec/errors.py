@@ -63,8 +63,8 @@ class Refused(BaseException):
     It is no `Exception`, so that neither the program's handlers nor ours take it for an outcome.
     """
 
-    def __init__(self, message: str) -> None:
-        self.error = FlowlawError(message, caller_location())
+    def __init__(self, message: str, where: Location | None = None) -> None:
+        self.error = FlowlawError(message, where or caller_location())
 
 
 class OutOfTime(BaseException):

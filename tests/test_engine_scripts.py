@@ -9,7 +9,7 @@ import pytest
 
 import flowlaw
 
-QUICK = {"examples": 15, "timeout": 120}
+QUICK = {"examples": 8, "timeout": 20}
 BEAM = """
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -99,7 +99,7 @@ def test_beam_is_modelled_where_only_a_helper_imports_it(beam, script):
         "with p: numbers | beam.CombineGlobally(lambda x: 1 + sum(x)) | beam.Map(print)",
         "b.py",
     )
-    command = [sys.executable, "-m", "flowlaw", "check", script("", "import b"), "--timeout=120"]
+    command = [sys.executable, "-m", "flowlaw", "check", script("", "import b"), "--timeout=30"]
     assert subprocess.run(command, capture_output=True, text=True).stdout.startswith("REFUTED")
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from flowlaw.semantics.outputs.asides import asides_in
 from flowlaw.semantics.outputs.values import ADDRESS, Collections, Shown, spans
-from flowlaw.spec.errors import Location, is_library_file, is_user_frame
+from flowlaw.spec.errors import Location, is_user_frame
 
 Omission = tuple[str, Location | None]  # what was left out, and the statement that gave it
 UNSTEADY = "differs from run to run"
@@ -127,28 +127,18 @@ class Transcript:
 
 
 @contextmanager
-def logging_muted(transcript: Transcript) -> Iterator[None]:
-    """Drop all log records, and the handlers that the block adds: the next run adds its own."""
+def handlers_restored() -> Iterator[None]:
+    """Close the log handlers that the block adds, since the next run adds its own."""
 
     def loggers() -> list[logging.Logger]:
         named = list(logging.root.manager.loggerDict.values())
         return [logging.root, *(x for x in named if isinstance(x, logging.Logger))]
 
-    def drop(_logger: logging.Logger, record: logging.LogRecord) -> None:
-        if not is_library_file(record.pathname):
-            transcript.leave_out("logging")
-
     before = {logger: list(logger.handlers) for logger in loggers() if logger.handlers}
-    handle, level = logging.Logger.handle, logging.root.level
-    logging.Logger.handle = drop  # type: ignore[assignment,method-assign]
     try:
         yield
     finally:
-        logging.Logger.handle = handle  # type: ignore[method-assign]
-        if logging.root.level != level:
-            logging.root.setLevel(level)
         for logger in loggers():
             for handler in [x for x in logger.handlers if x not in before.get(logger, ())]:
-                if not isinstance(handler, logging.NullHandler):
-                    logger.removeHandler(handler)
-                    handler.close()
+                logger.removeHandler(handler)
+                handler.close()

@@ -23,10 +23,7 @@ _NO_IO = "I/O is not modelled. Take the records as a PCollection, and return the
 
 
 def refuse(message: str, where: Location | None) -> NoReturn:
-    refusal = Refused(message)
-    refusal.error.where = where
-    refusal.error.args = message, where
-    raise refusal
+    raise Refused(message, where)
 
 
 class Given(beam.PTransform):  # type: ignore[misc]
