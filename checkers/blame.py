@@ -6,6 +6,7 @@ from typing import Any
 
 from flowlaw.checkers.subjects import Trial
 from flowlaw.semantics.outcomes import Raised, Rows, normalise
+from flowlaw.semantics.recorder import Recorder
 from flowlaw.semantics.shipping import copy_record, snapshot
 from flowlaw.spec import plan
 from flowlaw.spec.errors import (
@@ -93,8 +94,10 @@ def sensitive_step(
     """
     results = list(zip(a.backend.results, b.backend.results, strict=False))[:actions]
     differing = [i for i, (x, y) in enumerate(results) if not same(x, y)]
-    if a.outputs is not None:
-        differing = [i for i in differing if not _describes_the_run(a.backend.actions[i])]
+    if isinstance(run := a.backend, Recorder):
+        differing = [
+            i for i in differing if not (i in run.peeks or _describes_the_run(run.actions[i]))
+        ]
     count = min(len(a.backend.actions[:actions]), len(b.backend.actions))
     index = differing[0] if differing else count - 1
     if index < 0:

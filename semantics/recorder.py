@@ -23,6 +23,7 @@ from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.spark_context import RUNNING
 
 PRINTED = "printed"
+_LOG_LEVELS = {"debug", "info", "warning", "error", "exception", "critical"}
 _SORTS = {"sorted", "sort", "most_common", "nlargest", "nsmallest", "sort_values"}
 
 
@@ -58,6 +59,7 @@ class Recorder(Reference):
         self.files = ScriptFiles(script, layout)
         self.outputs: dict[str, Rows] = {}
         self.by_driver: list[str] = []  # the outputs that are files which the driver wrote
+        self.peeks: set[int] = set()  # the actions that only show partial results
         self.transcript = printing.Transcript(lambda: len(self.actions))
         self.from_tasks: list[str] = []
         self._tasks_stream = printing.Stream(self.from_tasks.append).text
@@ -159,13 +161,16 @@ class Recorder(Reference):
             contents = self.files.written()
         if raised is not None:
             return raised
-        if "logging" in script.names:  # the sandbox drops every record
+        if (
+            "logging" in script.names and _LOG_LEVELS & script.names
+        ):  # the sandbox drops every record
             self.transcript.leave_out("logging")
         if self.from_tasks:
             self.transcript.leave_out("what tasks print as they work")
         lines = self.transcript.lines(self._known, script.unsteady)
         for line in partial_results(lines, self.actions, self.results):
             self.transcript.leave_out("a line of partial results", line.site)
+            self.peeks.add((line.actions or 0) - 1)
             lines = [other for other in lines if other is not line]
         self.outputs[PRINTED] = Rows(lines)
         self._add_saved()

@@ -418,11 +418,11 @@ def test_the_rest_is_refused_by_name(method):
         flowlaw.run(lambda b: getattr(b, method)(), [1], api="dask")
 
 
-def test_reading_a_file_is_refused_by_name():
+def test_reading_a_file_that_is_no_text_is_refused_by_name():
     def job(b):
         import dask.bag as db
 
-        return db.read_text("log.txt")
+        return db.read_avro("log.avro")
 
-    with pytest.raises(flowlaw.FlowlawError, match=r"dask\.bag\.read_text cannot be modelled"):
+    with pytest.raises(flowlaw.FlowlawError, match=r"dask\.bag\.read_avro cannot be modelled"):
         flowlaw.run(job, [1], api="dask")
