@@ -3,50 +3,120 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from flowlaw.checkers import discretion
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows
+from flowlaw.semantics.outputs.printing import INTEGER
 from flowlaw.semantics.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts import Script
-from flowlaw.spec import types
+from flowlaw.spec import plan, types
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs import Input
+
+PROBED_LINES, MISCOUNT = 50, 37
+_SAME = Comparison(tolerant=True).same
+
+
+@dataclass
+class _Findings:
+    seeds: dict[str, list[str]]  # the lines of each input
+    emptied: set[str]
+    unsteady: set[Any]
+    counts: dict[Any, set[int]]
+    opens_files: bool = True
+
+    def tell(self, script: Script) -> None:
+        script.files, script.emptied = list(self.seeds), self.emptied
+        script.unsteady, script.counts = self.unsteady, self.counts
+        script.opens_files = self.opens_files
 
 
 def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...]:
     """Make an input of each text file that one of `scripts` reads, seeded with its lines."""
 
-    def survey(_send: sandbox.Send) -> list[tuple[dict[str, list[str] | None], set[Any]]]:
+    def survey(_send: sandbox.Send) -> _Findings:
         try:
             with sandbox.until(time.monotonic() + timeout):
-                return list(map(_survey, scripts))
+                return _findings(scripts)
         except OutOfTime as stop:
             raise FlowlawError("the script did not end in time", error_location(stop)) from None
 
-    found: dict[str, list[str] | None] = {}
-    unsteady: set[Any] = set()
-    for read, noise in sandbox.isolated(survey, timeout):
-        found |= {name: lines for name, lines in read.items() if found.get(name) is None}
-        unsteady |= noise
-    seeds = {name: lines for name, lines in found.items() if lines is not None}
+    findings = sandbox.isolated(survey, timeout)
     for script in scripts:
-        script.files, script.emptied = list(seeds), found.keys() - seeds.keys()
-        script.unsteady = unsteady
-    return tuple(map(_seeded, seeds.values()))
+        findings.tell(script)
+    return tuple(map(_seeded, findings.seeds.values()))
 
 
 def _seeded(lines: list[str]) -> Input:
     return Input(types.Scalar(str), ordered=True, samples=tuple(lines))
 
 
-def _survey(script: Script) -> tuple[dict[str, list[str] | None], set[Any]]:
-    first, second = (_recorded(script) for _ in range(2))
-    a, b = _by_source(first), _by_source(second)
-    same = Comparison(tolerant=True).same
-    return first.files.found, {x for x in a.keys() | b.keys() if not same(Rows(a[x]), Rows(b[x]))}
+def _findings(scripts: Sequence[Script]) -> _Findings:
+    findings = _Findings({}, set(), set(), {})
+    for script in scripts:
+        first, second = (_recorded(script) for _ in range(2))
+        a, b = _by_source(first), _by_source(second)
+        findings.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}
+        findings.counts |= _printed_counts(first)
+        for name, lines in first.files.found.items():
+            if lines is None:
+                findings.emptied.add(name)
+            else:
+                findings.seeds[name] = lines
+    findings.opens_files = any(_opens_files(script, findings) for script in scripts)
+    return findings
+
+
+class _Miscounting(Recorder):
+    def _perform(self, action: plan.Action) -> Any:
+        result = super()._perform(action)
+        return result + MISCOUNT if isinstance(action, plan.CountPartitions) else result
+
+
+def _printed_counts(run: Recorder) -> dict[Any, set[int]]:
+    """Find the partition counts that reach a print through other functions, by giving wrong ones.
+
+    Return their places among the numbers that each statement prints.
+    """
+    asked = zip(run.actions, run.results, strict=False)
+    counts = {result for action, result in asked if isinstance(action, plan.CountPartitions)}
+    other = _Miscounting(Layout(), run.script)
+    if not counts or isinstance(other.outcome(), Raised):
+        return {}
+    pairs, found = {(str(n), str(n + MISCOUNT)) for n in counts}, {}
+    theirs = _by_source(other)
+    for calls, lines in _by_source(run).items():
+        places = [
+            {
+                i
+                for i, pair in enumerate(zip(*map(INTEGER.findall, both), strict=False))
+                if pair in pairs
+            }
+            for both in zip(lines, theirs[calls], strict=False)
+        ]
+        if places and (common := set.intersection(*places)):
+            found[calls] = common
+    return found
+
+
+def _opens_files(script: Script, findings: _Findings) -> bool:
+    """Writing the inputs and what is saved would be most of a run's cost, so see if it matters."""
+    layout = Layout([lines[:PROBED_LINES]] for lines in findings.seeds.values())
+    findings.tell(script)
+    expected = Recorder(layout, script).outcome()
+    script.opens_files = False
+    with sandbox.private_view(), suppress(FlowlawError):
+        for name in findings.seeds:
+            Path(name).write_bytes(b"")
+        outcome = Recorder(layout, script).outcome()
+        return isinstance(outcome, Raised) or not _SAME(outcome, expected)
+    return True
 
 
 def _recorded(script: Script) -> Recorder:
@@ -66,6 +136,6 @@ def _by_source(recorder: Recorder) -> dict[Any, list[Any]]:
     """Return the driver's lines by statement or file. A saved dataset must repeat."""
     lines = defaultdict(list, {name: recorder.outputs[name].records for name in recorder.by_driver})
     for line in recorder.outputs[PRINTED].records:
-        if line.site is not None:
-            lines[line.site].append(line)
+        if line.calls:
+            lines[line.calls].append(line)
     return lines

@@ -141,7 +141,7 @@ class Recorder(Reference):
     def _note_save(self, path: str, write: Callable[[], list[Path]]) -> None:
         """The files are written too, since the script may go on to read or move them."""
         self._saves.append((self.files.name_of(path), self.saved[path], len(self.actions)))
-        if not is_remote(path):
+        if self.script.opens_files and not is_remote(path):
             with suppress(OSError, Refused):
                 self._saved_files.update(map(self.files.name_of, write()))
 
@@ -167,7 +167,7 @@ class Recorder(Reference):
             self.transcript.leave_out("logging")
         if self.from_tasks:
             self.transcript.leave_out("what tasks print as they work")
-        lines = self.transcript.lines(self._known, script.unsteady)
+        lines = self.transcript.lines(self._known, script.unsteady, script.counts)
         for line in partial_results(lines, self.actions, self.results):
             self.transcript.leave_out("a line of partial results", line.site)
             self.peeks.add((line.actions or 0) - 1)

@@ -32,7 +32,8 @@ class ScriptFiles:
         """Give the inputs their generated lines for `open` too, and keep what the block changes."""
         with sandbox.private_view() as self._given:
             self._home = self._given.path(os.curdir) + os.sep
-            for name, lines in zip(self._script.files, self._layout.records, strict=False):
+            names = self._script.files if self._script.opens_files else ()
+            for name, lines in zip(names, self._layout.records, strict=False):
                 data = "".join(f"{line}\n" for line in lines).encode("utf-8", "replace")
                 Path(name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
             with sandbox.private_view() as self._view:

@@ -1,12 +1,15 @@
 """Whole scripts as programs: their files are inputs, and their output is the outcome."""
 
 import ast
+import io
 import os
 import sys
 import tokenize
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import CodeType
+from typing import Any
 
 from flowlaw.semantics import exact
 from flowlaw.semantics.outcomes import Raised
@@ -29,7 +32,9 @@ class Script:
         self.where: Location | None = None
         self.files: list[str] = []  # the text files that are its inputs, in order
         self.emptied: Collection[str] = ()  # those that a check takes to be empty
-        self.unsteady: Collection[Location | str] = ()  # the prints and files that never repeat
+        self.opens_files = True  # it may look at its inputs or at what it saves, past the engine
+        self.unsteady: Collection[Any] = ()  # the prints and files that never repeat
+        self.counts: Mapping[Any, set[int]] = {}  # which numbers of a print count partitions
         try:
             with tokenize.open(path) as file:
                 text = file.read()
@@ -50,13 +55,13 @@ class Script:
 
     def run(self, backend: Reference, code: CodeType | None = None) -> Raised | None:
         """Run the script as `__main__` on the model, or in its place one of its other codes."""
-        namespace = {"__name__": "__main__", "__file__": self.path}
+        namespace = {"__name__": "__main__", "__file__": self.path} | _HELPERS
         saved, sys.argv = sys.argv, [self.path, *self.arguments]
         self.checkout.forget()
         token = RUNNING.set(ScriptSession(backend))
         try:
             with self.checkout.active(), engine_imports.modelled():
-                exec(code or self.code, namespace | _HELPERS)
+                exec(code or self.code, namespace)
         except Refused as refusal:
             raise refusal.error from None
         except SystemExit as stop:
@@ -68,6 +73,18 @@ class Script:
         except Exception as error:
             return Raised.of(error)
         finally:
+            _close_files(namespace.values())
             RUNNING.reset(token)
             sys.argv = saved
         return None
+
+
+def _close_files(variables: Iterable[Any]) -> None:
+    """Do what Python does at exit for the files that a script has left open."""
+    streams = sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__
+    for value in reversed(list(variables)):
+        if issubclass(type(value), io.IOBase):
+            with suppress(OSError, ValueError):
+                value.flush()
+                if value not in streams and value.seekable():
+                    value.close()

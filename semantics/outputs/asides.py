@@ -99,6 +99,7 @@ class _Finder(ast.NodeTransformer):
     def __init__(self) -> None:
         self.found = Asides()
         self._kinds: dict[str, str] = {}
+        self._functions: dict[str, ast.AST] = {}
         self._is_conditional = False
 
     # What an expression is
@@ -129,7 +130,7 @@ class _Finder(ast.NodeTransformer):
         name = _name(call.func)
         if name in _LAYOUT_METHODS:
             return LAYOUT
-        if name == "glom":
+        if name == "glom" or (name == "mapPartitionsWithIndex" and self._labels(call.args)):
             return _GLOMMED
         owner = self._kind(call.func.value) if isinstance(call.func, ast.Attribute) else None
         if owner == _GLOMMED:
@@ -145,6 +146,14 @@ class _Finder(ast.NodeTransformer):
         if name in ("enumerate", "list") and given[:1] == [_PARTS]:
             return _PARTS
         return _joined(given) if name in _PURE and isinstance(call.func, ast.Name) else None
+
+    def _labels(self, arguments: list[ast.expr]) -> bool:
+        """Return whether a function of partitions puts their index first in what it gives."""
+        function: Any = arguments and self._functions.get(_name(arguments[0]), arguments[0])
+        if not isinstance(function, ast.Lambda | ast.FunctionDef) or not function.args.args:
+            return False
+        firsts = (x.elts[0] for x in ast.walk(function) if isinstance(x, ast.Tuple) and x.elts)
+        return any(getattr(x, "id", None) == function.args.args[0].arg for x in firsts)
 
     # Names
 
@@ -195,6 +204,8 @@ class _Finder(ast.NodeTransformer):
         self._kinds, self._is_conditional = dict(set(ends[0]).intersection(*ends[1:])), outer
 
     def _scope(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.FunctionDef):
+            self._functions[node.name] = node
         outer = self._kinds, self._is_conditional
         own = {getattr(x, "arg", None) for x in ast.walk(node) if isinstance(x, ast.arg)}
         own |= {

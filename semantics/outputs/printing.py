@@ -1,15 +1,16 @@
 """Keeps what a script prints, apart from the lines that describe its run."""
 
 import io
+import itertools
 import logging
 import re
 import sys
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from types import FrameType
 from typing import Any, NamedTuple
 
-from flowlaw.semantics.outputs.asides import asides_in
+from flowlaw.semantics.outputs.asides import LAYOUT, asides_in
 from flowlaw.semantics.outputs.values import ADDRESS, Collections, Shown, spans
 from flowlaw.spec.errors import Location, is_user_frame
 
@@ -20,6 +21,7 @@ _HANDLE = re.compile(
     r"\b(RDD|PCollection)\[[^\]]*\]|dask\.bag[\w.]*<[^>]*>|<(SparkContext|Client|lineage) [^>]*>"
     rf"|<[\w.<> ]+{ADDRESS.pattern}>"
 )
+INTEGER = re.compile(r"\d+")
 _DATA = re.compile(r"(?<![\w.])\d|[\[({]\W*\w")
 
 
@@ -48,7 +50,7 @@ class Stream(io.BufferedIOBase):
 
 
 class _Origin(NamedTuple):
-    site: Location | None
+    calls: tuple[Location, ...]  # the statement that printed, and those that led to it
     actions: int
     topic: str | None = None  # if the line is about the run alone
     is_fixed: bool = False
@@ -87,43 +89,59 @@ class Transcript:
         lines = text.splitlines()
         place = len(self._texts) - self._is_open
         self._texts[place:place] = lines
-        self._origins[place:place] = [_Origin(None, self._count_actions())] * len(lines)
+        self._origins[place:place] = [_Origin((), self._count_actions())] * len(lines)
 
     def _origin(self) -> _Origin:
-        actions, innermost = self._count_actions(), None
-        frame: FrameType | None = sys._getframe(1)
-        while frame is not None:
-            if is_user_frame(frame):
-                site = Location(frame.f_code.co_filename, frame.f_lineno)
-                asides = asides_in(site.file)
-                if topic := asides.about_the_run.get(site.line):
-                    return _Origin(site, actions, topic)
-                innermost = innermost or _Origin(site, actions, None, site.line in asides.fixed)
-                if frame.f_code.co_name == "<module>":
-                    break
-            frame = frame.f_back
-        return innermost or _Origin(None, actions)
+        actions, calls = self._count_actions(), tuple(_calls())
+        for site in calls:
+            if topic := asides_in(site.file).about_the_run.get(site.line):
+                return _Origin((site,), actions, topic)
+        is_fixed = bool(calls) and calls[0].line in asides_in(calls[0].file).fixed
+        return _Origin(calls, actions, None, is_fixed)
 
-    def lines(self, known: Collections, unsteady: Container[Any]) -> list[Shown]:
+    def lines(
+        self, known: Collections, unsteady: Container[Any], counts: Mapping[Any, set[int]]
+    ) -> list[Shown]:
         """Return the lines to judge, and note those that are left out."""
         kept = []
         for place, text in spans(self._texts):
-            site, actions, topic, is_fixed = self._origins[place]
+            calls, actions, topic, is_fixed = self._origins[place]
+            site = calls[0] if calls else None
             if topic:
                 self.leave_out(f"a line about {topic}", site)
                 continue
-            if site in unsteady:
+            if calls in unsteady:
                 self.leave_out(f"a line that {UNSTEADY}", site)
                 continue
+            if calls in counts:
+                self.leave_out(f"a value from {LAYOUT}", site)
+                text = _without_numbers(text, counts[calls])
+                is_fixed = not _DATA.search(text)
             if _HANDLE.search(text):
                 self.leave_out("an object's name or address", site)
                 if not _DATA.search(_HANDLE.sub("", text)):
                     continue
             line = Shown.of(_HANDLE.sub("<object>", text), known)
-            line.site, line.actions = site, actions
+            line.calls, line.actions = calls, actions
             line.is_result = bool(actions) and not is_fixed
             kept.append(line)
         return kept
+
+
+def _calls() -> Iterator[Location]:
+    """Yield the user's lines on the stack, from the innermost to the top level of their file."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if is_user_frame(frame):
+            yield Location(frame.f_code.co_filename, frame.f_lineno)
+            if frame.f_code.co_name == "<module>":
+                return
+        frame = frame.f_back
+
+
+def _without_numbers(text: str, places: Container[int]) -> str:
+    numbers = itertools.count()
+    return INTEGER.sub(lambda found: "..." if next(numbers) in places else found[0], text)
 
 
 @contextmanager

@@ -43,7 +43,7 @@ class Shown(Line):
     """A line in which dicts, sets and the lists of `known` have the order of their values."""
 
     known: Collections | None = None
-    site: Location | None = None  # the statement that printed it on the driver
+    calls: tuple[Location, ...] = ()  # the driver's statement that printed it, then its callers
     actions: int | None = None  # how many had been performed by then
     is_result = True  # it may depend on the data
 
@@ -52,6 +52,10 @@ class Shown(Line):
         line = Shown(text)
         line.known = known
         return line
+
+    @property
+    def site(self) -> Location | None:
+        return self.calls[0] if self.calls else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return str, (str(self),)
