@@ -53,7 +53,8 @@ class Disguise:
         # What the program spells out is no secret, and is what a failure most often needs.
         self._numbers = {abs(n) + step for n in constants.numbers for step in (-1, 0, 1)}
         self._literals = sorted({x for x in constants.texts if len(x) > 1}, key=len, reverse=True)
-        self._known = PLAIN | {str(x).lower() for x in (*constants.texts, *constants.numbers)}
+        spelled = (str(x).lower() for x in (*constants.texts, *constants.numbers))
+        self._known: set[Secret] = {*PLAIN, *spelled}
         self._secrets: dict[Secret, None] = {}
         self._rewritten(lambda secret: self._secrets.setdefault(secret) or secret)
         self._drop_harmless()
@@ -62,14 +63,20 @@ class Disguise:
 
     def _drop_harmless(self) -> None:
         """Leave alone what shrinking or an earlier disguise made, so that a replay repeats."""
-        texts = (secret for secret in self._secrets if isinstance(secret, str))
-        if plain := {x for x in texts if len(x) < 3 or x in (_nth(x, n) for n in range(FIRST_FEW))}:
-            samples = repr([given.samples for given in self._inputs]).lower()
-            # The letter of an escape such as `\t` must not join the word that follows it.
-            sampled = re.findall(_RUN, re.sub(r"\\(x..|u....|.)", " ", samples))
-            for secret in plain.difference(sampled):
+        if not (plain := list(filter(_looks_made_up, self._secrets))):
+            return
+        samples = repr([given.samples for given in self._inputs]).lower()
+        # The letter of an escape such as `\t` must not join the word that follows it.
+        runs = set(re.findall(_RUN, re.sub(r"\\(x..|u....|.)", " ", samples)))
+        for secret in plain:
+            if isinstance(secret, str):
+                is_sampled = secret in runs
+            else:  # in text, or as the arguments in the `repr` of a date or a datetime
+                arguments = repr(secret).partition("(")[2].removesuffix(")")
+                is_sampled = str(secret) in samples or arguments in samples
+            if not is_sampled:
                 del self._secrets[secret]
-                self._known |= {secret}
+                self._known.add(secret)
 
     def replace_at_once(self, admitted_only: bool = True) -> bool:
         """Return whether one try left no secret."""
@@ -197,6 +204,10 @@ class Disguise:
         if secret in self._known or not run.strip("0") or (new := swap(secret)) == secret:
             return run
         return "".join(b.upper() if a.isupper() else b for a, b in zip(run, new, strict=True))
+
+
+def _looks_made_up(secret: Secret) -> bool:
+    return len(str(secret)) < 3 or secret in (_nth(secret, n) for n in range(FIRST_FEW))
 
 
 def _swapped_time(time: datetime.time, swap: Swap) -> Any:
