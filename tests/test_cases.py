@@ -7,12 +7,13 @@ import pytest
 
 import flowlaw
 
+QUICK = ("elementwise", "keyed", "reducers", "traps")  # the other files are a campaign
 CASES = [
     pytest.param(
         path,
         case,
         id=f"{path.parent.name}/{path.stem}/{name}",
-        marks=[pytest.mark.campaign] * (path.parent.name == "fresh"),
+        marks=[] if path.stem in QUICK else [pytest.mark.campaign],
     )
     for path in sorted((Path(__file__).parent / "cases").glob("*/*.py"))
     for name, case in runpy.run_path(str(path)).items()

@@ -43,6 +43,7 @@ def test_generated_programs_agree():
 @pytest.mark.parametrize(
     "path", sorted((HERE / "cases").glob("*/*.py")), ids=lambda p: f"{p.parent.name}/{p.stem}"
 )
+@pytest.mark.campaign
 def test_labelled_programs_agree(path):
     for case in runpy.run_path(str(path)).values():
         if getattr(case, "expect", None) in ("independent", "equivalent"):
@@ -124,6 +125,7 @@ def test_a_large_failure_is_shrunk_and_replayed():
     assert found.outcomes == [[], [(0, 731)]]
 
 
+@pytest.mark.campaign
 def test_a_large_run_finds_a_fault_that_needs_a_large_group():
     def capped(xs):
         return xs.groupByKey().mapValues(lambda vs: min(list(vs)[: len("abcd") ** 2]))

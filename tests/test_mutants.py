@@ -45,6 +45,7 @@ def scaled_above(xs, k):
     return large.map(lambda x: x * k)
 
 
+@pytest.mark.campaign
 def test_the_subject_programs_give_the_published_counts():
     """Seventeen of the 19 functions give the published count. The other two differ thus:
 

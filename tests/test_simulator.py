@@ -217,6 +217,7 @@ def check_generated_graphs():
     check()
 
 
+@pytest.mark.campaign
 def test_no_anomaly_is_worse_than_its_label_on_generated_graphs():
     check_generated_graphs()
 

@@ -7,6 +7,7 @@ import enum
 import errno
 import functools
 import ipaddress
+import operator
 import os
 import shutil
 import socket
@@ -21,7 +22,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from flowlaw.semantics.sandbox import clock, redirection
-from flowlaw.semantics.sandbox.view import SINKS, WRITING, View, is_within, real
+from flowlaw.semantics.sandbox.view import SINKS, WRITING, View, is_within
 from flowlaw.spec.errors import FlowlawError, Refused, error_location, is_user_class, is_user_frame
 
 _DENIALS = tuple(map(os.strerror, (errno.EACCES, errno.EPERM, errno.EBADF, errno.ENOTSOCK)))
@@ -99,6 +100,7 @@ def guarded(
                 yield view
         finally:
             _guard = outer
+            view.leave()
 
 
 def private_view(
@@ -120,18 +122,9 @@ def fresh_view(from_the_start: bool = False) -> AbstractContextManager[View | No
 
 @contextmanager
 def _first(effects: Effects, open_folders: Sequence[str]) -> Iterator[View]:
-    with scratch_folder() as home, _same_folder_after():
+    with scratch_folder() as home:
         with guarded(home, effects, redirection.aliases(), current_view(), open_folders) as view:
             yield view
-
-
-@contextmanager
-def _same_folder_after() -> Iterator[None]:
-    folder = real.getcwd()
-    try:
-        yield
-    finally:
-        real.chdir(folder)
 
 
 @contextmanager
@@ -140,13 +133,14 @@ def _on_top(guard: _Guard, from_the_start: bool = False) -> Iterator[View]:
     below = guard.view
     root = f"{below.root}+"
     view = View(root, None, below.open_folders[1:]) if from_the_start else View(root, below)
-    with _same_folder_after(), _refusals_kept(guard):
+    with _refusals_kept(guard):
         try:
             guard.view = view
             yield view
         finally:
             guard.view = below
-            if real.access(view.root, os.F_OK):
+            view.leave()
+            if view.has_files:
                 with clock.uninterrupted(), unguarded():
                     shutil.rmtree(view.root, ignore_errors=True)
 
@@ -273,7 +267,8 @@ _EVENTS: dict[Objection, str] = {
     lambda *_: "write to the system's log": "syslog.syslog",
     lambda *_: "change the registry": "winreg.CreateKey winreg.DeleteKey winreg.SetValue",
 }
-_OBJECTIONS = {event: objection for objection, names in _EVENTS.items() for event in names.split()}
+# Events whose arguments must not be kept alive.
+_UNKEPT = "builtins.id object.__getattr__ socket.__new__ sqlite3.connect/handle sys._getframe"
 
 
 def _is_a_librarys_own_doing() -> bool:
@@ -288,15 +283,20 @@ def _is_a_librarys_own_doing() -> bool:
     return False
 
 
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _OBJECTIONS and current_view() and (guard := _guard) is not None:
-        if (action := _OBJECTIONS[event](guard, *arguments)) is not None:
-            if _is_a_librarys_own_doing():  # which expects that the machine may say no
-                raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-            guard.refusal = Refused(f"a check cannot {action}")
-            raise guard.refusal
+def _audit(objection: Objection, _listener: object, arguments: tuple[Any, ...]) -> None:
+    if current_view() and (guard := _guard) and (action := objection(guard, *arguments)):
+        if _is_a_librarys_own_doing():  # which expects that the machine may say no
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        guard.refusal = Refused(f"a check cannot {action}")
+        raise guard.refusal
 
 
 @functools.cache
 def _install_hook() -> None:
-    sys.addaudithook(_audit)
+    """Every `id()` is an event, so the hook must not be Python code. It sets an attribute that is
+    named after the event, and only those that we watch have a setter of ours."""
+    setters: dict[str, Any] = dict.fromkeys(_UNKEPT.split(), operator.is_)
+    for objection, events in _EVENTS.items():
+        setters |= dict.fromkeys(events.split(), functools.partial(_audit, objection))
+    listener = type("Listener", (), {x: property(fset=f) for x, f in setters.items()})()
+    sys.addaudithook(functools.partial(setattr, listener))

@@ -165,9 +165,7 @@ def _describe(view: View, call: Any, path: Any, *rest: Any, **named: Any) -> Non
 
 
 def _chdir(view: View, call: Any, path: Any) -> None:
-    folder = _folder(view, path)
-    call(view.place(folder) if folder else path)
-    view.cwd = folder
+    view.enter(folder) if (folder := _folder(view, path)) else call(path)
 
 
 def _getcwd(view: View, call: Any) -> Any:

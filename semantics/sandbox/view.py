@@ -56,7 +56,8 @@ class View:
         self._places: dict[str, str | None] = dict(below._places) if below else {}
         # A log may be huge, so its place has a hole where its old lines would be.
         self._holes: dict[str, tuple[str, int]] = dict(below._holes) if below else {}
-        self._made = 0
+        self._made, self.has_files = 0, False
+        self._real_cwd: str | None = None  # to go back to
 
     @property
     def is_plain(self) -> bool:
@@ -69,6 +70,15 @@ class View:
 
     def owns(self, place: str) -> bool:
         return any(is_within(place, folder) for folder in self.open_folders)
+
+    def enter(self, folder: str) -> None:
+        self._real_cwd = self._real_cwd or real.getcwd()
+        real.chdir(self.place(folder))
+        self.cwd = folder
+
+    def leave(self) -> None:
+        if self._real_cwd is not None:
+            real.chdir(self._real_cwd)
 
     # Finding
 
@@ -162,6 +172,7 @@ class View:
     def folder(self) -> str:
         """Return the root, which most runs never need."""
         with suppress(FileExistsError):
+            self.has_files = True
             real.mkdir(self.root)
         return self.root
 
