@@ -6,7 +6,6 @@ from typing import Any
 
 from flowlaw.checkers.subjects import Trial
 from flowlaw.semantics.outcomes import Raised, Rows, normalise
-from flowlaw.semantics.recorder import Recorder
 from flowlaw.semantics.shipping import copy_record, snapshot
 from flowlaw.spec import plan
 from flowlaw.spec.errors import (
@@ -80,7 +79,9 @@ def differing_step(left: Trial, right: Trial, same: Same) -> Location | None:
     return _line_of(blamed.step, right)
 
 
-def _describes_the_run(action: plan.Action) -> bool:
+def _describes_the_run(action: plan.Action, trial: Trial) -> bool:
+    if any(site == action.step.where for _, site in trial.left_out):
+        return True
     steps = (node.step.method for node in (action.source, *action.source.parents))
     return isinstance(action, plan.CountPartitions) or "glom" in steps
 
@@ -94,10 +95,10 @@ def sensitive_step(
     """
     results = list(zip(a.backend.results, b.backend.results, strict=False))[:actions]
     differing = [i for i, (x, y) in enumerate(results) if not same(x, y)]
-    if isinstance(run := a.backend, Recorder):
-        differing = [
-            i for i in differing if not (i in run.peeks or _describes_the_run(run.actions[i]))
-        ]
+    if a.outputs is not None:
+        differing = [i for i in differing if not _describes_the_run(a.backend.actions[i], a)]
+        # Of several, the one that a line shows directly is the likeliest cause of that line.
+        differing = differing[-1:] if actions and actions - 1 in differing else differing
     count = min(len(a.backend.actions[:actions]), len(b.backend.actions))
     index = differing[0] if differing else count - 1
     if index < 0:

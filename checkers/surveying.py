@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from flowlaw.checkers import discretion
+from flowlaw.checkers.partials import partial_prints
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Comparison, Raised, Rows
-from flowlaw.semantics.outputs.printing import INTEGER
+from flowlaw.semantics.outputs.printing import INTEGER, Noise
 from flowlaw.semantics.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts import Script
 from flowlaw.spec import plan, types
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.frontends import engine_imports
 from flowlaw.spec.inputs import Input
 
 PROBED_LINES, MISCOUNT = 50, 37
@@ -27,14 +29,13 @@ _SAME = Comparison(tolerant=True).same
 class _Findings:
     seeds: dict[str, list[str]]  # the lines of each input
     emptied: set[str]
-    unsteady: set[Any]
-    counts: dict[Any, set[int]]
+    noise: Noise
     opens_files: bool = True
+    needs_beam: bool = False  # which a module of the script may import
 
     def tell(self, script: Script) -> None:
         script.files, script.emptied = list(self.seeds), self.emptied
-        script.unsteady, script.counts = self.unsteady, self.counts
-        script.opens_files = self.opens_files
+        script.noise, script.opens_files = self.noise, self.opens_files
 
 
 def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...]:
@@ -50,6 +51,8 @@ def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...
     findings = sandbox.isolated(survey, timeout)
     for script in scripts:
         findings.tell(script)
+        script.needs_beam |= findings.needs_beam
+        script.load_engine()
     return tuple(map(_seeded, findings.seeds.values()))
 
 
@@ -58,18 +61,21 @@ def _seeded(lines: list[str]) -> Input:
 
 
 def _findings(scripts: Sequence[Script]) -> _Findings:
-    findings = _Findings({}, set(), set(), {})
+    had_beam = engine_imports.has_beam()
+    findings = _Findings({}, set(), Noise())
     for script in scripts:
         first, second = (_recorded(script) for _ in range(2))
         a, b = _by_source(first), _by_source(second)
-        findings.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}
-        findings.counts |= _printed_counts(first)
+        findings.noise.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}
+        findings.noise.counts |= _printed_counts(first)
+        findings.noise.partial |= partial_prints(first)
         for name, lines in first.files.found.items():
             if lines is None:
                 findings.emptied.add(name)
             else:
                 findings.seeds[name] = lines
     findings.opens_files = any(_opens_files(script, findings) for script in scripts)
+    findings.needs_beam = engine_imports.has_beam() and not had_beam
     return findings
 
 

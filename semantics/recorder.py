@@ -11,7 +11,6 @@ from typing import Any, TextIO
 from flowlaw.semantics.layout import Layout
 from flowlaw.semantics.outcomes import Rows
 from flowlaw.semantics.outputs import printing, written
-from flowlaw.semantics.outputs.partials import partial_results
 from flowlaw.semantics.outputs.values import Collections, Shown
 from flowlaw.semantics.reference import Reference, write_files, write_folder
 from flowlaw.semantics.script_files import ScriptFiles, is_remote
@@ -59,7 +58,6 @@ class Recorder(Reference):
         self.files = ScriptFiles(script, layout)
         self.outputs: dict[str, Rows] = {}
         self.by_driver: list[str] = []  # the outputs that are files which the driver wrote
-        self.peeks: set[int] = set()  # the actions that only show partial results
         self.transcript = printing.Transcript(lambda: len(self.actions))
         self.from_tasks: list[str] = []
         self._tasks_stream = printing.Stream(self.from_tasks.append).text
@@ -167,12 +165,7 @@ class Recorder(Reference):
             self.transcript.leave_out("logging")
         if self.from_tasks:
             self.transcript.leave_out("what tasks print as they work")
-        lines = self.transcript.lines(self._known, script.unsteady, script.counts)
-        for line in partial_results(lines, self.actions, self.results):
-            self.transcript.leave_out("a line of partial results", line.site)
-            self.peeks.add((line.actions or 0) - 1)
-            lines = [other for other in lines if other is not line]
-        self.outputs[PRINTED] = Rows(lines)
+        self.outputs[PRINTED] = Rows(self.transcript.lines(self._known, script.noise))
         self._add_saved()
         for name in contents:
             if name not in self._saved_files:
@@ -200,7 +193,7 @@ class Recorder(Reference):
             self.outputs[name] = Rows(lines, rows.runs)
 
     def _add_written(self, name: str, content: bytes) -> None:
-        if name in self.script.unsteady:
+        if name in self.script.noise.unsteady:
             self.transcript.leave_out(f"{name}, which {printing.UNSTEADY}")
         elif (lines := written.lines_in(content)) is None:
             self.transcript.leave_out(f"{name}, which is no text")

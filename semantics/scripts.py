@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import tokenize
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType
@@ -14,6 +14,7 @@ from typing import Any
 from flowlaw.semantics import exact
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.semantics.outputs import asides
+from flowlaw.semantics.outputs.printing import Noise
 from flowlaw.semantics.reference import Reference
 from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends import engine_imports
@@ -33,8 +34,7 @@ class Script:
         self.files: list[str] = []  # the text files that are its inputs, in order
         self.emptied: Collection[str] = ()  # those that a check takes to be empty
         self.opens_files = True  # it may look at its inputs or at what it saves, past the engine
-        self.unsteady: Collection[Any] = ()  # the prints and files that never repeat
-        self.counts: Mapping[Any, set[int]] = {}  # which numbers of a print count partitions
+        self.noise = Noise()
         try:
             with tokenize.open(path) as file:
                 text = file.read()
@@ -45,10 +45,20 @@ class Script:
             raise FlowlawError(f"cannot read {path}: {error}") from None
         self.checkout = Checkout(Path(path), is_script=True)
         self.api = engine_imports.api_of(tree := ast.parse(text))
+        self.needs_beam = self.api == "beam"
+        self.load_engine()
         self.names = names_in(self.code)
         self.checked_code = compile(asides.masked(tree), self.path, "exec", dont_inherit=True)
         tree = ast.fix_missing_locations(exact.Exactly().visit(tree))
         self.exact_code = compile(tree, self.path, "exec", dont_inherit=True)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.load_engine()
+
+    def load_engine(self) -> None:
+        if self.needs_beam:
+            engine_imports.load_beam()
 
     def input_name(self, index: int) -> str:
         return self.files[index]

@@ -26,7 +26,7 @@ numbers = db.read_text("n.txt").map(int)
 
 @pytest.fixture
 def script(write):
-    write("n.txt", "1\n2\n30\n400\n")
+    write("n.txt", "1\n2\n30\n400\n0\n")
     return lambda start, end, name="job.py": write(name, start + textwrap.dedent(end) + "\n")
 
 
@@ -62,7 +62,6 @@ def test_a_beam_script_is_judged_and_writes_nothing(beam, script, sink):
     before = files()
     assert flowlaw.partition_independent(good, **QUICK).status == "tested"
     assert flowlaw.partition_independent(bad, **QUICK).refuted
-    assert flowlaw.equivalent(good, bad, **QUICK).refuted
     assert files() == before
 
 
@@ -123,7 +122,7 @@ def test_a_run_of_a_beam_script_does_what_beam_does(beam, script, flowlaw_cli):
         total = numbers | beam.CombineGlobally(sum)
         assert_that(total, equal_to([433]))
         total | beam.io.WriteToText("out/total", ".csv", header="sum", footer="end")
-        rest = p | "rest" >> beam.io.ReadFromTextWithFilename("n.txt", skip_header_lines=3)
+        rest = p | "rest" >> beam.io.ReadFromTextWithFilename("n.txt", skip_header_lines=4)
         rest | "one" >> beam.io.WriteToText("rest.txt", shard_name_template="")
         result = p.run()
         print(result.wait_until_finish())

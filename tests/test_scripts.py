@@ -83,6 +83,10 @@ def test_a_printed_value_compares_as_the_value_does(check, ending):
             "sums = sizes.mapPartitions(lambda xs: [sum(xs)])\nprint(sums.collect())\nsums.sum()",
             "a line of partial results",
         ),
+        (
+            "xs = sizes.mapPartitions(lambda xs: [sum(xs)]).collect()\nprint(xs)\nprint(sum(xs))",
+            "a line of partial results",
+        ),
     ],
 )
 def test_what_describes_the_run_is_left_out_by_name_and_hides_no_fault(check, noise, named):

@@ -5,8 +5,9 @@ import itertools
 import logging
 import re
 import sys
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -23,6 +24,15 @@ _HANDLE = re.compile(
 )
 INTEGER = re.compile(r"\d+")
 _DATA = re.compile(r"(?<![\w.])\d|[\[({]\W*\w")
+
+
+@dataclass
+class Noise:
+    """What trial runs have shown to describe the run. A print is known by its stack of lines."""
+
+    unsteady: set[Any] = field(default_factory=set)  # the prints and files that never repeat
+    partial: set[Any] = field(default_factory=set)
+    counts: dict[Any, set[int]] = field(default_factory=dict)  # which numbers count partitions
 
 
 class Stream(io.BufferedIOBase):
@@ -99,9 +109,7 @@ class Transcript:
         is_fixed = bool(calls) and calls[0].line in asides_in(calls[0].file).fixed
         return _Origin(calls, actions, None, is_fixed)
 
-    def lines(
-        self, known: Collections, unsteady: Container[Any], counts: Mapping[Any, set[int]]
-    ) -> list[Shown]:
+    def lines(self, known: Collections, noise: Noise) -> list[Shown]:
         """Return the lines to judge, and note those that are left out."""
         kept = []
         for place, text in spans(self._texts):
@@ -110,12 +118,15 @@ class Transcript:
             if topic:
                 self.leave_out(f"a line about {topic}", site)
                 continue
-            if calls in unsteady:
+            if calls in noise.unsteady:
                 self.leave_out(f"a line that {UNSTEADY}", site)
                 continue
-            if calls in counts:
+            if calls in noise.partial:
+                self.leave_out("a line of partial results", site)
+                continue
+            if calls in noise.counts:
                 self.leave_out(f"a value from {LAYOUT}", site)
-                text = _without_numbers(text, counts[calls])
+                text = _without_numbers(text, noise.counts[calls])
                 is_fixed = not _DATA.search(text)
             if _HANDLE.search(text):
                 self.leave_out("an object's name or address", site)

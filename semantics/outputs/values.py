@@ -47,9 +47,9 @@ class Shown(Line):
     actions: int | None = None  # how many had been performed by then
     is_result = True  # it may depend on the data
 
-    @staticmethod
-    def of(text: str, known: Collections | None) -> "Shown":
-        line = Shown(text)
+    @classmethod
+    def of(cls, text: str, known: Collections | None) -> "Shown":
+        line = cls(text)
         line.known = known
         return line
 
@@ -72,7 +72,7 @@ class Shown(Line):
             texts = [self[a + 1 : b].strip() for a, b in itertools.pairwise(cuts)]
             if self.endswith(_VIEWS_OF_A_DICT, 0, start):  # it has no more order than the dict
                 texts = [f"{{{text[1:-1]}}}" for text in texts]
-            items = [Shown.of(text, self.known) for text in texts]
+            items = [_Item.of(text, self.known) for text in texts]
             yield from Line(self[done : start + 1]).parts()
             yield Readings([Rows(items, runs) for runs in self._orders(start, end, len(items))])
             done = end
@@ -83,6 +83,10 @@ class Shown(Line):
             return [None]
         known = self.known and size > 1 and self.known.orders(self[start:end], size)
         return known or [(1,) * size]
+
+
+class _Item(Shown):
+    __repr__ = str.__str__  # a report shows it as it stands in its line
 
 
 def _outermost_brackets(text: str) -> Iterator[list[int]]:

@@ -13,29 +13,33 @@ from typing import Any
 
 from flowlaw.spec.frontends import dask_modules, spark_modules
 
-_BEAM = "apache_beam"
+_BEAM, _MODEL_OF_BEAM = "apache_beam", "flowlaw.spec.frontends.beam_scripts"
 _API_OF_PACKAGE = {"pyspark": "spark", _BEAM: "beam", "dask": "dask"}
 
 
 def api_of(script: ast.Module) -> str:
-    """Return the engine that a script imports. Beam loads slowly, so that is done here, once."""
+    """Return the engine that a script imports."""
     names: set[str] = set()
     for node in ast.walk(script):
         if isinstance(node, ast.Import):
             names |= {alias.name.partition(".")[0] for alias in node.names}
         elif isinstance(node, ast.ImportFrom) and not node.level:
             names.add((node.module or "").partition(".")[0])
-    if _BEAM in names:
-        # Beam warns of optional parts, and so would set up logging before the script can.
-        logging.root.addHandler(quiet := logging.NullHandler())
-        with suppress(ImportError):  # the script meets this itself, at its own line
-            _beam_scripts()
-        logging.root.removeHandler(quiet)
     return next((api for package, api in _API_OF_PACKAGE.items() if package in names), "spark")
 
 
-def _beam_scripts() -> Any:
-    return importlib.import_module("flowlaw.spec.frontends.beam_scripts")
+def has_beam() -> bool:
+    """Return whether a script has needed Beam in this process."""
+    return _MODEL_OF_BEAM in sys.modules
+
+
+def load_beam() -> None:
+    """Beam takes seconds to load, which no single run should be charged with."""
+    # It warns of optional parts, and so would set up logging before the script can.
+    logging.root.addHandler(quiet := logging.NullHandler())
+    with suppress(ImportError):  # the script meets this itself, at its own line
+        importlib.import_module(_MODEL_OF_BEAM)
+    logging.root.removeHandler(quiet)
 
 
 class _AfterBeam(importlib.abc.MetaPathFinder):
@@ -68,7 +72,7 @@ def modelled() -> Iterator[None]:
         stack.enter_context(dask_modules.imports_redirected())
 
         def model_beam() -> None:
-            stack.enter_context(_beam_scripts().pipelines_modelled())
+            stack.enter_context(importlib.import_module(_MODEL_OF_BEAM).pipelines_modelled())
 
         if sys.modules.get(_BEAM) is not None:
             model_beam()
