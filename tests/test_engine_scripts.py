@@ -17,6 +17,11 @@ from apache_beam.testing.util import assert_that, equal_to
 p = beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner"]))
 numbers = p | beam.io.ReadFromText("n.txt") | "parse" >> beam.Map(int)
 """
+STATEFUL = """
+from apache_beam.transforms.userstate import BagStateSpec
+class Keep(beam.DoFn):
+    def process(self, x, seen=beam.DoFn.StateParam(BagStateSpec("s", beam.coders.BytesCoder()))): 0
+with p: numbers | beam.WithKeys(0) | beam.ParDo(Keep())"""
 DASK = """
 import dask, dask.bag as db
 dask.config.set(scheduler="sync")
@@ -83,6 +88,7 @@ def test_a_beam_script_equals_its_spark_original(beam, script):
         ("p | 'r' >> beam.io.ReadFromText('n.txt', delimiter=b';')", "job.py:6: .* uses delimiter"),
         ("p | 'r' >> beam.io.ReadFromText('none.txt')\np.run()", "job.py:6: no such file"),
         ("numbers | beam.WindowInto(beam.window.FixedWindows(5))\np.run()", "job.py:6: .*windows"),
+        (STATEFUL, "job.py:10: ParDo uses state"),
         ("assert_that(numbers, equal_to([1]))\np.run()", "raises BeamAssertException"),
     ],
 )

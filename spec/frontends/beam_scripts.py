@@ -16,6 +16,7 @@ from apache_beam.metrics.metric import MetricResults
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineResult, PipelineRunner, PipelineState
 from apache_beam.runners.worker import statesampler
+from apache_beam.transforms import userstate
 from apache_beam.utils.counters import CounterFactory
 
 from flowlaw.spec import plan
@@ -159,4 +160,6 @@ def pipelines_modelled() -> Iterator[None]:
         views = functools.cache(PipelineOptions.view_as)
         stack.enter_context(patch.object(PipelineOptions, "view_as", views))
         stack.enter_context(patch.object(argparse, "_", _translated))
+        # The search for state and timers is the next largest. The reader refuses them anyway.
+        stack.enter_context(patch.object(userstate, "get_dofn_specs", lambda _: (set(), set())))
         yield
