@@ -210,7 +210,7 @@ def test_a_script_is_not_replayed(write, replayed):
         "script.py",
         """
         from pyspark import SparkContext
-        print(SparkContext().textFile("lines.txt").getNumPartitions())
+        print(SparkContext().textFile("lines.txt").fold("-", str.__add__))
         """,
     )
     replay = replayed("check", "script.py", "--replay=spark")
