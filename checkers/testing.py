@@ -18,7 +18,7 @@ from flowlaw.generators import constants, examples
 from flowlaw.generators.shrinking import Example
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.exact import TooClose
-from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.layout import Layout, split
 from flowlaw.semantics.outcomes import Raised
 from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
@@ -26,6 +26,7 @@ from flowlaw.spec.limits import PastLimit
 from flowlaw.spec.program import Job
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
+PIECES = 5
 MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
 MOST_TRIES_FOR_A_RESULT, MOST_UNMET, MOST_RECALLED = 500, 20, 16
 
@@ -85,6 +86,10 @@ class Tester:
             whole = [x.admitted(x.samples[:MOST_SAMPLES]) for x in self.inputs]
             halves = Layout([x[: len(x) // 2], x[len(x) // 2 :]] for x in whole)
             given.append([examples.plain_layout(whole), halves])
+            if not isinstance(self.question.subjects[0], Job):
+                # A script gets few examples, and real lines are the likeliest to share a key.
+                pieces = [split(x, min(len(x), PIECES) or 1) for x in whole]
+                given += [[examples.plain_layout(whole), Layout(pieces, n)] for n in (1, 2, 3)]
         return self.first_failing(given)
 
     def glance(self, most: int = GLANCE) -> Found | None:
