@@ -24,16 +24,16 @@ if TYPE_CHECKING:
         monoid,
         partition_independent,
     )
-    from flowlaw.loading import load
+    from flowlaw.loader import load
     from flowlaw.mutation import mutants
     from flowlaw.nets import Net
-    from flowlaw.optimizing import rewrites
+    from flowlaw.optimizer import rewrites
     from flowlaw.programs import Bag, Program, capture, run
-    from flowlaw.semantics.layout import Layout
+    from flowlaw.semantics.placement.layout import Layout
     from flowlaw.spec.errors import FlowlawError
+    from flowlaw.spec.frontends.bag.delta import iterate_delta
     from flowlaw.spec.frontends.dataset import iterate, iterate_while
-    from flowlaw.spec.frontends.delta import iterate_delta
-    from flowlaw.spec.inputs import dataset, param, sample
+    from flowlaw.spec.inputs.descriptions import dataset, param, sample
     from flowlaw.streams import confluence
 
 __all__ = [

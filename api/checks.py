@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Unpack
 
-from flowlaw import asking, surroundings
-from flowlaw.asking import (
+from flowlaw import calls, surroundings
+from flowlaw.calls import (
     AllKeywords,
     Keywords,
     LargeKeywords,
@@ -15,15 +15,15 @@ from flowlaw.asking import (
     read_options,
     within_timeout,
 )
-from flowlaw.checkers import laws
-from flowlaw.checkers.claims import Claim
-from flowlaw.checkers.combiner_calls import Combiner
-from flowlaw.checkers.combiners import Lawfulness
-from flowlaw.checkers.contracts import Contracts
-from flowlaw.checkers.equivalence import Equivalence
-from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.laws import monoids
+from flowlaw.checkers.laws.combiner_calls import Combiner
+from flowlaw.checkers.laws.combiners import Lawfulness
+from flowlaw.checkers.programs.claims import Claim
+from flowlaw.checkers.programs.contracts import Contracts
+from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.spec.inputs import as_input
+from flowlaw.spec.inputs.descriptions import as_input
 
 Function = Callable[..., Any]
 ROWS_FOR_ENGINES = 2_000
@@ -33,14 +33,14 @@ ROWS_FOR_ENGINES = 2_000
 def equivalent(left: Any, right: Any, *inputs: Any, **options: Unpack[AllKeywords]) -> Verdict:
     """Do two programs give the same outcome on every input, in every layout?"""
     return ask(
-        Equivalence(*asking.prepare_with_scripts([left, right], inputs, options, AllKeywords))
+        Equivalence(*calls.prepare_with_scripts([left, right], inputs, options, AllKeywords))
     )
 
 
 @within_timeout
 def partition_independent(program: Any, *inputs: Any, **options: Unpack[AllKeywords]) -> Verdict:
     """Is the outcome the same however the records are split, ordered and merged?"""
-    return ask(Independence(*asking.prepare_with_scripts([program], inputs, options, AllKeywords)))
+    return ask(Independence(*calls.prepare_with_scripts([program], inputs, options, AllKeywords)))
 
 
 def engines_agree(
@@ -50,13 +50,16 @@ def engines_agree(
     **options: Unpack[LargeKeywords],
 ) -> Verdict:
     """Does each engine give the reference's outcome? This is tested, and never proved."""
-    from flowlaw.checkers import agreement, agreement_real  # loads numpy
+    from flowlaw.checkers.engines import (
+        agreement,  # loads numpy
+        real_agreement,
+    )
 
     agreement.require_known(engines)
     options.setdefault("rows", ROWS_FOR_ENGINES)
-    jobs, described = asking.prepare([program], inputs, options)
+    jobs, described = calls.prepare([program], inputs, options)
     question = agreement.Agreement(jobs, described, read_options(options, LargeKeywords), engines)
-    return counted(agreement_real.compare(question, answer(question)))
+    return counted(real_agreement.compare(question, answer(question)))
 
 
 @within_timeout
@@ -64,7 +67,7 @@ def holds(
     program: Any, claim: Function, *inputs: Any, **options: Unpack[ScriptKeywords]
 ) -> Verdict:
     """Is `claim(result, *input_lists)` always true? Raising refutes it."""
-    subjects, described, read = asking.prepare_with_scripts(
+    subjects, described, read = calls.prepare_with_scripts(
         [program], inputs, options, ScriptKeywords
     )
     return ask(Claim(subjects[0], claim, described, read))
@@ -73,7 +76,7 @@ def holds(
 @within_timeout
 def contracts(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
     """Does each step keep its output contracts, and its `preservesPartitioning=True`?"""
-    (job,), described = asking.prepare([program], inputs, options)
+    (job,), described = calls.prepare([program], inputs, options)
     question = Contracts(job, described, read_options(options))
     return counted(question.require_a_promise(answer(question)))
 
@@ -82,12 +85,12 @@ def contracts(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdic
 def monoid(
     op: Function,
     element: Any,
-    zero: Any = laws.NO_ZERO,
+    zero: Any = monoids.NO_ZERO,
     commutative: bool = True,
     **options: Unpack[Keywords],
 ) -> Verdict:
     """Is `op` associative and commutative, with `zero` as its identity if one is given?"""
-    return counted(laws.monoid(op, as_input(element), zero, commutative, read_options(options)))
+    return counted(monoids.monoid(op, as_input(element), zero, commutative, read_options(options)))
 
 
 @within_timeout
@@ -96,7 +99,7 @@ def homomorphism(
 ) -> Verdict:
     """Is `f(xs + ys) == combine(f(xs), f(ys))` for all lists of at least `min_size` elements?"""
     return counted(
-        laws.homomorphism(f, combine, as_input(element), min_size, read_options(options))
+        monoids.homomorphism(f, combine, as_input(element), min_size, read_options(options))
     )
 
 

@@ -9,17 +9,18 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Unpack
 
 from flowlaw import checks
-from flowlaw.asking import Keywords, ask, read_options
-from flowlaw.checkers.collectives import PlacementIndependence
-from flowlaw.checkers.collectives_decomposition import decomposition
+from flowlaw.calls import Keywords, ask, read_options
+from flowlaw.checkers.laws.collectives import PlacementIndependence
+from flowlaw.checkers.laws.decomposition import decomposition
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.semantics import shipping, transformations
+from flowlaw.semantics.algebra import operators
 from flowlaw.semantics.collectives import routing, streams, trees
+from flowlaw.semantics.placement import shipping
 from flowlaw.spec.collectives import arguments
 from flowlaw.spec.collectives.arguments import Sources, refuse
 from flowlaw.spec.collectives.placement import Placement, rooted, together
 from flowlaw.spec.collectives.windows import CountWindow, TimeWindow, Window
-from flowlaw.spec.inputs import as_input
+from flowlaw.spec.inputs.descriptions import as_input
 
 __all__ = [
     "CountWindow",
@@ -237,7 +238,7 @@ def keyed_reduce(
     arguments.require_function("f", f)
 
     def at_target(pairs: list[Any]) -> list[Any]:
-        return transformations.reduce_by_key([shipping.copy_record(pair) for pair in pairs], f)
+        return operators.reduce_by_key([shipping.copy_record(pair) for pair in pairs], f)
 
     return _keyed("KeyedReduce", at_target, sources, targets, arrival, streaming, window)
 
@@ -251,7 +252,7 @@ def keyed_gather(
     window: Window | None = None,
 ) -> Any:
     """List the values of each key, at the target that its hash picks. Streams need a window."""
-    at_target = transformations.group_by_key
+    at_target = operators.group_by_key
     return _keyed("KeyedGather", at_target, sources, targets, arrival, streaming, window)
 
 

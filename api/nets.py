@@ -86,18 +86,18 @@ class Net:
     def check(self, name: str, **options: Any) -> Verdict:
         """Decide `well_formed`, `deadlock_free`, `safe`, `bounded` or `sound`."""
         if name == "well_formed":
-            from flowlaw.checkers.well_formed import well_formed
+            from flowlaw.checkers.nets.well_formedness import well_formed
 
             return _asked(well_formed, self._net, **options)
-        from flowlaw.checkers import nets
+        from flowlaw.checkers.nets import properties
 
-        return _asked(nets.check, self._net, name, **options)
+        return _asked(properties.check, self._net, name, **options)
 
     def reachable(self, marking: Mapping[str, int], **options: Any) -> Verdict:
         """Decide whether some run ends in `marking`. Places that it does not name are empty."""
-        from flowlaw.checkers import nets
+        from flowlaw.checkers.nets import properties
 
-        return _asked(nets.reachable, self._net, marking, **options)
+        return _asked(properties.reachable, self._net, marking, **options)
 
     def unfold(self, n: int | Sequence[int]) -> "Net":
         """Return the net with `n` rounds in place of each loop: one count, or one per loop."""
@@ -107,13 +107,13 @@ class Net:
 
     def check_unfolding(self, n: int | Sequence[int] | None = None, **options: Any) -> Verdict:
         """Decide whether `unfold(n)` does what `n` rounds do. Without `n`, for every count."""
-        from flowlaw.checkers.unfolding import check_unfolding
+        from flowlaw.checkers.nets.unfolding import check_unfolding
 
         return _asked(check_unfolding, self._net, n, **options)
 
     def draw(self, format: str = "svg") -> str:
         """Return a picture as "svg", "dot" or "mermaid" text."""
-        from flowlaw.drawing import draw
+        from flowlaw.reports.drawing import draw
 
         return draw(self._net, format)
 
@@ -152,7 +152,7 @@ def _transition(name: str, sides: Any) -> Transition:
 
 
 def _type_text(hint: Any) -> str | None:
-    from flowlaw.spec import types
+    from flowlaw.spec.ir import types
 
     if hint is None or isinstance(hint, str):
         return hint

@@ -4,28 +4,28 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from flowlaw.checkers import tracing
+from flowlaw.checkers.driver import tracer
 from flowlaw.checkers.options import Options
 from flowlaw.nets import Net
 from flowlaw.semantics import engines, sandbox
 from flowlaw.semantics.engines.registry import home_of
-from flowlaw.semantics.layout import Layout, split
-from flowlaw.semantics.outcomes import Comparison, Raised, normalise, to_python
-from flowlaw.semantics.reference import Reference, execute
-from flowlaw.spec import plan
+from flowlaw.semantics.outcomes.comparison import Comparison, Raised, normalise, to_python
+from flowlaw.semantics.placement.layout import Layout, split
+from flowlaw.semantics.reference.backend import Reference, execute
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends import bag
+from flowlaw.spec.frontends.bag import operators
 from flowlaw.spec.frontends.dataset import Session
-from flowlaw.spec.inputs import Input
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan
+from flowlaw.spec.jobs.job import DATASETS, Job
 from flowlaw.spec.limits import MOST_PARTITIONS
 from flowlaw.spec.meteor.job import MeteorJob, is_script
-from flowlaw.spec.program import DATASETS, Job
 
 T = TypeVar("T")
 ENGINES = ("reference", "numpy", *engines.NAMES)
 
 
-class Bag(bag.Bag[T]):
+class Bag(operators.Bag[T]):
     """A bag of `records` with the model's operators. Annotate a program's inputs with it."""
 
     __hash__ = None  # type: ignore[assignment]
@@ -47,7 +47,7 @@ class Bag(bag.Bag[T]):
 class Program:
     """A program with its inputs, and the steps that it was seen to take."""
 
-    def __init__(self, job: Job, inputs: Sequence[Input], trace: tracing.Outline) -> None:
+    def __init__(self, job: Job, inputs: Sequence[Input], trace: tracer.Outline) -> None:
         self._job, self._trace = job, trace
         self.inputs = tuple(inputs)
 
@@ -58,7 +58,7 @@ class Program:
 
     def net(self, literal: bool = False) -> Net:
         """Return the data flow as a Petri net. `literal` leaves out the repairs to the paper's."""
-        from flowlaw.checkers.recording import net_of
+        from flowlaw.checkers.nets.from_program import net_of
 
         return Net._of(net_of(self._job, self.inputs, self._trace, literal))
 
@@ -92,7 +92,7 @@ def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float =
     with sandbox.whole_call(Options(timeout).timeout):
         job = as_job(program, api)
         described = job.inputs(inputs or getattr(program, "inputs", ()))
-        return Program(job, described, tracing.outline(job, described, timeout))
+        return Program(job, described, tracer.outline(job, described, timeout))
 
 
 def run(
@@ -158,7 +158,7 @@ def run(
         if real is None:
             outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
         else:
-            from flowlaw.semantics.engines.running import outcome_on
+            from flowlaw.semantics.engines.runs import outcome_on
 
             with engines.started(engine) as running:
                 outcome = outcome_on(running, job, inputs, layout, adopted)

@@ -13,10 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from flowlaw.semantics.layout import Layout
-from flowlaw.spec import types
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.writing import write_atomically
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import types
+from flowlaw.spec.output import write_atomically
 
 FORMAT_VERSION = 1
 _AS_TEXT: dict[type, tuple[Any, Any]] = {

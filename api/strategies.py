@@ -1,5 +1,5 @@
 """Hypothesis strategies for your own property tests."""
 
-from flowlaw.generators.strategies import datasets, layouts, records
+from flowlaw.generators.data.strategies import datasets, layouts, records
 
 __all__ = ["datasets", "layouts", "records"]

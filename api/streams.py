@@ -6,21 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from flowlaw import drawing, reports
-from flowlaw.asking import Keywords, counted, prepare, read_options, within_shared_timeout
-from flowlaw.checkers.confluence.analysis import analyse
-from flowlaw.checkers.confluence.inference import labelled
-from flowlaw.checkers.confluence.programs import Seals, stream_graph
+from flowlaw.calls import Keywords, counted, prepare, read_options, within_shared_timeout
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.streams.analysis import analyse
+from flowlaw.checkers.streams.inference import labelled
+from flowlaw.checkers.streams.programs import Seals, stream_graph
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.drawing.streams import ANOMALIES, figure
+from flowlaw.reports import drawing, serialization
+from flowlaw.reports.drawing.streams import ANOMALIES, figure
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.meteor.job import is_script
 from flowlaw.spec.streams.graph import Component, Graph
 from flowlaw.spec.streams.loading import graph_of, read_graph
 
 if TYPE_CHECKING:
-    from flowlaw.checkers.confluence.simulation import Simulation
+    from flowlaw.checkers.streams.simulation import Simulation
 
 
 class Confluence:
@@ -55,7 +55,7 @@ class Confluence:
 
     def simulate(self, seed: int = 0, examples: int = 100) -> "Simulation":
         """Look for schedules that show each anomaly, with the plan and without it."""
-        from flowlaw.checkers.confluence.simulation import simulate
+        from flowlaw.checkers.streams.simulation import simulate
 
         options = replace(self._options, seed=seed, examples=examples)
         return simulate(self._graph, self._analysis, options)
@@ -63,9 +63,12 @@ class Confluence:
     def as_json(self) -> dict[str, Any]:
         shown = ("name", "paths", "labels", "journal_labels", "anomalies", "derivation", "plan")
         return {
-            "version": reports.FORMAT_VERSION,
-            **{x: reports.jsonable(getattr(self, x)) for x in (*shown, "planned_labels", "advice")},
-            "verdicts": {name: reports.as_json(x) for name, x in self.verdicts.items()},
+            "version": serialization.FORMAT_VERSION,
+            **{
+                x: serialization.jsonable(getattr(self, x))
+                for x in (*shown, "planned_labels", "advice")
+            },
+            "verdicts": {name: serialization.as_json(x) for name, x in self.verdicts.items()},
         }
 
     def __str__(self) -> str:

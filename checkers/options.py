@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import FlowlawError
 
 

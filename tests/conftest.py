@@ -27,7 +27,7 @@ def pytest_sessionfinish(session):
 @pytest.fixture(scope="session", autouse=True)
 def algebra_loaded():
     """Each check runs in a fork, which would otherwise import SymPy anew."""
-    importlib.import_module("flowlaw.proofs.rational")
+    importlib.import_module("flowlaw.proofs.smt.polynomials")
 
 
 @pytest.hookimpl(tryfirst=True)

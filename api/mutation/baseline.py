@@ -16,11 +16,11 @@ from flowlaw.mutation.diversion import diverted
 from flowlaw.mutation.suite import Suite
 from flowlaw.semantics.engines.registry import home_of
 from flowlaw.semantics.sandbox import transportable
-from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, Refused
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.inputs import Input, param, sample
-from flowlaw.spec.program import DATASETS, Job
+from flowlaw.spec.inputs.descriptions import Input, param, sample
+from flowlaw.spec.ir import types
+from flowlaw.spec.jobs.job import DATASETS, Job
 
 CALLS_READ = 20
 RECORDS_READ = 50  # of each dataset in a call

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.reference import Reference
-from flowlaw.spec.frontends.spark_context import RUNNING, LocalSession, SparkContext
-from flowlaw.spec.frontends.spark_modules import imports_redirected
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference
+from flowlaw.spec.frontends.spark.context import RUNNING, LocalSession, SparkContext
+from flowlaw.spec.frontends.spark.modules import imports_redirected
 
 
 def _local_session() -> LocalSession:

@@ -8,10 +8,10 @@ from typing import Any
 
 import pytest
 
-from flowlaw import asking
+from flowlaw import calls
 from flowlaw.mutation.substitution import substituted
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.program import Job
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
 
 OnCheck = Callable[[Job, Sequence[Input]], Job]  # returns the job to check in place of the first
 
@@ -19,7 +19,7 @@ OnCheck = Callable[[Job, Sequence[Input]], Job]  # returns the job to check in p
 @contextmanager
 def diverted(function: Any, replacement: Callable[..., Any], on_check: OnCheck) -> Iterator[None]:
     """The prover cannot read a substituted function, so checks get a copy of it as it was."""
-    prepare, intact = asking.prepare, _copy(function)
+    prepare, intact = calls.prepare, _copy(function)
 
     def prepare_instead(*arguments: Any) -> tuple[list[Job], Any]:
         jobs, inputs = prepare(*arguments)
@@ -31,7 +31,7 @@ def diverted(function: Any, replacement: Callable[..., Any], on_check: OnCheck) 
         ], inputs
 
     with pytest.MonkeyPatch.context() as patch, substituted(function, replacement):
-        patch.setattr(asking, "prepare", prepare_instead)
+        patch.setattr(calls, "prepare", prepare_instead)
         yield
 
 

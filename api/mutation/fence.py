@@ -15,7 +15,7 @@ import pytest
 from flowlaw.mutation.contexts import running_spark
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.files import local_path
+from flowlaw.spec.inputs.files import local_path
 
 _WRITERS = "csv insertInto jdbc json orc parquet save saveAsTable text xml".split()
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from flowlaw.checkers import discretion, exploring, tracing
+from flowlaw.checkers.driver import discretion, exploration, tracer
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.operators import all_mutants
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.programs import Program, as_job
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.inputs import Input
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.limits import MOST_MUTATED_STEPS
-from flowlaw.spec.program import Job
 
 
 class _MutatedProgram(Program):
@@ -25,8 +25,8 @@ class _MutatedProgram(Program):
         self.inputs = tuple(inputs)
 
     @cached_property
-    def _trace(self) -> tracing.Outline:  # type: ignore[override]
-        return tracing.outline(self._job, self.inputs, self._timeout)
+    def _trace(self) -> tracer.Outline:  # type: ignore[override]
+        return tracer.outline(self._job, self.inputs, self._timeout)
 
     def __repr__(self) -> str:
         return f"<Program {self._job.name}>"
@@ -36,7 +36,7 @@ def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: flo
     with sandbox.whole_call(timeout):
         job = as_job(program, api)
         inputs = job.inputs(given or getattr(program, "inputs", ()))
-        found = exploring.confined(
+        found = exploration.confined(
             lambda: all_mutants(_surveyed(job, inputs, timeout)), job, inputs, timeout
         )
     return [replace(x, program=_MutatedProgram(x.job, inputs, timeout)) for x in found]
@@ -44,7 +44,7 @@ def mutants_of(program: Any, given: Sequence[Any], api: str | None, timeout: flo
 
 def _surveyed(job: Job, inputs: Sequence[Input], timeout: float) -> Survey:
     survey = Survey(job, inputs, MOST_MUTATED_STEPS)
-    stall = exploring.explored(survey.explore(), job, timeout)
+    stall = exploration.explored(survey.explore(), job, timeout)
     if survey.has_returned:
         return survey
     if stall:

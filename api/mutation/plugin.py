@@ -8,16 +8,16 @@ from typing import Any
 import pytest
 
 from flowlaw.checkers.options import Options
-from flowlaw.mutation import reports
 from flowlaw.mutation.fence import Fence
-from flowlaw.mutation.results import Run, overall
 from flowlaw.mutation.runner import Runner, Settings
 from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.suite import Suite
 from flowlaw.mutation.workers import cores
+from flowlaw.reports import mutation_text
+from flowlaw.reports.mutation_results import Run, overall
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.writing import write_atomically
+from flowlaw.spec.output import write_atomically
 
 SECONDS_BETWEEN_LINES = 10  # of progress, where a line cannot be rewritten
 
@@ -113,10 +113,10 @@ class Mutation:
         if self._option.flowlaw_json:
             write_atomically(folder / self._option.flowlaw_json, self.as_json() + "\n")
         if self._option.flowlaw_html:
-            write_atomically(folder / self._option.flowlaw_html, reports.as_html(self.runs))
+            write_atomically(folder / self._option.flowlaw_html, mutation_text.as_html(self.runs))
 
     def as_json(self) -> str:
-        return json.dumps(reports.as_json(self.runs), indent=2)
+        return json.dumps(mutation_text.as_json(self.runs), indent=2)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.refusal is not None and not session.testsfailed:
@@ -129,7 +129,7 @@ class Mutation:
             return
         if self.runs:
             terminalreporter.section("flowlaw mutants")
-            terminalreporter.write_line(reports.as_text(self.runs))
+            terminalreporter.write_line(mutation_text.as_text(self.runs))
         if self.refusal is not None:
             terminalreporter.write_line(f"flowlaw: error: {self.refusal}", red=True)
         if self.shortfall is not None:

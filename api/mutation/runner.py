@@ -6,25 +6,25 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from flowlaw.checkers.edits.survivors import Judge
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.survivors import Judge
-from flowlaw.generators.editing import EditedJob
 from flowlaw.generators.mutation.mutant import Mutant
+from flowlaw.generators.trace.edits import EditedJob
 from flowlaw.mutation import mutants
 from flowlaw.mutation.baseline import Baseline, Reach, observe
 from flowlaw.mutation.contexts import has_jvm
 from flowlaw.mutation.diversion import diverted
 from flowlaw.mutation.fence import Fence
-from flowlaw.mutation.killing_tests import killing_test
-from flowlaw.mutation.results import Result, Run, Status
 from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.substitution import stand_in_for
 from flowlaw.mutation.suite import Failure, Suite
 from flowlaw.mutation.workers import Lost, Work, in_forks, in_this_process
 from flowlaw.programs import Program, capture
+from flowlaw.reports.killing_tests import killing_test
+from flowlaw.reports.mutation_results import Result, Run, Status
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.program import Job
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # takes a stage, how much is done, and of how much

@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flowlaw.commands import targets
+from flowlaw.cli import targets
 from flowlaw.spec.errors import FlowlawError, Refused, error_location, function_location
-from flowlaw.spec.loader import import_root
+from flowlaw.spec.python.loader import import_root
 
 
 class Subject:

@@ -10,22 +10,22 @@ from dataclasses import replace
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from flowlaw.generators.editing import N, parents_of, with_parents
+from flowlaw.generators.trace.edits import N, parents_of, with_parents
 from flowlaw.mutation.contexts import running_spark
 from flowlaw.semantics.engines.hosts import Host, is_handle, substitute
 from flowlaw.semantics.engines.real_hosts import HOSTS
 from flowlaw.semantics.engines.registry import home_of
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.reference import Reference
-from flowlaw.spec import plan
-from flowlaw.spec.backend import Backend
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import FlowlawError, Location, Refused
-from flowlaw.spec.frontends.beam_program import BeamProgram
-from flowlaw.spec.frontends.dask_graph import Item
+from flowlaw.spec.frontends.beam.program import BeamProgram
+from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark_context import RUNNING, SparkSession
-from flowlaw.spec.plan import Action, Plan, Step
-from flowlaw.spec.program import Job
+from flowlaw.spec.frontends.spark.context import RUNNING, SparkSession
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.plan import Action, Plan, Step
+from flowlaw.spec.jobs.job import Job
 
 Function = Callable[..., Any]
 

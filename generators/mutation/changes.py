@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from flowlaw.generators.editing import Edit, LoopEdit, Node, Site, StepId
 from flowlaw.generators.mutation.steps import SourceStep
+from flowlaw.generators.trace.edits import Edit, LoopEdit, Node, Site, StepId
 from flowlaw.spec.errors import Location
 
 

@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from flowlaw.generators.editing import Node, Site
 from flowlaw.generators.mutation import rewiring
 from flowlaw.generators.mutation.changes import Change, change_of
 from flowlaw.generators.mutation.shapes import same
 from flowlaw.generators.mutation.steps import SET_OPERATIONS, UNARY, SourceStep, family_of
+from flowlaw.generators.trace.edits import Node, Site
 from flowlaw.spec.errors import Refused, Unsupported
 
 Steps = Sequence[SourceStep]

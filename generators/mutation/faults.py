@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.backend import Group
 from flowlaw.spec.frontends.adapters import Adapter
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.plan import Function
 
 # Other values in place of one
 

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.backend import Group
+from flowlaw.spec.ir.backend import Group
 
 
 @dataclass(frozen=True)

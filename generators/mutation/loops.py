@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
-from flowlaw.generators.calls import Call, CallSite
-from flowlaw.generators.editing import Loop, LoopEdit, Node, Site, StepId, Unit
+from flowlaw.generators.codegen.functions import on_result
 from flowlaw.generators.mutation import faults, rewiring
 from flowlaw.generators.mutation.changes import Change
-from flowlaw.generators.mutation.spelling import on_result
 from flowlaw.generators.mutation.steps import SourceStep, is_cache
 from flowlaw.generators.mutation.survey import Survey
-from flowlaw.spec import terms
+from flowlaw.generators.trace.edits import Loop, LoopEdit, Node, Site, StepId, Unit
 from flowlaw.spec.frontends.adapters import identity
-from flowlaw.spec.frontends.delta import has_work
-from flowlaw.spec.plan import Plan, Step
+from flowlaw.spec.frontends.bag.delta import has_work
+from flowlaw.spec.ir import terms
+from flowlaw.spec.ir.plan import Plan, Step
+from flowlaw.spec.python.calls import Call, CallSite
 
 # How a step reads the state that its round began with: for each operand, () if it is that state,
 # None if it does not depend on it, and else the route from there.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowlaw.generators.editing import StepId
+from flowlaw.generators.trace.edits import StepId
 from flowlaw.spec.errors import Location
-from flowlaw.spec.program import Job
+from flowlaw.spec.jobs.job import Job
 
 
 @dataclass(frozen=True)

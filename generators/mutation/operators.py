@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from flowlaw.generators.editing import edited
 from flowlaw.generators.mutation import data_flow, loops
 from flowlaw.generators.mutation import transformations as each
 from flowlaw.generators.mutation.changes import Change
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.steps import SourceStep
 from flowlaw.generators.mutation.survey import Survey
-from flowlaw.spec.program import Job
+from flowlaw.generators.trace.edits import edited
+from flowlaw.spec.jobs.job import Job
 
 _ON_THE_FLOW: dict[str, Callable[[Sequence[SourceStep], str], Iterator[Change]]] = {
     "UTS": data_flow.unary_swaps,

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.generators.editing import Node, Site, Unit, parents_of, with_parents
 from flowlaw.generators.mutation import faults, hashing
 from flowlaw.generators.mutation.steps import lists_groups
 from flowlaw.generators.porting.operators import JOINS
-from flowlaw.spec import plan
+from flowlaw.generators.trace.edits import Node, Site, Unit, parents_of, with_parents
 from flowlaw.spec.frontends import adapters
-from flowlaw.spec.plan import Function, Plan, Step
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Function, Plan, Step
 
 
 def main_node(unit: Unit, cls: Any) -> Any:

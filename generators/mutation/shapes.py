@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.spec.backend import Group
+from flowlaw.spec.ir.backend import Group
 
 MOST_ITEMS, DEEPEST = 20, 8
 _SCALARS = (bool, int, float, str, bytes)

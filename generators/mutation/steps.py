@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.generators.calls import Call
-from flowlaw.generators.editing import Edit, Node, Site, StepId, Unit
 from flowlaw.generators.mutation.shapes import Shape
 from flowlaw.generators.porting.operators import JOINS, operation_of
-from flowlaw.spec import plan
+from flowlaw.generators.trace.edits import Edit, Node, Site, StepId, Unit
 from flowlaw.spec.errors import Location
-from flowlaw.spec.frontends import beam_functions, beam_values
+from flowlaw.spec.frontends.beam import functions, values
+from flowlaw.spec.ir import plan
+from flowlaw.spec.python.calls import Call
 
 UNARY = ("map", "flatMap", "filter", "distinct", "sort", "aggregation")
 SET_OPERATIONS = ("union", "intersection", "subtract")
@@ -38,7 +38,7 @@ def family_of(unit: Unit) -> str | None:
         return None
     if operation in (*SET_OPERATIONS, *JOINS):
         return operation if len(unit.operands) == 2 else "other"
-    has_several_outputs = any(isinstance(f, beam_functions.HasTag) for f in functions_of(unit))
+    has_several_outputs = any(isinstance(f, functions.HasTag) for f in functions_of(unit))
     if has_several_outputs or len(unit.operands) > 1:
         return "other"
     return _FAMILY_OF.get(method, "other")
@@ -50,7 +50,7 @@ def is_cache(unit: Unit) -> bool:
 
 def lists_groups(node: Node) -> bool:
     """Return whether this node only readies Beam's groups for the function that reads them."""
-    listings = beam_values.with_list, beam_values.with_lists
+    listings = values.with_list, values.with_lists
     return isinstance(node, plan.Map) and any(node.function is f for f in listings)
 
 

@@ -12,23 +12,23 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from flowlaw.generators import constants, examples
-from flowlaw.generators.calls import Call, CallSite
-from flowlaw.generators.editing import Loop, LoopEdit, Site, StepId, Unit, edited
+from flowlaw.generators.codegen.functions import function_text
+from flowlaw.generators.data import constants, examples
 from flowlaw.generators.mutation import shapes
 from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
-from flowlaw.generators.mutation.spelling import function_text
 from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, is_cache, line_of
 from flowlaw.generators.porting.operators import operation_of
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Raised
-from flowlaw.semantics.reference import Reference, execute
-from flowlaw.spec import plan
+from flowlaw.generators.trace.edits import Loop, LoopEdit, Site, StepId, Unit, edited
+from flowlaw.semantics.outcomes.comparison import Raised
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference, execute
 from flowlaw.spec.errors import Location, caller_location, is_library_file, is_ours
 from flowlaw.spec.frontends.adapters import unwrap
-from flowlaw.spec.inputs import Input
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan
+from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.limits import PastLimit
-from flowlaw.spec.program import Job
+from flowlaw.spec.python.calls import Call, CallSite
 
 FEWEST_RUNS, MOST_RUNS = 40, 400
 MOST_GENERATED, MOST_SAMPLED, MOST_NOTED = 20, 1_000, 30  # records

@@ -5,16 +5,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from flowlaw.generators.editing import Node, Site
+from flowlaw.generators.codegen.functions import applied, on_result
 from flowlaw.generators.mutation import faults, rewiring, values
 from flowlaw.generators.mutation.changes import Change, change_of
 from flowlaw.generators.mutation.data_flow import deletion
 from flowlaw.generators.mutation.shapes import UNKNOWN
-from flowlaw.generators.mutation.spelling import applied, on_result
 from flowlaw.generators.mutation.steps import SET_OPERATIONS, SourceStep
 from flowlaw.generators.porting.operators import BY_KEY, GROUPINGS, JOINS, operation_of
-from flowlaw.spec import plan
-from flowlaw.spec.plan import Function
+from flowlaw.generators.trace.edits import Node, Site
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Function
 
 _AGGREGATIONS = (
     (faults.Left, "x"),

@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.generators.mutation import faults
 from flowlaw.generators.mutation.shapes import Shape
 from flowlaw.spec.frontends.adapters import identity
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.plan import Function
 
 # Python's integers have no bounds, so these are the JVM's.
 _NUMBERS = {

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.generators.editing import Node, Site, with_parents
-from flowlaw.spec import plan
+from flowlaw.generators.trace.edits import Node, Site, with_parents
 from flowlaw.spec.frontends import adapters
-from flowlaw.spec.frontends.spark_partitions import SortLocally
-from flowlaw.spec.plan import Plan
+from flowlaw.spec.frontends.spark.partitions import SortLocally
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Plan
 
 Change = Callable[[Site], Node]
 

@@ -4,9 +4,10 @@ The columns for Spark, Flink, Beam and LINQ follow the table of de Souza Neto et
 View of Big Data Processing Programs". Rows from `count` on are outside that table.
 """
 
-from flowlaw.generators.editing import Unit
-from flowlaw.spec import plan
-from flowlaw.spec.frontends import adapters, beam_combining, beam_values
+from flowlaw.generators.trace.edits import Unit
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.beam import combiners, values
+from flowlaw.spec.ir import plan
 
 TARGETS = {"spark": "Spark", "beam": "Beam", "dask": "Dask", "flink": "Flink", "linq": "LINQ"}
 
@@ -95,11 +96,11 @@ def operation_of(unit: Unit) -> str | None:
     found = (node for cls in _BY_NODE for node in unit.nodes if isinstance(node, cls))
     method = unit.step.method
     functions = [f for node in unit.nodes if isinstance(node, plan.Plan) for f in node.functions]
-    if any(f is beam_combining.without_key for f in functions):
+    if any(f is combiners.without_key for f in functions):
         return "fold"
-    if any(isinstance(f, beam_combining.Precombine) for f in functions):
+    if any(isinstance(f, combiners.Precombine) for f in functions):
         return "combineByKey"
-    if any(isinstance(f, beam_values.Separated) for f in functions):
+    if any(isinstance(f, values.Separated) for f in functions):
         return "cogroup"
     match node := next(found, None):
         case None:
@@ -114,7 +115,7 @@ def operation_of(unit: Unit) -> str | None:
             return method
         case plan.Join():
             return join_name(node)
-        case plan.Combine(create=adapters.identity | beam_combining.Alone()):
+        case plan.Combine(create=adapters.identity | combiners.Alone()):
             return "reduceByKey"
         case plan.Combine(create=adapters.FromZero()):
             return "foldByKey"

@@ -8,12 +8,12 @@ import operator
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.generators.editing import Node, Site, Unit
-from flowlaw.spec import plan
-from flowlaw.spec.frontends import adapters, dask_tasks
-from flowlaw.spec.frontends import beam_combining as combining
-from flowlaw.spec.frontends import beam_functions as functions
-from flowlaw.spec.frontends import beam_values as values
+from flowlaw.generators.trace.edits import Node, Site, Unit
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.beam import combiners as combining
+from flowlaw.spec.frontends.beam import functions, values
+from flowlaw.spec.frontends.dask import tasks
+from flowlaw.spec.ir import plan
 
 _ON_PAIRS = ((sum, operator.add), (min, min), (max, max))
 
@@ -98,7 +98,7 @@ def _idiom(node: Any) -> Any:
                 return replace(node, create=adapters.identity, add=pairwise, merge=pairwise)
         case plan.Combine(create=combining.Start(add, zero)):
             return replace(node, create=adapters.FromZero(add, zero()))
-        case plan.Combine(create=dask_tasks.FromInitial(add, initial, is_factory)):
+        case plan.Combine(create=tasks.FromInitial(add, initial, is_factory)):
             return replace(
                 node, create=adapters.FromZero(add, initial() if is_factory else initial)
             )

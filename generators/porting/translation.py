@@ -6,7 +6,6 @@ The user's functions are adapted to the operator's way of calling them, and noth
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from flowlaw.generators.editing import Node, Site, Unit
 from flowlaw.generators.porting import differences as d
 from flowlaw.generators.porting import scaffolding
 from flowlaw.generators.porting.operators import (
@@ -16,9 +15,11 @@ from flowlaw.generators.porting.operators import (
     operation_of,
     operator_for,
 )
-from flowlaw.spec import plan
-from flowlaw.spec.frontends import adapters, dask_tasks
-from flowlaw.spec.state import Reach, reach
+from flowlaw.generators.trace.edits import Node, Site, Unit
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dask import tasks
+from flowlaw.spec.ir import plan
+from flowlaw.spec.python.captures import Reach, reach
 
 KEYED = ("distinct", *GROUPINGS, *BY_KEY, *JOINS)
 # What these give may depend on how an engine splits and orders records.
@@ -90,9 +91,9 @@ def _of_source(unit: Unit, operation: str, api: str, target: str) -> Iterator[Di
 def _follows_rules_of_dask(unit: Unit) -> bool:
     for node in unit.nodes:
         match node:
-            case plan.Combine(create=dask_tasks.FromInitial(initial=initial)):
+            case plan.Combine(create=tasks.FromInitial(initial=initial)):
                 return reach(initial) is Reach.MUTABLE
-            case plan.Combine(create=dask_tasks.CreateUnmerged()) | plan.Zip() | plan.Records():
+            case plan.Combine(create=tasks.CreateUnmerged()) | plan.Zip() | plan.Records():
                 return True
             case plan.Fold() | plan.Take() | plan.Collect():
                 return unit.step.method != "sum"

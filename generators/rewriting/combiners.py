@@ -12,7 +12,7 @@ from flowlaw.generators.rewriting.expressions import as_lambda, parsed
 from flowlaw.generators.rewriting.formulas import MAPS, function_of, through
 from flowlaw.generators.rewriting.inlining import inlined, meaning
 from flowlaw.generators.rewriting.rule import Proposal, Step
-from flowlaw.generators.variables import free_names
+from flowlaw.spec.python.variables import free_names
 
 # Variables that stand for the parts of a record, until a lambda gives them names.
 KEY, GROUP, ITEM, TOTAL, A, B = "_key", "_group", "_item", "_total", "_a", "_b"

@@ -5,7 +5,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from flowlaw.generators.variables import mentioned_names, own_names
+from flowlaw.spec.python.variables import mentioned_names, own_names
 
 BINDERS = ast.Lambda | ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp
 

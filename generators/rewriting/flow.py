@@ -9,18 +9,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from flowlaw.generators.calls import CallSite
-from flowlaw.generators.editing import Site, StepId
 from flowlaw.generators.mutation.survey import MOST_NOTED, Sighting, Survey
 from flowlaw.generators.rewriting.rule import Loop, Step
 from flowlaw.generators.rewriting.text import Source, end_of
-from flowlaw.generators.variables import bound_names
-from flowlaw.spec import plan, types
+from flowlaw.generators.trace.edits import Site, StepId
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.frontends.spark_rdd import RDD
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.program import Job
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan, types
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.python.calls import CallSite
+from flowlaw.spec.python.variables import bound_names
 
 
 @dataclass(frozen=True, eq=False)

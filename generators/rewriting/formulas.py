@@ -18,10 +18,11 @@ from flowlaw.generators.rewriting.expressions import (
 )
 from flowlaw.generators.rewriting.inlining import inlined, with_meaning
 from flowlaw.generators.rewriting.rule import Step
-from flowlaw.spec import fields, types
+from flowlaw.spec.access import fields
+from flowlaw.spec.access.fields import Access, Path, Role
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.fields import Access, Path, Role
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.ir import types
 
 MOST_NODES = 2_000
 RECORD = "__record__"

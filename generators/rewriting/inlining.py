@@ -9,8 +9,8 @@ from typing import Any
 
 from flowlaw.generators.rewriting.expressions import BINDERS, changed, parsed, substituted, unpacked
 from flowlaw.spec.errors import is_user_function
-from flowlaw.spec.source import syntax_of
-from flowlaw.spec.state import captured
+from flowlaw.spec.python.captures import captured
+from flowlaw.spec.python.source import syntax_of
 
 DEEPEST_HELPER = 4
 _MEANING = "meaning"  # set on a name: a function that returns what it stood for in the traced run

@@ -7,7 +7,7 @@ from flowlaw.generators.rewriting import formulas
 from flowlaw.generators.rewriting.expressions import parsed, simplified
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, PAIR, RECORD, Formula, spell
 from flowlaw.generators.rewriting.rule import Proposal, Step
-from flowlaw.spec.fields import Path
+from flowlaw.spec.access.fields import Path
 
 RULE = "join order"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from flowlaw.generators.rewriting.expressions import fresh
 from flowlaw.generators.rewriting.rule import Loop, Proposal, Step
-from flowlaw.generators.variables import free_names
+from flowlaw.spec.python.variables import free_names
 
 _SORTS = ("sortBy", "sortByKey")
 _KEEP_ORDER = (

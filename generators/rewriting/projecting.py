@@ -9,8 +9,9 @@ from flowlaw.generators.rewriting.expressions import changed, parsed, substitute
 from flowlaw.generators.rewriting.formulas import MAPS, OPAQUE, PAIR, RECORD, Formula, spell
 from flowlaw.generators.rewriting.pushing import JOINS
 from flowlaw.generators.rewriting.rule import Proposal, Step
-from flowlaw.spec import fields, types
-from flowlaw.spec.fields import Path
+from flowlaw.spec.access import fields
+from flowlaw.spec.access.fields import Path
+from flowlaw.spec.ir import types
 
 RULE = "project first"
 

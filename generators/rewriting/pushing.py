@@ -8,9 +8,9 @@ from flowlaw.generators.porting import operators
 from flowlaw.generators.rewriting import formulas
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, OPAQUE, PAIR, Formula, spell
 from flowlaw.generators.rewriting.rule import Proposal, Step
-from flowlaw.spec import conflicts, fields
-from flowlaw.spec.conflicts import Operator
-from flowlaw.spec.fields import Path
+from flowlaw.spec.access import conflicts, fields
+from flowlaw.spec.access.conflicts import Operator
+from flowlaw.spec.access.fields import Path
 
 RULE = "filter first"
 

@@ -17,9 +17,9 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from flowlaw.generators.calls import Call
-from flowlaw.spec import types
 from flowlaw.spec.errors import Location
+from flowlaw.spec.ir import types
+from flowlaw.spec.python.calls import Call
 
 
 @dataclass(eq=False)

@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from flowlaw.generators.rewriting.reaching import functions_within_reach
 from flowlaw.generators.rewriting.rule import Proposal
 from flowlaw.spec.errors import Location
-from flowlaw.spec.source import FunctionNode, nested_code, syntax_of
+from flowlaw.spec.python.reachability import functions_within_reach
+from flowlaw.spec.python.source import FunctionNode, nested_code, syntax_of
 
 WIDTH = 100
 Patch = tuple[int, int, str]  # the text between two offsets in bytes, and what replaces it

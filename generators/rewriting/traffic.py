@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.generators import constants, examples
-from flowlaw.generators.constants import Constants
-from flowlaw.generators.records import Records
-from flowlaw.semantics.evaluator import Evaluator
-from flowlaw.semantics.layout import Layout, split
-from flowlaw.semantics.outcomes import Raised
-from flowlaw.semantics.reference import Reference, execute
-from flowlaw.spec import plan
-from flowlaw.spec.backend import Group
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.program import Job
+from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.records import Records
+from flowlaw.semantics.outcomes.comparison import Raised
+from flowlaw.semantics.placement.layout import Layout, split
+from flowlaw.semantics.reference.backend import Reference, execute
+from flowlaw.semantics.reference.evaluator import Evaluator
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.jobs.job import Job
 
 PARTITIONS, POOL, MOST_SAMPLED, ROUNDS, TRIES = 4, 8, 5_000, 4, 3
 SIZES = (600, 600, 160, 60)  # of each dataset, by their number, since joins multiply them

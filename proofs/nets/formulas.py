@@ -7,7 +7,7 @@ from typing import Any
 import z3
 
 from flowlaw.proofs.nets.system import Goal, System
-from flowlaw.proofs.obligation import Obligation
+from flowlaw.proofs.smt.obligation import Obligation
 from flowlaw.spec.errors import OutOfTime
 
 

@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from flowlaw.semantics import algebra, transformations
+from flowlaw.semantics.algebra import operators, primitives
 from flowlaw.semantics.collectives.streams import Arrival
-from flowlaw.semantics.layout import stable_hash
+from flowlaw.semantics.placement.layout import stable_hash
 from flowlaw.spec.collectives.arguments import refuse
 
 Routed = Iterator[tuple[int, Any]]  # a target, and a value for it
 
 JOINS: dict[str, Callable[[list[Any], list[Any]], list[Any]]] = {
-    "inner": transformations.join,
-    "left": transformations.left_outer_join,
-    "right": transformations.right_outer_join,
-    "full": transformations.full_outer_join,
+    "inner": operators.join,
+    "left": operators.left_outer_join,
+    "right": operators.right_outer_join,
+    "full": operators.full_outer_join,
 }
 
 
@@ -37,7 +37,7 @@ def in_turn(stream: Iterable[Arrival], targets: Sequence[int]) -> Routed:
 
 
 def delivered(routed: Routed, targets: Sequence[int]) -> dict[int, list[Any]]:
-    return {target: [] for target in targets} | dict(algebra.groupby(routed))
+    return {target: [] for target in targets} | dict(primitives.groupby(routed))
 
 
 def shuffled(pairs: Iterable[Any], targets: Sequence[int]) -> dict[int, list[Any]]:

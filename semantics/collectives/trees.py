@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.semantics import algebra, shipping, transformations
-from flowlaw.semantics.layout import Layout
+from flowlaw.semantics.algebra import operators, primitives
+from flowlaw.semantics.placement import shipping
+from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.collectives.placement import Placement, Tree, machine_of, rooted, tree_of
 
 Held = Mapping[int, Iterable[Any]]
@@ -80,7 +81,7 @@ def upwards(
 
 def folded(f: Function, values: Iterable[Any]) -> Any:
     """Reduce copies of `values`, since `f` may update its arguments in place."""
-    return algebra.reduce(f, map(shipping.copy_record, values))
+    return primitives.reduce(f, map(shipping.copy_record, values))
 
 
 def reduced(
@@ -92,7 +93,7 @@ def reduced(
 def gathered(held: Held, placement: Placement, arrival: Sequence[int] = ()) -> list[Any]:
     """Gather is Reduce in the monoid of bags."""
     bags = {task: [list(values)] for task, values in held.items()}
-    top = reduced(transformations.union, bags, placement, arrival)
+    top = reduced(operators.union, bags, placement, arrival)
     return [] if top is None else list(top.value)
 
 

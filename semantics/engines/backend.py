@@ -7,12 +7,12 @@ from typing import Any
 from flowlaw.semantics.engines import failures, tasks
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.stages import Piece, Stages
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Raised, Rows
-from flowlaw.semantics.reference import Reference
-from flowlaw.spec import plan
+from flowlaw.semantics.outcomes.comparison import Raised, Rows
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import Location, Refused
-from flowlaw.spec.plan import Plan
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Plan
 
 
 class Distributed(Reference):

@@ -28,9 +28,9 @@ from cloudpickle import dumps
 
 from flowlaw.semantics.engines.beam_pipelines import copy_of_upstream
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.shipping import by_value
+from flowlaw.semantics.placement.shipping import by_value
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.plan import Function
 
 
 @dataclass(frozen=True, eq=False)

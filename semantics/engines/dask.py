@@ -15,7 +15,7 @@ from cloudpickle import dumps
 from dask.base import get_scheduler
 
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.plan import Function
 
 
 class DaskEngine(Engine[Any]):

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.plan import Function
 
 D = TypeVar("D")  # the engine's own lazy dataset
 

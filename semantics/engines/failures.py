@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Iterable
 
-from flowlaw.semantics.outcomes import Raised
+from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.spec.errors import Location, is_library_file, is_ours
 
 _PYTHON_TRACEBACK = re.compile(

@@ -17,9 +17,9 @@ from pyflink.datastream import DataStream, KeyedProcessFunction
 
 from flowlaw.semantics.engines import flink_environments as environments
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.shipping import by_value
+from flowlaw.semantics.placement.shipping import by_value
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.plan import Function
 
 _END_OF_TIME = 2**63 - 1
 

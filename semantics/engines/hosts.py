@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from flowlaw.semantics.engines.registry import home_of
-from flowlaw.spec.backend import Backend
-from flowlaw.spec.frontends.dask_graph import Item
+from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
-from flowlaw.spec.plan import Function, Plan
+from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.plan import Function, Plan
 
 _REAL_HANDLES = {"RDD", "SparkContext", "SparkSession", "Broadcast", "Bag", "PCollection"}
 

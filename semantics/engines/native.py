@@ -11,16 +11,16 @@ from typing import Any
 
 import cloudpickle
 
-from flowlaw.semantics.layout import Layout, Partitions
-from flowlaw.semantics.outcomes import Rows, normalise
-from flowlaw.semantics.reference import Reference
-from flowlaw.semantics.shipping import by_value
+from flowlaw.semantics.outcomes.comparison import Rows, normalise
+from flowlaw.semantics.placement.layout import Layout, Partitions
+from flowlaw.semantics.placement.shipping import by_value
+from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import is_user_function
-from flowlaw.spec.frontends import spark_context
-from flowlaw.spec.frontends.beam_program import names_in
+from flowlaw.spec.frontends.beam.program import names_in
 from flowlaw.spec.frontends.dataset import Session
-from flowlaw.spec.loader import user_modules
-from flowlaw.spec.program import Job
+from flowlaw.spec.frontends.spark import context
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.python.loader import user_modules
 
 _CONTEXTS = {"SparkContext", "SparkSession"}
 _STAND_INS = ("flowlaw.spec.frontends.spark_", "flowlaw.spec.frontends.dask_")
@@ -57,9 +57,9 @@ def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
         return engine.distribute(parcels).flatMap(pyspark.cloudpickle.loads)
 
     def real_context(value: Any) -> Any:
-        if isinstance(value, spark_context.SparkSession):
+        if isinstance(value, context.SparkSession):
             return SparkSession(engine.context)
-        return engine.context if isinstance(value, spark_context.SparkContext) else value
+        return engine.context if isinstance(value, context.SparkContext) else value
 
     def as_rows(value: Any) -> Rows | None:
         if not isinstance(value, pyspark.RDD | ResultIterable):

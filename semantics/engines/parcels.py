@@ -9,10 +9,10 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from flowlaw.semantics.shipping import PortablePickler, by_value
+from flowlaw.semantics.placement.shipping import PortablePickler, by_value
 from flowlaw.spec.errors import Refused, is_ours
-from flowlaw.spec.frontends.spark_values import Accumulator
-from flowlaw.spec.loader import user_modules
+from flowlaw.spec.frontends.spark.values import Accumulator
+from flowlaw.spec.python.loader import user_modules
 
 _BY_NAME = ContextVar("users_modules_by_name", default=False)
 

@@ -17,17 +17,17 @@ from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.hosts import Host, substitute
 from flowlaw.semantics.engines.parcels import classes_kept, users_modules_by_name
 from flowlaw.semantics.engines.stages import Piece
-from flowlaw.semantics.layout import Layout
-from flowlaw.spec import plan
-from flowlaw.spec.backend import Group
+from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import is_ours
-from flowlaw.spec.frontends import spark_modules, spark_values
-from flowlaw.spec.frontends.dask_graph import Item
+from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
-from flowlaw.spec.frontends.spark_rdd import RDD
-from flowlaw.spec.plan import Function, Plan
-from flowlaw.spec.program import DATASETS
+from flowlaw.spec.frontends.spark import modules, values
+from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.plan import Function, Plan
+from flowlaw.spec.jobs.job import DATASETS
 
 
 class RealHost(Host, ABC):
@@ -69,7 +69,7 @@ class RealHost(Host, ABC):
 
 def _is_modelled(value: Any) -> bool:
     """Return whether `value` is our version of one of the engine's groups or rows."""
-    is_collection = isinstance(value, Group | list | spark_values.Row)
+    is_collection = isinstance(value, Group | list | values.Row)
     return is_collection and is_ours(type(value).__module__)
 
 
@@ -104,7 +104,7 @@ class SparkHost(RealHost):
         with super().hosting(guest):
             try:
                 yield
-            except spark_modules.Py4JJavaError as failure:
+            except modules.Py4JJavaError as failure:
                 self._holding([([], failure.__cause__)]).collect()  # raises Spark's own wrapper
                 raise
 
@@ -125,7 +125,7 @@ class SparkHost(RealHost):
         import pyspark
 
         if isinstance(value, pyspark.Broadcast):
-            return spark_values.Broadcast(value.value)
+            return values.Broadcast(value.value)
         context = SparkContext.of(guest)
         return context if isinstance(value, pyspark.SparkContext) else SparkSession(context)
 
@@ -145,7 +145,7 @@ class SparkHost(RealHost):
         from pyspark.sql import Row
 
         items = super()._real(modelled)
-        if isinstance(modelled, spark_values.Row):
+        if isinstance(modelled, values.Row):
             return Row(**dict(zip(modelled.asDict(), items, strict=True)))
         return ResultIterable(items)
 

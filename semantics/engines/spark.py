@@ -12,7 +12,7 @@ import pyspark
 
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.plan import Function
 
 _LOCAL_SETTINGS = {
     "spark.app.name": "flowlaw",

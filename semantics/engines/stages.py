@@ -12,12 +12,12 @@ from flowlaw.semantics.engines import tasks
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.failures import recovered, summary
 from flowlaw.semantics.engines.parcels import packed, sealed
-from flowlaw.semantics.layout import Partitions, split
-from flowlaw.semantics.shipping import copy_record
-from flowlaw.spec import plan
+from flowlaw.semantics.placement.layout import Partitions, split
+from flowlaw.semantics.placement.shipping import copy_record
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.adapters import KeyBy, identity
-from flowlaw.spec.plan import Function, Plan
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Function, Plan
 
 Piece = tuple[list[Any], BaseException | None]  # a partition's records, up to its error if any
 

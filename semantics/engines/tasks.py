@@ -17,12 +17,12 @@ from typing import Any
 
 import cloudpickle
 
-from flowlaw.semantics.algebra import cogroup, groupby, orderby
-from flowlaw.semantics.layout import stable_hash
-from flowlaw.semantics.shipping import copy_record
-from flowlaw.spec.backend import Group
+from flowlaw.semantics.algebra.primitives import cogroup, groupby, orderby
+from flowlaw.semantics.placement.layout import stable_hash
+from flowlaw.semantics.placement.shipping import copy_record
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.plan import Function
 
 Records = Iterable[Any]
 Pairs = Iterable[tuple[Any, Any]]

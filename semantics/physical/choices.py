@@ -7,10 +7,10 @@ from typing import Literal
 from flowlaw.semantics.physical import costs
 from flowlaw.semantics.physical.costs import Cost, Shipping
 from flowlaw.semantics.physical.properties import EVERYTHING, KEY, Copies, Fields, Properties
-from flowlaw.spec import plan
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends import pact
-from flowlaw.spec.plan import Plan
+from flowlaw.spec.frontends.bag import pact
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Plan
 
 Strategy = Literal[
     "read",

@@ -7,15 +7,15 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from flowlaw.semantics import algebra
-from flowlaw.semantics.evaluator import Evaluator, Task, blame, local_steps, stream
-from flowlaw.semantics.layout import Layout, Partitions, split, stable_hash
+from flowlaw.semantics.algebra import primitives
 from flowlaw.semantics.physical.choices import Channel, Choice, is_optional_combiner
 from flowlaw.semantics.physical.jobs import JobGraph, Vertex
 from flowlaw.semantics.physical.properties import Fields, value_at
-from flowlaw.semantics.shipping import copy_record, per_task
-from flowlaw.spec import plan
-from flowlaw.spec.plan import Plan
+from flowlaw.semantics.placement.layout import Layout, Partitions, split, stable_hash
+from flowlaw.semantics.placement.shipping import copy_record, per_task
+from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame, local_steps, stream
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Plan
 
 Output = list[tuple[int, Any]]  # of one task: records, each with its run of equal sort keys
 
@@ -105,7 +105,7 @@ class Cluster(Evaluator):
         received: list[Partitions] = [[] for _ in blocks]
         for block in blocks:
             places = (stable_hash(_values(x, channel.fields)) % len(blocks) for x in block)
-            for index, records in algebra.groupby(zip(places, block, strict=True)):
+            for index, records in primitives.groupby(zip(places, block, strict=True)):
                 received[index].append(records)
         return [_untagged(self._arrival(some)) for some in received]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from flowlaw.semantics.physical.choices import Channel, Choice, Facts
 from flowlaw.semantics.physical.costs import Cost
-from flowlaw.spec import plan
-from flowlaw.spec.plan import Plan
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Plan
 
 
 @dataclass(frozen=True)

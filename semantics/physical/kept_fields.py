@@ -5,12 +5,13 @@ from typing import Any
 
 from flowlaw.semantics.physical.choices import GROUPING, MATCHING, Facts, is_optional_combiner
 from flowlaw.semantics.physical.properties import KEY
-from flowlaw.spec import fields, plan, types
+from flowlaw.spec.access import fields
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends.adapters import Adapter, unwrap
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.plan import Plan
-from flowlaw.spec.types import Type, tuple_of
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan, types
+from flowlaw.spec.ir.plan import Plan
+from flowlaw.spec.ir.types import Type, tuple_of
 
 UNKNOWN = types.Scalar(object)  # a value that can be handed on, but not looked into
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from flowlaw.semantics.physical.choices import GROUPING, MATCHING, Choice, Chooser, Facts, copies_of
 from flowlaw.semantics.physical.costs import Cost
 from flowlaw.semantics.physical.properties import Fields, Properties, traced
-from flowlaw.spec import plan
-from flowlaw.spec.plan import Plan
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Plan
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from flowlaw.spec.fields import Path, is_within
+from flowlaw.spec.access.fields import Path, is_within
 
 Fields = tuple[Path, ...]
 Copies = Mapping[Path, Path]  # for a field of each output, the field of the input that it equals

@@ -13,9 +13,9 @@ from typing import IO, Any, NoReturn
 
 import cloudpickle
 
-from flowlaw.semantics.shipping import IMPORTABLE_ELSEWHERE, PortablePickler, by_value
+from flowlaw.semantics.placement.shipping import IMPORTABLE_ELSEWHERE, PortablePickler, by_value
 from flowlaw.spec.errors import Refused, is_ours
-from flowlaw.spec.loader import user_modules
+from flowlaw.spec.python.loader import user_modules
 
 
 def transportable(value: Any) -> Any:

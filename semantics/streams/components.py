@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location, function_location
-from flowlaw.spec.state import ATOMS
+from flowlaw.spec.python.captures import ATOMS
 from flowlaw.spec.streams.graph import Component
 
 Delivery = tuple[str, Any]  # an interface and a record

@@ -7,24 +7,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from flowlaw.semantics import shipping
-from flowlaw.semantics.evaluator import stream
-from flowlaw.semantics.outcomes import Rows, normalise, outcome_of
-from flowlaw.semantics.vector import columns, functions, keys, operators, sorting
+from flowlaw.semantics.outcomes.comparison import Rows, normalise, outcome_of
+from flowlaw.semantics.placement import shipping
+from flowlaw.semantics.reference.evaluator import stream
+from flowlaw.semantics.vector import columns, functions, keys, operators, sorts
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
-from flowlaw.semantics.vector.folding import fold_groups, summed_by_key
+from flowlaw.semantics.vector.folds import fold_groups, summed_by_key
 from flowlaw.semantics.vector.keys import Groups
 from flowlaw.semantics.vector.operators import Pairs
 from flowlaw.semantics.vector.threads import each, pooled
-from flowlaw.spec import files, plan
-from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import Refused, Unsupported
 from flowlaw.spec.frontends import adapters
-from flowlaw.spec.frontends.dask_graph import Item
+from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark_modules import Py4JJavaError
-from flowlaw.spec.plan import Plan
-from flowlaw.spec.program import Job
+from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.inputs import files
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.plan import Plan
+from flowlaw.spec.jobs.job import Job
 
 T = TypeVar("T")
 _ON_COLUMNS: dict[type, Callable[[Any, Column], Column]] = {
@@ -116,7 +117,7 @@ class Vectorized(Backend):
             case plan.Top(_, count, key, largest):
                 whole = columns.concatenate(parts)
                 by = whole if key is None else self._apply(plan.Map, key, action.step, whole)
-                order = keys.stable_order(*sorting.ranks(by, largest))
+                order = keys.stable_order(*sorts.ranks(by, largest))
                 return whole.take(order[: max(count, 0)]).to_python()
             case plan.Reduce(_, f):
                 fold = functools.partial(self._fold_all, action.step, adapters.identity, f)
@@ -218,7 +219,7 @@ class Vectorized(Backend):
             case plan.Sort(_, key, ascending):
                 whole = columns.concatenate(parts)
                 by = self._apply(plan.Map, key, node.step, whole)
-                return sorting.sort(whole, by, not ascending, count)
+                return sorts.sort(whole, by, not ascending, count)
         before, after = self._around_shuffle(node)
         sides = [each(before, side, size) for side in inputs]
         if count == 1 and len(parts) == 1 and isinstance(node, plan.Combine | plan.Distinct):

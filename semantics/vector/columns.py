@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flowlaw.semantics.shipping import copy_record
+from flowlaw.semantics.placement.shipping import copy_record
 from flowlaw.semantics.vector import encoding
-from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.lifter.values import is_record, parts, with_parts
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.symbolic.values import is_record, parts, with_parts
 
 Array = NDArray[Any]
 Index = Array | slice

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from flowlaw.semantics.vector import hashing, threads
-from flowlaw.semantics.vector.hashing import Array
+from flowlaw.semantics.vector import hash_tables, threads
+from flowlaw.semantics.vector.hash_tables import Array
 
 Coded = tuple[Array, Array]  # a code for each row, and the text of each code
 
@@ -16,7 +16,7 @@ def encoded(texts: Array) -> Coded | None:
         return short
     weights = np.random.default_rng(0).integers(1, 2**63, letters.shape[1], np.uint64)
     hashes = np.einsum("ij,j->i", letters, weights, dtype=np.uint64, casting="unsafe")
-    codes, distinct = hashing.numbered(hashes.view(np.int64))
+    codes, distinct = hash_tables.numbered(hashes.view(np.int64))
     examples = np.empty(len(distinct), np.int64)
     examples[codes] = np.arange(len(codes))
     if not np.array_equal(letters[examples].take(codes, axis=0), letters):
@@ -39,6 +39,6 @@ def _encoded_short(letters: Array) -> Coded | None:
 
     if not all(threads.each_block(pack, size)):
         return None
-    codes, distinct = hashing.numbered(packed.view(np.int64))
+    codes, distinct = hash_tables.numbered(packed.view(np.int64))
     words = distinct.astype("<i8").view(np.uint8).astype(np.uint32).view("U8")
     return codes, words.astype(object)

@@ -18,14 +18,15 @@ from flowlaw.semantics.vector.columns import (
     Text,
 )
 from flowlaw.semantics.vector.kernels import Frame
-from flowlaw.spec import terms as t
-from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.lifter import bags, hooks, loops, operators
-from flowlaw.spec.lifter import values as v
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import loops, operators
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.lifter.values import Choice, Collection, Items, Order, Row
-from flowlaw.spec.terms import Term
+from flowlaw.spec.symbolic import admission, bags
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.values import Choice, Collection, Items, Order, Row
 
 _SORTS = {bool: t.BOOL, int: t.INT, float: t.FP, str: t.STR}
 _lifting = threading.Lock()  # terms are interned in one table
@@ -76,7 +77,7 @@ class Call:
             fields = [self._unknown(field, bind) for field in column.fields]
             if type(column.example) is dict:
                 return Collection(dict, Items.of(zip(column.example, fields, strict=True)))
-            if reason := hooks.unmodelled(type(column.example)):
+            if reason := admission.unmodelled(type(column.example)):
                 raise Unsupported(reason)
             return v.with_parts(column.example, fields)
         if isinstance(column, Mixed):

@@ -13,10 +13,10 @@ import numpy as np
 from flowlaw.semantics.vector import columns
 from flowlaw.semantics.vector.columns import Array, Column, Fields, Nested, Numbers, Text
 from flowlaw.semantics.vector.keys import Groups
-from flowlaw.spec import comprehensions as c
-from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
 
 INT64, EXACT_IN_A_FLOAT = 2**63, 2**53
 _DEFAULTS = {t.BOOL: False, t.INT: 0, t.FP: 0.0, t.REAL: 0.0, t.STR: ""}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from flowlaw.semantics.vector.columns import Array, Column, Fields, Nothing, Numbers, Text
-from flowlaw.semantics.vector.hashing import hashed, slotted
+from flowlaw.semantics.vector.hash_tables import hashed, slotted
 
 DENSE_SLACK = 4096
 WIDEST_CODE = 2**62

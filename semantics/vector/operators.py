@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from flowlaw.semantics.vector import columns, hashing, keys, threads
+from flowlaw.semantics.vector import columns, hash_tables, keys, threads
 from flowlaw.semantics.vector.columns import (
     Array,
     Column,
@@ -17,7 +17,7 @@ from flowlaw.semantics.vector.columns import (
     Text,
 )
 from flowlaw.semantics.vector.keys import Groups
-from flowlaw.spec.backend import Group
+from flowlaw.spec.ir.backend import Group
 
 Pairs = tuple[Column, Column]
 SHUFFLE_SALT = 1000  # with the hash of the tables, a partition would crowd a part of each
@@ -60,7 +60,7 @@ def _destinations(codes: Array, count: int) -> list[Array | None]:
     """Return the rows that go to each partition. None stands for all, which need no copy."""
     homes = np.empty(len(codes), np.min_scalar_type(count))
     for block in threads.blocks(len(codes)):
-        spread = hashing.hashed(codes[block], 31, SHUFFLE_SALT)
+        spread = hash_tables.hashed(codes[block], 31, SHUFFLE_SALT)
         spread *= count
         spread >>= 31
         homes[block] = spread
@@ -80,7 +80,9 @@ def distinct(records: Column) -> Column:
     if isinstance(records, Numbers) and records.values.dtype.kind == "i" and len(records):
         low, high = int(records.values.min()), int(records.values.max())
         if high - low < 8 * len(records):
-            found = hashing.used(records.values - low if low else records.values, high - low + 1)
+            found = hash_tables.used(
+                records.values - low if low else records.values, high - low + 1
+            )
             found += low
             return Numbers(found)
     return records.take(Groups.of(records).first)

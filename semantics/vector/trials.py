@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from flowlaw.semantics import shipping
-from flowlaw.semantics.vector import columns, keys, operators, sorting
+from flowlaw.semantics.placement import shipping
+from flowlaw.semantics.vector import columns, keys, operators, sorts
 from flowlaw.semantics.vector.columns import (
     Array,
     Column,
@@ -23,19 +23,19 @@ from flowlaw.semantics.vector.columns import (
     Numbers,
     Text,
 )
-from flowlaw.semantics.vector.folding import fold_groups
+from flowlaw.semantics.vector.folds import fold_groups
 from flowlaw.semantics.vector.functions import Call, RowRaises
 from flowlaw.semantics.vector.keys import Groups
-from flowlaw.spec import plan
-from flowlaw.spec.backend import Backend
 from flowlaw.spec.errors import Refused, Unsupported
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.plan import Plan
+from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.lifter import loops
 from flowlaw.spec.lifter.operators import truth
-from flowlaw.spec.lifter.values import Choice, Collection
-from flowlaw.spec.plan import Plan
-from flowlaw.spec.program import Job
+from flowlaw.spec.symbolic.values import Choice, Collection
 
 MOST_ROWS = 1_000_000
 ROWS_PER_LIFT = 5_000  # lifting a function costs about as much as running it on so many rows
@@ -190,7 +190,7 @@ class Trials:
             case plan.Sort(_, key, ascending):
                 data, call = self._call(key, data)
                 if call is not None:
-                    ranks = sorting.ranks(call.column(call.value), not ascending)
+                    ranks = sorts.ranks(call.column(call.value), not ascending)
                     data = data.take(keys.stable_order(*ranks))
                 return Batch.whole(data.trials, data.records)
             case plan.Combine(_, create, add, merge):

@@ -7,8 +7,8 @@ pairs. The direct forms share no step with the others, so that comparing them ca
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.frontends.bag import Bag
-from flowlaw.spec.plan import Function
+from flowlaw.spec.frontends.bag.operators import Bag
+from flowlaw.spec.ir.plan import Function
 
 ROOT = 0
 

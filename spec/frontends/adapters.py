@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.backend import Group
-from flowlaw.spec.plan import Function
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.plan import Function
 
 
 def identity(x: Any) -> Any:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Generic, NoReturn, Self, TypeVar, cast
 
-from flowlaw.spec.backend import Backend, repeat
 from flowlaw.spec.errors import Refused
+from flowlaw.spec.ir.backend import Backend, repeat
+from flowlaw.spec.ir.plan import Action, Collect, Plan, Step, Unary
 from flowlaw.spec.limits import MOST_STEPS, PastLimit
-from flowlaw.spec.plan import Action, Collect, Plan, Step, Unary
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])

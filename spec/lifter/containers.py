@@ -7,26 +7,18 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from flowlaw.spec import terms as t
-from flowlaw.spec.backend import Group
-from flowlaw.spec.frontends.beam_functions import IterableSideInput, MultiMapSideInput
-from flowlaw.spec.lifter import (
-    bags,
-    compare,
-    documents,
-    loops,
-    numbers,
-    scopes,
-    strings,
-    uninterpreted,
-)
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.compare import Equality, Mode
+from flowlaw.spec.frontends.beam.functions import IterableSideInput, MultiMapSideInput
+from flowlaw.spec.inputs.rows import spark_names
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import documents, loops, scopes, strings, uninterpreted
 from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
-from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
-from flowlaw.spec.tables.rows import spark_names
-from flowlaw.spec.terms import Term
+from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.comparisons import Equality, Mode
+from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
 
 _NOT_CONTAINERS = (bool, int, float, type(None))
 
@@ -137,7 +129,7 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         if is_dict(container):
             _require_sampled(m, m.read(container), item)
         rows = m.read(container).rows
-        return compare.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
+        return comparisons.some(m, rows, lambda x: member(x[0] if is_dict(container) else x, item))
     if type(container) is enum.EnumType:
         m.refuse("`in` an enum differs between versions of Python")
     if v.class_of(container) is v.DictView and not bags.is_hashable(item):
@@ -347,7 +339,7 @@ def _require_sampled(m: Machine, items: Items, key: Any) -> None:
 
 def _slot(m: Machine, table: Collection, key: Any) -> loops.Slot:
     slot: loops.Slot = table.content
-    if slot.key and compare.same(m, slot.key[0], key) is not t.TRUE:
+    if slot.key and comparisons.same(m, slot.key[0], key) is not t.TRUE:
         m.refuse(slot.reason)
     m.write(table, slot := dataclasses.replace(slot, key=(key,)))
     return slot
@@ -447,7 +439,7 @@ def _last_wins(m: Machine, items: Items) -> Items:
     keys = bags.project(pairs, lambda pair: pair[0])
     counter = Equality(m, Mode.PYTHON)
     if m.proves(
-        compare.every(m, keys.rows, lambda k: t.le(counter.occurrences(keys.rows, k), t.ONE))
+        comparisons.every(m, keys.rows, lambda k: t.le(counter.occurrences(keys.rows, k), t.ONE))
     ):
         return pairs
     rows = []

@@ -9,10 +9,10 @@ import operator
 from dataclasses import dataclass, field
 from typing import Any
 
+from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import uninterpreted
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.terms import Term
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
 
 _ANY_TYPE = (
     "a value from `json.loads` may have any type. For a proof, pass it through int, float or str "

@@ -6,13 +6,13 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Location, is_ours
+from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, instances, loops, objects, operators, scopes, strings
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.scopes import Frame
-from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Lazy
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items, Lazy
 
 OPERATORS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",

@@ -8,13 +8,14 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import is_user_function
-from flowlaw.spec.frontends.spark_modules import ResultIterable
-from flowlaw.spec.lifter import compare, containers, hooks, loops, scopes
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
-from flowlaw.spec.lifter.values import Collection
+from flowlaw.spec.frontends.spark.modules import ResultIterable
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.lifter import containers, loops, scopes
+from flowlaw.spec.symbolic import admission, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.values import Collection
 
 _SHOWING = ("__str__", "__repr__")
 
@@ -68,7 +69,7 @@ def _is_settled(value: Any) -> bool:
         value = tuple(v.values_of(value.content))
     if type(value) is tuple:
         return all(map(_is_settled, value))
-    return compare.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)
+    return comparisons.is_constant(value) or isinstance(value, logging.Logger | types.FunctionType)
 
 
 def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
@@ -93,7 +94,7 @@ def _member(m: Machine, cls: Any, value: Any) -> Any:
     if type(cls) is not enum.EnumType or finds_others or not plain or not members:
         m.refuse(f"this look-up of a member of {cls.__name__} is not modelled")
     for known, member in members.items():
-        if m.branch(compare.equal(m, known, value)):
+        if m.branch(comparisons.equal(m, known, value)):
             return scopes.adopt(member)
     raise Raise(ValueError)
 
@@ -110,13 +111,13 @@ def _is_plain_exception(cls: Any) -> bool:
 def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
     generated = cls.__new__ if issubclass(cls, tuple) else cls.__init__
     if (
-        not hooks.is_generated(generated)
+        not admission.is_generated(generated)
         or not (hasattr(cls, "_fields") or dataclasses.is_dataclass(cls))
         or hasattr(cls, "__getattr__")
         or isinstance(type(cls).__call__, types.FunctionType)
     ):
         m.refuse(f"creating {cls.__name__} objects is not modelled")
-    if reason := hooks.unmodelled(cls):
+    if reason := admission.unmodelled(cls):
         m.refuse(reason)
     try:
         bound = inspect.signature(generated).bind(cls, *arguments, **keywords)
@@ -158,7 +159,7 @@ def validate(m: Machine, record: Any) -> None:
 
 def from_iterable(m: Machine, cls: Any, iterable: Any) -> Any:
     """Return `cls._make(iterable)`, for a named tuple."""
-    if hooks.unmodelled(cls) or isinstance(iterable := m.force(iterable), v.Lazy):
+    if admission.unmodelled(cls) or isinstance(iterable := m.force(iterable), v.Lazy):
         m.refuse(f"this use of `{cls.__name__}._make` is not modelled")
     maker = next(base for base in cls.__mro__ if "_make" in vars(base))
     try:

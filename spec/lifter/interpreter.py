@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.spec.lifter import loops, objects, rules, scopes
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Jump, Machine, Raise
 from flowlaw.spec.lifter.scopes import Frame
 from flowlaw.spec.lifter.statements import Statements
-from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items, Lazy, Method
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Jump, Machine, Raise
+from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items, Lazy, Method
 
 DEEPEST_CALL = 40
 

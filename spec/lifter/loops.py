@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec import terms as t
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.lifter import bags, compare
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Jump, Machine, Path, Raise, Result, UnknownError
-from flowlaw.spec.lifter.values import Box, Cell, Collection, Items, Lazy, Order, Poison, Row
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Jump, Machine, Path, Raise, Result, UnknownError
+from flowlaw.spec.symbolic.values import Box, Cell, Collection, Items, Lazy, Order, Poison, Row
 
 Body = Callable[[Any], None]
 LONGEST_UNROLLING = 10_000
@@ -336,7 +336,7 @@ class _Summary:
                     key = how, tuple(changes) if path.jump else ()
                     exits.setdefault(key, []).append(bags.restrict(row, path.condition, effect))
         exits = {
-            k: rows for k, rows in exits.items() if not m.proves(t.not_(compare.some(m, rows)))
+            k: rows for k, rows in exits.items() if not m.proves(t.not_(comparisons.some(m, rows)))
         }
         errors = [how for how, _ in exits if isinstance(how, type)]
         if len(exits) > len(errors) and (
@@ -344,7 +344,7 @@ class _Summary:
         ):
             m.refuse("a loop may stop early, so what it has done depends on the order")
         for (how, boxes), rows in exits.items():
-            if not m.branch(compare.some(m, rows)):
+            if not m.branch(comparisons.some(m, rows)):
                 continue
             for box in (*self.scratch, *self.growing, *self.carried, *self.tables):
                 m.write(box, LEFT_OVER)
@@ -362,7 +362,7 @@ class _Summary:
             self.m.refuse("a loop changes a collection as it stops early")
         alike = all(
             not v.mentions(row.value, row.vars)
-            and compare.same(self.m, row.value, effects[0]) is t.TRUE
+            and comparisons.same(self.m, row.value, effects[0]) is t.TRUE
             for row in rounds.rows
         )
         value, contents = effects[0] if alike else bags.at(self.m, rounds, t.ZERO)

@@ -7,7 +7,7 @@ from typing import Any
 
 from flowlaw.spec.lifter import containers, objects, operators
 from flowlaw.spec.lifter.containers import MISSING
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.symbolic.machine import Machine, Raise
 
 # The flags by which CPython decides what a class matches. `str` has no flag of a sequence.
 _SEQUENCE, _MAPPING, _MATCHES_ITSELF = 1 << 5, 1 << 6, 1 << 22

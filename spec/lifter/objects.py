@@ -14,12 +14,13 @@ from typing import Any, NewType
 
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.frontends.spark_context import SparkContext, SparkSession
-from flowlaw.spec.lifter import containers, documents, hooks, instances, readings, scopes
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
-from flowlaw.spec.lifter.values import Closure, Collection, Method
-from flowlaw.spec.state import outside_source, stands_for_builtin, why_unmodelled
+from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.lifter import containers, documents, instances, readings, scopes
+from flowlaw.spec.python.captures import outside_source, stands_for_builtin, why_unmodelled
+from flowlaw.spec.symbolic import admission
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.values import Closure, Collection, Method
 
 _STAND_INS = (Dataset, SparkContext, SparkSession)
 _BUILT_IN = (*v.SCALARS, tuple)
@@ -67,7 +68,7 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
     if isinstance(owner, types.ModuleType | type) or (
         isinstance(owner, enum.Enum) and name in ("name", "value") and _is_plain_member(cls, name)
     ):
-        if isinstance(owner, type) and hooks.is_computed(owner, name):
+        if isinstance(owner, type) and admission.is_computed(owner, name):
             m.refuse(f"{owner.__name__} computes its attribute {name}, which is not modelled")
         if not hasattr(owner, name):
             m.refuse(f"{owner!r} has no attribute {name}")
@@ -99,7 +100,7 @@ def _instance_attribute(m: Machine, owner: Any, name: str) -> Any:
     found = inspect.getattr_static(owner, name, containers.MISSING)
     if found is containers.MISSING or isinstance(cls.__getattribute__, types.FunctionType):
         m.refuse(f"{cls.__name__}.{name} is not modelled")
-    if type(found) is hooks.TUPLE_FIELD:
+    if type(found) is admission.TUPLE_FIELD:
         return getattr(owner, name)
     if isinstance(found, property):
         if isinstance(owner, _STAND_INS):

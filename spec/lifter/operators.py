@@ -9,25 +9,15 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from flowlaw.spec import terms as t
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.lifter import (
-    bags,
-    compare,
-    containers,
-    documents,
-    hooks,
-    loops,
-    numbers,
-    readings,
-    times,
-    uninterpreted,
-)
-from flowlaw.spec.lifter import values as v
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import containers, documents, loops, readings, times, uninterpreted
 from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.values import Choice, Closure, Collection, Items, Lazy, Method
-from flowlaw.spec.terms import Term
+from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Choice, Closure, Collection, Items, Lazy, Method
 
 _SETS = (set, frozenset)
 _NEGATED = {"ne": "eq", "is_not": "is_", "not in": "in"}
@@ -52,7 +42,7 @@ def truth(m: Machine, value: Any) -> Term:
     if isinstance(value, Lazy | Closure | Method | types.FunctionType):
         return t.TRUE
     cls = type(value)
-    if compare.is_constant(value) or getattr(cls, "__len__", None) is tuple.__len__:
+    if comparisons.is_constant(value) or getattr(cls, "__len__", None) is tuple.__len__:
         if not isinstance(getattr(cls, "__bool__", None), types.FunctionType):
             return t.const(bool(value))
     elif not hasattr(cls, "__bool__") and not hasattr(cls, "__len__"):
@@ -62,7 +52,7 @@ def truth(m: Machine, value: Any) -> Term:
 
 def _operand(value: Any) -> Any:
     """Return what an operator computes with. Flags have operators of their own."""
-    return value if isinstance(value, enum.Flag) else compare.underlying(value)
+    return value if isinstance(value, enum.Flag) else comparisons.underlying(value)
 
 
 def unary(m: Machine, op: str, value: Any) -> Any:
@@ -80,7 +70,7 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
         if (result := m.chosen(m.call(own, a, b))) is NotImplemented:
             m.refuse(f"{v.class_name(a)}.{own.__name__} returns NotImplemented")
         return result
-    if op == "mod" and v.class_of(compare.underlying(a)) is str:
+    if op == "mod" and v.class_of(comparisons.underlying(a)) is str:
         return uninterpreted.call(m, operator.mod, str, (a, b), raises=True)
     a, b = _operand(a), _operand(b)
     left, right = v.class_of(a), v.class_of(b)
@@ -114,9 +104,9 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
 
 def _own_operator(op: str, a: Any, b: Any) -> types.FunctionType | None:
     """Return the method by which the record `a` computes `op`. A subclass in `b` may go first."""
-    if v.parts(a) is None or type(a) in type(b).__mro__[1:] or hooks.unmodelled(type(a)):
+    if v.parts(a) is None or type(a) in type(b).__mro__[1:] or admission.unmodelled(type(a)):
         return None
-    return hooks.own_operator(type(a), f"__{op.rstrip('_')}__")
+    return admission.own_operator(type(a), f"__{op.rstrip('_')}__")
 
 
 def _is_tuple(value: Any) -> bool:
@@ -171,19 +161,19 @@ def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
     if op == "eq":
         if a is b:  # a test for NaN
             numbers.doubt_finiteness(m, a)
-        return compare.equal(m, a, b)
+        return comparisons.equal(m, a, b)
     if op == "is_":
         return _identical(m, a, b)
     a, b = (a, b) if op in ("lt", "le") else (b, a)
     a, b = m.force(a), m.force(b)
     or_equal = op in ("le", "ge")
     if v.class_of(a) in _SETS and v.class_of(b) in _SETS:
-        within = compare.Equality(m, compare.Mode.PYTHON).subset
+        within = comparisons.Equality(m, comparisons.Mode.PYTHON).subset
         xs, ys = m.read(a).rows, m.read(b).rows
         return t.and_(within(xs, ys), t.TRUE if or_equal else t.not_(within(ys, xs)))
     if v.class_of(a) is v.class_of(b) is timedelta:
         return v.as_term(times.call(m, operator.le if or_equal else operator.lt, bool, (a, b)))
-    return compare.less(m, a, b, or_equal)
+    return comparisons.less(m, a, b, or_equal)
 
 
 def _identical(m: Machine, a: Any, b: Any) -> Term:
@@ -196,10 +186,10 @@ def _identical(m: Machine, a: Any, b: Any) -> Term:
     if a is None or isinstance(a, enum.Enum | type) or type(a) is object:
         return t.const(a is b)
     if v.class_of(a) is bool:
-        return compare.equal(m, a, b)
+        return comparisons.equal(m, a, b)
     m.approximate(f"`is` between {v.class_name(a)} objects depends on the interpreter")
     if v.class_of(a) is not int:
         return t.FALSE
     x = v.as_term(a)
     shared = t.le(t.const(SHARED_INTS.start), x), t.lt(x, t.const(SHARED_INTS.stop))
-    return t.and_(compare.equal(m, a, b), *shared)
+    return t.and_(comparisons.equal(m, a, b), *shared)

@@ -5,9 +5,9 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.values import Reading
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Reading
 
 METHODS = ("isoformat", "strftime", "total_seconds")
 

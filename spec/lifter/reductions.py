@@ -5,12 +5,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, hooks, loops, numbers, operators
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise, UnknownError
-from flowlaw.spec.lifter.values import Collection, Items, Lazy, Order, Row
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import loops, operators
+from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
 
 NO_DEFAULT = object()
 
@@ -43,7 +44,7 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
     start = m.force(start)
     if issubclass(v.class_of(start), str | bytes | bytearray):
         m.reject(start)
-    if hooks.own_operator(type(start), "__add__"):  # its effects interleave with an iterator's
+    if admission.own_operator(type(start), "__add__"):  # its effects interleave with an iterator's
         return m.call(functools.reduce, operator.add, iterable, start)
     items = bags.whole(m, _read_ahead(m, iterable, lambda x: x, start))
     forms = [
@@ -64,7 +65,7 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
         if (values := loops.listed(m, items)) is None:
             m.refuse("this sum depends on the order of its items, or is not modelled")
         return functools.reduce(functools.partial(operators.binary, m, "add"), values, start)
-    m.raise_if(compare.some(m, [row for row, cls in forms if cls is type(None)]), TypeError)
+    m.raise_if(comparisons.some(m, [row for row, cls in forms if cls is type(None)]), TypeError)
     if not forms:
         return start
     number = functools.partial(numbers.number, m)
@@ -74,7 +75,7 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
         return start
     if not floats:
         return v.lower(ints)
-    has_floats = m.simplified(compare.some(m, floats))
+    has_floats = m.simplified(comparisons.some(m, floats))
     mixed = t.plus(ints, bags.total(m, floats, number))
     return v.choose([(has_floats, mixed), (t.not_(has_floats), v.lower(ints))])
 
@@ -113,7 +114,7 @@ def _extreme(largest: bool) -> Callable[..., Any]:
 
 
 def _better(m: Machine, largest: bool, best: Any, other: Any) -> Any:
-    wins = compare.less(m, *((best[0], other[0]) if largest else (other[0], best[0])))
+    wins = comparisons.less(m, *((best[0], other[0]) if largest else (other[0], best[0])))
     if not any(isinstance(part, v.Box) for part in v.walk((best, other))):
         return v.choose([(wins, other), (t.not_(wins), best)])
     return other if m.branch(wins) else best
@@ -132,7 +133,7 @@ def sorted_(m: Machine, iterable: Any, /, *, key: Any = None, reverse: Any = Fal
 
     # Python's own sort asks the questions, so the same comparisons are made and may raise.
     def order(a: Any, b: Any) -> int:
-        return -1 if m.branch(compare.less(m, a[0], b[0])) else 0
+        return -1 if m.branch(comparisons.less(m, a[0], b[0])) else 0
 
     listed.sort(key=functools.cmp_to_key(order), reverse=descending)
     return Collection(list, Items.of(item for _, item in listed))

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec.errors import Unsupported, function_location, is_ours
-from flowlaw.spec.lifter import hooks
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.values import Cell, Closure, Collection, Items
-from flowlaw.spec.source import syntax_of
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.python.source import syntax_of
+from flowlaw.spec.symbolic import admission
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items
 
 LARGEST_CAPTURE = 2_000
 DEEPEST_CAPTURE = 20
@@ -140,7 +140,7 @@ def _why_unmodelled(value: Any) -> str | None:
     if isinstance(value, tuple) and getattr(value, "__dict__", None):
         return f"the attributes of {type(value).__name__} objects are not modelled"
     if isinstance(value, tuple | enum.Enum) or v.is_record(value):
-        return hooks.unmodelled(type(value))
+        return admission.unmodelled(type(value))
     return None
 
 

@@ -9,13 +9,13 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec import terms as t
+from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, loops, objects, operators, scopes
-from flowlaw.spec.lifter import values as v
 from flowlaw.spec.lifter.expressions import OPERATORS, Expressions
-from flowlaw.spec.lifter.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.lifter.matching import Matcher
 from flowlaw.spec.lifter.scopes import Frame
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
 
 MOST_UNDECIDED_ROUNDS = 12
 _ONLY_READING = (ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Constant, ast.Load)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, loops, numbers, uninterpreted
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import loops, uninterpreted
+from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
 
 _METHODS_RETURNING = {
     str: """lower upper casefold title capitalize swapcase expandtabs strip lstrip rstrip replace
@@ -52,7 +53,7 @@ def concatenated(m: Machine, parts: Sequence[Any]) -> Any:
 
 def require_text(m: Machine, value: Any) -> Term:
     """Return an operand that has to be a string."""
-    cls = v.class_of(value := compare.underlying(m.force(value)))
+    cls = v.class_of(value := comparisons.underlying(m.force(value)))
     if not issubclass(cls, str):
         raise Raise(TypeError)
     if cls is not str:

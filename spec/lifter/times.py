@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from flowlaw.spec.lifter import uninterpreted
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
 
 # The class of the result, by operator and classes of the operands.
 ARITHMETIC: dict[tuple[str, type, type], type] = {

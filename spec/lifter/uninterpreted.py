@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from flowlaw.spec import terms as t
 from flowlaw.spec.errors import function_name
-from flowlaw.spec.lifter import bags, compare, loops, numbers, scopes
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, UnknownError
-from flowlaw.spec.lifter.values import Collection
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import loops, scopes
+from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, UnknownError
+from flowlaw.spec.symbolic.values import Collection
 
 _SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR} | v.TIMES
 _EXAMPLES: dict[str, Any] = {
@@ -48,7 +49,7 @@ def _template(m: Machine, value: Any, holes: list[Term]) -> Any:
             return "constant", repr(value), value
         holes.append(v.as_term(value))
         return "hole", holes[-1].sort
-    if compare.is_constant(value) and not isinstance(value, range):
+    if comparisons.is_constant(value) and not isinstance(value, range):
         return "constant", repr(value), value
     if type(value) is tuple or (isinstance(value, Collection) and value.cls is list):
         members = loops.listed(m, loops.drain(m, value))

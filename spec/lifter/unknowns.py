@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
-from flowlaw.spec import comprehensions as c
-from flowlaw.spec import terms as t
-from flowlaw.spec import types
-from flowlaw.spec.lifter import bags, compare, hooks, instances, numbers
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.values import Collection, Items, Row
-from flowlaw.spec.terms import Term
+from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir import types
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import instances
+from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Collection, Items, Row
 
 
 def member(row: Term) -> Term:
@@ -28,7 +29,7 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
     """Return any value of `kind`, as a function of `args`."""
     match kind:
         case types.Constant(value):
-            reason = hooks.unmodelled(type(value)) if isinstance(value, enum.Enum) else None
+            reason = admission.unmodelled(type(value)) if isinstance(value, enum.Enum) else None
             return m.refuse(reason) if reason else value
         case types.Scalar(cls) if cls is float:
             if not m.ieee:
@@ -74,7 +75,7 @@ def _table(m: Machine, sort: str, entry: types.Type, name: str, args: Sequence[T
 def _record(m: Machine, cls: Any, parts: dict[Any, Any]) -> Any:
     if cls is dict:
         return Collection(dict, Items.of(parts.items()))
-    if reason := hooks.unmodelled(cls):
+    if reason := admission.unmodelled(cls):
         m.refuse(reason)
     if issubclass(cls, tuple):
         return tuple.__new__(cls, parts.values())
@@ -100,7 +101,7 @@ def relation(m: Machine, name: str, example: Any) -> Row:
 
 def all_distinct(m: Machine, rows: Sequence[Row]) -> Term:
     """Return whether no two rows hold equal values."""
-    equal = compare.Equality(m, compare.Mode.PYTHON)
+    equal = comparisons.Equality(m, comparisons.Mode.PYTHON)
     claims = []
     for i, a in enumerate(map(m.renamed, rows)):
         for j, b in enumerate(map(m.renamed, rows[: i + 1])):

@@ -6,16 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, Location
-from flowlaw.spec.frontends.spark_rdd import RDD
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.inputs import delimited, files
 from flowlaw.spec.meteor import listing, operators, packages, syntax
 from flowlaw.spec.meteor.calls import Call, Operand, Properties
 from flowlaw.spec.meteor.expressions import Binding, Names, Scope, unknown
 from flowlaw.spec.meteor.storage import DataFile
 from flowlaw.spec.meteor.syntax import Mistake, Node, position, text_of
 from flowlaw.spec.meteor.usage import Usage, required_fields
-from flowlaw.spec.tables import delimited
 
 MOST_INCLUDES = 100
 

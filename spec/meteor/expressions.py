@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from flowlaw.spec.inputs.cells import LONGEST_NUMBER
 from flowlaw.spec.meteor import library, listing, packages, runtime
 from flowlaw.spec.meteor.syntax import Mistake, Node, position, text_of
-from flowlaw.spec.tables.cells import LONGEST_NUMBER
 
 _CASTS = {
     "int": "int", "decimal": "float", "double": "float", "string": "as_string", "bool": "as_bool",

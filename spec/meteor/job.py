@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.inputs import Input
-from flowlaw.spec.program import Job
-from flowlaw.spec.tables.samples import TableReader
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.samples import TableReader
+from flowlaw.spec.jobs.job import Job
 
 
 def is_script(program: object) -> bool:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from flowlaw.spec import files, inputs, limits
+from flowlaw.spec import limits
 from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.inputs import delimited, descriptions, files, values
+from flowlaw.spec.inputs.columns import Columns
 from flowlaw.spec.meteor.usage import Usage
-from flowlaw.spec.tables import delimited, values
-from flowlaw.spec.tables.columns import Columns
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,15 @@ class DataFile:
     def _has_lines(self) -> bool:
         return files.suffix(self.path) in values.LINE_FORMATS
 
-    def as_input(self) -> inputs.Input:
+    def as_input(self) -> descriptions.Input:
         records, is_whole = self._read(limits.SAMPLE_BYTES)
         if not (records or is_whole):
             records, is_whole = self._read(limits.LONGEST_SAMPLE_BYTES)
         if not records:
             raise FlowlawError(f"{self.name} has no records to infer a type from", self.where)
-        return replace(inputs.sample(records), origin=inputs.Origin(self.name, is_whole))
+        return replace(
+            descriptions.sample(records), origin=descriptions.Origin(self.name, is_whole)
+        )
 
     def csv_records(self, excerpt: files.Excerpt) -> list[dict[str, str]]:
         table = delimited.read(excerpt, self.delimiter, len(self.columns or ()) or None)

@@ -10,8 +10,8 @@ from typing import Any
 
 import lark
 
-from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.inputs import files
 from flowlaw.spec.limits import DEEPEST_SCRIPT
 
 Node = Any  # a lark tree or token

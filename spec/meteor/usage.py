@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from flowlaw.spec.inputs import cells
+from flowlaw.spec.inputs.columns import Columns
 from flowlaw.spec.meteor.syntax import Node, text_of
-from flowlaw.spec.tables import cells
-from flowlaw.spec.tables.columns import Columns
 
 _TEXT_FUNCTIONS = ("split", "replace", "substring", "like")
 _NUMBER_CASTS = ("int", "decimal", "double")

@@ -17,10 +17,10 @@ from xml.parsers.expat import ErrorString
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from flowlaw.spec import files
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs import files
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
-from flowlaw.spec.writing import write_atomically
+from flowlaw.spec.output import write_atomically
 
 NAMESPACE = "http://www.pnml.org/version-2009/grammar/pnml"
 NET_TYPE = "http://www.pnml.org/version-2009/grammar/ptnet"

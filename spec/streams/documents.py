@@ -15,7 +15,7 @@ from typing import Any
 import yaml
 
 from flowlaw.spec.errors import FlowlawError, Location
-from flowlaw.spec.files import read_text
+from flowlaw.spec.inputs.files import read_text
 from flowlaw.spec.limits import DEEPEST_DOCUMENT
 
 MOST_REPEATED = 100_000

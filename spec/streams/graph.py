@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
-from flowlaw.spec import types
 from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.ir import types
 
 PathLabel = Literal["CR", "CW", "OR", "OW"]
 PATH_LABELS: tuple[PathLabel, ...] = get_args(PathLabel)

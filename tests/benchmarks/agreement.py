@@ -9,12 +9,13 @@ import sys
 import time
 from collections import Counter
 
-from flowlaw.checkers.agreement import Agreement
+from flowlaw.checkers.driver.subjects import try_out
+from flowlaw.checkers.engines.agreement import Agreement
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.subjects import try_out
-from flowlaw.generators import examples, programs
+from flowlaw.generators.data import examples
+from flowlaw.generators.programs import pipelines
 from flowlaw.programs import as_job
-from flowlaw.spec.inputs import dataset
+from flowlaw.spec.inputs.descriptions import dataset
 
 INPUTS = [dataset(tuple[int, int])] * 2
 EXTREMES = (2**31, 2**53 + 1, 2**62, 2**63 - 1, 2**63, -(2**62), -(2**63), 10**20)
@@ -36,8 +37,8 @@ def layouts(chance, extreme):
 def compare(number, seed=0):
     """Return how program `number` fares, and the report if an engine is at fault."""
     chance = random.Random(f"{seed} {number}")
-    source = (programs.risky_program if number % 4 == 3 else programs.program)(chance)
-    question = Agreement([as_job(programs.compiled(source), None)], INPUTS, Options())
+    source = (pipelines.risky_program if number % 4 == 3 else pipelines.program)(chance)
+    question = Agreement([as_job(pipelines.compiled(source), None)], INPUTS, Options())
     for extreme in (0, 0.3):
         run = lambda job, layout: try_out(job, INPUTS, layout)  # noqa: E731
         failure = question.failure(run, layouts(chance, extreme))

@@ -7,13 +7,13 @@ import hypothesis
 from hypothesis import strategies as st
 
 from flowlaw import strategies
-from flowlaw.checkers.batches import rounds
+from flowlaw.checkers.driver.batches import rounds
+from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.subjects import try_out
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Comparison
-from flowlaw.spec.inputs import as_input
-from flowlaw.spec.program import Job
+from flowlaw.semantics.outcomes.comparison import Comparison
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.spec.inputs.descriptions import as_input
+from flowlaw.spec.jobs.job import Job
 
 PAIRS = tuple[int, int]
 EXAMPLES = 300

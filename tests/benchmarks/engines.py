@@ -25,7 +25,7 @@ from pathlib import Path
 import flowlaw
 from flowlaw.programs import ENGINES
 from flowlaw.semantics.engines import NAMES, started
-from flowlaw.semantics.outcomes import Comparison, Rows
+from flowlaw.semantics.outcomes.comparison import Comparison, Rows
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from engine_jobs import JOBS

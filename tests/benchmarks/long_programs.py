@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import flowlaw
-from flowlaw.generators.programs import compiled
+from flowlaw.generators.programs.pipelines import compiled
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 from test_prover import PAGERANK, RESPELLED

@@ -14,13 +14,13 @@ from pathlib import Path
 import pytest
 
 from flowlaw import mutants
+from flowlaw.checkers.edits.survivors import Judge, Judgement
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.survivors import Judge, Judgement
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.mutation.contexts import local_context
-from flowlaw.mutation.killing_tests import killing_test
 from flowlaw.mutation.substitution import stand_in_for, substituted
 from flowlaw.programs import as_job
+from flowlaw.reports.killing_tests import killing_test
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from mutation_subjects import catalogue

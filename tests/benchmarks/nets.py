@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from flowlaw.checkers.nets import PROPERTIES, check
+from flowlaw.checkers.nets.properties import PROPERTIES, check
 from flowlaw.checkers.options import Options
 from flowlaw.spec.nets.pnml import read
 

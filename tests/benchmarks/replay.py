@@ -9,10 +9,10 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from flowlaw.checkers import inquiry
-from flowlaw.checkers.independence import Independence
+from flowlaw.checkers.driver import inquiry
+from flowlaw.checkers.engines.replay import replay
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.replay import replay
+from flowlaw.checkers.programs.independence import Independence
 from flowlaw.programs import as_job
 from flowlaw.semantics.engines import started
 

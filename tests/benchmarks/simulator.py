@@ -8,10 +8,10 @@ import sys
 import time
 from collections import Counter
 
-from flowlaw.checkers.confluence.analysis import analyse
-from flowlaw.checkers.confluence.simulation import Search, planned_protocol, sealing_protocol
-from flowlaw.generators.strategies import draw_many
-from flowlaw.generators.streams import Workloads, graphs
+from flowlaw.checkers.streams.analysis import analyse
+from flowlaw.checkers.streams.simulation import Search, planned_protocol, sealing_protocol
+from flowlaw.generators.data.strategies import draw_many
+from flowlaw.generators.data.streams import Workloads, graphs
 from flowlaw.semantics.streams.network import Network
 
 SIZES = (2, 3, 3, 4, 4, 5, 6, 6)

@@ -13,16 +13,17 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass
 
-import flowlaw.proofs.rational  # noqa: F401  (loads SymPy once, and not in every batch)
-from flowlaw.checkers.subjects import try_out
-from flowlaw.generators import examples, programs, variations
-from flowlaw.proofs.programs import Attempt
+import flowlaw.proofs.smt.polynomials  # noqa: F401  (loads SymPy once, and not in every batch)
+from flowlaw.checkers.driver.subjects import try_out
+from flowlaw.generators.data import examples
+from flowlaw.generators.programs import pipelines, variations
+from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.semantics import sandbox
-from flowlaw.semantics.layout import Layout
-from flowlaw.semantics.outcomes import Comparison
+from flowlaw.semantics.outcomes.comparison import Comparison
+from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import OutOfTime, Unsupported
-from flowlaw.spec.inputs import dataset
-from flowlaw.spec.program import Job
+from flowlaw.spec.inputs.descriptions import dataset
+from flowlaw.spec.jobs.job import Job
 
 BATCH, REPORT_EVERY, RANDOM_EXAMPLES = 100, 200, 30
 # Most proofs are quick. A few pairs get longer, to reach the solver's higher efforts.
@@ -65,7 +66,7 @@ class Pair:
 
 def pair_of(seed, number):
     chance = random.Random(name := f"{seed}/{number}")
-    left = right = programs.risky_program(chance)
+    left = right = pipelines.risky_program(chance)
     kind = chance.choice(("valid", "damaged"))
     for _ in range(chance.randint(1, 2) - (kind == "damaged")):
         right = variations.rewritten(chance, right)
@@ -140,7 +141,7 @@ def is_proved(prove, jobs, pair, seconds, totals):
 
 def examine(pair, seconds, totals):
     """Return a description of the fault that `pair` shows, if any."""
-    left, right = (Job(programs.compiled(source)) for source in (pair.left, pair.right))
+    left, right = (Job(pipelines.compiled(source)) for source in (pair.left, pair.right))
     # The time goes where a proof is likeliest to be false.
     seconds /= 1 if pair.kind == "damaged" else 2
     if is_proved(Attempt.equivalence, (left, right), pair, seconds, totals):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from flowlaw import dataset, param
 from flowlaw.generators.mutation.mutant import Mutant
-from flowlaw.spec.inputs import Input
+from flowlaw.spec.inputs.descriptions import Input
 from mutation_subjects import movies, recommendations, text, web
 from mutation_subjects.records import Movie, Rating, Tag, parse_movie, parse_rating, parse_tag
 

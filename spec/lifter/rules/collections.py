@@ -9,15 +9,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from flowlaw.spec import terms as t
 from flowlaw.spec.errors import is_ours
-from flowlaw.spec.lifter import bags, compare, containers, instances, loops, operators, reductions
-from flowlaw.spec.lifter import values as v
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import containers, instances, loops, operators, reductions
 from flowlaw.spec.lifter.containers import MISSING
-from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.rules.registry import METHODS, Rule, method, models
-from flowlaw.spec.lifter.values import Collection, DictView, Items, Lazy, Method
-from flowlaw.spec.terms import Term
+from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.values import Collection, DictView, Items, Lazy, Method
 
 # Records and copies
 
@@ -29,7 +30,7 @@ def _deepcopy(m: Machine, value: Any, /) -> Any:
             m.refuse(part.reason)
         ours = isinstance(part, Term | v.Box | v.Choice | type) or v.parts(part) is not None
         is_live = isinstance(part, Lazy | Method) or v.class_of(part) is DictView
-        if is_live or not (ours or compare.is_constant(part)):
+        if is_live or not (ours or comparisons.is_constant(part)):
             m.refuse(f"copying {v.class_name(part)} objects is not modelled")
     result = v.detach(value)
     # Merging paths forgets whether two parts were one object, which a deep copy would keep.
@@ -90,7 +91,7 @@ def _asdict(m: Machine, record: Any, /) -> Collection:
 def _flat_asdict(m: Machine, record: Any, /) -> Any:
     fields = _named_fields(m, record := m.force(record)).values()
     forms = [form for field in fields for _, form in v.options_of(field)]
-    is_flat = all(type(x) is Term or compare.is_constant(x) for x in forms)
+    is_flat = all(type(x) is Term or comparisons.is_constant(x) for x in forms)
     # A member of an enum may be a tuple or a dataclass too, and is then taken apart.
     is_flat &= not any(isinstance(x, tuple) or dataclasses.is_dataclass(type(x)) for x in forms)
     if not v.is_record(record) or not is_flat:
@@ -128,14 +129,14 @@ def _sort(m: Machine, target: Collection, *, key: Any = None, reverse: Any = Fal
 @method(tuple, "count")
 def _count(m: Machine, sequence: Any, value: Any, /) -> Any:
     rows = bags.whole(m, loops.drain(m, sequence)).rows
-    member = compare.Equality(m, compare.Mode.PYTHON).member
+    member = comparisons.Equality(m, comparisons.Mode.PYTHON).member
     return v.lower(bags.total(m, rows, lambda x: t.as_int(member(x, value))))
 
 
 @method(list, "index")
 @method(tuple, "index")
 def _index(m: Machine, sequence: Any, value: Any, /) -> int:
-    member = compare.Equality(m, compare.Mode.PYTHON).member
+    member = comparisons.Equality(m, comparisons.Mode.PYTHON).member
     for position, item in enumerate(containers.unpack(m, sequence)):
         if m.branch(member(item, value)):
             return position
@@ -211,8 +212,13 @@ for _name, _op in {"issubset": "le", "issuperset": "ge"}.items():
 @method(set, "isdisjoint")
 @method(frozenset, "isdisjoint")
 def _is_disjoint(m: Machine, own: Collection, other: Any, /) -> Any:
-    others, equality = m.read(_all_read(m, other)).rows, compare.Equality(m, compare.Mode.PYTHON)
-    return v.lower(t.not_(compare.some(m, m.read(own).rows, lambda x: equality.holds(others, x))))
+    others, equality = (
+        m.read(_all_read(m, other)).rows,
+        comparisons.Equality(m, comparisons.Mode.PYTHON),
+    )
+    return v.lower(
+        t.not_(comparisons.some(m, m.read(own).rows, lambda x: equality.holds(others, x)))
+    )
 
 
 # Dicts

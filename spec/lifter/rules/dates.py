@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from flowlaw.spec.lifter import times
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, method, models
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
 
 
 def _require(m: Machine, cls: type, *values: Any) -> None:

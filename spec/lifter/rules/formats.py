@@ -5,11 +5,12 @@ import functools
 import json
 from typing import Any
 
-from flowlaw.spec.lifter import documents, loops, numbers, uninterpreted
-from flowlaw.spec.lifter import values as v
+from flowlaw.spec.lifter import documents, loops, uninterpreted
 from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.lifter.machine import Machine
 from flowlaw.spec.lifter.rules.registry import RULES, SPECIAL, method, models
+from flowlaw.spec.symbolic import numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
 
 RULES[json.loads] = documents.parse
 

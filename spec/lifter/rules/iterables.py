@@ -10,13 +10,14 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import bags, compare, containers, loops, numbers, operators, reductions
-from flowlaw.spec.lifter import values as v
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.containers import MISSING
-from flowlaw.spec.lifter.machine import Jump, Machine, Raise
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, models, only_constants
-from flowlaw.spec.lifter.values import Collection, Items, Lazy
+from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Jump, Machine, Raise
+from flowlaw.spec.symbolic.values import Collection, Items, Lazy
 
 WIDEST_WINDOW = 6
 
@@ -232,7 +233,7 @@ def _fmean(m: Machine, iterable: Any, /) -> Any:
 def _mean(m: Machine, iterable: Any, /) -> Any:
     """The mean of ints is an int where it is whole."""
     values = _sample(m, iterable)
-    if any(compare.underlying(part) is not part for part in v.walk(values)):
+    if any(comparisons.underlying(part) is not part for part in v.walk(values)):
         m.refuse("the mean of members of an enum is not modelled")
     mean = _fmean(m, values)
     if v.class_of(m.force(reductions.sum_(m, values))) is float:
@@ -250,8 +251,8 @@ def _bisection(right: bool) -> Rule:
 
         def is_after(item: Any) -> bool:
             if right:
-                return m.branch(compare.less(m, value, item))
-            return not m.branch(compare.less(m, item, value))
+                return m.branch(comparisons.less(m, value, item))
+            return not m.branch(comparisons.less(m, item, value))
 
         return bisect.bisect_left(items, True, key=is_after)
 

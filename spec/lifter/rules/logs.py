@@ -7,9 +7,7 @@ from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
-from flowlaw.spec.lifter import containers, hooks, readings
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
+from flowlaw.spec.lifter import containers, readings
 from flowlaw.spec.lifter.rules.registry import (
     METHODS,
     RULES,
@@ -20,8 +18,11 @@ from flowlaw.spec.lifter.rules.registry import (
     models,
     only_constants,
 )
-from flowlaw.spec.lifter.values import Reading
-from flowlaw.spec.state import why_unmodelled
+from flowlaw.spec.python.captures import why_unmodelled
+from flowlaw.spec.symbolic import admission
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.values import Reading
 
 _LEVELS = ("debug", "info", "warning", "error", "exception", "critical")
 _RESERVED = {"message", "asctime", *vars(logging.makeLogRecord({}))}
@@ -34,7 +35,7 @@ def _print(
 ) -> None:
     if any(v.class_of(m.force(text)) is not str for text in (sep, end)):
         m.refuse("a `sep` or `end` that is no string is not modelled")
-    if file is not None or any(hooks.shows_itself(type(part)) for part in v.walk(values)):
+    if file is not None or any(admission.shows_itself(type(part)) for part in v.walk(values)):
         m.assume(_PRINTING)
 
 

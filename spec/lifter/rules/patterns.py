@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from flowlaw.spec import terms as t
-from flowlaw.spec.lifter import numbers, uninterpreted
-from flowlaw.spec.lifter import values as v
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.lifter import uninterpreted
 from flowlaw.spec.lifter.containers import MISSING
-from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, method, models, only_constants
+from flowlaw.spec.symbolic import numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
 
 
 def _compiled(m: Machine, pattern: Any, flags: Any) -> Any:

@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec.lifter import compare, strings
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine
-from flowlaw.spec.lifter.values import Method
+from flowlaw.spec.lifter import strings
+from flowlaw.spec.symbolic import comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Method
 
 Rule = Callable[..., Any]
 RULES: dict[Any, Rule] = {}
@@ -55,6 +56,6 @@ def call_method(m: Machine, bound: Method, arguments: Sequence[Any], keywords: A
 
 
 def only_constants(m: Machine, values: Sequence[Any]) -> Sequence[Any]:
-    if not all(map(compare.is_constant, values)):
+    if not all(map(comparisons.is_constant, values)):
         m.refuse("an argument that must be a constant is unknown")
     return values

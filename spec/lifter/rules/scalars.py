@@ -9,15 +9,14 @@ import types
 from collections.abc import Callable
 from typing import Any, cast
 
-from flowlaw.spec import terms as t
-from flowlaw.spec.backend import Group
 from flowlaw.spec.errors import is_ours
-from flowlaw.spec.frontends.dask_bag import DaskBag
+from flowlaw.spec.frontends.dask.bag import DaskBag
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import (
-    compare,
     containers,
     loops,
-    numbers,
     objects,
     operators,
     reductions,
@@ -25,11 +24,11 @@ from flowlaw.spec.lifter import (
     strings,
     uninterpreted,
 )
-from flowlaw.spec.lifter import values as v
-from flowlaw.spec.lifter.machine import Machine, Raise
 from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, models, only_constants
-from flowlaw.spec.lifter.values import Collection, DictView, Lazy, Method
-from flowlaw.spec.terms import Term
+from flowlaw.spec.symbolic import comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.values import Collection, DictView, Lazy, Method
 
 # Operators
 
@@ -129,20 +128,20 @@ def _isinstance(m: Machine, value: Any, classes: Any, /) -> Any:
 
 
 def _number(m: Machine, value: Any) -> Any:
-    value = compare.underlying(m.force(value))
+    value = comparisons.underlying(m.force(value))
     return value if numbers.is_number(value) else operators.unary(m, "convert", value)
 
 
 @models(int)
 def _int(m: Machine, value: Any = 0, /) -> Any:
-    if v.class_of(value := compare.underlying(m.force(value))) is str:
+    if v.class_of(value := comparisons.underlying(m.force(value))) is str:
         return uninterpreted.call(m, int, int, (value,), raises=ValueError)
     return numbers.whole(m, "trunc", _number(m, value))
 
 
 @models(float)
 def _float(m: Machine, value: Any = 0.0, /) -> Any:
-    if v.class_of(value := compare.underlying(m.force(value))) is str:
+    if v.class_of(value := comparisons.underlying(m.force(value))) is str:
         if isinstance(value, Term):
             m.assume(numbers.FINITE_TEXT)
         return uninterpreted.call(m, float, float, (value,), raises=ValueError)
@@ -212,13 +211,13 @@ def _tested_number(m: Machine, value: Any) -> Any:
 
 @models(math.isnan)
 def _isnan(m: Machine, value: Any, /) -> Any:
-    return v.lower(t.not_(compare.equal(m, value := _tested_number(m, value), value)))
+    return v.lower(t.not_(comparisons.equal(m, value := _tested_number(m, value), value)))
 
 
 @models(math.isinf)
 def _isinf(m: Machine, value: Any, /) -> Any:
     value = _tested_number(m, value)
-    return v.lower(t.or_(*(compare.equal(m, value, end) for end in (math.inf, -math.inf))))
+    return v.lower(t.or_(*(comparisons.equal(m, value, end) for end in (math.inf, -math.inf))))
 
 
 @models(math.isfinite)
@@ -233,7 +232,7 @@ def _fabs(m: Machine, value: Any, /) -> Any:
 
 @models(ord)
 def _ord(m: Machine, letter: Any, /) -> Any:
-    if v.class_of(letter := compare.underlying(m.force(letter))) is not str:
+    if v.class_of(letter := comparisons.underlying(m.force(letter))) is not str:
         m.refuse("`ord` of something other than a string is not modelled")
     text = v.as_term(letter)
     m.raise_if(t.not_(t.eq(t.length(text), t.ONE)), TypeError)

@@ -1,0 +1,258 @@
+"""The command line: its arguments and exit codes. The commands load only when one is run."""
+
+import argparse
+import importlib
+import math
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+
+from flowlaw.surroundings import LONG_TIMEOUT, SHARES
+
+HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 3, 130, 141
+TARGET = "file.py:function, file.meteor, or a whole script with its arguments after --"
+FUNCTION_TARGET = "file.py:function, or file.meteor"
+NET_TARGET = "file.py:function, or a PNML file"
+MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
+CONFLUENCE_TARGET = "file.yaml, or file.py:name of a dict or a function"
+NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
+REAL_ENGINES = ("spark", "beam", "dask", "flink")
+EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
+OPTIMIZE_EPILOG = "exit status: 0 done, with or without a suggestion, 2 error"
+CONFLUENCE_EPILOG = """exit status: 0 every output is Async or sealed, 1 one is not or a label is
+refuted, 2 error, 3 a label is unproved under --require-proof"""
+MUTATE_EPILOG = "exit status: 0 done, 1 the score is under --fail-under, 2 error"
+RUN_EPILOG = "exit status: 0 done, 2 error, also one that the program raises"
+PLAN_EPILOG = "exit status: 0 done, 1 refuted under --verify, 2 error"
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"a positive number of seconds, not {text}")
+    return float(text)
+
+
+def add_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="TYPE_OR_FILE",
+        help="once per argument: an element type such as 'tuple[str, int]', or a file of records",
+    )
+    parser.add_argument(
+        "--api", help="spark, beam, dask or bag, if not annotated; for two targets also spark,beam"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_budget_options(parser: argparse.ArgumentParser) -> None:
+    add, default = parser.add_argument, 10 if parser.get_default("shares") == 1 else LONG_TIMEOUT
+    add("--timeout", type=seconds, default=default, metavar="SECONDS", help=f"in all ({default})")
+    add("--seed", type=int, default=0, help="the same seed gives the same result (0)")
+
+
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+    add_budget_options(parser)
+    add = parser.add_argument
+    add("--require-proof", action="store_true", help="exit with 3 if the claim is only tested")
+    add("--explain", action="store_true", help="print the steps of the proof")
+
+
+def add_search_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--examples", type=int, default=1000, metavar="N", help="most examples to test (1000)")
+    add("--floats", choices=("real", "ieee"), default="real", help="whether rounding counts")
+
+
+def add_net_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add = parser.add_argument
+    names = f"{', '.join(NET_CHECKS)}; may be repeated"
+    add("--check", action="append", default=[], choices=NET_CHECKS, metavar="NAME", help=names)
+    add("--unfold", type=int, metavar="N", help="unfold loops to N rounds, and prove that right")
+    add("--output", metavar="FILE.pnml", help="write the net as PNML")
+
+
+def add_draw_options(parser: argparse.ArgumentParser) -> None:
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--format", choices=("svg", "dot", "mermaid"), help="default: by FILE's ending, or svg")
+    add("--output", metavar="FILE", help="default: standard output")
+    add("--unfold", type=int, metavar="N", help="unfold loops to N rounds")
+    question = parser.add_mutually_exclusive_group().add_argument
+    question("--against", metavar="TARGET", help="mark the step that differs from this program")
+    question("--check", choices=NET_CHECKS, metavar="NAME", help="mark what this net check blames")
+    question("--no-check", action="store_true", help="only draw")
+
+
+def add_check_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--rows", type=int, default=0, metavar="N", help="also test with N rows, on numpy")
+    add("--smtlib", metavar="DIR", help="write each solver obligation of the proof to DIR")
+    add("--emit-test", action="store_true", help="print a pytest regression test")
+    add("--replay", choices=REAL_ENGINES, help="reproduce a counterexample on this real engine")
+
+
+def add_run_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = RUN_EPILOG
+    add_json(parser)
+    add = parser.add_argument
+    engines = ("reference", "numpy", *REAL_ENGINES)
+    add("--engine", choices=engines, default="reference", help="what runs it (reference)")
+    add("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
+    add("--timeout", type=seconds, metavar="SECONDS", help="stop the program after this")
+
+
+def add_port_options(parser: argparse.ArgumentParser) -> None:
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--to", required=True, choices=(*REAL_ENGINES, "linq"), help="the target engine")
+    add("--output", metavar="FILE.py", help="for Spark: write the source here")
+
+
+def add_mutate_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = MUTATE_EPILOG
+    add_json(parser)
+    add = parser.add_argument
+    add("--html", metavar="FILE", help="also write the report as one page")
+    add("--fail-under", type=float, metavar="PERCENT", help="exit with 1 if the score is lower")
+    add("--stand-in", action="store_true", help="give tests a stand-in for their local Spark")
+    add("--all-mutants", action="store_true", help="also run the redundant mutants")
+    add("--workers", type=int, metavar="N", help="processes at a time (one per core)")
+    add("--timeout", type=seconds, metavar="SECONDS", help="for the prover, on each survivor (10)")
+    add("--seed", type=int, help="the same seed gives the same killing inputs (0)")
+
+
+def add_optimize_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = OPTIMIZE_EPILOG
+    add_json(parser)
+    add_budget_options(parser)
+    add_search_options(parser)
+    parser.add_argument("--explain", action="store_true", help="print the steps of the proofs")
+
+
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = PLAN_EPILOG
+    add_json(parser)
+    add_budget_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    add("--parallelism", type=int, default=4, metavar="N", help="tasks for each operator (4)")
+    formats = ("text", "svg", "dot", "mermaid")
+    add("--format", choices=formats, help="default: by FILE's ending, or text")
+    add("--output", metavar="FILE", help="default: standard output")
+    add("--verify", action="store_true", help="run the plan, with a failing task, and compare")
+
+
+def add_confluence_options(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = CONFLUENCE_EPILOG
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add = parser.add_argument
+    sealed = "for a function: this input is sealed on these fields; may be repeated"
+    add("--seal", action="append", default=[], metavar="INPUT=FIELD,...", help=sealed)
+    add("--draw", metavar="FILE", help="draw the labelled graph as .svg, .dot or .mmd")
+    add("--simulate", action="store_true", help="look for a schedule that shows each anomaly")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_given: object) -> None:
+        from importlib.metadata import version  # too slow to load for every command
+
+        print(f"flowlaw {version('flowlaw')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    # An abbreviation that scripts relied on would break with the next flag that is added.
+    parser = argparse.ArgumentParser(
+        "flowlaw",
+        description="Verify data-flow programs, with no cluster.",
+        epilog=EPILOG,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(handler: str, summary: str, target: str, count: int = 1) -> argparse.ArgumentParser:
+        """Add the command that `handler`, a `module:function` in `commands`, is named for."""
+        name = handler.partition(":")[2]
+        sub = commands.add_parser(
+            name, help=summary, description=summary, epilog=EPILOG, allow_abbrev=False
+        )
+        sub.add_argument("targets", nargs=count, metavar="TARGET", help=target)
+        # Of a command's several questions, each may take a share of the time that is left.
+        sub.set_defaults(handler=handler, shares=1 if name in ("equiv", "check") else SHARES)
+        add_inputs(sub)
+        return sub
+
+    equiv = command("deciding:equiv", "do two programs give the same result?", TARGET, 2)
+    add_check_options(equiv)
+    check = command("deciding:check", "does the result depend on partitioning?", TARGET)
+    add_check_options(check)
+    check.add_argument("--contracts", action="store_true", help="check what the steps promise")
+    add_run_options(command("running:run", "run a program, by default without its engine", TARGET))
+    add_net_options(command("nets:net", "check or export a Petri net", NET_TARGET))
+    add_draw_options(command("nets:draw", "draw a program or a Petri net", NET_TARGET))
+    port = command("porting:port", "does a translation keep the meaning?", "file.py:function")
+    add_port_options(port)
+    add_mutate_options(command("mutating:mutate", "do the tests notice faults?", MUTATE_TARGET))
+    optimize = command(
+        "optimizing:optimize", "which proved rewrites shuffle less?", FUNCTION_TARGET
+    )
+    add_optimize_options(optimize)
+    plan = command("planning:plan", "choose, draw and check a physical plan", FUNCTION_TARGET)
+    add_plan_options(plan)
+    confluence = command(
+        "streams:confluence", "can the order of arrival change a stream?", CONFLUENCE_TARGET
+    )
+    add_confluence_options(confluence)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    cut = words.index("--") if "--" in words else len(words)
+    arguments = build_parser().parse_args(words[:cut])
+    arguments.script_arguments = words[cut + 1 :]
+    from flowlaw.spec.errors import FlowlawError, error_location
+
+    module, _, function = arguments.handler.partition(":")
+    try:
+        handler = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)
+        if arguments.command in ("run", "mutate"):  # they say what may have effects
+            status: int = handler(arguments)
+        else:
+            from flowlaw.cli.confinement import confined
+
+            status = confined(handler, arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`. Python flushes once more when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (FlowlawError, OSError) as error:
+        message = str(error)
+    except SystemExit as stop:  # its status must not pass for a verdict
+        message = str(FlowlawError(f"the program called exit({stop.code!r})", error_location(stop)))
+    except MemoryError:
+        message = "out of memory"
+    except Exception:  # Python would exit with 1, which means refuted
+        message = f"a fault in flowlaw itself:\n{traceback.format_exc()}"
+    print(f"flowlaw: error: {message}", file=sys.stderr)
+    return ERROR

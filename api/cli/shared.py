@@ -1,0 +1,100 @@
+"""What the commands share around a check: its subjects, options, progress, output and status."""
+
+import argparse
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+from flowlaw import calls, cli
+from flowlaw.checkers.driver import script_survey, subjects
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.cli import targets
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
+
+QUIET_SECONDS = 1.0
+
+
+def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[Input, ...]]:
+    """Return the targets, which are all functions or all scripts, and their inputs."""
+    are_scripts = {targets.split_target(target)[1] is None for target in arguments.targets}
+    if True not in are_scripts:
+        jobs, inputs = load_functions(arguments.targets, arguments)
+        return [*jobs], inputs
+    loaded = targets.load_all(arguments.targets, arguments)
+    scripts = [subject for subject in loaded if isinstance(subject, Script)]
+    if len(scripts) < len(loaded):
+        raise FlowlawError("compare two functions or two scripts, not one of each")
+    return loaded, script_survey.script_inputs(scripts, arguments.timeout)
+
+
+def load_functions(
+    names: list[str], arguments: argparse.Namespace
+) -> tuple[list[Job], tuple[Input, ...]]:
+    jobs = []
+    for name, job in zip(names, targets.load_all(names, arguments), strict=True):
+        if not isinstance(job, Job):
+            raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
+        jobs.append(job)
+    given = [targets.read_input(text, targets.modules_of(names)) for text in arguments.input]
+    return jobs, calls.shared_inputs(jobs, given)
+
+
+def options(arguments: argparse.Namespace, **more: Any) -> Options:
+    names = ("timeout", "floats", "seed", "examples")
+    return Options(**{name: getattr(arguments, name) for name in names}, **more)
+
+
+@contextlib.contextmanager
+def progress_line() -> Iterator[Callable[[str], None] | None]:
+    """Show what a long check is doing, on a terminal only."""
+    started = time.monotonic()
+
+    def show(text: str) -> None:
+        if (seconds := time.monotonic() - started) > QUIET_SECONDS:
+            print(f"\r\033[K{seconds:4.0f} s  {text}", end="", file=sys.stderr, flush=True)
+
+    try:
+        yield show if sys.stderr.isatty() else None
+    finally:
+        if sys.stderr.isatty():
+            print("\r\033[K", end="", file=sys.stderr, flush=True)
+
+
+def refuse_overwriting(output: str | None, names: list[str], arguments: argparse.Namespace) -> None:
+    """Raise if `output` is the file of one of the targets `names`, or of an input."""
+    if output and os.path.exists(output):
+        read = [*(targets.split_target(name)[0] for name in names), *arguments.input]
+        if any(os.path.exists(file) and os.path.samefile(file, output) for file in read):
+            raise FlowlawError(f"the output would overwrite {output}, which is read")
+
+
+def text_of(verdict: Verdict, arguments: argparse.Namespace) -> str:
+    return verdict.explain() if arguments.explain else str(verdict)
+
+
+def print_safely(text: str, end: str = "\n", file: TextIO | None = None) -> None:
+    """Print `text`, whichever characters the stream can hold."""
+    encoding = (file or sys.stdout).encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, file=file)
+
+
+def print_as_utf8(text: str) -> None:
+    """Print the content of a file whose format prescribes UTF-8, whatever the terminal is."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode("utf-8", "backslashreplace"))
+
+
+def exit_status(verdicts: list[Verdict], arguments: argparse.Namespace) -> int:
+    if arguments.require_proof and not verdicts:
+        raise FlowlawError("--require-proof needs a claim to prove; name one with --check")
+    if any(verdict.refuted for verdict in verdicts):
+        return cli.REFUTED
+    is_unproved = not all(verdict.proved for verdict in verdicts)
+    return cli.UNPROVED if arguments.require_proof and is_unproved else cli.HOLDS

@@ -1,0 +1,1 @@
+"""What flowlaw writes: JSON, pictures, pages and tests."""

@@ -1,0 +1,1 @@
+"""Answers any `Question`: by examples, a proof and a search."""

@@ -1,0 +1,309 @@
+"""Runs a question's programs on examples, and keeps count of how that went."""
+
+import itertools
+import re
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+from flowlaw.checkers.driver import discretion
+from flowlaw.checkers.driver.determinism import require_repeatable
+from flowlaw.checkers.driver.pace import Pace
+from flowlaw.checkers.driver.question import Failure, Question
+from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
+from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data.shrinker import Example
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Raised
+from flowlaw.semantics.outcomes.exact import TooClose
+from flowlaw.semantics.placement.layout import Layout, split
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.ir import types
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.limits import PastLimit
+
+GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
+PIECES = 5
+MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
+MOST_TRIES_FOR_A_RESULT, MOST_UNMET, MOST_RECALLED = 500, 20, 16
+
+
+class Found(NamedTuple):
+    example: Example
+    failure: Failure
+
+
+class Tester:
+    def __init__(self, question: Question, send: sandbox.Send) -> None:
+        self.question, self.send = question, send
+        self.inputs, self.options = question.inputs, question.options
+        self.deadline = time.monotonic() + self.options.timeout
+        code = [*question.code, *(f for x in self.inputs for f in x.constraints)]
+        self.constants = constants.mine(code)
+        self.stream = examples.examples(
+            self.inputs, self.constants, self.options.seed, self.options.ieee, CROWDS
+        )
+        self.is_seeded = any(given.samples for given in self.inputs)
+        self.count = self.steps_run = 0
+        self.unraised = 0  # the examples on which no run raised
+        self.completed = False  # some program has returned, with records in every input
+        self.stall: FlowlawError | None = None  # why an example was first passed over
+        self.hang: FlowlawError | None = None  # one run does not end, where its twin does
+        self.pace = Pace(self.options.timeout, question.subjects)
+        self._unmet = self._raises = 0
+        self._has_read = any(given.plain for given in self.inputs)
+        self._returned: set[Subject] = set()  # those that have returned something but None
+        self._silent: set[Subject] = set()
+        self._smallest_raise: Trial | None = None
+        self._recent: dict[tuple[Subject, str], Trial] = {}
+        self._is_deterministic = False
+        self._stalled_on_import = False  # which happens once, and says nothing of the program
+
+    def share(self, part: float) -> float:
+        """Return the deadline of a phase that may take `part` of the time that is left."""
+        now = time.monotonic()
+        return now + (self.deadline - now) * part
+
+    @property
+    def has_results(self) -> bool:
+        return self.completed and self._silent <= self._returned
+
+    @property
+    def fails_before_reading(self) -> bool:
+        """Whether every run has raised before its first action, so that no records can help."""
+        return self._smallest_raise is not None and not self._has_read
+
+    # Sources of examples
+
+    def try_given(self) -> Found | None:
+        """Test the counterexample to replay, and the samples as they are."""
+        replay = self.options.replay
+        given = [[replay[0], replay[-1]]] if replay else []
+        if self.inputs and all(x.samples and not x.plain for x in self.inputs):
+            whole = [x.admitted(x.samples[:MOST_SAMPLES]) for x in self.inputs]
+            halves = Layout([x[: len(x) // 2], x[len(x) // 2 :]] for x in whole)
+            given.append([examples.plain_layout(whole), halves])
+            if not isinstance(self.question.subjects[0], Job):
+                # A script gets few examples, and real lines are the likeliest to share a key.
+                pieces = [split(x, min(len(x), PIECES) or 1) for x in whole]
+                given += [[examples.plain_layout(whole), Layout(pieces, n)] for n in (1, 2, 3)]
+        return self.first_failing(given)
+
+    def glance(self, most: int = GLANCE) -> Found | None:
+        """Test briefly. Work is counted in steps and not in seconds, so that runs repeat."""
+        deadline, enough = self.share(0.3), self.steps_run + STEPS_PER_GLANCE
+        for _ in range(most):
+            if found := self.fuzz(1, deadline):
+                return found
+            if self.steps_run > enough and self.completed:
+                break
+        return None
+
+    def fuzz(self, more: int, deadline: float, capped: bool = True) -> Found | None:
+        for number, layouts in enumerate(itertools.islice(self.stream, more)):
+            is_late = time.monotonic() > deadline and bool(self.count or self.stall)
+            self.pace.is_behind |= is_late
+            if is_late or (capped and self.count >= self.options.examples):
+                break
+            if number % 50 == 49:
+                self.send("progress", f"testing: {self.count} examples")
+            if layouts is None:
+                self._unmet += 1
+            elif self.stall and self._has_large_argument(layouts[0]):
+                continue
+            elif found := self.examine(layouts):
+                return found
+            if self._unmet > MOST_UNMET and not self.count:
+                break
+        return None
+
+    def require_a_real_test(self, is_refuted: bool) -> None:
+        """Raise if the check was empty, or if its programs cannot be what the user meant."""
+        deadline = self.share(0.4)
+        for _ in range(MOST_TRIES_FOR_A_RESULT):
+            if self.has_results or self.fails_before_reading or time.monotonic() > deadline:
+                break
+            self.fuzz(1, deadline, capped=False)
+        for subject in self.question.subjects:
+            if subject in self._silent - self._returned:
+                raise FlowlawError(self.question.silence_of(subject), subject.where)
+        if self.completed and self.stall is not None and not self.count:
+            raise self.pace.shortfall(self.stall)
+        if self.completed:
+            return
+        if (trial := self._smallest_raise) is not None:
+            raise FlowlawError(
+                f"{trial.subject.name} raises on every non-empty input that was tried. "
+                + discretion.raising(trial, self.inputs, self.constants, self.deadline)
+                + _advice(trial),
+                trial.outcome.where or trial.subject.where,
+            )
+        if self.stall is not None:
+            advice = f". {self.pace.advice()}" if "in time" in self.stall.message else ""
+            raise FlowlawError(self.stall.message + advice, self.stall.where)
+        if not is_refuted:
+            raise FlowlawError(
+                "no records were found that meet the constraints of the inputs and of their "
+                "classes, so nothing was checked. If there are some, give a sample(...) of them"
+            )
+
+    def objection_to_passing(self) -> FlowlawError | None:
+        """Return why the examples so far do not earn the verdict "tested", if they do not."""
+        if self.hang or self.pace.is_meaningful or self.count >= self.options.examples:
+            return self.hang
+        return self.pace.shortfall(self.stall)
+
+    # One example
+
+    def first_failing(self, candidates: Iterable[Sequence[Layout]]) -> Found | None:
+        return next(filter(None, map(self.examine, candidates)), None)
+
+    def examine(self, layouts: Sequence[Layout]) -> Found | None:
+        """Test and count an example, if the inputs admit it."""
+        if not self._admits(layouts):
+            return None
+        count, raises = self.count, self._raises
+        self.count += 1
+        failure = self.test(layouts)
+        self.unraised += self.count > count and self._raises == raises  # a stall is not counted
+        self.pace.full_examples += self.count > count and all(layouts[0].records)
+        return None if failure is None else Found(Example.of(layouts), failure)
+
+    def test(self, layouts: Sequence[Layout], confirmed: bool = True) -> Failure | None:
+        """Return a failure. A `confirmed` one is no artefact of rounding, chance or the clock."""
+        modules = len(sys.modules)
+        try:
+            with sandbox.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
+                failure = self.question.failure(self._run if confirmed else self._recall, layouts)
+                if self._stalled_on_import and self.completed:
+                    self.stall, self._stalled_on_import = None, False
+                if failure is None or not confirmed:
+                    return failure
+                if not self._is_deterministic:
+                    self._require_determinism(failure)
+                if self.options.ieee:
+                    return failure
+                return failure if self._is_more_than_rounding(failure, layouts) else None
+        except TooClose:
+            return None
+        except (OutOfTime, MemoryError) as stop:
+            self._stalled_on_import = (
+                not (self.stall or self.completed) and len(sys.modules) > modules
+            )
+            self._note_stall(stop, layouts[0])
+            if confirmed and self.hang is None:
+                self._note_hang(stop, layouts)
+            self.count -= 1
+            return None
+
+    def _admits(self, layouts: Sequence[Layout]) -> bool:
+        if any(len(layout) != len(self.inputs) for layout in layouts):
+            return False
+        return all(
+            given.admits(records)
+            and (given.type is None or all(types.conforms(r, given.type) for r in records))
+            and not (given.ordered and repr(records) != repr(others))
+            for given, records, others in zip(
+                self.inputs, layouts[0].records, layouts[-1].records, strict=True
+            )
+        )
+
+    def _patience(self, layout: Layout) -> float:
+        """Return the seconds that one example may take."""
+        seconds = self.options.timeout / (4 if self.inputs else 1.2)
+        if self.completed and self.stall is not None:
+            return seconds / 10
+        return seconds / 4 if self.completed and self._has_large_argument(layout) else seconds
+
+    def _has_large_argument(self, layout: Layout) -> bool:
+        """Where an example takes too long, the likely cause is a large number of rounds."""
+        values = (xs[0] for x, xs in zip(self.inputs, layout.records, strict=True) if x.plain)
+        return any(isinstance(value, int) and value > MOST_ROUNDS for value in values)
+
+    def _note_stall(self, stop: BaseException, layout: Layout) -> None:
+        if isinstance(stop, PastLimit):
+            self.stall = self.stall or stop
+        if self.stall is None and (time.monotonic() < self.deadline or not self.count):
+            message = f"the program {self._stopped(stop, layout)}"
+            self.stall = FlowlawError(message, error_location(stop))
+        self.pace.is_behind = True
+
+    def _note_hang(self, stop: BaseException, layouts: Sequence[Layout]) -> None:
+        stuck, seconds = self.pace.running, self._patience(layouts[0])
+        if stuck is None or time.monotonic() + seconds > self.deadline:
+            return
+        if twin := self.pace.returning_twin(layouts, self._run, seconds):
+            name, where = stuck[0].name, error_location(stop) or stuck[0].where
+            other = "another layout of them" if twin[0] is stuck[0] else "the other program"
+            self.hang = FlowlawError(
+                f"{name} {self._stopped(stop, stuck[1])}, where {other} ends at once. If your "
+                "data has no such records, say so with dataset(..., where=...)",
+                where,
+            )
+
+    def _stopped(self, stop: BaseException, layout: Layout) -> str:
+        what = "did not return in time" if isinstance(stop, OutOfTime) else "ran out of memory"
+        if (size := sum(map(len, layout.records))) > MOST_SHOWN:
+            return f"{what} on {size} records"
+        return f"{what} on {discretion.shown(layout, self.inputs, self.constants)}"
+
+    def _run(self, subject: Subject, layout: Layout) -> Trial:
+        self.pace.running, start = (subject, layout), time.monotonic()
+        trial = try_out(subject, self.inputs, layout)
+        self.pace.note_run(time.monotonic() - start)
+        self.steps_run += trial.backend.evaluator.size
+        self._has_read |= bool(trial.backend.actions) or not isinstance(trial.outcome, Raised)
+        if isinstance(trial.outcome, Raised):
+            self._raises += 1
+            known = self._smallest_raise
+            if all(layout.records) and (not known or len(repr(layout)) < len(repr(known.layout))):
+                self._smallest_raise = trial
+        else:
+            self.completed |= all(layout.records)
+            (self._silent if trial.is_silent else self._returned).add(subject)
+        return trial
+
+    def _recall(self, subject: Subject, layout: Layout) -> Trial:
+        """Run, unless that was just done: a shrunk example often keeps one of its layouts."""
+        key = subject, repr(layout)
+        if key not in self._recent:
+            self._recent[key] = self._run(subject, layout)
+            if len(self._recent) > MOST_RECALLED:
+                del self._recent[next(iter(self._recent))]
+        return self._recent[key]
+
+    def _is_more_than_rounding(self, failure: Failure, layouts: Sequence[Layout]) -> bool:
+        outcomes = []
+
+        def run_exactly(subject: Subject, layout: Layout) -> Trial:
+            trial = try_out(subject, self.inputs, layout, exactly=True)
+            outcomes.append(trial.outcome)
+            return trial
+
+        if (again := self.question.failure(run_exactly, layouts)) is not None:
+            return again.kind == failure.kind
+        # Code that cannot run in exact arithmetic gets no excuse from it.
+        had_raised = any(isinstance(trial.outcome, Raised) for trial in failure.trials)
+        return not had_raised and all(isinstance(outcome, Raised) for outcome in outcomes)
+
+    def _require_determinism(self, failure: Failure) -> None:
+        with suppress(OutOfTime), sandbox.until(self.share(0.3)):
+            self._is_deterministic = True
+            for trial in failure.trials:
+                rerun = partial(self._run, trial.subject, trial.layout)
+                self._is_deterministic &= require_repeatable(trial, rerun, self.question.same)
+
+
+def _advice(trial: Trial) -> str:
+    """Guess why a program always raises."""
+    error = trial.outcome.error
+    if isinstance(error, ImportError | NameError):
+        return ""
+    is_spark = isinstance(trial.subject, Job) and trial.subject.api == "spark"
+    is_on_driver = not hasattr(error, "flowlaw_step")
+    if is_spark and is_on_driver and re.search(r"'RDD'|no attribute 'compute'", str(error)):
+        return '. If this is no PySpark job, pass api="beam" or api="dask", or --api'
+    return ". Is the element type right? A job that parses its records needs a sample(...)"

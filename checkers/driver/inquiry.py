@@ -1,0 +1,187 @@
+"""How every question about programs is answered: test a little, prove, search, then test more."""
+
+import inspect
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flowlaw.checkers.driver import messages
+from flowlaw.checkers.driver.attempts import attempted
+from flowlaw.checkers.driver.fuzzer import GLANCE, Found, Tester
+from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
+from flowlaw.checkers.driver.question import Failure, Question
+from flowlaw.checkers.driver.solver_search import Searcher
+from flowlaw.checkers.verdict import Counterexample, Inferred, Verdict
+from flowlaw.proofs.goals.programs import Attempt, Proof
+from flowlaw.proofs.smt import solver
+from flowlaw.semantics import sandbox
+from flowlaw.spec.errors import FlowlawError, is_user_function
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.ir import types
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.python.source import syntax_of
+
+FIRST_GLANCE = 24
+OWN_FAULT = "A fault in flowlaw: it had proved the opposite. Please report it."
+NOT_SHOWN = "on records of the sample; give a longer timeout to see made-up ones in their place"
+
+
+def answer(question: Question) -> Verdict:
+    classes = [cls for x in question.inputs if x.type for cls in types.classes_in(x.type)]
+    options = question.options
+    if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
+        raise FlowlawError("a large run needs a function, and not a whole script")
+    _warm_up(question)
+    seconds = sandbox.allowance(options.timeout)
+
+    def work(send: sandbox.Send) -> Verdict:
+        solver.start_afresh()
+        question.options = replace(options, timeout=sandbox.left(seconds))
+        return Inquiry(question, send).verdict()
+
+    return sandbox.isolated(work, seconds, classes, options.progress)
+
+
+def _warm_up(question: Question) -> None:
+    """What a forked check loads is lost with it, so load here what the next one will need too."""
+    solver.unused_context()
+    for function in filter(inspect.isfunction, (adapters.identity, *question.code)):
+        if function is adapters.identity or is_user_function(function):
+            syntax_of(function)
+
+
+class Inquiry:
+    def __init__(self, question: Question, send: sandbox.Send) -> None:
+        self.question, self.send = question, send
+        self.inputs, self.options = question.inputs, question.options
+        self.tester = Tester(question, send)
+        self.searcher = Searcher(self.tester)
+        self.large_run = ""  # how far it came, in words
+
+    def verdict(self) -> Verdict:
+        tester = self.tester
+        self._send_so_far()
+        found = tester.try_given() or tester.glance(FIRST_GLANCE)
+        if tester.fails_before_reading:
+            tester.require_a_real_test(is_refuted=False)
+        self._send_so_far(found)
+        found = found or self.searcher.probe() or tester.glance(GLANCE - FIRST_GLANCE)
+        self._send_so_far(found)
+        proof = "a counterexample was found first" if found else self._prove()
+        if tester.hang and not (found or isinstance(proof, Proof)):
+            raise tester.hang
+        found = found or self._look_further(proof)
+        if not (tester.count or found or tester.stall):
+            self.searcher.meet_constraints()
+        tester.require_a_real_test(is_refuted=found is not None)
+        if found is None:
+            is_in_doubt = tester.pace.is_behind and not isinstance(proof, Proof)
+            if is_in_doubt and (objection := tester.objection_to_passing()):
+                raise objection
+            return self._unrefuted(proof)
+        if tester.is_seeded:
+            self.send("so far", self._refuted(found.failure, is_shown=False))
+        if early := disguised_at_once(tester, found):
+            self.send("so far", self._refuted(early.failure))
+        final = minimised(tester, found) or early
+        verdict = self._refuted((final or found).failure, is_shown=final is not None)
+        return replace(verdict, reason=OWN_FAULT) if isinstance(proof, Proof) else verdict
+
+    def _send_so_far(self, found: Found | None = None) -> None:
+        """Say what the answer is, should the next phase have to be killed."""
+        if found is None:
+            objection = self.tester.objection_to_passing()
+            if objection or self.tester.has_results:
+                self.send("so far", objection or self._tested("the solver ran out of time"))
+
+    def _prove(self) -> Proof | str:
+        """Return a proof, or why there is none."""
+        self.send("progress", "proving")
+        question, inputs, deadline = self.question, self.inputs, self.tester.share(0.6)
+        return attempted(
+            lambda: question.prove(Attempt(inputs, self.options.ieee, deadline)),
+            deadline,
+            question.subjects[0].where,
+        )
+
+    def _look_further(self, proof: Proof | str) -> Found | None:
+        """A proof is tested too, if only briefly."""
+        tester = self.tester
+        if isinstance(proof, Proof):
+            return tester.glance() or self._run_large(proof)
+        return (
+            tester.fuzz(5 * GLANCE, tester.share(0.2))
+            or self.searcher.exhaust()
+            or self._run_large(proof)
+            or self._fuzz_in_batches()
+            or tester.fuzz(self.options.examples, tester.share(0.8))
+        )
+
+    def _fuzz_in_batches(self) -> Found | None:
+        tester = self.tester
+        jobs = [subject for subject in self.question.subjects if isinstance(subject, Job)]
+        if not (self.question.suits_batches and jobs and tester.completed) or tester.stall:
+            return None
+        from flowlaw.checkers.driver import batches  # loads numpy
+
+        self.send("progress", "testing in batches")
+        suspects = batches.suspects(jobs, self.inputs, self.options, tester.share(0.4))
+        return tester.first_failing(suspects)
+
+    def _run_large(self, proof: Proof | str) -> Found | None:
+        if not self.options.rows or all(given.plain for given in self.inputs):
+            return None
+        from flowlaw.checkers.driver.large_runs import LargeRun  # loads numpy
+
+        question, tester = self.question, self.tester
+        self.large_run = "the large run did not end in time"
+        if tester.has_results and (isinstance(proof, Proof) or not tester.objection_to_passing()):
+            self.send("so far", self._unrefuted(proof))
+        self.send("progress", f"testing with up to {self.options.rows:,} rows")
+        run = LargeRun(question.jobs, self.inputs, self.options, question.compares_engines)
+        found = tester.first_failing(run.suspects(tester.constants, tester.share(0.8)))
+        self.large_run = str(run)
+        return found
+
+    # Verdicts
+
+    def _unrefuted(self, proof: Proof | str) -> Verdict:
+        if not isinstance(proof, Proof):
+            return self._tested(proof)
+        scripts = tuple(o.smtlib() for o in proof.obligations) if self.options.smtlib else ()
+        verdict = Verdict("proved", self.question.holds, proof.method, proof.assumptions)
+        return self._counted(replace(verdict, steps=proof.steps, obligations=scripts))
+
+    def _tested(self, reason: str) -> Verdict:
+        if stall := self.tester.stall:
+            reason += f"; and {stall.where or 'the program'}: {stall.message}"
+        if self.large_run:
+            reason += f"; {self.large_run}"
+        bound = self.searcher.bound
+        return self._counted(Verdict("tested", self.question.holds, bound=bound, reason=reason))
+
+    def _refuted(self, failure: Failure, is_shown: bool = True) -> Verdict:
+        with messages.long_numbers():
+            claim, counterexample = self.question.describe(failure)
+        if not is_shown:
+            counterexample = Counterexample(
+                counterexample.kind, where=counterexample.where, story=(NOT_SHOWN,)
+            )
+        return self._counted(Verdict("refuted", claim, counterexample=counterexample))
+
+    def _counted(self, verdict: Verdict) -> Verdict:
+        tester = self.tester
+        verdict = replace(verdict, left_out=self.question.omissions)
+        return replace(
+            verdict,
+            examples=tester.count,
+            completed=tester.unraised,
+            is_seeded=tester.is_seeded,
+            inferred=tuple(self._inferred()),
+        )
+
+    def _inferred(self) -> Iterator[Inferred]:
+        for index, given in enumerate(self.inputs):
+            if given.type and (origin := given.origin) and not origin.is_declared:
+                name = self.question.subjects[0].input_name(index)
+                kind, count = types.describe(given.type, in_full=True), len(given.samples)
+                yield Inferred(name, kind, count, origin.name, origin.is_whole)

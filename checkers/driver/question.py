@@ -1,0 +1,92 @@
+"""What a question about programs must supply, for `inquiry` to answer it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.checkers.driver.script_order import misplaced
+from flowlaw.checkers.driver.subjects import Subject, Trial
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.verdict import Counterexample
+from flowlaw.proofs.goals.programs import Attempt, Proof
+from flowlaw.proofs.search import candidates
+from flowlaw.semantics.outcomes.large_bags import LargeComparison
+from flowlaw.semantics.outcomes.near_ties import Rounded
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.scripts.transcript import Omission
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
+
+Runner = Callable[[Subject, Layout], Trial]
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    trials: tuple[Trial, ...]
+    note: Any = None
+
+
+class Question(ABC):
+    """A claim about `subjects` on all `inputs`."""
+
+    holds: str  # the claim in words
+    preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
+    compares_engines = False
+    suits_batches = False  # it fails just where the outcomes of its programs differ
+
+    def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
+        self.subjects, self.inputs, self.options = subjects, inputs, options
+        self.comparison = (LargeComparison if options.rows else Rounded)(not options.ieee)
+        self.same = self.comparison.same
+        self.left_out: dict[Omission, None] = {}  # the outputs of scripts that were not judged
+
+    @property
+    def code(self) -> list[Any]:
+        return [s.function if isinstance(s, Job) else s.code for s in self.subjects]
+
+    @property
+    def jobs(self) -> list[Job]:
+        jobs = [subject for subject in self.subjects if isinstance(subject, Job)]
+        if len(jobs) < len(self.subjects):
+            raise Unsupported("a whole script is only tested; name a function in it for a proof")
+        return jobs
+
+    def agree(self, a: Trial, b: Trial) -> bool:
+        self.left_out |= dict.fromkeys((*a.left_out, *b.left_out))
+        return self.same(a.outcome, b.outcome) and misplaced(a, b) is None
+
+    @property
+    def omissions(self) -> tuple[str, ...]:
+        """Each kind of output that was left out, with its lines."""
+        sites: dict[str, list[str]] = {}
+        for what, site in self.left_out:
+            sites.setdefault(what, []).extend([str(site)] if site else [])
+        return tuple(f"{what} ({', '.join(at)})" if at else what for what, at in sites.items())
+
+    def silence_of(self, subject: Subject) -> str:
+        """Return why a program that gives nothing to judge cannot be checked."""
+        if isinstance(subject, Job):
+            return f"{subject.name} returns nothing; return its result"
+        omitted = f". Left out: {'; '.join(self.omissions)}" if self.left_out else ""
+        return f"{subject.name} prints, saves and writes no result that can be judged{omitted}"
+
+    @abstractmethod
+    def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
+        """Test the claim on one set of records, in two layouts."""
+
+    @abstractmethod
+    def prove(self, attempt: Attempt) -> Proof: ...
+
+    @abstractmethod
+    def searches(self, size: int) -> Iterator[candidates.Question]: ...
+
+    def likeliest_search(self) -> candidates.Question | None:
+        """Return one small search that is worth its cost before any proof is tried."""
+        return None
+
+    @abstractmethod
+    def describe(self, failure: Failure) -> tuple[str, Counterexample]:
+        """Return what is wrong in words, and the counterexample."""

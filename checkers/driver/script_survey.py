@@ -1,0 +1,147 @@
+"""Runs scripts as they are, to learn which files they read and which outputs never repeat."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flowlaw.checkers.driver import discretion
+from flowlaw.checkers.driver.partial_results import partial_prints
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Rows
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.scripts.recorder import PRINTED, Recorder
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.semantics.scripts.transcript import INTEGER, Noise
+from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan, types
+from flowlaw.spec.jobs import engine_imports
+
+PROBED_LINES, MISCOUNT = 50, 37
+_SAME = Comparison(tolerant=True).same
+
+
+@dataclass
+class _Findings:
+    seeds: dict[str, list[str]]  # the lines of each input
+    emptied: set[str]
+    noise: Noise
+    opens_files: bool = True
+    needs_beam: bool = False  # which a module of the script may import
+
+    def tell(self, script: Script) -> None:
+        script.files, script.emptied = list(self.seeds), self.emptied
+        script.noise, script.opens_files = self.noise, self.opens_files
+
+
+def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...]:
+    """Make an input of each text file that one of `scripts` reads, seeded with its lines."""
+
+    def survey(_send: sandbox.Send) -> _Findings:
+        try:
+            with sandbox.until(time.monotonic() + timeout):
+                return _findings(scripts)
+        except OutOfTime as stop:
+            raise FlowlawError("the script did not end in time", error_location(stop)) from None
+
+    findings = sandbox.isolated(survey, timeout)
+    for script in scripts:
+        findings.tell(script)
+        script.needs_beam |= findings.needs_beam
+        script.load_engine()
+    return tuple(map(_seeded, findings.seeds.values()))
+
+
+def _seeded(lines: list[str]) -> Input:
+    return Input(types.Scalar(str), ordered=True, samples=tuple(lines))
+
+
+def _findings(scripts: Sequence[Script]) -> _Findings:
+    had_beam = engine_imports.has_beam()
+    findings = _Findings({}, set(), Noise())
+    for script in scripts:
+        first, second = (_recorded(script) for _ in range(2))
+        a, b = _by_source(first), _by_source(second)
+        findings.noise.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}
+        findings.noise.counts |= _printed_counts(first)
+        findings.noise.partial |= partial_prints(first)
+        for name, lines in first.files.found.items():
+            if lines is None:
+                findings.emptied.add(name)
+            else:
+                findings.seeds[name] = lines
+    findings.opens_files = any(_opens_files(script, findings) for script in scripts)
+    findings.needs_beam = engine_imports.has_beam() and not had_beam
+    return findings
+
+
+class _Miscounting(Recorder):
+    def _perform(self, action: plan.Action) -> Any:
+        result = super()._perform(action)
+        return result + MISCOUNT if isinstance(action, plan.CountPartitions) else result
+
+
+def _printed_counts(run: Recorder) -> dict[Any, set[int]]:
+    """Find the partition counts that reach a print through other functions, by giving wrong ones.
+
+    Return their places among the numbers that each statement prints.
+    """
+    asked = zip(run.actions, run.results, strict=False)
+    counts = {result for action, result in asked if isinstance(action, plan.CountPartitions)}
+    other = _Miscounting(Layout(), run.script)
+    if not counts or isinstance(other.outcome(), Raised):
+        return {}
+    pairs, found = {(str(n), str(n + MISCOUNT)) for n in counts}, {}
+    theirs = _by_source(other)
+    for calls, lines in _by_source(run).items():
+        places = [
+            {
+                i
+                for i, pair in enumerate(zip(*map(INTEGER.findall, both), strict=False))
+                if pair in pairs
+            }
+            for both in zip(lines, theirs[calls], strict=False)
+        ]
+        if places and (common := set.intersection(*places)):
+            found[calls] = common
+    return found
+
+
+def _opens_files(script: Script, findings: _Findings) -> bool:
+    """Writing the inputs and what is saved would be most of a run's cost, so see if it matters."""
+    layout = Layout([lines[:PROBED_LINES]] for lines in findings.seeds.values())
+    findings.tell(script)
+    expected = Recorder(layout, script).outcome()
+    script.opens_files = False
+    with sandbox.private_view(), suppress(FlowlawError):
+        for name in findings.seeds:
+            Path(name).write_bytes(b"")
+        outcome = Recorder(layout, script).outcome()
+        return isinstance(outcome, Raised) or not _SAME(outcome, expected)
+    return True
+
+
+def _recorded(script: Script) -> Recorder:
+    recorder = Recorder(Layout(), script)
+    if isinstance(outcome := recorder.outcome(), Raised):
+        read = [_seeded(lines) for lines in recorder.files.found.values() if lines]
+        raise FlowlawError(f"{script.name} {discretion.masked(outcome, read)}", outcome.where)
+    if not recorder.actions:
+        raise FlowlawError(
+            f"{script.name} runs no action, pipeline or compute, so there is nothing to check. "
+            f"Give it the arguments that it needs, or name a function, as in {script.name}:function"
+        )
+    return recorder
+
+
+def _by_source(recorder: Recorder) -> dict[Any, list[Any]]:
+    """Return the driver's lines by statement or file. A saved dataset must repeat."""
+    lines = defaultdict(list, {name: recorder.outputs[name].records for name in recorder.by_driver})
+    for line in recorder.outputs[PRINTED].records:
+        if line.calls:
+            lines[line.calls].append(line)
+    return lines

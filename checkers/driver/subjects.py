@@ -1,0 +1,59 @@
+"""A function or script under test, and what it does in one layout."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.semantics.outcomes import exact
+from flowlaw.semantics.outcomes.comparison import Rows
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference, execute
+from flowlaw.semantics.scripts.recorder import Recorder
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.semantics.scripts.transcript import Omission
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
+
+Subject = Job | Script
+
+
+@dataclass(frozen=True)
+class Trial:
+    subject: Subject
+    layout: Layout
+    outcome: Any
+    backend: Reference
+    exactly: bool
+
+    @property
+    def outputs(self) -> dict[str, Rows] | None:
+        """The outputs of a script that did not raise, by name."""
+        return dict(self.backend.outputs) or None if isinstance(self.backend, Recorder) else None
+
+    @property
+    def left_out(self) -> Iterable[Omission]:
+        """What a script gave that is not in the outcome."""
+        return self.backend.transcript.left_out if isinstance(self.backend, Recorder) else ()
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether a run that did not raise gave nothing to judge."""
+        if isinstance(self.backend, Recorder):
+            return not self.backend.has_result
+        return self.outcome is None
+
+
+def try_out(
+    subject: Subject, inputs: Sequence[Input], layout: Layout, exactly: bool = False
+) -> Trial:
+    data = Layout(exact.twin([*layout]), layout.schedule) if exactly else layout
+    backend = (
+        Recorder(data, subject) if isinstance(subject, Script) else Reference(data, subject.api)
+    )
+    if exactly:
+        backend.real = exact.Exact  # type: ignore[assignment,method-assign]
+    if isinstance(backend, Recorder):
+        return Trial(subject, layout, backend.outcome(exactly), backend, exactly)
+    assert isinstance(subject, Job)
+    outcome = execute(subject, inputs, backend, exact.twin if exactly else None)
+    return Trial(subject, layout, outcome, backend, exactly)

@@ -1,0 +1,97 @@
+"""Captures a program's plan by running it once on generated records."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from flowlaw.checkers.driver import discretion, exploration
+from flowlaw.generators.data import constants, examples
+from flowlaw.semantics.outcomes.comparison import Raised
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference, execute
+from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan
+from flowlaw.spec.jobs.job import Job
+
+TRIES, COMPARED = 200, 12
+COMPARED_STEPS = 6_000  # in all, so that a long program is run only twice
+
+
+@dataclass(frozen=True)
+class Trace:
+    actions: tuple[plan.Action, ...]
+    varies: bool  # other data gave other steps
+    layouts: tuple[Layout, ...] = ()  # on which the program returned; the first gave `actions`
+
+    @cached_property
+    def steps(self) -> list[plan.Step]:
+        seen: set[plan.Plan] = set()
+        steps: list[plan.Step] = []
+        for action in self.actions:
+            seen.update(nodes := list(plan.ancestors(action.source, known=seen)))
+            steps += [*(node.step for node in nodes), action.step]
+        return [step for step in dict.fromkeys(steps) if step.method != "return"]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is left of a trace outside the sandbox, since a plan holds the user's live functions."""
+
+    steps: tuple[tuple[str, Location | None], ...]
+    varies: bool
+    layouts: tuple[Layout, ...]
+    timeout: float
+
+
+def outline(job: Job, inputs: Sequence[Input], timeout: float) -> Outline:
+    def outlined() -> Outline:
+        found = trace(job, inputs, timeout)
+        steps = tuple((step.method, step.where) for step in found.steps)
+        return Outline(steps, found.varies, found.layouts, timeout)
+
+    return exploration.confined(outlined, job, inputs, timeout)
+
+
+def trace(
+    job: Job,
+    inputs: Sequence[Input],
+    timeout: float,
+    backend: Callable[[Layout, str], Reference] = Reference,
+) -> Trace:
+    stream = filter(
+        None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES)
+    )
+    traces: list[Trace] = []
+    raised: Raised | None = None
+
+    def runs() -> Iterator[bool]:
+        nonlocal raised
+        steps = 0
+        for layout, _ in stream:
+            if all(layout.records):
+                outcome = execute(job, inputs, run := backend(layout, job.api))
+                if isinstance(outcome, Raised):
+                    raised = outcome
+                else:
+                    traces.append(Trace(tuple(run.actions), False, (layout,)))
+                    steps += len(traces[-1].steps)
+                yield bool(traces)
+            if len(traces) == COMPARED or (len(traces) > 1 and steps > COMPARED_STEPS):
+                return
+
+    stall = exploration.explored(runs(), job, timeout)
+    if stall and not traces:
+        raise stall
+    if not traces and raised is None:
+        raise FlowlawError("no records meet the constraints; give a sample(...) of them")
+    if not traces and raised is not None:
+        what = discretion.masked(raised, inputs)
+        message = f"{job.name} {what} on every input tried. Is the element type right?"
+        raise FlowlawError(message, raised.where)
+    outlines = [[(step.method, step.where) for step in found.steps] for found in traces]
+    longest = max(traces, key=lambda found: len(found.steps))
+    others = [found.layouts[0] for found in traces if found is not longest]
+    varies = any(outline != outlines[0] for outline in outlines)
+    return Trace(longest.actions, varies, (*longest.layouts, *others))

@@ -1,0 +1,1 @@
+"""Questions about a changed copy of a program."""

@@ -1,0 +1,1 @@
+"""Questions about other ways to run a program."""

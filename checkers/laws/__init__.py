@@ -1,0 +1,1 @@
+"""Questions about reducers, combiners and collectives."""

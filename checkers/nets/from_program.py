@@ -1,0 +1,223 @@
+"""Builds a program's net from one run, in which each step's time and call site are noted."""
+
+import sys
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from types import BuiltinFunctionType, FrameType
+from typing import Any
+
+from flowlaw.checkers.driver import exploration
+from flowlaw.checkers.driver.tracer import Outline
+from flowlaw.checkers.nets.record_types import observed_types
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Raised
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference, execute
+from flowlaw.spec.errors import FlowlawError, Location, caller_location, function_name
+from flowlaw.spec.frontends.dataset import Dataset
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan, types
+from flowlaw.spec.ir.backend import repeat
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.nets.flow import Item, assemble, needed, results, transitions_in
+from flowlaw.spec.nets.net import PetriNet, Place, Transition
+from flowlaw.spec.nets.rolling import Roller, renamed
+
+NO_LINE = "<no source>"
+# A label selects a type rule, and that of `join` is for pairs. Dask computes its keys.
+RELABELLED = {("dask", "join"): "join on keys"}
+
+
+@dataclass
+class Declared:
+    """One call of `iterate`. Times count the steps made so far."""
+
+    where: Location | None
+    guard: str
+    times: list[int] = field(default_factory=list)  # at the start, and after each round
+    states: list[list[plan.Plan]] = field(default_factory=list)  # at those times
+    asked: list[plan.Action] = field(default_factory=list)  # by the condition
+
+
+class Recorder(Reference):
+    def __init__(self, layout: Layout, api: str) -> None:
+        super().__init__(layout, api)
+        self.api = api
+        # Each step gets a location object of its own, which so identifies it.
+        self.stamps: dict[int, tuple[int, Hashable, Location]] = {}
+        self.loops: list[Declared] = []  # inner ones first
+
+    def locate(self) -> Location:
+        where = caller_location() or Location(NO_LINE, 0)
+        frame: FrameType | None = sys._getframe(1)
+        site = []
+        while frame is not None and frame.f_code is not execute.__code__:
+            site.append((frame.f_code, frame.f_lasti))
+            frame = frame.f_back
+        self.stamps[id(where)] = len(self.stamps), tuple(site), where
+        return where
+
+    def iterate(
+        self, step: Callable[[Any], Any], condition: Callable[[Any], Any] | None, n: int, data: Any
+    ) -> Any:
+        loop = Declared(caller_location(), function_name(condition) if condition else "")
+
+        def note(state: Any) -> Any:
+            parts = state if isinstance(state, tuple) else (state,)
+            loop.times.append(len(self.stamps))
+            loop.states.append([_outline(part) for part in parts if isinstance(part, Dataset)])
+            return state
+
+        def ask(state: Any) -> Any:
+            first = len(self.actions)
+            answer = condition is None or bool(condition(state))
+            loop.asked += self.actions[first:]
+            return answer
+
+        result = repeat(lambda state: note(step(state)), ask, n, note(data))
+        self.loops.append(loop)
+        return result
+
+
+def _outline(dataset: Dataset[Any]) -> plan.Plan:
+    """Return the plan as it is now. Unlike `_plan`, this does not fix the dataset's closures."""
+    with suppress(Exception):
+        return dataset._build()
+    return dataset._base
+
+
+def _code(step: plan.Step) -> Hashable:
+    """Return the code that a step was given: a line that is given other code is another step."""
+    given = (*step.arguments, *step.keywords.values())
+    named = BuiltinFunctionType | type
+    return tuple(x if isinstance(x, named) else getattr(x, "__code__", None) for x in given)
+
+
+def net_of(job: Job, inputs: Sequence[Input], trace: Outline, literal: bool) -> PetriNet:
+    def recorded() -> PetriNet:
+        with exploration.in_time(job, trace.timeout):
+            outcome = execute(job, inputs, run := Recorder(trace.layouts[0], job.api))
+        if isinstance(outcome, Raised):
+            raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
+        return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)
+
+    return exploration.confined(recorded, job, inputs, trace.timeout)
+
+
+class _Flow:
+    """The steps of one run. Until `net` names them for people, nodes are numbered."""
+
+    def __init__(self, run: Recorder, inputs: Sequence[Input], trace: Outline) -> None:
+        self.run = run
+        asked = {action for loop in run.loops for action in loop.asked}
+        self.last: dict[plan.Step, plan.Plan] = {}
+        self.operands: dict[plan.Step, list[plan.Step]] = {}
+        states = [node for loop in run.loops for state in loop.states for node in state]
+        self._read_plan([*(action.source for action in run.actions), *states])
+        kinds = observed_types(self.last, trace.layouts, sandbox.left(trace.timeout) / 2)
+        shown = set()
+        for action in run.actions:
+            if action in asked or isinstance(action, plan.Probe | plan.CountPartitions):
+                continue
+            if isinstance(action, plan.Collect | plan.Save):
+                shown.add(action.source.step)
+            else:
+                shown.add(action.step)
+                self.operands.setdefault(action.step, [action.source.step])
+                kinds.pop(action.step, None)  # its result is a value, and has no records
+        for step, node in self.last.items():
+            if isinstance(node, plan.Source) and (kind := inputs[node.index].type):
+                kinds[step] = types.describe(kind)
+        self.names = {step: f"d{number}" for number, step in enumerate(self.operands)}
+        self.places = {
+            name: Place(name, label=step.method, type=kinds.get(step), is_output=step in shown)
+            for step, name in self.names.items()
+        }
+
+    def _read_plan(self, roots: Sequence[plan.Plan]) -> None:
+        """Find each step's last node and operands. Its nodes may have been built twice."""
+        depth: dict[plan.Plan, int] = {}
+        reads: dict[plan.Plan, list[plan.Step]] = {}
+        for node in plan.ancestors(*roots):
+            own = [parent for parent in node.parents if parent.step is node.step]
+            depth[node] = 1 + max((depth[parent] for parent in own), default=0)
+            reads[node] = [s for p in node.parents for s in (reads[p] if p in own else [p.step])]
+            if depth[node] >= depth[self.last.get(node.step, node)]:
+                self.last[node.step], self.operands[node.step] = node, reads[node]
+
+    def _time(self, step: plan.Step) -> int:
+        return self.run.stamps.get(id(step.where), (-1,))[0]
+
+    def _items(self) -> list[Item]:
+        steps, sites, clock = [], {}, {}
+        for step in sorted(filter(self.operands.get, self.operands), key=self._time):
+            name = f"t{self.names[step]}"
+            where = step.where if step.where and step.where.file != NO_LINE else None
+            operands = tuple(self.names[read] for read in self.operands[step])
+            label = RELABELLED.get((self.run.api, step.method), step.method)
+            steps.append(Transition(name, {}, {self.names[step]: 1}, label, where, operands))
+            stamp = self.run.stamps.get(id(step.where))
+            sites[name] = (stamp[1], step.method, _code(step)) if stamp else name
+            clock[name] = self._time(step)
+        wanted = [place.name for place in self.places.values() if place.is_output]
+        reads = [self._condition_reads(loop) for loop in self.run.loops]
+        wanted += [place for places in reads for place in places]
+        wanted += [self.names[x.step] for loop in self.run.loops for x in loop.states[-1]]
+        items = needed(steps, wanted)
+        roller = Roller(self.places, dict(sites), list(transitions_in(items)))
+        times = [clock[step.name] for step in transitions_in(items)]
+        for loop, read in zip(self.run.loops, reads, strict=True):
+            cuts = [bisect_left(times, moment) for moment in loop.times]
+            if cuts[0] == cuts[-1]:
+                continue
+            rounds = [roller.roll_repeats(items[a:b]) for a, b in pairwise(cuts)]
+            pairs = zip(loop.states[1], loop.states[0], strict=False)
+            state = {
+                self.names[a.step]: self.names[b.step] for a, b in pairs if a.step is not b.step
+            }
+            rolled = roller.roll(rounds, state, loop.where, loop.guard, read)
+            parts = [rolled] if rolled else [item for one in rounds for item in one]
+            items[cuts[0] : cuts[-1]] = parts
+            times[cuts[0] : cuts[-1]] = [loop.times[0]] * len(parts)
+        return roller.roll_repeats(items)
+
+    def _condition_reads(self, loop: Declared) -> list[str]:
+        """Return the datasets from before the loop that its condition reads, its state aside."""
+        states = [{node.step for node in nodes} for nodes in loop.states]
+        state = set.union(*states) - set.intersection(*states)
+        stack, seen, found = [action.source.step for action in loop.asked], set(state), []
+        while stack:
+            if (step := stack.pop()) not in seen:
+                seen.add(step)
+                if self._time(step) < loop.times[0]:
+                    found.append(self.names[step])
+                else:
+                    stack += self.operands[step]
+        return found
+
+    def net(self, title: str, literal: bool) -> PetriNet:
+        items = self._items()
+        items = needed(items, [place.name for place in self.places.values() if place.is_output])
+        steps = list(transitions_in(items))
+        made = dict.fromkeys(place for step in steps for place in results(step))
+        read = {place for step in steps for place in step.operands}
+        sources = [
+            name
+            for step, name in self.names.items()
+            if not self.operands[step] and (name in read or self.places[name].is_output)
+        ]
+        taken: Counter[str] = Counter()
+
+        def unique(word: str) -> str:
+            taken[word] += 1
+            return word if taken[word] == 1 else f"{word} {taken[word]}"
+
+        names = {name: unique(self.places[name].label) for name in sources}
+        names |= {step.name: unique(step.label) for step in steps}
+        names |= {place: unique(f"d{number}") for number, place in enumerate(made, 1)}
+        places = [replace(self.places[p], name=names[p], label="") for p in (*sources, *made)]
+        return assemble(title, places, [renamed(item, names) for item in items], literal)

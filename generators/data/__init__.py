@@ -1,0 +1,1 @@
+"""Examples to test programs on, and how they shrink."""

@@ -1,0 +1,197 @@
+"""Random records that collide: few keys, duplicates, boundaries and the program's own constants."""
+
+import datetime
+import decimal
+import functools
+import math
+import random
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from flowlaw.generators.data.constants import Constants
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import types
+
+WORDS = ("a", "b", "c", "", "A", "ab", "0", "1", "10", "9", "-1", "1.5")
+SEPARATORS = (" ", " ", ",", "\t", "", "  ")
+ODD_TEXTS = (" ", " a", "a ", "\t", "\n", "ß", "İ", "é", "\u0301", "\u00a0", "٣", "😀", "\0", "'")
+LARGE_INTS = (255, 256, 257, 1000, 65535, 2**31 - 1, 2**31, 2**32, 2**53 + 1, 2**63, 10**20)
+ODD_FLOATS = (math.nan, math.inf, -math.inf, -0.0, 0.1, 0.2, 0.3, 1e16, 1e308, 5e-324)
+ATTEMPTS = 40
+WELL_FORMED_SHARE = 0.65  # of the examples that are made of sample lines
+EPOCH = datetime.datetime(2023, 12, 30)
+_FIELD = re.compile(r"([\w.:/+-]+)")  # a date, time or address stays in one piece
+
+
+class Records:
+    """Draws the data of one example. A value tends to repeat, or lie beside, an earlier one."""
+
+    def __init__(self, chance: random.Random, constants: Constants, ieee: bool = False) -> None:
+        self.chance, self.constants, self.ieee = chance, constants, ieee
+        self.spread = chance.choice((1, 2, 2, 3, 3, 5, 12, 120))
+        self.signed = chance.random() < 0.6
+        self.oddness = chance.choice((0, 0.1, 0.3, 0.7))
+        self.reuse = chance.choice((0, 0.2, 0.5))
+        self._earlier: dict[type, list[Any]] = {}
+
+    def dataset(self, given: Input, size: int, pool: Sequence[Any] = ()) -> list[Any] | None:
+        """Return about `size` records that `given` admits, or None if too few were found."""
+        size = 1 if given.plain else max(size, given.min_size)
+        repeats = self.chance.choice((0, 0, 0.3, 1 if size > 8 else 0.6))
+        records: list[Any] = []
+        draw = functools.partial(self._record, given, pool)
+        if given.samples and given.type == types.Scalar(str) and not given.plain:
+            if given.has_header and size > 1 and self.chance.random() < 0.15:
+                records.append(given.samples[0])
+            if self.chance.random() < WELL_FORMED_SHARE:
+                draw = functools.partial(self._line, given)
+        for attempt in range(ATTEMPTS):
+            with suppress(types.Rejected):
+                while len(records) < size:
+                    again = records and not attempt and self.chance.random() < repeats
+                    records.append(self.chance.choice(records) if again else draw())
+            is_barren = size and not records  # its class has already had many tries
+            records = given.admitted(records)
+            if len(records) == size or (is_barren and not given.samples):
+                break
+            self.spread, self.signed, self.oddness = self.spread + attempt, True, 0.5
+        return records if len(records) >= given.min_size else None
+
+    def _sample(self, given: Input) -> Any:
+        count = min(len(given.samples), self.spread * 4) if self.signed else len(given.samples)
+        return given.samples[self.chance.randrange(min(given.has_header, count - 1), count)]
+
+    def _line(self, given: Input) -> str:
+        """Return a sample line, or one of the same form with another number or word in it."""
+        lines = (self._sample(given) for _ in range(ATTEMPTS))
+        line, other = (next(filter(str.strip, lines), "") for _ in range(2))
+        pieces, others = _FIELD.split(line), _FIELD.split(other)
+        if len(pieces) > 1 and self._odd():
+            i = self.chance.randrange(1, len(pieces), 2)
+            if pieces[i].isdigit() and self.chance.random() < 0.5:
+                pieces[i] = str(abs(self._int()))
+            elif pieces[::2] == others[::2]:
+                pieces[i] = others[i]
+        return "".join(pieces)
+
+    def _record(self, given: Input, pool: Sequence[Any]) -> Any:
+        if given.type is None:
+            return self.chance.choice(pool)
+        if given.samples and self.chance.random() < 0.9:
+            record = self._sample(given)
+            return self.varied(record, given.type, given.samples) if self._odd() else record
+        if given.plain and given.type == types.Scalar(int):
+            # It may count rounds, so it is small. The solver finds the large values that matter.
+            number = self._int()
+            return (
+                number
+                if number <= 12 and self.chance.random() < 0.6
+                else self.chance.randint(0, 12)
+            )
+        return self.value(given.type)
+
+    def varied(self, value: Any, kind: types.Type, samples: Sequence[Any]) -> Any:
+        """Return `value` with one field, or one token of a line, changed."""
+        chance = self.chance
+        if isinstance(kind, types.Struct) and kind.fields:
+            parts, i = kind.split(value), chance.randrange(len(kind.fields))
+            parts[i] = self.varied(
+                parts[i], kind.fields[i], [kind.split(chance.choice(samples))[i]]
+            )
+            return kind.build(parts)
+        if not isinstance(value, str):
+            return chance.choice((self.value(kind), chance.choice(samples)))
+        pieces = re.split(r"(\w+)", value)
+        if len(pieces) > 1:
+            i = chance.randrange(1, len(pieces), 2)
+            words = re.findall(r"\w+", f"{value} {chance.choice(samples)}") + self.constants.texts
+            alike = [word for word in words if word.isdigit() == pieces[i].isdigit()]
+            fresh = str(abs(self._int())) if pieces[i].isdigit() else pieces[i].swapcase()
+            pieces[i] = chance.choice((fresh, chance.choice(alike)))
+        return "".join(pieces)
+
+    def _odd(self) -> bool:
+        return self.chance.random() < self.oddness
+
+    def value(self, kind: types.Type) -> Any:
+        match kind:
+            case types.Constant(value):
+                return value
+            case types.OneOf(options):
+                return self.value(self.chance.choice(types.seen(options)))
+            case types.Unseen(reason):
+                raise types.Rejected(reason)
+            case types.Struct():
+                return self._struct(kind)
+            case types.Many(cls, element):
+                length = self.chance.choice((0, 1, 2, 2, 3, 7 if self._odd() else 1))
+                return cls([self.value(x) for x in types.seen([element]) * length])
+        earlier = self._earlier.setdefault(kind.cls, [])
+        if earlier and self.chance.random() < self.reuse:
+            value = self.chance.choice(earlier)
+            return value + self.chance.choice((-1, 0, 0, 1)) if kind.cls in (int, float) else value
+        earlier.append(self._scalar(kind.cls))
+        return earlier[-1]
+
+    def _struct(self, kind: types.Struct) -> Any:
+        """A class that checks its fields gets several tries, in several styles."""
+        draw = self
+        for _ in range(ATTEMPTS - 1):
+            fields = [*map(draw.value, kind.fields)]
+            with suppress(types.Rejected):
+                return kind.build(fields)
+            draw = Records(self.chance, self.constants, self.ieee)
+        return kind.build(map(draw.value, kind.fields))
+
+    def _scalar(self, cls: type) -> Any:
+        if cls is str or cls is bytes:
+            return self._text() if cls is str else self._text().encode()
+        if cls is bool:
+            return self.chance.random() < 0.5
+        if cls is int or cls is float:
+            return self._int() if cls is int else self._float()
+        if cls is decimal.Decimal:
+            return decimal.Decimal(self._int()).scaleb(-self.chance.choice((0, 1, 2)))
+        days, hours = self._int() % 1500, self.chance.choice((0, 0, 1, 12, 23))
+        moment = EPOCH + datetime.timedelta(days, hours=hours)
+        return moment if cls is datetime.datetime else moment.date()
+
+    def _int(self) -> int:
+        chance = self.chance
+        if not self._odd():
+            return chance.randint(-self.spread if self.signed else 0, self.spread)
+        known = self.constants.numbers
+        number = int(chance.choice(known if known and chance.random() < 0.8 else LARGE_INTS))
+        number = chance.choice((number, number, number, -number, number // 2, number * 2))
+        return number + chance.choice((-1, 0, 0, 0, 1))
+
+    def _float(self) -> float:
+        chance = self.chance
+        if self._odd():
+            if self.ieee and chance.random() < 0.7:
+                return chance.choice(ODD_FLOATS)
+            if self.constants.numbers and chance.random() < 0.5:
+                return float(chance.choice(self.constants.numbers) % 10**15)
+            return self._int() % 10**7 / chance.choice((1, 2, 4, -2))
+        return float(chance.randint(-self.spread if self.signed else 0, self.spread))
+
+    def _text(self) -> str:
+        chance = self.chance
+        if not self._odd():
+            return chance.choice(WORDS[: self.spread + 1])
+        known = self.constants.texts
+        short = [text for text in known if len(text) == 1 and not text.isalnum()]
+        separator = chance.choice(short if short and chance.random() < 0.7 else SEPARATORS)
+        numeric = chance.random() < 0.25
+
+        def word() -> str:
+            if numeric and chance.random() < 0.8:
+                return str(self._int())
+            text = chance.choice(
+                chance.choice((known or WORDS, known or ODD_TEXTS, WORDS, ODD_TEXTS))
+            )
+            return chance.choice((text, text, text, text.capitalize(), text.swapcase()))
+
+        return separator.join(word() for _ in range(chance.choice((1, 1, 1, 2, 2, 3, 4, 6))))

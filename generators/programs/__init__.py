@@ -1,0 +1,1 @@
+"""Programs to test flowlaw with."""

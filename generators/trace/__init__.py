@@ -1,0 +1,1 @@
+"""A job's steps as a run shows them, and edits to them."""

@@ -1,1 +1,0 @@
-"""Proofs about data-flow nets: their markings, and the unfolding of their loops."""

@@ -1,0 +1,93 @@
+"""Congruence up to proof: a step that provably equals an earlier one takes its place.
+
+Two long programs that differ in spelling then differ in one round at a time, and never in all.
+"""
+
+from flowlaw.proofs.folds import accumulators
+from flowlaw.proofs.folds.equality import (
+    depends_on_layout,
+    forms,
+    holds_constant_zero,
+    row_by_row,
+    same_bag,
+)
+from flowlaw.proofs.smt.lemmas import Effort
+from flowlaw.proofs.smt.solver import Solver
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.symbolic import bags
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.comparisons import Mode
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Items
+
+LOOK_AHEAD, MOST_MISSES = 2, 2
+POINTWISE = (Effort(1, 100_000, relate=True),)
+SHALLOW = (Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
+
+
+class Sharing:
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.matching = False  # first one program's steps are noted, then the other's matched
+        self.shared = 0
+        self._noted: list[Items] = []
+        self._positions: dict[object, int] = {}
+        self._next = self._misses = 0
+
+    @property
+    def noted(self) -> int:
+        return len(self._noted)
+
+    def representative(self, m: Machine, items: Items) -> Items:
+        """Return `items`, or an earlier bag that is the same. Both are independent of layout."""
+        values = tuple(row.value for row in items.rows)
+        if depends_on_layout(items) or bags.generic(m, values) is None:
+            return items
+        if bags.may_show_sign(m, values) or holds_constant_zero(values):
+            return items
+        shapes, terms = bags.identity(m, items)
+        key = forms(items), shapes, *terms  # the shapes know a class only by its name
+        if not self.matching:
+            if key not in self._positions:
+                self._positions[key] = len(self._noted)
+                self._noted.append(items)
+            return items
+        if key not in self._positions:
+            if self._misses >= MOST_MISSES:
+                return items
+            ahead = range(self._next, len(self._noted))[: 2 * LOOK_AHEAD]
+            alike = [i for i in ahead if forms(self._noted[i]) == forms(items)]
+            found = self._match(m, items, alike[:LOOK_AHEAD])
+            self._misses = 0 if found is not None else self._misses + bool(alike)
+            if found is None:
+                return items
+            # Not remembered, since it was proved only on this path of the driver.
+            self.shared += 1
+        else:
+            found = self._positions[key]
+        self._next = max(self._next, found + 1)
+        return _in_place_of(m, self._noted[found], items)
+
+    def _match(self, m: Machine, items: Items, candidates: list[int]) -> int | None:
+        for i in candidates:
+            if self.solver.proves(
+                m.context, row_by_row(m, items, self._noted[i], Mode.SAME), POINTWISE
+            ):
+                return i
+        for i in candidates:
+            claims = same_bag(m, items, self._noted[i])
+            if all(self.solver.proves(m.context, claim, SHALLOW) for claim in claims):
+                return i
+        return None
+
+
+def _in_place_of(m: Machine, earlier: Items, items: Items) -> Items:
+    """That `earlier` is never -0.0 says nothing of `items`, which only equal it."""
+
+    def signs_shown(bag: Items) -> list[bool]:
+        terms = v.terms_in(tuple(v.values_of(bag)))
+        return [accumulators.shows_sign(m, term) for term in terms if term.sort == t.REAL]
+
+    if not any(signs_shown(earlier)) or all(signs_shown(items)):
+        return earlier
+    return bags.project(earlier, lambda value: accumulators.unsigned(m, value))

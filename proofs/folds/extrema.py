@@ -1,0 +1,103 @@
+"""Fields of an accumulator that are those of one best item, as for a minimum or the latest."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from flowlaw.proofs.folds import accumulators
+from flowlaw.proofs.folds.equality import holds_constant_zero
+from flowlaw.proofs.smt.solver import QUICK
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Row
+
+if TYPE_CHECKING:
+    from flowlaw.proofs.folds.fold import Entry, Fold
+
+
+def flagged(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is a bool, and each step is `or`, or each is `and`."""
+    if any(v.class_of(option) is not bool for option in fold.form.leaves[index].options):
+        return None
+    for junction, quantifier in ((t.or_, comparisons.some), (t.and_, comparisons.every)):
+        if fold.obeys(index, functools.partial(_joins, junction)):
+            return [v.lower(quantifier(fold.m, fold.column(index), v.as_term))]
+    return None
+
+
+def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) -> Term:
+    return t.eq(v.as_term(result), junction(v.as_term(a), v.as_term(b)))
+
+
+def selected(fold: "Fold", index: int) -> list[Any] | None:
+    if (needed := fold.needs(index)) is None or holds_constant_zero(fold.created[index]):
+        return None
+    if needed not in fold.selections:
+        # That a best item exists becomes an axiom, so it must not rest on the path taken here.
+        with _on_any_path(fold.m):
+            fold.selections[needed] = _select(fold, needed)
+    chosen = fold.selections[needed]
+    return chosen and [v.rewrite(chosen[index], functools.partial(_unsigned, fold.m))]
+
+
+@contextmanager
+def _on_any_path(m: Machine) -> Iterator[None]:
+    known, m.known = m.known, {}
+    try:
+        yield
+    finally:
+        m.known = known
+
+
+def _unsigned(m: Machine, term: Term) -> Term:
+    """The laws take 0.0 for -0.0, so the best item does not tell which of them is left."""
+    if term.sort != t.REAL or term.op == "comprehension":
+        return term
+    return (
+        accumulators.of_either_sign(m, term) if m.ignores_signs else accumulators.disguised(m, term)
+    )
+
+
+def _select(fold: "Fold", needed: tuple[int, ...]) -> list[Any] | None:
+    """If each step keeps one of its two sides by a transitive rule, a best item is left."""
+    m, reducer, solver = fold.m, fold.reducer, fold.prover.solver
+
+    def same(a: Any, b: Any) -> Term:
+        return comparisons.same(m, *(accumulators.only(needed, fold.fields(x)) for x in (a, b)))
+
+    def after(x: "Entry", y: "Entry") -> Any:
+        return reducer.add(x.created, y.item).value
+
+    def wins(x: "Entry", y: "Entry") -> Term:
+        return t.or_(same(after(x, y), x.created), same(after(y, x), x.created))
+
+    rows = [accumulators.one_row(m, fold.rows) for _ in range(3)]
+    x, y, z = (row.value for row in rows)
+    known = t.and_(*(t.and_(row.guard, row.value.is_fine) for row in rows))
+    laws = [t.or_(same(after(x, y), x.created), same(after(x, y), y.created))]
+    if reducer.merge is not None:
+        laws.append(same(reducer.merge(x.created, y.created).value, after(x, y)))
+    laws.append(t.implies(t.and_(wins(x, y), wins(y, z)), wins(x, z)))
+    laws.append(same(fold.entry(x.item).created, x.created))
+    if not all(solver.proves(known, law, accumulators.efforts_for(law)) for law in laws):
+        return None
+    untied = t.implies(t.and_(wins(x, y), wins(y, x)), same(x.created, y.created))
+    settled = solver.proves(t.and_(fold.context, known), untied, QUICK)
+    if not settled and not fold.has_invariant:
+        return None
+    if not settled and reducer.merge is None and bags.ties_are_alike(m, fold.items):
+        return None
+
+    def is_best(row: Row) -> Term:
+        mine = fold.entry(row.value)
+        all_fine = comparisons.every(m, fold.rows, lambda other: other.is_fine)
+        beats_all = comparisons.every(m, fold.rows, lambda o: t.implies(o.is_fine, wins(mine, o)))
+        return t.implies(all_fine, beats_all)
+
+    items = [Row(row.vars, row.guard, row.value.item) for row in fold.rows]
+    why = None if settled else f"{reducer.name} breaks ties by the order of arrival"
+    return fold.fields(fold.entry(bags.pick(m, items, is_best, why)).created)

@@ -1,0 +1,146 @@
+"""Fields of an accumulator that add up."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from flowlaw.proofs.folds import accumulators
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import loops
+from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import values as v
+
+if TYPE_CHECKING:
+    from flowlaw.proofs.folds.fold import Fold
+
+_WIDTH = {type(None): 0, loops.Absent: 0, bool: 1, int: 1, float: 2}
+
+
+def summed(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is the sum of its items, and has the widest of their types."""
+    m, options = fold.m, fold.form.leaves[index].options
+    classes = {v.class_of(option) for option in options}
+    if not classes <= _WIDTH.keys() or not classes & {int, float} or (m.ieee and float in classes):
+        return None
+    nothing = {option for option in options if not v.is_scalar(option)}
+    if len(nothing) > 1 or not nothing <= {None, loops.Absent.KEY}:
+        return None
+    # Each item of a loop has been added to its start, which must count only once.
+    start = None if fold.merged else fold.form.split(fold.reducer.zero)
+    offset = _amount(start[index]) if start else t.ZERO
+
+    def adds(result: Any, a: Any, b: Any) -> Term:
+        amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
+        widest = bags.larger(_width(a), _width(b))
+        return t.and_(t.eq(*amounts), t.eq(_width(result), widest), t.not_(_is(result, bool)))
+
+    if not fold.obeys(index, adds):
+        return None
+    rows = fold.column(index)
+
+    def total(only_ints: bool) -> Term:
+        if only_ints and offset.sort == t.REAL:
+            return t.floor(t.real(total(False)))
+        gains = bags.total(m, rows, lambda x: t.plus(_amount(x, only_ints), t.neg(offset)))
+        return t.plus(offset, gains)
+
+    def has(*wanted: type) -> Term:
+        return comparisons.some(m, rows, lambda x: t.or_(*(_is(x, cls) for cls in wanted)))
+
+    cases: list[tuple[Term, Any]] = []
+    if float in classes:
+        starts_off_zero = t.is_const(offset) and offset.data != 0
+        cases.append((has(float), _with_sign(fold, index, t.real(total(False)), starts_off_zero)))
+    if bool in classes:  # a lone record never meets the reducer
+        alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
+        cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
+    if classes & {int, bool}:
+        cases.append((has(int, bool), total(True)))
+    cases += [(t.TRUE, option) for option in nothing]
+    conditions = iter(condition for condition, _ in cases)
+    return [bags.any_of([value for _, value in cases], lambda: next(conditions))]
+
+
+def adjusted(fold: "Fold", index: int) -> list[Any] | None:
+    """Each step adds and then adjusts, as by a cap or a modulus, and adjusting once would do."""
+    m, a, b = fold.m, fold.a[index], fold.b[index]
+    only_ints = all(v.class_of(option) is int for option in fold.form.leaves[index].options)
+    if fold.merged is None or not only_ints or fold.needs(index) != (index,):
+        return None
+    merged, created = map(v.as_term, (fold.fields(fold.merged.value)[index], fold.created[index]))
+
+    def adjust(total: Term) -> Term:
+        return t.substitute(merged, {a: total, b: t.ZERO})
+
+    def adds(result: Any, x: Any, y: Any) -> Term:
+        return t.eq(v.as_term(result), adjust(t.add(v.as_term(x), v.as_term(y))))
+
+    if merged.tags or not fold.obeys(index, adds):
+        return None
+    x, y, is_fine = m.fresh(t.INT), m.fresh(t.INT), fold.any_entry.is_fine
+    signs = [t.le(t.ZERO, x), t.le(t.ZERO, y)] if fold.law(t.le(t.ZERO, created), is_fine) else []
+    early = (t.add(adjust(x), other) for other in (y, adjust(y)))
+    if not all(fold.law(t.eq(adjust(total), adjust(t.add(x, y))), *signs) for total in early):
+        return None
+    rows = fold.column(index)
+    total = bags.total(m, rows, v.as_term)
+    if fold.law(t.eq(adjust(created), created), is_fine):
+        return [adjust(total)]
+    alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)  # and so never meets the reducer
+    return [t.ite(alone, total, adjust(total))]
+
+
+def _with_sign(fold: "Fold", index: int, total: Term, starts_off_zero: bool) -> Term:
+    """A sum that uses nothing but `+` is -0.0 just if all its terms are, in any order."""
+    m, a = fold.m, fold.a[index]
+    if starts_off_zero and _only_adds(fold.fields(fold.added.value)[index], a):
+        return total  # adding to what is not 0 never gives -0.0
+    if m.ignores_signs or fold.merged is None or fold.has_zero:
+        return accumulators.of_either_sign(m, total)
+    for result, b in ((fold.added, fold.created[index]), (fold.merged, fold.b[index])):
+        if not all(isinstance(x, Term) and x.sort == t.REAL for x in (a, b)):
+            return accumulators.of_either_sign(m, total)
+        if not any(fold.fields(result.value)[index] is x for x in (t.add(a, b), t.add(b, a))):
+            return accumulators.of_either_sign(m, total)
+
+    def is_minus_zero(value: Any) -> Term:
+        x = v.as_term(value)
+        return t.and_(numbers.is_zero(x), numbers.is_negative_zero(m, x))
+
+    try:
+        negative = comparisons.every(m, fold.column(index), is_minus_zero)
+    except Unsupported:
+        return accumulators.of_either_sign(m, total)
+    zero = t.zero_like(total)
+    return t.ite(negative, t.neg(zero), t.add(total, zero))
+
+
+def _only_adds(result: Any, a: Any) -> bool:
+    if not isinstance(result, Term) or result.op not in ("add", "ite"):
+        return result is a
+    return (any if result.op == "add" else all)(_only_adds(x, a) for x in result.args[-2:])
+
+
+def _is(value: Any, cls: type) -> Term:
+    return t.or_(*(guard for guard, form in v.variants(value) if v.class_of(form) is cls))
+
+
+def _by_class(value: Any, term_of: Callable[[Any], Term]) -> Term:
+    guards, forms = zip(*v.variants(value), strict=True)
+    *others, result = t.widen(*map(term_of, forms))
+    for guard, other in zip(guards, others, strict=False):
+        result = t.ite(guard, other, result)
+    return result
+
+
+def _amount(value: Any, only_ints: bool = False) -> Term:
+    def amount(form: Any) -> Term:
+        skipped = not numbers.is_number(form) or (only_ints and v.class_of(form) is float)
+        return t.ZERO if skipped else v.as_term(form)
+
+    return _by_class(value, amount)
+
+
+def _width(value: Any) -> Term:
+    return _by_class(value, lambda form: t.const(_WIDTH.get(v.class_of(form), -1)))

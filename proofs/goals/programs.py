@@ -1,0 +1,224 @@
+"""Proofs about whole programs: equivalence, independence of layout, and claims about results."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.proofs.folds.congruence import Sharing
+from flowlaw.proofs.folds.fold import Prover
+from flowlaw.proofs.goals import degree
+from flowlaw.proofs.loops.delta import Induction
+from flowlaw.proofs.loops.delta_backend import HasLoop, HasWorkset, Inductive, Loopless, Scout
+from flowlaw.proofs.plans import runs
+from flowlaw.proofs.plans.backend import Symbolic
+from flowlaw.proofs.plans.runs import Run
+from flowlaw.proofs.smt.obligation import Obligation
+from flowlaw.proofs.smt.solver import THOROUGH, Solver
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.symbolic import bags
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import SignMatters
+from flowlaw.spec.symbolic.values import Collection
+
+HIGHEST_DEGREE, MANY_SHUFFLES = 4, 3
+Claim = tuple[str, Term, Term]
+
+
+@dataclass(frozen=True)
+class Proof:
+    method: str
+    steps: tuple[str, ...]
+    assumptions: tuple[str, ...]
+    obligations: Sequence[Obligation]
+
+
+def _minding_signs(method: Callable[..., Proof]) -> Callable[..., Proof]:
+    """Few programs can tell 0.0 from -0.0, and proofs are simpler for those that cannot."""
+
+    @functools.wraps(method)
+    def attempt(self: "Attempt", *arguments: Any) -> Proof:
+        try:
+            return method(self, *arguments)
+        except SignMatters:
+            self.start(self.m.ieee, self.solver.deadline, ignores_signs=False)
+        return method(self, *arguments)
+
+    return attempt
+
+
+def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
+    """A delta loop is tried by induction. Failing that, one of known length is unrolled."""
+
+    @functools.wraps(method)
+    def attempt(self: "Attempt", *arguments: Any) -> Proof:
+        def again(backend: type[Symbolic]) -> Proof:
+            self.backend = backend
+            self.start(self.m.ieee, self.solver.deadline, ignores_signs=True)
+            return method(self, *arguments)
+
+        try:
+            self.backend = Loopless
+            with contextlib.suppress(HasLoop):
+                return method(self, *arguments)
+            if not any(self.has_workset(job) for job in arguments if isinstance(job, Job)):
+                return again(Symbolic)
+            try:
+                return again(Inductive)
+            except Unsupported:
+                with contextlib.suppress(Unsupported):
+                    return again(Symbolic)
+                raise
+        finally:
+            self.backend = Symbolic
+
+    return attempt
+
+
+class Attempt:
+    """One try at a proof. Each method returns a `Proof`, or raises `Unsupported`."""
+
+    def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
+        self.inputs = inputs
+        self.backend: type[Symbolic] = Symbolic
+        self.start(ieee, deadline, ignores_signs=True)
+
+    def start(self, ieee: bool, deadline: float, *, ignores_signs: bool) -> None:
+        self.solver = Solver(deadline)
+        self.prover = Prover(self.solver)
+        self.m = Lifter(self.prover, ieee=ieee)
+        self.m.ignores_signs = ignores_signs
+        self.induction = Induction(self.m, self.prover)
+
+    def any_sources(self) -> list[Any]:
+        described = [runs.any_input(self.m, i, given) for i, given in enumerate(self.inputs)]
+        self.solver.facts = [fact for _, fact in described]
+        return [source for source, _ in described]
+
+    def run(self, job: Job, sources: Sequence[Any], name: str, finish: Any = None) -> Run:
+        self.m.name = name
+        finish = finish or functools.partial(runs.settled, self.m)
+        backend: Callable[..., Symbolic] = self.backend
+        if backend is Inductive:
+            backend = functools.partial(Inductive, self.induction)
+        return runs.run(self.m, job, self.inputs, sources, backend, finish)
+
+    def has_workset(self, job: Job) -> bool:
+        try:
+            with contextlib.suppress(Unsupported, SignMatters):
+                runs.run(self.m, job, self.inputs, self.any_sources(), Scout)
+        except HasWorkset:
+            return True
+        return False
+
+    def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
+        for name, context, claim in claims:
+            if not self.solver.proves(context, claim, THOROUGH):
+                tags = sorted(context.tags | claim.tags)
+                where = job.where if job else None
+                unsolved = Unsupported(f"the solver could not show that {name}", where)
+                raise self.m.choices[tags[-1]] if tags else unsolved
+            self.prover.steps[f"{name}, for inputs of any size"] = None
+        steps, assumptions = tuple(self.prover.steps), tuple(self.m.assumptions)
+        return Proof(method, steps, assumptions, self.solver.obligations)
+
+    @_minding_worksets
+    @_minding_signs
+    def independence(self, job: Job) -> Proof:
+        sources = self.any_sources()
+        first = self.run(job, sources, "one layout")
+        if not first.tags:
+            self.prover.steps["the result is a function of the bags of records alone"] = None
+            return self.conclude("each step is independent of layout", [])
+        second = self.run(job, sources, "another layout")
+        claims = runs.agreement(self.m, first, second)
+        return self.conclude("the layout's choices cancel out", claims, job)
+
+    @_minding_worksets
+    @_minding_signs
+    def equivalence(self, left: Job, right: Job) -> Proof:
+        sources = self.any_sources()
+        sharing = self.prover.sharing = Sharing(self.solver)
+        first = self.run(left, sources, "left")
+        # For a short program, one question about the whole is cheaper than several about steps.
+        sharing.matching = True
+        self.prover.sharing = sharing if sharing.noted >= MANY_SHUFFLES else None
+        both = first, self.run(right, sources, "right")
+        self.prover.sharing = None
+        if sharing.shared:
+            step = (
+                f"{sharing.shared} steps of {right.name} were proved to equal steps of {left.name}"
+            )
+            self.prover.steps[step] = None
+        claims = runs.agreement(self.m, *both)
+        if claims and (proof := self._by_degree(left, right, both, sources)) is not None:
+            return proof
+        has_loops = self.prover.loops or self.induction.met
+        method = "induction" if has_loops else "normal form" if claims else "congruence"
+        if not claims:
+            self.prover.steps["both programs then come to the very same term"] = None
+        return self.conclude(method, claims, right)
+
+    def _by_degree(
+        self, left: Job, right: Job, both: Sequence[Run], sources: Sequence[Any]
+    ) -> Proof | None:
+        if self.prover.loops or self.induction.met or not all(map(_only_returns_a_bag, both)):
+            return None
+        bound = degree.degrees(actions[0].source for run in both for actions in run.actions)
+        if bound is None or sum(bound.values()) > HIGHEST_DEGREE:
+            return None
+        few, facts, before = list(sources), [], self.solver.facts
+        for i, given in enumerate(self.inputs):
+            if not given.plain:
+                # A least size would not survive the removal of a record, so it is not assumed.
+                few[i] = bags.unordered(runs.few_records(self.m, i, given, bound[i]).rows)
+            facts.append(before[i] if given.plain else runs.constraints(self.m, given, few[i]))
+        self.solver.facts = facts
+        try:
+            small = self.run(left, few, "left"), self.run(right, few, "right")
+            claims = runs.agreement(self.m, *small)
+            if not all(self.solver.proves(context, claim) for _, context, claim in claims):
+                return None
+        finally:
+            self.solver.facts = before
+        sizes = ", ".join(f"{n} of {left.input_name(i)}" for i, n in sorted(bound.items()))
+        self.prover.steps[f"a record of any step draws on at most these records: {sizes}"] = None
+        self.prover.steps["the programs agree on all inputs that small, and so on all"] = None
+        return self.conclude("degree bound", [])
+
+    @_minding_worksets
+    @_minding_signs
+    def claim(self, job: Job, claim: Callable[..., Any]) -> Proof:
+        m, sources = self.m, self.any_sources()
+
+        def check(outcome: Any) -> Term:
+            lists = [
+                source if given.plain else Collection(list, source)
+                for given, source in zip(self.inputs, sources, strict=True)
+            ]
+            return runs.passes(m, claim, runs.with_lists(outcome), *lists)
+
+        run = self.run(job, sources, "one layout", check)
+        claims = [("the program never raises", t.TRUE, t.not_(run.raises))]
+        claims += [("the claim holds", p.condition, p.value) for p in run.paths if not p.error]
+        return self.conclude("normal form", claims, job)
+
+
+def _only_returns_a_bag(run: Run) -> bool:
+    """Return whether, on each path, the one action is the `collect` of what is returned."""
+    returns_bag = all(p.error or (v.class_of(p.value) is Group) for p in run.paths)
+    only_final = all(
+        len(actions) == 1
+        and isinstance(actions[0], plan.Collect)
+        and actions[0].step.method == "return"
+        for actions in run.actions
+    )
+    return returns_bag and only_final and not run.tags

@@ -1,0 +1,1 @@
+"""Induction over loops that carry a workset."""

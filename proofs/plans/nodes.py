@@ -1,0 +1,318 @@
+"""What each node of a plan makes of rows of terms, and when that raises."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from flowlaw.proofs.folds.bundles import Bundles
+from flowlaw.proofs.folds.fold import NO_ZERO, Fold, Prover, Reducer
+from flowlaw.proofs.plans import uniqueness
+from flowlaw.spec.errors import function_name
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.beam import combiners
+from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.plan import Plan
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter import containers, loops, operators, reductions, scopes
+from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Raise, Result, Step, UnknownError
+from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
+
+
+class Transformations:
+    def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
+        self.m, self.prover, self.sources, self.api = machine, prover, list(sources), api
+        # Elsewhere a group may be a list.
+        self._hashable = (frozenset, Group) if api in ("spark", "bag") else (frozenset,)
+
+    def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
+        """Return the rows of `node`, and when computing them raises."""
+        m = self.m
+        operands: tuple[Any, ...] = node, *inputs
+        match operands:
+            case (plan.Source(index),):
+                return self.sources[index], t.FALSE
+            case (plan.Records(records),):
+                return self.shuffled(bags.whole(m, m.read(scopes.adopt(records))).rows), t.FALSE
+            case plan.Map(_, f), items:
+                return self.each(items, lambda x: m.call(f, x))
+            case plan.Filter(_, f), items:
+                return self._filter(items, f)
+            case plan.FlatMap(_, f), items:
+                return self.flatten(items, lambda x: m.call(f, x))
+            case plan.MapPartitions(_, f), items:
+                return self.map_partitions(items, f)
+            case plan.Cache() | plan.Repartition(by="neighbours"), items:
+                return items, t.FALSE
+            case plan.Repartition(by="chance"), items:
+                return self.shuffled(items.rows), t.FALSE
+            case plan.Enumerate(), items:
+                numbered = bags.indexed(m, bags.size(m, items), lambda i: (bags.at(m, items, i), i))
+                return replace(numbered, sorted=items.sorted), t.FALSE
+            case plan.Sort(_, key, ascending), items if type(ascending) is bool:
+                pairs, raises = self.each(items, lambda x: (m.call(key, x), x))
+                return replace(self.ordered(pairs, not ascending), sorted=True), raises
+            case plan.Union(), left, right:
+                return self.union(left, right), t.FALSE
+            case plan.Product(), left, right:
+                return self.shuffled(self._pairings(left, right, _any_two)), t.FALSE
+            case plan.Distinct(), items:
+                return self._distinct(items)
+            case plan.Zip(), _, _:
+                m.refuse("zip pairs records by their places in the layout")
+            case plan.Sort(), _:
+                m.refuse("the direction of a sort is not known to be True or False")
+        sides = [self.as_pairs(node, items) for items in inputs]
+        items, raises = self._by_key(node, *(pairs for pairs, _ in sides))
+        return items, t.or_(raises, *(raises for _, raises in sides))
+
+    # What the layout decides. A backend for one given layout overrides these.
+
+    def shuffled(self, rows: Sequence[Row]) -> Items:
+        return bags.unordered(rows)
+
+    def union(self, left: Items, right: Items) -> Items:
+        return bags.unordered(left.rows + right.rows)
+
+    def ordered(self, pairs: Items, descending: bool) -> Items:
+        return reductions.order_by(self.m, bags.unordered(pairs.rows), descending)
+
+    def fold(self, items: Items, reducer: Reducer) -> Any:
+        return Fold(self.prover, self.m, bags.unordered(items.rows), reducer).result()
+
+    def combine(self, pairs: Items, reducer: Reducer, per_key: Any) -> tuple[Items, Term]:
+        raises = self.raises_on_some(pairs, lambda pair: reducer.create(pair[1]))
+        return per_key(lambda key: self.fold(bags.matching(self.m, pairs, key), reducer)), raises
+
+    def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
+        m = self.m
+        return self._by_partition(items, lambda i, xs: m.call(f, i, containers.iterator(m, xs)))
+
+    def passes_errors_on(self, items: Items, f: Any) -> bool:
+        """Return whether a function of partitions surely raises if reading a record does."""
+        m, survives = self.m, False
+
+        def run(index: Term, members: Collection) -> tuple[()]:
+            nonlocal survives
+
+            def produce(emit: loops.Body) -> None:
+                loops.each(m, members, emit)
+                raise Raise(UnknownError)
+
+            loops.drain(m, m.call(f, index, v.Lazy(produce)))
+            survives = True
+            return ()
+
+        self._by_partition(items, run)
+        return not survives
+
+    def _by_partition(
+        self, items: Items, f: Callable[[Term, Collection], Any]
+    ) -> tuple[Items, Term]:
+        m = self.m
+        if items.sorted:
+            m.refuse("mapping the partitions of a sorted dataset is not modelled")
+        why = "the result depends on which records share a partition"
+        count, home = m.fresh(t.INT), m.fresh(t.INT)
+        (count,) = m.arbitrary(why, [count], t.le(t.ONE, count))
+
+        def is_partition(index: Term) -> Term:
+            return t.and_(t.le(t.ZERO, index), t.lt(index, count))
+
+        placed = [
+            Row(r.vars, r.guard, (*m.arbitrary(why, [home], is_partition(home)), r.value))
+            for r in bags.opened(m, items.rows)
+        ]
+
+        def run(index: Term) -> Any:
+            return f(index, Collection(list, bags.matching(m, bags.unordered(placed), index)))
+
+        index = m.fresh(t.INT)
+        return self.flatten(bags.unordered([Row((index,), is_partition(index), index)]), run)
+
+    # Record by record
+
+    def each(self, items: Items, f: Callable[[Any], Any]) -> tuple[Items, Term]:
+        rows, raises = [], []
+        for row in bags.opened(self.m, items.rows):
+            result = self.m.summarise(functools.partial(f, row.value))
+            raises.append(self._possible(row, result.raises))
+            if not isinstance(result.value, v.Poison):
+                rows.append(replace(row, value=result.value))
+            elif result.raises is t.FALSE:
+                self.m.refuse(result.value.reason)
+        return replace(items, rows=tuple(rows)), t.or_(*raises)
+
+    def raises_on_some(self, items: Items, apply: Callable[[Any], Result]) -> Term:
+        rows = bags.opened(self.m, items.rows)
+        return t.or_(*(self._possible(row, apply(row.value).raises) for row in rows))
+
+    def _possible(self, row: Row, condition: Term) -> Term:
+        """Return whether `condition` holds for some value of the open `row`."""
+        if condition is t.FALSE or (not self.m.searching and self.m.proves(t.not_(condition))):
+            return t.FALSE
+        return c.exists(row.vars, t.and_(row.guard, condition))
+
+    def _filter(self, items: Items, f: Any) -> tuple[Items, Term]:
+        m = self.m
+        tested, raises = self.each(items, lambda x: (operators.truth(m, m.call(f, x)), x))
+        rows = [bags.restrict(row, v.as_term(row.value[0]), row.value[1]) for row in tested.rows]
+        return replace(items, rows=bags.live(rows)), raises
+
+    def flatten(self, items: Items, f: Callable[[Any], Any]) -> tuple[Items, Term]:
+        m = self.m
+        lists, raises = self.each(
+            items, lambda x: Collection(list, bags.whole(m, loops.drain(m, f(x))))
+        )
+        rows, keeps_order = [], True
+        for outer in lists.rows:
+            options = v.variants(outer.value)
+            for condition, option in options:
+                emitted = loops.one_per_round(option.content)
+                at_most_one = option.content.order is Order.LISTED and len(emitted) <= 1
+                keeps_order &= at_most_one and len(options) == 1
+                for inner in map(m.renamed, emitted):
+                    both = Row(outer.vars + inner.vars, outer.guard, None, outer.rank)
+                    rows.append(bags.restrict(both, t.and_(condition, inner.guard), inner.value))
+        if keeps_order or items.order is Order.LISTED:
+            return replace(items, rows=bags.live(rows)), raises
+        if items.sorted:
+            m.refuse("the order of a sorted dataset after flatMap is not modelled")
+        return bags.unordered(rows), raises
+
+    def _distinct(self, items: Items) -> tuple[Items, Term]:
+        m = self.m
+        both, raises = self.each(
+            items, lambda x: (uniqueness.compared_part(m, x, self._hashable), x)
+        )
+        compared, records = (bags.project(both, operator.itemgetter(i)) for i in (0, 1))
+        if m.searching or not uniqueness.never_repeat(m, records, compared):
+            records = uniqueness.distinct(m, records)
+        return self.shuffled(records.rows), raises
+
+    # By key
+
+    def as_pairs(self, node: Plan, items: Items) -> tuple[Items, Term]:
+        """Return the records as `node` reads them: a key and a value."""
+        m = self.m
+
+        def pair(record: Any) -> tuple[Any, Any]:
+            if isinstance(node, plan.Binary):
+                key, value = (containers.get_item(m, record, i) for i in (0, 1))
+            else:
+                key, value = containers.destructure(m, record, 2, None)
+            bags.require_hashable(m, key)
+            return key, value
+
+        return self.each(items, pair)
+
+    def _by_key(self, node: Plan, *sides: Items) -> tuple[Items, Term]:
+        m = self.m
+
+        def group(side: Items, key: Any) -> Collection:
+            return Collection(Group, self.shuffled(bags.matching(m, side, key).rows))
+
+        def per_key(value_of: Callable[[Any], Any]) -> Items:
+            pairs = self.shuffled([row for side in sides for row in side.rows])
+            keys = bags.opened(m, bags.distinct(m, bags.project(pairs, lambda x: x[0])).rows)
+            return self.shuffled([replace(r, value=(r.value, value_of(r.value))) for r in keys])
+
+        match node:
+            case plan.Repartition():
+                return self.shuffled(sides[0].rows), t.FALSE
+            case plan.GroupByKey():
+                return per_key(lambda key: group(sides[0], key)), t.FALSE
+            case plan.CoGroup():
+                return per_key(lambda key: tuple(group(side, key) for side in sides)), t.FALSE
+            case plan.Combine(_, create, add, merge):
+                reducer = self.reducer(create, add, merge)
+                combined = self.combine(sides[0], reducer, per_key)
+                if isinstance(merge, combiners.Merge) and merge.is_users and not m.searching:
+                    Bundles(m, self.prover, sides[0]).require_merge(merge, reducer)
+                return combined
+        left, right = sides
+        self.require_one_key_type(left, right)
+        if isinstance(node, plan.SemiJoin):
+            return self.shuffled(self.with_match(left, right, node.matched)), t.FALSE
+        assert isinstance(node, plan.Join)
+        return self.shuffled(self._joined(node, left, right)), t.FALSE
+
+    def _joined(self, node: plan.Join, left: Items, right: Items) -> list[Row]:
+        equal = comparisons.Equality(self.m, comparisons.Mode.PYTHON).member
+        rows = self._pairings(left, right, lambda x, y: (equal(x[0], y[0]), (x[0], (x[1], y[1]))))
+        for row in self._unmatched(left, right) if node.keep_left else ():
+            rows.append(replace(row, value=(row.value[0], (row.value[1], None))))
+        for row in self._unmatched(right, left) if node.keep_right else ():
+            rows.append(replace(row, value=(row.value[0], (None, row.value[1]))))
+        return rows
+
+    def _pairings(self, left: Items, right: Items, pair: Callable[[Any, Any], Any]) -> list[Row]:
+        """`pair` says whether two values go together, and what they make."""
+        rows = []
+        for x in map(self.m.renamed, left.rows):
+            for y in map(self.m.renamed, right.rows):
+                both = Row(x.vars + y.vars, t.and_(x.guard, y.guard), None)
+                rows.append(bags.restrict(both, *pair(x.value, y.value)))
+        return rows
+
+    def require_one_key_type(self, left: Items, right: Items) -> None:
+        """A join emits the first of equal keys to arrive, as a dict keeps it."""
+        pairs = Items(left.rows + right.rows)
+        loops.require_one_key_type(self.m, pairs)
+        if bags.may_show_sign(self.m, tuple(key for key, _ in v.values_of(pairs))):
+            self.m.refuse("a join's key may be 0.0 or -0.0, and the program can tell them apart")
+
+    def with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
+        rows = []
+        for row in map(self.m.renamed, pairs.rows):
+            found = bags.nonempty(self.m, bags.matching(self.m, others, row.value[0]))
+            rows.append(bags.restrict(row, found if matched else t.not_(found), row.value))
+        return rows
+
+    def _unmatched(self, pairs: Items, others: Items) -> list[Row]:
+        """Leave out rows that always find a match, as those of a self-join do."""
+        m, rows = self.m, self.with_match(pairs, others, False)
+        return [
+            row for row in rows if m.searching or not m.proves(t.not_(comparisons.some(m, [row])))
+        ]
+
+    def reducer(self, create: Any, add: Any, merge: Any, zero: Any = NO_ZERO) -> Reducer:
+        """Return the three functions on values. They may update their accumulator in place."""
+        m, shares = self.m, False
+        self._mutates = False
+
+        def checked(result: Result) -> Result:
+            nonlocal shares
+            shares |= result.aliases
+            if shares and self._mutates:
+                m.refuse("an accumulator is updated in place, and may be shared with other records")
+            return result
+
+        def step(function: Any, owns_both: bool) -> Step:
+            def run(state: Any, other: Any) -> Any:
+                own = v.detach(state), v.detach(other) if owns_both else other
+                before = [(box, box.content) for box in v.walk(own) if isinstance(box, v.Box)]
+                result = m.call(function, *own)
+                self._mutates |= any(box.content is not content for box, content in before)
+                return result
+
+            return lambda state, other: checked(m.summarise(lambda: run(state, other)))
+
+        return Reducer(
+            function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer"),
+            lambda value: checked(m.summarise(lambda: m.call(create, value))),
+            step(add, owns_both=False),
+            step(merge, owns_both=True),
+            zero,
+        )
+
+
+def _any_two(x: Any, y: Any) -> tuple[Term, Any]:
+    return t.TRUE, (x, y)

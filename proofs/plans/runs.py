@@ -1,0 +1,267 @@
+"""Runs a program on symbolic inputs, and says when two such runs agree."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.proofs.folds.equality import row_by_row
+from flowlaw.proofs.plans.backend import Symbolic
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan, types
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.lifter import operators, unknowns
+from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.comparisons import Equality, Mode
+from flowlaw.spec.symbolic.machine import Machine, Path
+from flowlaw.spec.symbolic.values import Choice, Collection, Items, Order, Row
+
+
+@dataclass(frozen=True)
+class Run:
+    paths: list[Path]
+    actions: list[list[plan.Action]]  # on each path
+
+    @property
+    def raises(self) -> Term:
+        return t.or_(*(path.condition for path in self.paths if path.error))
+
+    @property
+    def tags(self) -> frozenset[Any]:
+        terms = v.terms_in(tuple((path.condition, path.value) for path in self.paths))
+        return frozenset().union(*(term.tags for term in terms))
+
+
+def record_type(given: Input) -> types.Type:
+    if given.type is None:
+        raise Unsupported("a Hypothesis strategy can be sampled, but says nothing of all records")
+    return given.type
+
+
+def passes(m: Machine, test: Callable[..., Any] | None, *values: Any) -> Term:
+    """Return whether `test` returns something true."""
+    if test is None:
+        return t.TRUE
+    result = m.summarise(lambda: operators.truth(m, m.call(test, *values)))
+    return (
+        t.FALSE
+        if isinstance(result.value, v.Poison)
+        else t.and_(t.not_(result.raises), v.as_term(result.value))
+    )
+
+
+def constraints(m: Machine, given: Input, items: Items) -> Term:
+    facts = [comparisons.every(m, items.rows, lambda x: passes(m, given.where, x))]
+    if given.unique is not None:
+        keys = bags.project(items, lambda x: m.summarise(lambda: m.call(given.unique, x)).value)
+        facts.append(unknowns.all_distinct(m, keys.rows))
+    return t.and_(*facts)
+
+
+def any_input(m: Machine, index: int, given: Input) -> tuple[Any, Term]:
+    """Return input number `index` at any size, and what is known of it."""
+    name = f"input{index}"
+    if given.plain:
+        value = unknowns.unknown(m, record_type(given), name)
+        return value, passes(m, given.where, value)
+    number = m.fresh(f"row of {name}")
+    row = Row(
+        (number,), unknowns.member(number), unknowns.unknown(m, record_type(given), name, [number])
+    )
+    row = _by_its_key(m, given, name, row) or row
+    row = dataclasses.replace(row, guard=t.and_(row.guard, passes(m, given.where, row.value)))
+    items = Items((row,), Order.PARTIAL)
+    facts = [constraints(m, dataclasses.replace(given, where=None), items)]
+    if given.min_size:
+        facts += [bags.nonempty(m, items), t.le(t.const(given.min_size), bags.size(m, items))]
+    if given.ordered:
+        position = t.Symbol(f"position in {name}", t.INT)(*row.vars)
+        items = Items((dataclasses.replace(row, rank=(position,)),), Order.RANKED)
+        facts.append(unknowns.all_distinct(m, [Row(row.vars, row.guard, position)]))
+    return items, t.and_(*facts)
+
+
+def _by_its_key(m: Machine, given: Input, name: str, row: Row) -> Row | None:
+    """If some fields of an input are unique, make it a table: the others are functions of them.
+
+    A join on those fields then needs no reasoning about how many records match.
+    """
+    # The sign of a zero is known only of a field that is read straight from a record.
+    if given.unique is None or not m.ignores_signs:
+        return None
+    key = m.summarise(lambda: m.call(given.unique, row.value))
+    fields = key.value if type(key.value) is tuple else (key.value,)
+    if key.raises is not t.FALSE or not fields or not all(_is_field(x, row) for x in fields):
+        return None
+    bound = {field: m.fresh(field.sort) for field in fields}
+    record = t.Symbol(f"the record of {name} with", row.vars[0].sort)(*bound.values())
+    new = {**bound, row.vars[0]: record}
+    value = v.rewrite(row.value, lambda term: t.replace(term, new, lambda _: True))
+    return Row(tuple(bound.values()), unknowns.member(record), value)
+
+
+def _is_field(key: Any, row: Row) -> bool:
+    is_read = isinstance(key, Term) and key.op == "call" and key.args == row.vars
+    return is_read and key.sort in (t.INT, t.STR) and key.data.fact is None
+
+
+def few_records(m: Machine, index: int, given: Input, count: int) -> Items:
+    """Return up to `count` unknown records."""
+    names = [f"input{index} record{i}" for i in range(count)]
+    kind = record_type(given)
+    rows = [Row((), t.Symbol(f"has {n}", t.BOOL)(), unknowns.unknown(m, kind, n)) for n in names]
+    return Items(tuple(rows))
+
+
+def run(
+    m: Lifter,
+    job: Job,
+    inputs: Sequence[Input],
+    sources: Sequence[Any],
+    make_backend: Callable[..., Symbolic],
+    finish: Callable[[Any], Any] = lambda outcome: outcome,
+) -> Run:
+    actions: list[list[plan.Action]] = []
+
+    def driver() -> Any:
+        backend = make_backend(m, m.theory, sources, job.api)
+        actions.append(backend.actions)
+        session = Session(backend)
+        plain = {i: v.detach(sources[i]) for i, given in enumerate(inputs) if given.plain}
+        m.where = job.where
+        with job.running(session):
+            result = m.call(job.function, *job.arguments(session, len(inputs), plain))
+            return finish(_collected(m, result))
+
+    return Run(m.explore(driver), actions)
+
+
+def _collected(m: Lifter, value: Any) -> Any:
+    """Return `value` with its datasets collected, as the concrete route does."""
+    if isinstance(value, Choice) and any(isinstance(part, Dataset) for part in v.walk(value)):
+        value = m.force(value)
+    if isinstance(value, Dataset):
+        return value._collect()
+    if isinstance(value, v.Lazy) or v.class_of(value) is v.DictView:
+        m.refuse("the program returns an iterator or a view")
+    if isinstance(value, Collection) and (items := m.read(value)).order is Order.LISTED:
+        rows = tuple(dataclasses.replace(row, value=_collected(m, row.value)) for row in items.rows)
+        return Collection(value.cls, dataclasses.replace(items, rows=rows), value.default)
+    if isinstance(value, v.Closure | v.Method) or (fields := v.parts(value)) is None:
+        return value
+    return v.with_parts(value, [_collected(m, field) for field in fields])
+
+
+def with_lists(outcome: Any) -> Any:
+    """A claim sees groups as lists, as it does when it is tested."""
+    outcome = v.detach(outcome)
+    for part in v.walk(outcome):
+        if isinstance(part, Collection) and part.cls is Group:
+            part.cls = list
+    return outcome
+
+
+def settled(m: Machine, value: Any) -> Any:
+    """Return an outcome whose lists have one order in all layouts. Datasets become groups."""
+    if isinstance(value, Choice):
+        options = []
+        for guard, option in value.options:
+            with m.given(guard):
+                options.append((guard, settled(m, option)))
+        return v.choose(options)
+    if isinstance(value, Collection):
+        items: Items = m.read(value)
+        cls = Group if items.collected and not items.sorted else value.cls
+        if cls in (list, tuple) and items.order is Order.PARTIAL and not items.collected:
+            if not bags.ties_are_alike(m, items):
+                m.refuse("the order of a list in the result depends on the layout")
+            items = dataclasses.replace(items, order=Order.RANKED)
+        rows = [
+            dataclasses.replace(r, value=settled(m, r.value)) for r in bags.opened(m, items.rows)
+        ]
+        return Collection(cls, dataclasses.replace(items, rows=tuple(rows)))
+    if isinstance(value, v.Poison):
+        m.refuse(value.reason)
+    if isinstance(value, v.Closure | v.Method) or (fields := v.parts(value)) is None:
+        return value
+    return v.with_parts(value, [settled(m, field) for field in fields])
+
+
+def agreement(m: Machine, left: Run, right: Run) -> list[tuple[str, Term, Term]]:
+    """Return the claims that together say that two runs agree: each a name, context and claim."""
+    claims = [("both raise on the same inputs", t.TRUE, t.eq(left.raises, right.raises))]
+    for a, b in itertools.product(left.paths, right.paths):
+        context = t.and_(a.condition, b.condition)
+        if not (a.error or b.error or context is t.FALSE):
+            with m.given(context):
+                claims += [
+                    ("the results are equal", context, x) for x in _agree(m, a.value, b.value)
+                ]
+    return [claim for claim in claims if claim[2] is not t.TRUE]
+
+
+def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
+    equal = Equality(m, Mode.OUTCOME)
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        if all(comparisons.has_plain_equality(type(x)) for x in (a, b)):
+            return [claim for pair in zip(a, b, strict=True) for claim in _agree(m, *pair)]
+    if not (isinstance(a, Collection) and isinstance(b, Collection) and a.cls is b.cls):
+        return [equal(a, b)]
+    xs, ys = a.content, b.content
+    if a.cls is Group:
+        if m.searching:
+            xs, ys = _unshared(equal, xs, ys)
+        elif m.proves(pointwise := row_by_row(m, xs, ys, Mode.OUTCOME)):
+            return [pointwise]
+
+        # One claim per row, since several small questions are easier than one large one.
+        def as_often(value: Any) -> Term:
+            return t.eq(equal.occurrences(xs.rows, value), equal.occurrences(ys.rows, value))
+
+        return [comparisons.every(m, [row], as_often) for row in xs.rows + ys.rows]
+    if a.cls is not list or Order.LISTED in (xs.order, ys.order):
+        return [equal(a, b)]
+    if xs.limit != ys.limit:
+        xs, ys = bags.whole(m, xs), bags.whole(m, ys)
+    left, right = comparisons.with_ranks(xs.rows), comparisons.with_ranks(ys.rows)
+    if m.proves(same_ranks := equal.bags(left, right)) or bags.indexed_length(xs) is not None:
+        return [same_ranks]
+
+    def in_step(x: Any, y: Any) -> Term:
+        def also(p: Any, q: Any) -> Term:
+            alike = t.eq(bags.before(m, x[0], p[0]), bags.before(m, y[0], q[0]))
+            return t.implies(t.and_(equal(x[1], y[1]), equal(p[1], q[1])), alike)
+
+        return comparisons.every(
+            m, left, lambda p: comparisons.every(m, right, lambda q: also(p, q))
+        )
+
+    same_order = comparisons.every(
+        m, left, lambda x: comparisons.every(m, right, lambda y: in_step(x, y))
+    )
+    bags_ = (Collection(Group, Items(items.rows, Order.PARTIAL)) for items in (xs, ys))
+    return [*_agree(m, *bags_), same_order]
+
+
+def _unshared(equal: Equality, xs: Items, ys: Items) -> tuple[Items, Items]:
+    """Return two bags without the single records that plainly stand in both."""
+    left, right = [], list(ys.rows)
+    for x in xs.rows:
+        twins = (
+            i
+            for i, y in enumerate(right)
+            if x.guard is y.guard and not (x.vars or y.vars) and equal(x.value, y.value) is t.TRUE
+        )
+        if (twin := next(twins, None)) is None:
+            left.append(x)
+        else:
+            del right[twin]
+    return Items(tuple(left)), Items(tuple(right))

@@ -1,0 +1,138 @@
+"""Asks Z3 whether a claim follows. Only `unsat` counts, and effort rises until it comes."""
+
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import z3
+
+from flowlaw.proofs.smt.encoding import TEXT_OPERATIONS, Encoder, is_nonlinear
+from flowlaw.proofs.smt.lemmas import Effort, Lemma, Lemmas
+from flowlaw.proofs.smt.obligation import Obligation
+from flowlaw.spec.errors import OutOfTime
+from flowlaw.spec.ir import comprehensions
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+
+MOST_PRODUCTS = 8
+# Without opening any comprehension.
+SURFACE = (Effort(0, 400_000),)
+# For the many side questions, most of whose answers are no.
+QUICK = (Effort(1, 60_000), Effort(3, 60_000))
+STEADY = (*SURFACE, *QUICK, Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
+THOROUGH = (
+    *STEADY,
+    Effort(2, 500_000, relate=True),
+    Effort(5, 500_000, relate=True, nesting=2, symmetric=True),
+    Effort(5, 800_000, relate=True, support=True),
+    Effort(5, 800_000, relate=True, quantified=True),
+    Effort(12, 2_000_000),
+    Effort(6, 2_000_000, relate=True, nesting=1, support=True, quantified=True),
+)
+
+
+@functools.cache
+def unused_context() -> Any:
+    """Make an empty context once, for each forked check to start from."""
+    return z3.Context()
+
+
+def start_afresh() -> None:
+    """Earlier queries, and even the names of variables, change what Z3 finds within its limit."""
+    comprehensions.skip_to_round_names()
+    z3.z3._main_ctx = unused_context()
+
+
+class Solver:
+    def __init__(self, deadline: float) -> None:
+        self.deadline = deadline
+        self.facts: list[Term] = []  # about the inputs
+        self.obligations: list[Obligation] = []
+        self._answers: dict[tuple[Term, Effort], bool | None] = {}
+        self._encoders: dict[tuple[bool, bool], Encoder] = {}
+
+    def proves(self, context: Term, claim: Term, efforts: Sequence[Effort] = QUICK) -> bool:
+        goal = t.and_(*self.facts, context, t.not_(claim))
+        if goal.op == "const":
+            return goal is t.FALSE
+        has_binders = any(term.op == "comprehension" for term in t.subterms(goal))
+        if not has_binders:
+            efforts = [Effort(0, max(effort.rlimit for effort in (*SURFACE, *efforts)))]
+        for effort in efforts:
+            if (goal, effort) not in self._answers:
+                self._answers[goal, effort] = self._attempt(goal, effort)
+            if self._answers[goal, effort]:
+                return True
+        return False
+
+    def _attempt(self, goal: Term, effort: Effort) -> bool | None:
+        """Return whether `goal` is unsatisfiable, or None if that stays open."""
+        lemmas = [Lemma(goal), *Lemmas(goal, effort).found]
+        terms = list(t.subterms(*(lemma.formula for lemma in lemmas)))
+        # Most products need only be the same on both sides, and that is far cheaper to show.
+        if any(map(is_nonlinear, terms)) and self._check(lemmas, effort, products=False):
+            return True
+        if effort.depth == 0 and any(x.op == "div" and is_nonlinear(x) for x in terms):
+            known = [*lemmas, *map(Lemma, self._identities(goal, effort))]
+            if len(known) > len(lemmas) and self._check(known, effort, products=False):
+                return True
+            # Z3 does not count the work on large polynomials, so `rlimit` would not stop it.
+            if sum(map(is_nonlinear, terms)) > MOST_PRODUCTS:
+                return None
+        answer = self._check(lemmas, effort)
+        if not answer and any(term.op in TEXT_OPERATIONS for term in terms):
+            answer = self._check(lemmas, effort, text=True)
+        return answer
+
+    def _identities(self, goal: Term, effort: Effort) -> list[Term]:
+        def answers(test: Term) -> list[Term]:
+            possible = (t.TRUE, test), (t.FALSE, t.not_(test))
+            return [
+                answer
+                for answer, case in possible
+                if not self._check([Lemma(t.and_(goal, case))], effort, products=False)
+            ]
+
+        equations = [x for x in t.subterms(goal) if x.op == "eq" and x.args[0].sort == t.REAL]
+        divided = [x for x in equations if any(map(is_nonlinear, t.subterms(x)))]
+        if not divided:
+            return []
+        from flowlaw.proofs.smt.polynomials import identities
+
+        return [
+            fact for equation in divided for fact in identities(equation, functools.cache(answers))
+        ]
+
+    def _check(
+        self, lemmas: Sequence[Lemma], effort: Effort, text: bool = False, products: bool = True
+    ) -> bool | None:
+        key = text, products
+        if key not in self._encoders:
+            self._encoders[key] = Encoder(text=text, products=products)
+        encode = self._encoders[key]
+        assertions = [_quantified(encode, lemma) for lemma in lemmas] + encode.background()
+        floats = any(term.sort == t.FP for term in t.subterms(lemmas[0].formula))
+        answer = self.check(assertions, effort.rlimit * (20 if floats else 1))[0]
+        if answer == z3.unsat:
+            self.obligations.append(Obligation(assertions))
+        return None if answer == z3.unknown else answer == z3.unsat
+
+    def check(self, assertions: Sequence[Any], rlimit: int) -> tuple[Any, Any]:
+        """Return Z3's answer, and its solver. The clock only ends the whole check."""
+        left = self.deadline - time.monotonic()
+        if left <= 0:
+            raise OutOfTime
+        solver = z3.SimpleSolver()
+        solver.set(rlimit=rlimit, timeout=int(left * 1000) + 1, ctrl_c=False)
+        solver.add(*assertions)
+        return solver.check(), solver
+
+
+def _quantified(encode: Encoder, lemma: Lemma) -> Any:
+    body = encode(lemma.formula)
+    if not lemma.forall:
+        return body
+    trigger = [encode(term) for term in lemma.trigger]
+    patterns = [z3.MultiPattern(*trigger)] if len(trigger) > 1 else trigger
+    return z3.ForAll([encode(variable) for variable in lemma.forall], body, patterns=patterns)

@@ -1,0 +1,1 @@
+"""The meaning of plans and terms, on plain bags and values."""

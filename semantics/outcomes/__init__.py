@@ -1,0 +1,1 @@
+"""What a run gives, and when two runs agree."""

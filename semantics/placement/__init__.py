@@ -1,0 +1,1 @@
+"""How records and functions reach their partitions."""

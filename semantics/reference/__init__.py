@@ -1,0 +1,1 @@
+"""A run of a function in one layout."""

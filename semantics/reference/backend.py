@@ -1,0 +1,247 @@
+"""The concrete route: calls the user's program, and runs its actions under one layout."""
+
+import errno
+import functools
+import gzip
+import heapq
+import itertools
+import math
+import operator
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.algebra import primitives
+from flowlaw.semantics.outcomes.comparison import Raised, Rows, normalise, outcome_of
+from flowlaw.semantics.placement import shipping
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.evaluator import Evaluator, blame
+from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.inputs import files
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.plan import Plan
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.output import drafted
+
+
+class Reference(Backend):
+    def __init__(self, layout: Layout, api: str = "spark", writes: bool = False) -> None:
+        self.writes = writes  # a run writes the files that it saves; a check only notes them
+        self.changes_files = False  # other than by saving, as the sandbox saw
+        self.evaluator = Evaluator(layout, api)
+        self.saved: dict[str, Rows] = {}
+        self.actions: list[plan.Action] = []
+        self.results: list[Any] = []  # of the actions, to explain a difference with
+        self.zeros: dict[plan.Action, Any] = {}  # as they were before the driver merged into them
+        self._wraps_errors, self._copies_collect = api == "spark", api == "dask"
+        self._collected: dict[int, tuple[list[Any], Rows]] = {}
+
+    def snapshot(self, value: Any, *, certain: bool = True) -> Any:
+        return shipping.snapshot(value)
+
+    def partition_count(self, plan: Plan) -> int:
+        return len(self.evaluator.tasks(plan))
+
+    def has_run(self, cached: Plan) -> bool:
+        return bool(self.evaluator.filled.get(cached))
+
+    def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
+        if path in self.saved:
+            return plan.Records(list(self.saved[path].records), partitions, step=step)
+        try:
+            return plan.Records(files.read_lines(path), partitions, step=step)
+        except FlowlawError as error:
+            raise Refused(error.message) from None
+
+    def perform(self, action: plan.Action) -> Any:
+        self.actions.append(action)
+        result = self._perform(action)
+        self.results.append(self.as_rows(result) or shipping.copy_record(result))
+        return result
+
+    def _perform(self, action: plan.Action) -> Any:
+        source = action.source
+        match action:
+            case plan.CountPartitions():
+                return self.partition_count(source)
+            case plan.Probe(_, partitions):
+                if (partitions or self.partition_count(source)) > 1:
+                    self._each(action, _length)
+                return None
+            case plan.Count():
+                return sum(self._each(action, _length))
+            case plan.Collect():
+                rows = self._rows(action)
+                result = list(rows.records)
+                self._collected[id(result)] = result, rows
+                return result
+            case plan.Save(_, path, codec):
+                rows = self._rows(action)
+                lines = [x.decode() if isinstance(x, bytes) else str(x) for x in rows.records]
+                if self.writes:
+                    write_folder(files.local_path(path), lines, codec)
+                else:
+                    self.saved[path] = Rows(lines, rows.runs)
+                return None
+            case plan.Take(_, count):
+                with self._in_tasks(action):
+                    tasks = self.evaluator.run_stages(source) if count > 0 else []
+                    records = itertools.chain.from_iterable(task() for task in tasks)
+                    return list(itertools.islice(records, max(count, 0)))
+            case plan.Top(_, count, key, largest):
+                best = functools.partial(heapq.nlargest if largest else heapq.nsmallest, count)
+                tops = self._each(action, lambda records, key: best(records, key=key), key)
+                return functools.reduce(lambda a, b: best(a + b, key=key), tops, [])
+            case plan.Reduce(_, f, depth):
+                partials = primitives.flatmap(list, self._each(action, _reduce_if_any, f))
+                return self._merge(action, f, partials, depth)
+            case plan.Fold(_, zero, add, merge, depth):
+                self.zeros[action] = shipping.copy_record(zero)
+                partials = self._each(action, _fold, (zero, add))
+                start = [zero] if depth is None or not partials else []
+                return self._merge(action, merge, start + partials, depth)
+        raise TypeError(f"cannot perform {action!r}")
+
+    def save_files(self, name: str, lines: list[str], contents: dict[str, bytes]) -> None:
+        """Save the collected `lines` as the output `name`, whose files have these contents."""
+        if self.writes:
+            write_files(contents)
+        else:
+            self.saved[name] = self.as_rows(lines) or Rows(lines)
+
+    def _task_output(self) -> TextIO:
+        """What a Spark worker prints is not the driver's output. Beam and Dask run in place."""
+        return sys.stdout if self.writes and not self._wraps_errors else sys.stderr
+
+    @contextmanager
+    def _in_tasks(self, action: plan.Action) -> Iterator[None]:
+        try:
+            with redirect_stdout(self._task_output()):
+                yield
+        except Exception as error:
+            blame(error, action)
+            if not self._wraps_errors or isinstance(error, MemoryError):
+                raise
+            raise Py4JJavaError(f"a task raised {type(error).__name__}: {error}") from error
+
+    def _each(self, action: plan.Action, job: Callable[..., Any], *shipped: Any) -> list[Any]:
+        fresh = shipping.per_task(shipped)
+        with self._in_tasks(action):
+            return [job(task(), *fresh()) for task in self.evaluator.run_stages(action.source)]
+
+    def _merge(self, action: plan.Action, f: Any, partials: list[Any], depth: int | None) -> Any:
+        count: float = len(partials)
+        fan_in = max(math.ceil(count ** (1 / depth)), 2) if depth else math.inf
+        while count > fan_in + count / fan_in:
+            count /= fan_in
+            fresh, width = shipping.per_task(f), int(count)
+            with self._in_tasks(action):
+                partials = [primitives.reduce(fresh(), partials[i::width]) for i in range(width)]
+        try:
+            return primitives.reduce(f, partials)
+        except Exception as error:
+            blame(error, action)
+            raise
+
+    def _rows(self, action: plan.Action) -> Rows:
+        evaluator = self.evaluator
+
+        def tagged(records: Iterable[Any]) -> list[tuple[int, Any]]:
+            return [(evaluator.run_of_ties, shipping.copy_record(x)) for x in records]
+
+        pairs = primitives.flatmap(list, self._each(action, tagged))
+        records = [record for _, record in pairs]
+        sort, by_partition = plan.sort_behind(action.source)
+        if sort is None or (by_partition and sort in evaluator.tied_sorts):
+            return Rows(records)
+        if by_partition:
+            return Rows(records, (1,) * len(records))
+        runs = itertools.groupby(pairs, key=lambda pair: pair[0])
+        return Rows(records, tuple(_length(run) for _, run in runs))
+
+    def is_ordered(self, action: plan.Action) -> bool:
+        return isinstance(action, plan.Top) or plan.sort_behind(action.source)[0] is not None
+
+    def as_rows(self, value: Any) -> Rows | None:
+        """Return the rows of a dataset, or of a list that is still as `collect` returned it."""
+        if isinstance(value, Dataset):
+            value = value._collect()
+        if type(value) is not list:
+            return None
+        # `list(bag)` is how Dask's users collect. It is a copy, so it is known only by its records.
+        for key in reversed(self._collected) if self._copies_collect else [id(value)]:
+            _, rows = self._collected.get(key, (None, None))
+            if rows and len(value) == len(rows.records):
+                if all(map(operator.is_, value, rows.records)):
+                    return rows
+        return None
+
+
+def _length(records: Iterable[Any]) -> int:
+    return sum(1 for _ in records)
+
+
+def _reduce_if_any(records: Iterator[Any], f: Any) -> list[Any]:
+    return [functools.reduce(f, records, first) for first in itertools.islice(records, 1)]
+
+
+def _fold(records: Iterator[Any], shipped: tuple[Any, Any]) -> Any:
+    zero, add = shipped
+    return functools.reduce(add, records, zero)
+
+
+def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any = None) -> Any:
+    """Return the outcome of `job` in the backend's layout: its normalised result, or `Raised`.
+
+    `stand_in` makes another function of the job's own, to run in its place.
+    """
+    layout = backend.evaluator.layout
+    plain = {i: shipping.copy_record(layout[i][0][0]) for i, x in enumerate(inputs) if x.plain}
+    session = Session(backend)
+
+    def run() -> Any:
+        with job.running(session):
+            function = job.function if stand_in is None else stand_in(job.function)
+            with suppress(Exception):  # the driver may hold what no task could be sent
+                function = shipping.per_task(function)()
+            result = function(*job.arguments(session, len(inputs), plain))
+            return normalise(result, backend.as_rows)
+
+    with nullcontext() if backend.writes else sandbox.fresh_view() as view:
+        outcome = outcome_of(run)
+        backend.changes_files = view is not None and view.has_changes
+    if isinstance(outcome, Raised) or not backend.saved:
+        return outcome
+    return dict(backend.saved) if outcome is None else (outcome, dict(backend.saved))
+
+
+def write_files(contents: dict[str, bytes]) -> list[Path]:
+    paths = list(map(files.local_path, contents))
+    for path, data in zip(paths, contents.values(), strict=True):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with drafted(path) as draft:
+            draft.write_bytes(data)
+    return paths
+
+
+def write_folder(folder: Path, lines: list[str], codec: str | None) -> list[Path]:
+    """Save as Spark does: a new folder with a part file in it."""
+    if codec is not None and not codec.endswith("GzipCodec"):
+        raise Refused(f"of the compression codecs, only gzip is modelled, and not {codec}")
+    if folder.exists():
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(folder))
+    data = "".join(f"{line}\n" for line in lines).encode()
+    with drafted(folder) as draft:
+        draft.mkdir(parents=True)
+        part = draft / ("part-00000.gz" if codec else "part-00000")
+        part.write_bytes(gzip.compress(data) if codec else data)
+        (draft / "_SUCCESS").touch()
+    return [folder / part.name]

@@ -1,0 +1,410 @@
+"""Evaluates a plan under one layout, lazily and partition by partition."""
+
+import functools
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from flowlaw.semantics.algebra import operators, primitives
+from flowlaw.semantics.placement.layout import Layout, split, stable_hash
+from flowlaw.semantics.placement.shipping import copy_record, per_task
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.plan import Plan
+from flowlaw.spec.limits import MOST_PARTITIONS, PastLimit
+
+Task = Callable[[], Iterator[Any]]
+
+DEEPEST_NESTING = 100  # of tasks that pull from one another; each costs a few frames of stack
+WIDEST_BAG = 16
+
+
+class _Tasks(Sequence[Task]):
+    """Tasks that are made when asked for, since a long plan has many that are never run."""
+
+    def __init__(self, count: int, run: Callable[[int], Iterator[Any]]) -> None:
+        self._count, self._run = count, run
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Task]:
+        return (functools.partial(self._run, index) for index in range(self._count))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return list(self)[index]
+        return functools.partial(self._run, range(self._count)[index])
+
+
+def blame(error: Exception, node: Plan | plan.Action) -> None:
+    """Note the step at which `error` arose, for errors that pass through no user code."""
+    if not hasattr(error, "flowlaw_step"):
+        error.flowlaw_step = node.step  # type: ignore[attr-defined]
+
+
+class Evaluator:
+    def __init__(self, layout: Layout, api: str = "spark") -> None:
+        self.layout = layout
+        self._shows_partitions, self._is_spark = api != "bag", api == "spark"
+        self.filled: dict[Plan, dict[int, list[tuple[int, Any]]]] = {}
+        self.run_of_ties = 0  # which run of equal sort keys the last record came from
+        self.tied_sorts: set[Plan] = set()
+        self.on_group: Callable[[Group], None] | None = None  # sees each before a function does
+        self._chance = random.Random(layout.schedule) if layout.schedule else None
+        self._tasks: dict[Plan, Sequence[Task]] = {}
+        self._depths: dict[Plan, int] = {}
+        self._stages: dict[Plan, Callable[[], Any]] = {}
+
+    @property
+    def size(self) -> int:
+        """The number of stages and chains of steps that have been set up."""
+        return len(self._tasks)
+
+    def tasks(self, root: Plan) -> Sequence[Task]:
+        """Return one task per partition of `root`. Nothing runs yet."""
+        for node in plan.ancestors(root, known=self._depths):
+            depth = max((self._depths[parent] for parent in node.parents), default=0)
+            if node not in self._tasks and not isinstance(node, plan.Elementwise):
+                tasks = self._lower(node)
+                if len(tasks) > MOST_PARTITIONS:
+                    message = f"a dataset has over {MOST_PARTITIONS:,} partitions"
+                    raise PastLimit(message, node.step.where)
+                depth = 0 if node in self._stages else depth + 1
+                if depth > DEEPEST_NESTING:
+                    depth, tasks = 0, self._run_ahead(node, tasks)
+                self._tasks[node] = tasks
+            self._depths[node] = depth
+        return self._parts(root)
+
+    def run_stages(self, root: Plan) -> Sequence[Task]:
+        """Run the shuffles that `root` needs, earliest first, and return its tasks."""
+        tasks = self.tasks(root)
+        for node in plan.ancestors(root):
+            if node in self._stages:
+                self._stages[node]()
+        return tasks
+
+    def _parts(self, node: Plan) -> Sequence[Task]:
+        if node not in self._tasks:
+            assert isinstance(node, plan.Elementwise)
+            self._tasks[node] = self._fuse(node)
+        return self._tasks[node]
+
+    def _lower(self, node: Plan) -> Sequence[Task]:
+        match node:
+            case plan.Source(index):
+                return [_stored(part) for part in self.layout[index]]
+            case plan.Records(records, count):
+                count = self._default_partitions if count is None else count
+                return [_stored(part) for part in split(records, count)]
+            case plan.MapPartitions(source, function):
+                fresh = per_task(function)
+                return self._each(node, source, lambda i, records: fresh()(i, records))
+            case plan.Union(left, right):
+                return _united(self._parts(left), self._parts(right))
+            case plan.Product(left, right):
+                xs, ys = self._parts(left), self._parts(right)
+                width = len(ys)
+                return _Tasks(len(xs) * width, lambda i: _product(xs[i // width], ys[i % width]))
+            case plan.Zip(left, right):
+                if len(self._parts(left)) != len(self._parts(right)):
+                    raise ValueError(
+                        "Can only zip with RDD which has the same number of partitions"
+                    )
+                sides = zip(self._parts(left), self._parts(right), strict=True)
+                return [functools.partial(_zip, *pair) for pair in sides]
+            case plan.Cache(source):
+                self.filled[node] = {}
+                parts = enumerate(self._parts(source))
+                return [functools.partial(self._cached, node, *part) for part in parts]
+            case plan.Enumerate(source):
+                parts_before = self._parts(source)[:-1]
+                sizes = functools.cache(lambda: [sum(1 for _ in task()) for task in parts_before])
+                return self._each(
+                    node, source, lambda i, xs: zip(xs, itertools.count(sum(sizes()[:i])))
+                )
+            case plan.Join(_, _, False, False, plan.Shuffle(in_order=True)):
+                return self._join_in_place(node)
+            case plan.Sort():
+                return self._sort(node)
+            case plan.Repartition(source, "neighbours", shuffle):
+                before = self._parts(source)
+                merged = split(before, min(shuffle.partitions or 1, len(before)))
+                return [functools.partial(_chain, neighbours) for neighbours in merged]
+        return self._keyed(node)
+
+    @property
+    def _default_partitions(self) -> int:
+        """The driver's records are cut like the inputs, or if there is none, by the schedule."""
+        return max(map(len, self.layout), default=1 + self.layout.schedule % 4)
+
+    def _each(self, node: Plan, source: Plan, f: Callable[[int, Any], Any]) -> Sequence[Task]:
+        def run(index: int, task: Task) -> Iterator[Any]:
+            try:
+                yield from f(index, task())
+            except Exception as error:
+                blame(error, node)
+                raise
+
+        return [functools.partial(run, *part) for part in enumerate(self._parts(source))]
+
+    def _fuse(self, last: plan.Elementwise) -> Sequence[Task]:
+        chain = [last]
+        while isinstance(chain[-1].source, plan.Elementwise):
+            chain.append(chain[-1].source)
+        chain.reverse()
+        fresh = per_task(tuple(node.function for node in chain))
+        parts = self._parts(chain[0].source)
+        return _Tasks(len(parts), lambda index: stream(chain, fresh(), parts[index]()))
+
+    def _run_ahead(self, node: Plan, tasks: Sequence[Task]) -> Sequence[Task]:
+        """Make a stage of `node`. An error waits until a reader comes as far as it."""
+
+        def outcome(task: Task) -> tuple[list[tuple[int, Any]], Exception | None]:
+            records = []
+            try:
+                for record in task():
+                    records.append((self.run_of_ties, copy_record(record)))
+            except MemoryError:
+                raise
+            except Exception as error:
+                return records, error
+            return records, None
+
+        outcomes = self._stages[node] = functools.cache(lambda: list(map(outcome, tasks)))
+
+        def read(index: int) -> Iterator[Any]:
+            records, error = outcomes()[index]
+            for self.run_of_ties, record in records:
+                yield copy_record(record)
+            if error is not None:
+                raise error
+
+        return _Tasks(len(tasks), read)
+
+    def _cached(self, node: Plan, index: int, task: Task) -> Iterator[Any]:
+        if index not in self.filled[node]:
+            self.filled[node][index] = [(self.run_of_ties, copy_record(x)) for x in task()]
+        for self.run_of_ties, record in self.filled[node][index]:  # noqa: B020
+            yield copy_record(record)
+
+    def _arrival(self, blocks: Sequence[list[Any]], in_order: bool = False) -> list[Any]:
+        """Return the records of `blocks` in the order in which a shuffle delivers them."""
+        order = (
+            self._chance.sample(blocks, len(blocks)) if self._chance and not in_order else blocks
+        )
+        return [copy_record(record) for block in order for record in block]
+
+    def _stage(self, node: Plan, run: Callable[[], Any]) -> Callable[[], Any]:
+        @functools.cache
+        def stage() -> Any:
+            try:
+                return run()
+            except Exception as error:
+                blame(error, node)
+                raise
+
+        self._stages[node] = stage
+        return stage
+
+    def _keyed(self, node: Any) -> Sequence[Task]:
+        before, after = local_steps(node)
+        shuffle: plan.Shuffle = node.shuffle
+        sides = [self._parts(parent) for parent in node.parents]
+        count = len(sides[0]) if shuffle.skipped else shuffle.partitions or self._added(sides)
+
+        def place(record: Any) -> int:
+            if isinstance(node, plan.Repartition) and node.by == "chance":
+                return self._chance.randrange(count) if self._chance else 0
+            return int((shuffle.place or stable_hash)(record[0])) % count
+
+        def write(side: Sequence[Task]) -> dict[int, list[list[Any]]]:
+            """Return the blocks that each partition receives. Most pairs exchange nothing."""
+            received: dict[int, list[list[Any]]] = {}
+            for task in side:
+                placed = ((place(record), copy_record(record)) for record in before(task()))
+                for index, block in primitives.groupby(placed):
+                    received.setdefault(index, []).append(block)
+            return received
+
+        if not shuffle.skipped:
+            written = self._stage(node, lambda: list(map(write, sides)))
+
+        def read(index: int) -> Iterator[Any]:
+            try:
+                if shuffle.skipped:
+                    arrived = [list(before(side[index]())) for side in sides]
+                else:
+                    blocks = (side.get(index, []) for side in written())
+                    arrived = [self._arrival(each, shuffle.in_order) for each in blocks]
+                records = after(*arrived)
+                if self.on_group and isinstance(node, plan.GroupByKey | plan.CoGroup):
+                    for _, groups in records:
+                        for group in groups if isinstance(groups, tuple) else [groups]:
+                            self.on_group(group)
+                yield from records
+            except Exception as error:
+                blame(error, node)
+                raise
+
+        return _Tasks(count, read)
+
+    def _added(self, sides: Sequence[Sequence[Task]]) -> int:
+        """Add up partitions as Spark does. A `Bag` hides them, so a loop need not double them."""
+        count = sum(map(len, sides))
+        if self._shows_partitions:
+            return count
+        return min(count, max(WIDEST_BAG, self._default_partitions))
+
+    def _join_in_place(self, node: plan.Join) -> Sequence[Task]:
+        """Each left partition gets the whole right side, and so keeps its records and order."""
+        xs, ys = self._parts(node.left), self._parts(node.right)
+
+        def join() -> list[list[Any]]:
+            table = dict(primitives.groupby(_first_two(_chain(ys))))
+            parts = (_first_two(task()) for task in xs)
+            return [[(k, (x, y)) for k, x in part for y in table.get(k, ())] for part in parts]
+
+        joined = self._stage(node, join)
+        return _Tasks(len(xs), lambda index: map(copy_record, joined()[index]))
+
+    def _sort(self, node: plan.Sort) -> Sequence[Task]:
+        parts, fresh = self._parts(node.source), per_task(node.key)
+        count, desc = node.partitions or len(parts), not node.ascending
+
+        def runs_of_ties() -> list[list[Any]]:
+            blocks = [list(task()) for task in parts]
+            records = self._arrival(blocks) if count > 1 else primitives.flatmap(list, blocks)
+            pairs = primitives.orderby(zip(map(fresh(), records), records, strict=True), desc)
+            runs: list[list[Any]] = []
+            for position, (key, record) in enumerate(pairs):
+                # Placing a key in a range compares it with itself, which None does not survive.
+                if count > 1 and key < key:
+                    raise ValueError("a sort key is smaller than itself")
+                if position == 0 or key != pairs[position - 1][0]:
+                    runs.append([])
+                runs[-1].append(record)
+            if len(runs) < len(pairs):
+                self.tied_sorts.add(node)
+            return split(list(enumerate(runs)), count)
+
+        ranges = self._stage(node, runs_of_ties)
+        if self._is_spark and count == 1:  # it does not shuffle, so it runs only for a reader
+            del self._stages[node]
+
+        def read(runs: list[tuple[int, list[Any]]]) -> Iterator[Any]:
+            for number, run in runs:
+                for record in run:
+                    self.run_of_ties = number
+                    yield copy_record(record)
+
+        return _Tasks(count, lambda index: read(ranges()[index]))
+
+
+def local_steps(node: Plan) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return what a keyed node does to each partition before its shuffle, and after it."""
+    match node:
+        case plan.Combine(_, create, add, merge):
+            local, remote = per_task((create, add)), per_task(merge)
+            return (
+                lambda pairs: _combine(pairs, *local()),
+                lambda pairs: _combine(pairs, lambda partial: partial, remote()),
+            )
+        case plan.Distinct():
+            return (
+                lambda xs: [(x, None) for x in operators.distinct(list(xs))],
+                lambda pairs: operators.distinct([x for x, _ in pairs]),
+            )
+        case plan.GroupByKey():
+            return _pairs, lambda pairs: [(k, Group(vs)) for k, vs in primitives.groupby(pairs)]
+        case plan.CoGroup():
+            return _first_two, lambda xs, ys: [
+                (key, (Group(a), Group(b))) for key, (a, b) in primitives.cogroup(xs, ys)
+            ]
+        case plan.Join(_, _, keep_left, keep_right):
+            on_left, on_right = (_padded if kept else list for kept in (keep_right, keep_left))
+            return _first_two, lambda xs, ys: operators.join(xs, ys, on_left, on_right)
+        case plan.SemiJoin(_, _, matched):
+            return _first_two, lambda xs, ys: [
+                (key, x)
+                for key, (mine, theirs) in primitives.cogroup(xs, ys)
+                for x in mine
+                if bool(theirs) == matched
+            ]
+        case plan.Repartition(_, by):
+            return _pairs if by == "key" else iter, iter
+    raise TypeError(f"cannot evaluate {node!r}")
+
+
+def stream(
+    chain: Sequence[plan.Elementwise], functions: Sequence[Any], records: Iterator[Any]
+) -> Iterator[Any]:
+    """Pull each record through a whole chain. A loop, since nested generators run out of stack."""
+    open_sources = [(records, 0)]
+    while open_sources:
+        source, start = open_sources[-1]
+        position = start - 1
+        try:
+            for record in source:
+                for position in range(start, len(chain)):
+                    cls, result = type(chain[position]), functions[position](record)
+                    if cls is plan.Map:
+                        record = result
+                    elif cls is plan.FlatMap:
+                        open_sources.append((iter(result), position + 1))
+                        break
+                    elif not result:
+                        break
+                else:
+                    yield record
+                if open_sources[-1][0] is not source:
+                    break
+            else:
+                open_sources.pop()
+        except Exception as error:
+            blame(error, chain[max(position, 0)])
+            raise
+
+
+def _stored(records: Iterable[Any]) -> Task:
+    return lambda: map(copy_record, records)
+
+
+def _united(left: Sequence[Task], right: Sequence[Task]) -> Sequence[Task]:
+    cut = len(left)
+    return _Tasks(
+        cut + len(right), lambda i: map(copy_record, (left[i] if i < cut else right[i - cut])())
+    )
+
+
+def _chain(tasks: Sequence[Task]) -> Iterator[Any]:
+    return (copy_record(record) for task in tasks for record in task())
+
+
+def _product(left: Task, right: Task) -> Iterator[Any]:
+    return (copy_record((x, y)) for x in left() for y in right())
+
+
+def _zip(left: Task, right: Task) -> Iterator[Any]:
+    return zip(left(), right(), strict=True)
+
+
+def _pairs(records: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    return ((key, value) for key, value in records)
+
+
+def _first_two(records: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
+    return ((record[0], record[1]) for record in records)
+
+
+def _padded(values: list[Any]) -> list[Any]:
+    return values or [None]
+
+
+def _combine(pairs: Iterable[Any], create: Any, add: Any) -> Iterable[tuple[Any, Any]]:
+    combined: dict[Any, Any] = {}
+    for key, value in pairs:
+        combined[key] = add(combined[key], value) if key in combined else create(value)
+    return combined.items()

@@ -1,0 +1,1 @@
+"""A run of a whole script, and what it prints and writes."""

@@ -1,0 +1,1 @@
+"""Which fields of its records a step reads, writes and copies."""

@@ -1,0 +1,1 @@
+"""The model's own dataset, with Stratosphere's contracts and delta loops."""

@@ -1,0 +1,1 @@
+"""Reads Beam's pipelines into plans."""

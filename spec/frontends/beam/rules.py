@@ -1,0 +1,247 @@
+"""What the lifter makes of Beam's own rules. Where it cannot follow them, the proof is lost."""
+
+import dataclasses
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+from apache_beam import pvalue
+from apache_beam.metrics import Metrics, execution
+
+from flowlaw.spec.errors import Refused, function_name
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.beam import arguments as beam_arguments
+from flowlaw.spec.frontends.beam import combiners, functions
+from flowlaw.spec.frontends.beam import values as beam_values
+from flowlaw.spec.frontends.beam.graph import PCollection, instantiate
+from flowlaw.spec.frontends.beam.program import BeamProgram
+from flowlaw.spec.frontends.spark.context import RUNNING
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.lifter import containers, objects, scopes
+from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, models
+from flowlaw.spec.symbolic import admission, bags, comparisons
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
+
+
+@models(BeamProgram.__call__)
+def _program(m: Machine, program: BeamProgram, *given: Any) -> Any:
+    if (source := program.outside_source) is not None:
+        m.refuse(f"the pipeline may be built from {source}, on which no proof may rest")
+    arguments = [_decided(m, x) for x in given]
+    seen = list(itertools.starmap(_as_built_with, enumerate(arguments)))
+    unknown = [i for i, x in enumerate(seen) if isinstance(x, beam_arguments.Placeholder)]
+    if unknown and not beam_arguments.only_hands_on(program, unknown):
+        m.refuse("a plain argument may shape the pipeline, which Beam builds anew for each value")
+    try:
+        graph = program.graph(seen)
+        graph = beam_arguments.bound(graph, arguments) if unknown else graph
+    except Refused as refusal:
+        m.refuse(refusal.error.message)
+    except Exception as error:
+        m.refuse(f"building the pipeline raises {type(error).__name__}")
+    return scopes.adopt(instantiate(graph, RUNNING.get(), arguments, scopes.adopt))
+
+
+def _decided(m: Machine, argument: Any) -> Any:
+    """Give each value of a bool, enum or literal, and each type of a union, a path of its own."""
+    value = m.force(argument)
+    while isinstance(value, t.Term) and value.op == "ite":
+        condition, if_so, if_not = value.args
+        value = v.lower(if_so if m.branch(condition) else if_not)
+    return m.branch(v.as_term(value)) if v.class_of(value) is bool else value
+
+
+def _as_built_with(position: int, argument: Any) -> Any:
+    try:
+        return argument if isinstance(argument, PCollection) else scopes.as_constant(argument)
+    except LookupError:
+        return beam_arguments.placeholder(v.class_of(argument), position)
+
+
+# Keys and groups
+
+
+@dataclass(frozen=True)
+class _Flag:
+    """A bool in a key, which equals no int."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class _Fields:
+    """A named tuple or dataclass in a key. It equals only those of its own class."""
+
+    parts: tuple[Any, ...]
+    of: ClassVar[Any]
+
+
+@functools.cache
+def _fields_of(cls: Any) -> Any:
+    return type(cls.__name__, (_Fields,), {"of": cls, "__module__": __name__})
+
+
+def _is_its_fields(cls: Any) -> bool:
+    if admission.unmodelled(cls):
+        return False
+    if issubclass(cls, tuple):
+        return hasattr(cls, "_fields")
+    return (
+        dataclasses.is_dataclass(cls)
+        and cast(Any, cls).__dataclass_params__.frozen
+        and all(field.init and field.compare for field in dataclasses.fields(cls))
+        and not hasattr(cls, "__post_init__")
+    )
+
+
+@models(beam_values.encode)
+def _encode(m: Machine, key: Any) -> Any:
+    cls = v.class_of(key := m.force(key))
+    if cls is tuple and isinstance(key, tuple):
+        return tuple(_encode(m, part) for part in key)
+    if cls in (str, int, bytes, type(None)):
+        return key
+    if cls is bool and not m.executing:
+        return _Flag(key)
+    if not m.executing and (parts := v.parts(key)) is not None and _is_its_fields(cls):
+        return _fields_of(cls)(_encode(m, tuple(parts)))
+    m.refuse(f"Beam compares keys as bytes, which is not modelled for a {cls.__name__}")
+
+
+@models(beam_values.decode)
+def _decode(m: Machine, key: Any) -> Any:
+    if type(key := m.force(key)) is tuple:
+        return tuple(_decode(m, part) for part in key)
+    if isinstance(key, _Fields):
+        base: Any = tuple if issubclass(key.of, tuple) else object
+        return v.with_parts(base.__new__(key.of), _decode(m, key.parts))
+    if type(key) is beam_values.Encoded:
+        m.refuse("an encoded key is not modelled")
+    return key.value if type(key) is _Flag else key
+
+
+@models(beam_values.BundleKeys.__call__)
+def _bundle_keys(m: Machine, keys: beam_values.BundleKeys, pair: Any) -> Any:
+    key, value = containers.destructure(m, pair, 2, None)
+    encoded = _encode(m, bags.require_hashable(m, key))
+    if not m.executing:
+        plain = _decode(m, encoded)
+        if keys.seen.setdefault(bags.loose_shape(m, plain), v.shape(plain)) != v.shape(plain):
+            m.refuse("keys may be equal, yet of different types, and then bundles decide")
+    return encoded, value
+
+
+@models(beam_values.listed)
+def _listed(m: Machine, group: Any) -> Any:
+    return m.call(list, group)
+
+
+# Outputs
+
+
+@dataclass(frozen=True, eq=False)
+class _TaggedOutput:
+    tag: Any
+    value: Any
+
+    stands_for = pvalue.TaggedOutput  # for `type` and `isinstance`
+
+
+@models(pvalue.TaggedOutput)
+def _tagged_output(m: Machine, tag: Any, value: Any) -> _TaggedOutput:
+    if v.class_of(comparisons.underlying(tag := m.force(tag))) is not str:
+        m.refuse("a tag that is no string is not modelled")
+    return _TaggedOutput(tag, value)
+
+
+@models(functions.tag_and_value)
+def _tag_and_value(m: Machine, output: Any) -> Any:
+    if any(type(part) is _TaggedOutput for part in v.walk(output)):
+        output = m.force(output)
+    tag, value = (output.tag, output.value) if type(output) is _TaggedOutput else (None, output)
+    for part in v.walk(value):
+        if type(part) is _TaggedOutput or type(part).__module__.startswith("apache_beam."):
+            m.refuse(f"a record that holds a {type(part).__name__.lstrip('_')} is not modelled")
+    return tag, value
+
+
+@models(functions.require_outputs)
+def _require_outputs(m: Machine, outputs: Any) -> Any:
+    if issubclass(v.class_of(outputs := m.force(outputs)), str | bytes | dict):
+        raise Raise(TypeError)
+    return outputs
+
+
+@models(functions.stray)
+def _stray(m: Machine, tag: Any) -> None:
+    m.refuse("Map gives an output a tag that nothing reads")
+
+
+@models(functions.Once.__call__)
+def _setup(m: Machine, once: Any) -> None:
+    m.refuse("`setup` does more than set constants, and may differ between workers")
+
+
+@models(functions.Bundle.__call__)
+def _bundle(m: Machine, bundle: Any, index: Any, records: Any) -> None:
+    m.refuse("`start_bundle` and `finish_bundle` are not modelled")
+
+
+# Metrics, which no result can depend on
+
+
+def _metric(make: Any, m: Machine, namespace: Any, name: Any) -> Any:
+    m.assume("metrics do not fail")
+    return make("any namespace", "any name")
+
+
+CALLABLES[execution.MetricUpdater] = lambda m, value=None: m.assume("metrics do not fail")
+for _make in (Metrics.counter, Metrics.distribution, Metrics.gauge):
+    RULES[_make] = functools.partial(_metric, _make)
+
+
+# Combining
+
+
+@models(combiners.Phase.__call__)
+def _phase(m: Machine, phase: combiners.Phase, *arguments: Any) -> Any:
+    return m.call(objects.attribute(m, phase.combiner, phase.name), *arguments)
+
+
+@models(combiners.InTurns.accumulator)
+def _dealt(m: Machine, in_turns: combiners.InTurns, values: v.Collection) -> Any:
+    """The hands are one way to cut the values into bundles, so a proof for all ways covers it."""
+    fn, items = in_turns.phases, bags.whole(m, m.read(values))
+    symbolic: Any = getattr(RUNNING.get(None), "backend", None)
+    is_proving = symbolic is not None and symbolic.lifter is m and not m.searching
+    if items.order is v.Order.LISTED or not is_proving:
+        as_written: Any = combiners.InTurns.accumulator
+        return m.call(scopes.closure_of(as_written), in_turns, values)
+    combiner = getattr(fn.add_inputs, "combiner", fn.add_inputs)
+    if not isinstance(combiner, combiners.OneByOne | combiners.Combiner):
+        m.refuse("CombineValues is not modelled for a CombineFn with its own `add_inputs`")
+    if isinstance(combiner, combiners.Buffered):
+        m.refuse("CombineValues applies a plain callable to its own results")
+    if not m.branch(bags.nonempty(m, items)):
+        return m.call(fn.merge_accumulators, v.Collection(list, v.Items()))
+    combine = plan.Combine(
+        plan.Source(0, step=(step := plan.Step("CombineValues", m.where))),
+        combiners.Start(fn.add_input, fn.create_accumulator),
+        fn.add_input,
+        combiners.Merge(fn.merge_accumulators, adapters.identity),
+        step=step,
+    )
+    pairs = bags.project(bags.unordered(items.rows), combiners.without_key)
+    combined, raises = symbolic.transform(combine, pairs)
+    m.raise_if(raises, UnknownError)
+    (only,) = combined.rows
+    return only.value[1]
+
+
+@models(combiners.Precombine.__call__)
+def _precombine(m: Machine, precombine: Any, index: Any, pairs: Any) -> None:
+    name = function_name(adapters.unwrap(precombine.function))
+    m.refuse(f"Beam applies {name} to its own results, which is not modelled for a plain callable")

@@ -1,0 +1,251 @@
+"""Dask's lazy values, and what one `compute` makes of them.
+
+A bag holds the outline of a plan, whose functions are live and whose arguments may be items. Each
+`compute` builds a plan of its own from it, so closures are read then, and nothing is kept.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NoReturn, TypeVar
+
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dask import tasks
+from flowlaw.spec.frontends.dataset import Dataset, Session, lowering, refusal
+from flowlaw.spec.ir import plan, terms
+from flowlaw.spec.ir.plan import Function, Plan, Shuffle, Step, Unary
+from flowlaw.spec.symbolic.machine import UnknownError
+
+T = TypeVar("T")
+
+_STREAMING = (
+    "map",
+    "starmap",
+    "filter",
+    "remove",
+    "flatten",
+    "pluck",
+    "unzip",
+    "zip",
+    "str",
+    "match",
+    "join",
+    "product",
+)
+
+
+def on_driver(session: Session, function: Function, *arguments: Any) -> Any:
+    """Call, from a lowering method, a function that looks into results."""
+    lifter = session.backend.lifter
+    return function(*arguments) if lifter is None else lifter.call(function, *arguments)
+
+
+@contextmanager
+def _as_step(session: Session, step: Step) -> Iterator[None]:
+    outer, session.current = session.current, step
+    try:
+        yield
+    finally:
+        session.current = outer
+
+
+class Collection(Dataset[T]):
+    """What bags and items share."""
+
+    _count: int | None = None  # of partitions, where it is the same in all layouts
+
+    def _seen_by_dask(self, *_arguments: Any) -> NoReturn:
+        raise Refused(
+            "Dask itself was given a stand-in. Its functions are modelled where the program's own "
+            "module imports them"
+        )
+
+    __dask_graph__ = __dask_keys__ = __dask_tokenize__ = _seen_by_dask
+    to_delayed = refusal("dask", "to_delayed", "delayed values are not modelled")
+    visualize = refusal("dask", "visualize", "it draws Dask's own graph")
+
+
+class Item(Collection[T]):
+    """One value that has not been computed yet: `recipe(source, *arguments)`."""
+
+    def __init__(self, source: Collection[Any], recipe: Function, *arguments: Any) -> None:
+        super().__init__(source._session, source._base)
+        self._source, self._recipe, self._arguments = source, recipe, arguments
+        self._made_by = self._step
+
+    def __repr__(self) -> str:
+        return f"dask.bag.Item<{self._made_by.method}>"
+
+    def _collect(self) -> Any:
+        return Computation(self._session, self).value(self)
+
+    @lowering
+    def compute(self, **_scheduling: Any) -> Any:
+        return self._collect()
+
+    @lowering
+    def apply(self, func: Function) -> "Item[Any]":
+        return Item(self, _apply, func)
+
+    @lowering
+    def persist(self, **_scheduling: Any) -> "Item[Any]":
+        return _Persisted(self, adapters.identity, self._collect())
+
+    def __bool__(self) -> Any:
+        return self.compute()
+
+    __int__ = __float__ = __complex__ = __bool__
+
+
+class _Persisted(Item[T]):
+    pass
+
+
+def _apply(value: Any, function: Function) -> Any:
+    return function(value)
+
+
+class Built(Dataset[Any]):
+    """A bag within one `compute`, with the actions that the recipes of items are made of."""
+
+    _count: int | None = None
+
+    @lowering
+    def perform(self, action: Any, *fields: Any) -> Any:
+        return self._perform(action, *fields)
+
+    @lowering
+    def then(self, node: Any, function: Function) -> "Built":
+        return self._derive(node(self._base, function, step=self._step))
+
+    @lowering
+    def npartitions(self) -> Any:
+        return self._count or self._perform(plan.CountPartitions)
+
+    @lowering
+    def real(self, number: int) -> Any:
+        return self._session.backend.real(number)
+
+    @lowering
+    def error_of_no_mean(self) -> type[Exception]:
+        """Dask divides by zero in a lone partition, and fails to unpack no results of several."""
+        if self._count is None and self._session.backend.lifter is not None:
+            return UnknownError
+        return ZeroDivisionError if self.npartitions() <= 1 else ValueError
+
+
+class Computation:
+    """One call of `compute`, in which each bag is built, and each item computed, only once."""
+
+    def __init__(self, session: Session, goal: Plan | Item[Any]) -> None:
+        self._session = session
+        self._uses = _count_uses(goal)
+        self._plans: dict[Plan, Plan] = {}
+        self._values: dict[Item[Any], Any] = {}
+
+    def value(self, item: Any) -> Any:
+        """Return the value of an item. Anything else is its own value."""
+        if not isinstance(item, Item):
+            return item
+        if isinstance(item, _Persisted):
+            return item._arguments[0]
+        if item not in self._values:
+            source = item._source
+            given = self.value(source) if isinstance(source, Item) else self.built(source)
+            with _as_step(self._session, item._made_by):
+                self._values[item] = on_driver(self._session, item._recipe, given, *item._arguments)
+        return self._values[item]
+
+    def built(self, bag: Collection[Any]) -> Built:
+        built = Built(self._session, self.plan(bag._base))
+        built._count = bag._count
+        return built
+
+    def plan(self, outline: Plan) -> Plan:
+        stack = [outline]
+        while stack:
+            node = stack[-1]
+            if isinstance(node, plan.Source | plan.Cache):  # an input, or a persisted bag
+                self._plans[node] = node
+            if node in self._plans:
+                stack.pop()
+            elif missing := [parent for parent in node.parents if parent not in self._plans]:
+                stack += reversed(missing)
+            else:
+                self._plans[node] = self._laid_out(self._captured(node))
+        return self._plans[outline]
+
+    def _captured(self, node: Any) -> Plan:
+        if isinstance(node, plan.Records):
+            return replace(node, records=self.value(node.records))
+        live = tuple(map(self._supplied, node.functions))
+        if live and isinstance(live[0], tasks.OnPartition) and self._is_fused(node):
+            live = (replace(live[0], is_fused=True),)
+        functions = self._session.backend.snapshot(live)
+        fields = dict(zip(node.function_fields, functions, strict=True))
+        parents = {name: self._plans[getattr(node, name)] for name in node.parent_fields}
+        captured: Plan = replace(node, **fields, **parents)
+        return captured
+
+    def _is_fused(self, node: Unary) -> bool:
+        """Dask fuses two steps if neither has another neighbour on that side."""
+        streams = node.source.step.method.partition(".")[0] in _STREAMING
+        return streams and self._uses[node.source] == 1 == len(_needs(node))
+
+    def _supplied(self, function: Function) -> Function:
+        if not isinstance(function, tasks.Applied):
+            return function
+        keywords = tuple((name, self.value(x)) for name, x in function.keywords)
+        arguments = tuple(map(self.value, function.arguments))
+        return replace(function, arguments=arguments, keywords=keywords)
+
+    def _laid_out(self, node: Plan) -> Plan:
+        """Return `node` with as many partitions as Dask gives it, if the layout is known."""
+        count = self._session.backend.partition_count
+        if isinstance(node, plan.GroupByKey) and self._session.backend.lifter is not None:
+            _require_one_token_per_key(self._session.backend, node.source)
+        if isinstance(node, plan.Join):  # each partition looks up its own records, in their order
+            return replace(node, shuffle=Shuffle(count(node.left), in_order=True))
+        if not isinstance(node, plan.Repartition) or plan.sort_behind(node)[0] is not None:
+            return node
+        before, after, step = count(node.source), node.shuffle.partitions, node.step
+        if not before or not after or after <= before:
+            return node
+        pieces = plan.MapPartitions(node.source, tasks.Pieces(before, after), step=step)
+        placed = plan.Repartition(pieces, "key", node.shuffle, step=step)
+        return plan.FlatMap(placed, adapters.value_of, step=step)
+
+
+def _needs(node: Plan | Item[Any]) -> list[Plan | Item[Any]]:
+    if isinstance(node, Item):
+        return [node._source if isinstance(node._source, Item) else node._base]
+    if isinstance(node, plan.Cache):
+        return []
+    given = [x for f in node.functions if isinstance(f, tasks.Applied) for x in f.extras]
+    given += [node.records] if isinstance(node, plan.Records) else []
+    return [*node.parents, *(x for x in given if isinstance(x, Item))]
+
+
+def _count_uses(goal: Plan | Item[Any]) -> Counter[Any]:
+    uses: Counter[Any] = Counter()
+    stack = [goal]
+    while stack:
+        uses[node := stack.pop()] += 1
+        if uses[node] == 1:
+            stack += _needs(node)
+    return uses
+
+
+def _require_one_token_per_key(symbolic: Any, pairs: Plan) -> None:
+    """`groupby` places keys by a token, so 1 and 1.0, or 0.0 and -0.0, may not meet."""
+    from flowlaw.spec.lifter import loops
+    from flowlaw.spec.symbolic import bags, comparisons, values
+
+    m, items = symbolic.lifter, symbolic.data(pairs).items
+    loops.require_one_key_type(m, items)
+    for row in bags.opened(m, items.rows):
+        floats = (x for x in values.walk(row.value[0]) if values.class_of(x) is float)
+        if not all(m.proves(terms.not_(comparisons.equal(m, x, 0.0))) for x in floats):
+            m.refuse("a key may be 0.0 or -0.0, which Dask groups together in some layouts only")

@@ -1,0 +1,234 @@
+"""The actions of `pyspark.RDD`."""
+
+import bisect
+import itertools
+import math
+import operator
+import random
+import sys
+from collections import defaultdict
+from typing import Any, TypeVar
+
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dataset import Dataset, lowering
+from flowlaw.spec.frontends.spark import partitions
+from flowlaw.spec.frontends.spark.values import StatCounter, observe, pool
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Function
+
+T = TypeVar("T")
+
+
+def _is_present(x: Any) -> bool:
+    return x is not None and x == x
+
+
+class Actions(Dataset[T]):
+    @lowering
+    def collect(self) -> Any:
+        return self._collect()
+
+    def collectWithJobGroup(
+        self, groupId: str, description: str, interruptOnCancel: Any = 0
+    ) -> Any:
+        return self.collect()
+
+    def toLocalIterator(self, prefetchPartitions: bool = False) -> Any:
+        return iter(self.collect())
+
+    def collectAsMap(self) -> dict[Any, Any]:
+        return dict(self.collect())
+
+    @lowering
+    def getNumPartitions(self) -> Any:
+        return self._perform(plan.CountPartitions)
+
+    @lowering
+    def count(self) -> Any:
+        return self._perform(plan.Count)
+
+    @lowering
+    def take(self, num: int) -> Any:
+        return self._perform(plan.Take, num)
+
+    def first(self) -> Any:
+        found = self.take(1)
+        if not found:
+            raise ValueError("RDD is empty")
+        return found[0]
+
+    def isEmpty(self) -> bool:
+        return len(self.take(1)) == 0
+
+    @lowering
+    def top(self, num: int, key: Function | None = None) -> Any:
+        return self._perform(plan.Top, num, key, True)
+
+    def takeOrdered(self, num: int, key: Function | None = None) -> Any:
+        if num < 0:
+            raise ValueError("top N cannot be negative.")
+        return [] if num == 0 else self._smallest(num, key)
+
+    @lowering
+    def _smallest(self, num: int, key: Function | None) -> Any:
+        return self._perform(plan.Top, num, key, False)
+
+    def takeSample(self, withReplacement: bool, num: int, seed: int | None = None) -> list[Any]:
+        if num < 0:
+            raise ValueError("Sample size cannot be negative.")
+        if num >= sys.maxsize:
+            raise ValueError(f"Sample size cannot be greater than {sys.maxsize - 1}.")
+        records, chance = self.collect(), random.Random(partitions.seed_or_random(seed))
+        if withReplacement and records:
+            return chance.choices(records, k=num)
+        return chance.sample(records, min(num, len(records)))
+
+    @lowering
+    def reduce(self, f: Function) -> Any:
+        return self._perform(plan.Reduce, f)
+
+    @lowering
+    def treeReduce(self, f: Function, depth: int = 2) -> Any:
+        return self._perform(plan.Reduce, f, _checked(depth))
+
+    @lowering
+    def fold(self, zeroValue: Any, op: Function) -> Any:
+        return self._perform(plan.Fold, zeroValue, op, op)
+
+    @lowering
+    def aggregate(self, zeroValue: Any, seqOp: Function, combOp: Function) -> Any:
+        return self._perform(plan.Fold, zeroValue, seqOp, combOp)
+
+    @lowering
+    def treeAggregate(
+        self, zeroValue: Any, seqOp: Function, combOp: Function, depth: int = 2
+    ) -> Any:
+        return self._perform(plan.Fold, zeroValue, seqOp, combOp, _checked(depth))
+
+    @lowering
+    def max(self, key: Function | None = None) -> Any:
+        return self.reduce(max if key is None else adapters.Larger(key))
+
+    @lowering
+    def min(self, key: Function | None = None) -> Any:
+        return self.reduce(min if key is None else adapters.Smaller(key))
+
+    @lowering
+    def sum(self) -> Any:
+        return self.fold(0, operator.add)
+
+    @lowering
+    def _zero(self) -> Any:
+        return self._session.backend.real(0)
+
+    def mean(self) -> Any:
+        n, total = self.aggregate(
+            (0, self._zero()),
+            lambda sums, x: (sums[0] + 1, sums[1] + x),
+            lambda a, b: (a[0] + b[0], a[1] + b[1]),
+        )
+        return total / n if n else total
+
+    def stats(self) -> StatCounter:
+        zero = StatCounter()
+        zero.mu = zero.m2 = self._zero()
+        result: StatCounter = self.aggregate(zero, StatCounter.merge, StatCounter.mergeStats)
+        return result
+
+    def _variance(self, lost: int) -> Any:
+        n, _, squares = self.aggregate((0, self._zero(), self._zero()), observe, pool)
+        return squares / (n - lost) if n > lost else math.nan
+
+    def variance(self) -> Any:
+        return self._variance(0)
+
+    def stdev(self) -> Any:
+        return self.stats().stdev()
+
+    def sampleVariance(self) -> Any:
+        return self._variance(1)
+
+    def sampleStdev(self) -> Any:
+        return self.stats().sampleStdev()
+
+    def histogram(self, buckets: Any) -> tuple[Any, list[int]]:
+        values = self._then(plan.Filter, function=_is_present).collect()
+        if isinstance(buckets, int):
+            buckets = _even_edges(values, buckets)
+        elif len(buckets) < 2 or any(not a < b for a, b in itertools.pairwise(buckets)):
+            raise ValueError("buckets should be two or more values in increasing order")
+        counts = [0] * (len(buckets) - 1)
+        for value in values:
+            if buckets[0] <= value <= buckets[-1]:
+                counts[min(bisect.bisect_right(buckets, value), len(counts)) - 1] += 1
+        return buckets, counts
+
+    @lowering
+    def _combined_on_driver(self, func: Function) -> Any:
+        shuffle = plan.Shuffle(1)
+        fields = {"create": adapters.identity, "add": func, "merge": func, "shuffle": shuffle}
+        return self._then(plan.Combine, **fields).collect()
+
+    @lowering
+    def _mapped(self, f: Function) -> Any:
+        return self._then(plan.Map, function=f)
+
+    def reduceByKeyLocally(self, func: Function) -> dict[Any, Any]:
+        return dict(self._combined_on_driver(func))
+
+    def countByValue(self) -> dict[Any, int]:
+        return defaultdict(int, self._mapped(adapters.once)._combined_on_driver(operator.add))
+
+    def countByKey(self) -> Any:
+        return self._mapped(adapters.key_of).countByValue()
+
+    def lookup(self: Any, key: Any) -> Any:
+        return self.filter(lambda pair: pair[0] == key).values().collect()
+
+    @lowering
+    def _estimated(self: Any) -> Any:
+        """The exact answer is one of those that Spark may give, so it serves only for testing."""
+        if (lifter := self._session.backend.lifter) is not None:
+            lifter.approximate("Spark gives only an estimate here")
+        return self
+
+    def countApprox(self, timeout: int, confidence: float = 0.95) -> Any:
+        return self._estimated().count()
+
+    def sumApprox(self, timeout: int, confidence: float = 0.95) -> Any:
+        return self._estimated()._mapped(float).sum()
+
+    def meanApprox(self, timeout: int, confidence: float = 0.95) -> Any:
+        return self._estimated()._mapped(float).mean()
+
+    def countApproxDistinct(self, relativeSD: float = 0.05) -> Any:
+        return self._estimated().distinct().count()
+
+    def foreach(self, f: Function) -> None:
+        self._mapped(f).count()
+
+    def foreachPartition(self: Any, f: Function) -> None:
+        self.mapPartitions(partitions.Drain(f)).count()
+
+    @lowering
+    def saveAsTextFile(self, path: Any, compressionCodecClass: str | None = None) -> None:
+        self._perform(plan.Save, str(path), compressionCodecClass)
+
+
+def _checked(depth: int) -> int:
+    if depth < 1:
+        raise ValueError(f"Depth cannot be smaller than 1 but got {depth}.")
+    return depth
+
+
+def _even_edges(values: list[Any], buckets: int) -> list[Any]:
+    if buckets < 1 or not values:
+        raise ValueError("a histogram needs at least one bucket and one record")
+    low, high = min(values), max(values)
+    if low == high or buckets == 1:
+        return [low, high]
+    width = (high - low) / buckets
+    if math.isinf(width):
+        raise ValueError("cannot make buckets for an infinite range")
+    width = int(width) if int(width) * buckets == high - low else width
+    return [*(low + i * width for i in range(buckets)), high]

@@ -1,0 +1,267 @@
+"""Stand-ins for the parts of `SparkContext` and `SparkSession` that RDD jobs use."""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Iterable
+from contextvars import ContextVar
+from typing import Any, NoReturn, Self
+
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.dataset import Session, lowering
+from flowlaw.spec.frontends.spark.java import JavaName
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.frontends.spark.values import Accumulator, Broadcast, Row, SparkConf
+from flowlaw.spec.ir import plan
+
+# A job may ask for its context anywhere, as `SparkContext.getOrCreate()` does.
+RUNNING: ContextVar[Session] = ContextVar("session")
+
+_IGNORED = [
+    "addArchive",
+    "addFile",
+    "addPyFile",
+    "cancelAllJobs",
+    "cancelJobGroup",
+    "setJobDescription",
+    "setJobGroup",
+    "setLocalProperty",
+    "setLogLevel",
+    "setSystemProperty",
+]
+
+
+def _nothing(*_arguments: Any, **_keywords: Any) -> None:
+    pass
+
+
+def _running() -> Session:
+    try:
+        return RUNNING.get()
+    except LookupError:
+        raise Refused(
+            "Spark is started when this file is imported. Check the file as a script, or start "
+            "Spark inside a function"
+        ) from None
+
+
+class LocalSession(Session):
+    """The session of a test. A check tries many layouts; a test gets the one its master names."""
+
+    slices = 2
+
+    def start(self, master: str | None) -> None:
+        threads = re.fullmatch(r"local(?:\[(\d+).*\])?", master or "")
+        if master is not None:
+            self.slices = int(threads[1] or 1) if threads else LocalSession.slices
+
+
+class _Patchable(type):
+    """Lets a test patch on the class the methods that only `__getattr__` gives."""
+
+    def __getattr__(cls, name: str) -> Any:
+        if name in _IGNORED:
+            return _nothing
+        if name == "stop":
+            return cls._stop
+        raise AttributeError(name)
+
+
+class _Partial(metaclass=_Patchable):
+    """An API of which only a part is modelled. The rest is refused by name."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _IGNORED:
+            return _nothing
+        if name == "stop":  # no method, since the prover must not take it for one without effect
+            return self._stop
+        if name in ("_jvm", "_jsc", "_gateway"):
+            return JavaName(name)
+        if name.startswith("_"):
+            raise AttributeError(name)
+        owner = type(self).__name__
+        raise Refused(f"{owner}.{name} cannot be modelled: only RDDs and text files are")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        pass
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{type(self).__name__} can only be used on the driver")
+
+
+class SparkContext(_Partial):
+    defaultParallelism = defaultMinPartitions = LocalSession.slices
+    version = "4.0.0"
+    master = "local"
+    appName = applicationId = "flowlaw"
+    pythonVer = f"{sys.version_info.major}.{sys.version_info.minor}"
+    uiWebUrl = None
+
+    _session: Session
+    _conf: SparkConf
+    _numbers: dict[plan.Plan, int]
+    _checkpoint_folder: str | None = None
+
+    def __new__(
+        cls, master: Any = None, *_arguments: Any, conf: Any = None, **_keywords: Any
+    ) -> "SparkContext":
+        context = cls.of(_running())
+        if conf is not None:
+            context._conf.setAll(conf.getAll())
+        if isinstance(context._session, LocalSession):
+            context._session.start(master or (conf and conf.get("spark.master", None)))
+            context.defaultParallelism = context._configured_parallelism or context._session.slices
+        return context
+
+    @classmethod
+    def of(cls, session: Session) -> "SparkContext":
+        if cls not in session.contexts:
+            context = session.contexts[cls] = object.__new__(cls)
+            context._session, context._conf, context._numbers = session, SparkConf(), {}
+        found: SparkContext = session.contexts[cls]
+        return found
+
+    @classmethod
+    def getOrCreate(cls, conf: Any = None) -> "SparkContext":
+        return cls(conf=conf)
+
+    @property
+    def _configured_parallelism(self) -> int | None:
+        return int(self._conf.get("spark.default.parallelism", 0)) or None
+
+    def __repr__(self) -> str:
+        return f"<SparkContext master={self.master} appName={self.appName}>"
+
+    def _number(self, node: plan.Plan) -> int:
+        return self._numbers.setdefault(node, len(self._numbers))
+
+    def _stop(self) -> None:
+        if isinstance(self._session, LocalSession):  # the next test's context starts afresh
+            self._conf, self._session.slices = SparkConf(), LocalSession.slices
+
+    def getConf(self) -> SparkConf:
+        return self._conf
+
+    def setCheckpointDir(self, dirName: str) -> None:
+        self._checkpoint_folder = dirName
+
+    def getCheckpointDir(self) -> str | None:
+        return self._checkpoint_folder
+
+    def parallelize(self, c: Iterable[Any], numSlices: int | None = None) -> RDD[Any]:
+        return self._distribute(list(c), numSlices)
+
+    @lowering
+    def _distribute(self, records: Any, count: int | None) -> RDD[Any]:
+        step = plan.Step("parallelize", self._session.backend.locate())
+        records = self._session.backend.snapshot(records)
+        count = self._configured_parallelism if count is None else count
+        if count is None and isinstance(self._session, LocalSession):
+            count = self._session.slices
+        return RDD(self._session, plan.Records(records, count, step=step))
+
+    def emptyRDD(self) -> RDD[Any]:
+        return self._distribute([], 0)
+
+    def range(
+        self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None
+    ) -> RDD[Any]:
+        start, end = (0, start) if end is None else (start, end)
+        return self.parallelize(range(start, end, step), numSlices)
+
+    @lowering
+    def textFile(
+        self, name: Any, minPartitions: int | None = None, use_unicode: bool = True
+    ) -> RDD[Any]:
+        source = self._session.backend.read(
+            str(name), minPartitions, self._session.step("textFile")
+        )
+        lines: RDD[Any] = RDD(self._session, source)
+        return lines if use_unicode else lines.map(str.encode)
+
+    @lowering
+    def wholeTextFiles(
+        self, path: Any, minPartitions: int | None = None, use_unicode: bool = True
+    ) -> RDD[Any]:
+        backend, step = self._session.backend, self._session.step("wholeTextFiles")
+        pairs = [
+            (f"file:{os.path.abspath(name)}", backend.read_text(name, step))
+            for name in backend.files_of(str(path))
+        ]
+        records = pairs if use_unicode else [(a.encode(), b.encode()) for a, b in pairs]
+        return RDD(self._session, plan.Records(records, step=step))
+
+    def union(self, rdds: Iterable[RDD[Any]]) -> RDD[Any]:
+        return functools.reduce(RDD.union, rdds)
+
+    @lowering
+    def broadcast(self, value: Any) -> Broadcast[Any]:
+        return Broadcast(self._session.backend.snapshot(value))
+
+    def accumulator(self, value: Any, accum_param: Any = None) -> Accumulator[Any]:
+        return Accumulator(value, accum_param)
+
+
+def _text_row(line: str) -> Row:
+    return Row(value=line)
+
+
+class DataFrame(_Partial):
+    def __init__(self, rdd: RDD[Any]) -> None:
+        self.rdd = rdd
+
+
+class DataFrameReader(_Partial):
+    def __init__(self, context: SparkContext) -> None:
+        self._context = context
+
+    def text(self, paths: Any) -> DataFrame:
+        names = ",".join(map(str, paths)) if isinstance(paths, list) else paths
+        return DataFrame(self._context.textFile(names).map(_text_row))
+
+
+class Builder:
+    def __init__(self, settings: dict[str, Any] | None = None) -> None:
+        self._settings = settings or {}
+
+    def config(self, key: Any = None, value: Any = None, conf: Any = None, **named: Any) -> Self:
+        given = dict(conf.getAll()) if conf is not None else named.get("map") or {key: value}
+        return type(self)(self._settings | given)
+
+    def appName(self, name: str) -> Self:
+        return self
+
+    def master(self, master: str) -> Self:
+        return self.config("spark.master", master)
+
+    def enableHiveSupport(self) -> Self:
+        return self
+
+    def getOrCreate(self) -> "SparkSession":
+        return SparkSession(SparkContext(conf=SparkConf().setAll(self._settings.items())))
+
+
+class SparkSession(_Partial):
+    builder = Builder()
+    version = SparkContext.version
+
+    def __init__(self, sparkContext: SparkContext) -> None:
+        self.sparkContext = self._sc = sparkContext
+        self.conf = sparkContext.getConf()
+        self.read = DataFrameReader(sparkContext)
+
+    def _stop(self) -> None:
+        self.sparkContext._stop()
+
+    def newSession(self) -> Self:
+        return type(self)(self.sparkContext)
+
+    @classmethod
+    def getActiveSession(cls) -> "SparkSession":
+        return cls.builder.getOrCreate()
+
+    active = getActiveSession

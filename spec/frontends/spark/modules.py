@@ -1,0 +1,138 @@
+"""Makes `import pyspark` give the stand-ins, so that jobs run unedited and without a JVM."""
+
+import importlib.abc
+import importlib.machinery
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FunctionType, ModuleType
+from typing import Any
+
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.spark import context, sql, values
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.ir.backend import Group
+
+
+class Py4JJavaError(Exception):
+    """What the driver sees of an error in a task. The task's own error is its `__cause__`."""
+
+
+class ResultIterable(Group):
+    def __class_getitem__(cls, _element: Any) -> type:
+        return cls
+
+
+def portable_hash(key: Any) -> int:
+    """Stands for the default placement of keys."""
+    return hash(key)
+
+
+NAMES: dict[str, Any] = {
+    item.__name__: item
+    for item in (
+        *(RDD, Py4JJavaError, ResultIterable, portable_hash),
+        *(context.SparkContext, context.SparkSession, context.DataFrame),
+        *(values.Accumulator, values.AccumulatorParam, values.Broadcast, values.Row),
+        *(values.SparkConf, values.StatCounter, values.StorageLevel),
+    )
+}
+PACKAGES = ("pyspark", "py4j", "findspark")
+_HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-ins claim to be
+_MEMBERS: dict[str, dict[str, Any]] = {
+    "pyspark": {"__version__": context.SparkContext.version},
+    "pyspark.sql": sql.WINDOWS,
+    "pyspark.sql.window": sql.WINDOWS,
+    "pyspark.sql.types": sql.TYPES,
+    "pyspark.sql.functions": sql.FUNCTIONS,
+    "findspark": {"find": lambda: os.path.dirname(_HOME)}
+    | dict.fromkeys(("init", "add_jars", "add_packages"), lambda *_given, **_named: None),
+}
+# What `import *` gives besides, and what is refused only once it is called.
+_ALSO = {
+    "pyspark": ("SparkFiles", "TaskContext", "SQLContext", "HiveContext"),
+    "pyspark.sql": ("SQLContext", "HiveContext", "Column", "DataFrameReader", "DataFrameWriter"),
+}
+_NEED_A_CLUSTER = {
+    *("SparkContext", "SparkSession", "SparkConf", "RDD"),
+    *("Py4JJavaError", "portable_hash"),
+}
+
+
+class _Missing(ModuleType):
+    """A name that a job may import, but not call."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if self.__name__ == "pyspark.sql.functions" and name not in NAMES:
+            return sql.function(name)
+        return NAMES.get(name) or _module(f"{self.__name__}.{name}")
+
+    def __getitem__(self, _element: Any) -> Any:
+        return self
+
+    def __or__(self, other: Any) -> Any:
+        return Any  # in an annotation
+
+    __ror__ = __or__
+
+    def __call__(self, *_arguments: Any, **_keywords: Any) -> Any:
+        raise Refused(f"{self.__name__} cannot be modelled: only RDDs and text files are")
+
+
+def _module(name: str) -> _Missing:
+    module, members = _Missing(name), _MEMBERS.get(name, {})
+    public = [x for x in (*NAMES, *members, *_ALSO.get(name, ())) if x[0] != "_"]
+    file = os.path.join(_HOME, *name.split(".")[1:], "__init__.py")
+    vars(module).update(members, __all__=public, __file__=file)
+    return module
+
+
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
+        if name.partition(".")[0] not in PACKAGES:
+            return None
+        return importlib.machinery.ModuleSpec(name, self, is_package=True)
+
+    def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
+        return _module(spec.name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
+def take_loaded() -> dict[str, ModuleType]:
+    """Remove Spark's modules, real or not, from those that are imported, and return them."""
+    names = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@contextmanager
+def imports_redirected() -> Iterator[None]:
+    real, importer = take_loaded(), _Importer()
+    sys.meta_path.insert(0, importer)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(importer)
+        take_loaded()
+        sys.modules.update(real)
+
+
+def _is_replaced(value: Any) -> bool:
+    if isinstance(value, (type, FunctionType)):
+        return value.__name__ in _NEED_A_CLUSTER and value.__module__.partition(".")[0] in PACKAGES
+    return isinstance(value, ModuleType) and value.__name__ == "pyspark"
+
+
+@contextmanager
+def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
+    """Put stand-ins in place of the real names that a job's module has already imported."""
+    real = {alias: value for alias, value in namespace.items() if _is_replaced(value)}
+    namespace.update({a: NAMES.get(v.__name__) or _module("pyspark") for a, v in real.items()})
+    try:
+        yield
+    finally:
+        namespace.update(real)

@@ -1,0 +1,343 @@
+"""A stand-in for `pyspark.RDD`.
+
+PySpark fuses narrow steps and pickles their functions only when it builds the JVM stage that runs
+them. `_then` adds to the open stage, `_plan` closes it for good, and `_build` captures it for one
+job, as the actions that add a step of their own do.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dataset import lowering, refusal, with_merge
+from flowlaw.spec.frontends.spark import partitions
+from flowlaw.spec.frontends.spark.actions import Actions
+from flowlaw.spec.frontends.spark.storage import Storage
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.plan import Function, Plan, Shuffle
+
+T = TypeVar("T")
+
+REFUSED = {
+    "pipe": "it runs an outside program",
+    "barrier": "barrier tasks talk to each other",
+    "toDF": "DataFrames are not modelled",
+    "saveAsPickleFile": "only text files are modelled",
+    "saveAsSequenceFile": "Hadoop I/O is not modelled",
+    "saveAsHadoopFile": "Hadoop I/O is not modelled",
+    "saveAsHadoopDataset": "Hadoop I/O is not modelled",
+    "saveAsNewAPIHadoopFile": "Hadoop I/O is not modelled",
+    "saveAsNewAPIHadoopDataset": "Hadoop I/O is not modelled",
+}
+
+
+class RDD(Actions[T], Storage[T]):
+    _placed: Shuffle | None = None  # where the engine believes each key to be
+
+    @property
+    def partitioner(self) -> Any:
+        return self._placed
+
+    def _narrow(self, node: Callable[..., plan.Unary], f: Function, preserves: bool) -> Self:
+        return self._then(node, function=f)._with_placement(self._placed if preserves else None)
+
+    def _with_placement(self, placed: Shuffle | None) -> Self:
+        self._placed = placed
+        return self
+
+    def _shuffle(self, count: int | None, place: Function | None) -> tuple[Shuffle, bool]:
+        """Return the shuffle that a keyed step needs, and whether that holds in all layouts."""
+        place = None if getattr(place, "__name__", "") == "portable_hash" else place
+        count = count or self.context._configured_parallelism
+        if self._placed is None or self._placed.place is not place:
+            return Shuffle(count, place), True
+        known = self._placed.partitions or self._count_partitions()
+        certain = count is None or known is not None
+        return Shuffle(count, place, skipped=count in (None, known)), certain
+
+    def _count_partitions(self) -> int | None:
+        return self._session.backend.partition_count(self._base)
+
+    def _keyed(self, node: Callable[..., plan.Unary], count: Any, place: Any, **more: Any) -> Self:
+        shuffle, certain = self._shuffle(count, place)
+        result = self._then(node, shuffle=shuffle, **more)
+        if not shuffle.skipped:
+            late = ((with_merge, {"merge": more["merge"]}, self._step),) if "merge" in more else ()
+            result = self._derive(result._build(certain=certain), late)
+        return result._with_placement(self._placed if shuffle.skipped else shuffle)
+
+    def _cogrouped(self, node: Callable[..., Plan], other: Any, count: Any, **more: Any) -> Self:
+        _require_rdd(other)
+        shuffle = Shuffle(count or self.context._configured_parallelism)
+        if self._placed is not None and other._placed is not None:
+            mine, theirs = self._shuffle(count, None)[0], other._shuffle(count, None)[0]
+            alike = self._count_partitions() == other._count_partitions()
+            shuffle = mine if mine.skipped and theirs.skipped and alike else shuffle
+        joined = node(self._build(), other._build(), shuffle=shuffle, **more, step=self._step)
+        return self._derive(joined)._with_placement(Shuffle(shuffle.partitions))
+
+    def _pairwise(self, node: Callable[..., Plan], other: Any) -> Self:
+        _require_rdd(other)
+        return self._derive(node(self._plan(), other._plan(), step=self._step))
+
+    # Record by record
+
+    @lowering
+    def map(self, f: Function, preservesPartitioning: bool = False) -> Self:
+        return self._narrow(plan.Map, f, preservesPartitioning)
+
+    @lowering
+    def flatMap(self, f: Function, preservesPartitioning: bool = False) -> Self:
+        return self._narrow(plan.FlatMap, f, preservesPartitioning)
+
+    @lowering
+    def filter(self, f: Function) -> Self:
+        return self._narrow(plan.Filter, f, True)
+
+    @lowering
+    def mapValues(self, f: Function) -> Self:
+        return self.map(adapters.OnValue(f), True)
+
+    @lowering
+    def flatMapValues(self, f: Function) -> Self:
+        return self.flatMap(adapters.FlatOnValue(f), True)
+
+    @lowering
+    def keyBy(self, f: Function) -> Self:
+        return self.map(adapters.KeyBy(f))
+
+    @lowering
+    def keys(self) -> Self:
+        return self.map(adapters.key_of)
+
+    @lowering
+    def values(self) -> Self:
+        return self.map(adapters.value_of)
+
+    # Partition by partition
+
+    @lowering
+    def mapPartitionsWithIndex(self, f: Function, preservesPartitioning: bool = False) -> Self:
+        return self._narrow(plan.MapPartitions, f, preservesPartitioning)
+
+    mapPartitionsWithSplit = mapPartitionsWithIndex
+
+    @lowering
+    def mapPartitions(self, f: Function, preservesPartitioning: bool = False) -> Self:
+        return self.mapPartitionsWithIndex(adapters.WithoutIndex(f), preservesPartitioning)
+
+    @lowering
+    def glom(self) -> Self:
+        return self.mapPartitions(partitions.as_one_list)
+
+    @lowering
+    def sample(self, withReplacement: bool, fraction: float, seed: int | None = None) -> Self:
+        if not fraction >= 0:
+            raise ValueError("Fraction must be nonnegative.")
+        sampler = partitions.Sampler(withReplacement, fraction, partitions.seed_or_random(seed))
+        return self.mapPartitionsWithIndex(sampler, True)
+
+    @lowering
+    def sampleByKey(self, withReplacement: bool, fractions: Any, seed: int | None = None) -> Self:
+        sampler = partitions.Sampler(withReplacement, fractions, partitions.seed_or_random(seed))
+        return self.mapPartitionsWithIndex(sampler, True)
+
+    @lowering
+    def randomSplit(self, weights: Any, seed: int | None = None) -> list[Self]:
+        slices = partitions.slices(weights, partitions.seed_or_random(seed))
+        return [self.mapPartitionsWithIndex(keep, True) for keep in slices]
+
+    @lowering
+    def zipWithIndex(self) -> Self:
+        self._perform(plan.Probe)
+        return self._then(plan.Enumerate)
+
+    def zipWithUniqueId(self) -> Self:
+        return self.mapPartitionsWithIndex(partitions.UniqueIds(self.getNumPartitions()))
+
+    # Two datasets
+
+    @lowering
+    def union(self, other: Any) -> Self:
+        return self._pairwise(plan.Union, other)
+
+    @lowering
+    def __add__(self, other: Any) -> Self:
+        return self.union(other)
+
+    @lowering
+    def cartesian(self, other: Any) -> Self:
+        return self._pairwise(plan.Product, other)
+
+    @lowering
+    def zip(self, other: Any) -> Self:
+        return self._pairwise(plan.Zip, other)
+
+    @lowering
+    def intersection(self, other: Any) -> Self:
+        mine, theirs = self.map(adapters.as_key), _require_rdd(other).map(adapters.as_key)
+        return mine._cogrouped(plan.SemiJoin, theirs, None, matched=True).keys().distinct()
+
+    @lowering
+    def subtract(self, other: Any, numPartitions: int | None = None) -> Self:
+        theirs = _require_rdd(other).map(adapters.as_key)
+        return self.map(adapters.as_key).subtractByKey(theirs, numPartitions).keys()
+
+    @lowering
+    def subtractByKey(self, other: Any, numPartitions: int | None = None) -> Self:
+        return self._cogrouped(plan.SemiJoin, other, numPartitions, matched=False)
+
+    @lowering
+    def join(self, other: Any, numPartitions: int | None = None) -> Self:
+        return self._cogrouped(plan.Join, other, numPartitions)
+
+    @lowering
+    def leftOuterJoin(self, other: Any, numPartitions: int | None = None) -> Self:
+        return self._cogrouped(plan.Join, other, numPartitions, keep_left=True)
+
+    @lowering
+    def rightOuterJoin(self, other: Any, numPartitions: int | None = None) -> Self:
+        return self._cogrouped(plan.Join, other, numPartitions, keep_right=True)
+
+    @lowering
+    def fullOuterJoin(self, other: Any, numPartitions: int | None = None) -> Self:
+        return self._cogrouped(plan.Join, other, numPartitions, keep_left=True, keep_right=True)
+
+    @lowering
+    def cogroup(self, other: Any, numPartitions: int | None = None) -> Self:
+        return self._cogrouped(plan.CoGroup, other, numPartitions)
+
+    @lowering
+    def groupWith(self, other: Any, *others: Any) -> Self:
+        grouped = self.cogroup(other)
+        for width, another in enumerate(others, start=2):
+            grouped = grouped.cogroup(another).mapValues(partitions.AppendGroup(width))
+        return grouped
+
+    # By key
+
+    @lowering
+    def distinct(self, numPartitions: int | None = None) -> Self:
+        shuffle = Shuffle(numPartitions or self.context._configured_parallelism)
+        return self._derive(plan.Distinct(self._build(), shuffle, step=self._step))
+
+    @lowering
+    def groupByKey(self, numPartitions: int | None = None, partitionFunc: Any = None) -> Self:
+        return self._keyed(plan.GroupByKey, numPartitions, partitionFunc)
+
+    @lowering
+    def groupBy(
+        self, f: Function, numPartitions: int | None = None, partitionFunc: Any = None
+    ) -> Self:
+        return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
+
+    @lowering
+    def combineByKey(
+        self,
+        createCombiner: Function,
+        mergeValue: Function,
+        mergeCombiners: Function,
+        numPartitions: int | None = None,
+        partitionFunc: Any = None,
+    ) -> Self:
+        functions = {"create": createCombiner, "add": mergeValue, "merge": mergeCombiners}
+        return self._keyed(plan.Combine, numPartitions, partitionFunc, **functions)
+
+    @lowering
+    def reduceByKey(
+        self, func: Function, numPartitions: int | None = None, partitionFunc: Any = None
+    ) -> Self:
+        return self.combineByKey(adapters.identity, func, func, numPartitions, partitionFunc)
+
+    @lowering
+    def aggregateByKey(
+        self,
+        zeroValue: Any,
+        seqFunc: Function,
+        combFunc: Function,
+        numPartitions: int | None = None,
+        partitionFunc: Any = None,
+    ) -> Self:
+        create = adapters.FromZero(seqFunc, zeroValue)
+        return self.combineByKey(create, seqFunc, combFunc, numPartitions, partitionFunc)
+
+    @lowering
+    def foldByKey(
+        self,
+        zeroValue: Any,
+        func: Function,
+        numPartitions: int | None = None,
+        partitionFunc: Any = None,
+    ) -> Self:
+        return self.aggregateByKey(zeroValue, func, func, numPartitions, partitionFunc)
+
+    # Order and placement
+
+    @lowering
+    def sortByKey(
+        self,
+        ascending: bool = True,
+        numPartitions: int | None = None,
+        keyfunc: Function = adapters.identity,
+    ) -> Self:
+        count = numPartitions or self.context._configured_parallelism
+        # The shuffle takes each record apart, so a triple raises and a named pair loses its names.
+        is_shuffled = (count or self._count_partitions()) != 1
+        pairs = self.map(adapters.strict_pair) if is_shuffled else self
+        return pairs._sorted(keyfunc, ascending, count)
+
+    @lowering
+    def sortBy(
+        self, keyfunc: Function, ascending: bool = True, numPartitions: int | None = None
+    ) -> Self:
+        count = numPartitions or self.context._configured_parallelism
+        return self.keyBy(keyfunc)._sorted(adapters.identity, ascending, count).values()
+
+    def _sorted(self, keyfunc: Function, ascending: bool, count: int | None) -> Self:
+        known = self._count_partitions()
+        fields = {"key": adapters.OnKey(keyfunc), "ascending": ascending, "partitions": count}
+        ordered = self._then(plan.Sort, **fields)
+        if known == 1 and count in (None, 1):
+            return ordered
+        self._perform(plan.Probe, count)
+        return self._derive(ordered._build(certain=known is not None))
+
+    @lowering
+    def partitionBy(self, numPartitions: int | None, partitionFunc: Any = None) -> Self:
+        if self._shuffle(numPartitions, partitionFunc)[0].skipped:
+            return self
+        return self._keyed(plan.Repartition, numPartitions, partitionFunc, by="key")
+
+    @lowering
+    def repartitionAndSortWithinPartitions(
+        self,
+        numPartitions: int | None = None,
+        partitionFunc: Any = None,
+        ascending: bool = True,
+        keyfunc: Function = adapters.identity,
+    ) -> Self:
+        placed = self.partitionBy(numPartitions, partitionFunc)
+        return placed.mapPartitions(partitions.SortLocally(keyfunc, ascending), True)
+
+    @lowering
+    def coalesce(self, numPartitions: int, shuffle: bool = False) -> Self:
+        if not numPartitions > 0:
+            raise ValueError("Number of partitions must be positive.")
+        count, source = Shuffle(numPartitions), self._plan()
+        return self._derive(
+            plan.Repartition(source, "chance" if shuffle else "neighbours", count, step=self._step)
+        )
+
+    @lowering
+    def repartition(self, numPartitions: int) -> Self:
+        return self.coalesce(numPartitions, shuffle=True)
+
+
+def _require_rdd(other: Any) -> RDD[Any]:
+    if not isinstance(other, RDD):
+        raise TypeError(f"expected an RDD, not {type(other).__name__}")
+    return other
+
+
+for _name, _why in REFUSED.items():
+    setattr(RDD, _name, refusal("RDD", _name, _why))

@@ -1,0 +1,1 @@
+"""What a program's arguments range over, and the files that give samples of it."""

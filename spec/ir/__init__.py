@@ -1,0 +1,1 @@
+"""What a program is: plans, terms, types, and each engine's rules."""

@@ -1,0 +1,98 @@
+"""What a stand-in dataset needs from whoever runs its plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from flowlaw.spec.errors import FlowlawError, Location, Refused, caller_location
+from flowlaw.spec.inputs import files
+from flowlaw.spec.ir.plan import Action, Plan, Step
+
+
+class Group:
+    """The values of one key: a bag that can be counted and read, but not indexed."""
+
+    def __init__(self, data: Iterable[Any] = ()) -> None:
+        self.data = list(data)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.data)
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __repr__(self) -> str:
+        return "<group of values>"
+
+
+class Backend(ABC):
+    lifter: Any = None  # what runs the program, unless Python itself does
+
+    @abstractmethod
+    def perform(self, action: Action) -> Any:
+        """Run an action and return its result."""
+
+    @abstractmethod
+    def snapshot(self, value: Any, *, certain: bool = True) -> Any:
+        """Return a copy of `value` as workers would receive it now.
+
+        Where not `certain`, some layouts make the engine take the copy later.
+        """
+
+    @abstractmethod
+    def read(self, path: str, partitions: int | None, step: Step) -> Plan:
+        """Return the lines of a text file."""
+
+    def files_of(self, pattern: str) -> list[str]:
+        """Return the files that a path, folder or glob names."""
+        if self.lifter is not None:
+            self.lifter.refuse("the program reads a file")
+        with _refusing():
+            return list(map(str, files.matching_files(pattern)))
+
+    def read_text(self, path: str, step: Step) -> str:
+        """Return the whole of one text file."""
+        with _refusing():
+            return files.read_bytes(Path(path)).decode("utf-8", "replace")
+
+    def partition_count(self, plan: Plan) -> int | None:
+        """Return the number of partitions, or None if this backend stands for many layouts."""
+        return None
+
+    def has_run(self, cached: Plan) -> bool:
+        """Return whether an action has filled the cache `cached`."""
+        return False
+
+    def locate(self) -> Location | None:
+        return caller_location()
+
+    def real(self, number: int) -> Any:
+        """Return `number` as a float, in the arithmetic that this backend runs in."""
+        return float(number)
+
+    def iterate(
+        self, step: Callable[[Any], Any], condition: Callable[[Any], Any] | None, n: int, data: Any
+    ) -> Any:
+        """Run a loop that the program declared as one."""
+        return repeat(step, condition, n, data)
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except FlowlawError as error:
+        raise Refused(error.message) from None
+
+
+def repeat(
+    step: Callable[[Any], Any], condition: Callable[[Any], Any] | None, n: int, data: Any
+) -> Any:
+    """Apply `step` at most `n` times, while `condition` holds."""
+    for _ in range(n):
+        if condition is not None and not condition(data):
+            break
+        data = step(data)
+    return data

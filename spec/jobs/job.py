@@ -1,0 +1,259 @@
+"""A program as the user wrote it, and how to call it on stand-ins."""
+
+import functools
+import inspect
+import re
+import typing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from flowlaw.spec.errors import (
+    FlowlawError,
+    Location,
+    caller_location,
+    function_location,
+    function_name,
+    is_user_function,
+)
+from flowlaw.spec.frontends.bag.operators import Bag
+from flowlaw.spec.frontends.beam import program as beam_program
+from flowlaw.spec.frontends.beam.graph import PCollection
+from flowlaw.spec.frontends.dask import modules as dask_modules
+from flowlaw.spec.frontends.dask.bag import DaskBag
+from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.spark import live
+from flowlaw.spec.frontends.spark import modules as spark_modules
+from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext, SparkSession
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.inputs.descriptions import Input, as_input, param
+from flowlaw.spec.ir import plan, types
+from flowlaw.spec.jobs.namesakes import Conversion, conversion, namesakes
+from flowlaw.spec.python.loader import Checkout
+
+DATASETS: dict[str, type[Dataset[Any]]] = {
+    "spark": RDD,
+    "bag": Bag,
+    "beam": PCollection,
+    "dask": DaskBag,
+}
+_API_OF_CLASS = {cls.__name__: api for api, cls in DATASETS.items()}
+# An engine may have been imported for type checkers only, so its names are spelled as ours.
+_SPELLINGS = {
+    r"\bpyspark[\w.]*\.": "",
+    r"\b[\w.]*\bPCollection\b": "PCollection",
+    r"\b(db|dask\.bag[\w.]*)\.Bag\b": "DaskBag",
+}
+_CONTEXT_OF_NAME = {"sc": "SparkContext", "spark": "SparkSession"}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    hint: Any  # the element type of a dataset, the type of anything else, or None
+    role: str | None  # an API, "plain", "SparkContext", "SparkSession", or None if unknown
+    required: bool
+
+    @property
+    def is_context(self) -> bool:
+        return self.role in _CONTEXT_OF_NAME.values()
+
+
+def _written(program: Any) -> Any:
+    """Return the function that the user wrote, behind partials, decorators and callable objects."""
+    program = inspect.unwrap(program)
+    if isinstance(program, functools.partial):
+        return _written(program.func)
+    call = inspect.getattr_static(type(program), "__call__", None)
+    return inspect.unwrap(call) if inspect.isfunction(call) and is_user_function(call) else program
+
+
+class Job:
+    """A function of datasets and plain arguments. Spark contexts are supplied to it.
+
+    `native` works on the engine's real datasets, and `function` on stand-ins.
+    """
+
+    def __init__(
+        self, program: Any, api: str | None = None, checkout: Checkout | None = None
+    ) -> None:
+        function, where = program, function_location(_written(program))
+        if beam_program.is_transform_factory(program):
+            program = beam_program.made_by(program)
+        if beam_program.is_transform(program):
+            function, where, api = (
+                beam_program.as_function(program),
+                where or caller_location(),
+                "beam",
+            )
+        if not callable(function):
+            raise FlowlawError(f"a program is a function of datasets, not {function!r}")
+        if api is not None and api not in DATASETS:
+            raise FlowlawError(f"api= is one of {', '.join(DATASETS)}, not {api!r}")
+        self.native: Callable[..., Any] = function
+        self.name = function_name(function)
+        self.where: Location | None = where
+        self.checkout = checkout or Checkout.of(self._namespace)
+        self.conversions: dict[int, Conversion] = {}  # of inputs that have another's classes
+        self._parameters = list(self._read_signature())
+        roles = [p.role for p in self._parameters if p.role in DATASETS]
+        self.api = api or (roles[0] if roles else None) or "spark"
+        self.function: Callable[..., Any] = (
+            beam_program.BeamProgram.of(function, program) if self.api == "beam" else function
+        )
+
+    @property
+    def _namespace(self) -> dict[str, Any]:
+        return getattr(_written(self.native), "__globals__", {})
+
+    @functools.cached_property
+    def _live(self) -> list[tuple[live.Variable, Any]]:
+        return live.stand_ins(self.native)
+
+    def prepare(self, inputs: Sequence[Input]) -> None:
+        """Do what only the caller's process can, and learn which classes of `inputs` are alien."""
+        self._live  # noqa: B018
+        kinds = {i: given.type for i, given in enumerate(inputs) if given.type is not None}
+        classes = [cls for kind in kinds.values() for cls in types.classes_in(kind)]
+        own = namesakes(classes, self._classes()) if classes else {}
+        self.conversions = {i: f for i, kind in kinds.items() if (f := conversion(kind, own))}
+
+    def _classes(self) -> Iterator[Any]:
+        for parameter in self.parameters:
+            with suppress(FlowlawError):
+                yield from types.classes_in(types.from_annotation(parameter.hint))
+        modules = self.checkout.modules.values() if self.checkout else ()
+        for namespace in (self._namespace, *map(vars, modules)):
+            yield from namespace.values()
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        return [parameter for parameter in self._parameters if not parameter.is_context]
+
+    def _declared(self) -> list[inspect.Parameter]:
+        try:
+            return list(inspect.signature(self.native).parameters.values())
+        except (TypeError, ValueError):
+            return []
+
+    def _read_signature(self) -> Iterator[Parameter]:
+        for p in self._declared():
+            if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD):
+                hint, role = self._read_hint(p.annotation)
+                role = role or _CONTEXT_OF_NAME.get(p.name)
+                yield Parameter(p.name, hint, role, p.default is p.empty)
+            elif p.kind is p.VAR_POSITIONAL:
+                yield Parameter("*" + p.name, *self._read_hint(p.annotation), required=False)
+
+    def _read_hint(self, hint: Any) -> tuple[Any, str | None]:
+        if isinstance(hint, str):
+            known = {c.__name__: c for c in (*DATASETS.values(), SparkContext, SparkSession)}
+            for pattern, spelling in _SPELLINGS.items():
+                hint = re.sub(pattern, spelling, hint)
+            try:
+                hint = eval(hint, known | self._namespace)
+            except Exception:
+                return None, None
+        if hint is inspect.Parameter.empty or hint is Any:
+            return None, None
+        cls = typing.get_origin(hint) or hint
+        name = getattr(cls, "__name__", "")
+        if name == "Bag" and cls.__module__.startswith("dask."):
+            name = DaskBag.__name__
+        if name in _API_OF_CLASS:
+            return next(iter(typing.get_args(hint)), None), _API_OF_CLASS[name]
+        return hint, name if name in _CONTEXT_OF_NAME.values() else "plain"
+
+    def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
+        """Return the inputs that were given, or else those that the annotations describe."""
+        self.prepare(inputs := self._inputs(given))
+        return inputs
+
+    def _inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
+        if given:
+            self.check_count(len(given))
+            return tuple(as_input(x, self.record_hint(i)) for i, x in enumerate(given))
+        needed = [p for p in self.parameters if p.required or p.role in DATASETS]
+        for p in needed:
+            if p.hint is None:
+                advice = f"the type of {p.name!r} in {self.name} is unknown. Give it as an input"
+                if self.api != "dask":  # its bags have no element type
+                    example = f"{p.name}: {DATASETS[self.api].__name__}[tuple[str, int]]"
+                    advice += f", or annotate it, as in `{example}`"
+                raise FlowlawError(advice, self.where)
+        return tuple(param(p.hint) if p.role == "plain" else as_input(p.hint) for p in needed)
+
+    def check_callable(self) -> None:
+        """Raise if inputs alone, given by position, cannot run the program."""
+        if isinstance(self.native, type):
+            advice = f"{self.name} is a class. Give an instance of it, or a method of one"
+            raise FlowlawError(advice, caller_location())
+        unset = (
+            p.name for p in self._declared() if p.kind is p.KEYWORD_ONLY and p.default is p.empty
+        )
+        if name := next(unset, None):
+            raise FlowlawError(
+                f"{self.name} needs the keyword {name!r}, and inputs go by position. Give it a "
+                f"default, or check functools.partial({self.name}, {name}=...)",
+                self.where,
+            )
+
+    def record_hint(self, index: int) -> Any:
+        """Return the annotated type of the records of an input, or None."""
+        parameter = self.parameters[min(index, len(self.parameters) - 1)]
+        return parameter.hint if parameter.role in DATASETS else None
+
+    def check_count(self, count: int) -> None:
+        names = [p.name for p in self.parameters]
+        too_many = count > len(names) and not any(name.startswith("*") for name in names)
+        if too_many or count < sum(p.required for p in self.parameters):
+            raise FlowlawError(
+                f"{self.name} takes ({', '.join(names)}), but {count} "
+                f"{'input was' if count == 1 else 'inputs were'} given"
+                + ". Give the method of an instance"
+                * (names[:1] == ["self"]),
+                self.where,
+            )
+
+    def input_name(self, index: int) -> str:
+        names = [p.name for p in self.parameters if not p.name.startswith("*")]
+        return names[index] if index < len(names) else f"input {index + 1}"
+
+    def arguments(self, session: Session, count: int, plain: dict[int, Any]) -> list[Any]:
+        """Return a stand-in for each of `count` inputs, except for the `plain` values."""
+        values = [
+            plain[i]
+            if i in plain
+            else DATASETS[self.api](session, plan.Source(i, step=self._source_step(i)))
+            for i in range(count)
+        ]
+        for i, convert in self.conversions.items():
+            value, lifter = values[i], session.backend.lifter
+            if i not in plain:
+                values[i] = value._derive(plan.Map(value._base, convert, step=value._base.step))
+            else:
+                values[i] = lifter.call(convert, value) if lifter else convert(value)
+        for position, parameter in enumerate(self._parameters):
+            if parameter.is_context and position <= len(values):
+                context = SparkContext.of(session)
+                is_session = parameter.role == "SparkSession"
+                values.insert(position, SparkSession(context) if is_session else context)
+        return values
+
+    def _source_step(self, index: int) -> plan.Step:
+        return plan.Step(self.input_name(index), self.where)
+
+    @contextmanager
+    def running(self, session: Session) -> Iterator[None]:
+        token = RUNNING.set(session)
+        try:
+            modules = dask_modules if self.api == "dask" else spark_modules
+            with (
+                self.checkout.active() if self.checkout else nullcontext(),
+                modules.names_redirected(self._namespace),
+                live.swapped(self._live),
+            ):
+                yield
+        finally:
+            RUNNING.reset(token)

@@ -1,0 +1,1 @@
+"""Values made of terms, and the machine that explores the paths of code on them."""

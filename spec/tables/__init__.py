@@ -1,1 +1,0 @@
-"""Files of records: delimited text, JSON and Parquet."""
