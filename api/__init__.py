@@ -79,16 +79,16 @@ __all__ = [
 # Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
 _MODULES = {
     "checkers.verdict": "Counterexample Verdict",
-    "loading": "load",
+    "loader": "load",
     "mutation": "mutants",
     "nets": "Net",
-    "optimizing": "rewrites",
+    "optimizer": "rewrites",
     "programs": "Bag Program capture run",
-    "semantics.layout": "Layout",
+    "semantics.placement.layout": "Layout",
     "spec.errors": "FlowlawError",
     "spec.frontends.dataset": "iterate iterate_while",
-    "spec.frontends.delta": "iterate_delta",
-    "spec.inputs": "dataset param sample",
+    "spec.frontends.bag.delta": "iterate_delta",
+    "spec.inputs.descriptions": "dataset param sample",
     "streams": "confluence",
 }
 

@@ -1,7 +1,8 @@
 """Running and capturing programs."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from flowlaw.checkers.driver import tracer
@@ -12,11 +13,12 @@ from flowlaw.semantics.engines.registry import home_of
 from flowlaw.semantics.outcomes.comparison import Comparison, Raised, normalise, to_python
 from flowlaw.semantics.placement.layout import Layout, split
 from flowlaw.semantics.reference.backend import Reference, execute
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import Fault, FlowlawError
 from flowlaw.spec.frontends.bag import operators
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import BAG
 from flowlaw.spec.jobs.job import DATASETS, Job
 from flowlaw.spec.limits import MOST_PARTITIONS
 from flowlaw.spec.meteor.job import MeteorJob, is_script
@@ -31,7 +33,7 @@ class Bag(operators.Bag[T]):
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, records: Iterable[T] = ()) -> None:
-        session = Session(Reference(Layout(), "bag"))
+        session = Session(Reference(Layout(), BAG))
         super().__init__(session, plan.Records(list(records), 1, step=session.step("Bag")))
 
     def _rows(self) -> Any:
@@ -95,6 +97,15 @@ def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float =
         return Program(job, described, tracer.outline(job, described, timeout))
 
 
+@contextmanager
+def _reporting_faults() -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise fault.error from None
+
+
+@_reporting_faults()
 def run(
     program: Any,
     *data: Any,
@@ -144,7 +155,7 @@ def run(
             [] if i in plain else vector.partitioned(x, partitions if layout is None else layout[i])
             for i, x in enumerate(data)
         ]
-        backend = vector.Vectorized(sources, job.api)
+        backend = vector.Vectorized(sources, job.dialect)
         outcome = vector.execute(job, plain, backend, columns)
         for note in backend.fallbacks if on_fallback else ():
             on_fallback(note)  # type: ignore[misc]
@@ -156,7 +167,7 @@ def run(
             )
         inputs = [Input(None, plain=i in plain) for i in range(len(data))]
         if real is None:
-            outcome = execute(job, inputs, Reference(layout, job.api, writes=True))
+            outcome = execute(job, inputs, Reference(layout, job.dialect, writes=True))
         else:
             from flowlaw.semantics.engines.runs import outcome_on
 

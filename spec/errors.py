@@ -12,6 +12,7 @@ from typing import Any
 
 # A fault in the prover costs a user only a proof. The project's own tests want to see it.
 DEBUGGING = bool(os.environ.get("FLOWLAW_DEBUG"))
+OUR_FAULT = "This is a fault in flowlaw itself, and not in your code. Please report it."
 _LIBRARY_FOLDERS = (
     *{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")},
     "<frozen",
@@ -67,6 +68,30 @@ class Refused(BaseException):
         self.error = FlowlawError(message, where or caller_location())
 
 
+class InternalError(FlowlawError):
+    """What the user sees of a `Fault`."""
+
+
+class Fault(BaseException):
+    """A fault of flowlaw. It is no `Exception`, so it is never an outcome, and never swallowed."""
+
+    @property
+    def error(self) -> InternalError:
+        return InternalError(f"{OUR_FAULT} {self}")
+
+
+def fault_from(error: BaseException) -> Fault:
+    return Fault("".join(traceback.format_exception(error, limit=-6)).rstrip())
+
+
+def is_our_slip(error: BaseException) -> bool:
+    """Return whether `error` arose in our code, and is of a kind that no record can cause."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    module = str(frames[-1].f_globals.get("__name__")) if frames else ""
+    is_slip = isinstance(error, AssertionError | NameError | NotImplementedError)
+    return is_slip and is_ours(module) and ".frontends." not in module  # those mimic an engine
+
+
 class OutOfTime(BaseException):
     """Interrupts whatever is running when a budget ends."""
 
@@ -97,7 +122,9 @@ def is_user_class(cls: type) -> bool:
 
 
 def is_user_frame(frame: FrameType) -> bool:
-    return is_user_code(str(frame.f_globals.get("__name__")), frame.f_code.co_filename)
+    module = str(frame.f_globals.get("__name__"))
+    # Most frames are ours, and reading `f_code` is an audited event.
+    return not module.startswith("flowlaw.") and is_user_code(module, frame.f_code.co_filename)
 
 
 @cache

@@ -5,7 +5,6 @@ import importlib
 import math
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 
 from flowlaw.surroundings import LONG_TIMEOUT, SHARES
@@ -188,7 +187,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(handler: str, summary: str, target: str, count: int = 1) -> argparse.ArgumentParser:
-        """Add the command that `handler`, a `module:function` in `commands`, is named for."""
+        """Add the command that `handler`, a `module:function` of this package, is named for."""
         name = handler.partition(":")[2]
         sub = commands.add_parser(
             name, help=summary, description=summary, epilog=EPILOG, allow_abbrev=False
@@ -199,25 +198,23 @@ def build_parser() -> argparse.ArgumentParser:
         add_inputs(sub)
         return sub
 
-    equiv = command("deciding:equiv", "do two programs give the same result?", TARGET, 2)
+    equiv = command("verdicts:equiv", "do two programs give the same result?", TARGET, 2)
     add_check_options(equiv)
-    check = command("deciding:check", "does the result depend on partitioning?", TARGET)
+    check = command("verdicts:check", "does the result depend on partitioning?", TARGET)
     add_check_options(check)
     check.add_argument("--contracts", action="store_true", help="check what the steps promise")
-    add_run_options(command("running:run", "run a program, by default without its engine", TARGET))
-    add_net_options(command("nets:net", "check or export a Petri net", NET_TARGET))
-    add_draw_options(command("nets:draw", "draw a program or a Petri net", NET_TARGET))
-    port = command("porting:port", "does a translation keep the meaning?", "file.py:function")
+    add_run_options(command("run:run", "run a program, by default without its engine", TARGET))
+    add_net_options(command("net:net", "check or export a Petri net", NET_TARGET))
+    add_draw_options(command("net:draw", "draw a program or a Petri net", NET_TARGET))
+    port = command("port:port", "does a translation keep the meaning?", "file.py:function")
     add_port_options(port)
-    add_mutate_options(command("mutating:mutate", "do the tests notice faults?", MUTATE_TARGET))
-    optimize = command(
-        "optimizing:optimize", "which proved rewrites shuffle less?", FUNCTION_TARGET
-    )
+    add_mutate_options(command("mutate:mutate", "do the tests notice faults?", MUTATE_TARGET))
+    optimize = command("optimize:optimize", "which proved rewrites shuffle less?", FUNCTION_TARGET)
     add_optimize_options(optimize)
-    plan = command("planning:plan", "choose, draw and check a physical plan", FUNCTION_TARGET)
+    plan = command("plan:plan", "choose, draw and check a physical plan", FUNCTION_TARGET)
     add_plan_options(plan)
     confluence = command(
-        "streams:confluence", "can the order of arrival change a stream?", CONFLUENCE_TARGET
+        "confluence:confluence", "can the order of arrival change a stream?", CONFLUENCE_TARGET
     )
     add_confluence_options(confluence)
     return parser
@@ -228,11 +225,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     cut = words.index("--") if "--" in words else len(words)
     arguments = build_parser().parse_args(words[:cut])
     arguments.script_arguments = words[cut + 1 :]
-    from flowlaw.spec.errors import FlowlawError, error_location
+    from flowlaw.spec.errors import Fault, FlowlawError, error_location, fault_from
 
     module, _, function = arguments.handler.partition(":")
     try:
-        handler = getattr(importlib.import_module(f"flowlaw.commands.{module}"), function)
+        handler = getattr(importlib.import_module(f"flowlaw.cli.{module}"), function)
         if arguments.command in ("run", "mutate"):  # they say what may have effects
             status: int = handler(arguments)
         else:
@@ -252,7 +249,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = str(FlowlawError(f"the program called exit({stop.code!r})", error_location(stop)))
     except MemoryError:
         message = "out of memory"
-    except Exception:  # Python would exit with 1, which means refuted
-        message = f"a fault in flowlaw itself:\n{traceback.format_exc()}"
+    except (Exception, Fault) as error:  # Python would exit with 1, which means refuted
+        message = fault_from(error).error.message
     print(f"flowlaw: error: {message}", file=sys.stderr)
     return ERROR

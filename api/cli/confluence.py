@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from flowlaw import cli, loader, streams
+from flowlaw import cli, loader, streams, targets
 from flowlaw.checkers.options import Options
-from flowlaw.cli import net, shared, targets
+from flowlaw.cli import net, shared
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError, Location

@@ -5,12 +5,12 @@ import json
 import sys
 from pathlib import Path
 
-from flowlaw import programs
+from flowlaw import programs, targets
 from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.cli import shared, targets
+from flowlaw.cli import shared
 from flowlaw.nets import Net
 from flowlaw.reports import drawing, serialization
 from flowlaw.semantics import sandbox

@@ -7,11 +7,11 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from flowlaw import cli
+from flowlaw import cli, targets
 from flowlaw.checkers.edits import ports
 from flowlaw.checkers.edits.ported_source import checked_source, differs
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.cli import shared, targets
+from flowlaw.cli import shared
 from flowlaw.generators.porting.operators import TARGETS
 from flowlaw.reports import serialization
 from flowlaw.reports.phrases import printable

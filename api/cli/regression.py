@@ -8,10 +8,9 @@ import typing
 from collections.abc import Iterator
 from pathlib import Path
 
-from flowlaw import loader
+from flowlaw import loader, targets
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.cli import targets
 from flowlaw.generators.codegen.literals import Literals, definition
 from flowlaw.spec.meteor.job import is_script
 

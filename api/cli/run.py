@@ -7,9 +7,9 @@ import sys
 import time
 from typing import Any
 
-from flowlaw import cli, loader, programs
+from flowlaw import cli, loader, programs, targets
 from flowlaw.checkers.driver.readings import settled
-from flowlaw.cli import shared, targets
+from flowlaw.cli import shared
 from flowlaw.cli.confinement import relayed
 from flowlaw.reports import serialization
 from flowlaw.semantics import engines, sandbox
@@ -60,7 +60,7 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
     if arguments.json:
         raise FlowlawError(f"--json prints a function's result, as in {script.name}:function")
     if arguments.engine == "reference":
-        raised = script.run(Reference(layout, script.api, writes=True))
+        raised = script.run(Reference(layout, script.dialect, writes=True))
     else:
         from flowlaw.semantics.engines.runs import run_script
 

@@ -8,11 +8,10 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
-from flowlaw import calls, cli
+from flowlaw import calls, cli, targets
 from flowlaw.checkers.driver import script_survey, subjects
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.cli import targets
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from flowlaw import targets
 from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.engines.replay import Replay, replay
@@ -14,7 +15,7 @@ from flowlaw.checkers.programs.contracts import Contracts
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.cli import regression, shared, targets
+from flowlaw.cli import regression, shared
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, to_python

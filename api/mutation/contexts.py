@@ -12,7 +12,7 @@ from flowlaw.spec.frontends.spark.modules import imports_redirected
 
 
 def _local_session() -> LocalSession:
-    return LocalSession(Reference(Layout(), "spark", writes=True))
+    return LocalSession(Reference(Layout(), writes=True))
 
 
 def local_context() -> SparkContext:

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from flowlaw.cli import targets
+from flowlaw import targets
 from flowlaw.spec.errors import FlowlawError, Refused, error_location, function_location
 from flowlaw.spec.python.loader import import_root
 

@@ -93,7 +93,7 @@ def _host_for(job: Job, handles: list[Any]) -> Host:
         return Host(running)
     if job.api == "dask" or (job.api == "spark" and running_spark() is not None):
         return HOSTS[job.api](handles)
-    return Host(Session(Reference(Layout([]), job.api, writes=True)))
+    return Host(Session(Reference(Layout([]), job.dialect, writes=True)))
 
 
 def _lend_arguments(
@@ -140,7 +140,7 @@ class _Graft(Backend):
         changes: dict[str, Any] = {}
         if isinstance(node, plan.Records) and node.partitions is None:
             changes["partitions"] = self.host.slices
-        shuffle = getattr(node, "shuffle", None)
+        shuffle = node.movement
         if isinstance(node, Plan) and shuffle is not None and shuffle.place is None:
             changes["shuffle"] = replace(shuffle, place=self.host.placement(node))
         return with_parents(node, tuple(self._grafted[x] for x in parents_of(node)), **changes)
@@ -162,6 +162,12 @@ class _Graft(Backend):
 
     def read(self, path: str, partitions: int | None, step: Step) -> Plan:
         return self.host.backend.read(path, partitions, step)
+
+    def files_of(self, pattern: str) -> list[str]:
+        return self.host.backend.files_of(pattern)
+
+    def read_text(self, path: str, step: Step) -> str:
+        return self.host.backend.read_text(path, step)
 
     def locate(self) -> Location | None:
         return self.host.backend.locate()

@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +15,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 
 from flowlaw.mutation.contexts import cancel_real_jobs
 from flowlaw.semantics import sandbox
-from flowlaw.spec.errors import FlowlawError, OutOfTime
+from flowlaw.spec.errors import FlowlawError, OutOfTime, fault_from
 
 T = TypeVar("T")
 CLOSING_SECONDS = 30
@@ -169,8 +168,8 @@ def _serve(work: Work[Any], connection: Connection, lifeline: tuple[int, int]) -
         connection.send(FlowlawError(error.message, error.where))
     except KeyboardInterrupt:
         connection.send(KeyboardInterrupt())
-    except BaseException:
-        connection.send(FlowlawError(f"a fault in flowlaw itself:\n{traceback.format_exc()}"))
+    except BaseException as error:
+        connection.send(fault_from(error).error)
     finally:
         os._exit(0)
 

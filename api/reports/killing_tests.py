@@ -73,7 +73,7 @@ class _Writer:
     def __init__(self, job: Job, inputs: Sequence[Input], layout: Layout) -> None:
         self.job, self.inputs, self.layout = job, inputs, layout
         self.given, self.expected = Literals(), Expectations()
-        self.backend = Reference(layout, job.api)
+        self.backend = Reference(layout, job.dialect)
 
     def body(self, function: str, is_transform: bool) -> list[str]:
         job, session = self.job, Session(self.backend)
@@ -98,9 +98,9 @@ class _Writer:
         for (name, value), outcome in zip(parts, outcomes, strict=True):
             if raised is None:
                 steps += self._checks(name, value, outcome)
-            elif job.api != "beam" and self._fetched(name, value) != name:
+            elif job.dialect.fetch and self._fetched(name, value) != name:
                 steps.append(self._fetched(name, value))
-        if job.api == "beam":
+        if not job.dialect.fetch:
             setup, steps = [], ["with beam.Pipeline() as pipeline:", *_indented(setup + steps)]
         if raised is not None:  # engines wrap the error in classes of their own
             opening = f"with pytest.raises(Exception):  # {type(raised.error).__name__}"
@@ -143,10 +143,10 @@ class _Writer:
     def _fetched(self, name: str, value: Any) -> str:
         if not isinstance(value, Dataset | Item):
             return name
-        return f"{name}.compute()" if self.job.api == "dask" else f"{name}.collect()"
+        return f"{name}.{self.job.dialect.fetch}()"
 
     def _checks(self, name: str, value: Any, outcome: Any) -> list[str]:
-        if self.job.api == "beam" and isinstance(value, Dataset):
+        if not self.job.dialect.fetch and isinstance(value, Dataset):
             label = f", label={name!r}" * (name != "result")
             records = list(map(self.expected.of, outcome.records))
             return _listed(f"assert_that({name}, equal_to(", records, f"){label})")

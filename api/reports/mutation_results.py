@@ -6,11 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 if TYPE_CHECKING:
     from flowlaw.generators.mutation.mutant import Mutant
-    from flowlaw.programs import Program
 
 Status: TypeAlias = Literal[
     "killed", "timeout", "killable", "undecided", "error", "equivalent", "removed"
@@ -74,7 +73,7 @@ class Run:
     """One function's mutants, run against the `tests` tests that reach it."""
 
     target: str
-    program: Program
+    program: Any  # a `Program`
     results: Sequence[Result]
     tests: int
     seconds: float

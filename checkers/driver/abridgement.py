@@ -131,6 +131,8 @@ def _around_difference(a: str, b: str) -> tuple[str, str]:
     place = next(
         (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))
     )
+    if place == 0:
+        return clipped(a), clipped(b)
     start, end = max(place - CONTEXT, 0), place + CONTEXT
 
     def window(text: str) -> str:

@@ -21,10 +21,15 @@ def attempted(prove: Callable[[], T], deadline: float, where: Location | None) -
         reason, where = obstacle.message, obstacle.where or where
     except (OutOfTime, MemoryError, RecursionError):
         pass
-    except Exception as fault:
-        # An interruption inside Z3's bindings arrives as one of their own errors.
-        if time.monotonic() < deadline:
-            if errors.DEBUGGING:
-                raise
-            reason = f"the prover failed with {fault!r}"
+    except Exception as error:
+        reason = noted_fault("the prover", error, deadline) or reason
     return str(Unsupported(reason, where))
+
+
+def noted_fault(part: str, error: Exception, deadline: float) -> str | None:
+    """Return what a verdict says of a fault in a `part` that a check can do without."""
+    if time.monotonic() >= deadline:  # an interruption inside Z3's bindings looks like one
+        return None
+    if errors.DEBUGGING:
+        raise errors.fault_from(error)
+    return f"{part} failed with {error!r}. {errors.OUR_FAULT}"

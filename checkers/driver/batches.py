@@ -14,7 +14,6 @@ from flowlaw.generators.data.constants import Constants, mine
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.vector.trials import Batch, Trials, final_action
-from flowlaw.spec import errors
 from flowlaw.spec.errors import FlowlawError, OutOfTime, Refused, error_location
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
@@ -59,7 +58,7 @@ def rounds(
             with sandbox.until(deadline):
                 done = _round(jobs, inputs, options, constants, count, f"{options.seed} {trials}")
         except (Exception, Refused, OutOfTime, SystemExit) as error:
-            if errors.DEBUGGING and _is_our_fault(error):
+            if _is_our_fault(error):
                 raise
             # The ordinary fuzzer runs the same program, and reports whatever is wrong with it.
             return

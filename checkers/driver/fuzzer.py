@@ -27,6 +27,7 @@ from flowlaw.spec.limits import PastLimit
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
 PIECES = 5
+MOST_GUARDING, GUARDING_RECORDS = 20, 4
 MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
 MOST_TRIES_FOR_A_RESULT, MOST_UNMET, MOST_RECALLED = 500, 20, 16
 
@@ -51,6 +52,8 @@ class Tester:
         self.unraised = 0  # the examples on which no run raised
         self.completed = False  # some program has returned, with records in every input
         self.stall: FlowlawError | None = None  # why an example was first passed over
+        self.fault: str | None = None  # of ours, in a part that the check has done without
+        self.small_trials: dict[tuple[Subject, str], Trial] = {}  # to hold a proof against
         self.hang: FlowlawError | None = None  # one run does not end, where its twin does
         self.pace = Pace(self.options.timeout, question.subjects)
         self._unmet = self._raises = 0
@@ -180,13 +183,13 @@ class Tester:
                 failure = self.question.failure(self._run if confirmed else self._recall, layouts)
                 if self._stalled_on_import and self.completed:
                     self.stall, self._stalled_on_import = None, False
-                if failure is None or not confirmed:
-                    return failure
-                if not self._is_deterministic:
-                    self._require_determinism(failure)
-                if self.options.ieee:
-                    return failure
-                return failure if self._is_more_than_rounding(failure, layouts) else None
+            if failure is None or not confirmed:
+                return failure
+            if not self._is_deterministic:
+                self._require_determinism(failure)
+            with sandbox.until(self.deadline):
+                is_real = self.options.ieee or self._is_more_than_rounding(failure, layouts)
+            return failure if is_real else None
         except TooClose:
             return None
         except (OutOfTime, MemoryError) as stop:
@@ -254,6 +257,9 @@ class Tester:
         self.pace.running, start = (subject, layout), time.monotonic()
         trial = try_out(subject, self.inputs, layout)
         self.pace.note_run(time.monotonic() - start)
+        sizes = list(map(len, records := layout.records))
+        if len(self.small_trials) < MOST_GUARDING and sum(sizes) <= len(sizes) + GUARDING_RECORDS:
+            self.small_trials.setdefault((subject, repr(records)), trial)
         self.steps_run += trial.backend.evaluator.size
         self._has_read |= bool(trial.backend.actions) or not isinstance(trial.outcome, Raised)
         if isinstance(trial.outcome, Raised):

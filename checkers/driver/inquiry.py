@@ -4,8 +4,8 @@ import inspect
 from collections.abc import Iterator
 from dataclasses import replace
 
-from flowlaw.checkers.driver import messages
-from flowlaw.checkers.driver.attempts import attempted
+from flowlaw.checkers.driver import messages, proof_guard
+from flowlaw.checkers.driver.attempts import attempted, noted_fault
 from flowlaw.checkers.driver.fuzzer import GLANCE, Found, Tester
 from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
 from flowlaw.checkers.driver.question import Failure, Question
@@ -14,6 +14,7 @@ from flowlaw.checkers.verdict import Counterexample, Inferred, Verdict
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.smt import solver
 from flowlaw.semantics import sandbox
+from flowlaw.spec import errors
 from flowlaw.spec.errors import FlowlawError, is_user_function
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.ir import types
@@ -21,7 +22,8 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.source import syntax_of
 
 FIRST_GLANCE = 24
-OWN_FAULT = "A fault in flowlaw: it had proved the opposite. Please report it."
+OWN_FAULT = f"It had proved the opposite. {errors.OUR_FAULT}"
+SECOND_GLANCE = 12
 NOT_SHOWN = "on records of the sample; give a longer timeout to see made-up ones in their place"
 
 
@@ -97,17 +99,22 @@ class Inquiry:
         """Return a proof, or why there is none."""
         self.send("progress", "proving")
         question, inputs, deadline = self.question, self.inputs, self.tester.share(0.6)
-        return attempted(
-            lambda: question.prove(Attempt(inputs, self.options.ieee, deadline)),
-            deadline,
-            question.subjects[0].where,
-        )
+
+        def guarded() -> Proof:
+            proof = question.prove(Attempt(inputs, self.options.ieee, deadline))
+            trials = list(self.tester.small_trials.values())
+            if trial := proof_guard.contradiction(proof.models, trials, inputs):
+                shown = "" if self.tester.is_seeded else f" on {trial.layout.records!r}"
+                raise ValueError(f"its terms and a real run of {trial.subject.name} differ{shown}")
+            return proof
+
+        return attempted(guarded, deadline, question.subjects[0].where)
 
     def _look_further(self, proof: Proof | str) -> Found | None:
         """A proof is tested too, if only briefly."""
         tester = self.tester
         if isinstance(proof, Proof):
-            return tester.glance() or self._run_large(proof)
+            return tester.glance(SECOND_GLANCE) or self._run_large(proof)
         return (
             tester.fuzz(5 * GLANCE, tester.share(0.2))
             or self.searcher.exhaust()
@@ -125,7 +132,13 @@ class Inquiry:
 
         self.send("progress", "testing in batches")
         suspects = batches.suspects(jobs, self.inputs, self.options, tester.share(0.4))
-        return tester.first_failing(suspects)
+        try:
+            return tester.first_failing(suspects)
+        except FlowlawError:
+            raise
+        except Exception as error:
+            tester.fault = tester.fault or noted_fault("batched testing", error, tester.deadline)
+        return None
 
     def _run_large(self, proof: Proof | str) -> Found | None:
         if not self.options.rows or all(given.plain for given in self.inputs):
@@ -154,6 +167,8 @@ class Inquiry:
     def _tested(self, reason: str) -> Verdict:
         if stall := self.tester.stall:
             reason += f"; and {stall.where or 'the program'}: {stall.message}"
+        if self.tester.fault:
+            reason += f"; {self.tester.fault}"
         if self.large_run:
             reason += f"; {self.large_run}"
         bound = self.searcher.bound

@@ -26,7 +26,7 @@ CUTS_PER_SIZE, SMALL_ENOUGH = 8, 8
 
 def on_numpy(job: Job, inputs: Sequence[Input], sources: list[list[Column]]) -> Any:
     plain = {i: sources[i][0].to_python()[0] for i, given in enumerate(inputs) if given.plain}
-    return backend.execute(job, plain, backend.Vectorized(sources, job.api))
+    return backend.execute(job, plain, backend.Vectorized(sources, job.dialect))
 
 
 class LargeRun:

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from flowlaw.checkers.driver.attempts import noted_fault
 from flowlaw.checkers.driver.fuzzer import STEPS_PER_GLANCE, Found, Tester
 from flowlaw.generators.data import examples
 from flowlaw.proofs.search import candidates as search
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.spec import errors
 from flowlaw.spec.errors import OutOfTime, Unsupported
 
 LARGEST_SEARCH, LARGEST_IN_SHRINKING = 4, 3
@@ -78,9 +78,8 @@ class Searcher:
                 yield solver
         except (Unsupported, OutOfTime, MemoryError, RecursionError):
             pass
-        except Exception:
-            if time.monotonic() < deadline and errors.DEBUGGING:
-                raise
+        except Exception as error:
+            self.tester.fault = self.tester.fault or noted_fault("the search", error, deadline)
 
     def _replay(self, candidates: Iterable[Sequence[Any]]) -> Found | None:
         return self.tester.first_failing((Layout(each[0]), Layout(each[-1])) for each in candidates)

@@ -48,7 +48,7 @@ def try_out(
 ) -> Trial:
     data = Layout(exact.twin([*layout]), layout.schedule) if exactly else layout
     backend = (
-        Recorder(data, subject) if isinstance(subject, Script) else Reference(data, subject.api)
+        Recorder(data, subject) if isinstance(subject, Script) else Reference(data, subject.dialect)
     )
     if exactly:
         backend.real = exact.Exact  # type: ignore[assignment,method-assign]

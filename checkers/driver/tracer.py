@@ -13,6 +13,7 @@ from flowlaw.semantics.reference.backend import Reference, execute
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.jobs.job import Job
 
 TRIES, COMPARED = 200, 12
@@ -30,7 +31,7 @@ class Trace:
         seen: set[plan.Plan] = set()
         steps: list[plan.Step] = []
         for action in self.actions:
-            seen.update(nodes := list(plan.ancestors(action.source, known=seen)))
+            seen.update(nodes := list(plan.ancestors(action.source, skipped=seen)))
             steps += [*(node.step for node in nodes), action.step]
         return [step for step in dict.fromkeys(steps) if step.method != "return"]
 
@@ -58,7 +59,7 @@ def trace(
     job: Job,
     inputs: Sequence[Input],
     timeout: float,
-    backend: Callable[[Layout, str], Reference] = Reference,
+    backend: Callable[[Layout, Dialect], Reference] = Reference,
 ) -> Trace:
     stream = filter(
         None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES)
@@ -71,7 +72,7 @@ def trace(
         steps = 0
         for layout, _ in stream:
             if all(layout.records):
-                outcome = execute(job, inputs, run := backend(layout, job.api))
+                outcome = execute(job, inputs, run := backend(layout, job.dialect))
                 if isinstance(outcome, Raised):
                     raised = outcome
                 else:

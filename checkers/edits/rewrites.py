@@ -21,7 +21,6 @@ from flowlaw.generators.rewriting.traffic import Traffic
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.spec import errors
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
 from flowlaw.spec.frontends.spark.modules import imports_redirected
 from flowlaw.spec.inputs.descriptions import Input
@@ -218,13 +217,8 @@ class Optimizer:
 
 def _proposals(step: Step) -> Iterator[Proposal]:
     for rule in RULES:
-        try:
+        with suppress(OverflowError, RecursionError):  # the proposal would be too long to read
             yield from rule(step)
-        except (OverflowError, RecursionError):  # the proposal would be too long to read
-            pass
-        except Exception:  # a fault in one rule costs the user only its proposals
-            if errors.DEBUGGING:
-                raise
 
 
 def _shuffle_lines(job: Job, inputs: Sequence[Input], timeout: float) -> list[Location | None]:

@@ -65,14 +65,14 @@ class PhysicalPlan:
         if results or any(x.plain for x in self.inputs) or outline not in self._inferred:
             self._inferred[outline] = kept_fields.inferred_facts(nodes, self.inputs)
         each = zip(nodes, self._inferred[outline], self._sizes[outline], strict=True)
-        facts = {node: replace(known, **sizes) for node, known, sizes in each}  # type: ignore[arg-type]
+        facts: dict[Plan, Facts] = {node: replace(known, **sizes) for node, known, sizes in each}  # type: ignore[arg-type]
         return job_graph(planner.choose(root, facts, self.parallelism), facts, self.parallelism)
 
     def _traced(self) -> tuple[Layout, list[plan.Action]]:
         """Return a sample on which the program returns and, if possible, no step is left empty."""
         raised, returning = None, []
         for layout in self._samples():
-            outcome = execute(self.job, self.inputs, run := Reference(layout, self.job.api))
+            outcome = execute(self.job, self.inputs, run := Reference(layout, self.job.dialect))
             if isinstance(outcome, Raised):
                 raised = outcome
                 continue
@@ -108,7 +108,7 @@ class PhysicalPlan:
     def run(self, layout: Layout, exactly: bool = False) -> Trial:
         """Run the program with each action as a job, in which one task fails."""
         data = Layout(exact.twin([*layout]), layout.schedule) if exactly else layout
-        backend = Reference(data, self.job.api)
+        backend = Reference(data, self.job.dialect)
         backend.evaluator = Cluster(
             data, lambda root: self.graph(root, backend.actions[:-1], data), self.options.seed
         )

@@ -1,27 +1,28 @@
 """Builds a program's net from one run, in which each step's time and call site are noted."""
 
-import sys
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from types import BuiltinFunctionType, FrameType
+from types import BuiltinFunctionType
 from typing import Any
 
 from flowlaw.checkers.driver import exploration
 from flowlaw.checkers.driver.tracer import Outline
 from flowlaw.checkers.nets.record_types import observed_types
+from flowlaw.generators.trace.stamps import Stamping
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.reference.backend import Reference, execute
+from flowlaw.semantics.reference.backend import execute
 from flowlaw.spec.errors import FlowlawError, Location, caller_location, function_name
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan, types
 from flowlaw.spec.ir.backend import repeat
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.nets.flow import Item, assemble, needed, results, transitions_in
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
@@ -29,7 +30,7 @@ from flowlaw.spec.nets.rolling import Roller, renamed
 
 NO_LINE = "<no source>"
 # A label selects a type rule, and that of `join` is for pairs. Dask computes its keys.
-RELABELLED = {("dask", "join"): "join on keys"}
+JOIN_ON_KEYS = "join on keys"
 
 
 @dataclass
@@ -43,23 +44,13 @@ class Declared:
     asked: list[plan.Action] = field(default_factory=list)  # by the condition
 
 
-class Recorder(Reference):
-    def __init__(self, layout: Layout, api: str) -> None:
-        super().__init__(layout, api)
-        self.api = api
-        # Each step gets a location object of its own, which so identifies it.
-        self.stamps: dict[int, tuple[int, Hashable, Location]] = {}
+class Recorder(Stamping):
+    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+        super().__init__(layout, dialect)
         self.loops: list[Declared] = []  # inner ones first
 
-    def locate(self) -> Location:
-        where = caller_location() or Location(NO_LINE, 0)
-        frame: FrameType | None = sys._getframe(1)
-        site = []
-        while frame is not None and frame.f_code is not execute.__code__:
-            site.append((frame.f_code, frame.f_lasti))
-            frame = frame.f_back
-        self.stamps[id(where)] = len(self.stamps), tuple(site), where
-        return where
+    def _line(self) -> Location:
+        return caller_location() or Location(NO_LINE, 0)
 
     def iterate(
         self, step: Callable[[Any], Any], condition: Callable[[Any], Any] | None, n: int, data: Any
@@ -100,7 +91,7 @@ def _code(step: plan.Step) -> Hashable:
 def net_of(job: Job, inputs: Sequence[Input], trace: Outline, literal: bool) -> PetriNet:
     def recorded() -> PetriNet:
         with exploration.in_time(job, trace.timeout):
-            outcome = execute(job, inputs, run := Recorder(trace.layouts[0], job.api))
+            outcome = execute(job, inputs, run := Recorder(trace.layouts[0], job.dialect))
         if isinstance(outcome, Raised):
             raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
         return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)
@@ -150,7 +141,7 @@ class _Flow:
                 self.last[node.step], self.operands[node.step] = node, reads[node]
 
     def _time(self, step: plan.Step) -> int:
-        return self.run.stamps.get(id(step.where), (-1,))[0]
+        return self.run.stamp(step.where).time
 
     def _items(self) -> list[Item]:
         steps, sites, clock = [], {}, {}
@@ -158,10 +149,14 @@ class _Flow:
             name = f"t{self.names[step]}"
             where = step.where if step.where and step.where.file != NO_LINE else None
             operands = tuple(self.names[read] for read in self.operands[step])
-            label = RELABELLED.get((self.run.api, step.method), step.method)
+            label = (
+                JOIN_ON_KEYS
+                if step.method == "join" and not self.run.dialect.joins_pairs
+                else step.method
+            )
             steps.append(Transition(name, {}, {self.names[step]: 1}, label, where, operands))
             stamp = self.run.stamps.get(id(step.where))
-            sites[name] = (stamp[1], step.method, _code(step)) if stamp else name
+            sites[name] = (stamp.path, step.method, _code(step)) if stamp else name
             clock[name] = self._time(step)
         wanted = [place.name for place in self.places.values() if place.is_output]
         reads = [self._condition_reads(loop) for loop in self.run.loops]

@@ -13,7 +13,7 @@ from flowlaw.proofs.nets.workflow import Livelock, NeverFires, ends
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.nets.firings import Firings, named
 from flowlaw.semantics.nets.replay import future, is_dead, replay
-from flowlaw.spec.errors import FlowlawError, OutOfTime
+from flowlaw.spec.errors import Fault, FlowlawError, OutOfTime
 from flowlaw.spec.nets.net import Marking, PetriNet, fire
 
 PROPERTIES = ("deadlock_free", "safe", "bounded", "sound")
@@ -118,7 +118,7 @@ def _decide(
 
 def _confirm(holds: bool) -> None:
     if not holds:
-        raise FlowlawError("a fault in flowlaw itself: what a search found did not replay")
+        raise Fault("What a search found did not replay.")
 
 
 def _clipped(text: str) -> str:

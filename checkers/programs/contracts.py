@@ -29,10 +29,9 @@ from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Plan
-from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import SignMatters
 
 
 @dataclass(frozen=True)
@@ -67,23 +66,17 @@ class Contracts(Question):
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
         (subject,) = self.subjects
-        api = subject.api if isinstance(subject, Job) else "spark"
         for layout in layouts:
             trial = run(subject, layout)
-            for node, promise in _promised([x.source for x in trial.backend.actions], api):
+            for node, promise in _promised(
+                [x.source for x in trial.backend.actions], subject.dialect
+            ):
                 self.note(node, promise)
                 if words := _breach(promise, _witnesses(trial, node, promise)):
                     return Failure("contract", (trial,), Breach(node.step, promise, words))
         return None
 
     def prove(self, attempt: Attempt) -> Proof:
-        try:
-            return self._prove(attempt)
-        except SignMatters:
-            attempt.start(attempt.m.ieee, attempt.solver.deadline, ignores_signs=False)
-        return self._prove(attempt)
-
-    def _prove(self, attempt: Attempt) -> Proof:
         sources, backend = attempt.any_sources(), functools.partial(_Auditing, self)
         runs.run(attempt.m, self.jobs[0], self.inputs, sources, backend)
         return attempt.conclude("each promise holds of all records that reach its step", [])
@@ -108,9 +101,9 @@ class Contracts(Question):
         return f"{step} breaks its promise {broken.promise.words}", found
 
 
-def _promised(roots: Sequence[Plan], api: str) -> list[tuple[Plan, Promise]]:
+def _promised(roots: Sequence[Plan], dialect: Dialect) -> list[tuple[Plan, Promise]]:
     nodes = plan.ancestors(*roots)
-    return [(node, promise) for node in nodes for promise in pact.promises_of(node, api)]
+    return [(node, promise) for node in nodes for promise in pact.promises_of(node, dialect)]
 
 
 def _witnesses(trial: Trial, node: Plan, promise: Promise) -> list[tuple[list[Any], Any]]:
@@ -150,7 +143,7 @@ class _Auditing(Symbolic):
         self._question = question
 
     def require_promises(self, node: Plan, *parents: Data) -> None:
-        for promise in pact.promises_of(node, self.api):
+        for promise in pact.promises_of(node, self.dialect):
             self._question.note(node, promise)
             require_kept(self, node, promise, parents[0].items)
 
@@ -166,7 +159,7 @@ def _all_kept(result: Any) -> Any:
     roots += [part._plan() for part in v.walk(result) if isinstance(part, Dataset)]
     breaches = [
         breach(backend, node, promise, backend.data(node.parents[0]).items)
-        for node, promise in _promised(roots, backend.api)
+        for node, promise in _promised(roots, backend.dialect)
     ]
     return v.lower(t.not_(t.or_(*breaches)))
 

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +14,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.streams.patience import patience
 from flowlaw.generators.data.swaps import Swap, Swaps
 from flowlaw.semantics.outcomes import exact
+from flowlaw.semantics.outcomes.descent import descended
 from flowlaw.semantics.streams.components import Delivery, StepRaised, copied, deliver
 from flowlaw.spec.errors import FlowlawError, function_location
 from flowlaw.spec.ir import types
@@ -188,9 +189,10 @@ class Deliveries:
 
     def shrunk(self, race: Race, swap: Swap, deadline: float) -> Swap:
         """Return a swap from which no message can go, and in which no value can be simpler."""
-        while True:
-            smaller = self.swaps.smaller(swap)
-            in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, smaller)
-            if (found := next((x for x in in_time if self.shows(race, x)), None)) is None:
-                return swap
-            swap = found
+
+        def smaller(than: Swap) -> Iterator[Swap]:
+            return itertools.takewhile(
+                lambda _: time.monotonic() < deadline, self.swaps.smaller(than)
+            )
+
+        return descended(swap, smaller, lambda candidate: self.shows(race, candidate))

@@ -19,7 +19,6 @@ from flowlaw.semantics.streams.components import Delivery, StepRaised
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import types
 from flowlaw.spec.streams.graph import Component
-from flowlaw.spec.symbolic.machine import SignMatters
 
 T = TypeVar("T")
 GLANCE = 48
@@ -78,14 +77,7 @@ class Evidence:
     def _attempt(self, work: Callable[[float], T]) -> T | str:
         """Return what the prover's `work` gives, or why it gave nothing."""
         deadline = self._deadline()
-
-        def prove() -> T:
-            try:
-                return work(deadline)
-            except SignMatters:
-                raise Unsupported("the step can tell 0.0 from -0.0") from None
-
-        return attempted(prove, deadline, self.where)
+        return attempted(lambda: work(deadline), deadline, self.where)
 
     def doubt(self, claim: str, holds: Callable[[StepProver], bool]) -> str | None:
         """Return why `claim` has no proof, or None if it has one."""

@@ -75,7 +75,7 @@ def _graph(
 ) -> tuple[Graph, Verdict]:
     trace = tracer.trace(job, inputs, options.timeout)
     with exploration.in_time(job, options.timeout):
-        outcome = execute(job, inputs, Reference(trace.layouts[0], job.api))
+        outcome = execute(job, inputs, Reference(trace.layouts[0], job.dialect))
     actions = [a for a in trace.actions if not isinstance(a, plan.Probe | plan.CountPartitions)]
     if not actions and isinstance(outcome, dict):
         message = f"{job.name} returns a dict and runs nothing; if that is a graph, give the dict"

@@ -11,6 +11,7 @@ from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.python.calls import call_text
 
 _ADAPTED: dict[tuple[type, type], str] = {
@@ -51,8 +52,8 @@ class Chain:
 
 
 class Calls:
-    def __init__(self, names: Names, api: str, plain: dict[str, Any]) -> None:
-        self.names, self.api, self.plain = names, api, plain
+    def __init__(self, names: Names, dialect: Dialect, plain: dict[str, Any]) -> None:
+        self.names, self.dialect, self.plain = names, dialect, plain
 
     def argument(self, value: Any) -> str:
         given = (name for name, held in self.plain.items() if is_same(held, value))
@@ -66,12 +67,16 @@ class Calls:
         step = unit.step
         if step.method == "randomSplit":
             raise Unprintable("it makes several datasets at once")
-        is_sparks = self.api == "spark" and not isinstance(step, EditedStep)
+        is_sparks = self.dialect is SPARK and not isinstance(step, EditedStep)
         is_public = hasattr(RDD, step.method) and not step.method.startswith("_")
         if is_sparks and is_public and unit.operands and not isinstance(unit.last, plan.Cache):
             if step.method != "groupWith" or len(unit.operands) == 2:
                 return self._as_written(step, [operand(x) for x in unit.operands])
-        if self.api == "bag" and step.method == "subtract" and not isinstance(step, EditedStep):
+        if (
+            self.dialect.intersects_bags
+            and step.method == "subtract"
+            and not isinstance(step, EditedStep)
+        ):
             left, right = map(operand, unit.operands)
             return left.then(f"subtract({right})")
 

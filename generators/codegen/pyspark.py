@@ -106,7 +106,7 @@ class _Writer:
         self.parameters = [names.fresh(job.input_name(index)) for index in range(count)]
         for index, value in run.plain.items():
             names.declare(self.parameters[index], value, job.input_name(index))
-        self.calls = Calls(names, job.api, dict(names.variables))
+        self.calls = Calls(names, job.dialect, dict(names.variables))
         returned = [part for part in _parts(run.result) if isinstance(part, Performed)]
         steps = {_key(unit.last): unit for unit in units(*_roots([*run.events, *returned]))}
         self.readers: dict[Hashable, list[Unit]] = {key: [] for key in steps}

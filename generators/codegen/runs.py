@@ -13,6 +13,7 @@ from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.jobs.job import Job
 
 TRIES = 200
@@ -52,8 +53,8 @@ class Run:
 class _Tracer(Reference):
     keeps_loops = True
 
-    def __init__(self, layout: Layout, api: str) -> None:
-        super().__init__(layout, api)
+    def __init__(self, layout: Layout, dialect: Dialect) -> None:
+        super().__init__(layout, dialect)
         self.events: list[Event] = []
 
     def perform(self, action: plan.Action) -> Any:
@@ -101,7 +102,7 @@ def runs(job: Job, inputs: Sequence[Input]) -> Iterator[Run]:
     for layout, _ in filter(None, itertools.islice(stream, TRIES)):
         if not all(layout.records):
             continue
-        session = Session(tracer := _Tracer(layout, job.api))
+        session = Session(tracer := _Tracer(layout, job.dialect))
         plain = {i: layout[i][0][0] for i, given in enumerate(inputs) if given.plain}
         run = None
         try:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowlaw.semantics.outcomes.descent import descended
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
@@ -218,8 +219,7 @@ class Shrinker:
         while True:
             before = self.best
             for candidates in passes:
-                while any(map(self._accept, candidates(self.best))):
-                    pass
+                descended(self.best, candidates, self._accept)
             if self.best is before:
                 return
 

@@ -10,6 +10,7 @@ from flowlaw.generators.mutation.shapes import same
 from flowlaw.generators.mutation.steps import SET_OPERATIONS, UNARY, SourceStep, family_of
 from flowlaw.generators.trace.edits import Node, Site
 from flowlaw.spec.errors import Refused, Unsupported
+from flowlaw.spec.ir.dialect import Dialect
 
 Steps = Sequence[SourceStep]
 
@@ -43,19 +44,21 @@ def _takes_unary(step: SourceStep, donor: SourceStep) -> Change | None:
     return change_of(step, replace(donor.call, receiver=step.call.receiver), change, donor.number)
 
 
-def _takes_binary(step: SourceStep, donor: SourceStep, api: str) -> Change:
+def _takes_binary(step: SourceStep, donor: SourceStep, dialect: Dialect) -> Change:
     def change(site: Site) -> Node:
         unit = site.unit
-        return rewiring.set_operation(donor.family, unit.operands, unit.step, api, step.is_hashable)
+        return rewiring.set_operation(
+            donor.family, unit.operands, unit.step, dialect, step.is_hashable
+        )
 
     return change_of(step, replace(step.call, method=donor.family), change, donor.number)
 
 
-def _replacements(steps: Steps, api: str, is_unary: bool) -> dict[tuple[int, int], Change]:
+def _replacements(steps: Steps, dialect: Dialect, is_unary: bool) -> dict[tuple[int, int], Change]:
     # Two kinds of join never have one signature: they differ in which sides may be absent.
     among = [step for step in steps if step.family in (UNARY if is_unary else SET_OPERATIONS)]
     found = {
-        (a.number, b.number): _takes_unary(a, b) if is_unary else _takes_binary(a, b, api)
+        (a.number, b.number): _takes_unary(a, b) if is_unary else _takes_binary(a, b, dialect)
         for a, b in itertools.permutations(among, 2)
         if _have_one_signature(a, b) and (is_unary or a.family != b.family)
     }
@@ -74,27 +77,27 @@ def _swaps(replacements: dict[tuple[int, int], Change]) -> Iterator[Change]:
             )
 
 
-def unary_swaps(steps: Steps, api: str) -> Iterator[Change]:
-    return _swaps(_replacements(steps, api, is_unary=True))
+def unary_swaps(steps: Steps, dialect: Dialect) -> Iterator[Change]:
+    return _swaps(_replacements(steps, dialect, is_unary=True))
 
 
-def binary_swaps(steps: Steps, api: str) -> Iterator[Change]:
-    return _swaps(_replacements(steps, api, is_unary=False))
+def binary_swaps(steps: Steps, dialect: Dialect) -> Iterator[Change]:
+    return _swaps(_replacements(steps, dialect, is_unary=False))
 
 
-def unary_replacements(steps: Steps, api: str) -> Iterator[Change]:
-    yield from _replacements(steps, api, is_unary=True).values()
+def unary_replacements(steps: Steps, dialect: Dialect) -> Iterator[Change]:
+    yield from _replacements(steps, dialect, is_unary=True).values()
 
 
-def binary_replacements(steps: Steps, api: str) -> Iterator[Change]:
-    yield from _replacements(steps, api, is_unary=False).values()
+def binary_replacements(steps: Steps, dialect: Dialect) -> Iterator[Change]:
+    yield from _replacements(steps, dialect, is_unary=False).values()
 
 
 def deletion(step: SourceStep) -> Change:
     return change_of(step, step.call.receiver, rewiring.bypassed)
 
 
-def unary_deletions(steps: Steps, api: str) -> Iterator[Change]:
+def unary_deletions(steps: Steps, dialect: Dialect) -> Iterator[Change]:
     for step in steps:
         is_certain = step.family in ("filter", "distinct", "sort")
         is_certain |= step.unit.step.method == "reduceByKey"

@@ -10,16 +10,17 @@ from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.steps import SourceStep
 from flowlaw.generators.mutation.survey import Survey
 from flowlaw.generators.trace.edits import edited
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.jobs.job import Job
 
-_ON_THE_FLOW: dict[str, Callable[[Sequence[SourceStep], str], Iterator[Change]]] = {
+_ON_THE_FLOW: dict[str, Callable[[Sequence[SourceStep], Dialect], Iterator[Change]]] = {
     "UTS": data_flow.unary_swaps,
     "BTS": data_flow.binary_swaps,
     "UTR": data_flow.unary_replacements,
     "BTR": data_flow.binary_replacements,
     "UTD": data_flow.unary_deletions,
 }
-_ON_EACH_STEP: dict[str, Callable[[SourceStep, str], Iterator[Change]]] = {
+_ON_EACH_STEP: dict[str, Callable[[SourceStep, Dialect], Iterator[Change]]] = {
     "MTR": each.mapping_replacements,
     "FTD": partial(each.deletions, "filter"),
     "STR": each.set_replacements,
@@ -46,9 +47,9 @@ _REDUNDANT = {"DTI": "DTIE", "ATR": "ATRC", "MTR": "MTRR"}
 
 def all_mutants(survey: Survey) -> list[Mutant]:
     steps, job = survey.steps(), survey.job
-    found = [(name, x) for name, apply in _ON_THE_FLOW.items() for x in apply(steps, job.api)]
+    found = [(name, x) for name, apply in _ON_THE_FLOW.items() for x in apply(steps, job.dialect)]
     for name, operator in _ON_EACH_STEP.items():
-        found += [(name, change) for step in steps for change in operator(step, job.api)]
+        found += [(name, change) for step in steps for change in operator(step, job.dialect)]
     found += loops.changes(survey, steps)
     present = {name for name, _ in found}
     return [_mutant(job, name, change, _rule(name, change, present)) for name, change in found]

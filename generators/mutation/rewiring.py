@@ -10,6 +10,7 @@ from flowlaw.generators.porting.operators import JOINS
 from flowlaw.generators.trace.edits import Node, Site, Unit, parents_of, with_parents
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Function, Plan, Step
 
 
@@ -37,7 +38,7 @@ def copied(unit: Unit, operands: Sequence[Plan], step: Step) -> Any:
     def copy(node: Node) -> Node:
         parents = [copy(x) if x.step is unit.step else next(given) for x in parents_of(node)]
         changes: dict[str, Any] = {"step": step}
-        if shuffle := getattr(node, "shuffle", None):  # these operands may be placed otherwise
+        if shuffle := node.movement:  # these operands may be placed otherwise
             changes["shuffle"] = replace(shuffle, skipped=False)
         return with_parents(node, tuple(parents), **changes)  # type: ignore[arg-type]
 
@@ -58,7 +59,9 @@ def distinct(unit: Unit, is_hashable: bool) -> Plan:
     return build(last) if is_hashable else _by_equality([last], unit.step, build)
 
 
-def set_operation(name: str, operands: Sequence[Plan], step: Step, api: str, hashes: bool) -> Plan:
+def set_operation(
+    name: str, operands: Sequence[Plan], step: Step, dialect: Dialect, hashes: bool
+) -> Plan:
     """Return the operation as `flowlaw.Bag` defines it for its programs, and else as PySpark."""
     if name == "union":
         return plan.Union(*operands, step=step)
@@ -67,7 +70,7 @@ def set_operation(name: str, operands: Sequence[Plan], step: Step, api: str, has
         left, right = (plan.Map(side, adapters.as_key, step=step) for side in sides)
         kept = plan.SemiJoin(left, right, name == "intersection", step=step)
         records = plan.Map(kept, adapters.key_of, step=step)
-        drops_duplicates = name == "intersection" and api != "bag"
+        drops_duplicates = name == "intersection" and not dialect.intersects_bags
         return plan.Distinct(records, step=step) if drops_duplicates else records
 
     return build(*operands) if hashes else _by_equality(operands, step, build)

@@ -5,7 +5,6 @@ import functools
 import itertools
 import math
 import operator
-import sys
 import types
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -19,10 +18,11 @@ from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
 from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, is_cache, line_of
 from flowlaw.generators.porting.operators import operation_of
 from flowlaw.generators.trace.edits import Loop, LoopEdit, Site, StepId, Unit, edited
+from flowlaw.generators.trace.stamps import Stamping
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.reference.backend import Reference, execute
-from flowlaw.spec.errors import Location, caller_location, is_library_file, is_ours
+from flowlaw.semantics.reference.backend import execute
+from flowlaw.spec.errors import Location, is_ours
 from flowlaw.spec.frontends.adapters import unwrap
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
@@ -88,28 +88,6 @@ class _Tap:
         return record
 
 
-class _Stamping(Reference):
-    """Gives each step a location object of its own, and notes when and by which calls."""
-
-    def __init__(self, layout: Layout, api: str) -> None:
-        super().__init__(layout, api)
-        self.stamps: dict[int, tuple[int, tuple[CallSite, ...], Location | None]] = {}
-
-    def locate(self) -> Location | None:
-        where, stack = caller_location(), []
-        frame: types.FrameType | None = sys._getframe(1)
-        while frame is not None and frame.f_code is not execute.__code__:
-            file = frame.f_code.co_filename
-            if not (is_ours(frame.f_globals.get("__name__")) or is_library_file(file)):
-                stack.append(CallSite.of(frame))
-            frame = frame.f_back
-        self.stamps[id(where)] = len(self.stamps), tuple(stack), where
-        return where
-
-    def stamp(self, where: Location | None) -> tuple[int, tuple[CallSite, ...]]:
-        return self.stamps.get(id(where), (0, ()))[:2]
-
-
 class _Bits:
     """Spells the steps that a run has made so far as one number."""
 
@@ -144,7 +122,7 @@ class Survey:
         """Run until records have left every step. After each run, yield whether any returned."""
         watched = edited(edited(self.job, self.note_step), LoopEdit(self._note_loop))
         for count, layout in enumerate(self._layouts(), 1):
-            self._run = _Stamping(layout, self.job.api)
+            self._run = Stamping(layout, self.job.dialect)
             if isinstance(outcome := execute(watched, self.inputs, self._run), Raised):
                 self.raised = outcome
             else:
@@ -178,7 +156,7 @@ class Survey:
         taps = [getattr(operand, "function", None) for operand in unit.operands]
         seen, made = self.sightings.get(site.id), self._bits.of(site.made)
         if seen is None or (family_of(unit) and not family_of(seen.unit)):
-            time, stack = self._run.stamp(unit.step.where)
+            time, _, stack, _ = self._run.stamp(unit.step.where)
             operands = tuple(tap.step if isinstance(tap, _Tap) else None for tap in taps)
             reads = [tap.sighting for tap in taps if isinstance(tap, _Tap)]
             seen = Sighting(unit, stack, time, made, operands, reads)
@@ -195,7 +173,7 @@ class Survey:
 
     def _note_loop(self, loop: Loop) -> None:
         if loop.place not in self.loops:
-            stack = self._run.stamp(loop.where)[1]
+            stack = self._run.stamp(loop.where).calls
             self.loops[loop.place] = loop, stack[0].call() if stack else None
 
     def steps(self) -> list[SourceStep]:

@@ -14,6 +14,7 @@ from flowlaw.generators.mutation.steps import SET_OPERATIONS, SourceStep
 from flowlaw.generators.porting.operators import BY_KEY, GROUPINGS, JOINS, operation_of
 from flowlaw.generators.trace.edits import Node, Site
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Function
 
 _AGGREGATIONS = (
@@ -29,7 +30,7 @@ def _on_result(cls: type, change: Function, site: Site) -> Node:
     return rewiring.wrapped(site.unit, cls, lambda f: faults.Then(f, change))
 
 
-def mapping_replacements(step: SourceStep, api: str) -> Iterator[Change]:
+def mapping_replacements(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     call = step.call
     if step.family == "map" and rewiring.main_node(step.unit, plan.Map):
         for number, value in enumerate(values.replacements(step.gives), 1):
@@ -44,19 +45,19 @@ def mapping_replacements(step: SourceStep, api: str) -> Iterator[Change]:
             yield change_of(step, after, change, number, value.is_trivial)
 
 
-def deletions(family: str, step: SourceStep, api: str) -> Iterator[Change]:
+def deletions(family: str, step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     if step.family == family:
         yield deletion(step)
 
 
-def set_replacements(step: SourceStep, api: str) -> Iterator[Change]:
+def set_replacements(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     if step.family not in SET_OPERATIONS:
         return
     left, right = step.call.receiver, step.call.argument(0, "other")
 
     def operation(name: str, order: int, site: Site) -> Node:
         operands = site.unit.operands[::order]
-        return rewiring.set_operation(name, operands, site.unit.step, api, step.is_hashable)
+        return rewiring.set_operation(name, operands, site.unit.step, dialect, step.is_hashable)
 
     found: list[tuple[str, Any]] = [
         (f"{left}.{name}({right})", partial(operation, name, 1))
@@ -70,7 +71,7 @@ def set_replacements(step: SourceStep, api: str) -> Iterator[Change]:
         yield change_of(step, after, change, number)
 
 
-def distinct_insertions(step: SourceStep, api: str) -> Iterator[Change]:
+def distinct_insertions(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     if step.family not in ("distinct", "reduce"):
         # Records that were never seen may have no hash either.
         is_hashable = step.is_hashable and step.gives.kind is not None
@@ -82,7 +83,7 @@ def distinct_insertions(step: SourceStep, api: str) -> Iterator[Change]:
         )
 
 
-def aggregation_replacements(step: SourceStep, api: str) -> Iterator[Change]:
+def aggregation_replacements(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     method = step.unit.step.method
     node = rewiring.main_node(step.unit, plan.Combine | plan.Reduce)
     if step.family not in ("aggregation", "reduce") or method == "aggregateByKey" or node is None:
@@ -96,7 +97,7 @@ def aggregation_replacements(step: SourceStep, api: str) -> Iterator[Change]:
         names = ("merge",)
     position = {"combineByKey": 2, "foldby": 1}.get(method, 0)
     spelling = "{}"
-    if api == "beam":  # its functions merge a list, and the merging one is spelled last
+    if dialect.merges_lists:  # the merging one is spelled last
         position, spelling = max(len(step.call.arguments) - 1, 0), "[{}]"
 
     def change(adapter: Function, site: Site) -> Node:
@@ -109,18 +110,20 @@ def aggregation_replacements(step: SourceStep, api: str) -> Iterator[Change]:
         yield change_of(step, after, partial(change, adapter), number, adapter is faults.Exchanged)
 
 
-def join_replacements(step: SourceStep, api: str) -> Iterator[Change]:
+def join_replacements(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     if step.family not in JOINS:
         return
-    sides = [x if api == "dask" else x.parts[1] if x.is_pair else UNKNOWN for x in step.reads]
+    sides = [
+        (x.parts[1] if x.is_pair else UNKNOWN) if dialect.joins_pairs else x for x in step.reads
+    ]
     defaults = [values.default(side) for side in sides]
-    join = rewiring.join_of_bags if api == "bag" else rewiring.padded_join
+    join = rewiring.join_of_bags if dialect.pads_with_lists else rewiring.padded_join
 
     def change(new: str, site: Site) -> Node:
         return join(site.unit, step.family, new, [default.make for default in defaults])
 
     for number, new in enumerate((name for name in JOINS if name != step.family), 1):
-        method = "innerJoin" if (api, new) == ("bag", "join") else new
+        method = dialect.inner_join if new == "join" else new
         after = str(replace(step.call, method=method))
         was, now = JOINS[step.family][::-1], JOINS[new][::-1]
         filled = [
@@ -132,22 +135,22 @@ def join_replacements(step: SourceStep, api: str) -> Iterator[Change]:
         yield change_of(step, after, partial(change, new), number)
 
 
-def negations(step: SourceStep, api: str) -> Iterator[Change]:
+def negations(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     if step.family == "filter":
         after = step.call.with_argument(0, on_result(step.call.argument(0), "not {0}"))
         yield change_of(step, after, partial(_on_result, plan.Filter, faults.opposite))
 
 
-def order_inversions(step: SourceStep, api: str) -> Iterator[Change]:
+def order_inversions(step: SourceStep, dialect: Dialect) -> Iterator[Change]:
     if step.family != "sort":
         return
-    call, name = step.call, "desc" if api == "bag" else "ascending"
+    call, (name, default) = step.call, dialect.direction
     position = int(call.method == "sortBy")
     if position < len(call.arguments):
         after = call.with_argument(position, _negated(call.arguments[position]))
     else:
         keywords = dict(call.keywords)
-        keywords[name] = _negated(keywords.get(name, str(api != "bag")))
+        keywords[name] = _negated(keywords.get(name, str(default)))
         after = replace(call, keywords=tuple(keywords.items()))
     yield change_of(
         step, after, lambda site: rewiring.wrapped(site.unit, plan.Sort, _flipped, ["ascending"])

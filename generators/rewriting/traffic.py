@@ -63,8 +63,8 @@ class _Meter(Evaluator):
 
 
 def measure(job: Job, inputs: Sequence[Input], layout: Layout) -> Traffic | Raised:
-    backend = Reference(layout, job.api)
-    meter = backend.evaluator = _Meter(layout, job.api)
+    backend = Reference(layout, job.dialect)
+    meter = backend.evaluator = _Meter(layout, job.dialect)
     outcome = execute(job, inputs, backend)
     return outcome if isinstance(outcome, Raised) else Traffic(meter.records, meter.fields)
 

@@ -256,6 +256,12 @@ class _Editor(Backend):
     def read(self, path: str, partitions: int | None, step: Step) -> Plan:
         return self._backend.read(path, partitions, step)
 
+    def files_of(self, pattern: str) -> list[str]:
+        return self._backend.files_of(pattern)
+
+    def read_text(self, path: str, step: Step) -> str:
+        return self._backend.read_text(path, step)
+
     def partition_count(self, plan: Plan) -> int | None:
         # A front end may ask in the middle of a step, and an edit is only shown whole ones.
         self._rebuild(plan, is_whole=False)
@@ -275,7 +281,7 @@ class _Editor(Backend):
         return self._result(root)
 
     def _rebuild(self, root: Plan, is_whole: bool) -> None:
-        new = list(plan.ancestors(root, known=self._rebuilt))
+        new = list(plan.ancestors(root, skipped=self._rebuilt))
         lasts = [parent for node in new for parent in node.parents if parent.step is not node.step]
         for last in (*lasts, root) if is_whole else lasts:
             if last not in self._results:
@@ -295,7 +301,7 @@ class _Editor(Backend):
         )
         if parents == parents_of(node):
             return node
-        shuffle = getattr(node, "shuffle", None)
+        shuffle = node.movement
         if shuffle is not None and shuffle.skipped:  # an edit may have moved the keys
             return with_parents(node, parents, shuffle=replace(shuffle, skipped=False))
         return with_parents(node, parents)

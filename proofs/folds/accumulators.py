@@ -7,14 +7,13 @@ from typing import Any
 from flowlaw.proofs.folds.equality import types_of
 from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.solver import QUICK, SURFACE
-from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, unknowns
 from flowlaw.spec.symbolic import bags, numbers
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine, SignMatters
+from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Choice, Collection, Items, Row
 
 Predicate = Callable[[list[Any]], Term]
@@ -136,37 +135,6 @@ def _members(value: Any) -> tuple[Any, list[Any]] | None:
 
 def only(indices: Sequence[int], fields: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(fields[i] for i in indices)
-
-
-def of_either_sign(m: Machine, result: Term) -> Term:
-    """The sign of a zero must not be read off `result`, which is not how the user computed it."""
-    return disguised(m, result) if shows_sign(m, result) else result
-
-
-def unsigned(m: Machine, value: Any) -> Any:
-    """Return `value` with floats of either sign. A quotient by 1 costs a proof next to nothing."""
-
-    def hidden(term: Term) -> Term:
-        return of_either_sign(m, t.div(term, t.const(1.0))) if shows_sign(m, term) else term
-
-    return v.rewrite(value, hidden)
-
-
-def shows_sign(m: Machine, term: Term) -> bool:
-    """Return whether the form of `term` says if it is -0.0."""
-    if term.sort != t.REAL:
-        return False
-    try:
-        numbers.is_negative_zero(m, term)
-    except (SignMatters, Unsupported):
-        return False
-    return True
-
-
-def disguised(m: Machine, term: Term) -> Term:
-    """Return a term of the same value, whose form says nothing."""
-    hidden = m.fresh(term.sort)
-    return c.such([hidden], t.eq(hidden, term))[0]
 
 
 def efforts_for(claim: Term) -> Sequence[Effort]:

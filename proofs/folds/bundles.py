@@ -87,8 +87,6 @@ class Bundles:
     def _require(self, function: Function, parts: list[Row], expected: Any, why: str) -> None:
         m, given = self.m, v.freeze(bags.unordered(parts))
         found = self._value_of(lambda: m.call(function, Collection(list, given)), why)
-        if bags.may_show_sign(m, found):
-            m.refuse("a combiner holds floats whose sign of zero may matter")
         if not all(map(self._proves, t.conjuncts(fits(m, found, expected)))):
             m.refuse(why)
 

@@ -41,7 +41,7 @@ def _all_members(fold: "Fold", index: int) -> Items:
         for outer in fold.column(index)
         for inner in _rows_of(fold.m, outer.value)
     ]
-    return bags.project(bags.unordered(rows), functools.partial(accumulators.unsigned, fold.m))
+    return bags.unordered(rows)
 
 
 def _holds(fold: "Fold", index: int, combines: Callable[[Any, Any, Any], Term]) -> bool:

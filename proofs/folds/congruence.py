@@ -3,19 +3,15 @@
 Two long programs that differ in spelling then differ in one round at a time, and never in all.
 """
 
-from flowlaw.proofs.folds import accumulators
 from flowlaw.proofs.folds.equality import (
     depends_on_layout,
     forms,
-    holds_constant_zero,
     row_by_row,
     same_bag,
 )
 from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.solver import Solver
-from flowlaw.spec.ir import terms as t
 from flowlaw.spec.symbolic import bags
-from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Mode
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Items
@@ -43,8 +39,6 @@ class Sharing:
         values = tuple(row.value for row in items.rows)
         if depends_on_layout(items) or bags.generic(m, values) is None:
             return items
-        if bags.may_show_sign(m, values) or holds_constant_zero(values):
-            return items
         shapes, terms = bags.identity(m, items)
         key = forms(items), shapes, *terms  # the shapes know a class only by its name
         if not self.matching:
@@ -66,7 +60,7 @@ class Sharing:
         else:
             found = self._positions[key]
         self._next = max(self._next, found + 1)
-        return _in_place_of(m, self._noted[found], items)
+        return self._noted[found]
 
     def _match(self, m: Machine, items: Items, candidates: list[int]) -> int | None:
         for i in candidates:
@@ -79,15 +73,3 @@ class Sharing:
             if all(self.solver.proves(m.context, claim, SHALLOW) for claim in claims):
                 return i
         return None
-
-
-def _in_place_of(m: Machine, earlier: Items, items: Items) -> Items:
-    """That `earlier` is never -0.0 says nothing of `items`, which only equal it."""
-
-    def signs_shown(bag: Items) -> list[bool]:
-        terms = v.terms_in(tuple(v.values_of(bag)))
-        return [accumulators.shows_sign(m, term) for term in terms if term.sort == t.REAL]
-
-    if not any(signs_shown(earlier)) or all(signs_shown(items)):
-        return earlier
-    return bags.project(earlier, lambda value: accumulators.unsigned(m, value))

@@ -16,11 +16,6 @@ def depends_on_layout(value: Any) -> bool:
     return any(term.tags for term in v.terms_in(value))
 
 
-def holds_constant_zero(value: Any) -> bool:
-    """Python itself shows the sign of a constant, so one must not stand for an equal float."""
-    return any(type(part) is float and part == 0 for part in v.walk(value))
-
-
 def types_of(value: Any) -> object:
     """Return the types that `value` can have. The fixed keys of a dict are part of its type."""
     if isinstance(value, Choice):

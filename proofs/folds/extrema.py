@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs.folds import accumulators
-from flowlaw.proofs.folds.equality import holds_constant_zero
 from flowlaw.proofs.smt.solver import QUICK
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
@@ -34,14 +33,14 @@ def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) 
 
 
 def selected(fold: "Fold", index: int) -> list[Any] | None:
-    if (needed := fold.needs(index)) is None or holds_constant_zero(fold.created[index]):
+    if (needed := fold.needs(index)) is None:
         return None
     if needed not in fold.selections:
         # That a best item exists becomes an axiom, so it must not rest on the path taken here.
         with _on_any_path(fold.m):
             fold.selections[needed] = _select(fold, needed)
     chosen = fold.selections[needed]
-    return chosen and [v.rewrite(chosen[index], functools.partial(_unsigned, fold.m))]
+    return chosen and [chosen[index]]
 
 
 @contextmanager
@@ -51,15 +50,6 @@ def _on_any_path(m: Machine) -> Iterator[None]:
         yield
     finally:
         m.known = known
-
-
-def _unsigned(m: Machine, term: Term) -> Term:
-    """The laws take 0.0 for -0.0, so the best item does not tell which of them is left."""
-    if term.sort != t.REAL or term.op == "comprehension":
-        return term
-    return (
-        accumulators.of_either_sign(m, term) if m.ignores_signs else accumulators.disguised(m, term)
-    )
 
 
 def _select(fold: "Fold", needed: tuple[int, ...]) -> list[Any] | None:

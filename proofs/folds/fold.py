@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from flowlaw.proofs.folds import accumulators, collections, extrema, opaque, sums
 from flowlaw.proofs.folds.accumulators import Form
 from flowlaw.proofs.folds.congruence import Sharing
-from flowlaw.proofs.folds.equality import holds_constant_zero, same_kind
+from flowlaw.proofs.folds.equality import same_kind
 from flowlaw.proofs.smt.solver import STEADY, SURFACE, Solver
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
@@ -284,11 +284,6 @@ class Fold:
 
     def _known_field(self, index: int) -> list[Any] | None:
         leaf = self.form.leaves[index]
-        options = tuple(leaf.options)
-        if leaf.is_collection and (
-            bags.may_show_sign(self.m, options) or holds_constant_zero(options)
-        ):
-            self.m.refuse(f"{self._title(index)} collects floats whose sign of zero may matter")
         for finding, method in (_FOR_COLLECTIONS if leaf.is_collection else _FOR_SCALARS).items():
             if (found := method(self, index)) is not None:
                 self._methods[index] = method

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from flowlaw.proofs.folds import accumulators
-from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops
@@ -50,8 +48,7 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
 
     cases: list[tuple[Term, Any]] = []
     if float in classes:
-        starts_off_zero = t.is_const(offset) and offset.data != 0
-        cases.append((has(float), _with_sign(fold, index, t.real(total(False)), starts_off_zero)))
+        cases.append((has(float), t.real(total(False))))
     if bool in classes:  # a lone record never meets the reducer
         alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
         cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
@@ -89,37 +86,6 @@ def adjusted(fold: "Fold", index: int) -> list[Any] | None:
         return [adjust(total)]
     alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)  # and so never meets the reducer
     return [t.ite(alone, total, adjust(total))]
-
-
-def _with_sign(fold: "Fold", index: int, total: Term, starts_off_zero: bool) -> Term:
-    """A sum that uses nothing but `+` is -0.0 just if all its terms are, in any order."""
-    m, a = fold.m, fold.a[index]
-    if starts_off_zero and _only_adds(fold.fields(fold.added.value)[index], a):
-        return total  # adding to what is not 0 never gives -0.0
-    if m.ignores_signs or fold.merged is None or fold.has_zero:
-        return accumulators.of_either_sign(m, total)
-    for result, b in ((fold.added, fold.created[index]), (fold.merged, fold.b[index])):
-        if not all(isinstance(x, Term) and x.sort == t.REAL for x in (a, b)):
-            return accumulators.of_either_sign(m, total)
-        if not any(fold.fields(result.value)[index] is x for x in (t.add(a, b), t.add(b, a))):
-            return accumulators.of_either_sign(m, total)
-
-    def is_minus_zero(value: Any) -> Term:
-        x = v.as_term(value)
-        return t.and_(numbers.is_zero(x), numbers.is_negative_zero(m, x))
-
-    try:
-        negative = comparisons.every(m, fold.column(index), is_minus_zero)
-    except Unsupported:
-        return accumulators.of_either_sign(m, total)
-    zero = t.zero_like(total)
-    return t.ite(negative, t.neg(zero), t.add(total, zero))
-
-
-def _only_adds(result: Any, a: Any) -> bool:
-    if not isinstance(result, Term) or result.op not in ("add", "ite"):
-        return result is a
-    return (any if result.op == "add" else all)(_only_adds(x, a) for x in result.args[-2:])
 
 
 def _is(value: Any, cls: type) -> Term:

@@ -10,13 +10,12 @@ from flowlaw.proofs.plans import runs
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import SignMatters
 
 
 def is_closed(attempt: Attempt, op: Callable[..., Any]) -> bool:
     """Prove that `op` takes the first two plain inputs to a value that the first admits."""
     m, element = attempt.m, attempt.inputs[0]
-    with suppress(Unsupported, SignMatters):
+    with suppress(Unsupported):
         a, b, *_ = attempt.any_sources()
         result = m.summarise(lambda: m.call(op, v.detach(a), v.detach(b)))
         with m.given(t.not_(result.raises)):

@@ -17,6 +17,7 @@ from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.spec.errors import function_location
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.dialect import BEAM
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers
 from flowlaw.spec.lifter.combiners import SpreadingLifter
@@ -67,7 +68,7 @@ class Combining(Attempt):
         return self._concluded(lambda: self._follow_methods(methods))
 
     def _follow_methods(self, methods: Mapping[str, Function]) -> None:
-        m, backend = self.m, Symbolic(self.m, self.prover, [], "beam")
+        m, backend = self.m, Symbolic(self.m, self.prover, [], BEAM)
         create, add, merge = (
             methods[name] for name in ("create_accumulator", "add_input", "merge_accumulators")
         )

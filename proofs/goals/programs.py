@@ -14,6 +14,7 @@ from flowlaw.proofs.loops.delta_backend import HasLoop, HasWorkset, Inductive, L
 from flowlaw.proofs.plans import runs
 from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.proofs.plans.runs import Run
+from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.obligation import Obligation
 from flowlaw.proofs.smt.solver import THOROUGH, Solver
 from flowlaw.spec.errors import Unsupported
@@ -26,11 +27,20 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import SignMatters
 from flowlaw.spec.symbolic.values import Collection
 
 HIGHEST_DEGREE, MANY_SHUFFLES = 4, 3
 Claim = tuple[str, Term, Term]
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a proof took a program for. That of a claim gives whether the claim holds."""
+
+    job: Job
+    sources: Sequence[Any]
+    run: Run
+    is_of_claim: bool
 
 
 @dataclass(frozen=True)
@@ -39,20 +49,7 @@ class Proof:
     steps: tuple[str, ...]
     assumptions: tuple[str, ...]
     obligations: Sequence[Obligation]
-
-
-def _minding_signs(method: Callable[..., Proof]) -> Callable[..., Proof]:
-    """Few programs can tell 0.0 from -0.0, and proofs are simpler for those that cannot."""
-
-    @functools.wraps(method)
-    def attempt(self: "Attempt", *arguments: Any) -> Proof:
-        try:
-            return method(self, *arguments)
-        except SignMatters:
-            self.start(self.m.ieee, self.solver.deadline, ignores_signs=False)
-        return method(self, *arguments)
-
-    return attempt
+    models: Sequence[Model] = ()
 
 
 def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
@@ -62,7 +59,7 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
     def attempt(self: "Attempt", *arguments: Any) -> Proof:
         def again(backend: type[Symbolic]) -> Proof:
             self.backend = backend
-            self.start(self.m.ieee, self.solver.deadline, ignores_signs=True)
+            self.start(self.m.ieee, self.solver.deadline)
             return method(self, *arguments)
 
         try:
@@ -88,14 +85,15 @@ class Attempt:
 
     def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
         self.inputs = inputs
+        self.efforts: Sequence[Effort] = THOROUGH
         self.backend: type[Symbolic] = Symbolic
-        self.start(ieee, deadline, ignores_signs=True)
+        self.start(ieee, deadline)
 
-    def start(self, ieee: bool, deadline: float, *, ignores_signs: bool) -> None:
+    def start(self, ieee: bool, deadline: float) -> None:
         self.solver = Solver(deadline)
         self.prover = Prover(self.solver)
         self.m = Lifter(self.prover, ieee=ieee)
-        self.m.ignores_signs = ignores_signs
+        self._models: dict[Job, Model] = {}
         self.induction = Induction(self.m, self.prover)
 
     def any_sources(self) -> list[Any]:
@@ -105,15 +103,17 @@ class Attempt:
 
     def run(self, job: Job, sources: Sequence[Any], name: str, finish: Any = None) -> Run:
         self.m.name = name
-        finish = finish or functools.partial(runs.settled, self.m)
+        is_of_claim, finish = finish is not None, finish or functools.partial(runs.settled, self.m)
         backend: Callable[..., Symbolic] = self.backend
         if backend is Inductive:
             backend = functools.partial(Inductive, self.induction)
-        return runs.run(self.m, job, self.inputs, sources, backend, finish)
+        run = runs.run(self.m, job, self.inputs, sources, backend, finish)
+        self._models.setdefault(job, Model(job, sources, run, is_of_claim))
+        return run
 
     def has_workset(self, job: Job) -> bool:
         try:
-            with contextlib.suppress(Unsupported, SignMatters):
+            with contextlib.suppress(Unsupported):
                 runs.run(self.m, job, self.inputs, self.any_sources(), Scout)
         except HasWorkset:
             return True
@@ -121,17 +121,18 @@ class Attempt:
 
     def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
         for name, context, claim in claims:
-            if not self.solver.proves(context, claim, THOROUGH):
+            if not self.solver.proves(context, claim, self.efforts):
                 tags = sorted(context.tags | claim.tags)
                 where = job.where if job else None
                 unsolved = Unsupported(f"the solver could not show that {name}", where)
                 raise self.m.choices[tags[-1]] if tags else unsolved
             self.prover.steps[f"{name}, for inputs of any size"] = None
         steps, assumptions = tuple(self.prover.steps), tuple(self.m.assumptions)
-        return Proof(method, steps, assumptions, self.solver.obligations)
+        return Proof(
+            method, steps, assumptions, self.solver.obligations, tuple(self._models.values())
+        )
 
     @_minding_worksets
-    @_minding_signs
     def independence(self, job: Job) -> Proof:
         sources = self.any_sources()
         first = self.run(job, sources, "one layout")
@@ -143,7 +144,6 @@ class Attempt:
         return self.conclude("the layout's choices cancel out", claims, job)
 
     @_minding_worksets
-    @_minding_signs
     def equivalence(self, left: Job, right: Job) -> Proof:
         sources = self.any_sources()
         sharing = self.prover.sharing = Sharing(self.solver)
@@ -195,7 +195,6 @@ class Attempt:
         return self.conclude("degree bound", [])
 
     @_minding_worksets
-    @_minding_signs
     def claim(self, job: Job, claim: Callable[..., Any]) -> Proof:
         m, sources = self.m, self.any_sources()
 

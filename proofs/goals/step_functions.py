@@ -54,7 +54,6 @@ class StepProver:
         self.component, self.messages, self.kind = component, messages, kind
         self.solver = Solver(deadline)
         self.m = Lifter(Prover(self.solver), ieee=ieee)
-        self.m.ignores_signs = True
         self.m.where = function_location(component.step)
         self.states = States(self.m, natural, default)
         self.start = self.states.unknown(kind)

@@ -149,8 +149,8 @@ class Induction:
         m = self.m
         values = [m.pruned(row.value) for side in sides for row in bags.opened(m, side.rows)]
         floats = [part for part in v.walk(tuple(values)) if v.class_of(part) is float]
-        if floats and (m.ieee or not m.ignores_signs):
-            m.refuse("a loop holds floats whose rounding or sign of zero matters")
+        if floats and m.ieee:
+            m.refuse("a loop holds floats whose rounding matters")
         if any(type(x) is float and not math.isfinite(x) for x in floats):
             m.refuse("a loop holds a float that is not finite")
         if not values:

@@ -25,6 +25,7 @@ from flowlaw.spec.frontends.spark.modules import Py4JJavaError
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Backend, repeat
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import reductions
@@ -47,24 +48,23 @@ class Data:
 
 
 class Symbolic(Transformations, Backend):
-    def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
-        super().__init__(machine, prover, sources, api)
+    def __init__(
+        self, machine: Lifter, prover: Prover, sources: Sequence[Any], dialect: Dialect
+    ) -> None:
+        super().__init__(machine, prover, sources, dialect)
         self.lifter = machine
         self.actions: list[plan.Action] = []
         self._input_count = len(sources)  # further sources are the states of loops
-        self._task_error = Py4JJavaError if api == "spark" else UnknownError
+        self._task_error = Py4JJavaError if dialect.wraps_task_errors else UnknownError
         self._known: dict[Plan, tuple[Data, set[Term]]] = {}  # each with what it rests on
         self._watched: list[tuple[v.Box, Any]] = []
 
     def locate(self) -> Location | None:
         return self.m.where
 
-    def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
-        self.m.refuse("the program reads a file")
-
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         # A loop may have placed its records, and a shuffle that is then skipped pickles nothing.
-        if not certain or (self.api == "spark" and len(self.sources) > self._input_count):
+        if not certain or (self.dialect.skips_shuffles and len(self.sources) > self._input_count):
             self._watched += [(box, box.content) for box in v.walk(value) if isinstance(box, v.Box)]
         return v.detach(value)
 
@@ -171,18 +171,24 @@ class Symbolic(Transformations, Backend):
     def _lower(self, node: Plan, *parents: Data) -> Data:
         m = self.m
         self.require_promises(node, *parents)
-        shuffle = getattr(node, "shuffle", None)
+        shuffle = node.movement
         if shuffle is not None and shuffle.place is not None:
             m.refuse("a partitionFunc is not modelled")
         items, raises = self.transform(node, *(parent.items for parent in parents))
-        is_doubtful = self.api == "spark" and not m.searching and shuffles.may_be_skipped(node)
+        is_doubtful = (
+            self.dialect.skips_shuffles and not m.searching and shuffles.may_be_skipped(node)
+        )
         if is_doubtful:
             items, raises = shuffles.either_way(m, node, parents[0].items, items, raises)
         if _ends_an_aggregation(node) and self.prover.sharing is not None:
             items = self.prover.sharing.representative(m, items)
         earlier = t.or_(*(parent.raises for parent in parents))
         pending = [parent.raises_if_read for parent in parents]
-        if self.api == "spark" and earlier is not t.FALSE and shuffles.may_skip_a_sort(node):
+        if (
+            self.dialect.skips_shuffles
+            and earlier is not t.FALSE
+            and shuffles.may_skip_a_sort(node)
+        ):
             earlier, pending = t.FALSE, [parent.raises_anywhere for parent in parents]
         if isinstance(node, plan.MapPartitions) and pending[0] is not t.FALSE:
             if not self.passes_errors_on(parents[0].items, node.function):
@@ -206,7 +212,7 @@ class Symbolic(Transformations, Backend):
 
     def require_promises(self, node: Plan, *parents: Data) -> None:
         """The engine skips shuffles if it is told that keys stay in place."""
-        if pact.PRESERVES in pact.promises_of(node, self.api):
+        if pact.PRESERVES in pact.promises_of(node, self.dialect):
             promises.require_kept(self, node, pact.PRESERVES, parents[0].items)
 
     def passes_errors_on(self, items: Items, f: Any) -> bool:

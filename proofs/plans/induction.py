@@ -9,7 +9,6 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs.folds import accumulators
 from flowlaw.proofs.folds.equality import forms, same_bag, types_of
 from flowlaw.proofs.folds.fold import MOST_WIDENINGS, Prover
 from flowlaw.proofs.plans.rounds import DeclaredLoop
@@ -76,8 +75,6 @@ def after_rounds(m: Machine, prover: Prover, loop: DeclaredLoop) -> Items:
         example, invariants = wider, kept
     else:
         m.refuse("the records of a loop keep changing their type")
-    if bags.may_show_sign(m, example):
-        m.refuse("a loop holds floats whose sign of zero matters")
     if goes_on is t.TRUE and (closed := _closed_form(m, count, start, state, stepped)):
         prover.note(m, "each round moves each field along a line, so the loop has a closed form")
         return closed
@@ -129,9 +126,7 @@ def _closed_form(
 
     def finish(value: Any) -> Any:
         fields = zip(_scalars(value), rules, strict=True)
-        ends = [
-            x if r is None else accumulators.of_either_sign(m, advanced(x, *r)) for x, r in fields
-        ]
+        ends = [x if r is None else advanced(x, *r) for x, r in fields]
         return _with_scalars(value, ends)
 
     return bags.project(start, finish)

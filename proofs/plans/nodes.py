@@ -4,33 +4,36 @@ import functools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, assert_never, cast
 
 from flowlaw.proofs.folds.bundles import Bundles
 from flowlaw.proofs.folds.fold import NO_ZERO, Fold, Prover, Reducer
 from flowlaw.proofs.plans import uniqueness
-from flowlaw.spec.errors import function_name
+from flowlaw.spec.errors import Fault, function_name
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import combiners
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import containers, loops, operators, reductions, scopes
+from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.symbolic import bags, comparisons
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Raise, Result, Step, UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
 
 
 class Transformations:
-    def __init__(self, machine: Lifter, prover: Prover, sources: Sequence[Any], api: str) -> None:
-        self.m, self.prover, self.sources, self.api = machine, prover, list(sources), api
-        # Elsewhere a group may be a list.
-        self._hashable = (frozenset, Group) if api in ("spark", "bag") else (frozenset,)
+    def __init__(
+        self, machine: Lifter, prover: Prover, sources: Sequence[Any], dialect: Dialect
+    ) -> None:
+        self.m, self.prover, self.sources, self.dialect = machine, prover, list(sources), dialect
+        self._hashable = (frozenset, Group) if dialect.has_hashable_groups else (frozenset,)
 
     def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
         """Return the rows of `node`, and when computing them raises."""
@@ -40,7 +43,7 @@ class Transformations:
             case (plan.Source(index),):
                 return self.sources[index], t.FALSE
             case (plan.Records(records),):
-                return self.shuffled(bags.whole(m, m.read(scopes.adopt(records))).rows), t.FALSE
+                return self.shuffled(bags.whole(m, m.read(admit(records))).rows), t.FALSE
             case plan.Map(_, f), items:
                 return self.each(items, lambda x: m.call(f, x))
             case plan.Filter(_, f), items:
@@ -70,7 +73,7 @@ class Transformations:
             case plan.Sort(), _:
                 m.refuse("the direction of a sort is not known to be True or False")
         sides = [self.as_pairs(node, items) for items in inputs]
-        items, raises = self._by_key(node, *(pairs for pairs, _ in sides))
+        items, raises = self._by_key(cast(plan.Keyed, node), *(pairs for pairs, _ in sides))
         return items, t.or_(raises, *(raises for _, raises in sides))
 
     # What the layout decides. A backend for one given layout overrides these.
@@ -213,7 +216,7 @@ class Transformations:
 
         return self.each(items, pair)
 
-    def _by_key(self, node: Plan, *sides: Items) -> tuple[Items, Term]:
+    def _by_key(self, node: plan.Keyed, *sides: Items) -> tuple[Items, Term]:
         m = self.m
 
         def group(side: Items, key: Any) -> Collection:
@@ -237,12 +240,16 @@ class Transformations:
                 if isinstance(merge, combiners.Merge) and merge.is_users and not m.searching:
                     Bundles(m, self.prover, sides[0]).require_merge(merge, reducer)
                 return combined
-        left, right = sides
-        self.require_one_key_type(left, right)
-        if isinstance(node, plan.SemiJoin):
-            return self.shuffled(self.with_match(left, right, node.matched)), t.FALSE
-        assert isinstance(node, plan.Join)
-        return self.shuffled(self._joined(node, left, right)), t.FALSE
+            case plan.SemiJoin(_, _, matched):
+                self.require_one_key_type(*sides)
+                return self.shuffled(self.with_match(sides[0], sides[1], matched)), t.FALSE
+            case plan.Join():
+                self.require_one_key_type(*sides)
+                return self.shuffled(self._joined(node, *sides)), t.FALSE
+            case plan.Distinct():
+                raise Fault("`distinct` has no keys.")
+            case _:
+                assert_never(node)
 
     def _joined(self, node: plan.Join, left: Items, right: Items) -> list[Row]:
         equal = comparisons.Equality(self.m, comparisons.Mode.PYTHON).member
@@ -264,10 +271,7 @@ class Transformations:
 
     def require_one_key_type(self, left: Items, right: Items) -> None:
         """A join emits the first of equal keys to arrive, as a dict keeps it."""
-        pairs = Items(left.rows + right.rows)
-        loops.require_one_key_type(self.m, pairs)
-        if bags.may_show_sign(self.m, tuple(key for key, _ in v.values_of(pairs))):
-            self.m.refuse("a join's key may be 0.0 or -0.0, and the program can tell them apart")
+        loops.require_one_key_type(self.m, Items(left.rows + right.rows))
 
     def with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
         rows = []

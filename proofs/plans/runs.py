@@ -94,8 +94,7 @@ def _by_its_key(m: Machine, given: Input, name: str, row: Row) -> Row | None:
 
     A join on those fields then needs no reasoning about how many records match.
     """
-    # The sign of a zero is known only of a field that is read straight from a record.
-    if given.unique is None or not m.ignores_signs:
+    if given.unique is None:
         return None
     key = m.summarise(lambda: m.call(given.unique, row.value))
     fields = key.value if type(key.value) is tuple else (key.value,)
@@ -132,7 +131,7 @@ def run(
     actions: list[list[plan.Action]] = []
 
     def driver() -> Any:
-        backend = make_backend(m, m.theory, sources, job.api)
+        backend = make_backend(m, m.theory, sources, job.dialect)
         actions.append(backend.actions)
         session = Session(backend)
         plain = {i: v.detach(sources[i]) for i, given in enumerate(inputs) if given.plain}

@@ -39,7 +39,7 @@ def _may_be_in_place(node: Plan, source: Plan) -> bool:
 
 
 def _count(node: Plan) -> int | None:
-    shuffle: plan.Shuffle | None = getattr(node, "shuffle", None)
+    shuffle: plan.Shuffle | None = node.movement
     return None if shuffle is None else shuffle.partitions
 
 

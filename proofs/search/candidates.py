@@ -24,6 +24,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.symbolic import bags, comparisons
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Purpose
 from flowlaw.spec.symbolic.values import Choice, Collection, Items
 
 RLIMIT, BRIEF_RLIMIT = 3_000_000, 60_000
@@ -54,8 +55,7 @@ class Search:
         self, inputs: Sequence[Input], ieee: bool, deadline: float, most_records: int | None = None
     ) -> None:
         self.inputs, self.solver, self.most_records = inputs, Solver(deadline), most_records
-        self.m = Lifter(Guesser(self.solver), ieee=ieee)
-        self.m.searching = True
+        self.m = Lifter(Guesser(self.solver), Purpose.SEARCH, ieee=ieee)
         self._encoder = Encoder(text=True, searching=True)
         self._runs: dict[Any, runs.Run] = {}  # questions of one size share a side
         self._few = functools.cache(self._few_records)

@@ -94,3 +94,16 @@ def order_by_key(xs: Bag, desc: bool = False) -> Bag:
 
 def iterate(xs: Bag, step: Function, n: int, p: Function = lambda _: True) -> Any:
     return repeat(step, p, n, xs)
+
+
+def padded(is_kept: bool) -> Function:
+    """Return what an outer join makes of one side's values, if the other side `is_kept`."""
+    return (lambda values: values or [None]) if is_kept else list
+
+
+def semi_join(xs: Bag, ys: Bag, matched: bool) -> Bag:
+    def kept(entry: Any) -> Bag:
+        key, (mine, theirs) = entry
+        return map_(mine, lambda x: (key, x)) if bool(theirs) == matched else []
+
+    return flatmap(kept, cogroup(xs, ys))

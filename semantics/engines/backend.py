@@ -12,15 +12,21 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import Location, Refused
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Plan
 
 
 class Distributed(Reference):
     def __init__(
-        self, engine: Engine[Any], layout: Layout, adopted: dict[int, Any], api: str, writes: bool
+        self,
+        engine: Engine[Any],
+        layout: Layout,
+        adopted: dict[int, Any],
+        dialect: Dialect,
+        writes: bool,
     ) -> None:
         """`adopted` holds the inputs that are already on the engine, in place of `layout`'s."""
-        super().__init__(layout, api, writes)
+        super().__init__(layout, dialect, writes)
         sources = [adopted.get(index, parts) for index, parts in enumerate(layout)]
         self._stages = Stages(engine, sources, max(map(len, layout), default=1))
 

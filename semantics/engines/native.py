@@ -23,7 +23,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.loader import user_modules
 
 _CONTEXTS = {"SparkContext", "SparkSession"}
-_STAND_INS = ("flowlaw.spec.frontends.spark_", "flowlaw.spec.frontends.dask_")
+_STAND_INS = ("flowlaw.spec.frontends.spark.", "flowlaw.spec.frontends.dask.")
 
 Arguments = Callable[[Callable[[Any], Any]], list[Any]]  # takes the way to distribute partitions
 

@@ -26,6 +26,7 @@ from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.dialect import DIALECTS
 from flowlaw.spec.ir.plan import Function, Plan
 from flowlaw.spec.jobs.job import DATASETS
 
@@ -36,7 +37,7 @@ class RealHost(Host, ABC):
         self._engine, self._datasets = engine, list(filter(engine.owns, handles))
         layout = Layout([[[]] * partitions] * max(len(self._datasets), 1))
         adopted = dict(enumerate(self._datasets))
-        self._distributed = Distributed(engine, layout, adopted, engine.name, writes=True)
+        self._distributed = Distributed(engine, layout, adopted, DIALECTS[engine.name], writes=True)
         super().__init__(Session(self._distributed))
 
     @contextmanager

@@ -17,6 +17,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends.spark.modules import take_loaded
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.dialect import SPARK
 from flowlaw.spec.jobs.job import Job
 
 
@@ -45,7 +46,7 @@ def outcome_on(
                 raise
             except Exception as error:
                 return failures.recovered(error)
-        outcome = execute(job, inputs, Distributed(engine, layout, adopted, job.api, writes))
+        outcome = execute(job, inputs, Distributed(engine, layout, adopted, job.dialect, writes))
     return located(outcome) if isinstance(outcome, Raised) else outcome
 
 
@@ -59,7 +60,7 @@ class _UnderScript(Distributed):
     """A script imports the stand-in pyspark, so the real one is put back for each action."""
 
     def __init__(self, engine: Engine[Any], layout: Layout) -> None:
-        super().__init__(engine, layout, {}, "spark", writes=True)
+        super().__init__(engine, layout, {}, SPARK, writes=True)
         self._hidden = take_loaded(), list(sys.meta_path)
         sys.modules.update(self._hidden[0])
 

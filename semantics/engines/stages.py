@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, assert_never
 
 from flowlaw.semantics.engines import tasks
 from flowlaw.semantics.engines.engine import Engine
@@ -113,7 +113,7 @@ class Stages:
         shuffle = getattr(node, "shuffle", plan.Shuffle())
         return before[0] if shuffle.skipped else shuffle.partitions or sum(before)
 
-    def _lower(self, node: Plan, *sides: Stage) -> Stage:
+    def _lower(self, node: plan.Node, *sides: Stage) -> Stage:
         count = self._counts[node]
         match node:
             case plan.Source(index):
@@ -157,7 +157,7 @@ class Stages:
                 return self._exchange(node, iter, sides[0].then(node, tasks.in_turn, count))
         return self._keyed(node, sides)
 
-    def _keyed(self, node: Any, sides: Sequence[Stage]) -> Stage:
+    def _keyed(self, node: plan.Keyed, sides: Sequence[Stage]) -> Stage:
         before, after = _local_steps(node)
         sides = [side.then(node, tasks.whole, before) for side in sides]
         if not node.shuffle.skipped:
@@ -214,7 +214,7 @@ def _in_place(node: Plan, stage: Stage) -> Stage:
     return stage.then(node, tasks.by_table, [[index] for index in range(stage.count)])
 
 
-def _local_steps(node: Plan) -> tuple[Function, Function]:
+def _local_steps(node: plan.Keyed) -> tuple[Function, Function]:
     """Return what a keyed node does to each partition before its shuffle, and after it."""
     match node:
         case plan.Combine(_, create, add, merge):
@@ -231,4 +231,5 @@ def _local_steps(node: Plan) -> tuple[Function, Function]:
             return tasks.first_two, partial(tasks.semi_joined, matched)
         case plan.Repartition():
             return tasks.pairs_of, iter
-    raise TypeError(f"cannot run {node!r}")
+        case _:
+            assert_never(node)

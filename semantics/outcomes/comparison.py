@@ -13,7 +13,14 @@ from enum import Enum
 from typing import Any
 
 from flowlaw.semantics.sandbox import refuse_if_denied
-from flowlaw.spec.errors import Location, Refused, error_location, is_user_class
+from flowlaw.spec.errors import (
+    Location,
+    Refused,
+    error_location,
+    fault_from,
+    is_our_slip,
+    is_user_class,
+)
 from flowlaw.spec.frontends.beam.functions import IterableSideInput
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.spark.modules import Py4JJavaError
@@ -45,6 +52,8 @@ class Raised:
         cause = error.__cause__ if isinstance(error, Py4JJavaError) else None
         root = cause if isinstance(cause, Exception) else error
         refuse_if_denied(root)
+        if is_our_slip(root):
+            raise fault_from(root)
         step = getattr(root, "flowlaw_step", None)
         return Raised(root, error_location(root) or (step and step.where) or error_location(error))
 

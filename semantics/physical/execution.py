@@ -5,7 +5,7 @@ import heapq
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from flowlaw.semantics.algebra import primitives
 from flowlaw.semantics.physical.choices import Channel, Choice, is_optional_combiner
@@ -131,7 +131,7 @@ class Cluster(Evaluator):
         return self._by_key(node, choice, sides) if choice.key else itertools.chain(*sides)
 
     def _by_key(self, node: Plan, choice: Choice, sides: Sequence[Iterator[Any]]) -> Iterator[Any]:
-        before, after = local_steps(node)
+        before, after = local_steps(cast(plan.Keyed, node))
 
         def finish(*groups: Iterable[Any]) -> Any:
             is_begun = isinstance(node, plan.Combine) and choice.channels[0].combines
@@ -167,5 +167,5 @@ def combined(node: Plan, records: list[Any]) -> list[Any]:
     """Return what the combiner of `node` leaves of one task's records."""
     if isinstance(node, plan.GroupByKey):
         return list(per_task(*node.source.functions)()(0, records))
-    pairs = local_steps(node)[0](records)
+    pairs = local_steps(cast(plan.Keyed, node))[0](records)
     return [key for key, _ in pairs] if isinstance(node, plan.Distinct) else list(pairs)

@@ -20,28 +20,56 @@ from flowlaw.semantics.outcomes.comparison import Raised, Rows, normalise, outco
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.evaluator import Evaluator, blame
-from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.errors import Fault, FlowlawError, Refused
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.spark.modules import Py4JJavaError
 from flowlaw.spec.inputs import files
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.output import drafted
 
 
-class Reference(Backend):
-    def __init__(self, layout: Layout, api: str = "spark", writes: bool = False) -> None:
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except FlowlawError as error:
+        raise Refused(error.message) from None
+
+
+class FileReader(Backend):
+    """A backend that reads the real files."""
+
+    def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
+        with _refusing():
+            return plan.Records(files.read_lines(path), partitions, step=step)
+
+    def files_of(self, pattern: str) -> list[str]:
+        with _refusing():
+            return list(map(str, files.matching_files(pattern)))
+
+    def read_text(self, path: str, step: plan.Step) -> str:
+        with _refusing():
+            return files.read_bytes(Path(path)).decode("utf-8", "replace")
+
+
+class Reference(FileReader):
+    def __init__(self, layout: Layout, dialect: Dialect = SPARK, writes: bool = False) -> None:
         self.writes = writes  # a run writes the files that it saves; a check only notes them
         self.changes_files = False  # other than by saving, as the sandbox saw
-        self.evaluator = Evaluator(layout, api)
+        self.evaluator = Evaluator(layout, dialect)
         self.saved: dict[str, Rows] = {}
         self.actions: list[plan.Action] = []
         self.results: list[Any] = []  # of the actions, to explain a difference with
         self.zeros: dict[plan.Action, Any] = {}  # as they were before the driver merged into them
-        self._wraps_errors, self._copies_collect = api == "spark", api == "dask"
+        self._wraps_errors, self._copies_collect = (
+            dialect.wraps_task_errors,
+            dialect.collects_by_copying,
+        )
         self._collected: dict[int, tuple[list[Any], Rows]] = {}
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
@@ -56,10 +84,7 @@ class Reference(Backend):
     def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
         if path in self.saved:
             return plan.Records(list(self.saved[path].records), partitions, step=step)
-        try:
-            return plan.Records(files.read_lines(path), partitions, step=step)
-        except FlowlawError as error:
-            raise Refused(error.message) from None
+        return super().read(path, partitions, step)
 
     def perform(self, action: plan.Action) -> Any:
         self.actions.append(action)
@@ -108,7 +133,7 @@ class Reference(Backend):
                 partials = self._each(action, _fold, (zero, add))
                 start = [zero] if depth is None or not partials else []
                 return self._merge(action, merge, start + partials, depth)
-        raise TypeError(f"cannot perform {action!r}")
+        raise Fault(f"The reference cannot perform {action!r}.")
 
     def save_files(self, name: str, lines: list[str], contents: dict[str, bytes]) -> None:
         """Save the collected `lines` as the output `name`, whose files have these contents."""
@@ -159,7 +184,7 @@ class Reference(Backend):
 
         pairs = primitives.flatmap(list, self._each(action, tagged))
         records = [record for _, record in pairs]
-        sort, by_partition = plan.sort_behind(action.source)
+        sort, by_partition = action.source.order
         if sort is None or (by_partition and sort in evaluator.tied_sorts):
             return Rows(records)
         if by_partition:
@@ -168,7 +193,7 @@ class Reference(Backend):
         return Rows(records, tuple(_length(run) for _, run in runs))
 
     def is_ordered(self, action: plan.Action) -> bool:
-        return isinstance(action, plan.Top) or plan.sort_behind(action.source)[0] is not None
+        return isinstance(action, plan.Top) or action.source.order.sort is not None
 
     def as_rows(self, value: Any) -> Rows | None:
         """Return the rows of a dataset, or of a list that is still as `collect` returned it."""

@@ -4,13 +4,14 @@ import functools
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, assert_never
 
 from flowlaw.semantics.algebra import operators, primitives
 from flowlaw.semantics.placement.layout import Layout, split, stable_hash
 from flowlaw.semantics.placement.shipping import copy_record, per_task
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.limits import MOST_PARTITIONS, PastLimit
 
@@ -45,9 +46,9 @@ def blame(error: Exception, node: Plan | plan.Action) -> None:
 
 
 class Evaluator:
-    def __init__(self, layout: Layout, api: str = "spark") -> None:
+    def __init__(self, layout: Layout, dialect: Dialect = SPARK) -> None:
         self.layout = layout
-        self._shows_partitions, self._is_spark = api != "bag", api == "spark"
+        self._dialect = dialect
         self.filled: dict[Plan, dict[int, list[tuple[int, Any]]]] = {}
         self.run_of_ties = 0  # which run of equal sort keys the last record came from
         self.tied_sorts: set[Plan] = set()
@@ -64,7 +65,7 @@ class Evaluator:
 
     def tasks(self, root: Plan) -> Sequence[Task]:
         """Return one task per partition of `root`. Nothing runs yet."""
-        for node in plan.ancestors(root, known=self._depths):
+        for node in plan.ancestors(root, skipped=self._depths):
             depth = max((self._depths[parent] for parent in node.parents), default=0)
             if node not in self._tasks and not isinstance(node, plan.Elementwise):
                 tasks = self._lower(node)
@@ -92,8 +93,10 @@ class Evaluator:
             self._tasks[node] = self._fuse(node)
         return self._tasks[node]
 
-    def _lower(self, node: Plan) -> Sequence[Task]:
+    def _lower(self, node: plan.Node) -> Sequence[Task]:
         match node:
+            case plan.Map() | plan.Filter() | plan.FlatMap():
+                return self._fuse(node)
             case plan.Source(index):
                 return [_stored(part) for part in self.layout[index]]
             case plan.Records(records, count):
@@ -209,9 +212,9 @@ class Evaluator:
         self._stages[node] = stage
         return stage
 
-    def _keyed(self, node: Any) -> Sequence[Task]:
+    def _keyed(self, node: plan.Keyed) -> Sequence[Task]:
         before, after = local_steps(node)
-        shuffle: plan.Shuffle = node.shuffle
+        shuffle = node.shuffle
         sides = [self._parts(parent) for parent in node.parents]
         count = len(sides[0]) if shuffle.skipped else shuffle.partitions or self._added(sides)
 
@@ -254,7 +257,7 @@ class Evaluator:
     def _added(self, sides: Sequence[Sequence[Task]]) -> int:
         """Add up partitions as Spark does. A `Bag` hides them, so a loop need not double them."""
         count = sum(map(len, sides))
-        if self._shows_partitions:
+        if self._dialect.adds_up_partitions:
             return count
         return min(count, max(WIDEST_BAG, self._default_partitions))
 
@@ -291,7 +294,9 @@ class Evaluator:
             return split(list(enumerate(runs)), count)
 
         ranges = self._stage(node, runs_of_ties)
-        if self._is_spark and count == 1:  # it does not shuffle, so it runs only for a reader
+        if (
+            self._dialect.skips_shuffles and count == 1
+        ):  # it does not shuffle, so it runs only for a reader
             del self._stages[node]
 
         def read(runs: list[tuple[int, list[Any]]]) -> Iterator[Any]:
@@ -303,7 +308,7 @@ class Evaluator:
         return _Tasks(count, lambda index: read(ranges()[index]))
 
 
-def local_steps(node: Plan) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def local_steps(node: plan.Keyed) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Return what a keyed node does to each partition before its shuffle, and after it."""
     match node:
         case plan.Combine(_, create, add, merge):
@@ -324,18 +329,14 @@ def local_steps(node: Plan) -> tuple[Callable[..., Any], Callable[..., Any]]:
                 (key, (Group(a), Group(b))) for key, (a, b) in primitives.cogroup(xs, ys)
             ]
         case plan.Join(_, _, keep_left, keep_right):
-            on_left, on_right = (_padded if kept else list for kept in (keep_right, keep_left))
-            return _first_two, lambda xs, ys: operators.join(xs, ys, on_left, on_right)
+            sides = operators.padded(keep_right), operators.padded(keep_left)
+            return _first_two, lambda xs, ys: operators.join(xs, ys, *sides)
         case plan.SemiJoin(_, _, matched):
-            return _first_two, lambda xs, ys: [
-                (key, x)
-                for key, (mine, theirs) in primitives.cogroup(xs, ys)
-                for x in mine
-                if bool(theirs) == matched
-            ]
+            return _first_two, lambda xs, ys: operators.semi_join(xs, ys, matched)
         case plan.Repartition(_, by):
             return _pairs if by == "key" else iter, iter
-    raise TypeError(f"cannot evaluate {node!r}")
+        case _:
+            assert_never(node)
 
 
 def stream(
@@ -397,10 +398,6 @@ def _pairs(records: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
 
 def _first_two(records: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
     return ((record[0], record[1]) for record in records)
-
-
-def _padded(values: list[Any]) -> list[Any]:
-    return values or [None]
 
 
 def _combine(pairs: Iterable[Any], create: Any, add: Any) -> Iterable[tuple[Any, Any]]:

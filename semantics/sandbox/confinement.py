@@ -10,7 +10,6 @@ import signal
 import sys
 import tempfile
 import threading
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
@@ -19,7 +18,15 @@ from typing import IO, Any, NoReturn
 from flowlaw.semantics.sandbox import clock, guard, kernel, redirection, transport
 from flowlaw.semantics.sandbox.guard import Effects
 from flowlaw.semantics.sandbox.view import View, is_within
-from flowlaw.spec.errors import FlowlawError, Refused, error_location, is_library_file, is_ours
+from flowlaw.spec.errors import (
+    Fault,
+    FlowlawError,
+    Refused,
+    error_location,
+    fault_from,
+    is_library_file,
+    is_ours,
+)
 from flowlaw.spec.limits import MEMORY_BYTES
 
 Send = Callable[[str, Any], None]  # takes "progress" and a line, or "so far" and an answer
@@ -112,8 +119,8 @@ def _serve(channel: int, home: str, effects: Effects, load: Callable[[], Order])
         send("error", FlowlawError(f"the program called exit({stop.code!r})", error_location(stop)))
     except MemoryError as error:
         send("error", FlowlawError(TOO_LARGE, error_location(error)))
-    except BaseException:
-        send("error", FlowlawError(f"a fault in flowlaw itself:\n{traceback.format_exc()}"))
+    except BaseException as error:
+        send("error", (error if isinstance(error, Fault) else fault_from(error)).error)
     finally:
         os._exit(0)
 

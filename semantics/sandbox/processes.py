@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 from flowlaw.semantics.sandbox import clock, confinement, guard, transport
 from flowlaw.semantics.sandbox.confinement import Order, Send
 from flowlaw.semantics.sandbox.guard import Effects
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import OUR_FAULT, Fault, FlowlawError, InternalError
 from flowlaw.spec.limits import MEMORY_BYTES
 
 T = TypeVar("T")
@@ -168,6 +168,8 @@ def _watched(
                 progress(content)
     if kind == "none":
         raise FlowlawError(why)
+    if isinstance(answer, InternalError) and confinement.is_confined():
+        raise Fault(answer.message.removeprefix(OUR_FAULT).lstrip())
     if isinstance(answer, BaseException):
         raise answer
     return answer

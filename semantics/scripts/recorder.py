@@ -53,7 +53,7 @@ class Recorder(Reference):
         script: Script,
         deliver: Callable[[list[Any]], list[Any]] | None = None,
     ) -> None:
-        super().__init__(layout, script.api)
+        super().__init__(layout, script.dialect)
         self.script, self._deliver = script, deliver
         self.sorts = bool(_SORTS & script.names)
         self.files = ScriptFiles(script, layout)

@@ -20,6 +20,7 @@ from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends.beam.program import names_in
 from flowlaw.spec.frontends.dataset import ScriptSession
 from flowlaw.spec.frontends.spark.context import RUNNING
+from flowlaw.spec.ir.dialect import DIALECTS
 from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.python.loader import Checkout
 
@@ -45,6 +46,7 @@ class Script:
             raise FlowlawError(f"cannot read {path}: {error}") from None
         self.checkout = Checkout(Path(path), is_script=True)
         self.api = engine_imports.api_of(tree := ast.parse(text))
+        self.dialect = DIALECTS[self.api]
         self.needs_beam = self.api == "beam"
         self.load_engine()
         self.names = names_in(self.code)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from flowlaw.semantics.outcomes.descent import descended
 from flowlaw.semantics.streams.network import Execution, Network, Protocol, Sent, show_copies
 
 SCHEDULE_LENGTH = 64
@@ -97,16 +98,12 @@ class _Shrinker:
     anomaly: tuple[str, str]
 
     def shortest(self, trial: Trial) -> Trial:
-        while smaller := next(filter(self._shows, self._with_fewer_records(trial)), None):
-            trial = smaller
-        return trial
+        return descended(trial, self._with_fewer_records, self._shows)
 
     def calmest(self, trial: Trial) -> Trial:
         """Deliver the oldest message wherever that keeps the anomaly."""
         trial = next(filter(self._shows, self._with_one_overtaking(trial)), trial)
-        while calmer := next(filter(self._shows, self._with_less_reordering(trial)), None):
-            trial = calmer
-        return trial
+        return descended(trial, self._with_less_reordering, self._shows)
 
     def _shows(self, trial: Trial) -> bool:
         return self.anomaly in anomalies(trial.runs(self.network, self.protocol))

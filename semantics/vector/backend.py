@@ -3,12 +3,13 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, assert_never
 
 import numpy as np
 
 from flowlaw.semantics.outcomes.comparison import Rows, normalise, outcome_of
 from flowlaw.semantics.placement import shipping
+from flowlaw.semantics.reference.backend import FileReader
 from flowlaw.semantics.reference.evaluator import stream
 from flowlaw.semantics.vector import columns, functions, keys, operators, sorts
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
@@ -21,9 +22,8 @@ from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.spark.modules import Py4JJavaError
-from flowlaw.spec.inputs import files
 from flowlaw.spec.ir import plan
-from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.jobs.job import Job
 
@@ -48,10 +48,10 @@ class _AsColumn(plan.Collect):
     """Collects without making Python records. As an action, it passes through a job's edits."""
 
 
-class Vectorized(Backend):
-    def __init__(self, sources: Sequence[Sequence[Column]], api: str = "spark") -> None:
-        self.sources, self._wraps_errors = sources, api == "spark"
-        self._copies_collect = api == "dask"
+class Vectorized(FileReader):
+    def __init__(self, sources: Sequence[Sequence[Column]], dialect: Dialect = SPARK) -> None:
+        self.sources, self._wraps_errors = sources, dialect.wraps_task_errors
+        self._copies_collect = dialect.collects_by_copying
         self._fallbacks: dict[plan.Step, str] = {}
         self._kept: dict[Plan, list[Column]] = {}
         self._collected: dict[int, tuple[list[Any], list[Any], bool]] = {}
@@ -65,9 +65,6 @@ class Vectorized(Backend):
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         return shipping.snapshot(value)
-
-    def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
-        return plan.Records(files.read_lines(path), partitions, step=step)
 
     def partition_count(self, plan: Plan) -> int:
         return _partition_counts(plan, self.sources)[plan]
@@ -95,7 +92,7 @@ class Vectorized(Backend):
                 raise ValueError("Can not reduce() empty RDD")
             return functools.reduce(action.function, partial)
         if isinstance(action, plan.Collect):
-            is_sorted = plan.sort_behind(action.source)[0] is not None
+            is_sorted = action.source.order.sort is not None
             self._collected[id(partial)] = partial, list(partial), is_sorted
         return partial
 
@@ -185,14 +182,14 @@ class Vectorized(Backend):
                 self._kept[node] = found[node]
         return found[root]
 
-    def _partitions(self, node: Plan, count: int, *inputs: list[Column]) -> list[Column]:
+    def _partitions(self, node: plan.Node, count: int, *inputs: list[Column]) -> list[Column]:
         size, parts = _rows(inputs), inputs[0] if inputs else []
         match node:
             case plan.Source(index):
                 return list(self.sources[index])
             case plan.Records(records):
                 return columns.split(from_python(records), count)
-            case plan.Elementwise(_, f):
+            case plan.Map(_, f) | plan.Filter(_, f) | plan.FlatMap(_, f):
                 return each(functools.partial(self._apply, type(node), f, node.step), parts, size)
             case plan.MapPartitions(_, f):
                 self._fallbacks.setdefault(node.step, "a function of a partition is not compiled")
@@ -228,7 +225,9 @@ class Vectorized(Backend):
             lambda met: after(*met), operators.exchange(sides, count) if count else [], _rows(sides)
         )
 
-    def _around_shuffle(self, node: Any) -> tuple[Callable[[Column], Pairs], Callable[..., Column]]:
+    def _around_shuffle(
+        self, node: plan.Keyed
+    ) -> tuple[Callable[[Column], Pairs], Callable[..., Column]]:
         """Return what a keyed node does to each partition before its shuffle, and after it."""
         pairs = functools.partial(_as_pairs, strict=not isinstance(node, plan.Binary))
         match node:
@@ -250,7 +249,10 @@ class Vectorized(Backend):
                 return pairs, lambda left, right: operators.semijoin(left, right, matched)
             case plan.Repartition():
                 return pairs, lambda met: Fields.of(*met)
-        return pairs, operators.group
+            case plan.GroupByKey() | plan.CoGroup():
+                return pairs, operators.group
+            case _:
+                assert_never(node)
 
     # Functions
 

@@ -26,6 +26,7 @@ from flowlaw.spec.lifter import loops, operators
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.symbolic import admission, bags
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Purpose
 from flowlaw.spec.symbolic.values import Choice, Collection, Items, Order, Row
 
 _SORTS = {bool: t.BOOL, int: t.INT, float: t.FP, str: t.STR}
@@ -43,8 +44,7 @@ class Call:
         self.frame = Frame(len(arguments[0]), {}, {})
         self._items: dict[str, Any] = {}
         with _lifting:
-            m = self._m = Lifter(ieee=True)
-            m.executing = True
+            m = self._m = Lifter(purpose=Purpose.KERNEL, ieee=True)
             self.arguments = [self._unknown(column, self._bound) for column in arguments]
 
             def code() -> Any:

@@ -88,9 +88,6 @@ class _Planner(Backend):
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         return shipping.snapshot(value)
 
-    def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
-        raise Refused("files are not read in batches")
-
 
 def final_action(job: Job, count: int, plain: dict[int, Any]) -> plan.Action:
     """Return the action whose result `job` returns, given `count` inputs."""

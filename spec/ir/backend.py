@@ -2,12 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from flowlaw.spec.errors import FlowlawError, Location, Refused, caller_location
-from flowlaw.spec.inputs import files
+from flowlaw.spec.errors import Location, Refused, caller_location
 from flowlaw.spec.ir.plan import Action, Plan, Step
 
 
@@ -41,21 +38,17 @@ class Backend(ABC):
         Where not `certain`, some layouts make the engine take the copy later.
         """
 
-    @abstractmethod
     def read(self, path: str, partitions: int | None, step: Step) -> Plan:
         """Return the lines of a text file."""
+        raise Refused("the program reads a file")
 
     def files_of(self, pattern: str) -> list[str]:
         """Return the files that a path, folder or glob names."""
-        if self.lifter is not None:
-            self.lifter.refuse("the program reads a file")
-        with _refusing():
-            return list(map(str, files.matching_files(pattern)))
+        raise Refused("the program reads a file")
 
     def read_text(self, path: str, step: Step) -> str:
         """Return the whole of one text file."""
-        with _refusing():
-            return files.read_bytes(Path(path)).decode("utf-8", "replace")
+        raise Refused("the program reads a file")
 
     def partition_count(self, plan: Plan) -> int | None:
         """Return the number of partitions, or None if this backend stands for many layouts."""
@@ -77,14 +70,6 @@ class Backend(ABC):
     ) -> Any:
         """Run a loop that the program declared as one."""
         return repeat(step, condition, n, data)
-
-
-@contextmanager
-def _refusing() -> Iterator[None]:
-    try:
-        yield
-    except FlowlawError as error:
-        raise Refused(error.message) from None
 
 
 def repeat(

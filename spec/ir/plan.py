@@ -6,9 +6,9 @@ call in the user's code may lower to several nodes, which then share their step.
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, cast, get_args
 
-from flowlaw.spec.errors import Location
+from flowlaw.spec.errors import Fault, Location
 
 Function = Callable[..., Any]
 
@@ -48,6 +48,21 @@ class Plan:
     @property
     def functions(self) -> tuple[Function, ...]:
         return tuple(getattr(self, name) for name in self.function_fields)
+
+    @property
+    def movement(self) -> Shuffle | None:
+        """How its records come to their partitions, if it has a shuffle."""
+        return getattr(self, "shuffle", None)
+
+    @property
+    def order(self) -> "Order":
+        node, by_partition = self, False
+        while isinstance(node, Elementwise | Cache | Enumerate | MapPartitions) or (
+            isinstance(node, Repartition) and node.by == "neighbours"
+        ):
+            by_partition |= isinstance(node, MapPartitions)
+            node = node.source
+        return Order(node if isinstance(node, Sort) else None, by_partition)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} from {self.step.method} at {self.step.where}>"
@@ -198,18 +213,38 @@ def united(parts: list[Plan], step: Step) -> Plan:
     return whole
 
 
-def ancestors(*roots: Plan, known: Container[Plan] = ()) -> Iterator[Plan]:
+class Order(NamedTuple):
+    sort: Sort | None  # whose order the records are in
+    by_partition: bool  # partitions have been mapped since
+
+
+# Readers match on these and end in `assert_never`, so mypy names each one that lacks a new node.
+Keyed: TypeAlias = GroupByKey | CoGroup | Join | SemiJoin | Combine | Distinct | Repartition
+Node: TypeAlias = (
+    Source | Records | Map | Filter | FlatMap | MapPartitions | Union | Product | Zip | Sort
+    | Cache | Enumerate | Keyed
+)  # fmt: skip
+_KNOWN = get_args(Node)
+
+
+def known(node: Plan) -> Node:
+    if not isinstance(node, _KNOWN):
+        raise Fault(f"No reader of plans knows {node!r}.")
+    return cast(Node, node)
+
+
+def ancestors(*roots: Plan, skipped: Container[Plan] = ()) -> Iterator[Node]:
     """Yield each node that `roots` depend on, and the roots, parents first.
 
-    The search does not enter a `known` node.
+    The search does not enter a `skipped` node.
     """
     seen: set[Plan] = set()
     stack = [(root, False) for root in reversed(roots)]
     while stack:
         node, ready = stack.pop()
         if ready:
-            yield node
-        elif node not in seen and node not in known:
+            yield known(node)
+        elif node not in seen and node not in skipped:
             seen.add(node)
             stack.append((node, True))
             stack += [(parent, False) for parent in reversed(node.parents)]
@@ -220,6 +255,8 @@ class Action:
     source: Plan
     _: KW_ONLY
     step: Step
+
+    movement: ClassVar[None] = None
 
 
 class Collect(Action):
@@ -275,14 +312,3 @@ class Fold(Action):
 class Save(Action):
     path: str
     codec: str | None = None
-
-
-def sort_behind(node: Plan) -> tuple[Plan | None, bool]:
-    """Return the sort whose order `node` keeps, and whether partitions were mapped since."""
-    by_partition = False
-    while isinstance(node, Elementwise | Cache | Enumerate | MapPartitions) or (
-        isinstance(node, Repartition) and node.by == "neighbours"
-    ):
-        by_partition |= isinstance(node, MapPartitions)
-        node = node.source
-    return node if isinstance(node, Sort) else None, by_partition

@@ -29,6 +29,7 @@ from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext, SparkSes
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.ir import plan, types
+from flowlaw.spec.ir.dialect import DIALECTS, Dialect
 from flowlaw.spec.jobs.namesakes import Conversion, conversion, namesakes
 from flowlaw.spec.python.loader import Checkout
 
@@ -104,6 +105,10 @@ class Job:
         )
 
     @property
+    def dialect(self) -> Dialect:
+        return DIALECTS[self.api]
+
+    @property
     def _namespace(self) -> dict[str, Any]:
         return getattr(_written(self.native), "__globals__", {})
 
@@ -148,7 +153,8 @@ class Job:
 
     def _read_hint(self, hint: Any) -> tuple[Any, str | None]:
         if isinstance(hint, str):
-            known = {c.__name__: c for c in (*DATASETS.values(), SparkContext, SparkSession)}
+            classes: list[type] = [*DATASETS.values(), SparkContext, SparkSession]
+            known = {cls.__name__: cls for cls in classes}
             for pattern, spelling in _SPELLINGS.items():
                 hint = re.sub(pattern, spelling, hint)
             try:
@@ -178,7 +184,7 @@ class Job:
         for p in needed:
             if p.hint is None:
                 advice = f"the type of {p.name!r} in {self.name} is unknown. Give it as an input"
-                if self.api != "dask":  # its bags have no element type
+                if self.dialect.has_element_types:
                     example = f"{p.name}: {DATASETS[self.api].__name__}[tuple[str, int]]"
                     advice += f", or annotate it, as in `{example}`"
                 raise FlowlawError(advice, self.where)

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from flowlaw.spec.frontends.beam.functions import IterableSideInput, MultiMapSideInput
 from flowlaw.spec.inputs.rows import spark_names
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import documents, loops, scopes, strings, uninterpreted
+from flowlaw.spec.lifter import documents, loops, strings, uninterpreted
 from flowlaw.spec.lifter.documents import Document
 from flowlaw.spec.symbolic import bags, comparisons, numbers
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
@@ -33,10 +33,10 @@ def iterator(m: Machine, iterable: Any, /) -> Lazy:
         raise Raise(TypeError)
     if isinstance(iterable, Lazy):
         return iterable
-    if isinstance(iterable, IterableSideInput):
+    if hasattr(type(iterable), "flowlaw_iterates_as_computed"):
         return iterator(m, m.call(iterable.compute))
     if type(iterable) is enum.EnumType:
-        return iterator(m, scopes.adopt(tuple(iterable)))
+        return iterator(m, admit(tuple(iterable)))
     if not isinstance(iterable, Collection | tuple | range) and v.class_of(iterable) is not str:
         m.refuse("iterating over this object is not modelled")
     content = getattr(iterable, "content", None)
@@ -168,11 +168,11 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
     if is_dict(owner):
         return _lookup_or_default(m, owner, index)
     if type(owner) is enum.EnumType:
-        return get_item(m, scopes.adopt(dict(owner.__members__)), index)
+        return get_item(m, admit(dict(owner.__members__)), index)
     if type(owner) is type and owner in (list, tuple, set, dict):
         return v.Poison(f"`{owner.__name__}[...]` is modelled only as an argument of `cast`")
-    if isinstance(owner, MultiMapSideInput):
-        return m.call(MultiMapSideInput.__getitem__, owner, index)
+    if hasattr(type(owner), "flowlaw_indexes_itself"):
+        return m.call(type(owner).__getitem__, owner, index)
     index = m.force(index)
     if names := spark_names(type(owner)):
         if v.class_of(index) is str and not (type(index) is str and index in names):
@@ -246,7 +246,7 @@ def set_item(m: Machine, owner: Any, index: Any, value: Any) -> None:
 
 def repeated(m: Machine, sequence: Any, times: Any) -> Any:
     if v.class_of(sequence) is str:
-        return uninterpreted.call(m, str.__mul__, str, (sequence, times))
+        return uninterpreted.call(m, str.__mul__, str, (sequence, times), raises=False)
     values = unpack(m, sequence)
     if not isinstance(times, Term) and times * len(values) <= loops.LONGEST_UNROLLING:
         values *= times

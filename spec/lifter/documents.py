@@ -107,14 +107,19 @@ def part(m: Machine, document: Document, step: Any, *given: Any) -> Document:
     reader = _Reader((*document.reader.steps, (step, len(given))))
     arguments = document.arguments + given
     for error in _ERRORS[step]:
-        m.raise_if(v.as_term(uninterpreted.call(m, _Fails(reader, error), bool, arguments)), error)
+        m.raise_if(
+            v.as_term(uninterpreted.call(m, _Fails(reader, error), bool, arguments, raises=False)),
+            error,
+        )
     return Document(_ANY_TYPE, m.where, reader, arguments, m.path)
 
 
 def read(m: Machine, cls: type, document: Document, step: Any, *given: Any) -> Any:
     """Return `step(document, *given)`, which is known to be of class `cls`."""
     result = part(m, document, step, *given)
-    return uninterpreted.call(m, _OrDefault(result.reader, cls), cls, result.arguments)
+    return uninterpreted.call(
+        m, _OrDefault(result.reader, cls), cls, result.arguments, raises=False
+    )
 
 
 def attribute(m: Machine, document: Document, name: str) -> Any:

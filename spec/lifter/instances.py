@@ -14,6 +14,7 @@ from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.lifter import containers, loops, scopes
 from flowlaw.spec.symbolic import admission, comparisons
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Collection
 
@@ -95,7 +96,7 @@ def _member(m: Machine, cls: Any, value: Any) -> Any:
         m.refuse(f"this look-up of a member of {cls.__name__} is not modelled")
     for known, member in members.items():
         if m.branch(comparisons.equal(m, known, value)):
-            return scopes.adopt(member)
+            return admit(member)
     raise Raise(ValueError)
 
 
@@ -126,7 +127,7 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
     given = dict(list(bound.arguments.items())[1:])
     if issubclass(cls, tuple):
         _, *fields = bound.signature.parameters.values()
-        return tuple.__new__(cls, [given.get(f.name, scopes.adopt(f.default)) for f in fields])
+        return tuple.__new__(cls, [given.get(f.name, admit(f.default)) for f in fields])
     maker = next(base for base in cls.__mro__ if "__init__" in vars(base))
     if dataclasses.fields(maker) != dataclasses.fields(cls):
         m.refuse(f"{cls.__name__} inherits an `__init__` that was made for other fields")
@@ -139,7 +140,7 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
         elif field.default is not _default(cls, bound.signature, field.name):
             m.refuse(f"the field {field.name} of {cls.__name__} has no value, or not its default")
         else:
-            value = scopes.adopt(field.default)
+            value = admit(field.default)
         object.__setattr__(record, field.name, value)
     if "__post_init__" in generated.__code__.co_names:
         validate(m, record)

@@ -117,7 +117,7 @@ def each(m: Machine, iterable: Any, body: Body) -> None:
         each_row(m, elements(m, iterable), checked)
     elif type(iterable) is enum.EnumType:
         each(m, m.call(iter, iterable), body)
-    elif getattr(type(iterable), "iterates_as_computed", False):
+    elif getattr(type(iterable), "flowlaw_iterates_as_computed", False):
         each(m, m.call(iterable.compute), body)
     elif v.class_of(iterable) is str:
         letters = bags.indexed(m, t.length(iterable), lambda i: t.substring(iterable, i, t.ONE))

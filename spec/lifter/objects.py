@@ -15,10 +15,11 @@ from typing import Any, NewType
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
-from flowlaw.spec.lifter import containers, documents, instances, readings, scopes
+from flowlaw.spec.lifter import containers, documents, instances, readings
 from flowlaw.spec.python.captures import outside_source, stands_for_builtin, why_unmodelled
 from flowlaw.spec.symbolic import admission
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.values import Closure, Collection, Method
 
@@ -72,7 +73,7 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
             m.refuse(f"{owner.__name__} computes its attribute {name}, which is not modelled")
         if not hasattr(owner, name):
             m.refuse(f"{owner!r} has no attribute {name}")
-        return scopes.adopt(getattr(owner, name))
+        return admit(getattr(owner, name))
     return _instance_attribute(m, owner, name)
 
 
@@ -112,14 +113,14 @@ def _instance_attribute(m: Machine, owner: Any, name: str) -> Any:
         return m.call(found.fget, owner)
     is_stored = getattr(owner, "__dict__", {}).get(name, containers.MISSING) is found
     if is_stored or isinstance(found, types.MemberDescriptorType):
-        return scopes.adopt(getattr(owner, name))
+        return admit(getattr(owner, name))
     if isinstance(found, types.FunctionType):
         return Method(owner, found)
     if isinstance(found, staticmethod | classmethod):
         return Method(cls, found.__func__) if isinstance(found, classmethod) else found.__func__
     if hasattr(type(found), "__get__"):
         m.refuse(f"{cls.__name__}.{name} is not modelled")
-    return scopes.adopt(found)
+    return admit(found)
 
 
 def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: Any) -> Any:
@@ -132,9 +133,9 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         if getattr(function, "__code__", None) is _MAKE and len(arguments) == 1 and not keywords:
             return instances.from_iterable(m, owner, *arguments)
         if isinstance(function, types.MethodType) and function.__module__ != "logging":
-            return m.call(function.__func__, scopes.adopt(owner), *arguments, **keywords)
+            return m.call(function.__func__, admit(owner), *arguments, **keywords)
         if owner is not None and not isinstance(owner, types.ModuleType | type):
-            method = attribute(m, scopes.adopt(owner), function.__name__)
+            method = attribute(m, admit(owner), function.__name__)
             return m.call(method, *arguments, **keywords)
     elif isinstance(function, types.MethodDescriptorType) and arguments:
         receiver = m.force(arguments[0])
@@ -144,8 +145,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
             m.refuse(f"`{function.__qualname__}` is applied to a subclass that has its own")
         return m.call(Method(receiver, function.__name__), *arguments[1:], **keywords)
     elif type(function) is functools.partial:
-        given = {name: scopes.adopt(x) for name, x in function.keywords.items()} | keywords
-        return m.call(function.func, *scopes.adopt(function.args), *arguments, **given)
+        given = {name: admit(x) for name, x in function.keywords.items()} | keywords
+        return m.call(function.func, *admit(function.args), *arguments, **given)
     elif function is functools.partial and arguments:
         if not (isinstance(first := m.force(arguments[0]), Closure | Method) or callable(first)):
             m.refuse("a partial of something that is no function is not modelled")
@@ -159,7 +160,7 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
         recipe: Any = function.__reduce__()
         maker, held = recipe
         if maker is operator.methodcaller:  # with keywords, it is a partial
-            return m.call(attribute(m, arguments[0], held[0]), *scopes.adopt(held[1:]))
+            return m.call(attribute(m, arguments[0], held[0]), *admit(held[1:]))
     elif type(function) is NewType and len(arguments) == 1 and not keywords:
         return arguments[0]
     elif function is SparkContext and m.on_driver and not arguments and keywords == {"conf": None}:
@@ -206,7 +207,7 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
     if m.unfinished:  # a task would get the object as it is now, and not as it ends up
         m.refuse("a dataset is used inside `__init__`")
     try:
-        return scopes.adopt(method(*map(m.force, arguments), **keywords))
+        return admit(method(*map(m.force, arguments), **keywords))
     except (Raise, Unsupported):
         raise
     except Refused as refusal:

@@ -33,7 +33,7 @@ def truth(m: Machine, value: Any) -> Term:
     value = m.force(value)
     if isinstance(value, Term):
         if value.sort == t.DURATION:
-            return v.as_term(times.call(m, bool, bool, [value]))
+            return v.as_term(times.call(m, bool, bool, [value], raises=False))
         if value.sort in (t.BOOL, t.STR):
             return value if value.sort == t.BOOL else t.not_(t.eq(value, t.const("")))
         return t.not_(numbers.is_zero(value)) if numbers.is_number(value) else t.TRUE
@@ -71,7 +71,7 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
             m.refuse(f"{v.class_name(a)}.{own.__name__} returns NotImplemented")
         return result
     if op == "mod" and v.class_of(comparisons.underlying(a)) is str:
-        return uninterpreted.call(m, operator.mod, str, (a, b), raises=True)
+        return uninterpreted.call(m, operator.mod, str, (a, b))
     a, b = _operand(a), _operand(b)
     left, right = v.class_of(a), v.class_of(b)
     if numbers.is_number(a) and numbers.is_number(b):
@@ -172,7 +172,9 @@ def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
         xs, ys = m.read(a).rows, m.read(b).rows
         return t.and_(within(xs, ys), t.TRUE if or_equal else t.not_(within(ys, xs)))
     if v.class_of(a) is v.class_of(b) is timedelta:
-        return v.as_term(times.call(m, operator.le if or_equal else operator.lt, bool, (a, b)))
+        return v.as_term(
+            times.call(m, operator.le if or_equal else operator.lt, bool, (a, b), raises=False)
+        )
     return comparisons.less(m, a, b, or_equal)
 
 

@@ -1,25 +1,19 @@
-"""Which names a function owns and which it captures, and how real objects enter lifted code."""
+"""Which names a function owns, and which it captures."""
 
 import ast
 import builtins
-import enum
 import functools
-import operator
 import types
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.errors import Unsupported, function_location, is_ours
+from flowlaw.spec.errors import Unsupported, function_location
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.python.source import syntax_of
-from flowlaw.spec.symbolic import admission
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items
-
-LARGEST_CAPTURE = 2_000
-DEEPEST_CAPTURE = 20
-_TOO_DEEP = "a captured value is nested too deeply"
+from flowlaw.spec.symbolic.admission import admit
+from flowlaw.spec.symbolic.values import Cell, Closure, Collection
 
 
 @dataclass(eq=False)
@@ -33,7 +27,7 @@ class Frame:
         if name.startswith("__") and not name.endswith("__"):
             raise Unsupported(f"a class may read {name} under another name")
         if name in self.namespace:
-            return adopt(self.namespace[name])
+            return admit(self.namespace[name])
         if not hasattr(builtins, name):
             raise Unsupported(f"the name {name!r} is not defined")
         return getattr(builtins, name)
@@ -108,52 +102,13 @@ def closure_of(function: types.FunctionType) -> Closure:
     cells = {}
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         try:
-            cells[name] = Cell(adopt(cell.cell_contents), captured=True)
+            cells[name] = Cell(admit(cell.cell_contents), captured=True)
         except ValueError:
             cells[name] = Cell(v.UNBOUND, captured=True)
     positional = reversed(code.co_varnames[: code.co_argcount])
     defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
-    defaults = {name: adopt(x) for name, x in (defaults | (function.__kwdefaults__ or {})).items()}
+    defaults = {name: admit(x) for name, x in (defaults | (function.__kwdefaults__ or {})).items()}
     return Closure(node, code.co_filename, function.__globals__, cells, defaults)
-
-
-def adopt(value: Any, depth: int = 0) -> Any:
-    """Return a real object as the lifter holds it. Lifted code may read it, but not change it."""
-    cls = type(value)
-    if depth > DEEPEST_CAPTURE:
-        raise Unsupported(_TOO_DEEP)
-    if cls in v.COLLECTIONS:
-        if len(value) > LARGEST_CAPTURE:
-            return v.Poison(f"a captured {cls.__name__} has more than {LARGEST_CAPTURE} items")
-        members = value.items() if isinstance(value, dict) else value
-        members = sorted(members, key=repr) if isinstance(value, set | frozenset) else members
-        items = Items.of(adopt(member, depth + 1) for member in members)
-        return Collection(cls, items, getattr(value, "default_factory", None), captured=True)
-    if reason := _why_unmodelled(value):
-        return v.Poison(reason)
-    if isinstance(value, tuple):
-        return v.with_parts(value, [adopt(part, depth + 1) for part in value])
-    return _screened(value, depth)
-
-
-def _why_unmodelled(value: Any) -> str | None:
-    if isinstance(value, tuple) and getattr(value, "__dict__", None):
-        return f"the attributes of {type(value).__name__} objects are not modelled"
-    if isinstance(value, tuple | enum.Enum) or v.is_record(value):
-        return admission.unmodelled(type(value))
-    return None
-
-
-def _screened(value: Any, depth: int) -> Any:
-    """Poison what is not modelled inside a record, since `==` and hashing reach it unread."""
-    if is_ours(type(value).__module__) or (fields := v.parts(value)) is None:
-        return value
-    if depth > DEEPEST_CAPTURE:
-        raise Unsupported(_TOO_DEEP)
-    new = [
-        v.Poison(why) if (why := _why_unmodelled(x)) else _screened(x, depth + 1) for x in fields
-    ]
-    return value if all(map(operator.is_, new, fields)) else v.with_parts(value, new)
 
 
 def as_constant(value: Any) -> Any:

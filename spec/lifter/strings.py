@@ -42,7 +42,7 @@ def text(m: Machine, value: Any = "", /) -> Any:
         return value
     if isinstance(value, Term) and value.sort == t.BOOL:
         return t.ite(value, t.const("True"), t.const("False"))
-    return uninterpreted.call(m, str, str, (value,))
+    return uninterpreted.call(m, str, str, (value,), raises=False)
 
 
 def concatenated(m: Machine, parts: Sequence[Any]) -> Any:
@@ -63,9 +63,7 @@ def require_text(m: Machine, value: Any) -> Term:
 
 def sliced(m: Machine, string: Any, part: slice) -> Any:
     if part.step is not None:
-        return uninterpreted.call(
-            m, _take_slice, str, (string, part.start, part.stop, part.step), raises=True
-        )
+        return uninterpreted.call(m, _take_slice, str, (string, part.start, part.stop, part.step))
     whole = v.as_term(string)
     size = t.length(whole)
     start, stop = clamp(m, part.start, size, t.ZERO), clamp(m, part.stop, size, size)

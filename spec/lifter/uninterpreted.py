@@ -9,9 +9,10 @@ from typing import Any
 from flowlaw.spec.errors import function_name
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import loops, scopes
+from flowlaw.spec.lifter import loops
 from flowlaw.spec.symbolic import bags, comparisons, numbers
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, UnknownError
 from flowlaw.spec.symbolic.values import Collection
 
@@ -46,6 +47,8 @@ def _template(m: Machine, value: Any, holes: list[Term]) -> Any:
         if v.class_of(value) is float and (m.ieee or not isinstance(value, Term)):
             if isinstance(value, Term):
                 m.refuse('a float is passed to a function that is not modelled under "ieee"')
+            if value == 0:
+                m.note_floats("shown")
             return "constant", repr(value), value
         holes.append(v.as_term(value))
         return "hole", holes[-1].sort
@@ -73,13 +76,14 @@ def call(
     arguments: Sequence[Any],
     keywords: Mapping[str, Any] | None = None,
     *,
-    raises: bool | type[Exception] = False,
+    raises: bool | type[Exception] = True,
     fact: Callable[[Term], Term] | None = None,
     least_length: int = 0,
 ) -> Any:
     """Apply `function`, which `returns` a scalar class, a list of strings, or a tuple of three.
 
-    Unless it `raises`, only the types of its arguments and its constants can make it fail.
+    A rule that says `raises=False` promises that only the types of the arguments, and
+    the constants among them, can make it fail.
     """
     if keywords:
         function, arguments = (
@@ -91,7 +95,7 @@ def call(
     reals = [hole for hole in holes if hole.sort == t.REAL]
     if t.is_const(*holes) and not reals:
         result = numbers.natively(function, *_fill(template, [hole.data for hole in holes]))
-        return v.detach(scopes.adopt(result))
+        return v.detach(admit(result))
     if not raises:  # so any example shows whether it fails
         examples = [
             h.data if t.is_const(h) and h.sort != t.REAL else _EXAMPLES[h.sort] for h in holes
@@ -99,7 +103,7 @@ def call(
         numbers.natively(function, *_fill(template, examples))
     count = len(holes)
     if returns is str:
-        holes += [t.and_(numbers.is_zero(x), numbers.is_negative_zero(m, x)) for x in reals]
+        holes += [numbers.shown_sign(m, x) for x in reals]
 
     def symbol(part: str, sort: str, read: Callable[..., Any], fact: Any = None) -> t.Symbol:
         def compute(*values: Any) -> Any:

@@ -20,13 +20,7 @@ TIED = "which of several tied or unordered records comes first depends on the la
 
 def restrict(row: Row, condition: Term, value: Any) -> Row:
     """Return `row` with one more condition and a new value, less the variables now defined."""
-    both = t.and_(row.guard, condition)
-    bound, guard, values = c.eliminate(row.vars, both)
-    # An equal float may be the other zero, and the form of its term would say which.
-    floats = [x for x, new in values.items() if x.sort == t.REAL and new.op != "var"]
-    if floats and v.mentions(value, floats):
-        bound, guard, values = c.eliminate([x for x in row.vars if x.sort != t.REAL], both)
-        bound = [x for x in row.vars if x not in values]
+    bound, guard, values = c.eliminate(row.vars, t.and_(row.guard, condition))
     return Row(tuple(bound), guard, v.substitute(value, values), v.substitute(row.rank, values))
 
 
@@ -100,6 +94,8 @@ def generic(m: Machine, value: Any) -> tuple[Any, list[Term]] | None:
     def copy(part: Any) -> Any:
         if v.is_scalar(part):
             sort = t.FP if type(part) is float and m.ieee else v.as_term(part).sort
+            if sort == t.REAL:
+                m.note_floats("equated")
             bound.append(m.fresh(sort))
             return bound[-1]
         if isinstance(part, Choice):
@@ -309,12 +305,6 @@ def distinct(m: Machine, items: Items) -> Items:
     return unordered([_distinct_row(m, alike) for alike in forms.values()])
 
 
-def may_show_sign(m: Machine, value: Any) -> bool:
-    """Return whether `value` holds a float, in a proof that must keep 0.0 and -0.0 apart."""
-    minds = not (m.ignores_signs or m.searching or m.executing)
-    return minds and any(v.class_of(part) is float for part in v.walk(value))
-
-
 def _one_form(rows: Sequence[Row]) -> bool:
     return len({v.shape(row.value) for row in rows}) <= 1
 
@@ -338,13 +328,13 @@ def _distinct_row(m: Machine, rows: list[Row]) -> Row:
         "a key is not modelled"
     )
     row = restrict(Row(tuple(bound), t.TRUE, None), equality.holds(rows, key), key)
-    if _one_form([row, *rows]) and not may_show_sign(m, key):
+    if _one_form([row, *rows]):
         return row
-    # Of equal keys such as 1 and True, or 0.0 and -0.0, the layout decides which one is kept.
+    # Of equal keys such as 1 and True, the layout decides which one is kept.
     with m.given(row.guard, row.vars):
         fresh = map(m.renamed, rows)
         equals = [restrict(r, equality(r.value, row.value), r.value) for r in fresh]
-        kept = pick(m, unordered(equals).rows, arbitrary="equal keys differ in type or sign")
+        kept = pick(m, unordered(equals).rows, arbitrary="equal keys differ in type")
     return Row(row.vars, row.guard, kept)
 
 

@@ -113,6 +113,8 @@ class Equality:
         return t.FALSE
 
     def _numbers(self, a: Any, b: Any) -> Term:
+        if self.mode is not Mode.OUTCOME and float in (v.class_of(a), v.class_of(b)):
+            self.m.note_floats("equated")
         if not isinstance(a, Term) and not isinstance(b, Term):
             return t.const(a == b or (self.mode is not Mode.PYTHON and a != a and b != b))
         if v.class_of(a) is v.class_of(b) is bool:

@@ -5,10 +5,11 @@ again to take the other. Within a path, control flow, aliasing and exceptions ar
 """
 
 import dataclasses
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 from flowlaw.spec.errors import Location, Unsupported
 from flowlaw.spec.ir import comprehensions as c
@@ -40,8 +41,12 @@ class UnknownError(Exception):
     """Stands for whatever an uninterpreted call may raise."""
 
 
-class SignMatters(Exception):
-    """The code can tell 0.0 from -0.0, so the proof must start again and keep them apart."""
+class Purpose(enum.Enum):
+    """What a machine's terms are for. It cannot change, so a proof never approximates."""
+
+    PROOF = enum.auto()
+    SEARCH = enum.auto()  # approximations are allowed, since all results are replayed
+    KERNEL = enum.auto()  # they are run on columns, and round just as Python does
 
 
 class Theory:
@@ -96,15 +101,16 @@ class _Run:
 
 
 class Machine:
-    def __init__(self, theory: Theory | None = None, *, ieee: bool = False, name: str = "") -> None:
+    def __init__(
+        self, theory: Theory | None = None, purpose: Purpose = Purpose.PROOF, *, ieee: bool = False
+    ) -> None:
         self.theory = theory or Theory()
         self.ieee = ieee
-        self.name = name  # keeps apart the arbitrary choices of different runs
+        self._purpose = purpose
+        self.name = ""  # keeps apart the arbitrary choices of different runs
         self.where: Location | None = None
         self.assumptions: dict[str, None] = {}
-        self.executing = False  # the terms are for kernels, which round just as Python does
-        self.searching = False  # approximations are allowed, since all results are replayed
-        self.ignores_signs = False  # 0.0 and -0.0 may stand for each other
+        self._float_uses: set[str] = set()
         self.approximations: list[Unsupported] = []
         self.choices: dict[Any, Unsupported] = {}  # why each arbitrary choice was made
         # The keys of each kind of dict in a sample, with all the keys that were seen in its place.
@@ -119,6 +125,14 @@ class Machine:
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         raise NotImplementedError
+
+    @property
+    def searching(self) -> bool:
+        return self._purpose is Purpose.SEARCH
+
+    @property
+    def executing(self) -> bool:
+        return self._purpose is Purpose.KERNEL
 
     @property
     def on_driver(self) -> bool:
@@ -188,6 +202,12 @@ class Machine:
         if not self.searching:
             self.refuse(reason)
         self.approximations.append(Unsupported(reason, self.where))
+
+    def note_floats(self, use: Literal["shown", "equated"]) -> None:
+        """A proof lets a float stand for an equal one, and text tells 0.0 from -0.0."""
+        self._float_uses.add(use)
+        if len(self._float_uses) > 1 and self._purpose is Purpose.PROOF and not self.ieee:
+            self.refuse("floats are folded or matched, and one that may be -0.0 becomes text")
 
     # Within a path
 

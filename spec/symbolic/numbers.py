@@ -7,7 +7,7 @@ from typing import Any
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine, Raise, SignMatters
+from flowlaw.spec.symbolic.machine import Machine, Raise
 
 EXACT_FLOATS = 'floats are finite, and every float operation is exact (floats="real")'
 FINITE_TEXT = 'no text that `float` reads is "nan" or "inf"'
@@ -218,6 +218,17 @@ def _is_read(call: Term) -> bool:
     return all(arg.sort == t.STR for arg in call.args)
 
 
+def shown_sign(m: Machine, a: Term) -> Term:
+    """Return what text shows of a real beyond its value: whether it is -0.0."""
+    if not _never_zero(m, a):
+        m.note_floats("shown")
+    return t.and_(is_zero(a), is_negative_zero(m, a))
+
+
+def _never_zero(m: Machine, a: Term) -> bool:
+    return not m.searching and m.proves(t.not_(is_zero(a)))
+
+
 def is_negative_zero(m: Machine, a: Term) -> Term:
     """Return whether a real that is 0 prints as -0.0. Exact arithmetic still has two zeros."""
 
@@ -229,8 +240,6 @@ def is_negative_zero(m: Machine, a: Term) -> Term:
         return t.FALSE
     if a.op == "add" and any(map(t.is_const, args)):
         return t.FALSE
-    if m.ignores_signs:
-        raise SignMatters
     if a.op == "neg":
         return t.not_(is_negative_zero(m, args[0]))
     if a.op == "add":
@@ -241,6 +250,6 @@ def is_negative_zero(m: Machine, a: Term) -> Term:
         return t.ite(args[0], is_negative_zero(m, args[1]), is_negative_zero(m, args[2]))
     if a.op == "call" and _is_read(a):
         return t.Symbol(("is -0.0", a.data.name), t.BOOL)(*args)
-    if m.searching or not m.proves(t.not_(is_zero(a))):
+    if not _never_zero(m, a):
         m.approximate("a float that may be 0.0 or -0.0 is shown as text")
     return t.FALSE

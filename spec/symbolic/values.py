@@ -11,15 +11,16 @@ import enum
 import functools
 import itertools
 import math
+import operator
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from types import BuiltinFunctionType, MemberDescriptorType
-from typing import Any
+from typing import Any, assert_never
 
-from flowlaw.spec.errors import Location, Unsupported, is_ours
+from flowlaw.spec.errors import Fault, Location, Unsupported, is_ours
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 
@@ -32,6 +33,7 @@ SCALARS = (bool, int, float, str, type(None))
 COLLECTIONS = (list, set, frozenset, dict, Counter, defaultdict)
 BUILT_IN = (*SCALARS, *COLLECTIONS, *TIMES, bytes, tuple, range, re.Match)
 MOST_VARIANTS = 64
+SHARED = object()  # marks a field of ours that is no part of the value
 _clock = itertools.count()
 
 
@@ -166,7 +168,7 @@ class Closure:
 
     node: Any
     file: str
-    namespace: Mapping[str, Any] = dataclasses.field(metadata={"shared": True})
+    namespace: Mapping[str, Any] = dataclasses.field(metadata={SHARED: True})
     cells: dict[str, Cell] = dataclasses.field(default_factory=dict)
     defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -228,7 +230,7 @@ def foreign_base(cls: Any) -> Any:
 
 @functools.lru_cache(maxsize=1024)
 def _field_names(cls: Any) -> tuple[str, ...]:
-    return tuple(f.name for f in dataclasses.fields(cls) if not f.metadata.get("shared"))
+    return tuple(f.name for f in dataclasses.fields(cls) if SHARED not in f.metadata)
 
 
 def parts(value: Any) -> list[Any] | None:
@@ -253,30 +255,64 @@ def options_of(value: Any) -> tuple[tuple[Term, Any], ...]:
     return value.options if isinstance(value, Choice) else ((t.TRUE, value),)
 
 
+class Form(enum.Enum):
+    """What a walker can meet."""
+
+    TERM = enum.auto()
+    BOX = enum.auto()
+    CHOICE = enum.auto()
+    VARIABLES = enum.auto()  # of a closure, by name
+    PARTS = enum.auto()
+    CONSTANT = enum.auto()
+
+
+def form_of(value: Any) -> Form:
+    if (cls := type(value)) is Term:
+        return Form.TERM
+    if isinstance(value, Box):
+        return Form.BOX
+    if cls is Choice:
+        return Form.CHOICE
+    if cls is dict:
+        return Form.VARIABLES
+    if isinstance(value, tuple) or is_record(value):
+        return Form.PARTS
+    # An adapter may hold the user's own list, which is admitted when it is read.
+    if isinstance(value, list | set | frozenset | dict | deque):
+        held = tuple(value.items() if isinstance(value, dict) else value)
+        if any(isinstance(part, Term) for part in walk(held)):
+            raise Fault(f"A real {cls.__name__} holds an unknown value.")
+    return Form.CONSTANT
+
+
 def rewrite(
     value: Any, on_term: Callable[[Term], Term], boxes: dict[int, Any] | None = None
 ) -> Any:
     """Return a deep copy of `value`, with `on_term` applied to its terms. Aliases stay aliases."""
     boxes = {} if boxes is None else boxes
-    if isinstance(value, Term):
-        return on_term(value)
-    if isinstance(value, Box):
-        if id(value) not in boxes:
-            clone = boxes[id(value)] = copy.copy(value)
-            clone.born = now()
-            if isinstance(clone, Collection):
-                clone.views = []
-            clone.content = rewrite(value.content, on_term, boxes)
-        return boxes[id(value)]
-    if isinstance(value, Choice):
-        return choose([rewrite(option, on_term, boxes) for option in value.options])
-    if type(value) is dict:
-        return {name: rewrite(part, on_term, boxes) for name, part in value.items()}
-    if (fields := parts(value)) is not None:
-        new = [rewrite(part, on_term, boxes) for part in fields]
-        if any(a is not b for a, b in zip(new, fields, strict=True)):
-            return with_parts(value, new)
-    return value
+    match form := form_of(value):
+        case Form.TERM:
+            return on_term(value)
+        case Form.PARTS:
+            fields = parts(value) or []
+            new = [rewrite(part, on_term, boxes) for part in fields]
+            return value if all(map(operator.is_, new, fields)) else with_parts(value, new)
+        case Form.CONSTANT:
+            return value
+        case Form.BOX:
+            if id(value) not in boxes:
+                clone = boxes[id(value)] = copy.copy(value)
+                clone.born = now()
+                if isinstance(clone, Collection):
+                    clone.views = []
+                clone.content = rewrite(value.content, on_term, boxes)
+            return boxes[id(value)]
+        case Form.CHOICE:
+            return choose([rewrite(option, on_term, boxes) for option in value.options])
+        case Form.VARIABLES:
+            return {name: rewrite(part, on_term, boxes) for name, part in value.items()}
+        case _:
+            assert_never(form)
 
 
 def detach(value: Any) -> Any:
@@ -293,6 +329,7 @@ def detach(value: Any) -> Any:
 
 
 def freeze(value: Any) -> Any:
+    """The rule for aliases: once a value may stand for another object, nothing in it may change."""
     for part in walk(value):
         if isinstance(part, Box):
             part.frozen = True
@@ -323,14 +360,20 @@ def walk(value: Any) -> Iterator[Any]:
     stack, entered = [value], set()
     while stack:
         yield (item := stack.pop())
-        if isinstance(item, Box):
-            if id(item) not in entered:
+        match form := form_of(item):
+            case Form.TERM | Form.CONSTANT:
+                pass
+            case Form.PARTS:
+                stack += reversed(parts(item) or ())
+            case Form.BOX:
+                stack += [] if id(item) in entered else [item.content]
                 entered.add(id(item))
-                stack.append(item.content)
-        elif isinstance(item, Choice):
-            stack.append(item.options)
-        else:
-            stack += reversed(list(item.values()) if type(item) is dict else parts(item) or ())
+            case Form.CHOICE:
+                stack.append(item.options)
+            case Form.VARIABLES:
+                stack += reversed(item.values())
+            case _:
+                assert_never(form)
 
 
 def terms_in(value: Any) -> list[Term]:
@@ -423,9 +466,7 @@ def _merge(options: list[tuple[Term, Any]]) -> Any:
     if isinstance(first, Collection):
         contents = [value.content for value in values]
         merged = Collection(first.cls, _merge_items(conditions, contents), first.default)
-        for box in (merged, *values):
-            box.frozen = True
-        return merged
+        return freeze((merged, *values))[0]
     if parts(first) is None:
         return first
     columns = zip(*(parts(value) or () for value in values), strict=True)

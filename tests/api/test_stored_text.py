@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple
 import pytest
 
 from flowlaw import FlowlawError, Layout, dataset
-from flowlaw.cli.targets import read_input
 from flowlaw.generators.codegen.literals import Literals
 from flowlaw.generators.data.constants import Constants
 from flowlaw.generators.data.records import Records
 from flowlaw.spec.inputs.descriptions import as_input
 from flowlaw.spec.ir import types
 from flowlaw.store import Slot
+from flowlaw.targets import read_input
 
 Colour = enum.Enum("Colour", "red green")
 

@@ -9,7 +9,7 @@ import flowlaw
 from flowlaw.generators.programs.pipelines import compiled
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from test_prover import PAGERANK, RESPELLED
+from proofs.test_prover import PAGERANK, RESPELLED
 
 STEPS = (
     "map(lambda r: (r[0], r[1] + {i}))",

@@ -197,4 +197,5 @@ def test_rows_on_the_command_line(write, flowlaw_cli):
     words = "check", "job.py:job", "--input", "bytes", "--examples", 20, "--timeout", 60
     status, out, _ = flowlaw_cli(*words, "--rows", 500)
     assert status == 0 and "reached 500 rows" in out
-    assert "needs a function" in flowlaw_cli("check", "job.py", "--rows", 500)[2]
+    write("script.py", "import pyspark\nprint(pyspark.SparkContext().range(3).count())\n")
+    assert "needs a function" in flowlaw_cli("check", "script.py", "--rows", 500)[2]

@@ -162,15 +162,12 @@ def test_the_name_of_an_enum_member_stays_text():
     assert eval(Literals().of(values), {"kind": kind, "flags": flags}) == values
 
 
-def test_a_fault_in_a_batch_shows_when_debugging(monkeypatch):
+def test_a_fault_in_a_batch_is_not_swallowed(monkeypatch):
     def search():
         jobs, inputs = [Job(lambda xs: xs)], [flowlaw.dataset(int)]
         return list(batches.suspects(jobs, inputs, Options(), float(2**31)))
 
     monkeypatch.setattr("flowlaw.semantics.vector.trials.RAISED", "no number")
-    monkeypatch.setattr(errors, "DEBUGGING", False)
-    assert search() == []
-    monkeypatch.setattr(errors, "DEBUGGING", True)
     with pytest.raises(ValueError, match="no number"):
         search()
 

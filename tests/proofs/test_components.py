@@ -20,7 +20,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.streams.graph import Component, Path
 from flowlaw.spec.streams.loading import graph_of
 
-EXAMPLES = runpy.run_path(str(File(__file__).parents[1] / "docs/examples/streams.py"))
+EXAMPLES = runpy.run_path(str(File(__file__).parents[2] / "docs/examples/streams.py"))
 OPTIONS = Options(timeout=120, examples=150)
 RARE = 10**9 + 7
 

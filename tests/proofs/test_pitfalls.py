@@ -7,22 +7,27 @@ import heapq
 import math
 import re
 import time
+import tomllib
 from collections import Counter, defaultdict, namedtuple
 from dataclasses import astuple, dataclass
 from datetime import date, datetime
 from operator import add, or_, sub
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import pytest
 
 import flowlaw
+from flowlaw.generators.programs.pipelines import compiled
 from flowlaw.proofs.goals.programs import Attempt
+from flowlaw.proofs.smt.solver import QUICK, STEADY
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported
+from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs.descriptions import as_input
 from flowlaw.spec.jobs.job import Job
 
-SECONDS = 1.5
+DAY = 86_400
+OBSTACLES = tomllib.loads(Path(__file__).with_name("obstacles.toml").read_text("utf-8"))
 PAIR = tuple[int, int]
 INTS = list[int]
 
@@ -425,9 +430,10 @@ def raises_without_code(_):
     raise NeedsCodeError
 
 
-def asserts_with_message(x):
-    assert x, 1 // x
-    return "caught"
+# Compiled apart, since pytest rewrites the asserts of a test module.
+asserts_with_message = compiled(
+    "def asserts(x):\n    assert x, 1 // x\n    return 'caught'\n", "asserts"
+)
 
 
 CLASSES = {
@@ -1295,14 +1301,27 @@ CLAIMS |= {
 }
 
 
-@pytest.mark.parametrize("name", CLAIMS)
-def test_a_false_claim_is_not_proved(name):
-    claim = CLAIMS[name]
-    one, other = claim.outcomes()
-    assert one != other, "the witness shows no difference"
-    attempt = Attempt([as_input(claim.type)], claim.ieee, time.monotonic() + SECONDS)
-    with pytest.raises((Unsupported, OutOfTime)):
+def obstacle(claim, efforts):
+    """Return why there is no proof. The solver's work is counted, so the clock decides nothing."""
+    attempt = Attempt([as_input(claim.type)], claim.ieee, time.monotonic() + DAY)
+    attempt.efforts = efforts
+    with pytest.raises(Unsupported) as raised:
         claim.prove(attempt)
+    return raised.value.message
+
+
+@pytest.mark.parametrize(
+    "efforts",
+    [
+        pytest.param(QUICK, id="quick"),
+        pytest.param(STEADY, id="steady", marks=pytest.mark.campaign),
+    ],
+)
+@pytest.mark.parametrize("name", CLAIMS)
+def test_a_false_claim_is_not_proved(name, efforts):
+    one, other = CLAIMS[name].outcomes()
+    assert one != other, "the witness shows no difference"
+    assert obstacle(CLAIMS[name], efforts) == OBSTACLES[name]
 
 
 def test_a_true_claim_is_proved_in_the_same_way():

@@ -170,11 +170,6 @@ TRUE = {
         lambda xs: xs.flatMap(lambda line: windows(line)[::-1]).reduceByKey(add),
         str,
     ),
-    "a mean as text": (
-        mean_as_text(lambda a, b: (a[0] + b[0], a[1] + b[1])),
-        mean_as_text(lambda a, b: (b[0] + a[0], b[1] + a[1])),
-        str,
-    ),
     "any dict": (
         named,
         lambda xs, names: xs.map(lambda x: names[x] if x in names else ""),  # noqa: SIM401
@@ -406,3 +401,9 @@ def test_each_obligation_is_unsatisfiable_on_its_own(flowlaw_cli, write):
         solver = z3.Solver()
         solver.from_file(str(script))
         assert solver.check() == z3.unsat
+
+
+def test_a_folded_float_that_becomes_text_gets_no_proof():
+    job = mean_as_text(lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    with pytest.raises(Unsupported, match="becomes text"):
+        prove(job, job, str)

@@ -26,6 +26,7 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.dask.bag import REFUSED
 from flowlaw.spec.frontends.dask.modules import names_redirected
 from flowlaw.spec.inputs.descriptions import as_input
+from flowlaw.spec.ir.dialect import DASK
 from flowlaw.spec.jobs.job import Job
 
 SLOW = {"timeout": 120, "examples": 40}
@@ -209,7 +210,7 @@ def on_dask(dask_bag, program, layout):
 
 
 def on_stand_in(program, layout):
-    outcome = execute(Job(program, "dask"), [as_input(int)], Reference(Layout([layout]), "dask"))
+    outcome = execute(Job(program, "dask"), [as_input(int)], Reference(Layout([layout]), DASK))
     return outcome if isinstance(outcome, Raised) else to_python(outcome)
 
 
@@ -266,7 +267,7 @@ def test_runs_that_overlap_restore_all_names():
 def test_foldby_merges_in_the_order_of_partitions():
     job = Job(lambda b: b.foldby(parity, twice_and), "dask")
     for schedule in range(6):
-        backend = Reference(Layout([[[1], [3], [5]]], schedule), "dask")
+        backend = Reference(Layout([[[1], [3], [5]]], schedule), DASK)
         assert to_python(execute(job, [as_input(int)], backend)) == [(1, 15)]
 
 
@@ -276,7 +277,7 @@ def test_only_a_shuffle_by_tasks_keeps_the_order_of_a_group(dask_bag):
 
     def groups(shuffle):
         job = Job(lambda b: b.groupby(parity, shuffle=shuffle), "dask")
-        backends = (Reference(Layout([layout], schedule), "dask") for schedule in range(6))
+        backends = (Reference(Layout([layout], schedule), DASK) for schedule in range(6))
         return [to_python(execute(job, [as_input(int)], backend)) for backend in backends]
 
     assert on_dask(dask_bag, lambda b: b.groupby(parity, shuffle="tasks"), layout) == in_order

@@ -7,23 +7,19 @@ result must be CPython's, in value, type and class of exception.
 import abc
 import dataclasses
 import enum
-import functools
 import itertools
 import logging
-import operator
 import random
 from collections import Counter, deque, namedtuple
 from datetime import UTC, datetime
-from fractions import Fraction
 
 import pytest
 
 from flowlaw.generators.programs.pipelines import compiled
+from flowlaw.semantics.algebra.readings import Reading
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.ir import comprehensions
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import UnknownError
 
 PRELUDE = """
@@ -310,7 +306,6 @@ DOMAINS = {
     **dict.fromkeys("pq", (t.BOOL, (False, True))),
 }
 MOST_SAMPLES = 64
-POSITIONS = range(-1, 33)  # holds every position in a collection that the samples can make
 
 EXPRESSIONS = """
 i + j ; i - j ; i * j ; i / j ; i // j ; i % j ; i ** 3 ; i ** 0 ; -i ; +p ; ~i ; abs(i) ; i @ j
@@ -383,7 +378,7 @@ Version(i, j) < Version(k, 1) ; Version(i or None, s) >= Version(j, 1) ; max(Mon
 list(itertools.product([i, j], s)) ; list(itertools.combinations([i, j, k], 2)) ; [i, p].index(j)
 [member.value for member in Hidden] ; i in list(Column) ; typing.cast(list[int], [i])
 [field.name for field in dataclasses.fields(Version(i, j))] ; itertools.product([], i)
-SETTINGS.limit + i ; UNHASHED.n + i ; max(zip((0, i), SLOTTED), key=lambda pair: pair[0])[1].extra
+SETTINGS.limit + i ; UNHASHED.n + i
 """
 # In a body, `|` starts a new line, and each `>` after it is one level of indentation.
 BODIES = (
@@ -446,6 +441,7 @@ BODIES = (
     "match Money(i): |> case Money(1): return s |> case Money(share=a): return a",
 )
 REFUSED = (
+    "return max(zip((0, i), SLOTTED), key=lambda pair: pair[0])[1].extra",
     "return random.random() + i",
     "return time.time() + i",
     "return id(s)",
@@ -580,94 +576,27 @@ def lifted(function, names):
     return m.explore(lambda: m.call(function, *unknowns)), unknowns
 
 
-def scalar(term):
-    """Return the value of a term without variables. A real stays a fraction."""
-    if term.op == "const":
-        return term.data
-    # As in Python, what is not needed is not computed, for it may be undefined.
-    if term.op == "ite":
-        return scalar(term.args[1 if scalar(term.args[0]) else 2])
-    if term.op in ("and", "or"):
-        return (all if term.op == "and" else any)(map(scalar, term.args))
-    if (family := comprehensions.family_of(term)) is not None:
-        return comprehension(term, family)
-    given = [scalar(arg) for arg in term.args]
-    if term.op == "call":
-        result = term.data.compute(*map(as_python, given))
-        if term.data.fact is not None:
-            fact = term.data.fact(term)
-            # A fact may speak of other calls of the same function, whose facts would lead back.
-            plain = dataclasses.replace(term.data, name="without its fact", fact=None)
-            for call in [x for x in t.subterms(fact) if x.data == term.data]:
-                fact = t.replace(fact, {call: plain(*call.args)}, lambda _: True)
-            assert scalar(fact), f"what is known of {term} is false"
-        return t.const(result, term.sort).data
-    constants = (t.const(x, arg.sort) for x, arg in zip(given, term.args, strict=True))
-    folded = t.CONSTRUCTORS[term.op](*constants)
-    # A real zero is left unfolded, for the sake of its sign.
-    by_hand = {"div": operator.truediv, "mul": operator.mul, "neg": operator.neg}
-    return folded.data if folded.op == "const" else by_hand[term.op](*given)
+class Checked(Reading):
+    """Also holds each fact that the solver is told of a function against the function itself."""
 
+    is_checking = False
 
-def assignments(variables):
-    each = ([t.const(n) for n in POSITIONS] for _ in variables)
-    assert all(variable.sort == t.INT for variable in variables)
-    return itertools.product(*each)
-
-
-def comprehension(term, family):
-    bodies = ((at, scalar(family.open(term.args, at))) for at in assignments(family.vars))
-    if family.monoid == comprehensions.SUCH:
-        return next(at[term.data.index].data for at, holds in bodies if holds)
-    return {comprehensions.SUM: sum, comprehensions.ANY: any}[family.monoid](x for _, x in bodies)
-
-
-def as_python(value):
-    return float(value) if isinstance(value, Fraction) else value
+    def call(self, term, given):
+        if term.data.fact is not None and not self.is_checking:
+            self.is_checking = True  # a fact may speak of other calls, whose facts would lead back
+            constants = (t.const(x, arg.sort) for x, arg in zip(given, term.args, strict=True))
+            assert self.value(term.data.fact(term.data(*constants)), {}), f"a fact of {term}"
+            self.is_checking = False
+        return super().call(term, given)
 
 
 def evaluated(value, given):
     """Return the Python value that a lifted one stands for, `given` its variables."""
-    if isinstance(value, t.Term):
-        return as_python(scalar(t.substitute(value, given)))
-    if isinstance(value, v.Choice):
-        (option,) = (option for guard, option in value.options if evaluated(guard, given))
-        return evaluated(option, given)
-    if isinstance(value, v.Collection):
-        members = members_of(value.content, given)
-        if not issubclass(value.cls, dict):
-            return value.cls(members)
-        assert len(dict(members)) == len(members), "a key repeats"
-        (table := value.cls()).update(dict(members))
-        return table
-    if (fields := v.parts(value)) is not None:
-        return v.with_parts(value, [evaluated(field, given) for field in fields])
-    return value
-
-
-def members_of(items, given):
-    found = []
-    for row in items.ranked:
-        for at in assignments(row.vars):
-            inner = given | dict(zip(row.vars, at, strict=True))
-            if evaluated(row.guard, inner):
-                found.append((evaluated(row.rank, inner), evaluated(row.value, inner)))
-    found.sort(key=functools.cmp_to_key(lambda a, b: -precedes(a[0], b[0])))
-    return [member for _, member in found[: items.limit]]
-
-
-def precedes(a, b):
-    if isinstance(a, v.Descending):
-        return precedes(b.value, a.value)
-    if isinstance(a, tuple):
-        return next((precedes(x, y) for x, y in zip(a, b, strict=False) if key(x) != key(y)), False)
-    return a < b
+    return Checked().read(value, {variable: constant.data for variable, constant in given.items()})
 
 
 def key(value):
     """Return what two results must share: unlike `==`, it tells 1 from 1.0 and from True."""
-    if isinstance(value, v.Descending):
-        return key(value.value)
     if isinstance(value, dict | set | frozenset):
         members = value.items() if isinstance(value, dict) else value
         return type(value), Counter(map(repr, map(key, members)))

@@ -243,5 +243,5 @@ def test_mutated_scripts_give_a_result_or_an_error_of_ours(script):
 
 
 def test_lark_is_imported_only_for_a_script():
-    code = "import sys, flowlaw.cli.targets; sys.exit('lark' in sys.modules)"
+    code = "import sys, flowlaw.targets; sys.exit('lark' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -151,6 +151,7 @@ def test_compressed_parts_and_the_limit(save, monkeypatch):
             sample(path)
 
 
+@pytest.mark.engine
 def test_parquet(save, monkeypatch):
     arrow, parquet = need("pyarrow"), need("pyarrow.parquet")
     table = arrow.table({"shop": ["a"], "eur": [2.5], "at": [datetime(2024, 1, 2, 3)]})

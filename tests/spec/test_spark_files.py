@@ -49,6 +49,7 @@ def write_parquet(path, columns, **keywords):
 
 
 @pytest.mark.parametrize("ending", ["csv", "json", "parquet"])
+@pytest.mark.engine
 def test_partition_columns(save, ending):
     save("", "t/_SUCCESS")
     for folder, (number, *_) in PARTITIONS.items():
@@ -86,6 +87,7 @@ def test_json_is_rows_for_a_job_that_takes_rows(save, flowlaw_cli):
     assert flowlaw_cli("run", "nulls.py:xs", "--input", "t")[1] == "(1, 7)\n(2, None)\n"
 
 
+@pytest.mark.engine
 def test_parquet_values_at_any_depth(save):
     arrow = need("pyarrow")
     point = arrow.struct([("x", arrow.int32()), ("tags", arrow.map_(arrow.int32(), "string"))])
@@ -106,6 +108,7 @@ def test_parquet_values_at_any_depth(save):
 @pytest.mark.parametrize(
     "test", [lambda r: "z" in r.tags, lambda r: "z" in r["tags"], lambda r: "x" in r.at]
 )
+@pytest.mark.engine
 def test_parquet_gives_no_false_proof(save, test):
     arrow = need("pyarrow")
     tags = arrow.array([[("a", 1)]], arrow.map_("string", arrow.int32()))
@@ -114,6 +117,7 @@ def test_parquet_gives_no_false_proof(save, test):
     assert flowlaw.equivalent(*jobs, given, timeout=60).refuted
 
 
+@pytest.mark.engine
 def test_rows_of_parquet_are_proved_by_name_and_by_attribute(save):
     given = sample(write_parquet("a.parquet", {"id": [1], "at": [{"x": 1, "y": 2}]}))
     jobs = (
@@ -233,6 +237,7 @@ LARGE = {
 
 
 @pytest.mark.parametrize("name", [*LARGE, "a.csv.gz", "a.parquet", "parts"])
+@pytest.mark.engine
 def test_a_large_sample_is_read_in_part(save, name):
     rows = [(n, WIDE) for n in range(COUNT)]
     if name == "a.parquet":

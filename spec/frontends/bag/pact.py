@@ -8,6 +8,7 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.adapters import Adapter
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.dialect import Dialect
 from flowlaw.spec.ir.plan import Function
 from flowlaw.spec.symbolic import values as v
 
@@ -155,11 +156,11 @@ PRESERVES = Promise("same_key", "preservesPartitioning=True")
 _MAY_PRESERVE = ("map", "flatMap", "mapPartitions", "mapPartitionsWithIndex")
 
 
-def promises_of(node: plan.Plan, api: str) -> tuple[Promise, ...]:
+def promises_of(node: plan.Plan, dialect: Dialect) -> tuple[Promise, ...]:
     if isinstance(node, plan.FlatMap) and isinstance(node.function, Contract):
         return node.function.promises
     step = node.step
-    if api != "dask" and step.method in _MAY_PRESERVE:  # Dask passes further arguments on
+    if dialect.takes_promises and step.method in _MAY_PRESERVE:
         flags = *step.arguments[1:2], step.keywords.get("preservesPartitioning")
         if any(flags):
             return (PRESERVES,)

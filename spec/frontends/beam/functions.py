@@ -43,7 +43,7 @@ class IterableSideInput:
 
     _records: Any
 
-    iterates_as_computed = True  # for the lifter
+    flowlaw_iterates_as_computed = True  # for the lifter
 
     def compute(self) -> Any:
         return self._records
@@ -58,6 +58,8 @@ class MultiMapSideInput:
     """It can only be indexed, and compares keys as bytes."""
 
     _pairs: Any
+
+    flowlaw_indexes_itself = True  # for the lifter
 
     def __getitem__(self, key: Any) -> IterableSideInput:
         wanted = encode(key)

@@ -23,7 +23,10 @@ from flowlaw.spec.lifter import containers, objects, scopes
 from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, models
 from flowlaw.spec.symbolic import admission, bags, comparisons
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
+
+admission.LIBRARIES.add("apache_beam")
 
 
 @models(BeamProgram.__call__)
@@ -42,7 +45,7 @@ def _program(m: Machine, program: BeamProgram, *given: Any) -> Any:
         m.refuse(refusal.error.message)
     except Exception as error:
         m.refuse(f"building the pipeline raises {type(error).__name__}")
-    return scopes.adopt(instantiate(graph, RUNNING.get(), arguments, scopes.adopt))
+    return admit(instantiate(graph, RUNNING.get(), arguments, admit))
 
 
 def _decided(m: Machine, argument: Any) -> Any:

@@ -28,9 +28,11 @@ ONE_PARTITION = Shuffle(1, in_order=True)
 
 
 class DaskBag(Collection[T]):
+    flowlaw_lists_as_computed = True  # tells the lifter that `list(bag)` is `compute`
+
     _if_last: Plan | None = None  # the outline for a `compute` of this very bag, if it differs
     _best: Item[Any] | None = None  # the records of a `topk`, as a list
-    iterates_as_computed = True  # for the lifter
+    flowlaw_iterates_as_computed = True  # for the lifter
 
     def __repr__(self) -> builtins.str:
         return f"dask.bag<{self._base.step.method}>"

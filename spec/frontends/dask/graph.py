@@ -208,7 +208,7 @@ class Computation:
             _require_one_token_per_key(self._session.backend, node.source)
         if isinstance(node, plan.Join):  # each partition looks up its own records, in their order
             return replace(node, shuffle=Shuffle(count(node.left), in_order=True))
-        if not isinstance(node, plan.Repartition) or plan.sort_behind(node)[0] is not None:
+        if not isinstance(node, plan.Repartition) or node.order.sort is not None:
             return node
         before, after, step = count(node.source), node.shuffle.partitions, node.step
         if not before or not after or after <= before:

@@ -37,14 +37,14 @@ def _strftime(m: Machine, moment: Any, form: Any, /) -> Any:
     """This is `format`, which differs only in that it takes an empty form for the usual one."""
     if type(form) is not str or not form:
         m.refuse("this format of a date is not modelled")
-    return times.call(m, format, str, [moment, form], raises=True)
+    return times.call(m, format, str, [moment, form])
 
 
 def _from_fields(m: Machine, function: Any, cls: type, given: Any, named: dict[str, Any]) -> Any:
     _require(m, int, *named.values())
     if "fold" in named:
         m.refuse("`fold` is not modelled, since it tells equal times apart")
-    return times.call(m, function, cls, given, keywords=named, raises=True)
+    return times.call(m, function, cls, given, keywords=named)
 
 
 def _constructor(cls: type) -> Rule:
@@ -62,7 +62,7 @@ def _replace(m: Machine, moment: Any, /, **named: Any) -> Any:
 
 
 def _reader(function: Any, returns: type) -> Rule:
-    return lambda m, value, /: times.call(m, function, returns, [value])
+    return lambda m, value, /: times.call(m, function, returns, [value], raises=False)
 
 
 RULES |= {cls: _constructor(cls) for cls in v.TIMES}

@@ -35,7 +35,7 @@ def _dumps(m: Machine, value: Any, /, *, sort_keys: Any = False, ensure_ascii: A
     options = {"sort_keys": sort_keys, "ensure_ascii": ensure_ascii}
     if any(type(option) is not bool for option in options.values()):
         m.refuse("these options of `json.dumps` are not modelled")
-    return uninterpreted.call(m, json.dumps, str, [value], options)
+    return uninterpreted.call(m, json.dumps, str, [value], options, raises=False)
 
 
 def _fields(line: str, delimiter: str) -> list[str]:

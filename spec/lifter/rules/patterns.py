@@ -28,7 +28,7 @@ def _compiled(m: Machine, pattern: Any, flags: Any) -> Any:
 def _finder(find: Any) -> Rule:
     def rule(m: Machine, pattern: Any, text: Any, /, flags: Any = MISSING) -> Any:
         given = _compiled(m, pattern, flags), m.force(text)
-        found = v.as_term(uninterpreted.call(m, _takes_part(find, 0), bool, given))
+        found = v.as_term(uninterpreted.call(m, _takes_part(find, 0), bool, given, raises=False))
         return v.choose([(found, v.Match(find, *given)), (t.not_(found), None)])
 
     return rule
@@ -37,7 +37,7 @@ def _finder(find: Any) -> Rule:
 def _pieces(m: Machine, function: Any, pattern: Any, text: Any, most_groups: int) -> Any:
     if pattern.groups > most_groups:
         m.refuse("a pattern with groups is not modelled")
-    return uninterpreted.call(m, function, list, (pattern, text))
+    return uninterpreted.call(m, function, list, (pattern, text), raises=False)
 
 
 @models(re.findall)
@@ -57,7 +57,7 @@ def _sub(
     if type(new) is not str:
         m.refuse("a replacement that is no constant string is not modelled")
     given = _compiled(m, pattern, flags), new, text, *only_constants(m, [count])
-    return uninterpreted.call(m, re.Pattern.sub, str, given)
+    return uninterpreted.call(m, re.Pattern.sub, str, given, raises=False)
 
 
 @models(re.compile)
@@ -82,10 +82,10 @@ def _group(m: Machine, match: v.Match, name: Any) -> Any:
     if (index := pattern.groupindex.get(name, name)) not in range(pattern.groups + 1):
         raise Raise(IndexError)
     given = pattern, match.text
-    text = uninterpreted.call(m, _captures(find, index), str, given)
+    text = uninterpreted.call(m, _captures(find, index), str, given, raises=False)
     if index == 0:
         return text
-    present = v.as_term(uninterpreted.call(m, _takes_part(find, index), bool, given))
+    present = v.as_term(uninterpreted.call(m, _takes_part(find, index), bool, given, raises=False))
     return v.choose([(present, text), (t.not_(present), None)])
 
 

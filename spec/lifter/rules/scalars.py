@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from flowlaw.spec.errors import is_ours
-from flowlaw.spec.frontends.dask.bag import DaskBag
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
@@ -20,13 +19,13 @@ from flowlaw.spec.lifter import (
     objects,
     operators,
     reductions,
-    scopes,
     strings,
     uninterpreted,
 )
 from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, models, only_constants
 from flowlaw.spec.symbolic import comparisons, numbers
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, DictView, Lazy, Method
 
@@ -42,7 +41,7 @@ def _relation(m: Machine, op: str, a: Any, b: Any) -> Any:
 
 
 def _list(m: Machine, iterable: Any = (), /) -> Any:
-    if isinstance(iterable := m.force(iterable), DaskBag):  # its users collect this way
+    if hasattr(type(iterable := m.force(iterable)), "flowlaw_lists_as_computed"):
         return m.call(iterable.compute)
     return Collection(list, loops.drain(m, iterable))
 
@@ -68,8 +67,8 @@ RULES |= {
     iter: lambda m, x, /: containers.iterator(m, x),
     str: strings.text,
     format: strings.formatted,
-    repr: lambda m, x, /: uninterpreted.call(m, repr, str, (x,)),
-    chr: lambda m, x, /: uninterpreted.call(m, chr, str, (x,), raises=True),
+    repr: lambda m, x, /: uninterpreted.call(m, repr, str, (x,), raises=False),
+    chr: lambda m, x, /: uninterpreted.call(m, chr, str, (x,)),
     set: lambda m, iterable=(), /: containers.make_set(m, set, iterable),
     frozenset: lambda m, iterable=(), /: containers.make_set(m, frozenset, iterable),
     list: _list,
@@ -106,7 +105,7 @@ def _getattr(m: Machine, owner: Any, name: Any, default: Any = containers.MISSIN
 
 @models(str.maketrans)
 def _maketrans(m: Machine, *arguments: Any) -> Any:
-    return v.detach(scopes.adopt(numbers.natively(str.maketrans, *only_constants(m, arguments))))
+    return v.detach(admit(numbers.natively(str.maketrans, *only_constants(m, arguments))))
 
 
 @models(isinstance)
@@ -189,7 +188,7 @@ def _gcd(m: Machine, a: Any, b: Any, /) -> Any:
 
 
 METHODS[int, "bit_length"] = lambda m, x: uninterpreted.call(
-    m, int.bit_length, int, (x,), fact=_natural
+    m, int.bit_length, int, (x,), fact=_natural, raises=False
 )
 
 
@@ -201,7 +200,7 @@ def _natural(result: Term) -> Term:
 def _sqrt(m: Machine, value: Any, /) -> Any:
     x = numbers.to_float(m, numbers.number(m, _number(m, value)))
     m.raise_if(t.lt(x, t.zero_like(x)), ValueError)
-    return uninterpreted.call(m, math.sqrt, float, (x,), fact=_natural)
+    return uninterpreted.call(m, math.sqrt, float, (x,), fact=_natural, raises=False)
 
 
 def _tested_number(m: Machine, value: Any) -> Any:
