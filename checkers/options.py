@@ -11,7 +11,7 @@ from flowlaw.spec.errors import FlowlawError
 @dataclass(frozen=True)
 class Options:
     timeout: float = 10
-    floats: str = "real"
+    floats: str = "rounded"
     seed: int = 0
     examples: int = 1000
     rows: int = 0  # of each dataset in a large run, if there is to be one
@@ -22,8 +22,8 @@ class Options:
     def __post_init__(self) -> None:
         if not isinstance(self.timeout, int | float) or not 0 < self.timeout < math.inf:
             raise FlowlawError(f"timeout= is a positive number of seconds, not {self.timeout!r}")
-        if self.floats not in ("real", "ieee"):
-            raise FlowlawError(f'floats= is "real" or "ieee", not {self.floats!r}')
+        if self.floats not in ("rounded", "real", "ieee"):
+            raise FlowlawError(f'floats= is "rounded", "real" or "ieee", not {self.floats!r}')
         if not isinstance(self.seed, int):
             raise FlowlawError(f"seed= is an int, not {self.seed!r}")
         if not isinstance(self.examples, int) or self.examples < 1:

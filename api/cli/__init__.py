@@ -65,7 +65,12 @@ def add_verdict_options(parser: argparse.ArgumentParser) -> None:
 def add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--examples", type=int, default=1000, metavar="N", help="most examples to test (1000)")
-    add("--floats", choices=("real", "ieee"), default="real", help="whether rounding counts")
+    add(
+        "--floats",
+        choices=("rounded", "real", "ieee"),
+        default="rounded",
+        help="whether rounding counts",
+    )
 
 
 def add_net_options(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,13 @@
 """Runs a question's programs on examples, and keeps count of how that went."""
 
 import itertools
+import math
 import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,10 +17,13 @@ from flowlaw.checkers.driver.pace import Pace
 from flowlaw.checkers.driver.question import Failure, Question
 from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
 from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data.records import InexactRecords
 from flowlaw.generators.data.shrinker import Example
 from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes import last_digits
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.outcomes.exact import TooClose
+from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout, split
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.ir import types
@@ -26,7 +31,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.limits import PastLimit
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
-PIECES = 5
+PIECES, INEXACT = 5, 300
 MOST_GUARDING, GUARDING_RECORDS = 20, 4
 MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
 MOST_TRIES_FOR_A_RESULT, MOST_UNMET, MOST_RECALLED = 500, 20, 16
@@ -44,8 +49,13 @@ class Tester:
         self.deadline = time.monotonic() + self.options.timeout
         code = [*question.code, *(f for x in self.inputs for f in x.constraints)]
         self.constants = constants.mine(code)
+        if self.options.floats == "rounded":
+            self.constants = self.constants.with_nan()
         self.stream = examples.examples(
             self.inputs, self.constants, self.options.seed, self.options.ieee, CROWDS
+        )
+        self._inexact = examples.examples(
+            self.inputs, self.constants, self.options.seed, kind=InexactRecords
         )
         self.is_seeded = any(given.samples for given in self.inputs)
         self.count = self.steps_run = 0
@@ -56,6 +66,9 @@ class Tester:
         self.small_trials: dict[tuple[Subject, str], Trial] = {}  # to hold a proof against
         self.hang: FlowlawError | None = None  # one run does not end, where its twin does
         self.pace = Pace(self.options.timeout, question.subjects)
+        self.rounding_decides = False  # more than the digits of a float, in some example
+        self._counts_rounding = False
+        self._excused: list[Sequence[Layout]] = []  # while it did not
         self._unmet = self._raises = 0
         self._has_read = any(given.plain for given in self.inputs)
         self._returned: set[Subject] = set()  # those that have returned something but None
@@ -123,6 +136,20 @@ class Tester:
                 break
         return None
 
+    def aim_at_rounding(self, most: int) -> Found | None:
+        has_floats = any(x.type and float in types.classes_in(x.type) for x in self.inputs)
+        if self.options.floats != "rounded" or not (self.constants.rounds or has_floats):
+            return None
+        usual, self.stream = self.stream, self._inexact
+        found = self.glance(most) if most <= GLANCE else self.fuzz(most, self.share(0.3))
+        self.stream = self.stream if found else usual
+        return found
+
+    def count_rounding(self) -> Found | None:
+        """From now on rounding counts. It waits, so that a plain slip is found and told first."""
+        self._counts_rounding = self.options.floats == "rounded"
+        return self.first_failing(self._excused) or self.aim_at_rounding(INEXACT)
+
     def require_a_real_test(self, is_refuted: bool) -> None:
         """Raise if the check was empty, or if its programs cannot be what the user meant."""
         deadline = self.share(0.4)
@@ -188,8 +215,7 @@ class Tester:
             if not self._is_deterministic:
                 self._require_determinism(failure)
             with sandbox.until(self.deadline):
-                is_real = self.options.ieee or self._is_more_than_rounding(failure, layouts)
-            return failure if is_real else None
+                return failure if self.options.ieee else self._beyond_last_digits(failure, layouts)
         except TooClose:
             return None
         except (OutOfTime, MemoryError) as stop:
@@ -280,6 +306,23 @@ class Tester:
             if len(self._recent) > MOST_RECALLED:
                 del self._recent[next(iter(self._recent))]
         return self._recent[key]
+
+    def _beyond_last_digits(self, failure: Failure, layouts: Sequence[Layout]) -> Failure | None:
+        with last_digits.recorded() as ledger, suppress(TooClose):
+            if self._is_more_than_rounding(failure, layouts):
+                return failure
+        first, *others = (trial.outcome for trial in failure.trials)
+
+        def agree(slack: float) -> bool:
+            return bool(others) and all(Rounded(True, slack).same(first, x) for x in others)
+
+        if self.options.floats == "real" or agree(ledger.slack):
+            return None
+        if self._counts_rounding:
+            return replace(failure, is_rounding=True)
+        self.rounding_decides |= not agree(math.inf)
+        self._excused += [layouts] * (len(self._excused) < MOST_SHOWN)
+        return None
 
     def _is_more_than_rounding(self, failure: Failure, layouts: Sequence[Layout]) -> bool:
         outcomes = []

@@ -15,15 +15,21 @@ from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.smt import solver
 from flowlaw.semantics import sandbox
 from flowlaw.spec import errors
-from flowlaw.spec.errors import FlowlawError, is_user_function
+from flowlaw.spec.errors import FlowlawError, Unsupported, is_user_function
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.source import syntax_of
+from flowlaw.spec.symbolic import rounding
+from flowlaw.spec.symbolic.machine import Floats
 
 FIRST_GLANCE = 24
 OWN_FAULT = f"It had proved the opposite. {errors.OUR_FAULT}"
 SECOND_GLANCE = 12
+ROUNDING = (
+    "exact arithmetic would agree, so the rounding of floats decides this. Compute with ints or "
+    'Decimal, or pass floats="real" if it does not matter'
+)
 NOT_SHOWN = "on records of the sample; give a longer timeout to see made-up ones in their place"
 
 
@@ -67,8 +73,10 @@ class Inquiry:
             tester.require_a_real_test(is_refuted=False)
         self._send_so_far(found)
         found = found or self.searcher.probe() or tester.glance(GLANCE - FIRST_GLANCE)
+        found = found or tester.aim_at_rounding(FIRST_GLANCE)
         self._send_so_far(found)
-        proof = "a counterexample was found first" if found else self._prove()
+        is_doomed = found or tester.rounding_decides
+        proof = "a counterexample was found first" if is_doomed else self._prove()
         if tester.hang and not (found or isinstance(proof, Proof)):
             raise tester.hang
         found = found or self._look_further(proof)
@@ -100,8 +108,18 @@ class Inquiry:
         self.send("progress", "proving")
         question, inputs, deadline = self.question, self.inputs, self.tester.share(0.6)
 
+        def proved(floats: str) -> Proof:
+            try:
+                return question.prove(Attempt(inputs, floats, deadline))
+            except Unsupported as obstacle:
+                if obstacle.message != rounding.MAY_BE_NAN or floats != Floats.ROUNDED:
+                    raise
+            return proved(Floats.UNBOUNDED)
+
         def guarded() -> Proof:
-            proof = question.prove(Attempt(inputs, self.options.ieee, deadline))
+            has_floats = any(x.type and float in types.classes_in(x.type) for x in inputs)
+            has_nan = has_floats and self.tester.constants.special_floats
+            proof = proved(Floats.UNBOUNDED if has_nan else self.options.floats)
             trials = list(self.tester.small_trials.values())
             if trial := proof_guard.contradiction(proof.models, trials, inputs):
                 shown = "" if self.tester.is_seeded else f" on {trial.layout.records!r}"
@@ -117,6 +135,7 @@ class Inquiry:
             return tester.glance(SECOND_GLANCE) or self._run_large(proof)
         return (
             tester.fuzz(5 * GLANCE, tester.share(0.2))
+            or tester.count_rounding()
             or self.searcher.exhaust()
             or self._run_large(proof)
             or self._fuzz_in_batches()
@@ -177,6 +196,9 @@ class Inquiry:
     def _refuted(self, failure: Failure, is_shown: bool = True) -> Verdict:
         with messages.long_numbers():
             claim, counterexample = self.question.describe(failure)
+        if failure.is_rounding:
+            story = (*counterexample.story, ROUNDING)
+            counterexample = replace(counterexample, kind="rounding", story=story)
         if not is_shown:
             counterexample = Counterexample(
                 counterexample.kind, where=counterexample.where, story=(NOT_SHOWN,)

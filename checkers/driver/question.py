@@ -27,6 +27,7 @@ class Failure:
     kind: str
     trials: tuple[Trial, ...]
     note: Any = None
+    is_rounding: bool = False  # exact arithmetic would not fail
 
 
 class Question(ABC):

@@ -62,7 +62,7 @@ class Searcher:
         """Test records from the solver, where random ones never met the inputs' constraints."""
         tester = self.tester
         with suppress(Unsupported, OutOfTime), sandbox.until(deadline := tester.share(0.5)):
-            records = search.Search(tester.inputs, tester.options.ieee, deadline).admitted()
+            records = search.Search(tester.inputs, tester.options.floats, deadline).admitted()
             if records is not None:
                 tester.examine([examples.plain_layout(records)] * 2)
 
@@ -72,7 +72,7 @@ class Searcher:
     ) -> Iterator[search.Search]:
         """A search that fails, or outlasts its part of the time, only leaves the block early."""
         deadline = min(self.tester.share(part), time.monotonic() + seconds)
-        solver = search.Search(self.tester.inputs, self.tester.options.ieee, deadline, most)
+        solver = search.Search(self.tester.inputs, self.tester.options.floats, deadline, most)
         try:
             with sandbox.until(deadline):
                 yield solver

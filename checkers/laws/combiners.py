@@ -168,7 +168,7 @@ class Lawfulness(Question):
     def prove(self, attempt: Attempt) -> Proof:
         if self.uses_chance:
             raise Unsupported(CHANCE)
-        return _proof(self.combiner, self.inputs[0], self.options.ieee, attempt.solver.deadline)
+        return _proof(self.combiner, self.inputs[0], attempt.m.floats, attempt.solver.deadline)
 
     def searches(self, size: int) -> Iterator[candidates.Question]:
         raise Unsupported("sequences of calls are only tested")
@@ -186,12 +186,12 @@ def _outcome(calls: Calls, worker: Worker) -> Any:
     return outcome_of(run)
 
 
-def _proof(combiner: Combiner, element: Input, ieee: bool, deadline: float) -> Proof:
+def _proof(combiner: Combiner, element: Input, floats: str, deadline: float) -> Proof:
     if combiner.function is not None:
-        return combiners.Combining(element, ieee, deadline).function(combiner.function)
+        return combiners.Combining(element, floats, deadline).function(combiner.function)
     if not (members := _members(combiner, element)):
-        return combiners.Combining(element, ieee, deadline).methods(combiner.started())
-    proofs = [_proof(member, given, ieee, deadline) for member, given in members]
+        return combiners.Combining(element, floats, deadline).methods(combiner.started())
+    proofs = [_proof(member, given, floats, deadline) for member, given in members]
     trusted = f"Beam's {combiner.name} only passes each call on to its combiners"
     return Proof(
         "induction over the calls, combiner by combiner",

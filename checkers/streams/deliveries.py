@@ -156,7 +156,7 @@ class Deliveries:
                 return False
         with suppress(exact.TooClose), self._patience():
             return self._differs(race, swap) and (
-                self.options.ieee or self._twin._differs(race, exact.twin(swap))
+                self.options.floats != "real" or self._twin._differs(race, exact.twin(swap))
             )
         return False
 

@@ -63,7 +63,7 @@ class Evidence:
             default = state_types.default_factory(initial)
             return StepProver(
                 self.component, self.messages, kind,
-                natural=natural, default=default, ieee=ieee, deadline=deadline,
+                natural=natural, default=default, floats=self.options.floats, deadline=deadline,
             )  # fmt: skip
 
         try:

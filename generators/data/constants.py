@@ -1,6 +1,7 @@
 """The literals in a program, which are the values most likely to matter to it."""
 
 import dataclasses
+import dis
 import functools
 import math
 import types
@@ -12,18 +13,31 @@ from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.python.captures import captured
 
 MOST_OBJECTS, LONGEST_TEXT = 5_000, 80
+_NOT_FINITE = frozenset("isnan isinf isfinite nan inf infinity".split())
+_ROUNDING = frozenset("/ /= float truediv mean fmean sqrt log exp pow variance stdev".split())
 
 
 @dataclass
 class Constants:
     numbers: list[int | float] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
+    knows_nan: bool = False  # the program tests for NaN or infinities, or makes them
+    reads_floats: bool = False
+    rounds: bool = False  # it divides, or has floats of its own
+    special_floats: tuple[float, ...] = ()  # that its inputs may hold
+
+    def with_nan(self) -> "Constants":
+        """Let NaN and infinities be inputs, if the program gives reason to."""
+        texts = ["nan", "inf"] if self.reads_floats else []
+        special = (math.nan, math.nan, math.inf, -math.inf) if self.knows_nan else ()
+        return dataclasses.replace(self, texts=self.texts + texts, special_floats=special)
 
 
 def mine(roots: Iterable[Any]) -> Constants:
     """Return the numbers and strings that `roots` can reach, in the same order in every process."""
     numbers: set[int | float] = set()
     texts: set[str] = set()
+    words: set[str] = set()  # the names and operators in its code
     stack = list(roots)
     seen: dict[int, Any] = {}
     while stack and len(seen) < MOST_OBJECTS:
@@ -37,7 +51,26 @@ def mine(roots: Iterable[Any]) -> Constants:
             texts.add(item)
         else:
             stack += _inside(item)
-    return Constants(sorted(numbers), sorted(texts))
+            words |= _words(item)
+    spelled = {text.lower().lstrip("+-") for text in texts} if "float" in words else set()
+    knows_nan = not _NOT_FINITE.isdisjoint(words | spelled)
+    rounds = not _ROUNDING.isdisjoint(words) or float in map(type, numbers)
+    return Constants(sorted(numbers), sorted(texts), knows_nan, "float" in words, rounds)
+
+
+def _words(item: Any) -> set[str]:
+    if isinstance(item, types.FunctionType) and is_user_function(item):
+        item = item.__code__
+    if isinstance(item, types.CodeType):
+        return set(item.co_names) | _operators(item)
+    if type(item) is float:
+        return {str(abs(item))}
+    return {item.__name__} if isinstance(item, types.BuiltinFunctionType) else set()
+
+
+@functools.lru_cache(maxsize=1024)
+def _operators(code: types.CodeType) -> frozenset[str]:
+    return frozenset(x.argrepr for x in dis.get_instructions(code) if x.opname == "BINARY_OP")
 
 
 def _inside(item: Any) -> list[Any]:

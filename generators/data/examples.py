@@ -42,7 +42,12 @@ def random_layout(
 
 
 def examples(
-    inputs: Sequence[Input], constants: Constants, seed: int, ieee: bool = False, crowds: int = 0
+    inputs: Sequence[Input],
+    constants: Constants,
+    seed: int,
+    ieee: bool = False,
+    crowds: int = 0,
+    kind: type[Records] = Records,
 ) -> Iterator[tuple[Layout, Layout] | None]:
     """Yield pairs of layouts without end, or None each time the constraints were not met.
 
@@ -63,7 +68,7 @@ def examples(
         return plain_layout(records), random_layout(draw.chance, inputs, records)
 
     for number in itertools.count():
-        draw = Records(chance, constants, ieee)
+        draw = kind(chance, constants, ieee)
         sizes = [chance.choice(SMALL_SIZES[: 4 + number // 2]) for _ in inputs]
         if sizes and number > 30 and number % 8 == 0:
             sizes[chance.randrange(len(sizes))] = thresholds[number // 8 % len(thresholds)]

@@ -172,6 +172,8 @@ class Records:
         if self._odd():
             if self.ieee and chance.random() < 0.7:
                 return chance.choice(ODD_FLOATS)
+            if self.constants.special_floats and chance.random() < 0.5:
+                return chance.choice(self.constants.special_floats)
             if self.constants.numbers and chance.random() < 0.5:
                 return float(chance.choice(self.constants.numbers) % 10**15)
             return self._int() % 10**7 / chance.choice((1, 2, 4, -2))
@@ -195,3 +197,46 @@ class Records:
             return chance.choice((text, text, text, text.capitalize(), text.swapcase()))
 
         return separator.join(word() for _ in range(chance.choice((1, 1, 1, 2, 2, 3, 4, 6))))
+
+
+class InexactRecords(Records):
+    """Aims at rounding: cents, tenths, large ids and timestamps, and sums that cancel."""
+
+    def __init__(self, chance: random.Random, constants: Constants, ieee: bool = False) -> None:
+        super().__init__(chance, constants, ieee)
+        self.spread, self.oddness, self.reuse = chance.choice((1, 2)), 0.0, 0.0
+        self._scale = chance.choice((4, 10, 10, 100, 1000, 100_000))
+        self._base = chance.choice((0, 0, 0, 0, 0, 1_700_000_000, 2**53, 2**60, 10**16))
+        self._parts = chance.choice((10, 10, 100, 100, 1000))
+
+    def dataset(self, given: Input, size: int, pool: Sequence[Any] = ()) -> list[Any] | None:
+        records = super().dataset(given, size, pool)
+        if not records or given.plain or given.type is None or self.chance.random() < 0.7:
+            return records
+        with suppress(types.Rejected):
+            return given.admitted(records + [_negated(x, given.type) for x in records])
+        return records
+
+    def _int(self) -> int:
+        chance = self.chance
+        if chance.random() < 0.2:
+            return super()._int()
+        if self.constants.numbers and chance.random() < 0.25:
+            near = chance.choice(self.constants.numbers) * chance.choice((1, 3, 10, 100))
+            return self._base + int(near) + chance.randint(-1, 1)
+        return self._base + chance.randint(-self._scale if self.signed else 0, self._scale)
+
+    def _float(self) -> float:
+        chance = self.chance
+        whole = self._base if chance.random() < 0.6 else 0
+        return whole + chance.randint(1, self._scale) / self._parts
+
+    def _text(self) -> str:
+        is_number = self.constants.reads_floats and self.chance.random() < 0.7
+        return str(self._float()) if is_number else super()._text()
+
+
+def _negated(value: Any, kind: types.Type) -> Any:
+    if isinstance(kind, types.Struct):
+        return kind.build(map(_negated, kind.split(value), kind.fields))
+    return -value if type(value) is float else value

@@ -1,13 +1,16 @@
 """Fields of an accumulator that add up."""
 
+import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import loops
-from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.lifter import loops, reductions
+from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import Row
 
 if TYPE_CHECKING:
     from flowlaw.proofs.folds.fold import Fold
@@ -26,10 +29,11 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
         return None
     # Each item of a loop has been added to its start, which must count only once.
     start = None if fold.merged else fold.form.split(fold.reducer.zero)
-    offset = _amount(start[index]) if start else t.ZERO
+    amount = functools.partial(_amount, m)
+    offset = amount(start[index]) if start else t.ZERO
 
     def adds(result: Any, a: Any, b: Any) -> Term:
-        amounts = t.widen(t.plus(_amount(result), offset), t.plus(_amount(a), _amount(b)))
+        amounts = t.widen(t.plus(amount(result), offset), t.plus(amount(a), amount(b)))
         widest = bags.larger(_width(a), _width(b))
         return t.and_(t.eq(*amounts), t.eq(_width(result), widest), t.not_(_is(result, bool)))
 
@@ -40,7 +44,7 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
     def total(only_ints: bool) -> Term:
         if only_ints and offset.sort == t.REAL:
             return t.floor(t.real(total(False)))
-        gains = bags.total(m, rows, lambda x: t.plus(_amount(x, only_ints), t.neg(offset)))
+        gains = bags.total(m, rows, lambda x: t.plus(amount(x, only_ints), t.neg(offset)))
         return t.plus(offset, gains)
 
     def has(*wanted: type) -> Term:
@@ -48,7 +52,8 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
 
     cases: list[tuple[Term, Any]] = []
     if float in classes:
-        cases.append((has(float), t.real(total(False))))
+        terms = [*rows, Row((), t.TRUE, 0 if offset is t.zero_like(offset) else None)]
+        cases.append((has(float), reductions.float_sum(m, t.real(total(False)), terms)))
     if bool in classes:  # a lone record never meets the reducer
         alone = t.eq(bags.total(m, rows, lambda _: t.ONE), t.ONE)
         cases.append((t.and_(has(bool), alone), t.eq(total(True), t.ONE)))
@@ -100,10 +105,10 @@ def _by_class(value: Any, term_of: Callable[[Any], Term]) -> Term:
     return result
 
 
-def _amount(value: Any, only_ints: bool = False) -> Term:
+def _amount(m: Machine, value: Any, only_ints: bool = False) -> Term:
     def amount(form: Any) -> Term:
         skipped = not numbers.is_number(form) or (only_ints and v.class_of(form) is float)
-        return t.ZERO if skipped else v.as_term(form)
+        return t.ZERO if skipped else rounding.loosened(m, v.as_term(form))
 
     return _by_class(value, amount)
 

@@ -21,7 +21,7 @@ from flowlaw.spec.ir.dialect import BEAM
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers
 from flowlaw.spec.lifter.combiners import SpreadingLifter
-from flowlaw.spec.symbolic import bags
+from flowlaw.spec.symbolic import bags, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Collection, Items, Row
@@ -39,10 +39,10 @@ def _merge_two(merge: Function, a: Any, b: Any) -> Any:
 
 
 class Combining(Attempt):
-    def __init__(self, element: Input, ieee: bool, deadline: float) -> None:
+    def __init__(self, element: Input, floats: str, deadline: float) -> None:
         # An accumulator may hold any part of the input, however small.
-        super().__init__([replace(element, min_size=0, ordered=False)], ieee, deadline)
-        self.m = SpreadingLifter(self.prover, ieee=ieee)
+        super().__init__([replace(element, min_size=0, ordered=False)], floats, deadline)
+        self.m = SpreadingLifter(self.prover, floats=floats)
         self.claims: list[Claim] = []
         self.count = t.Symbol("number of bundles", t.INT)()
         self.aliases = False
@@ -148,7 +148,10 @@ class Combining(Attempt):
         m = self.m
         found = m.summarise(call)
         self.aliases |= found.aliases
-        same = t.FALSE if isinstance(found.value, v.Poison) else fits(m, found.value, expected)
+        value = found.value
+        if any(map(rounding.is_sum, t.subterms(*v.terms_in(expected)))):
+            value, expected = v.mirror((value, expected), functools.partial(rounding.loosened, m))
+        same = t.FALSE if isinstance(value, v.Poison) else fits(m, value, expected)
         self.claims += [(name, m.context, x) for x in (t.not_(found.raises), *t.conjuncts(same))]
 
     def _settles(self, output: Callable[[], Any]) -> None:

@@ -59,7 +59,7 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
     def attempt(self: "Attempt", *arguments: Any) -> Proof:
         def again(backend: type[Symbolic]) -> Proof:
             self.backend = backend
-            self.start(self.m.ieee, self.solver.deadline)
+            self.start(self.m.floats, self.solver.deadline)
             return method(self, *arguments)
 
         try:
@@ -83,16 +83,16 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
 class Attempt:
     """One try at a proof. Each method returns a `Proof`, or raises `Unsupported`."""
 
-    def __init__(self, inputs: Sequence[Input], ieee: bool, deadline: float) -> None:
+    def __init__(self, inputs: Sequence[Input], floats: str, deadline: float) -> None:
         self.inputs = inputs
         self.efforts: Sequence[Effort] = THOROUGH
         self.backend: type[Symbolic] = Symbolic
-        self.start(ieee, deadline)
+        self.start(floats, deadline)
 
-    def start(self, ieee: bool, deadline: float) -> None:
+    def start(self, floats: str, deadline: float) -> None:
         self.solver = Solver(deadline)
         self.prover = Prover(self.solver)
-        self.m = Lifter(self.prover, ieee=ieee)
+        self.m = Lifter(self.prover, floats=floats)
         self._models: dict[Job, Model] = {}
         self.induction = Induction(self.m, self.prover)
 

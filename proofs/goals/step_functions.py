@@ -48,12 +48,12 @@ class StepProver:
         *,
         natural: bool,
         default: Any,
-        ieee: bool,
+        floats: str,
         deadline: float,
     ) -> None:
         self.component, self.messages, self.kind = component, messages, kind
         self.solver = Solver(deadline)
-        self.m = Lifter(Prover(self.solver), ieee=ieee)
+        self.m = Lifter(Prover(self.solver), floats=floats)
         self.m.where = function_location(component.step)
         self.states = States(self.m, natural, default)
         self.start = self.states.unknown(kind)

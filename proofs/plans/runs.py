@@ -18,7 +18,7 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.lifter import operators, unknowns
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import bags, comparisons, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
 from flowlaw.spec.symbolic.machine import Machine, Path
@@ -168,13 +168,18 @@ def with_lists(outcome: Any) -> Any:
     return outcome
 
 
-def settled(m: Machine, value: Any) -> Any:
-    """Return an outcome whose lists have one order in all layouts. Datasets become groups."""
+def settled(m: Machine, value: Any, is_key: bool = False) -> Any:
+    """Return an outcome whose lists have one order in all layouts. Datasets become groups.
+
+    Its floats are loosened, except in keys, where the last digit decides how many there are.
+    """
+    if isinstance(value, Term):
+        return value if is_key else rounding.loosened(m, value)
     if isinstance(value, Choice):
         options = []
         for guard, option in value.options:
             with m.given(guard):
-                options.append((guard, settled(m, option)))
+                options.append((guard, settled(m, option, is_key)))
         return v.choose(options)
     if isinstance(value, Collection):
         items: Items = m.read(value)
@@ -183,15 +188,19 @@ def settled(m: Machine, value: Any) -> Any:
             if not bags.ties_are_alike(m, items):
                 m.refuse("the order of a list in the result depends on the layout")
             items = dataclasses.replace(items, order=Order.RANKED)
-        rows = [
-            dataclasses.replace(r, value=settled(m, r.value)) for r in bags.opened(m, items.rows)
-        ]
+
+        def member(x: Any) -> Any:
+            if issubclass(cls, dict) and type(x) is tuple:
+                return settled(m, x[0], True), settled(m, x[1], is_key)
+            return settled(m, x, is_key or issubclass(cls, dict | set | frozenset))
+
+        rows = [dataclasses.replace(r, value=member(r.value)) for r in bags.opened(m, items.rows)]
         return Collection(cls, dataclasses.replace(items, rows=tuple(rows)))
     if isinstance(value, v.Poison):
         m.refuse(value.reason)
     if isinstance(value, v.Closure | v.Method) or (fields := v.parts(value)) is None:
         return value
-    return v.with_parts(value, [settled(m, field) for field in fields])
+    return v.with_parts(value, [settled(m, field, is_key) for field in fields])
 
 
 def agreement(m: Machine, left: Run, right: Run) -> list[tuple[str, Term, Term]]:

@@ -52,10 +52,10 @@ class Guesser(Prover):
 
 class Search:
     def __init__(
-        self, inputs: Sequence[Input], ieee: bool, deadline: float, most_records: int | None = None
+        self, inputs: Sequence[Input], floats: str, deadline: float, most_records: int | None = None
     ) -> None:
         self.inputs, self.solver, self.most_records = inputs, Solver(deadline), most_records
-        self.m = Lifter(Guesser(self.solver), Purpose.SEARCH, ieee=ieee)
+        self.m = Lifter(Guesser(self.solver), Purpose.SEARCH, floats=floats)
         self._encoder = Encoder(text=True, searching=True)
         self._runs: dict[Any, runs.Run] = {}  # questions of one size share a side
         self._few = functools.cache(self._few_records)

@@ -16,6 +16,7 @@ from fractions import Fraction
 from typing import Any
 
 from flowlaw.semantics.outcomes.comparison import ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE
+from flowlaw.semantics.outcomes.last_digits import LEDGER
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.python.captures import captured
 from flowlaw.spec.python.source import syntax_of
@@ -110,6 +111,8 @@ def _operator(name: str, reflected: bool) -> Callable[[Exact, Any], Any]:
             return _after_call(float(a) ** float(b), rounded=True)
         result = apply(a, b)
         if not isinstance(result, bool):
+            if ledger := LEDGER.get():
+                ledger.note(name, a, b, result)
             return Exact(Fraction(result), rounded)
         if rounded and math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE):
             raise TooClose
@@ -131,6 +134,11 @@ def _after_call(result: Any, rounded: bool) -> Any:
     return result
 
 
+def _float(value: Any = 0.0) -> Any:
+    is_exact = isinstance(value, int | Exact)
+    return Exact(value) if is_exact else _after_call(float(value), rounded=False)
+
+
 def _dividend(value: Any) -> Any:
     return _Dividend(value) if isinstance(value, int) else value
 
@@ -144,6 +152,7 @@ HELPERS = {
     "__flowlaw_exact__": functools.partial(_after_call, rounded=False),
     "__flowlaw_rounded__": functools.partial(_after_call, rounded=True),
     "__flowlaw_dividend__": _dividend,
+    "__flowlaw_float__": _float,
 }
 
 
@@ -175,8 +184,10 @@ class Exactly(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         self.generic_visit(node)
-        converts = isinstance(node.func, ast.Name) and node.func.id == "float"
-        return self._through("exact" if converts else "rounded", node)
+        if not (isinstance(node.func, ast.Name) and node.func.id == "float"):
+            return self._through("rounded", node)
+        node.func = ast.copy_location(ast.Name("__flowlaw_float__", ast.Load()), node.func)
+        return node
 
 
 @functools.lru_cache(maxsize=1024)

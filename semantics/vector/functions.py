@@ -44,7 +44,7 @@ class Call:
         self.frame = Frame(len(arguments[0]), {}, {})
         self._items: dict[str, Any] = {}
         with _lifting:
-            m = self._m = Lifter(purpose=Purpose.KERNEL, ieee=True)
+            m = self._m = Lifter(purpose=Purpose.KERNEL, floats="ieee")
             self.arguments = [self._unknown(column, self._bound) for column in arguments]
 
             def code() -> Any:

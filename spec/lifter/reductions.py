@@ -2,13 +2,13 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops, operators
-from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.symbolic import admission, bags, comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
@@ -64,20 +64,43 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
             m.approximate("the rounding of `sum` differs between versions of Python")
         if (values := loops.listed(m, items)) is None:
             m.refuse("this sum depends on the order of its items, or is not modelled")
-        return functools.reduce(functools.partial(operators.binary, m, "add"), values, start)
+        total = functools.reduce(functools.partial(operators.binary, m, "add"), values, start)
+        if m.rounds and v.class_of(total) is float and len(values) > 1:
+            # From Python 3.12 on, `sum` rounds less than `+` does.
+            each = (numbers.number(m, m.force(x)) for x in (start, *values))
+            return rounding.applied(m, "sum of these", total, *t.widen(*each))
+        return total
     m.raise_if(comparisons.some(m, [row for row, cls in forms if cls is type(None)]), TypeError)
     if not forms:
         return start
     number = functools.partial(numbers.number, m)
     floats = [row for row, cls in forms if cls is float]
-    ints = t.plus(number(start), bags.total(m, [r for r, c in forms if c in (bool, int)], number))
+    ints = t.plus(
+        rounding.loosened(m, number(start)),
+        bags.total(m, [r for r, c in forms if c in (bool, int)], number),
+    )
     if v.class_of(start) is bool and not m.branch(bags.nonempty(m, items)):
         return start
-    if not floats:
+    if not floats and v.class_of(start) is not float:
         return v.lower(ints)
-    has_floats = m.simplified(comparisons.some(m, floats))
-    mixed = t.plus(ints, bags.total(m, floats, number))
+    has_floats = t.or_(m.simplified(comparisons.some(m, floats)), t.const(ints.sort == t.REAL))
+    mixed = t.plus(ints, bags.total(m, floats, lambda x: rounding.loosened(m, number(x))))
+    mixed = float_sum(m, mixed, [Row((), t.TRUE, start), *(row for row, _ in forms)])
     return v.choose([(has_floats, mixed), (t.not_(has_floats), v.lower(ints))])
+
+
+def float_sum(m: Machine, exact: Term, rows: Sequence[Row]) -> Term:
+    """Return what adding up `rows` in any order gives, where that is `exact` but for rounding."""
+
+    def are_above_zero(or_equal: bool) -> bool:
+        def is_above(value: Any) -> Term:
+            known = comparisons.precedes(m, 0, value, or_equal)
+            return t.FALSE if known is None else known
+
+        terms = [row for row in rows if not (type(row.value) is int and row.value == 0)]
+        return m.proves(comparisons.every(m, terms, is_above))
+
+    return rounding.in_any_order(m, exact, are_above_zero) if m.rounds else exact
 
 
 def keyed(m: Machine, iterable: Any, key: Any) -> Items:

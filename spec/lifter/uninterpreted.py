@@ -125,7 +125,7 @@ def call(
     if returns is float:
         if m.ieee:
             m.refuse('this function is not modelled under floats="ieee"')
-        m.assume(numbers.EXACT_FLOATS)
+        numbers.note_float(m)
     return symbol("", _SORT_OF_CLASS[returns], lambda run: run(), fact)(*holes)
 
 

@@ -10,9 +10,9 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir import types
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import instances
-from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.symbolic import admission, bags, comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.machine import Floats, Machine
 from flowlaw.spec.symbolic.values import Collection, Items, Row
 
 
@@ -32,8 +32,10 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             reason = admission.unmodelled(type(value)) if isinstance(value, enum.Enum) else None
             return m.refuse(reason) if reason else value
         case types.Scalar(cls) if cls is float:
-            if not m.ieee:
-                m.assume(numbers.EXACT_FLOATS)
+            numbers.note_float(m)
+            m.has_float_inputs = True
+            if m.floats is Floats.ROUNDED:
+                m.assume(rounding.FINITE)
             return t.Symbol(name, t.FP if m.ieee else t.REAL)(*args)
         case types.Scalar(cls) if cls in (bool, int, str):
             return t.Symbol(name, t.const(cls()).sort)(*args)

@@ -164,8 +164,8 @@ def pick(
 
 def before(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:
     """Compare two ranks."""
-    if any(term.sort == t.FP for term in v.terms_in((a, b))):
-        m.approximate('floats have no total order under floats="ieee"')
+    if comparisons.may_hold_nan(m, (a, b)):
+        m.approximate("floats that may be NaN have no total order")
     if (result := comparisons.precedes(m, a, b, or_equal)) is None:
         m.refuse("values are ordered whose comparison may raise, or is not modelled")
     return result

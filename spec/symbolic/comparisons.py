@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import itertools
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.python.captures import ATOMS
-from flowlaw.spec.symbolic import admission, numbers
+from flowlaw.spec.symbolic import admission, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Choice, Collection, Descending, Items, Order, Row
@@ -119,16 +118,16 @@ class Equality:
             return t.const(a == b or (self.mode is not Mode.PYTHON and a != a and b != b))
         if v.class_of(a) is v.class_of(b) is bool:
             return t.eq(v.as_term(a), v.as_term(b))
-        if not self.m.ieee and any(type(x) is float and not math.isfinite(x) for x in (a, b)):
+        if numbers.meets_infinity(self.m, a, b):
             return t.FALSE
-        x, y = numbers.aligned(self.m, a, b)
+        x, y, are_numbers = numbers.comparable(self.m, a, b)
         if x.sort != t.FP or self.mode is Mode.SAME:
-            return t.eq(x, y)
+            return t.and_(t.eq(x, y), are_numbers if self.mode is Mode.PYTHON else t.TRUE)
         return t.fp_eq(x, y) if self.mode is Mode.PYTHON else t.or_(t.eq(x, y), t.fp_eq(x, y))
 
     def member(self, a: Any, b: Any) -> Term:
         """Compare as containers do, which try `is` first."""
-        if self.mode is Mode.PYTHON and any(map(_may_be_nan, v.walk((a, b)))):
+        if self.mode is Mode.PYTHON and may_hold_nan(self.m, (a, b)):
             self.m.approximate("a container holds a float that may be NaN")
         return self(a, b)
 
@@ -202,9 +201,12 @@ class Equality:
 _PLAIN = (bool, int, float, str, bytes, type(None))
 
 
-def _may_be_nan(value: Any) -> bool:
-    return (
-        value.sort == t.FP if isinstance(value, Term) else type(value) is float and value != value
+def may_hold_nan(m: Machine, value: Any) -> bool:
+    return any(
+        part.sort == t.FP or rounding.is_special(m, "NaN", part) is not t.FALSE
+        if isinstance(part, Term)
+        else type(part) is float and part != part
+        for part in v.walk(value)
     )
 
 
@@ -248,14 +250,15 @@ def precedes(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term | None:
         return precedes(m, b.value, a.value, or_equal)
     relation = t.le if or_equal else t.lt
     if numbers.is_number(a) and numbers.is_number(b):
-        if not m.ieee and any(type(x) is float and not math.isfinite(x) for x in (a, b)):
+        if numbers.meets_infinity(m, a, b):
             a, b = (0 if isinstance(x, Term) else x for x in (a, b))
         if not isinstance(a, Term) and not isinstance(b, Term):
             return t.const(a <= b if or_equal else a < b)
-        return relation(*numbers.aligned(m, a, b))
+        x, y, are_numbers = numbers.comparable(m, a, b)
+        return t.and_(relation(x, y), are_numbers)
     if v.class_of(a) is v.class_of(b) and v.class_of(a) in (str, *v.MOMENTS):
         return relation(v.as_term(a), v.as_term(b))
-    if not (isinstance(a, tuple) and isinstance(b, tuple)) or any(map(_may_be_nan, v.walk((a, b)))):
+    if not (isinstance(a, tuple) and isinstance(b, tuple)) or may_hold_nan(m, (a, b)):
         return None
     if not (has_plain_equality(type(a)) and has_plain_equality(type(b))):
         return None

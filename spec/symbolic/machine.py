@@ -49,6 +49,15 @@ class Purpose(enum.Enum):
     KERNEL = enum.auto()  # they are run on columns, and round just as Python does
 
 
+class Floats(enum.StrEnum):
+    """What a machine takes floats for."""
+
+    REAL = "real"
+    IEEE = "ieee"
+    ROUNDED = "rounded"
+    UNBOUNDED = "rounded, with NaN and infinities"
+
+
 class Theory:
     """What the lifter asks of a solver. This one knows nothing, which costs only precision."""
 
@@ -102,10 +111,15 @@ class _Run:
 
 class Machine:
     def __init__(
-        self, theory: Theory | None = None, purpose: Purpose = Purpose.PROOF, *, ieee: bool = False
+        self,
+        theory: Theory | None = None,
+        purpose: Purpose = Purpose.PROOF,
+        *,
+        floats: str = Floats.REAL,
     ) -> None:
         self.theory = theory or Theory()
-        self.ieee = ieee
+        self.floats = Floats(floats)
+        self.has_float_inputs = False
         self._purpose = purpose
         self.name = ""  # keeps apart the arbitrary choices of different runs
         self.where: Location | None = None
@@ -125,6 +139,15 @@ class Machine:
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         raise NotImplementedError
+
+    @property
+    def ieee(self) -> bool:
+        return self.floats is Floats.IEEE
+
+    @property
+    def rounds(self) -> bool:
+        """Whether its float operations are those of `rounding`. A search computes exactly."""
+        return self.floats in (Floats.ROUNDED, Floats.UNBOUNDED) and not self.searching
 
     @property
     def searching(self) -> bool:

@@ -6,8 +6,9 @@ from typing import Any
 
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.symbolic import rounding
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.machine import Floats, Machine, Raise
 
 EXACT_FLOATS = 'floats are finite, and every float operation is exact (floats="real")'
 FINITE_TEXT = 'no text that `float` reads is "nan" or "inf"'
@@ -30,16 +31,33 @@ def natively(function: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def doubt_finiteness(m: Machine, value: Any) -> None:
-    """A program that asks whether a float is finite does not assume that its text is."""
-    if isinstance(value, Term) and value.sort == t.REAL and FINITE_TEXT in m.assumptions:
-        m.approximate("a float that is read from text may be NaN or infinite")
+    """A program that asks whether a float is finite does not assume that it is."""
+    if isinstance(value, Term) and value.sort == t.REAL:
+        if FINITE_TEXT in m.assumptions:
+            m.approximate("a float that is read from text may be NaN or infinite")
+        if m.floats is Floats.ROUNDED and m.has_float_inputs:
+            m.approximate(rounding.MAY_BE_NAN)
+
+
+def note_float_from_text(m: Machine) -> None:
+    if m.floats is Floats.ROUNDED:
+        m.approximate(rounding.MAY_BE_NAN)
+    elif m.floats is Floats.REAL:
+        m.assume(FINITE_TEXT)
+
+
+def note_float(m: Machine) -> None:
+    if m.floats is Floats.REAL:
+        m.assume(EXACT_FLOATS)
 
 
 def number(m: Machine, value: Any) -> Term:
     if type(value) is float and m.ieee:
         return t.const(value, t.FP)
-    if v.class_of(value) is float and not m.ieee:
-        m.assume(EXACT_FLOATS)
+    if v.class_of(value) is float:
+        note_float(m)
+    if type(value) is float and m.rounds and value.is_integer() and t.const(value).data != value:
+        m.refuse(f"the whole number nearest to {value} is not its decimal")
     return t.as_int(v.as_term(value))
 
 
@@ -56,8 +74,8 @@ def index(m: Machine, value: Any) -> Term:
 
 def to_float(m: Machine, a: Term) -> Term:
     if not m.ieee:
-        m.assume(EXACT_FLOATS)
-        return t.real(a)
+        note_float(m)
+        return rounding.converted(m, a) if m.rounds and a.sort == t.INT else t.real(a)
     if a.sort == t.FP:
         return a
     if not t.is_const(a) or abs(a.data) > 2**53:
@@ -72,6 +90,24 @@ def aligned(m: Machine, a: Any, b: Any, floats: bool = False) -> tuple[Term, Ter
     if floats or x.sort != t.INT or y.sort != t.INT:
         return to_float(m, x), to_float(m, y)
     return x, y
+
+
+def comparable(m: Machine, a: Any, b: Any) -> tuple[Term, Term, Term]:
+    """Return two numbers in one sort, and whether neither is NaN. Python compares them exactly."""
+    x, y = t.widen(number(m, a), number(m, b)) if m.rounds else aligned(m, a, b)
+    return x, y, t.not_(t.or_(*(rounding.is_special(m, "NaN", z) for z in (x, y))))
+
+
+def meets_infinity(m: Machine, a: Any, b: Any) -> bool:
+    """Return whether one number is NaN or infinite, and the other is taken to be neither."""
+    if m.ieee or not any(type(x) is float and not math.isfinite(x) for x in (a, b)):
+        return False
+    for x in (a, b):
+        if m.rounds and isinstance(x, Term):
+            doubt_finiteness(m, x)
+            if rounding.is_special(m, "infinite", x) is not t.FALSE:
+                m.refuse("a float that may be infinite is compared with an infinity")
+    return True
 
 
 def is_zero(a: Term) -> Term:
@@ -92,6 +128,11 @@ def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
         return v.lower(_power(m, number(m, a), b))
     if op == "matmul":
         raise Raise(TypeError)
+    if m.floats is not Floats.REAL and not m.ieee:
+        if op == "truediv" or float in map(v.class_of, (a, b)):
+            if m.rounds:
+                return _rounded_arithmetic(m, op, a, b)
+            m.approximate("floats round")
     x, y = aligned(m, a, b, floats=op == "truediv")
     if op in _RING:
         return v.lower(_RING[op](x, y))
@@ -108,6 +149,17 @@ def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
     return rest if m.executing else t.ite(t.and_(t.lt(y, zero), is_zero(rest)), t.neg(zero), rest)
 
 
+def _rounded_arithmetic(m: Machine, op: str, a: Any, b: Any) -> Term:
+    x, y = number(m, a), number(m, b)
+    if op not in _RING:
+        m.raise_if(is_zero(y), ZeroDivisionError)
+    if x.sort == y.sort == t.INT:
+        return rounding.applied(m, "ratio", t.real(x), t.real(y))
+    x, y = to_float(m, x), to_float(m, y)
+    name = {"sub": "add", "truediv": "div"}.get(op, op)
+    return rounding.applied(m, name, x, t.neg(y) if op == "sub" else y)
+
+
 def _exact(m: Machine, a: Term) -> Term:
     if m.ieee and a.sort != t.INT:
         m.refuse('this operation on floats is not modelled under floats="ieee"')
@@ -116,6 +168,8 @@ def _exact(m: Machine, a: Term) -> Term:
 
 def _power(m: Machine, base: Term, exponent: Any) -> Term:
     if type(exponent) is int and 0 <= exponent <= LARGEST_POWER:
+        if m.rounds and base.sort == t.REAL and exponent > 1:
+            return rounding.applied(m, "pow", base, t.const(exponent))
         result = t.const(1, _exact(m, base).sort)
         for _ in range(exponent):
             result = t.mul(result, base)
@@ -188,6 +242,8 @@ def whole(m: Machine, how: str, a: Any) -> Any:
     x = _exact(m, number(m, a))
     if x.sort == t.INT:
         return x
+    m.raise_if(rounding.is_special(m, "NaN", x), ValueError)
+    m.raise_if(rounding.is_special(m, "infinite", x), OverflowError)
     down, up = t.floor(x), t.neg(t.floor(t.neg(x)))
     if how == "round":
         shifted = t.add(x, t.const(0.5))
@@ -202,6 +258,8 @@ def rounded(m: Machine, a: Any, digits: int) -> Any:
     x = _exact(m, number(m, a))
     if x.sort == t.INT and digits >= 0:
         return v.lower(x)
+    if m.rounds and x.sort == t.REAL:
+        return rounding.applied(m, "round", x, t.const(digits))
     scale = t.const(t.const(10, t.REAL).data ** digits, t.REAL)
     steps = v.as_term(whole(m, "round", t.mul(t.real(x), scale)))
     if x.sort == t.INT:
@@ -235,6 +293,10 @@ def is_negative_zero(m: Machine, a: Term) -> Term:
     def sign(x: Term) -> Term:
         return t.or_(t.lt(x, t.zero_like(x)), t.and_(is_zero(x), is_negative_zero(m, x)))
 
+    if rounding.name_of(a) == "round":
+        return sign(a.args[0])
+    if (exact := rounding.unrounded(a)) is not None:
+        a = exact
     args = a.args
     if a.op == "const" or (a.op == "real" and all(p.op != "floor" for p in t.subterms(a))):
         return t.FALSE

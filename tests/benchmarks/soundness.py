@@ -126,7 +126,7 @@ def is_proved(prove, jobs, pair, seconds, totals):
     deadline = time.monotonic() + seconds
     try:
         with sandbox.until(deadline + 1):
-            prove(Attempt([INPUTS[pair.inputs]] * 2, False, deadline), *jobs)
+            prove(Attempt([INPUTS[pair.inputs]] * 2, "real", deadline), *jobs)
     except Unsupported:
         return False
     except OutOfTime:

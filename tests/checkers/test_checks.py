@@ -267,7 +267,7 @@ def test_a_query_prints_the_same_whatever_else_refers_to_its_terms():
 
 def test_the_solver_gets_the_same_queries_whatever_the_caller_has_done():
     first = queries()
-    Attempt([dataset(Sale)], False, time.monotonic() + 60).independence(Job(combined))
+    Attempt([dataset(Sale)], "real", time.monotonic() + 60).independence(Job(combined))
     assert first and queries() == first
 
 

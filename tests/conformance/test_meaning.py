@@ -47,7 +47,7 @@ def check_denotation(trial, records):
 
 
 def check_program(program, bags, tally):
-    job, attempt = Job(program.function()), Attempt(INPUTS, False, time.monotonic() + 3_600)
+    job, attempt = Job(program.function()), Attempt(INPUTS, "real", time.monotonic() + 3_600)
     try:
         model = Model(job, sources := attempt.any_sources(), attempt.run(job, sources, "it"), False)
     except Unsupported:

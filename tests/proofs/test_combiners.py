@@ -257,7 +257,7 @@ def test_a_broken_law_is_named(fn, element, kind, size):
 )
 def test_the_prover_alone_proves_no_faulty_combiner(fn, monkeypatch):
     monkeypatch.setattr(programs, "THOROUGH", solver.QUICK)  # failing thoroughly takes long
-    combiner, attempt = Combiner(fn), Combining(as_input(int), False, time.monotonic() + 60)
+    combiner, attempt = Combiner(fn), Combining(as_input(int), "real", time.monotonic() + 60)
     with pytest.raises(Unsupported):
         if combiner.function:
             attempt.function(combiner.function)

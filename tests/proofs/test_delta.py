@@ -26,7 +26,7 @@ SHORT = KEYED, Pair, param(int, where=lambda n: n < 5)  # for checks that run th
 
 
 def prove(left, right, *inputs):
-    attempt = Attempt([as_input(x) for x in inputs], False, time.monotonic() + 300)
+    attempt = Attempt([as_input(x) for x in inputs], "real", time.monotonic() + 300)
     return attempt.equivalence(Job(left), Job(right))
 
 
@@ -258,5 +258,5 @@ def test_the_loop_has_mutants_and_the_prover_sees_their_edits():
     def one_round(start, edges):
         return bulk_form()(start, edges, 1)
 
-    attempt = Attempt([as_input(KEYED), as_input(Pair)], False, time.monotonic() + 300)
+    attempt = Attempt([as_input(KEYED), as_input(Pair)], "real", time.monotonic() + 300)
     assert attempt.equivalence(Job(one_round), as_job(mutants["LRD"], None)).method == "induction"

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def prove(left, right, record=PAIR):
     """Ask the prover alone, so that no test run can hide a wrong proof."""
-    attempt = Attempt([as_input(record)], False, time.monotonic() + 60)
+    attempt = Attempt([as_input(record)], "real", time.monotonic() + 60)
     return attempt.equivalence(Job(left), Job(right))
 
 

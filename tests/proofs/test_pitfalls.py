@@ -1303,7 +1303,9 @@ CLAIMS |= {
 
 def obstacle(claim, efforts):
     """Return why there is no proof. The solver's work is counted, so the clock decides nothing."""
-    attempt = Attempt([as_input(claim.type)], claim.ieee, time.monotonic() + DAY)
+    attempt = Attempt(
+        [as_input(claim.type)], "ieee" if claim.ieee else "real", time.monotonic() + DAY
+    )
     attempt.efforts = efforts
     with pytest.raises(Unsupported) as raised:
         claim.prove(attempt)
@@ -1326,11 +1328,11 @@ def test_a_false_claim_is_not_proved(name, efforts):
 
 def test_a_true_claim_is_proved_in_the_same_way():
     claim = maps(int, 0, catching(lambda x: x + x, TypeError), lambda x: 2 * x)
-    assert claim.prove(Attempt([as_input(int)], False, time.monotonic() + 20)).method
+    assert claim.prove(Attempt([as_input(int)], "real", time.monotonic() + 20)).method
 
 
 def test_a_float_start_counts_among_the_terms_that_newer_pythons_sum_exactly():
     kind, record = tuple[float, float, float], (1e16, 1.0, 1.0)
     claim = maps(kind, record, lambda x: sum(x[1:], x[0]), lambda x: x[0] + x[1] + x[2])
     with pytest.raises(Unsupported, match="differs between versions"):
-        claim.prove(Attempt([as_input(kind)], True, time.monotonic() + 20))
+        claim.prove(Attempt([as_input(kind)], "ieee", time.monotonic() + 20))

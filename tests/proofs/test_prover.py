@@ -24,7 +24,7 @@ Pair = tuple[int, int]
 
 
 def prove(left, right, *inputs, seconds=120):
-    attempt = Attempt([as_input(x) for x in inputs], False, time.monotonic() + seconds)
+    attempt = Attempt([as_input(x) for x in inputs], "real", time.monotonic() + seconds)
     return attempt.equivalence(Job(left), Job(right))
 
 

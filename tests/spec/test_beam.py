@@ -441,7 +441,7 @@ def test_what_is_not_modelled_is_not_proved(reason, monkeypatch):
     monkeypatch.setattr("flowlaw.proofs.folds.bundles.THOROUGH", SURFACE)  # gives up sooner
     program, kind = NOT_PROVABLE[reason]
     with pytest.raises(Unsupported, match=reason):
-        Attempt([as_input(kind)], False, time.monotonic() + 120).independence(Job(program))
+        Attempt([as_input(kind)], "real", time.monotonic() + 120).independence(Job(program))
 
 
 def test_values_that_come_grouped_can_be_combined():
@@ -470,7 +470,7 @@ class Tag(enum.StrEnum):
     ],
 )
 def test_a_tagged_output_is_lifted_as_what_it_is(holds):
-    attempt = Attempt([as_input(int)], False, time.monotonic() + 120)
+    attempt = Attempt([as_input(int)], "real", time.monotonic() + 120)
     kept = Job(lambda xs: xs | beam.Filter(holds), "beam")
     assert attempt.equivalence(Job(lambda xs: xs), kept).method
 
@@ -552,7 +552,7 @@ def prove_filter(monkeypatch):
     monkeypatch.setattr("flowlaw.proofs.goals.programs.THOROUGH", SURFACE)  # gives up sooner
 
     def prove(program, kind=int, spark=lambda xs, n: xs.filter(lambda x: x > n)):
-        attempt = Attempt([as_input(int), flowlaw.param(kind)], False, time.monotonic() + 120)
+        attempt = Attempt([as_input(int), flowlaw.param(kind)], "real", time.monotonic() + 120)
         return attempt.equivalence(Job(spark), Job(program, "beam"))
 
     return prove

@@ -415,7 +415,7 @@ NOT_PROVABLE = {
 def test_the_prover_alone_does_not_prove_it_away(name, monkeypatch):
     monkeypatch.setattr("flowlaw.proofs.goals.programs.THOROUGH", QUICK)  # gives up sooner
     program, given = (DEPENDS_ON_LAYOUT | NOT_PROVABLE)[name]
-    attempt = Attempt([as_input(given)], False, time.monotonic() + 120)
+    attempt = Attempt([as_input(given)], "real", time.monotonic() + 120)
     with pytest.raises(Unsupported):
         attempt.independence(Job(program, "dask"))
 

@@ -138,7 +138,7 @@ CLAIMS = {
 def test_a_false_claim_is_not_proved(name):
     witness, function, wrong = CLAIMS[name]
     assert outcome(function, witness) != wrong
-    attempt = Attempt([as_input(type(witness))], False, time.monotonic() + 120)
+    attempt = Attempt([as_input(type(witness))], "real", time.monotonic() + 120)
     with pytest.raises(Unsupported):
         attempt.equivalence(Job(lambda r: r.map(function)), Job(lambda r: r.map(lambda _: wrong)))
 

@@ -25,7 +25,7 @@ ENGINES = pytest.mark.parametrize("engine", ["reference", "numpy"])
 
 def attempt(inputs):
     """The prover alone, since a check refutes most false claims before it tries a proof."""
-    return Attempt([as_input(PAIR)] * inputs, False, time.monotonic() + 60)
+    return Attempt([as_input(PAIR)] * inputs, "real", time.monotonic() + 60)
 
 
 @ENGINES

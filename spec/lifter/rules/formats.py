@@ -22,7 +22,7 @@ def _get(m: Machine, document: Document, key: Any, default: Any = None, /) -> Do
 
 def _converted(cls: type, m: Machine, document: Document, /) -> Any:
     if cls is float:
-        m.assume(numbers.FINITE_TEXT)
+        numbers.note_float_from_text(m)
     return documents.read(m, cls, document, cls)
 
 

@@ -14,7 +14,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, models, only_constants
-from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy
@@ -226,7 +226,9 @@ def _fmean(m: Machine, iterable: Any, /) -> Any:
         m.refuse('the rounding of a mean is not modelled under floats="ieee"')
     values = _sample(m, iterable)
     m.raise_if(t.not_(operators.truth(m, values)), statistics.StatisticsError)
-    return operators.binary(m, "truediv", reductions.sum_(m, values), containers.length(m, values))
+    mean = operators.binary(m, "truediv", reductions.sum_(m, values), containers.length(m, values))
+    # It adds without rounding, so its last digits are not those of the same formula.
+    return reductions.float_sum(m, mean, m.read(values).rows) if m.rounds else mean
 
 
 @models(statistics.mean)
@@ -238,8 +240,9 @@ def _mean(m: Machine, iterable: Any, /) -> Any:
     mean = _fmean(m, values)
     if v.class_of(m.force(reductions.sum_(m, values))) is float:
         return mean
-    whole = t.eq(t.real(t.floor(mean)), mean)
-    return v.choose([(whole, v.lower(t.floor(mean))), (t.not_(whole), mean)])
+    exact = rounding.loosened(m, mean)
+    whole = t.eq(t.real(t.floor(exact)), exact)
+    return v.choose([(whole, v.lower(t.floor(exact))), (t.not_(whole), mean)])
 
 
 def _bisection(right: bool) -> Rule:

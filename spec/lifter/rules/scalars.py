@@ -23,10 +23,10 @@ from flowlaw.spec.lifter import (
     uninterpreted,
 )
 from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, models, only_constants
-from flowlaw.spec.symbolic import comparisons, numbers
+from flowlaw.spec.symbolic import comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
-from flowlaw.spec.symbolic.machine import Machine, Raise
+from flowlaw.spec.symbolic.machine import Floats, Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, DictView, Lazy, Method
 
 # Operators
@@ -142,7 +142,7 @@ def _int(m: Machine, value: Any = 0, /) -> Any:
 def _float(m: Machine, value: Any = 0.0, /) -> Any:
     if v.class_of(value := comparisons.underlying(m.force(value))) is str:
         if isinstance(value, Term):
-            m.assume(numbers.FINITE_TEXT)
+            numbers.note_float_from_text(m)
         return uninterpreted.call(m, float, float, (value,), raises=ValueError)
     value = _number(m, value)
     return value if type(value) is float else numbers.to_float(m, numbers.number(m, value))
@@ -167,7 +167,9 @@ RULES |= {getattr(math, how): _to_whole(how) for how in ("floor", "ceil", "trunc
 def _pure_math(function: Any, returns: type, total: bool) -> Rule:
     def rule(m: Machine, *arguments: Any) -> Any:
         given = [_number(m, x) for x in arguments]
-        return uninterpreted.call(m, function, returns, given, raises=not total)
+        return uninterpreted.call(
+            m, function, returns, given, raises=not total or m.floats is Floats.UNBOUNDED
+        )
 
     return rule
 
@@ -199,7 +201,9 @@ def _natural(result: Term) -> Term:
 @models(math.sqrt)
 def _sqrt(m: Machine, value: Any, /) -> Any:
     x = numbers.to_float(m, numbers.number(m, _number(m, value)))
-    m.raise_if(t.lt(x, t.zero_like(x)), ValueError)
+    m.raise_if(comparisons.less(m, x, 0), ValueError)
+    if m.rounds:
+        return rounding.applied(m, "sqrt", x)
     return uninterpreted.call(m, math.sqrt, float, (x,), fact=_natural, raises=False)
 
 
@@ -215,7 +219,8 @@ def _isnan(m: Machine, value: Any, /) -> Any:
 
 @models(math.isinf)
 def _isinf(m: Machine, value: Any, /) -> Any:
-    value = _tested_number(m, value)
+    if isinstance(value := _tested_number(m, value), Term) and m.rounds:
+        return v.lower(rounding.is_special(m, "infinite", value))
     return v.lower(t.or_(*(comparisons.equal(m, value, end) for end in (math.inf, -math.inf))))
 
 
