@@ -231,6 +231,9 @@ class Tester:
     def _admits(self, layouts: Sequence[Layout]) -> bool:
         if any(len(layout) != len(self.inputs) for layout in layouts):
             return False
+        splits = (pair for layout in layouts for pair in zip(self.inputs, layout, strict=True))
+        if not all(given.admits_split(partitions) for given, partitions in splits):
+            return False
         return all(
             given.admits(records)
             and (given.type is None or all(types.conforms(r, given.type) for r in records))

@@ -57,7 +57,7 @@ def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...
 
 
 def _seeded(lines: list[str]) -> Input:
-    return Input(types.Scalar(str), ordered=True, samples=tuple(lines))
+    return Input(types.Scalar(str), ordered=True, samples=tuple(lines), is_text=True)
 
 
 def _findings(scripts: Sequence[Script]) -> _Findings:

@@ -184,15 +184,15 @@ def added_at_once(elements: Sequence[Any], start: Calls = ZERO) -> Calls:
     )
 
 
-def merged(*parts: Calls, one_pass: bool = False) -> Calls:
+def merged(*parts: Calls, as_iterable: bool = False) -> Calls:
     def build(worker: Worker) -> Any:
         accumulators = [part.build(worker) for part in parts]
         return worker.methods["merge_accumulators"](
-            iter(accumulators) if one_pass else accumulators
+            _Chain(accumulators) if as_iterable else accumulators
         )
 
     listed = f"[{', '.join(part.text for part in parts)}]"
-    return Calls(f"merge(iter({listed}))" if one_pass else f"merge({listed})", build)
+    return Calls(f"merge(iterable({listed}))" if as_iterable else f"merge({listed})", build)
 
 
 def compacted(part: Calls) -> Calls:

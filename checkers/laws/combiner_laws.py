@@ -128,7 +128,7 @@ def _compact(case: Case) -> Pairs:
 
 def _one_pass(case: Case) -> Pairs:
     if case.parts:
-        yield merged(*case.parts), merged(*case.parts, one_pass=True)
+        yield merged(*case.parts), merged(*case.parts, as_iterable=True)
 
 
 _MERGE = "merge_accumulators"

@@ -7,6 +7,7 @@ tested like any other equivalence.
 import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,16 +23,13 @@ from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.search import candidates
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.spec.errors import FlowlawError, function_location, function_name
+from flowlaw.spec.errors import FlowlawError, Unsupported, function_location, function_name
 from flowlaw.spec.inputs.descriptions import Input, param
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 
 NO_ZERO: Any = type("NoZero", (), {"__repr__": lambda _: "..."})()
-NOT_CLOSED = (
-    "the results are again of the element's type and meet its where=, since the laws were proved "
-    "only for such values. partition_independent covers all partial results"
-)
+NOT_CLOSED = "a result may be no element, and the laws could not be proved for such values"
 Function = Callable[..., Any]
 
 
@@ -96,10 +94,17 @@ class Equation(Equivalence):
         return None if agree else Failure(self.law.name, (left, right))
 
     def prove(self, attempt: Attempt) -> Proof:
+        """The laws of a monoid are of use only if they hold of its own results too."""
         proof = super().prove(attempt)
-        if self.law is not ASSOCIATIVITY or is_closed(attempt, self.functions[0]):
-            return proof
-        return replace(proof, assumptions=(*proof.assumptions, NOT_CLOSED))
+        if self.law is not HOMOMORPHISM and not is_closed(attempt, self.functions[0]):
+            attempt = copy.copy(attempt)
+            attempt.inputs = [replace(given, where=None) for given in attempt.inputs]
+            attempt.start(attempt.m.ieee, attempt.solver.deadline)
+            with suppress(Unsupported):
+                if is_closed(attempt, self.functions[0]):
+                    return super().prove(attempt)
+            raise Unsupported(NOT_CLOSED, self.subjects[0].where)
+        return proof
 
     def searches(self, size: int) -> Iterator[candidates.Question]:
         if size == 1 or not self.inputs[0].plain:

@@ -35,6 +35,9 @@ def random_layout(
         [list(some)] if given.plain else scattered(chance, some, given.ordered)
         for given, some in zip(inputs, records, strict=True)
     ]
+    for given, partitions in zip(inputs, parts, strict=True):
+        while not given.admits_split(partitions):
+            partitions.append(partitions.pop(0))
     return Layout(
         parts,
         chance.choice((0, chance.randrange(1, 1000))) if inputs else chance.randrange(1, 1000),

@@ -123,6 +123,9 @@ class Records:
                 return self.value(self.chance.choice(types.seen(options)))
             case types.Unseen(reason):
                 raise types.Rejected(reason)
+            case types.Struct(any_order=True) if self._odd():
+                entries = list(self._struct(kind).items())
+                return dict(self.chance.sample(entries, len(entries)))
             case types.Struct():
                 return self._struct(kind)
             case types.Many(cls, element):

@@ -60,6 +60,23 @@ def sorted_within_partitions(node: plan.Sort) -> Node:
     return _mapped(in_order, adapters.key_of, node)
 
 
+def _collated(key: Any) -> Any:
+    """Letters come first in the order of the alphabet, and only then small before capital."""
+    if isinstance(key, tuple):
+        return tuple([_collated(part) for part in key])
+    return (key.lower(), key.swapcase()) if isinstance(key, str) else key
+
+
+class _ByCulture(adapters.Adapter):
+    def __call__(self, x: Any) -> Any:
+        return _collated(self.function(x))
+
+
+@_each(plan.Sort | plan.Top)
+def ordered_by_culture(node: plan.Sort | plan.Top) -> Node:
+    return replace(node, key=_ByCulture(node.key or adapters.identity))
+
+
 # Partitions
 
 
@@ -119,6 +136,26 @@ def keys_by_encoding(bool_is_int: bool) -> Change:
         return _mapped(with_parents(node, sides, shuffle=shuffle), _decoded, node)
 
     return change
+
+
+def _without_null(key: Any) -> Any:
+    if key is None:
+        raise ValueError("Flink throws NullKeyFieldException")
+    for part in key if isinstance(key, tuple) else ():
+        _without_null(part)
+    return key
+
+
+def _with_a_key(pair: Any) -> Any:
+    _without_null(pair[0])
+    return pair
+
+
+@_each(plan.GroupByKey | plan.CoGroup | plan.Join | plan.Combine | plan.Distinct)
+def null_keys_raise(node: Any) -> Node:
+    check = _without_null if isinstance(node, plan.Distinct) else _with_a_key
+    checked: Node = with_parents(node, tuple(_mapped(side, check, node) for side in node.parents))
+    return checked
 
 
 @_each(plan.GroupByKey | plan.Combine)

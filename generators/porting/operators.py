@@ -87,6 +87,14 @@ def operator_for(operation: str, target: str) -> str | None:
     return _OPERATORS.get((operation, target))
 
 
+def is_descending(unit: Unit) -> bool:
+    return any(
+        (isinstance(node, plan.Top) and node.largest)
+        or (isinstance(node, plan.Sort) and not node.ascending)
+        for node in unit.nodes
+    )
+
+
 def join_name(join: plan.Join) -> str:
     return next(name for name, keeps in JOINS.items() if keeps == (join.keep_left, join.keep_right))
 

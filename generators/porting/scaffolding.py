@@ -12,6 +12,7 @@ from flowlaw.generators.trace.edits import Node, Site, Unit
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import combiners as combining
 from flowlaw.spec.frontends.beam import functions, values
+from flowlaw.spec.frontends.beam.coders import Coded
 from flowlaw.spec.frontends.dask import tasks
 from flowlaw.spec.ir import plan
 
@@ -21,7 +22,8 @@ _ON_PAIRS = ((sum, operator.add), (min, min), (max, max))
 def _codes_keys(node: Node) -> bool:
     coders = values.encode_key, values.decode_key, values.decode
     return isinstance(node, plan.Map) and (
-        any(node.function is f for f in coders) or isinstance(node.function, values.BundleKeys)
+        any(node.function is f for f in coders)
+        or isinstance(node.function, values.BundleKeys | Coded)
     )
 
 

@@ -12,6 +12,7 @@ from flowlaw.generators.porting.operators import (
     BY_KEY,
     GROUPINGS,
     JOINS,
+    is_descending,
     operation_of,
     operator_for,
 )
@@ -57,6 +58,8 @@ def translation(unit: Unit, api: str, target: str) -> Translation | None:
         return Translation(unit.step.method.strip("_"))
     if (operator := operator_for(operation, target)) is None:
         return Translation(None)
+    if is_descending(unit):
+        operator = operator.replace("OrderBy", "OrderByDescending")
     found = (
         *_of_source(unit, operation, api, target),
         *_of_records(operation, api, target),
@@ -108,6 +111,8 @@ def _of_records(operation: str, api: str, target: str) -> Iterator[Difference]:
             yield Difference("it drops duplicates", d.without_duplicates)
         case ("flatMap", "beam"):
             yield Difference("returning None emits nothing, and is no error", d.none_emits_nothing)
+        case ("sort" | "top", "linq"):
+            yield Difference("it orders strings by culture", d.ordered_by_culture)
         case ("sort", "flink"):
             yield Difference("it sorts each partition by itself", d.sorted_within_partitions)
         case ("groupByKey", "dask"):
@@ -172,6 +177,8 @@ def _zeros(unit: Unit) -> Iterator[object]:
 
 
 def _of_keys(operation: str, api: str, target: str) -> Iterator[Difference]:
+    if operation in KEYED and target == "flink":
+        yield Difference("a key that is null, or that holds a null, raises", d.null_keys_raise)
     routes_by_token = "dask" in (api, target) and operation in ("groupBy", "groupByKey")
     if operation in KEYED and (target in ("beam", "flink") or routes_by_token):
         words = "equal keys such as 1 and 1.0 can be kept apart"

@@ -12,7 +12,12 @@ _KEEP_ORDER = (
     *("map", "mapValues", "flatMap", "flatMapValues", "filter"),
     *("keys", "values", "keyBy", "cache", "persist"),
 )
-_SHOW_ORDER = ("collect", "take", "first", "zipWithIndex", "saveAsTextFile", "toLocalIterator")
+_SHOW_ORDER = (
+    *("collect", "take", "first", "zipWithIndex", "saveAsTextFile", "toLocalIterator"),
+    # Dicts compare equal in any order, and effects are not compared, but a reader sees both.
+    *("collectAsMap", "countByKey", "countByValue", "reduceByKeyLocally", "lookup"),
+    *("foreach", "foreachPartition"),
+)
 
 
 def needless_distinct(step: Step) -> Iterator[Proposal]:

@@ -270,6 +270,10 @@ class _Editor(Backend):
     def has_run(self, cached: Plan) -> bool:
         return self._backend.has_run(self._edited(cached))
 
+    def keep(self, cached: Plan, is_kept: bool) -> None:
+        if cached in self._results:  # else no job has met it
+            self._backend.keep(self._results[cached], is_kept)
+
     def locate(self) -> Location | None:
         return self._backend.locate()
 

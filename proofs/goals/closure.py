@@ -13,10 +13,11 @@ from flowlaw.spec.symbolic import values as v
 
 
 def is_closed(attempt: Attempt, op: Callable[..., Any]) -> bool:
-    """Prove that `op` takes the first two plain inputs to a value that the first admits."""
+    """Prove that `op` takes any two values of the first plain input to a third."""
     m, element = attempt.m, attempt.inputs[0]
     with suppress(Unsupported):
-        a, b, *_ = attempt.any_sources()
+        (a, of_a), (b, of_b) = (runs.any_input(m, i, element) for i in (0, 1))
+        attempt.solver.facts = [of_a, of_b]
         result = m.summarise(lambda: m.call(op, v.detach(a), v.detach(b)))
         with m.given(t.not_(result.raises)):
             typed = States(m).holds(result.value, runs.record_type(element))

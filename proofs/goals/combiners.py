@@ -15,15 +15,14 @@ from flowlaw.proofs.goals.programs import Attempt, Claim, Proof
 from flowlaw.proofs.plans import runs
 from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.spec.errors import function_location
+from flowlaw.spec.frontends.beam.functions import LazyGroup
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.dialect import BEAM
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import containers
 from flowlaw.spec.lifter.combiners import SpreadingLifter
 from flowlaw.spec.symbolic import bags, rounding
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Collection, Items, Row
 
 Function = Callable[..., Any]
@@ -99,7 +98,7 @@ class Combining(Attempt):
         ]
         name = "a merge of any number of accumulators holds their records"
         self._gives(name, whole, lambda: m.call(merge, Collection(list, bags.unordered(rows))))
-        self._gives(name, whole, lambda: m.call(merge, _one_pass(m, bags.unordered(rows))))
+        self._gives(name, whole, lambda: m.call(merge, _iterable(bags.unordered(rows))))
         if compact := methods.get("compact"):
             name = "compact keeps the accumulator"
             self._gives(name, whole, lambda: m.call(compact, owned(self.records)))
@@ -174,5 +173,5 @@ class Combining(Attempt):
         self.claims += runs.agreement(m, *both) if both[0].tags else []
 
 
-def _one_pass(m: Machine, items: Items) -> Any:
-    return containers.iterator(m, Collection(list, items))
+def _iterable(items: Items) -> Any:
+    return LazyGroup(Collection(list, items))

@@ -12,7 +12,7 @@ from typing import Any
 from flowlaw.proofs.folds.bundles import Bundles
 from flowlaw.proofs.folds.equality import depends_on_layout
 from flowlaw.proofs.folds.fold import Prover
-from flowlaw.proofs.plans import induction, promises, shuffles
+from flowlaw.proofs.plans import induction, promises, shuffles, transport
 from flowlaw.proofs.plans.nodes import Transformations
 from flowlaw.proofs.plans.rounds import DeclaredLoop
 from flowlaw.spec.errors import Location
@@ -99,7 +99,9 @@ class Symbolic(Transformations, Backend):
             read = m.maybe("this action may stop before a record that raises")
             raises = t.or_(data.raises, t.and_(data.raises_if_read, read))
         m.raise_if(raises, self._task_error)
-        return self._result(action, data.items)
+        result = self._result(action, data.items)
+        transport.require_portable(m, result)
+        return result
 
     def _result(self, action: plan.Action, items: Items) -> Any:
         m = self.m
@@ -174,7 +176,15 @@ class Symbolic(Transformations, Backend):
         shuffle = node.movement
         if shuffle is not None and shuffle.place is not None:
             m.refuse("a partitionFunc is not modelled")
+        if isinstance(node, plan.MapPartitions) and (fused := node.fused) is not node:
+            where, node, parents = m.where, fused, (self.data(fused.source),)
+            m.where = where
+        self._require_portable(node, parents)
         items, raises = self.transform(node, *(parent.items for parent in parents))
+        if self._is_merged_by_host(node):
+            if items.sorted:
+                m.approximate("coalesce need not merge neighbours once an action has stored them")
+            items = self.shuffled(items.rows)
         is_doubtful = (
             self.dialect.skips_shuffles and not m.searching and shuffles.may_be_skipped(node)
         )
@@ -207,6 +217,29 @@ class Symbolic(Transformations, Backend):
         if is_stage and not is_doubtful and getattr(node, "by", None) != "neighbours":
             return Data(items, t.or_(earlier, *pending), raises)
         return Data(items, earlier, t.or_(*pending, raises))
+
+    def _require_portable(self, node: Plan, parents: Sequence[Data]) -> None:
+        if isinstance(node, plan.Elementwise | plan.MapPartitions | plan.Enumerate):
+            return
+        records = [value for parent in parents for value in v.values_of(parent.items)]
+        if self.dialect.pickles_records or plan.is_exchange(node) or self._persists(node):
+            transport.require_portable(self.m, tuple(records))
+        if self.dialect.hashes_in_workers and (shuffle := node.movement) and not shuffle.in_order:
+            if getattr(node, "by", "key") == "key":
+                for form in (x for record in records for _, x in v.options_of(record)):
+                    is_pair = isinstance(form, tuple) and not isinstance(node, plan.Distinct)
+                    transport.require_one_hash(self.m, form[:1] if is_pair else form)
+
+    def _persists(self, node: Plan) -> bool:
+        return isinstance(node, plan.Cache) and not self.dialect.reuses_objects
+
+    def _is_merged_by_host(self, node: Plan) -> bool:
+        if not (self.dialect.coalesces_by_host and isinstance(node, plan.Repartition)):
+            return False
+        if node.by != "neighbours" or node.shuffle.partitions == 1:
+            return False
+        earlier = set(plan.ancestors(*(action.source for action in self.actions[:-1])))
+        return not earlier.isdisjoint(plan.stores(node))
 
     # What an engine takes on trust must first be proved.
 

@@ -12,6 +12,7 @@ from flowlaw.proofs.plans import uniqueness
 from flowlaw.spec.errors import Fault, function_name
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import combiners
+from flowlaw.spec.frontends.spark.partitions import RangedKey
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
@@ -41,11 +42,13 @@ class Transformations:
         operands: tuple[Any, ...] = node, *inputs
         match operands:
             case (plan.Source(index),):
-                return self.sources[index], t.FALSE
+                items = self.sources[index]
+                is_kept = self.dialect.keeps_order or not isinstance(items, Items)
+                return items if is_kept else self.shuffled(items.rows), t.FALSE
             case (plan.Records(records),):
                 return self.shuffled(bags.whole(m, m.read(admit(records))).rows), t.FALSE
             case plan.Map(_, f), items:
-                return self.each(items, lambda x: m.call(f, x))
+                return self.each(items, lambda x: self._on_record(f, x))
             case plan.Filter(_, f), items:
                 return self._filter(items, f)
             case plan.FlatMap(_, f), items:
@@ -60,7 +63,7 @@ class Transformations:
                 numbered = bags.indexed(m, bags.size(m, items), lambda i: (bags.at(m, items, i), i))
                 return replace(numbered, sorted=items.sorted), t.FALSE
             case plan.Sort(_, key, ascending), items if type(ascending) is bool:
-                pairs, raises = self.each(items, lambda x: (m.call(key, x), x))
+                pairs, raises = self.each(items, lambda x: (self._sort_key(key, x), x))
                 return replace(self.ordered(pairs, not ascending), sorted=True), raises
             case plan.Union(), left, right:
                 return self.union(left, right), t.FALSE
@@ -153,6 +156,25 @@ class Transformations:
                 self.m.refuse(result.value.reason)
         return replace(items, rows=tuple(rows)), t.or_(*raises)
 
+    def _on_record(self, f: Any, record: Any) -> Any:
+        try:
+            return self.m.call(f, record)
+        except Raise as raised:
+            if self.dialect.ends_on_stop_iteration and issubclass(raised.cls, StopIteration):
+                self.m.approximate("a StopIteration silently ends the partition")
+            raise
+
+    def _sort_key(self, key: Any, record: Any) -> Any:
+        m = self.m
+        if not isinstance(key, RangedKey):
+            return m.call(key, record)
+        given = containers.get_item(m, record, 0)
+        ranked = m.call(key.function, given)
+        forms = (form for x in (given, ranked) for _, form in v.variants(x))
+        if len({bags.loose_shape(m, form) for form in forms}) > 1:
+            m.approximate("over several partitions, sortByKey compares keyfunc(key) with bare keys")
+        return ranked
+
     def raises_on_some(self, items: Items, apply: Callable[[Any], Result]) -> Term:
         rows = bags.opened(self.m, items.rows)
         return t.or_(*(self._possible(row, apply(row.value).raises) for row in rows))
@@ -165,7 +187,7 @@ class Transformations:
 
     def _filter(self, items: Items, f: Any) -> tuple[Items, Term]:
         m = self.m
-        tested, raises = self.each(items, lambda x: (operators.truth(m, m.call(f, x)), x))
+        tested, raises = self.each(items, lambda x: (operators.truth(m, self._on_record(f, x)), x))
         rows = [bags.restrict(row, v.as_term(row.value[0]), row.value[1]) for row in tested.rows]
         return replace(items, rows=bags.live(rows)), raises
 

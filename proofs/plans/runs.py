@@ -9,6 +9,7 @@ from typing import Any
 from flowlaw.proofs.folds.equality import row_by_row
 from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.frontends.dask.graph import computed_together
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan, types
@@ -138,6 +139,7 @@ def run(
         m.where = job.where
         with job.running(session):
             result = m.call(job.function, *job.arguments(session, len(inputs), plain))
+            computed_together(session, result)
             return finish(_collected(m, result))
 
     return Run(m.explore(driver), actions)

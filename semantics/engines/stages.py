@@ -123,8 +123,9 @@ class Stages:
                 return self._distributed(split(records, count))
             case plan.Elementwise(_, function):
                 return sides[0].then(node, _RECORDWISE[type(node)], function)
-            case plan.MapPartitions(_, function):
-                return sides[0].then(node, function)
+            case plan.MapPartitions():
+                fused = node.fused
+                return self._stages[fused.source].then(node, fused.function)
             case plan.Cache():
                 return Stage(self._engine.cache(self._stored(sides[0])), count)
             case plan.Union():

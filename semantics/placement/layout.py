@@ -2,6 +2,7 @@
 
 import _imp
 import codecs
+import dataclasses
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
@@ -9,6 +10,8 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
+
+from flowlaw.spec.symbolic.admission import is_generated
 
 Partitions = list[list[Any]]
 
@@ -67,9 +70,26 @@ def stable_hash(key: Any) -> int:
         return own
     if hasattr(key, "__dataclass_fields__"):
         names = [name for name, field in key.__dataclass_fields__.items() if field.compare]
-        return stable_hash(tuple(getattr(key, name) for name in names))
+        return hash(tuple(stable_hash(getattr(key, name)) for name in names))
     # Other hashes may be salted. Equal numbers must still meet, and any placement is a layout.
     return own if hasattr(key, "as_integer_ratio") else 0
+
+
+def has_local_hash(key: Any, is_mended: bool = True) -> bool:
+    """Return whether workers may disagree on the hash of `key`, since part of it is an address.
+
+    That of None is one before Python 3.12. Spark mends it, but looks only into tuples.
+    """
+    if key is None:
+        return not is_mended and sys.version_info < (3, 12)
+    if isinstance(key, tuple | frozenset):
+        return any(has_local_hash(part, is_mended and isinstance(key, tuple)) for part in key)
+    if isinstance(key, type):
+        return True
+    if not hasattr(key, "__dataclass_fields__") or not is_generated(type(key).__hash__):
+        return False
+    fields = (x for x in dataclasses.fields(key) if (x.compare if x.hash is None else x.hash))
+    return any(has_local_hash(getattr(key, field.name), False) for field in fields)
 
 
 @lru_cache(maxsize=4096)

@@ -5,15 +5,18 @@ import functools
 import io
 import marshal
 import pickle
+import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, TypeVar
 
 import cloudpickle
 
-from flowlaw.spec.python.captures import ATOMS, CODE, Reach, is_copied, reach
+from flowlaw.spec.errors import function_location
+from flowlaw.spec.python.captures import ATOMS, CODE, Reach, is_copied, is_marker, reach
 
 T = TypeVar("T")
 # Functions that came to this interpreter by value, but that a worker could import.
@@ -24,8 +27,11 @@ _CACHED_FUNCTION = type(functools.cache(len))
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickles within this process: code stays shared, and the state behind it is copied."""
 
-    def __init__(self, file: io.BytesIO, importable_too: bool) -> None:
+    def __init__(self, file: io.BytesIO, importable_too: bool, apart: bool = False) -> None:
         super().__init__(file)
+        self.apart = apart
+        self.globals_ref: dict[int, Any]
+        self._imported: dict[int, Any] = {}  # the globals of the functions that go by name
         self.shared: list[Any] = []
         self.importable_too = importable_too
 
@@ -33,6 +39,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         cls = type(item)
         if cls in ATOMS:
             return None
+        if cls is _Own:
+            self.shared.append(item.value)
+            return len(self.shared) - 1
         if (
             isinstance(item, (*CODE, types.CodeType))
             or getattr(cls, "shared_with_tasks", False)
@@ -49,8 +58,33 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, item: Any) -> Any:
         # A worker imports such a function anew, so it has globals of its own too.
         if self.importable_too and type(item) is types.FunctionType and is_copied(item):
+            if self.apart and _goes_by_name(item):
+                return self._as_imported(item)
             return self._dynamic_function_reduce(item)
         return super().reducer_override(item)
+
+    def _as_imported(self, function: types.FunctionType) -> Any:
+        """It sees its module's own markers, and a function that is sent gets copies of them."""
+        sent, self.globals_ref = self.globals_ref, self._imported
+        try:
+            reduced = self._dynamic_function_reduce(function)
+        finally:
+            self.globals_ref = sent
+        names = reduced[2][1]["__globals__"]
+        names.update({name: _Own(x) for name, x in names.items() if is_marker(x)})
+        return reduced
+
+
+@dataclass(frozen=True)
+class _Own:
+    value: Any
+
+
+def _goes_by_name(function: types.FunctionType) -> bool:
+    found: Any = None if function.__module__ == "__main__" else sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return function_location(found) == function_location(function)  # it may be a copy already
 
 
 class _Unpickler(pickle.Unpickler):
@@ -62,9 +96,9 @@ class _Unpickler(pickle.Unpickler):
         return self.shared[number]
 
 
-def _pickled(value: T, importable_too: bool = True) -> Callable[[], T]:
+def _pickled(value: T, importable_too: bool = True, apart: bool = False) -> Callable[[], T]:
     file = io.BytesIO()
-    pickler = _Pickler(file, importable_too)
+    pickler = _Pickler(file, importable_too, apart)
     try:
         pickler.dump(value)
     except Exception as error:
@@ -77,7 +111,7 @@ def _pickled(value: T, importable_too: bool = True) -> Callable[[], T]:
 
 def snapshot(value: T) -> T:
     """Return a copy that later changes on the driver do not reach."""
-    return value if reach(value) is Reach.FIXED else _pickled(value)()
+    return value if reach(value) is Reach.FIXED else _pickled(value, apart=True)()
 
 
 def per_task(value: T) -> Callable[[], T]:
@@ -92,7 +126,22 @@ def _is_immutable(record: Any) -> bool:
 
 
 def copy_record(record: T) -> T:
-    return record if _is_immutable(record) else copy.deepcopy(record)
+    if _is_immutable(record):
+        return record
+    try:
+        return copy.deepcopy(record)
+    except TypeError:  # the views of a dict can only be pickled
+        return sent([record])[0]
+
+
+def sent(records: list[T]) -> list[T]:
+    """Return `records` as they come out of one pickle, or raise if they cannot go into it."""
+    if all(map(_is_immutable, records)):
+        return records
+    pickler = _Pickler(file := io.BytesIO(), importable_too=False)
+    pickler.dump(records)
+    copies: list[T] = _Unpickler(file.getvalue(), pickler.shared).load()
+    return copies
 
 
 @contextmanager

@@ -19,10 +19,12 @@ from flowlaw.semantics.algebra import primitives
 from flowlaw.semantics.outcomes.comparison import Raised, Rows, normalise, outcome_of
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.reference.evaluator import Evaluator, blame
+from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame
 from flowlaw.spec.errors import Fault, FlowlawError, Refused
+from flowlaw.spec.frontends.dask.graph import computed_together
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.frontends.spark.sharing import run_tasks
 from flowlaw.spec.inputs import files
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
@@ -70,6 +72,7 @@ class Reference(FileReader):
             dialect.wraps_task_errors,
             dialect.collects_by_copying,
         )
+        self._pickles, self._keeps_order = dialect.pickles_records, dialect.keeps_order
         self._collected: dict[int, tuple[list[Any], Rows]] = {}
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
@@ -79,7 +82,14 @@ class Reference(FileReader):
         return len(self.evaluator.tasks(plan))
 
     def has_run(self, cached: Plan) -> bool:
-        return bool(self.evaluator.filled.get(cached))
+        return self.evaluator.has_run(cached)
+
+    def keep(self, cached: Plan, is_kept: bool) -> None:
+        if is_kept:
+            self.evaluator.released.discard(cached)
+        else:
+            self.evaluator.released.add(cached)
+            self.evaluator.filled.get(cached, {}).clear()
 
     def read(self, path: str, partitions: int | None, step: plan.Step) -> Plan:
         if path in self.saved:
@@ -118,9 +128,7 @@ class Reference(FileReader):
                 return None
             case plan.Take(_, count):
                 with self._in_tasks(action):
-                    tasks = self.evaluator.run_stages(source) if count > 0 else []
-                    records = itertools.chain.from_iterable(task() for task in tasks)
-                    return list(itertools.islice(records, max(count, 0)))
+                    return self._take(source, count) if count > 0 else []
             case plan.Top(_, count, key, largest):
                 best = functools.partial(heapq.nlargest if largest else heapq.nsmallest, count)
                 tops = self._each(action, lambda records, key: best(records, key=key), key)
@@ -134,6 +142,23 @@ class Reference(FileReader):
                 start = [zero] if depth is None or not partials else []
                 return self._merge(action, merge, start + partials, depth)
         raise Fault(f"The reference cannot perform {action!r}.")
+
+    def _take(self, source: Plan, count: int) -> list[Any]:
+        """Spark reads one partition, and then guesses how many more it needs."""
+        tasks, scanned = self.evaluator.run_stages(source), 0
+        found: list[Any] = []
+
+        def leading(task: Task, most: int) -> list[Any]:
+            return list(self.evaluator.leaving(itertools.islice(task(), most)))
+
+        while len(found) < count and scanned < len(tasks):
+            guess = int(1.5 * count * scanned / len(found)) - scanned if found else 4 * scanned
+            width = max(min(guess, 4 * scanned), 1) if self._wraps_errors else 1
+            places = range(scanned, min(scanned + width, len(tasks)))
+            reads = [functools.partial(leading, tasks[i], count - len(found)) for i in places]
+            found += itertools.chain.from_iterable(run_tasks(reads))
+            scanned += width
+        return found[:count]
 
     def save_files(self, name: str, lines: list[str], contents: dict[str, bytes]) -> None:
         """Save the collected `lines` as the output `name`, whose files have these contents."""
@@ -159,8 +184,14 @@ class Reference(FileReader):
 
     def _each(self, action: plan.Action, job: Callable[..., Any], *shipped: Any) -> list[Any]:
         fresh = shipping.per_task(shipped)
+
+        def run(task: Task) -> Any:
+            result = job(task(), *fresh())
+            return shipping.sent([result])[0] if self._pickles and shipped else result
+
         with self._in_tasks(action):
-            return [job(task(), *fresh()) for task in self.evaluator.run_stages(action.source)]
+            tasks = self.evaluator.run_stages(action.source)
+            return run_tasks(functools.partial(run, task) for task in tasks)
 
     def _merge(self, action: plan.Action, f: Any, partials: list[Any], depth: int | None) -> Any:
         count: float = len(partials)
@@ -180,9 +211,12 @@ class Reference(FileReader):
         evaluator = self.evaluator
 
         def tagged(records: Iterable[Any]) -> list[tuple[int, Any]]:
-            return [(evaluator.run_of_ties, shipping.copy_record(x)) for x in records]
+            return [(evaluator.run_of_ties, x) for x in evaluator.leaving(records)]
 
-        pairs = primitives.flatmap(list, self._each(action, tagged))
+        parts = self._each(action, tagged)
+        pairs = primitives.flatmap(
+            list, parts if self._keeps_order else list(evaluator.in_any_order(parts))
+        )
         records = [record for _, record in pairs]
         sort, by_partition = action.source.order
         if sort is None or (by_partition and sort in evaluator.tied_sorts):
@@ -238,6 +272,7 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
             with suppress(Exception):  # the driver may hold what no task could be sent
                 function = shipping.per_task(function)()
             result = function(*job.arguments(session, len(inputs), plain))
+            computed_together(session, result)
             return normalise(result, backend.as_rows)
 
     with nullcontext() if backend.writes else sandbox.fresh_view() as view:

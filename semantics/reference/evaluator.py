@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, assert_never
 
 from flowlaw.semantics.algebra import operators, primitives
-from flowlaw.semantics.placement.layout import Layout, split, stable_hash
-from flowlaw.semantics.placement.shipping import copy_record, per_task
+from flowlaw.semantics.placement.layout import Layout, has_local_hash, split, stable_hash
+from flowlaw.semantics.placement.shipping import copy_record, per_task, sent
+from flowlaw.spec.frontends.beam.values import BundleKeys
+from flowlaw.spec.frontends.spark.sharing import run_tasks
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.dialect import SPARK, Dialect
@@ -19,6 +21,7 @@ Task = Callable[[], Iterator[Any]]
 
 DEEPEST_NESTING = 100  # of tasks that pull from one another; each costs a few frames of stack
 WIDEST_BAG = 16
+LARGEST_BATCH = 1024
 
 
 class _Tasks(Sequence[Task]):
@@ -54,6 +57,10 @@ class Evaluator:
         self.tied_sorts: set[Plan] = set()
         self.on_group: Callable[[Group], None] | None = None  # sees each before a function does
         self._chance = random.Random(layout.schedule) if layout.schedule else None
+        self.released: set[Plan] = set()  # caches that keep nothing
+        # A runner may or may not reuse objects, so the schedule decides.
+        self._reuses = dialect.reuses_objects and self._chance is not None
+        self._finished: set[Plan] = set()  # stages that have run
         self._tasks: dict[Plan, Sequence[Task]] = {}
         self._depths: dict[Plan, int] = {}
         self._stages: dict[Plan, Callable[[], Any]] = {}
@@ -87,6 +94,26 @@ class Evaluator:
                 self._stages[node]()
         return tasks
 
+    def has_run(self, stored: Plan) -> bool:
+        return stored in self._finished or bool(self.filled.get(stored))
+
+    def in_any_order(self, parts: Sequence[Any]) -> Sequence[Any]:
+        return self._chance.sample(parts, len(parts)) if self._chance else parts
+
+    def leaving(self, records: Iterable[Any]) -> Iterator[Any]:
+        """Yield copies of the records that leave a task.
+
+        Spark pickles 1, 2, 4 and so on at a time, by when the earlier ones may have been changed.
+        """
+        if not self._dialect.pickles_records:
+            yield from map(copy_record, records)
+            return
+        tagged, size = ((self.run_of_ties, record) for record in records), 1
+        while batch := list(itertools.islice(tagged, size)):
+            for self.run_of_ties, record in sent(batch):
+                yield record
+            size *= 2
+
     def _parts(self, node: Plan) -> Sequence[Task]:
         if node not in self._tasks:
             assert isinstance(node, plan.Elementwise)
@@ -98,33 +125,43 @@ class Evaluator:
             case plan.Map() | plan.Filter() | plan.FlatMap():
                 return self._fuse(node)
             case plan.Source(index):
-                return [_stored(part) for part in self.layout[index]]
+                return [self._stored(part) for part in self.layout[index]]
             case plan.Records(records, count):
                 count = self._default_partitions if count is None else count
-                return [_stored(part) for part in split(records, count)]
-            case plan.MapPartitions(source, function):
-                fresh = per_task(function)
-                return self._each(node, source, lambda i, records: fresh()(i, records))
+                if node.in_batches and count:
+                    size = max(1, min(len(records) // count, LARGEST_BATCH))
+                    batches = [records[i : i + size] for i in range(0, len(records), size)]
+                    parts = [primitives.flatmap(list, some) for some in split(batches, count)]
+                    return list(map(self._stored, parts))
+                return [self._stored(part) for part in split(records, count)]
+            case plan.MapPartitions():
+                fused = node.fused
+                fresh = per_task(fused.function)
+                fresh = functools.cache(fresh) if self._reuses else fresh
+                return self._each(node, fused.source, lambda i, records: fresh()(i, records))
             case plan.Union(left, right):
-                return _united(self._parts(left), self._parts(right))
+                return self._united(self._parts(left), self._parts(right))
             case plan.Product(left, right):
                 xs, ys = self._parts(left), self._parts(right)
                 width = len(ys)
-                return _Tasks(len(xs) * width, lambda i: _product(xs[i // width], ys[i % width]))
+                return _Tasks(
+                    len(xs) * width, lambda i: self._product(xs[i // width], ys[i % width])
+                )
             case plan.Zip(left, right):
                 if len(self._parts(left)) != len(self._parts(right)):
                     raise ValueError(
                         "Can only zip with RDD which has the same number of partitions"
                     )
                 sides = zip(self._parts(left), self._parts(right), strict=True)
-                return [functools.partial(_zip, *pair) for pair in sides]
+                return [functools.partial(self._zip, *pair) for pair in sides]
             case plan.Cache(source):
                 self.filled[node] = {}
                 parts = enumerate(self._parts(source))
                 return [functools.partial(self._cached, node, *part) for part in parts]
             case plan.Enumerate(source):
-                parts_before = self._parts(source)[:-1]
-                sizes = functools.cache(lambda: [sum(1 for _ in task()) for task in parts_before])
+                counts = [functools.partial(_length, task) for task in self._parts(source)[:-1]]
+                # The probe before this step was the engine's own count.
+                sizes = functools.cache(lambda: run_tasks(counts, counted=False))
                 return self._each(
                     node, source, lambda i, xs: zip(xs, itertools.count(sum(sizes()[:i])))
                 )
@@ -135,8 +172,35 @@ class Evaluator:
             case plan.Repartition(source, "neighbours", shuffle):
                 before = self._parts(source)
                 merged = split(before, min(shuffle.partitions or 1, len(before)))
-                return [functools.partial(_chain, neighbours) for neighbours in merged]
+                if len(merged) > 1 and self._is_placed(source):
+                    places = split(self.in_any_order(range(len(before))), len(merged))
+                    merged = [[before[i] for i in sorted(some)] for some in places]
+                return [functools.partial(self._chain, neighbours) for neighbours in merged]
         return self._keyed(node)
+
+    def _is_placed(self, node: Plan) -> bool:
+        return self._dialect.coalesces_by_host and any(map(self.has_run, plan.stores(node)))
+
+    def _stored(self, records: Iterable[Any]) -> Task:
+        if not self._reuses:
+            return lambda: map(copy_record, records)
+        copies = functools.cache(lambda: list(map(copy_record, records)))
+        return lambda: iter(copies())
+
+    def _united(self, left: Sequence[Task], right: Sequence[Task]) -> Sequence[Task]:
+        cut = len(left)
+        return _Tasks(
+            cut + len(right), lambda i: self.leaving((left[i] if i < cut else right[i - cut])())
+        )
+
+    def _chain(self, tasks: Sequence[Task]) -> Iterator[Any]:
+        return (record for task in tasks for record in self.leaving(task()))
+
+    def _product(self, left: Task, right: Task) -> Iterator[Any]:
+        return ((copy_record(x), y) for x in self.leaving(left()) for y in self.leaving(right()))
+
+    def _zip(self, left: Task, right: Task) -> Iterator[Any]:
+        return zip(self.leaving(left()), self.leaving(right()), strict=True)
 
     @property
     def _default_partitions(self) -> int:
@@ -159,8 +223,17 @@ class Evaluator:
             chain.append(chain[-1].source)
         chain.reverse()
         fresh = per_task(tuple(node.function for node in chain))
-        parts = self._parts(chain[0].source)
-        return _Tasks(len(parts), lambda index: stream(chain, fresh(), parts[index]()))
+        parts, stops = self._parts(chain[0].source), self._dialect.ends_on_stop_iteration
+        first = functools.cache(fresh)
+
+        def functions() -> Sequence[Any]:
+            if not self._reuses:
+                return fresh()
+            return [BundleKeys() if isinstance(f, BundleKeys) else f for f in first()]
+
+        return _Tasks(
+            len(parts), lambda index: stream(chain, functions(), parts[index](), ends_on_stop=stops)
+        )
 
     def _run_ahead(self, node: Plan, tasks: Sequence[Task]) -> Sequence[Task]:
         """Make a stage of `node`. An error waits until a reader comes as far as it."""
@@ -176,7 +249,8 @@ class Evaluator:
                 return records, error
             return records, None
 
-        outcomes = self._stages[node] = functools.cache(lambda: list(map(outcome, tasks)))
+        runs = [functools.partial(outcome, task) for task in tasks]
+        outcomes = self._stages[node] = functools.cache(lambda: run_tasks(runs))
 
         def read(index: int) -> Iterator[Any]:
             records, error = outcomes()[index]
@@ -188,26 +262,29 @@ class Evaluator:
         return _Tasks(len(tasks), read)
 
     def _cached(self, node: Plan, index: int, task: Task) -> Iterator[Any]:
+        if node in self.released:
+            yield from self.leaving(task())
+            return
         if index not in self.filled[node]:
-            self.filled[node][index] = [(self.run_of_ties, copy_record(x)) for x in task()]
+            self.filled[node][index] = [(self.run_of_ties, x) for x in self.leaving(task())]
         for self.run_of_ties, record in self.filled[node][index]:  # noqa: B020
-            yield copy_record(record)
+            yield record if self._reuses else copy_record(record)
 
     def _arrival(self, blocks: Sequence[list[Any]], in_order: bool = False) -> list[Any]:
         """Return the records of `blocks` in the order in which a shuffle delivers them."""
-        order = (
-            self._chance.sample(blocks, len(blocks)) if self._chance and not in_order else blocks
-        )
+        order = blocks if in_order else self.in_any_order(blocks)
         return [copy_record(record) for block in order for record in block]
 
     def _stage(self, node: Plan, run: Callable[[], Any]) -> Callable[[], Any]:
         @functools.cache
         def stage() -> Any:
             try:
-                return run()
+                result = run()
             except Exception as error:
                 blame(error, node)
                 raise
+            self._finished.add(node)
+            return result
 
         self._stages[node] = stage
         return stage
@@ -218,17 +295,29 @@ class Evaluator:
         sides = [self._parts(parent) for parent in node.parents]
         count = len(sides[0]) if shuffle.skipped else shuffle.partitions or self._added(sides)
 
-        def place(record: Any) -> int:
+        # With a schedule, each task runs in a process of its own.
+        is_spread = self._dialect.hashes_in_workers and self._chance and not shuffle.in_order
+
+        def place(record: Any, worker: int) -> int:
             if isinstance(node, plan.Repartition) and node.by == "chance":
                 return self._chance.randrange(count) if self._chance else 0
-            return int((shuffle.place or stable_hash)(record[0])) % count
+            if shuffle.place is not None:
+                return int(shuffle.place(record[0])) % count
+            key = record[0]
+            return (stable_hash(key) + (worker if is_spread and has_local_hash(key) else 0)) % count
+
+        def placed(task: Task, worker: int) -> list[tuple[int, Any]]:
+            if self._dialect.pickles_records or self._dialect.reuses_objects:
+                return sent([(place(x, worker), x) for x in before(self._entering(node, task()))])
+            return [(place(x, worker), copy_record(x)) for x in before(task())]
+
+        workers = itertools.count()
 
         def write(side: Sequence[Task]) -> dict[int, list[list[Any]]]:
             """Return the blocks that each partition receives. Most pairs exchange nothing."""
             received: dict[int, list[list[Any]]] = {}
-            for task in side:
-                placed = ((place(record), copy_record(record)) for record in before(task()))
-                for index, block in primitives.groupby(placed):
+            for pairs in run_tasks(functools.partial(placed, x, next(workers)) for x in side):
+                for index, block in primitives.groupby(pairs):
                     received.setdefault(index, []).append(block)
             return received
 
@@ -254,6 +343,11 @@ class Evaluator:
 
         return _Tasks(count, read)
 
+    def _entering(self, node: Plan, records: Iterator[Any]) -> Iterator[Any]:
+        """Spark holds records until it writes a shuffle, unless they come through a union."""
+        is_whole = isinstance(node, plan.Binary) or getattr(node, "by", None) == "chance"
+        return self.leaving(records) if is_whole or self._dialect.reuses_objects else records
+
     def _added(self, sides: Sequence[Sequence[Task]]) -> int:
         """Add up partitions as Spark does. A `Bag` hides them, so a loop need not double them."""
         count = sum(map(len, sides))
@@ -266,7 +360,7 @@ class Evaluator:
         xs, ys = self._parts(node.left), self._parts(node.right)
 
         def join() -> list[list[Any]]:
-            table = dict(primitives.groupby(_first_two(_chain(ys))))
+            table = dict(primitives.groupby(_first_two(self._chain(ys))))
             parts = (_first_two(task()) for task in xs)
             return [[(k, (x, y)) for k, x in part for y in table.get(k, ())] for part in parts]
 
@@ -278,7 +372,8 @@ class Evaluator:
         count, desc = node.partitions or len(parts), not node.ascending
 
         def runs_of_ties() -> list[list[Any]]:
-            blocks = [list(task()) for task in parts]
+            blocks = run_tasks(functools.partial(_listed, task) for task in parts)
+            blocks = list(map(sent, blocks)) if self._dialect.pickles_records else blocks
             records = self._arrival(blocks) if count > 1 else primitives.flatmap(list, blocks)
             pairs = primitives.orderby(zip(map(fresh(), records), records, strict=True), desc)
             runs: list[list[Any]] = []
@@ -340,7 +435,11 @@ def local_steps(node: plan.Keyed) -> tuple[Callable[..., Any], Callable[..., Any
 
 
 def stream(
-    chain: Sequence[plan.Elementwise], functions: Sequence[Any], records: Iterator[Any]
+    chain: Sequence[plan.Elementwise],
+    functions: Sequence[Any],
+    records: Iterator[Any],
+    *,
+    ends_on_stop: bool = False,
 ) -> Iterator[Any]:
     """Pull each record through a whole chain. A loop, since nested generators run out of stack."""
     open_sources = [(records, 0)]
@@ -364,32 +463,23 @@ def stream(
                     break
             else:
                 open_sources.pop()
+        except StopIteration as stop:
+            if ends_on_stop:
+                return
+            failure = RuntimeError("a function on records raised StopIteration")
+            blame(failure, chain[max(position, 0)])
+            raise failure.with_traceback(stop.__traceback__) from None
         except Exception as error:
             blame(error, chain[max(position, 0)])
             raise
 
 
-def _stored(records: Iterable[Any]) -> Task:
-    return lambda: map(copy_record, records)
+def _listed(task: Task) -> list[Any]:
+    return list(task())
 
 
-def _united(left: Sequence[Task], right: Sequence[Task]) -> Sequence[Task]:
-    cut = len(left)
-    return _Tasks(
-        cut + len(right), lambda i: map(copy_record, (left[i] if i < cut else right[i - cut])())
-    )
-
-
-def _chain(tasks: Sequence[Task]) -> Iterator[Any]:
-    return (copy_record(record) for task in tasks for record in task())
-
-
-def _product(left: Task, right: Task) -> Iterator[Any]:
-    return (copy_record((x, y)) for x in left() for y in right())
-
-
-def _zip(left: Task, right: Task) -> Iterator[Any]:
-    return zip(left(), right(), strict=True)
+def _length(task: Task) -> int:
+    return sum(1 for _ in task())
 
 
 def _pairs(records: Iterable[Any]) -> Iterator[tuple[Any, Any]]:

@@ -158,19 +158,19 @@ class Vectorized(FileReader):
         """Return the partitions of `root`. Each dataset is dropped after its last use."""
         needed, stack = {root}, [root]
         while stack:
-            parents = () if (node := stack.pop()) in self._kept else node.parents
+            parents = () if (node := stack.pop()) in self._kept else _read_by(node)
             stack += [parent for parent in parents if parent not in needed]
             needed.update(parents)
         nodes = [node for node in plan.ancestors(root) if node in needed]
-        last_use = {parent: node for node in nodes for parent in node.parents}
+        last_use = {parent: node for node in nodes for parent in _read_by(node)}
         counts = _partition_counts(root, self.sources)
         found: dict[Plan, list[Column]] = {}
         for node in nodes:
             if node in self._kept:
                 found[node] = self._kept[node]
                 continue
-            inputs = [found[parent] for parent in node.parents]
-            for parent in (p for p in set(node.parents) if last_use[p] is node):
+            inputs = [found[parent] for parent in _read_by(node)]
+            for parent in (p for p in set(_read_by(node)) if last_use[p] is node):
                 del found[parent]
             try:
                 found[node] = self._partitions(node, counts[node], *inputs)
@@ -191,9 +191,9 @@ class Vectorized(FileReader):
                 return columns.split(from_python(records), count)
             case plan.Map(_, f) | plan.Filter(_, f) | plan.FlatMap(_, f):
                 return each(functools.partial(self._apply, type(node), f, node.step), parts, size)
-            case plan.MapPartitions(_, f):
+            case plan.MapPartitions():
                 self._fallbacks.setdefault(node.step, "a function of a partition is not compiled")
-                fresh = shipping.per_task(f)
+                fresh = shipping.per_task(node.fused.function)
                 return [
                     from_python(list(fresh()(i, iter(p.to_python())))) for i, p in enumerate(parts)
                 ]
@@ -346,3 +346,7 @@ def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bo
             return normalise(result, backend.as_rows)
 
     return outcome_of(run)
+
+
+def _read_by(node: Plan) -> tuple[Plan, ...]:
+    return (node.fused if isinstance(node, plan.MapPartitions) else node).parents

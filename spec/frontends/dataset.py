@@ -116,10 +116,13 @@ class Dataset(Generic[T]):
         return self._captured
 
     def _perform(self, action: Callable[..., Action], *fields: Any) -> Any:
-        return self._session.backend.perform(action(self._build(), *fields, step=self._step))
+        return self._submit(action(self._build(), *fields, step=self._step))
 
     def _collect(self) -> Any:
-        return self._session.backend.perform(Collect(self._plan(), step=self._step))
+        return self._submit(Collect(self._plan(), step=self._step))
+
+    def _submit(self, action: Action) -> Any:
+        return self._session.backend.perform(action)
 
 
 def with_merge(combined: Any, *, merge: Any, step: Step) -> Plan:

@@ -44,6 +44,7 @@ class Input:
     has_header: bool = False  # the first sample is a line that names the columns
     file: SampleFile | None = None  # of the samples, while the program may yet say how to read it
     origin: Origin | None = None
+    is_text: bool = False  # its records are the lines of a file
 
     @property
     def constraints(self) -> list[Any]:
@@ -56,8 +57,14 @@ class Input:
             return False
         return len(self.admitted(records)) == len(records)
 
+    def admits_split(self, partitions: Sequence[Sequence[Any]]) -> bool:
+        """The first split of a file starts with its first line."""
+        return not self.is_text or not any(partitions) or bool(partitions[0])
+
     def admitted(self, records: Iterable[Any]) -> list[Any]:
         """Return the records that pass `where`, less those that repeat a `unique` key."""
+        if self.is_text:
+            records = [line for line in records if "\n" not in line and "\r" not in line]
         if self.where is not None:
             records = [record for record in records if self._ask(self.where, "where", record)]
         if self.unique is None:
@@ -103,6 +110,7 @@ def _read(given: Input, file: SampleFile, hint: Any) -> Input:
     is_declared = found.type is not None and hint not in (None, str, dict)
     origin = Origin(file.name, found.is_whole, is_declared, file.sized, hint)
     samples = tuple(found.records)
+    given = replace(given, is_text=found.is_text)
     return replace(
         given, type=kind, samples=samples, has_header=found.has_header, file=None, origin=origin
     )

@@ -36,6 +36,7 @@ class Reading:
     has_header: bool = False  # the first record is a line that names the columns
     is_whole: bool = True  # the file has no further records
     inference: Inference = field(default_factory=Inference)
+    is_text: bool = False  # the records are the file's lines
 
     @functools.cached_property
     def inferred_type(self) -> types.Type:
@@ -157,7 +158,7 @@ class SampleFile:
                 if not files.is_spark_part(excerpt.path):
                     some = [line for line in some if line.strip(delimited.SEPARATORS + " ")]
             lines += some
-        return Reading(lines, TEXT, has_header)
+        return Reading(lines, TEXT, has_header, is_text=True)
 
     def _table(self, kind: types.Type | None, shape: type | None) -> list[Any]:
         filled = [excerpt for excerpt in self._excerpts if self._table_in(excerpt).rows]

@@ -55,8 +55,11 @@ class Backend(ABC):
         return None
 
     def has_run(self, cached: Plan) -> bool:
-        """Return whether an action has filled the cache `cached`."""
+        """Return whether an action has filled the cache `cached`, or run it if a shuffle."""
         return False
+
+    def keep(self, cached: Plan, is_kept: bool) -> None:  # noqa: B027
+        """Empty a cache and stop filling it, or start again. Only side effects can tell."""
 
     def locate(self) -> Location | None:
         return caller_location()

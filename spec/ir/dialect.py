@@ -13,6 +13,12 @@ class Dialect:
     adds_up_partitions: bool = True  # a join has as many as its two sides together
     has_hashable_groups: bool = False  # elsewhere a group may be a list
     collects_by_copying: bool = False  # as `list(bag)` does, which is known only by its records
+    pickles_records: bool = False  # in batches, wherever they leave a chain of narrow steps
+    hashes_in_workers: bool = False  # by Python's `hash`, which may be an address
+    coalesces_by_host: bool = False  # once partitions are stored, and so not by neighbours
+    ends_on_stop_iteration: bool = False  # from a function on records, which cuts a partition
+    reuses_objects: bool = False  # a function may serve many partitions, and a record many steps
+    keeps_order: bool = True  # of the partitions of a dataset
 
     # What its methods do
     takes_promises: bool = True  # `preservesPartitioning` is read, and not passed on
@@ -28,11 +34,20 @@ class Dialect:
     has_element_types: bool = True  # in annotations
 
 
-SPARK = Dialect("spark", wraps_task_errors=True, skips_shuffles=True, has_hashable_groups=True)
-BEAM = Dialect("beam", merges_lists=True, fetch=None)
+SPARK = Dialect(
+    "spark",
+    wraps_task_errors=True,
+    skips_shuffles=True,
+    has_hashable_groups=True,
+    pickles_records=True,
+    hashes_in_workers=True,
+    coalesces_by_host=True,
+)
+BEAM = Dialect("beam", reuses_objects=True, keeps_order=False, merges_lists=True, fetch=None)
 DASK = Dialect(
     "dask",
     collects_by_copying=True,
+    ends_on_stop_iteration=True,
     takes_promises=False,
     joins_pairs=False,
     fetch="compute",

@@ -5,7 +5,7 @@ call in the user's code may lower to several nodes, which then share their step.
 """
 
 from collections.abc import Callable, Container, Iterator
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, cast, get_args
 
 from flowlaw.spec.errors import Fault, Location
@@ -81,6 +81,7 @@ class Records(Plan):
 
     records: Any
     partitions: int | None = None
+    in_batches: bool = False  # as Spark cuts a list: between batches of a piece's least size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -116,10 +117,32 @@ class FlatMap(Elementwise):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MapPartitions(Unary):
-    """`function(index, iterator)` gives the records of each partition."""
+    """`function(index, iterator)` gives the records of each partition.
+
+    With `direct`, it gets the very object that a `MapPartitions` before it returned.
+    """
 
     function: Function
+    direct: bool = False
     function_fields = ("function",)
+
+    @property
+    def fused(self) -> "MapPartitions":
+        """This node and those that hand it their results, as one."""
+        if not (self.direct and isinstance(self.source, MapPartitions)):
+            return self
+        first, second = self.source.fused, getattr(self.function, "directly", self.function)
+        piped = Piped(first.function, second)
+        return replace(self, source=first.source, function=piped, direct=False)
+
+
+@dataclass(frozen=True)
+class Piped:
+    first: Function
+    second: Function
+
+    def __call__(self, index: int, records: Any) -> Any:
+        return self.second(index, self.first(index, records))
 
 
 class Union(Binary):
@@ -248,6 +271,26 @@ def ancestors(*roots: Plan, skipped: Container[Plan] = ()) -> Iterator[Node]:
             seen.add(node)
             stack.append((node, True))
             stack += [(parent, False) for parent in reversed(node.parents)]
+
+
+def stores(root: Plan) -> Iterator[Plan]:
+    """Yield the nearest caches and shuffles from which `root` is computed in place."""
+    seen, stack = set(), [root]
+    while stack:
+        if (node := stack.pop()) in seen:
+            continue
+        seen.add(node)
+        if isinstance(node, Cache) or is_exchange(node):
+            yield node
+        if not is_exchange(node):
+            stack += node.parents
+
+
+def is_exchange(node: Plan) -> bool:
+    """Return whether the records of `node` come through a shuffle."""
+    if isinstance(node, Repartition) and node.by == "neighbours":
+        return False
+    return isinstance(node, Sort) or (node.movement is not None and not node.movement.skipped)
 
 
 @dataclass(frozen=True, eq=False)

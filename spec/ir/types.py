@@ -16,6 +16,7 @@ from flowlaw.spec.limits import DEEPEST_TYPE
 
 SCALARS = (bool, int, float, str, bytes, datetime.datetime, datetime.date, decimal.Decimal)
 COLLECTIONS = (list, tuple, set, frozenset)
+MOST_FLAGS = 32  # combinations that are listed one by one
 
 
 class Rejected(FlowlawError):
@@ -49,6 +50,7 @@ class Struct:
     fields: tuple["Type", ...]
     # Of a dict in a sample: all the keys that it was ever seen with. It may have others too.
     sampled_keys: frozenset[Any] | None = dataclasses.field(default=None, compare=False)
+    any_order: bool = dataclasses.field(default=False, compare=False)  # of a TypedDict's keys
 
     def build(self, values: Iterable[Any]) -> Any:
         if self.cls is tuple:
@@ -144,6 +146,8 @@ def _from_class(cls: Any, inside: tuple[Any, ...]) -> Type:
         return Scalar(cls)
     if cls in inside[:-1]:
         raise FlowlawError(f"{cls.__name__} contains itself; give a Hypothesis strategy for it")
+    if issubclass(cls, enum.Flag):
+        return _combinations(cls)
     if issubclass(cls, enum.Enum):
         return one_of(Constant(member, cls) for member in cls)
     if not (typing.is_typeddict(cls) or dataclasses.is_dataclass(cls) or hasattr(cls, "_fields")):
@@ -162,7 +166,23 @@ def _from_class(cls: Any, inside: tuple[Any, ...]) -> Type:
     for name in names:
         without = shapes if name in cls.__optional_keys__ else []
         shapes = [(*shape, name) for shape in shapes] + without
-    return one_of(Struct(dict, shape, tuple(fields[name] for name in shape)) for shape in shapes)
+    return one_of(
+        Struct(dict, shape, tuple(fields[name] for name in shape), any_order=True)
+        for shape in shapes
+    )
+
+
+def _combinations(flags: Any) -> Type:
+    """Any union of flags is a value, and so is none of them."""
+    named = [member.value for member in flags.__members__.values()]
+    values = dict.fromkeys([*named, 0])
+    for bits in named:
+        if len(values) <= MOST_FLAGS:
+            values |= dict.fromkeys([value | bits for value in values])
+    options: list[Type] = [Constant(flags(value), flags) for value in values]
+    if any(value | bits not in values for value in values for bits in named):
+        options.append(Unseen(f"{flags.__name__} has too many combinations"))
+    return one_of(options)
 
 
 def field_names(cls: Any) -> list[str]:

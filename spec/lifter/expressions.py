@@ -1,6 +1,7 @@
 """Evaluates expressions along one path. Whatever is not listed here is refused."""
 
 import ast
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Sequence
@@ -81,7 +82,9 @@ class Expressions:
 
     def _Name(self, node: ast.Name) -> Any:
         cell = self.frame.cells.get(node.id)
-        return self.frame.lookup_global(node.id) if cell is None else self.m.read(cell)
+        if cell is None:
+            return scopes.noted(self.m, self.frame, self.frame.lookup_global(node.id))
+        return self.m.read(cell)
 
     def _NamedExpr(self, node: ast.NamedExpr) -> Any:
         self.assign(node.target, value := self.value(node.value))
@@ -210,7 +213,7 @@ class Expressions:
             n for clause in clauses for n in ast.walk(clause.target) if isinstance(n, ast.Name)
         ]
         cells = self.frame.cells | {name.id: Cell(v.UNBOUND) for name in targets}
-        inner = Expressions(self.m, Frame(self.frame.file, self.frame.namespace, cells))
+        inner = Expressions(self.m, dataclasses.replace(self.frame, cells=cells, emit=None))
         outermost = containers.iterator(self.m, self.value(clauses[0].iter))
 
         def run(depth: int, emit: loops.Body) -> None:

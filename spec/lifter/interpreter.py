@@ -39,7 +39,9 @@ class Lifter(Machine):
         cells = {name: Cell(v.UNBOUND) for name in sorted(scopes.local_names(node))}
         for name, value in _bind(closure, arguments, keywords).items():
             cells[name].content = value
-        frame = Frame(closure.file, closure.namespace, closure.cells | cells)
+        frame = Frame(closure.file, closure.namespace, closure.cells | cells, None, closure.by_name)
+        for default in closure.defaults.values():
+            scopes.noted(self, frame, default)
         if not scopes.is_generator(node):
             return self._run_body(frame, node)
 

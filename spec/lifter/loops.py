@@ -44,11 +44,21 @@ class Cursor(Lazy):
     """An iterator over listed rows. It knows what is left, and so can be used again."""
 
 
+def entries(m: Machine, table: Collection) -> Items:
+    """Return the pairs of a dict. A TypedDict, or a copy of one, has its keys in any order."""
+    items: Items = m.read(table)
+    if m.unordered_keys and items.order is Order.LISTED:
+        held = {row.value[0] for row in items.rows if type(row.value[0]) is str}
+        if any(len(keys & held) > 1 for keys in m.unordered_keys):
+            return bags.unordered(items.rows)
+    return items
+
+
 def elements(m: Machine, collection: Collection) -> Items:
     """Return what iterating over `collection` gives."""
     items: Items = m.read(collection)
     if issubclass(collection.cls, dict):
-        return bags.project(items, lambda pair: pair[0])
+        return bags.project(entries(m, collection), lambda pair: pair[0])
     if collection.cls in (set, frozenset):
         members = bags.distinct(m, items)
         return members if m.searching or len(members.rows) < 2 else bags.unordered(members.rows)

@@ -10,9 +10,11 @@ from typing import Any
 
 from flowlaw.spec.errors import Unsupported, function_location
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.python.captures import is_marker
 from flowlaw.spec.python.source import syntax_of
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
+from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Cell, Closure, Collection
 
 
@@ -22,6 +24,7 @@ class Frame:
     namespace: Mapping[str, Any]
     cells: dict[str, Cell]
     emit: Any = None  # takes what a generator yields
+    by_name: bool = False  # a worker imports its function
 
     def lookup_global(self, name: str) -> Any:
         if name.startswith("__") and not name.endswith("__"):
@@ -108,7 +111,17 @@ def closure_of(function: types.FunctionType) -> Closure:
     positional = reversed(code.co_varnames[: code.co_argcount])
     defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
     defaults = {name: admit(x) for name, x in (defaults | (function.__kwdefaults__ or {})).items()}
-    return Closure(node, code.co_filename, function.__globals__, cells, defaults)
+    by_name = function.__module__ != "__main__" and "<" not in code.co_qualname
+    return Closure(node, code.co_filename, function.__globals__, cells, defaults, by_name)
+
+
+def noted(m: Machine, frame: Frame, value: Any) -> Any:
+    """Return a global or default. A worker that imports a marker, and is sent it, has two."""
+    if is_marker(value):
+        is_imported = frame.by_name and not m.on_driver
+        if m.markers.setdefault((m.name, id(value)), is_imported) != is_imported:
+            m.approximate("a worker imports a marker object with one function, and is sent another")
+    return value
 
 
 def as_constant(value: Any) -> Any:

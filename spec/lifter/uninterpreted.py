@@ -10,7 +10,7 @@ from flowlaw.spec.errors import function_name
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops
-from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, UnknownError
@@ -40,6 +40,16 @@ class _WithKeywords:
         return self.func(*values[:split], **dict(zip(self.names, values[split:], strict=True)))
 
 
+def require_plain_text(m: Machine, value: Any) -> None:
+    """Run the user's own `__str__` and `__repr__` in `value`, which must be pure and not raise."""
+    for part in v.walk(value):
+        for method in admission.own_text_methods(type(part)):
+            shown = m.summarise(functools.partial(m.call, method, part))
+            is_text = all(v.class_of(x) is str for _, x in v.options_of(shown.value))
+            if not (is_text and m.proves(t.not_(shown.raises))):
+                m.refuse(f"{method.__qualname__} may raise")
+
+
 def _template(m: Machine, value: Any, holes: list[Term]) -> Any:
     """Return a hashable outline of `value`, and move its unknown parts to `holes`."""
     value = m.force(value)
@@ -53,12 +63,15 @@ def _template(m: Machine, value: Any, holes: list[Term]) -> Any:
         holes.append(v.as_term(value))
         return "hole", holes[-1].sort
     if comparisons.is_constant(value) and not isinstance(value, range):
+        require_plain_text(m, value)
         return "constant", repr(value), value
     if type(value) is tuple or (isinstance(value, Collection) and value.cls is list):
         members = loops.listed(m, loops.drain(m, value))
         if members is not None:
             return v.class_of(value), *(_template(m, member, holes) for member in members)
     if v.class_of(value) is dict and isinstance(value, Collection) and bags.is_fixed(value):
+        if loops.entries(m, value).order is not v.Order.LISTED:
+            m.refuse("the keys of a TypedDict may come in any order")
         return dict, *(_template(m, pair, holes) for pair in v.values_of(value.content))
     m.refuse(f"passing {v.class_name(value)} objects to this function is not modelled")
 

@@ -48,6 +48,8 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             each = [unknown(m, option, f"{name}|{i}", args) for i, option in enumerate(options)]
             return bags.any_of(each, lambda: next(flags))
         case types.Struct(cls, names, fields, sampled_keys):
+            if kind.any_order and len(names) > 1 and not (m.searching or m.executing):
+                m.unordered_keys.add(frozenset(names))
             if sampled_keys is not None:
                 m.sampled_dicts.add((frozenset(names), sampled_keys))
             parts = {

@@ -39,6 +39,10 @@ _UNDERSTOOD = {
     "page": {"page", "place", "transition", "arc", *_REFERENCES}
     | {"finalmarkings", "stategroup", "labels", "token", "tokenclass", "definition"},
 }
+# So is any other attribute, but for those that editors draw with.
+_ATTRIBUTES = re.compile(
+    r"id|name|source|target|type|ref|[xy]|angle|label|displayName|(position|nameOffset)[XY]|\{.*"
+)
 _STRUCTURE = {"places", "transitions", "tokens", "consumes", "produces"}
 
 Part = TypeVar("Part", PetriNet, Place, Transition)
@@ -148,6 +152,10 @@ class _Reader(TreeBuilder):
                     if self.nodes.setdefault(key, child) is not child:
                         self.refuse(child, f"two nodes have the id {key!r}")
                 if child.tag in ("place", "transition", "arc"):
+                    for name in itertools.filterfalse(_ATTRIBUTES.fullmatch, child.attrib):
+                        self.refuse(
+                            child, f"the attribute {name} of a <{child.tag}> is not supported"
+                        )
                     tags = [part.tag for part in self.children(child, child.tag)]
                     if tags.count("initialMarking") > 1 or tags.count("inscription") > 1:
                         self.refuse(child, f"a <{child.tag}> gives its number twice")

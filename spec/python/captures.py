@@ -15,7 +15,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from flowlaw.spec.errors import function_name, is_ours, is_user_function
+from flowlaw.spec.errors import function_name, is_ours, is_user_class, is_user_function
 
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, str, bytes, range, re.Pattern}
@@ -90,6 +90,14 @@ def stands_for_builtin(function: types.FunctionType) -> bool:
     """Return whether `function` is the sandbox's `open`, or one of its like."""
     is_builtin = isinstance(getattr(function, "__wrapped__", None), types.BuiltinFunctionType)
     return is_builtin and is_ours(function.__globals__.get("__name__"))
+
+
+def is_marker(value: Any) -> bool:
+    """Return whether `value` is nothing but an identity, as `object()` is."""
+    cls: Any = type(value)
+    if cls is object or cls.__eq__ is not object.__eq__ or callable(value):
+        return cls is object
+    return getattr(value, "__dict__", None) == {} and is_user_class(cls) and cls.__base__ is object
 
 
 def is_copied(function: types.FunctionType) -> bool:

@@ -1,4 +1,4 @@
-"""The user's functions that a function could come to call."""
+"""The objects, and the user's functions, that a function could come to use."""
 
 import gc
 import types
@@ -11,6 +11,11 @@ from flowlaw.spec.python.source import nested_code
 
 
 def functions_within_reach(root: Any) -> Iterator[types.FunctionType]:
+    found = within_reach(root)
+    return (x for x in found if isinstance(x, types.FunctionType) and is_user_function(x))
+
+
+def within_reach(root: Any) -> Iterator[Any]:
     """Follow classes, objects and containers, and of a module the names that the code mentions."""
     seen: dict[int, Any] = {}
     modules: list[types.ModuleType] = []
@@ -19,13 +24,13 @@ def functions_within_reach(root: Any) -> Iterator[types.FunctionType]:
     while stack:
         item = stack.pop()
         seen[id(item)] = item
+        yield item
         found: list[Any] = []
         if isinstance(item, types.FunctionType):
             found = [item.__closure__, item.__defaults__, item.__kwdefaults__, vars(item)]
             if is_user_function(item):
                 found += (value for _, value in captured(item))
                 names.update(*(code.co_names for code in nested_code(item.__code__)))
-                yield item
         elif isinstance(item, types.ModuleType):
             modules.append(item)
         elif not isinstance(item, types.FrameType):  # a frame leads to everything

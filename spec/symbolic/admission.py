@@ -204,8 +204,8 @@ def is_computed(cls: type, name: str) -> bool:
     return any(type(f) is types.FunctionType and is_user_function(f) for f in getters)
 
 
-def shows_itself(cls: type) -> bool:
-    """Return whether the user's own code turns objects of `cls` into text."""
+def own_text_methods(cls: type) -> list[types.FunctionType]:
+    """Return the user's own code that turns objects of `cls` into text."""
     shown = (getattr(cls, name) for name in ("__str__", "__repr__"))
     written = (x for x in shown if isinstance(x, types.FunctionType) and not _is_machine_made(x))
-    return not is_ours(cls.__module__) and any(written)
+    return [] if is_ours(cls.__module__) else list(filter(is_user_function, written))

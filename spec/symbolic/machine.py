@@ -129,6 +129,8 @@ class Machine:
         self.choices: dict[Any, Unsupported] = {}  # why each arbitrary choice was made
         # The keys of each kind of dict in a sample, with all the keys that were seen in its place.
         self.sampled_dicts: set[tuple[frozenset[Any], frozenset[Any]]] = set()
+        self.unordered_keys: set[frozenset[Any]] = set()  # of each TypedDict
+        self.markers: dict[tuple[str, int], bool] = {}  # whether a run's tasks import each one
         self.scope: tuple[Term, ...] = ()
         self.known: dict[Term, None] = {}
         self.unfinished: list[tuple[object, object]] = []  # objects in `__init__`, and their paths

@@ -171,6 +171,7 @@ class Closure:
     namespace: Mapping[str, Any] = dataclasses.field(metadata={SHARED: True})
     cells: dict[str, Cell] = dataclasses.field(default_factory=dict)
     defaults: dict[str, Any] = dataclasses.field(default_factory=dict)
+    by_name: bool = False  # a worker imports it, and is not sent a copy
 
     @property
     def __name__(self) -> str:

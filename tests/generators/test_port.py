@@ -100,6 +100,8 @@ def test_a_later_distinct_hides_what_linq_drops():
         (lambda a: a.reduce(max), [int], "spark", "flink", "reduce", 0),
         (lambda a: a.distinct().count(), [int | bool], "spark", "beam", "distinct", 2),
         (lambda a: a.sortBy(lambda x: x), [int], "spark", "flink", "sortBy", 2),
+        (lambda a: a.sortBy(lambda x: x), [str], "spark", "linq", "sortBy", 2),
+        (lambda a: a.groupByKey(), [tuple[int | None, int]], "spark", "flink", "groupByKey", 1),
         (lambda a: len(a.take(1)), [int], "spark", "dask", "take", 1),
         (lambda a: a.coalesce(1).glom().count(), [int], "spark", "flink", "coalesce", 0),
     ],
@@ -114,6 +116,12 @@ def test_steps_that_rely_on_each_other_are_checked_at_once():
         return xs.union(ys).subtract(ys).count() > 0
 
     assert verdicts(program, [int, int], "linq")["all"].proved
+
+
+def test_linq_takes_the_largest_from_a_descending_order():
+    job = Job(lambda xs: xs.top(2))
+    ((call, verdict),) = port(job, job.inputs([int]), "linq", OPTIONS).steps
+    assert verdict.proved and call.translation.operator == "OrderByDescending.Take"
 
 
 def test_a_difference_that_is_not_modelled_is_never_proved():

@@ -152,6 +152,15 @@ class ReadsTwice(Mean):
         return sum(total for total, _ in states), sum(count for _, count in states)
 
 
+class Indexes(Mean):
+    def merge_accumulators(self, states):
+        return Mean.merge_accumulators(self, [states[i] for i in range(len(states))])
+
+
+def test_a_merge_may_read_its_accumulators_twice():
+    assert flowlaw.combiner(ReadsTwice(), int, timeout=120, examples=40).proved
+
+
 class IntoLast(Sorted):
     def merge_accumulators(self, lists):
         *others, last = lists
@@ -222,7 +231,7 @@ FAULTY = [
     (MergesTwo, int, "merge shape", 3),
     (NeedsTwo, int, "single merge", 1),
     (MergesByMax, int, "merge", 2),
-    (ReadsTwice, int, "one pass", 1),
+    (Indexes, int, "one pass", 1),
     (lambda xs: sum(xs) if len(xs) else 0, int, "one pass", 1),
     (IntoLast, int, "mutation", 1),
     (SharedZero, int, "shared state", 1),

@@ -1,9 +1,7 @@
 """The Beam front end: against real Beam, and through the checks."""
 
-import dataclasses
 import datetime
 import enum
-import math
 import os
 import re
 import sys
@@ -11,6 +9,21 @@ import time
 import typing
 
 import pytest
+from conformance.catalogue.beam_transforms import (
+    PAIRS,
+    CountWords,
+    Door,
+    Mean,
+    MeanOfMeans,
+    Metered,
+    Place,
+    ReturnsKey,
+    Scaled,
+    Signs,
+    SumFrom,
+    Words,
+    mean,
+)
 from conftest import need
 
 import flowlaw
@@ -26,251 +39,6 @@ combiners, pvalue = beam.combiners, beam.pvalue
 pytestmark = pytest.mark.engine
 
 PAIR = tuple[str, int]
-PAIRS = [("a", 1), ("b", 2), ("a", 4), ("a", 4), ("c", -3), ("a", 0)]
-OTHERS = [("a", 7), ("d", None), ("b", 5)]
-
-
-class Mean(beam.CombineFn):
-    def create_accumulator(self):
-        return 0, 0
-
-    def add_input(self, accumulator, x):
-        return accumulator[0] + x, accumulator[1] + 1
-
-    def merge_accumulators(self, accumulators):
-        sums, counts = zip(*accumulators)  # noqa: B905
-        return sum(sums), sum(counts)
-
-    def extract_output(self, accumulator):
-        return accumulator[0] / accumulator[1] if accumulator[1] else None
-
-
-class MeanOfMeans(Mean):
-    def merge_accumulators(self, accumulators):
-        means = [total / count for total, count in accumulators if count]
-        return sum(means) / len(means), 1
-
-
-class SumFrom(beam.CombineFn):
-    def create_accumulator(self, start=100):
-        return start
-
-    def add_input(self, accumulator, x, start=100):
-        return accumulator + x
-
-    def merge_accumulators(self, accumulators, start=100):
-        return sum(accumulators)
-
-    def extract_output(self, accumulator, start=100):
-        return accumulator
-
-
-class Words(beam.DoFn):
-    def setup(self):
-        self.skipped = {"the"}
-
-    def process(self, line):
-        for word in line.split():
-            if word not in self.skipped:
-                yield word
-
-
-class Signs(beam.DoFn):
-    def process(self, pair, limit):
-        yield pvalue.TaggedOutput("low", pair) if pair[1] < limit else pair
-        yield pvalue.TaggedOutput("unread", 0)
-
-
-class Batch(beam.DoFn):
-    def start_bundle(self):
-        self.size = 0
-
-    def process(self, record):
-        self.size += 1
-
-    def finish_bundle(self):
-        yield beam.window.GlobalWindows.windowed_value(self.size)
-
-
-class Scaled(beam.DoFn):
-    def setup(self):
-        import math
-
-        self.factor = math.factorial(3)
-
-    def process(self, pair):
-        return [pair[1] * self.factor]
-
-
-class Metered(beam.DoFn):
-    def __init__(self):
-        self.records = beam.metrics.Metrics.counter("test", "records")
-
-    def process(self, pair=beam.DoFn.ElementParam):
-        self.records.inc()
-        beam.metrics.Metrics.distribution("test", "values").update(pair[1])
-        return [pair]
-
-
-class ReturnsKey(beam.DoFn):
-    def process(self, pair):
-        return pair[0]
-
-
-class Place(typing.NamedTuple):
-    name: str
-    floor: int
-
-
-@dataclasses.dataclass(frozen=True)
-class Door:
-    place: Place
-    is_open: bool
-
-
-class CountWords(beam.PTransform):
-    def expand(self, lines):
-        return lines | beam.FlatMap(str.split) | combiners.Count.PerElement()
-
-
-def mean(values):
-    values = list(values)
-    return sum(values) / len(values)
-
-
-def numbers(xs):
-    return xs | beam.Values()
-
-
-def nothing(xs):
-    return numbers(xs) | beam.Filter(lambda x: False)
-
-
-def keyed(xs, *keys):
-    return xs.pipeline | beam.Create([None]) | beam.FlatMap(lambda _: [(k, 1) for k in keys])
-
-
-def in_a_loop(xs, ys):
-    xs = numbers(xs)
-    for i in (1, 2, 3):
-        xs = xs | f"round {i}" >> beam.Map(lambda v: v * 10 + i)  # noqa: B023
-    return xs
-
-
-def tagged(xs, ys):
-    outputs = xs | beam.ParDo(Signs(), 2).with_outputs("low", "unread", main="rest")
-    return (outputs.low | beam.Keys(), outputs.rest) | beam.Flatten()
-
-
-def partitioned(xs, ys):
-    even, odd = xs | beam.Partition(lambda pair, n: pair[1] % n, 2)
-    return (even | beam.Keys(), odd) | beam.Flatten()
-
-
-PROGRAMS = {
-    "Map": lambda xs, ys: xs | beam.Map(lambda p, a, b: p[1] * a + b, 2, b=1),
-    "MapTuple": lambda xs, ys: xs | beam.MapTuple(lambda k, v, n=0: (v + n, k), n=3),
-    "FlatMap": lambda xs, ys: xs | beam.FlatMap(lambda p: None if p[1] < 2 else p[0] * 2),
-    "FlatMapTuple": lambda xs, ys: xs | beam.FlatMapTuple(lambda k, v: [k] * v),
-    "FlatMap alone": lambda xs, ys: xs | beam.FlatMap(),
-    "Filter": lambda xs, ys: xs | beam.Filter(lambda p: p[1]) | beam.KvSwap(),
-    "setup": lambda xs, ys: xs.pipeline | beam.Create(["the a b", "b"]) | beam.ParDo(Words()),
-    "setup in tasks": lambda xs, ys: xs | beam.ParDo(Scaled()),
-    "bundle": lambda xs, ys: xs | beam.ParDo(Batch()),
-    "closure": in_a_loop,
-    "tags": tagged,
-    "Partition": partitioned,
-    "WithKeys": lambda xs, ys: xs | beam.WithKeys(len) | "again" >> beam.WithKeys("k"),
-    "GroupBy": lambda xs, ys: xs | beam.GroupBy(lambda p: p[1] > 1),
-    "GroupBy fields": lambda xs, ys: xs | beam.GroupBy(k=min_of_key) | beam.Map(lambda p: p[0].k),
-    "lists": lambda xs, ys: xs | beam.GroupByKey() | beam.MapTuple(lambda k, vs: vs[:1] + vs),
-    "keys": lambda xs, ys: (
-        keyed(xs, 1, 1.0, True, 0.0, -0.0, [1], (1,), [1], math.nan, math.nan, None, {"a": 1})
-        | beam.GroupByKey()
-    ),
-    "keys in a bundle": lambda xs, ys: keyed(xs, 1.0, 1, True, "a") | beam.CombinePerKey(sum),
-    "CoGroupByKey": lambda xs, ys: (xs, ys) | beam.CoGroupByKey(),
-    "CoGroupByKey dict": lambda xs, ys: {"x": xs, "y": ys, 3: xs} | beam.CoGroupByKey(),
-    "Flatten": lambda xs, ys: (xs, ys, xs) | beam.Flatten() | beam.Reshuffle(),
-    "Distinct": lambda xs, ys: xs | beam.Distinct(),
-    "max": lambda xs, ys: xs | beam.CombinePerKey(max),
-    "own output": lambda xs, ys: xs | beam.CombinePerKey(lambda vs: sum(vs) + 100),
-    "buffer": lambda xs, ys: (
-        xs | beam.FlatMap(lambda p: range(p[1] * 3)) | beam.CombineGlobally(mean)
-    ),
-    "CombineFn": lambda xs, ys: xs | beam.CombinePerKey(Mean()),
-    "zero": lambda xs, ys: xs | beam.CombinePerKey(SumFrom(), 1000),
-    "fan-out": lambda xs, ys: xs | beam.CombinePerKey(SumFrom()).with_hot_key_fanout(2),
-    "global fan-out": lambda xs, ys: numbers(xs) | beam.CombineGlobally(SumFrom()).with_fanout(2),
-    "CombineValues": lambda xs, ys: xs | beam.GroupByKey() | beam.CombineValues(SumFrom()),
-    "default": lambda xs, ys: nothing(xs) | beam.CombineGlobally(SumFrom()),
-    "empty sum": lambda xs, ys: nothing(xs) | beam.CombineGlobally(sum),
-    "no default": lambda xs, ys: nothing(xs) | beam.CombineGlobally(max).without_defaults(),
-    "empty mean": lambda xs, ys: nothing(xs) | combiners.Mean.Globally(),
-    "Mean": lambda xs, ys: xs | combiners.Mean.PerKey(),
-    "Count": lambda xs, ys: xs | combiners.Count.PerKey() | combiners.Count.Globally(),
-    "Top": lambda xs, ys: numbers(xs) | combiners.Top.Smallest(3),
-    "Top by key": lambda xs, ys: xs | combiners.Top.PerKey(2, key=abs),
-    "ToList": lambda xs, ys: xs | combiners.ToList() | beam.Map(sorted),
-    "ToDict": lambda xs, ys: ys | combiners.ToDict() | beam.Map(lambda d: sorted(d.items())),
-    "AsList": lambda xs, ys: xs | beam.Map(lambda p, s: len(s), pvalue.AsList(ys)),
-    "AsIter": lambda xs, ys: (
-        xs | beam.Filter(lambda p, s: p[0] in s, s=pvalue.AsIter(ys | beam.Keys()))
-    ),
-    "AsDict": lambda xs, ys: xs | beam.Map(lambda p, s: s.get(p[0]), pvalue.AsDict(ys)),
-    "AsMultiMap": lambda xs, ys: ys | beam.Map(lambda p, s: sorted(s[p[0]]), pvalue.AsMultiMap(xs)),
-    "empty AsIter": lambda xs, ys: xs | beam.Map(lambda p, s: bool(s), pvalue.AsIter(nothing(xs))),
-    "global window": lambda xs, ys: (
-        xs | beam.WindowInto(beam.window.GlobalWindows()) | beam.ParDo(Metered())
-    ),
-    "AsSingleton": lambda xs, ys: (
-        ys | beam.Map(lambda p, s: s, pvalue.AsSingleton(nothing(xs), default_value=9))
-    ),
-    "unread singleton": lambda xs, ys: (
-        nothing(xs) | beam.Map(lambda p, s: s, pvalue.AsSingleton(ys))
-    ),
-    "view": lambda xs, ys: (
-        ys | beam.Map(lambda p, s: s, numbers(xs) | beam.CombineGlobally(sum).as_singleton_view())
-    ),
-    "side of a combine": lambda xs, ys: (
-        xs | beam.CombinePerKey(SumFrom(), pvalue.AsSingleton(ys | combiners.Count.Globally()))
-    ),
-    "composite": lambda xs, ys: xs | beam.Keys() | (CountWords() | beam.KvSwap()),
-}
-
-
-def min_of_key(pair):
-    return min(pair[0])
-
-
-@pytest.fixture(scope="module")
-def on_real_beam(tmp_path_factory):
-    """All programs run as one pipeline, with each input in one bundle."""
-    path = str(tmp_path_factory.mktemp("beam") / "records")
-
-    def save(record, name):
-        with open(path, "ab") as file:
-            file.write(repr((name, repr(record))).encode() + b"\n")
-
-    options = beam.options.pipeline_options.PipelineOptions([])
-    with beam.Pipeline("FnApiRunner", options) as pipeline:
-        start = pipeline | beam.Impulse()
-        inputs = [
-            start | f"input {i}" >> beam.FlatMap(lambda _, x: x, data).with_output_types(typing.Any)
-            for i, data in enumerate((PAIRS, OTHERS))
-        ]
-        for name, program in PROGRAMS.items():
-            whole = beam.ptransform_fn(lambda both, program=program: program(*both))
-            tuple(inputs) | name >> whole() | f"save {name}" >> beam.Map(save, name)
-    with open(path) as file:
-        return [eval(line) for line in file]
-
-
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_result_is_that_of_real_beam(name, on_real_beam):
-    job, expected = Job(PROGRAMS[name], "beam"), [text for n, text in on_real_beam if n == name]
-    for engine in ("reference", "numpy"):
-        assert sorted(map(repr, flowlaw.run(job, PAIRS, OTHERS, engine=engine))) == sorted(expected)
 
 
 def spark_count(lines):

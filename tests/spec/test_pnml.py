@@ -94,6 +94,8 @@ REFERENCE = '<referencePlace id="r" ref="{}"/><arc source="r" target="t"/>'
         (with_arc("<arctype><text>reset</text></arctype>"), "reset"),
         (with_arc(attributes='type="read"'), "read arcs"),
         (with_arc("<inscription><text>0</text></inscription>"), "weight 0"),
+        (with_arc(attributes='weight="2"'), "attribute weight"),
+        (document('<place id="p" initialMarking="2"/>'), "attribute initialMarking"),
         (with_arc("<weight>2</weight>"), "<weight> is not supported"),
         (with_place("<initialMarking><text>-1</text></initialMarking>"), "whole number"),
         (with_place("<initialMarking><text>1,000</text></initialMarking>"), "whole number"),

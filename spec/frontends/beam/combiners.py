@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, cast
 
-from flowlaw.spec.frontends.adapters import Adapter
+from flowlaw.spec.errors import function_name
+from flowlaw.spec.frontends.adapters import Adapter, unwrap
 from flowlaw.spec.frontends.beam.values import decode, encode
 from flowlaw.spec.ir.plan import Function
 
@@ -178,6 +179,11 @@ class Phase:
 
     combiner: Combiner
     name: str
+
+    @property
+    def __name__(self) -> str:
+        """What a message calls it."""
+        return function_name(unwrap(getattr(self.combiner, "function", self.combiner)))
 
     def __call__(self, *arguments: Any) -> Any:
         return getattr(self.combiner, self.name)(*arguments)

@@ -53,6 +53,10 @@ class IterableSideInput:
         return iter(records)
 
 
+class LazyGroup(IterableSideInput):
+    """Values that a runner fetches as they are read, as it does those of a large group."""
+
+
 @dataclass(frozen=True, eq=False)
 class MultiMapSideInput:
     """It can only be indexed, and compares keys as bytes."""

@@ -13,8 +13,8 @@ from apache_beam.transforms import combiners, core, ptransform, util
 
 from flowlaw.spec.errors import Location, function_location, is_ours
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.beam import coders, functions, methods, values
 from flowlaw.spec.frontends.beam import combiners as combining
-from flowlaw.spec.frontends.beam import functions, methods, values
 from flowlaw.spec.frontends.beam import pipeline as beam_pipeline
 from flowlaw.spec.frontends.beam.graph import Graph, Node, Output, Side, replaced
 from flowlaw.spec.frontends.beam.methods import Curry
@@ -51,6 +51,19 @@ def _is_beams(transform: Any) -> bool:
     return str(_code_of(transform).__module__).startswith("apache_beam.")
 
 
+def _promises_a_type(transform: Any) -> bool:
+    """Return whether the user has said what `transform` gives."""
+    if isinstance(transform, core._MultiParDo):
+        transform = transform._do_transform
+    is_typed_by_beam = _is_beams(transform) and type(transform).__module__ == combiners.__name__
+    if is_typed_by_beam or isinstance(transform, beam.Create):
+        hints = vars(transform).get("_type_hints")
+    else:
+        hints = transform.get_type_hints()
+    given = hints.output_types[0] if hints is not None and hints.output_types else ()
+    return any(coders.is_binding(coders.shape_of(hint)) for hint in given)
+
+
 def _name(transform: Any) -> str:
     if isinstance(transform, ptransform._PTransformFnPTransform):
         return str(transform._fn.__name__)
@@ -72,6 +85,7 @@ class Reader:
         self.places: dict[Any, int] = {}  # of each PCollection
         self.listings: dict[int, Function] = {}  # how groups become lists for a function
         self.sides: list[int] = []
+        self.has_hints = False  # of the user's. The types that Beam infers by itself are true
 
     # The graph
 
@@ -82,17 +96,20 @@ class Reader:
             self.places[applied.outputs[None]] = self.add(plan.Source, index=transform.index)
             return
         is_beams = _is_beams(transform)
+        is_hinted = step is None and _promises_a_type(transform)
         if step is None and is_beams and not isinstance(transform, ptransform._ChainedPTransform):
             step = plan.Step(_name(transform), self.lines.get(applied) or self.home)
         if step is not None and is_beams:
             self.step = step
             if (place := self.lower(applied)) is not None:
                 self.places |= dict.fromkeys(applied.outputs.values(), place) | self.tagged(applied)
+                self.has_hints |= is_hinted
                 return
         if not applied.parts and any(x not in self.places for x in applied.outputs.values()):
             refuse(f"{_name(transform)} is not modelled", self.lines.get(applied))
         for part in applied.parts:
             self.visit(part, step)
+        self.has_hints |= is_hinted
 
     def add(self, make: Any, *parents: int, **fields: Any) -> int:
         sides: list[Side] = []
@@ -113,6 +130,14 @@ class Reader:
         """Return the place of the records as a function sees them, with lists for groups."""
         place = self.place(pcollection)
         return self.map(place, self.listings[place]) if place in self.listings else place
+
+    def sent(self, pcollection: Any, *, only_keys: bool = False) -> int:
+        """Return the place of the records as they are after their coder."""
+        shape = coders.shape_of(pcollection.element_type) if self.has_hints else None
+        if only_keys:
+            shape = (shape[0], None) if isinstance(shape, tuple) and len(shape) == 2 else None
+        place = self.seen(pcollection)
+        return self.map(place, coders.Coded(shape)) if coders.is_binding(shape) else place
 
     def graph(self, result: Any) -> Graph:
         returned: list[int] = []
@@ -153,15 +178,15 @@ class Reader:
         if isinstance(t, beam.Flatten):
             return self.union(list(map(self.seen, inputs)))
         if isinstance(t, beam.GroupByKey):
-            grouped = self.add(plan.GroupByKey, self.map(self.seen(inputs[0]), values.encode_key))
+            grouped = self.add(plan.GroupByKey, self.map(self.sent(inputs[0]), values.encode_key))
             return self.groups(self.map(grouped, values.decode_key), values.with_list)
         if isinstance(t, beam.CoGroupByKey):
             return self.co_group(inputs, self.pipeline.tags[applied])
         if isinstance(t, util.Reshuffle | util.ReshufflePerKey):
             shuffle = plan.Shuffle()
-            return self.add(plan.Repartition, self.seen(inputs[0]), by="chance", shuffle=shuffle)
+            return self.add(plan.Repartition, self.sent(inputs[0]), by="chance", shuffle=shuffle)
         if isinstance(t, beam.Partition):
-            return self.partition(t, self.seen(inputs[0]))
+            return self.partition(applied, self.seen(inputs[0]))
         if isinstance(t, beam.GroupBy):
             keyed = self.map(self.seen(inputs[0]), adapters.KeyBy(t._key_func()))
             self.places[applied.parts[0].outputs[None]] = keyed
@@ -171,7 +196,7 @@ class Reader:
         if name == "WithKeys":
             return self.with_keys(self.seen(inputs[0]), *t._args, **t._kwargs)
         if name in ("Distinct", "RemoveDuplicates"):
-            pairs = self.map(self.map(self.seen(inputs[0]), adapters.as_key), values.BundleKeys)
+            pairs = self.map(self.map(self.sent(inputs[0]), adapters.as_key), values.BundleKeys)
             keys = self.add(plan.Distinct, self.map(pairs, adapters.key_of))
             return self.map(keys, values.decode)
         return self.combination(applied)
@@ -189,7 +214,15 @@ class Reader:
         return place
 
     def co_group(self, inputs: Sequence[Any], tags: tuple[Any, ...] | None) -> int:
-        sides = list(map(self.seen, inputs))
+        # The inputs are flattened, and so share a coder only as far as their hints agree.
+        shapes = [coders.shape_of(side.element_type) for side in inputs]
+        is_one_type = all(shape == shapes[0] for shape in shapes)
+        keys = [shape[:1] if isinstance(shape, tuple) else None for shape in shapes]
+        is_one_key = all(key == keys[0] for key in keys)
+        sides = [
+            self.sent(side, only_keys=not is_one_type) if is_one_key else self.seen(side)
+            for side in inputs
+        ]
         if len(sides) == 2:
             place = self.add(plan.CoGroup, *(self.map(side, values.encode_key) for side in sides))
         else:
@@ -227,7 +260,7 @@ class Reader:
             view = functions.Singleton(pvalue.EmptySideInput() if missing else value.default_value)
         if view is None:
             refuse(f"the side input {name} is not modelled", self.step.where)
-        return Side(self.seen(value.pvalue), view, plan.Step(name, self.step.where))
+        return Side(self.sent(value.pvalue), view, plan.Step(name, self.step.where))
 
     def par_do(self, applied: Any) -> int:
         t = applied.transform
@@ -259,8 +292,10 @@ class Reader:
         emit = functions.Tagged if is_tagged else functions.Many
         return self.add(plan.FlatMap, place, function=emit(function))
 
-    def partition(self, t: Any, place: int) -> int:
-        function = t.fn._fn if type(t.fn) is core.CallableWrapperPartitionFn else t.fn.partition_for
+    def partition(self, applied: Any, place: int) -> int:
+        # Its function is an argument of a ParDo, and so was copied when it was applied.
+        t, fn = applied.transform, applied.parts[0].parts[0].transform.args[0]
+        function = fn._fn if type(fn) is core.CallableWrapperPartitionFn else fn.partition_for
         function = self.curry(t.args, t.kwargs, t.side_inputs)(function)
         return self.map(place, functions.Partitioned(function, int(t.args[0])))
 
@@ -283,16 +318,17 @@ class Reader:
     def combination(self, applied: Any) -> int | None:
         t = applied.transform
         place = functools.partial(self.seen, *applied.inputs[:1])
+        keyed = functools.partial(self.sent, *applied.inputs[:1], only_keys=True)
         if isinstance(t, beam.CombinePerKey):
-            return self.combine(place(), t.fn, self.curry(t.args, t.kwargs, t.side_inputs))
+            return self.combine(keyed(), t.fn, self.curry(t.args, t.kwargs, t.side_inputs))
         if isinstance(t, combiners.LiftedCombinePerKey):
             curry = self.curry(*combiners._unpack_side_inputs(t._side_inputs))
-            return self.combine(place(), t._combine_fn, curry)
+            return self.combine(keyed(), t._combine_fn, curry)
         if isinstance(t, core._CombinePerKeyWithHotKeyFanout):
             fn, curry = t._combine_fn, adapters.identity
             if isinstance(fn, combiners._CurriedFn):
                 fn, curry = fn.fn, self.curry(fn.args, fn.kwargs)
-            return self.combine(place(), fn, curry, _fanout(t._fanout_fn))
+            return self.combine(keyed(), fn, curry, _fanout(t._fanout_fn))
         if isinstance(t, beam.CombineValues):
             curry = self.curry(t.args, t.kwargs, t.side_inputs)
             if built_in := _built_in(t.fn, curry):
@@ -308,7 +344,7 @@ class Reader:
             top = combiners.TopCombineFn(t._n, t._key, t._reverse)
             return self.globally(place(), top, adapters.identity, default=True)
         if isinstance(t, combiners.Count.PerElement):
-            pairs = self.map(place(), adapters.as_key)
+            pairs = self.map(self.sent(applied.inputs[0]), adapters.as_key)
             return self.combine(pairs, combiners.CountCombineFn(), adapters.identity)
         return None
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, ClassVar, cast
 
 from apache_beam import pvalue
@@ -12,7 +13,7 @@ from apache_beam.metrics import Metrics, execution
 from flowlaw.spec.errors import Refused, function_name
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import arguments as beam_arguments
-from flowlaw.spec.frontends.beam import combiners, functions
+from flowlaw.spec.frontends.beam import coders, combiners, functions
 from flowlaw.spec.frontends.beam import values as beam_values
 from flowlaw.spec.frontends.beam.graph import PCollection, instantiate
 from flowlaw.spec.frontends.beam.program import BeamProgram
@@ -20,7 +21,7 @@ from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, objects, scopes
-from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, models
+from flowlaw.spec.lifter.rules.registry import CALLABLES, RULES, SPECIAL, models
 from flowlaw.spec.symbolic import admission, bags, comparisons
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
@@ -100,12 +101,22 @@ def _is_its_fields(cls: Any) -> bool:
     )
 
 
+@functools.cache
+def _encodes_dates() -> bool:
+    try:
+        return bool(beam_values.encode(date.min))
+    except TypeError:
+        return False
+
+
 @models(beam_values.encode)
 def _encode(m: Machine, key: Any) -> Any:
     cls = v.class_of(key := m.force(key))
     if cls is tuple and isinstance(key, tuple):
         return tuple(_encode(m, part) for part in key)
     if cls in (str, int, bytes, type(None)):
+        return key
+    if cls is date and not m.executing and _encodes_dates():
         return key
     if cls is bool and not m.executing:
         return _Flag(key)
@@ -140,6 +151,47 @@ def _bundle_keys(m: Machine, keys: beam_values.BundleKeys, pair: Any) -> Any:
 @models(beam_values.listed)
 def _listed(m: Machine, group: Any) -> Any:
     return m.call(list, group)
+
+
+@models(beam_values.grouped)
+def _grouped(m: Machine, group: Any) -> Any:
+    values = _listed(m, group)
+    return values if m.searching or m.executing else functions.LazyGroup(values)
+
+
+def _no_length(m: Machine, group: Any) -> None:
+    m.refuse("a large group has no length on Beam. Make a list of it first")
+
+
+SPECIAL[len, functions.LazyGroup] = _no_length
+
+
+@models(coders.recoded)
+def _recoded(m: Machine, shape: coders.Shape, record: Any) -> Any:
+    if not _survives(m, shape, record):
+        m.approximate("a record is unlike its type hint, so Beam's coder changes it at a shuffle")
+    return record
+
+
+def _survives(m: Machine, shape: coders.Shape, value: Any) -> bool:
+    if shape is None:
+        return True
+    if isinstance(value, v.Choice):
+        return all(_survives(m, shape, x) or m.proves(t.not_(case)) for case, x in value.options)
+    if isinstance(shape, coders.Nullable):
+        return value is None or _survives(m, shape.otherwise, value)
+    if isinstance(shape, tuple):
+        is_alike = type(value) is tuple and len(value) == len(shape)
+        return is_alike and all(_survives(m, *pair) for pair in zip(shape, value, strict=True))
+    if isinstance(shape, coders.Listing):
+        cls, item = list, shape.item
+    elif isinstance(shape, coders.Mapping):
+        cls, item = dict, (shape.key, shape.value)  # type: ignore[assignment]
+    else:
+        return v.class_of(value) is shape
+    return v.class_of(value) is cls and all(
+        _survives(m, item, x) for x in v.values_of(m.read(value))
+    )
 
 
 # Outputs

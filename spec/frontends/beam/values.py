@@ -1,7 +1,9 @@
-"""Keys and grouped values as Beam treats them. Nothing here needs Beam itself."""
+"""Keys and grouped values as Beam treats them. Nothing here imports Beam."""
 
+import contextlib
 import dataclasses
 import enum
+import logging
 import sys
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,7 +42,7 @@ def _spelling(key: Any) -> str:
         return repr(key)
     if isinstance(key, list):
         return f"[{', '.join(map(_spelling, key))}]"
-    if isinstance(key, dict | set | frozenset):
+    if isinstance(key, dict | set):
         parts = sorted(map(_spelling, key.items() if isinstance(key, dict) else key))
     elif isinstance(key, tuple):
         parts = list(map(_spelling, key))
@@ -51,8 +53,23 @@ def _spelling(key: Any) -> str:
     elif (coder := _registered_coder(cls)) is not None:
         parts = [repr(coder.encode(key))]
     else:
-        raise TypeError(f"Beam cannot encode a key of type {cls.__name__} deterministically")
+        parts = [repr(_as_beam_writes(key))]
     return f"{cls.__qualname__}({', '.join(parts)})"
+
+
+def _as_beam_writes(key: Any) -> Any:
+    """Which other keys there can be, such as dates, depends on Beam's version."""
+    with contextlib.suppress(TypeError):
+        if "apache_beam.coders" in sys.modules:
+            coder = sys.modules["apache_beam.coders"].FastPrimitivesCoder()
+            exact = coder.as_deterministic_coder("a shuffle").get_impl()
+            disabled = logging.root.manager.disable
+            logging.disable(max(disabled, logging.WARNING))  # Beam warns that this is slow
+            try:
+                return exact.encode(key)
+            finally:
+                logging.disable(disabled)
+    raise TypeError(f"Beam cannot encode a key of type {type(key).__name__} deterministically")
 
 
 def _registered_coder(cls: type) -> Any:
@@ -92,8 +109,13 @@ def listed(group: Any) -> list[Any]:
     return GroupList(group)
 
 
+def grouped(group: Any) -> Any:
+    """The values of a GroupByKey are a list if they are few. Proofs take them as any iterable."""
+    return listed(group)
+
+
 def with_list(entry: Any) -> tuple[Any, Any]:
-    return entry[0], listed(entry[1])
+    return entry[0], grouped(entry[1])
 
 
 def with_lists(entry: Any) -> tuple[Any, Any]:

@@ -61,8 +61,7 @@ class DaskBag(Collection[T]):
         return Computation(self._session, self._base).plan(self._base)
 
     def _plan(self) -> Plan:
-        outline = self._if_last or self._base
-        return Computation(self._session, outline).plan(outline)
+        return Computation(self._session, self._base).plan(self._if_last or self._base)
 
     def _collect(self) -> Any:
         """Groups that the program returns unread are bags, to the prover too."""
@@ -81,7 +80,8 @@ class DaskBag(Collection[T]):
 
     @lowering
     def persist(self, **_scheduling: Any) -> Self:
-        kept = self._bag(plan.Cache(self._build(), step=self._step), self._count)
+        built = Computation(self._session, self._base, is_kept=True).plan(self._base)
+        kept = self._bag(plan.Cache(built, step=self._step), self._count)
         kept._perform(plan.Count)
         return kept
 
@@ -196,6 +196,9 @@ class DaskBag(Collection[T]):
 
     def _beside(self, others: Sequence["DaskBag[Any]"]) -> Self:
         """Return a bag with one record in each partition: that partition of each bag."""
+        if others and all(other._base is self._base for other in others):
+            repeated = tasks.Repeated(adapters.identity, times=len(others) + 1)
+            return self._narrow(plan.MapPartitions, repeated)
         joined = self._narrow(plan.MapPartitions, tasks.whole)
         for other in others:
             theirs = other._narrow(plan.MapPartitions, tasks.whole)
@@ -310,7 +313,9 @@ class DaskBag(Collection[T]):
         out_type: Any = Item,
         name: Any = None,
     ) -> Any:
-        result: Item[Any] = Item(self, recipes.reduction, perpartition, aggregate, split_every)
+        each = tasks.Partial(perpartition, even_if_empty=self._count == 1)
+        partials = self._narrow(plan.MapPartitions, each)
+        result: Item[Any] = Item(partials, recipes.reduction, aggregate, split_every)
         return self._as(out_type, result)
 
     @lowering

@@ -4,7 +4,6 @@ A bag holds the outline of a plan, whose functions are live and whose arguments 
 `compute` builds a plan of its own from it, so closures are read then, and nothing is kept.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,27 +12,14 @@ from typing import Any, NoReturn, TypeVar
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dask import tasks
+from flowlaw.spec.frontends.dask.fusion import Fusion
 from flowlaw.spec.frontends.dataset import Dataset, Session, lowering, refusal
 from flowlaw.spec.ir import plan, terms
-from flowlaw.spec.ir.plan import Function, Plan, Shuffle, Step, Unary
+from flowlaw.spec.ir.plan import Function, MapPartitions, Plan, Product, Shuffle, Step
+from flowlaw.spec.symbolic import values as lifted
 from flowlaw.spec.symbolic.machine import UnknownError
 
 T = TypeVar("T")
-
-_STREAMING = (
-    "map",
-    "starmap",
-    "filter",
-    "remove",
-    "flatten",
-    "pluck",
-    "unzip",
-    "zip",
-    "str",
-    "match",
-    "join",
-    "product",
-)
 
 
 def on_driver(session: Session, function: Function, *arguments: Any) -> Any:
@@ -139,9 +125,11 @@ class Built(Dataset[Any]):
 class Computation:
     """One call of `compute`, in which each bag is built, and each item computed, only once."""
 
-    def __init__(self, session: Session, goal: Plan | Item[Any]) -> None:
+    def __init__(self, session: Session, goal: Plan | Item[Any], is_kept: bool = False) -> None:
         self._session = session
-        self._uses = _count_uses(goal)
+        together = session.contexts.get(Computation, ())
+        goals = together if any(goal is x for x in together) else [goal]
+        self._fusion = Fusion(goals, _needs, is_kept)
         self._plans: dict[Plan, Plan] = {}
         self._values: dict[Item[Any], Any] = {}
 
@@ -181,18 +169,46 @@ class Computation:
         if isinstance(node, plan.Records):
             return replace(node, records=self.value(node.records))
         live = tuple(map(self._supplied, node.functions))
-        if live and isinstance(live[0], tasks.OnPartition) and self._is_fused(node):
-            live = (replace(live[0], is_fused=True),)
         functions = self._session.backend.snapshot(live)
+        if live and isinstance(live[0], tasks.OnPartition):
+            return self._on_partitions(node, functions[0])
+        if isinstance(node, plan.Product) and self._reads_one_iterator_twice(node):
+            nothing = plan.Filter(self._plans[node.left], tasks.never, step=node.step)
+            return replace(node, left=nothing, right=nothing)
         fields = dict(zip(node.function_fields, functions, strict=True))
         parents = {name: self._plans[getattr(node, name)] for name in node.parent_fields}
         captured: Plan = replace(node, **fields, **parents)
         return captured
 
-    def _is_fused(self, node: Unary) -> bool:
-        """Dask fuses two steps if neither has another neighbour on that side."""
-        streams = node.source.step.method.partition(".")[0] in _STREAMING
-        return streams and self._uses[node.source] == 1 == len(_needs(node))
+    def _count(self, outline: Plan) -> int | None:
+        return self._session.backend.partition_count(self._plans[outline])
+
+    def _on_partitions(self, node: MapPartitions, function: tasks.OnPartition) -> Plan:
+        """Give `function` each partition as the object that Dask would give it."""
+        function = replace(function, is_shared=self._fusion.is_shared(node.step))
+        if isinstance(function, tasks.Partial) and self._count(node.source) == 1:
+            function = replace(function, even_if_empty=True)
+        feeds = self._fusion.feeds(node.source, len(_needs(node)) == 1, self._count)
+        if not any(feed.is_direct or feed.leading or feed.is_fused is not False for feed in feeds):
+            return replace(node, source=self._plans[node.source], function=function)
+        parts: list[Plan] = [
+            replace(
+                node,
+                source=self._plans[feed.outline],
+                function=replace(function, is_fused=feed.is_fused, leading=feed.leading),
+                direct=feed.is_direct,
+            )
+            for feed in feeds
+        ]
+        return plan.united(parts, node.step)
+
+    def _reads_one_iterator_twice(self, node: Product) -> bool:
+        """The product of a lone partition with itself is one task, which Dask fuses."""
+        if node.left is not node.right or not self._fusion.streams(node.left):
+            return False
+        if (lifter := self._session.backend.lifter) is not None:
+            lifter.approximate("on one partition, both sides of the product read one iterator")
+        return self._count(node.left) == 1
 
     def _supplied(self, function: Function) -> Function:
         if not isinstance(function, tasks.Applied):
@@ -218,34 +234,39 @@ class Computation:
         return plan.FlatMap(placed, adapters.value_of, step=step)
 
 
-def _needs(node: Plan | Item[Any]) -> list[Plan | Item[Any]]:
+def computed_together(session: Session, values: Any) -> None:
+    """Let the bags and items among `values` share one graph, as under `dask.compute`."""
+    found, stack = [], [values]
+    if session.backend.lifter is not None:
+        stack = [x for x in lifted.walk(values) if isinstance(x, Collection)]
+    while stack:
+        if isinstance(value := stack.pop(), Collection):
+            found.append(value if isinstance(value, Item) else value._base)
+        elif isinstance(value, tuple | list | dict):
+            stack += value.values() if isinstance(value, dict) else value
+    session.contexts[Computation] = found
+
+
+def _needs(node: Any) -> list[Any]:
     if isinstance(node, Item):
         return [node._source if isinstance(node._source, Item) else node._base]
     if isinstance(node, plan.Cache):
         return []
     given = [x for f in node.functions if isinstance(f, tasks.Applied) for x in f.extras]
     given += [node.records] if isinstance(node, plan.Records) else []
-    return [*node.parents, *(x for x in given if isinstance(x, Item))]
-
-
-def _count_uses(goal: Plan | Item[Any]) -> Counter[Any]:
-    uses: Counter[Any] = Counter()
-    stack = [goal]
-    while stack:
-        uses[node := stack.pop()] += 1
-        if uses[node] == 1:
-            stack += _needs(node)
-    return uses
+    # One task that reads a bag twice is one reader. A concat passes each partition on twice.
+    parents = node.parents if isinstance(node, plan.Union) else dict.fromkeys(node.parents)
+    return [*parents, *(x for x in given if isinstance(x, Item))]
 
 
 def _require_one_token_per_key(symbolic: Any, pairs: Plan) -> None:
     """`groupby` places keys by a token, so 1 and 1.0, or 0.0 and -0.0, may not meet."""
     from flowlaw.spec.lifter import loops
-    from flowlaw.spec.symbolic import bags, comparisons, values
+    from flowlaw.spec.symbolic import bags, comparisons
 
     m, items = symbolic.lifter, symbolic.data(pairs).items
     loops.require_one_key_type(m, items)
     for row in bags.opened(m, items.rows):
-        floats = (x for x in values.walk(row.value[0]) if values.class_of(x) is float)
+        floats = (x for x in lifted.walk(row.value[0]) if lifted.class_of(x) is float)
         if not all(m.proves(terms.not_(comparisons.equal(m, x, 0.0))) for x in floats):
             m.refuse("a key may be 0.0 or -0.0, which Dask groups together in some layouts only")

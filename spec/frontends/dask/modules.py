@@ -13,7 +13,7 @@ from flowlaw.spec.errors import Refused, is_user_code
 from flowlaw.spec.frontends.dask import cluster, files, tasks
 from flowlaw.spec.frontends.dask.arguments import known
 from flowlaw.spec.frontends.dask.bag import DaskBag, bags_among, require_bag
-from flowlaw.spec.frontends.dask.graph import Collection, Item, on_driver
+from flowlaw.spec.frontends.dask.graph import Collection, Item, computed_together, on_driver
 from flowlaw.spec.frontends.dataset import Session, lowering
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir import plan
@@ -30,6 +30,10 @@ class _Functions:
     def _records(self, records: Any, count: int | None) -> DaskBag[Any]:
         outline = plan.Records(records, count, step=self._session.step("from_sequence"))
         return DaskBag(self._session, outline)._bag(outline, count)
+
+    @lowering
+    def _together(self, values: Any) -> None:
+        computed_together(self._session, values)
 
     @lowering
     def from_sequence(
@@ -140,7 +144,11 @@ def _throughout(value: Any, change: Function, traverse: bool) -> Any:
 
 
 def compute(*args: Any, traverse: bool = True, **_scheduling: Any) -> tuple[Any, ...]:
-    return tuple([_throughout(x, lambda lazy: lazy.compute(), traverse) for x in args])
+    _functions._together(args)
+    try:
+        return tuple([_throughout(x, lambda lazy: lazy.compute(), traverse) for x in args])
+    finally:
+        _functions._together(())
 
 
 def persist(*args: Any, traverse: bool = True, **_scheduling: Any) -> tuple[Any, ...]:
@@ -174,7 +182,7 @@ _OF_BAGS = {"Bag": DaskBag, "Item": Item, "compute": compute}
 _OF_BAGS |= {"to_textfiles": DaskBag.to_textfiles} | {
     name: getattr(_functions, name)
     for name, member in vars(_Functions).items()
-    if hasattr(member, "lowers")
+    if hasattr(member, "lowers") and not name.startswith("_")
 }
 _OF_CORE = _OF_BAGS | {f"bag_{name}": _OF_BAGS[name] for name in ("map", "range", "zip")}
 _OF_CLUSTERS = {

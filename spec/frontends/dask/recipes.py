@@ -72,10 +72,9 @@ def folded(bag: Built, add: tasks.AddToFold, merge: tasks.MergeFolds) -> Any:
     return add.initial.value
 
 
-def reduction(bag: Built, perpartition: Function, aggregate: Function, split_every: Any) -> Any:
-    partitions = bag.npartitions()
-    each = tasks.Partial(perpartition, even_if_empty=partitions == 1)
-    results = list(bag.then(plan.MapPartitions, each).perform(plan.Collect))
+def reduction(partials: Built, aggregate: Function, split_every: Any) -> Any:
+    partitions = partials.npartitions()
+    results = list(partials.perform(plan.Collect))
     width = 8 if split_every is None else split_every or partitions
     if width < 2 <= partitions:
         raise ValueError("split_every must be at least 2")

@@ -1,8 +1,9 @@
 """What Dask's tasks do to records and partitions, around the user's functions."""
 
+import itertools
 import operator
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.spec.frontends.adapters import Adapter
@@ -39,14 +40,41 @@ class MethodCall(Applied):
 @dataclass(frozen=True)
 class OnPartition(Applied):
     is_last: bool = False  # `compute` lists results that are no collections, such as lengths
-    is_fused: bool = False  # with the step before it, which then hands over an iterator
+    # With the step before it, which then hands over an iterator. None: in some layouts.
+    is_fused: bool | None = False
+    leading: int = 0  # so many of the first partitions are iterators in any case
+    is_shared: bool = False  # several tasks read the result
+
+    @property
+    def directly(self) -> "OnPartition":
+        return replace(self, is_fused=True)
+
+    def partition(self, index: int, records: Iterable[Any]) -> Iterable[Any]:
+        is_fused = is_fused_here() if self.is_fused is None else self.is_fused
+        is_leading = self.leading > 0 and index < self.leading
+        return records if is_fused or is_leading else list(records)
 
     def __call__(self, index: int, records: Iterable[Any]) -> Any:  # type: ignore[override]
-        partition = records if self.is_fused else list(records)
-        result = self.function(partition, *self.arguments, **dict(self.keywords))
+        result = self.function(
+            self.partition(index, records), *self.arguments, **dict(self.keywords)
+        )
         if self.is_last and (result is None or isinstance(result, (int, float, str))):
             return [result]
-        return result
+        return require_collection(result) if self.is_shared else result
+
+
+def is_fused_here() -> bool:
+    """Only the prover asks, since it stands for all layouts. It has a rule for this."""
+    return True
+
+
+def require_collection(partition: Any) -> Any:
+    if isinstance(partition, Iterator):
+        raise TypeError(
+            "a partition is an iterator, and several tasks read it. Dask cannot pickle a "
+            "generator, and in one process only the first reader gets the records"
+        )
+    return partition
 
 
 @dataclass(frozen=True)
@@ -90,6 +118,10 @@ class Field:
             return self.default
 
 
+def never(record: Any) -> bool:
+    return False
+
+
 def first_of(a: Any, b: Any) -> Any:
     return a
 
@@ -105,6 +137,16 @@ def whole(index: int, records: Iterable[Any]) -> list[tuple[list[Any]]]:
     return [(list(records),)]
 
 
+@dataclass(frozen=True)
+class Repeated(OnPartition):
+    """One bag that is given several times. If it is fused, they are all one iterator."""
+
+    times: int = 1
+
+    def __call__(self, index: int, records: Iterable[Any]) -> Any:  # type: ignore[override]
+        return [(self.partition(index, records),) * self.times]
+
+
 def side_by_side(pair: Any) -> Any:
     return pair[0] + pair[1]
 
@@ -115,6 +157,8 @@ def zipped(partitions: Any) -> Iterator[Any]:
 
 def zipped_evenly(partitions: Any) -> Iterator[Any]:
     """Dask looks for leftovers after its last try, which took a record from the earlier bags."""
+    if all(part is partitions[0] for part in partitions):
+        return zipped(partitions)
     lengths = list(map(len, partitions))
     first = lengths.index(shortest := min(lengths))
     if any(length > shortest + (i < first) for i, length in enumerate(lengths)):
@@ -156,14 +200,21 @@ def replaced_by(partitions: Any) -> Replaced:
 
 
 @dataclass(frozen=True)
-class Partial(Adapter):
+class Partial(OnPartition):
     """Gives a list of the partition's one result, which is empty if Dask skips the partition."""
 
-    even_if_empty: bool
+    even_if_empty: bool = False
 
-    def __call__(self, index: int, records: Iterable[Any]) -> list[list[Any]]:
-        listed = list(records)
-        return [[self.function(listed)] if listed or self.even_if_empty else []]
+    def __call__(self, index: int, records: Iterable[Any]) -> Any:  # type: ignore[override]
+        partition = self.partition(index, records)
+        if self.even_if_empty:
+            return [[self.function(partition)]]
+        if isinstance(partition, Iterator):
+            first = list(itertools.islice(partition, 1))
+            is_filled, partition = bool(first), itertools.chain(first, partition)
+        else:
+            is_filled = len(partition) > 0  # type: ignore[arg-type]
+        return [[self.function(partition)] if is_filled else []]
 
 
 # Folds. An accumulator is a tuple of one value or none, so an empty partition adds no zero.

@@ -13,8 +13,11 @@ from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dataset import Dataset, lowering
 from flowlaw.spec.frontends.spark import partitions
 from flowlaw.spec.frontends.spark.values import StatCounter, observe, pool
-from flowlaw.spec.ir import plan
+from flowlaw.spec.ir import plan, terms
+from flowlaw.spec.ir.backend import Backend
 from flowlaw.spec.ir.plan import Function
+from flowlaw.spec.python.reachability import within_reach
+from flowlaw.spec.symbolic import values as lifted
 
 T = TypeVar("T")
 
@@ -24,6 +27,13 @@ def _is_present(x: Any) -> bool:
 
 
 class Actions(Dataset[T]):
+    def _submit(self: Any, action: plan.Action) -> Any:
+        """A job fails on a destroyed broadcast that it has to send, whether or not it is read."""
+        destroyed = [x._lifetime for x in self.context._broadcasts if x._lifetime.is_over]
+        if destroyed and not isinstance(action, plan.CountPartitions):
+            _require_alive(self._session.backend, action, destroyed)
+        return super()._submit(action)
+
     @lowering
     def collect(self) -> Any:
         return self._collect()
@@ -165,7 +175,7 @@ class Actions(Dataset[T]):
 
     @lowering
     def _combined_on_driver(self, func: Function) -> Any:
-        shuffle = plan.Shuffle(1)
+        shuffle = plan.Shuffle(1, in_order=True)
         fields = {"create": adapters.identity, "add": func, "merge": func, "shuffle": shuffle}
         return self._then(plan.Combine, **fields).collect()
 
@@ -183,7 +193,28 @@ class Actions(Dataset[T]):
         return self._mapped(adapters.key_of).countByValue()
 
     def lookup(self: Any, key: Any) -> Any:
-        return self.filter(lambda pair: pair[0] == key).values().collect()
+        return self._near(key).filter(lambda pair: pair[0] == key).values().collect()
+
+    @lowering
+    def _near(self: Any, key: Any) -> Any:
+        """Of a dataset that is partitioned by key, Spark reads only the partition of `key`."""
+        backend, step = self._session.backend, self._step
+        if self._placed is None:
+            return self
+        if backend.lifter is not None:
+            if backend.data(self._build()).raises_if_read is not terms.FALSE:
+                backend.lifter.approximate("lookup need not read the partition that raises")
+            return self
+        shuffle = plan.Shuffle(self._count_partitions(), self._placed.place)
+        alone = plan.Repartition(
+            plan.Records([(key, None)], 1, step=step), "key", shuffle, step=step
+        )
+        (home,) = (
+            self._derive(alone)
+            ._then(plan.MapPartitions, function=partitions.index_if_filled)
+            ._collect()
+        )
+        return self._then(plan.MapPartitions, function=partitions.Only(home))
 
     @lowering
     def _estimated(self: Any) -> Any:
@@ -213,6 +244,23 @@ class Actions(Dataset[T]):
     @lowering
     def saveAsTextFile(self, path: Any, compressionCodecClass: str | None = None) -> None:
         self._perform(plan.Save, str(path), compressionCodecClass)
+
+
+def _require_alive(backend: Backend, action: plan.Action, destroyed: list[Any]) -> None:
+    from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+
+    nodes = plan.ancestors(action.source)
+    done = {node for node in nodes if plan.is_exchange(node) and backend.has_run(node)}
+    sent = (
+        *(f for node in plan.ancestors(action.source, skipped=done) for f in node.functions),
+        *(x for x in vars(action).values() if not isinstance(x, plan.Plan | plan.Step)),
+    )
+    held = within_reach(sent) if backend.lifter is None else lifted.walk(sent)
+    if any(part is lifetime for part in held for lifetime in destroyed):
+        message = "a job uses a broadcast after it was destroyed"
+        if backend.lifter is not None:
+            backend.lifter.refuse(message)
+        raise Py4JJavaError(message)
 
 
 def _checked(depth: int) -> int:

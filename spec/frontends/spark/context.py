@@ -105,6 +105,8 @@ class SparkContext(_Partial):
     _conf: SparkConf
     _numbers: dict[plan.Plan, int]
     _checkpoint_folder: str | None = None
+    _broadcasts: tuple[Broadcast[Any], ...] = ()
+    _counts_runs = False  # an accumulator shows how often a step is run
 
     def __new__(
         cls, master: Any = None, *_arguments: Any, conf: Any = None, **_keywords: Any
@@ -153,16 +155,16 @@ class SparkContext(_Partial):
         return self._checkpoint_folder
 
     def parallelize(self, c: Iterable[Any], numSlices: int | None = None) -> RDD[Any]:
-        return self._distribute(list(c), numSlices)
+        return self._distribute(list(c), numSlices, not isinstance(c, range))
 
     @lowering
-    def _distribute(self, records: Any, count: int | None) -> RDD[Any]:
+    def _distribute(self, records: Any, count: int | None, in_batches: bool = False) -> RDD[Any]:
         step = plan.Step("parallelize", self._session.backend.locate())
         records = self._session.backend.snapshot(records)
         count = self._configured_parallelism if count is None else count
         if count is None and isinstance(self._session, LocalSession):
             count = self._session.slices
-        return RDD(self._session, plan.Records(records, count, step=step))
+        return RDD(self._session, plan.Records(records, count, in_batches, step=step))
 
     def emptyRDD(self) -> RDD[Any]:
         return self._distribute([], 0)
@@ -200,9 +202,11 @@ class SparkContext(_Partial):
 
     @lowering
     def broadcast(self, value: Any) -> Broadcast[Any]:
-        return Broadcast(self._session.backend.snapshot(value))
+        self._broadcasts += (shared := Broadcast(self._session.backend.snapshot(value)),)
+        return shared
 
     def accumulator(self, value: Any, accum_param: Any = None) -> Accumulator[Any]:
+        self._counts_runs = True
         return Accumulator(value, accum_param)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.spec.frontends.adapters import Adapter
+from flowlaw.spec.frontends.adapters import Adapter, OnKey
 from flowlaw.spec.ir.backend import Group
 
 
@@ -15,10 +15,31 @@ def as_one_list(records: Iterable[Any]) -> list[list[Any]]:
     return [list(records)]
 
 
+def index_if_filled(index: int, records: Iterable[Any]) -> list[int]:
+    return [index for _ in records]
+
+
+@dataclass(frozen=True)
+class Only:
+    index: int
+
+    def __call__(self, index: int, records: Iterable[Any]) -> Iterable[Any]:
+        return records if index == self.index else ()
+
+
 class Drain(Adapter):
     def __call__(self, records: Iterable[Any]) -> Iterable[Any]:
         result = self.function(records)
         return result if isinstance(result, Iterable) else ()
+
+
+class RangedKey(OnKey):
+    """The key of `sortByKey`. To find its range, PySpark compares it with keys as they came."""
+
+    def __call__(self, pair: Any) -> Any:
+        ranked = self.function(pair[0])
+        _ = pair[0] < ranked
+        return ranked
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ them. `_then` adds to the open stage, `_plan` closes it for good, and `_build` c
 job, as the actions that add a step of their own do.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
@@ -18,6 +19,8 @@ from flowlaw.spec.ir.plan import Function, Plan, Shuffle
 
 T = TypeVar("T")
 
+# PySpark gives the next function of partitions the very object that one of these returns.
+_HAND_ON = ("mapPartitions", "mapPartitionsWithIndex")
 REFUSED = {
     "pipe": "it runs an outside program",
     "barrier": "barrier tasks talk to each other",
@@ -118,7 +121,9 @@ class RDD(Actions[T], Storage[T]):
 
     @lowering
     def mapPartitionsWithIndex(self, f: Function, preservesPartitioning: bool = False) -> Self:
-        return self._narrow(plan.MapPartitions, f, preservesPartitioning)
+        is_direct = bool(self._pending) and self._pending[-1][2].method in _HAND_ON
+        node = functools.partial(plan.MapPartitions, direct=is_direct)
+        return self._narrow(node, f, preservesPartitioning)
 
     mapPartitionsWithSplit = mapPartitionsWithIndex
 
@@ -159,7 +164,15 @@ class RDD(Actions[T], Storage[T]):
 
     @lowering
     def union(self, other: Any) -> Self:
-        return self._pairwise(plan.Union, other)
+        """Datasets that are partitioned alike are united partition by partition."""
+        united, count = self._pairwise(plan.Union, other), self._count_partitions()
+        if self._placed is None or other._placed is None or count is None:
+            return united
+        if self._placed.place is not other._placed.place or count != other._count_partitions():
+            return united
+        shuffle = Shuffle(count, self._placed.place, in_order=True)
+        aligned = plan.Repartition(united._base, "key", shuffle, step=self._step)
+        return self._derive(aligned)._with_placement(self._placed)
 
     @lowering
     def __add__(self, other: Any) -> Self:
@@ -284,22 +297,26 @@ class RDD(Actions[T], Storage[T]):
         # The shuffle takes each record apart, so a triple raises and a named pair loses its names.
         is_shuffled = (count or self._count_partitions()) != 1
         pairs = self.map(adapters.strict_pair) if is_shuffled else self
-        return pairs._sorted(keyfunc, ascending, count)
+        is_ranged = is_shuffled and keyfunc is not adapters.identity
+        key = partitions.RangedKey(keyfunc) if is_ranged else adapters.OnKey(keyfunc)
+        return pairs._sorted(key, ascending, count)
 
     @lowering
     def sortBy(
         self, keyfunc: Function, ascending: bool = True, numPartitions: int | None = None
     ) -> Self:
         count = numPartitions or self.context._configured_parallelism
-        return self.keyBy(keyfunc)._sorted(adapters.identity, ascending, count).values()
+        key = adapters.OnKey(adapters.identity)
+        return self.keyBy(keyfunc)._sorted(key, ascending, count).values()
 
-    def _sorted(self, keyfunc: Function, ascending: bool, count: int | None) -> Self:
+    def _sorted(self, key: Function, ascending: bool, count: int | None) -> Self:
         known = self._count_partitions()
-        fields = {"key": adapters.OnKey(keyfunc), "ascending": ascending, "partitions": count}
-        ordered = self._then(plan.Sort, **fields)
+        ordered = self._then(plan.Sort, key=key, ascending=ascending, partitions=count)
         if known == 1 and count in (None, 1):
             return ordered
         self._perform(plan.Probe, count)
+        if self.context._counts_runs:  # Spark counts the records, and then samples them
+            self._perform(plan.Probe, count)
         return self._derive(ordered._build(certain=known is not None))
 
     @lowering

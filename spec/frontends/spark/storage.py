@@ -48,6 +48,7 @@ class Storage(Dataset[T]):
         if self.is_cached and repr(storageLevel) != repr(self._storage):
             raise ValueError("Cannot change storage level of an RDD after it was assigned a level")
         self._close_stage()
+        self._session.backend.keep(self._base, True)
         self._storage = storageLevel
         return self
 
@@ -57,6 +58,8 @@ class Storage(Dataset[T]):
 
     @lowering
     def unpersist(self, blocking: bool = False) -> Self:
+        if isinstance(self._plan(), plan.Cache) and self._checkpoint is None:
+            self._session.backend.keep(self._base, False)
         self._storage = StorageLevel.NONE
         return self
 
@@ -90,6 +93,7 @@ class Storage(Dataset[T]):
     @lowering
     def withResources(self, profile: Any) -> Self:
         self._close_stage()
+        self._session.backend.keep(self._base, self.is_cached or self._checkpoint is not None)
         self._profile = profile
         return self
 

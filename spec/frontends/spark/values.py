@@ -1,10 +1,12 @@
 """The plain objects of PySpark's API: rows, statistics, shared variables and settings."""
 
 import math
-import operator
+import numbers
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from flowlaw.spec.frontends.spark.sharing import Lifetime, Tally
 
 T = TypeVar("T")
 
@@ -132,12 +134,19 @@ class StatCounter:
 
 @dataclass(frozen=True, eq=False)
 class Broadcast(Generic[T]):
-    value: T
+    _value: T
+    _lifetime: Lifetime = field(default_factory=Lifetime)
+
+    @property
+    def value(self) -> T:
+        self._lifetime.read()
+        return self._value
 
     def unpersist(self, blocking: bool = False) -> None:
         pass
 
-    destroy = unpersist
+    def destroy(self, blocking: bool = False) -> None:
+        self._lifetime.end()
 
 
 class AccumulatorParam(Generic[T]):
@@ -148,17 +157,43 @@ class AccumulatorParam(Generic[T]):
         raise NotImplementedError
 
 
+@dataclass(frozen=True)
+class _Adding:
+    start: Any
+
+    def zero(self, value: Any) -> Any:
+        return self.start
+
+    def addInPlace(self, value1: Any, value2: Any) -> Any:
+        return value1 + value2
+
+
+def _arrived(tally: Tally) -> "Accumulator[Any]":
+    tally.enlist()
+    accumulator = object.__new__(Accumulator)
+    accumulator._tally = tally
+    return accumulator
+
+
 class Accumulator(Generic[T]):
-    """Tasks add to the driver's own object, so it is shared where other objects are copied."""
-
-    shared_with_tasks = True
-
     def __init__(self, value: T, rule: Any = None) -> None:
-        self.value = value
-        self._add = operator.add if rule is None else rule.addInPlace
+        if rule is None and not isinstance(value, numbers.Number):
+            raise TypeError(f"No default accumulator param for type {type(value)}")
+        self._tally = Tally(value, _Adding(type(value)(0)) if rule is None else rule)  # type: ignore[call-arg]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _arrived, (self._tally,)
+
+    @property
+    def value(self) -> Any:
+        return self._tally.on_driver().value
+
+    @value.setter
+    def value(self, value: T) -> None:
+        self._tally.on_driver().value = value
 
     def add(self, term: T) -> None:
-        self.value = self._add(self.value, term)
+        self._tally.add(term)
 
     def __iadd__(self, term: T) -> Self:
         self.add(term)

@@ -4,6 +4,7 @@
 from flowlaw.spec.lifter.rules import (
     collections,
     dates,
+    engines,
     formats,
     iterables,
     logs,
@@ -17,6 +18,7 @@ __all__ = [
     "call_method",
     "collections",
     "dates",
+    "engines",
     "formats",
     "iterables",
     "logs",

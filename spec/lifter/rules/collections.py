@@ -294,7 +294,7 @@ def _pop(m: Machine, table: Collection, key: Any, default: Any = MISSING, /) -> 
 def _view(part: Callable[[Any], Any]) -> Rule:
     def view(m: Machine, table: Collection) -> Collection:
         # A real view follows its dict. This one is a copy, and so ends with the dict's next change.
-        table.views.append(Collection(DictView, bags.project(m.read(table), part)))
+        table.views.append(Collection(DictView, bags.project(loops.entries(m, table), part)))
         return table.views[-1]
 
     return view

@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
-from flowlaw.spec.lifter import containers, readings
+from flowlaw.spec.lifter import containers, readings, uninterpreted
 from flowlaw.spec.lifter.rules.registry import (
     METHODS,
     RULES,
@@ -19,7 +19,6 @@ from flowlaw.spec.lifter.rules.registry import (
     only_constants,
 )
 from flowlaw.spec.python.captures import why_unmodelled
-from flowlaw.spec.symbolic import admission
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Reading
@@ -35,7 +34,8 @@ def _print(
 ) -> None:
     if any(v.class_of(m.force(text)) is not str for text in (sep, end)):
         m.refuse("a `sep` or `end` that is no string is not modelled")
-    if file is not None or any(admission.shows_itself(type(part)) for part in v.walk(values)):
+    uninterpreted.require_plain_text(m, values)
+    if file is not None:
         m.assume(_PRINTING)
 
 

@@ -1,0 +1,40 @@
+"""Values that do not come through pickling, or through a hash in another process, unchanged."""
+
+import sys
+import types
+from typing import Any
+
+from flowlaw.spec.python.captures import is_marker
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+
+
+def require_portable(m: Machine, records: Any) -> None:
+    """Give up on `records` that leave their task, and that cannot be pickled or lose by it."""
+    for part in v.walk(records):
+        if isinstance(part, v.Match):
+            m.approximate("a record holds a match of a pattern, which cannot be pickled")
+        elif is_marker(part):
+            m.approximate("a record holds a marker object, of which pickling makes another")
+
+
+def require_one_hash(m: Machine, key: Any) -> None:
+    """Spark mends the hash of None, but looks only into tuples. Other hashes are addresses."""
+    for _, form in v.options_of(key):
+        if isinstance(form, tuple):
+            for part in form:
+                require_one_hash(m, part)
+        elif form is not None and any(map(_has_an_address, v.walk(_members(form)))):
+            m.approximate("a key holds None or a class, whose hash differs between workers")
+
+
+def _members(form: Any) -> Any:
+    """The bookkeeping of a collection holds None too, so only its members count."""
+    if isinstance(form, v.Collection) and isinstance(form.content, v.Items):
+        return tuple(v.values_of(form.content))
+    return form
+
+
+def _has_an_address(value: Any) -> bool:
+    is_code = isinstance(value, type | types.FunctionType)
+    return is_code or (value is None and sys.version_info < (3, 12))

@@ -1,0 +1,78 @@
+"""What the coder that a type hint selects does to a record. Beam does not check the hint."""
+
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+# A scalar class, a tuple of shapes, a `Listing`, a `Nullable`, or None where all values survive.
+Shape = Any
+_SCALARS = (int, float, bool, str, bytes)
+
+
+@dataclass(frozen=True)
+class Listing:
+    item: Shape
+
+
+@dataclass(frozen=True)
+class Nullable:
+    otherwise: Shape
+
+
+@dataclass(frozen=True)
+class Mapping:
+    key: Shape
+    value: Shape
+
+
+def shape_of(hint: Any) -> Shape:
+    from apache_beam.typehints import typehints
+
+    if any(hint is cls for cls in _SCALARS):
+        return hint
+    if isinstance(hint, typehints.TupleConstraint):
+        return tuple(map(shape_of, hint.tuple_types))
+    if isinstance(hint, typehints.ListConstraint):
+        return Listing(shape_of(hint.inner_type))
+    if isinstance(hint, typehints.DictConstraint):
+        return Mapping(shape_of(hint.key_type), shape_of(hint.value_type))
+    if typehints.is_nullable(hint):
+        inner = shape_of(typehints.get_concrete_type_from_nullable(hint))
+        return None if inner is None else Nullable(inner)
+    return None
+
+
+def is_binding(shape: Shape) -> bool:
+    """Return whether `shape` says more than Beam's own transforms say of their pairs."""
+    return any(map(is_binding, shape)) if isinstance(shape, tuple) else shape is not None
+
+
+def recoded(shape: Shape, value: Any) -> Any:
+    """Return `value` as it is once it has been written and read."""
+    if shape is None or type(value) is shape:
+        return value
+    if isinstance(shape, tuple):
+        if len(value) != len(shape):
+            raise ValueError("a record has another number of fields than its type hint")
+        return tuple(recoded(part, value[i]) for i, part in enumerate(shape))
+    if isinstance(shape, Listing):
+        return [recoded(shape.item, item) for item in value]
+    if isinstance(shape, Mapping):
+        return {recoded(shape.key, k): recoded(shape.value, x) for k, x in value.items()}
+    if isinstance(shape, Nullable):
+        return None if value is None else recoded(shape.otherwise, value)
+    if shape is bool:
+        return bool(value)
+    if shape in (int, float) and isinstance(value, numbers.Number):
+        return value if shape is float and not isinstance(value, int) else shape(value)
+    if shape is str and isinstance(value, str):
+        return str.__str__(value)
+    raise TypeError(f"a {type(value).__name__} meets the coder of the type hint {shape.__name__}")
+
+
+@dataclass(frozen=True)
+class Coded:
+    shape: Shape
+
+    def __call__(self, record: Any) -> Any:
+        return recoded(self.shape, record)
