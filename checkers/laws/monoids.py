@@ -99,7 +99,7 @@ class Equation(Equivalence):
         if self.law is not HOMOMORPHISM and not is_closed(attempt, self.functions[0]):
             attempt = copy.copy(attempt)
             attempt.inputs = [replace(given, where=None) for given in attempt.inputs]
-            attempt.start(attempt.m.ieee, attempt.solver.deadline)
+            attempt.start(attempt.m.floats, attempt.solver.deadline)
             with suppress(Unsupported):
                 if is_closed(attempt, self.functions[0]):
                     return super().prove(attempt)

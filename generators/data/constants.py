@@ -4,11 +4,13 @@ import dataclasses
 import dis
 import functools
 import math
+import re
 import types
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from flowlaw.generators.data.patterns import matching_text
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.python.captures import captured
 
@@ -49,9 +51,13 @@ def mine(roots: Iterable[Any]) -> Constants:
             numbers.add(item)
         elif type(item) is str and len(item) <= LONGEST_TEXT:
             texts.add(item)
+        elif isinstance(item, re.Pattern) and isinstance(item.pattern, str):
+            texts.update(filter(None, [matching_text(item)]))
         else:
             stack += _inside(item)
             words |= _words(item)
+    if "re" in words:  # any of its strings may be a pattern
+        texts.update(filter(None, list(map(matching_text, texts))))
     spelled = {text.lower().lstrip("+-") for text in texts} if "float" in words else set()
     knows_nan = not _NOT_FINITE.isdisjoint(words | spelled)
     rounds = not _ROUNDING.isdisjoint(words) or float in map(type, numbers)

@@ -131,8 +131,9 @@ class Evaluator:
                 if node.in_batches and count:
                     size = max(1, min(len(records) // count, LARGEST_BATCH))
                     batches = [records[i : i + size] for i in range(0, len(records), size)]
-                    parts = [primitives.flatmap(list, some) for some in split(batches, count)]
-                    return list(map(self._stored, parts))
+                    return [
+                        self._stored(primitives.flatmap(list, x)) for x in split(batches, count)
+                    ]
                 return [self._stored(part) for part in split(records, count)]
             case plan.MapPartitions():
                 fused = node.fused

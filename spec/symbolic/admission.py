@@ -41,9 +41,9 @@ LIBRARIES = {"typing", "abc"}  # a front end adds its engine, for whose classes 
 # Special names that change nothing that the lifter takes for granted.
 _INERT = """
     abstractmethods annotate annotate_func annotations annotations_cache class_getitem
-    dataclass_fields dataclass_params dict doc firstlineno getnewargs getstate init_subclass
-    match_args module orig_bases orig_class parameters qualname setstate slotnames slots
-    static_attributes type_params weakref
+    classdictcell dataclass_fields dataclass_params dict doc firstlineno getnewargs getstate
+    init_subclass match_args module orig_bases orig_class parameters qualname setstate slotnames
+    slots static_attributes type_params weakref
 """
 # The lifter runs or refuses these wherever they matter.
 _HANDLED = "bool call format lt post_init repr str"

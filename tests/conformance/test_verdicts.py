@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 from operator import add
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 import pytest
 from conformance.catalogue import dask_bags, spark_rdds
@@ -33,6 +33,11 @@ class Permission(enum.Flag):
 class Stock(TypedDict):
     sku: str
     shop: str
+
+
+class Order(NamedTuple):
+    shop: str
+    amount: int
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def coalesced_once_stored(xs):
 
 
 def matches(lines):
-    return lines.map(lambda line: re.match("a", line))
+    return lines.map(lambda line: re.match(r"\d+ (GET|PUT) [^ ]+$", line))
 
 
 def two_reductions(b):
@@ -152,6 +157,7 @@ PROVED = {
         lambda xs: xs.map(lambda s: {"shop": s["shop"], "sku": ""}),
         Stock,
     ),
+    "named tuple": (lambda xs: xs.map(lambda x: x.amount), lambda xs: xs.values(), Order),
     "None in a tuple": (
         lambda xs: xs.distinct(),
         lambda xs: xs.distinct().distinct(),
@@ -163,7 +169,7 @@ PROVED = {
 @pytest.fixture
 def attempt(monkeypatch):
     monkeypatch.setattr("flowlaw.proofs.goals.programs.THOROUGH", QUICK)  # gives up sooner
-    return lambda kind: Attempt([as_input(kind)], False, time.monotonic() + 120)
+    return lambda kind: Attempt([as_input(kind)], "rounded", time.monotonic() + 120)
 
 
 @pytest.mark.parametrize("name", DIFFERENT)

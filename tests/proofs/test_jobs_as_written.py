@@ -234,14 +234,16 @@ class Inverse(NamedTuple):
     n: int
 
     def __repr__(self):
-        return str(1 / self.n)
+        return str(1 // self.n)
 
 
-def test_printing_by_the_users_own_code_is_assumed_not_to_fail():
+def test_printing_by_the_users_own_code_must_not_fail():
     def shown(show):
         return prove(unchanged, mapping(lambda n: print(show(n)) or n), int).assumptions
 
-    assert (shown(Inverse), shown(abs)) == (("printing does not fail",), ())
+    assert shown(abs) == shown(lambda n: Inverse(abs(n) % 9 + 1)) == ()
+    with pytest.raises(Unsupported, match="__repr__ may raise"):
+        shown(Inverse)
 
 
 def test_chance_is_no_counterexample_and_its_line_is_named():

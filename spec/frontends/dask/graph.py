@@ -4,6 +4,7 @@ A bag holds the outline of a plan, whose functions are live and whose arguments 
 `compute` builds a plan of its own from it, so closures are read then, and nothing is kept.
 """
 
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -127,6 +128,8 @@ class Computation:
 
     def __init__(self, session: Session, goal: Plan | Item[Any], is_kept: bool = False) -> None:
         self._session = session
+        if session.backend.lifter is not None:
+            importlib.import_module("flowlaw.spec.frontends.dask.rules")
         together = session.contexts.get(Computation, ())
         goals = together if any(goal is x for x in together) else [goal]
         self._fusion = Fusion(goals, _needs, is_kept)

@@ -4,12 +4,12 @@
 from flowlaw.spec.lifter.rules import (
     collections,
     dates,
-    engines,
     formats,
     iterables,
     logs,
     patterns,
     scalars,
+    sharing,
 )
 from flowlaw.spec.lifter.rules.registry import apply, call_method, rule_for
 
@@ -18,11 +18,11 @@ __all__ = [
     "call_method",
     "collections",
     "dates",
-    "engines",
     "formats",
     "iterables",
     "logs",
     "patterns",
     "rule_for",
     "scalars",
+    "sharing",
 ]

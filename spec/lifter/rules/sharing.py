@@ -1,11 +1,9 @@
-"""Rules for the parts of the stand-ins that keep state, or that look at how they are run."""
+"""Rules for Spark's broadcasts and accumulators."""
 
 from typing import Any
 
-from flowlaw.spec.frontends.dask import tasks
 from flowlaw.spec.frontends.spark import sharing
 from flowlaw.spec.lifter.rules.registry import models
-from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine
 
 
@@ -25,15 +23,3 @@ def _destroy_broadcast(m: Machine, lifetime: sharing.Lifetime) -> None:
 @models(sharing.Tally.add, sharing.Tally.on_driver)
 def _accumulate(m: Machine, *_arguments: Any) -> None:
     m.refuse("accumulators are not modelled")
-
-
-@models(tasks.require_collection)
-def _shared_partition(m: Machine, partition: Any) -> Any:
-    if isinstance(partition := m.force(partition), v.Lazy):
-        m.approximate("a partition is an iterator, and several tasks read it")
-    return partition
-
-
-@models(tasks.is_fused_here)
-def _fusion(m: Machine) -> bool:
-    return m.branch(m.maybe("the number of partitions decides whether a partition is an iterator"))
