@@ -278,3 +278,20 @@ def test_beam_gives_no_proof_where_a_runner_may_differ(beam, attempt):
 def test_a_tie_in_beams_top_is_explained_by_its_name(beam):
     verdict = flowlaw.partition_independent(beam.combiners.Top.PerKey(1, key=abs), PAIR, **FEW)
     assert verdict.refuted and "Top" in verdict.counterexample.law
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda xs: xs == [7],
+        lambda xs: isinstance(xs, list),
+        lambda xs: type(xs) is list,
+        lambda xs: hasattr(xs, "sort"),
+    ],
+)
+def test_a_group_of_beam_is_not_proved_to_be_no_list(beam, attempt, look):
+    def job(f):
+        return Job(beam.GroupByKey() | beam.MapTuple(lambda key, xs: f(xs)))
+
+    with pytest.raises(Unsupported):
+        attempt(PAIR).equivalence(job(look), job(lambda xs: False))

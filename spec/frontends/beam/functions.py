@@ -56,6 +56,8 @@ class IterableSideInput:
 class LazyGroup(IterableSideInput):
     """Values that a runner fetches as they are read, as it does those of a large group."""
 
+    flowlaw_has_any_class = True  # for the lifter, since a small group is a list
+
 
 @dataclass(frozen=True, eq=False)
 class MultiMapSideInput:

@@ -89,6 +89,8 @@ def _class(m: Machine, value: Any) -> type:
     cls = v.class_of(value := m.force(value))
     if cls in (Group, DictView, re.Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
         m.refuse("the class of a group, match, iterator or function is not modelled")
+    if hasattr(cls, "flowlaw_has_any_class"):
+        m.refuse("the runner decides the class of a group")
     if any("__class__" in vars(base) for base in cls.__mro__[:-1]):
         m.refuse(f"{cls.__name__} objects may pass for those of another class")
     return getattr(cls, "stands_for", cls) if is_ours(cls.__module__) else cls
