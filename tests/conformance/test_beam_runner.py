@@ -58,13 +58,13 @@ def test_one_bundle(name, one_worker):
         assert sorted(map(repr, on_numpy)) in outcomes
 
 
-@pytest.mark.parametrize("name", sliced([x for x in PROGRAMS if x not in BY_BUNDLE], 3))
+@pytest.mark.parametrize("name", sliced([x for x in PROGRAMS if x not in BY_BUNDLE], 2))
 def test_several_bundles(name, tmp_path):
     real = on_beam({name: PROGRAMS[name]}, tmp_path / "records", workers=2)[name]
     assert real in on_model(PROGRAMS[name], bundles=2)
 
 
-@pytest.mark.parametrize("name", sliced(RISKY, 3))
+@pytest.mark.parametrize("name", sliced(RISKY, 2))
 def test_what_may_raise(name, tmp_path):
     try:
         real = on_beam({name: RISKY[name]}, tmp_path / "records")[name]

@@ -29,7 +29,7 @@ def spark(spark_context):
 
 
 @pytest.mark.parametrize(
-    ("name", "layout"), sliced(itertools.product(SPARK, range(len(spark_rdds.LAYOUTS))), 12)
+    ("name", "layout"), sliced(itertools.product(SPARK, range(len(spark_rdds.LAYOUTS))), 8)
 )
 def test_spark(spark, name, layout):
     partitions = spark_rdds.LAYOUTS[layout]
