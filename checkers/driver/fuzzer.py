@@ -317,7 +317,8 @@ class Tester:
         first, *others = (trial.outcome for trial in failure.trials)
 
         def agree(slack: float) -> bool:
-            return bool(others) and all(Rounded(True, slack).same(first, x) for x in others)
+            same = Rounded(True, slack, last_digits.SHARE).same
+            return bool(others) and all(same(first, other) for other in others)
 
         if self.options.floats == "real" or agree(ledger.slack):
             return None

@@ -181,8 +181,10 @@ def to_python(outcome: Any) -> Any:
 class Comparison:
     """Python's `==`, except that NaN equals NaN, and that bags have no order."""
 
-    def __init__(self, tolerant: bool, slack: float = 0.0) -> None:
-        self.tolerant, self._slack = tolerant, max(slack, ABSOLUTE_TOLERANCE)
+    def __init__(
+        self, tolerant: bool, slack: float = 0.0, share: float = RELATIVE_TOLERANCE
+    ) -> None:
+        self.tolerant, self._slack, self._share = tolerant, max(slack, ABSOLUTE_TOLERANCE), share
 
     def same(self, a: Any, b: Any) -> bool:
         if type(a) is type(b) in (str, int):
@@ -221,7 +223,7 @@ class Comparison:
         if not self.tolerant or not (isinstance(a, float) or isinstance(b, float)):
             return False
         try:
-            return math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=self._slack)
+            return math.isclose(a, b, rel_tol=self._share, abs_tol=self._slack)
         except OverflowError:
             return False
 

@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from fractions import Fraction
 
+SHARE = 1e-6  # of a result, up to which a difference that is due to rounding is in its last digits
 LOST_SHARE = Fraction(1, 10_000)  # of an operand, below which a difference has lost digits
 ERROR_OF_A_SUM = 1e-12  # as a share of its largest term
 
