@@ -1,0 +1,1 @@
+"""Spark's functions: for each, its rule for types and its code on values."""

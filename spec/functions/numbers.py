@@ -1,0 +1,213 @@
+"""Functions of numbers."""
+
+import decimal
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from flowlaw.spec.functions import casts, coercion, spelling
+from flowlaw.spec.functions.casts import EXACT, cast
+from flowlaw.spec.functions.operators import in_range
+from flowlaw.spec.functions.registry import (
+    DEFAULTS,
+    apply,
+    call,
+    code,
+    define,
+    expected,
+    function,
+    rule,
+)
+from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.expressions import Call, Expr
+from flowlaw.spec.relations.failures import OutOfModel, fail
+from flowlaw.spec.relations.settings import Settings
+
+_ROUNDINGS = {
+    "round": decimal.ROUND_HALF_UP,
+    "bround": decimal.ROUND_HALF_EVEN,
+    "ceil": decimal.ROUND_CEILING,
+    "floor": decimal.ROUND_FLOOR,
+}
+
+
+def _as_java(compute: Callable[..., float]) -> Callable[..., float]:
+    """Java gives NaN or an infinity where Python raises."""
+
+    def total(*values: float) -> float:
+        try:
+            return compute(*values)
+        except ValueError:
+            return math.nan
+        except OverflowError:
+            return -math.inf if compute is math.sinh and values[0] < 0 else math.inf
+
+    return total
+
+
+for _name in "sqrt cbrt exp expm1 sin cos tan asin acos atan sinh cosh tanh asinh acosh degrees radians".split():
+    define(_name, "double -> double~", _as_java(getattr(math, _name)))
+define(
+    "atanh",
+    "double -> double~",
+    _as_java(lambda v: math.copysign(math.inf, v) if abs(v) == 1 else math.atanh(v)),
+)
+for _name, _inverse in {"cot": math.tan, "sec": math.cos, "csc": math.sin}.items():
+    define(
+        _name,
+        "double -> double~",
+        _as_java(lambda v, f=_inverse: 1 / f(v) if f(v) else math.copysign(math.inf, v)),
+    )
+define("atan2", "double, double -> double", lambda a, b: math.atan2(a + 0.0, b + 0.0))
+define("hypot", "double, double -> double", math.hypot)
+for _name, _log in {
+    "ln": math.log,
+    "log10": math.log10,
+    "log2": lambda v: math.log(v) / math.log(2),
+}.items():
+    define(_name, "double -> double?", lambda v, f=_log: None if v <= 0 else f(v))
+define("log1p", "double -> double?", lambda v: None if v <= -1 else math.log1p(v))
+define("signum sign", "double -> double~", lambda v: math.copysign(1, v) if v and v == v else v)
+define("rint", "double -> double~", lambda v: math.copysign(round(v), v) if math.isfinite(v) else v)
+define("factorial", "int -> bigint?", lambda n: math.factorial(n) if 0 <= n <= 20 else None)
+define("isnan", "double -> boolean!", lambda v: v is not None and v != v, strict=False)
+define("bin", "bigint -> string", lambda n: f"{n % 2**64:b}")
+define("bit_count", "integral -> int", lambda n: (n % 2**64).bit_count())
+rule("pi")(lambda _: x.literal(math.pi, dt.DOUBLE))
+rule("e")(lambda _: x.literal(math.e, dt.DOUBLE))
+
+
+@function("log_base", "double, double -> double?")
+def _log_with_base(base: float, value: float) -> float | None:
+    if base == 1 and value > 0:
+        raise OutOfModel("the base 1")
+    return None if base <= 0 or value <= 0 else math.log(value) / math.log(base)
+
+
+@rule("log")
+def _logarithm(settings: Settings, a: Expr, b: Expr | None = None) -> Expr:
+    if b is None:
+        return apply("log10" if settings.is_postgres else "ln", settings, a)
+    return apply("log_base", settings, a, b)
+
+
+@function("power pow", "double, double -> double")
+def _power(base: float, exponent: float) -> float:
+    if abs(base) == 1 and not math.isfinite(exponent):
+        return math.nan
+    try:
+        return math.pow(base, exponent)
+    except (ValueError, OverflowError) as error:
+        if base and isinstance(error, ValueError):
+            return math.nan
+        return math.copysign(math.inf, base) if exponent % 2 == 1 else math.inf
+
+
+@rule("nanvl")
+def _nanvl(settings: Settings, a: Expr, b: Expr) -> Expr:
+    kind = dt.FLOAT if a.type is b.type is dt.FLOAT else dt.DOUBLE
+    a, b = (cast(settings, expected("nanvl", settings, e, "double"), kind) for e in (a, b))
+    return apply("case", settings, apply("isnan", settings, a), b, a)
+
+
+def _rounding(name: str) -> Callable[..., Expr]:
+    def typing(settings: Settings, value: Expr, digits: Expr | None = None) -> Expr:
+        value, is_whole = expected(name, settings, value, "numeric"), name in ("ceil", "floor")
+        places = 0 if digits is None else constant(expected(name, settings, digits, "int"))
+        if is_whole and digits is None and not value.type.is_decimal and not settings.is_postgres:
+            if value.type.is_integral:
+                return cast(settings, value, dt.BIGINT).but(nullable=True)
+            return call(name, settings, [cast(settings, value, dt.DOUBLE)], dt.BIGINT, True, 0)
+        if is_whole and digits is not None and not value.type.is_decimal:
+            wide = {dt.FLOAT: dt.decimal(14, 7), dt.DOUBLE: dt.decimal(30, 15)}.get(value.type)
+            value = cast(settings, value, wide or coercion.as_decimal(value.type))
+        kind = value.type
+        if kind.name == "decimal" and places is not None:
+            whole, scale = kind.precision - kind.scale + 1, min(kind.scale, max(places, 0))
+            is_kept = is_whole and digits is None and kind.scale == 0
+            kind = kind if is_kept else dt.bounded(max(whole, 1 - places) + scale, scale)
+        if places is None:
+            return x.literal(None, kind)
+        return call(name, settings, [value], kind, True, places)
+
+    return typing
+
+
+def _rounded(call: Call, value: Any) -> Any:
+    source, places = call.args[0].type, min(max(call.detail, -400), 400)
+    if source.is_floating and call.type is dt.BIGINT:
+        whole = getattr(math, call.name)(value) if math.isfinite(value) else value
+        return casts.converter(dt.DOUBLE, dt.BIGINT, Settings(is_ansi=False))(float(whole))
+    if source.is_floating and not math.isfinite(value):
+        return value
+    number = spelling.digits_of(value, source) if source.is_floating else Decimal(value)
+    is_even = call.settings.is_postgres and source.is_floating and call.name == "round"
+    rounding = _ROUNDINGS["bround" if is_even else call.name]
+    if source is dt.NUMERIC or -places > number.as_tuple().exponent:  # type: ignore[operator]
+        number = number.quantize(Decimal(1).scaleb(-places), rounding, EXACT)
+    return in_range(call, float(number) + 0.0 if source.is_floating else type(value)(number))
+
+
+for _name in _ROUNDINGS:
+    rule(_name + " ceiling" * (_name == "ceil"))(_rounding(_name))
+    code(_name)(_rounded)
+DEFAULTS["round"] = DEFAULTS["bround"] = [None, "0"]
+
+
+def _shift(name: str, move: Callable[[int, int, int], int]) -> None:
+    @rule(name)
+    def typing(settings: Settings, value: Expr, by: Expr) -> Expr:
+        value = expected(name, settings, value, "bigint" if value.type is dt.BIGINT else "int")
+        return call(name, settings, [value, expected(name, settings, by, "int")], value.type)
+
+    @code(name)
+    def shifted(call: Call, value: int, by: int) -> int:
+        bits = dt.BITS[call.type.name]
+        return casts.wrapped(move(value, by % bits, bits), call.type)
+
+
+_shift("shiftleft", lambda value, by, _: value << by)
+_shift("shiftright", lambda value, by, _: value >> by)
+_shift("shiftrightunsigned", lambda value, by, bits: value % 2**bits >> by)
+
+
+@function("bit_get getbit", "integral, int -> tinyint")
+def _bit(call: Call, value: int, position: int) -> int:
+    if not 0 <= position < dt.BITS[call.args[0].type.name]:
+        condition = "INVALID_PARAMETER_VALUE.BIT_POSITION_RANGE"
+        fail(condition, f"there is no bit {position}", "IllegalArgumentException")
+    return value >> position & 1
+
+
+@function("width_bucket", "double, double, double, bigint -> bigint?")
+def _bucket(value: float, start: float, end: float, count: int) -> int | None:
+    if count <= 0 or start == end or value != value or not math.isfinite(start - end):
+        return None
+    if (value < start) if start < end else (value > start):
+        return 0
+    is_past = value >= end if start < end else value <= end
+    return count + 1 if is_past else int(count * (value - start) / (end - start)) + 1
+
+
+@function("conv", "string, int, int -> string?")
+def _conv(text: str, source: int, target: int) -> str | None:
+    digits, text = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", text.strip(" ").upper()
+    if not (text and 2 <= source <= 36 and 2 <= abs(target) <= 36):
+        return None
+    if target < 0 or text.strip(digits[:source]) or (number := int(text, source)) >= 2**63:
+        raise OutOfModel("a sign, a stray digit or more than 63 bits")
+    found = ""
+    while number:
+        number, digit = divmod(number, target)
+        found = digits[digit] + found
+    return found or "0"
+
+
+@function("format_number", "numeric, int -> string?")
+def _format_number(value: Any, places: int) -> str | None:
+    if not math.isfinite(value):
+        raise OutOfModel("a float that is not finite")
+    return None if places < 0 else f"{Decimal(value):,.{places}f}"

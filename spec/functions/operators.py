@@ -1,0 +1,405 @@
+"""Logic, comparison, conditionals and arithmetic."""
+
+import calendar
+import math
+import operator
+from collections.abc import Callable
+from datetime import date, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from flowlaw.spec.functions import casts, coercion, spelling
+from flowlaw.spec.functions.casts import EXACT, cast
+from flowlaw.spec.functions.registry import apply, call, code, define, expected, require_count, rule
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import ordering
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Call, Expr
+from flowlaw.spec.relations.failures import fail, mismatch, overflow, refuse
+from flowlaw.spec.relations.settings import Settings
+
+LEAST_SCALE, POSTGRES_SCALE = 6, 16
+ARITHMETIC = ("+", "-", "*", "/", "%", "pmod", "div")
+
+# Logic
+
+
+def condition(name: str, settings: Settings, expr: Expr) -> Expr:
+    is_text = expr.type is dt.STRING and settings.is_ansi and name != "case"
+    if expr.type not in (dt.BOOLEAN, dt.VOID) and not is_text:
+        kind = "BINARY_OP_DIFF_TYPES" if name in ("and", "or") else "UNEXPECTED_INPUT_TYPE"
+        mismatch(kind, f'`{name}` takes a boolean, not "{expr.type.sql}"')
+    return cast(settings, expr, dt.BOOLEAN)
+
+
+def _junction(name: str) -> Callable[..., Expr]:
+    def typing(settings: Settings, *args: Expr) -> Expr:
+        each = (condition(name, settings, arg) for arg in args)
+        flat = [y for e in each for y in (e.args if getattr(e, "name", "") == name else [e])]
+        if len(flat) < 2:
+            return flat[0] if flat else x.literal(name == "and", dt.BOOLEAN)
+        return call(name, settings, flat, dt.BOOLEAN, any(arg.nullable for arg in flat))
+
+    return typing
+
+
+rule("and")(_junction("and"))
+rule("or")(_junction("or"))
+define("not !", "boolean -> boolean", operator.not_)
+define("isnull", "any -> boolean!", lambda value: value is None, strict=False)
+rule("isnotnull")(lambda s, a: apply("not", s, apply("isnull", s, a)))
+
+
+def _comparison(name: str, holds: Callable[[Any, Any], bool]) -> None:
+    @rule(name)
+    def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
+        pair = coercion.comparable(name, settings, a, b)
+        return call(name, settings, pair, dt.BOOLEAN, False if name == "<=>" else None)
+
+    @code(name, strict=name != "<=>")
+    def compare(call: Call, a: Any, b: Any) -> bool:
+        if type(a) in (int, str) and b is not None:
+            return holds(a, b)
+        key = ordering.nullable_key_of(call.args[0].type)
+        return holds(key(a), key(b))
+
+
+for _name, _holds in {
+    "=": operator.eq,
+    "<=>": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+}.items():
+    _comparison(_name, _holds)
+rule("==")(lambda s, a, b: apply("=", s, a, b))
+rule("equal_null")(lambda s, a, b: apply("<=>", s, a, b))
+rule("!= <>")(lambda s, a, b: apply("not", s, apply("=", s, a, b)))
+rule(">")(lambda s, a, b: apply("<", s, b, a))
+rule(">=")(lambda s, a, b: apply("<=", s, b, a))
+rule("between")(lambda s, a, b, c: apply("and", s, apply(">=", s, a, b), apply("<=", s, a, c)))
+
+
+@rule("in")
+def _in(settings: Settings, value: Expr, *options: Expr) -> Expr:
+    if not options:
+        unknown = apply("and", settings, apply("isnull", settings, value), x.NULL)
+        return x.FALSE if settings.is_ansi else unknown
+    if value.type.name != "struct":
+        value, *rest = coercion.unified("in", settings, [value, *options])
+        options = tuple(rest)
+    return apply("or", settings, *(apply("=", settings, value, option) for option in options))
+
+
+# Conditionals
+
+
+@rule("case when")
+def _case(settings: Settings, *args: Expr) -> Expr:
+    """The arguments are conditions and values in turn, and perhaps a last value."""
+    require_count("case", len(args), 2, math.inf)
+    tests = [condition("case", settings, test) for test in args[:-1:2]]
+    values = coercion.unified(
+        "case", settings, [*args[1::2], args[-1] if len(args) % 2 else x.NULL]
+    )
+    flat = [part for pair in zip(tests, values, strict=False) for part in pair]
+    nullable = any(value.nullable for value in values)
+    return call("case", settings, [*flat, values[-1]], values[0].type, nullable)
+
+
+@rule("coalesce")
+def _coalesce(settings: Settings, *args: Expr) -> Expr:
+    require_count("coalesce", len(args), 1, math.inf)
+    values = coercion.unified("coalesce", settings, args)
+    return call("coalesce", settings, values, values[0].type, all(v.nullable for v in values))
+
+
+rule("if iff")(lambda s, test, a, b: _case(s, test, a, b))
+rule("nvl ifnull")(lambda s, a, b: _coalesce(s, a, b))
+rule("nvl2")(lambda s, test, a, b: _case(s, apply("isnull", s, test), b, a))
+rule("nullif")(lambda s, a, b: _case(s, apply("=", s, a, b), x.NULL, a))
+rule("nullifzero")(lambda s, a: apply("nullif", s, a, x.ZERO))
+rule("zeroifnull")(lambda s, a: _coalesce(s, a, x.ZERO))
+
+
+@rule("decode")
+def _decode(settings: Settings, *args: Expr) -> Expr:
+    require_count("decode", len(args), 2, math.inf)
+    if len(args) == 2:
+        return apply("decode_text", settings, *args)
+    value, *rest = args
+    tests = [apply("<=>", settings, value, option) for option in rest[:-1:2]]
+    rest[: 2 * len(tests) : 2] = tests
+    return _case(settings, *rest)
+
+
+def _extreme(name: str, best: Callable[..., Any]) -> None:
+    @rule(name)
+    def typing(settings: Settings, *args: Expr) -> Expr:
+        require_count(name, len(args), 2, math.inf)
+        if len({arg.type is dt.STRING for arg in args if arg.type is not dt.VOID}) > 1:
+            mismatch("DATA_DIFF_TYPES", f"the arguments of `{name}` must have one type")
+        values = coercion.unified(name, settings, args)
+        coercion.require_orderable(name, values[0].type)
+        return call(name, settings, values, values[0].type, all(v.nullable for v in values))
+
+    @code(name, strict=False)
+    def pick(call: Call, *values: Any) -> Any:
+        present = (value for value in values if value is not None)
+        return best(present, key=ordering.key_of(call.type), default=None)
+
+
+_extreme("greatest", max)
+_extreme("least", min)
+
+# Arithmetic
+
+
+def _decimal_result(name: str, a: DataType, b: DataType) -> DataType:
+    wholes, scale = (a.precision - a.scale, b.precision - b.scale), max(a.scale, b.scale)
+    if name == "*":
+        precision, scale = a.precision + b.precision + 1, a.scale + b.scale
+    elif name == "/":
+        scale = max(LEAST_SCALE, a.scale + b.precision + 1)
+        precision = wholes[0] + b.scale + scale
+    else:
+        precision = scale + (max(wholes) + 1 if name in "+-" else min(wholes))
+    if precision > dt.MOST_DIGITS:
+        scale = max(dt.MOST_DIGITS - (precision - scale), min(scale, LEAST_SCALE))
+    return dt.bounded(precision, scale)
+
+
+def _operands(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    kinds = {a.type, b.type} - {dt.VOID}
+    if not all(kind.is_numeric or kind is dt.STRING for kind in kinds) or (
+        kinds == {dt.STRING} and settings.is_ansi and name != "/"
+    ):
+        problem = "BINARY_OP_DIFF_TYPES" if len(kinds) == 2 else "BINARY_OP_WRONG_TYPE"
+        mismatch(problem, f'{name} does not take "{a.type.sql}" and "{b.type.sql}"')
+    if dt.STRING in kinds or not kinds:
+        other = next(iter(kinds - {dt.STRING}), None)
+        kind = other and settings.is_ansi and coercion.wider(settings, dt.STRING, other)
+        a, b = (e if e.type.is_numeric else cast(settings, e, kind or dt.DOUBLE) for e in (a, b))
+    a, b = (cast(settings, e, o.type) if e.type is dt.VOID else e for e, o in ((a, b), (b, a)))
+    return coercion.narrowed(settings, a, b), coercion.narrowed(settings, b, a)
+
+
+def _arithmetic(name: str) -> Callable[..., Expr]:
+    def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
+        if any(e.type.is_moment or e.type.is_interval for e in (a, b)):
+            return _with_time(name, settings, a, b)
+        a, b = _operands(name, settings, a, b)
+        result = kind = coercion.wider(settings, a.type, b.type) or dt.DOUBLE
+        if name == "div" and kind.is_floating:
+            mismatch("BINARY_OP_WRONG_TYPE", "div takes whole numbers or decimals")
+        if kind.name == "decimal":
+            kinds = coercion.as_decimal(a.type), coercion.as_decimal(b.type)
+            result = _decimal_result(name, *kinds)
+        else:
+            if (
+                name == "/"
+                and not kind.is_decimal
+                and not (settings.is_postgres and kind.is_integral)
+            ):
+                result = kind = dt.DOUBLE
+            kinds = (dt.BIGINT,) * 2 if name == "div" and kind.is_integral else (kind, kind)
+        args = cast(settings, a, kinds[0]), cast(settings, b, kinds[1])
+        may_be_null = name not in "+-*" or (kind.is_decimal and not settings.is_ansi)
+        nullable = may_be_null or settings.is_trying or a.nullable or b.nullable
+        own = "div" if name == "/" and result.is_integral else name
+        return call(own, settings, args, dt.BIGINT if name == "div" else result, nullable)
+
+    return typing
+
+
+def in_range(call: Any, value: Any) -> Any:
+    """Return the exact result of `call` as a value of its type."""
+    kind = call.type
+    if kind.is_integral:
+        if value in kind.bounds:
+            return value
+        if call.settings.is_ansi:
+            overflow(f'{call.name} gives {value}, which does not fit in "{kind.sql}"')
+        return casts.wrapped(value, kind)
+    if kind.is_floating:
+        return spelling.single(value) if kind is dt.FLOAT else value
+    if (found := casts.fitted(value, kind)) is None:
+        condition = "NUMERIC_VALUE_OUT_OF_RANGE.WITH_SUGGESTION"
+        overflow(f'{value} does not fit in "{kind.sql}"', condition)
+    return found
+
+
+def _ring(plain: Callable[[Any, Any], Any], exact: Callable[..., Decimal]) -> Callable[..., Any]:
+    return lambda call, a, b: in_range(call, (exact if type(a) is Decimal else plain)(a, b))
+
+
+def _require_divisor(call: Call, divisor: Any) -> None:
+    if divisor == 0:
+        condition = "REMAINDER_BY_ZERO" if call.name in ("%", "pmod") else "DIVIDE_BY_ZERO"
+        fail(condition, "division by zero", "ArithmeticException", is_soft=True)
+
+
+def quotient(a: Any, b: Any, kind: DataType) -> Decimal:
+    """PostgreSQL keeps at least 16 digits, in blocks of four."""
+    exact = EXACT.divide(a, b)
+    if kind is not dt.NUMERIC:
+        return exact
+    (m, first), (n, second) = map(_leading_block, (Decimal(a), Decimal(b)))
+    scales = (-Decimal(number).as_tuple().exponent for number in (a, b))  # type: ignore[operator]
+    scale = max(POSTGRES_SCALE - 4 * (m - n - (first <= second)), *scales, 0)
+    return exact.quantize(Decimal(1).scaleb(-scale), context=EXACT)
+
+
+def _leading_block(number: Decimal) -> tuple[int, int]:
+    weight = number.adjusted() // 4 if number else 0
+    return weight, int(number.copy_abs().scaleb(-4 * weight, EXACT))
+
+
+def _divide(call: Call, a: Any, b: Any) -> Any:
+    _require_divisor(call, b)
+    return a / b if type(a) is float else in_range(call, quotient(a, b, call.type))
+
+
+def _whole_quotient(call: Call, a: Any, b: Any) -> Any:
+    _require_divisor(call, b)
+    return in_range(call, math.trunc(Fraction(a) / Fraction(b)))
+
+
+def _remainder(call: Call, a: Any, b: Any) -> Any:
+    _require_divisor(call, b)
+    if type(a) is float:
+        return math.fmod(a, b) if math.isfinite(a) else math.nan
+    rest = EXACT.remainder(a, b)
+    return int(rest) if type(a) is int else in_range(call, rest)
+
+
+def _positive_remainder(call: Call, a: Any, b: Any) -> Any:
+    rest = _remainder(call, a, b)
+    if rest >= 0 or rest != rest:
+        return rest
+    return _remainder(call, EXACT.add(rest, b) if type(b) is Decimal else rest + b, b)
+
+
+for _name, _function in {
+    "+": _ring(operator.add, EXACT.add),
+    "-": _ring(operator.sub, EXACT.subtract),
+    "*": _ring(operator.mul, EXACT.multiply),
+    "/": _divide,
+    "%": _remainder,
+    "pmod": _positive_remainder,
+    "div": _whole_quotient,
+}.items():
+    code(_name, gives_null=True)(_function)
+    rule(_name + " mod" * (_name == "%"))(_arithmetic(_name))
+for _name, _sign in {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "mod": "%",
+}.items():
+    rule(f"try_{_name}")(lambda s, a, b, *, sign=_sign: apply(sign, s.trying, a, b))
+
+
+def _signed(name: str, function: Callable[[Any], Any]) -> None:
+    @rule(name)
+    def typing(settings: Settings, a: Expr) -> Expr:
+        a = a if a.type.is_interval else expected(name, settings, a, "numeric")
+        return a if name == "positive" else call(name, settings, [a], a.type)
+
+    @code(name)
+    def compute(call: Call, value: Any) -> Any:
+        if type(value) is Decimal:
+            return value.copy_negate() if value and (name == "negative" or value < 0) else value
+        return function(value) if call.type.is_interval else in_range(call, function(value))
+
+
+for _name, _function in {"negative": operator.neg, "abs": abs, "positive": operator.pos}.items():
+    _signed(_name, _function)
+
+
+def _bitwise(name: str, function: Callable[[int, int], int]) -> None:
+    @rule(name)
+    def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
+        args = coercion.unified(name, settings, [a, b])
+        args = [expected(name, settings, arg, "integral") for arg in args]
+        return call(name, settings, args, args[0].type)
+
+    code(name)(function)
+
+
+for _name, _function in {"&": operator.and_, "|": operator.or_, "^": operator.xor}.items():
+    _bitwise(_name, _function)
+define("~ bitwise_not", "integral -> 0", operator.invert)
+
+# Arithmetic with times
+
+
+def _with_time(name: str, settings: Settings, a: Expr, b: Expr) -> Expr:
+    if name in "+*" and not a.type.is_moment and (b.type.is_moment or not a.type.is_interval):
+        a, b = b, a
+    if a.type.is_interval and name in "*/" and not b.type.is_interval:
+        factor = expected(name, settings, b, "numeric")
+        kind = dt.MONTHS if a.type.name == "months" else dt.DURATION
+        return call("scaled interval", settings, [a, factor], kind, detail=name)
+    if a.type.is_interval and name in "+-" and b.type.name in (a.type.name, "void"):
+        a, b = coercion.unified(name, settings, [a, b])
+        return call(
+            "shifted", settings, [a, b if name == "+" else apply("negative", settings, b)], a.type
+        )
+    if a.type.is_moment and name in "+-" and b.type.is_interval:
+        if a.type is dt.DATE and (settings.is_postgres or b.type.units[-1] in dt.UNITS[3:]):
+            a = cast(settings, a, dt.TIMESTAMP_NTZ if settings.is_postgres else dt.TIMESTAMP)
+        return call(
+            "shifted", settings, [a, b if name == "+" else apply("negative", settings, b)], a.type
+        )
+    if a.type is dt.DATE and name in "+-" and b.type in (dt.TINYINT, dt.SMALLINT, dt.INT):
+        return apply("date_add" if name == "+" else "date_sub", settings, a, b)
+    if name == "-" and all(e.type.is_moment or e.type in (dt.STRING, dt.VOID) for e in (a, b)):
+        kind = coercion.wider(settings.but(is_ansi=True), a.type, b.type) or dt.TIMESTAMP
+        a, b = cast(settings, a, kind), cast(settings, b, kind)
+        if kind is dt.DATE and settings.is_postgres:
+            return apply("datediff", settings, a, b)
+        return call(
+            "elapsed", settings, [a, b], dt.interval("day") if kind is dt.DATE else dt.DURATION
+        )
+    if any(e.type.is_interval or e.type in (dt.STRING, dt.VOID) for e in (a, b)):
+        refuse(f"{a.type} {name} {b.type}")
+    mismatch("BINARY_OP_DIFF_TYPES", f'{name} does not take "{a.type.sql}" and "{b.type.sql}"')
+
+
+def plus_months(day: Any, months: int) -> Any:
+    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
+    if not date.min.year <= year <= date.max.year:
+        raise OverflowError
+    return day.replace(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
+
+
+@code("shifted")
+def shifted(call: Call, start: Any, by: Any) -> Any:
+    """Months and days move the clock on the wall, and smaller units the instant."""
+    if call.type.is_interval:
+        return start + by
+    settings = call.settings if call.type is dt.TIMESTAMP else Settings()
+    wall = settings.on_the_wall(start)
+    if isinstance(by, int):
+        return settings.instant(plus_months(wall, by))
+    days = timedelta(math.trunc(by / timedelta(1)))
+    return (settings.instant(wall + days) if days else start) + (by - days)
+
+
+@code("elapsed")
+def _elapsed(call: Call, end: Any, start: Any) -> Any:
+    settings = call.settings if call.args[0].type is dt.TIMESTAMP else Settings()
+    return settings.on_the_wall(end) - settings.on_the_wall(start)
+
+
+@code("scaled interval")
+def _scaled_interval(call: Call, value: Any, factor: Any) -> Any:
+    count = value if isinstance(value, int) else value // timedelta.resolution
+    if call.detail == "/" and factor == 0:
+        fail("INTERVAL_DIVIDED_BY_ZERO", "division by zero", "ArithmeticException")
+    exact = (EXACT.divide if call.detail == "/" else EXACT.multiply)(count, Decimal(factor))
+    count = int(exact.to_integral(context=EXACT))
+    return count if isinstance(value, int) else timedelta(microseconds=count)

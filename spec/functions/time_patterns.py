@@ -1,0 +1,142 @@
+"""Java's patterns for dates and times, as Spark writes and reads them."""
+
+import calendar
+import functools
+import re
+from datetime import date, datetime, timedelta
+
+from flowlaw.spec.relations import settings as zones
+from flowlaw.spec.relations.failures import OutOfModel, fail
+from flowlaw.spec.relations.settings import Settings
+
+MONTHS = (
+    "January February March April May June July August September October November December".split()
+)
+DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
+_PIECE = re.compile(r"'((?:[^']|'')*)'|(([a-zA-Z])\3*)|(.)", re.S)
+_FIELDS = {"M": "month", "L": "month", "d": "day", "H": "hour", "m": "minute", "s": "second"}
+
+
+@functools.lru_cache(maxsize=256)
+def _pieces(pattern: str) -> list[tuple[str, int]]:
+    """Return each letter with its count, or a text with 0."""
+    pieces = []
+    for quoted, run, letter, other in _PIECE.findall(pattern):
+        if letter and letter in "YWwuec":
+            condition = "INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION"
+            fail(
+                condition, f"{letter!r} is no longer a letter of a pattern", "SparkUpgradeException"
+            )
+        longest = {
+            "y": 6,
+            "M": 4,
+            "L": 4,
+            "E": 4,
+            "Q": 2,
+            "q": 2,
+            "D": 3,
+            "S": 9,
+            "a": 1,
+            "X": 3,
+            "Z": 3,
+            "x": 3,
+        }
+        is_known = (letter in "dHhKkms" and len(run) < 3) or len(run) <= longest.get(letter, 0)
+        if (letter and not is_known) or (other and other in "[]{}#'"):
+            raise OutOfModel(f"{run or other!r} in the pattern {pattern!r}")
+        pieces.append(
+            (letter, len(run)) if letter else (other or quoted.replace("''", "'") or "'", 0)
+        )
+    return pieces
+
+
+def _offset_text(offset: timedelta, letter: str, count: int) -> str:
+    hours, minutes = divmod(abs(offset) // timedelta(minutes=1), 60)
+    if letter == "X" and not offset:
+        return "Z"
+    is_short, has_colon = letter != "Z" and count == 1, letter != "Z" and count == 3
+    rest = "" if is_short and not minutes else f"{':' * has_colon}{minutes:02}"
+    return f"{'-' if offset < timedelta() else '+'}{hours:02}{rest}"
+
+
+def written(instant: datetime, pattern: str, settings: Settings) -> str:
+    wall = settings.on_the_wall(instant)
+    numbers = {letter: getattr(wall, name) for letter, name in _FIELDS.items()} | {
+        "y": wall.year, "D": wall.timetuple().tm_yday, "h": wall.hour % 12 or 12,
+        "K": wall.hour % 12, "k": wall.hour or 24,
+    } | dict.fromkeys("Qq", (wall.month + 2) // 3)  # fmt: skip
+
+    def text(letter: str, count: int) -> str:
+        if letter == "E" or (letter in "ML" and count > 2):
+            name = DAYS[wall.weekday()] if letter == "E" else MONTHS[wall.month - 1]
+            return name if count == 4 else name[:3]
+        if letter in "XxZ":
+            return _offset_text(wall - instant, letter, count)
+        if letter in "Sa":
+            return (
+                f"{wall.microsecond:06}000"[:count]
+                if letter == "S"
+                else "AP"[wall.hour // 12] + "M"
+            )
+        return str(numbers[letter] % 100 if (letter, count) == ("y", 2) else numbers[letter]).zfill(
+            count
+        )
+
+    return "".join(text(piece, count) if count else piece for piece, count in _pieces(pattern))
+
+
+@functools.lru_cache(maxsize=256)
+def _reader(pattern: str, is_lenient: bool) -> re.Pattern[str]:
+    def regex(letter: str, count: int) -> str:
+        if letter in "EQq":
+            raise OutOfModel(f"reading with the pattern {pattern!r}")
+        if letter in "ML" and count > 2:
+            short = [name[:3] for name in MONTHS]
+            return "|".join(MONTHS + short if is_lenient else MONTHS if count == 4 else short)
+        if letter in "XxZ":
+            forms = r"\d\d(?:\d\d)?", r"\d{4}", r"\d\d:\d\d"
+            return "Z|" * (letter == "X") + "[-+]" + forms[1 if letter == "Z" else count - 1]
+        if letter in "Sa":
+            return rf"\d{{1,{9 if is_lenient else count}}}" if letter == "S" else "[AP]M"
+        widest = 4 if letter == "y" and (count != 2 or is_lenient) else 3 if letter == "D" else 2
+        return rf"\d{{{1 if is_lenient else count},{max(widest, count)}}}"
+
+    pieces = (f"({regex(p, count)})" if count else re.escape(p) for p, count in _pieces(pattern))
+    return re.compile("".join(pieces), re.I | re.A)
+
+
+def _moment(found: re.Match[str], pattern: str, zone: str) -> datetime | None:
+    letters = [piece for piece in _pieces(pattern) if piece[1]]
+    texts = {
+        letter.replace("L", "M"): text
+        for (letter, _), text in zip(letters, found.groups(), strict=True)
+    }
+    if not texts.get("M", "1").isdigit():
+        texts["M"] = str([name[:3] for name in MONTHS].index(texts["M"][:3].title()) + 1)
+    zone = next((texts[letter].upper() for letter in "XxZ" if letter in texts), zone)
+    micros, is_late = int(f"{texts.get('S', ''):0<6}"[:6]), texts.get("a", "").upper() == "PM"
+    n = {letter: int(text) for letter, text in texts.items() if text.isdigit()}
+    if not (1 <= n.get("h", 1) <= 12 and n.get("K", 0) < 12 and 1 <= n.get("k", 1) <= 24):
+        return None
+    year = n.get("y", 1970) + 2000 * (("y", 2) in letters and len(texts["y"]) == 2)
+    hour = n.get("H", n["k"] % 24 if "k" in n else n.get("h", n.get("K", 0)) % 12 + 12 * is_late)
+    if year == 0 or ("a" in texts and "H" in n):
+        raise OutOfModel(f"the time {found[0]!r} in the pattern {pattern!r}")
+    try:
+        day = date(year, n.get("M", 1), n.get("d", 1)) + timedelta(n.get("D", 1) - 1)
+        wall = datetime(year, day.month, day.day, hour, n.get("m", 0), n.get("s", 0), micros)
+    except ValueError:
+        return None
+    return (
+        zones.instant_of(wall, zone) if 0 < n.get("D", 1) <= 365 + calendar.isleap(year) else None
+    )
+
+
+def read(text: str, pattern: str, settings: Settings) -> datetime:
+    found = _reader(pattern, False).fullmatch(text)
+    if (moment := found and _moment(found, pattern, settings.zone)) is not None:
+        return moment
+    if settings.has_old_times and _reader(pattern, True).match(text.strip()):
+        raise OutOfModel(f"reading {text!r} with the parser of Spark 2")
+    message = f"the text {text!r} does not have the pattern {pattern!r}"
+    fail("CANNOT_PARSE_TIMESTAMP", message, "DateTimeException", is_soft=True)

@@ -1,0 +1,269 @@
+"""Functions of dates and timestamps."""
+
+import calendar
+import math
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from flowlaw.spec.functions import time_patterns
+from flowlaw.spec.functions.casts import EPOCH, cast
+from flowlaw.spec.functions.operators import plus_months
+from flowlaw.spec.functions.registry import apply, call, define, expected, function, rule
+from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.functions.time_patterns import DAYS, MONTHS
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import settings as zones
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Call, Expr
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, refuse, reject
+from flowlaw.spec.relations.settings import Settings
+
+_USUAL = "yyyy-MM-dd HH:mm:ss"
+_UNITS = {
+    name: timedelta(**{f"{name}s": 1})
+    for name in "microsecond millisecond second minute hour day week".split()
+}
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_SPELLINGS = {"yyyy": "year", "yy": "year", "mon": "month", "mm": "month", "dd": "day"}
+_PARTS = {
+    spelling: name
+    for name, spellings in {
+        "year": "year y years yr yrs", "quarter": "quarter qtr", "month": "month mon mons months",
+        "weekofyear": "week w weeks", "dayofmonth": "day d days", "dayofweek": "dayofweek dow",
+        "dayofyear": "doy", "hour": "hour h hours hr hrs", "minute": "minute m min mins minutes",
+        "exact_second": "second s sec seconds secs",
+    }.items()
+    for spelling in spellings.split()
+}  # fmt: skip
+
+for _names, _part in {
+    "year": lambda day: day.year,
+    "quarter": lambda day: (day.month + 2) // 3,
+    "month": lambda day: day.month,
+    "dayofmonth day": lambda day: day.day,
+    "dayofweek": lambda day: day.isoweekday() % 7 + 1,
+    "weekday": date.weekday,
+    "dayofyear": lambda day: day.timetuple().tm_yday,
+    "weekofyear": lambda day: day.isocalendar().week,
+    "unix_date": lambda day: (day - EPOCH.date()).days,
+}.items():
+    define(_names, "date -> int", _part)
+for _name in ("hour", "minute", "second"):
+    define(
+        _name, "timestamp -> int", lambda call, t, n=_name: getattr(call.settings.on_the_wall(t), n)
+    )
+define(
+    "exact_second", "timestamp -> decimal(8,6)", lambda t: Decimal(f"{t.second}.{t.microsecond:06}")
+)
+define("dayname", "date -> string", lambda day: DAYS[day.weekday()][:3])
+define("monthname", "date -> string", lambda day: MONTHS[day.month - 1][:3])
+define("last_day", "date -> date", lambda d: d.replace(day=calendar.monthrange(d.year, d.month)[1]))
+define("add_months", "date, int -> date", plus_months)
+define("plus_days", "date, int -> date", lambda day, count: day + timedelta(count))
+define("days_between", "date, date -> int", lambda end, start: (end - start).days)
+define("date_from_unix_date", "int -> date", lambda count: EPOCH.date() + timedelta(count))
+for _name in ("second", "millisecond", "microsecond"):
+    _short, _unit = _name.replace("isecond", "i").replace("osecond", "o"), _UNITS[_name]
+    define(f"unix_{_short}s", "timestamp -> bigint", lambda t, unit=_unit: (t - EPOCH) // unit)
+    define(
+        f"timestamp_{_short}s", "numeric -> timestamp", lambda n, unit=_unit: _after_epoch(n, unit)
+    )
+define("from_utc_timestamp", "timestamp, string -> timestamp", zones.on_the_wall)
+define("to_utc_timestamp", "timestamp, string -> timestamp", zones.instant_of)
+rule("current_timestamp now")(lambda s: call("now", s, [], dt.TIMESTAMP, False))
+rule("current_date curdate")(lambda s: cast(s, apply("now", s), dt.DATE))
+rule("localtimestamp")(lambda s: cast(s, apply("now", s), dt.TIMESTAMP_NTZ))
+
+
+def _after_epoch(count: Any, unit: timedelta) -> datetime:
+    if not math.isfinite(count):
+        raise OutOfModel("a float that is not finite")
+    return EPOCH + timedelta(microseconds=int(count * (unit // timedelta.resolution)))
+
+
+@rule("current_timezone")
+def _zone(settings: Settings) -> Expr:
+    if settings.zone == zones.LOCAL:
+        refuse("the name of the machine's time zone")
+    return x.literal(settings.zone, dt.STRING)
+
+
+def _days(name: str, settings: Settings, count: Expr) -> Expr:
+    if count.type.is_numeric and count.type not in (dt.TINYINT, dt.SMALLINT, dt.INT):
+        mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes an int, not "{count.type.sql}"')
+    return expected(name, settings, count, "int")
+
+
+@rule("date_add dateadd")
+def _date_add(settings: Settings, a: Expr, b: Expr, moment: Expr | None = None) -> Expr:
+    if moment is not None:
+        return apply("timestampadd", settings, a, b, moment)
+    return apply("plus_days", settings, a, _days("date_add", settings, b))
+
+
+@rule("date_sub")
+def _date_sub(settings: Settings, day: Expr, count: Expr) -> Expr:
+    back = apply("negative", settings, _days("date_sub", settings, count))
+    return apply("plus_days", settings, day, back)
+
+
+@rule("datediff date_diff")
+def _datediff(settings: Settings, *args: Expr) -> Expr:
+    return apply("timestampdiff" if len(args) == 3 else "days_between", settings, *args)
+
+
+@rule("extract date_part datepart")
+def _extract(settings: Settings, field: Expr, moment: Expr) -> Expr:
+    name = _PARTS.get(text := str(constant(field)).lower())
+    is_other = settings.is_postgres and name == "dayofweek"
+    if (
+        moment.type.is_interval
+        or is_other
+        or (name is None and (settings.is_postgres or "of" in text or "iso" in text))
+    ):
+        refuse(f"extracting {text} from a {moment.type}")
+    if name is None:
+        reject("INVALID_EXTRACT_FIELD", f"a {moment.type} has no field {text}")
+    found = apply(name, settings, moment)
+    return cast(settings, found, dt.NUMERIC) if settings.is_postgres else found
+
+
+@function("make_date", "int, int, int -> date?")
+def _make_date(year: int, month: int, day: int) -> date:
+    if not 1 <= year <= 9999:
+        raise OutOfModel("a year before 1 or after 9999")
+    try:
+        return date(year, month, day)
+    except ValueError as error:
+        condition = "DATETIME_FIELD_OUT_OF_BOUNDS.WITH_SUGGESTION"
+        fail(condition, str(error), "DateTimeException", is_soft=True)
+
+
+@function(
+    "make_timestamp make_timestamp_ltz", "int, int, int, int, int, double, string? -> timestamp?"
+)
+def _make_timestamp(call: Call, *fields: Any) -> datetime:
+    hour, minute, second, *zone = fields[3:]
+    if not (0 <= hour < 24 and 0 <= minute < 60 and 0 <= second <= 60):
+        _make_date(1, 0, 0)
+    midnight = datetime(*_make_date(*fields[:3]).timetuple()[:3])
+    wall = midnight + timedelta(hours=hour, minutes=minute, seconds=second)
+    return zones.instant_of(wall, zone[0] if zone else call.settings.zone)
+
+
+@function("next_day", "date, string -> date?")
+def _next_day(day: date, name: str) -> date:
+    for number, full in enumerate(DAYS):
+        if name.title() in (full, full[:2], full[:3]):
+            return day + timedelta((number - day.weekday() - 1) % 7 + 1)
+    fail("ILLEGAL_DAY_OF_WEEK", f"{name!r} is no day", "IllegalArgumentException", is_soft=True)
+
+
+@function("trunc", "date, string -> date?")
+def _truncated_date(day: date, unit: str) -> date | None:
+    unit = _SPELLINGS.get(unit.lower(), unit.lower())
+    if unit in _MONTHS_IN:
+        return day.replace(month=day.month - (day.month - 1) % _MONTHS_IN[unit], day=1)
+    return day - timedelta(day.weekday()) if unit == "week" else None
+
+
+@function("date_trunc", "string, timestamp -> timestamp?")
+def _truncated(call: Call, unit: str, instant: datetime) -> datetime | None:
+    unit, wall = _SPELLINGS.get(unit.lower(), unit.lower()), call.settings.on_the_wall(instant)
+    if day := _truncated_date(wall.date(), unit):
+        return call.settings.instant(datetime(day.year, day.month, day.day))
+    if unit not in _UNITS:
+        return None
+    extra = (wall - datetime.min) % _UNITS[unit]
+    return call.settings.instant(wall - extra) if unit == "day" else instant - extra
+
+
+@function("months_between", "timestamp, timestamp, boolean=true -> double")
+def _months_between(call: Call, end: datetime, start: datetime, rounds: bool) -> float:
+    a, b = map(call.settings.on_the_wall, (end, start))
+    months = (a.year - b.year) * 12 + a.month - b.month
+    if a.day == b.day or all(t.day == calendar.monthrange(t.year, t.month)[1] for t in (a, b)):
+        return float(months)
+    seconds = [t.day * 86_400 + t.hour * 3_600 + t.minute * 60 + t.second for t in (a, b)]
+    found = months + (seconds[0] - seconds[1]) / (31 * 86_400)
+    return math.floor(found * 1e8 + 0.5) / 1e8 if rounds else found
+
+
+def _unit(name: str) -> str:
+    if name.lower() not in _UNITS | _MONTHS_IN:
+        raise OutOfModel(f"the unit {name}")
+    return name.lower()
+
+
+@function("timestampadd timestamp_add", "string, bigint, timestamp -> timestamp")
+def _timestamp_add(call: Call, unit: str, count: int, instant: datetime) -> datetime:
+    settings, unit = call.settings, _unit(unit)
+    wall = settings.on_the_wall(instant)
+    if unit in _MONTHS_IN:
+        return settings.instant(plus_months(wall, count * _MONTHS_IN[unit]))
+    days = timedelta(math.trunc(count * _UNITS[unit] / timedelta(1)))
+    return settings.instant(wall + days) + (count * _UNITS[unit] - days)
+
+
+@function("timestampdiff timestamp_diff timediff", "string, timestamp, timestamp -> bigint")
+def _timestamp_diff(call: Call, unit: str, start: datetime, end: datetime) -> int:
+    a, b = sorted(map(call.settings.on_the_wall, (start, end)))
+    if (unit := _unit(unit)) in _MONTHS_IN:
+        months = (
+            (b.year - a.year) * 12 + b.month - a.month - ((b.day, b.time()) < (a.day, a.time()))
+        )
+        count = months // _MONTHS_IN[unit]
+    else:
+        count = (b - a) // _UNITS[unit]
+    return count if start <= end else -count
+
+
+@function("date_format", "timestamp, string -> string")
+def _date_format(call: Call, instant: datetime, pattern: str) -> str:
+    return time_patterns.written(instant, pattern, call.settings)
+
+
+@function("from_unixtime", f"bigint, string='{_USUAL}' -> string~")
+def _from_unixtime(call: Call, seconds: int, pattern: str) -> str:
+    return _date_format(call, EPOCH + timedelta(seconds=seconds), pattern)
+
+
+@function("read_time", "string, string -> timestamp?")
+def _read_time(call: Call, text: str, pattern: str) -> datetime:
+    return time_patterns.read(text, pattern, call.settings)
+
+
+def _reading(kind: DataType, is_trying: bool = False) -> Callable[..., Expr]:
+    def typing(settings: Settings, value: Expr, pattern: Expr | None = None) -> Expr:
+        settings = settings.trying if is_trying else settings
+        if pattern is not None and not value.type.is_moment:
+            settings = settings.but(zone="UTC") if kind is dt.TIMESTAMP_NTZ else settings
+            value = apply("read_time", settings, value, pattern)
+        elif kind is dt.DATE and not value.type.is_moment:
+            value = expected("to_date", settings, value, "string")
+        return cast(settings, value, kind)
+
+    return typing
+
+
+rule("to_date")(_reading(dt.DATE))
+rule("try_to_date")(_reading(dt.DATE, is_trying=True))
+rule("to_timestamp to_timestamp_ltz")(_reading(dt.TIMESTAMP))
+rule("try_to_timestamp")(_reading(dt.TIMESTAMP, is_trying=True))
+rule("to_timestamp_ntz")(_reading(dt.TIMESTAMP_NTZ))
+
+
+@rule("unix_timestamp to_unix_timestamp")
+def _unix_timestamp(
+    settings: Settings, value: Expr | None = None, form: Expr | None = None
+) -> Expr:
+    given = value or apply("now", settings), form or x.literal(_USUAL, dt.STRING)
+    return apply("unix_seconds", settings, apply("to_timestamp", settings, *given))
+
+
+@function("make_dt_interval", "int=0, int=0, int=0, double=0 -> interval day to second")
+def _make_duration(days: int, hours: int, minutes: int, seconds: float) -> timedelta:
+    return timedelta(days, hours=hours, minutes=minutes, seconds=seconds)

@@ -1,0 +1,1 @@
+"""Typed relations and their expressions: what DataFrames and SQL both come to."""

@@ -1,0 +1,33 @@
+"""Objects of which equal ones are the same one, so that comparing and hashing cost nothing."""
+
+import dataclasses
+import weakref
+from typing import Any, Self, dataclass_transform
+
+_made: "weakref.WeakValueDictionary[Any, Any]" = weakref.WeakValueDictionary()
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class _Interning(type):
+    def __init__(cls, *definition: Any) -> None:
+        super().__init__(*definition)
+        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[call-overload]
+
+    def __call__(cls, *fields: Any, **named: Any) -> Any:
+        new = super().__call__(*fields, **named)
+        return _made.setdefault((cls, *vars(new).values()), new)
+
+
+class Interned(metaclass=_Interning):
+    """Each subclass is a frozen dataclass."""
+
+    shared_with_tasks = True
+
+    def _fields(self) -> tuple[Any, ...]:
+        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))  # type: ignore[arg-type]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._fields()
+
+    def but(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)  # type: ignore[type-var]

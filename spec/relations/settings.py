@@ -1,0 +1,115 @@
+"""The settings that change what a query means."""
+
+import functools
+import re
+import time
+import zoneinfo
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.relations.failures import fail, refuse
+from flowlaw.spec.relations.interning import Interned
+
+DIALECTS = ("spark", "postgres")
+ANSI, ZONE, CASE = "spark.sql.ansi.enabled", "spark.sql.session.timeZone", "spark.sql.caseSensitive"
+PARSER_POLICY = "spark.sql.legacy.timeParserPolicy"
+LOCAL = "local"
+# Other settings that change meaning, with the one value that is modelled.
+_FIXED = {
+    "spark.sql.decimalOperations.allowPrecisionLoss": "true",
+    "spark.sql.mapKeyDedupPolicy": "exception",
+    "spark.sql.timestampType": "timestamp_ltz",
+    "spark.sql.parser.escapedStringLiterals": "false",
+    "spark.sql.parser.quotedRegexColumnNames": "false",
+    "spark.sql.ansi.doubleQuotedIdentifiers": "false",
+    "spark.sql.groupByOrdinal": "true",
+    "spark.sql.orderByOrdinal": "true",
+    "spark.sql.retainGroupColumns": "true",
+    "spark.sql.storeAssignmentPolicy": "ansi",
+    "spark.sql.analyzer.failAmbiguousSelfJoin": "true",
+}
+_HARMLESS = re.compile(r"(?i).*(parquet|avro|rebase|timeParserPolicy|createHiveTable|Location).*")
+
+
+class Settings(Interned):
+    is_ansi: bool = True
+    zone: str = "UTC"
+    is_case_sensitive: bool = False
+    dialect: str = "spark"
+    is_trying: bool = False  # within `try_cast` and its like
+    has_old_times: bool = False  # the lenient parser of Spark 2
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.dialect == "postgres"
+
+    @property
+    def is_lenient(self) -> bool:
+        return self.is_trying or not self.is_ansi
+
+    @property
+    def trying(self) -> "Settings":
+        return self.but(is_ansi=True, is_trying=True)
+
+    def key(self, name: str) -> str:
+        return name if self.is_case_sensitive else name.lower()
+
+    def on_the_wall(self, instant: datetime) -> datetime:
+        return on_the_wall(instant, self.zone)
+
+    def instant(self, wall: datetime) -> datetime:
+        return instant_of(wall, self.zone)
+
+
+def require_dialect(dialect: str) -> None:
+    if dialect not in DIALECTS:
+        raise FlowlawError(f"dialect= is one of {', '.join(DIALECTS)}, not {dialect!r}")
+
+
+def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
+    for key, value in conf.items():
+        is_legacy = key.startswith("spark.sql.legacy.") and not _HARMLESS.fullmatch(key)
+        if value.lower() != _FIXED.get(key, "false" if is_legacy else value.lower()):
+            refuse(f"the setting {key}={value}")
+    return Settings(
+        conf.get(ANSI, "true").lower() == "true",
+        conf.get(ZONE, zone),
+        conf.get(CASE, "false").lower() == "true",
+        dialect,
+        has_old_times=conf.get(PARSER_POLICY, "").lower() == "legacy",
+    )
+
+
+def process_zone() -> str:
+    return "UTC" if time.timezone == time.altzone == 0 else LOCAL
+
+
+@functools.cache
+def zone_named(name: str) -> tzinfo | None:
+    if name == LOCAL:
+        return None
+    if found := re.fullmatch(r"(?:UTC|GMT|UT)?([-+])(\d\d?)(?::?(\d\d?))?", name):
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        if offset <= timedelta(hours=18):
+            return timezone(-offset if found[1] == "-" else offset)
+    if name in ("UTC", "GMT", "UT", "Z"):
+        return UTC
+    short = {"PST": "America/Los_Angeles", "CST": "America/Chicago", "JST": "Asia/Tokyo",
+             "IST": "Asia/Kolkata", "CTT": "Asia/Shanghai", "ECT": "Europe/Paris"}  # fmt: skip
+    try:
+        return zoneinfo.ZoneInfo(short.get(name, name))
+    except (KeyError, ValueError, OSError):
+        fail("INVALID_TIMEZONE", f"{name!r} is no time zone", "DateTimeException")
+
+
+def on_the_wall(instant: datetime, zone: str) -> datetime:
+    if zone == "UTC":
+        return instant
+    return instant.replace(tzinfo=UTC).astimezone(zone_named(zone)).replace(tzinfo=None)
+
+
+def instant_of(wall: datetime, zone: str) -> datetime:
+    if zone == "UTC":
+        return wall
+    return wall.replace(tzinfo=zone_named(zone)).astimezone(UTC).replace(tzinfo=None)
