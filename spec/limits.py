@@ -15,6 +15,8 @@ MOST_LIVE_RECORDS = 10_000  # of an RDD on a real context that a checked functio
 MOST_PARTITIONS = 1_000_000
 MOST_COPIES = 1_000_000  # of transitions in an unfolded net
 DEEPEST_TYPE = 48  # of types, and of the records that a type is inferred from
+DEEPEST_EXPRESSION = 150  # in a DataFrame or SQL; a chain of AND or OR counts once
+LONGEST_QUERY = 2**20  # characters of SQL
 DEEPEST_SCRIPT = 48  # in Meteor
 DEEPEST_DOCUMENT = 20  # in a data flow for `confluence`
 

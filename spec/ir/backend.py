@@ -50,6 +50,10 @@ class Backend(ABC):
         """Return the whole of one text file."""
         raise Refused("the program reads a file")
 
+    def query(self, relation: Any) -> list[tuple[Any, ...]]:
+        """Return the rows of a relation, in the values of `spec.relations.datatypes`."""
+        raise Refused("the program asks for the rows of a DataFrame")
+
     def partition_count(self, plan: Plan) -> int | None:
         """Return the number of partitions, or None if this backend stands for many layouts."""
         return None

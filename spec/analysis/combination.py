@@ -1,0 +1,151 @@
+"""Frames made of two or more: joins and set operations."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from flowlaw.spec.analysis import resolution
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Attribute, Frame
+from flowlaw.spec.analysis.scopes import Environment, Scope
+from flowlaw.spec.functions import coercion
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import reject
+
+
+def _paired(left: Frame, right: Frame, captured: tuple[Expr, ...]) -> Frame:
+    """Return all pairs of rows, with a new identity for each column that both sides have."""
+    taken = {attribute.identity for attribute in left.attributes}
+    renewed = (
+        a.but(identity=object(), aliases=(*a.aliases, (a.identity, right)))
+        if a.identity in taken
+        else a
+        for a in right.attributes
+    )
+    relation = n.Join((left.relation, right.relation), "inner", x.TRUE, captured)
+    return Frame(relation, (*left.attributes, *renewed), (left, right))
+
+
+def _told_apart(condition: s.Syntax, left: Frame, right: Frame, pairs: Frame) -> s.Syntax:
+    """Spark reads `df.k == df.k` in a self-join as the left against the right."""
+    if not isinstance(condition, s.Apply):
+        return condition
+    args = condition.args
+    if condition.name in ("=", "==", "<=>") and all(isinstance(arg, s.Bound) for arg in args):
+        a, b = (
+            arg.frame.attributes[arg.index].identity for arg in args if isinstance(arg, s.Bound)
+        )
+        places = [i for i, c in enumerate(left.attributes + right.attributes) if c.identity is a]
+        if a is b and places and places[0] < len(left.attributes) <= places[-1]:
+            columns = pairs.relation.columns
+            return s.Apply(
+                condition.name, (s.Value(columns[places[0]]), s.Value(columns[places[-1]]))
+            )
+    if condition.name not in ("and", "or", "not"):
+        return condition
+    return s.Apply(condition.name, tuple(_told_apart(arg, left, right, pairs) for arg in args))
+
+
+def _join(pairs: Frame, kind: Any, test: Expr) -> Frame:
+    relation = pairs.relation.but(kind=kind, condition=test)
+    return Frame(relation, pairs.attributes[: len(relation.columns)], pairs.parents)
+
+
+def joined(
+    left: Frame,
+    right: Frame,
+    kind: str,
+    condition: s.Syntax | None,
+    environment: Environment,
+    captured: tuple[Expr, ...] = (),
+) -> Frame:
+    """`kind` is inner, left, right, full, semi or anti."""
+    pairs, test = _paired(left, right, captured), x.TRUE
+    if condition is None:
+        return _join(pairs, kind, test)
+    condition = _told_apart(condition, left, right, pairs)
+    return _join(pairs, kind, resolution.predicate(condition, Scope(pairs, environment)))
+
+
+def joined_by_name(
+    left: Frame,
+    right: Frame,
+    kind: str,
+    names: Sequence[str],
+    environment: Environment,
+    captured: tuple[Expr, ...] = (),
+) -> Frame:
+    """The keys come first, and once. Each side's own key stays as a hidden column."""
+    settings, pairs = environment.settings, _paired(left, right, captured)
+
+    def place(frame: Frame, name: str) -> int:
+        found = [i for i in Scope(frame, environment).indexes(name) if i in frame.visible]
+        if len(found) != 1:
+            condition = "AMBIGUOUS_REFERENCE" if found else "UNRESOLVED_USING_COLUMN_FOR_JOIN"
+            reject(condition, f"USING column `{name}` cannot be resolved on each side of the join")
+        return found[0]
+
+    keys = [(place(left, name), len(left.attributes) + place(right, name)) for name in names]
+    columns = pairs.relation.columns
+    whole = _join(
+        pairs,
+        kind,
+        apply("and", settings, *(apply("=", settings, columns[i], columns[j]) for i, j in keys)),
+    )
+    attributes, columns = whole.attributes, whole.relation.columns
+    shown: list[tuple[Attribute, Expr]] = [
+        (Attribute(attributes[i].name), apply("coalesce", settings, columns[i], columns[j]))
+        if kind == "full"
+        else (attributes[j if kind == "right" else i], columns[j if kind == "right" else i])
+        for i, j in keys
+    ]
+    used = {i for pair in keys for i in pair}
+    others = [
+        (a.but(is_hidden=a.is_hidden or i in used), columns[i]) for i, a in enumerate(attributes)
+    ]
+    items = shown + sorted(others, key=lambda item: item[0].is_hidden)
+    relation = n.project(whole.relation, (column for _, column in items))
+    return Frame(relation, tuple(attribute for attribute, _ in items), pairs.parents)
+
+
+def alike(frames: Sequence[Frame], environment: Environment) -> list[n.Relation]:
+    """Return the relations of `frames`, with each column in the widest of its types."""
+    settings = environment.settings
+    if len({len(frame.visible) for frame in frames}) > 1:
+        counts = " and ".join(str(len(frame.visible)) for frame in frames)
+        reject("NUM_COLUMNS_MISMATCH", f"The inputs have {counts} columns")
+    kinds = []
+    for name, *columns in zip(frames[0].names, *(frame.columns for frame in frames), strict=True):
+        if (kind := coercion.widest(settings, [column.type for column in columns])) is None:
+            shown = " and ".join(column.type.sql for column in columns)
+            reject("INCOMPATIBLE_COLUMN_TYPE", f"The column `{name}` has the types {shown}")
+        kinds.append(kind)
+    cast = functools.partial(coercion.cast, settings)
+    return [n.project(frame.relation, map(cast, frame.columns, kinds)) for frame in frames]
+
+
+def combined(
+    kind: str, frames: Sequence[Frame], keeps_duplicates: bool, environment: Environment
+) -> Frame:
+    """`kind` is union, intersect or except. Columns go by position."""
+    sides, settings = alike(frames, environment), environment.settings
+    relation: n.Relation
+    if kind == "union":
+        relation = n.Union(
+            tuple(
+                y for side in sides for y in (side.inputs if isinstance(side, n.Union) else [side])
+            )
+        )
+    elif keeps_duplicates:
+        relation = n.Overlap(tuple(sides), kind == "except")
+    else:
+        pairs, width = n.Join(tuple(sides), "inner", x.TRUE), len(sides[0].columns)
+        tests = (apply("<=>", settings, *pairs.columns[i::width]) for i in range(width))
+        relation = pairs.but(
+            kind="anti" if kind == "except" else "semi", condition=apply("and", settings, *tests)
+        )
+    relation = relation if keeps_duplicates else n.distinct(relation)
+    return Frame(relation, frames[0].exposed.attributes, tuple(frames))

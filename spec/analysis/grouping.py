@@ -1,0 +1,137 @@
+"""Groups, grouping sets and pivots."""
+
+import itertools
+from collections.abc import Sequence
+
+from flowlaw.spec.analysis import resolution
+from flowlaw.spec.analysis.frames import Frame
+from flowlaw.spec.functions import aggregates
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import refuse, reject
+from flowlaw.spec.relations.settings import Settings
+
+MOST_SETS = 4096
+
+
+def rollup(count: int) -> list[tuple[int, ...]]:
+    return [tuple(range(size)) for size in range(count, -1, -1)]
+
+
+def cube(count: int) -> list[tuple[int, ...]]:
+    if 2**count > MOST_SETS:
+        refuse(f"a cube of more than {MOST_SETS} grouping sets")
+    return [
+        keys for size in range(count, -1, -1) for keys in itertools.combinations(range(count), size)
+    ]
+
+
+def _calls(exprs: Sequence[Expr]) -> list[x.Aggregation]:
+    found: dict[x.Aggregation, None] = {}
+    pending = list(exprs)
+    for expr in pending:
+        if isinstance(expr, x.Aggregation):
+            if expr.name in aggregates.RANKINGS:
+                reject("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", f"`{expr.name}` needs a window")
+            for arg in expr.args:
+                resolution.require_plain(arg, "NESTED_AGGREGATE_FUNCTION")
+            found[expr] = None
+        elif x.Aggregation in expr.forms:
+            pending += (
+                (*expr.function.args, *expr.args[1:]) if isinstance(expr, x.Over) else expr.args
+            )
+    return list(found)
+
+
+def grouped(
+    frame: Frame,
+    given: Sequence[Expr],
+    sets: Sequence[Sequence[int]] | None,
+    exprs: Sequence[Expr],
+    settings: Settings,
+) -> tuple[n.Relation, list[Expr]]:
+    """Return a row for each group, and `exprs` as they read that row."""
+    keys = tuple(
+        dict.fromkeys(resolution.require_plain(key, "GROUP_BY_AGGREGATE") for key in given)
+    )
+    calls = tuple(_calls(exprs))
+    marks = [
+        part for part in x.parts(*exprs) if getattr(part, "name", "") in ("grouping", "grouping_id")
+    ]
+    if sets is None:
+        if marks and not settings.is_postgres:
+            reject("UNSUPPORTED_GROUPING_EXPRESSION", "`grouping` needs grouping sets")
+    if sets is None and not marks:
+        relation: n.Relation = n.Aggregate((frame.relation,), keys, calls, not keys)
+    else:
+        chosen = ([given[i] for i in each] for each in (sets or [range(len(given))]))
+        parts = [_one_set(frame, keys, own, calls, marks, settings) for own in chosen]
+        relation = n.Union(tuple(parts)) if parts[1:] else parts[0]
+    columns = dict(zip((*keys, *calls, *marks), relation.columns, strict=True))
+
+    def change(expr: Expr) -> Expr | None:
+        if isinstance(expr, x.Over):
+            function = expr.function.but(
+                args=tuple(x.rewritten(arg, change) for arg in expr.function.args)
+            )
+            return expr.but(args=(function, *(x.rewritten(arg, change) for arg in expr.args[1:])))
+        if isinstance(expr, x.Ref) and expr not in columns:
+            name = frame.attributes[expr.index].name
+            if settings.is_postgres:  # where a key of the table would make it legal
+                refuse(f"the column {name}, which is neither grouped by nor aggregated,")
+            condition = "MISSING_AGGREGATION" if keys else "MISSING_GROUP_BY"
+            reject(condition, f"The column `{name}` is neither grouped by nor aggregated")
+        return None if isinstance(expr, x.Literal) and sets is None else columns.get(expr)
+
+    return relation, [expr if expr is x.TRUE else x.rewritten(expr, change) for expr in exprs]
+
+
+def _one_set(
+    frame: Frame,
+    keys: Sequence[Expr],
+    own: Sequence[Expr],
+    calls: tuple[x.Aggregation, ...],
+    marks: Sequence[Expr],
+    settings: Settings,
+) -> n.Relation:
+    """In Spark, unlike in PostgreSQL, the empty set has no row if the table has none."""
+    present = tuple(key for key in keys if key in own)
+    groups = n.Aggregate(
+        (frame.relation,), present, calls, not present and (settings.is_postgres or not keys)
+    )
+    columns = dict(zip((*present, *calls), groups.columns, strict=True))
+
+    def mark(call: Expr) -> Expr:
+        if not set(call.args) <= set(keys):
+            reject("GROUPING_COLUMN_MISMATCH", "`grouping` takes columns that are grouped by")
+        bits = "".join("01"[key not in present] for key in call.args or keys)
+        return x.literal(int(bits or "0", 2), call.type)
+
+    outputs = (columns.get(expr) or x.literal(None, expr.type) for expr in (*keys, *calls))
+    return n.project(groups, (*outputs, *map(mark, marks)))
+
+
+def pivoted(expr: Expr, key: Expr, value: Expr, settings: Settings, has_few_types: bool) -> Expr:
+    """Return `expr` over just the rows whose `key` is `value`.
+
+    Where all results `has_few_types`, Spark gives null for a cell without rows, even for a count.
+    """
+    test = apply("<=>", settings, key, value)
+
+    def restricted(part: Expr) -> Expr | None:
+        if not isinstance(part, x.Aggregation):
+            return None
+        own = part if has_few_types or part.name != "nth" else aggregates.ignoring_nulls(part)
+        return own.but(
+            args=(apply("and", settings, *x.conjuncts(own.args[0]), test), *own.args[1:])
+        )
+
+    cell = x.rewritten(expr, restricted)
+    is_null_anyway = isinstance(cell, x.Aggregation) and cell.nullable
+    if is_null_anyway or not has_few_types:
+        return cell
+    return apply(
+        "case", settings, apply("<", settings, x.ZERO, apply("count_if", settings, test)), cell
+    )

@@ -1,0 +1,273 @@
+"""Gives a written expression its type, in a scope."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, assert_never
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis import titles
+from flowlaw.spec.analysis.frames import Frame
+from flowlaw.spec.analysis.scopes import Environment, Scope
+from flowlaw.spec.functions import aggregates, coercion, collections, lambdas, registry
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.limits import DEEPEST_EXPRESSION
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse, reject
+
+_UNSTEADY = {
+    "rand": dt.DOUBLE, "randn": dt.DOUBLE, "uuid": dt.STRING,
+    "monotonically_increasing_id": dt.BIGINT, "spark_partition_id": dt.INT,
+}  # fmt: skip
+registry.code("udf", strict=False, gives_null=True)(
+    lambda call, *values: call.detail.run(call, values)
+)
+
+
+def resolved(syntax: s.Syntax, scope: Scope, depth: int = 0) -> Expr:
+    if depth > DEEPEST_EXPRESSION:
+        refuse(f"an expression that is nested more than {DEEPEST_EXPRESSION} deep")
+    settings, depth = scope.settings, depth + 1
+    match syntax:
+        case s.Name(parts):
+            return scope.find(parts) or _without_brackets(syntax, scope)
+        case s.Bound():
+            condition = "MISSING_ATTRIBUTES.RESOLVED_ATTRIBUTE_MISSING_FROM_INPUT"
+            message = f"The column `{titles.text(syntax)}` belongs to another frame"
+            return scope.bound(syntax) or reject(condition, message)
+        case s.Value(expr):
+            return expr
+        case s.Apply():
+            try:
+                return _applied(syntax, scope, depth)
+            except OutOfModel as error:
+                refuse(f"{error} is not modelled, in {syntax.name}")
+        case s.Cast(arg, kind, is_trying):
+            how = settings.trying if is_trying else settings
+            return coercion.cast(how, resolved(arg, scope, depth), kind)
+        case s.Udf(_, args, kind, detail):
+            return registry.call("udf", settings, _each(args, scope, depth), kind, True, detail)
+        case s.Alias(arg):
+            return resolved(arg, scope, depth)
+        case s.Windowed():
+            return _windowed(syntax, scope, depth)
+        case s.Query():
+            return _subquery(syntax, scope, depth)
+        case s.Star() | s.Ordering() | s.Function():
+            reject("INVALID_USAGE_OF_STAR_OR_REGEX", f"{titles.text(syntax)} cannot stand here")
+        case _:
+            assert_never(syntax)
+
+
+def _without_brackets(name: s.Name, scope: Scope) -> Expr:
+    word = ".".join(name.parts)
+    if word.lower() in ("current_date", "current_timestamp", "grouping__id"):
+        return resolved(s.Apply(word.lower().replace("__", "_")), scope)
+    scope.unresolved(word)
+
+
+def named(args: Iterable[s.Syntax], scope: Scope, depth: int = 0) -> list[tuple[str | None, Expr]]:
+    """Return each argument with its own name if it has one. A star gives several."""
+    found: list[tuple[str | None, Expr]] = []
+    for arg in args:
+        if isinstance(arg, s.Star):
+            found += [(attribute.name, column) for attribute, column in scope.expanded(arg)]
+        else:
+            is_named = isinstance(arg, s.Name | s.Bound | s.Alias)
+            found.append((titles.title(arg) if is_named else None, resolved(arg, scope, depth)))
+    return found
+
+
+def _each(args: Iterable[s.Syntax], scope: Scope, depth: int) -> list[Expr]:
+    return [expr for _, expr in named(args, scope, depth)]
+
+
+def _operands(call: s.Apply) -> list[s.Syntax]:
+    """A long chain of `&` or `|` is no deep expression."""
+    found, pending = [], [*reversed(call.args)]
+    while pending:
+        if isinstance(arg := pending.pop(), s.Apply) and arg.name == call.name:
+            pending += reversed(arg.args)
+        else:
+            found.append(arg)
+    return found
+
+
+def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
+    name, args, settings = call.name, call.args, scope.settings
+    registry.load()
+    if name in lambdas.RULES:
+        plain = lambdas.RULES[name][0]
+        binders = (functools.partial(_lambda, arg, scope, depth) for arg in args[plain:])
+        return lambdas.applied(name, settings, [*_each(args[:plain], scope, depth), *binders])
+    if name in ("struct", "row", "arrays_zip"):
+        pairs, is_zip = named(args, scope, depth), name == "arrays_zip"
+        names = [own or (str(i) if is_zip else f"col{i + 1}") for i, (own, _) in enumerate(pairs)]
+        make = collections.zipped if is_zip else collections.struct
+        return make(settings, names, [expr for _, expr in pairs])
+    if name in ("with_field", "drop_field") and isinstance(args[1], s.Name):
+        whole, *new = _each([args[0], *args[2:]], scope, depth)
+        return collections.with_field(settings, whole, args[1].parts, next(iter(new), None))
+    if name == "count" and args == (s.Star(),) and not call.is_distinct:
+        args = (s.Value(x.ONE),)
+    given = _each(_operands(call) if name in ("and", "or") else args, scope, depth)
+    if name in ("grouping", "grouping_id"):
+        return registry.call(
+            name, settings, given, dt.TINYINT if name == "grouping" else dt.BIGINT, False
+        )
+    if (name := "rand" if name == "random" else name) in _UNSTEADY:
+        seed = (
+            constant(coercion.cast(settings, given[0], dt.BIGINT), "a seed") or 0 if given else None
+        )
+        detail = (seed, next(scope.environment.serials)) if name[0] in "ru" else None
+        return registry.call(name, settings, [], _UNSTEADY[name], False, detail)
+    if name not in registry.RULES:
+        refuse(f"the function {name}")
+    return _modified(apply(name, settings, *given), call, given, scope)
+
+
+def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) -> Expr:
+    if not isinstance(expr, x.Aggregation) or expr in given:
+        if call.is_distinct or call.condition or call.ignores_nulls:
+            condition = "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX"
+            reject(condition, f"`{call.name}` takes no DISTINCT, FILTER or IGNORE NULLS")
+        return expr
+    if call.condition:
+        test = predicate(call.condition, scope, "INVALID_AGGREGATE_FILTER.CONTAINS_AGGREGATE")
+        expr = expr.but(
+            args=(apply("and", scope.settings, *x.conjuncts(expr.args[0]), test), *expr.args[1:])
+        )
+    if call.ignores_nulls:
+        if expr.name not in ("nth", "shift"):
+            refuse(f"IGNORE NULLS in {call.name}")
+        expr = aggregates.ignoring_nulls(expr)
+    expr = expr.but(is_distinct=call.is_distinct and expr.name not in ("min", "max"))
+    if x.Outer in expr.forms and x.Ref not in expr.forms:
+        refuse("an aggregate of nothing but the columns of an outer query")
+    return expr
+
+
+def has_aggregate(expr: Expr) -> bool:
+    """The function of a window does not count, but its arguments do."""
+    if x.Aggregation not in expr.forms:
+        return False
+    parts = (*expr.function.args, *expr.args[1:]) if isinstance(expr, x.Over) else expr.args
+    return isinstance(expr, x.Aggregation) or any(map(has_aggregate, parts))
+
+
+def require_plain(expr: Expr, condition: str = "UNSUPPORTED_EXPR_FOR_OPERATOR") -> Expr:
+    if not expr.forms.isdisjoint([x.Aggregation, x.Generator, "grouping", "grouping_id"]):
+        reject(condition, "An aggregate, window or generator function cannot stand here")
+    return expr
+
+
+def as_condition(expr: Expr, scope: Scope) -> Expr:
+    if expr.type not in (dt.BOOLEAN, dt.VOID):
+        mismatch("FILTER_NOT_BOOLEAN", f'a condition must be a boolean, not "{expr.type.sql}"')
+    return coercion.cast(scope.settings, expr, dt.BOOLEAN)
+
+
+def predicate(syntax: s.Syntax, scope: Scope, condition: str = "INVALID_WHERE_CONDITION") -> Expr:
+    return as_condition(require_plain(resolved(syntax, scope), condition), scope)
+
+
+def _lambda(
+    syntax: s.Syntax, scope: Scope, depth: int, kinds: Sequence[tuple[DataType, bool]]
+) -> Expr:
+    function = syntax if isinstance(syntax, s.Function) else s.Function((), syntax)
+    if len(function.parameters) > len(kinds):
+        reject(
+            "INVALID_LAMBDA_FUNCTION_CALL.NUM_ARGS_MISMATCH", "The lambda has too many parameters"
+        )
+    schema = dt.struct(
+        (name, *kind) for name, kind in zip(function.parameters, kinds, strict=False)
+    )
+    inner = scope.environment.inside(scope)
+    body = resolved(
+        function.body, Scope(Frame.of(n.values([], schema), schema.names), inner), depth
+    )
+    assert inner.outer is not None
+    return x.Lambda(body.type, body.nullable, tuple(inner.outer.taken), require_plain(body))
+
+
+def ordered(keys: Iterable[s.Syntax]) -> list[s.Ordering]:
+    return [key if isinstance(key, s.Ordering) else s.Ordering(key) for key in keys]
+
+
+def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) -> x.Span:
+    span = window.span or x.Span(not order, None, 0 if order else None)
+    if function.name in aggregates.RANKINGS:
+        if not order:
+            reject(
+                "WINDOW_FUNCTION_FRAME_NOT_ORDERED", f"`{function.name}` needs an ordered window"
+            )
+        if (
+            window.span not in (None, x.Span(function.name != "cume_dist", None, 0))
+            and not function.settings.is_postgres
+        ):
+            reject("_LEGACY_ERROR_TEMP_1036", f"`{function.name}` takes no frame")
+        return x.Span(True, None, 0)
+    if span.low is None and span.high is None:
+        return x.Span(True, None, None)
+    if None not in span and span.low and span.high and span.low > span.high:
+        mismatch("SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "the frame starts after its end")
+    offsets = [bound for bound in span[1:] if bound]
+    if not span.counts_rows and (not order or (offsets and len(order) > 1)):
+        mismatch(
+            "RANGE_FRAME_MULTI_ORDER" if order else "RANGE_FRAME_WITHOUT_ORDER",
+            "a range needs one key",
+        )
+    for offset in offsets:
+        kind = dt.INT if span.counts_rows else order[0].type
+        if isinstance(offset, int) and not kind.is_numeric and kind is not dt.DATE:
+            mismatch("RANGE_FRAME_INVALID_TYPE", f'a number is no range of "{kind.sql}"')
+        if not isinstance(offset, int) or kind.is_floating:
+            refuse(f"a frame of {offset} around a {kind}")
+    return span
+
+
+def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
+    function = resolved(window.function, scope, depth)
+    if not isinstance(function, x.Aggregation):
+        reject(
+            "UNSUPPORTED_EXPR_FOR_WINDOW", f"{titles.text(window.function)} is no window function"
+        )
+    if function.is_distinct and not scope.settings.is_postgres:
+        reject("DISTINCT_WINDOW_FUNCTION_UNSUPPORTED", "A window function takes no DISTINCT")
+    order = _each([key.arg for key in window.order], scope, depth)
+    args = (function, *_each(window.partition, scope, depth), *order)
+    directions = tuple(key.direction for key in window.order)
+    return x.Over(
+        function.type, function.nullable, args, directions, _span(window, function, order)
+    )
+
+
+def _subquery(query: s.Query, scope: Scope, depth: int) -> Expr:
+    values = _each(query.values, scope, depth)
+    inner: Environment = scope.environment.inside(scope)
+    relation, captures, settings = query.build(inner).exposed.relation, inner.outer, scope.settings
+    assert captures is not None
+    columns: Sequence[Any] = relation.columns
+
+    def has_row(*tests: Expr) -> Expr:
+        rows = n.Filter((relation,), *tests) if tests else relation
+        return x.Subquery(dt.BOOLEAN, False, tuple(captures.taken), rows, True)
+
+    if query.kind == "exists":
+        return has_row()
+    if len(values) == 1 < len(columns) and values[0].type.name == "struct":
+        values = [
+            collections.field(settings, values[0], i) for i in range(len(values[0].type.parts))
+        ]
+    if len(columns) != (len(values) or 1):
+        reject("INVALID_SUBQUERY_EXPRESSION", "The subquery has the wrong number of columns")
+    if query.kind == "scalar":
+        return x.Subquery(columns[0].type, True, tuple(captures.taken), relation, False)
+    pairs = zip(map(captures.take, values), columns, strict=True)
+    test = apply("and", settings, *(apply(query.kind, settings, *pair) for pair in pairs))
+    unknown = apply("and", settings, has_row(apply("isnull", settings, test)), x.NULL)
+    return apply("or", settings, has_row(test), unknown)

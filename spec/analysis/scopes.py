@@ -1,0 +1,151 @@
+"""Looks up the names of columns."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Attribute, Frame
+from flowlaw.spec.functions import collections, registry
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import refuse, reject
+from flowlaw.spec.relations.settings import Settings
+
+UNRESOLVED = "UNRESOLVED_COLUMN.WITH_SUGGESTION"
+
+
+class Captures:
+    """What a subquery or a lambda has taken from the scope around it."""
+
+    def __init__(self, scope: "Scope") -> None:
+        self.scope = scope
+        self.taken: list[Expr] = []
+
+    def take(self, expr: Expr) -> Expr:
+        if expr not in self.taken:
+            self.taken.append(expr)
+        return x.Outer(expr.type, expr.nullable, (), self.taken.index(expr))
+
+
+@dataclass(frozen=True)
+class Environment:
+    settings: Settings
+    serials: Iterator[int] = field(default_factory=itertools.count)  # keep calls of `rand` apart
+    outer: Captures | None = None
+
+    def inside(self, scope: "Scope") -> "Environment":
+        return dataclasses.replace(self, outer=Captures(scope))
+
+
+@dataclass
+class Scope:
+    frame: Frame
+    environment: Environment
+    # The items of a select. They come before the frame's columns only in ORDER BY and HAVING.
+    items: Sequence[tuple[str, Expr]] = ()
+    prefers_items: bool = False
+
+    @property
+    def settings(self) -> Settings:
+        return self.environment.settings
+
+    def indexes(self, name: str, qualifier: Sequence[str] = ()) -> list[int]:
+        """Return the columns of this name. One that is hidden counts only if no other does."""
+        key, attributes = self.settings.key, self.frame.attributes
+        found = [
+            i
+            for i in self.frame.by_name.get(name.lower(), ())
+            if key(attributes[i].name) == key(name) and self.is_in(attributes[i], qualifier)
+        ]
+        shown = [i for i in found if not attributes[i].is_hidden]
+        return list({attributes[i].identity: i for i in reversed(shown or found[:1])}.values())
+
+    def is_in(self, attribute: Attribute, qualifier: Sequence[str]) -> bool:
+        own = attribute.qualifier[-len(qualifier) :] if qualifier else ()
+        return [*map(self.settings.key, own)] == [*map(self.settings.key, qualifier)]
+
+    def column(self, parts: Sequence[str]) -> tuple[int, Sequence[str]] | None:
+        """Return the column that a dotted name starts with, and the fields that follow."""
+        for cut in reversed(range(len(parts))):
+            if len(found := self.indexes(parts[cut], parts[:cut])) > 1:
+                reject("AMBIGUOUS_REFERENCE", f"Reference `{'.'.join(parts)}` is ambiguous")
+            if found:
+                return found[0], parts[cut + 1 :]
+        return None
+
+    def _item(self, parts: Sequence[str]) -> Expr | None:
+        key = self.settings.key
+        found = {expr for name, expr in self.items if key(name) == key(parts[0])}
+        if len(found) > 1:
+            reject("AMBIGUOUS_REFERENCE", f"Reference `{parts[0]}` is ambiguous")
+        is_whole = len(parts) == 1 or any(expr.type.is_nested for expr in found)
+        return self._fields(found.pop(), parts[1:]) if found and is_whole else None
+
+    def _fields(self, expr: Expr, names: Sequence[str]) -> Expr:
+        for name in names:
+            expr = registry.apply("[]", self.settings, expr, x.literal(name, dt.STRING))
+        return expr
+
+    def find(self, parts: Sequence[str]) -> Expr | None:
+        if self.prefers_items and (item := self._item(parts)):
+            return item
+        if found := self.column(parts):
+            return self._fields(self.frame.relation.columns[found[0]], found[1])
+        if item := self._item(parts):
+            return item
+        outer = self.environment.outer
+        return outer and (expr := outer.scope.find(parts)) and outer.take(expr)
+
+    def unresolved(self, name: str) -> NoReturn:
+        known = ", ".join(f"`{name}`" for name in self.frame.names[:30])
+        message = f"A column, variable, or function parameter with name `{name}` cannot be resolved"
+        reject(UNRESOLVED, f"{message}. Did you mean one of the following? [{known}].")
+
+    def index_of(self, bound: s.Bound, is_strict: bool = True) -> int | None:
+        """Spark rejects a column of a frame that is on the right of a join with itself."""
+        wanted = bound.frame.attributes[bound.index]
+        for attribute in self.frame.attributes if is_strict else ():
+            for identity, side in attribute.aliases:
+                if identity is wanted.identity and bound.frame in side.lineage():
+                    message = (
+                        f"Column {wanted.name} is ambiguous, since a frame is joined with itself"
+                    )
+                    reject("_LEGACY_ERROR_TEMP_1182", f"{message}. Give each side an alias")
+        each = enumerate(self.frame.attributes)
+        return next((i for i, attribute in each if attribute.identity is wanted.identity), None)
+
+    def bound(self, bound: s.Bound) -> Expr | None:
+        if (index := self.index_of(bound)) is not None:
+            return self.frame.relation.columns[index]
+        outer = self.environment.outer
+        return outer and (expr := outer.scope.bound(bound)) and outer.take(expr)
+
+    def expanded(self, star: s.Star) -> list[tuple[Attribute, Expr]]:
+        frame, columns = self.frame, self.frame.relation.columns
+        if star.frame is not None:
+            each = (self.index_of(s.Bound(star.frame, i)) for i in star.frame.visible)
+            indexes = [self.unresolved("*") if i is None else i for i in each]
+        elif star.qualifier:
+            indexes = [i for i, a in enumerate(frame.attributes) if self.is_in(a, star.qualifier)]
+            indexes.sort(key=lambda i: not frame.attributes[i].is_hidden)
+            indexes = list({frame.attributes[i].identity: i for i in indexes}.values())
+        else:
+            indexes = frame.visible
+        found = [(frame.attributes[i].but(is_hidden=False), columns[i]) for i in indexes]
+        if star.qualifier and not indexes:
+            return self._spread(star)
+        gone = [self.find(name.parts) or self.unresolved(name.parts[-1]) for name in star.excepted]
+        if not all(isinstance(expr, x.Ref) for expr in gone):
+            refuse("EXCEPT of a struct's field")
+        return [(attribute, column) for attribute, column in found if column not in gone]
+
+    def _spread(self, star: s.Star) -> list[tuple[Attribute, Expr]]:
+        whole = self.find(star.qualifier)
+        if whole is None or whole.type.name != "struct" or star.excepted:
+            reject("CANNOT_RESOLVE_STAR_EXPAND", f"Cannot resolve `{'.'.join(star.qualifier)}`.*")
+        names = enumerate(whole.type.names)
+        return [(Attribute(name), collections.field(self.settings, whole, i)) for i, name in names]

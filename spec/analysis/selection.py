@@ -1,0 +1,260 @@
+"""Selects, filters and sorts. A select may group, and may hold windows and generators."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flowlaw.spec.analysis import grouping, resolution, titles
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Attribute, Frame
+from flowlaw.spec.analysis.resolution import resolved
+from flowlaw.spec.analysis.scopes import Environment, Scope
+from flowlaw.spec.functions import coercion, collections
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import PySparkException, refuse, reject
+
+Item = tuple[Attribute, Expr]
+
+
+@dataclass(frozen=True)
+class Clauses:
+    """What a select may have besides its items."""
+
+    keys: Sequence[s.Syntax] | None = None  # GROUP BY. With none, there is one group
+    sets: Sequence[Sequence[int]] | None = None  # grouping sets, as positions in `keys`
+    groups_by_all: bool = False
+    having: s.Syntax | None = None
+    is_distinct: bool = False
+    order: Sequence[s.Ordering] = ()
+    is_sql: bool = False  # so a whole number among the keys or in the order names an item
+
+
+PLAIN = Clauses()
+
+
+def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
+    """Each item also sees the aliases before it."""
+    found: list[Item] = []
+    aliases: list[tuple[str, Expr]] = []
+    scope = Scope(scope.frame, scope.environment, aliases)
+    for syntax in syntaxes:
+        if isinstance(syntax, s.Star):
+            found += scope.expanded(syntax)
+            continue
+        expr, name = resolved(syntax, scope), titles.title(syntax)
+        own = scope.frame.attributes[expr.index] if isinstance(expr, x.Ref) else None
+        if isinstance(syntax, s.Alias):
+            if isinstance(expr, x.Generator) or len(syntax.names) > 1:
+                if len(syntax.names) != len(getattr(expr, "names", ())):
+                    reject("UDTF_ALIAS_NUMBER_MISMATCH", "The aliases do not match the columns")
+                expr = expr.but(names=syntax.names)
+            aliases.append((name, expr))
+            metadata = syntax.metadata if syntax.metadata is not None else own and own.metadata
+            found.append((Attribute(name, metadata=metadata), expr))
+        elif own and isinstance(syntax, s.Name | s.Bound):
+            found.append((own.but(name=name, is_hidden=False), expr))
+        else:
+            found.append((Attribute(_field_title(syntax, expr) or name), expr))
+    return found
+
+
+def _field_title(syntax: s.Syntax, expr: Expr) -> str | None:
+    if isinstance(syntax, s.Apply) and getattr(expr, "name", "") in ("field", "fields"):
+        return ".".join(map(titles.text, syntax.args)) if syntax.name == "[]" else None
+    return None
+
+
+def _key(syntax: s.Syntax, scope: Scope, items: Sequence[Item], is_sql: bool) -> Expr:
+    expr = resolved(syntax, scope)
+    if not (is_sql and isinstance(syntax, s.Value) and expr.type is dt.INT):
+        return expr
+    if not 1 <= (position := getattr(expr, "value", 0)) <= len(items):
+        reject("ORDER_BY_POS_OUT_OF_RANGE", f"There is no item number {position}")
+    return items[position - 1][1]
+
+
+def select(
+    frame: Frame, syntaxes: Sequence[s.Syntax], environment: Environment, clauses: Clauses = PLAIN
+) -> Frame:
+    return selected(frame, items_of(syntaxes, Scope(frame, environment)), environment, clauses)
+
+
+def selected(
+    frame: Frame, items: Sequence[Item], environment: Environment, clauses: Clauses = PLAIN
+) -> Frame:
+    attributes, outputs = [attribute for attribute, _ in items], [expr for _, expr in items]
+    special = (x.Aggregation, x.Generator, "grouping", "grouping_id")
+    if clauses == PLAIN and all(expr.forms.isdisjoint(special) for expr in outputs):
+        return frame.projected(outputs, attributes)
+    aliases = [(attribute.name, expr) for attribute, expr in items]
+    before, after = Scope(frame, environment, aliases), Scope(frame, environment, aliases, True)
+    keys = [_key(key, before, items, clauses.is_sql) for key in clauses.keys or ()]
+    if clauses.groups_by_all:
+        keys = [expr for expr in outputs if expr.reads and not resolution.has_aggregate(expr)]
+    order = [
+        _later(_key(key.arg, after, items, clauses.is_sql), key.arg, before)
+        for key in clauses.order
+    ]
+    test = x.TRUE
+    if clauses.having is not None:
+        test = resolution.as_condition(_having(clauses.having, before, after, keys), after)
+    relation, exprs = frame.relation, [test, *outputs, *order]
+    is_grouped = clauses.keys is not None or clauses.having is not None or bool(keys)
+    if is_grouped := is_grouped or any(map(resolution.has_aggregate, exprs)):
+        relation, exprs = grouping.grouped(frame, keys, clauses.sets, exprs, environment.settings)
+    elif any(not expr.forms.isdisjoint(special[2:]) for expr in exprs):
+        reject("UNSUPPORTED_GROUPING_EXPRESSION", "`grouping` needs grouping sets")
+    if exprs[0] is not x.TRUE:
+        relation = n.Filter((relation,), resolution.require_plain(exprs[0]))
+    relation, exprs = with_windows(relation, exprs[1:])
+    relation, made = _with_generators(
+        relation, list(zip(attributes, exprs, strict=False)), environment
+    )
+    order = [resolution.require_plain(key) for key in exprs[len(outputs) :]]
+    attributes, outputs = [attribute for attribute, _ in made], [expr for _, expr in made]
+    if clauses.is_distinct:
+        relation, outputs, order = _distinct(relation, outputs, order)
+    if order:
+        relation = _sort(relation, order, clauses.order, is_whole=True)
+    if clauses == PLAIN and not is_grouped:
+        extra = [Attribute("")] * (len(relation.columns) - len(frame.attributes))
+        return Frame(relation, (*frame.attributes, *extra), (frame,)).projected(outputs, attributes)
+    return Frame(n.project(relation, outputs), tuple(attributes), (frame,))
+
+
+def _is_grouped_by(expr: Expr, keys: Sequence[Expr]) -> bool:
+    parts = x.parts(
+        expr, into=lambda part: part not in keys and not isinstance(part, x.Aggregation)
+    )
+    return all(part in keys for part in parts if isinstance(part, x.Ref))
+
+
+def _is_nested(expr: Expr) -> bool:
+    calls = (part for part in x.parts(expr) if isinstance(part, x.Aggregation))
+    return any(resolution.has_aggregate(arg) for call in calls for arg in call.args)
+
+
+def _later(expr: Expr, syntax: s.Syntax, before: Scope) -> Expr:
+    """Inside an aggregate, a name is a column even if an item has that name too."""
+    return resolved(syntax, before) if x.Over not in expr.forms and _is_nested(expr) else expr
+
+
+def _having(syntax: s.Syntax, before: Scope, after: Scope, keys: Sequence[Expr]) -> Expr:
+    """A name is a grouping column if it can be, and otherwise an item."""
+    expr = resolved(syntax, before)
+    return expr if _is_grouped_by(expr, keys) else resolved(syntax, after)
+
+
+def with_windows(relation: n.Relation, exprs: list[Expr]) -> tuple[n.Relation, list[Expr]]:
+    while windows := [part for part in x.parts(*exprs) if isinstance(part, x.Over)]:
+        inner = [w for w in windows if all(x.Over not in arg.forms for arg in w.args)]
+        relation = n.Window((relation,), tuple(inner))
+        columns: dict[Expr, Expr] = dict(zip(inner, relation.columns[-len(inner) :], strict=True))
+        exprs = [x.replaced(expr, columns) for expr in exprs]
+    return relation, exprs
+
+
+def _with_generators(
+    relation: n.Relation, items: list[Item], environment: Environment
+) -> tuple[n.Relation, list[Item]]:
+    found: list[Item] = []
+    for attribute, expr in items:
+        if not isinstance(expr, x.Generator):
+            found.append(
+                (
+                    attribute,
+                    resolution.require_plain(expr, "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS"),
+                )
+            )
+            continue
+        source = resolution.require_plain(
+            expr.args[0], "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS"
+        )
+        relation = n.Generate((relation,), source, expr.is_outer)
+        position, item = relation.columns[-2:]
+        field = functools.partial(collections.field, environment.settings, item)
+        parts = [*map(field, range(len(item.type.parts)))] if expr.spreads else [item]
+        found += zip(
+            map(Attribute, expr.names), [position] * expr.has_position + parts, strict=True
+        )
+    return relation, found
+
+
+def _distinct(
+    relation: n.Relation, outputs: list[Expr], order: list[Expr]
+) -> tuple[n.Relation, list[Expr], list[Expr]]:
+    if not all(_is_grouped_by(key, outputs) for key in order):
+        reject(
+            "UNRESOLVED_COLUMN.WITH_SUGGESTION", "After DISTINCT, only its items can be sorted by"
+        )
+    relation = n.Aggregate((relation,), tuple(outputs), ())
+    columns: dict[Expr, Expr] = dict(zip(outputs, relation.columns, strict=True))
+    return relation, list(relation.columns), [x.replaced(key, columns) for key in order]
+
+
+def _sort(
+    relation: n.Relation, keys: Sequence[Expr], order: Sequence[s.Ordering], is_whole: bool
+) -> n.Relation:
+    for key in keys:
+        coercion.require_orderable("sort", key.type)
+    return n.Sort((relation,), tuple(keys), tuple(key.direction for key in order), is_whole)
+
+
+def _reaching(
+    frame: Frame, syntaxes: Sequence[s.Syntax], environment: Environment
+) -> tuple[Frame, list[Expr]]:
+    """A filter and a sort can read a column that was dropped."""
+    try:
+        return frame, [resolved(syntax, Scope(frame, environment)) for syntax in syntaxes]
+    except PySparkException as error:
+        if frame.widened is None or not str(error.getCondition()).startswith(("UNRES", "MISSING")):
+            raise
+    wide = frame.widened()
+    return wide, [resolved(syntax, Scope(wide, environment)) for syntax in syntaxes]
+
+
+def _narrowed(wide: Frame, frame: Frame) -> Frame:
+    if wide.attributes is frame.attributes:
+        return wide
+    relation = n.project(wide.relation, wide.relation.columns[: len(frame.attributes)])
+    return Frame(relation, frame.attributes, (frame,), lambda: wide)
+
+
+def filtered(frame: Frame, condition: s.Syntax, environment: Environment) -> Frame:
+    source, (expr,) = _reaching(frame, [condition], environment)
+    follows_groups = any(
+        isinstance(r, n.Aggregate) for r in (frame.relation, *frame.relation.inputs)
+    )
+    if follows_groups and resolution.has_aggregate(expr):
+        refuse("an aggregate in a filter, in place of its alias,")
+    test = resolution.as_condition(
+        resolution.require_plain(expr, "INVALID_WHERE_CONDITION"), Scope(frame, environment)
+    )
+    return _narrowed(source.then(lambda relation: n.Filter((relation,), test)), frame)
+
+
+def sorted_by(
+    frame: Frame, keys: Sequence[s.Syntax], environment: Environment, is_whole: bool = True
+) -> Frame:
+    order = resolution.ordered(keys)
+    source, exprs = _reaching(frame, [key.arg for key in order], environment)
+    if any(x.Aggregation in expr.forms for expr in exprs):
+        refuse("sorting by an aggregate or a window that is no column")
+    return _narrowed(source.then(lambda relation: _sort(relation, exprs, order, is_whole)), frame)
+
+
+def deduplicated(frame: Frame, keys: Sequence[Expr] | None, environment: Environment) -> Frame:
+    """Keep one row for each value of `keys`, which by default are all the columns."""
+    settings, shown = environment.settings, frame.exposed
+    if keys is None or set(keys) == set(frame.columns):
+        return Frame(n.distinct(shown.relation), shown.attributes, (frame,))
+    number = x.Over(
+        dt.INT, False, (apply("row_number", settings), *keys), (), x.Span(True, None, 0)
+    )
+    numbered = n.Window((frame.relation,), (number,))
+    first = n.Filter((numbered,), apply("=", settings, numbered.columns[-1], x.ONE))
+    return Frame(n.project(first, frame.columns), shown.attributes, (frame,))

@@ -1,0 +1,123 @@
+"""Expressions as they are written, before their names are looked up. A Column holds one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Direction, Expr, Span
+
+
+@dataclass(frozen=True)
+class Name:
+    """A column, perhaps after its table's name, and perhaps followed by fields."""
+
+    parts: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """`df["name"]`: the column `index` of that very frame."""
+
+    frame: Any
+    index: int
+
+
+@dataclass(frozen=True)
+class Value:
+    """A literal, or anything else that has its type already."""
+
+    expr: Expr
+
+
+@dataclass(frozen=True)
+class Apply:
+    """A function or operator of the table in `spec.functions`.
+
+    Besides those there are `struct`, `arrays_zip`, `grouping`, `grouping_id`, the unsteady
+    functions, and `with_field` and `drop_field`, whose second argument is a `Name`.
+    """
+
+    name: str
+    args: tuple["Syntax", ...] = ()
+    is_distinct: bool = False
+    condition: "Syntax | None" = None  # FILTER (WHERE ...)
+    ignores_nulls: bool = False
+
+
+@dataclass(frozen=True)
+class Cast:
+    arg: "Syntax"
+    type: DataType
+    is_trying: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Udf:
+    """`detail.function` takes and gives Python's values. `run` does the same for ours."""
+
+    name: str
+    args: tuple["Syntax", ...]
+    type: DataType
+    detail: Any  # has `function`, and `run(call, values)`
+
+
+@dataclass(frozen=True)
+class Alias:
+    arg: "Syntax"
+    names: tuple[str, ...]
+    metadata: Mapping[str, Any] | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True)
+class Star:
+    qualifier: tuple[str, ...] = ()
+    excepted: tuple[Name, ...] = ()
+    frame: Any = None  # of `df["*"]`
+
+
+@dataclass(frozen=True)
+class Ordering:
+    arg: "Syntax"
+    direction: Direction = Direction()  # noqa: RUF009
+
+
+@dataclass(frozen=True)
+class Windowed:
+    function: "Syntax"
+    partition: tuple["Syntax", ...] = ()
+    order: tuple[Ordering, ...] = ()
+    span: Span | None = None
+
+
+@dataclass(frozen=True)
+class Function:
+    """A lambda. Its body names its parameters as if they were columns."""
+
+    parameters: tuple[str, ...]
+    body: "Syntax"
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A subquery. `build` makes its frame, given an `Environment` that reaches the outer row."""
+
+    build: Callable[[Any], Any]
+    kind: str = "scalar"  # or "exists", or an operator that holds of `values` and some row
+    values: tuple["Syntax", ...] = ()
+
+
+Syntax: TypeAlias = (
+    Name
+    | Bound
+    | Value
+    | Apply
+    | Cast
+    | Udf
+    | Alias
+    | Star
+    | Ordering
+    | Windowed
+    | Function
+    | Query
+)

@@ -1,0 +1,124 @@
+"""The names that Spark makes up for columns that were given none."""
+
+from typing import assert_never
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.functions import registry, spelling
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.settings import Settings
+
+_INFIX = frozenset("+ - * / % div = <=> < <= > >= and or & | ^".split())
+_FORMS = {
+    "not": "(NOT {})", "negative": "(- {})", "positive": "(+ {})", "~": "~{}", "==": "({} = {})",
+    "isnull": "({} IS NULL)", "isnotnull": "({} IS NOT NULL)", "!=": "(NOT ({} = {}))",
+    "between": "(({0} >= {1}) AND ({0} <= {2}))", "if": "(IF({}, {}, {}))",
+    "like": "{} LIKE {}", "rlike": "RLIKE({}, {})",
+}  # fmt: skip
+_CAPITALS = frozenset(
+    """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor
+    hypot log log10 log1p log2 pi power radians sec signum sin sinh sqrt tan tanh""".split()
+)
+
+
+def title(syntax: s.Syntax) -> str:
+    """Return the name of the column that `syntax` gives."""
+    match syntax:
+        case s.Alias(_, names):
+            return names[0]
+        case s.Name(parts):
+            return parts[-1]
+        case s.Cast(arg) if _is_named(arg):
+            return title(arg)
+    return text(syntax)
+
+
+def _is_named(syntax: s.Syntax) -> bool:
+    if isinstance(syntax, s.Cast):
+        return _is_named(syntax.arg)
+    return isinstance(syntax, s.Name | s.Bound | s.Alias)
+
+
+def text(syntax: s.Syntax) -> str:
+    match syntax:
+        case s.Name(parts):
+            return parts[-1]
+        case s.Bound(frame, index):
+            return str(frame.attributes[index].name)
+        case s.Value(expr):
+            return _literal(expr)
+        case s.Apply():
+            where = f" FILTER (WHERE {text(syntax.condition)})" if syntax.condition else ""
+            return _call(syntax) + where
+        case s.Cast(arg, kind, is_trying):
+            return f"{'TRY_' * is_trying}CAST({text(arg)} AS {kind.sql})"
+        case s.Udf(name, args):
+            return f"{name}({', '.join(map(text, args))})"
+        case s.Alias(arg, names):
+            return f"{text(arg)} AS {names[0]}"
+        case s.Star():
+            return "*"
+        case s.Ordering(arg, (is_descending, has_nulls_first)):
+            nulls = "FIRST" if has_nulls_first else "LAST"
+            return f"{text(arg)} {'DESC' if is_descending else 'ASC'} NULLS {nulls}"
+        case s.Windowed():
+            return _windowed(syntax)
+        case s.Function(parameters, body):
+            return f"lambdafunction({', '.join([text(body), *parameters])})"
+        case s.Query(_, kind):
+            return "scalarsubquery()" if kind == "scalar" else "exists()"
+        case _:
+            assert_never(syntax)
+
+
+def _literal(expr: x.Expr) -> str:
+    value = getattr(expr, "value", None)
+    shown = spelling.text_of(value, expr.type, Settings(), "NULL")
+    if value is not None and expr.type is dt.BINARY:
+        return f"X'{value.hex().upper()}'"
+    return f"{expr.type.sql} '{shown}'" if value is not None and expr.type.is_moment else shown
+
+
+def _call(call: s.Apply) -> str:
+    registry.load()
+    name, args = call.name, list(map(text, call.args))
+    if name in _INFIX:
+        sign = name.upper() if name in ("and", "or") else name
+        return f"({f' {sign} '.join(args)})"
+    if name in _FORMS and len(args) >= _FORMS[name].count("{}"):
+        return _FORMS[name].format(*args)
+    if name == "in":
+        return f"({args[0]} IN ({', '.join(args[1:])}))"
+    if name == "[]":
+        return f"{args[0]}[{args[1]}]"
+    if name in ("case", "when"):
+        branches = "".join(map(" WHEN {} THEN {}".format, args[::2], args[1::2]))
+        return f"CASE{branches}{f' ELSE {args[-1]}' * (len(args) % 2)} END"
+    if name in ("lag", "lead"):
+        args += ["1", "NULL"][len(args) - 1 :]
+    args = (
+        args[:1]
+        if name in ("first", "last")
+        else ["1"]
+        if (name, args) == ("count", ["*"])
+        else args
+    )
+    args += [part.strip("'") for part in registry.DEFAULTS.get(name, [])[len(args) :] if part]
+    name = {"||": "concat"}.get(name, name.upper() if name in _CAPITALS else name)
+    return f"{name}({'DISTINCT ' * call.is_distinct}{', '.join(args)})"
+
+
+def _windowed(window: s.Windowed) -> str:
+    def bound(offset: object, side: str) -> str:
+        if offset is None or not offset:
+            return f"UNBOUNDED {side}" if offset is None else "CURRENT ROW"
+        return f"{offset} FOLLOWING"
+
+    name = getattr(window.function, "name", "")
+    counts_rows = not window.order or name in ("row_number", "rank", "dense_rank", "ntile")
+    span = window.span or x.Span(counts_rows, None, 0 if window.order else None)
+    clauses = (("PARTITION BY", window.partition), ("ORDER BY", window.order))
+    parts = [f"{clause} {', '.join(map(text, keys))}" for clause, keys in clauses if keys]
+    bounds = f"BETWEEN {bound(span.low, 'PRECEDING')} AND {bound(span.high, 'FOLLOWING')}"
+    parts.append(f"{'ROWS' if span.counts_rows else 'RANGE'} {bounds}")
+    return f"{text(window.function)} OVER ({' '.join(parts)})"
