@@ -1,8 +1,10 @@
 """A table that a program reads: its columns, and what is known of its rows."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 
@@ -34,3 +36,28 @@ class Link(NamedTuple):
     columns: tuple[int, ...]
     parent: int
     targets: tuple[int, ...]
+
+
+def positions(schema: DataType, names: Sequence[str]) -> tuple[int, ...]:
+    known = [name.lower() for name in schema.names]
+    if missing := [name for name in names if name.lower() not in known]:
+        raise FlowlawError(f"there is no column {missing[0]} among {', '.join(schema.names)}")
+    return tuple(known.index(name.lower()) for name in names)
+
+
+def links_of(tables: Mapping[int, Table], names: Mapping[int, str]) -> list[Link]:
+    """Resolve the foreign keys. A table that stands for a parameter goes by its name in `names`."""
+    index = {(table.name or names[i]).lower(): i for i, table in tables.items()}
+    found = []
+    for child, table in tables.items():
+        for key in table.foreign_keys:
+            if (parent := index.get(key.table.lower())) is None:
+                raise FlowlawError(
+                    f"a foreign key names the table {key.table}, which was not given"
+                )
+            other = tables[parent]
+            targets = positions(other.schema, key.targets) or next(iter(other.keys), ())
+            if len(targets) != len(key.columns):
+                raise FlowlawError(f"a foreign key to {key.table} has the wrong number of columns")
+            found.append(Link(child, key.columns, parent, targets))
+    return found

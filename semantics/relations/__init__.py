@@ -1,0 +1,1 @@
+"""Runs relations on rows."""

@@ -1,0 +1,123 @@
+"""Runs a program's queries in one layout, under the rule for errors.
+
+Spark skips some failing operations and meets others that the text guards against. So a failure is
+certain only where the result changes with the value that is put in its place.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from flowlaw.semantics.relations.choices import Choices
+from flowlaw.semantics.relations.evaluation import Evaluation, Rows
+from flowlaw.spec.functions.row_functions import raise_as_spark
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import IN_CHECK, OutOfModel, PySparkException
+
+_GUESSES: dict[str, tuple[Any, ...]] = {
+    "boolean": (False, True, True),
+    "string": ("", "a", "zz"),
+    "binary": (b"", b"a", b"zz"),
+    "date": (date(1970, 1, 1), date(1, 2, 2), date(9000, 3, 3)),
+    "duration": tuple(map(timedelta, (0, -9, 9))),
+    **dict.fromkeys(
+        ("timestamp", "timestamp_ntz"),
+        (datetime(1970, 1, 1), datetime(2, 2, 2), datetime(9000, 3, 3)),
+    ),
+}
+NOW = datetime(2024, 1, 2, 12, 30)  # in a check
+
+
+class Failure(NamedTuple):
+    error: Exception
+    expr: Expr
+    operands: Any
+    node: n.Relation
+
+    @property
+    def is_overflow(self) -> bool:
+        """Whether a proof leaves it out, as it does a value that no model covers."""
+        return getattr(self.error, "is_overflow", not isinstance(self.error, PySparkException))
+
+
+def _guess(kind: DataType, number: int) -> Any:
+    if kind.name == "struct":
+        return tuple(_guess(part, number) for part in kind.parts)
+    if kind.is_nested:
+        items = tuple(_guess(part, number) for part in kind.parts)
+        return ((items if kind.name == "map" else items[0]),) * (number > 0)
+    if kind.name in _GUESSES:
+        return _GUESSES[kind.name][number]
+    value = (1, -99, 99)[number] * (10**4 if kind.name in ("int", "bigint", "double") else 1) ** (
+        number > 0
+    )
+    return float(value) if kind.is_floating else Decimal(value) if kind.is_decimal else value
+
+
+class Queries:
+    def __init__(self, scan: Callable[[int], Rows], choices: Callable[[], Choices]) -> None:
+        self._scan, self.choices = scan, choices
+        self.asked: list[n.Relation] = []
+        self.failures: list[Failure] = []  # of operations as they are written
+        self.last: Evaluation | None = None
+        self.made_choices = False
+
+    def rows(self, relation: n.Relation) -> Rows:
+        self.asked.append(relation)
+        known, now = (
+            len(self.failures),
+            NOW if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None),
+        )
+        choices = self.choices()
+
+        def instead(number: int, error: Exception, expr: Expr, operands: Any) -> Any:
+            assert self.last is not None
+            self.failures += [Failure(error, expr, operands, self.last.node)] * (number == 0)
+            return _guess(expr.type, number)
+
+        def run(number: int) -> Rows:
+            self.last = Evaluation(
+                relation,
+                self._scan,
+                self.choices() if number else choices,
+                now,
+                functools.partial(instead, number),
+            )
+            return self.last.rows(relation)
+
+        rows = run(0)
+        self.made_choices |= choices.were_made
+        if met := self.failures[known:]:
+            # A test's session also raises where Spark all but surely would.
+            decides = not IN_CHECK.get() and any(not isinstance(f.node, n.Project) for f in met)
+            if (
+                decides
+                or any(Counter(map(repr, run(i))) != Counter(map(repr, rows)) for i in (1, 2))
+                or _is_void(met)
+            ):
+                first = met[0]
+                if IN_CHECK.get() and isinstance(
+                    first.error, OverflowError | OutOfModel | ArithmeticError
+                ):
+                    raise Unmodelled(first)
+                raise_as_spark(first.error, first.expr)
+        return rows
+
+
+class Unmodelled(BaseException):
+    """Ends a run on an example whose result no model covers. The check passes over it."""
+
+    def __init__(self, failure: Failure) -> None:
+        what = failure.error if isinstance(failure.error, OutOfModel) else "a value this large"
+        self.message = f"{what} is not modelled, in {getattr(failure.expr, 'name', 'a query')}"
+
+
+def _is_void(failures: list[Failure]) -> bool:
+    return any(
+        getattr(failure.expr, "name", "") in ("raise_error", "assert_true") for failure in failures
+    )

@@ -1,0 +1,88 @@
+"""sqlglot's parser, kept from rewriting calls and from accepting what Spark does not."""
+
+import functools
+import itertools
+import logging
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.tokens import TokenType
+
+from flowlaw.spec.limits import LONGEST_QUERY
+from flowlaw.spec.relations.failures import refuse, reject
+
+_SPECIAL_SYNTAX = "CAST TRY_CAST EXTRACT TRIM SUBSTRING POSITION OVERLAY".split()
+_HINTS = "BROADCAST BROADCASTJOIN MAPJOIN MERGE SHUFFLEMERGE MERGEJOIN SHUFFLE_HASH".split()
+
+
+@functools.cache
+def _parser(name: str) -> Any:
+    dialect = sqlglot.Dialect.get_or_raise(name)
+    base: Any = dialect.parser_class
+    kept = {
+        word: f for word, f in base.FUNCTION_PARSERS.items() if word in _SPECIAL_SYNTAX + _HINTS
+    }
+    bare = {
+        word: f for word, f in base.NO_PAREN_FUNCTION_PARSERS.items() if word in ("ANY", "CASE")
+    }
+    changes = {"FUNCTIONS": {}, "FUNCTION_PARSERS": kept, "NO_PAREN_FUNCTION_PARSERS": bare}
+    changes |= {"JOINS_HAVE_EQUAL_PRECEDENCE": False, "ADD_JOIN_ON_TRUE": False}  # type: ignore[dict-item]
+    return type("Parser", (base,), changes)(dialect=dialect)
+
+
+def _tokens(text: str, dialect: str) -> list[Any]:
+    tokens = _parser(dialect).dialect.tokenize(text)
+    found = tokens[:1]
+    for before, token in itertools.pairwise(tokens):
+        kinds = before.token_type, token.token_type
+        if kinds in ((TokenType.COMMA, TokenType.FROM), (TokenType.COMMA, TokenType.R_PAREN)):
+            reject(
+                "PARSE_SYNTAX_ERROR", f"A comma stands before {token.text}, in line {token.line}"
+            )
+        if kinds == (TokenType.STRING, TokenType.STRING):
+            is_doubled = text[before.end : before.end + 2] in ("''", '""')
+            found[-1].text += text[before.end] * is_doubled + token.text
+        else:
+            found.append(token)
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def parsed(text: str, dialect: str = "spark") -> list[Any]:
+    """Return the statements of `text`. Readers must not change them."""
+    if len(text) > LONGEST_QUERY:
+        refuse(f"SQL of more than {LONGEST_QUERY:,} characters")
+    log = logging.getLogger("sqlglot")
+    was_off, log.disabled = log.disabled, True
+    try:
+        statements = _parser(dialect).parse(_tokens(text, dialect), text)
+    except RecursionError:
+        refuse("SQL that is nested this deeply")
+    except (
+        sqlglot.errors.SqlglotError,
+        ValueError,
+        IndexError,
+        AttributeError,
+        TypeError,
+    ) as error:
+        # Spark's grammar is wider than sqlglot's, so this need not be an error of the user's.
+        (first, *_) = getattr(error, "errors", None) or [{"line": 1, "highlight": text[:40]}]
+        refuse(
+            f"the SQL near {first['highlight']!r} in its line {first['line']} is wrong, or is not modelled"
+        )
+    finally:
+        log.disabled = was_off
+    return [node for node in statements if node is not None and not isinstance(node, exp.Semicolon)]
+
+
+def require_only(node: Any, *known: str) -> None:
+    """Refuse a clause that the converter would otherwise pass over."""
+    for name, value in node.args.items():
+        if name not in known and value is not None and value is not False and value != []:
+            refuse(f"{name.rstrip('_').upper()} in {described(node)}")
+
+
+def described(node: Any) -> str:
+    text = node.sql("spark", unsupported_level=sqlglot.ErrorLevel.IGNORE)
+    return f"`{text[:60]}{' ...' * (len(text) > 60)}`"
