@@ -1,0 +1,235 @@
+"""The views, tables, functions and settings that a session knows."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Frame
+from flowlaw.spec.analysis.scopes import Environment
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.frames.store import Source, Store, Stored, key_of
+from flowlaw.spec.frontends.spark.context import SparkContext
+from flowlaw.spec.relations import settings
+from flowlaw.spec.relations.failures import IN_CHECK, error, refuse, reject
+
+FILE_FORMATS = ("csv", "json", "text", "parquet", "orc", "avro", "delta")
+GLOBAL = "global_temp"
+_PART = r"`(?:[^`]|``)*`|\w+"
+
+
+class Table(NamedTuple):
+    name: str
+    catalog: str | None
+    namespace: list[str]
+    description: str | None
+    tableType: str
+    isTemporary: bool
+
+    @property
+    def database(self) -> str | None:
+        return next(iter(self.namespace), None)
+
+
+class Database(NamedTuple):
+    name: str
+    catalog: str = "spark_catalog"
+
+
+def parts_of(name: str) -> tuple[str, ...]:
+    if not re.fullmatch(rf"\s*({_PART})(\s*\.\s*({_PART}))*\s*", name):
+        condition = "INVALID_IDENTIFIER" if "-" in name else "PARSE_SYNTAX_ERROR"
+        raise error("ParseException", condition, f"{name!r} is not the name of a table")
+    found = re.findall(_PART, name)
+    return tuple(part[1:-1].replace("``", "`") if part[0] == "`" else part for part in found)
+
+
+def is_path(parts: Sequence[str]) -> bool:
+    """Tell ``parquet.`/some/path` `` from the name of a table."""
+    return len(parts) == 2 and parts[0].lower() in FILE_FORMATS and not parts[1].isidentifier()
+
+
+def not_found(name: str) -> Exception:
+    message = f"The table or view `{name}` cannot be found"
+    return error("AnalysisException", "TABLE_OR_VIEW_NOT_FOUND", message)
+
+
+class Catalog:
+    def __init__(
+        self, context: SparkContext, store: Store, load: Callable[["Catalog", Source], Frame]
+    ) -> None:
+        self._context, self._store, self._load = context, store, load
+        self._views: dict[str, tuple[str, Frame]] = {}
+        self._functions: dict[str, Callable[[tuple[s.Syntax, ...]], s.Syntax]] = {}
+        self._settings: dict[str, str] = {}
+        self._database = "default"
+        self._dialect = "spark"
+        self._cached: set[str] = set()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"Catalog.{name}")
+
+    # What the analyzer asks
+
+    def environment(self) -> Environment:
+        zone = "UTC" if IN_CHECK.get() else settings.process_zone()
+        return Environment(settings.read(self._conf, zone, self._dialect), self._store.serials)
+
+    def registered_function(self, name: str, args: tuple[s.Syntax, ...]) -> s.Syntax | None:
+        call = self._functions.get(name.lower())
+        return call(args) if call else None
+
+    def frame_named(self, parts: tuple[str, ...]) -> Frame:
+        if view := self._view(parts):
+            return view.aliased(*parts)
+        if is_path(parts):
+            return self._load(self, Source(parts[1], parts[0].lower()))
+        name = self._full_name(parts)
+        qualifier = ("spark_catalog", "default", *name.split("."))[-3:]
+        return self._store.read(self._stored(Source(name)), name, *qualifier)
+
+    # What the rest of the stand-in asks
+
+    @property
+    def _conf(self) -> dict[str, str]:
+        given = {key: text_of(value) for key, value in self._context.getConf().getAll()}
+        return given | self._settings
+
+    @property
+    def _outputs(self) -> dict[str, Frame]:
+        return self._store.outputs
+
+    def _declare(self, name: str, frame: Frame) -> None:
+        self._store.put(name, Stored(frame.exposed, is_given=True))
+
+    def _full_name(self, parts: Sequence[str]) -> str:
+        """Return the name that the store has for a table."""
+        if is_path(parts):
+            return parts[1]
+        name = key_of(".".join([self._database, *parts] if len(parts) == 1 else parts))
+        return self._store.locations.get(name, name)
+
+    def _stored(self, source: Source) -> Stored:
+        """Return what is held under a name. Nothing is fetched."""
+        store, key = self._store, key_of(source.name)
+        if key not in store.held:
+            if key in store.dropped or not IN_CHECK.get():
+                raise not_found(source.name)
+            if store.find is None:
+                raise Refused(
+                    f"the program reads {source.name}, which was not given. Describe it with "
+                    f"flowlaw.table(schema, name={source.name!r})"
+                )
+            self._declare(source.name, store.find(source))
+        return store.held[key]
+
+    def _exists(self, name: str) -> bool:
+        """In a check, only the tables that were given or made exist."""
+        store, key = self._store, key_of(name)
+        if key not in store.held and key not in store.dropped:
+            store.assumed_absent.add(name)
+        return key in store.held
+
+    def _view(self, parts: Sequence[str]) -> Frame | None:
+        is_global = len(parts) == 2 and parts[0].lower() == GLOBAL
+        views = self._store.global_views if is_global else self._views
+        found = views.get(parts[-1].lower()) if is_global or len(parts) == 1 else None
+        return found[1] if found else None
+
+    def _register_view(
+        self, name: str, frame: Frame, replaces: bool = True, is_global: bool = False
+    ) -> None:
+        if not re.fullmatch(_PART, name.strip()):
+            reject("TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS" if "." in name else "INVALID_VIEW_NAME",
+                   f"{name!r} is not the name of a temporary view")  # fmt: skip
+        (name,) = parts_of(name)
+        views = self._store.global_views if is_global else self._views
+        if name.lower() in views and not replaces:
+            message = f"Cannot create the temporary view `{name}` because it already exists"
+            raise error(
+                "TempTableAlreadyExistsException", "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message
+            )
+        views[name.lower()] = name, frame.exposed
+
+    def _require_database(self, name: str) -> None:
+        if name.lower() not in self._store.databases and not IN_CHECK.get():
+            reject("SCHEMA_NOT_FOUND", f"The schema `{name}` cannot be found")
+
+    # PySpark's methods
+
+    def currentCatalog(self) -> str:
+        return "spark_catalog"
+
+    def currentDatabase(self) -> str:
+        return self._database
+
+    def setCurrentDatabase(self, dbName: str) -> None:
+        self._require_database(dbName)
+        self._database = dbName.lower()
+
+    def databaseExists(self, dbName: str) -> bool:
+        return any(database.name == dbName.lower() for database in self.listDatabases())
+
+    def listDatabases(self, pattern: str | None = None) -> list[Database]:
+        given = (key.rpartition(".")[0] for key in self._store.held if "/" not in key)
+        names = sorted(self._store.databases.union(filter(None, given)))
+        return [Database(name) for name in names if _fits(name, pattern)]
+
+    def tableExists(self, tableName: str, dbName: str | None = None) -> bool:
+        parts = (*([dbName] if dbName else []), *parts_of(tableName))
+        return self._view(parts) is not None or self._exists(self._full_name(parts))
+
+    def listTables(self, dbName: str | None = None, pattern: str | None = None) -> list[Table]:
+        self._require_database(database := (dbName or self._database).lower())
+        store, found = self._store, []
+        for key in sorted({*store.held, *store.locations}):
+            owner, _, name = key.rpartition(".")
+            if "/" not in key and (owner or "default") == database:
+                is_view = key in store.held and store.held[key].format == "view"
+                kind = "VIEW" if is_view else "MANAGED" if key in store.held else "EXTERNAL"
+                found.append(Table(name, "spark_catalog", [database], None, kind, False))
+        for _, (name, _) in sorted(self._views.items()):
+            found.append(Table(name, None, [], None, "TEMPORARY", True))
+        return [table for table in found if _fits(table.name, pattern)]
+
+    def dropTempView(self, viewName: str) -> bool:
+        self._cached.discard(viewName.lower())
+        return self._views.pop(viewName.lower(), None) is not None
+
+    def dropGlobalTempView(self, viewName: str) -> bool:
+        return self._store.global_views.pop(viewName.lower(), None) is not None
+
+    def cacheTable(self, tableName: str, storageLevel: Any = None) -> None:
+        self.refreshTable(tableName)
+        self._cached.add(tableName.lower())
+
+    def uncacheTable(self, tableName: str) -> None:
+        self.refreshTable(tableName)
+        self._cached.discard(tableName.lower())
+
+    def isCached(self, tableName: str) -> bool:
+        self.refreshTable(tableName)
+        return tableName.lower() in self._cached
+
+    def clearCache(self) -> None:
+        self._cached.clear()
+
+    def refreshTable(self, tableName: str) -> None:
+        if not IN_CHECK.get():
+            self.frame_named(parts_of(tableName))
+
+    def refreshByPath(self, path: str) -> None:
+        """Files are read anew each time."""
+
+
+def _fits(name: str, pattern: str | None) -> bool:
+    choices = (pattern or "*").lower().split("|")
+    return any(fnmatch.fnmatchcase(name.lower(), choice.strip()) for choice in choices)
+
+
+def text_of(value: Any) -> str:
+    """Return a setting or an option as PySpark hands it to the JVM."""
+    return str(value).lower() if isinstance(value, bool) else str(value)

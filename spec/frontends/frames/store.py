@@ -1,0 +1,114 @@
+"""The tables and folders of one run: what was given, what was read, and what was written."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from flowlaw.spec.analysis import combination
+from flowlaw.spec.analysis.frames import Frame
+from flowlaw.spec.analysis.scopes import Environment
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.failures import refuse
+
+
+def key_of(name: str) -> str:
+    """Return the spelling by which the names of tables and paths are compared."""
+    name = re.sub(r"^file:(//)?", "", name)
+    if "/" not in name:
+        return name.lower().replace("`", "").removeprefix("spark_catalog.").removeprefix("default.")
+    return (name.rstrip("/") if "://" in name else posixpath.normpath(name)).lower()
+
+
+class Source(NamedTuple):
+    """What a program says about something that it reads."""
+
+    name: str
+    format: str = "table"
+    schema: DataType | None = None
+    options: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass
+class Stored:
+    content: Frame | None  # None after an append to rows that nobody gave
+    format: str | None = None  # None where it was given
+    partitioning: tuple[str, ...] = ()
+    options: tuple[tuple[str, str], ...] = ()
+    required: frozenset[int] = frozenset()  # the columns that were declared NOT NULL
+    is_given: bool = False
+    readers: list[Frame] = field(default_factory=list)
+
+
+class Write(NamedTuple):
+    target: str
+    mode: str
+    details: tuple[str, ...]
+    frame: Frame
+
+    @property
+    def title(self) -> str:
+        return f"{self.target} ({', '.join((self.mode, *self.details))})"
+
+
+class Store:
+    def __init__(self) -> None:
+        self.serials = itertools.count()
+        self.held: dict[str, Stored] = {}
+        self.locations: dict[str, str] = {}  # of external tables
+        self.dropped: set[str] = set()
+        self.databases = {"default"}
+        self.global_views: dict[str, tuple[str, Frame]] = {}
+        self.writes: list[Write] = []
+        self.assumed_absent: set[str] = set()
+        self.find: Callable[[Source], Frame] | None = None  # a script's run makes inputs with it
+        self._stale: dict[Frame, str] = {}
+
+    def read(self, stored: Stored, name: str, *qualifier: str) -> Frame:
+        if stored.content is None:
+            refuse(f"reading {name} after adding to it, with no table given for it,")
+        frame = Frame.of(stored.content.relation, stored.content.names)
+        stored.readers.append(frame)
+        return frame.aliased(*qualifier) if qualifier else frame
+
+    def require_fresh(self, frame: Frame) -> None:
+        """What Spark reads through such a DataFrame depends on the format and on its caches."""
+        for ancestor in frame.lineage() if self._stale else ():
+            if ancestor in self._stale:
+                refuse(f"a DataFrame that read {self._stale[ancestor]} before that was changed")
+
+    def retire(self, name: str) -> Stored | None:
+        """Remove what is held under `name`, and return it."""
+        stored = self.held.pop(key_of(name), None)
+        self._stale |= dict.fromkeys(stored.readers if stored else (), name)
+        return stored
+
+    def put(self, name: str, stored: Stored) -> None:
+        self.retire(name)
+        stored.readers = []
+        self.dropped.discard(key_of(name))
+        self.held[key_of(name)] = stored
+
+    def record(self, write: Write, environment: Environment) -> None:
+        """Keep the net effect, so that two appends are the same as one of their union."""
+        key = key_of(write.target)
+        own = [old for old in self.writes if key_of(old.target) == key]
+        if write.mode in ("overwrite", "drop"):
+            self.writes = [old for old in self.writes if old not in own]
+        elif write.mode == "append" and own and own[-1].mode in ("overwrite", "append", "error"):
+            last = own[-1]
+            if (last.details, last.frame.schema.bare) == (write.details, write.frame.schema.bare):
+                self.writes.remove(last)
+                both = combination.combined("union", [last.frame, write.frame], True, environment)
+                write = last._replace(frame=both)
+        self.writes.append(write)
+
+    @property
+    def outputs(self) -> dict[str, Frame]:
+        found: dict[str, Frame] = {}
+        for write in self.writes:
+            titles = (write.title + f" #{i}" * (i > 1) for i in itertools.count(1))
+            found[next(title for title in titles if title not in found)] = write.frame
+        return found
