@@ -14,8 +14,8 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, error_location
 from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames.live import StandingSession
 from flowlaw.spec.frontends.spark.context import RUNNING
-from flowlaw.spec.frontends.spark.live import StandingSession
 from flowlaw.spec.frontends.spark.modules import imports_redirected
 from flowlaw.spec.python.loader import Checkout
 

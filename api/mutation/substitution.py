@@ -21,7 +21,8 @@ from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends.beam.program import BeamProgram
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark.context import RUNNING, SparkSession
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Backend
 from flowlaw.spec.ir.plan import Action, Plan, Step

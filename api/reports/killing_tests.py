@@ -21,7 +21,8 @@ from flowlaw.spec.errors import FlowlawError, is_ours
 from flowlaw.spec.frontends.beam.program import is_transform
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.variables import mentioned_names

@@ -9,7 +9,8 @@ from typing import Any
 from flowlaw.semantics.engines.registry import home_of
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.ir.backend import Backend
 from flowlaw.spec.ir.plan import Function, Plan
 

@@ -18,6 +18,7 @@ from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends.beam.program import names_in
 from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames import session
 from flowlaw.spec.frontends.spark import context
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.loader import user_modules
@@ -57,7 +58,7 @@ def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
         return engine.distribute(parcels).flatMap(pyspark.cloudpickle.loads)
 
     def real_context(value: Any) -> Any:
-        if isinstance(value, context.SparkSession):
+        if isinstance(value, session.SparkSession):
             return SparkSession(engine.context)
         return engine.context if isinstance(value, context.SparkContext) else value
 

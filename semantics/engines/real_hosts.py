@@ -21,8 +21,9 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import is_ours
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark import modules, values
-from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Group

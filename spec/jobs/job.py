@@ -23,9 +23,10 @@ from flowlaw.spec.frontends.beam.graph import PCollection
 from flowlaw.spec.frontends.dask import modules as dask_modules
 from flowlaw.spec.frontends.dask.bag import DaskBag
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark import live
+from flowlaw.spec.frontends.frames import live
+from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark import modules as spark_modules
-from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext, SparkSession
+from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.ir import plan, types

@@ -14,7 +14,8 @@ from typing import Any, NewType
 
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.frontends.spark.context import SparkContext, SparkSession
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.lifter import containers, documents, instances, readings
 from flowlaw.spec.python.captures import outside_source, stands_for_builtin, why_unmodelled
 from flowlaw.spec.symbolic import admission

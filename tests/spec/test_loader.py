@@ -195,7 +195,7 @@ def test_a_function_may_use_a_live_context(spark_context, monkeypatch):
     assert flowlaw.partition_independent(balance).refuted
     assert flowlaw.partition_independent(lambda xs: xs.count(), flowlaw.sample(shops)).proved
     assert job(shops) == 4  # it has its live objects back
-    monkeypatch.setattr("flowlaw.spec.frontends.spark.live.MOST_LIVE_RECORDS", 0)
+    monkeypatch.setattr("flowlaw.spec.frontends.frames.live.MOST_LIVE_RECORDS", 0)
     with pytest.raises(FlowlawError, match="the live RDD more has over 0 records"):
         flowlaw.partition_independent(job, tuple[str, int])
 

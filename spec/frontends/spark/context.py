@@ -1,4 +1,4 @@
-"""Stand-ins for the parts of `SparkContext` and `SparkSession` that RDD jobs use."""
+"""The stand-in for `SparkContext`."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.dataset import Session, lowering
 from flowlaw.spec.frontends.spark.java import JavaName
 from flowlaw.spec.frontends.spark.rdd import RDD
-from flowlaw.spec.frontends.spark.values import Accumulator, Broadcast, Row, SparkConf
+from flowlaw.spec.frontends.spark.values import Accumulator, Broadcast, SparkConf
 from flowlaw.spec.ir import plan
 
 # A job may ask for its context anywhere, as `SparkContext.getOrCreate()` does.
@@ -68,7 +68,7 @@ class _Patchable(type):
         raise AttributeError(name)
 
 
-class _Partial(metaclass=_Patchable):
+class Partial(metaclass=_Patchable):
     """An API of which only a part is modelled. The rest is refused by name."""
 
     def __getattr__(self, name: str) -> Any:
@@ -80,8 +80,7 @@ class _Partial(metaclass=_Patchable):
             return JavaName(name)
         if name.startswith("_"):
             raise AttributeError(name)
-        owner = type(self).__name__
-        raise Refused(f"{owner}.{name} cannot be modelled: only RDDs and text files are")
+        raise Refused(f"{type(self).__name__}.{name} cannot be modelled")
 
     def __enter__(self) -> Self:
         return self
@@ -93,7 +92,7 @@ class _Partial(metaclass=_Patchable):
         raise TypeError(f"{type(self).__name__} can only be used on the driver")
 
 
-class SparkContext(_Partial):
+class SparkContext(Partial):
     defaultParallelism = defaultMinPartitions = LocalSession.slices
     version = "4.0.0"
     master = "local"
@@ -208,64 +207,3 @@ class SparkContext(_Partial):
     def accumulator(self, value: Any, accum_param: Any = None) -> Accumulator[Any]:
         self._counts_runs = True
         return Accumulator(value, accum_param)
-
-
-def _text_row(line: str) -> Row:
-    return Row(value=line)
-
-
-class DataFrame(_Partial):
-    def __init__(self, rdd: RDD[Any]) -> None:
-        self.rdd = rdd
-
-
-class DataFrameReader(_Partial):
-    def __init__(self, context: SparkContext) -> None:
-        self._context = context
-
-    def text(self, paths: Any) -> DataFrame:
-        names = ",".join(map(str, paths)) if isinstance(paths, list) else paths
-        return DataFrame(self._context.textFile(names).map(_text_row))
-
-
-class Builder:
-    def __init__(self, settings: dict[str, Any] | None = None) -> None:
-        self._settings = settings or {}
-
-    def config(self, key: Any = None, value: Any = None, conf: Any = None, **named: Any) -> Self:
-        given = dict(conf.getAll()) if conf is not None else named.get("map") or {key: value}
-        return type(self)(self._settings | given)
-
-    def appName(self, name: str) -> Self:
-        return self
-
-    def master(self, master: str) -> Self:
-        return self.config("spark.master", master)
-
-    def enableHiveSupport(self) -> Self:
-        return self
-
-    def getOrCreate(self) -> "SparkSession":
-        return SparkSession(SparkContext(conf=SparkConf().setAll(self._settings.items())))
-
-
-class SparkSession(_Partial):
-    builder = Builder()
-    version = SparkContext.version
-
-    def __init__(self, sparkContext: SparkContext) -> None:
-        self.sparkContext = self._sc = sparkContext
-        self.conf = sparkContext.getConf()
-        self.read = DataFrameReader(sparkContext)
-
-    def _stop(self) -> None:
-        self.sparkContext._stop()
-
-    def newSession(self) -> Self:
-        return type(self)(self.sparkContext)
-
-    @classmethod
-    def getActiveSession(cls) -> "SparkSession":
-        return cls.builder.getOrCreate()
-
-    active = getActiveSession

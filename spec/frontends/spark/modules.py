@@ -10,6 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark import context, sql, values
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.ir.backend import Group
@@ -33,7 +34,7 @@ NAMES: dict[str, Any] = {
     item.__name__: item
     for item in (
         *(RDD, Py4JJavaError, ResultIterable, portable_hash),
-        *(context.SparkContext, context.SparkSession, context.DataFrame),
+        *(context.SparkContext, SparkSession),
         *(values.Accumulator, values.AccumulatorParam, values.Broadcast, values.Row),
         *(values.SparkConf, values.StatCounter, values.StorageLevel),
     )

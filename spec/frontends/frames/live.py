@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from flowlaw.spec.errors import FlowlawError, is_user_class, is_user_function
 from flowlaw.spec.frontends.dataset import Session
-from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext, SparkSession
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.frontends.spark.values import Accumulator, Broadcast
 from flowlaw.spec.ir import plan
