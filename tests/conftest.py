@@ -81,6 +81,21 @@ def spark_context(pyspark):
 
 
 @pytest.fixture
+def spark_session(spark_context):
+    """Real Spark, set for tiny tables."""
+    session = need("pyspark.sql").SparkSession(spark_context).newSession()
+    for key, value in {
+        "shuffle.partitions": "1",
+        "adaptive.enabled": "false",
+        "codegen.wholeStage": "false",
+        "codegen.factoryMode": "NO_CODEGEN",
+        "session.timeZone": "UTC",
+    }.items():
+        session.conf.set(f"spark.sql.{key}", value)
+    return session
+
+
+@pytest.fixture
 def write(tmp_path, monkeypatch):
     """Write a file in a fresh working folder."""
     monkeypatch.chdir(tmp_path)

@@ -8,7 +8,7 @@ from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis import titles
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.functions import aggregates, coercion, collections, lambdas, registry
+from flowlaw.spec.functions import aggregates, coercion, collections, lambdas, postgres, registry
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.limits import DEEPEST_EXPRESSION
@@ -48,7 +48,10 @@ def resolved(syntax: s.Syntax, scope: Scope, depth: int = 0) -> Expr:
                 refuse(f"{error} is not modelled, in {syntax.name}")
         case s.Cast(arg, kind, is_trying):
             how = settings.trying if is_trying else settings
-            return coercion.cast(how, resolved(arg, scope, depth), kind)
+            value = resolved(arg, scope, depth)
+            if settings.is_postgres:
+                postgres.require_cast(value.type, kind)
+            return coercion.cast(how, value, kind)
         case s.Udf(_, args, kind, detail):
             return registry.call("udf", settings, _each(args, scope, depth), kind, True, detail)
         case s.Alias(arg):
@@ -127,6 +130,8 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         return registry.call(name, settings, [], _UNSTEADY[name], False, detail)
     if name not in registry.RULES:
         refuse(f"the function {name}")
+    if settings.is_postgres:
+        postgres.require_call(name, given)
     return _modified(apply(name, settings, *given), call, given, scope)
 
 

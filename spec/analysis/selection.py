@@ -95,10 +95,12 @@ def selected(
     keys = [_key(key, before, items, clauses.is_sql) for key in clauses.keys or ()]
     if clauses.groups_by_all:
         keys = [expr for expr in outputs if expr.reads and not resolution.has_aggregate(expr)]
-    order = [
-        _later(_key(key.arg, after, items, clauses.is_sql), key.arg, before)
-        for key in clauses.order
-    ]
+    order = []
+    for key in clauses.order:
+        # In PostgreSQL an item's name counts only where it is the whole key.
+        is_inner = environment.settings.is_postgres and not isinstance(key.arg, s.Name)
+        expr = _key(key.arg, before if is_inner else after, items, clauses.is_sql)
+        order.append(_later(expr, key.arg, before))
     test = x.TRUE
     if clauses.having is not None:
         test = resolution.as_condition(_having(clauses.having, before, after, keys), after)

@@ -109,6 +109,8 @@ def _summing(name: str, is_trying: bool) -> Callable[..., Expr]:
             value = cast(settings, value, kind := dt.DOUBLE)
         elif settings.is_postgres and (name == "avg" or kind.is_decimal):
             kind = dt.NUMERIC
+        elif settings.is_postgres and kind is dt.BIGINT:
+            value = cast(settings, value, kind := dt.NUMERIC)
         elif kind.is_decimal:
             more = (10, 0) if name == "sum" else (4, 4)
             kind = dt.bounded(kind.precision + more[0], kind.scale + more[1])
@@ -312,9 +314,15 @@ rule("median")(lambda s, value: apply("percentile", s, value, x.literal(0.5, dt.
 
 # Functions that need a window
 
+
+def _rank_type(name: str, settings: Settings) -> DataType:
+    if name in ("percent_rank", "cume_dist"):
+        return dt.DOUBLE
+    return dt.BIGINT if settings.is_postgres else dt.INT
+
+
 for _name in ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist"):
-    _kind = dt.DOUBLE if _name in ("percent_rank", "cume_dist") else dt.INT
-    rule(_name)(lambda s, *, name=_name, kind=_kind: aggregation(name, s, [], kind))
+    rule(_name)(lambda s, *, name=_name: aggregation(name, s, [], _rank_type(name, s)))
 
 
 @rule("ntile")

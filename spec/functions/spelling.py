@@ -71,7 +71,10 @@ def text_of(value: Any, kind: DataType, settings: Settings, null: str = "null") 
     if value is None:
         return null
     if kind.is_floating:
-        return float_text(value, kind)
+        text = float_text(value, kind)
+        if settings.is_postgres and "E" in text:
+            raise OutOfModel("the text of a float with an exponent")
+        return text.removesuffix(".0") if settings.is_postgres else text
     if kind.is_timestamp:
         wall = settings.on_the_wall(value) if kind is dt.TIMESTAMP else value
         return wall.isoformat(" ").rstrip("0") if wall.microsecond else str(wall.isoformat(" "))
