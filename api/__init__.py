@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         monoid,
         partition_independent,
     )
+    from flowlaw.frames import spark_session, sql, table, tables
     from flowlaw.loader import load
     from flowlaw.mutation import mutants
     from flowlaw.nets import Net
@@ -73,12 +74,17 @@ __all__ = [
     "rewrites",
     "run",
     "sample",
+    "spark_session",
+    "sql",
     "strategies",
+    "table",
+    "tables",
 ]
 
 # Names load on first use, so that the pytest plugin and `flowlaw --help` cost next to nothing.
 _MODULES = {
     "checkers.verdict": "Counterexample Verdict",
+    "frames": "spark_session sql table tables",
     "loader": "load",
     "mutation": "mutants",
     "nets": "Net",

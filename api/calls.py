@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypedDict, TypeVar, cast
@@ -21,7 +21,7 @@ from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.values import converted
-from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.jobs.job import Job, positional
 from flowlaw.spec.meteor.job import is_script as is_meteor
 from flowlaw.spec.meteor.job import require_alike_files
 from flowlaw.surroundings import LONG_TIMEOUT, SHARES
@@ -46,6 +46,10 @@ class LargeKeywords(Keywords, total=False):
 
 class ScriptKeywords(Keywords, total=False):
     arguments: Sequence[str | os.PathLike[str]]
+    check_schema: bool
+    check_order: bool
+    require_determinism: bool
+    conf: Mapping[str, Any]
 
 
 class AllKeywords(LargeKeywords, ScriptKeywords, total=False):
@@ -94,9 +98,10 @@ def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...
     annotated = [
         job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
     ]
-    inputs = (annotated or jobs)[0].inputs(settled(jobs, given))
+    has_tables = any(getattr(x, "table", None) for x in given)
+    inputs = (annotated or jobs)[0].inputs(given if has_tables else settled(jobs, given))
     for job in jobs:
-        job.check_count(len(inputs))
+        job.check_count(positional(inputs))
         job.prepare(inputs)
     return discretion.without_data_keys(inputs, jobs)
 

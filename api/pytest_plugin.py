@@ -67,6 +67,14 @@ def flowlaw_sc() -> Any:
     return local_context()
 
 
+@pytest.fixture
+def flowlaw_spark() -> Any:
+    """A new stand-in for a local SparkSession. It needs neither PySpark nor a JVM."""
+    from flowlaw.frames import spark_session
+
+    return spark_session()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
     config, outer = item.config, surroundings.current

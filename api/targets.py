@@ -14,21 +14,28 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import flowlaw
 from flowlaw import calls, loader
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError, function_location
+from flowlaw.spec.errors import FlowlawError, Location, function_location
 from flowlaw.spec.inputs import descriptions
+from flowlaw.spec.inputs.tables import sql_in
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.python.loader import Checkout
 
 _TARGET = re.compile(r"(.+?):([^\W\d][\w.]*(?:\(.*\)[\w.]*)?)", re.DOTALL)
 
 
+def is_query(path: str | Path) -> bool:
+    return str(path).lower().endswith(".sql")
+
+
 def split_target(target: str) -> tuple[Path, str | None]:
     """Return a target's file, and the name of its function. A Meteor script is a function."""
-    if is_script(target):
+    if is_script(target) or is_query(target):
         return Path(target), Path(target).stem
     found = None if os.path.exists(target) else _TARGET.fullmatch(target)
     return (Path(found[1]), found[2]) if found else (Path(target), None)
@@ -36,7 +43,8 @@ def split_target(target: str) -> tuple[Path, str | None]:
 
 def modules_of(targets: Sequence[str]) -> list[ModuleType]:
     located = (split_target(target) for target in targets)
-    return [loader.module_at(path) for path, name in located if name and not is_script(path)]
+    paths = (path for path, name in located if name and not (is_script(path) or is_query(path)))
+    return list(map(loader.module_at, paths))
 
 
 def apis(arguments: argparse.Namespace, count: int) -> list[str | None]:
@@ -64,6 +72,8 @@ def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | 
         raise FlowlawError(f"no such file: {path}")
     if name is not None and arguments.script_arguments:
         raise FlowlawError(f"what follows -- is for a whole script; give {target} an --input")
+    if is_query(path):
+        return query_in(path, getattr(arguments, "dialect", "spark"))
     if is_script(path):
         if not is_script(target):
             raise FlowlawError(f"a Meteor script is a target as a whole; leave out :{name}")
@@ -73,6 +83,10 @@ def _load(target: str, api: str | None, arguments: argparse.Namespace) -> Job | 
             raise FlowlawError(f"a script names its own files; --input is for {path}:function")
         return Script(str(path), arguments.script_arguments)
     return _job(loader.module_at(path), name, path, api)
+
+
+def query_in(path: Path, dialect: str) -> Job:
+    return Job(Query(sql_in(path), dialect, path.name, Location(str(path.resolve()), 1)))
 
 
 def _job(module: ModuleType, name: str, path: Path, api: str | None) -> Job:
@@ -145,6 +159,7 @@ def read_input(text: str, modules: Sequence[ModuleType]) -> Any:
         names |= vars(module)
     # A star import may have brought in other things of these names.
     ours = {name: getattr(descriptions, name) for name in ("dataset", "param", "sample")}
+    ours |= {"table": flowlaw.table} if "table" in text else {}
     names |= {x: y for x, y in ours.items() if not any(_defines(m, x) for m in modules)}
     try:
         return eval(text, names)

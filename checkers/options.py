@@ -1,8 +1,9 @@
 """The options that all checks take."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import FlowlawError
@@ -17,6 +18,10 @@ class Options:
     rows: int = 0  # of each dataset in a large run, if there is to be one
     replay: Sequence[Layout] = ()  # the layouts of an earlier counterexample, to try first
     smtlib: bool = False
+    check_schema: bool = True
+    check_order: bool = True
+    require_determinism: bool = True
+    conf: Mapping[str, Any] = field(default_factory=dict)
     progress: Callable[[str], None] | None = None
 
     def __post_init__(self) -> None:
@@ -24,6 +29,11 @@ class Options:
             raise FlowlawError(f"timeout= is a positive number of seconds, not {self.timeout!r}")
         if self.floats not in ("rounded", "real", "ieee"):
             raise FlowlawError(f'floats= is "rounded", "real" or "ieee", not {self.floats!r}')
+        for name in ("check_schema", "check_order", "require_determinism"):
+            if not isinstance(getattr(self, name), bool):
+                raise FlowlawError(f"{name}= is True or False, not {getattr(self, name)!r}")
+        if not isinstance(self.conf, Mapping):
+            raise FlowlawError(f"conf= is a dict of Spark's settings, not {self.conf!r}")
         if not isinstance(self.seed, int):
             raise FlowlawError(f"seed= is an int, not {self.seed!r}")
         if not isinstance(self.examples, int) or self.examples < 1:

@@ -6,6 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from flowlaw.surroundings import LONG_TIMEOUT, SHARES
 
@@ -43,6 +44,16 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--api", help="spark, beam, dask or bag, if not annotated; for two targets also spark,beam"
     )
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    add, repeated = parser.add_argument, dict[str, Any](action="append", default=[])
+    add("--schema", **repeated, metavar="FILE", help="CREATE TABLE for each table that is read")
+    add("--dialect", choices=("spark", "postgres"), default="spark", help="of SQL files (spark)")
+    add("--conf", **repeated, metavar="KEY=VALUE", help="a setting of Spark; may be repeated")
+    add("--ignore-schema", action="store_true", help="compare columns only by position and value")
+    add("--ignore-order", action="store_true", help="compare a sorted result as a bag")
+    add("--allow-ties", action="store_true", help="what both programs leave open is no difference")
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -100,6 +111,7 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     add_verdict_options(parser)
     add_search_options(parser)
+    add_table_options(parser)
     add = parser.add_argument
     add("--rows", type=int, default=0, metavar="N", help="also test with N rows, on numpy")
     add("--smtlib", metavar="DIR", help="write each solver obligation of the proof to DIR")

@@ -6,8 +6,10 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
+import flowlaw
 from flowlaw import calls, cli, targets
 from flowlaw.checkers.driver import script_survey, subjects
 from flowlaw.checkers.options import Options
@@ -42,11 +44,25 @@ def load_functions(
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
     given = [targets.read_input(text, targets.modules_of(names)) for text in arguments.input]
-    return jobs, calls.shared_inputs(jobs, given)
+    return jobs, calls.shared_inputs(jobs, [*given, *declared_tables(arguments)])
+
+
+def declared_tables(arguments: argparse.Namespace) -> list[Input]:
+    files = getattr(arguments, "schema", ())
+    return [table for file in files for table in flowlaw.tables(Path(file), arguments.dialect)]
 
 
 def options(arguments: argparse.Namespace, **more: Any) -> Options:
     names = ("timeout", "floats", "seed", "examples")
+    if hasattr(arguments, "ignore_schema"):
+        if wrong := [text for text in arguments.conf if "=" not in text]:
+            raise FlowlawError(f"--conf takes KEY=VALUE, not {wrong[0]}")
+        more = {
+            "check_schema": not arguments.ignore_schema,
+            "check_order": not arguments.ignore_order,
+            "require_determinism": not arguments.allow_ties,
+            "conf": dict(text.split("=", 1) for text in arguments.conf),
+        } | more
     return Options(**{name: getattr(arguments, name) for name in names}, **more)
 
 

@@ -11,20 +11,20 @@ from flowlaw.spec.frontends.spark.context import RUNNING, LocalSession, SparkCon
 from flowlaw.spec.frontends.spark.modules import imports_redirected
 
 
-def _local_session() -> LocalSession:
+def local_session() -> LocalSession:
     return LocalSession(Reference(Layout(), writes=True))
 
 
 def local_context() -> SparkContext:
     """Return the context that stands in for PySpark's, or else a new one."""
     running = RUNNING.get(None)
-    return SparkContext.of(running or _local_session())
+    return SparkContext.of(running or local_session())
 
 
 @contextmanager
 def standing_in() -> Iterator[None]:
     """Give stand-ins to all code that imports PySpark and starts a context or a session."""
-    token = RUNNING.set(_local_session())
+    token = RUNNING.set(local_session())
     try:
         with imports_redirected():
             yield

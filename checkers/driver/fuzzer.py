@@ -16,7 +16,7 @@ from flowlaw.checkers.driver.determinism import require_repeatable
 from flowlaw.checkers.driver.pace import Pace
 from flowlaw.checkers.driver.question import Failure, Question
 from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
-from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data import constants, examples, tables
 from flowlaw.generators.data.records import InexactRecords
 from flowlaw.generators.data.shrinker import Example
 from flowlaw.semantics import sandbox
@@ -25,10 +25,13 @@ from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.outcomes.exact import TooClose
 from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout, split
+from flowlaw.semantics.reference import traces
+from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.limits import PastLimit
+from flowlaw.spec.relations.uses import Uses
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
 PIECES, INEXACT = 5, 300
@@ -57,6 +60,9 @@ class Tester:
         self._inexact = examples.examples(
             self.inputs, self.constants, self.options.seed, kind=InexactRecords
         )
+        self.table_source = self._table_source() if question.tables else None
+        if self.table_source:
+            self.stream = self.table_source.examples(self.options.seed)
         self.is_seeded = any(given.samples for given in self.inputs)
         self.count = self.steps_run = 0
         self.unraised = 0  # the examples on which no run raised
@@ -77,6 +83,32 @@ class Tester:
         self._recent: dict[tuple[Subject, str], Trial] = {}
         self._is_deterministic = False
         self._stalled_on_import = False  # which happens once, and says nothing of the program
+
+    def _table_source(self) -> tables.Tables:
+        question, relations = self.question, []
+        for subject in question.subjects:
+            with sandbox.until(self.deadline):
+                if isinstance(subject, Job):
+                    traces.trace(subject, self.inputs)
+                else:
+                    subject.frames = subject.traced(self.inputs)
+                if subject.frames is not None:
+                    relations += [frame.exposed.relation for frame in subject.frames.values()]
+                elif not any(given.plain for given in self.inputs):
+                    empty = Layout([[]] for _ in self.inputs)
+                    relations += try_out(subject, self.inputs, empty).backend.queries
+        is_partial = any(subject.frames is None for subject in question.subjects)
+        found = Uses(relations, question.tables, is_partial)
+        return tables.Tables(
+            self.inputs, question.links, found, self.constants, self.options.floats
+        )
+
+    def _is_full(self, layout: Layout) -> bool:
+        """Return whether each input has records. Of many tables a query may read only one."""
+        pairs = list(zip(self.inputs, layout.records, strict=True))
+        reads = self.table_source and self.table_source.uses.columns
+        has_rows = not reads or any(records for given, records in pairs if given.table)
+        return has_rows and all(records or given.table for given, records in pairs)
 
     def share(self, part: float) -> float:
         """Return the deadline of a phase that may take `part` of the time that is left."""
@@ -138,7 +170,11 @@ class Tester:
 
     def aim_at_rounding(self, most: int) -> Found | None:
         has_floats = any(x.type and float in types.classes_in(x.type) for x in self.inputs)
-        if self.options.floats != "rounded" or not (self.constants.rounds or has_floats):
+        if (
+            self.table_source
+            or self.options.floats != "rounded"
+            or not (self.constants.rounds or has_floats)
+        ):
             return None
         usual, self.stream = self.stream, self._inexact
         found = self.glance(most) if most <= GLANCE else self.fuzz(most, self.share(0.3))
@@ -199,7 +235,7 @@ class Tester:
         self.count += 1
         failure = self.test(layouts)
         self.unraised += self.count > count and self._raises == raises  # a stall is not counted
-        self.pace.full_examples += self.count > count and all(layouts[0].records)
+        self.pace.full_examples += self.count > count and self._is_full(layouts[0])
         return None if failure is None else Found(Example.of(layouts), failure)
 
     def test(self, layouts: Sequence[Layout], confirmed: bool = True) -> Failure | None:
@@ -215,8 +251,14 @@ class Tester:
             if not self._is_deterministic:
                 self._require_determinism(failure)
             with sandbox.until(self.deadline):
-                return failure if self.options.ieee else self._beyond_last_digits(failure, layouts)
+                is_final = self.options.ieee or any(
+                    trial.backend.queries for trial in failure.trials
+                )
+                return failure if is_final else self._beyond_last_digits(failure, layouts)
         except TooClose:
+            return None
+        except Unmodelled as stop:
+            self.stall, self.count = self.stall or FlowlawError(stop.message), self.count - 1
             return None
         except (OutOfTime, MemoryError) as stop:
             self._stalled_on_import = (
@@ -230,6 +272,9 @@ class Tester:
 
     def _admits(self, layouts: Sequence[Layout]) -> bool:
         if any(len(layout) != len(self.inputs) for layout in layouts):
+            return False
+        records = layouts[0].records
+        if any(tables.missing(x, records[x.child], records[x.parent]) for x in self.question.links):
             return False
         splits = (pair for layout in layouts for pair in zip(self.inputs, layout, strict=True))
         if not all(given.admits_split(partitions) for given, partitions in splits):
@@ -290,14 +335,16 @@ class Tester:
         if len(self.small_trials) < MOST_GUARDING and sum(sizes) <= len(sizes) + GUARDING_RECORDS:
             self.small_trials.setdefault((subject, repr(records)), trial)
         self.steps_run += trial.backend.evaluator.size
-        self._has_read |= bool(trial.backend.actions) or not isinstance(trial.outcome, Raised)
+        self._has_read |= bool(trial.backend.actions or trial.backend.queries) or not isinstance(
+            trial.outcome, Raised
+        )
         if isinstance(trial.outcome, Raised):
             self._raises += 1
             known = self._smallest_raise
-            if all(layout.records) and (not known or len(repr(layout)) < len(repr(known.layout))):
+            if self._is_full(layout) and (not known or len(repr(layout)) < len(repr(known.layout))):
                 self._smallest_raise = trial
         else:
-            self.completed |= all(layout.records)
+            self.completed |= self._is_full(layout)
             (self._silent if trial.is_silent else self._returned).add(subject)
         return trial
 
@@ -314,7 +361,8 @@ class Tester:
         with last_digits.recorded() as ledger, suppress(TooClose):
             if self._is_more_than_rounding(failure, layouts):
                 return failure
-        first, *others = (trial.outcome for trial in failure.trials)
+        outcomes = [trial.outcome for trial in failure.trials] or failure.outcomes
+        first, *others = outcomes or [None]
 
         def agree(slack: float) -> bool:
             same = Rounded(True, slack, last_digits.SHARE).same

@@ -10,6 +10,7 @@ from flowlaw.checkers.driver.fuzzer import GLANCE, Found, Tester
 from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
 from flowlaw.checkers.driver.question import Failure, Question
 from flowlaw.checkers.driver.solver_search import Searcher
+from flowlaw.checkers.driver.table_search import TableSearcher
 from flowlaw.checkers.verdict import Counterexample, Inferred, Verdict
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.smt import solver
@@ -17,6 +18,7 @@ from flowlaw.semantics import sandbox
 from flowlaw.spec import errors
 from flowlaw.spec.errors import FlowlawError, Unsupported, is_user_function
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.functions import registry
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.source import syntax_of
@@ -38,6 +40,8 @@ def answer(question: Question) -> Verdict:
     options = question.options
     if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
         raise FlowlawError("a large run needs a function, and not a whole script")
+    if options.rows and question.tables:
+        raise FlowlawError("a large run of DataFrames is not modelled")
     _warm_up(question)
     seconds = sandbox.allowance(options.timeout)
 
@@ -52,6 +56,8 @@ def answer(question: Question) -> Verdict:
 def _warm_up(question: Question) -> None:
     """What a forked check loads is lost with it, so load here what the next one will need too."""
     solver.unused_context()
+    if question.tables:
+        registry.load()
     for function in filter(inspect.isfunction, (adapters.identity, *question.code)):
         if function is adapters.identity or is_user_function(function):
             syntax_of(function)
@@ -62,7 +68,7 @@ class Inquiry:
         self.question, self.send = question, send
         self.inputs, self.options = question.inputs, question.options
         self.tester = Tester(question, send)
-        self.searcher = Searcher(self.tester)
+        self.searcher = (TableSearcher if question.tables else Searcher)(self.tester)
         self.large_run = ""  # how far it came, in words
 
     def verdict(self) -> Verdict:
@@ -145,7 +151,8 @@ class Inquiry:
     def _fuzz_in_batches(self) -> Found | None:
         tester = self.tester
         jobs = [subject for subject in self.question.subjects if isinstance(subject, Job)]
-        if not (self.question.suits_batches and jobs and tester.completed) or tester.stall:
+        suits = self.question.suits_batches and not self.question.tables
+        if not (suits and jobs and tester.completed) or tester.stall:
             return None
         from flowlaw.checkers.driver import batches  # loads numpy
 

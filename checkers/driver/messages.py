@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from flowlaw.checkers.driver import blame
+from flowlaw.checkers.driver import blame, tabulation
 from flowlaw.checkers.driver.abridgement import abridged, clipped, contrasted
 from flowlaw.checkers.driver.script_order import misplaced
 from flowlaw.checkers.driver.subjects import Subject, Trial
@@ -119,6 +119,15 @@ def counterexample(
 def layout_dependence(
     inputs: Sequence[Input], a: Trial, b: Trial, comparison: Comparison
 ) -> tuple[str, Counterexample]:
+    if any(given.table for given in inputs):
+        names = "in this order", "in another order or split"
+        lines = tabulation.input_lines((a, b), inputs) + tabulation.outcome_lines(
+            names, (a, b), comparison
+        )
+        where, law = tabulation.open_choice(a, b)
+        found = counterexample("layout", inputs, (a, b), where=where, law=law, story=tuple(lines))
+        return f"{a.subject.name} depends on partitioning", found
+
     def label(layout: Layout) -> str:
         names = [f"{a.subject.input_name(i)} = " * (len(inputs) > 1) for i in range(len(inputs))]
         parts = "; ".join(

@@ -83,7 +83,9 @@ def _smaller(tester: Tester, than: Found) -> Found | None:
     size, kind = len(than.example.places), than.failure.kind
     if not 1 < size <= LARGEST_TO_UNDERCUT:
         return None
-    found, is_covered = Searcher(tester).within(size - 1, kind)
+    found, is_covered = (
+        (None, False) if tester.table_source else Searcher(tester).within(size - 1, kind)
+    )
     if found or is_covered:
         return found
     deadline = tester.share(0.3)

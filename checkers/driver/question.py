@@ -11,6 +11,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.search import candidates
+from flowlaw.semantics.outcomes.comparison import Raised, without_order
 from flowlaw.semantics.outcomes.large_bags import LargeComparison
 from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout
@@ -18,6 +19,9 @@ from flowlaw.semantics.scripts.transcript import Omission
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations import uses
+from flowlaw.spec.relations.settings import FrameOptions
+from flowlaw.spec.relations.tables import links_of
 
 Runner = Callable[[Subject, Layout], Trial]
 
@@ -27,6 +31,7 @@ class Failure:
     kind: str
     trials: tuple[Trial, ...]
     note: Any = None
+    outcomes: Sequence[Any] = ()  # that differ, where there are no trials
     is_rounding: bool = False  # exact arithmetic would not fail
 
 
@@ -42,6 +47,12 @@ class Question(ABC):
         self.subjects, self.inputs, self.options = subjects, inputs, options
         self.comparison = (LargeComparison if options.rows else Rounded)(not options.ieee)
         self.same = self.comparison.same
+        self.tables = {i: given.table for i, given in enumerate(inputs) if given.table}
+        self.links = links_of(self.tables, {i: subjects[0].input_name(i) for i in self.tables})
+        for subject in subjects:
+            subject.frame_options = FrameOptions(
+                options.check_schema, options.check_order, options.conf
+            )
         self.left_out: dict[Omission, None] = {}  # the outputs of scripts that were not judged
 
     @property
@@ -53,11 +64,21 @@ class Question(ABC):
         jobs = [subject for subject in self.subjects if isinstance(subject, Job)]
         if len(jobs) < len(self.subjects):
             raise Unsupported("a whole script is only tested; name a function in it for a proof")
+        if self.tables:
+            raise Unsupported("this claim about tables is only tested")
         return jobs
 
     def agree(self, a: Trial, b: Trial) -> bool:
         self.left_out |= dict.fromkeys((*a.left_out, *b.left_out))
+        if a.backend.failures or b.backend.failures:
+            return not (_fails_alone(a, b) or _fails_alone(b, a))
+        if not self.options.check_order:
+            return self.same(*(without_order(trial.outcome) for trial in (a, b)))
         return self.same(a.outcome, b.outcome) and misplaced(a, b) is None
+
+    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
+        """Yield rows for each table on which the solver expects the claim to fail."""
+        raise Unsupported("this claim about tables is only tested")
 
     @property
     def omissions(self) -> tuple[str, ...]:
@@ -91,3 +112,19 @@ class Question(ABC):
     @abstractmethod
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         """Return what is wrong in words, and the counterexample."""
+
+
+def _fails_alone(trial: Trial, other: Trial) -> bool:
+    """Return whether a query fails for certain, where the other has no operation that fails.
+
+    Nearly every sum can overflow, so that counts only if the other computes in a wider type.
+    """
+    if (
+        other.backend.failures
+        or isinstance(other.outcome, Raised)
+        or not isinstance(trial.outcome, Raised)
+    ):
+        return False
+    first = trial.backend.failures[0]
+    narrower = uses.narrower(trial.backend.queries, other.backend.queries)
+    return not first.is_overflow or getattr(first.expr, "name", None) in narrower

@@ -8,6 +8,7 @@ from flowlaw.semantics.outcomes import exact
 from flowlaw.semantics.outcomes.comparison import Rows
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference, execute
+from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.scripts.recorder import Recorder
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.semantics.scripts.transcript import Omission
@@ -44,12 +45,17 @@ class Trial:
 
 
 def try_out(
-    subject: Subject, inputs: Sequence[Input], layout: Layout, exactly: bool = False
+    subject: Subject,
+    inputs: Sequence[Input],
+    layout: Layout,
+    exactly: bool = False,
+    choices: Choices | None = None,
 ) -> Trial:
     data = Layout(exact.twin([*layout]), layout.schedule) if exactly else layout
     backend = (
         Recorder(data, subject) if isinstance(subject, Script) else Reference(data, subject.dialect)
     )
+    backend.choices, backend.frame_options = choices, subject.frame_options
     if exactly:
         backend.real = exact.Exact  # type: ignore[assignment,method-assign]
     if isinstance(backend, Recorder):

@@ -85,7 +85,7 @@ class Lawfulness(Question):
             return None
         # This law breaks on any input, and would hide a wrong result.
         self.preferred_kind = "merge" if breach.law is combiner_laws.ONE_PASS else None
-        return Failure(breach.law.kind, (), breach)
+        return Failure(breach.law.kind, (), breach, [outcome for _, outcome in breach.sides])
 
     def _case(self, layouts: Sequence[Layout], exactly: bool = False) -> Case:
         data = layouts[0].records[0], layouts[1][0]

@@ -1,11 +1,15 @@
 """Do two programs give the same outcome on every input?"""
 
+import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from flowlaw.checkers.driver import blame, messages
+from flowlaw.checkers.driver import blame, messages, tabulation
 from flowlaw.checkers.driver.question import Failure, Question, Runner
 from flowlaw.checkers.driver.subjects import Trial
+from flowlaw.checkers.programs import relations
 from flowlaw.checkers.programs.independence import rearrangements
+from flowlaw.checkers.programs.possibilities import cannot_give
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.search import candidates
@@ -30,10 +34,21 @@ class Equivalence(Question):
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
         left, right = (run(subject, layouts[0]) for subject in self.subjects)
+        if not self.options.require_determinism:
+            is_open = left.backend.made_choices or right.backend.made_choices
+            others = (
+                tuple(run(subject, layouts[1]) for subject in self.subjects) for _ in range(is_open)
+            )
+            pairs = (
+                pair
+                for pair in itertools.chain([(left, right)], others)
+                if self._only_one_gives(*pair)
+            )
+            return next((Failure("difference", pair) for pair in pairs), None)
         if not self.agree(left, right):
             return Failure("difference", (left, right))
         for name, trial, partner in zip(self.names, (left, right), (right, left), strict=True):
-            other = run(trial.subject, layouts[1])
+            other = run(trial.subject, layouts[1]) if trial.backend.made_choices else trial
             if not self.agree(trial, other):
                 if (sites := _varying_prints(trial, other, self.comparison)) is None:
                     return Failure("layout", (trial, other), name)
@@ -45,7 +60,19 @@ class Equivalence(Question):
                 break
         return None
 
+    def _only_one_gives(self, a: Trial, b: Trial) -> bool:
+        if self.agree(a, b):
+            return False
+        return any(
+            not y.backend.made_choices or cannot_give(self, y, x) for x, y in ((a, b), (b, a))
+        )
+
+    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
+        return relations.candidates(self, size, deadline)
+
     def prove(self, attempt: Attempt) -> Proof:
+        if self.tables:
+            return relations.proof(self, attempt)
         return attempt.equivalence(*self.jobs)
 
     def searches(self, size: int) -> Iterator[candidates.Question]:
@@ -64,6 +91,18 @@ class Equivalence(Question):
         if failure.kind == "layout":
             _, found = messages.layout_dependence(self.inputs, a, b, self.comparison)
             return f"{failure.note} depends on partitioning", found
+        if self.tables:
+            lines = tabulation.input_lines((a, b), self.inputs) + tabulation.outcome_lines(
+                self.names, (a, b), self.comparison
+            )
+            found = messages.counterexample(
+                "difference",
+                self.inputs,
+                (a, b),
+                where=tabulation.differing_line(a, b),
+                story=tuple(lines),
+            )
+            return "{} and {} differ".format(*self.names), found
         story = (
             *messages.input_lines(a.subject, self.inputs, a.layout),
             *messages.differences(self.names, a, b, self.comparison),

@@ -1,9 +1,11 @@
 """Is a program's outcome the same in every layout?"""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from flowlaw.checkers.driver import messages
 from flowlaw.checkers.driver.question import Failure, Question, Runner
+from flowlaw.checkers.programs import relations
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.search import candidates
@@ -35,7 +37,12 @@ class Independence(Question):
         a, b = (run(self.subjects[0], layout) for layout in layouts)
         return None if self.agree(a, b) else Failure("layout", (a, b))
 
+    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
+        return relations.candidates(self, size, deadline)
+
     def prove(self, attempt: Attempt) -> Proof:
+        if self.tables:
+            return relations.proof(self, attempt)
         return attempt.independence(*self.jobs)
 
     def searches(self, size: int) -> Iterator[candidates.Question]:

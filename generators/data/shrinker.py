@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from flowlaw.semantics.outcomes.descent import descended
@@ -104,6 +105,12 @@ def simpler_scalars(value: Any) -> list[Any]:
         steps = (whole - (n if whole > 0 else -n) for n in (*strides, 2, 1))
         found = [type(value)(n) for n in (0, 1, -1, 2, 3, 4, abs(whole), whole, *steps)]
         found += [0.5, 1.5] if type(value) is float else []
+    elif type(value) is Decimal:
+        return [
+            x
+            for x in map(Decimal, ("0", "1", "2", "0.5", int(value)))
+            if (len(str(x)), abs(x)) < (len(str(value)), abs(value))
+        ]
     else:
         return [False] if value is True else [0.0, 1.0] if type(value) is float else []
     return [x for x in dict.fromkeys(found) if weight(x) < weight(value)]

@@ -9,6 +9,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum
 from typing import Any
 
@@ -40,6 +41,18 @@ class Rows:
 
     def __repr__(self) -> str:
         return repr(self.records)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sheet(Rows):
+    """The rows of a DataFrame. With `types`, its columns are part of the outcome."""
+
+    names: tuple[str, ...] = ()
+    types: tuple[str, ...] | None = None
+
+    @property
+    def heading(self) -> list[str]:
+        return list(map("{} {}".format, self.names, self.types or ()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +107,8 @@ def normalise(value: Any, as_rows: Callable[[Any], Rows | None] = lambda _: None
     if isinstance(value, Item):
         return normalise(value._collect(), as_rows)
     if (rows := as_rows(value)) is not None:
+        if isinstance(rows, Sheet):
+            return rows
         return Rows([normalise(record) for record in rows.records], rows.runs)
     if isinstance(value, Group | IterableSideInput):
         return Rows([normalise(item) for item in value])
@@ -130,6 +145,11 @@ def with_ties(outcome: Any, reference: Any) -> Any:
         return Rows(rows.records, like.runs) if is_alike else rows
 
     return _at_datasets(tied, outcome, reference)
+
+
+def without_order(outcome: Any) -> Any:
+    """Return `outcome` with its sorted datasets as bags."""
+    return _at_datasets(lambda rows, _: dataclasses.replace(rows, runs=None), outcome, outcome)
 
 
 def with_bags(outcome: Any, reference: Any) -> Any:
@@ -235,6 +255,8 @@ class Comparison:
         a, b = (Rows(x, (1,) * len(x)) if isinstance(x, list) else x for x in (a, b))
         if not (isinstance(a, Rows) and isinstance(b, Rows)):
             return False
+        if isinstance(a, Sheet) and isinstance(b, Sheet) and a.heading != b.heading:
+            return False
         if self._same_items(a.records, b.records):
             return True
         if a.runs is None and b.runs is None:
@@ -276,7 +298,7 @@ def _are_namesakes(a: type, b: type) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float)
+    return isinstance(value, int | float | Decimal)
 
 
 def _is_pandas(value: Any) -> bool:

@@ -20,6 +20,10 @@ from flowlaw.semantics.outcomes.comparison import Raised, Rows, normalise, outco
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame
+from flowlaw.semantics.relations.choices import Choices
+from flowlaw.semantics.relations.queries import Queries
+from flowlaw.semantics.relations.results import sheet
+from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import Fault, FlowlawError, Refused
 from flowlaw.spec.frontends.dask.graph import computed_together
 from flowlaw.spec.frontends.dataset import Dataset, Session
@@ -27,12 +31,16 @@ from flowlaw.spec.frontends.spark.modules import Py4JJavaError
 from flowlaw.spec.frontends.spark.sharing import run_tasks
 from flowlaw.spec.inputs import files
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.tables import stored
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Backend
 from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.output import drafted
+from flowlaw.spec.relations.failures import IN_CHECK
+from flowlaw.spec.relations.nodes import Relation, Scan
+from flowlaw.spec.relations.settings import FrameOptions
 
 
 @contextmanager
@@ -73,10 +81,43 @@ class Reference(FileReader):
             dialect.collects_by_copying,
         )
         self._pickles, self._keeps_order = dialect.pickles_records, dialect.keeps_order
+        self.frame_options = FrameOptions()
+        self.frames: list[Frame] = []  # those that became outcomes
+        self.choices: Choices | None = None  # in place of those that the layout makes
+        self._runner = Queries(self._table_rows, self._choices)
+        self.queries, self.failures, self.steps = (
+            self._runner.asked,
+            self._runner.failures,
+            self._runner.steps,
+        )
         self._collected: dict[int, tuple[list[Any], Rows]] = {}
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         return shipping.snapshot(value)
+
+    def query(self, relation: Relation) -> list[tuple[Any, ...]]:
+        return self._runner.rows(relation)
+
+    def table_of(self, frame: Frame) -> Rows:
+        self.frames.append(frame)
+        options, rows = self.frame_options, self.query(frame.exposed.relation)
+        return sheet(frame, rows, options.checks_schema, options.checks_order)
+
+    @property
+    def made_choices(self) -> bool:
+        """Whether another layout could give another outcome."""
+        return bool(self.actions) or self._runner.made_choices or not self.queries
+
+    def _table_rows(self, scan: Scan) -> list[tuple[Any, ...]]:
+        records = [record for part in self.evaluator.layout[scan.index] for record in part]
+        is_plain = not any(kind.is_nested or kind.is_decimal for kind in scan.schema.parts)
+        return records if is_plain else [stored(record, scan.schema) for record in records]
+
+    def _choices(self) -> Choices:
+        layout = self.evaluator.layout
+        return self.choices or Choices(
+            layout.schedule, max(map(len, layout), default=1 + layout.schedule % 4)
+        )
 
     def partition_count(self, plan: Plan) -> int:
         return len(self.evaluator.tasks(plan))
@@ -231,6 +272,8 @@ class Reference(FileReader):
 
     def as_rows(self, value: Any) -> Rows | None:
         """Return the rows of a dataset, or of a list that is still as `collect` returned it."""
+        if (frame := frame_of(value)) is not None:
+            return self.table_of(frame)
         if isinstance(value, Dataset):
             value = value._collect()
         if type(value) is not list:
@@ -264,7 +307,18 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
     """
     layout = backend.evaluator.layout
     plain = {i: shipping.copy_record(layout[i][0][0]) for i, x in enumerate(inputs) if x.plain}
-    session = Session(backend)
+    session, backend.frame_options = Session(backend), job.frame_options
+
+    def finished(result: Any, written: dict[str, Frame]) -> Any:
+        backend.saved.update((name, backend.table_of(frame)) for name, frame in written.items())
+        return normalise(result, backend.as_rows)
+
+    def run_traced() -> Any:
+        token = IN_CHECK.set(True)
+        try:
+            return finished(*job.shortcut)  # type: ignore[misc]
+        finally:
+            IN_CHECK.reset(token)
 
     def run() -> Any:
         with job.running(session):
@@ -273,10 +327,10 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
                 function = shipping.per_task(function)()
             result = function(*job.arguments(session, len(inputs), plain))
             computed_together(session, result)
-            return normalise(result, backend.as_rows)
+            return finished(result, job.written(session))
 
-    with nullcontext() if backend.writes else sandbox.fresh_view() as view:
-        outcome = outcome_of(run)
+    with nullcontext() if backend.writes or job.shortcut else sandbox.fresh_view() as view:
+        outcome = outcome_of(run_traced if job.shortcut else run)
         backend.changes_files = view is not None and view.has_changes
     if isinstance(outcome, Raised) or not backend.saved:
         return outcome

@@ -60,7 +60,7 @@ class Evaluation(Context):
     def __init__(
         self,
         root: n.Relation,
-        scan: Callable[[int], Rows],
+        scan: Callable[[n.Scan], Rows],
         choices: Choices,
         now: datetime,
         instead: Callable[[Exception, Expr, Any], Any] | None = None,
@@ -149,7 +149,7 @@ class Evaluation(Context):
         rows = sides[0] if sides else []
         match node:
             case n.Scan():
-                return self._scan(node.index)
+                return self._scan(node)
             case n.Values():
                 return list(node.rows)
             case n.Project():

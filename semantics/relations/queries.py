@@ -60,12 +60,13 @@ def _guess(kind: DataType, number: int) -> Any:
 
 
 class Queries:
-    def __init__(self, scan: Callable[[int], Rows], choices: Callable[[], Choices]) -> None:
+    def __init__(self, scan: Callable[[n.Scan], Rows], choices: Callable[[], Choices]) -> None:
         self._scan, self.choices = scan, choices
         self.asked: list[n.Relation] = []
         self.failures: list[Failure] = []  # of operations as they are written
         self.last: Evaluation | None = None
         self.made_choices = False
+        self.steps: dict[tuple[n.Relation, str], Rows] = {}  # to explain a difference with
 
     def rows(self, relation: n.Relation) -> Rows:
         self.asked.append(relation)
@@ -91,6 +92,7 @@ class Queries:
             return self.last.rows(relation)
 
         rows = run(0)
+        self.steps.update(self.last.done if self.last else {})
         self.made_choices |= choices.were_made
         if met := self.failures[known:]:
             # A test's session also raises where Spark all but surely would.

@@ -18,7 +18,7 @@ def values(
     reduce: Callable[[Sequence[Row]], Any],
     key: Callable[[Row], Any],
 ) -> list[Any]:
-    """`runs` are the rows that tie, `read` gives an argument of the function, and `key` the order."""
+    """`runs` are the rows that tie. `read` gives an argument, and `key` the value in the order."""
     function, rows = window.function, [row for run in runs for row in run]
     size, ends = len(rows), list(itertools.accumulate(map(len, runs)))
     ties = [

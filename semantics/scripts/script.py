@@ -16,6 +16,7 @@ from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.semantics.scripts import asides
 from flowlaw.semantics.scripts.transcript import Noise
+from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends.beam.program import names_in
 from flowlaw.spec.frontends.dataset import ScriptSession
@@ -23,6 +24,7 @@ from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir.dialect import DIALECTS
 from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.python.loader import Checkout
+from flowlaw.spec.relations.settings import FrameOptions
 
 _HELPERS = exact.HELPERS | {asides.HELPER: asides.blank}
 
@@ -36,6 +38,8 @@ class Script:
         self.emptied: Collection[str] = ()  # those that a check takes to be empty
         self.opens_files = True  # it may look at its inputs or at what it saves, past the engine
         self.noise = Noise()
+        self.frame_options = FrameOptions()
+        self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         try:
             with tokenize.open(path) as file:
                 text = file.read()

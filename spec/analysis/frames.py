@@ -121,3 +121,10 @@ class Frame:
 
 def literal_frame(rows: Iterable[tuple[Any, ...]], schema: DataType) -> Frame:
     return Frame.of(n.values(rows, schema), schema.names)
+
+
+def frame_of(value: Any) -> Frame | None:
+    """Return the frame of a DataFrame, without loading that class for a job that has none."""
+    is_ours = type(value).__module__.startswith("flowlaw.")
+    frame = getattr(value, "__dict__", {}).get("_frame") if is_ours else None
+    return frame if isinstance(frame, Frame) else None

@@ -45,6 +45,8 @@ class Input:
     file: SampleFile | None = None  # of the samples, while the program may yet say how to read it
     origin: Origin | None = None
     is_text: bool = False  # its records are the lines of a file
+    table: Table | None = None  # if it is a DataFrame
+    admission: Callable[[Table, Iterable[Any]], list[Any]] | None = None  # of a table's rows
 
     @property
     def constraints(self) -> list[Any]:
@@ -65,6 +67,8 @@ class Input:
         """Return the records that pass `where`, less those that repeat a `unique` key."""
         if self.is_text:
             records = [line for line in records if "\n" not in line and "\r" not in line]
+        if self.table is not None and self.admission is not None:
+            records = self.admission(self.table, records)
         if self.where is not None:
             records = [record for record in records if self._ask(self.where, "where", record)]
         if self.unique is None:

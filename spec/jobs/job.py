@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import itertools
 import re
 import typing
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +10,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.errors import (
     FlowlawError,
     Location,
@@ -31,8 +33,13 @@ from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.ir import plan, types
 from flowlaw.spec.ir.dialect import DIALECTS, Dialect
+from flowlaw.spec.jobs import frame_inputs
 from flowlaw.spec.jobs.namesakes import Conversion, conversion, namesakes
+from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.python.loader import Checkout
+from flowlaw.spec.relations.failures import IN_CHECK
+from flowlaw.spec.relations.settings import FrameOptions
+from flowlaw.spec.relations.tables import Table
 
 DATASETS: dict[str, type[Dataset[Any]]] = {
     "spark": RDD,
@@ -71,6 +78,15 @@ def _written(program: Any) -> Any:
     return inspect.unwrap(call) if inspect.isfunction(call) and is_user_function(call) else program
 
 
+def _is_named(given: Any) -> bool:
+    return isinstance(given, Input) and given.table is not None and given.table.name is not None
+
+
+def positional(given: Sequence[Any]) -> int:
+    """Return how many inputs are arguments. A named table is read through the session."""
+    return sum(not _is_named(x) for x in given)
+
+
 class Job:
     """A function of datasets and plain arguments. Spark contexts are supplied to it.
 
@@ -98,6 +114,11 @@ class Job:
         self.where: Location | None = where
         self.checkout = checkout or Checkout.of(self._namespace)
         self.conversions: dict[int, Conversion] = {}  # of inputs that have another's classes
+        self.where = function.where if isinstance(function, Query) else self.where
+        self.tables: dict[int, Table] = {}  # the inputs that are DataFrames
+        self.frame_options = FrameOptions()
+        self.frames: dict[str, Frame] | None = None  # its outputs, if it only builds DataFrames
+        self.shortcut: tuple[Any, dict[str, Frame]] | None = None  # its result, and what it writes
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]
         self.api = api or (roles[0] if roles else None) or "spark"
@@ -120,7 +141,8 @@ class Job:
     def prepare(self, inputs: Sequence[Input]) -> None:
         """Do what only the caller's process can, and learn which classes of `inputs` are alien."""
         self._live  # noqa: B018
-        kinds = {i: given.type for i, given in enumerate(inputs) if given.type is not None}
+        self.tables = {i: given.table for i, given in enumerate(inputs) if given.table}
+        kinds = {i: x.type for i, x in enumerate(inputs) if x.type is not None and not x.table}
         classes = [cls for kind in kinds.values() for cls in types.classes_in(kind)]
         own = namesakes(classes, self._classes()) if classes else {}
         self.conversions = {i: f for i, kind in kinds.items() if (f := conversion(kind, own))}
@@ -155,7 +177,9 @@ class Job:
     def _read_hint(self, hint: Any) -> tuple[Any, str | None]:
         if isinstance(hint, str):
             classes: list[type] = [*DATASETS.values(), SparkContext, SparkSession]
-            known = {cls.__name__: cls for cls in classes}
+            known = {cls.__name__: cls for cls in classes} | {
+                "DataFrame": type("DataFrame", (), {})
+            }
             for pattern, spelling in _SPELLINGS.items():
                 hint = re.sub(pattern, spelling, hint)
             try:
@@ -168,6 +192,8 @@ class Job:
         name = getattr(cls, "__name__", "")
         if name == "Bag" and cls.__module__.startswith("dask."):
             name = DaskBag.__name__
+        if name == "DataFrame" and not cls.__module__.startswith(("pandas", "polars")):
+            return None, "frame"
         if name in _API_OF_CLASS:
             return next(iter(typing.get_args(hint)), None), _API_OF_CLASS[name]
         return hint, name if name in _CONTEXT_OF_NAME.values() else "plain"
@@ -179,13 +205,18 @@ class Job:
 
     def _inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
         if given:
-            self.check_count(len(given))
-            return tuple(as_input(x, self.record_hint(i)) for i, x in enumerate(given))
+            self.check_count(positional(given))
+            places = itertools.count()
+            return tuple(
+                x if _is_named(x) else as_input(x, self.record_hint(next(places))) for x in given
+            )
         needed = [p for p in self.parameters if p.required or p.role in DATASETS]
         for p in needed:
             if p.hint is None:
                 advice = f"the type of {p.name!r} in {self.name} is unknown. Give it as an input"
-                if self.dialect.has_element_types:
+                if p.role == "frame":
+                    advice += ', as in table("id long, city string")'
+                elif self.dialect.has_element_types:
                     example = f"{p.name}: {DATASETS[self.api].__name__}[tuple[str, int]]"
                     advice += f", or annotate it, as in `{example}`"
                 raise FlowlawError(advice, self.where)
@@ -225,6 +256,9 @@ class Job:
 
     def input_name(self, index: int) -> str:
         names = [p.name for p in self.parameters if not p.name.startswith("*")]
+        if index in self.tables and (name := self.tables[index].name):
+            return name
+        index -= sum(i < index for i, table in self.tables.items() if table.name)
         return names[index] if index < len(names) else f"input {index + 1}"
 
     def arguments(self, session: Session, count: int, plain: dict[int, Any]) -> list[Any]:
@@ -232,6 +266,8 @@ class Job:
         values = [
             plain[i]
             if i in plain
+            else frame_inputs.stand_in(session, i, self.tables[i])
+            if i in self.tables
             else DATASETS[self.api](session, plan.Source(i, step=self._source_step(i)))
             for i in range(count)
         ]
@@ -241,19 +277,27 @@ class Job:
                 values[i] = value._derive(plan.Map(value._base, convert, step=value._base.step))
             else:
                 values[i] = lifter.call(convert, value) if lifter else convert(value)
+        values = [x for i, x in enumerate(values) if not (i in self.tables and self.tables[i].name)]
         for position, parameter in enumerate(self._parameters):
             if parameter.is_context and position <= len(values):
                 context = SparkContext.of(session)
                 is_session = parameter.role == "SparkSession"
-                values.insert(position, SparkSession(context) if is_session else context)
+                values.insert(position, SparkSession.of(session) if is_session else context)
         return values
+
+    def written(self, session: Session) -> dict[str, Frame]:
+        return frame_inputs.written(session)
 
     def _source_step(self, index: int) -> plan.Step:
         return plan.Step(self.input_name(index), self.where)
 
     @contextmanager
     def running(self, session: Session) -> Iterator[None]:
-        token = RUNNING.set(session)
+        token, checking = (
+            RUNNING.set(session),
+            IN_CHECK.set(not getattr(session.backend, "writes", False)),
+        )
+        frame_inputs.prepare(session, self.frame_options.conf, bool(self.tables))
         try:
             modules = dask_modules if self.api == "dask" else spark_modules
             with (
@@ -264,3 +308,4 @@ class Job:
                 yield
         finally:
             RUNNING.reset(token)
+            IN_CHECK.reset(checking)

@@ -5,7 +5,9 @@ import re
 import time
 import zoneinfo
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any
 
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.relations.failures import fail, refuse
@@ -60,6 +62,15 @@ class Settings(Interned):
 
     def instant(self, wall: datetime) -> datetime:
         return instant_of(wall, self.zone)
+
+
+@dataclass(frozen=True)
+class FrameOptions:
+    """How a check runs DataFrames, and what it takes for their result."""
+
+    checks_schema: bool = True
+    checks_order: bool = True
+    conf: Mapping[str, Any] = field(default_factory=dict)
 
 
 def require_dialect(dialect: str) -> None:

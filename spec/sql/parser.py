@@ -86,3 +86,14 @@ def require_only(node: Any, *known: str) -> None:
 def described(node: Any) -> str:
     text = node.sql("spark", unsupported_level=sqlglot.ErrorLevel.IGNORE)
     return f"`{text[:60]}{' ...' * (len(text) > 60)}`"
+
+
+@functools.lru_cache(maxsize=256)
+def statements_in(text: str, dialect: str) -> list[str]:
+    """Return the text of each statement."""
+    if ";" not in text:
+        return [text]
+    tokens = _parser(dialect).dialect.tokenize(text)
+    runs = itertools.groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON)
+    statements = (list(run) for is_end, run in runs if not is_end)
+    return [text[own[0].start : own[-1].end + 1] for own in statements]

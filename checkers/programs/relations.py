@@ -1,0 +1,57 @@
+"""Puts a question about DataFrames or SQL to the prover of relations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from flowlaw.checkers.driver.question import Question
+from flowlaw.proofs.goals.programs import Attempt, Proof
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.relations import uses
+from flowlaw.spec.relations.nodes import Relation
+
+
+def _sides(question: Question) -> list[list[Relation]]:
+    each = []
+    for subject in question.subjects:
+        if subject.frames is None:
+            reason = (
+                "reads rows on the driver, has an input that is no table, or returns no DataFrame"
+            )
+            raise Unsupported(f"{subject.name} {reason}", subject.where)
+        each.append(subject.frames)
+    first, last = each[0], each[-1]
+    if first.keys() != last.keys():
+        raise Unsupported("the two programs have different outputs")
+    for name, frame in first.items():
+        same = frame.schema.bare is last[name].schema.bare
+        if not same and (
+            question.options.check_schema or len(frame.names) != len(last[name].names)
+        ):
+            raise Unsupported(f"the columns of {name} differ")
+    return [[frames[name].exposed.relation for name in first] for frames in each]
+
+
+def proof(question: Question, attempt: Attempt) -> Proof:
+    from flowlaw.proofs.relations import goals
+
+    sides, options = _sides(question), question.options
+    given = attempt, question.tables, question.links
+    if len(sides) == 1:
+        return goals.independence(*given, sides[0], is_ordered=options.check_order)
+    if names := uses.narrower(*sides) + uses.narrower(*sides[::-1]):
+        raise Unsupported(f"one side computes {names[0]} in a narrower type, where it may overflow")
+    return goals.equivalence(
+        *given,
+        *sides,
+        is_ordered=options.check_order,
+        requires_determinism=options.require_determinism,
+    )
+
+
+def candidates(question: Question, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
+    from flowlaw.proofs.relations import search
+
+    left, *right = _sides(question)
+    return search.candidates(
+        question.tables, question.links, left, next(iter(right), None), size, deadline
+    )

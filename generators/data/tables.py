@@ -1,0 +1,333 @@
+"""Rows for tables. They meet the constraints, and aim at nulls, ties, matches and the constants."""
+
+import graphlib
+import itertools
+import math
+import random
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from flowlaw.generators.data import examples
+from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.records import ODD_FLOATS, ODD_TEXTS, WORDS, Records
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.spec.functions import casts, spelling
+from flowlaw.spec.inputs import tables
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.tables import Link, Table
+from flowlaw.spec.relations.uses import Place, Uses
+
+SIZES = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 9)
+START = datetime(2024, 2, 28)
+_ODD_DAYS = (
+    datetime(1900, 2, 10),
+    datetime(2000, 2, 29),
+    datetime(2023, 12, 31),
+    datetime(2021, 1, 3),
+)
+_TEXTS = (*WORDS, "2024-03-01", "2024-03-01 12:30:00", "a b", "a,b", "true")
+
+
+def _near(constant: Any, kind: DataType) -> list[Any]:
+    """Return values of `kind` at and beside a constant."""
+    if kind is dt.STRING:
+        text = constant if isinstance(constant, str) else str(constant)
+        bare = text.replace("%", "").replace("_", "a")
+        return [
+            bare,
+            bare,
+            bare,
+            f"{bare}a",
+            f"a{bare}",
+            text.swapcase(),
+            *re.findall(r"\w+", text)[:3],
+        ]
+    if kind.is_moment:
+        if type(constant) is int and 1 < constant < 9999:
+            constant = datetime(constant, 6, 1)
+        with suppress(Exception):
+            moment = spelling.read_timestamp(str(constant), None) or START
+            steps = (0, 0, -24, 24) if kind is dt.DATE else (0, 0, -12, 12, 24)
+            found = [moment + timedelta(hours=hours) for hours in steps]
+            return [moment.date() for moment in found] if kind is dt.DATE else found
+    if (
+        kind.is_numeric
+        and (number := spelling.read_decimal(str(constant))) is not None
+        and abs(number) < 10**30
+    ):
+        step = Decimal(1).scaleb(-kind.scale) if kind.name == "decimal" else 1
+        cls = int if kind.is_integral else float if kind.is_floating else Decimal
+        return [cls(number + offset * step) for offset in (0, 0, 1, -1)]
+    return []
+
+
+class _Style:
+    """The habits of one example."""
+
+    def __init__(self, source: "Tables", chance: random.Random) -> None:
+        self.source, self.chance = source, chance
+        self.spread, self.lowest = (
+            chance.choice((1, 1, 2, 2, 3, 5, 12)),
+            chance.choice((0, 0, 1, -1, -3)),
+        )
+        self.nulls, self.oddness = (
+            chance.choice((0, 0, 0.15, 0.4)),
+            chance.choice((0, 0, 0.15, 0.5)),
+        )
+        self.aim, self.likeness = chance.choice((0.3, 0.7, 0.9, 1)), chance.choice((0, 0.5, 0.8))
+
+    def cell(self, place: Place, kind: DataType, nullable: bool) -> Any:
+        chance, (own, others) = self.chance, self.source.pools(place, kind)
+        if nullable and chance.random() < self.nulls:
+            return None
+        if own and chance.random() < self.aim:
+            return chance.choice(own)
+        return (
+            chance.choice(others)
+            if others and chance.random() < self.oddness / 2
+            else self.value(kind)
+        )
+
+    def value(self, kind: DataType, nullable: bool = False) -> Any:
+        chance = self.chance
+        if kind is dt.VOID or (nullable and chance.random() < self.nulls):
+            return None
+        if kind.is_nested:
+            items = [
+                tuple(map(self.value, kind.parts, kind.nulls))
+                for _ in range(chance.choice((0, 1, 2, 3)) if kind.name != "struct" else 1)
+            ]
+            return (
+                items[0]
+                if kind.name == "struct"
+                else dict(items)
+                if kind.name == "map"
+                else [item for (item,) in items]
+            )
+        small, is_odd = (
+            chance.randint(self.lowest, max(self.lowest, 0) + self.spread),
+            chance.random() < self.oddness,
+        )
+        if kind.is_integral:
+            large = chance.choice((100, 3600, 100_000, kind.bounds[-1] // 2 + 1))
+            return (
+                large if is_odd and self.source.has_large_ints and large in kind.bounds else small
+            )
+        if kind.is_numeric:
+            return self._fraction(kind, small, is_odd or chance.random() < 0.3)
+        if kind.is_moment:
+            hours = chance.choice((0, 0, 12, 23)) * (kind is not dt.DATE)
+            moment = (chance.choice(_ODD_DAYS) if is_odd else START) + timedelta(small, hours=hours)
+            return moment.date() if kind is dt.DATE else moment
+        if kind is dt.BOOLEAN:
+            return chance.random() < 0.5
+        text = (
+            chance.choice(_TEXTS + ODD_TEXTS[:-2])
+            if is_odd
+            else WORDS[small % 3 if self.spread < 3 else small % 12]
+        )
+        return text.encode() if kind is dt.BINARY else text
+
+    def _fraction(self, kind: DataType, small: int, is_odd: bool) -> Any:
+        chance, special = self.chance, self.source.special_floats
+        if kind.is_decimal:
+            scale = kind.scale if kind.name == "decimal" else 2
+            parts = chance.choice(
+                (1, 5 * 10 ** max(scale - 1, 0), 125, chance.randrange(10**scale + 1))
+            )
+            number = small + Decimal(parts).scaleb(-scale) * is_odd
+            return casts.fitted(number, kind) or Decimal(0)
+        if is_odd and special and chance.random() < 0.4:
+            number = chance.choice(special)
+        else:
+            number = small + is_odd * chance.randrange(100) / chance.choice(self.source.parts)
+        return spelling.single(number) if kind is dt.FLOAT else float(number)
+
+
+class Tables:
+    def __init__(
+        self,
+        inputs: Sequence[Input],
+        links: Sequence[Link],
+        uses: Uses,
+        constants: Constants,
+        floats: str,
+    ) -> None:
+        self.inputs, self.links, self.uses, self.constants = inputs, links, uses, constants
+        self.tables: Mapping[int, Table] = {i: x.table for i, x in enumerate(inputs) if x.table}
+        self.has_large_ints = any(x.table for x in inputs) and uses.dialect == "spark"
+        self.parts = (4, 8) if floats == "real" else (10, 100)
+        tests_nan = floats == "rounded" and "isnan" in uses.functions
+        self.special_floats = ODD_FLOATS if floats == "ieee" else (math.nan,) * tests_nan
+        self._pools: dict[Place, tuple[list[Any], list[Any]]] = {}
+        self._filled = self._in_order()
+
+    def _in_order(self) -> list[int]:
+        """Return the tables that are read and those that they refer to, which come first."""
+        wanted = [i for i in self.tables if i in self.uses.columns]
+        for child in wanted:
+            wanted += dict.fromkeys(
+                x.parent
+                for x in self.links
+                if x.child == child and x.parent not in wanted and self._follows(x)
+            )
+        parents = {
+            i: [x.parent for x in self.links if x.child == i != x.parent and x.parent in wanted]
+            for i in wanted
+        }
+        try:
+            return list(graphlib.TopologicalSorter(parents).static_order())
+        except graphlib.CycleError:
+            return wanted
+
+    def _follows(self, link: Link) -> bool:
+        """A foreign key that nothing reads can be null, if the table lets it."""
+        return any(
+            self._varies(link.child, c) or not self.tables[link.child].schema.nulls[c]
+            for c in link.columns
+        )
+
+    def _varies(self, index: int, column: int) -> bool:
+        table = self.tables[index]
+        is_key = any(column in key for key in table.keys) and not table.schema.nulls[column]
+        is_target = any(x.parent == index and column in x.targets for x in self.links)
+        is_tested = any(column in test.reads for test in table.conditions)
+        return is_key or is_target or is_tested or column in self.uses.columns.get(index, ())
+
+    def pools(self, place: Place, kind: DataType) -> tuple[list[Any], list[Any]]:
+        """Return values near the constants that this column meets, and near all others."""
+        if place not in self._pools:
+            in_code = self.constants.numbers if kind.is_numeric else self.constants.texts
+            everywhere = [*self.uses.constants, *(in_code if self.uses.is_partial else ())]
+            alike = [
+                c for c in everywhere if isinstance(c, str) == (kind is dt.STRING) or kind.is_moment
+            ]
+            own, others = (
+                [v for c in some for v in _near(c, kind) if tables.fits(v, kind)]
+                for some in (self.uses.near(place), alike)
+            )
+            self._pools[place] = own, others
+        return self._pools[place]
+
+    def _rows(self, index: int, size: int, style: _Style, drawn: dict[int, list[Any]]) -> list[Any]:
+        schema, chance, rows = self.tables[index].schema, style.chance, list[Any]()
+        varying = [c for c in range(len(schema.parts)) if self._varies(index, c)]
+        blank = [
+            None if nullable else _blank(kind)
+            for kind, nullable in zip(schema.parts, schema.nulls, strict=True)
+        ]
+        links = [link for link in self.links if link.child == index and self._follows(link)]
+        for attempt in range(4):
+            for _ in range(size - len(rows)):
+                row, like = blank.copy(), chance.choice(rows) if rows and not attempt else None
+                for c in varying:
+                    is_copy = like is not None and chance.random() < style.likeness
+                    row[c] = (
+                        like[c]
+                        if like and is_copy
+                        else style.cell((index, c), schema.parts[c], schema.nulls[c])
+                    )
+                for link in links:
+                    _refer(
+                        row,
+                        link,
+                        [*rows, row] if link.parent == index else drawn.get(link.parent, []),
+                        chance,
+                    )
+                rows.append(tuple(row))
+            rows = [
+                row
+                for row in rows
+                if all(v is not None or may for v, may in zip(row, schema.nulls, strict=True))
+            ]
+            if len(rows := tables.admitted(self.tables[index], rows)) == size:
+                break
+            style.spread += attempt > 0
+        return rows
+
+    def examples(self, seed: int) -> Iterator[tuple[Layout, Layout] | None]:
+        chance = random.Random(seed)
+        for number in itertools.count():
+            style, drawn = _Style(self, chance), dict[int, list[Any]]()
+            sizes = SIZES[: min(3 + number // 3, 10 if len(self._filled) > 3 else len(SIZES))]
+            for index in self._filled:
+                is_empty = chance.random() < 0.15 / len(self._filled)
+                drawn[index] = self._rows(
+                    index, 0 if is_empty else chance.choice(sizes), style, drawn
+                )
+            others = (
+                Records(chance, self.constants) if len(self.tables) < len(self.inputs) else None
+            )
+            each = [
+                drawn.get(i, [])
+                if x.table or not others
+                else others.dataset(x, chance.choice(sizes))
+                for i, x in enumerate(self.inputs)
+            ]
+            records = [some for some in each if some is not None]
+            if len(records) < len(each):
+                yield None
+            else:
+                yield (
+                    examples.plain_layout(records),
+                    examples.random_layout(chance, self.inputs, records),
+                )
+
+    def completed(self, rows: Mapping[int, Sequence[tuple[Any, ...]]]) -> list[list[Any]]:
+        """Return records for all inputs from a solver's rows, with the rows that they refer to."""
+        drawn = {
+            i: [
+                tables.plain(row, self.tables[i].schema, lambda _, parts: tuple(parts))
+                for row in some
+            ]
+            for i, some in rows.items()
+        }
+        for index in reversed(self._filled):
+            for link in (x for x in self.links if x.child == index):
+                schema = self.tables[link.parent].schema
+                for key in missing(link, drawn.get(index, []), drawn.setdefault(link.parent, [])):
+                    given = dict(zip(link.targets, key, strict=True))
+                    cells = zip(schema.parts, schema.nulls, strict=True)
+                    drawn[link.parent].append(
+                        tuple(
+                            given.get(c, None if nullable else _blank(kind))
+                            for c, (kind, nullable) in enumerate(cells)
+                        )
+                    )
+        return [drawn.get(i, []) for i in range(len(self.inputs))]
+
+
+def missing(link: Link, children: Sequence[Any], parents: Sequence[Any]) -> list[tuple[Any, ...]]:
+    """Return the keys that `children` refer to, and that `parents` lack."""
+    known = [tuple(row[c] for c in link.targets) for row in parents]
+    keys = dict.fromkeys(tuple(row[c] for c in link.columns) for row in children)
+    return [key for key in keys if None not in key and key not in known]
+
+
+def _refer(row: list[Any], link: Link, parents: Sequence[Any], chance: random.Random) -> None:
+    if missing(link, [row], parents):
+        parent = chance.choice(parents) if parents else None
+        for column, target in zip(link.columns, link.targets, strict=True):
+            row[column] = parent and parent[target]
+
+
+def _blank(kind: DataType) -> Any:
+    if kind.name == "struct":
+        return tuple(map(_blank, kind.parts))
+    if kind.is_numeric:
+        return 0 if kind.is_integral else 0.0 if kind.is_floating else Decimal(0)
+    blanks = {
+        "string": "a",
+        "binary": b"a",
+        "boolean": False,
+        "array": [],
+        "map": {},
+        "date": date(2024, 1, 1),
+    }
+    return blanks.get(kind.name, datetime(2024, 1, 1) if kind.is_timestamp else None)

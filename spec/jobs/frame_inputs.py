@@ -1,0 +1,32 @@
+"""Gives a job its tables, and takes what it has written."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flowlaw.spec.analysis.frames import Frame
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.relations.nodes import Scan
+from flowlaw.spec.relations.tables import Table
+
+
+def prepare(session: Session, conf: Mapping[str, Any], has_tables: bool) -> None:
+    if has_tables:
+        SparkSession.of(session).catalog  # noqa: B018 - it takes over an imported PySpark
+    for key, value in conf.items():
+        SparkSession.of(session).conf.set(key, value)
+
+
+def stand_in(session: Session, index: int, table: Table) -> Any:
+    spark, frame = (
+        SparkSession.of(session),
+        Frame.of(Scan((), index, table.schema), table.schema.names),
+    )
+    if table.name:
+        spark.catalog._declare(table.name, frame)
+    return spark._wrap(frame)
+
+
+def written(session: Session) -> dict[str, Frame]:
+    is_used = SparkSession in session.contexts
+    return dict(SparkSession.of(session).catalog._outputs) if is_used else {}

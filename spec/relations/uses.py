@@ -1,0 +1,101 @@
+"""What some relations do with their tables: which columns they read, and what those meet."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.needs import needs
+from flowlaw.spec.relations.tables import Table
+
+Place = tuple[int, int]  # an input, and a column of it
+Origins = list[frozenset[Place]]  # for each column of a row
+_COMPARISONS = ("=", "<=>", "<", "<=", "like", "rlike", "contains", "startswith", "endswith")
+_NOWHERE: frozenset[Place] = frozenset()
+
+
+class Uses:
+    """If it `is_partial`, a run may ask for other relations too, and so read any column."""
+
+    def __init__(
+        self, roots: Sequence[n.Relation], tables: Mapping[int, Table], is_partial: bool
+    ) -> None:
+        self.is_partial = is_partial
+        exprs = [
+            *n.all_expressions(*roots),
+            *(p for t in tables.values() for p in x.parts(*t.conditions)),
+        ]
+        self.constants = list(dict.fromkeys(_constants(exprs)))
+        calls = [expr for expr in exprs if isinstance(expr, x.Call | x.Aggregation)]
+        self.functions = {call.name for call in calls}
+        self.dialect = next((call.settings.dialect for call in calls), "spark")
+        read = {
+            node.index: some for node, some in needs(*roots).items() if isinstance(node, n.Scan)
+        }
+        whole = {i: set(range(len(table.schema.parts))) for i, table in tables.items()}
+        self.columns = whole if is_partial else read
+        self._met: dict[Place, list[Any]] = defaultdict(list)
+        self._equals: dict[Place, set[Place]] = defaultdict(set)
+        self._origins: dict[n.Relation, Origins] = {}
+        for node in n.ancestors(*roots):
+            self._origins[node] = self._traced(node)
+        for index, table in tables.items():
+            self._note(table.conditions, [frozenset([(index, c)]) for c in whole[index]])
+
+    def near(self, place: Place) -> list[Any]:
+        """Return the constants that this column, or one that it is matched with, is compared to."""
+        places = [place]
+        for known in places:
+            places += sorted(self._equals[known].difference(places))
+        return [constant for known in places for constant in self._met[known]]
+
+    def _note(self, exprs: Iterable[x.Expr], origins: Origins) -> None:
+        for call in x.parts(*exprs):
+            if isinstance(call, x.Call) and call.name in _COMPARISONS:
+                sides = [_of(arg, origins) for arg in call.args[:2]]
+                for own, other, against in zip(sides, sides[::-1], call.args[1::-1], strict=False):
+                    for place in sorted(own):
+                        self._met[place] += _constants(x.parts(against))
+                        self._equals[place] |= other
+
+    def _traced(self, node: n.Relation) -> Origins:
+        sides = [self._origins[side] for side in node.inputs]
+        given = [origin for side in sides for origin in side]
+        self._note(node.expressions, given)
+        if isinstance(node, n.Scan):
+            return [frozenset([(node.index, c)]) for c in range(len(node.columns))]
+        if isinstance(node, n.Union):
+            return [_NOWHERE.union(*each) for each in zip(*sides, strict=True)]
+        made = [_of(expr, given) for expr in node.expressions]
+        if isinstance(node, n.Project | n.Aggregate):
+            return made
+        found = given + made * 2 if isinstance(node, n.Generate) else given + made
+        return (found + [_NOWHERE] * len(node.columns))[: len(node.columns)]
+
+
+def _of(expr: x.Expr, origins: Origins) -> frozenset[Place]:
+    if getattr(expr, "name", "") == "count":
+        return _NOWHERE
+    return _NOWHERE.union(*(origins[i] for i in sorted(expr.reads)))
+
+
+def _constants(exprs: Iterable[x.Expr]) -> list[Any]:
+    values = (expr.value for expr in exprs if isinstance(expr, x.Literal))
+    return [value for value in values if value is not None and not isinstance(value, bool | tuple)]
+
+
+def widths(roots: Sequence[n.Relation]) -> dict[str, set[int]]:
+    """Return the sizes of the ints in which each operator computes."""
+    found: dict[str, set[int]] = defaultdict(set)
+    for call in n.all_expressions(*roots):
+        if isinstance(call, x.Call) and call.name in ("+", "-", "*", "negative", "abs"):
+            if call.type.is_integral and call.reads and not call.settings.is_postgres:
+                found[call.name].add(call.type.bounds.stop.bit_length())
+    return found
+
+
+def narrower(ours: Sequence[n.Relation], theirs: Sequence[n.Relation]) -> list[str]:
+    """Return the operators that `ours` computes in a narrower type than `theirs` ever does."""
+    a, b = widths(ours), widths(theirs)
+    return [name for name in a.keys() & b.keys() if min(a[name]) < min(b[name])]
