@@ -12,6 +12,7 @@ from flowlaw.spec.inputs.inference import Inference
 from flowlaw.spec.inputs.samples import SampleFile
 from flowlaw.spec.ir import types
 from flowlaw.spec.limits import MOST_LIVE_RECORDS
+from flowlaw.spec.relations.tables import Table
 
 
 class NoRecords(FlowlawError):
