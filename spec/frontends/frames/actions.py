@@ -1,0 +1,172 @@
+"""The part of `DataFrame` that tells its schema, gives its rows or hands it on."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+from flowlaw.spec.analysis import selection
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Frame
+from flowlaw.spec.analysis.scopes import Environment, Scope
+from flowlaw.spec.frontends.frames import conversions, display, types
+from flowlaw.spec.frontends.frames.column import StandIn
+from flowlaw.spec.frontends.spark.values import StorageLevel
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.failures import misuse, reject
+
+_IN_MEMORY_AND_ON_DISK = StorageLevel(True, True, False, True)
+
+
+def _view(replaces: bool, is_global: bool) -> Callable[..., None]:
+    def method(self: "Actions", name: str) -> None:
+        catalog = self.sparkSession.catalog
+        catalog._register_view(name, self._frame, replaces=replaces, is_global=is_global)
+
+    return method
+
+
+class Actions(StandIn):
+    _home = "dataframe"
+    isStreaming, is_cached, storageLevel = False, False, StorageLevel.NONE
+
+    def __init__(self, frame: Frame, spark: Any) -> None:
+        self._frame, self._spark = frame, spark
+
+    @property
+    def sparkSession(self) -> Any:
+        return self._spark
+
+    sql_ctx = sparkSession
+
+    @property
+    def _environment(self) -> Environment:
+        found: Environment = self._spark._environment()
+        return found
+
+    @property
+    def _scope(self) -> Scope:
+        return Scope(self._frame, self._environment)
+
+    def _new(self, frame: Frame) -> Self:
+        return type(self)(frame, self._spark)
+
+    @property
+    def schema(self) -> Any:
+        metadata = [attribute.metadata for attribute in self._frame.exposed.attributes]
+        return types.as_theirs(self._frame.schema, metadata)
+
+    @property
+    def columns(self) -> list[str]:
+        return self._frame.names
+
+    @property
+    def dtypes(self) -> list[tuple[str, str]]:
+        return list(zip(self.columns, map(str, self._frame.schema.parts), strict=True))
+
+    def __repr__(self) -> str:
+        return f"DataFrame[{', '.join(map(': '.join, self.dtypes))}]"
+
+    def __dir__(self) -> list[str]:
+        return sorted({*dir(type(self)), *filter(str.isidentifier, self.columns)})
+
+    def _limited(self, count: int | None, offset: int = 0) -> Self:
+        if min(count or 0, offset) < 0:
+            reject("INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "A limit cannot be negative")
+        return self._new(self._frame.then(lambda source: n.Limit((source,), count, offset)))
+
+    def limit(self, num: int) -> Self:
+        return self._limited(num)
+
+    def collect(self) -> list[Any]:
+        schema = self._frame.schema
+        return [conversions.to_python(row, schema) for row in self._spark._rows(self._frame)]
+
+    def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[Any]:
+        return iter(self.collect())
+
+    def take(self, num: int) -> list[Any]:
+        return self.limit(num).collect()
+
+    def tail(self, num: int) -> list[Any]:
+        return self.collect()[-num:] if num else []
+
+    def head(self, n: int | None = None) -> Any:
+        return next(iter(self.take(1)), None) if n is None else self.take(n)
+
+    def first(self) -> Any:
+        return self.head()
+
+    def count(self) -> int:
+        total = selection.select(self._frame, [s.Apply("count", (s.Star(),))], self._environment)
+        return int(self._spark._rows(total)[0][0])
+
+    def isEmpty(self) -> bool:
+        return self.limit(1).count() == 0
+
+    def foreach(self, f: Callable[[Any], None]) -> None:
+        self.rdd.foreach(f)
+
+    def foreachPartition(self, f: Callable[[Any], None]) -> None:
+        self.rdd.foreachPartition(f)
+
+    @property
+    def rdd(self) -> Any:
+        if own := getattr(type(self._spark), "_rdd", None):
+            return own(self._spark, self._frame)
+        return self._spark.sparkContext.parallelize(self.collect())
+
+    def toJSON(self, use_unicode: bool = True) -> Any:
+        text = s.Apply("to_json", (s.Apply("struct", (s.Star(),)),))
+        rows = self._spark._rows(selection.select(self._frame, [text], self._environment))
+        return self._spark.sparkContext.parallelize([row[0] for row in rows])
+
+    def toPandas(self) -> Any:
+        from flowlaw.spec.frontends.frames import pandas_tables
+
+        rows = self._spark._rows(self._frame)
+        return pandas_tables.table_of(rows, self._frame.schema, self._scope.settings)
+
+    def show(self, n: int = 20, truncate: Any = True, vertical: bool = False) -> None:
+        if type(n) is not int:
+            misuse("NOT_INT", f"Argument `n` should be an int, got {type(n).__name__}.")
+        rows = self._spark._rows(self.limit(max(n, 0) + 1)._frame)
+        width = 20 if truncate is True else int(truncate)
+        text = display.shown(rows, self._frame.schema, self._scope.settings, n, width, vertical)
+        self._spark._shown(self._frame, text)
+
+    def printSchema(self, level: int | None = None) -> None:
+        self._spark._shown(self._frame, types.tree(self._frame.schema, level))
+
+    def explain(self, extended: Any = None, mode: Any = None) -> None:
+        self._spark._shown(self._frame, "== Physical Plan ==\n(Spark's plans are not modelled)\n")
+
+    def persist(self, storageLevel: Any = _IN_MEMORY_AND_ON_DISK) -> Self:
+        if not self.is_cached:
+            self.is_cached, self.storageLevel = True, storageLevel
+        return self
+
+    def cache(self) -> Self:
+        return self.persist()
+
+    def unpersist(self, blocking: bool = False) -> Self:
+        self.is_cached, self.storageLevel = False, StorageLevel.NONE
+        return self
+
+    def hint(self, name: str, *parameters: Any) -> Self:
+        is_shuffle = name.lower() in ("repartition", "repartition_by_range", "rebalance")
+        return self._new(self._frame.then(lambda r: n.Repartition((r,), None) if is_shuffle else r))
+
+    def checkpoint(self, eager: bool = True, storageLevel: Any = None) -> Self:
+        return self._new(self._frame)
+
+    localCheckpoint = checkpoint
+    createTempView, createGlobalTempView = _view(False, False), _view(False, True)
+    createOrReplaceTempView = registerTempTable = _view(True, False)
+    createOrReplaceGlobalTempView = _view(True, True)
+
+    @property
+    def write(self) -> Any:
+        return importlib.import_module(f"{__package__}.writers").DataFrameWriter(self)
+
+    def writeTo(self, table: str) -> Any:
+        return importlib.import_module(f"{__package__}.writers").DataFrameWriterV2(self, table)

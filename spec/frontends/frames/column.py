@@ -1,0 +1,244 @@
+"""The stand-in for `Column`."""
+
+import enum
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from types import FunctionType
+from typing import Any, ClassVar, NoReturn
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis import titles
+from flowlaw.spec.frontends.frames import conversions, types
+from flowlaw.spec.relations.expressions import Direction
+from flowlaw.spec.relations.failures import misuse, refuse, reject
+
+_PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
+
+
+class StandIn:
+    """It passes for an instance of the class of its name in PySpark, if that is imported."""
+
+    _home: ClassVar[str]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        members = getattr(sys.modules.get(f"pyspark.sql.{self._home}"), "__dict__", {})
+        found: type = members.get(type(self).__name__, type(self))
+        return found
+
+    def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
+        return object.__new__, (type(self),), vars(self)
+
+    def _added(self, name: str) -> Any:
+        """Return the method, if any, that the user's code has put on PySpark's class."""
+        found = vars(self.__class__).get(name)
+        if isinstance(found, FunctionType) and not found.__module__.startswith("pyspark."):
+            return found.__get__(self)
+        return None
+
+
+def name_of(text: str) -> s.Name | s.Star:
+    found = [*_PART.finditer(text)]
+    if ".".join(part[0] for part in found) != text:
+        reject("INVALID_ATTRIBUTE_NAME_SYNTAX", f"Syntax error in the attribute name: {text}")
+    parts = tuple(part[2] or part[1].replace("``", "`") for part in found) or ("",)
+    return s.Star(parts[:-1]) if found and found[-1][2] == "*" else s.Name(parts)
+
+
+def _require_ours(value: Any) -> None:
+    if type(value).__name__ == "Column":
+        refuse("a Column that was made by a running Spark")
+
+
+def value_of(value: Any) -> s.Syntax:
+    """Return a column's expression. Anything else, a string too, is a literal."""
+    if isinstance(value, Column):
+        return value._syntax
+    _require_ours(value)
+    if isinstance(value, list) or (type(value).__name__ == "ndarray" and value.ndim == 1):
+        return s.Apply("array", tuple(map(value_of, value)))
+    return s.Value(conversions.literal_of(value.value if isinstance(value, enum.Enum) else value))
+
+
+def column_of(value: Any) -> s.Syntax:
+    """Return the expression of a column, or of its name."""
+    if isinstance(value, Column):
+        return value._syntax
+    if not isinstance(value, str):
+        _require_ours(value)
+        message = f"Argument `col` should be a Column or str, got {type(value).__name__}."
+        misuse("NOT_COLUMN_OR_STR", message)
+    return name_of(value)
+
+
+def required(value: Any, parameter: str) -> s.Syntax:
+    if not isinstance(value, Column):
+        _require_ours(value)
+        message = f"Argument `{parameter}` should be a Column, got {type(value).__name__}."
+        misuse("NOT_COLUMN", message)
+    return value._syntax
+
+
+def spread(given: Sequence[Any]) -> Sequence[Any]:
+    """Many methods take several arguments, or one list."""
+    is_list = len(given) == 1 and isinstance(given[0], list | set | tuple)
+    return list(given[0]) if is_list else given
+
+
+def columns_of(given: Sequence[Any]) -> tuple[s.Syntax, ...]:
+    return tuple(map(column_of, spread(given)))
+
+
+def applied(name: str, *args: Any) -> "Column":
+    return Column(s.Apply(name, tuple(map(value_of, args))))
+
+
+def parsed(text: str) -> s.Syntax:
+    from flowlaw.spec.sql.expressions import parsed_expression
+
+    return parsed_expression(text)
+
+
+def _operator(name: str, is_reflected: bool = False) -> Callable[..., "Column"]:
+    def method(self: "Column", other: Any) -> "Column":
+        return applied(name, other, self) if is_reflected else applied(name, self, other)
+
+    return method
+
+
+def _unary(name: str) -> Callable[..., "Column"]:
+    return lambda self: applied(name, self)
+
+
+def _ordering(is_descending: bool, has_nulls_first: bool) -> Callable[..., "Column"]:
+    def method(self: "Column") -> "Column":
+        own = self._syntax.arg if isinstance(self._syntax, s.Ordering) else self._syntax
+        return Column(s.Ordering(own, Direction(is_descending, has_nulls_first)))
+
+    return method
+
+
+class Column(StandIn):
+    _home = "column"
+
+    def __init__(self, syntax: s.Syntax) -> None:
+        self._syntax = syntax
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __pow__, __rpow__ = _operator("power"), _operator("power", True)
+    __and__ = __rand__ = _operator("and")
+    __or__ = __ror__ = _operator("or")
+    __eq__, __ne__ = _operator("="), _operator("!=")  # type: ignore[assignment]
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
+    __neg__, __invert__ = _unary("negative"), _unary("not")
+    eqNullSafe, bitwiseAND, bitwiseOR, bitwiseXOR = map(_operator, ("<=>", "&", "|", "^"))
+    contains, startswith, endswith = map(_operator, ("contains", "startswith", "endswith"))
+    like, ilike, rlike = map(_operator, ("like", "ilike", "rlike"))
+    isNull, isNotNull, isNaN = map(_unary, ("isnull", "isnotnull", "isnan"))
+    asc = asc_nulls_first = _ordering(False, True)
+    desc = desc_nulls_last = _ordering(True, False)
+    asc_nulls_last, desc_nulls_first = _ordering(False, False), _ordering(True, True)
+
+    def __bool__(self) -> NoReturn:
+        message = "Cannot convert column into bool: please use '&' for 'and', '|' for 'or', '~' for"
+        message += " 'not' when building DataFrame boolean expressions."
+        misuse("CANNOT_CONVERT_COLUMN_INTO_BOOL", message, "PySparkValueError")
+
+    def __contains__(self, _item: object) -> NoReturn:
+        message = "Cannot apply 'in' operator against a column: please use 'contains'"
+        misuse("CANNOT_APPLY_IN_FOR_COLUMN", message, "PySparkValueError")
+
+    def __iter__(self) -> NoReturn:
+        misuse("NOT_ITERABLE", "Column is not iterable.")
+
+    def __repr__(self) -> str:
+        return f"Column<'{titles.text(self._syntax)}'>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_jc":
+            refuse("the Java object of a Column")
+        if name.startswith("__") or name in ("_syntax", "shared_with_tasks"):
+            raise AttributeError(name)
+        return self._added(name) or self[name]
+
+    def __getitem__(self, key: Any) -> "Column":
+        if not isinstance(key, slice):
+            return applied("[]", self, key)
+        if key.step is not None:
+            misuse("SLICE_WITH_STEP", "Slice with step is not supported.", "PySparkValueError")
+        return self.substr(key.start, key.stop)
+
+    def getItem(self, key: Any) -> "Column":
+        return self[key]
+
+    def getField(self, name: Any) -> "Column":
+        return self[name]
+
+    def withField(self, fieldName: str, col: Any) -> "Column":
+        args = (self._syntax, name_of(fieldName), required(col, "col"))
+        return Column(s.Apply("with_field", args))
+
+    def dropFields(self, *fieldNames: str) -> "Column":
+        syntax = self._syntax
+        for name in fieldNames:
+            syntax = s.Apply("drop_field", (syntax, name_of(name)))
+        return Column(syntax)
+
+    def substr(self, startPos: Any, length: Any) -> "Column":
+        if type(startPos) is not type(length):
+            misuse("NOT_SAME_TYPE", "`startPos` and `length` should be the same type")
+        return applied("substr", self, startPos, length)
+
+    def isin(self, *cols: Any) -> "Column":
+        is_list = len(cols) == 1 and isinstance(cols[0], list | set)
+        options: Iterable[Any] = cols[0] if is_list else cols
+        if any(hasattr(type(option), "sparkSession") for option in options):
+            refuse("`isin` of a DataFrame")
+        return applied("in", self, *options)
+
+    def between(self, lowerBound: Any, upperBound: Any) -> "Column":
+        return applied("and", self >= lowerBound, self <= upperBound)
+
+    def alias(self, *alias: str, metadata: Any = None) -> "Column":
+        return Column(s.Alias(self._syntax, alias, metadata))
+
+    name = alias
+
+    def cast(self, dataType: Any) -> "Column":
+        return Column(s.Cast(self._syntax, types.as_ours(dataType)))
+
+    astype = cast
+
+    def try_cast(self, dataType: Any) -> "Column":
+        return Column(s.Cast(self._syntax, types.as_ours(dataType), is_trying=True))
+
+    def _continued(self, method: str, *more: s.Syntax) -> "Column":
+        own = self._syntax
+        if not isinstance(own, s.Apply) or own.name != "when" or len(own.args) % 2:
+            message = f"{method}() can only be applied on a Column that when() left open"
+            misuse("_LEGACY_ERROR_TEMP", message, "IllegalArgumentException")
+        return Column(s.Apply("when", (*own.args, *more)))
+
+    def when(self, condition: Any, value: Any) -> "Column":
+        return self._continued("when", required(condition, "condition"), value_of(value))
+
+    def otherwise(self, value: Any) -> "Column":
+        return self._continued("otherwise", value_of(value))
+
+    def over(self, window: Any) -> "Column":
+        if not hasattr(type(window), "_around"):
+            if type(window).__name__ == "WindowSpec":
+                refuse("a window that was made by a running Spark")
+            misuse("NOT_WINDOWSPEC", "Argument `window` should be a WindowSpec.")
+        return Column(window._around(self._syntax))
+
+    def transform(self, f: Callable[["Column"], "Column"]) -> "Column":
+        return f(self)
+
+    def outer(self) -> "Column":
+        return self

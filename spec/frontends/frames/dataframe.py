@@ -1,0 +1,358 @@
+"""The stand-in for `DataFrame`: its columns and its transformations."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+from flowlaw.spec.analysis import combination, grouping, resolution, selection
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Attribute, Frame
+from flowlaw.spec.analysis.scopes import Scope
+from flowlaw.spec.frontends.frames import groups, missing, statistics
+from flowlaw.spec.frontends.frames.actions import Actions
+from flowlaw.spec.frontends.frames.column import (
+    Column,
+    column_of,
+    columns_of,
+    name_of,
+    parsed,
+    required,
+    spread,
+)
+from flowlaw.spec.functions import coercion
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.failures import misuse, refuse, reject
+
+_JOINS = {
+    name: kind
+    for kind, names in {
+        "inner": "inner cross", "left": "left leftouter", "right": "right rightouter",
+        "full": "full outer fullouter", "semi": "semi leftsemi", "anti": "anti leftanti",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
+_NOT_MODELLED = """
+    _jdf asTable colRegex dropDuplicatesWithinWatermark executionInfo freqItems inputFiles
+    lateralJoin mapInArrow mergeInto metadataColumn observe pandas_api plot randomSplit
+    repartitionById sameSemantics sampleBy semanticHash to toArrow transpose withWatermark
+    writeStream zipWithIndex nearestByJoin
+""".split()
+
+
+def _combining(kind: str, keeps_duplicates: bool) -> Callable[..., "DataFrame"]:
+    def method(self: "DataFrame", other: "DataFrame") -> "DataFrame":
+        frames = [self._frame, frame_in(other)]
+        return self._new(combination.combined(kind, frames, keeps_duplicates, self._environment))
+
+    return method
+
+
+def frame_in(other: Any) -> Frame:
+    if not isinstance(other, DataFrame):
+        if type(other).__name__ == "DataFrame" and hasattr(other, "sparkSession"):
+            refuse("a DataFrame of a running Spark")
+        misuse("NOT_DATAFRAME", f"Argument should be a DataFrame, got {type(other).__name__}.")
+    return other._frame
+
+
+class DataFrame(Actions):
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "_frame":
+            raise AttributeError(name)
+        if added := self._added(name):
+            return added
+        if name in _NOT_MODELLED:
+            refuse(f"DataFrame.{name}")
+        if name not in self._frame.names:
+            message = f"Attribute `{name}` is not supported."
+            misuse("ATTRIBUTE_NOT_SUPPORTED", message, "PySparkAttributeError")
+        return self[name]
+
+    def __getitem__(self, item: Any) -> Any:
+        if isinstance(item, Column):
+            return self.filter(item)
+        if isinstance(item, list | tuple):
+            return self.select(*item)
+        if isinstance(item, int):
+            return Column(s.Bound(self._frame, self._frame.visible[item]))
+        name = column_of(item)
+        if not isinstance(name, s.Name):
+            return Column(s.Star(frame=self._frame) if item == "*" else name)
+        index, fields = self._scope.column(name.parts) or self._scope.unresolved(item)
+        column = Column(s.Bound(self._frame, index))
+        for field in fields:
+            column = column[field]
+        self._resolved(column._syntax)
+        return column.alias(fields[-1]) if fields else column
+
+    def _resolved(self, syntax: s.Syntax) -> x.Expr:
+        return resolution.resolved(syntax, self._scope)
+
+    def _items(self) -> list[selection.Item]:
+        return self._scope.expanded(s.Star())
+
+    def _of_items(self, items: Sequence[selection.Item]) -> Self:
+        return self._new(selection.selected(self._frame, items, self._environment))
+
+    def _positional(self, cols: Sequence[Any]) -> list[Any]:
+        """A whole number names a column, from 1. A negative one sorts it downwards."""
+
+        def at(place: int) -> Any:
+            if not 0 < abs(place) <= len(self.columns):
+                misuse("INDEX_NOT_POSITIVE", f"There is no column {place}", "PySparkIndexError")
+            return self[place - 1] if place > 0 else self[-place - 1].desc()
+
+        return [at(col) if type(col) is int else col for col in spread(cols)]
+
+    def select(self, *cols: Any) -> Self:
+        return self._new(selection.select(self._frame, columns_of(cols), self._environment))
+
+    def selectExpr(self, *expr: Any) -> Self:
+        return self.select([Column(parsed(text)) for text in spread(expr)])
+
+    def filter(self, condition: Any) -> Self:
+        test = parsed(condition) if isinstance(condition, str) else column_of(condition)
+        return self._new(selection.filtered(self._frame, test, self._environment))
+
+    where = filter
+
+    def withColumns(self, *colsMap: Mapping[str, Any]) -> Self:
+        key, (given,) = self._scope.settings.key, colsMap
+        new = {key(k): s.Alias(required(column, "col"), (k,), {}) for k, column in given.items()}
+        if len(new) < len(given):
+            reject("COLUMN_ALREADY_EXISTS", "A column is given twice")
+        frame = self._frame
+        names = [key(name) for name in frame.names]
+        if any(isinstance(alias.arg, s.Star) for alias in new.values()):
+            refuse("a star as a new column")
+        kept = [new.get(k) or s.Bound(frame, i) for k, i in zip(names, frame.visible, strict=True)]
+        added = [alias for name, alias in new.items() if name not in names]
+        aliases = [*(each for each in kept if isinstance(each, s.Alias)), *added]
+        made = iter(selection.items_of(aliases, self._scope))
+        pairs = zip(kept, self._items(), strict=True)
+        items = [next(made) if isinstance(each, s.Alias) else old for each, old in pairs]
+        return self._of_items([*items, *made])
+
+    def withColumn(self, colName: str, col: Any) -> Self:
+        return self.withColumns({colName: col})
+
+    def withColumnsRenamed(self, colsMap: Mapping[str, str]) -> Self:
+        key, items = self._scope.settings.key, self._items()
+        for old, new in colsMap.items():
+            items = [
+                (Attribute(new, metadata=a.metadata) if key(a.name) == key(old) else a, column)
+                for a, column in items
+            ]
+        return self._of_items(items)
+
+    def withColumnRenamed(self, existing: str, new: str) -> Self:
+        return self.withColumnsRenamed({existing: new})
+
+    def withMetadata(self, columnName: str, metadata: Mapping[str, Any]) -> Self:
+        column = self._resolved(self[columnName]._syntax)
+        items = self._items()
+        return self._of_items(
+            [(Attribute(a.name, metadata=metadata) if c is column else a, c) for a, c in items]
+        )
+
+    def toDF(self, *cols: str) -> Self:
+        if not all(isinstance(name, str) for name in cols):
+            misuse("NOT_LIST_OF_STR", "Argument `cols` should be a list[str].")
+        if len(cols) != len(self.columns):
+            message = "The number of columns doesn't match."
+            misuse("ASSIGNMENT_ARITY_MISMATCH", message, "IllegalArgumentException")
+        pairs = zip(cols, self._items(), strict=True)
+        return self._of_items([(Attribute(new, metadata=a.metadata), c) for new, (a, c) in pairs])
+
+    def drop(self, *cols: Any) -> Self:
+        scope, gone = self._scope, set[int | None]()
+        for col in cols:
+            if isinstance(col, str):
+                key, names = scope.settings.key, enumerate(self._frame.attributes)
+                gone |= {i for i, attribute in names if key(attribute.name) == key(col)}
+            elif isinstance(syntax := column_of(col), s.Bound):
+                gone.add(self._place_of(syntax))
+            elif isinstance(syntax, s.Name) and (found := scope.column(syntax.parts)):
+                gone.add(None if found[1] else found[0])
+        pairs = zip(self._frame.visible, self._items(), strict=True)
+        return self._of_items([item for i, item in pairs if i not in gone])
+
+    def _place_of(self, bound: s.Bound) -> int | None:
+        wanted = bound.frame.attributes[bound.index].identity
+        if any(old is wanted for a in self._frame.attributes for old, _ in a.aliases):
+            refuse("dropping a column that both sides of a join got from one frame")
+        return self._scope.index_of(bound)
+
+    def alias(self, alias: str) -> Self:
+        return self._new(self._frame.aliased(alias))
+
+    def transform(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        result = func(self, *args, **kwargs)
+        assert isinstance(result, DataFrame), f"Func returned {type(result)}, not a DataFrame."
+        return result
+
+    # Joins and sets
+
+    def join(self, other: Any, on: Any = None, how: str | None = None) -> Self:
+        sides = self._frame, frame_in(other)
+        if (kind := _JOINS.get((how or "inner").lower().replace("_", ""))) is None:
+            reject("UNSUPPORTED_JOIN_TYPE", f"Unsupported join type '{how}'.")
+        keys = on if isinstance(on, list) else [] if on is None else [on]
+        if keys and isinstance(keys[0], str):
+            return self._new(combination.joined_by_name(*sides, kind, keys, self._environment))
+        tests = tuple(required(key, "on") for key in keys)
+        test = s.Apply("and", tests) if tests[1:] else next(iter(tests), None)
+        return self._new(combination.joined(*sides, kind, test, self._environment))
+
+    def crossJoin(self, other: Any) -> Self:
+        return self.join(other)
+
+    union = unionAll = _combining("union", True)
+    intersect, intersectAll = _combining("intersect", False), _combining("intersect", True)
+    subtract, exceptAll = _combining("except", False), _combining("except", True)
+
+    def unionByName(self, other: Any, allowMissingColumns: bool = False) -> "DataFrame":
+        key, frames = self._scope.settings.key, (self._frame, frame_in(other))
+        left, right = ({key(a.name): (a, c) for a, c in df._items()} for df in (self, other))
+        if [len(left), len(right)] != [len(frame.names) for frame in frames]:
+            reject("COLUMN_ALREADY_EXISTS", "A side of the union has a column twice")
+        if not allowMissingColumns:
+            for name in (name for name in left if name not in right):
+                message = f'Cannot resolve column name "{name}" among ({", ".join(other.columns)}).'
+                reject("UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", message)
+            if len(left) != len(right):
+                reject("NUM_COLUMNS_MISMATCH", "The inputs have different numbers of columns")
+        for name in left.keys() & right.keys():
+            a, b = ([key(n) for t in x[name][1].type.within() for n in t.names] for x in (left, right))
+            if a != b:
+                refuse("`unionByName` of structs with different fields")
+        every = {**left, **{name: item for name, item in right.items() if name not in left}}
+        blanks = {k: (Attribute(a.name), x.literal(None, c.type)) for k, (a, c) in every.items()}
+        first, second = ([*(blanks | side).values()] for side in (left, right))
+        return self._of_items(first).union(other._of_items(second))
+
+    def distinct(self) -> Self:
+        return self.dropDuplicates()
+
+    def dropDuplicates(self, subset: Any = None) -> Self:
+        if subset is not None and not isinstance(subset, list | tuple):
+            misuse("NOT_LIST_OR_TUPLE", "Argument `subset` should be a list or tuple.")
+        key, keys = self._scope.settings.key, []
+        for name in subset or ():
+            found = [column for a, column in self._items() if key(a.name) == key(name)]
+            if not found:
+                message = f'Cannot resolve column name "{name}" among ({", ".join(self.columns)}).'
+                reject("UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", message)
+            keys += found
+        chosen = None if subset is None else keys
+        return self._new(selection.deduplicated(self._frame, chosen, self._environment))
+
+    drop_duplicates = dropDuplicates
+
+    # Order and layout
+
+    def _sorted(self, cols: Sequence[Any], ascending: Any, is_whole: bool) -> Self:
+        if not cols:
+            misuse("CANNOT_BE_EMPTY", "At least one column must be specified.", "PySparkValueError")
+        keys = [Column(key) for key in columns_of(self._positional(cols))]
+        flags = ascending if isinstance(ascending, list) else [ascending] * len(keys)
+        order = [(k if up else k.desc())._syntax for k, up in zip(keys, flags, strict=False)]
+        return self._new(selection.sorted_by(self._frame, order, self._environment, is_whole))
+
+    def sort(self, *cols: Any, ascending: Any = True, **_ignored: Any) -> Self:
+        return self._sorted(cols, ascending, is_whole=True)
+
+    orderBy = sort
+
+    def sortWithinPartitions(self, *cols: Any, ascending: Any = True) -> Self:
+        return self._sorted(cols, ascending, is_whole=False)
+
+    def offset(self, num: int) -> Self:
+        return self._limited(None, num)
+
+    def repartition(self, numPartitions: Any, *cols: Any) -> Self:
+        count = numPartitions if isinstance(numPartitions, int) else None
+        for key in columns_of(cols if count is not None else (numPartitions, *cols)):
+            self._resolved(key.arg if isinstance(key, s.Ordering) else key)
+        return self._new(self._frame.then(lambda source: n.Repartition((source,), count)))
+
+    repartitionByRange = repartition
+
+    def coalesce(self, numPartitions: int) -> Self:
+        return self._new(self._frame.then(lambda r: n.Repartition((r,), numPartitions, False)))
+
+    def sample(self, *given: Any, **named: Any) -> Self:
+        replaces = named.get("withReplacement") or any(value is True for value in given[:1])
+        shares = (named.get("fraction"), *given)
+        fraction = next((share for share in shares if isinstance(share, float)), None)
+        if replaces or fraction not in (0.0, 1.0):
+            refuse("DataFrame.sample of some of the rows")
+        return self.filter("true" if fraction else "false")
+
+    # Groups
+
+    def _grouped(self, cols: Sequence[Any], sets: Any = None) -> groups.GroupedData:
+        keys = columns_of(self._positional(cols))
+        return groups.GroupedData(self, keys, sets and sets(len(keys)))
+
+    def groupBy(self, *cols: Any) -> groups.GroupedData:
+        return self._grouped(cols)
+
+    groupby = groupBy
+
+    def rollup(self, *cols: Any) -> groups.GroupedData:
+        return self._grouped(cols, grouping.rollup)
+
+    def cube(self, *cols: Any) -> groups.GroupedData:
+        return self._grouped(cols, grouping.cube)
+
+    def groupingSets(self, groupingSets: Sequence[Any], *cols: Any) -> groups.GroupedData:
+        keys = [*map(self._resolved, columns_of(cols))]
+        given = [[*map(self._resolved, map(column_of, each))] for each in groupingSets]
+        if not all(key in keys for each in given for key in each):
+            refuse("a grouping set with a column that is not listed")
+        return self._grouped(cols, lambda _: [[*map(keys.index, each)] for each in given])
+
+    def agg(self, *exprs: Any) -> Any:
+        return self.groupBy().agg(*exprs)
+
+    def unpivot(
+        self, ids: Any, values: Any, variableColumnName: str, valueColumnName: str
+    ) -> Self:
+        kept = selection.items_of(columns_of([ids]), self._scope)
+        turned = [item for item in self._items() if item[1] not in [c for _, c in kept]]
+        if values is not None:
+            turned = selection.items_of(columns_of([values]), self._scope)
+        if not turned:
+            reject("UNPIVOT_REQUIRES_VALUE_COLUMNS", "At least one value column is needed")
+        kinds = [column.type for _, column in turned]
+        if len({kind.name == "string" for kind in kinds if kind.name != "void"}) > 1 or (
+            coercion.widest(self._scope.settings, kinds) is None
+        ):
+            reject("UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "The value columns have no common type")
+        values = coercion.unified("unpivot", self._scope.settings, [c for _, c in turned])
+        labels = (x.literal(attribute.name, dt.STRING) for attribute, _ in turned)
+        rows = zip(map(s.Value, labels), map(s.Value, values), strict=True)
+        pairs = s.Apply("inline", (s.Apply("array", tuple(s.Apply("struct", r) for r in rows)),))
+        named = s.Alias(pairs, (variableColumnName, valueColumnName))
+        return self._of_items([*kept, *selection.items_of([named], self._scope)])
+
+    melt = unpivot
+
+    def mapInPandas(self, func: Any, schema: Any, barrier: bool = False) -> Self:
+        from flowlaw.spec.frontends.frames import pandas_tables
+
+        return self._new(pandas_tables.batched(self._frame, None, func, schema, self._scope.settings))
+
+    def scalar(self) -> Column:
+        return Column(s.Query(lambda _: self._frame))
+
+    def exists(self) -> Column:
+        return Column(s.Query(lambda _: self._frame, "exists"))
+
+    na, stat = property(missing.DataFrameNaFunctions), property(statistics.DataFrameStatFunctions)
+    dropna, fillna, replace = missing.dropna, missing.fillna, missing.replace
+    describe, summary = statistics.describe, statistics.summary
+    corr, cov, crosstab = statistics.corr, statistics.cov, statistics.crosstab
+    approxQuantile = statistics.approxQuantile

@@ -1,0 +1,123 @@
+"""The stand-in for `GroupedData`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from flowlaw.spec.analysis import grouping, resolution, selection, titles
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Attribute
+from flowlaw.spec.frontends.frames.column import Column, StandIn, column_of, required, value_of
+from flowlaw.spec.functions import coercion, spelling
+from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.failures import misuse, refuse, reject
+
+_SYNONYMS = {"mean": "avg", "average": "avg", "std": "stddev", "size": "count"}
+
+
+def _numeric(name: str) -> Callable[..., Any]:
+    def method(self: "GroupedData", *cols: str) -> Any:
+        df = self._df
+        every = [df[i] for i, column in enumerate(df._frame.columns) if column.type.is_numeric]
+        chosen = [df[col]._syntax for col in cols] or [column._syntax for column in every]
+        if not all(df._resolved(column).type.is_numeric for column in chosen):
+            reject("_LEGACY_ERROR_TEMP_1323", f"`{name}` can only be applied on a numeric column")
+        return self._aggregated([s.Apply(name, (column,)) for column in chosen])
+
+    return method
+
+
+class GroupedData(StandIn):
+    _home = "group"
+
+    def __init__(
+        self,
+        df: Any,
+        keys: Sequence[s.Syntax],
+        sets: Sequence[Sequence[int]] | None = None,
+        pivot: tuple[x.Expr, list[selection.Item]] | None = None,
+    ) -> None:
+        self._df, self._keys, self._sets, self._pivot = df, keys, sets, pivot
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("apply", "cogroup", "transformWith")):
+            refuse(f"GroupedData.{name}")
+        raise AttributeError(f"'GroupedData' object has no attribute '{name}'")
+
+    def _aggregated(self, measures: Sequence[s.Syntax]) -> Any:
+        scope = self._df._scope
+        keys = selection.items_of(self._keys, scope)
+        items = selection.items_of([*self._keys, *measures], scope)[len(keys) :]
+        if self._pivot is not None:
+            key, options = self._pivot
+            is_plain = all(e.type.is_numeric or e.type is dt.BOOLEAN for _, e in items)
+            if not all(resolution.has_aggregate(expr) for _, expr in items):
+                reject("_LEGACY_ERROR_TEMP_1006", "An aggregate expression is required for pivot")
+            items = [
+                (
+                    Attribute(option.name + f"_{measure.name}" * (len(items) > 1)),
+                    grouping.pivoted(expr, key, value, scope.settings, is_plain),
+                )
+                for option, value in options
+                for measure, expr in items
+            ]
+        clauses = selection.Clauses([s.Value(expr) for _, expr in keys], self._sets)
+        frame = selection.selected(scope.frame, keys + items, scope.environment, clauses)
+        return self._df._new(frame)
+
+    def agg(self, *exprs: Any) -> Any:
+        assert exprs, "exprs should not be empty"
+        if not isinstance(exprs[0], dict):
+            assert all(type(each).__name__ == "Column" for each in exprs), "exprs should be Columns"
+            return self._aggregated([required(each, "exprs") for each in exprs])
+        if len(exprs[0]) > 1:
+            return self._aggregated(_in_java_order(exprs[0]))
+        return self._aggregated([_measure(*pair) for pair in exprs[0].items()])
+
+    def count(self) -> Any:
+        return self._aggregated([s.Alias(s.Apply("count", (s.Star(),)), ("count",))])
+
+    avg = mean = _numeric("avg")
+    sum, min, max = map(_numeric, ("sum", "min", "max"))
+
+    def pivot(self, pivot_col: Any, values: Sequence[Any] | None = None) -> "GroupedData":
+        if self._pivot is not None or self._sets is not None:
+            misuse("REPEATED_CLAUSE", "pivot follows a groupBy", "UnsupportedOperationException")
+        df, column = self._df, Column(column_of(pivot_col))
+        key, settings = df._resolved(column._syntax), df._scope.settings
+        if values is None:
+            found = df.select(column.alias("key")).distinct().sort("key")
+            given: list[x.Expr] = [x.literal(v, key.type) for (v,) in df._spark._rows(found._frame)]
+        else:
+            given = [df._resolved(value_of(value)) for value in values]
+        names = (spelling.text_of(constant(value), value.type, settings) for value in given)
+        cast = (coercion.cast(settings, value, key.type) for value in given)
+        options = list(zip(map(Attribute, names), cast, strict=True))
+        return GroupedData(df, self._keys, pivot=(key, options))
+
+    def applyInPandas(self, func: Any, schema: Any) -> Any:
+        from flowlaw.spec.frontends.frames import pandas_tables
+
+        df = self._df._new(self._df._frame.exposed)
+        keys = [expr for _, expr in selection.items_of(self._keys, df._scope)]
+        return df._new(pandas_tables.batched(df._frame, keys, func, schema, df._scope.settings))
+
+
+def _measure(column: str, function: str) -> s.Syntax:
+    call = s.Apply(_SYNONYMS.get(function.lower(), function.lower()), (column_of(column),))
+    return s.Alias(call, (titles.text(call),))
+
+
+def _in_java_order(measures: dict[str, str]) -> list[s.Syntax]:
+    """The dict becomes a Java HashMap, and Scala keeps the order of that for up to four keys."""
+    if len(measures) > 4:
+        refuse("the order of the columns of `agg` with a dict of more than four entries")
+
+    def bucket(name: str) -> int:
+        code, units = 0, name.encode("utf-16-be")
+        for i in range(0, len(units), 2):
+            code = (code * 31 + int.from_bytes(units[i : i + 2])) % 2**32
+        return (code ^ code >> 16) % 16
+
+    return [_measure(name, measures[name]) for name in sorted(measures, key=bucket)]

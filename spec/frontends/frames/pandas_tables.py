@@ -1,0 +1,164 @@
+"""Tables of pandas: both ways, and the user's functions of them."""
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from flowlaw.spec.analysis.frames import Frame, literal_frame
+from flowlaw.spec.frontends.frames import conversions, types, udfs
+from flowlaw.spec.functions.row_functions import Context, compiled
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Call, Expr
+from flowlaw.spec.relations.failures import OutOfModel, error, refuse
+from flowlaw.spec.relations.settings import Settings
+
+pd: Any = importlib.import_module("pandas")
+Rows = Sequence[tuple[Any, ...]]
+_DTYPES = {
+    dt.TINYINT: "int8", dt.SMALLINT: "int16", dt.INT: "int32", dt.BIGINT: "int64",
+    dt.FLOAT: "float32", dt.DOUBLE: "float64", dt.BOOLEAN: "bool",
+}  # fmt: skip
+_KINDS = {name: kind for kind, name in _DTYPES.items()}
+
+
+def _series(values: Sequence[Any], kind: DataType, settings: Settings) -> Any:
+    if kind.is_timestamp:
+        walls = [v and (settings.on_the_wall(v) if kind is dt.TIMESTAMP else v) for v in values]
+        return pd.Series(walls, dtype="datetime64[ns]")
+    dtype = _DTYPES.get(kind, None if kind in (dt.STRING, dt.DURATION) and values else "object")
+    if None in values and (kind.is_integral or kind is dt.BOOLEAN):
+        dtype = "float64" if kind.is_integral else "object"
+    items = [conversions.to_python(value, kind) for value in values]
+    if kind.name == "struct":
+        items = [item and item.asDict(recursive=True) for item in items]
+    elif kind.name == "array":
+        arrays = (v if v is None else _series(v, kind.element, settings) for v in values)
+        items = [array if array is None else array.to_numpy() for array in arrays]
+    return pd.Series(items, dtype=dtype)
+
+
+def table_of(rows: Rows, schema: DataType, settings: Settings) -> Any:
+    parts = enumerate(schema.parts)
+    table = pd.DataFrame({i: _series([row[i] for row in rows], t, settings) for i, t in parts})
+    return table.set_axis(list(schema.names), axis=1)
+
+
+def _plain(value: Any, kind: DataType | None, settings: Settings) -> Any:
+    """Return the Python value that Arrow makes of a cell."""
+    value = value.tolist() if type(value).__module__ == "numpy" else value
+    if isinstance(value, list | tuple):
+        inner = kind.element if kind and kind.name == "array" else None
+        return [_plain(item, inner, settings) for item in value]
+    if isinstance(value, dict):
+        return value
+    if pd.isna(value):
+        return None
+    if isinstance(value, pd.Timedelta):
+        return value.to_pytimedelta()
+    if isinstance(value, datetime):
+        moment = pd.Timestamp(value).to_pydatetime(warn=False)
+        if moment.tzinfo or kind not in (None, dt.TIMESTAMP):
+            return moment
+        return pd.Timestamp(settings.instant(moment), tz="UTC").to_pydatetime()
+    if kind and kind.is_integral and isinstance(value, float) and value.is_integer():
+        return int(value)
+    return float(value) if kind and kind.is_floating and type(value) is int else value
+
+
+def frame_of(table: Any, kind: DataType | None, names: Sequence[str], settings: Settings) -> Frame:
+    columns = [table.iloc[:, i] for i in range(table.shape[1])]
+    if kind is None:
+        cells = ([_plain(cell, None, settings) for cell in column] for column in columns)
+        kinds = (_KINDS.get(str(column.dtype).lower()) for column in columns)
+        kind = dt.struct(
+            (str(name), own or conversions.inferred(values), True)
+            for name, own, values in zip(names or table.columns, kinds, cells, strict=True)
+        )
+    if len(kind.parts) != len(columns):
+        refuse("a table of pandas that does not have the columns of its schema")
+    parts = zip(columns, kind.parts, strict=True)
+    rows = zip(*([_plain(cell, t, settings) for cell in column] for column, t in parts), strict=True)
+    return literal_frame((conversions.from_python(row, kind) for row in rows), kind)
+
+
+def _rows_of(table: Any, schema: DataType, settings: Settings) -> list[tuple[Any, ...]]:
+    if not isinstance(table, pd.DataFrame):
+        raise error("PythonException", None, "The function should return a pandas.DataFrame")
+    if table.empty and not len(table.columns):
+        return []
+    is_named = any(isinstance(label, str) for label in table.columns)
+    if len(table.columns) != len(schema.names) or (is_named and {*table} != {*schema.names}):
+        raise error("PythonException", None, "The returned columns do not match the schema")
+    cells = (table[list(schema.names)] if is_named else table).itertuples(index=False, name=None)
+    plain = functools.partial(_plain, settings=settings)
+    return [udfs.result_of([*map(plain, row, schema.parts)], schema) for row in cells]
+
+
+@dataclass(frozen=True)
+class BySeries(udfs.RowByRow):
+    """Spark may cut batches anywhere, so each row is given as a batch of its own."""
+
+    def run(self, call: Call, values: Sequence[Any]) -> Any:
+        def batch(value: Any, kind: DataType) -> Any:
+            if kind.name == "struct":
+                return table_of([value or (None,) * len(kind.parts)], kind, call.settings)
+            return _series([value], kind, call.settings)
+
+        def results(size: int) -> list[Any]:
+            given = [batch(value, arg.type) for value, arg in zip(values, call.args, strict=True)]
+            given = [pd.concat([each] * size, ignore_index=True) for each in given]
+            cut = len(given) - len(self.keywords)
+            named = dict(zip(self.keywords, given[cut:], strict=True))
+            with udfs.in_worker():
+                result = self.function(*given[:cut], **named)
+                if len(result) != size:
+                    raise ValueError("the result is not as long as the input")
+            if self.type.name == "struct":
+                return _rows_of(result, self.type, call.settings)
+            return [udfs.result_of(_plain(v, self.type, call.settings), self.type) for v in result]
+
+        (alone,) = results(1)
+        if results(2) != [alone, alone]:
+            raise OutOfModel("a pandas UDF whose result for a row depends on its batch")
+        return alone
+
+
+@dataclass(frozen=True)
+class _Batched:
+    function: Callable[..., Any]
+    source: DataType
+    target: DataType
+    settings: Settings
+    keys: tuple[Expr, ...] | None = None  # without them, the function maps an iterator
+
+    def __call__(self, rows: Rows) -> list[tuple[Any, ...]]:
+        table = table_of(rows, self.source, self.settings)
+        keys = (compiled(key)(rows[0], Context()) for key in self.keys or ())
+        key = tuple(map(conversions.to_python, keys, (key.type for key in self.keys or ())))
+        with udfs.in_worker():
+            if self.keys is None:
+                results = list(self.function(iter([table] if rows else [])))
+            else:
+                takes_key = len(inspect.getfullargspec(self.function).args) == 2
+                results = [self.function(key, table) if takes_key else self.function(table)]
+        try:
+            return [row for each in results for row in _rows_of(each, self.target, self.settings)]
+        except OutOfModel as unknown:
+            refuse(str(unknown))
+
+
+def batched(
+    frame: Frame, keys: Sequence[Expr] | None, function: Any, schema: Any, settings: Settings
+) -> Frame:
+    """Return the frame of `applyInPandas`, or without `keys` that of `mapInPandas`."""
+    kind, own = types.as_ours(schema), None if keys is None else tuple(keys)
+    if keys is not None and (not keys or "Iter" in str(getattr(function, "__annotations__", ""))):
+        refuse("applyInPandas without keys, or of an iterator,")
+    run = _Batched(function, frame.schema, kind, settings, own)
+    return Frame.of(n.Batches((frame.exposed.relation,), own or (), run, kind), kind.names, frame)

@@ -1,0 +1,78 @@
+"""`DataFrame.stat`, `describe` and `summary`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.frontends.frames.column import Column, applied, spread
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.failures import misuse, refuse
+
+_MEASURES = {"count": "count", "mean": "avg", "stddev": "stddev", "min": "min", "max": "max"}
+
+
+def _measured(column: Column, kind: dt.DataType, name: str) -> Column:
+    number = column.try_cast("double") if kind is dt.STRING else column
+    if name.endswith("%"):
+        return applied("percentile_approx", number, float(name[:-1]) / 100)
+    if name not in _MEASURES:
+        refuse(f"the statistic {name}")
+    return applied(_MEASURES[name], number if name in ("mean", "stddev") else column)
+
+
+def summary(df: Any, *statistics: Any) -> Any:
+    names = spread(statistics) or ("count", "mean", "stddev", "min", "25%", "50%", "75%", "max")
+    items = [(a.name, c) for a, c in df._items() if c.type.is_numeric or c.type is dt.STRING]
+
+    def row(name: str) -> Column:
+        cells = (_measured(Column(s.Value(c)), c.type, name).cast("string") for _, c in items)
+        return applied("struct", name, *cells)
+
+    rows = df.agg(applied("array", *map(row, names)).alias("rows"))
+    return rows.select(applied("inline", rows[0])).toDF("summary", *(name for name, _ in items))
+
+
+def describe(df: Any, *cols: Any) -> Any:
+    return summary(df.select(*cols) if cols else df, *_MEASURES)
+
+
+def _of_pair(df: Any, function: str, *names: str) -> Any:
+    """Spark takes a null for 0 here."""
+    sides = (applied("coalesce", df[name].cast("double"), 0.0) for name in names)
+    return df.agg(applied(function, *sides)).first()[0]
+
+
+def corr(df: Any, col1: str, col2: str, method: str | None = None) -> float:
+    if method not in (None, "pearson"):
+        misuse("VALUE_NOT_PEARSON", "Only 'pearson' is supported", "PySparkValueError")
+    return math.nan if (found := _of_pair(df, "corr", col1, col2)) is None else float(found)
+
+
+def cov(df: Any, col1: str, col2: str) -> float:
+    return float(_of_pair(df, "covar_samp", col1, col2) or 0)
+
+
+def crosstab(df: Any, col1: str, col2: str) -> Any:
+    a, b = (applied("coalesce", df[name].cast("string"), "null") for name in (col1, col2))
+    return df.groupBy(a.alias(f"{col1}_{col2}")).pivot(b).count().fillna(0)
+
+
+def approxQuantile(df: Any, col: Any, probabilities: Sequence[float], relativeError: float) -> Any:
+    if not isinstance(col, str):
+        return [approxQuantile(df, name, probabilities, relativeError) for name in col]
+    known = df.select(df[col].cast("double").alias("value")).dropna()
+    if relativeError * known.count() >= 1:
+        refuse("a quantile whose error may be a row or more")
+    shares = [*map(float, probabilities)]
+    return known.agg(applied("percentile_approx", known[0], shares)).first()[0] or []
+
+
+class DataFrameStatFunctions:
+    def __init__(self, df: Any) -> None:
+        self.df = df
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("corr", "cov", "crosstab", "approxQuantile", "freqItems", "sampleBy"):
+            raise AttributeError(name)
+        return getattr(self.df, name)

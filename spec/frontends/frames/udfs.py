@@ -1,0 +1,126 @@
+"""Python functions in queries."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.errors import FlowlawError, function_name
+from flowlaw.spec.frontends.frames import conversions, types
+from flowlaw.spec.frontends.frames.column import Column, column_of
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Call
+from flowlaw.spec.relations.failures import OutOfModel, error, misuse, refuse
+
+
+class PandasUDFType:
+    SCALAR, GROUPED_MAP, GROUPED_AGG, SCALAR_ITER = 200, 201, 202, 204
+
+
+@contextmanager
+def in_worker() -> Iterator[None]:
+    try:
+        yield
+    except FlowlawError:
+        raise
+    except Exception as cause:
+        message = f"An exception was thrown from the Python worker. {type(cause).__name__}: {cause}"
+        raise error("PythonException", None, message) from cause
+
+
+def _is_of(value: Any, kind: DataType) -> bool:
+    """What becomes of a value of another type depends on Spark's version, and on Arrow."""
+    if value is None:
+        return True
+    match kind.name:
+        case "string":
+            return isinstance(value, str) or type(value) is int
+        case "date":
+            return not hasattr(value, "hour")
+        case "array":
+            return isinstance(value, list | tuple) and all(_is_of(v, kind.element) for v in value)
+        case "map":
+            pairs = value.items() if isinstance(value, dict) else ()
+            return all(all(map(_is_of, pair, kind.parts)) for pair in pairs)
+        case "struct":
+            given = map(value.get, kind.names) if isinstance(value, dict) else value
+            return isinstance(value, dict | list | tuple) and all(map(_is_of, given, kind.parts))
+    return type(value).__module__ != "numpy"
+
+
+def result_of(value: Any, kind: DataType) -> Any:
+    try:
+        if _is_of(value, kind):
+            return conversions.from_python(value, kind)
+    except (TypeError, ValueError):
+        pass
+    raise OutOfModel(f"a UDF that is declared to give {kind} and gives {value!r}")
+
+
+@dataclass(frozen=True)
+class RowByRow:
+    function: Callable[..., Any]
+    type: DataType
+    keywords: tuple[str, ...] = ()  # the names of the last arguments
+
+    def run(self, call: Call, values: Sequence[Any]) -> Any:
+        given = [conversions.to_python(v, a.type) for v, a in zip(values, call.args, strict=True)]
+        cut = len(given) - len(self.keywords)
+        named = dict(zip(self.keywords, given[cut:], strict=True))
+        with in_worker():
+            result = self.function(*given[:cut], **named)
+        return result_of(result, self.type)
+
+
+class UserDefinedFunction:
+    deterministic = True
+
+    def __init__(
+        self, func: Any, returnType: Any = "string", name: Any = None, evalType: int = 100
+    ) -> None:
+        if not callable(func):
+            misuse("NOT_CALLABLE", f"Argument `func` should be a callable, got {func!r}.")
+        functools.update_wrapper(self, func, updated=())
+        self.func, self.evalType = func, evalType
+        self._name, self._declared = name or function_name(func), returnType
+
+    @property
+    def returnType(self) -> Any:
+        return types.as_theirs(types.as_ours(self._declared))
+
+    def asNondeterministic(self) -> Self:
+        self.deterministic = False
+        return self
+
+    def __call__(self, *args: Any, **named: Any) -> Column:
+        kind, make = types.as_ours(self._declared), RowByRow
+        if self.evalType == PandasUDFType.SCALAR:
+            from flowlaw.spec.frontends.frames.pandas_tables import BySeries
+
+            make = BySeries
+        elif self.evalType not in (100, 101):
+            refuse(f"the pandas UDF {self._name}, which does not map series to a series,")
+        given = tuple(map(column_of, (*args, *named.values())))
+        return Column(s.Udf(self._name, given, kind, make(self.func, kind, tuple(named))))
+
+
+def udf(f: Any = None, returnType: Any = dt.STRING, *, useArrow: Any = None) -> Any:
+    if callable(f):
+        return UserDefinedFunction(f, returnType)
+    return functools.partial(UserDefinedFunction, returnType=returnType if f is None else f)
+
+
+def pandas_udf(f: Any = None, returnType: Any = None, functionType: Any = None) -> Any:
+    if not callable(f):
+        kind, form = (returnType, functionType) if f is None else (f, functionType or returnType)
+        return functools.partial(pandas_udf, returnType=kind, functionType=form)
+    if functionType is None:
+        hint = inspect.signature(f).return_annotation
+        is_table = any(word in str(hint) for word in ("Series", "DataFrame", "_empty"))
+        is_scalar = is_table and "Iter" not in str(hint)
+        functionType = PandasUDFType.SCALAR if is_scalar else PandasUDFType.GROUPED_AGG
+    return UserDefinedFunction(f, returnType, evalType=functionType)
