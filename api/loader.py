@@ -16,7 +16,7 @@ from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, erro
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.frames.live import StandingSession
 from flowlaw.spec.frontends.spark.context import RUNNING
-from flowlaw.spec.frontends.spark.modules import imports_redirected
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 from flowlaw.spec.python.loader import Checkout
 
 IMPORT_SECONDS = 60

@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.frontends.spark.context import RUNNING, LocalSession, SparkContext
-from flowlaw.spec.frontends.spark.modules import imports_redirected
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 
 def local_session() -> LocalSession:

@@ -13,9 +13,9 @@ from flowlaw.generators.porting import scaffolding
 from flowlaw.generators.programs.pipelines import compiled
 from flowlaw.generators.trace.edits import EditedJob, edited
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends.spark.modules import imports_redirected
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 T = TypeVar("T")
 

@@ -22,10 +22,10 @@ from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
-from flowlaw.spec.frontends.spark.modules import imports_redirected
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 T = TypeVar("T")
 RULES: tuple[Rule, ...] = (

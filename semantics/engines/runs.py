@@ -14,11 +14,11 @@ from flowlaw.semantics.placement.shipping import copy_record
 from flowlaw.semantics.reference.backend import execute
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends.spark.modules import take_loaded
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.dialect import SPARK
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.jobs.spark_imports import take_loaded
 
 
 def outcome_on(

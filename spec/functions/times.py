@@ -192,7 +192,7 @@ def _months_between(call: Call, end: datetime, start: datetime, rounds: bool) ->
     return math.floor(found * 1e8 + 0.5) / 1e8 if rounds else found
 
 
-def _unit(name: str) -> str:
+def _named_unit(name: str) -> str:
     if name.lower() not in _UNITS | _MONTHS_IN:
         raise OutOfModel(f"the unit {name}")
     return name.lower()
@@ -200,7 +200,7 @@ def _unit(name: str) -> str:
 
 @function("timestampadd timestamp_add", "string, bigint, timestamp -> timestamp")
 def _timestamp_add(call: Call, unit: str, count: int, instant: datetime) -> datetime:
-    settings, unit = call.settings, _unit(unit)
+    settings, unit = call.settings, _named_unit(unit)
     wall = settings.on_the_wall(instant)
     if unit in _MONTHS_IN:
         return settings.instant(plus_months(wall, count * _MONTHS_IN[unit]))
@@ -211,7 +211,7 @@ def _timestamp_add(call: Call, unit: str, count: int, instant: datetime) -> date
 @function("timestampdiff timestamp_diff timediff", "string, timestamp, timestamp -> bigint")
 def _timestamp_diff(call: Call, unit: str, start: datetime, end: datetime) -> int:
     a, b = sorted(map(call.settings.on_the_wall, (start, end)))
-    if (unit := _unit(unit)) in _MONTHS_IN:
+    if (unit := _named_unit(unit)) in _MONTHS_IN:
         months = (
             (b.year - a.year) * 12 + b.month - a.month - ((b.day, b.time()) < (a.day, a.time()))
         )

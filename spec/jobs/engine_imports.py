@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from flowlaw.spec.frontends.dask import modules
-from flowlaw.spec.frontends.spark import modules as spark_modules
+from flowlaw.spec.jobs import spark_imports
 
 _BEAM, _MODEL_OF_BEAM = "apache_beam", "flowlaw.spec.frontends.beam.scripts"
 _API_OF_PACKAGE = {"pyspark": "spark", _BEAM: "beam", "dask": "dask"}
@@ -69,7 +69,7 @@ class _AfterBeam(importlib.abc.MetaPathFinder):
 def modelled() -> Iterator[None]:
     """Spark and Dask get stand-ins. A pipeline is built by the real Beam, and then read."""
     with ExitStack() as stack:
-        stack.enter_context(spark_modules.imports_redirected())
+        stack.enter_context(spark_imports.imports_redirected())
         stack.enter_context(modules.imports_redirected())
 
         def model_beam() -> None:

@@ -27,13 +27,12 @@ from flowlaw.spec.frontends.dask.bag import DaskBag
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.frames import live
 from flowlaw.spec.frontends.frames.session import SparkSession
-from flowlaw.spec.frontends.spark import modules as spark_modules
 from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.ir import plan, types
 from flowlaw.spec.ir.dialect import DIALECTS, Dialect
-from flowlaw.spec.jobs import frame_inputs
+from flowlaw.spec.jobs import frame_inputs, spark_imports
 from flowlaw.spec.jobs.namesakes import Conversion, conversion, namesakes
 from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.python.loader import Checkout
@@ -299,7 +298,7 @@ class Job:
         )
         frame_inputs.prepare(session, self.frame_options.conf, bool(self.tables))
         try:
-            modules = dask_modules if self.api == "dask" else spark_modules
+            modules = dask_modules if self.api == "dask" else spark_imports
             with (
                 self.checkout.active() if self.checkout else nullcontext(),
                 modules.names_redirected(self._namespace),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flowlaw.spec.errors import Refused, error_location
-from flowlaw.spec.frontends.spark.modules import imports_redirected
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 from flowlaw.spec.meteor.syntax import Mistake, Node
 
 Table = dict[str, Callable[..., Any]]

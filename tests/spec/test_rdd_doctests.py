@@ -11,8 +11,8 @@ from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext
-from flowlaw.spec.frontends.spark.modules import imports_redirected
 from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 pytestmark = pytest.mark.engine
 MANUAL = Path(__file__).parents[2] / "docs" / "pyspark.md"

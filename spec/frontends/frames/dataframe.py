@@ -6,14 +6,12 @@ from typing import Any, Self
 from flowlaw.spec.analysis import combination, grouping, resolution, selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
-from flowlaw.spec.analysis.scopes import Scope
 from flowlaw.spec.frontends.frames import groups, missing, statistics
 from flowlaw.spec.frontends.frames.actions import Actions
 from flowlaw.spec.frontends.frames.column import (
     Column,
     column_of,
     columns_of,
-    name_of,
     parsed,
     required,
     spread,
@@ -224,7 +222,9 @@ class DataFrame(Actions):
             if len(left) != len(right):
                 reject("NUM_COLUMNS_MISMATCH", "The inputs have different numbers of columns")
         for name in left.keys() & right.keys():
-            a, b = ([key(n) for t in x[name][1].type.within() for n in t.names] for x in (left, right))
+            a, b = (
+                [key(n) for t in x[name][1].type.within() for n in t.names] for x in (left, right)
+            )
             if a != b:
                 refuse("`unionByName` of structs with different fields")
         every = {**left, **{name: item for name, item in right.items() if name not in left}}
@@ -317,9 +317,7 @@ class DataFrame(Actions):
     def agg(self, *exprs: Any) -> Any:
         return self.groupBy().agg(*exprs)
 
-    def unpivot(
-        self, ids: Any, values: Any, variableColumnName: str, valueColumnName: str
-    ) -> Self:
+    def unpivot(self, ids: Any, values: Any, variableColumnName: str, valueColumnName: str) -> Self:
         kept = selection.items_of(columns_of([ids]), self._scope)
         turned = [item for item in self._items() if item[1] not in [c for _, c in kept]]
         if values is not None:
@@ -343,7 +341,9 @@ class DataFrame(Actions):
     def mapInPandas(self, func: Any, schema: Any, barrier: bool = False) -> Self:
         from flowlaw.spec.frontends.frames import pandas_tables
 
-        return self._new(pandas_tables.batched(self._frame, None, func, schema, self._scope.settings))
+        return self._new(
+            pandas_tables.batched(self._frame, None, func, schema, self._scope.settings)
+        )
 
     def scalar(self) -> Column:
         return Column(s.Query(lambda _: self._frame))

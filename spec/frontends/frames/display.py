@@ -8,7 +8,9 @@ from flowlaw.spec.functions import spelling
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.settings import Settings
 
-_ESCAPES = {ord(char): f"\\{letter}" for char, letter in zip("\n\r\t\f\b\v\a", "nrtfbva", strict=True)}
+_ESCAPES = {
+    ord(char): f"\\{letter}" for char, letter in zip("\n\r\t\f\b\v\a", "nrtfbva", strict=True)
+}
 
 
 def _width(text: str) -> int:

@@ -72,7 +72,11 @@ def _adopt(sql: Any) -> None:
         return types.as_theirs(types.as_ours(text), module=sql.types)
 
     def start(builder: Any) -> Any:
-        return session.Builder().config(map=builder._options or {"spark.ui.enabled": "false"}).getOrCreate()
+        return (
+            session.Builder()
+            .config(map=builder._options or {"spark.ui.enabled": "false"})
+            .getOrCreate()
+        )
 
     change(real_udf.UserDefinedFunction, "__call__", call, has_no_engine)
     for owner in (real_udf, sql.types):

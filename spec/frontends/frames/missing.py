@@ -41,7 +41,9 @@ def _as(value: Any, kind: dt.DataType) -> Column:
 def _changed(df: Any, change: Callable[[x.Expr], Column | None]) -> Any:
     return df._of_items(
         [
-            (a, old) if (new := change(old)) is None else (Attribute(a.name), df._resolved(new._syntax))
+            (a, old)
+            if (new := change(old)) is None
+            else (Attribute(a.name), df._resolved(new._syntax))
             for a, old in df._items()
         ]
     )

@@ -83,7 +83,9 @@ def frame_of(table: Any, kind: DataType | None, names: Sequence[str], settings: 
     if len(kind.parts) != len(columns):
         refuse("a table of pandas that does not have the columns of its schema")
     parts = zip(columns, kind.parts, strict=True)
-    rows = zip(*([_plain(cell, t, settings) for cell in column] for column, t in parts), strict=True)
+    rows = zip(
+        *([_plain(cell, t, settings) for cell in column] for column, t in parts), strict=True
+    )
     return literal_frame((conversions.from_python(row, kind) for row in rows), kind)
 
 

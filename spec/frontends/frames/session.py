@@ -247,8 +247,8 @@ class SparkSession(Partial):
     ) -> "DataFrame":
         from flowlaw.spec.frontends.frames import conversions
 
-        self._environment()  # a setting that is not modelled is refused here
-        return self._wrap(conversions.frame_of(data, schema))
+        own = self._environment().settings
+        return self._wrap(conversions.frame_of(data, schema, verifySchema, own))
 
     def range(
         self, start: int, end: int | None = None, step: int = 1, numPartitions: int | None = None

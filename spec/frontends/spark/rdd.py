@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dataset import lowering, refusal, with_merge
 from flowlaw.spec.frontends.spark import partitions
@@ -24,7 +25,6 @@ _HAND_ON = ("mapPartitions", "mapPartitionsWithIndex")
 REFUSED = {
     "pipe": "it runs an outside program",
     "barrier": "barrier tasks talk to each other",
-    "toDF": "DataFrames are not modelled",
     "saveAsPickleFile": "only text files are modelled",
     "saveAsSequenceFile": "Hadoop I/O is not modelled",
     "saveAsHadoopFile": "Hadoop I/O is not modelled",
@@ -40,6 +40,14 @@ class RDD(Actions[T], Storage[T]):
     @property
     def partitioner(self) -> Any:
         return self._placed
+
+    def toDF(self, schema: Any = None, sampleRatio: Any = None) -> Any:
+        """As in PySpark, this is the work of the session, which is known only once it is made."""
+        contexts = self.context._session.contexts.values()
+        spark = next((each for each in contexts if hasattr(type(each), "createDataFrame")), None)
+        if spark is None:
+            raise Refused("toDF cannot be modelled before there is a SparkSession")
+        return spark.createDataFrame(self, schema, sampleRatio)
 
     def _narrow(self, node: Callable[..., plan.Unary], f: Function, preserves: bool) -> Self:
         return self._then(node, function=f)._with_placement(self._placed if preserves else None)

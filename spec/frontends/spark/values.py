@@ -43,7 +43,7 @@ class Row(tuple[Any, ...]):
     def __repr__(self) -> str:
         if not self.__fields__:
             return f"<Row({', '.join(map(repr, self))})>"
-        return f"Row({', '.join(f'{name}={value!r}' for name, value in self.asDict().items())})"
+        return f"Row({', '.join(map('{}={!r}'.format, self.__fields__, self))})"
 
 
 def _without_rows(value: Any) -> Any:

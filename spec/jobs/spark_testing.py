@@ -1,0 +1,1 @@
+NAMES: dict[str, object] = {}
