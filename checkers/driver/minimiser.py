@@ -74,8 +74,11 @@ def _smallest(tester: Tester, found: Found) -> Found:
 def _of_preferred_kind(tester: Tester, found: Found) -> Found:
     if tester.question.preferred_kind in (None, found.failure.kind):
         return found
-    deadline = tester.share(0.3)
-    others = filter(None, (tester.fuzz(1, deadline, capped=False) for _ in range(SECOND_LOOK)))
+    deadline, most = (
+        tester.share(0.3),
+        MOST_DRAWS if found.failure.kind == "failure" else SECOND_LOOK,
+    )
+    others = filter(None, (tester.fuzz(1, deadline, capped=False) for _ in range(most)))
     return next((x for x in others if x.failure.kind != found.failure.kind), found)
 
 

@@ -44,9 +44,9 @@ class Equivalence(Question):
                 for pair in itertools.chain([(left, right)], others)
                 if self._only_one_gives(*pair)
             )
-            return next((Failure("difference", pair) for pair in pairs), None)
+            return next((Failure(_kind(*pair), pair) for pair in pairs), None)
         if not self.agree(left, right):
-            return Failure("difference", (left, right))
+            return Failure(_kind(left, right), (left, right))
         for name, trial, partner in zip(self.names, (left, right), (right, left), strict=True):
             other = run(trial.subject, layouts[1]) if trial.backend.made_choices else trial
             if not self.agree(trial, other):
@@ -110,6 +110,11 @@ class Equivalence(Question):
         where = blame.differing_step(a, b, self.same)
         found = messages.counterexample("difference", self.inputs, (a, b), where=where, story=story)
         return "{} and {} differ".format(*self.names), found
+
+
+def _kind(a: Trial, b: Trial) -> str:
+    """Rows that differ say more than a query that fails, so they are looked for first."""
+    return "failure" if a.backend.failures or b.backend.failures else "difference"
 
 
 def _varying_prints(a: Trial, b: Trial, comparison: Comparison) -> list[Location] | None:

@@ -37,7 +37,9 @@ _TEXTS = (*WORDS, "2024-03-01", "2024-03-01 12:30:00", "a b", "a,b", "true")
 def _near(constant: Any, kind: DataType) -> list[Any]:
     """Return values of `kind` at and beside a constant."""
     if kind is dt.STRING:
-        text = constant if isinstance(constant, str) else str(constant)
+        if type(constant) is int:
+            return [str(constant + offset) for offset in (0, 0, 1, -1)]
+        text = str(constant)
         bare = text.replace("%", "").replace("_", "a")
         return [
             bare,
@@ -212,6 +214,8 @@ class Tables:
                 [v for c in some for v in _near(c, kind) if tables.fits(v, kind)]
                 for some in (self.uses.near(place), alike)
             )
+            if place in self.uses.parsed and kind is dt.STRING:
+                own = [text for text in own if not re.search("[a-zA-Z]", text)] or own
             self._pools[place] = own, others
         return self._pools[place]
 

@@ -35,6 +35,7 @@ class Uses:
         }
         whole = {i: set(range(len(table.schema.parts))) for i, table in tables.items()}
         self.columns = whole if is_partial else read
+        self.parsed: set[Place] = set()  # text that is cast to another type
         self._met: dict[Place, list[Any]] = defaultdict(list)
         self._equals: dict[Place, set[Place]] = defaultdict(set)
         self._origins: dict[n.Relation, Origins] = {}
@@ -52,6 +53,20 @@ class Uses:
 
     def _note(self, exprs: Iterable[x.Expr], origins: Origins) -> None:
         for call in x.parts(*exprs):
+            if (
+                isinstance(call, x.Call)
+                and call.name == "cast"
+                and call.args[0].type.name == "string"
+            ):
+                kind = call.type
+                texts = (
+                    ["2024-03-01", "2024-03-02"]
+                    if kind.is_moment
+                    else ["0", "1", "2"] * kind.is_numeric
+                )
+                for place in sorted(_of(call, origins)):
+                    self.parsed.add(place)
+                    self._met[place] += texts
             if isinstance(call, x.Call) and call.name in _COMPARISONS:
                 sides = [_of(arg, origins) for arg in call.args[:2]]
                 for own, other, against in zip(sides, sides[::-1], call.args[1::-1], strict=False):
