@@ -240,6 +240,8 @@ class Tester:
 
     def test(self, layouts: Sequence[Layout], confirmed: bool = True) -> Failure | None:
         """Return a failure. A `confirmed` one is no artefact of rounding, chance or the clock."""
+        if not self._keeps_links(layouts[0]):
+            return None
         modules = len(sys.modules)
         try:
             with sandbox.until(min(time.monotonic() + self._patience(layouts[0]), self.deadline)):
@@ -273,8 +275,7 @@ class Tester:
     def _admits(self, layouts: Sequence[Layout]) -> bool:
         if any(len(layout) != len(self.inputs) for layout in layouts):
             return False
-        records = layouts[0].records
-        if any(tables.missing(x, records[x.child], records[x.parent]) for x in self.question.links):
+        if not self._keeps_links(layouts[0]):
             return False
         splits = (pair for layout in layouts for pair in zip(self.inputs, layout, strict=True))
         if not all(given.admits_split(partitions) for given, partitions in splits):
@@ -287,6 +288,11 @@ class Tester:
                 self.inputs, layouts[0].records, layouts[-1].records, strict=True
             )
         )
+
+    def _keeps_links(self, layout: Layout) -> bool:
+        links = self.question.links
+        rows = layout.records if links else []
+        return not any(tables.missing(link, rows[link.child], rows[link.parent]) for link in links)
 
     def _patience(self, layout: Layout) -> float:
         """Return the seconds that one example may take."""
