@@ -1,7 +1,7 @@
 """Draws tables and SQL queries over them, to compare the model with a real engine.
 
-A query has one possible result, whatever the order of the rows. An operation that may fail, or whose
-operands have the wrong types, stands only in the outermost select, where no engine can skip it.
+A query has one possible result, whatever the order of the rows. An operation that may fail, or
+whose operands have the wrong types, stands only in the outermost select, where it must run.
 """
 
 import itertools
@@ -33,24 +33,25 @@ TABLES = {"t": "iimfsbd", "u": "iismd", "v": "isfb"}
 
 # `$i` is an int, `$x` has the kind of the result, each `$y` has one other kind, and `$z` has any.
 _EXPRESSIONS = {
-    "x": "coalesce($x, $x);nullif($x, $x);CASE WHEN $b THEN $x ELSE $x END;CASE WHEN $b THEN $x END;"
-    "CASE $y WHEN $y THEN $x ELSE $x END;greatest($x, $x);least($x, $x)",
+    "x": "coalesce($x, $x);nullif($x, $x);CASE WHEN $b THEN $x ELSE $x END;"
+    "CASE WHEN $b THEN $x END;CASE $y WHEN $y THEN $x ELSE $x END;greatest($x, $x);least($x, $x)",
     "i": "$i + $i;$i - $i;$i * $i;- $i;abs($i);$i % nullif($i, 0);length($s);CAST($m AS INT);"
     "CAST($f AS BIGINT);position($s IN $s);$i & $i",
     "m": "$m + $m;$m - $i;$m * $i;$i * 1.5;round($m, 1);abs($m);CAST($i AS DECIMAL(12,1));"
     "floor($m) + 0.5;$m / 4;$m % 2",
     "f": "$f + $f;$f * $i;$f / 2;CAST($i AS DOUBLE);abs($f);round($f);$f - 0.5",
-    "s": "$s || $s;upper($s);lower($s);trim($s);substring($s, 2, 1);concat($s, $s);CAST($i AS STRING);"
+    "s": "$s || $s;upper($s);lower($s);trim($s);substring($s, 2, 1);concat($s, $s);"
     "replace($s, 'a', $s);lpad($s, 3, 'xy');concat_ws('-', $s, $s);CAST($d AS STRING);reverse($s);"
-    "CAST($m AS STRING);substr($s, $i);CAST($b AS STRING);ltrim($s);translate($s, 'ab', 'x')",
+    "CAST($m AS STRING);CAST($i AS STRING);CAST($b AS STRING);"
+    "substr($s, $i);ltrim($s);translate($s, 'ab', 'x')",
     "b": "$y = $y;$y < $y;$y >= $y;$y <> $y;$b AND $b;$b OR $b;NOT $b;$z IS NULL;$z IS NOT NULL;"
     "$y IS DISTINCT FROM $y;$y IN ($y, $y);$y NOT IN ($y, $y);$y BETWEEN $y AND $y;$s LIKE 'a%';"
     "$s NOT LIKE '_';$b IS TRUE;$b IS NOT FALSE;$i < $m;$i = $f;$s ILIKE 'b'",
     "d": "$d + 1;$d - 30",
 }
 _OF_SPARK = {
-    "x": "if($b, $x, $x);nvl2($z, $x, $x);try_element_at(array($x, $x), 2);array_max(array($x, $x));"
-    "named_struct('p', $x, 'q', $z).p",
+    "x": "if($b, $x, $x);nvl2($z, $x, $x);try_element_at(array($x, $x), 2);"
+    "array_max(array($x, $x));named_struct('p', $x, 'q', $z).p",
     "i": "year($d);dayofweek($d);datediff($d, $d);pmod($i, 3);$i div 2;try_cast($s AS INT);"
     "size(split($s, ','));instr($s, 'a');weekofyear($d);ceil($f);hash($z) % 5;ascii($s)",
     "m": "try_divide($m, $m);bround($m, 1);round($m, -1);try_cast($s AS DECIMAL(4,1))",

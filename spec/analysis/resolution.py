@@ -131,7 +131,7 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
     if name not in registry.RULES:
         refuse(f"the function {name}")
     if settings.is_postgres:
-        postgres.require_call(name, given)
+        postgres.require_call(name, given, [arg.expr for arg in args if isinstance(arg, s.Value)])
     return _modified(apply(name, settings, *given), call, given, scope)
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from flowlaw.spec.relations import datatypes as dt
-from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import mismatch, refuse
 
 _OF_ONE_TYPE = "= != < <= > >= <=> in between coalesce nullif greatest least".split()
 _WITHOUT_TEXT = (
-    "+ - * / % & | mod negative abs round ceil ceiling floor sum avg and or not bool_and bool_or every"
+    "+ - * / % & | mod negative abs round ceil ceiling floor sum avg and or not "
+    "bool_and bool_or every"
 ).split()
 # Each parameter is a text or an int.
 _SIGNATURES = {
@@ -25,14 +25,13 @@ _SIGNATURES = {
 }
 
 
-def _is_typed(expr: Expr) -> bool:
-    return expr.type is not dt.VOID and not (isinstance(expr, x.Literal) and expr.type is dt.STRING)
+def require_call(name: str, args: Sequence[Expr], literals: Sequence[Expr]) -> None:
+    def is_typed(expr: Expr) -> bool:
+        return expr.type is not dt.VOID and not (expr in literals and expr.type is dt.STRING)
 
-
-def require_call(name: str, args: Sequence[Expr]) -> None:
     if name == "case":
-        return require_call("coalesce", [*args[1::2], *args[-1:] * (len(args) % 2)])
-    are_texts = {arg.type is dt.STRING for arg in args if _is_typed(arg)}
+        name, args = "coalesce", [*args[1::2], *args[-1:] * (len(args) % 2)]
+    are_texts = {arg.type is dt.STRING for arg in args if is_typed(arg)}
     pairs = list(zip(_SIGNATURES.get(name, ""), args, strict=False))
     if any(letter == "i" and arg.type is dt.STRING for letter, arg in pairs):
         refuse(f"{name} with a text in the place of a number")  # `substring` takes it for a pattern
@@ -40,8 +39,8 @@ def require_call(name: str, args: Sequence[Expr]) -> None:
     if (
         (name in _OF_ONE_TYPE and len(are_texts) > 1)
         or (name in _WITHOUT_TEXT and True in are_texts)
-        or (name == "||" and all(_is_typed(arg) and arg.type not in wanted["t"] for arg in args))
-        or any(_is_typed(arg) and arg.type not in wanted[letter] for letter, arg in pairs)
+        or (name == "||" and all(is_typed(arg) and arg.type not in wanted["t"] for arg in args))
+        or any(is_typed(arg) and arg.type not in wanted[letter] for letter, arg in pairs)
     ):
         kinds = " and ".join(arg.type.sql for arg in args)
         mismatch("UNEXPECTED_INPUT_TYPE", f"in PostgreSQL, `{name}` does not take {kinds}")
