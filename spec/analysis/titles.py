@@ -10,14 +10,16 @@ from flowlaw.spec.relations.settings import Settings
 
 _INFIX = frozenset("+ - * / % div = <=> < <= > >= and or & | ^".split())
 _FORMS = {
-    "not": "(NOT {})", "negative": "(- {})", "positive": "(+ {})", "~": "~{}", "==": "({} = {})",
+    "not": "(NOT {})", "positive": "(+ {})", "~": "~{}", "==": "({} = {})",
     "isnull": "({} IS NULL)", "isnotnull": "({} IS NOT NULL)", "!=": "(NOT ({} = {}))",
     "between": "(({0} >= {1}) AND ({0} <= {2}))", "if": "(IF({}, {}, {}))",
     "like": "{} LIKE {}", "rlike": "RLIKE({}, {})",
 }  # fmt: skip
+_TRIMS = {"trim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
 _CAPITALS = frozenset(
     """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor
-    hypot log log10 log1p log2 pi power radians sec signum sin sinh sqrt tan tanh""".split()
+    hypot log log10 log1p log2 pi power radians sec signum sin sinh sqrt tan tanh regexp regexp_like
+    spark_partition_id""".split()
 )
 
 
@@ -87,6 +89,10 @@ def _call(call: s.Apply) -> str:
         return f"({f' {sign} '.join(args)})"
     if name in _FORMS and len(args) >= _FORMS[name].count("{}"):
         return _FORMS[name].format(*args)
+    if name in _TRIMS and len(args) == 2:
+        return f"TRIM({_TRIMS[name]} {args[0]} FROM {args[1]})"
+    if name in ("ceil", "floor", "window") and len(args) == 2:
+        return name if name == "window" else f"{name}({', '.join(args)})"
     if name == "in":
         return f"({args[0]} IN ({', '.join(args[1:])}))"
     if name == "[]":
@@ -98,7 +104,7 @@ def _call(call: s.Apply) -> str:
         args += ["1", "NULL"][len(args) - 1 :]
     args = (
         args[:1]
-        if name in ("first", "last")
+        if name in ("first", "last", "first_value", "last_value", "any_value")
         else ["1"]
         if (name, args) == ("count", ["*"])
         else args

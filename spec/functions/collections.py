@@ -317,9 +317,13 @@ def _joined(items: Items, separator: str, null: str | None = None) -> str:
 
 
 define("reverse_array", "array -> 0", lambda items: items[::-1])
-rule("reverse")(
-    lambda s, a: apply("reverse_array" if a.type.name == "array" else "reverse_text", s, a)
-)
+
+
+@rule("reverse")
+def _reverse(settings: Settings, value: Expr) -> Expr:
+    if value.type is dt.BINARY:
+        raise OutOfModel("a binary value")  # Spark's versions differ
+    return apply("reverse_array" if value.type.name == "array" else "reverse_text", settings, value)
 
 
 def _of_array(
@@ -329,7 +333,10 @@ def _of_array(
     def typed(settings: Settings, items: Expr) -> Expr:
         items = expected(name, settings, items, "map" if name in _OF_MAPS else "array")
         inner = {"flatten": "array", "map_from_entries": "struct"}.get(name)
-        if inner and items.type.element.name != inner:
+        if inner and (
+            items.type.element.name != inner
+            or (inner == "struct" and len(items.type.element.parts) != 2)
+        ):
             mismatch("UNEXPECTED_INPUT_TYPE", f"`{name}` takes an array of {inner}s")
         return call(name, settings, [items], typing(items.type))
 
@@ -356,6 +363,7 @@ def as_map(call: Call, pairs: Iterable[Any]) -> Items:
 
 
 _OF_MAPS = ("map_keys", "map_values", "map_entries")
+_body: Any
 for _name, _typing, _body, _gives_null in [
     ("array_max", lambda k: k.element, _best(max), True),
     ("array_min", lambda k: k.element, _best(min), True),
@@ -376,7 +384,7 @@ for _name, _typing, _body, _gives_null in [
     ("map_entries", entry_type, lambda pairs: pairs, False),
     (
         "map_from_entries",
-        lambda k: dt.mapping(*k.element.parts, k.element.nulls[1]),
+        lambda k: dt.mapping(k.element.parts[0], k.element.parts[1], k.element.nulls[1]),
         lambda call, pairs: None if None in pairs else as_map(call, pairs),
         True,
     ),

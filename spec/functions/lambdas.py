@@ -10,7 +10,7 @@ from flowlaw.spec.functions.registry import apply, call, code, expected, require
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import fail, mismatch
+from flowlaw.spec.relations.failures import fail, mismatch, refuse
 from flowlaw.spec.relations.settings import Settings
 
 # Given the type of each parameter and whether it may be null, returns the typed lambda.
@@ -46,10 +46,11 @@ def _on_items(name: str, settings: Settings, items: Expr, bind: Binder) -> Expr:
 def _on_entries(name: str, settings: Settings, pairs: Expr, bind: Binder) -> Expr:
     pairs = expected(name, settings, pairs, "map")
     function, (key, value) = bind(_parts(pairs)), pairs.type.parts
+    function = _test(name, function) if name == "map_filter" else function
     kind = {
         "transform_keys": dt.mapping(function.type, value, pairs.type.nulls[1]),
         "transform_values": dt.mapping(key, function.type, function.nullable),
-    }.get(name) or (_test(name, function) and pairs.type)
+    }.get(name, pairs.type)
     return call(name, settings, [pairs, function], kind, pairs.nullable)
 
 
@@ -83,6 +84,21 @@ def _zip_with(name: str, settings: Settings, a: Expr, b: Expr, bind: Binder) -> 
     )
 
 
+def _map_zip_with(name: str, settings: Settings, a: Expr, b: Expr, bind: Binder) -> Expr:
+    a, b = (expected(name, settings, e, "map") for e in (a, b))
+    if (key := a.type.element) is not b.type.element or key.is_nested or key.is_floating:
+        refuse("map_zip_with of these types of keys")
+    function = bind([(key, False), *((e.type.parts[1], True) for e in (a, b))])
+    kind = dt.mapping(key, function.type, function.nullable)
+    return call(name, settings, [a, b, function], kind, a.nullable or b.nullable)
+
+
+@code("map_zip_with")
+def _merged(a: Items, b: Items, function: Callable[..., Any]) -> Items:
+    left, right = dict(a), dict(b)
+    return tuple((key, function(key, left.get(key), right.get(key))) for key in left | right)
+
+
 def _array_sort(name: str, settings: Settings, items: Expr, bind: Binder | None = None) -> Expr:
     if bind is None:
         return apply("sort_nulls_last", settings, items)
@@ -98,6 +114,7 @@ RULES: dict[str, tuple[int, Callable[..., Expr]]] = {
     **dict.fromkeys(("transform_keys", "transform_values", "map_filter"), (1, _on_entries)),
     **dict.fromkeys(("aggregate", "reduce"), (2, _fold)),
     "zip_with": (2, _zip_with),
+    "map_zip_with": (2, _map_zip_with),
     "array_sort": (1, _array_sort),
 }
 
@@ -134,7 +151,7 @@ def _with_keys(call: Call, pairs: Items, function: Callable[..., Any]) -> Items:
     return collections.as_map(call, ((function(key, value), value) for key, value in pairs))
 
 
-@code("aggregate", strict=False)
+@code("aggregate", strict=False, gives_null=True)
 def _folded(items: Items | None, zero: Any, add: Any, finish: Any = lambda total: total) -> Any:
     return None if items is None else finish(functools.reduce(add, items, zero))
 

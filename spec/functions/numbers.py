@@ -48,7 +48,8 @@ def _as_java(compute: Callable[..., float]) -> Callable[..., float]:
     return total
 
 
-for _name in "sqrt cbrt exp expm1 sin cos tan asin acos atan sinh cosh tanh asinh acosh degrees radians".split():
+_PLAIN = "sqrt cbrt exp expm1 sin cos tan asin acos atan sinh cosh tanh asinh acosh degrees radians"
+for _name in _PLAIN.split():
     define(_name, "double -> double~", _as_java(getattr(math, _name)))
 define(
     "atanh",
@@ -153,7 +154,7 @@ def _rounded(call: Call, value: Any) -> Any:
 
 for _name in _ROUNDINGS:
     rule(_name + " ceiling" * (_name == "ceil"))(_rounding(_name))
-    code(_name)(_rounded)
+    code(_name, gives_null=True)(_rounded)
 DEFAULTS["round"] = DEFAULTS["bround"] = [None, "0"]
 
 

@@ -315,8 +315,9 @@ def _signed(name: str, function: Callable[[Any], Any]) -> None:
         return function(value) if call.type.is_interval else in_range(call, function(value))
 
 
-for _name, _function in {"negative": operator.neg, "abs": abs, "positive": operator.pos}.items():
-    _signed(_name, _function)
+_signed("negative", operator.neg)
+_signed("abs", abs)
+_signed("positive", operator.pos)
 
 
 def _bitwise(name: str, function: Callable[[int, int], int]) -> None:
@@ -329,8 +330,9 @@ def _bitwise(name: str, function: Callable[[int, int], int]) -> None:
     code(name)(function)
 
 
-for _name, _function in {"&": operator.and_, "|": operator.or_, "^": operator.xor}.items():
-    _bitwise(_name, _function)
+_bitwise("&", operator.and_)
+_bitwise("|", operator.or_)
+_bitwise("^", operator.xor)
 define("~ bitwise_not", "integral -> 0", operator.invert)
 
 # Arithmetic with times

@@ -17,6 +17,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Rule = Callable[..., Expr]  # takes the settings and the arguments
 _MODULES = (
     "casts operators numbers texts patterns times collections lambdas documents hashes aggregates"
+    " derived"
 )
 
 

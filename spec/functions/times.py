@@ -10,7 +10,7 @@ from typing import Any
 from flowlaw.spec.functions import time_patterns
 from flowlaw.spec.functions.casts import EPOCH, cast
 from flowlaw.spec.functions.operators import plus_months
-from flowlaw.spec.functions.registry import apply, call, define, expected, function, rule
+from flowlaw.spec.functions.registry import DEFAULTS, apply, call, define, expected, function, rule
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.functions.time_patterns import DAYS, MONTHS
 from flowlaw.spec.relations import datatypes as dt
@@ -262,6 +262,9 @@ def _unix_timestamp(
 ) -> Expr:
     given = value or apply("now", settings), form or x.literal(_USUAL, dt.STRING)
     return apply("unix_seconds", settings, apply("to_timestamp", settings, *given))
+
+
+DEFAULTS["unix_timestamp"] = DEFAULTS["to_unix_timestamp"] = [None, _USUAL]
 
 
 @function("make_dt_interval", "int=0, int=0, int=0, double=0 -> interval day to second")

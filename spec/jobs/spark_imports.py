@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.session import SparkSession
@@ -18,12 +18,14 @@ from flowlaw.spec.relations import failures
 
 NAMES: dict[str, Any] = {
     item.__name__: item
-    for item in (
-        *(RDD, Py4JJavaError, ResultIterable, portable_hash),
-        *(context.SparkContext, SparkSession),
-        *(values.Accumulator, values.AccumulatorParam, values.Broadcast, values.Row),
-        *(values.SparkConf, values.StatCounter, values.StorageLevel),
-        *failures.CLASSES.values(),
+    for item in list[Any](
+        [
+            *(RDD, Py4JJavaError, ResultIterable, portable_hash),
+            *(context.SparkContext, SparkSession),
+            *(values.Accumulator, values.AccumulatorParam, values.Broadcast, values.Row),
+            *(values.SparkConf, values.StatCounter, values.StorageLevel),
+            *failures.CLASSES.values(),
+        ]
     )
 }
 PACKAGES = ("pyspark", "py4j", "findspark")
@@ -76,6 +78,9 @@ class _Missing(ModuleType):
 
     def __getitem__(self, _element: Any) -> Any:
         return self
+
+    def __mro_entries__(self, _bases: Any) -> NoReturn:
+        raise Refused(f"{self.__name__} cannot be modelled")
 
     def __or__(self, other: Any) -> Any:
         return Any  # in an annotation

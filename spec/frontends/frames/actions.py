@@ -129,9 +129,12 @@ class Actions(StandIn):
     def show(self, n: int = 20, truncate: Any = True, vertical: bool = False) -> None:
         if type(n) is not int:
             misuse("NOT_INT", f"Argument `n` should be an int, got {type(n).__name__}.")
-        rows = self._spark._rows(self.limit(max(n, 0) + 1)._frame)
         width = 20 if truncate is True else int(truncate)
-        text = display.shown(rows, self._frame.schema, self._scope.settings, n, width, vertical)
+
+        def text() -> str:
+            rows = self._spark._rows(self.limit(max(n, 0) + 1)._frame)
+            return display.shown(rows, self._frame.schema, self._scope.settings, n, width, vertical)
+
         self._spark._shown(self._frame, text)
 
     def printSchema(self, level: int | None = None) -> None:

@@ -198,7 +198,10 @@ class Column(StandIn):
         is_list = len(cols) == 1 and isinstance(cols[0], list | set)
         options: Iterable[Any] = cols[0] if is_list else cols
         if any(hasattr(type(option), "sparkSession") for option in options):
-            refuse("`isin` of a DataFrame")
+            own = self._syntax
+            is_row = isinstance(own, s.Apply) and own.name == "struct"
+            values = own.args if isinstance(own, s.Apply) and is_row else (own,)
+            return Column(s.Query(lambda _: cols[0]._frame, "=", values))
         return applied("in", self, *options)
 
     def between(self, lowerBound: Any, upperBound: Any) -> "Column":
@@ -240,5 +243,5 @@ class Column(StandIn):
     def transform(self, f: Callable[["Column"], "Column"]) -> "Column":
         return f(self)
 
-    def outer(self) -> "Column":
-        return self
+    def outer(self) -> NoReturn:
+        refuse("Column.outer")

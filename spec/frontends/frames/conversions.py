@@ -4,7 +4,7 @@ import array
 import functools
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -131,6 +131,8 @@ def literal_of(value: Any) -> x.Literal:
     elif kind is None:
         kind = next((_INFERRED[cls] for cls in type(value).__mro__ if cls in _INFERRED), None)
         kind = dt.INT if kind is dt.BIGINT and int(value) in dt.INT.bounds else kind
+    if isinstance(value, time):
+        refuse("the type time")
     if kind is None:
         message = f"A {type(value).__name__} is no literal"
         misuse("UNSUPPORTED_FEATURE.LITERAL_TYPE", message, "SparkRuntimeException")
@@ -156,7 +158,7 @@ def _type_of(value: Any) -> DataType:
         return _INFERRED[type(value)]
     if isinstance(value, dict):
         return dt.mapping(inferred(value), inferred(value.values()))
-    if isinstance(value, array.array) or hasattr(value, "__UDT__"):
+    if isinstance(value, array.array | time) or hasattr(value, "__UDT__"):
         refuse(f"inferring the type of a {type(value).__name__}")
     return dt.array(inferred(value)) if isinstance(value, list) else _record_type(value)
 

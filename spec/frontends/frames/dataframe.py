@@ -1,22 +1,24 @@
 """The stand-in for `DataFrame`: its columns and its transformations."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from flowlaw.spec.analysis import combination, grouping, resolution, selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
-from flowlaw.spec.frontends.frames import groups, missing, statistics
+from flowlaw.spec.frontends.frames import groups, missing, statistics, types
 from flowlaw.spec.frontends.frames.actions import Actions
 from flowlaw.spec.frontends.frames.column import (
     Column,
+    applied,
     column_of,
     columns_of,
     parsed,
     required,
     spread,
 )
-from flowlaw.spec.functions import coercion
+from flowlaw.spec.functions import coercion, patterns
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
@@ -31,10 +33,10 @@ _JOINS = {
     for name in names.split()
 }  # fmt: skip
 _NOT_MODELLED = """
-    _jdf asTable colRegex dropDuplicatesWithinWatermark executionInfo freqItems inputFiles
+    _jdf asTable dropDuplicatesWithinWatermark executionInfo freqItems inputFiles
     lateralJoin mapInArrow mergeInto metadataColumn observe pandas_api plot randomSplit
-    repartitionById sameSemantics sampleBy semanticHash to toArrow transpose withWatermark
-    writeStream zipWithIndex nearestByJoin
+    repartitionById sameSemantics semanticHash toArrow transpose withWatermark
+    writeStream zip zipWithIndex isLocal nearestByJoin
 """.split()
 
 
@@ -182,6 +184,34 @@ class DataFrame(Actions):
             refuse("dropping a column that both sides of a join got from one frame")
         return self._scope.index_of(bound)
 
+    def colRegex(self, colName: str) -> Any:
+        found = re.fullmatch("`(.+)`", colName)
+        pattern = found and patterns.regex(
+            "(?i)" * (not self._scope.settings.is_case_sensitive) + found[1]
+        )
+        if not pattern:
+            return self[colName]
+        gone = (s.Name((name,)) for name in self.columns if not pattern.fullmatch(name))
+        return Column(s.Star(excepted=tuple(gone), frame=self._frame))
+
+    def to(self, schema: Any) -> Self:
+        settings, items = self._scope.settings, []
+        for field, (name, kind, nullable) in zip(
+            schema, dt.fields_of(types.as_ours(schema)), strict=True
+        ):
+            old = self._scope.find([name]) or x.literal(None, kind)
+            is_safe = (
+                old.type.bare is kind.bare
+                or old.type is dt.VOID
+                or (not old.type.is_nested
+                and (kind is dt.STRING or (old.type.is_numeric and kind.is_numeric)))
+            )
+            if not is_safe or (old.nullable and not nullable):
+                refuse(f"DataFrame.to, from {old.type} to {kind} or to a required column,")
+            new = coercion.cast(settings.but(is_ansi=True), old, kind)
+            items.append((Attribute(name, metadata=field.metadata or None), new))
+        return self._of_items(items)
+
     def alias(self, alias: str) -> Self:
         return self._new(self._frame.aliased(alias))
 
@@ -282,13 +312,21 @@ class DataFrame(Actions):
     def coalesce(self, numPartitions: int) -> Self:
         return self._new(self._frame.then(lambda r: n.Repartition((r,), numPartitions, False)))
 
-    def sample(self, *given: Any, **named: Any) -> Self:
-        replaces = named.get("withReplacement") or any(value is True for value in given[:1])
-        shares = (named.get("fraction"), *given)
-        fraction = next((share for share in shares if isinstance(share, float)), None)
-        if replaces or fraction not in (0.0, 1.0):
-            refuse("DataFrame.sample of some of the rows")
-        return self.filter("true" if fraction else "false")
+    def sample(self, withReplacement: Any = None, fraction: Any = None, seed: Any = None) -> Self:
+        if isinstance(withReplacement, float):
+            withReplacement, fraction, seed = (
+                False,
+                withReplacement,
+                fraction if seed is None else seed,
+            )
+        if withReplacement:
+            refuse("DataFrame.sample with replacement")
+        return self.filter(_chance(seed) < fraction)
+
+    def sampleBy(self, col: Any, fractions: Mapping[Any, float], seed: Any = None) -> Self:
+        key = Column(column_of(col))
+        shares = [part for value, share in fractions.items() for part in (key == value, share)]
+        return self.filter(_chance(seed) < applied("when", *shares, 0.0))
 
     # Groups
 
@@ -356,3 +394,7 @@ class DataFrame(Actions):
     describe, summary = statistics.describe, statistics.summary
     corr, cov, crosstab = statistics.corr, statistics.cov, statistics.crosstab
     approxQuantile = statistics.approxQuantile
+
+
+def _chance(seed: Any) -> Column:
+    return applied("rand") if seed is None else applied("rand", seed)

@@ -27,10 +27,14 @@ from flowlaw.spec.relations.failures import refuse
 _TABLE = """
 e pi curdate>current_date current_date current_timestamp current_timezone localtimestamp now:
 cume_dist dense_rank percent_rank rank row_number monotonically_increasing_id spark_partition_id:
-current_catalog current_database current_schema:
+current_catalog:
 nullifzero zeroifnull isnan isnotnull isnull abs acos acosh asin asinh atan atanh bin cbrt: col
 cos cosh cot csc degrees exp expm1 factorial hex ln log10 log1p log2 negative positive: col
 radians rint sec sign signum sin sinh sqrt tan tanh unhex negate>negative: col
+to_binary: col format?
+make_ym_interval: years? months?
+make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
+window: timeColumn 'windowDuration slideDuration!None startTime!None
 ascii base64 bit_length char chr initcap length lower octet_length soundex unbase64 upper: col
 bit_count bitwise_not>~ bitwiseNOT>~ toDegrees>degrees toRadians>radians typeof quote: col
 day dayname dayofmonth dayofweek dayofyear hour minute month monthname quarter second: col
@@ -47,7 +51,7 @@ coalesce greatest least hash xxhash64 concat named_struct stack grouping_id elt:
 array struct map_concat arrays_zip create_map>map: *cols
 ifnull nanvl nullif nvl equal_null atan2 hypot pow>power power corr covar_pop covar_samp: col1 col2
 array_except array_intersect array_union map_from_arrays: col1 col2
-regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope regr_sxx regr_sxy regr_syy: y x
+regr_avgx regr_avgy regr_count regr_intercept regr_slope regr_sxx regr_sxy regr_syy: y x
 nvl2: col1 col2 col3
 rand randn uuid: 'seed?
 ilike like: str pattern escapeChar?
@@ -88,7 +92,7 @@ translate: srcCol 'matching 'replace
 bit_get getbit: col pos
 shiftleft shiftright shiftrightunsigned sha2 shiftLeft>shiftleft shiftRight>shiftright: col 'numBits
 add_months: start months
-date_add date_sub dateadd: start days
+date_add date_sub dateadd>date_add: start days
 date_diff datediff: end start
 date_format trunc: date 'format
 date_from_unix_date: days
@@ -145,7 +149,7 @@ assert_true: col 'errMsg?
 raise_error: 'errMsg
 """
 _SKIPPED = {"offset": 1, "timestamp": Column(s.Apply("current_timestamp"))}
-_SKIPPED |= dict.fromkeys(("days", "hours", "mins"), 0)
+_SKIPPED |= dict.fromkeys(("years", "days", "hours", "mins"), 0)
 _TAKE_LISTS = ("array", "struct", "map_concat", "map", "arrays_zip")
 _serials = itertools.count()
 NAMES: dict[str, Any] = {"udf": udfs.udf, "pandas_udf": udfs.pandas_udf, "Column": Column}
@@ -253,6 +257,12 @@ def log(arg1: Any, arg2: Any = None) -> Column:
     return Column(s.Apply("log", (base, column_of(arg2))))
 
 
+@_also()
+def convert_timezone(sourceTz: Any, targetTz: Any, sourceTs: Any) -> Column:
+    given = (targetTz, sourceTs) if sourceTz is None else (sourceTz, targetTz, sourceTs)
+    return Column(s.Apply("convert_timezone", columns_of(given)))
+
+
 @_also("countDistinct")
 def count_distinct(col: Any, *cols: Any) -> Column:
     return Column(s.Apply("count", tuple(map(column_of, (col, *cols))), is_distinct=True))
@@ -272,11 +282,6 @@ def from_json(col: Any, schema: Any, options: Any = None) -> Column:
 
 def _blank(schema: Any) -> s.Syntax:
     return s.Value(x.literal(None, types.as_ours(schema)))
-
-
-@_also("call_udf")
-def call_function(funcName: str, *cols: Any) -> Column:
-    return Column(s.Apply(funcName.lower(), columns_of(cols)))
 
 
 def _ordering(name: str) -> Callable[[Any], Any]:

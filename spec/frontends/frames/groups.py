@@ -40,6 +40,11 @@ class GroupedData(StandIn):
     ) -> None:
         self._df, self._keys, self._sets, self._pivot = df, keys, sets, pivot
 
+    def __repr__(self) -> str:
+        keys, columns = ", ".join(map(titles.text, self._keys)), repr(self._df)[len("DataFrame") :]
+        kind = "Pivot" if self._pivot else "GroupingSets" if self._sets else "GroupBy"
+        return f"GroupedData[grouping expressions: [{keys}], value: {columns}, type: {kind}]"
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("apply", "cogroup", "transformWith")):
             refuse(f"GroupedData.{name}")

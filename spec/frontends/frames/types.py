@@ -244,7 +244,7 @@ def as_theirs(kind: dt.DataType, metadata: Sequence[Any] = (), module: Any = Non
     parts = [as_theirs(part, module=t) for part in kind.parts]
     match kind.name:
         case "struct":
-            notes = [dict(x or {}) for x in metadata] or [None] * len(parts)
+            notes: list[Any] = [dict(x or {}) for x in metadata] or [{} for _ in parts]
             return t.StructType([*map(t.StructField, kind.names, parts, kind.nulls, notes)])
         case "array":
             return t.ArrayType(*parts, kind.nulls[0])

@@ -1,0 +1,130 @@
+"""Functions that are defined by others, and a few small ones."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from flowlaw.spec.functions.casts import EPOCH, cast
+from flowlaw.spec.functions.registry import DEFAULTS, apply, call, code, define, expected, rule
+from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.expressions import Call, Expr
+from flowlaw.spec.relations.failures import OutOfModel, refuse
+from flowlaw.spec.relations.settings import Settings
+
+define("quote", "string -> string", lambda text: "'{}'".format(text.replace("'", "\\'")))
+define("make_ym_interval", "int=0, int=0 -> interval year to month", lambda y, m: 12 * y + m)
+rule("current_catalog")(lambda _: x.literal("spark_catalog", dt.STRING))
+
+
+@rule("make_timestamp_ntz")
+def _wall_time(settings: Settings, *args: Expr) -> Expr:
+    utc = settings.but(zone="UTC")
+    return cast(utc, apply("make_timestamp", utc, *args), dt.TIMESTAMP_NTZ)
+
+
+@rule("convert_timezone")
+def _converted(settings: Settings, a: Expr, b: Expr, c: Expr | None = None) -> Expr:
+    source, target, wall = (a, b, c) if c else (apply("current_timezone", settings), a, b)
+    utc = settings.but(zone="UTC")
+    wall = expected("convert_timezone", settings, wall, "timestamp_ntz")
+    instant = apply("to_utc_timestamp", utc, wall, source)
+    return cast(utc, apply("from_utc_timestamp", utc, instant, target), dt.TIMESTAMP_NTZ)
+
+
+@rule("to_binary")
+def _to_binary(settings: Settings, text: Expr, form: Expr | None = None) -> Expr:
+    name = "hex" if form is None else str(constant(form)).lower()
+    if name in ("utf-8", "utf8"):
+        return apply("encode", settings, text, x.literal("utf-8", dt.STRING))
+    if name not in ("hex", "base64"):
+        raise OutOfModel(f"the format {name}")
+    return apply("from_hex" if name == "hex" else "unbase64", settings, text)
+
+
+def _from_hex(text: str) -> bytes:
+    if not re.fullmatch("[0-9a-fA-F]*", text):
+        raise OutOfModel("text that is not hexadecimal")
+    return bytes.fromhex("0" * (len(text) % 2) + text)
+
+
+def _masked(text: str | None, *marks: str | None) -> str | None:
+    if any(mark is not None and len(mark) != 1 for mark in marks):
+        raise OutOfModel("a mask that is not one character")
+    if text and not text.isascii():
+        raise OutOfModel("a letter outside ASCII")
+
+    def masked(char: str) -> str:
+        kind = [char.isupper(), char.islower(), char.isdigit(), True].index(True)
+        return (*marks, None)[kind] or char
+
+    return text and "".join(map(masked, text))
+
+
+define("from_hex", "string -> binary~", _from_hex)
+define(
+    "mask", "string, string='X', string='x', string='n', string? -> string~", _masked, strict=False
+)
+DEFAULTS["mask"][-1] = "NULL"
+
+
+@rule("window")
+def _tumbling(settings: Settings, moment: Expr, length: Expr, *more: Expr) -> Expr:
+    """Spark also drops the rows without a time, which no expression can do."""
+    found = re.fullmatch(r"(\d+) (second|minute|hour|day|week)s?", str(constant(length)).lower())
+    if more or not found or not int(found[1]):
+        refuse("a sliding or shifted time window, or one of this length,")
+    moment = (
+        moment if moment.type.is_timestamp else expected("window", settings, moment, "timestamp")
+    )
+    kind = dt.struct([("start", moment.type, True), ("end", moment.type, True)])
+    step = timedelta(**{f"{found[2]}s": int(found[1])})
+    return call("window", settings, [moment], kind, False, step)
+
+
+@code("window", strict=False)
+def _time_window(call: Call, moment: Any) -> tuple[Any, Any]:
+    if moment is None:
+        raise OutOfModel("the time window of a null")
+    start = moment - (moment - EPOCH) % call.detail
+    return start, start + call.detail
+
+
+@rule("listagg string_agg")
+def _listagg(settings: Settings, value: Expr, separator: Expr | None = None) -> Expr:
+    if value.type is dt.BINARY:
+        refuse("listagg of bytes")
+    texts = apply("collect_list", settings, expected("listagg", settings, value, "string"))
+    between = x.literal((separator and constant(separator)) or "", dt.STRING)
+    has_any = apply("<", settings, x.ZERO, apply("count", settings, value))
+    return apply("case", settings, has_any, apply("array_join", settings, texts, between))
+
+
+def _regression(name: str, formula: Callable[..., Expr]) -> None:
+    """`formula` gets a way to apply functions, and y and x of the rows that have both."""
+
+    @rule(f"regr_{name}")
+    def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
+        def f(function: str, *args: Expr) -> Expr:
+            return apply(function, settings, *args)
+
+        has_both = f("and", f("isnotnull", a), f("isnotnull", b))
+        return formula(
+            f, *(f("case", has_both, expected(name, settings, e, "numeric")) for e in (a, b))
+        )
+
+
+def _slope(f: Callable[..., Expr], a: Expr, b: Expr) -> Expr:
+    return f("try_divide", f("covar_pop", a, b), f("var_pop", b))
+
+
+_regression("count", lambda f, a, _: f("count", a))
+_regression("avgy", lambda f, a, _: f("avg", a))
+_regression("avgx", lambda f, _, b: f("avg", b))
+_regression("sxx", lambda f, _, b: f("*", f("count", b), f("var_pop", b)))
+_regression("syy", lambda f, a, _: f("*", f("count", a), f("var_pop", a)))
+_regression("sxy", lambda f, a, b: f("*", f("count", a), f("covar_pop", a, b)))
+_regression("slope", _slope)
+_regression("intercept", lambda f, a, b: f("-", f("avg", a), f("*", _slope(f, a, b), f("avg", b))))
