@@ -285,20 +285,24 @@ class Evaluation(Context):
         windows_, width = self._wanted(node), len(node.source.columns)
         numbered = [(*row, i) for i, row in enumerate(rows)]
         columns: list[list[Any]] = [[None] * len(rows) for _ in windows_]
+        order = list(range(len(rows)))
         alike = (((w.args[1:], w.directions), i) for i, w in enumerate(windows_) if w)
         for _, places in primitives.groupby(alike):
             first = windows_[places[0]]
             is_open = any(_reads_order_of_ties(windows_[place]) for place in places)
-            for part in self._groups(numbered, first.partition):
+            upwards, order = [x.Direction()] * len(first.partition), []
+            for part in self._runs(numbered, first.partition, upwards):
                 runs = self._runs(part, first.order, first.directions)
                 runs = list(map(self.choices.arranged, runs)) if is_open else runs
+                order += [row[width] for run in runs for row in run]
                 for place in places:
                     pairs = zip(
                         itertools.chain(*runs), self._over(windows_[place], runs), strict=True
                     )
                     for row, value in pairs:
                         columns[place][row[width]] = value
-        return [row + extra for row, extra in zip(rows, zip(*columns, strict=True), strict=True)]
+        extras = list(zip(*columns, strict=True))
+        return [rows[i] + extras[i] for i in order]  # sorted, as one task of Spark leaves them
 
     def _over(self, window: x.Over, runs: list[Any]) -> list[Any]:
         function = window.function
