@@ -108,7 +108,7 @@ def simpler_scalars(value: Any) -> list[Any]:
     elif type(value) is Decimal:
         return [
             x
-            for x in map(Decimal, ("0", "1", "2", "0.5", int(value)))
+            for x in map(Decimal, ("0", "1", "2", "0.5", str(int(value))))
             if (len(str(x)), abs(x)) < (len(str(value)), abs(value))
         ]
     else:

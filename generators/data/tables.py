@@ -143,8 +143,7 @@ class _Style:
             parts = chance.choice(
                 (1, 5 * 10 ** max(scale - 1, 0), 125, chance.randrange(10**scale + 1))
             )
-            number = small + Decimal(parts).scaleb(-scale) * is_odd
-            return casts.fitted(number, kind) or Decimal(0)
+            return casts.fitted(small + Decimal(parts).scaleb(-scale) * is_odd, kind) or Decimal(0)
         if is_odd and special and chance.random() < 0.4:
             number = chance.choice(special)
         else:

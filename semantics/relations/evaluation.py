@@ -228,7 +228,7 @@ class Evaluation(Context):
         keyed = (
             (right_key(no_left + row), (i, row)) for i, row in enumerate(right if left else ())
         )
-        index, met, found = dict(primitives.groupby(keyed)), set(), []
+        index, met, found = dict(primitives.groupby(keyed)), set[int](), list[Row]()
         for row in left:
             if node.captured:
                 others = [*enumerate(self.rows(node.inputs[1], captured(row)))]

@@ -98,7 +98,7 @@ class Scope:
         if item := self._item(parts):
             return item
         outer = self.environment.outer
-        return outer and (expr := outer.scope.find(parts)) and outer.take(expr)
+        return outer.take(expr) if outer and (expr := outer.scope.find(parts)) else None
 
     def unresolved(self, name: str) -> NoReturn:
         known = ", ".join(f"`{name}`" for name in self.frame.names[:30])
@@ -122,7 +122,7 @@ class Scope:
         if (index := self.index_of(bound)) is not None:
             return self.frame.relation.columns[index]
         outer = self.environment.outer
-        return outer and (expr := outer.scope.bound(bound)) and outer.take(expr)
+        return outer.take(expr) if outer and (expr := outer.scope.bound(bound)) else None
 
     def expanded(self, star: s.Star) -> list[tuple[Attribute, Expr]]:
         frame, columns = self.frame, self.frame.relation.columns

@@ -53,7 +53,7 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
                     reject("UDTF_ALIAS_NUMBER_MISMATCH", "The aliases do not match the columns")
                 expr = expr.but(names=syntax.names)
             aliases.append((name, expr))
-            metadata = syntax.metadata if syntax.metadata is not None else own and own.metadata
+            metadata = own.metadata if own and syntax.metadata is None else syntax.metadata
             found.append((Attribute(name, metadata=metadata), expr))
         elif own and isinstance(syntax, s.Name | s.Bound):
             found.append((own.but(name=name, is_hidden=False), expr))
@@ -101,7 +101,7 @@ def selected(
         is_inner = environment.settings.is_postgres and not isinstance(key.arg, s.Name)
         expr = _key(key.arg, before if is_inner else after, items, clauses.is_sql)
         order.append(_later(expr, key.arg, before))
-    test = x.TRUE
+    test: Expr = x.TRUE
     if clauses.having is not None:
         test = resolution.as_condition(_having(clauses.having, before, after, keys), after)
     relation, exprs = frame.relation, [test, *outputs, *order]

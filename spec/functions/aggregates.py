@@ -87,6 +87,10 @@ def _count_if(settings: Settings, test: Expr) -> Expr:
     return _count(settings, apply("case", settings, condition("count_if", settings, test), x.ONE))
 
 
+def _folding(combine: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda _, values: functools.reduce(combine, values)
+
+
 def _total(values: list[Any]) -> Any:
     return functools.reduce(EXACT.add if type(values[0]) is Decimal else operator.add, values)
 
@@ -126,11 +130,13 @@ for _name, _aliases in {"sum": "sum", "avg": "avg mean"}.items():
     rule(f"try_{_name}")(_summing(_name, is_trying=True))
 _define("product", "double", None, lambda _, values: math.prod(values))
 for _name, _combine in {"and": operator.and_, "or": operator.or_, "xor": operator.xor}.items():
-    _define(
-        f"bit_{_name}", "integral", None, lambda _, values, f=_combine: functools.reduce(f, values)
-    )
+    _define(f"bit_{_name}", "integral", None, _folding(_combine))
 
 # Picks
+
+
+def _extreme(best: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda call, values: best(values, key=_key(call))
 
 
 def _best_by(best: Callable[..., Any]) -> Callable[..., Any]:
@@ -142,7 +148,7 @@ def _best_by(best: Callable[..., Any]) -> Callable[..., Any]:
 
 
 for _best in (min, max):
-    _define(_best.__name__, "any", None, lambda call, values, f=_best: f(values, key=_key(call)))
+    _define(_best.__name__, "any", None, _extreme(_best))
     _define(
         f"{_best.__name__}_by",
         "any any",

@@ -38,7 +38,7 @@ def _sha2(data: bytes, bits: int) -> str | None:
 
 def _turned(value: int, by: int, bits: int) -> int:
     value &= 2**bits - 1
-    return (value << by | value >> (bits - by)) & (2**bits - 1)
+    return (value << by | value >> (bits - by)) & ((1 << bits) - 1)
 
 
 def _murmur(data: bytes, seed: int) -> int:

@@ -160,7 +160,7 @@ _TOKEN = re.compile(r"--[^\n]*|(`(?:[^`]|``)*`|'(?:[^'\\]|\\.)*'|\w+|\S)")
 class _Reader:
     def __init__(self, text: str) -> None:
         self.text, self.depth = text, 0
-        self.tokens = [token for token in reversed(_TOKEN.findall(text)) if token]
+        self.tokens: list[str] = [token for token in reversed(_TOKEN.findall(text)) if token]
 
     def stop(self, condition: str = "PARSE_SYNTAX_ERROR") -> NoReturn:
         raise error("ParseException", condition, f"{self.text!r} is no data type or schema")

@@ -71,16 +71,16 @@ globals().update(CLASSES)
 
 
 @functools.cache
-def _also(ours: type[PySparkException], theirs: type) -> type[PySparkException]:
-    return type(ours.__name__, (ours, theirs), {"__module__": __name__})
+def _also(kind: str, theirs: Any) -> type[PySparkException]:
+    return type(kind, (CLASSES[kind], theirs), {"__module__": __name__})
 
 
 def error(kind: str, condition: str | None, message: str) -> PySparkException:
     """Return an error that a handler for the installed PySpark's class catches too."""
     ours = CLASSES[kind]
-    theirs = getattr(sys.modules.get("pyspark.errors"), kind, ours)
+    theirs: Any = getattr(sys.modules.get("pyspark.errors"), kind, ours)
     is_other = isinstance(theirs, type) and theirs is not ours
-    return (_also(ours, theirs) if is_other else ours)(message, condition)
+    return (_also(kind, theirs) if is_other else ours)(message, condition)
 
 
 def _rebuilt(kind: str, text: str, condition: str | None) -> PySparkException:

@@ -11,7 +11,7 @@ _made: "weakref.WeakValueDictionary[Any, Any]" = weakref.WeakValueDictionary()
 class _Interning(type):
     def __init__(cls, *definition: Any) -> None:
         super().__init__(*definition)
-        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[call-overload]
+        dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[arg-type]
 
     def __call__(cls, *fields: Any, **named: Any) -> Any:
         new = super().__call__(*fields, **named)
@@ -24,10 +24,10 @@ class Interned(metaclass=_Interning):
     shared_with_tasks = True
 
     def _fields(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))  # type: ignore[arg-type]
+        return tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._fields()
 
     def but(self, **changes: Any) -> Self:
-        return dataclasses.replace(self, **changes)  # type: ignore[type-var]
+        return dataclasses.replace(self, **changes)

@@ -81,7 +81,7 @@ class Expressions:
         match node:
             case exp.Column() if isinstance(node.this, exp.Star):
                 qualifier = tuple(part.name for part in node.parts[:-1])
-                return dataclasses.replace(inner(node.this), qualifier=qualifier)  # type: ignore[call-arg]
+                return dataclasses.replace(inner(node.this), qualifier=qualifier)  # type: ignore[arg-type]
             case exp.Column():
                 return s.Name(tuple(part.name for part in node.parts))
             case exp.Identifier():

@@ -33,7 +33,7 @@ def _parser(name: str) -> Any:
 
 def _tokens(text: str, dialect: str) -> list[Any]:
     tokens = _parser(dialect).dialect.tokenize(text)
-    found = tokens[:1]
+    found: list[Any] = tokens[:1]
     for before, token in itertools.pairwise(tokens):
         kinds = before.token_type, token.token_type
         if kinds in ((TokenType.COMMA, TokenType.FROM), (TokenType.COMMA, TokenType.R_PAREN)):

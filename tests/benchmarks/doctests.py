@@ -53,7 +53,10 @@ def outcome(name, text):
     try:
         with imports_redirected():
             names = {"spark": spark, "sc": spark.sparkContext, "sys": sys}
-            exec("from pyspark.sql import Row, Window, Column, DataFrame; from pyspark.sql.types import *", names)
+            exec(
+                "from pyspark.sql import Row, Window, Column, DataFrame; from pyspark.sql.types import *",
+                names,
+            )
             if name[0] == "functions":
                 exec("from pyspark.sql.functions import *", names)
             test = doctest.DocTestParser().get_doctest(text, names, name[1], None, 0)

@@ -232,16 +232,18 @@ def test_homomorphism():
     assert verdict.counterexample.inputs == [[0], [0]]
 
 
-def test_rounding_counts_only_under_ieee():
+def test_rounding_does_not_count_for_real_floats():
     def left(xs):
         return xs.map(lambda x: math.floor(x * 0.1 * 3 * 10))
 
     def right(xs):
         return xs.map(lambda x: math.floor(x * 3))
 
-    verdict = flowlaw.equivalent(left, right, float)
+    verdict = flowlaw.equivalent(left, right, float, floats="real")
     assert verdict.proved and "exact" in verdict.assumptions[0]
-    assert not flowlaw.equivalent(left, right, st.integers(0, 999).map(float)).refuted
+    assert not flowlaw.equivalent(
+        left, right, st.integers(0, 999).map(float), floats="real"
+    ).refuted
     assert flowlaw.equivalent(left, right, float, floats="ieee").refuted
 
 

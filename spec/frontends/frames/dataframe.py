@@ -203,8 +203,10 @@ class DataFrame(Actions):
             is_safe = (
                 old.type.bare is kind.bare
                 or old.type is dt.VOID
-                or (not old.type.is_nested
-                and (kind is dt.STRING or (old.type.is_numeric and kind.is_numeric)))
+                or (
+                    not old.type.is_nested
+                    and (kind is dt.STRING or (old.type.is_numeric and kind.is_numeric))
+                )
             )
             if not is_safe or (old.nullable and not nullable):
                 refuse(f"DataFrame.to, from {old.type} to {kind} or to a required column,")
