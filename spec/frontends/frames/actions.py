@@ -1,5 +1,6 @@
 """The part of `DataFrame` that tells its schema, gives its rows or hands it on."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterator
 from typing import Any, Self
@@ -50,7 +51,7 @@ class Actions(StandIn):
     def _new(self, frame: Frame) -> Self:
         return type(self)(frame, self._spark)
 
-    @property
+    @functools.cached_property  # as in PySpark, where some code changes it in place
     def schema(self) -> Any:
         metadata = [attribute.metadata for attribute in self._frame.exposed.attributes]
         return types.as_theirs(self._frame.schema, metadata)

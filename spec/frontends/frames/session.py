@@ -28,6 +28,7 @@ _DEFAULTS = {
     settings.CASE: "false",
     "spark.sql.shuffle.partitions": "200",
     "spark.sql.adaptive.enabled": "true",
+    "spark.sql.execution.arrow.pyspark.enabled": "false",
     "spark.sql.autoBroadcastJoinThreshold": "10485760b",
     "spark.sql.sources.default": "parquet",
     "spark.sql.sources.partitionOverwriteMode": "STATIC",
