@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from flowlaw.spec.analysis import combination
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
@@ -66,6 +67,7 @@ class Catalog:
         self._database = "default"
         self._dialect = "spark"
         self._cached: set[str] = set()
+        self._named: list[Frame] = []  # what the current statement has read
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -83,12 +85,18 @@ class Catalog:
         return call(args) if call else None
 
     def frame_named(self, parts: tuple[str, ...]) -> Frame:
+        self._named.append(frame := self._frame_named(parts))
+        return frame
+
+    def _frame_named(self, parts: tuple[str, ...]) -> Frame:
         if view := self._view(parts):
             return view.aliased(*parts)
         if is_path(parts):
             return self._load(self, Source(parts[1], parts[0].lower()))
         name = self._full_name(parts)
         qualifier = ("spark_catalog", "default", *name.split("."))[-3:]
+        if source := self._store.locations.get(name):
+            return self._load(self, source).aliased(*qualifier)
         return self._store.read(self._stored(Source(name)), name, *qualifier)
 
     # What the rest of the stand-in asks
@@ -103,35 +111,48 @@ class Catalog:
         return self._store.outputs
 
     def _declare(self, name: str, frame: Frame) -> None:
-        self._store.put(name, Stored(frame.exposed, is_given=True))
+        self._store.put(name, Stored(frame.exposed))
 
     def _full_name(self, parts: Sequence[str]) -> str:
         """Return the name that the store has for a table."""
         if is_path(parts):
             return parts[1]
-        name = key_of(".".join([self._database, *parts] if len(parts) == 1 else parts))
-        return self._store.locations.get(name, name)
+        return key_of(".".join([self._database, *parts] if len(parts) == 1 else parts))
+
+    def _rows(self, frame: Frame) -> list[tuple[Any, ...]]:
+        self._store.require_fresh(frame)
+        return self._context._session.backend.query(frame.exposed.relation)
 
     def _stored(self, source: Source) -> Stored:
         """Return what is held under a name. Nothing is fetched."""
         store, key = self._store, key_of(source.name)
-        if key not in store.held:
-            if key in store.dropped or not IN_CHECK.get():
-                raise not_found(source.name)
-            if store.find is None:
-                raise Refused(
-                    f"the program reads {source.name}, which was not given. Describe it with "
-                    f"flowlaw.table(schema, name={source.name!r})"
-                )
-            self._declare(source.name, store.find(source))
-        return store.held[key]
+        stored = store.held.get(key)
+        if stored is None and (key in store.dropped or not IN_CHECK.get()):
+            raise not_found(source.name)
+        if stored is None:
+            stored = store.held[key] = Stored(self._input(source), source=source)
+        elif stored.source not in (None, source) and source.format not in ("table", "delta"):
+            stored.content, stored.source = self._input(source), source  # read in another way
+        elif stored.is_partial and stored.content is not None:
+            old = self._input(Source(source.name, schema=stored.content.schema.bare))
+            both = combination.combined("union", [old, stored.content], True, self.environment())
+            stored.content, stored.is_partial = both, False
+        return stored
+
+    def _input(self, source: Source) -> Frame:
+        if self._store.find is None:
+            raise Refused(
+                f"the program reads {source.name}, which was not given. Describe it with "
+                f"flowlaw.table(schema, name={source.name!r})"
+            )
+        return self._store.find(source)
 
     def _exists(self, name: str) -> bool:
         """In a check, only the tables that were given or made exist."""
         store, key = self._store, key_of(name)
-        if key not in store.held and key not in store.dropped:
-            store.assumed_absent.add(name)
-        return key in store.held
+        if not (is_there := key in store.held or key in store.locations):
+            store.assumed_absent |= {name} - store.dropped
+        return is_there
 
     def _view(self, parts: Sequence[str]) -> Frame | None:
         is_global = len(parts) == 2 and parts[0].lower() == GLOBAL

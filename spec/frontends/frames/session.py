@@ -214,8 +214,7 @@ class SparkSession(Partial):
         return self.catalog.environment()
 
     def _rows(self, frame: Frame) -> list[tuple[Any, ...]]:
-        self.catalog._store.require_fresh(frame)
-        return self._session.backend.query(frame.exposed.relation)
+        return self.catalog._rows(frame)
 
     def _shown(self, frame: Frame, text: Any) -> None:
         """Print what `show` does. `text` may be a function that makes it, to spare the rows."""
@@ -273,7 +272,7 @@ class SparkSession(Partial):
         formatter = _Formatter(self.catalog)
         try:
             text = formatter.format(sqlQuery, **kwargs) if kwargs else sqlQuery
-            return self._wrap(statements.run(self, text, parameters))
+            return self._wrap(statements.run(self.catalog, text, parameters))
         finally:
             for name in formatter.views.values():
                 self.catalog.dropTempView(name)

@@ -11,6 +11,7 @@ from flowlaw.spec.analysis import combination
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
 from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import refuse
 
 
@@ -29,16 +30,18 @@ class Source(NamedTuple):
     format: str = "table"
     schema: DataType | None = None
     options: tuple[tuple[str, str], ...] = ()
+    more_paths: tuple[str, ...] = ()
 
 
 @dataclass
 class Stored:
-    content: Frame | None  # None after an append to rows that nobody gave
+    content: Frame | None  # None after a change to rows that nobody gave
     format: str | None = None  # None where it was given
     partitioning: tuple[str, ...] = ()
     options: tuple[tuple[str, str], ...] = ()
-    required: frozenset[int] = frozenset()  # the columns that were declared NOT NULL
-    is_given: bool = False
+    checks: tuple[tuple[Expr, str], ...] = ()  # the constraints of CREATE TABLE, with their texts
+    is_partial: bool = False  # `content` was added to rows that nobody gave
+    source: Source | None = None  # the reading that made an input of it
     readers: list[Frame] = field(default_factory=list)
 
 
@@ -57,7 +60,7 @@ class Store:
     def __init__(self) -> None:
         self.serials = itertools.count()
         self.held: dict[str, Stored] = {}
-        self.locations: dict[str, str] = {}  # of external tables
+        self.locations: dict[str, Source] = {}  # of external tables
         self.dropped: set[str] = set()
         self.databases = {"default"}
         self.global_views: dict[str, tuple[str, Frame]] = {}
@@ -68,8 +71,9 @@ class Store:
 
     def read(self, stored: Stored, name: str, *qualifier: str) -> Frame:
         if stored.content is None:
-            refuse(f"reading {name} after adding to it, with no table given for it,")
-        frame = Frame.of(stored.content.relation, stored.content.names)
+            refuse(f"reading {name} after changing it, with no table given for it,")
+        parents = [stored.content] if stored.format == "view" else []
+        frame = Frame.of(stored.content.relation, stored.content.names, *parents)
         stored.readers.append(frame)
         return frame.aliased(*qualifier) if qualifier else frame
 

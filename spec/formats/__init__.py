@@ -1,0 +1,1 @@
+"""CSV, JSON, text and Parquet files, read and written as Spark does."""

@@ -1,0 +1,80 @@
+"""The options of readers and writers. One that is not listed here is refused."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.failures import error, refuse
+from flowlaw.spec.relations.settings import Settings
+
+Rows = list[tuple[object, ...]]
+Contents = tuple[DataType, Rows]
+
+_SYNONYMS = {"delimiter": "sep", "charset": "encoding", "codec": "compression"}
+_TEXTS = {"encoding": "UTF-8", "dateformat": "", "timestampformat": "", "timezone": ""}
+_PARSED = _TEXTS | {
+    "mode": "permissive", "multiline": "false", "columnnameofcorruptrecord": "_corrupt_record",
+}  # fmt: skip
+_CSV = {"sep": ",", "quote": '"', "escape": "\\", "header": "false", "nullvalue": ""}
+_TRIMS = ("ignoreleadingwhitespace", "ignoretrailingwhitespace")
+_FOLDERS = {"recursivefilelookup": "false", "pathglobfilter": "*", "basepath": ""}
+READ = {
+    "csv": _FOLDERS | _PARSED | _CSV | dict.fromkeys(_TRIMS, "false")
+    | {"inferschema": "false", "comment": "", "preferdate": "true", "nanvalue": "NaN"},
+    "json": _FOLDERS | _PARSED | {"primitivesasstring": "false"},
+    "text": _FOLDERS | {"wholetext": "false", "linesep": ""},
+    "parquet": _FOLDERS | {"mergeschema": "false"},
+}  # fmt: skip
+WRITE = {
+    "csv": _TEXTS | _CSV | dict.fromkeys(_TRIMS, "true")
+    | {"quoteall": "false", "emptyvalue": '""', "linesep": "\n"},
+    "json": _TEXTS | {"ignorenullfields": "true", "linesep": "\n"},
+    "text": {"linesep": "\n"},
+    "parquet": {},
+}  # fmt: skip
+# Spark passes over the options of other formats, and these change no row.
+_IDLE = {
+    *("maxcolumns", "maxcharspercolumn", "maxrecordsperfile", "compression", "overwriteschema"),
+    *("header", "inferschema", "sep", "multiline", "mergeschema", "partitionoverwritemode"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    values: Mapping[str, str]
+    settings: Settings
+
+    def __getitem__(self, name: str) -> str:
+        return self.values[name]
+
+    def is_on(self, name: str) -> bool:
+        if (value := self.values[name].lower()) not in ("true", "false"):
+            message = f"The option {name} is true or false, not {value!r}"
+            raise error("IllegalArgumentException", None, message)
+        return value == "true"
+
+
+def spelled(given: Mapping[str, str]) -> dict[str, str]:
+    return {_SYNONYMS.get(name.lower(), name.lower()): value for name, value in given.items()}
+
+
+def chosen(given: Mapping[str, str], defaults: Mapping[str, str], settings: Settings) -> Options:
+    for name in given:
+        if name not in defaults and name not in _IDLE:
+            refuse(f"the option {name} of this format")
+    values = {**defaults, **given}
+    if "sep" in defaults:
+        values["sep"] = values["sep"].replace("\\t", "\t")
+        if not values["sep"] or "\\" in values["sep"] or len(values["quote"]) != 1:
+            refuse(f"the separator {values['sep']!r} with the quote {values['quote']!r}")
+    return Options(values, settings.but(zone=values.get("timezone") or settings.zone))
+
+
+def telling(given: Mapping[str, str], defaults: Mapping[str, str] | None) -> dict[str, str]:
+    """Return the options that change what is read or written, in one spelling."""
+    found = {
+        name: value.lower() if name == "mode" or value.lower() in ("true", "false") else value
+        for name, value in sorted(given.items())
+        if name not in _IDLE or name in (defaults or ())
+    }
+    return {name: value for name, value in found.items() if value != (defaults or {}).get(name)}

@@ -1,0 +1,288 @@
+"""What a write does to a table or a folder. A check only notes it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from flowlaw.spec.analysis import combination, selection
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.analysis.frames import Frame, literal_frame
+from flowlaw.spec.analysis.scopes import Environment, Scope
+from flowlaw.spec.formats import folders, tables
+from flowlaw.spec.formats import options as o
+from flowlaw.spec.frontends.dataset import ScriptSession
+from flowlaw.spec.frontends.frames.catalog import Catalog, not_found
+from flowlaw.spec.frontends.frames.store import Stored, Write, key_of
+from flowlaw.spec.functions import coercion
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.failures import IN_CHECK, refuse, reject
+
+DYNAMIC = "overwrite of its partitions"
+_UNFIT = "INCOMPATIBLE_DATA_FOR_TABLE"
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    is_table: bool = True
+    format: str | None = None
+    partitioning: tuple[str, ...] = ()
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+def _is_storable(source: DataType, target: DataType) -> bool:
+    """Spark's rule for a value that goes into a column of another type."""
+    if source.is_nested and source.name == target.name and len(source.parts) == len(target.parts):
+        return all(map(_is_storable, source.parts, target.parts))
+    return (
+        source in (target, dt.VOID)
+        or (source.is_numeric and target.is_numeric)
+        or (source.is_moment and target.is_moment)
+        or (target is dt.STRING and not source.is_nested)
+    )
+
+
+def fitted(
+    frame: Frame, schema: DataType, names: Sequence[str] | None, environment: Environment
+) -> Frame:
+    """Return `frame` as rows of a table. Its columns go to `names`, or else by position."""
+    settings, columns = environment.settings.but(is_ansi=True), frame.columns
+    if len(columns) != len(names or schema.names):
+        which = "TOO_MANY" if len(columns) > len(names or schema.names) else "NOT_ENOUGH"
+        message = f"The table has the columns {schema}, and the data has {frame.schema}"
+        reject(f"INSERT_COLUMN_ARITY_MISMATCH.{which}_DATA_COLUMNS", message)
+    given = dict(zip(map(settings.key, names or schema.names), columns, strict=True))
+    outputs = []
+    for name, kind, _ in dt.fields_of(schema):
+        if not _is_storable((column := given.pop(settings.key(name), x.NULL)).type, kind):
+            message = f'Cannot safely cast `{name}` "{column.type.sql}" to "{kind.sql}"'
+            reject(f"{_UNFIT}.CANNOT_SAFELY_CAST", message)
+        outputs.append(coercion.cast(settings, column, kind.bare))
+    if given:
+        reject(f"{_UNFIT}.EXTRA_COLUMNS", f"The table has no column {', '.join(given)}")
+    return Frame.of(n.project(frame.relation, outputs), schema.names, frame)
+
+
+def asserted(frame: Frame, test: s.Syntax, message: str, environment: Environment) -> Frame:
+    """Return the same rows, or raise if one of them fails `test`."""
+    check = s.Apply("assert_true", (test, s.Value(x.literal(message, dt.STRING))))
+    return selection.filtered(frame, s.Apply("isnull", (check,)), environment)
+
+
+def _checked(frame: Frame, stored: Stored, environment: Environment) -> Frame:
+    for test, message in stored.checks:
+        own = x.rewritten(test, lambda e: frame.columns[e.index] if type(e) is x.Ref else None)
+        frame = asserted(frame, s.Value(own), message, environment)
+    return frame
+
+
+def _partitioning(frame: Frame, target: Target, environment: Environment) -> tuple[str, ...]:
+    keys = list(map(environment.settings.key, frame.names))
+    if repeated := next((name for name in keys if keys.count(name) > 1), None):
+        reject("COLUMN_ALREADY_EXISTS", f"The column `{repeated}` already exists")
+    found = []
+    for name in target.partitioning:
+        if not (places := Scope(frame, environment).indexes(name)):
+            message = f"Partition column `{name}` not found in schema {frame.schema}"
+            reject("PARTITION_COLUMN_NOT_FOUND_IN_SCHEMA", message)
+        if frame.columns[places[0]].type.is_nested:
+            reject("INVALID_PARTITION_COLUMN_DATA_TYPE", f"Cannot partition by `{name}`")
+        found.append(frame.names[places[0]])
+    if found and len(found) == len(keys):
+        reject("ALL_PARTITION_COLUMNS_NOT_ALLOWED", "Cannot use all columns for partition columns")
+    inner = dt.struct(field for field in dt.fields_of(frame.schema) if field[0] not in found)
+    tables.require_writable(inner, target.format or "")
+    return tuple(found)
+
+
+def keys_last(frame: Frame, partitioning: Sequence[str]) -> Frame:
+    names = [*(name for name in frame.names if name not in partitioning), *partitioning]
+    columns = (frame.columns[frame.names.index(name)] for name in names)
+    return Frame.of(n.project(frame.relation, columns), names, frame)
+
+
+def is_dynamic(catalog: Catalog, options: Mapping[str, str]) -> bool:
+    default = catalog._conf.get("spark.sql.sources.partitionOverwriteMode", "static")
+    return options.get("partitionoverwritemode", default).lower() == "dynamic"
+
+
+def _exists(target: Target, mode: str) -> None:
+    if mode == "error" and target.is_table:
+        message = f"Cannot create table or view `{target.name}` because it already exists"
+        reject("TABLE_OR_VIEW_ALREADY_EXISTS", message)
+    if mode == "error":
+        message = f'Path {target.name} already exists. Set mode as "overwrite" to overwrite it'
+        reject("PATH_ALREADY_EXISTS", message)
+
+
+def _to_disk(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
+    format, settings = target.format or "", catalog.environment().settings
+    if format not in o.WRITE:
+        refuse(f"writing the files of the format {format}")
+    options = o.chosen(target.options, o.WRITE[format], settings)
+    if mode in ("error", "ignore") and folders.local(target.name).exists():
+        return _exists(target, mode)
+    folders.local(target.name)
+    contents = frame.schema, catalog._rows(frame)
+    parts = tables.written(contents, format, target.partitioning, options)
+    folders.save(target.name, parts, {DYNAMIC: "dynamic"}.get(mode, mode))
+
+
+def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
+    """Write as `DataFrameWriter` does. `mode` is append, overwrite, error or ignore."""
+    store, environment, frame = catalog._store, catalog.environment(), frame.exposed
+    store.require_fresh(frame)
+    target = dataclasses.replace(target, partitioning=_partitioning(frame, target, environment))
+    old = store.held.get(key_of(target.name))
+    if old is not None and old.format == "delta" and not target.partitioning:
+        is_new = mode == "overwrite" and target.options.get("overwriteschema", "").lower() == "true"
+        target = dataclasses.replace(target, partitioning=() if is_new else old.partitioning)
+    is_folder = not target.is_table and target.format not in ("delta", "jdbc")
+    if mode == "overwrite" and target.partitioning and is_dynamic(catalog, target.options):
+        mode = DYNAMIC if is_folder or target.format == "delta" else mode
+    if is_folder and not IN_CHECK.get():
+        return _to_disk(catalog, target, frame, mode)
+    if old is not None and mode in ("error", "ignore"):
+        return _exists(target, mode)
+    if old is not None and mode == "overwrite" and {old.format, target.format} != {None}:
+        if target.format not in ("delta", None) and not set(old.readers).isdisjoint(frame.lineage()):
+            what = "TABLE" if target.is_table else "PATH"
+            message = f"Can't overwrite {target.name}, which is also being read from"
+            reject(f"UNSUPPORTED_OVERWRITE.{what}", message)
+    if target.is_table and target.format != "delta":
+        frame = keys_last(frame, target.partitioning)
+    if old is not None and old.content is not None and mode != "overwrite":
+        frame = _appendable(frame, old.content.schema, target, environment)
+    elif old is not None and old.content is not None and old.format == "delta":
+        lenient = (target.options.get(name, "") for name in ("overwriteschema", "mergeschema"))
+        if "true" not in map(str.lower, lenient):
+            frame = _appendable(frame, old.content.schema, target, environment)
+    put(catalog, target, frame, mode)
+
+
+def _appendable(frame: Frame, schema: DataType, target: Target, environment: Environment) -> Frame:
+    key = environment.settings.key
+    own, theirs = (
+        {key(name): kind for name, kind, _ in dt.fields_of(kind.bare)}
+        for kind in (frame.schema, schema)
+    )
+    casts = target.is_table and target.format != "delta" and own.keys() == theirs.keys()
+    lacks = target.format == "delta" and own.items() <= theirs.items()
+    if not (own == theirs or casts or lacks):
+        refuse(f"writing the columns {frame.schema} to {target.name}, which has {schema},")
+    return fitted(frame, schema, frame.names, environment)
+
+
+def insert(
+    catalog: Catalog,
+    name: str,
+    frame: Frame,
+    overwrites: bool,
+    names: Sequence[str] | None = None,
+    replaced: s.Syntax | None = None,
+) -> None:
+    """INSERT INTO. An overwrite keeps the rows of which `replaced` is not true."""
+    store, environment, frame = catalog._store, catalog.environment(), frame.exposed
+    if external := store.locations.get(name):
+        if external.format != "delta":
+            refuse(f"inserting into the external table {name}")
+        name = external.name
+    old = store.held.get(key_of(name))
+    if old is None and (name in store.dropped or not IN_CHECK.get()):
+        raise not_found(name)
+    if old is not None and old.format == "view":
+        reject("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", f"`{name}` is a view")
+    if old is not None and old.content is not None:
+        frame = fitted(frame, old.content.schema, names, environment)
+    else:  # only the positions of the columns are known
+        frame = Frame.of(frame.relation, names or [f"_c{i}" for i in frame.visible], frame)
+    mode = "overwrite" if overwrites else "append"
+    if overwrites and is_dynamic(catalog, {}) and (old is None or old.format is None):
+        refuse(f"overwriting some partitions of {name}, whose partitioning is not known,")
+    if overwrites and old is not None and old.partitioning and is_dynamic(catalog, {}):
+        mode = DYNAMIC
+    elif overwrites and replaced is not None:
+        if old is None or old.content is None or old.is_partial:
+            refuse(f"overwriting a part of {name}, for which no table was given,")
+        stays = s.Apply("not", (s.Apply("<=>", (replaced, s.Value(x.TRUE))),))
+        kept = selection.filtered(store.read(old, name), stays, environment)
+        frame = combination.combined("union", [kept, frame], True, environment)
+    change(catalog, name, frame, mode)
+    if old is None:
+        store.held[key_of(name)].content = None
+
+
+def change(catalog: Catalog, name: str, frame: Frame, mode: str) -> None:
+    """Give other rows to a table that keeps its format, partitioning and constraints."""
+    old = catalog._store.held.get(key_of(name)) or Stored(None)
+    catalog._store.require_fresh(frame)
+    frame = _checked(frame, old, catalog.environment())
+    is_table = "/" not in name
+    put(catalog, Target(name, is_table, old.format, old.partitioning), frame, mode)
+    catalog._store.held[key_of(name)].checks = old.checks
+
+
+def _details(target: Target) -> tuple[str, ...]:
+    """What tells this write from one of the same rows that leaves other files."""
+    shown = [] if target.is_table or target.format in (None, "parquet", "delta") else [target.format]
+    options = o.telling(target.options, o.WRITE.get(target.format or ""))
+    partitioning = [f"by {' and '.join(target.partitioning)}"] if target.partitioning else []
+    is_delta = target.format == "delta" and not target.is_table
+    pairs = (f"{name}={value}" for name, value in options.items())
+    return (*map(str, shown), *["delta"] * is_delta, *pairs, *partitioning)
+
+
+def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
+    store, environment = catalog._store, catalog.environment()
+    old, key = store.held.get(key_of(target.name)), key_of(target.name)
+    if not IN_CHECK.get():
+        if isinstance(catalog._context._session, ScriptSession) or target.format == "jdbc":
+            refuse(f"keeping {target.name} as a table after the run")
+        frame = literal_frame(catalog._rows(frame), frame.schema.bare)
+    may_hide_rows = old is None and IN_CHECK.get() and key not in store.dropped
+    content: Frame | None = frame
+    if "replacewhere" in target.options:
+        if not IN_CHECK.get():
+            refuse("the option replaceWhere")
+        content, mode = None, "partial overwrite"
+    elif mode in ("append", DYNAMIC) and old is not None:
+        kept = old.content
+        if mode == DYNAMIC and kept is not None:
+            kept = None if old.is_partial else _untouched(kept, frame, target, environment)
+        content = kept and combination.combined("union", [kept, frame], True, environment)
+    elif mode in (DYNAMIC, "ignore") and may_hide_rows and frame.relation != _empty(frame):
+        content = None
+    is_partial = mode == "append" and (may_hide_rows if old is None else old.is_partial)
+    format = "table" if target.is_table and target.format in o.WRITE else target.format
+    options = tuple(target.options.items())
+    stored = Stored(content, format, target.partitioning, options, is_partial=is_partial)
+    store.put(target.name, stored)
+    if IN_CHECK.get():  # a file's rows are a bag, whatever sorted them
+        unsorted = n.Repartition((frame.relation,), None) if frame.relation.sort else None
+        rows = Frame.of(unsorted or frame.relation, frame.names, frame)
+        store.record(Write(target.name, mode, _details(target), rows), environment)
+
+
+def _empty(frame: Frame) -> n.Relation:
+    return n.values([], frame.schema)
+
+
+def _untouched(old: Frame, new: Frame, target: Target, environment: Environment) -> Frame:
+    """Return the rows of `old` in the partitions where `new` has none."""
+    pairs = n.Join((old.relation, new.relation), "anti", x.TRUE)
+    both, width = pairs.but(kind="inner").columns, len(old.names)
+    places = map(old.names.index, target.partitioning)
+    tests = (apply("<=>", environment.settings, *both[i::width]) for i in places)
+    return Frame.of(pairs.but(condition=apply("and", environment.settings, *tests)), old.names)
+
+
+def drop(catalog: Catalog, name: str) -> None:
+    store = catalog._store
+    store.retire(name)
+    store.dropped.add(key_of(name))
+    if store.locations.pop(name, None) is None and IN_CHECK.get():
+        store.record(Write(name, "drop", (), Frame(n.ONE_ROW, ())), catalog.environment())

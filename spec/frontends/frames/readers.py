@@ -1,0 +1,235 @@
+"""The stand-in for `DataFrameReader`. A check reads inputs, and anything else reads the disk."""
+
+import gzip
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Self
+
+from flowlaw.spec.analysis.frames import Frame, literal_frame
+from flowlaw.spec.analysis.scopes import Scope
+from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.formats import folders, tables
+from flowlaw.spec.formats import options as o
+from flowlaw.spec.frontends.frames.catalog import Catalog, text_of
+from flowlaw.spec.frontends.frames.store import Source, Stored, key_of
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse
+from flowlaw.spec.relations.settings import Settings
+
+if TYPE_CHECKING:
+    from flowlaw.spec.frontends.frames.dataframe import DataFrame
+    from flowlaw.spec.frontends.frames.session import SparkSession
+
+# They say how to reach a database, and a report must not show a password.
+CONNECTION = {
+    *("url", "user", "password", "driver", "fetchsize", "batchsize", "numpartitions", "ssl"),
+    *("partitioncolumn", "lowerbound", "upperbound", "isolationlevel", "truncate", "sslmode"),
+}
+_HISTORY = ("versionasof", "timestampasof", "readchangefeed", "readchangedata")
+
+
+def format_named(name: str) -> str:
+    return name.lower().removeprefix("com.databricks.spark.").removeprefix("org.apache.spark.sql.")
+
+
+@contextmanager
+def refusing() -> Iterator[None]:
+    """In a check, no handler of the job may hide that flowlaw could not go on."""
+    try:
+        yield
+    except FlowlawError as error:
+        if IN_CHECK.get():
+            raise Refused(error.message) from None
+        raise
+
+
+def from_disk(source: Source, settings: Settings, most: int | None = None) -> o.Contents:
+    if source.format not in o.READ:
+        refuse(f"reading the files of the format {source.format}")
+    options = o.chosen(dict(source.options), o.READ[source.format], settings)
+    with refusing():
+        parts = folders.parts_of([source.name, *source.more_paths], source.format, options, most)
+        return tables.read(parts, source.format, source.schema, options)
+
+
+def load(catalog: Catalog, source: Source) -> Frame:
+    store, settings = catalog._store, catalog.environment().settings
+    if travel := next((name for name, _ in source.options if name in _HISTORY), None):
+        refuse(f"the option {travel} of a Delta table")
+    if not IN_CHECK.get() and key_of(source.name) not in store.held:
+        if source.format == "delta" and not folders.roots_of(source.name):
+            raise_missing(source.name)
+        schema, rows = from_disk(source, settings)
+        return literal_frame(rows, schema)
+    if source.more_paths:
+        each = (
+            source._replace(name=name, more_paths=()) for name in (source.name, *source.more_paths)
+        )
+        frames = [load(catalog, one) for one in each]
+        if len({frame.schema.bare for frame in frames}) > 1:
+            refuse("reading files of different columns at once")
+        return Frame.of(n.Union(tuple(x.relation for x in frames)), frames[0].names, *frames)
+    if key_of(source.name) not in store.held and (written := _overlapping(catalog, source.name)):
+        refuse(f"reading {source.name} after writing {written}")
+    stored = catalog._stored(source)
+    frame = store.read(stored, source.name)
+    if stored.format in ("csv", "json", "text") or (stored.partitioning and stored.format in o.READ):
+        return _read_back(catalog, frame, stored, source)
+    return _as_declared(catalog, frame, source) if source.schema else frame
+
+
+def raise_missing(path: str) -> None:
+    misuse("PATH_NOT_FOUND", f"Path does not exist: {path}", "AnalysisException")
+
+
+def _overlapping(catalog: Catalog, path: str) -> str | None:
+    """Return a folder that this run has written, and that `path` holds or lies in."""
+    key = key_of(path).partition("*")[0].rstrip("/") + "/"
+    for write in catalog._store.writes:
+        if (own := key_of(write.target) + "/").startswith(key) or key.startswith(own):
+            return write.target
+    return None
+
+
+def _read_back(catalog: Catalog, frame: Frame, stored: Stored, source: Source) -> Frame:
+    """Text loses types and tells no empty string from a null, so the rows go through it."""
+    settings, format = catalog.environment().settings, stored.format or ""
+    if source.format not in o.READ or (source.format == "parquet") != (format == "parquet"):
+        refuse(f"reading as {source.format} what was written as {format}")
+    with refusing():
+        written = o.chosen(dict(stored.options), o.WRITE[format], settings)
+        contents = frame.schema, catalog._rows(frame)
+        parts = [
+            tables.Part(where, gzip.decompress(data) if ending.endswith(".gz") else data)
+            for where, (ending, data) in tables.written(
+                contents, format, stored.partitioning, written
+            ).items()
+        ]
+        options = o.chosen(dict(source.options), o.READ[source.format], settings)
+        schema, rows = tables.read(parts, source.format, source.schema, options)
+    return Frame.of(n.values(rows, schema), schema.names, frame)
+
+
+def _as_declared(catalog: Catalog, frame: Frame, source: Source) -> Frame:
+    """Return the columns that the program's schema asks of a table that was given."""
+    assert source.schema is not None
+    scope, places = Scope(frame, catalog.environment()), []
+    for i, (name, kind, _) in enumerate(dt.fields_of(source.schema)):
+        found = frame.visible[i : i + 1] if source.format == "csv" else scope.indexes(name)
+        if len(found) != 1 or frame.columns[found[0]].type.bare is not kind.bare:
+            raise Refused(
+                f"the program reads the column {name} of {source.name} as {kind}, "
+                f"but that table has {frame.schema}"
+            )
+        places += found
+    relation = n.project(frame.relation, (frame.columns[i] for i in places))
+    return Frame.of(relation, source.schema.names, frame)
+
+
+class Configured:
+    """What readers and writers share."""
+
+    def __init__(self, spark: "SparkSession") -> None:
+        self._spark = spark
+        self._format: str | None = None
+        self._options: dict[str, str] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"{type(self).__name__}.{name}")
+
+    def format(self, source: str) -> Self:
+        self._format = format_named(source)
+        return self
+
+    def option(self, key: str, value: Any) -> Self:
+        return self.options(**{key: value})
+
+    def options(self, **options: Any) -> Self:
+        self._options |= o.spelled({k: text_of(v) for k, v in options.items() if v is not None})
+        return self
+
+    def _chosen_format(self, given: str | None) -> str:
+        default = self._spark.conf.get("spark.sql.sources.default")
+        return format_named(given or self._format or default)
+
+
+class DataFrameReader(Configured):
+    _schema: DataType | None = None
+
+    def schema(self, schema: Any) -> Self:
+        from flowlaw.spec.frontends.frames import types
+
+        is_fit = isinstance(schema, str) or type(schema).__name__ == "StructType"
+        if not is_fit:
+            misuse("NOT_STR_OR_STRUCT", "Argument `schema` should be a str or a StructType")
+        self._schema = (dt.parsed(schema) if isinstance(schema, str) else types.as_ours(schema)).bare
+        return self
+
+    def _source(self, path: Any, format: str | None, schema: Any, more: Any) -> Source:
+        if schema is not None:
+            self.schema(schema)
+        options, format = dict(self.options(**more)._options), self._chosen_format(format)
+        path = options.pop("path", None) if path is None else path
+        if format == "jdbc":
+            path = options.pop("dbtable", None) or options.pop("query", None)
+            options = {name: value for name, value in options.items() if name not in CONNECTION}
+        if not path:
+            refuse(f"reading the format {format} with no path")
+        if hasattr(path, "mapPartitions"):
+            refuse(f"reading {format} from an RDD")
+        first, *rest = map(os.fspath, path if isinstance(path, list | tuple) else [path])
+        telling = o.telling(options, o.READ.get(format))
+        return Source(first, format, self._schema, tuple(telling.items()), tuple(rest))
+
+    def load(
+        self, path: Any = None, format: str | None = None, schema: Any = None, **options: Any
+    ) -> "DataFrame":
+        source = self._source(path, format, schema, options)
+        return self._spark._wrap(load(self._spark.catalog, source))
+
+    def csv(self, path: Any, schema: Any = None, sep: Any = None, **options: Any) -> "DataFrame":
+        return self.load(path, "csv", schema, sep=sep, **options)
+
+    def json(self, path: Any, schema: Any = None, **options: Any) -> "DataFrame":
+        if not hasattr(path, "mapPartitions"):
+            return self.load(path, "json", schema, **options)
+        source = self._source("an RDD", "json", schema, options)
+        settings = self._spark._environment().settings
+        chosen = o.chosen(dict(source.options) | {"multiline": "true"}, o.READ["json"], settings)
+        parts = [tables.Part((), str(text).encode()) for text in path.collect() or [""]]
+        found, rows = tables.read(parts, "json", source.schema, chosen)
+        return self._spark._wrap(literal_frame(rows, found))
+
+    def parquet(self, *paths: Any, **options: Any) -> "DataFrame":
+        return self.load(list(paths), "parquet", **options)
+
+    def orc(self, path: Any, **options: Any) -> "DataFrame":
+        return self.load(path, "orc", **options)
+
+    def text(self, paths: Any, wholetext: bool = False, **options: Any) -> "DataFrame":
+        return self.load(paths, "text", wholetext=wholetext or None, **options)
+
+    def jdbc(
+        self,
+        url: str,
+        table: str,
+        column: Any = None,
+        lowerBound: Any = None,
+        upperBound: Any = None,
+        numPartitions: Any = None,
+        predicates: Any = None,
+        properties: Mapping[str, str] | None = None,
+    ) -> "DataFrame":
+        if predicates is not None:
+            refuse("`jdbc` with predicates")
+        return self.options(**properties or {}).load(format="jdbc", dbtable=table)
+
+    def table(self, tableName: str) -> "DataFrame":
+        for name in self._options.keys() & _HISTORY:
+            refuse(f"the option {name} of a Delta table")
+        return self._spark.table(tableName)

@@ -1,0 +1,143 @@
+"""The stand-ins for `DataFrameWriter` and `DataFrameWriterV2`."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.frontends.frames import changes
+from flowlaw.spec.frontends.frames.catalog import parts_of
+from flowlaw.spec.frontends.frames.changes import Target
+from flowlaw.spec.frontends.frames.readers import CONNECTION, Configured
+from flowlaw.spec.frontends.frames.store import Source
+from flowlaw.spec.relations.failures import error, refuse
+
+if TYPE_CHECKING:
+    from flowlaw.spec.frontends.frames.dataframe import DataFrame
+
+_MODES = {name: name for name in ("append", "overwrite", "ignore", "error")} | dict.fromkeys(
+    ("errorifexists", "default"), "error"
+)
+
+
+class DataFrameWriter(Configured):
+    def __init__(self, df: "DataFrame") -> None:
+        super().__init__(df.sparkSession)
+        self._frame, self._mode = df._frame, "error"
+        self._partitioning: tuple[str, ...] = ()
+
+    def mode(self, saveMode: str | None) -> Self:
+        if saveMode is not None and saveMode.lower() not in _MODES:
+            message = f"Unknown save mode: {saveMode}. The modes are {', '.join(_MODES)}"
+            raise error("IllegalArgumentException", "INVALID_SAVE_MODE", message)
+        self._mode = _MODES[(saveMode or self._mode).lower()]
+        return self
+
+    def partitionBy(self, *cols: Any) -> Self:
+        self._partitioning = tuple(cols[0] if cols and not isinstance(cols[0], str) else cols)
+        return self
+
+    def _prepared(self, mode: Any, partitioning: Any, options: Mapping[str, Any]) -> dict[str, str]:
+        if partitioning is not None:
+            self.partitionBy(partitioning)
+        return dict(self.mode(mode).options(**options)._options)
+
+    def save(
+        self,
+        path: Any = None,
+        format: str | None = None,
+        mode: str | None = None,
+        partitionBy: Any = None,
+        **options: Any,
+    ) -> None:
+        given, format = self._prepared(mode, partitionBy, options), self._chosen_format(format)
+        path = given.pop("path", None) if path is None else os.fspath(path)
+        if format == "jdbc":
+            path = given.pop("dbtable", None)
+            given = {name: value for name, value in given.items() if name not in CONNECTION}
+        if not path:
+            refuse(f"writing the format {format} with no path")
+        target = Target(path, False, format, self._partitioning, given)
+        changes.save(self._spark.catalog, target, self._frame, self._mode)
+
+    def saveAsTable(
+        self,
+        name: str,
+        format: str | None = None,
+        mode: str | None = None,
+        partitionBy: Any = None,
+        **options: Any,
+    ) -> None:
+        given, format = self._prepared(mode, partitionBy, options), self._chosen_format(format)
+        catalog = self._spark.catalog
+        name = catalog._full_name(parts_of(name))
+        catalog._require_database(name.rpartition(".")[0] or "default")
+        external = catalog._store.locations.get(name)
+        path = given.pop("path", external and external.name)
+        target = Target(path or name, not path, format, self._partitioning, given)
+        changes.save(catalog, target, self._frame, self._mode)
+        if path:
+            schema = None if format == "delta" else self._frame.schema.bare
+            kept = tuple(x for x in given.items() if x[0] in ("header", "sep"))
+            catalog._store.locations[name] = Source(path, format, schema, kept)
+
+    def insertInto(self, tableName: str, overwrite: bool | None = None) -> None:
+        for name in ["partitionBy"] if self._partitioning else self._options:
+            refuse(f"`insertInto` with {name}")
+        catalog = self._spark.catalog
+        overwrites = self._mode == "overwrite" if overwrite is None else overwrite
+        changes.insert(catalog, catalog._full_name(parts_of(tableName)), self._frame, overwrites)
+
+    def csv(self, path: Any, mode: str | None = None, **options: Any) -> None:
+        self.save(path, "csv", mode, **options)
+
+    def json(self, path: Any, mode: str | None = None, **options: Any) -> None:
+        self.save(path, "json", mode, **options)
+
+    def parquet(self, path: Any, mode: Any = None, partitionBy: Any = None, **options: Any) -> None:
+        self.save(path, "parquet", mode, partitionBy, **options)
+
+    def orc(self, path: Any, mode: Any = None, partitionBy: Any = None, **options: Any) -> None:
+        self.save(path, "orc", mode, partitionBy, **options)
+
+    def text(self, path: Any, compression: str | None = None, lineSep: str | None = None) -> None:
+        self.save(path, "text", compression=compression, lineSep=lineSep)
+
+    def jdbc(self, url: str, table: str, mode: str | None = None, properties: Any = None) -> None:
+        self.options(**properties or {}).save(None, "jdbc", mode, dbtable=table)
+
+
+class DataFrameWriterV2:
+    def __init__(self, df: "DataFrame", table: str) -> None:
+        self._writer, self._table = DataFrameWriter(df), table
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"DataFrameWriterV2.{name}")
+
+    def using(self, provider: str) -> Self:
+        self._writer.format(provider)
+        return self
+
+    def option(self, key: str, value: Any) -> Self:
+        self._writer.option(key, value)
+        return self
+
+    tableProperty = option
+
+    def partitionedBy(self, *cols: Any) -> Self:
+        names = [s.Name((col,)) if isinstance(col, str) else col._syntax for col in cols]
+        if not all(isinstance(name, s.Name) for name in names):
+            refuse("partitioning by anything but the names of columns")
+        self._writer.partitionBy([name.parts[-1] for name in names])
+        return self
+
+    def create(self) -> None:
+        self._writer.saveAsTable(self._table, mode="error")
+
+    def createOrReplace(self) -> None:
+        self._writer.saveAsTable(self._table, mode="overwrite", overwriteSchema=True)
+
+    def append(self) -> None:
+        self._writer.saveAsTable(self._table, mode="append")
