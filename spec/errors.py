@@ -13,6 +13,10 @@ from typing import Any
 # A fault in the prover costs a user only a proof. The project's own tests want to see it.
 DEBUGGING = bool(os.environ.get("FLOWLAW_DEBUG"))
 OUR_FAULT = "This is a fault in flowlaw itself, and not in your code. Please report it."
+_QUERY_ENGINE = tuple(
+    f"flowlaw.{name}."
+    for name in "spec.analysis spec.functions spec.relations spec.sql semantics.relations".split()
+)
 _LIBRARY_FOLDERS = (
     *{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")},
     "<frozen",
@@ -88,6 +92,8 @@ def is_our_slip(error: BaseException) -> bool:
     """Return whether `error` arose in our code, and is of a kind that no record can cause."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     module = str(frames[-1].f_globals.get("__name__")) if frames else ""
+    if module.startswith(_QUERY_ENGINE):  # it raises only Spark's errors on purpose
+        return not (hasattr(error, "getCondition") or isinstance(error, FlowlawError))
     is_slip = isinstance(error, AssertionError | NameError | NotImplementedError)
     return is_slip and is_ours(module) and ".frontends." not in module  # those mimic an engine
 
