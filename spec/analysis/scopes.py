@@ -109,7 +109,7 @@ class Scope:
         """Spark rejects a column of a frame that is on the right of a join with itself."""
         wanted = bound.frame.attributes[bound.index]
         for attribute in self.frame.attributes if is_strict else ():
-            for identity, side in attribute.aliases:
+            for identity, side in () if attribute.is_hidden else attribute.aliases:
                 if identity is wanted.identity and bound.frame in side.lineage():
                     message = (
                         f"Column {wanted.name} is ambiguous, since a frame is joined with itself"
@@ -127,7 +127,7 @@ class Scope:
     def expanded(self, star: s.Star) -> list[tuple[Attribute, Expr]]:
         frame, columns = self.frame, self.frame.relation.columns
         if star.frame is not None:
-            each = (self.index_of(s.Bound(star.frame, i)) for i in star.frame.visible)
+            each = (self.index_of(s.Bound(star.frame, i), False) for i in star.frame.visible)
             indexes = [self.unresolved("*") if i is None else i for i in each]
         elif star.qualifier:
             indexes = [i for i, a in enumerate(frame.attributes) if self.is_in(a, star.qualifier)]

@@ -1,5 +1,6 @@
 """Selects, filters and sorts. A select may group, and may hold windows and generators."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
         if isinstance(syntax, s.Star):
             found += scope.expanded(syntax)
             continue
-        expr, name = resolved(syntax, scope), titles.title(syntax)
+        expr, name = resolved(syntax, scope), titles.title(_spelled_out(syntax, scope))
         own = scope.frame.attributes[expr.index] if isinstance(expr, x.Ref) else None
         if isinstance(syntax, s.Alias):
             if isinstance(expr, x.Generator) or len(syntax.names) > 1:
@@ -60,6 +61,20 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
         else:
             found.append((Attribute(_field_title(syntax, expr) or name), expr))
     return found
+
+
+def _spelled_out(syntax: s.Syntax, scope: Scope) -> s.Syntax:
+    """In a generated name, a star is the columns that it stands for."""
+    if not isinstance(syntax, s.Apply) or syntax.name == "count":
+        return syntax
+    args: list[s.Syntax] = []
+    for arg in syntax.args:
+        args += (
+            [s.Name((a.name,)) for a, _ in scope.expanded(arg)]
+            if isinstance(arg, s.Star)
+            else [arg]
+        )
+    return dataclasses.replace(syntax, args=tuple(args))
 
 
 def _field_title(syntax: s.Syntax, expr: Expr) -> str | None:

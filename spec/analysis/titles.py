@@ -19,7 +19,7 @@ _TRIMS = {"trim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
 _CAPITALS = frozenset(
     """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor
     hypot log log10 log1p log2 pi power radians sec signum sin sinh sqrt tan tanh regexp regexp_like
-    spark_partition_id""".split()
+    spark_partition_id rank dense_rank percent_rank""".split()
 )
 
 
@@ -123,6 +123,9 @@ def _windowed(window: s.Windowed) -> str:
     name = getattr(window.function, "name", "")
     counts_rows = not window.order or name in ("row_number", "rank", "dense_rank", "ntile")
     span = window.span or x.Span(counts_rows, None, 0 if window.order else None)
+    if isinstance(window.function, s.Apply) and name in ("lag", "lead"):
+        offset = "".join(map(text, window.function.args[1:2])) or "1"
+        span = x.Span(True, *[f"-{offset}" if name == "lag" else offset] * 2)
     clauses = (("PARTITION BY", window.partition), ("ORDER BY", window.order))
     parts = [f"{clause} {', '.join(map(text, keys))}" for clause, keys in clauses if keys]
     bounds = f"BETWEEN {bound(span.low, 'PRECEDING')} AND {bound(span.high, 'FOLLOWING')}"

@@ -220,37 +220,51 @@ rule("approx_count_distinct")(
 # Statistics
 
 
-def _moment(values: Sequence[float], power: int) -> float:
-    mean = math.fsum(values) / len(values) if all(map(math.isfinite, values)) else math.nan
-    return sum((value - mean) ** power for value in values)
+def _moments(values: Sequence[float]) -> tuple[float, float, float]:
+    """The sums of the second to fourth powers of the deviations, rounded as in one task."""
+    mean = m2 = m3 = m4 = 0.0
+    for count, value in enumerate(values, 1):
+        step = (gap := value - mean) / count
+        mean += step
+        m2 += gap * (gap - step)
+        m3 = m3 - 3 * step * m2 + gap * (gap * gap - step * step)
+        cubes = gap * (gap * gap) - step * (step * step)
+        m4 = m4 - 4 * step * m3 - 6 * (step * step) * m2 + gap * cubes
+    return m2, m3, m4
 
 
 def _spread(is_sample: bool, is_root: bool) -> Callable[..., float | None]:
     def spread(_: Aggregation, values: list[float]) -> float | None:
         if len(values) == is_sample:
             return None
-        variance = _moment(values, 2) / (len(values) - is_sample)
+        variance = _moments(values)[0] / (len(values) - is_sample)
         return math.sqrt(variance) if is_root else variance
 
     return spread
 
 
-def _shape(power: int, less: int) -> Callable[..., float | None]:
-    def shape(_: Aggregation, values: list[float]) -> float | None:
-        if (variance := _moment(values, 2) / len(values)) == 0:
-            return None
-        return float(_moment(values, power) / len(values) / variance ** (power / 2) - less)
-
-    return shape
+def _shape(call: Aggregation, values: list[float]) -> float | None:
+    m2, m3, m4 = _moments(values)
+    if m2 == 0:
+        return None
+    if m2 * m2 * m2 == 0:
+        raise OutOfModel("a spread this small")
+    if call.name == "skewness":
+        return math.sqrt(len(values)) * m3 / math.sqrt(m2 * m2 * m2)
+    return len(values) * m4 / (m2 * m2) - 3
 
 
 def _comoment(pairs: list[Any]) -> float:
-    xs, ys = (sum(side) / len(pairs) for side in zip(*pairs, strict=True))
-    return float(sum((a - xs) * (b - ys) for a, b in pairs))
+    left = right = total = 0.0
+    for count, (a, b) in enumerate(pairs, 1):
+        left += (gap := a - left) / count
+        right += (b - right) / count
+        total += gap * (b - right)
+    return total
 
 
 def _correlation(_: Aggregation, pairs: list[Any]) -> float | None:
-    spread = math.sqrt(math.prod(_moment(side, 2) for side in zip(*pairs, strict=True)))
+    spread = math.sqrt(math.prod(_comoment([(p[i], p[i]) for p in pairs]) for i in (0, 1)))
     if len(pairs) > 1 and spread == 0:
         raise OutOfModel("the correlation with a constant")
     return _comoment(pairs) / spread if len(pairs) > 1 else None
@@ -261,8 +275,8 @@ for _names, _function in {
     "stddev_pop": _spread(False, True),
     "var_samp variance": _spread(True, False),
     "var_pop": _spread(False, False),
-    "skewness": _shape(3, 0),
-    "kurtosis": _shape(4, 3),
+    "skewness": _shape,
+    "kurtosis": _shape,
 }.items():
     _define(_names, "double", None, _function)
 _define("covar_pop", "double double", None, lambda _, pairs: _comoment(pairs) / len(pairs))

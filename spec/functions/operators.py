@@ -85,7 +85,7 @@ rule("between")(lambda s, a, b, c: apply("and", s, apply(">=", s, a, b), apply("
 def _in(settings: Settings, value: Expr, *options: Expr) -> Expr:
     if not options:
         unknown = apply("and", settings, apply("isnull", settings, value), x.NULL)
-        return x.FALSE if settings.is_ansi else unknown
+        return x.FALSE.but(nullable=value.nullable) if settings.is_ansi else unknown
     if value.type.name != "struct":
         value, *rest = coercion.unified("in", settings, [value, *options])
         options = tuple(rest)

@@ -113,8 +113,9 @@ def _unary(name: str) -> Callable[..., "Column"]:
 
 def _ordering(is_descending: bool, has_nulls_first: bool) -> Callable[..., "Column"]:
     def method(self: "Column") -> "Column":
-        own = self._syntax.arg if isinstance(self._syntax, s.Ordering) else self._syntax
-        return Column(s.Ordering(own, Direction(is_descending, has_nulls_first)))
+        if isinstance(self._syntax, s.Ordering):
+            refuse("a column with two sort orders")
+        return Column(s.Ordering(self._syntax, Direction(is_descending, has_nulls_first)))
 
     return method
 

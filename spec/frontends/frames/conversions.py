@@ -18,6 +18,7 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.failures import misuse, refuse
 from flowlaw.spec.relations.settings import Settings, instant_of, on_the_wall, process_zone
 
+ARROW = "spark.sql.execution.arrow.pyspark.enabled"
 _INFERRED: dict[type, DataType] = {
     type(None): dt.VOID, bool: dt.BOOLEAN, int: dt.BIGINT, float: dt.DOUBLE, str: dt.STRING,
     bytes: dt.BINARY, bytearray: dt.BINARY, Decimal: dt.decimal(38, 18), date: dt.DATE,
@@ -47,12 +48,13 @@ def _fields(value: Any, kind: DataType) -> Sequence[Any]:
 
 
 def _text(value: Any) -> str:
-    """Java spells whatever is given for a string."""
+    """Whatever is given for a string is spelled by Java or by Python, by the version."""
     if isinstance(value, str):
         return str.__str__(value)
-    if type(value) not in (bool, int, float, Decimal):
-        refuse(f"a {type(value).__name__} in a column of strings")
-    return spelling.float_text(value) if type(value) is float else str(value).lower()
+    is_plain = type(value) is float and spelling.float_text(value) == str(value)
+    if type(value) not in (bool, int, Decimal) and not is_plain:
+        refuse(f"the {type(value).__name__} {value} in a column of strings")
+    return str(value).lower() if type(value) is bool else str(value)
 
 
 def from_python(value: Any, kind: DataType, nullable: bool = True) -> Any:
@@ -208,15 +210,19 @@ def _unchecked(value: Any, kind: DataType) -> Any:
 
 
 def frame_of(
-    data: Any, schema: Any = None, verifies: bool = True, settings: Settings | None = None
+    data: Any,
+    schema: Any = None,
+    verifies: bool = True,
+    settings: Settings | None = None,
+    arrow: str | None = None,
 ) -> Frame:
-    """Return the frame of `createDataFrame(data, schema)`. An RDD is collected."""
+    """Return the frame of `createDataFrame(data, schema)`. `arrow` is that setting, if it is set."""
     names = list(schema) if isinstance(schema, list | tuple) else []
     kind = None if schema is None or isinstance(schema, list | tuple) else types.as_ours(schema)
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
         from flowlaw.spec.frontends.frames import pandas_tables
 
-        return pandas_tables.frame_of(data, kind, names, settings or Settings())
+        return pandas_tables.frame_of(data, kind, names, settings or Settings(), arrow)
     if hasattr(type(data), "sparkSession"):
         misuse("INVALID_TYPE", "Argument `data` should not be a DataFrame.")
     if type(data).__module__.partition(".")[0] in ("numpy", "pyarrow"):

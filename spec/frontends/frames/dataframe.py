@@ -57,6 +57,9 @@ def frame_in(other: Any) -> Frame:
 
 
 class DataFrame(Actions):
+    # Right after `agg`, a filter or a sort may have aggregates of its own.
+    _regrouped: Callable[..., Frame | None] | None = None
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "_frame":
             raise AttributeError(name)
@@ -113,6 +116,8 @@ class DataFrame(Actions):
 
     def filter(self, condition: Any) -> Self:
         test = parsed(condition) if isinstance(condition, str) else column_of(condition)
+        if self._regrouped and (frame := self._regrouped([test], having=test)):
+            return self._new(frame)
         return self._new(selection.filtered(self._frame, test, self._environment))
 
     where = filter
@@ -161,7 +166,7 @@ class DataFrame(Actions):
             misuse("NOT_LIST_OF_STR", "Argument `cols` should be a list[str].")
         if len(cols) != len(self.columns):
             message = "The number of columns doesn't match."
-            misuse("ASSIGNMENT_ARITY_MISMATCH", message, "IllegalArgumentException")
+            reject("ASSIGNMENT_ARITY_MISMATCH", message)
         pairs = zip(cols, self._items(), strict=True)
         return self._of_items([(Attribute(new, metadata=a.metadata), c) for new, (a, c) in pairs])
 
@@ -172,17 +177,11 @@ class DataFrame(Actions):
                 key, names = scope.settings.key, enumerate(self._frame.attributes)
                 gone |= {i for i, attribute in names if key(attribute.name) == key(col)}
             elif isinstance(syntax := column_of(col), s.Bound):
-                gone.add(self._place_of(syntax))
+                gone.add(scope.index_of(syntax, is_strict=False))
             elif isinstance(syntax, s.Name) and (found := scope.column(syntax.parts)):
                 gone.add(None if found[1] else found[0])
         pairs = zip(self._frame.visible, self._items(), strict=True)
         return self._of_items([item for i, item in pairs if i not in gone])
-
-    def _place_of(self, bound: s.Bound) -> int | None:
-        wanted = bound.frame.attributes[bound.index].identity
-        if any(old is wanted for a in self._frame.attributes for old, _ in a.aliases):
-            refuse("dropping a column that both sides of a join got from one frame")
-        return self._scope.index_of(bound)
 
     def colRegex(self, colName: str) -> Any:
         found = re.fullmatch("`(.+)`", colName)
@@ -290,6 +289,10 @@ class DataFrame(Actions):
         keys = [Column(key) for key in columns_of(self._positional(cols))]
         flags = ascending if isinstance(ascending, list) else [ascending] * len(keys)
         order = [(k if up else k.desc())._syntax for k, up in zip(keys, flags, strict=False)]
+        if self._regrouped and is_whole:
+            ordered = resolution.ordered(order)
+            if frame := self._regrouped([key.arg for key in ordered], order=ordered):
+                return self._new(frame)
         return self._new(selection.sorted_by(self._frame, order, self._environment, is_whole))
 
     def sort(self, *cols: Any, ascending: Any = True, **_ignored: Any) -> Self:

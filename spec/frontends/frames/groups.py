@@ -1,17 +1,20 @@
 """The stand-in for `GroupedData`."""
 
+import dataclasses
+import functools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from flowlaw.spec.analysis import grouping, resolution, selection, titles
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.analysis.frames import Attribute
+from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.frontends.frames.column import Column, StandIn, column_of, required, value_of
 from flowlaw.spec.functions import coercion, spelling
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
-from flowlaw.spec.relations.failures import misuse, refuse, reject
+from flowlaw.spec.relations.failures import PySparkException, misuse, refuse, reject
 
 _SYNONYMS = {"mean": "avg", "average": "avg", "std": "stddev", "size": "count"}
 
@@ -68,8 +71,20 @@ class GroupedData(StandIn):
                 for measure, expr in items
             ]
         clauses = selection.Clauses([s.Value(expr) for _, expr in keys], self._sets)
-        frame = selection.selected(scope.frame, keys + items, scope.environment, clauses)
-        return self._df._new(frame)
+        select = functools.partial(selection.selected, scope.frame, keys + items, scope.environment)
+
+        def regrouped(given: Sequence[s.Syntax], **more: Any) -> Frame | None:
+            for syntax in given if self._pivot is None else ():
+                with suppress(PySparkException):
+                    if resolution.has_aggregate(resolution.resolved(syntax, scope)):
+                        break
+            else:
+                return None
+            return select(dataclasses.replace(clauses, **more))
+
+        result = self._df._new(select(clauses))
+        result._regrouped = regrouped
+        return result
 
     def agg(self, *exprs: Any) -> Any:
         assert exprs, "exprs should not be empty"

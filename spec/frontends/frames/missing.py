@@ -52,6 +52,8 @@ def _changed(df: Any, change: Callable[[x.Expr], Column | None]) -> Any:
 def dropna(df: Any, how: str = "any", thresh: int | None = None, subset: Any = None) -> Any:
     if how not in ("any", "all"):
         misuse("VALUE_NOT_ANY_OR_ALL", "`how` must be 'any' or 'all'", "PySparkValueError")
+    if subset is None and len(set(df.columns)) < len(df.columns):
+        refuse("`dropna` where two columns have one name")
     tests = [_without_nan(column).isNotNull() for column in _chosen(df, subset)]
     least = thresh if thresh is not None else len(tests) if how == "any" else 1
     if tests and least in (1, len(tests)):
@@ -69,6 +71,7 @@ def fillna(df: Any, value: Any, subset: Any = None) -> Any:
             misuse("_LEGACY_ERROR_TEMP", "Unsupported value type", "IllegalArgumentException")
         fills = dict(zip(_chosen(df, list(value)), value.values(), strict=True))
     else:
+        value = float(value) if type(value) is int else value
         fills = {column: value for column in _chosen(df, subset) if _suits(value, column.type)}
     if not all(isinstance(column, x.Ref) for column in fills):
         refuse("filling a struct's field")

@@ -4,6 +4,7 @@ import functools
 import importlib
 import inspect
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -15,7 +16,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, error, refuse
+from flowlaw.spec.relations.failures import OutOfModel, PySparkException, error, refuse
 from flowlaw.spec.relations.settings import Settings
 
 pd: Any = importlib.import_module("pandas")
@@ -71,7 +72,29 @@ def _plain(value: Any, kind: DataType | None, settings: Settings) -> Any:
     return float(value) if kind and kind.is_floating and type(value) is int else value
 
 
-def frame_of(table: Any, kind: DataType | None, names: Sequence[str], settings: Settings) -> Frame:
+def frame_of(
+    table: Any, kind: DataType | None, names: Sequence[str], settings: Settings, arrow: str | None
+) -> Frame:
+    """Spark's versions differ in whether they use Arrow unasked, which makes a null of a NaN."""
+
+    def by_rows() -> Frame:
+        plain = ([_as_given(cell, settings) for cell in row] for row in table.itertuples(False))
+        return conversions.frame_of(plain, kind or [*map(str, names or table.columns)])
+
+    if (arrow or "").lower() == "false":
+        return by_rows()
+    frame = _by_arrow(table, kind, names, settings)
+    with suppress(PySparkException):  # such a job can only be meant for Arrow
+        if arrow is None and by_rows().relation is not frame.relation:
+            refuse(f"this table of pandas, unless {conversions.ARROW} is set,")
+    return frame
+
+
+def _as_given(cell: Any, settings: Settings) -> Any:
+    return cell if isinstance(cell, float) else _plain(cell, None, settings)
+
+
+def _by_arrow(table: Any, kind: DataType | None, names: Sequence[str], settings: Settings) -> Frame:
     columns = [table.iloc[:, i] for i in range(table.shape[1])]
     if kind is None:
         cells = ([_plain(cell, None, settings) for cell in column] for column in columns)

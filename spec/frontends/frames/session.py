@@ -247,8 +247,8 @@ class SparkSession(Partial):
     ) -> "DataFrame":
         from flowlaw.spec.frontends.frames import conversions
 
-        own = self._environment().settings
-        return self._wrap(conversions.frame_of(data, schema, verifySchema, own))
+        own, arrow = self._environment().settings, self.conf.get(conversions.ARROW, None)
+        return self._wrap(conversions.frame_of(data, schema, verifySchema, own, arrow))
 
     def range(
         self, start: int, end: int | None = None, step: int = 1, numPartitions: int | None = None

@@ -27,7 +27,7 @@ def summary(df: Any, *statistics: Any) -> Any:
 
     def row(name: str) -> Column:
         cells = (_measured(Column(s.Value(c)), c.type, name).cast("string") for _, c in items)
-        return applied("struct", name, *cells)
+        return applied("struct", applied("when", True, name), *cells)
 
     rows = df.agg(applied("array", *map(row, names)).alias("rows"))
     return rows.select(applied("inline", rows[0])).toDF("summary", *(name for name, _ in items))
