@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.spec.analysis import resolution
+from flowlaw.spec.analysis import resolution, restrictions
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
@@ -13,7 +13,7 @@ from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.expressions import Expr
-from flowlaw.spec.relations.failures import reject
+from flowlaw.spec.relations.failures import refuse, reject
 
 
 def _paired(left: Frame, right: Frame, captured: tuple[Expr, ...]) -> Frame:
@@ -67,7 +67,13 @@ def joined(
     if condition is None:
         return _join(pairs, kind, test)
     condition = _told_apart(condition, left, right, pairs)
-    return _join(pairs, kind, resolution.predicate(condition, Scope(pairs, environment)))
+    test = resolution.predicate(condition, Scope(pairs, environment))
+    if x.Subquery in test.forms and not environment.settings.is_postgres:
+        restrictions.require_no_correlated_value([test], "the condition of a join")
+        for query in (part for part in x.parts(test) if isinstance(part, x.Subquery)):
+            if kind != "inner" and len({i < len(left.attributes) for i in query.reads}) > 1:
+                refuse(f"a subquery that reads both sides of a {kind} join")
+    return _join(pairs, kind, test)
 
 
 def joined_by_name(
@@ -127,6 +133,8 @@ def alike(frames: Sequence[Frame], environment: Environment) -> list[n.Relation]
     for name, *columns in zip(frames[0].names, *(frame.columns for frame in frames), strict=True):
         if (kind := coercion.widest(settings, [column.type for column in columns])) is None:
             shown = " and ".join(column.type.sql for column in columns)
+            if len({str(coercion.anonymous(column.type)) for column in columns}) == 1:
+                refuse(f"combining {shown}, whose fields have other names,")
             reject("INCOMPATIBLE_COLUMN_TYPE", f"The column `{name}` has the types {shown}")
         kinds.append(kind)
     cast = functools.partial(coercion.cast, settings)
@@ -138,6 +146,8 @@ def combined(
 ) -> Frame:
     """`kind` is union, intersect or except. Columns go by position."""
     sides, settings = alike(frames, environment), environment.settings
+    if kind != "union" or not keeps_duplicates:
+        restrictions.require_no_maps(sides[0].columns)
     relation: n.Relation
     if kind == "union":
         relation = n.Union(

@@ -45,6 +45,12 @@ def _calls(exprs: Sequence[Expr]) -> list[x.Aggregation]:
     return list(found)
 
 
+def _is_rearranged(key: Expr, exprs: Sequence[Expr]) -> bool:
+    """Whether Spark may take a part of `exprs` for `key`, since the operator commutes."""
+    names = key.forms & {"+", "*", "=", "<=>", "and", "or", "&", "|", "^", "greatest", "least"}
+    return any(key.reads == part.reads and part.forms & names for part in x.parts(*exprs))
+
+
 def grouped(
     frame: Frame,
     given: Sequence[Expr],
@@ -81,6 +87,10 @@ def grouped(
             name = frame.attributes[expr.index].name
             if settings.is_postgres:  # where a key of the table would make it legal
                 refuse(f"the column {name}, which is neither grouped by nor aggregated,")
+            if any(expr.reads <= key.reads and _is_rearranged(key, exprs) for key in keys):
+                refuse(
+                    f"an expression of {name} that is grouped by with its operands in another order"
+                )
             condition = "MISSING_AGGREGATION" if keys else "MISSING_GROUP_BY"
             reject(condition, f"The column `{name}` is neither grouped by nor aggregated")
         return None if isinstance(expr, x.Literal) and sets is None else columns.get(expr)
@@ -106,6 +116,8 @@ def _one_set(
     def mark(call: Expr) -> Expr:
         if not set(call.args) <= set(keys):
             reject("GROUPING_COLUMN_MISMATCH", "`grouping` takes columns that are grouped by")
+        if getattr(call, "name", "") == "grouping_id" and call.args and call.args != tuple(keys):
+            reject("GROUPING_ID_COLUMN_MISMATCH", "`grouping_id` takes all the keys, in order")
         bits = "".join("01"[key not in present] for key in call.args or keys)
         return x.literal(int(bits or "0", 2), call.type)
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, assert_never
 
+from flowlaw.spec.analysis import restrictions, titles
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.analysis import titles
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.functions import aggregates, coercion, collections, lambdas, postgres, registry
@@ -29,6 +29,14 @@ registry.code("udf", strict=False, gives_null=True)(
 
 
 def resolved(syntax: s.Syntax, scope: Scope, depth: int = 0) -> Expr:
+    before, expr = scope.items_read, _resolved(syntax, scope, depth)
+    is_special = isinstance(expr, x.Aggregation | x.Over) or isinstance(syntax, s.Query)
+    if is_special and scope.items_read > before and not isinstance(syntax, s.Name | s.Alias):
+        refuse("an alias of the same select in an aggregate, a window or a subquery")
+    return expr
+
+
+def _resolved(syntax: s.Syntax, scope: Scope, depth: int) -> Expr:
     if depth > DEEPEST_EXPRESSION:
         refuse(f"an expression that is nested more than {DEEPEST_EXPRESSION} deep")
     settings, depth = scope.settings, depth + 1
@@ -70,6 +78,8 @@ def _without_brackets(name: s.Name, scope: Scope) -> Expr:
     word = ".".join(name.parts)
     if word.lower() in ("current_date", "current_timestamp", "grouping__id"):
         return resolved(s.Apply(word.lower().replace("__", "_")), scope)
+    if word.lower() in ("current_time", "current_user", "session_user", "localtime"):
+        refuse(word)
     scope.unresolved(word)
 
 
@@ -117,8 +127,12 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         return collections.with_field(settings, whole, args[1].parts, next(iter(new), None))
     if name == "count" and args == (s.Star(),) and not call.is_distinct:
         args = (s.Value(x.ONE),)
+    if name == "count" and len(args) == 1 and getattr(args[0], "qualifier", None):
+        refuse("count(table.*)")
     given = _each(_operands(call) if name in ("and", "or") else args, scope, depth)
     if name in ("grouping", "grouping_id"):
+        if name == "grouping" and not settings.is_postgres:
+            registry.require_count(name, len(given), 1, 1)
         return registry.call(
             name, settings, given, dt.TINYINT if name == "grouping" else dt.BIGINT, False
         )
@@ -141,6 +155,12 @@ def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) ->
             condition = "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX"
             reject(condition, f"`{call.name}` takes no DISTINCT, FILTER or IGNORE NULLS")
         return expr
+    if "rand" in expr.forms and not scope.settings.is_postgres:
+        refuse(f"a random number in {call.name}")
+    if call.condition and expr.name in aggregates.RANKINGS:
+        reject(
+            "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", f"`{call.name}` takes no FILTER"
+        )
     if call.condition:
         test = predicate(call.condition, scope, "INVALID_AGGREGATE_FILTER.CONTAINS_AGGREGATE")
         expr = expr.but(
@@ -196,6 +216,8 @@ def _lambda(
         function.body, Scope(Frame.of(n.values([], schema), schema.names), inner), depth
     )
     assert inner.outer is not None
+    if x.Subquery in body.forms:
+        refuse("a subquery in a lambda")
     return x.Lambda(body.type, body.nullable, tuple(inner.outer.taken), require_plain(body))
 
 
@@ -245,6 +267,13 @@ def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
         reject("DISTINCT_WINDOW_FUNCTION_UNSUPPORTED", "A window function takes no DISTINCT")
     order = _each([key.arg for key in window.order], scope, depth)
     args = (function, *_each(window.partition, scope, depth), *order)
+    for key in args[1:]:
+        coercion.require_orderable("window", key.type)
+    name = getattr(window.function, "name", "")
+    if name == "nth_value" and not order and not scope.settings.is_postgres:
+        reject("WINDOW_FUNCTION_FRAME_NOT_ORDERED", "`nth_value` needs an ordered window")
+    if name == "median" and (order or window.span):
+        reject("INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", "`median` takes no order or frame")
     directions = tuple(key.direction for key in window.order)
     return x.Over(
         function.type, function.nullable, args, directions, _span(window, function, order)
@@ -256,6 +285,8 @@ def _subquery(query: s.Query, scope: Scope, depth: int) -> Expr:
     inner: Environment = scope.environment.inside(scope)
     relation, captures, settings = query.build(inner).exposed.relation, inner.outer, scope.settings
     assert captures is not None
+    if not settings.is_postgres:
+        restrictions.require_simple_correlation(relation, captures.taken)
     columns: Sequence[Any] = relation.columns
 
     def has_row(*tests: Expr) -> Expr:
@@ -274,5 +305,7 @@ def _subquery(query: s.Query, scope: Scope, depth: int) -> Expr:
         return x.Subquery(columns[0].type, True, tuple(captures.taken), relation, False)
     pairs = zip(map(captures.take, values), columns, strict=True)
     test = apply("and", settings, *(apply(query.kind, settings, *pair) for pair in pairs))
+    if not test.nullable:
+        return has_row(test)
     unknown = apply("and", settings, has_row(apply("isnull", settings, test)), x.NULL)
     return apply("or", settings, has_row(test), unknown)

@@ -48,6 +48,8 @@ class Scope:
     # The items of a select. They come before the frame's columns only in ORDER BY and HAVING.
     items: Sequence[tuple[str, Expr]] = ()
     prefers_items: bool = False
+    is_lateral: bool = False  # an item of a select sees those before it
+    items_read: int = 0
 
     @property
     def settings(self) -> Settings:
@@ -96,6 +98,7 @@ class Scope:
         if found := self.column(parts):
             return self._fields(self.frame.relation.columns[found[0]], found[1])
         if item := self._item(parts):
+            self.items_read += self.is_lateral
             return item
         outer = self.environment.outer
         return outer.take(expr) if outer and (expr := outer.scope.find(parts)) else None
@@ -139,12 +142,16 @@ class Scope:
         if star.qualifier and not indexes:
             return self._spread(star)
         gone = [self.find(name.parts) or self.unresolved(name.parts[-1]) for name in star.excepted]
+        if len(set(gone)) < len(gone):
+            reject("EXCEPT_OVERLAPPING_COLUMNS", "EXCEPT names a column twice")
         if not all(isinstance(expr, x.Ref) for expr in gone):
             refuse("EXCEPT of a struct's field")
         return [(attribute, column) for attribute, column in found if column not in gone]
 
     def _spread(self, star: s.Star) -> list[tuple[Attribute, Expr]]:
         whole = self.find(star.qualifier)
+        if whole is None and self.environment.outer:
+            refuse("a star of an outer query")
         if whole is None or whole.type.name != "struct" or star.excepted:
             reject("CANNOT_RESOLVE_STAR_EXPAND", f"Cannot resolve `{'.'.join(star.qualifier)}`.*")
         names = enumerate(whole.type.names)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from flowlaw.spec.analysis import grouping, resolution, titles
+from flowlaw.spec.analysis import grouping, resolution, restrictions, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.analysis.resolution import resolved
@@ -41,7 +41,7 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
     """Each item also sees the aliases before it."""
     found: list[Item] = []
     aliases: list[tuple[str, Expr]] = []
-    scope = Scope(scope.frame, scope.environment, aliases)
+    scope = Scope(scope.frame, scope.environment, aliases, is_lateral=True)
     for syntax in syntaxes:
         if isinstance(syntax, s.Star):
             found += scope.expanded(syntax)
@@ -109,7 +109,7 @@ def selected(
     before, after = Scope(frame, environment, aliases), Scope(frame, environment, aliases, True)
     keys = [_key(key, before, items, clauses.is_sql) for key in clauses.keys or ()]
     if clauses.groups_by_all:
-        keys = [expr for expr in outputs if expr.reads and not resolution.has_aggregate(expr)]
+        keys = [expr for expr in outputs if not resolution.has_aggregate(expr)]
     order = []
     for key in clauses.order:
         # In PostgreSQL an item's name counts only where it is the whole key.
@@ -119,6 +119,10 @@ def selected(
     test: Expr = x.TRUE
     if clauses.having is not None:
         test = resolution.as_condition(_having(clauses.having, before, after, keys), after)
+    if not environment.settings.is_postgres:
+        restrictions.require_no_correlated_value(set(order) - set(outputs), "ORDER BY")
+        if any(x.Over in key.forms and key not in outputs for key in order):
+            refuse("sorting by a window that is no column")
     relation, exprs = frame.relation, [test, *outputs, *order]
     is_grouped = clauses.keys is not None or clauses.having is not None or bool(keys)
     if is_grouped := is_grouped or any(map(resolution.has_aggregate, exprs)):
@@ -133,7 +137,10 @@ def selected(
     )
     order = [resolution.require_plain(key) for key in exprs[len(outputs) :]]
     attributes, outputs = [attribute for attribute, _ in made], [expr for _, expr in made]
+    if is_grouped and not environment.settings.is_postgres:
+        restrictions.require_no_correlated_value(outputs, "a select that groups")
     if clauses.is_distinct:
+        restrictions.require_no_maps(outputs)
         relation, outputs, order = _distinct(relation, outputs, order)
     if order:
         relation = _sort(relation, order, clauses.order, is_whole=True)

@@ -177,6 +177,8 @@ def ignoring_nulls(call: Aggregation) -> Aggregation:
 
 
 def _nth(settings: Settings, value: Expr, index: int, ignores_nulls: Expr | None) -> Expr:
+    if ignores_nulls and ignores_nulls.type is not dt.BOOLEAN:
+        mismatch("UNEXPECTED_INPUT_TYPE", "whether nulls are ignored is a boolean")
     found = aggregation("nth", settings, [value], value.type, index)
     return ignoring_nulls(found) if ignores_nulls and constant(ignores_nulls) else found
 
@@ -356,7 +358,9 @@ def _shifting(sign: int) -> Callable[..., Expr]:
     def typing(
         settings: Settings, value: Expr, offset: Expr = x.ONE, default: Expr = x.NULL
     ) -> Expr:
-        rows = sign * (constant(expected("lag", settings, offset, "int")) or 0)
+        if (distance := constant(expected("lag", settings, offset, "int"))) is None:
+            raise OutOfModel("an offset of null")
+        rows = sign * distance
         kind = value.type if value.type is not dt.VOID else default.type
         return aggregation(
             "shift", settings, [cast(settings, e, kind) for e in (value, default)], kind, rows

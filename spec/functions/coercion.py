@@ -90,15 +90,15 @@ def unified(name: str, settings: Settings, args: Sequence[Expr]) -> list[Expr]:
     return [cast(settings, arg, kind) for arg in args]
 
 
-def _anonymous(kind: DataType) -> DataType:
-    parts = tuple(map(_anonymous, kind.parts))
+def anonymous(kind: DataType) -> DataType:
+    parts = tuple(map(anonymous, kind.parts))
     return kind.but(parts=parts, names=tuple(map(str, range(len(kind.names))))) if parts else kind
 
 
 def comparable(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     a, b = narrowed(settings, a, b), narrowed(settings, b, a)
     kinds = {a.type, b.type}
-    kind = wider(settings, _anonymous(a.type), _anonymous(b.type))
+    kind = wider(settings, anonymous(a.type), anonymous(b.type))
     for loose in (dt.STRING, dt.BOOLEAN) if not settings.is_ansi and len(kinds) == 2 else ():
         other = a.type if b.type is loose else b.type
         if loose is dt.STRING and loose in kinds and other is not dt.VOID and not other.is_nested:

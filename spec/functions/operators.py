@@ -17,7 +17,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import fail, mismatch, overflow, refuse
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, overflow, refuse
 from flowlaw.spec.relations.settings import Settings
 
 LEAST_SCALE, POSTGRES_SCALE = 6, 16
@@ -90,6 +90,19 @@ def _in(settings: Settings, value: Expr, *options: Expr) -> Expr:
         value, *rest = coercion.unified("in", settings, [value, *options])
         options = tuple(rest)
     return apply("or", settings, *(apply("=", settings, value, option) for option in options))
+
+
+@rule("membership")
+def _membership(settings: Settings, test: Expr) -> Expr:
+    return call("membership", settings, [test], dt.BOOLEAN, False) if test.nullable else test
+
+
+@code("membership", strict=False)
+def _known(is_in: bool | None) -> bool:
+    """Where IN of a subquery is a value and should be null, Spark's plan decides what it is."""
+    if is_in is None:
+        raise OutOfModel("a null among the operands of IN with a subquery, outside a condition,")
+    return is_in
 
 
 # Conditionals
@@ -378,11 +391,18 @@ def plus_months(day: Any, months: int) -> Any:
     return day.replace(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
 
 
+def _as_interval(value: Any) -> Any:
+    is_months = isinstance(value, int)
+    if abs(value) >= (2**31 if is_months else timedelta(microseconds=2**63)):
+        raise OutOfModel("an interval this long")
+    return value
+
+
 @code("shifted")
 def shifted(call: Call, start: Any, by: Any) -> Any:
     """Months and days move the clock on the wall, and smaller units the instant."""
     if call.type.is_interval:
-        return start + by
+        return _as_interval(start + by)
     settings = call.settings if call.type is dt.TIMESTAMP else Settings()
     wall = settings.on_the_wall(start)
     if isinstance(by, int):
@@ -404,4 +424,4 @@ def _scaled_interval(call: Call, value: Any, factor: Any) -> Any:
         fail("INTERVAL_DIVIDED_BY_ZERO", "division by zero", "ArithmeticException")
     exact = (EXACT.divide if call.detail == "/" else EXACT.multiply)(count, Decimal(factor))
     count = int(exact.to_integral(context=EXACT))
-    return count if isinstance(value, int) else timedelta(microseconds=count)
+    return _as_interval(count if isinstance(value, int) else timedelta(microseconds=count))

@@ -10,7 +10,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import mismatch, reject
+from flowlaw.spec.relations.failures import mismatch, refuse, reject
 from flowlaw.spec.relations.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,6 +19,9 @@ _MODULES = (
     "casts operators numbers texts patterns times collections lambdas documents hashes aggregates"
     " derived"
 )
+
+# Spark has more forms of these than the table.
+_OVERLOADED = "instr make_timestamp max_by min_by mode rank dense_rank percent_rank".split()
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ def apply(name: str, settings: Settings, *args: Expr) -> Expr:
 
 def require_count(name: str, count: int, least: int, most: float) -> None:
     if not least <= count <= most:
+        if name in _OVERLOADED:
+            refuse(f"{name} with {count} arguments")
         reject("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", f"`{name}` does not take {count} arguments")
 
 
@@ -110,6 +115,8 @@ def expected(name: str, settings: Settings, arg: Expr, wanted: str) -> Expr:
         or (target.is_moment and kind.is_moment)
     ):
         return RULES["cast"](settings, arg, target)
+    if kind.is_interval or (kind.is_timestamp and name in ("avg", "sum")):
+        refuse(f"{name} of the type {kind}")
     mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes a value of type {wanted}, not "{kind.sql}"')
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -44,11 +45,21 @@ _SPECIAL: dict[type, tuple[str, str]] = {
     exp.CurrentTimestamp: ("current_timestamp", ""),
 }
 _TAKE_A_UNIT = ("timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff")
+_PICKS = "first first_value last last_value any_value nth_value lag lead".split()
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 
 
 def _not(syntax: Syntax, is_negated: Any = True) -> Syntax:
     return s.Apply("not", (syntax,)) if is_negated else syntax
+
+
+def _is_condition(node: Any) -> bool:
+    """Whether null counts as false here."""
+    while isinstance(node.parent, exp.And | exp.Or | exp.Not | exp.Paren):
+        node = node.parent
+    is_when = isinstance(node.parent, exp.If) and not node.parent.parent.args.get("this")
+    is_clause = isinstance(node.parent, exp.Where | exp.Having | exp.Join)
+    return is_clause or (is_when and node.arg_key == "this")
 
 
 def _text(text: str) -> Syntax:
@@ -93,12 +104,14 @@ class Expressions:
                 return inner(node.this)
             case exp.Alias() | exp.PivotAlias():
                 return s.Alias(inner(node.this), (node.alias,))
-            case exp.Aliases():
+            case exp.Aliases() if isinstance(node.this, exp.Anonymous):
                 return s.Alias(inner(node.this), tuple(name.name for name in node.expressions))
             case exp.And() | exp.Or():
                 return s.Apply(node.key, self.each(node.flatten(unnest=False)))
-            case exp.Neg() | exp.Cast():
-                return self._signed_or_cast(node)
+            case exp.Neg():
+                return self._negated(node.this)
+            case exp.Cast():
+                return self._cast(node)
             case exp.NullSafeNEQ():
                 return _not(s.Apply("<=>", self.each([node.this, node.expression])))
             case exp.Is() if isinstance(node.expression, exp.Null | exp.Boolean):
@@ -132,6 +145,8 @@ class Expressions:
                 return s.Query(self.subquery(node))
             case exp.Placeholder():
                 marks = node.root().find_all(exp.Placeholder, bfs=False)
+                if not self.parameters:
+                    refuse(f"the parameter {described(node)}, which has no value,")
                 key = node.this or [id(mark) for mark in marks].index(id(node))
                 return self.parameters.get(key) or reject(
                     "UNBOUND_SQL_PARAMETER", f"No value for {key}"
@@ -149,6 +164,8 @@ class Expressions:
                     x.NULL if isinstance(node, exp.Null) else x.literal(node.this, dt.BOOLEAN)
                 )
             case exp.HexString() if self.dialect == "spark":
+                if not re.fullmatch("[0-9a-fA-F]*", node.name):
+                    refuse(f"the bytes {node.name!r}")
                 return s.Value(
                     x.literal(bytes.fromhex("0" * (len(node.name) % 2) + node.name), dt.BINARY)
                 )
@@ -156,25 +173,17 @@ class Expressions:
                 return s.Value(literals.interval(node))
         return None
 
-    def _signed_or_cast(self, node: Any) -> Syntax:
-        """sqlglot reads `1L` as a cast, and the sign of a literal as an operator."""
-        arg, sign = (node.this, "-") if isinstance(node, exp.Neg) else (node, "")
-        number = arg.this if isinstance(arg, exp.Cast) else arg
-        is_number = isinstance(number, exp.Literal) and not number.is_string
-        if (
-            sign
-            and is_number
-            and (number is arg or (number.is_int and arg.to.is_type(*exp.DataType.INTEGER_TYPES)))
-        ):
-            value = s.Value(literals.number(sign + number.name, self.dialect))
-            return value if number is arg else self._cast(arg, value)
-        if sign:
-            return s.Apply("negative", (self.expression(arg),))
-        return self._cast(node, self.expression(node.this))
+    def _negated(self, node: Any) -> Syntax:
+        if isinstance(node, exp.Literal) and not node.is_string:  # the sign is part of it
+            return s.Value(literals.number(f"-{node.name}", self.dialect))
+        return s.Apply("negative", (self.expression(node),))
 
-    def _cast(self, node: Any, value: Syntax) -> Syntax:
+    def _cast(self, node: Any) -> Syntax:
         require_only(node, "this", "to", "safe", "requires_string")
-        kind = literals.data_type(target := node.args["to"], self.dialect)
+        value, target, is_spark = self.expression(node.this), node.to, self.dialect == "spark"
+        kind = literals.cast_type(target) if is_spark else literals.data_type(target, self.dialect)
+        if target.meta.get("is_prefix"):
+            literals.require_moment(node.this.name, kind)
         cast = s.Cast(value, kind, bool(node.args.get("safe")))
         if self.dialect == "postgres" and kind is dt.STRING and (lengths := literals.sizes(target)):
             return s.Apply("left", (cast, s.Value(x.literal(lengths[0], dt.INT))))
@@ -214,7 +223,9 @@ class Expressions:
         if (query := node.args.get("query")) is None:
             return s.Apply("in", self.each([node.this, *node.expressions]))
         values = node.this.expressions if isinstance(node.this, exp.Tuple) else [node.this]
-        return s.Query(self.subquery(query), "=", self.each(values))
+        test = s.Query(self.subquery(query), "=", self.each(values))
+        is_plain = self.dialect != "spark" or _is_condition(node)
+        return test if is_plain else s.Apply("membership", (test,))
 
     def _case(self, node: Any) -> Syntax:
         args: list[Syntax] = []
@@ -230,7 +241,7 @@ class Expressions:
                 return self._named_call(node.name.lower(), node.expressions)
             case exp.Any() if isinstance(node.this, exp.Paren):
                 return s.Apply("any", self.each([node.this]))
-            case exp.Extract():
+            case exp.Extract() if node.this.name:
                 return s.Apply("extract", (_text(node.this.name), self.expression(node.expression)))
             case exp.Trim():
                 name = {"LEADING": "trim_start", "TRAILING": "trim_end"}.get(
@@ -240,6 +251,8 @@ class Expressions:
                 return s.Apply(name or ("btrim" if args[1:] else "trim"), args)
             case exp.Filter() | exp.IgnoreNulls() | exp.RespectNulls():
                 if isinstance(call := self.expression(node.this), s.Apply):
+                    if isinstance(node, exp.RespectNulls) and call.name not in _PICKS:
+                        refuse(described(node))
                     if isinstance(node, exp.Filter):
                         return dataclasses.replace(
                             call, condition=self.expression(node.expression.this)
@@ -254,7 +267,9 @@ class Expressions:
         nodes = [*nodes[:-1], nodes[-1].this] if ignores_nulls else nodes
         is_distinct = bool(nodes) and isinstance(nodes[0], exp.Distinct)
         args = self.each([*nodes[0].expressions, *nodes[1:]] if is_distinct else nodes)
-        if name in _TAKE_A_UNIT and len(args) == 3 and isinstance(args[0], s.Name):
+        if name in _TAKE_A_UNIT and len(args) == 3:
+            if not isinstance(args[0], s.Name):
+                reject("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "The unit is a word without quotes")
             args = (_text(args[0].parts[0]), *args[1:])
         if self.dialect == "postgres" and name == "concat":
             name, args = "concat_ws", (_text(""), *args)
@@ -290,7 +305,7 @@ class Expressions:
                     if side == unbounded
                     else reject("_LEGACY_ERROR_TEMP_0064", "The frame is empty")
                 )
-            if not (isinstance(value, exp.Literal) and value.is_int):
+            if not (isinstance(value, exp.Literal) and re.fullmatch(r"[0-9]{1,9}", value.name)):
                 refuse(f"the frame {described(node)}")
             return int(value.name) * (-1 if side == "PRECEDING" else 1)
 

@@ -10,10 +10,39 @@ from sqlglot import exp
 from sqlglot.tokens import TokenType
 
 from flowlaw.spec.limits import LONGEST_QUERY
-from flowlaw.spec.relations.failures import refuse, reject
+from flowlaw.spec.relations.failures import refuse
+from flowlaw.spec.sql import grammar
 
 _SPECIAL_SYNTAX = "CAST TRY_CAST EXTRACT TRIM SUBSTRING POSITION OVERLAY".split()
 _HINTS = "BROADCAST BROADCASTJOIN MAPJOIN MERGE SHUFFLEMERGE MERGEJOIN SHUFFLE_HASH".split()
+
+
+def _for_spark(base: Any) -> dict[str, Any]:
+    def parse_type(parser: Any, *args: Any, **keywords: Any) -> Any:
+        """Note how a type is spelt and where it stands, which the tree does not show."""
+        before, first = parser._prev, parser._curr
+        if (node := base._parse_types(parser, *args, **keywords)) is not None:
+            node.meta["text"] = parser.sql[first.start : parser._prev.end + 1]
+            node.meta["is_postfix"] = bool(before) and before.token_type is TokenType.DCOLON
+            node.meta["is_prefix"] = parser._match(TokenType.STRING, advance=False)
+        return node
+
+    def parse_plus(parser: Any) -> Any:
+        return exp.Anonymous(this="positive", expressions=[parser._parse_unary()])
+
+    def parse_is(parser: Any, this: Any) -> Any:
+        node = base._parse_is(parser, this)
+        if node is not None and parser._prev.token_type is TokenType.UNKNOWN:
+            test = node.find(exp.Is)  # it takes only a boolean
+            test.set("this", exp.Not(this=test.this))
+        return node
+
+    return {
+        "_parse_types": parse_type,
+        "_parse_is": parse_is,
+        "UNARY_PARSERS": base.UNARY_PARSERS | {TokenType.PLUS: parse_plus},
+        "ARRAY_CONSTRUCTORS": {},
+    }
 
 
 @functools.cache
@@ -26,8 +55,14 @@ def _parser(name: str) -> Any:
     bare = {
         word: f for word, f in base.NO_PAREN_FUNCTION_PARSERS.items() if word in ("ANY", "CASE")
     }
-    changes = {"FUNCTIONS": {}, "FUNCTION_PARSERS": kept, "NO_PAREN_FUNCTION_PARSERS": bare}
-    changes |= {"JOINS_HAVE_EQUAL_PRECEDENCE": False, "ADD_JOIN_ON_TRUE": False}  # type: ignore[dict-item]
+    changes: dict[str, Any] = {
+        "FUNCTIONS": {},
+        "FUNCTION_PARSERS": kept,
+        "NO_PAREN_FUNCTION_PARSERS": bare,
+    }
+    changes |= {"JOINS_HAVE_EQUAL_PRECEDENCE": False, "ADD_JOIN_ON_TRUE": False}
+    if name == "spark":
+        changes |= _for_spark(base)
     return type("Parser", (base,), changes)(dialect=dialect)
 
 
@@ -36,15 +71,16 @@ def _tokens(text: str, dialect: str) -> list[Any]:
     found: list[Any] = tokens[:1]
     for before, token in itertools.pairwise(tokens):
         kinds = before.token_type, token.token_type
-        if kinds in ((TokenType.COMMA, TokenType.FROM), (TokenType.COMMA, TokenType.R_PAREN)):
-            reject(
-                "PARSE_SYNTAX_ERROR", f"A comma stands before {token.text}, in line {token.line}"
-            )
-        if kinds == (TokenType.STRING, TokenType.STRING):
+        if found[-1].token_type is TokenType.NUMBER and token.start == found[-1].start:
+            found[-1].text = text[token.start : token.end + 1]  # sqlglot makes a cast of `1L`
+        elif kinds == (TokenType.STRING, TokenType.STRING):
             is_doubled = text[before.end : before.end + 2] in ("''", '""')
             found[-1].text += text[before.end] * is_doubled + token.text
         else:
             found.append(token)
+    grammar.check_commas(found, text)
+    if dialect == "spark":
+        grammar.check_tokens(found, text)
     return found
 
 
@@ -57,6 +93,8 @@ def parsed(text: str, dialect: str = "spark") -> list[Any]:
     was_off, log.disabled = log.disabled, True
     try:
         statements = _parser(dialect).parse(_tokens(text, dialect), text)
+        for node in filter(None, statements) if dialect == "spark" else ():
+            grammar.check_tree(node)
     except RecursionError:
         refuse("SQL that is nested this deeply")
     except (

@@ -31,7 +31,10 @@ def turned(frame: Frame, node: Any, sql: Expressions, environment: Environment) 
     if others or any(part.key == "tuple" for part in (field.this, *node.expressions)):
         refuse(f"turning several columns, as in {described(node)},")
     options = selection.items_of(sql.each(field.expressions), scope)
-    if node.args.get("unpivot"):
+    is_unpivot = node.args.get("unpivot")
+    if not all(isinstance(e, x.Ref) if is_unpivot else not e.reads for _, e in options):
+        refuse(f"the list in {described(node)}")
+    if is_unpivot:
         return _unpivoted(scope, options, field.this.name, node)
     key, settings = resolved(sql.expression(field.this), scope), environment.settings
     measures = selection.items_of(sql.each(node.expressions), scope)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from flowlaw.spec.analysis import combination, grouping, resolution, selection
+from flowlaw.spec.analysis import combination, grouping, resolution, restrictions, selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.catalogs import Catalog
 from flowlaw.spec.analysis.frames import Frame, literal_frame
@@ -109,7 +109,8 @@ class Converter(Expressions):
                 return 1 if isinstance(clause, exp.Fetch) else None
             expr = resolution.resolved(self.expression(given), Scope(_nothing(), environment))
             value = row_functions.constant(expr, "a limit")
-            if not expr.type.is_integral or value is None or value < 0:
+            is_int = expr.type is dt.INT or (self.dialect != "spark" and expr.type.is_integral)
+            if not is_int or value is None or value < 0:
                 reject("INVALID_LIMIT_LIKE_EXPRESSION", "A limit or offset is an int of 0 or more")
             return int(value)
 
@@ -172,6 +173,12 @@ class Converter(Expressions):
             return [sum((groups[i] for i in pick), ()) for pick in picks]
 
         plain = clause.expressions
+        if (
+            self.dialect == "spark"
+            and not clause.args.get("all")
+            and not clause.find(exp.Column, exp.Literal)
+        ):
+            refuse(described(clause))
         special = [
             node
             for name in ("grouping_sets", "cube", "rollup")
@@ -241,6 +248,8 @@ class Converter(Expressions):
             if not isinstance(items[0][1], x.Generator):
                 refuse(f"reading from {described(node)}")
             return selection.selected(_nothing(), items, environment)
+        if len(items) > 4 or any(not expr.type.is_integral for _, expr in items):
+            refuse(described(node))
         bounds = [row_functions.constant(expr) for _, expr in items[:3]]
         if not bounds or not all(type(bound) is int for bound in bounds) or bounds[2:] == [0]:
             reject("UNEXPECTED_INPUT_TYPE", "`range` takes whole numbers, and a step that is not 0")
@@ -265,6 +274,11 @@ class Converter(Expressions):
         if len({len(row) for row in cells}) > 1:
             reject("INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", "The rows differ in length")
         settings = environment.settings
+        if self.dialect == "spark":
+            if any(len(row) == 1 and row[0].type.name == "struct" for row in cells):
+                refuse("a struct as a whole row of VALUES")
+            if any(not c.forms.isdisjoint([x.Subquery, x.Outer, "rand"]) for r in cells for c in r):
+                refuse("a subquery, an outer column or a random number in VALUES")
         if self.dialect == "spark" and any(
             len({c.type is dt.STRING for c in column if c.type is not dt.VOID}) > 1
             for column in zip(*cells, strict=True)
@@ -334,6 +348,8 @@ class Converter(Expressions):
         is_lateral = isinstance(join.this, exp.Lateral)
         right = self.source(join.this, inner if is_lateral else environment)
         captured = tuple(inner.outer.taken if inner.outer else ())
+        if self.dialect == "spark":
+            restrictions.require_simple_correlation(right.relation, captured)
         if captured and kind in ("right", "full"):
             reject("INVALID_LATERAL_JOIN_TYPE", f"A {kind} join cannot be lateral")
         if not (join.method or join.args.get("using")):
