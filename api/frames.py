@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from flowlaw.spec.errors import FlowlawError, caller_location
-from flowlaw.spec.frontends.frames.types import as_ours
+from flowlaw.spec.frontends.columns.types import as_ours
 from flowlaw.spec.inputs import tables as table_inputs
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.query import Query

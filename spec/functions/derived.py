@@ -67,7 +67,8 @@ define("from_hex", "string -> binary~", _from_hex)
 define(
     "mask", "string, string='X', string='x', string='n', string? -> string~", _masked, strict=False
 )
-DEFAULTS["mask"][-1] = "NULL"
+DEFAULTS["mask"] = [*DEFAULTS["mask"][:-1], "NULL"]
+DEFAULTS["listagg"] = DEFAULTS["string_agg"] = [None, "NULL"]
 
 
 @rule("window")

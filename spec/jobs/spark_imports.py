@@ -92,7 +92,8 @@ class _Missing(ModuleType):
 
 
 def _part(name: str) -> Any:
-    return importlib.import_module(f"flowlaw.spec.frontends.frames.{name}")
+    package = "columns" if name in ("column", "window", "udfs", "types", "functions") else "frames"
+    return importlib.import_module(f"flowlaw.spec.frontends.{package}.{name}")
 
 
 def _table(module: str) -> dict[str, Any]:

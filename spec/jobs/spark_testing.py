@@ -4,7 +4,7 @@ import math
 from decimal import Decimal
 from typing import Any, NoReturn
 
-from flowlaw.spec.frontends.frames import types
+from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.failures import misuse, refuse
 

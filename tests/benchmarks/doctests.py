@@ -11,7 +11,7 @@ from collections import Counter
 
 import flowlaw
 from flowlaw.spec.errors import FlowlawError, Refused
-from flowlaw.spec.frontends.frames import functions
+from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 

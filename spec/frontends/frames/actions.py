@@ -1,7 +1,6 @@
 """The part of `DataFrame` that tells its schema, gives its rows or hands it on."""
 
 import functools
-import importlib
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
@@ -9,8 +8,9 @@ from flowlaw.spec.analysis import selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.frontends.frames import conversions, display, types
-from flowlaw.spec.frontends.frames.column import StandIn
+from flowlaw.spec.frontends.columns import conversions, types
+from flowlaw.spec.frontends.columns.column import StandIn
+from flowlaw.spec.frontends.frames import display
 from flowlaw.spec.frontends.spark.values import StorageLevel
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.failures import misuse, reject
@@ -122,7 +122,7 @@ class Actions(StandIn):
         return self._spark.sparkContext.parallelize([row[0] for row in rows])
 
     def toPandas(self) -> Any:
-        from flowlaw.spec.frontends.frames import pandas_tables
+        from flowlaw.spec.frontends.columns import pandas_tables
 
         rows = self._spark._rows(self._frame)
         return pandas_tables.table_of(rows, self._frame.schema, self._scope.settings)
@@ -170,7 +170,11 @@ class Actions(StandIn):
 
     @property
     def write(self) -> Any:
-        return importlib.import_module(f"{__package__}.writers").DataFrameWriter(self)
+        from flowlaw.spec.frontends.frames import writers
+
+        return writers.DataFrameWriter(self)
 
     def writeTo(self, table: str) -> Any:
-        return importlib.import_module(f"{__package__}.writers").DataFrameWriterV2(self, table)
+        from flowlaw.spec.frontends.frames import writers
+
+        return writers.DataFrameWriterV2(self, table)

@@ -171,7 +171,7 @@ class Catalog:
         if name.lower() in views and not replaces:
             message = f"Cannot create the temporary view `{name}` because it already exists"
             raise error(
-                "TempTableAlreadyExistsException", "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message
+                "AnalysisException", "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message
             )
         views[name.lower()] = name, frame.exposed
 

@@ -7,9 +7,8 @@ from typing import Any, Self
 from flowlaw.spec.analysis import combination, grouping, resolution, selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
-from flowlaw.spec.frontends.frames import groups, missing, statistics, types
-from flowlaw.spec.frontends.frames.actions import Actions
-from flowlaw.spec.frontends.frames.column import (
+from flowlaw.spec.frontends.columns import types
+from flowlaw.spec.frontends.columns.column import (
     Column,
     applied,
     column_of,
@@ -18,6 +17,8 @@ from flowlaw.spec.frontends.frames.column import (
     required,
     spread,
 )
+from flowlaw.spec.frontends.frames import groups, missing, statistics
+from flowlaw.spec.frontends.frames.actions import Actions
 from flowlaw.spec.functions import coercion, patterns
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -382,7 +383,7 @@ class DataFrame(Actions):
     melt = unpivot
 
     def mapInPandas(self, func: Any, schema: Any, barrier: bool = False) -> Self:
-        from flowlaw.spec.frontends.frames import pandas_tables
+        from flowlaw.spec.frontends.columns import pandas_tables
 
         return self._new(
             pandas_tables.batched(self._frame, None, func, schema, self._scope.settings)

@@ -20,7 +20,7 @@ Values = Mapping[str, Any]
 
 
 def _syntax(given: Any) -> s.Syntax:
-    from flowlaw.spec.frontends.frames import functions
+    from flowlaw.spec.frontends.columns import functions
 
     if not isinstance(given, str) and not hasattr(given, "_syntax"):
         raise TypeError(f"a Column or SQL text is needed, not {given!r}")

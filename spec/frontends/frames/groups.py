@@ -9,7 +9,7 @@ from typing import Any
 from flowlaw.spec.analysis import grouping, resolution, selection, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
-from flowlaw.spec.frontends.frames.column import Column, StandIn, column_of, required, value_of
+from flowlaw.spec.frontends.columns.column import Column, StandIn, column_of, required, value_of
 from flowlaw.spec.functions import coercion, spelling
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
@@ -117,7 +117,7 @@ class GroupedData(StandIn):
         return GroupedData(df, self._keys, pivot=(key, options))
 
     def applyInPandas(self, func: Any, schema: Any) -> Any:
-        from flowlaw.spec.frontends.frames import pandas_tables
+        from flowlaw.spec.frontends.columns import pandas_tables
 
         df = self._df._new(self._df._frame.exposed)
         keys = [expr for _, expr in selection.items_of(self._keys, df._scope)]

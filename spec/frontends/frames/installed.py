@@ -32,8 +32,9 @@ def adopt() -> None:
 
 
 def _adopt(sql: Any) -> None:
-    from flowlaw.spec.frontends.frames import functions, session, types, udfs, window
-    from flowlaw.spec.frontends.frames.column import Column
+    from flowlaw.spec.frontends.columns import functions, types, udfs, window
+    from flowlaw.spec.frontends.columns.column import Column
+    from flowlaw.spec.frontends.frames import session
     from flowlaw.spec.frontends.frames.dataframe import DataFrame
 
     real_functions = __import__("pyspark.sql.functions", fromlist=["col"])

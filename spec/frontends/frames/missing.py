@@ -6,7 +6,7 @@ from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute
-from flowlaw.spec.frontends.frames.column import Column, applied, name_of, value_of
+from flowlaw.spec.frontends.columns.column import Column, applied, name_of, value_of
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.failures import misuse, refuse

@@ -162,7 +162,7 @@ class DataFrameReader(Configured):
     _schema: DataType | None = None
 
     def schema(self, schema: Any) -> Self:
-        from flowlaw.spec.frontends.frames import types
+        from flowlaw.spec.frontends.columns import types
 
         is_fit = isinstance(schema, str) or type(schema).__name__ == "StructType"
         if not is_fit:

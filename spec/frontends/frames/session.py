@@ -76,7 +76,7 @@ class UDFRegistration:
         self._catalog = catalog
 
     def register(self, name: str, f: Any, returnType: Any = None) -> Any:
-        from flowlaw.spec.frontends.frames import column, udfs
+        from flowlaw.spec.frontends.columns import column, udfs
 
         if not hasattr(f, "asNondeterministic"):
             f = udfs.udf(f, "string" if returnType is None else returnType)
@@ -245,7 +245,7 @@ class SparkSession(Partial):
     def createDataFrame(
         self, data: Any, schema: Any = None, samplingRatio: Any = None, verifySchema: bool = True
     ) -> "DataFrame":
-        from flowlaw.spec.frontends.frames import conversions
+        from flowlaw.spec.frontends.columns import conversions
 
         own, arrow = self._environment().settings, self.conf.get(conversions.ARROW, None)
         return self._wrap(conversions.frame_of(data, schema, verifySchema, own, arrow))
@@ -279,7 +279,7 @@ class SparkSession(Partial):
 
 
 def _literal(value: Any) -> s.Syntax:
-    from flowlaw.spec.frontends.frames import functions
+    from flowlaw.spec.frontends.columns import functions
 
     syntax: s.Syntax = functions.lit(value)._syntax
     return syntax

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.frontends.frames.column import Column, applied, spread
+from flowlaw.spec.frontends.columns.column import Column, applied, spread
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.failures import misuse, refuse
 

@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from flowlaw.spec.analysis.frames import Frame, literal_frame
-from flowlaw.spec.frontends.frames import conversions, types, udfs
+from flowlaw.spec.frontends.columns import conversions, types, udfs
 from flowlaw.spec.functions.row_functions import Context, compiled
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import nodes as n

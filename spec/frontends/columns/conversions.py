@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from flowlaw.spec.analysis.frames import Attribute, Frame
-from flowlaw.spec.frontends.frames import types
+from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.functions import casts, spelling
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -220,7 +220,7 @@ def frame_of(
     names = list(schema) if isinstance(schema, list | tuple) else []
     kind = None if schema is None or isinstance(schema, list | tuple) else types.as_ours(schema)
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
-        from flowlaw.spec.frontends.frames import pandas_tables
+        from flowlaw.spec.frontends.columns import pandas_tables
 
         return pandas_tables.frame_of(data, kind, names, settings or Settings(), arrow)
     if hasattr(type(data), "sparkSession"):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NoReturn
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis import titles
-from flowlaw.spec.frontends.frames import conversions, types
+from flowlaw.spec.frontends.columns import conversions, types
 from flowlaw.spec.relations.expressions import Direction
 from flowlaw.spec.relations.failures import misuse, refuse, reject
 

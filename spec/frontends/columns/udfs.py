@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.errors import FlowlawError, function_name
-from flowlaw.spec.frontends.frames import conversions, types
-from flowlaw.spec.frontends.frames.column import Column, column_of
+from flowlaw.spec.frontends.columns import conversions, types
+from flowlaw.spec.frontends.columns.column import Column, column_of
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call
@@ -99,7 +99,7 @@ class UserDefinedFunction:
     def __call__(self, *args: Any, **named: Any) -> Column:
         kind, make = types.as_ours(self._declared), RowByRow
         if self.evalType == PandasUDFType.SCALAR:
-            from flowlaw.spec.frontends.frames.pandas_tables import BySeries
+            from flowlaw.spec.frontends.columns.pandas_tables import BySeries
 
             make = BySeries
         elif self.evalType not in (100, 101):

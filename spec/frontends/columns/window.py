@@ -6,7 +6,7 @@ from typing import Any
 
 from flowlaw.spec.analysis import resolution
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.frontends.frames.column import StandIn, columns_of
+from flowlaw.spec.frontends.columns.column import StandIn, columns_of
 from flowlaw.spec.relations import expressions as x
 
 _WHOLE = s.Windowed(s.Value(x.NULL))

@@ -8,8 +8,8 @@ from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.frontends.frames import types, udfs
-from flowlaw.spec.frontends.frames.column import (
+from flowlaw.spec.frontends.columns import types, udfs
+from flowlaw.spec.frontends.columns.column import (
     Column,
     column_of,
     columns_of,

@@ -1,0 +1,1 @@
+"""The stand-ins for the columns, functions and types of `pyspark.sql`."""
