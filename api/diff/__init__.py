@@ -1,0 +1,1 @@
+"""Finds the jobs that a change touches, and compares each with its earlier self."""

@@ -1,0 +1,189 @@
+"""Which jobs a change touches, and what each of them was before."""
+
+import ast
+import difflib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from flowlaw.diff import recognition
+from flowlaw.diff.dependencies import Reach, Tree, digest
+from flowlaw.diff.revisions import ALIKE, SOURCES, Revisions
+from flowlaw.diff.settings import Settings
+
+
+class Place(NamedTuple):
+    file: str
+    name: str | None = None  # of a function or a method. Without one it is the whole file
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}" if self.name else self.file
+
+
+@dataclass(frozen=True)
+class Version:
+    """A job in one revision."""
+
+    place: Place
+    text: str  # all the code that it can reach
+    digest: str
+    line: int = 1
+    roles: dict[str, str] = field(default_factory=dict)
+    files: frozenset[str] = frozenset()
+    roots: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()  # the changed files that it names, other than Python
+    words: frozenset[str] = frozenset()
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Change:
+    old: Version
+    new: Version
+
+    @property
+    def target(self) -> str:
+        return str(self.new.place)
+
+    @property
+    def digest(self) -> str:
+        return digest(self.old.digest, self.new.digest)
+
+
+@dataclass
+class Survey:
+    changes: list[Change] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    unreached: list[str] = field(default_factory=list)  # changed files of an engine, in no job
+
+
+class _Side:
+    def __init__(self, tree: Tree, revisions: Revisions, settings: Settings) -> None:
+        self.tree, self.changed, self.settings = tree, revisions.changed, settings
+
+    def jobs(self, file: str) -> Iterator[Place]:
+        if not (path := self.tree.root / file).is_file():
+            return
+        if file.endswith(".sql"):
+            is_schema = any(x.as_posix().endswith(f"/{file}") for x in self.settings.schemas)
+            if recognition.is_query(path.read_text("utf-8", "replace")) and not is_schema:
+                yield Place(file)
+            return
+        module = self.tree.module(file)
+        if module.error:
+            yield from [Place(file)] * bool(recognition.ENGINES.search(path.read_bytes()))
+            return
+        if self.settings.names(file) or recognition.is_script(self.tree, file):
+            yield Place(file)
+        for name in () if module.is_notebook else module.definitions:
+            if self.settings.names(f"{file}:{name}") or recognition.is_function_job(module, name):
+                yield Place(file, name)
+
+    def has(self, place: Place) -> bool:
+        if place.file not in self.tree.files or not (self.tree.root / place.file).is_file():
+            return False
+        if place.name is None:
+            return True
+        module = self.tree.module(place.file)
+        return bool(module.error) or place.name in (*module.definitions, *module.binders)
+
+    def body(self, place: Place) -> list[str]:
+        return ast.unparse(self.tree.module(place.file).definitions[place.name or ""]).split()
+
+    def version(self, place: Place) -> Version:
+        file, name = place
+        if file.endswith(".sql"):
+            text = (self.tree.root / file).read_text("utf-8", "replace")
+            return Version(place, text, digest(text), files=frozenset([file]))
+        module = self.tree.module(file)
+        function = module.definitions.get(name or "")
+        siblings = (x for x in module.definitions if "." in x and "." in (name or ""))
+        rivals = [x.partition(".")[2] for x in siblings if recognition.is_function_job(module, x)]
+        reach = Reach(self.tree, file, name, rivals)
+        resources = reach.resources(self.changed)
+        paths = (self.tree.root / x for x in resources)
+        contents = [path.read_bytes() for path in paths if path.is_file()]
+        return Version(
+            place,
+            text := reach.text,
+            digest(text, *contents),
+            function.lineno if function else 1,
+            recognition.roles(module, function) if function else {},
+            frozenset(x.file for x in reach.statements),
+            tuple(sorted(reach.roots)),
+            tuple(resources),
+            frozenset(reach.words),
+            module.error,
+        )
+
+
+def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Survey:
+    """Find the changed jobs below `paths`, which may be folders, files or targets."""
+    old = _Side(Tree(revisions.old, revisions.old_files), revisions, settings)
+    new = _Side(Tree(revisions.new, revisions.new_files), revisions, settings)
+    touched = new.tree.affected(revisions.changed)
+    touched |= {x for x in revisions.changed if x.endswith(SOURCES)}
+    files = sorted(x for x in touched if not settings.excludes(x))
+    before = [x for file in files if file in revisions.old_files for x in old.jobs(file)]
+    after = [x for file in files if file in revisions.new_files for x in new.jobs(file)]
+    pairs = _pairs(old, new, before, after, revisions.renamed)
+
+    def is_wanted(place: Place) -> bool:
+        file = PurePosixPath(place.file)
+        is_below = any(str(place) == x or file.is_relative_to(x) for x in paths or ["."])
+        return is_below and not settings.excludes(str(place))
+
+    found, reached = Survey(), set[str]()
+    for place in sorted(filter(is_wanted, pairs), key=str):
+        change = Change(old.version(pairs[place]), new.version(place))
+        reached |= change.new.files
+        if change.old.digest != change.new.digest:
+            found.changes.append(change)
+    found.changes = [x for x in found.changes if not _is_covered(x, found.changes)]
+    found.added = [str(x) for x in after if x not in pairs and is_wanted(x)]
+    found.removed = [str(x) for x in before if x not in pairs.values() and is_wanted(x)]
+    for file in sorted({*files} & revisions.changed & revisions.new_files & revisions.old_files):
+        if file not in reached and is_wanted(Place(file)) and all(x.file != file for x in after):
+            found.unreached += [file] * (b"pyspark" in (revisions.new / file).read_bytes())
+    return found
+
+
+def _is_covered(change: Change, changes: list[Change]) -> bool:
+    """A private helper may change its result, so long as the jobs that call it keep theirs."""
+
+    def name(x: Change) -> str:
+        return (x.new.place.name or "").rpartition(".")[2]
+
+    callers = (x for x in changes if name(x) and not name(x).startswith("_"))
+    return name(change).startswith("_") and any(
+        name(change) in x.new.words and change.new.place.file in x.new.files for x in callers
+    )
+
+
+def _pairs(
+    old: _Side, new: _Side, before: list[Place], after: list[Place], renamed: dict[str, str]
+) -> dict[Place, Place]:
+    """Map each job to its earlier self. It is enough that one of the two looks like a job."""
+    moved = {source: path for path, source in renamed.items()}
+    pairs = {}
+    for place in (*after, *(Place(moved.get(x.file, x.file), x.name) for x in before)):
+        earlier = Place(renamed.get(place.file, place.file), place.name)
+        if new.has(place) and old.has(earlier):
+            pairs[place] = earlier
+    for place in [x for x in pairs if x.name is None and pairs[x] not in before]:
+        if any(x.file == place.file and x.name for x in pairs.keys() - set(after)):
+            del pairs[place]  # a broken file, whose jobs say so themselves
+    gone = [x for x in before if x.name and x not in pairs.values()]
+    scores = [
+        (difflib.SequenceMatcher(None, old.body(y), new.body(x)).ratio() + (x.name == y.name), x, y)
+        for x in after
+        if x.name and x not in pairs
+        for y in gone
+        if x.name == y.name or renamed.get(x.file, x.file) == y.file
+    ]
+    for score, place, earlier in sorted(scores, reverse=True):
+        if score > ALIKE and place not in pairs and earlier not in pairs.values():
+            pairs[place] = earlier
+    return pairs

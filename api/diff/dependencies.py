@@ -1,0 +1,204 @@
+"""What a job is made of in one revision: the statements that it can reach, through imports too.
+
+In doubt a statement is taken in. One too many costs a check, and one too few hides a change.
+"""
+
+import ast
+import copy
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path, PurePosixPath
+
+from flowlaw.diff.modules import Chain, Import, Module, Statement, chain_of, changes_something
+
+_IMPORT = re.compile(rb"(?:from\s+[\w.]+\s*)?import\b\s*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)|%run\s.*")
+_REFLECTION = {"globals", "eval", "exec", "vars", "__import__", "import_module"}
+_DATA = (".csv", ".tsv", ".parquet", ".orc", ".avro", ".jsonl", ".json", ".txt", ".gz", ".md")
+_READERS = {"open", "read_text", "read_bytes", "read_csv", "read_json", "read_parquet", "load"}
+
+
+def _module_path(file: str) -> Chain:
+    parts = PurePosixPath(file).with_suffix("").parts
+    return parts[:-1] if parts[-1] == "__init__" else parts
+
+
+class Tree:
+    """The files of one revision. Each is parsed only once it is needed."""
+
+    def __init__(self, root: Path, files: Collection[str]) -> None:
+        self.root, self.files = root, files
+        self._modules: dict[str, Module] = {}
+        self._by_ending: dict[Chain, list[str]] = defaultdict(list)
+        for file in sorted(files):
+            if file.endswith(".py") and (root / file).is_file():
+                parts = _module_path(file)
+                for start in range(len(parts)):
+                    self._by_ending[parts[start:]].append(file)
+
+    def module(self, file: str) -> Module:
+        if file not in self._modules:
+            self._modules[file] = Module(self.root, file)
+        return self._modules[file]
+
+    def affected(self, changed: Collection[str]) -> set[str]:
+        """Return the source files that may import or name one of `changed`, however indirectly."""
+        sources = (x for x in self.files if x.endswith((".py", ".ipynb")))
+        texts = {x: (self.root / x).read_bytes() for x in sources}
+        importers = defaultdict(set)
+        for file, text in texts.items():
+            lines = b" ".join(_IMPORT.findall(text)).replace(b"\\n", b" ")
+            for word in re.findall(r"\w+", lines.decode(errors="replace")):
+                importers[word].add(file)
+            for package in PurePosixPath(file).parent.parts * (b"from ." in lines):
+                importers[package].add(file)
+        others = [Path(x).name.encode() for x in changed if not x.endswith((".py", ".ipynb"))]
+        found = {x for x, text in texts.items() if any(name in text for name in others)}
+        found |= {x for x in changed if x.endswith((".py", ".ipynb"))}
+        pending = list(found)
+        while pending:
+            name = "".join(_module_path(pending.pop())[-1:])
+            fresh = importers[re.split(r"\W", name)[-1]] - found
+            found |= fresh
+            pending += fresh
+        return found & texts.keys()
+
+    def named(self, importer: str, level: int, path: Chain) -> list[str]:
+        """Return the files that a module's name may mean in `importer`."""
+        folder = PurePosixPath(importer).parent.parts
+        if level:
+            path = (*folder[: len(folder) - level + 1], *path)
+            return [x for x in self._by_ending.get(path, ()) if _module_path(x) == path]
+        files = self._by_ending.get(path, [])
+        homes = [x for i in range(len(folder) + 1) for x in (folder[:i], (*folder[:i], "src"))]
+        near = [x for x in files if _module_path(x)[: -len(path)] in homes]
+        return near or [x for x in files if not self._is_in_package(x, len(path))]
+
+    def _is_in_package(self, file: str, depth: int) -> bool:
+        return "/".join([*_module_path(file)[:-depth], "__init__.py"]) in self.files
+
+
+class Reach:
+    """The statements behind a function, or behind a whole file if it has no `name`."""
+
+    def __init__(self, tree: Tree, file: str, name: str | None, rivals: Iterable[str] = ()) -> None:
+        self.tree, self.statements = tree, set[Statement]()
+        self.roots: set[str] = set()  # the folders from which its modules are imported
+        self._asked: set[tuple[str, Chain]] = set()
+        self._pending: list[tuple[str, Chain]] = []
+        self._entered: set[str] = set()
+        module = tree.module(file)
+        if name is None:
+            self._entered.add(file)
+            kinds = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+            self._take(x for x in module.statements if not isinstance(x.node, kinds))
+            self._take(x for x in module.statements if self._registers(x))
+        elif "." in name and len(owners := module.binders[name.partition(".")[0]]) == 1:
+            self._method(owners[0], name.partition(".")[2], set(rivals))
+        else:
+            self._pending.append((file, (name.partition(".")[0],)))
+        self._finish()
+
+    def _method(self, owner: Statement, name: str, rivals: set[str]) -> None:
+        """Take in a class, but of its other jobs only those that are mentioned."""
+        node = copy.copy(owner.node)
+        assert isinstance(node, ast.ClassDef)
+        apart = [x for x in node.body if getattr(x, "name", name) in rivals - {name}]
+        node.body = [x for x in node.body if x not in apart]
+        self._enter(owner.file)
+        self._take([Statement(node, owner.file, owner.order)])
+        while True:
+            self._finish()
+            words = self.words
+            used = [x for x in apart if {getattr(x, "name", ""), "getattr"} & words]
+            if not used:
+                return
+            apart = [x for x in apart if x not in used]
+            self._take(Statement(x, owner.file, owner.order) for x in used)
+
+    @property
+    def words(self) -> set[str]:
+        return {word for statement in self.statements for word in statement.words}
+
+    @property
+    def text(self) -> str:
+        """Its code with no comments, layout or paths, so that moving a file changes nothing."""
+        files = defaultdict(list)
+        for statement in sorted(self.statements, key=lambda x: (x.order, x.text)):
+            files[statement.file].append(statement.text)
+        return "\n\n".join(sorted("\n".join(texts) for texts in files.values()))
+
+    def resources(self, changed: Collection[str]) -> list[str]:
+        """Return which of the `changed` files it names. What only the engine reads is its input."""
+        names = {x.rpartition("/")[2] for each in self.statements for x in each.strings}
+        opens = bool(self.words & _READERS)
+        named = (x for x in changed if x.rpartition("/")[2] in names and not x.endswith(".py"))
+        return sorted(x for x in named if opens or not x.endswith(_DATA))
+
+    def _take(self, statements: Iterable[Statement]) -> None:
+        for statement in statements:
+            if statement not in self.statements:
+                self.statements.add(statement)
+                self._pending += ((statement.file, chain) for chain in statement.chains)
+                if statement.words & _REFLECTION:
+                    self._pending.append((statement.file, ()))
+                for chain in statement.chains:  # an import inside a function
+                    self._imported(statement, chain)
+
+    def _finish(self) -> None:
+        while self._pending:
+            if (asked := self._pending.pop()) not in self._asked:
+                self._asked.add(asked)
+                self._look_up(*asked)
+
+    def _enter(self, file: str) -> None:
+        if file not in self._entered:
+            self._entered.add(file)
+            module = self.tree.module(file)
+            self._take([*module.effects, *filter(self._registers, module.statements)])
+
+    def _registers(self, statement: Statement) -> bool:
+        """Return whether a decorator may put a definition where others find it without its name."""
+        for decorator in getattr(statement.node, "decorator_list", ()):
+            chain = chain_of(getattr(decorator, "func", decorator))
+            binders = self.tree.module(statement.file).binders.get("".join(chain[:1]), [])
+            if "regist" in "".join(chain).lower() or any(
+                changes_something(x.node) or (len(chain) > 1 and not x.imports) for x in binders
+            ):
+                return True
+        return False
+
+    def _look_up(self, file: str, chain: Chain) -> None:
+        module = self.tree.module(file)
+        self._enter(file)
+        for name in chain[:1] or list(module.binders):  # a module as a value is all of it
+            for statement in module.binders.get(name, ()):
+                self._take([statement])
+                self._imported(statement, chain or (name,))
+        for statement in module.binders.get("*", ()) if chain else ():
+            self._take([statement])
+            self._imported(statement, chain)
+
+    def _imported(self, statement: Statement, chain: Chain) -> None:
+        for x in statement.imports:
+            if x.alias == "*":
+                self._pending += self._members(statement.file, x, (*x.path, *chain))
+            elif chain[0] == (x.alias or x.path[0]):
+                path = (*x.path, *chain[1:]) if x.alias else chain
+                self._pending += self._members(statement.file, x, path)
+
+    def _members(self, file: str, source: Import, path: Chain) -> Iterator[tuple[str, Chain]]:
+        if len(path) > 12:  # modules that import each other's names
+            return
+        for cut in range(not source.level, len(path) + 1):
+            for found in self.tree.named(file, source.level, path[:cut]):
+                if not source.level:
+                    self.roots.add("/".join(_module_path(found)[:-cut]))
+                if source.alias != "*" or cut == len(source.path):
+                    yield found, path[cut:]
+
+
+def digest(*parts: str | bytes) -> str:
+    data = (x.encode(errors="backslashreplace") if isinstance(x, str) else x for x in parts)
+    return hashlib.sha256(b"\0".join(data)).hexdigest()[:20]

@@ -1,0 +1,155 @@
+"""A Python file as its top-level statements, with the names that each binds and uses.
+
+Nothing is imported here: the user's code runs only in the sandbox.
+"""
+
+import ast
+import copy
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from flowlaw.diff import notebooks
+from flowlaw.spec.errors import FlowlawError
+
+Chain = tuple[str, ...]  # a name, and the attributes that are taken of it
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_CHANGERS = frozenset("append add update setdefault extend insert register pop remove".split())
+
+
+class Import(NamedTuple):
+    level: int
+    path: Chain  # with the imported name, if there is one
+    alias: str  # "*" for all names, and "" for `import a.b`, which binds `a`
+
+
+@dataclass(eq=False)
+class Statement:
+    node: ast.stmt
+    file: str
+    order: int
+    chains: set[Chain] = field(default_factory=set)
+    attributes: set[str] = field(default_factory=set)
+    strings: set[str] = field(default_factory=set)
+    imports: list[Import] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        pending: list[ast.AST] = [self.node]
+        while pending:
+            node = pending.pop()
+            if chain := chain_of(node):
+                self.chains.add(chain)
+                self.attributes.update(chain[1:])
+                continue
+            pending += ast.iter_child_nodes(node)
+            if isinstance(node, ast.Attribute):
+                self.attributes.add(node.attr)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self.strings.add(node.value)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self.imports += _imports(node)
+
+    @functools.cached_property
+    def text(self) -> str:
+        return ast.unparse(self.node)
+
+    @property
+    def words(self) -> set[str]:
+        return self.attributes | {chain[0] for chain in self.chains}
+
+
+def chain_of(node: ast.AST) -> Chain:
+    if isinstance(node, ast.Attribute):
+        return (*start, node.attr) if (start := chain_of(node.value)) else ()
+    return (node.id,) if isinstance(node, ast.Name) else ()
+
+
+def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Import]:
+    for x in node.names:
+        if isinstance(node, ast.Import):
+            yield Import(0, tuple(x.name.split(".")), x.asname or "")
+        else:
+            parts = [*(node.module or "").split("."), x.name.strip("*")]
+            yield Import(node.level, tuple(filter(None, parts)), x.asname or x.name)
+
+
+def is_main_guard(node: ast.stmt) -> bool:
+    tests = ("__name__ == '__main__'", "'__main__' == __name__")
+    return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) in tests
+
+
+def _bound(node: ast.AST) -> Iterator[str]:
+    if isinstance(node, _DEFINITIONS):
+        yield node.name
+        yield from (x for n in ast.walk(node) if isinstance(n, ast.Global) for x in n.names)
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        yield from (x.alias or x.path[0] for x in _imports(node))
+    elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+        yield node.id
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _bound(child)
+
+
+def changes_something(node: ast.AST) -> bool:
+    """Return whether `node` visibly changes an object that may have been there before."""
+    return any(
+        not isinstance(x.ctx, ast.Load) or getattr(x, "attr", "") in _CHANGERS
+        for x in ast.walk(node)
+        if isinstance(x, ast.Attribute | ast.Subscript)
+    )
+
+
+def _undocumented(tree: ast.Module) -> ast.Module:
+    for node in ast.walk(tree):
+        if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:] or [ast.Pass()]
+    return tree
+
+
+def _singly(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Split imports, so that one more name in a list changes no job that does not use it."""
+    for node in body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                single = copy.copy(node)
+                single.names = [alias]
+                yield single
+        elif not isinstance(node, ast.Pass):
+            yield node
+
+
+class Module:
+    def __init__(self, root: Path, file: str) -> None:
+        self.file, self.error = file, ""
+        self.is_notebook = notebooks.is_notebook(path := root / file)
+        try:
+            text = notebooks.source(path) if self.is_notebook else path.read_bytes()
+            body = _undocumented(ast.parse(text, file)).body
+        except (SyntaxError, ValueError, RecursionError, FlowlawError) as error:
+            self.error = str(error)
+            body = [ast.Expr(ast.Constant(path.read_bytes()))]
+        self.statements = [Statement(node, file, i) for i, node in enumerate(_singly(body))]
+        self.binders: dict[str, list[Statement]] = defaultdict(list)
+        self.effects: list[Statement] = []  # what importing it does besides binding names
+        self.definitions: dict[str, ast.FunctionDef] = {}
+        for statement in self.statements:
+            if not is_main_guard(statement.node):
+                self._note(statement)
+
+    def _note(self, statement: Statement) -> None:
+        node = statement.node
+        for name in _bound(node):
+            self.binders[name].append(statement)
+        if isinstance(node, ast.FunctionDef):
+            self.definitions[node.name] = node
+        elif isinstance(node, ast.ClassDef):
+            methods = (x for x in node.body if isinstance(x, ast.FunctionDef))
+            self.definitions |= {f"{node.name}.{x.name}": x for x in methods}
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            self.effects += [statement] * changes_something(node)
+        elif not isinstance(node, ast.Import | ast.ImportFrom | ast.AsyncFunctionDef):
+            self.effects.append(statement)

@@ -1,0 +1,126 @@
+"""Jupyter notebooks and Databricks notebook sources, as the scripts that they amount to."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.relations.failures import refuse
+
+HEADER = "# Databricks notebook source"
+PRELUDE = (
+    "from flowlaw.diff.notebooks import Utilities as _Utilities, magic as _magic; "
+    "from pyspark.sql import SparkSession as _Session; "
+    "dbutils = _Utilities({widgets!r}); "
+    "display = lambda x, *_, **__: print(x.collect() if hasattr(x, 'collect') else x)"
+)
+_SESSION = "; spark = _Session.builder.getOrCreate(); sc = spark.sparkContext"
+_IDLE = re.compile(
+    r"[%!]+\s*(md|md-sandbox|markdown|html|pip|conda|matplotlib|load_ext|autoreload)\b"
+)
+_TRANSPARENT = re.compile(r"%+(python|pyspark|time|capture)\s*$")
+_MAGIC = re.compile(r"(\s*)([%!]+[A-Za-z].*)")
+MOST_NESTING = 8
+
+
+def is_notebook(path: Path) -> bool:
+    if path.suffix != ".py":
+        return path.suffix == ".ipynb"
+    with path.open("rb") as file:
+        return file.readline().strip() == HEADER.encode()
+
+
+def source(path: Path, depth: int = 0) -> str:
+    """Return the cells as Python. The first line is free, and a Databricks source keeps its lines."""
+    try:
+        text = path.read_text("utf-8")
+        cells = list(_jupyter(text) if path.suffix == ".ipynb" else _databricks(text))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise FlowlawError(f"cannot read the notebook {path.name}: {error}") from None
+    return "\n".join(_python(cell, path, depth) for cell in cells) + "\n"
+
+
+def script(path: Path, widgets: dict[str, Any]) -> str:
+    text = source(path)
+    has_own = re.search(r"\bSparkContext\(", text)
+    return PRELUDE.format(widgets=widgets) + _SESSION * (not has_own) + text
+
+
+def _jupyter(text: str) -> Iterator[list[str]]:
+    yield [""]
+    for cell in json.loads(text)["cells"]:
+        if cell["cell_type"] == "code":
+            yield "".join(cell["source"]).split("\n")
+
+
+def _databricks(text: str) -> Iterator[list[str]]:
+    for cell in re.split(r"\n# COMMAND -+(?=\n)", text.replace(HEADER, "", 1)):
+        lines = re.sub(r"(?m)^# DBTITLE.*", "", cell).split("\n")
+        yield [re.sub(r"^# MAGIC ?", "", line) for line in lines]
+
+
+def _python(lines: list[str], path: Path, depth: int) -> str:
+    start = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    first, rest = lines[start].strip(), lines[start + 1 :]
+    if re.match(r"%+(md|markdown|html)\b", first):
+        return "\n" * (len(lines) - 1)
+    if found := re.match(r"%+sql\b(.*)", first):
+        code = _statements("\n".join([found[1], *rest]))
+    elif re.match(r"%%|%(sh|scala|r|fs)\b", first) and not _TRANSPARENT.match(first):
+        code = f"_magic({' '.join([first, *rest])!r})"
+    else:
+        return "\n".join(_line(line, path, depth) for line in lines)
+    return "\n" * start + code + "\n" * len(rest)
+
+
+def _statements(text: str) -> str:
+    parts = re.findall(r"""(?:--.*|/\*[\s\S]*?\*/|'(?:\\.|[^'])*'|"[^"]*"|`[^`]*`|[^;])+""", text)
+    calls = []
+    for part in parts:
+        if bare := re.sub(r"--.*", "", part).strip():
+            is_query = re.match(r"(?i)select|with|values|from|\(", bare)
+            calls.append(f"{'display' if is_query else ''}(spark.sql({part.strip()!r}))")
+    return "; ".join(calls)
+
+
+def _line(line: str, path: Path, depth: int) -> str:
+    if not (found := _MAGIC.fullmatch(line)):
+        return line
+    indent, command = found.groups()
+    if _IDLE.match(command) or _TRANSPARENT.match(command):
+        return f"{indent}pass" * bool(indent)
+    if (run := re.fullmatch(r"""%run\s+["']?([^"'$]+?)["']?\s*""", command)) and not indent:
+        for suffix in ("", ".py", ".ipynb"):
+            if (other := path.parent / (run[1] + suffix)).is_file() and depth < MOST_NESTING:
+                return source(other, depth + 1)
+    return f"{indent}_magic({command!r})"
+
+
+def magic(command: str) -> NoReturn:
+    refuse(f"the notebook command {command.split()[0]}")
+
+
+class Utilities:
+    """Stands in for `dbutils`. A widget has the value of the settings, or else its default."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        values = {name: str(value) for name, value in given.items()}
+
+        def declare(name: str, defaultValue: str = "", *_more: Any, **_named: Any) -> None:
+            values.setdefault(name, defaultValue)
+
+        def get(name: str) -> str:
+            if name not in values:
+                refuse(f"the widget {name} is not modelled without a value; give it in `widgets`")
+            return values[name]
+
+        kinds = dict.fromkeys(("text", "dropdown", "combobox", "multiselect"), declare)
+        self.widgets = SimpleNamespace(get=get, removeAll=lambda: None, **kinds)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"dbutils.{name}")

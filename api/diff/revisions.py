@@ -1,0 +1,137 @@
+"""The merge base and the working tree. Git is only ever asked, and never told to change."""
+
+import difflib
+import os
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowlaw.spec.errors import FlowlawError
+
+SOURCES = (".py", ".sql", ".ipynb")
+USUAL_BASES = ("origin/HEAD", "main", "master", "origin/main", "origin/master", "HEAD")
+ALIKE = 0.5
+# Without these, `git diff` rewrites the index, and a file in LFS is downloaded.
+_QUIET = ("diff.autoRefreshIndex=false", "core.fsmonitor=false")
+_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+
+
+@dataclass(frozen=True)
+class Revisions:
+    base: str
+    old: Path  # a copy of the base, which is removed afterwards
+    new: Path
+    old_files: frozenset[str]
+    new_files: frozenset[str]
+    changed: frozenset[str]  # with those that were added or removed
+    renamed: dict[str, str]  # from the new path to the old
+
+
+def _git(folder: Path, *words: str) -> bytes:
+    command = ["git", *(x for setting in _QUIET for x in ("-c", setting)), *words]
+    try:
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, env=os.environ | _ENVIRONMENT
+        )
+    except FileNotFoundError:
+        raise FlowlawError("flowlaw diff needs git, which is not installed") from None
+    if done.returncode:
+        raise FlowlawError(f"git {words[0]}: {os.fsdecode(done.stderr).strip()}")
+    return done.stdout
+
+
+def _line(folder: Path, *words: str) -> str | None:
+    with suppress(FlowlawError):
+        return os.fsdecode(_git(folder, *words)).rstrip("\n")
+    return None
+
+
+def _listed(folder: Path, command: str, *words: str) -> list[str]:
+    return os.fsdecode(_git(folder, command, "-z", *words)).split("\0")[:-1]
+
+
+def repository() -> Path:
+    return Path(os.fsdecode(_git(Path.cwd(), "rev-parse", "--show-toplevel")).rstrip("\n"))
+
+
+def commit_of(root: Path, revision: str) -> str | None:
+    return _line(root, "rev-parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}")
+
+
+def merge_base(root: Path, revision: str | None) -> str:
+    revision = revision or next((x for x in USUAL_BASES if commit_of(root, x)), "HEAD")
+    commit = commit_of(root, revision)
+    if commit and (base := _line(root, "merge-base", commit, "HEAD")):
+        return base
+    problem = f"HEAD shares no history with {revision}" if commit else f"{revision} is no revision"
+    branch = revision.removeprefix("origin/")
+    if _line(root, "rev-parse", "--is-shallow-repository") == "true":
+        is_branch = not any(mark in branch for mark in ("~", "^", "HEAD"))
+        wanted = f" {branch}:{revision}" * (is_branch and not commit)
+        wanted = wanted.replace(":origin/", ":refs/remotes/origin/")
+        problem += f" in this shallow clone. Run: git fetch --unshallow origin{wanted}"
+    elif not commit and commit_of(root, f"origin/{branch}"):
+        problem += f". Did you mean origin/{branch}?"
+    raise FlowlawError(problem)
+
+
+@contextmanager
+def since(root: Path, base: str) -> Iterator[Revisions]:
+    with tempfile.TemporaryDirectory(prefix="flowlaw-", ignore_cleanup_errors=True) as home:
+        old = Path(home).resolve() / "base" / root.name
+        old_files = frozenset(_listed(root, "ls-tree", "-r", "--name-only", base))
+        _export(root, base, old, old_files)
+        untracked = _listed(root, "ls-files", "--others", "--exclude-standard")
+        listed = (*_listed(root, "ls-files"), *untracked)
+        new_files = frozenset(x for x in listed if os.path.isfile(root / x))
+        touched = {*_listed(root, "diff", "--name-only", "--no-renames", base, "--"), *untracked}
+        changed = frozenset(x for x in touched if _differs(old / x, root / x))
+        renamed = _renames(old, root, changed - new_files, changed - old_files)
+        yield Revisions(base, old, root, old_files, new_files, changed, renamed)
+
+
+def _export(root: Path, base: str, folder: Path, files: frozenset[str]) -> None:
+    (folder / ".git").mkdir(parents=True)  # imports are looked for up to here
+    archive = folder.parent.parent / "base.tar"
+    _git(root, "archive", "--format=tar", "-o", str(archive), base)
+    if not hasattr(tarfile, "data_filter"):
+        raise FlowlawError("flowlaw diff needs Python 3.11.4 or later")
+    with tarfile.open(archive) as members:
+        for member in members:
+            with suppress(tarfile.FilterError):  # a link that leads out of the repository
+                members.extract(member, folder, filter="data")
+    archive.unlink()
+    for name in files:  # an archive lacks what is marked export-ignore
+        if not os.path.lexists(path := folder / name) and path.resolve().is_relative_to(folder):
+            with suppress(FlowlawError):
+                content = _git(root, "cat-file", "blob", f"{base}:{name}")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+
+
+def _differs(old: Path, new: Path) -> bool:
+    if not (old.is_file() and new.is_file()):
+        return old.is_file() or new.is_file()
+    return old.stat().st_size != new.stat().st_size or old.read_bytes() != new.read_bytes()
+
+
+def _renames(old: Path, new: Path, gone: frozenset[str], added: frozenset[str]) -> dict[str, str]:
+    """Pair files by their words. Git would do that only for those that have been staged."""
+    before = {x: (old / x).read_bytes().split() for x in gone if x.endswith(SOURCES)}
+    pairs = []
+    for path in (x for x in added if before and x.endswith(SOURCES)):
+        matcher = difflib.SequenceMatcher(b=(new / path).read_bytes().split())
+        for source, words in before.items():
+            if Path(source).suffix == Path(path).suffix:
+                matcher.set_seq1(words)
+                if (score := matcher.quick_ratio()) >= ALIKE:
+                    pairs.append((score + (Path(source).name == Path(path).name), path, source))
+    found: dict[str, str] = {}
+    for _, path, source in sorted(pairs, reverse=True):
+        if path not in found and source not in found.values():
+            found[path] = source
+    return found
