@@ -1,0 +1,177 @@
+"""Compares the two revisions of one job, in a sandbox of its own."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from flowlaw import calls, loader
+from flowlaw.checkers.driver import inquiry, script_survey
+from flowlaw.checkers.driver.subjects import Subject
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.checkers.verdict import Verdict
+from flowlaw.diff import loading, repairs, tables
+from flowlaw.diff.bindings import Binder, Binding
+from flowlaw.diff.changes import Change
+from flowlaw.diff.settings import OPTIONS, Settings
+from flowlaw.diff.tables import Declarations, Slot
+from flowlaw.reports import serialization
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
+
+NAMES = ("before", "after")
+MOST_CALLS = 4
+SPARE_SECONDS = 20  # for imports, and for inferring schemas
+GUESSED = "it is proved for the schema and arguments shown, but those are guesses"
+_WORST_FIRST = ("refuted", "tested", "proved")
+
+
+@dataclass(frozen=True)
+class Task:
+    change: Change
+    old: Path
+    new: Path
+    settings: Settings
+    options: Options
+    explains: bool = False
+
+
+@dataclass
+class Finding:
+    """What is reported of a job. It holds none of the user's objects."""
+
+    target: str
+    status: str
+    lines: list[str]
+    fields: dict[str, Any] = field(default_factory=dict)
+    is_accepted: bool = False
+
+
+class _Change(Equivalence):
+    @property
+    def names(self) -> tuple[str, str]:
+        return NAMES
+
+
+def compare(task: Task) -> Finding:
+    def work(send: sandbox.Send) -> Finding:
+        loader.forget()
+        return _Comparer(task, send).finding()
+
+    try:
+        found = sandbox.isolated(work, (MOST_CALLS + 1) * task.options.timeout + SPARE_SECONDS)
+    except FlowlawError as error:
+        reason = str(error)
+        found = Finding(task.change.target, "skipped", reason.splitlines(), {"reason": reason})
+    return replace(found, lines=_tidied(found.lines, task), fields=_tidied(found.fields, task))
+
+
+def _tidied(value: Any, task: Task) -> Any:
+    """Spell paths as the repository does, since the old revision's folder will be gone."""
+    if isinstance(value, str):
+        value = value.replace(f"{task.old}{os.sep}", "(before) ").replace(f"{task.new}{os.sep}", "")
+        return value.replace(".ipynb.py", ".ipynb").replace(".py.py", ".py")
+    if isinstance(value, dict):
+        return {key: _tidied(item, task) for key, item in value.items()}
+    return [_tidied(item, task) for item in value] if isinstance(value, list) else value
+
+
+class _Comparer:
+    def __init__(self, task: Task, send: sandbox.Send) -> None:
+        self.task, self.change, self.send = task, task.change, send
+        self.settings = task.settings.of(self.change.target)
+        own = {name: self.settings[name] for name in OPTIONS if name in self.settings}
+        self.options = replace(task.options, **own)
+        self.text = f"{self.change.old.text}\n{self.change.new.text}"
+        self.resources = self.change.old.resources or self.change.new.resources
+
+    def finding(self) -> Finding:
+        task, change = self.task, self.change
+        old = loading.load(change.old, task.old, task.new, self.settings)
+        new = loading.load(change.new, task.new, task.new, self.settings)
+        if isinstance(old, Script) and isinstance(new, Script):
+            return self._of_scripts(old, new)
+        assert isinstance(old, Job) and isinstance(new, Job)
+        recorded = task.settings.recorded
+        each = recorded.get(change.target) or recorded.get(str(change.old.place)) or [{}]
+        return self._of_functions(old, new, each[:MOST_CALLS])
+
+    def _ask(self, subjects: Sequence[Subject], inputs: Sequence[Input], seconds: float) -> Verdict:
+        options = replace(self.options, timeout=seconds)
+        return inquiry.answer(_Change(subjects, inputs, options))
+
+    def _of_scripts(self, old: Script, new: Script) -> Finding:
+        inputs = script_survey.script_inputs([old, new], self.options.timeout)
+        verdict = self._ask([old, new], inputs, self.options.timeout)
+        if self.resources and not verdict.refuted:
+            raise FlowlawError(
+                f"{self.resources[0]} has changed, and both revisions may have read its new text"
+            )
+        return self._described(verdict, Binding())
+
+    def _of_functions(self, old: Job, new: Job, recorded: list[dict[str, Any]]) -> Finding:
+        task = self.task
+        declarations = Declarations(task.settings, self.settings.get("dialect", "spark"))
+        binder = Binder(self.change, self.settings, declarations, task.new)
+        home = loading.counterpart(Path.cwd(), task.new, task.old) if self.resources else None
+        answers = []
+        for call in recorded:
+            binding = binder.bound(old, new, call, home)
+            if self._may_read_tables(binding):
+                for job in binding.jobs:
+                    job.frame_options = replace(job.frame_options, conf=self.options.conf)
+                binding.slots = tables.completed(
+                    binding.slots, binding.jobs, declarations, self.text
+                )
+            verdict = self._about(binding.jobs, binding.slots, self.options.timeout)
+            answers.append((verdict, binding))
+            if verdict.refuted:
+                break
+        verdict, binding = min(answers, key=lambda x: _WORST_FIRST.index(x[0].status))
+        found = self._described(verdict, binding)
+        if verdict.refuted:
+            self.send("so far", found)
+            self._add_repair(found, verdict, binding, declarations)
+        return found
+
+    def _may_read_tables(self, binding: Binding) -> bool:
+        is_engine_known = any(x.given and not (x.table or x.given.plain) for x in binding.slots)
+        return not is_engine_known or any(x.table or not x.given for x in binding.slots)
+
+    def _about(self, jobs: list[Job], slots: list[Slot], seconds: float) -> Verdict:
+        given = [slot.given for slot in slots]
+        return self._ask(jobs, calls.shared_inputs(jobs, given) if given else (), seconds)
+
+    def _described(self, verdict: Verdict, binding: Binding) -> Finding:
+        if verdict.proved and (binding.has_guesses or any(x.is_guess for x in binding.slots)):
+            verdict = replace(verdict, status="tested", reason=GUESSED, method=None, steps=())
+        lines = (verdict.explain() if self.task.explains else str(verdict)).split("\n  ")[1:]
+        schemas = {x.label: (tables.ddl_of(x.table), x) for x in binding.slots if x.table}
+        lines += [f"schema of {name}, {x.origin}: {ddl}" for name, (ddl, x) in schemas.items()]
+        if shown := {name: repr(value) for name, value in binding.shown.items()}:
+            lines.append(f"arguments: {', '.join(f'{x}={y}' for x, y in shown.items())}")
+        fields = serialization.as_json(verdict)
+        del fields["version"]
+        fields["schemas"] = {
+            name: {"columns": ddl, "inferred": x.is_guess} for name, (ddl, x) in schemas.items()
+        }
+        return Finding(self.change.target, verdict.status, lines, fields | {"arguments": shown})
+
+    def _add_repair(
+        self, found: Finding, verdict: Verdict, binding: Binding, declarations: Declarations
+    ) -> None:
+        def ask(slots: list[Slot], seconds: float) -> Verdict:
+            return self._about(binding.jobs, slots, seconds)
+
+        slots = binding.slots
+        if conditions := repairs.fewest(slots, verdict, self.text, ask, self.options.timeout):
+            words = repairs.in_words(slots, conditions)
+            settings = repairs.as_settings(slots, conditions, declarations.entries)
+            found.fields["repair"] = {"claim": words, "settings": settings}
+            found.lines.append(f"{words} (proved for this schema). If so, say in pyproject.toml:")
+            found.lines += [f"  {line}" for line in settings.splitlines()]

@@ -1,0 +1,60 @@
+"""What the text of a job suggests about its columns. Only a run can confirm it."""
+
+import re
+
+_DATES = "year month dayofmonth dayofweek dayofyear quarter weekofyear datediff date_add date_sub "
+_DATES += "add_months months_between last_day trunc"
+_NUMBERS = "sum avg mean stddev variance abs round floor ceil sqrt pow log"
+_TEXTS = "trim ltrim rtrim lower upper initcap length split substring regexp_replace "
+_TEXTS += "regexp_extract to_date to_timestamp from_json get_json_object lpad rpad"
+_CALLED = {
+    "string": _TEXTS,
+    "array<string>": "explode explode_outer posexplode size array_contains sort_array",
+    "date": _DATES,
+    "timestamp": "hour minute second date_format date_trunc unix_timestamp",
+    "bigint": _NUMBERS,
+}
+_COMPARED = r"\)?\s*(?:[=!<>]=?|<>|(?:not )?in\s*\(|between|\.(?:isin|between)\(\[?)\s*(?:lit\()?"
+_USES = {
+    "string": rf"@(?:{_COMPARED}['\"]|\.(?:r?like|startswith|endswith|contains)\(|\s+like\b)",
+    "boolean": rf"@{_COMPARED}(?:true|false)\b|~@(?![.\w])|(?:filter|where|when)\(@[,)]",
+    "double": rf"@{_COMPARED}-?\d+\.\d",
+    "bigint": rf"@(?:{_COMPARED}-?\d|\s+[-+*/%]\s)|(?<!select)\s[-+*/%]\s+@|coalesce\(@, (lit\()?\d",
+}
+_NAMES = {
+    "boolean": r"^(is|has)_",
+    "timestamp": r"(_at|_ts|timestamp)$|^ts$",
+    "date": r"(^|_)date$",
+    "bigint": r"(^|_)(id|count|qty|quantity|amount|price|cents|age|year|total|score)$",
+}
+# Spark passes over a name that these do not find, so no error would tell of it.
+_LENIENT = r"\.(?:drop|fillna|fill|withColumnsRenamed)\(([^()]*)\)|\.withColumnRenamed\(([^,]*)"
+
+
+def type_of(name: str, text: str) -> str:
+    column = re.escape(name)
+    spellings = rf"""(?:\w+\.)?col\(['"](?:\w+\.)?{column}['"]\)|\w+\[['"]{column}['"]\]"""
+    spellings += rf"""|['"]{column}['"]|\b(?:\w+\.)?{column}\b"""
+    marked = re.sub(spellings, "@", text.replace("@", ""), flags=re.I).lower()
+    marked = re.sub(r"\b(f|sf|functions)\.", "", marked)
+    for kind, functions in _CALLED.items():
+        if re.search(rf"\b(?:{'|'.join(functions.split())})\(\s*@\s*[,)]", marked):
+            return kind
+    found = [kind for kind, use in _USES.items() if re.search(use, marked)]
+    found += [kind for kind, pattern in _NAMES.items() if re.search(pattern, name.lower())]
+    return next(iter(found), "string")
+
+
+def quiet_columns(text: str) -> list[str]:
+    """Return the names that a job drops, fills or renames, other than those that it makes."""
+    made = set(re.findall(r"(?:withColumn|alias)\('(\w+)'", text))
+    found = []
+    for call in re.finditer(_LENIENT, text):
+        listed = call[1] or call[2] or ""
+        if "{" in listed:
+            found += re.findall(r"'(\w+)':", listed)
+        else:
+            is_fill = call[0].startswith(".fill")
+            listed = listed.partition(",")[2] if is_fill else re.sub(r"how='\w+'", "", listed)
+            found += re.findall(r"'(\w+)'", listed)
+    return [name for name in dict.fromkeys(found) if name not in made | {"any", "all"}]

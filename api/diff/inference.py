@@ -1,0 +1,115 @@
+"""Finds columns and types with which both revisions of a job can be built.
+
+A job is run on empty tables, and each complaint of the analyzer suggests the next schemas to try.
+"""
+
+import itertools
+import re
+import time
+from collections.abc import Callable, Iterator
+
+from flowlaw.diff import hints
+from flowlaw.spec.errors import FlowlawError
+
+Schemas = dict[str, dict[str, str]]  # the type of each column of each table
+Complaint = tuple[int, str]  # which revision failed, and with what message
+Probe = Callable[[Schemas], Complaint | None]
+
+FILLER = "other_column"  # a table needs a column, also if the job names none
+TYPES = ("bigint", "string", "date", "timestamp", "boolean", "double", "array<string>", "int")
+MOST_PROBES, SECONDS = 400, 6
+_MISSING = re.compile(
+    r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN)"
+    r"""[^`"]*[`"]((?:`\.`|[^`"])+)[`"]|'(?:DataFrame|Row)' object has no attribute '(\w+)'"""
+)
+_MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TYPE|NOT_NUMERIC")
+_UNALIKE = re.compile("NUM_COLUMNS_MISMATCH|AMONG_FIELD_NAMES")
+
+
+def is_about_schema(message: str) -> bool:
+    return any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE)) or "AMBIG" in message
+
+
+def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
+    """Return schemas that suit both revisions. `text` is their code."""
+    deadline, seen = time.monotonic() + SECONDS, set[str]()
+    stack: list[tuple[Iterator[Schemas], Complaint | None]] = [(iter([start]), None)]
+    dead_end: tuple[Schemas, Complaint] | None = None
+    while stack and len(seen) < MOST_PROBES and time.monotonic() < deadline:
+        candidates, cause = stack[-1]
+        if (schemas := next(candidates, None)) is None:
+            stack.pop()
+        elif (key := repr({t: sorted(c.items()) for t, c in schemas.items()})) not in seen:
+            seen.add(key)
+            complaint = probe(schemas)
+            if complaint is None or not is_about_schema(complaint[1]):
+                return _with_quiet_columns(schemas, probe, text, complaint)
+            if cause is None or _gist(complaint) != _gist(cause):
+                if dead_end is None or complaint[0] >= dead_end[1][0]:
+                    dead_end = schemas, complaint
+                stack.append((_remedies(schemas, complaint[1], text), complaint))
+    assert dead_end is not None
+    schemas, (side, message) = dead_end
+    if side and not stack and _MISSING.search(message):
+        return schemas  # no input can supply what the new revision misses
+    raise FlowlawError(
+        f"no schema could be inferred: {message}. Give one with --schema or in [tool.flowlaw]"
+    )
+
+
+def _gist(complaint: Complaint) -> tuple[int, str]:
+    """Leave out what changes with any new column or type."""
+    side, message = complaint
+    return side, re.split(r"Did you mean|has the type| columns: |, however| among \(", message)[0]
+
+
+def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
+    if _UNALIKE.search(message):
+        for pair in (schemas, *itertools.combinations(schemas, 2)):
+            columns = {name: kind for table in pair for name, kind in schemas[table].items()}
+            yield schemas | dict.fromkeys(pair, columns)
+    elif found := _MISSING.search(message):
+        *qualifier, name = (found[1] or found[2]).replace("`", "").split(".")
+        yield from _placings(schemas, name, "".join(qualifier[-1:]), message, text)
+    elif _MISTYPED.search(message):
+        names = list(dict.fromkeys(x for columns in schemas.values() for x in columns))[::-1]
+        named = [x for x in names if re.search(rf"\b{re.escape(x)}\b", message)]
+        for name, kind in itertools.product(named or names, TYPES):
+            yield {t: c | {name: kind} if name in c else c for t, c in schemas.items()}
+
+
+def _placings(
+    schemas: Schemas, name: str, qualifier: str, message: str, text: str
+) -> Iterator[Schemas]:
+    owners = [table for table in schemas if name in schemas[table]]
+    kind = schemas[owners[0]][name] if owners else hints.type_of(name, text)
+
+    def likelihood(table: str) -> tuple[bool, ...]:
+        stem = re.split(r"[./]", table)[-1].lower()
+        is_aliased = re.search(rf"{re.escape(stem)}\W+(as\s+|alias\W+)?{qualifier}\b", text, re.I)
+        is_named = bool(qualifier) and (qualifier.lower() == stem or bool(is_aliased))
+        is_taken = re.search(rf"\b{re.escape(table)}(\.|\[')({re.escape(name)})\b", text)
+        return is_named, bool(is_taken), name.lower().startswith(stem.rstrip("s"))
+
+    def added(base: Schemas, *tables: str) -> Schemas:
+        return base | {table: base[table] | {name: kind} for table in tables}
+
+    others = sorted((x for x in schemas if x not in owners), key=likelihood, reverse=True)
+    without = {t: {x: k for x, k in c.items() if x != name} for t, c in schemas.items()}
+    for table in others:
+        if owners and "USING" not in message and not qualifier:
+            yield added(without, table)
+        yield added(schemas, table)
+    yield from (added(schemas, *pair) for pair in itertools.combinations(others, 2))
+
+
+def _with_quiet_columns(
+    schemas: Schemas, probe: Probe, text: str, complaint: Complaint | None
+) -> Schemas:
+    for name in hints.quiet_columns(text):
+        if not any(name in columns for columns in schemas.values()):
+            column = {name: hints.type_of(name, text)}
+            each = [schemas | {table: schemas[table] | column} for table in schemas]
+            each.append({table: columns | column for table, columns in schemas.items()})
+            schemas = next((x for x in each if probe(x) == complaint), schemas)
+    return schemas

@@ -1,0 +1,109 @@
+"""Loads one revision of a job, with modules of its own. It must be called in the sandbox."""
+
+import contextlib
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from flowlaw import loader, targets
+from flowlaw.diff import notebooks
+from flowlaw.diff.changes import Version
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.spec.errors import FlowlawError, is_library_file
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.jobs.job import Job, Parameter
+
+
+class Bound(Job):
+    """A job with values for some parameters, which takes the others in an order of our choice."""
+
+    def __init__(self, job: Job, free: list[str], fixed: dict[str, Any], home: Path | None) -> None:
+        vars(self).update(vars(job))
+        self._signature, self._free, self._fixed, self._home = job._parameters, free, fixed, home
+        by_name = {p.name: p for p in job._parameters}
+        contexts = [p for p in job._parameters if p.is_context]
+        self._parameters = [*contexts, *(_required(by_name[name]) for name in free)]
+
+    def arguments(self, session: Session, count: int, plain: dict[int, Any]) -> list[Any]:
+        given = super().arguments(session, count, plain)
+        values = self._fixed | {p.name: x for p, x in zip(self._parameters, given, strict=True)}
+        return [_fresh(values[p.name]) for p in self._signature if p.name in values]
+
+    @contextlib.contextmanager
+    def running(self, session: Session) -> Iterator[None]:
+        moved = contextlib.chdir(self._home) if self._home else contextlib.nullcontext()
+        with moved, super().running(session):
+            yield
+
+
+def _required(parameter: Parameter) -> Parameter:
+    return Parameter(parameter.name, parameter.hint, parameter.role, required=True)
+
+
+def _fresh(value: Any) -> Any:
+    """One run must not see what another has done to an argument."""
+    if type(value) is dict:
+        return {key: _fresh(item) for key, item in value.items()}
+    return list(map(_fresh, value)) if type(value) is list else value
+
+
+def defaults(job: Job) -> dict[str, Any]:
+    declared: list[inspect.Parameter] = job._declared()
+    return {p.name: p.default for p in declared if p.default is not p.empty}
+
+
+def counterpart(path: Path, working: Path, root: Path) -> Path:
+    """Return where a path of the working tree is in the revision at `root`."""
+    is_own = path.is_relative_to(working) and not is_library_file(f"{path}{os.sep}")
+    other = root / path.relative_to(working) if is_own else path
+    return other if other.exists() else path
+
+
+@contextlib.contextmanager
+def _inside(root: Path, working: Path, version: Version) -> Iterator[None]:
+    """Have the search path lead to this revision, also where the project is installed in place."""
+    before = list(sys.path)
+    moved = (counterpart(Path(x).resolve(), working, root) for x in before)
+    sys.path[:] = map(str, [*moved, *(root / x for x in version.roots)])
+    try:
+        with contextlib.chdir(counterpart(Path.cwd(), working, root)):
+            yield
+    finally:
+        sys.path[:] = before
+
+
+def load(version: Version, root: Path, working: Path, settings: dict[str, Any]) -> Job | Script:
+    path, name = root / version.place.file, version.place.name
+    if version.error:
+        raise FlowlawError(f"cannot read {version.place.file}: {version.error}")
+    with _inside(root, working, version):
+        if targets.is_query(path):
+            return targets.query_in(path, settings.get("dialect", "spark"))
+        if name is None:
+            if not isinstance(arguments := settings.get("arguments", []), list):
+                raise FlowlawError("the arguments of a script are a list")
+            return Script(str(_runnable(path, settings)), list(map(str, arguments)))
+        job = targets._job(loader.module_at(path), name, path, settings.get("api"))
+    _require_own_modules(job, root, working, version)
+    return job
+
+
+def _runnable(path: Path, settings: dict[str, Any]) -> Path:
+    if not notebooks.is_notebook(path):
+        return path
+    text = notebooks.script(path, settings.get("widgets", {}))
+    script = path.with_name(f"{path.name}.py")
+    script.write_text(text, "utf-8")  # only the sandbox's view of the folder has it
+    return script
+
+
+def _require_own_modules(job: Job, root: Path, working: Path, version: Version) -> None:
+    """An import hook may lead to the working tree, and then a job would be compared with itself."""
+    if root != working:
+        modules = [*sys.modules.values(), *(job.checkout.modules.values() if job.checkout else ())]
+        files = {getattr(module, "__dict__", {}).get("__file__") for module in modules}
+        if shared := [x for x in sorted(version.files) if str(working / x) in files]:
+            raise FlowlawError(f"the old revision would import {shared[0]} from the working tree")

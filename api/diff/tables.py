@@ -1,0 +1,212 @@
+"""The tables that a job takes or reads, from the schema files, the settings or its own code."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import flowlaw
+from flowlaw.diff import hints, inference
+from flowlaw.diff.inference import Complaint, Schemas
+from flowlaw.diff.settings import Settings
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.frames.store import Source, key_of
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.tables import table_input
+from flowlaw.spec.ir import types
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations.tables import Table, positions
+
+MOST_TABLES = 40
+
+
+@dataclass(frozen=True)
+class Slot:
+    """An input of a job. Without `given` it is a table whose schema is still to be inferred."""
+
+    label: str
+    given: Input | None = None
+    origin: str = "inferred from the code"
+    is_named: bool = False  # the job reads it through its session
+    entry: str = ""  # its name in [tool.flowlaw.tables]
+    is_guess: bool = False
+
+    @property
+    def table(self) -> Table | None:
+        return self.given.table if self.given else None
+
+
+class _Unknown(BaseException):
+    """Ends a run that reads a table which it was not given."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+
+def ddl_of(table: Table) -> str:
+    schema = table.schema
+    columns = zip(schema.names, schema.parts, schema.nulls, strict=True)
+    return ", ".join(
+        f"{name if name.isidentifier() else f'`{name}`'} {kind}{'' if nulls else ' not null'}"
+        for name, kind, nulls in columns
+    )
+
+
+def _table(ddl: Any, **constraints: Any) -> Table:
+    table = flowlaw.table(ddl, **constraints).table
+    assert table is not None
+    return table
+
+
+def constrained(table: Table, entry: dict[str, Any]) -> Table:
+    """Return `table` with the constraints of an entry in the settings, besides its own."""
+    required = positions(table.schema, entry.get("not_null", ()))
+    nulls = tuple(x and i not in required for i, x in enumerate(table.schema.nulls))
+    table = replace(table, schema=table.schema.but(nulls=nulls))
+    if not (named := {x: entry[x] for x in ("unique", "where", "references") if x in entry}):
+        return table
+    more = _table(ddl_of(table), **named)
+    return replace(
+        table,
+        keys=(*table.keys, *more.keys),
+        conditions=(*table.conditions, *more.conditions),
+        foreign_keys=(*table.foreign_keys, *more.foreign_keys),
+    )
+
+
+class Declarations:
+    def __init__(self, settings: Settings, dialect: str) -> None:
+        self.entries = {key_of(name): entry for name, entry in settings.tables.items()}
+        self.known: dict[str, tuple[Table, str]] = {}
+        for path in reversed(settings.schemas):
+            for table in (x.table for x in flowlaw.tables(path, dialect) if x.table):
+                self.known[key_of(table.name or "")] = table, f"from {path.name}"
+        for name, entry in self.entries.items():
+            if "schema" in entry:
+                self.known[name] = _table(entry["schema"]), "from pyproject.toml"
+
+    def meaning(self, name: str, among: Any) -> str | None:
+        """Return which of the tables `among` a parameter's name or a table's stands for."""
+        if (key := key_of(name)) in among:
+            return key
+        stem = re.sub(r"^s?df_|_(s?df|table)$", "", key)
+        found = [x for x in among if "." not in key and x.rpartition(".")[2] in (stem, f"{stem}s")]
+        return found[0] if len(found) == 1 else None
+
+    def slot(self, label: str, name: str | None = None, is_named: bool = False) -> Slot:
+        """Return the input `label`, as the table `name` or else the one that it is named after."""
+        key = key_of(label) if is_named else self.meaning(name or label, self.known)
+        if key not in self.known:
+            entry = None if is_named else self.meaning(name or label, self.entries)
+            return Slot(label, is_named=is_named, entry=entry or key_of(name or label))
+        return self.filled(Slot(label, is_named=is_named, entry=key), *self.known[key])
+
+    def filled(self, slot: Slot, table: Table, origin: str) -> Slot:
+        table = constrained(table, self.entries.get(slot.entry, {}))
+        given = table_input(replace(table, name=slot.label if slot.is_named else None))
+        return replace(slot, given=given, origin=origin)
+
+    def from_ddl(self, slot: Slot, ddl: str, origin: str) -> Slot:
+        return self.filled(slot, _table(ddl), origin)
+
+    def read_as(self, source: Source) -> Slot:
+        slot = self.slot(source.name, is_named=True)
+        if slot.given is None and source.schema is not None:
+            return self.filled(slot, Table(source.schema.bare), "as the code declares it")
+        if slot.given is None and os.path.exists(source.name) and source.format == "parquet":
+            if table := flowlaw.sample(source.name).table:
+                return self.filled(slot, Table(table.schema), "as in the file")
+        return slot
+
+    def constrained_columns(self, slot: Slot, text: str) -> dict[str, str]:
+        entry = self.entries.get(slot.entry, {})
+        keys = [keys] if isinstance(keys := entry.get("unique", []), str) else keys
+        names = (x.strip() for key in (*keys, *entry.get("not_null", ())) for x in key.split(","))
+        return {name: hints.type_of(name, text) for name in names}
+
+    def with_parents(self, slots: list[Slot]) -> list[Slot]:
+        """Have each foreign key lead to an input, which need not be one that the job reads."""
+        slots = list(slots)
+        for i, slot in enumerate(slots):  # it grows
+            if table := slot.table:
+                keys = []
+                for key in table.foreign_keys:
+                    name = key_of(key.table)
+                    parent = next((x for x in slots if name in (x.entry, x.label.lower())), None)
+                    if parent is None and name in self.known:
+                        slots.append(parent := self.slot(key.table, is_named=True))
+                    keys += [key._replace(table=parent.label)] if parent else []
+                given = table_input(replace(table, foreign_keys=tuple(keys)))
+                slots[i] = replace(slot, given=given)
+        return slots
+
+
+def completed(
+    slots: list[Slot], jobs: Sequence[Job], declarations: Declarations, text: str
+) -> list[Slot]:
+    """Add the tables that the jobs read, and infer the schemas that nothing declares."""
+    slots = list(slots)
+    for name in sorted(declarations.known):  # a read may wait for rows, which no probe has
+        is_taken = any(name == x.entry for x in slots)
+        if not is_taken and re.search(rf"(?i)(table\('|from |join ){re.escape(name)}\b", text):
+            slots.append(declarations.slot(name, is_named=True))
+
+    def under(schemas: Schemas) -> list[Slot]:
+        def guessed(slot: Slot) -> Slot:
+            columns = schemas[slot.label] or {inference.FILLER: "string"}
+            ddl = ", ".join(f"`{name}` {kind}" for name, kind in columns.items())
+            return replace(declarations.from_ddl(slot, ddl, slot.origin), is_guess=True)
+
+        return [slot if slot.given else guessed(slot) for slot in slots]
+
+    def probe(schemas: Schemas) -> Complaint | None:
+        inputs = [slot.given for slot in under(schemas) if slot.given]
+        complaints = ((side, _complaint(job, inputs)) for side, job in enumerate(jobs))
+        return next(((side, message) for side, message in complaints if message), None)
+
+    while len(slots) <= MOST_TABLES:
+        start = {x.label: declarations.constrained_columns(x, text) for x in slots if not x.given}
+        try:
+            schemas = inference.inferred(start, probe, text) if start else {}
+            probe(schemas)
+        except _Unknown as unknown:
+            slots.append(declarations.read_as(unknown.source))
+        else:
+            return declarations.with_parents(under(schemas))
+    raise FlowlawError(f"it reads more than {MOST_TABLES} tables")
+
+
+def _complaint(job: Job, inputs: Sequence[Input]) -> str | None:
+    """Run a job with no rows, and return the error that it meets."""
+    plain = {i: _some(x) for i, x in enumerate(inputs) if x.plain}
+    session = Session(Reference(Layout([[]] for _ in inputs), job.dialect))
+
+    def unknown(source: Source) -> Any:
+        raise _Unknown(source)
+
+    def run() -> None:
+        with job.running(session):
+            SparkSession.of(session).catalog._store.find = unknown
+            job.function(*job.arguments(session, len(inputs), plain))
+
+    job.prepare(inputs)
+    try:
+        with sandbox.fresh_view():
+            outcome = outcome_of(run)
+    except FlowlawError as error:
+        if not inference.is_about_schema(error.message):
+            raise
+        return error.message
+    return f"{outcome.error} ({outcome.where})" if isinstance(outcome, Raised) else None
+
+
+def _some(given: Input) -> Any:
+    kind = given.type
+    return kind.cls(1) if isinstance(kind, types.Scalar) and kind.cls in (bool, int, float) else ""
