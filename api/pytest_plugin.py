@@ -23,6 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="the timeout of checks that name none",
     )
     add("--flowlaw-stand-in", action="store_true", help="give tests a stand-in for local Spark")
+    add("--flowlaw-record", action="store_true", help="save the schemas that tests give to jobs")
     _add_mutation_options(add)
 
 
@@ -51,6 +52,10 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Tally(), "flowlaw-tally")
+    if config.option.flowlaw_record:
+        from flowlaw.diff.recording import Recorder
+
+        config.pluginmanager.register(Recorder(config), "flowlaw-recorder")
     if config.option.flowlaw_mutate:
         from flowlaw.mutation.plugin import Mutation
 

@@ -19,6 +19,8 @@ CONFLUENCE_TARGET = "file.yaml, or file.py:name of a dict or a function"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 REAL_ENGINES = ("spark", "beam", "dask", "flink")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
+DIFF_EPILOG = """exit status: 0 proved, tested or accepted, 1 refuted, 2 an error or a skipped job,
+3 unproved under --require-proof. --timeout is for each job"""
 OPTIMIZE_EPILOG = "exit status: 0 done, with or without a suggestion, 2 error"
 CONFLUENCE_EPILOG = """exit status: 0 every output is Async or sealed, 1 one is not or a label is
 refuted, 2 error, 3 a label is unproved under --require-proof"""
@@ -184,6 +186,21 @@ def add_confluence_options(parser: argparse.ArgumentParser) -> None:
     add("--simulate", action="store_true", help="look for a schedule that shows each anomaly")
 
 
+def add_diff_options(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(handler="diff:diff", shares=1)
+    add, repeated = parser.add_argument, dict[str, Any](action="append", default=[])
+    add("revision", nargs="?", metavar="REVISION", help="default: the main branch")
+    add("paths", nargs="*", metavar="PATH", help="only the jobs in these folders, files or targets")
+    add_json(parser)
+    add_verdict_options(parser)
+    add_search_options(parser)
+    add("--schema", **repeated, metavar="FILE", help="CREATE TABLE for the tables of the jobs")
+    add("--dialect", choices=("spark", "postgres"), help="of SQL files (spark)")
+    add("--accept", **repeated, metavar="TARGET", help="note that this job's change is meant")
+    add("--format", choices=("text", "json", "markdown", "sarif"), default="text", help="(text)")
+    add("--workers", type=int, metavar="N", help="jobs at a time (one per core)")
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_given: object) -> None:
         from importlib.metadata import version  # too slow to load for every command
@@ -215,6 +232,12 @@ def build_parser() -> argparse.ArgumentParser:
         add_inputs(sub)
         return sub
 
+    summary = "did a change keep the result of each job that it touches?"
+    add_diff_options(
+        commands.add_parser(
+            "diff", help=summary, description=summary, epilog=DIFF_EPILOG, allow_abbrev=False
+        )
+    )
     equiv = command("verdicts:equiv", "do two programs give the same result?", TARGET, 2)
     add_check_options(equiv)
     check = command("verdicts:check", "does the result depend on partitioning?", TARGET)
@@ -247,7 +270,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, _, function = arguments.handler.partition(":")
     try:
         handler = getattr(importlib.import_module(f"flowlaw.cli.{module}"), function)
-        if arguments.command in ("run", "mutate"):  # they say what may have effects
+        if arguments.command in ("run", "mutate", "diff"):  # they say what may have effects
             status: int = handler(arguments)
         else:
             from flowlaw.cli.confinement import confined

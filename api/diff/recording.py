@@ -97,10 +97,6 @@ class Recorder:
         finally:
             sys.setprofile(before)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, object, object]:
-        return (yield)
-
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         for target, calls in getattr(node, "workeroutput", {}).get("flowlaw_calls", {}).items():

@@ -90,5 +90,7 @@ def as_settings(
         for kind in sorted({x.kind for x in conditions if x.slot == i}):
             had = entries.get(name, {}).get(kind, [])
             columns = [x.column for x in conditions if (x.slot, x.kind) == (i, kind)]
-            lines.append(f"{kind} = {json.dumps((had if isinstance(had, list) else [had]) + columns)}")
+            lines.append(
+                f"{kind} = {json.dumps((had if isinstance(had, list) else [had]) + columns)}"
+            )
     return "\n".join(lines)
