@@ -13,7 +13,7 @@ from flowlaw.diff import loading
 from flowlaw.diff.changes import Change
 from flowlaw.diff.tables import Declarations, Slot
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.inputs.descriptions import as_input, param
+from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import DATASETS, Job, Parameter
 
@@ -51,9 +51,15 @@ class Binder:
         names = {p.name for job in (old, new) for p in job._declared()}
         if unknown := sorted({*configured, *self.settings.get("inputs", ())} - names):
             raise FlowlawError(f"the settings name the parameter {unknown[0]}, which it lacks")
-        values, earlier = call.get("arguments", {}) | configured, _namesakes(old, new)
-        binding, before = Binding(), {p.name: p for p in old.parameters}
         defaults = [loading.defaults(job) for job in (old, new)]
+        # A recorded value may be a default, and then it would hide a change of that default.
+        recorded = {
+            name: value
+            for name, value in call.get("arguments", {}).items()
+            if not any(name in x and repr(x[name]) == repr(value) for x in defaults)
+        }
+        values, earlier = recorded | configured, _namesakes(old, new)
+        binding, before = Binding(), {p.name: p for p in old.parameters}
         for p in (p for p in new.parameters if p.name in earlier):
             q = before[earlier[p.name]]
             if q.name in values:
@@ -137,8 +143,9 @@ class Binder:
         given = targets.read_input(str(path) if is_file else text, modules)
         if table := getattr(given, "table", None):
             return Slot(name, table_input(table), f"from {text}", entry=name)
-        is_plain = role == "plain" and not hasattr(given, "plain")
-        return Slot(name, param(given) if is_plain else given)
+        if isinstance(given, Input):
+            return Slot(name, given)
+        return Slot(name, param(given) if role == "plain" else as_input(given))
 
     def _guess(self, p: Parameter, q: Parameter) -> Any:
         """A name that stands for a column or a table may as well be the parameter's own."""

@@ -90,10 +90,9 @@ class Reach:
         self._entered: set[str] = set()
         module = tree.module(file)
         if name is None:
-            self._entered.add(file)
+            self._enter(file)
             kinds = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
             self._take(x for x in module.statements if not isinstance(x.node, kinds))
-            self._take(x for x in module.statements if self._registers(x))
         elif "." in name and len(owners := module.binders[name.partition(".")[0]]) == 1:
             self._method(owners[0], name.partition(".")[2], set(rivals))
         else:
@@ -157,6 +156,9 @@ class Reach:
             self._entered.add(file)
             module = self.tree.module(file)
             self._take([*module.effects, *filter(self._registers, module.statements)])
+            for x in (x for each in module.statements for x in each.imports):
+                # Importing a module has its effects, whether or not a name of it is used.
+                self._pending += ((found, ("",)) for found, _ in self._members(file, x, x.path))
 
     def _registers(self, statement: Statement) -> bool:
         """Return whether a decorator may put a definition where others find it without its name."""
@@ -176,7 +178,7 @@ class Reach:
             for statement in module.binders.get(name, ()):
                 self._take([statement])
                 self._imported(statement, chain or (name,))
-        for statement in module.binders.get("*", ()) if chain else ():
+        for statement in module.binders.get("*", ()) if any(chain) else ():
             self._take([statement])
             self._imported(statement, chain)
 

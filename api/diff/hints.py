@@ -19,7 +19,8 @@ _USES = {
     "string": rf"@(?:{_COMPARED}['\"]|\.(?:r?like|startswith|endswith|contains)\(|\s+like\b)",
     "boolean": rf"@{_COMPARED}(?:true|false)\b|~@(?![.\w])|(?:filter|where|when)\(@[,)]",
     "double": rf"@{_COMPARED}-?\d+\.\d",
-    "bigint": rf"@(?:{_COMPARED}-?\d|\s+[-+*/%]\s)|(?<!select)\s[-+*/%]\s+@|coalesce\(@, (lit\()?\d",
+    "bigint": rf"@(?:{_COMPARED}-?\d|\s+[-+*/%]\s)|(?<!select)\s[-+*/%]\s+@"
+    r"|coalesce\(@, (lit\()?\d",
 }
 _NAMES = {
     "boolean": r"^(is|has)_",

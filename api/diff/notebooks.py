@@ -34,7 +34,7 @@ def is_notebook(path: Path) -> bool:
 
 
 def source(path: Path, depth: int = 0) -> str:
-    """Return the cells as Python. The first line is free, and a Databricks source keeps its lines."""
+    """Return the cells as Python. Line 1 is free, and a Databricks source keeps its lines."""
     try:
         text = path.read_text("utf-8")
         cells = list(_jupyter(text) if path.suffix == ".ipynb" else _databricks(text))

@@ -32,7 +32,8 @@ _EITHER = frozenset("filter join union distinct".split())
 _STARTS = frozenset("getOrCreate SparkContext Pipeline read_text from_sequence GlueContext".split())
 _ACTIONS = frozenset(
     "collect collectAsMap show write writeTo saveAsTextFile count countByValue countByKey take "
-    "takeOrdered top first reduce toPandas foreach Pipeline compute to_textfiles display".split()
+    "takeOrdered top first reduce toPandas foreach Pipeline compute to_textfiles display "
+    "sum mean max min stats fold aggregate lookup head saveAsTable".split()
 )
 
 
@@ -109,7 +110,7 @@ def _partners(function: ast.FunctionDef, known: dict[str, str]) -> dict[str, str
     """What a dataset is joined or united with is one too."""
     role = next((x for x in known.values() if x != "context"), None)
     bare = {x.arg for x in function.args.args if not x.annotation} - known.keys()
-    found = {}
+    found: dict[str, str] = {}
     for call in (x for x in ast.walk(function) if isinstance(x, ast.Call) and x.args):
         method = getattr(call.func, "attr", getattr(call.func, "id", ""))
         is_text = isinstance(getattr(call.func, "value", None), ast.Constant)

@@ -119,12 +119,16 @@ def _differs(old: Path, new: Path) -> bool:
     return old.stat().st_size != new.stat().st_size or old.read_bytes() != new.read_bytes()
 
 
+def _words(path: Path) -> list[str]:
+    return path.read_text("utf-8", "replace").split()
+
+
 def _renames(old: Path, new: Path, gone: frozenset[str], added: frozenset[str]) -> dict[str, str]:
     """Pair files by their words. Git would do that only for those that have been staged."""
-    before = {x: (old / x).read_bytes().split() for x in gone if x.endswith(SOURCES)}
+    before = {x: _words(old / x) for x in gone if x.endswith(SOURCES)}
     pairs = []
     for path in (x for x in added if before and x.endswith(SOURCES)):
-        matcher = difflib.SequenceMatcher(b=(new / path).read_bytes().split())
+        matcher = difflib.SequenceMatcher(b=_words(new / path))
         for source, words in before.items():
             if Path(source).suffix == Path(path).suffix:
                 matcher.set_seq1(words)

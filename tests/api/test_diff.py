@@ -1,0 +1,269 @@
+"""`flowlaw diff` on small repositories."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from flowlaw.diff import changes, hints, revisions, settings
+
+RDD = "from pyspark import RDD\n"
+FRAMES = "from pyspark.sql import DataFrame, functions as F\n"
+SCALED = RDD + "def job(xs: RDD[int]):\n    return xs.map(lambda x: {})\n"
+JOINED = FRAMES + "def job(orders, shops):\n    return orders.join(shops, 'id'{}).select('cents')\n"
+SCHEMA = "create table orders (id int, cents int); create table shops (id int, city string)"
+
+
+def git(*words):
+    identity = ["-c", "user.name=a", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
+    subprocess.run(["git", *identity, *words], check=True, capture_output=True)
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).unlink() if text is None else Path(name).write_text(text, "utf-8")
+
+
+@pytest.fixture
+def change(tmp_path, monkeypatch):
+    """Commit some files to a new repository, and then edit some."""
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+    def made(before, after):
+        git("init", "-b", "main")
+        write(before)
+        git("add", "-A")
+        git("commit", "-m", "base")
+        write(after)
+
+    return made
+
+
+@pytest.fixture
+def diff(flowlaw_cli):
+    def run(*words):
+        status, printed, errors = flowlaw_cli("diff", "main", "--json", "--examples", 60, *words)
+        assert printed, errors
+        return status, {job["target"]: job for job in json.loads(printed)["jobs"]}
+
+    return run
+
+
+def found():
+    root = revisions.repository()
+    with revisions.since(root, revisions.merge_base(root, "main")) as both:
+        survey = changes.survey(both, settings.read(root, [], None), [])
+    return {x.target: str(x.old.place) for x in survey.changes}
+
+
+@pytest.mark.parametrize(
+    ("imports", "use"),
+    [
+        ("from shop.rules import LIMIT", "LIMIT"),
+        ("from .rules import limit", "limit()"),
+        ("from . import rules", "rules.LIMIT"),
+        ("import shop.rules", "shop.rules.limit()"),
+        ("import shop.rules as r", "getattr(r, 'LIMIT')"),
+        ("from shop.rules import *", "limit()"),
+        ("from shop import exported", "exported()"),
+        ("def late():\n    from shop.rules import LIMIT\n    return LIMIT", "late()"),
+        ("from shop.table import TABLE\nimport shop.filler", "TABLE['k']"),
+    ],
+)
+def test_a_change_counts_through_imports(change, imports, use):
+    rules = "LIMIT = {}\ndef limit():\n    return LIMIT\n"
+    files = {
+        "src/shop/__init__.py": "from .rules import limit as exported",
+        "src/shop/rules.py": rules.format(1),
+        "src/shop/table.py": "TABLE = {}",
+        "src/shop/filler.py": "from shop import table, rules\ntable.TABLE['k'] = rules.LIMIT",
+        "src/shop/a.py": f"{imports}\n{SCALED.format(use)}",
+        "src/shop/b.py": "from shop.rules import limit\n" + SCALED.format("x"),
+    }
+    change(files, {"src/shop/rules.py": rules.format(2)})
+    assert list(found()) == ["src/shop/a.py:job"]
+
+
+def test_comments_other_methods_tests_and_pandas_are_passed_over(change):
+    methods = RDD + "class A:\n    def f(self, xs: RDD): return xs\n    def g(self, xs: RDD): {}\n"
+    pandas = "import pandas as pd\ndef f(df: pd.DataFrame): return df.head({})"
+    change(
+        {"a.py": SCALED.format("x"), "b.py": methods.format(1), "test_c.py": SCALED.format(1)}
+        | {"d.py": pandas.format(1)},
+        {"a.py": '"""Why."""\n' + SCALED.format("(x)") + "# and how", "b.py": methods.format(2)}
+        | {"test_c.py": SCALED.format(2), "d.py": pandas.format(2)},
+    )
+    assert list(found()) == ["b.py:A.g"]
+
+
+def test_renamed_files_and_functions_are_followed(change):
+    other = RDD + "def {}(ys: RDD[str]):\n    return ys.distinct().filter(len).keyBy({})\n"
+    change(
+        {"a.py": SCALED.format("x"), "b.py": other.format("old", "len")},
+        {"a.py": None, "new/a.py": SCALED.format("-x"), "b.py": other.format("new", "str")},
+    )
+    assert found() == {"new/a.py:job": "a.py:job", "b.py:new": "b.py:old"}
+
+
+def test_each_revision_has_its_own_modules_and_nothing_is_touched(change, diff, monkeypatch):
+    job = "from rules import K\n" + SCALED.format("x * K")
+    files = {"lib/rules.py": "K = 2", "jobs/a.py": job, "b.py": SCALED.format("x + x")}
+    files[".gitattributes"] = "lib export-ignore"
+    change(files, {"lib/rules.py": "K = 3", "b.py": SCALED.format("2 * x")})
+    monkeypatch.syspath_prepend(Path("lib").resolve())  # as when it is installed in place
+
+    def state():
+        return {x: x.read_bytes() for x in Path().rglob("*") if x.is_file()}
+
+    before = state()
+    status, jobs = diff()
+    assert status == 1 and state() == before
+    assert {x: job["status"] for x, job in jobs.items()} == {
+        "b.py:job": "proved",
+        "jobs/a.py:job": "refuted",
+    }
+    assert diff("--require-proof", "--", "b.py")[0] == 0
+
+
+def test_a_changed_file_that_a_job_opens_is_read_in_each_revision(change, diff):
+    job = (
+        RDD + "def job(xs: RDD[int]):\n    k = open('k.cfg').read()\n    return xs.map(k.__mul__)\n"
+    )
+    change({"a.py": job, "k.cfg": "a"}, {"k.cfg": "b"})
+    assert diff()[1]["a.py:job"]["status"] == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("import absent\n" + SCALED.format(2), "absent"), (RDD + "def job(:", "cannot read a.py")],
+)
+def test_a_job_that_cannot_be_loaded_is_no_pass(change, diff, text, reason):
+    change({"a.py": SCALED.format(1)}, {"a.py": text})
+    status, jobs = diff()
+    assert status == 2 and list(jobs) == ["a.py:job"]
+    assert jobs["a.py:job"]["status"] == "skipped" and reason in jobs["a.py:job"]["reason"]
+
+
+def test_an_accepted_change_lapses(change, diff):
+    change({"a.py": SCALED.format("x")}, {"a.py": SCALED.format("-x")})
+    assert diff("--accept", "a.py:job")[0] == 0
+    status, jobs = diff()
+    assert status == 0 and jobs["a.py:job"]["accepted"]
+    write({"a.py": SCALED.format("-2 * x")})
+    assert diff()[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("signature", "status"),
+    [("xs: RDD[int], k=3", "refuted"), ("k=2, xs: RDD[int] = None, unused=0", "proved")],
+)
+def test_parameters_go_by_name_with_their_own_defaults(change, diff, signature, status):
+    job = RDD + "def job({}):\n    return xs.map(lambda x: x * k)\n"
+    change({"a.py": job.format("xs: RDD[int], k=2")}, {"a.py": job.format(signature)})
+    assert diff()[1]["a.py:job"]["status"] == status
+
+
+def test_settings_give_inputs_arguments_and_exclusions(change, diff, flowlaw_cli):
+    job = RDD + "def job(xs, k):\n    return xs.map(lambda x: {})\n"
+    project = '[tool.flowlaw]\nexclude = ["old"]\n[tool.flowlaw.jobs."a.py:job"]\n'
+    project += 'inputs = { xs = "int" }\narguments = { k = 2 }\n'
+    change(
+        {"a.py": job.format("x * k"), "old/b.py": SCALED.format(1), "pyproject.toml": project},
+        {"a.py": job.format("x + x"), "old/b.py": SCALED.format(2)},
+    )
+    (job,) = diff()[1].values()
+    assert (job["status"], job["arguments"]) == ("proved", {"k": "2"})
+    write({"pyproject.toml": project + "input = 1"})
+    status, _, errors = flowlaw_cli("diff")
+    assert status == 2 and "has no setting input" in errors
+
+
+def test_an_inferred_schema_suits_both_revisions_and_proves_nothing(change, diff):
+    job = FRAMES + "def job(orders, shops):\n    return {}.select(F.col('cents') + 1)\n"
+    change(
+        {"a.py": job.format("orders.join(shops, 'id').filter(F.col('city') == 'Rome')")},
+        {"a.py": job.format("orders.join(shops.filter(F.col('city') == 'Rome'), 'id')")},
+    )
+    (job,) = diff()[1].values()
+    assert job["status"] == "tested", job
+    assert job["schemas"] == {
+        "orders": {"columns": "id bigint, cents bigint", "inferred": True},
+        "shops": {"columns": "id bigint, city string", "inferred": True},
+    }
+
+
+def test_a_column_that_is_only_dropped_is_inferred(change, diff):
+    job = FRAMES + "def job(df: DataFrame):\n    return df.drop('{}')\n"
+    change({"a.py": job.format("a")}, {"a.py": job.format("b")})
+    assert diff()[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("F.col('x') > 3", "bigint"),
+        ("df.x >= 0.5", "double"),
+        ("df['x'] == 'a'", "string"),
+        ("F.year('x')", "date"),
+        ("select sum(t.x) from t", "bigint"),
+        ("df.filter(~F.col('x'))", "boolean"),
+    ],
+)
+def test_types_follow_from_use(text, kind):
+    assert hints.type_of("x", text) == kind
+
+
+def test_notebooks_run_with_their_widgets(change, diff):
+    source = "# Databricks notebook source\n# MAGIC %md Hi\n\n# COMMAND ----------\n\n"
+    source += "dbutils.widgets.text('f', 'in.txt')\n"
+    source += "display(sc.textFile(dbutils.widgets.get('f')).map({}))\n"
+
+    def jupyter(function):
+        lines = ["%pip install x\n", f"print(sc.textFile('in.txt').map({function}).collect())"]
+        return json.dumps({"cells": [{"cell_type": "code", "source": lines}]})
+
+    change(
+        {"a.py": source.format("len"), "b.ipynb": jupyter("len"), "in.txt": "a\n"},
+        {"a.py": source.format("str"), "b.ipynb": jupyter("lambda x: len(x)")},
+    )
+    jobs = diff()[1]
+    assert (jobs["a.py"]["status"], jobs["b.ipynb"]["status"]) == ("refuted", "tested")
+    assert sorted(x.name for x in Path().iterdir()) == [".git", "a.py", "b.ipynb", "in.txt"]
+
+
+def test_recorded_schemas_hold_no_rows_and_are_used(change, diff):
+    job = FRAMES + "def job(df, least):\n    return df.filter(F.col('n') {} least)\n"
+    test = "from pyspark.sql import SparkSession\nfrom a import job\ndef test_it():\n"
+    test += "    spark = SparkSession.builder.getOrCreate()\n"
+    test += "    job(spark.createDataFrame([(1, 'Ada')], 'n int, who string'), 5)\n"
+    change({"a.py": job.format(">"), "test_a.py": test}, {"a.py": job.format(">=")})
+    words = [sys.executable, "-m", "pytest", "--flowlaw-record", "--flowlaw-stand-in"]
+    subprocess.run(words, check=True, capture_output=True)
+    assert "Ada" not in Path(settings.RECORDED).read_text()
+    (job,) = diff()[1].values()
+    assert job["schemas"]["df"] == {"columns": "n int, who string", "inferred": False}
+    assert job["counterexample"]["inputs"][0][0][0] == 5
+
+
+def test_the_users_text_stays_text(change, flowlaw_cli):
+    change({"a.py": SCALED.format("'a'")}, {"a.py": SCALED.format("'``` <b> [x](1) \x1b'")})
+    markdown = flowlaw_cli("diff", "--format", "markdown")[1]
+    assert markdown.count("\n````") == 2 and "\x1b" not in markdown
+    (result,) = json.loads(flowlaw_cli("diff", "--format", "sarif")[1])["runs"][0]["results"]
+    assert result["level"] == "error" and "[x](1)" not in result["message"]["text"]
+
+
+def test_a_shallow_clone_says_what_to_fetch(change, flowlaw_cli, monkeypatch):
+    change({"a.py": "1"}, {"a.py": "2"})
+    git("switch", "-c", "work")
+    git("commit", "-am", "more")
+    git("clone", "--depth", "1", Path.cwd().as_uri(), "../shallow")
+    monkeypatch.chdir("../shallow")
+    status, _, errors = flowlaw_cli("diff", "origin/main")
+    assert status == 2
+    git(*errors.partition("Run: git ")[2].split())
+    assert flowlaw_cli("diff", "origin/main")[0] == 0
