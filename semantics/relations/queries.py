@@ -96,7 +96,7 @@ class Queries:
         self.made_choices |= choices.were_made
         if met := self.failures[known:]:
             # A test's session also raises where Spark all but surely would.
-            decides = not IN_CHECK.get() and any(not isinstance(f.node, n.Project) for f in met)
+            decides = not IN_CHECK.get() and any(_is_sure(f.node, relation) for f in met)
             if (
                 decides
                 or any(Counter(map(repr, run(i))) != Counter(map(repr, rows)) for i in (1, 2))
@@ -117,6 +117,12 @@ class Unmodelled(BaseException):
     def __init__(self, failure: Failure) -> None:
         what = failure.error if isinstance(failure.error, OutOfModel) else "a value this large"
         self.message = f"{what} is not modelled, in {getattr(failure.expr, 'name', 'a query')}"
+
+
+def _is_sure(node: n.Relation, root: n.Relation) -> bool:
+    """Spark puts off a projection until it has dropped the rows that it can."""
+    droppers = (r for r in n.ancestors(root) if isinstance(r, n.Filter | n.Join | n.Limit))
+    return not isinstance(node, n.Project) or all(node not in n.ancestors(r) for r in droppers)
 
 
 def _is_void(failures: list[Failure]) -> bool:

@@ -48,7 +48,8 @@ def _calls(exprs: Sequence[Expr]) -> list[x.Aggregation]:
 def _is_rearranged(key: Expr, exprs: Sequence[Expr]) -> bool:
     """Whether Spark may take a part of `exprs` for `key`, since the operator commutes."""
     names = key.forms & {"+", "*", "=", "<=>", "and", "or", "&", "|", "^", "greatest", "least"}
-    return any(key.reads == part.reads and part.forms & names for part in x.parts(*exprs))
+    leaves = {part for part in x.parts(key) if not part.args}
+    return any(part.forms & names and leaves <= set(x.parts(part)) for part in x.parts(*exprs))
 
 
 def grouped(

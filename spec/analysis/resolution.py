@@ -23,6 +23,9 @@ _UNSTEADY = {
     "rand": dt.DOUBLE, "randn": dt.DOUBLE, "uuid": dt.STRING,
     "monotonically_increasing_id": dt.BIGINT, "spark_partition_id": dt.INT,
 }  # fmt: skip
+# Spark does not cast these last arguments, but gives them a meaning of their own.
+_OTHER_FORMS = {("format_number", dt.STRING)}
+_OTHER_FORMS |= {(f"unix_{unit}", dt.TIMESTAMP_NTZ) for unit in ("seconds", "millis", "micros")}
 registry.code("udf", strict=False, gives_null=True)(
     lambda call, *values: call.detail.run(call, values)
 )
@@ -144,6 +147,8 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         return registry.call(name, settings, [], _UNSTEADY[name], False, detail)
     if name not in registry.RULES:
         refuse(f"the function {name}")
+    if (name, given[-1].type if given else None) in _OTHER_FORMS:
+        refuse(f"{name} of the type {given[-1].type}")
     if settings.is_postgres:
         postgres.require_call(name, given, [arg.expr for arg in args if isinstance(arg, s.Value)])
     return _modified(apply(name, settings, *given), call, given, scope)

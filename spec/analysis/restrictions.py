@@ -17,7 +17,9 @@ def _own(node: n.Node) -> Sequence[Expr]:
         return [node.condition]
     if isinstance(node, n.Sort):
         return node.keys
-    return node.outputs if isinstance(node, n.Project | n.Aggregate | n.Window) else ()
+    if isinstance(node, n.Aggregate):
+        return (*node.keys, *node.outputs)
+    return node.outputs if isinstance(node, n.Project | n.Window) else ()
 
 
 def require_simple_correlation(relation: n.Relation, taken: Sequence[Expr]) -> None:
@@ -29,14 +31,14 @@ def require_simple_correlation(relation: n.Relation, taken: Sequence[Expr]) -> N
     correlated: set[n.Node] = set()
     for node in n.ancestors(relation, with_subqueries=False):
         reads = _reads_outer(_own(node))
+        if any("rand" in expr.forms for expr in _own(node)):
+            refuse("a random number in a correlated subquery")
         if reads or correlated.intersection(node.inputs):
             correlated.add(node)
         if isinstance(node, n.Join) and node.kind != "inner" and not node.captured:
             padded = {"right": node.inputs[:1], "full": node.inputs}.get(node.kind, node.inputs[1:])
             if (reads and node.kind == "full") or correlated.intersection(padded):
-                refuse(
-                    f"a column of an outer query in this side of a {node.kind} join or set operation"
-                )
+                refuse(f"an outer query's column in this side of a {node.kind} join")
         is_grouped = isinstance(node, n.Project) and isinstance(node.source, n.Aggregate)
         if reads and (is_grouped or isinstance(node, n.Aggregate | n.Window | n.Sort)):
             refuse("a column of an outer query in an aggregate, a window or a sort")

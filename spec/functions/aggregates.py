@@ -349,7 +349,9 @@ for _name in ("row_number", "rank", "dense_rank", "percent_rank", "cume_dist"):
 
 @rule("ntile")
 def _ntile(settings: Settings, count: Expr = x.ONE) -> Expr:
-    if (number := constant(expected("ntile", settings, count, "int")) or 0) < 1:
+    if count.type is not dt.INT:
+        mismatch("UNEXPECTED_INPUT_TYPE", "`ntile` takes an int")
+    if (number := constant(count) or 0) < 1:
         mismatch("VALUE_OUT_OF_RANGE", "`ntile` makes at least one tile")
     return aggregation("ntile", settings, [], dt.INT, number)
 

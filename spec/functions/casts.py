@@ -51,6 +51,11 @@ def is_allowed(source: DataType, target: DataType, settings: Settings) -> bool:
     if source.is_nested or target.is_nested:
         is_alike = source.name == target.name and len(source.parts) == len(target.parts)
         pairs = zip(source.parts, target.parts, strict=False)
+        if is_alike and source.name == "map" and settings.is_lenient:
+            if source.element is not target.element and _may_give_null(
+                source.element, target.element
+            ):
+                refuse("a cast of the keys of a map that may make them null")
         return is_alike and all(is_allowed(a, b, settings) for a, b in pairs)
     if source.is_interval or target.is_interval:
         other = target if source.is_interval else source

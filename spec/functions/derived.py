@@ -6,7 +6,16 @@ from datetime import timedelta
 from typing import Any
 
 from flowlaw.spec.functions.casts import EPOCH, cast
-from flowlaw.spec.functions.registry import DEFAULTS, apply, call, code, define, expected, rule
+from flowlaw.spec.functions.registry import (
+    CODE,
+    DEFAULTS,
+    apply,
+    call,
+    code,
+    define,
+    expected,
+    rule,
+)
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -41,7 +50,19 @@ def _to_binary(settings: Settings, text: Expr, form: Expr | None = None) -> Expr
         return apply("encode", settings, text, x.literal("utf-8", dt.STRING))
     if name not in ("hex", "base64"):
         raise OutOfModel(f"the format {name}")
-    return apply("from_hex" if name == "hex" else "unbase64", settings, text)
+    return apply("from_hex" if name == "hex" else "from_base64", settings, text)
+
+
+def _from_base64(text: str) -> bytes:
+    whole = re.sub(r"\s", "", text)
+    if not re.fullmatch("[A-Za-z0-9+/]*={0,2}", whole) or (
+        "=" in whole and (len(whole) % 4 or "= " in text)
+    ):
+        raise OutOfModel("text that is not Base64")
+    return bytes(CODE["unbase64"].function(text))
+
+
+define("from_base64", "string -> binary", _from_base64)
 
 
 def _from_hex(text: str) -> bytes:

@@ -33,6 +33,8 @@ def written(value: Any, kind: DataType, settings: Settings) -> str:
         fields = zip(kind.names, value, kind.parts, strict=True)
         pairs = [(name, inner(part, of)) for name, part, of in fields if part is not None]
     elif kind.name == "map":
+        if kind.element.is_nested:
+            raise OutOfModel("JSON of a map with nested keys")
         pairs = [
             (spelling.text_of(k, kind.parts[0], settings), inner(v, kind.parts[1]))
             for k, v in value

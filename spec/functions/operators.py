@@ -169,7 +169,7 @@ _extreme("least", min)
 # Arithmetic
 
 
-def _decimal_result(name: str, a: DataType, b: DataType) -> DataType:
+def _decimal_result(name: str, a: DataType, b: DataType, keeps_scale: bool) -> DataType:
     wholes, scale = (a.precision - a.scale, b.precision - b.scale), max(a.scale, b.scale)
     if name == "*":
         precision, scale = a.precision + b.precision + 1, a.scale + b.scale
@@ -178,7 +178,11 @@ def _decimal_result(name: str, a: DataType, b: DataType) -> DataType:
         precision = wholes[0] + b.scale + scale
     else:
         precision = scale + (max(wholes) + 1 if name in "+-" else min(wholes))
-    if precision > dt.MOST_DIGITS:
+    if precision > dt.MOST_DIGITS and keeps_scale and name == "/":
+        whole, scale = min(precision - scale, dt.MOST_DIGITS), min(scale, dt.MOST_DIGITS)
+        excess = whole + scale - dt.MOST_DIGITS
+        scale -= excess // 2 + 1 if excess > 0 else 0
+    elif precision > dt.MOST_DIGITS and not keeps_scale:
         scale = max(dt.MOST_DIGITS - (precision - scale), min(scale, LEAST_SCALE))
     return dt.bounded(precision, scale)
 
@@ -208,7 +212,7 @@ def _arithmetic(name: str) -> Callable[..., Expr]:
             mismatch("BINARY_OP_WRONG_TYPE", "div takes whole numbers or decimals")
         if kind.name == "decimal":
             kinds = coercion.as_decimal(a.type), coercion.as_decimal(b.type)
-            result = _decimal_result(name, *kinds)
+            result = _decimal_result(name, *kinds, settings.keeps_scale)
         else:
             if (
                 name == "/"

@@ -26,7 +26,7 @@ from flowlaw.spec.functions.registry import (
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail, refuse
+from flowlaw.spec.relations.failures import OutOfModel, fail
 from flowlaw.spec.relations.settings import Settings
 
 LONGEST_TEXT = 10**7
@@ -80,12 +80,13 @@ define("right", "string, int -> string~", lambda text, count: text[-count:] if c
 for _name in ("lpad", "rpad"):
     _body = lambda text, n, pad, is_left=_name == "lpad": _padded(text, n, pad, is_left)  # noqa: E731
     define(f"{_name}_text", "string, int, string=' ' -> string", _body)
+    define(f"{_name}_bytes", "binary, int, binary -> binary", _body)
     DEFAULTS[_name] = DEFAULTS[f"{_name}_text"]
 
     @rule(_name)
     def _pad(settings: Settings, *args: Expr, name: str = _name) -> Expr:
-        if args and args[0].type is dt.BINARY:
-            refuse(f"{name} of bytes")
+        if len(args) in (2, 3) and all(arg.type is dt.BINARY for arg in args[::2]):
+            return apply(f"{name}_bytes", settings, *(*args, x.literal(b"\0", dt.BINARY))[:3])
         return apply(f"{name}_text", settings, *args)
 
 
@@ -219,6 +220,14 @@ def _soundex(text: str) -> str:
         sound for sound, _ in itertools.groupby([sounds[0], *(s for s in sounds[1:] if s != "7")])
     ]
     return (text[0].upper() + "".join(runs[1:]).replace("0", "") + "000")[:4]
+
+
+@function("luhn_check", "string -> boolean")
+def _luhn_check(text: str) -> bool:
+    if not text.isascii():
+        raise OutOfModel("a letter outside ASCII")
+    terms = (sum(divmod(int(digit) * (1 + i % 2), 10)) for i, digit in enumerate(reversed(text)))
+    return text.isdigit() and sum(terms) % 10 == 0
 
 
 @function("base64", "binary -> string")

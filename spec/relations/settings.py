@@ -16,10 +16,10 @@ from flowlaw.spec.relations.interning import Interned
 DIALECTS = ("spark", "postgres")
 ANSI, ZONE, CASE = "spark.sql.ansi.enabled", "spark.sql.session.timeZone", "spark.sql.caseSensitive"
 PARSER_POLICY = "spark.sql.legacy.timeParserPolicy"
+PRECISION_LOSS = "spark.sql.decimalOperations.allowPrecisionLoss"
 LOCAL = "local"
 # Other settings that change meaning, with the one value that is modelled.
 _FIXED = {
-    "spark.sql.decimalOperations.allowPrecisionLoss": "true",
     "spark.sql.mapKeyDedupPolicy": "exception",
     "spark.sql.timestampType": "timestamp_ltz",
     "spark.sql.parser.escapedStringLiterals": "false",
@@ -41,6 +41,7 @@ class Settings(Interned):
     dialect: str = "spark"
     is_trying: bool = False  # within `try_cast` and its like
     has_old_times: bool = False  # the lenient parser of Spark 2
+    keeps_scale: bool = False  # a decimal of too many digits loses whole ones first
 
     @property
     def is_postgres(self) -> bool:
@@ -89,6 +90,7 @@ def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
         conf.get(CASE, "false").lower() == "true",
         dialect,
         has_old_times=conf.get(PARSER_POLICY, "").lower() == "legacy",
+        keeps_scale=conf.get(PRECISION_LOSS, "true").lower() == "false",
     )
 
 

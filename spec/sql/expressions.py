@@ -271,6 +271,8 @@ class Expressions:
             if not isinstance(args[0], s.Name):
                 reject("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "The unit is a word without quotes")
             args = (_text(args[0].parts[0]), *args[1:])
+        if name == "nth_value" and nodes and not nodes[0].find_ancestor(exp.Window):
+            reject("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "`nth_value` needs a window")
         if self.dialect == "postgres" and name == "concat":
             name, args = "concat_ws", (_text(""), *args)
         elif self.dialect == "postgres" and name not in POSTGRES_FUNCTIONS:
@@ -285,6 +287,12 @@ class Expressions:
             if not node.alias:
                 order: Any = self.each(parts["order"].expressions if "order" in parts else ())
                 span = self._span(parts["spec"]) if "spec" in parts else None
+                if (
+                    span
+                    and self.dialect == "spark"
+                    and getattr(function, "name", "") in ("lag", "lead")
+                ):
+                    reject("_LEGACY_ERROR_TEMP_1035", "`lag` and `lead` take no frame")
                 return s.Windowed(function, self.each(parts.get("partition_by")), order, span)
             node = self.windows.get(node.alias.lower(), node)
         reject("MISSING_WINDOW_SPECIFICATION", f"No window is named {node.alias}")
@@ -318,9 +326,9 @@ class Expressions:
 POSTGRES_FUNCTIONS = frozenset(
     """abs any_value avg bit_and bit_or bit_xor bool_and bool_or btrim ceil ceiling char_length
     character_length coalesce concat_ws count cume_dist dense_rank every first_value floor greatest
-    grouping lag last_value lead least length lower lpad ltrim max md5 min mod nth_value ntile nullif
-    percent_rank rank repeat replace reverse round row row_number rpad rtrim strpos substr sum
-    translate upper""".split()
+    grouping lag last_value lead least length lower lpad ltrim max md5 min mod nth_value ntile
+    nullif percent_rank rank repeat replace reverse round row row_number rpad rtrim strpos substr
+    sum translate upper""".split()
 )
 
 

@@ -10,7 +10,9 @@ from sqlglot import exp
 from flowlaw.spec.relations.failures import error, refuse
 
 # These match the kinds of a query's tokens, each with a space on both sides.
-_MALFORMED = re.compile(r" (COMMA|L_PAREN|SELECT) COMMA | COMMA (FROM |R_PAREN |SEMICOLON |$)")
+_MALFORMED = re.compile(
+    r" (COMMA|L_PAREN|(?<!ALIAS )SELECT) COMMA | COMMA (FROM |R_PAREN |SEMICOLON |$)"
+)
 _FOREIGN = re.compile(
     r""" \s(ISNULL|NOTNULL)\s(?!L_PAREN) | \s(VAR|NUMBER|R_PAREN)\sNOT\sNULL\s(?!COMMA|GT)
     | \sFETCH\s(FIRST|NEXT) | \sALIAS\sSTRING\s | \sALIAS\sNOT\s | \sIN\sL_PAREN\sR_PAREN\s
@@ -92,6 +94,13 @@ def _is_foreign(node: Any) -> bool:
             has_alias = any(isinstance(arg, exp.Alias) for arg in node.expressions)
             is_aliasing = node.name.lower() in ("stack", "arrays_zip", "named_struct", "array")
             return node.name.lower() == "row" or (has_alias and not is_source and not is_aliasing)
+        case exp.Alias():
+            return isinstance(given("alias"), exp.Placeholder)
+        case exp.Where():
+            return isinstance(node.this, exp.Null)
+        case exp.Hint():
+            hints = (hint for hint in node.expressions if isinstance(hint, exp.Anonymous))
+            return any(arg.is_string for hint in hints for arg in hint.expressions)
         case exp.Window():
             return bool(given("alias") and (given("order") or given("spec")))
         case exp.Select():

@@ -17,6 +17,11 @@ _SPECIAL_SYNTAX = "CAST TRY_CAST EXTRACT TRIM SUBSTRING POSITION OVERLAY".split(
 _HINTS = "BROADCAST BROADCASTJOIN MAPJOIN MERGE SHUFFLEMERGE MERGEJOIN SHUFFLE_HASH".split()
 
 
+def _parse_extract(parser: Any) -> Any:
+    """sqlglot's dialects make other calls of some fields."""
+    return sqlglot.Parser._parse_extract(parser)
+
+
 def _for_spark(base: Any) -> dict[str, Any]:
     def parse_type(parser: Any, *args: Any, **keywords: Any) -> Any:
         """Note how a type is spelt and where it stands, which the tree does not show."""
@@ -55,6 +60,8 @@ def _parser(name: str) -> Any:
     bare = {
         word: f for word, f in base.NO_PAREN_FUNCTION_PARSERS.items() if word in ("ANY", "CASE")
     }
+    kept["EXTRACT"] = _parse_extract
+    kept["SUBSTR"] = kept["SUBSTRING"]
     changes: dict[str, Any] = {
         "FUNCTIONS": {},
         "FUNCTION_PARSERS": kept,
@@ -107,7 +114,8 @@ def parsed(text: str, dialect: str = "spark") -> list[Any]:
         # Spark's grammar is wider than sqlglot's, so this need not be an error of the user's.
         (first, *_) = getattr(error, "errors", None) or [{"line": 1, "highlight": text[:40]}]
         refuse(
-            f"the SQL near {first['highlight']!r} in its line {first['line']} is wrong, or is not modelled"
+            f"the SQL near {first['highlight']!r} in its line {first['line']} is wrong, "
+            "or is not modelled"
         )
     finally:
         log.disabled = was_off

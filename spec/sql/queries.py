@@ -35,6 +35,13 @@ def _nothing() -> Frame:
     return Frame(n.ONE_ROW, ())
 
 
+def _spread(row: tuple[Syntax, ...]) -> tuple[Syntax, ...]:
+    """In VALUES, a struct that stands alone is the row."""
+    if len(row) == 1 and isinstance(call := row[0], s.Apply):
+        return {"struct": call.args, "named_struct": call.args[1::2]}.get(call.name, row)
+    return row
+
+
 class Converter(Expressions):
     def __init__(
         self,
@@ -266,6 +273,7 @@ class Converter(Expressions):
         rows, name = [self.each(row.expressions) for row in node.expressions], node.alias
         if len(rows[-1]) == 1 and isinstance(last := rows[-1][0], s.Alias):  # VALUES 1, 2 t(a)
             rows[-1], name = (last.arg,), last.names[0]
+        rows = [_spread(row) for row in rows] if self.dialect == "spark" else rows
         scope = Scope(_nothing(), environment)
         cells = [
             [resolution.require_plain(resolution.resolved(cell, scope)) for cell in row]
@@ -275,8 +283,6 @@ class Converter(Expressions):
             reject("INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", "The rows differ in length")
         settings = environment.settings
         if self.dialect == "spark":
-            if any(len(row) == 1 and row[0].type.name == "struct" for row in cells):
-                refuse("a struct as a whole row of VALUES")
             if any(not c.forms.isdisjoint([x.Subquery, x.Outer, "rand"]) for r in cells for c in r):
                 refuse("a subquery, an outer column or a random number in VALUES")
         if self.dialect == "spark" and any(
