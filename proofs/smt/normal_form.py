@@ -6,7 +6,7 @@ over the variables of both. Two terms are equal if, for each set of variables, t
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from flowlaw.spec.ir import comprehensions as c
@@ -14,6 +14,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 
 MOST_VARIABLES, MOST_PRODUCTS, MOST_PERMUTATIONS = 5, 64, 24
+ROW_OF = "row of"  # begins the name of the function that tells whether a table has a row
 Signature = tuple[str, ...]
 
 
@@ -123,11 +124,25 @@ def _expand_sum(bound: tuple[Term, ...], body: Term, nesting: int, levels: int) 
     return opened if fits else [closed]
 
 
+def roles(bound: Sequence[Term], guard: Term) -> dict[Term, str]:
+    """Return for each variable the table whose rows it names in `guard`, if there is one."""
+    found = dict.fromkeys(bound, "")
+    for part in reversed(t.conjuncts(guard)):
+        if part.op == "call" and isinstance(name := part.data.name, tuple) and name[0] == ROW_OF:
+            found |= {arg: f"{name[1:]}{i}" for i, arg in enumerate(part.args) if arg in found}
+    return found
+
+
+def in_order(bound: Sequence[Term], guard: Term) -> tuple[Term, ...]:
+    role = roles(bound, guard)
+    return tuple(sorted(bound, key=lambda variable: (variable.sort, role[variable])))
+
+
 def by_signature(products: Iterable[Product]) -> dict[Signature, list[Product]]:
     groups: dict[Signature, list[Product]] = {}
     for product in products:
         if product.guard is not t.FALSE:
-            bound = tuple(sorted(product.vars, key=lambda variable: variable.sort))
+            bound = in_order(product.vars, product.guard)
             signature = tuple(variable.sort for variable in bound)
             groups.setdefault(signature, []).append(Product(bound, product.guard, product.value))
     return groups

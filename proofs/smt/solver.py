@@ -118,11 +118,15 @@ class Solver:
             self.obligations.append(Obligation(assertions))
         return None if answer == z3.unknown else answer == z3.unsat
 
+    def mind_the_time(self) -> float:
+        """Return the seconds that are left, if any are."""
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise OutOfTime
+        return left
+
     def check(self, assertions: Sequence[Any], rlimit: int) -> tuple[Any, Any]:
         """Return Z3's answer, and its solver. The clock only ends the whole check."""
-        left = self.deadline - time.monotonic()
-        if left <= 0:
-            raise OutOfTime
+        left = self.mind_the_time()
         solver = z3.SimpleSolver()
         solver.set(rlimit=rlimit, timeout=int(left * 1000) + 1, ctrl_c=False)
         solver.add(*assertions)

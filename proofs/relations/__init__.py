@@ -1,0 +1,1 @@
+"""Proofs about relations, which become terms with three-valued logic."""

@@ -1,0 +1,147 @@
+"""Aggregates of rows, whose cells are the operands."""
+
+from collections.abc import Sequence
+
+from flowlaw.proofs.relations import arithmetic
+from flowlaw.proofs.relations import blocks as bs
+from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations.blocks import Block
+from flowlaw.proofs.relations.cells import Cell, present
+from flowlaw.proofs.relations.context import Context
+from flowlaw.proofs.relations.scalars import LISTED, ONE_ZERO, Scalars
+from flowlaw.proofs.relations.ties import Ties
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.functions.aggregates import REDUCTIONS
+from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.expressions import Aggregation, Direction
+from flowlaw.spec.symbolic import rounding
+from flowlaw.spec.symbolic.machine import Floats
+
+EXACT_MEANS = "a sum of whole numbers is small enough for a double to hold it exactly"
+_IDEMPOTENT = frozenset(["bit_and", "bit_or", "approx_count_distinct", "collect_set"])
+PICKS = frozenset(["min_by", "max_by", "nth"])
+
+
+def operands(scalars: Scalars, call: Aggregation) -> list[Cell]:
+    """Return whether a row counts, and its operands."""
+    return [present(scalars.truth(call.args[0])), *scalars.cells(call.args[1:])]
+
+
+def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
+    """The cells of `given` are from `operands`. If the order is read, it has no ties that matter."""
+    context, name, reduction = ties.context, call.name, REDUCTIONS[call.name]
+
+    def counted(row: Block) -> Block:
+        counts, *values = row.values
+        needed = values if reduction.skips_nulls else values[1:]
+        row = row.holding(values)._replace(order=row.order if reduction.is_in_order else ())
+        return bs.where(row, counts.value, *(t.not_(value.null) for value in needed))
+
+    rows = bs.kept(map(counted, given))
+    if not rows:
+        empty = () if call.type.name == "array" else 0
+        return cs.constant(empty if reduction.has_empty_value else None, call.type)
+    if name in ("min", "max"):
+        direction = Direction(name == "max")
+        return _first([row._replace(order=((row.cells[0], direction),)) for row in rows])
+    if name in PICKS:
+        return _picked(call, rows)
+    none, ordered = t.not_(bs.has_row(rows)), rows
+    rows = [row._replace(order=()) for row in rows]
+    if call.is_distinct or name in _IDEMPOTENT:
+        rows = bs.distinct(rows)
+    if name == "count":
+        return present(bs.count(rows))
+    if name in ("sum", "avg"):
+        return cs.nullified(_summed(ties, call, rows), none)
+    kinds = tuple(arg.type.bare for arg in call.args[1:])
+    if any(kind.is_floating for kind in kinds):
+        context.m.assume(ONE_ZERO)
+    label, args = (name, kinds, call.settings, call.detail), [bs.bag(rows, kinds)]
+    if reduction.is_in_order:
+        directions = tuple(direction for _, direction in ordered[0].order)
+        keyed = [row.holding([*row.values, *(cell for cell, _ in row.order)]) for row in ordered]
+        args.append(bs.bag(keyed, (kinds, directions)))
+        label = (*label[:3], (directions, call.is_distinct))
+        if call.type.name == "array":
+            return present(t.Symbol((LISTED, label), t.REAL)(*args, bs.count(rows)))
+    found = cs.unknown(label, call.type, args)
+    if call.type is dt.DOUBLE and name not in ("percentile", "percentile_approx", "mode"):
+        found = found._replace(value=_in_any_order(ties, found.value))
+    if reduction.has_empty_value or name.startswith("bit_"):
+        found = found._replace(null=t.FALSE)
+    return found if reduction.has_empty_value else cs.nullified(found, none)
+
+
+def _first(rows: Sequence[Block]) -> Cell:
+    best = bs.first([row.holding(row.values[:1]) for row in rows])
+    return cs.nullified(best.cells[0], t.not_(best.guard))
+
+
+def earlier(rows: Sequence[Block], order: Sequence[cs.Key]) -> Term:
+    """Return how many of `rows` come before a row with this `order`."""
+    others = map(bs.renamed, rows)
+    return bs.count(b._replace(guard=t.and_(b.guard, cs.before(b.order, order))) for b in others)
+
+
+def nth(rows: Sequence[Block], index: int) -> list[Block]:
+    """Return the rows from number `index` on, where a negative one counts from the end."""
+    if index < 0:
+        return nth([row._replace(order=cs.backwards(row.order)) for row in rows], -index - 1)
+    if index == 0:
+        return list(rows)
+    return [bs.where(row, t.le(t.const(index), earlier(rows, row.order))) for row in rows]
+
+
+def _picked(call: Aggregation, rows: Sequence[Block]) -> Cell:
+    if call.is_distinct:
+        raise Unsupported(f"{call.name} of distinct values is not modelled in proofs")
+    if call.name == "nth":
+        return _first(nth(rows, call.detail))
+    direction = Direction(call.name == "max_by")
+    return _first(
+        [r._replace(order=((r.cells[1], direction), *cs.backwards(r.order))) for r in rows]
+    )
+
+
+def _in_any_order(ties: Ties, exact: Term) -> Term:
+    m = ties.context.m
+    if not m.rounds:
+        return exact
+    ties.open["the rounding of a sum of floats depends on their order"] = None
+    return rounding.applied(m, "sum", exact, t.Symbol(("order", ties.layout), t.INT)())
+
+
+def _summed(ties: Ties, call: Aggregation, rows: Sequence[Block]) -> Cell:
+    context, kind = ties.context, call.args[1].type
+    total = t.plus(*(c.total(row.vars, row.guard, row.cells[0].value) for row in rows))
+    total = total if kind.is_integral else t.real(total)
+    if kind.is_floating:
+        if context.m.floats is Floats.UNBOUNDED and not context.m.searching:
+            # NaN and the infinities cancel nothing, so only the same terms have the same sum.
+            total = t.Symbol("sum of floats", t.REAL)(bs.bag(rows, kind)) if rows else total
+        else:
+            context.m.assume(arithmetic.FINITE)
+        total = _in_any_order(ties, total) if any(r.vars for r in rows) or rows[1:] else total
+    if call.name == "sum":
+        total = total if call.type.is_integral else t.real(total)
+        return present(total) if kind.is_floating else _fitted(context, call, total)
+    count = bs.count(rows)
+    if call.type.is_decimal:
+        mean = arithmetic.quotient(context, call.type, t.real(total), t.real(count))
+        return arithmetic.fitted(context, call, mean)
+    if kind.is_integral:
+        context.m.assume(EXACT_MEANS)
+        total = arithmetic.as_double(context, total)
+    return present(arithmetic.floating(context, "div", total, arithmetic.as_double(context, count)))
+
+
+def _fitted(context: Context, call: Aggregation, total: Term) -> Cell:
+    kind = call.args[1].type
+    if kind.is_integral and kind is not dt.BIGINT:  # it would take billions of rows to overflow
+        context.m.assume(arithmetic.NO_OVERFLOW)
+        return present(total)
+    return arithmetic.fitted(context, call, total)

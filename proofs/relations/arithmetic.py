@@ -1,0 +1,210 @@
+"""Arithmetic and casts, on operands that are not null. None means that a call is not modelled."""
+
+from typing import Any
+
+from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations.cells import Cell, present
+from flowlaw.proofs.relations.context import Context
+from flowlaw.proofs.relations.inputs import within
+from flowlaw.spec.functions import casts
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Aggregation, Call, Literal
+from flowlaw.spec.symbolic import rounding
+from flowlaw.spec.symbolic.machine import Floats
+
+NO_OVERFLOW = "overflow is left out: whole numbers and decimals are computed exactly"
+FINITE = "floats in arithmetic are finite"
+DAY = t.const(86_400 * 10**6)
+_RING = {"+": t.add, "-": t.sub, "*": t.mul}
+
+
+def _failing(call: Call | Aggregation, fails: Term, result: Cell, *operands: Term) -> Cell:
+    if call.settings.is_lenient:
+        return cs.nullified(result, fails)
+    failure = t.Symbol(("failed", call.name), result.value.sort)(*operands)
+    return cs.chosen(fails, present(failure), result)
+
+
+def fitted(context: Context, call: Call | Aggregation, exact: Term) -> Cell:
+    """Return the result of an operation that may overflow."""
+    kind = call.type
+    if not call.settings.is_lenient:
+        context.m.assume(NO_OVERFLOW)
+        return present(exact)
+    if call.settings.is_trying or not kind.is_integral:
+        return Cell(t.not_(_fits(context, kind, exact)), exact)
+    return present(_wrapped(context, kind, exact))
+
+
+def _fits(context: Context, kind: DataType, value: Term) -> Term:
+    context.needs_bounds = True
+    if kind.is_integral:
+        return within(kind, value)
+    if kind is dt.NUMERIC:
+        return t.TRUE
+    bound = t.const(10 ** (kind.precision - kind.scale), t.REAL)
+    return t.and_(t.lt(t.neg(bound), value), t.lt(value, bound))
+
+
+def _wrapped(context: Context, kind: DataType, exact: Term) -> Term:
+    low, size = t.const(kind.bounds.start), t.const(2 * kind.bounds.stop)
+    around = t.add(t.mod(t.sub(exact, low), size), low)
+    other = around if context.m.searching else t.Symbol(("wrapped", kind), t.INT)(exact)
+    return t.ite(_fits(context, kind, exact), exact, other)
+
+
+def rounded(context: Context, value: Term, scale: int) -> Term:
+    """Round half away from zero."""
+    if value.op == "real" and scale >= 0:
+        return value
+    if not (context.m.searching or t.is_const(value)):
+        return t.Symbol(("rounded to", scale), t.REAL)(value)
+    unit, half = t.const(10**scale, t.REAL), t.const(0.5)
+    size = t.div(t.real(t.floor(t.add(t.mul(_absolute(value), unit), half))), unit)
+    return t.ite(t.lt(value, t.zero_like(value)), t.sub(t.zero_like(size), size), size)
+
+
+def _absolute(a: Term) -> Term:
+    return t.ite(t.lt(a, t.zero_like(a)), t.sub(t.zero_like(a), a), a)
+
+
+def floating(context: Context, name: str, a: Term, b: Term) -> Term:
+    m = context.m
+    if m.floats is not Floats.UNBOUNDED:
+        m.assume(FINITE)
+    exact = {"add": t.add, "mul": t.mul, "div": t.div}[name]
+    return rounding.applied(m, name, a, b) if m.rounds else exact(a, b)
+
+
+def as_double(context: Context, whole: Term) -> Term:
+    return rounding.converted(context.m, whole) if context.m.rounds else t.real(whole)
+
+
+def quotient(context: Context, kind: DataType, a: Term, b: Term) -> Term:
+    if kind.is_floating:
+        return floating(context, "div", a, b)
+    if kind is not dt.NUMERIC:
+        return rounded(context, t.div(a, b), kind.scale)
+    return t.div(a, b) if context.m.searching else t.Symbol("quotient", t.REAL)(a, b)
+
+
+def _division(context: Context, call: Call, a: Term, b: Term) -> Cell | None:
+    result: Cell
+    if call.name == "/":
+        result = present(quotient(context, call.type, a, b))
+        if call.type.is_decimal:
+            result = fitted(context, call, result.value)
+    elif a.sort != t.INT:
+        return None
+    elif call.name == "div":
+        is_positive = t.eq(t.le(t.ZERO, a), t.lt(t.ZERO, b))
+        exact = t.ite(is_positive, t.floordiv(a, b), t.neg(t.floordiv(t.neg(a), b)))
+        is_safe = t.is_const(b) and b.data != -1
+        result = present(exact) if is_safe else fitted(context, call, exact)
+    elif call.name == "%":
+        size = _absolute(b)
+        result = present(t.ite(t.le(t.ZERO, a), t.mod(a, size), t.neg(t.mod(t.neg(a), size))))
+    elif t.is_const(b) and b.data > 0:
+        result = present(t.mod(a, b))
+    else:
+        return None
+    return _failing(call, t.eq(b, t.zero_like(b)), result, a, b)
+
+
+def _ring(context: Context, call: Call, a: Term, b: Term) -> Cell:
+    kind = call.type
+    if kind is dt.DOUBLE:
+        name = "mul" if call.name == "*" else "add"
+        return present(floating(context, name, a, t.neg(b) if call.name == "-" else b))
+    exact = _RING[call.name](a, b)
+    if kind.name == "decimal":
+        scales = [arg.type.scale for arg in call.args]
+        if kind.scale < (sum(scales) if call.name == "*" else max(scales)):
+            exact = rounded(context, exact, kind.scale)
+        if kind.precision < dt.MOST_DIGITS:
+            return present(exact)
+    return fitted(context, call, exact)
+
+
+def _is_utc(call: Call, *kinds: DataType) -> bool:
+    return call.settings.zone == "UTC" or dt.TIMESTAMP not in kinds
+
+
+def _cast(context: Context, call: Call, a: Term) -> Cell | None:
+    source, target, settings = call.args[0].type, call.type, call.settings
+    if source.is_moment and target.is_moment and _is_utc(call, source, target):
+        if source is dt.DATE:
+            return present(t.mul(a, DAY))
+        return present(t.floordiv(a, DAY) if target is dt.DATE else a)
+    if source is dt.BOOLEAN and target.is_integral:
+        return present(t.as_int(a))
+    if source.is_numeric and target is dt.BOOLEAN:
+        return present(t.not_(t.eq(a, t.zero_like(a))))
+    if not (source.is_numeric and target.is_numeric):
+        return None
+    if casts.is_lossless(source, target):
+        return present(a if target.is_integral else t.real(a))
+    if source.is_integral and target is dt.DOUBLE:
+        return present(as_double(context, a) if source is dt.BIGINT else t.real(a))
+    if source.is_floating or target.is_floating:
+        return present(t.real(a)) if context.m.searching and target.is_floating else None
+    if target.is_decimal:
+        keeps_digits = source is not dt.NUMERIC and source.scale <= target.scale
+        value = t.real(a) if keeps_digits else rounded(context, a, target.scale)
+        if source.name == "decimal" and (
+            source.precision - source.scale < target.precision - target.scale
+        ):
+            return present(value)
+    elif source.is_integral:
+        value = a
+    else:
+        whole = rounded(context, a, 0) if settings.is_postgres else a
+        value = t.ite(t.lt(whole, t.zero_like(a)), t.neg(t.floor(t.neg(whole))), t.floor(whole))
+        value = a.args[0] if a.op == "real" else value
+    if settings.is_postgres and not settings.is_lenient:
+        context.m.assume(NO_OVERFLOW)
+        return present(value)
+    if target.is_integral and not settings.is_ansi:
+        return present(_wrapped(context, target, value))
+    return _failing(call, t.not_(_fits(context, target, value)), present(value), value)
+
+
+def _round(context: Context, call: Call, a: Term) -> Cell | None:
+    digits: Any = (
+        call.args[1].value if isinstance(call.args[-1], Literal) and call.args[1:] else None
+    )
+    if call.args[0].type.name != "decimal" or digits is None or digits < 0:
+        return None
+    if call.type.precision >= dt.MOST_DIGITS and call.settings.is_lenient:
+        return None
+    return present(a if digits >= call.args[0].type.scale else rounded(context, a, digits))
+
+
+def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
+    name, kind = call.name, call.type
+    if name == "cast":
+        return _cast(context, call, *values)
+    if kind is dt.FLOAT:
+        return None
+    match name:
+        case "+" | "-" | "*":
+            return _ring(context, call, *values)
+        case "/" | "div" | "%" | "pmod":
+            return _division(context, call, *values)
+        case "negative" | "abs":
+            exact = t.neg(*values) if name == "negative" else _absolute(*values)
+            return fitted(context, call, exact) if kind.is_integral else present(exact)
+        case "round":
+            return _round(context, call, values[0])
+        case "plus_days":
+            return present(t.add(*values))
+        case "days_between":
+            return present(t.sub(*values))
+        case "shifted" if kind.is_interval or (
+            kind.is_timestamp and call.args[1].type.name == "duration" and _is_utc(call, kind)
+        ):
+            return present(t.add(*values))
+    return None

@@ -1,0 +1,449 @@
+"""Relations as blocks, in one run of a program."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import assert_never
+
+from flowlaw.proofs.relations import aggregates, windows
+from flowlaw.proofs.relations import blocks as bs
+from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations.blocks import Block
+from flowlaw.proofs.relations.cells import Cell, present
+from flowlaw.proofs.relations.scalars import Scalars
+from flowlaw.proofs.relations.ties import Ties
+from flowlaw.proofs.smt.normal_form import ROW_OF
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.functions.aggregates import REDUCTIONS
+from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import needs
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.expressions import Direction, Expr
+
+MOST_BLOCKS, DEEPEST = 300, 60
+Outer = tuple[Cell, ...]
+
+
+class Lowering:
+    """A relation that is `hidden` is taken for any table, by the number that it has there."""
+
+    def __init__(
+        self,
+        ties: Ties,
+        roots: Sequence[n.Relation],
+        hidden: Mapping[n.Relation, int] | None = None,
+    ) -> None:
+        self.ties, self.context, self._hidden = ties, ties.context, hidden or {}
+        self._needs = needs.needs(*roots)
+        self._done: dict[tuple[n.Relation, Outer], list[Block]] = {}
+        self._subqueries: dict[tuple[Expr, Outer], Cell] = {}
+        self._orders: dict[object, list[tuple[cs.Key, ...]]] = {}
+        self._depth = 0
+
+    def blocks(self, relation: n.Relation, outer: Outer = ()) -> list[Block]:
+        if (relation, outer) not in self._done:
+            self.context.solver.mind_the_time()
+            if self._depth >= DEEPEST:
+                self._from_below(relation, outer)
+            self._depth += 1
+            found = self._trimmed(relation, self._new(n.known(relation), outer))
+            self._depth -= 1
+            if len(found) > MOST_BLOCKS:
+                raise Unsupported("the unions, outer joins and literal rows make too many cases")
+            self._done[relation, outer] = found
+        return self._done[relation, outer]
+
+    def _from_below(self, relation: n.Relation, outer: Outer) -> None:
+        """A long pipeline would exhaust Python's stack."""
+        steps, wanted = n.ancestors(relation, with_subqueries=False), {relation}
+        for node in reversed(steps):
+            if node in wanted and node not in self._hidden:
+                wanted.update(node.inputs[:1] if getattr(node, "captured", ()) else node.inputs)
+        depth, self._depth = self._depth, 0
+        for node in steps[:-1]:
+            if node in wanted:
+                self.blocks(node, outer)
+        self._depth = depth
+
+    def _trimmed(self, node: n.Relation, blocks: Sequence[Block]) -> list[Block]:
+        wanted = sorted(self._needs[node])
+        return [
+            Block(b.vars, b.guard, {i: b.cells[i] for i in wanted}, b.order if node.sort else ())
+            for b in bs.kept(blocks)
+        ]
+
+    def _scalars(self, block: Block, outer: Outer) -> Scalars:
+        def special(expr: Expr, args: Sequence[Cell]) -> Cell:
+            if isinstance(expr, x.Subquery):
+                if (key := (expr, tuple(args))) not in self._subqueries:
+                    self._subqueries[key] = self._subquery(*key)
+                return self._subqueries[key]
+            what = f"the layout or chance decides the value of {getattr(expr, 'name', '')}"
+            scope = [*block.vars, *cs.flat(*outer)]
+            return present(self.ties.drawn(what, cs.sort_of(expr.type), scope))
+
+        return Scalars(self.context, block.cells, outer, special)
+
+    def _subquery(self, query: x.Subquery, captured: Outer) -> Cell:
+        rows = [block._replace(order=()) for block in self.blocks(query.relation, captured)]
+        if query.is_test:
+            return present(bs.has_row(rows))
+        if not rows:
+            return cs.missing(query.type)
+        rows = [row.holding([row.cells[0]]) for row in rows]
+        one = bs.first([row._replace(order=((row.cells[0], Direction()),)) for row in rows])
+        found = cs.nullified(one.cells[0], t.not_(one.guard))
+        several = t.or_(*(c.exists(a.vars + b.vars, both) for a, b, both in bs.pairs(rows)))
+        if several is t.FALSE:
+            return found
+        failure = cs.unknown(("several rows", query.type.bare), query.type, cs.flat(found))
+        return cs.chosen(several, failure._replace(null=t.FALSE), found)
+
+    def _new(self, node: n.Node, outer: Outer) -> list[Block]:
+        if node in self._hidden:
+            return [self._any_table(node)]
+        match node:
+            case n.Scan():
+                return self.context.scan(node.index, self._needs[node])
+            case n.Values():
+                kinds, wanted = node.schema.parts, self._needs[node]
+                rows = ({i: cs.constant(row[i], kinds[i]) for i in wanted} for row in node.rows)
+                return [Block((), t.TRUE, row) for row in rows]
+            case n.Project():
+                return self._projected(node, self.blocks(node.source, outer), outer)
+            case n.Filter():
+                tested = filter(None, map(_must_be_one, x.conjuncts(node.condition)))
+                each = (self._firsts(node.source, ref.index, outer) for ref in tested)
+                source = next((found for found in each if found is not None), None)
+                source = self.blocks(node.source, outer) if source is None else source
+                return self._filtered(node, source, outer)
+            case n.Join():
+                return self._joined(node, outer)
+            case n.Aggregate():
+                return self._aggregated(node, outer)
+            case n.Window():
+                return self._windowed(node, outer)
+            case n.Union():
+                return [block for side in node.inputs for block in self.blocks(side, outer)]
+            case n.Overlap():
+                return _overlap(node, *(self.blocks(side, outer) for side in node.inputs))
+            case n.Sort():
+                source = self.blocks(node.source, outer)
+                return [self._sorted(b, node.keys, node.directions, outer) for b in source]
+            case n.Limit():
+                return self._limited(node, outer)
+            case n.Generate():
+                return self._generated(node, outer)
+            case n.Repartition():
+                return self.blocks(node.source, outer)
+            case n.Batches():
+                raise Unsupported("a Python function of whole batches of rows is not lifted")
+            case _:
+                assert_never(node)
+
+    def _any_table(self, node: n.Relation) -> Block:
+        number = self._hidden[node]
+        row, kinds = c.fresh(f"step{number}"), [column.type for column in node.columns]
+        cells = {i: cs.unknown(("column", number, i), kinds[i], [row]) for i in self._needs[node]}
+        return Block((row,), t.Symbol((ROW_OF, "step", number), t.BOOL)(row), cells)
+
+    def _projected(self, node: n.Project, source: Sequence[Block], outer: Outer) -> list[Block]:
+        def project(block: Block) -> Block:
+            cell = self._scalars(block, outer).cell
+            return block._replace(
+                cells={i: cell(node.outputs[i]) for i in sorted(self._needs[node])}
+            )
+
+        return list(map(project, source))
+
+    def _filtered(self, node: n.Filter, source: Sequence[Block], outer: Outer) -> list[Block]:
+        return bs.kept(bs.where(b, self._scalars(b, outer).truth(node.condition)) for b in source)
+
+    def _sorted(
+        self, block: Block, keys: Sequence[Expr], directions: Sequence[Direction], outer: Outer
+    ) -> Block:
+        cells = self._scalars(block, outer).cells(keys)
+        return block._replace(order=tuple(zip(cells, directions, strict=True)))
+
+    def _joined(self, node: n.Join, outer: Outer) -> list[Block]:
+        kind, width, (left, right) = node.kind, len(node.source.columns), node.inputs
+        if not node.condition.forms.isdisjoint(x.UNSTEADY):
+            raise Unsupported("the layout or chance decides the condition of a join")
+        if node.captured and kind in ("right", "full"):
+            raise Unsupported(f"a lateral {kind} join is not modelled in proofs")
+
+        def moved(block: Block) -> Block:
+            return Block(block.vars, block.guard, {i + width: v for i, v in block.cells.items()})
+
+        def partners(block: Block, others: Sequence[Block]) -> list[Block]:
+            """Return the rows that match a row of `block`, whose variables stay free."""
+            found = []
+            for other in others:
+                other = other if set(other.vars).isdisjoint(block.vars) else bs.renamed(other)
+                both = Block(block.vars + other.vars, t.TRUE, {**block.cells, **other.cells})
+                found.append(bs.where(other, self._scalars(both, outer).truth(node.condition)))
+            return bs.kept(found)
+
+        def padded(side: n.Relation, start: int) -> dict[int, Cell]:
+            return {start + i: cs.missing(side.columns[i].type) for i in self._needs[side]}
+
+        lefts = [block._replace(order=()) for block in self.blocks(left, outer)]
+        rights = [] if node.captured else list(map(moved, self.blocks(right, outer)))
+        no_left, no_right = padded(left, 0), padded(right, width)
+        if kind == "right":
+            return [y for b in rights for y in _matched(b, partners(b, lefts), no_left)]
+        found: list[Block] = []
+        for block in lefts:
+            if node.captured:
+                captured = tuple(self._scalars(block, outer).cells(node.captured))
+                rights = list(map(moved, self.blocks(right, captured)))
+            rows = partners(block, rights)
+            if kind in ("semi", "anti"):
+                some = bs.has_row(rows)
+                found.append(bs.where(block, some if kind == "semi" else t.not_(some)))
+            else:
+                found += _matched(block, rows, None if kind == "inner" else no_right)
+        for block in rights if kind == "full" else ():
+            alone = bs.where(block, t.not_(bs.has_row(partners(block, lefts))))
+            found.append(alone._replace(cells={**no_left, **alone.cells}))
+        return found
+
+    def _outputs(self, node: n.Aggregate | n.Window) -> list[int]:
+        start = len(node.columns) - len(node.outputs)
+        return sorted(i - start for i in self._needs[node] if i >= start)
+
+    def _aggregated(self, node: n.Aggregate, outer: Outer) -> list[Block]:
+        calls = {len(node.keys) + i: node.outputs[i] for i in self._outputs(node)}
+        rows, keys, places, views = [], [], {}, []
+        for block in self.blocks(node.source, outer):
+            scalars, cells, read = self._scalars(block, outer), list[Cell](), list[Cell]()
+            for i, call in calls.items():
+                own = aggregates.operands(scalars, call)
+                places[i] = slice(len(cells), len(cells) + len(own))
+                cells += own
+                read += own if REDUCTIONS[call.name].is_in_order else []
+            keys.append(scalars.cells(node.keys))
+            rows.append(block.holding(cells)._replace(order=block.order if node.is_whole else ()))
+            views.append(rows[-1].holding([*keys[-1], *read]))
+        if ordered := [call for call in calls.values() if REDUCTIONS[call.name].is_in_order]:
+            what = f"{_title(ordered[0])} depends on the order of the rows in a group"
+            picks_one = all(_picks_one(call) for call in ordered)
+            orders = self.ties.broken(node, what, views, len(node.keys), outer, picks_one=picks_one)
+            rows = [row._replace(order=order) for row, order in zip(rows, orders, strict=True)]
+
+        def summary(group: Block, members: Sequence[Block]) -> Block:
+            cells = dict(group.cells)
+            for i, call in calls.items():
+                given = [row.holding(row.values[places[i]]) for row in members]
+                cells[i] = aggregates.reduced(self.ties, call, given)
+            return bs.where(group._replace(cells=cells))
+
+        groups = [(Block((), t.TRUE, {}), rows)] if node.is_whole else bs.groups(rows, keys)
+        return [summary(*group) for group in groups]
+
+    def _in_window(
+        self, node: n.Window, window: x.Over, source: Sequence[Block], outer: Outer, one: bool
+    ) -> tuple[list[Block], list[list[Cell]]]:
+        """Return the blocks in the window's order, and the keys of their partitions."""
+        rows = [self._sorted(block, window.order, window.directions, outer) for block in source]
+        keys = [self._scalars(block, outer).cells(window.partition) for block in source]
+        if not windows.reads_ties(window):
+            return rows, keys
+        alike = [node.outputs[i] for i in self._outputs(node)]
+        alike = [
+            w for w in alike if (w.args[1:], w.directions) == (window.args[1:], window.directions)
+        ]
+        if (site := (node, alike[0], outer, one)) not in self._orders:
+            views = []
+            for row, key in zip(rows, keys, strict=True):
+                scalars, read = self._scalars(row, outer), row.values
+                if not any(map(windows.counts_rows, alike)):
+                    calls = (w.function for w in alike if windows.reads_ties(w))
+                    read = [cell for call in calls for cell in aggregates.operands(scalars, call)]
+                views.append(row.holding([*key, *read]))
+            what = f"rows may tie in the window of {_title(window.function)}"
+            what = "which of the rows with one key is kept is left open" if one else what
+            self._orders[site] = self.ties.broken(
+                node, what, views, len(window.partition), outer, picks_one=one
+            )
+        return [r._replace(order=o) for r, o in zip(rows, self._orders[site], strict=True)], keys
+
+    def _windowed(self, node: n.Window, outer: Outer) -> list[Block]:
+        source, width = self.blocks(node.source, outer), len(node.source.columns)
+        for i in self._outputs(node):
+            window = node.outputs[i]
+            rows, keys = self._in_window(node, window, source, outer, one=False)
+            rows = [
+                row.holding(aggregates.operands(self._scalars(row, outer), window.function))
+                for row in rows
+            ]
+            count, extended = len(window.partition), []
+            others = [
+                bs.renamed(r.holding([*k, *r.values])) for r, k in zip(rows, keys, strict=True)
+            ]
+            for block, row, key in zip(source, rows, keys, strict=True):
+                partition = bs.kept(
+                    bs.where(b.holding(b.values[count:]), cs.same(b.values[:count], key))
+                    for b in others
+                )
+                cell = windows.value(self.ties, window, row, partition)
+                extended.append(block._replace(cells={**block.cells, width + i: cell}))
+            source = extended
+        return source
+
+    def _firsts(self, node: n.Relation, index: int, outer: Outer) -> list[Block] | None:
+        """If column `index` is a row number, return the rows in which it is 1."""
+        if node in self._hidden or self.context.m.searching or self._is_read_twice(node):
+            return None
+        if isinstance(node, n.Filter):
+            found = self._firsts(node.source, index, outer)
+            return found and self._filtered(node, found, outer)
+        if isinstance(node, n.Project) and isinstance(ref := node.outputs[index], x.Ref):
+            found = self._firsts(node.source, ref.index, outer)
+            return found and self._projected(node, found, outer)
+        if not isinstance(node, n.Window):
+            return None
+        place = index - len(node.source.columns)
+        if self._outputs(node) != [place] or node.outputs[place].function.name != "row_number":
+            return None
+        source = self.blocks(node.source, outer)
+        rows, keys = self._in_window(node, node.outputs[place], source, outer, one=True)
+        found = []
+        for group, members in bs.groups(rows, keys):
+            if members:
+                cells = {**bs.first(members).cells, index: present(t.ONE)}
+                for i, key in enumerate(node.outputs[place].partition):
+                    cells |= {key.index: group.cells[i]} if isinstance(key, x.Ref) else {}
+                found.append(bs.where(group._replace(cells=cells)))
+        return bs.kept(found)
+
+    @functools.cached_property
+    def _readers(self) -> Mapping[n.Relation, int]:
+        found = dict.fromkeys(self._needs, 0)
+        for node in self._needs:
+            for source in (*node.inputs, *(query.relation for query in n.subqueries(node))):
+                found[source] = found.get(source, 0) + 1
+        return found
+
+    def _is_read_twice(self, node: n.Relation) -> bool:
+        return self._readers[node] > 1
+
+    def _limited(self, node: n.Limit, outer: Outer) -> list[Block]:
+        source, start = self.blocks(node.source, outer), node.offset
+        if node.count == 0 or not source:
+            return []
+        most = None if any(block.vars for block in source) else len(source)
+        if not start and (node.count is None or (most is not None and most <= node.count)):
+            return source
+        is_one = (node.count, start) == (1, 0)
+        what = "rows may tie where a limit cuts them" if node.sort else "a limit has no order"
+        orders = self.ties.broken(node, what, source, 0, outer, picks_one=is_one)
+        rows = [block._replace(order=order) for block, order in zip(source, orders, strict=True)]
+        width = len(source[0].order)
+        if is_one:
+            best = bs.first(rows)
+            return [best._replace(order=best.order[:width])]
+        found = []
+        for block, row in zip(source, rows, strict=True):
+            place = aggregates.earlier(rows, row.order)
+            is_late = t.le(t.const(start), place) if start else t.TRUE
+            is_early = t.TRUE if node.count is None else t.lt(place, t.const(start + node.count))
+            found.append(bs.where(block, is_late, is_early))
+        return found
+
+    def _generated(self, node: n.Generate, outer: Outer) -> list[Block]:
+        source, width, kind = (
+            self.blocks(node.source, outer),
+            len(node.source.columns),
+            node.items.type,
+        )
+        if node.sort:
+            what = "rows may tie in the order of a sort"
+            orders = self.ties.broken(node, what, source, 0, outer)
+            source = [b._replace(order=order) for b, order in zip(source, orders, strict=True)]
+        found = []
+
+        def add(block: Block, position: Cell, item: Cell, *conditions: Term) -> None:
+            cells = {**block.cells, width: position, width + 1: item}
+            row = block._replace(cells=cells, order=(*block.order, (position, Direction())))
+            found.append(bs.where(row, *conditions))
+
+        for block in source:
+            null, items, *_ = self._scalars(block, outer).cell(node.items)
+            known = cs.items_of(kind, items)
+            size = cs.size(items) if known is None else t.const(len(known))
+            if known is None and self.context.m.searching:
+                known = [cs.item(kind, items, t.const(i)) for i in range(self.context.longest)]
+            for i, item in enumerate(known or ()):
+                add(block, present(t.const(i)), item, t.not_(null), t.lt(t.const(i), size))
+            if known is None:
+                at = c.fresh(t.INT)
+                inside = t.not_(null), t.le(t.ZERO, at), t.lt(at, size)
+                wider = block._replace(vars=(*block.vars, at))
+                add(wider, present(at), cs.item(kind, items, at), *inside)
+            if node.is_outer:
+                nothing = t.or_(null, t.eq(size, t.ZERO))
+                add(block, Cell(t.TRUE, t.ZERO), cs.missing(kind.element), nothing)
+        return found
+
+
+def _title(call: x.Aggregation) -> str:
+    if call.name == "shift":
+        return "lag" if call.detail < 0 else "lead"
+    return (
+        {0: "first", -1: "last"}.get(call.detail, "nth_value") if call.name == "nth" else call.name
+    )
+
+
+def _picks_one(call: x.Aggregation) -> bool:
+    return call.name in aggregates.PICKS and call.detail in (None, 0, -1)
+
+
+def _must_be_one(test: Expr) -> x.Ref | None:
+    """Return the column of a test that no number above 1 passes."""
+    name = getattr(test, "name", "")
+    orders = (test.args, test.args[::-1]) if name == "=" else (test.args,)
+    for column, bound in orders if name in ("=", "<=", "<") else ():
+        if isinstance(column, x.Ref) and isinstance(bound, x.Literal):
+            if bound.value == 1 + (name == "<"):
+                return column
+    return None
+
+
+def _matched(block: Block, rows: Sequence[Block], padding: bs.Row | None) -> list[Block]:
+    """Join each row of `block` with its `rows`, and with `padding` if it has none."""
+    if padding is not None and len(rows) == 1 and not rows[0].vars:
+        absent = t.not_(rows[0].guard)
+        cells = {i: cs.nullified(cell, absent) for i, cell in rows[0].cells.items()}
+        return [bs.where(block._replace(cells={**block.cells, **cells}))]
+    found = [
+        bs.where(Block(block.vars + row.vars, block.guard, {**block.cells, **row.cells}), row.guard)
+        for row in rows
+    ]
+    if padding is not None:
+        alone = block._replace(cells={**block.cells, **padding})
+        found.append(bs.where(alone, t.not_(bs.has_row(rows))))
+    return found
+
+
+def _overlap(node: n.Overlap, left: Sequence[Block], right: Sequence[Block]) -> list[Block]:
+    def copies(blocks: Sequence[Block], cells: Sequence[Cell]) -> Term:
+        others = map(bs.renamed, blocks)
+        return bs.count(bs.where(other, cs.same(other.values, cells)) for other in others)
+
+    if not right:
+        return list(left) if node.subtracts else []
+    found = []
+    if not any(block.vars for block in left):
+        for i, block in enumerate(left):
+            is_matched = t.lt(copies(left[:i], block.values), copies(right, block.values))
+            found.append(bs.where(block, t.not_(is_matched) if node.subtracts else is_matched))
+        return found
+    for group, rows in bs.groups(left, [block.values for block in left]):
+        own, others, copy = bs.count(rows), copies(right, group.values), c.fresh(t.INT)
+        size = t.sub(own, others) if node.subtracts else t.ite(t.lt(others, own), others, own)
+        wider = group._replace(vars=(*group.vars, copy))
+        found.append(bs.where(wider, t.le(t.ZERO, copy), t.lt(copy, size)))
+    return found

@@ -1,0 +1,229 @@
+"""Expressions as cells. A function that is not modelled is uninterpreted."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, assert_never
+
+from flowlaw.proofs.relations import arithmetic, udfs
+from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations.blocks import Row
+from flowlaw.proofs.relations.cells import Cell, present
+from flowlaw.proofs.relations.context import Context
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.functions import registry, row_functions
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.expressions import Call, Expr
+
+ONE_ZERO = "0.0 and -0.0 are taken for the same value"
+LISTED = "collected"  # an array of a bag of items, in an order that its second argument decides
+_CONDITIONAL = frozenset(["case", "coalesce", "and", "or"])
+_IGNORE_ORDER = frozenset("sort_array sort_nulls_last array_contains array_min array_max".split())
+_UNREPEATABLE = x.UNSTEADY | {"udf", x.Subquery}
+
+
+def _refused(expr: Expr, _: Sequence[Cell]) -> Cell:
+    raise Unsupported(f"{getattr(expr, 'name', 'a subquery')} is not modelled in this place")
+
+
+class Scalars:
+    """The expressions of one row. `special` gives a subquery, or a value that the layout draws."""
+
+    def __init__(
+        self,
+        context: Context,
+        row: Row,
+        outer: Sequence[Cell] = (),
+        special: Callable[[Expr, Sequence[Cell]], Cell] = _refused,
+    ) -> None:
+        self.context, self.row, self.outer, self._special = context, row, outer, special
+        self._done: dict[Expr, Cell] = {}
+        self._raises: dict[Expr, Term] = {}
+
+    def cell(self, expr: Expr) -> Cell:
+        if expr not in self._done:
+            self._done[expr] = self._new(x.form_of(expr))
+            if getattr(expr, "name", "") in _CONDITIONAL:
+                self._require_no_guarded_udf(expr)
+        return self._done[expr]
+
+    def cells(self, exprs: Sequence[Expr]) -> list[Cell]:
+        return [self.cell(expr) for expr in exprs]
+
+    def _require_no_guarded_udf(self, expr: Expr) -> None:
+        for part in x.parts(expr) if "udf" in expr.forms else ():
+            if getattr(part, "name", "") == "udf" and not self.context.m.searching:
+                self.cell(part)
+                if not self.context.proves(t.not_(self._raises[part])):
+                    raise Unsupported("a Python function may raise, and no condition guards one")
+
+    def truth(self, expr: Expr, wanted: bool = True) -> Term:
+        """Return whether `expr` is true, or whether it is false. Null is neither."""
+        name = expr.name if isinstance(expr, Call) else ""
+        if name == "not":
+            return self.truth(expr.args[0], not wanted)
+        if name in ("and", "or"):
+            self._require_no_guarded_udf(expr)
+            junction = t.and_ if (name == "and") == wanted else t.or_
+            return junction(*(self.truth(arg, wanted) for arg in expr.args))
+        cell = self.cell(expr)
+        return t.and_(t.not_(cell.null), cell.value if wanted else t.not_(cell.value))
+
+    def _new(self, expr: x.Form) -> Cell:
+        match expr:
+            case x.Ref():
+                return self.row[expr.index]
+            case x.Outer():
+                return self.outer[expr.index]
+            case x.Literal():
+                return cs.constant(expr.value, expr.type)
+            case x.Subquery():
+                return self._special(expr, self.cells(expr.args))
+            case Call():
+                return self._call(expr)
+            case x.Lambda() | x.Aggregation() | x.Over() | x.Generator():
+                raise Unsupported(f"a {type(expr).__name__.lower()} is not modelled in this place")
+            case _:
+                assert_never(expr)
+
+    def _call(self, call: Call) -> Cell:
+        name = call.name
+        if name in ("and", "or"):
+            if all(cell.null is t.FALSE for cell in self.cells(call.args)):
+                return present(self.truth(call))
+            true = self.truth(call)
+            return Cell(t.and_(t.not_(true), t.not_(self.truth(call, False))), true)
+        if name == "case":
+            found = self.cell(call.args[-1])
+            for test, value in reversed(list(zip(call.args[::2], call.args[1::2], strict=False))):
+                found = cs.chosen(self.truth(test), self.cell(value), found)
+            return found
+        if name in x.UNSTEADY:
+            return self._special(call, ())
+        if any(isinstance(arg, x.Lambda) for arg in call.args):
+            return self._with_lambda(call)
+        args = self.cells(call.args)
+        if (known := self._lenient(call, args)) is not None:
+            return known
+        registry.load()
+        if not registry.CODE[name].is_strict:
+            return self._uninterpreted(call, args)
+        null = t.or_(*(arg.null for arg in args))
+        if null is t.TRUE:
+            return cs.missing(call.type)
+        args = [arg._replace(null=t.FALSE) for arg in args]
+        known = self._strict(call, args)
+        if known is None or (known.value.op != "const" and call.type.is_floating):
+            known = self._folded(call, args) or known
+        return cs.nullified(known or self._uninterpreted(call, args), null)
+
+    def _lenient(self, call: Call, args: list[Cell]) -> Cell | None:
+        """The functions that take nulls."""
+        match call.name:
+            case "isnull":
+                return present(args[0].null)
+            case "<=>":
+                a, b = args
+                if t.FALSE in (a.null, b.null):
+                    return present(t.and_(t.not_(a.null), t.not_(b.null), cs.equal(a, b)))
+                return present(cs.same([a], [b]))
+            case "coalesce":
+                return functools.reduce(lambda b, a: _unless_null(a, b), reversed(args))
+            case "greatest" | "least":
+                return functools.reduce(functools.partial(_extreme, call.name), args)
+            case "struct":
+                return Cell(t.FALSE, t.FALSE, tuple(args))
+            case "array":
+                return cs.array(call.type, args)
+            case "now":
+                return present(t.Symbol("now", t.INT)())
+            case "udf":
+                found, self._raises[call] = udfs.lifted(self.context, call, args)
+                return found
+            case "concat_ws" if all(arg.type is dt.STRING for arg in call.args):
+                joined = cs.missing(dt.STRING)
+                for part in args[1:]:
+                    both = present(t.concat(joined.value, args[0].value, part.value))
+                    joined = cs.chosen(joined.null, part, cs.chosen(part.null, joined, both))
+                return Cell(args[0].null, t.ite(joined.null, t.const(""), joined.value))
+        return None
+
+    def _strict(self, call: Call, args: list[Cell]) -> Cell | None:
+        values = [arg.value for arg in args]
+        match call.name:
+            case "not":
+                return present(t.not_(values[0]))
+            case "=":
+                return present(cs.equal(*args))
+            case "<":
+                return present(cs.less(*args))
+            case "<=":
+                return present(t.not_(cs.less(*reversed(args))))
+            case "field":
+                return args[0].fields[int(call.detail)]
+            case "cast" if call.args[0].type.bare is call.type.bare:
+                return args[0]
+            case "concat_text":
+                return present(t.concat(*values))
+            case "like" if len(values) == 2 and t.is_const(values[1]):
+                return _like(values[0], values[1].data)
+            case "size":
+                items = values[0]
+                is_listed = cs.head(items) == LISTED
+                return present(items.args[2] if is_listed else cs.size(items))
+        return arithmetic.computed(self.context, call, values)
+
+    def _folded(self, call: Call, args: list[Cell]) -> Cell | None:
+        if not row_functions.is_constant(call):
+            return None
+        try:
+            return cs.constant(row_functions.constant(call), call.type)
+        except row_functions.FAILURES:
+            return None
+
+    def _uninterpreted(self, call: Call, args: list[Cell]) -> Cell:
+        code, kinds = registry.CODE[call.name], tuple(arg.type.bare for arg in call.args)
+        if any(part.is_floating for kind in kinds for part in kind.within()):
+            self.context.m.assume(ONE_ZERO)
+        parts = [part for arg in args for part in cs.flat(arg)[code.is_strict :]]
+        if call.name in _IGNORE_ORDER and cs.head(parts[0]) == LISTED:
+            parts[0] = parts[0].args[0]
+        name = call.name, kinds, call.type.bare, call.settings, call.detail
+        found = cs.unknown(name, call.type, parts)
+        if code.is_strict and not code.gives_null and not call.settings.is_lenient:
+            found = found._replace(null=t.FALSE)
+        return (None if code.is_strict else self._folded(call, args)) or found
+
+    def _with_lambda(self, call: Call) -> Cell:
+        shape: list[Any] = []
+        given: list[Cell] = []
+        for arg in call.args:
+            is_lambda = isinstance(arg, x.Lambda)
+            if isinstance(arg, x.Lambda) and not arg.body.forms.isdisjoint(_UNREPEATABLE):
+                raise Unsupported(f"the function that {call.name} is given is not modelled")
+            shape.append((getattr(arg, "body", None), arg.type.bare))
+            given += self.cells(arg.args if is_lambda else [arg])
+        name = call.name, tuple(shape), call.type.bare, call.settings, call.detail
+        return cs.unknown(name, call.type, cs.flat(*given))
+
+
+def _unless_null(a: Cell, b: Cell) -> Cell:
+    return cs.chosen(a.null, b, a)._replace(null=t.and_(a.null, b.null))
+
+
+def _extreme(name: str, a: Cell, b: Cell) -> Cell:
+    is_better = cs.less(a, b) if name == "greatest" else cs.less(b, a)
+    found = cs.chosen(t.or_(a.null, t.and_(t.not_(b.null), is_better)), b, a)
+    return found._replace(null=t.and_(a.null, b.null))
+
+
+def _like(text: Term, pattern: str) -> Cell | None:
+    if (found := re.fullmatch(r"(%*)([^%_\\]*)(%*)", pattern)) is None:
+        return None
+    if pattern and not found[2]:
+        return present(t.TRUE)
+    tests = [[t.eq, t.prefix], [t.suffix, t.contains]]
+    return present(tests[bool(found[1])][bool(found[3])](text, t.const(found[2])))
