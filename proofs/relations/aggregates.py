@@ -31,7 +31,7 @@ def operands(scalars: Scalars, call: Aggregation) -> list[Cell]:
 
 
 def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
-    """The cells of `given` are from `operands`. If the order is read, it has no ties that matter."""
+    """The cells of `given` are from `operands`. An order that is read has no ties that show."""
     context, name, reduction = ties.context, call.name, REDUCTIONS[call.name]
 
     def counted(row: Block) -> Block:

@@ -173,9 +173,8 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
 
 
 def _round(context: Context, call: Call, a: Term) -> Cell | None:
-    digits: Any = (
-        call.args[1].value if isinstance(call.args[-1], Literal) and call.args[1:] else None
-    )
+    last = call.args[-1]
+    digits: Any = last.value if isinstance(last, Literal) and call.args[1:] else None
     if call.args[0].type.name != "decimal" or digits is None or digits < 0:
         return None
     if call.type.precision >= dt.MOST_DIGITS and call.settings.is_lenient:

@@ -116,7 +116,7 @@ def _narrower(left: n.Relation, right: n.Relation) -> list[Pair]:
         changed = {
             pair for pair in zip(left.inputs, right.inputs, strict=True) if pair[0] is not pair[1]
         }
-        if len(changed) != 1 or getattr(left, "captured", ()):
+        if len(changed) != 1 or (isinstance(left, n.Join) and left.captured):
             break
         if left.but(inputs=right.inputs) is not right:
             break

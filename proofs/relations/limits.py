@@ -69,12 +69,13 @@ def _relieved(node: n.Relation, order: Order | None, count: int) -> n.Relation:
 
 def _is_same(node: n.Relation, order: Order) -> bool:
     while isinstance(node, n.Project):
-        node, order = node.source, tuple((_through(key, node), way) for key, way in order)
+        order = tuple((_through(key, node), way) for key, way in order)
+        node = node.source
     return _order_of(node) == order
 
 
-def _through(key: Expr, node: n.Project) -> Expr:
-    return x.rewritten(key, lambda e: node.outputs[e.index] if isinstance(e, x.Ref) else None)
+def _through(key: Expr, node: n.Relation) -> Expr:
+    return x.rewritten(key, lambda e: node.expressions[e.index] if isinstance(e, x.Ref) else None)
 
 
 def _moved(key: Expr, columns: tuple[x.Ref, ...], start: int) -> Expr:
