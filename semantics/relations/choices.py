@@ -28,8 +28,8 @@ class Choices:
         return split(rows, count or self._partitions)
 
 
-class Unlistable(Exception):
-    """There are too many ways to choose."""
+class Unlistable(BaseException):
+    """There are too many ways to choose. This is no outcome, so no handler may take it."""
 
 
 class _Listed(Choices):

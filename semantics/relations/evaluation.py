@@ -178,7 +178,7 @@ class Evaluation(Context):
             case n.Limit():
                 end = None if node.count is None else node.offset + node.count
                 takes_all = not node.offset and len(rows) <= (node.count or 0)
-                is_settled = takes_all or node.count == 0 or node.source.sort is not None
+                is_settled = takes_all or node.count == 0 or _is_in_order(node.source)
                 return (rows if is_settled else self.choices.arranged(rows))[node.offset : end]
             case n.Generate():
                 items, nothing = compiled(node.items), [(None, None)] * node.is_outer
@@ -313,6 +313,17 @@ class Evaluation(Context):
             functools.partial(self._reduced, function),
             lambda row: compiled(window.order[0])(row, self),
         )
+
+
+def _is_in_order(relation: n.Relation) -> bool:
+    """A window over all rows leaves them in one partition, in its order."""
+    while isinstance(relation, n.Project | n.Filter):
+        relation = relation.source
+    if isinstance(relation, n.Window):
+        return all(
+            w.order and not w.partition and _reads_order_of_ties(w) for w in relation.outputs
+        )
+    return relation.sort is not None
 
 
 def _reads_order_of_ties(window: x.Over) -> bool:

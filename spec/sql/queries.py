@@ -31,6 +31,16 @@ def is_query(node: Any) -> bool:
     return isinstance(node, QUERIES)
 
 
+def _holds_a_join(brackets: Any) -> bool:
+    """Return whether brackets hold what may follow FROM, and not a query."""
+    inner = brackets.this
+    if isinstance(inner, exp.Subquery):
+        return any(map(inner.args.get, ("alias", "joins", "laterals", "pivots"))) or _holds_a_join(
+            inner
+        )
+    return not is_query(inner)
+
+
 def _nothing() -> Frame:
     return Frame(n.ONE_ROW, ())
 
@@ -103,7 +113,7 @@ class Converter(Expressions):
         if not isinstance(node, exp.Subquery):
             refuse(described(node))
         require_only(node, "this", "alias", "pivots", "joins", "laterals", *_ENDINGS)
-        return (self.query if is_query(node.this) else self.source)(node.this, environment)
+        return (self.source if _holds_a_join(node) else self.query)(node.this, environment)
 
     def _limited(self, frame: Frame, node: Any, environment: Environment) -> Frame:
         def amount(clause: Any) -> int | None:
@@ -208,7 +218,7 @@ class Converter(Expressions):
     def source(self, node: Any, environment: Environment) -> Frame:
         if is_query(node):
             frame = self.query(node, environment)
-            is_join = isinstance(node, exp.Subquery) and not is_query(node.this)
+            is_join = isinstance(node, exp.Subquery) and _holds_a_join(node)
             frame = frame if is_join or isinstance(node, exp.Values) else frame.aliased()
         elif isinstance(node, exp.Lateral):
             frame = self._lateral(node, environment)

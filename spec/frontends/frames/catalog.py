@@ -170,9 +170,7 @@ class Catalog:
         views = self._store.global_views if is_global else self._views
         if name.lower() in views and not replaces:
             message = f"Cannot create the temporary view `{name}` because it already exists"
-            raise error(
-                "AnalysisException", "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message
-            )
+            raise error("AnalysisException", "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", message)
         views[name.lower()] = name, frame.exposed
 
     def _require_database(self, name: str) -> None:

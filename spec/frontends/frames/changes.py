@@ -149,7 +149,9 @@ def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     if old is not None and mode in ("error", "ignore"):
         return _exists(target, mode)
     if old is not None and mode == "overwrite" and {old.format, target.format} != {None}:
-        if target.format not in ("delta", None) and not set(old.readers).isdisjoint(frame.lineage()):
+        if target.format not in ("delta", None) and not set(old.readers).isdisjoint(
+            frame.lineage()
+        ):
             what = "TABLE" if target.is_table else "PATH"
             message = f"Can't overwrite {target.name}, which is also being read from"
             reject(f"UNSUPPORTED_OVERWRITE.{what}", message)
@@ -228,7 +230,9 @@ def change(catalog: Catalog, name: str, frame: Frame, mode: str) -> None:
 
 def _details(target: Target) -> tuple[str, ...]:
     """What tells this write from one of the same rows that leaves other files."""
-    shown = [] if target.is_table or target.format in (None, "parquet", "delta") else [target.format]
+    shown = (
+        [] if target.is_table or target.format in (None, "parquet", "delta") else [target.format]
+    )
     options = o.telling(target.options, o.WRITE.get(target.format or ""))
     partitioning = [f"by {' and '.join(target.partitioning)}"] if target.partitioning else []
     is_delta = target.format == "delta" and not target.is_table

@@ -126,7 +126,9 @@ def merge(
             single = changes.asserted(target, is_single, _AMBIGUOUS, environment)
             pairs = joined(single, source, "inner")
         pieces.append(_applied(pairs, matched, target, source, environment))
-        pieces.append(_applied(joined(target, source, "anti"), unmatched, target, None, environment))
+        pieces.append(
+            _applied(joined(target, source, "anti"), unmatched, target, None, environment)
+        )
     if new:
         rows = joined(source, target, "anti")
         pieces.append(_applied(rows, new, target, source, environment, is_new=True))

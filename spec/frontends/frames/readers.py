@@ -76,7 +76,9 @@ def load(catalog: Catalog, source: Source) -> Frame:
         refuse(f"reading {source.name} after writing {written}")
     stored = catalog._stored(source)
     frame = store.read(stored, source.name)
-    if stored.format in ("csv", "json", "text") or (stored.partitioning and stored.format in o.READ):
+    if stored.format in ("csv", "json", "text") or (
+        stored.partitioning and stored.format in o.READ
+    ):
         return _read_back(catalog, frame, stored, source)
     return _as_declared(catalog, frame, source) if source.schema else frame
 
@@ -167,7 +169,9 @@ class DataFrameReader(Configured):
         is_fit = isinstance(schema, str) or type(schema).__name__ == "StructType"
         if not is_fit:
             misuse("NOT_STR_OR_STRUCT", "Argument `schema` should be a str or a StructType")
-        self._schema = (dt.parsed(schema) if isinstance(schema, str) else types.as_ours(schema)).bare
+        self._schema = (
+            dt.parsed(schema) if isinstance(schema, str) else types.as_ours(schema)
+        ).bare
         return self
 
     def _source(self, path: Any, format: str | None, schema: Any, more: Any) -> Source:

@@ -179,7 +179,9 @@ class _Statement:
         frame = literal_frame([], table.schema.bare)
         if mode == "ignore" and store.find and key not in store.dropped:
             # A script makes sure of a table that its earlier runs have filled.
-            frame = frame if target.format == "delta" else changes.keys_last(frame, target.partitioning)
+            frame = (
+                frame if target.format == "delta" else changes.keys_last(frame, target.partitioning)
+            )
             frame = store.find(Source(target.name, schema=frame.schema))
             store.put(target.name, Stored(frame, target.format, target.partitioning))
         else:
@@ -189,7 +191,9 @@ class _Statement:
         stored, own = store.held[key], self.environment.settings
         assert stored.content is not None
         tests = [(test, "a row breaks a CHECK constraint") for test in table.conditions]
-        for (name, _, nullable), most in zip(dt.fields_of(table.schema), table.lengths, strict=True):
+        for (name, _, nullable), most in zip(
+            dt.fields_of(table.schema), table.lengths, strict=True
+        ):
             column = stored.content.columns[stored.content.names.index(name)]
             if not nullable and target.format == "delta":  # the files of others hold any null
                 tests.append((apply("isnotnull", own, column), f"{name} cannot be null"))
