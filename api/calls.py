@@ -137,12 +137,12 @@ def prepare_with_scripts(
         return *prepare(programs, given, keywords), options
     if not all(map(_is_script, programs)):
         raise FlowlawError("compare two functions or two scripts, not one of each")
-    if given or isinstance(arguments, str):
+    if isinstance(arguments, str):
         raise FlowlawError(
             'a script names its own files. Give it a list, as in arguments=["in.txt"]'
         )
     scripts = [Script(os.fspath(path), list(map(str, arguments))) for path in programs]
-    return scripts, script_survey.script_inputs(scripts, options.timeout), options
+    return scripts, script_survey.script_inputs(scripts, options.timeout, given, options.conf), options
 
 
 def counted(verdict: Verdict) -> Verdict:

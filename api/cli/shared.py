@@ -32,7 +32,8 @@ def load(arguments: argparse.Namespace) -> tuple[list[subjects.Subject], tuple[I
     scripts = [subject for subject in loaded if isinstance(subject, Script)]
     if len(scripts) < len(loaded):
         raise FlowlawError("compare two functions or two scripts, not one of each")
-    return loaded, script_survey.script_inputs(scripts, arguments.timeout)
+    given, conf = declared_tables(arguments), options(arguments).conf
+    return loaded, script_survey.script_inputs(scripts, arguments.timeout, given, conf)
 
 
 def load_functions(

@@ -27,6 +27,7 @@ from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout, split
 from flowlaw.semantics.reference import traces
 from flowlaw.semantics.relations.queries import Unmodelled
+from flowlaw.semantics.scripts import recorder
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
@@ -91,7 +92,7 @@ class Tester:
                 if isinstance(subject, Job):
                     traces.trace(subject, self.inputs)
                 else:
-                    subject.frames = subject.traced(self.inputs)
+                    recorder.trace(subject, self.inputs)
                 if subject.frames is not None:
                     relations += [frame.exposed.relation for frame in subject.frames.values()]
                 elif not any(given.plain for given in self.inputs):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from flowlaw.checkers.driver.subjects import Trial
+from flowlaw.semantics.outcomes.comparison import Rows
 from flowlaw.semantics.scripts.recorder import Recorder
 
 SHUFFLES = 8
@@ -32,9 +33,13 @@ def misplaced(a: Trial, b: Trial) -> Pair | None:
     return None
 
 
+def _texts(run: Recorder) -> list[tuple[str, Rows]]:
+    return [pair for pair in run.outputs.items() if pair[0] not in run.results_of_frames]
+
+
 def _neighbours(run: Recorder) -> Iterator[Pair]:
     """Yield the lines that follow one another in a file, or from one statement."""
-    for name, rows in run.outputs.items():
+    for name, rows in _texts(run):
         streams = defaultdict(list)
         for line in rows.records:
             if line.site is not None or name in run.by_driver:
@@ -47,7 +52,7 @@ def _orders(pairs: Sequence[Pair], run: Recorder) -> Iterator[tuple[Pair, bool]]
     """Yield each pair that `run` has, and whether all of its first line precede the second."""
     first: dict[tuple[str, str], int] = {}
     last: dict[tuple[str, str], int] = {}
-    for name, rows in run.outputs.items():
+    for name, rows in _texts(run):
         for place, line in enumerate(rows.records):
             first.setdefault((name, line), place)
             last[name, line] = place

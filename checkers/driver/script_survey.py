@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +17,14 @@ from flowlaw.semantics.scripts.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.semantics.scripts.transcript import INTEGER, Noise
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.frontends.frames.store import Source, key_of
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.ir import plan, types
 from flowlaw.spec.jobs import engine_imports
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.settings import FrameOptions
+from flowlaw.spec.relations.tables import Table
 
 PROBED_LINES, MISCOUNT = 50, 37
 _SAME = Comparison(tolerant=True).same
@@ -30,16 +35,53 @@ class _Findings:
     seeds: dict[str, list[str]]  # the lines of each input
     emptied: set[str]
     noise: Noise
+    tables: list[Table]
+    ways: dict[Source, int]
     opens_files: bool = True
     needs_beam: bool = False  # which a module of the script may import
 
     def tell(self, script: Script) -> None:
         script.files, script.emptied = list(self.seeds), self.emptied
         script.noise, script.opens_files = self.noise, self.opens_files
+        script.tables, script.ways, script.is_surveyed = self.tables, self.ways, True
+
+    def add(self, way: Source, schema: DataType) -> None:
+        """Two readings are of one input if they give the same columns from the same text."""
+        same = (i for other, i in self.ways.items() if _manner(other) == _manner(way))
+        index = next((i for i in same if self.tables[i].schema is schema), len(self.tables))
+        self.ways[way] = index
+        self.tables += [Table(schema, way.name)] * (index == len(self.tables))
 
 
-def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...]:
-    """Make an input of each text file that one of `scripts` reads, seeded with its lines."""
+def _manner(way: Source) -> tuple[Any, ...]:
+    options = dict(way.options)
+    is_typed = bool(options.pop("inferschema", way.schema)) or way.format != "csv"
+    return (
+        key_of(way.name),
+        {"delta": "table"}.get(way.format, way.format),
+        is_typed,
+        *options.items(),
+    )
+
+
+def script_inputs(
+    scripts: Sequence[Script],
+    timeout: float,
+    given: Sequence[Any] = (),
+    conf: Mapping[str, Any] | None = None,
+) -> tuple[Input, ...]:
+    """Make an input of each table and text file that one of `scripts` reads.
+
+    A text file is seeded with its lines. The `given` tables come first among the tables.
+    """
+    if not all(isinstance(x, Input) and x.table and x.table.name for x in given):
+        raise FlowlawError(
+            'a script names its own files. Give it a list, as in arguments=["in.txt"], '
+            "and describe what it reads with flowlaw.table(schema, name=...)"
+        )
+    for script in scripts:
+        script.given = [x.table for x in given]
+        script.frame_options = FrameOptions(conf=conf or {})
 
     def survey(_send: sandbox.Send) -> _Findings:
         try:
@@ -53,7 +95,8 @@ def script_inputs(scripts: Sequence[Script], timeout: float) -> tuple[Input, ...
         findings.tell(script)
         script.needs_beam |= findings.needs_beam
         script.load_engine()
-    return tuple(map(_seeded, findings.seeds.values()))
+    found = map(table_input, findings.tables[len(given) :])
+    return (*map(_seeded, findings.seeds.values()), *given, *found)
 
 
 def _seeded(lines: list[str]) -> Input:
@@ -62,7 +105,8 @@ def _seeded(lines: list[str]) -> Input:
 
 def _findings(scripts: Sequence[Script]) -> _Findings:
     had_beam = engine_imports.has_beam()
-    findings = _Findings({}, set(), Noise())
+    findings = _Findings({}, set(), Noise(), list(scripts[0].given), {})
+    readings: list[set[tuple[Any, ...]]] = []
     for script in scripts:
         first, second = (_recorded(script) for _ in range(2))
         a, b = _by_source(first), _by_source(second)
@@ -74,9 +118,24 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
                 findings.emptied.add(name)
             else:
                 findings.seeds[name] = lines
+        for way, (schema, _) in first.tables.found.items():
+            findings.add(way, schema)
+        own = (x._replace(name=first.tables.name_of(x.name)) for x in first.tables.store.readings)
+        readings.append({(*_manner(way), findings.ways.get(way)) for way in own})
+    _require_alike(readings[0], readings[-1])
     findings.opens_files = any(_opens_files(script, findings) for script in scripts)
     findings.needs_beam = engine_imports.has_beam() and not had_beam
     return findings
+
+
+def _require_alike(ours: set[tuple[Any, ...]], theirs: set[tuple[Any, ...]]) -> None:
+    """An input is the rows that a reading gives, so it cannot tell how two readings relate."""
+    shared = {way[0] for way in ours} & {way[0] for way in theirs}
+    if names := sorted(shared & {way[0] for way in ours ^ theirs}):
+        raise FlowlawError(
+            f"the scripts read {names[0]} with different options or columns, "
+            "and a check does not compare ways of reading"
+        )
 
 
 class _Miscounting(Recorder):
@@ -113,7 +172,8 @@ def _printed_counts(run: Recorder) -> dict[Any, set[int]]:
 
 def _opens_files(script: Script, findings: _Findings) -> bool:
     """Writing the inputs and what is saved would be most of a run's cost, so see if it matters."""
-    layout = Layout([lines[:PROBED_LINES]] for lines in findings.seeds.values())
+    texts = ([lines[:PROBED_LINES]] for lines in findings.seeds.values())
+    layout = Layout([*texts, *([[]] for _ in findings.tables)])
     findings.tell(script)
     expected = Recorder(layout, script).outcome()
     script.opens_files = False
@@ -128,9 +188,12 @@ def _opens_files(script: Script, findings: _Findings) -> bool:
 def _recorded(script: Script) -> Recorder:
     recorder = Recorder(Layout(), script)
     if isinstance(outcome := recorder.outcome(), Raised):
+        if recorder.tables.has_made_up_rows and recorder.queries:  # other rows may do better
+            return recorder
         read = [_seeded(lines) for lines in recorder.files.found.values() if lines]
+        read += [_seeded(list(map(str, x.rows))) for x in recorder.tables.found.values()]
         raise FlowlawError(f"{script.name} {discretion.masked(outcome, read)}", outcome.where)
-    if not recorder.actions:
+    if not (recorder.actions or recorder.queries):
         raise FlowlawError(
             f"{script.name} runs no action, pipeline or compute, so there is nothing to check. "
             f"Give it the arguments that it needs, or name a function, as in {script.name}:function"
@@ -141,7 +204,7 @@ def _recorded(script: Script) -> Recorder:
 def _by_source(recorder: Recorder) -> dict[Any, list[Any]]:
     """Return the driver's lines by statement or file. A saved dataset must repeat."""
     lines = defaultdict(list, {name: recorder.outputs[name].records for name in recorder.by_driver})
-    for line in recorder.outputs[PRINTED].records:
+    for line in recorder.outputs.get(PRINTED, Rows([])).records:
         if line.calls:
             lines[line.calls].append(line)
     return lines

@@ -45,7 +45,7 @@ def _once(
     return (result, frames, written) if frames is not None and (frames or written) else None
 
 
-def _outline(frames: dict[str, Frame]) -> list[Any]:
+def outline(frames: dict[str, Frame]) -> list[Any]:
     """A Python function is a new object in each call, and so is all that holds it."""
     relations = [frame.relation for frame in frames.values()]
     if not has_python(frames):
@@ -70,7 +70,7 @@ def trace(job: Job, inputs: Sequence[Input]) -> None:
     result, frames, written = first
     if not hasattr(job.function, "text"):
         second = _once(job, inputs)
-        if second is None or _outline(second[1] | second[2]) != _outline(frames | written):
+        if second is None or outline(second[1] | second[2]) != outline(frames | written):
             return
     job.frames = frames | written
     job.shortcut = None if has_python(job.frames) else (result, written)

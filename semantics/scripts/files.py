@@ -17,10 +17,6 @@ from flowlaw.spec.ir import plan
 MOST_FILES = 8  # of one folder or pattern that become inputs
 
 
-def is_remote(path: str) -> bool:
-    return "://" in path and not path.startswith("file:")
-
-
 class ScriptFiles:
     """Each file is an input of its own, so that two scripts may name the same ones differently."""
 
@@ -43,7 +39,7 @@ class ScriptFiles:
 
     def name_of(self, path: str | Path) -> str:
         """Return one name for a path, however a script spells it."""
-        if is_remote(str(path)):
+        if files.is_remote(str(path)):
             return str(path)
         return self._view.path(files.local_path(str(path))).removeprefix(self._home)
 

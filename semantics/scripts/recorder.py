@@ -2,27 +2,36 @@
 
 import itertools
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
-from flowlaw.semantics.outcomes.comparison import Rows
+from flowlaw.semantics.outcomes.comparison import Raised, Rows
 from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference import traces
 from flowlaw.semantics.reference.backend import Reference, write_files, write_folder
+from flowlaw.semantics.relations.results import sheet
 from flowlaw.semantics.scripts import transcript, written
-from flowlaw.semantics.scripts.files import ScriptFiles, is_remote
+from flowlaw.semantics.scripts.files import ScriptFiles
 from flowlaw.semantics.scripts.script import Script
+from flowlaw.semantics.scripts.tables import ScriptTables
 from flowlaw.semantics.scripts.values import Collections, Shown
-from flowlaw.spec.errors import Refused
+from flowlaw.spec.analysis.frames import Frame, literal_frame
+from flowlaw.spec.errors import Refused, caller_location
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.inputs import files
+from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.relations import datatypes
+from flowlaw.spec.relations.nodes import Relation
 
-PRINTED = "printed"
+PRINTED, SHOWN = "printed", "shown DataFrame"
 _LOG_LEVELS = {"debug", "info", "warning", "error", "exception", "critical"}
 _SORTS = {"sorted", "sort", "most_common", "nlargest", "nsmallest", "sort_values"}
 
@@ -66,6 +75,11 @@ class Recorder(Reference):
         self._known, self._groups = Collections(), Collections()
         self._saved_files: set[str] = set()
         self.evaluator.on_group = self._note_group
+        self.tables: ScriptTables
+        self.results_of_frames: dict[str, Frame] = {}  # what it wrote, or else what it showed
+        self._shown: list[Frame] = []
+        self._sheets: dict[str, Rows] = {}
+        self._evaluates = True
 
     # Reading
 
@@ -131,6 +145,59 @@ class Recorder(Reference):
     def _task_output(self) -> TextIO:
         return self._tasks_stream
 
+    # DataFrames
+
+    def query(self, relation: Relation) -> list[tuple[Any, ...]]:
+        with redirect_stdout(self._tasks_stream):
+            return super().query(relation)
+
+    def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
+        from flowlaw.spec.frontends.frames.conversions import to_python
+
+        self.transcript.has_rows = True
+        rows = self.query(frame.exposed.relation)
+        if len(rows) > 1:
+            runs = sheet(frame, rows, False, True).runs
+            rows = self._delivered(Rows(list(rows), runs)).records
+            self._known.add(Rows([to_python(row, frame.schema) for row in rows], runs))
+            for i in range(len(frame.names)):  # as a comprehension takes one column
+                self._known.add(Rows([to_python(x[i], frame.schema.parts[i]) for x in rows], runs))
+            self.sorts |= runs is not None
+        return rows
+
+    def show(self, frame: Frame | None) -> None:
+        if frame is None:
+            self.transcript.leave_out("a schema or a plan", caller_location())
+        else:
+            self._shown.append(frame)
+
+    @contextmanager
+    def _with_tables(self, session: Session) -> Iterator[None]:
+        """Written rows are computed at the end, while the script's modules are still in place."""
+        catalog = SparkSession.of(session).catalog
+        self.tables = ScriptTables(self.script, catalog, self.files.name_of)
+        yield
+        for name in sorted(self.tables.store.assumed_absent):
+            self.transcript.leave_out(f"the case that {name} exists beforehand")
+        frames = self.tables.outputs
+        lines = self.transcript.lines(self._known, self.script.noise) if self._shown else []
+        if not (frames or self._saves or any(line.is_result for line in lines)):
+            frames = {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self._shown)}
+        elif self._shown:
+            self.transcript.leave_out("what `show` prints")
+        self.results_of_frames = {name: frame.exposed for name, frame in frames.items()}
+        if self._evaluates:
+            self._sheets = {name: self.table_of(frame) for name, frame in frames.items()}
+
+    def traced(self) -> dict[str, Frame] | None:
+        """Return the script's outputs as DataFrames, if it builds them and asks for no rows."""
+        self._evaluates = False
+        if isinstance(self.outcome(), Raised) or self.actions or self.queries or self.by_driver:
+            return None
+        lines = [(str(line),) for line in self.outputs[PRINTED].records]
+        printed = {PRINTED: literal_frame(lines, datatypes.parsed("line string"))} if lines else {}
+        return self.results_of_frames | printed if self.results_of_frames else None
+
     # Saving
 
     def save_files(self, name: str, lines: list[str], contents: dict[str, bytes]) -> None:
@@ -140,7 +207,7 @@ class Recorder(Reference):
     def _note_save(self, path: str, write: Callable[[], list[Path]]) -> None:
         """The files are written too, since the script may go on to read or move them."""
         self._saves.append((self.files.name_of(path), self.saved[path], len(self.actions)))
-        if self.script.opens_files and not is_remote(path):
+        if self.script.opens_files and not files.is_remote(path):
             with suppress(OSError, Refused):
                 self._saved_files.update(map(self.files.name_of, write()))
 
@@ -156,7 +223,8 @@ class Recorder(Reference):
         script = self.script
         with self.files.in_place():
             with self._capturing():
-                raised = script.run(self, script.exact_code if exactly else script.checked_code)
+                code = script.exact_code if exactly else script.checked_code
+                raised = script.run(self, code, self._with_tables)
             contents = self.files.written()
         if raised is not None:
             return raised
@@ -168,6 +236,7 @@ class Recorder(Reference):
             self.transcript.leave_out("what tasks print as they work")
         self.outputs[PRINTED] = Rows(self.transcript.lines(self._known, script.noise))
         self._add_saved()
+        self.outputs |= self._sheets
         for name in contents:
             if name not in self._saved_files:
                 self._add_written(f"./{name}" if name == PRINTED else name, contents[name])
@@ -206,3 +275,11 @@ class Recorder(Reference):
     def has_result(self) -> bool:
         """Whether any output is left that could depend on the data."""
         return len(self.outputs) > 1 or any(x.is_result for x in self.outputs[PRINTED].records)
+
+
+def trace(script: Script, inputs: Sequence[Input]) -> None:
+    """Set `script.frames` if it builds the same DataFrames each time, and asks for no rows."""
+    script.frames, empty = None, Layout([[]] for _ in inputs)
+    if all(given.table for given in inputs) and (first := Recorder(empty, script).traced()):
+        if traces.outline(Recorder(empty, script).traced() or {}) == traces.outline(first):
+            script.frames = first

@@ -5,8 +5,8 @@ import io
 import os
 import sys
 import tokenize
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -19,13 +19,18 @@ from flowlaw.semantics.scripts.transcript import Noise
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.errors import FlowlawError, Location, Refused
 from flowlaw.spec.frontends.beam.program import names_in
-from flowlaw.spec.frontends.dataset import ScriptSession
+from flowlaw.spec.frontends.dataset import ScriptSession, Session
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.frames.store import Source
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir.dialect import DIALECTS
-from flowlaw.spec.jobs import engine_imports
+from flowlaw.spec.jobs import engine_imports, frame_inputs
 from flowlaw.spec.python.loader import Checkout
+from flowlaw.spec.relations.failures import IN_CHECK
 from flowlaw.spec.relations.settings import FrameOptions
+from flowlaw.spec.relations.tables import Table
 
+_NOTEBOOK = "# Databricks notebook source"
 _HELPERS = exact.HELPERS | {asides.HELPER: asides.blank}
 
 
@@ -38,6 +43,12 @@ class Script:
         self.emptied: Collection[str] = ()  # those that a check takes to be empty
         self.opens_files = True  # it may look at its inputs or at what it saves, past the engine
         self.noise = Noise()
+        self.given: list[Table] = []  # the tables that the user has described
+        self.tables: list[Table] = []  # those and the others that it reads. They follow the files
+        self.ways: dict[Source, int] = {}  # which of them each reading stands for
+        self.is_surveyed = False
+        self.frame_options = FrameOptions()
+        self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         try:
@@ -49,6 +60,7 @@ class Script:
         except (OSError, ValueError) as error:
             raise FlowlawError(f"cannot read {path}: {error}") from None
         self.checkout = Checkout(Path(path), is_script=True)
+        self.is_notebook = text.startswith(_NOTEBOOK)
         self.api = engine_imports.api_of(tree := ast.parse(text))
         self.dialect = DIALECTS[self.api]
         self.needs_beam = self.api == "beam"
@@ -67,32 +79,57 @@ class Script:
             engine_imports.load_beam()
 
     def input_name(self, index: int) -> str:
-        return self.files[index]
+        return [*self.files, *(table.name or "" for table in self.tables)][index]
 
-    def run(self, backend: Reference, code: CodeType | None = None) -> Raised | None:
+    def run(
+        self,
+        backend: Reference,
+        code: CodeType | None = None,
+        around: Callable[[Session], AbstractContextManager[Any]] = nullcontext,
+    ) -> Raised | None:
         """Run the script as `__main__` on the model, or in its place one of its other codes."""
         namespace = {"__name__": "__main__", "__file__": self.path} | _HELPERS
         saved, sys.argv = sys.argv, [self.path, *self.arguments]
         self.checkout.forget()
-        token = RUNNING.set(ScriptSession(backend))
+        session, backend.frame_options = ScriptSession(backend), self.frame_options
+        token, checking = RUNNING.set(session), IN_CHECK.set(not getattr(backend, "writes", True))
         try:
-            with self.checkout.active(), engine_imports.modelled():
-                exec(code or self.code, namespace)
+            with self.checkout.active(), engine_imports.modelled(), around(session):
+                frame_inputs.prepare(session, self.frame_options.conf, has_tables=False)
+                _execute(
+                    code or self.code,
+                    namespace | _globals(session) if self.is_notebook else namespace,
+                )
         except Refused as refusal:
             raise refusal.error from None
         except SystemExit as stop:
-            if stop.code not in (0, None):
-                error = RuntimeError(f"the script exited with {stop.code!r}")
-                return Raised.of(error.with_traceback(stop.__traceback__))
+            error = RuntimeError(f"the script exited with {stop.code!r}")
+            return Raised.of(error.with_traceback(stop.__traceback__))
         except MemoryError:
             raise
         except Exception as error:
             return Raised.of(error)
         finally:
-            _close_files(namespace.values())
             RUNNING.reset(token)
+            IN_CHECK.reset(checking)
             sys.argv = saved
         return None
+
+
+def _globals(session: Session) -> dict[str, Any]:
+    """Return the names that Databricks gives a notebook."""
+    spark = SparkSession.of(session)
+    return {"spark": spark, "sc": spark.sparkContext, "display": lambda df: df.show()}
+
+
+def _execute(code: CodeType, namespace: dict[str, Any]) -> None:
+    try:
+        exec(code, namespace)
+    except SystemExit as stop:
+        if stop.code not in (0, None):
+            raise
+    finally:
+        _close_files(namespace.values())
 
 
 def _close_files(variables: Iterable[Any]) -> None:

@@ -19,7 +19,8 @@ Omission = tuple[str, Location | None]  # what was left out, and the statement t
 UNSTEADY = "differs from run to run"
 # How the engines' own objects show, and any object that has no text of its own.
 _HANDLE = re.compile(
-    r"\b(RDD|PCollection)\[[^\]]*\]|dask\.bag[\w.]*<[^>]*>|<(SparkContext|Client|lineage) [^>]*>"
+    r"\b(RDD|PCollection|DataFrame)\[[^\]]*\]|dask\.bag[\w.]*<[^>]*>"
+    r"|<(SparkContext|Client|lineage) [^>]*>"
     rf"|<[\w.<> ]+{ADDRESS.pattern}>"
 )
 INTEGER = re.compile(r"\d+")
@@ -64,6 +65,7 @@ class _Origin(NamedTuple):
     actions: int
     topic: str | None = None  # if the line is about the run alone
     is_fixed: bool = False
+    follows_rows: bool = False
 
 
 class Transcript:
@@ -71,6 +73,7 @@ class Transcript:
         self._count_actions = count_actions
         self._texts: list[str] = []
         self._origins: list[_Origin] = []
+        self.has_rows = False  # the driver has asked for those of a DataFrame
         self._is_open = False  # the last line has not ended
         self.left_out: dict[Omission, None] = {}
 
@@ -107,13 +110,13 @@ class Transcript:
             if topic := asides_in(site.file).about_the_run.get(site.line):
                 return _Origin((site,), actions, topic)
         is_fixed = bool(calls) and calls[0].line in asides_in(calls[0].file).fixed
-        return _Origin(calls, actions, None, is_fixed)
+        return _Origin(calls, actions, None, is_fixed, self.has_rows)
 
     def lines(self, known: Collections, noise: Noise) -> list[Shown]:
         """Return the lines to judge, and note those that are left out."""
         kept = []
         for place, text in spans(self._texts):
-            calls, actions, topic, is_fixed = self._origins[place]
+            calls, actions, topic, is_fixed, follows_rows = self._origins[place]
             site = calls[0] if calls else None
             if topic:
                 self.leave_out(f"a line about {topic}", site)
@@ -134,7 +137,7 @@ class Transcript:
                     continue
             line = Shown.of(_HANDLE.sub("<object>", text), known)
             line.calls, line.actions = calls, actions
-            line.is_result = bool(actions) and not is_fixed
+            line.is_result = bool(actions or follows_rows) and not is_fixed
             kept.append(line)
         return kept
 

@@ -19,12 +19,8 @@ from flowlaw.spec.relations.failures import refuse, reject
 _SPARKS_OWN = re.compile(r"part-.*|_SUCCESS|_(common_)?metadata|\..*\.crc")
 
 
-def is_remote(path: str) -> bool:
-    return bool(re.match(r"(?!file:)[A-Za-z][\w+.-]+:/", path))
-
-
 def local(path: str) -> Path:
-    if is_remote(path):
+    if files.is_remote(path):
         refuse(f"reaching {path}, which is not on the local disk,")
     return files.local_path(path)
 

@@ -18,7 +18,7 @@ from flowlaw.spec.relations.failures import OutOfModel, refuse, reject
 
 _ESCAPED = re.compile(r"""[\x00-\x1f"#%'*/:=?\\\x7f{\[\]^]""")
 _WHOLE, _DAY = r"[-+]?[0-9]+", r"\d{4}-\d\d-\d\d"
-_LINES = dt.struct([("value", dt.STRING, True)])
+LINES = dt.struct([("value", dt.STRING, True)])
 
 
 class Part(NamedTuple):
@@ -69,9 +69,9 @@ def _files(
     texts = [_text(part.data, options) for part in parts]
     if format != "text":
         return (csv_files if format == "csv" else json_files).read(texts, schema, options)
-    if schema is not None and schema.parts != _LINES.parts:
+    if schema is not None and schema.parts != LINES.parts:
         refuse(f"reading text as {schema}")
-    return [(schema or _LINES, _lines(text, options)) for text in texts]
+    return [(schema or LINES, _lines(text, options)) for text in texts]
 
 
 def read(parts: Sequence[Part], format: str, schema: DataType | None, options: Options) -> Contents:
@@ -93,7 +93,7 @@ def read(parts: Sequence[Part], format: str, schema: DataType | None, options: O
         files = _files(parts, format, inner, options)
     except OutOfModel as reason:
         refuse(str(reason))
-    own = files[0][0] if files else inner or _LINES
+    own = files[0][0] if files else inner or LINES
     if not set(taken).isdisjoint(map(key, own.names)):
         refuse("a column that is both in the files and in the names of their folders")
     rows: Rows = []
@@ -114,7 +114,7 @@ def require_writable(schema: DataType, format: str) -> None:
     elif format == "text" and len(schema.parts) != 1:
         message = f"Text data source supports only a single column, not {len(schema.parts)}"
         reject("_LEGACY_ERROR_TEMP_1290", message)
-    elif (format == "text" and schema.parts != _LINES.parts) or (
+    elif (format == "text" and schema.parts != LINES.parts) or (
         format in ("parquet", "orc") and dt.VOID in schema.within()
     ):
         message = f'The {format} datasource does not support the columns "{schema.sql}"'

@@ -38,6 +38,10 @@ class Excerpt(NamedTuple):
         return self.text if self.is_whole else self.text[:end]
 
 
+def is_remote(path: str) -> bool:
+    return bool(re.match(r"(?!file:)[A-Za-z][\w+.-]+:/", path))
+
+
 def local_path(name: str) -> Path:
     return Path(re.sub(r"^file:(//)?", "", name))
 

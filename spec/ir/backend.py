@@ -54,6 +54,10 @@ class Backend(ABC):
         """Return the rows of a relation, in the values of `spec.relations.datatypes`."""
         raise Refused("the program asks for the rows of a DataFrame")
 
+    def rows_of(self, frame: Any) -> list[tuple[Any, ...]]:
+        """Return the rows of a DataFrame that the program itself asks for."""
+        return self.query(frame.exposed.relation)
+
     def partition_count(self, plan: Plan) -> int | None:
         """Return the number of partitions, or None if this backend stands for many layouts."""
         return None

@@ -108,7 +108,7 @@ class Catalog:
 
     @property
     def _outputs(self) -> dict[str, Frame]:
-        return self._store.outputs
+        return self._store.titled()
 
     def _declare(self, name: str, frame: Frame) -> None:
         self._store.put(name, Stored(frame.exposed))
@@ -121,12 +121,14 @@ class Catalog:
 
     def _rows(self, frame: Frame) -> list[tuple[Any, ...]]:
         self._store.require_fresh(frame)
-        return self._context._session.backend.query(frame.exposed.relation)
+        return self._context._session.backend.rows_of(frame)
 
     def _stored(self, source: Source) -> Stored:
         """Return what is held under a name. Nothing is fetched."""
         store, key = self._store, key_of(source.name)
         stored = store.held.get(key)
+        if stored is None or stored.format is None:
+            store.readings.add(source)
         if stored is None and (key in store.dropped or not IN_CHECK.get()):
             raise not_found(source.name)
         if stored is None:

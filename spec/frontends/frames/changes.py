@@ -74,8 +74,9 @@ def asserted(frame: Frame, test: s.Syntax, message: str, environment: Environmen
 
 
 def _checked(frame: Frame, stored: Stored, environment: Environment) -> Frame:
+    columns = frame.columns
     for test, message in stored.checks:
-        own = x.rewritten(test, lambda e: frame.columns[e.index] if type(e) is x.Ref else None)
+        own = x.rewritten(test, lambda e: columns[e.index] if type(e) is x.Ref else None)
         frame = asserted(frame, s.Value(own), message, environment)
     return frame
 

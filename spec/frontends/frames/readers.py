@@ -13,10 +13,11 @@ from flowlaw.spec.formats import folders, tables
 from flowlaw.spec.formats import options as o
 from flowlaw.spec.frontends.frames.catalog import Catalog, text_of
 from flowlaw.spec.frontends.frames.store import Source, Stored, key_of
+from flowlaw.spec.inputs.files import is_remote
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse
+from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse, reject
 from flowlaw.spec.relations.settings import Settings
 
 if TYPE_CHECKING:
@@ -61,9 +62,14 @@ def load(catalog: Catalog, source: Source) -> Frame:
         refuse(f"the option {travel} of a Delta table")
     if not IN_CHECK.get() and key_of(source.name) not in store.held:
         if source.format == "delta" and not folders.roots_of(source.name):
-            raise_missing(source.name)
+            reject("PATH_NOT_FOUND", f"Path does not exist: {source.name}")
         schema, rows = from_disk(source, settings)
         return literal_frame(rows, schema)
+    is_unknown = key_of(source.name) not in store.held and not is_remote(source.name)
+    if is_unknown and source == Source(source.name, "text", more_paths=source.more_paths):
+        if folders.roots_of(source.name):  # its lines are read as an RDD's are
+            lines = catalog._context.textFile(",".join((source.name, *source.more_paths)))
+            return literal_frame(zip(lines.collect()), tables.LINES)
     if source.more_paths:
         each = (
             source._replace(name=name, more_paths=()) for name in (source.name, *source.more_paths)
@@ -81,10 +87,6 @@ def load(catalog: Catalog, source: Source) -> Frame:
     ):
         return _read_back(catalog, frame, stored, source)
     return _as_declared(catalog, frame, source) if source.schema else frame
-
-
-def raise_missing(path: str) -> None:
-    misuse("PATH_NOT_FOUND", f"Path does not exist: {path}", "AnalysisException")
 
 
 def _overlapping(catalog: Catalog, path: str) -> str | None:

@@ -217,9 +217,9 @@ class SparkSession(Partial):
         return self.catalog._rows(frame)
 
     def _shown(self, frame: Frame, text: Any) -> None:
-        """Print what `show` does. `text` may be a function that makes it, to spare the rows."""
+        """Print `text`. For the rows of `frame` it is a function, which a check does not call."""
         if show := getattr(self._session.backend, "show", None):
-            show(frame)
+            show(frame if callable(text) else None)
         elif not IN_CHECK.get():
             print(text() if callable(text) else text)
 

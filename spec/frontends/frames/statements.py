@@ -156,7 +156,8 @@ class _Statement:
             refuse("partitioning by anything but the names of columns")
         partitioning = tuple(key.name for key in keys.expressions) if keys else ()
         options = dict(source.options) | {"overwriteschema": "true"}
-        target = changes.Target(source.name or name, not source.name, source.format, partitioning, options)  # fmt: skip
+        place = source.name or name
+        target = changes.Target(place, not source.name, source.format, partitioning, options)
         if name in self.store.locations and not node.args.get("replace"):
             if not node.args.get("exists"):
                 reject("TABLE_OR_VIEW_ALREADY_EXISTS", f"The table `{name}` already exists")

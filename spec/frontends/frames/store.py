@@ -15,12 +15,17 @@ from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import refuse
 
 
+def spelled(path: str) -> str:
+    path = re.sub(r"^file:(//)?", "", path)
+    return path.rstrip("/") if "://" in path else posixpath.normpath(path)
+
+
 def key_of(name: str) -> str:
     """Return the spelling by which the names of tables and paths are compared."""
-    name = re.sub(r"^file:(//)?", "", name)
-    if "/" not in name:
-        return name.lower().replace("`", "").removeprefix("spark_catalog.").removeprefix("default.")
-    return (name.rstrip("/") if "://" in name else posixpath.normpath(name)).lower()
+    key = spelled(name).lower()
+    if "/" in key:
+        return key
+    return key.replace("`", "").removeprefix("spark_catalog.").removeprefix("default.")
 
 
 class Source(NamedTuple):
@@ -65,6 +70,7 @@ class Store:
         self.databases = {"default"}
         self.global_views: dict[str, tuple[str, Frame]] = {}
         self.writes: list[Write] = []
+        self.readings: set[Source] = set()
         self.assumed_absent: set[str] = set()
         self.find: Callable[[Source], Frame] | None = None  # a script's run makes inputs with it
         self._stale: dict[Frame, str] = {}
@@ -109,10 +115,11 @@ class Store:
                 write = last._replace(frame=both)
         self.writes.append(write)
 
-    @property
-    def outputs(self) -> dict[str, Frame]:
+    def titled(self, name_of: Callable[[str], str] = str) -> dict[str, Frame]:
+        """Return what the run has written, by target and manner."""
         found: dict[str, Frame] = {}
         for write in self.writes:
-            titles = (write.title + f" #{i}" * (i > 1) for i in itertools.count(1))
+            own = write._replace(target=spelled(name_of(write.target))).title
+            titles = (own + f" #{i}" * (i > 1) for i in itertools.count(1))
             found[next(title for title in titles if title not in found)] = write.frame
         return found

@@ -1,0 +1,99 @@
+"""The tables of one checked run of a script: those that are inputs, and those that it finds."""
+
+from collections.abc import Callable
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.spec import limits
+from flowlaw.spec.analysis.frames import Frame, literal_frame
+from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.frames.catalog import Catalog
+from flowlaw.spec.frontends.frames.store import Source, key_of
+from flowlaw.spec.inputs.files import is_remote
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.nodes import Scan
+
+SURVEYED_ROWS = 100
+_ONES: dict[str, Any] = {
+    "void": None, "boolean": True, "string": "1", "binary": b"1", "float": 1.0, "double": 1.0,
+    "date": date(2020, 1, 1), "timestamp": datetime(2020, 1, 1), "duration": timedelta(),
+    "timestamp_ntz": datetime(2020, 1, 1), "array": (), "map": (),
+}  # fmt: skip
+
+
+class Finding(NamedTuple):
+    schema: DataType
+    rows: list[tuple[Any, ...]]  # of its sample
+
+
+def _some_value(kind: DataType) -> Any:
+    if kind.name == "struct":
+        return tuple(map(_some_value, kind.parts))
+    return Decimal(0).scaleb(-kind.scale) if kind.is_decimal else _ONES.get(kind.name, 1)
+
+
+class ScriptTables:
+    """A survey has no inputs yet. It runs on samples, or else on one row that it makes up."""
+
+    def __init__(self, script: Script, catalog: Catalog, name_of: Callable[[str], str]) -> None:
+        self._script, self._catalog, self._name_of = script, catalog, name_of
+        self.found: dict[Source, Finding] = {}
+        self.has_made_up_rows = False
+        self.store = catalog._store
+        self.store.find = self._find
+        self._given = {key_of(table.name or ""): i for i, table in enumerate(script.given)}
+        for name, index in self._given.items():
+            catalog._declare(name, self._input(index))
+
+    def _input(self, index: int) -> Frame:
+        script = self._script
+        if script.is_surveyed:
+            schema = script.tables[index].schema
+            return Frame.of(Scan((), len(script.files) + index, schema), schema.names)
+        return self._made_up(script.given[index].schema)
+
+    def _made_up(self, schema: DataType) -> Frame:
+        self.has_made_up_rows = True
+        return literal_frame([_some_value(schema)], schema)
+
+    def name_of(self, name: str) -> str:
+        """Return one name for a path, however a script spells it."""
+        return self._name_of(name) if "/" in name and not is_remote(name) else name
+
+    def _find(self, source: Source) -> Frame:
+        way, script = source._replace(name=self.name_of(source.name)), self._script
+        if (index := self._given.get(key_of(way.name), script.ways.get(way))) is not None:
+            return self._input(index)
+        if script.is_surveyed:
+            raise Refused(f"the script reads {source.name} only on some inputs. {_advice(way)}")
+        if way not in self.found:
+            self.found[way] = self._sampled(source)
+        schema, rows = self.found[way]
+        return literal_frame(rows, schema) if rows else self._made_up(schema)
+
+    def _sampled(self, source: Source) -> Finding:
+        from flowlaw.spec.formats import folders, options, tables
+        from flowlaw.spec.frontends.frames import readers
+
+        is_file = source.format in options.READ and not is_remote(source.name)
+        if is_file and folders.roots_of(source.name):
+            settings = self._catalog.environment().settings
+            schema, rows = readers.from_disk(source, settings, limits.SAMPLE_BYTES)
+            return Finding(schema, rows[:SURVEYED_ROWS])
+        if source.schema is None and source.format != "text":
+            lack = "no such file shows its columns" if is_file else "its columns are not known"
+            raise Refused(f"the script reads {source.name}, and {lack}. {_advice(source)}")
+        return Finding(source.schema or tables.LINES, [])
+
+    @property
+    def outputs(self) -> dict[str, Frame]:
+        return self.store.titled(self.name_of)
+
+
+def _advice(source: Source) -> str:
+    return (
+        f"Give a file with CREATE TABLE `{source.name}` (...) as --schema, "
+        f"or in Python flowlaw.table(schema, name={source.name!r})"
+    )
