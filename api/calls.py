@@ -20,6 +20,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.sampled_tables import as_table
 from flowlaw.spec.inputs.values import converted
 from flowlaw.spec.jobs.job import Job, positional
 from flowlaw.spec.meteor.job import is_script as is_meteor
@@ -89,7 +90,9 @@ def within_shared_timeout(analysis: F) -> F:
     return cast(F, timed)
 
 
-def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
+def shared_inputs(
+    jobs: Sequence[Job], given: Sequence[Any], takes_tables: bool = True
+) -> tuple[Input, ...]:
     """Return the inputs that were given, or that the first annotated program describes."""
     require_alike_files(jobs)
     for job in jobs:
@@ -98,8 +101,16 @@ def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...
     annotated = [
         job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
     ]
+    given = [
+        as_table(x)
+        if isinstance(x, Input) and x.samples and any(job.takes_a_frame(i) for job in jobs)
+        else x
+        for i, x in enumerate(given)
+    ]
     has_tables = any(getattr(x, "table", None) for x in given)
-    inputs = (annotated or jobs)[0].inputs(given if has_tables else settled(jobs, given))
+    inputs = (annotated or jobs)[0].inputs(
+        given if has_tables else settled(jobs, given), takes_tables
+    )
     for job in jobs:
         job.check_count(positional(inputs))
         job.prepare(inputs)
@@ -115,11 +126,11 @@ def api_of_each(api: str | Sequence[str] | None, count: int) -> list[str | None]
 
 
 def prepare(
-    programs: Sequence[Any], given: Sequence[Any], keywords: Keywords
+    programs: Sequence[Any], given: Sequence[Any], keywords: Keywords, takes_tables: bool = False
 ) -> tuple[list[Job], Any]:
     jobs = list(map(as_job, programs, api_of_each(keywords.get("api"), len(programs))))
     captured = [program.inputs for program in programs if isinstance(program, Program)]
-    return jobs, shared_inputs(jobs, given or next(iter(captured), ()))
+    return jobs, shared_inputs(jobs, given or next(iter(captured), ()), takes_tables)
 
 
 def _is_script(program: Any) -> bool:
@@ -134,7 +145,7 @@ def prepare_with_scripts(
     if not any(map(_is_script, programs)):
         if "arguments" in keywords:
             raise FlowlawError("arguments= is for a whole script; give a function its inputs")
-        return *prepare(programs, given, keywords), options
+        return *prepare(programs, given, keywords, takes_tables=True), options
     if not all(map(_is_script, programs)):
         raise FlowlawError("compare two functions or two scripts, not one of each")
     if isinstance(arguments, str):

@@ -6,6 +6,7 @@ from typing import Any
 from flowlaw.checkers.driver.question import Question
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.relations import uses
 from flowlaw.spec.relations.nodes import Relation
 
@@ -35,6 +36,10 @@ def proof(question: Question, attempt: Attempt) -> Proof:
     from flowlaw.proofs.relations import goals
 
     sides, options = _sides(question), question.options
+    if not all(
+        isinstance(getattr(subject, "function", None), Query) for subject in question.subjects
+    ):
+        attempt.m.assume("the driver's code always builds the DataFrames that it built here")
     given = attempt, question.tables, question.links
     if len(sides) == 1:
         return goals.independence(*given, sides[0], is_ordered=options.check_order)

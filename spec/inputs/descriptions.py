@@ -178,6 +178,13 @@ def sample(
     if not isinstance(path_or_records, str | os.PathLike):
         if any(option is not None for option in (of, header, encoding)):
             raise FlowlawError("of=, header= and encoding= are for a file, but records were given")
+        if any(
+            hasattr(type(path_or_records), x)
+            for x in ("createOrReplaceTempView", "__arrow_c_stream__")
+        ):
+            from flowlaw.spec.inputs.sampled_tables import of_frame
+
+            return of_frame(path_or_records)
         if hasattr(path_or_records, "getNumPartitions"):  # a live RDD
             path_or_records = path_or_records.take(MOST_LIVE_RECORDS)  # type: ignore[union-attr]
         if not (records := tuple(path_or_records)):

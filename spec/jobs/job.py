@@ -53,6 +53,9 @@ _SPELLINGS = {
     r"\b[\w.]*\bPCollection\b": "PCollection",
     r"\b(db|dask\.bag[\w.]*)\.Bag\b": "DaskBag",
 }
+_OF_FRAMES = frozenset(
+    "agg dropDuplicates orderBy select selectExpr unionByName withColumn withColumnRenamed".split()
+)
 _CONTEXT_OF_NAME = {"sc": "SparkContext", "spark": "SparkSession"}
 
 
@@ -197,9 +200,12 @@ class Job:
             return next(iter(typing.get_args(hint)), None), _API_OF_CLASS[name]
         return hint, name if name in _CONTEXT_OF_NAME.values() else "plain"
 
-    def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
+    def inputs(self, given: Sequence[Any], takes_tables: bool = False) -> tuple[Input, ...]:
         """Return the inputs that were given, or else those that the annotations describe."""
         self.prepare(inputs := self._inputs(given))
+        if (self.tables or isinstance(self.native, Query)) and not takes_tables:
+            those = "equivalent, partition_independent and holds do, as do equiv, check and diff"
+            raise FlowlawError(f"this does not take DataFrames or SQL; {those}", self.where)
         return inputs
 
     def _inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
@@ -240,6 +246,14 @@ class Job:
         """Return the annotated type of the records of an input, or None."""
         parameter = self.parameters[min(index, len(self.parameters) - 1)]
         return parameter.hint if parameter.role in DATASETS else None
+
+    def takes_a_frame(self, index: int) -> bool:
+        """Without an annotation, a method that only DataFrames have tells."""
+        role = self.parameters[index].role if index < len(self.parameters) else "plain"
+        code = getattr(_written(self.native), "__code__", None)
+        names = set(code.co_names if code and self.api == "spark" else ())
+        makes_them = not names.isdisjoint(["toDF", "createDataFrame", "read"])
+        return role == "frame" or (role is None and bool(names & _OF_FRAMES) and not makes_them)
 
     def check_count(self, count: int) -> None:
         names = [p.name for p in self.parameters]

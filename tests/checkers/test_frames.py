@@ -182,3 +182,23 @@ def test_sql_files_on_the_command_line(write, flowlaw_cli):
     status, out, _ = flowlaw_cli("equiv", "old.sql", "new.sql", "--schema", "tables.sql")
     assert status == 1 and "old.sql and new.sql differ" in out and "null" in out
     assert flowlaw_cli("check", "old.sql", "--schema", "tables.sql", "--require-proof")[0] == 0
+
+
+def test_a_sample_gives_a_table_and_none_of_its_values(write, flowlaw_spark):
+    def counts(sales):
+        return sales.select("shop").distinct().count()
+
+    def rows(sales):
+        return sales.select("shop").count()
+
+    write("sales.csv", "shop,cents\nsecret,5\nhidden,7\n")
+    live = flowlaw_spark.createDataFrame([("secret", 5)], "shop string, cents long")
+    for source in ("sales.csv", live):
+        verdict = equivalent(counts, rows, flowlaw.sample(source))
+        assert verdict.refuted and "| shop |" in str(verdict) and "secret" not in str(verdict)
+
+
+@pytest.mark.parametrize("tool", ["mutants", "rewrites", "capture", "contracts", "engines_agree"])
+def test_a_tool_for_rdds_refuses_a_table(tool):
+    with pytest.raises(FlowlawError, match="does not take DataFrames"):
+        getattr(flowlaw, tool)(lambda t: t.select("a"), table("a int"))
