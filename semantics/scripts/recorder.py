@@ -152,7 +152,7 @@ class Recorder(Reference):
             return super().query(relation)
 
     def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
-        from flowlaw.spec.frontends.frames.conversions import to_python
+        from flowlaw.spec.frontends.columns.conversions import to_python
 
         self.transcript.has_rows = True
         rows = self.query(frame.exposed.relation)

@@ -16,18 +16,19 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.failures import refuse, reject
 
 
-class _Corrupt(NamedTuple):
+class _Record(NamedTuple):
+    node: dict[str, Any] | None  # None if it is corrupt
     text: str
 
 
-def _records(text: str, options: Options) -> Iterator[Any]:
+def _records(text: str, options: Options) -> Iterator[_Record]:
     for piece in [text] if options.is_on("multiline") else lines_of(text):
         node = documents.parsed(piece) if piece.strip() else []
         nodes = node if isinstance(node, list) else [node]
         if all(isinstance(x, dict) for x in nodes):
-            yield from nodes
+            yield from (_Record(x, piece) for x in nodes)
         elif options["mode"].lower() == "permissive":
-            yield _Corrupt(piece)
+            yield _Record(None, piece)
         elif options["mode"].lower() != "dropmalformed":
             refuse(f"the malformed JSON {piece[:40]!r} in the mode {options['mode']}")
 
@@ -72,31 +73,53 @@ def _settled(kind: DataType) -> DataType | None:
     return dt.STRING if kind is dt.VOID else kind
 
 
+def _with_texts(node: Any, kind: DataType, source: str) -> Any:
+    """A value that is read as a string keeps the spelling that it has in `source`."""
+    if isinstance(node, dict) and kind.name in ("struct", "map"):
+        kinds = dict(zip(kind.names, kind.parts, strict=False))
+        other = kind.parts[1] if kind.name == "map" else dt.VOID
+        return {k: _with_texts(part, kinds.get(k, other), source) for k, part in node.items()}
+    if isinstance(node, list) and kind.name == "array":
+        return [_with_texts(item, kind.element, source) for item in node]
+    if kind is not dt.STRING or node is None or isinstance(node, str):
+        return node
+    styles = (",", ":"), (", ", ": ")
+    texts = {json.dumps(node, separators=x, ensure_ascii=False, default=float) for x in styles}
+    texts = {str(node)} if isinstance(node, Decimal) else texts
+    if len(found := [text for text in texts if text in source]) != 1:
+        refuse(f"reading the JSON value {min(texts)[:40]} as a string")
+    return found[0]
+
+
 def read(texts: Sequence[str], schema: DataType | None, options: Options) -> list[Contents]:
     files = [list(_records(text, options)) for text in texts]
     corrupt = options["columnnameofcorruptrecord"]
     if options["dateformat"] or options["timestampformat"]:
         refuse("reading JSON with the option dateFormat or timestampFormat")
-    nodes = [[{corrupt: x.text} if isinstance(x, _Corrupt) else x for x in f] for f in files]
+
+    def node_of(record: _Record) -> dict[str, Any]:
+        return {corrupt: record.text} if record.node is None else record.node
+
     if schema is None:
-        kinds = (_type_of(node, options) for records in nodes for node in records)
+        kinds = (_type_of(node_of(x), options) for records in files for x in records)
         schema = _settled(functools.reduce(_wider, kinds, dt.struct([]))) or dt.struct([])
     if schema.names == (corrupt,):
         message = "No line holds a JSON record. For a document of many lines, set multiLine"
         reject("UNSUPPORTED_FEATURE.QUERY_ONLY_CORRUPT_RECORD_COLUMN", message)
     is_strict = options["mode"].lower() != "permissive" or corrupt in schema.names
 
-    def row_of(node: dict[str, Any]) -> Any:
+    def row_of(record: _Record) -> Any:
+        node = _with_texts(node_of(record), schema, record.text)
         row = documents.value_of(node, schema, options.settings)
         pairs = zip(schema.names, row, strict=True)
         if is_strict and any(value is None and node.get(name) is not None for name, value in pairs):
             refuse(f"the ill-typed JSON record {node!r:.60}, unless it is just read as nulls,")
         return row
 
-    for text in (x.text for f in files for x in f if isinstance(x, _Corrupt)):
+    for text in (x.text for f in files for x in f if x.node is None):
         if re.match(r'\s*\{\s*"[^"]*"\s*:\s*[\[{]', text) and corrupt not in schema.names:
             refuse(f"JSON that breaks off inside a field, as {text[:40]!r} does,")
-    return [(schema, list(map(row_of, records))) for records in nodes]
+    return [(schema, list(map(row_of, records))) for records in files]
 
 
 def written(schema: DataType, rows: Rows, options: Options) -> list[str]:

@@ -47,7 +47,9 @@ _CLASSES = {
     for name in names.split()
 }  # fmt: skip
 # What `import *` gives besides, and what is refused only once it is called.
+_DELTA = ("DeltaTable", "DeltaMergeBuilder", "configure_spark_with_delta_pip")
 _ALSO = {
+    **dict.fromkeys(("delta", "delta.tables"), _DELTA),
     "pyspark": ("SparkFiles", "TaskContext", "SQLContext", "HiveContext"),
     "pyspark.sql": ("SQLContext", "HiveContext", *_CLASSES),
     "pyspark.sql.window": ("Window", "WindowSpec"),
@@ -68,6 +70,8 @@ class _Missing(ModuleType):
             return [name for name in names if name[0] != "_"]
         if name.startswith("__"):
             raise AttributeError(name)
+        if name in _DELTA and own.partition(".")[0] == "delta":
+            return getattr(_part("delta"), name)
         if name in _CLASSES and own.startswith("pyspark.sql"):
             return getattr(_part(_CLASSES[name]), name)
         if found := NAMES.get(name) or _table(own).get(name):
@@ -110,9 +114,20 @@ def _module(name: str) -> _Missing:
     return module
 
 
+def _is_delta_lake(name: str) -> bool:
+    """A job may have a module of its own that is called `delta`."""
+    if name.partition(".")[0] != "delta":
+        return False
+    if (loaded := sys.modules.get("delta")) is not None:
+        return isinstance(loaded, _Missing) or _DELTA[-1] in vars(loaded)
+    found = importlib.machinery.PathFinder.find_spec("delta")
+    file = found and found.origin
+    return not file or os.path.exists(os.path.join(os.path.dirname(file), "pip_utils.py"))
+
+
 class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
-        if name.partition(".")[0] not in PACKAGES:
+        if name.partition(".")[0] not in PACKAGES and not _is_delta_lake(name):
             return None
         return importlib.machinery.ModuleSpec(name, self, is_package=True)
 
@@ -126,6 +141,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 def take_loaded() -> dict[str, ModuleType]:
     """Remove Spark's modules, real or not, from those that are imported, and return them."""
     names = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
+    names += filter(_is_delta_lake, list(sys.modules))
     return {name: sys.modules.pop(name) for name in names}
 
 
