@@ -153,7 +153,11 @@ def prepare_with_scripts(
             'a script names its own files. Give it a list, as in arguments=["in.txt"]'
         )
     scripts = [Script(os.fspath(path), list(map(str, arguments))) for path in programs]
-    return scripts, script_survey.script_inputs(scripts, options.timeout, given, options.conf), options
+    return (
+        scripts,
+        script_survey.script_inputs(scripts, options.timeout, given, options.conf),
+        options,
+    )
 
 
 def counted(verdict: Verdict) -> Verdict:

@@ -8,7 +8,13 @@ from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.relations import uses
-from flowlaw.spec.relations.nodes import Relation
+from flowlaw.spec.relations.datatypes import STRING
+from flowlaw.spec.relations.expressions import Aggregation, Call
+from flowlaw.spec.relations.nodes import Relation, all_expressions
+from flowlaw.spec.symbolic.machine import Floats
+from flowlaw.spec.symbolic.rounding import MAY_BE_NAN
+
+_PICKING = ("case", "coalesce", "field", "min", "max", "nth", "shift", "greatest", "least")
 
 
 def _sides(question: Question) -> list[list[Relation]]:
@@ -32,6 +38,16 @@ def _sides(question: Question) -> list[list[Relation]]:
     return [[frames[name].exposed.relation for name in first] for frames in each]
 
 
+def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
+    calls = [x for x in all_expressions(*roots) if isinstance(x, Call | Aggregation)]
+    computed = [call for call in calls if call.type.is_floating and call.name not in _PICKING]
+    if attempt.m.ieee and computed:
+        raise Unsupported('arithmetic on floats in a query gets no proof under floats="ieee"')
+    parses = any(call.name == "cast" and call.args[0].type is STRING for call in computed)
+    if attempt.m.floats is Floats.ROUNDED and (parses or any(x.name == "isnan" for x in calls)):
+        raise Unsupported(MAY_BE_NAN)  # the inquiry asks again, with NaN
+
+
 def proof(question: Question, attempt: Attempt) -> Proof:
     from flowlaw.proofs.relations import goals
 
@@ -40,6 +56,7 @@ def proof(question: Question, attempt: Attempt) -> Proof:
         isinstance(getattr(subject, "function", None), Query) for subject in question.subjects
     ):
         attempt.m.assume("the driver's code always builds the DataFrames that it built here")
+    _mind_floats(attempt, [relation for side in sides for relation in side])
     given = attempt, question.tables, question.links
     if len(sides) == 1:
         return goals.independence(*given, sides[0], is_ordered=options.check_order)

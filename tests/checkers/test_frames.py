@@ -202,3 +202,15 @@ def test_a_sample_gives_a_table_and_none_of_its_values(write, flowlaw_spark):
 def test_a_tool_for_rdds_refuses_a_table(tool):
     with pytest.raises(FlowlawError, match="does not take DataFrames"):
         getattr(flowlaw, tool)(lambda t: t.select("a"), table("a int"))
+
+
+def test_floats_of_a_query_follow_the_mode():
+    doubles = table("x double not null, y double not null, z double not null", name="t")
+    sums = "SELECT (x + y) + z AS s FROM t", "SELECT x + (y + z) AS s FROM t"
+    assert compared(*sums, doubles).proved
+    assert not compared(*sums, doubles, floats="ieee", examples=1, timeout=2).proved
+    parsed = (
+        "SELECT double(s) * 0 AS z FROM t",
+        "SELECT if(double(s) IS NULL, NULL, 0D) AS z FROM t",
+    )
+    assert not compared(*parsed, table("s string", name="t"), timeout=2).proved
