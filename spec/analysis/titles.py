@@ -93,6 +93,14 @@ def _call(call: s.Apply) -> str:
         return f"TRIM({_TRIMS[name]} {args[0]} FROM {args[1]})"
     if name in ("ceil", "floor", "window") and len(args) == 2:
         return name if name == "window" else f"{name}({', '.join(args)})"
+    if name == "mode" and args[1:]:
+        return (
+            f"mode() WITHIN GROUP (ORDER BY {args[0]} DESC)"
+            if args[1] == "true"
+            else f"mode({args[0]})"
+        )
+    if name == "assert_true" and len(args) == 1:
+        args.append(f"'{args[0]}' is not true!")
     if name == "in":
         return f"({args[0]} IN ({', '.join(args[1:])}))"
     if name == "[]":

@@ -159,9 +159,19 @@ for _best in (min, max):
     )
 rule("bool_and every")(lambda s, test: apply("min", s, expected("bool_and", s, test, "boolean")))
 rule("bool_or any some")(lambda s, test: apply("max", s, expected("bool_or", s, test, "boolean")))
-_define(
-    "mode", "any", None, lambda _, values: Counter(values).most_common(1)[0][0], is_in_order=True
+REDUCTIONS["mode"] = Reduction(lambda _, v: Counter(v).most_common(1)[0][0], is_in_order=True)
+REDUCTIONS["least_mode"] = Reduction(
+    lambda call, values: Counter(sorted(values, key=_key(call))).most_common(1)[0][0]
 )
+
+
+@rule("mode")
+def _mode(settings: Settings, value: Expr, is_settled: Expr = x.FALSE) -> Expr:
+    return aggregation(
+        "least_mode" if constant(is_settled) else "mode", settings, [value], value.type
+    )
+
+
 REDUCTIONS["nth"] = Reduction(
     lambda call, values: values[call.detail] if call.detail < len(values) else None,
     skips_nulls=False,

@@ -18,6 +18,7 @@ from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse
 from flowlaw.spec.relations.settings import Settings
 
 BROKEN: Any = object()
+_USUAL_OPTIONS = {("mode", "permissive"), ("ignorenullfields", "true"), ("pretty", "false")}
 _STEP = re.compile(r"\.([^.\[*]+)|\['([^']+)'\]|\[(\d+)\]")
 
 
@@ -122,8 +123,9 @@ def _scalar(node: Any, kind: DataType, settings: Settings) -> Any:
 
 
 def _require_no_options(name: str, options: Expr | None) -> None:
-    if options is not None and constant(options):
-        refuse(f"`{name}` with options")
+    for key, value in (constant(options) if options else None) or ():
+        if (key.lower(), value.lower()) not in _USUAL_OPTIONS:
+            refuse(f"the option {key}={value} of `{name}`")
 
 
 @rule("to_json")

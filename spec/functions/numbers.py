@@ -154,7 +154,7 @@ def _rounded(call: Call, value: Any) -> Any:
 
 for _name in _ROUNDINGS:
     rule(_name + " ceiling" * (_name == "ceil"))(_rounding(_name))
-    code(_name, gives_null=True)(_rounded)
+    code(_name)(_rounded)
 DEFAULTS["round"] = DEFAULTS["bround"] = [None, "0"]
 
 

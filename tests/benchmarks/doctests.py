@@ -54,7 +54,7 @@ def outcome(name, text):
         with imports_redirected():
             names = {"spark": spark, "sc": spark.sparkContext, "sys": sys}
             exec(
-                "from pyspark.sql import Row, Window, Column, DataFrame; from pyspark.sql.types import *",
+                "from pyspark.sql import *; from pyspark.sql.types import *",
                 names,
             )
             if name[0] == "functions":

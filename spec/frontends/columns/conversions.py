@@ -216,7 +216,7 @@ def frame_of(
     settings: Settings | None = None,
     arrow: str | None = None,
 ) -> Frame:
-    """Return the frame of `createDataFrame(data, schema)`. `arrow` is that setting, if it is set."""
+    """Return the frame of `createDataFrame`. `arrow` is that setting, if it is set."""
     names = list(schema) if isinstance(schema, list | tuple) else []
     kind = None if schema is None or isinstance(schema, list | tuple) else types.as_ours(schema)
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):

@@ -18,6 +18,7 @@ from flowlaw.spec.frontends.columns.column import (
     spread,
     value_of,
 )
+from flowlaw.spec.frontends.spark.sharing import is_in_task
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.failures import refuse
 
@@ -53,7 +54,8 @@ ifnull nanvl nullif nvl equal_null atan2 hypot pow>power power corr covar_pop co
 array_except array_intersect array_union map_from_arrays: col1 col2
 regr_avgx regr_avgy regr_count regr_intercept regr_slope regr_sxx regr_sxy regr_syy: y x
 nvl2: col1 col2 col3
-rand randn uuid: 'seed?
+rand randn: 'seed?
+uuid: seed!None
 ilike like: str pattern escapeChar?
 regexp regexp_like rlike regexp_count regexp_substr: str regexp
 bround ceil ceiling floor round: col scale?
@@ -137,7 +139,7 @@ approx_count_distinct approxCountDistinct>approx_count_distinct: col 'rsd?
 approx_percentile percentile_approx: col 'percentage 'accuracy?
 percentile: col 'percentage frequency!1
 max_by min_by: col ord k!None
-mode: col deterministic!False
+mode: col 'deterministic?
 listagg string_agg: col 'delimiter?
 lag lead: col 'offset? 'default?
 nth_value: col 'offset 'ignoreNulls?
@@ -155,6 +157,11 @@ _serials = itertools.count()
 NAMES: dict[str, Any] = {"udf": udfs.udf, "pandas_udf": udfs.pandas_udf, "Column": Column}
 
 
+def _require_driver(name: str) -> None:
+    if is_in_task():
+        refuse(f"pyspark.sql.functions.{name} cannot be modelled in a task, which has no Spark")
+
+
 def _lambda(function: Callable[..., Any]) -> s.Function:
     serial, count = next(_serials), len(inspect.signature(function).parameters)
     names = tuple(f"{letter}_{serial}" for letter in "xyz"[:count])
@@ -165,7 +172,8 @@ def _argument(parameter: str, value: Any) -> s.Syntax:
     if parameter[0] == "^":
         return _lambda(value)
     if isinstance(value, dict):
-        return s.Apply("map", tuple(value_of(str(part)) for pair in value.items() for part in pair))
+        texts = (str(p).lower() if type(p) is bool else str(p) for kv in value.items() for p in kv)
+        return s.Apply("map", tuple(map(value_of, texts)))
     if "'" not in parameter and (isinstance(value, str) or parameter in ("col", "*cols", "str")):
         return column_of(value)
     return value_of(list(value) if isinstance(value, tuple) else value)
@@ -182,6 +190,7 @@ def _function(name: str, target: str, parameters: list[str]) -> Callable[..., Co
         if hides_python and args and type(args[0]).__name__ not in ("str", "Column"):
             hidden = f"pyspark.sql.functions.{name} takes a column, and here hides Python's own"
             raise Refused(f"{hidden} {name}")
+        _require_driver(name)
         given, more = dict(zip(single, args, strict=False)), args[len(single) :]
         if (more and not repeated) or any(key in given or key not in single for key in named):
             raise TypeError(f"{name}() takes the arguments ({', '.join(keywords)})")
@@ -226,11 +235,13 @@ def _also(*names: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 @_also("column")
 def col(col: Any) -> Column:
+    _require_driver("col")
     return Column(column_of(col))
 
 
 @_also()
 def lit(col: Any) -> Column:
+    _require_driver("lit")
     return Column(value_of(col))
 
 

@@ -50,6 +50,15 @@ def table_of(rows: Rows, schema: DataType, settings: Settings) -> Any:
     return table.set_axis(list(schema.names), axis=1)
 
 
+def arrow_table_of(rows: Rows, schema: DataType) -> Any:
+    arrow = importlib.import_module("pyarrow")
+    names = _DTYPES | {dt.STRING: "string", dt.BINARY: "binary", dt.DATE: "date32"}
+    fields = []
+    for name, kind, nullable in dt.fields_of(schema):
+        fields.append(arrow.field(name, names.get(kind) or refuse(f"a {kind} in Arrow"), nullable))
+    return arrow.table([[row[i] for row in rows] for i in range(len(fields))], arrow.schema(fields))
+
+
 def _plain(value: Any, kind: DataType | None, settings: Settings) -> Any:
     """Return the Python value that Arrow makes of a cell."""
     value = value.tolist() if type(value).__module__ == "numpy" else value

@@ -127,6 +127,11 @@ class Actions(StandIn):
         rows = self._spark._rows(self._frame)
         return pandas_tables.table_of(rows, self._frame.schema, self._scope.settings)
 
+    def toArrow(self) -> Any:
+        from flowlaw.spec.frontends.columns import pandas_tables
+
+        return pandas_tables.arrow_table_of(self._spark._rows(self._frame), self._frame.schema)
+
     def show(self, n: int = 20, truncate: Any = True, vertical: bool = False) -> None:
         if type(n) is not int:
             misuse("NOT_INT", f"Argument `n` should be an int, got {type(n).__name__}.")

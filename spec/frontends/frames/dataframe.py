@@ -10,7 +10,6 @@ from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.frontends.columns.column import (
     Column,
-    applied,
     column_of,
     columns_of,
     parsed,
@@ -35,8 +34,8 @@ _JOINS = {
 }  # fmt: skip
 _NOT_MODELLED = """
     _jdf asTable dropDuplicatesWithinWatermark executionInfo freqItems inputFiles
-    lateralJoin mapInArrow mergeInto metadataColumn observe pandas_api plot randomSplit
-    repartitionById sameSemantics semanticHash toArrow transpose withWatermark
+    lateralJoin mapInArrow mergeInto metadataColumn observe pandas_api plot
+    repartitionById sameSemantics semanticHash transpose withWatermark
     writeStream zip zipWithIndex isLocal nearestByJoin
 """.split()
 
@@ -318,22 +317,6 @@ class DataFrame(Actions):
     def coalesce(self, numPartitions: int) -> Self:
         return self._new(self._frame.then(lambda r: n.Repartition((r,), numPartitions, False)))
 
-    def sample(self, withReplacement: Any = None, fraction: Any = None, seed: Any = None) -> Self:
-        if isinstance(withReplacement, float):
-            withReplacement, fraction, seed = (
-                False,
-                withReplacement,
-                fraction if seed is None else seed,
-            )
-        if withReplacement:
-            refuse("DataFrame.sample with replacement")
-        return self.filter(_chance(seed) < fraction)
-
-    def sampleBy(self, col: Any, fractions: Mapping[Any, float], seed: Any = None) -> Self:
-        key = Column(column_of(col))
-        shares = [part for value, share in fractions.items() for part in (key == value, share)]
-        return self.filter(_chance(seed) < applied("when", *shares, 0.0))
-
     # Groups
 
     def _grouped(self, cols: Sequence[Any], sets: Any = None) -> groups.GroupedData:
@@ -399,8 +382,5 @@ class DataFrame(Actions):
     dropna, fillna, replace = missing.dropna, missing.fillna, missing.replace
     describe, summary = statistics.describe, statistics.summary
     corr, cov, crosstab = statistics.corr, statistics.cov, statistics.crosstab
-    approxQuantile = statistics.approxQuantile
-
-
-def _chance(seed: Any) -> Column:
-    return applied("rand") if seed is None else applied("rand", seed)
+    approxQuantile, randomSplit = statistics.approxQuantile, statistics.randomSplit
+    sample, sampleBy = statistics.sample, statistics.sampleBy

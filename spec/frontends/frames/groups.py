@@ -9,6 +9,7 @@ from typing import Any
 from flowlaw.spec.analysis import grouping, resolution, selection, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
+from flowlaw.spec.frontends.columns import udfs
 from flowlaw.spec.frontends.columns.column import Column, StandIn, column_of, required, value_of
 from flowlaw.spec.functions import coercion, spelling
 from flowlaw.spec.functions.row_functions import constant
@@ -115,6 +116,11 @@ class GroupedData(StandIn):
         cast = (coercion.cast(settings, value, key.type) for value in given)
         options = list(zip(map(Attribute, names), cast, strict=True))
         return GroupedData(df, self._keys, pivot=(key, options))
+
+    def apply(self, udf: Any) -> Any:
+        if getattr(udf, "evalType", None) != udfs.PandasUDFType.GROUPED_MAP:
+            misuse("INVALID_UDF_EVAL_TYPE", "The UDF must be a GROUPED_MAP", "PySparkValueError")
+        return self.applyInPandas(udf.func, udf.returnType)
 
     def applyInPandas(self, func: Any, schema: Any) -> Any:
         from flowlaw.spec.frontends.columns import pandas_tables

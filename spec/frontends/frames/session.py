@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _DEFAULTS = {
     settings.ANSI: "true",
     settings.CASE: "false",
+    "spark.sql.mapKeyDedupPolicy": "EXCEPTION",
     "spark.sql.shuffle.partitions": "200",
     "spark.sql.adaptive.enabled": "true",
     "spark.sql.execution.arrow.pyspark.enabled": "false",
@@ -120,6 +121,7 @@ class Builder:
     def getOrCreate(self) -> "SparkSession":
         spark = SparkSession(SparkContext(conf=SparkConf().setAll(self._options.items())))
         spark.catalog._settings |= self._options
+        spark.sparkContext.getConf().setIfMissing("spark.app.id", SparkContext.applicationId)
         return spark
 
     create = getOrCreate
@@ -257,7 +259,8 @@ class SparkSession(Partial):
         numbers = builtins.range(int(start), int(end), int(step))
         if len(numbers) > 10 * MOST_LIVE_RECORDS:
             refuse(f"a range of over {10 * MOST_LIVE_RECORDS:,} rows")
-        return self._wrap(literal_frame(zip(numbers), dt.struct([("id", dt.BIGINT, False)])))
+        df = self._wrap(literal_frame(zip(numbers), dt.struct([("id", dt.BIGINT, False)])))
+        return df if numPartitions is None else df.coalesce(numPartitions)
 
     def table(self, tableName: str) -> "DataFrame":
         if not isinstance(tableName, str):

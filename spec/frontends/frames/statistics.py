@@ -1,11 +1,12 @@
-"""`DataFrame.stat`, `describe` and `summary`."""
+"""`DataFrame.stat`, summaries and samples."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.frontends.columns.column import Column, applied, spread
+from flowlaw.spec.frontends.columns.column import Column, applied, column_of, spread
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.failures import misuse, refuse
 
@@ -55,7 +56,8 @@ def cov(df: Any, col1: str, col2: str) -> float:
 
 def crosstab(df: Any, col1: str, col2: str) -> Any:
     a, b = (applied("coalesce", df[name].cast("string"), "null") for name in (col1, col2))
-    return df.groupBy(a.alias(f"{col1}_{col2}")).pivot(b).count().fillna(0)
+    counts = df.groupBy(a.alias(f"{col1}_{col2}")).pivot(b).count()
+    return counts.fillna(dict.fromkeys((f"`{name}`" for name in counts.columns[1:]), 0))
 
 
 def approxQuantile(df: Any, col: Any, probabilities: Sequence[float], relativeError: float) -> Any:
@@ -66,6 +68,40 @@ def approxQuantile(df: Any, col: Any, probabilities: Sequence[float], relativeEr
         refuse("a quantile whose error may be a row or more")
     shares = [*map(float, probabilities)]
     return known.agg(applied("percentile_approx", known[0], shares)).first()[0] or []
+
+
+def sample(df: Any, withReplacement: Any = None, fraction: Any = None, seed: Any = None) -> Any:
+    if isinstance(withReplacement, float):
+        withReplacement, fraction, seed = (
+            False,
+            withReplacement,
+            fraction if seed is None else seed,
+        )
+    if withReplacement:
+        refuse("DataFrame.sample with replacement")
+    return df.filter(_chance(seed) < fraction)
+
+
+def randomSplit(df: Any, weights: Sequence[float], seed: Any = None) -> list[Any]:
+    if seed is None:  # the splits must share one
+        seed = next(df._environment.serials)
+    keys = [i + 1 for i, (_, kind) in enumerate(df.dtypes) if "map<" not in kind]
+    rows = df.sortWithinPartitions(keys) if keys else df
+    bounds = [0.0, *itertools.accumulate(weight / sum(weights) for weight in weights)]
+    drawn = rows.select("*", _chance(seed).alias("chance"))
+    chance = drawn[-1]
+    pairs = itertools.pairwise(bounds)
+    return [drawn.filter((chance >= a) & (chance < b)).drop(chance) for a, b in pairs]
+
+
+def sampleBy(df: Any, col: Any, fractions: Mapping[Any, float], seed: Any = None) -> Any:
+    key = Column(column_of(col))
+    shares = [part for value, share in fractions.items() for part in (key == value, share)]
+    return df.filter(_chance(seed) < applied("when", *shares, 0.0))
+
+
+def _chance(seed: Any) -> Column:
+    return applied("rand") if seed is None else applied("rand", seed)
 
 
 class DataFrameStatFunctions:

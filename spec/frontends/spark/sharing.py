@@ -58,6 +58,10 @@ class Tally:
         return self
 
 
+def is_in_task() -> bool:
+    return _TASK.get() is not None
+
+
 def run_tasks(tasks: Iterable[Callable[[], T]], counted: bool = True) -> list[T]:
     """Run the tasks of one stage. Those that finish add to their accumulators, if `counted`."""
     results: list[T] = []
