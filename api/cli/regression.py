@@ -9,8 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from flowlaw import loader, targets
+from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Verdict
+from flowlaw.cli import shared, table_regression
 from flowlaw.generators.codegen.literals import Literals, definition
 from flowlaw.spec.meteor.job import is_script
 
@@ -23,21 +25,31 @@ _IMPORTS = {name: f"from typing import {name}" for name in typing.__all__} | {
     "datetime": "import datetime",
     "date": "from datetime import date",
     "Decimal": "from decimal import Decimal",
-    **{name: f"from flowlaw import {name}" for name in ("dataset", "param", "sample")},
+    **{name: f"from flowlaw import {name}" for name in ("dataset", "param", "sample", "table")},
 }
 
 
-def source(verdict: Verdict, arguments: argparse.Namespace) -> str:
+def source(question: Question, verdict: Verdict, arguments: argparse.Namespace) -> str:
     located = [targets.split_target(target) for target in arguments.targets]
     check, claim = _CHECKS["contracts" if _is_about_contracts(arguments) else arguments.command]
     subjects = "_and_".join(name or path.stem for path, name in located)
     title = re.sub(r"\W+", "_", f"test_{subjects}_{claim}", flags=re.ASCII)
+    plain: list[str] = []
     if located[0][1] is None:
         header, body = ["import subprocess", "import sys"], [_command(arguments)]
     else:
-        header, body = _Writer(arguments).test(check, verdict)
+        writer = _Writer(arguments)
+        header, body = writer.test(check, verdict)
+        if question.tables and verdict.counterexample is not None:
+            programs = [
+                (path, writer.program(path, name or "", "module")) for path, name in located
+            ]
+            imports, plain = table_regression.source(
+                question, verdict.counterexample, title, programs
+            )
+            header = [*imports, *header]
     indented = (f"    {line}" for statement in body for line in statement.splitlines())
-    return "\n".join([*header, "", "", f"def {title}():", *indented, ""]).lstrip()
+    return "\n".join([*header, "", "", f"def {title}():", *indented, *plain, ""]).lstrip()
 
 
 def _is_about_contracts(arguments: argparse.Namespace) -> bool:
@@ -51,9 +63,18 @@ def _changed_options(arguments: argparse.Namespace) -> dict[str, object]:
     return {name: value for name, value in given.items() if value != getattr(Options, name)}
 
 
+def _table_options(arguments: argparse.Namespace) -> dict[str, object]:
+    given, usual = shared.options(arguments), Options()
+    names = ("check_schema", "check_order", "require_determinism", "conf")
+    return {x: getattr(given, x) for x in names if getattr(given, x) != getattr(usual, x)}
+
+
 def _command(arguments: argparse.Namespace) -> str:
     words = [arguments.command, *arguments.targets]
     words += [f"--{name}={value}" for name, value in _changed_options(arguments).items()]
+    words += [f"--{name}={x}" for name in ("schema", "conf") for x in getattr(arguments, name)]
+    for flag in ("ignore-schema", "ignore-order", "allow-ties"):
+        words += [f"--{flag}"] * getattr(arguments, flag.replace("-", "_"))
     words += ["--contracts"] * _is_about_contracts(arguments)
     words += ["--require-proof"] * arguments.require_proof
     words += ["--", *arguments.script_arguments]
@@ -66,17 +87,24 @@ class _Writer:
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
         self.located = [targets.split_target(target) for target in arguments.targets]
-        files = dict.fromkeys(path.resolve() for path, _ in self.located if not is_script(path))
+        paths = (
+            path for path, _ in self.located if not (is_script(path) or targets.is_query(path))
+        )
+        files = dict.fromkeys(path.resolve() for path in paths)
         self.aliases = {file: f"module{number}" for number, file in enumerate(files, 1)}
         self.modules = {alias: loader.module_at(x) for x, alias in self.aliases.items()}
 
     def test(self, check: str, verdict: Verdict) -> tuple[list[str], list[str]]:
         """Return the statements before the test function, and those in it."""
         literals, texts = Literals(), self.arguments.input
-        inputs = ", ".join(f"sample({x!r})" if os.path.exists(x) else x.strip() for x in texts)
+        given = [f"sample({x!r})" if os.path.exists(x) else x.strip() for x in texts]
+        given += [
+            f"*flowlaw.tables({x!r}, {self.arguments.dialect!r})" for x in self.arguments.schema
+        ]
+        inputs = ", ".join(given)
         header = ["import flowlaw", ""]
         header += [*self._imports(), *self._names(inputs)]
-        parts = [self._program(path, name or "") for path, name in self.located]
+        parts = [self.program(path, name or "") for path, name in self.located]
         if inputs:
             header += ["", f"INPUTS = [{inputs}]"]
             parts.append("*INPUTS")
@@ -104,11 +132,14 @@ class _Writer:
             elif name in _IMPORTS:
                 yield _IMPORTS[name]
 
-    def _program(self, path: Path, name: str) -> str:
+    def program(self, path: Path, name: str, alias: str | None = None) -> str:
+        if targets.is_query(path):
+            text = f"open({str(path)!r}, encoding='utf-8-sig').read()"
+            return f"flowlaw.sql({text}, {self.arguments.dialect!r})"
         if is_script(path):
             return repr(str(path))
-        text = self.aliases[path.resolve()]
-        found: object = self.modules[text]
+        found: object = self.modules[self.aliases[path.resolve()]]
+        text = alias or self.aliases[path.resolve()]
         if "(" in name:
             return f"eval({name!r}, vars({text}))"
         for part in name.split("."):
@@ -117,7 +148,7 @@ class _Writer:
         return text + "()" * isinstance(found, type)
 
     def _keywords(self) -> dict[str, object]:
-        keywords = _changed_options(self.arguments)
+        keywords = _changed_options(self.arguments) | _table_options(self.arguments)
         if any(apis := targets.apis(self.arguments, len(self.located))):
             keywords["api"] = apis[0] if len(set(apis)) == 1 else tuple(apis)
         return keywords | ({"require_proof": True} if self.arguments.require_proof else {})

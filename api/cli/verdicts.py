@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, to_python
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.output import write_atomically
 
 
@@ -42,7 +44,7 @@ def _decide(question: Callable[..., Question], arguments: argparse.Namespace) ->
         verdict = inquiry.answer(asked)
     if isinstance(asked, Contracts):
         verdict = asked.require_a_promise(verdict)
-    _report(verdict, _replay(asked, verdict, arguments), arguments)
+    _report(asked, verdict, _replay(asked, verdict, arguments), arguments)
     if arguments.smtlib:
         sandbox.outside(_write_obligations, verdict.obligations, Path(arguments.smtlib))
     return shared.exit_status([verdict], arguments)
@@ -52,12 +54,13 @@ def _replay(asked: Question, verdict: Verdict, arguments: argparse.Namespace) ->
     if not arguments.replay or verdict.counterexample is None:
         return None
     target_of = dict(zip(asked.subjects, arguments.targets, strict=True))
-    return replay(
-        asked,
-        verdict.counterexample,
-        arguments.replay,
-        reload=lambda job: targets.with_real_imports(target_of[job], job.api),
-    )
+
+    def reload(job: Job) -> AbstractContextManager[Job]:
+        if targets.is_query(target := target_of[job]):
+            return nullcontext(job)
+        return targets.with_real_imports(target, job.api)
+
+    return replay(asked, verdict.counterexample, arguments.replay, reload)
 
 
 def _replay_as_json(replayed: Replay) -> dict[str, Any]:
@@ -79,9 +82,11 @@ def _replay_as_json(replayed: Replay) -> dict[str, Any]:
     return fields | {"rearranged": replayed.is_rearranged, "runs": serialization.jsonable(runs)}
 
 
-def _report(verdict: Verdict, replayed: Replay | None, arguments: argparse.Namespace) -> None:
+def _report(
+    asked: Question, verdict: Verdict, replayed: Replay | None, arguments: argparse.Namespace
+) -> None:
     text = shared.text_of(verdict, arguments) + (f"\n{replayed}" if replayed else "")
-    test = regression.source(verdict, arguments) if arguments.emit_test else None
+    test = regression.source(asked, verdict, arguments) if arguments.emit_test else None
     if arguments.json:
         fields = serialization.as_json(verdict) | ({"test": test} if test else {})
         fields |= {"replay": _replay_as_json(replayed)} if replayed else {}

@@ -2,24 +2,24 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from flowlaw.checkers.driver import messages
+from flowlaw.checkers.driver.abridgement import abridged
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Trial, try_out
 from flowlaw.checkers.engines import replay_layouts
-from flowlaw.checkers.options import Options
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.semantics import engines
-from flowlaw.semantics.engines import native
+from flowlaw.semantics.engines import native, spark_frames
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.failures import recovered
 from flowlaw.semantics.engines.parcels import classes_kept
 from flowlaw.semantics.engines.runs import outcome_on
 from flowlaw.semantics.engines.transplants import transplant
-from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Rows, to_python
+from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Rows, Sheet, to_python
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
@@ -67,21 +67,27 @@ def replay(
     question: Question, found: Counterexample, engine: str, reload: Reload = nullcontext
 ) -> Replay:
     """Run both halves of `found` on `engine`. Only what the engine gave counts as reproduced."""
-    inputs, options = question.inputs, question.options
     try:
         with redirect_stdout(sys.stderr):
-            reported = _trials(question, found)
-            restated = None
-            if any(trial.layout.schedule for trial in reported):
-                restated = replay_layouts.without_schedules(reported, inputs, options)
-            runs = _runs(restated or reported, question, engine, reload)
+            reported = trials_of(question, found)
+            restated = in_arrival_order(reported, question)
+            if any(trial.backend.queries for trial in reported) and engine != "spark":
+                raise FlowlawError("DataFrames and SQL run only on spark")
+            runs = _runs(restated, question, engine, reload)
     except FlowlawError as error:
         return Replay(engine, "not replayed", f"nothing was replayed on {engine}: {error}")
-    status, message = _judge(engine, runs, options)
-    return Replay(engine, status, message, runs, restated is not None)
+    status, message = _judge(engine, runs, question)
+    return Replay(engine, status, message, runs, restated is not reported)
 
 
-def _trials(question: Question, found: Counterexample) -> Sequence[Trial]:
+def in_arrival_order(trials: Sequence[Trial], question: Question) -> Sequence[Trial]:
+    """Return `trials`, or others like them that need no order of arrival."""
+    if not any(trial.layout.schedule for trial in trials):
+        return trials
+    return replay_layouts.without_schedules(trials, question.inputs, question.options) or trials
+
+
+def trials_of(question: Question, found: Counterexample) -> Sequence[Trial]:
     """Return the two runs of the reference that `found` tells of."""
     subjects, inputs = question.subjects, question.inputs
     if not all(isinstance(subject, Job) for subject in subjects):
@@ -89,10 +95,16 @@ def _trials(question: Question, found: Counterexample) -> Sequence[Trial]:
             "a script reads its own files, so its partitions cannot be set. Name a function of "
             "datasets, as in job.py:function"
         )
-    for pair in [subjects] if found.kind == "difference" else [[x, x] for x in subjects]:
+    alone = [] if found.kind == "difference" else [[x, x] for x in subjects]
+    for pair in [*alone, *[subjects] * (len(subjects) == 2)]:
         a, b = (try_out(x, inputs, layout) for x, layout in zip(pair, found.layouts, strict=True))
         if not question.same(a.outcome, b.outcome):
-            if saver := next((x.subject for x in (a, b) if _writes(x)), None):
+            # A query that failed on the reference may come before a write that Spark would reach.
+            empty = Layout(
+                [[]] if x.table else parts for x, parts in zip(inputs, a.layout, strict=True)
+            )
+            idle = [try_out(x, inputs, empty) for x in pair if question.tables]
+            if saver := next((x.subject for x in (a, b, *idle) if _writes(x)), None):
                 raise FlowlawError(f"{saver.name} writes files, which a replay would really do")
             return a, b
     raise FlowlawError("the counterexample did not show again on the reference")
@@ -112,22 +124,28 @@ def _runs(
             job, layout, predicted = trial.subject, Layout(trial.layout), trial.outcome
             assert isinstance(job, Job)
             if is_native := job.api == engine and type(job) is Job:
-                seen = _native_outcome(running, job, inputs, layout, reload)
+                seen = _native_outcome(running, job, question, layout, reload)
             else:
                 seen = outcome_on(running, job, inputs, layout, writes=False)
             if isinstance(predicted, Rows) and type(seen) is list:
                 seen = Rows(seen, predicted.runs if len(seen) == len(predicted.records) else None)
+            if isinstance(predicted, Sheet) and isinstance(seen, Sheet):
+                seen = replace(seen, runs=(1,) * len(seen.records) if predicted.runs else None)
             agrees = matches(predicted, seen)
             runs.append(Run(job.name, trial.layout, label, is_native, predicted, seen, agrees))
     return tuple(runs)
 
 
 def _native_outcome(
-    engine: Engine[Any], job: Job, inputs: Sequence[Input], layout: Layout, reload: Reload
+    engine: Engine[Any], job: Job, question: Question, layout: Layout, reload: Reload
 ) -> Any:
-    with reload(job) as real:
+    with reload(job) as real, ExitStack() as cleanup:
         layout = transplant(layout, user_modules())
-        plain = {i: layout[i][0][0] for i, given in enumerate(inputs) if given.plain}
+        plain = {i: layout[i][0][0] for i, given in enumerate(question.inputs) if given.plain}
+        if question.tables:
+            real.tables, real.frame_options = job.tables, job.frame_options
+            frames = spark_frames.frames(engine, question.tables, layout, job.frame_options)
+            plain |= cleanup.enter_context(frames)
         try:
             result = _in_exact_partitions(engine, real, layout, plain)
         except Exception as error:
@@ -144,11 +162,15 @@ def _in_exact_partitions(
 
         return beam_replay.call(job, layout, plain)
     with classes_kept():
-        return to_python(native.call(engine, job, layout, plain))
+        result = native.call(engine, job, layout, plain)
+        return result if job.tables else to_python(result)
 
 
 def _labels(trials: Sequence[Trial], inputs: Sequence[Input]) -> list[str]:
     def partitions(trial: Trial) -> str:
+        if any(given.table for given in inputs):
+            names = map(trial.subject.input_name, range(len(inputs)))
+            return "; ".join(map("{} = {}".format, names, map(abridged, trial.layout)))
         named = [x.strip() for x in messages.input_lines(trial.subject, inputs, trial.layout)[1:]]
         text = named[0].partition(" = ")[2] if len(named) == 1 else "; ".join(named)
         return text or "the program's own data"
@@ -169,18 +191,22 @@ class _Prediction(Comparison):
         if isinstance(a, Raised) and isinstance(b, Raised):
             return type(a.error).__name__ == type(b.error).__name__
         if isinstance(a, Rows) and isinstance(b, Rows | list):
-            b = Rows(b.records if isinstance(b, Rows) else b, a.runs)
+            b = replace(b, runs=a.runs) if isinstance(b, Rows) else Rows(b, a.runs)
             return len(a.records) == len(b.records) and super().same(a, b)
         return super().same(a, b)
 
 
-def _judge(engine: str, runs: Sequence[Run], options: Options) -> tuple[Status, str]:
-    differ = not Comparison(not options.ieee).same(*(run.outcome for run in runs))
+def _judge(engine: str, runs: Sequence[Run], question: Question) -> tuple[Status, str]:
+    differ = not Comparison(not question.options.ieee).same(*(run.outcome for run in runs))
     surprises = [run for run in runs if not run.as_predicted]
     if differ and not surprises:
         return "reproduced", f"{engine} gives both results that the reference gives"
     if any(isinstance(run.outcome, Raised) for run in surprises):
         return "failed", f"{engine} raised an error that the reference did not"
+    if differ and question.tables and len(question.subjects) == 1:
+        return "reproduced", f"{engine} gives two results too, though it breaks the ties otherwise"
+    if question.tables and runs[0].layout == runs[1].layout and runs[0].program != runs[1].program:
+        return "not forceable", f"{engine} does not give both results that the reference gives"
     unless_ordered = "" if any(run.layout.schedule for run in runs) else " or those partitions"
     message = f"{engine} cannot be forced into that merge order{unless_ordered}"
     return "not forceable", message + ", but its own two results differ too" * differ

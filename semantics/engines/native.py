@@ -11,6 +11,7 @@ from typing import Any
 
 import cloudpickle
 
+from flowlaw.semantics.engines import spark_frames
 from flowlaw.semantics.outcomes.comparison import Rows, normalise
 from flowlaw.semantics.placement.layout import Layout, Partitions
 from flowlaw.semantics.placement.shipping import by_value
@@ -50,7 +51,7 @@ def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
 def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
     import pyspark
     from pyspark.resultiterable import ResultIterable
-    from pyspark.sql import SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
     def distribute(partitions: Any) -> Any:
         # Spark sends data with the plain pickler, which names classes.
@@ -63,6 +64,8 @@ def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
         return engine.context if isinstance(value, context.SparkContext) else value
 
     def as_rows(value: Any) -> Rows | None:
+        if isinstance(value, DataFrame):
+            return spark_frames.sheet_of(value, job.frame_options)
         if not isinstance(value, pyspark.RDD | ResultIterable):
             return None
         records = value.collect() if isinstance(value, pyspark.RDD) else value

@@ -10,7 +10,7 @@ from flowlaw.spec.inputs.tables import plain
 from flowlaw.spec.relations.datatypes import DataType
 
 
-def _row(kind: DataType, values: Iterable[Any]) -> Row:
+def row_of(kind: DataType, values: Iterable[Any]) -> Row:
     row = tuple.__new__(Row, values)
     row.__fields__ = list(kind.names)
     return row
@@ -21,7 +21,7 @@ def sheet(
 ) -> Sheet:
     schema = frame.schema
     is_nested = any(part.is_nested for part in schema.parts)
-    records = [plain(row, schema, _row) if is_nested else _row(schema, row) for row in rows]
+    records = [plain(row, schema, row_of) if is_nested else row_of(schema, row) for row in rows]
     runs = (1,) * len(rows) if checks_order and frame.relation.sort else None
     return Sheet(
         records, runs, schema.names, tuple(map(str, schema.parts)) if checks_schema else None

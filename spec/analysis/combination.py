@@ -63,9 +63,9 @@ def joined(
     captured: tuple[Expr, ...] = (),
 ) -> Frame:
     """`kind` is inner, left, right, full, semi or anti."""
-    pairs, test = _paired(left, right, captured), x.TRUE
+    pairs = _paired(left, right, captured)
     if condition is None:
-        return _join(pairs, kind, test)
+        return _join(pairs, kind, x.TRUE)
     condition = _told_apart(condition, left, right, pairs)
     test = resolution.predicate(condition, Scope(pairs, environment))
     if x.Subquery in test.forms and not environment.settings.is_postgres:

@@ -30,7 +30,7 @@ def require_call(name: str, args: Sequence[Expr], literals: Sequence[Expr]) -> N
         return expr.type is not dt.VOID and not (expr in literals and expr.type is dt.STRING)
 
     if name == "case":
-        name, args = "coalesce", [*args[1::2], *args[-1:] * (len(args) % 2)]
+        name, args = "coalesce", [*args[1::2], *args[len(args) // 2 * 2 :]]
     are_texts = {arg.type is dt.STRING for arg in args if is_typed(arg)}
     pairs = list(zip(_SIGNATURES.get(name, ""), args, strict=False))
     if any(letter == "i" and arg.type is dt.STRING for letter, arg in pairs):

@@ -291,11 +291,16 @@ class Job:
             else:
                 values[i] = lifter.call(convert, value) if lifter else convert(value)
         values = [x for i, x in enumerate(values) if not (i in self.tables and self.tables[i].name)]
+        return self.with_contexts(
+            values,
+            lambda role: (SparkSession if role == "SparkSession" else SparkContext).of(session),
+        )
+
+    def with_contexts(self, values: list[Any], make: Callable[[str | None], Any]) -> list[Any]:
+        """Put what `make` gives for the name of its class in the place of each context."""
         for position, parameter in enumerate(self._parameters):
             if parameter.is_context and position <= len(values):
-                context = SparkContext.of(session)
-                is_session = parameter.role == "SparkSession"
-                values.insert(position, SparkSession.of(session) if is_session else context)
+                values.insert(position, make(parameter.role))
         return values
 
     def written(self, session: Session) -> dict[str, Frame]:

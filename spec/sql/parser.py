@@ -18,8 +18,11 @@ _HINTS = "BROADCAST BROADCASTJOIN MAPJOIN MERGE SHUFFLEMERGE MERGEJOIN SHUFFLE_H
 
 
 def _parse_extract(parser: Any) -> Any:
-    """sqlglot's dialects make other calls of some fields."""
-    return sqlglot.Parser._parse_extract(parser)
+    """sqlglot takes some fields for calls."""
+    field = parser._advance_any(ignore_reserved=True)
+    if not parser._match_set((TokenType.FROM, TokenType.COMMA)):
+        parser.raise_error("Expected FROM")
+    return exp.Extract(this=exp.var(field.text), expression=parser._parse_bitwise())
 
 
 def _for_spark(base: Any) -> dict[str, Any]:

@@ -47,9 +47,8 @@ def _nothing() -> Frame:
 
 def _spread(row: tuple[Syntax, ...]) -> tuple[Syntax, ...]:
     """In VALUES, a struct that stands alone is the row."""
-    if len(row) == 1 and isinstance(call := row[0], s.Apply):
-        return {"struct": call.args, "named_struct": call.args[1::2]}.get(call.name, row)
-    return row
+    call = row[0] if len(row) == 1 else None
+    return call.args if isinstance(call, s.Apply) and call.name == "struct" else row
 
 
 class Converter(Expressions):
