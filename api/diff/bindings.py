@@ -18,6 +18,7 @@ from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import DATASETS, Job, Parameter
 
 _SINGLE = re.compile(r"(^|_)(col|column|field|key|name|table|path)(_|$)|colName")
+_COLUMNS = re.compile(r"^(?!new|out|target|result|prohib|forbid)(\w*_)?col(umn)?(s|_|Name|$)")
 _SEVERAL = re.compile(r"(^|_)(cols|columns|fields|keys)(_|$)")
 
 
@@ -27,6 +28,7 @@ class Binding:
     slots: list[Slot] = field(default_factory=list)
     shown: dict[str, Any] = field(default_factory=dict)  # the values that the verdict is about
     has_guesses: bool = False
+    columns: list[str] = field(default_factory=list)  # the guesses that name columns
 
 
 def _namesakes(old: Job, new: Job) -> dict[str, str]:
@@ -69,7 +71,9 @@ class Binder:
             elif slot := self._slot(p, q, new, call, defaults):
                 binding.slots.append(slot)
             elif p.required and q.required:
-                values[p.name] = values[q.name] = self._guess(p, q)
+                values[p.name] = values[q.name] = guess = self._guess(p, q)
+                if _COLUMNS.search(p.name):
+                    binding.columns += [guess] if isinstance(guess, str) else guess
                 binding.has_guesses = True
             elif p.required or q.required:  # callers have given it, or will now
                 name, side = (q.name, 0) if p.required else (p.name, 1)
@@ -150,6 +154,9 @@ class Binder:
     def _guess(self, p: Parameter, q: Parameter) -> Any:
         """A name that stands for a column or a table may as well be the parameter's own."""
         hint = q.hint if p.hint is None else p.hint
+        tested = rf"\b{p.name}(?:\.lower\(\))? (?:==|!=|(?:not )?in) [\[({{]?'([^'\\]*)'"
+        if hint in (None, str) and (choice := re.search(tested, self.change.old.text)):
+            return choice[1]
         if typing.get_args(hint) == (str,) or (hint in (None, list) and _SEVERAL.search(p.name)):
             return [f"{p.name}_1", f"{p.name}_2"]
         if hint is str or (hint is None and _SINGLE.search(p.name)):

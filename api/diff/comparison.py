@@ -1,5 +1,6 @@
 """Compares the two revisions of one job, in a sandbox of its own."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,15 +13,16 @@ from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import loading, repairs, tables
+from flowlaw.diff import glue, loading, repairs, tables
 from flowlaw.diff.bindings import Binder, Binding
 from flowlaw.diff.changes import Change
 from flowlaw.diff.settings import OPTIONS, Settings
 from flowlaw.diff.tables import Declarations, Slot
+from flowlaw.diff.whole_files import WholeFile
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 
@@ -89,9 +91,16 @@ class _Comparer:
         self.options = replace(task.options, **own)
         self.text = f"{self.change.old.text}\n{self.change.new.text}"
         self.resources = self.change.old.resources or self.change.new.resources
+        # A changed file that the old revision opens by a relative path must be its own.
+        self.home = loading.counterpart(Path.cwd(), task.new, task.old) if self.resources else None
+
+    @functools.cached_property
+    def declarations(self) -> Declarations:
+        return Declarations(self.task.settings, self.settings.get("dialect", "spark"))
 
     def finding(self) -> Finding:
         task, change = self.task, self.change
+        glue.install()
         old = loading.load(change.old, task.old, task.new, self.settings)
         new = loading.load(change.new, task.new, task.new, self.settings)
         if isinstance(old, Script) and isinstance(new, Script):
@@ -106,7 +115,12 @@ class _Comparer:
         return inquiry.answer(_Change(subjects, inputs, options))
 
     def _of_scripts(self, old: Script, new: Script) -> Finding:
-        inputs = script_survey.script_inputs([old, new], self.options.timeout)
+        try:
+            inputs = script_survey.script_inputs([old, new], self.options.timeout)
+        except FlowlawError:
+            if not {"read", "table", "sql"} & self.change.new.words or new.api != "spark":
+                raise
+            return self._of_whole_files(old, new)
         verdict = self._ask([old, new], inputs, self.options.timeout)
         if self.resources and not verdict.refuted:
             raise FlowlawError(
@@ -114,30 +128,44 @@ class _Comparer:
             )
         return self._described(verdict, Binding())
 
+    def _of_whole_files(self, old: Script, new: Script) -> Finding:
+        """Compare scripts that read tables of which there is no sample."""
+
+        def bound(script: Script, home: Path | None, has_prints: bool) -> Job:
+            job = Job(WholeFile(script, has_prints))
+            job.where = Location(script.path, 1)
+            return loading.Bound(job, [], {}, home)
+
+        left_out = ["files that it writes without Spark"]
+        binding = Binding([bound(old, self.home, True), bound(new, None, True)])
+        verdict = self._answer(binding)
+        if verdict.refuted:
+            twice = [bound(old, self.home, True) for _ in range(2)]
+            if self._about(twice, binding.slots, self.options.timeout / 5).refuted:
+                left_out.append("what it prints, which differs from run to run")
+                binding.jobs = [bound(old, self.home, False), bound(new, None, False)]
+                verdict = self._answer(binding)
+        verdict = replace(verdict, left_out=(*verdict.left_out, *left_out))
+        return self._with_repair(verdict, binding)
+
     def _of_functions(self, old: Job, new: Job, recorded: list[dict[str, Any]]) -> Finding:
-        task = self.task
-        declarations = Declarations(task.settings, self.settings.get("dialect", "spark"))
-        binder = Binder(self.change, self.settings, declarations, task.new)
-        home = loading.counterpart(Path.cwd(), task.new, task.old) if self.resources else None
+        binder = Binder(self.change, self.settings, self.declarations, self.task.new)
         answers = []
         for call in recorded:
-            binding = binder.bound(old, new, call, home)
-            if self._may_read_tables(binding):
-                for job in binding.jobs:
-                    job.frame_options = replace(job.frame_options, conf=self.options.conf)
-                binding.slots = tables.completed(
-                    binding.slots, binding.jobs, declarations, self.text
-                )
-            verdict = self._about(binding.jobs, binding.slots, self.options.timeout)
-            answers.append((verdict, binding))
+            binding = binder.bound(old, new, call, self.home)
+            answers.append((verdict := self._answer(binding), binding))
             if verdict.refuted:
                 break
-        verdict, binding = min(answers, key=lambda x: _WORST_FIRST.index(x[0].status))
-        found = self._described(verdict, binding)
-        if verdict.refuted:
-            self.send("so far", found)
-            self._add_repair(found, verdict, binding, declarations)
-        return found
+        return self._with_repair(*min(answers, key=lambda x: _WORST_FIRST.index(x[0].status)))
+
+    def _answer(self, binding: Binding) -> Verdict:
+        if self._may_read_tables(binding):
+            for job in binding.jobs:
+                job.frame_options = replace(job.frame_options, conf=self.options.conf)
+            binding.slots = tables.completed(
+                binding.slots, binding.jobs, self.declarations, self.text, binding.columns
+            )
+        return self._about(binding.jobs, binding.slots, self.options.timeout)
 
     def _may_read_tables(self, binding: Binding) -> bool:
         is_engine_known = any(x.given and not (x.table or x.given.plain) for x in binding.slots)
@@ -162,16 +190,18 @@ class _Comparer:
         }
         return Finding(self.change.target, verdict.status, lines, fields | {"arguments": shown})
 
-    def _add_repair(
-        self, found: Finding, verdict: Verdict, binding: Binding, declarations: Declarations
-    ) -> None:
+    def _with_repair(self, verdict: Verdict, binding: Binding) -> Finding:
         def ask(slots: list[Slot], seconds: float) -> Verdict:
             return self._about(binding.jobs, slots, seconds)
 
-        slots = binding.slots
+        found, slots = self._described(verdict, binding), binding.slots
+        if not verdict.refuted:
+            return found
+        self.send("so far", found)
         if conditions := repairs.fewest(slots, verdict, self.text, ask, self.options.timeout):
             words = repairs.in_words(slots, conditions)
-            settings = repairs.as_settings(slots, conditions, declarations.entries)
+            settings = repairs.as_settings(slots, conditions, self.declarations.entries)
             found.fields["repair"] = {"claim": words, "settings": settings}
             found.lines.append(f"{words} (proved for this schema). If so, say in pyproject.toml:")
             found.lines += [f"  {line}" for line in settings.splitlines()]
+        return found

@@ -103,8 +103,14 @@ def changes_something(node: ast.AST) -> bool:
     )
 
 
-def _undocumented(tree: ast.Module) -> ast.Module:
+def _stripped(tree: ast.Module) -> ast.Module:
+    """Remove docstrings, and the annotations that no decorator can act on."""
     for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef) and not node.decorator_list:
+            node.returns = None
+            for parameter in ast.walk(node.args):
+                if isinstance(parameter, ast.arg):
+                    parameter.annotation = None
         if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
             node.body = node.body[1:] or [ast.Pass()]
     return tree
@@ -122,20 +128,29 @@ def _singly(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield node
 
 
+def _definitions(body: list[ast.stmt]) -> Iterator[tuple[str, ast.FunctionDef]]:
+    for node in body:
+        if isinstance(node, ast.FunctionDef):
+            yield node.name, node
+        elif isinstance(node, ast.ClassDef):
+            methods = (x for x in node.body if isinstance(x, ast.FunctionDef))
+            yield from ((f"{node.name}.{x.name}", x) for x in methods)
+
+
 class Module:
     def __init__(self, root: Path, file: str) -> None:
         self.file, self.error = file, ""
         self.is_notebook = notebooks.is_notebook(path := root / file)
         try:
             text = notebooks.source(path) if self.is_notebook else path.read_bytes()
-            body = _undocumented(ast.parse(text, file)).body
+            written, body = ast.parse(text, file).body, _stripped(ast.parse(text, file)).body
         except (SyntaxError, ValueError, RecursionError, FlowlawError) as error:
             self.error = str(error)
-            body = [ast.Expr(ast.Constant(path.read_bytes()))]
+            written = body = [ast.Expr(ast.Constant(path.read_bytes()))]
         self.statements = [Statement(node, file, i) for i, node in enumerate(_singly(body))]
         self.binders: dict[str, list[Statement]] = defaultdict(list)
         self.effects: list[Statement] = []  # what importing it does besides binding names
-        self.definitions: dict[str, ast.FunctionDef] = {}
+        self.definitions = dict(_definitions(written))
         for statement in self.statements:
             if not is_main_guard(statement.node):
                 self._note(statement)
@@ -144,12 +159,7 @@ class Module:
         node = statement.node
         for name in _bound(node):
             self.binders[name].append(statement)
-        if isinstance(node, ast.FunctionDef):
-            self.definitions[node.name] = node
-        elif isinstance(node, ast.ClassDef):
-            methods = (x for x in node.body if isinstance(x, ast.FunctionDef))
-            self.definitions |= {f"{node.name}.{x.name}": x for x in methods}
-        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
             self.effects += [statement] * changes_something(node)
-        elif not isinstance(node, ast.Import | ast.ImportFrom | ast.AsyncFunctionDef):
+        elif not isinstance(node, (ast.Import, ast.ImportFrom, *_DEFINITIONS)):
             self.effects.append(statement)

@@ -73,7 +73,7 @@ class Report:
     def json(self) -> str:
         jobs = [
             {"target": x.target, "status": x.status, "accepted": x.is_accepted}
-            | {"was": str(change.old.place)}
+            | {"was": str(change.old.place), "report": x.lines}
             | x.fields
             for x, change in zip(self.findings, self.survey.changes, strict=True)
         ]

@@ -149,9 +149,16 @@ class Declarations:
 
 
 def completed(
-    slots: list[Slot], jobs: Sequence[Job], declarations: Declarations, text: str
+    slots: list[Slot],
+    jobs: Sequence[Job],
+    declarations: Declarations,
+    text: str,
+    columns: Sequence[str],
 ) -> list[Slot]:
-    """Add the tables that the jobs read, and infer the schemas that nothing declares."""
+    """Add the tables that the jobs read, and infer the schemas that nothing declares.
+
+    The first table that is inferred has the `columns`, which were made up as arguments.
+    """
     slots = list(slots)
     for name in sorted(declarations.known):  # a read may wait for rows, which no probe has
         is_taken = any(name == x.entry for x in slots)
@@ -160,8 +167,8 @@ def completed(
 
     def under(schemas: Schemas) -> list[Slot]:
         def guessed(slot: Slot) -> Slot:
-            columns = schemas[slot.label] or {inference.FILLER: "string"}
-            ddl = ", ".join(f"`{name}` {kind}" for name, kind in columns.items())
+            kinds = schemas[slot.label] or {inference.FILLER: "string"}
+            ddl = ", ".join(f"`{name}` {kind}" for name, kind in kinds.items())
             return replace(declarations.from_ddl(slot, ddl, slot.origin), is_guess=True)
 
         return [slot if slot.given else guessed(slot) for slot in slots]
@@ -173,6 +180,8 @@ def completed(
 
     while len(slots) <= MOST_TABLES:
         start = {x.label: declarations.constrained_columns(x, text) for x in slots if not x.given}
+        for first in list(start.values())[:1]:
+            first |= {name: hints.type_of(name, text) for name in columns}
         try:
             schemas = inference.inferred(start, probe, text) if start else {}
             probe(schemas)

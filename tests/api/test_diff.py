@@ -235,6 +235,35 @@ def test_notebooks_run_with_their_widgets(change, diff):
     assert sorted(x.name for x in Path().iterdir()) == [".git", "a.py", "b.ipynb", "in.txt"]
 
 
+def test_a_refutation_names_the_key_that_makes_it_safe(change, diff):
+    before, after = JOINED.format(", 'left_semi'"), JOINED.format("")
+    change({"a.py": before, "schema.sql": SCHEMA}, {"a.py": after})
+    repair = diff("--schema", "schema.sql")[1]["a.py:job"]["repair"]
+    assert repair["claim"] == "equivalent if shops.id is unique"
+    write({"pyproject.toml": repair["settings"]})
+    assert diff("--schema", "schema.sql", "--require-proof")[0] == 0
+
+
+def test_queries_and_scripts_read_declared_tables(change, diff):
+    query = "select id from orders where cents {} 5"
+    glue = "import sys, time\nfrom awsglue.context import GlueContext\n"
+    glue += "from awsglue.utils import getResolvedOptions\nfrom pyspark import SparkContext\n"
+    glue += "to = getResolvedOptions(sys.argv, ['JOB_NAME', 'to'])['to']\n"
+    glue += "print(time.time())\nspark = GlueContext(SparkContext()).spark_session\n"
+    glue += "spark.table('orders').filter('{}').write.parquet(to)\n"
+    project = '[tool.flowlaw]\nschema = "schema.sql"\n'
+    project += "".join(f'jobs."{x}.py".arguments = ["--to", "s3://b/out"]\n' for x in "ab")
+    files = {"q.sql": query.format(">")} | dict.fromkeys(("a.py", "b.py"), glue.format("cents > 5"))
+    change(
+        files | {"schema.sql": SCHEMA, "pyproject.toml": project},
+        {"q.sql": query.format(">="), "a.py": glue.format("cents >= 5")}
+        | {"b.py": glue.format("5 < cents")},
+    )
+    jobs = diff()[1]
+    assert {x for x in jobs if jobs[x]["status"] == "refuted"} == {"a.py", "q.sql"}
+    assert jobs["b.py"]["status"] in ("proved", "tested")
+
+
 def test_recorded_schemas_hold_no_rows_and_are_used(change, diff):
     job = FRAMES + "def job(df, least):\n    return df.filter(F.col('n') {} least)\n"
     test = "from pyspark.sql import SparkSession\nfrom a import job\ndef test_it():\n"
