@@ -13,16 +13,15 @@ from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import glue, loading, repairs, tables
+from flowlaw.diff import glue, loading, repairs, tables, whole_files
 from flowlaw.diff.bindings import Binder, Binding
 from flowlaw.diff.changes import Change
 from flowlaw.diff.settings import OPTIONS, Settings
 from flowlaw.diff.tables import Declarations, Slot
-from flowlaw.diff.whole_files import WholeFile
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 
@@ -115,57 +114,47 @@ class _Comparer:
         return inquiry.answer(_Change(subjects, inputs, options))
 
     def _of_scripts(self, old: Script, new: Script) -> Finding:
+        def survey(slots: list[Slot]) -> tuple[Input, ...]:
+            given, options = [slot.given for slot in slots], self.options
+            return script_survey.script_inputs([old, new], options.timeout, given, options.conf)
+
+        binding = Binding(
+            slots=self.declarations.with_parents(self.declarations.read_in(self.text))
+        )
         try:
-            inputs = script_survey.script_inputs([old, new], self.options.timeout)
-        except FlowlawError:
+            inputs = survey(binding.slots)
+        except FlowlawError:  # it may read tables of which there is no sample
             if not {"read", "table", "sql"} & self.change.new.words or new.api != "spark":
                 raise
-            return self._of_whole_files(old, new)
+            binding.jobs = [whole_files.as_job(old), whole_files.as_job(new)]
+            self._complete(binding)
+            inputs = survey(binding.slots)
         verdict = self._ask([old, new], inputs, self.options.timeout)
         if self.resources and not verdict.refuted:
             raise FlowlawError(
                 f"{self.resources[0]} has changed, and both revisions may have read its new text"
             )
-        return self._described(verdict, Binding())
-
-    def _of_whole_files(self, old: Script, new: Script) -> Finding:
-        """Compare scripts that read tables of which there is no sample."""
-
-        def bound(script: Script, home: Path | None, has_prints: bool) -> Job:
-            job = Job(WholeFile(script, has_prints))
-            job.where = Location(script.path, 1)
-            return loading.Bound(job, [], {}, home)
-
-        left_out = ["files that it writes without Spark"]
-        binding = Binding([bound(old, self.home, True), bound(new, None, True)])
-        verdict = self._answer(binding)
-        if verdict.refuted:
-            twice = [bound(old, self.home, True) for _ in range(2)]
-            if self._about(twice, binding.slots, self.options.timeout / 5).refuted:
-                left_out.append("what it prints, which differs from run to run")
-                binding.jobs = [bound(old, self.home, False), bound(new, None, False)]
-                verdict = self._answer(binding)
-        verdict = replace(verdict, left_out=(*verdict.left_out, *left_out))
-        return self._with_repair(verdict, binding)
+        return self._described(verdict, binding)
 
     def _of_functions(self, old: Job, new: Job, recorded: list[dict[str, Any]]) -> Finding:
         binder = Binder(self.change, self.settings, self.declarations, self.task.new)
         answers = []
         for call in recorded:
             binding = binder.bound(old, new, call, self.home)
-            answers.append((verdict := self._answer(binding), binding))
+            if self._may_read_tables(binding):
+                self._complete(binding)
+            verdict = self._about(binding.jobs, binding.slots, self.options.timeout)
+            answers.append((verdict, binding))
             if verdict.refuted:
                 break
         return self._with_repair(*min(answers, key=lambda x: _WORST_FIRST.index(x[0].status)))
 
-    def _answer(self, binding: Binding) -> Verdict:
-        if self._may_read_tables(binding):
-            for job in binding.jobs:
-                job.frame_options = replace(job.frame_options, conf=self.options.conf)
-            binding.slots = tables.completed(
-                binding.slots, binding.jobs, self.declarations, self.text, binding.columns
-            )
-        return self._about(binding.jobs, binding.slots, self.options.timeout)
+    def _complete(self, binding: Binding) -> None:
+        for job in binding.jobs:
+            job.frame_options = replace(job.frame_options, conf=self.options.conf)
+        binding.slots = tables.completed(
+            binding.slots, binding.jobs, self.declarations, self.text, binding.columns
+        )
 
     def _may_read_tables(self, binding: Binding) -> bool:
         is_engine_known = any(x.given and not (x.table or x.given.plain) for x in binding.slots)

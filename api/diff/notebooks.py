@@ -15,8 +15,7 @@ PRELUDE = (
     "from flowlaw.diff.notebooks import Utilities as _Utilities, magic as _magic; "
     "from pyspark.sql import SparkSession as _Session; "
     "dbutils = _Utilities({widgets!r}); "
-    "display = globals().get('_display') or "
-    "(lambda x, *_, **__: print(x.collect() if hasattr(x, 'collect') else x))"
+    "display = lambda x, *_, **__: print(x.collect() if hasattr(x, 'collect') else x)"
 )
 _SESSION = "; spark = _Session.builder.getOrCreate(); sc = spark.sparkContext"
 _IDLE = re.compile(

@@ -116,6 +116,12 @@ class Declarations:
     def from_ddl(self, slot: Slot, ddl: str, origin: str) -> Slot:
         return self.filled(slot, _table(ddl), origin)
 
+    def read_in(self, text: str) -> list[Slot]:
+        """Return the tables that code plainly reads. A run with no rows may not get to them all."""
+        before = r"(?i)((table|csv|json|parquet|orc|load)\('|from |join )"
+        names = (x for x in sorted(self.known) if re.search(rf"{before}{re.escape(x)}\b", text))
+        return [self.slot(name, is_named=True) for name in names]
+
     def read_as(self, source: Source) -> Slot:
         slot = self.slot(source.name, is_named=True)
         if slot.given is None and source.schema is not None:
@@ -159,11 +165,8 @@ def completed(
 
     The first table that is inferred has the `columns`, which were made up as arguments.
     """
-    slots = list(slots)
-    for name in sorted(declarations.known):  # a read may wait for rows, which no probe has
-        is_taken = any(name == x.entry for x in slots)
-        if not is_taken and re.search(rf"(?i)(table\('|from |join ){re.escape(name)}\b", text):
-            slots.append(declarations.slot(name, is_named=True))
+    taken = {x.entry for x in slots}
+    slots = [*slots, *(x for x in declarations.read_in(text) if x.entry not in taken)]
 
     def under(schemas: Schemas) -> list[Slot]:
         def guessed(slot: Slot) -> Slot:

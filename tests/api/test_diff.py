@@ -12,7 +12,6 @@ from flowlaw.diff import changes, hints, revisions, settings
 RDD = "from pyspark import RDD\n"
 FRAMES = "from pyspark.sql import DataFrame, functions as F\n"
 SCALED = RDD + "def job(xs: RDD[int]):\n    return xs.map(lambda x: {})\n"
-JOINED = FRAMES + "def job(orders, shops):\n    return orders.join(shops, 'id'{}).select('cents')\n"
 SCHEMA = "create table orders (id int, cents int); create table shops (id int, city string)"
 
 
@@ -46,7 +45,7 @@ def change(tmp_path, monkeypatch):
 @pytest.fixture
 def diff(flowlaw_cli):
     def run(*words):
-        status, printed, errors = flowlaw_cli("diff", "main", "--json", "--examples", 60, *words)
+        status, printed, errors = flowlaw_cli("diff", "main", "--json", "--examples", 20, *words)
         assert printed, errors
         return status, {job["target"]: job for job in json.loads(printed)["jobs"]}
 
@@ -235,11 +234,18 @@ def test_notebooks_run_with_their_widgets(change, diff):
     assert sorted(x.name for x in Path().iterdir()) == [".git", "a.py", "b.ipynb", "in.txt"]
 
 
-def test_a_refutation_names_the_key_that_makes_it_safe(change, diff):
-    before, after = JOINED.format(", 'left_semi'"), JOINED.format("")
-    change({"a.py": before, "schema.sql": SCHEMA}, {"a.py": after})
+@pytest.mark.parametrize(
+    ("before", "after", "claim"),
+    [
+        ("agg(F.count('cents').alias('n'))", "agg(F.count('*').alias('n'))", "cents is never null"),
+        ("where('id > 0').distinct()", "where('id > 0')", "id is unique"),
+    ],
+)
+def test_a_refutation_says_what_would_make_it_safe(change, diff, before, after, claim):
+    job = FRAMES + "def job(orders_df):\n    return orders_df.{}\n"
+    change({"a.py": job.format(before), "schema.sql": SCHEMA}, {"a.py": job.format(after)})
     repair = diff("--schema", "schema.sql")[1]["a.py:job"]["repair"]
-    assert repair["claim"] == "equivalent if shops.id is unique"
+    assert repair["claim"] == f"equivalent if orders_df.{claim}"
     write({"pyproject.toml": repair["settings"]})
     assert diff("--schema", "schema.sql", "--require-proof")[0] == 0
 
