@@ -99,7 +99,10 @@ class Expressions:
                 return s.Name((node.name,))
             case exp.Star():
                 require_only(node, "except_")
-                return s.Star((), self.each(node.args.get("except_")))  # type: ignore[arg-type]
+                excepted = self.each(node.args.get("except_"))
+                if len(names := [e for e in excepted if isinstance(e, s.Name)]) < len(excepted):
+                    refuse(described(node))
+                return s.Star((), tuple(names))
             case exp.Paren():
                 return inner(node.this)
             case exp.Alias() | exp.PivotAlias():

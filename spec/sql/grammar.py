@@ -98,9 +98,9 @@ def _is_foreign(node: Any) -> bool:
             return isinstance(given("alias"), exp.Placeholder)
         case exp.Where():
             return isinstance(node.this, exp.Null)
-        case exp.Hint():
-            hints = (hint for hint in node.expressions if isinstance(hint, exp.Anonymous))
-            return any(arg.is_string for hint in hints for arg in hint.expressions)
+        case exp.Subquery():
+            joins = node.this.args.get("joins") if isinstance(node.this, exp.Table) else None
+            return any(join.sql().startswith(",") for join in joins or ())
         case exp.Window():
             return bool(given("alias") and (given("order") or given("spec")))
         case exp.Select():

@@ -36,7 +36,9 @@ def _for_spark(base: Any) -> dict[str, Any]:
         return node
 
     def parse_plus(parser: Any) -> Any:
-        return exp.Anonymous(this="positive", expressions=[parser._parse_unary()])
+        if (operand := parser._parse_unary()) is None:
+            parser.raise_error("Expected an operand")
+        return exp.Anonymous(this="positive", expressions=[operand])
 
     def parse_is(parser: Any, this: Any) -> Any:
         node = base._parse_is(parser, this)

@@ -12,10 +12,10 @@ JOBS = """
     ORDERS = "shop long not null, cents int, placed timestamp"
 
     def counted(orders):
-        return orders.groupBy("shop").agg(F.count("*").alias("n"), F.max("placed").alias("last"))
+        return orders.groupBy("shop").agg(F.count("*").alias("n"), F.max("placed"))
 
     def priced(orders):
-        return orders.groupBy("shop").agg(F.count("cents").alias("n"), F.max("placed").alias("last"))
+        return orders.groupBy("shop").agg(F.count("cents").alias("n"), F.max("placed"))
 
     def one_each(orders):
         return orders.dropDuplicates(["shop"])
@@ -49,7 +49,8 @@ def summary_of(chosen):
 
 
 @pytest.mark.parametrize("words", [DIFFERENCE, TIE, QUERIES])
-def test_spark_confirms_a_counterexample(spark_session, flowlaw_cli, words):
+def test_spark_confirms_a_counterexample(spark_context, flowlaw_cli, monkeypatch, words):
+    monkeypatch.setattr(spark_context, "_temp_dir", None)  # a folder that a command may write in
     replay = replayed(flowlaw_cli, *words, "--replay=spark")
     assert replay["status"] == "reproduced", replay
     assert all(run["native"] for run in replay["runs"])

@@ -1,0 +1,175 @@
+"""SQL text gives what Spark gives, or is refused. The expected values were seen on Spark 4.3."""
+
+import random
+import re
+from collections import Counter
+from datetime import date, timedelta
+from decimal import Decimal
+
+import pytest
+
+import flowlaw
+from flowlaw.generators.programs.queries import Drawer
+from flowlaw.spec.relations import datatypes
+from flowlaw.spec.relations.failures import PySparkException
+
+VIEWS = {
+    "pets": "VALUES (1, 'cat', 4), (1, 'dog', 9), (2, 'cat', NULL), (NULL, 'eel', 1) "
+    "AS t(owner, kind, age)",
+    "owners": "VALUES (1, 'Ada'), (3, 'Bo') AS t(owner, name)",
+}
+VALUES = [
+    ("-128Y", "tinyint", -128),
+    ("-2147483648", "int", -(2**31)),
+    ("2147483648", "bigint", 2**31),
+    ("12e1BD", "decimal(3,0)", Decimal(120)),
+    ("0.10", "decimal(2,2)", Decimal("0.10")),
+    ("+'4'", "double", 4.0),
+    ("7 div 2 * 2", "bigint", 6),
+    ("1.5 / 4", "decimal(7,6)", Decimal("0.375")),
+    ("'it' '\\'s'", "string", "it's"),
+    ("array(array(5))[0][0]", "int", 5),
+    ("substr('parrot' FROM 2 FOR 3)", "string", "arr"),
+    ("hex(lpad(x'07', 3))", "string", "000007"),
+    ("luhn_check('59')", "boolean", True),
+    ("extract(dow FROM DATE '2024-03-03')", "int", 1),
+    ("DATE '2024-01-31' + INTERVAL 1 MONTH", "date", date(2024, 2, 29)),
+    ("INTERVAL '1 2' DAY TO HOUR", "interval day to hour", timedelta(hours=26)),
+    ("NULL IS UNKNOWN", "boolean", True),
+    ("2 NOT IN (1, NULL)", "boolean", None),
+    ("(SELECT age FROM pets WHERE false)", "int", None),
+]
+ROWS = [
+    ("SELECT name FROM owners WHERE owner NOT IN (SELECT owner FROM pets)", []),
+    ("SELECT owner IN (SELECT 3) FROM owners", [(False,), (True,)]),
+    ("SELECT (SELECT count(*) FROM pets p WHERE p.owner = o.owner) FROM owners o", [(2,), (0,)]),
+    ("SELECT owner FROM pets FULL JOIN owners USING (owner) WHERE kind IS NULL", [(3,)]),
+    ("SELECT kind FROM pets EXCEPT ALL SELECT 'cat'", [("cat",), ("dog",), ("eel",)]),
+    ("SELECT 1 UNION SELECT 2 INTERSECT SELECT 3", [(1,)]),
+    ("SELECT 5, count(*) FROM pets WHERE false GROUP BY ALL", []),
+    ("SELECT grouping(name), count(*) FROM owners GROUP BY ROLLUP(name)", [(0, 1), (0, 1), (1, 2)]),
+    ("SELECT sum(age) OVER (ORDER BY kind) FROM pets", [(4,), (4,), (13,), (14,)]),
+    ("SELECT owner + 1 AS next, next * 2 FROM owners", [(2, 4), (4, 8)]),
+    ("SELECT * FROM VALUES (struct(1, 'a'))", [(1, "a")]),
+    ("SELECT 6 / z FROM VALUES (0), (2) t(z) WHERE z > 0", [(3.0,)]),
+]
+ERRORS = [
+    ("SELECT 128Y", "INVALID_NUMERIC_LITERAL_RANGE"),
+    ("SELECT 1e400", "INVALID_NUMERIC_LITERAL_RANGE"),
+    ("SELECT DATE '2024-13-01' WHERE false", "INVALID_TYPED_LITERAL"),
+    ("SELECT +true", "DATATYPE_MISMATCH"),
+    ("SELECT 3 IS UNKNOWN", "DATATYPE_MISMATCH"),
+    ("SELECT kind,, age FROM pets", "PARSE_SYNTAX_ERROR"),
+    ("SELECT kind, FROM pets", "PARSE_SYNTAX_ERROR"),
+    ("SELECT CAST(kind AS INT) = 77 FROM pets", "CAST_INVALID_INPUT"),
+    ("SELECT (SELECT age FROM pets)", "SCALAR_SUBQUERY_TOO_MANY_ROWS"),
+    ("SELECT owner FROM pets, owners", "AMBIGUOUS_REFERENCE"),
+    ("SELECT age + 2 FROM pets GROUP BY age + 1", "MISSING_AGGREGATION"),
+    ("SELECT DISTINCT map(kind, age) FROM pets", "UNSUPPORTED_FEATURE"),
+    ("SELECT grouping_id(age) FROM pets GROUP BY CUBE(kind, age)", "GROUPING_ID_COLUMN_MISMATCH"),
+]
+REFUSED = [
+    ("SELECT CAST(age AS int8) FROM pets", "int8"),
+    ("SELECT age FROM pets LIMIT 1, 2", "LIMIT 1, 2"),
+    ("SELECT age FROM pets GROUP BY age WHERE age > 1", "WHERE age"),
+    ("SELECT age FROM pets LIMIT 1 UNION SELECT 2", "UNION"),
+    ("SELECT 1 FROM pets GROUP BY kind GROUPING SETS (age)", "GROUPING SETS"),
+    ("SELECT 1 + age FROM pets GROUP BY age + 1", "another order"),
+    ("SELECT 4 > ALL (SELECT age FROM pets)", "ALL"),
+    ("SELECT owner IN (SELECT owner FROM pets) FROM owners", "IN with a subquery"),
+    ("SELECT (SELECT max(age + o.owner) FROM pets) FROM owners o", "outer query"),
+    ("SELECT age AS years, sum(years) OVER () FROM pets", "alias"),
+    ("SELECT sum(INTERVAL 1 DAY)", "interval"),
+]
+WORDS = (
+    "( ) , . * - + :: [ ] < > = ? '' '1' 0 1 1.5 99999999999 1L NULL NOT IN IS AS ON BY ALL ANY "
+    "OVER CASE END CAST INT DATE INTERVAL DAY TO VALUES LATERAL JOIN USING LIMIT WITH EXCEPT "
+    "DISTINCT FILTER ROWS PIVOT SELECT FROM -> c0 t count explode struct array range"
+).split()
+
+
+@pytest.fixture
+def spark(flowlaw_spark):
+    for name, rows in VIEWS.items():
+        flowlaw_spark.sql(f"CREATE TEMP VIEW {name} AS SELECT * FROM {rows}")
+    return flowlaw_spark
+
+
+@pytest.mark.parametrize("text, kind, value", VALUES)
+def test_an_expression_has_sparks_type_and_value(spark, text, kind, value):
+    frame = spark.sql(f"SELECT {text}")
+    assert (frame.dtypes[0][1], frame.first()[0]) == (kind, value)
+
+
+@pytest.mark.parametrize("text, rows", ROWS)
+def test_a_query_has_sparks_rows(spark, text, rows):
+    assert Counter(map(tuple, spark.sql(text).collect())) == Counter(rows)
+
+
+@pytest.mark.parametrize("text, condition", ERRORS)
+def test_a_mistake_gets_sparks_error(spark, text, condition):
+    with pytest.raises(PySparkException) as caught:
+        spark.sql(text).collect()
+    assert caught.value.getCondition().partition(".")[0] == condition
+
+
+@pytest.mark.parametrize("text, name", REFUSED)
+def test_what_is_doubtful_is_refused_by_name(spark, text, name):
+    with pytest.raises(flowlaw.FlowlawError, match=name):
+        spark.sql(text).collect()
+
+
+def test_real_spark_agrees_with_these_examples(spark_session):
+    from pyspark.errors import PySparkException as RealError
+
+    for name, rows in VIEWS.items():
+        spark_session.sql(f"CREATE TEMP VIEW {name} AS SELECT * FROM {rows}")
+    frame = spark_session.sql("SELECT " + ", ".join(text for text, _, _ in VALUES))
+    found = zip((kind for _, kind in frame.dtypes), frame.first(), strict=True)
+    assert list(found) == [case[1:] for case in VALUES]
+    for text, rows in ROWS:
+        assert Counter(map(tuple, spark_session.sql(text).collect())) == Counter(rows), text
+    for text, condition in ERRORS:
+        with pytest.raises(RealError, match=condition):
+            spark_session.sql(text).collect()
+
+
+def damaged(text, words, chance):
+    tokens = re.findall(r"'[^']*'|[\w.]+|\S", text)
+    for _ in range(chance.randint(1, 2)):
+        start = chance.randrange(len(tokens) + 1)
+        tokens[start : start + chance.randint(0, 2)] = chance.sample(words, chance.randint(0, 2))
+    return " ".join(tokens)
+
+
+def ending(attempt, text):
+    try:
+        attempt(text)
+    except (PySparkException, flowlaw.FlowlawError):
+        return "rejected"
+    except Exception as error:
+        raise AssertionError(text) from error
+    return "accepted"
+
+
+def test_a_damaged_type_is_read_or_rejected():
+    chance = random.Random(0)
+    texts = [
+        "id long not null comment 'key', `a b` map<string, array<decimal(5, 2)>>",
+        "struct<span: interval day to second, code: varchar(3), age: interval year>",
+    ]
+    words = "< > ( ) , : ` ' 0 99 ٣ interval year hour to struct map decimal not null int".split()
+    damages = (damaged(chance.choice(texts), words, chance) for _ in range(3000))
+    counts = Counter(ending(datatypes.parsed, text) for text in damages)
+    assert min(counts["accepted"], counts["rejected"]) > 100
+
+
+def test_a_damaged_query_is_run_or_rejected(spark):
+    chance, drawer = random.Random(0), Drawer(0)
+    for name, text in drawer.tables().items():
+        spark.sql(text).createTempView(name)
+    texts = [f"SELECT {text}" for text, _, _ in VALUES] + [x for x, _ in ROWS + ERRORS + REFUSED]
+    texts += sorted((drawer.query() for _ in range(60)), key=len)[:40]
+    damages = (damaged(chance.choice(texts), WORDS, chance) for _ in range(1000))
+    counts = Counter(ending(lambda text: spark.sql(text).collect(), text) for text in damages)
+    assert min(counts["accepted"], counts["rejected"]) > 50
