@@ -1,0 +1,2 @@
+CREATE TABLE orders (id BIGINT PRIMARY KEY, shop BIGINT, cents INT, note STRING);
+CREATE TABLE shops (shop BIGINT PRIMARY KEY, region STRING);
