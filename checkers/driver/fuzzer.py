@@ -29,6 +29,7 @@ from flowlaw.semantics.reference import traces
 from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.semantics.scripts import recorder
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.frontends.frames.store import require_alike
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.limits import PastLimit
@@ -98,6 +99,8 @@ class Tester:
                 elif not any(given.plain for given in self.inputs):
                     empty = Layout([[]] for _ in self.inputs)
                     relations += try_out(subject, self.inputs, empty).backend.queries
+        if jobs := [subject for subject in question.subjects if isinstance(subject, Job)]:
+            require_alike(jobs[0].manners, jobs[-1].manners)
         is_partial = any(subject.frames is None for subject in question.subjects)
         found = Uses(relations, question.tables, is_partial)
         return tables.Tables(

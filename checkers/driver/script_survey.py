@@ -17,12 +17,11 @@ from flowlaw.semantics.scripts.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.semantics.scripts.transcript import INTEGER, Noise
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
-from flowlaw.spec.frontends.frames.store import Source, key_of
+from flowlaw.spec.frontends.frames.store import Source, require_alike
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.ir import plan, types
 from flowlaw.spec.jobs import engine_imports
-from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.settings import FrameOptions
 from flowlaw.spec.relations.tables import Table
 
@@ -45,23 +44,12 @@ class _Findings:
         script.noise, script.opens_files = self.noise, self.opens_files
         script.tables, script.ways, script.is_surveyed = self.tables, self.ways, True
 
-    def add(self, way: Source, schema: DataType) -> None:
+    def add(self, way: Source, table: Table) -> None:
         """Two readings are of one input if they give the same columns from the same text."""
-        same = (i for other, i in self.ways.items() if _manner(other) == _manner(way))
-        index = next((i for i in same if self.tables[i].schema is schema), len(self.tables))
+        same = (i for other, i in self.ways.items() if other.manner == way.manner)
+        index = next((i for i in same if self.tables[i].schema is table.schema), len(self.tables))
         self.ways[way] = index
-        self.tables += [Table(schema, way.name)] * (index == len(self.tables))
-
-
-def _manner(way: Source) -> tuple[Any, ...]:
-    options = dict(way.options)
-    is_typed = bool(options.pop("inferschema", way.schema)) or way.format != "csv"
-    return (
-        key_of(way.name),
-        {"delta": "table"}.get(way.format, way.format),
-        is_typed,
-        *options.items(),
-    )
+        self.tables += [table] * (index == len(self.tables))
 
 
 def script_inputs(
@@ -118,24 +106,14 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
                 findings.emptied.add(name)
             else:
                 findings.seeds[name] = lines
-        for way, (schema, _) in first.tables.found.items():
-            findings.add(way, schema)
+        for way, found in first.tables.found.items():
+            findings.add(way, found.table(way.name))
         own = (x._replace(name=first.tables.name_of(x.name)) for x in first.tables.store.readings)
-        readings.append({(*_manner(way), findings.ways.get(way)) for way in own})
-    _require_alike(readings[0], readings[-1])
+        readings.append({(*way.manner, findings.ways.get(way)) for way in own})
+    require_alike(readings[0], readings[-1])
     findings.opens_files = any(_opens_files(script, findings) for script in scripts)
     findings.needs_beam = engine_imports.has_beam() and not had_beam
     return findings
-
-
-def _require_alike(ours: set[tuple[Any, ...]], theirs: set[tuple[Any, ...]]) -> None:
-    """An input is the rows that a reading gives, so it cannot tell how two readings relate."""
-    shared = {way[0] for way in ours} & {way[0] for way in theirs}
-    if names := sorted(shared & {way[0] for way in ours ^ theirs}):
-        raise FlowlawError(
-            f"the scripts read {names[0]} with different options or columns, "
-            "and a check does not compare ways of reading"
-        )
 
 
 class _Miscounting(Recorder):

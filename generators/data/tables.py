@@ -15,11 +15,12 @@ from flowlaw.generators.data import examples
 from flowlaw.generators.data.constants import Constants
 from flowlaw.generators.data.records import ODD_FLOATS, ODD_TEXTS, WORDS, Records
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.spec.functions import casts, spelling
+from flowlaw.spec.functions import casts, spelling, time_patterns
 from flowlaw.spec.inputs import tables
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.settings import Settings
 from flowlaw.spec.relations.tables import Link, Table
 from flowlaw.spec.relations.uses import Place, Uses
 
@@ -40,6 +41,10 @@ def _near(constant: Any, kind: DataType) -> list[Any]:
         if type(constant) is int:
             return [str(constant + offset) for offset in (0, 0, 1, -1)]
         text = str(constant)
+        if re.search("yy.*(MM|dd)|(MM|dd).*yy", text):
+            with suppress(Exception):  # times in this pattern
+                days = (START + timedelta(i) for i in (0, 0, 1, 2, 365))
+                return [time_patterns.written(day, text, Settings()) for day in days]
         bare = text.replace("%", "").replace("_", "a")
         return [
             bare,
@@ -83,11 +88,15 @@ class _Style:
             chance.choice((0, 0, 0.15, 0.5)),
         )
         self.aim, self.likeness = chance.choice((0.3, 0.7, 0.9, 1)), chance.choice((0, 0.5, 0.8))
+        self.is_tidy = any(x.spelled for x in source.tables.values()) and chance.random() < 0.7
 
     def cell(self, place: Place, kind: DataType, nullable: bool) -> Any:
         chance, (own, others) = self.chance, self.source.pools(place, kind)
         if nullable and chance.random() < self.nulls:
             return None
+        spelled = self.source.tables[place[0]].spelled
+        if spelled and (form := spelled[place[1]]) and self.is_tidy:
+            return spelling.text_of(self.value(form), form, Settings())
         if own and chance.random() < self.aim:
             return chance.choice(own)
         return (

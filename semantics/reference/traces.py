@@ -10,6 +10,7 @@ from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs import frame_inputs
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations import nodes as n
 
@@ -39,6 +40,7 @@ def _once(
 
     with sandbox.fresh_view():
         result = outcome_of(run)
+    job.manners = frame_inputs.manners(session)
     if isinstance(result, Raised) or backend.actions or backend.queries:
         return None
     frames, written = {} if result is None else frames_in(result), job.written(session)

@@ -49,8 +49,6 @@ class Script:
         self.is_surveyed = False
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
-        self.frame_options = FrameOptions()
-        self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         try:
             with tokenize.open(path) as file:
                 text = file.read()

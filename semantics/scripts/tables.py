@@ -1,6 +1,7 @@
 """The tables of one checked run of a script: those that are inputs, and those that it finds."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -12,10 +13,18 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.catalog import Catalog
 from flowlaw.spec.frontends.frames.store import Source, key_of
 from flowlaw.spec.inputs.files import is_remote
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.nodes import Scan
+from flowlaw.spec.relations.tables import Table
 
 SURVEYED_ROWS = 100
+_FORMS = {
+    dt.INT: r"-?\d+",
+    dt.DOUBLE: r"-?\d+(\.\d+)?",
+    dt.DATE: r"\d{4}-\d\d-\d\d",
+    dt.TIMESTAMP: r"\d{4}-\d\d-\d\d \d\d:\d\d.*",
+}
 _ONES: dict[str, Any] = {
     "void": None, "boolean": True, "string": "1", "binary": b"1", "float": 1.0, "double": 1.0,
     "date": date(2020, 1, 1), "timestamp": datetime(2020, 1, 1), "duration": timedelta(),
@@ -26,6 +35,18 @@ _ONES: dict[str, Any] = {
 class Finding(NamedTuple):
     schema: DataType
     rows: list[tuple[Any, ...]]  # of its sample
+
+    def table(self, name: str) -> Table:
+        spelled = tuple(map(_spelled, zip(*self.rows, strict=True)))
+        return Table(self.schema, name, spelled=spelled if any(spelled) else ())
+
+
+def _spelled(column: Sequence[Any]) -> DataType | None:
+    texts = [value for value in column if isinstance(value, str)]
+    for kind, form in _FORMS.items():
+        if 2 * sum(bool(re.fullmatch(form, text)) for text in texts) > len(texts):
+            return kind
+    return None
 
 
 def _some_value(kind: DataType) -> Any:

@@ -90,7 +90,7 @@ def _require_replaceable(folder: Path) -> None:
 def save(path: str, parts: Mapping[tuple[str, ...], tuple[str, bytes]], mode: str) -> None:
     """`mode` is append, overwrite, or dynamic, which replaces only the partitions in `parts`."""
     folder, name = Path(os.path.realpath(local(path))), f"part-00000-{uuid.uuid4()}-c000"
-    replaced = {"overwrite": [()], "dynamic": list(parts)}.get(mode, [])
+    replaced = list(parts) if mode == "dynamic" else [tuple[str, ...]()] * (mode == "overwrite")
     try:
         for old in (folder.joinpath(*where) for where in replaced):
             if old.exists():

@@ -68,7 +68,7 @@ def _files(
         return parquet_files.read([part.data for part in parts], schema, options)
     texts = [_text(part.data, options) for part in parts]
     if format != "text":
-        return (csv_files if format == "csv" else json_files).read(texts, schema, options)
+        return (csv_files.read if format == "csv" else json_files.read)(texts, schema, options)
     if schema is not None and schema.parts != LINES.parts:
         refuse(f"reading text as {schema}")
     return [(schema or LINES, _lines(text, options)) for text in texts]

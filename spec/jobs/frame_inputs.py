@@ -6,6 +6,7 @@ from typing import Any
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.frames.store import Store
 from flowlaw.spec.relations.nodes import Scan
 from flowlaw.spec.relations.tables import Table
 
@@ -30,3 +31,9 @@ def stand_in(session: Session, index: int, table: Table) -> Any:
 def written(session: Session) -> dict[str, Frame]:
     is_used = SparkSession in session.contexts
     return dict(SparkSession.of(session).catalog._outputs) if is_used else {}
+
+
+def manners(session: Session) -> set[tuple[Any, ...]]:
+    """Return how the run has read the tables that it was given by name."""
+    store = session.contexts.get(Store)
+    return {source.manner for source in store.readings} if store else set()

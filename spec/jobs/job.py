@@ -120,6 +120,7 @@ class Job:
         self.tables: dict[int, Table] = {}  # the inputs that are DataFrames
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it only builds DataFrames
+        self.manners: set[tuple[Any, ...]] = set()  # in which it reads named tables
         self.shortcut: tuple[Any, dict[str, Frame]] | None = None  # its result, and what it writes
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]

@@ -27,6 +27,8 @@ class Table:
     conditions: tuple[Expr, ...] = ()  # each is true of every row
     foreign_keys: tuple[ForeignKey, ...] = ()
     lengths: tuple[int | None, ...] = ()  # of each column that is a VARCHAR
+    # The type that most strings of each column spell in a sample. It only guides the examples.
+    spelled: tuple[DataType | None, ...] = ()
 
 
 class Link(NamedTuple):

@@ -70,3 +70,14 @@ def test_merges(compare):
     )
     assert compare(sql, api.format(""), *TABLES).status in ("proved", "tested")
     assert compare(sql, api.format('"s.v != t.v", '), *TABLES).status == "refuted"
+
+
+def test_the_options_of_a_functions_reader_count():
+    def reading(**options):
+        return lambda spark: spark.read.csv("in.csv", header=True, **options).where("v > '10'")
+
+    table = flowlaw.table("v int", name="in.csv")
+    with pytest.raises(FlowlawError, match="different options"):
+        flowlaw.equivalent(reading(), reading(nullValue="0"), table)
+    texts = flowlaw.equivalent(reading(), lambda spark: reading()(spark).where("v < '2'"), table)
+    assert texts.status == "refuted"

@@ -13,6 +13,7 @@ from flowlaw.spec.formats import folders, tables
 from flowlaw.spec.formats import options as o
 from flowlaw.spec.frontends.frames.catalog import Catalog, text_of
 from flowlaw.spec.frontends.frames.store import Source, Stored, key_of
+from flowlaw.spec.functions import coercion
 from flowlaw.spec.inputs.files import is_remote
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import nodes as n
@@ -86,6 +87,12 @@ def load(catalog: Catalog, source: Source) -> Frame:
         stored.partitioning and stored.format in o.READ
     ):
         return _read_back(catalog, frame, stored, source)
+    if source.format == "csv" and source.schema is None:  # as Spark makes them of the text
+        options = dict(source.options)
+        names = frame.names if "header" in options else [f"_c{i}" for i in frame.visible]
+        texts = (coercion.cast(settings, column, dt.STRING) for column in frame.columns)
+        relation = n.project(frame.relation, frame.columns if "inferschema" in options else texts)
+        return Frame.of(relation, names, frame)
     return _as_declared(catalog, frame, source) if source.schema else frame
 
 

@@ -149,7 +149,7 @@ class _Statement:
             if any(kind.is_type("char") for kind in node.this.find_all(exp.DataType)):
                 refuse("a column of the type CHAR")
             table = schemas.table_of(node, catalog._dialect)
-        source = self._source(properties, table and table.schema.bare)
+        source = self._source(properties, table.schema.bare if table else None)
         source = source._replace(name=name, format=parts[0].lower()) if is_path(parts) else source
         keys = getattr(properties.get(exp.PartitionedByProperty), "this", None)
         if keys and keys.find(exp.Func):

@@ -5,11 +5,12 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flowlaw.spec.analysis import combination
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import refuse
@@ -36,6 +37,23 @@ class Source(NamedTuple):
     schema: DataType | None = None
     options: tuple[tuple[str, str], ...] = ()
     more_paths: tuple[str, ...] = ()
+
+    @property
+    def manner(self) -> tuple[Any, ...]:
+        """The name, and all that decides the rows except for the columns."""
+        options, format = dict(self.options), {"delta": "table"}.get(self.format, self.format)
+        is_typed = bool(options.pop("inferschema", self.schema)) or format != "csv"
+        return key_of(self.name), format, is_typed, *options.items()
+
+
+def require_alike(ours: set[tuple[Any, ...]], theirs: set[tuple[Any, ...]]) -> None:
+    """An input is the rows that a reading gives, so it cannot tell how two manners relate."""
+    shared = {manner[0] for manner in ours} & {manner[0] for manner in theirs}
+    if names := sorted(shared & {manner[0] for manner in ours ^ theirs}):
+        raise FlowlawError(
+            f"the two programs read {names[0]} with different options or columns, "
+            "and a check does not compare ways of reading"
+        )
 
 
 @dataclass
