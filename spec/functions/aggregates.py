@@ -328,7 +328,7 @@ def _percentile(name: str, settings: Settings, value: Expr, shares: Expr) -> Exp
 def _approximate(
     settings: Settings, value: Expr, shares: Expr, accuracy: Expr | None = None
 ) -> Expr:
-    if accuracy is not None and (constant(accuracy) or 0) < 10_000:
+    if accuracy is not None and (constant(cast(settings, accuracy, dt.BIGINT)) or 0) < 10_000:
         raise OutOfModel("an accuracy below the default")
     value = (
         value if value.type.is_moment else expected("percentile_approx", settings, value, "numeric")

@@ -185,7 +185,7 @@ def _with_element(
 
     @rule(name)
     def typing(settings: Settings, *args: Expr) -> Expr:
-        require_count(name, len(args), 2, 2 + (name == "array_insert"))
+        require_count(name, len(args) - (name == "array_insert"), 2, 2)
         items, item = expected(name, settings, args[0], "array"), args[-1]
         kinds = items.type.element, item.type
         is_mixed = (kinds[0] is dt.STRING) != (kinds[1] is dt.STRING) and dt.VOID not in kinds
@@ -308,10 +308,11 @@ def _slice(items: Items, start: int, length: int) -> Items:
 @rule("array_join")
 def _array_join(settings: Settings, items: Expr, separator: Expr, null: Expr | None = None) -> Expr:
     texts = cast(settings, expected("array_join", settings, items, "array"), dt.array(dt.STRING))
-    return apply("joined", settings, texts, separator, *filter(None, [null]))
+    more = (expected("array_join", settings, e, "string") for e in (separator, null) if e)
+    return call("joined", settings, [texts, *more], dt.STRING)
 
 
-@function("joined", "array, string, string? -> string")
+@code("joined")
 def _joined(items: Items, separator: str, null: str | None = None) -> str:
     return separator.join(t for item in items if (t := null if item is None else item) is not None)
 

@@ -93,10 +93,16 @@ DEFAULTS["listagg"] = DEFAULTS["string_agg"] = [None, "NULL"]
 
 
 @rule("window")
-def _tumbling(settings: Settings, moment: Expr, length: Expr, *more: Expr) -> Expr:
+def _tumbling(
+    settings: Settings,
+    moment: Expr,
+    length: Expr,
+    slide: Expr | None = None,
+    start: Expr | None = None,
+) -> Expr:
     """Spark also drops the rows without a time, which no expression can do."""
     found = re.fullmatch(r"(\d+) (second|minute|hour|day|week)s?", str(constant(length)).lower())
-    if more or not found or not int(found[1]):
+    if slide or not found or not int(found[1]):
         refuse("a sliding or shifted time window, or one of this length,")
     moment = (
         moment if moment.type.is_timestamp else expected("window", settings, moment, "timestamp")

@@ -8,13 +8,20 @@ from decimal import Decimal
 from typing import Any
 
 from flowlaw.spec.functions import casts, collections, spelling, time_patterns
-from flowlaw.spec.functions.registry import apply, call, code, expected, function, rule
+from flowlaw.spec.functions.registry import (
+    apply,
+    call,
+    code,
+    expected,
+    function,
+    require_count,
+    rule,
+)
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
-from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse
+from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse, reject
 from flowlaw.spec.relations.settings import Settings
 
 BROKEN: Any = object()
@@ -123,8 +130,10 @@ def _scalar(node: Any, kind: DataType, settings: Settings) -> Any:
 
 
 def _require_no_options(name: str, options: Expr | None) -> None:
+    if options and str(options.type) not in ("map<string,string>", "map<void,void>"):
+        reject("INVALID_OPTIONS.NON_MAP_FUNCTION", "The options must be a map of strings")
     for key, value in (constant(options) if options else None) or ():
-        if (key.lower(), value.lower()) not in _USUAL_OPTIONS:
+        if (key.lower(), str(value).lower()) not in _USUAL_OPTIONS:
             refuse(f"the option {key}={value} of `{name}`")
 
 
@@ -186,8 +195,9 @@ def _json_field(call: Call, text: str, name: str) -> Any:
 
 @rule("json_tuple")
 def _json_tuple(settings: Settings, *args: Expr) -> Expr:
+    require_count("json_tuple", len(args), 2, math.inf)
     fields = [apply("json_field", settings, args[0], name) for name in args[1:]]
-    row = collections.struct(settings, (f"c{i}" for i in range(len(fields))), fields or [x.NULL])
+    row = collections.struct(settings, (f"c{i}" for i in range(len(fields))), fields)
     return apply("inline", settings, apply("array", settings, row))
 
 

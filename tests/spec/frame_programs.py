@@ -1,4 +1,6 @@
-"""Small DataFrame programs, one on a line, whose outcomes are compared with Spark's."""
+"""Small DataFrame programs, one on a line. frame_outcomes.json has what Spark 4.3 gave."""
+
+# ruff: noqa: E501
 
 import datetime
 from decimal import Decimal
@@ -136,15 +138,25 @@ spark.createDataFrame([(1, 2)], "p int")
 spark.createDataFrame([(Decimal("1.255"), 0.1)], "p decimal(5,2), q float")
 spark.createDataFrame([(datetime.date(2020, 1, 2),)], "p timestamp")
 spark.createDataFrame(b.filter("k = 2").select("tag", "v").toPandas())
+a.select(F.mask("name"), F.quote("name"), F.to_binary(F.lit("61")), F.make_ym_interval("k").cast("string"))
+a.agg(F.regr_slope("v", "k"), F.regr_count("v", "k"), F.regr_sxx("v", "k"), F.mode("v", True), F.listagg("name", "-"))
+n.select(F.convert_timezone(F.lit("CET"), F.lit("UTC"), "t").alias("p"))
+spark.range(0, 20, 1, 1).sample(0.5, 3)
+[x.collect() for x in spark.range(0, 9, 1, 1).randomSplit([1.0, 1.0], 3)]
+a.to(T.StructType([T.StructField("V", T.StringType()), T.StructField("z", T.IntegerType())]))
+a.select(a.colRegex("`[kv]`"))
+a.groupBy("k").agg(F.sum("v").alias("s")).filter(F.count("*") > 1)
+a.join(c := a.filter("v > 10"), "k", "left").select(c.k)
+a.filter(a.k.isin(b.select("k")))
 spark.sparkContext.parallelize([(1, "a")]).toDF(["p", "q"])
 """.strip().splitlines()
 
 
 def outcome(program, spark):
     """Return the columns and rows that `program` gives, or the class of its error."""
-    from pyspark.sql import Row, Window, functions
+    from pyspark.sql import Row, Window, functions, types
 
-    names = {"spark": spark, "F": functions, "W": Window, "Row": Row}
+    names = {"spark": spark, "F": functions, "W": Window, "Row": Row, "T": types}
     names |= {"Decimal": Decimal, "datetime": datetime}
     for name, table in {"a": PEOPLE, "b": OTHERS, "n": NESTED}.items():
         names[name] = spark.createDataFrame(*table)
@@ -154,7 +166,7 @@ def outcome(program, spark):
             return {"rows": repr(found)}
         rows = sorted(repr(tuple(row)) for row in found.collect())
     except Exception as error:
-        return {"error": type(error).__name__, "text": str(error)[:200]}
+        return {"error": type(error).__name__}
     fields = found.schema.fields
     return {
         "names": found.columns,

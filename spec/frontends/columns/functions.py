@@ -36,7 +36,7 @@ to_binary: col format?
 make_ym_interval: years? months?
 make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
 window: timeColumn 'windowDuration slideDuration!None startTime!None
-ascii base64 bit_length char chr initcap length lower octet_length soundex unbase64 upper: col
+ascii base64 bit_length char initcap length lower octet_length soundex unbase64 upper: col
 bit_count bitwise_not>~ bitwiseNOT>~ toDegrees>degrees toRadians>radians typeof quote: col
 day dayname dayofmonth dayofweek dayofyear hour minute month monthname quarter second: col
 timestamp_micros timestamp_millis timestamp_seconds unix_date unix_micros unix_millis: col
@@ -54,6 +54,7 @@ ifnull nanvl nullif nvl equal_null atan2 hypot pow>power power corr covar_pop co
 array_except array_intersect array_union map_from_arrays: col1 col2
 regr_avgx regr_avgy regr_count regr_intercept regr_slope regr_sxx regr_sxy regr_syy: y x
 nvl2: col1 col2 col3
+chr: n
 rand randn: 'seed?
 uuid: seed!None
 ilike like: str pattern escapeChar?
