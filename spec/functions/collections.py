@@ -440,7 +440,9 @@ def _run_of_values(call: Call, start: Any, stop: Any, step: Any = None) -> Items
         )
     found: list[Any] = []
     in_months = is_time and isinstance(step, int)
-    while _sized(len(found)) == 0 or step:
+    if step and not in_months:
+        _sized((stop - start) // step)
+    while not found or step:
         value = plus_months(start, step * len(found)) if in_months else start + step * len(found)
         if not min(start, stop) <= value <= max(start, stop):
             break

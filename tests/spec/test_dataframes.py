@@ -121,6 +121,8 @@ def test_assert_dataframe_equal(df):
 
 def test_the_installed_pyspark_builds_stand_ins_without_a_jvm(pyspark):
     script = """
+import sys
+sys.modules["pandas"] = None  # PySpark's assertion fails on the newest pandas
 from functools import reduce
 from pyspark import SparkContext
 from pyspark.sql import Column, DataFrame, Row, Window, types as T

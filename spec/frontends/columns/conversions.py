@@ -219,7 +219,7 @@ def frame_of(
     """Return the frame of `createDataFrame`. `arrow` is that setting, if it is set."""
     names = list(schema) if isinstance(schema, list | tuple) else []
     kind = None if schema is None or isinstance(schema, list | tuple) else types.as_ours(schema)
-    if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
+    if isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         from flowlaw.spec.frontends.columns import pandas_tables
 
         return pandas_tables.frame_of(data, kind, names, settings or Settings(), arrow)
