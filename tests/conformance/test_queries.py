@@ -119,7 +119,7 @@ def test_spark_agrees(spark_session):
             spark_session.sql(text).createOrReplaceTempView(name)
         for fault in compare(drawer, Model(tables, Settings(is_ansi)), real, counts):
             wrong.append(f"seed {seed}: {fault}")
-            print(wrong[-1], flush=True)
+            print(wrong[-1], flush=True)  # a long run may be stopped early
         print(seed, dict(counts), flush=True)
     require_agreement(wrong, counts)
 
