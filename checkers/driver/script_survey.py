@@ -95,8 +95,10 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
     had_beam = engine_imports.has_beam()
     findings = _Findings({}, set(), Noise(), list(scripts[0].given), {})
     readings: list[set[tuple[Any, ...]]] = []
+    has_actions = False
     for script in scripts:
         first, second = (_recorded(script) for _ in range(2))
+        has_actions |= bool(first.actions or first.saved)
         a, b = _by_source(first), _by_source(second)
         findings.noise.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}
         findings.noise.counts |= _printed_counts(first)
@@ -111,7 +113,8 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
         own = (x._replace(name=first.tables.name_of(x.name)) for x in first.tables.store.readings)
         readings.append({(*way.manner, findings.ways.get(way)) for way in own})
     require_alike(readings[0], readings[-1])
-    findings.opens_files = any(_opens_files(script, findings) for script in scripts)
+    if findings.seeds or has_actions:  # otherwise there is no text file to spare
+        findings.opens_files = any(_opens_files(script, findings) for script in scripts)
     findings.needs_beam = engine_imports.has_beam() and not had_beam
     return findings
 

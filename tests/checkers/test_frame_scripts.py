@@ -81,3 +81,10 @@ def test_the_options_of_a_functions_reader_count():
         flowlaw.equivalent(reading(), reading(nullValue="0"), table)
     texts = flowlaw.equivalent(reading(), lambda spark: reading()(spark).where("v < '2'"), table)
     assert texts.status == "refuted"
+
+
+def test_the_order_of_writes_counts(compare):
+    write = 'df.write.partitionBy("k")'
+    write += '.option("partitionOverwriteMode", "dynamic").parquet("o", "{}")\n'
+    add, replace = write.format("append"), write.format("overwrite")
+    assert compare(READ + add + replace, READ + replace + add).status == "refuted"

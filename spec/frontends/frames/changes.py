@@ -149,13 +149,14 @@ def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
         return _to_disk(catalog, target, frame, mode)
     if old is not None and mode in ("error", "ignore"):
         return _exists(target, mode)
-    if old is not None and mode == "overwrite" and {old.format, target.format} != {None}:
+    if old is not None and mode == "overwrite":
         if target.format not in ("delta", None) and not set(old.readers).isdisjoint(
             frame.lineage()
         ):
-            what = "TABLE" if target.is_table else "PATH"
+            if not target.is_table:  # Spark loses the rows, unless they are cached
+                refuse(f"overwriting {target.name} with rows that are read from it")
             message = f"Can't overwrite {target.name}, which is also being read from"
-            reject(f"UNSUPPORTED_OVERWRITE.{what}", message)
+            reject("UNSUPPORTED_OVERWRITE.TABLE", message)
     if target.is_table and target.format != "delta":
         frame = keys_last(frame, target.partitioning)
     if old is not None and old.content is not None and mode != "overwrite":
@@ -225,7 +226,8 @@ def change(catalog: Catalog, name: str, frame: Frame, mode: str) -> None:
     catalog._store.require_fresh(frame)
     frame = _checked(frame, old, catalog.environment())
     is_table = "/" not in name
-    put(catalog, Target(name, is_table, old.format, old.partitioning), frame, mode)
+    format = old.format or (None if is_table else "delta")
+    put(catalog, Target(name, is_table, format, old.partitioning), frame, mode)
     catalog._store.held[key_of(name)].checks = old.checks
 
 
@@ -259,7 +261,7 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
         if mode == DYNAMIC and kept is not None:
             kept = None if old.is_partial else _untouched(kept, frame, target, environment)
         content = kept and combination.combined("union", [kept, frame], True, environment)
-    elif mode in (DYNAMIC, "ignore") and may_hide_rows and frame.relation != _empty(frame):
+    elif mode in (DYNAMIC, "ignore") and may_hide_rows:
         content = None
     is_partial = mode == "append" and (may_hide_rows if old is None else old.is_partial)
     format = "table" if target.is_table and target.format in o.WRITE else target.format
@@ -270,10 +272,6 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
         unsorted = n.Repartition((frame.relation,), None) if frame.relation.sort else None
         rows = Frame.of(unsorted or frame.relation, frame.names, frame)
         store.record(Write(target.name, mode, _details(target), rows), environment)
-
-
-def _empty(frame: Frame) -> n.Relation:
-    return n.values([], frame.schema)
 
 
 def _untouched(old: Frame, new: Frame, target: Target, environment: Environment) -> Frame:

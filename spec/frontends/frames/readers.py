@@ -61,7 +61,8 @@ def load(catalog: Catalog, source: Source) -> Frame:
     store, settings = catalog._store, catalog.environment().settings
     if travel := next((name for name, _ in source.options if name in _HISTORY), None):
         refuse(f"the option {travel} of a Delta table")
-    if not IN_CHECK.get() and key_of(source.name) not in store.held:
+    is_held = source.format == "delta" and key_of(source.name) in store.held
+    if not (IN_CHECK.get() or is_held):
         if source.format == "delta" and not folders.roots_of(source.name):
             reject("PATH_NOT_FOUND", f"Path does not exist: {source.name}")
         schema, rows = from_disk(source, settings)
@@ -191,6 +192,7 @@ class DataFrameReader(Configured):
         if format == "jdbc":
             path = options.pop("dbtable", None) or options.pop("query", None)
             options = {name: value for name, value in options.items() if name not in CONNECTION}
+            options |= {"query": path} if path and " " in path else {}  # its case matters
         if not path:
             refuse(f"reading the format {format} with no path")
         if hasattr(path, "mapPartitions"):

@@ -176,6 +176,7 @@ class SparkSession(Partial):
         self.sparkContext._stop()
         if isinstance(self._session, LocalSession):  # the next test's session starts afresh
             self._session.contexts.pop(Catalog, None)
+            self._session.contexts.pop(Store, None)
 
     @property
     def catalog(self) -> Catalog:

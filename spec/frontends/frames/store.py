@@ -3,6 +3,7 @@
 import itertools
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -136,8 +137,9 @@ class Store:
     def titled(self, name_of: Callable[[str], str] = str) -> dict[str, Frame]:
         """Return what the run has written, by target and manner."""
         found: dict[str, Frame] = {}
+        counts: Counter[str] = Counter()
         for write in self.writes:
             own = write._replace(target=spelled(name_of(write.target))).title
-            titles = (own + f" #{i}" * (i > 1) for i in itertools.count(1))
-            found[next(title for title in titles if title not in found)] = write.frame
+            counts[key := key_of(name_of(write.target))] += 1  # their order matters
+            found[own + f" #{counts[key]}" * (counts[key] > 1)] = write.frame
         return found
