@@ -57,6 +57,8 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         return present(bs.count(rows))
     if name in ("sum", "avg"):
         return cs.nullified(_summed(ties, call, rows), none)
+    if name.startswith("bit_") and len(rows) == 1 and not rows[0].vars:
+        return cs.nullified(rows[0].cells[0], none)
     kinds = tuple(arg.type.bare for arg in call.args[1:])
     if any(kind.is_floating for kind in kinds):
         context.m.assume(ONE_ZERO)

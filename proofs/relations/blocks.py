@@ -117,7 +117,9 @@ def _representatives(guard: Term) -> dict[Term, Term]:
             a, b = (classes.get(side, [side]) for side in part.args)
             classes |= dict.fromkeys(a + b, a if a is b else a + b)
     return {
-        term: min(others, key=lambda other: (other.op != "const", other.op != "var"))
+        term: min(
+            others, key=lambda other: (other.op != "const", bool(other.free), other.op != "var")
+        )
         for term, others in classes.items()
     }
 

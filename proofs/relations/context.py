@@ -18,6 +18,7 @@ class Context:
     m: Machine
     solver: Solver
     scan: Callable[[int, set[int]], list[Block]]  # some columns of an input
+    pinned: Callable[[Block], Block] = lambda block: block  # drops the rows that a key names
     needs_bounds: bool = False  # something tests whether a number fits its type
     longest: int = 0  # array that a search makes
 

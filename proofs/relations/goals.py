@@ -165,7 +165,9 @@ class _Goal:
             lambda condition, row: Scalars(self.context, row).truth(condition),
             lambda: self.context.needs_bounds,
         )
-        self.context: Context = Context(attempt.m, attempt.solver, self.inputs.scan)
+        self.context: Context = Context(
+            attempt.m, attempt.solver, self.inputs.scan, self.inputs.pinned
+        )
 
     def proof(self, method: str) -> Proof:
         assumptions = (*self.inputs.used, *self.attempt.m.assumptions)

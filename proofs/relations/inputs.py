@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from flowlaw.proofs.relations import cells as cs
-from flowlaw.proofs.relations.blocks import Block, Row
+from flowlaw.proofs.relations.blocks import Block, Row, where
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.smt.normal_form import ROW_OF
 from flowlaw.spec.errors import Unsupported
@@ -80,6 +80,23 @@ class Inputs:
             self._note_key(index, key)
         return [Block(name, self._member(index, name), self._row(index, name, sorted(columns)))]
 
+    def pinned(self, block: Block) -> Block:
+        """Name by its key each row of which the guard gives a whole key."""
+        parts = t.conjuncts(block.guard)
+        equations = [pair for p in parts if p.op == "eq" for pair in (p.args, p.args[::-1])]
+        for part in parts:
+            if cs.head(part) != ROW_OF or part.data.name[1] not in self.tables:
+                continue
+            index, name = part.data.name[1], part.args
+            given = {a: b for a, b in equations if b.free.isdisjoint(name)}
+            for key in self._other_keys(index) if set(name) <= set(block.vars) else ():
+                cells = self._row(index, name, key).values()
+                if all(k.value in given and t.not_(k.null) in (t.TRUE, *parts) for k in cells):
+                    found = self._finder(index, key, [given[cell.value] for cell in cells])
+                    self._note_key(index, key)
+                    return self.pinned(where(block, *map(t.eq, name, found)))
+        return block
+
     def _member(self, index: int, name: Sequence[Term]) -> Term:
         fact = functools.partial(self._facts, index) if self._has_facts(index) else None
         return t.Symbol((ROW_OF, index, self._serial), t.BOOL, fact)(*name)
@@ -92,7 +109,7 @@ class Inputs:
         )
 
     def _other_keys(self, index: int) -> list[tuple[int, ...]]:
-        keys = self.tables[index].keys
+        keys = (tuple(dict.fromkeys(key)) for key in self.tables[index].keys)
         return [k for k in keys if set(k) != set(self._key(index)) and set(k) <= self.read[index]]
 
     def _row(self, index: int, name: Sequence[Term], columns: Iterable[int]) -> dict[int, Cell]:

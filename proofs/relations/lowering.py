@@ -183,7 +183,8 @@ class Lowering:
             for other in others:
                 other = other if set(other.vars).isdisjoint(block.vars) else bs.renamed(other)
                 both = Block(block.vars + other.vars, t.TRUE, {**block.cells, **other.cells})
-                found.append(bs.where(other, self._scalars(both, outer).truth(node.condition)))
+                matching = bs.where(other, self._scalars(both, outer).truth(node.condition))
+                found.append(self.context.pinned(matching))
             return bs.kept(found)
 
         def padded(side: n.Relation, start: int) -> dict[int, Cell]:
