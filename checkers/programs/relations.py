@@ -75,5 +75,11 @@ def candidates(question: Question, size: int, deadline: float) -> Iterator[dict[
 
     left, *right = _sides(question)
     return search.candidates(
-        question.tables, question.links, left, next(iter(right), None), size, deadline
+        question.tables,
+        question.links,
+        left,
+        next(iter(right), None),
+        size,
+        deadline,
+        is_ordered=question.options.check_order,
     )

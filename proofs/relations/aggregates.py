@@ -67,7 +67,7 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         directions = tuple(direction for _, direction in ordered[0].order)
         keyed = [row.holding([*row.values, *(cell for cell, _ in row.order)]) for row in ordered]
         args.append(bs.bag(keyed, (kinds, directions)))
-        label = (*label[:3], (directions, call.is_distinct))
+        label = (*label[:3], (call.detail, directions, call.is_distinct))
         if call.type.name == "array":
             return present(t.Symbol((LISTED, label), t.REAL)(*args, bs.count(rows)))
     found = cs.unknown(label, call.type, args)

@@ -1,11 +1,12 @@
 """Arithmetic and casts, on operands that are not null. None means that a call is not modelled."""
 
+import math
 from typing import Any
 
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.inputs import within
+from flowlaw.proofs.relations.inputs import COLUMN, within
 from flowlaw.spec.functions import casts
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
@@ -129,6 +130,28 @@ def _ring(context: Context, call: Call, a: Term, b: Term) -> Cell:
     return fitted(context, call, exact)
 
 
+def _room(kind: DataType) -> float:
+    if kind.is_integral:
+        return kind.bounds.stop
+    return 10 ** (kind.precision - kind.scale) if kind.name == "decimal" else math.inf
+
+
+def _largest(value: Term) -> float:
+    """Return a bound on the size of an exact number, from the types of the columns in it."""
+    sizes: dict[Term, float] = {}
+    for part in t.subterms(value, into=lambda term: term.op in ("add", "mul", "neg", "real")):
+        sizes[part] = math.inf
+        if part.op == "const":
+            sizes[part] = max(math.ceil(abs(part.data)), 1)
+        elif cs.head(part) == COLUMN:
+            sizes[part] = _room(part.data.name[1])
+        elif part.op in ("add", "mul", "neg", "real"):
+            each = [sizes[arg] for arg in part.args]
+            size = math.prod(each) if part.op == "mul" else sum(each)
+            sizes[part] = size if size < 10**dt.MOST_DIGITS else math.inf
+    return sizes[value]
+
+
 def _is_utc(call: Call, *kinds: DataType) -> bool:
     return call.settings.zone == "UTC" or dt.TIMESTAMP not in kinds
 
@@ -164,6 +187,8 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
         whole = rounded(context, a, 0) if settings.is_postgres else a
         value = t.ite(t.lt(whole, t.zero_like(a)), t.neg(t.floor(t.neg(whole))), t.floor(whole))
         value = a.args[0] if a.op == "real" else value
+    if _largest(a) < _room(target):
+        return present(value)
     if settings.is_postgres and not settings.is_lenient:
         context.m.assume(NO_OVERFLOW)
         return present(value)
@@ -194,6 +219,10 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
         case "/" | "div" | "%" | "pmod":
             return _division(context, call, *values)
         case "negative" | "abs":
+            if kind.is_floating and context.m.floats is Floats.UNBOUNDED:
+                return None  # NaN is its own negative, and still the greatest
+            if kind.is_floating:
+                context.m.assume(FINITE)
             exact = t.neg(*values) if name == "negative" else _absolute(*values)
             return fitted(context, call, exact) if kind.is_integral else present(exact)
         case "round":

@@ -124,6 +124,13 @@ def _representatives(guard: Term) -> dict[Term, Term]:
     }
 
 
+def _height(term: Term) -> int:
+    heights: dict[Term, int] = {}
+    for part in t.subterms(term):
+        heights[part] = 1 + max((heights[arg] for arg in part.args), default=0)
+    return heights[term]
+
+
 def abstracted(
     blocks: Sequence[Block], given: Sequence[Sequence[Cell]]
 ) -> tuple[tuple[Term, ...], list[Cell], list[Block]]:
@@ -134,17 +141,27 @@ def abstracted(
         columns.append([known.get(part, part) for part in cs.flat(*cells)])
     bound = {v for block in blocks for v in block.vars}
     names: dict[tuple[Term, ...], Term] = {}
-    parts = []
-    for column in zip(*columns, strict=True):
-        if len(set(column)) == 1 and column[0].free.isdisjoint(bound):
-            parts.append(column[0])
-        else:
-            parts.append(names.setdefault(column, c.fresh(column[0].sort)))
+    found: dict[tuple[Term, ...], Term] = {}
+    wanted = list(zip(*columns, strict=True))
+    named: list[dict[Term, Term]] = [{} for _ in blocks]
+
+    def is_open(term: Term) -> bool:
+        return not term.free.isdisjoint(bound)
+
+    # A part that is a function of smaller ones, as a row's column is of its key, needs no variable.
+    for column in sorted(dict.fromkeys(wanted), key=lambda parts: _height(parts[0])):
+        first, *others = map(t.replace, column, named, itertools.repeat(is_open))
+        if not is_open(first) and all(other is first for other in others):
+            found[column] = first
+            continue
+        found[column] = names[column] = c.fresh(first.sort)
+        for own, part in zip(named, column, strict=True):
+            own |= {part: names[column]} if is_open(part) and part not in own else {}
     rows = [
         where(block, *(t.eq(name, column[i]) for column, name in names.items()))
         for i, block in enumerate(blocks)
     ]
-    each = iter(parts)
+    each = map(found.__getitem__, wanted)
     return tuple(names.values()), [cs.unflattened(cell, each) for cell in given[0]], kept(rows)
 
 

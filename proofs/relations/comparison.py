@@ -29,14 +29,17 @@ STAGES: tuple[Stage, ...] = (
 MOST_MATCHINGS, MOST_ORDERS, MOST_FOR_SETS = 6, 720, 6
 
 
-def comparable(m: Machine, cell: Cell, kind: DataType, other: DataType) -> Cell:
-    """Return a result's cell in a form that one of the type `other` can take too."""
+def comparable(m: Machine | None, cell: Cell, kind: DataType, other: DataType) -> Cell:
+    """Return a result's cell in a form that one of the type `other` can take too.
+
+    With `m`, a float loses the rounding that reaches only its last digits.
+    """
     if kind.name == other.name == "struct" and len(kind.parts) == len(other.parts):
         fields = (
             comparable(m, *each) for each in zip(cell.fields, kind.parts, other.parts, strict=True)
         )
         return Cell(cell.null, cell.value, tuple(fields))
-    if kind.is_floating:
+    if m and kind.is_floating:
         cell = Cell(cell.null, rounding.loosened(m, cell.value))
     if kind.is_numeric and other.is_numeric:
         return cell if other.is_integral else cell._replace(value=t.real(cell.value))

@@ -124,12 +124,25 @@ def _narrower(left: n.Relation, right: n.Relation) -> list[Pair]:
         left, right = changed.pop()
         columns = sorted(wanted[left])
         if [k.type for k in left.columns] != [k.type for k in right.columns]:
-            break
+            return found
         if not is_alone and (_has_choices(left) or _has_choices(right)):
-            break  # the other input may see the same choices
+            return found  # the other input may see the same choices
         a, b = (n.project(side, (side.columns[i] for i in columns)) for side in (left, right))
         found.append((a, b))
+    if isinstance(left, n.Aggregate) and isinstance(right, n.Aggregate):
+        (own, a), (its, b) = _operands(left), _operands(right)
+        is_last = left.but(inputs=right.inputs) is not right
+        if own == its and is_last and not n.subqueries(left) + n.subqueries(right):
+            found.append((a, b))
     return found
+
+
+def _operands(node: n.Aggregate) -> tuple[object, n.Relation]:
+    """Return what a grouping does, and the rows that it does it to."""
+    exprs = [*node.keys, *(arg for call in node.outputs for arg in call.args)]
+    calls = [(call.but(args=(), nullable=True), len(call.args)) for call in node.outputs]
+    shape = node.is_whole, len(node.keys), calls, [expr.type for expr in exprs]
+    return shape, n.project(node.source, exprs)
 
 
 def _has_choices(root: n.Relation) -> bool:
@@ -187,7 +200,12 @@ class _Goal:
         for pair, has_order in tries:
             for hidden in self._hidings(*pair):
                 try:
-                    pending.append((pair, self._comparison(pair, ("", ""), has_order, hidden)[0]))
+                    pending.append(
+                        (
+                            pair,
+                            self._comparison(pair, ("", ""), has_order, hidden, pair is whole)[0],
+                        )
+                    )
                 except Unsupported as error:
                     obstacle = error
                     continue
@@ -239,6 +257,7 @@ class _Goal:
         layouts: tuple[str, str],
         is_ordered: bool,
         hidden: Mapping[n.Relation, int] | None = None,
+        is_result: bool = True,
     ) -> tuple[Comparison, list[str]]:
         """Return the comparison, and what the layout may decide."""
         shared = set(n.ancestors(pair[0])) & set(n.ancestors(pair[1]))
@@ -251,14 +270,12 @@ class _Goal:
         }
         kinds = [[key.type.bare for key in root.sort.keys] if root.sort else [] for root in pair]
         by_keys = len(shapes) == 1 and kinds[0] == kinds[1]
-        results = []
+        results, m = [], self.context.m if is_result else None
         for blocks, root, other in zip(sides, pair, pair[::-1], strict=True):
             rows = []
             for block in blocks:
                 each = zip(block.values, root.columns, other.columns, strict=True)
-                cells = [
-                    comparison.comparable(self.context.m, v, a.type, b.type) for v, a, b in each
-                ]
+                cells = [comparison.comparable(m, v, a.type, b.type) for v, a, b in each]
                 if is_ordered and by_keys:
                     cells += [cell for cell, _ in block.order]
                 elif is_ordered:

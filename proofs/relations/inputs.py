@@ -20,6 +20,7 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.tables import Link, Table
 
+COLUMN = "column"  # begins the name of a column's function, and is followed by its type
 _serials = itertools.count()
 
 
@@ -118,7 +119,8 @@ class Inputs:
         def cell(i: int) -> Cell:
             if i in key:
                 return cs.present(name[key.index(i)])
-            found = cs.unknown((schema.names[i], index, i, self._serial), schema.parts[i], name)
+            label = COLUMN, schema.parts[i], index, i, self._serial
+            found = cs.unknown(label, schema.parts[i], name)
             return constrained(found, schema.parts[i], schema.nulls[i])
 
         return {i: cell(i) for i in columns}

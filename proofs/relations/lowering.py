@@ -9,6 +9,7 @@ from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
+from flowlaw.proofs.relations.combinations import matched, overlap
 from flowlaw.proofs.relations.scalars import Scalars
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.proofs.smt.normal_form import ROW_OF
@@ -128,7 +129,7 @@ class Lowering:
             case n.Union():
                 return [block for side in node.inputs for block in self.blocks(side, outer)]
             case n.Overlap():
-                return _overlap(node, *(self.blocks(side, outer) for side in node.inputs))
+                return overlap(node, *(self.blocks(side, outer) for side in node.inputs))
             case n.Sort():
                 source = self.blocks(node.source, outer)
                 return [self._sorted(b, node.keys, node.directions, outer) for b in source]
@@ -146,7 +147,10 @@ class Lowering:
     def _any_table(self, node: n.Relation) -> Block:
         number = self._hidden[node]
         row, kinds = c.fresh(f"step{number}"), [column.type for column in node.columns]
-        cells = {i: cs.unknown(("column", number, i), kinds[i], [row]) for i in self._needs[node]}
+        cells = {
+            i: cs.unknown(("of step", number, kinds[i].bare, i), kinds[i], [row])
+            for i in self._needs[node]
+        }
         return Block((row,), t.Symbol((ROW_OF, "step", number), t.BOOL)(row), cells)
 
     def _projected(self, node: n.Project, source: Sequence[Block], outer: Outer) -> list[Block]:
@@ -194,7 +198,7 @@ class Lowering:
         rights = [] if node.captured else list(map(moved, self.blocks(right, outer)))
         no_left, no_right = padded(left, 0), padded(right, width)
         if kind == "right":
-            return [y for b in rights for y in _matched(b, partners(b, lefts), no_left)]
+            return [y for b in rights for y in matched(b, partners(b, lefts), no_left)]
         found: list[Block] = []
         for block in lefts:
             if node.captured:
@@ -205,7 +209,7 @@ class Lowering:
                 some = bs.has_row(rows)
                 found.append(bs.where(block, some if kind == "semi" else t.not_(some)))
             else:
-                found += _matched(block, rows, None if kind == "inner" else no_right)
+                found += matched(block, rows, None if kind == "inner" else no_right)
         for block in rights if kind == "full" else ():
             alone = bs.where(block, t.not_(bs.has_row(partners(block, lefts))))
             found.append(alone._replace(cells={**no_left, **alone.cells}))
@@ -411,40 +415,3 @@ def _must_be_one(test: Expr) -> x.Ref | None:
             if bound.value == 1 + (name == "<"):
                 return column
     return None
-
-
-def _matched(block: Block, rows: Sequence[Block], padding: bs.Row | None) -> list[Block]:
-    """Join each row of `block` with its `rows`, and with `padding` if it has none."""
-    if padding is not None and len(rows) == 1 and not rows[0].vars:
-        absent = t.not_(rows[0].guard)
-        cells = {i: cs.nullified(cell, absent) for i, cell in rows[0].cells.items()}
-        return [bs.where(block._replace(cells={**block.cells, **cells}))]
-    found = [
-        bs.where(Block(block.vars + row.vars, block.guard, {**block.cells, **row.cells}), row.guard)
-        for row in rows
-    ]
-    if padding is not None:
-        alone = block._replace(cells={**block.cells, **padding})
-        found.append(bs.where(alone, t.not_(bs.has_row(rows))))
-    return found
-
-
-def _overlap(node: n.Overlap, left: Sequence[Block], right: Sequence[Block]) -> list[Block]:
-    def copies(blocks: Sequence[Block], cells: Sequence[Cell]) -> Term:
-        others = map(bs.renamed, blocks)
-        return bs.count(bs.where(other, cs.same(other.values, cells)) for other in others)
-
-    if not right:
-        return list(left) if node.subtracts else []
-    found = []
-    if not any(block.vars for block in left):
-        for i, block in enumerate(left):
-            is_matched = t.lt(copies(left[:i], block.values), copies(right, block.values))
-            found.append(bs.where(block, t.not_(is_matched) if node.subtracts else is_matched))
-        return found
-    for group, rows in bs.groups(left, [block.values for block in left]):
-        own, others, copy = bs.count(rows), copies(right, group.values), c.fresh(t.INT)
-        size = t.sub(own, others) if node.subtracts else t.ite(t.lt(others, own), others, own)
-        wider = group._replace(vars=(*group.vars, copy))
-        found.append(bs.where(wider, t.le(t.ZERO, copy), t.lt(copy, size)))
-    return found

@@ -12,6 +12,7 @@ from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions import registry, row_functions
+from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
@@ -138,6 +139,9 @@ class Scalars:
                 return Cell(t.FALSE, t.FALSE, tuple(args))
             case "array":
                 return cs.array(call.type, args)
+            case "membership":  # Spark's plan decides what stands in place of a null
+                decided = cs.unknown(("planned", c.fresh(t.BOOL)), call.type, ())
+                return cs.chosen(args[0].null, decided, args[0]._replace(null=t.FALSE))
             case "now":
                 return present(t.Symbol("now", t.INT)())
             case "udf":
@@ -164,7 +168,7 @@ class Scalars:
                 return present(t.not_(cs.less(*reversed(args))))
             case "field":
                 return args[0].fields[int(call.detail)]
-            case "cast" if call.args[0].type.bare is call.type.bare:
+            case "cast" if _only_renames(call.args[0].type, call.type):
                 return args[0]
             case "concat_text":
                 return present(t.concat(*values))
@@ -208,6 +212,12 @@ class Scalars:
             given += self.cells(arg.args if is_lambda else [arg])
         name = call.name, tuple(shape), call.type.bare, call.settings, call.detail
         return cs.unknown(name, call.type, cs.flat(*given))
+
+
+def _only_renames(source: dt.DataType, target: dt.DataType) -> bool:
+    if source.name == target.name == "struct":
+        return all(map(_only_renames, source.parts, target.parts))
+    return source.bare is target.bare
 
 
 def _unless_null(a: Cell, b: Cell) -> Cell:

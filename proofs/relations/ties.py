@@ -42,7 +42,7 @@ class Ties:
         return self.context.proves(t.and_(*claims))
 
     def are_harmless(self, blocks: Sequence[Block]) -> bool:
-        return self._alike(blocks, 0, shown=True)
+        return any(self._alike(blocks, 0, shown) for shown in (False, True))
 
     def broken(
         self,
@@ -59,8 +59,9 @@ class Ties:
         The first cells of a block are the `keys` of its partition, and the rest are all that is
         read of it. Whoever `picks_one` row has no need to tell apart those that look the same.
         """
-        is_harmless = self._alike(blocks, keys, shown=True)
-        if is_harmless and (picks_one or self._alike(blocks, keys, shown=False)):
+        is_total = self._alike(blocks, keys, shown=False)
+        is_harmless = is_total or self._alike(blocks, keys, shown=True)
+        if is_total or (is_harmless and picks_one):
             return [block.order for block in blocks]
         if not is_harmless:
             self.open[what] = None
