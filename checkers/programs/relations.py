@@ -1,5 +1,6 @@
 """Puts a question about DataFrames or SQL to the prover of relations."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,10 @@ from flowlaw.spec.relations.nodes import Relation, all_expressions
 from flowlaw.spec.symbolic.machine import Floats
 from flowlaw.spec.symbolic.rounding import MAY_BE_NAN
 
+FAILURES_LEFT_OUT = (
+    "an operation that fails is left out where the result does not depend on its value"
+)
+_FAILING = ("/", "%", "div", "pmod", "item", "element_at", "read_time", "udf")
 _PICKING = ("case", "coalesce", "field", "min", "max", "nth", "shift", "greatest", "least")
 
 
@@ -38,8 +43,28 @@ def _sides(question: Question) -> list[list[Relation]]:
     return [[frames[name].exposed.relation for name in first] for frames in each]
 
 
+def _calls(roots: list[Relation]) -> list[Call | Aggregation]:
+    return [x for x in all_expressions(*roots) if isinstance(x, Call | Aggregation)]
+
+
+def _may_fail(call: Call | Aggregation) -> bool:
+    parses = call.name == "cast" and call.args[0].type is STRING
+    return (parses or call.name in _FAILING) and not call.settings.is_lenient
+
+
+def _mind_zeros(left: list[Relation], right: list[Relation]) -> None:
+    """Text tells 0.0 from -0.0, and the laws of arithmetic do not."""
+    shown = (arg.type for x in _calls(left + right) if x.type is STRING for arg in x.args)
+    if any(part.is_floating for kind in shown for part in kind.within()):
+        a, b = (
+            Counter(x.name for x in _calls(side) if x.type.is_floating) for side in (left, right)
+        )
+        if a != b:
+            raise Unsupported("floats become text, and the two sides compute floats in other ways")
+
+
 def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
-    calls = [x for x in all_expressions(*roots) if isinstance(x, Call | Aggregation)]
+    calls = _calls(roots)
     computed = [call for call in calls if call.type.is_floating and call.name not in _PICKING]
     if attempt.m.ieee and computed:
         raise Unsupported('arithmetic on floats in a query gets no proof under floats="ieee"')
@@ -60,6 +85,9 @@ def proof(question: Question, attempt: Attempt) -> Proof:
     given = attempt, question.tables, question.links
     if len(sides) == 1:
         return goals.independence(*given, sides[0], is_ordered=options.check_order)
+    _mind_zeros(*sides)
+    if any(map(_may_fail, _calls(sides[0] + sides[1]))):
+        attempt.m.assume(FAILURES_LEFT_OUT)
     if names := uses.narrower(*sides) + uses.narrower(*sides[::-1]):
         raise Unsupported(f"one side computes {names[0]} in a narrower type, where it may overflow")
     return goals.equivalence(

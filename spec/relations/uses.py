@@ -1,17 +1,20 @@
 """What some relations do with their tables: which columns they read, and what those meet."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import BITS
 from flowlaw.spec.relations.needs import needs
 from flowlaw.spec.relations.tables import Table
 
 Place = tuple[int, int]  # an input, and a column of it
 Origins = list[frozenset[Place]]  # for each column of a row
 _COMPARISONS = ("=", "<=>", "<", "<=", "like", "rlike", "contains", "startswith", "endswith")
+_OVERFLOWING = ("+", "-", "*", "negative", "abs")
 _NOWHERE: frozenset[Place] = frozenset()
 
 
@@ -38,9 +41,9 @@ class Uses:
         self.parsed: set[Place] = set()  # text that is cast to another type
         self._met: dict[Place, list[Any]] = defaultdict(list)
         self._equals: dict[Place, set[Place]] = defaultdict(set)
-        self._origins: dict[n.Relation, Origins] = {}
+        self.origins: dict[n.Relation, Origins] = {}
         for node in n.ancestors(*roots):
-            self._origins[node] = self._traced(node)
+            self.origins[node] = self._traced(node)
         for index, table in tables.items():
             self._note(table.conditions, [frozenset([(index, c)]) for c in whole[index]])
 
@@ -75,7 +78,7 @@ class Uses:
                         self._equals[place] |= other
 
     def _traced(self, node: n.Relation) -> Origins:
-        sides = [self._origins[side] for side in node.inputs]
+        sides = [self.origins[side] for side in node.inputs]
         given = [origin for side in sides for origin in side]
         self._note(node.expressions, given)
         if isinstance(node, n.Scan):
@@ -100,17 +103,22 @@ def _constants(exprs: Iterable[x.Expr]) -> list[Any]:
     return [value for value in values if value is not None and not isinstance(value, bool | tuple)]
 
 
-def widths(roots: Sequence[n.Relation]) -> dict[str, set[int]]:
-    """Return the sizes of the ints in which each operator computes."""
-    found: dict[str, set[int]] = defaultdict(set)
-    for call in n.all_expressions(*roots):
-        if isinstance(call, x.Call) and call.name in ("+", "-", "*", "negative", "abs"):
-            if call.type.is_integral and call.reads and not call.settings.is_postgres:
-                found[call.name].add(call.type.bounds.stop.bit_length())
+@functools.lru_cache(maxsize=16)
+def _widths(*roots: n.Relation) -> dict[tuple[str, frozenset[Place] | None], int]:
+    """Return the narrowest int of each operator: at all, and on each set of columns."""
+    found: dict[tuple[str, frozenset[Place] | None], int] = {}
+    origins = Uses(roots, {}, is_partial=False).origins
+    for node in n.ancestors(*roots):
+        given = [origin for side in node.inputs for origin in origins[side]]
+        for call in x.parts(*node.expressions):
+            if isinstance(call, x.Call) and call.name in _OVERFLOWING and call.reads:
+                if call.type.is_integral and not call.settings.is_postgres:
+                    for key in ((call.name, None), (call.name, _of(call, given))):
+                        found[key] = min(found.get(key, 64), BITS[call.type.name])
     return found
 
 
 def narrower(ours: Sequence[n.Relation], theirs: Sequence[n.Relation]) -> list[str]:
-    """Return the operators that `ours` computes in a narrower type than `theirs` ever does."""
-    a, b = widths(ours), widths(theirs)
-    return [name for name in a.keys() & b.keys() if min(a[name]) < min(b[name])]
+    """Return the operators that `ours` computes in a narrower type than `theirs` does."""
+    a, b = _widths(*ours), _widths(*theirs)
+    return sorted({key[0] for key in a.keys() & b.keys() if a[key] < b[key]})

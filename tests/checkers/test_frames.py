@@ -214,3 +214,24 @@ def test_floats_of_a_query_follow_the_mode():
         "SELECT if(double(s) IS NULL, NULL, 0D) AS z FROM t",
     )
     assert not compared(*parsed, table("s string", name="t"), timeout=2).proved
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ("bigint(a * b), n * 2", "bigint(a) * b, n * 2"),
+        ("bigint(a + b), bigint(n) + 1", "bigint(a) + b, bigint(n + 1)"),
+        ("string(-x)", "string(0 - x)"),
+    ],
+)
+def test_a_rare_difference_is_not_proved_away(left, right):
+    queries = (f"SELECT {items} FROM t WHERE n * 3 = 23757" for items in (left, right))
+    given = table("a int, b int, n int, x double", name="t")
+    assert not compared(*queries, given, check_schema=False, examples=20, timeout=3).proved
+
+
+def test_a_proof_says_that_it_leaves_failures_out():
+    verdict = compared(
+        "SELECT count(a / b) FROM t", "SELECT count(a + b) FROM t", check_schema=False
+    )
+    assert verdict.proved and "an operation that fails is left out" in str(verdict)
