@@ -37,7 +37,7 @@ def _sha2(data: bytes, bits: int) -> str | None:
 
 
 def _turned(value: int, by: int, bits: int) -> int:
-    value &= 2**bits - 1
+    value &= (1 << bits) - 1
     return (value << by | value >> (bits - by)) & ((1 << bits) - 1)
 
 

@@ -174,12 +174,12 @@ class Actions(StandIn):
     createOrReplaceGlobalTempView = _view(True, True)
 
     @property
-    def write(self) -> Any:
+    def write(self: Any) -> Any:
         from flowlaw.spec.frontends.frames import writers
 
         return writers.DataFrameWriter(self)
 
-    def writeTo(self, table: str) -> Any:
+    def writeTo(self: Any, table: str) -> Any:
         from flowlaw.spec.frontends.frames import writers
 
         return writers.DataFrameWriterV2(self, table)

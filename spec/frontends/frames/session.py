@@ -186,8 +186,8 @@ class SparkSession(Partial):
         run: Session = getattr(self._session, "_now", self._session)
         state: dict[Any, Any] = run.contexts
         key = Catalog if self._is_first else self
+        installed.adopt()  # PySpark may have been imported since
         if key not in state:
-            installed.adopt()
             state[key] = Catalog(SparkContext.of(run), state.setdefault(Store, Store()), _load)
         catalog: Catalog = state[key]
         if run is not self._session and (self, run) not in state:
