@@ -1,7 +1,7 @@
 """Does a counterexample also show on a real engine?"""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -73,11 +73,28 @@ def replay(
             restated = in_arrival_order(reported, question)
             if any(trial.backend.queries for trial in reported) and engine != "spark":
                 raise FlowlawError("DataFrames and SQL run only on spark")
-            runs = _runs(restated, question, engine, reload)
+            with engines.started(engine) as running:
+                for trials in _attempts(restated, question):
+                    runs = _runs(trials, question, running, reload)
+                    status, message = _judge(engine, runs, question)
+                    if status != "not forceable":
+                        break
     except FlowlawError as error:
         return Replay(engine, "not replayed", f"nothing was replayed on {engine}: {error}")
-    status, message = _judge(engine, runs, question)
-    return Replay(engine, status, message, runs, restated is not reported)
+    return Replay(engine, status, message, runs, trials is not reported)
+
+
+def _attempts(trials: Sequence[Trial], question: Question) -> Iterator[Sequence[Trial]]:
+    """The reference says that a table's layout matters, but not which one moves Spark."""
+    yield trials
+    first, inputs = trials[0], question.inputs
+    for step in (1, -1) if question.tables and len(question.subjects) == 1 else ():
+        spread = Layout(
+            [[], *([row] for row in rows[::step])] if given.table else parts
+            for given, rows, parts in zip(inputs, first.layout.records, first.layout, strict=True)
+        )
+        if not _writes(other := try_out(first.subject, inputs, spread)):
+            yield first, other
 
 
 def in_arrival_order(trials: Sequence[Trial], question: Question) -> Sequence[Trial]:
@@ -115,24 +132,23 @@ def _writes(trial: Trial) -> bool:
 
 
 def _runs(
-    trials: Sequence[Trial], question: Question, engine: str, reload: Reload
+    trials: Sequence[Trial], question: Question, running: Engine[Any], reload: Reload
 ) -> tuple[Run, ...]:
     inputs, matches = question.inputs, _Prediction(not question.options.ieee).same
     runs = []
-    with engines.started(engine) as running:
-        for trial, label in zip(trials, _labels(trials, inputs), strict=True):
-            job, layout, predicted = trial.subject, Layout(trial.layout), trial.outcome
-            assert isinstance(job, Job)
-            if is_native := job.api == engine and type(job) is Job:
-                seen = _native_outcome(running, job, question, layout, reload)
-            else:
-                seen = outcome_on(running, job, inputs, layout, writes=False)
-            if isinstance(predicted, Rows) and type(seen) is list:
-                seen = Rows(seen, predicted.runs if len(seen) == len(predicted.records) else None)
-            if isinstance(predicted, Sheet) and isinstance(seen, Sheet):
-                seen = replace(seen, runs=(1,) * len(seen.records) if predicted.runs else None)
-            agrees = matches(predicted, seen)
-            runs.append(Run(job.name, trial.layout, label, is_native, predicted, seen, agrees))
+    for trial, label in zip(trials, _labels(trials, inputs), strict=True):
+        job, layout, predicted = trial.subject, Layout(trial.layout), trial.outcome
+        assert isinstance(job, Job)
+        if is_native := job.api == running.name and type(job) is Job:
+            seen = _native_outcome(running, job, question, layout, reload)
+        else:
+            seen = outcome_on(running, job, inputs, layout, writes=False)
+        if isinstance(predicted, Rows) and type(seen) is list:
+            seen = Rows(seen, predicted.runs if len(seen) == len(predicted.records) else None)
+        if isinstance(predicted, Sheet) and isinstance(seen, Sheet):
+            seen = replace(seen, runs=(1,) * len(seen.records) if predicted.runs else None)
+        agrees = matches(predicted, seen)
+        runs.append(Run(job.name, trial.layout, label, is_native, predicted, seen, agrees))
     return tuple(runs)
 
 
@@ -189,7 +205,8 @@ class _Prediction(Comparison):
 
     def same(self, a: Any, b: Any) -> bool:
         if isinstance(a, Raised) and isinstance(b, Raised):
-            return type(a.error).__name__ == type(b.error).__name__
+            ours, theirs = type(a.error).__name__, type(b.error).__name__
+            return ours == theirs or (ours == "PythonException" and f" {theirs}:" in str(a.error))
         if isinstance(a, Rows) and isinstance(b, Rows | list):
             b = replace(b, runs=a.runs) if isinstance(b, Rows) else Rows(b, a.runs)
             return len(a.records) == len(b.records) and super().same(a, b)

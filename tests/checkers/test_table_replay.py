@@ -20,12 +20,16 @@ JOBS = """
     def one_each(orders):
         return orders.dropDuplicates(["shop"])
 
+    def numbered(orders):
+        return orders.select("shop", F.monotonically_increasing_id())
+
     def saved(orders):
         orders.dropDuplicates(["shop"]).write.parquet("out")
     """
 TABLE = "--input=table(ORDERS)"
 DIFFERENCE = ("equiv", "jobs.py:counted", "jobs.py:priced", TABLE)
 TIE = ("check", "jobs.py:one_each", TABLE)
+IDS = ("check", "jobs.py:numbered", TABLE)
 QUERIES = ("equiv", "old.sql", "new.sql", "--schema=schema.sql", "--ignore-order")
 
 
@@ -48,7 +52,7 @@ def summary_of(chosen):
     return subprocess.run(command, capture_output=True, text=True).stdout
 
 
-@pytest.mark.parametrize("words", [DIFFERENCE, TIE, QUERIES])
+@pytest.mark.parametrize("words", [DIFFERENCE, TIE, IDS, QUERIES])
 def test_spark_confirms_a_counterexample(spark_context, flowlaw_cli, monkeypatch, words):
     monkeypatch.setattr(spark_context, "_temp_dir", None)  # a folder that a command may write in
     replay = replayed(flowlaw_cli, *words, "--replay=spark")
