@@ -135,7 +135,9 @@ class PlacementIndependence(Independence):
                 runs = (plainest, expected), (schedule, found)
                 for each, top in runs:
                     self._replay(f, values, each, top)
-                return Failure("placement", (), (values, runs))
+                return Failure(
+                    "placement", (), (values, runs), [normalise(top.value) for _, top in runs]
+                )
         return None
 
     def _agree(self, a: Partial, b: Partial) -> bool:

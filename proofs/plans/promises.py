@@ -1,5 +1,6 @@
 """What a step promises: that keys stay in place, an output contract, or that it is combinable."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, operators, unknowns
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import bags, comparisons, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.values import Collection, Items, Row
 
@@ -74,6 +75,8 @@ def require_combinable(backend: "Symbolic", items: Items, f: Any) -> None:
             )
             values = bags.project(partial, operator.itemgetter(1)).rows
             early, late = (reduced(key, [*some, rest])[0] for some in (values, [part]))
+            if any(map(rounding.is_sum, t.subterms(*v.terms_in(late)))):
+                early, late = v.mirror((early, late), functools.partial(rounding.loosened, m))
             forms = accumulators.Form(m, [example]).summary()
             claims = [
                 t.const(

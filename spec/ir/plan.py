@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias, cast, get_args
 from flowlaw.spec.errors import Fault, Location
 
 Function = Callable[..., Any]
+MOST_FUSED = 20  # steps of one chain, since each costs frames of stack. Later ones get an iterator
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -126,10 +127,16 @@ class MapPartitions(Unary):
     direct: bool = False
     function_fields = ("function",)
 
+    def _handed_on(self) -> int:
+        node, count = self, 0
+        while count < MOST_FUSED and node.direct and isinstance(node.source, MapPartitions):
+            node, count = node.source, count + 1
+        return count
+
     @property
     def fused(self) -> "MapPartitions":
         """This node and those that hand it their results, as one."""
-        if not (self.direct and isinstance(self.source, MapPartitions)):
+        if not (isinstance(self.source, MapPartitions) and 0 < self._handed_on() < MOST_FUSED):
             return self
         first, second = self.source.fused, getattr(self.function, "directly", self.function)
         piped = Piped(first.function, second)

@@ -260,7 +260,7 @@ def test_three_sources_are_tried_in_all_twelve_merge_orders():
     assert len(schedules(3)) == 12
 
 
-def test_rounding_counts_only_when_asked_for():
+def test_the_last_digits_of_a_sum_count_only_when_asked_for():
     check = functools.partial(collectives.placement_independent, operator.add, float, **PATIENT)
     assert check().proved
     with pytest.raises(AssertionError, match="add is not associative"):

@@ -67,7 +67,8 @@ def test_each_method_of_spark_has_an_entry(used):
     found = used("spark", [*spark_rdds.PROGRAMS.values(), *inert], SPARK, spark_rdds.LAYOUTS[1])
     missing = {name for cls in SPARK for name in modelled(cls) - found[cls]}
     # `of` is flowlaw's own, and local Spark refuses every profile of resources.
-    assert missing == {"of", "withResources"}
+    # `toDF` only calls `createDataFrame`.
+    assert missing == {"of", "toDF", "withResources"}
 
 
 def test_each_method_that_does_nothing_has_an_entry_that_says_why(used):
