@@ -111,6 +111,7 @@ def _picked(call: Aggregation, rows: Sequence[Block]) -> Cell:
 
 def _in_any_order(ties: Ties, exact: Term) -> Term:
     m = ties.context.m
+    arithmetic.require_no_ieee(ties.context)
     if not m.rounds:
         return exact
     ties.open["the rounding of a sum of floats depends on their order"] = None

@@ -7,6 +7,7 @@ from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.inputs import COLUMN, within
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions import casts
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
@@ -72,8 +73,14 @@ def _absolute(a: Term) -> Term:
     return t.ite(t.lt(a, t.zero_like(a)), t.sub(t.zero_like(a), a), a)
 
 
+def require_no_ieee(context: Context) -> None:
+    if context.m.ieee:
+        raise Unsupported('arithmetic on floats in a query gets no proof under floats="ieee"')
+
+
 def floating(context: Context, name: str, a: Term, b: Term) -> Term:
     m = context.m
+    require_no_ieee(context)
     if m.floats is not Floats.UNBOUNDED:
         m.assume(FINITE)
     exact = {"add": t.add, "mul": t.mul, "div": t.div}[name]

@@ -98,6 +98,16 @@ def test_open_choices_may_be_the_same_on_both_sides():
         equivalence(left, right)
 
 
+def test_rounding_is_forgiven_only_in_results():
+    total = "SELECT a, sum(CAST(c AS DOUBLE)) s FROM r GROUP BY a"
+    assert any("rounding" in text for text in independence(total).assumptions)
+    with pytest.raises((Unsupported, OutOfTime)):
+        independence(f"SELECT a FROM ({total}) WHERE s > 1", seconds=1)
+    exact = Attempt([], "ieee", time.monotonic() + 20)
+    with pytest.raises(Unsupported, match="ieee"):
+        goals.independence(exact, TABLES, LINKS, [relation(total)], is_ordered=False)
+
+
 def contradiction(seed, seconds):
     """Return whether the pair was proved, and tables that show it wrong."""
     texts, chance = pair(seed), random.Random(seed)
