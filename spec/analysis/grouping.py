@@ -67,6 +67,9 @@ def grouped(
     marks = [
         part for part in x.parts(*exprs) if getattr(part, "name", "") in ("grouping", "grouping_id")
     ]
+    if sets is not None and not settings.is_postgres:  # Spark loses such a column there
+        if any(frame.attributes[i].is_hidden for call in calls for i in call.reads):
+            refuse("an aggregate of one side's key of a join by name, under grouping sets,")
     if sets is None:
         if marks and not settings.is_postgres:
             reject("UNSUPPORTED_GROUPING_EXPRESSION", "`grouping` needs grouping sets")

@@ -131,9 +131,15 @@ def _coalesce(settings: Settings, *args: Expr) -> Expr:
 rule("if iff")(lambda s, test, a, b: _case(s, test, a, b))
 rule("nvl ifnull")(lambda s, a, b: _coalesce(s, a, b))
 rule("nvl2")(lambda s, test, a, b: _case(s, apply("isnull", s, test), b, a))
-rule("nullif")(lambda s, a, b: _case(s, apply("=", s, a, b), x.NULL, a))
 rule("nullifzero")(lambda s, a: apply("nullif", s, a, x.ZERO))
 rule("zeroifnull")(lambda s, a: _coalesce(s, a, x.ZERO))
+
+
+@rule("nullif")
+def _nullif(settings: Settings, a: Expr, b: Expr) -> Expr:
+    if settings.is_postgres and a.type.is_numeric and (b.type.is_decimal or b.type.is_floating):
+        a = coercion.unified("nullif", settings, [a, b])[0]  # it gives what it has compared
+    return _case(settings, apply("=", settings, a, b), x.NULL, a)
 
 
 @rule("decode")

@@ -79,6 +79,7 @@ REFUSED = [
     ("SELECT owner IN (SELECT owner FROM pets) FROM owners", "IN with a subquery"),
     ("SELECT (SELECT max(age + o.owner) FROM pets) FROM owners o", "outer query"),
     ("SELECT age AS years, sum(years) OVER () FROM pets", "alias"),
+    ("SELECT max(o.owner) FROM pets JOIN owners o USING (owner) GROUP BY CUBE(age)", "one side"),
     ("SELECT sum(INTERVAL 1 DAY)", "interval"),
 ]
 WORDS = (
