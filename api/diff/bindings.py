@@ -4,11 +4,12 @@ import functools
 import os
 import re
 import typing
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from flowlaw import targets
+from flowlaw import loader, targets
 from flowlaw.diff import loading
 from flowlaw.diff.changes import Change
 from flowlaw.diff.tables import Declarations, Slot
@@ -29,6 +30,33 @@ class Binding:
     shown: dict[str, Any] = field(default_factory=dict)  # the values that the verdict is about
     has_guesses: bool = False
     columns: list[str] = field(default_factory=list)  # the guesses that name columns
+
+
+@dataclass(frozen=True, repr=False)
+class _Made:
+    """Stands for an object such as a configuration, which each revision makes of its own class."""
+
+    name: str
+
+    def of(self, cls: Any, job: Job) -> Any:
+        advice = f". Nothing else tells what {self.name} is"
+        active = job.checkout.active() if job.checkout else nullcontext()
+        with active, loader.running(f"making {self.name} with no arguments", advice):
+            return cls()
+
+    def __repr__(self) -> str:
+        return "<made with its defaults>"
+
+
+def _is_opaque(hint: Any) -> bool:
+    """Return whether `hint` is a class of the user's whose instances cannot be drawn."""
+    if not isinstance(hint, type) or hint.__module__.startswith(("builtins", "flowlaw", "pyspark")):
+        return False
+    try:
+        param(hint)
+    except FlowlawError:
+        return True
+    return False
 
 
 def _namesakes(old: Job, new: Job) -> dict[str, str]:
@@ -70,6 +98,9 @@ class Binder:
                 values[q.name] = values[p.name]
             elif slot := self._slot(p, q, new, call, defaults):
                 binding.slots.append(slot)
+            elif p.required and q.required and _is_opaque(p.hint):
+                values[p.name] = values[q.name] = _Made(p.name)
+                binding.has_guesses = True
             elif p.required and q.required:
                 values[p.name] = values[q.name] = guess = self._guess(p, q)
                 if _COLUMNS.search(p.name):
@@ -84,6 +115,8 @@ class Binder:
             declared = {p.name: p for p in job._declared()}
             fixed = {x: y for x, y in (given | values).items() if x in declared and x not in own}
             binding.shown |= fixed
+            hints = {p.name: p.hint for p in job.parameters}
+            fixed |= {x: y.of(hints[x], job) for x, y in fixed.items() if isinstance(y, _Made)}
             keywords = {x: y for x, y in fixed.items() if declared[x].kind.name == "KEYWORD_ONLY"}
             if keywords.keys() & values.keys():
                 job = Job(functools.partial(job.native, **keywords), job.api, job.checkout)
@@ -128,7 +161,7 @@ class Binder:
             has_tables = "frame" in self.change.new.roles.values() or call.get("tables")
             is_name = hint is str or typing.get_origin(hint) is list
             is_free = hint is not None and not (is_name and (has_tables or not self._has_data()))
-            return Slot(p.name, param(hint)) if is_free else None
+            return Slot(p.name, param(hint)) if is_free and not _is_opaque(hint) else None
         default = defaults[1].get(p.name)
         is_flag = isinstance(default, bool) and defaults[0].get(q.name) is default
         return Slot(p.name, param(bool)) if is_flag else None

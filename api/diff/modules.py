@@ -4,8 +4,11 @@ Nothing is imported here: the user's code runs only in the sandbox.
 """
 
 import ast
+import builtins
 import copy
 import functools
+import keyword
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +20,7 @@ from flowlaw.spec.errors import FlowlawError
 
 Chain = tuple[str, ...]  # a name, and the attributes that are taken of it
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_TYPING = ("typing", "collections", "pyspark", "apache_beam", "dask")
 _CHANGERS = frozenset("append add update setdefault extend insert register pop remove".split())
 
 
@@ -103,14 +107,29 @@ def changes_something(node: ast.AST) -> bool:
     )
 
 
+def _own_part(annotation: ast.expr | None, foreign: set[str]) -> ast.expr | None:
+    """Keep the user's own classes, since a job gets instances of them and runs their code."""
+    text = ast.unparse(annotation) if annotation else ""
+    names = {x for x in re.findall(r"[^\W\d][\w.]*", text) if x.partition(".")[0] not in foreign}
+    own = [x for x in sorted(names) if all(map(_is_name, x.split(".")))]
+    return ast.parse(", ".join(own), mode="eval").body if own else None
+
+
+def _is_name(word: str) -> bool:
+    return word.isidentifier() and not keyword.iskeyword(word)
+
+
 def _stripped(tree: ast.Module) -> ast.Module:
-    """Remove docstrings, and the annotations that no decorator can act on."""
+    """Remove docstrings, and of annotations what neither a decorator nor a caller can act on."""
+    nodes = (x for x in ast.walk(tree) if isinstance(x, ast.Import | ast.ImportFrom))
+    imports = (x for node in nodes for x in _imports(node) if not x.level)
+    foreign = {x.alias or x.path[0] for x in imports if x.path[0] in _TYPING} | set(vars(builtins))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and not node.decorator_list:
             node.returns = None
             for parameter in ast.walk(node.args):
                 if isinstance(parameter, ast.arg):
-                    parameter.annotation = None
+                    parameter.annotation = _own_part(parameter.annotation, foreign)
         if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
             node.body = node.body[1:] or [ast.Pass()]
     return tree

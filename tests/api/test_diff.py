@@ -99,6 +99,15 @@ def test_comments_other_methods_tests_and_pandas_are_passed_over(change):
     assert list(found()) == ["b.py:A.g"]
 
 
+def test_an_annotation_counts_only_for_the_users_own_classes(change):
+    job = RDD + "class Sale:\n    k = {}\ndef job(xs: 'RDD[Sale]'):\n    return xs.map(str)\n"
+    bare = RDD + "def job(xs):\n    return xs.map(lambda x: x)\n"
+    change(
+        {"a.py": job.format(1), "b.py": bare}, {"a.py": job.format(2), "b.py": SCALED.format("x")}
+    )
+    assert list(found()) == ["a.py:job"]
+
+
 def test_renamed_files_and_functions_are_followed(change):
     other = RDD + "def {}(ys: RDD[str]):\n    return ys.distinct().filter(len).keyBy({})\n"
     change(
@@ -164,6 +173,13 @@ def test_parameters_go_by_name_with_their_own_defaults(change, diff, signature, 
     job = RDD + "def job({}):\n    return xs.map(lambda x: x * k)\n"
     change({"a.py": job.format("xs: RDD[int], k=2")}, {"a.py": job.format(signature)})
     assert diff()[1]["a.py:job"]["status"] == status
+
+
+def test_each_revision_makes_its_own_configuration(change, diff):
+    job = RDD + "class Conf:\n    k = {}\ndef job(xs: RDD[int], conf: Conf):\n"
+    job += "    return xs.map(lambda x: x * conf.k)\n"
+    change({"a.py": job.format(2)}, {"a.py": job.format(3)})
+    assert diff()[1]["a.py:job"]["status"] == "refuted"
 
 
 def test_settings_give_inputs_arguments_and_exclusions(change, diff, flowlaw_cli):
