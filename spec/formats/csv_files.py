@@ -114,7 +114,7 @@ def _type_of(text: str, options: Options) -> DataType:
             return dt.decimal(len(digits), 0)
     is_day = options["dateformat"] or re.fullmatch(r"\d{4}-\d\d-\d\d", text)
     dates = [dt.DATE] if is_day and options.is_on("preferdate") else []
-    times = [dt.TIMESTAMP] if text[:1].isdigit() or options["timestampformat"] else []
+    times = [dt.TIMESTAMP] if text.strip()[:1].isdigit() or options["timestampformat"] else []
     kinds = (dt.DOUBLE, *dates, *times, dt.BOOLEAN)
     return next((kind for kind in kinds if value_of(text, kind, options) is not None), dt.STRING)
 

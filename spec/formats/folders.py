@@ -72,7 +72,7 @@ def parts_of(paths: Sequence[str], format: str, options: Options, most: int | No
             data = files.read_bytes(file, most if is_lines else limits.FILE_BYTES + 1)
         if is_lines and len(data) == most:
             data = data[: data.rfind(b"\n") + 1]
-        parts += [Part(folders, data)] if data else []
+        parts += [Part(folders, data)] if data or format in ("csv", "json") else []
         files.require_small(total := total + len(data), paths[0])
         if most is not None and total > most:
             break

@@ -36,6 +36,8 @@ READS = {
         "3.0,1e9,2020-01-02 x,2020,inf\n",
         {"schema": "i int, m decimal(6,2), day date, at timestamp, f float"},
     ),
+    "padded": ("csv", "a, b\n1, 2024-01-31\n", TYPED),
+    "empty": ("csv", "", TYPED),
     "json": (
         "json",
         '{"b": 1, "a": {"y": [1, 2.5], "x": null}, "e": {}, "m": 1, "z": []}\n\n'
