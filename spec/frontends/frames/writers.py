@@ -13,7 +13,7 @@ from flowlaw.spec.frontends.frames.store import Source
 from flowlaw.spec.relations.failures import error, refuse
 
 if TYPE_CHECKING:
-    from flowlaw.spec.frontends.frames.dataframe import DataFrame
+    from flowlaw.spec.frontends.frames.actions import Actions
 
 _MODES = {name: name for name in ("append", "overwrite", "ignore", "error")} | dict.fromkeys(
     ("errorifexists", "default"), "error"
@@ -21,7 +21,7 @@ _MODES = {name: name for name in ("append", "overwrite", "ignore", "error")} | d
 
 
 class DataFrameWriter(Configured):
-    def __init__(self, df: "DataFrame") -> None:
+    def __init__(self, df: "Actions") -> None:
         super().__init__(df.sparkSession)
         self._frame, self._mode = df._frame, "error"
         self._partitioning: tuple[str, ...] = ()
@@ -108,7 +108,7 @@ class DataFrameWriter(Configured):
 
 
 class DataFrameWriterV2:
-    def __init__(self, df: "DataFrame", table: str) -> None:
+    def __init__(self, df: "Actions", table: str) -> None:
         self._writer, self._table = DataFrameWriter(df), table
 
     def __getattr__(self, name: str) -> Any:
