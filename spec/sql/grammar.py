@@ -7,12 +7,10 @@ from typing import Any
 
 from sqlglot import exp
 
-from flowlaw.spec.relations.failures import error, refuse
+from flowlaw.spec.relations.failures import error, refuse, reject
 
 # These match the kinds of a query's tokens, each with a space on both sides.
-_MALFORMED = re.compile(
-    r" (COMMA|L_PAREN|(?<!ALIAS )SELECT) COMMA | COMMA (FROM |R_PAREN |SEMICOLON |$)"
-)
+_MALFORMED = re.compile(r" (COMMA|L_PAREN|(?<!ALIAS )SELECT) COMMA | COMMA (R_PAREN |SEMICOLON |$)")
 _FOREIGN = re.compile(
     r""" \s(ISNULL|NOTNULL)\s(?!L_PAREN) | \s(VAR|NUMBER|R_PAREN)\sNOT\sNULL\s(?!COMMA|GT)
     | \sFETCH\s(FIRST|NEXT) | \sALIAS\sSTRING\s | \sALIAS\sNOT\s | \sIN\sL_PAREN\sR_PAREN\s
@@ -45,6 +43,8 @@ def _search(pattern: re.Pattern[str], tokens: Sequence[Any], text: str) -> str |
 
 
 def check_commas(tokens: Sequence[Any], text: str) -> None:
+    if found := _search(re.compile(" COMMA FROM "), tokens, text):
+        reject("TRAILING_COMMA_IN_SELECT", f"A comma stands before FROM in `{found}`")
     if found := _search(_MALFORMED, tokens, text):
         raise error("ParseException", "PARSE_SYNTAX_ERROR", f"A comma is out of place in `{found}`")
 
