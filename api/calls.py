@@ -8,11 +8,12 @@ from dataclasses import replace
 from typing import Any, TypedDict, TypeVar, cast
 
 from flowlaw import store, surroundings
-from flowlaw.checkers.driver import discretion, inquiry, script_survey
+from flowlaw.checkers.driver import discretion, inquiry
 from flowlaw.checkers.driver.question import Question
-from flowlaw.checkers.driver.readings import settled
 from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.surveys import script_survey
+from flowlaw.checkers.surveys.readings import settled
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.programs import Program, as_job
 from flowlaw.semantics import sandbox

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from flowlaw.calls import Keywords, prepare, read_options, within_shared_timeout
-from flowlaw.checkers.driver import tracer
 from flowlaw.checkers.edits.rewrites import Optimizer, is_safe
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.surveys import tracer
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.rewriting.text import Change, lines_of
 from flowlaw.generators.rewriting.traffic import PARTITIONS, Traffic

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from flowlaw.checkers.driver import tracer
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.surveys import tracer
 from flowlaw.nets import Net
 from flowlaw.semantics import engines, sandbox
 from flowlaw.semantics.engines.registry import home_of

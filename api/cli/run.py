@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from flowlaw import cli, loader, programs, targets
-from flowlaw.checkers.driver.readings import settled
+from flowlaw.checkers.surveys.readings import settled
 from flowlaw.cli import shared
 from flowlaw.cli.confinement import relayed
 from flowlaw.reports import serialization

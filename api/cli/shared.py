@@ -11,8 +11,9 @@ from typing import Any, TextIO
 
 import flowlaw
 from flowlaw import calls, cli, targets
-from flowlaw.checkers.driver import script_survey, subjects
+from flowlaw.checkers.driver import subjects
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError

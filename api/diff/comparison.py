@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from flowlaw import calls, loader
-from flowlaw.checkers.driver import inquiry, script_survey
+from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff import glue, loading, repairs, tables, whole_files
 from flowlaw.diff.bindings import Binder, Binding

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from flowlaw.checkers.driver import discretion, exploration, tracer
+from flowlaw.checkers.driver import discretion
+from flowlaw.checkers.surveys import exploration, tracer
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.mutation.operators import all_mutants
 from flowlaw.generators.mutation.survey import Survey

@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from flowlaw.checkers.driver import exploration, inquiry
+from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.checkers.surveys import exploration
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.codegen import pyspark
 from flowlaw.generators.porting import scaffolding

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from flowlaw.checkers.driver import inquiry, tracer
+from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.edits.equivalence import EditEquivalence
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.surveys import tracer
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.porting.operators import TARGETS
 from flowlaw.generators.porting.translation import Translation, translation

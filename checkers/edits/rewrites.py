@@ -7,10 +7,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from flowlaw.checkers.driver import discretion, inquiry, tracer
+from flowlaw.checkers.driver import discretion, inquiry
 from flowlaw.checkers.edits.ported_source import emitted_module, forms_of, in_time
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.checkers.surveys import tracer
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.programs.pipelines import compiled
 from flowlaw.generators.rewriting import combiners, joins, needless, projecting, pushing, traffic

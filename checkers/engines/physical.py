@@ -5,11 +5,12 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.checkers.driver import discretion, exploration, inquiry, messages
+from flowlaw.checkers.driver import discretion, inquiry, messages
 from flowlaw.checkers.driver.question import Failure, Runner
 from flowlaw.checkers.driver.subjects import Trial
 from flowlaw.checkers.engines.agreement import ROUGHLY, Agreement
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.surveys import exploration
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.data import constants, examples
 from flowlaw.proofs.goals.programs import Attempt, Proof

@@ -12,9 +12,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
-from flowlaw.checkers.driver import exploration, messages
+from flowlaw.checkers.driver import messages
 from flowlaw.checkers.driver.subjects import Trial, try_out
 from flowlaw.checkers.engines.agreement import ROUGHLY, Agreement
+from flowlaw.checkers.surveys import exploration
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.data import constants, examples
 from flowlaw.generators.data.disguises import Disguise

@@ -9,9 +9,9 @@ from itertools import pairwise
 from types import BuiltinFunctionType
 from typing import Any
 
-from flowlaw.checkers.driver import exploration
-from flowlaw.checkers.driver.tracer import Outline
 from flowlaw.checkers.nets.record_types import observed_types
+from flowlaw.checkers.surveys import exploration
+from flowlaw.checkers.surveys.tracer import Outline
 from flowlaw.generators.trace.stamps import Stamping
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised

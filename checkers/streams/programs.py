@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from flowlaw.checkers.driver import exploration, inquiry, tracer
+from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.independence import Independence
+from flowlaw.checkers.surveys import exploration, tracer
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Rows

@@ -25,8 +25,10 @@ class MeteorJob(Job):
         self.name = Path(path).name
         self._reads, self._writes = list(compiler.reads.values()), list(compiler.writes)
 
-    def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
-        return super().inputs(given) if given else tuple(x.as_input() for x in self._reads)
+    def inputs(self, given: Sequence[Any], takes_tables: bool = False) -> tuple[Input, ...]:
+        if given:
+            return super().inputs(given, takes_tables)
+        return tuple(file.as_input() for file in self._reads)
 
     def record_hint(self, index: int) -> Any:
         """A file that is given in place of the script's own is read as that one would be."""

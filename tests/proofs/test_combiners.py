@@ -324,7 +324,8 @@ def test_bad_arguments(fn, element, message):
     ("name", "arguments", "element", "expected"),
     [
         ("CountCombineFn", (), str, "proved"),
-        ("MeanCombineFn", (), float, "proved"),
+        ("MeanCombineFn", (), int, "proved"),
+        ("MeanCombineFn", (), float, "tested"),  # a sum of floats rounds by its order
         ("ToSetCombineFn", (), int, "proved"),
         ("TupleCombineFn", (min, sum), tuple[str, int], "proved"),
         ("SingleInputTupleCombineFn", (min, max), int, "proved"),

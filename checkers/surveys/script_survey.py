@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flowlaw.checkers.driver import discretion
-from flowlaw.checkers.driver.partial_results import partial_prints
+from flowlaw.checkers.surveys.partial_results import partial_prints
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Rows
 from flowlaw.semantics.placement.layout import Layout

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from flowlaw.checkers.driver import discretion, exploration
+from flowlaw.checkers.driver import discretion
+from flowlaw.checkers.surveys import exploration
 from flowlaw.generators.data import constants, examples
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout

@@ -1,0 +1,1 @@
+"""Runs a program to learn what it reads and builds."""
