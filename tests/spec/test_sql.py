@@ -121,6 +121,7 @@ def test_what_is_doubtful_is_refused_by_name(spark, text, name):
 
 
 def test_real_spark_agrees_with_these_examples(spark_session):
+    from py4j.protocol import Py4JJavaError
     from pyspark.errors import PySparkException as RealError
 
     for name, rows in VIEWS.items():
@@ -131,7 +132,7 @@ def test_real_spark_agrees_with_these_examples(spark_session):
     for text, rows in ROWS:
         assert Counter(map(tuple, spark_session.sql(text).collect())) == Counter(rows), text
     for text, condition in ERRORS:
-        with pytest.raises(RealError, match=condition):
+        with pytest.raises((RealError, Py4JJavaError), match=condition):
             spark_session.sql(text).collect()
 
 
