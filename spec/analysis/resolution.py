@@ -18,6 +18,7 @@ from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse, reject
+from flowlaw.spec.relations.settings import Settings
 
 _UNSTEADY = {
     "rand": dt.DOUBLE, "randn": dt.DOUBLE, "uuid": dt.STRING,
@@ -26,6 +27,7 @@ _UNSTEADY = {
 # Spark does not cast these last arguments, but gives them a meaning of their own.
 _OTHER_FORMS = {("format_number", dt.STRING)}
 _OTHER_FORMS |= {(f"unix_{unit}", dt.TIMESTAMP_NTZ) for unit in ("seconds", "millis", "micros")}
+_NARROWING = "+ - * / % mod pmod try_add try_subtract try_multiply try_divide try_mod".split()
 registry.code("udf", strict=False, gives_null=True)(
     lambda call, *values: call.detail.run(call, values)
 )
@@ -133,6 +135,10 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
     if name == "count" and len(args) == 1 and getattr(args[0], "qualifier", None):
         refuse("count(table.*)")
     given = _each(_operands(call) if name in ("and", "or") else args, scope, depth)
+    if len(given) == len(args) == 2 and name in _NARROWING and not settings.is_postgres:
+        given = [
+            _unnarrowed(settings, *each) for each in zip(args, given, given[::-1], strict=True)
+        ]
     if name in ("grouping", "grouping_id"):
         if name == "grouping" and not settings.is_postgres:
             registry.require_count(name, len(given), 1, 1)
@@ -152,6 +158,14 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
     if settings.is_postgres:
         postgres.require_call(name, given, [arg.expr for arg in args if isinstance(arg, s.Value)])
     return _modified(apply(name, settings, *given), call, given, scope)
+
+
+def _unnarrowed(settings: Settings, syntax: s.Syntax, expr: Expr, other: Expr) -> Expr:
+    """Beside a decimal, the cast of a whole literal has all the digits of its type."""
+    is_cast = isinstance(syntax, s.Cast) and isinstance(expr, x.Literal) and expr.type.is_integral
+    if is_cast and other.type.is_decimal:
+        return coercion.cast(settings, expr, coercion.as_decimal(expr.type))
+    return expr
 
 
 def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) -> Expr:

@@ -26,6 +26,7 @@ VALUES = [
     ("0.10", "decimal(2,2)", Decimal("0.10")),
     ("+'4'", "double", 4.0),
     ("7 div 2 * 2", "bigint", 6),
+    ("CAST(0 AS BIGINT) * 1.5", "decimal(23,1)", Decimal(0)),
     ("1.5 / 4", "decimal(7,6)", Decimal("0.375")),
     ("'it' '\\'s'", "string", "it's"),
     ("array(array(5))[0][0]", "int", 5),
