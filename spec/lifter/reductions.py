@@ -65,8 +65,9 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
         if (values := loops.listed(m, items)) is None:
             m.refuse("this sum depends on the order of its items, or is not modelled")
         total = functools.reduce(functools.partial(operators.binary, m, "add"), values, start)
-        if m.rounds and v.class_of(total) is float and len(values) > 1:
-            # From Python 3.12 on, `sum` rounds less than `+` does.
+        additions = len(values) - (type(start) is int and start == 0)
+        if m.rounds and v.class_of(total) is float and additions > 1:
+            # From Python 3.12 on, `sum` rounds less than a chain of `+` does.
             each = (numbers.number(m, m.force(x)) for x in (start, *values))
             return rounding.applied(m, "sum of these", total, *t.widen(*each))
         return total
