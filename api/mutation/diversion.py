@@ -21,8 +21,8 @@ def diverted(function: Any, replacement: Callable[..., Any], on_check: OnCheck) 
     """The prover cannot read a substituted function, so checks get a copy of it as it was."""
     prepare, intact = calls.prepare, _copy(function)
 
-    def prepare_instead(*arguments: Any) -> tuple[list[Job], Any]:
-        jobs, inputs = prepare(*arguments)
+    def prepare_instead(*arguments: Any, **keywords: Any) -> tuple[list[Job], Any]:
+        jobs, inputs = prepare(*arguments, **keywords)
         return [
             on_check(Job(intact, job.api), inputs)
             if type(job) is Job and job.native is function
