@@ -88,3 +88,15 @@ def test_the_order_of_writes_counts(compare):
     write += '.option("partitionOverwriteMode", "dynamic").parquet("o", "{}")\n'
     add, replace = write.format("append"), write.format("overwrite")
     assert compare(READ + add + replace, READ + replace + add).status == "refuted"
+
+
+def test_a_table_in_another_database_is_another_table(compare):
+    write = 'spark.table("t").write.jdbc("jdbc:postgresql://{}/shop?password={}", "out", "append")'
+    old = write.format("live", "hush")
+    assert compare(old, write.format("live", "new"), *TABLES[:1]).status == "proved"
+    moved = compare(old, write.format("staging", "hush"), *TABLES[:1])
+    assert moved.refuted and "hush" not in str(moved)
+    read = 'spark.read.jdbc("jdbc:postgresql://{}/shop", "t")'
+    missing = f'{read.format("live")}.exceptAll({read}).write.csv("out")'
+    with pytest.raises(FlowlawError, match="options"):
+        compare(missing.format("live"), missing.format("staging"), *TABLES[:1])

@@ -1,7 +1,9 @@
 """The stand-in for `DataFrameReader`. A check reads inputs, and anything else reads the disk."""
 
 import gzip
+import hashlib
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
@@ -26,10 +28,20 @@ if TYPE_CHECKING:
     from flowlaw.spec.frontends.frames.session import SparkSession
 
 # They say how to reach a database, and a report must not show a password.
-CONNECTION = {
+_CONNECTION = {
     *("url", "user", "password", "driver", "fetchsize", "batchsize", "numpartitions", "ssl"),
     *("partitioncolumn", "lowerbound", "upperbound", "isolationlevel", "truncate", "sslmode"),
 }
+_PASSWORD = re.compile(r"(password|pwd)=[^&;]*|[^/@]*@", re.IGNORECASE)
+
+
+def without_connection(options: Mapping[str, str]) -> dict[str, str]:
+    """Return JDBC options that tell one database from another, and show no secret."""
+    address = _PASSWORD.sub("", options.get("url", ""))
+    kept = {name: value for name, value in options.items() if name not in _CONNECTION}
+    return kept | {"url": "#" + hashlib.sha256(address.encode()).hexdigest()[:8]}
+
+
 _HISTORY = ("versionasof", "timestampasof", "readchangefeed", "readchangedata")
 
 
@@ -191,7 +203,7 @@ class DataFrameReader(Configured):
         path = options.pop("path", None) if path is None else path
         if format == "jdbc":
             path = options.pop("dbtable", None) or options.pop("query", None)
-            options = {name: value for name, value in options.items() if name not in CONNECTION}
+            options = without_connection(options)
             options |= {"query": path} if path and " " in path else {}  # its case matters
         if not path:
             refuse(f"reading the format {format} with no path")
@@ -242,7 +254,7 @@ class DataFrameReader(Configured):
     ) -> "DataFrame":
         if predicates is not None:
             refuse("`jdbc` with predicates")
-        return self.options(**properties or {}).load(format="jdbc", dbtable=table)
+        return self.options(**properties or {}).load(format="jdbc", url=url, dbtable=table)
 
     def table(self, tableName: str) -> "DataFrame":
         for name in self._options.keys() & _HISTORY:

@@ -8,7 +8,7 @@ from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.frontends.frames import changes
 from flowlaw.spec.frontends.frames.catalog import parts_of
 from flowlaw.spec.frontends.frames.changes import Target
-from flowlaw.spec.frontends.frames.readers import CONNECTION, Configured
+from flowlaw.spec.frontends.frames.readers import Configured, without_connection
 from flowlaw.spec.frontends.frames.store import Source
 from flowlaw.spec.relations.failures import error, refuse
 
@@ -54,7 +54,7 @@ class DataFrameWriter(Configured):
         path = given.pop("path", None) if path is None else os.fspath(path)
         if format == "jdbc":
             path = given.pop("dbtable", None)
-            given = {name: value for name, value in given.items() if name not in CONNECTION}
+            given = without_connection(given)
         if not path:
             refuse(f"writing the format {format} with no path")
         target = Target(path, False, format, self._partitioning, given)
@@ -104,7 +104,7 @@ class DataFrameWriter(Configured):
         self.save(path, "text", compression=compression, lineSep=lineSep)
 
     def jdbc(self, url: str, table: str, mode: str | None = None, properties: Any = None) -> None:
-        self.options(**properties or {}).save(None, "jdbc", mode, dbtable=table)
+        self.options(**properties or {}).save(None, "jdbc", mode, url=url, dbtable=table)
 
 
 class DataFrameWriterV2:
