@@ -36,6 +36,7 @@ def df():
     return flowlaw.spark_session().createDataFrame([(1, "a"), (2, None)], "k int, s string")
 
 
+@pytest.mark.engine
 def test_programs_give_what_spark_gave_or_are_refused():
     pytest.importorskip("pandas")
     with standing_in():
@@ -89,6 +90,7 @@ def test_the_same_udf_is_the_same_relation(df):
     assert a is b and a is not c
 
 
+@pytest.mark.engine
 def test_pandas_functions(df):
     pytest.importorskip("pandas")
     pandas_udf = functions.NAMES["pandas_udf"]

@@ -33,7 +33,9 @@ DATA = [
 ]
 
 
-@pytest.mark.parametrize("format", ["csv", "json", "parquet"])
+@pytest.mark.parametrize(
+    "format", ["csv", "json", pytest.param("parquet", marks=pytest.mark.engine)]
+)
 def test_what_is_written_reads_back(spark, tmp_path, format):
     if format == "parquet":
         pytest.importorskip("pyarrow")
