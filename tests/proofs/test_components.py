@@ -37,10 +37,10 @@ def one_path(step, state, label=None, gate=None, record=Event):
     return safe.paths[0], verdicts["C.i->o"]
 
 
-def store(step, state, paths=None):
+def store(step, state, paths=None, options=OPTIONS):
     paths = paths or (Path("put", "o"), Path("get", "o"))
     messages = {"put": Event, "get": Event}
-    return labelled(Component("C", paths, step=step, state=state, messages=messages), OPTIONS)
+    return labelled(Component("C", paths, step=step, state=state, messages=messages), options)
 
 
 def replayed(component, order):
@@ -275,14 +275,15 @@ def test_an_unreachable_state_refutes_nothing():
     assert verdict.status == "tested"
 
 
-def test_rounding_is_no_race():
+def test_a_sum_that_cancels_is_a_race_unless_floats_are_real():
     def step(total, message):
         interface, e = message
         if interface == "put":
             return total + (1.0 if e.key % 2 else -1e16), []
         return total, [total]
 
-    assert store(step, 1e16)[0].paths[0].label == "CW"
+    assert store(step, 1e16)[0].paths[0].label == "OW"
+    assert store(step, 1e16, options=replace(OPTIONS, floats="real"))[0].paths[0].label == "CW"
 
 
 def test_a_class_may_reject_some_records():
