@@ -81,6 +81,13 @@ def spark_context(pyspark):
 
 
 @pytest.fixture
+def raw_java_errors(pyspark, monkeypatch):
+    """Once any test has made a SparkSession, PySpark converts them for the whole process."""
+    raw = need("py4j.protocol").get_return_value
+    monkeypatch.setattr("py4j.java_gateway.get_return_value", raw)
+
+
+@pytest.fixture
 def spark_session(spark_context):
     """Real Spark, set for tiny tables."""
     session = need("pyspark.sql").SparkSession(spark_context).newSession()

@@ -160,7 +160,7 @@ def test_columns_come_from_the_edited_plan():
 
 
 @pytest.mark.engine
-def test_real_spark_gives_its_own_order_groups_and_errors(pyspark, spark_context):
+def test_real_spark_gives_its_own_order_groups_and_errors(pyspark, spark_context, raw_java_errors):
     words = spark_context.parallelize(WORDS, 2)
     expected = counts(words).collect()
     with substituted(counts, unedited(counts)):

@@ -108,11 +108,7 @@ def test_the_stand_in_follows_the_engine(program, partitions, expected):
 
 
 @pytest.mark.engine
-def test_real_spark_does_the_same(spark_context, pyspark, monkeypatch):
-    # A SparkSession of another test has PySpark convert Java's errors for the whole process.
-    monkeypatch.setattr(
-        "py4j.java_gateway.get_return_value", need("py4j.protocol").get_return_value
-    )
+def test_real_spark_does_the_same(spark_context, pyspark, raw_java_errors):
     pyspark.cloudpickle.register_pickle_by_value(sys.modules[__name__])
     for program, partitions, _ in FACTS:
         expected = flowlaw.run(program, partitions=Layout([partitions]))

@@ -51,7 +51,9 @@ def failure(run):
     try:
         return run()
     except Exception as error:
-        return "in a job" if type(error).__name__ == "Py4JJavaError" else "on the driver"
+        # The second is its class once the process has made a SparkSession.
+        is_wrapped = type(error).__name__ in ("Py4JJavaError", "PythonException")
+        return "in a job" if is_wrapped else "on the driver"
 
 
 def twice_and(a, b):
