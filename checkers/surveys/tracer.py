@@ -1,13 +1,12 @@
 """Captures a program's plan by running it once on generated records."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from flowlaw.checkers.driver import discretion
 from flowlaw.checkers.surveys import exploration
-from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data import examples
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference, execute
@@ -62,16 +61,13 @@ def trace(
     timeout: float,
     backend: Callable[[Layout, Dialect], Reference] = Reference,
 ) -> Trace:
-    stream = filter(
-        None, itertools.islice(examples.examples(inputs, constants.mine([job.function]), 0), TRIES)
-    )
     traces: list[Trace] = []
     raised: Raised | None = None
 
     def runs() -> Iterator[bool]:
         nonlocal raised
         steps = 0
-        for layout, _ in stream:
+        for layout, _ in examples.first_examples(job.function, inputs, TRIES):
             if all(layout.records):
                 outcome = execute(job, inputs, run := backend(layout, job.dialect))
                 if isinstance(outcome, Raised):

@@ -5,17 +5,37 @@ import datetime
 import enum
 import keyword
 import math
+from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec.errors import is_ours
 from flowlaw.spec.inputs.rows import spark_names
 
+SCALARS = (type(None), bool, int, float, str, bytes, range)
 # The rows of a table have a class for each list of columns, which no module holds.
 _ROW = """\
 def Row(**fields):
     from collections import namedtuple
 
     return namedtuple("Row", fields, rename=True)(**fields)"""
+
+
+def builtin_text(value: Any, item: Callable[[Any], str], key: Callable[[Any], str]) -> str | None:
+    """Spell a built-in scalar or container. `key` spells the parts that must be hashable."""
+    cls = type(value)
+    if cls is float and not math.isfinite(value):
+        return f'float("{value}")'
+    if cls in SCALARS:
+        return repr(value)
+    if cls is dict:
+        return "{" + ", ".join(f"{key(k)}: {item(x)}" for k, x in value.items()) + "}"
+    if cls in (set, frozenset):
+        members = "{" + ", ".join(sorted(map(key, value))) + "}" if value else ""
+        return members if members and cls is set else f"{cls.__name__}({members})"
+    if cls in (list, tuple):
+        items = ", ".join(map(item, value))
+        return f"[{items}]" if cls is list else f"({items}{',' * (len(value) == 1)})"
+    return None
 
 
 class Literals:
@@ -32,15 +52,8 @@ class Literals:
                 return f"{cls.__name__}({self.of(value.value)})"
             is_name = value.name.isidentifier() and not keyword.iskeyword(value.name)
             return cls.__name__ + (f".{value.name}" if is_name else f"[{value.name!r}]")
-        if cls is float and not math.isfinite(value):
-            return f'float("{value}")'
-        if cls is dict:
-            return "{" + ", ".join(f"{self.key(k)}: {self.of(x)}" for k, x in value.items()) + "}"
-        if cls in (set, frozenset):
-            return f"{cls.__name__}([{', '.join(sorted(map(self.key, value)))}])"
-        if cls in (list, tuple):
-            items = ", ".join(map(self.of, value))
-            return f"[{items}]" if cls is list else f"({items}{',' * (len(value) == 1)})"
+        if (text := builtin_text(value, self.of, self.key)) is not None:
+            return text
         if cls.__module__ != "builtins":
             self.classes.add(cls)
         if dataclasses.is_dataclass(value) or hasattr(value, "_fields"):

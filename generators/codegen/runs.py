@@ -1,12 +1,11 @@
 """Runs of a program in which a declared loop stays a loop: its body is traced once."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data import examples
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import FlowlawError, Location, Refused
@@ -98,8 +97,7 @@ class _Tracer(Reference):
 
 def runs(job: Job, inputs: Sequence[Input]) -> Iterator[Run]:
     """Yield runs on generated records, leaving out those that raise."""
-    stream = examples.examples(inputs, constants.mine([job.function]), 0)
-    for layout, _ in filter(None, itertools.islice(stream, TRIES)):
+    for layout, _ in examples.first_examples(job.function, inputs, TRIES):
         if not all(layout.records):
             continue
         session = Session(tracer := _Tracer(layout, job.dialect))

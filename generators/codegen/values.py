@@ -13,7 +13,6 @@ import functools
 import inspect
 import keyword
 import linecache
-import math
 import operator
 import re
 import sys
@@ -22,6 +21,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
+from flowlaw.generators.codegen.literals import SCALARS, builtin_text
 from flowlaw.spec.errors import function_name, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.ir.backend import Group
@@ -30,7 +30,6 @@ from flowlaw.spec.python.calls import call_text
 from flowlaw.spec.python.captures import captured
 from flowlaw.spec.python.variables import bound_names, mentioned_names
 
-_LITERALS = (type(None), bool, int, str, bytes, range)
 _REDUCIBLE = (
     *(datetime.timedelta, datetime.timezone, decimal.Decimal, fractions.Fraction),
     *(operator.itemgetter, operator.attrgetter, collections.Counter),
@@ -85,12 +84,8 @@ class Names:
     def text(self, value: Any) -> str:
         """Return an expression for `value`."""
         cls = type(value)
-        if cls in _LITERALS or (cls is float and math.isfinite(value)):
-            return repr(value)
-        if cls is float:
-            return f"float({str(value)!r})"
-        if cls in (tuple, list, set, frozenset, dict):
-            return self._container(value)
+        if (text := builtin_text(value, self.text, self.text)) is not None:
+            return text
         if _has_source(value):
             return self._function(value)
         if isinstance(value, types.ModuleType):
@@ -120,18 +115,6 @@ class Names:
             line = f"from {module} import {name}" if name else f"import {module}"
             self.imports.add(line if alias == (name or module) else f"{line} as {alias}")
         return self._bound[key]
-
-    def _container(self, value: Any) -> str:
-        if isinstance(value, dict):
-            pairs = (f"{self.text(key)}: {self.text(item)}" for key, item in value.items())
-            return f"{{{', '.join(pairs)}}}"
-        items = [self.text(item) for item in value]
-        if isinstance(value, list):
-            return f"[{', '.join(items)}]"
-        if isinstance(value, tuple):
-            return f"({', '.join(items)}{',' * (len(items) == 1)})"
-        members = f"{{{', '.join(sorted(items))}}}" if items else ""
-        return members if members and type(value) is set else f"{type(value).__name__}({members})"
 
     def _by_name(self, value: Any) -> str | None:
         if value is Group:
@@ -242,7 +225,7 @@ class Names:
         me = (arguments.posonlyargs or arguments.args).pop(0).arg if owner is not None else None
 
         def field(value: Any, name: str) -> str:
-            is_literal = type(value) in (*_LITERALS, float) or (type(value) is tuple and not value)
+            is_literal = type(value) in SCALARS or (type(value) is tuple and not value)
             found = self.variable_for(value, name if is_literal else None)
             is_method = isinstance(value, types.MethodType)
             wish = value.__name__ if is_method else name

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.constants import Constants, mine
 from flowlaw.generators.data.records import Records
 from flowlaw.semantics.placement.layout import Layout, Partitions
 from flowlaw.spec.inputs.descriptions import Input
@@ -81,6 +81,13 @@ def examples(
             # Odd values seldom meet, so only the last crowd has any.
             draw.spread, draw.oddness = 2, draw.oddness if number == crowds else 0
             yield example(draw, [CROWD // len(inputs) + 1 for _ in inputs])
+
+
+def first_examples(
+    function: Any, inputs: Sequence[Input], tries: int
+) -> Iterator[tuple[Layout, Layout]]:
+    """Yield the examples of so many tries, for a look at what `function` does."""
+    return filter(None, itertools.islice(examples(inputs, mine([function]), 0), tries))
 
 
 def _pool(given: Input, seed: int) -> list[Any]:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flowlaw.generators.codegen.functions import function_text
-from flowlaw.generators.data import constants, examples
+from flowlaw.generators.data import examples
 from flowlaw.generators.mutation import shapes
 from flowlaw.generators.mutation.shapes import UNKNOWN, Shape
 from flowlaw.generators.mutation.steps import SourceStep, family_of, functions_of, is_cache, line_of
@@ -136,10 +136,9 @@ class Survey:
         return self.has_returned and all(x.gives.is_complete for x in datasets)
 
     def _layouts(self) -> Iterator[Layout]:
-        stream = examples.examples(self.inputs, constants.mine([self.job.function]), 0)
         has_samples = any(given.samples for given in self.inputs)
         sampled = 0 if has_samples else FEWEST_RUNS
-        for plain, scattered in filter(None, itertools.islice(stream, MOST_RUNS)):
+        for plain, scattered in examples.first_examples(self.job.function, self.inputs, MOST_RUNS):
             if sampled < 3 and all(plain.records):  # with generated records for the other inputs
                 sampled += 1
                 yield examples.plain_layout(
