@@ -32,6 +32,7 @@ ROUNDING = (
     "exact arithmetic would agree, so the rounding of floats decides this. Compute with ints or "
     'Decimal, or pass floats="real" if it does not matter'
 )
+WIDE_INTS = "the program may make an int of over 64 bits, which Beam refuses between two steps"
 NOT_SHOWN = "on records of the sample; give a longer timeout to see made-up ones in their place"
 
 
@@ -123,6 +124,9 @@ class Inquiry:
             return proved(Floats.UNBOUNDED)
 
         def guarded() -> Proof:
+            jobs = (job for job in question.subjects if isinstance(job, Job))
+            if self.tester.constants.widens and any(job.dialect.narrows_ints for job in jobs):
+                raise Unsupported(WIDE_INTS)
             has_floats = any(x.type and float in types.classes_in(x.type) for x in inputs)
             has_nan = has_floats and self.tester.constants.special_floats
             proof = proved(Floats.UNBOUNDED if has_nan else self.options.floats)

@@ -17,6 +17,7 @@ from flowlaw.spec.python.captures import captured
 MOST_OBJECTS, LONGEST_TEXT = 5_000, 80
 _NOT_FINITE = frozenset("isnan isinf isfinite nan inf infinity".split())
 _ROUNDING = frozenset("/ /= float truediv mean fmean sqrt log exp pow variance stdev".split())
+_WIDENING = frozenset("<< <<= from_bytes hexdigest getrandbits factorial UUID uuid3 uuid5".split())
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Constants:
     knows_nan: bool = False  # the program tests for NaN or infinities, or makes them
     reads_floats: bool = False
     rounds: bool = False  # it divides, or has floats of its own
+    widens: bool = False  # it may make an int of over 64 bits from ordinary values
     special_floats: tuple[float, ...] = ()  # that its inputs may hold
 
     def with_nan(self) -> "Constants":
@@ -61,7 +63,14 @@ def mine(roots: Iterable[Any]) -> Constants:
     spelled = {text.lower().lstrip("+-") for text in texts} if "float" in words else set()
     knows_nan = not _NOT_FINITE.isdisjoint(words | spelled)
     rounds = not _ROUNDING.isdisjoint(words) or float in map(type, numbers)
-    return Constants(sorted(numbers), sorted(texts), knows_nan, "float" in words, rounds)
+    widens = _widens(words, max((abs(n) for n in numbers if type(n) is int), default=0))
+    widens |= "int" in words and 16 in numbers
+    return Constants(sorted(numbers), sorted(texts), knows_nan, "float" in words, rounds, widens)
+
+
+def _widens(words: set[str], largest: int) -> bool:
+    multiplies = not words.isdisjoint(("*", "*=", "mul"))
+    return largest >= 2 ** (31 if multiplies else 63) or not _WIDENING.isdisjoint(words)
 
 
 def _words(item: Any) -> set[str]:

@@ -18,6 +18,7 @@ class Dialect:
     coalesces_by_host: bool = False  # once partitions are stored, and so not by neighbours
     ends_on_stop_iteration: bool = False  # from a function on records, which cuts a partition
     reuses_objects: bool = False  # a function may serve many partitions, and a record many steps
+    narrows_ints: bool = False  # a dataset that is known to hold ints takes only 64 bits
     keeps_order: bool = True  # of the partitions of a dataset
 
     # What its methods do
@@ -43,7 +44,9 @@ SPARK = Dialect(
     hashes_in_workers=True,
     coalesces_by_host=True,
 )
-BEAM = Dialect("beam", reuses_objects=True, keeps_order=False, merges_lists=True, fetch=None)
+BEAM = Dialect(
+    "beam", reuses_objects=True, narrows_ints=True, keeps_order=False, merges_lists=True, fetch=None
+)
 DASK = Dialect(
     "dask",
     collects_by_copying=True,

@@ -275,6 +275,20 @@ def test_beam_gives_no_proof_where_a_runner_may_differ(beam, attempt):
     assert flowlaw.partition_independent(without_first, in_order, api="beam", timeout=120).refuted
 
 
+def test_beam_gives_no_proof_where_an_int_may_outgrow_its_coder(beam):
+    def at_once(ids):
+        return ids | beam.Map(lambda x: x * 6364136223846793005 % 10)
+
+    def in_two_steps(ids):
+        return (
+            ids | beam.Map(lambda x: x * 6364136223846793005) | "cut" >> beam.Map(lambda x: x % 10)
+        )
+
+    verdict = flowlaw.equivalent(at_once, in_two_steps, int, api="beam", timeout=3, examples=20)
+    assert not verdict.proved
+    assert "over 64 bits" in verdict.reason
+
+
 def test_a_tie_in_beams_top_is_explained_by_its_name(beam):
     verdict = flowlaw.partition_independent(beam.combiners.Top.PerKey(1, key=abs), PAIR, **FEW)
     assert verdict.refuted and "Top" in verdict.counterexample.law
