@@ -1,4 +1,7 @@
-"""Plants faults in the lifter and the folds, one at a time, and sees what catches each."""
+"""Plants faults in the lifter and the folds, one at a time, and sees what catches each.
+
+Arguments, such as `sums`, keep only the faults in modules whose names hold them.
+"""
 
 import gc
 import importlib
@@ -64,14 +67,15 @@ def fails(fault, tests):
 
 def main():
     os.environ.setdefault("FLOWLAW_PROGRAMS", "150")
+    faults = [x for x in FAULTS if any(word in x[0] for word in sys.argv[1:] or [""])]
     caught = 0
-    for fault in FAULTS:
+    for fault in faults:
         assert fault[1] in Path(importlib.import_module(f"flowlaw.{fault[0]}").__file__).read_text()
         by = next((name for name, tests in CATCHERS.items() if fails(fault, tests)), None)
         caught += by is not None
         print(f"{by or 'MISSED':24}{fault[0]}: {fault[1].strip()}", flush=True)
-    print(f"{caught} of {len(FAULTS)} caught")
-    return caught < len(FAULTS)
+    print(f"{caught} of {len(faults)} caught")
+    return caught < len(faults)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,11 @@ def running(xs, start):
         best = x if best is None or x > best else best
     return total if best is None else total - 2 * best
 
+def added(xs, total):
+    for x in xs:
+        total += x
+    return total
+
 def guarded(a, b):
     try:
         return a // b
@@ -109,13 +114,13 @@ ENDINGS = """.map(lambda r: ({int}, {str}, {bool}, {float})) ; .map(lambda r: {k
     ; .map(lambda r: {int}).takeOrdered(2) ; .map(lambda r: {int}).sortBy(lambda x: -x)
     ; .map(lambda r: {bool}).fold(False, lambda a, b: a or b)
     ; .map(lambda r: {bool}).fold(True, lambda a, b: a and b)
-    ; .map(lambda r: r.place.shop).aggregate(dict(), tallied, merged)
-    ; .map(lambda r: ({key}, {int})){keyed}"""
+    ; .map(lambda r: r.place.shop).aggregate(dict(), tallied, merged)"""
 KEYED = """.reduceByKey(lambda a, b: a + b) ; .reduceByKey(min) ; .reduceByKey(max)
     ; .mapValues(lambda x: (x, 1)).reduceByKey(lambda a, b: (a[0] + b[0], a[1] + b[1]))
     ; .mapValues(lambda x: x % 3).reduceByKey(lambda a, b: (a + b) % 3)
     ; .groupByKey().mapValues(len) ; .groupByKey().mapValues(sorted)
     ; .groupByKey().mapValues(lambda g: running(g, 1))
+    ; .groupByKey().mapValues(lambda g: added(g, 5))
     ; .aggregateByKey([], appended, lambda a, b: a + b).mapValues(sorted)
     ; .mapValues(lambda x: set([x])).reduceByKey(lambda a, b: a | b)
     ; .map(lambda p: p[::-1]).mapValues(lambda _: 1).join(xs.map(lambda r: (r.units, {int})))
@@ -128,14 +133,15 @@ def _options(text):
     return [" ".join(option.split()) for option in f" {text}".replace("\n", " ").split(" ; ")]
 
 
-OPTIONS = {name: _options(text) for name, text in (FORMS | {"keyed": KEYED}).items()}
+OPTIONS = {name: _options(text) for name, text in FORMS.items()}
+ALL_ENDINGS = _options(ENDINGS) + [".map(lambda r: ({key}, {int}))" + x for x in _options(KEYED)]
 
 
 def _filled(chance, template, depth):
     while (start := template.find("{")) >= 0:
         end = template.index("}", start)
         name = template[start + 1 : end]
-        forms = [x for x in OPTIONS[name] if depth > 0 or name == "keyed" or "{" not in x]
+        forms = [x for x in OPTIONS[name] if depth > 0 or "{" not in x]
         inner = _filled(chance, chance.choice(forms), depth - 1)
         template = template[:start] + inner + template[end + 1 :]
     return template
@@ -149,10 +155,7 @@ class Program:
         return compiled(f"{HEADER}\ndef job(xs):\n    return xs{self.body}\n")
 
 
-@st.composite
-def programs(draw):
-    chance = draw(st.randoms(use_true_random=True))
-    ending = chance.choice(_options(ENDINGS) + _options(ENDINGS)[-1:] * 5)
+def drawn_program(chance, ending):
     return Program(_filled(chance, chance.choice(_options(SELECTIONS)) + ending, 2))
 
 

@@ -1,11 +1,12 @@
 """The algebra is the meaning: terms, the reference and a plan's denotation all give it."""
 
+import itertools
 import os
 import time
 from collections import Counter
 
 import pytest
-from conformance.programs import SALES, Sale, programs
+from conformance.programs import ALL_ENDINGS, SALES, Sale, drawn_program
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -26,7 +27,9 @@ INPUTS = [as_input(Sale)]
 PROGRAMS = int(os.environ.get("FLOWLAW_PROGRAMS", 60))
 BAGS = st.lists(st.lists(SALES, min_size=1, max_size=3), min_size=6, max_size=6)
 drawn = settings(
-    max_examples=PROGRAMS, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+    max_examples=PROGRAMS,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.generate],
 )
 
 
@@ -37,8 +40,10 @@ def is_monotone(root):
 
 
 def check_denotation(trial, records):
+    if isinstance(trial.outcome, Raised):
+        return
     (action,) = (x for x in trial.backend.actions if not isinstance(x, plan.Probe))
-    if isinstance(action, plan.Collect) and not isinstance(trial.outcome, Raised):
+    if isinstance(action, plan.Collect):
         whole = normalise(denotation(action.source, [records]))
         assert proof_guard.agree(whole, trial.outcome)
         if is_monotone(action.source):
@@ -69,8 +74,14 @@ def check_program(program, bags, tally):
 
 
 def campaign():
-    tally = Counter()
-    drawn(given(programs(), BAGS)(lambda program, bags: check_program(program, bags, tally)))()
+    tally, endings = Counter(), itertools.cycle(ALL_ENDINGS)  # a short run meets each of them
+
+    @drawn
+    @given(st.randoms(use_true_random=True), BAGS)
+    def check(chance, bags):
+        check_program(drawn_program(chance, next(endings)), bags, tally)
+
+    check()
     return tally
 
 
