@@ -12,6 +12,7 @@ from flowlaw.surroundings import LONG_TIMEOUT, SHARES
 
 HOLDS, REFUTED, ERROR, UNPROVED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 3, 130, 141
 TARGET = "file.py:function, file.meteor, or a whole script with its arguments after --"
+CHECK_TARGET = f"{TARGET}; or folders, for all jobs in them"
 FUNCTION_TARGET = "file.py:function, or file.meteor"
 NET_TARGET = "file.py:function, or a PNML file"
 MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
@@ -197,6 +198,11 @@ def add_diff_options(parser: argparse.ArgumentParser) -> None:
     add("--schema", **repeated, metavar="FILE", help="CREATE TABLE for the tables of the jobs")
     add("--dialect", choices=("spark", "postgres"), help="of SQL files (spark)")
     add("--accept", **repeated, metavar="TARGET", help="note that this job's change is meant")
+    add_report_options(parser)
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("--format", choices=("text", "json", "markdown", "sarif"), default="text", help="(text)")
     add("--workers", type=int, metavar="N", help="jobs at a time (one per core)")
 
@@ -220,7 +226,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(handler: str, summary: str, target: str, count: int = 1) -> argparse.ArgumentParser:
+    def command(handler: str, summary: str, target: str, count: Any = 1) -> argparse.ArgumentParser:
         """Add the command that `handler`, a `module:function` of this package, is named for."""
         name = handler.partition(":")[2]
         sub = commands.add_parser(
@@ -240,7 +246,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     equiv = command("verdicts:equiv", "do two programs give the same result?", TARGET, 2)
     add_check_options(equiv)
-    check = command("verdicts:check", "does the result depend on partitioning?", TARGET)
+    check = command("verdicts:check", "does the result depend on partitioning?", CHECK_TARGET, "+")
+    add_report_options(check)
     add_check_options(check)
     check.add_argument("--contracts", action="store_true", help="check what the steps promise")
     add_run_options(command("run:run", "run a program, by default without its engine", TARGET))
@@ -260,6 +267,12 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _is_of_many(arguments: argparse.Namespace) -> bool:
+    first, *others = arguments.targets
+    is_listed = os.path.isdir(first) or first.endswith(".ipynb")
+    return bool(others) or is_listed or arguments.format != "text"
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
@@ -267,10 +280,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments.script_arguments = words[cut + 1 :]
     from flowlaw.spec.errors import Fault, FlowlawError, error_location, fault_from
 
+    if arguments.command == "check" and _is_of_many(arguments):
+        arguments.handler = "diff:check"
     module, _, function = arguments.handler.partition(":")
     try:
         handler = getattr(importlib.import_module(f"flowlaw.cli.{module}"), function)
-        if arguments.command in ("run", "mutate", "diff"):  # they say what may have effects
+        if module in ("run", "mutate", "diff"):  # they say what may have effects
             status: int = handler(arguments)
         else:
             from flowlaw.cli.confinement import confined

@@ -1,4 +1,4 @@
-"""`flowlaw diff`."""
+"""`flowlaw diff`, and `flowlaw check` of folders."""
 
 import argparse
 import multiprocessing
@@ -9,11 +9,15 @@ from pathlib import Path
 
 from flowlaw import cli, targets
 from flowlaw.cli import shared
-from flowlaw.diff import changes, revisions, settings
+from flowlaw.diff import settings
 from flowlaw.diff.comparison import Finding, Task, compare
+from flowlaw.diff.discovery import changes, revisions
+from flowlaw.diff.discovery.dependencies import Tree
 from flowlaw.diff.reports import Report
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.functions import registry
+
+_OF_ONE_JOB = "input api rows smtlib emit_test replay contracts script_arguments".split()
 
 
 def diff(arguments: argparse.Namespace) -> int:
@@ -41,9 +45,30 @@ def diff(arguments: argparse.Namespace) -> int:
     for x in findings:
         is_listed = (accepted | fresh).get(x.target) == digests[x.target]
         x.is_accepted = is_listed and x.status != "proved"
-    report = Report(base, survey, findings)
+    return _reported(Report(base, survey, findings), arguments)
+
+
+def check(arguments: argparse.Namespace) -> int:
+    if missing := [x for x in arguments.targets if not _exists(x)]:
+        raise FlowlawError(f"no such file or folder: {missing[0]}")
+    if given := [x for x in _OF_ONE_JOB if getattr(arguments, x)]:
+        flag = "--" + given[0].replace("script_arguments", "").replace("_", "-")
+        raise FlowlawError(f"{flag} is for one job. Those of a folder have [tool.flowlaw]")
+    root, files = revisions.project([targets.split_target(x)[0] for x in arguments.targets])
+    dialect = arguments.dialect if arguments.dialect != "spark" else None
+    own = settings.read(root, arguments.schema, dialect)
+    paths = [_in_repository(x, root) for x in arguments.targets]
+    survey = changes.everything(Tree(root, files), own, paths)
+    if not survey.changes:
+        raise FlowlawError(f"no job was found in {', '.join(arguments.targets)}")
+    rest = root, root, own, shared.options(arguments), arguments.explain
+    tasks = [Task(x, *rest, is_alone=True) for x in survey.changes]
+    return _reported(Report(None, survey, list(_findings(tasks, arguments.workers))), arguments)
+
+
+def _reported(report: Report, arguments: argparse.Namespace) -> int:
     shared.print_safely(getattr(report, "json" if arguments.json else arguments.format)())
-    return _exit_status({x.status for x in findings if not x.is_accepted}, arguments)
+    return _exit_status({x.status for x in report.findings if not x.is_accepted}, arguments)
 
 
 def _exists(target: str) -> bool:

@@ -1,4 +1,4 @@
-"""Compares the two revisions of one job, in a sandbox of its own."""
+"""Judges one job, in a sandbox of its own: against its earlier self, or against other layouts."""
 
 import functools
 import os
@@ -12,13 +12,18 @@ from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.checkers.programs.independence import Independence
+from flowlaw.checkers.programs.relations import FAILURES_LEFT_OUT
 from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import glue, loading, repairs, tables, whole_files
-from flowlaw.diff.bindings import Binder, Binding
-from flowlaw.diff.changes import Change
+from flowlaw.diff import outlines, repairs
+from flowlaw.diff.discovery.changes import Change
+from flowlaw.diff.inputs import loading, tables, whole_files
+from flowlaw.diff.inputs.bindings import Binder, Binding
+from flowlaw.diff.inputs.tables import Declarations, Slot
+from flowlaw.diff.platform import host
+from flowlaw.diff.platform.inventions import Bundle, Inventor
 from flowlaw.diff.settings import OPTIONS, Settings
-from flowlaw.diff.tables import Declarations, Slot
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
@@ -29,7 +34,9 @@ from flowlaw.spec.jobs.job import Job
 NAMES = ("before", "after")
 MOST_CALLS = 4
 SPARE_SECONDS = 20  # for imports, and for inferring schemas
-GUESSED = "it is proved for the schema and arguments shown, but those are guesses"
+GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
+ANY_SCHEMA = "the same steps on every schema, and "
+_OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 _WORST_FIRST = ("refuted", "tested", "proved")
 
 
@@ -41,6 +48,7 @@ class Task:
     settings: Settings
     options: Options
     explains: bool = False
+    is_alone: bool = False  # one revision is checked for dependence on layout
 
 
 @dataclass
@@ -62,7 +70,6 @@ class _Change(Equivalence):
 
 def compare(task: Task) -> Finding:
     def work(send: sandbox.Send) -> Finding:
-        loader.forget()
         return _Comparer(task, send).finding()
 
     try:
@@ -90,6 +97,8 @@ class _Comparer:
         own = {name: self.settings[name] for name in OPTIONS if name in self.settings}
         self.options = replace(task.options, **own)
         self.text = f"{self.change.old.text}\n{self.change.new.text}"
+        self.inventor = Inventor((self.change.old.text, self.change.new.text))
+        self.host = host.Host(self.change, (task.old, task.new), self.inventor)
         self.resources = self.change.old.resources or self.change.new.resources
         # A changed file that the old revision opens by a relative path must be its own.
         self.home = loading.counterpart(Path.cwd(), task.new, task.old) if self.resources else None
@@ -99,10 +108,20 @@ class _Comparer:
         return Declarations(self.task.settings, self.settings.get("dialect", "spark"))
 
     def finding(self) -> Finding:
+        while True:
+            try:
+                return self._attempt()
+            except FlowlawError as error:
+                if not self.host.supplies(error.message):
+                    raise
+
+    def _attempt(self) -> Finding:
         task, change = self.task, self.change
-        glue.install()
-        old = loading.load(change.old, task.old, task.new, self.settings)
-        new = loading.load(change.new, task.new, task.new, self.settings)
+        loader.forget()
+        old, new = (
+            loading.load(version, root, task.new, self.settings, self.inventor)
+            for version, root in ((change.old, task.old), (change.new, task.new))
+        )
         if isinstance(old, Script) and isinstance(new, Script):
             return self._of_scripts(old, new)
         assert isinstance(old, Job) and isinstance(new, Job)
@@ -112,6 +131,8 @@ class _Comparer:
 
     def _ask(self, subjects: Sequence[Subject], inputs: Sequence[Input], seconds: float) -> Verdict:
         options = replace(self.options, timeout=seconds)
+        if self.task.is_alone:
+            return inquiry.answer(Independence(subjects[1:], inputs, options))
         return inquiry.answer(_Change(subjects, inputs, options))
 
     def _of_scripts(self, old: Script, new: Script) -> Finding:
@@ -135,17 +156,17 @@ class _Comparer:
             raise FlowlawError(
                 f"{self.resources[0]} has changed, and both revisions may have read its new text"
             )
-        return self._described(verdict, binding)
+        return self._described(self._generalised(verdict, binding), binding)
 
     def _of_functions(self, old: Job, new: Job, recorded: list[dict[str, Any]]) -> Finding:
-        binder = Binder(self.change, self.settings, self.declarations, self.task.new)
+        binder = Binder(self.change, self.settings, self.declarations, self.task.new, self.inventor)
         answers = []
         for call in recorded:
             binding = binder.bound(old, new, call, self.home)
             if self._may_read_tables(binding):
                 self._complete(binding)
             verdict = self._about(binding.jobs, binding.slots, self.options.timeout)
-            answers.append((verdict, binding))
+            answers.append((self._generalised(verdict, binding), binding))
             if verdict.refuted:
                 break
         return self._with_repair(*min(answers, key=lambda x: _WORST_FIRST.index(x[0].status)))
@@ -165,20 +186,69 @@ class _Comparer:
         given = [slot.given for slot in slots]
         return self._ask(jobs, calls.shared_inputs(jobs, given) if given else (), seconds)
 
+    def _generalised(self, verdict: Verdict, binding: Binding) -> Verdict:
+        """Keep of a verdict only what does not rest on a guess."""
+        if verdict.refuted and not self.task.is_alone:
+            self._require_a_fair_input(verdict)
+        if not verdict.proved:
+            return verdict
+        if self.host.absent:
+            reason = f"{self.host.absent[0]} is not installed, so its import was passed over"
+        elif self.inventor.made:
+            reason = f"it is proved for one value of {next(iter(self.inventor.made))}, made up here"
+        elif host.READS_ENVIRONMENT.search(self.text):
+            reason = "it is proved only for the environment variables as they are here"
+        elif not any(x.is_guess for x in binding.slots):
+            return verdict
+        elif self._holds_for_any_schema(binding):
+            binding.is_for_any_schema = True
+            assumptions = tuple(dict.fromkeys((*verdict.assumptions, FAILURES_LEFT_OUT)))
+            return replace(verdict, method=f"{ANY_SCHEMA}{verdict.method}", assumptions=assumptions)
+        else:
+            reason = GUESSED
+        return replace(verdict, status="tested", reason=reason, method=None, steps=())
+
+    def _holds_for_any_schema(self, binding: Binding) -> bool:
+        is_function = self.change.new.place.name and not self.task.is_alone
+        return bool(is_function) and outlines.are_alike(binding.jobs, len(binding.slots), self.text)
+
+    def _require_a_fair_input(self, verdict: Verdict) -> None:
+        """Raise if the difference may be one only for what was made up, or is missing here."""
+        advice = "Give it in [tool.flowlaw] or the environment"
+        if label := self.inventor.one_sided():
+            raise FlowlawError(f"only one revision reads {label}, whose value is unknown. {advice}")
+        outcomes = verdict.counterexample.outcomes if verdict.counterexample else []
+        for error in (getattr(x, "error", x) for x in outcomes):
+            if isinstance(error, ModuleNotFoundError):
+                raise FlowlawError(f"one revision raises {error!r}")
+            is_of_python = isinstance(error, _OF_ARGUMENTS) and not hasattr(error, "getCondition")
+            for label, value in self.inventor.made.items():
+                if is_of_python or (isinstance(error, Exception) and repr(value) in str(error)):
+                    raise FlowlawError(
+                        f"one revision raises {error!r}, but {label} was made up. {advice}"
+                    )
+
     def _described(self, verdict: Verdict, binding: Binding) -> Finding:
-        if verdict.proved and (binding.has_guesses or any(x.is_guess for x in binding.slots)):
-            verdict = replace(verdict, status="tested", reason=GUESSED, method=None, steps=())
         lines = (verdict.explain() if self.task.explains else str(verdict)).split("\n  ")[1:]
         schemas = {x.label: (tables.ddl_of(x.table), x) for x in binding.slots if x.table}
         lines += [f"schema of {name}, {x.origin}: {ddl}" for name, (ddl, x) in schemas.items()]
-        if shown := {name: repr(value) for name, value in binding.shown.items()}:
-            lines.append(f"arguments: {', '.join(f'{x}={y}' for x, y in shown.items())}")
+        lines += [
+            "the proof holds for other types and further columns too"
+        ] * binding.is_for_any_schema
+        made = {x: repr(y) for x, y in self.inventor.made.items() if not isinstance(y, Bundle)}
+        shown = {x: repr(y) for x, y in binding.shown.items() if x not in self.inventor.made}
+        for title, values in (("arguments", shown), ("made up", made)):
+            lines += [f"{title}: {', '.join(map('='.join, values.items()))}"] * bool(values)
+        if verdict.status == "tested" and not verdict.is_seeded:
+            if verdict.completed is not None and 2 * verdict.completed < verdict.examples:
+                lines.append(f"{verdict.completed} of {verdict.examples} examples raised nothing")
         fields = serialization.as_json(verdict)
         del fields["version"]
         fields["schemas"] = {
             name: {"columns": ddl, "inferred": x.is_guess} for name, (ddl, x) in schemas.items()
         }
-        return Finding(self.change.target, verdict.status, lines, fields | {"arguments": shown})
+        fields |= {"arguments": shown, "made_up": made}
+        return Finding(self.change.target, verdict.status, lines, fields)
 
     def _with_repair(self, verdict: Verdict, binding: Binding) -> Finding:
         def ask(slots: list[Slot], seconds: float) -> Verdict:
@@ -189,7 +259,8 @@ class _Comparer:
             return found
         self.send("so far", found)
         if conditions := repairs.fewest(slots, verdict, self.text, ask, self.options.timeout):
-            words = repairs.in_words(slots, conditions)
+            claim = "independent of partitioning" if self.task.is_alone else "equivalent"
+            words = f"{claim} if {repairs.in_words(slots, conditions)}"
             settings = repairs.as_settings(slots, conditions, self.declarations.entries)
             found.fields["repair"] = {"claim": words, "settings": settings}
             found.lines.append(f"{words} (proved for this schema). If so, say in pyproject.toml:")

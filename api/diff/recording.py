@@ -12,7 +12,8 @@ from typing import Any
 
 import pytest
 
-from flowlaw.diff import revisions, settings
+from flowlaw.diff import settings
+from flowlaw.diff.discovery import revisions
 from flowlaw.spec.errors import FlowlawError, is_library_file, is_ours
 
 MOST_CALLS, MOST_ITEMS, LONGEST_TEXT = 4, 20, 200

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff.tables import Slot, constrained
+from flowlaw.diff.inputs.tables import Slot, constrained
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.tables import table_input
 
@@ -75,7 +75,7 @@ def fewest(
 def in_words(slots: list[Slot], conditions: list[Condition]) -> str:
     states = {"unique": "unique", "not_null": "never null"}
     each = (f"{slots[i].label}.{column} is {states[kind]}" for i, kind, column in conditions)
-    return f"equivalent if {' and '.join(each)}"
+    return " and ".join(each)
 
 
 def as_settings(

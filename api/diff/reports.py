@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from flowlaw.diff.changes import Survey
 from flowlaw.diff.comparison import Finding
+from flowlaw.diff.discovery.changes import Survey
 
 STATUSES = ("proved", "tested", "refuted", "skipped")
 _CLAIMS = {
@@ -16,6 +16,11 @@ _CLAIMS = {
     "tested": "kept its result on every example",
     "refuted": "changed",
     "skipped": "was not checked",
+}
+_CLAIMS_OF_LAYOUT = _CLAIMS | {
+    "proved": "does not depend on partitioning",
+    "tested": "did not depend on partitioning in any example",
+    "refuted": "depends on partitioning",
 }
 _LEVELS = {"refuted": "error", "skipped": "warning", "tested": "note"}
 
@@ -25,24 +30,25 @@ def _printable(text: str) -> str:
     return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in text)
 
 
-def _headline(finding: Finding) -> str:
-    word = "accepted" if finding.is_accepted else finding.status
-    return _printable(f"{word.upper():8} {finding.target} {_CLAIMS[finding.status]}")
-
-
 @dataclass(frozen=True)
 class Report:
-    base: str
+    base: str | None  # None for a check of layouts, which has no earlier revision
     survey: Survey
     findings: list[Finding]
 
     @property
     def summary(self) -> str:
         if not (total := len(self.findings)):
-            return f"no job changed since {self.base[:10]}"
+            return f"no job changed since {self.base[:10]}" if self.base else "no job was found"
         counts = Counter("accepted" if x.is_accepted else x.status for x in self.findings)
         parts = (f"{counts[x]} {x}" for x in (*STATUSES, *["accepted"] * bool(counts["accepted"])))
-        return f"{total} job{'s' * (total != 1)} changed: {', '.join(parts)}"
+        verb = "changed" if self.base else "checked"
+        return f"{total} job{'s' * (total != 1)} {verb}: {', '.join(parts)}"
+
+    def _headline(self, finding: Finding) -> str:
+        word = "accepted" if finding.is_accepted else finding.status
+        claim = (_CLAIMS if self.base else _CLAIMS_OF_LAYOUT)[finding.status]
+        return _printable(f"{word.upper():8} {finding.target} {claim}")
 
     def _notes(self) -> list[str]:
         notes = {
@@ -57,13 +63,13 @@ class Report:
         return [f"  {_printable(part)}" for line in lines for part in line.split("\n")]
 
     def text(self) -> str:
-        lines = [line for x in self.findings for line in (_headline(x), *self._details(x))]
-        if any(x.status == "refuted" and not x.is_accepted for x in self.findings):
+        lines = [line for x in self.findings for line in (self._headline(x), *self._details(x))]
+        if self.base and any(x.status == "refuted" and not x.is_accepted for x in self.findings):
             lines.append("If a change is meant, run this again with --accept and the job's name.")
         return "\n".join([*lines, *self._notes(), self.summary])
 
     def markdown(self) -> str:
-        blocks = ["\n".join([_headline(x), *self._details(x)]) for x in self.findings]
+        blocks = ["\n".join([self._headline(x), *self._details(x)]) for x in self.findings]
         parts = [f"### flowlaw: {self.summary}"]
         for block in filter(None, [*blocks, "\n".join(self._notes())]):
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block))])
@@ -88,7 +94,7 @@ class Report:
                     "artifactLocation": {"uri": quote(change.new.place.file, errors="replace")},
                     "region": {"startLine": change.new.line},
                 }
-                text = "\n".join([_headline(x), *self._details(x)])
+                text = "\n".join([self._headline(x), *self._details(x)])
                 results.append(
                     {
                         "ruleId": x.status,

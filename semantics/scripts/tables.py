@@ -49,9 +49,9 @@ def _spelled(column: Sequence[Any]) -> DataType | None:
     return None
 
 
-def _some_value(kind: DataType) -> Any:
+def some_value(kind: DataType) -> Any:
     if kind.name == "struct":
-        return tuple(map(_some_value, kind.parts))
+        return tuple(map(some_value, kind.parts))
     return Decimal(0).scaleb(-kind.scale) if kind.is_decimal else _ONES.get(kind.name, 1)
 
 
@@ -77,7 +77,7 @@ class ScriptTables:
 
     def _made_up(self, schema: DataType) -> Frame:
         self.has_made_up_rows = True
-        return literal_frame([_some_value(schema)], schema)
+        return literal_frame([some_value(schema)], schema)
 
     def name_of(self, name: str) -> str:
         """Return one name for a path, however a script spells it."""

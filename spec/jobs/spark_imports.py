@@ -4,6 +4,7 @@ import importlib.abc
 import importlib.machinery
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
@@ -32,6 +33,7 @@ PACKAGES = ("pyspark", "py4j", "findspark")
 _HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-ins claim to be
 _MEMBERS: dict[str, dict[str, Any]] = {
     "pyspark": {"__version__": context.SparkContext.version},
+    "pyspark.SparkFiles": {"getRootDirectory": lambda: tempfile.mkdtemp()},  # no file was sent
     "findspark": {"find": lambda: os.path.dirname(_HOME)}
     | dict.fromkeys(("init", "add_jars", "add_packages"), lambda *_given, **_named: None),
 }

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from flowlaw.diff import changes, hints, revisions, settings
+from flowlaw.diff import settings
+from flowlaw.diff.discovery import changes, revisions
+from flowlaw.diff.inputs import hints
 
 RDD = "from pyspark import RDD\n"
 FRAMES = "from pyspark.sql import DataFrame, functions as F\n"

@@ -24,7 +24,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.failures import misuse, refuse, reject
 
-_JOINS = {
+JOINS = {
     name: kind
     for kind, names in {
         "inner": "inner cross", "left": "left leftouter", "right": "right rightouter",
@@ -225,7 +225,7 @@ class DataFrame(Actions):
 
     def join(self, other: Any, on: Any = None, how: str | None = None) -> Self:
         sides = self._frame, frame_in(other)
-        if (kind := _JOINS.get((how or "inner").lower().replace("_", ""))) is None:
+        if (kind := JOINS.get((how or "inner").lower().replace("_", ""))) is None:
             reject("UNSUPPORTED_JOIN_TYPE", f"Unsupported join type '{how}'.")
         keys = on if isinstance(on, list) else [] if on is None else [on]
         if keys and isinstance(keys[0], str):

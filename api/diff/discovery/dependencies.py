@@ -11,7 +11,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from flowlaw.diff.modules import Chain, Import, Module, Statement, chain_of, changes_something
+from flowlaw.diff.discovery.modules import (
+    Chain,
+    Import,
+    Module,
+    Statement,
+    chain_of,
+    changes_something,
+)
 
 _IMPORT = re.compile(rb"(?:from\s+[\w.]+\s*)?import\b\s*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)|%run\s.*")
 _REFLECTION = {"globals", "eval", "exec", "vars", "__import__", "import_module"}

@@ -47,9 +47,9 @@ def type_of(name: str, text: str) -> str:
 
 
 def quiet_columns(text: str) -> list[str]:
-    """Return the names that a job drops, fills or renames, other than those that it makes."""
+    """Return the names that a job looks for, drops, fills or renames, but does not make."""
     made = set(re.findall(r"(?:withColumn|alias)\('(\w+)'", text))
-    found = []
+    found = re.findall(r"'([\w-]+)' (?:not )?in \w+\.columns", text)
     for call in re.finditer(_LENIENT, text):
         listed = call[1] or call[2] or ""
         if "{" in listed:

@@ -1,10 +1,13 @@
 """Tells from its source whether a function or a file is a job, and what its datasets are."""
 
 import ast
+import functools
 import re
+from collections.abc import Iterator
+from typing import Any, cast
 
-from flowlaw.diff.dependencies import Reach, Tree
-from flowlaw.diff.modules import Module, chain_of
+from flowlaw.diff.discovery.dependencies import Reach, Tree
+from flowlaw.diff.discovery.modules import Module, chain_of
 
 ENGINES = re.compile(rb"spark|Spark|apache_beam|dask|flowlaw")
 _ANNOTATIONS = {
@@ -14,6 +17,8 @@ _ANNOTATIONS = {
     r"\bBag\b": "bag",
     r"\b(SparkSession|SparkContext|SQLContext)\b": "context",
 }
+HELPERS = ("column", "factory")  # the shapes that are judged through a caller, if there is one
+_NEVER_CALLED = {"abstractmethod", "overload", "property", "fixture", "contextmanager"}
 _CONTEXTS = ("spark", "sc", "spark_session")
 _FRAME_METHODS = frozenset(
     "withColumn withColumns withColumnRenamed withColumnsRenamed selectExpr unionByName orderBy "
@@ -37,6 +42,7 @@ _ACTIONS = frozenset(
 )
 
 
+@functools.lru_cache(maxsize=64)
 def _imported(module: Module) -> dict[str, tuple[str, ...]]:
     return {x.alias or x.path[0]: x.path for each in module.statements for x in each.imports}
 
@@ -119,15 +125,66 @@ def _partners(function: ast.FunctionDef, known: dict[str, str]) -> dict[str, str
     return found
 
 
+def _own_nodes(function: ast.AST) -> Iterator[ast.AST]:
+    """Yield the nodes of a function, less those inside the functions that it defines."""
+    for child in ast.iter_child_nodes(function):
+        yield child
+        if not isinstance(child, ast.FunctionDef | ast.Lambda):
+            yield from _own_nodes(child)
+
+
+def _is_column(node: ast.AST, module: Module) -> bool:
+    origins = (_imported(module).get(x.id, ()) for x in ast.walk(node) if isinstance(x, ast.Name))
+    names = {chain_of(x.func)[-1:] for x in ast.walk(node) if isinstance(x, ast.Call)}
+    is_of_frames = any((x,) in names for x in (*_FRAME_METHODS, *_LIKELY, *_EITHER) if x != "alias")
+    has_function = any(origin[:3] == ("pyspark", "sql", "functions") for origin in origins)
+    return has_function and not is_of_frames and ("udf",) not in names
+
+
+def shape(module: Module, function: ast.FunctionDef) -> str:
+    """Return how a function gives its result, if it neither returns nor writes a dataset."""
+    nodes = list(_own_nodes(function))
+    results = [x.value for x in nodes if isinstance(x, ast.Return) and x.value]
+    if not results:
+        if any(isinstance(x, ast.Attribute) and x.attr == "show" for x in nodes):
+            return "display"
+        acts = any(isinstance(x, ast.Try) or getattr(x, "attr", "") == "write" for x in nodes)
+        return "validator" * (
+            any(isinstance(x, ast.Raise | ast.Assert) for x in nodes) and not acts
+        )
+    inner = {x.name: x for x in nodes if isinstance(x, ast.FunctionDef)}
+    made: Any = inner.get(getattr(results[-1], "id", ""), results[-1])
+    if isinstance(made, ast.FunctionDef | ast.Lambda):
+        is_transform = list(roles(module, cast(ast.FunctionDef, made)).values()) == ["frame"]
+        return "factory" * (is_transform and len(made.args.args) == 1)
+    declared = ast.unparse(function.returns) if function.returns else ""
+    is_column = re.fullmatch(r"'?(\w+\.)*Column'?", declared) and "pyspark" in str(
+        _imported(module)
+    )
+    is_likely = not declared and not roles(module, function) and _is_column(results[-1], module)
+    return "column" * bool(is_column or is_likely)
+
+
+def roles_of(module: Module, name: str) -> dict[str, str]:
+    """A method is also given what its class is made with."""
+    maker = module.definitions.get(f"{name.partition('.')[0]}.__init__")
+    return (roles(module, maker) if maker else {}) | roles(module, module.definitions[name])
+
+
 def is_function_job(module: Module, name: str) -> bool:
     function = module.definitions[name]
-    if name.rpartition(".")[2].startswith("__"):
+    decorators = {x for each in function.decorator_list for x in chain_of(each)}
+    if name.rpartition(".")[2].startswith("__") or decorators & _NEVER_CALLED:
         return False
-    found = set(roles(module, function).values())
     chains = {chain_of(node)[-2:] for node in ast.walk(function)}
     reads = bool(chains & {("spark", "table"), ("spark", "sql"), ("spark", "read")})
-    returns = any(isinstance(x, ast.Return) and x.value for x in ast.walk(function))
-    return bool(found) or (reads and returns)
+    holds = {("self", x) for x, role in roles_of(module, name).items() if role != "context"}
+    gives = any(
+        (isinstance(x, ast.Return) and x.value) or getattr(x, "attr", "") == "write"
+        for x in ast.walk(function)
+    )
+    is_helper = shape(module, function) in HELPERS
+    return bool(roles(module, function) or is_helper or (gives and (reads or chains & holds)))
 
 
 def is_script(tree: Tree, file: str) -> bool:

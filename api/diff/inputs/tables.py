@@ -3,17 +3,19 @@
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import flowlaw
-from flowlaw.diff import hints, inference
-from flowlaw.diff.inference import Complaint, Schemas
+from flowlaw.diff.inputs import hints, inference
+from flowlaw.diff.inputs.inference import Complaint, Schemas
 from flowlaw.diff.settings import Settings
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
+from flowlaw.semantics.scripts.tables import some_value
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.frames.session import SparkSession
@@ -22,6 +24,7 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Table, positions
 
 MOST_TABLES = 40
@@ -178,8 +181,9 @@ def completed(
 
     def probe(schemas: Schemas) -> Complaint | None:
         inputs = [slot.given for slot in under(schemas) if slot.given]
-        complaints = ((side, _complaint(job, inputs)) for side, job in enumerate(jobs))
-        return next(((side, message) for side, message in complaints if message), None)
+        complaints = [(side, _complaint(job, inputs)) for side, job in enumerate(jobs)]
+        found = [(side, message) for side, message in complaints if message]
+        return min(found, key=lambda x: not inference.is_about_schema(x[1]), default=None)
 
     while len(slots) <= MOST_TABLES:
         start = {x.label: declarations.constrained_columns(x, text) for x in slots if not x.given}
@@ -195,10 +199,27 @@ def completed(
     raise FlowlawError(f"it reads more than {MOST_TABLES} tables")
 
 
+class _Hopeful(Reference):
+    """Every query gives a row, so that a run gets past a test for an empty table."""
+
+    def query(self, relation: Relation) -> list[tuple[Any, ...]]:
+        return [tuple(some_value(column.type) for column in relation.columns)]
+
+
 def _complaint(job: Job, inputs: Sequence[Input]) -> str | None:
     """Run a job with no rows, and return the error that it meets."""
+    layout = Layout([[]] for _ in inputs)
+    message = _error(job, inputs, backend := Reference(layout, job.dialect))
+    if backend.queries and not inference.is_about_schema(message or ""):
+        with suppress(FlowlawError):
+            other = _error(job, inputs, _Hopeful(layout, job.dialect)) or ""
+            return other if inference.is_about_schema(other) else message
+    return message
+
+
+def _error(job: Job, inputs: Sequence[Input], backend: Reference) -> str | None:
     plain = {i: _some(x) for i, x in enumerate(inputs) if x.plain}
-    session = Session(Reference(Layout([[]] for _ in inputs), job.dialect))
+    session = Session(backend)
 
     def unknown(source: Source) -> Any:
         raise _Unknown(source)
@@ -221,4 +242,7 @@ def _complaint(job: Job, inputs: Sequence[Input]) -> str | None:
 
 def _some(given: Input) -> Any:
     kind = given.type
+    kind = kind.options[-1] if isinstance(kind, types.OneOf) else kind
+    if isinstance(kind, types.Constant):
+        return kind.value
     return kind.cls(1) if isinstance(kind, types.Scalar) and kind.cls in (bool, int, float) else ""

@@ -2,14 +2,15 @@
 
 import ast
 import difflib
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from flowlaw.diff import recognition
-from flowlaw.diff.dependencies import Reach, Tree, digest
-from flowlaw.diff.revisions import ALIKE, SOURCES, Revisions
+from flowlaw.diff.discovery import recognition
+from flowlaw.diff.discovery.dependencies import Reach, Tree, digest
+from flowlaw.diff.discovery.revisions import ALIKE, SOURCES, Revisions
 from flowlaw.diff.settings import Settings
 
 
@@ -35,6 +36,7 @@ class Version:
     resources: tuple[str, ...] = ()  # the changed files that it names, other than Python
     words: frozenset[str] = frozenset()
     error: str = ""
+    shape: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ class Survey:
 
 
 class _Side:
-    def __init__(self, tree: Tree, revisions: Revisions, settings: Settings) -> None:
-        self.tree, self.changed, self.settings = tree, revisions.changed, settings
+    def __init__(self, tree: Tree, changed: frozenset[str], settings: Settings) -> None:
+        self.tree, self.changed, self.settings = tree, changed, settings
 
     def jobs(self, file: str) -> Iterator[Place]:
         if not (path := self.tree.root / file).is_file():
@@ -110,19 +112,20 @@ class _Side:
             text := reach.text,
             digest(text, *contents),
             function.lineno if function else 1,
-            recognition.roles(module, function) if function else {},
+            recognition.roles_of(module, name or "") if function else {},
             frozenset(x.file for x in reach.statements),
             tuple(sorted(reach.roots)),
             tuple(resources),
             frozenset(reach.words),
             module.error,
+            recognition.shape(module, function) if function else "",
         )
 
 
 def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Survey:
     """Find the changed jobs below `paths`, which may be folders, files or targets."""
-    old = _Side(Tree(revisions.old, revisions.old_files), revisions, settings)
-    new = _Side(Tree(revisions.new, revisions.new_files), revisions, settings)
+    old = _Side(Tree(revisions.old, revisions.old_files), revisions.changed, settings)
+    new = _Side(Tree(revisions.new, revisions.new_files), revisions.changed, settings)
     touched = new.tree.affected(revisions.changed)
     touched |= {x for x in revisions.changed if x.endswith(SOURCES)}
     files = sorted(x for x in touched if not settings.excludes(x))
@@ -130,11 +133,7 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
     after = [x for file in files if file in revisions.new_files for x in new.jobs(file)]
     pairs = _pairs(old, new, before, after, revisions.renamed)
 
-    def is_wanted(place: Place) -> bool:
-        file = PurePosixPath(place.file)
-        is_below = any(str(place) == x or file.is_relative_to(x) for x in paths or ["."])
-        return is_below and not settings.excludes(str(place))
-
+    is_wanted = functools.partial(_is_wanted, settings, paths)
     found, reached = Survey(), set[str]()
     for place in sorted(filter(is_wanted, pairs), key=str):
         change = Change(old.version(pairs[place]), new.version(place))
@@ -150,14 +149,35 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
     return found
 
 
+def everything(tree: Tree, settings: Settings, paths: Sequence[str]) -> Survey:
+    """Find all jobs below `paths`. Each stands as a change from itself to itself."""
+    side, files = _Side(tree, frozenset(), settings), {x.partition(":")[0] for x in paths}
+    sources = (x for x in sorted(tree.files) if x.endswith(SOURCES))
+    below = (x for x in sources if _is_wanted(settings, files, Place(x)))
+    places = [x for file in below for x in side.jobs(file) if _is_wanted(settings, paths, x)]
+    jobs = [Change(version, version) for version in map(side.version, places)]
+    return Survey([x for x in jobs if x.target in paths or not _is_covered(x, jobs)])
+
+
+def _is_wanted(settings: Settings, paths: Collection[str], place: Place) -> bool:
+    file = PurePosixPath(place.file)
+    is_below = any(str(place) == x or file.is_relative_to(x) for x in paths or ["."])
+    return is_below and not settings.excludes(str(place))
+
+
 def _is_covered(change: Change, changes: list[Change]) -> bool:
-    """A private helper may change its result, so long as the jobs that call it keep theirs."""
+    """A helper may change its result, so long as the jobs that call it keep theirs."""
 
     def name(x: Change) -> str:
         return (x.new.place.name or "").rpartition(".")[2]
 
-    callers = (x for x in changes if name(x) and not name(x).startswith("_"))
-    return name(change).startswith("_") and any(
+    def is_helper(x: Change) -> bool:
+        return name(x).startswith("_") or x.new.shape in recognition.HELPERS
+
+    # A private function of DataFrames is likelier to get a verdict than a script around it.
+    takes_scripts = change.new.shape in recognition.HELPERS
+    callers = (x for x in changes if (name(x) or takes_scripts) and not is_helper(x))
+    return is_helper(change) and any(
         name(change) in x.new.words and change.new.place.file in x.new.files for x in callers
     )
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from flowlaw.diff import notebooks
+from flowlaw.diff.discovery import notebooks
 from flowlaw.spec.errors import FlowlawError
 
 Chain = tuple[str, ...]  # a name, and the attributes that are taken of it

@@ -12,7 +12,7 @@ from flowlaw.spec.relations.failures import refuse
 
 HEADER = "# Databricks notebook source"
 PRELUDE = (
-    "from flowlaw.diff.notebooks import Utilities as _Utilities, magic as _magic; "
+    "from flowlaw.diff.discovery.notebooks import Utilities as _Utilities, magic as _magic; "
     "from pyspark.sql import SparkSession as _Session; "
     "dbutils = _Utilities({widgets!r}); "
     "display = lambda x, *_, **__: print(x.collect() if hasattr(x, 'collect') else x)"

@@ -1,9 +1,10 @@
 """The merge base and the working tree. Git is only ever asked, and never told to change."""
 
 import difflib
+import io
 import os
+import shutil
 import subprocess
-import tarfile
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,7 @@ from flowlaw.spec.errors import FlowlawError
 
 SOURCES = (".py", ".sql", ".ipynb")
 USUAL_BASES = ("origin/HEAD", "main", "master", "origin/main", "origin/master", "HEAD")
-ALIKE = 0.5
+ALIKE, LARGE, _LINK = 0.5, 1 << 20, "120000"
 # Without these, `git diff` rewrites the index, and a file in LFS is downloaded.
 _QUIET = ("diff.autoRefreshIndex=false", "core.fsmonitor=false")
 _ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
@@ -31,11 +32,11 @@ class Revisions:
     renamed: dict[str, str]  # from the new path to the old
 
 
-def _git(folder: Path, *words: str) -> bytes:
+def _git(folder: Path, *words: str, given: bytes = b"") -> bytes:
     command = ["git", *(x for setting in _QUIET for x in ("-c", setting)), *words]
     try:
         done = subprocess.run(
-            command, cwd=folder, capture_output=True, env=os.environ | _ENVIRONMENT
+            command, cwd=folder, input=given, capture_output=True, env=os.environ | _ENVIRONMENT
         )
     except FileNotFoundError:
         raise FlowlawError("flowlaw diff needs git, which is not installed") from None
@@ -56,6 +57,22 @@ def _listed(folder: Path, command: str, *words: str) -> list[str]:
 
 def repository() -> Path:
     return Path(os.fsdecode(_git(Path.cwd(), "rev-parse", "--show-toplevel")).rstrip("\n"))
+
+
+def project(paths: list[Path]) -> tuple[Path, frozenset[str]]:
+    """Return the top of the project that holds `paths`, and its files. It need not use git."""
+    common = Path(os.path.commonpath([x.resolve() for x in paths]))
+    folder = common if common.is_dir() else common.parent
+    if (top := _line(folder, "rev-parse", "--show-toplevel")) and files_in(folder):
+        return Path(top), files_in(Path(top))
+    near = Path.cwd() if folder.parent == Path.cwd() else folder
+    root = next((x for x in (folder, *folder.parents) if (x / "pyproject.toml").exists()), near)
+    found: list[str] = []
+    for home, folders, names in os.walk(root):
+        is_venv = "pyvenv.cfg" in names
+        folders[:] = [x for x in folders if x[0] != "." and not is_venv]
+        found += (Path(home, x).relative_to(root).as_posix() for x in names)
+    return root, frozenset(found)
 
 
 def commit_of(root: Path, revision: str) -> str | None:
@@ -83,34 +100,50 @@ def merge_base(root: Path, revision: str | None) -> str:
 def since(root: Path, base: str) -> Iterator[Revisions]:
     with tempfile.TemporaryDirectory(prefix="flowlaw-", ignore_cleanup_errors=True) as home:
         old = Path(home).resolve() / "base" / root.name
-        old_files = frozenset(_listed(root, "ls-tree", "-r", "--name-only", base))
-        _export(root, base, old, old_files)
         untracked = _listed(root, "ls-files", "--others", "--exclude-standard")
-        listed = (*_listed(root, "ls-files"), *untracked)
-        new_files = frozenset(x for x in listed if os.path.isfile(root / x))
+        new_files = files_in(root)
         touched = {*_listed(root, "diff", "--name-only", "--no-renames", base, "--"), *untracked}
+        old_files = _export(root, base, old, touched)
         changed = frozenset(x for x in touched if _differs(old / x, root / x))
         renamed = _renames(old, root, changed - new_files, changed - old_files)
         yield Revisions(base, old, root, old_files, new_files, changed, renamed)
 
 
-def _export(root: Path, base: str, folder: Path, files: frozenset[str]) -> None:
+def files_in(root: Path) -> frozenset[str]:
+    """Return the files of the working tree that git does not ignore."""
+    listed = _listed(root, "ls-files", "--cached", "--others", "--exclude-standard")
+    return frozenset(x for x in listed if os.path.isfile(root / x))
+
+
+def _export(root: Path, base: str, folder: Path, touched: set[str]) -> frozenset[str]:
+    """Only what has changed comes from git, so a partial clone fetches no more than that."""
     (folder / ".git").mkdir(parents=True)  # imports are looked for up to here
-    archive = folder.parent.parent / "base.tar"
-    _git(root, "archive", "--format=tar", "-o", str(archive), base)
-    if not hasattr(tarfile, "data_filter"):
-        raise FlowlawError("flowlaw diff needs Python 3.11.4 or later")
-    with tarfile.open(archive) as members:
-        for member in members:
-            with suppress(tarfile.FilterError):  # a link that leads out of the repository
-                members.extract(member, folder, filter="data")
-    archive.unlink()
-    for name in files:  # an archive lacks what is marked export-ignore
-        if not os.path.lexists(path := folder / name) and path.resolve().is_relative_to(folder):
-            with suppress(FlowlawError):
-                content = _git(root, "cat-file", "blob", f"{base}:{name}")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
+    entries = [x.replace("\t", " ", 1).split(" ", 3) for x in _listed(root, "ls-tree", "-r", base)]
+    entries = [x for x in entries if not {"..", ".git"} & set(x[3].split("/"))]
+    wanted = [x for x in entries if x[1] == "blob" and (x[3] in touched or x[0] == _LINK)]
+    names = "".join(f"{x[2]}\n" for x in wanted).encode()
+    stream, links = io.BytesIO(_git(root, "cat-file", "--batch", given=names)), {}
+    for parent in {(folder / x[3]).parent for x in entries}:
+        parent.mkdir(parents=True, exist_ok=True)
+    for mode, _, _, name in wanted:
+        if (header := stream.readline().split())[1] != b"missing":
+            content = stream.read(int(header[2]) + 1)[:-1]
+            if mode == _LINK:
+                links[name] = os.fsdecode(content)
+            else:
+                (folder / name).write_bytes(content)
+        elif name.endswith(SOURCES):
+            raise FlowlawError(f"this clone lacks the earlier {name}. Run: git fetch --refetch")
+    for mode, kind, _, name in entries:
+        if name not in touched and mode != _LINK and (source := root / name).exists():
+            if kind == "blob" and (name.endswith(SOURCES) or source.stat().st_size < LARGE):
+                shutil.copyfile(source, folder / name)
+            else:  # data, or a submodule
+                links[name] = str(source)
+    for name, target in links.items():  # last, so that nothing is written through one
+        with suppress(OSError):
+            (folder / name).symlink_to(target)
+    return frozenset(x[3] for x in entries)
 
 
 def _differs(old: Path, new: Path) -> bool:

@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from flowlaw.diff import hints
+from flowlaw.diff.inputs import hints
 from flowlaw.spec.errors import FlowlawError
 
 Schemas = dict[str, dict[str, str]]  # the type of each column of each table

@@ -3,18 +3,23 @@
 import contextlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from flowlaw import loader, targets
-from flowlaw.diff import notebooks
-from flowlaw.diff.changes import Version
+from flowlaw.diff.discovery import notebooks
+from flowlaw.diff.discovery.changes import Version
+from flowlaw.diff.inputs import shapes
+from flowlaw.diff.platform import command_lines
+from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, is_library_file
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.jobs.job import Job, Parameter
+from flowlaw.spec.python.loader import Checkout
 
 
 class Bound(Job):
@@ -75,7 +80,9 @@ def _inside(root: Path, working: Path, version: Version) -> Iterator[None]:
         sys.path[:] = before
 
 
-def load(version: Version, root: Path, working: Path, settings: dict[str, Any]) -> Job | Script:
+def load(
+    version: Version, root: Path, working: Path, settings: dict[str, Any], inventor: Inventor
+) -> Job | Script:
     path, name = root / version.place.file, version.place.name
     if version.error:
         raise FlowlawError(f"cannot read {version.place.file}: {version.error}")
@@ -83,20 +90,37 @@ def load(version: Version, root: Path, working: Path, settings: dict[str, Any]) 
         if targets.is_query(path):
             return targets.query_in(path, settings.get("dialect", "spark"))
         if name is None:
-            if not isinstance(arguments := settings.get("arguments", []), list):
+            if (arguments := settings.get("arguments")) is None:
+                arguments = command_lines.made_up(version.text, inventor)
+            if not isinstance(arguments, list):
                 raise FlowlawError("the arguments of a script are a list")
-            return Script(str(_runnable(path, settings)), list(map(str, arguments)))
-        job = targets._job(loader.module_at(path), name, path, settings.get("api"))
+            script = _runnable(path, _widgets(version.text, settings, inventor))
+            return Script(str(script), list(map(str, arguments)))
+        module = loader.module_at(path)
+        checkout = Checkout.of(vars(module))
+        assert checkout is not None
+        with checkout.active():
+            function = shapes.function_in(module, name, path, version.shape, inventor)
+            job = Job(function, settings.get("api"), checkout)
     _require_own_modules(job, root, working, version)
     return job
 
 
-def _runnable(path: Path, settings: dict[str, Any]) -> Path:
+def _widgets(text: str, settings: dict[str, Any], inventor: Inventor) -> dict[str, Any]:
+    """A widget with no default gets its value from whoever starts the notebook."""
+    widgets = dict(settings.get("widgets", {}))
+    for name in re.findall(r"widgets\.get\('([^']+)'\)", text):
+        declared = rf"widgets\.(?!get)\w+\((name=)?'{re.escape(name)}', (?!'')"
+        if name not in widgets and not re.search(declared, text):
+            widgets[name] = inventor.note(f"widget {name}", inventor.string(name), name)
+    return widgets
+
+
+def _runnable(path: Path, widgets: dict[str, Any]) -> Path:
     if not notebooks.is_notebook(path):
         return path
-    text = notebooks.script(path, settings.get("widgets", {}))
     script = path.with_name(f"{path.name}.py")
-    script.write_text(text, "utf-8")  # only the sandbox's view of the folder has it
+    script.write_text(notebooks.script(path, widgets), "utf-8")  # only in the sandbox's view
     return script
 
 

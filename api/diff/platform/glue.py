@@ -1,23 +1,25 @@
 """Stand-ins for the part of AWS Glue that only starts a Spark job."""
 
 import argparse
+import functools
 import logging
 import sys
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
+from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.relations.failures import refuse
 
 
-def getResolvedOptions(args: Sequence[str], options: Sequence[str]) -> dict[str, str]:
+def _resolved(inventor: Inventor, args: Sequence[str], options: Sequence[str]) -> dict[str, str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for name in options:
         parser.add_argument(f"--{name}", default="job" if name == "JOB_NAME" else None)
     values = vars(parser.parse_known_args(args[1:])[0])
-    if missing := [name for name, value in values.items() if value is None]:
-        refuse(f"Glue's --{missing[0]} is not modelled without a value; give it in `arguments`")
+    for name in (name for name, value in values.items() if value is None):
+        values[name] = inventor.note(f"--{name}", inventor.string(name), name)
     return values
 
 
@@ -54,12 +56,12 @@ class _Refused:
         return _Refused(f"{self._name}.{name}")
 
 
-def install() -> None:
+def install(inventor: Inventor) -> None:
     """Make `awsglue` importable in this process, which is the sandbox of one job."""
     transforms = "ApplyMapping DropFields DropNullFields Filter Join Map ResolveChoice SelectFields"
     members: dict[str, dict[str, Any]] = {
-        "awsglue": {"DynamicFrame": _Refused("DynamicFrame")},
-        "awsglue.utils": {"getResolvedOptions": getResolvedOptions},
+        "awsglue": {"__path__": [], "DynamicFrame": _Refused("DynamicFrame")},
+        "awsglue.utils": {"getResolvedOptions": functools.partial(_resolved, inventor)},
         "awsglue.context": {"GlueContext": GlueContext},
         "awsglue.job": {"Job": Job},
         "awsglue.dynamicframe": {"DynamicFrame": _Refused("DynamicFrame")},

@@ -1,26 +1,34 @@
 """What each parameter of a function gets: a table, a dataset, any value of a type, or one value."""
 
+import dataclasses
+import enum
 import functools
+import inspect
+import logging
 import os
 import re
 import typing
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from flowlaw import loader, targets
-from flowlaw.diff import loading
-from flowlaw.diff.changes import Change
-from flowlaw.diff.tables import Declarations, Slot
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.diff.discovery.changes import Change
+from flowlaw.diff.inputs import loading
+from flowlaw.diff.inputs.tables import Declarations, Slot
+from flowlaw.diff.platform.inventions import Bundle, Inventor
+from flowlaw.semantics.relations.queries import NOW
+from flowlaw.spec.analysis.syntax import Name
+from flowlaw.spec.errors import FlowlawError, is_user_class
+from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import DATASETS, Job, Parameter
 
-_SINGLE = re.compile(r"(^|_)(col|column|field|key|name|table|path)(_|$)|colName")
 _COLUMNS = re.compile(r"^(?!new|out|target|result|prohib|forbid)(\w*_)?col(umn)?(s|_|Name|$)")
-_SEVERAL = re.compile(r"(^|_)(cols|columns|fields|keys)(_|$)")
+_COLLECTIONS = re.compile(r"(?i)\b(list|sequence|iterable|collection|tuple|set)\b")
+_EXAMPLES = {"str": "", "bool": True, "int": 2, "float": 0.5, "datetime": NOW, "date": NOW.date()}
 
 
 @dataclass
@@ -28,7 +36,7 @@ class Binding:
     jobs: list[Job] = field(default_factory=list)
     slots: list[Slot] = field(default_factory=list)
     shown: dict[str, Any] = field(default_factory=dict)  # the values that the verdict is about
-    has_guesses: bool = False
+    is_for_any_schema: bool = False
     columns: list[str] = field(default_factory=list)  # the guesses that name columns
 
 
@@ -38,25 +46,68 @@ class _Made:
 
     name: str
 
-    def of(self, cls: Any, job: Job) -> Any:
-        advice = f". Nothing else tells what {self.name} is"
+    def of(self, cls: Any, job: Job, inventor: Inventor) -> Any:
         active = job.checkout.active() if job.checkout else nullcontext()
-        with active, loader.running(f"making {self.name} with no arguments", advice):
-            return cls()
+        with suppress(FlowlawError), active, loader.running(f"making {self.name}"):
+            return _instance(cls, self.name, inventor)
+        return Bundle(inventor, self.name)
 
     def __repr__(self) -> str:
         return "<made with its defaults>"
 
 
+def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
+    """Make an object with its defaults, and with made-up values where it has none."""
+    values = {}
+    for name, p in inspect.signature(cls, eval_str=True).parameters.items():
+        if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
+            hint, own = None if p.annotation is p.empty else p.annotation, f"{label}.{name}"
+            if _is_opaque(hint) or dataclasses.is_dataclass(hint):
+                values[name] = _instance(hint, own, inventor)
+            else:
+                values[name] = inventor.note(own, _guess(name, hint, inventor, own), name)
+    return cls(**values)
+
+
+def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: bool = False) -> Any:
+    """A name that stands for a column or a table may as well be the parameter's own."""
+    text = hint.__name__ if isinstance(hint, type) else str(hint or "")
+    value, is_several = inventor.value(name, label), _COLLECTIONS.search(text.partition("[")[0])
+    is_named = re.search(rf"\bcol\({name}\)", inventor.text)
+    if "Callable" in text or "StructType" in text or (not text and f" {name}(" in inventor.text):
+        raise FlowlawError(
+            f"nothing tells what {name} is. Give it in `arguments` in [tool.flowlaw], or check a "
+            "function that calls this one"
+        )
+    if re.fullmatch("log(ger)?", name) or "Logger" in text:
+        return logging.getLogger(name)
+    if re.match(r"(?i)(\w+\.)*(dict|mapping)", text):
+        return value if isinstance(value, dict) else Bundle(inventor, label)
+    names = [f"{name}_1", f"{name}_2"]
+    if "Column" in text and not re.search(r"\bstr\b|OrName", text):
+        return [Column(Name((x,))) for x in names] if is_several else Column(Name((name,)))
+    if is_several:
+        return [1, 2] if re.search(r"\b(int|float)\b", text) else names
+    for kind, example in _EXAMPLES.items():
+        if re.search(rf"\b{kind}\b(?!\.)", text):
+            return inventor.string(name) if kind == "str" else example
+    if "Path" in text:
+        return Path(name)
+    is_column = of_columns and not is_named and (value == name or isinstance(value, Bundle))
+    return Column(Name((name,))) if is_column else value
+
+
 def _is_opaque(hint: Any) -> bool:
     """Return whether `hint` is a class of the user's whose instances cannot be drawn."""
-    if not isinstance(hint, type) or hint.__module__.startswith(("builtins", "flowlaw", "pyspark")):
-        return False
+    return isinstance(hint, type) and is_user_class(hint) and not _can_draw(hint)
+
+
+def _can_draw(hint: Any) -> bool:
     try:
         param(hint)
     except FlowlawError:
-        return True
-    return False
+        return False
+    return True
 
 
 def _namesakes(old: Job, new: Job) -> dict[str, str]:
@@ -69,9 +120,14 @@ def _namesakes(old: Job, new: Job) -> dict[str, str]:
 
 class Binder:
     def __init__(
-        self, change: Change, settings: dict[str, Any], declarations: Declarations, root: Path
+        self,
+        change: Change,
+        settings: dict[str, Any],
+        declarations: Declarations,
+        root: Path,
+        inventor: Inventor,
     ) -> None:
-        self.change, self.settings = change, settings
+        self.change, self.settings, self.inventor = change, settings, inventor
         self.declarations, self.root = declarations, root
 
     def bound(self, old: Job, new: Job, call: dict[str, Any], home: Path | None) -> Binding:
@@ -98,14 +154,11 @@ class Binder:
                 values[q.name] = values[p.name]
             elif slot := self._slot(p, q, new, call, defaults):
                 binding.slots.append(slot)
-            elif p.required and q.required and _is_opaque(p.hint):
-                values[p.name] = values[q.name] = _Made(p.name)
-                binding.has_guesses = True
             elif p.required and q.required:
-                values[p.name] = values[q.name] = guess = self._guess(p, q)
-                if _COLUMNS.search(p.name):
-                    binding.columns += [guess] if isinstance(guess, str) else guess
-                binding.has_guesses = True
+                values[p.name] = values[q.name] = guess = self._made_up(p, q)
+                if _COLUMNS.search(p.name) and isinstance(guess, str | list):
+                    named = [guess] if isinstance(guess, str) else guess
+                    binding.columns += [x for x in named if isinstance(x, str)]
             elif p.required or q.required:  # callers have given it, or will now
                 name, side = (q.name, 0) if p.required else (p.name, 1)
                 values[p.name] = values[q.name] = defaults[side][name]
@@ -115,8 +168,8 @@ class Binder:
             declared = {p.name: p for p in job._declared()}
             fixed = {x: y for x, y in (given | values).items() if x in declared and x not in own}
             binding.shown |= fixed
-            hints = {p.name: p.hint for p in job.parameters}
-            fixed |= {x: y.of(hints[x], job) for x, y in fixed.items() if isinstance(y, _Made)}
+            for p in (p for p in job.parameters if isinstance(fixed.get(p.name), _Made)):
+                fixed[p.name] = fixed[p.name].of(p.hint, job, self.inventor)
             keywords = {x: y for x, y in fixed.items() if declared[x].kind.name == "KEYWORD_ONLY"}
             if keywords.keys() & values.keys():
                 job = Job(functools.partial(job.native, **keywords), job.api, job.checkout)
@@ -125,7 +178,7 @@ class Binder:
                 if p.name[0] == "*" and self._role(p, p) not in (None, "plain"):
                     raise FlowlawError(f"{p.name} stands for any number of datasets")
                 if p.name[0] == "*":
-                    binding.shown[p.name], binding.has_guesses = (), True
+                    self.inventor.note(p.name, ())
                 elif p.name not in (*own, *fixed):
                     raise FlowlawError(
                         f"only one revision has the parameter {p.name}. Give it in `arguments`"
@@ -158,10 +211,11 @@ class Binder:
                 )
             return Slot(p.name, as_input(hint))
         if p.required and q.required:
-            has_tables = "frame" in self.change.new.roles.values() or call.get("tables")
-            is_name = hint is str or typing.get_origin(hint) is list
-            is_free = hint is not None and not (is_name and (has_tables or not self._has_data()))
-            return Slot(p.name, param(hint)) if is_free and not _is_opaque(hint) else None
+            # Any text would do for a function on records, but not as the name of a table.
+            is_number = hint in (bool, int, float) or typing.get_origin(hint) is typing.Literal
+            is_choice = isinstance(hint, type) and issubclass(hint, enum.Enum)
+            is_free = is_number or is_choice or self._has_data()
+            return Slot(p.name, param(hint)) if is_free and hint and _can_draw(hint) else None
         default = defaults[1].get(p.name)
         is_flag = isinstance(default, bool) and defaults[0].get(q.name) is default
         return Slot(p.name, param(bool)) if is_flag else None
@@ -184,17 +238,8 @@ class Binder:
             return Slot(name, given)
         return Slot(name, param(given) if role == "plain" else as_input(given))
 
-    def _guess(self, p: Parameter, q: Parameter) -> Any:
-        """A name that stands for a column or a table may as well be the parameter's own."""
-        hint = q.hint if p.hint is None else p.hint
-        tested = rf"\b{p.name}(?:\.lower\(\))? (?:==|!=|(?:not )?in) [\[({{]?'([^'\\]*)'"
-        if hint in (None, str) and (choice := re.search(tested, self.change.old.text)):
-            return choice[1]
-        if typing.get_args(hint) == (str,) or (hint in (None, list) and _SEVERAL.search(p.name)):
-            return [f"{p.name}_1", f"{p.name}_2"]
-        if hint is str or (hint is None and _SINGLE.search(p.name)):
-            return p.name
-        raise FlowlawError(
-            f"nothing tells what {p.name} is. Annotate it, give it in `arguments` in "
-            "[tool.flowlaw], or run pytest --flowlaw-record"
-        )
+    def _made_up(self, p: Parameter, q: Parameter) -> Any:
+        hint, of_columns = q.hint if p.hint is None else p.hint, self.change.new.shape == "column"
+        if _is_opaque(hint) or (isinstance(hint, type) and dataclasses.is_dataclass(hint)):
+            return self.inventor.note(p.name, _Made(p.name))
+        return self.inventor.note(p.name, _guess(p.name, hint, self.inventor, p.name, of_columns))

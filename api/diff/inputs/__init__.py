@@ -1,0 +1,1 @@
+"""Loads a job, and finds what to call it with."""

@@ -1,0 +1,152 @@
+"""Makes a plain function of DataFrames out of a job that has another shape."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from inspect import Parameter
+from types import ModuleType
+from typing import Any
+
+from flowlaw import targets
+from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.spec.analysis.syntax import Alias
+from flowlaw.spec.frontends.columns.column import Column
+from flowlaw.spec.frontends.frames.dataframe import DataFrame
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.context import RUNNING
+from flowlaw.spec.jobs import frame_inputs
+
+Function = Callable[..., Any]
+Values = dict[str, Any]
+_STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+_MANY = re.compile(r"(?i)\b(list|sequence|iterable|tuple)\[[\w.]*DataFrame(, \.\.\.)?\]")
+
+
+def _parameters(function: Any) -> list[Parameter]:
+    return list(inspect.signature(function).parameters.values())
+
+
+def _call(function: Any, values: Values, *first: Any) -> Any:
+    signature = inspect.signature(functools.partial(function, *first))
+    bound = inspect.BoundArguments(signature, values)  # type: ignore[arg-type]
+    bound.arguments = {x: values[x] for x in signature.parameters if x in values}
+    bound.apply_defaults()
+    return function(*first, *bound.args, **bound.kwargs)
+
+
+def _remade(like: Any, parameters: Iterable[Parameter], call: Callable[[Values], Any]) -> Function:
+    """Return a function that takes all `parameters` by position. Those of one name are one."""
+    own = {p.name: p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in parameters}
+    ordered = sorted(own.values(), key=lambda p: p.default is not p.empty)
+    names = [p.name for p in ordered]
+
+    @functools.wraps(like)
+    def remade(*given: Any) -> Any:
+        return call(dict(zip(names, given, strict=False)))
+
+    remade.__signature__ = inspect.Signature(ordered)  # type: ignore[attr-defined]
+    return remade
+
+
+def _named(*functions: Any) -> list[Parameter]:
+    return [p for x in functions for p in _parameters(x) if p.kind not in _STARRED]
+
+
+def _frame(name: str) -> Parameter:
+    return Parameter(name, Parameter.POSITIONAL_OR_KEYWORD, annotation=DataFrame)
+
+
+def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: Inventor) -> Any:
+    owner, _, method = name.partition(".")
+    cls = getattr(module, owner, None)
+    if method and targets.needs_instance(cls, method) and _needs_arguments(cls):
+        function = _of_method(cls, method, inventor)
+    else:
+        function = targets.find_function(module, name, path)
+    if not inspect.isroutine(function):
+        return function
+    function = _with_plain_parameters(function, inventor)
+    return _ADAPTERS[shape](function) if shape else function
+
+
+def _needs_arguments(cls: Any) -> bool:
+    return any(p.default is p.empty for p in _named(cls))
+
+
+def _of_method(cls: Any, name: str, inventor: Inventor) -> Function:
+    method = getattr(cls, name)
+    if any(p.kind is p.VAR_POSITIONAL for p in _parameters(method)):
+        inventor.note("*arguments", ())
+    parameters = [*_named(cls), *_named(method)[1:]]
+    return _remade(method, parameters, lambda values: _call(method, values, _call(cls, values)))
+
+
+def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
+    """Two tables stand for a list of DataFrames, and a required keyword gets a position."""
+    declared = _parameters(function)
+    lists = [
+        p.name
+        for p in declared
+        if _MANY.search(f"list[{_spelled(p)}]" if p.kind is p.VAR_POSITIONAL else _spelled(p))
+    ]
+    if not lists and all(
+        p.kind is not p.KEYWORD_ONLY or p.default is not p.empty for p in declared
+    ):
+        return function
+    for p in declared:
+        if p.name in lists or p.kind is p.VAR_POSITIONAL:
+            inventor.note(p.name, "two tables" if p.name in lists else ())
+
+    def call(values: Values) -> Any:
+        return _call(function, values | {x: [values[f"{x}_1"], values[f"{x}_2"]] for x in lists})
+
+    others = (p for p in _named(function) if p.name not in lists)
+    return _remade(function, [*(_frame(f"{x}_{i}") for x in lists for i in (1, 2)), *others], call)
+
+
+def _spelled(parameter: Parameter) -> str:
+    hint = parameter.annotation
+    return hint.__name__ if isinstance(hint, type) else str(hint)
+
+
+def _applied(function: Function, apply: Callable[[Any, Any], Any]) -> Function:
+    """Give the job a table, to which what `function` returns is applied."""
+    parameters = _named(function)
+    name = "df" + "_" * any(p.name == "df" for p in parameters)
+    stars = [p.name for p in _parameters(function) if p.kind is p.VAR_POSITIONAL]
+    listed = [Parameter(x, Parameter.POSITIONAL_OR_KEYWORD, annotation=list[Column]) for x in stars]
+
+    def call(values: Values) -> Any:
+        return apply(values[name], _call(function, values))
+
+    return _remade(function, [_frame(name), *parameters, *listed], call)
+
+
+def _selected(df: Any, result: Any) -> Any:
+    """The name that Spark derives from an expression is no part of what its author meant."""
+    if not isinstance(result, Column):
+        return df.select(result) if isinstance(result, list) else result
+    return df.select(result if isinstance(result._syntax, Alias) else result.alias("result"))
+
+
+def _watched(function: Function, otherwise: str | None) -> Function:
+    """What a function shows is its result, if it returns and writes nothing."""
+
+    @functools.wraps(function)
+    def watched(*given: Any, **named: Any) -> Any:
+        session, shown = RUNNING.get(), []
+        vars(session.backend)["show"] = shown.append
+        function(*given, **named)
+        frames = [SparkSession.of(session)._wrap(x) for x in shown if x is not None]
+        return None if frame_inputs.written(session) else frames or otherwise
+
+    return watched
+
+
+_ADAPTERS: dict[str, Callable[[Function], Function]] = {
+    "factory": lambda function: _applied(function, lambda df, transform: transform(df)),
+    "column": lambda function: _applied(function, _selected),
+    "display": lambda function: _watched(function, None),
+    "validator": lambda function: _watched(function, "raises nothing"),
+}

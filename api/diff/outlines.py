@@ -1,0 +1,279 @@
+"""The calls that a job makes on tables of which nothing is known, in a normal form.
+
+Such a table answers no question about its columns or rows, and each rule below holds for all
+types. So two jobs with one outline agree on every schema, and not only on an inferred one.
+"""
+
+import ast
+import dataclasses
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference
+from flowlaw.spec.analysis import resolution
+from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.frontends.columns.column import Column, columns_of, parsed
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames.dataframe import JOINS, DataFrame
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations.expressions import UNSTEADY
+
+Form = tuple[Any, ...]
+_SYNONYMS = {"sort": "orderBy", "unionAll": "union", "drop_duplicates": "dropDuplicates"}
+_SYNONYMS |= {"distinct": "dropDuplicates", "groupby": "groupBy", "melt": "unpivot"}
+_TAKE_COLUMNS = ("select", "groupBy", "rollup", "cube", "orderBy")
+_KEEP_COLUMNS = ("orderBy", "limit", "alias", "repartition", "coalesce")
+_OTHER_STEPS = """selectExpr withColumnRenamed withColumnsRenamed toDF fillna dropna replace union
+unionByName intersect intersectAll subtract exceptAll dropDuplicates unpivot""".split()
+_OF_GROUPS = ("agg", "count", "sum", "avg", "mean", "min", "max")
+_ENDS = "load save table csv json parquet orc text jdbc saveAsTable insertInto".split()
+_OPTIONS = ("format", "option", "options", "schema", "mode", "partitionBy")
+_OPPOSITES = {"=": "!=", "<": ">=", ">": "<=", "isnull": "isnotnull", "and": "or"}
+_OPPOSITES |= {y: x for x, y in _OPPOSITES.items()}
+_TESTS = {*_OPPOSITES, "not", "in", "<=>", "like", "rlike", "contains", "startswith", "endswith"}
+_MANY_ROWS = re.compile("explode|inline|stack|json_tuple|window")
+
+
+def _give_up(*_given: Any) -> NoReturn:
+    raise Refused("the job needs to know its tables")
+
+
+class _Blind:
+    """Passes for a DataFrame. `keeps` tells which of its parents' columns it still has."""
+
+    __class__ = DataFrame  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        form: Form,
+        writes: list[Form],
+        parents: Sequence["_Blind"] = (),
+        keeps: Callable[[str], bool] = lambda _: False,
+    ) -> None:
+        self._form, self._writes, self._parents, self._keeps = form, writes, parents, keeps
+
+    def _then(self, form: Form, keeps: Callable[[str], bool] = lambda _: False) -> "_Blind":
+        return _Blind(form, self._writes, [self], keeps)
+
+    def _sources(self) -> set[Form]:
+        return {x for parent in self._parents for x in parent._sources()} or {self._form}
+
+    def _paths(self, bound: s.Bound) -> Iterator[tuple[int, ...]]:
+        """Yield the sides of the joins through which a column of an earlier table has come."""
+        if self is bound.frame[0]:
+            yield ()
+        elif self._keeps(bound.frame[1].lower()):
+            for side, parent in enumerate(self._parents):
+                yield from ((side,) * (len(self._parents) > 1) + x for x in parent._paths(bound))
+
+    def __getitem__(self, name: Any) -> Column:
+        if not (isinstance(name, str) and name.isidentifier()):
+            _give_up()
+        return Column(s.Bound((self, name), 0))
+
+    def __getattr__(self, name: str) -> Any:
+        name, is_grouped = _SYNONYMS.get(name, name), self._form[0] in ("groupBy", "rollup", "cube")
+        if name in (_OF_GROUPS if is_grouped else (*_TAKE_COLUMNS, *_KEEP_COLUMNS, *_OTHER_STEPS)):
+            return lambda *given, **named: self._step(name, given, named)
+        if name == "agg":
+            return self.groupBy().agg
+        if name == "write":
+            return _Chain((self._form,), self._writes.append)
+        return (
+            _give_up() if is_grouped or hasattr(DataFrame, name) or name[0] == "_" else self[name]
+        )
+
+    def _step(self, name: str, given: Sequence[Any], named: dict[str, Any]) -> "_Blind":
+        if name in _TAKE_COLUMNS:
+            given = columns_of(given)
+            given = resolution.ordered(given) if name == "orderBy" and not named else given
+        scope = self._parents[0] if name in _OF_GROUPS else self
+        form = (name, self._form, _form(given, scope), _form(sorted(named.items()), scope))
+        others = [x for x in (*given, *named.values()) if type(x) is _Blind]
+        return _Blind(form, self._writes, [self, *others], lambda _: name in _KEEP_COLUMNS)
+
+    def filter(self, condition: Any) -> "_Blind":
+        test = _form(parsed(condition) if isinstance(condition, str) else condition, self)
+        tests = test[1] if test[0] == "and" else frozenset([test])
+        return self._then(_filtered(self._form, tests), lambda _: True)
+
+    def withColumn(self, colName: str, col: Column) -> "_Blind":
+        form = ("with", self._form, colName, _form(col, self))
+        return self._then(form, lambda name: name != colName.lower())
+
+    def withColumns(self, colsMap: dict[str, Column]) -> "_Blind":
+        df, names = self, list(colsMap)
+        for i, (name, column) in enumerate(colsMap.items()):
+            if _mentions(form := _form(column, self), names[:i]) or not _is_of_one_row(form):
+                _give_up()
+            df = df.withColumn(name, column)
+        return df
+
+    def drop(self, *cols: Any) -> "_Blind":
+        if not all(isinstance(x, str) for x in cols):
+            return self._step("drop columns", cols, {})
+        form = self._form if self._form[0] == "drop" else ("drop", self._form, frozenset())
+        gone = {name.lower() for name in cols}
+        return self._then((*form[:2], form[2].union(cols)), lambda name: name not in gone)
+
+    def join(self, other: Any, on: Any = None, how: str | None = None) -> "_Blind":
+        if type(other) is not _Blind:
+            _give_up()
+        is_apart = self._sources().isdisjoint(other._sources())
+        both = _Blind((), self._writes, [self, other], lambda _: is_apart)
+        keys, kind = on if isinstance(on, list) else [on], (how or "inner").lower().replace("_", "")
+        both._form = ("join", self._form, other._form, _form(keys, both), JOINS.get(kind))
+        return both
+
+    def transform(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return func(self, *args, **kwargs)
+
+    def _itself(self, *_given: Any, **_named: Any) -> "_Blind":
+        return self
+
+    where, crossJoin = filter, join
+    cache = persist = unpersist = hint = _itself
+    __repr__ = __iter__ = _give_up
+
+
+class _Chain:
+    """A session, a reader or a writer. `end` is given all calls, up to the one that acts."""
+
+    def __init__(self, calls: Form, end: Callable[[Form], Any]) -> None:
+        self._calls, self._end = calls, end
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "read":
+            return _Chain(self._calls, self._end)
+        if name not in (*_ENDS, *_OPTIONS):
+            _give_up()
+
+        def call(*given: Any, **named: Any) -> Any:
+            self._calls, before = (*self._calls, (name, _form((given, named), None))), self._calls
+            if name not in _ENDS:
+                return self
+            calls, self._calls = self._calls, before if name == "table" else self._calls
+            return self._end(calls)
+
+        return call
+
+
+def _form(value: Any, scope: _Blind | None) -> Any:
+    if type(value) is _Blind:
+        return value._form
+    match value:
+        case Column():
+            return _form(value._syntax, scope)
+        case s.Name(parts):
+            return ("column", (), parts)
+        case s.Bound(frame=(_, name)) if scope and len(paths := list(scope._paths(value))) == 1:
+            return ("column", paths[0], (name,))
+        case s.Value(expr):
+            return ("value", expr)
+        case s.Apply(name, args) if value == s.Apply(name, args) and name not in UNSTEADY:
+            return _applied(name, [_form(arg, scope) for arg in args])
+        case s.Apply(name) if name not in UNSTEADY:
+            return (name, _form(list(vars(value).values()), scope))
+        case s.Cast(arg, kind, is_trying):
+            return ("cast", _form(arg, scope), kind, is_trying)
+        case s.Alias() | s.Ordering() | s.Windowed() | s.Star(frame=None):
+            fields = [getattr(value, field.name) for field in dataclasses.fields(value)]
+            return (type(value).__name__, _form(fields, scope))
+        case list() | tuple():
+            return ("list", *(_form(item, scope) for item in value))
+        case dict():
+            return ("dict", _form(list(value.items()), scope))
+        case None | str() | int() | float():
+            return ("constant", repr(value))
+    _give_up()
+
+
+def _applied(name: str, args: list[Form]) -> Form:
+    if name == "not" and (opposite := _OPPOSITES.get(args[0][0])):
+        if args[0][0] in ("and", "or"):
+            return _applied(opposite, [_applied("not", [x]) for x in args[0][1]])
+        return _applied(opposite, list(args[0][1]))
+    if name in (">", ">="):
+        return (name.replace(">", "<"), tuple(args[::-1]))
+    if name in ("and", "or"):
+        if not all(x[0] in _TESTS for x in args):  # text would be cast here, but not by `filter`
+            return (f"{name} of anything", tuple(args))
+        return (name, frozenset(y for x in args for y in (x[1] if x[0] == name else [x])))
+    return (name, frozenset(args) if name in ("=", "!=", "<=>") else tuple(args))
+
+
+def _parts(form: Any) -> Iterator[Any]:
+    yield form
+    for part in form if isinstance(form, tuple | frozenset) else ():
+        yield from _parts(part)
+
+
+def _mentions(form: Any, names: Sequence[str]) -> bool:
+    words = {x.lower() for x in _parts(form) if isinstance(x, str)}
+    return "star" in words or any(name.lower() in words for name in names)
+
+
+def _is_of_one_row(form: Form) -> bool:
+    return not any(isinstance(x, str) and _MANY_ROWS.search(x.lower()) for x in _parts(form))
+
+
+def _filtered(form: Form, tests: frozenset[Form]) -> Form:
+    """Each test goes below the new columns that it does not read, and joins the tests there."""
+    if not tests:
+        return form
+    if form[0] == "filter":
+        return _filtered(form[1], form[2] | tests)
+    if form[0] == "with" and _is_of_one_row(form[3]):
+        below = frozenset(x for x in tests if not _mentions(x, [form[2]]))
+        form, tests = ("with", _filtered(form[1], below), *form[2:]), tests - below
+    return ("filter", form, tests) if tests else form
+
+
+def _outline(job: Job, count: int) -> Any:
+    session, writes = Session(Reference(Layout([[]] for _ in range(count)), job.dialect)), []
+
+    def blinded(value: Any) -> Any:
+        if type(value) is DataFrame:
+            return _Blind(("input", value._frame.relation), writes)
+        if type(value) is SparkSession:
+            return _Chain((), lambda calls: _Blind(("read", calls, len(writes)), writes))
+        return value
+
+    found = []
+
+    def run() -> None:
+        with job.running(session):
+            result = job.function(*map(blinded, job.arguments(session, count, {})))
+            catalog = SparkSession.of(session).catalog
+            if catalog._store.readings or catalog._store.writes:  # by a session of its own
+                _give_up()
+            found.append((_form(result, None), writes, catalog._conf))
+
+    with sandbox.fresh_view():
+        return _give_up() if isinstance(outcome_of(run), Raised) else found[0]
+
+
+def _may_probe(text: str) -> bool:
+    """Code may learn of a schema from an error or a missing attribute, where ours gives none."""
+    handlers = (x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.ExceptHandler))
+    leaps = (ast.Return, ast.Continue, ast.Break)
+    return bool(
+        re.search(r"\b(hasattr|getattr|suppress|finally|__exit__|type)\b[(:]", text)
+    ) or any(
+        not isinstance(x.body[-1], ast.Raise) or any(isinstance(y, leaps) for y in ast.walk(x))
+        for x in handlers
+    )
+
+
+def are_alike(jobs: Sequence[Job], count: int, text: str) -> bool:
+    """Return whether jobs of `count` tables, whose code is `text`, have the same outline."""
+    try:
+        return not _may_probe(text) and bool(_outline(jobs[0], count) == _outline(jobs[1], count))
+    except (Refused, FlowlawError, SyntaxError):
+        return False

@@ -1,0 +1,1 @@
+"""What a job expects of the place where it runs: arguments, variables, packages and a clock."""

@@ -1,0 +1,49 @@
+"""Sets up the sandbox of one job as the place where that job expects to run."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from flowlaw.diff.discovery.changes import Change
+from flowlaw.diff.platform import clock, glue, packages
+from flowlaw.diff.platform.inventions import Inventor
+
+_NO_MODULE = re.compile(r"No module named \\?'(\w+)")
+_NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
+_WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
+READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
+
+
+class Host:
+    def __init__(self, change: Change, roots: tuple[Path, Path], inventor: Inventor) -> None:
+        self.inventor = inventor
+        self.sides = list(zip(roots, (change.old.files, change.new.files), strict=True))
+        self.absent: list[str] = []  # the packages that are stood in for
+        glue.install(inventor)
+        if clock.ASKS.search(inventor.text):
+            clock.stop()
+            inventor.note("the time", str(clock.NOW))
+        self._set(_NEEDED.findall(inventor.text))
+
+    def _set(self, names: list[str]) -> bool:
+        unset = [name for name in dict.fromkeys(names) if name not in os.environ]
+        for name in unset:
+            os.environ[name] = self.inventor.note(f"${name}", self.inventor.string(name), name)
+        return bool(unset)
+
+    def supplies(self, error: str) -> bool:
+        """Add what the job may have lacked, and return whether there was any such thing."""
+        if found := _NO_MODULE.search(error):
+            package = found[1]
+            is_listed = any(packages.is_dependency(package, *side) for side in self.sides)
+            if not is_listed or package in self.absent or package in sys.modules:
+                return False
+            self.absent.append(package)
+            sys.meta_path.append(packages.Finder(package))
+            return True
+        if not re.search(r"None|KeyError|(?i:environ|variable|not set|missing)", error):
+            return False
+        paths = (root / file for root, files in self.sides for file in sorted(files))
+        text = "\n".join(path.read_text("utf-8", "replace") for path in paths)
+        return self._set(_NEEDED.findall(text)) or self._set(_WANTED.findall(text))

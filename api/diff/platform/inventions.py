@@ -1,0 +1,105 @@
+"""Values for what nothing in a project spells out. A verdict that rests on one is no proof."""
+
+import re
+from typing import Any
+
+from flowlaw.spec.relations.failures import refuse
+
+DAY = "2024-01-02"
+_BY_NAME: dict[str, Any] = {
+    r"(^|_)(col|column|field|key|name|table|path|dir|file|bucket|prefix|url|uri)$": None,
+    r"^(is|has|use|enable|should)_|^(header|debug|verbose)$": True,
+    r"(^|_)(date|day|dt|ds)$": DAY,
+    r"(^|_)year$": 2024,
+    r"^[nk]$|(^|_)(num|count|limit|size|top|days|partitions|threshold|min|max|month|port)(_|$)": 2,
+    r"(^|_)format$": "parquet",
+    r"(^|_)mode$": "overwrite",
+    r"^(how|join_type)$": "inner",
+    r"^(sep|separator|delimiter)$": ",",
+    r"(^|_)(log_?level)$": "INFO",
+}
+_SEVERAL = re.compile(r"(^|_)(cols|columns|fields|keys|names|list)$")
+_KEY = re.compile(r"\['(\w+)'\]|\.get\('(\w+)'(?:, \{\})?\)")
+_OF_VALUES = "(?:year|month|day|parent|stem|suffix)"
+
+
+class Inventor:
+    """Makes up one value for each name, which both revisions get. `texts` is their code."""
+
+    def __init__(self, texts: tuple[str, str]) -> None:
+        self.texts, self.text = texts, "\n".join(texts)
+        self.made: dict[str, Any] = {}  # by the name that a report shows
+        self._asked: dict[str, str] = {}  # what the code asks for by a word, as for a key
+        self._dotted = _KEY.sub(lambda found: f".{found[1] or found[2]}", self.text)
+
+    def note(self, label: str, value: Any, word: str = "") -> Any:
+        self.made[label] = value
+        self._asked |= {label: word} if word else {}
+        return value
+
+    def one_sided(self) -> str | None:
+        """Return a value that only one revision asks for. The other may spell out the real one."""
+        for label, word in self._asked.items():
+            if len({bool(re.search(rf"\b{re.escape(word)}\b", x)) for x in self.texts}) > 1:
+                return label
+        return None
+
+    def string(self, name: str) -> str:
+        value = self.choice(name) or self._suggested(name)
+        return name if value is None else str(value)
+
+    def choice(self, name: str) -> str | None:
+        tested = rf"\b{re.escape(name)}(?:\.lower\(\))? (?:==|!=|(?:not )?in) [\[({{]?'([^'\\]*)'"
+        found = re.search(tested, self._dotted)
+        return found[1] if found else None
+
+    def _suggested(self, name: str) -> Any:
+        key = name.lower().replace("-", "_")
+        return next((value for x, value in _BY_NAME.items() if re.search(x, key)), None)
+
+    def value(self, name: str, label: str) -> Any:
+        """Return a value that suits the name, and what the code does with it."""
+        word = re.escape(name)
+        if re.search(rf"\b{word}\.(items|keys|values)\(\)", self._dotted):
+            return {f"{name}_key": f"{name}_value"}
+        if self.has_members(name):
+            return Bundle(self, label)
+        if _SEVERAL.search(name) or re.search(rf"(for \w+ in |\(\*)[\w.]*\b{word}\b", self._dotted):
+            return [f"{name}_1", f"{name}_2"]
+        found = self.choice(name) or self._suggested(name)
+        is_number = re.search(rf" ([-*/%]|[<>]=?) {word}\b|\b{word} ([-*%]|[<>]=?) ", self._dotted)
+        return found or (2 if is_number else name)
+
+    def has_members(self, name: str) -> bool:
+        aliases = re.findall(rf"(?m)(\w+) = [\w.]*\b{re.escape(name)}$", self._dotted)
+        names = "|".join(map(re.escape, [name, *aliases]))
+        member = rf"\.(?:get\('|(?!{_OF_VALUES}\b)\w+\b(?![(']))"
+        return bool(re.search(rf"\b(?:{names}){member}", self._dotted))
+
+
+class Bundle:
+    """Stands for a configuration. It has each key and attribute that the code asks for."""
+
+    def __init__(self, inventor: Inventor, label: str) -> None:
+        self._inventor, self._label = inventor, label
+
+    def __getitem__(self, key: Any) -> Any:
+        if not isinstance(key, str):
+            refuse(f"{self._label} as a collection is not modelled; give it in `arguments`")
+        label = f"{self._label}.{key}"
+        return self._inventor.note(label, self._inventor.value(key, label), key)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        is_needed = f"[{key!r}]" in self._inventor.text or default in (None, {})
+        return self[key] if is_needed else default
+
+    def __contains__(self, key: object) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<{self._label}>"
