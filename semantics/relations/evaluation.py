@@ -153,9 +153,9 @@ class Evaluation(Context):
             case n.Values():
                 return list(node.rows)
             case n.Project():
-                self._draws.clear()
-                return list(map(self._tuples(self._wanted(node)), rows))
+                return self._projected(self._wanted(node), rows)
             case n.Filter():
+                self._draws.clear()
                 test = compiled(node.condition)
                 return [row for row in rows if test(row, self)]
             case n.Join():
@@ -200,6 +200,15 @@ class Evaluation(Context):
                 ]
             case _:
                 assert_never(node)
+
+    def _projected(self, exprs: Sequence[Expr | None], rows: Rows) -> Rows:
+        if all(expr is None or expr.forms.isdisjoint(x.UNSTEADY) for expr in exprs):
+            return list(map(self._tuples(exprs), rows))
+        columns = []
+        for expr in exprs:
+            self._draws.clear()  # two columns of one call get the same values
+            columns.append([value for (value,) in map(self._tuples([expr]), rows)])
+        return list(zip(*columns, strict=True))
 
     def _groups(self, rows: Rows, keys: Sequence[Expr]) -> list[Rows]:
         return [

@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections.abc import Callable, Sequence
-from datetime import date
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from flowlaw.spec.relations.expressions import Over
@@ -62,9 +62,13 @@ def _frame(
     window: Over, i: int, tie: tuple[int, ...], rows: list[Row], key: Callable[[Row], Any]
 ) -> tuple[int, int]:
     counts_rows, *offsets = window.span
+    has_interval = any(isinstance(offset, timedelta) for offset in offsets)
 
     def number(row: Row) -> Any:
-        value = value.toordinal() if isinstance(value := key(row), date) else value
+        if isinstance(value := key(row), datetime):
+            value -= datetime.min
+        elif isinstance(value, date):
+            value = timedelta(value.toordinal()) if has_interval else value.toordinal()
         return -value if value is not None and window.directions[0].is_descending else value
 
     def bound(side: int) -> int:
@@ -72,7 +76,7 @@ def _frame(
             return side * len(rows)
         if counts_rows:
             return int(i + offset + side)
-        if offset == 0 or (own := number(rows[i])) is None:
+        if not offset or (own := number(rows[i])) is None:
             return tie[side]
         numbers = [value for value in map(number, rows) if value is not None]
         nulls = (len(rows) - len(numbers)) * window.directions[0].has_nulls_first

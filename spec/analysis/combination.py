@@ -71,8 +71,10 @@ def joined(
     if x.Subquery in test.forms and not environment.settings.is_postgres:
         restrictions.require_no_correlated_value([test], "the condition of a join")
         for query in (part for part in x.parts(test) if isinstance(part, x.Subquery)):
-            if kind != "inner" and len({i < len(left.attributes) for i in query.reads}) > 1:
-                refuse(f"a subquery that reads both sides of a {kind} join")
+            if (query.is_test or kind != "inner") and len(
+                {i < len(left.attributes) for i in query.reads}
+            ) > 1:
+                refuse("a subquery that reads both sides of this join")
     return _join(pairs, kind, test)
 
 
@@ -89,6 +91,8 @@ def joined_by_name(
 
     def place(frame: Frame, name: str) -> int:
         found = [i for i in Scope(frame, environment).indexes(name) if i in frame.visible]
+        if found[1:] and not settings.is_postgres:
+            refuse(f"a join by the name {name}, which a side has twice,")
         if len(found) != 1:
             condition = "AMBIGUOUS_REFERENCE" if found else "UNRESOLVED_USING_COLUMN_FOR_JOIN"
             reject(condition, f"USING column `{name}` cannot be resolved on each side of the join")

@@ -21,6 +21,7 @@ class Attribute:
     qualifier: tuple[str, ...] = ()
     is_hidden: bool = False  # like a side's own key after a join by name, which `*` leaves out
     metadata: Mapping[str, Any] | None = None
+    reads_alias: bool = False  # of an earlier item of its select
     # On the right of a self-join a column gets a new identity. These are the old, with their sides.
     aliases: tuple[tuple[object, "Frame"], ...] = ()
 
@@ -36,6 +37,7 @@ class Frame:
     # Makes the same frame with the columns that were dropped on the way, as hidden ones at the end.
     widened: Callable[[], "Frame"] | None = None
     where: Location | None = field(default_factory=caller_location)
+    files: tuple[str, ...] = ()  # those that this very step reads from the disk
 
     def __post_init__(self) -> None:
         if self.depth > MOST_STEPS:
@@ -107,7 +109,12 @@ class Frame:
 
     def aliased(self, *qualifier: str, names: Sequence[str] = ()) -> "Frame":
         shown = self.exposed
-        attributes = [*map(Attribute, names), *shown.attributes[len(names) :]]
+        identities: dict[tuple[str, object], object] = {}  # a column that is there twice stays one
+        renamed = (
+            Attribute(name, identities.setdefault((name, old.identity), object()))
+            for name, old in zip(names, shown.attributes, strict=False)
+        )
+        attributes = [*renamed, *shown.attributes[len(names) :]]
         return Frame(shown.relation, tuple(a.but(qualifier=qualifier) for a in attributes), (self,))
 
     def lineage(self) -> Iterator["Frame"]:

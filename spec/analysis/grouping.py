@@ -70,6 +70,9 @@ def grouped(
     if sets is not None and not settings.is_postgres:  # Spark loses such a column there
         if any(frame.attributes[i].is_hidden for call in calls for i in call.reads):
             refuse("an aggregate of one side's key of a join by name, under grouping sets,")
+        for key, other in itertools.permutations(keys, 2):
+            if key.forms == other.forms and _is_rearranged(key, [other]):
+                refuse("grouping sets whose keys may differ only in the order of their operands")
     if sets is None:
         if marks and not settings.is_postgres:
             reject("UNSUPPORTED_GROUPING_EXPRESSION", "`grouping` needs grouping sets")

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 from typing import Any, assert_never
 
 from flowlaw.spec.analysis import restrictions, titles
@@ -27,6 +28,7 @@ _UNSTEADY = {
 # Spark does not cast these last arguments, but gives them a meaning of their own.
 _OTHER_FORMS = {("format_number", dt.STRING)}
 _OTHER_FORMS |= {(f"unix_{unit}", dt.TIMESTAMP_NTZ) for unit in ("seconds", "millis", "micros")}
+_REPEATING = ("between", "in", "nullif", "nanvl")  # their rules name the first operand twice
 _NARROWING = "+ - * / % mod pmod try_add try_subtract try_multiply try_divide try_mod".split()
 registry.code("udf", strict=False, gives_null=True)(
     lambda call, *values: call.detail.run(call, values)
@@ -146,11 +148,17 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
             name, settings, given, dt.TINYINT if name == "grouping" else dt.BIGINT, False
         )
     if (name := "rand" if name == "random" else name) in _UNSTEADY:
+        if given and given[0].type not in (dt.INT, dt.BIGINT, dt.VOID):
+            mismatch("UNEXPECTED_INPUT_TYPE", "a seed is an int or a long")
         seed = (
             constant(coercion.cast(settings, given[0], dt.BIGINT), "a seed") or 0 if given else None
         )
         detail = (seed, next(scope.environment.serials)) if name[0] in "ru" else None
         return registry.call(name, settings, [], _UNSTEADY[name], False, detail)
+    if name == "input_file_name":
+        return _file_name(scope.frame)
+    if name in _REPEATING and given and not given[0].forms.isdisjoint(x.UNSTEADY):
+        refuse(f"a random number or a generated id in {name}")
     if name not in registry.RULES:
         refuse(f"the function {name}")
     if (name, given[-1].type if given else None) in _OTHER_FORMS:
@@ -158,6 +166,15 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
     if settings.is_postgres:
         postgres.require_call(name, given, [arg.expr for arg in args if isinstance(arg, s.Value)])
     return _modified(apply(name, settings, *given), call, given, scope)
+
+
+def _file_name(frame: Frame) -> Expr:
+    """It is known where all rows come straight from one file, or from none."""
+    files = {name for step in frame.lineage() for name in step.files}
+    steps = n.ancestors(frame.relation)
+    if len(files) > 1 or not all(isinstance(r, n.Values | n.Project | n.Filter) for r in steps):
+        refuse("input_file_name, unless the rows come straight from one local file,")
+    return x.literal(next(iter(files), ""), dt.STRING)
 
 
 def _unnarrowed(settings: Settings, syntax: s.Syntax, expr: Expr, other: Expr) -> Expr:
@@ -171,11 +188,15 @@ def _unnarrowed(settings: Settings, syntax: s.Syntax, expr: Expr, other: Expr) -
 def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) -> Expr:
     if not isinstance(expr, x.Aggregation) or expr in given:
         if call.is_distinct or call.condition or call.ignores_nulls:
+            if call.name.startswith("regr_"):
+                refuse(f"DISTINCT or FILTER in {call.name}")
             condition = "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX"
             reject(condition, f"`{call.name}` takes no DISTINCT, FILTER or IGNORE NULLS")
         return expr
     if "rand" in expr.forms and not scope.settings.is_postgres:
         refuse(f"a random number in {call.name}")
+    if call.is_distinct and call.name == "mode":
+        refuse("DISTINCT in mode")
     if call.condition and expr.name in aggregates.RANKINGS:
         reject(
             "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", f"`{call.name}` takes no FILTER"
@@ -259,6 +280,8 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
         return x.Span(True, None, 0)
     if span.low is None and span.high is None:
         return x.Span(True, None, None)
+    if len({type(bound) for bound in span[1:] if bound}) > 1:
+        refuse("a frame between a number and an interval")
     if None not in span and span.low and span.high and span.low > span.high:
         mismatch("SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "the frame starts after its end")
     offsets = [bound for bound in span[1:] if bound]
@@ -271,7 +294,10 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
         kind = dt.INT if span.counts_rows else order[0].type
         if isinstance(offset, int) and not kind.is_numeric and kind is not dt.DATE:
             mismatch("RANGE_FRAME_INVALID_TYPE", f'a number is no range of "{kind.sql}"')
-        if not isinstance(offset, int) or kind.is_floating:
+        is_days = kind is dt.DATE and isinstance(offset, timedelta) and not offset % timedelta(1)
+        is_in_utc = kind is dt.TIMESTAMP_NTZ or function.settings.zone == "UTC"
+        is_time = isinstance(offset, timedelta) and (is_days or (kind.is_timestamp and is_in_utc))
+        if not (isinstance(offset, int) or is_time) or kind.is_floating:
             refuse(f"a frame of {offset} around a {kind}")
     return span
 
@@ -279,6 +305,8 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
 def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
     function = resolved(window.function, scope, depth)
     if not isinstance(function, x.Aggregation):
+        if getattr(window.function, "name", "").startswith("regr_"):
+            refuse("a regression over a window")
         reject(
             "UNSUPPORTED_EXPR_FOR_WINDOW", f"{titles.text(window.function)} is no window function"
         )
@@ -291,8 +319,8 @@ def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
     name = getattr(window.function, "name", "")
     if name == "nth_value" and not order and not scope.settings.is_postgres:
         reject("WINDOW_FUNCTION_FRAME_NOT_ORDERED", "`nth_value` needs an ordered window")
-    if name == "median" and (order or window.span):
-        reject("INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", "`median` takes no order or frame")
+    if name in ("median", "percentile_cont") and (order or window.span):
+        reject("INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", f"`{name}` takes no order or frame")
     directions = tuple(key.direction for key in window.order)
     return x.Over(
         function.type, function.nullable, args, directions, _span(window, function, order)

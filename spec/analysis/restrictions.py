@@ -1,11 +1,17 @@
 """Queries that have a meaning, but that Spark rejects, or runs only in some shapes."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
+from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.expressions import Expr
-from flowlaw.spec.relations.failures import refuse, reject
+from flowlaw.spec.relations.failures import PySparkException, refuse, reject
+from flowlaw.spec.relations.settings import Settings
+
+_OF_NAMES = ("AMBIGUOUS_REFERENCE", "INVALID_EXTRACT_BASE", "FIELD_NOT_FOUND")
 
 
 def _reads_outer(exprs: Iterable[Expr]) -> bool:
@@ -28,6 +34,9 @@ def require_simple_correlation(relation: n.Relation, taken: Sequence[Expr]) -> N
         return
     if _reads_outer(taken):
         refuse("a subquery that reads a column from two queries further out")
+    if any(part.name == "map" for expr in taken for part in expr.type.within()):
+        if any(isinstance(node, n.Aggregate) for node in n.ancestors(relation)):
+            refuse("a map of an outer query in a subquery that groups")
     correlated: set[n.Node] = set()
     for node in n.ancestors(relation, with_subqueries=False):
         reads = _reads_outer(_own(node))
@@ -48,6 +57,56 @@ def require_no_correlated_value(exprs: Iterable[Expr], place: str) -> None:
     for part in x.parts(*exprs):
         if isinstance(part, x.Subquery) and part.args and not part.is_test:
             refuse(f"a correlated subquery as a value in {place}")
+
+
+@contextmanager
+def beside_namesakes(
+    frame: Frame, items: Sequence[tuple[Attribute, Expr]], settings: Settings
+) -> Iterator[None]:
+    """Where one meaning of a name does not fit, Spark may go on to try another."""
+    try:
+        yield
+    except PySparkException as error:
+        if settings.is_postgres or not str(error.getCondition()).startswith(_OF_NAMES):
+            raise
+        counts = Counter(attribute.name.lower() for attribute, _ in items)
+        for attribute, expr in items:
+            places = frame.by_name.get(name := attribute.name.lower(), [])
+            is_new = not (isinstance(expr, x.Ref) and expr.index in places)
+            if is_new and (places or counts[name] > 1):
+                refuse(f"this use of a name that several items or columns have, such as {name},")
+        raise
+
+
+def require_simple_order(order: Sequence[Expr], outputs: Sequence[Expr]) -> None:
+    others = [key for key in order if key not in outputs]
+    require_no_correlated_value(others, "ORDER BY")
+    if any(x.Over in key.forms for key in others):
+        refuse("sorting by a window that is no column")
+    if any(isinstance(part, x.Subquery) and part.is_test for part in x.parts(*others)):
+        refuse("EXISTS or IN with a subquery in ORDER BY")
+
+
+def _reads_beyond(expr: Expr, known: Sequence[Expr]) -> bool:
+    parts = x.parts(expr, into=lambda part: part not in known)
+    return any(isinstance(part, x.Ref | x.Aggregation) and part not in known for part in parts)
+
+
+def require_simple_groups(
+    items: Sequence[tuple[Attribute, Expr]],
+    keys: Sequence[Expr],
+    having: Expr,
+    computed_order: Sequence[Expr],
+) -> None:
+    """Spark finds an aggregate of ORDER BY only if it has put no step after the groups."""
+    if any(a.reads_alias and e in keys and not isinstance(e, x.Ref) for a, e in items):
+        refuse("grouping by an item that reads the alias of another")
+    outputs = [expr for _, expr in items]
+    has_step = any(a.reads_alias or x.Over in expr.forms for a, expr in items)
+    if keys and (has_step or _reads_beyond(having, outputs)):
+        columns = [key for key in keys if isinstance(key, x.Ref)]
+        if any(_reads_beyond(key, columns) for key in computed_order):
+            refuse("sorting these groups by an expression, in place of its alias,")
 
 
 def require_no_maps(columns: Iterable[Expr]) -> None:

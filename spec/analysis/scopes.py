@@ -81,8 +81,9 @@ class Scope:
 
     def _item(self, parts: Sequence[str]) -> Expr | None:
         key = self.settings.key
-        found = {expr for name, expr in self.items if key(name) == key(parts[0])}
-        if len(found) > 1:
+        named = [expr for name, expr in self.items if key(name) == key(parts[0])]
+        found = set(named)
+        if len(found) > 1 or (named[1:] and isinstance(named[0], x.Literal)):
             reject("AMBIGUOUS_REFERENCE", f"Reference `{parts[0]}` is ambiguous")
         is_whole = len(parts) == 1 or any(expr.type.is_nested for expr in found)
         return self._fields(found.pop(), parts[1:]) if found and is_whole else None
@@ -152,7 +153,9 @@ class Scope:
         whole = self.find(star.qualifier)
         if whole is None and self.environment.outer:
             refuse("a star of an outer query")
-        if whole is None or whole.type.name != "struct" or star.excepted:
+        if whole is not None and star.excepted:
+            refuse("EXCEPT of a struct's field")
+        if whole is None or whole.type.name != "struct":
             reject("CANNOT_RESOLVE_STAR_EXPAND", f"Cannot resolve `{'.'.join(star.qualifier)}`.*")
         names = enumerate(whole.type.names)
         return [(Attribute(name), collections.field(self.settings, whole, i)) for i, name in names]

@@ -46,6 +46,7 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
         if isinstance(syntax, s.Star):
             found += scope.expanded(syntax)
             continue
+        before = scope.items_read
         expr, name = resolved(syntax, scope), titles.title(_spelled_out(syntax, scope))
         own = scope.frame.attributes[expr.index] if isinstance(expr, x.Ref) else None
         if isinstance(syntax, s.Alias):
@@ -55,10 +56,13 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
                 expr = expr.but(names=syntax.names)
             aliases.append((name, expr))
             metadata = own.metadata if own and syntax.metadata is None else syntax.metadata
-            found.append((Attribute(name, metadata=metadata), expr))
+            reads_alias = scope.items_read > before
+            found.append((Attribute(name, metadata=metadata, reads_alias=reads_alias), expr))
         elif own and isinstance(syntax, s.Name | s.Bound):
             found.append((own.but(name=name, is_hidden=False), expr))
         else:
+            if isinstance(syntax, s.Name) and syntax.parts[1:]:  # a field is an alias too
+                aliases.append((name, expr))
             found.append((Attribute(_field_title(syntax, expr) or name), expr))
     return found
 
@@ -98,6 +102,33 @@ def select(
     return selected(frame, items_of(syntaxes, Scope(frame, environment)), environment, clauses)
 
 
+def _read_clauses(
+    frame: Frame, items: Sequence[Item], environment: Environment, clauses: Clauses
+) -> tuple[list[Expr], Expr, list[Expr]]:
+    """Return the keys of the groups, their condition, and the keys of the order."""
+    settings, aliases = environment.settings, [(a.name, expr) for a, expr in items]
+    before = Scope(frame, environment, aliases)
+    keys = [_key(key, before, items, clauses.is_sql) for key in clauses.keys or ()]
+    if clauses.sets and clauses.is_sql:  # such a key goes by its generated name too
+        pairs = zip(clauses.keys or (), keys, strict=True)
+        aliases = aliases + [(titles.text(k), e) for k, e in pairs if isinstance(k, s.Apply)]
+    after = Scope(frame, environment, aliases, True)
+    if clauses.groups_by_all:
+        keys = [expr for _, expr in items if not resolution.has_aggregate(expr)]
+    order = []
+    for key in clauses.order:
+        # In PostgreSQL an item's name counts only where it is the whole key.
+        is_inner = settings.is_postgres and not isinstance(key.arg, s.Name)
+        expr = _key(key.arg, before if is_inner else after, items, clauses.is_sql)
+        order.append(_later(expr, key.arg, before))
+    if clauses.having is None:
+        return keys, x.TRUE, order
+    test = _having(clauses.having, before, after, keys)
+    if clauses.is_sql and not settings.is_postgres:
+        test = coercion.cast(settings, test, dt.BOOLEAN)
+    return keys, resolution.as_condition(test, after), order
+
+
 def selected(
     frame: Frame, items: Sequence[Item], environment: Environment, clauses: Clauses = PLAIN
 ) -> Frame:
@@ -105,24 +136,13 @@ def selected(
     special = (x.Aggregation, x.Generator, "grouping", "grouping_id")
     if clauses == PLAIN and all(expr.forms.isdisjoint(special) for expr in outputs):
         return frame.projected(outputs, attributes)
-    aliases = [(attribute.name, expr) for attribute, expr in items]
-    before, after = Scope(frame, environment, aliases), Scope(frame, environment, aliases, True)
-    keys = [_key(key, before, items, clauses.is_sql) for key in clauses.keys or ()]
-    if clauses.groups_by_all:
-        keys = [expr for expr in outputs if not resolution.has_aggregate(expr)]
-    order = []
-    for key in clauses.order:
-        # In PostgreSQL an item's name counts only where it is the whole key.
-        is_inner = environment.settings.is_postgres and not isinstance(key.arg, s.Name)
-        expr = _key(key.arg, before if is_inner else after, items, clauses.is_sql)
-        order.append(_later(expr, key.arg, before))
-    test: Expr = x.TRUE
-    if clauses.having is not None:
-        test = resolution.as_condition(_having(clauses.having, before, after, keys), after)
+    with restrictions.beside_namesakes(frame, items, environment.settings):
+        keys, test, order = _read_clauses(frame, items, environment, clauses)
     if not environment.settings.is_postgres:
-        restrictions.require_no_correlated_value(set(order) - set(outputs), "ORDER BY")
-        if any(x.Over in key.forms and key not in outputs for key in order):
-            refuse("sorting by a window that is no column")
+        written = zip(clauses.order, order, strict=True)
+        computed = [expr for key, expr in written if not isinstance(key.arg, s.Name | s.Value)]
+        restrictions.require_simple_order(order, outputs)
+        restrictions.require_simple_groups(items, keys, test, computed)
     relation, exprs = frame.relation, [test, *outputs, *order]
     is_grouped = clauses.keys is not None or clauses.having is not None or bool(keys)
     if is_grouped := is_grouped or any(map(resolution.has_aggregate, exprs)):

@@ -59,7 +59,7 @@ class Udf:
     name: str
     args: tuple["Syntax", ...]
     type: DataType
-    detail: Any  # has `function`, and `run(call, values)`
+    detail: Any  # has `function`, `keywords` and `run(call, values)`
 
 
 @dataclass(frozen=True)

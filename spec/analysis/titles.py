@@ -54,8 +54,10 @@ def text(syntax: s.Syntax) -> str:
             return _call(syntax) + where
         case s.Cast(arg, kind, is_trying):
             return f"{'TRY_' * is_trying}CAST({text(arg)} AS {kind.sql})"
-        case s.Udf(name, args):
-            return f"{name}({', '.join(map(text, args))})"
+        case s.Udf(name, args, _, detail):
+            labels = [""] * (len(args) - len(detail.keywords))
+            labels += [f"{keyword} => " for keyword in detail.keywords]
+            return f"{name}({', '.join(map('{}{}'.format, labels, map(text, args)))})"
         case s.Alias(arg, names):
             return f"{text(arg)} AS {names[0]}"
         case s.Star():
@@ -99,6 +101,8 @@ def _call(call: s.Apply) -> str:
             if args[1] == "true"
             else f"mode({args[0]})"
         )
+    if name == "percentile_cont" and args[1:]:
+        return f"{name}({args[1]}) WITHIN GROUP (ORDER BY {args[0]})"
     if name == "assert_true" and len(args) == 1:
         args.append(f"'{args[0]}' is not true!")
     if name == "in":

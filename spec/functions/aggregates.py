@@ -12,14 +12,14 @@ from typing import Any
 from flowlaw.spec.functions import coercion
 from flowlaw.spec.functions.casts import EXACT, cast
 from flowlaw.spec.functions.operators import condition, in_range, quotient
-from flowlaw.spec.functions.registry import apply, expected, require_count, rule
+from flowlaw.spec.functions.registry import DEFAULTS, apply, expected, require_count, rule
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Aggregation, Expr
-from flowlaw.spec.relations.failures import OutOfModel, mismatch
+from flowlaw.spec.relations.failures import IN_CHECK, OutOfModel, mismatch
 from flowlaw.spec.relations.settings import Settings
 
 RANKINGS = frozenset("row_number rank dense_rank percent_rank cume_dist ntile shift".split())
@@ -159,7 +159,17 @@ for _best in (min, max):
     )
 rule("bool_and every")(lambda s, test: apply("min", s, expected("bool_and", s, test, "boolean")))
 rule("bool_or any some")(lambda s, test: apply("max", s, expected("bool_or", s, test, "boolean")))
-REDUCTIONS["mode"] = Reduction(lambda _, v: Counter(v).most_common(1)[0][0], is_in_order=True)
+
+
+def _commonest(_: Aggregation, values: list[Any]) -> Any:
+    """A check tries each winner of a tie, but a test would rely on one."""
+    (value, count), *others = Counter(values).most_common(2)
+    if others and others[0][1] == count and not IN_CHECK.get():
+        raise OutOfModel("Spark's choice among values that are equally common")
+    return value
+
+
+REDUCTIONS["mode"] = Reduction(_commonest, is_in_order=True)
 REDUCTIONS["least_mode"] = Reduction(
     lambda call, values: Counter(sorted(values, key=_key(call))).most_common(1)[0][0]
 )
@@ -167,6 +177,8 @@ REDUCTIONS["least_mode"] = Reduction(
 
 @rule("mode")
 def _mode(settings: Settings, value: Expr, is_settled: Expr = x.FALSE) -> Expr:
+    if is_settled.type is not dt.BOOLEAN or constant(is_settled) is None:
+        mismatch("UNEXPECTED_INPUT_TYPE", "whether `mode` is deterministic is true or false")
     return aggregation(
         "least_mode" if constant(is_settled) else "mode", settings, [value], value.type
     )
@@ -228,6 +240,17 @@ REDUCTIONS["approx_count_distinct"] = Reduction(_estimate, has_empty_value=True)
 rule("approx_count_distinct")(
     lambda s, value, _error=None: aggregation("approx_count_distinct", s, [value], dt.BIGINT)
 )
+
+REDUCTIONS["listagg"] = Reduction(lambda call, values: call.detail.join(values), is_in_order=True)
+DEFAULTS["listagg"] = DEFAULTS["string_agg"] = [None, "NULL"]
+
+
+@rule("listagg string_agg")
+def _listagg(settings: Settings, value: Expr, separator: Expr = x.NULL) -> Expr:
+    kind, nothing = ("binary", b"") if value.type is dt.BINARY else ("string", "")
+    value, separator = (expected("listagg", settings, e, kind) for e in (value, separator))
+    return aggregation("listagg", settings, [value], value.type, constant(separator) or nothing)
+
 
 # Statistics
 
@@ -337,7 +360,7 @@ def _approximate(
 
 
 REDUCTIONS["percentile"] = REDUCTIONS["percentile_approx"] = Reduction(_percentiles)
-rule("percentile")(
+rule("percentile percentile_cont")(
     lambda s, v, shares: _percentile(
         "percentile", s, expected("percentile", s, v, "double"), shares
     )

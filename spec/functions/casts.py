@@ -273,6 +273,14 @@ def _of_moment(source: DataType, target: DataType, settings: Settings, value: An
 
 
 def _of_interval(source: DataType, target: DataType, settings: Settings, value: Any) -> Any:
+    try:
+        return _counted(source, target, settings, value)
+    except PySparkException as error:
+        error.is_soft = settings.is_trying  # whatever ANSI mode says
+        raise
+
+
+def _counted(source: DataType, target: DataType, settings: Settings, value: Any) -> Any:
     def size(kind: DataType) -> int:
         return (spelling.MICROSECONDS | {"year": 12, "month": 1})[kind.units[-1]]
 

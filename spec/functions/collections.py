@@ -88,6 +88,8 @@ def _item(settings: Settings, value: Expr, key: Expr) -> Expr:
             if key.type is not kind.element
             else key
         )
+        if is_name:
+            constant(key)  # Spark casts a name when it plans the query
     return call("lookup", settings, [value, key], kind.parts[1], True)
 
 
@@ -154,7 +156,13 @@ def _element_at(settings: Settings, value: Expr, key: Expr) -> Expr:
 
 
 rule("try_element_at")(lambda s, value, key: _element_at(s.trying, value, key))
-rule("get")(lambda s, items, index: _item(s.trying, expected("get", s, items, "array"), index))
+
+
+@rule("get")
+def _get(settings: Settings, items: Expr, index: Expr) -> Expr:
+    if items.type.name != "array":
+        mismatch("UNEXPECTED_INPUT_TYPE", f'`get` takes an array, not "{items.type.sql}"')
+    return _item(settings.trying, items, index)
 
 
 @rule("array")
@@ -284,7 +292,19 @@ _of_two_arrays("array_except", lambda call, a, b: _kept(call, a, b, False))
 _of_two_arrays("arrays_overlap", _overlap, dt.BOOLEAN)
 
 
-@function("sort_array", "array, boolean=true -> 0")
+@rule("sort_array")
+def _sort_array(settings: Settings, items: Expr, is_ascending: Expr = x.TRUE) -> Expr:
+    if is_ascending.type is dt.STRING:
+        mismatch("UNEXPECTED_INPUT_TYPE", "the direction of `sort_array` is a boolean")
+    args = (expected("sort_array", settings, items, "array"),)
+    direction = expected("sort_array", settings, is_ascending, "boolean")
+    return call("sort_array", settings, (*args, direction), args[0].type)
+
+
+DEFAULTS["sort_array"] = [None, "true"]
+
+
+@code("sort_array")
 def _sorted(call: Call, items: Items, is_ascending: bool) -> Items:
     return tuple(sorted(items, key=_key(call), reverse=not is_ascending))
 
@@ -358,9 +378,10 @@ def as_map(call: Call, pairs: Iterable[Any]) -> Items:
     pairs = tuple(pairs)
     if any(key is None for key, _ in pairs):
         fail("NULL_MAP_KEY", "the key of a map cannot be null")
-    if len({ordering.key_of(call.type.element)(key) for key, _ in pairs}) < len(pairs):
+    last = {ordering.key_of(call.type.element)(pair[0]): pair for pair in pairs}
+    if len(last) < len(pairs) and not call.settings.keeps_last_key:
         fail("DUPLICATED_MAP_KEY", "a key occurs twice in a map")
-    return pairs
+    return tuple(last.values())
 
 
 _OF_MAPS = ("map_keys", "map_values", "map_entries")

@@ -9,18 +9,20 @@ from flowlaw.spec.functions.casts import EPOCH, cast
 from flowlaw.spec.functions.registry import (
     CODE,
     DEFAULTS,
+    RULES,
     apply,
     call,
     code,
     define,
     expected,
+    require_count,
     rule,
 )
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, refuse
+from flowlaw.spec.relations.failures import OutOfModel, fail, refuse
 from flowlaw.spec.relations.settings import Settings
 
 define("quote", "string -> string", lambda text: "'{}'".format(text.replace("'", "\\'")))
@@ -30,8 +32,13 @@ rule("current_catalog")(lambda _: x.literal("spark_catalog", dt.STRING))
 
 @rule("make_timestamp_ntz")
 def _wall_time(settings: Settings, *args: Expr) -> Expr:
+    require_count("make_timestamp", len(args), 6, 6)
     utc = settings.but(zone="UTC")
     return cast(utc, apply("make_timestamp", utc, *args), dt.TIMESTAMP_NTZ)
+
+
+for _name in ("make_timestamp", "make_timestamp_ltz", "make_timestamp_ntz"):
+    rule(f"try_{_name}")(lambda s, *args, name=_name: apply(name, s.trying, *args))
 
 
 @rule("convert_timezone")
@@ -53,6 +60,9 @@ def _to_binary(settings: Settings, text: Expr, form: Expr | None = None) -> Expr
     return apply("from_hex" if name == "hex" else "from_base64", settings, text)
 
 
+rule("try_to_binary")(lambda s, *args: apply("to_binary", s.trying, *args))
+
+
 def _from_base64(text: str) -> bytes:
     whole = re.sub(r"\s", "", text)
     if not re.fullmatch("[A-Za-z0-9+/]*={0,2}", whole) or (
@@ -65,9 +75,11 @@ def _from_base64(text: str) -> bytes:
 define("from_base64", "string -> binary", _from_base64)
 
 
-def _from_hex(text: str) -> bytes:
+def _from_hex(call: Call, text: str) -> bytes:
+    is_trying = call.settings.is_trying
     if not re.fullmatch("[0-9a-fA-F]*", text):
-        raise OutOfModel("text that is not hexadecimal")
+        message = f"{text!r} is not hexadecimal"
+        fail("CONVERSION_INVALID_INPUT", message, "IllegalArgumentException", is_soft=is_trying)
     return bytes.fromhex("0" * (len(text) % 2) + text)
 
 
@@ -84,12 +96,19 @@ def _masked(text: str | None, *marks: str | None) -> str | None:
     return text and "".join(map(masked, text))
 
 
-define("from_hex", "string -> binary~", _from_hex)
+define("from_hex", "string -> binary?", _from_hex)
 define(
     "mask", "string, string='X', string='x', string='n', string? -> string~", _masked, strict=False
 )
 DEFAULTS["mask"] = [*DEFAULTS["mask"][:-1], "NULL"]
-DEFAULTS["listagg"] = DEFAULTS["string_agg"] = [None, "NULL"]
+_typed_mask = RULES["mask"]
+
+
+@rule("mask")
+def _mask(settings: Settings, *args: Expr) -> Expr:
+    for mark in args[1:]:
+        constant(mark, "a mask")
+    return _typed_mask(settings, *args)
 
 
 @rule("window")
@@ -118,16 +137,6 @@ def _time_window(call: Call, moment: Any) -> tuple[Any, Any]:
         raise OutOfModel("the time window of a null")
     start = moment - (moment - EPOCH) % call.detail
     return start, start + call.detail
-
-
-@rule("listagg string_agg")
-def _listagg(settings: Settings, value: Expr, separator: Expr | None = None) -> Expr:
-    if value.type is dt.BINARY:
-        refuse("listagg of bytes")
-    texts = apply("collect_list", settings, expected("listagg", settings, value, "string"))
-    between = x.literal((separator and constant(separator)) or "", dt.STRING)
-    has_any = apply("<", settings, x.ZERO, apply("count", settings, value))
-    return apply("case", settings, has_any, apply("array_join", settings, texts, between))
 
 
 def _regression(name: str, formula: Callable[..., Expr]) -> None:

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -19,6 +20,7 @@ from flowlaw.spec.functions.registry import (
 )
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
 from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse, reject
@@ -168,7 +170,9 @@ def _read(call: Call, text: str) -> Any:
     if kind.name == "array" and kind.element.name == "struct" and isinstance(node, dict):
         node = [node]
     if kind.name == "struct" and not isinstance(node, dict):
-        if "_corrupt_record" in kind.names or (node is BROKEN and ":" in text):
+        if "_corrupt_record" in kind.names or (
+            node is BROKEN and re.match(r'\s*\{\s*".*:', text, re.S)
+        ):
             raise OutOfModel("JSON that breaks off after a field")
         return (None,) * len(kind.parts) if text.strip() else None
     return value_of(node, kind, call.settings)
@@ -196,16 +200,43 @@ def _json_field(call: Call, text: str, name: str) -> Any:
 @rule("json_tuple")
 def _json_tuple(settings: Settings, *args: Expr) -> Expr:
     require_count("json_tuple", len(args), 2, math.inf)
+    if any(arg.type is not dt.STRING for arg in args):
+        mismatch("NON_STRING_TYPE", "`json_tuple` takes only strings")
     fields = [apply("json_field", settings, args[0], name) for name in args[1:]]
     row = collections.struct(settings, (f"c{i}" for i in range(len(fields))), fields)
     return apply("inline", settings, apply("array", settings, row))
 
 
-@function("json_array_length", "string -> int?")
-def _length(text: str) -> int | None:
-    return len(node) if isinstance(node := parsed(text), list) else None
+def _of_document(name: str, result: DataType, shape: type, body: Callable[[Any], Any]) -> None:
+    @rule(name)
+    def typing(settings: Settings, text: Expr) -> Expr:
+        if text.type not in (dt.STRING, dt.VOID):
+            mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes a string, not "{text.type.sql}"')
+        return call(name, settings, [text], result)
+
+    @code(name, gives_null=True)
+    def read(text: str) -> Any:
+        return body(node) if isinstance(node := parsed(text), shape) else None
 
 
-@function("json_object_keys", "string -> array<string>?")
-def _keys(text: str) -> tuple[str, ...] | None:
-    return tuple(node) if isinstance(node := parsed(text), dict) else None
+_of_document("json_array_length", dt.INT, list, len)
+_of_document("json_object_keys", dt.array(dt.STRING), dict, tuple)
+
+
+def _schema_text(node: Any) -> str:
+    if isinstance(node, dict) and node and all(re.fullmatch(r"[a-zA-Z_]\w*", k) for k in node):
+        return f"STRUCT<{', '.join(f'{k}: {_schema_text(node[k])}' for k in sorted(node))}>"
+    if isinstance(node, list) and len(kinds := {*map(_schema_text, node)} or {"STRING"}) == 1:
+        return f"ARRAY<{kinds.pop()}>"
+    plain = {bool: "BOOLEAN", int: "BIGINT", Decimal: "DOUBLE", str: "STRING", type(None): "STRING"}
+    if type(node) not in plain or (type(node) is int and node not in dt.BIGINT.bounds):
+        raise OutOfModel("the schema of this document")
+    return plain[type(node)]
+
+
+@rule("schema_of_json")
+def _schema_of_json(settings: Settings, text: Expr, options: Expr | None = None) -> Expr:
+    _require_no_options("schema_of_json", options)
+    if not isinstance(given := constant(text, "the document"), str):
+        mismatch("UNEXPECTED_INPUT_TYPE", "`schema_of_json` takes a string")
+    return x.literal(_schema_text(parsed(given)), dt.STRING)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.spec.functions import collections
+from flowlaw.spec.functions.coercion import anonymous
 from flowlaw.spec.functions.registry import apply, call, code, expected, require_count
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
@@ -67,9 +68,11 @@ def _fold(
         add([(zero.type, True), *_parts(items)]),
         *([finish([(zero.type, True)])] if finish else []),
     ]
-    if functions[0].type.bare is not zero.type.bare:
+    if anonymous(functions[0].type.bare) is not anonymous(zero.type.bare):
         mismatch("UNEXPECTED_INPUT_TYPE", f'the function of `{name}` must give a "{zero.type.sql}"')
-    return call("aggregate", settings, [items, zero, *functions], functions[-1].type, True)
+    is_renamed = not finish and functions[0].type.bare is not zero.type.bare
+    kind = zero.type.bare if is_renamed else functions[-1].type
+    return call("aggregate", settings, [items, zero, *functions], kind, True)
 
 
 def _zip_with(name: str, settings: Settings, a: Expr, b: Expr, bind: Binder) -> Expr:

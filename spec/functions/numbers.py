@@ -6,7 +6,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from flowlaw.spec.functions import casts, coercion, spelling
+from flowlaw.spec.functions import casts, coercion, spelling, strict_math
 from flowlaw.spec.functions.casts import EXACT, cast
 from flowlaw.spec.functions.operators import in_range
 from flowlaw.spec.functions.registry import (
@@ -23,7 +23,7 @@ from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail
+from flowlaw.spec.relations.failures import OutOfModel, fail, reject
 from flowlaw.spec.relations.settings import Settings
 
 _ROUNDINGS = {
@@ -48,9 +48,11 @@ def _as_java(compute: Callable[..., float]) -> Callable[..., float]:
     return total
 
 
-_PLAIN = "sqrt cbrt exp expm1 sin cos tan asin acos atan sinh cosh tanh asinh acosh degrees radians"
+_PLAIN = "sqrt cbrt expm1 sin cos tan asin acos atan sinh tanh asinh acosh degrees radians"
 for _name in _PLAIN.split():
     define(_name, "double -> double~", _as_java(getattr(math, _name)))
+define("exp", "double -> double~", _as_java(strict_math.exp))
+define("cosh", "double -> double~", _as_java(strict_math.cosh))
 define(
     "atanh",
     "double -> double~",
@@ -65,9 +67,9 @@ for _name, _inverse in {"cot": math.tan, "sec": math.cos, "csc": math.sin}.items
 define("atan2", "double, double -> double", lambda a, b: math.atan2(a + 0.0, b + 0.0))
 define("hypot", "double, double -> double", math.hypot)
 for _name, _log in {
-    "ln": math.log,
+    "ln": strict_math.log,
     "log10": math.log10,
-    "log2": lambda v: math.log(v) / math.log(2),
+    "log2": lambda v: strict_math.log(v) / math.log(2),
 }.items():
     define(_name, "double -> double?", lambda v, f=_log: None if v <= 0 else f(v))
 define("log1p", "double -> double?", lambda v: None if v <= -1 else math.log1p(v))
@@ -76,16 +78,24 @@ define("rint", "double -> double~", lambda v: math.copysign(round(v), v) if math
 define("factorial", "int -> bigint?", lambda n: math.factorial(n) if 0 <= n <= 20 else None)
 define("isnan", "double -> boolean!", lambda v: v is not None and v != v, strict=False)
 define("bin", "bigint -> string", lambda n: f"{n % 2**64:b}")
-define("bit_count", "integral -> int", lambda n: (n % 2**64).bit_count())
+code("bit_count")(lambda n: (n % 2**64).bit_count())
 rule("pi")(lambda _: x.literal(math.pi, dt.DOUBLE))
 rule("e")(lambda _: x.literal(math.e, dt.DOUBLE))
+
+
+@rule("bit_count")
+def _bit_count(settings: Settings, value: Expr) -> Expr:
+    value = (
+        value if value.type is dt.BOOLEAN else expected("bit_count", settings, value, "integral")
+    )
+    return call("bit_count", settings, [value], dt.INT)
 
 
 @function("log_base", "double, double -> double?")
 def _log_with_base(base: float, value: float) -> float | None:
     if base == 1 and value > 0:
         raise OutOfModel("the base 1")
-    return None if base <= 0 or value <= 0 else math.log(value) / math.log(base)
+    return None if base <= 0 or value <= 0 else strict_math.log(value) / strict_math.log(base)
 
 
 @rule("log")
@@ -130,6 +140,8 @@ def _rounding(name: str) -> Callable[..., Expr]:
             whole, scale = kind.precision - kind.scale + 1, min(kind.scale, max(places, 0))
             is_kept = is_whole and digits is None and kind.scale == 0
             kind = kind if is_kept else dt.bounded(max(whole, 1 - places) + scale, scale)
+        if places is None and is_whole:
+            reject("NON_FOLDABLE_ARGUMENT", f"the scale of `{name}` cannot be null")
         if places is None:
             return x.literal(None, kind)
         return call(name, settings, [value], kind, True, places)
@@ -185,7 +197,12 @@ def _bit(call: Call, value: int, position: int) -> int:
 
 @function("width_bucket", "double, double, double, bigint -> bigint?")
 def _bucket(value: float, start: float, end: float, count: int) -> int | None:
-    if count <= 0 or start == end or value != value or not math.isfinite(start - end):
+    if (
+        not 0 < count < 2**63 - 1
+        or start == end
+        or value != value
+        or not math.isfinite(start - end)
+    ):
         return None
     if (value < start) if start < end else (value > start):
         return 0

@@ -196,7 +196,7 @@ def _decimal_result(name: str, a: DataType, b: DataType, keeps_scale: bool) -> D
 def _operands(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     kinds = {a.type, b.type} - {dt.VOID}
     if not all(kind.is_numeric or kind is dt.STRING for kind in kinds) or (
-        kinds == {dt.STRING} and settings.is_ansi and name != "/"
+        kinds == {dt.STRING} and settings.is_ansi
     ):
         problem = "BINARY_OP_DIFF_TYPES" if len(kinds) == 2 else "BINARY_OP_WRONG_TYPE"
         mismatch(problem, f'{name} does not take "{a.type.sql}" and "{b.type.sql}"')
@@ -315,6 +315,15 @@ for _name, _function in {
 }.items():
     code(_name, gives_null=True)(_function)
     rule(_name + " mod" * (_name == "%"))(_arithmetic(_name))
+
+
+def _trying(sign: str, settings: Settings, *args: Expr) -> Expr:
+    """The operands are still cast by the session's rules."""
+    is_loose = not settings.is_ansi and any(arg.type.is_numeric for arg in args)
+    given = (cast(settings, e, dt.DOUBLE) if is_loose and e.type is dt.STRING else e for e in args)
+    return apply(sign, settings.trying, *given)
+
+
 for _name, _sign in {
     "add": "+",
     "subtract": "-",
@@ -322,7 +331,7 @@ for _name, _sign in {
     "divide": "/",
     "mod": "%",
 }.items():
-    rule(f"try_{_name}")(lambda s, a, b, *, sign=_sign: apply(sign, s.trying, a, b))
+    rule(f"try_{_name}")(lambda s, a, b, *, sign=_sign: _trying(sign, s, a, b))
 
 
 def _signed(name: str, function: Callable[[Any], Any]) -> None:
@@ -382,6 +391,8 @@ def _with_time(name: str, settings: Settings, a: Expr, b: Expr) -> Expr:
     if a.type is dt.DATE and name in "+-" and b.type in (dt.TINYINT, dt.SMALLINT, dt.INT):
         return apply("date_add" if name == "+" else "date_sub", settings, a, b)
     if name == "-" and all(e.type.is_moment or e.type in (dt.STRING, dt.VOID) for e in (a, b)):
+        if dt.STRING in (a.type, b.type) and not settings.is_ansi:
+            refuse(f"{a.type} - {b.type} without ANSI mode")
         kind = coercion.wider(settings.but(is_ansi=True), a.type, b.type) or dt.TIMESTAMP
         a, b = cast(settings, a, kind), cast(settings, b, kind)
         if kind is dt.DATE and settings.is_postgres:
@@ -431,7 +442,8 @@ def _elapsed(call: Call, end: Any, start: Any) -> Any:
 def _scaled_interval(call: Call, value: Any, factor: Any) -> Any:
     count = value if isinstance(value, int) else value // timedelta.resolution
     if call.detail == "/" and factor == 0:
-        fail("INTERVAL_DIVIDED_BY_ZERO", "division by zero", "ArithmeticException")
+        is_soft = call.settings.is_trying
+        fail("INTERVAL_DIVIDED_BY_ZERO", "division by zero", "ArithmeticException", is_soft=is_soft)
     exact = (EXACT.divide if call.detail == "/" else EXACT.multiply)(count, Decimal(factor))
     count = int(exact.to_integral(context=EXACT))
     return _as_interval(count if isinstance(value, int) else timedelta(microseconds=count))

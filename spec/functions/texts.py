@@ -191,7 +191,15 @@ def _find_in_set(part: str, text: str) -> int:
     return text.split(",").index(part) + 1 if part in text.split(",") else 0
 
 
-@function("elt", "int, string... -> string?", strict=False)
+@rule("elt")
+def _typed_elt(settings: Settings, *args: Expr) -> Expr:
+    require_count("elt", len(args), 2, math.inf)
+    if all(arg.type is dt.BINARY for arg in args[1:]):
+        raise OutOfModel("a choice among binary values")
+    return apply("nth_text", settings, *args)
+
+
+@function("nth_text", "int, string... -> string?", strict=False)
 def _elt(number: int | None, *texts: str | None) -> str | None:
     if number is not None and not 1 <= number <= len(texts):
         kind = "ArrayIndexOutOfBoundsException"

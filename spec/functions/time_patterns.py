@@ -19,7 +19,7 @@ _FIELDS = {"M": "month", "L": "month", "d": "day", "H": "hour", "m": "minute", "
 
 @functools.lru_cache(maxsize=256)
 def _pieces(pattern: str) -> list[tuple[str, int]]:
-    """Return each letter with its count, or a text with 0."""
+    """Return each letter with its count, a text with 0, or a bracket of an option with -1."""
     pieces = []
     for quoted, run, letter, other in _PIECE.findall(pattern):
         if letter and letter in "YWwuec":
@@ -42,11 +42,12 @@ def _pieces(pattern: str) -> list[tuple[str, int]]:
             "x": 3,
         }
         is_known = (letter in "dHhKkms" and len(run) < 3) or len(run) <= longest.get(letter, 0)
-        if (letter and not is_known) or (other and other in "[]{}#'"):
+        if (letter and not is_known) or (other and other in "{}#'"):
             raise OutOfModel(f"{run or other!r} in the pattern {pattern!r}")
-        pieces.append(
-            (letter, len(run)) if letter else (other or quoted.replace("''", "'") or "'", 0)
-        )
+        text = other or quoted.replace("''", "'") or "'"
+        pieces.append((letter, len(run)) if letter else (text, -(other in ("[", "]"))))
+    if not re.fullmatch(r"(\[(\[\])*\])*", "".join(piece for piece, count in pieces if count < 0)):
+        raise OutOfModel(f"the brackets in the pattern {pattern!r}")
     return pieces
 
 
@@ -82,7 +83,8 @@ def written(instant: datetime, pattern: str, settings: Settings) -> str:
             count
         )
 
-    return "".join(text(piece, count) if count else piece for piece, count in _pieces(pattern))
+    pieces = ((piece, count) for piece, count in _pieces(pattern) if count >= 0)
+    return "".join(text(piece, count) if count else piece for piece, count in pieces)
 
 
 @functools.lru_cache(maxsize=256)
@@ -101,15 +103,22 @@ def _reader(pattern: str, is_lenient: bool) -> re.Pattern[str]:
         widest = 4 if letter == "y" and (count != 2 or is_lenient) else 3 if letter == "D" else 2
         return rf"\d{{{1 if is_lenient else count},{max(widest, count)}}}"
 
-    pieces = (f"({regex(p, count)})" if count else re.escape(p) for p, count in _pieces(pattern))
-    return re.compile("".join(pieces), re.I | re.A)
+    def piece(text: str, count: int) -> str:
+        if count < 0:
+            return "(?:" if text == "[" else ")?+"
+        return f"({regex(text, count)})" if count else re.escape(text)
+
+    if re.search("S[yMdHms]", re.sub("'[^']*'", " ", pattern)):
+        raise OutOfModel(f"a number right after the fraction in the pattern {pattern!r}")
+    return re.compile("".join(piece(*each) for each in _pieces(pattern)), re.I | re.A)
 
 
 def _moment(found: re.Match[str], pattern: str, zone: str) -> datetime | None:
-    letters = [piece for piece in _pieces(pattern) if piece[1]]
+    letters = [piece for piece in _pieces(pattern) if piece[1] > 0]
     texts = {
         letter.replace("L", "M"): text
         for (letter, _), text in zip(letters, found.groups(), strict=True)
+        if text is not None
     }
     if not texts.get("M", "1").isdigit():
         texts["M"] = str([name[:3] for name in MONTHS].index(texts["M"][:3].title()) + 1)
@@ -123,9 +132,13 @@ def _moment(found: re.Match[str], pattern: str, zone: str) -> datetime | None:
     if year == 0 or ("a" in texts and "H" in n):
         raise OutOfModel(f"the time {found[0]!r} in the pattern {pattern!r}")
     try:
-        day = date(year, n.get("M", 1), n.get("d", 1)) + timedelta(n.get("D", 1) - 1)
+        day = date(year, n.get("M", 1), n.get("d", 1))
+        if "D" in n:
+            day = date(year, 1, 1) + timedelta(n["D"] - 1)
+        if (n.get("M", day.month), n.get("d", day.day)) != (day.month, day.day):
+            return None
         wall = datetime(year, day.month, day.day, hour, n.get("m", 0), n.get("s", 0), micros)
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     return (
         zones.instant_of(wall, zone) if 0 < n.get("D", 1) <= 365 + calendar.isleap(year) else None
@@ -133,7 +146,15 @@ def _moment(found: re.Match[str], pattern: str, zone: str) -> datetime | None:
 
 
 def read(text: str, pattern: str, settings: Settings) -> datetime:
-    found = _reader(pattern, False).fullmatch(text)
+    found, pieces = _reader(pattern, False).fullmatch(text), _pieces(pattern)
+    # That parser has another century, counts milliseconds, and knows no options.
+    if settings.has_old_times and any(
+        piece == ("y", 2) or piece[1] < 0 or (piece[0] == "S" and piece[1] not in (0, 3))
+        for piece in pieces
+    ):
+        raise OutOfModel(f"the pattern {pattern!r} in the parser of Spark 2")
+    if not found and {("y", 1), ("y", 3)}.intersection(pieces) and re.search(r"\d{5}", text):
+        raise OutOfModel("a year of more than four digits")
     if (moment := found and _moment(found, pattern, settings.zone)) is not None:
         return moment
     if settings.has_old_times and _reader(pattern, True).match(text.strip()):

@@ -81,6 +81,8 @@ rule("localtimestamp")(lambda s: cast(s, apply("now", s), dt.TIMESTAMP_NTZ))
 def _after_epoch(count: Any, unit: timedelta) -> datetime:
     if not math.isfinite(count):
         raise OutOfModel("a float that is not finite")
+    if isinstance(count, Decimal) and count * 10**6 % 1:
+        raise OutOfModel("a fraction of a microsecond")
     return EPOCH + timedelta(microseconds=int(count * (unit // timedelta.resolution)))
 
 
@@ -94,6 +96,9 @@ def _zone(settings: Settings) -> Expr:
 def _days(name: str, settings: Settings, count: Expr) -> Expr:
     if count.type.is_numeric and count.type not in (dt.TINYINT, dt.SMALLINT, dt.INT):
         mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes an int, not "{count.type.sql}"')
+    if count.type is dt.STRING and not settings.is_ansi:  # only a whole literal is cast
+        count = cast(settings.but(is_ansi=True), count, dt.INT)
+        constant(count, "a number of days that is a string")
     return expected(name, settings, count, "int")
 
 
@@ -122,6 +127,7 @@ def _extract(settings: Settings, field: Expr, moment: Expr) -> Expr:
     if (
         moment.type.is_interval
         or is_other
+        or constant(field) is None
         or (name is None and (settings.is_postgres or "of" in text or "iso" in text))
     ):
         refuse(f"extracting {text} from a {moment.type}")

@@ -17,10 +17,10 @@ DIALECTS = ("spark", "postgres")
 ANSI, ZONE, CASE = "spark.sql.ansi.enabled", "spark.sql.session.timeZone", "spark.sql.caseSensitive"
 PARSER_POLICY = "spark.sql.legacy.timeParserPolicy"
 PRECISION_LOSS = "spark.sql.decimalOperations.allowPrecisionLoss"
+MAP_KEYS = "spark.sql.mapKeyDedupPolicy"
 LOCAL = "local"
 # Other settings that change meaning, with the one value that is modelled.
 _FIXED = {
-    "spark.sql.mapKeyDedupPolicy": "exception",
     "spark.sql.timestampType": "timestamp_ltz",
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.parser.quotedRegexColumnNames": "false",
@@ -30,6 +30,18 @@ _FIXED = {
     "spark.sql.retainGroupColumns": "true",
     "spark.sql.storeAssignmentPolicy": "ansi",
     "spark.sql.analyzer.failAmbiguousSelfJoin": "true",
+    "spark.sql.analyzer.scalarSubqueryAllowGroupByColumnEqualToConstant": "true",
+    "spark.sql.ansi.enforceReservedKeywords": "false",
+    "spark.sql.binaryOutputStyle": "",
+    "spark.sql.columnNameOfCorruptRecord": "_corrupt_record",
+    "spark.sql.function.concatBinaryAsString": "false",
+    "spark.sql.groupByAliases": "true",
+    "spark.sql.jsonGenerator.ignoreNullFields": "true",
+    "spark.sql.lateralColumnAlias.enableImplicitResolution": "true",
+    "spark.sql.preserveCharVarcharTypeInfo": "false",
+    "spark.sql.prioritizeOrdinalResolutionInSort.enabled": "true",
+    "spark.sql.pyspark.inferNestedDictAsStruct.enabled": "false",
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "true",
 }
 _HARMLESS = re.compile(r"(?i).*(parquet|avro|rebase|timeParserPolicy|createHiveTable|Location).*")
 
@@ -42,6 +54,7 @@ class Settings(Interned):
     is_trying: bool = False  # within `try_cast` and its like
     has_old_times: bool = False  # the lenient parser of Spark 2
     keeps_scale: bool = False  # a decimal of too many digits loses whole ones first
+    keeps_last_key: bool = False  # a key may be given twice for a map
 
     @property
     def is_postgres(self) -> bool:
@@ -81,7 +94,7 @@ def require_dialect(dialect: str) -> None:
 
 def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
     for key, value in conf.items():
-        is_legacy = key.startswith("spark.sql.legacy.") and not _HARMLESS.fullmatch(key)
+        is_legacy = re.match(r"(?i)spark\.sql\..*legacy", key) and not _HARMLESS.fullmatch(key)
         if value.lower() != _FIXED.get(key, "false" if is_legacy else value.lower()):
             refuse(f"the setting {key}={value}")
     return Settings(
@@ -91,6 +104,7 @@ def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
         dialect,
         has_old_times=conf.get(PARSER_POLICY, "").lower() == "legacy",
         keeps_scale=conf.get(PRECISION_LOSS, "true").lower() == "false",
+        keeps_last_key=conf.get(MAP_KEYS, "").lower() == "last_win",
     )
 
 
@@ -102,8 +116,9 @@ def process_zone() -> str:
 def zone_named(name: str) -> tzinfo | None:
     if name == LOCAL:
         return None
-    if found := re.fullmatch(r"(?:UTC|GMT|UT)?([-+])(\d\d?)(?::?(\d\d?))?", name):
-        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+    if found := re.fullmatch(r"(?:UTC|GMT|UT)?([-+])(\d\d?)(?::?(\d\d?)(?::?(\d\d))?)?", name):
+        hours, minutes, seconds = (int(part or 0) for part in found.groups()[1:])
+        offset = timedelta(hours=hours, minutes=minutes, seconds=seconds)
         if offset <= timedelta(hours=18):
             return timezone(-offset if found[1] == "-" else offset)
     if name in ("UTC", "GMT", "UT", "Z"):

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any
 
 from sqlglot import exp
@@ -44,7 +45,7 @@ _SPECIAL: dict[type, tuple[str, str]] = {
     exp.CurrentDate: ("current_date", ""),
     exp.CurrentTimestamp: ("current_timestamp", ""),
 }
-_TAKE_A_UNIT = ("timestampadd", "timestampdiff", "dateadd", "datediff", "date_add", "date_diff")
+_TAKE_A_UNIT = "timestampadd timestampdiff timediff dateadd datediff date_add date_diff".split()
 _PICKS = "first first_value last last_value any_value nth_value lag lead".split()
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 
@@ -252,6 +253,8 @@ class Expressions:
                 )
                 args = self.each(filter(None, [node.this, node.expression]))
                 return s.Apply(name or ("btrim" if args[1:] else "trim"), args)
+            case exp.WithinGroup() if self.dialect == "spark":
+                return self._within_group(node)
             case exp.Filter() | exp.IgnoreNulls() | exp.RespectNulls():
                 if isinstance(call := self.expression(node.this), s.Apply):
                     if isinstance(node, exp.RespectNulls) and call.name not in _PICKS:
@@ -265,6 +268,13 @@ class Expressions:
                     )
         refuse(described(node))
 
+    def _within_group(self, node: Any) -> Syntax:
+        call, (key, *others) = self.expression(node.this), node.expression.expressions
+        is_plain = not others and not key.args.get("desc")
+        if not (is_plain and isinstance(call, s.Apply) and call.name == "percentile_cont"):
+            refuse(described(node))
+        return s.Apply("percentile_cont", (self.expression(key.this), *call.args))
+
     def _named_call(self, name: str, nodes: list[Any]) -> Syntax:
         ignores_nulls = bool(nodes) and isinstance(nodes[-1], exp.IgnoreNulls)
         nodes = [*nodes[:-1], nodes[-1].this] if ignores_nulls else nodes
@@ -274,6 +284,8 @@ class Expressions:
             if not isinstance(args[0], s.Name):
                 reject("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "The unit is a word without quotes")
             args = (_text(args[0].parts[0]), *args[1:])
+        if name == "percentile_cont" and not (nodes and nodes[0].find_ancestor(exp.WithinGroup)):
+            refuse("percentile_cont without WITHIN GROUP")
         if name == "nth_value" and nodes and not nodes[0].find_ancestor(exp.Window):
             reject("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "`nth_value` needs a window")
         if self.dialect == "postgres" and name == "concat":
@@ -316,6 +328,9 @@ class Expressions:
                     if side == unbounded
                     else reject("_LEGACY_ERROR_TEMP_0064", "The frame is empty")
                 )
+            if isinstance(value, exp.Interval):
+                if isinstance(length := literals.interval(value).value, timedelta):
+                    return length * (-1 if side == "PRECEDING" else 1)
             if not (isinstance(value, exp.Literal) and re.fullmatch(r"[0-9]{1,9}", value.name)):
                 refuse(f"the frame {described(node)}")
             return int(value.name) * (-1 if side == "PRECEDING" else 1)

@@ -18,8 +18,16 @@ _FOREIGN = re.compile(
     | (?<!GROUP_BY)(?<!COMMA)(?<!L_PAREN)\sGROUPING_SETS\s | \sL_PAREN\sTABLE\s
     | \s(LEFT|RIGHT|FULL)\s(INNER|CROSS)\s | \s(RIGHT|FULL)\s(SEMI|ANTI)\s
     | (?<!LEFT)(?<!RIGHT)(?<!FULL)\sOUTER\sJOIN\s | \sNATURAL\s(LEFT\s)?(CROSS|SEMI|ANTI)\s
-    | \sBETWEEN\sNUMBER\sNUMBER\s | \sL_PAREN\sFROM\sSTRING\s""",
+    | \sBETWEEN\sNUMBER\sNUMBER\s | \sL_PAREN\sFROM\sSTRING\s | \sFROM\sFROM\s
+    | \sSTAR\sEXCEPT\sVAR\s | \sSELECT\sALL\s(COMMA|FROM)\s | \sUSING\sL_PAREN\sVAR\sDOT\s
+    | \sL_PAREN\s(STRING|VAR)\sFOR\sNUMBER\s""",
     re.VERBOSE,
+)
+_QUOTED_NAME = re.compile(" (SCHEMA|DATABASE|VIEW|TABLE|EXISTS) STRING ")
+# These match the text of four tokens.
+_FOREIGN_PHRASES = re.compile(
+    r"""(?ix) \*\ EXCLUDE | ([<>])\ \1\ \d | TO\ (MONTH|HOUR|MINUTE|SECOND)\ '
+    | INTERVAL\ '[^']*[a-z]'\ (YEAR|MONTH|DAY|HOUR|MINUTE|SECOND)S?\b"""
 )
 _FOREIGN_WORDS = re.compile(r"~~.*|0[xXbB]\w+|(?i:materialized)")
 _CLAUSES = {"WHERE": 1, "GROUP_BY": 2, "HAVING": 3, "ORDER_BY": 4, "SORT_BY": 4}
@@ -52,6 +60,8 @@ def check_commas(tokens: Sequence[Any], text: str) -> None:
 def check_tokens(tokens: Sequence[Any], text: str) -> None:
     near = functools.partial(_near, tokens, text)
     kinds = [token.token_type.name for token in tokens]
+    if found := _search(_QUOTED_NAME, tokens, text):
+        _foreign(found)
     if not {"SELECT", "WITH", "VALUES", "L_PAREN"}.intersection(kinds[:1]):
         return
     if found := _search(_FOREIGN, tokens, text):
@@ -61,7 +71,7 @@ def check_tokens(tokens: Sequence[Any], text: str) -> None:
         if _FOREIGN_WORDS.fullmatch(text[token.start : token.end + 1]):
             _foreign(near(i))
         rank = (_CLAUSES | _COUNTS if kinds[i + 1 : i + 2] == ["NUMBER"] else _CLAUSES).get(kind)
-        if kind == "STAR" and near(i).upper().startswith("* EXCLUDE"):
+        if _FOREIGN_PHRASES.match(near(i)):
             _foreign(near(i))
         if kind in ("UNION", "INTERSECT", "EXCEPT"):
             rank = _CLAUSES["ORDER_BY"]

@@ -117,7 +117,19 @@ def _units(node: Any) -> list[str]:
     return names
 
 
+def _spelled_out(node: Any) -> x.Literal:
+    """As in `INTERVAL '1 day 2 hours'`."""
+    if not re.fullmatch(r"(\s*-?\d{1,6}\s+(week|day|hour|minute|second)s?\b)+", node.name.lower()):
+        refuse(f"the interval {described(node)}")
+    pairs = re.findall(r"(-?\d+)\s+([a-z]+?)s?\b", node.name.lower())
+    units = sorted(({"week": "day"}.get(unit, unit) for _, unit in pairs), key=dt.UNITS.index)
+    total = sum(int(count) * _SIZES[unit] for count, unit in pairs)
+    return x.literal(timedelta(microseconds=total), dt.interval(units[0], units[-1]))
+
+
 def interval(node: Any) -> x.Literal:
+    if not node.args.get("unit"):
+        return _spelled_out(node)
     first, last = (_units(node) * 2)[0], _units(node)[-1]
     if first != last and (first, last) not in _SPANS:
         refuse(f"the interval {described(node)}")

@@ -11,7 +11,7 @@ from sqlglot import exp
 from flowlaw.spec.analysis import combination, grouping, resolution, restrictions, selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.catalogs import Catalog
-from flowlaw.spec.analysis.frames import Frame, literal_frame
+from flowlaw.spec.analysis.frames import Attribute, Frame, literal_frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.analysis.syntax import Syntax
 from flowlaw.spec.functions import coercion, row_functions
@@ -25,6 +25,8 @@ from flowlaw.spec.sql.expressions import QUERIES, Expressions
 from flowlaw.spec.sql.parser import described, require_only
 
 _ENDINGS = ("with_", "order", "sort", "limit", "offset")
+
+_LAYOUT_HINTS = ("repartition", "repartition_by_range", "rebalance", "coalesce")
 
 
 def is_query(node: Any) -> bool:
@@ -43,6 +45,16 @@ def _holds_a_join(brackets: Any) -> bool:
 
 def _nothing() -> Frame:
     return Frame(n.ONE_ROW, ())
+
+
+def _require_plain_keywords(node: Any, names: Sequence[str]) -> None:
+    """Spark takes these words for a column, if there is one of that name."""
+    words = {name.lower() for name in names}
+    if words & {"current_date", "current_timestamp"}:
+        if node.find(exp.CurrentDate, exp.CurrentTimestamp):
+            refuse("a column that is named like current_date or current_timestamp")
+    if "all" in words and (node.args.get("group") or node.args.get("order")):
+        refuse("grouping or sorting beside a column that is named all")
 
 
 def _spread(row: tuple[Syntax, ...]) -> tuple[Syntax, ...]:
@@ -147,7 +159,9 @@ class Converter(Expressions):
     # SELECT
 
     def _select(self, node: Any, environment: Environment) -> Frame:
-        clauses = "expressions from_ joins laterals where group having distinct windows hint"
+        clauses = (
+            "expressions from_ joins laterals where group having distinct windows hint qualify"
+        )
         require_only(node, *clauses.split(), *_ENDINGS)
         self.windows = {window.name.lower(): window for window in node.args.get("windows") or ()}
         given, is_distinct = node.args.get, bool(node.args.get("distinct"))
@@ -161,6 +175,9 @@ class Converter(Expressions):
             test = resolution.predicate(self.expression(where.this), Scope(frame, environment))
             frame = frame.then(lambda relation: n.Filter((relation,), test))
         items = selection.items_of(self.each(node.expressions), Scope(frame, environment))
+        _require_plain_keywords(node, frame.names)
+        if any(attribute.name.lower() == "all" for attribute, _ in items):
+            _require_plain_keywords(node, ["all"])
         keys, sets = self._groups(group) if (group := given("group")) else (None, None)
         having = self.expression(given("having").this) if given("having") else None
         by_all, order = (
@@ -168,7 +185,43 @@ class Converter(Expressions):
             self._order(given("order"), len(items)),
         )
         rest = selection.Clauses(keys, sets, by_all, having, is_distinct, order, is_sql=True)
-        return selection.selected(frame, items, environment, rest).exposed
+        if qualify := given("qualify"):
+            if keys is not None or having or any(resolution.has_aggregate(e) for _, e in items):
+                refuse("QUALIFY in a select that groups")
+            frame, items = self._qualified(frame, items, qualify.this, environment)
+        frame = selection.selected(frame, items, environment, rest).exposed
+        for hint in given("hint").expressions if given("hint") else ():
+            frame = self._hinted(frame, hint, environment)
+        return frame
+
+    def _qualified(
+        self, frame: Frame, items: list[selection.Item], condition: Any, environment: Environment
+    ) -> tuple[Frame, list[selection.Item]]:
+        """The windows of the items see all the rows, so they are computed before the filter."""
+        scope = Scope(frame, environment, [(attribute.name, expr) for attribute, expr in items])
+        test = resolution.as_condition(
+            resolution.resolved(self.expression(condition), scope), scope
+        )
+        exprs = [test, *(expr for _, expr in items)]
+        if resolution.has_aggregate(test) or all(x.Over not in expr.forms for expr in exprs):
+            refuse("QUALIFY with an aggregate, or without a window,")
+        relation, (test, *outputs) = selection.with_windows(frame.relation, exprs)
+        extra = (Attribute("") for _ in relation.columns[len(frame.attributes) :])
+        kept = Frame(n.Filter((relation,), test), (*frame.attributes, *extra), (frame,))
+        return kept, [(a, expr) for (a, _), expr in zip(items, outputs, strict=True)]
+
+    def _hinted(self, frame: Frame, hint: Any, environment: Environment) -> Frame:
+        name = getattr(hint, "name", "").lower()
+        if name not in _LAYOUT_HINTS:  # the others change no row and no partition
+            return frame
+        args = list(getattr(hint, "expressions", ()))
+        count = int(args.pop(0).name) if args and args[0].is_int else None
+        if count == 0 or (name == "coalesce" and (args or count is None)):
+            refuse(f"the hint {described(hint)}")
+        for key in self.each(args):
+            if not isinstance(key, s.Name) or not Scope(frame, environment).find(key.parts):
+                refuse(f"the hint {described(hint)}")
+        return frame.then(lambda source: n.Repartition((source,), count, name != "coalesce"))
 
     def _groups(self, clause: Any) -> tuple[list[Syntax], list[tuple[int, ...]] | None]:
         require_only(clause, "expressions", "all", "cube", "rollup", "grouping_sets")
@@ -248,6 +301,8 @@ class Converter(Expressions):
         parts = tuple(part.name for part in node.parts)
         if len(parts) > 1 or parts[0].lower() not in self.common:
             frame = self.catalog.frame_named(parts)
+            own = frame.attributes[0].qualifier if frame.attributes else ()
+            parts = own if len(own) > len(parts) and own[-1] == parts[-1].lower() else parts
         else:
             frame, home = self.common[parts[0].lower()]
             if home.outer is not environment.outer and home.outer and home.outer.taken:
@@ -365,6 +420,9 @@ class Converter(Expressions):
         captured = tuple(inner.outer.taken if inner.outer else ())
         if self.dialect == "spark":
             restrictions.require_simple_correlation(right.relation, captured)
+            calls = (call.name.lower() for call in join.find_all(exp.Anonymous))
+            if is_lateral and not x.UNSTEADY.isdisjoint(calls):
+                refuse("a random number in a lateral join")
         if captured and kind in ("right", "full"):
             reject("INVALID_LATERAL_JOIN_TYPE", f"A {kind} join cannot be lateral")
         if not (join.method or join.args.get("using")):

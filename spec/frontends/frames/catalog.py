@@ -94,7 +94,8 @@ class Catalog:
         if is_path(parts):
             return self._load(self, Source(parts[1], parts[0].lower()))
         name = self._full_name(parts)
-        qualifier = ("spark_catalog", "default", *name.split("."))[-3:]
+        own = name.split(".")
+        qualifier = (*("spark_catalog", "default")[: max(3 - len(own), 0)], *own)
         if source := self._store.locations.get(name):
             return self._load(self, source).aliased(*qualifier)
         return self._store.read(self._stored(Source(name)), name, *qualifier)
