@@ -21,7 +21,7 @@ from flowlaw.spec.frontends.bag import pact
 from flowlaw.spec.frontends.beam import combiners
 from flowlaw.spec.frontends.beam.values import BundleKeys
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.frontends.spark.modules import task_error
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Backend, repeat
@@ -55,9 +55,13 @@ class Symbolic(Transformations, Backend):
         self.lifter = machine
         self.actions: list[plan.Action] = []
         self._input_count = len(sources)  # further sources are the states of loops
-        self._task_error = Py4JJavaError if dialect.wraps_task_errors else UnknownError
+        self._wraps_errors = dialect.wraps_task_errors
         self._known: dict[Plan, tuple[Data, set[Term]]] = {}  # each with what it rests on
         self._watched: list[tuple[v.Box, Any]] = []
+
+    @property
+    def _task_error(self) -> type[Exception]:
+        return task_error(self) if self._wraps_errors else UnknownError
 
     def locate(self) -> Location | None:
         return self.m.where

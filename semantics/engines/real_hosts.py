@@ -106,7 +106,7 @@ class SparkHost(RealHost):
         with super().hosting(guest):
             try:
                 yield
-            except modules.Py4JJavaError as failure:
+            except (modules.Py4JJavaError, modules.PythonException) as failure:
                 self._holding([([], failure.__cause__)]).collect()  # raises Spark's own wrapper
                 raise
 

@@ -24,7 +24,7 @@ from flowlaw.spec.errors import (
 )
 from flowlaw.spec.frontends.beam.functions import IterableSideInput
 from flowlaw.spec.frontends.dask.graph import Item
-from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.frontends.spark.modules import Py4JJavaError, PythonException
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.python.captures import ATOMS
 
@@ -62,7 +62,7 @@ class Raised:
 
     @staticmethod
     def of(error: Exception) -> "Raised":
-        cause = error.__cause__ if isinstance(error, Py4JJavaError) else None
+        cause = error.__cause__ if isinstance(error, Py4JJavaError | PythonException) else None
         root = cause if isinstance(cause, Exception) else error
         refuse_if_denied(root)
         if is_our_slip(root):

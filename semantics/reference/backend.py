@@ -27,7 +27,7 @@ from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import Fault, FlowlawError, Refused
 from flowlaw.spec.frontends.dask.graph import computed_together
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.frontends.spark.modules import task_error
 from flowlaw.spec.frontends.spark.sharing import run_tasks
 from flowlaw.spec.inputs import files
 from flowlaw.spec.inputs.descriptions import Input
@@ -221,7 +221,7 @@ class Reference(FileReader):
             blame(error, action)
             if not self._wraps_errors or isinstance(error, MemoryError):
                 raise
-            raise Py4JJavaError(f"a task raised {type(error).__name__}: {error}") from error
+            raise task_error(self)(f"a task raised {type(error).__name__}: {error}") from error
 
     def _each(self, action: plan.Action, job: Callable[..., Any], *shipped: Any) -> list[Any]:
         fresh = shipping.per_task(shipped)

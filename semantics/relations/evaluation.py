@@ -191,7 +191,7 @@ class Evaluation(Context):
                 return rows
             case n.Batches():
                 groups = (
-                    self._groups(rows, node.keys)
+                    [group for _, group in self._groups(rows, node.keys)]
                     if node.keys
                     else self.choices.partitioned(rows, None)
                 )
@@ -210,11 +210,12 @@ class Evaluation(Context):
             columns.append([value for (value,) in map(self._tuples([expr]), rows)])
         return list(zip(*columns, strict=True))
 
-    def _groups(self, rows: Rows, keys: Sequence[Expr]) -> list[Rows]:
-        return [
-            group
-            for _, group in primitives.groupby(zip(map(self._keys(keys), rows), rows, strict=True))
-        ]
+    def _groups(self, rows: Rows, keys: Sequence[Expr]) -> list[tuple[Row, Rows]]:
+        """Return the keys and rows of each group. A key is computed once, as it may be random."""
+        pairs = zip(map(self._tuples(keys), rows), rows, strict=True)
+        alike = ordering.grouping_key([key.type for key in keys])
+        groups = primitives.groupby((alike(pair[0]), pair) for pair in pairs)
+        return [(group[0][0], [row for _, row in group]) for _, group in groups]
 
     def _runs(
         self, rows: Rows, keys: Sequence[Expr], directions: Sequence[x.Direction]
@@ -262,13 +263,12 @@ class Evaluation(Context):
         return found
 
     def _aggregated(self, node: n.Aggregate, rows: Rows) -> Rows:
-        calls, keys = self._wanted(node), self._tuples(node.keys)
+        calls = self._wanted(node)
         is_open = any(call and aggregates.REDUCTIONS[call.name].is_in_order for call in calls)
         is_open &= not (node.is_whole and node.source.sort)
         found = []
-        for group in [rows] if node.is_whole else self._groups(rows, node.keys):
+        for key, group in [((), rows)] if node.is_whole else self._groups(rows, node.keys):
             group = self.choices.arranged(group) if is_open else group
-            key = keys(group[0]) if node.keys else ()
             found.append(key + tuple([call and self._reduced(call, group) for call in calls]))
         return found
 

@@ -21,7 +21,7 @@ from flowlaw.spec.errors import Refused, Unsupported
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dask.graph import Item
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.spark.modules import Py4JJavaError
+from flowlaw.spec.frontends.spark.modules import task_error
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.ir.plan import Plan
@@ -102,7 +102,7 @@ class Vectorized(FileReader):
         except Exception as error:
             if not self._wraps_errors or isinstance(error, MemoryError):
                 raise
-            raise Py4JJavaError(f"a task raised {type(error).__name__}: {error}") from error
+            raise task_error(self)(f"a task raised {type(error).__name__}: {error}") from error
 
     def _partial_results(self, action: plan.Action) -> Any:
         if isinstance(action, plan.Take):

@@ -1,5 +1,6 @@
 """Gives a written expression its type, in a scope."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -9,7 +10,8 @@ from flowlaw.spec.analysis import restrictions, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.functions import aggregates, coercion, collections, lambdas, postgres, registry
+from flowlaw.spec.functions import aggregates, coercion, lambdas, postgres, registry
+from flowlaw.spec.functions.collections import arrays, structs
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.limits import DEEPEST_EXPRESSION
@@ -18,7 +20,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
-from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse, reject
+from flowlaw.spec.relations.failures import IN_CHECK, OutOfModel, mismatch, refuse, reject
 from flowlaw.spec.relations.settings import Settings
 
 _UNSTEADY = {
@@ -68,7 +70,11 @@ def _resolved(syntax: s.Syntax, scope: Scope, depth: int) -> Expr:
                 postgres.require_cast(value.type, kind)
             return coercion.cast(how, value, kind)
         case s.Udf(_, args, kind, detail):
-            return registry.call("udf", settings, _each(args, scope, depth), kind, True, detail)
+            given = _each(args, scope, depth)
+            if detail.takes_group:
+                row = structs.struct(settings, map(str, range(len(given))), given)
+                given = [apply("collect_list", settings, row)]
+            return registry.call("udf", settings, given, kind, True, detail)
         case s.Alias(arg):
             return resolved(arg, scope, depth)
         case s.Windowed():
@@ -120,6 +126,14 @@ def _operands(call: s.Apply) -> list[s.Syntax]:
 def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
     name, args, settings = call.name, call.args, scope.settings
     registry.load()
+    if name in scope.environment.functions:
+        if name in registry.RULES:  # an operator of Column may be what is meant
+            refuse(f"a registered function that has the name of Spark's {name}")
+        return resolved(scope.environment.functions[name](args), scope, depth)
+    if name == "outer":
+        if scope.environment.outer is None:
+            refuse("Column.outer, except in a filter or select of a subquery,")
+        return resolved(args[0], scope, depth)
     if name in lambdas.RULES:
         plain = lambdas.RULES[name][0]
         binders = (functools.partial(_lambda, arg, scope, depth) for arg in args[plain:])
@@ -127,11 +141,11 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
     if name in ("struct", "row", "arrays_zip"):
         pairs, is_zip = named(args, scope, depth), name == "arrays_zip"
         names = [own or (str(i) if is_zip else f"col{i + 1}") for i, (own, _) in enumerate(pairs)]
-        make = collections.zipped if is_zip else collections.struct
+        make = arrays.zipped if is_zip else structs.struct
         return make(settings, names, [expr for _, expr in pairs])
     if name in ("with_field", "drop_field") and isinstance(args[1], s.Name):
         whole, *new = _each([args[0], *args[2:]], scope, depth)
-        return collections.with_field(settings, whole, args[1].parts, next(iter(new), None))
+        return structs.with_field(settings, whole, args[1].parts, next(iter(new), None))
     if name == "count" and args == (s.Star(),) and not call.is_distinct:
         args = (s.Value(x.ONE),)
     if name == "count" and len(args) == 1 and getattr(args[0], "qualifier", None):
@@ -172,8 +186,9 @@ def _file_name(frame: Frame) -> Expr:
     """It is known where all rows come straight from one file, or from none."""
     files = {name for step in frame.lineage() for name in step.files}
     steps = n.ancestors(frame.relation)
-    if len(files) > 1 or not all(isinstance(r, n.Values | n.Project | n.Filter) for r in steps):
-        refuse("input_file_name, unless the rows come straight from one local file,")
+    is_straight = all(isinstance(step, n.Values | n.Project | n.Filter) for step in steps)
+    if len(files) > 1 or not is_straight or IN_CHECK.get():
+        refuse("input_file_name, except in a test that reads one file or none,")
     return x.literal(next(iter(files), ""), dt.STRING)
 
 
@@ -304,6 +319,9 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
 
 def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
     function = resolved(window.function, scope, depth)
+    if getattr(getattr(function, "detail", None), "takes_group", False):
+        rows = dataclasses.replace(window, function=s.Value(function.args[0]))
+        return function.but(args=(_windowed(rows, scope, depth),))
     if not isinstance(function, x.Aggregation):
         if getattr(window.function, "name", "").startswith("regr_"):
             refuse("a regression over a window")
@@ -343,9 +361,7 @@ def _subquery(query: s.Query, scope: Scope, depth: int) -> Expr:
     if query.kind == "exists":
         return has_row()
     if len(values) == 1 < len(columns) and values[0].type.name == "struct":
-        values = [
-            collections.field(settings, values[0], i) for i in range(len(values[0].type.parts))
-        ]
+        values = [structs.field(settings, values[0], i) for i in range(len(values[0].type.parts))]
     if len(columns) != (len(values) or 1):
         reject("INVALID_SUBQUERY_EXPRESSION", "The subquery has the wrong number of columns")
     if query.kind == "scalar":

@@ -2,13 +2,14 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
-from flowlaw.spec.functions import collections, registry
+from flowlaw.spec.functions import registry
+from flowlaw.spec.functions.collections import structs
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Expr
@@ -36,6 +37,9 @@ class Environment:
     settings: Settings
     serials: Iterator[int] = field(default_factory=itertools.count)  # keep calls of `rand` apart
     outer: Captures | None = None
+    functions: Mapping[str, Callable[[tuple[s.Syntax, ...]], s.Syntax]] = field(
+        default_factory=dict, compare=False
+    )  # those that the user has registered
 
     def inside(self, scope: "Scope") -> "Environment":
         return dataclasses.replace(self, outer=Captures(scope))
@@ -158,4 +162,4 @@ class Scope:
         if whole is None or whole.type.name != "struct":
             reject("CANNOT_RESOLVE_STAR_EXPAND", f"Cannot resolve `{'.'.join(star.qualifier)}`.*")
         names = enumerate(whole.type.names)
-        return [(Attribute(name), collections.field(self.settings, whole, i)) for i, name in names]
+        return [(Attribute(name), structs.field(self.settings, whole, i)) for i, name in names]

@@ -10,7 +10,8 @@ from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.analysis.resolution import resolved
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.functions import coercion, collections
+from flowlaw.spec.functions import coercion
+from flowlaw.spec.functions.collections import structs
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -220,7 +221,7 @@ def _with_generators(
         )
         relation = n.Generate((relation,), source, expr.is_outer)
         position, item = relation.columns[-2:]
-        field = functools.partial(collections.field, environment.settings, item)
+        field = functools.partial(structs.field, environment.settings, item)
         parts = [*map(field, range(len(item.type.parts)))] if expr.spreads else [item]
         found += zip(
             map(Attribute, expr.names), [position] * expr.has_position + parts, strict=True

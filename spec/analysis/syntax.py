@@ -34,7 +34,7 @@ class Value:
 class Apply:
     """A function or operator of the table in `spec.functions`.
 
-    Besides those there are `struct`, `arrays_zip`, `grouping`, `grouping_id`, the unsteady
+    Besides those there are `struct`, `arrays_zip`, `grouping`, `grouping_id`, `outer`, the unsteady
     functions, and `with_field` and `drop_field`, whose second argument is a `Name`.
     """
 
@@ -59,7 +59,7 @@ class Udf:
     name: str
     args: tuple["Syntax", ...]
     type: DataType
-    detail: Any  # has `function`, `keywords` and `run(call, values)`
+    detail: Any  # has `function`, `keywords`, `takes_group` and `run(call, values)`
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,8 @@ def _literal(expr: x.Expr) -> str:
 def _call(call: s.Apply) -> str:
     registry.load()
     name, args = call.name, list(map(text, call.args))
+    if name == "outer":
+        return args[0]
     if name in _INFIX:
         sign = name.upper() if name in ("and", "or") else name
         return f"({f' {sign} '.join(args)})"

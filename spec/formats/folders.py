@@ -49,8 +49,8 @@ def _below(path: Path, options: Options) -> Iterator[Path]:
             yield from _below(child, options)
 
 
-def parts_of(paths: Sequence[str], format: str, options: Options, most: int | None) -> list[Part]:
-    """Return the files that `paths` name, or the whole lines in about `most` bytes of them."""
+def files_of(paths: Sequence[str], options: Options) -> dict[Path, tuple[str, ...]]:
+    """Return the files that `paths` name, each with the folders of its partition."""
     found: dict[Path, tuple[str, ...]] = {}
     for path in paths:
         if not (roots := roots_of(path)):
@@ -62,9 +62,14 @@ def parts_of(paths: Sequence[str], format: str, options: Options, most: int | No
                 if fnmatch.fnmatchcase(file.name, options["pathglobfilter"]):
                     is_flat = options.is_on("recursivefilelookup")
                     found[file] = () if is_flat else tuple(x for x in between if "=" in x)
+    return found
+
+
+def parts_of(paths: Sequence[str], format: str, options: Options, most: int | None) -> list[Part]:
+    """Return the files that `paths` name, or the whole lines in about `most` bytes of them."""
     parts, total = [], 0
     is_lines = format != "parquet" and options.values.get("multiline", "").lower() != "true"
-    for file, folders in found.items():
+    for file, folders in files_of(paths, options).items():
         if format == "parquet":
             files.require_small(files.size_of(file), file)
             data = file.read_bytes()

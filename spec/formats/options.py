@@ -32,11 +32,16 @@ WRITE = {
     "text": {"linesep": "\n"},
     "parquet": {},
 }  # fmt: skip
-# Spark passes over the options of other formats, and these change no row.
-_IDLE = {
-    *("maxcolumns", "maxcharspercolumn", "maxrecordsperfile", "compression", "overwriteschema"),
-    *("header", "inferschema", "sep", "multiline", "mergeschema", "partitionoverwritemode"),
+# These change no row, but what a reader of the files must do, or which writes a table accepts.
+_OF_FILES = {name: {"compression": "none"} for name in ("csv", "json", "text")} | {
+    "delta": {"mergeschema": "false", "overwriteschema": "false"}
 }
+_OF_TASKS = {"maxcolumns", "maxcharspercolumn", "maxrecordsperfile", "partitionoverwritemode"}
+# Spark passes over the options of other formats.
+_IDLE = _OF_TASKS | {
+    *("compression", "overwriteschema", "header", "inferschema", "sep", "multiline", "mergeschema")
+}
+_WORDS = ("mode", "compression")
 
 
 @dataclass(frozen=True)
@@ -70,11 +75,21 @@ def chosen(given: Mapping[str, str], defaults: Mapping[str, str], settings: Sett
     return Options(values, settings.but(zone=values.get("timezone") or settings.zone))
 
 
-def telling(given: Mapping[str, str], defaults: Mapping[str, str] | None) -> dict[str, str]:
-    """Return the options that change what is read or written, in one spelling."""
+def telling(
+    given: Mapping[str, str], format: str, known: Mapping[str, Mapping[str, str]]
+) -> dict[str, str]:
+    """Return the options that change what is read or written, in one spelling.
+
+    `known` is `READ` or `WRITE`. Of a format that we know nothing about, any option may matter.
+    """
+    defaults = {**known.get(format, {}), **(_OF_FILES.get(format, {}) if known is WRITE else {})}
+    defaults |= {"mergeschema": "false"} if format == "orc" and known is READ else {}
+    idle = _IDLE if format in (*known, "delta", "orc", "avro", "jdbc") else _OF_TASKS
     found = {
-        name: value.lower() if name == "mode" or value.lower() in ("true", "false") else value
+        name: value.lower() if name in _WORDS or value.lower() in ("true", "false") else value
         for name, value in sorted(given.items())
-        if name not in _IDLE or name in (defaults or ())
+        if name not in idle or name in defaults
     }
-    return {name: value for name, value in found.items() if value != (defaults or {}).get(name)}
+    if found.get("compression") == "uncompressed":
+        found["compression"] = "none"
+    return {name: value for name, value in found.items() if value != defaults.get(name)}

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from flowlaw.spec.functions import casts, collections, spelling, time_patterns
+from flowlaw.spec.functions import casts, spelling, time_patterns
+from flowlaw.spec.functions.collections import structs
 from flowlaw.spec.functions.registry import (
     apply,
     call,
@@ -203,7 +204,7 @@ def _json_tuple(settings: Settings, *args: Expr) -> Expr:
     if any(arg.type is not dt.STRING for arg in args):
         mismatch("NON_STRING_TYPE", "`json_tuple` takes only strings")
     fields = [apply("json_field", settings, args[0], name) for name in args[1:]]
-    row = collections.struct(settings, (f"c{i}" for i in range(len(fields))), fields)
+    row = structs.struct(settings, (f"c{i}" for i in range(len(fields))), fields)
     return apply("inline", settings, apply("array", settings, row))
 
 

@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec.functions import collections
 from flowlaw.spec.functions.coercion import anonymous
+from flowlaw.spec.functions.collections import maps
 from flowlaw.spec.functions.registry import apply, call, code, expected, require_count
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
@@ -151,7 +151,7 @@ code("map_filter")(lambda pairs, f: tuple(pair for pair in pairs if f(*pair)))
 
 @code("transform_keys")
 def _with_keys(call: Call, pairs: Items, function: Callable[..., Any]) -> Items:
-    return collections.as_map(call, ((function(key, value), value) for key, value in pairs))
+    return maps.as_map(call, ((function(key, value), value) for key, value in pairs))
 
 
 @code("aggregate", strict=False, gives_null=True)

@@ -51,6 +51,26 @@ def regex(pattern: str) -> re.Pattern[str]:
         raise OutOfModel(f"the pattern {pattern!r}") from None
 
 
+_URL = re.compile(
+    r"(?P<PROTOCOL>[a-z]+)://(?P<AUTHORITY>((?P<USERINFO>[\w:.-]+)@)?"
+    r"(?P<HOST>([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)*[a-z]([-a-z0-9]*[a-z0-9])?)(:\d{1,5})?)"
+    r"(?P<FILE>(?P<PATH>(/[-\w.~+,=:%/]*)?)(\?(?P<QUERY>[-\w.~+,=:%/&]*))?)(#(?P<REF>[-\w./]*))?",
+    re.ASCII | re.IGNORECASE,
+)
+
+
+@function("parse_url", "string, string, string? -> string?")
+def _url_part(url: str, part: str, key: str | None = None) -> str | None:
+    found = _URL.fullmatch(url)
+    if not found or re.search("%(?![0-9a-fA-F]{2})", url) or not re.fullmatch(r"\w+", key or "_"):
+        raise OutOfModel(f"the URL {url!r}")
+    text = found.groupdict().get(part)
+    if key is None:
+        return text
+    pair = re.search(f"(?:&|^){key}=([^&]*)", text) if text and part == "QUERY" else None
+    return pair[1] if pair else None
+
+
 def like_pieces(pattern: str, escape: str) -> list[str | None]:
     """Return the characters of a pattern, with None for `_` and an empty string for `%`."""
     pieces: list[str | None] = []

@@ -16,8 +16,9 @@ from flowlaw.spec.relations.settings import Settings
 F = TypeVar("F", bound=Callable[..., Any])
 Rule = Callable[..., Expr]  # takes the settings and the arguments
 _MODULES = (
-    "casts operators numbers texts patterns times collections lambdas documents hashes aggregates"
-    " derived"
+    "casts operators numbers texts patterns times lambdas documents hashes aggregates derived"
+    " collections.structs collections.arrays collections.maps collections.items"
+    " collections.generators"
 )
 
 # Spark has more forms of these than the table.

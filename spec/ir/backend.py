@@ -25,6 +25,8 @@ class Group:
 
 
 class Backend(ABC):
+    has_sql_session = False
+
     lifter: Any = None  # what runs the program, unless Python itself does
 
     @abstractmethod

@@ -11,7 +11,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.frames.session import SparkSession, SQLContext
 from flowlaw.spec.frontends.spark import context, values
 from flowlaw.spec.frontends.spark.modules import Py4JJavaError, ResultIterable, portable_hash
 from flowlaw.spec.frontends.spark.rdd import RDD
@@ -22,13 +22,13 @@ NAMES: dict[str, Any] = {
     for item in list[Any](
         [
             *(RDD, Py4JJavaError, ResultIterable, portable_hash),
-            *(context.SparkContext, SparkSession),
+            *(context.SparkContext, SparkSession, SQLContext),
             *(values.Accumulator, values.AccumulatorParam, values.Broadcast, values.Row),
             *(values.SparkConf, values.StatCounter, values.StorageLevel),
             *failures.CLASSES.values(),
         ]
     )
-}
+} | {"HiveContext": SQLContext}
 PACKAGES = ("pyspark", "py4j", "findspark")
 _HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-ins claim to be
 _MEMBERS: dict[str, dict[str, Any]] = {
@@ -41,6 +41,7 @@ _MEMBERS: dict[str, dict[str, Any]] = {
 _CLASSES = {
     name: module
     for module, names in {
+        "actions": "Observation", "session": "RuntimeConfig UDFRegistration",
         "dataframe": "DataFrame", "column": "Column", "window": "Window WindowSpec",
         "groups": "GroupedData", "missing": "DataFrameNaFunctions", "catalog": "Catalog",
         "statistics": "DataFrameStatFunctions", "udfs": "UserDefinedFunction",
@@ -52,13 +53,13 @@ _CLASSES = {
 _DELTA = ("DeltaTable", "DeltaMergeBuilder", "configure_spark_with_delta_pip")
 _ALSO = {
     **dict.fromkeys(("delta", "delta.tables"), _DELTA),
-    "pyspark": ("SparkFiles", "TaskContext", "SQLContext", "HiveContext"),
-    "pyspark.sql": ("SQLContext", "HiveContext", *_CLASSES),
+    "pyspark": ("SparkFiles", "TaskContext"),
+    "pyspark.sql": tuple(_CLASSES),
     "pyspark.sql.window": ("Window", "WindowSpec"),
 }
 _NEED_A_CLUSTER = {
     *("SparkContext", "SparkSession", "SparkConf", "RDD"),
-    *("Py4JJavaError", "portable_hash"),
+    *("Py4JJavaError", "PythonException", "portable_hash"),
 }
 
 

@@ -55,6 +55,10 @@ for _name, _bases in {
     "ArrayIndexOutOfBoundsException": (),
     "DateTimeException": (),
     "PythonException": (),
+    "QueryExecutionException": (),
+    "SparkNoSuchElementException": (),
+    "StreamingQueryException": (),
+    "UnknownException": (),
     "SparkRuntimeException": (),
     "SparkUpgradeException": (),
     "UnsupportedOperationException": (),
@@ -62,6 +66,8 @@ for _name, _bases in {
         f"PySpark{builtin.__name__}": ("PySparkException", builtin)
         for builtin in (AssertionError, AttributeError, IndexError, KeyError, RuntimeError)
     },
+    "PySparkImportError": ("PySparkException", ImportError),
+    "PySparkNotImplementedError": ("PySparkException", NotImplementedError),
     "PySparkTypeError": ("PySparkException", TypeError),
     "PySparkValueError": ("PySparkException", ValueError),
 }.items():

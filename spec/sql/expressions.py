@@ -271,7 +271,8 @@ class Expressions:
     def _within_group(self, node: Any) -> Syntax:
         call, (key, *others) = self.expression(node.this), node.expression.expressions
         is_plain = not others and not key.args.get("desc")
-        if not (is_plain and isinstance(call, s.Apply) and call.name == "percentile_cont"):
+        is_known = isinstance(call, s.Apply) and call.name == "percentile_cont"
+        if not (is_plain and is_known and isinstance(call, s.Apply)) or call.is_distinct:
             refuse(described(node))
         return s.Apply("percentile_cont", (self.expression(key.this), *call.args))
 
@@ -335,6 +336,8 @@ class Expressions:
                 refuse(f"the frame {described(node)}")
             return int(value.name) * (-1 if side == "PRECEDING" else 1)
 
+        if len({literals.interval(part).type for part in node.find_all(exp.Interval)}) > 1:
+            refuse("a frame between intervals of different units")
         if (kind := node.args["kind"].upper()) not in ("ROWS", "RANGE"):
             refuse(f"a frame of {kind}")
         return x.Span(kind == "ROWS", bound("start", "PRECEDING"), bound("end", "FOLLOWING"))

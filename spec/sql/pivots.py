@@ -7,7 +7,8 @@ from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.analysis.resolution import resolved
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.functions import coercion, collections
+from flowlaw.spec.functions import coercion
+from flowlaw.spec.functions.collections import structs
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -60,7 +61,7 @@ def _unpivoted(scope: Scope, options: list[selection.Item], label: str, node: An
     columns = [column for _, column in options]
     values = coercion.unified("unpivot", settings, columns)
     labels = (x.literal(attribute.name, dt.STRING) for attribute, _ in options)
-    rows = (collections.struct(settings, names, pair) for pair in zip(labels, values, strict=True))
+    rows = (structs.struct(settings, names, pair) for pair in zip(labels, values, strict=True))
     pairs = apply("inline", settings, apply("array", settings, *rows))
     kept = [item for item in scope.expanded(s.Star()) if item[1] not in columns]
     frame = selection.selected(scope.frame, [*kept, (Attribute(label), pairs)], scope.environment)

@@ -244,5 +244,5 @@ class Column(StandIn):
     def transform(self, f: Callable[["Column"], "Column"]) -> "Column":
         return f(self)
 
-    def outer(self) -> NoReturn:
-        refuse("Column.outer")
+    def outer(self) -> "Column":
+        return Column(s.Apply("outer", (self._syntax,)))

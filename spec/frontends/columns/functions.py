@@ -1,6 +1,7 @@
 """The stand-in for `pyspark.sql.functions`. What a function means is in `spec.functions`."""
 
 import builtins
+import dataclasses
 import inspect
 import itertools
 from collections.abc import Callable
@@ -28,13 +29,14 @@ from flowlaw.spec.relations.failures import refuse
 _TABLE = """
 e pi curdate>current_date current_date current_timestamp current_timezone localtimestamp now:
 cume_dist dense_rank percent_rank rank row_number monotonically_increasing_id spark_partition_id:
-current_catalog:
+current_catalog input_file_name:
 nullifzero zeroifnull isnan isnotnull isnull abs acos acosh asin asinh atan atanh bin cbrt: col
 cos cosh cot csc degrees exp expm1 factorial hex ln log10 log1p log2 negative positive: col
 radians rint sec sign signum sin sinh sqrt tan tanh unhex negate>negative: col
-to_binary: col format?
+to_binary try_to_binary: col format?
 make_ym_interval: years? months?
 make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
+try_make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
 window: timeColumn 'windowDuration slideDuration!None startTime!None
 ascii base64 bit_length char initcap length lower octet_length soundex unbase64 upper: col
 bit_count bitwise_not>~ bitwiseNOT>~ toDegrees>degrees toRadians>radians typeof quote: col
@@ -55,7 +57,7 @@ array_except array_intersect array_union map_from_arrays: col1 col2
 regr_avgx regr_avgy regr_count regr_intercept regr_slope regr_sxx regr_sxy regr_syy: y x
 nvl2: col1 col2 col3
 chr: n
-rand randn: 'seed?
+rand randn random>rand: 'seed?
 uuid: seed!None
 ilike like: str pattern escapeChar?
 regexp regexp_like rlike regexp_count regexp_substr: str regexp
@@ -94,6 +96,8 @@ substring_index: str 'delim 'count
 translate: srcCol 'matching 'replace
 bit_get getbit: col pos
 shiftleft shiftright shiftrightunsigned sha2 shiftLeft>shiftleft shiftRight>shiftright: col 'numBits
+shiftRightUnsigned>shiftrightunsigned: col 'numBits
+parse_url: url partToExtract key?
 add_months: start months
 date_add date_sub dateadd>date_add: start days
 date_diff datediff: end start
@@ -108,7 +112,8 @@ last_day: date
 make_date: year month day
 make_dt_interval: days? hours? mins? secs?
 make_timestamp: years? months? days? hours? mins? secs? timezone? date!None time!None
-make_timestamp_ltz: years months days hours mins secs timezone?
+try_make_timestamp: years? months? days? hours? mins? secs? timezone? date!None time!None
+make_timestamp_ltz try_make_timestamp_ltz: years months days hours mins secs timezone?
 months_between: date1 date2 'roundOff?
 next_day: date 'dayOfWeek
 timestamp_add>timestampadd: 'unit quantity ts
@@ -148,6 +153,7 @@ ntile: 'n
 get_json_object: col 'path
 json_tuple: col *'fields
 to_json: col 'options?
+schema_of_json: 'json 'options?
 assert_true: col 'errMsg?
 raise_error: 'errMsg
 """
@@ -283,6 +289,21 @@ def count_distinct(col: Any, *cols: Any) -> Column:
 @_also("sumDistinct")
 def sum_distinct(col: Any) -> Column:
     return Column(s.Apply("sum", (column_of(col),), is_distinct=True))
+
+
+def _distinct(name: str) -> Callable[..., Column]:
+    def function(col: Any, delimiter: Any = None) -> Column:
+        return Column(dataclasses.replace(NAMES[name](col, delimiter)._syntax, is_distinct=True))
+
+    return function
+
+
+NAMES |= {f"{name}_distinct": _distinct(name) for name in ("listagg", "string_agg")}
+
+
+@_also("call_udf")
+def call_function(funcName: str, *cols: Any) -> Column:
+    return Column(s.Apply(funcName.lower(), tuple(map(column_of, cols))))
 
 
 @_also()

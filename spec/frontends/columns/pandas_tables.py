@@ -2,20 +2,17 @@
 
 import functools
 import importlib
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from flowlaw.spec.analysis.frames import Frame, literal_frame
-from flowlaw.spec.frontends.columns import conversions, types, udfs
-from flowlaw.spec.functions.row_functions import Context, compiled
+from flowlaw.spec.frontends.columns import conversions, udfs
 from flowlaw.spec.relations import datatypes as dt
-from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.expressions import Call, Expr
+from flowlaw.spec.relations.expressions import Call
 from flowlaw.spec.relations.failures import OutOfModel, PySparkException, error, refuse
 from flowlaw.spec.relations.settings import Settings
 
@@ -121,7 +118,7 @@ def _by_arrow(table: Any, kind: DataType | None, names: Sequence[str], settings:
     return literal_frame((conversions.from_python(row, kind) for row in rows), kind)
 
 
-def _rows_of(table: Any, schema: DataType, settings: Settings) -> list[tuple[Any, ...]]:
+def rows_of(table: Any, schema: DataType, settings: Settings) -> list[tuple[Any, ...]]:
     if not isinstance(table, pd.DataFrame):
         raise error("PythonException", None, "The function should return a pandas.DataFrame")
     if table.empty and not len(table.columns):
@@ -150,11 +147,11 @@ class BySeries(udfs.RowByRow):
             cut = len(given) - len(self.keywords)
             named = dict(zip(self.keywords, given[cut:], strict=True))
             with udfs.in_worker():
-                result = self.function(*given[:cut], **named)
+                result = self._called(given[:cut], named)
                 if len(result) != size:
                     raise ValueError("the result is not as long as the input")
             if self.type.name == "struct":
-                return _rows_of(result, self.type, call.settings)
+                return rows_of(result, self.type, call.settings)
             return [udfs.result_of(_plain(v, self.type, call.settings), self.type) for v in result]
 
         (alone,) = results(1)
@@ -162,37 +159,35 @@ class BySeries(udfs.RowByRow):
             raise OutOfModel("a pandas UDF whose result for a row depends on its batch")
         return alone
 
+    def _called(self, given: list[Any], named: dict[str, Any]) -> Any:
+        return self.function(*given, **named)
+
 
 @dataclass(frozen=True)
-class _Batched:
-    function: Callable[..., Any]
-    source: DataType
-    target: DataType
-    settings: Settings
-    keys: tuple[Expr, ...] | None = None  # without them, the function maps an iterator
+class ByIterator(BySeries):
+    def _called(self, given: list[Any], named: dict[str, Any]) -> Any:
+        return pd.concat(self.function(iter([tuple(given) if given[1:] else given[0]]), **named))
 
-    def __call__(self, rows: Rows) -> list[tuple[Any, ...]]:
-        table = table_of(rows, self.source, self.settings)
-        keys = (compiled(key)(rows[0], Context()) for key in self.keys or ())
-        key = tuple(map(conversions.to_python, keys, (key.type for key in self.keys or ())))
+
+@dataclass(frozen=True)
+class ByGroup(udfs.RowByRow):
+    """Its one argument is the list of a group's rows."""
+
+    takes_group = True
+
+    def run(self, call: Call, values: Sequence[Any]) -> Any:
+        table = table_of(values[0], call.args[0].type.element, call.settings)
+        given = [table[name] for name in table]
+        cut = len(given) - len(self.keywords)
         with udfs.in_worker():
-            if self.keys is None:
-                results = list(self.function(iter([table] if rows else [])))
-            else:
-                takes_key = len(inspect.getfullargspec(self.function).args) == 2
-                results = [self.function(key, table) if takes_key else self.function(table)]
-        try:
-            return [row for each in results for row in _rows_of(each, self.target, self.settings)]
-        except OutOfModel as unknown:
-            refuse(str(unknown))
+            result = self.function(
+                *given[:cut], **dict(zip(self.keywords, given[cut:], strict=True))
+            )
+        return udfs.result_of(_plain(result, self.type, call.settings), self.type)
 
 
-def batched(
-    frame: Frame, keys: Sequence[Expr] | None, function: Any, schema: Any, settings: Settings
-) -> Frame:
-    """Return the frame of `applyInPandas`, or without `keys` that of `mapInPandas`."""
-    kind, own = types.as_ours(schema), None if keys is None else tuple(keys)
-    if keys is not None and (not keys or "Iter" in str(getattr(function, "__annotations__", ""))):
-        refuse("applyInPandas without keys, or of an iterator,")
-    run = _Batched(function, frame.schema, kind, settings, own)
-    return Frame.of(n.Batches((frame.exposed.relation,), own or (), run, kind), kind.names, frame)
+RUNNERS: dict[int, type[udfs.RowByRow]] = {
+    udfs.PandasUDFType.SCALAR: BySeries,
+    udfs.PandasUDFType.SCALAR_ITER: ByIterator,
+    udfs.PandasUDFType.GROUPED_AGG: ByGroup,
+}

@@ -91,6 +91,10 @@ class ArrayType(DataType):
     def __init__(self, elementType: Any, containsNull: bool = True) -> None:
         self.elementType, self.containsNull = elementType, containsNull
 
+    @staticmethod
+    def fromJson(json: Mapping[str, Any]) -> Any:
+        return from_json(json)
+
     def jsonValue(self) -> Any:
         return {"type": self.typeName(), **_as_json(self)}
 
@@ -99,6 +103,10 @@ class MapType(DataType):
     def __init__(self, keyType: Any, valueType: Any, valueContainsNull: bool = True) -> None:
         self.keyType, self.valueType = keyType, valueType
         self.valueContainsNull = valueContainsNull
+
+    @staticmethod
+    def fromJson(json: Mapping[str, Any]) -> Any:
+        return from_json(json)
 
     def jsonValue(self) -> Any:
         return {"type": self.typeName(), **_as_json(self)}
@@ -171,6 +179,14 @@ class StructType(DataType):
 
     def treeString(self, maxDepth: int | None = None) -> str:
         return tree(as_ours(self), maxDepth)
+
+    def toDDL(self) -> str:
+        fields = dt.fields_of(kind := as_ours(self))
+        nulls = (null for part in kind.parts for inner in part.within() for null in inner.nulls)
+        is_plain = all(name.isidentifier() for part in kind.within() for name in part.names)
+        if not is_plain or not all(nulls) or any(field.metadata for field in self):
+            refuse("the DDL of this schema")
+        return ",".join(f"{name} {t.sql}{' NOT NULL' * (not null)}" for name, t, null in fields)
 
     def toNullable(self) -> Any:
         return as_theirs(as_ours(self).bare, [field.metadata for field in self])
@@ -259,6 +275,18 @@ def as_theirs(kind: dt.DataType, metadata: Sequence[Any] = (), module: Any = Non
         case "duration":
             return t.DayTimeIntervalType(kind.precision - 2, kind.scale - 2)
     return getattr(t, _CLASS_NAMES[kind])()
+
+
+def _inferred(value: Any) -> Any:
+    from flowlaw.spec.frontends.columns import conversions
+
+    return as_theirs(conversions.inferred([value]))
+
+
+# They are private, but libraries call them.
+NAMES["_infer_type"] = _inferred
+NAMES["_parse_datatype_string"] = DataType.fromDDL
+NAMES["_parse_datatype_json_string"] = lambda text: from_json(json.loads(text))
 
 
 def row_of(names: Sequence[str], values: Sequence[Any]) -> Any:

@@ -2,10 +2,11 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.errors import FlowlawError, function_name
@@ -19,6 +20,7 @@ from flowlaw.spec.relations.failures import OutOfModel, error, misuse, refuse
 
 class PandasUDFType:
     SCALAR, GROUPED_MAP, GROUPED_AGG, SCALAR_ITER = 200, 201, 202, 204
+    GROUPED_AGG_ITER = 217
 
 
 @contextmanager
@@ -66,6 +68,7 @@ class RowByRow:
     function: Callable[..., Any]
     type: DataType
     keywords: tuple[str, ...] = ()  # the names of the last arguments
+    takes_group: ClassVar[bool] = False
 
     def run(self, call: Call, values: Sequence[Any]) -> Any:
         given = [conversions.to_python(v, a.type) for v, a in zip(values, call.args, strict=True)]
@@ -98,20 +101,20 @@ class UserDefinedFunction:
 
     def __call__(self, *args: Any, **named: Any) -> Column:
         kind, make = types.as_ours(self._declared), RowByRow
-        if self.evalType == PandasUDFType.SCALAR:
-            from flowlaw.spec.frontends.columns.pandas_tables import BySeries
+        if self.evalType not in (100, 101):
+            from flowlaw.spec.frontends.columns.pandas_tables import RUNNERS
 
-            make = BySeries
-        elif self.evalType not in (100, 101):
-            refuse(f"the pandas UDF {self._name}, which does not map series to a series,")
+            make = RUNNERS.get(self.evalType) or refuse(f"a UDF of the kind of {self._name}")
         given = tuple(map(column_of, (*args, *named.values())))
         return Column(s.Udf(self._name, given, kind, make(self.func, kind, tuple(named))))
 
 
 def udf(f: Any = None, returnType: Any = dt.STRING, *, useArrow: Any = None) -> Any:
-    if callable(f):
-        return UserDefinedFunction(f, returnType)
-    return functools.partial(UserDefinedFunction, returnType=returnType if f is None else f)
+    if not callable(f):
+        return functools.partial(udf, returnType=returnType if f is None else f)
+    hints = getattr(f, "__annotations__", {}).values()
+    takes_series = useArrow is None and any(re.search(r"\bSeries\b", str(hint)) for hint in hints)
+    return pandas_udf(f, returnType) if takes_series else UserDefinedFunction(f, returnType)
 
 
 def pandas_udf(f: Any = None, returnType: Any = None, functionType: Any = None) -> Any:
@@ -119,8 +122,10 @@ def pandas_udf(f: Any = None, returnType: Any = None, functionType: Any = None) 
         kind, form = (returnType, functionType) if f is None else (f, functionType or returnType)
         return functools.partial(pandas_udf, returnType=kind, functionType=form)
     if functionType is None:
-        hint = inspect.signature(f).return_annotation
-        is_table = any(word in str(hint) for word in ("Series", "DataFrame", "_empty"))
-        is_scalar = is_table and "Iter" not in str(hint)
-        functionType = PandasUDFType.SCALAR if is_scalar else PandasUDFType.GROUPED_AGG
+        signature = inspect.signature(f)
+        result = str(signature.return_annotation)
+        is_table = any(word in result for word in ("Series", "DataFrame", "_empty"))
+        functionType = PandasUDFType.SCALAR if is_table else PandasUDFType.GROUPED_AGG
+        if "Iter" in str(signature):
+            functionType = PandasUDFType.SCALAR_ITER if is_table else PandasUDFType.GROUPED_AGG_ITER
     return UserDefinedFunction(f, returnType, evalType=functionType)

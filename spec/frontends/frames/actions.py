@@ -13,7 +13,7 @@ from flowlaw.spec.frontends.columns.column import StandIn
 from flowlaw.spec.frontends.frames import display
 from flowlaw.spec.frontends.spark.values import StorageLevel
 from flowlaw.spec.relations import nodes as n
-from flowlaw.spec.relations.failures import misuse, reject
+from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse, reject
 
 _IN_MEMORY_AND_ON_DISK = StorageLevel(True, True, False, True)
 
@@ -26,9 +26,24 @@ def _view(replaces: bool, is_global: bool) -> Callable[..., None]:
     return method
 
 
+class Observation:
+    _measures: Any = None
+
+    def __init__(self, name: str | None = None) -> None:
+        self._name = name
+
+    @property
+    def get(self) -> dict[str, Any]:
+        if self._measures is None:
+            misuse("NO_OBSERVE_BEFORE_GET", "Call `observe` first", "PySparkAssertionError")
+        return dict(self._measures.first().asDict())
+
+
 class Actions(StandIn):
     _home = "dataframe"
     isStreaming, is_cached, storageLevel = False, False, StorageLevel.NONE
+    _inside: Environment | None = None  # while it is built as a correlated subquery
+    _is_report = False  # of a statement such as SHOW TABLES
 
     def __init__(self, frame: Frame, spark: Any) -> None:
         self._frame, self._spark = frame, spark
@@ -41,7 +56,7 @@ class Actions(StandIn):
 
     @property
     def _environment(self) -> Environment:
-        found: Environment = self._spark._environment()
+        found: Environment = self._inside or self._spark._environment()
         return found
 
     @property
@@ -49,7 +64,9 @@ class Actions(StandIn):
         return Scope(self._frame, self._environment)
 
     def _new(self, frame: Frame) -> Self:
-        return type(self)(frame, self._spark)
+        made = type(self)(frame, self._spark)
+        made._inside = self._inside
+        return made
 
     @functools.cached_property  # as in PySpark, where some code changes it in place
     def schema(self) -> Any:
@@ -103,6 +120,22 @@ class Actions(StandIn):
 
     def isEmpty(self) -> bool:
         return self.limit(1).count() == 0
+
+    def isLocal(self) -> bool:
+        if isinstance(self._frame.relation, n.Values) and not self._is_report:
+            refuse("whether rows that were given or read are local")
+        return self._is_report
+
+    def inputFiles(self) -> list[str]:
+        if IN_CHECK.get():
+            refuse("DataFrame.inputFiles in a check")
+        return sorted({name for step in self._frame.lineage() for name in step.files})
+
+    def observe(self, observation: Any, *exprs: Any) -> Self:
+        measures = self.agg(*exprs)  # type: ignore[attr-defined]
+        if isinstance(observation, Observation):  # a name is only for listeners
+            observation._measures = measures
+        return self
 
     def foreach(self, f: Callable[[Any], None]) -> None:
         self.rdd.foreach(f)

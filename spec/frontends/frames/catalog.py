@@ -38,6 +38,16 @@ class Database(NamedTuple):
     catalog: str = "spark_catalog"
 
 
+class ColumnOfTable(NamedTuple):
+    name: str
+    description: str | None
+    dataType: str
+    nullable: bool
+    isPartition: bool
+    isBucket: bool = False
+    isCluster: bool = False
+
+
 def parts_of(name: str) -> tuple[str, ...]:
     if not re.fullmatch(rf"\s*({_PART})(\s*\.\s*({_PART}))*\s*", name):
         condition = "INVALID_IDENTIFIER" if "-" in name else "PARSE_SYNTAX_ERROR"
@@ -78,7 +88,8 @@ class Catalog:
 
     def environment(self) -> Environment:
         zone = "UTC" if IN_CHECK.get() else settings.process_zone()
-        return Environment(settings.read(self._conf, zone, self._dialect), self._store.serials)
+        own = settings.read(self._conf, zone, self._dialect)
+        return Environment(own, self._store.serials, functions=self._functions)
 
     def registered_function(self, name: str, args: tuple[s.Syntax, ...]) -> s.Syntax | None:
         call = self._functions.get(name.lower())
@@ -216,6 +227,14 @@ class Catalog:
         for _, (name, _) in sorted(self._views.items()):
             found.append(Table(name, None, [], None, "TEMPORARY", True))
         return [table for table in found if _fits(table.name, pattern)]
+
+    def listColumns(self, tableName: str, dbName: str | None = None) -> list[ColumnOfTable]:
+        parts = (*([dbName] if dbName else []), *parts_of(tableName))
+        schema = self.frame_named(parts).schema
+        stored = None if self._view(parts) else self._store.held.get(self._full_name(parts))
+        keys = stored.partitioning if stored else ()
+        fields = zip(schema.names, schema.parts, schema.nulls, strict=True)
+        return [ColumnOfTable(name, None, str(t), null, name in keys) for name, t, null in fields]
 
     def dropTempView(self, viewName: str) -> bool:
         self._cached.discard(viewName.lower())

@@ -236,7 +236,7 @@ def _details(target: Target) -> tuple[str, ...]:
     shown = (
         [] if target.is_table or target.format in (None, "parquet", "delta") else [target.format]
     )
-    options = o.telling(target.options, o.WRITE.get(target.format or ""))
+    options = o.telling(target.options, target.format or "", o.WRITE)
     partitioning = [f"by {' and '.join(target.partitioning)}"] if target.partitioning else []
     is_delta = target.format == "delta" and not target.is_table
     pairs = (f"{name}={value}" for name, value in options.items())

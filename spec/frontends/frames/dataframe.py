@@ -16,8 +16,10 @@ from flowlaw.spec.frontends.columns.column import (
     required,
     spread,
 )
-from flowlaw.spec.frontends.frames import groups, missing, statistics
+from flowlaw.spec.frontends.frames import groups, missing, reshaping, statistics
 from flowlaw.spec.frontends.frames.actions import Actions
+from flowlaw.spec.frontends.frames.correlation import Correlated, reads_outer
+from flowlaw.spec.frontends.frames.session import RANGE
 from flowlaw.spec.functions import coercion, patterns
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -33,10 +35,8 @@ JOINS = {
     for name in names.split()
 }  # fmt: skip
 _NOT_MODELLED = """
-    _jdf asTable dropDuplicatesWithinWatermark executionInfo freqItems inputFiles
-    lateralJoin mapInArrow mergeInto metadataColumn observe pandas_api plot
-    repartitionById sameSemantics semanticHash transpose withWatermark
-    writeStream zip zipWithIndex isLocal nearestByJoin
+    _jdf asTable dropDuplicatesWithinWatermark executionInfo lateralJoin mergeInto metadataColumn
+    nearestByJoin pandas_api plot repartitionById semanticHash withWatermark writeStream
 """.split()
 
 
@@ -108,14 +108,19 @@ class DataFrame(Actions):
 
         return [at(col) if type(col) is int else col for col in spread(cols)]
 
-    def select(self, *cols: Any) -> Self:
-        return self._new(selection.select(self._frame, columns_of(cols), self._environment))
+    def select(self, *cols: Any) -> Any:
+        items = columns_of(cols)
+        if not self._inside and reads_outer(items):
+            return Correlated(self).select(*cols)
+        return self._new(selection.select(self._frame, items, self._environment))
 
-    def selectExpr(self, *expr: Any) -> Self:
+    def selectExpr(self, *expr: Any) -> Any:
         return self.select([Column(parsed(text)) for text in spread(expr)])
 
-    def filter(self, condition: Any) -> Self:
+    def filter(self, condition: Any) -> Any:
         test = parsed(condition) if isinstance(condition, str) else column_of(condition)
+        if not self._inside and reads_outer([test]):
+            return Correlated(self).filter(condition)
         if self._regrouped and (frame := self._regrouped([test], having=test)):
             return self._new(frame)
         return self._new(selection.filtered(self._frame, test, self._environment))
@@ -242,25 +247,8 @@ class DataFrame(Actions):
     subtract, exceptAll = _combining("except", False), _combining("except", True)
 
     def unionByName(self, other: Any, allowMissingColumns: bool = False) -> "DataFrame":
-        key, frames = self._scope.settings.key, (self._frame, frame_in(other))
-        left, right = ({key(a.name): (a, c) for a, c in df._items()} for df in (self, other))
-        if [len(left), len(right)] != [len(frame.names) for frame in frames]:
-            reject("COLUMN_ALREADY_EXISTS", "A side of the union has a column twice")
-        if not allowMissingColumns:
-            for name in (name for name in left if name not in right):
-                message = f'Cannot resolve column name "{name}" among ({", ".join(other.columns)}).'
-                reject("UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", message)
-            if len(left) != len(right):
-                reject("NUM_COLUMNS_MISMATCH", "The inputs have different numbers of columns")
-        for name in left.keys() & right.keys():
-            a, b = (
-                [key(n) for t in x[name][1].type.within() for n in t.names] for x in (left, right)
-            )
-            if a != b:
-                refuse("`unionByName` of structs with different fields")
-        every = {**left, **{name: item for name, item in right.items() if name not in left}}
-        blanks = {k: (Attribute(a.name), x.literal(None, c.type)) for k, (a, c) in every.items()}
-        first, second = ([*(blanks | side).values()] for side in (left, right))
+        frame_in(other)
+        first, second = reshaping.aligned(self, other, allowMissingColumns)
         return self._of_items(first).union(other._of_items(second))
 
     def distinct(self) -> Self:
@@ -344,33 +332,30 @@ class DataFrame(Actions):
     def agg(self, *exprs: Any) -> Any:
         return self.groupBy().agg(*exprs)
 
-    def unpivot(self, ids: Any, values: Any, variableColumnName: str, valueColumnName: str) -> Self:
-        kept = selection.items_of(columns_of([ids]), self._scope)
-        turned = [item for item in self._items() if item[1] not in [c for _, c in kept]]
-        if values is not None:
-            turned = selection.items_of(columns_of([values]), self._scope)
-        if not turned:
-            reject("UNPIVOT_REQUIRES_VALUE_COLUMNS", "At least one value column is needed")
-        kinds = [column.type for _, column in turned]
-        if len({kind.name == "string" for kind in kinds if kind.name != "void"}) > 1 or (
-            coercion.widest(self._scope.settings, kinds) is None
-        ):
-            reject("UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "The value columns have no common type")
-        values = coercion.unified("unpivot", self._scope.settings, [c for _, c in turned])
-        labels = (x.literal(attribute.name, dt.STRING) for attribute, _ in turned)
-        rows = zip(map(s.Value, labels), map(s.Value, values), strict=True)
-        pairs = s.Apply("inline", (s.Apply("array", tuple(s.Apply("struct", r) for r in rows)),))
-        named = s.Alias(pairs, (variableColumnName, valueColumnName))
-        return self._of_items([*kept, *selection.items_of([named], self._scope)])
+    def _batched(self, keys: Any, func: Any, schema: Any, is_arrow: bool) -> Self:
+        from flowlaw.spec.frontends.columns import batches
 
-    melt = unpivot
+        settings = self._scope.settings
+        return self._new(batches.batched(self._frame, keys, func, schema, settings, is_arrow))
 
     def mapInPandas(self, func: Any, schema: Any, barrier: bool = False) -> Self:
-        from flowlaw.spec.frontends.columns import pandas_tables
+        return self._batched(None, func, schema, is_arrow=False)
 
-        return self._new(
-            pandas_tables.batched(self._frame, None, func, schema, self._scope.settings)
-        )
+    def mapInArrow(self, func: Any, schema: Any, barrier: bool = False) -> Self:
+        return self._batched(None, func, schema, is_arrow=True)
+
+    def sameSemantics(self, other: Any) -> bool:
+        """Spark compares plans, so this answers only where they are one, or their rows differ."""
+        ours, theirs = self._frame.exposed, frame_in(other).exposed
+        sources = [{step for step in f.lineage() if not step.parents} for f in (ours, theirs)]
+        are_ranges = all(step.schema is RANGE for step in sources[0] | sources[1])
+        if ours.relation is theirs.relation and (sources[0] == sources[1] or are_ranges):
+            return True
+        if sorted(map(repr, self._spark._rows(ours))) == sorted(
+            map(repr, other._spark._rows(theirs))
+        ):
+            refuse("sameSemantics of two plans with the same rows")
+        return False
 
     def scalar(self) -> Column:
         return Column(s.Query(lambda _: self._frame))
@@ -380,6 +365,9 @@ class DataFrame(Actions):
 
     na, stat = property(missing.DataFrameNaFunctions), property(statistics.DataFrameStatFunctions)
     dropna, fillna, replace = missing.dropna, missing.fillna, missing.replace
+    unpivot = melt = reshaping.unpivot
+    transpose, zip, zipWithIndex = reshaping.transpose, reshaping.zipped, reshaping.zipWithIndex
+    freqItems = statistics.freqItems
     describe, summary = statistics.describe, statistics.summary
     corr, cov, crosstab = statistics.corr, statistics.cov, statistics.crosstab
     approxQuantile, randomSplit = statistics.approxQuantile, statistics.randomSplit

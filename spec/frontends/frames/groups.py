@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -92,9 +93,8 @@ class GroupedData(StandIn):
         if not isinstance(exprs[0], dict):
             assert all(type(each).__name__ == "Column" for each in exprs), "exprs should be Columns"
             return self._aggregated([required(each, "exprs") for each in exprs])
-        if len(exprs[0]) > 1:
-            return self._aggregated(_in_java_order(exprs[0]))
-        return self._aggregated([_measure(*pair) for pair in exprs[0].items()])
+        names = _in_java_order(list(exprs[0]))
+        return self._aggregated([_measure(name, exprs[0][name]) for name in names])
 
     def count(self) -> Any:
         return self._aggregated([s.Alias(s.Apply("count", (s.Star(),)), ("count",))])
@@ -123,11 +123,15 @@ class GroupedData(StandIn):
         return self.applyInPandas(udf.func, udf.returnType)
 
     def applyInPandas(self, func: Any, schema: Any) -> Any:
-        from flowlaw.spec.frontends.columns import pandas_tables
+        return self._applied(func, schema, is_arrow=False)
 
+    def applyInArrow(self, func: Any, schema: Any) -> Any:
+        return self._applied(func, schema, is_arrow=True)
+
+    def _applied(self, func: Any, schema: Any, is_arrow: bool) -> Any:
         df = self._df._new(self._df._frame.exposed)
         keys = [expr for _, expr in selection.items_of(self._keys, df._scope)]
-        return df._new(pandas_tables.batched(df._frame, keys, func, schema, df._scope.settings))
+        return df._batched(keys, func, schema, is_arrow)
 
 
 def _measure(column: str, function: str) -> s.Syntax:
@@ -135,15 +139,30 @@ def _measure(column: str, function: str) -> s.Syntax:
     return s.Alias(call, (titles.text(call),))
 
 
-def _in_java_order(measures: dict[str, str]) -> list[s.Syntax]:
+def _java_hash(text: str) -> int:
+    code, units = 0, text.encode("utf-16-be")
+    for i in range(0, len(units), 2):
+        code = (code * 31 + int.from_bytes(units[i : i + 2])) % 2**32
+    return code
+
+
+def _in_trie_order(names: Sequence[str], shift: int = 0) -> list[str]:
+    """Scala's HashMap lists the keys that are alone in their slot, and then each fuller slot."""
+    if shift > 32:
+        refuse("the order of `agg` with names that have one hash")
+    slots = defaultdict(list)
+    for name in names:
+        code = (_java_hash(name) + ~(_java_hash(name) << 9)) % 2**32
+        code ^= code >> 14
+        code = (code + (code << 4)) % 2**32
+        slots[(code ^ code >> 10) >> shift & 31].append(name)
+    in_order = [slots[slot] for slot in sorted(slots)]
+    below = (name for own in in_order if own[1:] for name in _in_trie_order(own, shift + 5))
+    return [*(own[0] for own in in_order if not own[1:]), *below]
+
+
+def _in_java_order(names: Sequence[str]) -> list[str]:
     """The dict becomes a Java HashMap, and Scala keeps the order of that for up to four keys."""
-    if len(measures) > 4:
-        refuse("the order of the columns of `agg` with a dict of more than four entries")
-
-    def bucket(name: str) -> int:
-        code, units = 0, name.encode("utf-16-be")
-        for i in range(0, len(units), 2):
-            code = (code * 31 + int.from_bytes(units[i : i + 2])) % 2**32
-        return (code ^ code >> 16) % 16
-
-    return [_measure(name, measures[name]) for name in sorted(measures, key=bucket)]
+    if len(names) > 4:
+        return _in_trie_order(names)
+    return sorted(names, key=lambda name: (_java_hash(name) ^ _java_hash(name) >> 16) % 16)

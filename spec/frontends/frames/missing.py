@@ -113,6 +113,8 @@ def replace(df: Any, to_replace: Any, value: Any = _ABSENT, subset: Any = None) 
 
 
 class DataFrameNaFunctions:
+    __module__ = "pyspark.sql.dataframe"
+
     def __init__(self, df: Any) -> None:
         self.df = df
         self.drop, self.fill, self.replace = df.dropna, df.fillna, df.replace

@@ -1,11 +1,13 @@
 """The stand-in for `DataFrameReader`. A check reads inputs, and anything else reads the disk."""
 
+import dataclasses
 import gzip
 import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from flowlaw.spec.analysis.frames import Frame, literal_frame
@@ -78,7 +80,10 @@ def load(catalog: Catalog, source: Source) -> Frame:
         if source.format == "delta" and not folders.roots_of(source.name):
             reject("PATH_NOT_FOUND", f"Path does not exist: {source.name}")
         schema, rows = from_disk(source, settings)
-        return literal_frame(rows, schema)
+        chosen = o.chosen(dict(source.options), o.READ[source.format], settings)
+        found = folders.files_of([source.name, *source.more_paths], chosen)
+        files = tuple(Path(os.path.abspath(file)).as_uri() for file in found)
+        return dataclasses.replace(literal_frame(rows, schema), files=files)
     is_unknown = key_of(source.name) not in store.held and not is_remote(source.name)
     if is_unknown and source == Source(source.name, "text", more_paths=source.more_paths):
         if folders.roots_of(source.name):  # its lines are read as an RDD's are
@@ -210,7 +215,7 @@ class DataFrameReader(Configured):
         if hasattr(path, "mapPartitions"):
             refuse(f"reading {format} from an RDD")
         first, *rest = map(os.fspath, path if isinstance(path, list | tuple) else [path])
-        telling = o.telling(options, o.READ.get(format))
+        telling = o.telling(options, format, o.READ)
         return Source(first, format, self._schema, tuple(telling.items()), tuple(rest))
 
     def load(

@@ -34,6 +34,7 @@ _DEFAULTS = {
     "spark.sql.sources.default": "parquet",
     "spark.sql.sources.partitionOverwriteMode": "STATIC",
 }
+RANGE = dt.struct([("id", dt.BIGINT, False)])
 _NO_DEFAULT: Any = object()
 
 
@@ -68,7 +69,7 @@ class RuntimeConfig:
             refuse(f"the default of the setting {key}")
         if key not in known:
             message = f'The SQL config "{key}" cannot be found'
-            raise error("SparkRuntimeException", "SQL_CONF_NOT_FOUND", message)
+            raise error("SparkNoSuchElementException", "SQL_CONF_NOT_FOUND", message)
         return known[key]
 
 
@@ -188,6 +189,7 @@ class SparkSession(Partial):
         key = Catalog if self._is_first else self
         installed.adopt()  # PySpark may have been imported since
         if key not in state:
+            run.backend.has_sql_session = True
             state[key] = Catalog(SparkContext.of(run), state.setdefault(Store, Store()), _load)
         catalog: Catalog = state[key]
         if run is not self._session and (self, run) not in state:
@@ -260,7 +262,7 @@ class SparkSession(Partial):
         numbers = builtins.range(int(start), int(end), int(step))
         if len(numbers) > 10 * MOST_LIVE_RECORDS:
             refuse(f"a range of over {10 * MOST_LIVE_RECORDS:,} rows")
-        df = self._wrap(literal_frame(zip(numbers), dt.struct([("id", dt.BIGINT, False)])))
+        df = self._wrap(literal_frame(zip(numbers), RANGE))
         return df if numPartitions is None else df.coalesce(numPartitions)
 
     def table(self, tableName: str) -> "DataFrame":
@@ -276,10 +278,35 @@ class SparkSession(Partial):
         formatter = _Formatter(self.catalog)
         try:
             text = formatter.format(sqlQuery, **kwargs) if kwargs else sqlQuery
-            return self._wrap(statements.run(self.catalog, text, parameters))
+            df = self._wrap(statements.run(self.catalog, text, parameters))
+            df._is_report = not df._frame.parents
+            return df
         finally:
             for name in formatter.views.values():
                 self.catalog.dropTempView(name)
+
+
+class SQLContext:
+    """The way into DataFrames before there were sessions."""
+
+    def __init__(self, sparkContext: Any, sparkSession: Any = None) -> None:
+        self.sparkSession = sparkSession or SparkSession(getattr(sparkContext, "_sc", sparkContext))
+
+    @classmethod
+    def getOrCreate(cls, sc: SparkContext) -> Self:
+        return cls(sc)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in ("setConf", "getConf"):
+            return getattr(self.sparkSession.conf, name[:3])
+        if name not in ("createDataFrame", "range", "read", "sql", "table", "udf"):
+            refuse(f"SQLContext.{name}")
+        return getattr(self.sparkSession, name)
+
+    def registerDataFrameAsTable(self, df: "DataFrame", tableName: str) -> None:
+        df.createOrReplaceTempView(tableName)
 
 
 def _literal(value: Any) -> s.Syntax:

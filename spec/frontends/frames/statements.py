@@ -116,7 +116,7 @@ class _Statement:
         default = self.catalog._conf.get("spark.sql.sources.default", "parquet")
         format = readers.format_named(using.name if using else default)
         path = location.name if location else options.pop("path", "")
-        return Source(path, format, schema, tuple(o.telling(options, o.READ.get(format)).items()))
+        return Source(path, format, schema, tuple(o.telling(options, format, o.READ).items()))
 
     def _create_view(self, node: Any, properties: Mapping[type, Any]) -> None:
         columns = node.this.expressions if isinstance(node.this, exp.Schema) else []
@@ -155,7 +155,9 @@ class _Statement:
         if keys and keys.find(exp.Func):
             refuse("partitioning by anything but the names of columns")
         partitioning = tuple(key.name for key in keys.expressions) if keys else ()
-        options = dict(source.options) | {"overwriteschema": "true"}
+        options = dict(source.options) | {
+            "overwriteschema": text_of(bool(node.args.get("replace")))
+        }
         place = source.name or name
         target = changes.Target(place, not source.name, source.format, partitioning, options)
         if name in self.store.locations and not node.args.get("replace"):

@@ -70,6 +70,15 @@ def approxQuantile(df: Any, col: Any, probabilities: Sequence[float], relativeEr
     return known.agg(applied("percentile_approx", known[0], shares)).first()[0] or []
 
 
+def freqItems(df: Any, cols: Sequence[str], support: float | None = None) -> Any:
+    """While its summary has room, Spark keeps every value."""
+    for name in cols:
+        values = df.select(name).distinct()
+        if values.count() * (support or 0.01) > 1 or values.dropna().count() < values.count():
+            refuse("freqItems of a null, or of more values than it can keep,")
+    return df.agg(*(applied("collect_set", df[name]).alias(f"{name}_freqItems") for name in cols))
+
+
 def sample(df: Any, withReplacement: Any = None, fraction: Any = None, seed: Any = None) -> Any:
     if isinstance(withReplacement, float):
         withReplacement, fraction, seed = (
@@ -105,6 +114,8 @@ def _chance(seed: Any) -> Column:
 
 
 class DataFrameStatFunctions:
+    __module__ = "pyspark.sql.dataframe"
+
     def __init__(self, df: Any) -> None:
         self.df = df
 

@@ -21,6 +21,8 @@ _MODES = {name: name for name in ("append", "overwrite", "ignore", "error")} | d
 
 
 class DataFrameWriter(Configured):
+    __module__ = "pyspark.sql.readwriter"
+
     def __init__(self, df: "Actions") -> None:
         super().__init__(df.sparkSession)
         self._frame, self._mode = df._frame, "error"
@@ -125,6 +127,10 @@ class DataFrameWriterV2:
         return self
 
     tableProperty = option
+
+    def options(self, **options: Any) -> Self:
+        self._writer.options(**options)
+        return self
 
     def partitionedBy(self, *cols: Any) -> Self:
         names = [s.Name((col,)) if isinstance(col, str) else col._syntax for col in cols]

@@ -2,11 +2,20 @@
 
 from typing import Any
 
-from flowlaw.spec.ir.backend import Group
+from flowlaw.spec.ir.backend import Backend, Group
+from flowlaw.spec.relations.failures import CLASSES
 
 
 class Py4JJavaError(Exception):
     """What the driver sees of an error in a task. The task's own error is its `__cause__`."""
+
+
+class PythonException(CLASSES["PythonException"]):  # type: ignore[misc]
+    """The same, once a `SparkSession` has put in its own handler of Java's errors."""
+
+
+def task_error(backend: Backend) -> type[Exception]:
+    return PythonException if backend.has_sql_session else Py4JJavaError
 
 
 class ResultIterable(Group):

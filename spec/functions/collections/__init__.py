@@ -1,0 +1,1 @@
+"""Functions of arrays, maps and structs, and those that give rows."""
