@@ -10,7 +10,7 @@ class Py4JJavaError(Exception):
     """What the driver sees of an error in a task. The task's own error is its `__cause__`."""
 
 
-class PythonException(CLASSES["PythonException"]):  # type: ignore[misc]
+class PythonException(CLASSES["PythonException"]):  # type: ignore[misc, valid-type]
     """The same, once a `SparkSession` has put in its own handler of Java's errors."""
 
 
