@@ -344,6 +344,7 @@ class Tester:
         sizes = list(map(len, records := layout.records))
         if len(self.small_trials) < MOST_GUARDING and sum(sizes) <= len(sizes) + GUARDING_RECORDS:
             self.small_trials.setdefault((subject, repr(records)), trial)
+        self.question.has_queries |= bool(trial.backend.queries)
         self.steps_run += trial.backend.evaluator.size
         self._has_read |= bool(trial.backend.actions or trial.backend.queries) or not isinstance(
             trial.outcome, Raised

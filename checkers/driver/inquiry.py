@@ -59,6 +59,7 @@ def _warm_up(question: Question) -> None:
     solver.unused_context()
     if question.tables:
         registry.load()
+    question.warm_up()
     for function in filter(inspect.isfunction, (adapters.identity, *question.code)):
         if function is adapters.identity or is_user_function(function):
             syntax_of(function)
@@ -134,6 +135,9 @@ class Inquiry:
             if trial := proof_guard.contradiction(proof.models, trials, inputs):
                 shown = "" if self.tester.is_seeded else f" on {trial.layout.records!r}"
                 raise ValueError(f"its terms and a real run of {trial.subject.name} differ{shown}")
+            if (records := question.mistranslated(proof, trials)) is not None:
+                shown = "" if self.tester.is_seeded else f" on {records!r}"
+                raise ValueError(f"its terms and the real rows of a query differ{shown}")
             return proof
 
         return attempted(guarded, deadline, question.subjects[0].where)

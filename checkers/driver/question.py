@@ -53,6 +53,7 @@ class Question(ABC):
             subject.frame_options = FrameOptions(
                 options.check_schema, options.check_order, options.conf
             )
+        self.has_queries = False  # some run has made a DataFrame, as of an RDD
         self.left_out: dict[Omission, None] = {}  # the outputs of scripts that were not judged
 
     @property
@@ -75,6 +76,13 @@ class Question(ABC):
         if not self.options.check_order:
             return self.same(*(without_order(trial.outcome) for trial in (a, b)))
         return self.same(a.outcome, b.outcome) and misplaced(a, b) is None
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Load, before the check is forked, what the next one will need too."""
+
+    def mistranslated(self, proof: Proof, trials: Sequence[Trial]) -> Any:
+        """Return the records of a trial on which a proof's terms do not give a query's rows."""
+        return None
 
     def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
         """Yield rows for each table on which the solver expects the claim to fail."""

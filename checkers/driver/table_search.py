@@ -33,7 +33,8 @@ class TableSearcher(Searcher):
                     with suppress(OutOfTime):
                         for rows in self.question.table_candidates(size, share):
                             plain = plain_layout(source.completed(rows))
-                            others = (Layout(plain, schedule + 1) for schedule in range(SCHEDULES))
+                            others = [plain_layout([some[::-1] for some in plain.records])]
+                            others += [Layout(plain, i + 1) for i in range(SCHEDULES)]
                             if found := tester.first_failing((plain, other) for other in others):
                                 return found
         except Exception as error:

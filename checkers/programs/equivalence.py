@@ -2,15 +2,15 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from flowlaw.checkers.driver import blame, messages, tabulation
-from flowlaw.checkers.driver.question import Failure, Question, Runner
+from flowlaw.checkers.driver.question import Failure, Runner
 from flowlaw.checkers.driver.subjects import Trial
-from flowlaw.checkers.programs import relations
 from flowlaw.checkers.programs.independence import rearrangements
+from flowlaw.checkers.programs.outcomes import AboutOutcomes
 from flowlaw.checkers.programs.possibilities import cannot_give
 from flowlaw.checkers.verdict import Counterexample
+from flowlaw.proofs.goals import lockstep
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.search import candidates
 from flowlaw.semantics.outcomes.comparison import Comparison
@@ -19,9 +19,8 @@ from flowlaw.semantics.scripts.recorder import PRINTED
 from flowlaw.spec.errors import Location
 
 
-class Equivalence(Question):
+class Equivalence(AboutOutcomes):
     preferred_kind: str | None = "difference"
-    suits_batches = True
 
     @property
     def names(self) -> tuple[str, str]:
@@ -67,12 +66,9 @@ class Equivalence(Question):
             not y.backend.made_choices or cannot_give(self, y, x) for x, y in ((a, b), (b, a))
         )
 
-    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
-        return relations.candidates(self, size, deadline)
-
-    def prove(self, attempt: Attempt) -> Proof:
-        if self.tables:
-            return relations.proof(self, attempt)
+    def prove_of_datasets(self, attempt: Attempt) -> Proof:
+        if not self.options.require_determinism:
+            return lockstep.same_possibilities(attempt, *self.jobs)
         return attempt.equivalence(*self.jobs)
 
     def searches(self, size: int) -> Iterator[candidates.Question]:

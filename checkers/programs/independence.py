@@ -1,11 +1,10 @@
 """Is a program's outcome the same in every layout?"""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from flowlaw.checkers.driver import messages
-from flowlaw.checkers.driver.question import Failure, Question, Runner
-from flowlaw.checkers.programs import relations
+from flowlaw.checkers.driver.question import Failure, Runner
+from flowlaw.checkers.programs.outcomes import AboutOutcomes
 from flowlaw.checkers.verdict import Counterexample
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.search import candidates
@@ -26,9 +25,7 @@ def rearrangements(size: int) -> list[candidates.Arrangement]:
     return [x for i, x in enumerate(found) if x != [order] and x not in found[:i]]
 
 
-class Independence(Question):
-    suits_batches = True
-
+class Independence(AboutOutcomes):
     @property
     def holds(self) -> str:  # type: ignore[override]
         return f"{self.subjects[0].name} does not depend on partitioning"
@@ -37,12 +34,7 @@ class Independence(Question):
         a, b = (run(self.subjects[0], layout) for layout in layouts)
         return None if self.agree(a, b) else Failure("layout", (a, b))
 
-    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
-        return relations.candidates(self, size, deadline)
-
-    def prove(self, attempt: Attempt) -> Proof:
-        if self.tables:
-            return relations.proof(self, attempt)
+    def prove_of_datasets(self, attempt: Attempt) -> Proof:
         return attempt.independence(*self.jobs)
 
     def searches(self, size: int) -> Iterator[candidates.Question]:

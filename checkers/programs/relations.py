@@ -1,13 +1,23 @@
 """Puts a question about DataFrames or SQL to the prover of relations."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from flowlaw.checkers.driver.question import Question
+from flowlaw.checkers.driver.subjects import Subject
+from flowlaw.checkers.programs.cases import Case, Output, cases_of
+from flowlaw.checkers.programs.read_values import EXACT
 from flowlaw.proofs.goals.programs import Attempt, Proof
+from flowlaw.proofs.relations import goals
+from flowlaw.proofs.relations.detours import Detours
 from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.query import Query
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations import uses
 from flowlaw.spec.relations.datatypes import STRING
 from flowlaw.spec.relations.expressions import Aggregation, Call
@@ -20,27 +30,84 @@ FAILURES_LEFT_OUT = (
 )
 _FAILING = ("/", "%", "div", "pmod", "item", "element_at", "read_time", "udf")
 _PICKING = ("case", "coalesce", "field", "min", "max", "nth", "shift", "greatest", "least")
+_WITH_NAN = frozenset("isnan sqrt pow power asin acos acosh atanh cot csc".split())
+Results = list[tuple[Sequence[str], list[Relation]]]  # the names of its columns, and each side
 
 
-def _sides(question: Question) -> list[list[Relation]]:
-    each = []
-    for subject in question.subjects:
-        if subject.frames is None:
-            reason = (
-                "reads rows on the driver, has an input that is no table, or returns no DataFrame"
+def _traced(subject: Subject) -> list[Case] | None:
+    frames = subject.frames
+    return None if frames is None else [Case({k: Output.of(frame) for k, frame in frames.items()})]
+
+
+def _cases(subject: Subject, attempt: Attempt, detours: Detours) -> list[Case]:
+    if found := _traced(subject):
+        return found
+    if not isinstance(subject, Job):
+        reason = "reads rows on the driver, has an input that is no table, or writes no DataFrame"
+        raise Unsupported(f"{subject.name} {reason}")
+    found = cases_of(subject, attempt, detours)
+    obstacles = [case.ending for case in found if isinstance(case.ending, Unsupported)]
+    if not any(case.outputs for case in found):
+        raise next(iter(obstacles), Unsupported(f"{subject.name} has no result", subject.where))
+    return found
+
+
+def _when(cases: Sequence[Case]) -> x.Expr:
+    each = (apply("and", EXACT, x.TRUE, x.TRUE, *case.tests) for case in cases)
+    return apply("or", EXACT, x.FALSE, x.FALSE, *each)
+
+
+def _merged(name: str, some: Sequence[Case], is_all: bool, is_ordered: bool) -> Relation:
+    """Return the output `name` in these cases, and no rows in any other."""
+    alike: dict[Relation, list[Case]] = defaultdict(list)
+    for case in some:
+        if case.outputs[name].form.startswith("first") and not is_ordered:
+            raise Unsupported("the order of a list counts, although that of rows does not")
+        alike[case.outputs[name].relation].append(case)
+    if is_all and len(alike) == 1:
+        return next(iter(alike))
+    parts = tuple(n.Filter((relation,), _when(cases)) for relation, cases in alike.items())
+    kinds = {tuple(column.type.bare for column in part.columns) for part in parts}
+    if parts[1:] and (len(kinds) > 1 or (is_ordered and any(part.sort for part in parts))):
+        raise Unsupported(f"what the driver reads decides the types or the order of {name}")
+    return n.Union(parts) if parts[1:] else parts[0]
+
+
+def _results(question: Question, sides: Sequence[Sequence[Case]]) -> Results:
+    """Set the outputs side by side. Cases of one shape make one result, and must go together."""
+    outputs = [pair for side in sides for case in side for pair in case.outputs.items()]
+    untyped = {name for name, x in outputs if x.schema is None or not question.options.check_schema}
+
+    def outline(name: str, output: Output) -> Hashable:
+        heading = None if name in untyped or output.schema is None else output.schema.bare
+        return name, output.form.removeprefix("first "), len(output.relation.columns), heading
+
+    shapes: dict[Hashable, list[list[Case]]] = defaultdict(lambda: [[] for _ in sides])
+    for i, side in enumerate(sides):
+        for case in side:
+            shape = case.ending or frozenset(outline(*pair) for pair in case.outputs.items())
+            shapes[shape][i].append(case)
+    found: Results = []
+    for each in filter(all, shapes.values()):
+        for name, output in each[0][0].outputs.items():
+            merged = (
+                _merged(name, x, len(shapes) == 1, question.options.check_order) for x in each
             )
-            raise Unsupported(f"{subject.name} {reason}", subject.where)
-        each.append(subject.frames)
-    first, last = each[0], each[-1]
-    if first.keys() != last.keys():
-        raise Unsupported("the two programs have different outputs")
-    for name, frame in first.items():
-        same = frame.schema.bare is last[name].schema.bare
-        if not same and (
-            question.options.check_schema or len(frame.names) != len(last[name].names)
-        ):
-            raise Unsupported(f"the columns of {name} differ")
-    return [[frames[name].exposed.relation for name in first] for frames in each]
+            found.append((output.schema.names if output.schema else (), list(merged)))
+    if not found:
+        raise Unsupported("the two programs have different outputs, or different columns in one")
+    for each in shapes.values() if len(shapes) > 1 else ():
+        found.append(((), [n.project(n.ONE_ROW, [_when(cases)]) for cases in each]))
+    return found
+
+
+def _read_in(cases: Sequence[Case]) -> list[Relation]:
+    """Return the relations whose values the driver tests, or hands back to a query."""
+    outputs = [output.relation for case in cases for output in case.outputs.values()]
+    tested = (part for case in cases for part in x.parts(*case.tests))
+    queries = [e for e in (*tested, *all_expressions(*outputs)) if isinstance(e, x.Subquery)]
+    values = (n.project(n.ONE_ROW, [query]) for query in queries if not query.args)
+    return list(dict.fromkeys([*(read for case in cases for read in case.reads), *values]))
 
 
 def _calls(roots: list[Relation]) -> list[Call | Aggregation]:
@@ -69,39 +136,62 @@ def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
     if attempt.m.ieee and computed:
         raise Unsupported('arithmetic on floats in a query gets no proof under floats="ieee"')
     parses = any(call.name == "cast" and call.args[0].type is STRING for call in computed)
-    if attempt.m.floats is Floats.ROUNDED and (parses or any(x.name == "isnan" for x in calls)):
+    if attempt.m.floats is Floats.ROUNDED and (parses or any(x.name in _WITH_NAN for x in calls)):
         raise Unsupported(MAY_BE_NAN)  # the inquiry asks again, with NaN
 
 
 def proof(question: Question, attempt: Attempt) -> Proof:
-    from flowlaw.proofs.relations import goals
+    detours = Detours(question.inputs)
+    cases = [_cases(subject, attempt, detours) for subject in question.subjects]
+    obstacles = [x.ending for side in cases for x in side if isinstance(x.ending, Unsupported)]
+    if obstacles and len(cases) == 1:
+        raise obstacles[0]
+    try:
+        return _proof(question, attempt, cases, detours)
+    except Unsupported as obstacle:
+        # A case that was not followed to its end blocks a proof only if it can occur.
+        raise obstacles[0] if obstacles and obstacle.message != MAY_BE_NAN else obstacle from None
 
-    sides, options = _sides(question), question.options
-    if not all(
-        isinstance(getattr(subject, "function", None), Query) for subject in question.subjects
-    ):
+
+def _proof(
+    question: Question, attempt: Attempt, cases: list[list[Case]], detours: Detours
+) -> Proof:
+    options, subjects, results = question.options, question.subjects, _results(question, cases)
+    sides = [list(side) for side in zip(*(each for _, each in results), strict=True)]
+    if not all(isinstance(getattr(subject, "function", None), Query) for subject in subjects):
         attempt.m.assume("the driver's code always builds the DataFrames that it built here")
-    _mind_floats(attempt, [relation for side in sides for relation in side])
-    given = attempt, question.tables, question.links
+    pairs = zip(subjects, cases, strict=True)
+    reads = [read for subject, own in pairs if subject.frames is None for read in _read_in(own)]
+    around = goals.Surroundings([names for names, _ in results], reads, detours)
+    hidden = list(detours.relations.values())
+    _mind_floats(attempt, [*hidden, *(relation for side in sides for relation in side)])
+    tables = {i: replace(x, name=subjects[0].input_name(i)) for i, x in question.tables.items()}
+    given = attempt, tables, question.links
     if len(sides) == 1:
-        return goals.independence(*given, sides[0], is_ordered=options.check_order)
-    _mind_zeros(*sides)
-    if any(map(_may_fail, _calls(sides[0] + sides[1]))):
+        return goals.independence(*given, sides[0], is_ordered=options.check_order, around=around)
+    left, right = sides
+    _mind_zeros(left, right)
+    if any(map(_may_fail, _calls(left + right + hidden))):
         attempt.m.assume(FAILURES_LEFT_OUT)
-    if names := uses.narrower(*sides) + uses.narrower(*sides[::-1]):
+    if not detours.tables and (names := uses.narrower(left, right) + uses.narrower(right, left)):
         raise Unsupported(f"one side computes {names[0]} in a narrower type, where it may overflow")
     return goals.equivalence(
         *given,
-        *sides,
+        left,
+        right,
         is_ordered=options.check_order,
         requires_determinism=options.require_determinism,
+        around=around,
     )
 
 
 def candidates(question: Question, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
     from flowlaw.proofs.relations import search
 
-    left, *right = _sides(question)
+    cases = [found for subject in question.subjects if (found := _traced(subject))]
+    if len(cases) < len(question.subjects):
+        raise Unsupported("only programs that do nothing but build DataFrames are searched")
+    left, *right = zip(*(each for _, each in _results(question, cases)), strict=True)
     return search.candidates(
         question.tables,
         question.links,

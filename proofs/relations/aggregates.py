@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from flowlaw.proofs.relations import arithmetic
 from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.scalars import LISTED, ONE_ZERO, Scalars
+from flowlaw.proofs.relations.operations import arithmetic
+from flowlaw.proofs.relations.operations.arrays import LISTED
+from flowlaw.proofs.relations.operations.scalars import ONE_ZERO, Scalars
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.aggregates import REDUCTIONS
@@ -62,6 +63,7 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
     kinds = tuple(arg.type.bare for arg in call.args[1:])
     if any(kind.is_floating for kind in kinds):
         context.m.assume(ONE_ZERO)
+    context.opaque[name] = None
     label, args = (name, kinds, call.settings, call.detail), [bs.bag(rows, kinds)]
     if reduction.is_in_order:
         directions = tuple(direction for _, direction in ordered[0].order)

@@ -144,6 +144,8 @@ def constant(value: Any, kind: DataType) -> Cell:
         return Cell(t.FALSE, t.FALSE, tuple(map(constant, value, kind.parts)))
     if kind.name == "array":
         return array(kind, [constant(item, kind.element) for item in value])
+    if kind.name == "map":
+        return constant(value, entries(kind))
     if is_opaque(kind):
         return present(t.Symbol(("constant", kind.bare, repr(value)), t.REAL)())
     if kind.is_floating and value - value != 0:
@@ -153,6 +155,11 @@ def constant(value: Any, kind: DataType) -> Cell:
     if isinstance(value, timedelta):
         value //= timedelta.resolution
     return present(t.const(Fraction(value) if kind.is_decimal else value, sort_of(kind)))
+
+
+def entries(kind: DataType) -> DataType:
+    """Return the type of the array that a map is."""
+    return dt.array(dt.struct(zip(("key", "value"), kind.parts, (False, True), strict=True)))
 
 
 def size(items: Term) -> Term:

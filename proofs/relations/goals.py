@@ -3,21 +3,29 @@
 Each function returns a `Proof`, or raises `Unsupported` with what blocked it.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from flowlaw.proofs.goals.programs import Attempt, Proof
-from flowlaw.proofs.relations import aggregates, comparison, limits, udfs, windows
+from flowlaw.proofs.relations import aggregates, comparison, constraints, limits
 from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.comparison import STAGES, Comparison, Stage
+from flowlaw.proofs.relations.constraints import Constraint, Schema
 from flowlaw.proofs.relations.context import Context
+from flowlaw.proofs.relations.detours import Detours
+from flowlaw.proofs.relations.differences import Pair, described, may_vary, narrower, used
 from flowlaw.proofs.relations.inputs import Inputs
 from flowlaw.proofs.relations.lowering import Lowering
-from flowlaw.proofs.relations.scalars import Scalars
+from flowlaw.proofs.relations.operations import udfs
+from flowlaw.proofs.relations.operations.scalars import Scalars
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.functions.aggregates import REDUCTIONS
 from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import needs
 from flowlaw.spec.relations import nodes as n
@@ -25,7 +33,32 @@ from flowlaw.spec.relations.tables import Link, Table
 
 LONG = 12  # steps, beyond which those that both sides share are first taken for any table
 MOST_LEVELS = 4  # from the step that changed, at which the sides are compared
-Pair = tuple[n.Relation, n.Relation]
+MOST_NAMED = 4  # of the functions that were not modelled
+
+
+class Translation(NamedTuple):
+    """What a proof took a relation for."""
+
+    relation: n.Relation
+    blocks: Sequence[Block]
+    ties: Ties
+
+
+@dataclass(frozen=True)
+class TableProof(Proof):
+    constraints: Sequence[Constraint] = ()
+    translations: Sequence[Translation] = ()
+    detours: Detours = field(default_factory=Detours)
+    datasets: Mapping[int, Any] = field(default_factory=dict)  # the inputs that are RDDs
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What programs have besides the relations that they give."""
+
+    names: Sequence[Sequence[str]] = ()  # of the columns of each result
+    reads: Sequence[n.Relation] = ()  # whose values reach the driver, and so must be settled
+    detours: Detours = field(default_factory=Detours)
 
 
 def equivalence(
@@ -37,27 +70,29 @@ def equivalence(
     *,
     is_ordered: bool,
     requires_determinism: bool,
-) -> Proof:
-    goal = _Goal(attempt, tables, links, [*left, *right])
+    around: Surroundings | None = None,
+) -> TableProof:
     if len(left) != len(right):
         raise Unsupported("the programs have different numbers of results")
     lefts, rights = (list(map(limits.without_early_limits, side)) for side in (left, right))
     if not requires_determinism and len(left) > 1 and lefts != rights:
         # Results that are each the same may still differ in how their choices go together.
         requires_determinism = True
-    for a, b in zip(lefts, rights, strict=True):
-        goal.show_equal(a, b, is_ordered)
-    if requires_determinism:
+
+    def show(goal: _Goal) -> None:
+        for i, (a, b) in enumerate(zip(lefts, rights, strict=True)):
+            goal.show_equal(a, b, is_ordered, around.names[i] if around and around.names else ())
         # Both have the same possible results, so it is enough that either has only one.
-        for pair in zip(lefts, rights, strict=True):
-            one, other = sorted(pair, key=lambda relation: _may_vary(relation, is_ordered))
+        for pair in zip(lefts, rights, strict=True) if requires_determinism else ():
+            one, other = sorted(pair, key=lambda relation: may_vary(relation, is_ordered))
             try:
                 goal.show_independent(one, is_ordered)
             except Unsupported:
                 if one is other:
                     raise
                 goal.show_independent(other, is_ordered)
-    return goal.proof("normal form")
+
+    return _proved(attempt, Schema(tables, links), [*left, *right], around, show, "normal form")
 
 
 def independence(
@@ -67,133 +102,100 @@ def independence(
     relations: Sequence[n.Relation],
     *,
     is_ordered: bool,
-) -> Proof:
-    goal = _Goal(attempt, tables, links, relations)
-    for relation in relations:
-        goal.show_independent(limits.without_early_limits(relation), is_ordered)
-    return goal.proof("each step is independent of layout")
+    around: Surroundings | None = None,
+) -> TableProof:
+    def show(goal: _Goal) -> None:
+        for relation in relations:
+            goal.show_independent(limits.without_early_limits(relation), is_ordered)
+
+    method = "each step is independent of layout"
+    return _proved(attempt, Schema(tables, links), relations, around, show, method)
+
+
+def _proved(
+    attempt: Attempt,
+    schema: Schema,
+    results: Sequence[n.Relation],
+    around: Surroundings | None,
+    show: Callable[["_Goal"], None],
+    method: str,
+) -> TableProof:
+    around = around or Surroundings()
+    roots = [*results, *around.reads, *around.detours.relations.values()]
+    read, parts = columns_read(roots), list(n.all_expressions(*roots))
+    python_types = {e.type for e in parts if getattr(e, "name", "") == "udf" and e.type.is_integral}
+    if python_types or around.detours.tables:
+        python_types |= {dt.TINYINT, dt.SMALLINT, dt.INT}
+    literals = [e for e in parts if isinstance(e, x.Literal) and e.value is not None]
+
+    def prove(given: Schema) -> TableProof:
+        goal = _Goal(attempt, given, read, around.detours)
+        goal.context.python_types, goal.context.literals = python_types, literals
+        for relation in around.reads:
+            goal.show_independent(relation, is_ordered=False)
+        show(goal)
+        return goal.proof(method, schema)
+
+    return constraints.with_fewest(attempt, schema, prove)
 
 
 def columns_read(roots: Sequence[n.Relation]) -> dict[int, set[int]]:
     read: dict[int, set[int]] = defaultdict(set)
     for node, columns in needs.needs(*roots).items():
-        if isinstance(node, n.Scan):
+        if isinstance(node, n.Scan) and node.index >= 0:
             read[node.index] |= columns
     return dict(read)
 
 
-def _used(root: n.Relation) -> Iterator[x.Expr]:
-    """Yield the parts of all expressions that can matter."""
-    pending = [e for node, own in needs.needs(root).items() for e in needs.used_by(node, own)]
-    while pending:
-        parts = list(x.parts(*pending))
-        yield from parts
-        pending = [part.body for part in parts if isinstance(part, x.Lambda)]
-
-
-def _may_vary(root: n.Relation, is_ordered: bool) -> bool:
-    """Return whether any step leaves something to the layout."""
-    if (is_ordered and root.sort) or any(
-        isinstance(node, n.Limit | n.Batches) for node in needs.needs(root)
-    ):
-        return True
-    for part in _used(root):
-        if isinstance(part, x.Over) and windows.reads_ties(part):
-            return True
-        if isinstance(part, x.Call) and part.name in x.UNSTEADY:
-            return True
-        if isinstance(part, x.Aggregation) and part.name in REDUCTIONS:
-            rounds = part.type.is_floating and part.name not in ("min", "max")
-            if rounds or REDUCTIONS[part.name].is_in_order:
-                return True
-    return False
-
-
-def _narrower(left: n.Relation, right: n.Relation) -> list[Pair]:
-    """Return pairs of ever earlier steps, such that all after them is the same on both sides."""
-    found, wanted = [(left, right)], needs.needs(left)
-    while type(left) is type(right) and len(left.inputs) == len(right.inputs):
-        changed = {
-            pair for pair in zip(left.inputs, right.inputs, strict=True) if pair[0] is not pair[1]
-        }
-        if len(changed) != 1 or (isinstance(left, n.Join) and left.captured):
-            break
-        if left.but(inputs=right.inputs) is not right:
-            break
-        is_alone = len(left.inputs) == 1 and not n.subqueries(left)
-        left, right = changed.pop()
-        columns = sorted(wanted[left])
-        if [k.type for k in left.columns] != [k.type for k in right.columns]:
-            return found
-        if not is_alone and (_has_choices(left) or _has_choices(right)):
-            return found  # the other input may see the same choices
-        a, b = (n.project(side, (side.columns[i] for i in columns)) for side in (left, right))
-        found.append((a, b))
-    if isinstance(left, n.Aggregate) and isinstance(right, n.Aggregate):
-        (own, a), (its, b) = _operands(left), _operands(right)
-        is_last = left.but(inputs=right.inputs) is not right
-        if own == its and is_last and not n.subqueries(left) + n.subqueries(right):
-            found.append((a, b))
-    return found
-
-
-def _operands(node: n.Aggregate) -> tuple[object, n.Relation]:
-    """Return what a grouping does, and the rows that it does it to."""
-    exprs = [*node.keys, *(arg for call in node.outputs for arg in call.args)]
-    calls = [(call.but(args=(), nullable=True), len(call.args)) for call in node.outputs]
-    shape = node.is_whole, len(node.keys), calls, [expr.type for expr in exprs]
-    return shape, n.project(node.source, exprs)
-
-
-def _has_choices(root: n.Relation) -> bool:
-    key = "has_choices"
-    if key not in vars(root):
-        vars(root)[key] = _may_vary(root, is_ordered=False)
-    return bool(vars(root)[key])
-
-
-def _steps(root: n.Relation) -> Counter[str]:
-    names = {n.Join: "join", n.Aggregate: "grouping", n.Window: "window", n.Limit: "limit"}
-    return Counter(names[type(node)] for node in n.ancestors(root) if type(node) in names)
-
-
-def _described(root: n.Relation) -> str:
-    counts = [f"{k} {name}{'s' * (k > 1)}" for name, k in sorted(_steps(root).items())]
-    return ", ".join(counts) or "no joins or groups"
-
-
 class _Goal:
     def __init__(
-        self,
-        attempt: Attempt,
-        tables: Mapping[int, Table],
-        links: Sequence[Link],
-        roots: Sequence[n.Relation],
+        self, attempt: Attempt, schema: Schema, read: Mapping[int, set[int]], detours: Detours
     ) -> None:
-        self.attempt, self.steps = attempt, dict[str, None]()
+        self.attempt, self.detours, self.steps = attempt, detours, dict[str, None]()
+        self.translations: list[Translation] = []
         self.inputs = Inputs(
-            tables,
-            links,
-            columns_read(roots),
+            *schema,
+            read,
             lambda condition, row: Scalars(self.context, row).truth(condition),
             lambda: self.context.needs_bounds,
         )
         self.context: Context = Context(
             attempt.m, attempt.solver, self.inputs.scan, self.inputs.pinned
         )
+        self.context.detour = functools.partial(detours.blocks, attempt, self.context)
 
-    def proof(self, method: str) -> Proof:
-        assumptions = (*self.inputs.used, *self.attempt.m.assumptions)
-        return Proof(method, tuple(self.steps), assumptions, self.attempt.solver.obligations)
+    def proof(self, method: str, schema: Schema) -> TableProof:
+        attempt, given = self.attempt, sorted(self.inputs.used, key=lambda each: each[:2])
+        return TableProof(
+            method,
+            (*attempt.prover.steps, *self.steps),
+            (*map(schema.described, given), *attempt.m.assumptions),
+            attempt.solver.obligations,
+            constraints=given,
+            translations=self.translations,
+            detours=self.detours,
+            datasets=self.detours.any_inputs(attempt),
+        )
 
-    def show_equal(self, left: n.Relation, right: n.Relation, is_ordered: bool) -> None:
+    def _blocks(
+        self, ties: Ties, root: n.Relation, hidden: Mapping[n.Relation, int] | None = None
+    ) -> list[Block]:
+        blocks = Lowering(ties, [root], hidden).blocks(root)
+        self.translations.append(Translation(root, blocks, ties))
+        return blocks
+
+    def show_equal(
+        self, left: n.Relation, right: n.Relation, is_ordered: bool, names: Sequence[str]
+    ) -> None:
         """Show that both have the same possible results."""
         if left is right:
             self.steps["both programs come to the same steps"] = None
             return
         if len(left.columns) != len(right.columns):
             raise Unsupported("the results have different numbers of columns")
-        whole, *inner = _narrower(left, right)
+        sides = f"one side has {described(left)}, and the other {described(right)}"
+        self.steps[sides] = None
+        whole, *inner = narrower(left, right)
         tries = [(pair, True) for pair in inner[::-1][:MOST_LEVELS]] + [(whole, is_ordered)]
         pending: list[tuple[Pair, Comparison]] = []
         obstacle = None
@@ -217,16 +219,17 @@ class _Goal:
                     return
         if obstacle and not (pending and pending[-1][0] is whole):
             raise obstacle
-        column = pending[-1][1].column
+        raise Unsupported(self._blockage(pending[-1][1].column, names, len(left.columns), sides))
+
+    def _blockage(self, column: int | None, names: Sequence[str], width: int, sides: str) -> str:
         what = "the same rows"
-        if column is not None:
-            what = (
-                "the same order" if column >= len(left.columns) else f"the same column {column + 1}"
-            )
-        raise Unsupported(
-            f"the solver could not show that both sides have {what}; "
-            f"one has {_described(left)}, and the other {_described(right)}"
-        )
+        if column is not None and column >= width:
+            what = "the same order"
+        elif column is not None:
+            what = f"the same column {names[column] if names else column + 1}"
+        opaque = [name.removesuffix("_text") for name in self.context.opaque][:MOST_NAMED]
+        unknown = f"; it knows {', '.join(opaque)} only by name" if opaque else ""
+        return f"the solver could not show that both sides have {what}; {sides}{unknown}"
 
     def _concludes(self, each: Comparison, stages: Sequence[Stage], is_part: bool) -> bool:
         if (method := each.method(stages)) is None:
@@ -262,7 +265,7 @@ class _Goal:
         """Return the comparison, and what the layout may decide."""
         shared = set(n.ancestors(pair[0])) & set(n.ancestors(pair[1]))
         ties = [Ties(self.context, layout, shared) for layout in layouts]
-        sides = [Lowering(t_, [r], hidden).blocks(r) for t_, r in zip(ties, pair, strict=True)]
+        sides = [self._blocks(own, r, hidden) for own, r in zip(ties, pair, strict=True)]
         shapes = {
             tuple((cell.value.sort, len(cell.fields), way) for cell, way in block.order)
             for side in sides
@@ -286,11 +289,11 @@ class _Goal:
 
     def show_independent(self, root: n.Relation, is_ordered: bool) -> None:
         self._require_pure_functions(root)
-        if not _may_vary(root, is_ordered):
+        if not may_vary(root, is_ordered):
             self.steps["the result is a function of the bags of rows alone"] = None
             return
         ties = Ties(self.context, "one layout")
-        blocks = Lowering(ties, [root]).blocks(root)
+        blocks = self._blocks(ties, root)
         if is_ordered and root.sort and not ties.are_harmless(blocks):
             raise Unsupported("rows that differ may tie in the order of the result")
         if not ties.open:
@@ -303,7 +306,7 @@ class _Goal:
 
     def _require_pure_functions(self, root: n.Relation) -> None:
         """What the lifter can read depends on nothing but its arguments."""
-        for call in _used(root):
+        for call in used(root):
             if isinstance(call, x.Call) and call.name == "udf":
                 args = [cs.made(arg.type, lambda _, sort: c.fresh(sort)) for arg in call.args]
                 udfs.lifted(self.context, call, args)

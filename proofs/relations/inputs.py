@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block, Row, where
 from flowlaw.proofs.relations.cells import Cell
+from flowlaw.proofs.relations.constraints import Constraint
 from flowlaw.proofs.smt.normal_form import ROW_OF
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import comprehensions as c
@@ -18,9 +19,11 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Link, Table
 
 COLUMN = "column"  # begins the name of a column's function, and is followed by its type
+FINDER = "row with"  # begins the name of a function from the values of a key to their row
 _serials = itertools.count()
 
 
@@ -38,7 +41,7 @@ class Inputs:
         needs_bounds: Callable[[], bool],
     ) -> None:
         self.tables, self.read, self._truth, self._needs_bounds = tables, read, truth, needs_bounds
-        self.used: dict[str, None] = {}  # the constraints that a proof was given
+        self.used: dict[Constraint, None] = {}  # those that a proof was given
         self._serial = next(_serials)  # a symbol's name must determine its facts
         self._links: list[Link] = []
         for link in links:
@@ -67,19 +70,13 @@ class Inputs:
         kinds = self.tables[index].schema.parts
         return [cs.sort_of(kinds[i]) for i in self._key(index)] or [f"table{index}"]
 
-    def _title(self, index: int, columns: Iterable[int] = ()) -> str:
-        table = self.tables[index]
-        names = ", ".join(table.schema.names[i] for i in columns)
-        return (table.name or f"input {index}") + f"({names})" * bool(names)
-
     def _note_key(self, index: int, key: Sequence[int]) -> None:
-        self.used[f"{self._title(index, key)} is a key"] = None
+        self.used[Constraint("key", index, tuple(key))] = None
 
     def scan(self, index: int, columns: set[int]) -> list[Block]:
         name = tuple(map(c.fresh, self._sorts(index)))
-        if key := self._key(index):
-            self._note_key(index, key)
-        return [Block(name, self._member(index, name), self._row(index, name, sorted(columns)))]
+        cells = self._row(index, name, sorted({*columns, *self._key(index)}))
+        return [Block(name, self._member(index, name), cells)]
 
     def pinned(self, block: Block) -> Block:
         """Name by its key each row of which the guard gives a whole key."""
@@ -99,6 +96,9 @@ class Inputs:
         return block
 
     def _member(self, index: int, name: Sequence[Term]) -> Term:
+        if key := self._key(index):
+            self._note_key(index, key)
+            self._row(index, name, key)  # which notes that it has no nulls
         fact = functools.partial(self._facts, index) if self._has_facts(index) else None
         return t.Symbol((ROW_OF, index, self._serial), t.BOOL, fact)(*name)
 
@@ -117,6 +117,8 @@ class Inputs:
         schema, key = self.tables[index].schema, self._key(index)
 
         def cell(i: int) -> Cell:
+            if not schema.nulls[i]:
+                self.used[Constraint("not null", index, i)] = None
             if i in key:
                 return cs.present(name[key.index(i)])
             label = COLUMN, schema.parts[i], index, i, self._serial
@@ -130,7 +132,7 @@ class Inputs:
         given, key = dict(zip(columns, values, strict=True)), self._key(index)
         if key and set(key) <= set(given):
             return [given[i] for i in key]
-        label = "row with", index, tuple(columns), self._serial
+        label = FINDER, index, tuple(columns), self._serial
         return [t.Symbol((*label, i), sort)(*values) for i, sort in enumerate(self._sorts(index))]
 
     def _facts(self, index: int, member: Term) -> Term:
@@ -149,7 +151,7 @@ class Inputs:
                 facts.append(self._truth(condition, self._row(index, name, condition.reads)))
             except Unsupported:
                 continue
-            self.used[f"each row of {self._title(index)} meets its conditions"] = None
+            self.used[Constraint("condition", index, condition)] = None
         if self._needs_bounds():
             whole = sorted(i for i in self.read[index] if table.schema.parts[i].is_integral)
             row = self._row(index, name, whole)
@@ -161,8 +163,7 @@ class Inputs:
         cells = [own[i] for i in link.columns]
         found = self._finder(link.parent, link.targets, [cell.value for cell in cells])
         targets = self._row(link.parent, found, link.targets)
-        child, parent = self._title(*link[:2]), self._title(*link[2:])
-        self.used[f"{child} is a foreign key to {parent}"] = None
+        self.used[Constraint("link", link.child, link)] = None
         equal = (
             t.and_(t.not_(targets[i].null), t.eq(targets[i].value, cell.value))
             for i, cell in zip(link.targets, cells, strict=True)
@@ -170,6 +171,13 @@ class Inputs:
         return t.or_(
             *(cell.null for cell in cells), t.and_(self._member(link.parent, found), *equal)
         )
+
+
+def any_table(number: int, like: Relation, columns: Iterable[int]) -> Block:
+    """Return the rows of any table that has the types of `like`."""
+    row, kinds = c.fresh(f"step{number}"), [column.type for column in like.columns]
+    cells = {i: cs.unknown(("of step", number, kinds[i].bare, i), kinds[i], [row]) for i in columns}
+    return Block((row,), t.Symbol((ROW_OF, "step", number), t.BOOL)(row), cells)
 
 
 def constrained(cell: Cell, kind: DataType, is_nullable: bool) -> Cell:

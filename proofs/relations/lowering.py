@@ -10,14 +10,13 @@ from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.combinations import matched, overlap
-from flowlaw.proofs.relations.scalars import Scalars
+from flowlaw.proofs.relations.inputs import any_table
+from flowlaw.proofs.relations.operations.scalars import Scalars
 from flowlaw.proofs.relations.ties import Ties
-from flowlaw.proofs.smt.normal_form import ROW_OF
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.aggregates import REDUCTIONS
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
-from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import needs
 from flowlaw.spec.relations import nodes as n
@@ -104,10 +103,12 @@ class Lowering:
 
     def _new(self, node: n.Node, outer: Outer) -> list[Block]:
         if node in self._hidden:
-            return [self._any_table(node)]
+            return self._taken(node, [any_table(self._hidden[node], node, self._needs[node])])
         match node:
+            case n.Scan() if node.index < 0:
+                return self._of_an_rdd(node)
             case n.Scan():
-                return self.context.scan(node.index, self._needs[node])
+                return self._taken(node, self.context.scan(node.index, self._needs[node]))
             case n.Values():
                 kinds, wanted = node.schema.parts, self._needs[node]
                 rows = ({i: cs.constant(row[i], kinds[i]) for i in wanted} for row in node.rows)
@@ -144,14 +145,17 @@ class Lowering:
             case _:
                 assert_never(node)
 
-    def _any_table(self, node: n.Relation) -> Block:
-        number = self._hidden[node]
-        row, kinds = c.fresh(f"step{number}"), [column.type for column in node.columns]
-        cells = {
-            i: cs.unknown(("of step", number, kinds[i].bare, i), kinds[i], [row])
-            for i in self._needs[node]
-        }
-        return Block((row,), t.Symbol((ROW_OF, "step", number), t.BOOL)(row), cells)
+    def _taken(self, node: n.Relation, blocks: list[Block]) -> list[Block]:
+        self.ties.given += [(node, block) for block in blocks]
+        return blocks
+
+    def _of_an_rdd(self, node: n.Scan) -> list[Block]:
+        assert self.context.detour is not None
+        found = self.context.detour(node.index, lambda r: Lowering(self.ties, [r]).blocks(r))
+        terms = (term for b in found for term in (b.guard, *cs.flat(*b.values)))
+        for tag in sorted(frozenset().union(*(term.tags for term in terms))):
+            self.ties.open[self.context.m.choices[tag].message] = None
+        return found
 
     def _projected(self, node: n.Project, source: Sequence[Block], outer: Outer) -> list[Block]:
         def project(block: Block) -> Block:
@@ -369,28 +373,19 @@ class Lowering:
             orders = self.ties.broken(node, what, source, 0, outer)
             source = [b._replace(order=order) for b, order in zip(source, orders, strict=True)]
         found = []
-
-        def add(block: Block, position: Cell, item: Cell, *conditions: Term) -> None:
-            cells = {**block.cells, width: position, width + 1: item}
-            row = block._replace(cells=cells, order=(*block.order, (position, Direction())))
-            found.append(bs.where(row, *conditions))
-
         for block in source:
-            null, items, *_ = self._scalars(block, outer).cell(node.items)
-            known = cs.items_of(kind, items)
-            size = cs.size(items) if known is None else t.const(len(known))
-            if known is None and self.context.m.searching:
-                known = [cs.item(kind, items, t.const(i)) for i in range(self.context.longest)]
-            for i, item in enumerate(known or ()):
-                add(block, present(t.const(i)), item, t.not_(null), t.lt(t.const(i), size))
-            if known is None:
-                at = c.fresh(t.INT)
-                inside = t.not_(null), t.le(t.ZERO, at), t.lt(at, size)
-                wider = block._replace(vars=(*block.vars, at))
-                add(wider, present(at), cs.item(kind, items, at), *inside)
+            scalars = self._scalars(block, outer)
+            (null, array, *_), arrays = scalars.cell(node.items), scalars.arrays
+            rows = (arrays.in_place if width in self._needs[node] else arrays.items)(kind, array)
+            for row in rows:
+                cells = {**block.cells, width: row.order[0][0], width + 1: row.cells[0]}
+                both = Block(block.vars + row.vars, block.guard, cells, block.order + row.order)
+                found.append(bs.where(both, t.not_(null), row.guard))
             if node.is_outer:
-                nothing = t.or_(null, t.eq(size, t.ZERO))
-                add(block, Cell(t.TRUE, t.ZERO), cs.missing(kind.element), nothing)
+                nowhere, size = Cell(t.TRUE, t.ZERO), arrays.size(kind, array)
+                cells = {**block.cells, width: nowhere, width + 1: cs.missing(kind.element)}
+                alone = block._replace(cells=cells, order=(*block.order, (nowhere, Direction())))
+                found.append(bs.where(alone, t.or_(null, t.eq(size, t.ZERO))))
         return found
 
 

@@ -19,7 +19,7 @@ from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.goals import columns_read
 from flowlaw.proofs.relations.inputs import constrained, within
 from flowlaw.proofs.relations.lowering import Lowering
-from flowlaw.proofs.relations.scalars import Scalars
+from flowlaw.proofs.relations.operations.scalars import Scalars
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.proofs.smt.encoding import Encoder
 from flowlaw.proofs.smt.lemmas import Effort, Lemmas

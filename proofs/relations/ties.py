@@ -28,6 +28,7 @@ class Ties:
     def __init__(self, context: Context, layout: str, shared: Collection[Relation] = ()) -> None:
         self.context, self.layout, self._shared = context, layout, shared
         self.open: dict[str, None] = {}  # the choices that may show
+        self.given: list[tuple[Relation, Block]] = []  # what this run took for any table
         self._counts: Counter[Any] = Counter()
 
     def _alike(self, blocks: Sequence[Block], keys: int, shown: bool) -> bool:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from flowlaw.proofs.relations import aggregates, arithmetic
+from flowlaw.proofs.relations import aggregates
 from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
+from flowlaw.proofs.relations.operations import arithmetic
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.aggregates import RANKINGS, REDUCTIONS

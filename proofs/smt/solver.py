@@ -1,6 +1,7 @@
 """Asks Z3 whether a claim follows. Only `unsat` counts, and effort rises until it comes."""
 
 import functools
+import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -49,6 +50,8 @@ class Solver:
         self.deadline = deadline
         self.facts: list[Term] = []  # about the inputs
         self.obligations: list[Obligation] = []
+        self.limits: list[int] = []  # of the queries so far
+        self.most_queries = self.highest_limit = math.inf  # past these, a brief try gives up
         self._answers: dict[tuple[Term, Effort], bool | None] = {}
         self._encoders: dict[tuple[bool, bool], Encoder] = {}
 
@@ -127,6 +130,9 @@ class Solver:
     def check(self, assertions: Sequence[Any], rlimit: int) -> tuple[Any, Any]:
         """Return Z3's answer, and its solver. The clock only ends the whole check."""
         left = self.mind_the_time()
+        if len(self.limits) >= self.most_queries or rlimit > self.highest_limit:
+            raise OutOfTime
+        self.limits.append(rlimit)
         solver = z3.SimpleSolver()
         solver.set(rlimit=rlimit, timeout=int(left * 1000) + 1, ctrl_c=False)
         solver.add(*assertions)

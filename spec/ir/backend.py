@@ -60,6 +60,14 @@ class Backend(ABC):
         """Return the rows of a DataFrame that the program itself asks for."""
         return self.query(frame.exposed.relation)
 
+    def plan_of(self, frame: Any) -> Plan | None:
+        """Return the RDD of a DataFrame, if this backend has one without computing its rows."""
+        return None
+
+    def frame_of(self, rdd: Any, schema: Any) -> Any:
+        """Return the frame of an RDD, if this backend has one without computing its records."""
+        return None
+
     def partition_count(self, plan: Plan) -> int | None:
         """Return the number of partitions, or None if this backend stands for many layouts."""
         return None

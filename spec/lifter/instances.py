@@ -10,6 +10,7 @@ from typing import Any
 
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.frontends.spark.modules import ResultIterable
+from flowlaw.spec.inputs.rows import SparkRow, spark_class
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.lifter import containers, loops, scopes
 from flowlaw.spec.symbolic import admission, comparisons
@@ -19,6 +20,7 @@ from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Collection
 
 _SHOWING = ("__str__", "__repr__")
+_ROWS = ((SparkRow.__module__, "Row"), ("pyspark.sql.types", "Row"))
 
 
 def _is_plain_class(cls: Any) -> bool:
@@ -76,6 +78,8 @@ def _is_settled(value: Any) -> bool:
 def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> Any:
     if issubclass(cls, Exception) and _is_plain_exception(cls) and not keywords:
         return Raise(cls)
+    if (cls.__module__, cls.__name__) in _ROWS and keywords and not arguments:
+        return tuple.__new__(spark_class(tuple(keywords)), keywords.values())
     if cls in (Group, ResultIterable):
         return Collection(Group, loops.drain(m, *arguments))
     if hasattr(cls, "__total__") and issubclass(cls, dict):  # a `TypedDict`

@@ -16,6 +16,7 @@ from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import SparkContext
+from flowlaw.spec.inputs.rows import spark_names
 from flowlaw.spec.lifter import containers, documents, instances, readings
 from flowlaw.spec.python.captures import outside_source, stands_for_builtin, why_unmodelled
 from flowlaw.spec.symbolic import admission
@@ -63,6 +64,10 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         if not callable(getattr(cls, name)):
             m.refuse(f"the attribute {name} is not modelled")
         return Method(owner, name)
+    if spark_names(cls) and name in ("count", "index"):  # a Row gives the method, not the column
+        m.refuse(f"the attribute {name} of a Row is not modelled")
+    if name == "asDict" and spark_names(cls) == getattr(cls, "_fields", None):
+        return Method(owner, "_asdict")
     logs = isinstance(owner, logging.Logger) and _is_inherited(cls, name, logging.Logger)
     if logs or isinstance(owner, re.Pattern) or name in ("_replace", "_asdict"):
         if callable(getattr(cls, name, None)) and not isinstance(owner, type):

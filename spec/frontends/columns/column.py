@@ -55,6 +55,8 @@ def value_of(value: Any) -> s.Syntax:
     """Return a column's expression. Anything else, a string too, is a literal."""
     if isinstance(value, Column):
         return value._syntax
+    if hasattr(type(value), "flowlaw_literal"):  # a proof's stand-in for what the driver has read
+        return s.Value(value.flowlaw_literal())
     _require_ours(value)
     if isinstance(value, list) or (type(value).__name__ == "ndarray" and value.ndim == 1):
         return s.Apply("array", tuple(map(value_of, value)))

@@ -11,6 +11,7 @@ from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.frontends.columns import conversions, types
 from flowlaw.spec.frontends.columns.column import StandIn
 from flowlaw.spec.frontends.frames import display
+from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.frontends.spark.values import StorageLevel
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse, reject
@@ -116,7 +117,8 @@ class Actions(StandIn):
 
     def count(self) -> int:
         total = selection.select(self._frame, [s.Apply("count", (s.Star(),))], self._environment)
-        return int(self._spark._rows(total)[0][0])
+        count: int = self._spark._rows(total)[0][0]
+        return count
 
     def isEmpty(self) -> bool:
         return self.limit(1).count() == 0
@@ -147,6 +149,9 @@ class Actions(StandIn):
     def rdd(self) -> Any:
         if own := getattr(type(self._spark), "_rdd", None):
             return own(self._spark, self._frame)
+        session = self._spark._session
+        if (records := session.backend.plan_of(self._frame)) is not None:
+            return RDD(session, records)
         return self._spark.sparkContext.parallelize(self.collect())
 
     def toJSON(self, use_unicode: bool = True) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.analysis.scopes import Environment
-from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.frames.catalog import Catalog, parts_of, text_of
 from flowlaw.spec.frontends.frames.store import Source, Store
 from flowlaw.spec.frontends.spark.context import LocalSession, Partial, SparkContext
@@ -252,6 +252,8 @@ class SparkSession(Partial):
     ) -> "DataFrame":
         from flowlaw.spec.frontends.columns import conversions
 
+        if isinstance(data, Dataset) and (frame := self._session.backend.frame_of(data, schema)):
+            return self._wrap(frame)
         own, arrow = self._environment().settings, self.conf.get(conversions.ARROW, None)
         return self._wrap(conversions.frame_of(data, schema, verifySchema, own, arrow))
 

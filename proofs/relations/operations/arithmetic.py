@@ -13,7 +13,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.expressions import Aggregation, Call, Literal
+from flowlaw.spec.relations.expressions import Aggregation, Call, Expr, Literal
 from flowlaw.spec.symbolic import rounding
 from flowlaw.spec.symbolic.machine import Floats
 
@@ -35,10 +35,29 @@ def fitted(context: Context, call: Call | Aggregation, exact: Term) -> Cell:
     kind = call.type
     if not call.settings.is_lenient:
         context.m.assume(NO_OVERFLOW)
-        return present(exact)
+        if kind not in context.python_types or not isinstance(call, Call):
+            return present(exact)
+        # Python would go on where this fails, so the two must not be taken for the same.
+        found = in_range(context, kind, present(exact)).value
+        context.exact[found] = exact
+        return present(found)
     if call.settings.is_trying or not kind.is_integral:
         return Cell(t.not_(_fits(context, kind, exact)), exact)
     return present(_wrapped(context, kind, exact))
+
+
+def in_range(context: Context, kind: DataType, cell: Cell, *, is_stored: bool = False) -> Cell:
+    """Return `cell` with an unknown in place of each whole number that is too large for it."""
+    if cell.fields:
+        each = zip(kind.parts, cell.fields, strict=True)
+        fields = (in_range(context, part, field, is_stored=is_stored) for part, field in each)
+        return cell._replace(fields=tuple(fields))
+    if is_stored and kind is dt.BIGINT:
+        context.m.assume(NO_OVERFLOW)
+    elif kind.is_integral:
+        other = t.Symbol(("too large", kind), t.INT)(cell.value)
+        return Cell(cell.null, t.ite(_fits(context, kind, cell.value), cell.value, other))
+    return cell
 
 
 def _fits(context: Context, kind: DataType, value: Term) -> Term:
@@ -122,11 +141,18 @@ def _division(context: Context, call: Call, a: Term, b: Term) -> Cell | None:
     return _failing(call, t.eq(b, t.zero_like(b)), result, a, b)
 
 
+def _is_like(arg: Expr, call: Call) -> bool:
+    return isinstance(arg, Call) and arg.name in _RING and arg.settings is call.settings
+
+
 def _ring(context: Context, call: Call, a: Term, b: Term) -> Cell:
     kind = call.type
     if kind is dt.DOUBLE:
         name = "mul" if call.name == "*" else "add"
         return present(floating(context, name, a, t.neg(b) if call.name == "-" else b))
+    if kind in context.python_types:  # if an operand is too large, this fails with it
+        operands = zip((a, b), call.args, strict=True)
+        a, b = (context.exact.get(x, x) if _is_like(arg, call) else x for x, arg in operands)
     exact = _RING[call.name](a, b)
     if kind.name == "decimal":
         scales = [arg.type.scale for arg in call.args]
@@ -159,13 +185,13 @@ def _largest(value: Term) -> float:
     return sizes[value]
 
 
-def _is_utc(call: Call, *kinds: DataType) -> bool:
+def is_utc(call: Call, *kinds: DataType) -> bool:
     return call.settings.zone == "UTC" or dt.TIMESTAMP not in kinds
 
 
 def _cast(context: Context, call: Call, a: Term) -> Cell | None:
     source, target, settings = call.args[0].type, call.type, call.settings
-    if source.is_moment and target.is_moment and _is_utc(call, source, target):
+    if source.is_moment and target.is_moment and is_utc(call, source, target):
         if source is dt.DATE:
             return present(t.mul(a, DAY))
         return present(t.floordiv(a, DAY) if target is dt.DATE else a)
@@ -239,7 +265,7 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
         case "days_between":
             return present(t.sub(*values))
         case "shifted" if kind.is_interval or (
-            kind.is_timestamp and call.args[1].type.name == "duration" and _is_utc(call, kind)
+            kind.is_timestamp and call.args[1].type.name == "duration" and is_utc(call, kind)
         ):
             return present(t.add(*values))
     return None

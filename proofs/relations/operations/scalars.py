@@ -1,15 +1,15 @@
 """Expressions as cells. A function that is not modelled is uninterpreted."""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
-from flowlaw.proofs.relations import arithmetic, udfs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Row
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
+from flowlaw.proofs.relations.operations import arithmetic, dates, texts, udfs
+from flowlaw.proofs.relations.operations.arrays import LISTED, Arrays
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions import registry, row_functions
 from flowlaw.spec.ir import comprehensions as c
@@ -20,9 +20,10 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
 
 ONE_ZERO = "0.0 and -0.0 are taken for the same value"
-LISTED = "collected"  # an array of a bag of items, in an order that its second argument decides
 _CONDITIONAL = frozenset(["case", "coalesce", "and", "or"])
-_IGNORE_ORDER = frozenset("sort_array sort_nulls_last array_contains array_min array_max".split())
+_IGNORE_ORDER = frozenset("sort_array sort_nulls_last array_min array_max".split())
+_ON_ITEMS = frozenset(["transform", "filter", "exists", "forall"])
+MOST_SPECIAL_CASES = 12
 _UNREPEATABLE = x.UNSTEADY | {"udf", x.Subquery}
 
 
@@ -117,8 +118,8 @@ class Scalars:
             return cs.missing(call.type)
         args = [arg._replace(null=t.FALSE) for arg in args]
         known = self._strict(call, args)
-        if known is None or (known.value.op != "const" and call.type.is_floating):
-            known = self._folded(call, args) or known
+        if known is None or not (t.is_const(known.value) or call.type.is_nested):
+            known = self._folded(call) or known
         return cs.nullified(known or self._uninterpreted(call, args), null)
 
     def _lenient(self, call: Call, args: list[Cell]) -> Cell | None:
@@ -170,17 +171,21 @@ class Scalars:
                 return args[0].fields[int(call.detail)]
             case "cast" if _only_renames(call.args[0].type, call.type):
                 return args[0]
-            case "concat_text":
-                return present(t.concat(*values))
-            case "like" if len(values) == 2 and t.is_const(values[1]):
-                return _like(values[0], values[1].data)
-            case "size":
-                items = values[0]
-                is_listed = cs.head(items) == LISTED
-                return present(items.args[2] if is_listed else cs.size(items))
+        if call.args and call.args[0].type.is_nested:
+            return self.arrays.computed(call, args)
+        for known in (texts.computed(call.name, values), dates.computed(call, values)):
+            if known is not None:
+                return present(known)
         return arithmetic.computed(self.context, call, values)
 
-    def _folded(self, call: Call, args: list[Cell]) -> Cell | None:
+    @property
+    def arrays(self) -> Arrays:
+        return Arrays(
+            self.context,
+            lambda body, item, outer: Scalars(self.context, {0: item}, outer).cell(body),
+        )
+
+    def _folded(self, call: Call) -> Cell | None:
         if not row_functions.is_constant(call):
             return None
         try:
@@ -199,7 +204,23 @@ class Scalars:
         found = cs.unknown(name, call.type, parts)
         if code.is_strict and not code.gives_null and not call.settings.is_lenient:
             found = found._replace(null=t.FALSE)
-        return (None if code.is_strict else self._folded(call, args)) or found
+        if not code.is_strict and (known := self._folded(call)):
+            return known
+        self.context.opaque[call.name] = None
+        return self._with_special_cases(call, args, found)
+
+    def _with_special_cases(self, call: Call, args: list[Cell], found: Cell) -> Cell:
+        """Compute a function of one column where it takes one of the literals to another."""
+        varying = [i for i, arg in enumerate(call.args) if not row_functions.is_constant(arg)]
+        if len(varying) != 1 or call.type is not dt.STRING:
+            return found
+        (i,), literals = varying, self.context.literals
+        alike = [each for each in literals if each.type is call.args[i].type is dt.STRING]
+        for given in alike if len(alike) <= MOST_SPECIAL_CASES else ():
+            result = self._folded(call.but(args=(*call.args[:i], given, *call.args[i + 1 :])))
+            if result and any(result.value is t.const(o.value) for o in alike if o is not given):
+                found = cs.chosen(cs.same([args[i]], [self.cell(given)]), result, found)
+        return found
 
     def _with_lambda(self, call: Call) -> Cell:
         shape: list[Any] = []
@@ -210,6 +231,9 @@ class Scalars:
                 raise Unsupported(f"the function that {call.name} is given is not modelled")
             shape.append((getattr(arg, "body", None), arg.type.bare))
             given += self.cells(arg.args if is_lambda else [arg])
+        if call.name in _ON_ITEMS and shape[1][0].reads <= {0}:
+            return self.arrays.with_lambda(call, given[0], given[1:])
+        self.context.opaque[call.name] = None
         name = call.name, tuple(shape), call.type.bare, call.settings, call.detail
         return cs.unknown(name, call.type, cs.flat(*given))
 
@@ -228,12 +252,3 @@ def _extreme(name: str, a: Cell, b: Cell) -> Cell:
     is_better = cs.less(a, b) if name == "greatest" else cs.less(b, a)
     found = cs.chosen(t.or_(a.null, t.and_(t.not_(b.null), is_better)), b, a)
     return found._replace(null=t.and_(a.null, b.null))
-
-
-def _like(text: Term, pattern: str) -> Cell | None:
-    if (found := re.fullmatch(r"(%*)([^%_\\]*)(%*)", pattern)) is None:
-        return None
-    if pattern and not found[2]:
-        return present(t.TRUE)
-    tests = [[t.eq, t.prefix], [t.suffix, t.contains]]
-    return present(tests[bool(found[1])][bool(found[3])](text, t.const(found[2])))

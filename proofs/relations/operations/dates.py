@@ -1,0 +1,115 @@
+"""The calendar, on days and microseconds since 1970. None means that a call is not modelled."""
+
+import itertools
+
+from flowlaw.proofs.relations.cells import EPOCH
+from flowlaw.proofs.relations.operations.arithmetic import DAY, is_utc
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations.expressions import Call
+
+_BEFORE = (0, *itertools.accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)))
+_MONTHS_IN = {"year": 12, "yyyy": 12, "yy": 12, "quarter": 3, "month": 1, "mon": 1, "mm": 1}
+_SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "dd": 86_400}
+
+
+def _plus(a: Term, number: int) -> Term:
+    return t.add(a, t.const(number))
+
+
+def _over(a: Term, number: int) -> Term:
+    return t.floordiv(a, t.const(number))
+
+
+def _modulo(a: Term, number: int) -> Term:
+    return t.mod(a, t.const(number))
+
+
+def _new_year(year: Term) -> Term:
+    past = _plus(year, -1)
+    leap_days = t.add(t.sub(_over(past, 4), _over(past, 100)), _over(past, 400))
+    return _plus(t.add(t.mul(t.const(365), past), leap_days), 1 - EPOCH.toordinal())
+
+
+def _first_day(year: Term, month: Term) -> Term:
+    """The month after the last is number 13."""
+    start, end = _new_year(year), _new_year(_plus(year, 1))
+    found = end
+    for number in range(12, 0, -1):
+        days = _BEFORE[number - 1]
+        first = _plus(start, days) if number <= 2 else _plus(end, days - 365)
+        found = t.ite(t.le(month, t.const(number)), first, found)
+    return found
+
+
+def _between(low: Term, a: Term, beyond: Term) -> Term:
+    return t.and_(t.le(low, a), t.lt(a, beyond))
+
+
+def _of_a_year(year: Term) -> Term:
+    return _between(_new_year(year), year.args[0], _new_year(_plus(year, 1)))
+
+
+def _of_a_month(month: Term) -> Term:
+    (day,) = month.args
+    start, end = (_first_day(_YEAR(day), _plus(month, i)) for i in (0, 1))
+    return t.and_(_between(t.ONE, month, t.const(13)), _between(start, day, end))
+
+
+_YEAR = t.Symbol("year", t.INT, _of_a_year, lambda n: EPOCH.fromordinal(n + EPOCH.toordinal()).year)
+_MONTH = t.Symbol(
+    "month", t.INT, _of_a_month, lambda n: EPOCH.fromordinal(n + EPOCH.toordinal()).month
+)
+
+
+def _of_a_day(name: str, day: Term) -> Term | None:
+    year, month = _YEAR(day), _MONTH(day)
+    match name:
+        case "year":
+            return year
+        case "month":
+            return month
+        case "quarter":
+            return _over(_plus(month, 2), 3)
+        case "dayofmonth":
+            return _plus(t.sub(day, _first_day(year, month)), 1)
+        case "dayofyear":
+            return _plus(t.sub(day, _new_year(year)), 1)
+        case "last_day":
+            return _plus(_first_day(year, _plus(month, 1)), -1)
+        case "dayofweek":
+            return _plus(_modulo(_plus(day, 4), 7), 1)
+        case "weekday":
+            return _modulo(_plus(day, 3), 7)
+    return None
+
+
+def _truncated(day: Term, unit: str) -> Term | None:
+    if unit == "week":
+        return t.sub(day, _modulo(_plus(day, 3), 7))
+    if (size := _MONTHS_IN.get(unit)) is None:
+        return None
+    if size == 12:
+        return _new_year(_YEAR(day))
+    month = _MONTH(day)
+    return _first_day(_YEAR(day), t.sub(month, _modulo(_plus(month, -1), size)))
+
+
+def computed(call: Call, values: list[Term]) -> Term | None:
+    kinds = [arg.type for arg in call.args]
+    if not any(kind.is_moment for kind in kinds) or not is_utc(call, *kinds):
+        return None
+    match call.name, values:
+        case "trunc", [day, unit] if t.is_const(unit):
+            return _truncated(day, unit.data.lower())
+        case "date_trunc", [unit, instant] if t.is_const(unit):
+            if seconds := _SECONDS_IN.get(unit.data.lower()):
+                return t.mul(_over(instant, seconds * 10**6), t.const(seconds * 10**6))
+            first = _truncated(t.floordiv(instant, DAY), unit.data.lower())
+            return None if first is None else t.mul(first, DAY)
+        case "hour" | "minute" | "second", [instant]:
+            count = _over(instant, _SECONDS_IN[call.name] * 10**6)
+            return _modulo(count, 24 if call.name == "hour" else 60)
+        case name, [day]:
+            return _of_a_day(name, day)
+    return None

@@ -1,0 +1,106 @@
+"""Cells as Python's values in the lifter, and back: for a UDF, and for the records of an RDD."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations.cells import Cell
+from flowlaw.proofs.relations.context import Context
+from flowlaw.proofs.relations.operations import arithmetic
+from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.inputs.rows import spark_class, spark_names
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Floats
+
+_TYPES: dict[type, DataType] = {int: dt.BIGINT, float: dt.DOUBLE, str: dt.STRING, bool: dt.BOOLEAN}
+
+
+def _class_for(kind: DataType) -> type | None:
+    return int if kind.is_integral else next((c for c in _TYPES if _TYPES[c] is kind), None)
+
+
+def value_of(context: Context, cell: Cell, kind: DataType) -> Any:
+    if kind.name == "struct":
+        fields = (value_of(context, *pair) for pair in zip(cell.fields, kind.parts, strict=True))
+        value = tuple.__new__(spark_class(kind.names), fields)
+    elif _class_for(kind) is None:
+        return v.Poison(f"a Python function that reads a {kind} is not lifted")
+    else:
+        value = v.lower(cell.value)
+    if kind is dt.DOUBLE:
+        arithmetic.require_no_ieee(context)
+        context.m.has_float_inputs = True
+        if context.m.floats is not Floats.UNBOUNDED:
+            context.m.assume(arithmetic.FINITE)
+    return v.choose([(cell.null, None), (t.not_(cell.null), value)])
+
+
+def fields_of(record: Any) -> dict[str, Any] | None:
+    """Return the fields of a record, named and ordered as `createDataFrame` infers them."""
+    if isinstance(record, tuple):
+        names = spark_names(type(record)) or getattr(record, "_fields", ())
+        return dict(zip(names or (f"_{i + 1}" for i in range(len(record))), record, strict=True))
+    if isinstance(record, v.Collection) and record.cls is dict and record.is_plain:
+        pairs = v.values_of(record.content)
+    elif not isinstance(record, v.Poison) and v.is_record(record):
+        pairs = list(getattr(record, "__dict__", {}).items())
+    else:
+        return None
+    is_named = pairs and all(type(name) is str for name, _ in pairs)
+    return dict(sorted(pairs, key=lambda pair: pair[0])) if is_named else None
+
+
+def type_of(values: Sequence[Any], *, only_tuples: bool) -> DataType:
+    """Return the type of a column that holds `values`. Beside a float, an int is one too."""
+    forms = [form for value in values for _, form in v.options_of(value) if form is not None]
+    if poison := next((form for form in forms if isinstance(form, v.Poison)), None):
+        raise Unsupported(poison.reason)
+    classes = {v.class_of(form) for form in forms}
+    classes -= {int} if float in classes else set()
+    if len(classes) == 1 and classes <= _TYPES.keys():
+        return _TYPES[classes.pop()]
+    records = [fields_of(x) or {} for x in forms if isinstance(x, tuple) or not only_tuples]
+    if not all(records) or len(records) < len(forms) or len(set(map(tuple, records))) != 1:
+        names = " or ".join(sorted(cls.__name__ for cls in classes)) or "only None"
+        raise Unsupported(f"a field of an RDD that holds {names} is not modelled as a column")
+    columns = {name: [record[name] for record in records] for name in records[0]}
+    return dt.struct((k, type_of(x, only_tuples=only_tuples), True) for k, x in columns.items())
+
+
+def cell_of(
+    context: Context, value: Any, kind: DataType, *, nullable: bool = True, widens: bool = False
+) -> tuple[Cell, Term]:
+    """Return `value` as a cell, and when it is of another type. An int that `widens` is a float."""
+    found, misfits = cs.missing(kind), []
+    for condition, form in v.options_of(value):
+        if form is None:
+            misfits += [] if nullable else [condition]
+            continue
+        if isinstance(form, v.Poison):
+            raise Unsupported(form.reason)
+        cell, misfit = _present(context, form, kind, widens)
+        found = cs.chosen(condition, cell, found)
+        misfits.append(t.and_(condition, misfit))
+    return found, t.or_(*misfits)
+
+
+def _present(context: Context, form: Any, kind: DataType, widens: bool) -> tuple[Cell, Term]:
+    cls = v.class_of(form)
+    if cls is _class_for(kind):
+        return cs.present(v.as_term(form)), t.FALSE
+    if widens and cls is int and kind is dt.DOUBLE:
+        return cs.present(t.real(v.as_term(form))), t.FALSE
+    if kind.name != "struct" or (named := fields_of(form)) is None:
+        return cs.missing(kind), t.TRUE
+    values = list(form if isinstance(form, tuple) else map(named.get, kind.names))
+    if len(values) != len(kind.parts):
+        return cs.missing(kind), t.TRUE
+    each = [
+        cell_of(context, value, part, nullable=nullable, widens=widens)
+        for value, part, nullable in zip(values, kind.parts, kind.nulls, strict=True)
+    ]
+    return Cell(t.FALSE, t.FALSE, tuple(cell for cell, _ in each)), t.or_(*(m for _, m in each))

@@ -1,0 +1,52 @@
+"""The functions of strings that the solver knows. None means that a call is not modelled."""
+
+import re
+
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+
+_TESTS = {"startswith": t.prefix, "endswith": t.suffix, "contains": t.contains}
+_TO_THE_END = 2**31 - 1  # no string is longer
+
+
+def _like(text: Term, pattern: str) -> Term | None:
+    if (found := re.fullmatch(r"(%*)([^%_\\]*)(%*)", pattern)) is None:
+        return None
+    if pattern and not found[2]:
+        return t.TRUE
+    tests = [[t.eq, t.prefix], [t.suffix, t.contains]]
+    return tests[bool(found[1])][bool(found[3])](text, t.const(found[2]))
+
+
+def _searched(text: Term, pattern: str) -> Term | None:
+    """A pattern of plain words. `$` is left out, since it also matches before a last newline."""
+    options = [re.fullmatch(r"(\^?)([\w @/:,-]*)", part, re.ASCII) for part in pattern.split("|")]
+    if None in options:
+        return None
+    return t.or_(*((t.prefix if o[1] else t.contains)(text, t.const(o[2])) for o in options if o))
+
+
+def _part(text: Term, position: Term, size: Term) -> Term | None:
+    if not t.is_const(position, size) or position.data < 1 or size.data < 0:
+        return None
+    size = t.length(text) if size.data == _TO_THE_END else size
+    return t.substring(text, t.const(position.data - 1), size)
+
+
+def computed(name: str, values: list[Term]) -> Term | None:
+    match name, values:
+        case "concat_text", _:
+            return t.concat(*values)
+        case "length_text", [text]:
+            return t.length(text)
+        case "like", [text, pattern] if t.is_const(pattern):
+            return _like(text, pattern.data)
+        case "rlike", [text, pattern] if t.is_const(pattern):
+            return _searched(text, pattern.data)
+        case "substring_text", [text, position, size]:
+            return _part(text, position, size)
+        case "left_text", [text, size]:
+            return _part(text, t.ONE, size)
+        case _, [text, part] if name in _TESTS:
+            return _TESTS[name](text, part)
+    return None
