@@ -80,11 +80,16 @@ class Inquiry:
         if tester.fails_before_reading:
             tester.require_a_real_test(is_refuted=False)
         self._send_so_far(found)
-        found = found or self.searcher.probe() or tester.glance(GLANCE - FIRST_GLANCE)
+        # Most claims about tables are proved in less time than their examples take.
+        proof = self._prove(is_brief=True) if self.question.tables and not found else ""
+        if not isinstance(proof, Proof):
+            found = found or self.searcher.probe()
+        found = found or tester.glance(GLANCE - FIRST_GLANCE)
         found = found or tester.aim_at_rounding(FIRST_GLANCE)
         self._send_so_far(found)
-        is_doomed = found or tester.rounding_decides
-        proof = "a counterexample was found first" if is_doomed else self._prove()
+        if not isinstance(proof, Proof):
+            is_doomed = found or tester.rounding_decides
+            proof = "a counterexample was found first" if is_doomed else self._prove()
         if tester.hang and not (found or isinstance(proof, Proof)):
             raise tester.hang
         found = found or self._look_further(proof)
@@ -111,14 +116,18 @@ class Inquiry:
             if objection or self.tester.has_results:
                 self.send("so far", objection or self._tested("the solver ran out of time"))
 
-    def _prove(self) -> Proof | str:
+    def _prove(self, is_brief: bool = False) -> Proof | str:
         """Return a proof, or why there is none."""
         self.send("progress", "proving")
-        question, inputs, deadline = self.question, self.inputs, self.tester.share(0.6)
+        question, inputs, deadline = (
+            self.question,
+            self.inputs,
+            self.tester.share(0.4 if is_brief else 0.6),
+        )
 
         def proved(floats: str) -> Proof:
             try:
-                return question.prove(Attempt(inputs, floats, deadline))
+                return question.prove(Attempt(inputs, floats, deadline, is_brief))
             except Unsupported as obstacle:
                 if obstacle.message != rounding.MAY_BE_NAN or floats != Floats.ROUNDED:
                     raise

@@ -83,8 +83,11 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
 class Attempt:
     """One try at a proof. Each method returns a `Proof`, or raises `Unsupported`."""
 
-    def __init__(self, inputs: Sequence[Input], floats: str, deadline: float) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], floats: str, deadline: float, is_brief: bool = False
+    ) -> None:
         self.inputs = inputs
+        self.is_brief = is_brief  # a proof about tables then gives up after a few easy queries
         self.efforts: Sequence[Effort] = THOROUGH
         self.backend: type[Symbolic] = Symbolic
         self.start(floats, deadline)

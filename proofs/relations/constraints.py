@@ -11,7 +11,7 @@ from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.spec.errors import OutOfTime, Unsupported
 from flowlaw.spec.relations.tables import Link, Table
 
-FIRST_QUERIES, LEAST_LIMIT = 6, 400_000
+FIRST_QUERIES, BRIEF_QUERIES, LEAST_LIMIT = 6, 14, 400_000
 MOST_WORK = 100  # tries and their queries, in looking for fewer constraints
 
 
@@ -74,9 +74,11 @@ def with_fewest(attempt: Attempt, schema: Schema, prove: Callable[[Schema], P]) 
         attempt.solver.most_queries, attempt.solver.highest_limit = queries, limit
         return prove(given)
 
-    with suppress(Unsupported, OutOfTime):  # most proofs need none
-        return afresh(schema.keeping(()), 0.25, FIRST_QUERIES, LEAST_LIMIT)
-    best = afresh(schema, 1, math.inf, math.inf)
+    if any(x.keys or x.conditions or not all(x.schema.nulls) for x in schema.tables.values()):
+        with suppress(Unsupported, OutOfTime):  # most proofs need none of them
+            return afresh(schema.keeping(()), 0.25, FIRST_QUERIES, LEAST_LIMIT)
+    most = (BRIEF_QUERIES, LEAST_LIMIT) if attempt.is_brief else (math.inf, math.inf)
+    best = afresh(schema, 1, *most)
     limits, pending, work = attempt.solver.limits, _halves(best.constraints), 0
     queries, limit = len(limits) + FIRST_QUERIES, max([LEAST_LIMIT, *limits])
     late = (time.monotonic() + deadline) / 2

@@ -75,6 +75,9 @@ class Writer:
         return self.pick(
             a, a, f"coalesce({a}, {b})", f"{a} + {b}", f"nullif({a}, 1)", f"greatest({a}, {b})",
             f"CASE WHEN {a} < {b} THEN {a} ELSE {b} END", f"{a} % 2", f"try_mod({a}, 1)",
+            f"size(filter(array({a}, {b}), v -> v > 0))", f"map(0, {a}, 1, 0)[{b}]",
+            f"int(array_contains(array({a}, 1), {b}))", f"int(forall(array({a}, 1), v -> v = {b}))",
+            f"day(DATE '2024-02-28' + {a})", f"month(DATE '2000-03-01' - {a})",
         )  # fmt: skip
 
     def test(self, other="x"):
@@ -148,10 +151,30 @@ class Writer:
         return f"SELECT x.a, x.b, {items} c FROM {x}"
 
 
+def rewritten(text, chance):
+    """Return a query with the same rows as `text`, if it has only one result."""
+    test, x = Writer(chance.random()).test(), f"({text}) x"
+    key, same = chance.choice("abc"), " AND ".join(f"x.{c} <=> y.{c}" for c in "abc")
+    counted = f"(SELECT a, b, c, count(*) n FROM {x} GROUP BY a, b, c)"
+    return chance.choice([
+        f"SELECT * FROM {x} WHERE {test} UNION ALL SELECT * FROM {x} WHERE ({test}) IS NOT TRUE",
+        f"SELECT * FROM {x} WHERE EXISTS (SELECT 1 FROM ({text}) y WHERE {same})",
+        f"SELECT x.* FROM {x} JOIN {counted} y ON {same}",
+        f"SELECT x.* FROM {x} LEFT JOIN p y ON x.{key} = y.{chance.choice('ab')}",
+        f"SELECT a, b, c FROM (SELECT *, count(*) OVER (PARTITION BY {key}) n FROM {x}) WHERE n>0",
+        f"SELECT a, b, max(c) OVER (PARTITION BY c) c FROM {x}",
+        f"SELECT * FROM {x} EXCEPT ALL SELECT * FROM {x} WHERE {test} AND NOT ({test})",
+    ])  # fmt: skip
+
+
 def pair(seed):
-    depth, first = 1 + seed % 2, Writer(seed)
+    """Return a query and one that is damaged, or validly rewritten, or both."""
+    depth, first, chance = 1 + seed % 2, Writer(seed), random.Random(-seed)
     columns = random.Random(seed).choice(["*", "a", "a, b", "c", "DISTINCT b", "count(*)"])
-    left = first.query(depth)
-    changed = (Writer(seed, i).query(depth) for i in range(1, first.count + 1))
-    right = random.Random(-seed).choice([text for text in changed if text != left])
+    left = right = first.query(depth)
+    way = chance.choice(["damaged"] * 3 + ["rewritten", "both"])
+    for choice in chance.sample(range(1, first.count + 1), first.count) * (way != "rewritten"):
+        if (right := Writer(seed, choice).query(depth)) != left:
+            break
+    right = right if way == "damaged" else rewritten(right, chance)
     return f"SELECT {columns} FROM ({left})", f"SELECT {columns} FROM ({right})"

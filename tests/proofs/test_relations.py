@@ -1,6 +1,5 @@
 """The prover of relations alone: what it proves, what it must not, and what its search finds."""
 
-import os
 import random
 import time
 
@@ -15,7 +14,7 @@ from flowlaw.proofs.relations import goals, search
 from flowlaw.spec.errors import OutOfTime, Unsupported
 from flowlaw.spec.relations.failures import PySparkException
 
-PAIRS = int(os.environ.get("FLOWLAW_QUERY_PAIRS", "30"))
+PAIRS = 30  # tests/benchmarks/query_soundness.py draws more
 NUMBERED = "(SELECT *, row_number() OVER (PARTITION BY b ORDER BY {}) n FROM {}) WHERE n = 1"
 EQUAL = [
     ("SELECT q.a FROM q JOIN p ON q.b = p.a", "SELECT a FROM q WHERE b IS NOT NULL"),
@@ -32,6 +31,15 @@ EQUAL = [
         "SELECT lead(c) OVER (ORDER BY a DESC), a FROM p",
     ),
     ("SELECT explode(array(a, b)) FROM r", "SELECT a FROM r UNION ALL SELECT b FROM r"),
+    (
+        "SELECT a FROM r WHERE year(date_add(DATE '2000-01-01', a)) = 2000",
+        "SELECT a FROM r WHERE a BETWEEN 0 AND 365",
+    ),
+    ("SELECT map(1, b, 2, c)[a] FROM r", "SELECT CASE a WHEN 1 THEN b WHEN 2 THEN c END FROM r"),
+    (
+        "SELECT explode(filter(sequence(a, b), v -> v > c)) FROM r",
+        "SELECT v FROM (SELECT c, explode(sequence(a, b)) v FROM r) WHERE v > c",
+    ),
 ]
 DIFFERENT = [
     ("SELECT q.a FROM q JOIN p ON q.b = p.a", "SELECT a FROM q"),
