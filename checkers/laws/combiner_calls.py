@@ -3,30 +3,18 @@
 import copy
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from flowlaw.semantics.outcomes import exact
 from flowlaw.spec.errors import FlowlawError, Location, function_location, function_name
+from flowlaw.spec.frontends.beam.functions import ReiterableChain
 
 REQUIRED = ("create_accumulator", "add_input", "merge_accumulators", "extract_output")
 OPTIONAL = ("add_inputs", "compact", "setup", "teardown")
 Methods = dict[str, Callable[..., Any]]
-
-
-@dataclass(frozen=True)
-class _Chain:
-    """What Beam hands a function in a merge. It can be read again, but has no `len` or index."""
-
-    values: list[Any]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.values)
-
-    def __bool__(self) -> bool:
-        return bool(self.values)
 
 
 @dataclass(frozen=True)
@@ -44,7 +32,8 @@ class FromCallable:
     def merge_accumulators(self, accumulators: Iterable[list[Any]]) -> list[Any]:
         values = [x for accumulator in accumulators for x in accumulator]
         # Lists come first, so that a wrong result is not hidden by a call of `len`.
-        return [self.function(values if isinstance(accumulators, list) else _Chain(values))]
+        is_list = isinstance(accumulators, list)
+        return [self.function(values if is_list else ReiterableChain(values))]
 
     def compact(self, accumulator: list[Any]) -> list[Any]:
         return accumulator if len(accumulator) <= 1 else [self.function(accumulator)]
@@ -188,7 +177,7 @@ def merged(*parts: Calls, as_iterable: bool = False) -> Calls:
     def build(worker: Worker) -> Any:
         accumulators = [part.build(worker) for part in parts]
         return worker.methods["merge_accumulators"](
-            _Chain(accumulators) if as_iterable else accumulators
+            ReiterableChain(accumulators) if as_iterable else accumulators
         )
 
     listed = f"[{', '.join(part.text for part in parts)}]"

@@ -3,9 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from typing import Any
+from unittest import mock
 
 import hypothesis
 from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
 
 from flowlaw.semantics.placement.layout import Partitions
 from flowlaw.spec.errors import FlowlawError
@@ -82,7 +84,9 @@ def draw_many(strategy: st.SearchStrategy[Any], seed: int) -> list[Any]:
         drawn.append(record)
 
     try:
-        keep()
+        # It would parse every loaded module for constants, which is slow and makes seeds differ.
+        with mock.patch.object(providers, "is_local_module_file", lambda _: False, create=True):
+            keep()
     except hypothesis.errors.HypothesisException as error:
         raise FlowlawError(f"the strategy {strategy!r} gives no records: {error}") from None
     return drawn

@@ -15,7 +15,7 @@ from flowlaw.proofs.goals.programs import Attempt, Claim, Proof
 from flowlaw.proofs.plans import runs
 from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.spec.errors import function_location
-from flowlaw.spec.frontends.beam.functions import LazyGroup
+from flowlaw.spec.frontends.beam.functions import LazyGroup, ReiterableChain
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.dialect import BEAM
@@ -113,7 +113,6 @@ class Combining(Attempt):
 
     def function(self, function: Function) -> Proof:
         self.m.assume("the function is never given its own result for no records")
-        self.m.assume("the function treats any iterable as it treats a list")
         return self._concluded(lambda: self._follow_function(function))
 
     def _concluded(self, state_claims: Callable[[], None]) -> Proof:
@@ -142,6 +141,9 @@ class Combining(Attempt):
                 rows.append(replace(row, value=result(bags.matching(m, self.placed, row.value))))
             name = "the function gives the same on any mix of records and its own results"
             self._gives(name, result(self.records), lambda: applied(bags.unordered(rows)))
+            chain = ReiterableChain(Collection(list, v.freeze(self.records)))
+            name = "the function needs no list"
+            self._gives(name, result(self.records), lambda: m.call(function, chain))
 
     def _gives(self, name: str, expected: Any, call: Callable[[], Any]) -> None:
         m = self.m

@@ -289,6 +289,20 @@ def test_beam_gives_no_proof_where_an_int_may_outgrow_its_coder(beam):
     assert "over 64 bits" in verdict.reason
 
 
+def test_beam_takes_a_sum_of_bools_for_a_bool_and_so_cuts_it_in_a_shuffle(beam):
+    def signs(xs):
+        return xs | beam.Map(lambda x: (x > 0) + (x > 10))
+
+    shuffled = flowlaw.equivalent(signs, lambda xs: signs(xs) | beam.Reshuffle(), int, api="beam")
+    assert shuffled.refuted
+
+
+def test_beam_hands_a_plain_callable_no_list_in_a_merge(beam):
+    guarded = beam.CombinePerKey(lambda xs: sum(xs) if len(xs) > 0 else 0)
+    verdict = flowlaw.equivalent(guarded, beam.CombinePerKey(sum), PAIR, **FEW)
+    assert verdict.refuted and "has no len()" in str(verdict)
+
+
 def test_a_tie_in_beams_top_is_explained_by_its_name(beam):
     verdict = flowlaw.partition_independent(beam.combiners.Top.PerKey(1, key=abs), PAIR, **FEW)
     assert verdict.refuted and "Top" in verdict.counterexample.law

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from flowlaw.spec.errors import function_name
 from flowlaw.spec.frontends.adapters import Adapter, unwrap
+from flowlaw.spec.frontends.beam.functions import ReiterableChain
 from flowlaw.spec.frontends.beam.values import decode, encode
 from flowlaw.spec.ir.plan import Function
 
@@ -206,7 +207,7 @@ class Buffered(Combiner):
         return [self.function(held)] if len(held) > BUFFER else held
 
     def merge_accumulators(self, accumulators: Any) -> Any:
-        return [self.function([value for held in accumulators for value in held])]
+        return [self.function(ReiterableChain([x for held in accumulators for x in held]))]
 
     def compact(self, accumulator: Any) -> Any:
         return [self.function(accumulator)] if len(accumulator) > 1 else accumulator

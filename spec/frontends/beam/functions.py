@@ -53,6 +53,13 @@ class IterableSideInput:
         return iter(records)
 
 
+class ReiterableChain(IterableSideInput):
+    """What Beam hands a plain callable in a merge. It is false if it is empty."""
+
+    def __bool__(self) -> bool:
+        return bool(self._records)
+
+
 class LazyGroup(IterableSideInput):
     """Values that a runner fetches as they are read, as it does those of a large group."""
 

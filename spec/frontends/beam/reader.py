@@ -51,19 +51,6 @@ def _is_beams(transform: Any) -> bool:
     return str(_code_of(transform).__module__).startswith("apache_beam.")
 
 
-def _promises_a_type(transform: Any) -> bool:
-    """Return whether the user has said what `transform` gives."""
-    if isinstance(transform, core._MultiParDo):
-        transform = transform._do_transform
-    is_typed_by_beam = _is_beams(transform) and type(transform).__module__ == combiners.__name__
-    if is_typed_by_beam or isinstance(transform, beam.Create):
-        hints = vars(transform).get("_type_hints")
-    else:
-        hints = transform.get_type_hints()
-    given = hints.output_types[0] if hints is not None and hints.output_types else ()
-    return any(coders.is_binding(coders.shape_of(hint)) for hint in given)
-
-
 def _name(transform: Any) -> str:
     if isinstance(transform, ptransform._PTransformFnPTransform):
         return str(transform._fn.__name__)
@@ -85,7 +72,6 @@ class Reader:
         self.places: dict[Any, int] = {}  # of each PCollection
         self.listings: dict[int, Function] = {}  # how groups become lists for a function
         self.sides: list[int] = []
-        self.has_hints = False  # of the user's. The types that Beam infers by itself are true
 
     # The graph
 
@@ -96,20 +82,17 @@ class Reader:
             self.places[applied.outputs[None]] = self.add(plan.Source, index=transform.index)
             return
         is_beams = _is_beams(transform)
-        is_hinted = step is None and _promises_a_type(transform)
         if step is None and is_beams and not isinstance(transform, ptransform._ChainedPTransform):
             step = plan.Step(_name(transform), self.lines.get(applied) or self.home)
         if step is not None and is_beams:
             self.step = step
             if (place := self.lower(applied)) is not None:
                 self.places |= dict.fromkeys(applied.outputs.values(), place) | self.tagged(applied)
-                self.has_hints |= is_hinted
                 return
         if not applied.parts and any(x not in self.places for x in applied.outputs.values()):
             refuse(f"{_name(transform)} is not modelled", self.lines.get(applied))
         for part in applied.parts:
             self.visit(part, step)
-        self.has_hints |= is_hinted
 
     def add(self, make: Any, *parents: int, **fields: Any) -> int:
         sides: list[Side] = []
@@ -132,8 +115,11 @@ class Reader:
         return self.map(place, self.listings[place]) if place in self.listings else place
 
     def sent(self, pcollection: Any, *, only_keys: bool = False) -> int:
-        """Return the place of the records as they are after their coder."""
-        shape = coders.shape_of(pcollection.element_type) if self.has_hints else None
+        """Return the place of the records as they are after their coder.
+
+        Even a type that Beam infers may be untrue: it takes a sum of bools for a bool.
+        """
+        shape = coders.shape_of(pcollection.element_type)
         if only_keys:
             shape = (shape[0], None) if isinstance(shape, tuple) and len(shape) == 2 else None
         place = self.seen(pcollection)
