@@ -36,6 +36,7 @@ from flowlaw.spec.limits import PastLimit
 from flowlaw.spec.relations.uses import Uses
 
 GLANCE, STEPS_PER_GLANCE, CROWDS = 40, 3_000, 3
+COLUMNS_PER_STEP = 40  # of a query, that cost as much as a step of an RDD
 PIECES, INEXACT = 5, 300
 MOST_GUARDING, GUARDING_RECORDS = 20, 4
 MOST_ROUNDS, MOST_SAMPLES, MOST_SHOWN = 12, 200, 8
@@ -345,7 +346,8 @@ class Tester:
         if len(self.small_trials) < MOST_GUARDING and sum(sizes) <= len(sizes) + GUARDING_RECORDS:
             self.small_trials.setdefault((subject, repr(records)), trial)
         self.question.has_queries |= bool(trial.backend.queries)
-        self.steps_run += trial.backend.evaluator.size
+        width = sum(len(step.columns) for step, _ in trial.backend.steps)
+        self.steps_run += trial.backend.evaluator.size + width // COLUMNS_PER_STEP
         self._has_read |= bool(trial.backend.actions or trial.backend.queries) or not isinstance(
             trial.outcome, Raised
         )

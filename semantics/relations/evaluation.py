@@ -25,11 +25,6 @@ Rows = list[Row]
 _ORDERLESS = ("rank", "dense_rank", "percent_rank", "cume_dist")
 
 
-@functools.lru_cache(maxsize=64)
-def _needs(root: n.Relation) -> needs.Needs:
-    return needs.needs(root)
-
-
 @functools.lru_cache(maxsize=256)
 def _steps(root: n.Relation) -> list[n.Node]:
     """Return what `root` is made from, but for the right side of a lateral join."""
@@ -74,7 +69,7 @@ class Evaluation(Context):
         )
         self.node: n.Relation = root  # the one being computed
         self.done: dict[tuple[n.Relation, str], Rows] = {}
-        self._needs = _needs(root)
+        self._needs = needs.needs(root)
         self._draws: dict[x.Call, Iterator[Any]] = {}
         self._rows_at_hand: Rows = []
 
@@ -202,6 +197,8 @@ class Evaluation(Context):
                 assert_never(node)
 
     def _projected(self, exprs: Sequence[Expr | None], rows: Rows) -> Rows:
+        if not rows:
+            return []
         if all(expr is None or expr.forms.isdisjoint(x.UNSTEADY) for expr in exprs):
             return list(map(self._tuples(exprs), rows))
         columns = []

@@ -26,6 +26,9 @@ class Attribute:
     aliases: tuple[tuple[object, "Frame"], ...] = ()
 
     def but(self, **changes: Any) -> Self:
+        """A wide table has hundreds, and most steps change few of them."""
+        if all(getattr(self, name) is value for name, value in changes.items()):
+            return self
         return dataclasses.replace(self, **changes)
 
 

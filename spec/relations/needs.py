@@ -1,5 +1,6 @@
 """Which columns of each relation can matter to a result. The others are never computed."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import assert_never
@@ -11,8 +12,9 @@ from flowlaw.spec.relations.expressions import Expr
 Needs = dict[n.Relation, set[int]]
 
 
+@functools.lru_cache(maxsize=64)
 def needs(*roots: n.Relation) -> Needs:
-    """Return the needed columns of each relation that is needed at all."""
+    """Return the needed columns of each relation that is needed at all. It is not to change."""
     found: Needs = defaultdict(set, {root: set(range(len(root.columns))) for root in roots})
     for node in reversed(n.ancestors(*roots)):
         if node not in found:

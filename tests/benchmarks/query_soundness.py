@@ -5,7 +5,9 @@
 It needs DuckDB. It exits with 1 if a proof is contradicted, or if its terms are not its rows.
 """
 
+import functools
 import itertools
+import logging
 import random
 import sys
 import time
@@ -28,6 +30,7 @@ from query_pairs import LINKS, TABLES, pair, relation, rows_of, small_tables
 MOST_LISTED, DRAWN, ON_DUCKDB = 250, 25, 3
 
 
+@functools.cache
 def tables_of(index, columns, most):
     """Return every table of up to `most` rows of 0, 1 and null in the columns that are read."""
     nulls = TABLES[index].schema.nulls
@@ -42,11 +45,9 @@ def every_database(read):
     """Return all databases up to the greatest number of rows at which they are few."""
     if 1 in read:
         read.setdefault(0, set())
+    columns = {i: frozenset(own | {0} if i < 2 else own) for i, own in read.items()}
     for most in (3, 2, 1):
-        each = [
-            tables_of(i, read[i] | {0} if i < 2 else read[i], most) if i in read else [[]]
-            for i in TABLES
-        ]
+        each = [tables_of(i, columns[i], most) if i in read else [[]] for i in TABLES]
         if len(each[0]) * len(each[1]) * len(each[2]) <= MOST_LISTED or most == 1:
             break
     for p, q, r in itertools.islice(itertools.product(*each), 8 * MOST_LISTED):
@@ -107,6 +108,7 @@ def faults(seed, counts, connection):
 
 def main(seconds, first=0):
     constraints.MOST_WORK = 0  # which constraints a proof needs is not asked here
+    logging.disable()  # sqlglot warns of what DuckDB lacks
     counts, end = Counter(), time.monotonic() + seconds
     connection = duckdb.connect(config={"threads": 1})
     for seed in itertools.takewhile(lambda _: time.monotonic() < end, itertools.count(first)):
