@@ -42,7 +42,7 @@ def has_jvm() -> bool:
 
 
 def running_spark() -> Any:
-    return getattr(_pyspark_context_class(), "_active_spark_context", None)
+    return _pyspark_context_class()._active_spark_context if has_jvm() else None
 
 
 def cancel_real_jobs() -> None:

@@ -18,7 +18,12 @@ from flowlaw.spec.relations.failures import refuse, reject
 
 def _paired(left: Frame, right: Frame, captured: tuple[Expr, ...]) -> Frame:
     """Return all pairs of rows, with a new identity for each column that both sides have."""
-    taken = {attribute.identity for attribute in left.attributes}
+    shown = {a.identity for a in right.attributes if not a.is_hidden}
+    kept = [
+        a.but(identity=object()) if a.is_hidden and a.identity in shown else a
+        for a in left.attributes
+    ]
+    taken = {attribute.identity for attribute in kept}
     renewed = (
         a.but(identity=object(), aliases=(*a.aliases, (a.identity, right)))
         if a.identity in taken
@@ -26,7 +31,7 @@ def _paired(left: Frame, right: Frame, captured: tuple[Expr, ...]) -> Frame:
         for a in right.attributes
     )
     relation = n.Join((left.relation, right.relation), "inner", x.TRUE, captured)
-    return Frame(relation, (*left.attributes, *renewed), (left, right))
+    return Frame(relation, (*kept, *renewed), (left, right))
 
 
 def _told_apart(condition: s.Syntax, left: Frame, right: Frame, pairs: Frame) -> s.Syntax:

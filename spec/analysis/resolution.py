@@ -169,6 +169,8 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         )
         detail = (seed, next(scope.environment.serials)) if name[0] in "ru" else None
         return registry.call(name, settings, [], _UNSTEADY[name], False, detail)
+    if name in ("current_database", "current_schema"):
+        return x.literal(scope.environment.database, dt.STRING)
     if name == "input_file_name":
         return _file_name(scope.frame)
     if name in _REPEATING and given and not given[0].forms.isdisjoint(x.UNSTEADY):

@@ -37,6 +37,7 @@ class Environment:
     settings: Settings
     serials: Iterator[int] = field(default_factory=itertools.count)  # keep calls of `rand` apart
     outer: Captures | None = None
+    database: str = "default"
     functions: Mapping[str, Callable[[tuple[s.Syntax, ...]], s.Syntax]] = field(
         default_factory=dict, compare=False
     )  # those that the user has registered

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
-from typing import Any, NoReturn
+from typing import Any
 
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.session import SparkSession, SQLContext
@@ -34,6 +34,7 @@ _HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-in
 _MEMBERS: dict[str, dict[str, Any]] = {
     "pyspark": {"__version__": context.SparkContext.version},
     "pyspark.SparkFiles": {"getRootDirectory": lambda: tempfile.mkdtemp()},  # no file was sent
+    **{name: {"is_remote": lambda: False} for name in ("pyspark.sql", "pyspark.sql.utils")},
     "findspark": {"find": lambda: os.path.dirname(_HOME)}
     | dict.fromkeys(("init", "add_jars", "add_packages"), lambda *_given, **_named: None),
 }
@@ -75,7 +76,7 @@ class _Missing(ModuleType):
             raise AttributeError(name)
         if name in _DELTA and own.partition(".")[0] == "delta":
             return getattr(_part("delta"), name)
-        if name in _CLASSES and own.startswith("pyspark.sql"):
+        if name in _CLASSES and own.startswith("pyspark.sql") and ".connect" not in own:
             return getattr(_part(_CLASSES[name]), name)
         if found := NAMES.get(name) or _table(own).get(name):
             return found
@@ -86,8 +87,12 @@ class _Missing(ModuleType):
     def __getitem__(self, _element: Any) -> Any:
         return self
 
-    def __mro_entries__(self, _bases: Any) -> NoReturn:
-        raise Refused(f"{self.__name__} cannot be modelled")
+    def __mro_entries__(self, _bases: Any) -> tuple[type]:
+        """A module may define a subclass, as long as the job makes no object of it."""
+        return (type(self.__name__, (), {"__new__": staticmethod(self.__call__)}),)
+
+    def __instancecheck__(self, _value: object) -> bool:
+        return False
 
     def __or__(self, other: Any) -> Any:
         return Any  # in an annotation

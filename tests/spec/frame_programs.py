@@ -177,6 +177,9 @@ a.schema.toDDL()
 a.createOrReplaceTempView("w") or [tuple(c) for c in spark.catalog.listColumns("w")]
 spark.sparkContext.parallelize([0]).map(lambda v: 1 / v).collect()
 spark.conf.get("no.such.key")
+(c := a.select(a.k.alias("p"), a.k.alias("k")).join(b, "k").select("p")).join(b, c.p == b.k).select("p", "tag")
+a.select(F.current_database(), F.expr("current_database()"))
+[a._jdf.showString(1, 20, False), a._jdf.schema().treeString(), "pyspark" in str(type(a))]
 """.strip().splitlines()
 
 

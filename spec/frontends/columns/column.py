@@ -16,7 +16,16 @@ from flowlaw.spec.relations.failures import misuse, refuse, reject
 _PART = re.compile(r"`((?:[^`]|``)*)`|([^.`]+)")
 
 
-class StandIn:
+class Namesake(type):
+    """Libraries tell PySpark's objects from those of pandas by how their class prints."""
+
+    _home: str
+
+    def __repr__(cls) -> str:
+        return f"<class 'pyspark.sql.{cls._home}.{cls.__name__}'>"
+
+
+class StandIn(metaclass=Namesake):
     """It passes for an instance of the class of its name in PySpark, if that is imported."""
 
     _home: ClassVar[str]

@@ -29,7 +29,7 @@ from flowlaw.spec.relations.failures import refuse
 _TABLE = """
 e pi curdate>current_date current_date current_timestamp current_timezone localtimestamp now:
 cume_dist dense_rank percent_rank rank row_number monotonically_increasing_id spark_partition_id:
-current_catalog input_file_name:
+current_catalog current_database current_schema input_file_name:
 nullifzero zeroifnull isnan isnotnull isnull abs acos acosh asin asinh atan atanh bin cbrt: col
 cos cosh cot csc degrees exp expm1 factorial hex ln log10 log1p log2 negative positive: col
 radians rint sec sign signum sin sinh sqrt tan tanh unhex negate>negative: col

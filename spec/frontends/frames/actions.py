@@ -27,6 +27,16 @@ def _view(replaces: bool, is_global: bool) -> Callable[..., None]:
     return method
 
 
+class _JavaObject:
+    def __init__(self, **methods: Callable[..., Any]) -> None:
+        vars(self).update(methods)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        refuse(f"{name} of the Java object of a DataFrame")
+
+
 class Observation:
     _measures: Any = None
 
@@ -174,12 +184,20 @@ class Actions(StandIn):
         if type(n) is not int:
             misuse("NOT_INT", f"Argument `n` should be an int, got {type(n).__name__}.")
         width = 20 if truncate is True else int(truncate)
+        self._spark._shown(self._frame, lambda: self._table_text(n, width, vertical))
 
-        def text() -> str:
-            rows = self._spark._rows(self.limit(max(n, 0) + 1)._frame)
-            return display.shown(rows, self._frame.schema, self._scope.settings, n, width, vertical)
+    def _table_text(self, count: int, width: int, is_vertical: bool) -> str:
+        rows, settings = (
+            self._spark._rows(self.limit(max(count, 0) + 1)._frame),
+            self._scope.settings,
+        )
+        return display.shown(rows, self._frame.schema, settings, count, width, is_vertical)
 
-        self._spark._shown(self._frame, text)
+    @property
+    def _jdf(self) -> "_JavaObject":
+        """Code asks it for the texts that `show` and `printSchema` only print."""
+        schema = _JavaObject(treeString=functools.partial(types.tree, self._frame.schema))
+        return _JavaObject(showString=self._table_text, schema=lambda: schema)
 
     def printSchema(self, level: int | None = None) -> None:
         self._spark._shown(self._frame, types.tree(self._frame.schema, level))

@@ -89,7 +89,7 @@ class Catalog:
     def environment(self) -> Environment:
         zone = "UTC" if IN_CHECK.get() else settings.process_zone()
         own = settings.read(self._conf, zone, self._dialect)
-        return Environment(own, self._store.serials, functions=self._functions)
+        return Environment(own, self._store.serials, None, self._database, self._functions)
 
     def registered_function(self, name: str, args: tuple[s.Syntax, ...]) -> s.Syntax | None:
         call = self._functions.get(name.lower())

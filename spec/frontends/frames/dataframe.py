@@ -35,7 +35,7 @@ JOINS = {
     for name in names.split()
 }  # fmt: skip
 _NOT_MODELLED = """
-    _jdf asTable dropDuplicatesWithinWatermark executionInfo lateralJoin mergeInto metadataColumn
+    asTable dropDuplicatesWithinWatermark executionInfo lateralJoin mergeInto metadataColumn
     nearestByJoin pandas_api plot repartitionById semanticHash withWatermark writeStream
 """.split()
 

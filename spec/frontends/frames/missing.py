@@ -6,7 +6,7 @@ from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute
-from flowlaw.spec.frontends.columns.column import Column, applied, name_of, value_of
+from flowlaw.spec.frontends.columns.column import Column, StandIn, applied, name_of, value_of
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.failures import misuse, refuse
@@ -112,8 +112,8 @@ def replace(df: Any, to_replace: Any, value: Any = _ABSENT, subset: Any = None) 
     return _changed(df, replaced)
 
 
-class DataFrameNaFunctions:
-    __module__ = "pyspark.sql.dataframe"
+class DataFrameNaFunctions(StandIn):
+    _home = "dataframe"
 
     def __init__(self, df: Any) -> None:
         self.df = df

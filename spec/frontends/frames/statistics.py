@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.frontends.columns.column import Column, applied, column_of, spread
+from flowlaw.spec.frontends.columns.column import Column, StandIn, applied, column_of, spread
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.failures import misuse, refuse
 
@@ -113,8 +113,8 @@ def _chance(seed: Any) -> Column:
     return applied("rand") if seed is None else applied("rand", seed)
 
 
-class DataFrameStatFunctions:
-    __module__ = "pyspark.sql.dataframe"
+class DataFrameStatFunctions(StandIn):
+    _home = "dataframe"
 
     def __init__(self, df: Any) -> None:
         self.df = df

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.frontends.columns.column import StandIn
 from flowlaw.spec.frontends.frames import changes
 from flowlaw.spec.frontends.frames.catalog import parts_of
 from flowlaw.spec.frontends.frames.changes import Target
@@ -20,8 +21,8 @@ _MODES = {name: name for name in ("append", "overwrite", "ignore", "error")} | d
 )
 
 
-class DataFrameWriter(Configured):
-    __module__ = "pyspark.sql.readwriter"
+class DataFrameWriter(Configured, StandIn):
+    _home = "readwriter"
 
     def __init__(self, df: "Actions") -> None:
         super().__init__(df.sparkSession)

@@ -32,6 +32,11 @@ _IGNORED = [
 ]
 
 
+# The class attributes in which PySpark keeps the object that was started.
+_CURRENT = dict.fromkeys(("_instantiatedSession", "_activeSession"), "SparkSession")
+_CURRENT["_active_spark_context"] = "SparkContext"
+
+
 def _nothing(*_arguments: Any, **_keywords: Any) -> None:
     pass
 
@@ -65,6 +70,8 @@ class _Patchable(type):
             return _nothing
         if name == "stop":
             return cls._stop
+        if _CURRENT.get(name) == cls.__name__:
+            return getattr(RUNNING.get(None), "contexts", {}).get(cls)
         raise AttributeError(name)
 
 
