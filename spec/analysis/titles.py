@@ -124,7 +124,9 @@ def _call(call: s.Apply) -> str:
         else args
     )
     args += [part.strip("'") for part in registry.DEFAULTS.get(name, [])[len(args) :] if part]
-    name = {"||": "concat", "current_database": "current_schema"}.get(name, name.upper() if name in _CAPITALS else name)
+    name = {"||": "concat", "current_database": "current_schema"}.get(
+        name, name.upper() if name in _CAPITALS else name
+    )
     return f"{name}({'DISTINCT ' * call.is_distinct}{', '.join(args)})"
 
 

@@ -15,10 +15,14 @@ from pathlib import Path
 FLOWLAW = Path(sysconfig.get_path("scripts"), "flowlaw")
 JOBS = Path(__file__).resolve().with_name("peer_jobs.py")
 PROOF = ["equiv", f"{JOBS}:grouped", f"{JOBS}:reduced", "--input", "tuple[str, int]"]
+EXAMPLES = JOBS.parents[2] / "docs" / "examples"
+ORDERS = [f"{EXAMPLES / 'orders.py'}:{name}" for name in ("before", "after")]
+FRAMES = ["equiv", *ORDERS, "--schema", EXAMPLES / "tables.sql"]
 PYTEST = [sys.executable, "-m", "pytest", "-q", "test_unrelated.py"]
 COMMANDS = {
     "help": [FLOWLAW, "--help"],
     "proof": [FLOWLAW, *PROOF, "--require-proof"],
+    "frames": [FLOWLAW, *FRAMES, "--require-proof"],
     "pytest": PYTEST,
     "pytest alone": [*PYTEST, "-p", "no:flowlaw"],
 }
@@ -48,6 +52,7 @@ def main():
     rows = [
         ("`flowlaw --help`", best["help"], 0.2),
         ("A simple proof from a cold start", best["proof"], 1.5),
+        ("The same for two DataFrame jobs", best["frames"], round(2 * best["proof"], 3)),
         ("What the plugin adds to a pytest run", best["pytest"] - best["pytest alone"], 0.03),
     ]
     print("| What | Seconds | Target |\n|---|---|---|")

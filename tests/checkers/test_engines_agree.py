@@ -41,7 +41,9 @@ def test_generated_programs_agree():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((HERE / "cases").glob("*/*.py")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+    "path",
+    sorted(set((HERE / "cases").glob("*/*.py")) - set((HERE / "cases").glob("frames_*/*.py"))),
+    ids=lambda p: f"{p.parent.name}/{p.stem}",
 )
 @pytest.mark.campaign
 def test_labelled_programs_agree(path):

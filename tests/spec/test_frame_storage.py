@@ -128,3 +128,30 @@ def test_merge_update_and_delete(spark):
     with pytest.raises(PySparkException, match="cannot be null"):
         spark.sql("insert into t values (null, 1)")
     assert table.toDF().count() == 3
+
+
+def test_rows_know_their_one_file(spark, tmp_path):
+    (file := tmp_path / "a.csv").write_text("1\n")
+    assert rows(spark.read.csv(str(tmp_path)).selectExpr("input_file_name()")) == [(file.as_uri(),)]
+    (tmp_path / "b.csv").write_text("2\n")
+    with pytest.raises(FlowlawError, match="input_file_name"):
+        spark.read.csv(str(tmp_path)).selectExpr("input_file_name()")
+
+
+@pytest.mark.parametrize(
+    ("format", "option", "matters"),
+    [
+        ("csv", {"compression": "gzip"}, True),
+        ("csv", {"compression": "NONE"}, False),
+        ("parquet", {"compression": "gzip"}, False),
+        ("parquet", {"mergeSchema": True}, False),
+        ("delta", {"mergeSchema": True}, True),
+        ("excel", {"header": True}, True),
+    ],
+)
+def test_an_option_is_part_of_a_write_if_others_can_tell(format, option, matters):
+    def job(**options):
+        return lambda df: df.write.save("s3://bucket/out", format, "append", **options)
+
+    verdict = flowlaw.equivalent(job(), job(**option), flowlaw.table("k int"))
+    assert verdict.refuted == matters

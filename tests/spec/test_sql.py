@@ -39,6 +39,11 @@ VALUES = [
     ("NULL IS UNKNOWN", "boolean", True),
     ("2 NOT IN (1, NULL)", "boolean", None),
     ("(SELECT age FROM pets WHERE false)", "int", None),
+    ("to_date('03-061', 'MM-DDD')", "date", date(1970, 3, 2)),
+    ("try_to_timestamp('04-061', 'MM-DDD')", "timestamp", None),
+    ("timediff(DAY, DATE '2024-02-28', DATE '2024-03-01')", "bigint", 2),
+    ("exp(1)", "double", 2.7182818284590455),
+    ("reduce(array(4), (0 AS n, 1 AS m), (a, v) -> (a.n + v, a.m), a -> a.n)", "int", 4),
 ]
 ROWS = [
     ("SELECT name FROM owners WHERE owner NOT IN (SELECT owner FROM pets)", []),
@@ -53,11 +58,15 @@ ROWS = [
     ("SELECT owner + 1 AS next, next * 2 FROM owners", [(2, 4), (4, 8)]),
     ("SELECT * FROM VALUES (struct(1, 'a'))", [(1, "a")]),
     ("SELECT 6 / z FROM VALUES (0), (2) t(z) WHERE z > 0", [(3.0,)]),
+    ("SELECT kind FROM pets GROUP BY kind HAVING count(*) - 1", [("cat",)]),
+    ("SELECT listagg(DISTINCT kind) FROM pets WHERE kind = 'cat'", [("cat",)]),
+    ("SELECT k FROM (SELECT k, k FROM VALUES (1) t(k)) u", [(1,)]),
 ]
 ERRORS = [
     ("SELECT 128Y", "INVALID_NUMERIC_LITERAL_RANGE"),
     ("SELECT 1e400", "INVALID_NUMERIC_LITERAL_RANGE"),
     ("SELECT DATE '2024-13-01' WHERE false", "INVALID_TYPED_LITERAL"),
+    ("SELECT kind / kind FROM pets", "DATATYPE_MISMATCH"),
     ("SELECT +true", "DATATYPE_MISMATCH"),
     ("SELECT 3 IS UNKNOWN", "DATATYPE_MISMATCH"),
     ("SELECT kind,, age FROM pets", "PARSE_SYNTAX_ERROR"),
@@ -82,6 +91,12 @@ REFUSED = [
     ("SELECT age AS years, sum(years) OVER () FROM pets", "alias"),
     ("SELECT max(o.owner) FROM pets JOIN owners o USING (owner) GROUP BY CUBE(age)", "one side"),
     ("SELECT sum(INTERVAL 1 DAY)", "interval"),
+    ("SELECT rank() OVER (ORDER BY kind) FROM pets GROUP BY kind ORDER BY max(age)", "its alias"),
+    ("SELECT age, 0 AS age FROM pets ORDER BY age", "several items or columns"),
+    ("SELECT mode(age) FROM pets", "equally common"),
+    ("SELECT rand(1) BETWEEN 0 AND 0.5", "random number"),
+    ("SELECT /*+ REPARTITION(nothing) */ age FROM pets", "hint"),
+    ("SELECT 1 FROM pets JOIN owners USING (pets.owner)", "USING"),
 ]
 WORDS = (
     "( ) , . * - + :: [ ] < > = ? '' '1' 0 1 1.5 99999999999 1L NULL NOT IN IS AS ON BY ALL ANY "
