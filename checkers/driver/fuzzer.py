@@ -234,7 +234,7 @@ class Tester:
 
     def examine(self, layouts: Sequence[Layout]) -> Found | None:
         """Test and count an example, if the inputs admit it."""
-        if not self._admits(layouts):
+        if not self.admits(layouts):
             return None
         count, raises = self.count, self._raises
         self.count += 1
@@ -277,7 +277,7 @@ class Tester:
             self.count -= 1
             return None
 
-    def _admits(self, layouts: Sequence[Layout]) -> bool:
+    def admits(self, layouts: Sequence[Layout]) -> bool:
         if any(len(layout) != len(self.inputs) for layout in layouts):
             return False
         if not self._keeps_links(layouts[0]):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from flowlaw.checkers.driver import messages, proof_guard
 from flowlaw.checkers.driver.attempts import attempted, noted_fault
 from flowlaw.checkers.driver.fuzzer import GLANCE, Found, Tester
+from flowlaw.checkers.driver.guided_search import Guide
 from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
 from flowlaw.checkers.driver.question import Failure, Question
 from flowlaw.checkers.driver.solver_search import Searcher
@@ -155,15 +156,25 @@ class Inquiry:
         """A proof is tested too, if only briefly."""
         tester = self.tester
         if isinstance(proof, Proof):
-            return tester.glance(SECOND_GLANCE) or self._run_large(proof)
+            found = tester.glance(SECOND_GLANCE) or self._run_large(proof)
+            return found or (None if tester.completed else self._follow_comparisons())
         return (
             tester.fuzz(5 * GLANCE, tester.share(0.2))
+            or self._follow_comparisons()
             or tester.count_rounding()
             or self.searcher.exhaust()
             or self._run_large(proof)
             or self._fuzz_in_batches()
             or tester.fuzz(self.options.examples, tester.share(0.8))
         )
+
+    def _follow_comparisons(self) -> Found | None:
+        tester = self.tester
+        most = (self.options.examples - tester.count) * 4 // 5
+        if most < GLANCE or not self.inputs or self.question.compares_engines:
+            return None
+        self.send("progress", "following the program's comparisons")
+        return Guide(tester).search(most, tester.share(0.4))
 
     def _fuzz_in_batches(self) -> Found | None:
         tester = self.tester

@@ -51,7 +51,7 @@ class Script:
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         try:
             with tokenize.open(path) as file:
-                text = file.read()
+                self._text = text = file.read()
             self.code = compile(text, self.path, "exec", dont_inherit=True)
         except SyntaxError as error:
             raise FlowlawError(error.msg, Location(self.path, error.lineno or 1)) from None
@@ -67,6 +67,9 @@ class Script:
         self.checked_code = compile(asides.masked(tree), self.path, "exec", dont_inherit=True)
         tree = ast.fix_missing_locations(exact.Exactly().visit(tree))
         self.exact_code = compile(tree, self.path, "exec", dont_inherit=True)
+
+    def checked_tree(self) -> ast.Module:
+        return asides.masked(ast.parse(self._text))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -23,7 +23,6 @@ import flowlaw
 
 EXAMPLES = 100  # Hypothesis's default, for true claims; on false ones it searches until the cap
 MOST_PARTITIONS = 3
-REPEATS = 15
 
 
 class Result(NamedTuple):
@@ -40,14 +39,14 @@ def found(records):
     return f"found, {records} record{'s' * (records != 1)}"
 
 
-def warm_medians(*measures):
+def warm_medians(repeats, *measures):
     """The tools take turns, so that a busy spell slows them alike.
 
     The first run warms a tool up, and counts only if the cap stops it.
     """
     pairs = [(measure, measure()) for measure in measures]
-    rounds = [[first if first.is_capped else f() for f, first in pairs] for _ in range(REPEATS)]
-    return [sorted(runs)[REPEATS // 2] for runs in zip(*rounds, strict=True)]
+    rounds = [[first if first.is_capped else f() for f, first in pairs] for _ in range(repeats)]
+    return [sorted(runs)[repeats // 2] for runs in zip(*rounds, strict=True)]
 
 
 # flowlaw
@@ -194,6 +193,7 @@ def beside_crosshair(name, claim, arguments):
     with multiprocessing.get_context("spawn").Pool(1) as worker:
         worker.apply(with_crosshair, (peer_lists.fold, 60))  # loads it
         return warm_medians(
+            arguments.repeats,
             partial(with_flowlaw, claim, arguments.seed),
             partial(in_worker, worker, name, claim, arguments.cap),
         )
@@ -224,9 +224,12 @@ def main():
     add("--cap", type=float, default=40, metavar="SECONDS", help="for each run of a peer (40)")
     add("--seed", type=int, default=0, help="of flowlaw and Hypothesis (0)")
     add("--job", action="append", choices=peer_jobs.CLAIMS, help="only this job; may be repeated")
+    add("--false", action="store_true", help="only the false claims")
+    add("--repeats", type=int, default=15, help="of each job, by flowlaw and CrossHair (15)")
     add("--without-spark", action="store_true", help="leave out Hypothesis on Spark")
     arguments = parser.parse_args()
     claims = {name: peer_jobs.CLAIMS[name] for name in arguments.job or peer_jobs.CLAIMS}
+    claims = {name: x for name, x in claims.items() if not (arguments.false and x.is_true)}
     results = {}
 
     def note(tool, name, result):

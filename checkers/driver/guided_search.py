@@ -1,0 +1,143 @@
+"""Follows the comparisons in the user's code, to reach what random records seldom do.
+
+It keeps each example that shows something new, and varies those. It only finds suspects, which are
+then tested on the code as it was written.
+"""
+
+import itertools
+import time
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from flowlaw.checkers.driver.fuzzer import Found, Tester
+from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
+from flowlaw.generators.data import examples, wishes
+from flowlaw.generators.data.variants import MOST_COPIES, Data, Variants
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Raised
+from flowlaw.semantics.outcomes.exact import TooClose
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.relations.queries import Unmodelled
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.spec.errors import FlowlawError, OutOfTime
+from flowlaw.spec.python.probes import Probes
+from flowlaw.spec.python.reachability import functions_within_reach
+
+SEEDS, PATIENCE, ATTEMPTS, FEW_RECORDS = 6, 300, 5, 12
+
+
+class Kept(NamedTuple):
+    data: Data
+    wishes: dict[int, list[wishes.Wish]]
+
+
+class Guide:
+    def __init__(self, tester: Tester) -> None:
+        self.tester, self.question, options = tester, tester.question, tester.options
+        self._variants = Variants(tester.inputs, tester.constants, options.seed, options.ieee)
+        self._chance, self._sights = self._variants.chance, wishes.Sights()
+        self._allowance = MOST_COPIES  # of records, so that large examples stay rare
+        self._kept: list[Kept] = []
+        self._sizes: dict[Hashable, int] = {}  # of the smallest example that showed each sign
+        self._holders: dict[int, list[Kept]] = {}  # of each site's wishes
+        self._tries: Counter[int] = Counter()
+        subjects = self.question.subjects
+        probes = Probes(self._sights, wishes.CALLS)
+        functions = functions_within_reach([self.question.code, *(x.frames for x in subjects)])
+        self._versions: list[tuple[Any, str, Any]] = [
+            (function, "__code__", probes.version_of(function)) for function in functions
+        ]
+        for script in (x for x in subjects if isinstance(x, Script)):
+            probed = probes.compiled(script.checked_tree(), script.path)
+            self._versions.append((script, "checked_code", probed))
+
+    def search(self, most: int, deadline: float) -> Found | None:
+        """Try `most` examples, but fewer once they show nothing new."""
+        in_vain = 0
+        for layouts in itertools.islice(self._examples(ATTEMPTS * most), most):
+            if time.monotonic() > deadline or in_vain > PATIENCE:
+                break
+            known = len(self._sizes)
+            if self._is_suspect(layouts, deadline) and (found := self.tester.examine(layouts)):
+                return found
+            in_vain = in_vain + 1 if len(self._sizes) == known else 0
+        return None
+
+    def _examples(self, attempts: int) -> Iterator[Sequence[Layout]]:
+        for number in range(attempts):
+            is_seed = len(self._kept) < SEEDS and number < 3 * SEEDS
+            if not (is_seed or self._kept):
+                return
+            if layouts := self._seed() if is_seed else self._variant():
+                yield layouts
+
+    def _seed(self) -> Sequence[Layout] | None:
+        layouts = next(self.tester.stream)
+        return layouts if layouts and _size(layouts[0].records) <= FEW_RECORDS else None
+
+    def _variant(self) -> Sequence[Layout] | None:
+        chance, inputs, wish = self._chance, self.tester.inputs, None
+        if self._holders and chance.random() < 0.7:
+            sites = list(self._holders)
+            (site,) = chance.choices(sites, [1 / (1 + self._tries[x]) for x in sites])
+            self._tries[site] += 1
+            kept = self._recent(self._holders[site])
+            wish = chance.choice(kept.wishes[site])
+        else:
+            kept = self._recent(self._kept)
+        data = self._variants.of(kept.data, wish)
+        if data is not None and chance.random() < 0.3:
+            data = self._variants.of(data, None)
+        if data is None or data == kept.data or _size(data) > self._allowance:
+            return None
+        self._allowance += FEW_RECORDS - _size(data)
+        layouts = examples.plain_layout(data), examples.random_layout(chance, inputs, data)
+        return layouts if self.tester.admits(layouts) else None
+
+    def _recent(self, kept: list[Kept]) -> Kept:
+        """Later examples have come further, or are smaller."""
+        return kept[-1 - int(len(kept) * self._chance.random() ** 3)]
+
+    def _is_suspect(self, layouts: Sequence[Layout], deadline: float) -> bool:
+        """Run the probed code. The first example on which it returns is worth a real test too."""
+        trials: list[Trial] = []
+
+        def run(subject: Subject, layout: Layout) -> Trial:
+            trials.append(try_out(subject, self.tester.inputs, layout))
+            return trials[-1]
+
+        self._sights.clear()
+        tester, records = self.tester, layouts[0].records
+        end = min(deadline, time.monotonic() + tester.options.timeout / 20)
+        with suppress(OutOfTime, MemoryError, TooClose, Unmodelled, FlowlawError):
+            with self._probed(), sandbox.until(end):
+                fails = self.question.failure(run, layouts) is not None
+            returns = not any(isinstance(trial.outcome, Raised) for trial in trials)
+            self._note([list(some) for some in records], returns and all(records))
+            if fails or (returns and all(records) and not tester.completed):
+                return True
+            tester.count, tester.unraised = tester.count + 1, tester.unraised + returns
+        return False
+
+    def _note(self, data: Data, returns: bool) -> None:
+        size = _size(data)
+        signs = [(sign, returns) for sign in self._sights.signs]
+        if news := [sign for sign in signs if size < self._sizes.get(sign, size + 1)]:
+            self._sizes |= dict.fromkeys(news, size)
+            self._kept.append(kept := Kept(data, self._sights.wishes()))
+            for site in kept.wishes:
+                self._holders.setdefault(site, []).append(kept)
+
+    @contextmanager
+    def _probed(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for owner, name, code in self._versions:
+                stack.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, code)
+            yield
+
+
+def _size(data: Sequence[Sequence[Any]]) -> int:
+    return sum(map(len, data))

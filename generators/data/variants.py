@@ -1,0 +1,201 @@
+"""Changes an example's records a little: towards a wish, or by chance."""
+
+import datetime
+import functools
+import random
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.records import Records
+from flowlaw.generators.data.wishes import Wish, is_number
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import types
+
+MOST_COPIES, LONGEST_VALUE, MOST_LOOKED_AT = 5_000, 300, 12
+Data = list[list[Any]]  # the records of each input
+
+
+class Part(NamedTuple):
+    """A value anywhere in an example. `put` gives the example with another in its place."""
+
+    value: Any
+    kind: types.Type
+    put: Callable[[Any], Data]
+
+    def inner(self) -> Iterator["Part"]:
+        """Yield this part, and all that are in it."""
+        yield self
+        kind = self.kind
+        if isinstance(kind, types.OneOf):
+            own = next(x for x in kind.options if types.conforms(self.value, x))
+            yield from self._replace(kind=own).inner()
+        elif isinstance(kind, types.Struct | types.Many):
+            items = kind.split(self.value)
+            kinds = kind.fields if isinstance(kind, types.Struct) else [kind.element] * len(items)
+            for i, pair in enumerate(zip(items, kinds, strict=True)):
+                yield from Part(*pair, functools.partial(self._put_item, items, i)).inner()
+
+    def _put_item(self, items: list[Any], index: int, item: Any) -> Data:
+        kind, changed = self.kind, [*items[:index], item, *items[index + 1 :]]
+        assert isinstance(kind, types.Struct | types.Many)
+        return self.put(
+            kind.build(changed) if isinstance(kind, types.Struct) else kind.cls(changed)
+        )
+
+
+def _with(data: Data, index: int, records: list[Any]) -> Data:
+    return [*data[:index], records, *data[index + 1 :]]
+
+
+def _with_record(data: Data, index: int, number: int, record: Any) -> Data:
+    return _with(data, index, [*data[index][:number], record, *data[index][number + 1 :]])
+
+
+class Variants:
+    def __init__(self, inputs: Sequence[Input], constants: Constants, seed: int, ieee: bool):
+        self.inputs, self.chance = inputs, random.Random(f"variants {seed}")
+        self._draw = functools.partial(Records, self.chance, constants, ieee)
+        self._numbers = constants.numbers
+        self._datasets = [i for i, given in enumerate(inputs) if not given.plain]
+
+    def of(self, data: Data, wish: Wish | None) -> Data | None:
+        """Return other records, which the inputs may yet refuse, or None if none came of it."""
+        with suppress(types.Rejected, ArithmeticError):
+            return self._by_chance(data) if wish is None else self._granting(data, wish)
+        return None
+
+    def _parts(self, data: Data) -> list[Part]:
+        found: list[Part] = []
+        for index, (given, records) in enumerate(zip(self.inputs, data, strict=True)):
+            numbers = self.chance.sample(range(len(records)), min(len(records), MOST_LOOKED_AT))
+            for number in numbers if given.type else ():
+                assert given.type is not None
+                put = functools.partial(_with_record, data, index, number)
+                found += Part(records[number], given.type, put).inner()
+        return found
+
+    # Towards a wish
+
+    def _granting(self, data: Data, wish: Wish) -> Data | None:
+        """The value that was seen may be a part, be spelled in one, or be computed from some."""
+        parts = self._parts(data)
+        scalars = [part for part in parts if isinstance(part.kind, types.Scalar)]
+        ways = [self._replacements(scalars, wish), self._respellings(scalars, wish)]
+        if is_number(wish.seen):
+            ways += [self._resizings(parts, wish), self._shifts(scalars, wish)]
+            ways.append(self._crowds(data, wish))
+        # The earlier ways are the more exact.
+        for options in filter(None, ways):
+            if self.chance.random() < 0.65:
+                return self.chance.choice(options)()
+        return None
+
+    def _replacements(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
+        def fitted(part: Part) -> Any:
+            return type(part.value)(wish.wanted) if is_number(part.value) else wish.wanted
+
+        alike = (x for x in parts if type(x.value) is not bool and _is_same(x.value, wish.seen))
+        return [functools.partial(part.put, fitted(part)) for part in alike]
+
+    def _respellings(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
+        seen, wanted = map(_spelled, wish)
+        piece = re.escape(seen) if seen else r"(?<!\w)(?!\w)"
+        # A whole word is likelier to be the field that was read.
+        for pattern in (rf"(?<![\w.]){piece}(?![\w.])", piece):
+            found: list[Callable[[], Data]] = [
+                functools.partial(x.put, x.value[: at.start()] + wanted + x.value[at.end() :])
+                for x in parts
+                if type(x.value) is str
+                for at in re.finditer(pattern, x.value, re.IGNORECASE)
+            ]
+            if found:
+                break
+        return found
+
+    def _resizings(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
+        length = int(wish.wanted)
+
+        def resized(part: Part) -> Data:
+            if not isinstance(part.kind, types.Many):
+                return part.put((part.value or "a").ljust(length, "a")[:length])
+            items, elements = part.kind.split(part.value), types.seen([part.kind.element])
+            draw = self._draw()
+            draw.spread = max(draw.spread, 4 * length)  # so that members of a set differ
+            items += map(draw.value, elements * (length - len(items)))
+            return part.put(part.kind.cls(items[:length]))
+
+        sized = (x for x in parts if isinstance(x.kind, types.Many) or x.kind == types.Scalar(str))
+        fitting = (x for x in sized if len(x.value) == wish.seen and 0 <= length <= LONGEST_VALUE)
+        return [functools.partial(resized, part) for part in fitting]
+
+    def _shifts(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
+        """Move a number by what is missing, as if it were a term of the value, perhaps scaled."""
+
+        gap = Fraction(wish.wanted) - Fraction(wish.seen)
+        known = [Fraction(x) for x in self._numbers if x and abs(x) != 1]
+        whole = [gap / x for x in known if (gap / x).denominator == 1]
+        steps = [gap, gap, *whole, *(gap * x for x in self.chance.sample(known, len(known) > 0))]
+
+        def shifted(part: Part) -> Data:
+            step = self.chance.choice(steps) * self.chance.choice((1, 1, -1))
+            if isinstance(part.value, datetime.date):
+                return part.put(part.value + datetime.timedelta(round(step)))
+            return part.put(
+                part.value + (float(step) if type(part.value) is float else round(step))
+            )
+
+        moving = (x for x in parts if is_number(x.value) or isinstance(x.value, datetime.date))
+        return [functools.partial(shifted, part) for part in moving]
+
+    def _crowds(self, data: Data, wish: Wish) -> list[Callable[[], Data]]:
+        """The value may count records, so add as many as are missing."""
+        missing = int(wish.wanted) - int(wish.seen)
+        is_count = type(wish.seen) is int and 0 <= wish.seen <= sum(map(len, data))
+        if not (is_count and 0 < missing <= MOST_COPIES):
+            return []
+        return [
+            functools.partial(self._copied, data, i, missing) for i in self._datasets if data[i]
+        ]
+
+    def _copied(self, data: Data, index: int, count: int) -> Data:
+        """Copy one record: as it is, or with a running number in one of its fields."""
+        record, kind = self.chance.choice(data[index]), self.inputs[index].type
+        copies = [record] * count
+        parts = Part(record, kind, lambda changed: [[changed]]).inner() if kind else ()
+        fields = [part for part in parts if part.kind in (types.Scalar(int), types.Scalar(str))]
+        if fields and self.chance.random() < 0.5:
+            value, _, put = self.chance.choice(fields)
+            copies = [put(value + type(value)(n + 1))[0][0] for n in range(count)]
+        return _with(data, index, (data[index] + copies)[:MOST_COPIES])
+
+    # By chance
+
+    def _by_chance(self, data: Data) -> Data | None:
+        chance, parts = self.chance, self._parts(data)
+        if self._datasets and (not parts or chance.random() < 0.4):
+            index = chance.choice(self._datasets)
+            given, records = self.inputs[index], data[index]
+            if len(records) > 1 and chance.random() < 0.2:
+                return _with(data, index, chance.sample(records, len(records) - 1))
+            if records and chance.random() < 0.6:
+                return self._copied(data, index, chance.choice((1, 1, 2)))
+            more = self._draw().dataset(given, 1) if given.type else None
+            return _with(data, index, records + (more or []))
+        if not parts:
+            return None
+        part = chance.choice(parts)
+        if chance.random() < 0.4:  # so that keys meet, also across inputs
+            return part.put(chance.choice([x.value for x in parts if x.kind == part.kind]))
+        return part.put(self._draw().varied(part.value, part.kind, [part.value]))
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    return (type(a) is type(b) or (is_number(a) and is_number(b))) and bool(a == b)
+
+
+def _spelled(value: Any) -> str:
+    return str(int(value) if type(value) is float and value.is_integer() else value)

@@ -1,0 +1,134 @@
+"""Versions of the user's code that show an observer what each test and comparison sees.
+
+A probe hands its value back, and the operation stays in the user's frame, so that results and
+errors are those of the code as it was written.
+"""
+
+import ast
+import itertools
+import linecache
+import types
+import warnings
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from flowlaw.spec.python.source import nested_code
+
+_OBSERVER = "\0observer"  # a constant, so that the code gains no name
+
+
+class Observer(Protocol):
+    def operand(self, site: int, operation: str, position: int, value: Any) -> Any:
+        """See an operand. The first has position 0, and each later one meets the one before."""
+
+    def result(self, site: int, value: Any) -> Any:
+        """See what an operation gave, or what a branch tests."""
+
+
+class Probes(ast.NodeTransformer):
+    """`calls` names the functions and methods whose operands the observer wants."""
+
+    def __init__(self, observer: Observer, calls: Iterable[str]) -> None:
+        self._observer, self._calls = observer, frozenset(calls)
+        self._sites = itertools.count()
+        self._files: dict[str, dict[types.CodeType, types.CodeType]] = {}
+
+    def version_of(self, function: types.FunctionType) -> types.CodeType:
+        """Return the probed code of `function`, or its own if its source is missing or changed."""
+        code, file = function.__code__, function.__code__.co_filename
+        if file not in self._files:
+            text = "".join(linecache.getlines(file, function.__globals__))
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    plain = compile(text, file, "exec", dont_inherit=True)
+                    probed = self.compiled(ast.parse(text), file)
+                self._files[file] = dict(zip(nested_code(plain), nested_code(probed), strict=True))
+            except (SyntaxError, ValueError, RecursionError):
+                self._files[file] = {}
+        return self._files[file].get(code, code)
+
+    def compiled(self, tree: ast.Module, file: str) -> types.CodeType:
+        tree = ast.fix_missing_locations(self.visit(tree))
+        return self._observed(compile(tree, file, "exec", dont_inherit=True))
+
+    def _observed(self, constant: Any) -> Any:
+        if isinstance(constant, types.CodeType):
+            return constant.replace(co_consts=tuple(map(self._observed, constant.co_consts)))
+        return self._observer if type(constant) is str and constant == _OBSERVER else constant
+
+    def _probe(self, method: str, value: ast.expr, *labels: int | str) -> ast.expr:
+        callee = ast.Attribute(ast.Constant(_OBSERVER), method, ast.Load())
+        return ast.copy_location(ast.Call(callee, [*map(ast.Constant, labels), value], []), value)
+
+    def _result(self, value: ast.expr) -> ast.expr:
+        return self._probe("result", value, next(self._sites))
+
+    def _operands(self, operation: str, *values: ast.expr) -> list[ast.expr]:
+        site = next(self._sites)
+        return [self._probe("operand", x, site, operation, i) for i, x in enumerate(values)]
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.ops[0], ast.Is | ast.IsNot):
+            operation = "in" if isinstance(node.ops[0], ast.In | ast.NotIn) else "<"
+            node.left, *node.comparators = self._operands(operation, node.left, *node.comparators)
+        return self._result(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        if isinstance(cut := node.slice, ast.Slice):
+            if end := "upper" if cut.upper else "lower" if cut.lower else None:
+                node.value, bound = self._operands("[]", node.value, getattr(cut, end))
+                setattr(cut, end, bound)
+        elif not isinstance(node.slice, ast.Tuple):
+            node.value, node.slice = self._operands("[]", node.value, node.slice)
+        return node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        callee = node.func
+        name = getattr(callee, "attr", None) or getattr(callee, "id", "")
+        if name not in self._calls or any(isinstance(x, ast.Starred) for x in node.args):
+            return node
+        if isinstance(callee, ast.Attribute):
+            callee.value, *node.args = self._operands(name, callee.value, *node.args)
+        else:
+            node.args = self._operands(name, *node.args)
+        return self._result(node)
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        self.generic_visit(node)
+        node.values = list(map(self._result, node.values))
+        return node
+
+    def visit_If(self, node: ast.If | ast.IfExp | ast.While) -> ast.AST:
+        self.generic_visit(node)
+        node.test = self._result(node.test)
+        return node
+
+    visit_IfExp = visit_While = visit_If
+
+    def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        self.generic_visit(node)
+        node.body = self._result(node.body)
+        return node
+
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        self.generic_visit(node)
+        node.value = node.value and self._result(node.value)
+        return node
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return node  # an annotation may be kept as text
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.value = node.value and self.visit(node.value)
+        return node
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        returns, node.returns = node.returns, None
+        self.generic_visit(node)
+        node.returns = returns
+        return node

@@ -1,0 +1,117 @@
+"""Slips behind tests that random records do not pass, in code that the solver cannot read."""
+
+import json
+import math
+import re
+from datetime import datetime
+from typing import NamedTuple
+
+import pytest
+
+import flowlaw
+from flowlaw.checkers.driver import fuzzer
+from flowlaw.checkers.driver.guided_search import Guide
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.generators.data.wishes import CALLS, Sights, Wish
+from flowlaw.spec.inputs.descriptions import as_input
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.python.probes import Probes
+
+
+class Head(NamedTuple):
+    kind: str
+    region: str
+    shard: int
+
+
+class Event(NamedTuple):
+    head: Head
+    gauges: list[int]
+
+
+def deep_constant(slip):
+    def keep(e):
+        if e.head.kind == "refund" and e.head.region.upper() == "EU-WEST":
+            return e.head.shard * 7 + 3 < 4_546 + slip
+        return False
+
+    return lambda events: events.filter(keep)
+
+
+def late_item(slip):
+    return lambda events: events.map(lambda e: sum(e.gauges[: 24 + slip]))
+
+
+def access_log(slip):
+    def parse(line):
+        host, when, method, path, status = line.split("|")
+        day = datetime.strptime(when, "%d/%b/%Y").date()
+        is_error = path.startswith("/api/") and int(status) >= 500 + slip
+        return (host, day, method), is_error
+
+    return lambda lines: lines.map(parse)
+
+
+def one_test_and_not_the_next(slip):
+    def kind(name):
+        if re.fullmatch(r"[A-Z]{2}-\d{4}\S*", name):
+            return "old" if name.endswith((".bak", ".tmp")[: 2 - slip]) else "new"
+        return "other"
+
+    return lambda names: names.map(kind)
+
+
+def document(slip):
+    def amount(line):
+        order = json.loads(line)
+        return order["cents"] - slip if order["state"] == "void" else 0
+
+    return lambda lines: lines.map(amount)
+
+
+def crowd(slip):
+    def capped(entry):
+        return entry[0], min(len(entry[1]), 1_500 + slip)
+
+    return lambda pairs: pairs.groupByKey().map(capped)
+
+
+@pytest.mark.parametrize(
+    ("job", "element"),
+    [
+        (deep_constant, Event),
+        (late_item, Event),
+        (one_test_and_not_the_next, str),
+        (document, str),
+        (crowd, tuple[str, int]),
+    ],
+)
+def test_the_guide_alone_finds_the_slip(job, element):
+    question = Equivalence([Job(job(0)), Job(job(1))], [as_input(element)], Options(timeout=600))
+    assert Guide(fuzzer.Tester(question, lambda *_: None)).search(800, math.inf)
+
+
+def test_a_slip_behind_a_parser_is_refuted_with_no_sample():
+    verdict = flowlaw.equivalent(access_log(0), access_log(1), str, timeout=120)
+    ((line,),) = verdict.counterexample.inputs
+    assert line.endswith("|/api/|500")
+
+
+def test_a_parser_is_tested_on_lines_that_it_can_read():
+    verdict = flowlaw.partition_independent(access_log(0), str, timeout=120, examples=400)
+    assert not verdict.refuted and verdict.completed > 10
+
+
+def test_probed_code_does_the_same_and_shows_its_comparisons():
+    def band(x, names):
+        return [name[1:] for name in names if 3 < x <= 40 or name in ("a", "bc")]
+
+    sights = Sights()
+    band.__code__ = Probes(sights, CALLS).version_of(band)
+    assert (band(50, ["bc", "de"]), band(4, ["de"])) == (["c"], ["e"])
+    assert {Wish(50, 40), Wish("de", "bc")} <= {
+        x for some in sights.wishes().values() for x in some
+    }
+    with pytest.raises(TypeError):
+        band(None, ["a"])
