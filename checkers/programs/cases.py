@@ -4,8 +4,13 @@ It is called once for each way in which its tests of those values can go. Nothin
 RDD that becomes a DataFrame is a `Detour`, and a value that is read is a subquery.
 """
 
+import dis
+import functools
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import Any, NamedTuple, NoReturn
 
 from flowlaw.checkers.programs.read_values import EXACT, DividedByZero, ReadValue, widened
@@ -16,7 +21,7 @@ from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.reference.traces import RESULT
 from flowlaw.spec.analysis.frames import Frame, frame_of
-from flowlaw.spec.errors import FlowlawError, Unsupported, caller_location
+from flowlaw.spec.errors import FlowlawError, Location, Unsupported, caller_location, is_user_frame
 from flowlaw.spec.frontends.columns import conversions, types
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.spark.rdd import RDD
@@ -33,6 +38,7 @@ from flowlaw.spec.symbolic.values import Poison
 
 MOST_CASES = 32
 RAISES = "raises"
+_RAISE = dis.opmap["RAISE_VARARGS"]
 
 
 class Output(NamedTuple):
@@ -70,6 +76,30 @@ class _Tracer(Backend):
         self.tests: dict[x.Expr, bool] = {}
         self.reads: list[n.Relation] = []
         self.obstacle: Unsupported | None = None
+        self.has_given_values = False
+        self.doubt: Unsupported | None = None  # that the program took such a value for a real one
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Note the ways in which the program can tell a `ReadValue` from what it stands for."""
+
+        def seen(frame: FrameType, event: str, detail: Any) -> Any:
+            code = frame.f_code
+            if not is_user_frame(frame):
+                return None
+            frame.f_trace_lines = False
+            is_error = event == "exception" and issubclass(detail[0], TypeError | AttributeError)
+            if is_error or {"type", "id"} & _globals_read(code):
+                what = "the driver may look at the class of a value that it has read"
+                self.doubt = Unsupported(what, Location(code.co_filename, frame.f_lineno))
+            return seen
+
+        before = sys.gettrace()
+        sys.settrace(seen)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
 
     def decide(self, test: x.Expr) -> bool:
         if test not in self.tests:
@@ -102,6 +132,7 @@ class _Tracer(Backend):
         return self.decide(x.Subquery(dt.BOOLEAN, False, (), relation, True))
 
     def _row(self, relation: n.Relation) -> tuple[Any, ...]:
+        self.has_given_values = True
         self.reads += [relation] * (relation.columns[1:] != ())  # its columns must go together
 
         def value(column: x.Ref) -> Any:
@@ -131,6 +162,9 @@ class _Tracer(Backend):
         return Frame.of(scan, [*(schema or ()), *kind.names[len(schema or ()) :]])
 
     def perform(self, action: plan.Action) -> Any:
+        known = self.detours.relations.get(getattr(action.source, "index", -1))
+        if known is not None and action.step.method == "isEmpty":
+            return [()] if self._has_rows(known) else []
         if isinstance(action, plan.Collect | plan.Top | plan.Take):
             return _Collected("the driver reads the records of an RDD", action)
         if isinstance(action, plan.Probe):
@@ -173,6 +207,11 @@ class _Tracer(Backend):
         return Output(relation, "rows" if are_tuples else "values")
 
 
+@functools.lru_cache(maxsize=256)
+def _globals_read(code: CodeType) -> frozenset[str]:
+    return frozenset(op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+
+
 class _NoSchema(ValueError):
     """Spark infers no schema from an empty RDD."""
 
@@ -191,9 +230,11 @@ def _is_a_count(relation: n.Relation, expr: x.Expr) -> bool:
 
 def _ending(raised: Raised) -> str | Unsupported:
     """Any other error may come from tracing, and not from the program."""
-    statement = (raised.where.source or "").split()[:1] if raised.where else []
-    is_meant = statement in (["raise"], ["assert"]) and raised.error.__context__ is None
-    is_meant &= not isinstance(raised.error, TypeError | AttributeError)
+    last: Any = raised.error.__traceback__
+    while last.tb_next:
+        last = last.tb_next
+    code = last.tb_frame.f_code
+    is_meant = is_user_frame(last.tb_frame) and code.co_code[last.tb_lasti] == _RAISE
     if is_meant or isinstance(raised.error, DividedByZero | _NoSchema):
         return RAISES
     return Unsupported(f"the driver may raise {type(raised.error).__name__}", raised.where)
@@ -203,7 +244,7 @@ def _followed(job: Job, tracer: _Tracer) -> Case:
     session = Session(tracer)
 
     def run() -> Any:
-        with job.running(session):
+        with job.running(session), tracer.watching():
             result = job.function(*job.arguments(session, len(tracer.detours.inputs), {}))
             written = {name: Output.of(frame) for name, frame in job.written(session).items()}
             return tracer._or_stop(lambda: dict(tracer.outputs(result))) | written
@@ -216,7 +257,9 @@ def _followed(job: Job, tracer: _Tracer) -> Case:
         pass
     except FlowlawError as error:
         tracer.obstacle = tracer.obstacle or Unsupported(error.message, error.where)
-    tests = tuple(x if holds else apply("not", EXACT, x) for x, holds in tracer.tests.items())
+    if tracer.has_given_values:
+        tracer.obstacle = tracer.obstacle or tracer.doubt
+    tests = tuple(e if holds else apply("not", EXACT, e) for e, holds in tracer.tests.items())
     if tracer.obstacle or isinstance(outcome, Raised):
         return Case({}, tests, tracer.obstacle or _ending(outcome))
     return Case(outcome, tests, None, tracer.reads)

@@ -163,7 +163,10 @@ def entries(kind: DataType) -> DataType:
 
 
 def size(items: Term) -> Term:
-    return t.Symbol("size", t.INT, lambda call: t.le(t.ZERO, call))(items)
+    def fact(call: Term) -> Term:
+        return t.and_(t.le(t.ZERO, call), t.lt(call, t.const(dt.INT.bounds.stop)))
+
+    return t.Symbol("size", t.INT, fact)(items)
 
 
 def item(kind: DataType, items: Term, position: Term) -> Cell:

@@ -176,6 +176,8 @@ def _computed(attempt: Attempt, origin: Origin, sources: Sequence[Any]) -> tuple
 def _keys(rank: Any, is_descending: bool = False) -> Iterator[tuple[Any, Direction]]:
     if isinstance(rank, v.Descending):
         yield from _keys(rank.value, not is_descending)
+    elif isinstance(rank, Term) and rank.op == "neg":
+        yield from _keys(rank.args[0], not is_descending)
     elif isinstance(rank, tuple):
         yield from (key for part in rank for key in _keys(part, is_descending))
     else:

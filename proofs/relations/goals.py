@@ -189,11 +189,13 @@ class _Goal:
     ) -> None:
         """Show that both have the same possible results."""
         if left is right:
-            self.steps["both programs come to the same steps"] = None
+            self.steps[f"an output with {described(left)} has the same steps on both sides"] = None
             return
         if len(left.columns) != len(right.columns):
             raise Unsupported("the results have different numbers of columns")
         sides = f"one side has {described(left)}, and the other {described(right)}"
+        if described(left) == described(right):
+            sides = f"each side has {described(left)}"
         self.steps[sides] = None
         whole, *inner = narrower(left, right)
         tries = [(pair, True) for pair in inner[::-1][:MOST_LEVELS]] + [(whole, is_ordered)]
@@ -227,7 +229,9 @@ class _Goal:
             what = "the same order"
         elif column is not None:
             what = f"the same column {names[column] if names else column + 1}"
-        opaque = [name.removesuffix("_text") for name in self.context.opaque][:MOST_NAMED]
+        opaque = [
+            name.removesuffix("_text").replace("btrim", "trim") for name in self.context.opaque
+        ][:MOST_NAMED]
         unknown = f"; it knows {', '.join(opaque)} only by name" if opaque else ""
         return f"the solver could not show that both sides have {what}; {sides}{unknown}"
 

@@ -1,5 +1,6 @@
 """Proofs about jobs that mix DataFrames with RDDs and Python, and what their verdicts list."""
 
+import json
 import logging
 import time
 from typing import NamedTuple
@@ -118,6 +119,29 @@ def test_a_value_that_the_driver_reads_goes_back_into_a_query():
     assert verdict.status == "tested" and "a value that the driver has read" in verdict.reason
 
 
+def test_a_driver_that_looks_at_classes_gets_no_proof():
+    def by_type(orders):
+        return orders.limit(0) if type(n := orders.count()) is int and n > 999 else orders
+
+    def by_error(orders):
+        try:
+            return orders.limit(0) if len(json.dumps(orders.count())) > 3 else orders
+        except TypeError:
+            return orders
+
+    for job in (by_type, by_error):
+        assert equivalent(job, lambda orders: orders, ORDERS, **BRIEF).status == "tested"
+
+
+def test_a_udf_keeps_what_it_captured_when_it_was_applied():
+    def numbered(orders):
+        for n in (1, 2):
+            orders = orders.withColumn(f"x{n}", udf(lambda _: n, "int")("qty"))  # noqa: B023
+        return orders.select("x1")
+
+    assert equivalent(numbered, lambda o: o.selectExpr("1 AS x1"), ORDERS, **BRIEF).proved
+
+
 def test_a_udf_gets_its_keywords_by_name():
     def needle(a, b):
         return a is not None and b is not None and a * 7 == 64_001 + 7 * b
@@ -170,11 +194,10 @@ def test_a_wrong_translation_shows_on_the_examples(monkeypatch):
 
 
 def test_an_unproved_case_names_its_column_and_functions():
-    left, right = (
-        sql(f"SELECT {x} AS name FROM sales") for x in ("trim(trim(shop))", "trim(shop)")
-    )
+    left = sql("SELECT lower(trim(shop)) AS name FROM sales")
+    right = sql("SELECT trim(lower(shop)) AS name FROM sales")
     reason = equivalent(left, right, SALES, **BRIEF).reason
-    assert "the same column name" in reason and "trim only by name" in reason
+    assert "the same column name" in reason and "trim, lower only by name" in reason
 
 
 def first_of(pairs):

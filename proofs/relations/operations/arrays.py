@@ -104,6 +104,10 @@ class Arrays:
                 return present(t.lt(t.ZERO, bag.data.family.open(bag.args, cs.flat(args[1]))))
             case "array_contains":
                 return self._any(kind, array, lambda item: Cell(item.null, cs.equal(item, args[1])))
+            case "item":
+                return _at(call, array, args[1].value)
+            case "element_at" if t.is_const(place := args[1].value) and place.data > 0:
+                return _at(call, array, t.sub(place, t.ONE))
             case "map_entries":
                 return args[0]
             case "map_from_arrays":
@@ -114,6 +118,14 @@ class Arrays:
                     found = cs.chosen(cs.equal(key, args[1]), value, found)
                 return found
         return None
+
+
+def _at(call: Call, array: Term, position: Term) -> Cell:
+    kind = call.args[0].type
+    beyond = cs.unknown(("no such item", kind.bare), call.type, [array, position])
+    beyond = beyond._replace(null=t.const(call.settings.is_lenient))
+    is_inside = t.and_(t.le(t.ZERO, position), t.lt(position, cs.size(array)))
+    return cs.chosen(is_inside, cs.item(kind, array, position), beyond)
 
 
 def _written_map(call: Call, key_array: Term, value_array: Term) -> Cell | None:

@@ -1,6 +1,7 @@
 """Cells as Python's values in the lifter, and back: for a UDF, and for the records of an RDD."""
 
 from collections.abc import Sequence
+from datetime import date, datetime
 from typing import Any
 
 from flowlaw.proofs.relations import cells as cs
@@ -13,6 +14,8 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.settings import process_zone
+from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Floats
 
@@ -23,10 +26,35 @@ def _class_for(kind: DataType) -> type | None:
     return int if kind.is_integral else next((c for c in _TYPES if _TYPES[c] is kind), None)
 
 
+def _moment_for(kind: DataType) -> type | None:
+    """Python gets a timestamp in local time, in which two instants may look the same."""
+    is_plain = kind is dt.TIMESTAMP_NTZ or (kind is dt.TIMESTAMP and process_zone() == "UTC")
+    return date if kind is dt.DATE else datetime if is_plain else None
+
+
+def _as_number(moment: Term) -> Term:
+    return t.Symbol(("number of", moment.sort), t.INT)(moment)
+
+
+def _as_moment(cls: type, number: Term) -> Term:
+    """All that is known of it is that it turns back into the same number."""
+    sort = v.MOMENTS[cls]
+    return t.Symbol(("moment", sort), sort, lambda x: t.eq(_as_number(x), x.args[0]))(number)
+
+
 def value_of(context: Context, cell: Cell, kind: DataType) -> Any:
     if kind.name == "struct":
         fields = (value_of(context, *pair) for pair in zip(cell.fields, kind.parts, strict=True))
-        value = tuple.__new__(spark_class(kind.names), fields)
+        value: Any = tuple.__new__(spark_class(kind.names), fields)
+    elif kind.name == "array":
+        size, element = cs.size(cell.value), kind.element
+
+        def item(at: Term) -> Any:
+            return value_of(context, cs.item(kind, cell.value, at), element)
+
+        value = v.freeze(v.Collection(list, bags.indexed(context.m, size, item)))
+    elif (moment := _moment_for(kind)) is not None:
+        value = _as_moment(moment, cell.value)
     elif _class_for(kind) is None:
         return v.Poison(f"a Python function that reads a {kind} is not lifted")
     else:
@@ -61,6 +89,8 @@ def type_of(values: Sequence[Any], *, only_tuples: bool) -> DataType:
         raise Unsupported(poison.reason)
     classes = {v.class_of(form) for form in forms}
     classes -= {int} if float in classes else set()
+    if classes == {date}:
+        return dt.DATE
     if len(classes) == 1 and classes <= _TYPES.keys():
         return _TYPES[classes.pop()]
     records = [fields_of(x) or {} for x in forms if isinstance(x, tuple) or not only_tuples]
@@ -92,6 +122,11 @@ def _present(context: Context, form: Any, kind: DataType, widens: bool) -> tuple
     cls = v.class_of(form)
     if cls is _class_for(kind):
         return cs.present(v.as_term(form)), t.FALSE
+    if cls is _moment_for(kind):
+        is_known = not isinstance(form, Term)
+        if is_known and form.__class__ is datetime and form.tzinfo:
+            raise Unsupported("a datetime with a zone is not modelled in proofs")
+        return cs.constant(form, kind) if is_known else cs.present(_as_number(form)), t.FALSE
     if widens and cls is int and kind is dt.DOUBLE:
         return cs.present(t.real(v.as_term(form))), t.FALSE
     if kind.name != "struct" or (named := fields_of(form)) is None:

@@ -23,6 +23,7 @@ ONE_ZERO = "0.0 and -0.0 are taken for the same value"
 _CONDITIONAL = frozenset(["case", "coalesce", "and", "or"])
 _IGNORE_ORDER = frozenset("sort_array sort_nulls_last array_min array_max".split())
 _ON_ITEMS = frozenset(["transform", "filter", "exists", "forall"])
+_IDEMPOTENT = frozenset(["btrim", "ltrim", "rtrim", "array_distinct", "sort_array"])
 MOST_SPECIAL_CASES = 12
 _UNREPEATABLE = x.UNSTEADY | {"udf", x.Subquery}
 
@@ -202,6 +203,9 @@ class Scalars:
             parts[0] = parts[0].args[0]
         name = call.name, kinds, call.type.bare, call.settings, call.detail
         found = cs.unknown(name, call.type, parts)
+        if call.name in _IDEMPOTENT and parts[0].op == "call":
+            if (parts[0].data, parts[0].args[1:]) == (found.value.data, tuple(parts[1:])):
+                return args[0]
         if code.is_strict and not code.gives_null and not call.settings.is_lenient:
             found = found._replace(null=t.FALSE)
         if not code.is_strict and (known := self._folded(call)):

@@ -26,6 +26,7 @@ def lifted(context: Context, call: Call, args: Sequence[Cell]) -> tuple[Cell, Te
     found, misfit = objects.cell_of(context, value, call.type)
     if not context.proves(t.or_(result.raises, t.not_(misfit))):
         raise Unsupported(f"a Python function may return something that is no {call.type}")
-    failure = cs.unknown(("raised", udf), call.type, cs.flat(*args))._replace(null=t.FALSE)
+    label = "raised", call.type.bare, tuple(arg.type.bare for arg in call.args)
+    failure = cs.unknown(label, call.type, cs.flat(*args))._replace(null=t.FALSE)
     found = arithmetic.in_range(context, call.type, found)
     return cs.chosen(result.raises, failure, found), result.raises

@@ -12,6 +12,7 @@ from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.errors import FlowlawError, function_name
 from flowlaw.spec.frontends.columns import conversions, types
 from flowlaw.spec.frontends.columns.column import Column, column_of
+from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call
@@ -95,6 +96,15 @@ class UserDefinedFunction:
     def returnType(self) -> Any:
         return types.as_theirs(types.as_ours(self._declared))
 
+    def _shipped(self) -> Any:
+        """Spark pickles the function when it is first applied, and later changes miss it."""
+        if (session := RUNNING.get(None)) is None:
+            return self.func
+        shipped = session.contexts.setdefault(UserDefinedFunction, {})
+        if self not in shipped:
+            shipped[self] = session.backend.snapshot(self.func)
+        return shipped[self]
+
     def asNondeterministic(self) -> Self:
         self.deterministic = False
         return self
@@ -106,7 +116,7 @@ class UserDefinedFunction:
 
             make = RUNNERS.get(self.evalType) or refuse(f"a UDF of the kind of {self._name}")
         given = tuple(map(column_of, (*args, *named.values())))
-        return Column(s.Udf(self._name, given, kind, make(self.func, kind, tuple(named))))
+        return Column(s.Udf(self._name, given, kind, make(self._shipped(), kind, tuple(named))))
 
 
 def udf(f: Any = None, returnType: Any = dt.STRING, *, useArrow: Any = None) -> Any:
