@@ -6,6 +6,18 @@ from pathlib import Path
 import pytest
 
 import flowlaw
+from flowlaw.spec.jobs.spark_imports import imports_redirected
+
+
+def cases_in(path):
+    with imports_redirected():  # the DataFrame cases import PySpark, which may be absent
+        names = runpy.run_path(str(path))
+    return {
+        name: case
+        for name, case in names.items()
+        if isinstance(case, type) and hasattr(case, "expect")
+    }
+
 
 QUICK = ("elementwise", "keyed", "reducers", "traps")  # the other files are a campaign
 CASES = [
@@ -16,8 +28,7 @@ CASES = [
         marks=[] if path.stem in QUICK else [pytest.mark.campaign],
     )
     for path in sorted((Path(__file__).parents[1] / "cases").glob("*/*.py"))
-    for name, case in runpy.run_path(str(path)).items()
-    if hasattr(case, "expect")
+    for name, case in cases_in(path).items()
 ]
 # True claims that are out of the prover's reach.
 ONLY_TESTED = {
@@ -27,9 +38,12 @@ ONLY_TESTED = {
     "DuplicateCheckByCounting",
     "KeyIsIntOrEqualBool",
     "MailingDomainsViaPartition",
+    "MonthLengthByGregorianRule",
     "PageRankOnWeightedEdges",
+    "RateByHalfOpenPeriods",
     "RetainedUsersFromWeekMasks",
     "RollingWindowFromShiftedCopies",
+    "StreakByIslands",
     "TopOfUnionFromPartialTops",
     "TopThreeScoresInHeap",
 }
@@ -39,10 +53,15 @@ ONLY_TESTED = {
 def test_case(path, case):
     out_of_reach = case.__name__ in ONLY_TESTED
     options = {"floats": getattr(case, "floats", "real"), "timeout": 3 if out_of_reach else 60}
+    keys = getattr(case, "unique", {})
+    inputs = [
+        flowlaw.table(given, unique=keys.get(i)) if isinstance(given, str) else given
+        for i, given in enumerate(case.inputs)
+    ]
     if hasattr(case, "program"):
-        verdict = flowlaw.partition_independent(case.program, *case.inputs, **options)
+        verdict = flowlaw.partition_independent(case.program, *inputs, **options)
     else:
-        verdict = flowlaw.equivalent(case.left, case.right, *case.inputs, **options)
+        verdict = flowlaw.equivalent(case.left, case.right, *inputs, **options)
     if out_of_reach and verdict.status == "tested":
         # A check that is stopped from outside, as on a busy machine, knows no line.
         assert f"{path.name}:" in verdict.reason or "ran out of time" in verdict.reason, verdict
