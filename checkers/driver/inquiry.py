@@ -150,7 +150,9 @@ class Inquiry:
                 raise ValueError(f"its terms and the real rows of a query differ{shown}")
             return proof
 
-        return attempted(guarded, deadline, question.subjects[0].where)
+        # The guard of a proof about tables takes a while, and must not cost a proof that was late.
+        last = self.tester.share(0.7) if question.tables else deadline
+        return attempted(guarded, last, question.subjects[0].where)
 
     def _look_further(self, proof: Proof | str) -> Found | None:
         """A proof is tested too, if only briefly."""

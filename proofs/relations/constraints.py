@@ -67,27 +67,29 @@ def with_fewest(attempt: Attempt, schema: Schema, prove: Callable[[Schema], P]) 
     """Return a proof from which no constraint can be left out, as far as brief tries show."""
     floats, deadline, assumed = attempt.m.floats, attempt.solver.deadline, attempt.m.assumptions
 
-    def afresh(given: Schema, share: float, queries: float, limit: float) -> P:
-        now = time.monotonic()
-        attempt.start(floats, now + (deadline - now) * share)
+    def share(part: float) -> float:
+        return deadline - (deadline - time.monotonic()) * (1 - part)
+
+    def afresh(given: Schema, until: float, queries: float, limit: float) -> P:
+        attempt.start(floats, until)
         attempt.m.assumptions = dict(assumed)
         attempt.solver.most_queries, attempt.solver.highest_limit = queries, limit
         return prove(given)
 
     if any(x.keys or x.conditions or not all(x.schema.nulls) for x in schema.tables.values()):
         with suppress(Unsupported, OutOfTime):  # most proofs need none of them
-            return afresh(schema.keeping(()), 0.25, FIRST_QUERIES, LEAST_LIMIT)
+            return afresh(schema.keeping(()), share(0.2), FIRST_QUERIES, LEAST_LIMIT)
     most = (BRIEF_QUERIES, LEAST_LIMIT) if attempt.is_brief else (math.inf, math.inf)
-    best = afresh(schema, 1, *most)
+    best = afresh(schema, deadline, *most)
     limits, pending, work = attempt.solver.limits, _halves(best.constraints), 0
     queries, limit = len(limits) + FIRST_QUERIES, max([LEAST_LIMIT, *limits])
-    late = (time.monotonic() + deadline) / 2
+    late = share(0.4)
     while pending and work < MOST_WORK and time.monotonic() < late:
         if not (spared := [x for x in pending.pop() if x in best.constraints]):
             continue
         try:
             kept = set(best.constraints).difference(spared)
-            best = afresh(schema.keeping(kept), 0.5, queries, limit)
+            best = afresh(schema.keeping(kept), late, queries, limit)
         except (Unsupported, OutOfTime):
             pending[:0] = _halves(spared) if spared[1:] else []
         work += 1 + len(attempt.solver.limits)

@@ -16,6 +16,10 @@ from pathlib import Path
 import cvc5
 
 import flowlaw
+from flowlaw.calls import prepare
+from flowlaw.checkers.driver import inquiry
+from flowlaw.checkers.options import Options
+from flowlaw.checkers.programs.equivalence import Equivalence
 
 MILLISECONDS = 2_000  # for each query
 
@@ -35,10 +39,10 @@ def answer(script):
 def verdict_of(folder, record):
     dialect = record["dialect"]
     schema = record.get("schema") or (folder / record["schema_file"]).read_text()
-    queries = (flowlaw.sql(record[side], dialect) for side in ("left", "right"))
+    queries = [flowlaw.sql(record[side], dialect) for side in ("left", "right")]
+    jobs, inputs = prepare(queries, flowlaw.tables(schema, dialect), {}, takes_tables=True)
     options = dict.fromkeys(("check_schema", "check_order", "require_determinism"), False)
-    tables = flowlaw.tables(schema, dialect)
-    return flowlaw.equivalent(*queries, *tables, smtlib=True, examples=1, timeout=6, **options)
+    return inquiry.answer(Equivalence(jobs, inputs, Options(smtlib=True, examples=12, **options)))
 
 
 def main(folder, seconds="inf"):

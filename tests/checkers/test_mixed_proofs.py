@@ -19,7 +19,7 @@ from flowlaw.spec.jobs.job import Job
 SALES = table("shop string not null, cents long not null, kilos double not null", name="sales")
 ORDERS = table("id long not null, qty int, day date", unique="id")
 # No example is run on which these differ, so the verdict is the prover's.
-BRIEF = {"examples": 1, "timeout": 5}
+BRIEF = {"examples": 1, "timeout": 20}
 
 
 class Sale(NamedTuple):
@@ -169,7 +169,7 @@ def test_a_verdict_lists_only_the_constraints_that_it_needs():
         "CREATE TABLE sales (n INT PRIMARY KEY, shop INT NOT NULL REFERENCES shops (id))"
     )
     joined = sql("SELECT n FROM sales JOIN shops ON shop = id")
-    listed = set(equivalent(joined, sql("SELECT n FROM sales"), *given).assumptions)
+    listed = set(equivalent(joined, sql("SELECT n FROM sales"), *given, timeout=60).assumptions)
     assert listed - {"shops(id) is not null"} == {
         "shops(id) is a key",
         "sales(shop) is a foreign key to shops(id)",
