@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from flowlaw.spec.frontends.bag.delta import iterate_delta
     from flowlaw.spec.frontends.dataset import iterate, iterate_while
     from flowlaw.spec.inputs.descriptions import dataset, param, sample
+    from flowlaw.spec.inputs.timestamps import Timestamped
     from flowlaw.streams import confluence
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "Layout",
     "Net",
     "Program",
+    "Timestamped",
     "Verdict",
     "assert_combiner",
     "assert_contracts",
@@ -91,6 +93,7 @@ _MODULES = {
     "optimizer": "rewrites",
     "programs": "Bag Program capture run",
     "semantics.placement.layout": "Layout",
+    "spec.inputs.timestamps": "Timestamped",
     "spec.errors": "FlowlawError",
     "spec.frontends.dataset": "iterate iterate_while",
     "spec.frontends.bag.delta": "iterate_delta",

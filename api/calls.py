@@ -12,7 +12,7 @@ from flowlaw.checkers.driver import discretion, inquiry
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.surveys import script_survey
+from flowlaw.checkers.surveys import clocks, script_survey
 from flowlaw.checkers.surveys.readings import settled
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.programs import Program, as_job
@@ -114,6 +114,8 @@ def shared_inputs(
     )
     for job in jobs:
         job.check_count(positional(inputs))
+    inputs = clocks.with_timestamps(jobs, inputs)
+    for job in jobs:
         job.prepare(inputs)
     return discretion.without_data_keys(inputs, jobs)
 

@@ -1,4 +1,4 @@
-"""Loads the user's modules, with stand-ins for Spark and no effect outside the sandbox."""
+"""Loads the user's modules, with stand-ins for Spark and Flink, and no effect outside."""
 
 import os
 import sys
@@ -14,6 +14,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.errors import FlowlawError, Location, OutOfTime, Refused, error_location
 from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.flink import modules as flink_modules
 from flowlaw.spec.frontends.frames.live import StandingSession
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.jobs.spark_imports import imports_redirected
@@ -37,7 +38,12 @@ def module_at(path: Path) -> ModuleType:
     # A file may start Spark at its top level, and its functions may use what that has made.
     token = RUNNING.set(StandingSession(Session(Reference(Layout(), writes=True))))
     try:
-        with checkout.active(), imports_redirected(), running(f"importing {path}"):
+        with (
+            checkout.active(),
+            imports_redirected(),
+            flink_modules.IMPORTS.everywhere(),
+            running(f"importing {path}"),
+        ):
             return checkout.load(path)
     finally:
         RUNNING.reset(token)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.surveys import tracer
+from flowlaw.checkers.surveys import clocks, tracer
 from flowlaw.nets import Net
 from flowlaw.semantics import engines, sandbox
 from flowlaw.semantics.engines.registry import home_of
@@ -94,6 +94,7 @@ def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float =
     with sandbox.whole_call(Options(timeout).timeout):
         job = as_job(program, api)
         described = job.inputs(inputs or getattr(program, "inputs", ()))
+        job.prepare(described := clocks.with_timestamps([job], described))
         return Program(job, described, tracer.outline(job, described, timeout))
 
 

@@ -33,7 +33,11 @@ def _add_mutation_options(add: Callable[..., None]) -> None:
 
     repeatable("--flowlaw-mutate", "MODULE:FUNCTION", "run the tests against each of its mutants")
     repeatable("--flowlaw-input", "TYPE_OR_FILE", "once per argument of the mutated function")
-    add("--flowlaw-api", metavar="NAME", help="spark, beam, dask or bag, if the tests do not tell")
+    add(
+        "--flowlaw-api",
+        metavar="NAME",
+        help="spark, beam, dask, flink or bag, if tests do not tell",
+    )
     add("--flowlaw-all-mutants", action="store_true", help="also run the redundant mutants")
     add("--flowlaw-workers", type=int, metavar="N", help="processes for mutants (one per core)")
     add("--flowlaw-fail-under", type=float, metavar="PERCENT", help="the least mutation score")

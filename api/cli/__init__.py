@@ -45,7 +45,7 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help="once per argument: an element type such as 'tuple[str, int]', or a file of records",
     )
     parser.add_argument(
-        "--api", help="spark, beam, dask or bag, if not annotated; for two targets also spark,beam"
+        "--api", help="spark, beam, dask, flink or bag, if not annotated; for two also spark,beam"
     )
 
 

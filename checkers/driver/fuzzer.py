@@ -419,5 +419,5 @@ def _advice(trial: Trial) -> str:
     is_spark = isinstance(trial.subject, Job) and trial.subject.api == "spark"
     is_on_driver = not hasattr(error, "flowlaw_step")
     if is_spark and is_on_driver and re.search(r"'RDD'|no attribute 'compute'", str(error)):
-        return '. If this is no PySpark job, pass api="beam" or api="dask", or --api'
+        return '. If this is no PySpark job, pass api="beam", "dask" or "flink", or --api'
     return ". Is the element type right? A job that parses its records needs a sample(...)"

@@ -139,7 +139,7 @@ def _runs(
     for trial, label in zip(trials, _labels(trials, inputs), strict=True):
         job, layout, predicted = trial.subject, Layout(trial.layout), trial.outcome
         assert isinstance(job, Job)
-        if is_native := job.api == running.name and type(job) is Job:
+        if is_native := job.api == running.name != "flink" and type(job) is Job:
             seen = _native_outcome(running, job, question, layout, reload)
         else:
             seen = outcome_on(running, job, inputs, layout, writes=False)

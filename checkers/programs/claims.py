@@ -18,6 +18,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.placement.shipping import copy_record
 from flowlaw.spec.errors import FlowlawError, function_location, function_name
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.timestamps import OnValues
 
 
 class Claim(Question):
@@ -33,7 +34,8 @@ class Claim(Question):
                 "`lambda result, xs: len(result) <= len(xs)`",
                 function_location(claim),
             ) from None
-        self.claim = claim
+        stamped = tuple(i for i, given in enumerate(inputs) if given.untimed)
+        self.claim = OnValues(claim, stamped) if stamped else claim
         self.name = function_name(claim).replace("<lambda>", "the claim")
         self.holds = f"{self.name} holds of {job.name}"
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from flowlaw.generators.data.constants import Constants
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.timestamps import Timestamped
 from flowlaw.spec.ir import types
 
 WORDS = ("a", "b", "c", "", "A", "ab", "0", "1", "10", "9", "-1", "1.5")
@@ -38,6 +39,9 @@ class Records:
 
     def dataset(self, given: Input, size: int, pool: Sequence[Any] = ()) -> list[Any] | None:
         """Return about `size` records that `given` admits, or None if too few were found."""
+        if given.untimed is not None:
+            values = self.dataset(given.untimed, size, pool)
+            return values and [Timestamped(value, self._moment(given.edges)) for value in values]
         size = 1 if given.plain else max(size, given.min_size)
         repeats = self.chance.choice((0, 0, 0.3, 1 if size > 8 else 0.6))
         records: list[Any] = []
@@ -59,6 +63,12 @@ class Records:
             self.spread, self.signed, self.oddness = self.spread + attempt, True, 0.5
         return records if len(records) >= given.min_size else None
 
+    def _moment(self, edges: Sequence[int]) -> int:
+        """Return a time at or beside the edge of a window, or between two edges."""
+        edge, other = self.chance.choice(edges), self.chance.choice(edges)
+        beside = edge + self.chance.choice((-1, 0, 0, 1))
+        return self.chance.choice((beside, beside, beside, (edge + other) // 2, edge + other))
+
     def _sample(self, given: Input) -> Any:
         count = min(len(given.samples), self.spread * 4) if self.signed else len(given.samples)
         return given.samples[self.chance.randrange(min(given.has_header, count - 1), count)]
@@ -79,6 +89,8 @@ class Records:
     def _record(self, given: Input, pool: Sequence[Any]) -> Any:
         if given.type is None:
             return self.chance.choice(pool)
+        if given.edges and not given.samples:
+            return self.value(given.type)._replace(millis=self._moment(given.edges))
         if given.samples and self.chance.random() < 0.9:
             record = self._sample(given)
             return self.varied(record, given.type, given.samples) if self._odd() else record

@@ -34,6 +34,8 @@ def suits(engine: Any, job: Job, adopted: dict[int, Any]) -> bool:
     """Return whether `job` can be handed the real datasets of `engine`."""
     if type(job) is not Job:  # an edited job's `native` is the function without its edits
         return False
+    if job.api == "flink" or job.timed:  # their plans are run instead
+        return False
     if job.api != engine.name or (job.api == "beam" and adopted):  # it would alter their pipeline
         return False
     return not any(name in _CONTEXTS or _is_stand_in(x) for name, x in _names_used(job.native))

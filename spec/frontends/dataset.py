@@ -75,6 +75,7 @@ class Dataset(Generic[T]):
     """A finished plan, followed by steps whose functions have not been captured yet."""
 
     _length = 0  # the number of steps that led to it
+    _timed: Plan | None = None  # its records as (value, microseconds), if they have timestamps
 
     def __init__(self, session: Session, base: Plan, pending: tuple[Pending, ...] = ()) -> None:
         self._session = session

@@ -48,6 +48,8 @@ class Input:
     is_text: bool = False  # its records are the lines of a file
     table: Table | None = None  # if it is a DataFrame
     admission: Callable[[Table, Iterable[Any]], list[Any]] | None = None  # of a table's rows
+    edges: tuple[int, ...] = ()  # of the windows that its timestamps fall in, in milliseconds
+    untimed: "Input | None" = None  # as it was described, if it has been given timestamps since
 
     @property
     def constraints(self) -> list[Any]:
@@ -66,6 +68,8 @@ class Input:
 
     def admitted(self, records: Iterable[Any]) -> list[Any]:
         """Return the records that pass `where`, less those that repeat a `unique` key."""
+        if self.untimed is not None and self.untimed.is_text:
+            records = [record for record in records if not {"\n", "\r"} & set(record[0])]
         if self.is_text:
             records = [line for line in records if "\n" not in line and "\r" not in line]
         if self.table is not None and self.admission is not None:

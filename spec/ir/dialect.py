@@ -19,6 +19,7 @@ class Dialect:
     ends_on_stop_iteration: bool = False  # from a function on records, which cuts a partition
     reuses_objects: bool = False  # a function may serve many partitions, and a record many steps
     narrows_ints: bool = False  # a dataset that is known to hold ints takes only 64 bits
+    has_event_time: bool = False  # the records of an input may have timestamps
     keeps_order: bool = True  # of the partitions of a dataset
 
     # What its methods do
@@ -45,7 +46,13 @@ SPARK = Dialect(
     coalesces_by_host=True,
 )
 BEAM = Dialect(
-    "beam", reuses_objects=True, narrows_ints=True, keeps_order=False, merges_lists=True, fetch=None
+    "beam",
+    has_event_time=True,
+    reuses_objects=True,
+    narrows_ints=True,
+    keeps_order=False,
+    merges_lists=True,
+    fetch=None,
 )
 DASK = Dialect(
     "dask",
@@ -54,6 +61,15 @@ DASK = Dialect(
     takes_promises=False,
     joins_pairs=False,
     fetch="compute",
+    has_element_types=False,
+)
+FLINK = Dialect(
+    "flink",
+    takes_promises=False,
+    has_event_time=True,
+    narrows_ints=True,
+    keeps_order=False,
+    fetch="execute_and_collect",
     has_element_types=False,
 )
 BAG = Dialect(
@@ -65,4 +81,4 @@ BAG = Dialect(
     inner_join="innerJoin",
     direction=("desc", False),
 )
-DIALECTS = {dialect.name: dialect for dialect in (SPARK, BAG, BEAM, DASK)}
+DIALECTS = {dialect.name: dialect for dialect in (SPARK, BAG, BEAM, DASK, FLINK)}

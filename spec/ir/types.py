@@ -117,7 +117,8 @@ def from_annotation(hint: Any, inside: tuple[Any, ...] = ()) -> Type:
     if len(inside) > DEEPEST_TYPE:
         raise FlowlawError(f"the type is nested more than {DEEPEST_TYPE} deep, or contains itself")
     inside = (*inside, hint)
-    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    origin: Any = typing.get_origin(hint)
+    args = typing.get_args(hint)
     if hint is None or hint is type(None):
         return NONE
     if origin is typing.Annotated:
@@ -132,6 +133,10 @@ def from_annotation(hint: Any, inside: tuple[Any, ...] = ()) -> Type:
         return Many(origin, from_annotation(args[0], inside))
     if origin is dict and args:
         return Many(dict, tuple_of(*(from_annotation(part, inside) for part in args)))
+    if hasattr(origin, "_fields"):  # a generic named tuple
+        given = dict(zip(origin.__parameters__, args, strict=True))
+        hints = (given.get(x, x) for x in typing.get_type_hints(origin).values())
+        return Struct(origin, origin._fields, tuple(from_annotation(x, inside) for x in hints))
     if hasattr(hint, "__supertype__"):
         return from_annotation(hint.__supertype__, inside)
     if type(hint).__name__ == "TypeAliasType":

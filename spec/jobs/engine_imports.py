@@ -11,11 +11,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
-from flowlaw.spec.frontends.dask import modules
+from flowlaw.spec.frontends.dask import modules as dask_modules
+from flowlaw.spec.frontends.flink import modules as flink_modules
 from flowlaw.spec.jobs import spark_imports
 
 _BEAM, _MODEL_OF_BEAM = "apache_beam", "flowlaw.spec.frontends.beam.scripts"
-_API_OF_PACKAGE = {"pyspark": "spark", _BEAM: "beam", "dask": "dask"}
+_API_OF_PACKAGE = {"pyspark": "spark", "pyflink": "flink", _BEAM: "beam", "dask": "dask"}
 
 
 def api_of(script: ast.Module) -> str:
@@ -67,10 +68,11 @@ class _AfterBeam(importlib.abc.MetaPathFinder):
 
 @contextmanager
 def modelled() -> Iterator[None]:
-    """Spark and Dask get stand-ins. A pipeline is built by the real Beam, and then read."""
+    """Spark, Dask and Flink get stand-ins. The real Beam builds a pipeline, which is read."""
     with ExitStack() as stack:
         stack.enter_context(spark_imports.imports_redirected())
-        stack.enter_context(modules.imports_redirected())
+        stack.enter_context(dask_modules.IMPORTS.everywhere())
+        stack.enter_context(flink_modules.IMPORTS.everywhere())
 
         def model_beam() -> None:
             stack.enter_context(importlib.import_module(_MODEL_OF_BEAM).pipelines_modelled())

@@ -19,16 +19,20 @@ from flowlaw.spec.errors import (
     function_name,
     is_user_function,
 )
+from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.bag.operators import Bag
 from flowlaw.spec.frontends.beam import program as beam_program
 from flowlaw.spec.frontends.beam.graph import PCollection
 from flowlaw.spec.frontends.dask import modules as dask_modules
 from flowlaw.spec.frontends.dask.bag import DaskBag
 from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.flink import modules as flink_modules
+from flowlaw.spec.frontends.flink.streams import DataStream
 from flowlaw.spec.frontends.frames import live
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext
 from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.inputs import timestamps
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.ir import plan, types
 from flowlaw.spec.ir.dialect import DIALECTS, Dialect
@@ -45,12 +49,15 @@ DATASETS: dict[str, type[Dataset[Any]]] = {
     "bag": Bag,
     "beam": PCollection,
     "dask": DaskBag,
+    "flink": DataStream,
 }
+_REDIRECTED = {"dask": dask_modules.IMPORTS.within, "flink": flink_modules.IMPORTS.within}
 _API_OF_CLASS = {cls.__name__: api for api, cls in DATASETS.items()}
 # An engine may have been imported for type checkers only, so its names are spelled as ours.
 _SPELLINGS = {
     r"\bpyspark[\w.]*\.": "",
     r"\b[\w.]*\bPCollection\b": "PCollection",
+    r"\b[\w.]*\bDataStream\b": "DataStream",
     r"\b(db|dask\.bag[\w.]*)\.Bag\b": "DaskBag",
 }
 _OF_FRAMES = frozenset(
@@ -82,6 +89,13 @@ def _written(program: Any) -> Any:
 
 def _is_named(given: Any) -> bool:
     return isinstance(given, Input) and given.table is not None and given.table.name is not None
+
+
+def _with_timestamps(records: Dataset[Any]) -> Dataset[Any]:
+    source = records._base
+    values = records._derive(plan.Map(source, adapters.key_of, step=source.step))
+    values._timed = plan.Map(source, timestamps.in_microseconds, step=source.step)
+    return values
 
 
 def positional(given: Sequence[Any]) -> int:
@@ -118,6 +132,7 @@ class Job:
         self.conversions: dict[int, Conversion] = {}  # of inputs that have another's classes
         self.where = function.where if isinstance(function, Query) else self.where
         self.tables: dict[int, Table] = {}  # the inputs that are DataFrames
+        self.timed: set[int] = set()  # the inputs whose records have timestamps
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it only builds DataFrames
         self.manners: set[tuple[Any, ...]] = set()  # in which it reads named tables
@@ -144,6 +159,7 @@ class Job:
     def prepare(self, inputs: Sequence[Input]) -> None:
         """Do what only the caller's process can, and learn which classes of `inputs` are alien."""
         self._live  # noqa: B018
+        self.timed = {i for i, given in enumerate(inputs) if timestamps.is_timed(given)}
         self.tables = {i: given.table for i, given in enumerate(inputs) if given.table}
         kinds = {i: x.type for i, x in enumerate(inputs) if x.type is not None and not x.table}
         classes = [cls for kind in kinds.values() for cls in types.classes_in(kind)]
@@ -291,6 +307,8 @@ class Job:
                 values[i] = value._derive(plan.Map(value._base, convert, step=value._base.step))
             else:
                 values[i] = lifter.call(convert, value) if lifter else convert(value)
+        for i in self.timed - plain.keys():
+            values[i] = _with_timestamps(values[i])
         values = [x for i, x in enumerate(values) if not (i in self.tables and self.tables[i].name)]
         return self.with_contexts(
             values,
@@ -318,10 +336,10 @@ class Job:
         )
         frame_inputs.prepare(session, self.frame_options.conf, bool(self.tables))
         try:
-            modules = dask_modules if self.api == "dask" else spark_imports
+            redirected = _REDIRECTED.get(self.api, spark_imports.names_redirected)
             with (
                 self.checkout.active() if self.checkout else nullcontext(),
-                modules.names_redirected(self._namespace),
+                redirected(self._namespace),
                 live.swapped(self._live),
             ):
                 yield

@@ -25,7 +25,8 @@ _ROWS = ((SparkRow.__module__, "Row"), ("pyspark.sql.types", "Row"))
 
 def _is_plain_class(cls: Any) -> bool:
     """Return whether `cls` is the user's, with no special methods but `__init__` and `__call__`."""
-    members = [pair for base in cls.__mro__[:-1] for pair in vars(base).items()]
+    bases = [base for base in cls.__mro__[:-1] if not vars(base).get("is_interface")]
+    members = [pair for base in bases for pair in vars(base).items()]
     methods = {name: x for name, x in members if isinstance(x, types.FunctionType)}
     special = {name for name, x in members if name.startswith("__") and callable(x)}
     return (

@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import contextlib
-import importlib
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -129,7 +128,8 @@ class Statements(Expressions):
 
     def _module(self, name: str) -> types.ModuleType:
         try:
-            return importlib.import_module(name, self.frame.namespace.get("__package__"))
+            bare = name.lstrip(".")  # by the statement's own function, which may give stand-ins
+            return __import__(bare, self.frame.namespace, None, ["__name__"], len(name) - len(bare))
         except Exception:
             self.m.refuse(f"{name} cannot be imported")
 

@@ -21,7 +21,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference, execute
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.dask.bag import REFUSED
-from flowlaw.spec.frontends.dask.modules import names_redirected
+from flowlaw.spec.frontends.dask.modules import IMPORTS
 from flowlaw.spec.inputs.descriptions import as_input
 from flowlaw.spec.ir.dialect import DASK
 from flowlaw.spec.jobs.job import Job
@@ -53,7 +53,7 @@ def test_names_that_the_module_imported_are_redirected_and_restored(dask_bag, wr
 def test_runs_that_overlap_restore_all_names():
     namespace, real_import = {"__name__": "job", "db": type(sys)("dask.bag")}, builtins.__import__
     before = dict(namespace)
-    first, second = names_redirected(namespace), names_redirected(namespace)
+    first, second = IMPORTS.within(namespace), IMPORTS.within(namespace)
     first.__enter__()
     with pytest.raises(KeyError), second:
         first.__exit__(None, None, None)

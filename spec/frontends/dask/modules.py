@@ -1,15 +1,13 @@
 """Stand-ins for the functions of `dask` and `dask.bag`, under the names that a job gave them."""
 
-import builtins
 import contextlib
 import functools
 import math
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from types import FunctionType, ModuleType
 from typing import Any
 
-from flowlaw.spec.errors import Refused, is_user_code
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.dask import cluster, files, tasks
 from flowlaw.spec.frontends.dask.arguments import known
 from flowlaw.spec.frontends.dask.bag import DaskBag, bags_among, require_bag
@@ -18,6 +16,7 @@ from flowlaw.spec.frontends.dataset import Session, lowering
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.plan import Function
+from flowlaw.spec.python.redirection import Redirection
 
 
 class _Functions:
@@ -217,74 +216,8 @@ def _stand_in(value: Any) -> Any:
     return _named(path) if path == "dask" or path.startswith(("dask.bag", "dask.base")) else None
 
 
-_ALL_USER_CODE: dict[str, Any] = {}  # in place of one module's namespace
+def _imported(path: str) -> Any:
+    return _named(f"dask.{path}" if path.startswith("distributed") else path)
 
 
-class _Redirections:
-    """Runs may nest, or overlap in threads. The first puts stand-ins in, and the last one out."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._running: tuple[dict[str, Any], ...] = ()  # the namespace of each run
-        self._real: dict[int, dict[str, Any]] = {}
-        self._real_import = builtins.__import__
-
-    def _import(
-        self,
-        name: str,
-        globals: Any = None,
-        locals: Any = None,
-        fromlist: Any = (),
-        level: int = 0,
-    ) -> Any:
-        package = name.partition(".")[0]
-        if level == 0 and package in ("dask", "distributed") and globals and self._serves(globals):
-            path = name if fromlist else package
-            return _named(path if package == "dask" else f"dask.{path}")
-        return self._real_import(name, globals, locals, fromlist, level)
-
-    def _serves(self, importer: dict[str, Any]) -> bool:
-        name = importer.get("__name__")
-        if any(job is _ALL_USER_CODE for job in self._running):
-            return is_user_code(str(name), str(importer.get("__file__")))
-        return any(name == job.get("__name__") for job in self._running)
-
-    def begin(self, namespace: dict[str, Any]) -> None:
-        with self._lock:
-            if id(namespace) not in self._real:
-                found = {a: new for a, old in list(namespace.items()) if (new := _stand_in(old))}
-                self._real[id(namespace)] = {alias: namespace[alias] for alias in found}
-                namespace.update(found)
-            if not self._running:
-                self._real_import, builtins.__import__ = builtins.__import__, self._import
-            self._running += (namespace,)
-
-    def end(self, namespace: dict[str, Any]) -> None:
-        with self._lock:
-            places = [i for i, job in enumerate(self._running) if job is namespace]
-            self._running = self._running[: places[0]] + self._running[places[0] + 1 :]
-            if len(places) == 1:
-                namespace.update(self._real.pop(id(namespace)))
-            if not self._running:
-                builtins.__import__ = self._real_import
-
-
-_REDIRECTIONS = _Redirections()
-
-
-@contextlib.contextmanager
-def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
-    """Give stand-ins for what a job's module has imported of Dask, and what its functions import.
-
-    Other modules go on seeing the real Dask, which may be the engine that runs the job.
-    """
-    _REDIRECTIONS.begin(namespace)
-    try:
-        yield
-    finally:
-        _REDIRECTIONS.end(namespace)
-
-
-def imports_redirected() -> contextlib.AbstractContextManager[None]:
-    """Give stand-ins to a whole script, and to each module of the user's that it imports."""
-    return names_redirected(_ALL_USER_CODE)
+IMPORTS = Redirection(("dask", "distributed"), _imported, _stand_in)

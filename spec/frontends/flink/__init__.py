@@ -1,0 +1,1 @@
+"""A stand-in for the DataStream API of PyFlink, on bounded input."""

@@ -1,0 +1,1 @@
+"""Event time, as Beam and Flink share it. All times here are in microseconds."""
