@@ -1,7 +1,9 @@
 """Judges one job, in a sandbox of its own: against its earlier self, or against other layouts."""
 
 import functools
+import itertools
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,8 +20,9 @@ from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff import outlines, repairs
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.inputs import loading, tables, whole_files
+from flowlaw.diff.inputs import hints, loading, tables, whole_files
 from flowlaw.diff.inputs.bindings import Binder, Binding
+from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
 from flowlaw.diff.platform import host
 from flowlaw.diff.platform.inventions import Bundle, Inventor
@@ -36,6 +39,8 @@ MOST_CALLS = 4
 SPARE_SECONDS = 20  # for imports, and for inferring schemas
 GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
 ANY_SCHEMA = "the same steps on every schema, and "
+# The real table may have no further column, so it is no ground for alarm that one side keeps it.
+_PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 _WORST_FIRST = ("refuted", "tested", "proved")
 
@@ -136,21 +141,26 @@ class _Comparer:
         return inquiry.answer(_Change(subjects, inputs, options))
 
     def _of_scripts(self, old: Script, new: Script) -> Finding:
-        def survey(slots: list[Slot]) -> tuple[Input, ...]:
-            given, options = [slot.given for slot in slots], self.options
-            return script_survey.script_inputs([old, new], options.timeout, given, options.conf)
+        def survey(*scripts: Script) -> tuple[Input, ...]:
+            given, options = [slot.given for slot in binding.slots], self.options
+            return script_survey.script_inputs(scripts, options.timeout, given, options.conf)
 
         binding = Binding(
             slots=self.declarations.with_parents(self.declarations.read_in(self.text))
         )
         try:
-            inputs = survey(binding.slots)
-        except FlowlawError:  # it may read tables of which there is no sample
-            if not {"read", "table", "sql"} & self.change.new.words or new.api != "spark":
+            try:
+                inputs = survey(old, new)
+            except FlowlawError:  # it may read tables of which there is no sample
+                if not {"read", "table", "sql"} & self.change.new.words or new.api != "spark":
+                    raise
+                binding.jobs = [whole_files.as_job(old), whole_files.as_job(new)]
+                self._complete(binding, self.text)
+                inputs = survey(old, new)
+        except FlowlawError as error:
+            if (crash := whole_files.crash(old, new, error, survey)) is None:
                 raise
-            binding.jobs = [whole_files.as_job(old), whole_files.as_job(new)]
-            self._complete(binding)
-            inputs = survey(binding.slots)
+            return self._described(self._generalised(crash, binding), binding)
         verdict = self._ask([old, new], inputs, self.options.timeout)
         if self.resources and not verdict.refuted:
             raise FlowlawError(
@@ -161,21 +171,26 @@ class _Comparer:
     def _of_functions(self, old: Job, new: Job, recorded: list[dict[str, Any]]) -> Finding:
         binder = Binder(self.change, self.settings, self.declarations, self.task.new, self.inventor)
         answers = []
-        for call in recorded:
-            binding = binder.bound(old, new, call, self.home)
-            if self._may_read_tables(binding):
-                self._complete(binding)
-            verdict = self._about(binding.jobs, binding.slots, self.options.timeout)
+        # A job that asks whether it has a column is checked with that column, and without it.
+        texts = dict.fromkeys([self.text, hints.without_optional_columns(self.text)])
+        for call, text in itertools.product(recorded, texts):
+            for is_wide in (True, False)[not hints.picks_rows(self.text) :]:
+                binding = binder.bound(old, new, call, self.home)
+                if self._may_read_tables(binding):
+                    self._complete(binding, text, is_wide)
+                verdict = self._about(binding.jobs, binding.slots, self.options.timeout)
+                if not (verdict.refuted and _PASSES_FILLER.search(str(verdict))):
+                    break
             answers.append((self._generalised(verdict, binding), binding))
             if verdict.refuted:
                 break
         return self._with_repair(*min(answers, key=lambda x: _WORST_FIRST.index(x[0].status)))
 
-    def _complete(self, binding: Binding) -> None:
+    def _complete(self, binding: Binding, text: str, is_wide: bool = False) -> None:
         for job in binding.jobs:
             job.frame_options = replace(job.frame_options, conf=self.options.conf)
         binding.slots = tables.completed(
-            binding.slots, binding.jobs, self.declarations, self.text, binding.columns
+            binding.slots, binding.jobs, self.declarations, text, binding.columns, is_wide
         )
 
     def _may_read_tables(self, binding: Binding) -> bool:
@@ -192,8 +207,8 @@ class _Comparer:
             self._require_a_fair_input(verdict)
         if not verdict.proved:
             return verdict
-        if self.host.absent:
-            reason = f"{self.host.absent[0]} is not installed, so its import was passed over"
+        if used := [x for x in self.host.absent if x.partition(".")[0] in self.text]:
+            reason = f"it refers to {used[0]}, which is not installed"
         elif self.inventor.made:
             reason = f"it is proved for one value of {next(iter(self.inventor.made))}, made up here"
         elif host.READS_ENVIRONMENT.search(self.text):
@@ -229,6 +244,10 @@ class _Comparer:
                     )
 
     def _described(self, verdict: Verdict, binding: Binding) -> Finding:
+        assumptions = "\n".join(verdict.assumptions)
+        for i, slot in enumerate(binding.slots):  # the prover knows no names of parameters
+            assumptions = assumptions.replace(f"input {i}(", f"{slot.label}(")
+        verdict = replace(verdict, assumptions=tuple(assumptions.splitlines()))
         lines = (verdict.explain() if self.task.explains else str(verdict)).split("\n  ")[1:]
         schemas = {x.label: (tables.ddl_of(x.table), x) for x in binding.slots if x.table}
         lines += [f"schema of {name}, {x.origin}: {ddl}" for name, (ddl, x) in schemas.items()]
@@ -239,6 +258,7 @@ class _Comparer:
         shown = {x: repr(y) for x, y in binding.shown.items() if x not in self.inventor.made}
         for title, values in (("arguments", shown), ("made up", made)):
             lines += [f"{title}: {', '.join(map('='.join, values.items()))}"] * bool(values)
+        lines += [f"not installed, and passed over: {x}" for x in self.host.absent]
         if verdict.status == "tested" and not verdict.is_seeded:
             if verdict.completed is not None and 2 * verdict.completed < verdict.examples:
                 lines.append(f"{verdict.completed} of {verdict.examples} examples raised nothing")

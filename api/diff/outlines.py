@@ -1,6 +1,7 @@
 """The calls that a job makes on tables of which nothing is known, in a normal form.
 
-Such a table answers no question about its columns or rows, and each rule below holds for all
+Such a table tells nothing of its types or rows, is tried with and without each column that it is
+asked for, and each rule below holds for all
 types. So two jobs with one outline agree on every schema, and not only on an inferred one.
 """
 
@@ -25,6 +26,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations.expressions import UNSTEADY
 
 Form = tuple[Any, ...]
+MOST_QUESTIONS = 5
 _SYNONYMS = {"sort": "orderBy", "unionAll": "union", "drop_duplicates": "dropDuplicates"}
 _SYNONYMS |= {"distinct": "dropDuplicates", "groupby": "groupBy", "melt": "unpivot"}
 _TAKE_COLUMNS = ("select", "groupBy", "rollup", "cube", "orderBy")
@@ -44,6 +46,24 @@ def _give_up(*_given: Any) -> NoReturn:
     raise Refused("the job needs to know its tables")
 
 
+@dataclasses.dataclass
+class _Run:
+    answers: dict[Form, bool]  # whether a table has a column. A new question gets a no
+    writes: list[Form] = dataclasses.field(default_factory=list)
+
+
+class _Names:
+    """`df.columns`, which may only be asked whether it holds a name."""
+
+    def __init__(self, form: Form, run: _Run) -> None:
+        self._form, self._run = form, run
+
+    def __contains__(self, name: str) -> bool:
+        return self._run.answers.setdefault((self._form, _form(name, None)), False)
+
+    __bool__ = __eq__ = __repr__ = __iter__ = __getattr__ = _give_up
+
+
 class _Blind:
     """Passes for a DataFrame. `keeps` tells which of its parents' columns it still has."""
 
@@ -52,14 +72,14 @@ class _Blind:
     def __init__(
         self,
         form: Form,
-        writes: list[Form],
+        run: "_Run",
         parents: Sequence["_Blind"] = (),
         keeps: Callable[[str], bool] = lambda _: False,
     ) -> None:
-        self._form, self._writes, self._parents, self._keeps = form, writes, parents, keeps
+        self._form, self._run, self._parents, self._keeps = form, run, parents, keeps
 
     def _then(self, form: Form, keeps: Callable[[str], bool] = lambda _: False) -> "_Blind":
-        return _Blind(form, self._writes, [self], keeps)
+        return _Blind(form, self._run, [self], keeps)
 
     def _sources(self) -> set[Form]:
         return {x for parent in self._parents for x in parent._sources()} or {self._form}
@@ -83,8 +103,10 @@ class _Blind:
             return lambda *given, **named: self._step(name, given, named)
         if name == "agg":
             return self.groupBy().agg
+        if name == "columns":
+            return _Names(self._form, self._run)
         if name == "write":
-            return _Chain((self._form,), self._writes.append)
+            return _Chain((self._form,), self._run.writes.append)
         return (
             _give_up() if is_grouped or hasattr(DataFrame, name) or name[0] == "_" else self[name]
         )
@@ -96,7 +118,7 @@ class _Blind:
         scope = self._parents[0] if name in _OF_GROUPS else self
         form = (name, self._form, _form(given, scope), _form(sorted(named.items()), scope))
         others = [x for x in (*given, *named.values()) if type(x) is _Blind]
-        return _Blind(form, self._writes, [self, *others], lambda _: name in _KEEP_COLUMNS)
+        return _Blind(form, self._run, [self, *others], lambda _: name in _KEEP_COLUMNS)
 
     def filter(self, condition: Any) -> "_Blind":
         test = _form(parsed(condition) if isinstance(condition, str) else condition, self)
@@ -126,7 +148,7 @@ class _Blind:
         if type(other) is not _Blind:
             _give_up()
         is_apart = self._sources().isdisjoint(other._sources())
-        both = _Blind((), self._writes, [self, other], lambda _: is_apart)
+        both = _Blind((), self._run, [self, other], lambda _: is_apart)
         keys, kind = on if isinstance(on, list) else [on], (how or "inner").lower().replace("_", "")
         both._form = ("join", self._form, other._form, _form(keys, both), JOINS.get(kind))
         return both
@@ -235,28 +257,28 @@ def _filtered(form: Form, tests: frozenset[Form]) -> Form:
     return ("filter", form, tests) if tests else form
 
 
-def _outline(job: Job, count: int) -> Any:
-    session, writes = Session(Reference(Layout([[]] for _ in range(count)), job.dialect)), []
+def _outline(job: Job, count: int, run: _Run) -> Any:
+    session = Session(Reference(Layout([[]] for _ in range(count)), job.dialect))
 
     def blinded(value: Any) -> Any:
         if type(value) is DataFrame:
-            return _Blind(("input", value._frame.relation), writes)
+            return _Blind(("input", value._frame.relation), run)
         if type(value) is SparkSession:
-            return _Chain((), lambda calls: _Blind(("read", calls, len(writes)), writes))
+            return _Chain((), lambda calls: _Blind(("read", calls, len(run.writes)), run))
         return value
 
     found = []
 
-    def run() -> None:
+    def call() -> None:
         with job.running(session):
             result = job.function(*map(blinded, job.arguments(session, count, {})))
             catalog = SparkSession.of(session).catalog
             if catalog._store.readings or catalog._store.writes:  # by a session of its own
                 _give_up()
-            found.append((_form(result, None), writes, catalog._conf))
+            found.append((_form(result, None), run.writes, catalog._conf))
 
     with sandbox.fresh_view():
-        return _give_up() if isinstance(outcome_of(run), Raised) else found[0]
+        return _give_up() if isinstance(outcome_of(call), Raised) else found[0]
 
 
 def _may_probe(text: str) -> bool:
@@ -273,7 +295,15 @@ def _may_probe(text: str) -> bool:
 
 def are_alike(jobs: Sequence[Job], count: int, text: str) -> bool:
     """Return whether jobs of `count` tables, whose code is `text`, have the same outline."""
+    pending: list[dict[Form, bool]] = [{}]
     try:
-        return not _may_probe(text) and bool(_outline(jobs[0], count) == _outline(jobs[1], count))
+        while pending and not _may_probe(text):
+            known = len(answers := pending.pop())
+            before, after = (_outline(job, count, _Run(answers)) for job in jobs)
+            if before != after or len(answers) > MOST_QUESTIONS:
+                return False
+            asked = list(answers.items())
+            pending += (dict([*asked[:i], (asked[i][0], True)]) for i in range(known, len(asked)))
     except (Refused, FlowlawError, SyntaxError):
         return False
+    return not pending

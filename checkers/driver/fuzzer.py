@@ -63,7 +63,10 @@ class Tester:
         self._inexact = examples.examples(
             self.inputs, self.constants, self.options.seed, kind=InexactRecords
         )
-        self.table_source = self._table_source() if question.tables else None
+        try:
+            self.table_source = self._table_source() if question.tables else None
+        except OutOfTime as stop:
+            raise FlowlawError("the program did not end in time", error_location(stop)) from None
         if self.table_source:
             self.stream = self.table_source.examples(self.options.seed)
         self.is_seeded = any(given.samples for given in self.inputs)

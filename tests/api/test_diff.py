@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from flowlaw.diff import settings
+import flowlaw
+from flowlaw.diff import outlines, settings
 from flowlaw.diff.discovery import changes, revisions
 from flowlaw.diff.inputs import hints
+from flowlaw.spec.jobs.job import Job
 
 RDD = "from pyspark import RDD\n"
 FRAMES = "from pyspark.sql import DataFrame, functions as F\n"
@@ -199,7 +201,7 @@ def test_settings_give_inputs_arguments_and_exclusions(change, diff, flowlaw_cli
     assert status == 2 and "has no setting input" in errors
 
 
-def test_an_inferred_schema_suits_both_revisions_and_proves_nothing(change, diff):
+def test_an_inferred_schema_suits_both_revisions(change, diff):
     job = FRAMES + "def job(orders, shops):\n    return {}.select(F.col('cents') + 1)\n"
     change(
         {"a.py": job.format("orders.join(shops, 'id').filter(F.col('city') == 'Rome')")},
@@ -211,6 +213,123 @@ def test_an_inferred_schema_suits_both_revisions_and_proves_nothing(change, diff
         "orders": {"columns": "id bigint, cents bigint", "inferred": True},
         "shops": {"columns": "id bigint, city string", "inferred": True},
     }
+
+
+def frames_job(body, signature="df"):
+    return f"{FRAMES}def job({signature}):\n    return {body}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "are_alike"),
+    [
+        ("df.filter(df.a > 1).where('b is null')", "df.where(df.b.isNull() & ~(df.a <= 1))", True),
+        (
+            "df.withColumn('c', df.a).where(df.b > 0)",
+            "df.where('b > 0').withColumn('c', df.a)",
+            True,
+        ),
+        (
+            "df.withColumn('b', df.a).where('b > 0')",
+            "df.where('b > 0').withColumn('b', df.a)",
+            False,
+        ),
+        ("df.filter(df.a > 1)", "df.filter(df.a >= 2)", False),  # not for doubles
+        ("df.select('a', 'b')", "df.select('a', 'b').select('*')", False),
+        ("df.drop('b')", "df.select('a')", False),  # not with a third column
+        ("df.select(df.a.cast('long'))", "df.select(df.a)", False),
+        ("df.dropna(subset=['a'])", "df.where(df.a.isNotNull())", False),  # not for NaN
+        ("df.drop('a') if 'c' in df.columns else df", "df", False),
+        (
+            "df.drop('a') if 'c' in df.columns else df",
+            "df if 'c' not in df.columns else df.drop('a')",
+            True,
+        ),
+        ("df.select(df.columns[0])", "df.select(df.columns[0])", False),
+        ("df.where(df.a > 0).limit(1)", "df.limit(1).where(df.a > 0)", False),
+    ],
+)
+def test_outlines_are_alike_only_if_no_schema_tells_them_apart(tmp_path, before, after, are_alike):
+    (tmp_path / "a.py").write_text(frames_job(before) + f"def other(df): return {after}")
+    module = flowlaw.load(tmp_path / "a.py")
+    jobs = [Job(module.job), Job(module.other)]
+    for job in jobs:
+        job.prepare([flowlaw.table("a long, b long")])
+    assert outlines.are_alike(jobs, 1, "") == are_alike
+
+
+def statuses(change, diff, pairs, others=()):
+    before, after = ({x: pair[i] for x, pair in pairs.items()} for i in (0, 1))
+    change(before | dict(others), after)
+    return {x.partition(".")[0]: job["status"] for x, job in diff()[1].items()}
+
+
+def test_only_what_rests_on_no_guess_is_proved(change, diff):
+    named = "df, column: str"
+    pairs = {
+        "any.py": (frames_job("df.filter(df.a > 1)"), frames_job("df.where('1 < a')")),
+        "ints.py": (frames_job("df.filter(df.a > 1)"), frames_job("df.filter(df.a >= 2)")),
+        "named.py": (frames_job("df.drop(column)", named), frames_job("df.drop('column')", named)),
+    }
+    assert statuses(change, diff, pairs) == {"any": "proved", "ints": "tested", "named": "tested"}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def job(least: int):\n    return lambda df: df.where(F.col('n') {} least)",
+        "def job(amount):\n    return F.abs(amount) {} 1",
+        "class A:\n    def __init__(self, df, conf): self.df, self.conf = df, conf\n"
+        "    def job(self): return self.df.where(F.col('n') {} self.conf['rules']['limit'])",
+        "def job(df):\n    if not df.isEmpty(): df.where(F.col('n') {} 1).show()",
+        "import boto3, datetime, os\ns3 = boto3.client('s3')\ndef job(spark):\n"
+        "    df = spark.read.parquet(os.environ['SOME_PATH']).where(F.col('n') {} 1)\n"
+        "    return df.withColumn('at', F.lit(datetime.datetime.now()))",
+    ],
+    ids=["factory", "column", "method", "display", "platform"],
+)
+def test_jobs_of_other_shapes_and_needs_are_checked(change, diff, monkeypatch, source):
+    monkeypatch.setattr(sys, "path", [x for x in sys.path if not Path(x, "boto3").exists()])
+    pair = tuple(FRAMES + source.format(x) for x in (">", ">="))
+    assert statuses(change, diff, {"a.py": pair}) == {"a": "refuted"}
+
+
+def test_a_column_that_no_revision_names_can_show_a_slip_but_is_no_slip(change, diff):
+    pairs = {
+        "slip.py": [
+            frames_job(f"df.sort(df.a.{x}()).limit(1).drop('a', 'b')") for x in ("asc", "desc")
+        ],
+        "same.py": [frames_job(f"df.distinct().{x}") for x in ("drop('b')", "select('a')")],
+    }
+    assert statuses(change, diff, pairs) == {"slip": "refuted", "same": "tested"}
+
+
+def test_a_made_up_argument_is_no_ground_for_an_alarm(change, diff):
+    script = "import argparse\nfrom pyspark.sql import SparkSession\n"
+    script += "parser = argparse.ArgumentParser()\n{}\nargs = parser.parse_args()\n"
+    script += "SparkSession.builder.getOrCreate().range(2).write.parquet({})\n"
+    flag = "parser.add_argument('--target', required=True)"
+    pairs = {
+        "moved.py": (script.format("", "'s3://b/out'"), script.format(flag, "args.target")),
+        "broken.py": (script.format(flag, "args.target"), script.format(flag, "arg.target")),
+    }
+    assert statuses(change, diff, pairs) == {"moved": "skipped", "broken": "refuted"}
+
+
+def test_check_takes_a_folder_without_git(tmp_path, monkeypatch, flowlaw_cli):
+    monkeypatch.chdir(tmp_path)
+    reduced = RDD + "def job(xs: RDD[int]):\n    return xs.fold({}, lambda a, b: a + b)\n"
+    write({"jobs/a.py": reduced.format(0), "jobs/b.py": reduced.format(1), "none/c.py": "1"})
+    status, printed, _ = flowlaw_cli("check", "jobs", "--workers", 1)
+    assert status == 1 and "REFUTED  jobs/b.py:job depends on partitioning" in printed
+    assert printed.endswith("2 jobs checked: 1 proved, 0 tested, 1 refuted, 0 skipped\n")
+    assert flowlaw_cli("check", "none")[0] == 2
+
+
+def test_the_readme_shows_what_its_first_command_prints():
+    root = Path(__file__).parents[2]
+    command = [sys.executable, root / "docs/examples/pull_request.py"]
+    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert f"```text\n{printed}```" in (root / "README.md").read_text("utf-8")
 
 
 def test_a_column_that_is_only_dropped_is_inferred(change, diff):

@@ -145,7 +145,9 @@ def shape(module: Module, function: ast.FunctionDef) -> str:
     """Return how a function gives its result, if it neither returns nor writes a dataset."""
     nodes = list(_own_nodes(function))
     results = [x.value for x in nodes if isinstance(x, ast.Return) and x.value]
-    if not results:
+    results = [x for x in results if ast.unparse(x) != "None"]
+    declared = ast.unparse(function.returns) if function.returns else ""
+    if not results or ("None" in declared and "bool" in declared):
         if any(isinstance(x, ast.Attribute) and x.attr == "show" for x in nodes):
             return "display"
         acts = any(isinstance(x, ast.Try) or getattr(x, "attr", "") == "write" for x in nodes)
@@ -157,7 +159,6 @@ def shape(module: Module, function: ast.FunctionDef) -> str:
     if isinstance(made, ast.FunctionDef | ast.Lambda):
         is_transform = list(roles(module, cast(ast.FunctionDef, made)).values()) == ["frame"]
         return "factory" * (is_transform and len(made.args.args) == 1)
-    declared = ast.unparse(function.returns) if function.returns else ""
     is_column = re.fullmatch(r"'?(\w+\.)*Column'?", declared) and "pyspark" in str(
         _imported(module)
     )

@@ -56,6 +56,19 @@ class _Made:
         return "<made with its defaults>"
 
 
+@dataclass(frozen=True)
+class _Function:
+    """Stands for a function that is passed in. It gives back what it gets, as far as it can."""
+
+    returns: str
+
+    def __call__(self, first: Any, *_given: Any, **_named: Any) -> Any:
+        return {"bool": True, "str": f"{first}_"}.get(self.returns, first)
+
+    def __repr__(self) -> str:
+        return "<a function>"
+
+
 def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
     """Make an object with its defaults, and with made-up values where it has none."""
     values = {}
@@ -74,7 +87,9 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     text = hint.__name__ if isinstance(hint, type) else str(hint or "")
     value, is_several = inventor.value(name, label), _COLLECTIONS.search(text.partition("[")[0])
     is_named = re.search(rf"\bcol\({name}\)", inventor.text)
-    if "Callable" in text or "StructType" in text or (not text and f" {name}(" in inventor.text):
+    if re.match(r"[\w.]*Callable", text) or (not text and f" {name}(" in inventor.text):
+        return _Function(text.rstrip("]").rpartition(" ")[2])
+    if "Callable" in text or "StructType" in text:
         raise FlowlawError(
             f"nothing tells what {name} is. Give it in `arguments` in [tool.flowlaw], or check a "
             "function that calls this one"

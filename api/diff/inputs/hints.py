@@ -8,10 +8,10 @@ _NUMBERS = "sum avg mean stddev variance abs round floor ceil sqrt pow log"
 _TEXTS = "trim ltrim rtrim lower upper initcap length split substring regexp_replace "
 _TEXTS += "regexp_extract to_date to_timestamp from_json get_json_object lpad rpad"
 _CALLED = {
-    "string": _TEXTS,
     "array<string>": "explode explode_outer posexplode size array_contains sort_array",
-    "date": _DATES,
     "timestamp": "hour minute second date_format date_trunc unix_timestamp",
+    "date": _DATES,
+    "string": _TEXTS,
     "bigint": _NUMBERS,
 }
 _COMPARED = r"\)?\s*(?:[=!<>]=?|<>|(?:not )?in\s*\(|between|\.(?:isin|between)\(\[?)\s*(?:lit\()?"
@@ -30,6 +30,7 @@ _NAMES = {
 }
 # Spark passes over a name that these do not find, so no error would tell of it.
 _LENIENT = r"\.(?:drop|fillna|fill|withColumnsRenamed)\(([^()]*)\)|\.withColumnRenamed\(([^,]*)"
+_OPTIONAL = r"'([\w-]+)' (?:not )?in \w+\.columns"
 
 
 def type_of(name: str, text: str) -> str:
@@ -43,13 +44,23 @@ def type_of(name: str, text: str) -> str:
             return kind
     found = [kind for kind, use in _USES.items() if re.search(use, marked)]
     found += [kind for kind, pattern in _NAMES.items() if re.search(pattern, name.lower())]
-    return next(iter(found), "string")
+    is_ordered = re.search(r"@ [<>]=? \w|\w\)? [<>]=? @|@\.between\(", marked)
+    return next(iter(found), "bigint" if is_ordered else "string")
+
+
+def without_optional_columns(text: str) -> str:
+    return re.sub(_OPTIONAL, "", text)
+
+
+def picks_rows(text: str) -> bool:
+    """Which rows such a job keeps may show only in a column that it does not name."""
+    return bool(re.search(r"(?i)row_number|rank\(|distinct\(\)|drop_?duplicates|limit\(", text))
 
 
 def quiet_columns(text: str) -> list[str]:
     """Return the names that a job looks for, drops, fills or renames, but does not make."""
     made = set(re.findall(r"(?:withColumn|alias)\('(\w+)'", text))
-    found = re.findall(r"'([\w-]+)' (?:not )?in \w+\.columns", text)
+    found = re.findall(_OPTIONAL, text)
     for call in re.finditer(_LENIENT, text):
         listed = call[1] or call[2] or ""
         if "{" in listed:

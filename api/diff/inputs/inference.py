@@ -19,7 +19,8 @@ FILLER = "other_column"  # a table needs a column, also if the job names none
 TYPES = ("bigint", "string", "date", "timestamp", "boolean", "double", "array<string>", "int")
 MOST_PROBES, SECONDS = 400, 6
 _MISSING = re.compile(
-    r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN)"
+    r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN"
+    r"|PARTITION_COLUMN_NOT_FOUND)"
     r"""[^`"]*[`"]((?:`\.`|[^`"])+)[`"]|'(?:DataFrame|Row)' object has no attribute '(\w+)'"""
 )
 _MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TYPE|NOT_NUMERIC")
@@ -55,6 +56,14 @@ def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
     raise FlowlawError(
         f"no schema could be inferred: {message}. Give one with --schema or in [tool.flowlaw]"
     )
+
+
+def widened(schemas: Schemas, probe: Probe) -> Schemas:
+    """Add a column that the code does not name, if both revisions can take one."""
+    complaint, column = probe(schemas), {FILLER: "string"}
+    each = [schemas | {table: schemas[table] | column} for table in schemas]
+    each.append({table: columns | column for table, columns in schemas.items()})
+    return next((x for x in each if probe(x) == complaint), schemas)
 
 
 def _gist(complaint: Complaint) -> tuple[int, str]:

@@ -137,7 +137,8 @@ def _watched(function: Function, otherwise: str | None) -> Function:
     def watched(*given: Any, **named: Any) -> Any:
         session, shown = RUNNING.get(), []
         vars(session.backend)["show"] = shown.append
-        function(*given, **named)
+        if (result := function(*given, **named)) is not None:
+            return result
         frames = [SparkSession.of(session)._wrap(x) for x in shown if x is not None]
         return None if frame_inputs.written(session) else frames or otherwise
 

@@ -163,6 +163,7 @@ def completed(
     declarations: Declarations,
     text: str,
     columns: Sequence[str],
+    is_wide: bool,
 ) -> list[Slot]:
     """Add the tables that the jobs read, and infer the schemas that nothing declares.
 
@@ -191,6 +192,7 @@ def completed(
             first |= {name: hints.type_of(name, text) for name in columns}
         try:
             schemas = inference.inferred(start, probe, text) if start else {}
+            schemas = inference.widened(schemas, probe) if is_wide and start else schemas
             probe(schemas)
         except _Unknown as unknown:
             slots.append(declarations.read_as(unknown.source))

@@ -1,8 +1,11 @@
-"""Gives the user's modules a `datetime` whose time stands still, so that two runs can agree."""
+"""Gives the user's modules a clock that stands still, so that two runs can agree."""
 
 import builtins
 import datetime
+import linecache
 import re
+import sys
+import time
 from types import ModuleType
 from typing import Any
 
@@ -26,21 +29,33 @@ def _now(tz: datetime.tzinfo | None = None) -> datetime.datetime:
     return NOW.replace(tzinfo=datetime.UTC).astimezone(tz) if tz else NOW
 
 
-def stop() -> None:
-    """It lasts for this process, which is the sandbox of one job."""
-    stopped, real_import = ModuleType("datetime"), builtins.__import__
+def stopped_datetime() -> ModuleType:
     nows = dict.fromkeys(("now", "utcnow", "today"), staticmethod(_now))
-    vars(stopped).update(
+    vars(module := ModuleType("datetime")).update(
         vars(datetime),
         datetime=_Alike("datetime", (datetime.datetime,), nows),
         date=_Alike("date", (datetime.date,), {"today": staticmethod(NOW.date)}),
     )
+    return module
+
+
+def stopped_time() -> ModuleType:
+    clocks = dict.fromkeys(("time", "monotonic", "perf_counter"), NOW.timestamp)
+    vars(module := ModuleType("time")).update(vars(time) | clocks)
+    return module
+
+
+def install(stopped: dict[str, ModuleType]) -> None:
+    """Give the `stopped` modules to user's files that ask the time, for as long as this process."""
+    real_import = builtins.__import__
 
     def imported(name: str, globals: Any = None, *rest: Any, **named: Any) -> Any:
         module = real_import(name, globals, *rest, **named)
-        if module is datetime and globals and "__file__" in globals:
-            if is_user_code(globals.get("__name__", ""), globals["__file__"]):
-                return stopped
+        if name in stopped and module is sys.modules[name] and (globals or {}).get("__file__"):
+            file = globals["__file__"]
+            if is_user_code(globals.get("__name__", ""), file):
+                if name == "time" or ASKS.search("".join(linecache.getlines(file))):
+                    return stopped[name]
         return module
 
     builtins.__import__ = imported  # type: ignore[assignment]

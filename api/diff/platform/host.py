@@ -4,12 +4,13 @@ import os
 import re
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.platform import clock, glue, packages
 from flowlaw.diff.platform.inventions import Inventor
 
-_NO_MODULE = re.compile(r"No module named \\?'(\w+)")
+_NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
 READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
@@ -21,8 +22,10 @@ class Host:
         self.sides = list(zip(roots, (change.old.files, change.new.files), strict=True))
         self.absent: list[str] = []  # the packages that are stood in for
         glue.install(inventor)
+        self.stopped: dict[str, ModuleType] = {}
+        clock.install(self.stopped)
         if clock.ASKS.search(inventor.text):
-            clock.stop()
+            self.stopped["datetime"] = clock.stopped_datetime()
             inventor.note("the time", str(clock.NOW))
         self._set(_NEEDED.findall(inventor.text))
 
@@ -36,11 +39,16 @@ class Host:
         """Add what the job may have lacked, and return whether there was any such thing."""
         if found := _NO_MODULE.search(error):
             package = found[1]
-            is_listed = any(packages.is_dependency(package, *side) for side in self.sides)
+            text = self.inventor.text
+            is_listed = any(packages.is_dependency(package, *x, text) for x in self.sides)
             if not is_listed or package in self.absent or package in sys.modules:
                 return False
             self.absent.append(package)
             sys.meta_path.append(packages.Finder(package))
+            return True
+        if "draws on the clock" in error and "time" not in self.stopped:
+            self.stopped["time"] = clock.stopped_time()
+            self.inventor.note("the time", str(clock.NOW))
             return True
         if not re.search(r"None|KeyError|(?i:environ|variable|not set|missing)", error):
             return False

@@ -4,8 +4,9 @@ import importlib.abc
 import importlib.machinery
 import re
 import sys
-from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+import traceback
+from collections.abc import Collection
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -13,17 +14,26 @@ from flowlaw.spec.errors import Refused
 
 # Clusters come with these, so projects seldom list them.
 _OF_PLATFORMS = ("boto3", "botocore", "awswrangler", "databricks")
+_LOGGING = re.compile(r"(?i)log.*\.(get_?logger|bind|debug|info|warning|error|exception)$")
 _LISTS = ("*requirements*.txt", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "env*.yml")
 
 
-def is_dependency(package: str, root: Path, files: Iterable[str]) -> bool:
-    """Any other name that cannot be imported may be a slip, which must not be hidden."""
-    paths = {root / x for file in files for x in PurePosixPath(file).parents}
-    if any((x / package).is_dir() or (x / f"{package}.py").exists() for x in paths):
+def is_dependency(package: str, root: Path, files: Collection[str], text: str) -> bool:
+    """Return whether the project lists a package, or uses it elsewhere than in the job's `text`.
+
+    Any other name that cannot be imported may be a slip, which must not be hidden.
+    """
+    top, folders = package.partition(".")[0], {root / x for y in files for x in Path(y).parents}
+    if any((x / top).is_dir() or (x / f"{top}.py").exists() for x in folders):
         return False
-    lists = (x for folder in paths for pattern in _LISTS for x in folder.glob(pattern))
-    word = re.compile(rf"(?im)(^|[\s\"'-]|py){package.replace('_', '[-_]')}(?![\w])")
-    return package in _OF_PLATFORMS or any(word.search(x.read_text("latin-1")) for x in lists)
+    lists = (x for folder in folders for pattern in _LISTS for x in folder.glob(pattern))
+    listed = re.compile(rf"(?im)(^|[\s\"'_-]|py){re.sub('[._]', '[-_.]', package)}\b")
+    used = re.compile(rf"\bfrom {package}\b|\b{package}\.\w")
+    return (
+        top in _OF_PLATFORMS
+        or any(listed.search(x.read_text("latin-1")) for x in lists)
+        or (top not in text and any(used.search((root / x).read_text("latin-1")) for x in files))
+    )
 
 
 class _Absent(ModuleType):
@@ -32,12 +42,15 @@ class _Absent(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
+        if name.endswith(("Error", "Exception", "Warning")):  # for `except`, and for filters
+            setattr(self, name, type(name, (Warning,), {}))
+            return vars(self)[name]
         return _Absent(f"{self.__name__}.{name}")
 
     def __call__(self, *_given: Any, **_named: Any) -> Any:
         """An import may make clients and apply decorators, of which the job may need none."""
-        caller = sys._getframe(1)
-        if caller.f_code.co_name != "<module>" or caller.f_globals.get("__name__") == "__main__":
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+        if not (_LOGGING.search(self.__name__) or "<frozen importlib._bootstrap>" in files):
             self._refuse()
         return self
 
@@ -65,7 +78,7 @@ class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self.package = package
 
     def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
-        is_ours = name.partition(".")[0] == self.package
+        is_ours = f"{name}.".startswith(f"{self.package}.")
         return importlib.machinery.ModuleSpec(name, self, is_package=True) if is_ours else None
 
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
