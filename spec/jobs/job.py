@@ -202,7 +202,7 @@ class Job:
             for pattern, spelling in _SPELLINGS.items():
                 hint = re.sub(pattern, spelling, hint)
             try:
-                hint = eval(hint, known | self._namespace)
+                hint = eval(hint.strip("'\""), known | self._namespace)
             except Exception:
                 return None, None
         if hint is inspect.Parameter.empty or hint is Any:

@@ -56,17 +56,12 @@ class _Made:
         return "<made with its defaults>"
 
 
-@dataclass(frozen=True)
-class _Function:
-    """Stands for a function that is passed in. It gives back what it gets, as far as it can."""
-
-    returns: str
-
-    def __call__(self, first: Any, *_given: Any, **_named: Any) -> Any:
-        return {"bool": True, "str": f"{first}_"}.get(self.returns, first)
+class _Renamer:
+    def __call__(self, name: str) -> str:
+        return f"{name}_"
 
     def __repr__(self) -> str:
-        return "<a function>"
+        return "lambda name: name + '_'"
 
 
 def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
@@ -87,9 +82,9 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     text = hint.__name__ if isinstance(hint, type) else str(hint or "")
     value, is_several = inventor.value(name, label), _COLLECTIONS.search(text.partition("[")[0])
     is_named = re.search(rf"\bcol\({name}\)", inventor.text)
-    if re.match(r"[\w.]*Callable", text) or (not text and f" {name}(" in inventor.text):
-        return _Function(text.rstrip("]").rpartition(" ")[2])
-    if "Callable" in text or "StructType" in text:
+    if found := re.fullmatch(r"[\w.]*Callable\[\[str\], (str|bool)\]", text):
+        return _Renamer() if found[1] == "str" else bool
+    if "Callable" in text or "StructType" in text or (not text and f" {name}(" in inventor.text):
         raise FlowlawError(
             f"nothing tells what {name} is. Give it in `arguments` in [tool.flowlaw], or check a "
             "function that calls this one"

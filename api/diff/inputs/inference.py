@@ -25,10 +25,14 @@ _MISSING = re.compile(
 )
 _MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TYPE|NOT_NUMERIC")
 _UNALIKE = re.compile("NUM_COLUMNS_MISMATCH|AMONG_FIELD_NAMES")
+_NARROW = re.compile("ALL_PARTITION_COLUMNS_NOT_ALLOWED")
 
 
 def is_about_schema(message: str) -> bool:
-    return any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE)) or "AMBIG" in message
+    return (
+        any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE, _NARROW))
+        or "AMBIG" in message
+    )
 
 
 def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
@@ -77,6 +81,8 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
         for pair in (schemas, *itertools.combinations(schemas, 2)):
             columns = {name: kind for table in pair for name, kind in schemas[table].items()}
             yield schemas | dict.fromkeys(pair, columns)
+    elif _NARROW.search(message):
+        yield from (schemas | {x: schemas[x] | {FILLER: "string"}} for x in schemas)
     elif found := _MISSING.search(message):
         *qualifier, name = (found[1] or found[2]).replace("`", "").split(".")
         yield from _placings(schemas, name, "".join(qualifier[-1:]), message, text)

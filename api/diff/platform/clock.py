@@ -41,7 +41,11 @@ def stopped_datetime() -> ModuleType:
 
 def stopped_time() -> ModuleType:
     clocks = dict.fromkeys(("time", "monotonic", "perf_counter"), NOW.timestamp)
-    vars(module := ModuleType("time")).update(vars(time) | clocks)
+
+    def strftime(format: str, moment: Any = NOW.timetuple()) -> str:  # noqa: B008
+        return time.strftime(format, moment)
+
+    vars(module := ModuleType("time")).update(vars(time) | clocks, strftime=strftime)
     return module
 
 
