@@ -277,6 +277,7 @@ def test_only_what_rests_on_no_guess_is_proved(change, diff):
     "source",
     [
         "def job(least: int):\n    return lambda df: df.where(F.col('n') {} least)",
+        "def job(df):\n    from pyspark.sql import functions\n    return df.where(df.n {} 1)",
         "def job(amount):\n    return F.abs(amount) {} 1",
         "class A:\n    def __init__(self, df, conf): self.df, self.conf = df, conf\n"
         "    def job(self): return self.df.where(F.col('n') {} self.conf['rules']['limit'])",
@@ -285,7 +286,7 @@ def test_only_what_rests_on_no_guess_is_proved(change, diff):
         "    df = spark.read.parquet(os.environ['SOME_PATH']).where(F.col('n') {} 1)\n"
         "    return df.withColumn('at', F.lit(datetime.datetime.now()))",
     ],
-    ids=["factory", "column", "method", "display", "platform"],
+    ids=["factory", "late import", "column", "method", "display", "platform"],
 )
 def test_jobs_of_other_shapes_and_needs_are_checked(change, diff, monkeypatch, source):
     monkeypatch.setattr(sys, "path", [x for x in sys.path if not Path(x, "boto3").exists()])

@@ -22,6 +22,7 @@ _MISSING = re.compile(
     r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN"
     r"|PARTITION_COLUMN_NOT_FOUND)"
     r"""[^`"]*[`"]((?:`\.`|[^`"])+)[`"]|'(?:DataFrame|Row)' object has no attribute '(\w+)'"""
+    r"|ValueError: '(\w+)' is not in list"  # as a Row says
 )
 _MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TYPE|NOT_NUMERIC")
 _UNALIKE = re.compile("NUM_COLUMNS_MISMATCH|AMONG_FIELD_NAMES")
@@ -84,7 +85,7 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
     elif _NARROW.search(message):
         yield from (schemas | {x: schemas[x] | {FILLER: "string"}} for x in schemas)
     elif found := _MISSING.search(message):
-        *qualifier, name = (found[1] or found[2]).replace("`", "").split(".")
+        *qualifier, name = (found[1] or found[2] or found[3]).replace("`", "").split(".")
         yield from _placings(schemas, name, "".join(qualifier[-1:]), message, text)
     elif _MISTYPED.search(message):
         names = list(dict.fromkeys(x for columns in schemas.values() for x in columns))[::-1]

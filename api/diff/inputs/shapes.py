@@ -29,7 +29,7 @@ def _parameters(function: Any) -> list[Parameter]:
 
 def _call(function: Any, values: Values, *first: Any) -> Any:
     signature = inspect.signature(functools.partial(function, *first))
-    bound = inspect.BoundArguments(signature, values)  # type: ignore[arg-type]
+    bound = inspect.BoundArguments(signature, values)
     bound.arguments = {x: values[x] for x in signature.parameters if x in values}
     bound.apply_defaults()
     return function(*first, *bound.args, **bound.kwargs)
@@ -135,7 +135,7 @@ def _watched(function: Function, otherwise: str | None) -> Function:
 
     @functools.wraps(function)
     def watched(*given: Any, **named: Any) -> Any:
-        session, shown = RUNNING.get(), []
+        session, shown = RUNNING.get(), list[Any]()
         vars(session.backend)["show"] = shown.append
         if (result := function(*given, **named)) is not None:
             return result

@@ -62,4 +62,4 @@ def install(stopped: dict[str, ModuleType]) -> None:
                     return stopped[name]
         return module
 
-    builtins.__import__ = imported  # type: ignore[assignment]
+    builtins.__import__ = imported

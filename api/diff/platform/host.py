@@ -3,14 +3,18 @@
 import os
 import re
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from types import ModuleType
 
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.platform import clock, glue, packages
 from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.semantics.relations.queries import NOW
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
+_LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
 READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
@@ -22,11 +26,14 @@ class Host:
         self.sides = list(zip(roots, (change.old.files, change.new.files), strict=True))
         self.absent: list[str] = []  # the packages that are stood in for
         glue.install(inventor)
+        self._lasting = ExitStack()  # never closed, since the process ends with the job
+        if _LATE_IMPORT.search(inventor.text):
+            self._lasting.enter_context(imports_redirected())
         self.stopped: dict[str, ModuleType] = {}
         clock.install(self.stopped)
         if clock.ASKS.search(inventor.text):
             self.stopped["datetime"] = clock.stopped_datetime()
-            inventor.note("the time", str(clock.NOW))
+            inventor.note("the time", str(NOW))
         self._set(_NEEDED.findall(inventor.text))
 
     def _set(self, names: list[str]) -> bool:
@@ -48,7 +55,7 @@ class Host:
             return True
         if "draws on the clock" in error and "time" not in self.stopped:
             self.stopped["time"] = clock.stopped_time()
-            self.inventor.note("the time", str(clock.NOW))
+            self.inventor.note("the time", str(NOW))
             return True
         if not re.search(r"None|KeyError|(?i:environ|variable|not set|missing)", error):
             return False
