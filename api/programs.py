@@ -1,7 +1,8 @@
 """Running and capturing programs."""
 
+import copy
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from flowlaw.spec.ir.dialect import BAG
 from flowlaw.spec.jobs.job import DATASETS, Job
 from flowlaw.spec.limits import MOST_PARTITIONS
 from flowlaw.spec.meteor.job import MeteorJob, is_script
+from flowlaw.spec.relations.tables import Table
 
 T = TypeVar("T")
 ENGINES = ("reference", "numpy", *engines.NAMES)
@@ -115,6 +117,7 @@ def run(
     api: str | None = None,
     columns: bool = False,
     on_fallback: Callable[[str], Any] | None = None,
+    tables: Mapping[str, Any] | None = None,
 ) -> Any:
     """Return the result of `program` on `data`, with datasets and groups as lists.
 
@@ -122,6 +125,9 @@ def run(
     `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`. On the
     numpy engine, `columns` returns a dataset as arrays, and `on_fallback` is told of each step
     that ran row by row.
+
+    A DataFrame's data is anything with an Arrow stream, or a dict of arrays. `tables` holds the
+    data of those that the program reads by name.
     """
     real = engines.name_of(engine)
     if real is None and engine not in ENGINES:
@@ -139,9 +145,13 @@ def run(
     if isinstance(job, MeteorJob) and not data:
         data = tuple(job.data())
     job.check_count(len(data))
+    job, frames = _with_tables(job, data if layout is None else (), tables or {})
+    data = (*data, *(tables or {}).values())
     roles = [parameter.role for parameter in job.parameters] + [None] * len(data)
     plain = {
-        i: x if layout is None else x[0] for i, x in enumerate(data) if not _is_dataset(x, roles[i])
+        i: x if layout is None else x[0]
+        for i, x in enumerate(data)
+        if i not in frames and not _is_dataset(x, roles[i])
     }
     adopted = {i: x for i, x in enumerate(data) if i not in plain and home_of(x)}
     for x in adopted.values():
@@ -151,22 +161,34 @@ def run(
             )
     if engine == "numpy":
         from flowlaw.semantics.vector import backend as vector
+        from flowlaw.semantics.vector.relations.backend import Tabular
 
         sources = [
-            [] if i in plain else vector.partitioned(x, partitions if layout is None else layout[i])
+            []
+            if i in plain
+            else vector.partitioned(
+                [] if i in frames else x, partitions if layout is None else layout[i]
+            )
             for i, x in enumerate(data)
         ]
-        backend = vector.Vectorized(sources, job.dialect)
+        backend = Tabular(job, sources, frames, partitions, writes=True)
         outcome = vector.execute(job, plain, backend, columns)
         for note in backend.fallbacks if on_fallback else ():
             on_fallback(note)  # type: ignore[misc]
     else:
+        if frames:
+            from flowlaw.semantics.vector.relations.arrays import records
+
+            data = tuple(
+                records(job.tables[i].schema, frames[i]) if i in frames else x
+                for i, x in enumerate(data)
+            )
         if layout is None:
             layout = Layout(
                 [[x]] if i in plain else split([] if i in adopted else _records(x), partitions)
                 for i, x in enumerate(data)
             )
-        inputs = [Input(None, plain=i in plain) for i in range(len(data))]
+        inputs = [Input(None, plain=i in plain, table=job.tables.get(i)) for i in range(len(data))]
         if real is None:
             outcome = execute(job, inputs, Reference(layout, job.dialect, writes=True))
         else:
@@ -185,6 +207,44 @@ def partition_count(count: Any) -> int:
     if count > MOST_PARTITIONS:
         raise FlowlawError(f"partitions= is at most {MOST_PARTITIONS:,}, not {count:,}")
     return count
+
+
+def _with_tables(job: Job, data: Sequence[Any], named: Mapping[str, Any]) -> tuple[Job, Any]:
+    """Return a job that knows the schemas of its tables, and the columns of each by its place."""
+    given: dict[int, tuple[str | None, Any]] = {
+        i: (None, x) for i, x in enumerate(data) if _is_table(x, job, i)
+    }
+    given |= dict(enumerate(named.items(), len(data)))
+    if not given:
+        return job, {}
+    from flowlaw.semantics.vector.relations import arrays
+
+    job, frames = copy.copy(job), {}
+    job.tables = {}
+    for i, (name, value) in given.items():
+        if not (isinstance(value, Mapping) or hasattr(type(value), "__arrow_c_stream__")):
+            raise FlowlawError(
+                f"the data of {name or job.input_name(i)} must have an Arrow stream or be a dict "
+                f"of arrays, and it is a {type(value).__name__}"
+            )
+        schema, frames[i] = arrays.read(value)
+        job.tables[i] = Table(schema, name)
+    return job, frames
+
+
+def _is_table(value: Any, job: Job, index: int) -> bool:
+    """Without an annotation, a dict of lists is a table only for a job that uses DataFrames."""
+    role = job.parameters[min(index, len(job.parameters) - 1)].role
+    if role is not None or job.api != "spark" or home_of(value):
+        return role == "frame"
+    if not isinstance(value, Mapping):
+        is_column = any(hasattr(type(value), name) for name in ("dtype", "chunks"))
+        return hasattr(type(value), "__arrow_c_stream__") and not is_column
+    takes_lists = job.takes_a_frame(index)
+    return bool(value) and all(
+        (hasattr(x, "__array__") and hasattr(x, "__len__")) or (takes_lists and type(x) is list)
+        for x in value.values()
+    )
 
 
 def _is_dataset(value: Any, role: str | None) -> bool:

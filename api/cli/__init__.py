@@ -129,6 +129,8 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     engines = ("reference", "numpy", *REAL_ENGINES)
     add("--engine", choices=engines, default="reference", help="what runs it (reference)")
     add("--partitions", type=int, default=1, metavar="N", help="pieces per input (1)")
+    add("--table", action="append", default=[], metavar="NAME=FILE", help="a table read by name")
+    add("--dialect", choices=("spark", "postgres"), default="spark", help="of SQL files (spark)")
     add("--timeout", type=seconds, metavar="SECONDS", help="stop the program after this")
 
 

@@ -3,8 +3,10 @@
 import argparse
 import contextlib
 import json
+import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from flowlaw import cli, loader, programs, targets
@@ -17,7 +19,9 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
-from flowlaw.spec.inputs.descriptions import Input, NoRecords, as_input, in_full
+from flowlaw.spec.inputs import parquet
+from flowlaw.spec.inputs.descriptions import Input, NoRecords, as_input, in_full, sample
+from flowlaw.spec.inputs.sampled_tables import as_table
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.meteor.job import MeteorJob
 from flowlaw.spec.output import write_atomically
@@ -57,6 +61,8 @@ def _run_script(script: Script, arguments: argparse.Namespace) -> None:
     layout = Layout([[[]] * programs.partition_count(arguments.partitions)])
     if arguments.engine == "numpy":
         raise FlowlawError(f"the numpy engine runs a function, as in {script.name}:function")
+    if arguments.table:
+        raise FlowlawError(f"--table is for a query or a function, as in {script.name}:function")
     if arguments.json:
         raise FlowlawError(f"--json prints a function's result, as in {script.name}:function")
     if arguments.engine == "reference":
@@ -83,8 +89,37 @@ def _by_example(value: Any) -> Input:
     return Input(None, samples=tuple(value) if is_dataset else (value,), plain=not is_dataset)
 
 
+def _table(path: str) -> Any:
+    """Return a file's columns. Parquet keeps its types, and text gets those that it shows."""
+    if not os.path.exists(path):
+        raise FlowlawError(f"no such file: {path}")
+    if parquet.is_in(Path(path)):
+        return parquet.arrow_table(Path(path))
+    from flowlaw.semantics.vector.columns import object_array  # loads numpy
+
+    given = in_full(sample(path))
+    given = as_input(given) if given.file else given
+    names = as_table(given).table.schema.names  # type: ignore[union-attr]
+    records = [
+        x if isinstance(x, dict) else dict(zip(names, x, strict=True)) for x in given.samples
+    ]
+    return {name: object_array([record.get(name) for record in records]) for name in names}
+
+
+def _named_tables(texts: list[str]) -> dict[str, Any]:
+    if wrong := [text for text in texts if "=" not in text]:
+        raise FlowlawError(f"--table takes NAME=FILE, not {wrong[0]}")
+    return {name: _table(path) for name, path in (text.split("=", 1) for text in texts)}
+
+
 def _run_job(job: Job, arguments: argparse.Namespace) -> None:
-    given = [_given(text, arguments.targets) for text in arguments.input]
+    tables = _named_tables(arguments.table)
+    given = [
+        _table(text)
+        if job.takes_a_frame(i) and os.path.exists(text)
+        else _given(text, arguments.targets)
+        for i, text in enumerate(arguments.input)
+    ]
     if any(isinstance(x, Input) and x.file for x in given):
         stand_ins = [x if isinstance(x, Input) else _by_example(x) for x in given]
         read = settled([job], stand_ins)
@@ -96,7 +131,9 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")
     with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
-        result = programs.run(job, *data, engine=arguments.engine, partitions=arguments.partitions)
+        result = programs.run(
+            job, *data, engine=arguments.engine, partitions=arguments.partitions, tables=tables
+        )
     if isinstance(job, MeteorJob):
         for path, text in job.outputs(result).items():
             write_atomically(path, text)

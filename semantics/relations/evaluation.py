@@ -94,15 +94,12 @@ class Evaluation(Context):
             self.outer, self.node, self._rows_at_hand = before
 
     def subquery(self, query: x.Subquery, captured: Row) -> Any:
-        rows = self.rows(query.relation, captured)
-        if query.is_test:
-            return bool(rows)
-        if len(rows) > 1:
-            message = "a subquery that is used as a value gave more than one row"
-            return self.failed(
-                error("SparkRuntimeException", "SCALAR_SUBQUERY_TOO_MANY_ROWS", message), query
-            )
-        return rows[0][0] if rows else None
+        return subquery_value(query, self.rows(query.relation, captured), self)
+
+    def step(self, node: n.Node, sides: list[Rows], outer: Row) -> Rows:
+        """Compute one node from the rows of its inputs, for another engine."""
+        self.outer, self.node, self._rows_at_hand = outer, node, sides[0]
+        return self._computed(node, sides)
 
     def drawn(self, call: x.Call) -> Any:
         if call.name == "now":
@@ -270,22 +267,8 @@ class Evaluation(Context):
         return found
 
     def _reduced(self, call: x.Aggregation, rows: Sequence[Any]) -> Any:
-        reduction, args = aggregates.REDUCTIONS[call.name], call.args[1:]
-        counts, operands = compiled(call.args[0]), self._tuples(args)
-        given = [operands(row) for row in rows if counts(row, self)]
-        given = (
-            [values for values in given if None not in values] if reduction.skips_nulls else given
-        )
-        if call.is_distinct:
-            key = ordering.grouping_key([arg.type for arg in args])
-            given = list({key(values): values for values in given}.values())
-        if not given and not reduction.has_empty_value:
-            return None
-        try:
-            return reduction.function(call, given if args[1:] else [value for (value,) in given])
-        except FAILURES as failure:
-            is_null = call.settings.is_lenient and getattr(failure, "is_soft", False)
-            return None if is_null else self.failed(failure, call)
+        counts, operands = compiled(call.args[0]), self._tuples(call.args[1:])
+        return reduced_values(call, [operands(row) for row in rows if counts(row, self)], self)
 
     def _windowed(self, node: n.Window, rows: Rows) -> Rows:
         windows_, width = self._wanted(node), len(node.source.columns)
@@ -319,6 +302,33 @@ class Evaluation(Context):
             functools.partial(self._reduced, function),
             lambda row: compiled(window.order[0])(row, self),
         )
+
+
+def subquery_value(query: x.Subquery, rows: Sequence[Row], context: Context) -> Any:
+    if query.is_test:
+        return bool(rows)
+    if len(rows) > 1:
+        message = "a subquery that is used as a value gave more than one row"
+        return context.failed(
+            error("SparkRuntimeException", "SCALAR_SUBQUERY_TOO_MANY_ROWS", message), query
+        )
+    return rows[0][0] if rows else None
+
+
+def reduced_values(call: x.Aggregation, given: Rows, context: Context) -> Any:
+    """`given` holds the arguments of each row that counts."""
+    reduction, args = aggregates.REDUCTIONS[call.name], call.args[1:]
+    given = [values for values in given if None not in values] if reduction.skips_nulls else given
+    if call.is_distinct:
+        key = ordering.grouping_key([arg.type for arg in args])
+        given = list({key(values): values for values in given}.values())
+    if not given and not reduction.has_empty_value:
+        return None
+    try:
+        return reduction.function(call, given if args[1:] else [value for (value,) in given])
+    except FAILURES as failure:
+        is_null = call.settings.is_lenient and getattr(failure, "is_soft", False)
+        return None if is_null else context.failed(failure, call)
 
 
 def _is_in_order(relation: n.Relation) -> bool:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.evaluation import Evaluation, Rows
@@ -45,11 +45,11 @@ class Failure(NamedTuple):
         return getattr(self.error, "is_overflow", not isinstance(self.error, PySparkException))
 
 
-def _guess(kind: DataType, number: int) -> Any:
+def guess(kind: DataType, number: int) -> Any:
     if kind.name == "struct":
-        return tuple(_guess(part, number) for part in kind.parts)
+        return tuple(guess(part, number) for part in kind.parts)
     if kind.is_nested:
-        items = tuple(_guess(part, number) for part in kind.parts)
+        items = tuple(guess(part, number) for part in kind.parts)
         return ((items if kind.name == "map" else items[0]),) * (number > 0)
     if kind.name in _GUESSES:
         return _GUESSES[kind.name][number]
@@ -70,23 +70,20 @@ class Queries:
 
     def rows(self, relation: n.Relation) -> Rows:
         self.asked.append(relation)
-        known, now = (
-            len(self.failures),
-            NOW if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None),
-        )
+        known, moment = len(self.failures), now()
         choices = self.choices()
 
         def instead(number: int, error: Exception, expr: Expr, operands: Any) -> Any:
             assert self.last is not None
             self.failures += [Failure(error, expr, operands, self.last.node)] * (number == 0)
-            return _guess(expr.type, number)
+            return guess(expr.type, number)
 
         def run(number: int) -> Rows:
             self.last = Evaluation(
                 relation,
                 self._scan,
                 self.choices() if number else choices,
-                now,
+                moment,
                 functools.partial(instead, number),
             )
             return self.last.rows(relation)
@@ -94,21 +91,31 @@ class Queries:
         rows = run(0)
         self.steps.update(self.last.done if self.last else {})
         self.made_choices |= choices.were_made
-        if met := self.failures[known:]:
-            # A test's session also raises where Spark all but surely would.
-            decides = not IN_CHECK.get() and any(_is_sure(f.node, relation) for f in met)
-            if (
-                decides
-                or any(Counter(map(repr, run(i))) != Counter(map(repr, rows)) for i in (1, 2))
-                or _is_void(met)
-            ):
-                first = met[0]
-                if IN_CHECK.get() and isinstance(
-                    first.error, OverflowError | OutOfModel | ArithmeticError
-                ):
-                    raise Unmodelled(first)
-                raise_as_spark(first.error, first.expr)
+        judge(self.failures[known:], relation, lambda number: are_unlike(run(number), rows))
         return rows
+
+
+def now() -> datetime:
+    return NOW if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None)
+
+
+def are_unlike(a: Rows, b: Rows) -> bool:
+    return Counter(map(repr, a)) != Counter(map(repr, b))
+
+
+def judge(met: list[Failure], root: n.Relation, changes: Callable[[int], bool]) -> None:
+    """Raise if a failure is certain. `changes` tells whether another guess gives other rows."""
+    if met:
+        # A test's session also raises where Spark all but surely would.
+        decides = not IN_CHECK.get() and any(is_sure(f.node, root) for f in met)
+        if decides or changes(1) or changes(2) or _is_void(met):
+            raise_for(met[0])
+
+
+def raise_for(failure: Failure) -> NoReturn:
+    if IN_CHECK.get() and isinstance(failure.error, OverflowError | OutOfModel | ArithmeticError):
+        raise Unmodelled(failure)
+    raise_as_spark(failure.error, failure.expr)
 
 
 class Unmodelled(BaseException):
@@ -119,7 +126,7 @@ class Unmodelled(BaseException):
         self.message = f"{what} is not modelled, in {getattr(failure.expr, 'name', 'a query')}"
 
 
-def _is_sure(node: n.Relation, root: n.Relation) -> bool:
+def is_sure(node: n.Relation, root: n.Relation) -> bool:
     """Spark puts off a projection until it has dropped the rows that it can."""
     droppers = (r for r in n.ancestors(root) if isinstance(r, n.Filter | n.Join | n.Limit))
     return not isinstance(node, n.Project) or all(node not in n.ancestors(r) for r in droppers)

@@ -152,6 +152,13 @@ class Vectorized(FileReader):
                 return Rows(records, (1,) * len(records) if is_sorted else None)
         return None
 
+    def as_arrays(self, value: Any) -> Any:
+        """Return a dataset as arrays, or None for any other value."""
+        if not isinstance(value, Dataset) or isinstance(value, Item):
+            return None
+        action = _AsColumn(value._plan(), step=value._step)
+        return columns.to_arrays(value._session.backend.perform(action))
+
     # Plans
 
     def evaluate(self, root: Plan) -> list[Column]:
@@ -318,7 +325,7 @@ def _partition_counts(root: Plan, sources: Sequence[Sequence[Column]]) -> dict[P
         elif isinstance(node, plan.Repartition) and node.by == "neighbours":
             counts[node] = min(asked or 1, *before)
         else:
-            counts[node] = max(before or map(len, sources), default=1) if asked is None else asked
+            counts[node] = max(before or [1, *map(len, sources)]) if asked is None else asked
     return counts
 
 
@@ -337,13 +344,19 @@ def execute(job: Job, plain: dict[int, Any], backend: Vectorized, as_columns: bo
     """Return the outcome of `job`, or `Raised`. With `as_columns`, a dataset comes as arrays."""
     session = Session(backend)
 
+    def finished(value: Any) -> Any:
+        if as_columns and type(value) is tuple:
+            return tuple(map(finished, value))
+        if as_columns and type(value) is dict:
+            return {key: finished(item) for key, item in value.items()}
+        arrays = backend.as_arrays(value) if as_columns else None
+        return normalise(value, backend.as_rows) if arrays is None else arrays
+
     def run() -> Any:
         with job.running(session), pooled():
-            result = job.function(*job.arguments(session, len(backend.sources), plain))
-            if as_columns and isinstance(result, Dataset) and not isinstance(result, Item):
-                action = _AsColumn(result._plan(), step=result._step)
-                return columns.to_arrays(result._session.backend.perform(action))
-            return normalise(result, backend.as_rows)
+            result = finished(job.function(*job.arguments(session, len(backend.sources), plain)))
+            written = {name: finished(frame) for name, frame in job.written(session).items()}
+            return result if not written else written if result is None else (result, written)
 
     return outcome_of(run)
 

@@ -1,6 +1,7 @@
 """Spreads work on arrays over the cores."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -14,20 +15,25 @@ BLOCKS_WORTH_A_THREAD = 16
 _pool: ContextVar[ThreadPoolExecutor | None] = ContextVar("pool", default=None)
 
 
+def cores() -> int:
+    """Return how many cores this process may use, which `taskset` limits on Linux."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 @contextmanager
 def pooled() -> Iterator[None]:
     """Share threads within the block. None outlive it, so the process stays safe to fork."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        token = _pool.set(pool)
+    with ThreadPoolExecutor(cores()) as pool:
+        token = _pool.set(pool if cores() > 1 else None)
         try:
             yield
         finally:
             _pool.reset(token)
 
 
-def blocks(size: int) -> list[slice]:
+def blocks(size: int, length: int = ROWS_IN_CACHE) -> list[slice]:
     """Return runs of rows so short that their intermediate arrays stay in the cache."""
-    return [slice(start, start + ROWS_IN_CACHE) for start in range(0, size, ROWS_IN_CACHE)]
+    return [slice(start, start + length) for start in range(0, size, length)]
 
 
 def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
@@ -37,9 +43,9 @@ def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
     return list(pool.map(work, tasks))
 
 
-def each_block(work: Callable[[slice], T], size: int) -> list[T]:
+def each_block(work: Callable[[slice], T], size: int, length: int = ROWS_IN_CACHE) -> list[T]:
     """Run `work` on the blocks of `size` rows. Only long runs of them get a core each."""
-    todo = blocks(size)
-    share = max(BLOCKS_WORTH_A_THREAD, -(-len(todo) // (os.cpu_count() or 1)))
+    todo = blocks(size, length)
+    share = max(BLOCKS_WORTH_A_THREAD * ROWS_IN_CACHE // length, -(-len(todo) // cores()))
     shares = [todo[start : start + share] for start in range(0, len(todo), share)]
     return [x for some in each(lambda run: list(map(work, run)), shares, size) for x in some]

@@ -61,6 +61,25 @@ def read(paths: Sequence[Path], name: str, most: int | None) -> list[Part]:
     return parts
 
 
+def is_in(path: Path) -> bool:
+    """Return whether `path` is a Parquet file, or a folder that has one."""
+    return any(x.suffix in FORMATS for x in (path.rglob("*") if path.is_dir() else [path]))
+
+
+def arrow_table(path: Path) -> Any:
+    """Return all of a file, or of a folder with the columns that its subfolders name."""
+    try:
+        import pyarrow
+        from pyarrow.parquet import read_table
+    except ImportError:
+        raise FlowlawError(f"reading {path} needs `pip install 'flowlaw[parquet]'`") from None
+    try:
+        return read_table(path.resolve(), coerce_int96_timestamp_unit="us")
+    except (pyarrow.ArrowException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise FlowlawError(f"cannot read {path} as Parquet: {cause}") from None
+
+
 def _converter(kind: Any) -> Callable[[Any], Any]:
     """Return what turns pyarrow's value of an Arrow type into PySpark's."""
     from pyarrow import types

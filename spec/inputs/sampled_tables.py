@@ -19,7 +19,9 @@ _OF_CLASS = {
 _OF_ARROW = {
     "bool": dt.BOOLEAN, "int8": dt.TINYINT, "int16": dt.SMALLINT, "int32": dt.INT,
     "int64": dt.BIGINT, "float": dt.FLOAT, "double": dt.DOUBLE, "date32": dt.DATE,
-    "timestamp": dt.TIMESTAMP, "string": dt.STRING, "binary": dt.BINARY,
+    "timestamp": dt.TIMESTAMP, "string": dt.STRING, "binary": dt.BINARY, "null": dt.VOID,
+    "uint8": dt.SMALLINT, "uint16": dt.INT, "uint32": dt.BIGINT, "uint64": dt.decimal(20),
+    "date64": dt.DATE, "duration": dt.DURATION, "fixed_size_binary": dt.BINARY,
 }  # fmt: skip
 
 
@@ -56,16 +58,21 @@ def as_table(given: Input) -> Input:
     return table_input(Table(schema))
 
 
-def _of_arrow(kind: Any, name: str) -> DataType:
+def type_of_arrow(kind: Any, name: str) -> DataType:
+    """`name` is that of the column. An unsigned number gets a type that has room for it."""
     text = str(kind).removeprefix("large_").replace("_view", "")
-    if text.startswith("decimal"):
+    if text.startswith("decimal") and 0 <= kind.scale <= kind.precision <= dt.MOST_DIGITS:
         return dt.decimal(kind.precision, kind.scale)
-    if text.startswith("list<"):
-        return dt.array(_of_arrow(kind.value_type, name))
+    if text.startswith("dictionary<"):
+        return type_of_arrow(kind.value_type, name)
+    if text.startswith(("list<", "fixed_size_list<")):
+        return dt.array(type_of_arrow(kind.value_type, name))
+    if text.startswith("map<"):
+        return dt.mapping(type_of_arrow(kind.key_type, name), type_of_arrow(kind.item_type, name))
     if text.startswith("struct<"):
-        return dt.struct((x.name, _of_arrow(x.type, x.name), x.nullable) for x in kind)
+        return dt.struct((x.name, type_of_arrow(x.type, x.name), x.nullable) for x in kind)
     if (found := _OF_ARROW.get(text.partition("[")[0])) is None:
-        raise _unknown(name)
+        raise FlowlawError(f"Spark has no type for {name}, whose type in Arrow is {kind}")
     return found
 
 
@@ -77,4 +84,4 @@ def of_frame(frame: Any) -> Input:
     import pyarrow
 
     schema = pyarrow.RecordBatchReader.from_stream(frame).schema
-    return table_input(Table(_of_arrow(pyarrow.struct(schema), "its columns")))
+    return table_input(Table(type_of_arrow(pyarrow.struct(schema), "its columns")))

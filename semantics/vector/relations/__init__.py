@@ -1,0 +1,1 @@
+"""Runs typed relations on columns."""

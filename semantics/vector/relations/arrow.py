@@ -1,0 +1,151 @@
+"""Arrow's arrays as columns, and back. Numbers are not copied, and a column is read when needed."""
+
+import functools
+import importlib
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from flowlaw.semantics.vector.columns import Array, Index
+from flowlaw.semantics.vector.relations import vectors
+from flowlaw.semantics.vector.relations.tables import Table
+from flowlaw.semantics.vector.relations.vectors import Column, Vector
+from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.inputs.sampled_tables import type_of_arrow
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
+
+try:
+    pa: Any = importlib.import_module("pyarrow")
+except ImportError:
+    raise FlowlawError("an Arrow table needs `pip install 'flowlaw[parquet]'`") from None
+FEW_ROWS = 4096
+_NAMES = {
+    dt.VOID: "null", dt.BOOLEAN: "bool", dt.TINYINT: "int8", dt.SMALLINT: "int16", dt.INT: "int32",
+    dt.BIGINT: "int64", dt.FLOAT: "float32", dt.DOUBLE: "float64", dt.STRING: "string",
+    dt.BINARY: "binary", dt.DATE: "date32", dt.TIMESTAMP_NTZ: "timestamp[us]",
+}  # fmt: skip
+
+
+def _arrow_type(kind: DataType) -> Any:
+    parts = list(map(_arrow_type, kind.parts))
+    match kind.name:
+        case "decimal":
+            return pa.decimal128(kind.precision, kind.scale)
+        case "timestamp":
+            return pa.timestamp("us", "UTC")
+        case "duration":
+            return pa.duration("us")
+        case "array":
+            return pa.list_(*parts)
+        case "map":
+            return pa.map_(*parts)
+        case "struct":
+            return pa.struct(zip(kind.names, parts, strict=True))
+    if kind not in _NAMES:
+        raise FlowlawError(f"Arrow has no type for a column of the type {kind}; cast it first")
+    return pa.type_for_alias(_NAMES[kind])
+
+
+def _words(array: Any, storage: Any, count: int = 1) -> Array:
+    """Return the array's memory, which has `count` numbers for each value."""
+    return np.frombuffer(array.buffers()[1], storage)[count * array.offset :][: count * len(array)]
+
+
+def _valid(array: Any) -> Array | None:
+    return array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
+
+
+def _stored(value: Any, kind: DataType) -> Any:
+    """Return pyarrow's Python value as relations hold it."""
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=None)
+    if value is None or not kind.is_nested:
+        return value
+    if kind.name == "array":
+        return tuple(_stored(item, kind.element) for item in value)
+    if kind.name == "struct":
+        return tuple(map(_stored, value.values(), kind.parts))
+    return tuple(tuple(map(_stored, pair, kind.parts)) for pair in value)
+
+
+def _vector(array: Any, kind: DataType) -> Vector:
+    if array.null_count == len(array):
+        return vectors.nulls(kind, len(array))
+    if pa.types.is_dictionary(array.type):
+        places = array.indices.fill_null(0).to_numpy()
+        return _vector(array.dictionary, kind).take(places).masked(_valid(array))
+    if vectors.is_text(kind):
+        coded = array.dictionary_encode()
+        codes = (coded.indices.fill_null(0) if array.null_count else coded.indices).to_numpy()
+        return Vector(kind, codes, _valid(array), coded.dictionary.to_numpy(zero_copy_only=False))
+    if array.type != (usual := _arrow_type(kind)):
+        array = array.cast(usual, safe=not kind.is_timestamp)  # Spark drops nanoseconds too
+    if vectors.is_coded(kind):
+        return vectors.from_python([_stored(item, kind) for item in array.to_pylist()], kind)
+    if kind is dt.BOOLEAN:
+        values = array.fill_null(False).to_numpy(zero_copy_only=False)
+    elif kind.is_decimal:
+        halves = _words(array, np.int64, 2)
+        values, high = halves[::2], halves[1::2]
+        if kind.precision > 18 and not np.array_equal(values >> 63, high):
+            values = high.astype(object) * 2**64 + values.view(np.uint64).astype(object)
+    else:
+        values = _words(array, f"{'f' if kind.is_floating else 'i'}{usual.bit_width // 8}")
+        values = values.astype(np.float64) if kind is dt.FLOAT else values
+    return Vector(kind, values, _valid(array))
+
+
+class _Stored(Column):
+    def __init__(self, chunks: Any, kind: DataType) -> None:
+        self._chunks, self._kind = chunks, kind
+
+    @functools.cached_property
+    def _array(self) -> Any:
+        chunks = self._chunks
+        if str(chunks.type).endswith("_view") or (
+            self._kind is dt.STRING and chunks.num_chunks > 1
+        ):
+            is_text = vectors.is_text(self._kind) and not pa.types.is_dictionary(chunks.type)
+            chunks = chunks.cast(f"large_{self._kind}") if is_text else chunks
+        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+    @functools.cached_property
+    def _whole(self) -> Vector:
+        return _vector(self._array, self._kind)
+
+    def take(self, rows: Index) -> Vector:
+        """Values that become Python objects are made only for the rows that are asked for."""
+        size = len(self._array)
+        count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+        is_cheap = not vectors.is_coded(self._kind) or pa.types.is_dictionary(self._array.type)
+        if is_cheap or size <= max(2 * count, FEW_ROWS) or "_whole" in vars(self):
+            return self._whole.take(rows)
+        some = self._array[rows] if isinstance(rows, slice) else self._array.take(rows)
+        return _vector(some, self._kind)
+
+
+def read(data: Any) -> tuple[DataType, Table]:
+    """Return the schema and columns of anything with an Arrow stream."""
+    try:
+        table = (
+            data
+            if isinstance(data, pa.Table)
+            else pa.RecordBatchReader.from_stream(data).read_all()
+        )
+    except pa.ArrowException as error:
+        raise FlowlawError(f"this {type(data).__name__} is no table: {error}") from None
+    schema = dt.struct((f.name, type_of_arrow(f.type, f.name), f.nullable) for f in table.schema)
+    return schema, Table(table.num_rows, list(map(_Stored, table.columns, schema.parts)))
+
+
+def read_column(data: Any, name: str) -> tuple[DataType, Column]:
+    chunks = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
+    kind = type_of_arrow(chunks.type, name)
+    return kind, _Stored(chunks, kind)
+
+
+def column_of(values: Array, kind: DataType | None) -> Any:
+    """Return a numpy array, which may be masked, as Arrow's."""
+    return pa.array(values, kind and _arrow_type(kind))

@@ -1,0 +1,113 @@
+"""Finds the rows that pass some tests, with the cheap and choosy ones first."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flowlaw.semantics.vector import hash_tables
+from flowlaw.semantics.vector.columns import Array
+from flowlaw.semantics.vector.relations import batches, vectors
+from flowlaw.semantics.vector.relations.batches import Batch
+from flowlaw.semantics.vector.relations.tables import Table
+from flowlaw.semantics.vector.relations.vectors import Vector
+from flowlaw.spec.functions.row_functions import Context
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.expressions import Expr
+
+SAMPLE_ROWS = 512
+ROWS_WORTH_A_SAMPLE = 8192
+TEXT_COST, SIEVE_COST = 20, 3  # where an operation on numbers costs 1
+USELESS_SHARE = 0.7  # of the rows, which a sieve lets through
+SLOTS_PER_KEY, FREE_SLOTS = 32, 2**18
+
+
+class Test(NamedTuple):
+    """A condition, or with a `sieve`, a key. A sieve only saves work, and so may be left out."""
+
+    expr: Expr
+    sieve: Callable[[Vector], Array] | None = None
+
+    def on(self, batch: Batch) -> Array:
+        found = batch.value(self.expr)
+        return found.truth if self.sieve is None else self.sieve(found)
+
+    @property
+    def cost(self) -> int:
+        return _cost(self.expr) + (SIEVE_COST if self.sieve else 0)
+
+
+@functools.lru_cache(maxsize=1024)
+def _cost(expr: Expr) -> int:
+    parts = [part for part in x.parts(expr) if part.reads]
+    texts = sum(isinstance(part, x.Ref) and vectors.is_coded(part.type) for part in parts)
+    return max(len(parts) - 1, 1) + TEXT_COST * texts
+
+
+def sieve_of(keys: Vector, rows: int) -> Callable[[Vector], Array] | None:
+    """Return a test for `rows` values, which each of `keys` passes and few others do."""
+    if not keys.is_machine_integer:
+        return None
+    given = keys.values.astype(np.int64, copy=False)
+    low, high = vectors.bounds(given)
+    bits = (SLOTS_PER_KEY * len(given) // 2 + 1).bit_length()
+    is_direct = high - low <= max(SLOTS_PER_KEY * len(given), min(2 * rows, 2**24), FREE_SLOTS)
+    is_direct &= low > -vectors.WIDE
+    floor = 0 if 0 < low <= high // 2 else low - 1  # the first and last slots stand for all outside
+
+    def slots(values: Array) -> Array:
+        if not is_direct:
+            return hash_tables.hashed(np.ascontiguousarray(values, np.int64), bits)
+        return np.subtract(values, floor, dtype=np.int64) if floor else values
+
+    marks = np.zeros(high - floor + 2 if is_direct else 2**bits, bool)
+    marks[slots(given)] = True
+
+    def sieve(vector: Vector) -> Array:
+        if not vector.is_machine_integer:
+            return np.ones(len(vector), bool)
+        return marks.take(slots(vector.values), mode="clip")
+
+    return sieve
+
+
+def _in_order(table: Table, tests: Sequence[Test], context: Context) -> Sequence[Test]:
+    """Order the tests by what it costs each to drop a row of a sample."""
+    if table.size < ROWS_WORTH_A_SAMPLE or (len(tests) == 1 and not tests[0].sieve):
+        return tests
+    sample = Batch(table.sample(SAMPLE_ROWS), context)
+    shares = [(test, np.count_nonzero(test.on(sample)) / sample.size) for test in tests]
+    useful = [pair for pair in shares if not pair[0].sieve or pair[1] < USELESS_SHARE]
+    useful.sort(key=lambda pair: pair[0].cost / (1.001 - pair[1]))
+    return list(map(operator.itemgetter(0), useful))
+
+
+def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | None:
+    """Return the rows that pass, or None for all. Of several tests, none may fail."""
+    table = table.only(batches.reads(test.expr for test in tests))
+    if not (tests := _in_order(table, tests, context)):
+        return None
+
+    def work(batch: Batch, start: int) -> Array:
+        mask, rows = tests[0].on(batch), None
+        for test in tests[1:]:
+            # To fetch a chosen row costs about as much as to test four in a run.
+            if np.count_nonzero(mask) * (test.cost + 4) < batch.size * test.cost:
+                kept = np.flatnonzero(mask)
+                batch = Batch(batch.table.picked(kept), context)
+                mask, rows = test.on(batch), kept if rows is None else rows[kept]
+            else:
+                mask = mask & test.on(batch)
+        found = np.flatnonzero(mask) if rows is None else rows[mask]
+        found += start
+        return found
+
+    pieces = batches.in_batches(work, table, [test.expr for test in tests], context)
+    return None if sum(map(len, pieces)) == table.size else np.concatenate(pieces)
+
+
+def filtered(table: Table, tests: Sequence[Test], context: Context) -> Table:
+    rows = passing(table, tests, context) if tests else None
+    return table if rows is None else table.picked(rows)

@@ -1,0 +1,213 @@
+"""Window functions, on all partitions at once."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from flowlaw.semantics.vector.columns import Array
+from flowlaw.semantics.vector.relations import batches, codes, reductions, vectors
+from flowlaw.semantics.vector.relations.batches import Batch
+from flowlaw.semantics.vector.relations.reductions import Partition, Sets
+from flowlaw.semantics.vector.relations.tables import Picked, Table
+from flowlaw.semantics.vector.relations.totality import is_total
+from flowlaw.semantics.vector.relations.vectors import DAY, WIDE, Column, Vector
+from flowlaw.spec.functions.row_functions import Context
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.expressions import Over
+
+SHORT_FRAME = 16
+
+
+def is_covered(window: Over) -> bool:
+    """Whether the window can run on columns."""
+    counts_rows, low, high = window.span
+    if not counts_rows and any(
+        _step(offset, window.order[0].type) is None for offset in (low, high) if offset
+    ):
+        return False
+    # A row that is in no frame must not fail.
+    holds_its_row = all(
+        not end or (end > type(end)()) == side for side, end in enumerate((low, high))
+    )
+    reads_all = holds_its_row and window.function.name != "shift"
+    return reads_all or all(map(is_total, window.function.args))
+
+
+def _step(offset: Any, kind: DataType) -> int | None:
+    """Return the offset of a range in the units in which `kind` is held, if it is whole in them."""
+    if isinstance(offset, timedelta) and kind.is_moment:
+        count, rest = divmod(offset // timedelta.resolution, DAY if kind is dt.DATE else 1)
+        return None if rest else count
+    if isinstance(offset, timedelta | float) or not (vectors.is_exact(kind) or kind is dt.DATE):
+        return None
+    top, bottom = offset.as_integer_ratio()
+    count, rest = divmod(top * 10**kind.scale, bottom)
+    return None if rest else int(count)
+
+
+class _Frames(Sets):
+    """For each row, the rows from its start up to its end."""
+
+    def __init__(self, starts: Array, ends: Array) -> None:
+        self._starts, self._ends = starts, np.maximum(starts, ends)
+
+    @functools.cached_property
+    def sizes(self) -> Array:
+        return np.asarray(self._ends - self._starts)
+
+    def fold(self, operation: np.ufunc, values: Array, identity: Any) -> Array:
+        if operation is np.add and values.dtype.kind != "f":
+            sums = np.concatenate([np.zeros(1, values.dtype), np.cumsum(values)])
+            return np.asarray(sums[self._ends] - sums[self._starts])
+        found, longest = (
+            np.full(len(values), identity, values.dtype),
+            int(self.sizes.max(initial=0)),
+        )
+        if longest <= SHORT_FRAME:
+            for step in range(longest):
+                given = values.take(self._starts + step, mode="clip")
+                operation(found, given, out=found, where=self.sizes > step)
+            return found
+        # Cut each frame into powers of two, since to subtract running sums would lose digits.
+        places = self._starts.copy()
+        for length in (2**bit for bit in range(longest.bit_length())):
+            rows = np.flatnonzero((self.sizes & length) != 0)
+            at = places[rows]
+            found[rows], places[rows] = operation(found[rows], values[at]), at + length
+            values = operation(values[:-length], values[length:])
+        return found
+
+    def members(self) -> Iterable[Array]:
+        return map(np.arange, self._starts, self._ends)
+
+
+class _Runs:
+    """Neighbouring rows that belong together, with the run of each row and its ends."""
+
+    def __init__(self, is_new: Array) -> None:
+        self.is_new, self.firsts = is_new, np.flatnonzero(is_new)
+        self.sizes = np.diff(self.firsts, append=len(is_new))
+
+    @functools.cached_property
+    def ids(self) -> Array:
+        return np.repeat(np.arange(len(self.firsts)), self.sizes)
+
+    @functools.cached_property
+    def starts(self) -> Array:
+        return np.repeat(self.firsts, self.sizes)
+
+    @functools.cached_property
+    def ends(self) -> Array:
+        return np.repeat(self.firsts + self.sizes, self.sizes)
+
+
+class _Sorted:
+    """A table in the order of one window's partitions and keys."""
+
+    def __init__(self, table: Table, window: Over, context: Context) -> None:
+        given = batches.computed(table, window.args[1:], context)
+        count = len(window.partition)
+        outer = [digit for vector in given[:count] for digit in codes.of_order(vector)]
+        each = map(codes.of_order, given[count:], window.directions)
+        self._inner = [digit for digits in each for digit in digits]
+        self.order = codes.order_of([*outer, *self._inner], table.size)
+        self.parts = _Runs(codes.changes(outer, self.order))
+        self.batch, self._keys = Batch(table.picked(self.order), context), given[count:]
+
+    @functools.cached_property
+    def ties(self) -> _Runs:
+        return _Runs(self.parts.is_new | codes.changes(self._inner, self.order))
+
+    def values(self, window: Over) -> Vector:
+        function, (counts_rows, low, high) = window.function, window.span
+        if function.name == "shift":
+            return self._shifted(function)
+        if (ranks := self._ranks(function)) is not None:
+            return Vector(window.type, ranks)
+        if low is None and high is None:
+            sets = Partition(self.parts.ids, len(self.parts.firsts))
+            return reductions.reduced([function], self.batch, sets)[0].take(sets.ids)
+        bound = self._row_bound if counts_rows else functools.partial(self._range_bound, window)
+        starts = self.parts.starts if low is None else bound(low, 0)
+        ends = self.parts.ends if high is None else bound(high, 1)
+        return reductions.reduced([function], self.batch, _Frames(starts, ends))[0]
+
+    def _ranks(self, function: x.Aggregation) -> Any:
+        parts, size = self.parts, self.batch.size
+        match function.name:
+            case "row_number":
+                return np.arange(1, size + 1) - parts.starts
+            case "rank":
+                return self.ties.starts - parts.starts + 1
+            case "dense_rank":
+                return self.ties.ids - self.ties.ids[parts.starts] + 1
+            case "percent_rank":
+                others = np.maximum(parts.ends - parts.starts - 1, 1)
+                return (self.ties.starts - parts.starts) / others
+            case "cume_dist":
+                return (self.ties.ends - parts.starts) / (parts.ends - parts.starts)
+            case "ntile":
+                place = np.arange(size) - parts.starts
+                least, larger = np.divmod(parts.ends - parts.starts, function.detail)
+                is_in_larger = place < larger * (least + 1)
+                later = (place - larger) // np.maximum(least, 1)
+                return np.where(is_in_larger, place // (least + 1), later) + 1
+        return None
+
+    def _shifted(self, function: x.Aggregation) -> Vector:
+        offset, (counts, value, default) = function.detail, map(self.batch.value, function.args)
+        if not offset:
+            return value
+        counted = np.flatnonzero(counts.truth)
+        before = np.cumsum(counts.truth) - (counts.truth if offset < 0 else 1)
+        places = before + offset
+        is_real = (places >= 0) & (places < len(counted))
+        rows = counted.take(places, mode="clip") if len(counted) else np.zeros_like(places)
+        is_real &= (rows >= self.parts.starts) & (rows < self.parts.ends)
+        return vectors.chosen(is_real, value.take(rows), default)
+
+    def _row_bound(self, offset: int, side: int) -> Array:
+        size = self.batch.size
+        places = np.arange(size) + (max(min(int(offset), size), -size) + side)
+        return np.asarray(np.clip(places, self.parts.starts, self.parts.ends))
+
+    def _range_bound(self, window: Over, offset: Any, side: int) -> Array:
+        tied = self.ties.ends if side else self.ties.starts
+        if not offset:
+            return tied
+        key, direction = self._keys[0].take(self.order), window.directions[0]
+        low, high = vectors.bounds(key.values)
+        step = _step(offset, key.type) or 0
+        # The partitions lie on one line, each with room at both ends for nulls and for overshoots.
+        width = high - low + 5
+        is_wide = max(width * len(self.parts.firsts), key.magnitude) + width + abs(step) >= WIDE
+        storage = object if is_wide else np.int64
+        values, bases = key.values.astype(storage), self.parts.ids.astype(storage) * width
+        own = (high - values if direction.is_descending else values - low) + 2
+        sought = bases + np.minimum(np.maximum(own + step, 1), width - 2)
+        own[~key.present] = 0 if direction.has_nulls_first else width - 1
+        found = np.searchsorted(bases + own, sought, "right" if side else "left")
+        return np.where(key.present, found, tied)
+
+
+def windowed(table: Table, windows: Sequence[Over | None], context: Context) -> Table:
+    """Return the rows with the value of each window, in the order of the last sort."""
+    alike: dict[Any, list[Over]] = {}
+    for window in filter(None, windows):
+        alike.setdefault((window.args[1:], window.directions), []).append(window)
+    made: dict[Over | None, Column] = {}
+    found, order = table, None
+    for some in alike.values():
+        rows = _Sorted(table, some[0], context)
+        if order is not None:
+            places = np.empty_like(order)
+            places[order] = np.arange(table.size)
+            made = {w: Picked(column, places[rows.order]) for w, column in made.items()}
+        made |= {window: rows.values(window) for window in some}
+        found, order = rows.batch.table, rows.order
+    return found.beside(Table(table.size, list(map(made.get, windows))))

@@ -1,0 +1,141 @@
+"""DataFrames and SQL on the numpy engine."""
+
+import json
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pytest
+from benchmarks import agreement
+from conftest import need
+
+import flowlaw
+from flowlaw import FlowlawError, cli
+
+ENGINES = ["reference", "numpy"]
+SALES = {
+    "shop": np.array(["b", "a", "b", "c"]),
+    "cents": np.ma.masked_equal([5, 7, 1, 0], 0),
+    "day": np.array(["2024-01-02", "NaT", "2024-01-01", "2024-03-01"], "M8[D]"),
+}
+
+
+def totals(sales):
+    return sales.groupBy("shop").agg({"cents": "sum", "day": "min"}).orderBy("shop")
+
+
+def queried(text, engine="numpy", **tables):
+    return flowlaw.run(flowlaw.sql(text), tables=tables, engine=engine)
+
+
+@pytest.mark.parametrize("first", range(0, 120, 40))
+def test_drawn_queries_agree_with_the_reference(first):
+    found = [agreement.compare_query(number) for number in range(first, first + 40)]
+    assert not [report for _, report in found if report]
+    assert [result for result, _ in found].count("agree") > 30
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_dict_of_arrays_is_a_table(engine):
+    rows = flowlaw.run(totals, SALES, engine=engine)
+    assert rows == [("a", 7, None), ("b", 6, date(2024, 1, 1)), ("c", None, date(2024, 3, 1))]
+    assert rows[0].shop == "a"
+
+
+def test_columns_come_back_with_masks():
+    found = flowlaw.run(totals, SALES, engine="numpy", columns=True)
+    assert list(found) == ["shop", "sum(cents)", "min(day)"]
+    assert found["sum(cents)"].tolist() == [7, 6, None]
+    assert found["min(day)"].dtype == "M8[D]"
+    assert queried("select count(`sum(cents)`) from t", t=found) == [(2,)]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_job_may_count_write_and_use_rdds(engine):
+    def job(sales, factor):
+        sales.where("cents > 5").select("shop").write.saveAsTable("large")
+        shops = sales.rdd.map(lambda row: row.shop).distinct()
+        return sales.count() * factor, shops.count(), sales.sparkSession.table("large")
+
+    assert flowlaw.run(job, SALES, 2, engine=engine) == (8, 3, [("a",)])
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ({"a": np.arange(2), "b": np.arange(3)}, "columns of one length"),
+        ({"a": np.zeros((2, 2))}, "one dimension"),
+        ({"a": [1, date.min]}, "'a' has no one type"),
+        ([(1,)], "must have an Arrow stream or be a dict of arrays"),
+    ],
+)
+def test_bad_tables_are_named(table, message):
+    with pytest.raises(FlowlawError, match=message):
+        queried("select * from t", t=table)
+
+
+def test_an_overflow_is_sparks_error():
+    with pytest.raises(FlowlawError, match="ARITHMETIC_OVERFLOW"):
+        queried("select sum(a) from t", t={"a": np.array([2**62, 2**62])})
+
+
+def test_a_step_that_runs_by_rows_is_named():
+    notes = []
+    job = lambda sales: sales.selectExpr("monotonically_increasing_id()")  # noqa: E731
+    rows = flowlaw.run(job, SALES, engine="numpy", partitions=2, on_fallback=notes.append)
+    assert rows == [(0,), (1,), (2**33,), (2**33 + 1,)]
+    assert len(notes) == 1 and "test_vector_tables.py" in notes[0] and "layout" in notes[0]
+
+
+@pytest.mark.engine
+def test_arrow_keeps_its_types_and_values_on_the_way_through():
+    pa = need("pyarrow")
+    columns = {
+        "flag": ([True, None, False], pa.bool_()),
+        "small": ([1, None, -128], pa.int8()),
+        "single": ([0.5, None, -2.0], pa.float32()),
+        "money": ([Decimal("-1.25"), None, Decimal("3.00")], pa.decimal128(9, 2)),
+        "wide": ([Decimal(-(10**30)), None, Decimal(2**63)], pa.decimal128(38, 0)),
+        "text": (["é", None, ""], pa.string()),
+        "bytes": ([b"\0", None, b""], pa.binary()),
+        "day": ([date.min, None, date.max], pa.date32()),
+        "time": ([datetime(1969, 1, 1, 1, 1, 1, 1), None, datetime.max], pa.timestamp("us", "UTC")),
+        "items": ([[1, None], None, []], pa.list_(pa.int32())),
+        "pairs": ([[("k", 1)], None, []], pa.map_(pa.string(), pa.int64())),
+        "fields": ([{"p": 1}, None, {"p": None}], pa.struct([("p", pa.int64())])),
+    }
+    table = pa.table({name: pa.array(*given) for name, given in columns.items()})
+    for given in (
+        table,
+        table.slice(1),
+        table.slice(0, 0),
+        pa.concat_tables([table.slice(2), table]),
+    ):
+        found = flowlaw.run(lambda rows: rows, given, engine="numpy", columns=True)
+        assert found.to_arrow().equals(given.combine_chunks())
+        assert flowlaw.run(lambda rows: rows, given) == queried("select * from t", t=given)
+
+
+@pytest.mark.engine
+def test_arrows_other_encodings_are_read():
+    pa = need("pyarrow")
+    table = pa.table(
+        {
+            "coded": pa.DictionaryArray.from_arrays([0, 1, 2, None], ["a", "a", None]),
+            "view": pa.array(["x", "x", None, None], pa.string_view()),
+            "unsigned": pa.array([2**64 - 1, 1, 0, None], pa.uint64()),
+        }
+    )
+    found = queried("select coded, view, sum(unsigned) from t group by 1, 2", t=table)
+    assert found == [("a", "x", 2**64), (None, None, 0)]
+
+
+def test_the_command_reads_tables_from_files(tmp_path, capsys):
+    (tmp_path / "sales.csv").write_text("shop,cents\na,1\nb,2\na,\na,4\n")
+    (tmp_path / "totals.sql").write_text("select shop, sum(cents) from sales group by 1")
+    (tmp_path / "jobs.py").write_text("def job(sales):\n    return sales.select('cents').count()")
+    sales, options = tmp_path / "sales.csv", ["--engine", "numpy", "--json"]
+    assert cli.main(["run", f"{tmp_path}/totals.sql", "--table", f"sales={sales}", *options]) == 0
+    assert json.loads(capsys.readouterr().out) == [["a", 5], ["b", 2]]
+    assert cli.main(["run", f"{tmp_path}/jobs.py:job", "--input", str(sales), *options]) == 0
+    assert capsys.readouterr().out == "4\n"
