@@ -124,7 +124,7 @@ def _operands(call: s.Apply) -> list[s.Syntax]:
 
 
 def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
-    name, args, settings = call.name, call.args, scope.settings
+    name, args, settings = call.name.lower(), call.args, scope.settings
     registry.load()
     if name in scope.environment.functions:
         if name in registry.RULES:  # an operator of Column may be what is meant

@@ -109,7 +109,8 @@ def _read_clauses(
     """Return the keys of the groups, their condition, and the keys of the order."""
     settings, aliases = environment.settings, [(a.name, expr) for a, expr in items]
     before = Scope(frame, environment, aliases)
-    keys = [_key(key, before, items, clauses.is_sql) for key in clauses.keys or ()]
+    of_keys = before if settings.groups_by_aliases else Scope(frame, environment)
+    keys = [_key(key, of_keys, items, clauses.is_sql) for key in clauses.keys or ()]
     if clauses.sets and clauses.is_sql:  # such a key goes by its generated name too
         pairs = zip(clauses.keys or (), keys, strict=True)
         aliases = aliases + [(titles.text(k), e) for k, e in pairs if isinstance(k, s.Apply)]

@@ -34,7 +34,6 @@ _FIXED = {
     "spark.sql.binaryOutputStyle": "",
     "spark.sql.columnNameOfCorruptRecord": "_corrupt_record",
     "spark.sql.function.concatBinaryAsString": "false",
-    "spark.sql.groupByAliases": "true",
     "spark.sql.jsonGenerator.ignoreNullFields": "true",
     "spark.sql.lateralColumnAlias.enableImplicitResolution": "true",
     "spark.sql.optimizer.scalarSubqueryUseSingleJoin": "true",
@@ -55,6 +54,7 @@ class Settings(Interned):
     has_old_times: bool = False  # the lenient parser of Spark 2
     keeps_scale: bool = False  # a decimal of too many digits loses whole ones first
     keeps_last_key: bool = False  # a key may be given twice for a map
+    groups_by_aliases: bool = True
 
     @property
     def is_postgres(self) -> bool:
@@ -105,6 +105,7 @@ def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
         has_old_times=conf.get(PARSER_POLICY, "").lower() == "legacy",
         keeps_scale=conf.get(PRECISION_LOSS, "true").lower() == "false",
         keeps_last_key=conf.get(MAP_KEYS, "").lower() == "last_win",
+        groups_by_aliases=conf.get("spark.sql.groupByAliases", "true").lower() == "true",
     )
 
 

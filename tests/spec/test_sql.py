@@ -136,6 +136,13 @@ def test_what_is_doubtful_is_refused_by_name(spark, text, name):
         spark.sql(text).collect()
 
 
+def test_a_setting_can_forbid_grouping_by_an_alias(spark):
+    spark.conf.set("spark.sql.groupByAliases", False)
+    assert spark.sql("SELECT kind AS k FROM pets GROUP BY kind").count() == 3
+    with pytest.raises(PySparkException, match="UNRESOLVED_COLUMN"):
+        spark.sql("SELECT kind AS k FROM pets GROUP BY k")
+
+
 def test_real_spark_agrees_with_these_examples(spark_session):
     from py4j.protocol import Py4JJavaError
     from pyspark.errors import PySparkException as RealError

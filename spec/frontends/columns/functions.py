@@ -303,7 +303,8 @@ NAMES |= {f"{name}_distinct": _distinct(name) for name in ("listagg", "string_ag
 
 @_also("call_udf")
 def call_function(funcName: str, *cols: Any) -> Column:
-    return Column(s.Apply(funcName.lower(), tuple(map(column_of, cols))))
+    name = funcName.lower() if funcName.lower() in NAMES else funcName  # a UDF keeps its case
+    return Column(s.Apply(name, tuple(map(column_of, cols))))
 
 
 @_also()

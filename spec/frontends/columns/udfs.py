@@ -123,6 +123,8 @@ def udf(f: Any = None, returnType: Any = dt.STRING, *, useArrow: Any = None) -> 
     if not callable(f):
         return functools.partial(udf, returnType=returnType if f is None else f)
     hints = getattr(f, "__annotations__", {}).values()
+    if useArrow is None and any(re.search(r"\b(pa|pyarrow)\.", str(hint)) for hint in hints):
+        refuse("a UDF of Arrow's arrays")
     takes_series = useArrow is None and any(re.search(r"\bSeries\b", str(hint)) for hint in hints)
     return pandas_udf(f, returnType) if takes_series else UserDefinedFunction(f, returnType)
 
