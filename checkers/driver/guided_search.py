@@ -25,7 +25,7 @@ from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.python.probes import Probes
 from flowlaw.spec.python.reachability import functions_within_reach
 
-SEEDS, PATIENCE, ATTEMPTS, FEW_RECORDS = 6, 300, 5, 12
+PATIENCE, ATTEMPTS, FEW_RECORDS = 300, 5, 12
 
 
 class Kept(NamedTuple):
@@ -38,10 +38,13 @@ class Guide:
         self.tester, self.question, options = tester, tester.question, tester.options
         self._variants = Variants(tester.inputs, tester.constants, options.seed, options.ieee)
         self._chance, self._sights = self._variants.chance, wishes.Sights()
-        self._allowance = MOST_COPIES  # of records, so that large examples stay rare
+        self._allowance = 2 * MOST_COPIES  # of records, so that large examples stay rare
         self._kept: list[Kept] = []
-        self._sizes: dict[Hashable, int] = {}  # of the smallest example that showed each sign
+        # The least gap and size with which each sign was shown, by runs that raise or return.
+        self._best: dict[bool, dict[Hashable, tuple[int, int]]] = {False: {}, True: {}}
         self._holders: dict[int, list[Kept]] = {}  # of each site's wishes
+        self._waiting: list[tuple[Data, int, wishes.Wish]] = []
+        self._granted: set[tuple[int, Any]] = set()
         self._tries: Counter[int] = Counter()
         subjects = self.question.subjects
         probes = Probes(self._sights, wishes.CALLS)
@@ -59,29 +62,43 @@ class Guide:
         for layouts in itertools.islice(self._examples(ATTEMPTS * most), most):
             if time.monotonic() > deadline or in_vain > PATIENCE:
                 break
-            known = len(self._sizes)
+            known = len(self._kept)
             if self._is_suspect(layouts, deadline) and (found := self.tester.examine(layouts)):
                 return found
-            in_vain = in_vain + 1 if len(self._sizes) == known else 0
+            in_vain = in_vain + 1 if len(self._kept) == known else 0
         return None
 
     def _examples(self, attempts: int) -> Iterator[Sequence[Layout]]:
+        inputs = self.tester.inputs
         for number in range(attempts):
-            is_seed = len(self._kept) < SEEDS and number < 3 * SEEDS
-            if not (is_seed or self._kept):
-                return
-            if layouts := self._seed() if is_seed else self._variant():
-                yield layouts
+            if not self._holders or number % 8 == 7:
+                drawn = next(self.tester.stream)
+                if drawn and _size(drawn[0].records) <= FEW_RECORDS:
+                    yield drawn
+                continue
+            # Wishes that lead to ever more wishes must not crowd out the rest.
+            data = (self._next_wish() if number % 4 != 3 else None) or self._variant()
+            if data and _size(data) <= self._allowance:
+                self._allowance += FEW_RECORDS - _size(data)
+                scattered = examples.random_layout(self._chance, inputs, data)
+                if self.tester.admits(layouts := (examples.plain_layout(data), scattered)):
+                    yield layouts
 
-    def _seed(self) -> Sequence[Layout] | None:
-        layouts = next(self.tester.stream)
-        return layouts if layouts and _size(layouts[0].records) <= FEW_RECORDS else None
+    def _next_wish(self) -> Data | None:
+        """Each value that a site wants is tried once, on the example that has come furthest."""
+        while self._waiting:
+            data, site, wish = self._waiting.pop()
+            if (site, wish.wanted) not in self._granted:
+                if changed := self._variants.exactly(data, wish):
+                    self._granted.add((site, wish.wanted))
+                    return changed
+        return None
 
-    def _variant(self) -> Sequence[Layout] | None:
-        chance, inputs, wish = self._chance, self.tester.inputs, None
-        if self._holders and chance.random() < 0.7:
+    def _variant(self) -> Data | None:
+        chance, wish = self._chance, None
+        if chance.random() < 0.7:
             sites = list(self._holders)
-            (site,) = chance.choices(sites, [1 / (1 + self._tries[x]) for x in sites])
+            (site,) = chance.choices(sites, list(map(self._promise, sites)))
             self._tries[site] += 1
             kept = self._recent(self._holders[site])
             wish = chance.choice(kept.wishes[site])
@@ -90,11 +107,11 @@ class Guide:
         data = self._variants.of(kept.data, wish)
         if data is not None and chance.random() < 0.3:
             data = self._variants.of(data, None)
-        if data is None or data == kept.data or _size(data) > self._allowance:
-            return None
-        self._allowance += FEW_RECORDS - _size(data)
-        layouts = examples.plain_layout(data), examples.random_layout(chance, inputs, data)
-        return layouts if self.tester.admits(layouts) else None
+        return None if data == kept.data else data
+
+    def _promise(self, site: int) -> float:
+        """A boundary between numbers that no run has met yet deserves most of the tries."""
+        return 1 if self._sights.is_unmet(site) else 1 / (2 + self._tries[site])
 
     def _recent(self, kept: list[Kept]) -> Kept:
         """Later examples have come further, or are smaller."""
@@ -122,13 +139,17 @@ class Guide:
         return False
 
     def _note(self, data: Data, returns: bool) -> None:
-        size = _size(data)
-        signs = [(sign, returns) for sign in self._sights.signs]
-        if news := [sign for sign in signs if size < self._sizes.get(sign, size + 1)]:
-            self._sizes |= dict.fromkeys(news, size)
+        size, sights = _size(data), self._sights
+        scores = dict.fromkeys(sights.signs, (0, size))
+        scores |= {side: (gap.bit_length(), size) for side, gap in sights.gaps.items()}
+        best = self._best[returns]
+        if news := {sign: x for sign, x in scores.items() if sign not in best or x < best[sign]}:
+            best |= news
             self._kept.append(kept := Kept(data, self._sights.wishes()))
-            for site in kept.wishes:
+            for site, wanted in kept.wishes.items():
                 self._holders.setdefault(site, []).append(kept)
+                if any(sign[0] == site for sign in news) or len(self._holders[site]) == 1:
+                    self._waiting += ((data, site, wish) for wish in reversed(wanted))
 
     @contextmanager
     def _probed(self) -> Iterator[None]:

@@ -3,10 +3,11 @@
 import inspect
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from flowlaw.checkers.driver import messages, proof_guard
 from flowlaw.checkers.driver.attempts import attempted, noted_fault
-from flowlaw.checkers.driver.fuzzer import GLANCE, Found, Tester
+from flowlaw.checkers.driver.fuzzer import GLANCE, STEPS_PER_GLANCE, Found, Tester
 from flowlaw.checkers.driver.guided_search import Guide
 from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
 from flowlaw.checkers.driver.question import Failure, Question
@@ -26,9 +27,9 @@ from flowlaw.spec.python.source import syntax_of
 from flowlaw.spec.symbolic import rounding
 from flowlaw.spec.symbolic.machine import Floats
 
-FIRST_GLANCE = 24
+FIRST_GLANCE, GLANCE_AT_ROUNDING = 16, 24
 OWN_FAULT = f"It had proved the opposite. {errors.OUR_FAULT}"
-SECOND_GLANCE = 12
+GLANCE_AFTER_A_PROOF = 8
 ROUNDING = (
     "exact arithmetic would agree, so the rounding of floats decides this. Compute with ints or "
     'Decimal, or pass floats="real" if it does not matter'
@@ -85,8 +86,8 @@ class Inquiry:
         proof = self._prove(is_brief=True) if self.question.tables and not found else ""
         if not isinstance(proof, Proof):
             found = found or self.searcher.probe()
-        found = found or tester.glance(GLANCE - FIRST_GLANCE)
-        found = found or tester.aim_at_rounding(FIRST_GLANCE)
+        found = found or self._second_glance()
+        found = found or tester.aim_at_rounding(GLANCE_AT_ROUNDING)
         self._send_so_far(found)
         if not isinstance(proof, Proof):
             is_doomed = found or tester.rounding_decides
@@ -158,7 +159,7 @@ class Inquiry:
         """A proof is tested too, if only briefly."""
         tester = self.tester
         if isinstance(proof, Proof):
-            found = tester.glance(SECOND_GLANCE) or self._run_large(proof)
+            found = tester.glance(GLANCE_AFTER_A_PROOF) or self._run_large(proof)
             return found or (None if tester.completed else self._follow_comparisons())
         return (
             tester.fuzz(5 * GLANCE, tester.share(0.2))
@@ -170,13 +171,29 @@ class Inquiry:
             or tester.fuzz(self.options.examples, tester.share(0.8))
         )
 
+    @cached_property
+    def _guide(self) -> Guide:
+        return Guide(self.tester)
+
+    def _second_glance(self) -> Found | None:
+        """The prover is slowest on false claims, so first follow the comparisons a little way."""
+        tester, most = self.tester, min(GLANCE, self.options.examples) - self.tester.count
+        is_slow = tester.steps_run > STEPS_PER_GLANCE or tester.stall
+        if is_slow or tester.table_source or not self._can_be_guided:
+            return tester.glance(GLANCE - FIRST_GLANCE)
+        return self._guide.search(max(most, 0), tester.share(0.2))
+
+    @property
+    def _can_be_guided(self) -> bool:
+        return bool(self.inputs) and not self.question.compares_engines
+
     def _follow_comparisons(self) -> Found | None:
         tester = self.tester
         most = (self.options.examples - tester.count) * 4 // 5
-        if most < GLANCE or not self.inputs or self.question.compares_engines:
+        if most < GLANCE or not self._can_be_guided:
             return None
         self.send("progress", "following the program's comparisons")
-        return Guide(tester).search(most, tester.share(0.4))
+        return self._guide.search(most, tester.share(0.4))
 
     def _fuzz_in_batches(self) -> Found | None:
         tester = self.tester

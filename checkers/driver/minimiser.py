@@ -103,7 +103,8 @@ def _smaller(tester: Tester, than: Found) -> Found | None:
 def _cut(tester: Tester, size: int) -> Iterator[Example]:
     """Yield new examples, with just their first `size` records."""
     drawn = filter(None, itertools.islice(tester.stream, MOST_DRAWS))
-    for example in map(Example.of, itertools.islice(drawn, SECOND_LOOK)):
+    # Few records have few layouts, and so need fewer tries.
+    for example in map(Example.of, itertools.islice(drawn, min(20 * size, SECOND_LOOK))):
         yield example.without(sorted(example.places, key=lambda place: place[1])[size:])
 
 

@@ -68,6 +68,14 @@ class Variants:
             return self._by_chance(data) if wish is None else self._granting(data, wish)
         return None
 
+    def exactly(self, data: Data, wish: Wish) -> Data | None:
+        """Grant a wish only if the value that was seen is a part, or is spelled in one."""
+        with suppress(types.Rejected, ArithmeticError):
+            parts = [part for part in self._parts(data) if isinstance(part.kind, types.Scalar)]
+            options = self._replacements(parts, wish) or self._respellings(parts, wish)
+            return self.chance.choice(options)() if options else None
+        return None
+
     def _parts(self, data: Data) -> list[Part]:
         found: list[Part] = []
         for index, (given, records) in enumerate(zip(self.inputs, data, strict=True)):
@@ -84,15 +92,12 @@ class Variants:
         """The value that was seen may be a part, be spelled in one, or be computed from some."""
         parts = self._parts(data)
         scalars = [part for part in parts if isinstance(part.kind, types.Scalar)]
-        ways = [self._replacements(scalars, wish), self._respellings(scalars, wish)]
+        ways = [self._replacements(scalars, wish) or self._respellings(scalars, wish)]
         if is_number(wish.seen):
             ways += [self._resizings(parts, wish), self._shifts(scalars, wish)]
             ways.append(self._crowds(data, wish))
-        # The earlier ways are the more exact.
-        for options in filter(None, ways):
-            if self.chance.random() < 0.65:
-                return self.chance.choice(options)()
-        return None
+        options = [way for way in ways if way]
+        return self.chance.choice(self.chance.choice(options))() if options else None
 
     def _replacements(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
         def fitted(part: Part) -> Any:
@@ -138,10 +143,11 @@ class Variants:
         gap = Fraction(wish.wanted) - Fraction(wish.seen)
         known = [Fraction(x) for x in self._numbers if x and abs(x) != 1]
         whole = [gap / x for x in known if (gap / x).denominator == 1]
-        steps = [gap, gap, *whole, *(gap * x for x in self.chance.sample(known, len(known) > 0))]
+        scaled = [gap * self.chance.choice(known)] if known and self.chance.random() < 0.3 else []
+        steps = [gap, *whole, *scaled]
 
         def shifted(part: Part) -> Data:
-            step = self.chance.choice(steps) * self.chance.choice((1, 1, -1))
+            step = self.chance.choice(steps)
             if isinstance(part.value, datetime.date):
                 return part.put(part.value + datetime.timedelta(round(step)))
             return part.put(

@@ -23,6 +23,7 @@ _READABLE = {  # by a parser of one operand
     "loads": "{}",
     "fromisoformat": EPOCH.date().isoformat(),
 }
+_ORDERING = ("<", "min", "max")  # "<" stands for any comparison
 _MATCHING = ("match", "fullmatch", "search", "findall", "finditer")
 _SPLITTING = ("split", "rsplit", "partition", "rpartition", "find", "index", "count", "replace")
 _AFFIXES = ("startswith", "endswith", "removeprefix", "removesuffix")
@@ -40,12 +41,18 @@ class Sights:
     """Observes probed code. `signs` tell runs apart, so a run with a new one has come further."""
 
     def __init__(self) -> None:
-        self.signs: set[Hashable] = set()
+        self.signs: set[tuple[Hashable, ...]] = set()
+        self.gaps: dict[tuple[Hashable, ...], int] = {}  # the least, on each side of a boundary
+        self._has_met: dict[int, bool] = {}  # in any run so far
         self._latest: dict[int, Any] = {}
         self._meetings: dict[int, list[tuple[str, Any, Any]]] = {}
 
+    def is_unmet(self, site: int) -> bool:
+        """Return whether `site` compares numbers that have never been equal."""
+        return not self._has_met.get(site, True)
+
     def clear(self) -> None:
-        self.signs, self._meetings = set(), {}
+        self.signs, self.gaps, self._meetings = set(), {}, {}
 
     def result(self, site: int, value: Any) -> Any:
         cls = type(value)
@@ -57,9 +64,10 @@ class Sights:
 
     def operand(self, site: int, operation: str, position: int, value: Any) -> Any:
         before, self._latest[site] = self._latest.get(site) if position else None, value
-        if operation == "<" and position and is_number(before) and is_number(value):
-            # Coming closer counts as coming further.
-            self.signs.add((site, before < value, abs(int(before) - int(value)).bit_length()))
+        if operation in _ORDERING and position and is_number(before) and is_number(value):
+            side, gap = (site, before < value, before > value), abs(int(before) - int(value))
+            self.gaps[side] = min(gap, self.gaps.get(side, gap))
+            self._has_met[site] = self._has_met.get(site) or before == value
         elif operation == "[]" and position:
             self.signs.add((site, _holds(before, value)))
         if position or operation in _READABLE or operation == "split":
@@ -95,7 +103,7 @@ def _holds(container: Any, index: Any) -> bool | None:
 
 
 def _wishes(operation: str, a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
-    if operation in ("<", "min", "max"):
+    if operation in _ORDERING:
         yield from _equal(a, b)
     elif operation == "in":
         yield from _member(a, b)
