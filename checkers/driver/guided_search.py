@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from flowlaw.checkers.driver.fuzzer import Found, Tester
 from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
 from flowlaw.generators.data import examples, wishes
-from flowlaw.generators.data.variants import MOST_COPIES, Data, Variants
+from flowlaw.generators.data.variants import Data, Variants
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.outcomes.exact import TooClose
@@ -38,7 +38,6 @@ class Guide:
         self.tester, self.question, options = tester, tester.question, tester.options
         self._variants = Variants(tester.inputs, tester.constants, options.seed, options.ieee)
         self._chance, self._sights = self._variants.chance, wishes.Sights()
-        self._allowance = 2 * MOST_COPIES  # of records, so that large examples stay rare
         self._kept: list[Kept] = []
         # The least gap and size with which each sign was shown, by runs that raise or return.
         self._best: dict[bool, dict[Hashable, tuple[int, int]]] = {False: {}, True: {}}
@@ -59,7 +58,7 @@ class Guide:
     def search(self, most: int, deadline: float) -> Found | None:
         """Try `most` examples, but fewer once they show nothing new."""
         in_vain = 0
-        for layouts in itertools.islice(self._examples(ATTEMPTS * most), most):
+        for layouts in itertools.islice(self._examples(most), most):
             if time.monotonic() > deadline or in_vain > PATIENCE:
                 break
             known = len(self._kept)
@@ -68,9 +67,10 @@ class Guide:
             in_vain = in_vain + 1 if len(self._kept) == known else 0
         return None
 
-    def _examples(self, attempts: int) -> Iterator[Sequence[Layout]]:
+    def _examples(self, most: int) -> Iterator[Sequence[Layout]]:
         inputs = self.tester.inputs
-        for number in range(attempts):
+        allowance = 3 * FEW_RECORDS * most  # of records, so that large examples stay rare
+        for number in range(ATTEMPTS * most):
             if not self._holders or number % 8 == 7:
                 drawn = next(self.tester.stream)
                 if drawn and _size(drawn[0].records) <= FEW_RECORDS:
@@ -78,8 +78,8 @@ class Guide:
                 continue
             # Wishes that lead to ever more wishes must not crowd out the rest.
             data = (self._next_wish() if number % 4 != 3 else None) or self._variant()
-            if data and _size(data) <= self._allowance:
-                self._allowance += FEW_RECORDS - _size(data)
+            if data and _size(data) <= max(allowance, FEW_RECORDS):
+                allowance -= _size(data)
                 scattered = examples.random_layout(self._chance, inputs, data)
                 if self.tester.admits(layouts := (examples.plain_layout(data), scattered)):
                     yield layouts
@@ -95,16 +95,18 @@ class Guide:
         return None
 
     def _variant(self) -> Data | None:
-        chance, wish = self._chance, None
+        chance, wish, may_crowd = self._chance, None, False
         if chance.random() < 0.7:
             sites = list(self._holders)
             (site,) = chance.choices(sites, list(map(self._promise, sites)))
             self._tries[site] += 1
             kept = self._recent(self._holders[site])
             wish = chance.choice(kept.wishes[site])
+            # A boundary that few records have met is not one of their number.
+            may_crowd = self._sights.is_unmet(site) or _size(kept.data) > FEW_RECORDS
         else:
             kept = self._recent(self._kept)
-        data = self._variants.of(kept.data, wish)
+        data = self._variants.of(kept.data, wish, may_crowd)
         if data is not None and chance.random() < 0.3:
             data = self._variants.of(data, None)
         return None if data == kept.data else data

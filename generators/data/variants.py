@@ -62,10 +62,10 @@ class Variants:
         self._numbers = constants.numbers
         self._datasets = [i for i, given in enumerate(inputs) if not given.plain]
 
-    def of(self, data: Data, wish: Wish | None) -> Data | None:
+    def of(self, data: Data, wish: Wish | None, may_crowd: bool = False) -> Data | None:
         """Return other records, which the inputs may yet refuse, or None if none came of it."""
         with suppress(types.Rejected, ArithmeticError):
-            return self._by_chance(data) if wish is None else self._granting(data, wish)
+            return self._by_chance(data) if wish is None else self._granting(data, wish, may_crowd)
         return None
 
     def exactly(self, data: Data, wish: Wish) -> Data | None:
@@ -88,14 +88,14 @@ class Variants:
 
     # Towards a wish
 
-    def _granting(self, data: Data, wish: Wish) -> Data | None:
+    def _granting(self, data: Data, wish: Wish, may_crowd: bool) -> Data | None:
         """The value that was seen may be a part, be spelled in one, or be computed from some."""
         parts = self._parts(data)
         scalars = [part for part in parts if isinstance(part.kind, types.Scalar)]
         ways = [self._replacements(scalars, wish) or self._respellings(scalars, wish)]
         if is_number(wish.seen):
             ways += [self._resizings(parts, wish), self._shifts(scalars, wish)]
-            ways.append(self._crowds(data, wish))
+            ways += [self._crowds(data, wish)] if may_crowd else []
         options = [way for way in ways if way]
         return self.chance.choice(self.chance.choice(options))() if options else None
 
