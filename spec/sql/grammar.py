@@ -23,7 +23,8 @@ _FOREIGN = re.compile(
     | \sL_PAREN\s(STRING|VAR)\sFOR\sNUMBER\s""",
     re.VERBOSE,
 )
-_QUOTED_NAME = re.compile(" (SCHEMA|DATABASE|VIEW|TABLE|EXISTS) STRING ")
+# A table that is created may have quotes, since schemas often come from other databases.
+_QUOTED_NAME = re.compile(" (SCHEMA|DATABASE|VIEW|DROP TABLE) STRING ")
 # These match the text of four tokens.
 _FOREIGN_PHRASES = re.compile(
     r"""(?ix) \*\ EXCLUDE | ([<>])\ \1\ \d | TO\ (MONTH|HOUR|MINUTE|SECOND)\ '
