@@ -75,9 +75,9 @@ class Writer:
         return self.pick(
             a, a, f"coalesce({a}, {b})", f"{a} + {b}", f"nullif({a}, 1)", f"greatest({a}, {b})",
             f"CASE WHEN {a} < {b} THEN {a} ELSE {b} END", f"{a} % 2", f"try_mod({a}, 1)",
-            f"size(filter(array({a}, {b}), v -> v > 0))", f"map(0, {a}, 1, 0)[{b}]",
+            f"size(filter(array({a}, {b}), v -> v > 0))", f"map(0L, {a}, 1L, 0)[{b}]",
             f"int(array_contains(array({a}, 1), {b}))", f"int(forall(array({a}, 1), v -> v = {b}))",
-            f"day(DATE '2024-02-28' + {a})", f"month(DATE '2000-03-01' - {a})",
+            f"day(DATE '2024-02-28' + int({a}))", f"month(DATE '2000-03-01' - int({a}))",
         )  # fmt: skip
 
     def test(self, other="x"):
