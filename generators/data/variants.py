@@ -15,7 +15,7 @@ from flowlaw.generators.data.wishes import Wish, is_number
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 
-MOST_COPIES, LONGEST_VALUE, MOST_LOOKED_AT = 5_000, 300, 12
+MOST_COPIES, LONGEST_VALUE, MOST_LOOKED_AT, MOST_PARTS = 5_000, 300, 12, 200
 Data = list[list[Any]]  # the records of each input
 
 
@@ -59,6 +59,7 @@ class Variants:
     def __init__(self, inputs: Sequence[Input], constants: Constants, seed: int, ieee: bool):
         self.inputs, self.chance = inputs, random.Random(f"variants {seed}")
         self._draw = functools.partial(Records, self.chance, constants, ieee)
+        self._latest: tuple[Data, list[Part]] = [], []
         self._numbers = constants.numbers
         self._datasets = [i for i, given in enumerate(inputs) if not given.plain]
 
@@ -77,6 +78,9 @@ class Variants:
         return None
 
     def _parts(self, data: Data) -> list[Part]:
+        """Return those of a few records. Many wishes in a row ask for the same ones."""
+        if self._latest[0] is data:
+            return self._latest[1]
         found: list[Part] = []
         for index, (given, records) in enumerate(zip(self.inputs, data, strict=True)):
             numbers = self.chance.sample(range(len(records)), min(len(records), MOST_LOOKED_AT))
@@ -84,6 +88,9 @@ class Variants:
                 assert given.type is not None
                 put = functools.partial(_with_record, data, index, number)
                 found += Part(records[number], given.type, put).inner()
+                if len(found) > MOST_PARTS * (index + 1):
+                    break
+        self._latest = data, found
         return found
 
     # Towards a wish

@@ -110,7 +110,7 @@ def _wishes(operation: str, a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
     elif operation in ("[]", "get"):
         if type(a) in (str, list, tuple) and type(b) is int:
             yield from [(len(a), abs(b) + 1)] * (len(a) <= abs(b))
-        elif type(a) is dict:
+        elif _holds(a, b) is False:
             yield from _member(b, a)
     elif type(b) is str:
         yield from _readable(operation, a, b)
@@ -140,7 +140,7 @@ def _member(item: Any, container: Any) -> Iterator[tuple[Any, Any]]:
         members = sorted(container, key=repr) if cls in (set, frozenset) else container
         for member in itertools.islice(members, MOST_MEMBERS):
             yield from _equal(item, member)
-        if cls is dict and type(item) is str:
+        if cls is dict and type(item) is str and item not in container:
             yield from _documents(container, item)
 
 

@@ -8,10 +8,10 @@ import pickle
 import sys
 import types
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import cloudpickle
 
@@ -125,9 +125,20 @@ def _is_immutable(record: Any) -> bool:
     return ATOMS.issuperset(map(type, record)) or all(map(_is_immutable, record))
 
 
+class _BuiltInsPickler(pickle.Pickler):
+    """Copies a nested document many times faster than `deepcopy` does."""
+
+    def reducer_override(self, item: Any) -> NoReturn:
+        raise pickle.PicklingError("only built-in values take this way")
+
+
 def copy_record(record: T) -> T:
     if _is_immutable(record):
         return record
+    if type(record) in (dict, list):
+        with suppress(pickle.PicklingError):
+            _BuiltInsPickler(file := io.BytesIO()).dump(record)
+            return pickle.loads(file.getvalue())  # type: ignore[no-any-return]
     try:
         return copy.deepcopy(record)
     except TypeError:  # the views of a dict can only be pickled

@@ -19,7 +19,7 @@ from flowlaw.semantics.algebra import primitives
 from flowlaw.semantics.outcomes.comparison import Raised, Rows, normalise, outcome_of
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame
+from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame, occupied
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.queries import Queries
 from flowlaw.semantics.relations.results import sheet
@@ -232,7 +232,9 @@ class Reference(FileReader):
 
         with self._in_tasks(action):
             tasks = self.evaluator.run_stages(action.source)
-            return run_tasks(functools.partial(run, task) for task in tasks)
+            # Only a fold makes something of an empty partition: its zero.
+            numbered = enumerate(tasks) if isinstance(action, plan.Fold) else occupied(tasks)
+            return run_tasks(functools.partial(run, task) for _, task in numbered)
 
     def _merge(self, action: plan.Action, f: Any, partials: list[Any], depth: int | None) -> Any:
         count: float = len(partials)

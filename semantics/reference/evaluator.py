@@ -21,14 +21,21 @@ Task = Callable[[], Iterator[Any]]
 
 DEEPEST_NESTING = 100  # of tasks that pull from one another; each costs a few frames of stack
 WIDEST_BAG = 16
+FEW_TASKS = 32
 LARGEST_BATCH = 1024
 
 
 class _Tasks(Sequence[Task]):
     """Tasks that are made when asked for, since a long plan has many that are never run."""
 
-    def __init__(self, count: int, run: Callable[[int], Iterator[Any]]) -> None:
+    def __init__(
+        self,
+        count: int,
+        run: Callable[[int], Iterator[Any]],
+        places: Callable[[], Iterable[int]] | None = None,
+    ) -> None:
         self._count, self._run = count, run
+        self.places = places  # outside of which every task gives nothing, and does nothing
 
     def __len__(self) -> int:
         return self._count
@@ -40,6 +47,13 @@ class _Tasks(Sequence[Task]):
         if isinstance(index, slice):
             return list(self)[index]
         return functools.partial(self._run, range(self._count)[index])
+
+
+def occupied(tasks: Sequence[Task]) -> Iterable[tuple[int, Task]]:
+    """Number the tasks, less those known to be empty, since a job may ask for thousands."""
+    if len(tasks) > FEW_TASKS and isinstance(tasks, _Tasks) and tasks.places:
+        return ((index, tasks[index]) for index in sorted(tasks.places()))
+    return enumerate(tasks)
 
 
 def blame(error: Exception, node: Plan | plan.Action) -> None:
@@ -232,9 +246,10 @@ class Evaluator:
                 return fresh()
             return [BundleKeys() if isinstance(f, BundleKeys) else f for f in first()]
 
-        return _Tasks(
-            len(parts), lambda index: stream(chain, functions(), parts[index](), ends_on_stop=stops)
-        )
+        def run(index: int) -> Iterator[Any]:
+            return stream(chain, functions(), parts[index](), ends_on_stop=stops)
+
+        return _Tasks(len(parts), run, getattr(parts, "places", None))
 
     def _run_ahead(self, node: Plan, tasks: Sequence[Task]) -> Sequence[Task]:
         """Make a stage of `node`. An error waits until a reader comes as far as it."""
@@ -312,18 +327,17 @@ class Evaluator:
                 return sent([(place(x, worker), x) for x in before(self._entering(node, task()))])
             return [(place(x, worker), copy_record(x)) for x in before(task())]
 
-        workers = itertools.count()
-
-        def write(side: Sequence[Task]) -> dict[int, list[list[Any]]]:
+        def write(side: Sequence[Task], first: int) -> dict[int, list[list[Any]]]:
             """Return the blocks that each partition receives. Most pairs exchange nothing."""
             received: dict[int, list[list[Any]]] = {}
-            for pairs in run_tasks(functools.partial(placed, x, next(workers)) for x in side):
+            writers = [functools.partial(placed, task, first + i) for i, task in occupied(side)]
+            for pairs in run_tasks(writers):
                 for index, block in primitives.groupby(pairs):
                     received.setdefault(index, []).append(block)
             return received
 
         if not shuffle.skipped:
-            written = self._stage(node, lambda: list(map(write, sides)))
+            written = self._stage(node, lambda: list(map(write, sides, (0, len(sides[0])))))
 
         def read(index: int) -> Iterator[Any]:
             try:
@@ -342,7 +356,7 @@ class Evaluator:
                 blame(error, node)
                 raise
 
-        return _Tasks(count, read)
+        return _Tasks(count, read, None if shuffle.skipped else lambda: set().union(*written()))
 
     def _entering(self, node: Plan, records: Iterator[Any]) -> Iterator[Any]:
         """Spark holds records until it writes a shuffle, unless they come through a union."""
@@ -373,7 +387,7 @@ class Evaluator:
         count, desc = node.partitions or len(parts), not node.ascending
 
         def runs_of_ties() -> list[list[Any]]:
-            blocks = run_tasks(functools.partial(_listed, task) for task in parts)
+            blocks = run_tasks([functools.partial(_listed, task) for _, task in occupied(parts)])
             blocks = list(map(sent, blocks)) if self._dialect.pickles_records else blocks
             records = self._arrival(blocks) if count > 1 else primitives.flatmap(list, blocks)
             pairs = primitives.orderby(zip(map(fresh(), records), records, strict=True), desc)
