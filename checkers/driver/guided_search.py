@@ -7,7 +7,7 @@ then tested on the code as it was written.
 import itertools
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ class Guide:
         self._chance, self._sights = self._variants.chance, wishes.Sights()
         self._kept: list[Kept] = []
         # The least gap and size with which each sign was shown, by runs that raise or return.
-        self._best: dict[bool, dict[Hashable, tuple[int, int]]] = {False: {}, True: {}}
+        self._best: dict[bool, dict[wishes.Sign, tuple[int, int]]] = {False: {}, True: {}}
         self._holders: dict[int, list[Kept]] = {}  # of each site's wishes
         self._waiting: list[tuple[Data, int, wishes.Wish]] = []
         self._granted: set[tuple[int, Any]] = set()

@@ -6,7 +6,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from flowlaw.generators.data.patterns import matching_text
@@ -30,6 +30,9 @@ _AFFIXES = ("startswith", "endswith", "removeprefix", "removesuffix")
 CALLS = (*_READABLE, *_MATCHING, *_SPLITTING, *_AFFIXES, "strptime", "get", "min", "max")
 
 
+Sign = tuple[Any, ...]  # a site, and what happened there
+
+
 class Wish(NamedTuple):
     """A value that a run has seen, and one that might take its place."""
 
@@ -41,8 +44,8 @@ class Sights:
     """Observes probed code. `signs` tell runs apart, so a run with a new one has come further."""
 
     def __init__(self) -> None:
-        self.signs: set[tuple[Hashable, ...]] = set()
-        self.gaps: dict[tuple[Hashable, ...], int] = {}  # the least, on each side of a boundary
+        self.signs: set[Sign] = set()
+        self.gaps: dict[Sign, int] = {}  # the least, on each side of a boundary
         self._has_met: dict[int, bool] = {}  # in any run so far
         self._latest: dict[int, Any] = {}
         self._meetings: dict[int, list[tuple[str, Any, Any]]] = {}
@@ -63,7 +66,8 @@ class Sights:
         return value
 
     def operand(self, site: int, operation: str, position: int, value: Any) -> Any:
-        before, self._latest[site] = self._latest.get(site) if position else None, value
+        before: Any = self._latest.get(site) if position else None
+        self._latest[site] = value
         if operation in _ORDERING and position and is_number(before) and is_number(value):
             side, gap = (site, before < value, before > value), abs(int(before) - int(value))
             self.gaps[side] = min(gap, self.gaps.get(side, gap))

@@ -51,9 +51,12 @@ class Probes(ast.NodeTransformer):
         tree = ast.fix_missing_locations(self.visit(tree))
         return self._observed(compile(tree, file, "exec", dont_inherit=True))
 
-    def _observed(self, constant: Any) -> Any:
+    def _observed(self, code: types.CodeType) -> types.CodeType:
+        return code.replace(co_consts=tuple(map(self._constant, code.co_consts)))
+
+    def _constant(self, constant: object) -> object:
         if isinstance(constant, types.CodeType):
-            return constant.replace(co_consts=tuple(map(self._observed, constant.co_consts)))
+            return self._observed(constant)
         return self._observer if type(constant) is str and constant == _OBSERVER else constant
 
     def _probe(self, method: str, value: ast.expr, *labels: int | str) -> ast.expr:

@@ -11,9 +11,12 @@ import pytest
 import flowlaw
 from flowlaw.checkers.driver import fuzzer
 from flowlaw.checkers.driver.guided_search import Guide
+from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.generators.data.wishes import CALLS, Sights, Wish
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.evaluator import occupied
 from flowlaw.spec.inputs.descriptions import as_input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.probes import Probes
@@ -115,3 +118,14 @@ def test_probed_code_does_the_same_and_shows_its_comparisons():
     }
     with pytest.raises(TypeError):
         band(None, ["a"])
+
+
+def test_the_empty_ones_of_thousands_of_partitions_are_passed_over():
+    def totals(pairs):
+        return pairs.reduceByKey(max, 10_000).mapValues(abs).groupByKey().mapValues(sum)
+
+    layout = Layout([[[(7, -1), (9_007, 2)], [(7, -3)]]])
+    trial = try_out(Job(totals), [as_input(tuple[int, int])], layout)
+    assert sorted(trial.outcome.records) == [(7, 1), (9_007, 2)]
+    tasks = trial.backend.evaluator.tasks(trial.backend.actions[-1].source)
+    assert (len(tasks), [index for index, _ in occupied(tasks)]) == (10_000, [7, 9_007])
