@@ -356,7 +356,12 @@ class Evaluator:
                 blame(error, node)
                 raise
 
-        return _Tasks(count, read, None if shuffle.skipped else lambda: set().union(*written()))
+        def places() -> set[int]:
+            if shuffle.skipped:
+                return {index for side in sides for index, _ in occupied(side)}
+            return set().union(*written())
+
+        return _Tasks(count, read, places)
 
     def _entering(self, node: Plan, records: Iterator[Any]) -> Iterator[Any]:
         """Spark holds records until it writes a shuffle, unless they come through a union."""

@@ -114,7 +114,8 @@ ENDINGS = """.map(lambda r: ({int}, {str}, {bool}, {float})) ; .map(lambda r: {k
     ; .map(lambda r: {int}).takeOrdered(2) ; .map(lambda r: {int}).sortBy(lambda x: -x)
     ; .map(lambda r: {bool}).fold(False, lambda a, b: a or b)
     ; .map(lambda r: {bool}).fold(True, lambda a, b: a and b)
-    ; .map(lambda r: abs({int}) + 7).fold(7, max) ; .map(lambda r: -abs({int}) - 2).fold(-2, min)
+    ; .map(lambda r: abs({int}) + 7).fold(7, max)
+    ; .map(lambda r: (1, abs({int}))).fold((0, -1), lambda a, b: (a[0] + b[0], max(a[1], b[1])))
     ; .map(lambda r: r.place.shop).aggregate(dict(), tallied, merged)"""
 KEYED = """.reduceByKey(lambda a, b: a + b) ; .reduceByKey(min) ; .reduceByKey(max)
     ; .mapValues(lambda x: (x, 1)).reduceByKey(lambda a, b: (a[0] + b[0], a[1] + b[1]))
