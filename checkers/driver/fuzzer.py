@@ -197,7 +197,7 @@ class Tester:
     def require_a_real_test(self, is_refuted: bool) -> None:
         """Raise if the check was empty, or if its programs cannot be what the user meant."""
         deadline = self.share(0.4)
-        for _ in range(MOST_TRIES_FOR_A_RESULT):
+        for _ in range(min(MOST_TRIES_FOR_A_RESULT, GLANCE + 2 * self.options.examples)):
             if self.has_results or self.fails_before_reading or time.monotonic() > deadline:
                 break
             self.fuzz(1, deadline, capped=False)
