@@ -97,9 +97,9 @@ class Evaluation(Context):
         return subquery_value(query, self.rows(query.relation, captured), self)
 
     def step(self, node: n.Node, sides: list[Rows], outer: Row) -> Rows:
-        """Compute one node from the rows of its inputs, for another engine."""
+        """Compute one node from the rows of its inputs, of which a lateral one is left out."""
         self.outer, self.node, self._rows_at_hand = outer, node, sides[0]
-        return self._computed(node, sides)
+        return self._computed(node, sides + [[]] * (len(node.inputs) - len(sides)))
 
     def drawn(self, call: x.Call) -> Any:
         if call.name == "now":

@@ -23,8 +23,11 @@ def cores() -> int:
 @contextmanager
 def pooled() -> Iterator[None]:
     """Share threads within the block. None outlive it, so the process stays safe to fork."""
+    if _pool.get() is not None or cores() == 1:
+        yield
+        return
     with ThreadPoolExecutor(cores()) as pool:
-        token = _pool.set(pool if cores() > 1 else None)
+        token = _pool.set(pool)
         try:
             yield
         finally:

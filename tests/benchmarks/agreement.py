@@ -11,8 +11,10 @@ import random
 import sys
 import time
 from collections import Counter
+from contextlib import contextmanager, nullcontext
 from datetime import date
 from decimal import Decimal
+from unittest.mock import patch
 
 from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.checkers.engines.agreement import Agreement
@@ -23,7 +25,16 @@ from flowlaw.generators.programs.queries import Drawer
 from flowlaw.programs import as_job
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.queries import Queries
-from flowlaw.semantics.vector.relations import execution
+from flowlaw.semantics.vector.relations import (
+    batches,
+    codes,
+    execution,
+    filters,
+    joins,
+    matching,
+    row_sets,
+    windows,
+)
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
@@ -130,10 +141,30 @@ def are_same(a, b):
     return is_near or repr(a) == repr(b)
 
 
-def compare_query(number, seed=0, rows=12):
-    """Return how query `number` fares, and the report if an engine is at fault."""
+@contextmanager
+def as_if_large():
+    """Take on a few rows the paths that are meant for many."""
+    with (
+        patch.object(batches, "BATCH_ROWS", 4),
+        patch.object(codes, "MANY_ROWS_EACH", 1),
+        patch.multiple(
+            filters, ROWS_WORTH_A_SAMPLE=2, SAMPLE_ROWS=3, FREE_SLOTS=0, USELESS_SHARE=2
+        ),
+        patch.object(joins, "MUCH_SMALLER", 0),
+        patch.object(matching, "MOST_PAIRS", 5),
+        patch.multiple(row_sets, FEW_ROWS=1, SHORT_FRAME=1),
+        patch.object(windows, "ROWS_WORTH_PRUNING", 1),
+    ):
+        yield
+
+
+def compare_query(number, seed=0, rows=12, text=None):
+    """Return how query `number` fares, and the report if an engine is at fault.
+
+    With `text`, the number chooses only the tables and the settings.
+    """
     chance = random.Random(f"{seed} {number}")
-    dialect = "postgres" if number % 5 == 4 else "spark"
+    dialect = "postgres" if number % 5 == 4 and not text else "spark"
     drawer = Drawer(chance.getrandbits(32), dialect)
     given = {
         name: (schema, varied(chance, schema, drawn, rows))
@@ -144,15 +175,16 @@ def compare_query(number, seed=0, rows=12):
         for i, (name, (schema, _)) in enumerate(given.items())
     }
     catalog = Catalog(frames, Settings(is_ansi=number % 5 != 3, dialect=dialect))
-    for text in iter(drawer.query, None):  # one that the analyzer rejects reaches no engine
-        if isinstance(frame := outcome(functools.partial(catalog.frame, text)), Frame):
-            break
+    frame = text and catalog.frame(text)
+    while not isinstance(frame, Frame):  # a query that the analyzer rejects reaches no engine
+        frame = outcome(functools.partial(catalog.frame, text := drawer.query()))
     data = list(given.values())
     columns = {i: Table.of_rows(some, schema.parts) for i, (schema, some) in enumerate(data)}
     wanted = outcome(
         lambda: Queries(lambda scan: data[scan.index][1], Choices).rows(frame.relation)
     )
-    found = outcome(lambda: execution.query(frame.relation, columns).rows())
+    with as_if_large() if number % 2 else nullcontext():
+        found = outcome(lambda: execution.query(frame.relation, columns).rows())
     if are_same(wanted, found):
         return "raise the same error" if isinstance(found, str) else "agree", None
     if isinstance(wanted, str) and isinstance(found, str):

@@ -18,6 +18,39 @@ SALES = {
     "cents": np.ma.masked_equal([5, 7, 1, 0], 0),
     "day": np.array(["2024-01-02", "NaT", "2024-01-01", "2024-03-01"], "M8[D]"),
 }
+# What the drawn queries lack. The kinds of the columns are those of `queries.TABLES`.
+QUERIES = [
+    "select t.c0, u.c2, v.c2 from t, u, v where t.c0 = v.c0 and u.c2 = v.c1 and t.c1 <= u.c1",
+    "select * from t join u on t.c6 = u.c4 and t.c0 <=> u.c0 join v on t.c3 = v.c2 and t.c5",
+    "select t.c0, u.c2 from t, u where t.c0 = u.c0 and t.c5 or t.c0 = u.c0 and u.c2 < t.c4",
+    "select t.c0, u.c2, t.c4, sum(u.c3), count(*) from t join u on t.c0 = u.c1 group by 1, 2, 3",
+    "select * from t left join u on t.c0 = u.c0 and u.c1 > 0 and t.c5 and t.c2 < u.c3",
+    "select * from t full join v on t.c4 = v.c1 and t.c0 div v.c0 > 0 and t.c5",
+    "select * from (select *, rank() over (partition by c5 order by c3 desc) r from t) where r < 3",
+    "select * from (select c0, row_number() over (order by c2, c1) r from v) where r = 2",
+    "select c3, c4 from t order by c3 desc nulls first, c4 limit 2 offset 1",
+    "select lag(c4, 2, 'x') ignore nulls over w, lead(c2) ignore nulls over w, cume_dist() over w,"
+    " percent_rank() over (partition by c5 order by c2), nth_value(c0, 2) over w, count(c3) over ()"
+    " from t window w as (order by c1 desc)",
+    "select count(*) over (order by c6 desc range between 40 preceding and 400 following),"
+    " max(c4) over (partition by c5 order by c2 range between 1 following and 3 following) from t",
+    "select lag(c0 div c1) over (order by c2), min(c0) over (partition by c5) from t",
+    "select c5, first(c4), last(c3, true), collect_list(c0), median(c2), max_by(c4, c6),"
+    " avg(c0), try_sum(c1), count(distinct c4, c3), avg(distinct c2) from t group by 1",
+    "select c5, round(stddev(c0 % 9), 9), round(var_pop(c2), 6) from t group by 1",
+    "select c0, posexplode_outer(split(nullif(c4, ''), ',')) from t",
+    "select array(c0, c1) a, count(*), max(struct(c4, c3)) from t group by a order by a desc",
+    "select transform(array(c0, c1), i -> i + c2), filter(array(c4), s -> s > 'a') from t",
+    "select round(c3, 2), round(c3 / 3, 1), floor(c3), sqrt(c3), cast(c3 as float) * 3 from t",
+    "select c2 * c2 * c2 * c2 * c2 / 7, pmod(c2, -1.5), c2 div 0.3, pmod(c0, c1), -c0 from t",
+    "select cast(c1 as double), cast(c1 as decimal(20, 1)) * c1, try_cast(c1 as tinyint) from t",
+    "select hour(m), unix_millis(m), cast(m as date) from (select timestamp_seconds(c2) m from t)",
+    "select c0, (select u.c2 from u where u.c0 = t.c0 and u.c1 = t.c1 and u.c3 > 2) from t",
+    "select c0, (select count(*) + sum(u.c3) from u where u.c2 = t.c4) from t",
+    "select c0 from t where c4 not in (select c1 from v where v.c0 = t.c0)",
+    "select c0 from t where c0 in (select c1 from u) or exists (select 1 from v where c2 > t.c3)",
+    "select * from t, lateral (select u.c2 from u where u.c0 = t.c0) where rand(1) < 0.7",
+]
 
 
 def totals(sales):
@@ -33,6 +66,13 @@ def test_drawn_queries_agree_with_the_reference(first):
     found = [agreement.compare_query(number) for number in range(first, first + 40)]
     assert not [report for _, report in found if report]
     assert [result for result, _ in found].count("agree") > 30
+
+
+@pytest.mark.parametrize("text", QUERIES)
+def test_chosen_queries_agree_with_the_reference(text):
+    found = [agreement.compare_query(number, text=text) for number in range(6)]
+    assert not [report for _, report in found if report]
+    assert ("agree", None) in found
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from flowlaw.semantics.vector.columns import Array, Index
+from flowlaw.semantics.vector.columns import Array, Index, object_array
 from flowlaw.semantics.vector.relations import vectors
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Column, Vector
@@ -20,7 +20,6 @@ try:
     pa: Any = importlib.import_module("pyarrow")
 except ImportError:
     raise FlowlawError("an Arrow table needs `pip install 'flowlaw[parquet]'`") from None
-FEW_ROWS = 4096
 _NAMES = {
     dt.VOID: "null", dt.BOOLEAN: "bool", dt.TINYINT: "int8", dt.SMALLINT: "int16", dt.INT: "int32",
     dt.BIGINT: "int64", dt.FLOAT: "float32", dt.DOUBLE: "float64", dt.STRING: "string",
@@ -28,6 +27,7 @@ _NAMES = {
 }  # fmt: skip
 
 
+@functools.cache
 def _arrow_type(kind: DataType) -> Any:
     parts = list(map(_arrow_type, kind.parts))
     match kind.name:
@@ -97,47 +97,58 @@ def _vector(array: Any, kind: DataType) -> Vector:
     return Vector(kind, values, _valid(array))
 
 
+def _letters(array: Any) -> Vector | None:
+    """Read strings of one letter each, as flags and grades are. Their bytes serve as codes."""
+    if array.type not in (pa.string(), pa.large_string()) or not len(array):
+        return None
+    _, offsets, data = array.buffers()
+    offsets = np.frombuffer(offsets, np.int32 if array.type == pa.string() else np.int64)
+    offsets = offsets[array.offset :][: len(array) + 1]
+    if offsets[-1] - offsets[0] != len(array) or (offsets[1:] == offsets[:-1]).any():
+        return None
+    codes = np.frombuffer(data, np.uint8)[offsets[0] : offsets[-1]]
+    low, high = vectors.bounds(codes)
+    words = object_array(list(map(chr, range(low, high + 1))))
+    return Vector(dt.STRING, codes - np.uint8(low), _valid(array), words)
+
+
 class _Stored(Column):
     def __init__(self, chunks: Any, kind: DataType) -> None:
-        self._chunks, self._kind = chunks, kind
+        self._chunks, self._kind, self._size = chunks, kind, len(chunks)
+        self._whole: Vector | None = None
 
     @functools.cached_property
     def _array(self) -> Any:
         chunks = self._chunks
-        if str(chunks.type).endswith("_view") or (
-            self._kind is dt.STRING and chunks.num_chunks > 1
-        ):
-            is_text = vectors.is_text(self._kind) and not pa.types.is_dictionary(chunks.type)
-            chunks = chunks.cast(f"large_{self._kind}") if is_text else chunks
-        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-
-    @functools.cached_property
-    def _whole(self) -> Vector:
-        return _vector(self._array, self._kind)
+        if vectors.is_text(self._kind) and not pa.types.is_dictionary(chunks.type):
+            if chunks.num_chunks > 1 or str(chunks.type).endswith("_view"):
+                chunks = chunks.cast(f"large_{self._kind}")
+        array = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        is_cheap = not vectors.is_coded(self._kind) or pa.types.is_dictionary(array.type)
+        self._whole = _vector(array, self._kind) if is_cheap else _letters(array)
+        return array
 
     def take(self, rows: Index) -> Vector:
         """Values that become Python objects are made only for the rows that are asked for."""
-        size = len(self._array)
-        count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        is_cheap = not vectors.is_coded(self._kind) or pa.types.is_dictionary(self._array.type)
-        if is_cheap or size <= max(2 * count, FEW_ROWS) or "_whole" in vars(self):
-            return self._whole.take(rows)
-        some = self._array[rows] if isinstance(rows, slice) else self._array.take(rows)
-        return _vector(some, self._kind)
+        array = self._array
+        if (whole := self._whole) is None:
+            count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
+            if 2 * count < self._size:
+                some = array[rows] if isinstance(rows, slice) else array.take(rows)
+                return _vector(some, self._kind)
+            whole = self._whole = _vector(array, self._kind)
+        return whole.take(rows)
 
 
 def read(data: Any) -> tuple[DataType, Table]:
     """Return the schema and columns of anything with an Arrow stream."""
-    try:
-        table = (
-            data
-            if isinstance(data, pa.Table)
-            else pa.RecordBatchReader.from_stream(data).read_all()
-        )
-    except pa.ArrowException as error:
-        raise FlowlawError(f"this {type(data).__name__} is no table: {error}") from None
-    schema = dt.struct((f.name, type_of_arrow(f.type, f.name), f.nullable) for f in table.schema)
-    return schema, Table(table.num_rows, list(map(_Stored, table.columns, schema.parts)))
+    if not isinstance(data, pa.Table):
+        try:
+            data = pa.RecordBatchReader.from_stream(data).read_all()
+        except pa.ArrowException as error:
+            raise FlowlawError(f"this {type(data).__name__} is no table: {error}") from None
+    schema = dt.struct((f.name, type_of_arrow(f.type, f.name), f.nullable) for f in data.schema)
+    return schema, Table(data.num_rows, list(map(_Stored, data.columns, schema.parts)))
 
 
 def read_column(data: Any, name: str) -> tuple[DataType, Column]:

@@ -5,7 +5,7 @@ a kernel runs through the function table, once for each distinct list of argumen
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,15 +16,22 @@ from flowlaw.semantics.vector.relations import codes, totality, vectors
 from flowlaw.semantics.vector.relations.kernels import KERNELS
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Column, Vector
-from flowlaw.spec.functions import registry
-from flowlaw.spec.functions.row_functions import Context, compiled
+from flowlaw.spec.functions import registry, row_functions
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
 
 T = TypeVar("T")
-BATCH_ROWS = 2**16
+BATCH_ROWS = 2**17
 _ON_ONE_THREAD = frozenset([x.Subquery, x.Lambda, "udf"])  # they change their context
+
+
+class Context(row_functions.Context):
+    """What an expression needs besides its rows."""
+
+    def subqueries(self, query: x.Subquery, captured: Table) -> Vector | None:
+        """Return the value of `query` for each row of `captured`, if it can be had at once."""
+        return None
 
 
 class Batch:
@@ -52,13 +59,15 @@ class Batch:
             return self.table.vector(expr.index)
         if (one := totality.constant(expr)) is not None:
             return vectors.repeated(one, self.size)
-        if "udf" in expr.forms or any(isinstance(arg, x.Lambda) for arg in expr.args):
-            return self._by_rows(expr, {i: self.table.vector(i) for i in expr.reads}, self.size)
+        if "udf" in expr.forms:  # the user's functions see every row
+            return self._by_rows(expr, self.table.only(expr.reads))
         if not expr.reads:
-            return vectors.repeated(self._by_rows(expr, {}, 1), self.size)
-        if not isinstance(expr, Call):
-            given = dict(enumerate(map(self.value, expr.args)))
-            return self._by_rows(_of_arguments(expr), given, self.size)
+            return vectors.repeated(self._by_rows(expr, Table(1, [])), self.size)
+        if any(isinstance(arg, x.Lambda) for arg in expr.args):
+            return self._by_values(expr, self.table.only(expr.reads))
+        if isinstance(expr, x.Subquery):
+            return self._subquery(expr)
+        assert isinstance(expr, Call)
         if (found := self._by_words(expr)) is not None:
             return found
         match expr.name:
@@ -69,6 +78,11 @@ class Batch:
             case "coalesce":
                 return self._coalesce(expr)
         return self._call(expr)
+
+    def _subquery(self, query: x.Subquery) -> Vector:
+        given, places = _distinct(Table(self.size, list(map(self.value, query.args))))
+        found = self.context.subqueries(query, given)
+        return (self._by_rows(_of_arguments(query), given) if found is None else found).take(places)
 
     def _by_words(self, call: Call) -> Vector | None:
         """Compute a function of one text on its dictionary, where that is the shorter."""
@@ -129,7 +143,7 @@ class Batch:
         with np.errstate(all="ignore"):
             result = KERNELS[call.name](call, *args) if call.name in KERNELS else None
         if result is None:
-            return self._by_rows(_of_arguments(call), dict(enumerate(args)), self.size)
+            return self._by_values(_of_arguments(call), Table(self.size, args))
         found, doubtful = result[0].masked(valid), result[1]
         if (
             doubtful is None
@@ -137,25 +151,28 @@ class Batch:
         ):
             return found
         rows = np.flatnonzero(doubtful)
-        given = {i: arg.take(rows) for i, arg in enumerate(args)}
-        exact = self._by_rows(_of_arguments(call), given, len(rows))
+        exact = self._by_values(_of_arguments(call), Table(self.size, args).picked(rows))
         return vectors.chosen(doubtful, vectors.spread(exact, rows, self.size), found)
 
-    def _by_rows(self, expr: Expr, given: Mapping[int, Vector], size: int) -> Vector:
-        """`given` holds the columns that `expr` reads. The user's functions run on every row."""
-        places = None
-        if size > 1 and "udf" not in expr.forms:
-            varying = (v for v in given.values() if not v.is_constant or v.valid is not None)
-            groups = codes.grouped(codes.combined(map(codes.of_identity, varying), size))
-            order = np.argsort(groups.first)  # the earliest failure is the one to report
-            given = {i: vector.take(groups.first[order]) for i, vector in given.items()}
-            size, places = groups.count, np.argsort(order)[groups.ids]
-        function, context = compiled(expr), self.context
-        columns = [given.get(i) for i in range(max(given, default=-1) + 1)]
-        found = vectors.from_python(
-            [function(row, context) for row in Table(size, columns).rows()], expr.type
-        )
-        return found if places is None else found.take(places)
+    def _by_rows(self, expr: Expr, given: Table) -> Vector:
+        function, context = row_functions.compiled(expr), self.context
+        return vectors.from_python([function(row, context) for row in given.rows()], expr.type)
+
+    def _by_values(self, expr: Expr, given: Table) -> Vector:
+        given, places = _distinct(given)
+        return self._by_rows(expr, given).take(places)
+
+
+def _distinct(table: Table) -> tuple[Table, Array]:
+    """Return each row once, in the order in which they come, and where each row is among those."""
+    each = (table.vector(i) for i, column in enumerate(table.columns) if column is not None)
+    varying = (vector for vector in each if not vector.is_constant or vector.valid is not None)
+    groups = codes.grouped(codes.combined(map(codes.of_identity, varying), table.size))
+    if codes.is_rising(groups.first):
+        return table.picked(groups.first), groups.ids
+    order, places = np.argsort(groups.first), np.empty(groups.count, np.int64)
+    places[order] = np.arange(groups.count)
+    return table.picked(groups.first[order]), places[groups.ids]
 
 
 @functools.lru_cache(maxsize=1024)

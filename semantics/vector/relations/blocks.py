@@ -76,27 +76,61 @@ def _with_common_parts(tests: Iterable[Expr]) -> Iterable[Expr]:
         yield test
 
 
+def _bound(test: Expr, width: int) -> int:
+    """Return the greatest rank that `test` lets through, or 0. The ranks follow `width` columns."""
+    if not (isinstance(test, x.Call) and test.name in ("<", "<=", "=")):
+        return 0
+    rank, most = test.args
+    if not (isinstance(rank, x.Ref) and rank.index >= width and isinstance(most, x.Literal)):
+        return 0
+    return int(most.value or 0) - (test.name == "<")
+
+
 class Blocks:
     """The blocks of one query."""
 
     def __init__(self, root: n.Relation) -> None:
         self.needs = needs.needs(root)
-        nodes = [node for node in n.ancestors(root) if node in self.needs]
-        self.readers = Counter(side for node in nodes for side in node.inputs)
-        self.readers.update(query.relation for node in nodes for query in n.subqueries(node))
+        self.nodes = [node for node in n.ancestors(root) if node in self.needs]
+        self.readers: Counter[n.Relation] = Counter()
+        self.varying: set[n.Relation] = set()  # those that read the outer row of a subquery
         self.merged: dict[n.Relation, Block] = {}
-        for node in nodes:
+        for node in self.nodes:
+            forms = frozenset().union(*(expr.forms for expr in node.expressions))
+            queries = n.subqueries(node) if x.Subquery in forms else []
+            self.readers.update([*node.inputs, *(query.relation for query in queries)])
+            if x.Outer in forms or self.varying.intersection(node.inputs):
+                self.varying.add(node)
+        for node in self.nodes:
             if (block := self._merged(node)) is not None:
                 self.merged[node] = block
-        self.limits = dict(filter(None, map(self._limit, nodes)))  # the rows read of some sorts
+        # How many of its first rows are read of a sort, or of each partition of a window.
+        self.limits = dict(filter(None, map(self._limit, self.nodes)))
 
     def _limit(self, node: n.Node) -> tuple[n.Relation, int] | None:
-        if not isinstance(node, n.Limit) or node.count is None:
+        if not isinstance(node, n.Limit | n.Filter):
             return None
         source = node.source
         while isinstance(source, n.Project) and source in self.merged and self.readers[source] == 1:
             source = source.source
-        return (source, node.offset + node.count) if self.readers[source] == 1 else None
+        if self.readers[source] > 1:
+            return None
+        if isinstance(node, n.Limit):
+            is_top = isinstance(source, n.Sort) and node.count is not None
+            return (source, node.offset + (node.count or 0)) if is_top else None
+        block = self.merged.get(node)
+        if not isinstance(source, n.Window) or block is None or block.leaves != (source,):
+            return None
+        windows = [window for window in self.wanted(source) if window]
+        if len({(w.args[1:], w.directions) for w in windows}) != 1 or not all(
+            w.function.name in ("row_number", "rank") and all(map(is_total, w.args[1:]))
+            for w in windows
+        ):
+            return None
+        bounds = (_bound(test, len(source.source.columns)) for test in block.tests)
+        return min(
+            ((source, most) for most in bounds if most > 0), key=lambda p: p[1], default=None
+        )
 
     def wanted(self, node: n.Project | n.Aggregate | n.Window) -> list[Any]:
         """Return the outputs of `node`, with None for each that nothing reads."""

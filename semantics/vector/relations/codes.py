@@ -9,11 +9,12 @@ from flowlaw.semantics.vector import hash_tables, keys
 from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.keys import WIDEST_CODE, Groups
 from flowlaw.semantics.vector.relations import vectors
-from flowlaw.semantics.vector.relations.vectors import Vector
+from flowlaw.semantics.vector.relations.vectors import WIDE, Vector
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.expressions import Direction
 
 UPWARDS = Direction()
+MANY_ROWS_EACH = 64
 
 
 class Codes(NamedTuple):
@@ -125,7 +126,14 @@ def starts_of_runs(values: Array) -> Array:
 
 
 def grouped(codes: Codes) -> Groups:
-    return Groups.of_codes(*codes)
+    values, span = codes
+    if span * MANY_ROWS_EACH < len(values):  # the first rows most likely show every group
+        head = Groups.of_codes(values[: 16 * max(span, MANY_ROWS_EACH)], span)
+        numbers = np.full(span, -1)
+        numbers[values[head.first]] = np.arange(head.count)
+        if (ids := numbers.take(values)).min() >= 0:
+            return Groups(ids, head.first)
+    return Groups.of_codes(values, span)
 
 
 def of_order(vector: Vector, direction: Direction = UPWARDS) -> list[Codes]:
@@ -149,6 +157,15 @@ def of_order(vector: Vector, direction: Direction = UPWARDS) -> list[Codes]:
         ),
         *digits[1:],
     ]
+
+
+def leading(vector: Vector, direction: Direction) -> Array:
+    """Return words that never fall as the rows go on in order. Rows that differ may share one."""
+    values = _whole_numbers(vector).astype(np.int64, copy=False)
+    values = ~values if direction.is_descending else values
+    if vector.valid is None:
+        return values
+    return np.where(vector.valid, values, -WIDE if direction.has_nulls_first else WIDE - 1)
 
 
 def ranks(vector: Vector, direction: Direction = UPWARDS) -> Array:

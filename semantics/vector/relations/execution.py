@@ -19,16 +19,19 @@ from flowlaw.semantics.vector.relations import (
     codes,
     filters,
     joins,
+    subqueries,
     tables,
     vectors,
     windows,
 )
+from flowlaw.semantics.vector.relations.batches import Context
 from flowlaw.semantics.vector.relations.blocks import Block, Blocks
 from flowlaw.semantics.vector.relations.filters import Test
+from flowlaw.semantics.vector.relations.matching import key_in
 from flowlaw.semantics.vector.relations.tables import Row, Table
 from flowlaw.semantics.vector.relations.totality import is_total
+from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.functions import registry
-from flowlaw.spec.functions.row_functions import Context
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import needs
@@ -118,6 +121,17 @@ class _Execution(Context):
             self._answers[key] = found.picked(slice(0, 2)).rows()
         return subquery_value(query, self._answers[key], self)
 
+    def subqueries(self, query: x.Subquery, captured: Table) -> Vector | None:
+        lookup = subqueries.lookup_of(query, self._blocks)
+        if lookup is None:
+            return None
+        for leaf in lookup.inner.leaves:
+            self._kept[leaf] = self._kept.get(leaf) or self.table(leaf)
+        before, self._node = self._node, lookup.group or self._node
+        found = lookup.values(captured, self._product(lookup.inner, self._kept), self)
+        self._node = before
+        return found
+
     # The order of work
 
     def _sources(self, node: n.Node) -> list[Block]:
@@ -126,32 +140,24 @@ class _Execution(Context):
         is_lateral = isinstance(node, n.Join) and node.captured
         return list(map(self._blocks.of, node.inputs[:1] if is_lateral else node.inputs))
 
-    def _planned(self, root: n.Relation) -> list[tuple[n.Node, list[Block], bool]]:
-        """Return the nodes to compute, with their sources and whether they read an outer row."""
-        nodes, varying = n.ancestors(root, with_subqueries=False), set[n.Relation]()
-        for node in nodes:
-            if varying.intersection(node.inputs) or any(
-                x.Outer in e.forms for e in node.expressions
-            ):
-                varying.add(node)
+    def _planned(self, root: n.Relation) -> list[tuple[n.Node, list[Block]]]:
+        """Return the nodes to compute, with their sources."""
         wanted, steps = {root}, []
-        for node in reversed(nodes):
+        for node in reversed(self._blocks.nodes):
             if node in wanted:
-                steps.append((node, sources := self._sources(node), node in varying))
+                steps.append((node, sources := self._sources(node)))
                 wanted.update(leaf for block in sources for leaf in block.leaves)
         return steps[::-1]
 
     def table(self, root: n.Relation, outer: Row = ()) -> Table:
         before, steps, done = (self.outer, self._node), self._steps(root), dict[n.Relation, Table]()
-        last_use = {
-            leaf: node for node, some, _ in steps for block in some for leaf in block.leaves
-        }
+        last_use = {leaf: node for node, some in steps for block in some for leaf in block.leaves}
         self.outer = outer
-        for node, sources, is_varying in steps:
+        for node, sources in steps:
             self._node = node
             done[node] = self._kept.get(node) or self._computed(node, sources, done)
             done[node] = done[node].only(self._blocks.needs[node])
-            if outer and not is_varying:
+            if outer and node not in self._blocks.varying:
                 self._kept[node] = done[node]
             for leaf in {
                 leaf for block in sources for leaf in block.leaves if last_use[leaf] is node
@@ -185,18 +191,17 @@ class _Execution(Context):
             case n.Project():
                 return batches.projected(next(sides), self._blocks.wanted(node), self)
             case n.Filter():
-                return filters.filtered(next(sides), [Test(node.condition)], self)
+                table = self._outputs(sources[0], done, _keys_of_product(node, sources[0]))
+                return filters.filtered(table, [Test(node.condition)], self)
             case n.Join():
-                left, condition = next(sides), joins.Condition.of(node)
-                rows = max(done[leaf].size for leaf in sources[1].leaves)
-                right = self._outputs(
-                    sources[1], done, condition.right_tests(node, left, rows, self)
-                )
-                return joins.joined(node, condition, left, right, self)
+                return self._joined(node, next(sides), sources[1], done)
             case n.Aggregate():
                 return self._aggregated(node, sources[0], done)
             case n.Window():
-                return windows.windowed(next(sides), self._blocks.wanted(node), self)
+                table, outputs = next(sides), self._blocks.wanted(node)
+                if most := self._blocks.limits.get(node):
+                    table = windows.pruned(table, next(filter(None, outputs)), most, self)
+                return windows.windowed(table, outputs, self)
             case n.Union():
                 return tables.concatenated(list(sides), wanted)
             case n.Overlap():
@@ -224,7 +229,7 @@ class _Execution(Context):
         if any(not expr.forms.isdisjoint(x.UNSTEADY) for expr in used):
             return "chance or the layout decides a value"
         if not all(windows.is_covered(expr) for expr in used if isinstance(expr, x.Over)):
-            return "a window has a range of floats, or an argument that may fail outside its frames"
+            return "a window's range has an uneven end, or its argument may fail outside the frames"
         return None
 
     def _by_rows(self, node: n.Node, sides: Iterator[Table], reason: str) -> Table:
@@ -242,6 +247,15 @@ class _Execution(Context):
         kinds = [column.type for column in node.columns]
         return Table.of_rows(rows, kinds, self._blocks.needs[node])
 
+    def _joined(self, node: n.Join, left: Table, source: Block, done: Done) -> Table:
+        condition = joins.Condition.of(x.conjuncts(node.condition), len(node.source.columns))
+        tests = []
+        if node.kind not in ("right", "full"):  # a right row without a match is of no use
+            rows = max(done[leaf].size for leaf in source.leaves)
+            tests = [*condition.right, *condition.sieves(left, rows, self)]
+            condition = condition._replace(right=[])
+        return joins.joined(node, condition, left, self._outputs(source, done, tests), self)
+
     def _aggregated(self, node: n.Aggregate, source: Block, done: Done) -> Table:
         """The outputs of `source` are computed here, so that none is held for all rows."""
         wanted, keys = self._blocks.wanted(node), list(map(source.inlined, node.keys))
@@ -256,7 +270,7 @@ class _Execution(Context):
         most = self._blocks.limits.get(node, table.size)
         if 0 < most < table.size // 2 and all(map(is_total, node.keys)):
             (key,) = batches.computed(table, node.keys[:1], self)
-            leading = codes.of_order(key, node.directions[0])[0].values
+            leading = codes.leading(key, node.directions[0])
             table = table.picked(
                 np.flatnonzero(leading <= np.partition(leading, most - 1)[most - 1])
             )
@@ -276,6 +290,14 @@ class _Execution(Context):
             vectors.from_python(items, node.items.type.element),
         ]
         return table.picked(rows).beside(Table(len(rows), made))
+
+
+def _keys_of_product(node: n.Filter, source: Block) -> list[Test]:
+    """As in Spark, WHERE joins a list of tables before any part of it that may fail runs."""
+    is_product = isinstance(node.source, n.Join) and node.source.condition is x.TRUE
+    if not is_product or not source.leaves[1:]:
+        return []
+    return [Test(test) for test in x.conjuncts(node.condition) if key_in(test) and is_total(test)]
 
 
 def _overlap(left: Table, right: Table, subtracts: bool) -> Table:

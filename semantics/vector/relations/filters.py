@@ -1,7 +1,6 @@
 """Finds the rows that pass some tests, with the cheap and choosy ones first."""
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,16 +9,15 @@ import numpy as np
 from flowlaw.semantics.vector import hash_tables
 from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import batches, vectors
-from flowlaw.semantics.vector.relations.batches import Batch
+from flowlaw.semantics.vector.relations.batches import Batch, Context
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Vector
-from flowlaw.spec.functions.row_functions import Context
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Expr
 
 SAMPLE_ROWS = 512
 ROWS_WORTH_A_SAMPLE = 8192
-TEXT_COST, SIEVE_COST = 20, 3  # where an operation on numbers costs 1
+TEXT_COST, DECIMAL_COST, SIEVE_COST, FETCH_COST = 60, 4, 4, 12  # where a comparison costs 1
 USELESS_SHARE = 0.7  # of the rows, which a sieve lets through
 SLOTS_PER_KEY, FREE_SLOTS = 32, 2**18
 
@@ -41,9 +39,12 @@ class Test(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def _cost(expr: Expr) -> int:
-    parts = [part for part in x.parts(expr) if part.reads]
-    texts = sum(isinstance(part, x.Ref) and vectors.is_coded(part.type) for part in parts)
-    return max(len(parts) - 1, 1) + TEXT_COST * texts
+    def own(part: Expr) -> int:
+        if not isinstance(part, x.Ref):
+            return bool(part.reads)
+        return TEXT_COST if vectors.is_coded(part.type) else DECIMAL_COST * part.type.is_decimal
+
+    return max(sum(map(own, x.parts(expr))), 1)
 
 
 def sieve_of(keys: Vector, rows: int) -> Callable[[Vector], Array] | None:
@@ -74,14 +75,20 @@ def sieve_of(keys: Vector, rows: int) -> Callable[[Vector], Array] | None:
 
 
 def _in_order(table: Table, tests: Sequence[Test], context: Context) -> Sequence[Test]:
-    """Order the tests by what it costs each to drop a row of a sample."""
+    """Take in turn the test that drops a remaining row of a sample at the least cost."""
     if table.size < ROWS_WORTH_A_SAMPLE or (len(tests) == 1 and not tests[0].sieve):
         return tests
     sample = Batch(table.sample(SAMPLE_ROWS), context)
-    shares = [(test, np.count_nonzero(test.on(sample)) / sample.size) for test in tests]
-    useful = [pair for pair in shares if not pair[0].sieve or pair[1] < USELESS_SHARE]
-    useful.sort(key=lambda pair: pair[0].cost / (1.001 - pair[1]))
-    return list(map(operator.itemgetter(0), useful))
+    passes = {test: int.from_bytes(np.packbits(test.on(sample)).tobytes()) for test in tests}
+    pending = [
+        t for t in passes if not t.sieve or passes[t].bit_count() < USELESS_SHARE * sample.size
+    ]
+    found, remaining = [], 2**sample.size - 1
+    while pending:
+        pending.sort(key=lambda test: -test.cost / ((remaining & ~passes[test]).bit_count() + 0.1))
+        found.append(pending.pop())
+        remaining &= passes[found[-1]]
+    return found
 
 
 def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | None:
@@ -93,14 +100,13 @@ def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | No
     def work(batch: Batch, start: int) -> Array:
         mask, rows = tests[0].on(batch), None
         for test in tests[1:]:
-            # To fetch a chosen row costs about as much as to test four in a run.
-            if np.count_nonzero(mask) * (test.cost + 4) < batch.size * test.cost:
+            if np.count_nonzero(mask) * (test.cost + FETCH_COST) < batch.size * (test.cost - 1):
                 kept = np.flatnonzero(mask)
                 batch = Batch(batch.table.picked(kept), context)
                 mask, rows = test.on(batch), kept if rows is None else rows[kept]
             else:
                 mask = mask & test.on(batch)
-        found = np.flatnonzero(mask) if rows is None else rows[mask]
+        found = np.flatnonzero(mask) if rows is None else rows[np.flatnonzero(mask)]
         found += start
         return found
 

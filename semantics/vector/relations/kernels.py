@@ -14,6 +14,7 @@ from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import codes, numbers, vectors
 from flowlaw.semantics.vector.relations.numbers import EXACT_IN_A_DOUBLE, Exact
 from flowlaw.semantics.vector.relations.vectors import DAY, DAYS, Vector, is_exact
+from flowlaw.spec.functions import casts
 from flowlaw.spec.functions.registry import F
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
@@ -36,9 +37,8 @@ def _plain(kind: DataType, values: Any, size: int, doubtful: Any = None) -> Resu
     """`values` may be one value, which stands for all rows."""
     if kind is dt.FLOAT:
         values = np.asarray(values).astype(np.float32).astype(np.float64)
-    if np.shape(values) != (size,):
-        values = np.broadcast_to(values, size)
-    return Vector(kind, values), None if doubtful is None else np.broadcast_to(doubtful, size)
+    found = Vector(kind, vectors.stretched(values, size))
+    return found, None if doubtful is None else vectors.stretched(doubtful, size)
 
 
 def _fitted(number: Exact, call: Call, size: int, doubtful: Array | None = None) -> Result:
@@ -70,7 +70,7 @@ def _is_nan(call: Call, a: Vector) -> Result:
 def _of_floats(name: str, a: Any, b: Any) -> Any:
     """NaN is the greatest float, and equals itself."""
     found = _COMPARISONS[name](a, b)
-    if not np.any(is_top := np.isnan(b)):
+    if not (is_top := np.isnan(b)).any():
         return found
     return found | (is_top if name == "<=" else is_top & (np.isnan(a) != (name == "<")))
 
@@ -214,6 +214,8 @@ def _cast(call: Call, a: Vector) -> Result:
     if source is dt.BOOLEAN and target.is_integral:
         return _plain(target, a.values.astype(np.int64), size)
     if is_exact(source) and is_exact(target):
+        if source.scale == target.scale and casts.is_lossless(source, target):
+            return Vector(target, a.values), None
         number = Exact.of(a)
         if target.is_integral and source.scale and not call.settings.is_postgres:
             number = numbers.quotient(number, numbers.whole(1), 0, is_rounded=False)

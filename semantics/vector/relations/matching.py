@@ -1,5 +1,6 @@
 """Finds the pairs of rows of two tables whose keys are equal."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -9,10 +10,10 @@ import numpy as np
 from flowlaw.semantics.vector import keys as key_tables
 from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import batches, codes, filters, vectors
+from flowlaw.semantics.vector.relations.batches import Context
 from flowlaw.semantics.vector.relations.filters import Test
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Vector
-from flowlaw.spec.functions.row_functions import Context
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Expr
 
@@ -30,6 +31,7 @@ class Key(NamedTuple):
         return Key(self.right, self.left, self.matches_null)
 
 
+@functools.lru_cache(maxsize=1024)
 def key_in(test: Expr) -> Key | None:
     """Return the two sides of an equality between columns."""
     if isinstance(test, x.Call) and test.name in ("=", "<=>"):

@@ -92,9 +92,9 @@ def fitted(number: Exact, kind: DataType, size: int) -> tuple[Vector, Array | No
     limit = kind.bounds.stop if kind.is_integral else 10**kind.precision
     outside = None
     if most >= limit:
-        outside = np.broadcast_to((digits >= limit) | (digits <= -limit - kind.is_integral), size)
+        outside = vectors.stretched((digits >= limit) | (digits <= -limit - kind.is_integral), size)
         digits = np.where(outside, 0, digits) if outside.any() else digits
     values = vectors.narrowed(digits)
     is_tight = outside is None and values is digits
-    values = values if len(values) == size else np.broadcast_to(values, size)
+    values = vectors.stretched(values, size)
     return Vector(kind, values, magnitude=most if is_tight else None), outside

@@ -2,74 +2,25 @@
 
 import functools
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from flowlaw.semantics.relations.evaluation import reduced_values
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import codes, numbers, vectors
-from flowlaw.semantics.vector.relations.batches import Batch
+from flowlaw.semantics.vector.relations import codes, numbers, row_sets, vectors
+from flowlaw.semantics.vector.relations.batches import Batch, Context
 from flowlaw.semantics.vector.relations.numbers import Exact
+from flowlaw.semantics.vector.relations.row_sets import Partition, Sets
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import WIDE, Vector, is_exact
 from flowlaw.spec.functions.aggregates import REDUCTIONS
-from flowlaw.spec.functions.row_functions import Context
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Aggregation, Direction
 
 _SPREADS = ("var_pop", "var_samp", "stddev_pop", "stddev_samp")
-FEW_ROWS = 1024  # up to which a spread is rounded just as in the reference
-
-
-class Sets(ABC):
-    """Sets of the rows of a batch."""
-
-    ids: Array | None = None  # the set of each row, if each is in just one
-
-    @property
-    @abstractmethod
-    def sizes(self) -> Array: ...
-
-    @abstractmethod
-    def fold(self, operation: np.ufunc, values: Array, identity: Any) -> Array:
-        """Combine the values of each set."""
-
-    @abstractmethod
-    def members(self) -> Iterable[Array]:
-        """Return the rows of each set, in order."""
-
-    def count(self, mask: Array | None) -> Array:
-        return self.sizes if mask is None else self.fold(np.add, mask.astype(np.int64), 0)
-
-
-class Partition(Sets):
-    ids: Array
-
-    def __init__(self, ids: Array, number: int) -> None:
-        self.ids, self.number = ids, number
-
-    @functools.cached_property
-    def sizes(self) -> Array:
-        if self.number == 1:
-            return np.array([len(self.ids)])
-        return np.bincount(self.ids, minlength=self.number)
-
-    def fold(self, operation: np.ufunc, values: Array, identity: Any) -> Array:
-        found = np.full(self.number, identity, values.dtype)
-        # numpy would add a few floats in another order than the reference does.
-        if self.number == 1 and len(values) > FEW_ROWS:
-            found[0] = operation.reduce(values, initial=identity)
-        else:
-            operation.at(found, self.ids, values)
-        return found
-
-    def members(self) -> Iterable[Array]:
-        order = codes.order_of([codes.Codes(self.ids, max(self.number, 1))], len(self.ids))
-        return np.split(order, np.cumsum(self.sizes))[:-1]
 
 
 def _blanked(values: Array, mask: Array | None, blank: Any) -> Array:
@@ -93,6 +44,8 @@ def total(vector: Vector, mask: Array | None, sets: Sets) -> Vector:
 
 
 def _where_any(mask: Array | None, sets: Sets) -> Array | None:
+    if mask is None and not sets.may_be_empty:
+        return None
     found = sets.count(mask) > 0
     return None if found.all() else found
 
@@ -122,7 +75,7 @@ def _first_by(places: Array, vector: Vector, mask: Array | None, sets: Sets) -> 
     return vectors.padded(vector, rows, vector.type)
 
 
-def _spread(name: str, vector: Vector, mask: Array | None, sets: Sets) -> Vector:
+def _spread(name: str, vector: Vector, mask: Array | None, sets: Partition) -> Vector:
     counts = sets.count(mask)
     with np.errstate(all="ignore"):
         gaps = vector.values - (total(vector, mask, sets).values / counts)[sets.ids]
@@ -143,7 +96,8 @@ def parts_of(call: Aggregation) -> tuple[Aggregation, ...] | None:
     if call.is_distinct and given.is_floating:  # it matters which of two zeros is kept
         return None
     summed = call.but(name="total", type=given)
-    return summed, call.but(name="count", type=dt.BIGINT, nullable=False)
+    counted = call.but(name="count", type=dt.BIGINT, nullable=False)
+    return (summed,) if call.name == "sum" else (summed, counted)
 
 
 def _operands(call: Aggregation, batch: Batch) -> tuple[list[Vector], Array | None]:
@@ -159,10 +113,10 @@ def part(call: Aggregation, batch: Batch, sets: Sets) -> Vector:
     """Compute one of `parts_of`."""
     args, mask = _operands(call, batch)
     if call.is_distinct and call.name in ("count", "total"):
-        assert sets.ids is not None
+        assert isinstance(sets, Partition)
         rows = np.arange(batch.size) if mask is None else np.flatnonzero(mask)
         own = [codes.of_equality(arg.take(rows)) for arg in args]
-        alike = codes.combined([codes.Codes(sets.ids[rows], len(sets.sizes)), *own], len(rows))
+        alike = codes.combined([codes.Codes(sets.ids[rows], len(sets.first)), *own], len(rows))
         mask = np.zeros(batch.size, bool)
         mask[rows[codes.grouped(alike).first]] = True
     if call.name == "count":
@@ -183,16 +137,20 @@ def merged(call: Aggregation, partial: Vector, sets: Sets) -> Vector:
 
 def finished(call: Aggregation, parts: Sequence[Vector], context: Context) -> Vector:
     """Return the value of `call` from those of its parts."""
-    if len(parts) == 1:
-        return parts[0]
-    sums, counts = parts[0], np.maximum(parts[1].values, 1)
-    if not is_exact(sums.type):
-        return Vector(call.type, sums.values / counts, sums.valid) if call.name == "avg" else sums
-    number = Exact.of(sums)
-    if call.type is dt.DOUBLE:
-        return Vector(call.type, number.as_doubles(counts), sums.valid)
+    sums = parts[0]
+    if call.name not in ("sum", "avg") or (call.name == "sum" and call.type.is_floating):
+        return sums
     if call.name == "avg":
-        number = numbers.quotient(number, Exact.of(Vector(dt.BIGINT, counts)), call.type.scale)
+        counts = np.maximum(parts[1].values, 1)
+        if call.type is dt.DOUBLE:
+            means = (
+                Exact.of(sums).as_doubles(counts) if is_exact(sums.type) else sums.values / counts
+            )
+            return Vector(call.type, means, sums.valid)
+        divisor = Exact.of(Vector(dt.BIGINT, counts))
+        number = numbers.quotient(Exact.of(sums), divisor, call.type.scale)
+    else:
+        number = Exact.of(sums)
     found, outside = numbers.fitted(number, call.type, len(sums))
     if outside is None or not outside.any():
         return found.masked(sums.valid)
@@ -207,7 +165,7 @@ def reduced(calls: Sequence[Aggregation], batch: Batch, sets: Sets) -> list[Vect
     part_of = functools.cache(lambda call: part(call, batch, sets))
     return [
         finished(call, list(map(part_of, parts)), batch.context)
-        if (parts := parts_of(call)) and not (call.is_distinct and sets.ids is None)
+        if (parts := parts_of(call)) and (isinstance(sets, Partition) or not call.is_distinct)
         else _in_one_piece(call, batch, sets)
         for call in calls
     ]
@@ -220,7 +178,7 @@ def _in_one_piece(call: Aggregation, batch: Batch, sets: Sets) -> Vector:
             rows = np.arange(batch.size)
             places = rows if call.detail == 0 else rows - rows * batch.size
             return _first_by(places, args[0], mask, sets)
-        if call.name in _SPREADS and sets.ids is not None and batch.size > FEW_ROWS:
+        if call.name in _SPREADS and isinstance(sets, Partition) and batch.size > row_sets.FEW_ROWS:
             return _spread(call.name, args[0], mask, sets)
     given = Table(batch.size, [arg.masked(mask) for arg in args]).rows()
     counted = (rows if mask is None else rows[mask[rows]] for rows in sets.members())

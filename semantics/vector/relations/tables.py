@@ -1,5 +1,6 @@
 """Columns side by side. Choosing rows moves only their numbers, until a value is needed."""
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 
 Row = tuple[Any, ...]
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Picked(Column):
@@ -111,8 +113,12 @@ class Table(NamedTuple):
         """Return about `count` rows, at uneven steps so as to miss any period in the data."""
         if self.size <= count:
             return self
-        shares = np.arange(count) * 0.618_033_988_749 % 1
-        return self.picked((shares * self.size).astype(np.int64))
+        return self.picked((_shares(count) * self.size).astype(np.int64))
+
+
+@functools.cache
+def _shares(count: int) -> Array:
+    return np.sort(np.arange(count) * GOLDEN_RATIO % 1)
 
 
 def concatenated(tables: Sequence[Table], wanted: Collection[int]) -> Table:

@@ -6,7 +6,6 @@ fit in 64 bits. Any other value is a code, which stands for one of the vector's 
 """
 
 import functools
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import date, timedelta
 from decimal import Decimal
@@ -42,11 +41,11 @@ def is_text(kind: DataType) -> bool:
     return kind in _BLANK_WORDS
 
 
-class Column(ABC):
+class Column:
     """A column whose values are fetched only for the rows that are asked for."""
 
-    @abstractmethod
-    def take(self, rows: Index) -> "Vector": ...
+    def take(self, rows: Index) -> "Vector":
+        raise NotImplementedError
 
 
 class Vector(Column):
@@ -192,7 +191,17 @@ def repeated(one: Vector, size: int) -> Vector:
     """Return the only value of `one`, `size` times. It is stored once."""
     if one.valid is not None:
         return nulls(one.type, size)
-    return Vector(one.type, np.broadcast_to(one.values, size), None, one.words)
+    return Vector(one.type, stretched(one.values, size), None, one.words)
+
+
+def stretched(values: Any, size: int) -> Array:
+    """Return `size` values as they are, or one value `size` times."""
+    values = np.asarray(values)
+    if values.shape == (size,):
+        return values  # type: ignore[no-any-return]
+    if values.dtype == object:
+        return np.broadcast_to(values, size)
+    return np.ndarray(size, values.dtype, values, strides=(0,))  # as above, but much quicker
 
 
 def spread(vector: Vector, rows: Array, size: int) -> Vector:

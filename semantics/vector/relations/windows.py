@@ -1,26 +1,28 @@
 """Window functions, on all partitions at once."""
 
 import functools
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
+from flowlaw.semantics.vector import threads
 from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import batches, codes, reductions, vectors
-from flowlaw.semantics.vector.relations.batches import Batch
-from flowlaw.semantics.vector.relations.reductions import Partition, Sets
+from flowlaw.semantics.vector.relations.batches import Batch, Context
+from flowlaw.semantics.vector.relations.row_sets import Frames, Runs
 from flowlaw.semantics.vector.relations.tables import Picked, Table
 from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.semantics.vector.relations.vectors import DAY, WIDE, Column, Vector
-from flowlaw.spec.functions.row_functions import Context
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Over
 
-SHORT_FRAME = 16
+ROWS_WORTH_PRUNING = 8  # for each row that is kept
+FEW_HANDS = 16
 
 
 def is_covered(window: Over) -> bool:
@@ -50,62 +52,6 @@ def _step(offset: Any, kind: DataType) -> int | None:
     return None if rest else int(count)
 
 
-class _Frames(Sets):
-    """For each row, the rows from its start up to its end."""
-
-    def __init__(self, starts: Array, ends: Array) -> None:
-        self._starts, self._ends = starts, np.maximum(starts, ends)
-
-    @functools.cached_property
-    def sizes(self) -> Array:
-        return np.asarray(self._ends - self._starts)
-
-    def fold(self, operation: np.ufunc, values: Array, identity: Any) -> Array:
-        if operation is np.add and values.dtype.kind != "f":
-            sums = np.concatenate([np.zeros(1, values.dtype), np.cumsum(values)])
-            return np.asarray(sums[self._ends] - sums[self._starts])
-        found, longest = (
-            np.full(len(values), identity, values.dtype),
-            int(self.sizes.max(initial=0)),
-        )
-        if longest <= SHORT_FRAME:
-            for step in range(longest):
-                given = values.take(self._starts + step, mode="clip")
-                operation(found, given, out=found, where=self.sizes > step)
-            return found
-        # Cut each frame into powers of two, since to subtract running sums would lose digits.
-        places = self._starts.copy()
-        for length in (2**bit for bit in range(longest.bit_length())):
-            rows = np.flatnonzero((self.sizes & length) != 0)
-            at = places[rows]
-            found[rows], places[rows] = operation(found[rows], values[at]), at + length
-            values = operation(values[:-length], values[length:])
-        return found
-
-    def members(self) -> Iterable[Array]:
-        return map(np.arange, self._starts, self._ends)
-
-
-class _Runs:
-    """Neighbouring rows that belong together, with the run of each row and its ends."""
-
-    def __init__(self, is_new: Array) -> None:
-        self.is_new, self.firsts = is_new, np.flatnonzero(is_new)
-        self.sizes = np.diff(self.firsts, append=len(is_new))
-
-    @functools.cached_property
-    def ids(self) -> Array:
-        return np.repeat(np.arange(len(self.firsts)), self.sizes)
-
-    @functools.cached_property
-    def starts(self) -> Array:
-        return np.repeat(self.firsts, self.sizes)
-
-    @functools.cached_property
-    def ends(self) -> Array:
-        return np.repeat(self.firsts + self.sizes, self.sizes)
-
-
 class _Sorted:
     """A table in the order of one window's partitions and keys."""
 
@@ -116,12 +62,14 @@ class _Sorted:
         each = map(codes.of_order, given[count:], window.directions)
         self._inner = [digit for digits in each for digit in digits]
         self.order = codes.order_of([*outer, *self._inner], table.size)
-        self.parts = _Runs(codes.changes(outer, self.order))
+        self._is_new = codes.changes(outer, self.order)
+        self.parts = Runs(np.flatnonzero(self._is_new), table.size)
         self.batch, self._keys = Batch(table.picked(self.order), context), given[count:]
 
     @functools.cached_property
-    def ties(self) -> _Runs:
-        return _Runs(self.parts.is_new | codes.changes(self._inner, self.order))
+    def ties(self) -> Runs:
+        is_new = self._is_new | codes.changes(self._inner, self.order)
+        return Runs(np.flatnonzero(is_new), len(is_new))
 
     def values(self, window: Over) -> Vector:
         function, (counts_rows, low, high) = window.function, window.span
@@ -130,12 +78,11 @@ class _Sorted:
         if (ranks := self._ranks(function)) is not None:
             return Vector(window.type, ranks)
         if low is None and high is None:
-            sets = Partition(self.parts.ids, len(self.parts.firsts))
-            return reductions.reduced([function], self.batch, sets)[0].take(sets.ids)
+            return reductions.reduced([function], self.batch, self.parts)[0].take(self.parts.ids)
         bound = self._row_bound if counts_rows else functools.partial(self._range_bound, window)
         starts = self.parts.starts if low is None else bound(low, 0)
         ends = self.parts.ends if high is None else bound(high, 1)
-        return reductions.reduced([function], self.batch, _Frames(starts, ends))[0]
+        return reductions.reduced([function], self.batch, Frames(starts, ends))[0]
 
     def _ranks(self, function: x.Aggregation) -> Any:
         parts, size = self.parts, self.batch.size
@@ -185,7 +132,7 @@ class _Sorted:
         step = _step(offset, key.type) or 0
         # The partitions lie on one line, each with room at both ends for nulls and for overshoots.
         width = high - low + 5
-        is_wide = max(width * len(self.parts.firsts), key.magnitude) + width + abs(step) >= WIDE
+        is_wide = max(width * len(self.parts.first), key.magnitude) + width + abs(step) >= WIDE
         storage = object if is_wide else np.int64
         values, bases = key.values.astype(storage), self.parts.ids.astype(storage) * width
         own = (high - values if direction.is_descending else values - low) + 2
@@ -193,6 +140,31 @@ class _Sorted:
         own[~key.present] = 0 if direction.has_nulls_first else width - 1
         found = np.searchsorted(bases + own, sought, "right" if side else "left")
         return np.where(key.present, found, tied)
+
+
+def pruned(table: Table, window: Over, most: int, context: Context) -> Table:
+    """Drop rows that are behind `most` others of their partition, where that is cheap to see.
+
+    The rows are dealt to `most` hands. The worst of the hands' best rows is such a bound.
+    """
+    if table.size < ROWS_WORTH_PRUNING * most:
+        return table
+    *keys, first = batches.computed(table, (*window.partition, window.order[0]), context)
+    ids, span = codes.combined(map(codes.of_equality, keys), table.size)
+    if span * most * ROWS_WORTH_PRUNING > table.size:
+        groups = codes.grouped(codes.Codes(ids, span))
+        ids, span = groups.ids, groups.count
+        if span * most * ROWS_WORTH_PRUNING > table.size:
+            return table
+    values, runs = codes.leading(first, window.directions[0]), threads.blocks(table.size)
+    best = np.full((most, span), WIDE - 1)
+    for rows, hand in itertools.product(runs if most < FEW_HANDS else [slice(None)], range(most)):
+        np.minimum.at(best[hand], ids[rows][hand::most], values[rows][hand::most])
+    bound = best.max(axis=0)
+    kept = threads.each_block(
+        lambda rows: np.flatnonzero(values[rows] <= bound.take(ids[rows])) + rows.start, table.size
+    )
+    return table.picked(np.concatenate(kept))
 
 
 def windowed(table: Table, windows: Sequence[Over | None], context: Context) -> Table:
