@@ -46,9 +46,9 @@ def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
     return list(pool.map(work, tasks))
 
 
-def each_block(work: Callable[[slice], T], size: int, length: int = ROWS_IN_CACHE) -> list[T]:
+def each_block(work: Callable[[slice], T], size: int) -> list[T]:
     """Run `work` on the blocks of `size` rows. Only long runs of them get a core each."""
-    todo = blocks(size, length)
-    share = max(BLOCKS_WORTH_A_THREAD * ROWS_IN_CACHE // length, -(-len(todo) // cores()))
+    todo = blocks(size)
+    share = max(BLOCKS_WORTH_A_THREAD, -(-len(todo) // cores()))
     shares = [todo[start : start + share] for start in range(0, len(todo), share)]
     return [x for some in each(lambda run: list(map(work, run)), shares, size) for x in some]

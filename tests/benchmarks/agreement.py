@@ -148,11 +148,16 @@ def as_if_large():
         patch.object(batches, "BATCH_ROWS", 4),
         patch.object(codes, "MANY_ROWS_EACH", 1),
         patch.multiple(
-            filters, ROWS_WORTH_A_SAMPLE=2, SAMPLE_ROWS=3, FREE_SLOTS=0, USELESS_SHARE=2
+            filters,
+            ROWS_WORTH_A_SIEVE=1,
+            ROWS_WORTH_A_SAMPLE=4,
+            SAMPLE_ROWS=3,
+            FREE_SLOTS=0,
+            USELESS_SHARE=2,
         ),
         patch.object(joins, "MUCH_SMALLER", 0),
         patch.object(matching, "MOST_PAIRS", 5),
-        patch.multiple(row_sets, FEW_ROWS=1, SHORT_FRAME=1),
+        patch.multiple(row_sets, FEW_ROWS=1, SHORT_RUN=2),
         patch.object(windows, "ROWS_WORTH_PRUNING", 1),
     ):
         yield

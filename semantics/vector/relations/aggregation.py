@@ -1,4 +1,4 @@
-"""Groups rows by their keys. Few groups are reduced batch by batch, and the results merged."""
+"""Groups rows by their keys. Where near rows share keys, each batch is reduced by itself first."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +11,8 @@ from flowlaw.semantics.vector.relations.codes import Codes
 from flowlaw.semantics.vector.relations.row_sets import Partition, Runs
 from flowlaw.semantics.vector.relations.tables import Picked, Table
 from flowlaw.semantics.vector.relations.totality import is_total
+from flowlaw.semantics.vector.relations.vectors import Vector
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Aggregation, Expr
 
 SAMPLE_ROWS = 4096
@@ -47,19 +49,22 @@ def _origin(table: Table, index: int) -> Array | None:
     )
 
 
-def _in_order(keys: Table, first: Array, outputs: Sequence[vectors.Vector]) -> Table:
-    """Return the keys and outputs of the groups, in the order of their first rows."""
-    found = keys.picked(first).beside(Table(len(first), outputs))
+def _by_first(groups: Table, first: Array, size: int) -> Table:
+    """Put a row for each group in the order of their first rows, which are below `size`."""
     if codes.is_rising(first):
-        return found
-    return found.picked(codes.order_of([Codes(first, keys.size)], len(first)))
+        return groups
+    return groups.picked(codes.order_of([Codes(first, size)], len(first)))
 
 
-def _has_few_groups(table: Table, keys: Sequence[Expr], context: Context) -> bool:
+def _in_order(keys: Table, first: Array, outputs: Sequence[Vector]) -> Table:
+    return _by_first(keys.picked(first).beside(Table(len(first), outputs)), first, keys.size)
+
+
+def _has_near_repeats(table: Table, keys: Sequence[Expr], context: Context) -> bool:
     if not keys or not all(map(is_total, keys)):
         return not keys
-    sample = table.only(batches.reads(keys)).sample(SAMPLE_ROWS)
-    return 2 * _groups(batches.projected(sample, keys, context), keys).first.size < SAMPLE_ROWS
+    sample = table.only(batches.reads(keys)).picked(slice(0, SAMPLE_ROWS))
+    return 2 * len(_groups(batches.projected(sample, keys, context), keys).first) < SAMPLE_ROWS
 
 
 def aggregated(
@@ -74,26 +79,31 @@ def aggregated(
     if (
         table.size <= batches.BATCH_ROWS
         or None in each
-        or not _has_few_groups(table, keys, context)
+        or not _has_near_repeats(table, keys, context)
     ):
         given = batches.projected(table, keys, context)
         sets = _groups(given, keys, is_whole)
         return _in_order(given, sets.first, reductions.reduced(calls, Batch(table, context), sets))
     parts = list(dict.fromkeys(part for some in each for part in some or ()))
 
-    def partial(batch: Batch, _start: int) -> Table:
-        given = Table(batch.size, list(map(batch.value, keys)))
-        sets = _groups(given, keys, is_whole)
-        found = _in_order(given, sets.first, [reductions.part(part, batch, sets) for part in parts])
-        return Table(found.size, list(map(found.vector, range(len(found.columns)))))
+    def partial(batch: Batch, start: int) -> Table:
+        """Return the first row of each group, and its parts."""
+        sets = _groups(batches.projected(batch.table, keys, context), keys, is_whole)
+        found = [reductions.part(part, batch, sets) for part in parts]
+        return _by_first(
+            Table(len(sets.first), [Vector(dt.BIGINT, sets.first + start), *found]),
+            sets.first,
+            batch.size,
+        )
 
-    pieces = batches.in_batches(partial, table, [*keys, *parts], context)
-    whole = tables.concatenated(pieces, range(len(keys) + len(parts)))
-    given = Table(whole.size, whole.columns[: len(keys)])
+    whole = tables.concatenated(
+        batches.in_batches(partial, table, [*keys, *parts], context), range(1 + len(parts))
+    )
+    leaders = table.only(batches.reads(keys)).picked(whole.vector(0).values)
+    given = batches.projected(leaders, keys, context)
     sets = _groups(given, keys, is_whole)
     merged = {
-        part: reductions.merged(part, whole.vector(i), sets)
-        for i, part in enumerate(parts, len(keys))
+        part: reductions.merged(part, whole.vector(i), sets) for i, part in enumerate(parts, 1)
     }
     outputs = [
         reductions.finished(call, [merged[part] for part in some or ()], context)

@@ -5,6 +5,7 @@ a kernel runs through the function table, once for each distinct list of argumen
 """
 
 import functools
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from flowlaw.semantics.vector import threads
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import codes, totality, vectors
+from flowlaw.semantics.vector.relations import codes, kernels, totality, vectors
 from flowlaw.semantics.vector.relations.kernels import KERNELS
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Column, Vector
@@ -22,7 +23,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
 
 T = TypeVar("T")
-BATCH_ROWS = 2**17
+BATCH_ROWS = 100_000  # whose arrays stay in the cache
 _ON_ONE_THREAD = frozenset([x.Subquery, x.Lambda, "udf"])  # they change their context
 
 
@@ -68,6 +69,8 @@ class Batch:
         if isinstance(expr, x.Subquery):
             return self._subquery(expr)
         assert isinstance(expr, Call)
+        if expr.name == "or" and (options := _options(expr)) is not None:
+            return kernels.among(self.value(options[0]), options[1])
         if (found := self._by_words(expr)) is not None:
             return found
         match expr.name:
@@ -182,8 +185,23 @@ def _of_arguments(expr: Expr) -> Expr:
 
 
 @functools.lru_cache(maxsize=1024)
+def _options(junction: Call) -> tuple[Expr, Vector] | None:
+    """Return the text or whole number that `IN` tests, and its list, if that has no null."""
+    if any(getattr(test, "name", "") != "=" for test in junction.args):
+        return None
+    (value, *others), options = {test.args[0] for test in junction.args}, []
+    for test in junction.args:
+        option = totality.constant(test.args[1])
+        if option is None or option.valid is not None or option.type is not value.type:
+            return None
+        options.append(option)
+    is_plain = vectors.is_text(value.type) or value.type.is_integral or value.type.is_moment
+    return (value, vectors.concatenated(options)) if is_plain and not others else None
+
+
+@functools.lru_cache(maxsize=1024)
 def _only_text(call: Call) -> x.Ref | None:
-    if len(call.reads) > 1 or not totality.is_total(call):
+    if len(call.reads) > 1 or call.name in ("=", "isnull") or not totality.is_total(call):
         return None
     ref = next(part for part in x.parts(call) if isinstance(part, x.Ref))
     return ref if vectors.is_text(ref.type) else None
@@ -194,19 +212,25 @@ def reads(exprs: Iterable[Expr]) -> set[int]:
 
 
 def in_batches(
-    work: Callable[[Batch, int], T], table: Table, exprs: Sequence[Expr], context: Context
+    work: Callable[[Batch, int], T],
+    table: Table,
+    exprs: Sequence[Expr],
+    context: Context,
+    scale: int = 1,
 ) -> list[T]:
-    """Give `work` runs of rows that fit in the cache, each with its start, to compute `exprs`."""
-    if table.size <= BATCH_ROWS:
+    """Give `work` runs of rows with their starts, to compute `exprs`. `scale` lengthens them."""
+    if table.size <= BATCH_ROWS or not all(e.forms.isdisjoint(_ON_ONE_THREAD) for e in exprs):
         return [work(Batch(table, context), 0)]
-    table = table.only(reads(exprs))
+    table, cores = table.only(reads(exprs)), threads.cores()
+    count = min(
+        math.ceil(table.size / (BATCH_ROWS * scale * cores)) * cores,
+        math.ceil(table.size / BATCH_ROWS),
+    )
 
     def run(rows: slice) -> T:
         return work(Batch(table.picked(rows), context), rows.start)
 
-    if all(expr.forms.isdisjoint(_ON_ONE_THREAD) for expr in exprs):
-        return threads.each_block(run, table.size, BATCH_ROWS)
-    return [work(Batch(table, context), 0)]
+    return threads.each(run, threads.blocks(table.size, math.ceil(table.size / count)), table.size)
 
 
 def projected(table: Table, exprs: Sequence[Expr | None], context: Context) -> Table:

@@ -27,7 +27,6 @@ from flowlaw.semantics.vector.relations import (
 from flowlaw.semantics.vector.relations.batches import Context
 from flowlaw.semantics.vector.relations.blocks import Block, Blocks
 from flowlaw.semantics.vector.relations.filters import Test
-from flowlaw.semantics.vector.relations.matching import key_in
 from flowlaw.semantics.vector.relations.tables import Row, Table
 from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.semantics.vector.relations.vectors import Vector
@@ -191,7 +190,7 @@ class _Execution(Context):
             case n.Project():
                 return batches.projected(next(sides), self._blocks.wanted(node), self)
             case n.Filter():
-                table = self._outputs(sources[0], done, _keys_of_product(node, sources[0]))
+                table = self._outputs(sources[0], done, _early_tests(node))
                 return filters.filtered(table, [Test(node.condition)], self)
             case n.Join():
                 return self._joined(node, next(sides), sources[1], done)
@@ -292,12 +291,10 @@ class _Execution(Context):
         return table.picked(rows).beside(Table(len(rows), made))
 
 
-def _keys_of_product(node: n.Filter, source: Block) -> list[Test]:
+def _early_tests(node: n.Filter) -> list[Test]:
     """As in Spark, WHERE joins a list of tables before any part of it that may fail runs."""
     is_product = isinstance(node.source, n.Join) and node.source.condition is x.TRUE
-    if not is_product or not source.leaves[1:]:
-        return []
-    return [Test(test) for test in x.conjuncts(node.condition) if key_in(test) and is_total(test)]
+    return [Test(test) for test in x.conjuncts(node.condition) if is_product and is_total(test)]
 
 
 def _overlap(left: Table, right: Table, subtracts: bool) -> Table:

@@ -16,7 +16,8 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Expr
 
 SAMPLE_ROWS = 512
-ROWS_WORTH_A_SAMPLE = 8192
+LONGER = 6  # than other batches, since a mask takes a byte for each row
+ROWS_WORTH_A_SIEVE, ROWS_WORTH_A_SAMPLE = 2**13, 2**17
 TEXT_COST, DECIMAL_COST, SIEVE_COST, FETCH_COST = 60, 4, 4, 12  # where a comparison costs 1
 USELESS_SHARE = 0.7  # of the rows, which a sieve lets through
 SLOTS_PER_KEY, FREE_SLOTS = 32, 2**18
@@ -75,11 +76,17 @@ def sieve_of(keys: Vector, rows: int) -> Callable[[Vector], Array] | None:
 
 
 def _in_order(table: Table, tests: Sequence[Test], context: Context) -> Sequence[Test]:
-    """Take in turn the test that drops a remaining row of a sample at the least cost."""
-    if table.size < ROWS_WORTH_A_SAMPLE or (len(tests) == 1 and not tests[0].sieve):
+    """Take in turn the test that drops a remaining row of a sample at the least cost.
+
+    Tests of text come last. On few rows a sample would cost more than it saves.
+    """
+    tests = sorted(tests, key=lambda test: test.cost)
+    late = [test for test in tests if test.cost > TEXT_COST]
+    cheap = tests[: len(tests) - len(late)]
+    if table.size < ROWS_WORTH_A_SAMPLE or not (cheap[1:] or any(test.sieve for test in cheap)):
         return tests
     sample = Batch(table.sample(SAMPLE_ROWS), context)
-    passes = {test: int.from_bytes(np.packbits(test.on(sample)).tobytes()) for test in tests}
+    passes = {test: int.from_bytes(np.packbits(test.on(sample)).tobytes()) for test in cheap}
     pending = [
         t for t in passes if not t.sieve or passes[t].bit_count() < USELESS_SHARE * sample.size
     ]
@@ -88,7 +95,7 @@ def _in_order(table: Table, tests: Sequence[Test], context: Context) -> Sequence
         pending.sort(key=lambda test: -test.cost / ((remaining & ~passes[test]).bit_count() + 0.1))
         found.append(pending.pop())
         remaining &= passes[found[-1]]
-    return found
+    return found + late
 
 
 def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | None:
@@ -110,7 +117,7 @@ def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | No
         found += start
         return found
 
-    pieces = batches.in_batches(work, table, [test.expr for test in tests], context)
+    pieces = batches.in_batches(work, table, [test.expr for test in tests], context, LONGER)
     return None if sum(map(len, pieces)) == table.size else np.concatenate(pieces)
 
 

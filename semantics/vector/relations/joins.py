@@ -79,11 +79,14 @@ def product(leaves: Sequence[Table], tests: Sequence[Test], context: Context) ->
         return filters.filtered(leaves[0], tests, context)
     starts = [0, *itertools.accumulate(len(leaf.columns) for leaf in leaves)]
     width, parts = starts[-1], list[_Part]()
+    is_large = max(leaf.size for leaf in leaves) >= filters.ROWS_WORTH_A_SIEVE
     for i in sorted(range(len(leaves)), key=lambda i: leaves[i].size):
         own = range(starts[i], starts[i + 1])
         columns = dict(zip(own, leaves[i].columns, strict=True)) | {width + i: Positions()}
         table = Table(leaves[i].size, list(map(columns.get, range(width + len(leaves)))))
-        parts.append(_reduced(_Part(frozenset(own), table), own, parts, tests, context))
+        parts.append(
+            _reduced(_Part(frozenset(own), table), own, parts if is_large else (), tests, context)
+        )
     tests = [test for test in tests if not any(test.expr.reads <= p.places for p in parts)]
 
     @functools.cache
@@ -114,7 +117,7 @@ def _reduced(
             own.append(test)
         elif not test.sieve and (weaker := blocks.implied(test.expr, columns)) is not None:
             own.append(Test(weaker))
-    for other in smaller if size >= filters.ROWS_WORTH_A_SAMPLE else ():
+    for other in smaller:
         if other.is_reduced or other.table.size * MUCH_SMALLER < size:
             own += matching.sieves(
                 [*_keys(other, part, tests).values()], other.table, size, context
@@ -185,7 +188,7 @@ class Condition(NamedTuple):
 
     def sieves(self, left: Table, rows: int, context: Context) -> list[Test]:
         """Return tests that may be put to a right side that is made from so many rows."""
-        is_worth_it = self.is_total and rows > max(4 * left.size, filters.ROWS_WORTH_A_SAMPLE)
+        is_worth_it = self.is_total and rows > max(4 * left.size, filters.ROWS_WORTH_A_SIEVE)
         return matching.sieves(self.keys, left, rows, context) if is_worth_it else []
 
     def runs_of_pairs(self, left: Table, right: Table, context: Context) -> Iterator[Pairs]:

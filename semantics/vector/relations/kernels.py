@@ -81,7 +81,7 @@ def _of_words(name: str, a: Vector, b: Vector) -> Any:
         one, other = (a, vectors.compacted(b)) if a.is_constant else (b, vectors.compacted(a))
         assert one.words is not None and other.words is not None
         pair = one.words[one.values[:1]], other.words
-        return holds(*(pair if one is a else pair[::-1]))[other.values]
+        return holds(*(pair if one is a else pair[::-1])).take(other.values)
     both = vectors.concatenated([a, b])
     ranks = codes.of_equality(both).values if holds is operator.eq else codes.ranks(both)
     return holds(ranks[: len(a)], ranks[len(a) :])
@@ -103,6 +103,16 @@ def _compared(call: Call, a: Vector, b: Vector) -> Result:
     if call.name == "<=>" and (a.valid is not None or b.valid is not None):
         found = (a.present == b.present) & (found | ~a.present)
     return _plain(call.type, found, len(a))
+
+
+def among(value: Vector, options: Vector) -> Vector:
+    """Return whether each text or whole number is one of `options`."""
+    if options.words is None:
+        return Vector(dt.BOOLEAN, np.isin(value.values, options.values), value.valid)
+    value, wanted = vectors.compacted(value), set(options.to_python())
+    assert value.words is not None
+    marks = np.fromiter(map(wanted.__contains__, value.words), bool, len(value.words))
+    return Vector(dt.BOOLEAN, marks.take(value.values), value.valid)
 
 
 @_kernel("greatest least")

@@ -18,6 +18,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Expr
 
 MOST_PAIRS = 2**20  # that are listed at once, unless one row has more
+SLOTS_PER_ROW, MOST_SPARE_SLOTS = 64, 2**23  # to clear so many costs less than to hash
 Pairs = tuple[Array, Array]
 
 
@@ -69,12 +70,21 @@ class _Side(NamedTuple):
         kept = np.flatnonzero(valid)
         return _Side(kept if rows is None else rows[kept], len(kept), [v.take(kept) for v in given])
 
+    @property
+    def is_sorted_key(self) -> bool:
+        """Whether it is plain to see that no key repeats."""
+        values = [key.values for key in self.keys[:1] if key.is_machine_integer]
+        return any(all((v[1:] > v[:-1]).all() for v in (own[:64], own)) for own in values)
+
     def among(self, places: Array) -> Array:
         return places if self.rows is None else self.rows[places]
 
 
 class Matching:
-    """The smaller side fills a table with a slot for each key, and the larger looks there."""
+    """One side fills a table with a slot for each key, and the other looks there.
+
+    The smaller side fills it, unless only the other is known to need just one row in each slot.
+    """
 
     def __init__(self, left: Table, right: Table, keys: Sequence[Key], context: Context) -> None:
         self._is_swapped, self._left_size = left.size < right.size, left.size
@@ -82,28 +92,37 @@ class Matching:
         if self._is_swapped:
             large, small, keys, others = right, left, others, list(keys)
         rows = None
-        if large.size > max(4 * small.size, filters.ROWS_WORTH_A_SAMPLE):
+        if large.size > max(4 * small.size, filters.ROWS_WORTH_A_SIEVE):
             plain = [key for key in others if isinstance(key.right, x.Ref)]
             tests = sieves(plain, small, large.size, context)
             rows = filters.passing(large, tests, context) if tests else None
-        self._large = _Side.of(large, rows, keys, context)
-        self._small = _Side.of(small, None, others, context)
+        self._seeker = _Side.of(large, rows, keys, context)
+        self._holder = _Side.of(small, None, others, context)
+        if (
+            self._seeker.size <= 4 * self._holder.size
+            and self._seeker.is_sorted_key
+            and not self._holder.is_sorted_key
+        ):
+            self._seeker, self._holder, self._is_swapped = (
+                self._holder,
+                self._seeker,
+                not self._is_swapped,
+            )
         size, pairs = (
-            self._large.size + self._small.size,
-            zip(self._large.keys, self._small.keys, strict=True),
+            self._seeker.size + self._holder.size,
+            zip(self._seeker.keys, self._holder.keys, strict=True),
         )
         joint = codes.combined((codes.of_equality(vectors.concatenated(p)) for p in pairs), size)
-        slots, self._span = (
-            joint if key_tables.is_dense(joint.span, 2 * size) else codes.numbered(joint.values)
-        )
-        self._sought, self._held = slots[: self._large.size], slots[self._large.size :]
+        is_direct = joint.span <= max(4 * size, min(SLOTS_PER_ROW * (size + 512), MOST_SPARE_SLOTS))
+        slots, self._span = joint if is_direct else codes.numbered(joint.values)
+        self._sought, self._held = slots[: self._seeker.size], slots[self._seeker.size :]
 
     def left_rows(self) -> Array:
         """Return whether each left row has a match."""
         side, own, other = (
-            (self._small, self._held, self._sought)
+            (self._holder, self._held, self._sought)
             if self._is_swapped
-            else (self._large, self._sought, self._held)
+            else (self._seeker, self._sought, self._held)
         )
         marks, found = np.zeros(self._span, bool), np.zeros(self._left_size, bool)
         marks[other] = True
@@ -113,8 +132,8 @@ class Matching:
     def pairs(self) -> Iterator[Pairs]:
         """Yield left and right rows, in one or more runs."""
         for sought, held in self._places():
-            large, small = self._large.among(sought), self._small.among(held)
-            yield (small, large) if self._is_swapped else (large, small)
+            pair = self._seeker.among(sought), self._holder.among(held)
+            yield pair[::-1] if self._is_swapped else pair
 
     def _places(self) -> Iterator[Pairs]:
         numbers = np.arange(1, len(self._held) + 1)

@@ -11,7 +11,7 @@ from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import codes
 
 FEW_ROWS = 1024  # up to which floats are added in just the order of the reference
-SHORT_FRAME = 16
+SHORT_RUN = 16
 
 
 class Sets(ABC):
@@ -63,7 +63,11 @@ class Runs(Partition):
 
     @functools.cached_property
     def sizes(self) -> Array:
-        return np.diff(self.first, append=self._size)
+        return np.asarray(self._stops - self.first)
+
+    @functools.cached_property
+    def _stops(self) -> Array:
+        return np.append(self.first[1:], self._size)[: len(self.first)]
 
     @functools.cached_property
     def ids(self) -> Array:  # type: ignore[override]
@@ -76,11 +80,20 @@ class Runs(Partition):
 
     @functools.cached_property
     def ends(self) -> Array:
-        return np.repeat(self.first + self.sizes, self.sizes)
+        return np.repeat(self._stops, self.sizes)
 
     def fold(self, operation: np.ufunc, values: Array, identity: Any) -> Array:
         if self._size <= FEW_ROWS:
             return super().fold(operation, values, identity)
+        if (
+            operation is np.add
+            and values.dtype == np.int64
+            and self._size < SHORT_RUN * len(self.first)
+        ):
+            sums = np.cumsum(values)  # what wraps around here comes out right in the differences
+            sums = sums.take(self._stops - 1)
+            sums[1:] -= sums[:-1].copy()
+            return sums
         return operation.reduceat(values, self.first)
 
 
@@ -104,7 +117,7 @@ class Frames(Sets):
             np.full(len(values), identity, values.dtype),
             int(self.sizes.max(initial=0)),
         )
-        if longest <= SHORT_FRAME:
+        if longest <= SHORT_RUN:
             for step in range(longest):
                 given = values.take(self._starts + step, mode="clip")
                 operation(found, given, out=found, where=self.sizes > step)
