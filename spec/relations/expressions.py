@@ -124,6 +124,7 @@ def form_of(expr: Expr) -> Form:
     return cast(Form, expr)
 
 
+@functools.lru_cache(maxsize=4096)
 def ref(index: int, kind: DataType, nullable: bool = True) -> Ref:
     return Ref(kind, nullable, (), index)
 
@@ -150,12 +151,15 @@ def parts(*roots: Expr, into: Callable[[Expr], bool] = lambda _: True) -> Iterat
 def rewritten(root: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
     """Put what `change` gives in place of each outermost part for which it gives anything."""
 
-    @functools.cache
+    done: dict[Expr, Expr] = {}
+
     def visit(expr: Expr) -> Expr:
-        if (new := change(expr)) is not None:
-            return new
-        args = tuple(map(visit, expr.args))
-        return expr if args == expr.args else expr.but(args=args)
+        if expr not in done:
+            if (new := change(expr)) is None:
+                args = tuple(map(visit, expr.args))
+                new = expr if args == expr.args else expr.but(args=args)
+            done[expr] = new
+        return done[expr]
 
     return visit(root)
 

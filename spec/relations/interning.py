@@ -14,6 +14,8 @@ class _Interning(type):
         dataclasses.dataclass(cls, frozen=True, eq=False, repr=False)  # type: ignore[arg-type]
 
     def __call__(cls, *fields: Any, **named: Any) -> Any:
+        if not named and (known := _made.get((cls, *fields))) is not None:
+            return known
         new = super().__call__(*fields, **named)
         return _made.setdefault((cls, *vars(new).values()), new)
 
@@ -30,4 +32,5 @@ class Interned(metaclass=_Interning):
         return type(self), self._fields()
 
     def but(self, **changes: Any) -> Self:
-        return dataclasses.replace(self, **changes)
+        names: tuple[str, ...] = self.__match_args__  # type: ignore[attr-defined]
+        return type(self)(*[changes.pop(name, getattr(self, name)) for name in names], **changes)

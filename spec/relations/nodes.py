@@ -26,7 +26,7 @@ class Relation(Interned):
             return self.source.columns
         return tuple(x.ref(i, *shape) for i, shape in enumerate(_shapes(known(self))))
 
-    @property
+    @functools.cached_property
     def expressions(self) -> tuple[Expr, ...]:
         found = (getattr(self, name, ()) for name in ("keys", "outputs", "captured"))
         own = (getattr(self, name) for name in ("condition", "items") if hasattr(self, name))

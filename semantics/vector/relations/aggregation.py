@@ -8,7 +8,7 @@ from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import batches, codes, reductions, tables, vectors
 from flowlaw.semantics.vector.relations.batches import Batch, Context
 from flowlaw.semantics.vector.relations.codes import Codes
-from flowlaw.semantics.vector.relations.row_sets import Partition, Runs
+from flowlaw.semantics.vector.relations.row_sets import SHORT_RUN, Partition, Runs
 from flowlaw.semantics.vector.relations.tables import Picked, Table
 from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.semantics.vector.relations.vectors import Vector
@@ -64,7 +64,9 @@ def _has_near_repeats(table: Table, keys: Sequence[Expr], context: Context) -> b
     if not keys or not all(map(is_total, keys)):
         return not keys
     sample = table.only(batches.reads(keys)).picked(slice(0, SAMPLE_ROWS))
-    return 2 * len(_groups(batches.projected(sample, keys, context), keys).first) < SAMPLE_ROWS
+    groups = _groups(batches.projected(sample, keys, context), keys)
+    # Runs are cheap to find among all rows, so only long ones are worth a second pass.
+    return len(groups.first) * (SHORT_RUN if isinstance(groups, Runs) else 2) < SAMPLE_ROWS
 
 
 def aggregated(
