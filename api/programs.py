@@ -21,6 +21,7 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.dialect import BAG
 from flowlaw.spec.jobs.job import DATASETS, Job
+from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.limits import MOST_PARTITIONS
 from flowlaw.spec.meteor.job import MeteorJob, is_script
 from flowlaw.spec.relations.tables import Table
@@ -144,6 +145,8 @@ def run(
     partitions = partition_count(partitions)
     if isinstance(job, MeteorJob) and not data:
         data = tuple(job.data())
+    if isinstance(job.native, Query) and data and layout is None:
+        raise FlowlawError('a query reads its tables by name, as in tables={"orders": data}')
     job.check_count(len(data))
     job, frames = _with_tables(job, data if layout is None else (), tables or {})
     data = (*data, *(tables or {}).values())

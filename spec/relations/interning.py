@@ -32,5 +32,5 @@ class Interned(metaclass=_Interning):
         return type(self), self._fields()
 
     def but(self, **changes: Any) -> Self:
-        names: tuple[str, ...] = self.__match_args__  # type: ignore[attr-defined]
+        names: tuple[str, ...] = self.__match_args__
         return type(self)(*[changes.pop(name, getattr(self, name)) for name in names], **changes)

@@ -26,6 +26,7 @@ from flowlaw.programs import as_job
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.queries import Queries
 from flowlaw.semantics.vector.relations import (
+    arrays,
     batches,
     codes,
     execution,
@@ -185,6 +186,9 @@ def compare_query(number, seed=0, rows=12, text=None):
         frame = outcome(functools.partial(catalog.frame, text := drawer.query()))
     data = list(given.values())
     columns = {i: Table.of_rows(some, schema.parts) for i, (schema, some) in enumerate(data)}
+    if number % 3 == 0:  # in the narrower arrays that users give
+        given = {i: arrays.Arrays(data[i][0], table) for i, table in columns.items()}
+        columns = {i: arrays.read(table)[1] for i, table in given.items()}
     wanted = outcome(
         lambda: Queries(lambda scan: data[scan.index][1], Choices).rows(frame.relation)
     )

@@ -44,7 +44,9 @@ QUERIES = [
     "select round(c3, 2), round(c3 / 3, 1), floor(c3), sqrt(c3), cast(c3 as float) * 3 from t",
     "select c2 * c2 * c2 * c2 * c2 / 7, pmod(c2, -1.5), c2 div 0.3, pmod(c0, c1), -c0 from t",
     "select cast(c1 as double), cast(c1 as decimal(20, 1)) * c1, try_cast(c1 as tinyint) from t",
-    "select hour(m), unix_millis(m), cast(m as date) from (select timestamp_seconds(c2) m from t)",
+    "select hour(m), unix_millis(m), cast(m as date), date_trunc('MONTH', m), date_trunc('hour', m)"
+    " from (select timestamp_seconds(c2) m from t)",
+    "select c0 in (1, 2, 70), c4 not in ('a', 'B'), c6 in (date '2020-02-29', null) from t",
     "select c0, (select u.c2 from u where u.c0 = t.c0 and u.c1 = t.c1 and u.c3 > 2) from t",
     "select c0, (select count(*) + sum(u.c3) from u where u.c2 = t.c4) from t",
     "select c0 from t where c4 not in (select c1 from v where v.c0 = t.c0)",
@@ -75,11 +77,23 @@ def test_chosen_queries_agree_with_the_reference(text):
     assert ("agree", None) in found
 
 
+@pytest.mark.parametrize("size", [4, 3000])
+def test_the_spread_of_equal_floats_is_zero(size):
+    table = {"k": np.arange(size) % 2, "v": np.full(size, 0.1)}
+    assert queried("select stddev(v) from t group by k", t=table) == [(0.0,), (0.0,)]
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_dict_of_arrays_is_a_table(engine):
     rows = flowlaw.run(totals, SALES, engine=engine)
     assert rows == [("a", 7, None), ("b", 6, date(2024, 1, 1)), ("c", None, date(2024, 3, 1))]
     assert rows[0].shop == "a"
+
+
+def test_duplicates_are_dropped_from_many_rows():
+    table = {"k": np.arange(100) % 2, "v": np.arange(100)}
+    job = lambda rows: rows.dropDuplicates(["k"])  # noqa: E731
+    assert flowlaw.run(job, table, engine="numpy") == [(0, 0), (1, 1)]
 
 
 def test_columns_come_back_with_masks():

@@ -22,6 +22,7 @@ from flowlaw.spec.relations.expressions import Call
 
 Result = tuple[Vector, Array | None] | None
 KERNELS: dict[str, Callable[..., Result]] = {}
+_TIME_UNITS = {"year": "Y", "month": "M", "day": "D", "hour": "h", "minute": "m", "second": "s"}
 _COMPARISONS = {"=": operator.eq, "<=>": operator.eq, "<": operator.lt, "<=": operator.le}
 
 
@@ -259,6 +260,16 @@ def _on_the_clock(call: Call, moment: Vector) -> Result:
         return None
     seconds, count = {"hour": (3600, 24), "minute": (60, 60), "second": (1, 60)}[call.name]
     return _plain(call.type, moment.values // (seconds * 10**6) % count, len(moment))
+
+
+@_kernel("date_trunc")
+def _truncated(call: Call, unit: Vector, moment: Vector) -> Result:
+    name = unit.take(slice(0, 1)).to_python()[0]
+    code = _TIME_UNITS.get((name or "").lower())
+    if code is None or not unit.is_constant or call.settings.zone != "UTC":
+        return None
+    found = vectors.as_moments(moment).astype(f"M8[{code}]").astype("M8[us]")
+    return _plain(call.type, found.view(np.int64), len(moment))
 
 
 @_kernel("unix_seconds unix_millis unix_micros")

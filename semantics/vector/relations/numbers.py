@@ -43,7 +43,7 @@ class Exact(NamedTuple):
         """Return each number over `divisor`, rounded once."""
         unit = 10**self.scale
         if max(self.magnitude, unit) <= EXACT_IN_A_DOUBLE:
-            return np.asarray(self.digits / (divisor * unit))
+            return np.asarray(self.digits / (divisor * unit), np.float64)
         return np.asarray(self.holding(WIDE) / (np.asarray(divisor, object) * unit), np.float64)
 
 

@@ -78,7 +78,9 @@ def _first_by(places: Array, vector: Vector, mask: Array | None, sets: Sets) -> 
 def _spread(name: str, vector: Vector, mask: Array | None, sets: Partition) -> Vector:
     counts = sets.count(mask)
     with np.errstate(all="ignore"):
-        gaps = vector.values - (total(vector, mask, sets).values / counts)[sets.ids]
+        # Counting from the least value keeps the spread of equal ones at exactly 0.
+        gaps = vector.values - extreme("min", vector, mask, sets).values[sets.ids]
+        gaps -= (total(Vector(vector.type, gaps), mask, sets).values / counts)[sets.ids]
         squares = total(Vector(vector.type, gaps * gaps), mask, sets).values
         degrees = counts - name.endswith("samp")
         found = squares / degrees

@@ -98,7 +98,7 @@ class Runs(Partition):
 
 
 class Frames(Sets):
-    """For each row, the rows from its start up to its end."""
+    """The rows from each start up to its end."""
 
     may_be_empty = True
 
@@ -114,7 +114,7 @@ class Frames(Sets):
             sums = np.concatenate([np.zeros(1, values.dtype), np.cumsum(values)])
             return np.asarray(sums[self._ends] - sums[self._starts])
         found, longest = (
-            np.full(len(values), identity, values.dtype),
+            np.full(len(self._starts), identity, values.dtype),
             int(self.sizes.max(initial=0)),
         )
         if longest <= SHORT_RUN:

@@ -82,7 +82,10 @@ class _Sorted:
         bound = self._row_bound if counts_rows else functools.partial(self._range_bound, window)
         starts = self.parts.starts if low is None else bound(low, 0)
         ends = self.parts.ends if high is None else bound(high, 1)
-        return reductions.reduced([function], self.batch, Frames(starts, ends))[0]
+        if counts_rows:
+            return reductions.reduced([function], self.batch, Frames(starts, ends))[0]
+        shared = Frames(starts[self.ties.first], ends[self.ties.first])
+        return reductions.reduced([function], self.batch, shared)[0].take(self.ties.ids)
 
     def _ranks(self, function: x.Aggregation) -> Any:
         parts, size = self.parts, self.batch.size
@@ -147,7 +150,7 @@ def pruned(table: Table, window: Over, most: int, context: Context) -> Table:
 
     The rows are dealt to `most` hands. The worst of the hands' best rows is such a bound.
     """
-    if table.size < ROWS_WORTH_PRUNING * most:
+    if table.size < ROWS_WORTH_PRUNING * most or not window.order:
         return table
     *keys, first = batches.computed(table, (*window.partition, window.order[0]), context)
     ids, span = codes.combined(map(codes.of_equality, keys), table.size)
