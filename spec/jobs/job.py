@@ -39,6 +39,7 @@ from flowlaw.spec.ir.dialect import DIALECTS, Dialect
 from flowlaw.spec.jobs import frame_inputs, spark_imports
 from flowlaw.spec.jobs.namesakes import Conversion, conversion, namesakes
 from flowlaw.spec.jobs.query import Query
+from flowlaw.spec.python.captures import captured
 from flowlaw.spec.python.loader import Checkout
 from flowlaw.spec.relations.failures import IN_CHECK
 from flowlaw.spec.relations.settings import FrameOptions
@@ -63,6 +64,7 @@ _SPELLINGS = {
 _OF_FRAMES = frozenset(
     "agg dropDuplicates orderBy select selectExpr unionByName withColumn withColumnRenamed".split()
 )
+_ONLY_OF_DASK = frozenset("foldby frequencies map_partitions pluck topk".split())
 _CONTEXT_OF_NAME = {"sc": "SparkContext", "spark": "SparkSession"}
 
 
@@ -85,6 +87,16 @@ def _written(program: Any) -> Any:
         return _written(program.func)
     call = inspect.getattr_static(type(program), "__call__", None)
     return inspect.unwrap(call) if inspect.isfunction(call) and is_user_function(call) else program
+
+
+def _evident_api(function: Any) -> str:
+    """Return the engine of a function without annotations. Only Spark needs no evidence."""
+    if not inspect.isfunction(function):
+        return "spark"
+    used = (value for _, value in captured(function))
+    if any(inspect.ismodule(x) and x.__name__.startswith("apache_beam") for x in used):
+        return "beam"
+    return "spark" if _ONLY_OF_DASK.isdisjoint(function.__code__.co_names) else "dask"
 
 
 def _is_named(given: Any) -> bool:
@@ -139,7 +151,7 @@ class Job:
         self.shortcut: tuple[Any, dict[str, Frame]] | None = None  # its result, and what it writes
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]
-        self.api = api or (roles[0] if roles else None) or "spark"
+        self.api = api or (roles[0] if roles else _evident_api(_written(function)))
         self.function: Callable[..., Any] = (
             beam_program.BeamProgram.of(function, program) if self.api == "beam" else function
         )

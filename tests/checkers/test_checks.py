@@ -307,8 +307,8 @@ def endless(xs):
         (combined, [complex], "is no element type"),
         (combined, [dataset(Sale, where=lambda s: s[1] < s[1])], "meet the constraints"),
         (lambda xs: xs.count(), [Refusing], "meet the constraints"),
-        (lambda xs: xs.frequencies(), [int], r"py:\d+: .*api=\"dask\""),
-        (lambda xs: xs.sum().compute(), [int], r"py:\d+: .*api=\"dask\""),
+        (lambda xs: xs.flatten(), [int], r"py:\d+: .*api=.*\"dask\""),
+        (lambda xs: xs.sum().compute(), [int], r"py:\d+: .*api=.*\"dask\""),
         (combined, [dataset(Sale, where=lambda s: s.size)], "where= raised"),
         (lambda xs: xs.map(lambda x: random.random()), [int], "chance, the clock"),
         (endless, [int], r"py:\d+: (the program did not return in time|no example finished)"),
@@ -374,3 +374,11 @@ def test_a_difference_that_rests_on_an_alias_is_not_taken_for_rounding():
 
     left, right = (lambda xs: xs.map(length)), (lambda xs: xs.map(lambda _: 1))
     assert flowlaw.equivalent(left, right, int).refuted
+
+
+def test_a_method_that_only_dask_has_names_the_engine():
+    assert flowlaw.run(lambda xs: xs.frequencies(), [3, 3]) == [(3, 2)]
+
+
+def test_a_function_that_uses_beam_needs_no_annotation(beam):
+    assert flowlaw.run(lambda xs: xs | beam.Map(abs), [-3]) == [3]
