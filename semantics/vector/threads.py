@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -43,7 +43,9 @@ def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
     """numpy releases the interpreter's lock, so large partitions run side by side."""
     if (pool := _pool.get()) is None or len(tasks) < 2 or rows < ROWS_WORTH_A_THREAD:
         return [work(task) for task in tasks]
-    return list(pool.map(work, tasks))
+    context = copy_context()
+    context.run(_pool.set, None)  # a task that waited for the pool could block it
+    return list(pool.map(lambda task: context.copy().run(work, task), tasks))
 
 
 def each_block(work: Callable[[slice], T], size: int) -> list[T]:

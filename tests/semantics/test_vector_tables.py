@@ -37,6 +37,8 @@ QUERIES = [
     "select lag(c0 div c1) over (order by c2), min(c0) over (partition by c5) from t",
     "select c5, first(c4), last(c3, true), collect_list(c0), median(c2), max_by(c4, c6),"
     " avg(c0), try_sum(c1), count(distinct c4, c3), avg(distinct c2) from t group by 1",
+    "select k, c5, sum(c2), min(c4), count(distinct c1) from"
+    " (select *, dense_rank() over (order by c0) k from t) group by 1, 2",
     "select c5, round(stddev(c0 % 9), 9), round(var_pop(c2), 6) from t group by 1",
     "select c0, posexplode_outer(split(nullif(c4, ''), ',')) from t",
     "select array(c0, c1) a, count(*), max(struct(c4, c3)) from t group by a order by a desc",
@@ -88,6 +90,21 @@ def test_a_dict_of_arrays_is_a_table(engine):
     rows = flowlaw.run(totals, SALES, engine=engine)
     assert rows == [("a", 7, None), ("b", 6, date(2024, 1, 1)), ("c", None, date(2024, 3, 1))]
     assert rows[0].shop == "a"
+
+
+def test_many_rows_are_joined_and_grouped_in_batches():
+    rows = np.arange(250_000)
+    sales = {"shop": rows % 7, "day": rows // 100_000, "cents": rows}
+    shops = {"id": np.array([5, 3]), "name": np.array(["five", "three"])}
+    text = "select day, name, sum(cents) from sales, shops where shop = id group by 1, 2 order by 3"
+    wanted = [
+        (day, name, rows[(sales["day"] == day) & (sales["shop"] == shop)].sum())
+        for day in range(3)
+        for shop, name in [(5, "five"), (3, "three")]
+    ]
+    assert queried(text, sales=sales, shops=shops) == sorted(wanted, key=lambda row: row[2])
+    counts = queried("select day, count(*) from sales group by day", sales=sales)
+    assert counts == [(0, 100_000), (1, 100_000), (2, 50_000)]
 
 
 def test_duplicates_are_dropped_from_many_rows():
@@ -178,10 +195,14 @@ def test_arrows_other_encodings_are_read():
             "coded": pa.DictionaryArray.from_arrays([0, 1, 2, None], ["a", "a", None]),
             "view": pa.array(["x", "x", None, None], pa.string_view()),
             "unsigned": pa.array([2**64 - 1, 1, 0, None], pa.uint64()),
+            "letters": ["b", "Z", "b", "a"],
+            "uneven": ["", "é", "a", "b"],  # with as many bytes as rows
         }
     )
     found = queried("select coded, view, sum(unsigned) from t group by 1, 2", t=table)
     assert found == [("a", "x", 2**64), (None, None, 0)]
+    for rows, wanted in [(table, ["b", "Zé", "ba", "ab"]), (table.slice(2), ["ba", "ab"])]:
+        assert [text for (text,) in queried("select letters || uneven from t", t=rows)] == wanted
 
 
 def test_the_command_reads_tables_from_files(tmp_path, capsys):

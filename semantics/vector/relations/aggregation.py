@@ -1,6 +1,7 @@
 """Groups rows by their keys. Where near rows share keys, each batch is reduced by itself first."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import batches, codes, reductions, tables, vectors
 from flowlaw.semantics.vector.relations.batches import Batch, Context
 from flowlaw.semantics.vector.relations.codes import Codes
-from flowlaw.semantics.vector.relations.row_sets import SHORT_RUN, Partition, Runs
+from flowlaw.semantics.vector.relations.row_sets import Partition, Runs
 from flowlaw.semantics.vector.relations.tables import Picked, Table
 from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.relations import datatypes as dt
-from flowlaw.spec.relations.expressions import Aggregation, Expr
+from flowlaw.spec.relations.expressions import Aggregation, Expr, Ref
 
 SAMPLE_ROWS = 4096
 
@@ -60,13 +61,65 @@ def _in_order(keys: Table, first: Array, outputs: Sequence[Vector]) -> Table:
     return _by_first(keys.picked(first).beside(Table(len(first), outputs)), first, keys.size)
 
 
+def _cuts_between_groups(table: Table, key: Expr) -> list[int] | None:
+    """Return cuts that part no group, if the rows are sorted by this key."""
+    if not isinstance(key, Ref) or not (key.type.is_integral or key.type.is_moment):
+        return None
+    for rows in (table.picked(slice(0, SAMPLE_ROWS)), table):
+        vector = rows.vector(key.index)
+        if vector.valid is not None or not codes.is_rising(vector.values):
+            return None
+    at = np.searchsorted(vector.values, vector.values[batches.cuts(table.size)])
+    return sorted(set(at.tolist()) - {0})
+
+
 def _has_near_repeats(table: Table, keys: Sequence[Expr], context: Context) -> bool:
-    if not keys or not all(map(is_total, keys)):
-        return not keys
     sample = table.only(batches.reads(keys)).picked(slice(0, SAMPLE_ROWS))
-    groups = _groups(batches.projected(sample, keys, context), keys)
-    # Runs are cheap to find among all rows, so only long ones are worth a second pass.
-    return len(groups.first) * (SHORT_RUN if isinstance(groups, Runs) else 2) < SAMPLE_ROWS
+    return 2 * len(_groups(batches.projected(sample, keys, context), keys).first) < SAMPLE_ROWS
+
+
+def _by_batches(
+    table: Table,
+    keys: Sequence[Expr],
+    calls: Sequence[Aggregation],
+    reduce: Callable[[Batch, Partition], list[Vector]],
+    context: Context,
+    at: Sequence[int] | None = None,
+) -> Table:
+    """Return the keys of the groups of each batch, and what `reduce` gives for each of `calls`."""
+
+    def work(batch: Batch, start: int) -> Table:
+        sets = _groups(batches.projected(batch.table, keys, context), keys)
+        columns = [*reduce(batch, sets), Vector(dt.BIGINT, sets.first + start)]
+        return _by_first(Table(len(sets.first), columns), sets.first, batch.size)
+
+    pieces = batches.in_batches(work, table, [*keys, *calls], context, at)
+    found = tables.concatenated(pieces, range(len(calls) + 1))
+    leaders = table.only(batches.reads(keys)).picked(found.vector(len(calls)).values)
+    return batches.projected(leaders, keys, context).beside(Table(found.size, found.columns[:-1]))
+
+
+def _in_two_steps(
+    table: Table, keys: Sequence[Expr], calls: Sequence[Aggregation], context: Context
+) -> Table:
+    each = [reductions.parts_of(call) or () for call in calls]
+    parts = list(dict.fromkeys(part for some in each for part in some))
+
+    def reduce(batch: Batch, sets: Partition) -> list[Vector]:
+        return [reductions.part(part, batch, sets) for part in parts]
+
+    partial = _by_batches(table, keys, parts, reduce, context)
+    given = Table(partial.size, partial.columns[: len(keys)])
+    sets = _groups(given, keys)
+    merged = {
+        part: reductions.merged(part, partial.vector(i), sets)
+        for i, part in enumerate(parts, len(keys))
+    }
+    outputs = [
+        reductions.finished(call, [merged[part] for part in some], context)
+        for call, some in zip(calls, each, strict=True)
+    ]
+    return _in_order(given, sets.first, outputs)
 
 
 def aggregated(
@@ -77,38 +130,13 @@ def aggregated(
     context: Context,
 ) -> Table:
     """Return the keys of each group, followed by the value of each call."""
-    each = [None if call.is_distinct else reductions.parts_of(call) for call in calls]
-    if (
-        table.size <= batches.BATCH_ROWS
-        or None in each
-        or not _has_near_repeats(table, keys, context)
-    ):
-        given = batches.projected(table, keys, context)
-        sets = _groups(given, keys, is_whole)
-        return _in_order(given, sets.first, reductions.reduced(calls, Batch(table, context), sets))
-    parts = list(dict.fromkeys(part for some in each for part in some or ()))
-
-    def partial(batch: Batch, start: int) -> Table:
-        """Return the first row of each group, and its parts."""
-        sets = _groups(batches.projected(batch.table, keys, context), keys, is_whole)
-        found = [reductions.part(part, batch, sets) for part in parts]
-        return _by_first(
-            Table(len(sets.first), [Vector(dt.BIGINT, sets.first + start), *found]),
-            sets.first,
-            batch.size,
-        )
-
-    whole = tables.concatenated(
-        batches.in_batches(partial, table, [*keys, *parts], context), range(1 + len(parts))
-    )
-    leaders = table.only(batches.reads(keys)).picked(whole.vector(0).values)
-    given = batches.projected(leaders, keys, context)
+    if table.size > batches.BATCH_ROWS and all(map(is_total, keys)):
+        if keys and (at := _cuts_between_groups(table, keys[0])):
+            reduce = functools.partial(reductions.reduced, calls)
+            return _by_batches(table, keys, calls, reduce, context, at)
+        can_merge = all(reductions.parts_of(call) and not call.is_distinct for call in calls)
+        if can_merge and _has_near_repeats(table, keys, context):
+            return _in_two_steps(table, keys, calls, context)
+    given = batches.projected(table, keys, context)
     sets = _groups(given, keys, is_whole)
-    merged = {
-        part: reductions.merged(part, whole.vector(i), sets) for i, part in enumerate(parts, 1)
-    }
-    outputs = [
-        reductions.finished(call, [merged[part] for part in some or ()], context)
-        for call, some in zip(calls, each, strict=True)
-    ]
-    return _in_order(given, sets.first, outputs)
+    return _in_order(given, sets.first, reductions.reduced(calls, Batch(table, context), sets))

@@ -211,26 +211,32 @@ def reads(exprs: Iterable[Expr]) -> set[int]:
     return set[int]().union(*(expr.reads for expr in exprs))
 
 
+def cuts(size: int, scale: int = 1) -> list[int]:
+    """Return where batches meet. They are up to `scale` times as long, and shared out evenly."""
+    cores = threads.cores()
+    count = min(
+        math.ceil(size / (BATCH_ROWS * scale * cores)) * cores, math.ceil(size / BATCH_ROWS)
+    )
+    return [size * i // count for i in range(1, count)]
+
+
 def in_batches(
     work: Callable[[Batch, int], T],
     table: Table,
     exprs: Sequence[Expr],
     context: Context,
-    scale: int = 1,
+    at: Sequence[int] | None = None,
 ) -> list[T]:
-    """Give `work` runs of rows with their starts, to compute `exprs`. `scale` lengthens them."""
-    if table.size <= BATCH_ROWS or not all(e.forms.isdisjoint(_ON_ONE_THREAD) for e in exprs):
+    """Cut the table, and give `work` each batch with its start, to compute `exprs` there."""
+    at = cuts(table.size) if at is None else at
+    if not at or not all(expr.forms.isdisjoint(_ON_ONE_THREAD) for expr in exprs):
         return [work(Batch(table, context), 0)]
-    table, cores = table.only(reads(exprs)), threads.cores()
-    count = min(
-        math.ceil(table.size / (BATCH_ROWS * scale * cores)) * cores,
-        math.ceil(table.size / BATCH_ROWS),
-    )
+    table = table.only(reads(exprs))
 
     def run(rows: slice) -> T:
         return work(Batch(table.picked(rows), context), rows.start)
 
-    return threads.each(run, threads.blocks(table.size, math.ceil(table.size / count)), table.size)
+    return threads.each(run, list(map(slice, [0, *at], [*at, table.size])), table.size)
 
 
 def projected(table: Table, exprs: Sequence[Expr | None], context: Context) -> Table:

@@ -117,7 +117,9 @@ def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | No
         found += start
         return found
 
-    pieces = batches.in_batches(work, table, [test.expr for test in tests], context, LONGER)
+    pieces = batches.in_batches(
+        work, table, [test.expr for test in tests], context, batches.cuts(table.size, LONGER)
+    )
     return None if sum(map(len, pieces)) == table.size else np.concatenate(pieces)
 
 

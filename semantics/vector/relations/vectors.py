@@ -6,6 +6,7 @@ fit in 64 bits. Any other value is a code, which stands for one of the vector's 
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 from datetime import date, timedelta
 from decimal import Decimal
@@ -144,7 +145,8 @@ def _as_python(vector: Vector) -> list[Any]:
     if vector.words is not None:
         values = vector.words[values]
     elif kind.is_decimal:
-        return [Decimal(digits).scaleb(-kind.scale, EXACT) for digits in values.tolist()]
+        step = Decimal(1).scaleb(-kind.scale)
+        return list(map(EXACT.multiply, values.tolist(), itertools.repeat(step)))
     elif kind.is_moment:
         unit = 1 if kind is dt.DATE else DAY
         if any(end // unit not in DAYS for end in bounds(values)):

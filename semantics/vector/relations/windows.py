@@ -1,14 +1,12 @@
 """Window functions, on all partitions at once."""
 
 import functools
-import itertools
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
-from flowlaw.semantics.vector import threads
 from flowlaw.semantics.vector.columns import Array
 from flowlaw.semantics.vector.relations import batches, codes, reductions, vectors
 from flowlaw.semantics.vector.relations.batches import Batch, Context
@@ -21,8 +19,8 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Over
 
-ROWS_WORTH_PRUNING = 8  # for each row that is kept
-FEW_HANDS = 16
+ROWS_WORTH_PRUNING = 4  # for each row that is kept
+LONGER = 6  # than other batches, so that each has many rows of a partition
 
 
 def is_covered(window: Over) -> bool:
@@ -146,28 +144,33 @@ class _Sorted:
 
 
 def pruned(table: Table, window: Over, most: int, context: Context) -> Table:
-    """Drop rows that are behind `most` others of their partition, where that is cheap to see.
-
-    The rows are dealt to `most` hands. The worst of the hands' best rows is such a bound.
-    """
-    if table.size < ROWS_WORTH_PRUNING * most or not window.order:
+    """Drop rows that are behind `most` others of their partition, where that is cheap to see."""
+    if not window.order:
         return table
-    *keys, first = batches.computed(table, (*window.partition, window.order[0]), context)
-    ids, span = codes.combined(map(codes.of_equality, keys), table.size)
-    if span * most * ROWS_WORTH_PRUNING > table.size:
+    exprs = (*window.partition, window.order[0])
+
+    def work(batch: Batch, start: int) -> Array:
+        return _contenders(batch, window, most) + start
+
+    if at := batches.cuts(table.size, LONGER):
+        table = table.picked(np.concatenate(batches.in_batches(work, table, exprs, context, at)))
+    return table.picked(_contenders(Batch(table, context), window, most))
+
+
+def _contenders(batch: Batch, window: Over, most: int) -> Array:
+    """Deal the rows to `most` hands. A row behind the best of every hand is out."""
+    keys = (codes.of_equality(batch.value(key)) for key in window.partition)
+    ids, span = codes.combined(keys, batch.size)
+    if span * most * ROWS_WORTH_PRUNING > batch.size:
         groups = codes.grouped(codes.Codes(ids, span))
-        ids, span = groups.ids, groups.count
-        if span * most * ROWS_WORTH_PRUNING > table.size:
-            return table
-    values, runs = codes.leading(first, window.directions[0]), threads.blocks(table.size)
+        ids, span = groups.ids, max(groups.count, 1)
+    if span * most * ROWS_WORTH_PRUNING > batch.size:
+        return np.arange(batch.size)
+    values = codes.leading(batch.value(window.order[0]), window.directions[0])
     best = np.full((most, span), WIDE - 1)
-    for rows, hand in itertools.product(runs if most < FEW_HANDS else [slice(None)], range(most)):
-        np.minimum.at(best[hand], ids[rows][hand::most], values[rows][hand::most])
-    bound = best.max(axis=0)
-    kept = threads.each_block(
-        lambda rows: np.flatnonzero(values[rows] <= bound.take(ids[rows])) + rows.start, table.size
-    )
-    return table.picked(np.concatenate(kept))
+    for hand in range(most):
+        np.minimum.at(best[hand], ids[hand::most], values[hand::most])
+    return np.flatnonzero(values <= best.max(axis=0).take(ids))
 
 
 def windowed(table: Table, windows: Sequence[Over | None], context: Context) -> Table:
