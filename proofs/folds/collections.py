@@ -9,11 +9,11 @@ from flowlaw.proofs.folds import accumulators
 from flowlaw.proofs.folds.equality import alike
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import containers, loops
-from flowlaw.spec.lifter.loops import Absent
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.lifter import containers
+from flowlaw.spec.symbolic import bags, comparisons, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Result
+from flowlaw.spec.symbolic.tables import Absent
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
 
 if TYPE_CHECKING:
@@ -182,7 +182,7 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
         return None
     # A merge may bring in keys of types that no record has.
     reachable = Items.of(leaf.elements())
-    loops.require_one_key_type(m, reachable)
+    tables.require_one_key_type(m, reachable)
     if (any_key := bags.generic(m, accumulators.one_row(m, reachable.rows).value[0])) is None:
         return None
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import loops, reductions
-from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding
+from flowlaw.spec.lifter import reductions
+from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Row
@@ -15,7 +15,7 @@ from flowlaw.spec.symbolic.values import Row
 if TYPE_CHECKING:
     from flowlaw.proofs.folds.fold import Fold
 
-_WIDTH = {type(None): 0, loops.Absent: 0, bool: 1, int: 1, float: 2}
+_WIDTH = {type(None): 0, tables.Absent: 0, bool: 1, int: 1, float: 2}
 
 
 def summed(fold: "Fold", index: int) -> list[Any] | None:
@@ -25,7 +25,7 @@ def summed(fold: "Fold", index: int) -> list[Any] | None:
     if not classes <= _WIDTH.keys() or not classes & {int, float} or (m.ieee and float in classes):
         return None
     nothing = {option for option in options if not v.is_scalar(option)}
-    if len(nothing) > 1 or not nothing <= {None, loops.Absent.KEY}:
+    if len(nothing) > 1 or not nothing <= {None, tables.Absent.KEY}:
         return None
     # Each item of a loop has been added to its start, which must count only once.
     start = None if fold.merged else fold.form.split(fold.reducer.zero)

@@ -128,8 +128,12 @@ class Attempt:
                 tags = sorted(context.tags | claim.tags)
                 where = job.where if job else None
                 unsolved = Unsupported(f"the solver could not show that {name}", where)
+                unsolved = next(iter(self.m.unlifted.values()), unsolved)
                 raise self.m.choices[tags[-1]] if tags else unsolved
             self.prover.steps[f"{name}, for inputs of any size"] = None
+        for obstacle in self.m.unlifted.values():
+            step = f"{obstacle.where}: the function around this line is pure, and was not read"
+            self.prover.steps[step] = None
         steps, assumptions = tuple(self.prover.steps), tuple(self.m.assumptions)
         return Proof(
             method, steps, assumptions, self.solver.obligations, tuple(self._models.values())

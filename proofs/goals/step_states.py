@@ -74,7 +74,7 @@ class States:
             case types.Scalar():
                 if self.natural and kind == NUMBER:
                     return unknowns.natural(v.as_term(value))
-                return t.const(v.is_scalar(value) or kind.cls in v.MOMENTS)
+                return t.const(v.is_scalar(value))
             case types.Struct(_, _, fields):
                 parts = self._fields(value, kind)
                 fits = parts is not None and len(parts) == len(fields)

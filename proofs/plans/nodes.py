@@ -22,7 +22,7 @@ from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import bags, comparisons, documents, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Raise, Result, Step, UnknownError
@@ -151,7 +151,7 @@ class Transformations:
             result = self.m.summarise(functools.partial(f, row.value))
             raises.append(self._possible(row, result.raises))
             if not isinstance(result.value, v.Poison):
-                rows.append(replace(row, value=result.value))
+                rows.append(replace(row, value=documents.narrowed(self.m, result.value)))
             elif result.raises is t.FALSE:
                 self.m.refuse(result.value.reason)
         return replace(items, rows=tuple(rows)), t.or_(*raises)
@@ -293,7 +293,7 @@ class Transformations:
 
     def require_one_key_type(self, left: Items, right: Items) -> None:
         """A join emits the first of equal keys to arrive, as a dict keeps it."""
-        loops.require_one_key_type(self.m, Items(left.rows + right.rows))
+        tables.require_one_key_type(self.m, Items(left.rows + right.rows))
 
     def with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
         rows = []

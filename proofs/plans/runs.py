@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from flowlaw.proofs.folds.equality import row_by_row
@@ -19,9 +20,11 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.lifter import operators, unknowns
 from flowlaw.spec.lifter.interpreter import Lifter
+from flowlaw.spec.python.reachability import within_reach
 from flowlaw.spec.symbolic import bags, comparisons, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
+from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine, Path
 from flowlaw.spec.symbolic.values import Choice, Collection, Items, Order, Row
 
@@ -44,6 +47,9 @@ class Run:
 def record_type(given: Input) -> types.Type:
     if given.type is None:
         raise Unsupported("a Hypothesis strategy can be sampled, but says nothing of all records")
+    if given.samples and datetime in types.classes_in(given.type):
+        if any(isinstance(x, datetime) and x.tzinfo for x in within_reach(given.samples)):
+            raise Unsupported("a time in the sample has a zone, which is not modelled")
     return given.type
 
 
@@ -177,6 +183,8 @@ def settled(m: Machine, value: Any, is_key: bool = False) -> Any:
     """
     if isinstance(value, Term):
         return value if is_key else rounding.loosened(m, value)
+    if isinstance(value, Amount):
+        return Amount(value.units)  # the rest does not show in `==`
     if isinstance(value, Choice):
         options = []
         for guard, option in value.options:

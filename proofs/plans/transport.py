@@ -4,9 +4,12 @@ import sys
 import types
 from typing import Any
 
+from flowlaw.spec.purity.library import Digest
 from flowlaw.spec.python.captures import is_marker
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.machine import Deferred, Machine
+from flowlaw.spec.symbolic.sealed import Sealed, Statistic
 
 
 def require_portable(m: Machine, records: Any) -> None:
@@ -14,6 +17,10 @@ def require_portable(m: Machine, records: Any) -> None:
     for part in v.walk(records):
         if isinstance(part, v.Match):
             m.approximate("a record holds a match of a pattern, which cannot be pickled")
+        elif isinstance(part, Sealed) and part.stands_for is Digest:
+            m.approximate("a record holds a hash object, which cannot be pickled")
+        elif isinstance(part, Deferred) and not isinstance(part, Sealed | Amount | Statistic):
+            part.opened(m)
         elif is_marker(part):
             m.approximate("a record holds a marker object, of which pickling makes another")
 

@@ -3,7 +3,6 @@
 import itertools
 import struct
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
@@ -55,6 +54,7 @@ _RULES: dict[str, Callable[..., Any]] = {
     "concat": z3.Concat, "length": z3.Length, "substring": z3.SubString, "contains": z3.Contains,
     "prefix": lambda text, start: z3.PrefixOf(start, text),
     "suffix": lambda text, end: z3.SuffixOf(end, text),
+    **dict.fromkeys(("ticks", *t.ORIGINS), lambda count: count),
 }  # fmt: skip
 
 
@@ -80,7 +80,7 @@ class Encoder:
     def sort(self, name: str) -> Any:
         if name == t.STR:
             return z3.StringSort() if self.text else z3.RealSort()
-        if name in (t.DATE, t.DATETIME):
+        if name in t.ORIGINS:
             return z3.IntSort()
         known = {t.BOOL: z3.BoolSort, t.INT: z3.IntSort, t.REAL: z3.RealSort, t.FP: z3.Float64}
         return known[name]() if name in known else z3.DeclareSort(_identifier(name))
@@ -125,10 +125,8 @@ class Encoder:
         value = term.data
         if term.sort == t.FP:
             return z3.FPVal(value, z3.Float64()) if not _is_finite(value) else _float(value)
-        if term.sort == t.DATE:
-            return z3.IntVal(value.toordinal())
-        if term.sort == t.DATETIME:
-            return z3.IntVal((value - datetime.min) // datetime.resolution)
+        if term.sort in t.ORIGINS:
+            return z3.IntVal(t.count_ticks(value))
         if term.sort != t.STR:
             return {t.BOOL: z3.BoolVal, t.INT: z3.IntVal, t.REAL: z3.RealVal}[term.sort](value)
         if self.text and all(ord(letter) <= LAST_Z3_CHARACTER for letter in value):

@@ -2,12 +2,16 @@
 
 import functools
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 from flowlaw.semantics.algebra.term_values import Interpretation, NoValue, Scope, as_python, exactly
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.symbolic import decimals
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.sealed import Sealed, Statistic
 from flowlaw.spec.symbolic.values import Choice, Collection, Items, Row
 
 
@@ -60,6 +64,8 @@ class Reading(Interpretation):
             self._set(term.args[0], real, scope)
 
     def _bind(self, value: Any, real: Any, scope: Scope) -> None:
+        if isinstance(value, Amount) and type(real) is Decimal and real.is_finite():
+            real = decimals.from_decimal(real)
         if isinstance(value, Term):
             self._set(value, real, scope)
         elif isinstance(value, Choice):
@@ -103,6 +109,13 @@ class Reading(Interpretation):
                 return cls(members)
             dict.update(table := cls(), members)
             return table if len(table) == len(members) else members  # a key repeats
+        if isinstance(value, Sealed | Statistic):
+            return self.read(value.term if isinstance(value, Sealed) else value.value, scope)
+        if isinstance(value, Amount):
+            try:
+                return decimals.to_decimal(*(self.value(x, scope) for x in value.terms))
+            except OverflowError:
+                raise NoValue from None
         if isinstance(value, v.Box | v.Poison | v.Closure | v.Method | v.Match):
             raise NoValue
         fields = v.parts(value)
@@ -135,6 +148,8 @@ def _pairs(value: Any, real: Any) -> list[tuple[Any, Any]] | None:
 def _fits(value: Any, real: Any) -> bool:
     if isinstance(value, v.Poison | Choice):
         return True
+    if isinstance(value, Amount):
+        return isinstance(real, Amount | Decimal)
     if isinstance(value, Term | Collection):
         return v.class_of(value) is type(real)
     fields = v.parts(value)

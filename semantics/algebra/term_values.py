@@ -6,11 +6,12 @@ is known only by name, there is `NoValue`. This shares no reasoning with the pro
 """
 
 import contextlib
+import functools
 import itertools
 import math
+import numbers
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date, datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
@@ -18,12 +19,29 @@ from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 
+
+class _Held:
+    """Any plain data, with a hash. It equals only what shows the same."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self._text = value, repr(value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Held) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+
 Scope = dict[Term, Any]  # the values of variables, and of the terms that have been evaluated
 LONGEST_RANGE = 200
 BLANKS: dict[str, Any] = {
     t.BOOL: False, t.INT: 0, t.REAL: Fraction(0), t.FP: 0.0, t.STR: "",
-    t.DATE: date.min, t.DATETIME: datetime.min, t.DURATION: timedelta(0),
+    t.OBJECT: _Held(None), **t.ORIGINS,
 }  # fmt: skip
+_CLASSES = {sort: type(blank) for sort, blank in BLANKS.items()} | dict.fromkeys(
+    (t.BOOL, t.INT, t.REAL, t.FP), numbers.Real
+)
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "not": operator.not_, "eq": lambda a, b: repr(a) == repr(b) if type(a) is float else a == b,
     "fp_eq": operator.eq, "lt": operator.lt, "le": operator.le,
@@ -33,6 +51,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "concat": lambda *parts: "".join(parts), "length": len,
     "substring": lambda text, start, size: text[start : start + max(size, 0)] * (start >= 0),
     "prefix": str.startswith, "suffix": str.endswith, "contains": operator.contains,
+    "ticks": t.count_ticks, **{sort: functools.partial(t.after_ticks, sort) for sort in t.ORIGINS},
 }  # fmt: skip
 
 
@@ -71,7 +90,7 @@ class Interpretation:
             return self._families[key][term.data.index]
         if term.op == "call":
             return self.call(term, given)
-        with contextlib.suppress(ZeroDivisionError):  # whoever divides says when that raises
+        with contextlib.suppress(ZeroDivisionError, OverflowError):  # their makers say when
             return _OPERATIONS[term.op](*given)
         return BLANKS[term.sort]
 
@@ -84,6 +103,8 @@ class Interpretation:
             result = term.data.compute(*map(as_python, given))
         except Exception:
             return BLANKS[term.sort]
+        if term.sort != t.OBJECT and not isinstance(result, _CLASSES[term.sort]):
+            return BLANKS[term.sort]  # a part of an option that the result does not take
         return exactly(result, term.sort)
 
     def _comprehension(self, family: c.Family, given: tuple[Any, ...]) -> Sequence[Any]:
@@ -147,6 +168,10 @@ class Interpretation:
                 if side is x or (side.op == "real" and side.args[0] is x):
                     values = self._possible(other, scope, around, open_)
                     return values if side is x or values is None else map(math.floor, values)
+        if test.op == "call" and test.data.domain is not None and test.args[-1] is x:
+            if all(arg.free <= scope.keys() for arg in test.args[:-1]):
+                given = (as_python(self.value(arg, scope)) for arg in test.args[:-1])
+                return list(test.data.domain(*given))
         return self._listed(x, test)
 
     def _listed(self, x: Term, test: Term) -> list[Any] | None:
@@ -198,8 +223,12 @@ def _nonzero(body: Term) -> Term:
 def exactly(value: Any, sort: str) -> Any:
     if sort == t.REAL and not math.isfinite(value):
         raise NoValue
+    if sort == t.OBJECT:
+        return _Held(value)
     return t.const(value, sort).data if sort in (t.REAL, t.FP) else value
 
 
 def as_python(value: Any) -> Any:
+    if isinstance(value, _Held):
+        return value.value
     return float(value) if isinstance(value, Fraction) else value

@@ -18,6 +18,7 @@ from flowlaw.spec.lifter import loops, operators, unknowns
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Deferred
 
 # The positions and names that lead to a field. A list or an optional value is one field.
 Path = tuple[Any, ...]
@@ -252,7 +253,7 @@ def _named(value: Any) -> dict[Any, Any] | None:
         return dict(v.values_of(value.content)) if is_record else None
     if isinstance(value, tuple):
         return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
-    if v.is_record(value) and not isinstance(value, v.Closure | v.Method | v.Match):
+    if v.is_record(value) and not isinstance(value, v.Closure | v.Method | v.Match | Deferred):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return None
 

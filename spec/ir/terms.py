@@ -5,18 +5,22 @@ they keep float arithmetic as written, since the sign of a zero depends on it. T
 comprehension, is in `comprehensions`.
 """
 
+import contextlib
+import functools
 import math
 import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from fractions import Fraction
 from typing import Any, NoReturn
 
 # Besides these, each input has a sort for its records' identities.
 BOOL, INT, REAL, FP, STR, BAG = "bool", "int", "real", "fp", "str", "bag"
-DATE, DATETIME = "date", "datetime"  # these are only compared
-DURATION = "duration"  # this has no constants, and only uninterpreted functions read it
+DATE, DATETIME, DURATION = "date", "datetime", "duration"  # these are compared, or counted in ticks
+OBJECT = "object"  # this has no constants, and only uninterpreted functions read it
+ORIGINS: dict[str, Any] = {DATE: date.min, DATETIME: datetime.min, DURATION: timedelta(0)}
 
 
 class Term:
@@ -80,6 +84,8 @@ class Symbol:
     fact: Callable[[Term], Term] | None = field(default=None, compare=False)
     # Computes it on Python values, where it stands for a real function.
     compute: Callable[..., Any] | None = field(default=None, compare=False)
+    # Of a test: given all its arguments but the last, lists the values of that which pass.
+    domain: Callable[..., Iterable[Any]] | None = field(default=None, compare=False)
 
     def __call__(self, *args: Term) -> Term:
         return make("call", self.sort, args, self)
@@ -272,11 +278,36 @@ def substring(text: Term, start: Term, size: Term) -> Term:
     return make("substring", STR, (text, start, size))
 
 
+def count_ticks(value: Any) -> int:
+    """Return the days since the first date, or the microseconds of a time or duration."""
+    origin = ORIGINS[DURATION if type(value) is timedelta else type(value).__name__]
+    return int((value - origin) // value.resolution)
+
+
+def after_ticks(sort: str, count: int) -> Any:
+    return ORIGINS[sort] + count * ORIGINS[sort].resolution
+
+
+def ticks(a: Term) -> Term:
+    if a.op == a.sort:
+        return a.args[0]
+    return const(count_ticks(a.data)) if is_const(a) else make("ticks", INT, (a,))
+
+
+def from_ticks(sort: str, count: Term) -> Term:
+    """This is total here. Whoever counts also says when that overflows."""
+    if is_const(count):
+        with contextlib.suppress(OverflowError):
+            return const(after_ticks(sort, count.data), sort)
+    return make(sort, sort, (count,))
+
+
 CONSTRUCTORS: dict[str, Callable[..., Term]] = {
     "not": not_, "and": and_, "or": or_, "ite": ite, "eq": eq, "lt": lt, "le": le, "fp_eq": fp_eq,
     "add": add, "neg": neg, "mul": mul, "div": div, "floordiv": floordiv, "mod": mod,
     "floor": floor, "real": real, "concat": concat, "length": length, "substring": substring,
-    "prefix": prefix, "suffix": suffix, "contains": contains,
+    "prefix": prefix, "suffix": suffix, "contains": contains, "ticks": ticks,
+    **{sort: functools.partial(from_ticks, sort) for sort in ORIGINS},
 }  # fmt: skip
 
 

@@ -11,13 +11,15 @@ from flowlaw.spec.inputs.rows import spark_names
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import documents, loops, strings, uninterpreted
-from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.symbolic import bags, comparisons, numbers
+from flowlaw.spec.lifter import loops, pure_calls, strings, uninterpreted
+from flowlaw.spec.purity.library import ANY, BYTES
+from flowlaw.spec.symbolic import bags, comparisons, numbers, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
+from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.sealed import Bytes
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
 
 _NOT_CONTAINERS = (bool, int, float, type(None))
@@ -28,7 +30,7 @@ def is_dict(value: Any) -> bool:
 
 
 def iterator(m: Machine, iterable: Any, /) -> Lazy:
-    iterable = m.force(iterable)
+    iterable = loops.opened(m, iterable)
     if v.class_of(iterable) in _NOT_CONTAINERS:
         raise Raise(TypeError)
     if isinstance(iterable, Lazy):
@@ -56,7 +58,7 @@ def unpack(m: Machine, iterable: Any) -> list[Any]:
 
 def destructure(m: Machine, value: Any, count: int, star: int | None) -> list[Any]:
     with m.reading_ahead():
-        return _targets(m, m.force(value), count, star)
+        return _targets(m, loops.opened(m, value), count, star)
 
 
 def _targets(m: Machine, value: Any, count: int, star: int | None) -> list[Any]:
@@ -104,9 +106,12 @@ def length(m: Machine, value: Any, /) -> Any:
 
 
 def contains(m: Machine, container: Any, item: Any) -> Term:
-    if isinstance(container, Document):
-        return documents.relation(m, "contains", container, item)
+    if pure_calls.is_closed(container := m.chosen(container)):
+        return pure_calls.test(m, operator.contains, container, item)
     container = m.force(container)
+    if any(pure_calls.is_closed(form) for _, form in v.options_of(item)):
+        if pure_calls.is_closed(item := m.chosen(item)) and not isinstance(item, Bytes | Amount):
+            return _contains_closed(m, container, item)
     container = spark_names(type(container)) or container  # `in` a Row asks for a column
     member = Equality(m, Mode.PYTHON).member
     if issubclass(v.class_of(container), str):
@@ -116,14 +121,13 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
         offset = t.mod(t.sub(x, t.const(members.start)), t.const(members.step))
         bounds = t.le(t.const(members.start), x), t.lt(x, t.const(members.stop))
         return t.and_(*bounds, t.eq(offset, t.ZERO))
-    if isinstance(item, Document) and v.class_of(container) in (list, tuple):
-        return t.const(search(m, container, lambda x: documents.relation(m, "eq", item, x)))
     if isinstance(container, Lazy):
         return t.const(search(m, container, lambda value: member(value, item)))
     if is_dict(container) or v.class_of(container) in (set, frozenset):
         if any(v.class_of(form) is set for _, form in v.options_of(item)):
             m.refuse("a set is looked up in a set")
-        if isinstance(container.content, loops.Slot):
+        container.is_asked = True
+        if isinstance(container.content, tables.Log):
             return t.const(lookup(m, container, item) is not MISSING)
         bags.require_hashable(m, item)
         if is_dict(container):
@@ -135,6 +139,13 @@ def contains(m: Machine, container: Any, item: Any) -> Term:
     if v.class_of(container) is v.DictView and not bags.is_hashable(item):
         m.refuse("a value that may have no hash is looked up in a view")
     return Equality(m, Mode.PYTHON).holds(bags.whole(m, loops.drain(m, container)).rows, item)
+
+
+def _contains_closed(m: Machine, container: Any, item: Any) -> Term:
+    if v.class_of(container) in (set, frozenset) and container.is_plain:
+        members = tuple(v.values_of(container.content))
+        return pure_calls.test(m, pure_calls.is_among, members, item)
+    return pure_calls.test(m, operator.contains, container, item)
 
 
 def search(m: Machine, iterable: Any, test: Callable[[Any], Term]) -> bool:
@@ -162,8 +173,12 @@ def _position(m: Machine, index: Any, size: Term) -> Term:
 
 
 def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
-    if isinstance(owner, Document):
-        return documents.part(m, owner, operator.getitem, index)
+    if pure_calls.is_closed(owner := m.chosen(owner)):
+        if isinstance(index, slice):
+            kind = BYTES if isinstance(owner, Bytes) else ANY
+            bounds = index.start, index.stop, index.step
+            return pure_calls.applied(m, strings.take_slice, kind, (owner, *bounds))
+        return pure_calls.applied(m, operator.getitem, ANY, (owner, index))
     owner = m.force(owner)
     if is_dict(owner):
         return _lookup_or_default(m, owner, index)
@@ -305,9 +320,9 @@ MISSING = object()
 def lookup(m: Machine, table: Collection, key: Any) -> Any:
     """Return the value at `key`, or MISSING."""
     bags.require_hashable(m, key)
-    if isinstance(table.content, loops.Slot):
-        value = m.force(_slot(m, table, key).value)
-        return MISSING if value is loops.Absent.KEY else value
+    if isinstance(table.content, tables.Log):
+        value = tables.read(m, table, key)
+        return MISSING if value is tables.Absent.KEY else value
     items = m.read(table)
     if items.order is Order.LISTED:
         _require_sampled(m, items, key)
@@ -316,8 +331,7 @@ def lookup(m: Machine, table: Collection, key: Any) -> Any:
     found = bags.matching(m, items, key)
     if not m.branch(bags.nonempty(m, found)):
         return MISSING
-    value = bags.pick(m, bags.unordered(found.rows).rows)
-    return _read_only(value)
+    return _read_only(tables.entry_among(m, found))
 
 
 def _require_sampled(m: Machine, items: Items, key: Any) -> None:
@@ -335,14 +349,6 @@ def _require_sampled(m: Machine, items: Items, key: Any) -> None:
             m.refuse(
                 f"the sample does not show {what}. Add a record that does, or declare the type"
             )
-
-
-def _slot(m: Machine, table: Collection, key: Any) -> loops.Slot:
-    slot: loops.Slot = table.content
-    if slot.key and comparisons.same(m, slot.key[0], key) is not t.TRUE:
-        m.refuse(slot.reason)
-    m.write(table, slot := dataclasses.replace(slot, key=(key,)))
-    return slot
 
 
 def _read_only(value: Any) -> Any:
@@ -374,12 +380,12 @@ def _lookup_or_default(m: Machine, table: Collection, key: Any) -> Any:
 
 def store(m: Machine, table: Collection, key: Any, value: Any) -> None:
     bags.require_hashable(m, key)
-    if isinstance(table.content, loops.Slot):
-        m.write(table, dataclasses.replace(_slot(m, table, key), value=value))
+    if isinstance(table.content, tables.Log):
+        tables.write(m, table, key, value)
         return
     items = m.read(table)
     if items.order is not Order.LISTED:
-        loops.require_one_key_type(m, items, key)
+        tables.require_one_key_type(m, items, key)
         member = Equality(m, Mode.PYTHON).member
         fresh = map(m.renamed, items.rows)
         others = [bags.restrict(r, t.not_(member(r.value[0], key)), r.value) for r in fresh]
@@ -417,7 +423,10 @@ def update(m: Machine, table: Collection, source: Any) -> None:
     elif m.read(table).rows:
         m.refuse("merging dicts with unknown keys is not modelled")
     else:
-        m.write(table, items if is_dict(source) else _last_wins(m, items))
+        m.write(
+            table,
+            items if is_dict(source) else tables.last_wins(m, entries(m, Collection(list, items))),
+        )
 
 
 def entries(m: Machine, iterable: Any) -> Items:
@@ -432,21 +441,6 @@ def entries(m: Machine, iterable: Any) -> Items:
         loops.each(m, iterable, check)
 
     return loops.drain(m, Lazy(produce))
-
-
-def _last_wins(m: Machine, items: Items) -> Items:
-    pairs = entries(m, Collection(list, items))
-    keys = bags.project(pairs, lambda pair: pair[0])
-    counter = Equality(m, Mode.PYTHON)
-    if m.proves(
-        comparisons.every(m, keys.rows, lambda k: t.le(counter.occurrences(keys.rows, k), t.ONE))
-    ):
-        return pairs
-    rows = []
-    for row in bags.opened(m, bags.distinct(m, keys).rows):
-        last = bags.at(m, bags.reverse(m, bags.matching(m, pairs, row.value)), t.ZERO)
-        rows.append(Row(row.vars, row.guard, (row.value, last)))
-    return bags.unordered(rows)
 
 
 def tally(m: Machine, pairs: Items) -> Items:

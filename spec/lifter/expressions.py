@@ -11,6 +11,7 @@ from flowlaw.spec.errors import Location, is_ours
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, instances, loops, objects, operators, scopes, strings
 from flowlaw.spec.lifter.scopes import Frame
+from flowlaw.spec.symbolic import merging
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items, Lazy
@@ -25,6 +26,16 @@ OPERATORS: dict[type, str] = {
 }  # fmt: skip
 
 
+_BRANCHING = (ast.If, ast.Try, ast.Call, ast.IfExp, ast.BoolOp, ast.Compare, ast.BinOp)
+_BRANCHING += (ast.Subscript, ast.FormattedValue)  # type: ignore[assignment]
+_LEAVING = (ast.Return, ast.Break, ast.Continue, ast.Yield, ast.YieldFrom)
+
+
+@functools.lru_cache(maxsize=65_536)
+def _ends_in_one_place(node: ast.AST) -> bool:
+    return isinstance(node, _BRANCHING) and not any(isinstance(x, _LEAVING) for x in ast.walk(node))
+
+
 class Expressions:
     """The variables of one running call. Each kind of node has a method of its name."""
 
@@ -37,6 +48,8 @@ class Expressions:
         rule = getattr(self, f"_{type(node).__name__}", None)
         if rule is None:
             self.m.refuse(f"`{ast.unparse(node).splitlines()[0]}` is not modelled")
+        if self.m.merges and _ends_in_one_place(node):
+            return merging.merged(self.m, lambda: rule(node))
         return rule(node)
 
     def _note(self, node: Any, at_end: bool = False) -> None:
@@ -45,7 +58,16 @@ class Expressions:
 
     def _test(self, node: ast.expr) -> bool:
         if isinstance(node, ast.BoolOp):
-            return (all if isinstance(node.op, ast.And) else any)(map(self._test, node.values))
+            junction = all if isinstance(node.op, ast.And) else any
+
+            def passes() -> bool:
+                return junction(map(self._test, node.values))
+
+            return (
+                self.m.branch(v.as_term(merging.merged(self.m, passes)))
+                if self.m.merges
+                else passes()
+            )
         return self.m.branch(operators.truth(self.m, self.value(node)))
 
     def _spread(self, nodes: Sequence[ast.expr]) -> list[Any]:

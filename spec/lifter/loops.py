@@ -3,41 +3,23 @@
 import dataclasses
 import enum
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import bags, comparisons, tables
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.documents import Document
 from flowlaw.spec.symbolic.machine import Jump, Machine, Path, Raise, Result, UnknownError
+from flowlaw.spec.symbolic.sealed import Sealed
+from flowlaw.spec.symbolic.tables import Growing, Rounds, Table
 from flowlaw.spec.symbolic.values import Box, Cell, Collection, Items, Lazy, Order, Poison, Row
 
 Body = Callable[[Any], None]
 LONGEST_UNROLLING = 10_000
+_HISTORY = "what a loop emits, or where it stops, depends on its earlier rounds"
 LEFT_OVER = Poison("a variable is used after the loop that assigned it")
-
-
-@dataclass(frozen=True)
-class Growing(Poison):
-    """The content of a list or set while a loop adds to it: only the additions are known."""
-
-    added: Items = Items()  # noqa: RUF009
-
-
-class Absent(enum.Enum):
-    """The value of a key that a dict does not have."""
-
-    KEY = enum.auto()
-
-
-@dataclass(frozen=True)
-class Slot(Poison):
-    """The content of a dict while a loop fills it: each round sees the value of one key."""
-
-    value: Any = Absent.KEY
-    key: tuple[Any, ...] = ()  # empty until the round has named its key
 
 
 class Cursor(Lazy):
@@ -74,8 +56,15 @@ def extend(m: Machine, collection: Collection, more: Items) -> None:
         m.write(collection, bags.concatenate(m, m.read(collection), more))
 
 
+def opened(m: Machine, iterable: Any) -> Any:
+    """Return what is to be iterated over, with a known type. Sealed data is no iterator."""
+    if isinstance(iterable := m.chosen(iterable), Sealed) and not isinstance(iterable, Document):
+        return m.call(list, iterable)
+    return m.force(iterable)
+
+
 def drain(m: Machine, iterable: Any) -> Items:
-    iterable = m.force(iterable)
+    iterable = opened(m, iterable)
     if isinstance(iterable, Collection):
         return elements(m, iterable)
     result = Collection(list, Items())
@@ -101,7 +90,7 @@ def listed(m: Machine, items: Items) -> list[Any] | None:
 
 def each(m: Machine, iterable: Any, body: Body) -> None:
     """Call `body` on each item, interleaved with the iterable's own work just as in Python."""
-    iterable = m.force(iterable)
+    iterable = opened(m, iterable)
     if isinstance(iterable, Cursor):
         while rows := m.read(iterable).rows:
             m.write(iterable, Items(rows[1:]))
@@ -163,37 +152,40 @@ class _Summary:
         self.scratch: list[Box] = []
         self.growing: list[Collection] = []
         self.carried: list[Box] = []
-        self.tables: list[Collection] = []
-        self.shares_entries = False  # a value in the dict may be reached in another way too
+        self.tables: dict[Box, Table] = {}
 
     def apply(self) -> None:
         m = self.m
-        rounds, state_vars = self._settle()
+        rounds, carried_vars = self._settle()
+        state_vars = [*carried_vars, *self._entry_vars]
         for box in (*self.carried, *self.tables):
             v.freeze(box.content)
-        self.shares_entries |= any(_boxes(table.content) for table in self.tables)
-        gathered = [self._gathered(collection, rounds) for collection in self.growing]
         stops = [(p.condition, p.value) for _, paths in rounds for p in paths if p.jump]
-        if v.mentions((*gathered, *stops), state_vars):
-            m.refuse("what a loop emits, or where it stops, depends on its earlier rounds")
+        if v.mentions(tuple(stops), state_vars):
+            m.refuse(_HISTORY)
+        self._leave_early(rounds, state_vars)
+        gathered = [
+            self._additions(collection, rounds, carried_vars) for collection in self.growing
+        ]
         if any(isinstance(part, Lazy) for part in v.walk((*gathered, *stops))):
             m.refuse("an iterator outlives its round of a loop")  # its terms cannot be renamed
-        self._leave_early(rounds, state_vars)
-        if self.tables:
-            m.write(self.tables[0], self._guarded(self._filled(rounds, state_vars)))
-        elif self.carried:
+        fillers = [x.finish(rounds, state_vars, self.items.order) for x in self.tables.values()]
+        if self.carried:
             self._store(m.theory.fold(m, self.items, self._state(), self._step))
             for box in self.carried:
                 v.freeze(box.content)
+        for fill in fillers:
+            fill()
         for collection, added in zip(self.growing, gathered, strict=True):
             extend(m, collection, added)
         for box in self.scratch:
             m.write(box, LEFT_OVER)
 
+    @property
+    def _entry_vars(self) -> list[Term]:
+        return [variable for table in self.tables.values() for variable in table.variables]
+
     def _state(self) -> tuple[Any, ...]:
-        if self.tables:
-            slot = self.tables[0].content
-            return (slot.value if isinstance(slot, Slot) else self._any_entry(),)
         return tuple(
             Collection(box.cls, box.content, box.default)
             if isinstance(box, Collection)
@@ -202,68 +194,8 @@ class _Summary:
         )
 
     def _store(self, state: tuple[Any, ...]) -> None:
-        if self.tables:
-            reason = "a loop does more to a dict than update one key in each round"
-            self.m.write(self.tables[0], Slot(reason, self._guarded(v.detach(state[0]))))
-            return
         for box, value in zip(self.carried, state, strict=True):
             self.m.write(box, self.m.force(value).content if isinstance(box, Collection) else value)
-
-    def _guarded(self, entries: Any) -> Any:
-        """Entries are copies, so a change to one would not reach whatever shares it."""
-        return v.freeze(entries) if self.shares_entries else entries
-
-    def _is_shared(self, entry: Any, started: int) -> bool:
-        added = tuple(getattr(box.content, "added", None) for box in self.growing)
-        return v.may_be_shared(entry, started) or not _boxes(entry).isdisjoint(_boxes(added))
-
-    def _any_entry(self) -> Any:
-        values = [value for _, value in v.values_of(self.m.read(self.tables[0]))]
-        return bags.any_of([Absent.KEY, *values], lambda: self.m.fresh(t.BOOL))
-
-    def _filled(self, rounds: list[tuple[Row, list[Path]]], state_vars: list[Term]) -> Items:
-        """Return the dict after the loop. The rounds that name one key are a loop of their own."""
-        m, table, visits = self.m, self.tables[0], []
-        for row, paths in rounds:
-            # An error that hangs on what the dict holds is left to the fold, so its round counts.
-            finished = [
-                path
-                for path in paths
-                if not (path.jump or (path.error and path.condition.free.isdisjoint(state_vars)))
-            ]
-            named = [(p.condition, p.writes[table].key) for p in finished if p.writes[table].key]
-            if not named:
-                continue
-            # Whether a round names a key, and which, must not hang on what the dict holds.
-            always = len(named) == len(finished)
-            guard, (key,) = t.TRUE if always else t.or_(*(g for g, _ in named)), v.choose(named)
-            if not always and v.mentions(guard, state_vars):
-                other = t.substitute(guard, {x: m.fresh(x.sort) for x in state_vars})
-                if m.proves(t.eq(guard, other)):
-                    guard = t.substitute(
-                        guard, {x: t.const(v.CLASS_OF_SORT[x.sort](), x.sort) for x in state_vars}
-                    )
-            if v.mentions((guard, key), state_vars):
-                m.refuse("which key a loop updates depends on its earlier rounds")
-            visits.append(bags.restrict(row, guard, (key, row.value)))
-        before: Items = m.read(table)
-        visited = Items(tuple(visits), self.items.order)
-        rows = []
-        for row in bags.opened(m, bags.distinct(m, bags.project(visited, lambda x: x[0])).rows):
-            require_one_key_type(m, before, row.value)
-            old = bags.matching(m, before, row.value)
-            present = bags.nonempty(m, old)
-            known = bags.pick(m, bags.unordered(old.rows).rows)
-            start = v.choose([(present, known), (t.not_(present), Absent.KEY)])
-            (value,) = m.theory.fold(m, bags.matching(m, visited, row.value), (start,), self._step)
-            kept = [(guard, x) for guard, x in v.options_of(value) if x is not Absent.KEY]
-            rows.append(
-                bags.restrict(row, t.or_(*(g for g, _ in kept)), (row.value, v.choose(kept)))
-            )
-        for row in map(m.renamed, before.rows):
-            untouched = t.not_(bags.nonempty(m, bags.matching(m, visited, row.value[0])))
-            rows.append(bags.restrict(row, untouched, row.value))
-        return bags.unordered(rows)
 
     def _round(self, state: Any, value: Any) -> list[Path]:
         def run() -> Any:
@@ -272,18 +204,26 @@ class _Summary:
                 self.m.write(box, LEFT_OVER)
             for box in self.growing:
                 self.m.write(box, Growing("a collection is read in the loop that adds to it"))
+            for table in self.tables.values():
+                table.begin_round()
             self._store(state)
             self.body(value)
-            if self.tables:
-                self.shares_entries |= self._is_shared(self._state(), started)
+            for table in self.tables.values():
+                others = [getattr(box.content, "added", None) for box in self.growing]
+                others += [x.entries for x in self.tables.values() if x is not table]
+                table.end_round(started, (*others, self._state()))
             return self._state()
 
         return self.m.explore(run)
 
     def _step(self, state: Any, value: Any) -> Result:
-        return Result.of(self._round(state, value))
+        result = Result.of(self._round(state, value))
+        after = tables.without(self.m, (result.value, result.raises), self._entry_vars)
+        if after is None:
+            self.m.refuse("a variable of a loop depends on what a dict holds so far")
+        return Result(after[0], v.as_term(after[1]), result.aliases)
 
-    def _settle(self) -> tuple[list[tuple[Row, list[Path]]], list[Term]]:
+    def _settle(self) -> tuple[Rounds, list[Term]]:
         """Run the body until it is known what it writes, and what types the state can have."""
         m, example = self.m, self._state()
         for _ in range(8):
@@ -299,16 +239,17 @@ class _Summary:
                 continue
             after = [path.value for path in paths if path.jump is None]
             wider = bags.any_of([example, *after], lambda: m.fresh(t.BOOL))
-            if forms_of(wider) == forms_of(example):
+            settled = [table.settle(rounds) for table in self.tables.values()]
+            if forms_of(wider) == forms_of(example) and all(settled):
                 return rounds, state_vars
             example = wider
         m.refuse("the types of a loop's variables keep changing")
 
     def _classify(self, paths: list[Path]) -> bool:
         known = {*self.scratch, *self.growing, *self.carried, *self.tables}
-        new = {
-            box: content for path in paths if not path.jump for box, content in path.writes.items()
-        }
+        new: dict[Box, list[Any]] = {}
+        for box, content in (pair for p in paths if not p.jump for pair in p.writes.items()):
+            new.setdefault(box, []).append(content)
         for box in (box for box in new if box not in known):
             if isinstance(box.content, v.Opaque):  # unlike other poison, the body can read it
                 raise Unsupported(box.content.reason, box.content.where)
@@ -316,20 +257,31 @@ class _Summary:
                 self.scratch.append(box)
             elif isinstance(box, Cell) and not any(isinstance(p, Box) for p in v.walk(box.content)):
                 self.carried.append(box)
-            elif isinstance(box, Collection) and _is_table(box, new[box]):
-                self.tables.append(box)
+            elif isinstance(box, Collection) and any(_is_table(box, x) for x in new[box]):
+                self.tables[box] = Table(self.m, box)
             elif isinstance(box, Collection):
-                before, after = box.content, new[box]
-                fixed = isinstance(before, Items) and before.is_plain and after.is_plain
-                resized = not fixed or len(before.rows) != len(after.rows)
-                (self.growing if resized else self.carried).append(box)
+                keeps_size = all(_are_of_one_size(box.content, x) for x in new[box])
+                (self.carried if keeps_size else self.growing).append(box)
             else:
                 self.m.refuse("a loop uses up an outer iterator, or rebinds a collection")
-        if self.tables and (self.carried or len(self.tables) > 1):
-            self.m.refuse("a loop updates a dict, and other variables too")
         return not known.issuperset(new)
 
-    def _leave_early(self, rounds: list[tuple[Row, list[Path]]], state_vars: list[Term]) -> None:
+    def _exits(self, row: Row, paths: list[Path], state_vars: list[Term]) -> list[Path]:
+        """Return `paths`, with those that raise as one wherever the state has no say in that."""
+        kept = [path for path in paths if not path.error]
+        for error in dict.fromkeys(path.error for path in paths if path.error):
+            raising = [path for path in paths if path.error is error]
+            condition = t.or_(*(path.condition for path in raising))
+            if v.mentions(condition, state_vars):
+                with self.m.given(row.guard, row.vars):
+                    if (fixed := tables.without(self.m, (condition,), state_vars)) is not None:
+                        raising = [Path(fixed[0], error=error)]
+                if any(v.mentions(path.condition, self._entry_vars) for path in raising):
+                    self.m.refuse("whether a loop raises depends on its earlier rounds")
+            kept += raising
+        return kept
+
+    def _leave_early(self, rounds: Rounds, state_vars: list[Term]) -> None:
         """Follow the paths on which some round raises, breaks or returns."""
         m = self.m
 
@@ -337,6 +289,8 @@ class _Summary:
             return not path.condition.free.isdisjoint(state_vars)
 
         exits: dict[Any, list[Row]] = {}
+        written = [box for _, paths in rounds for path in paths for box in path.writes]
+        rounds = [(row, self._exits(row, paths, state_vars)) for row, paths in rounds]
         for row, paths in rounds:
             for path in paths:
                 if (path.error or path.jump) and not carries(path):
@@ -359,7 +313,7 @@ class _Summary:
             for box in (*self.scratch, *self.growing, *self.carried, *self.tables):
                 m.write(box, LEFT_OVER)
             if errors:
-                for box in (box for _, paths in rounds for path in paths for box in path.writes):
+                for box in written:
                     m.write(box, LEFT_OVER)  # the round that raises may write what no other does
                 # An error that hangs on the state may come in an earlier round.
                 classes = {*errors, *(p.error for _, paths in rounds for p in paths if carries(p))}
@@ -380,52 +334,85 @@ class _Summary:
             self.m.write(box, content)
         raise Jump(target, value)
 
-    def _gathered(self, collection: Collection, rounds: list[tuple[Row, list[Path]]]) -> Items:
+    def _added(self, collection: Collection, paths: list[Path]) -> Any:
+        """Return the list of what one round adds, or None if it never ends."""
+        finished = [(p.condition, p.writes[collection]) for p in paths if not (p.error or p.jump)]
+        if not all(isinstance(content, Growing) for _, content in finished):
+            self.m.refuse("a loop does more to a collection than add to it")
+        options = [(g, Collection(list, content.added)) for g, content in finished]
+        return v.choose(options) if options else None
+
+    def _additions(self, collection: Collection, rounds: Rounds, carried_vars: list[Term]) -> Items:
+        m, each = self.m, []
+        for row, paths in rounds:
+            added = self._added(collection, paths)
+            with m.given(row.guard, row.vars):
+                fixed = tables.without(m, (added,), [*carried_vars, *self._entry_vars])
+            each.append((row, added if fixed is None else fixed[0]))
+        added = tuple(x for _, x in each)
+        if v.mentions(added, self._entry_vars):
+            return self._first_of_each_key(rounds, added, carried_vars) or m.refuse(_HISTORY)
+        if not v.mentions(added, carried_vars):
+            return self._gathered(each, self.items.order)
+        # The state before a round is the fold of the rounds before it.
+        items = self.items if self.items.order is Order.RANKED else bags.by_position(m, self.items)
+        each = []
+        for row in bags.opened(m, items.rows):
+            others = map(m.renamed, items.rows)
+            earlier = [bags.restrict(x, bags.before(m, x.rank, row.rank), x.value) for x in others]
+            state = m.theory.fold(m, Items(tuple(earlier), Order.RANKED), self._state(), self._step)
+            each.append((row, self._added(collection, self._round(v.freeze(state), row.value))))
+        if v.mentions(tuple(x for _, x in each), self._entry_vars):
+            m.refuse(_HISTORY)
+        return self._gathered(each, Order.RANKED)
+
+    def _first_of_each_key(self, rounds: Rounds, added: Any, carried_vars: Any) -> Items | None:
+        if len(self.tables) > 1 or v.mentions(added, carried_vars):
+            return None
+        if not all(isinstance(x, Collection) and x.content.order is Order.LISTED for x in added):
+            return None
+        emitted = [one_per_round(x.content) for x in added]
+        if any(len(rows) != 1 for rows in emitted):
+            return None
+        (table,) = self.tables.values()
+        return table.firsts(rounds, [(x.guard, x.value) for (x,) in emitted], self.items.order)
+
+    def _gathered(self, each: list[tuple[Row, Any]], order: Order) -> Items:
         rows: list[Row] = []
         keeps_order = True
-        for row, paths in rounds:
-            finished = [
-                (p.condition, p.writes[collection]) for p in paths if not (p.error or p.jump)
-            ]
-            if not all(isinstance(content, Growing) for _, content in finished):
-                self.m.refuse("a loop does more to a collection than add to it")
-            options = [(g, Collection(list, content.added)) for g, content in finished]
-            merged = v.variants(v.choose(options)) if options else []
+        for row, options in each:
+            merged = [] if options is None else v.variants(options)
             for condition, option in merged:
                 added = bags.whole(self.m, option.content)
                 emitted = one_per_round(added)
                 # Where a round emits several items, rounds whose ranks tie must not interleave.
                 single = added.order is Order.LISTED and len(emitted) <= 1
-                keeps_order &= single or Order.PARTIAL not in (added.order, self.items.order)
+                keeps_order &= single or Order.PARTIAL not in (added.order, order)
                 for inner in map(self.m.renamed, emitted):
                     rank = row.rank if single and len(merged) == 1 else row.rank + inner.rank
                     outer = Row(row.vars + inner.vars, row.guard, None, rank)
                     rows.append(bags.restrict(outer, t.and_(condition, inner.guard), inner.value))
-                keeps_order &= len(merged) == 1 or self.items.order is not Order.PARTIAL
-        return Items(bags.live(rows), self.items.order) if keeps_order else bags.unordered(rows)
+                keeps_order &= len(merged) == 1 or order is not Order.PARTIAL
+        return Items(bags.live(rows), order) if keeps_order else bags.unordered(rows)
 
 
-def _boxes(value: Any) -> set[Box]:
-    return {part for part in v.walk(value) if isinstance(part, Box)}
+def _are_of_one_size(before: Any, after: Any) -> bool:
+    are_plain = all(isinstance(items, Items) and items.is_plain for items in (before, after))
+    return are_plain and len(before.rows) == len(after.rows)
 
 
 def _is_table(collection: Collection, after: Any) -> bool:
     """Return whether a dict that a loop writes to has keys that are not known in advance."""
+    if isinstance(collection.content, tables.Log):
+        return True
+    if collection.cls is set:
+        return collection.is_asked and isinstance(collection.content, Items)
     if not issubclass(collection.cls, dict) or not isinstance(collection.content, Items):
         return False
     if not bags.is_fixed(collection) or not bags.is_fixed(Collection(collection.cls, after)):
         return True
     old, new = ([key for key, _ in v.values_of(items)] for items in (collection.content, after))
     return old != new
-
-
-def require_one_key_type(m: Machine, table: Items, *added: Any) -> None:
-    """A dict keeps the first of two equal keys, which shows if they differ in type."""
-    given = *added, *(key for key, _ in v.values_of(table))
-    keys = [form for key in given for _, form in v.variants(key)]
-    kinds = {(bags.loose_shape(m, form), v.shape(form)) for form in keys}
-    if len(kinds) > len({loose for loose, _ in kinds}):
-        m.approximate("keys may be equal, yet of different types")
 
 
 def one_per_round(added: Items) -> tuple[Row, ...]:

@@ -10,6 +10,7 @@ import re
 import types
 from collections import namedtuple
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NewType
 
 from flowlaw.spec.errors import Refused, Unsupported, is_ours, is_user_function
@@ -17,9 +18,9 @@ from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.inputs.rows import spark_names
-from flowlaw.spec.lifter import containers, documents, instances, readings
+from flowlaw.spec.lifter import containers, instances, pure_calls, readings
 from flowlaw.spec.python.captures import outside_source, stands_for_builtin, why_unmodelled
-from flowlaw.spec.symbolic import admission
+from flowlaw.spec.symbolic import admission, times
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
@@ -38,10 +39,10 @@ def is_liftable(function: types.FunctionType) -> bool:
 
 
 def attribute(m: Machine, owner: Any, name: str) -> Any:
-    if isinstance(owner, documents.Document):
-        return documents.attribute(m, owner, name)
     if isinstance(owner, v.Reading):
         return readings.attribute(m, owner, name)
+    if pure_calls.is_closed(owner := m.chosen(owner)):
+        return pure_calls.attribute(m, owner, name)
     owner = m.force(owner)
     cls = v.class_of(owner)
     if owner is os.environ:
@@ -50,20 +51,19 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         return getattr(owner, name)
     if name.startswith("__") or isinstance(owner, Closure | Method | v.Lazy | Raise):
         m.refuse(f"the attribute {name} is not modelled")
-    if isinstance(owner, Collection) or cls in _BUILT_IN:
+    if isinstance(owner, Collection | v.Match) or cls in _BUILT_IN:
         if name not in dir(cls):
             m.reject(owner, error=AttributeError)
         if not callable(getattr(cls, name, None)):
             m.refuse(f"the attribute {name} is not modelled")
         return Method(owner, name)
-    if cls in v.TIMES or isinstance(owner, v.Match):
+    if cls in (*v.TIMES, bytes, Decimal):
         if name not in dir(cls):
             m.reject(owner, error=AttributeError)
-        if name in v.TIME_FIELDS:
-            return m.call(Method(owner, name))
-        if not callable(getattr(cls, name)):
-            m.refuse(f"the attribute {name} is not modelled")
-        return Method(owner, name)
+        if times.is_time(m, owner) and not callable(getattr(cls, name)):
+            if (exact := times.member(m, owner, name)) is not None:
+                return exact
+        return pure_calls.attribute(m, owner, name)
     if spark_names(cls) and name in ("count", "index"):  # a Row gives the method, not the column
         m.refuse(f"the attribute {name} of a Row is not modelled")
     if name == "asDict" and spark_names(cls) == getattr(cls, "_fields", None):

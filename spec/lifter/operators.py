@@ -6,34 +6,36 @@ import re
 import types
 from collections import Counter
 from collections.abc import Callable
-from datetime import timedelta
+from decimal import Decimal
 from typing import Any
 
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import containers, documents, loops, readings, times, uninterpreted
-from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.lifter import containers, loops, pure_calls, readings, uninterpreted
+from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, numbers, times
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.sealed import Bytes
 from flowlaw.spec.symbolic.values import Choice, Closure, Collection, Items, Lazy, Method
 
 _SETS = (set, frozenset)
 _NEGATED = {"ne": "eq", "is_not": "is_", "not in": "in"}
-_MIRRORED = {"eq": "eq", "is_": "is_", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 SHARED_INTS = range(-5, 257)
 
 
 def truth(m: Machine, value: Any) -> Term:
     if isinstance(value, Choice):
         return t.or_(*(t.and_(guard, truth(m, option)) for guard, option in value.options))
-    if isinstance(value, Document):
-        return v.as_term(documents.read(m, bool, value, bool))
+    if isinstance(value, Amount):
+        return t.not_(numbers.is_zero(value.terms[0]))
+    if pure_calls.is_closed(value):
+        return pure_calls.truth(m, value)
     value = m.force(value)
     if isinstance(value, Term):
         if value.sort == t.DURATION:
-            return v.as_term(times.call(m, bool, bool, [value], raises=False))
+            return t.not_(numbers.is_zero(t.ticks(value)))
         if value.sort in (t.BOOL, t.STR):
             return value if value.sort == t.BOOL else t.not_(t.eq(value, t.const("")))
         return t.not_(numbers.is_zero(value)) if numbers.is_number(value) else t.TRUE
@@ -56,6 +58,8 @@ def _operand(value: Any) -> Any:
 
 
 def unary(m: Machine, op: str, value: Any) -> Any:
+    if _is_foreign(value := m.chosen(value)):
+        return pure_calls.arithmetic(m, op, value)
     value = _operand(m.force(value))
     if numbers.is_number(value):
         return numbers.unary(m, op, value)
@@ -65,13 +69,18 @@ def unary(m: Machine, op: str, value: Any) -> Any:
 def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
     if isinstance(a, v.Reading) or isinstance(b, v.Reading):
         return readings.binary(m, op, a, b)
-    a, b = m.force(a), m.force(b)
+    a, b = m.chosen(a), m.chosen(b)
+    is_format = op == "mod" and v.class_of(comparisons.underlying(a)) is str
+    if is_format:
+        return uninterpreted.call(m, operator.mod, str, (a, b))
+    if (_is_foreign(a) or _is_foreign(b)) and _own_operator(op, a, b) is None:
+        exact = times.arithmetic(m, op, a, b)
+        return pure_calls.arithmetic(m, op, a, b) if exact is None else exact
+    a, b = m.force(a), b if _is_foreign(b) else m.force(b)
     if (own := _own_operator(op, a, b)) is not None:
         if (result := m.chosen(m.call(own, a, b))) is NotImplemented:
             m.refuse(f"{v.class_name(a)}.{own.__name__} returns NotImplemented")
         return result
-    if op == "mod" and v.class_of(comparisons.underlying(a)) is str:
-        return uninterpreted.call(m, operator.mod, str, (a, b))
     a, b = _operand(a), _operand(b)
     left, right = v.class_of(a), v.class_of(b)
     if numbers.is_number(a) and numbers.is_number(b):
@@ -95,11 +104,14 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
         return merged
     if op == "add" and left is right is Counter:
         return containers.add_counters(m, a, b)
-    if (op, left, right) in times.ARITHMETIC:
-        return times.arithmetic(m, op, a, b)
     if op == "or_" and ({left, right} <= {type, types.UnionType} or left is right is re.RegexFlag):
         return a | b
     return _mismatch(m, op, a, b)
+
+
+def _is_foreign(value: Any) -> bool:
+    """Return whether the operators of `value` are the library's."""
+    return pure_calls.is_closed(value) or v.class_of(value) in (*v.TIMES, Decimal, bytes)
 
 
 def _own_operator(op: str, a: Any, b: Any) -> types.FunctionType | None:
@@ -135,7 +147,8 @@ def drain_for(
 
 
 def in_place(m: Machine, op: str, a: Any, b: Any) -> Any:
-    a = m.force(a)
+    if pure_calls.class_of(a := m.chosen(a)) not in (Decimal, bytes):
+        a = m.force(a)
     if not isinstance(a, Collection) or a.cls in (tuple, frozenset):
         return binary(m, op, a, b)
     if op == "add" and a.cls is list:
@@ -154,10 +167,12 @@ def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
         return t.not_(relation(m, _NEGATED[op], a, b))
     if op == "in":
         return containers.contains(m, b, a)
-    if isinstance(a, Document):
-        return documents.relation(m, op, a, b)
-    if isinstance(b, Document):
-        return documents.relation(m, _MIRRORED[op], b, a)
+    if op != "is_" and any(pure_calls.is_closed(x) for y in (a, b) for _, x in v.options_of(y)):
+        a, b = m.chosen(a), m.chosen(b)
+        is_exact = all(map(decimals.amount_of, (a, b)))
+        is_exact |= op == "eq" and type(a) is type(b) is Bytes
+        if any(map(pure_calls.is_closed, (a, b))) and not is_exact:
+            return pure_calls.test(m, getattr(operator, op), a, b)
     if op == "eq":
         if a is b:  # a test for NaN
             numbers.doubt_finiteness(m, a)
@@ -165,16 +180,12 @@ def relation(m: Machine, op: str, a: Any, b: Any) -> Term:
     if op == "is_":
         return _identical(m, a, b)
     a, b = (a, b) if op in ("lt", "le") else (b, a)
-    a, b = m.force(a), m.force(b)
+    a, b = m.chosen(a), m.chosen(b)
     or_equal = op in ("le", "ge")
     if v.class_of(a) in _SETS and v.class_of(b) in _SETS:
         within = comparisons.Equality(m, comparisons.Mode.PYTHON).subset
         xs, ys = m.read(a).rows, m.read(b).rows
         return t.and_(within(xs, ys), t.TRUE if or_equal else t.not_(within(ys, xs)))
-    if v.class_of(a) is v.class_of(b) is timedelta:
-        return v.as_term(
-            times.call(m, operator.le if or_equal else operator.lt, bool, (a, b), raises=False)
-        )
     return comparisons.less(m, a, b, or_equal)
 
 
@@ -182,6 +193,8 @@ def _identical(m: Machine, a: Any, b: Any) -> Term:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Choice):
             return t.or_(*(t.and_(g, _identical(m, o, other)) for g, o in one.options))
+    if (a is None and pure_calls.is_closed(b)) or (b is None and pure_calls.is_closed(a)):
+        return t.FALSE
     a, b = m.force(a), m.force(b)
     if v.class_of(a) is not v.class_of(b):
         return t.FALSE

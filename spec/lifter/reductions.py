@@ -10,6 +10,7 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops, operators
 from flowlaw.spec.symbolic import admission, bags, comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
 
@@ -41,7 +42,7 @@ def _read_ahead(m: Machine, iterable: Any, operand: Callable[[Any], Any], *start
 
 
 def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
-    start = m.force(start)
+    start = start if isinstance(start, Amount) else m.force(start)
     if issubclass(v.class_of(start), str | bytes | bytearray):
         m.reject(start)
     if admission.own_operator(type(start), "__add__"):  # its effects interleave with an iterator's
@@ -63,6 +64,8 @@ def sum_(m: Machine, iterable: Any, /, start: Any = 0) -> Any:
         if m.ieee and float in classes and len(items.rows) + (v.class_of(start) is float) > 2:
             m.approximate("the rounding of `sum` differs between versions of Python")
         if (values := loops.listed(m, items)) is None:
+            if Amount in classes and float not in classes:
+                return m.call(functools.reduce, operator.add, Collection(list, items), start)
             m.refuse("this sum depends on the order of its items, or is not modelled")
         total = functools.reduce(functools.partial(operators.binary, m, "add"), values, start)
         additions = len(values) - (type(start) is int and start == 0)

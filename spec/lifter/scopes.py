@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from flowlaw.spec.errors import Unsupported, function_location
+from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.python.captures import is_marker
 from flowlaw.spec.python.source import syntax_of
+from flowlaw.spec.symbolic import decimals
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
-from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.machine import Deferred, Machine
 from flowlaw.spec.symbolic.values import Cell, Closure, Collection
 
 
@@ -121,17 +123,19 @@ def noted(m: Machine, frame: Frame, value: Any) -> Any:
         is_imported = frame.by_name and not m.on_driver
         if m.markers.setdefault((m.name, id(value)), is_imported) != is_imported:
             m.approximate("a worker imports a marker object with one function, and is sent another")
-    return value
+    return decimals.lifted(m, value)
 
 
 def as_constant(value: Any) -> Any:
     """Return the real object that `value` is, or raise LookupError if part of it is unknown."""
     if isinstance(value, Term) and value.op == "const":
         return float(value.data)
+    if isinstance(value, decimals.Amount) and t.is_const(*value.terms):
+        return decimals.to_decimal(*(term.data for term in value.terms))
     if isinstance(value, Collection) and value.is_plain:
         if value.cls in (list, set, frozenset, dict):
             return value.cls(map(as_constant, v.values_of(value.content)))
-    if isinstance(value, Term | v.Box | v.Choice | v.Poison | Closure | v.Method):
+    if isinstance(value, Term | v.Box | v.Choice | v.Poison | Closure | v.Method | Deferred):
         raise LookupError
     fields = v.parts(value)
     return value if fields is None else v.with_parts(value, list(map(as_constant, fields)))

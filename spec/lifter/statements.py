@@ -35,6 +35,7 @@ class Statements(Expressions):
 
     def __init__(self, machine: Machine, frame: Frame) -> None:
         super().__init__(machine, frame)
+        self.last_statement: ast.stmt | None = None
         self._loops: list[object] = []
         self._handling: list[Raise] = []
         self._from_consumer: Raise | None = None
@@ -174,14 +175,14 @@ class Statements(Expressions):
 
     def _Raise(self, node: ast.Raise) -> None:
         if node.exc is None and self._handling:
-            raise Raise(self._handling[-1].cls)
+            raise Raise(self._handling[-1].cls, self._handling[-1].is_among)
         cls: Any = None if node.exc is None else self.m.force(self.value(node.exc))
         error = self.m.call(cls) if isinstance(cls, type) else cls
         if not isinstance(error, Raise) or issubclass(error.cls, StopIteration):
             self.m.refuse("this `raise` is not modelled")
         if node.cause and not isinstance(self.m.force(self.value(node.cause)), Raise | None):
             self.m.refuse("this cause of an exception is not modelled")
-        raise Raise(error.cls)
+        raise Raise(error.cls, error.is_among)
 
     def _Try(self, node: ast.Try) -> None:
         if scopes.is_generator(node):
@@ -200,8 +201,14 @@ class Statements(Expressions):
         if in_loop or any(isinstance(x, ast.YieldFrom) for x in inside):
             self.m.refuse("a `try` around a loop that yields is not modelled")
         handlers = node.handlers if any(isinstance(x, ast.Yield) for x in inside) else []
-        if node.finalbody or any(self._catches(h, GeneratorExit) for h in handlers):
+        closing = next((h for h in handlers if self._catches(h, Raise(GeneratorExit))), None)
+        if node.finalbody or (closing is not None and not self._only_ends(node, closing)):
             self.m.refuse("a `yield` under `finally` or a bare `except` is not modelled")
+
+    def _only_ends(self, node: ast.Try, handler: ast.ExceptHandler) -> bool:
+        """Return whether a generator that is closed in this `try` does nothing more."""
+        is_idle = all(isinstance(statement, ast.Pass) for statement in handler.body)
+        return is_idle and node is self.last_statement
 
     def _finally(self, node: ast.Try) -> None:
         # A bare `raise` in there would not mean what an outer handler has caught.
@@ -216,10 +223,10 @@ class Statements(Expressions):
             self.block(node.body)
         except Raise as raised:
             handlers = [] if raised is self._from_consumer else node.handlers
-            handler = next((h for h in handlers if self._catches(h, raised.cls)), None)
+            handler = next((h for h in handlers if self._catches(h, raised)), None)
             if handler is None:
                 raise
-            self._handle(handler, Raise(raised.cls))
+            self._handle(handler, Raise(raised.cls, raised.is_among))
         else:
             self.block(node.orelse)
 
@@ -234,18 +241,20 @@ class Statements(Expressions):
             if handler.name:
                 self.assign(ast.Name(handler.name), v.UNBOUND)
 
-    def _catches(self, handler: ast.ExceptHandler, cls: type[BaseException]) -> bool:
+    def _catches(self, handler: ast.ExceptHandler, error: Raise) -> bool:
         if handler.type is not None and not _has_only(handler.type, _NAMING):
             self.m.refuse("an `except` that computes its classes is not modelled")
         caught = BaseException if handler.type is None else self.value(handler.type)
-        return self._is_among(cls, caught if isinstance(caught, tuple) else (caught,))
+        return self._is_among(error, caught if isinstance(caught, tuple) else (caught,))
 
-    def _is_among(self, cls: type[BaseException], classes: tuple[Any, ...]) -> bool:
+    def _is_among(self, error: Raise, classes: tuple[Any, ...]) -> bool:
         if not all(type(one) is type and issubclass(one, BaseException) for one in classes):
             self.m.refuse("this `except` is not modelled")
-        if cls is UnknownError and not issubclass(Exception, classes):
+        if error.cls is not UnknownError or issubclass(Exception, classes):
+            return issubclass(error.cls, classes)
+        if error.is_among is None:
             self.m.refuse("the class of the exception that this `except` meets is unknown")
-        return issubclass(cls, classes)
+        return self.m.branch(t.or_(*(error.is_among((cls,)) for cls in classes)))
 
     def _With(self, node: ast.With) -> None:
         match node.items:
@@ -258,7 +267,7 @@ class Statements(Expressions):
         try:
             self.block(body)
         except Raise as raised:
-            if not self._is_among(raised.cls, classes):
+            if not self._is_among(raised, classes):
                 raise
 
     def _Break(self, node: ast.Break) -> None:

@@ -6,20 +6,11 @@ from typing import Any
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops, uninterpreted
+from flowlaw.spec.purity import library
 from flowlaw.spec.symbolic import bags, comparisons, numbers
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise
 
-_METHODS_RETURNING = {
-    str: """lower upper casefold title capitalize swapcase expandtabs strip lstrip rstrip replace
-        removeprefix removesuffix zfill format center ljust rjust translate""",
-    bool: """isalnum isalpha isascii isdecimal isdigit isidentifier islower isnumeric isprintable
-        isspace istitle isupper startswith endswith""",
-    int: "count find rfind index rindex",
-    list: "split rsplit splitlines",
-    tuple: "partition rpartition",
-}
-_RETURNS = {name: cls for cls, names in _METHODS_RETURNING.items() for name in names.split()}
 _MAY_RAISE = ("index", "rindex", "format", "center", "ljust", "rjust", "translate", "expandtabs")
 _FLOAT_FORMATS = tuple("eEfFgG%")
 
@@ -32,7 +23,7 @@ def formatted(m: Machine, value: Any, spec: Any = "", /) -> Any:
         return text(m, value)
     if v.class_of(value) is int and isinstance(spec, str) and spec.endswith(_FLOAT_FORMATS):
         numbers.to_float(m, v.as_term(value))  # as Python does, and it may overflow
-    raises = isinstance(spec, Term) or "c" in spec or v.class_of(value) in v.MOMENTS
+    raises = isinstance(spec, Term) or "c" in spec or v.class_of(value) in v.TIMES
     return uninterpreted.call(m, format, str, (value, spec), raises=raises)
 
 
@@ -63,15 +54,15 @@ def require_text(m: Machine, value: Any) -> Term:
 
 def sliced(m: Machine, string: Any, part: slice) -> Any:
     if part.step is not None:
-        return uninterpreted.call(m, _take_slice, str, (string, part.start, part.stop, part.step))
+        return uninterpreted.call(m, take_slice, str, (string, part.start, part.stop, part.step))
     whole = v.as_term(string)
     size = t.length(whole)
     start, stop = clamp(m, part.start, size, t.ZERO), clamp(m, part.stop, size, size)
     return v.lower(t.substring(whole, start, t.sub(stop, start)))
 
 
-def _take_slice(string: str, *bounds: Any) -> str:
-    return string[slice(*bounds)]
+def take_slice(sequence: Any, *bounds: Any) -> Any:
+    return sequence[slice(*bounds)]
 
 
 def clamp(m: Machine, bound: Any, size: Term, default: Term) -> Term:
@@ -108,7 +99,7 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
         if all(v.class_of(option) is str for option in options):
             test = t.prefix if name == "startswith" else t.suffix
             return v.lower(t.or_(*(test(v.as_term(string), v.as_term(o)) for o in options)))
-    if name not in _RETURNS:
+    if (returns := library.member_of(str, name)) is None or name in ("join", "encode"):
         m.refuse(f"str.{name} is not modelled")
     separator = arguments[0] if arguments else keywords.get("sep")
     raises = name in _MAY_RAISE
@@ -120,7 +111,7 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
     result = uninterpreted.call(
         m,
         getattr(str, name),
-        _RETURNS[name],
+        returns,
         (string, *arguments),
         keywords,
         raises=raises,

@@ -1,31 +1,28 @@
-"""Pure functions that the solver knows only by name, and by a few facts."""
+"""Pure functions that the solver knows only by name, by their type, and by a few facts."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
 from typing import Any
 
 from flowlaw.spec.errors import function_name
 from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir import types
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import loops
-from flowlaw.spec.symbolic import admission, bags, comparisons, numbers
+from flowlaw.spec.lifter import templates
+from flowlaw.spec.purity.library import ANY, FLOAT, STR, WORDS
+from flowlaw.spec.symbolic import bags, decimals, numbers
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
-from flowlaw.spec.symbolic.machine import Machine, UnknownError
-from flowlaw.spec.symbolic.values import Collection
+from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.sealed import sealed_class
+from flowlaw.spec.symbolic.values import Collection, Items
 
 _SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR} | v.TIMES
-_EXAMPLES: dict[str, Any] = {
-    t.BOOL: True,
-    t.INT: 1,
-    t.REAL: 1.0,
-    t.STR: "a",
-    t.DATE: date.max,
-    t.DATETIME: datetime.max,
-    t.DURATION: timedelta.resolution,
-}
+_EXAMPLES: dict[str, Any] = {t.BOOL: True, t.INT: 1, t.REAL: 1.0, t.STR: "a"}
+Reader = Callable[..., Any]  # takes a function that makes the call, and positions in its result
+Fact = Callable[[Term], Term]
 
 
 @dataclass(frozen=True)
@@ -40,46 +37,105 @@ class _WithKeywords:
         return self.func(*values[:split], **dict(zip(self.names, values[split:], strict=True)))
 
 
-def require_plain_text(m: Machine, value: Any) -> None:
-    """Run the user's own `__str__` and `__repr__` in `value`, which must be pure and not raise."""
-    for part in v.walk(value):
-        for method in admission.own_text_methods(type(part)):
-            shown = m.summarise(functools.partial(m.call, method, part))
-            is_text = all(v.class_of(x) is str for _, x in v.options_of(shown.value))
-            if not (is_text and m.proves(t.not_(shown.raises))):
-                m.refuse(f"{method.__qualname__} may raise")
+def with_keywords(function: Any, keywords: Mapping[str, Any] | None) -> Any:
+    return _WithKeywords(function, (*keywords,)) if keywords else function
 
 
-def _template(m: Machine, value: Any, holes: list[Term]) -> Any:
-    """Return a hashable outline of `value`, and move its unknown parts to `holes`."""
-    value = m.force(value)
-    if v.is_scalar(value):
-        if v.class_of(value) is float and (m.ieee or not isinstance(value, Term)):
-            if isinstance(value, Term):
-                m.refuse('a float is passed to a function that is not modelled under "ieee"')
-            if value == 0:
-                m.note_floats("shown")
-            return "constant", repr(value), value
-        holes.append(v.as_term(value))
-        return "hole", holes[-1].sort
-    if comparisons.is_constant(value) and not isinstance(value, range):
-        require_plain_text(m, value)
-        return "constant", repr(value), value
-    if type(value) is tuple or (isinstance(value, Collection) and value.cls is list):
-        members = loops.listed(m, loops.drain(m, value))
-        if members is not None:
-            return v.class_of(value), *(_template(m, member, holes) for member in members)
-    if v.class_of(value) is dict and isinstance(value, Collection) and bags.is_fixed(value):
-        if loops.entries(m, value).order is not v.Order.LISTED:
-            m.refuse("the keys of a TypedDict may come in any order")
-        return dict, *(_template(m, pair, holes) for pair in v.values_of(value.content))
-    m.refuse(f"passing {v.class_name(value)} objects to this function is not modelled")
+class Application:
+    """One call of a pure function. Each part of its outcome is a function of the same holes."""
 
+    def __init__(
+        self,
+        m: Machine,
+        function: Callable[..., Any],
+        arguments: Sequence[Any],
+        keywords: Mapping[str, Any] | None = None,
+        outliner: templates.Outliner | None = None,
+    ) -> None:
+        function = with_keywords(function, keywords)
+        arguments = (*arguments, *(keywords or {}).values())
+        outliner = outliner or templates.Outliner(m)
+        self.m, self.function = m, function
+        self.template = (tuple, *map(outliner.outline, arguments))
+        self.holes = outliner.holes
 
-def _fill(template: Any, holes: list[Any]) -> Any:
-    if template[0] in ("hole", "constant"):
-        return holes.pop(0) if template[0] == "hole" else template[2]
-    return template[0](_fill(part, holes) for part in template[1:])
+    def natively(self, values: Sequence[Any]) -> Any:
+        return numbers.natively(self.function, *templates.fill(self.template, list(values)))
+
+    def symbol(self, part: Any, sort: str, read: Reader, fact: Fact | None = None) -> t.Symbol:
+        function, template, count = self.function, self.template, len(self.holes)
+
+        def compute(*values: Any) -> Any:
+            run = functools.partial(function, *templates.fill(template, list(values[:count])))
+            return read(run, *values[count:])
+
+        return t.Symbol((function_name(function), part, function, template), sort, fact, compute)
+
+    def fails_with(self, classes: Any) -> Term:
+        read = functools.partial(_fails, classes)
+        return self.symbol(("raises", classes), t.BOOL, read)(*self.holes)
+
+    def may_raise(self, cls: type[Exception] = UnknownError) -> None:
+        if self.m.branch(self.fails_with(Exception)):
+            raise Raise(cls, self.fails_with)
+
+    def result(self, kind: types.Type, fact: Fact | None = None, least_length: int = 0) -> Any:
+        """Return what the call gives. The `fact` holds of that, or of each item of a list."""
+        return self._view(kind, (kind,), lambda run: run(), (), fact, least_length)
+
+    def _view(
+        self,
+        kind: types.Type,
+        path: tuple[Any, ...],
+        read: Reader,
+        positions: tuple[Term, ...],
+        fact: Fact | None = None,
+        least_length: int = 0,
+    ) -> Any:
+        m, given = self.m, (*self.holes, *positions)
+
+        def then(step: Callable[[Any], Any]) -> Reader:
+            return lambda *where: step(read(*where))
+
+        def inside(inner: types.Type, name: Any, step: Callable[[Any], Any]) -> Any:
+            return self._view(inner, (*path, name), then(step), positions)
+
+        match kind:
+            case types.Constant(value):
+                return value
+            case types.OneOf(options):
+                tests = (then(functools.partial(_fits, option)) for option in options)
+                flags = (
+                    self.symbol((*path, "is", i), t.BOOL, test)(*given)
+                    for i, test in enumerate(tests)
+                )
+                each = [inside(x, ("as", i), lambda x: x) for i, x in enumerate(options)]
+                return bags.any_of(each, lambda: next(flags))
+            case types.Struct(_, _, fields):
+                steps = (functools.partial(_field, kind, i) for i in range(len(fields)))
+                return _record(kind, list(map(inside, fields, range(len(fields)), steps)))
+            case types.Many(cls, element):
+                long_enough = functools.partial(t.le, t.const(least_length))
+                length = self.symbol((*path, "length"), t.INT, then(len), long_enough)(*given)
+
+                def item(*where: Any) -> Any:
+                    return kind.split(read(*where[:-1]))[where[-1]]
+
+                def at(i: Term) -> Any:
+                    return self._view(element, (*path, "item"), item, (*positions, i), fact)
+
+                return Collection(cls, bags.indexed(m, length, at))
+        if kind == ANY:
+            is_none = self.symbol((*path, "is None"), t.BOOL, then(lambda x: x is None))(*given)
+            other = sealed_class(object)(self.symbol(path, t.OBJECT, read)(*given))
+            return v.choose([(is_none, None), (t.not_(is_none), other)])
+        assert isinstance(kind, types.Scalar)
+        if kind == FLOAT:
+            if m.ieee:
+                m.refuse('this function is not modelled under floats="ieee"')
+            numbers.note_float(m)
+        term = self.symbol(path, _SORT_OF_CLASS.get(kind.cls, t.OBJECT), read, fact)(*given)
+        return term if kind.cls in _SORT_OF_CLASS else sealed_class(kind.cls)(term)
 
 
 def call(
@@ -90,61 +146,67 @@ def call(
     keywords: Mapping[str, Any] | None = None,
     *,
     raises: bool | type[Exception] = True,
-    fact: Callable[[Term], Term] | None = None,
+    fact: Fact | None = None,
     least_length: int = 0,
+    sees_zeros: bool = False,
 ) -> Any:
-    """Apply `function`, which `returns` a scalar class, a list of strings, or a tuple of three.
+    """Apply `function`, which `returns` a type, a scalar class, or a `list` of strings.
 
-    A rule that says `raises=False` promises that only the types of the arguments, and
-    the constants among them, can make it fail.
+    A rule that says `raises=False` promises that only the types of the arguments, and the
+    constants among them, can make it fail. Only text, or one that `sees_zeros`, shows their signs.
     """
-    if keywords:
-        function, arguments = (
-            _WithKeywords(function, (*keywords,)),
-            (*arguments, *keywords.values()),
-        )
-    holes: list[Term] = []
-    template = _template(m, tuple(arguments), holes)
-    reals = [hole for hole in holes if hole.sort == t.REAL]
-    if t.is_const(*holes) and not reals:
-        result = numbers.natively(function, *_fill(template, [hole.data for hole in holes]))
-        return v.detach(admit(result))
-    if not raises:  # so any example shows whether it fails
-        examples = [
-            h.data if t.is_const(h) and h.sort != t.REAL else _EXAMPLES[h.sort] for h in holes
-        ]
-        numbers.natively(function, *_fill(template, examples))
-    count = len(holes)
-    if returns is str:
-        holes += [numbers.shown_sign(m, x) for x in reals]
-
-    def symbol(part: str, sort: str, read: Callable[..., Any], fact: Any = None) -> t.Symbol:
-        def compute(*values: Any) -> Any:
-            run = functools.partial(function, *_fill(template, list(values[:count])))
-            return read(run, *values[len(holes) :])
-
-        return t.Symbol((function_name(function) + part, function, template), sort, fact, compute)
-
+    kind = types.Scalar(returns) if isinstance(returns, type) else returns
+    kind = WORDS if returns is list else kind
+    outliner = templates.Outliner(m, sees_zeros or kind == STR, is_flat=raises is not True)
+    applied = Application(m, function, arguments, keywords, outliner)
+    holes = applied.holes
+    if t.is_const(*holes) and not any(hole.sort == t.REAL for hole in holes):
+        result = admit(applied.natively([hole.data for hole in holes]))
+        if not any(isinstance(part, v.Poison) for part in v.walk(result)):
+            return decimals.lifted(m, v.detach(result))
     if raises:
-        error = UnknownError if raises is True else raises
-        m.raise_if(symbol(" raises", t.BOOL, _fails)(*holes), error)
-    if returns is tuple:
-        return tuple(symbol(f"[{i}]", t.STR, lambda run, i=i: run()[i])(*holes) for i in range(3))
-    if returns is list:
-        long_enough = functools.partial(t.le, t.const(least_length))
-        length = symbol(" length", t.INT, lambda run: len(run()), long_enough)(*holes)
-        item = symbol(" item", t.STR, lambda run, i: run()[i], fact)
-        return Collection(list, bags.indexed(m, length, lambda i: item(*holes, i)))
-    if returns is float:
-        if m.ieee:
-            m.refuse('this function is not modelled under floats="ieee"')
-        numbers.note_float(m)
-    return symbol("", _SORT_OF_CLASS[returns], lambda run: run(), fact)(*holes)
+        applied.may_raise(UnknownError if raises is True else raises)
+    else:  # so any example shows whether it fails
+        applied.natively([_example(hole) for hole in holes])
+    return applied.result(kind, fact, least_length)
 
 
-def _fails(run: Callable[[], Any]) -> bool:
+def _example(hole: Term) -> Any:
+    if t.is_const(hole) and hole.sort != t.REAL:
+        return hole.data
+    return _EXAMPLES[hole.sort] if hole.sort in _EXAMPLES else t.ORIGINS[hole.sort]
+
+
+def _fails(classes: Any, run: Callable[[], Any]) -> bool:
     try:
         run()
-    except Exception:
-        return True
+    except Exception as error:
+        return isinstance(error, classes)
     return False
+
+
+def _field(kind: types.Struct, index: int, record: Any) -> Any:
+    return kind.split(record)[index]
+
+
+def _fits(kind: types.Type, value: Any) -> bool:
+    match kind:
+        case types.OneOf(options):
+            return any(_fits(option, value) for option in options)
+        case types.Struct(cls, names, fields):
+            if type(value) is not cls or (cls is dict and tuple(value) != names):
+                return False
+            parts = kind.split(value)
+            return len(parts) == len(fields) and all(map(_fits, fields, parts))
+        case types.Many(cls, element):
+            return type(value) is cls and all(_fits(element, x) for x in kind.split(value))
+        case types.Scalar(cls) if cls not in _SORT_OF_CLASS:
+            return isinstance(value, cls) or type(value) is cls.__base__
+    return types.conforms(value, kind)
+
+
+def _record(kind: types.Struct, fields: list[Any]) -> Any:
+    if kind.cls is dict:
+        return Collection(dict, Items.of(zip(kind.names, fields, strict=True)))
+    base: Any = object if dataclasses.is_dataclass(kind.cls) else tuple
+    return v.with_parts(base.__new__(kind.cls), fields)

@@ -2,7 +2,8 @@
 
 import enum
 from collections.abc import Sequence
-from datetime import date
+from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 from flowlaw.spec.ir import comprehensions as c
@@ -10,9 +11,10 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir import types
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import instances
-from flowlaw.spec.symbolic import admission, bags, comparisons, numbers, rounding
+from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, numbers, rounding, times
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Floats, Machine
+from flowlaw.spec.symbolic.sealed import Bytes
 from flowlaw.spec.symbolic.values import Collection, Items, Row
 
 
@@ -39,8 +41,16 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             return t.Symbol(name, t.FP if m.ieee else t.REAL)(*args)
         case types.Scalar(cls) if cls in (bool, int, str):
             return t.Symbol(name, t.const(cls()).sort)(*args)
-        case types.Scalar(cls) if cls is date and not m.searching:
-            return t.Symbol(name, t.DATE)(*args)
+        case types.Scalar(cls) if cls in v.TIMES and not (m.searching or m.executing):
+            if cls is datetime:
+                m.assume(times.NAIVE)
+            return t.Symbol(name, v.TIMES[cls])(*args)
+        case types.Scalar(cls) if cls is Decimal and not (m.searching or m.executing or m.ieee):
+            m.assume(decimals.EXACT)
+            sorts = {"units": t.INT, "exponent": t.INT, "is -0": t.BOOL}
+            return decimals.Amount(*(t.Symbol(f"{name} {x}", sorts[x])(*args) for x in sorts))
+        case types.Scalar(cls) if cls is bytes and not (m.searching or m.executing):
+            return Bytes(t.Symbol(name, t.OBJECT)(*args))
         case types.Unseen(reason) | types.Many(_, types.Unseen(reason)):
             return v.Poison(reason)
         case types.OneOf(options):

@@ -19,7 +19,8 @@ from flowlaw.spec.errors import function_name, is_ours, is_user_class, is_user_f
 
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, str, bytes, range, re.Pattern}
-    | {datetime.date, datetime.datetime, datetime.timedelta, decimal.Decimal, fractions.Fraction}
+    | {datetime.date, datetime.datetime, datetime.timedelta, datetime.timezone}
+    | {decimal.Decimal, fractions.Fraction}
 )
 CODE = (
     *(type, types.ModuleType, types.MethodDescriptorType, types.WrapperDescriptorType),
@@ -50,6 +51,11 @@ def _scan(code: types.CodeType) -> tuple[frozenset[str], bool]:
             names |= _scan(inner)[0]
             assigns |= _scan(inner)[1]
     return frozenset(names), assigns
+
+
+def global_names(code: types.CodeType) -> frozenset[str]:
+    """Return the globals and built-ins that `code`, or a function inside it, may read."""
+    return _scan(code)[0]
 
 
 def captured(function: types.FunctionType) -> Iterator[tuple[str, Any]]:

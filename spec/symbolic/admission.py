@@ -16,6 +16,7 @@ import re
 import types
 import typing
 from collections import namedtuple
+from collections.abc import Iterator
 from typing import Any, assert_never
 
 from flowlaw.spec.errors import Unsupported, is_ours, is_user_class, is_user_function
@@ -82,6 +83,8 @@ def kind_of(value: Any) -> Kind:
     if isinstance(value, tuple):
         return Kind.UNKNOWN if getattr(value, "__dict__", None) else Kind.TUPLE
     if cls in _CODE or isinstance(value, type | types.ModuleType | logging.Logger):
+        return Kind.CODE
+    if cls.__module__ == "numpy" and cls.__name__ in ("ufunc", "_ArrayFunctionDispatcher"):
         return Kind.CODE
     if is_ours(cls.__module__):
         return Kind.OURS
@@ -191,6 +194,25 @@ def unmodelled(cls: Any) -> str | None:
     members = (pair for base in _own_bases(cls) for pair in vars(base).items())
     unlisted = next((name for name, member in members if not passes(name, member)), None)
     return unlisted and f"{cls.__name__} defines its own {unlisted}, which is not modelled"
+
+
+def is_bare_record(cls: Any) -> bool:
+    """Return whether `cls` is a named tuple or dataclass that has nothing but its fields."""
+    is_record = dataclasses.is_dataclass(cls) or hasattr(cls, "_fields")
+    if not is_record or is_ours(cls.__module__) or unmodelled(cls):
+        return False
+    return not any(own_members(cls))
+
+
+def own_members(cls: Any) -> Iterator[tuple[str, Any]]:
+    """Yield what the user wrote in a record or enum: its code, and its constants that are no atoms."""
+    for base in _own_bases(cls):
+        for name, member in vars(base).items():
+            is_code = isinstance(member, types.FunctionType | staticmethod | classmethod | property)
+            is_data = not name.startswith("_") and not isinstance(member, (*ATOMS, *_GETTERS, cls))
+            if (is_code and not _is_machine_made(member)) or (is_data and not is_code):
+                if type(member) is not enum.property:
+                    yield name, member
 
 
 def is_computed(cls: type, name: str) -> bool:

@@ -12,6 +12,7 @@ from flowlaw.spec.symbolic import comparisons
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Equality, Mode, every, same, some
 from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.sealed import Bytes
 from flowlaw.spec.symbolic.values import Choice, Collection, Descending, Items, Order, Row
 
 SEARCHED_LENGTH = 3
@@ -280,7 +281,7 @@ def is_hashable(value: Any) -> bool:
 
 
 def _is_hashable(part: Any) -> bool:
-    return isinstance(part, Term | Choice | tuple) or comparisons.is_constant(part)
+    return isinstance(part, Term | Choice | tuple | Bytes) or comparisons.is_constant(part)
 
 
 def _hashes_its_fields(value: Any) -> bool:
@@ -314,6 +315,8 @@ def loose_shape(m: Machine, form: Any) -> Any:
     form = comparisons.underlying(form)
     if v.is_scalar(form):
         return float if v.class_of(form) in (bool, int) else v.class_of(form)
+    if isinstance(form, Bytes):
+        return bytes
     fields = v.parts(form)
     if fields is None or not comparisons.has_plain_equality(type(form)):
         if form is None or isinstance(form, enum.Enum):

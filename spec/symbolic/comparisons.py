@@ -12,9 +12,11 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.python.captures import ATOMS
-from flowlaw.spec.symbolic import admission, numbers, rounding
+from flowlaw.spec.symbolic import admission, decimals, numbers, rounding
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.machine import Deferred, Machine
+from flowlaw.spec.symbolic.sealed import Bytes, Sealed, Statistic
 from flowlaw.spec.symbolic.values import Choice, Collection, Descending, Items, Order, Row
 
 
@@ -77,6 +79,8 @@ class Equality:
                 self.m.refuse(reason)
         if self.mode is Mode.SAME and v.class_of(a) is not v.class_of(b):
             return t.FALSE
+        if isinstance(a, Deferred) or isinstance(b, Deferred):
+            return self._closed(*((a, b) if isinstance(a, Deferred) else (b, a)))
         a, b = underlying(a), underlying(b)
         if numbers.is_number(a) and numbers.is_number(b):
             return self._numbers(a, b)
@@ -93,6 +97,28 @@ class Equality:
         if isinstance(a, Collection) or isinstance(b, Collection):
             return self._unsure("a tuple of unknown length is compared")
         return self._all(v.parts(a) or (), v.parts(b) or ())
+
+    def _closed(self, a: Any, b: Any) -> Term:
+        """Compare a value that the lifter does not look into with any other."""
+        is_python = self.mode is Mode.PYTHON
+        if isinstance(a, Amount) and self.mode is not Mode.SAME:
+            if (other := decimals.amount_of(underlying(b))) is not None:
+                return t.eq(a.terms[0], other.terms[0])
+            if v.class_of(b) is float and v.is_scalar(b) and not is_python:
+                return t.eq(t.real(a.terms[0]), t.times(v.as_term(b), t.const(decimals.UNIT)))
+        if not isinstance(a, Sealed | Amount | Statistic):
+            return self(self.m.force(a), b)
+        if type(a) is type(b) and (not is_python or type(a) is Bytes):
+            return self._all(v.parts(a) or (), v.parts(b) or ())
+        if not is_python:
+            return t.FALSE
+        if isinstance(a, Sealed) and a.stands_for in (list, dict):
+            return t.FALSE if b is None or v.is_scalar(b) else self(self.m.force(a), b)
+        if isinstance(a, Amount) and (b is None or v.class_of(b) is str):
+            return t.FALSE
+        if type(a) is Bytes and (b is None or v.is_scalar(b)):
+            return t.FALSE
+        self.m.refuse("`==` is not modelled here for a value that only pure functions read")
 
     def _require_modelled(self, value: Any) -> None:
         if isinstance(value, enum.Enum):
@@ -127,7 +153,7 @@ class Equality:
 
     def member(self, a: Any, b: Any) -> Term:
         """Compare as containers do, which try `is` first."""
-        if self.mode is Mode.PYTHON and may_hold_nan(self.m, (a, b)):
+        if self.mode is Mode.PYTHON and may_hold_nan(self.m, a) and may_hold_nan(self.m, b):
             self.m.approximate("a container holds a float that may be NaN")
         return self(a, b)
 
@@ -148,6 +174,8 @@ class Equality:
         elif _kind(a) is set or (_kind(a) is dict and self.mode is not Mode.SAME):
             if Counter in (a.cls, b.cls) and self.mode is Mode.PYTHON:
                 self.m.refuse("comparing Counters is not modelled")
+            if self.mode is Mode.PYTHON and all(map(_holds_a_document, (xs, ys))):
+                self.m.refuse("comparing two parsed documents is not modelled")
             return t.and_(self.subset(xs.rows, ys.rows), self.subset(ys.rows, xs.rows))
         if xs.order is ys.order is Order.LISTED:
             return self.lists(xs, ys)
@@ -199,6 +227,10 @@ class Equality:
 
 
 _PLAIN = (bool, int, float, str, bytes, type(None))
+
+
+def _holds_a_document(items: Items) -> bool:
+    return any(isinstance(x, Sealed) and x.stands_for in (list, dict) for x in v.walk(items))
 
 
 def may_hold_nan(m: Machine, value: Any) -> bool:
@@ -256,7 +288,10 @@ def precedes(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term | None:
             return t.const(a <= b if or_equal else a < b)
         x, y, are_numbers = numbers.comparable(m, a, b)
         return t.and_(relation(x, y), are_numbers)
-    if v.class_of(a) is v.class_of(b) and v.class_of(a) in (str, *v.MOMENTS):
+    if isinstance(a, Amount) or isinstance(b, Amount):
+        p, q = decimals.amount_of(a), decimals.amount_of(b)
+        return None if p is None or q is None else relation(p.terms[0], q.terms[0])
+    if v.class_of(a) is v.class_of(b) and v.class_of(a) in (str, *v.TIMES):
         return relation(v.as_term(a), v.as_term(b))
     if not (isinstance(a, tuple) and isinstance(b, tuple)) or may_hold_nan(m, (a, b)):
         return None
@@ -274,9 +309,10 @@ def precedes(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term | None:
 
 def less(m: Machine, a: Any, b: Any, or_equal: bool = False) -> Term:
     """Return `a < b` or `a <= b` on this path, raising where Python does."""
-    a, b = _as_ordered(m.force(a), m.force(b))
+    a, b = (x if isinstance(x, Amount) else m.force(x) for x in (m.chosen(a), m.chosen(b)))
     if (known := precedes(m, a, b, or_equal)) is not None:
         return known
+    a, b = _as_ordered(m.force(a), m.force(b))
     if is_constant(a) and is_constant(b) and not isinstance(a, enum.Enum):
         return t.const(numbers.natively(lambda: a <= b if or_equal else a < b))
     xs, ys = _sequence(m, a), _sequence(m, b)

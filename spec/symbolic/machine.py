@@ -19,15 +19,33 @@ from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.values import Box, Choice, Items, Poison, Row
 
 MOST_PATHS = 300
+MOST_APART = 40  # beyond so many paths, they are merged after each statement and call
+MOST_IN_A_CALL = 5  # branches, once merging has not kept the paths few
 MOST_KERNEL_PATHS = 32  # a kernel computes every path for every row
 MOST_BRANCHES = 200
 
 
 class Raise(Exception):
-    """The lifted code raises an exception of class `cls`."""
+    """The lifted code raises an exception of class `cls`.
 
-    def __init__(self, cls: type[BaseException]) -> None:
-        self.cls = cls
+    Where that is `UnknownError`, `is_among` may tell whether it is of one of some classes.
+    """
+
+    def __init__(
+        self, cls: type[BaseException], is_among: Callable[[tuple[Any, ...]], Term] | None = None
+    ) -> None:
+        self.cls, self.is_among = cls, is_among
+
+
+class Restart(Exception):
+    """The machine has learnt a better way to run the code that is being explored."""
+
+
+class Deferred:
+    """A value that can be kept and passed on, and that is put in another form to be used."""
+
+    def opened(self, m: "Machine") -> Any:
+        raise NotImplementedError
 
 
 class Jump(Exception):
@@ -77,6 +95,7 @@ class Path:
     jump: Jump | None = None
     writes: dict[Box, Any] = field(default_factory=dict)  # to boxes older than the path
     aliases: bool = False  # the value holds a box that may be shared
+    is_among: Callable[[tuple[Any, ...]], Term] | None = None  # of an unknown error
 
 
 @dataclass(frozen=True)
@@ -104,6 +123,8 @@ class _Run:
 
     decisions: list[bool]
     started: int
+    merges: bool
+    number: int  # of the paths before it
     taken: list[Term] = field(default_factory=list)
     undo: dict[Box, Any] = field(default_factory=dict)
     written: list[Box] = field(default_factory=list)
@@ -134,6 +155,8 @@ class Machine:
         self.scope: tuple[Term, ...] = ()
         self.known: dict[Term, None] = {}
         self.unfinished: list[tuple[object, object]] = []  # objects in `__init__`, and their paths
+        self.unlifted: dict[Any, Unsupported] = {}  # pure functions, and why each is not run
+        self.keeps_prints = False  # what is printed is part of the outcome
         self.depth = 0
         self.driver_level = 1
         self._count = 0
@@ -274,7 +297,7 @@ class Machine:
             raise Unsupported(value.reason, value.where)
         if isinstance(value, Poison):
             self.refuse(value.reason)
-        return value
+        return value.opened(self) if isinstance(value, Deferred) else value
 
     def read(self, box: Box) -> Any:
         if isinstance(box.content, Poison) and not isinstance(box.content, v.Opaque):
@@ -317,17 +340,39 @@ class Machine:
                 self.write(box, Poison("a value is used that a failed call may have changed"))
             raise
 
+    @contextmanager
+    def minding_paths(self) -> Iterator[None]:
+        """Give up on code that branches often, where there are too many paths."""
+        run = self._runs[-1]
+        start = len(run.taken)
+        yield
+        if run.merges and run.number >= MOST_PATHS // 2 and len(run.taken) > start + MOST_IN_A_CALL:
+            self.refuse("the code has too many paths")
+
     # Across paths
+
+    @property
+    def merges(self) -> bool:
+        return bool(self._runs) and self._runs[-1].merges
 
     def explore(self, code: Callable[[], Any]) -> list[Path]:
         """Run `code` along all its paths. Their writes are reported, and undone."""
         paths: list[Path] = []
         decisions: list[bool] = []
         first_name = last_name = self._count
+        merges = self.merges
         while True:
             self._count = first_name
-            if (path := self._follow(code, decisions)) is not None:
-                paths.append(path)
+            try:
+                if path := self._follow(code, _Run(decisions, v.now(), merges, len(paths))):
+                    paths.append(path)
+                is_task = len(self._runs) >= self.driver_level and self._purpose is Purpose.PROOF
+                if len(paths) > MOST_APART and is_task and not merges:
+                    merges = True
+                    raise Restart
+            except Restart:
+                paths, decisions = [], []
+                continue
             last_name = max(last_name, self._count)
             while decisions and not decisions[-1]:
                 decisions.pop()
@@ -338,15 +383,15 @@ class Machine:
                 self.refuse(f"the code has more than {most} paths")
             decisions[-1] = False
 
-    def _follow(self, code: Callable[[], Any], decisions: list[bool]) -> Path | None:
-        run, before = _Run(decisions, v.now()), (self.known, self.where, self.depth)
+    def _follow(self, code: Callable[[], Any], run: _Run) -> Path | None:
+        before = self.known, self.where, self.depth
         self._runs.append(run)
         path = Path(t.TRUE)
         try:
             try:
                 path.value = code()
             except Raise as raised:
-                path.error = raised.cls
+                path.error, path.is_among = raised.cls, raised.is_among
             except Jump as jump:
                 path.jump, path.value = jump, jump.value
             except RecursionError:

@@ -273,7 +273,7 @@ def _is_read(call: Term) -> bool:
     """Return whether `call` is a field of an input, or is read from text."""
     if call.data.compute is None:
         return all(arg.op == "var" for arg in call.args)
-    return all(arg.sort == t.STR for arg in call.args)
+    return all(arg.sort == t.STR for arg in call.args) or call.data.name == ("float", "of JSON")
 
 
 def shown_sign(m: Machine, a: Term) -> Term:

@@ -25,9 +25,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 
 CLASS_OF_SORT: dict[str, type] = {t.BOOL: bool, t.INT: int, t.REAL: float, t.FP: float, t.STR: str}
-MOMENTS: dict[type, str] = {date: t.DATE, datetime: t.DATETIME}
-TIME_FIELDS = ("year", "month", "day", "hour", "minute", "second", "days", "seconds")
-TIMES = MOMENTS | {timedelta: t.DURATION}
+TIMES: dict[type, str] = {date: t.DATE, datetime: t.DATETIME, timedelta: t.DURATION}
 CLASS_OF_SORT |= {sort: cls for cls, sort in TIMES.items()}
 SCALARS = (bool, int, float, str, type(None))
 COLLECTIONS = (list, set, frozenset, dict, Counter, defaultdict)
@@ -145,6 +143,7 @@ class Collection(Box):
         self.cls, self.default = cls, default
         self.views: list[Collection] = []
         self.removals = 0  # of keys, on any path
+        self.is_asked = False  # for a member, on any path
 
     @property
     def is_plain(self) -> bool:
@@ -390,17 +389,18 @@ def is_scalar(value: Any) -> bool:
     """Return whether `value` is a term, or a constant that one can stand for."""
     if type(value) is float:
         return math.isfinite(value) and repr(value) != "-0.0"
-    return isinstance(value, Term) or type(value) in (bool, int, str)
+    if type(value) is datetime:
+        return value.tzinfo is None and not value.fold
+    return isinstance(value, Term) or type(value) in (bool, int, str, date, timedelta)
 
 
 def as_term(value: Any, like: Term | None = None) -> Term:
     if isinstance(value, Term):
         return value
-    if type(value) in MOMENTS and getattr(value, "tzinfo", None) is None:
-        if not getattr(value, "fold", 0):
-            return t.const(value, MOMENTS[type(value)])
     if not is_scalar(value):
         raise Unsupported(f"{value!r} is not modelled as a number or string")
+    if type(value) in TIMES:
+        return t.const(value, TIMES[type(value)])
     return t.const(value, like.sort if like is not None and type(value) is float else None)
 
 
@@ -419,7 +419,7 @@ def shape(value: Any) -> Any:
         return type(value), tuple(map(shape, fields))
     if isinstance(value, enum.Enum):  # its class may give all members one `repr`
         return type(value), repr((value._name_, value._value_))
-    plain = value is None or type(value) in (float, date, bytes) or isinstance(value, Poison)
+    plain = value is None or type(value) in (float, bytes) or isinstance(value, Poison)
     return type(value), repr(value) if plain else id(value)
 
 

@@ -264,11 +264,10 @@ def _needs(node: Any) -> list[Any]:
 
 def _require_one_token_per_key(symbolic: Any, pairs: Plan) -> None:
     """`groupby` places keys by a token, so 1 and 1.0, or 0.0 and -0.0, may not meet."""
-    from flowlaw.spec.lifter import loops
-    from flowlaw.spec.symbolic import bags, comparisons
+    from flowlaw.spec.symbolic import bags, comparisons, tables
 
     m, items = symbolic.lifter, symbolic.data(pairs).items
-    loops.require_one_key_type(m, items)
+    tables.require_one_key_type(m, items)
     for row in bags.opened(m, items.rows):
         floats = (x for x in lifted.walk(row.value[0]) if lifted.class_of(x) is float)
         if not all(m.proves(terms.not_(comparisons.equal(m, x, 0.0))) for x in floats):

@@ -10,6 +10,7 @@ from flowlaw.spec.lifter.rules import (
     patterns,
     scalars,
     sharing,
+    statistics,
 )
 from flowlaw.spec.lifter.rules.registry import apply, call_method, rule_for
 
@@ -25,4 +26,5 @@ __all__ = [
     "rule_for",
     "scalars",
     "sharing",
+    "statistics",
 ]

@@ -15,7 +15,7 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, instances, loops, operators, reductions
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.rules.registry import METHODS, Rule, method, models
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import bags, comparisons, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, DictView, Items, Lazy, Method
@@ -160,6 +160,8 @@ METHODS[list, "reverse"] = lambda m, xs: m.write(xs, bags.reverse(m, m.read(xs))
 @method(set, "add")
 def _add(m: Machine, target: Collection, value: Any, /) -> None:
     bags.require_hashable(m, value)
+    if isinstance(target.content, tables.Log):
+        return tables.write(m, target, value, None)
     loops.extend(m, target, Items.of([value]))
 
 
@@ -262,12 +264,30 @@ def _update(m: Machine, table: Collection, source: Any = (), /, **named: Any) ->
     elif isinstance(source, tuple) and hasattr(source, "keys"):
         m.refuse("a tuple that has `keys` is taken for a mapping")
     with _spoilt_on_failure(m, table):
-        if table.cls is Counter:
+        if table.cls is Counter and isinstance(table.content, tables.Log) and not named:
+            m.call(_count_into, table, _counts(m, source))
+        elif table.cls is Counter:
             more = _counter(m, source) if not named else m.refuse("this update is not modelled")
             m.write(table, containers.tally(m, bags.concatenate(m, m.read(table), more.content)))
         else:
             containers.update(m, table, source)
             containers.update(m, table, tuple(named.items()))
+
+
+def _counts(m: Machine, source: Any) -> Collection:
+    """Return the pairs that a Counter adds, one at a time."""
+    if containers.is_dict(source):
+        pairs = m.read(source)
+        if any(v.class_of(count) is not int for _, count in v.values_of(pairs)):
+            m.refuse("a count is no int")
+        return Collection(list, pairs)
+    members = containers.hashed(m, containers.iterator(m, () if source is None else source))
+    return Collection(list, bags.project(members, lambda member: (member, 1)))
+
+
+def _count_into(counter: Any, pairs: Any) -> None:
+    for key, count in pairs:
+        counter[key] = counter.get(key, 0) + count
 
 
 @method(dict, "get")

@@ -1,33 +1,29 @@
 """Rules for a line of JSON or CSV."""
 
 import csv
-import functools
 import json
 from typing import Any
 
-from flowlaw.spec.lifter import documents, loops, uninterpreted
-from flowlaw.spec.lifter.documents import Document
-from flowlaw.spec.lifter.rules.registry import RULES, SPECIAL, method, models
-from flowlaw.spec.symbolic import numbers
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.lifter import loops, uninterpreted
+from flowlaw.spec.lifter.rules.registry import models
+from flowlaw.spec.symbolic import documents, numbers
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine
 
-RULES[json.loads] = documents.parse
+# All that `json.loads` can raise on a string, subclasses first.
+_JSON_ERRORS = (json.JSONDecodeError, ValueError, RecursionError)
 
 
-@method(Document, "get")
-def _get(m: Machine, document: Document, key: Any, default: Any = None, /) -> Document:
-    return documents.part(m, document, documents.get, key, default)
-
-
-def _converted(cls: type, m: Machine, document: Document, /) -> Any:
-    if cls is float:
-        numbers.note_float_from_text(m)
-    return documents.read(m, cls, document, cls)
-
-
-SPECIAL |= {(cls, Document): functools.partial(_converted, cls) for cls in (int, float, str)}
-SPECIAL[format, Document] = SPECIAL[str, Document]
+@models(json.loads)
+def _loads(m: Machine, text: Any, /) -> Any:
+    if m.searching or m.executing or v.class_of(text := m.force(text)) is not str:
+        m.refuse("`json.loads` is modelled only in proofs, and on a string")
+    numbers.note_float_from_text(m)
+    parsed = uninterpreted.Application(m, json.loads, [text])
+    for error in _JSON_ERRORS:
+        m.raise_if(parsed.fails_with(error), error)
+    return documents.value_of(m, parsed.symbol("", t.OBJECT, lambda run: run())(*parsed.holes))
 
 
 @models(json.dumps)

@@ -14,7 +14,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, models, only_constants
-from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding
+from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy
@@ -192,14 +192,14 @@ def _next(m: Machine, iterator: Any, default: Any = MISSING, /) -> Any:
 
 @models(functools.reduce)
 def _reduce(m: Machine, function: Any, iterable: Any, initial: Any = MISSING, /) -> Any:
-    state = v.Cell(loops.Absent.KEY if initial is MISSING else initial)
+    state = v.Cell(tables.Absent.KEY if initial is MISSING else initial)
 
     def visit(value: Any) -> None:
-        result = m.force(state.content)
-        m.write(state, value if result is loops.Absent.KEY else m.call(function, result, value))
+        result = m.chosen(m.read(state))
+        m.write(state, value if result is tables.Absent.KEY else m.call(function, result, value))
 
     loops.each(m, iterable, visit)
-    if (result := m.force(state.content)) is loops.Absent.KEY:
+    if (result := m.chosen(m.read(state))) is tables.Absent.KEY:
         raise Raise(TypeError)
     return result
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
-from flowlaw.spec.lifter import containers, readings, uninterpreted
+from flowlaw.spec.lifter import containers, readings, templates
 from flowlaw.spec.lifter.rules.registry import (
     METHODS,
     RULES,
@@ -34,7 +34,7 @@ def _print(
 ) -> None:
     if any(v.class_of(m.force(text)) is not str for text in (sep, end)):
         m.refuse("a `sep` or `end` that is no string is not modelled")
-    uninterpreted.require_plain_text(m, values)
+    templates.require_plain_text(m, values)
     if file is not None:
         m.assume(_PRINTING)
 

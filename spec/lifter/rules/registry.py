@@ -17,6 +17,7 @@ RULES: dict[Any, Rule] = {}
 METHODS: dict[tuple[type, str], Rule] = {}
 CALLABLES: dict[type, Rule] = {}  # for every instance of a class
 SPECIAL: dict[tuple[Any, Any], Rule] = {}  # for a function whose first argument is of a class
+LATE: dict[str, Callable[[], dict[Any, Rule]]] = {}  # for a package that only the user imports
 _signature = functools.cache(inspect.signature)
 
 
@@ -29,6 +30,8 @@ def method(cls: type, *names: str) -> Callable[[Rule], Rule]:
 
 
 def rule_for(function: Any, arguments: Sequence[Any]) -> Rule | None:
+    if (package := type(function).__module__.partition(".")[0]) in LATE:
+        return LATE[package]().get(function) if callable(function) else None
     if not inspect.isroutine(function) and type(function) is not type:
         return CALLABLES.get(type(function))
     first = type(arguments[0]) if arguments else None

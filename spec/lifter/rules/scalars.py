@@ -2,11 +2,13 @@
 
 import abc
 import enum
+import functools
 import math
 import operator
 import re
 import types
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any, cast
 
 from flowlaw.spec.errors import is_ours
@@ -18,6 +20,7 @@ from flowlaw.spec.lifter import (
     loops,
     objects,
     operators,
+    pure_calls,
     reductions,
     strings,
     uninterpreted,
@@ -27,6 +30,7 @@ from flowlaw.spec.symbolic import comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Floats, Machine, Raise
+from flowlaw.spec.symbolic.sealed import Sealed
 from flowlaw.spec.symbolic.values import Collection, DictView, Lazy, Method
 
 # Operators
@@ -85,7 +89,13 @@ RULES |= {
 }
 
 
+def _is_instance(classes: Any, value: Any) -> bool:
+    return isinstance(value, classes)
+
+
 def _class(m: Machine, value: Any) -> type:
+    if (cls := pure_calls.class_of(value := m.chosen(value))) in (Decimal, bytes, list, dict):
+        return cls
     cls = v.class_of(value := m.force(value))
     if cls in (Group, DictView, re.Match) or isinstance(value, Lazy | v.Closure | Method | Raise):
         m.refuse("the class of a group, match, iterator or function is not modelled")
@@ -119,6 +129,12 @@ def _isinstance(m: Machine, value: Any, classes: Any, /) -> Any:
 
     if not is_plain(classes := m.force(classes)):
         m.refuse("`isinstance` with these classes is not modelled")
+    if isinstance(value, v.Choice):
+        each = (t.and_(g, v.as_term(_isinstance(m, x, classes))) for g, x in value.options)
+        return v.lower(t.or_(*each))
+    if type(value) is Sealed and not m.searching:
+        test = functools.partial(_is_instance, classes)
+        return t.Symbol(("isinstance", classes), t.BOOL, compute=test)(value.term)
     asked = classes if isinstance(classes, tuple) else (classes,)
     if isinstance(value, Lazy) and set(asked) <= {int, float, str, bytes, list, tuple, set, dict}:
         return False

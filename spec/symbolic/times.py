@@ -1,0 +1,81 @@
+"""Dates, naive times and durations, as counts of days or microseconds."""
+
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.symbolic import numbers
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
+
+NAIVE = "a datetime in an input has no time zone"
+SECOND = 10**6
+MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
+UNITS = {"days": DAY, "seconds": SECOND, "microseconds": 1, "milliseconds": 1000}
+UNITS |= {"minutes": MINUTE, "hours": HOUR, "weeks": 7 * DAY}  # in the order of the arguments
+# Each is `ticks // unit`, and then `% modulus` if there is one. The first day was a Monday.
+_FIELDS: dict[tuple[type, str], tuple[int, int | None]] = {
+    (date, "weekday"): (1, 7),
+    (datetime, "weekday"): (DAY, 7),
+    (datetime, "hour"): (HOUR, 24),
+    (datetime, "minute"): (MINUTE, 60),
+    (datetime, "second"): (SECOND, 60),
+    (timedelta, "days"): (DAY, None),
+    (timedelta, "seconds"): (SECOND, 86_400),
+}
+
+
+def is_time(m: Machine, value: Any) -> bool:
+    is_plain = getattr(value, "tzinfo", None) is None and not getattr(value, "fold", 0)
+    return v.class_of(value) in v.TIMES and is_plain and not (m.searching or m.executing)
+
+
+def _ticks(value: Any) -> Term:
+    return t.ticks(v.as_term(value))
+
+
+def _whole(ticks: Term, unit: int) -> Term:
+    return ticks if unit == 1 else t.floordiv(ticks, t.const(unit))
+
+
+def checked(m: Machine, cls: Any, ticks: Term) -> Any:
+    """Return the value of this class that is so many ticks from its origin."""
+    too_far = t.lt(ticks, _ticks(cls.min)), t.lt(_ticks(cls.max), ticks)
+    m.raise_if(t.or_(*too_far), OverflowError)
+    return v.lower(t.from_ticks(v.TIMES[cls], ticks))
+
+
+def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
+    """Return None for what has no exact rule."""
+    if op in ("add", "mul") and v.class_of(a) in (timedelta, int):
+        a, b = b, a
+    left, right = v.class_of(a), v.class_of(b)
+    if op == "mul" and {left, right} == {int, timedelta} and not (m.searching or m.executing):
+        span, factor = (a, b) if left is timedelta else (b, a)
+        return checked(m, timedelta, t.mul(_ticks(span), v.as_term(factor)))
+    if not (is_time(m, a) and is_time(m, b)) or op not in ("add", "sub"):
+        return None
+    if right is timedelta:
+        step = _whole(_ticks(b), DAY if left is date else 1)
+        return checked(m, left, getattr(t, op)(_ticks(a), step))
+    if op != "sub" or left is not right:
+        return None
+    between = t.mul(t.sub(_ticks(a), _ticks(b)), t.const(DAY if left is date else 1))
+    return v.lower(t.from_ticks(t.DURATION, between))
+
+
+def member(m: Machine, value: Any, name: str) -> Any:
+    """Return a field, or what a method without arguments gives, or None if no rule is exact."""
+    cls, ticks = v.class_of(value), _ticks(value)
+    if (cls, name) in _FIELDS:
+        unit, modulus = _FIELDS[cls, name]
+        count = _whole(ticks, unit)
+        return v.lower(count if modulus is None else t.mod(count, t.const(modulus)))
+    if (cls, name) == (datetime, "date"):
+        return v.lower(t.from_ticks(t.DATE, _whole(ticks, DAY)))
+    if name == "isoweekday":
+        return numbers.arithmetic(m, "add", member(m, value, "weekday"), 1)
+    if name == "total_seconds" and not m.ieee:
+        return numbers.arithmetic(m, "truediv", v.lower(ticks), SECOND)
+    return None
