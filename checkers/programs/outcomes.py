@@ -7,6 +7,7 @@ from typing import Any
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Trial
 from flowlaw.proofs.goals.programs import Attempt, Proof
+from flowlaw.spec.jobs.job import Job
 
 
 class AboutOutcomes(Question):
@@ -21,7 +22,11 @@ class AboutOutcomes(Question):
 
     def prove(self, attempt: Attempt) -> Proof:
         if not (self.tables or self.has_queries):
-            return self.prove_of_datasets(attempt)
+            if all(isinstance(subject, Job) for subject in self.subjects):
+                return self.prove_of_datasets(attempt)
+            from flowlaw.checkers.programs import scripts
+
+            return scripts.proof(self, attempt)
         from flowlaw.checkers.programs import relations
 
         return relations.proof(self, attempt)
@@ -32,7 +37,11 @@ class AboutOutcomes(Question):
 
     def mistranslated(self, proof: Proof, trials: Sequence[Trial]) -> Any:
         if not (self.tables or self.has_queries):
-            return None
+            if all(isinstance(subject, Job) for subject in self.subjects):
+                return None
+            from flowlaw.checkers.programs import scripts
+
+            return scripts.contradiction(proof, trials)
         from flowlaw.checkers.programs import table_guard
 
         examples = {repr(trial.layout.records): trial.layout.records for trial in trials}

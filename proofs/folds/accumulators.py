@@ -52,7 +52,8 @@ class Form:
         if self.children is not None:
             return tuple(child.summary() for child in self.children)
         if self.is_collection:
-            return v.class_of(self.options[0]), frozenset(map(types_of, self.elements()))
+            kinds = frozenset(map(types_of, self.elements()))
+            return v.class_of(self.options[0]), kinds, frozenset(self.labelled())
         return types_of(self._either(self.options))
 
     def _either(self, options: Sequence[Any]) -> Any:
@@ -60,6 +61,14 @@ class Form:
 
     def elements(self) -> list[Any]:
         return [row.value for option in self.options for row in option.content.rows]
+
+    def labelled(self) -> dict[Any, list[Any]]:
+        """Return the entries of a dict by their labels, if only these tell its types of key apart."""
+        entries = self.elements() if v.class_of(self.options[0]) in TABLES else []
+        found: dict[Any, list[Any]] = {}
+        for entry in entries if bags.are_labelled([key for key, _ in entries]) else ():
+            found.setdefault(bags.label(entry[0]), []).append(entry)
+        return found
 
     def split(self, value: Any) -> list[Any] | None:
         if self.children is None:
@@ -96,6 +105,9 @@ class Form:
         cls, elements = v.class_of(self.options[0]), self.elements()
         if not elements:
             return self.collection(Items())
+        if labelled := self.labelled():
+            rows = (self._labelled_rows(name, entries) for name, entries in labelled.items())
+            return self.collection(bags.unordered([row for some in rows for row in some]))
         element = self._either([key for key, _ in elements] if cls is Counter else elements)
         items = bags.unordered([unknowns.relation(m, f"partial {m.fresh(t.INT)}", element)])
         if cls is Counter:  # so its counts are positive, which is checked of the real ones
@@ -103,6 +115,13 @@ class Form:
         elif cls in TABLES:
             items = _any_table(m, bags.project(items, lambda pair: pair[0]), element[1])
         return self.collection(items)
+
+    def _labelled_rows(self, label: str, entries: list[Any]) -> tuple[Row, ...]:
+        key, value = self._either(entries)
+        rest = bags.unordered(
+            [unknowns.relation(self.m, f"partial {self.m.fresh(t.INT)}", key[1:])]
+        )
+        return _any_table(self.m, bags.project(rest, lambda x: (label, *x)), value).rows
 
     def collection(self, items: Items) -> Collection:
         first = self.options[0]

@@ -183,12 +183,15 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
     # A merge may bring in keys of types that no record has.
     reachable = Items.of(leaf.elements())
     tables.require_one_key_type(m, reachable)
-    if (any_key := bags.generic(m, accumulators.one_row(m, reachable.rows).value[0])) is None:
+    keys = [bags.with_label(m, some[0][0]) for some in leaf.labelled().values()]
+    keys = keys or [bags.generic(m, accumulators.one_row(m, reachable.rows).value[0])]
+    if None in keys:
         return None
 
     def merges_values(result: Any, a: Any, b: Any) -> Term:
-        key = any_key[0]
+        return t.and_(*(at_key(found[0], result, a, b) for found in keys if found))
 
+    def at_key(key: Any, result: Any, a: Any, b: Any) -> Term:
         def merged(x: Any, y: Any) -> Any:
             return y if x is Absent.KEY else x if y is Absent.KEY else on_values(key, x, y).value
 

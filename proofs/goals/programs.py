@@ -53,7 +53,10 @@ class Proof:
 
 
 def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
-    """A delta loop is tried by induction. Failing that, one of known length is unrolled."""
+    """A delta loop is tried by induction. Failing that, one of known length is unrolled.
+
+    A proof also starts again when it learns that the objects of some class are changed.
+    """
 
     @functools.wraps(method)
     def attempt(self: "Attempt", *arguments: Any) -> Proof:
@@ -62,6 +65,7 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
             self.start(self.m.floats, self.solver.deadline)
             return method(self, *arguments)
 
+        changing = len(self.changing)
         try:
             self.backend = Loopless
             with contextlib.suppress(HasLoop):
@@ -74,6 +78,11 @@ def _minding_worksets(method: Callable[..., Proof]) -> Callable[..., Proof]:
                 with contextlib.suppress(Unsupported):
                     return again(Symbolic)
                 raise
+        except Unsupported:
+            if len(self.changing) == changing:
+                raise
+            self.start(self.m.floats, self.solver.deadline)
+            return attempt(self, *arguments)
         finally:
             self.backend = Symbolic
 
@@ -90,12 +99,20 @@ class Attempt:
         self.is_brief = is_brief  # a proof about tables then gives up after a few easy queries
         self.efforts: Sequence[Effort] = THOROUGH
         self.backend: type[Symbolic] = Symbolic
+        self.changing: set[type] = set()
+        self._lifter = Lifter
         self.start(floats, deadline)
+
+    def lift_with(self, lifter: type[Lifter]) -> None:
+        self._lifter = lifter
+        self.start(self.m.floats, self.solver.deadline)
 
     def start(self, floats: str, deadline: float) -> None:
         self.solver = Solver(deadline)
         self.prover = Prover(self.solver)
-        self.m = Lifter(self.prover, floats=floats)
+        self.prover.follows_choices = True
+        self.m = self._lifter(self.prover, floats=floats)
+        self.m.changing = self.changing
         self._models: dict[Job, Model] = {}
         self.induction = Induction(self.m, self.prover)
 
@@ -104,13 +121,16 @@ class Attempt:
         self.solver.facts = [fact for _, fact in described]
         return [source for source, _ in described]
 
-    def run(self, job: Job, sources: Sequence[Any], name: str, finish: Any = None) -> Run:
+    def run(self, job: Any, sources: Sequence[Any], name: str, finish: Any = None) -> Run:
         self.m.name = name
         is_of_claim, finish = finish is not None, finish or functools.partial(runs.settled, self.m)
         backend: Callable[..., Symbolic] = self.backend
         if backend is Inductive:
             backend = functools.partial(Inductive, self.induction)
-        run = runs.run(self.m, job, self.inputs, sources, backend, finish)
+        if isinstance(job, Job):
+            run = runs.run(self.m, job, self.inputs, sources, backend, finish)
+        else:  # a whole script, which runs itself
+            run = job.run(self.m, sources)
         self._models.setdefault(job, Model(job, sources, run, is_of_claim))
         return run
 

@@ -126,7 +126,10 @@ class Symbolic(Transformations, Backend):
                 return Collection(list, reductions.first_few(self.ordered(pairs, largest), count))
             case plan.Reduce(_, f):
                 m.raise_if(t.not_(bags.nonempty(m, items)), ValueError)
-                return self._owned(self.fold(items, self.reducer(adapters.identity, f, f)))
+                reducer = self.reducer(
+                    adapters.identity, f, f, owns=self._is_unshared(action.source)
+                )
+                return self._owned(self.fold(items, reducer))
             case plan.Fold(_, zero, add, merge):
                 return self._aggregate(items, zero, add, merge)
         m.refuse(f"these arguments of {action.step.method} are not modelled")

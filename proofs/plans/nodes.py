@@ -22,10 +22,12 @@ from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.symbolic import bags, comparisons, documents, tables
+from flowlaw.spec.symbolic import bags, comparisons, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
+from flowlaw.spec.symbolic.documents import narrowed
 from flowlaw.spec.symbolic.machine import Raise, Result, Step, UnknownError
+from flowlaw.spec.symbolic.records import is_new, settled, thawed
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
 
 
@@ -34,6 +36,7 @@ class Transformations:
         self, machine: Lifter, prover: Prover, sources: Sequence[Any], dialect: Dialect
     ) -> None:
         self.m, self.prover, self.sources, self.dialect = machine, prover, list(sources), dialect
+        self._unshared: dict[Plan, bool] = {}
         self._hashable = (frozenset, Group) if dialect.has_hashable_groups else (frozenset,)
 
     def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
@@ -48,7 +51,7 @@ class Transformations:
             case (plan.Records(records),):
                 return self.shuffled(bags.whole(m, m.read(admit(records))).rows), t.FALSE
             case plan.Map(_, f), items:
-                return self.each(items, lambda x: self._on_record(f, x))
+                return self._map(node, items, f)
             case plan.Filter(_, f), items:
                 return self._filter(items, f)
             case plan.FlatMap(_, f), items:
@@ -151,10 +154,31 @@ class Transformations:
             result = self.m.summarise(functools.partial(f, row.value))
             raises.append(self._possible(row, result.raises))
             if not isinstance(result.value, v.Poison):
-                rows.append(replace(row, value=documents.narrowed(self.m, result.value)))
+                value = narrowed(self.m, result.value) if self.m.has_documents else result.value
+                rows.append(replace(row, value=value))
             elif result.raises is t.FALSE:
                 self.m.refuse(result.value.reason)
         return replace(items, rows=tuple(rows)), t.or_(*raises)
+
+    def _map(self, node: Any, items: Items, f: Any) -> tuple[Items, Term]:
+        is_unshared = self.dialect.pickles_records
+
+        def apply(record: Any) -> Any:
+            nonlocal is_unshared
+            started, own = v.now(), record if self._is_unshared(node.source) else None
+            result = self._on_record(f, record)
+            is_unshared = is_unshared and is_new(self.m, result, started, own)
+            return result
+
+        mapped = self.each(items, apply)
+        self._unshared[node] = is_unshared
+        return mapped
+
+    def _is_unshared(self, node: Plan) -> bool:
+        """Return whether nothing but its one place holds any object in the records of `node`."""
+        while isinstance(node, plan.Filter):
+            node = node.source
+        return self._unshared.get(node, False)
 
     def _on_record(self, f: Any, record: Any) -> Any:
         try:
@@ -246,8 +270,10 @@ class Transformations:
 
         def per_key(value_of: Callable[[Any], Any]) -> Items:
             pairs = self.shuffled([row for side in sides for row in side.rows])
-            keys = bags.opened(m, bags.distinct(m, bags.project(pairs, lambda x: x[0])).rows)
-            return self.shuffled([replace(r, value=(r.value, value_of(r.value))) for r in keys])
+            keys = bags.opened(m, bags.classes(m, bags.project(pairs, lambda x: x[0])).rows)
+            return self.shuffled(
+                [replace(r, value=(r.value[1], value_of(r.value[0]))) for r in keys]
+            )
 
         match node:
             case plan.Repartition():
@@ -257,8 +283,9 @@ class Transformations:
             case plan.CoGroup():
                 return per_key(lambda key: tuple(group(side, key) for side in sides)), t.FALSE
             case plan.Combine(_, create, add, merge):
-                reducer = self.reducer(create, add, merge)
+                reducer = self.reducer(create, add, merge, owns=self._is_unshared(node.source))
                 combined = self.combine(sides[0], reducer, per_key)
+                self._unshared[node] = self.dialect.pickles_records and not self._shares
                 if isinstance(merge, combiners.Merge) and merge.is_users and not m.searching:
                     Bundles(m, self.prover, sides[0]).require_merge(merge, reducer)
                 return combined
@@ -309,21 +336,28 @@ class Transformations:
             row for row in rows if m.searching or not m.proves(t.not_(comparisons.some(m, [row])))
         ]
 
-    def reducer(self, create: Any, add: Any, merge: Any, zero: Any = NO_ZERO) -> Reducer:
-        """Return the three functions on values. They may update their accumulator in place."""
-        m, shares = self.m, False
-        self._mutates = False
+    def reducer(
+        self, create: Any, add: Any, merge: Any, zero: Any = NO_ZERO, owns: bool = False
+    ) -> Reducer:
+        """Return the three functions on values. They may update their accumulator in place.
+
+        If it `owns` the records, the first of them may become the accumulator.
+        """
+        m = self.m
+        self._mutates = self._shares = False
 
         def checked(result: Result) -> Result:
-            nonlocal shares
-            shares |= result.aliases
-            if shares and self._mutates:
+            self._shares |= result.aliases
+            if self._shares and self._mutates:
                 m.refuse("an accumulator is updated in place, and may be shared with other records")
             return result
 
+        def owned(value: Any) -> Any:
+            return thawed(m, v.detach(value))
+
         def step(function: Any, owns_both: bool) -> Step:
             def run(state: Any, other: Any) -> Any:
-                own = v.detach(state), v.detach(other) if owns_both else other
+                own = owned(state), owned(other) if owns_both else other
                 before = [(box, box.content) for box in v.walk(own) if isinstance(box, v.Box)]
                 result = m.call(function, *own)
                 self._mutates |= any(box.content is not content for box, content in before)
@@ -333,10 +367,12 @@ class Transformations:
 
         return Reducer(
             function_name(adapters.unwrap(merge)).replace("<lambda>", "the reducer"),
-            lambda value: checked(m.summarise(lambda: m.call(create, value))),
+            lambda value: checked(
+                m.summarise(lambda: m.call(create, owned(value) if owns else value))
+            ),
             step(add, owns_both=False),
             step(merge, owns_both=True),
-            zero,
+            settled(zero),
         )
 
 

@@ -21,7 +21,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.lifter import operators, unknowns
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.python.reachability import within_reach
-from flowlaw.spec.symbolic import bags, comparisons, rounding
+from flowlaw.spec.symbolic import bags, comparisons, records, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
 from flowlaw.spec.symbolic.decimals import Amount
@@ -146,7 +146,7 @@ def run(
         with job.running(session):
             result = m.call(job.function, *job.arguments(session, len(inputs), plain))
             computed_together(session, result)
-            return finish(_collected(m, result))
+            return finish(_collected(m, records.settled(result)))
 
     return Run(m.explore(driver), actions)
 

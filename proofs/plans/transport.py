@@ -9,6 +9,7 @@ from flowlaw.spec.python.captures import is_marker
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Deferred, Machine
+from flowlaw.spec.symbolic.records import Attributes
 from flowlaw.spec.symbolic.sealed import Sealed, Statistic
 
 
@@ -19,7 +20,9 @@ def require_portable(m: Machine, records: Any) -> None:
             m.approximate("a record holds a match of a pattern, which cannot be pickled")
         elif isinstance(part, Sealed) and part.stands_for is Digest:
             m.approximate("a record holds a hash object, which cannot be pickled")
-        elif isinstance(part, Deferred) and not isinstance(part, Sealed | Amount | Statistic):
+        elif isinstance(part, Deferred) and not isinstance(
+            part, Sealed | Amount | Statistic | Attributes
+        ):
             part.opened(m)
         elif is_marker(part):
             m.approximate("a record holds a marker object, of which pickling makes another")

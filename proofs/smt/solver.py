@@ -10,6 +10,7 @@ import z3
 
 from flowlaw.proofs.smt.encoding import TEXT_OPERATIONS, Encoder, is_nonlinear
 from flowlaw.proofs.smt.lemmas import Effort, Lemma, Lemmas
+from flowlaw.proofs.smt.normal_form import holds_sum
 from flowlaw.proofs.smt.obligation import Obligation
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.ir import comprehensions
@@ -22,10 +23,11 @@ SURFACE = (Effort(0, 400_000),)
 # For the many side questions, most of whose answers are no.
 QUICK = (Effort(1, 60_000), Effort(3, 60_000))
 STEADY = (*SURFACE, *QUICK, Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
+NESTED = Effort(5, 500_000, relate=True, nesting=2, symmetric=True)
 THOROUGH = (
     *STEADY,
     Effort(2, 500_000, relate=True),
-    Effort(5, 500_000, relate=True, nesting=2, symmetric=True),
+    NESTED,
     Effort(5, 800_000, relate=True, support=True),
     Effort(5, 800_000, relate=True, quantified=True),
     Effort(12, 2_000_000),
@@ -62,6 +64,8 @@ class Solver:
         has_binders = any(term.op == "comprehension" for term in t.subterms(goal))
         if not has_binders:
             efforts = [Effort(0, max(effort.rlimit for effort in (*SURFACE, *efforts)))]
+        if NESTED in efforts and _nests_sums(goal):
+            efforts = [*efforts[:2], NESTED, *efforts[2:]]
         for effort in efforts:
             if (goal, effort) not in self._answers:
                 self._answers[goal, effort] = self._attempt(goal, effort)
@@ -137,6 +141,17 @@ class Solver:
         solver.set(rlimit=rlimit, timeout=int(left * 1000) + 1, ctrl_c=False)
         solver.add(*assertions)
         return solver.check(), solver
+
+
+@functools.lru_cache(maxsize=256)
+def _nests_sums(goal: Term) -> bool:
+    """Return whether a sum adds up sums, as that of a key over its partitions does."""
+    families = [x.data.family for x in comprehensions.comprehensions_in(goal)]
+    return any(
+        (family.monoid == comprehensions.SUM and holds_sum(family.body)) or _nests_sums(family.body)
+        for family in dict.fromkeys(families)
+        if family.depth > 1
+    )
 
 
 def _quantified(encode: Encoder, lemma: Lemma) -> Any:

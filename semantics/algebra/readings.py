@@ -11,6 +11,7 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.symbolic import decimals
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.records import Attributes
 from flowlaw.spec.symbolic.sealed import Sealed, Statistic
 from flowlaw.spec.symbolic.values import Choice, Collection, Items, Row
 
@@ -111,6 +112,10 @@ class Reading(Interpretation):
             return table if len(table) == len(members) else members  # a key repeats
         if isinstance(value, Sealed | Statistic):
             return self.read(value.term if isinstance(value, Sealed) else value.value, scope)
+        if isinstance(value, Attributes):
+            real = object.__new__(value.stands_for)
+            vars(real).update({name: self.read(x, scope) for name, x in vars(value).items()})
+            return real
         if isinstance(value, Amount):
             try:
                 return decimals.to_decimal(*(self.value(x, scope) for x in value.terms))

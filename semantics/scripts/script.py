@@ -5,8 +5,8 @@ import io
 import os
 import sys
 import tokenize
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -89,18 +89,9 @@ class Script:
         around: Callable[[Session], AbstractContextManager[Any]] = nullcontext,
     ) -> Raised | None:
         """Run the script as `__main__` on the model, or in its place one of its other codes."""
-        namespace = {"__name__": "__main__", "__file__": self.path} | _HELPERS
-        saved, sys.argv = sys.argv, [self.path, *self.arguments]
-        self.checkout.forget()
-        session, backend.frame_options = ScriptSession(backend), self.frame_options
-        token, checking = RUNNING.set(session), IN_CHECK.set(not getattr(backend, "writes", True))
         try:
-            with self.checkout.active(), engine_imports.modelled(), around(session):
-                frame_inputs.prepare(session, self.frame_options.conf, has_tables=False)
-                _execute(
-                    code or self.code,
-                    namespace | _globals(session) if self.is_notebook else namespace,
-                )
+            with self.running(backend, around) as namespace:
+                _execute(code or self.code, namespace)
         except Refused as refusal:
             raise refusal.error from None
         except SystemExit as stop:
@@ -110,11 +101,26 @@ class Script:
             raise
         except Exception as error:
             return Raised.of(error)
+        return None
+
+    @contextmanager
+    def running(
+        self, backend: Any, around: Callable[[Session], AbstractContextManager[Any]] = nullcontext
+    ) -> Iterator[dict[str, Any]]:
+        """Put the model in place of the engines, and give the globals that the script starts with."""
+        namespace = {"__name__": "__main__", "__file__": self.path} | _HELPERS
+        saved, sys.argv = sys.argv, [self.path, *self.arguments]
+        self.checkout.forget()
+        session, backend.frame_options = ScriptSession(backend), self.frame_options
+        token, checking = RUNNING.set(session), IN_CHECK.set(not getattr(backend, "writes", True))
+        try:
+            with self.checkout.active(), engine_imports.modelled(), around(session):
+                frame_inputs.prepare(session, self.frame_options.conf, has_tables=False)
+                yield namespace | _globals(session) if self.is_notebook else namespace
         finally:
             RUNNING.reset(token)
             IN_CHECK.reset(checking)
             sys.argv = saved
-        return None
 
 
 def _globals(session: Session) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops, pure_calls, strings, uninterpreted
-from flowlaw.spec.purity.library import ANY, BYTES
-from flowlaw.spec.symbolic import bags, comparisons, numbers, tables
+from flowlaw.spec.purity.library import ANY, BYTES, ITEM_TYPES
+from flowlaw.spec.symbolic import bags, comparisons, documents, numbers, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
@@ -178,7 +178,8 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
             kind = BYTES if isinstance(owner, Bytes) else ANY
             bounds = index.start, index.stop, index.step
             return pure_calls.applied(m, strings.take_slice, kind, (owner, *bounds))
-        return pure_calls.applied(m, operator.getitem, ANY, (owner, index))
+        kind = ITEM_TYPES.get(pure_calls.class_of(owner), ANY)
+        return pure_calls.applied(m, operator.getitem, kind, (owner, index))
     owner = m.force(owner)
     if is_dict(owner):
         return _lookup_or_default(m, owner, index)
@@ -324,6 +325,9 @@ def lookup(m: Machine, table: Collection, key: Any) -> Any:
         value = tables.read(m, table, key)
         return MISSING if value is tables.Absent.KEY else value
     items = m.read(table)
+    if isinstance(table, documents.Opened) and v.class_of(key) is str:
+        is_there, value = table.entry(m, v.as_term(key))
+        return value if m.branch(is_there) else MISSING
     if items.order is Order.LISTED:
         _require_sampled(m, items, key)
         index = _find(m, items, key)

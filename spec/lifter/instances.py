@@ -1,6 +1,7 @@
 """Creating objects: exceptions, records, and instances of the user's plain classes."""
 
 import dataclasses
+import dis
 import enum
 import inspect
 import logging
@@ -8,12 +9,12 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.spec.errors import is_user_function
+from flowlaw.spec.errors import is_ours, is_user_function
 from flowlaw.spec.frontends.spark.modules import ResultIterable
 from flowlaw.spec.inputs.rows import SparkRow, spark_class
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.lifter import containers, loops, scopes
-from flowlaw.spec.symbolic import admission, comparisons
+from flowlaw.spec.symbolic import admission, comparisons, records
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise
@@ -32,7 +33,7 @@ def _is_plain_class(cls: Any) -> bool:
     return (
         type(cls) is type
         and not dataclasses.is_dataclass(cls)
-        and special <= {"__init__", "__call__"}
+        and special <= {"__init__", "__call__", *_SHOWING}
         and bool(methods)
         and all(map(is_user_function, methods.values()))
     )
@@ -54,9 +55,15 @@ def _instantiate(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) 
 
 
 def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
-    """Only `__init__` may set an attribute, and only to a value that is known and cannot change."""
+    """Unless the object is owned, only `__init__` may set an attribute, and only to a constant."""
+    if isinstance(owner := m.chosen(owner), records.Owned):
+        if (cell := owner.cell(m, name)) is None:
+            m.refuse(f"assigning to {name}, which is no field, is not modelled")
+        return m.write(cell, value)
     is_new = any(owner is instance and m.path is path for instance, path in m.unfinished)
     in_class = inspect.getattr_static(type(owner), name, None)
+    if not (is_new and _is_settled(value)) and _can_change(cls := records.class_of(owner)):
+        m.changing.add(cls)  # so the proof is tried again, with such objects owned
     if not is_new or name.startswith("__") or hasattr(type(in_class), "__set__"):
         m.refuse(f"assigning to the attribute {name} is not modelled")
     if not _is_settled(value):
@@ -64,6 +71,31 @@ def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
     if not hasattr(owner, "__dict__"):
         m.refuse(f"{type(owner).__name__} has slots, which are not modelled")
     vars(owner)[name] = scopes.as_constant(v.freeze(value))
+
+
+def _can_change(cls: Any) -> bool:
+    if not dataclasses.is_dataclass(cls):
+        return _is_plain_class(cls) and not hasattr(cls, "__slots__")
+    is_plain = not is_ours(cls.__module__) and not admission.unmodelled(cls)
+    return is_plain and cls.__setattr__ is object.__setattr__
+
+
+def _attribute_names(cls: Any) -> tuple[str, ...]:
+    """Return those that `__init__` may assign. A property or a method is none of them."""
+    initialisers = (vars(base).get("__init__") for base in cls.__mro__[:-1])
+    steps = (x for f in filter(None, initialisers) for x in dis.get_instructions(f))
+    names = {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    return tuple(sorted(x for x in names if not x.startswith("__") and not hasattr(cls, x)))
+
+
+def _owned(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> records.Owned:
+    names = _attribute_names(cls)
+    instance = records.own(records.attributes_of(cls, names)(*[v.UNBOUND] * len(names)))
+    if m.force(m.call(cls.__init__, instance, *arguments, **keywords)) is not None:
+        raise Raise(TypeError)
+    if any(cell.content is v.UNBOUND for cell in v.parts(instance.cells) or ()):
+        m.refuse(f"{cls.__name__} may leave an attribute unset")
+    return instance
 
 
 def _is_settled(value: Any) -> bool:
@@ -87,8 +119,12 @@ def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> 
         return m.call(dict, *arguments, **keywords)
     if issubclass(cls, enum.Enum) and len(arguments) == 1 and not keywords:
         return _member(m, cls, m.force(arguments[0]))
-    if m.on_driver and _is_plain_class(cls):
-        return _instantiate(m, cls, arguments, keywords)
+    if _is_plain_class(cls):
+        if cls in m.changing:
+            return _owned(m, cls, arguments, keywords)
+        if m.on_driver:
+            return _instantiate(m, cls, arguments, keywords)
+        m.changing.update([cls] * _can_change(cls))
     return _record(m, cls, arguments, keywords)
 
 
@@ -147,14 +183,15 @@ def _record(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> An
         else:
             value = admit(field.default)
         object.__setattr__(record, field.name, value)
+    made = records.own(record) if cls in m.changing else record
     if "__post_init__" in generated.__code__.co_names:
-        validate(m, record)
-    return record
+        validate(m, made)
+    return made
 
 
 def validate(m: Machine, record: Any) -> None:
-    """Run a `__post_init__`. It may raise, but like all lifted code it cannot set an attribute."""
-    cls = type(record)
+    """Run a `__post_init__`. It may raise, and may set the fields of a record that is owned."""
+    cls = type(record.cells if isinstance(record, records.Owned) else record)
     check = inspect.getattr_static(cls, "__post_init__", None)
     fields = {field.name for field in dataclasses.fields(cls)}
     extra = inspect.signature(cls.__init__).parameters.keys() - {"self"} - fields

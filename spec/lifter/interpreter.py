@@ -14,18 +14,23 @@ from flowlaw.spec.lifter.sealing import SealedCall
 from flowlaw.spec.lifter.statements import Statements
 from flowlaw.spec.purity import library
 from flowlaw.spec.purity.effects import Impure
+from flowlaw.spec.symbolic import documents, records
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, Restart
+from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.machine import Jump, Machine, Path, Raise, Restart
 from flowlaw.spec.symbolic.rounding import MAY_BE_NAN
+from flowlaw.spec.symbolic.sealed import Sealed
 from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items, Lazy, Method
 
-DEEPEST_CALL = 40
+DEEPEST_CALL, DEEPEST_RECURSION = 40, 6
 # Why their rules give up says more than an unknown result would. So does a rule on floats.
 _BY_RULE = (list, tuple, sorted, min, max, sum, len, bool)
 
 
 class Lifter(Machine):
     """A machine that can call any function."""
+
+    statements = Statements
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if isinstance(function := self.chosen(function), pure_calls.UnknownMember):
@@ -41,6 +46,15 @@ class Lifter(Machine):
             if rules.rule_for(function, arguments) is None:
                 return self._call_written(function, arguments, keywords)
         return self._call_library(function, arguments, keywords)
+
+    def ended(self, path: Path) -> Path:
+        if self.changing:
+            path.aliases |= bool(records.changing_in(self, path.value))
+            path.value = records.settled(path.value)
+        if path.error is None and self.has_documents:
+            with self.given(path.condition):
+                path.value = documents.narrowed(self, path.value, asks=False)
+        return path
 
     def _call_written(self, function: Any, arguments: Sequence[Any], keywords: Any) -> Any:
         """Run a function's syntax. If that is not modelled but is pure, leave it uninterpreted."""
@@ -128,11 +142,21 @@ class Lifter(Machine):
 
         return Lazy(produce)
 
+    def _recurs(self, node: Any) -> bool:
+        """Return whether a function keeps calling itself as it learns more, or in a loop."""
+        if self.searching or self.executing:
+            return False
+        earlier = [(known, scope) for other, known, scope in self.calls if other is node]
+        in_loops = {len(self.scope), *(scope for _, scope in earlier)}
+        return len(in_loops) > 2 or len({known for known, _ in earlier}) > DEEPEST_RECURSION
+
     def _run_body(self, frame: Frame, node: Any) -> Any:
-        if self.depth >= DEEPEST_CALL:
+        is_users = not is_ours(frame.namespace.get("__name__"))
+        if self.depth >= DEEPEST_CALL or (is_users and self._recurs(node)):
             self.refuse("calls are nested too deeply, or a recursion depends on an unknown value")
         caller, self.depth = self.where, self.depth + 1
-        running, result = Statements(self, frame), None
+        self.calls.append((node, len(self.known), len(self.scope)))
+        running, result = self.statements(self, frame), None
         try:
             if isinstance(node, ast.Lambda):
                 result = running.value(node.body)
@@ -145,12 +169,13 @@ class Lifter(Machine):
             result = jump.value
         finally:
             self.depth -= 1
+            self.calls.pop()
         self.where = caller
         return result
 
 
 def _holds_closed(arguments: Sequence[Any]) -> bool:
-    return any(map(pure_calls.is_closed, v.walk(tuple(arguments))))
+    return any(isinstance(part, Sealed | Amount) for part in v.walk(tuple(arguments)))
 
 
 @contextmanager

@@ -354,6 +354,8 @@ class _Summary:
             return self._first_of_each_key(rounds, added, carried_vars) or m.refuse(_HISTORY)
         if not v.mentions(added, carried_vars):
             return self._gathered(each, self.items.order)
+        if any(variable.sort == t.STR for variable in carried_vars):
+            m.refuse(_HISTORY)
         # The state before a round is the fold of the rounds before it.
         items = self.items if self.items.order is Order.RANKED else bags.by_position(m, self.items)
         each = []

@@ -20,9 +20,10 @@ from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.inputs.rows import spark_names
 from flowlaw.spec.lifter import containers, instances, pure_calls, readings
 from flowlaw.spec.python.captures import outside_source, stands_for_builtin, why_unmodelled
-from flowlaw.spec.symbolic import admission, times
+from flowlaw.spec.symbolic import admission, records, times
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
+from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.values import Closure, Collection, Method
 
@@ -43,6 +44,8 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
         return readings.attribute(m, owner, name)
     if pure_calls.is_closed(owner := m.chosen(owner)):
         return pure_calls.attribute(m, owner, name)
+    if isinstance(owner, records.Owned | records.Attributes):
+        return _attribute_of_record(m, owner, name)
     owner = m.force(owner)
     cls = v.class_of(owner)
     if owner is os.environ:
@@ -81,6 +84,22 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
             m.refuse(f"{owner!r} has no attribute {name}")
         return admit(getattr(owner, name))
     return _instance_attribute(m, owner, name)
+
+
+def _attribute_of_record(m: Machine, owner: Any, name: str) -> Any:
+    record = owner.cells if isinstance(owner, records.Owned) else owner
+    if name in record.__dataclass_fields__:
+        return getattr(record, name) if record is owner else m.read(owner.cell(m, name))
+    cls = records.class_of(record)
+    found = inspect.getattr_static(cls, name, containers.MISSING)
+    if isinstance(found, types.FunctionType) and not name.startswith("__"):
+        return Method(owner, found)
+    if type(found) is property and found.fget is not None:
+        return m.call(found.fget, owner)
+    is_constant = found is not containers.MISSING and not hasattr(type(found), "__get__")
+    if not (is_constant or isinstance(found, staticmethod | classmethod)):
+        m.refuse(f"{cls.__name__}.{name} is not modelled")
+    return attribute(m, cls, name)
 
 
 def attribute_or(m: Machine, owner: Any, name: str, default: Any) -> Any:
@@ -212,8 +231,9 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
         m.refuse("a dataset is used inside a function on records, or in a loop of unknown length")
     if m.unfinished:  # a task would get the object as it is now, and not as it ends up
         m.refuse("a dataset is used inside `__init__`")
+    given = [x if isinstance(x, Amount) else m.force(x) for x in arguments]
     try:
-        return admit(method(*map(m.force, arguments), **keywords))
+        return admit(method(*given, **keywords))
     except (Raise, Unsupported):
         raise
     except Refused as refusal:

@@ -17,7 +17,8 @@ from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, number
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine
-from flowlaw.spec.symbolic.sealed import Bytes
+from flowlaw.spec.symbolic.records import Owned
+from flowlaw.spec.symbolic.sealed import Bytes, Sealed
 from flowlaw.spec.symbolic.values import Choice, Closure, Collection, Items, Lazy, Method
 
 _SETS = (set, frozenset)
@@ -193,7 +194,7 @@ def _identical(m: Machine, a: Any, b: Any) -> Term:
     for one, other in ((a, b), (b, a)):
         if isinstance(one, Choice):
             return t.or_(*(t.and_(g, _identical(m, o, other)) for g, o in one.options))
-    if (a is None and pure_calls.is_closed(b)) or (b is None and pure_calls.is_closed(a)):
+    if any(x is None and isinstance(y, Sealed | Amount | Owned) for x, y in ((a, b), (b, a))):
         return t.FALSE
     a, b = m.force(a), m.force(b)
     if v.class_of(a) is not v.class_of(b):

@@ -11,7 +11,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops
 from flowlaw.spec.purity.library import Digest
-from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, numbers
+from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, numbers, records
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine
@@ -27,8 +27,8 @@ class Lookups(Collection):
 
 def require_plain_text(m: Machine, value: Any) -> None:
     """Run the user's own `__str__` and `__repr__` in `value`, which must be pure and not raise."""
-    for part in v.walk(value):
-        for method in admission.own_text_methods(type(part)):
+    for part in v.walk(records.settled(value)):
+        for method in admission.own_text_methods(records.class_of(part)):
             shown = m.summarise(functools.partial(m.call, method, part))
             is_text = all(v.class_of(x) is str for _, x in v.options_of(shown.value))
             if not (is_text and m.proves(t.not_(shown.raises))):

@@ -229,7 +229,7 @@ class Body:
                 if is_alone or isinstance(parent, ast.AnnAssign | ast.AugAssign | ast.NamedExpr):
                     self.bindings.setdefault(name, []).append(parent)
                 else:
-                    self.bindings.setdefault(name, []).append(None)
+                    self.bindings.setdefault(name, []).append(self._paired(node))
             case ast.FunctionDef(name) | ast.ExceptHandler(name=str(name)):
                 self.bindings.setdefault(name, []).append(node)
             case ast.arg(name):
@@ -244,6 +244,14 @@ class Body:
                 except Exception:
                     raise Impure from None
                 _require(self._imported.setdefault(alias or name.partition(".")[0], found) is found)
+
+    def _paired(self, target: ast.Name) -> ast.Assign | None:
+        """Return `a = x` for the target `a` of `a, b = x, y`."""
+        match self.parents.get(self.parents[target]):
+            case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if len(names) == len(values):
+                if target in names and not any(type(x) is ast.Starred for x in (*names, *values)):
+                    return ast.Assign([target], values[names.index(target)])
+        return None
 
     def known(self, node: ast.AST) -> Any:
         """Return the real object that a global, or an attribute of a module or class, names."""

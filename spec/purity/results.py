@@ -111,7 +111,9 @@ def _items(kind: Kind) -> Kind:
             return _at(option.element, 0) if is_dict else _real(option.element)
         if isinstance(option, Struct) and issubclass(option.cls, tuple):
             return join(option.fields)
-        return STR if option == STR else None if option == NONE else ANY
+        if option in (STR, NONE):
+            return STR if option == STR else None
+        return library.ITEM_TYPES.get(_class(option), ANY)
 
     return join(map(of, options(kind)))
 
@@ -141,7 +143,7 @@ def _at(kind: Kind, key: Any) -> Kind:
 
 
 def _arithmetic(op: ast.AST, a: Type, b: Type) -> Kind:
-    if a == STR and isinstance(op, ast.Mod):
+    if a == STR and isinstance(op, ast.Mod | ast.Add):
         return STR
     if NONE in (a, b) and {a, b} <= {NONE, STR, *_NUMBERS}:
         return None

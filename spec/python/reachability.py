@@ -5,14 +5,46 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from flowlaw.spec.errors import is_user_function
-from flowlaw.spec.python.captures import captured
+from flowlaw.spec.errors import is_user_class, is_user_function
+from flowlaw.spec.python.captures import captured, outside_source
 from flowlaw.spec.python.source import nested_code
 
 
 def functions_within_reach(root: Any) -> Iterator[types.FunctionType]:
     found = within_reach(root)
     return (x for x in found if isinstance(x, types.FunctionType) and is_user_function(x))
+
+
+def outside_source_of(code: types.CodeType, namespace: dict[str, Any]) -> str | None:
+    """Return "chance" or "the clock" if running `code` may call on it, by the names that it uses."""
+    names: set[str] = set()
+    found: dict[int, Any] = {}
+    stack: list[Any] = [types.FunctionType(code, namespace)]
+    while stack:
+        value = stack.pop()
+        found[id(value)] = value
+        if callable(value) and (source := outside_source(value)) in ("chance", "the clock"):
+            return source
+        if isinstance(value, types.FunctionType) and is_user_function(value):
+            names.update(*(inner.co_names for inner in nested_code(value.__code__)))
+            stack += (x for _, x in captured(value) if id(x) not in found)
+        elif is_user_class(cls := value if isinstance(value, type) else type(value)):
+            members = (
+                getattr(x, "__func__", x) for base in cls.__mro__ for x in vars(base).values()
+            )
+            stack += (x for x in members if type(x) is types.FunctionType and id(x) not in found)
+        if not stack:
+            owners = (x for x in found.values() if isinstance(x, types.ModuleType | type))
+            named = (vars(x)[n] if isinstance(x, types.ModuleType) else getattr(x, n, None)
+                     for x in owners for n in names & vars(x).keys())  # fmt: skip
+            stack += {id(x): x for x in named if id(x) not in found and _is_new(x, found)}.values()
+    return None
+
+
+def _is_new(value: Any, found: dict[int, Any]) -> bool:
+    """A method of a class is a new object each time that it is read."""
+    is_bound = isinstance(value, types.MethodType | types.BuiltinMethodType)
+    return not is_bound or not any(type(x) is type(value) and x == value for x in found.values())
 
 
 def within_reach(root: Any) -> Iterator[Any]:

@@ -78,6 +78,13 @@ def _compiles_to(node: FunctionNode, code: types.CodeType) -> bool:
     return _fingerprint(own) == _fingerprint(code)
 
 
+def is_inside_try(file: str, line: int) -> bool:
+    tries = (
+        x for x in ast.walk(ast.parse("".join(linecache.getlines(file)))) if type(x) is ast.Try
+    )
+    return any(x.lineno <= line <= (x.end_lineno or line) for x in tries)
+
+
 def syntax_of(function: types.FunctionType) -> FunctionNode | None:
     """Return the definition of `function`, or None if its source is missing or has changed."""
     code = function.__code__

@@ -37,6 +37,11 @@ _CODE = (
     *(logging.Logger, argparse.Namespace, types.SimpleNamespace, type(os.environ), re.RegexFlag),
     *(slice, object, type(...), type(NotImplemented)),
 )
+_CODE_BY_NAME = {
+    ("numpy", "ufunc"),
+    ("numpy", "_ArrayFunctionDispatcher"),
+    ("_sitebuiltins", "Quitter"),
+}
 LIBRARIES = {"typing", "abc"}  # a front end adds its engine, for whose classes it has rules
 
 # Special names that change nothing that the lifter takes for granted.
@@ -84,7 +89,7 @@ def kind_of(value: Any) -> Kind:
         return Kind.UNKNOWN if getattr(value, "__dict__", None) else Kind.TUPLE
     if cls in _CODE or isinstance(value, type | types.ModuleType | logging.Logger):
         return Kind.CODE
-    if cls.__module__ == "numpy" and cls.__name__ in ("ufunc", "_ArrayFunctionDispatcher"):
+    if (cls.__module__, cls.__name__) in _CODE_BY_NAME:
         return Kind.CODE
     if is_ours(cls.__module__):
         return Kind.OURS

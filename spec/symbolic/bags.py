@@ -292,10 +292,17 @@ def _hashes_its_fields(value: Any) -> bool:
 
 def distinct(m: Machine, items: Items) -> Items:
     """Return one row for each class of equal values. They must be hashable."""
+    return project(classes(m, items), lambda pair: pair[1])
+
+
+def classes(m: Machine, items: Items) -> Items:
+    """Return for each class of equal values one that no layout decides, and the one that is kept."""
     rows = live(whole(m, items).rows)
     if m.searching or (items.order is Order.LISTED and _one_form(rows)):
         firsts = [
-            restrict(row, t.not_(Equality(m, Mode.PYTHON).holds(rows[:i], row.value)), row.value)
+            restrict(
+                row, t.not_(Equality(m, Mode.PYTHON).holds(rows[:i], row.value)), (row.value,) * 2
+            )
             for i, row in enumerate(rows)
         ]
         return Items(live(firsts))
@@ -303,7 +310,32 @@ def distinct(m: Machine, items: Items) -> Items:
     for row in opened(m, rows):
         for condition, form in v.variants(m.pruned(row.value)):
             forms.setdefault(loose_shape(m, form), []).append(restrict(row, condition, form))
-    return unordered([_distinct_row(m, alike) for alike in forms.values()])
+    return unordered([_distinct_row(m, part) for alike in forms.values() for part in _apart(alike)])
+
+
+def label(key: Any) -> str | None:
+    """Return the constant that a key such as `("size", 3)` starts with."""
+    return key[0] if type(key) is tuple and key and type(key[0]) is str else None
+
+
+def are_labelled(keys: Sequence[Any]) -> bool:
+    """Return whether keys differ in type, but only where their labels tell them apart."""
+    kinds = {(label(key), v.shape(form)) for key in keys for _, form in v.variants(key)}
+    labels = {name for name, _ in kinds}
+    return None not in labels and len(labels) == len(kinds) and len({x for _, x in kinds}) > 1
+
+
+def _apart(rows: list[Row]) -> list[list[Row]]:
+    if not are_labelled([row.value for row in rows]):
+        return [rows]
+    labels = dict.fromkeys(label(row.value) for row in rows)
+    return [[row for row in rows if label(row.value) == name] for name in labels]
+
+
+def with_label(m: Machine, key: Any) -> tuple[Any, list[Term]] | None:
+    """Return any key of the types of `key` that has its label."""
+    found = generic(m, key[1:])
+    return found and ((key[0], *found[0]), found[1])
 
 
 def _one_form(rows: Sequence[Row]) -> bool:
@@ -327,18 +359,18 @@ def loose_shape(m: Machine, form: Any) -> Any:
 
 def _distinct_row(m: Machine, rows: list[Row]) -> Row:
     equality = Equality(m, Mode.PYTHON)
-    key, bound = generic(m, _widest([row.value for row in rows])) or m.refuse(
-        "a key is not modelled"
-    )
+    widest, labels = _widest([row.value for row in rows]), {label(row.value) for row in rows}
+    blank = with_label if len(labels) == 1 and None not in labels else generic
+    key, bound = blank(m, widest) or m.refuse("a key is not modelled")
     row = restrict(Row(tuple(bound), t.TRUE, None), equality.holds(rows, key), key)
     if _one_form([row, *rows]):
-        return row
+        return Row(row.vars, row.guard, (row.value, row.value))
     # Of equal keys such as 1 and True, the layout decides which one is kept.
     with m.given(row.guard, row.vars):
         fresh = map(m.renamed, rows)
         equals = [restrict(r, equality(r.value, row.value), r.value) for r in fresh]
         kept = pick(m, unordered(equals).rows, arbitrary="equal keys differ in type")
-    return Row(row.vars, row.guard, kept)
+    return Row(row.vars, row.guard, (row.value, kept))
 
 
 def _widest(forms: list[Any]) -> Any:

@@ -16,6 +16,7 @@ from flowlaw.spec.symbolic import admission, decimals, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Deferred, Machine
+from flowlaw.spec.symbolic.records import Attributes, Owned
 from flowlaw.spec.symbolic.sealed import Bytes, Sealed, Statistic
 from flowlaw.spec.symbolic.values import Choice, Collection, Descending, Items, Order, Row
 
@@ -77,6 +78,8 @@ class Equality:
                 self.m.refuse(one.reason)
             if isinstance(one, enum.Enum) and (reason := admission.unmodelled(type(one))):
                 self.m.refuse(reason)
+            if isinstance(one, Owned):
+                return self(*(self.m.force(one), other)[::flip])
         if self.mode is Mode.SAME and v.class_of(a) is not v.class_of(b):
             return t.FALSE
         if isinstance(a, Deferred) or isinstance(b, Deferred):
@@ -106,9 +109,11 @@ class Equality:
                 return t.eq(a.terms[0], other.terms[0])
             if v.class_of(b) is float and v.is_scalar(b) and not is_python:
                 return t.eq(t.real(a.terms[0]), t.times(v.as_term(b), t.const(decimals.UNIT)))
-        if not isinstance(a, Sealed | Amount | Statistic):
+        if not isinstance(a, Sealed | Amount | Statistic | Attributes):
             return self(self.m.force(a), b)
         if type(a) is type(b) and (not is_python or type(a) is Bytes):
+            if isinstance(a, Sealed):
+                return t.eq(a.term, b.term)
             return self._all(v.parts(a) or (), v.parts(b) or ())
         if not is_python:
             return t.FALSE
@@ -118,7 +123,7 @@ class Equality:
             return t.FALSE
         if type(a) is Bytes and (b is None or v.is_scalar(b)):
             return t.FALSE
-        self.m.refuse("`==` is not modelled here for a value that only pure functions read")
+        self.m.refuse(f"`==` on {a.stands_for.__name__} objects is not modelled here")
 
     def _require_modelled(self, value: Any) -> None:
         if isinstance(value, enum.Enum):

@@ -53,37 +53,65 @@ class JsonDict(Document):
     stands_for = dict
 
     def opened(self, m: Machine) -> Any:
-        key = m.fresh(t.STR)
+        key = t.var("key of JSON", t.STR)  # rows are renamed before they are used
         entry = key, value_of(m, _ENTRY(self.term, key))
         row = Row((key,), _HAS(self.term, key), entry, (_POSITION(self.term, key),))
-        return v.freeze(Collection(dict, Items((row,), Order.RANKED)))
+        table = Opened(dict, Items((row,), Order.RANKED))
+        table.frozen, table.document = True, self.term
+        return table
+
+
+class Opened(Collection):
+    """A dict that knows its document, and so finds a key quickly. A copy of it is a mere dict."""
+
+    document: Term
+
+    def __copy__(self) -> Collection:
+        clone = Collection(dict, self.content)
+        clone.frozen = True
+        return clone
+
+    def entry(self, m: Machine, key: Term) -> tuple[Term, Any]:
+        return _HAS(self.document, key), value_of(m, _ENTRY(self.document, key))
 
 
 def value_of(m: Machine, document: Term) -> Any:
+    return _options(document, t.FP if m.ieee else t.REAL)
+
+
+@functools.lru_cache(maxsize=1024)
+def _options(document: Term, floats: str) -> Any:
     text, whole = _scalar(str, t.STR, document), _scalar(int, t.INT, document)
-    flag, number = _scalar(bool, t.BOOL, document), t.FP if m.ieee else t.REAL
-    options = [JsonDict(document), text, whole, None, JsonList(document), flag]
+    flag, number = _scalar(bool, t.BOOL, document), _scalar(float, floats, document)
     tests = (test(document) for test in _TESTS)
-    return bags.any_of([*options, _scalar(float, number, document)], lambda: next(tests))
+    options = [JsonDict(document), text, whole, None, JsonList(document), flag, number]
+    return bags.any_of(options, lambda: next(tests))
 
 
-def narrowed(m: Machine, value: Any) -> Any:
-    """Return `value` without the types that earlier tests have ruled out for its parsed parts."""
-    if isinstance(value, v.Choice):
-        options = [(guard, narrowed(m, option)) for guard, option in value.options]
-        if any(isinstance(option, Document) for _, option in options):
-            asked = _tests_in(m.context) & _tests_in(*(guard for guard, _ in options))
-            if asked:
-                options = [(g, x) for g, x in options if not m.proves(t.not_(g))] or options
-        return value if _are_same(options, value.options) else v.choose(options)
-    if not isinstance(value, tuple):
+def narrowed(m: Machine, value: Any, asks: bool = True) -> Any:
+    """Return `value` without the types that tests have ruled out for its parsed parts.
+
+    Unless it `asks` the solver, it does so only about a few last options.
+    """
+    if not any(isinstance(part, v.Choice) for part in v.walk(value)):
         return value
-    return v.with_parts(value, [narrowed(m, part) for part in value])
+    if isinstance(value, v.Choice):
+        options = [(g, x) for g, x in value.options if m.simplified(g) is not t.FALSE]
+        if len(options) > 1 and (asks or len(options) < 4):
+            if _tests_in(m.context) & _tests_in(*(guard for guard, _ in options)):
+                options = [(g, x) for g, x in options if not m.proves(t.not_(g))]
+        kept = []
+        for guard, option in options or value.options:
+            with m.given(guard):
+                kept.append((guard, narrowed(m, option, asks)))
+        return kept[0][1] if len(kept) == 1 else v.choose(kept)
+    if isinstance(value, Collection) and value.is_plain:
+        members = Items.of(narrowed(m, x, asks) for x in v.values_of(value.content))
+        return v.freeze((Collection(value.cls, members, value.default), value))[0]
+    if isinstance(value, Sealed | v.Closure | v.Method) or (parts := v.parts(value)) is None:
+        return value
+    return v.with_parts(value, [narrowed(m, part, asks) for part in parts])
 
 
 def _tests_in(*roots: Term) -> set[Term]:
     return {x for x in t.subterms(*roots) if x.op == "call" and x.data in _TESTS}
-
-
-def _are_same(a: Any, b: Any) -> bool:
-    return len(a) == len(b) and all(x[1] is y[1] for x, y in zip(a, b, strict=True))

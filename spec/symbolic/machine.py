@@ -48,6 +48,9 @@ class Deferred:
         raise NotImplementedError
 
 
+_PLAIN = (tuple, Choice, Deferred)
+
+
 class Jump(Exception):
     """A `break` or `return`, on its way to the loop or call that is its `target`."""
 
@@ -78,6 +81,8 @@ class Floats(enum.StrEnum):
 
 class Theory:
     """What the lifter asks of a solver. This one knows nothing, which costs only precision."""
+
+    follows_choices = False  # its user minds the tags of arbitrary values
 
     def valid(self, context: Term, claim: Term) -> bool:
         return claim is t.TRUE
@@ -125,6 +130,8 @@ class _Run:
     started: int
     merges: bool
     number: int  # of the paths before it
+    earlier: dict[Any, Any]  # what the paths before it have found, by where they were
+    steps: int = 0
     taken: list[Term] = field(default_factory=list)
     undo: dict[Box, Any] = field(default_factory=dict)
     written: list[Box] = field(default_factory=list)
@@ -156,6 +163,9 @@ class Machine:
         self.known: dict[Term, None] = {}
         self.unfinished: list[tuple[object, object]] = []  # objects in `__init__`, and their paths
         self.unlifted: dict[Any, Unsupported] = {}  # pure functions, and why each is not run
+        self.changing: set[type] = set()  # classes whose objects have their attributes assigned
+        self.has_documents = False
+        self.calls: list[tuple[Any, int, int]] = []  # each with how much was known, and in scope
         self.keeps_prints = False  # what is printed is part of the outcome
         self.depth = 0
         self.driver_level = 1
@@ -360,18 +370,21 @@ class Machine:
         paths: list[Path] = []
         decisions: list[bool] = []
         first_name = last_name = self._count
-        merges = self.merges
+        merges, earlier = self.merges, {}  # type: tuple[bool, dict[Any, Any]]
         while True:
             self._count = first_name
             try:
-                if path := self._follow(code, _Run(decisions, v.now(), merges, len(paths))):
+                if path := self._follow(
+                    code, _Run(decisions, v.now(), merges, len(paths), earlier)
+                ):
                     paths.append(path)
                 is_task = len(self._runs) >= self.driver_level and self._purpose is Purpose.PROOF
-                if len(paths) > MOST_APART and is_task and not merges:
+                most = MOST_APART // 5 if self.has_documents else MOST_APART
+                if len(paths) > most and is_task and not merges:
                     merges = True
                     raise Restart
             except Restart:
-                paths, decisions = [], []
+                paths, decisions, earlier = [], [], {}
                 continue
             last_name = max(last_name, self._count)
             while decisions and not decisions[-1]:
@@ -382,6 +395,22 @@ class Machine:
             if len(paths) >= (most := MOST_KERNEL_PATHS if self.executing else MOST_PATHS):
                 self.refuse(f"the code has more than {most} paths")
             decisions[-1] = False
+
+    def explore_once(self, code: Callable[[], Any]) -> list[Path]:
+        """Explore `code`, unless an earlier path came here in the same way, and met only values."""
+        run = self._runs[-1]
+        run.steps += 1
+        place = run.steps, *run.taken
+        if place not in run.earlier:
+            frozen, paths = v.FREEZES.total(), self.explore(code)
+            parts = v.walk(tuple(path.value for path in paths))
+            is_plain = all(x is None or v.is_scalar(x) or isinstance(x, _PLAIN) for x in parts)
+            has_effect = frozen != v.FREEZES.total() or any(p.writes or p.jump for p in paths)
+            if has_effect or not is_plain:
+                return paths
+            run.earlier[place] = paths, self._count
+        paths, self._count = run.earlier[place]
+        return paths
 
     def _follow(self, code: Callable[[], Any], run: _Run) -> Path | None:
         before = self.known, self.where, self.depth
@@ -423,11 +452,15 @@ class Machine:
                     self.refuse("a function returns an iterator inside its result")
                 if isinstance(item, v.Opaque):
                     self.force(item)
-        result = Result.of(paths)
+        result = Result.of(list(map(self.ended, paths)))
         # Callers take a poisoned result for one that is never returned.
         if isinstance(result.value, Poison) and any(path.error is None for path in paths):
             self.refuse(result.value.reason)
         return result
+
+    def ended(self, path: Path) -> Path:
+        """Return a path with its value as it is handed on to other code."""
+        return path
 
     def pruned(self, value: Any) -> Any:
         """Return `value` without the options that cannot occur here."""

@@ -15,7 +15,7 @@ _ON_SOME_PATHS = Poison("a variable is used that only some paths have assigned")
 
 def merged(m: Machine, code: Callable[[], Any]) -> Any:
     """Return what `code` gives. Where its paths leave objects that differ, it is run as usual."""
-    paths = m.explore(code)
+    paths = m.explore_once(code)
     ends: dict[Any, list[Path]] = {}
     for path in paths:
         ends.setdefault(path.error, []).append(path)

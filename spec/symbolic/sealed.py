@@ -41,6 +41,7 @@ class Statistic(Deferred):
     as a float is known."""
 
     value: Any
+    stands_for: ClassVar[Any] = float
 
     def opened(self, m: Machine) -> Any:
         m.refuse("a result of numpy is modelled only as a float; pass it through `float`")

@@ -53,7 +53,7 @@ class _Entry:
 
     @property
     def variables(self) -> list[Term]:
-        return [*self.flags, *v.terms_in(tuple(self.forms))]
+        return [*self.flags, *t.variables(*v.terms_in(tuple(self.forms)))]
 
     def matched(self, form: Any) -> dict[Term, Term] | None:
         """Return the values of the variables for which this is `form`."""
@@ -61,7 +61,9 @@ class _Entry:
             if _outline(blank) == _outline(form):
                 flags = {flag: t.const(i == place) for i, flag in enumerate(self.flags)}
                 pairs = zip(v.walk(blank), v.walk(form), strict=True)
-                return flags | {x: v.as_term(y, x) for x, y in pairs if isinstance(x, Term)}
+                return flags | {
+                    x: v.as_term(y, x) for x, y in pairs if isinstance(x, Term) and x.op == "var"
+                }
         return None
 
 
@@ -176,7 +178,7 @@ class Table:
                 if any(isinstance(part, v.Choice) for part in v.walk(blank)):
                     m.refuse("a dict holds collections whose items differ in type")
                 own = {x: t.var(next(names), x.sort) for x in bound}
-                forms.append(v.rewrite(blank, own.__getitem__))
+                forms.append(v.rewrite(blank, functools.partial(t.substitute, values=own)))
             count = len(forms) - 1 + bool(self.collects)
             self._entries[number] = _Entry(
                 forms, [t.var(next(names), t.BOOL) for _ in range(count)]
@@ -472,5 +474,5 @@ def require_one_key_type(m: Machine, table: Items, *added: Any) -> None:
     given = *added, *(key for key, _ in v.values_of(table))
     keys = [form for key in given for _, form in v.variants(key)]
     kinds = {(bags.loose_shape(m, form), v.shape(form)) for form in keys}
-    if len(kinds) > len({loose for loose, _ in kinds}):
+    if len(kinds) > len({loose for loose, _ in kinds}) and not bags.are_labelled(given):
         m.approximate("keys may be equal, yet of different types")

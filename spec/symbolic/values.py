@@ -32,6 +32,7 @@ COLLECTIONS = (list, set, frozenset, dict, Counter, defaultdict)
 BUILT_IN = (*SCALARS, *COLLECTIONS, *TIMES, bytes, tuple, range, re.Match)
 MOST_VARIANTS = 64
 SHARED = object()  # marks a field of ours that is no part of the value
+FREEZES: Counter[type] = Counter()  # so far, which tells whether some code has caused one
 _clock = itertools.count()
 
 
@@ -331,8 +332,9 @@ def detach(value: Any) -> Any:
 def freeze(value: Any) -> Any:
     """The rule for aliases: once a value may stand for another object, nothing in it may change."""
     for part in walk(value):
-        if isinstance(part, Box):
+        if isinstance(part, Box) and not part.frozen:
             part.frozen = True
+            FREEZES[type(part)] += 1
     return value
 
 

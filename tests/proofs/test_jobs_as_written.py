@@ -216,7 +216,7 @@ def either(line):
         (lambda x: (json.loads(x)["a"],), lambda x: (json.loads(x)["b"],)),
         (or_zero(ValueError), or_zero(json.JSONDecodeError)),
         (or_zero((ValueError, KeyError, TypeError)), or_zero(Exception)),
-        (either, either),
+        (either, lambda x: [int(json.loads(x)["b"]) for _ in x.split()]),
         (lambda x: json.loads(x) == 1, lambda x: json.loads(x) is True),
         (lambda x: json.loads(x) > 1, lambda x: 1 > json.loads(x)),  # noqa: SIM300
         (lambda x: bool(timedelta(len(x))), lambda x: timedelta(len(x)) is not None),

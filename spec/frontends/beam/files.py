@@ -137,6 +137,12 @@ class Write(beam.PTransform):  # type: ignore[misc]
     def expand(self, records: Any) -> Any:
         return beam.PCollection(records.pipeline)
 
+    @property
+    def title(self) -> str:
+        """The name of the output, with all else that decides its text."""
+        sink = self._sink
+        return f"{self._name} {sink._header!r} {sink._footer!r} {sink._append_trailing_newlines}"
+
     def save(self, backend: Any, lines: list[str]) -> None:
         sink, count = self._sink, len(self.file_names)
         ending = "\n" if sink._append_trailing_newlines else ""

@@ -79,6 +79,9 @@ def _run(self: Any, *arguments: Any, **keywords: Any) -> Any:
     with _metrics_kept() as metrics:
         results = instantiate(graph, session, ())
         for lines, (_, sink, step) in zip(results, reader.sinks, strict=True):
+            if session.backend.lifter is not None:
+                session.backend.perform(plan.Save(lines._plan(), sink.title, step=step))
+                continue
             collected = session.backend.perform(plan.Collect(lines._plan(), step=step))
             sink.save(session.backend, collected)
     return _Result(metrics)

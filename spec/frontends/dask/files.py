@@ -12,6 +12,7 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.symbolic.values import Poison
 
 _OTHER_COMPRESSIONS = (".bz2", ".xz", ".zip", ".lz4", ".zst", ".sz")
 
@@ -64,6 +65,11 @@ def save(bag: Dataset[Any], path: Any, name_function: Any, last_endline: bool) -
     backend: Any = bag._session.backend
     step = bag._step
     source = plan.Cache(plan.Map(bag._plan(), _checked, step=step), step=step)
+    if backend.lifter is not None:
+        if isinstance(path, list) or name_function is not None:
+            raise Refused("naming the files of a bag is not modelled in a proof")
+        backend.perform(plan.Save(source, os.fspath(path), step=step))
+        return Poison("the names of the saved files depend on the layout")  # type: ignore[return-value]
     lines = backend.perform(plan.Collect(source, step=step))
     measured = plan.MapPartitions(source, _size, step=plan.Step("glom", step.where))
     sizes = backend.perform(plan.Collect(measured, step=step))

@@ -15,7 +15,7 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, instances, loops, operators, reductions
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.rules.registry import METHODS, Rule, method, models
-from flowlaw.spec.symbolic import bags, comparisons, tables
+from flowlaw.spec.symbolic import bags, comparisons, records, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, DictView, Items, Lazy, Method
@@ -39,7 +39,7 @@ def _deepcopy(m: Machine, value: Any, /) -> Any:
     for part in v.walk(result):
         if isinstance(part, Collection) and part is not result and counts[part.cls] > 1:
             part.frozen = True
-    return result
+    return records.thawed(m, result) if len(records.changing_in(m, result)) == 1 else result
 
 
 @models(copy.copy)
@@ -77,7 +77,9 @@ def _replace(m: Machine, record: Any, /, **changes: Any) -> Any:
 def _named_fields(m: Machine, record: Any) -> dict[str, Any]:
     if isinstance(record, tuple) and hasattr(record, "_fields"):
         return dict(zip(record._fields, record, strict=True))
-    if not v.is_record(record) or isinstance(record, v.Match | v.Closure | Method):
+    if not v.is_record(record) or isinstance(
+        record, v.Match | v.Closure | Method | records.Attributes
+    ):
         m.refuse("this object is no record")
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 

@@ -20,6 +20,7 @@ def _loads(m: Machine, text: Any, /) -> Any:
     if m.searching or m.executing or v.class_of(text := m.force(text)) is not str:
         m.refuse("`json.loads` is modelled only in proofs, and on a string")
     numbers.note_float_from_text(m)
+    m.has_documents = True
     parsed = uninterpreted.Application(m, json.loads, [text])
     for error in _JSON_ERRORS:
         m.raise_if(parsed.fails_with(error), error)

@@ -1,12 +1,14 @@
-"""Rules for logging, and for what is only fit for a log: clocks, and the text of an exception."""
+"""Rules for logging, and for what must decide nothing: clocks, salts and the text of an exception."""
 
 import functools
 import logging
+import random
 import time
 from collections import defaultdict
 from datetime import date, datetime
 from typing import Any
 
+from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import containers, readings, templates
 from flowlaw.spec.lifter.rules.registry import (
     METHODS,
@@ -19,6 +21,7 @@ from flowlaw.spec.lifter.rules.registry import (
     only_constants,
 )
 from flowlaw.spec.python.captures import why_unmodelled
+from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Reading
@@ -89,6 +92,28 @@ def _logger(m: Machine, name: Any = None) -> logging.Logger:
 def _is_enabled(m: Machine, logger: Any, level: Any) -> Reading:
     _require_level(m, level)
     return Reading("the result may depend on the logging level", m.where, True)
+
+
+def _salt(function: Any, m: Machine, /, *arguments: Any) -> Any:
+    """Any int may come, so a proof holds only if it decides nothing, as a key's salt does not."""
+    if not m.theory.follows_choices or m.searching or m.on_driver:
+        m.refuse(why_unmodelled(function))
+    if function is hash:
+        m.raise_if(t.const(len(arguments) != 1), TypeError)
+        bags.require_hashable(m, arguments[0])
+        return m.arbitrary("the result may depend on `hash`", [m.fresh(t.INT)])[0]
+    if not 0 < len(arguments) < 3 or any(type(x) is not int for x in arguments):
+        m.refuse(why_unmodelled(function))
+    low, high = (0, *arguments)[-2:]
+    high += function == random.randint
+    if low >= high or (function == random.randint and len(arguments) < 2):
+        m.refuse(why_unmodelled(function))
+    drawn = m.fresh(t.INT)
+    within = t.and_(t.le(t.const(low), drawn), t.lt(drawn, t.const(high)))
+    return m.arbitrary(why_unmodelled(function), [drawn], within)[0]
+
+
+RULES |= {f: functools.partial(_salt, f) for f in (hash, random.randint, random.randrange)}
 
 
 def _clock(read: Any) -> Rule:

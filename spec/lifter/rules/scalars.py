@@ -26,7 +26,7 @@ from flowlaw.spec.lifter import (
     uninterpreted,
 )
 from flowlaw.spec.lifter.rules.registry import METHODS, RULES, Rule, models, only_constants
-from flowlaw.spec.symbolic import comparisons, numbers, rounding
+from flowlaw.spec.symbolic import comparisons, numbers, records, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Floats, Machine, Raise
@@ -94,6 +94,8 @@ def _is_instance(classes: Any, value: Any) -> bool:
 
 
 def _class(m: Machine, value: Any) -> type:
+    if isinstance(value := m.chosen(value), records.Owned):
+        return records.class_of(value.cells)
     if (cls := pure_calls.class_of(value := m.chosen(value))) in (Decimal, bytes, list, dict):
         return cls
     cls = v.class_of(value := m.force(value))
@@ -146,6 +148,8 @@ def _isinstance(m: Machine, value: Any, classes: Any, /) -> Any:
 
 def _number(m: Machine, value: Any) -> Any:
     value = comparisons.underlying(m.force(value))
+    if v.class_of(value) in (list, dict):
+        raise Raise(TypeError)
     return value if numbers.is_number(value) else operators.unary(m, "convert", value)
 
 
