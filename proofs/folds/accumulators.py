@@ -63,7 +63,7 @@ class Form:
         return [row.value for option in self.options for row in option.content.rows]
 
     def labelled(self) -> dict[Any, list[Any]]:
-        """Return the entries of a dict by their labels, if only these tell its types of key apart."""
+        """Return the entries of a dict by their labels, if these tell its types of key apart."""
         entries = self.elements() if v.class_of(self.options[0]) in TABLES else []
         found: dict[Any, list[Any]] = {}
         for entry in entries if bags.are_labelled([key for key, _ in entries]) else ():

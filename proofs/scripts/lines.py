@@ -1,4 +1,4 @@
-"""A line of output as a value. Two lines that are equal as values are equal as scripts compare them.
+"""A line of output as a value. Lines that are equal as values are equal as scripts compare them.
 
 Floats and collections are not turned into text, since their last digits and some orders are free.
 """

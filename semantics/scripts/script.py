@@ -107,7 +107,7 @@ class Script:
     def running(
         self, backend: Any, around: Callable[[Session], AbstractContextManager[Any]] = nullcontext
     ) -> Iterator[dict[str, Any]]:
-        """Put the model in place of the engines, and give the globals that the script starts with."""
+        """Put the model in place of the engines, and give the script's first globals."""
         namespace = {"__name__": "__main__", "__file__": self.path} | _HELPERS
         saved, sys.argv = sys.argv, [self.path, *self.arguments]
         self.checkout.forget()

@@ -175,7 +175,7 @@ def _position(m: Machine, index: Any, size: Term) -> Term:
 def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
     if pure_calls.is_closed(owner := m.chosen(owner)):
         if isinstance(index, slice):
-            kind = BYTES if isinstance(owner, Bytes) else ANY
+            kind: Any = BYTES if isinstance(owner, Bytes) else ANY
             bounds = index.start, index.stop, index.step
             return pure_calls.applied(m, strings.take_slice, kind, (owner, *bounds))
         kind = ITEM_TYPES.get(pure_calls.class_of(owner), ANY)

@@ -118,7 +118,8 @@ class SealedCall:
         self.m, self.arguments, self.keywords = m, list(arguments), dict(keywords)
         try:
             if isinstance(function, Closure):
-                function = _compiled(function, {}, captured := {})
+                captured: dict[str, Any] = {}
+                function = _compiled(function, {}, captured)
                 self.keywords |= captured
             parts = list(v.walk(self._given))
             classes = (type(x) for x in parts if v.parts(x) is not None or isinstance(x, enum.Enum))

@@ -194,7 +194,7 @@ def _fits(kind: types.Type, value: Any) -> bool:
         case types.OneOf(options):
             return any(_fits(option, value) for option in options)
         case types.Struct(cls, names, fields):
-            if type(value) is not cls or (cls is dict and tuple(value) != names):
+            if type(value) is not cls or (isinstance(value, dict) and tuple(value) != names):
                 return False
             parts = kind.split(value)
             return len(parts) == len(fields) and all(map(_fits, fields, parts))

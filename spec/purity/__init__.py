@@ -1,1 +1,1 @@
-"""Which functions give the same result for the same arguments, do nothing else, and of what type."""
+"""Which functions are decided by their arguments and do nothing else, and what types they give."""

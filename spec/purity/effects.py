@@ -238,7 +238,7 @@ class Body:
                 module = getattr(parent, "module", None)
                 _require(not getattr(parent, "level", 0))
                 try:
-                    found = importlib.import_module(module or name)
+                    found: Any = importlib.import_module(module or name)
                     top = importlib.import_module(name.partition(".")[0]) if not module else None
                     found = getattr(found, name) if module else found if alias else top
                 except Exception:

@@ -126,7 +126,7 @@ class Places:
             case ast.Starred() | ast.YieldFrom() | ast.Assign([ast.Tuple()]):
                 return True
             case ast.Call(_, arguments) if node in arguments:
-                callee, place = self._callee(parent), arguments.index(node)  # type: ignore[arg-type]
+                callee, place = self._callee(parent), arguments.index(node)
                 if is_among(callee, (zip, *_ITERTOOLS, itertools.accumulate)):
                     return True
                 if is_among(callee, (min, max)):

@@ -16,7 +16,7 @@ def functions_within_reach(root: Any) -> Iterator[types.FunctionType]:
 
 
 def outside_source_of(code: types.CodeType, namespace: dict[str, Any]) -> str | None:
-    """Return "chance" or "the clock" if running `code` may call on it, by the names that it uses."""
+    """Return "chance" or "the clock" if running `code` may call on it, going by its names."""
     names: set[str] = set()
     found: dict[int, Any] = {}
     stack: list[Any] = [types.FunctionType(code, namespace)]

@@ -210,7 +210,7 @@ def is_bare_record(cls: Any) -> bool:
 
 
 def own_members(cls: Any) -> Iterator[tuple[str, Any]]:
-    """Yield what the user wrote in a record or enum: its code, and its constants that are no atoms."""
+    """Yield what the user wrote in a record or enum: code, and constants that are no atoms."""
     for base in _own_bases(cls):
         for name, member in vars(base).items():
             is_code = isinstance(member, types.FunctionType | staticmethod | classmethod | property)

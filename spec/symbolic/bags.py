@@ -296,7 +296,7 @@ def distinct(m: Machine, items: Items) -> Items:
 
 
 def classes(m: Machine, items: Items) -> Items:
-    """Return for each class of equal values one that no layout decides, and the one that is kept."""
+    """Return for each class of equal values one that no layout decides, and the one kept."""
     rows = live(whole(m, items).rows)
     if m.searching or (items.order is Order.LISTED and _one_form(rows)):
         firsts = [

@@ -112,7 +112,7 @@ class Equality:
         if not isinstance(a, Sealed | Amount | Statistic | Attributes):
             return self(self.m.force(a), b)
         if type(a) is type(b) and (not is_python or type(a) is Bytes):
-            if isinstance(a, Sealed):
+            if isinstance(a, Sealed) and isinstance(b, Sealed):
                 return t.eq(a.term, b.term)
             return self._all(v.parts(a) or (), v.parts(b) or ())
         if not is_python:

@@ -409,8 +409,8 @@ class Machine:
             if has_effect or not is_plain:
                 return paths
             run.earlier[place] = paths, self._count
-        paths, self._count = run.earlier[place]
-        return paths
+        self._count = run.earlier[place][1]
+        return list(run.earlier[place][0])
 
     def _follow(self, code: Callable[[], Any], run: _Run) -> Path | None:
         before = self.known, self.where, self.depth

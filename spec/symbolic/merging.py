@@ -1,4 +1,4 @@
-"""Runs a statement or call along all its paths and goes on as one, so that paths do not multiply."""
+"""Runs a statement or call along all its paths and goes on as one, so that they do not multiply."""
 
 import itertools
 from collections.abc import Callable, Sequence

@@ -65,7 +65,7 @@ def changing_in(m: Machine, value: Any) -> list[Any]:
 
 
 def is_new(m: Machine, value: Any, since: int, own: Any) -> bool:
-    """Return whether each object in `value` that can change is there once, and is new or in `own`."""
+    """Return whether each mutable object in `value` is there once, and is new or in `own`."""
     given = {id(part) for part in v.walk(own)}
     boxes, others = [x for x in v.walk(value) if isinstance(x, v.Box)], changing_in(m, value)
     is_once = len({*map(id, boxes), *map(id, others)}) == len(boxes) + len(others)

@@ -255,7 +255,7 @@ class Table:
             self.m.refuse("a loop does more to the entries of a dict than add to them")
         if self.is_shared or not isinstance(left.content, Items | Growing):
             self.m.refuse("the entries of a dict are changed, and may be shared")
-        return Collection(list, left.content if is_new else left.content.added)
+        return Collection(list, getattr(left.content, "added", left.content))
 
     def _visits(self, rounds: Rounds, state: Sequence[Term]) -> list[_Visits]:
         m, found = self.m, []

@@ -38,7 +38,7 @@ def _as_number(moment: Term) -> Term:
 
 def _as_moment(cls: type, number: Term) -> Term:
     """All that is known of it is that it turns back into the same number."""
-    sort = v.MOMENTS[cls]
+    sort = v.TIMES[cls]
     return t.Symbol(("moment", sort), sort, lambda x: t.eq(_as_number(x), x.args[0]))(number)
 
 

@@ -1,4 +1,4 @@
-"""Rules for logging, and for what must decide nothing: clocks, salts and the text of an exception."""
+"""Rules for logging, and for what must decide nothing: clocks, salts and an exception's text."""
 
 import functools
 import logging
