@@ -25,12 +25,13 @@ from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.python.probes import Probes
 from flowlaw.spec.python.reachability import functions_within_reach
 
-PATIENCE, ATTEMPTS, FEW_RECORDS = 300, 5, 12
+PATIENCE, ATTEMPTS, FEW_RECORDS, CROWD = 300, 5, 12, 50
 
 
 class Kept(NamedTuple):
     data: Data
     wishes: dict[int, list[wishes.Wish]]
+    sites: int  # that its run has reached
 
 
 class Guide:
@@ -95,28 +96,31 @@ class Guide:
         return None
 
     def _variant(self) -> Data | None:
-        chance, wish, may_crowd = self._chance, None, False
-        if chance.random() < 0.7:
-            sites = list(self._holders)
-            (site,) = chance.choices(sites, list(map(self._promise, sites)))
-            self._tries[site] += 1
-            kept = self._recent(self._holders[site])
-            wish = chance.choice(kept.wishes[site])
-            # A boundary that few records have met is not one of their number.
-            may_crowd = self._sights.is_unmet(site) or _size(kept.data) > FEW_RECORDS
-        else:
-            kept = self._recent(self._kept)
-        data = self._variants.of(kept.data, wish, may_crowd)
-        if data is not None and chance.random() < 0.3:
-            data = self._variants.of(data, None)
-        return None if data == kept.data else data
+        chance, variants = self._chance, self._variants
+        if chance.random() < 0.3:
+            data = self._promising(self._kept).data
+            return variants.of(data, None) if _size(data) <= CROWD else None
+        sites = list(self._holders)
+        (site,) = chance.choices(sites, list(map(self._promise, sites)))
+        self._tries[site] += 1
+        kept = self._promising(self._holders[site])
+        wish = chance.choice(kept.wishes[site])
+        # A boundary that few records have met is not one of their number.
+        if _size(kept.data) > CROWD or (self._sights.is_unmet(site) and chance.random() < 0.25):
+            return variants.crowded(kept.data, wish)
+        changed = variants.of(kept.data, wish)
+        if changed is not None and chance.random() < 0.3:
+            changed = variants.of(changed, None)
+        return None if changed == kept.data else changed
 
     def _promise(self, site: int) -> float:
         """A boundary between numbers that no run has met yet deserves most of the tries."""
         return 1 if self._sights.is_unmet(site) else 1 / (2 + self._tries[site])
 
-    def _recent(self, kept: list[Kept]) -> Kept:
-        """Later examples have come further, or are smaller."""
+    def _promising(self, kept: list[Kept]) -> Kept:
+        """Favour the examples that reach the most code, and later ones, which are closer."""
+        if self._chance.random() < 0.5:
+            return max(self._chance.choices(kept, k=8), key=lambda x: x.sites)
         return kept[-1 - int(len(kept) * self._chance.random() ** 3)]
 
     def _is_suspect(self, layouts: Sequence[Layout], deadline: float) -> bool:
@@ -147,10 +151,11 @@ class Guide:
         best = self._best[returns]
         if news := {sign: x for sign, x in scores.items() if sign not in best or x < best[sign]}:
             best |= news
-            self._kept.append(kept := Kept(data, self._sights.wishes()))
+            self._kept.append(kept := Kept(data, sights.wishes(), len({x[0] for x in scores})))
             for site, wanted in kept.wishes.items():
                 self._holders.setdefault(site, []).append(kept)
-                if any(sign[0] == site for sign in news) or len(self._holders[site]) == 1:
+                is_new = any(sign[0] == site for sign in news) or len(self._holders[site]) == 1
+                if is_new and size <= CROWD:
                     self._waiting += ((data, site, wish) for wish in reversed(wanted))
 
     @contextmanager

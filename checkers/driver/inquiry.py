@@ -162,7 +162,8 @@ class Inquiry:
             found = tester.glance(GLANCE_AFTER_A_PROOF) or self._run_large(proof)
             return found or (None if tester.completed else self._follow_comparisons())
         return (
-            tester.fuzz(5 * GLANCE, tester.share(0.2))
+            (None if tester.completed else self._follow_comparisons())
+            or tester.fuzz(5 * GLANCE, tester.share(0.2))
             or self._follow_comparisons()
             or tester.count_rounding()
             or self.searcher.exhaust()

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from flowlaw.generators.data.patterns import matching_text
+from flowlaw.generators.data.patterns import matching_texts
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.python.captures import captured
 
@@ -54,12 +54,12 @@ def mine(roots: Iterable[Any]) -> Constants:
         elif type(item) is str and len(item) <= LONGEST_TEXT:
             texts.add(item)
         elif isinstance(item, re.Pattern) and isinstance(item.pattern, str):
-            texts.update(filter(None, [matching_text(item)]))
+            texts.update(filter(None, matching_texts(item)))
         else:
             stack += _inside(item)
             words |= _words(item)
     if "re" in words:  # any of its strings may be a pattern
-        texts.update(filter(None, list(map(matching_text, texts))))
+        texts.update([text for pattern in texts for text in matching_texts(pattern) if text])
     spelled = {text.lower().lstrip("+-") for text in texts} if "float" in words else set()
     knows_nan = not _NOT_FINITE.isdisjoint(words | spelled)
     rounds = not _ROUNDING.isdisjoint(words) or float in map(type, numbers)

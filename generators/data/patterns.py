@@ -1,34 +1,37 @@
 """Text that a regular expression matches, since random text seldom does."""
 
 import importlib
+import itertools
 import re
 import string
 import warnings
 from typing import Any
 
 _parser: Any = importlib.import_module("re._parser")
-_CANDIDATES = "a1A " + string.printable
+_CANDIDATES = "abc123ABC " + string.printable
 _CLASSES = {"DIGIT": string.digits, "SPACE": string.whitespace}
 _CLASSES["WORD"] = string.ascii_letters + string.digits + "_"
-MOST_REPEATS = 40
+MOST_REPEATS, TURNS = 40, 3
 
 
-def matching_text(pattern: str | re.Pattern[str]) -> str | None:
-    """Return a short text in which `pattern` is found, if its first choices lead to one."""
+def matching_texts(pattern: str | re.Pattern[str]) -> list[str]:
+    """Return a few short texts in which `pattern` is found, as far as plain choices lead to any."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compiled = re.compile(pattern)
-            text = _spelled(_parser.parse(compiled.pattern, compiled.flags))
+            parsed = _parser.parse(compiled.pattern, compiled.flags)
+            texts = [_spelled(parsed, turn) for turn in range(TURNS)]
     except (re.error, OverflowError, RecursionError):
-        return None
-    return text if compiled.search(text) else None
+        return []
+    return [text for text in dict.fromkeys(texts) if compiled.search(text)]
 
 
-def _spelled(parts: Any) -> str:
-    return "".join(_part(str(kind), given) for kind, given in parts)
+def _spelled(parts: Any, turn: int) -> str:
+    return "".join(_part(str(kind), given, turn) for kind, given in parts)
 
 
-def _part(kind: str, given: Any) -> str:
+def _part(kind: str, given: Any, turn: int) -> str:
+    """Each `turn` takes the next letter of a class, and the next alternative."""
     match kind:
         case "LITERAL":
             return chr(given)
@@ -37,15 +40,16 @@ def _part(kind: str, given: Any) -> str:
         case "NOT_LITERAL":
             return "b" if chr(given) == "a" else "a"
         case "IN":
-            return next((x for x in _CANDIDATES if _is_among(x, given)), "")
+            letters = [*itertools.islice((x for x in _CANDIDATES if _is_among(x, given)), turn + 1)]
+            return letters[-1] if letters else ""
         case "BRANCH":
-            return _spelled(given[1][0])
+            return _spelled(given[1][turn % len(given[1])], turn)
         case "SUBPATTERN":
-            return _spelled(given[-1])
+            return _spelled(given[-1], turn)
         case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
             least, most, inner = given
             times: int = min(max(least, 1), most, MOST_REPEATS)
-            return _spelled(inner) * times
+            return _spelled(inner, turn) * times
     return ""
 
 

@@ -23,6 +23,7 @@ ODD_FLOATS = (math.nan, math.inf, -math.inf, -0.0, 0.1, 0.2, 0.3, 1e16, 1e308, 5
 ATTEMPTS = 40
 WELL_FORMED_SHARE = 0.65  # of the examples that are made of sample lines
 EPOCH = datetime.datetime(2023, 12, 30)
+SECONDS = (1, 60, 3_600)
 _FIELD = re.compile(r"([\w.:/+-]+)")  # a date, time or address stays in one piece
 
 
@@ -171,6 +172,8 @@ class Records:
             return decimal.Decimal(self._int()).scaleb(-self.chance.choice((0, 1, 2)))
         days, hours = self._int() % 1500, self.chance.choice((0, 0, 1, 12, 23))
         moment = EPOCH + datetime.timedelta(days, hours=hours)
+        if self._odd():  # so far apart as a constant says, in any unit
+            moment += datetime.timedelta(seconds=self._int() % 10**5 * self.chance.choice(SECONDS))
         return moment if cls is datetime.datetime else moment.date()
 
     def _int(self) -> int:

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from flowlaw.generators.data.constants import Constants
 from flowlaw.generators.data.records import Records
-from flowlaw.generators.data.wishes import Wish, is_number
+from flowlaw.generators.data.wishes import MOMENTS, Wish, is_number
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 
 MOST_COPIES, LONGEST_VALUE, MOST_LOOKED_AT, MOST_PARTS = 5_000, 300, 12, 200
+_UNITS = ("year", "month", "day", "hour", "minute", "second")
 Data = list[list[Any]]  # the records of each input
 
 
@@ -63,10 +64,10 @@ class Variants:
         self._numbers = constants.numbers
         self._datasets = [i for i, given in enumerate(inputs) if not given.plain]
 
-    def of(self, data: Data, wish: Wish | None, may_crowd: bool = False) -> Data | None:
+    def of(self, data: Data, wish: Wish | None) -> Data | None:
         """Return other records, which the inputs may yet refuse, or None if none came of it."""
         with suppress(types.Rejected, ArithmeticError):
-            return self._by_chance(data) if wish is None else self._granting(data, wish, may_crowd)
+            return self._by_chance(data) if wish is None else self._granting(data, wish)
         return None
 
     def exactly(self, data: Data, wish: Wish) -> Data | None:
@@ -95,14 +96,13 @@ class Variants:
 
     # Towards a wish
 
-    def _granting(self, data: Data, wish: Wish, may_crowd: bool) -> Data | None:
+    def _granting(self, data: Data, wish: Wish) -> Data | None:
         """The value that was seen may be a part, be spelled in one, or be computed from some."""
         parts = self._parts(data)
         scalars = [part for part in parts if isinstance(part.kind, types.Scalar)]
         ways = [self._replacements(scalars, wish) or self._respellings(scalars, wish)]
         if is_number(wish.seen):
             ways += [self._resizings(parts, wish), self._shifts(scalars, wish)]
-            ways += [self._crowds(data, wish)] if may_crowd else []
         options = [way for way in ways if way]
         return self.chance.choice(self.chance.choice(options))() if options else None
 
@@ -111,7 +111,15 @@ class Variants:
             return type(part.value)(wish.wanted) if is_number(part.value) else wish.wanted
 
         alike = (x for x in parts if type(x.value) is not bool and _is_same(x.value, wish.seen))
-        return [functools.partial(part.put, fitted(part)) for part in alike]
+        found: list[Callable[[], Data]] = [
+            functools.partial(part.put, fitted(part)) for part in alike
+        ]
+        for part in (x for x in parts if type(x.value) in MOMENTS and type(wish.wanted) is int):
+            for unit in (x for x in _UNITS if getattr(part.value, x, None) == wish.seen):
+                with suppress(ValueError, OverflowError):
+                    moved = part.value.replace(**{unit: wish.wanted})
+                    found.append(functools.partial(part.put, moved))
+        return found
 
     def _respellings(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
         seen, wanted = map(_spelled, wish)
@@ -155,6 +163,9 @@ class Variants:
 
         def shifted(part: Part) -> Data:
             step = self.chance.choice(steps)
+            if type(part.value) is datetime.datetime and self.chance.random() < 0.7:
+                unit = self.chance.choice((1, 1, 60, 3_600))
+                return part.put(part.value + datetime.timedelta(seconds=round(step * unit)))
             if isinstance(part.value, datetime.date):
                 return part.put(part.value + datetime.timedelta(round(step)))
             return part.put(
@@ -164,15 +175,14 @@ class Variants:
         moving = (x for x in parts if is_number(x.value) or isinstance(x.value, datetime.date))
         return [functools.partial(shifted, part) for part in moving]
 
-    def _crowds(self, data: Data, wish: Wish) -> list[Callable[[], Data]]:
-        """The value may count records, so add as many as are missing."""
-        missing = int(wish.wanted) - int(wish.seen)
-        is_count = type(wish.seen) is int and 0 <= wish.seen <= sum(map(len, data))
-        if not (is_count and 0 < missing <= MOST_COPIES):
-            return []
-        return [
-            functools.partial(self._copied, data, i, missing) for i in self._datasets if data[i]
-        ]
+    def crowded(self, data: Data, wish: Wish) -> Data | None:
+        """The value that was seen may count records, so add as many as are missing."""
+        filled = [index for index in self._datasets if data[index]]
+        if filled and type(wish.seen) is int and 0 <= wish.seen <= sum(map(len, data)):
+            if 0 < (missing := int(wish.wanted) - wish.seen) <= MOST_COPIES:
+                with suppress(types.Rejected):
+                    return self._copied(data, self.chance.choice(filled), missing)
+        return None
 
     def _copied(self, data: Data, index: int, count: int) -> Data:
         """Copy one record: as it is, or with a running number in one of its fields."""
@@ -201,8 +211,11 @@ class Variants:
         if not parts:
             return None
         part = chance.choice(parts)
+        other = chance.choice([x.value for x in parts if x.kind == part.kind])
+        if type(part.value) is type(other) is str and chance.random() < 0.25:
+            return part.put(f"{part.value} {chance.choice(other.split() or [other])}")
         if chance.random() < 0.4:  # so that keys meet, also across inputs
-            return part.put(chance.choice([x.value for x in parts if x.kind == part.kind]))
+            return part.put(other)
         return part.put(self._draw().varied(part.value, part.kind, [part.value]))
 
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from flowlaw.generators.data.patterns import matching_text
+from flowlaw.generators.data.patterns import matching_texts
 from flowlaw.generators.data.records import EPOCH
 
 MOST_MEETINGS, MOST_MEMBERS, EXACT_LENGTHS = 6, 12, 16
@@ -27,7 +27,7 @@ _ORDERING = ("<", "min", "max")  # "<" stands for any comparison
 _MATCHING = ("match", "fullmatch", "search", "findall", "finditer")
 _SPLITTING = ("split", "rsplit", "partition", "rpartition", "find", "index", "count", "replace")
 _AFFIXES = ("startswith", "endswith", "removeprefix", "removesuffix")
-CALLS = (*_READABLE, *_MATCHING, *_SPLITTING, *_AFFIXES, "strptime", "get", "min", "max")
+CALLS = (*_READABLE, *_MATCHING, *_SPLITTING, *_AFFIXES, "strptime", "reader", "get", "min", "max")
 
 
 Sign = tuple[Any, ...]  # a site, and what happened there
@@ -74,7 +74,7 @@ class Sights:
             self._has_met[site] = self._has_met.get(site) or before == value
         elif operation == "[]" and position:
             self.signs.add((site, _holds(before, value)))
-        if position or operation in _READABLE or operation == "split":
+        if position or operation in _READABLE or operation in ("split", "reader"):
             met = self._meetings.setdefault(site, [])
             met.append((operation, before, value))
             if len(met) > MOST_MEETINGS:  # a count is greatest at the end
@@ -116,6 +116,8 @@ def _wishes(operation: str, a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
             yield from [(len(a), abs(b) + 1)] * (len(a) <= abs(b))
         elif _holds(a, b) is False:
             yield from _member(b, a)
+    elif operation == "reader" and type(b) is list:  # of CSV
+        yield from ((line, f"{line},1") for line in b[:1] if type(line) is str)
     elif type(b) is str:
         yield from _readable(operation, a, b)
     elif type(b) is tuple and operation in _AFFIXES:
@@ -128,6 +130,8 @@ def _equal(a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
         yield from ((x, y + step) for x, y in ((a, b), (b, a)) for step in (0, 1, -1))
     elif type(a) is type(b) and type(a) in (str, bytes, *MOMENTS):
         yield from ((a, b), (b, a))
+    elif type(a) is type(b) is datetime.timedelta:
+        yield from _equal(int(a.total_seconds()), int(b.total_seconds()))
     elif type(a) is type(b) and type(a) in (tuple, list):
         for pair in itertools.islice(zip(a, b, strict=False), MOST_MEMBERS):
             yield from _equal(*pair)
@@ -162,7 +166,7 @@ def _readable(operation: str, a: Any, text: str) -> Iterator[tuple[str, str]]:
     if operation in _READABLE:
         yield text, _READABLE[operation]
     elif operation in _MATCHING and isinstance(a, str | re.Pattern):
-        if (example := matching_text(a)) is not None:
+        for example in matching_texts(a):
             yield from ((text, example), (text, f"{example} {text}"))
     elif type(a) is not str:
         yield from [(text, f"{text} 1")] * (operation == "split" and a is None)

@@ -113,6 +113,12 @@ class Probes(ast.NodeTransformer):
 
     visit_IfExp = visit_While = visit_If
 
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.targets[0], ast.Tuple | ast.List):  # it tests a length
+            node.value = self._result(node.value)
+        return node
+
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
         self.generic_visit(node)
         node.body = self._result(node.body)

@@ -1,5 +1,6 @@
 """Slips behind tests that random records do not pass, in code that the solver cannot read."""
 
+import csv
 import json
 import math
 import re
@@ -73,6 +74,18 @@ def document(slip):
     return lambda lines: lines.map(amount)
 
 
+def late_hour(slip):
+    return lambda times: times.filter(lambda at: at.month == 7 and at.hour < 21 + slip)
+
+
+def csv_row(slip):
+    def cents(line):
+        _, _, _, state, amount = next(csv.reader([line]))
+        return int(amount) + slip * (state == "void")
+
+    return lambda lines: lines.map(cents)
+
+
 def crowd(slip):
     def capped(entry):
         return entry[0], min(len(entry[1]), 1_500 + slip)
@@ -87,6 +100,8 @@ def crowd(slip):
         (late_item, Event),
         (one_test_and_not_the_next, str),
         (document, str),
+        (late_hour, datetime),
+        (csv_row, str),
         (crowd, tuple[str, int]),
     ],
 )
