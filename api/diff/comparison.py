@@ -20,18 +20,19 @@ from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff import outlines, repairs
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.inputs import hints, loading, tables, whole_files
+from flowlaw.diff.inputs import hints, loading, nesting, tables, whole_files
 from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform import host
-from flowlaw.diff.platform.inventions import Bundle, Inventor
+from flowlaw.diff.platform import glue, host, packages
+from flowlaw.diff.platform.inventions import Bundle, Function, Inventor
 from flowlaw.diff.settings import OPTIONS, Settings
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 
 NAMES = ("before", "after")
@@ -41,6 +42,7 @@ GUESSED = "it is proved for the schema shown, but that is a guess. Declare or re
 ANY_SCHEMA = "the same steps on every schema, and "
 # The real table may have no further column, so it is no ground for alarm that one side keeps it.
 _PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
+_MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)")
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 _WORST_FIRST = ("refuted", "tested", "proved")
 
@@ -113,12 +115,36 @@ class _Comparer:
         return Declarations(self.task.settings, self.settings.get("dialect", "spark"))
 
     def finding(self) -> Finding:
+        """Try in turn the values with which the code compares a made-up one, and keep the worst."""
+        found: list[Finding] = []
+        errors: list[FlowlawError] = []
+        while self.inventor.turn < min(self.inventor.turns, MOST_CALLS):
+            try:
+                found.append(self._supplied())
+            except FlowlawError as error:
+                errors.append(error)
+            else:
+                if found[-1].status == "refuted":
+                    return found[-1]
+            self.inventor.turn += 1
+            if self.inventor.turn < self.inventor.turns:
+                self.send("so far", errors[0] if errors else found[0])
+        if errors:  # the change may lie on just that path
+            raise errors[0]
+        return found[0]
+
+    def _supplied(self) -> Finding:
         while True:
             try:
                 return self._attempt()
             except FlowlawError as error:
-                if not self.host.supplies(error.message):
-                    raise
+                if self.host.supplies(error.message):
+                    continue
+                names = ", ".join(x for x in self.inventor.made if x != "the time")
+                if names and _MAY_BE_OUR_VALUES.search(error.message):
+                    message = f"{error.message}. Made up here, and best given: {names}"
+                    raise FlowlawError(message, error.where) from None
+                raise
 
     def _attempt(self) -> Finding:
         task, change = self.task, self.change
@@ -173,8 +199,9 @@ class _Comparer:
         answers = []
         # A job that asks whether it has a column is checked with that column, and without it.
         texts = dict.fromkeys([self.text, hints.without_optional_columns(self.text)])
+        needs_more = hints.picks_rows(self.text) or nesting.asked_about(self.text)
         for call, text in itertools.product(recorded, texts):
-            for is_wide in (True, False)[not hints.picks_rows(self.text) :]:
+            for is_wide in (True, False)[not needs_more :]:
                 binding = binder.bound(old, new, call, self.home)
                 if self._may_read_tables(binding):
                     self._complete(binding, text, is_wide)
@@ -203,6 +230,9 @@ class _Comparer:
 
     def _generalised(self, verdict: Verdict, binding: Binding) -> Verdict:
         """Keep of a verdict only what does not rest on a guess."""
+        if verdict.refuted and packages.REQUEST in str(verdict):
+            absent = ", ".join(self.host.absent)
+            raise FlowlawError(f"its requests through {absent}, which is not installed, may differ")
         if verdict.refuted and not self.task.is_alone:
             self._require_a_fair_input(verdict)
         if not verdict.proved:
@@ -215,6 +245,8 @@ class _Comparer:
             reason = "it is proved only for the environment variables as they are here"
         elif not any(x.is_guess for x in binding.slots):
             return verdict
+        elif seen := [x.label for x in binding.slots if x.is_guess and not x.table]:
+            reason = f"it is proved for such records of {seen[0]} as the tests have. Annotate it"
         elif self._holds_for_any_schema(binding):
             binding.is_for_any_schema = True
             assumptions = tuple(dict.fromkeys((*verdict.assumptions, FAILURES_LEFT_OUT)))
@@ -225,7 +257,8 @@ class _Comparer:
 
     def _holds_for_any_schema(self, binding: Binding) -> bool:
         is_function = self.change.new.place.name and not self.task.is_alone
-        return bool(is_function) and outlines.are_alike(binding.jobs, len(binding.slots), self.text)
+        inputs = [slot.given for slot in binding.slots if slot.given]
+        return bool(is_function) and outlines.are_alike(binding.jobs, inputs, self.text)
 
     def _require_a_fair_input(self, verdict: Verdict) -> None:
         """Raise if the difference may be one only for what was made up, or is missing here."""
@@ -234,11 +267,15 @@ class _Comparer:
             raise FlowlawError(f"only one revision reads {label}, whose value is unknown. {advice}")
         outcomes = verdict.counterexample.outcomes if verdict.counterexample else []
         for error in (getattr(x, "error", x) for x in outcomes):
-            if isinstance(error, ModuleNotFoundError):
+            is_undecorated = self.host.absent and "'function' object has no" in str(error)
+            if isinstance(error, ModuleNotFoundError) or is_undecorated:
                 raise FlowlawError(f"one revision raises {error!r}")
+            if isinstance(error, KeyError) and glue.UNASKED in str(error):
+                continue
             is_of_python = isinstance(error, _OF_ARGUMENTS) and not hasattr(error, "getCondition")
             for label, value in self.inventor.made.items():
-                if is_of_python or (isinstance(error, Exception) and repr(value) in str(error)):
+                is_cause = isinstance(value, Function) or repr(value) in str(error)
+                if is_of_python or (isinstance(error, Exception) and is_cause):
                     raise FlowlawError(
                         f"one revision raises {error!r}, but {label} was made up. {advice}"
                     )
@@ -251,6 +288,11 @@ class _Comparer:
         lines = (verdict.explain() if self.task.explains else str(verdict)).split("\n  ")[1:]
         schemas = {x.label: (tables.ddl_of(x.table), x) for x in binding.slots if x.table}
         lines += [f"schema of {name}, {x.origin}: {ddl}" for name, (ddl, x) in schemas.items()]
+        lines += [
+            f"records of {x.label}, {x.origin}: {types.describe(x.given.type, in_full=True)}"
+            for x in binding.slots
+            if x.is_guess and x.given and x.given.type and not x.table
+        ]
         lines += [
             "the proof holds for other types and further columns too"
         ] * binding.is_for_any_schema

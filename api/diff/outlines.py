@@ -1,16 +1,19 @@
 """The calls that a job makes on tables of which nothing is known, in a normal form.
 
 Such a table tells nothing of its types or rows, is tried with and without each column that it is
-asked for, and each rule below holds for all
+asked for, and each of the rules holds for all
 types. So two jobs with one outline agree on every schema, and not only on an inferred one.
 """
 
 import ast
 import dataclasses
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
+from flowlaw.diff import outline_rules as rules
+from flowlaw.diff.outline_rules import Form
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
 from flowlaw.semantics.placement.layout import Layout
@@ -22,10 +25,11 @@ from flowlaw.spec.frontends.columns.column import Column, columns_of, parsed
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.frames.dataframe import JOINS, DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations.expressions import UNSTEADY
 
-Form = tuple[Any, ...]
 MOST_QUESTIONS = 5
 _SYNONYMS = {"sort": "orderBy", "unionAll": "union", "drop_duplicates": "dropDuplicates"}
 _SYNONYMS |= {"distinct": "dropDuplicates", "groupby": "groupBy", "melt": "unpivot"}
@@ -36,10 +40,6 @@ unionByName intersect intersectAll subtract exceptAll dropDuplicates unpivot""".
 _OF_GROUPS = ("agg", "count", "sum", "avg", "mean", "min", "max")
 _ENDS = "load save table csv json parquet orc text jdbc saveAsTable insertInto".split()
 _OPTIONS = ("format", "option", "options", "schema", "mode", "partitionBy")
-_OPPOSITES = {"=": "!=", "<": ">=", ">": "<=", "isnull": "isnotnull", "and": "or"}
-_OPPOSITES |= {y: x for x, y in _OPPOSITES.items()}
-_TESTS = {*_OPPOSITES, "not", "in", "<=>", "like", "rlike", "contains", "startswith", "endswith"}
-_MANY_ROWS = re.compile("explode|inline|stack|json_tuple|window")
 
 
 def _give_up(*_given: Any) -> NoReturn:
@@ -123,7 +123,7 @@ class _Blind:
     def filter(self, condition: Any) -> "_Blind":
         test = _form(parsed(condition) if isinstance(condition, str) else condition, self)
         tests = test[1] if test[0] == "and" else frozenset([test])
-        return self._then(_filtered(self._form, tests), lambda _: True)
+        return self._then(rules.filtered(self._form, tests), lambda _: True)
 
     def withColumn(self, colName: str, col: Column) -> "_Blind":
         form = ("with", self._form, colName, _form(col, self))
@@ -132,7 +132,9 @@ class _Blind:
     def withColumns(self, colsMap: dict[str, Column]) -> "_Blind":
         df, names = self, list(colsMap)
         for i, (name, column) in enumerate(colsMap.items()):
-            if _mentions(form := _form(column, self), names[:i]) or not _is_of_one_row(form):
+            if rules.mentions(form := _form(column, self), names[:i]) or not rules.is_of_one_row(
+                form
+            ):
                 _give_up()
             df = df.withColumn(name, column)
         return df
@@ -199,11 +201,11 @@ def _form(value: Any, scope: _Blind | None) -> Any:
         case s.Value(expr):
             return ("value", expr)
         case s.Apply(name, args) if value == s.Apply(name, args) and name not in UNSTEADY:
-            return _applied(name, [_form(arg, scope) for arg in args])
+            return rules.applied(name, [_form(arg, scope) for arg in args])
         case s.Apply(name) if name not in UNSTEADY:
             return (name, _form(list(vars(value).values()), scope))
         case s.Cast(arg, kind, is_trying):
-            return ("cast", _form(arg, scope), kind, is_trying)
+            return rules.cast(_form(arg, scope), kind, is_trying)
         case s.Alias() | s.Ordering() | s.Windowed() | s.Star(frame=None):
             fields = [getattr(value, field.name) for field in dataclasses.fields(value)]
             return (type(value).__name__, _form(fields, scope))
@@ -216,48 +218,7 @@ def _form(value: Any, scope: _Blind | None) -> Any:
     _give_up()
 
 
-def _applied(name: str, args: list[Form]) -> Form:
-    if name == "not" and (opposite := _OPPOSITES.get(args[0][0])):
-        if args[0][0] in ("and", "or"):
-            return _applied(opposite, [_applied("not", [x]) for x in args[0][1]])
-        return _applied(opposite, list(args[0][1]))
-    if name in (">", ">="):
-        return (name.replace(">", "<"), tuple(args[::-1]))
-    if name in ("and", "or"):
-        if not all(x[0] in _TESTS for x in args):  # text would be cast here, but not by `filter`
-            return (f"{name} of anything", tuple(args))
-        return (name, frozenset(y for x in args for y in (x[1] if x[0] == name else [x])))
-    return (name, frozenset(args) if name in ("=", "!=", "<=>") else tuple(args))
-
-
-def _parts(form: Any) -> Iterator[Any]:
-    yield form
-    for part in form if isinstance(form, tuple | frozenset) else ():
-        yield from _parts(part)
-
-
-def _mentions(form: Any, names: Sequence[str]) -> bool:
-    words = {x.lower() for x in _parts(form) if isinstance(x, str)}
-    return "star" in words or any(name.lower() in words for name in names)
-
-
-def _is_of_one_row(form: Form) -> bool:
-    return not any(isinstance(x, str) and _MANY_ROWS.search(x.lower()) for x in _parts(form))
-
-
-def _filtered(form: Form, tests: frozenset[Form]) -> Form:
-    """Each test goes below the new columns that it does not read, and joins the tests there."""
-    if not tests:
-        return form
-    if form[0] == "filter":
-        return _filtered(form[1], form[2] | tests)
-    if form[0] == "with" and _is_of_one_row(form[3]):
-        below = frozenset(x for x in tests if not _mentions(x, [form[2]]))
-        form, tests = ("with", _filtered(form[1], below), *form[2:]), tests - below
-    return ("filter", form, tests) if tests else form
-
-
-def _outline(job: Job, count: int, run: _Run) -> Any:
+def _outline(job: Job, count: int, flags: dict[int, bool], run: _Run) -> Any:
     session = Session(Reference(Layout([[]] for _ in range(count)), job.dialect))
 
     def blinded(value: Any) -> Any:
@@ -271,11 +232,11 @@ def _outline(job: Job, count: int, run: _Run) -> Any:
 
     def call() -> None:
         with job.running(session):
-            result = job.function(*map(blinded, job.arguments(session, count, {})))
+            result = job.function(*map(blinded, job.arguments(session, count, flags)))
             catalog = SparkSession.of(session).catalog
             if catalog._store.readings or catalog._store.writes:  # by a session of its own
                 _give_up()
-            found.append((_form(result, None), run.writes, catalog._conf))
+            found.append((_form(result, None), tuple(run.writes), frozenset(catalog._conf.items())))
 
     with sandbox.fresh_view():
         return _give_up() if isinstance(outcome_of(call), Raised) else found[0]
@@ -293,14 +254,27 @@ def _may_probe(text: str) -> bool:
     )
 
 
-def are_alike(jobs: Sequence[Job], count: int, text: str) -> bool:
-    """Return whether jobs of `count` tables, whose code is `text`, have the same outline."""
+def are_alike(jobs: Sequence[Job], inputs: Sequence[Input], text: str) -> bool:
+    """Return whether jobs of tables and flags, whose code is `text`, have the same outline."""
+    others = {i: given for i, given in enumerate(inputs) if not given.table}
+    if not all(x.plain and x.type == types.Scalar(bool) for x in others.values()):
+        return False
+    each = itertools.product((False, True), repeat=len(others))
+    return len(others) <= MOST_QUESTIONS and all(
+        _are_alike(jobs, len(inputs), dict(zip(others, x, strict=True)), text) for x in each
+    )
+
+
+def _are_alike(jobs: Sequence[Job], count: int, flags: dict[int, bool], text: str) -> bool:
     pending: list[dict[Form, bool]] = [{}]
     try:
         while pending and not _may_probe(text):
             known = len(answers := pending.pop())
-            before, after = (_outline(job, count, _Run(answers)) for job in jobs)
-            if before != after or len(answers) > MOST_QUESTIONS:
+            before, after = (_outline(job, count, flags, _Run(answers)) for job in jobs)
+            if (
+                rules.with_free_joins(before) != rules.with_free_joins(after)
+                or len(answers) > MOST_QUESTIONS
+            ):
                 return False
             asked = list(answers.items())
             pending += (dict([*asked[:i], (asked[i][0], True)]) for i in range(known, len(asked)))

@@ -14,31 +14,15 @@ import pytest
 
 from flowlaw.diff import settings
 from flowlaw.diff.discovery import revisions
+from flowlaw.diff.inputs import recorded
 from flowlaw.spec.errors import FlowlawError, is_library_file, is_ours
 
-MOST_CALLS, MOST_ITEMS, LONGEST_TEXT = 4, 20, 200
-_SECRETS = ("password", "secret", "token", "credential", "api_key", "access_key")
+MOST_CALLS, MOST_RECORDS = 4, 1000
 
 
 def _is_spark(value: Any, name: str) -> bool:
     cls = type(value)
     return cls.__name__ == name and cls.__module__.startswith(("pyspark.sql", "flowlaw."))
-
-
-def _is_plain(value: Any, depth: int = 0) -> bool:
-    """A collection of collections may be rows, so it is left out."""
-    if type(value) in (list, dict) and not depth and len(value) <= MOST_ITEMS:
-        if isinstance(value, dict):
-            keys_are_plain = all(type(x) is str and not _is_secret(x) for x in value)
-            return keys_are_plain and all(_is_plain(x, 1) for x in value.values())
-        return all(_is_plain(item, 1) for item in value)
-    if type(value) is str:
-        return len(value) <= LONGEST_TEXT
-    return value is None or (type(value) in (bool, int, float) and abs(value) < float("inf"))
-
-
-def _is_secret(name: str) -> bool:
-    return any(word in name.lower() for word in _SECRETS)
 
 
 class Recorder:
@@ -51,6 +35,7 @@ class Recorder:
         self.config = config
         self.calls: dict[str, list[dict[str, Any]]] = {}
         self._targets: dict[tuple[str, CodeType], str | None] = {}
+        self._rdds: dict[int, tuple[Any, Any]] = {}  # by its id, each with the type of its records
 
     def _target(self, frame: FrameType) -> str | None:
         code = frame.f_code
@@ -64,13 +49,24 @@ class Recorder:
         target = f"{path.relative_to(self.root).as_posix()}:{code.co_qualname}"
         return None if self.settings.excludes(target) else target
 
-    def _see(self, frame: FrameType, event: str, _argument: Any) -> None:
-        if event == "call":
+    def _see(self, frame: FrameType, event: str, result: Any) -> None:
+        if event == "return" and frame.f_code.co_name in ("parallelize", "textFile"):
+            with suppress(Exception):
+                self._note_source(frame, result)
+        elif event == "call":
             if (key := (frame.f_code.co_filename, frame.f_code)) not in self._targets:
                 self._targets[key] = self._target(frame)
             if target := self._targets[key]:
                 with suppress(Exception):  # the test must go on as if it were not watched
                     self._note(target, frame)
+
+    def _note_source(self, frame: FrameType, rdd: Any) -> None:
+        """Only a source shows its records unasked. An action would run the user's functions."""
+        given = frame.f_locals
+        if frame.f_code.co_name == "textFile":
+            self._rdds[id(rdd)] = rdd, "str" if given["use_unicode"] else "bytes"
+        else:
+            self._rdds[id(rdd)] = rdd, recorded.shape_of(given["c"][:MOST_RECORDS])
 
     def _note(self, target: str, frame: FrameType) -> None:
         code = frame.f_code
@@ -81,9 +77,14 @@ class Recorder:
             for name, value in given.items()
             if _is_spark(value, "DataFrame")
         }
-        if tables or any(_is_spark(value, "SparkSession") for value in given.values()):
-            plain = {x: y for x, y in given.items() if _is_plain(y) and not _is_secret(x)}
-            self._add(target, json.loads(json.dumps({"tables": tables, "arguments": plain})))
+        records = {x: self._rdds[id(y)][1] for x, y in given.items() if id(y) in self._rdds}
+        if tables or records or any(_is_spark(x, "SparkSession") for x in given.values()):
+            shown = {x: y for x, y in given.items() if not recorded.is_secret(x)}
+            plain = {x: y for x, y in shown.items() if recorded.is_plain(y)}
+            objects = {x: own for x, y in shown.items() if (own := recorded.object_of(y))}
+            call = {"tables": tables, "arguments": plain}
+            call |= {x: y for x, y in (("records", records), ("objects", objects)) if y}
+            self._add(target, json.loads(json.dumps(call)))
 
     def _add(self, target: str, call: dict[str, Any]) -> None:
         if call not in (calls := self.calls.setdefault(target, [])):

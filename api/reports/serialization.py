@@ -1,9 +1,11 @@
 """Verdicts and results as JSON."""
 
 import dataclasses
+import datetime
 import enum
 import itertools
 import math
+from decimal import Decimal
 from typing import Any
 
 from flowlaw.checkers.verdict import Verdict
@@ -23,6 +25,13 @@ def jsonable(value: Any) -> Any:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else repr(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        seconds = Decimal(abs(value) // value.resolution).scaleb(-6).normalize()
+        return f"{'-' * (value.days < 0)}PT{seconds:f}S"
+    if isinstance(value, Decimal):
+        return str(value)
     if isinstance(value, BaseException):
         return {"raises": type(value).__name__, "message": str(value)}
     if isinstance(value, dict):

@@ -98,6 +98,13 @@ class Reference(FileReader):
     def query(self, relation: Relation) -> list[tuple[Any, ...]]:
         return self._runner.rows(relation)
 
+    def keep_rows(self, relation: Relation, is_kept: bool) -> None:
+        """A check keeps none, since it has few rows, and Spark may compute a lost block again."""
+        if not is_kept:
+            self._runner.cached.pop(relation, None)
+        elif not IN_CHECK.get():
+            self._runner.cached.setdefault(relation, None)
+
     def table_of(self, frame: Frame) -> Rows:
         self.frames.append(frame)
         options, rows = self.frame_options, self.query(frame.exposed.relation)

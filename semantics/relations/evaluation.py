@@ -18,7 +18,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import needs, ordering
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.expressions import Expr
-from flowlaw.spec.relations.failures import error
+from flowlaw.spec.relations.failures import IN_CHECK, error, refuse
 
 Row = tuple[Any, ...]
 Rows = list[Row]
@@ -26,12 +26,12 @@ _ORDERLESS = ("rank", "dense_rank", "percent_rank", "cume_dist")
 
 
 @functools.lru_cache(maxsize=256)
-def _steps(root: n.Relation) -> list[n.Node]:
-    """Return what `root` is made from, but for the right side of a lateral join."""
+def _steps(root: n.Relation, known: frozenset[n.Relation] = frozenset()) -> list[n.Node]:
+    """Return what `root` is made from, but for the right side of a lateral join and the `known`."""
     found = n.ancestors(root, with_subqueries=False)
     wanted = {root}
     for node in reversed(found):
-        if node in wanted:
+        if node in wanted and node not in known:
             wanted.update(node.inputs[:1] if getattr(node, "captured", ()) else node.inputs)
     return [node for node in found if node in wanted]
 
@@ -69,6 +69,7 @@ class Evaluation(Context):
         )
         self.node: n.Relation = root  # the one being computed
         self.done: dict[tuple[n.Relation, str], Rows] = {}
+        self.known: dict[n.Relation, Rows] = {}  # all columns of some steps, from earlier runs
         self._needs = needs.needs(root)
         self._draws: dict[x.Call, Iterator[Any]] = {}
         self._rows_at_hand: Rows = []
@@ -84,8 +85,13 @@ class Evaluation(Context):
         before = self.outer, self.node, self._rows_at_hand
         self.outer, scope = outer, repr(outer)
         try:
-            for node in _steps(relation) if (relation, scope) not in self.done else ():
-                if (node, scope) not in self.done:
+            steps = (
+                () if (relation, scope) in self.done else _steps(relation, frozenset(self.known))
+            )
+            for node in steps:
+                if node in self.known:
+                    self.done[node, scope] = self.known[node]
+                elif (node, scope) not in self.done:
                     sides = [self.done.get((side, scope), []) for side in node.inputs]
                     self.node, self._rows_at_hand = node, sides[0] if sides else []
                     self.done[node, scope] = self._computed(node, sides)
@@ -106,6 +112,9 @@ class Evaluation(Context):
             return self._now
         if call not in self._draws:
             below = [node for node in _steps(self.node) if isinstance(node, n.Repartition)]
+            is_placed = below and below[-1].has_keys and below[-1].count != 1
+            if is_placed and call.name == "spark_partition_id" and not IN_CHECK.get():
+                refuse("spark_partition_id after partitioning by columns")
             parts = self.choices.partitioned(self._rows_at_hand, below[-1].count if below else None)
             sizes = [*map(len, parts[:-1]), None]
             each = (itertools.islice(self._draws_in(call, i), size) for i, size in enumerate(sizes))

@@ -31,6 +31,9 @@ _GUESSES: dict[str, tuple[Any, ...]] = {
     ),
 }
 NOW = datetime(2024, 1, 2, 12, 30)  # in a check
+MANY_ROWS = 500
+# A calendar, say, is the same in every example of a check, and would take most of its time.
+_CONSTANT: dict[n.Relation, Rows] = {}
 
 
 class Failure(NamedTuple):
@@ -67,9 +70,16 @@ class Queries:
         self.last: Evaluation | None = None
         self.made_choices = False
         self.steps: dict[tuple[n.Relation, str], Rows] = {}  # to explain a difference with
+        self.cached: dict[n.Relation, Rows | None] = {}  # None until a query needs the rows
 
     def rows(self, relation: n.Relation) -> Rows:
         self.asked.append(relation)
+        for step in n.ancestors(relation) if self.cached else ():
+            if step in self.cached and self.cached[step] is None:
+                self.cached[step] = self._computed(step)
+        return list(self._computed(relation))
+
+    def _computed(self, relation: n.Relation) -> Rows:
         known, moment = len(self.failures), now()
         choices = self.choices()
 
@@ -86,13 +96,26 @@ class Queries:
                 moment,
                 functools.partial(instead, number),
             )
+            self.last.known = {x: y for x, y in self.cached.items() if y is not None}
+            self.last.known |= {relation: _CONSTANT[relation]} if relation in _CONSTANT else {}
             return self.last.rows(relation)
 
         rows = run(0)
         self.steps.update(self.last.done if self.last else {})
         self.made_choices |= choices.were_made
+        if IN_CHECK.get() and len(rows) > MANY_ROWS and _is_constant(relation):
+            if not (choices.were_made or self.failures[known:]):
+                _CONSTANT[relation] = rows
         judge(self.failures[known:], relation, lambda number: are_unlike(run(number), rows))
         return rows
+
+
+def _is_constant(relation: n.Relation) -> bool:
+    """Return whether it reads no input and runs none of the user's functions."""
+    return not any(
+        isinstance(step, n.Scan | n.Batches) or any("udf" in x.forms for x in step.expressions)
+        for step in n.ancestors(relation)
+    )
 
 
 def now() -> datetime:

@@ -15,6 +15,7 @@ from flowlaw.semantics.outcomes import exact
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.semantics.scripts import asides
+from flowlaw.semantics.scripts.databricks import Utilities
 from flowlaw.semantics.scripts.transcript import Noise
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.errors import FlowlawError, Location, Refused
@@ -126,7 +127,12 @@ class Script:
 def _globals(session: Session) -> dict[str, Any]:
     """Return the names that Databricks gives a notebook."""
     spark = SparkSession.of(session)
-    return {"spark": spark, "sc": spark.sparkContext, "display": lambda df: df.show()}
+    return {
+        "spark": spark,
+        "sc": spark.sparkContext,
+        "display": lambda df: df.show(),
+        "dbutils": Utilities({}),
+    }
 
 
 def _execute(code: CodeType, namespace: dict[str, Any]) -> None:

@@ -107,6 +107,8 @@ def _call(call: s.Apply) -> str:
         return f"{name}({args[1]}) WITHIN GROUP (ORDER BY {args[0]})"
     if name == "assert_true" and len(args) == 1:
         args.append(f"'{args[0]}' is not true!")
+    if name == "try_make_timestamp":  # Spark does not show the zone here
+        args = args[:6]
     if name == "in":
         return f"({args[0]} IN ({', '.join(args[1:])}))"
     if name == "[]":

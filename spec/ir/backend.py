@@ -79,6 +79,9 @@ class Backend(ABC):
     def keep(self, cached: Plan, is_kept: bool) -> None:  # noqa: B027
         """Empty a cache and stop filling it, or start again. Only side effects can tell."""
 
+    def keep_rows(self, relation: Any, is_kept: bool) -> None:  # noqa: B027
+        """Keep the rows of a DataFrame once they are computed, or stop doing so."""
+
     def locate(self) -> Location | None:
         return caller_location()
 

@@ -31,7 +31,7 @@ NAMES: dict[str, Any] = {
 } | {"HiveContext": SQLContext}
 PACKAGES = ("pyspark", "py4j", "findspark")
 _HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-ins claim to be
-_MEMBERS: dict[str, dict[str, Any]] = {
+MEMBERS: dict[str, dict[str, Any]] = {
     "pyspark": {"__version__": context.SparkContext.version},
     "pyspark.SparkFiles": {"getRootDirectory": lambda: tempfile.mkdtemp()},  # no file was sent
     **{name: {"is_remote": lambda: False} for name in ("pyspark.sql", "pyspark.sql.utils")},
@@ -70,7 +70,7 @@ class _Missing(ModuleType):
     def __getattr__(self, name: str) -> Any:
         own = self.__name__
         if name == "__all__":
-            names = (*NAMES, *_MEMBERS.get(own, ()), *_ALSO.get(own, ()), *_table(own))
+            names = (*NAMES, *MEMBERS.get(own, ()), *_ALSO.get(own, ()), *_table(own))
             return [name for name in names if name[0] != "_"]
         if name.startswith("__"):
             raise AttributeError(name)
@@ -116,7 +116,7 @@ def _table(module: str) -> dict[str, Any]:
 
 
 def _module(name: str) -> _Missing:
-    module, members = _Missing(name), _MEMBERS.get(name, {})
+    module, members = _Missing(name), MEMBERS.get(name, {})
     file = os.path.join(_HOME, *name.split(".")[1:], "__init__.py")
     vars(module).update(members, __file__=file)
     return module

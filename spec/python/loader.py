@@ -160,7 +160,9 @@ class Checkout(importlib.abc.MetaPathFinder):
             raise FlowlawError(f"{path} is no Python file")
         top = name.partition(".")[0]
         is_taken = top in sys.stdlib_module_names or top in sys.modules.keys() - self._names
-        if not is_taken and "." not in path.stem:
+        # No `import` can name `02_load.py`, so it runs without the package around it.
+        is_apart = "." in name and not (path.stem.isidentifier() or _relative_depth(path))
+        if not (is_taken or is_apart) and "." not in path.stem:
             found = importlib.util.find_spec(name)
             if found and found.origin and os.path.samefile(found.origin, file):
                 return importlib.import_module(name)

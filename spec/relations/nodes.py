@@ -116,6 +116,7 @@ class Generate(Relation):
 class Repartition(Relation):
     count: int | None
     shuffles: bool = True
+    has_keys: bool = False
 
 
 class Batches(Relation):

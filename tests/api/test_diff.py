@@ -233,6 +233,21 @@ def frames_job(body, signature="df"):
             "df.where('b > 0').withColumn('b', df.a)",
             False,
         ),
+        ("df.where(df.a > 1)", "df.where(df.a.isNotNull() & (df.a > 1))", True),
+        ("df.where(df.a.eqNullSafe(df.b))", "df.where('a <=> b and a is not null')", False),
+        ("df.withColumn('c', F.lit(0.0))", "df.withColumn('c', F.lit(0).cast('double'))", True),
+        ("df.withColumn('c', F.year('a'))", "df.withColumn('c', F.year('a').cast('int'))", True),
+        ("df.agg(F.sum('a'))", "df.agg(F.sum('a').cast('long'))", False),
+        (
+            "df.join(df.limit(1), 'k').agg(F.max('a'))",
+            "df.limit(1).join(df, 'k').agg(F.max('a'))",
+            True,
+        ),
+        (
+            "df.join(df.limit(1), 'k').agg(F.max('k'))",
+            "df.limit(1).join(df, 'k').agg(F.max('k'))",
+            False,
+        ),
         ("df.filter(df.a > 1)", "df.filter(df.a >= 2)", False),  # not for doubles
         ("df.select('a', 'b')", "df.select('a', 'b').select('*')", False),
         ("df.drop('b')", "df.select('a')", False),  # not with a third column
@@ -252,9 +267,10 @@ def test_outlines_are_alike_only_if_no_schema_tells_them_apart(tmp_path, before,
     (tmp_path / "a.py").write_text(frames_job(before) + f"def other(df): return {after}")
     module = flowlaw.load(tmp_path / "a.py")
     jobs = [Job(module.job), Job(module.other)]
+    inputs = [flowlaw.table("a long, b long")]
     for job in jobs:
-        job.prepare([flowlaw.table("a long, b long")])
-    assert outlines.are_alike(jobs, 1, "") == are_alike
+        job.prepare(inputs)
+    assert outlines.are_alike(jobs, inputs, "") == are_alike
 
 
 def statuses(change, diff, pairs, others=()):
@@ -269,8 +285,13 @@ def test_only_what_rests_on_no_guess_is_proved(change, diff):
         "any.py": (frames_job("df.filter(df.a > 1)"), frames_job("df.where('1 < a')")),
         "ints.py": (frames_job("df.filter(df.a > 1)"), frames_job("df.filter(df.a >= 2)")),
         "named.py": (frames_job("df.drop(column)", named), frames_job("df.drop('column')", named)),
+        "flag.py": [
+            frames_job(f"df if flag else df.filter(df.a {x})", "df, flag=True")
+            for x in ("> 1", ">= 2")
+        ],
     }
-    assert statuses(change, diff, pairs) == {"any": "proved", "ints": "tested", "named": "tested"}
+    tested = dict.fromkeys(("ints", "named", "flag"), "tested")
+    assert statuses(change, diff, pairs) == {"any": "proved"} | tested
 
 
 @pytest.mark.parametrize(
@@ -413,11 +434,23 @@ def test_recorded_schemas_hold_no_rows_and_are_used(change, diff):
     test = "from pyspark.sql import SparkSession\nfrom a import job\ndef test_it():\n"
     test += "    spark = SparkSession.builder.getOrCreate()\n"
     test += "    job(spark.createDataFrame([(1, 'Ada')], 'n int, who string'), 5)\n"
-    change({"a.py": job.format(">"), "test_a.py": test}, {"a.py": job.format(">=")})
+    other = RDD + "from dataclasses import dataclass\n@dataclass\nclass Conf:\n    least: int\n"
+    other += "    token: str\n    scale: int = {}\ndef job(xs, conf: Conf):\n"
+    other += "    return xs.mapValues(lambda x: x * conf.scale + conf.least)\n"
+    test += (
+        "    import b\n    b.job(spark.sparkContext.parallelize([('Ada', 1)]), b.Conf(7, 'Ada'))\n"
+    )
+    change(
+        {"a.py": job.format(">"), "b.py": other.format(2), "test_a.py": test},
+        {"a.py": job.format(">="), "b.py": other.format(3)},
+    )
     words = [sys.executable, "-m", "pytest", "--flowlaw-record", "--flowlaw-stand-in"]
     subprocess.run(words, check=True, capture_output=True)
     assert "Ada" not in Path(settings.RECORDED).read_text()
-    (job,) = diff()[1].values()
+    job, other = diff()[1].values()
+    assert other["status"] == "refuted"  # each revision has its own default
+    assert other["arguments"] == {"conf": "Conf(least=7, scale=3)"}
+    assert "records of xs, recorded from the tests: tuple[str, int]" in other["report"]
     assert job["schemas"]["df"] == {"columns": "n int, who string", "inferred": False}
     assert job["counterexample"]["inputs"][0][0][0] == 5
 
@@ -440,3 +473,70 @@ def test_a_shallow_clone_says_what_to_fetch(change, flowlaw_cli, monkeypatch):
     assert status == 2
     git(*errors.partition("Run: git ")[2].split())
     assert flowlaw_cli("diff", "origin/main")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("body", "columns"),
+    [
+        ("df.where(F.col('home.rooms') {} 1)", "home struct<rooms:bigint>"),
+        (
+            "df.select(F.explode('items').alias('x')).where('x.n {} 1').select('x.sku')",
+            "items array<struct<n:bigint,sku:string>>",
+        ),
+        ("df.where(F.size(F.map_keys('tags')) {} 1)", "tags map<string,string>"),
+    ],
+)
+def test_nested_columns_are_inferred(change, diff, body, columns):
+    change({"a.py": frames_job(body.format(">"))}, {"a.py": frames_job(body.format(">="))})
+    (job,) = diff()[1].values()
+    assert (job["status"], job["schemas"]["df"]["columns"]) == ("refuted", columns)
+
+
+def test_a_package_that_is_not_installed_stops_only_what_it_may_decide(change, diff):
+    job = FRAMES + "import no_such_cloud as cloud\ndef job(df):\n    client = cloud.client('q')\n"
+    job += "    {}\n    return df.where(df.n {} 1)\n"
+    send, ask = "client.send(Body='{}')", "if client.get_flag() == 'on': df = df.limit(1)"
+    pairs = {
+        "slip.py": [job.format(send, x) for x in (">", ">=")],
+        "same.py": [job.format(send, x) for x in (">", "> 0 +")],
+        "request.py": [job.format(send.format(x), ">") for x in "ab"],
+        "answer.py": [job.format(ask, x) for x in (">", "> 0 +")],
+    }
+    assert statuses(change, diff, pairs) == {
+        "slip": "refuted",
+        "same": "tested",
+        "request": "skipped",
+        "answer": "skipped",
+    }
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from prefect import task\n@task(retries=2)\ndef job(df): return df.where(df.n {} 1)",
+        "from rules import K\ndef job(df): return df.where(df.n {} K)",
+        "def job(df, clean): return df.where(df.n {} 1).select(clean(df.n))",
+        "def job(df, kind):\n    if kind == 'a': return df\n"
+        "    if kind == 'b': return df.where(df.n {} 1)",
+        "import sys\nfrom pyspark import SparkContext\nxs = SparkContext().textFile(sys.argv[1])\n"
+        "print(xs.filter(lambda x: int(x.split(';')[2]) {} 1).count())",
+        "from pyspark import SparkContext, SparkFiles\nSparkFiles.getRootDirectory()\n"
+        "k = int(open(SparkFiles.get('conf/k.ini'[5:])).read())\n"
+        "print(SparkContext().range(3).filter(lambda x: x {} k).count())",
+    ],
+    ids=["decorator", "root in a package", "function", "second choice", "text", "sent file"],
+)
+def test_what_a_job_lacks_is_supplied(change, diff, source):
+    others = {"lib/__init__.py": "", "lib/rules.py": "K = 1", "conf/k.ini": "1"}
+    pair = tuple(FRAMES + source.format(x) for x in (">", ">="))
+    assert statuses(change, diff, {"a.py": pair}, others) == {"a": "refuted"}
+    assert not Path("argument_1").exists()
+
+
+def test_a_parameter_of_one_revision_is_made_up_but_raises_no_alarm(change, diff):
+    old = frames_job("df.where(df.a == 'x')")
+    pairs = {
+        "idle.py": (old, frames_job("df.where(df.a == 'x')", "df, run_name")),
+        "moved.py": (old, frames_job("df.where(df.a == wanted)", "df, wanted")),
+    }
+    assert statuses(change, diff, pairs) == {"idle": "tested", "moved": "skipped"}

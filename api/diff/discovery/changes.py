@@ -4,7 +4,7 @@ import ast
 import difflib
 import functools
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -136,7 +136,7 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
     is_wanted = functools.partial(_is_wanted, settings, paths)
     found, reached = Survey(), set[str]()
     for place in sorted(filter(is_wanted, pairs), key=str):
-        change = Change(old.version(pairs[place]), new.version(place))
+        change = _of_one_shape(old.version(pairs[place]), new.version(place))
         reached |= change.new.files
         if change.old.digest != change.new.digest:
             found.changes.append(change)
@@ -147,6 +147,13 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
         if file not in reached and is_wanted(Place(file)) and all(x.file != file for x in after):
             found.unreached += [file] * (b"pyspark" in (revisions.new / file).read_bytes())
     return found
+
+
+def _of_one_shape(old: Version, new: Version) -> Change:
+    """That a function returns a Column may show in only one revision."""
+    if {old.shape, new.shape} == {"", "column"} and not (old.roles or new.roles):
+        return Change(replace(old, shape="column"), replace(new, shape="column"))
+    return Change(old, new)
 
 
 def everything(tree: Tree, settings: Settings, paths: Sequence[str]) -> Survey:

@@ -7,6 +7,7 @@ import ast
 import copy
 import hashlib
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
@@ -80,7 +81,10 @@ class Tree:
         files = self._by_ending.get(path, [])
         homes = [x for i in range(len(folder) + 1) for x in (folder[:i], (*folder[:i], "src"))]
         near = [x for x in files if _module_path(x)[: -len(path)] in homes]
-        return near or [x for x in files if not self._is_in_package(x, len(path))]
+        rooted = near or [x for x in files if not self._is_in_package(x, len(path))]
+        # A folder may be put on the search path, or zipped, although it is a package too.
+        is_own = len(files) == 1 and path[0] not in sys.stdlib_module_names
+        return rooted or files * is_own
 
     def _is_in_package(self, file: str, depth: int) -> bool:
         return "/".join([*_module_path(file)[:-depth], "__init__.py"]) in self.files

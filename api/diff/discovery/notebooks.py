@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from flowlaw.spec.errors import FlowlawError
@@ -12,7 +11,8 @@ from flowlaw.spec.relations.failures import refuse
 
 HEADER = "# Databricks notebook source"
 PRELUDE = (
-    "from flowlaw.diff.discovery.notebooks import Utilities as _Utilities, magic as _magic; "
+    "from flowlaw.diff.discovery.notebooks import magic as _magic; "
+    "from flowlaw.semantics.scripts.databricks import Utilities as _Utilities; "
     "from pyspark.sql import SparkSession as _Session; "
     "dbutils = _Utilities({widgets!r}); "
     "display = lambda x, *_, **__: print(x.collect() if hasattr(x, 'collect') else x)"
@@ -101,26 +101,3 @@ def _line(line: str, path: Path, depth: int) -> str:
 
 def magic(command: str) -> NoReturn:
     refuse(f"the notebook command {command.split()[0]}")
-
-
-class Utilities:
-    """Stands in for `dbutils`. A widget has the value of the settings, or else its default."""
-
-    def __init__(self, given: dict[str, Any]) -> None:
-        values = {name: str(value) for name, value in given.items()}
-
-        def declare(name: str, defaultValue: str = "", *_more: Any, **_named: Any) -> None:
-            values.setdefault(name, defaultValue)
-
-        def get(name: str) -> str:
-            if name not in values:
-                refuse(f"the widget {name} is not modelled without a value; give it in `widgets`")
-            return values[name]
-
-        kinds = dict.fromkeys(("text", "dropdown", "combobox", "multiselect"), declare)
-        self.widgets = SimpleNamespace(get=get, removeAll=lambda: None, **kinds)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        refuse(f"dbutils.{name}")

@@ -15,9 +15,9 @@ from typing import Any
 
 from flowlaw import loader, targets
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.inputs import loading
+from flowlaw.diff.inputs import loading, recorded
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform.inventions import Bundle, Inventor
+from flowlaw.diff.platform.inventions import Bundle, Function, Inventor
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.analysis.syntax import Name
 from flowlaw.spec.errors import FlowlawError, is_user_class
@@ -25,6 +25,7 @@ from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import DATASETS, Job, Parameter
+from flowlaw.spec.python.loader import user_modules
 
 _COLUMNS = re.compile(r"^(?!new|out|target|result|prohib|forbid)(\w*_)?col(umn)?(s|_|Name|$)")
 _COLLECTIONS = re.compile(r"(?i)\b(list|sequence|iterable|collection|tuple|set)\b")
@@ -45,15 +46,19 @@ class _Made:
     """Stands for an object such as a configuration, which each revision makes of its own class."""
 
     name: str
+    recording: dict[str, Any] | None = None
 
     def of(self, cls: Any, job: Job, inventor: Inventor) -> Any:
         active = job.checkout.active() if job.checkout else nullcontext()
+        if self.recording is not None:
+            with active, loader.running(f"making {self.name} as it was recorded"):
+                return recorded.made(self.recording, user_modules(), inventor)
         with suppress(FlowlawError), active, loader.running(f"making {self.name}"):
             return _instance(cls, self.name, inventor)
         return Bundle(inventor, self.name)
 
     def __repr__(self) -> str:
-        return "<made with its defaults>"
+        return recorded.shown(self.recording) if self.recording else "<made with its defaults>"
 
 
 class _Renamer:
@@ -84,7 +89,12 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     is_named = re.search(rf"\bcol\({name}\)", inventor.text)
     if found := re.fullmatch(r"[\w.]*Callable\[\[str\], (str|bool)\]", text):
         return _Renamer() if found[1] == "str" else bool
-    if "Callable" in text or "StructType" in text or (not text and f" {name}(" in inventor.text):
+    is_called = not text and re.search(rf"(?<!def)[ (]{name}\(", inventor.text)
+    if is_called or re.match(r"[\w.]*Callable", text) or text == "callable":
+        return Function(name)
+    if re.fullmatch(r"(?i)[\w.]*(list|sequence|iterable)\[[\w.]*Callable.*", text):
+        return [inventor.note(f"{label}[{i}]", Function(f"{name}_{i}")) for i in (0, 1)]
+    if "Callable" in text or "StructType" in text:
         raise FlowlawError(
             f"nothing tells what {name} is. Give it in `arguments` in [tool.flowlaw], or check a "
             "function that calls this one"
@@ -149,12 +159,13 @@ class Binder:
             raise FlowlawError(f"the settings name the parameter {unknown[0]}, which it lacks")
         defaults = [loading.defaults(job) for job in (old, new)]
         # A recorded value may be a default, and then it would hide a change of that default.
-        recorded = {
+        plain = {
             name: value
             for name, value in call.get("arguments", {}).items()
             if not any(name in x and repr(x[name]) == repr(value) for x in defaults)
         }
-        values, earlier = recorded | configured, _namesakes(old, new)
+        objects = {x: _Made(x, y) for x, y in call.get("objects", {}).items()}
+        values, earlier = objects | plain | configured, _namesakes(old, new)
         binding, before = Binding(), {p.name: p for p in old.parameters}
         for p in (p for p in new.parameters if p.name in earlier):
             q = before[earlier[p.name]]
@@ -172,14 +183,20 @@ class Binder:
             elif p.required or q.required:  # callers have given it, or will now
                 name, side = (q.name, 0) if p.required else (p.name, 1)
                 values[p.name] = values[q.name] = defaults[side][name]
+        for job, shared in ((old, earlier.values()), (new, earlier.keys())):
+            for p in (p for p in job.parameters if p.name not in (*shared, *values)):
+                if p.required and self._role(p, p) in (None, "plain"):
+                    values[p.name] = self._made_up(p, p)
+                    self.inventor.unshared.append(p.name)
         free = [slot.label for slot in binding.slots]
         sides = (old, [earlier[x] for x in free], home), (new, free, None)
         for (job, own, folder), given in zip(sides, defaults, strict=True):
             declared = {p.name: p for p in job._declared()}
             fixed = {x: y for x, y in (given | values).items() if x in declared and x not in own}
             binding.shown |= fixed
-            for p in (p for p in job.parameters if isinstance(fixed.get(p.name), _Made)):
-                fixed[p.name] = fixed[p.name].of(p.hint, job, self.inventor)
+            classes = {p.name: p.hint for p in job.parameters}
+            for name in (x for x, y in fixed.items() if isinstance(y, _Made)):
+                fixed[name] = fixed[name].of(classes.get(name), job, self.inventor)
             keywords = {x: y for x, y in fixed.items() if declared[x].kind.name == "KEYWORD_ONLY"}
             if keywords.keys() & values.keys():
                 job = Job(functools.partial(job.native, **keywords), job.api, job.checkout)
@@ -207,6 +224,10 @@ class Binder:
         role, hint = self._role(p, q), q.hint if p.hint is None else p.hint
         if text := self.settings.get("inputs", {}).get(p.name):
             return self._configured(p.name, str(text), role, job)
+        shape = call.get("records", {}).get(p.name) or call.get("records", {}).get(q.name)
+        if shape and hint is None:
+            given = as_input(recorded.record_type(shape))
+            return Slot(p.name, given, "recorded from the tests", is_guess=True)
         ddl = call.get("tables", {}).get(p.name) or call.get("tables", {}).get(q.name)
         if ddl or role == "frame":
             slot = self.declarations.slot(p.name)
@@ -217,7 +238,7 @@ class Binder:
             if hint is None:
                 raise FlowlawError(
                     f"the type of the records of {p.name} is unknown. Annotate it, as in "
-                    f"RDD[tuple[str, int]], or give it in `inputs` in [tool.flowlaw]"
+                    f"RDD[tuple[str, int]], record it, or give it in `inputs` in [tool.flowlaw]"
                 )
             return Slot(p.name, as_input(hint))
         if p.required and q.required:

@@ -8,6 +8,7 @@ _NUMBERS = "sum avg mean stddev variance abs round floor ceil sqrt pow log"
 _TEXTS = "trim ltrim rtrim lower upper initcap length split substring regexp_replace "
 _TEXTS += "regexp_extract to_date to_timestamp from_json get_json_object lpad rpad"
 _CALLED = {
+    "map<string,string>": "map_keys map_values map_entries map_filter transform_values",
     "array<string>": "explode explode_outer posexplode size array_contains sort_array",
     "timestamp": "hour minute second date_format date_trunc unix_timestamp",
     "date": _DATES,

@@ -8,21 +8,32 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from flowlaw.diff.inputs import hints
+from flowlaw.diff.inputs import hints, nesting
+from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.relations.datatypes import DataType
 
-Schemas = dict[str, dict[str, str]]  # the type of each column of each table
 Complaint = tuple[int, str]  # which revision failed, and with what message
 Probe = Callable[[Schemas], Complaint | None]
 
 FILLER = "other_column"  # a table needs a column, also if the job names none
-TYPES = ("bigint", "string", "date", "timestamp", "boolean", "double", "array<string>", "int")
+TYPES: tuple[str, ...] = (
+    "bigint",
+    "string",
+    "date",
+    "timestamp",
+    "boolean",
+    "double",
+    "array<string>",
+    "int",
+)
+TYPES += ("map<string,string>", "array<bigint>", f"array<{nesting.STRUCT}>", nesting.STRUCT)
 MOST_PROBES, SECONDS = 400, 6
 _MISSING = re.compile(
     r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN"
     r"|PARTITION_COLUMN_NOT_FOUND)"
     r"""[^`"]*[`"]((?:`\.`|[^`"])+)[`"]|'(?:DataFrame|Row)' object has no attribute '(\w+)'"""
-    r"|ValueError: '(\w+)' is not in list"  # as a Row says
+    r"|'(\w+)' is not in list|AttributeError: (\w+) \("  # as a Row says
 )
 _MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TYPE|NOT_NUMERIC")
 _UNALIKE = re.compile("NUM_COLUMNS_MISMATCH|AMONG_FIELD_NAMES")
@@ -32,6 +43,7 @@ _NARROW = re.compile("ALL_PARTITION_COLUMNS_NOT_ALLOWED")
 def is_about_schema(message: str) -> bool:
     return (
         any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE, _NARROW))
+        or nesting.is_about_parts(message)
         or "AMBIG" in message
     )
 
@@ -49,6 +61,7 @@ def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
             seen.add(key)
             complaint = probe(schemas)
             if complaint is None or not is_about_schema(complaint[1]):
+                schemas, complaint = _as_looked_for(schemas, probe, text, complaint)
                 return _with_quiet_columns(schemas, probe, text, complaint)
             if cause is None or _gist(complaint) != _gist(cause):
                 if dead_end is None or complaint[0] >= dead_end[1][0]:
@@ -63,18 +76,40 @@ def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
     )
 
 
-def widened(schemas: Schemas, probe: Probe) -> Schemas:
-    """Add a column that the code does not name, if both revisions can take one."""
-    complaint, column = probe(schemas), {FILLER: "string"}
+def widened(schemas: Schemas, probe: Probe, text: str) -> Schemas:
+    """Add columns that the code does not name, if both revisions can take them."""
+    complaint = probe(schemas)
+    nested = {f"{FILLER}_{name}": kind for name, kind in nesting.asked_about(text).items()}
+    for name, kind in ({FILLER: "string"} | nested).items():
+        schemas = _with_column(schemas, {name: kind}, probe, complaint)
+    return schemas
+
+
+def _with_column(
+    schemas: Schemas, column: dict[str, str], probe: Probe, complaint: Complaint | None
+) -> Schemas:
     each = [schemas | {table: schemas[table] | column} for table in schemas]
     each.append({table: columns | column for table, columns in schemas.items()})
     return next((x for x in each if probe(x) == complaint), schemas)
 
 
+def _as_looked_for(
+    schemas: Schemas, probe: Probe, text: str, complaint: Complaint | None
+) -> tuple[Schemas, Complaint | None]:
+    """A job that looks at the type of a column raises in its own words if that is not nested."""
+    if complaint and (kinds := nesting.asked_about(text).values()):
+        for other in nesting.retyped(schemas, lambda *_: kinds, complaint[1].__contains__):
+            if probe(other) is None:
+                return other, None
+    return schemas, complaint
+
+
 def _gist(complaint: Complaint) -> tuple[int, str]:
     """Leave out what changes with any new column or type."""
     side, message = complaint
-    return side, re.split(r"Did you mean|has the type| columns: |, however| among \(", message)[0]
+    return side, re.split(
+        r"Did you mean|has the type| columns: |, however| among \(| in [\w, ]+, or sev", message
+    )[0]
 
 
 def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
@@ -85,13 +120,28 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
     elif _NARROW.search(message):
         yield from (schemas | {x: schemas[x] | {FILLER: "string"}} for x in schemas)
     elif found := _MISSING.search(message):
-        *qualifier, name = (found[1] or found[2] or found[3]).replace("`", "").split(".")
+        *qualifier, name = found[found.lastindex or 0].replace("`", "").split(".")
         yield from _placings(schemas, name, "".join(qualifier[-1:]), message, text)
+        for i, struct in enumerate(qualifier[:2]):  # it may be a column, and no table's alias
+            yield from _placings(schemas, struct, "".join(qualifier[:i]), message, text)
+        yield from nesting.remedies(schemas, message, text)
+    elif nesting.is_about_parts(message):
+        yield from nesting.remedies(schemas, message, text)
     elif _MISTYPED.search(message):
-        names = list(dict.fromkeys(x for columns in schemas.values() for x in columns))[::-1]
-        named = [x for x in names if re.search(rf"\b{re.escape(x)}\b", message)]
-        for name, kind in itertools.product(named or names, TYPES):
-            yield {t: c | {name: kind} if name in c else c for t, c in schemas.items()}
+        yield from _retypings(schemas, message)
+
+
+def _retypings(schemas: Schemas, message: str) -> Iterator[Schemas]:
+    """First change what has a name or a type that the complaint mentions."""
+
+    def is_named(name: str) -> object:
+        return re.search(rf"\b{re.escape(name)}\b", message)
+
+    def of_that_type(name: str, kind: DataType) -> tuple[str, ...]:
+        return TYPES * bool(is_named(name) or f'"{kind.sql}"' in message)
+
+    yield from nesting.retyped(schemas, of_that_type, is_named)
+    yield from nesting.retyped(schemas, lambda _, kind: TYPES * (not kind.is_nested), is_named)
 
 
 def _placings(
@@ -125,7 +175,5 @@ def _with_quiet_columns(
     for name in hints.quiet_columns(text):
         if not any(name in columns for columns in schemas.values()):
             column = {name: hints.type_of(name, text)}
-            each = [schemas | {table: schemas[table] | column} for table in schemas]
-            each.append({table: columns | column for table, columns in schemas.items()})
-            schemas = next((x for x in each if probe(x) == complaint), schemas)
+            schemas = _with_column(schemas, column, probe, complaint)
     return schemas

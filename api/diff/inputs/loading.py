@@ -1,6 +1,7 @@
 """Loads one revision of a job, with modules of its own. It must be called in the sandbox."""
 
 import contextlib
+import copy
 import inspect
 import os
 import re
@@ -12,7 +13,7 @@ from typing import Any
 from flowlaw import loader, targets
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Version
-from flowlaw.diff.inputs import shapes
+from flowlaw.diff.inputs import recorded, shapes
 from flowlaw.diff.platform import command_lines
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.scripts.script import Script
@@ -50,6 +51,9 @@ def _required(parameter: Parameter) -> Parameter:
 
 def _fresh(value: Any) -> Any:
     """One run must not see what another has done to an argument."""
+    if recorded.is_object(value) and hasattr(value, "__dict__"):
+        vars(twin := copy.copy(value)).update(_fresh(vars(value)))
+        return twin
     if type(value) is dict:
         return {key: _fresh(item) for key, item in value.items()}
     return list(map(_fresh, value)) if type(value) is list else value

@@ -9,7 +9,8 @@ from typing import Any
 
 import flowlaw
 from flowlaw.diff.inputs import hints, inference
-from flowlaw.diff.inputs.inference import Complaint, Schemas
+from flowlaw.diff.inputs.inference import Complaint
+from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.diff.settings import Settings
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
@@ -24,6 +25,7 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Table, positions
 
@@ -192,7 +194,7 @@ def completed(
             first |= {name: hints.type_of(name, text) for name in columns}
         try:
             schemas = inference.inferred(start, probe, text) if start else {}
-            schemas = inference.widened(schemas, probe) if is_wide and start else schemas
+            schemas = inference.widened(schemas, probe, text) if is_wide and start else schemas
             probe(schemas)
         except _Unknown as unknown:
             slots.append(declarations.read_as(unknown.source))
@@ -205,7 +207,12 @@ class _Hopeful(Reference):
     """Every query gives a row, so that a run gets past a test for an empty table."""
 
     def query(self, relation: Relation) -> list[tuple[Any, ...]]:
-        return [tuple(some_value(column.type) for column in relation.columns)]
+        return [tuple(_filled(column.type) for column in relation.columns)]
+
+
+def _filled(kind: DataType) -> Any:
+    parts = tuple(map(_filled, kind.parts))
+    return (parts,) if kind.name == "map" else parts or some_value(kind)
 
 
 def _complaint(job: Job, inputs: Sequence[Input]) -> str | None:
@@ -239,7 +246,9 @@ def _error(job: Job, inputs: Sequence[Input], backend: Reference) -> str | None:
         if not inference.is_about_schema(error.message):
             raise
         return error.message
-    return f"{outcome.error} ({outcome.where})" if isinstance(outcome, Raised) else None
+    if not isinstance(outcome, Raised):
+        return None
+    return f"{type(outcome.error).__name__}: {outcome.error} ({outcome.where})"
 
 
 def _some(given: Input) -> Any:

@@ -6,11 +6,20 @@ import logging
 import sys
 from collections.abc import Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.relations.failures import refuse
+
+UNASKED = "is not among the options that getResolvedOptions was asked for"
+
+
+class _Options(dict[str, str]):
+    def __missing__(self, name: str) -> NoReturn:
+        if not name.islower() or name.startswith(("job_bookmark", "continuation", "encryption")):
+            refuse(f"Glue's own argument {name}")
+        raise KeyError(f"{name} {UNASKED}")
 
 
 def _resolved(inventor: Inventor, args: Sequence[str], options: Sequence[str]) -> dict[str, str]:
@@ -20,7 +29,7 @@ def _resolved(inventor: Inventor, args: Sequence[str], options: Sequence[str]) -
     values = vars(parser.parse_known_args(args[1:])[0])
     for name in (name for name, value in values.items() if value is None):
         values[name] = inventor.note(f"--{name}", inventor.string(name), name)
-    return values
+    return _Options(values)
 
 
 class GlueContext:

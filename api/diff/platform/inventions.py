@@ -3,6 +3,9 @@
 import re
 from typing import Any
 
+from flowlaw.spec.frontends.columns import functions
+from flowlaw.spec.frontends.columns.column import Column
+from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.relations.failures import refuse
 
 DAY = "2024-01-02"
@@ -29,6 +32,8 @@ class Inventor:
     def __init__(self, texts: tuple[str, str]) -> None:
         self.texts, self.text = texts, "\n".join(texts)
         self.made: dict[str, Any] = {}  # by the name that a report shows
+        self.unshared: list[str] = []  # the parameters that only one revision has
+        self.turn, self.turns = 0, 1  # which of the values that the code tells apart, of how many
         self._asked: dict[str, str] = {}  # what the code asks for by a word, as for a key
         self._dotted = _KEY.sub(lambda found: f".{found[1] or found[2]}", self.text)
 
@@ -42,7 +47,7 @@ class Inventor:
         for label, word in self._asked.items():
             if len({bool(re.search(rf"\b{re.escape(word)}\b", x)) for x in self.texts}) > 1:
                 return label
-        return None
+        return next(iter(self.unshared), None)
 
     def string(self, name: str) -> str:
         value = self.choice(name) or self._suggested(name)
@@ -50,8 +55,9 @@ class Inventor:
 
     def choice(self, name: str) -> str | None:
         tested = rf"\b{re.escape(name)}(?:\.lower\(\))? (?:==|!=|(?:not )?in) [\[({{]?'([^'\\]*)'"
-        found = re.search(tested, self._dotted)
-        return found[1] if found else None
+        found = list(dict.fromkeys(re.findall(tested, self._dotted)))
+        self.turns = max(self.turns, len(found))
+        return found[self.turn % len(found)] if found else None
 
     def _suggested(self, name: str) -> Any:
         key = name.lower().replace("-", "_")
@@ -75,6 +81,27 @@ class Inventor:
         names = "|".join(map(re.escape, [name, *aliases]))
         member = rf"\.(?:get\('|(?!{_OF_VALUES}\b)\w+\b(?![(']))"
         return bool(re.search(rf"\b(?:{names}){member}", self._dotted))
+
+
+class Function:
+    """Stands for a function of Columns or of a DataFrame. What it returns depends on each one."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, *given: Any, **_named: Any) -> Any:
+        match given:
+            case (DataFrame() as df, *_):
+                return df.union(df).withColumn(self.__name__, functions.lit(1))
+            case (Column() as a, Column() as b):
+                return a < b
+            case (Column() | str() as a,):
+                column = functions.col(a) if isinstance(a, str) else a
+                return functions.when(functions.named("hash")(column) > 0, column)
+        refuse(f"{self.__name__}, which is not given in `arguments`, with these arguments")
+
+    def __repr__(self) -> str:
+        return "<a function>"
 
 
 class Bundle:

@@ -1,43 +1,104 @@
-"""Lets a job import a dependency of its project that is not installed. Using it is refused."""
+"""Lets a job import a package that is not installed. A use that may reach the result is refused."""
 
+import dis
+import functools
 import importlib.abc
 import importlib.machinery
+import inspect
 import re
 import sys
 import traceback
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from datetime import date
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
+from flowlaw.diff.discovery.dependencies import digest
+from flowlaw.spec.analysis.frames import literal_frame
 from flowlaw.spec.errors import Refused
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.frames.store import Write
+from flowlaw.spec.frontends.spark.context import RUNNING
+from flowlaw.spec.relations import datatypes as dt
 
+Side = tuple[Path, Collection[str]]  # a revision's folder, and the files of a job in it
+REQUEST = "request to a service"
 # Clusters come with these, so projects seldom list them.
 _OF_PLATFORMS = ("boto3", "botocore", "awswrangler", "databricks")
-_LOGGING = re.compile(r"(?i)log.*\.(get_?logger|bind|debug|info|warning|error|exception)$")
 _LISTS = ("*requirements*.txt", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "env*.yml")
+_IDLE = re.compile(
+    r"(structlog|loguru|logzero|coloredlogs|sentry_sdk)\..*|tenacity\.(stop|wait|retry|before)_\w+"
+    r"|dotenv\.(load|find)_dotenv|(?i:.*log.*\.(get_?logger|bind|debug|info|warning|error|exception))"
+)
+# These schedule, repeat or watch a function, and hand on what it returns.
+_TRANSPARENT = re.compile(
+    r"prefect\.(task|flow)|airflow\.(decorators|sdk)\.task|dagster\.(op|asset)|backoff\.on_exception"
+    r"|(tenacity|retry|retrying)\.retry|typeguard\.typechecked|beartype\.beartype|loguru\.logger\.catch"
+)
+_CLIENT = re.compile(r".*\.(client|resource|Session|\w*Client|Bucket|Table|Object|Config)")
+# Where the answer to a question is dropped, the job asks in order to see whether it raises.
+_QUESTION = re.compile(r".*\.(get|head|describe|list|load|download|check|exists)\w*")
+_ENGINE = ("flowlaw.semantics.relations.", "flowlaw.semantics.reference.evaluator")
+_SCALARS = (str, bytes, int, float, date)
 
 
-def is_dependency(package: str, root: Path, files: Collection[str], text: str) -> bool:
-    """Return whether the project lists a package, or uses it elsewhere than in the job's `text`.
+def is_dependency(package: str, sides: Sequence[Side], text: str) -> bool:
+    """Return whether a name that cannot be imported is a package, and no slip in the job's `text`.
 
-    Any other name that cannot be imported may be a slip, which must not be hidden.
+    It is if the project lists it, uses it elsewhere, or imports it in both revisions.
     """
-    top, folders = package.partition(".")[0], {root / x for y in files for x in Path(y).parents}
+    top = package.partition(".")[0]
+    folders = {root / x for root, files in sides for file in files for x in Path(file).parents}
     if any((x / top).is_dir() or (x / f"{top}.py").exists() for x in folders):
         return False
     lists = (x for folder in folders for pattern in _LISTS for x in folder.glob(pattern))
     listed = re.compile(rf"(?im)(^|[\s\"'_-]|py){re.sub('[._]', '[-_.]', package)}\b")
-    used = re.compile(rf"\bfrom {package}\b|\b{package}\.\w")
+    sources = ["".join((root / x).read_text("latin-1") for x in files) for root, files in sides]
     return (
         top in _OF_PLATFORMS
         or any(listed.search(x.read_text("latin-1")) for x in lists)
-        or (top not in text and any(used.search((root / x).read_text("latin-1")) for x in files))
+        or all(re.search(rf"\b(from|import) {package}\b", x) for x in sources)
+        or (
+            top not in text
+            and any(re.search(rf"\bfrom {package}\b|\b{package}\.\w", x) for x in sources)
+        )
     )
 
 
+def _spelled(value: Any) -> str | None:
+    """Return the text of plain data, and None for anything else."""
+    if isinstance(value, _Absent):
+        return f"{value.__name__}{value._made_with}"
+    if type(value) in (list, tuple, dict):
+        parts = [*map(_spelled, value.items() if isinstance(value, dict) else value)]
+        return None if None in parts else repr(parts)
+    return repr(value) if value is None or isinstance(value, _SCALARS) else None
+
+
+def _drops_the_value(caller: FrameType) -> bool:
+    later = (x for x in dis.get_instructions(caller.f_code) if x.offset > caller.f_lasti)
+    return next(later).opname == "POP_TOP"
+
+
+def _transparent(*given: Any, **_options: Any) -> Any:
+    if len(given) != 1 or not inspect.isfunction(given[0]):
+        return _transparent
+    function: Callable[..., Any] = given[0]
+
+    @functools.wraps(function)
+    def run(*given: Any, wait_for: Any = None, **named: Any) -> Any:  # as Prefect orders tasks
+        return function(*given, **named)
+
+    return function if "wait_for" in inspect.signature(function).parameters else run
+
+
 class _Absent(ModuleType):
-    """A module, or anything that was taken from one."""
+    """A module, or anything that was taken from one. `made_with` is the arguments of a client."""
+
+    def __init__(self, name: str, made_with: str = "") -> None:
+        super().__init__(name)
+        self._made_with = made_with
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -45,20 +106,44 @@ class _Absent(ModuleType):
         if name.endswith(("Error", "Exception", "Warning")):  # for `except`, and for filters
             setattr(self, name, type(name, (Warning,), {}))
             return vars(self)[name]
-        return _Absent(f"{self.__name__}.{name}")
+        own = f"{self.__name__}.{name}"
+        return _transparent if _TRANSPARENT.fullmatch(own) else _Absent(own, self._made_with)
 
-    def __call__(self, *_given: Any, **_named: Any) -> Any:
-        """An import may make clients and apply decorators, of which the job may need none."""
-        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
-        if not (_LOGGING.search(self.__name__) or "<frozen importlib._bootstrap>" in files):
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        name, arguments = self.__name__, _spelled([given, named])
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
+        if any(map(inspect.isfunction, given)) and not _drops_the_value(frames[0]):
+            return _Absent(f"a decorator of {name.partition('.')[0]}")
+        if _IDLE.fullmatch(name):
+            return self
+        if arguments and _CLIENT.fullmatch(name):
+            return _Absent(name, self._made_with + arguments)
+        if any(x.f_code.co_filename == "<frozen importlib._bootstrap>" for x in frames):
+            return _Absent(f"{name}()")  # an import may make things that the job does not need
+        is_in_task = any(x.f_globals.get("__name__", "").startswith(_ENGINE) for x in frames)
+        is_order = self._made_with and not _QUESTION.fullmatch(name) and _drops_the_value(frames[0])
+        if not arguments or not is_order or is_in_task:
             self._refuse()
-        return self
+        return self._request(arguments)
+
+    def _request(self, arguments: str) -> None:
+        """It counts as an output, so both revisions must make it alike, after the same writes."""
+        if SparkSession not in (session := RUNNING.get()).contexts:
+            self._refuse()
+        store = SparkSession.of(session).catalog._store
+        earlier = (write.title for write in store.writes)
+        row = (digest(self._made_with, arguments, *earlier),)  # the arguments may hold secrets
+        frame = literal_frame([row], dt.struct([(REQUEST, dt.STRING, False)]))
+        store.writes.append(Write(self.__name__, REQUEST, (), frame))
 
     def _refuse(self, *_given: Any) -> NoReturn:
         raise Refused(f"it uses {self.__name__}, whose package is not installed")
 
     def __getitem__(self, _key: Any) -> Any:
         return self
+
+    def __eq__(self, other: object) -> bool:
+        return self._refuse() if isinstance(other, (*_SCALARS, list, dict)) else self is other
 
     def __or__(self, _other: Any) -> Any:
         return Any  # in an annotation
@@ -69,8 +154,11 @@ class _Absent(ModuleType):
 
         return (type("Absent", (), {"__new__": new}),)
 
+    __hash__ = ModuleType.__hash__
     __ror__ = __or__
-    __bool__ = __iter__ = __str__ = _refuse
+    __bool__ = __iter__ = __str__ = __len__ = __index__ = __fspath__ = __enter__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = __mul__ = __rmul__ = _refuse
+    __exit__ = __sub__ = __rsub__ = __truediv__ = __rtruediv__ = __setitem__ = _refuse
 
 
 class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):

@@ -208,6 +208,7 @@ class Actions(StandIn):
     def persist(self, storageLevel: Any = _IN_MEMORY_AND_ON_DISK) -> Self:
         if not self.is_cached:
             self.is_cached, self.storageLevel = True, storageLevel
+            self._spark._session.backend.keep_rows(self._frame.relation, True)
         return self
 
     def cache(self) -> Self:
@@ -215,6 +216,7 @@ class Actions(StandIn):
 
     def unpersist(self, blocking: bool = False) -> Self:
         self.is_cached, self.storageLevel = False, StorageLevel.NONE
+        self._spark._session.backend.keep_rows(self._frame.relation, False)
         return self
 
     def hint(self, name: str, *parameters: Any) -> Self:

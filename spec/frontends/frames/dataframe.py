@@ -296,9 +296,10 @@ class DataFrame(Actions):
 
     def repartition(self, numPartitions: Any, *cols: Any) -> Self:
         count = numPartitions if isinstance(numPartitions, int) else None
-        for key in columns_of(cols if count is not None else (numPartitions, *cols)):
+        keys = columns_of(cols if count is not None else (numPartitions, *cols))
+        for key in keys:
             self._resolved(key.arg if isinstance(key, s.Ordering) else key)
-        return self._new(self._frame.then(lambda source: n.Repartition((source,), count)))
+        return self._new(self._frame.then(lambda r: n.Repartition((r,), count, True, bool(keys))))
 
     repartitionByRange = repartition
 

@@ -80,6 +80,18 @@ class DeltaTable(metaclass=_Partial):
             refuse("reading the files of a Delta table")
         return False
 
+    @classmethod
+    def create(cls, sparkSession: Any = None) -> "DeltaTableBuilder":
+        return DeltaTableBuilder(sparkSession, "CREATE TABLE")
+
+    @classmethod
+    def createIfNotExists(cls, sparkSession: Any = None) -> "DeltaTableBuilder":
+        return DeltaTableBuilder(sparkSession, "CREATE TABLE IF NOT EXISTS")
+
+    @classmethod
+    def createOrReplace(cls, sparkSession: Any = None) -> "DeltaTableBuilder":
+        return DeltaTableBuilder(sparkSession, "CREATE OR REPLACE TABLE")
+
     def alias(self, aliasName: str) -> Self:
         return type(self)(self._spark, self._name, aliasName)
 
@@ -99,6 +111,65 @@ class DeltaTable(metaclass=_Partial):
 
     def merge(self, source: "DataFrame", condition: Any) -> "DeltaMergeBuilder":
         return DeltaMergeBuilder(self, source._frame, _syntax(condition), ())
+
+
+class DeltaTableBuilder:
+    """Spells out the statement that it stands for."""
+
+    def __init__(self, spark: "SparkSession | None", verb: str) -> None:
+        from flowlaw.spec.frontends.frames.session import SparkSession
+
+        self._spark, self._verb = spark or SparkSession.active(), verb
+        self._name = self._path = ""
+        self._columns: list[str] = []
+        self._keys: list[str] = []
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        refuse(f"DeltaTableBuilder.{name}")
+
+    def tableName(self, identifier: str) -> Self:
+        self._name = identifier
+        return self
+
+    def location(self, location: str) -> Self:
+        self._path = location
+        return self
+
+    def comment(self, comment: str) -> Self:
+        return self
+
+    def addColumn(
+        self, colName: str, dataType: Any, nullable: bool = True, comment: Any = None, **more: Any
+    ) -> Self:
+        if any(more.values()):
+            refuse("a generated column")
+        kind = dataType if isinstance(dataType, str) else dataType.simpleString()
+        self._columns.append(f"{_quoted(colName)} {kind}{'' if nullable else ' NOT NULL'}")
+        return self
+
+    def addColumns(self, cols: Any) -> Self:
+        for field in cols:
+            self.addColumn(field.name, field.dataType, field.nullable)
+        return self
+
+    def partitionedBy(self, *cols: Any) -> Self:
+        self._keys = [_quoted(x) for col in cols for x in ([col] if isinstance(col, str) else col)]
+        return self
+
+    def execute(self) -> DeltaTable:
+        name = self._name or f"delta.{_quoted(self._path)}"
+        text = f"{self._verb} {name} ({', '.join(self._columns)}) USING delta"
+        text += f" PARTITIONED BY ({', '.join(self._keys)})" * bool(self._keys)
+        self._spark.sql(text + f" LOCATION {self._path!r}" * bool(self._name and self._path))
+        if self._name:
+            return DeltaTable.forName(self._spark, self._name)
+        return DeltaTable.forPath(self._spark, self._path)
+
+
+def _quoted(name: str) -> str:
+    return "`{}`".format(name.replace("`", "``"))
 
 
 class DeltaMergeBuilder:

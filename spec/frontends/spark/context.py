@@ -83,7 +83,7 @@ class Partial(metaclass=_Patchable):
             return _nothing
         if name == "stop":  # no method, since the prover must not take it for one without effect
             return self._stop
-        if name in ("_jvm", "_jsc", "_gateway"):
+        if name in ("_jvm", "_jsc", "_gateway", "_jsparkSession", "_jconf"):
             return JavaName(name)
         if name.startswith("_"):
             raise AttributeError(name)

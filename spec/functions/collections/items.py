@@ -34,7 +34,8 @@ def _item(settings: Settings, value: Expr, key: Expr) -> Expr:
         return call("item", settings, [value, index], kind.element, True)
     if kind.name != "map":
         condition = "FIELD_TYPE" if kind.name == "struct" else "BASE_FIELD_TYPE"
-        reject(f"INVALID_EXTRACT_{condition}", f'cannot take this part of a "{kind.sql}"')
+        part = f"the part `{key.value}`" if isinstance(key, x.Literal) else "this part"
+        reject(f"INVALID_EXTRACT_{condition}", f'cannot take {part} of a "{kind.sql}"')
     if kind.element is not dt.VOID:
         wanted = str(kind.element) if not kind.element.is_nested else "any"
         key = (
