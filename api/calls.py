@@ -12,16 +12,16 @@ from flowlaw.checkers.driver import discretion, inquiry
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Subject
 from flowlaw.checkers.options import Options
+from flowlaw.checkers.programs.contracts import Contracts
 from flowlaw.checkers.surveys import clocks, script_survey
 from flowlaw.checkers.surveys.readings import settled
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.programs import Program, as_job
+from flowlaw.programs import Program, as_job, with_tables
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
-from flowlaw.spec.inputs.sampled_tables import as_table
 from flowlaw.spec.inputs.values import converted
 from flowlaw.spec.jobs.job import Job, positional
 from flowlaw.spec.meteor.job import is_script as is_meteor
@@ -91,9 +91,7 @@ def within_shared_timeout(analysis: F) -> F:
     return cast(F, timed)
 
 
-def shared_inputs(
-    jobs: Sequence[Job], given: Sequence[Any], takes_tables: bool = True
-) -> tuple[Input, ...]:
+def shared_inputs(jobs: Sequence[Job], given: Sequence[Any]) -> tuple[Input, ...]:
     """Return the inputs that were given, or that the first annotated program describes."""
     require_alike_files(jobs)
     for job in jobs:
@@ -102,16 +100,9 @@ def shared_inputs(
     annotated = [
         job for job in jobs if all(p.hint is not None for p in job.parameters if p.required)
     ]
-    given = [
-        as_table(x)
-        if isinstance(x, Input) and x.samples and any(job.takes_a_frame(i) for job in jobs)
-        else x
-        for i, x in enumerate(given)
-    ]
+    given = with_tables(jobs, given)
     has_tables = any(getattr(x, "table", None) for x in given)
-    inputs = (annotated or jobs)[0].inputs(
-        given if has_tables else settled(jobs, given), takes_tables
-    )
+    inputs = (annotated or jobs)[0].inputs(given if has_tables else settled(jobs, given))
     for job in jobs:
         job.check_count(positional(inputs))
     inputs = clocks.with_timestamps(jobs, inputs)
@@ -129,11 +120,11 @@ def api_of_each(api: str | Sequence[str] | None, count: int) -> list[str | None]
 
 
 def prepare(
-    programs: Sequence[Any], given: Sequence[Any], keywords: Keywords, takes_tables: bool = False
+    programs: Sequence[Any], given: Sequence[Any], keywords: Keywords
 ) -> tuple[list[Job], Any]:
     jobs = list(map(as_job, programs, api_of_each(keywords.get("api"), len(programs))))
     captured = [program.inputs for program in programs if isinstance(program, Program)]
-    return jobs, shared_inputs(jobs, given or next(iter(captured), ()), takes_tables)
+    return jobs, shared_inputs(jobs, given or next(iter(captured), ()))
 
 
 def _is_script(program: Any) -> bool:
@@ -148,7 +139,7 @@ def prepare_with_scripts(
     if not any(map(_is_script, programs)):
         if "arguments" in keywords:
             raise FlowlawError("arguments= is for a whole script; give a function its inputs")
-        return *prepare(programs, given, keywords, takes_tables=True), options
+        return *prepare(programs, given, keywords), options
     if not all(map(_is_script, programs)):
         raise FlowlawError("compare two functions or two scripts, not one of each")
     if isinstance(arguments, str):
@@ -161,6 +152,14 @@ def prepare_with_scripts(
         script_survey.script_inputs(scripts, options.timeout, given, options.conf),
         options,
     )
+
+
+def contracts_of(subject: Subject, inputs: Sequence[Input], options: Options) -> Contracts:
+    if not any(given.table for given in inputs):
+        return Contracts(subject, inputs, options)
+    from flowlaw.checkers.programs.table_claims import TableContracts  # loads their prover
+
+    return TableContracts(subject, inputs, options)
 
 
 def counted(verdict: Verdict) -> Verdict:

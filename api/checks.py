@@ -19,7 +19,6 @@ from flowlaw.checkers.laws import monoids
 from flowlaw.checkers.laws.combiner_calls import Combiner
 from flowlaw.checkers.laws.combiners import Lawfulness
 from flowlaw.checkers.programs.claims import Claim
-from flowlaw.checkers.programs.contracts import Contracts
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.verdict import Verdict
@@ -70,14 +69,18 @@ def holds(
     subjects, described, read = calls.prepare_with_scripts(
         [program], inputs, options, ScriptKeywords
     )
+    if any(given.table for given in described):
+        from flowlaw.checkers.programs.table_claims import TableClaim  # loads their prover
+
+        return ask(TableClaim(subjects[0], claim, described, read))
     return ask(Claim(subjects[0], claim, described, read))
 
 
 @within_timeout
 def contracts(program: Any, *inputs: Any, **options: Unpack[Keywords]) -> Verdict:
-    """Does each step keep its output contracts, and its `preservesPartitioning=True`?"""
+    """Does each step keep what it promises, and each write the constraints of its table?"""
     (job,), described = calls.prepare([program], inputs, options)
-    question = Contracts(job, described, read_options(options))
+    question = calls.contracts_of(job, described, read_options(options))
     return counted(question.require_a_promise(answer(question)))
 
 

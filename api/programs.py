@@ -18,6 +18,7 @@ from flowlaw.spec.errors import Fault, FlowlawError
 from flowlaw.spec.frontends.bag import operators
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.sampled_tables import as_table
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.dialect import BAG
 from flowlaw.spec.jobs.job import DATASETS, Job
@@ -92,13 +93,27 @@ def as_job(program: Any, api: str | None = None) -> Job:
     return program if isinstance(program, Job) else Job(program, api)
 
 
+def with_tables(jobs: Sequence[Job], given: Sequence[Any]) -> list[Any]:
+    """Return the inputs, with a table in place of each sample that stands for a DataFrame."""
+    return [
+        as_table(x)
+        if isinstance(x, Input) and x.samples and any(job.takes_a_frame(i) for job in jobs)
+        else x
+        for i, x in enumerate(given)
+    ]
+
+
+def described(job: Job, given: Sequence[Any]) -> tuple[Input, ...]:
+    return job.inputs(with_tables([job], given))
+
+
 def capture(program: Any, *inputs: Any, api: str | None = None, timeout: float = 10) -> Program:
     """Return the steps of `program`. Every check accepts the result in its place."""
     with sandbox.whole_call(Options(timeout).timeout):
         job = as_job(program, api)
-        described = job.inputs(inputs or getattr(program, "inputs", ()))
-        job.prepare(described := clocks.with_timestamps([job], described))
-        return Program(job, described, tracer.outline(job, described, timeout))
+        given = described(job, inputs or getattr(program, "inputs", ()))
+        job.prepare(given := clocks.with_timestamps([job], given))
+        return Program(job, given, tracer.outline(job, given, timeout))
 
 
 @contextmanager

@@ -33,6 +33,7 @@ def _add_mutation_options(add: Callable[..., None]) -> None:
 
     repeatable("--flowlaw-mutate", "MODULE:FUNCTION", "run the tests against each of its mutants")
     repeatable("--flowlaw-input", "TYPE_OR_FILE", "once per argument of the mutated function")
+    repeatable("--flowlaw-schema", "FILE", "CREATE TABLE for each table that it reads by name")
     add(
         "--flowlaw-api",
         metavar="NAME",

@@ -15,7 +15,7 @@ TARGET = "file.py:function, file.meteor, or a whole script with its arguments af
 CHECK_TARGET = f"{TARGET}; or folders, for all jobs in them"
 FUNCTION_TARGET = "file.py:function, or file.meteor"
 NET_TARGET = "file.py:function, or a PNML file"
-MUTATE_TARGET = "module:function or file.py:function; arguments for pytest follow --"
+MUTATE_TARGET = "module:function, file.py:function or file.sql; arguments for pytest follow --"
 CONFLUENCE_TARGET = "file.yaml, or file.py:name of a dict or a function"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 REAL_ENGINES = ("spark", "beam", "dask", "flink")
@@ -49,10 +49,15 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_table_options(parser: argparse.ArgumentParser) -> None:
+def add_schema_options(parser: argparse.ArgumentParser) -> None:
     add, repeated = parser.add_argument, dict[str, Any](action="append", default=[])
     add("--schema", **repeated, metavar="FILE", help="CREATE TABLE for each table that is read")
     add("--dialect", choices=("spark", "postgres"), default="spark", help="of SQL files (spark)")
+
+
+def add_table_options(parser: argparse.ArgumentParser) -> None:
+    add_schema_options(parser)
+    add, repeated = parser.add_argument, dict[str, Any](action="append", default=[])
     add("--conf", **repeated, metavar="KEY=VALUE", help="a setting of Spark; may be repeated")
     add("--ignore-schema", action="store_true", help="compare columns only by position and value")
     add("--ignore-order", action="store_true", help="compare a sorted result as a bag")
@@ -90,6 +95,7 @@ def add_search_options(parser: argparse.ArgumentParser) -> None:
 def add_net_options(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     add_verdict_options(parser)
+    add_schema_options(parser)
     add = parser.add_argument
     names = f"{', '.join(NET_CHECKS)}; may be repeated"
     add("--check", action="append", default=[], choices=NET_CHECKS, metavar="NAME", help=names)
@@ -100,6 +106,7 @@ def add_net_options(parser: argparse.ArgumentParser) -> None:
 def add_draw_options(parser: argparse.ArgumentParser) -> None:
     add_verdict_options(parser)
     add_search_options(parser)
+    add_table_options(parser)
     add = parser.add_argument
     add("--format", choices=("svg", "dot", "mermaid"), help="default: by FILE's ending, or svg")
     add("--output", metavar="FILE", help="default: standard output")
@@ -147,6 +154,8 @@ def add_mutate_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = MUTATE_EPILOG
     add_json(parser)
     add = parser.add_argument
+    schema = "CREATE TABLE for each table that is read by name"
+    add("--schema", action="append", default=[], metavar="FILE", help=schema)
     add("--html", metavar="FILE", help="also write the report as one page")
     add("--fail-under", type=float, metavar="PERCENT", help="exit with 1 if the score is lower")
     add("--stand-in", action="store_true", help="give tests a stand-in for their local Spark")
@@ -257,7 +266,7 @@ def build_parser() -> argparse.ArgumentParser:
     add_draw_options(command("net:draw", "draw a program or a Petri net", NET_TARGET))
     port = command("port:port", "does a translation keep the meaning?", "file.py:function")
     add_port_options(port)
-    add_mutate_options(command("mutate:mutate", "do the tests notice faults?", MUTATE_TARGET))
+    add_mutate_options(command("mutate:mutate", "do the tests notice faults?", MUTATE_TARGET, "+"))
     optimize = command("optimize:optimize", "which proved rewrites shuffle less?", FUNCTION_TARGET)
     add_optimize_options(optimize)
     plan = command("plan:plan", "choose, draw and check a physical plan", FUNCTION_TARGET)

@@ -33,6 +33,7 @@ def _pytest_words(arguments: argparse.Namespace) -> list[str]:
     words = ["-q", "-W", "ignore::pytest.PytestAssertRewriteWarning"]
     words += [f"--flowlaw-mutate={target}" for target in arguments.targets]
     words += [f"--flowlaw-input={text}" for text in arguments.input]
+    words += [f"--flowlaw-schema={file}" for file in arguments.schema]
     for name in _PASSED_ON:
         option, value = f"--flowlaw-{name.replace('_', '-')}", getattr(arguments, name)
         if value is not None and value is not False:

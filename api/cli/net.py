@@ -99,8 +99,10 @@ def _load(names: list[str], arguments: argparse.Namespace) -> tuple[Net, Subject
     path, function = targets.split_target(names[0])
     shared.refuse_overwriting(arguments.output, names, arguments)
     if function is None and path.suffix != ".py":
-        if len(names) > 1 or arguments.input or arguments.api:
-            raise FlowlawError("--against, --input and --api are for programs, not for PNML")
+        if len(names) > 1 or arguments.input or arguments.api or arguments.schema:
+            raise FlowlawError(
+                "--against, --input, --schema and --api are for programs, not for PNML"
+            )
         return Net.read(path), None
     jobs, inputs = shared.load_functions(names, arguments)
     program = programs.capture(jobs[0], *inputs, timeout=arguments.timeout)

@@ -46,8 +46,7 @@ def load_functions(
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
     given = [targets.read_input(text, targets.modules_of(names)) for text in arguments.input]
-    takes_tables = hasattr(arguments, "schema") and not getattr(arguments, "contracts", False)
-    return jobs, calls.shared_inputs(jobs, [*given, *declared_tables(arguments)], takes_tables)
+    return jobs, calls.shared_inputs(jobs, [*given, *declared_tables(arguments)])
 
 
 def declared_tables(arguments: argparse.Namespace) -> list[Input]:

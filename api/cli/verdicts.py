@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from flowlaw import targets
+from flowlaw import calls, targets
 from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.engines.replay import Replay, replay
@@ -32,7 +32,7 @@ def equiv(arguments: argparse.Namespace) -> int:
 def check(arguments: argparse.Namespace) -> int:
     if not arguments.contracts:
         return _decide(Independence, arguments)
-    return _decide(lambda loaded, *rest: Contracts(loaded[0], *rest), arguments)
+    return _decide(lambda loaded, *rest: calls.contracts_of(loaded[0], *rest), arguments)
 
 
 def _decide(question: Callable[..., Question], arguments: argparse.Namespace) -> int:

@@ -12,7 +12,8 @@ from typing import Any
 import pytest
 
 from flowlaw.mutation.contexts import has_jvm
-from flowlaw.mutation.diversion import diverted
+from flowlaw.mutation.recordings import Recorder, Recording, is_spark
+from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.suite import Suite
 from flowlaw.semantics.engines.registry import home_of
 from flowlaw.semantics.sandbox import transportable
@@ -41,6 +42,8 @@ class Reach:
     checked: tuple[Input, ...] = ()  # as a test described them to one of flowlaw's checks
     checked_api: str | None = None
     by_session_fixture: bool = False
+    recordings: list[Recording] = field(default_factory=list)  # of the calls that have tables
+    obstacle: str | None = None  # why such a call was not recorded
 
     @property
     def api(self) -> str | None:
@@ -84,8 +87,8 @@ class Baseline:
 class _Spy:
     """Takes a function's place, and notes each call before it passes it on."""
 
-    def __init__(self, job: Job) -> None:
-        self.job, self.reach = job, Reach()
+    def __init__(self, job: Job, root: Any) -> None:
+        self.job, self.reach, self.recorder = job, Reach(), Recorder(root)
         self.fixtures: set[str] = set()  # those that call it, perhaps once for many tests
         self._signature = inspect.signature(job.native)
         self._count = mmap.mmap(-1, 8)  # shared, since a check calls the function in a fork
@@ -97,10 +100,14 @@ class _Spy:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         self._count_call()
-        if self._is_curious():
+        bound = self._signature.bind(*arguments, **keywords)
+        given = dict(bound.arguments)
+        if self._is_curious() and not any(is_spark(x, "DataFrame") for x in given.values()):
             with contextlib.suppress(Exception):
-                self._note(self._signature.bind(*arguments, **keywords))
-        return self.job.native(*arguments, **keywords)
+                self._note(bound)
+        has_records = any(fed.api for fed in self.reach.fed.values())
+        with contextlib.nullcontext() if has_records else self.recorder.watching(given):
+            return self.job.native(*arguments, **keywords)
 
     def on_check(self, job: Job, inputs: Sequence[Input]) -> Job:
         self._count_call()
@@ -167,24 +174,25 @@ class _Watch:
                     spy.reach.by_session_fixture |= fixturedef.scope == "session"
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self) -> Generator[None, object, object]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, object, object]:
         # Reading a dataset runs its functions, so it waits until the test has seen what it wants.
         try:
             return (yield)
         finally:
             for spy in self._spies:
                 spy.read_datasets()
+                spy.recorder.read_rows(getattr(item, "funcargs", {}))
 
 
-def observe(suite: Suite, jobs: Sequence[Job]) -> Baseline:
-    """Run every test once, with a spy in the place of each job."""
-    config, spies = suite.session.config, [_Spy(job) for job in jobs]
+def observe(suite: Suite, subjects: Sequence[Subject], api: str | None) -> Baseline:
+    """Run every test once, with a spy in the place of each subject."""
+    config, spies = suite.session.config, [_Spy(Job(x.function, api), x.root) for x in subjects]
     reports: list[pytest.TestReport] = []
     with contextlib.ExitStack() as stack:
         config.pluginmanager.register(watch := _Watch(spies))
         stack.callback(config.pluginmanager.unregister, watch)
-        for spy in spies:
-            stack.enter_context(diverted(spy.job.native, spy, spy.on_check))
+        for subject, spy in zip(subjects, spies, strict=True):
+            stack.enter_context(subject.diverted(spy, spy.on_check))
         for position, item in enumerate(suite.items):
             before = [spy.calls for spy in spies]
             following = position + 1 if position + 1 < len(suite.items) else None
@@ -196,6 +204,8 @@ def observe(suite: Suite, jobs: Sequence[Job]) -> Baseline:
             if suite.failure is not None and config.getoption("maxfail"):
                 break
     for spy in spies:
+        spy.reach.recordings = list(spy.recorder.recordings.values())
+        spy.reach.obstacle = spy.recorder.obstacle
         for fed in spy.reach.fed.values():
             fed.values = [value for value in fed.values if _travels(value)]
     serialise: Callable[..., Any] = config.hook.pytest_report_to_serializable

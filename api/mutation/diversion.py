@@ -1,6 +1,7 @@
 """Sends a test's calls of a function to a replacement, and its checks of it to an edited job."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import FunctionType
@@ -10,10 +11,12 @@ import pytest
 
 from flowlaw import calls
 from flowlaw.mutation.substitution import substituted
+from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 
 OnCheck = Callable[[Job, Sequence[Input]], Job]  # returns the job to check in place of the first
+_ENDS = "; \t\r\n\ufeff"
 
 
 @contextmanager
@@ -32,6 +35,31 @@ def diverted(function: Any, replacement: Callable[..., Any], on_check: OnCheck) 
 
     with pytest.MonkeyPatch.context() as patch, substituted(function, replacement):
         patch.setattr(calls, "prepare", prepare_instead)
+        yield
+
+
+@contextmanager
+def text_diverted(text: str, replacement: Callable[[Any], Any]) -> Iterator[None]:
+    """A test runs the query of a file by giving its text to a session."""
+    is_inside = False
+
+    def diverting(sql: Callable[..., Any]) -> Callable[..., Any]:
+        def method(spark: Any, sqlQuery: str, *arguments: Any, **keywords: Any) -> Any:
+            nonlocal is_inside
+            if is_inside or arguments or keywords or sqlQuery.strip(_ENDS) != text.strip(_ENDS):
+                return sql(spark, sqlQuery, *arguments, **keywords)
+            is_inside = True
+            try:
+                return replacement(spark)
+            finally:
+                is_inside = False
+
+        return method
+
+    real = getattr(sys.modules.get("pyspark.sql"), "SparkSession", SparkSession)
+    with pytest.MonkeyPatch.context() as patch:
+        for cls in {SparkSession, real}:
+            patch.setattr(cls, "sql", diverting(cls.sql))
         yield
 
 

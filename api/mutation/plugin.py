@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 
 from flowlaw.checkers.options import Options
+from flowlaw.frames import tables
 from flowlaw.mutation.fence import Fence
 from flowlaw.mutation.runner import Runner, Settings
 from flowlaw.mutation.subjects import Subject
@@ -62,6 +63,7 @@ class Mutation:
         given = {name: getattr(option, f"flowlaw_{name}") for name in ("seed", "timeout")}
         return Settings(
             option.flowlaw_input,
+            [x for file in option.flowlaw_schema for x in tables(Path(file))],
             option.flowlaw_api,
             option.flowlaw_all_mutants,
             option.flowlaw_workers or cores(),

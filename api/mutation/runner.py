@@ -6,21 +6,20 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from flowlaw.checkers.edits.survivors import Judge
 from flowlaw.checkers.options import Options
+from flowlaw.generators.mutation.frames.patches import PatchedJob
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.trace.edits import EditedJob
-from flowlaw.mutation import mutants
 from flowlaw.mutation.baseline import Baseline, Reach, observe
 from flowlaw.mutation.contexts import has_jvm
-from flowlaw.mutation.diversion import diverted
 from flowlaw.mutation.fence import Fence
+from flowlaw.mutation.frame_study import FrameStudy
+from flowlaw.mutation.record_study import RecordStudy
 from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.substitution import stand_in_for
 from flowlaw.mutation.suite import Failure, Suite
 from flowlaw.mutation.workers import Lost, Work, in_forks, in_this_process
-from flowlaw.programs import Program, capture
-from flowlaw.reports.killing_tests import killing_test
+from flowlaw.programs import described
 from flowlaw.reports.mutation_results import Result, Run, Status
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
@@ -28,6 +27,8 @@ from flowlaw.spec.jobs.job import Job
 
 T = TypeVar("T")
 Progress = Callable[[str, int, int], None]  # takes a stage, how much is done, and of how much
+
+Study = RecordStudy | FrameStudy
 
 # A mutant hangs if its tests take this many times as long as they did unmutated, and a bit more.
 SLOWDOWN = 5
@@ -37,6 +38,7 @@ SLACK_SECONDS = 5.0
 @dataclass(frozen=True)
 class Settings:
     inputs: Sequence[str]
+    tables: Sequence[Input]  # that are read by name
     api: str | None
     all_mutants: bool
     workers: int
@@ -62,8 +64,8 @@ class Runner:
         self._owns_jvm, self._reuse = has_jvm(), False
 
     def baseline(self, subjects: Sequence[Subject]) -> Baseline:
-        jobs = [Job(subject.function, self._settings.api) for subject in subjects]
-        ((_, baseline),) = self._test(Work(lambda _: observe(self._suite, jobs)), [0])
+        work = Work(lambda _: observe(self._suite, subjects, self._settings.api))
+        ((_, baseline),) = self._test(work, [0])
         if isinstance(baseline, Lost):
             raise FlowlawError("the process that ran the tests died, with nothing mutated")
         self._reuse = baseline.starts_jvm
@@ -75,28 +77,40 @@ class Runner:
             raise FlowlawError(
                 f"no passing test calls {subject.target} ({len(self._suite.items)} collected)"
             )
-        job = Job(subject.function, settings.api or reach.api)
-        inputs = reach.inputs(job, subject.read_inputs(settings.inputs))
-        timeout = settings.options.timeout
-        program = capture(job, *inputs, timeout=timeout)
-        found = mutants(program, reduce=False, timeout=timeout)
+        study = self._study(subject, reach)
+        found = study.mutants
         if settings.all_mutants:
             found = [replace(mutant, removed_by=None) for mutant in found]
         kept = [mutant for mutant in found if mutant.removed_by is None]
         results = {x.id: Result(x, "removed") for x in found}
-        results |= {x.mutant.id: x for x in self._try_all(subject, job, reach, kept)}
-        judge = Judge(job, inputs, settings.options)
-        depends_on_layout = judge.program_verdict.refuted
+        results |= {x.mutant.id: x for x in self._try_all(subject, study.unmutated, reach, kept)}
+        depends_on_layout = study.depends_on_layout()
         alive = [result for result in results.values() if result.status == "undecided"]
-        results |= {x.mutant.id: x for x in self._judge_all(subject, program, judge, alive)}
+        results |= {x.mutant.id: x for x in self._judge_all(subject, study, alive)}
         return Run(
             subject.target,
-            program,
+            study.program,
             list(results.values()),
             len(reach.tests),
             time.monotonic() - start,
             depends_on_layout,
         )
+
+    def _study(self, subject: Subject, reach: Reach) -> Study:
+        settings = self._settings
+        given = [*subject.read_inputs(settings.inputs), *settings.tables]
+        is_checked = not reach.recordings and any(x.table for x in reach.checked)
+        if is_checked or any(getattr(x, "table", None) for x in given):
+            inputs = described(Job(subject.function), given or reach.checked)
+            return FrameStudy(subject, reach.recordings, inputs, settings.options)
+        if reach.recordings and not given:
+            return FrameStudy(subject, reach.recordings, (), settings.options)
+        if reach.obstacle and not given:
+            raise FlowlawError(
+                f"the tests' calls of {subject.name} cannot be made again, since {reach.obstacle}"
+                ". On real Spark, try --stand-in (to pytest, --flowlaw-stand-in)"
+            )
+        return RecordStudy(subject, reach, given, settings.api, settings.options)
 
     def _test(self, work: Work[T], tasks: Iterable[int]) -> Iterator[tuple[int, T | Lost]]:
         work = replace(work, reuse=self._reuse, enter=self._suite.detach)
@@ -107,7 +121,7 @@ class Runner:
     def _trials(self, subject: Subject, reach: Reach, jobs: Sequence[Job]) -> Work[_Trial]:
         def trial(number: int) -> _Trial:
             start, job, faults = time.monotonic(), jobs[number], []
-            drop_in = stand_in_for(job)
+            drop_in = job.native if isinstance(job, PatchedJob) else stand_in_for(job)
 
             def call(*arguments: Any, **keywords: Any) -> Any:
                 try:
@@ -117,13 +131,15 @@ class Runner:
                     raise
 
             def on_check(intact: Job, _inputs: Sequence[Input]) -> Job:
+                if isinstance(job, PatchedJob):
+                    return PatchedJob(intact, job.patch.moved(subject.function, intact.native))
                 return (
                     EditedJob(intact, job.edits, job.name) if isinstance(job, EditedJob) else intact
                 )
 
             if reach.by_session_fixture:
                 self._suite.tear_down()
-            with diverted(subject.function, call, on_check):
+            with subject.diverted(call, on_check):
                 failure = self._suite.first_failure(reach.tests, not reach.by_session_fixture)
             if failure is not None and faults:  # it is flowlaw's fault, and no kill
                 failure = Failure(failure.test, faults[0], refused=True)
@@ -155,17 +171,11 @@ class Runner:
             yield _result(kept[number], trial)
 
     def _judge_all(
-        self, subject: Subject, program: Program, judge: Judge, alive: Sequence[Result]
+        self, subject: Subject, study: Study, alive: Sequence[Result]
     ) -> Iterator[Result]:
         def decide(number: int) -> dict[str, Any]:
-            mutant, test = alive[number].mutant, None
             try:
-                judgement = judge.judge(mutant.job)
-                if judgement.status == "killable" and judgement.verdict is not None:
-                    names = subject.module.__name__, subject.name
-                    test = killing_test(
-                        *names, program._job, program.inputs, mutant, judgement.verdict
-                    )
+                judgement, test = study.judged(alive[number].mutant)
             except FlowlawError as error:
                 return {"reason": error.message}
             return {"status": judgement.status, "reason": judgement.reason, "test": test}

@@ -5,40 +5,55 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from flowlaw import targets
-from flowlaw.spec.errors import FlowlawError, Refused, error_location, function_location
+from flowlaw.mutation.diversion import OnCheck, diverted, text_diverted
+from flowlaw.spec.errors import FlowlawError, Refused, error_location
 from flowlaw.spec.python.loader import import_root
 
 
 class Subject:
+    """A function, a method or a query. From its `root`, all code that it runs can be reached."""
+
     def __init__(self, target: str) -> None:
+        self.target, self._is_file = target, targets.is_query(target)
+        if self._is_file:
+            self.module, self.name = ModuleType(target), Path(target).stem
+            self.root = self.function = targets.query_in(Path(target), "spark").native
+            self.needs_instance = False
+            return
         home, colon, self.name = target.rpartition(":")
         if not (home and colon and self.name):
-            raise FlowlawError(f"a target is module:function or file.py:function, not {target!r}")
-        self.target = target
-        self.module = _from_file(Path(home)) if home.endswith(".py") else _imported(home)
-        self.function = targets.find_function(self.module, self.name, Path(home))
-        if _needs_instance(self.module, self.name):
             raise FlowlawError(
-                f"{self.name} needs an instance, which the prover cannot make. Mutate a function "
-                "or a static method that it calls",
-                function_location(self.function),
+                f"a target is module:function, file.py:function or file.sql, not {target!r}"
             )
+        self.module = _from_file(Path(home)) if home.endswith(".py") else _imported(home)
+        *path, last = self.name.split(".")
+        owner = functools.reduce(lambda x, name: getattr(x, name, None), path, self.module)
+        member = inspect.getattr_static(owner, last, None)
+        self.needs_instance = isinstance(owner, type) and inspect.isfunction(member)
+        self.function = (
+            member
+            if self.needs_instance
+            else targets.find_function(self.module, self.name, Path(home))
+        )
+        self.root = (self.function, owner) if isinstance(owner, type) else self.function
 
     def read_inputs(self, texts: Sequence[str]) -> list[Any]:
         """Return what each `--input` means among the names of the function's module."""
         return [targets.read_input(text, [self.module]) for text in texts]
 
-
-def _needs_instance(module: ModuleType, name: str) -> bool:
-    *path, last = name.split(".")
-    owner: object = functools.reduce(getattr, path, module)
-    return isinstance(owner, type) and inspect.isfunction(inspect.getattr_static(owner, last, None))
+    def diverted(
+        self, replacement: Callable[..., Any], on_check: OnCheck
+    ) -> AbstractContextManager[None]:
+        if self._is_file:
+            return text_diverted(self.function.text, replacement)
+        return diverted(self.function, replacement, on_check)
 
 
 def _from_file(path: Path) -> ModuleType:

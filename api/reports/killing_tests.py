@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
+from datetime import date, datetime
 from typing import Any
 
 from flowlaw.checkers.verdict import Verdict
@@ -28,6 +29,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.variables import mentioned_names
 
 WIDTH = 88
+_SPELLED_ALIKE = (type(None), bool, int, str, date, datetime)  # if they are equal
 _IMPORTS = {
     "pytest": "import pytest",
     "beam": "import apache_beam as beam",
@@ -49,7 +51,7 @@ def killing_test(
         body = writer.body(function, _is_transform(module, function))
     title = re.sub(r"\W+", "_", f"test_{function}_kills_{mutant.id}".lower())
     change = " ".join(f"# Fails if {mutant.before} becomes {mutant.after}".split())
-    test = [f"def {title}({'flowlaw_sc' * (job.api == 'spark')}):", *_indented([change, *body])]
+    test = [f"def {title}({'flowlaw_sc' * (job.api == 'spark')}):", *indented([change, *body])]
 
     names, helpers = {module: {function.partition(".")[0]}}, writer.expected.helpers
     for cls in writer.given.classes | writer.expected.classes:
@@ -102,10 +104,10 @@ class _Writer:
             elif job.dialect.fetch and self._fetched(name, value) != name:
                 steps.append(self._fetched(name, value))
         if not job.dialect.fetch:
-            setup, steps = [], ["with beam.Pipeline() as pipeline:", *_indented(setup + steps)]
+            setup, steps = [], ["with beam.Pipeline() as pipeline:", *indented(setup + steps)]
         if raised is not None:  # engines wrap the error in classes of their own
             opening = f"with pytest.raises(Exception):  # {type(raised.error).__name__}"
-            steps = [opening, *_indented(steps)]
+            steps = [opening, *indented(steps)]
         return setup + steps
 
     def _input(self, index: int, name: str) -> list[str]:
@@ -116,14 +118,14 @@ class _Writer:
         if len(partitions) > 1:
             parts = [self.given.of(part) for part in partitions]
             closing = f", {len(parts)}).flatMap(list)  # each list is one partition"
-            return _listed(f"{name} = flowlaw_sc.parallelize(", parts, closing)
+            return listed(f"{name} = flowlaw_sc.parallelize(", parts, closing)
         opening, closing = {
             "spark": ("flowlaw_sc.parallelize(", ", 1)"),
             "bag": ("Bag(", ")"),
             "dask": ("db.from_sequence(", ", npartitions=1)"),
             "beam": (f"pipeline | {name!r} >> beam.Create(", ")"),
         }[self.job.api]
-        return _listed(f"{name} = {opening}", records, closing)
+        return listed(f"{name} = {opening}", records, closing)
 
     def _parts(self, name: str, value: Any) -> Iterator[tuple[str, Any]]:
         """Yield `value`, or if there are datasets in it, its parts, each with its expression."""
@@ -150,27 +152,33 @@ class _Writer:
         if not self.job.dialect.fetch and isinstance(value, Dataset):
             label = f", label={name!r}" * (name != "result")
             records = list(map(self.expected.of, outcome.records))
-            return _listed(f"assert_that({name}, equal_to(", records, f"){label})")
+            return listed(f"assert_that({name}, equal_to(", records, f"){label})")
         found = self._fetched(name, value)
         if not isinstance(outcome, Rows):
             return [f"assert {found} == {self.expected.of(outcome)}"]
         runs = self.expected.runs(outcome)
         if all(len(run) == 1 for run in runs):
-            return _listed(f"assert {found} == ", list(map(self.expected.of, outcome.records)), "")
+            return listed(f"assert {found} == ", list(map(self.expected.of, outcome.records)), "")
         if len(runs) == 1:
-            return self._same_bag(found, outcome.records)
+            return same_bag(self.expected, found, outcome.records)
         lines = [f"rows = {found}  # rows with equal sort keys may come in any order"]
         ends = list(itertools.accumulate(map(len, runs)))
         for run, start, end in zip(runs, [0, *ends], [*ends[:-1], ""], strict=False):
-            lines += self._same_bag(f"rows[{start or ''}:{end}]", run)
+            lines += same_bag(self.expected, f"rows[{start or ''}:{end}]", run)
         return lines
 
-    def _same_bag(self, found: str, records: list[Any]) -> list[str]:
-        if len(records) <= 1:
-            return _listed(f"assert {found} == ", list(map(self.expected.of, records)), "")
-        if (ordered := self.expected.sorted(records)) is not None:
-            return _listed(f"assert sorted({found}) == ", list(map(self.expected.of, ordered)), "")
-        return [f"assert {found} == {self.expected.of(Rows(records))}"]
+
+def same_bag(expected: Expectations, found: str, records: list[Any]) -> list[str]:
+    """Return the assertion that the list `found` has these records, in any order."""
+    if len(records) <= 1:
+        return listed(f"assert {found} == ", list(map(expected.of, records)), "")
+    if (ordered := expected.sorted(records)) is not None:
+        return listed(f"assert sorted({found}) == ", list(map(expected.of, ordered)), "")
+    cells = (x for record in records for x in (record if type(record) is tuple else [record]))
+    if all(type(cell) in _SPELLED_ALIKE for cell in cells):
+        items = list(map(expected.of, sorted(records, key=repr)))
+        return listed(f"assert sorted({found}, key=repr) == ", items, "")
+    return [f"assert {found} == {expected.of(Rows(records))}"]
 
 
 def _context(argument: Any) -> str | None:
@@ -179,13 +187,13 @@ def _context(argument: Any) -> str | None:
     return "flowlaw_sc" if isinstance(argument, SparkContext) else None
 
 
-def _listed(opening: str, items: Sequence[str], closing: str) -> list[str]:
+def listed(opening: str, items: Sequence[str], closing: str) -> list[str]:
     """Return a statement with a list in it, on one line if that is short."""
     line = f"{opening}[{', '.join(items)}]{closing}"
     if len(line.partition("  # ")[0]) <= WIDTH or not items:
         return [line]
-    return [f"{opening}[", *_indented([f"{item}," for item in items]), f"]{closing}"]
+    return [f"{opening}[", *indented([f"{item}," for item in items]), f"]{closing}"]
 
 
-def _indented(lines: Sequence[str]) -> list[str]:
+def indented(lines: Sequence[str]) -> list[str]:
     return [f"    {line}" for line in lines]

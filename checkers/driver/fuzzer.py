@@ -105,7 +105,7 @@ class Tester:
                     relations += try_out(subject, self.inputs, empty).backend.queries
         if jobs := [subject for subject in question.subjects if isinstance(subject, Job)]:
             require_alike(jobs[0].manners, jobs[-1].manners)
-        is_partial = any(subject.frames is None for subject in question.subjects)
+        is_partial = question.reads_inputs or any(x.frames is None for x in question.subjects)
         found = Uses(relations, question.tables, is_partial)
         return tables.Tables(
             self.inputs, question.links, found, self.constants, self.options.floats
@@ -146,7 +146,7 @@ class Tester:
                 # A script gets few examples, and real lines are the likeliest to share a key.
                 pieces = [split(x, min(len(x), PIECES) or 1) for x in whole]
                 given += [[examples.plain_layout(whole), Layout(pieces, n)] for n in (1, 2, 3)]
-        return self.first_failing(given)
+        return self.first_failing(itertools.chain(given, self.question.hints()))
 
     def glance(self, most: int = GLANCE) -> Found | None:
         """Test briefly. Work is counted in steps and not in seconds, so that runs repeat."""

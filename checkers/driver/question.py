@@ -41,6 +41,7 @@ class Question(ABC):
     holds: str  # the claim in words
     preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
     compares_engines = False
+    reads_inputs = False  # itself, so a column that no program reads matters too
     suits_batches = False  # it fails just where the outcomes of its programs differ
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
@@ -76,6 +77,10 @@ class Question(ABC):
         if not self.options.check_order:
             return self.same(*(without_order(trial.outcome) for trial in (a, b)))
         return self.same(a.outcome, b.outcome) and misplaced(a, b) is None
+
+    def hints(self) -> Iterator[Sequence[Layout]]:
+        """Yield examples to try before any that are drawn."""
+        return iter(())
 
     def warm_up(self) -> None:  # noqa: B027
         """Load, before the check is forked, what the next one will need too."""

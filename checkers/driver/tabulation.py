@@ -51,7 +51,10 @@ def grid(
     return [title, *table, *[f"  and {len(rows) - MOST_ROWS} more"] * (len(rows) > MOST_ROWS)]
 
 
-def input_lines(trials: Sequence[Trial], inputs: Sequence[Input]) -> list[str]:
+def input_lines(
+    trials: Sequence[Trial], inputs: Sequence[Input], is_whole: bool = False
+) -> list[str]:
+    """If it `is_whole`, a column that no query reads is shown too, unless it has only nulls."""
     relations = [relation for trial in trials for relation in trial.backend.queries]
     read = {
         node.index: some for node, some in needs(*relations).items() if isinstance(node, n.Scan)
@@ -63,9 +66,9 @@ def input_lines(trials: Sequence[Trial], inputs: Sequence[Input]) -> list[str]:
             lines.append(f"{name} = {abridged(rows[0] if given.plain else rows)}")
         elif rows or i in read:
             names = given.table.schema.names
-            lines += grid(
-                name, names, rows, sorted(read.get(i) or next(iter(given.table.keys), [0]))
-            )
+            filled = {c for row in rows for c, x in enumerate(row) if is_whole and x is not None}
+            shown = filled.union(read.get(i, ())) or next(iter(given.table.keys), [0])
+            lines += grid(name, names, rows, sorted(shown))
     return lines
 
 

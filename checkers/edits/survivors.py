@@ -1,22 +1,22 @@
 """Is a mutant that survived its tests equivalent, or is there a test that would kill it?"""
 
-import math
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from flowlaw.checkers.driver import discretion, inquiry
-from flowlaw.checkers.driver.question import Failure, Runner
+from flowlaw.checkers.driver.question import Failure, Question, Runner
 from flowlaw.checkers.driver.subjects import Subject, Trial
 from flowlaw.checkers.edits.equivalence import EditEquivalence
+from flowlaw.checkers.edits.observations import Assertion
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.data.examples import plain_layout, random_layout
 from flowlaw.proofs.goals.programs import Attempt, Proof
-from flowlaw.semantics.outcomes.comparison import Raised, Rows
+from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import FlowlawError, Unsupported
@@ -25,8 +25,6 @@ from flowlaw.spec.jobs.job import Job
 
 MOST_SAMPLES = 10
 RANDOM_LAYOUTS, SCHEDULES, ROTATIONS = 16, 12, 12
-# Ten times the tolerances of `pytest.approx`, so that a difference is well clear of them.
-RELATIVE_GAP, ABSOLUTE_GAP = 1e-5, 1e-11
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,24 @@ class Judgement:
     status: Literal["equivalent", "killable", "undecided"]
     verdict: Verdict | None
     reason: str
+
+
+def judgement_on(question: Question) -> Judgement:
+    try:
+        verdict = inquiry.answer(question)
+    except FlowlawError as error:
+        return Judgement("undecided", None, error.message)
+    if verdict.proved:
+        notes = [f"proved by {verdict.method}", *(f"assumes: {x}" for x in verdict.assumptions)]
+        return Judgement("equivalent", verdict, "; ".join(notes))
+    if verdict.refuted and verdict.reason:  # it had been proved, so neither can be trusted
+        return Judgement("undecided", verdict, verdict.reason)
+    if verdict.counterexample is not None and not verdict.counterexample.layouts:
+        return Judgement("undecided", verdict, f"they differ {inquiry.NOT_SHOWN}")
+    if verdict.counterexample is not None:
+        return Judgement("killable", verdict, "\n".join(verdict.counterexample.story))
+    tried = f"none of {verdict.examples} examples kills it"
+    return Judgement("undecided", verdict, f"{tried}, and there is no proof: {verdict.reason}")
 
 
 class Judge:
@@ -54,22 +70,9 @@ class Judge:
 
     def judge(self, mutant: Job) -> Judgement:
         options = replace(self._options, replay=self._options.replay or self._samples_twice())
-        question = _Killing(self._job, mutant, self._inputs, options, self.program_verdict)
-        try:
-            verdict = inquiry.answer(question)
-        except FlowlawError as error:
-            return Judgement("undecided", None, error.message)
-        if verdict.proved:
-            notes = [f"proved by {verdict.method}", *(f"assumes: {x}" for x in verdict.assumptions)]
-            return Judgement("equivalent", verdict, "; ".join(notes))
-        if verdict.refuted and verdict.reason:  # it had been proved, so neither can be trusted
-            return Judgement("undecided", verdict, verdict.reason)
-        if verdict.counterexample is not None and not verdict.counterexample.layouts:
-            return Judgement("undecided", verdict, f"they differ {inquiry.NOT_SHOWN}")
-        if verdict.counterexample is not None:
-            return Judgement("killable", verdict, "\n".join(verdict.counterexample.story))
-        tried = f"none of {verdict.examples} examples kills it"
-        return Judgement("undecided", verdict, f"{tried}, and there is no proof: {verdict.reason}")
+        return judgement_on(
+            _Killing(self._job, mutant, self._inputs, options, self.program_verdict)
+        )
 
     def _samples_twice(self) -> list[Layout]:
         """Return a first try, since many mutants survive only for want of a repeated record."""
@@ -77,32 +80,6 @@ class Judge:
         if not all(records):
             return []
         return [plain_layout([x.admitted(r) for x, r in zip(self._inputs, records, strict=True)])]
-
-
-class _Assertion(Rounded):
-    """What a test accepts that expects the first of two outcomes. It sees no promise of order."""
-
-    def _same_number(self, a: Any, b: Any) -> bool:
-        if super()._same_number(a, b):
-            return True
-        try:
-            is_close = math.isclose(a, b, rel_tol=RELATIVE_GAP, abs_tol=ABSOLUTE_GAP)
-        except OverflowError:
-            return False
-        return is_close and (isinstance(a, float) or isinstance(b, float))
-
-    def _same_rows(self, a: Any, b: Any) -> bool:
-        if not isinstance(b, Rows | Iterable):
-            return False
-        found = b.records if isinstance(b, Rows) else list(b)
-        if not isinstance(a, Rows):
-            return self.same(a, found)
-        start = 0
-        for size in a.runs or [len(a.records)]:
-            if not self._same_bag(a.records[start : start + size], found[start : start + size]):
-                return False
-            start += size
-        return len(found) == start
 
 
 class _Killing(EditEquivalence):
@@ -117,7 +94,7 @@ class _Killing(EditEquivalence):
         super().__init__([job, mutant], inputs, options)
         self._api, self._program = job.api, program
         self.same = Rounded(tolerant=not options.ieee).same
-        self._accepts = _Assertion(tolerant=True).same
+        self._accepts = Assertion(tolerant=True).same
         self._unusable: str | None = None  # why a difference that was seen makes no test
         self._is_proved = False
 

@@ -11,6 +11,7 @@ from flowlaw.checkers.driver.subjects import Trial
 from flowlaw.checkers.engines.agreement import ROUGHLY, Agreement
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.surveys import exploration
+from flowlaw.checkers.surveys.tracer import require_records
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.generators.data import constants, examples
 from flowlaw.proofs.goals.programs import Attempt, Proof
@@ -71,6 +72,7 @@ class PhysicalPlan:
 
     def _traced(self) -> tuple[Layout, list[plan.Action]]:
         """Return a sample on which the program returns and, if possible, no step is left empty."""
+        require_records(self.job)
         raised, returning = None, []
         for layout in self._samples():
             outcome = execute(self.job, self.inputs, run := Reference(layout, self.job.dialect))

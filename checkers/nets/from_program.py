@@ -9,8 +9,10 @@ from itertools import pairwise
 from types import BuiltinFunctionType
 from typing import Any
 
+from flowlaw.checkers.nets.from_frames import flow_of
 from flowlaw.checkers.nets.record_types import observed_types
 from flowlaw.checkers.surveys import exploration
+from flowlaw.checkers.surveys.frame_steps import steps_in
 from flowlaw.checkers.surveys.tracer import Outline
 from flowlaw.generators.trace.stamps import Stamping
 from flowlaw.semantics import sandbox
@@ -90,17 +92,30 @@ def _code(step: plan.Step) -> Hashable:
 
 def net_of(job: Job, inputs: Sequence[Input], trace: Outline, literal: bool) -> PetriNet:
     def recorded() -> PetriNet:
+        title, layout = job.name + " (as traced)" * trace.varies, trace.layouts[0]
         with exploration.in_time(job, trace.timeout):
-            outcome = execute(job, inputs, run := Recorder(trace.layouts[0], job.dialect))
+            if trace.is_of_frames:
+                outcome, _ = steps_in(job, inputs, layout)
+            else:
+                outcome = execute(job, inputs, run := Recorder(layout, job.dialect))
         if isinstance(outcome, Raised):
             raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
-        return _Flow(run, inputs, trace).net(job.name + " (as traced)" * trace.varies, literal)
+        if trace.is_of_frames:
+            places, items = flow_of(outcome)
+            sources = [
+                name for name, step in zip(places, outcome, strict=False) if not step.operands
+            ]
+        else:
+            flow = _Flow(run, inputs, trace)
+            places, items = flow.places, flow.items()
+            sources = [name for step, name in flow.names.items() if not flow.operands[step]]
+        return _named(title, places, items, sources, literal)
 
     return exploration.confined(recorded, job, inputs, trace.timeout)
 
 
 class _Flow:
-    """The steps of one run. Until `net` names them for people, nodes are numbered."""
+    """The steps of one run. Its nodes are numbered."""
 
     def __init__(self, run: Recorder, inputs: Sequence[Input], trace: Outline) -> None:
         self.run = run
@@ -143,7 +158,7 @@ class _Flow:
     def _time(self, step: plan.Step) -> int:
         return self.run.stamp(step.where).time
 
-    def _items(self) -> list[Item]:
+    def items(self) -> list[Item]:
         steps, sites, clock = [], {}, {}
         for step in sorted(filter(self.operands.get, self.operands), key=self._time):
             name = f"t{self.names[step]}"
@@ -194,25 +209,24 @@ class _Flow:
                     stack += self.operands[step]
         return found
 
-    def net(self, title: str, literal: bool) -> PetriNet:
-        items = self._items()
-        items = needed(items, [place.name for place in self.places.values() if place.is_output])
-        steps = list(transitions_in(items))
-        made = dict.fromkeys(place for step in steps for place in results(step))
-        read = {place for step in steps for place in step.operands}
-        sources = [
-            name
-            for step, name in self.names.items()
-            if not self.operands[step] and (name in read or self.places[name].is_output)
-        ]
-        taken: Counter[str] = Counter()
 
-        def unique(word: str) -> str:
-            taken[word] += 1
-            return word if taken[word] == 1 else f"{word} {taken[word]}"
+def _named(
+    title: str, places: dict[str, Place], items: list[Item], sources: list[str], literal: bool
+) -> PetriNet:
+    """Return the net of the items that an output needs, with names for people in place of numbers."""
+    items = needed(items, [place.name for place in places.values() if place.is_output])
+    steps = list(transitions_in(items))
+    made = dict.fromkeys(place for step in steps for place in results(step))
+    read = {place for step in steps for place in step.operands}
+    sources = [name for name in sources if name in read or places[name].is_output]
+    taken: Counter[str] = Counter()
 
-        names = {name: unique(self.places[name].label) for name in sources}
-        names |= {step.name: unique(step.label) for step in steps}
-        names |= {place: unique(f"d{number}") for number, place in enumerate(made, 1)}
-        places = [replace(self.places[p], name=names[p], label="") for p in (*sources, *made)]
-        return assemble(title, places, [renamed(item, names) for item in items], literal)
+    def unique(word: str) -> str:
+        taken[word] += 1
+        return word if taken[word] == 1 else f"{word} {taken[word]}"
+
+    names = {name: unique(places[name].label) for name in sources}
+    names |= {step.name: unique(step.label) for step in steps}
+    names |= {place: unique(f"d{number}") for number, place in enumerate(made, 1)}
+    shown = [replace(places[p], name=names[p], label="") for p in (*sources, *made)]
+    return assemble(title, shown, [renamed(item, names) for item in items], literal)

@@ -6,7 +6,7 @@ from typing import Any
 
 from flowlaw.checkers.driver import messages
 from flowlaw.checkers.driver.question import Failure, Question, Runner
-from flowlaw.checkers.driver.subjects import Subject
+from flowlaw.checkers.driver.subjects import Subject, Trial
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.independence import rearrangements
 from flowlaw.checkers.verdict import Counterexample
@@ -43,13 +43,16 @@ class Claim(Question):
     def code(self) -> list[Any]:
         return [*super().code, self.claim]
 
+    def given(self, trial: Trial) -> list[Any]:
+        data = zip(self.inputs, trial.backend.evaluator.layout.records, strict=True)
+        return copy_record([records[0] if x.plain else records for x, records in data])
+
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
         for layout in layouts:
             trial = run(self.subjects[0], layout)
             if isinstance(trial.outcome, Raised):
                 return Failure("claim", (trial,), trial.outcome)
-            data = zip(self.inputs, trial.backend.evaluator.layout.records, strict=True)
-            given = copy_record([records[0] if x.plain else records for x, records in data])
+            given = self.given(trial)
             claim = exact.twin(self.claim) if trial.exactly else self.claim
             try:
                 answer = claim(to_python(trial.outcome), *given)

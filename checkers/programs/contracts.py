@@ -44,7 +44,7 @@ class Breach:
 class Contracts(Question):
     def __init__(self, subject: Subject, inputs: Sequence[Input], options: Options) -> None:
         super().__init__([subject], inputs, options)
-        self._met: set[tuple[Location | None, str, Promise]] = set()  # by any run so far
+        self._met: set[tuple[Location | None, str, object]] = set()  # by any run so far
         self._vacuous = f"{subject.name} promises nothing"
 
     @property
@@ -56,7 +56,8 @@ class Contracts(Question):
         if verdict.claim == self._vacuous:
             raise FlowlawError(
                 f"{self._vacuous} in any step that was seen to run, so nothing was checked. A "
-                "promise is promises= or constant= on a contract, or preservesPartitioning=True",
+                "promise is promises= or constant= on a contract, preservesPartitioning=True, "
+                "or a constraint of a given table that the job writes to",
                 self.subjects[0].where,
             )
         return verdict

@@ -119,6 +119,12 @@ def _may_fail(call: Call | Aggregation) -> bool:
     return (parses or call.name in _FAILING) and not call.settings.is_lenient
 
 
+def may_raise(roots: list[Relation]) -> bool:
+    """An overflow is left out, as in all proofs."""
+    calls = _calls(roots)
+    return any(_may_fail(x) or x.name in ("raise_error", "assert_true") for x in calls)
+
+
 def _mind_zeros(left: list[Relation], right: list[Relation]) -> None:
     """Text tells 0.0 from -0.0, and the laws of arithmetic do not."""
     shown = (arg.type for x in _calls(left + right) if x.type is STRING for arg in x.args)

@@ -25,6 +25,7 @@ class Trace:
     actions: tuple[plan.Action, ...]
     varies: bool  # other data gave other steps
     layouts: tuple[Layout, ...] = ()  # on which the program returned; the first gave `actions`
+    has_queries: bool = False  # it has made DataFrames too
 
     @cached_property
     def steps(self) -> list[plan.Step]:
@@ -44,15 +45,34 @@ class Outline:
     varies: bool
     layouts: tuple[Layout, ...]
     timeout: float
+    is_of_frames: bool = False
 
 
-def outline(job: Job, inputs: Sequence[Input], timeout: float) -> Outline:
+def outline(
+    job: Job, inputs: Sequence[Input], timeout: float, tested: Sequence[Layout] = ()
+) -> Outline:
+    """A job of DataFrames is first tried on the `tested` rows."""
+
     def outlined() -> Outline:
-        found = trace(job, inputs, timeout)
-        steps = tuple((step.method, step.where) for step in found.steps)
-        return Outline(steps, found.varies, found.layouts, timeout)
+        found = None if job.is_of_tables else trace(job, inputs, timeout)
+        if found is not None and not found.has_queries:
+            steps = tuple((step.method, step.where) for step in found.steps)
+            return Outline(steps, found.varies, found.layouts, timeout)
+        from flowlaw.checkers.surveys import frame_steps
+
+        with exploration.in_time(job, timeout):
+            calls, layout, varies = frame_steps.traced(
+                job, inputs, found.layouts if found else tested
+            )
+        steps = tuple((step.method, step.where) for step in calls)
+        return Outline(steps, varies, (layout,), timeout, is_of_frames=True)
 
     return exploration.confined(outlined, job, inputs, timeout)
+
+
+def require_records(job: Job) -> None:
+    if job.is_of_tables:
+        raise FlowlawError("this does not take DataFrames or SQL", job.where)
 
 
 def trace(
@@ -61,6 +81,7 @@ def trace(
     timeout: float,
     backend: Callable[[Layout, Dialect], Reference] = Reference,
 ) -> Trace:
+    require_records(job)
     traces: list[Trace] = []
     raised: Raised | None = None
 
@@ -73,7 +94,7 @@ def trace(
                 if isinstance(outcome, Raised):
                     raised = outcome
                 else:
-                    traces.append(Trace(tuple(run.actions), False, (layout,)))
+                    traces.append(Trace(tuple(run.actions), False, (layout,), bool(run.queries)))
                     steps += len(traces[-1].steps)
                 yield bool(traces)
             if len(traces) == COMPARED or (len(traces) > 1 and steps > COMPARED_STEPS):
@@ -92,4 +113,5 @@ def trace(
     longest = max(traces, key=lambda found: len(found.steps))
     others = [found.layouts[0] for found in traces if found is not longest]
     varies = any(outline != outlines[0] for outline in outlines)
-    return Trace(longest.actions, varies, (*longest.layouts, *others))
+    has_queries = any(found.has_queries for found in traces)
+    return Trace(longest.actions, varies, (*longest.layouts, *others), has_queries)

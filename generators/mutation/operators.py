@@ -33,6 +33,9 @@ _ON_EACH_STEP: dict[str, Callable[[SourceStep, Dialect], Iterator[Change]]] = {
     "OTI": each.order_inversions,
 }
 
+# With those that only DataFrames and SQL have.
+ORDER = (*_ON_THE_FLOW, *_ON_EACH_STEP, *"JKD GCD CBR COD NWC NHR UPR OKD WPD WOR WFR".split())
+
 # Each of these rules removes an operator's mutants if those of certain others exist.
 _SUBSUMED = {
     "FTD": ("UTDE", {"UTD"}),
@@ -52,11 +55,11 @@ def all_mutants(survey: Survey) -> list[Mutant]:
         found += [(name, change) for step in steps for change in operator(step, job.dialect)]
     found += loops.changes(survey, steps)
     present = {name for name, _ in found}
-    return [_mutant(job, name, change, _rule(name, change, present)) for name, change in found]
+    return [_mutant(job, name, x, rule_against(name, x.is_redundant, present)) for name, x in found]
 
 
-def _rule(operator: str, change: Change, present: set[str]) -> str | None:
-    if change.is_redundant:
+def rule_against(operator: str, is_redundant: bool, present: set[str]) -> str | None:
+    if is_redundant:
         return _REDUNDANT[operator]
     rule, stronger = _SUBSUMED.get(operator, (None, set()))
     return rule if stronger & present else None

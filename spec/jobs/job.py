@@ -229,13 +229,14 @@ class Job:
             return next(iter(typing.get_args(hint)), None), _API_OF_CLASS[name]
         return hint, name if name in _CONTEXT_OF_NAME.values() else "plain"
 
-    def inputs(self, given: Sequence[Any], takes_tables: bool = False) -> tuple[Input, ...]:
+    def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
         """Return the inputs that were given, or else those that the annotations describe."""
         self.prepare(inputs := self._inputs(given))
-        if (self.tables or isinstance(self.native, Query)) and not takes_tables:
-            those = "equivalent, partition_independent and holds do, as do equiv, check and diff"
-            raise FlowlawError(f"this does not take DataFrames or SQL; {those}", self.where)
         return inputs
+
+    @property
+    def is_of_tables(self) -> bool:
+        return bool(self.tables) or isinstance(self.function, Query)
 
     def _inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
         if given:

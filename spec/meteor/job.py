@@ -25,9 +25,9 @@ class MeteorJob(Job):
         self.name = Path(path).name
         self._reads, self._writes = list(compiler.reads.values()), list(compiler.writes)
 
-    def inputs(self, given: Sequence[Any], takes_tables: bool = False) -> tuple[Input, ...]:
+    def inputs(self, given: Sequence[Any]) -> tuple[Input, ...]:
         if given:
-            return super().inputs(given, takes_tables)
+            return super().inputs(given)
         return tuple(file.as_input() for file in self._reads)
 
     def record_hint(self, index: int) -> Any:

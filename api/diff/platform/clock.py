@@ -1,7 +1,6 @@
 """Gives the user's modules a clock that stands still, so that two runs can agree."""
 
 import builtins
-import datetime
 import linecache
 import re
 import sys
@@ -13,30 +12,6 @@ from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import is_user_code
 
 ASKS = re.compile(r"\.(now|utcnow|today)\(")
-
-
-class _Alike(type):
-    """Its classes make instances of the real ones, and take those for their own."""
-
-    def __call__(cls, *given: Any, **named: Any) -> Any:
-        return cls.__mro__[1](*given, **named)
-
-    def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, cls.__mro__[1])
-
-
-def _now(tz: datetime.tzinfo | None = None) -> datetime.datetime:
-    return NOW.replace(tzinfo=datetime.UTC).astimezone(tz) if tz else NOW
-
-
-def stopped_datetime() -> ModuleType:
-    nows = dict.fromkeys(("now", "utcnow", "today"), staticmethod(_now))
-    vars(module := ModuleType("datetime")).update(
-        vars(datetime),
-        datetime=_Alike("datetime", (datetime.datetime,), nows),
-        date=_Alike("date", (datetime.date,), {"today": staticmethod(NOW.date)}),
-    )
-    return module
 
 
 def stopped_time() -> ModuleType:

@@ -10,6 +10,7 @@ from types import ModuleType
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.platform import clock, files, glue, packages
 from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 
@@ -35,7 +36,7 @@ class Host:
         self.stopped: dict[str, ModuleType] = {}
         clock.install(self.stopped)
         if clock.ASKS.search(inventor.text):
-            self.stopped["datetime"] = clock.stopped_datetime()
+            self.stopped["datetime"] = STOPPED
             inventor.note("the time", str(NOW))
         self._set(_NEEDED.findall(inventor.text))
 
