@@ -5,6 +5,7 @@ import copy
 import inspect
 import mmap
 import struct
+import sys
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,7 +18,7 @@ from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.suite import Suite
 from flowlaw.semantics.engines.registry import home_of
 from flowlaw.semantics.sandbox import transportable
-from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.errors import FlowlawError, Refused, is_ours
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.inputs.descriptions import Input, param, sample
 from flowlaw.spec.ir import types
@@ -82,6 +83,7 @@ class Baseline:
     reports: list[dict[str, Any]]  # as pytest serialises them
     reaches: list[Reach]
     starts_jvm: bool
+    modules: list[str]  # those of ours that the tests have loaded
 
 
 class _Spy:
@@ -210,7 +212,9 @@ def observe(suite: Suite, subjects: Sequence[Subject], api: str | None) -> Basel
             fed.values = [value for value in fed.values if _travels(value)]
     serialise: Callable[..., Any] = config.hook.pytest_report_to_serializable
     serialised = [serialise(config=config, report=report) for report in reports]
-    return Baseline(serialised, [spy.reach for spy in spies], has_jvm())
+    return Baseline(
+        serialised, [spy.reach for spy in spies], has_jvm(), [*filter(is_ours, sys.modules)]
+    )
 
 
 def _travels(value: Any) -> bool:

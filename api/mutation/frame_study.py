@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver import inquiry
 from flowlaw.checkers.edits.survivors import Judgement, judgement_on
-from flowlaw.checkers.edits.table_survivors import TableKilling, Unsteadiness
+from flowlaw.checkers.edits.table_survivors import TableKilling, depends_on_layout
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.surveys import exploration
 from flowlaw.generators.mutation.frames.patches import Patch, PatchedJob, Setting
@@ -109,9 +109,10 @@ class FrameStudy:
 
     def depends_on_layout(self) -> bool:
         case = next(iter(self._scenes.values())).case
+        # Each survivor's fork would load the prover anew.
+        inquiry.warm_up(TableKilling(case.job, case.job, case.inputs, self._for(case)))
         with suppress(FlowlawError):
-            options = self._for(case, examples=2 * GLANCE)
-            return inquiry.answer(Unsteadiness([case.job], case.inputs, options)).refuted
+            return depends_on_layout(case.job, case.inputs, self._for(case, examples=2 * GLANCE))
         return False
 
     def judged(self, mutant: Mutant) -> tuple[Judgement, str | None]:

@@ -1,5 +1,6 @@
 """Runs the tests against each mutant of a function, and has the survivors judged."""
 
+import importlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -69,6 +70,8 @@ class Runner:
         if isinstance(baseline, Lost):
             raise FlowlawError("the process that ran the tests died, with nothing mutated")
         self._reuse = baseline.starts_jvm
+        for name in baseline.modules:  # or each mutant's fork would load them anew
+            importlib.import_module(name)
         return baseline
 
     def mutate(self, subject: Subject, reach: Reach) -> Run:

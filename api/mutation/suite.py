@@ -39,7 +39,8 @@ class Suite:
 
     def first_failure(self, positions: Sequence[int], keep_fixtures: bool) -> Failure | None:
         """Run tests until one fails. Fixtures of session scope may be kept for the next call."""
-        self.failure = None
+        self.failure, option = None, self.session.config.option
+        style, option.tbstyle = option.tbstyle, "no"  # a traceback costs more than most tests
         try:
             for position, following in zip(positions, [*positions[1:], None], strict=True):
                 self.run(position, following)
@@ -47,6 +48,7 @@ class Suite:
                     break
             return self.failure
         finally:
+            option.tbstyle = style
             self.tear_down(keep_fixtures)
 
     def tear_down(self, keep_fixtures: bool = False) -> Exception | None:

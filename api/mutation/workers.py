@@ -1,5 +1,6 @@
 """Does tasks in forked processes, each within a time limit, and leaves no process behind."""
 
+import gc
 import os
 import signal
 import sys
@@ -155,6 +156,7 @@ class _Worker:
 
 def _serve(work: Work[Any], connection: Connection, lifeline: tuple[int, int]) -> NoReturn:
     try:
+        gc.freeze()  # collecting the parent's objects would copy every page that holds one
         os.setpgid(0, 0)
         os.close(lifeline[1])
         work.enter()

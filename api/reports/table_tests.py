@@ -8,7 +8,8 @@ import itertools
 import re
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
-from types import ModuleType
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver.subjects import try_out
@@ -133,6 +134,7 @@ class _Writer:
             return []
         rows = self._records[index]
         filled = [c for c in fields if any(row[c] is not None for row in rows)]
+        filled = filled or [next(iter(fields))]
         is_sparse = len(fields) - len(filled) > 1 and len({x[0] for x in fields.values()}) == len(
             fields
         )
@@ -232,7 +234,7 @@ class _Writer:
         session = LocalSession(Reference(Layout(), writes=True))
         spark, token = SparkSession.of(session), RUNNING.set(session)
         sessions = [x for x in self._job.patch.settings if type(x.value) is SparkSession]
-        names = {self._spark: spark, "F": _Functions(), "Path": self._reader(patch)}
+        names = {self._spark: spark, "F": _Functions(), "Path": self._path}
         try:
             for key, value in self._job.frame_options.conf.items():
                 spark.conf.set(key, value)
@@ -248,19 +250,16 @@ class _Writer:
             RUNNING.reset(token)
         return None
 
-    def _reader(self, patch: Patch) -> Any:
+    def _path(self, name: str) -> Any:
         """The text of a query's file is that of the query, which a mutant changes."""
-        import pathlib
-
         query = self._calling.function
-        if not isinstance(query, Query):
-            return pathlib.Path
-        return lambda _: type("File", (), {"read_text": lambda _: query.text})()
+        is_query = isinstance(query, Query)
+        return SimpleNamespace(read_text=lambda: query.text) if is_query else Path(name)
 
     def failure(self, dropped: Columns) -> type | None:
         """Return the error with which the mutant fails the test, if the original passes it."""
         body = self._body(dropped)
-        imports = [x for x in self._preamble(body) if "pyspark" not in x and "pathlib" not in x]
+        imports = [x for x in self._preamble(body) if x not in (_IMPORTS["F"], _IMPORTS["Path"])]
         code = compile("\n".join([*imports, *self._expected.helpers, *body]), "<test>", "exec")
         if self._outcome(code, Patch()) is not None:
             return None

@@ -45,7 +45,7 @@ def answer(question: Question) -> Verdict:
         raise FlowlawError("a large run needs a function, and not a whole script")
     if options.rows and question.tables:
         raise FlowlawError("a large run of DataFrames is not modelled")
-    _warm_up(question)
+    warm_up(question)
     seconds = sandbox.allowance(options.timeout)
 
     def work(send: sandbox.Send) -> Verdict:
@@ -56,7 +56,7 @@ def answer(question: Question) -> Verdict:
     return sandbox.isolated(work, seconds, classes, options.progress)
 
 
-def _warm_up(question: Question) -> None:
+def warm_up(question: Question) -> None:
     """What a forked check loads is lost with it, so load here what the next one will need too."""
     solver.unused_context()
     if question.tables:

@@ -23,6 +23,7 @@ ROWS_AGAINST_CHANCE = 5
 # Ten times the tolerances of `pytest.approx`, so that a difference is well clear of them.
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-5, 1e-11
 _ABSENT = object()
+Aspect = Literal["rows", "order", "types", "value", "raising"]
 
 
 class Assertion(Rounded):
@@ -71,7 +72,7 @@ class Look(NamedTuple):
     """One assertion about a part of a result. That of `rows` takes them as a bag."""
 
     part: str
-    aspect: Literal["rows", "order", "types", "value", "raising"]
+    aspect: Aspect
     columns: tuple[str, ...] = ()
 
     def at(self, outcome: Any) -> Any:
@@ -128,11 +129,12 @@ def _looks(ours: Sequence[Trial], other: Any) -> Iterator[Look]:
         shared = getattr(others.get(name), "names", sheet.names)
         names = [x for x in sheet.names if sheet.names.count(x) == shared.count(x) == 1]
         names.sort(key=lambda x: all(row[x] is None for row in sheet.records))
-        for aspect in ("rows", "order") if sheet.runs else ("rows",):
-            steady = [x for x in names if _is_steady(Look(name, aspect, (x,)), ours)]  # type: ignore[arg-type]
-            pairs = itertools.combinations(steady, 2)
-            for columns in (*zip(steady), *pairs, tuple(steady)):
-                yield Look(name, aspect, columns)  # type: ignore[arg-type]
+        aspects: tuple[Aspect, ...] = ("rows", "order") if sheet.runs else ("rows",)
+        for aspect in aspects:
+            yield from (Look(name, aspect, (x,)) for x in names)
+            steady = [x for x in names if _is_steady(Look(name, aspect, (x,)), ours)]
+            for columns in (*itertools.combinations(steady, 2), tuple(steady)):
+                yield Look(name, aspect, columns)
     yield from (Look(name, "types") for name in sheets)
 
 

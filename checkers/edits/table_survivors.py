@@ -3,8 +3,8 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
+from flowlaw.checkers.driver.fuzzer import Tester
 from flowlaw.checkers.driver.question import Failure, Runner
 from flowlaw.checkers.edits.observations import kills
 from flowlaw.checkers.options import Options
@@ -13,6 +13,7 @@ from flowlaw.checkers.programs.independence import Independence
 from flowlaw.generators.data.examples import plain_layout
 from flowlaw.generators.mutation.frames.rows import recombined
 from flowlaw.proofs.goals.programs import Attempt, Proof
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import Unsupported
@@ -77,11 +78,11 @@ class TableKilling(Equivalence):
         return Failure(kind, (a, b))
 
 
-class Unsteadiness(Independence):
-    """Looks only for rows on which a job depends on layout, to warn of that."""
+def depends_on_layout(job: Job, inputs: Sequence[Input], options: Options) -> bool:
+    """Return whether some example shows it. It is only for a warning, so none is shrunk."""
 
-    def prove(self, attempt: Attempt) -> Proof:
-        raise Unsupported("no proof was asked for")
+    def shows(send: sandbox.Send) -> bool:
+        tester = Tester(Independence([job], inputs, options), send)
+        return tester.fuzz(options.examples, tester.share(0.3)) is not None
 
-    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
-        raise Unsupported("no search was asked for")
+    return sandbox.isolated(shows, options.timeout)

@@ -111,9 +111,13 @@ def _located(node: N) -> N:
     return node
 
 
-def sources_of(owners: list[FunctionType | Query]) -> Iterator[Source]:
+def sources_of(owners: list[FunctionType | Query], run: set[CodeType]) -> Iterator[Source]:
     files: dict[str, dict[int, FunctionType]] = {}
     for number, owner in enumerate(owners):
-        if isinstance(owner, FunctionType) and syntax_of(owner) is not None:
+        if (
+            isinstance(owner, FunctionType)
+            and owner.__code__ in run
+            and syntax_of(owner) is not None
+        ):
             files.setdefault(owner.__code__.co_filename, {})[number] = owner
     return (Source(file, functions) for file, functions in files.items())

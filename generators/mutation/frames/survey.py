@@ -2,9 +2,12 @@
 
 import ast
 import itertools
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from flowlaw.generators.mutation.frames import columns, steps
@@ -18,7 +21,7 @@ from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference, execute
 from flowlaw.semantics.relations.queries import Unmodelled
-from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.errors import FlowlawError, Location, is_user_frame
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.query import Query
@@ -79,10 +82,26 @@ class _Run:
         return [frame.schema.bare for frame in self.backend.frames]
 
 
+@contextmanager
+def _lines_run() -> Iterator[set[tuple[CodeType, int]]]:
+    lines: set[tuple[CodeType, int]] = set()
+
+    def on_line(frame: FrameType, _event: str, _value: Any) -> Any:
+        lines.add((frame.f_code, frame.f_lineno))
+        return on_line
+
+    before = sys.gettrace()
+    sys.settrace(lambda frame, *_: on_line if is_user_frame(frame) else None)
+    try:
+        yield lines
+    finally:
+        sys.settrace(before)
+
+
 class Survey:
     def __init__(self, cases: Sequence[Case], owners: list[Any]) -> None:
         self._cases, self._owners = cases, owners
-        self._seen = Sightings(list(sources_of(owners)))
+        self._seen = Sightings([])
         self._runs: list[_Run] = []  # those that returned
         self.raised: Raised | None = None
 
@@ -96,20 +115,30 @@ class Survey:
         return _Run(number, layout, outcome, backend)
 
     def explore(self) -> list[int]:
-        """Return the numbers of the cases in which the job gave a result."""
+        """Return the numbers of the cases in which the job gave a result.
+
+        Far more code is within reach than runs, so a first pass finds that which is to be watched.
+        """
+        runs, covered = list[_Run](), set[tuple[CodeType, int]]()
         for number, (job, inputs, layouts) in enumerate(self._cases):
-            drawn = itertools.islice(tables.examples(job, inputs, layouts), EXAMPLES)
-            for layout in drawn:
-                with self._seen:
-                    run = self._run(number, layout, self._seen.changes)
-                run.met, self._seen.met = self._seen.met, set()
+            for layout in itertools.islice(tables.examples(job, inputs, layouts), EXAMPLES):
+                with _lines_run() as lines:
+                    run = self._run(number, layout, {})
                 if isinstance(run.outcome, Raised):
                     self.raised = self.raised or run.outcome
                     continue
-                self._runs.append(run)
+                if not (lines <= covered and runs and runs[-1].case == number):
+                    runs.append(run)
+                covered |= lines
                 if tables.only_builds(run.backend, inputs):
                     break
-        return list(dict.fromkeys(run.case for run in self._runs))
+        self._seen = Sightings(list(sources_of(self._owners, {code for code, _ in covered})))
+        for run in runs:
+            with self._seen:
+                self._run(run.case, run.layout, self._seen.changes)
+            run.met, self._seen.met = self._seen.met, set()
+        self._runs = runs
+        return list(dict.fromkeys(run.case for run in runs))
 
     def findings(self) -> list[Finding]:
         found, known = [], dict[Any, Finding]()
