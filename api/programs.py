@@ -10,7 +10,7 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.surveys import clocks, tracer
 from flowlaw.nets import Net
 from flowlaw.semantics import engines, sandbox
-from flowlaw.semantics.engines.registry import home_of
+from flowlaw.semantics.engines.registry import home_of, is_live
 from flowlaw.semantics.outcomes.comparison import Comparison, Raised, normalise, to_python
 from flowlaw.semantics.placement.layout import Layout, split
 from flowlaw.semantics.reference.backend import Reference, execute
@@ -137,14 +137,16 @@ def run(
 ) -> Any:
     """Return the result of `program` on `data`, with datasets and groups as lists.
 
-    `engine` is a name, or your own SparkContext, PipelineOptions, Client or Flink environment.
+    `engine` is a name, or your own SparkSession, SparkContext, PipelineOptions, Client or Flink environment.
     `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`. On the
     numpy engine, `columns` returns a dataset as arrays, and `on_fallback` is told of each step
     that ran row by row.
 
     A DataFrame's data is anything with an Arrow stream, or a dict of arrays. `tables` holds the
-    data of those that the program reads by name.
+    data of those that the program reads by name. A live DataFrame is run in its own session.
     """
+    if engine == "reference" and any(map(is_live, (*data, *(tables or {}).values()))):
+        engine = "spark"
     real = engines.name_of(engine)
     if real is None and engine not in ENGINES:
         raise FlowlawError(
@@ -172,6 +174,16 @@ def run(
         if i not in frames and not _is_dataset(x, roles[i])
     }
     adopted = {i: x for i, x in enumerate(data) if i not in plain and home_of(x)}
+    if real == "spark" and layout is None:
+        from flowlaw.semantics.engines import spark_sessions
+
+        is_of_records = any(
+            i not in (*plain, *frames) and not is_live(x) for i, x in enumerate(data)
+        )
+        if not is_of_records and spark_sessions.suits(job, data):
+            names = dict(enumerate(tables or {}, len(data) - len(tables or {})))
+            given = _as_records(job, data, frames)
+            return _result(job, spark_sessions.outcome_of(engine, job, given, names, partitions))
     for x in adopted.values():
         if home_of(x) != real:
             raise FlowlawError(
@@ -194,13 +206,7 @@ def run(
         for note in backend.fallbacks if on_fallback else ():
             on_fallback(note)  # type: ignore[misc]
     else:
-        if frames:
-            from flowlaw.semantics.vector.relations.arrays import records
-
-            data = tuple(
-                records(job.tables[i].schema, frames[i]) if i in frames else x
-                for i, x in enumerate(data)
-            )
+        data = _as_records(job, data, frames)
         if layout is None:
             layout = Layout(
                 [[x]] if i in plain else split([] if i in adopted else _records(x), partitions)
@@ -214,9 +220,23 @@ def run(
 
             with engines.started(engine) as running:
                 outcome = outcome_on(running, job, inputs, layout, adopted)
+    return _result(job, outcome)
+
+
+def _result(job: Job, outcome: Any) -> Any:
     if isinstance(outcome, Raised):
         raise program_error(job.name, outcome) from None
     return to_python(outcome)
+
+
+def _as_records(job: Job, data: Sequence[Any], frames: Mapping[int, Any]) -> tuple[Any, ...]:
+    if not frames:
+        return tuple(data)
+    from flowlaw.semantics.vector.relations.arrays import records  # loads numpy
+
+    return tuple(
+        records(job.tables[i].schema, frames[i]) if i in frames else x for i, x in enumerate(data)
+    )
 
 
 def partition_count(count: Any) -> int:
@@ -233,6 +253,7 @@ def _with_tables(job: Job, data: Sequence[Any], named: Mapping[str, Any]) -> tup
         i: (None, x) for i, x in enumerate(data) if _is_table(x, job, i)
     }
     given |= dict(enumerate(named.items(), len(data)))
+    given = {i: pair for i, pair in given.items() if not is_live(pair[1])}
     if not given:
         return job, {}
     from flowlaw.semantics.vector.relations import arrays
@@ -266,6 +287,8 @@ def _is_table(value: Any, job: Job, index: int) -> bool:
 
 
 def _is_dataset(value: Any, role: str | None) -> bool:
+    if is_live(value):
+        return True
     if role is not None:
         return role in DATASETS
     is_one_value = isinstance(value, str | bytes | dict | set | frozenset)

@@ -138,13 +138,14 @@ def _instance(cls: Any, path: Path) -> Any:
 
 
 @contextlib.contextmanager
-def with_real_imports(target: str, api: str) -> Iterator[Job]:
+def with_real_imports(target: str, api: str, writes: bool = False) -> Iterator[Job]:
     """Import the function `target` afresh, so that its `pyspark` is no stand-in."""
     path, name = split_target(target)
     if is_script(path):
         yield MeteorJob(path)
         return
-    with sandbox.fresh_view(from_the_start=True), (checkout := Checkout(path)).active():
+    view = contextlib.nullcontext() if writes else sandbox.fresh_view(from_the_start=True)
+    with view, (checkout := Checkout(path)).active():
         with loader.running(f"importing {path}"):
             module = checkout.load(path)
         yield _job(module, name or "", path, api)

@@ -130,7 +130,20 @@ def _run_job(job: Job, arguments: argparse.Namespace) -> None:
     for text, value in zip(arguments.input, data, strict=True):
         if isinstance(value, type | Input) or hasattr(value, "__args__"):
             raise FlowlawError(f"run needs a file or a value such as '[1, 2]', not the type {text}")
-    with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(
+            contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout)
+        )
+        if arguments.engine == "spark" and not job.is_of_tables:
+            from flowlaw.semantics.engines import spark_sessions
+
+            if (
+                tables
+                or any(map(job.takes_a_frame, range(len(data))))
+                or spark_sessions.suits(job, ())
+            ):
+                real = targets.with_real_imports(arguments.targets[0], job.api, writes=True)
+                job = stack.enter_context(real)
         result = programs.run(
             job, *data, engine=arguments.engine, partitions=arguments.partitions, tables=tables
         )

@@ -43,8 +43,6 @@ def answer(question: Question) -> Verdict:
     options = question.options
     if options.rows and not all(isinstance(subject, Job) for subject in question.subjects):
         raise FlowlawError("a large run needs a function, and not a whole script")
-    if options.rows and question.tables:
-        raise FlowlawError("a large run of DataFrames is not modelled")
     warm_up(question)
     seconds = sandbox.allowance(options.timeout)
 
@@ -224,8 +222,10 @@ class Inquiry:
         if tester.has_results and (isinstance(proof, Proof) or not tester.objection_to_passing()):
             self.send("so far", self._unrefuted(proof))
         self.send("progress", f"testing with up to {self.options.rows:,} rows")
-        run = LargeRun(question.jobs, self.inputs, self.options, question.compares_engines)
-        found = tester.first_failing(run.suspects(tester.constants, tester.share(0.8)))
+        jobs = [subject for subject in question.subjects if isinstance(subject, Job)]
+        run = LargeRun(jobs, self.inputs, self.options, question.compares_engines)
+        source = tester.table_source or tester.constants
+        found = tester.first_failing(run.suspects(source, tester.share(0.8)))
         self.large_run = str(run)
         return found
 

@@ -9,14 +9,20 @@ from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.checkers.options import Options
 from flowlaw.generators.data.constants import Constants
 from flowlaw.generators.data.large import SHAPES, Large, LargeExamples, as_layout
+from flowlaw.generators.data.large_tables import LargeTables
+from flowlaw.generators.data.tables import Tables
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, with_ties
 from flowlaw.semantics.outcomes.large_bags import LargeComparison, Unordered
 from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.semantics.vector import backend
 from flowlaw.semantics.vector.columns import Column
+from flowlaw.semantics.vector.relations.backend import Tabular
+from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.spec.errors import OutOfTime
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.tables import stored
 from flowlaw.spec.ir.types import Rejected
 from flowlaw.spec.jobs.job import Job
 
@@ -26,7 +32,17 @@ CUTS_PER_SIZE, SMALL_ENOUGH = 8, 8
 
 def on_numpy(job: Job, inputs: Sequence[Input], sources: list[list[Column]]) -> Any:
     plain = {i: sources[i][0].to_python()[0] for i, given in enumerate(inputs) if given.plain}
-    return backend.execute(job, plain, backend.Vectorized(sources, job.dialect))
+    tables = {}
+    for i, table in job.tables.items():
+        rows = [row for part in sources[i] for row in part.to_python()]
+        if any(kind.is_nested or kind.is_decimal for kind in table.schema.parts):
+            rows = [stored(row, table.schema) for row in rows]
+        tables[i] = Table.of_rows(rows, table.schema.parts)
+    partitions = max((len(sources[i]) for i in tables), default=1)
+    try:
+        return backend.execute(job, plain, Tabular(job, sources, tables, partitions))
+    except Unmodelled as stop:
+        return Raised(ArithmeticError(stop.message), None)
 
 
 class LargeRun:
@@ -51,12 +67,17 @@ class LargeRun:
         reached = (f"{text} ({', '.join(names)})" for text, names in shapes.items())
         return f"the large run reached {', '.join(reached)}"
 
-    def suspects(self, constants: Constants, deadline: float) -> Iterator[list[Layout]]:
+    def suspects(self, source: Constants | Tables, deadline: float) -> Iterator[list[Layout]]:
         """Sizes grow by steps, so that a shape that explodes leaves time for the others."""
         sizes = [self.options.rows]
         while sizes[0] // GROWTH >= FEWEST_ROWS:
             sizes.insert(0, sizes[0] // GROWTH)
-        examples = LargeExamples(self.inputs, constants, self.options.seed)
+        seed = self.options.seed
+        examples = (
+            LargeTables(source, seed)
+            if isinstance(source, Tables)
+            else LargeExamples(self.inputs, source, seed)
+        )
         for rows in sizes:
             for shape in (shape for shape in SHAPES if shape not in self.obstacles):
                 if (large := self._try(examples, shape, rows, deadline)) is None:
@@ -91,6 +112,8 @@ class LargeRun:
         scattered = large.scattered
         first = on_numpy(self.jobs[0], self.inputs, scattered)
         self._returned = not isinstance(first, Raised)
+        if self.jobs[0].tables and not self._returned:
+            return False  # in so many rows, some operation may always fail
         if self.with_reference:
             expected = try_out(self.jobs[0], self.inputs, as_layout(scattered)).outcome
             return not LargeComparison(tolerant=True).same(expected, with_ties(first, expected))

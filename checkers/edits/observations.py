@@ -144,7 +144,11 @@ def _is_steady(look: Look, trials: Sequence[Trial]) -> bool:
 
 
 def kills(
-    original: Subject, mutant: Subject, inputs: Sequence[Input], records: list[list[Any]]
+    original: Subject,
+    mutant: Subject,
+    inputs: Sequence[Input],
+    records: list[list[Any]],
+    likeliest: Look | None = None,
 ) -> Iterator[Kill]:
     """Yield the assertions that always hold of the original on these rows, and fail on the mutant."""
     ours = _ways(original, inputs, records)
@@ -152,8 +156,11 @@ def kills(
         return
     theirs = _ways(mutant, inputs, records)
     shuffles, parts = _shuffles(theirs[0]), parts_of(theirs[0].outcome)
-    for look in _looks(ours, theirs[0].outcome):
-        expected = look.at(ours[0].outcome)
+    for look in itertools.chain(filter(None, [likeliest]), _looks(ours, theirs[0].outcome)):
+        if (expected := look.at(ours[0].outcome)) is _ABSENT or (
+            look.aspect == "raising"
+        ) != isinstance(ours[0].outcome, Raised):
+            continue
         caught = (not _accepts(expected, look.at(trial.outcome)) for trial in theirs)
         if not any(in_order := [next(caught), next(caught)]) or not _is_steady(look, ours):
             continue

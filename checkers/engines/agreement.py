@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flowlaw.checkers.driver import messages
+from flowlaw.checkers.driver import messages, tabulation
 from flowlaw.checkers.driver.large_runs import on_numpy
 from flowlaw.checkers.driver.question import Failure, Runner
 from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
@@ -22,6 +22,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.vector.columns import from_python
 from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs.job import Job
 
 ENGINES = ("numpy", *NAMES)
 PROBES_PER_RECORD, FEWEST_PROBES, RECORDS_TO_PROBE = 10, 4, 500
@@ -55,6 +56,14 @@ class Agreement(Independence):
         self.names = [name_of(engine) or engine for engine in engines]
         self.real_engines = [engine for engine in engines if name_of(engine)]
         self.compares_engines = "numpy" in self.names
+        if self.tables and (others := {*self.names} - {"numpy", "spark"}):
+            raise FlowlawError(f"DataFrames and SQL do not run on {min(others)}", self.job.where)
+
+    @property
+    def job(self) -> Job:
+        (job,) = self.subjects
+        assert isinstance(job, Job)
+        return job
 
     @property
     def holds(self) -> str:  # type: ignore[override]
@@ -63,8 +72,10 @@ class Agreement(Independence):
         return f"{agree} with the reference on {self.subjects[0].name}"
 
     def failure(self, run: Runner, layouts: Sequence[Layout]) -> Failure | None:
-        (job,) = self.jobs
+        job = self.job
         a, b = trials = [run(job, layout) for layout in layouts]
+        if a.backend.failures or b.backend.failures:
+            return None  # an engine may skip a failing operation of a query, or meet it
         if not self.same(a.outcome, b.outcome):
             return Failure("layout", (a, b))
         for trial in trials if self.compares_engines else ():
@@ -95,6 +106,9 @@ class Agreement(Independence):
     def searches(self, size: int) -> Iterator[candidates.Question]:
         raise Unsupported("the solver has no model of an engine")
 
+    def table_candidates(self, size: int, deadline: float) -> Iterator[dict[int, list[Any]]]:
+        raise Unsupported("the solver has no model of an engine")
+
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         if failure.kind == "layout":
             return super().describe(failure)
@@ -104,6 +118,10 @@ class Agreement(Independence):
             *messages.columns([("reference", trial.outcome), (engine, outcome)]),
             *messages.row_changes(trial.outcome, outcome, engine, ROUGHLY),
         )
+        if self.tables:
+            tables = tabulation.input_lines([trial], self.inputs)
+            pair = trial, replace(trial, outcome=outcome)
+            story = (*tables, *tabulation.outcome_lines(("reference", engine), pair, ROUGHLY))
         raised = (x.where for x in (trial.outcome, outcome) if isinstance(x, Raised))
         where = next(raised, None) or trial.subject.where
         both = trial, replace(trial, outcome=outcome)

@@ -20,12 +20,15 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.generators.data import constants, examples
 from flowlaw.generators.data.disguises import Disguise
 from flowlaw.generators.data.shrinker import Example, Shrinker
+from flowlaw.generators.data.tables import missing
+from flowlaw.generators.trace import tables
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.engines import started
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.runs import outcome_on
 from flowlaw.semantics.outcomes.comparison import Raised, to_python, with_bags
 from flowlaw.semantics.placement.layout import Layout, split
+from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.ir import plan
 
@@ -50,7 +53,7 @@ class _Expected(NamedTuple):
 
 
 def _confined(question: Agreement, work: Callable[[], T]) -> T:
-    return exploration.confined(work, question.jobs[0], question.inputs, question.options.timeout)
+    return exploration.confined(work, question.job, question.inputs, question.options.timeout)
 
 
 def compare(question: Agreement, so_far: Verdict) -> Verdict:
@@ -101,7 +104,7 @@ class _Runs:
         return None
 
     def _refutation(self, case: _Expected) -> Verdict | None:
-        question, (job,), name = self.question, self.question.jobs, self.engine.name
+        question, job, name = self.question, self.question.job, self.engine.name
         # A check must leave no files, so a job that saves some is kept off the real datasets.
         outcome = outcome_on(self.engine, job, question.inputs, case.layout, writes=not case.saves)
         outcome = with_bags(outcome, case.outcome)
@@ -159,9 +162,12 @@ def _returning(question: Agreement, layout: Layout) -> Trial | None:
     inputs, records = question.inputs, layout.records
     if not all(given.admits(some) for given, some in zip(inputs, records, strict=True)):
         return None
-    with suppress(OutOfTime), sandbox.until(time.monotonic() + question.options.timeout / 10):
+    if any(missing(x, records[x.child], records[x.parent]) for x in question.links):
+        return None
+    deadline = time.monotonic() + question.options.timeout / 10
+    with suppress(OutOfTime, Unmodelled), sandbox.until(deadline):
         trial = try_out(question.subjects[0], inputs, layout)
-        return None if isinstance(trial.outcome, Raised) else trial
+        return None if isinstance(trial.outcome, Raised) or trial.backend.failures else trial
     return None
 
 
@@ -169,6 +175,8 @@ def _chosen(question: Agreement) -> Iterator[Trial]:
     """Yield examples with empty partitions, duplicates, many skewed records, and no records."""
     inputs, options = question.inputs, question.options
     stream = examples.examples(inputs, constants.mine(question.code), options.seed, options.ieee)
+    if question.tables:
+        stream = tables.source_of(question.job, inputs).examples(options.seed)
     deadline = time.monotonic() + options.timeout / 2
     drawn = itertools.takewhile(
         lambda _: time.monotonic() < deadline, filter(None, itertools.islice(stream, CANDIDATES))

@@ -16,7 +16,7 @@ from flowlaw.semantics.outcomes.comparison import Rows, normalise
 from flowlaw.semantics.placement.layout import Layout, Partitions
 from flowlaw.semantics.placement.shipping import by_value
 from flowlaw.semantics.reference.backend import Reference
-from flowlaw.spec.errors import is_user_function
+from flowlaw.spec.errors import FlowlawError, is_user_function
 from flowlaw.spec.frontends.beam.program import names_in
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.frames import session
@@ -38,7 +38,20 @@ def suits(engine: Any, job: Job, adopted: dict[int, Any]) -> bool:
         return False
     if job.api != engine.name or (job.api == "beam" and adopted):  # it would alter their pipeline
         return False
-    return not any(name in _CONTEXTS or _is_stand_in(x) for name, x in _names_used(job.native))
+    return not any(name in _CONTEXTS or _is_stand_in(x) for name, x in names_used(job.native))
+
+
+def require_real_imports(job: Job) -> None:
+    for name, value in names_used(job.native):
+        home = (
+            value.__module__ if isinstance(value, type | FunctionType) else type(value).__module__
+        )
+        if home.startswith(("flowlaw.spec.frontends.", "flowlaw.spec.jobs.")):
+            raise FlowlawError(
+                f"{name} in {job.name} is a stand-in, which real Spark cannot use. Import the "
+                "job as usual, and not with flowlaw.load",
+                job.where,
+            )
 
 
 def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
@@ -53,7 +66,7 @@ def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
 def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
     import pyspark
     from pyspark.resultiterable import ResultIterable
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame
 
     def distribute(partitions: Any) -> Any:
         # Spark sends data with the plain pickler, which names classes.
@@ -62,7 +75,7 @@ def _on_spark(engine: Any, job: Job, arguments: Arguments) -> Any:
 
     def real_context(value: Any) -> Any:
         if isinstance(value, session.SparkSession):
-            return SparkSession(engine.context)
+            return spark_frames.session_of(engine)
         return engine.context if isinstance(value, context.SparkContext) else value
 
     def as_rows(value: Any) -> Rows | None:
@@ -159,7 +172,7 @@ def _is_stand_in(value: Any) -> bool:
     return cls.__module__.startswith(_STAND_INS)
 
 
-def _names_used(program: Any) -> Iterator[tuple[str, Any]]:
+def names_used(program: Any) -> Iterator[tuple[str, Any]]:
     """Yield each name in the user's code that `program` can reach, and its global value if any."""
     seen, waiting = set(), [getattr(program, "func", program)]
     while waiting:

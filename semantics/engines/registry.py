@@ -46,6 +46,11 @@ def home_of(value: Any) -> str | None:
     return next((name for name, entry in _ENTRIES.items() if packages & {*entry.packages}), None)
 
 
+def is_live(value: Any, name: str = "DataFrame") -> bool:
+    """Return whether `value` is of this class of real PySpark."""
+    return any(x.__name__ == name and _package(x) == "pyspark" for x in type(value).__mro__)
+
+
 def _package(cls: type) -> str:
     return cls.__module__.partition(".")[0]
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.semantics.engines import failures, native
+from flowlaw.semantics.engines import failures, native, spark_frames
 from flowlaw.semantics.engines.backend import Distributed, located
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.parcels import classes_kept
@@ -37,6 +37,8 @@ def outcome_on(
     for dataset in adopted.values():
         if not engine.owns(dataset):
             raise FlowlawError(f"a {type(dataset).__name__} is no dataset that flowlaw can read")
+    if job.is_of_tables:
+        return _of_tables(engine, job, inputs, layout, writes)
     with classes_kept():
         if writes and native.suits(engine, job, adopted):
             plain = {i: copy_record(layout[i][0][0]) for i, x in enumerate(inputs) if x.plain}
@@ -48,6 +50,23 @@ def outcome_on(
                 return failures.recovered(error)
         outcome = execute(job, inputs, Distributed(engine, layout, adopted, job.dialect, writes))
     return located(outcome) if isinstance(outcome, Raised) else outcome
+
+
+def _of_tables(
+    engine: Engine[Any], job: Job, inputs: Sequence[Input], layout: Layout, writes: bool
+) -> Any:
+    """Run with the settings of a check, and in just these partitions."""
+    if engine.name != "spark":
+        raise FlowlawError(f"DataFrames and SQL do not run on {engine.name}", job.where)
+    if not writes:
+        raise FlowlawError(f"{job.name} writes tables, which Spark would really do", job.where)
+    native.require_real_imports(job)
+    plain = {i: copy_record(layout[i][0][0]) for i, x in enumerate(inputs) if x.plain}
+    with spark_frames.frames(engine, job.tables, layout, job.frame_options) as frames:
+        try:
+            return native.call(engine, job, layout, plain | frames)
+        except Exception as error:
+            return failures.recovered(error)
 
 
 def run_script(engine: Engine[Any], script: Script, layout: Layout) -> Raised | None:

@@ -31,6 +31,7 @@ class SparkEngine(Engine[Any]):
     def __init__(self, handle: Any = None) -> None:
         self._cleanup = ExitStack()
         given = getattr(handle, "sparkContext", handle)
+        self.session = None if given is handle else handle  # the user's own, with its views
         self.context: Any = given or pyspark.SparkContext._active_spark_context or self._start()
         if self.context._jsc is None:
             raise FlowlawError("this SparkContext has been stopped")

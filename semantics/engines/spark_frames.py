@@ -52,15 +52,19 @@ def for_spark(value: Any, kind: DataType, is_back: bool = False) -> Any:
     return bytes(value) if kind is dt.BINARY else value
 
 
+def session_of(engine: Any) -> Any:
+    from pyspark.sql import SparkSession
+
+    return engine.session or SparkSession(engine.context)
+
+
 @contextmanager
 def frames(
     engine: Any, tables: Mapping[int, Table], layout: Layout, options: FrameOptions
 ) -> Iterator[dict[int, Any]]:
     """Yield a DataFrame for each table, in its partitions. Then leave the session as it was."""
-    from pyspark.sql import SparkSession
-
     require_views(tables)
-    spark, found = SparkSession(engine.context), {}
+    spark, found = session_of(engine), {}
     with ExitStack() as cleanup:
         for key, value in (SETTINGS | dict(options.conf)).items():
             before = spark.conf.get(key, None)

@@ -142,7 +142,7 @@ def with_ties(outcome: Any, reference: Any) -> Any:
     def tied(rows: Any, like: Rows) -> Any:
         is_sorted = isinstance(rows, Rows) and rows.runs is not None
         is_alike = is_sorted and len(rows.records) == len(like.records)
-        return Rows(rows.records, like.runs) if is_alike else rows
+        return dataclasses.replace(rows, runs=like.runs) if is_alike else rows
 
     return _at_datasets(tied, outcome, reference)
 
@@ -159,6 +159,8 @@ def with_bags(outcome: Any, reference: Any) -> Any:
         records = rows.records if isinstance(rows, Rows) else rows
         if not isinstance(records, list):
             return rows
+        if isinstance(rows, Sheet):
+            return dataclasses.replace(rows, runs=like.runs and (1,) * len(records))
         if len(records) != len(like.records) or not records:
             return Rows(records)
         return Rows([with_bags(record, like.records[0]) for record in records], like.runs)
