@@ -137,7 +137,7 @@ def run(
 ) -> Any:
     """Return the result of `program` on `data`, with datasets and groups as lists.
 
-    `engine` is a name, or your own SparkSession, SparkContext, PipelineOptions, Client or Flink environment.
+    `engine` is a name, or your own session, context, options, client or Flink environment.
     `partitions` is a number of pieces for each dataset, or a `Layout` in place of `data`. On the
     numpy engine, `columns` returns a dataset as arrays, and `on_fallback` is told of each step
     that ran row by row.

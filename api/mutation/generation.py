@@ -71,7 +71,9 @@ def frame_mutants(cases: Sequence[Case], owners: list[Any], timeout: float) -> F
             if returning := survey.explore():
                 return returning, survey.findings()
         raised = survey.raised
-        raise FlowlawError(f"{job.name} {raised!r} on all rows tried", raised and raised.where)
+        raise FlowlawError(
+            f"{job.name} {raised!r} on all rows tried", raised.where if raised else None
+        )
 
     returning, findings = exploration.confined(surveyed, job, inputs, timeout)
     patches = {x.id: patch_of(x.changes, owners) for x in findings}

@@ -76,7 +76,7 @@ class Replay:
         signature = inspect.signature(self.function)
         given = self.recording.unpacked(spark, frames) | dict(self.changes)
         ordered = {name: given[name] for name in signature.parameters if name in given}
-        return inspect.BoundArguments(signature, ordered)  # type: ignore[arg-type]
+        return inspect.BoundArguments(signature, ordered)
 
     def __call__(self, spark: Any, *frames: Any) -> Any:
         bound = self.bound(spark, frames)

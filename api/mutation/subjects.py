@@ -1,6 +1,5 @@
 """Finds the function that a target names, as the tests have imported it."""
 
-import functools
 import importlib
 import inspect
 import os
@@ -20,6 +19,9 @@ from flowlaw.spec.python.loader import import_root
 class Subject:
     """A function, a method or a query. From its `root`, all code that it runs can be reached."""
 
+    function: Any
+    root: Any
+
     def __init__(self, target: str) -> None:
         self.target, self._is_file = target, targets.is_query(target)
         if self._is_file:
@@ -34,7 +36,9 @@ class Subject:
             )
         self.module = _from_file(Path(home)) if home.endswith(".py") else _imported(home)
         *path, last = self.name.split(".")
-        owner = functools.reduce(lambda x, name: getattr(x, name, None), path, self.module)
+        owner: Any = self.module
+        for name in path:
+            owner = getattr(owner, name, None)
         member = inspect.getattr_static(owner, last, None)
         self.needs_instance = isinstance(owner, type) and inspect.isfunction(member)
         self.function = (

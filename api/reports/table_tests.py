@@ -80,19 +80,17 @@ def killing_test(
     raise FlowlawError("what differs may depend on the clock, or on an object's hidden state")
 
 
-def ddl(kind: DataType, nullable: bool = True) -> str:
+def _type_text(kind: DataType) -> str:
     if kind.name == "struct":
-        text = f"struct<{', '.join(_field(*field) for field in dt.fields_of(kind))}>"
-    else:
-        text = f"{kind.name}<{', '.join(map(ddl, kind.parts))}>" if kind.parts else str(kind)
-    return text + " not null" * (not nullable)
+        return f"struct<{', '.join(_field(*field) for field in dt.fields_of(kind))}>"
+    return f"{kind.name}<{', '.join(map(_type_text, kind.parts))}>" if kind.parts else str(kind)
 
 
 def _field(name: str, kind: DataType, nullable: bool) -> str:
     quoted = (
         name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f"`{name.replace('`', '``')}`"
     )
-    return f"{quoted} {ddl(kind, nullable)}"
+    return f"{quoted} {_type_text(kind)}" + " not null" * (not nullable)
 
 
 def _bare(value: Any) -> Any:
@@ -184,6 +182,9 @@ class _Writer:
                 f"result = {call}",
                 *listed(f"assert {part}.dtypes == ", [*map(spell, expected)], ""),
             ]
+        if aspect == "nulls":
+            nulls = f"sum(row[{columns[0]!r}] is None for row in {part}.collect())"
+            return [f"result = {call}", f"assert {nulls} == {expected}"]
         if not isinstance(expected, Rows):
             return [f"result = {call}", f"assert {part} == {spell(_bare(expected))}"]
         if aspect != "value" and not (columns and expected.records):

@@ -67,7 +67,7 @@ def input_lines(
         elif rows or i in read:
             names = given.table.schema.names
             filled = {c for row in rows for c, x in enumerate(row) if is_whole and x is not None}
-            shown = filled.union(read.get(i, ())) or next(iter(given.table.keys), [0])
+            shown = filled.union(read.get(i, ())) or set(next(iter(given.table.keys), [0]))
             lines += grid(name, names, rows, sorted(shown))
     return lines
 

@@ -23,7 +23,7 @@ ROWS_AGAINST_CHANCE = 5
 # Ten times the tolerances of `pytest.approx`, so that a difference is well clear of them.
 RELATIVE_GAP, ABSOLUTE_GAP = 1e-5, 1e-11
 _ABSENT = object()
-Aspect = Literal["rows", "order", "types", "value", "raising"]
+Aspect = Literal["rows", "order", "nulls", "types", "value", "raising"]
 
 
 class Assertion(Rounded):
@@ -89,6 +89,8 @@ class Look(NamedTuple):
             return _ABSENT
         places = [found.names.index(name) for name in self.columns]
         rows = [tuple(row[i] for i in places) for row in found.records]
+        if self.aspect == "nulls":  # which a test can count in a column that holds the time
+            return rows.count((None,))
         return Rows(rows, (1,) * len(rows) if self.aspect == "order" else None)
 
 
@@ -104,7 +106,7 @@ def _ways(job: Subject, inputs: Sequence[Input], records: list[list[Any]]) -> li
     found = [try_out(job, inputs, x) for x in (whole, plain_layout([x[::-1] for x in records]))]
     if not found[0].backend.made_choices:
         return found
-    count, chance = DRAWN_WAYS, random.Random(0)
+    count, chance = min(DRAWN_WAYS, 6 * sum(map(len, records))), random.Random(0)
     with suppress(Unlistable):
         found += list(every_way(lambda way: try_out(job, inputs, whole, choices=way), LISTED_WAYS))
         count = LAYOUTS_OF_RDDS * bool(found[0].backend.actions)
@@ -132,6 +134,7 @@ def _looks(ours: Sequence[Trial], other: Any) -> Iterator[Look]:
         aspects: tuple[Aspect, ...] = ("rows", "order") if sheet.runs else ("rows",)
         for aspect in aspects:
             yield from (Look(name, aspect, (x,)) for x in names)
+            yield from (Look(name, "nulls", (x,)) for x in names if aspect == "rows")
             steady = [x for x in names if _is_steady(Look(name, aspect, (x,)), ours)]
             for columns in (*itertools.combinations(steady, 2), tuple(steady)):
                 yield Look(name, aspect, columns)
@@ -150,7 +153,7 @@ def kills(
     records: list[list[Any]],
     likeliest: Look | None = None,
 ) -> Iterator[Kill]:
-    """Yield the assertions that always hold of the original on these rows, and fail on the mutant."""
+    """Yield what always holds of the original on these rows, and fails on the mutant."""
     ours = _ways(original, inputs, records)
     if any(trial.backend.failures for trial in ours):
         return

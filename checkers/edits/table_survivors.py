@@ -23,7 +23,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.needs import needs
 
-RECOMBINED = 60
+RECOMBINED = 50
 _UNSEEN = "they differ only in a way that a test would not see every time"
 
 

@@ -213,7 +213,7 @@ class _Flow:
 def _named(
     title: str, places: dict[str, Place], items: list[Item], sources: list[str], literal: bool
 ) -> PetriNet:
-    """Return the net of the items that an output needs, with names for people in place of numbers."""
+    """Return the net of the items that an output needs, with names in place of numbers."""
     items = needed(items, [place.name for place in places.values() if place.is_output])
     steps = list(transitions_in(items))
     made = dict.fromkeys(place for step in steps for place in results(step))

@@ -6,6 +6,7 @@ becomes two columns: its truth, and whether it gets that far without raising.
 
 import ast
 import builtins
+import inspect
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
@@ -72,21 +73,12 @@ class Reading:
 
     def __init__(self, claim: Any, frames: list[Any]) -> None:
         self._where = function_location(claim)
-        node = (
-            syntax_of(claim)
-            if hasattr(claim, "__closure__") and not hasattr(claim, "__self__")
-            else None
-        )
-        if (
-            node is None
-            or node.args.vararg
-            or len(node.args.args) != len(frames)
-            or node.args.posonlyargs
-        ):
+        node = syntax_of(claim) if inspect.isfunction(claim) else None
+        if node is None or node.args.posonlyargs or len(node.args.args) != len(frames):
             raise Unsupported("the source of the claim cannot be read", self._where)
         self._frames = dict(zip((x.arg for x in node.args.args), frames, strict=True))
         self._known: Mapping[str, Any] = dict(captured(claim))
-        self._hidden = {x.arg for x in node.args.kwonlyargs}
+        self._hidden = claim.__code__.co_varnames  # they hide the built-in names
         self._row: tuple[str, Any] | None = None  # a variable, and the DataFrame that it runs over
         self._guards: list[Pair] = []
         match node.body if isinstance(node.body, list) else [ast.Return(node.body)]:
@@ -134,8 +126,7 @@ class Reading:
         self._row = None
         match getattr(node, "generators", None):
             case [ast.comprehension(ast.Name(name), ast.Name(source), tests, 0)]:
-                frame = self._frames.get(source)
-                frame = self._refuse(node) if not hasattr(type(frame), "sparkSession") else frame
+                frame = self._frames[source] if source in self._frames else self._refuse(node)
                 for test in tests:
                     self._row = name, frame
                     found = self._test(test)
@@ -157,7 +148,8 @@ class Reading:
         name, argument = self._builtin(node)
         if name != "set" and not isinstance(node, ast.SetComp):
             return None
-        frame = self._over(source := argument if name == "set" else node)
+        source: Any = argument if name == "set" else node
+        frame = self._over(source)
         parts = source.elt.elts if isinstance(source.elt, ast.Tuple) else [source.elt]
         cells, self._row = list(map(self._cell, parts)), None
         sorts = [cell.sort for cell in cells] + ["tuple"] * isinstance(source.elt, ast.Tuple)
@@ -169,8 +161,7 @@ class Reading:
         if name == "len" and (members := self._members(argument)):
             return members[0].distinct()
         if name == "len" and isinstance(argument, ast.Name):
-            frame = self._frames.get(argument.id)
-            return frame if hasattr(type(frame), "sparkSession") else None
+            return self._frames.get(argument.id)
         return None
 
     def _number(self, node: ast.expr) -> Any:

@@ -44,7 +44,9 @@ class FrameStep:
     is_output: bool = False
 
 
-def _columns(frame: Frame) -> str:
+def _columns(frame: Frame | None) -> str | None:
+    if frame is None:
+        return None
     pairs = zip(frame.names, frame.schema.parts, strict=True)
     return "{" + ", ".join(f"{name}: {kind}" for name, kind in pairs) + "}"
 
@@ -154,7 +156,7 @@ class _Watcher:
             inner = n.subqueries(frame.relation) if frame else ()
             operands += tuple(self._of_sql(query.relation, where) for query in inner)
             site = tuple((x.f_code, x.f_lasti) for x in callers)
-            columns = frame and _columns(frame)
+            columns = _columns(frame)
             step = self._added(FrameStep(path + name, where, operands, columns, site, not is_data))
             if is_data:
                 self._hold(value, "", (step,))
@@ -178,7 +180,7 @@ class _Watcher:
         operands = tuple(self._of_sql(source, where) for source in sources)
         if isinstance(root, n.Project) and frame is None and len(operands) == 1:
             return operands[0]  # the analyzer puts these between the clauses
-        known[root] = FrameStep(_clause(root), where, operands, frame and _columns(frame), object())
+        known[root] = FrameStep(_clause(root), where, operands, _columns(frame), object())
         return self._added(known[root])
 
 
@@ -221,6 +223,8 @@ def traced(
         if is_fixed or len(found) == len(first) + COMPARED:
             break
     if not found:
-        raise FlowlawError(f"{job.name} {raised!r} on all rows tried", raised and raised.where)
+        raise FlowlawError(
+            f"{job.name} {raised!r} on all rows tried", raised.where if raised else None
+        )
     outlines = {tuple((step.method, step.where) for step in steps) for steps, _ in found}
     return *max(found, key=lambda pair: len(pair[0])), len(outlines) > 1

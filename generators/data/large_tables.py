@@ -1,4 +1,4 @@
-"""Large examples for tables: many values in each column, and among them those that the job tests."""
+"""Large examples for tables: many values in each column, among them those that the job tests."""
 
 import itertools
 from collections.abc import Sequence
@@ -60,8 +60,8 @@ class LargeTables(LargeExamples):
         ranks = (
             self.numbers.permutation(rows) if is_key else self._ranks(shape, rows, rows // 2 + 1)
         )
-        is_tested = self._source.pools((index, column), kind)[0] and not is_key
-        is_small = self.numbers.random(rows) < (SHARE_OF_TESTED if is_tested else SHARE_OF_ODD)
+        share = SHARE_OF_TESTED if self._source.pools((index, column), kind)[0] else SHARE_OF_ODD
+        is_small = self.numbers.random(rows) < (0 if is_key else share)
         values = {rank: _numbered(rank, kind, shape) for rank in set(ranks.tolist())}
         picks = self.numbers.integers(0, len(pool), rows).tolist()
         return [

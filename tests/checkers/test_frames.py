@@ -198,10 +198,9 @@ def test_a_sample_gives_a_table_and_none_of_its_values(write, flowlaw_spark):
         assert verdict.refuted and "| shop |" in str(verdict) and "secret" not in str(verdict)
 
 
-@pytest.mark.parametrize("tool", ["mutants", "rewrites", "capture", "contracts", "engines_agree"])
-def test_a_tool_for_rdds_refuses_a_table(tool):
+def test_a_tool_for_rdds_refuses_a_table():
     with pytest.raises(FlowlawError, match="does not take DataFrames"):
-        getattr(flowlaw, tool)(lambda t: t.select("a"), table("a int"))
+        flowlaw.confluence(lambda t: t.select("a"), table("a int"))
 
 
 def test_floats_of_a_query_follow_the_mode():

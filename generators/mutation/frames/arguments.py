@@ -37,7 +37,8 @@ class Arguments(Literals):
         if name := spark_function_name(value):
             return f"F.{name}"
         if inspect.isfunction(value) or isinstance(value, type):
-            if getattr(sys.modules.get(value.__module__), value.__name__, None) is not value:
+            home = sys.modules.get(value.__module__)
+            if id(getattr(home, value.__name__, None)) != id(value):
                 raise FlowlawError(f"a test cannot import the argument {value.__qualname__}")
             self.classes.add(value)  # type: ignore[arg-type]
             return str(value.__name__)

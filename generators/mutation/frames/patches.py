@@ -1,4 +1,4 @@
-"""A job that runs with other code in some of its functions, on stand-ins and on real Spark alike."""
+"""A job that runs with other code in some of its functions, on stand-ins or on real Spark."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -54,7 +54,8 @@ class PatchedJob(Job):
 
     def __init__(self, job: Job, patch: Patch, name: str | None = None) -> None:
         if isinstance(job, PatchedJob):
-            job, patch = job.original, Patch(job.patch.settings + patch.settings)
+            patch = Patch(job.patch.settings + patch.settings)
+            job = job.original
         vars(self).update(vars(job), frames=None, shortcut=None)
         self.original, self.patch, self.name = job, patch, name or job.name
         self.native = patch.around(job.native)

@@ -220,7 +220,7 @@ class _Text:
                 for end in ("CURRENT ROW", "UNBOUNDED FOLLOWING"):
                     frame = self.words(f" ROWS BETWEEN UNBOUNDED PRECEDING AND {end}")
                     if not _has(window.inner, ("ROWS", "RANGE")):
-                        yield _slip("WFR", window, Cut(*[window.inner[-1].end] * 2, frame))
+                        yield _slip("WFR", window, Cut(window.end - 1, window.end - 1, frame))
 
     def _selection(
         self, own: Clause, before: list[Clause], after: list[Clause]

@@ -1,5 +1,6 @@
 """New rows from those that a job's tests have: repeated, crossed, and with values left out."""
 
+import itertools
 import json
 import random
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import Any
 
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.relations.tables import Table
 
 SIZES = (1, 1, 2, 2, 3)
 
@@ -28,21 +30,30 @@ def recombined(
                 return base[column]
             if nulls[column] and chance.random() < 0.3:
                 return None
-            return _thinned(chance.choice(pool)[column], chance)
+            return chance.choice(pool)[column]
 
         rows = [tuple(map(cell, range(len(base)))) for _ in range(chance.choice(SIZES))]
         return given.admitted(rows + rows[:1] * (chance.random() < 0.2))
 
+    if len(inputs) == 1 and (table := inputs[0].table):
+        yield from ([[row]] for row in itertools.islice(_neighbours(pools[0], table), count))
     for _ in range(count * any(pools)):
         yield [drawn(*pair) for pair in zip(pools, inputs, strict=True)]
     yield from (layout.records for layout in tested)
 
 
-def _thinned(value: Any, chance: random.Random) -> Any:
-    """Of a JSON object in a string, leave out one field, or all but one."""
+def _lessened(value: Any, nullable: bool) -> Iterator[Any]:
+    """Yield null, and of a JSON object in a string, all fields but one, and each field alone."""
+    yield from [None] * (nullable and value is not None)
     if type(value) is str and value.startswith("{"):
-        with suppress(ValueError, IndexError):
+        with suppress(ValueError):
             fields = json.loads(value)
-            key, keeps = chance.choice(list(fields)), chance.random() < 0.4
-            return json.dumps({k: v for k, v in fields.items() if (k == key) == keeps})
-    return value
+            for keeps, key in itertools.product((False, True), fields):
+                yield json.dumps({k: v for k, v in fields.items() if (k == key) == keeps})
+
+
+def _neighbours(pool: Sequence[Any], table: Table) -> Iterator[Any]:
+    """Yield the rows that differ from one of the tests' in one value."""
+    for row in sorted(pool, key=lambda row: -len(repr(row))):  # the fullest first
+        for c, (value, nullable) in enumerate(zip(row, table.schema.nulls, strict=True)):
+            yield from ((*row[:c], new, *row[c + 1 :]) for new in _lessened(value, nullable))

@@ -127,8 +127,8 @@ class Site:
     @property
     def where(self) -> Location:
         """Of a call in a chain, the line of its method's name."""
-        line = self.node.func.end_lineno if isinstance(self.node, ast.Call) else self.node.lineno
-        return Location(self.source.file, line)
+        callee: Any = getattr(self.node, "func", None)
+        return Location(self.source.file, callee.end_lineno if callee else self.node.lineno)
 
     @property
     def syntax(self) -> Any:

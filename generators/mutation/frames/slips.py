@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
@@ -12,6 +13,7 @@ from flowlaw.generators.mutation.frames.sites import Site
 from flowlaw.generators.mutation.frames.sources import imported, rebuilt
 
 _OF_SPARK = "<spark>"  # starts a name that a slip brings in, which the user need not have imported
+_LEFT_OUT, LONGEST_ARGUMENTS = "<left out>", 100
 
 
 def spelled(template: str, *parts: Any) -> Any:
@@ -96,19 +98,25 @@ class Slip:
 
     @property
     def texts(self) -> tuple[str, str]:
-        """The code before and after. The chain that leads to a step is left out."""
+        """The code before and after, without the chain before a step, or long arguments."""
         site, step = self.site, self.site.receiver
         step = step.receiver if step.kind == "GroupedData" and step.method else step
         is_long = step.kind == "DataFrame" and isinstance(step.node, ast.Call)
 
+        kept = set(ast.walk(self.new)).intersection(getattr(site.node, "args", ()))
+        kept = kept if sum(len(ast.unparse(x)) for x in kept) > LONGEST_ARGUMENTS else set()
+
         def shown(node: Any) -> Any:
+            if node in kept:
+                return ast.Name(_LEFT_OUT)
             if is_long and node is step.node:
                 return ast.Name("df")
             if isinstance(node, ast.Name) and node.id.startswith(_OF_SPARK):
                 return ast.Name(_as_imported(node.id.removeprefix(_OF_SPARK), site))
             return node
 
-        before, after = (ast.unparse(rebuilt(node, shown)) for node in (site.node, self.new))
+        texts = (ast.unparse(rebuilt(node, shown)) for node in (site.node, self.new))
+        before, after = (re.sub(f"{_LEFT_OUT}(, {_LEFT_OUT})*", "...", text) for text in texts)
         if self.partner is None:
             return before, after
         return f"{before}; {self.partner.texts[0]}", f"{after}; {self.partner.texts[1]}"

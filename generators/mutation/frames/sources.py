@@ -1,4 +1,4 @@
-"""The source of the functions that a job can reach, and their code with some expressions changed."""
+"""The source of the functions that a job can reach, and their code after an edit."""
 
 import ast
 import copy

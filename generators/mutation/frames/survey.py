@@ -26,7 +26,7 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.query import Query
 
-EXAMPLES = 30  # for a job whose steps may depend on its rows
+EXAMPLES, BESIDE_TESTS = 30, 6  # for a job whose steps may depend on its rows
 DUPLICATE = "DUPE"
 _TAKING_SQL = ("sql", "filter", "where", "selectExpr")
 
@@ -121,7 +121,8 @@ class Survey:
         """
         runs, covered = list[_Run](), set[tuple[CodeType, int]]()
         for number, (job, inputs, layouts) in enumerate(self._cases):
-            for layout in itertools.islice(tables.examples(job, inputs, layouts), EXAMPLES):
+            count = len(layouts) + BESIDE_TESTS if layouts else EXAMPLES
+            for layout in itertools.islice(tables.examples(job, inputs, layouts), count):
                 with _lines_run() as lines:
                     run = self._run(number, layout, {})
                 if isinstance(run.outcome, Raised):
@@ -212,7 +213,9 @@ def _of_texts(call: Site) -> Iterator[Finding]:
 def _line_of(argument: Site, text: str, offset: int) -> Location:
     """Return the line of a place in SQL, if the file spells that text line by line."""
     nodes: list[Any] = [argument.node, *ast.walk(argument.source.tree)]
-    node = next((x for x in nodes if isinstance(x, ast.Constant) and x.value == text), nodes[0])
+    node: Any = next(
+        (x for x in nodes if isinstance(x, ast.Constant) and x.value == text), nodes[0]
+    )
     is_spelled = node.end_lineno - node.lineno == text.count("\n")
     return Location(argument.source.file, node.lineno + is_spelled * text.count("\n", 0, offset))
 
@@ -234,7 +237,7 @@ def _of_text(slip: Any, text: str, where: Location | None, changes: Changes, hom
 
 
 def _number(findings: Sequence[Finding]) -> None:
-    """An id has the operator, the place among that operator's, and the variant if there are more."""
+    """An id has the operator, the place among that operator's, and perhaps a variant."""
     for operator, some in itertools.groupby(findings, lambda finding: finding.operator):
         own = list(some)
         sizes, seen = Counter(finding.place for finding in own), Counter[Any]()
