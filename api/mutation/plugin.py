@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 
+import flowlaw
 from flowlaw.checkers.options import Options
-from flowlaw.frames import tables
 from flowlaw.mutation.fence import Fence
 from flowlaw.mutation.runner import Runner, Settings
 from flowlaw.mutation.subjects import Subject
@@ -63,7 +63,7 @@ class Mutation:
         given = {name: getattr(option, f"flowlaw_{name}") for name in ("seed", "timeout")}
         return Settings(
             option.flowlaw_input,
-            [x for file in option.flowlaw_schema for x in tables(Path(file))],
+            [x for file in option.flowlaw_schema for x in flowlaw.tables(Path(file))],
             option.flowlaw_api,
             option.flowlaw_all_mutants,
             option.flowlaw_workers or cores(),

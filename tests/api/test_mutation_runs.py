@@ -188,7 +188,11 @@ def test_mutants_see_no_state_of_other_runs(write):
     [
         ("jobs:positives", "def test_wrong(): assert False", "fail with nothing mutated"),
         ("jobs:largest", "", "no passing test calls jobs:largest"),
-        ("test_jobs:Job.run", "class Job:\n    def run(self, xs): pass", "needs an instance"),
+        (
+            "test_jobs:Job.run",
+            "class Job:\n    def run(self, xs): pass\ndef test_run(): Job().run([])",
+            "needs an instance",
+        ),
         ("jobs:missing", "", "It has: positives, largest"),
         (
             "jobs:largest",
