@@ -125,15 +125,16 @@ def may_raise(roots: list[Relation]) -> bool:
     return any(_may_fail(x) or x.name in ("raise_error", "assert_true") for x in calls)
 
 
-def _mind_zeros(left: list[Relation], right: list[Relation]) -> None:
-    """Text tells 0.0 from -0.0, and the laws of arithmetic do not."""
-    shown = (arg.type for x in _calls(left + right) if x.type is STRING for arg in x.args)
+def _mind_zeros(sides: list[list[Relation]], is_determined: bool) -> None:
+    """Text tells 0.0 from -0.0, and neither the laws of arithmetic nor a maximum do."""
+    calls = [call for side in sides for call in _calls(side)]
+    shown = (arg.type for x in calls if x.type is STRING for arg in x.args)
     if any(part.is_floating for kind in shown for part in kind.within()):
-        a, b = (
-            Counter(x.name for x in _calls(side) if x.type.is_floating) for side in (left, right)
-        )
-        if a != b:
+        a, *others = (Counter(x.name for x in _calls(side) if x.type.is_floating) for side in sides)
+        if any(a != b for b in others):
             raise Unsupported("floats become text, and the two sides compute floats in other ways")
+        if is_determined and (a["min"] or a["max"]):
+            raise Unsupported("floats become text, and an extreme may be either 0.0 or -0.0")
 
 
 def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
@@ -173,10 +174,10 @@ def _proof(
     _mind_floats(attempt, [*hidden, *(relation for side in sides for relation in side)])
     tables = {i: replace(x, name=subjects[0].input_name(i)) for i, x in question.tables.items()}
     given = attempt, tables, question.links
+    _mind_zeros(sides, len(sides) == 1 or options.require_determinism)
     if len(sides) == 1:
         return goals.independence(*given, sides[0], is_ordered=options.check_order, around=around)
     left, right = sides
-    _mind_zeros(left, right)
     if any(map(_may_fail, _calls(left + right + hidden))):
         attempt.m.assume(FAILURES_LEFT_OUT)
     if not detours.tables and (names := uses.narrower(left, right) + uses.narrower(right, left)):

@@ -1,5 +1,6 @@
 """The literals in a program, which are the values most likely to matter to it."""
 
+import ast
 import dataclasses
 import dis
 import functools
@@ -13,6 +14,7 @@ from typing import Any
 from flowlaw.generators.data.patterns import matching_texts
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.python.captures import captured
+from flowlaw.spec.python.source import syntax_of
 
 MOST_OBJECTS, LONGEST_TEXT = 5_000, 80
 _NOT_FINITE = frozenset("isnan isinf isfinite nan inf infinity".split())
@@ -75,12 +77,19 @@ def _widens(words: set[str], largest: int) -> bool:
 
 def _words(item: Any) -> set[str]:
     if isinstance(item, types.FunctionType) and is_user_function(item):
-        item = item.__code__
+        return _words(item.__code__) | ({"isnan"} if _compares_with_itself(item) else set())
     if isinstance(item, types.CodeType):
         return set(item.co_names) | _operators(item)
     if type(item) is float:
         return {str(abs(item))}
     return {item.__name__} if isinstance(item, types.BuiltinFunctionType) else set()
+
+
+def _compares_with_itself(function: types.FunctionType) -> bool:
+    """`x != x` is a test for NaN."""
+    nodes = ast.walk(syntax) if (syntax := syntax_of(function)) else ()
+    tests = (node for node in nodes if isinstance(node, ast.Compare))
+    return any(ast.dump(test.left) == ast.dump(test.comparators[0]) for test in tests)
 
 
 @functools.lru_cache(maxsize=1024)

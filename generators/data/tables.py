@@ -173,7 +173,7 @@ class Tables:
         self.tables: Mapping[int, Table] = {i: x.table for i, x in enumerate(inputs) if x.table}
         self.has_large_ints = any(x.table for x in inputs) and uses.dialect == "spark"
         self.parts = (4, 8) if floats == "real" else (10, 100)
-        tests_nan = floats == "rounded" and "isnan" in uses.functions
+        tests_nan = floats == "rounded" and ("isnan" in uses.functions or constants.knows_nan)
         self.special_floats = ODD_FLOATS if floats == "ieee" else (math.nan,) * tests_nan
         self._pools: dict[Place, tuple[list[Any], list[Any]]] = {}
         self._filled = self._in_order()

@@ -72,6 +72,9 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         label = (*label[:3], (call.detail, directions, call.is_distinct))
         if call.type.name == "array":
             return present(t.Symbol((LISTED, label), t.REAL)(*args, bs.count(rows)))
+    if name == "percentile_approx":
+        ties.open["an approximate percentile of many rows depends on their layout"] = None
+        args.append(t.Symbol(("order", ties.layout), t.INT)())
     found = cs.unknown(label, call.type, args)
     if call.type is dt.DOUBLE and name not in ("percentile", "percentile_approx", "mode"):
         found = found._replace(value=_in_any_order(ties, found.value))

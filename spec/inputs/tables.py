@@ -133,7 +133,7 @@ def described(
     if schema.name != "struct" or not schema.parts:
         raise FlowlawError(f'a schema lists columns, as in "id long, city string", not {schema}')
     keys = [
-        positions(schema, _names(key))
+        positions(schema, _names(key) if isinstance(key, str) else list(key))
         for key in ([unique] if isinstance(unique, str) else unique or ())
     ]
     conditions, links = [], []

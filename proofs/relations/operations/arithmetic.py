@@ -18,7 +18,7 @@ from flowlaw.spec.symbolic import rounding
 from flowlaw.spec.symbolic.machine import Floats
 
 NO_OVERFLOW = "overflow is left out: whole numbers and decimals are computed exactly"
-FINITE = "floats in arithmetic are finite"
+FINITE = "floats are finite, since the job neither tests for NaN nor reads floats from text"
 DAY = t.const(86_400 * 10**6)
 _RING = {"+": t.add, "-": t.sub, "*": t.mul}
 
