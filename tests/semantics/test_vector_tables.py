@@ -205,6 +205,14 @@ def test_arrows_other_encodings_are_read():
         assert [text for (text,) in queried("select letters || uneven from t", t=rows)] == wanted
 
 
+@pytest.mark.engine
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_running_spark_is_left_out_of_it(engine, spark_context):
+    col = need("pyspark.sql.functions").col
+    job = lambda sales: sales.where(col("cents") > 5).select("shop")  # noqa: E731
+    assert flowlaw.run(job, SALES, engine=engine) == [("a",)]
+
+
 def test_the_command_reads_tables_from_files(tmp_path, capsys):
     (tmp_path / "sales.csv").write_text("shop,cents\na,1\nb,2\na,\na,4\n")
     (tmp_path / "totals.sql").write_text("select shop, sum(cents) from sales group by 1")

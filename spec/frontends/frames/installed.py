@@ -42,7 +42,9 @@ def _adopt(sql: Any) -> None:
 
     def has_no_engine(*_given: Any) -> bool:
         """Without a context the real function could only fail."""
-        return IN_CHECK.get() or context._active_spark_context is None
+        run = RUNNING.get(None)
+        has_stand_ins = IN_CHECK.get() or (run is not None and run.backend.has_sql_session)
+        return has_stand_ins or context._active_spark_context is None
 
     def is_running(*_given: Any) -> bool:
         return IN_CHECK.get() and RUNNING.get(None) is not None
