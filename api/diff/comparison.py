@@ -237,11 +237,14 @@ class _Comparer:
             self._require_a_fair_input(verdict)
         if not verdict.proved:
             return verdict
+        # The prover of tables follows the clock and the environment through the driver's code.
+        is_followed = any(x.table for x in binding.slots)
+        made = [x for x in self.inventor.made if not (is_followed and host.is_ambient(x))]
         if used := [x for x in self.host.absent if x.partition(".")[0] in self.text]:
             reason = f"it refers to {used[0]}, which is not installed"
-        elif self.inventor.made:
-            reason = f"it is proved for one value of {next(iter(self.inventor.made))}, made up here"
-        elif host.READS_ENVIRONMENT.search(self.text):
+        elif made:
+            reason = f"it is proved for one value of {made[0]}, made up here"
+        elif not is_followed and host.READS_ENVIRONMENT.search(self.text):
             reason = "it is proved only for the environment variables as they are here"
         elif not any(x.is_guess for x in binding.slots):
             return verdict

@@ -7,13 +7,17 @@ from typing import Any
 
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Subject
-from flowlaw.checkers.programs.cases import Case, Output, cases_of
+from flowlaw.checkers.programs.cases import Case, cases_of
 from flowlaw.checkers.programs.read_values import EXACT
+from flowlaw.checkers.programs.tracer import Output
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.relations import goals
 from flowlaw.proofs.relations.detours import Detours
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.influence import drivers, holdings
+from flowlaw.spec.influence.holdings import Holdings
+from flowlaw.spec.influence.instants import Site
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.relations import expressions as x
@@ -39,13 +43,22 @@ def _traced(subject: Subject) -> list[Case] | None:
     return None if frames is None else [Case({k: Output.of(frame) for k, frame in frames.items()})]
 
 
-def _cases(subject: Subject, attempt: Attempt, detours: Detours) -> list[Case]:
-    if found := _traced(subject):
-        return found
+def _instants(subject: Subject) -> dict[Site, str]:
+    """Raise if more than its inputs decides what a program builds, but for these literals."""
     if not isinstance(subject, Job):
-        reason = "reads rows on the driver, has an input that is no table, or writes no DataFrame"
-        raise Unsupported(f"{subject.name} {reason}")
-    found = cases_of(subject, attempt, detours)
+        return drivers.of_script(subject.path, subject.checkout)
+    if isinstance(subject.function, Query):
+        return {}
+    subject.states = subject.states or [Holdings(subject.native)]
+    return drivers.of_function(subject.states, subject.checkout)
+
+
+def _cases(subject: Subject, attempt: Attempt, detours: Detours) -> list[Case]:
+    if not (instants := _instants(subject)) and (found := _traced(subject)):
+        return found
+    found = cases_of(subject, attempt, detours, instants)
+    if isinstance(subject, Job) and holdings.changed(subject.states):
+        _instants(subject)
     obstacles = [case.ending for case in found if isinstance(case.ending, Unsupported)]
     if not any(case.outputs for case in found):
         raise next(iter(obstacles), Unsupported(f"{subject.name} has no result", subject.where))
@@ -165,8 +178,6 @@ def _proof(
 ) -> Proof:
     options, subjects, results = question.options, question.subjects, _results(question, cases)
     sides = [list(side) for side in zip(*(each for _, each in results), strict=True)]
-    if not all(isinstance(getattr(subject, "function", None), Query) for subject in subjects):
-        attempt.m.assume("the driver's code always builds the DataFrames that it built here")
     pairs = zip(subjects, cases, strict=True)
     reads = [read for subject, own in pairs if subject.frames is None for read in _read_in(own)]
     around = goals.Surroundings([names for names, _ in results], reads, detours)
@@ -180,7 +191,7 @@ def _proof(
     left, right = sides
     if any(map(_may_fail, _calls(left + right + hidden))):
         attempt.m.assume(FAILURES_LEFT_OUT)
-    if not detours.tables and (names := uses.narrower(left, right) + uses.narrower(right, left)):
+    if not detours.has_rdds and (names := uses.narrower(left, right) + uses.narrower(right, left)):
         raise Unsupported(f"one side computes {names[0]} in a narrower type, where it may overflow")
     return goals.equivalence(
         *given,

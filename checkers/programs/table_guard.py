@@ -13,6 +13,7 @@ from flowlaw.proofs.goals.programs import Proof
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell
+from flowlaw.proofs.relations.detours import Option
 from flowlaw.proofs.relations.goals import TableProof, Translation
 from flowlaw.proofs.relations.inputs import FINDER
 from flowlaw.semantics.algebra.readings import Reading
@@ -33,6 +34,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.symbolic import values as v
 
 EFFORT, MOST_RUNS, MOST_STEPS = 3_000, 3, 200  # terms for a run; runs and steps of a relation
 Records = Sequence[Sequence[Any]]
@@ -168,13 +170,25 @@ class _Run:
 
     def __init__(self, proof: TableProof, records: Records) -> None:
         self._detours, self._records, self.choices = proof.detours, records, Choices()
+        self._datasets = proof.datasets
 
     def rows(self, relation: n.Relation) -> Rows:
         return Evaluation(relation, self._scanned, self.choices, NOW).rows(relation)
 
+    def _argument(self, name: Option | str, kind: DataType) -> Any:
+        if isinstance(name, str):
+            raise NoValue
+        (value,), given = self._records[name.input], self._datasets[name.input]
+        form = v.options_of(given)[name.number][1]
+        is_it = v.class_of(form) is type(value) and (isinstance(form, Term) or form == value)
+        return is_it if name.is_test else conversions.from_python(value if is_it else None, kind)
+
     def _scanned(self, scan: n.Scan) -> Rows:
         if scan.index >= 0:
             return [stored(record, scan.schema) for record in self._records[scan.index]]
+        for name, own in self._detours.values.items():
+            if own is scan:
+                return [(self._argument(name, scan.schema.parts[0]),)]
         detours, detour = self._detours, self._detours.tables[scan.index]
         if not isinstance(origin := detour.origin, plan.Plan):
             raise NoValue

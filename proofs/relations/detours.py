@@ -4,15 +4,18 @@ Such a table is a `Scan` with a negative index. Its plan gets the meaning that i
 about RDDs, so whatever the layout decides in it is a new unknown each time.
 """
 
+import enum
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import date
+from typing import Any, NamedTuple
 
 from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.proofs.plans import runs
 from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.proofs.relations import blocks as bs
+from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.relations.context import Context
@@ -26,6 +29,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.dialect import SPARK
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Direction
@@ -44,6 +48,14 @@ class Detour:
     is_inferred: bool = False  # so a None, which tells no type, may make Spark raise
 
 
+class Option(NamedTuple):
+    """One of the forms that a plain argument may have: its value, or else whether it has it."""
+
+    input: int
+    number: int
+    is_test: bool
+
+
 class Detours:
     """The crossings between RDDs and relations, in all the programs of one question."""
 
@@ -51,6 +63,41 @@ class Detours:
         self.inputs = inputs
         self.sources: dict[int, tuple[n.Relation, DataType]] = {}  # by the index of a `Source`
         self.tables: dict[int, Detour] = {}  # by the index of a `Scan`
+        self.values: dict[Option | str, n.Scan] = {}  # tables of one cell; a text is of the clock
+
+    @property
+    def has_rdds(self) -> bool:
+        return bool(self.tables)
+
+    def value(self, name: Option | str, kind: DataType) -> x.Expr:
+        """Return an unknown that all programs share."""
+        if name not in self.values:
+            self.values[name] = n.Scan((), self._next_index, dt.struct([("value", kind, False)]))
+        return x.Subquery(kind, False, (), self.values[name], False)
+
+    @property
+    def _next_index(self) -> int:
+        return -1 - len(self.tables) - len(self.values)
+
+    def options(self, attempt: Attempt, index: int) -> list[tuple[x.Expr, Any]]:
+        """Return when a plain argument has each of its forms, and an expression or a constant."""
+        found = []
+        for i, (_, form) in enumerate(v.options_of(self.any_inputs(attempt)[index])):
+            if isinstance(form, Term):
+                kind = objects.type_of([form], only_tuples=True)
+                form = self.value(Option(index, i, False), kind)
+            elif not (form is None or isinstance(form, str | int | float | date | enum.Enum)):
+                raise Unsupported("beside a query, only a plain argument of one value is modelled")
+            found.append((self.value(Option(index, i, True), dt.BOOLEAN), form))
+        return found
+
+    def _cell(self, attempt: Attempt, context: Context, name: Option | str) -> Cell:
+        kind = self.values[name].schema.parts[0]
+        if isinstance(name, str):
+            return cs.present(t.Symbol(("instant", name), cs.sort_of(kind))())
+        test, form = v.options_of(self.any_inputs(attempt)[name.input])[name.number]
+        cell = cs.present(test) if name.is_test else objects.cell_of(context, form, kind)[0]
+        return arithmetic.in_range(context, kind, cell, is_stored=True)
 
     def source(self, relation: n.Relation, schema: DataType) -> int:
         """Return the index of an RDD of the rows of `relation`."""
@@ -60,7 +107,7 @@ class Detours:
         return index
 
     def scan(self, detour: Detour) -> n.Scan:
-        self.tables[index := -1 - len(self.tables)] = detour
+        self.tables[index := self._next_index] = detour
         return n.Scan((), index, detour.schema)
 
     def sources_of(self, origin: Origin) -> list[int]:
@@ -118,7 +165,9 @@ class Detours:
         for index in set(self.sources_of(origin)) & self.sources.keys():
             relation, schema = self.sources[index]
             records = [(b, Cell(t.FALSE, t.FALSE, tuple(b.values))) for b in lowered(relation)]
-            rows = (Row(b.vars, b.guard, objects.value_of(context, x, schema)) for b, x in records)
+            rows = (
+                Row(b.vars, b.guard, objects.value_of(context, own, schema)) for b, own in records
+            )
             found[index] = Items(tuple(rows), v.Order.PARTIAL)
         return [found.get(i) for i in range(len(self.inputs) + len(self.sources))]
 
@@ -129,6 +178,9 @@ class Detours:
         index: int,
         lowered: Callable[[n.Relation], list[Block]],
     ) -> list[Block]:
+        for name, scan in self.values.items():
+            if scan.index == index:
+                return [Block((), t.TRUE, {0: self._cell(attempt, context, name)})]
         detour = self.tables[index]
         where, sources = detour.origin.step.where, (attempt, context, detour.origin, lowered)
         items, raises = _computed(attempt, detour.origin, self._given(*sources))

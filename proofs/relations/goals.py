@@ -124,7 +124,7 @@ def _proved(
     roots = [*results, *around.reads, *around.detours.relations.values()]
     read, parts = columns_read(roots), list(n.all_expressions(*roots))
     python_types = {e.type for e in parts if getattr(e, "name", "") == "udf" and e.type.is_integral}
-    if python_types or around.detours.tables:
+    if python_types or around.detours.has_rdds:
         python_types |= {dt.TINYINT, dt.SMALLINT, dt.INT}
     literals = [e for e in parts if isinstance(e, x.Literal) and e.value is not None]
 

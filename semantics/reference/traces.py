@@ -9,6 +9,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.influence.holdings import Holdings
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs import frame_inputs
 from flowlaw.spec.jobs.job import Job
@@ -40,6 +41,7 @@ def _once(
 
     with sandbox.fresh_view():
         result = outcome_of(run)
+    job.states.append(Holdings(job.native))
     job.manners = frame_inputs.manners(session)
     if isinstance(result, Raised) or backend.actions or backend.queries:
         return None
@@ -66,7 +68,7 @@ def has_python(frames: dict[str, Frame]) -> bool:
 
 def trace(job: Job, inputs: Sequence[Input]) -> None:
     """Set `job.frames` if the job builds the same DataFrames each time, and asks for no rows."""
-    job.frames, job.shortcut = None, None
+    job.frames, job.shortcut, job.states = None, None, [Holdings(job.native)]
     if not all(given.table for given in inputs) or (first := _once(job, inputs)) is None:
         return
     result, frames, written = first

@@ -194,8 +194,8 @@ class Recorder(Reference):
         self._evaluates = False
         if isinstance(self.outcome(), Raised) or self.actions or self.queries or self.by_driver:
             return None
-        lines = [(str(line),) for line in self.outputs[PRINTED].records]
-        printed = {PRINTED: literal_frame(lines, datatypes.parsed("line string"))} if lines else {}
+        lines = self.outputs[PRINTED].records
+        printed = {PRINTED: frame_of_lines(lines)} if lines else {}
         return self.results_of_frames | printed if self.results_of_frames else None
 
     # Saving
@@ -275,6 +275,10 @@ class Recorder(Reference):
     def has_result(self) -> bool:
         """Whether any output is left that could depend on the data."""
         return len(self.outputs) > 1 or any(x.is_result for x in self.outputs[PRINTED].records)
+
+
+def frame_of_lines(lines: Sequence[str]) -> Frame:
+    return literal_frame([(str(line),) for line in lines], datatypes.parsed("line string"))
 
 
 def trace(script: Script, inputs: Sequence[Input]) -> None:

@@ -31,6 +31,7 @@ from flowlaw.spec.relations.failures import IN_CHECK
 from flowlaw.spec.relations.settings import FrameOptions
 from flowlaw.spec.relations.tables import Table
 
+EXITED = "the script exited with"
 _NOTEBOOK = "# Databricks notebook source"
 _HELPERS = exact.HELPERS | {asides.HELPER: asides.blank}
 
@@ -96,7 +97,7 @@ class Script:
         except Refused as refusal:
             raise refusal.error from None
         except SystemExit as stop:
-            error = RuntimeError(f"the script exited with {stop.code!r}")
+            error = RuntimeError(f"{EXITED} {stop.code!r}")
             return Raised.of(error.with_traceback(stop.__traceback__))
         except MemoryError:
             raise

@@ -60,6 +60,14 @@ class Backend(ABC):
         """Return the rows of a DataFrame that the program itself asks for."""
         return self.query(frame.exposed.relation)
 
+    def collected(self, frame: Any, rows: Callable[[], list[Any]]) -> Any:
+        """Return what `collect` gives, which is the list that `rows` makes."""
+        return rows()
+
+    def literal(self, value: Any) -> Any:
+        """Return what takes the place of `value`, of which the program is making a literal."""
+        return value
+
     def plan_of(self, frame: Any) -> Plan | None:
         """Return the RDD of a DataFrame, if this backend has one without computing its rows."""
         return None

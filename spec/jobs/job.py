@@ -32,6 +32,7 @@ from flowlaw.spec.frontends.frames import live
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import RUNNING, SparkContext
 from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.influence.holdings import Holdings
 from flowlaw.spec.inputs import timestamps
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.ir import plan, types
@@ -147,6 +148,7 @@ class Job:
         self.timed: set[int] = set()  # the inputs whose records have timestamps
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it only builds DataFrames
+        self.states: list[Holdings] = []  # of what it holds, before and after a proof's traces
         self.manners: set[tuple[Any, ...]] = set()  # in which it reads named tables
         self.shortcut: tuple[Any, dict[str, Frame]] | None = None  # its result, and what it writes
         self._parameters = list(self._read_signature())

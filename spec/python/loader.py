@@ -28,11 +28,11 @@ def user_modules(names: Iterable[str] | None = None) -> dict[str, ModuleType]:
     return {
         name: module
         for name, module in found
-        if type(module) is ModuleType and module.__name__ == name and _is_users(module)
+        if type(module) is ModuleType and module.__name__ == name and is_users(module)
     }
 
 
-def _is_users(module: ModuleType) -> bool:
+def is_users(module: ModuleType) -> bool:
     file = vars(module).get("__file__")
     is_source = isinstance(file, str) and file.endswith(".py") and not is_library_file(file)
     return is_source and not is_ours(module.__name__)

@@ -22,6 +22,11 @@ _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
 READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
 
 
+def is_ambient(label: str) -> bool:
+    """Return whether a made-up value stands for the time or an environment variable."""
+    return label == "the time" or label.startswith("$")
+
+
 class Host:
     def __init__(self, change: Change, roots: tuple[Path, Path], inventor: Inventor) -> None:
         self.inventor = inventor

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NoReturn
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis import titles
 from flowlaw.spec.frontends.columns import conversions, types
+from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.relations.expressions import Direction
 from flowlaw.spec.relations.failures import misuse, refuse, reject
 
@@ -64,6 +65,8 @@ def value_of(value: Any) -> s.Syntax:
     """Return a column's expression. Anything else, a string too, is a literal."""
     if isinstance(value, Column):
         return value._syntax
+    if (session := RUNNING.get(None)) is not None:
+        value = session.backend.literal(value)
     if hasattr(type(value), "flowlaw_literal"):  # a proof's stand-in for what the driver has read
         return s.Value(value.flowlaw_literal())
     _require_ours(value)
@@ -209,6 +212,10 @@ class Column(StandIn):
     def isin(self, *cols: Any) -> "Column":
         is_list = len(cols) == 1 and isinstance(cols[0], list | set)
         options: Iterable[Any] = cols[0] if is_list else cols
+        for option in options:
+            if hasattr(type(option), "flowlaw_options"):  # a proof's stand-in for a whole list
+                frame = option.flowlaw_options()
+                return Column(s.Query(lambda _, frame=frame: frame, "=", (self._syntax,)))  # type: ignore[misc]
         if any(hasattr(type(option), "sparkSession") for option in options):
             own = self._syntax
             is_row = isinstance(own, s.Apply) and own.name == "struct"

@@ -8,7 +8,7 @@ from flowlaw.spec.analysis import selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.frontends.columns import conversions, types
+from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.frontends.columns.column import StandIn
 from flowlaw.spec.frontends.frames import display
 from flowlaw.spec.frontends.spark.rdd import RDD
@@ -107,8 +107,7 @@ class Actions(StandIn):
         return self._limited(num)
 
     def collect(self) -> list[Any]:
-        schema = self._frame.schema
-        return [conversions.to_python(row, schema) for row in self._spark._rows(self._frame)]
+        return self._spark._collected(self._frame)
 
     def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[Any]:
         return iter(self.collect())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.analysis.scopes import Environment
+from flowlaw.spec.frontends.columns import conversions
 from flowlaw.spec.frontends.dataset import Dataset, Session
 from flowlaw.spec.frontends.frames.catalog import Catalog, parts_of, text_of
 from flowlaw.spec.frontends.frames.store import Source, Store
@@ -217,6 +218,14 @@ class SparkSession(Partial):
 
     def _environment(self) -> Environment:
         return self.catalog.environment()
+
+    def _collected(self, frame: Frame) -> list[Any]:
+        def rows() -> list[Any]:
+            return [conversions.to_python(row, frame.schema) for row in self._rows(frame)]
+
+        self.catalog._store.require_fresh(frame)
+        found: list[Any] = self._session.backend.collected(frame, rows)
+        return found
 
     def _rows(self, frame: Frame) -> list[tuple[Any, ...]]:
         return self.catalog._rows(frame)

@@ -1,0 +1,285 @@
+"""The backend of one run of a program that a proof traces. Nothing is computed.
+
+An RDD that becomes a DataFrame is a `Detour`, and a value that is read is a subquery.
+"""
+
+import dis
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, NoReturn
+
+from flowlaw.checkers.programs import printing
+from flowlaw.checkers.programs.read_rows import SEVERAL, AnyRow, ReadRows, Unread
+from flowlaw.checkers.programs.read_values import EXACT, ReadValue, widened
+from flowlaw.proofs.goals.programs import Attempt
+from flowlaw.proofs.relations.detours import Detour, Detours, Origin
+from flowlaw.semantics.placement import shipping
+from flowlaw.semantics.reference.traces import RESULT
+from flowlaw.spec.analysis.frames import Frame, frame_of
+from flowlaw.spec.errors import Location, Unsupported, caller_location, is_user_frame
+from flowlaw.spec.frontends.columns import conversions, types
+from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.influence.instants import Site, site_at
+from flowlaw.spec.inputs.rows import spark_names
+from flowlaw.spec.ir import plan
+from flowlaw.spec.ir.backend import Backend
+from flowlaw.spec.python.captures import Reach, reach
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import nodes as n
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.symbolic.machine import Floats
+
+MOST_CASES = 32
+_INSTANTS = {str: dt.STRING, date: dt.DATE, datetime: dt.TIMESTAMP}
+ONE_INSTANT = "both programs read the clock at the same instant"
+
+
+class Output(NamedTuple):
+    relation: n.Relation
+    form: str = "rows"  # outputs of different forms are never equal
+    schema: DataType | None = None  # of a DataFrame
+
+    @staticmethod
+    def of(frame: Frame) -> "Output":
+        return Output(frame.exposed.relation, schema=frame.schema)
+
+
+class _Collected(Unread):
+    """The records that an action gives. They can only be returned."""
+
+    def __init__(self, tracer: "Tracer", action: plan.Action) -> None:
+        super().__init__(tracer, "the driver reads the records of an RDD")
+        self.action = action
+
+
+class Stop(BaseException):
+    """Ends a trace, past the program's own handlers."""
+
+
+class Tracer(Backend):
+    """`instants` are the places where the program makes a literal of the clock."""
+
+    def __init__(
+        self, attempt: Attempt, detours: Detours, decisions: list[bool], instants: dict[Site, str]
+    ) -> None:
+        self.attempt, self.detours, self._decisions = attempt, detours, decisions
+        self._instants = instants
+        self.prints, self.loop = False, None
+        self.caller: FrameType | None = None
+        self.tokens: list[tuple[Any, str]] = []  # each printed value, and how it was formatted
+        self.tests: dict[x.Expr, bool] = {}
+        self.reads: list[n.Relation] = []
+        self.obstacle: Unsupported | None = None
+        self.has_given_values = False
+        self.doubt: Unsupported | None = None  # that the program took such a value for a real one
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Note the ways in which the program can tell a `ReadValue` from what it stands for."""
+
+        def seen(frame: FrameType, event: str, detail: Any) -> Any:
+            code = frame.f_code
+            if not is_user_frame(frame):
+                return None
+            frame.f_trace_lines = False
+            is_error = event == "exception" and issubclass(detail[0], TypeError | AttributeError)
+            if is_error or {"type", "id"} & _globals_read(code):
+                what = "the driver may look at the class of a value that it has read"
+                self.doubt = Unsupported(what, Location(code.co_filename, frame.f_lineno))
+            return seen
+
+        before = sys.gettrace()
+        sys.settrace(seen)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
+
+    def decide(self, test: x.Expr) -> bool:
+        if test not in self.tests:
+            if len(self.tests) == MOST_CASES:
+                self.refuse("a loop on the driver depends on the rows")
+            self._decisions += [True] * (len(self.tests) == len(self._decisions))
+            self.tests[test] = self._decisions[len(self.tests)]
+        return self.tests[test]
+
+    def refuse(self, reason: str) -> NoReturn:
+        self.obstacle = self.obstacle or Unsupported(reason, caller_location())
+        raise Stop
+
+    def snapshot(self, value: Any, *, certain: bool = True) -> Any:
+        if not certain and reach(value) is not Reach.FIXED:
+            self.refuse("the layout decides when a function of an RDD is pickled")
+        return shipping.snapshot(value)
+
+    def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
+        if _may_have_several(relation := frame.exposed.relation):
+            self.refuse(SEVERAL)
+        return self.first_rows(relation)
+
+    def first_rows(self, relation: n.Relation) -> list[tuple[Any, ...]]:
+        if _has_one_row(whole := _unlimited(relation)):
+            return [self._row(whole)]
+        return [self._row(relation)] if self.has_rows(relation) else []
+
+    def collected(self, frame: Frame, rows: Callable[[], list[Any]]) -> Any:
+        if not _may_have_several(frame.exposed.relation):
+            return rows()
+        self.has_given_values = True
+        return ReadRows(self, frame.exposed)
+
+    def token(self, value: Any, manner: str) -> int:
+        if not (self.prints and printing.is_printing()):
+            self.refuse("this use of a value that the driver has read is not modelled in proofs")
+        self.tokens.append((value, manner))
+        return printing.FIRST_TOKEN + len(self.tokens) - 1
+
+    def literal(self, value: Any) -> Any:
+        frame = printing.user_frame() if self._instants else None
+        if frame is None or (text := self._instants.get(site_at(frame))) is None:
+            return value
+        if type(value) not in _INSTANTS:
+            self.refuse(f"a {type(value).__name__} that is made of the clock is not modelled")
+        self.attempt.m.assume(ONE_INSTANT)
+        return ReadValue(self, self.detours.value(text, _INSTANTS[type(value)]))
+
+    def argument(self, index: int) -> Any:
+        """Return a plain argument. Each of its constants and classes is a case."""
+        self.has_given_values = True
+        *others, last = self.or_stop(self.detours.options, self.attempt, index)
+        value = next((value for test, value in others if self.decide(test)), last[1])
+        if not isinstance(value, x.Expr):
+            return value
+        is_ordinary = self.attempt.m.floats is not Floats.UNBOUNDED
+        return (
+            self.decide(value) if value.type is dt.BOOLEAN else ReadValue(self, value, is_ordinary)
+        )
+
+    def has_rows(self, relation: n.Relation) -> bool:
+        return self.decide(x.Subquery(dt.BOOLEAN, False, (), relation, True))
+
+    def _row(self, relation: n.Relation) -> tuple[Any, ...]:
+        self.has_given_values = True
+        self.reads += [relation] * (relation.columns[1:] != ())  # its columns must go together
+
+        def value(column: x.Ref) -> Any:
+            expr = x.Subquery(column.type, True, (), n.project(relation, [column]), False)
+            if not _is_a_count(relation, column) and self.decide(apply("isnull", EXACT, expr)):
+                return None
+            return self.decide(expr) if column.type is dt.BOOLEAN else ReadValue(self, expr)
+
+        return tuple(map(value, relation.columns))
+
+    def plan_of(self, frame: Frame) -> plan.Plan:
+        index = self.or_stop(self.detours.source, frame.exposed.relation, frame.schema)
+        return plan.Source(index, step=plan.Step("rdd", caller_location()))
+
+    def frame_of(self, rdd: Any, schema: Any) -> Frame:
+        records = rdd._plan()
+        if schema is not None and not isinstance(schema, list | tuple):
+            if (kind := types.as_ours(schema)).name != "struct":
+                self.refuse("a DataFrame of an RDD of bare values is not modelled in proofs")
+            return Frame.of(self.detours.scan(Detour(records, kind)), kind.names)
+        kind = self.or_stop(self.detours.inferred, self.attempt, records)
+        if kind.name != "struct" or len(schema or ()) > len(kind.names):
+            self.refuse("the names of the columns do not fit the records of the RDD")
+        scan = self.detours.scan(Detour(records, kind, is_inferred=True))
+        if not self.has_rows(scan):
+            raise NoSchema("RDD is empty")
+        return Frame.of(scan, [*(schema or ()), *kind.names[len(schema or ()) :]])
+
+    def perform(self, action: plan.Action) -> Any:
+        known = self.detours.relations.get(getattr(action.source, "index", -1))
+        if known is not None and action.step.method == "isEmpty":
+            return [()] if self.has_rows(known) else []
+        if isinstance(action, plan.Collect | plan.Top | plan.Take):
+            return _Collected(self, action)
+        if isinstance(action, plan.Probe):
+            return None  # a proof shows that no step raises
+        relation, is_tuple = self.or_stop(self.detours.result, self.attempt, action)
+        return self._row(relation) if is_tuple else self._row(relation)[0]
+
+    def or_stop(self, step: Any, *arguments: Any) -> Any:
+        try:
+            return step(*arguments)
+        except Unsupported as obstacle:
+            self.obstacle = self.obstacle or obstacle
+            raise Stop from None
+
+    def outputs(self, result: Any, name: str = RESULT) -> Iterator[tuple[str, Output]]:
+        cls = type(result)
+        if cls is ReadValue or cls in (bool, int, float, str):
+            expr = result._expr if cls is ReadValue else widened(conversions.literal_of(result))
+            form = "a number" if expr.type.is_numeric else f"a {expr.type}"
+            yield name, Output(n.project(n.ONE_ROW, [expr]), form)
+        elif cls is ReadRows:
+            form = "first collected rows" if result._frame.relation.sort else "collected rows"
+            yield name, Output(result._frame.relation, form, result._frame.schema)
+        elif cls is list and [*map(type, result)] == [AnyRow]:
+            relation = result[0]._relation
+            if relation.sort is None:
+                raise Unsupported("a list is made of rows that have no order")
+            kinds = [column.type.bare for column in relation.columns]
+            yield (
+                name,
+                Output(relation, f"first of {kinds if result[0]._index is None else kinds[0]}"),
+            )
+        elif isinstance(result, Unread) and cls is not _Collected:
+            raise Unsupported(result.reason)
+        elif (frame := frame_of(result)) is not None:
+            yield name, Output.of(frame)
+        elif cls is _Collected or isinstance(result, RDD):
+            yield name, self._records(result.action if cls is _Collected else result._plan())
+        elif (cls in (tuple, list, dict) or spark_names(cls)) and result:
+            for key, part in result.items() if cls is dict else enumerate(result):
+                yield from self.outputs(part, f"{name}, {cls.__name__}[{key!r}]")
+        elif result is None:
+            yield from [(name, Output(n.ONE_ROW, "None"))] * (name != RESULT)
+        else:
+            raise Unsupported(
+                f"a result of the class {cls.__name__} is not modelled beside queries"
+            )
+
+    def _records(self, origin: Origin) -> Output:
+        relation, are_tuples = self.detours.result(self.attempt, origin)
+        if isinstance(origin, plan.Top | plan.Take):
+            # A list keeps its order, whatever a check does with that of a dataset.
+            return Output(relation, "first rows" if are_tuples else "first values")
+        return Output(relation, "rows" if are_tuples else "values")
+
+
+@functools.lru_cache(maxsize=256)
+def _globals_read(code: CodeType) -> frozenset[str]:
+    return frozenset(op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL")
+
+
+class NoSchema(ValueError):
+    """Spark infers no schema from an empty RDD."""
+
+
+def _has_one_row(relation: n.Relation) -> bool:
+    while isinstance(relation, n.Project):
+        relation = relation.source
+    return isinstance(relation, n.Aggregate) and relation.is_whole
+
+
+def _unlimited(relation: n.Relation) -> n.Relation:
+    is_start = isinstance(relation, n.Limit) and relation.count and not relation.offset
+    return relation.source if is_start else relation
+
+
+def _may_have_several(relation: n.Relation) -> bool:
+    is_first = isinstance(relation, n.Limit) and relation.count == 1
+    return not (is_first or _has_one_row(_unlimited(relation)))
+
+
+def _is_a_count(relation: n.Relation, expr: x.Expr) -> bool:
+    while isinstance(relation, n.Project | n.Aggregate) and isinstance(expr, x.Ref):
+        relation, expr = relation.source, relation.expressions[expr.index]
+    return getattr(expr, "name", "") == "count"

@@ -1,0 +1,1 @@
+"""Finds whether anything but its inputs can decide which DataFrames a driver builds."""
