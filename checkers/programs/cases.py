@@ -56,9 +56,9 @@ class _ScriptTracer(Recorder):
         self.transcript.has_rows = True
         return self._tracer.rows_of(frame)
 
-    def collected(self, frame: Frame, rows: Callable[[], list[Any]]) -> Any:
+    def listed(self, frame: Frame, rows: Callable[[], list[Any]]) -> Any:
         self.transcript.has_rows = True
-        return self._tracer.collected(frame, rows)
+        return self._tracer.listed(frame, rows)
 
     def literal(self, value: Any) -> Any:
         return self._tracer.literal(value)

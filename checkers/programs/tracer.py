@@ -128,7 +128,7 @@ class Tracer(Backend):
             return [self._row(whole)]
         return [self._row(relation)] if self.has_rows(relation) else []
 
-    def collected(self, frame: Frame, rows: Callable[[], list[Any]]) -> Any:
+    def listed(self, frame: Frame, rows: Callable[[], list[Any]]) -> Any:
         if not _may_have_several(frame.exposed.relation):
             return rows()
         self.has_given_values = True

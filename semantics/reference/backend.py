@@ -105,7 +105,7 @@ class Reference(FileReader):
         elif not IN_CHECK.get():
             self._runner.cached.setdefault(relation, None)
 
-    def collected(self, frame: Frame, rows: Callable[[], list[Any]]) -> list[Any]:
+    def listed(self, frame: Frame, rows: Callable[[], list[Any]]) -> list[Any]:
         """As of an RDD, a list that is returned as it came has an order only if it was sorted."""
         found = rows()
         if frame.relation.sort is None and len(found) > 1:

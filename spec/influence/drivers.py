@@ -49,8 +49,10 @@ def of_function(states: Sequence[Holdings], checkout: Checkout | None) -> dict[S
             # A method is reached once live code names it.
             if is_given or not unit.owner or unit.name.startswith("__"):
                 flow.reach([unit], is_live=True, is_given=is_given or not unit.name)
-            while unit.outer:
-                flow.reach([unit := unit.outer], is_live=False)
+            outer = unit.outer
+            while outer:
+                flow.reach([outer], is_live=False)
+                outer = outer.outer
     flow.reach(listing.tops.values(), is_live=False)
     flow.follow()
     return flow.instants

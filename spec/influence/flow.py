@@ -299,7 +299,9 @@ class Flow:
         if isinstance(node, ast.Name):
             variable = name if dotted else self._variable(name, at.unit)
             is_other = own or dotted or name in at.unit.home_of(name).stores
-            is_other = is_other or (name == "hash" and at.unit.file.stars)  # Spark has one too
+            is_other = is_other or (
+                name == "hash" and bool(at.unit.file.stars)
+            )  # Spark has one too
             built_in = None if is_other else sources.BUILT_INS.get(name)
             return worst(found, self._marks.get(variable), built_in)
         if name in sources.TIMES and not dotted:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from types import FunctionType, ModuleType
+from typing import Any
 
 from flowlaw.spec.influence import sources
 from flowlaw.spec.python.loader import is_users
@@ -178,8 +179,8 @@ class Listing:
         code = function.__code__
         self.add(code.co_filename, function.__globals__.get("__package__"))
 
-        def first_line(node: ast.AST) -> int:
-            return min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))  # type: ignore[union-attr]
+        def first_line(node: Any) -> Any:
+            return min(x.lineno for x in (node, *getattr(node, "decorator_list", ())))
 
         alike = self.named.get("" if code.co_name == "<lambda>" else code.co_name, [])
         here = (unit for unit in alike if unit.file.path == code.co_filename)

@@ -60,7 +60,7 @@ class Backend(ABC):
         """Return the rows of a DataFrame that the program itself asks for."""
         return self.query(frame.exposed.relation)
 
-    def collected(self, frame: Any, rows: Callable[[], list[Any]]) -> Any:
+    def listed(self, frame: Any, rows: Callable[[], list[Any]]) -> Any:
         """Return what `collect` gives, which is the list that `rows` makes."""
         return rows()
 

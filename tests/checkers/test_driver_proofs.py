@@ -18,6 +18,7 @@ from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import OutOfTime, Unsupported
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 ORDERS = table("id long not null, qty int, shop string, day date", unique="id")
 BRIEF = {"examples": 1, "timeout": 20}
@@ -34,7 +35,6 @@ def obstacle(subjects, inputs):
     try:
         question.prove(Attempt(inputs, "rounded", time.monotonic() + 20, is_brief=True))
     except (Unsupported, OutOfTime) as found:
-        print(repr(found))
         return found
     return None
 
@@ -84,8 +84,9 @@ def test_a_literal_of_the_clock_is_one_unknown():
         return orders.where(orders.day >= start).where("qty > 0")
 
     frozen = functools.partial(since, start=date.today() - timedelta(7))
-    assert is_proved(before, after, ORDERS)
-    assert not is_proved(before, frozen, ORDERS)
+    with imports_redirected():
+        assert is_proved(before, after, ORDERS)
+        assert not is_proved(before, frozen, ORDERS)
 
 
 def test_a_threshold_is_proved_for_every_value():

@@ -107,7 +107,8 @@ class Actions(StandIn):
         return self._limited(num)
 
     def collect(self) -> list[Any]:
-        return self._spark._collected(self._frame)
+        rows: list[Any] = self._spark._collected(self._frame)
+        return rows
 
     def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[Any]:
         return iter(self.collect())

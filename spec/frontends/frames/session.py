@@ -224,7 +224,7 @@ class SparkSession(Partial):
             return [conversions.to_python(row, frame.schema) for row in self._rows(frame)]
 
         self.catalog._store.require_fresh(frame)
-        found: list[Any] = self._session.backend.collected(frame, rows)
+        found: list[Any] = self._session.backend.listed(frame, rows)
         return found
 
     def _rows(self, frame: Frame) -> list[tuple[Any, ...]]:
