@@ -11,7 +11,10 @@ from flowlaw.proofs.folds.equality import (
 )
 from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.solver import Solver
+from flowlaw.spec.ir import comprehensions as c
+from flowlaw.spec.ir import terms as t
 from flowlaw.spec.symbolic import bags
+from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Mode
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Items
@@ -19,6 +22,34 @@ from flowlaw.spec.symbolic.values import Items
 LOOK_AHEAD, MOST_MISSES = 2, 2
 POINTWISE = (Effort(1, 100_000, relate=True),)
 SHALLOW = (Effort(2, 100_000, relate=True), Effort(4, 300_000, relate=True))
+
+
+class Respelling:
+    """Records on their way into a shuffle take the form that the other program gave them.
+
+    Two spellings of one parser or filter then cost one small question, and not a part of each.
+    """
+
+    def __init__(self, solver: Solver) -> None:
+        self.solver = solver
+        self.matching = False
+        self._noted: list[Items] = []
+
+    def respelt(self, m: Machine, items: Items) -> Items:
+        values = tuple(row.value for row in items.rows)
+        if depends_on_layout(items) or any(x.sort in (t.REAL, t.FP) for x in v.terms_in(values)):
+            return items
+        if any(c.comprehensions_in(row.guard, *v.terms_in(row.value)) for row in items.rows):
+            return items
+        if not bags.is_hashable(values):  # so no object can be changed, or be shared
+            return items
+        if not self.matching:
+            self._noted.append(items)
+            return items
+        for other in [x for x in self._noted if forms(x) == forms(items)][:LOOK_AHEAD]:
+            if self.solver.proves(m.context, row_by_row(m, items, other, Mode.SAME), POINTWISE):
+                return other
+        return items
 
 
 class Sharing:

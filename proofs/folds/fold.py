@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from flowlaw.proofs.folds import accumulators, collections, extrema, opaque, sums
 from flowlaw.proofs.folds.accumulators import Form
-from flowlaw.proofs.folds.congruence import Sharing
+from flowlaw.proofs.folds.congruence import Respelling, Sharing
 from flowlaw.proofs.folds.equality import same_kind
 from flowlaw.proofs.smt.solver import STEADY, SURFACE, Solver
 from flowlaw.spec.ir import comprehensions as c
@@ -27,6 +27,7 @@ from flowlaw.spec.symbolic.values import Collection, Items, Row
 
 NO_ZERO = object()
 MOST_WIDENINGS = 5
+UNPROVED = "was not proved associative and commutative"
 # Each method returns a field's value in a list, or None if it does not apply.
 _FOR_SCALARS = {
     "adds up": sums.summed,
@@ -70,6 +71,7 @@ class Prover(Theory):
         self.solver = solver
         self.steps: dict[str, None] = {}
         self.sharing: Sharing | None = None
+        self.respelling: Respelling | None = None
         self.loops: list[Any] = []  # those of unknown length that have been met
 
     def valid(self, context: Term, claim: Term) -> bool:
@@ -300,7 +302,7 @@ class Fold:
             return found
         field = self.form.blank()[index]
         bound = t.variables(*v.terms_in(field))
-        chosen = self.m.arbitrary(f"{what} was not proved associative and commutative", bound)
+        chosen = self.m.arbitrary(f"{what} {UNPROVED}", bound)
         return [v.substitute(field, dict(zip(bound, chosen, strict=True)))]
 
     def column(self, index: int) -> list[Row]:

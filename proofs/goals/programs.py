@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.proofs.folds.congruence import Sharing
-from flowlaw.proofs.folds.fold import Prover
+from flowlaw.proofs.folds.congruence import Respelling, Sharing
+from flowlaw.proofs.folds.fold import UNPROVED, Prover
 from flowlaw.proofs.goals import degree
 from flowlaw.proofs.loops.delta import Induction
 from flowlaw.proofs.loops.delta_backend import HasLoop, HasWorkset, Inductive, Loopless, Scout
@@ -16,7 +16,7 @@ from flowlaw.proofs.plans.backend import Symbolic
 from flowlaw.proofs.plans.runs import Run
 from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.obligation import Obligation
-from flowlaw.proofs.smt.solver import THOROUGH, Solver
+from flowlaw.proofs.smt.solver import STEADY, THOROUGH, Solver
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
@@ -144,7 +144,8 @@ class Attempt:
 
     def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
         for name, context, claim in claims:
-            if not self.solver.proves(context, claim, self.efforts):
+            efforts = self.efforts[: len(STEADY)] if self._is_hopeless(claim) else self.efforts
+            if not self.solver.proves(context, claim, efforts):
                 tags = sorted(context.tags | claim.tags)
                 where = job.where if job else None
                 unsolved = Unsupported(f"the solver could not show that {name}", where)
@@ -158,6 +159,14 @@ class Attempt:
         return Proof(
             method, steps, assumptions, self.solver.obligations, tuple(self._models.values())
         )
+
+    def _is_hopeless(self, claim: Term) -> bool:
+        """Return whether `claim` reads a field of which a fold could say nothing.
+
+        It then holds only if that field decides nothing, which takes little effort to show.
+        """
+        reasons = (self.m.choices.get(tag) for tag in claim.tags)
+        return any(reason and reason.message.endswith(UNPROVED) for reason in reasons)
 
     @_minding_worksets
     def independence(self, job: Job) -> Proof:
@@ -174,12 +183,13 @@ class Attempt:
     def equivalence(self, left: Job, right: Job) -> Proof:
         sources = self.any_sources()
         sharing = self.prover.sharing = Sharing(self.solver)
+        respelling = self.prover.respelling = Respelling(self.solver)
         first = self.run(left, sources, "left")
         # For a short program, one question about the whole is cheaper than several about steps.
-        sharing.matching = True
+        sharing.matching = respelling.matching = True
         self.prover.sharing = sharing if sharing.noted >= MANY_SHUFFLES else None
         both = first, self.run(right, sources, "right")
-        self.prover.sharing = None
+        self.prover.sharing = self.prover.respelling = None
         if sharing.shared:
             step = (
                 f"{sharing.shared} steps of {right.name} were proved to equal steps of {left.name}"

@@ -123,7 +123,8 @@ class Symbolic(Transformations, Backend):
                     items, lambda x: (x if key is None else m.call(key, x), x)
                 )
                 m.raise_if(raises, self._task_error)
-                return Collection(list, reductions.first_few(self.ordered(pairs, largest), count))
+                best = reductions.ordered_cuts(m, self.ordered(pairs, largest), items, key, largest)
+                return Collection(list, reductions.first_few(best, count))
             case plan.Reduce(_, f):
                 m.raise_if(t.not_(bags.nonempty(m, items)), ValueError)
                 reducer = self.reducer(

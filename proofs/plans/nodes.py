@@ -234,7 +234,20 @@ class Transformations:
             return replace(items, rows=bags.live(rows)), raises
         if items.sorted:
             m.refuse("the order of a sorted dataset after flatMap is not modelled")
-        return bags.unordered(rows), raises
+        return self._with_origin(bags.unordered(rows), lists), raises
+
+    def _with_origin(self, flat: Items, lists: Items) -> Items:
+        """Keep in mind that each of `lists` is the best few of something, if it is."""
+        rows, limits = [], []
+        for outer in lists.rows:
+            is_list = isinstance(outer.value, Collection)
+            if not is_list or (origin := bags.origin_of(outer.value.content)) is None:
+                return flat
+            limits.append(origin.limit)
+            for inner in map(self.m.renamed, origin.rows):
+                both = Row(outer.vars + inner.vars, outer.guard, None, inner.rank)
+                rows.append(bags.restrict(both, inner.guard, inner.value))
+        return bags.with_origin(flat, rows, min(limits)) if limits else flat
 
     def _distinct(self, items: Items) -> tuple[Items, Term]:
         m = self.m
@@ -260,7 +273,9 @@ class Transformations:
             bags.require_hashable(m, key)
             return key, value
 
-        return self.each(items, pair)
+        pairs, raises = self.each(items, pair)
+        respelling = getattr(self.prover, "respelling", None)
+        return respelling.respelt(m, pairs) if respelling else pairs, raises
 
     def _by_key(self, node: plan.Keyed, *sides: Items) -> tuple[Items, Term]:
         m = self.m

@@ -11,6 +11,7 @@ import contextlib
 import dataclasses
 import io
 import itertools
+import re
 import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -82,9 +83,14 @@ class _Backend(Symbolic):
         return self.script.files_of(pattern)
 
     def read(self, path: str, partitions: int | None, step: plan.Step) -> plan.Plan:
-        if self.saved:
-            raise Refused("a script that reads a file after it has saved one is not modelled")
-        parts = [self.script.source(name, step) for name in self.files_of(path)]
+        names, own = self.files_of(path), self.script.name_of(path)
+        stems = (re.split(r"[* ]", name)[0] for name in self.saved)
+        if any(
+            len(names) != 1 or self.script.name_of(names[0]) != own or own.startswith(x)
+            for x in stems
+        ):
+            raise Refused("a script that may read what it has saved is not modelled")
+        parts = [self.script.source(name, step) for name in names]
         return plan.united([x for x in parts if isinstance(x, plan.Source)], step)
 
     def read_text(self, path: str, step: plan.Step) -> str:

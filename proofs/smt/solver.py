@@ -18,6 +18,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 
 MOST_PRODUCTS = 8
+MOST_MODELS = 3  # that Z3 finds in spite of deep lemmas, before a claim is given up
 # Without opening any comprehension.
 SURFACE = (Effort(0, 400_000),)
 # For the many side questions, most of whose answers are no.
@@ -66,11 +67,15 @@ class Solver:
             efforts = [Effort(0, max(effort.rlimit for effort in (*SURFACE, *efforts)))]
         if NESTED in efforts and _nests_sums(goal):
             efforts = [*efforts[:2], NESTED, *efforts[2:]]
-        for effort in efforts:
+        models = 0
+        for effort in dict.fromkeys(efforts):
+            if models == MOST_MODELS:
+                break
             if (goal, effort) not in self._answers:
                 self._answers[goal, effort] = self._attempt(goal, effort)
             if self._answers[goal, effort]:
                 return True
+            models += self._answers[goal, effort] is False and effort.depth > STEADY[-1].depth
         return False
 
     def _attempt(self, goal: Term, effort: Effort) -> bool | None:

@@ -237,6 +237,8 @@ def _slice(m: Machine, owner: Any, part: slice) -> Any:
         m.refuse("a slice with a step is not modelled")
     from_start = part.start is None or (type(part.start) is int and part.start == 0)
     if from_start and type(part.stop) is int and part.stop >= 0:
+        if (origin := bags.origin_of(items)) and origin.is_sorted and part.stop <= origin.limit:
+            return Collection(cls, Items(origin.rows, Order.PARTIAL, part.stop))
         limit = part.stop if items.limit is None else min(part.stop, items.limit)
         return Collection(cls, dataclasses.replace(items, limit=limit))
     size = bags.size(m, items)

@@ -62,8 +62,8 @@ def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
         return m.write(cell, value)
     is_new = any(owner is instance and m.path is path for instance, path in m.unfinished)
     in_class = inspect.getattr_static(type(owner), name, None)
-    if not (is_new and _is_settled(value)) and _can_change(cls := records.class_of(owner)):
-        m.changing.add(cls)  # so the proof is tried again, with such objects owned
+    if not (is_new and _is_settled(value)):
+        expect_changes(m, records.class_of(owner))
     if not is_new or name.startswith("__") or hasattr(type(in_class), "__set__"):
         m.refuse(f"assigning to the attribute {name} is not modelled")
     if not _is_settled(value):
@@ -71,6 +71,12 @@ def set_attribute(m: Machine, owner: Any, name: str, value: Any) -> None:
     if not hasattr(owner, "__dict__"):
         m.refuse(f"{type(owner).__name__} has slots, which are not modelled")
     vars(owner)[name] = scopes.as_constant(v.freeze(value))
+
+
+def expect_changes(m: Machine, cls: Any) -> None:
+    """Have the proof tried again, with the objects of `cls` owned by the code that makes them."""
+    if _can_change(cls):
+        m.changing.add(cls)
 
 
 def _can_change(cls: Any) -> bool:
@@ -124,7 +130,7 @@ def construct(m: Machine, cls: Any, arguments: Sequence[Any], keywords: Any) -> 
             return _owned(m, cls, arguments, keywords)
         if m.on_driver:
             return _instantiate(m, cls, arguments, keywords)
-        m.changing.update([cls] * _can_change(cls))
+        expect_changes(m, cls)
     return _record(m, cls, arguments, keywords)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import containers, loops, pure_calls, readings, uninterpreted
+from flowlaw.spec.lifter import containers, loops, pure_calls, readings, strings
 from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, numbers, times
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
@@ -73,7 +73,7 @@ def binary(m: Machine, op: str, a: Any, b: Any) -> Any:
     a, b = m.chosen(a), m.chosen(b)
     is_format = op == "mod" and v.class_of(comparisons.underlying(a)) is str
     if is_format:
-        return uninterpreted.call(m, operator.mod, str, (a, b))
+        return strings.interpolated(m, a, b)
     if (_is_foreign(a) or _is_foreign(b)) and _own_operator(op, a, b) is None:
         exact = times.arithmetic(m, op, a, b)
         return pure_calls.arithmetic(m, op, a, b) if exact is None else exact

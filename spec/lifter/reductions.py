@@ -11,7 +11,7 @@ from flowlaw.spec.lifter import loops, operators
 from flowlaw.spec.symbolic import admission, bags, comparisons, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
-from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.machine import Machine, Raise, Result, UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
 
 NO_DEFAULT = object()
@@ -151,12 +151,15 @@ min_, max_ = _extreme(largest=False), _extreme(largest=True)
 
 
 def sorted_(m: Machine, iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Collection:
-    pairs = keyed(m, Collection(list, loops.drain(m, iterable)), key)
+    given = loops.drain(m, iterable)
+    pairs = keyed(m, Collection(list, given), key)
     if v.class_of(reverse := m.force(reverse)) not in (bool, int):
         m.refuse("this value of `reverse` is not modelled")
     descending = m.branch(operators.truth(m, reverse))
     if (listed := loops.listed(m, pairs)) is None:
-        return Collection(list, order_by(m, pairs, descending))
+        return Collection(
+            list, ordered_cuts(m, order_by(m, pairs, descending), given, key, descending)
+        )
 
     # Python's own sort asks the questions, so the same comparisons are made and may raise.
     def order(a: Any, b: Any) -> int:
@@ -166,7 +169,33 @@ def sorted_(m: Machine, iterable: Any, /, *, key: Any = None, reverse: Any = Fal
     return Collection(list, Items.of(item for _, item in listed))
 
 
+def ordered_cuts(m: Machine, ordered: Items, given: Items, key: Any, descending: bool) -> Items:
+    """Return `ordered`, which is `given` sorted, with what is known of its first few.
+
+    The best few of the best few of each part are the best few of all, if ties are alike.
+    """
+    if (origin := bags.origin_of(given)) is None:
+        return ordered
+    pairs = []
+    for row in bags.opened(m, origin.rows):
+        found = Result(row.value)
+        if key is not None:
+            found = m.summarise(functools.partial(m.call, key, v.freeze(row.value)))
+        if found.raises is not t.FALSE or isinstance(row.rank[0], v.Descending) != descending:
+            return ordered
+        earlier = bags.flipped(row.rank[0]) if descending else row.rank[0]
+        if not m.proves(comparisons.same(m, found.value, earlier)):
+            return ordered
+        pairs.append(Row(row.vars, row.guard, (found.value, row.value)))
+    whole = order_by(m, bags.unordered(pairs), descending)
+    if not bags.ties_are_alike(m, whole):
+        return ordered
+    return bags.with_origin(ordered, whole.rows, origin.limit, is_sorted=True)
+
+
 def first_few(items: Items, count: int) -> Items:
+    if (origin := bags.origin_of(items)) and origin.is_sorted and 0 < count <= origin.limit:
+        return Items(origin.rows, Order.PARTIAL, count)
     if items.is_plain:
         return Items(items.rows[: max(count, 0)])
     if items.order is not Order.LISTED:

@@ -1,6 +1,9 @@
 """Strings. A few operations are exact; any other is an uninterpreted function with known facts."""
 
+import operator
+import re
 from collections.abc import Sequence
+from string import Formatter
 from typing import Any
 
 from flowlaw.spec.ir import terms as t
@@ -85,6 +88,42 @@ def _join(m: Machine, separator: Any, iterable: Any) -> Any:
     return t.Symbol(("join", shapes, len(identity)), t.STR)(v.as_term(separator), *identity)
 
 
+def _filled(m: Machine, form: Any, arguments: Sequence[Any], keywords: Any) -> list[Any] | None:
+    """Return the pieces of `form.format(...)` as in an f-string, if its fields are plain."""
+    try:
+        fields = list(Formatter().parse(form)) if type(form) is str else None
+    except ValueError:
+        return None
+    names = [name for _, name, _, _ in fields or () if name is not None]
+    if "" in names and any(name.isdigit() for name in names):
+        return None
+    places = iter(range(len(names)))
+    names = [name or str(next(places)) for name in names]
+    given = {k: x for k, x in keywords.items() if k.isidentifier()}
+    given |= {str(place): x for place, x in enumerate(arguments)}
+    if fields is None or not given.keys() >= set(names):
+        return None
+    if any(conversion or "{" in (spec or "") for _, _, spec, conversion in fields):
+        return None
+    values, pieces = (given[name] for name in names), []
+    for before, name, spec, _ in fields:
+        pieces += [before] if name is None else [before, m.call(format, next(values), spec)]
+    return pieces
+
+
+def interpolated(m: Machine, form: Any, given: Any) -> Any:
+    """Return `form % given`. With only `%s`, and `%d` of ints, it is what an f-string gives."""
+    values = given if type(given) is tuple else (given,)
+    pieces: list[Any] = re.split("(%[sd])", form) if type(form) is str else ["%"]
+    if "%" not in "".join(pieces[::2]) and len(pieces[1::2]) == len(values):
+        values = tuple(map(m.chosen, values))
+        wanted = ((int, str) if code == "%s" else (int,) for code in pieces[1::2])
+        if all(v.class_of(x) in classes for x, classes in zip(values, wanted, strict=True)):
+            pieces[1::2] = [text(m, value) for value in values]
+            return concatenated(m, pieces)
+    return uninterpreted.call(m, operator.mod, str, (form, given))
+
+
 def _not_empty(word: Term) -> Term:
     return t.and_(t.not_(t.eq(word, t.const(""))), t.lt(t.ZERO, t.length(word)))
 
@@ -94,6 +133,8 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
     keywords = {keyword: m.force(value) for keyword, value in keywords.items()}
     if name == "join" and len(arguments) == 1 and not keywords:
         return _join(m, string, arguments[0])
+    if name == "format" and (pieces := _filled(m, string, arguments, keywords)) is not None:
+        return concatenated(m, pieces)
     if name in ("startswith", "endswith") and len(arguments) == 1 and not keywords:
         options = arguments[0] if type(arguments[0]) is tuple else arguments
         if all(v.class_of(option) is str for option in options):

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -41,7 +41,9 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             return t.Symbol(name, t.FP if m.ieee else t.REAL)(*args)
         case types.Scalar(cls) if cls in (bool, int, str):
             return t.Symbol(name, t.const(cls()).sort)(*args)
-        case types.Scalar(cls) if cls in v.TIMES and not (m.searching or m.executing):
+        case types.Scalar(cls) if (
+            cls in v.TIMES and not m.searching and (cls is date or not m.executing)
+        ):
             if cls is datetime:
                 m.assume(times.NAIVE)
             return t.Symbol(name, v.TIMES[cls])(*args)

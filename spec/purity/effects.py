@@ -331,7 +331,7 @@ class Body:
         role = analysis.role_of(value)
         if role is None:
             depth = analysis.data(value)
-            analysis.shares_data |= depth > self._only_reads(node)
+            analysis.shares_data |= depth > (type(value) in (list, dict) and self._only_reads(node))
         elif role is Role.SET:
             _require(self.places.is_searched(node))
         elif role is Role.FUNCTION and getattr(parent, "func", None) is not node:

@@ -85,7 +85,7 @@ def _shown(kind: Type) -> Type:
         case OneOf(each):
             return join(map(_shown, each)) or ANY
         case Many(cls, element):
-            return Many(cls, _shown(element))
+            return ANY if cls is range else Many(cls, _shown(element))
         case Struct(fields=fields):
             return dataclasses.replace(kind, fields=tuple(map(_shown, fields)))
     return ANY if kind in (_NOTHING, _PATTERN, _MATCH) else kind
@@ -327,7 +327,8 @@ class _Reading:
         if dataclasses.is_dataclass(callee) or hasattr(callee, "_fields"):
             names = types.field_names(callee)
             named = dict(zip(names, call.args, strict=False)) | named
-            is_whole = len(getattr(callee, "__dataclass_fields__", names)) == len(names)
+            fields = getattr(callee, "__dataclass_fields__", None)
+            is_whole = fields is None or [n for n in fields if not fields[n].kw_only] == names
             if spreads or named.keys() != set(names) or not is_whole:
                 return ANY
             return self._struct(callee, names, (named[name] for name in names))
@@ -366,7 +367,7 @@ def _built_in(function: Any, given: Sequence[Kind], named: dict[Any, Any]) -> An
     if is_among(function, (list, sorted, reversed, tuple)):
         return _list_of(_items(first), tuple if function is tuple else list)
     if function is range:
-        return _list_of(INT)
+        return Many(range, INT)
     if function is enumerate:
         return (item := _items(first)) and _list_of(types.tuple_of(INT, item))
     if function is zip:

@@ -207,7 +207,41 @@ def at(m: Machine, items: Items, position: Term) -> Any:
 
 def whole(m: Machine, items: Items) -> Items:
     """Return `items` without a limit, so that its rows are exactly its members."""
-    return items if items.limit is None else by_position(m, items)
+    if items.limit is None:
+        return items
+    listed = by_position(m, items)
+    is_ranked = m.theory.follows_choices and all(row.rank for row in items.rows)
+    return with_origin(listed, items.rows, items.limit) if is_ranked else listed
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Origin:
+    """Says of the rows `kept` that they are the first `limit` by rank of each part of `rows`."""
+
+    kept: tuple[Row, ...]
+    rows: tuple[Row, ...]
+    limit: int
+    is_sorted: bool  # and that they have been put in the order of those ranks
+
+
+def with_origin(items: Items, rows: Sequence[Row], limit: int, is_sorted: bool = False) -> Items:
+    return dataclasses.replace(items, origin=Origin(items.rows, tuple(rows), limit, is_sorted))
+
+
+def origin_of(items: Items) -> Origin | None:
+    """Return the origin of `items`, unless their rows have been changed since."""
+
+    def outline(rows: tuple[Row, ...]) -> list[Any]:
+        return [
+            x if isinstance(x, Term) else (type(x), is_leaf(x) and repr(x)) for x in v.walk(rows)
+        ]
+
+    def is_leaf(part: Any) -> bool:
+        return v.form_of(part) is v.Form.CONSTANT
+
+    origin: Origin | None = items.origin
+    is_kept = origin is not None and items.limit is None
+    return origin if origin and is_kept and outline(origin.kept) == outline(items.rows) else None
 
 
 def by_position(m: Machine, items: Items) -> Items:
@@ -239,9 +273,10 @@ def concatenate(m: Machine, first: Items, second: Items) -> Items:
         for i, items in enumerate(both)
         for row in items.ranked
     ]
-    if any(items.order is Order.PARTIAL for items in both):
-        return unordered(rows)
-    return Items(tuple(rows), Order.RANKED)
+    is_open = any(items.order is Order.PARTIAL for items in both)
+    joined = unordered(rows) if is_open else Items(tuple(rows), Order.RANKED)
+    a, b = map(origin_of, both)
+    return with_origin(joined, a.rows + b.rows, min(a.limit, b.limit)) if a and b else joined
 
 
 def sort(m: Machine, pairs: Items, descending: bool) -> Items:

@@ -117,6 +117,7 @@ class Items:
     limit: int | None = None  # only the first so many are there
     collected: bool = False  # as `collect` returned them, so that they compare as a dataset
     sorted: bool = False  # that dataset was sorted
+    origin: Any = None  # what they were cut from: see `bags.Origin`
 
     @staticmethod
     def of(values: Iterable[Any]) -> "Items":

@@ -36,6 +36,7 @@ class Sale:
 
 
 HEADER = "from conformance.programs import Kind, Place\nfrom collections import Counter\n"
+HEADER += "import json, zlib\nfrom datetime import date, timedelta\nfrom decimal import Decimal\n"
 HEADER += """
 def aliased(xs, n):
     first = list(xs)
@@ -77,6 +78,35 @@ def tallied(counts, key):
     counts[key] = counts.get(key, 0) + 1
     return counts
 
+def halved(n):
+    steps = []
+    while abs(n) > 1:
+        n //= 2
+        steps.append(12 // (n + 2))
+    return len(steps), steps
+
+def tabled(xs, n):
+    sums, seen = dict(), Counter()
+    for x in xs:
+        sums[x % 2] = sums.get(x % 2, n) + x
+        for y in xs:
+            seen[y] += x
+    return sums.get(1, 0) + seen[n]
+
+class Range:
+    def __init__(self):
+        self.total, self.top = 0, 0
+
+    def add(self, x):
+        self.total += x
+        self.top = max(self.top, x)
+        return self
+
+    def merge(self, other):
+        self.total += other.total
+        self.top = max(self.top, other.top)
+        return self
+
 def merged(a, b):
     for key, n in b.items():
         a[key] = a.get(key, 0) + n
@@ -91,13 +121,16 @@ FORMS = {
         ; int({float}) ; round({float}) ; ({bool} + {bool}) ; (r.coupon + {int}) ; r.tags[{int}]
         ; sum(x * {int} for x in r.tags if x > 0) ; max(r.tags, default={int}) ; ({int} >> 1)
         ; aliased(r.tags, {int}) ; copied({int}, {int}) ; running(r.tags, {int})
-        ; guarded({int}, {int}) ; sorted([{int}, {int}])[0] ; ({int}, {int})[-1] ; {int} ** 2""",
+        ; guarded({int}, {int}) ; sorted([{int}, {int}])[0] ; ({int}, {int})[-1] ; {int} ** 2
+        ; halved({int})[0] ; sum(halved({int})[1]) ; tabled(r.tags, {int}) ; Range().add({int}).total
+        ; zlib.crc32({str}.encode()) % 5 ; int(round(Decimal("0.35") * {int} - {int}, 1))
+        ; (date(2024, 2, 28) + timedelta(hours={int} * 9)).weekday()""",
     "float": """r.price ; r.value ; 0.5 ; ({float} + {float}) ; ({float} - {int})
         ; ({float} * {int}) ; ({int} / 4) ; abs({float}) ; max({float}, {float}) ; float({int})
         ; ({float} if {bool} else {float}) ; ({float} // 2) ; ({float} % -2)""",
     "str": """r.place.shop ; "a" ; r.kind.name ; ({str} + {str}) ; {str}[1:] ; {str}[:-1]
         ; {str}[-1] ; {str}.upper() ; str({int}) ; ({str} if {bool} else {str})
-        ; ({str} or "none")""",
+        ; ({str} or "none") ; str(Decimal("-1.50") * {int}) ; "%s/%d" % ({str}, {int})""",
     "bool": """(r.coupon is None) ; (r.kind is Kind.SALE) ; r.is_large() ; bool(r.tags)
         ; ({int} < {int}) ; ({int} <= {float}) ; ({int} >= {int}) ; ({int} == {int})
         ; ({int} < {int} <= {int}) ; ({str} < {str}) ; ({str} in {str}) ; {str}.startswith({str})
@@ -120,6 +153,7 @@ ENDINGS = """.map(lambda r: ({int}, {str}, {bool}, {float})) ; .map(lambda r: {k
 KEYED = """.reduceByKey(lambda a, b: a + b) ; .reduceByKey(min) ; .reduceByKey(max)
     ; .mapValues(lambda x: (x, 1)).reduceByKey(lambda a, b: (a[0] + b[0], a[1] + b[1]))
     ; .mapValues(lambda x: x % 3).reduceByKey(lambda a, b: (a + b) % 3)
+    ; .aggregateByKey(Range(), Range.add, Range.merge).mapValues(lambda x: (x.total, x.top))
     ; .groupByKey().mapValues(len) ; .groupByKey().mapValues(sorted)
     ; .groupByKey().mapValues(lambda g: running(g, 1))
     ; .groupByKey().mapValues(lambda g: added(g, 5))

@@ -31,6 +31,7 @@ def _deepcopy(m: Machine, value: Any, /) -> Any:
         ours = isinstance(part, Term | v.Box | v.Choice | type) or v.parts(part) is not None
         is_live = isinstance(part, Lazy | Method) or v.class_of(part) is DictView
         if is_live or not (ours or comparisons.is_constant(part)):
+            instances.expect_changes(m, type(part))
             m.refuse(f"copying {v.class_name(part)} objects is not modelled")
     result = v.detach(value)
     # Merging paths forgets whether two parts were one object, which a deep copy would keep.

@@ -269,8 +269,10 @@ def _best_few(largest: bool) -> Rule:
     def rule(m: Machine, n: Any, iterable: Any, key: Any = None) -> Any:
         if type(n) is not int or n < 1:
             m.refuse("this number of items is not modelled")
-        pairs = reductions.keyed(m, iterable, key)
-        return Collection(list, reductions.first_few(reductions.order_by(m, pairs, largest), n))
+        ordered = reductions.order_by(m, reductions.keyed(m, iterable, key), largest)
+        if v.class_of(iterable) is list:
+            ordered = reductions.ordered_cuts(m, ordered, m.read(iterable), m.force(key), largest)
+        return Collection(list, reductions.first_few(ordered, n))
 
     return rule
 
