@@ -13,6 +13,7 @@ from flowlaw.spec.lifter import containers, loops, objects, operators, scopes
 from flowlaw.spec.lifter.expressions import OPERATORS, Expressions
 from flowlaw.spec.lifter.matching import Matcher
 from flowlaw.spec.lifter.scopes import Frame
+from flowlaw.spec.python.variables import bound_names, mentioned_names
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
 
@@ -207,8 +208,13 @@ class Statements(Expressions):
 
     def _only_ends(self, node: ast.Try, handler: ast.ExceptHandler) -> bool:
         """Return whether a generator that is closed in this `try` does nothing more."""
-        is_idle = all(isinstance(statement, ast.Pass) for statement in handler.body)
-        return is_idle and node is self.last_statement
+        if node is not self.last_statement or handler.name or scopes.is_generator(handler):
+            return False
+        if not all(isinstance(statement, ast.Pass | ast.Expr) for statement in handler.body):
+            return False
+        if mentioned_names(handler) & bound_names(node):
+            return False
+        return self.m.summarise(lambda: self.block(handler.body)).raises is t.FALSE  # it only logs
 
     def _finally(self, node: ast.Try) -> None:
         # A bare `raise` in there would not mean what an outer handler has caught.

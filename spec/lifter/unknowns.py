@@ -41,9 +41,7 @@ def unknown(m: Machine, kind: types.Type, name: str, args: Sequence[Term] = ()) 
             return t.Symbol(name, t.FP if m.ieee else t.REAL)(*args)
         case types.Scalar(cls) if cls in (bool, int, str):
             return t.Symbol(name, t.const(cls()).sort)(*args)
-        case types.Scalar(cls) if (
-            cls in v.TIMES and not m.searching and (cls is date or not m.executing)
-        ):
+        case types.Scalar(cls) if cls in ((date,) if m.executing else v.TIMES) and not m.searching:
             if cls is datetime:
                 m.assume(times.NAIVE)
             return t.Symbol(name, v.TIMES[cls])(*args)

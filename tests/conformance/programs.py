@@ -122,7 +122,8 @@ FORMS = {
         ; sum(x * {int} for x in r.tags if x > 0) ; max(r.tags, default={int}) ; ({int} >> 1)
         ; aliased(r.tags, {int}) ; copied({int}, {int}) ; running(r.tags, {int})
         ; guarded({int}, {int}) ; sorted([{int}, {int}])[0] ; ({int}, {int})[-1] ; {int} ** 2
-        ; halved({int})[0] ; sum(halved({int})[1]) ; tabled(r.tags, {int}) ; Range().add({int}).total
+        ; halved({int})[0] ; sum(halved({int})[1]) ; tabled(r.tags, {int})
+        ; Range().add({int}).total
         ; zlib.crc32({str}.encode()) % 5 ; int(round(Decimal("0.35") * {int} - {int}, 1))
         ; (date(2024, 2, 28) + timedelta(hours={int} * 9)).weekday()""",
     "float": """r.price ; r.value ; 0.5 ; ({float} + {float}) ; ({float} - {int})
