@@ -158,6 +158,7 @@ def _native_outcome(
     with reload(job) as real, ExitStack() as cleanup:
         layout = transplant(layout, user_modules())
         plain = {i: layout[i][0][0] for i, given in enumerate(question.inputs) if given.plain}
+        real.timed = job.timed
         if question.tables:
             real.tables, real.frame_options = job.tables, job.frame_options
             frames = spark_frames.frames(engine, question.tables, layout, job.frame_options)

@@ -8,6 +8,7 @@ from flowlaw.generators.data.examples import first_examples
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends import adapters
+from flowlaw.spec.frontends.beam.graph import Entering
 from flowlaw.spec.frontends.windows import spans
 from flowlaw.spec.inputs import timestamps
 from flowlaw.spec.inputs.descriptions import Input
@@ -38,11 +39,17 @@ def _survey(jobs: Sequence[Job], inputs: Sequence[Input]) -> tuple[set[int], tup
     return read, tuple(sorted(edges))
 
 
+def _ignores_time(function: plan.Function) -> bool:
+    return isinstance(function, Entering) and function.ignores_time
+
+
 def _nodes(job: Job, inputs: Sequence[Input]) -> Iterator[plan.Plan]:
     """Plain arguments may shape a job, so then one run is too few."""
     job.prepare(inputs)
     for layout, _ in first_examples(job.function, inputs, TRIES):
         actions = try_out(job, inputs, layout).backend.actions
-        yield from plan.ancestors(*(action.source for action in actions))
+        roots = [action.source for action in actions]
+        unread = {x for x in plan.ancestors(*roots) if any(map(_ignores_time, x.functions))}
+        yield from plan.ancestors(*roots, skipped=unread)
         if not any(given.plain for given in inputs):
             return

@@ -13,6 +13,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.utils.timestamp import Timestamp
 
 from flowlaw.semantics.outcomes.comparison import Rows, normalise, to_python
 from flowlaw.semantics.placement.layout import Layout, Partitions
@@ -33,6 +34,8 @@ def call(job: Job, layout: Layout, plain: Mapping[int, Any]) -> Any:
         plain[i] if i in plain else pipeline | f"flowlaw input {i}" >> _Bundles(partitions)
         for i, partitions in enumerate(layout)
     ]
+    for i in job.timed:
+        values[i] |= f"flowlaw times {i}" >> beam.Map(_stamped).with_output_types(Any)
     result = job.native(*values)
     sink_of: dict[Any, int] = {}
 
@@ -72,6 +75,10 @@ class _Bundles(beam.PTransform):  # type: ignore[misc]
         keys = [(index, None) for index in range(len(partitions))]
         groups = start | beam.Impulse() | beam.FlatMap(lambda _: keys) | beam.GroupByKey()
         return groups | beam.FlatMap(records).with_output_types(Any)
+
+
+def _stamped(record: Any) -> Any:
+    return beam.window.TimestampedValue(record.value, Timestamp(micros=record.millis * 1000))
 
 
 def _keep(record: Any, sink: int) -> None:

@@ -58,7 +58,11 @@ def call(engine: Any, job: Job, layout: Layout, given: dict[int, Any]) -> Any:
     """Return the normalised result. `given` holds the arguments that need no distributing."""
 
     def arguments(distribute: Callable[[Any], Any]) -> list[Any]:
-        return [given[i] if i in given else distribute(parts) for i, parts in enumerate(layout)]
+        inputs = (
+            [[record.value for record in part] for part in parts] if i in job.timed else parts
+            for i, parts in enumerate(layout)
+        )
+        return [given[i] if i in given else distribute(parts) for i, parts in enumerate(inputs)]
 
     return {"spark": _on_spark, "beam": _on_beam, "dask": _on_dask}[job.api](engine, job, arguments)
 

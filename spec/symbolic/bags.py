@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.symbolic import comparisons
+from flowlaw.spec.symbolic import buckets, comparisons
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Equality, Mode, every, same, some
 from flowlaw.spec.symbolic.machine import Machine
@@ -393,6 +393,12 @@ def loose_shape(m: Machine, form: Any) -> Any:
 
 
 def _distinct_row(m: Machine, rows: list[Row]) -> Row:
+    if (found := buckets.numbered([row.value for row in rows])) is not None:
+        numbers, key_of = found
+        row = _distinct_row(
+            m, [Row(x.vars, x.guard, n) for x, n in zip(rows, numbers, strict=True)]
+        )
+        return dataclasses.replace(row, value=key_of(row.value))
     equality = Equality(m, Mode.PYTHON)
     widest, labels = _widest([row.value for row in rows]), {label(row.value) for row in rows}
     blank = with_label if len(labels) == 1 and None not in labels else generic

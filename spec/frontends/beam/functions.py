@@ -21,7 +21,7 @@ class View:
     records: Any
 
 
-def _given(argument: Any) -> Any:
+def given(argument: Any) -> Any:
     return argument.read(argument.records) if isinstance(argument, View) else argument
 
 
@@ -92,8 +92,8 @@ class Curried(Adapter):
     keywords: tuple[tuple[str, Any], ...]
 
     def __call__(self, *first: Any) -> Any:
-        keywords = {name: _given(x) for name, x in self.keywords}
-        return self.function(*first, *[_given(x) for x in self.arguments], **keywords)
+        keywords = {name: given(x) for name, x in self.keywords}
+        return self.function(*first, *[given(x) for x in self.arguments], **keywords)
 
 
 class Spread(Adapter):
@@ -122,7 +122,7 @@ def swapped(key: Any, value: Any) -> tuple[Any, Any]:
 
 
 def tag_and_value(output: Any) -> tuple[str | None, Any]:
-    """Return where an output goes, and its value. No step that is modelled reads a timestamp."""
+    """Return where an output goes, and its value. No step of this pipeline reads a timestamp."""
     cls, tag = type(output), None
     while cls.__name__ in _WRAPPERS and cls.__module__.startswith("apache_beam."):
         tag, output = getattr(output, "tag", tag), output.value
@@ -236,8 +236,11 @@ class Bundle(Adapter):
     start: Function
     finish: Function
 
-    def __call__(self, index: int, records: Iterable[Any]) -> Iterator[tuple[str | None, Any]]:
+    def __call__(self, index: int, records: Iterable[Any]) -> Iterator[Any]:
         self.start()
+        yield from self.outputs(records)
+
+    def outputs(self, records: Iterable[Any]) -> Iterator[Any]:
         process = Tagged(self.function)
         for record in records:
             yield from process(record)

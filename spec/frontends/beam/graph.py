@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from flowlaw.spec.frontends.adapters import identity
+from flowlaw.spec.frontends.adapters import as_key, identity
 from flowlaw.spec.frontends.beam.functions import View
 from flowlaw.spec.frontends.beam.values import BundleKeys
 from flowlaw.spec.frontends.dataset import Dataset, Session
@@ -38,6 +38,22 @@ class Side:
     place: int
     read: plan.Function
     step: plan.Step
+
+
+@dataclass(frozen=True)
+class Entering:
+    """Puts a timed record of an input into the global window."""
+
+    ignores_time: bool = True  # the program seems to, so that the input needs no timestamps
+
+    def __call__(self, timed: Any) -> tuple[Any, Any, None]:
+        return timed[0], timed[1], None
+
+
+def _windowed(given: Dataset[Any], entering: Entering) -> plan.Plan:
+    values = given._plan()
+    timed = given._timed or plan.Map(values, as_key, step=values.step)
+    return plan.Map(timed, entering, step=values.step)
 
 
 @dataclass(frozen=True)
@@ -89,7 +105,8 @@ def instantiate(
     for node in graph.nodes:
         fields = replaced(node.fields, Side, side_input) if node.has_sides else node.fields
         if node.make is plan.Source:
-            plans.append(arguments[fields["index"]]._plan())
+            given, entering = arguments[fields["index"]], fields.get("entering")
+            plans.append(given._plan() if entering is None else _windowed(given, entering))
             continue
         if node.make is plan.Records:
             fields = fields | {"records": adopt(list(fields["records"]))}

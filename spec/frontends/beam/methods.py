@@ -20,13 +20,14 @@ from apache_beam.transforms import combiners, core, userstate
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import combiners as beam_combining
 from flowlaw.spec.frontends.beam.combiners import Buffered, Phases
-from flowlaw.spec.frontends.beam.functions import AfterSetup, Once
+from flowlaw.spec.frontends.beam.functions import AfterSetup, Once, Returned
 from flowlaw.spec.ir.plan import Function
 from flowlaw.spec.python.captures import ATOMS, captured
 
 Curry = Callable[[Function], Function]
 
 _SHORTHANDS = ("Map", "MapTuple", "FlatMapTuple", "Filter")
+_OF_TIME = ("TimestampParam", "WindowParam")
 _PURE_BUILT_INS = ("set", "frozenset", "dict", "list", "tuple", "range", "len", "sorted")
 _OURS: dict[type, beam_combining.Combiner] = {
     combiners.CountCombineFn: beam_combining.Count(),
@@ -52,23 +53,44 @@ def overrides(instance: Any, base: type, name: str) -> bool:
     return getattr(getattr(instance, name), "__func__", None) is not getattr(base, name)
 
 
+def _parameters(method: Any) -> dict[str, str]:
+    """Return the parameters that ask Beam for something, each with what that is."""
+    try:
+        declared = list(inspect.signature(method).parameters.values())
+    except (TypeError, ValueError):
+        return {}
+    is_element = bool(declared) and declared[0].default is beam.DoFn.ElementParam
+    asking = (x for x in declared[is_element:] if isinstance(x.default, core._DoFnParam))
+    return {parameter.name: _feature(parameter.default) for parameter in asking}
+
+
+def time_parameters(function: Any) -> dict[str, str]:
+    asked = _parameters(function.process if isinstance(function, beam.DoFn) else function)
+    return {name: what for name, what in asked.items() if what in _OF_TIME}
+
+
 def obstacle(function: Any) -> str | None:
     """Return the feature that a DoFn or callable asks for and that is not modelled, if any."""
-    methods = [function]
+    process, ends = function, []
     if isinstance(function, beam.DoFn):
         if function._process_batch_defined or function._can_yield_batches:
             return "batches"
-        methods = [function.process, function.start_bundle, function.finish_bundle]
-    for method in methods:
-        with suppress(TypeError, ValueError):
-            for place, parameter in enumerate(inspect.signature(method).parameters.values()):
-                if place == 0 and parameter.default is beam.DoFn.ElementParam:
-                    continue
-                if isinstance(default := parameter.default, core._DoFnParam):
-                    return _feature(default)
-    if isinstance(function, beam.DoFn) and userstate.is_stateful_dofn(function):
+        process, ends = function.process, [function.start_bundle, function.finish_bundle]
+    features = [what for what in _parameters(process).values() if what not in _OF_TIME]
+    features += [what for method in ends for what in _parameters(method).values()]
+    if not features and isinstance(function, beam.DoFn) and userstate.is_stateful_dofn(function):
         return "state and timers"
-    return None
+    return next(iter(features), None)
+
+
+def process_of(dofn: Any) -> tuple[Function, list[Function] | None]:
+    """Return the `process` of a DoFn, and if it has either, `start_bundle` and `finish_bundle`."""
+    method, ends = methods_of(dofn, beam.DoFn), ("start_bundle", "finish_bundle")
+    process = method("process")
+    if not inspect.isgeneratorfunction(dofn.process):
+        process = Returned(process)
+    has_ends = any(overrides(dofn, beam.DoFn, name) for name in ends)
+    return process, list(map(method, ends)) if has_ends else None
 
 
 def _feature(parameter: Any) -> str:

@@ -107,7 +107,7 @@ class _Arguments:
 
 
 def _builder() -> Callable[..., Graph]:
-    from flowlaw.spec.frontends.beam.reader import read
+    from flowlaw.spec.frontends.beam.windowed_reader import read
 
     cached = functools.lru_cache(MOST_GRAPHS)
     return cached(lambda native, arguments: read(native, arguments.values))

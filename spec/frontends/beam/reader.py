@@ -1,17 +1,16 @@
 """Reads the graph that Beam has built, and lowers each transform to nodes of the plan."""
 
 import functools
-import inspect
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import apache_beam as beam
 from apache_beam import pvalue
 from apache_beam.internal.util import insert_values_in_args
 from apache_beam.transforms import combiners, core, ptransform, util
 
-from flowlaw.spec.errors import Location, function_location, is_ours
+from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import coders, functions, methods, values
 from flowlaw.spec.frontends.beam import combiners as combining
@@ -32,13 +31,8 @@ _VIEWS: dict[type, Function] = {
 _ANY_NUMBER_AT_ONCE = (sum, min, max, any, all)
 
 
-def read(function: Callable[..., Any], arguments: Sequence[Any]) -> Graph:
-    pipeline, result = beam_pipeline.build(function, arguments)
-    is_users = not is_ours(getattr(function, "__module__", None))
-    reader = Reader(pipeline, function_location(function) if is_users else None)
-    for applied in pipeline.transforms_stack[0].parts:
-        reader.visit(applied)
-    return reader.graph(result)
+class NeedsWindows(Exception):
+    """The pipeline uses windows or timestamps, which this reader's records do not carry."""
 
 
 def _code_of(transform: Any) -> Any:
@@ -74,6 +68,11 @@ class Reader:
         self.sides: list[int] = []
 
     # The graph
+
+    def read(self) -> Self:
+        for applied in self.pipeline.transforms_stack[0].parts:
+            self.visit(applied)
+        return self
 
     def visit(self, applied: Any, step: plan.Step | None = None) -> None:
         """Lower a transform. All that one of Beam's own is made of shares one step."""
@@ -125,6 +124,9 @@ class Reader:
         place = self.seen(pcollection)
         return self.map(place, coders.Coded(shape)) if coders.is_binding(shape) else place
 
+    def without_windows(self, place: int) -> int:
+        return place
+
     def graph(self, result: Any) -> Graph:
         returned: list[int] = []
 
@@ -133,7 +135,7 @@ class Reader:
                 return tuple(map(output, value))
             if not isinstance(value, pvalue.PCollection):
                 refuse(f"a program returns PCollections, not {type(value).__name__}", self.home)
-            returned.append(self.place(value))
+            returned.append(self.without_windows(self.place(value)))
             return Output(returned[-1])
 
         self.step = plan.Step("return", self.home)
@@ -164,8 +166,7 @@ class Reader:
         if isinstance(t, beam.Flatten):
             return self.union(list(map(self.seen, inputs)))
         if isinstance(t, beam.GroupByKey):
-            grouped = self.add(plan.GroupByKey, self.map(self.sent(inputs[0]), values.encode_key))
-            return self.groups(self.map(grouped, values.decode_key), values.with_list)
+            return self.groups(self.grouped(self.sent(inputs[0])), values.with_list)
         if isinstance(t, beam.CoGroupByKey):
             return self.co_group(inputs, self.pipeline.tags[applied])
         if isinstance(t, util.Reshuffle | util.ReshufflePerKey):
@@ -182,9 +183,7 @@ class Reader:
         if name == "WithKeys":
             return self.with_keys(self.seen(inputs[0]), *t._args, **t._kwargs)
         if name in ("Distinct", "RemoveDuplicates"):
-            pairs = self.map(self.map(self.sent(inputs[0]), adapters.as_key), values.BundleKeys)
-            keys = self.add(plan.Distinct, self.map(pairs, adapters.key_of))
-            return self.map(keys, values.decode)
+            return self.distinct(self.sent(inputs[0]))
         return self.combination(applied)
 
     def refuse(self, feature: str) -> None:
@@ -199,6 +198,14 @@ class Reader:
         self.listings[place] = listing
         return place
 
+    def grouped(self, pairs: int) -> int:
+        groups = self.add(plan.GroupByKey, self.map(pairs, values.encode_key))
+        return self.map(groups, values.decode_key)
+
+    def distinct(self, place: int) -> int:
+        pairs = self.map(self.map(place, adapters.as_key), values.BundleKeys)
+        return self.map(self.add(plan.Distinct, self.map(pairs, adapters.key_of)), values.decode)
+
     def co_group(self, inputs: Sequence[Any], tags: tuple[Any, ...] | None) -> int:
         # The inputs are flattened, and so share a coder only as far as their hints agree.
         shapes = [coders.shape_of(side.element_type) for side in inputs]
@@ -209,16 +216,19 @@ class Reader:
             self.sent(side, only_keys=not is_one_type) if is_one_key else self.seen(side)
             for side in inputs
         ]
+        place = self.co_grouped(*sides)
+        if tags is not None:
+            place = self.map(place, values.Named(tags))
+        return self.groups(place, values.with_lists)
+
+    def co_grouped(self, *sides: int) -> int:
         if len(sides) == 2:
             place = self.add(plan.CoGroup, *(self.map(side, values.encode_key) for side in sides))
         else:
             numbered = [self.map(side, values.Numbered(i)) for i, side in enumerate(sides)]
             place = self.add(plan.GroupByKey, self.union(numbered))
             place = self.map(place, values.Separated(len(sides)))
-        place = self.map(place, values.decode_key)
-        if tags is not None:
-            place = self.map(place, values.Named(tags))
-        return self.groups(place, values.with_lists)
+        return self.map(place, values.decode_key)
 
     def with_keys(self, place: int, k: Any, *arguments: Any, **keywords: Any) -> int:
         if not callable(k):
@@ -251,21 +261,18 @@ class Reader:
     def par_do(self, applied: Any) -> int:
         t = applied.transform
         kind, function = methods.shorthand(t.fn)
-        if isinstance(t, beam.WindowInto):
-            if t.windowing.is_default():
-                return self.seen(applied.inputs[0])
-            self.refuse("windows and triggers")
+        if isinstance(t, beam.WindowInto) and t.windowing.is_default():
+            return self.seen(applied.inputs[0])
+        if methods.time_parameters(function):  # as the DoFn of a WindowInto has
+            raise NeedsWindows
         if feature := methods.obstacle(function):
             self.refuse(feature)
         place, curry = self.seen(applied.inputs[0]), self.curry(t.args, t.kwargs, t.side_inputs)
         is_tagged = any(tag is not None for tag in applied.outputs)
         if kind == "ParDo":
-            dofn, method = function, methods.methods_of(function, beam.DoFn)
-            function, ends = method("process"), ("start_bundle", "finish_bundle")
-            if not inspect.isgeneratorfunction(dofn.process):
-                function = functions.Returned(function)
-            if any(methods.overrides(dofn, beam.DoFn, name) for name in ends):
-                bundle = functions.Bundle(curry(function), *map(method, ends))
+            function, ends = methods.process_of(function)
+            if ends is not None:
+                bundle = functions.Bundle(curry(function), *ends)
                 place = self.add(plan.MapPartitions, place, function=bundle)
                 return place if is_tagged else self.select(place, None)
         function = functions.Spread(curry(function)) if "Tuple" in kind else curry(function)

@@ -8,10 +8,17 @@ from typing import Any
 from apache_beam import pvalue
 from apache_beam.metrics import Metrics, execution
 
+import flowlaw.spec.frontends.beam.key_rules  # noqa: F401
 from flowlaw.spec.errors import Refused, function_name
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import arguments as beam_arguments
-from flowlaw.spec.frontends.beam import coders, combiners, functions, key_rules  # noqa: F401
+from flowlaw.spec.frontends.beam import (
+    coders,
+    combiners,
+    event_time,
+    functions,
+    time_rules,
+)
 from flowlaw.spec.frontends.beam import values as beam_values
 from flowlaw.spec.frontends.beam.graph import PCollection, instantiate
 from flowlaw.spec.frontends.beam.program import BeamProgram
@@ -130,15 +137,28 @@ def _tagged_output(m: Machine, tag: Any, value: Any) -> _TaggedOutput:
     return _TaggedOutput(tag, value)
 
 
+_WRAPPERS = _TaggedOutput, time_rules.TimestampedValue
+
+
+@models(event_time.unwrapped)
+def _unwrapped(m: Machine, value: Any) -> Any:
+    tag = time = None
+    for wrapper in _WRAPPERS:
+        if any(type(part) is wrapper for part in v.walk(value)):
+            value = m.force(value)
+        if type(value) is wrapper is _TaggedOutput:
+            tag, value = value.tag, value.value
+        elif type(value) is wrapper:
+            time, value = value.timestamp.micros, value.value
+    for part in v.walk(value):
+        if type(part) in _WRAPPERS or type(part).__module__.startswith("apache_beam."):
+            m.refuse(f"a record that holds a {type(part).__name__.lstrip('_')} is not modelled")
+    return tag, value, time, None
+
+
 @models(functions.tag_and_value)
 def _tag_and_value(m: Machine, output: Any) -> Any:
-    if any(type(part) is _TaggedOutput for part in v.walk(output)):
-        output = m.force(output)
-    tag, value = (output.tag, output.value) if type(output) is _TaggedOutput else (None, output)
-    for part in v.walk(value):
-        if type(part) is _TaggedOutput or type(part).__module__.startswith("apache_beam."):
-            m.refuse(f"a record that holds a {type(part).__name__.lstrip('_')} is not modelled")
-    return tag, value
+    return _unwrapped(m, output)[:2]
 
 
 @models(functions.require_outputs)

@@ -23,7 +23,8 @@ from flowlaw.spec.errors import Refused, caller_location, is_ours
 from flowlaw.spec.frontends.beam import files
 from flowlaw.spec.frontends.beam import pipeline as beam_pipeline
 from flowlaw.spec.frontends.beam.graph import Output, instantiate
-from flowlaw.spec.frontends.beam.reader import Reader
+from flowlaw.spec.frontends.beam.reader import NeedsWindows, Reader
+from flowlaw.spec.frontends.beam.windowed_reader import WindowedReader
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir import plan
@@ -43,7 +44,8 @@ class _Assertion(beam.PTransform):  # type: ignore[misc]
 
     def expand(self, records: Any) -> Any:
         if self.settings["reify_windows"] or not self.settings["use_global_window"]:
-            raise Refused("assert_that uses windows, which flowlaw does not model")
+            raise Refused("assert_that looks at windows, which flowlaw does not model")
+        records |= beam.WindowInto(beam.window.GlobalWindows())
         return records | beam.combiners.ToList() | beam.Map(self.settings["matcher"])
 
 
@@ -72,9 +74,10 @@ def _run(self: Any, *arguments: Any, **keywords: Any) -> Any:
     if not hasattr(self, "is_modelled"):
         return _REAL["run"](self, *arguments, **keywords)
     session = RUNNING.get()
-    reader = _ScriptReader(self, session)
-    for applied in self.transforms_stack[0].parts:
-        reader.visit(applied)
+    try:
+        reader = _ScriptReader(self, session).read()
+    except NeedsWindows:
+        reader = _WindowedScriptReader(self, session).read()
     graph = reader.finished([Output(place) for place, _, _ in reader.sinks], reader.written)
     with _metrics_kept() as metrics:
         results = instantiate(graph, session, ())
@@ -106,10 +109,14 @@ class _ScriptReader(Reader):
         if isinstance(transform, files.Read):
             place = self.add(functools.partial(transform.lines, self._session.backend))
         else:
-            lines = self.map(self.seen(applied.inputs[0]), transform.encoder)
+            lines = self.without_windows(self.map(self.seen(applied.inputs[0]), transform.encoder))
             self.sinks.append((lines, transform, self.step))
             place = self.add(plan.Records, records=transform.file_names)
         self.places[applied.outputs[None]] = place
+
+
+class _WindowedScriptReader(_ScriptReader, WindowedReader):
+    pass
 
 
 class _Metrics(MetricResults):  # type: ignore[misc]
