@@ -64,11 +64,11 @@ class Net:
 
         return cls._of(pnml.read(path))
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Save the net as PNML."""
+    def write(self, path: str | os.PathLike[str], typed: bool = False) -> None:
+        """Save the net as PNML. If `typed`, it is a high-level net whose places have sorts."""
         from flowlaw.spec.nets import pnml
 
-        pnml.write(self._net, path)
+        pnml.write(self._net, path, typed)
 
     @property
     def places(self) -> tuple[str, ...]:

@@ -28,13 +28,15 @@ Subjects = tuple[list[Job], tuple[Input, ...]]
 def net(arguments: argparse.Namespace) -> int:
     if arguments.output and Path(arguments.output).suffix.lower() in (".py", *FORMATS):
         raise FlowlawError("net writes PNML, to a .pnml file; for a picture, use flowlaw draw")
+    if arguments.typed and not arguments.output:
+        raise FlowlawError("--typed says how to write PNML, so it needs --output")
     found, _ = _load(arguments.targets, arguments)
     verdicts = []
     if arguments.unfold is not None:
         looped, found = found, found.unfold(arguments.unfold)
         verdicts.append(looped.check_unfolding(arguments.unfold, timeout=arguments.timeout))
     if arguments.output:
-        sandbox.outside(found.write, arguments.output)
+        sandbox.outside(found.write, arguments.output, arguments.typed)
     verdicts += [_check(found, name, arguments) for name in arguments.check]
     name, size = found._net.name, _size(found._net)
     if arguments.json:

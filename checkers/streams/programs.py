@@ -27,6 +27,7 @@ from flowlaw.spec.access import fields
 from flowlaw.spec.access.fields import Fields, is_within
 from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.frontends.adapters import unwrap
+from flowlaw.spec.frontends.windows.spans import ByWindow
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.plan import Plan
@@ -36,6 +37,7 @@ from flowlaw.spec.streams.graph import PATH_LABELS, Attributes, Component, Graph
 Seals = Mapping[str, str | int | Iterable[str | int]]
 Node = Plan | plan.Action
 KEY = (0,)
+WINDOW = ("window",)  # an attribute of each record that enters a grouping by windows
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ def _graph(
     routes = _routes(
         actions, inputs, verdict, _only_returns(actions, outcome), sandbox.left(options.timeout)
     )
-    return _Wiring(routes, sealed).graph(), verdict
+    return _Wiring(routes, sealed, verdict.proved).graph(), verdict
 
 
 def _sealed(job: Job, inputs: Sequence[Input], seals: Seals) -> dict[int, Attributes]:
@@ -108,6 +110,8 @@ def _sealed(job: Job, inputs: Sequence[Input], seals: Seals) -> dict[int, Attrib
         key: set[str] = set()
         is_one = isinstance(given, str) or not isinstance(given, Iterable)
         for field in [given] if is_one else given:  # type: ignore[union-attr]
+            if inputs[numbers[name]].untimed and field != "millis":
+                field = f"value.{field}".removesuffix(".record")
             if not (inner := [x for x in names if f"{x}.".startswith(f"{field}.")]):
                 message = f"{name} has no field {field!r} to seal. It has: {', '.join(names)}"
                 raise FlowlawError(message, job.where)
@@ -229,6 +233,10 @@ def _parents(node: Node) -> tuple[Plan, ...]:
     return (node.source,) if isinstance(node, plan.Action) else node.parents
 
 
+def _groups_by_window(node: Node) -> bool:
+    return isinstance(node, Plan) and any(isinstance(f, ByWindow) for f in node.functions)
+
+
 def _numbered(name: str, count: int) -> str:
     return name if count == 1 else f"{name}_{count}"
 
@@ -237,9 +245,10 @@ class _Wiring:
     """Joins the nodes of each step into one component."""
 
     def __init__(
-        self, routes: Mapping[Node, list[_Route]], sealed: Mapping[int, Attributes]
+        self, routes: Mapping[Node, list[_Route]], sealed: Mapping[int, Attributes], is_proved: bool
     ) -> None:
-        self._sealed = sealed
+        self._sealed, self._keys_are_gates = sealed, is_proved
+        self._windowed = {node.step for node in routes if _groups_by_window(node)}
         self._results: list[Node] = []
         # For each node of a step, the routes to it from the nodes outside that feed the step.
         self._steps: dict[plan.Step, dict[Node, dict[Plan, _Route]]] = {}
@@ -275,6 +284,11 @@ class _Wiring:
             for count, node in enumerate((x for x in inside if x in used), 1):
                 self._ports[node] = f"{self._names[step]}.{_numbered('out', count)}"
 
+    def _gated(self, route: _Route, step: plan.Step) -> _Route:
+        if step in self._windowed and self._keys_are_gates:
+            return replace(route, gate=route.gate | {WINDOW})
+        return route
+
     def graph(self) -> Graph:
         components, streams = [], []
         for step, inside in self._steps.items():
@@ -285,13 +299,14 @@ class _Wiring:
                 for count, x in enumerate(origins, 1)
             }
             paths = tuple(
-                _path(inputs[origin], output, route, step)
+                _path(inputs[origin], output, self._gated(route, step), step)
                 for node, output in outputs.items()
                 for origin, route in inside[node].items()
             )
             components.append(Component(self._names[step], paths, where=step.where))
             for origin, interface in inputs.items():
                 seal = self._sealed.get(origin.index) if isinstance(origin, plan.Source) else None
+                seal = frozenset(WINDOW) if step in self._windowed else seal
                 target = components[-1].port(interface)
                 streams.append(Stream(self._ports.get(origin), target, seal, where=step.where))
         streams += [Stream(self._ports[node], None) for node in dict.fromkeys(self._results)]

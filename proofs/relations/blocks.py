@@ -12,6 +12,7 @@ from flowlaw.proofs.smt import normal_form
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.symbolic import buckets
 
 Row = Mapping[int, Cell]  # only the columns that are needed
 _LOGIC = frozenset(["and", "or", "not", "ite", "all"])
@@ -154,9 +155,10 @@ def abstracted(
         if not is_open(first) and all(other is first for other in others):
             found[column] = first
             continue
-        found[column] = names[column] = c.fresh(first.sort)
+        numbers, *line = buckets.numbers_of(column) or (column, 1, 0)
+        found[column] = buckets.bound(names.setdefault(numbers, c.fresh(first.sort)), *line)
         for own, part in zip(named, column, strict=True):
-            own |= {part: names[column]} if is_open(part) and part not in own else {}
+            own |= {part: found[column]} if is_open(part) and part not in own else {}
     rows = [
         where(block, *(t.eq(name, column[i]) for column, name in names.items()))
         for i, block in enumerate(blocks)

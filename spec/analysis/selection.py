@@ -131,13 +131,24 @@ def _read_clauses(
     return keys, resolution.as_condition(test, after), order
 
 
+def _with_times(frame: Frame, exprs: Sequence[Expr], environment: Environment) -> Frame:
+    """Drop the rows for which a `window` of time has no time."""
+    for part in x.parts(*(expr for expr in exprs if "window" in expr.forms)):
+        if isinstance(part, x.Call) and part.name == "window" and part.args[0].nullable:
+            has_time = resolution.require_plain(
+                apply("isnotnull", environment.settings, *part.args)
+            )
+            frame = Frame(n.Filter((frame.relation,), has_time), frame.attributes, (frame,))
+    return frame
+
+
 def selected(
     frame: Frame, items: Sequence[Item], environment: Environment, clauses: Clauses = PLAIN
 ) -> Frame:
     attributes, outputs = [attribute for attribute, _ in items], [expr for _, expr in items]
     special = (x.Aggregation, x.Generator, "grouping", "grouping_id")
     if clauses == PLAIN and all(expr.forms.isdisjoint(special) for expr in outputs):
-        return frame.projected(outputs, attributes)
+        return _with_times(frame, outputs, environment).projected(outputs, attributes)
     with restrictions.beside_namesakes(frame, items, environment.settings):
         keys, test, order = _read_clauses(frame, items, environment, clauses)
     if not environment.settings.is_postgres:
@@ -145,6 +156,7 @@ def selected(
         computed = [expr for key, expr in written if not isinstance(key.arg, s.Name | s.Value)]
         restrictions.require_simple_order(order, outputs)
         restrictions.require_simple_groups(items, keys, test, computed)
+    frame = _with_times(frame, [*outputs, *keys], environment)
     relation, exprs = frame.relation, [test, *outputs, *order]
     is_grouped = clauses.keys is not None or clauses.having is not None or bool(keys)
     if is_grouped := is_grouped or any(map(resolution.has_aggregate, exprs)):

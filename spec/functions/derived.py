@@ -111,6 +111,13 @@ def _mask(settings: Settings, *args: Expr) -> Expr:
     return _typed_mask(settings, *args)
 
 
+def _duration(text: Expr) -> timedelta:
+    units = "millisecond|second|minute|hour|day|week"
+    if not (found := re.fullmatch(rf"(-?\d+) ({units})s?", str(constant(text)).lower())):
+        refuse("a time window of this length")
+    return timedelta(**{f"{found[2]}s": int(found[1])})
+
+
 @rule("window")
 def _tumbling(
     settings: Settings,
@@ -119,24 +126,24 @@ def _tumbling(
     slide: Expr | None = None,
     start: Expr | None = None,
 ) -> Expr:
-    """Spark also drops the rows without a time, which no expression can do."""
-    found = re.fullmatch(r"(\d+) (second|minute|hour|day|week)s?", str(constant(length)).lower())
-    if slide or not found or not int(found[1]):
-        refuse("a sliding or shifted time window, or one of this length,")
+    """Spark also drops the rows without a time, which a select does for it."""
+    step, shift = _duration(length), _duration(start) if start else timedelta()
+    if (slide and _duration(slide) != step) or not abs(shift) < step:
+        refuse("a sliding time window, or one that is shifted by its whole length,")
     moment = (
         moment if moment.type.is_timestamp else expected("window", settings, moment, "timestamp")
     )
     kind = dt.struct([("start", moment.type, True), ("end", moment.type, True)])
-    step = timedelta(**{f"{found[2]}s": int(found[1])})
-    return call("window", settings, [moment], kind, False, step)
+    return call("window", settings, [moment], kind, False, (step, shift))
 
 
 @code("window", strict=False)
 def _time_window(call: Call, moment: Any) -> tuple[Any, Any]:
     if moment is None:
         raise OutOfModel("the time window of a null")
-    start = moment - (moment - EPOCH) % call.detail
-    return start, start + call.detail
+    step, shift = call.detail
+    start = moment - (moment - EPOCH - shift) % step
+    return start, start + step
 
 
 def _regression(name: str, formula: Callable[..., Expr]) -> None:

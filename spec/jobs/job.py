@@ -322,6 +322,8 @@ class Job:
                 values[i] = value._derive(plan.Map(value._base, convert, step=value._base.step))
             else:
                 values[i] = lifter.call(convert, value) if lifter else convert(value)
+        for i in self.tables if self.dialect.has_event_time else ():  # it takes their rows
+            values[i] = DATASETS[self.api](session, values[i].rdd._plan())
         for i in self.timed - plain.keys():
             values[i] = _with_timestamps(values[i])
         values = [x for i, x in enumerate(values) if not (i in self.tables and self.tables[i].name)]

@@ -1,4 +1,4 @@
-"""Reading and writing place/transition nets as PNML."""
+"""Reading and writing nets as PNML: place/transition nets, and our own typed ones."""
 
 import dataclasses
 import itertools
@@ -19,6 +19,7 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import files
+from flowlaw.spec.nets import sorts
 from flowlaw.spec.nets.net import PetriNet, Place, Transition
 from flowlaw.spec.output import write_atomically
 
@@ -30,6 +31,7 @@ NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _REFERENCES = {"referencePlace": "place", "referenceTransition": "transition"}
 _COLOURED_TAGS = {"hlinitialMarking", "hlinscription", "declaration", "condition", "sort"}
 _COLOURED_TYPES = re.compile("symmetricnet|highlevelnet|hlpng|hlcorestructure|colou?red", re.I)
+_TYPED = {"place": {"type", "hlinitialMarking"}, "arc": {"hlinscription"}, "page": {"declaration"}}
 _IGNORED = {"name", "graphics", "toolspecific"}
 # Any other child might change which transitions can fire, so it is refused and not skipped.
 _UNDERSTOOD = {
@@ -53,8 +55,8 @@ def read(path: str | os.PathLike[str]) -> PetriNet:
     return _Reader(Path(path)).net()
 
 
-def write(net: PetriNet, path: str | os.PathLike[str]) -> None:
-    write_atomically(path, _as_xml(net))
+def write(net: PetriNet, path: str | os.PathLike[str], typed: bool = False) -> None:
+    write_atomically(path, _as_xml(net, typed))
 
 
 class _Reader(TreeBuilder):
@@ -63,6 +65,7 @@ class _Reader(TreeBuilder):
         self.path = path
         self.lines: dict[Element, int] = {}
         self.nodes: dict[str, Element] = {}
+        self.is_typed = False
         self.parser: Any = DefusedXMLParser(target=self)
 
     def start(self, tag: Any, attributes: dict[Any, Any], /) -> Element:
@@ -95,12 +98,20 @@ class _Reader(TreeBuilder):
         if len(nets := root.findall("net")) != 1:
             self.refuse(root, f"the file holds {len(nets)} nets, and must hold one")
         net = nets[0]
-        if _COLOURED_TYPES.search(net.get("type", "")):
+        # In another tool's high-level net, the colours may decide what can fire.
+        self.is_typed = net.find(f"toolspecific[@tool='{TOOL}']/typed") is not None
+        if _COLOURED_TYPES.search(net.get("type", "")) and not self.is_typed:
             self.refuse_colours(net)
         arcs = self.collect_nodes(net)
         places = {
             key: self.restore(
-                Place(key, self.number(node, "initialMarking", 0), _text(node, "name")), node
+                Place(
+                    key,
+                    self.number(node, "initialMarking", 0),
+                    _text(node, "name"),
+                    _text(node, "type") or None,
+                ),
+                node,
             )
             for key, node in self.nodes.items()
             if node.tag == "place"
@@ -130,6 +141,8 @@ class _Reader(TreeBuilder):
 
     def children(self, element: Element, kind: str) -> Iterator[Element]:
         for child in element:
+            if self.is_typed and child.tag in _TYPED.get(kind, ()):
+                continue
             if child.tag in _COLOURED_TAGS or (kind, child.tag) == ("place", "type"):
                 self.refuse_colours(child)
             if child.tag in _UNDERSTOOD[kind]:
@@ -164,9 +177,12 @@ class _Reader(TreeBuilder):
         return arcs
 
     def number(self, element: Element, tag: str, default: int) -> int:
-        if element.find(tag) is None:
+        if (coloured := element.find(f"hl{tag}")) is not None:
+            text = sorts.count_in(coloured)
+        elif element.find(tag) is None:
             return default
-        text = _text(element, tag)
+        else:
+            text = _text(element, tag)
         # PIPE 4 puts the name of the token's colour first, even if there is only one.
         if found := re.fullmatch(r"(?:Default,)?\+?([0-9]{1,4000})", text):
             return int(found[1])
@@ -264,23 +280,28 @@ def _encode(value: Any) -> Any:
     return sorted(value) if isinstance(value, frozenset) else dict(value)
 
 
+def _readable(text: str) -> str:
+    return NOT_XML.sub("\ufffd", text).replace("\r", " ").strip()
+
+
 def _add_label(element: Element, tag: str, text: str) -> str:
     """Add a label, and return it as a reader will see it."""
-    if text := NOT_XML.sub("\ufffd", text).replace("\r", " ").strip():
+    if text := _readable(text):
         SubElement(SubElement(element, tag), "text").text = text
     return text
 
 
-def _add_extras(element: Element, part: Part, plain: Part) -> None:
+def _add_extras(element: Element, part: Part, plain: Part, typed: bool = False) -> None:
     """Keep the fields in which `part` differs from what standard PNML says of it."""
     standard = _encode(plain)
     extras = {k: x for k, x in _encode(part).items() if k not in _STRUCTURE and x != standard[k]}
-    if extras:
+    if extras or typed:
         extra = SubElement(element, "toolspecific", tool=TOOL, version=TOOL_VERSION)
         SubElement(extra, "fields").text = json.dumps(extras, default=_encode)
+        extra.extend([Element("typed")] * typed)
 
 
-def _as_xml(net: PetriNet) -> str:
+def _as_xml(net: PetriNet, typed: bool) -> str:
     names = [place.name for place in net.places] + [step.name for step in net.transitions]
     taken = set(names)
     fresh = (key for n in itertools.count(1) if (key := f"id{n}") not in taken)
@@ -291,25 +312,35 @@ def _as_xml(net: PetriNet) -> str:
         shown = node.label or (node.name if ids[node.name] != node.name else "")
         return element, _add_label(element, "name", shown)
 
-    def add_arc(source: str, target: str, weight: int) -> None:
+    def add_arc(step: Transition, place: str, weight: int, is_input: bool) -> None:
+        source, target = (place, step.name) if is_input else (step.name, place)
         arc = SubElement(page, "arc", id=next(fresh), source=ids[source], target=ids[target])
-        _add_label(arc, "inscription", str(weight) if weight > 1 else "")
+        if colouring:
+            colouring.add_to_arc(arc, step, ids[step.name], place, weight)
+        else:
+            _add_label(arc, "inscription", str(weight) if weight > 1 else "")
 
     root = Element("pnml", xmlns=NAMESPACE)
-    top = SubElement(root, "net", id=next(fresh), type=NET_TYPE)
-    _add_extras(top, net, PetriNet((), (), _add_label(top, "name", net.name) or top.attrib["id"]))
+    top = SubElement(root, "net", id=next(fresh), type=sorts.NET_TYPE if typed else NET_TYPE)
+    title = _add_label(top, "name", net.name) or top.attrib["id"]
+    _add_extras(top, net, PetriNet((), (), title), typed)
+    types = {place.name: _readable(place.type or "") * typed for place in net.places}
+    colouring = sorts.Colouring(net, top, types, fresh) if typed else None
     page = SubElement(top, "page", id=next(fresh))
     for place in net.places:
         element, label = add_node("place", place)
-        _add_label(element, "initialMarking", str(place.tokens or ""))
-        _add_extras(element, place, Place(ids[place.name], label=label))
+        if colouring:
+            colouring.add_to_place(element, place.name, place.tokens)
+        else:
+            _add_label(element, "initialMarking", str(place.tokens or ""))
+        _add_extras(element, place, Place(ids[place.name], 0, label, types[place.name] or None))
     for step in net.transitions:
         element, label = add_node("transition", step)
         _add_extras(element, step, Transition(ids[step.name], label=label))
     for step in net.transitions:
         for name, weight in step.consumes.items():
-            add_arc(name, step.name, weight)
+            add_arc(step, name, weight, is_input=True)
         for name, weight in step.produces.items():
-            add_arc(step.name, name, weight)
+            add_arc(step, name, weight, is_input=False)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'

@@ -46,7 +46,7 @@ def _linear(term: Term) -> Linear:
             return _sum((-1, _linear(part)))
         case "mul", (a, b) if t.is_const(a) or t.is_const(b):
             return _sum((a.data, _linear(b)) if t.is_const(a) else (b.data, _linear(a)))
-        case "floordiv", (a, b) if t.is_const(b) and b.data > 0:
+        case "floordiv", (a, b) if t.is_const(b) and b.data > 1:
             return _quotient(_linear(a), b.data)
         case "mod", (a, b) if t.is_const(b) and b.data > 0:
             return _sum((1, form := _linear(a)), (-b.data, _quotient(form, b.data)))
@@ -63,7 +63,7 @@ def _bucket(value: Any) -> tuple[int, Term, int] | None:
     shift = form.pop(t.ONE, 0)
     match list(form.items()):
         case [(number, scale)] if number.op == "floordiv" and scale > 0:
-            return scale, number, shift
+            return scale, number.args[0] if number.args[1] is t.ONE else number, shift
     return None
 
 
@@ -75,13 +75,20 @@ def _like(value: Any, leaves: Iterator[Any]) -> Any:
     return tuple(_like(part, leaves) for part in value) if type(value) is tuple else next(leaves)
 
 
-def _numbers(column: Sequence[Any]) -> tuple[tuple[Term, ...], int, int] | None:
+def numbers_of(column: Sequence[Any]) -> tuple[tuple[Term, ...], int, int] | None:
     """Return `n` for each value, `a` and `b`, such that each is `a * n + b`."""
     found = list(filter(None, map(_bucket, column)))
     if len(found) < len(column) or len({(a, b % a) for a, _, b in found}) > 1:
         return None
     scale, _, shift = found[0]
     return tuple(t.plus(n, t.const((b - shift) // a)) for a, n, b in found), scale, shift
+
+
+def bound(number: Any, scale: int, shift: int) -> Any:
+    """Return `scale * number + shift`. A division by 1 lets a later grouping see the bucket."""
+    if (scale, shift) == (1, 0):
+        return number
+    return t.plus(t.mul(t.const(scale), t.floordiv(number, t.ONE)), t.const(shift))
 
 
 def numbered(keys: Sequence[Any]) -> tuple[list[Any], Callable[[Any], Any]] | None:
@@ -95,18 +102,14 @@ def numbered(keys: Sequence[Any]) -> tuple[list[Any], Callable[[Any], Any]] | No
     ways: list[tuple[int, int, int]] = []  # the column of each leaf, and its `a` and `b`
     places: dict[tuple[Term, ...], int] = {}
     for column in zip(*map(_leaves, keys), strict=True):
-        found = _numbers(column)
+        found = numbers_of(column)
         place = places.setdefault(found[0], len(columns)) if found else len(columns)
         columns += [found[0] if found else column] * (place == len(columns))
         ways.append((place, *found[1:]) if found else (place, 1, 0))
     if ways == [(place, 1, 0) for place in range(len(ways))]:
         return None
 
-    def leaf(value: Any, scale: int, shift: int) -> Any:
-        is_same = (scale, shift) == (1, 0)
-        return value if is_same else t.plus(t.mul(t.const(scale), value), t.const(shift))
-
     def key_of(flat: Any) -> Any:
-        return _like(keys[0], (leaf(flat[place], a, b) for place, a, b in ways))
+        return _like(keys[0], (bound(flat[place], a, b) for place, a, b in ways))
 
     return list(zip(*columns, strict=True)), key_of

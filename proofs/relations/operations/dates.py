@@ -1,15 +1,18 @@
 """The calendar, on days and microseconds since 1970. None means that a call is not modelled."""
 
 import itertools
+from datetime import timedelta
 
 from flowlaw.proofs.relations.cells import EPOCH
 from flowlaw.proofs.relations.operations.arithmetic import DAY, is_utc
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Call
 
 _BEFORE = (0, *itertools.accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)))
 _MONTHS_IN = {"year": 12, "yyyy": 12, "yy": 12, "quarter": 3, "month": 1, "mon": 1, "mm": 1}
+_MICROS_IN = {"seconds": 10**6, "millis": 1000, "micros": 1}
 _SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "dd": 86_400}
 
 
@@ -95,8 +98,21 @@ def _truncated(day: Term, unit: str) -> Term | None:
     return _first_day(_YEAR(day), t.sub(month, _modulo(_plus(month, -1), size)))
 
 
+def window(call: Call, instant: Term) -> tuple[Term, Term]:
+    size, shift = (duration // timedelta(microseconds=1) for duration in call.detail)
+    start = t.sub(instant, _modulo(_plus(instant, -shift), size))
+    return start, _plus(start, size)
+
+
 def computed(call: Call, values: list[Term]) -> Term | None:
     kinds = [arg.type for arg in call.args]
+    direction, _, unit = call.name.partition("_")
+    if unit in _MICROS_IN and direction == "unix":
+        return _over(values[0], _MICROS_IN[unit])
+    if unit in _MICROS_IN and direction == "timestamp" and kinds[0].is_integral:
+        return t.mul(values[0], t.const(_MICROS_IN[unit]))
+    if call.name == "cast" and kinds[0] is dt.TIMESTAMP and call.type is dt.BIGINT:
+        return _over(values[0], _MICROS_IN["seconds"])
     if not any(kind.is_moment for kind in kinds) or not is_utc(call, *kinds):
         return None
     match call.name, values:

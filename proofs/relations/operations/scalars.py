@@ -141,6 +141,9 @@ class Scalars:
                 return Cell(t.FALSE, t.FALSE, tuple(args))
             case "array":
                 return cs.array(call.type, args)
+            case "window":
+                ends = dates.window(call, args[0].value)
+                return Cell(args[0].null, t.FALSE, tuple(map(present, ends)))
             case "membership":  # Spark's plan decides what stands in place of a null
                 decided = cs.unknown(("planned", c.fresh(t.BOOL)), call.type, ())
                 return cs.chosen(args[0].null, decided, args[0]._replace(null=t.FALSE))

@@ -14,7 +14,7 @@ from apache_beam.utils.windowed_value import WindowedValue
 
 from flowlaw.spec.frontends.adapters import Adapter
 from flowlaw.spec.frontends.beam import functions
-from flowlaw.spec.frontends.windows.spans import MILLISECOND, Span
+from flowlaw.spec.frontends.windows.spans import MILLISECOND, ByWindow, Span
 from flowlaw.spec.ir.plan import Function
 
 Windowed = tuple[Any, Any, Span | None]
@@ -62,6 +62,11 @@ def in_global_window(record: Windowed) -> Windowed:
 def window_in_key(record: Windowed) -> tuple[Any, Any]:
     key, value = record[0]
     return (key, record[2]), value
+
+
+class EndingWindowInKey(Adapter, ByWindow):
+    def __call__(self, record: Windowed) -> Any:
+        return self.function(record)
 
 
 def window_in_value(record: Any) -> tuple[Any, Any]:

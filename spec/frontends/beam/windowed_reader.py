@@ -171,7 +171,10 @@ class WindowedReader(Reader):
             if isinstance(self.assign, spans.Gap):
                 keyed = self.in_sessions(sides)
             else:
-                keyed = [self.map(side, event_time.window_in_key) for side in sides]
+                in_key: Function = event_time.window_in_key
+                if self.assign is not event_time.globally:
+                    in_key = event_time.EndingWindowInKey(in_key)
+                keyed = [self.map(side, in_key) for side in sides]
             return self.map(group(*keyed), event_time.window_from_key)
 
     def in_sessions(self, sides: Sequence[int]) -> list[int]:

@@ -1,5 +1,6 @@
 """What the streams of one environment share: its mode, and the sinks that wait to be run."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from flowlaw.spec.ir import plan
 
 class FlinkJob:
     def __init__(self, session: Session) -> None:
+        importlib.import_module("flowlaw.spec.frontends.flink.rules")
         self.session = session
         self.parallelism: int | None = None
         self.sinks: list[Callable[[], Any]] = []

@@ -1,7 +1,6 @@
 """DataStream, and the keyed and connected streams that are made of it."""
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
@@ -49,8 +48,6 @@ class DataStream(Dataset[T]):
     def __init__(self, session: Session, base: Plan, job: FlinkJob | None = None) -> None:
         super().__init__(session, base)
         self._job, self._chained = job or FlinkJob.of_inputs(session), base
-        if session.backend.lifter is not None:
-            importlib.import_module("flowlaw.spec.frontends.flink.rules")
 
     def _derive(self, base: Plan, pending: Any = ()) -> Any:
         return DataStream(self._session, base, self._job)

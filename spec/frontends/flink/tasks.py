@@ -11,7 +11,7 @@ from flowlaw.spec.frontends.flink import types
 from flowlaw.spec.frontends.flink.functions import Context, WindowContext
 from flowlaw.spec.frontends.flink.rows import Row
 from flowlaw.spec.frontends.flink.times import NO_TIME, CountWindow, TimeWindow
-from flowlaw.spec.frontends.windows.spans import MILLISECOND
+from flowlaw.spec.frontends.windows.spans import MILLISECOND, ByWindow
 from flowlaw.spec.ir.plan import Function
 
 # Record by record
@@ -230,7 +230,7 @@ def maybe_late(pair: Any) -> Any:
     return pair
 
 
-class InWindows(Adapter):
+class InWindows(Adapter, ByWindow):
     """Adds each window to the key of a timed record."""
 
     def __call__(self, pair: Any) -> Iterator[tuple[Any, Any]]:

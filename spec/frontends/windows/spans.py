@@ -60,8 +60,12 @@ def sessions(members: Iterable[tuple[Any, Span]], slack: int) -> list[tuple[Any,
     return [(item, merged[span]) for item, span in members]
 
 
+class ByWindow:
+    """A step that puts a window into the key of each record. The window has an end."""
+
+
 @dataclass(frozen=True)
-class InSessions:
+class InSessions(ByWindow):
     """From a key's group of (item, span), gives ((key, session), item) for each."""
 
     slack: int
