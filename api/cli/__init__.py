@@ -101,6 +101,7 @@ def add_net_options(parser: argparse.ArgumentParser) -> None:
     add("--check", action="append", default=[], choices=NET_CHECKS, metavar="NAME", help=names)
     add("--unfold", type=int, metavar="N", help="unfold loops to N rounds, and prove that right")
     add("--output", metavar="FILE.pnml", help="write the net as PNML")
+    add("--typed", action="store_true", help="write a high-level net, with types as sorts")
 
 
 def add_draw_options(parser: argparse.ArgumentParser) -> None:

@@ -135,9 +135,9 @@ class _Flow:
                 shown.add(action.step)
                 self.operands.setdefault(action.step, [action.source.step])
                 kinds.pop(action.step, None)  # its result is a value, and has no records
-        for step, node in self.last.items():
-            if isinstance(node, plan.Source) and (kind := inputs[node.index].type):
-                kinds[step] = types.describe(kind)
+        for node in plan.ancestors(*self.last.values()):
+            if isinstance(node, plan.Source) and (kind := inputs[node.index].as_described.type):
+                kinds[node.step] = types.describe(kind)
         self.names = {step: f"d{number}" for number, step in enumerate(self.operands)}
         self.places = {
             name: Place(name, label=step.method, type=kinds.get(step), is_output=step in shown)

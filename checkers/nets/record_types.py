@@ -30,7 +30,7 @@ def observed_types(
             rows: dict[plan.Plan, list[Any]] = {}
             for node in nodes:
                 rows[node] = _records(node, rows, layout)
-                seen[node] += rows[node]
+                seen[node] += map(node.content, rows[node]) if node.content else rows[node]
     return {step: text for step, node in last.items() if (text := _describe(seen[node]))}
 
 

@@ -159,8 +159,9 @@ def _followed(subject: Subject, tracer: Tracer) -> Case:
 def cases_of(
     subject: Subject, attempt: Attempt, detours: Detours, instants: dict[Site, str]
 ) -> list[Case]:
-    if subject.api != "spark":
-        raise Unsupported("a query beside another engine is only tested")
+    if subject.api != "spark" and not (isinstance(subject, Job) and subject.dialect.has_event_time):
+        raise Unsupported("a query beside a bag, or in a script of another engine, is only tested")
+    detours.dialect = subject.dialect
     if isinstance(subject, Script) and not all(given.table for given in detours.inputs):
         raise Unsupported("a script that reads a text file with an RDD is only tested")
     found, decisions = list[Case](), list[bool]()

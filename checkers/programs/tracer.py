@@ -22,7 +22,7 @@ from flowlaw.semantics.reference.traces import RESULT
 from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import Location, Unsupported, caller_location, is_user_frame
 from flowlaw.spec.frontends.columns import conversions, types
-from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.influence.instants import Site, site_at
 from flowlaw.spec.inputs.rows import spark_names
@@ -234,7 +234,7 @@ class Tracer(Backend):
             raise Unsupported(result.reason)
         elif (frame := frame_of(result)) is not None:
             yield name, Output.of(frame)
-        elif cls is _Collected or isinstance(result, RDD):
+        elif cls is _Collected or isinstance(result, Dataset):
             yield name, self._records(result.action if cls is _Collected else result._plan())
         elif (cls in (tuple, list, dict) or spark_names(cls)) and result:
             for key, part in result.items() if cls is dict else enumerate(result):

@@ -67,7 +67,7 @@ class Records:
     def _moment(self, edges: Sequence[int]) -> int:
         """Return a time at or beside the edge of a window, or between two edges."""
         edge, other = self.chance.choice(edges), self.chance.choice(edges)
-        beside = edge + self.chance.choice((-1, 0, 0, 1))
+        beside = abs(edge + self.chance.choice((-1, 0, 0, 1)))
         return self.chance.choice((beside, beside, beside, (edge + other) // 2, edge + other))
 
     def _sample(self, given: Input) -> Any:

@@ -32,6 +32,28 @@ def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) 
     return t.eq(v.as_term(result), junction(v.as_term(a), v.as_term(b)))
 
 
+def keyed(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is a part of the group's key in every item, and each step keeps it."""
+    keys = {_key_in(row) for row in fold.column(index)}
+    if len(keys) != 1 or (key := keys.pop()) is None:
+        return None
+
+    def is_kept(result: Any, a: Any, b: Any) -> Term:
+        is_key = functools.partial(comparisons.same, fold.m, key)
+        return t.implies(t.and_(is_key(a), is_key(b)), is_key(result))
+
+    return [key] if fold.obeys(index, is_kept) else None
+
+
+def _key_in(row: Row) -> Term | None:
+    """Return a variable from outside `row` that its guard sets its value equal to."""
+    if not isinstance(row.value, Term) or row.value.sort not in (t.INT, t.STR):
+        return None
+    equations = (part.args for part in t.conjuncts(row.guard) if part.op == "eq")
+    equals = (x for sides in equations if any(y is row.value for y in sides) for x in sides)
+    return next((x for x in (row.value, *equals) if x.op == "var" and x not in row.vars), None)
+
+
 def selected(fold: "Fold", index: int) -> list[Any] | None:
     if (needed := fold.needs(index)) is None:
         return None

@@ -30,6 +30,7 @@ MOST_WIDENINGS = 5
 UNPROVED = "was not proved associative and commutative"
 # Each method returns a field's value in a list, or None if it does not apply.
 _FOR_SCALARS = {
+    "keeps the key": extrema.keyed,
     "adds up": sums.summed,
     "tells whether some or all items pass": extrema.flagged,
     "selects one item": extrema.selected,

@@ -26,7 +26,7 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir import terms as t
-from flowlaw.spec.ir.dialect import SPARK
+from flowlaw.spec.ir.dialect import SPARK, Dialect
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -46,6 +46,7 @@ class Detour:
     schema: DataType
     is_result: bool = False  # its rows are a record, and then the keys of its order
     is_inferred: bool = False  # so a None, which tells no type, may make Spark raise
+    dialect: Dialect = SPARK
 
 
 class Option(NamedTuple):
@@ -63,6 +64,7 @@ class Detours:
         self.inputs = inputs
         self.sources: dict[int, tuple[n.Relation, DataType]] = {}  # by the index of a `Source`
         self.tables: dict[int, Detour] = {}  # by the index of a `Scan`
+        self.dialect = SPARK  # of the program that is being read
         self.values: dict[Option | str, n.Scan] = {}  # tables of one cell; a text is of the clock
 
     @property
@@ -126,7 +128,7 @@ class Detours:
         kinds = [objects.type_of(column, only_tuples=True) for column in key_columns]
         own = kind.parts if kind.name == "struct" else (kind,)
         schema = dt.struct((f"_{i + 1}", part, True) for i, part in enumerate((*own, *kinds)))
-        found: n.Relation = self.scan(Detour(origin, schema, is_result=True))
+        found: n.Relation = self.scan(Detour(origin, schema, is_result=True, dialect=self.dialect))
         if is_sorted:
             found = n.Sort((found,), found.columns[len(own) :], tuple(way for _, way in keys[0]))
         if items.limit:
@@ -145,7 +147,9 @@ class Detours:
             rows = any_table(next(numbers), relation, range(len(relation.columns)))
             return [rows.holding(cell._replace(null=t.FALSE) for cell in rows.values)]
 
-        return _computed(aside, origin, self._given(aside, context, origin, any_rows))[0]
+        return _computed(
+            aside, origin, self._given(aside, context, origin, any_rows), self.dialect
+        )[0]
 
     def any_inputs(self, attempt: Attempt) -> dict[int, Any]:
         """Return each input that is an RDD, and tell the solver what is known of it."""
@@ -183,7 +187,7 @@ class Detours:
                 return [Block((), t.TRUE, {0: self._cell(attempt, context, name)})]
         detour = self.tables[index]
         where, sources = detour.origin.step.where, (attempt, context, detour.origin, lowered)
-        items, raises = _computed(attempt, detour.origin, self._given(*sources))
+        items, raises = _computed(attempt, detour.origin, self._given(*sources), detour.dialect)
         if not attempt.solver.proves(t.TRUE, t.not_(raises), STEADY):
             raise Unsupported("a step of an RDD may raise, and a query has no such rule", where)
         if items.sorted and not detour.is_result:
@@ -206,12 +210,14 @@ class Detours:
         return {index: relation for index, (relation, _) in self.sources.items()}
 
 
-def _computed(attempt: Attempt, origin: Origin, sources: Sequence[Any]) -> tuple[Items, Term]:
+def _computed(
+    attempt: Attempt, origin: Origin, sources: Sequence[Any], dialect: Dialect
+) -> tuple[Items, Term]:
     """Return the records of a plan, or the result of an action as its records; and if it raises."""
     m = attempt.m
 
     def run() -> Any:
-        backend = Symbolic(m, attempt.prover, sources, SPARK)
+        backend = Symbolic(m, attempt.prover, sources, dialect)
         step = origin.step
         return backend.perform(
             origin if isinstance(origin, plan.Action) else plan.Collect(origin, step=step)

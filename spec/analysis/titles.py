@@ -95,8 +95,10 @@ def _call(call: s.Apply) -> str:
         return _FORMS[name].format(*args)
     if name in _TRIMS and len(args) == 2:
         return f"TRIM({_TRIMS[name]} {args[0]} FROM {args[1]})"
-    if name in ("ceil", "floor", "window") and len(args) == 2:
-        return name if name == "window" else f"{name}({', '.join(args)})"
+    if name == "window":
+        return name
+    if name in ("ceil", "floor") and len(args) == 2:
+        return f"{name}({', '.join(args)})"
     if name == "mode" and args[1:]:
         return (
             f"mode() WITHIN GROUP (ORDER BY {args[0]} DESC)"

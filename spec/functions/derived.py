@@ -128,7 +128,7 @@ def _tumbling(
 ) -> Expr:
     """Spark also drops the rows without a time, which a select does for it."""
     step, shift = _duration(length), _duration(start) if start else timedelta()
-    if (slide and _duration(slide) != step) or not abs(shift) < step:
+    if (slide and constant(slide) and _duration(slide) != step) or not abs(shift) < step:
         refuse("a sliding time window, or one that is shifted by its whole length,")
     moment = (
         moment if moment.type.is_timestamp else expected("window", settings, moment, "timestamp")

@@ -52,6 +52,10 @@ class Input:
     untimed: "Input | None" = None  # as it was described, if it has been given timestamps since
 
     @property
+    def as_described(self) -> "Input":
+        return self.untimed or self
+
+    @property
     def constraints(self) -> list[Any]:
         """The user's functions that decide which records there can be."""
         classes = types.classes_in(self.type) if self.type else []

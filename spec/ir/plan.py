@@ -38,6 +38,8 @@ class Shuffle:
 class Plan:
     _: KW_ONLY
     step: Step
+    # Gives the user's record, where a front end carries its key, time or window beside it.
+    content: Function | None = None
 
     parent_fields: ClassVar[tuple[str, ...]] = ()
     function_fields: ClassVar[tuple[str, ...]] = ()

@@ -90,9 +90,9 @@ class Colouring:
         return Element("variable", refvariable=key)
 
     def _made(self, place: str, operands: Sequence[str], name: str) -> tuple[str, Element]:
-        given = _element("input", *map(self._sort, operands))
+        given = [_element("input", self._sort(operand)) for operand in operands]
         key = self._declared(
-            "arbitraryoperator", name, given, _element("output", self._sort(place))
+            "arbitraryoperator", name, *given, _element("output", self._sort(place))
         )
         text = f"{name}({', '.join(self._variables[x] for x in operands)})"
         return text, _applied("useroperator", list(map(self._variable, operands)), declaration=key)

@@ -1,8 +1,9 @@
 """Runs four programs on engines that are too slow for CI, and compares each with the reference.
 
     python tests/benchmarks/engines.py spark local-cluster beam dask numpy
-    flink-env/bin/python tests/benchmarks/engines.py flink
+    flink-env/bin/python tests/benchmarks/engines.py flink flink-catalogue
 
+`flink-catalogue` compares the stand-in with the real PyFlink, on each method that it models.
 `local-cluster` is Spark's `local-cluster[2,1,1024]`: two executors, each in a JVM of its own.
 
 PyFlink needs Java and an environment of its own, because it pins an old Beam:
@@ -28,6 +29,7 @@ from flowlaw.semantics.engines import NAMES, started
 from flowlaw.semantics.outcomes.comparison import Comparison, Rows
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from conformance import flink
 from engine_jobs import JOBS
 
 PARTITIONS = 3
@@ -68,13 +70,28 @@ def difference(engine, program, data):
     return f"DIFFERS: {found!r}, not {expected!r}"
 
 
+def flink_catalogue():
+    """Return the number of entries on which Flink and the stand-in differ."""
+    failures = 0
+    for name, real, modelled in flink.comparisons():
+        failures += real != modelled
+        verdict = "agrees" if real == modelled else f"DIFFERS: {real!r}, not {modelled!r}"
+        print(f"{'flink':14}{name:22}{verdict}", flush=True)
+    return failures
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("engines", nargs="+", choices=[*ENGINES, "local-cluster"])
+    parser.add_argument(
+        "engines", nargs="+", choices=[*ENGINES, "local-cluster", "flink-catalogue"]
+    )
     failures = 0
     for name in parser.parse_args().engines:
+        if name == "flink-catalogue":
+            failures += flink_catalogue()
+            continue
         with opened(name) as engine:
             for title, (program, data) in JOBS.items():
                 start = time.monotonic()

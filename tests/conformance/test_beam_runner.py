@@ -4,6 +4,7 @@ import ast
 
 import pytest
 from conformance.catalogue.beam_transforms import BY_BUNDLE, OTHERS, PAIRS, PROGRAMS, RISKY, beam
+from conformance.catalogue.beam_windows import WINDOWED
 from conformance.engines import on_stand_in, sliced
 
 import flowlaw
@@ -71,3 +72,14 @@ def test_what_may_raise(name, tmp_path):
     except Exception:
         real = "raises"
     assert on_model(RISKY[name]) == [real] * len(SCHEDULES)
+
+
+@pytest.fixture(scope="module")
+def in_windows(tmp_path_factory):
+    return on_beam(WINDOWED, tmp_path_factory.mktemp("beam") / "records")
+
+
+@pytest.mark.parametrize("name", WINDOWED)
+def test_windows(name, in_windows):
+    assert in_windows[name]
+    assert on_model(WINDOWED[name]) == [in_windows[name]] * len(SCHEDULES)

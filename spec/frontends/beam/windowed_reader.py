@@ -68,8 +68,15 @@ class WindowedReader(Reader):
         """Add a step whose function takes the records as they are."""
         return super().add(make, place, function=function)
 
+    def finished(self, result: Any, returned: Sequence[int]) -> Graph:
+        for place in set(self.places.values()):
+            if (node := self.nodes[place]).parents:
+                self.nodes[place] = replace(node, fields=node.fields | {"content": adapters.key_of})
+        return super().finished(result, returned)
+
     def without_windows(self, place: int) -> int:
-        bare = self.step_on(place, plan.Map, adapters.key_of)
+        step, self.step = self.step, self.nodes[place].step
+        bare, self.step = super().add(plan.Map, place, function=adapters.key_of), step
         return self.groups(bare, self.listings[place]) if place in self.listings else bare
 
     def lower(self, applied: Any) -> int | None:
@@ -206,6 +213,8 @@ class WindowedReader(Reader):
         return self.map(self.per_window(of_keys, self.map(place, adapters.as_key)), adapters.key_of)
 
     def combine(self, pairs: int, fn: Any, curry: Curry, fanout: Function | None = None) -> int:
+        if fanout is not None and isinstance(self.assign, spans.Gap):
+            self.refuse("a fan-out in sessions")  # Beam cuts the partial results anew
         of_key = fanout if fanout is None or self.is_bare else adapters.OnKey(fanout)
         return self.per_window(lambda keyed: Reader.combine(self, keyed, fn, curry, of_key), pairs)
 

@@ -37,7 +37,7 @@ to_binary try_to_binary: col format?
 make_ym_interval: years? months?
 make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
 try_make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
-window: timeColumn 'windowDuration slideDuration!None startTime!None
+window: timeColumn 'windowDuration 'slideDuration? 'startTime?
 ascii base64 bit_length char initcap length lower octet_length soundex unbase64 upper: col
 bit_count bitwise_not>~ bitwiseNOT>~ toDegrees>degrees toRadians>radians typeof quote: col
 day dayname dayofmonth dayofweek dayofyear hour minute month monthname quarter second: col
@@ -157,7 +157,7 @@ schema_of_json: 'json 'options?
 assert_true: col 'errMsg?
 raise_error: 'errMsg
 """
-_SKIPPED = {"offset": 1, "timestamp": Column(s.Apply("current_timestamp"))}
+_SKIPPED = {"offset": 1, "slideDuration": "", "timestamp": Column(s.Apply("current_timestamp"))}
 _SKIPPED |= dict.fromkeys(("years", "days", "hours", "mins"), 0)
 _TAKE_LISTS = ("array", "struct", "map_concat", "map", "arrays_zip")
 _serials = itertools.count()

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 from flowlaw.spec.errors import Refused
@@ -56,10 +57,14 @@ class DataStream(Dataset[T]):
         """Return the stream that follows this one."""
         stream = self._derive(values)
         stream._is_total, stream._has_own_times = self._is_total, self._has_own_times
-        vars(stream).update(_kind=kind, _timed=timed, _may_be_late=self._may_be_late)
+        vars(stream).update(_kind=kind, _may_be_late=self._may_be_late)
         vars(stream).update(changes)
         if stream._coder is not adapters.identity:
-            stream._base = plan.Map(values, stream._coder, step=self._step)
+            chained = types.Chained(stream._coder)
+            stream._base = self._map(values, stream._coder)
+            stream._chained = self._map(values, chained)
+            timed = timed and self._map(timed, tasks.KeepingTime(chained))
+        stream._timed = timed and replace(timed, content=adapters.key_of)
         self._job.unread.pop(self._base, None)
         self._job.unread[stream._base] = None
         return stream
@@ -68,7 +73,7 @@ class DataStream(Dataset[T]):
         return self._next(self._map(timed, adapters.key_of), timed, kind, **changes)
 
     @property
-    def _coder(self) -> Function:
+    def _coder(self) -> Any:
         is_plain = self._kind in (None, PICKLED)
         return adapters.identity if is_plain else types.Coded(declared(self._kind), self._is_total)
 
@@ -103,7 +108,7 @@ class DataStream(Dataset[T]):
     def _process(self, method: Function, kind: Any) -> Any:
         timed = plan.FlatMap(self._with_keys(), tasks.Processed(method), step=self._step)
         stream = self._from_timed(timed, kind)
-        stream._timed = self._timed and timed
+        stream._timed = self._timed and stream._timed
         return stream
 
     def _united(self, *others: "DataStream[Any]") -> Any:
@@ -256,8 +261,10 @@ class KeyedStream(DataStream[T]):
         step = origin._step
         code_key = adapters.identity if key_type == PICKLED else types.Coded(key_type, False)
         keyed = tasks.Keyed(selector, code_key, origin._coder)
-        self._pairs = origin._map(origin._chained, keyed)
-        self._timed_pairs = origin._map(origin._with_times, tasks.TimedKeyed(keyed))
+        self._pairs = plan.Map(origin._chained, keyed, step=step, content=adapters.value_of)
+        self._timed_pairs = plan.Map(
+            origin._with_times, tasks.TimedKeyed(keyed), step=step, content=tasks.timed_value_of
+        )
 
         def placed(pairs: Plan) -> Plan:
             moved = plan.Repartition(pairs, "key", plan.Shuffle(), step=step)

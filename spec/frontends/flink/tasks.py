@@ -132,6 +132,10 @@ class TimedKeyed(Adapter):
         return key, (value, timed[1])
 
 
+def timed_value_of(pair: Any) -> Any:
+    return pair[1][0]
+
+
 def in_time_order(records: Iterable[Any]) -> list[Any]:
     """Batch mode sorts the records of a key by their times, and leaves ties to chance."""
     return sorted(records, key=value_of)

@@ -92,6 +92,16 @@ class Coded:
         return _nullable(self.kind, record)
 
 
+@dataclass(frozen=True)
+class Chained:
+    """Flink mostly chains two functions, and then no coder is between them."""
+
+    coder: Coded
+
+    def __call__(self, record: Any) -> Any:
+        return record
+
+
 def _nullable(kind: TypeInformation, value: Any) -> Any:
     return None if value is None else _recoded(kind, value)
 
@@ -104,7 +114,7 @@ def _recoded(kind: TypeInformation, value: Any) -> Any:
         places = kind.field_names if value._fields else range(len(parts))
         fields = [_nullable(part, value[i]) for part, i in zip(parts, places, strict=True)]
         return named_row(kind.field_names, fields, value.get_row_kind())
-    if name in ("List", "Array"):
+    if name in ("List", "Array") and type(value) is list:
         return [_nullable(parts[0], item) for item in value]
     if name == "Map":
         return {_recoded(parts[0], key): _nullable(parts[1], value[key]) for key in value}

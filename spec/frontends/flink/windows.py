@@ -62,7 +62,7 @@ class WindowedStream:
         timed = plan.FlatMap(self._contents(), fired, step=self._keyed._step)
         has_times = self._keyed._has_own_times or not isinstance(self._assigner, times.Counted)
         stream = self._keyed._from_timed(timed, kind, _is_total=True, _has_own_times=has_times)
-        stream._timed = timed if has_times else None
+        stream._timed = stream._timed if has_times else None
         return stream
 
     @lowering

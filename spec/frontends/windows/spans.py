@@ -28,7 +28,7 @@ class Sliding:
     @property
     def edges(self) -> tuple[int, ...]:
         """Some moments at which a window starts or ends."""
-        return tuple(self.offset + x for x in (0, self.period, self.size, -self.period))
+        return tuple(self.offset + x for x in (0, self.period, self.size, 2 * self.period))
 
 
 @dataclass(frozen=True)

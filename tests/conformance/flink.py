@@ -1,0 +1,83 @@
+"""Runs the catalogue of PyFlink on the stand-in, and on real Flink, which is too slow for CI."""
+
+import importlib
+from pathlib import Path
+from unittest.mock import patch
+
+from conformance.engines import on_stand_in
+
+import flowlaw
+from flowlaw.semantics.outcomes.comparison import Raised
+
+CATALOGUE = Path(__file__).parent / "catalogue" / "flink_streams.py"
+RAISES = "raises"
+# Each group is one job, with its runtime mode.
+GROUPS = {"IN_BATCH_MODE": "BATCH", "IN_STREAMING_MODE": "STREAMING", "ALONE": "BATCH"}
+# All tasks run at once, since each wave of them would start Python anew.
+SETTINGS = {
+    "python.execution-mode": "process",
+    "execution.batch-shuffle-mode": "ALL_EXCHANGES_PIPELINED",
+    "jobmanager.scheduler": "Default",
+    "taskmanager.memory.managed.size": "512m",
+    "taskmanager.memory.network.min": "128m",
+    "taskmanager.memory.network.max": "128m",
+}
+
+
+def on_model(catalogue, group, name):
+    from flowlaw.spec.frontends.flink.environment import RuntimeExecutionMode
+
+    def program(xs, ys):
+        xs.get_execution_environment().set_runtime_mode(RuntimeExecutionMode[GROUPS[group]])
+        return getattr(catalogue, group)[name](xs, ys).map(repr)
+
+    outcome = on_stand_in(program, "flink", [catalogue.PAIRS], [catalogue.OTHERS])
+    return RAISES if isinstance(outcome, Raised) else sorted(outcome)
+
+
+def on_flink(environment, catalogue, group, names):
+    """Return the sorted texts of each program's records."""
+    from py4j.protocol import Py4JJavaError
+    from pyflink.datastream import RuntimeExecutionMode
+
+    environment.set_runtime_mode(RuntimeExecutionMode[GROUPS[group]])
+    inputs = [environment.from_collection(data) for data in (catalogue.PAIRS, catalogue.OTHERS)]
+    try:
+        first, *others = (
+            getattr(catalogue, group)[name](*inputs).map(lambda x, name=name: (name, repr(x)))
+            for name in names
+        )
+        with (first.union(*others) if others else first).execute_and_collect() as found:
+            records = list(found)
+    except Py4JJavaError:
+        if group != "ALONE":
+            raise
+        return dict.fromkeys(names, RAISES)
+    return {name: sorted(text for own, text in records if own == name) for name in names}
+
+
+def new_environment():
+    """Its workers are threads of this process, whose pool would listen on every interface."""
+    from grpc import _server
+    from pyflink.common import Configuration
+    from pyflink.datastream import StreamExecutionEnvironment
+
+    from flowlaw.semantics.engines import flink_environments
+
+    configuration, listen = Configuration(), _server._Server.add_insecure_port
+    settings = flink_environments._local_settings() | SETTINGS
+    for key, value in settings.items():
+        configuration.set_string(key, value)
+    with patch.object(_server._Server, "add_insecure_port", lambda x, _: listen(x, "localhost:0")):
+        return StreamExecutionEnvironment.get_execution_environment(configuration)
+
+
+def comparisons():
+    """Yield the name of each entry, with Flink's answer and the model's."""
+    real = importlib.import_module("conformance.catalogue.flink_streams")
+    modelled = flowlaw.load(CATALOGUE)
+    for group in GROUPS:
+        names = list(getattr(real, group))
+        for some in [[name] for name in names] if group == "ALONE" else [names]:
+            for name, found in on_flink(new_environment(), real, group, some).items():
+                yield name, found, on_model(modelled, group, name)
