@@ -19,6 +19,7 @@ from flowlaw.spec.frontends.bag import operators
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.sampled_tables import as_table
+from flowlaw.spec.inputs.timestamps import has_timestamps
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.dialect import BAG
 from flowlaw.spec.jobs.job import DATASETS, Job
@@ -174,6 +175,7 @@ def run(
         if i not in frames and not _is_dataset(x, roles[i])
     }
     adopted = {i: x for i, x in enumerate(data) if i not in plain and home_of(x)}
+    job.timed = {i for i, x in enumerate(data) if i not in plain and has_timestamps(x)}
     if real == "spark" and layout is None:
         from flowlaw.semantics.engines import spark_sessions
 

@@ -21,6 +21,10 @@ def in_microseconds(record: Timestamped[Any]) -> tuple[Any, int]:
     return record[0], record[1] * 1000
 
 
+def has_timestamps(data: Any) -> bool:
+    return isinstance(data, list | tuple) and bool(data) and isinstance(data[0], Timestamped)
+
+
 def is_timed(given: Input) -> bool:
     return isinstance(given.type, types.Struct) and given.type.cls is Timestamped
 

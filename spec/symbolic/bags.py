@@ -398,7 +398,7 @@ def _distinct_row(m: Machine, rows: list[Row]) -> Row:
         row = _distinct_row(
             m, [Row(x.vars, x.guard, n) for x, n in zip(rows, numbers, strict=True)]
         )
-        return dataclasses.replace(row, value=key_of(row.value))
+        return dataclasses.replace(row, value=tuple(map(key_of, row.value)))
     equality = Equality(m, Mode.PYTHON)
     widest, labels = _widest([row.value for row in rows]), {label(row.value) for row in rows}
     blank = with_label if len(labels) == 1 and None not in labels else generic

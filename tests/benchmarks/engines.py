@@ -19,6 +19,7 @@ conflict in the second step and installs 3, with which PyFlink 2.3.0 runs these 
 import argparse
 import os
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -70,10 +71,10 @@ def difference(engine, program, data):
     return f"DIFFERS: {found!r}, not {expected!r}"
 
 
-def flink_catalogue():
+def flink_catalogue(folder):
     """Return the number of entries on which Flink and the stand-in differ."""
     failures = 0
-    for name, real, modelled in flink.comparisons():
+    for name, real, modelled in flink.comparisons(folder):
         failures += real != modelled
         verdict = "agrees" if real == modelled else f"DIFFERS: {real!r}, not {modelled!r}"
         print(f"{'flink':14}{name:22}{verdict}", flush=True)
@@ -90,7 +91,8 @@ def main():
     failures = 0
     for name in parser.parse_args().engines:
         if name == "flink-catalogue":
-            failures += flink_catalogue()
+            with tempfile.TemporaryDirectory() as folder:
+                failures += flink_catalogue(Path(folder))
             continue
         with opened(name) as engine:
             for title, (program, data) in JOBS.items():

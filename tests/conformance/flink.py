@@ -12,7 +12,7 @@ from flowlaw.semantics.outcomes.comparison import Raised
 CATALOGUE = Path(__file__).parent / "catalogue" / "flink_streams.py"
 RAISES = "raises"
 # Each group is one job, with its runtime mode.
-GROUPS = {"IN_BATCH_MODE": "BATCH", "IN_STREAMING_MODE": "STREAMING", "ALONE": "BATCH"}
+GROUPS = {"IN_BATCH_MODE": "BATCH", "IN_STREAMING_MODE": "STREAMING", "RAISING": "BATCH"}
 # All tasks run at once, since each wave of them would start Python anew.
 SETTINGS = {
     "python.execution-mode": "process",
@@ -35,25 +35,31 @@ def on_model(catalogue, group, name):
     return RAISES if isinstance(outcome, Raised) else sorted(outcome)
 
 
-def on_flink(environment, catalogue, group, names):
+def on_flink(environment, catalogue, group, names, folder):
     """Return the sorted texts of each program's records."""
     from py4j.protocol import Py4JJavaError
     from pyflink.datastream import RuntimeExecutionMode
 
+    def saver(name):
+        def save(record):
+            with open(folder / name, "a") as file:
+                file.write(f"{record!r}\n")
+            return ""
+
+        (folder / name).touch()
+        return save
+
     environment.set_runtime_mode(RuntimeExecutionMode[GROUPS[group]])
     inputs = [environment.from_collection(data) for data in (catalogue.PAIRS, catalogue.OTHERS)]
     try:
-        first, *others = (
-            getattr(catalogue, group)[name](*inputs).map(lambda x, name=name: (name, repr(x)))
-            for name in names
-        )
-        with (first.union(*others) if others else first).execute_and_collect() as found:
-            records = list(found)
+        for name in names:
+            getattr(catalogue, group)[name](*inputs).map(saver(name))
+        environment.execute()
     except Py4JJavaError:
-        if group != "ALONE":
+        if group != "RAISING":
             raise
         return dict.fromkeys(names, RAISES)
-    return {name: sorted(text for own, text in records if own == name) for name in names}
+    return {name: sorted((folder / name).read_text().splitlines()) for name in names}
 
 
 def new_environment():
@@ -72,12 +78,12 @@ def new_environment():
         return StreamExecutionEnvironment.get_execution_environment(configuration)
 
 
-def comparisons():
+def comparisons(folder):
     """Yield the name of each entry, with Flink's answer and the model's."""
     real = importlib.import_module("conformance.catalogue.flink_streams")
     modelled = flowlaw.load(CATALOGUE)
     for group in GROUPS:
         names = list(getattr(real, group))
-        for some in [[name] for name in names] if group == "ALONE" else [names]:
-            for name, found in on_flink(new_environment(), real, group, some).items():
+        for some in [[name] for name in names] if group == "RAISING" else [names]:
+            for name, found in on_flink(new_environment(), real, group, some, folder).items():
                 yield name, found, on_model(modelled, group, name)

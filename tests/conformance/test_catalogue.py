@@ -8,10 +8,12 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from conformance import flink
 from conformance.catalogue import dask_bags, spark_rdds
 from conformance.engines import on_stand_in
 
 from flowlaw.spec.frontends.dask import bag, graph, modules
+from flowlaw.spec.frontends.flink import streams, windows
 from flowlaw.spec.frontends.spark import context, rdd, values
 
 ROOT = Path(__file__).parents[2]
@@ -99,5 +101,14 @@ def test_each_transform_of_beam_has_an_entry():
     names -= {"EmptySideInput"}
     table = re.search(r"\| Kind \| Modelled \|.*?\n\n", (ROOT / "docs/beam.md").read_text(), re.S)
     names |= set(re.findall(r"`(\w+)`", table[0]))
-    tree = ast.parse((ROOT / "tests/conformance/catalogue/beam_transforms.py").read_text())
+    files = (ROOT / "tests/conformance/catalogue").glob("beam_*.py")
+    tree = ast.parse("\n".join(file.read_text() for file in files))
     assert not names - {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+
+
+def test_each_method_of_flink_has_an_entry():
+    classes = streams.KeyedStream, streams.ConnectedStreams, windows.WindowedStream
+    names = {name for cls in classes for name in modelled(cls)} - set(streams._WITHOUT_EFFECT)
+    tree = ast.parse(flink.CATALOGUE.read_text())
+    names -= {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    assert names == {"execute_and_collect", "print", "sink_to"}  # tests/spec runs these in scripts

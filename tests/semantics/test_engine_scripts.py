@@ -87,7 +87,7 @@ def test_a_beam_script_equals_its_spark_original(beam, script):
         ("numbers | beam.io.WriteToTFRecord('out')", "job.py:6: WriteToTFRecord: of Beam's I/O"),
         ("p | 'r' >> beam.io.ReadFromText('n.txt', delimiter=b';')", "job.py:6: .* uses delimiter"),
         ("p | 'r' >> beam.io.ReadFromText('none.txt')\np.run()", "job.py:6: no such file"),
-        ("numbers | beam.WindowInto(beam.window.FixedWindows(5))\np.run()", "job.py:6: .*windows"),
+        ("numbers | beam.WindowInto(beam.window.Sessions(1e-5))\np.run()", "job.py:6: .*windows"),
         (STATEFUL, "job.py:10: ParDo uses state"),
         ("assert_that(numbers, equal_to([1]))\np.run()", "raises BeamAssertException"),
     ],

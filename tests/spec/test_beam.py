@@ -405,10 +405,12 @@ class Stateful(beam.DoFn):
         yield pair
 
 
+MINUTES, Always = beam.window.FixedWindows(60), beam.trigger.Always
+DISCARDING = beam.trigger.AccumulationMode.DISCARDING
 REFUSED = {
-    "windows": lambda xs: xs | beam.WindowInto(beam.window.FixedWindows(60)),
+    "trigger Always": lambda xs: xs | beam.WindowInto(MINUTES, Always(), DISCARDING),
     "state": lambda xs: xs | beam.ParDo(Stateful()),
-    "TimestampParam": lambda xs: xs | beam.Map(lambda x, t=beam.DoFn.TimestampParam: t),
+    "PaneInfoParam": lambda xs: xs | beam.Map(lambda x, t=beam.DoFn.PaneInfoParam: t),
     "WriteToText": lambda xs: xs | beam.io.WriteToText("out"),
     "ReadFromText": lambda xs: xs.pipeline | beam.io.ReadFromText("no such file"),
     "must not run": lambda xs: xs.pipeline.run(),

@@ -1,6 +1,7 @@
 """PNML: the dialects, the refusals, and the round trip."""
 
 import random
+from xml.etree import ElementTree
 
 import pytest
 
@@ -141,11 +142,25 @@ def random_net(rng):
     return PetriNet(tuple(places), tuple(steps), text())
 
 
-def test_any_net_survives_the_round_trip(tmp_path):
-    for seed in range(200):
+@pytest.mark.parametrize("typed", [False, True])
+def test_any_net_survives_the_round_trip(tmp_path, typed):
+    for seed in range(100):
         net = random_net(random.Random(seed))
-        pnml.write(net, tmp_path / "net.pnml")
+        pnml.write(net, tmp_path / "net.pnml", typed)
         assert pnml.read(tmp_path / "net.pnml") == net, seed
+
+
+def test_a_typed_net_has_the_types_of_its_records_as_sorts(tmp_path, read):
+    places = Place("p", 2, type="tuple[str, Bag[float]]"), Place("q", type="int")
+    pnml.write(PetriNet(places, (Transition("t", {"p": 2}, {"q": 1}),)), tmp_path / "n", typed=True)
+    text = (tmp_path / "n").read_text()
+    root = ElementTree.fromstring(text)
+    declared = {x.get("id"): x for x in root.find(".//{*}declarations")}
+    sort = declared[root.find(".//{*}place/{*}type//{*}usersort").get("declaration")]
+    tags = [part.tag.rpartition("}")[2] for part in sort.iter()]
+    assert tags == ["namedsort", "productsort", "string", "multisetsort", "usersort"]
+    with pytest.raises(FlowlawError, match="coloured"):
+        read(text.replace('<transition id="t" />', '<transition id="t"><condition/></transition>'))
 
 
 def test_a_damaged_file_is_read_or_refused(tmp_path):

@@ -82,8 +82,13 @@ class DataStream(Dataset[T]):
         return self._timed or self._map(self._chained, tasks.UNTIMED)
 
     @property
+    def _sent(self) -> Plan:
+        return self._map(self._base, tasks.between_tasks)
+
+    @property
     def _sent_with_times(self) -> Plan:
-        return self._map(self._with_times, tasks.KeepingTime(self._coder))
+        coded = self._map(self._with_times, tasks.KeepingTime(self._coder))
+        return self._map(coded, tasks.KeepingTime(tasks.between_tasks))
 
     def _map(self, source: Plan, function: Function) -> Plan:
         return plan.Map(source, function, step=self._step)
@@ -95,7 +100,7 @@ class DataStream(Dataset[T]):
 
     def _exchanged(self, move: Callable[[Plan], Plan]) -> Any:
         timed = self._timed and move(self._sent_with_times)
-        return self._next(move(self._base), timed, None)._typed_as(self)
+        return self._next(move(self._sent), timed, None)._typed_as(self)
 
     def _typed_as(self, other: "DataStream[Any]") -> Self:
         self._kind = other._kind
@@ -125,7 +130,7 @@ class DataStream(Dataset[T]):
             timed = plan.united([stream._sent_with_times for stream in streams], step)
         flags = ("_is_total", "_has_own_times", "_may_be_late")
         changes = {flag: any(getattr(x, flag) for x in streams) for flag in flags}
-        whole = self._next(plan.united([x._base for x in streams], step), timed, None, **changes)
+        whole = self._next(plan.united([x._sent for x in streams], step), timed, None, **changes)
         whole._kind = next(iter(kinds), None)
         return whole
 

@@ -44,6 +44,12 @@ class Assigned(Adapter):
         return timed[0], int(millis) * MILLISECOND
 
 
+def between_tasks(value: Any) -> Any:
+    if value is None:
+        raise TypeError("Flink cannot send None from one task to another")
+    return value
+
+
 class UnlessNone(Adapter):
     def __call__(self, value: Any) -> list[Any]:
         output = self.function(value)

@@ -192,6 +192,7 @@ IN_BATCH_MODE = {
     "own sources": own_sources,
     "moves": lambda xs, ys: xs.union(ys, ys).rebalance().map(list).shuffle().map(tuple).rescale(),
     "coders": lambda xs, ys: xs.map(wide, WIDE).rebalance(),
+    "no coder in a chain": lambda xs, ys: xs.map(lambda p: [2**40], PAIR).map(len).forward(),
     "project": lambda xs, ys: xs.map(tuple, PAIR).project(1, 0),
     "rows": lambda xs, ys: (
         xs.map(lambda p: Row(count=p[1], word=p[0]), NAMED)
@@ -253,9 +254,7 @@ IN_STREAMING_MODE = {
         .process(Shown())
     ),
 }
-# These raise, or need a job in which Flink chains functions, as it does not before a union.
-ALONE = {
-    "no coder in a chain": lambda xs, ys: xs.map(lambda p: [2**40], PAIR).map(len).forward(),
+RAISING = {
     "None between tasks": lambda xs, ys: xs.map(lambda _: None).rebalance(),
     "too large": lambda xs, ys: xs.map(lambda p: 2**31, Types.INT()).rebalance(),
     "no timestamps": lambda xs, ys: keyed(xs).window(tumbling(5)).reduce(Digits()),
