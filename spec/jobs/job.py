@@ -308,7 +308,7 @@ class Job:
 
     def arguments(self, session: Session, count: int, plain: dict[int, Any]) -> list[Any]:
         """Return a stand-in for each of `count` inputs, except for the `plain` values."""
-        values = [
+        values: list[Any] = [
             plain[i]
             if i in plain
             else frame_inputs.stand_in(session, i, self.tables[i])

@@ -106,11 +106,11 @@ def window(call: Call, instant: Term) -> tuple[Term, Term]:
 
 def computed(call: Call, values: list[Term]) -> Term | None:
     kinds = [arg.type for arg in call.args]
-    direction, _, unit = call.name.partition("_")
-    if unit in _MICROS_IN and direction == "unix":
-        return _over(values[0], _MICROS_IN[unit])
-    if unit in _MICROS_IN and direction == "timestamp" and kinds[0].is_integral:
-        return t.mul(values[0], t.const(_MICROS_IN[unit]))
+    direction, _, ending = call.name.partition("_")
+    if ending in _MICROS_IN and direction == "unix":
+        return _over(values[0], _MICROS_IN[ending])
+    if ending in _MICROS_IN and direction == "timestamp" and kinds[0].is_integral:
+        return t.mul(values[0], t.const(_MICROS_IN[ending]))
     if call.name == "cast" and kinds[0] is dt.TIMESTAMP and call.type is dt.BIGINT:
         return _over(values[0], _MICROS_IN["seconds"])
     if not any(kind.is_moment for kind in kinds) or not is_utc(call, *kinds):

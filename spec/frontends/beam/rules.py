@@ -137,7 +137,7 @@ def _tagged_output(m: Machine, tag: Any, value: Any) -> _TaggedOutput:
     return _TaggedOutput(tag, value)
 
 
-_WRAPPERS = _TaggedOutput, time_rules.TimestampedValue
+_WRAPPERS: tuple[Any, ...] = _TaggedOutput, time_rules.TimestampedValue
 
 
 @models(event_time.unwrapped)

@@ -44,7 +44,7 @@ class WindowedStream:
             groups = keyed._grouped(keyed._map(pairs, self._with_span()))
             pairs = plan.FlatMap(groups, spans.InSessions(slack=1), step=step)
         contents = tasks.OfTimeWindow(not is_streaming)
-        return keyed._map(keyed._grouped(pairs), contents)
+        return plan.Map(keyed._grouped(pairs), contents, step=step)
 
     def _with_span(self) -> Function:
         if isinstance(self._assigner, times.DynamicGap):
