@@ -42,6 +42,7 @@ class Question(ABC):
     preferred_kind: str | None = None  # a failure of any other kind is reported only if alone
     compares_engines = False
     reads_inputs = False  # itself, so a column that no program reads matters too
+    excuses_first = False  # nothing is claimed of inputs on which the first subject raises
     suits_batches = False  # it fails just where the outcomes of its programs differ
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):

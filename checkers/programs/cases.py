@@ -71,7 +71,7 @@ class _ScriptTracer(Recorder):
         self._tracer.refuse("a script that makes a DataFrame of an RDD is only tested")
 
     def perform(self, action: plan.Action) -> Any:
-        if action.step.method != "isEmpty" or not isinstance(action.source, plan.Source):
+        if not isinstance(action, plan.Take) or not isinstance(action.source, plan.Source):
             self._tracer.refuse("a script that runs an RDD is only tested")
         return self._tracer.perform(action)
 
@@ -157,7 +157,11 @@ def _followed(subject: Subject, tracer: Tracer) -> Case:
 
 
 def cases_of(
-    subject: Subject, attempt: Attempt, detours: Detours, instants: dict[Site, str]
+    subject: Subject,
+    attempt: Attempt,
+    detours: Detours,
+    instants: dict[Site, str],
+    is_excused: bool = False,
 ) -> list[Case]:
     if subject.api != "spark" and not (isinstance(subject, Job) and subject.dialect.has_event_time):
         raise Unsupported("a query beside a bag, or in a script of another engine, is only tested")
@@ -166,7 +170,7 @@ def cases_of(
         raise Unsupported("a script that reads a text file with an RDD is only tested")
     found, decisions = list[Case](), list[bool]()
     while len(found) < MOST_CASES:
-        found.append(_followed(subject, Tracer(attempt, detours, decisions, instants)))
+        found.append(_followed(subject, Tracer(attempt, detours, decisions, instants, is_excused)))
         while decisions and not decisions[-1]:
             decisions.pop()
         if not decisions:

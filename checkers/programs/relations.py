@@ -53,10 +53,10 @@ def _instants(subject: Subject) -> dict[Site, str]:
     return drivers.of_function(subject.states, subject.checkout)
 
 
-def _cases(subject: Subject, attempt: Attempt, detours: Detours) -> list[Case]:
+def _cases(subject: Subject, attempt: Attempt, detours: Detours, is_excused: bool) -> list[Case]:
     if not (instants := _instants(subject)) and (found := _traced(subject)):
         return found
-    found = cases_of(subject, attempt, detours, instants)
+    found = cases_of(subject, attempt, detours, instants, is_excused)
     if isinstance(subject, Job) and holdings.changed(subject.states):
         _instants(subject)
     obstacles = [case.ending for case in found if isinstance(case.ending, Unsupported)]
@@ -162,7 +162,10 @@ def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
 
 def proof(question: Question, attempt: Attempt) -> Proof:
     detours = Detours(question.inputs)
-    cases = [_cases(subject, attempt, detours) for subject in question.subjects]
+    cases = [
+        _cases(subject, attempt, detours, is_excused=question.excuses_first and i == 0)
+        for i, subject in enumerate(question.subjects)
+    ]
     obstacles = [x.ending for side in cases for x in side if isinstance(x.ending, Unsupported)]
     if obstacles and len(cases) == 1:
         raise obstacles[0]

@@ -8,6 +8,7 @@ import functools
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, datetime
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, NoReturn
@@ -21,6 +22,7 @@ from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.reference.traces import RESULT
 from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import Location, Unsupported, caller_location, is_user_frame
+from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.columns import conversions, types
 from flowlaw.spec.frontends.dataset import Dataset
 from flowlaw.spec.functions.registry import apply
@@ -50,12 +52,30 @@ class Output(NamedTuple):
         return Output(frame.exposed.relation, schema=frame.schema)
 
 
-class _Collected(Unread):
+class Collected(Unread):
     """The records that an action gives. They can only be returned."""
 
     def __init__(self, tracer: "Tracer", action: plan.Action) -> None:
         super().__init__(tracer, "the driver reads the records of an RDD")
-        self.action = action
+        self._tracer, self.action = tracer, action
+
+    def __len__(self) -> int:  # type: ignore[override]
+        """`isEmpty` asks for the first record, which a DataFrame's own RDD has if that has rows."""
+        action = self.action
+        known = self._tracer.detours.relations.get(getattr(action.source, "index", -1))
+        if known is None or not isinstance(action, plan.Take) or action.count != 1:
+            self._refuse()
+        return int(self._tracer.has_rows(known))
+
+    def mapped(self, function: plan.Function) -> "Collected":
+        """Return the list of what `function` makes of each record."""
+        action, step = self.action, self.action.step
+        if isinstance(action, plan.Top):
+            key, ascends = action.key or adapters.identity, not action.largest
+            ordered = plan.Sort(action.source, key, ascends, step=step)
+            action = plan.Take(ordered, action.count, step=step)
+        source = plan.Map(action.source, function, step=step)
+        return Collected(self._tracer, replace(action, source=source))
 
 
 class Stop(BaseException):
@@ -63,13 +83,21 @@ class Stop(BaseException):
 
 
 class Tracer(Backend):
-    """`instants` are the places where the program makes a literal of the clock."""
+    """`instants` are the places where the program makes a literal of the clock.
+
+    If it `is_excused`, an empty RDD without a schema gives no rows, where Spark raises.
+    """
 
     def __init__(
-        self, attempt: Attempt, detours: Detours, decisions: list[bool], instants: dict[Site, str]
+        self,
+        attempt: Attempt,
+        detours: Detours,
+        decisions: list[bool],
+        instants: dict[Site, str],
+        is_excused: bool = False,
     ) -> None:
         self.attempt, self.detours, self._decisions = attempt, detours, decisions
-        self._instants = instants
+        self._instants, self._is_excused = instants, is_excused
         self.prints, self.loop = False, None
         self.caller: FrameType | None = None
         self.tokens: list[tuple[Any, str]] = []  # each printed value, and how it was formatted
@@ -190,16 +218,13 @@ class Tracer(Backend):
         if kind.name != "struct" or len(schema or ()) > len(kind.names):
             self.refuse("the names of the columns do not fit the records of the RDD")
         scan = self.detours.scan(Detour(records, kind, is_inferred=True))
-        if not self.has_rows(scan):
+        if not (self._is_excused or self.has_rows(scan)):
             raise NoSchema("RDD is empty")
         return Frame.of(scan, [*(schema or ()), *kind.names[len(schema or ()) :]])
 
     def perform(self, action: plan.Action) -> Any:
-        known = self.detours.relations.get(getattr(action.source, "index", -1))
-        if known is not None and action.step.method == "isEmpty":
-            return [()] if self.has_rows(known) else []
         if isinstance(action, plan.Collect | plan.Top | plan.Take):
-            return _Collected(self, action)
+            return Collected(self, action)
         if isinstance(action, plan.Probe):
             return None  # a proof shows that no step raises
         relation, is_tuple = self.or_stop(self.detours.result, self.attempt, action)
@@ -230,12 +255,12 @@ class Tracer(Backend):
                 name,
                 Output(relation, f"first of {kinds if result[0]._index is None else kinds[0]}"),
             )
-        elif isinstance(result, Unread) and cls is not _Collected:
+        elif isinstance(result, Unread) and cls is not Collected:
             raise Unsupported(result.reason)
         elif (frame := frame_of(result)) is not None:
             yield name, Output.of(frame)
-        elif cls is _Collected or isinstance(result, Dataset):
-            yield name, self._records(result.action if cls is _Collected else result._plan())
+        elif cls is Collected or isinstance(result, Dataset):
+            yield name, self._records(result.action if cls is Collected else result._plan())
         elif (cls in (tuple, list, dict) or spark_names(cls)) and result:
             for key, part in result.items() if cls is dict else enumerate(result):
                 yield from self.outputs(part, f"{name}, {cls.__name__}[{key!r}]")

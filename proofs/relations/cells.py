@@ -16,6 +16,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Direction
 
+PIECES = "pieces"  # of a text; the name goes on with the functions for its size and its items
 EPOCH = datetime(1970, 1, 1)
 _BLANKS = {t.BOOL: t.FALSE, t.INT: t.ZERO, t.REAL: t.const(0, t.REAL), t.STR: t.const("")}
 
@@ -163,6 +164,9 @@ def entries(kind: DataType) -> DataType:
 
 
 def size(items: Term) -> Term:
+    if head(items) == PIECES:
+        return items.data.name[1](*items.args)  # type: ignore[no-any-return]
+
     def fact(call: Term) -> Term:
         return t.and_(t.le(t.ZERO, call), t.lt(call, t.const(dt.INT.bounds.stop)))
 
@@ -170,6 +174,8 @@ def size(items: Term) -> Term:
 
 
 def item(kind: DataType, items: Term, position: Term) -> Cell:
+    if head(items) == PIECES:
+        return present(items.data.name[2](*items.args, position))
     return unknown(("item", kind.bare), kind.element, [items, position])
 
 

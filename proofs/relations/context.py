@@ -28,6 +28,7 @@ class Context:
     # The rows of a table that an RDD makes, given a way to get those of any relation.
     detour: Callable[[int, Callable[[Relation], list[Block]]], list[Block]] | None = None
     python_types: Collection[DataType] = ()  # of whole numbers that meet Python's, which never fail
+    meets_python: bool = False  # some program has a UDF or an RDD
     literals: Sequence[Literal] = ()  # of the programs
     exact: dict[Term, Term] = field(default_factory=dict)  # for each number that may be too large
     opaque: dict[Any, None] = field(default_factory=dict)  # the functions known only by name

@@ -120,7 +120,8 @@ class Detours:
         """Return the relation of what a program returns, and whether its records are tuples."""
         items = self._any_items(attempt, origin)
         kind = objects.type_of(v.values_of(items), only_tuples=True)
-        is_sorted = items.sorted or isinstance(origin, plan.Top)
+        is_cut = isinstance(origin, plan.Take) and origin.source.order.sort is not None
+        is_sorted = items.sorted or is_cut or isinstance(origin, plan.Top)
         keys = [list(_keys(row.rank)) if is_sorted else [] for row in items.rows]
         if len({tuple(way for _, way in own) for own in keys}) > 1 or (items.limit and not keys[0]):
             raise Unsupported("the order of the records that an RDD gives is not modelled")

@@ -131,6 +131,7 @@ def _proved(
     def prove(given: Schema) -> TableProof:
         goal = _Goal(attempt, given, read, around.detours)
         goal.context.python_types, goal.context.literals = python_types, literals
+        goal.context.meets_python = bool(python_types) or any("udf" in e.forms for e in parts)
         for relation in around.reads:
             goal.show_independent(relation, is_ordered=False)
         show(goal)

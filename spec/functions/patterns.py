@@ -13,6 +13,9 @@ _CLASSES = {
     "Alpha": "a-zA-Z", "Digit": "0-9", "Alnum": "a-zA-Z0-9", "Upper": "A-Z", "Lower": "a-z",
     "Space": r"\s", "Punct": r"!-/:-@\[-`{-~", "ASCII": r"\x00-\x7f", "XDigit": "0-9a-fA-F",
 }  # fmt: skip
+# All that Python's `split` and `strip` take for space. Java's `\s` and Spark's `trim` know less.
+_SPACE = r"\t-\r\x1c-\x20\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+WORD, OUTER_SPACE = f"[^{_SPACE}]+", rf"^[{_SPACE}]+|[{_SPACE}]+\z"
 _LINE_ENDS = "\n\r\x85\u2028\u2029"
 _PIECE = re.compile(
     r"\\Q.*?(?:\\E|\Z)|\\p\{\w+\}|\\k<\w+>|\\.|\(\?<(?=[a-zA-Z])|\[\^?\]?|&&|.", re.S

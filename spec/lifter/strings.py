@@ -128,6 +128,13 @@ def _not_empty(word: Term) -> Term:
     return t.and_(t.not_(t.eq(word, t.const(""))), t.lt(t.ZERO, t.length(word)))
 
 
+def _fewest_pieces(text: Term, *others: Term) -> Term:
+    """A split with a separator and no limit gives two pieces if the text holds the separator."""
+    if [other.sort for other in others] != [t.STR]:
+        return t.ONE
+    return t.ite(t.contains(text, *others), t.const(2), t.ONE)
+
+
 def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keywords: Any) -> Any:
     arguments = [m.force(argument) for argument in arguments]
     keywords = {keyword: m.force(value) for keyword, value in keywords.items()}
@@ -157,7 +164,7 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
         keywords,
         raises=raises,
         fact=_not_empty if words else None,
-        least_length=int(name.endswith("split") and not words),
+        least_length=_fewest_pieces if name.endswith("split") and not words else None,
     )
     if name.endswith(("split", "partition")) and v.class_of(separator) is str:
         m.raise_if(t.eq(v.as_term(separator), t.const("")), ValueError)

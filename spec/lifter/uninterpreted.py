@@ -21,6 +21,7 @@ from flowlaw.spec.symbolic.values import Collection, Items
 
 _SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR} | v.TIMES
 _EXAMPLES: dict[str, Any] = {t.BOOL: True, t.INT: 1, t.REAL: 1.0, t.STR: "a"}
+Bound = Callable[..., Term]  # of the length of a list, given the unknowns of the call
 Reader = Callable[..., Any]  # takes a function that makes the call, and positions in its result
 Fact = Callable[[Term], Term]
 
@@ -79,7 +80,9 @@ class Application:
         if self.m.branch(self.fails_with(Exception)):
             raise Raise(cls, self.fails_with)
 
-    def result(self, kind: types.Type, fact: Fact | None = None, least_length: int = 0) -> Any:
+    def result(
+        self, kind: types.Type, fact: Fact | None = None, least_length: Bound | None = None
+    ) -> Any:
         """Return what the call gives. The `fact` holds of that, or of each item of a list."""
         return self._view(kind, (kind,), lambda run: run(), (), fact, least_length)
 
@@ -90,7 +93,7 @@ class Application:
         read: Reader,
         positions: tuple[Term, ...],
         fact: Fact | None = None,
-        least_length: int = 0,
+        least_length: Bound | None = None,
     ) -> Any:
         m, given = self.m, (*self.holes, *positions)
 
@@ -115,7 +118,10 @@ class Application:
                 steps = (functools.partial(_field, kind, i) for i in range(len(fields)))
                 return _record(kind, list(map(inside, fields, range(len(fields)), steps)))
             case types.Many(cls, element):
-                long_enough = functools.partial(t.le, t.const(least_length))
+
+                def long_enough(size: Term) -> Term:
+                    return t.le(least_length(*size.args) if least_length else t.ZERO, size)
+
                 length = self.symbol((*path, "length"), t.INT, then(len), long_enough)(*given)
 
                 def item(*where: Any) -> Any:
@@ -147,7 +153,7 @@ def call(
     *,
     raises: bool | type[Exception] = True,
     fact: Fact | None = None,
-    least_length: int = 0,
+    least_length: Bound | None = None,
     sees_zeros: bool = False,
 ) -> Any:
     """Apply `function`, which `returns` a type, a scalar class, or a `list` of strings.

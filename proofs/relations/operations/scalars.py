@@ -8,7 +8,7 @@ from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Row
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic, dates, texts, udfs
+from flowlaw.proofs.relations.operations import arithmetic, dates, namesakes, texts, udfs
 from flowlaw.proofs.relations.operations.arrays import LISTED, Arrays
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions import registry, row_functions
@@ -177,6 +177,9 @@ class Scalars:
                 return args[0]
         if call.args and call.args[0].type.is_nested:
             return self.arrays.computed(call, args)
+        if self.context.meets_python:
+            if (shared := namesakes.computed(self.context, call, values)) is not None:
+                return present(shared)
         for known in (texts.computed(call.name, values), dates.computed(call, values)):
             if known is not None:
                 return present(known)
