@@ -19,6 +19,7 @@ MUTATE_TARGET = "module:function, file.py:function or file.sql; arguments for py
 CONFLUENCE_TARGET = "file.yaml, or file.py:name of a dict or a function"
 NET_CHECKS = ("well_formed", "deadlock_free", "safe", "bounded", "sound")
 REAL_ENGINES = ("spark", "beam", "dask", "flink")
+PORT_TARGETS = (*REAL_ENGINES, "linq", "sql", "dataframe")
 EPILOG = """exit status: 0 proved or tested, 1 refuted, 2 error, 3 unproved under --require-proof"""
 DIFF_EPILOG = """exit status: 0 proved, tested or accepted, 1 refuted, 2 an error or a skipped job,
 3 unproved under --require-proof. --timeout is for each job"""
@@ -147,8 +148,11 @@ def add_port_options(parser: argparse.ArgumentParser) -> None:
     add_verdict_options(parser)
     add_search_options(parser)
     add = parser.add_argument
-    add("--to", required=True, choices=(*REAL_ENGINES, "linq"), help="the target engine")
-    add("--output", metavar="FILE.py", help="for Spark: write the source here")
+    add("--to", required=True, choices=PORT_TARGETS, help="the target engine or language")
+    add("--output", metavar="FILE", help="write the source here")
+    add("--allow-tested", action="store_true", help="give source that is tested, and not proved")
+    add("--schema", action="append", default=[], metavar="FILE", help="CREATE TABLE for each table")
+    parser.set_defaults(dialect="spark")
 
 
 def add_mutate_options(parser: argparse.ArgumentParser) -> None:
@@ -171,6 +175,7 @@ def add_optimize_options(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     add_budget_options(parser)
     add_search_options(parser)
+    add_table_options(parser)
     parser.add_argument("--explain", action="store_true", help="print the steps of the proofs")
 
 
@@ -265,10 +270,10 @@ def build_parser() -> argparse.ArgumentParser:
     add_run_options(command("run:run", "run a program, by default without its engine", TARGET))
     add_net_options(command("net:net", "check or export a Petri net", NET_TARGET))
     add_draw_options(command("net:draw", "draw a program or a Petri net", NET_TARGET))
-    port = command("port:port", "does a translation keep the meaning?", "file.py:function")
+    port = command("port:port", "translate a job, and prove the translation", "file.py:function")
     add_port_options(port)
     add_mutate_options(command("mutate:mutate", "do the tests notice faults?", MUTATE_TARGET, "+"))
-    optimize = command("optimize:optimize", "which proved rewrites shuffle less?", FUNCTION_TARGET)
+    optimize = command("optimize:optimize", "which proved rewrites do less work?", TARGET)
     add_optimize_options(optimize)
     plan = command("plan:plan", "choose, draw and check a physical plan", FUNCTION_TARGET)
     add_plan_options(plan)

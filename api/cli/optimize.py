@@ -9,11 +9,19 @@ from flowlaw.cli import shared
 from flowlaw.reports import serialization
 from flowlaw.reports.phrases import printable
 
-_COUNTS = ("records_before", "records_after", "fields_before", "fields_after", "saved")
+_COUNTS = (
+    "records_before",
+    "records_after",
+    "fields_before",
+    "fields_after",
+    "saved",
+    "work_before",
+    "work_after",
+)
 
 
 def optimize(arguments: argparse.Namespace) -> int:
-    (job,), inputs = shared.load_functions(arguments.targets, arguments)
+    (job,), inputs = shared.load(arguments)
     with shared.progress_line() as progress:
         found = optimizer.find(job, inputs, shared.options(arguments, progress=progress))
     if arguments.json:
@@ -24,6 +32,7 @@ def optimize(arguments: argparse.Namespace) -> int:
             "shuffled": serialization.jsonable(found.shuffled),
             "suggestions": [_as_json(x, *_COUNTS) for x in found],
             "rejected": [_as_json(x, "why") for x in found.rejected],
+            "untranslated": found.untranslated,
         }
         print(json.dumps(fields, indent=2))
     else:

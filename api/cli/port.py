@@ -1,15 +1,16 @@
 """`flowlaw port`."""
 
 import argparse
+import functools
 import json
 import sys
 import textwrap
 from pathlib import Path
 from typing import Any
 
-from flowlaw import cli, targets
-from flowlaw.checkers.edits import ports
-from flowlaw.checkers.edits.ported_source import checked_source, differs
+from flowlaw import cli
+from flowlaw.checkers.edits import ported_query, ports
+from flowlaw.checkers.edits.ported_source import IDIOMS, checked_source, differs
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.cli import shared
 from flowlaw.generators.porting.operators import TARGETS
@@ -22,40 +23,64 @@ from flowlaw.spec.output import write_atomically
 
 
 def port(arguments: argparse.Namespace) -> int:
-    file, _ = targets.split_target(arguments.targets[0])
-    if arguments.output and arguments.to != "spark":
-        raise FlowlawError("--output needs --to spark: source is emitted for Spark only")
-    if arguments.output and Path(arguments.output).resolve() == file.resolve():
-        raise FlowlawError(f"--output would overwrite {file}, which holds the program")
+    target, is_query = arguments.to, arguments.to in ported_query.TARGETS
+    has_source = is_query or target == "spark" or target in IDIOMS
+    if arguments.output and not has_source:
+        raise FlowlawError(f"no source is emitted for {TARGETS[target]}, so there is no --output")
+    shared.refuse_overwriting(arguments.output, arguments.targets, arguments)
     (job,), inputs = shared.load_functions(arguments.targets, arguments)
+    if job.tables and not is_query:
+        raise FlowlawError("a job that reads tables is ported only to sql or dataframe", job.where)
     source = emitted = failure = None
     with shared.progress_line() as progress:
         options = shared.options(arguments, progress=progress)
-        found = ports.port(job, inputs, arguments.to, options)
+        found = ports.Port((), None) if is_query else ports.port(job, inputs, target, options)
         try:
-            if arguments.to == "spark":
-                source, emitted = checked_source(job, inputs, options)
+            if has_source:
+                checked = ported_query.checked_query if is_query else checked_source
+                source, emitted = checked(job, inputs, options, target)
         except FlowlawError as error:
             failure = error
-    if emitted is not None and differs(emitted):
+    if emitted is not None and not _may_show(emitted, arguments):
         source = None
     if source is not None and arguments.output:
         sandbox.outside(write_atomically, Path(arguments.output), source)
     if arguments.json:
-        fields = _as_json(job, found, arguments.to)
+        fields = _as_json(job, found, target)
         fields |= {"source": source, "source_error": failure and str(failure)}
         print(json.dumps(fields | {"emitted": _json_or_none(emitted)}, indent=2))
-    else:
+    elif emitted is not None or not is_query:
         is_piped = source is not None and not arguments.output
         # Only the source goes to standard output, so that it can be sent to a file.
-        report = printable(_as_text(job, found, emitted, arguments))
+        lines = [] if is_query else _step_lines(job, found, arguments)
+        report = printable("\n".join(lines + _source_lines(emitted, failure, arguments)))
         shared.print_safely(report, file=sys.stderr if is_piped else sys.stdout)
         if source is not None and is_piped:
             shared.print_as_utf8(source)
-    if failure is not None:
+    needs_source = is_query or target == "spark" or arguments.output
+    if failure is not None and needs_source:
         raise failure
     verdicts = [*found.verdicts, *([] if emitted is None else [emitted])]
-    return shared.exit_status(verdicts, arguments) if verdicts else cli.HOLDS
+    status = shared.exit_status(verdicts, arguments) if verdicts else cli.HOLDS
+    return cli.UNPROVED if status == cli.HOLDS and needs_source and source is None else status
+
+
+def _may_show(emitted: Verdict, arguments: argparse.Namespace) -> bool:
+    if arguments.to == "spark":  # its functions are the user's own, and so are its operators
+        return not differs(emitted)
+    return emitted.proved or (arguments.allow_tested and not emitted.refuted)
+
+
+def _source_lines(
+    emitted: Verdict | None, failure: FlowlawError | None, arguments: argparse.Namespace
+) -> list[str]:
+    if emitted is None:
+        return [f"no source: {failure}"] if failure and arguments.to != "spark" else []
+    language = {**TARGETS, **ported_query.TARGETS, "spark": "PySpark"}[arguments.to]
+    lines = [f"{language} source", textwrap.indent(shared.text_of(emitted, arguments), "  ")]
+    if not (emitted.refuted or _may_show(emitted, arguments)):
+        lines.append("It is withheld, since it has no proof. --allow-tested gives it.")
+    return lines
 
 
 def _status(call: ports.Call, verdict: Verdict) -> str:
@@ -88,12 +113,8 @@ def _as_json(job: Job, found: ports.Port, target: str) -> dict[str, Any]:
     }
 
 
-def _as_text(
-    job: Job, found: ports.Port, emitted: Verdict | None, arguments: argparse.Namespace
-) -> str:
-    def shown(verdict: Verdict) -> str:
-        return verdict.explain() if arguments.explain else str(verdict)
-
+def _step_lines(job: Job, found: ports.Port, arguments: argparse.Namespace) -> list[str]:
+    shown = functools.partial(shared.text_of, arguments=arguments)
     lines, last_line = [f"{job.name} to {TARGETS[arguments.to]}, word for word"], None
     for call, verdict in found.steps:
         if call.where not in (None, last_line):
@@ -115,6 +136,4 @@ def _as_text(
         lines += [heading, *(textwrap.indent(line, " " * 9) for line in details)]
     if found.together is not None:
         lines += ["all steps at once", textwrap.indent(shown(found.together), "  ")]
-    if emitted is not None:
-        lines += ["PySpark source", textwrap.indent(shown(emitted), "  ")]
-    return "\n".join(lines)
+    return lines

@@ -1,6 +1,7 @@
-"""Emits a program as PySpark, loads that text, and compares it with the original."""
+"""Emits a program for an engine, loads that text, and compares it with the original."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -9,53 +10,84 @@ from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
 from flowlaw.checkers.surveys import exploration
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.generators.codegen import pyspark
+from flowlaw.generators.codegen import modules
+from flowlaw.generators.codegen.beam import Beam
+from flowlaw.generators.codegen.dask import Dask
+from flowlaw.generators.codegen.flink import Flink
+from flowlaw.generators.codegen.idioms import Idiom
+from flowlaw.generators.codegen.modules import Module, Speaker
 from flowlaw.generators.porting import scaffolding
 from flowlaw.generators.programs.pipelines import compiled
 from flowlaw.generators.trace.edits import EditedJob, edited
+from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.jobs.job import Job
-from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 T = TypeVar("T")
+EMITTED = "the emitted source"
+IDIOMS: dict[str, type[Idiom]] = {"beam": Beam, "dask": Dask, "flink": Flink}
 
 
-def checked_source(job: Job, inputs: Sequence[Input], options: Options) -> tuple[str, Verdict]:
-    """Return PySpark source for `job`, and whether it is equivalent."""
+def checked_source(
+    job: Job, inputs: Sequence[Input], options: Options, target: str = "spark"
+) -> tuple[str, Verdict]:
+    """Return source of `job` for the engine `target`, and whether it is equivalent."""
 
-    def checked(module: pyspark.Module) -> tuple[str, Verdict]:
-        try:
-            with imports_redirected():
-                emitted = Job(compiled(module.text, module.function), "spark")
-        except Exception as error:
-            raise FlowlawError(f"the emitted source does not load: {error!r}", job.where) from None
-        emitted.name = "the emitted source"
+    def checked(module: Module) -> tuple[str, Verdict]:
+        emitted = loaded(module, job, target)
         return module.text, inquiry.answer(Equivalence([job, emitted], inputs, options))
 
     # Its own text keeps the driver's code too, which no trace shows, but it holds no edits.
-    if job.api == "spark" and not isinstance(job, EditedJob):
+    if job.api == target and not isinstance(job, EditedJob):
         with suppress(FlowlawError):
-            return checked(in_time(lambda: pyspark.as_written(job), job, inputs, options))
+            return checked(in_time(lambda: modules.as_written(job), job, inputs, options))
     attempts: list[tuple[str, Verdict]] = []
-    for form in forms_of(job):
+    for form, idiom in _ways(job, target):
         try:
-            module = emitted_module(form, inputs, options)
+            module = emitted_module(form, inputs, options, idiom)
             if all(module.text != text for text, _ in attempts):
                 attempts.append(checked(module))
         except FlowlawError:
             if not attempts:
                 raise
-        if not differs(attempts[-1][1]):
+        if attempts[-1][1].proved or (target == "spark" and not differs(attempts[-1][1])):
             return attempts[-1]
-    return attempts[0]
+    return min(attempts, key=lambda attempt: differs(attempt[1]))
 
 
-def emitted_module(job: Job, inputs: Sequence[Input], options: Options) -> pyspark.Module:
-    return in_time(lambda: pyspark.emit(job, inputs, options.timeout / 3), job, inputs, options)
+def _ways(job: Job, target: str) -> Iterator[tuple[Job, Speaker | None]]:
+    for form in forms_of(job):
+        if target not in IDIOMS:
+            yield form, None
+        for is_brief in (True, False) if target in IDIOMS else ():
+            yield form, functools.partial(IDIOMS[target], is_brief=is_brief)
 
 
-def in_time(work: Callable[[], T], job: Job, inputs: Sequence[Input], options: Options) -> T:
+def loaded(module: Module, original: Job, api: str) -> Job:
+    """Return the program in `module`, on the stand-ins of its engine."""
+    try:
+        with engine_imports.modelled():
+            emitted = Job(compiled(module.text, module.function), api)
+    except FlowlawError:
+        raise
+    except Exception as error:
+        raise FlowlawError(f"{EMITTED} does not load: {error!r}", original.where) from None
+    emitted.name = EMITTED
+    return emitted
+
+
+def emitted_module(
+    job: Job, inputs: Sequence[Input], options: Options, idiom: Speaker | None = None
+) -> Module:
+    seconds = options.timeout / 3
+    return in_time(lambda: modules.emit(job, inputs, seconds, idiom), job, inputs, options)
+
+
+def in_time(
+    work: Callable[[], T], job: Job | Script, inputs: Sequence[Input], options: Options
+) -> T:
     """Do some `work` on `job` in a process that can be stopped."""
 
     def limited() -> T:

@@ -1,4 +1,4 @@
-"""Which rewrites of a program shuffle less, and are proved to keep its result?"""
+"""Which rewrites of a program do less work, and are proved to keep its result?"""
 
 import functools
 import time
@@ -7,39 +7,25 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from flowlaw.checkers.driver import discretion, inquiry
-from flowlaw.checkers.edits.ported_source import emitted_module, forms_of, in_time
+from flowlaw.checkers.driver import discretion
+from flowlaw.checkers.edits.drafts import Draft
+from flowlaw.checkers.edits.edit_checks import EditCheck
+from flowlaw.checkers.edits.ported_source import in_time
 from flowlaw.checkers.options import Options
-from flowlaw.checkers.programs.equivalence import Equivalence
-from flowlaw.checkers.surveys import tracer
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.generators.programs.pipelines import compiled
-from flowlaw.generators.rewriting import combiners, joins, needless, projecting, pushing, traffic
-from flowlaw.generators.rewriting.flow import Flow, is_shuffle
-from flowlaw.generators.rewriting.rule import Proposal, Rule, Step
-from flowlaw.generators.rewriting.text import Source, lines_of
+from flowlaw.generators.rewriting import proposals, traffic
+from flowlaw.generators.rewriting.text import Text, lines_of
 from flowlaw.generators.rewriting.traffic import Traffic
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.spec.errors import FlowlawError, Location, OutOfTime
+from flowlaw.semantics.scripts.script import Script
+from flowlaw.spec.errors import FlowlawError, OutOfTime
 from flowlaw.spec.inputs.descriptions import Input
-from flowlaw.spec.ir import plan
 from flowlaw.spec.jobs.job import Job
-from flowlaw.spec.jobs.spark_imports import imports_redirected
+from flowlaw.spec.relations.settings import FrameOptions
 
 T = TypeVar("T")
-RULES: tuple[Rule, ...] = (
-    combiners.combiner,
-    combiners.aggregate_before_join,
-    needless.needless_distinct,
-    needless.needless_sort,
-    needless.hoist,
-    pushing.push_filter,
-    projecting.project_before_join,
-    projecting.project_before_grouping,
-    joins.rotate_joins,
-)
 MOST_COMBINED = 8
 
 
@@ -49,6 +35,8 @@ class Candidate:
     words: tuple[str, ...]  # one entry for each rewrite in it
     line: int
     text: str  # of the whole file
+    base: str  # the text that its last rewrite was made to
+    otherwise: tuple[str, ...] = ()  # texts to try if the first is not proved
     traffic: Traffic | None = None  # None if it raised where the program did not
     unmeasured: str | None = None  # why its run was stopped, if it was
 
@@ -56,17 +44,20 @@ class Candidate:
 @dataclass(frozen=True)
 class Checked:
     candidate: Candidate
-    source: Source
-    job: Job
+    source: Text
     verdict: Verdict
+    where_it_returns: Verdict | None = None  # a proof, if the program fails where the edit does not
 
 
 class Optimizer:
-    def __init__(self, job: Job, inputs: Sequence[Input], options: Options) -> None:
+    def __init__(self, job: Job | Script, inputs: Sequence[Input], options: Options) -> None:
         self.job, self.inputs, self.options = job, inputs, options
+        job.frame_options = FrameOptions(conf=options.conf)
         self._tell("measuring")
         self.layout, self.traffic = self._isolated(self._workload)
-        self.source = self._source()
+        self.draft = Draft(job, inputs, options, self.layout, self.traffic.passes > 0)
+        self.source = self.draft.source
+        self.obstacles: list[FlowlawError] = []  # why some Python of the program has to stay
 
     def _tell(self, text: str) -> None:
         if self.options.progress is not None:
@@ -94,92 +85,58 @@ class Optimizer:
         what = discretion.masked(raised, self.inputs)
         raise FlowlawError(f"{self.job.name} {what}. {advice}", raised.where)
 
-    def _source(self) -> Source:
-        """Return the user's own text if it is PySpark and holds every shuffle, or else emit one."""
-        is_plain = self.job.api == "spark" and type(self.job) is Job
-        own = Source.of(self.job.native) if is_plain else None
-        if own and self._isolated(lambda: self._flow(own).is_whole):
-            return own
-        try:
-            module = emitted_module(forms_of(self.job)[0], self.inputs, self.options)
-        except FlowlawError:
-            if own is None:
-                raise
-            return own
-        with imports_redirected():
-            emitted = Source.of(compiled(module.text, module.function))
-        assert emitted is not None
-        return emitted
-
-    def _flow(self, source: Source) -> Flow:
-        return Flow(source, self.inputs, self.options.timeout / 4)
-
-    def origin(self, where: Location) -> Location:
-        """Return the user's line for a line of the source, which for emitted text is a guess."""
-        if self.source.original is self.job.native:
-            return where
-        pairs = [(abs(new.line - where.line), old) for new, old in self._shuffles if new and old]
-        return min(pairs, key=lambda pair: pair[0], default=(0, self.job.where or where))[1]
-
-    @functools.cached_property
-    def _shuffles(self) -> list[tuple[Location | None, Location | None]]:
-        jobs, timeout = (self._job(self.source), self.job), self.options.timeout
-        new, old = self._isolated(lambda: [_shuffle_lines(x, self.inputs, timeout) for x in jobs])
-        return list(zip(new, old, strict=True)) if len(new) == len(old) else []
-
-    def _proposed(self, source: Source) -> list[Candidate]:
+    def _proposed(self, source: Text) -> tuple[list[Candidate], list[FlowlawError]]:
         found: dict[str, Candidate] = {}
-        for step in self._flow(source).steps():
-            for proposal in _proposals(step):
-                text, where = source.rewritten(proposal).text, proposal.step.where
-                line = where.line if where else 0
-                found.setdefault(text, Candidate(proposal.rule, (proposal.words,), line, text))
-        return list(found.values())
+        proposed, obstacles = self.draft.proposed(source)
+        for proposal in proposed:
+            text, *others = (source.rewritten(x).text for x in proposals.forms_of(proposal))
+            where = proposal.step.where
+            made = proposal.rule, (proposal.words,), where.line if where else 0
+            found.setdefault(text, Candidate(*made, text, source.text, tuple(others)))
+        return list(found.values()), obstacles
 
     def _measured(self, candidate: Candidate) -> Candidate | None:
         """Return None for text that is no program, such as one that reads a name out of scope."""
         try:
-            job = self._job(replace(self.source, text=candidate.text))
+            job = self.draft.loaded(replace(self.source, text=candidate.text))
         except (SyntaxError, LookupError):
             return None
         found = traffic.measure(job, self.inputs, self.layout)
-        if isinstance(found, Raised):
-            return None if isinstance(found.error, NameError) else candidate
-        return replace(candidate, traffic=found)
+        if not isinstance(found, Raised):
+            return replace(candidate, traffic=found)
+        is_no_program = isinstance(found.error, NameError) or self.draft.is_watched
+        return None if is_no_program else candidate
 
-    def _job(self, source: Source) -> Job:
-        job = Job(source.function, "spark")
-        job.name = f"rewritten {self.job.name}"
-        return job
-
-    def _tempting(self, source: Source, before: Traffic) -> list[Candidate]:
+    def _tempting(self, source: Text, before: Traffic) -> list[Candidate]:
         """Return the candidates that are not known to be worse, the best first."""
         self._tell("looking for rewrites")
-        found = []
-        for candidate in self._isolated(lambda: self._proposed(source)):
+        found, (candidates, obstacles) = [], self._isolated(lambda: self._proposed(source))
+        self.obstacles = obstacles if source is self.source else self.obstacles
+        for candidate in candidates:
             try:
                 measured = self._isolated(functools.partial(self._measured, candidate))
             except FlowlawError as error:  # it ran out of time or memory
                 measured = replace(candidate, unmeasured=f"it could not be measured: {error}")
             if measured and (not measured.traffic or measured.traffic.is_less_than(before)):
                 found.append(measured)
-        return sorted(found, key=lambda candidate: candidate.traffic or before)
+        return sorted(found, key=lambda candidate: (candidate.traffic or before).counts)
 
-    def _checked(self, candidate: Candidate, label: str) -> Checked:
-        source = replace(self.source, text=candidate.text)
-        job = self._job(source)
+    def _checked(self, candidate: Candidate, label: str, after: Checked | None = None) -> Checked:
+        """With `after`, the candidate adds a rewrite to one that is proved."""
         self._tell(label)
         options = replace(self.options, progress=lambda text: self._tell(f"{label}: {text}"))
-        question = Equivalence([self.job, job], self.inputs, options)
-        obstacle = candidate.unmeasured
+        source, base = (replace(self.source, text=x) for x in (candidate.text, candidate.base))
+        edit = EditCheck(self.draft, base, source, options)
+        obstacle, earlier = candidate.unmeasured, after.verdict if after else None
         if name := source.unedited_use():
             obstacle = f"{name} is also reached through an object, where the edit cannot be tried"
-        if obstacle is None:
-            try:
-                return Checked(candidate, source, job, inquiry.answer(question))
-            except FlowlawError as error:
-                obstacle = str(error)
-        return Checked(candidate, source, job, Verdict("tested", question.holds, reason=obstacle))
+        verdict = edit.untried(obstacle) if obstacle else edit.verdict(earlier)
+        if not (verdict.proved or after) and (lenient := edit.where_it_returns()) is not None:
+            return Checked(candidate, source, verdict, lenient)
+        if verdict.proved or not candidate.otherwise:
+            return Checked(candidate, source, verdict)
+        text, *others = candidate.otherwise
+        return self._checked(replace(candidate, text=text, otherwise=tuple(others)), label, after)
 
     def each(self) -> list[Checked]:
         """Return a verdict on each tempting rewrite, after the best proved combination."""
@@ -205,26 +162,15 @@ class Optimizer:
             if more.traffic and (step := self._step_of(more, start.source)) not in unsafe:
                 words, line = start.candidate.words + more.words, start.candidate.line
                 both = replace(more, rule="combination", words=words, line=line)
-                checked = self._checked(both, f"{len(words)} rewrites together")
+                checked = self._checked(both, f"{len(words)} rewrites together", start)
                 if not is_safe(checked):
                     unsafe.add(step)
                 yield checked
 
     @staticmethod
-    def _step_of(candidate: Candidate, source: Source) -> tuple[str, str]:
+    def _step_of(candidate: Candidate, source: Text) -> tuple[str, str]:
         """Names a rewrite in a way that outlasts edits to other lines."""
         return candidate.words[-1], lines_of(source.text)[candidate.line - 1]
-
-
-def _proposals(step: Step) -> Iterator[Proposal]:
-    for rule in RULES:
-        with suppress(OverflowError, RecursionError):  # the proposal would be too long to read
-            yield from rule(step)
-
-
-def _shuffle_lines(job: Job, inputs: Sequence[Input], timeout: float) -> list[Location | None]:
-    roots = (action.source for action in tracer.trace(job, inputs, timeout).actions)
-    return [node.step.where for node in plan.ancestors(*roots) if is_shuffle(node)]
 
 
 def is_safe(checked: Checked) -> bool:

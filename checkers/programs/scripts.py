@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import importlib
-import tokenize
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -33,8 +32,7 @@ class Lifted:
         self.name, self.path, self.dialect = script.name, script.path, script.dialect
         self.where: Location | None = None
         self.input_name = script.input_name
-        with tokenize.open(script.path) as file:
-            self.tree = ast.parse(file.read())
+        self.tree = ast.parse(script.text)
         self._files = ScriptFiles(script, Layout())
         self.name_of = self._files.name_of
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from typing import Any, TypeVar
 
 from flowlaw.semantics import sandbox
+from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
@@ -16,7 +17,9 @@ from flowlaw.spec.limits import PastLimit
 T = TypeVar("T")
 
 
-def confined(work: Callable[[], T], job: Job, inputs: Sequence[Input], seconds: float) -> T:
+def confined(
+    work: Callable[[], T], job: Job | Script, inputs: Sequence[Input], seconds: float
+) -> T:
     """Do `work` on `job` in the sandbox. What comes back refers to the caller's own job."""
     classes = [cls for x in inputs if x.type for cls in types.classes_in(x.type)]
     held: list[Any] = [job, getattr(job, "original", job), *inputs, *classes]
@@ -25,7 +28,7 @@ def confined(work: Callable[[], T], job: Job, inputs: Sequence[Input], seconds: 
 
 
 @contextmanager
-def in_time(job: Job, seconds: float, advice: str = "") -> Iterator[None]:
+def in_time(job: Job | Script, seconds: float, advice: str = "") -> Iterator[None]:
     """Turn a lack of time or memory in the block into an error at the user's line."""
     try:
         with sandbox.until(time.monotonic() + sandbox.left(seconds)):

@@ -1,9 +1,11 @@
 """One step as PySpark calls: by its own method if it came from Spark, and else node by node."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.generators.codegen.chains import Chain
+from flowlaw.generators.codegen.idioms import Idiom
 from flowlaw.generators.codegen.values import Names, Unprintable, is_same
 from flowlaw.generators.porting.operators import join_name
 from flowlaw.generators.trace.edits import EditedStep, Node, Unit, parents_of
@@ -39,21 +41,16 @@ _METHODS: dict[type, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Chain:
-    start: str
-    calls: tuple[str, ...] = ()
-
-    def then(self, *calls: str) -> "Chain":
-        return Chain(self.start, (*self.calls, *calls))
-
-    def __str__(self) -> str:
-        return ".".join([self.start, *self.calls])
-
-
 class Calls:
-    def __init__(self, names: Names, dialect: Dialect, plain: dict[str, Any]) -> None:
-        self.names, self.dialect, self.plain = names, dialect, plain
+    """With an `idiom`, each call is then spelled for that engine."""
+
+    def __init__(
+        self, names: Names, dialect: Dialect, plain: dict[str, Any], idiom: Idiom | None = None
+    ) -> None:
+        self.names, self.dialect, self.plain, self.idiom = names, dialect, plain, idiom
+
+    def _then(self, chain: Chain, *calls: str) -> Chain:
+        return functools.reduce(self.idiom.then if self.idiom else Chain.then, calls, chain)
 
     def argument(self, value: Any) -> str:
         given = (name for name, held in self.plain.items() if is_same(held, value))
@@ -78,7 +75,7 @@ class Calls:
             and not isinstance(step, EditedStep)
         ):
             left, right = map(operand, unit.operands)
-            return left.then(f"subtract({right})")
+            return self._then(left, f"subtract({right})")
 
         def chain(node: Node) -> Chain:
             if isinstance(node, plan.Plan) and node.step is not step:
@@ -86,7 +83,7 @@ class Calls:
             if isinstance(node, plan.Records):
                 return self._records(node)
             first, *others = map(chain, parents_of(node))
-            return first.then(*self._of_node(node, *others))
+            return self._then(first, *self._of_node(node, *others))
 
         return chain(unit.last)
 
@@ -97,14 +94,14 @@ class Calls:
             return str(next(others)) if isinstance(value, Dataset) else self.argument(value)
 
         named = ((name, text(value)) for name, value in step.keywords.items())
-        return operands[0].then(call_text(step.method, map(text, step.arguments), named))
+        return self._then(operands[0], call_text(step.method, map(text, step.arguments), named))
 
     def _records(self, node: plan.Records) -> Chain:
         context = Chain(f"{self.names.imported('pyspark', 'SparkContext')}.getOrCreate()")
         if node.step.method == "textFile":
-            return context.then(self._call("textFile", str(node.step.arguments[0])))
+            return self._then(context, self._call("textFile", str(node.step.arguments[0])))
         count = [node.partitions] if node.partitions else []
-        return context.then(self._call("parallelize", list(node.records), *count))
+        return self._then(context, self._call("parallelize", list(node.records), *count))
 
     def _of_node(self, node: Node, other: Chain | None = None) -> list[str]:
         call = self._call
@@ -122,8 +119,8 @@ class Calls:
                 return [f"{join_name(node)}({other})"]
             case plan.SemiJoin(matched=False):
                 return [f"subtractByKey({other})"]
-            case plan.SemiJoin():
-                keys = f"{other}.mapValues(lambda _: None).distinct()"
+            case plan.SemiJoin() if other:
+                keys = self._then(other, "mapValues(lambda _: None)", "distinct()")
                 return [f"join({keys})", "mapValues(lambda both: both[0])"]
             case plan.Combine():
                 return [self._combine(node)]

@@ -68,6 +68,11 @@ class Names:
         self._taken.add(name)
         return name
 
+    def adopt(self, taken: Collection[str], modules: dict[str, str]) -> None:
+        """Start from an existing module's names, and its name for each module that it imports."""
+        self._taken.update(taken)
+        self._bound |= {("import", module, None): name for module, name in modules.items()}
+
     def declare(self, name: str, value: Any, users_name: str | None) -> None:
         """Note that the program has a variable, and what it held in the traced run."""
         self.variables[name], self._users_names[name] = value, users_name
@@ -107,11 +112,11 @@ class Names:
         named = ((name, self.text(value)) for name, value in keywords.items())
         return call_text(callee, map(self.text, arguments), named)
 
-    def imported(self, module: str, name: str | None) -> str:
+    def imported(self, module: str, name: str | None, alias: str | None = None) -> str:
         if not all(part.isidentifier() for part in module.split(".")) or module == "__main__":
             raise Unprintable(f"{name or 'a name'} is in {module!r}, which cannot be imported")
         if (key := ("import", module, name)) not in self._bound:
-            alias = self._bound[key] = self.fresh(name or module.rpartition(".")[2])
+            alias = self._bound[key] = self.fresh(alias or name or module.rpartition(".")[2])
             line = f"from {module} import {name}" if name else f"import {module}"
             self.imports.add(line if alias == (name or module) else f"{line} as {alias}")
         return self._bound[key]
@@ -167,6 +172,13 @@ class Names:
                     self._define(name, f"{header}\n    return {ast.unparse(body)}")
                 case _:
                     self._define(name, f"{name} = {text}")
+        return self._bound[key]
+
+    def helper(self, wish: str, template: str, **parts: str) -> str:
+        """Return the name of a definition of ours, whose text has `{name}` and `parts` in it."""
+        if (key := ("helper", template)) not in self._bound:
+            self._bound[key] = self.fresh(wish)
+            self.definitions.append(template.format(name=self._bound[key], **parts))
         return self._bound[key]
 
     def _define(self, name: str, text: str) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 from flowlaw.generators.trace.edits import Node, Site, with_parents
 from flowlaw.spec.frontends import adapters
-from flowlaw.spec.frontends.spark.partitions import SortLocally
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.plan import Plan
 
@@ -48,16 +47,6 @@ def none_emits_nothing(node: plan.FlatMap) -> Node:
     if isinstance(node.function, adapters.FlatOnValue):
         return replace(node, function=adapters.FlatOnValue(_NoneAsEmpty(node.function.function)))
     return replace(node, function=_NoneAsEmpty(node.function))
-
-
-@_each(plan.Sort)
-def sorted_within_partitions(node: plan.Sort) -> Node:
-    keyed = _mapped(node.source, adapters.KeyBy(node.key), node)
-    sort = adapters.WithoutIndex(SortLocally(adapters.identity, node.ascending))
-    runs = _mapped(plan.MapPartitions(keyed, sort, step=node.step), adapters.value_of, node)
-    # Sorting by position changes nothing, but makes the order count as part of the outcome.
-    in_order = plan.Sort(plan.Enumerate(runs, step=node.step), adapters.value_of, step=node.step)
-    return _mapped(in_order, adapters.key_of, node)
 
 
 def _collated(key: Any) -> Any:
@@ -101,61 +90,32 @@ def from_first_partition(node: plan.Take) -> Node:
 # Keys
 
 
-@dataclass(frozen=True)
-class _Encoded:
-    """Pairs a key with what its encoding shows, and `==` does not."""
+def _form(key: Any) -> Any:
+    """Return what the encoding of a key shows, and `==` does not."""
+    if isinstance(key, tuple):
+        return tuple([_form(part) for part in key])
+    if isinstance(key, bool):
+        return "bool"
+    return "" if key is None or isinstance(key, (int, str)) else repr(key)
 
-    bool_is_int: bool
 
-    def __call__(self, pair: Any) -> Any:
-        return (pair[0], self.form(pair[0])), pair[1]
-
-    def form(self, key: Any) -> Any:
-        if isinstance(key, tuple):
-            return tuple([self.form(part) for part in key])
-        if isinstance(key, bool):
-            return "" if self.bool_is_int else "bool"
-        return "" if key is None or isinstance(key, (int, str)) else repr(key)
+def _encoded(pair: Any) -> Any:
+    return (pair[0], _form(pair[0])), pair[1]
 
 
 def _decoded(pair: Any) -> Any:
     return pair[0][0], pair[1]
 
 
-def keys_by_encoding(bool_is_int: bool) -> Change:
-    encode = _Encoded(bool_is_int)
-
-    @_each(plan.GroupByKey | plan.CoGroup | plan.Join | plan.Combine | plan.Distinct)
-    def change(node: Any) -> Node:
-        if isinstance(node, plan.Distinct):
-            pairs = _mapped(_mapped(node.source, adapters.as_key, node), encode, node)
-            kept = _mapped(replace(node, source=pairs), _decoded, node)
-            return _mapped(kept, adapters.key_of, node)
-        sides = tuple(_mapped(side, encode, node) for side in node.parents)
-        shuffle = plan.Shuffle(node.shuffle.partitions)
-        return _mapped(with_parents(node, sides, shuffle=shuffle), _decoded, node)
-
-    return change
-
-
-def _without_null(key: Any) -> Any:
-    if key is None:
-        raise ValueError("Flink throws NullKeyFieldException")
-    for part in key if isinstance(key, tuple) else ():
-        _without_null(part)
-    return key
-
-
-def _with_a_key(pair: Any) -> Any:
-    _without_null(pair[0])
-    return pair
-
-
 @_each(plan.GroupByKey | plan.CoGroup | plan.Join | plan.Combine | plan.Distinct)
-def null_keys_raise(node: Any) -> Node:
-    check = _without_null if isinstance(node, plan.Distinct) else _with_a_key
-    checked: Node = with_parents(node, tuple(_mapped(side, check, node) for side in node.parents))
-    return checked
+def keys_by_encoding(node: Any) -> Node:
+    if isinstance(node, plan.Distinct):
+        pairs = _mapped(_mapped(node.source, adapters.as_key, node), _encoded, node)
+        kept = _mapped(replace(node, source=pairs), _decoded, node)
+        return _mapped(kept, adapters.key_of, node)
+    sides = tuple(_mapped(side, _encoded, node) for side in node.parents)
+    shuffle = plan.Shuffle(node.shuffle.partitions)
+    return _mapped(with_parents(node, sides, shuffle=shuffle), _decoded, node)
 
 
 @_each(plan.GroupByKey | plan.Combine)

@@ -1,7 +1,8 @@
 """The operations of the model, and each engine's operator for them.
 
-The columns for Spark, Flink, Beam and LINQ follow the table of de Souza Neto et al., "An Abstract
-View of Big Data Processing Programs". Rows from `count` on are outside that table.
+The columns for Spark, Beam and LINQ follow the table of de Souza Neto et al., "An Abstract View of
+Big Data Processing Programs". Rows from `count` on are outside that table. Flink's operators are
+those of a DataStream in batch mode, where a window is one that holds all records.
 """
 
 from flowlaw.generators.trace.edits import Unit
@@ -12,34 +13,34 @@ from flowlaw.spec.ir import plan
 TARGETS = {"spark": "Spark", "beam": "Beam", "dask": "Dask", "flink": "Flink", "linq": "LINQ"}
 
 _TABLE = """
-map            map             Map              map             map             Select
-flatMap        flatMap         FlatMap          map.flatten     flatMap         SelectMany
-filter         filter          Filter           filter          filter          Where
-groupBy        groupBy         GroupBy          groupby         groupBy         GroupBy
-groupByKey     groupByKey      GroupByKey       groupby         groupBy         GroupBy
-union          union           Flatten          concat          union           Union
-intersection   intersection    -                -               -               Intersect
-subtract       subtract        -                -               -               Except
-distinct       distinct        Distinct         distinct        distinct        Distinct
-reduce         reduce          CombineGlobally  fold            reduce          Aggregate
-fold           aggregate       CombineGlobally  fold            reduceGroup     Aggregate
-sum            sum             CombineGlobally  sum             aggregate       Aggregate
-reduceByKey    reduceByKey     CombinePerKey    foldby          reduce          Aggregate
-foldByKey      aggregateByKey  CombinePerKey    foldby          reduceGroup     Aggregate
-combineByKey   combineByKey    CombinePerKey    -               reduceGroup     Aggregate
-join           join            CoGroupByKey     join            join            Join
-leftOuterJoin  leftOuterJoin   CoGroupByKey     -               leftOuterJoin   Join
-rightOuterJoin rightOuterJoin  CoGroupByKey     -               rightOuterJoin  Join
-fullOuterJoin  fullOuterJoin   CoGroupByKey     -               fullOuterJoin   Join
-sort           sortBy          -                -               sortPartition   OrderBy
-count          count           Count.Globally   count           count           Count
-cogroup        cogroup         CoGroupByKey     -               coGroup         -
-subtractByKey  subtractByKey   -                -               -               -
-product        cartesian       -                product         cross           SelectMany
-top            top             Top.Of           topk            -               OrderBy.Take
-take           take            -                take            first           Take
-mapPartitions  mapPartitions   -                map_partitions  mapPartition    -
-repartition    repartition     Reshuffle        repartition     rebalance       -
+map            map             Map              map             map               Select
+flatMap        flatMap         FlatMap          map.flatten     flat_map          SelectMany
+filter         filter          Filter           filter          filter            Where
+groupBy        groupBy         GroupBy          groupby         window.apply      GroupBy
+groupByKey     groupByKey      GroupByKey       groupby         window.apply      GroupBy
+union          union           Flatten          concat          union             Union
+intersection   intersection    -                -               -                 Intersect
+subtract       subtract        -                -               -                 Except
+distinct       distinct        Distinct         distinct        -                 Distinct
+reduce         reduce          CombineGlobally  fold            key_by.reduce     Aggregate
+fold           aggregate       CombineGlobally  fold            window.aggregate  Aggregate
+sum            sum             CombineGlobally  sum             key_by.reduce     Aggregate
+reduceByKey    reduceByKey     CombinePerKey    foldby          key_by.reduce     Aggregate
+foldByKey      aggregateByKey  CombinePerKey    foldby          window.aggregate  Aggregate
+combineByKey   combineByKey    CombinePerKey    -               window.aggregate  Aggregate
+join           join            CoGroupByKey     join            -                 Join
+leftOuterJoin  leftOuterJoin   CoGroupByKey     -               -                 Join
+rightOuterJoin rightOuterJoin  CoGroupByKey     -               -                 Join
+fullOuterJoin  fullOuterJoin   CoGroupByKey     -               -                 Join
+sort           sortBy          -                -               -                 OrderBy
+count          count           Count.Globally   count           -                 Count
+cogroup        cogroup         CoGroupByKey     -               -                 -
+subtractByKey  subtractByKey   -                -               -                 -
+product        cartesian       -                product         -                 SelectMany
+top            top             Top.Of           topk            -                 OrderBy.Take
+take           take            -                take            -                 Take
+mapPartitions  mapPartitions   -                map_partitions  -                 -
+repartition    repartition     Reshuffle        repartition     rebalance         -
 """
 _OPERATORS = {
     (operation, target): operator

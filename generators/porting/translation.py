@@ -82,9 +82,11 @@ def _of_source(unit: Unit, operation: str, api: str, target: str) -> Iterator[Di
         yield Difference("a value in place of a PCollection of one record is not modelled", None)
     if target == "spark" and scaffolding.has_listed_groups(unit):
         yield Difference("a group is no list, and has no index", scaffolding.groups_unlisted)
-    if api == "dask" and operation == "join" and target in ("spark", "flink"):
+    if api == "dask" and operation == "join" and target == "spark":
         words = "it gives (key, (left, right)), where Dask gives (right, left)"
         yield Difference(words, d.padded_with_none(False, False))
+    if api == "flink" and operation not in ("map", "flatMap", "filter", "union"):
+        yield Difference("leaving out Flink's own keys, times and windows is not modelled", None)
     if api == "dask" and _follows_rules_of_dask(unit):
         yield Difference(
             f"leaving out Dask's own rules for {unit.step.method} is not modelled", None
@@ -113,8 +115,6 @@ def _of_records(operation: str, api: str, target: str) -> Iterator[Difference]:
             yield Difference("returning None emits nothing, and is no error", d.none_emits_nothing)
         case ("sort" | "top", "linq"):
             yield Difference("it orders strings by culture", d.ordered_by_culture)
-        case ("sort", "flink"):
-            yield Difference("it sorts each partition by itself", d.sorted_within_partitions)
         case ("groupByKey", "dask"):
             yield Difference("its groups hold whole records, not values", d.on_whole_records)
         case ("reduceByKey" | "foldByKey", "dask"):
@@ -177,9 +177,7 @@ def _zeros(unit: Unit) -> Iterator[object]:
 
 
 def _of_keys(operation: str, api: str, target: str) -> Iterator[Difference]:
-    if operation in KEYED and target == "flink":
-        yield Difference("a key that is null, or that holds a null, raises", d.null_keys_raise)
     routes_by_token = "dask" in (api, target) and operation in ("groupBy", "groupByKey")
     if operation in KEYED and (target in ("beam", "flink") or routes_by_token):
         words = "equal keys such as 1 and 1.0 can be kept apart"
-        yield Difference(words, d.keys_by_encoding(bool_is_int=target == "flink"))
+        yield Difference(words, d.keys_by_encoding)

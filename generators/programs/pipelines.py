@@ -6,7 +6,7 @@ independent of layout. What `risky_program` makes may depend on it, hold None, a
 
 import linecache
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 OPERATORS = ("+", "-", "*", "//", "%")
@@ -172,10 +172,12 @@ def risky_program(chance: random.Random, most_steps: int = 2) -> str:
     return "\n".join([*lines, f"    return {chain}{ending}", ""])
 
 
-def compiled(source: str, name: str = "job") -> Callable[..., Any]:
+def compiled(
+    source: str, name: str = "job", variables: Mapping[str, Any] | None = None
+) -> Callable[..., Any]:
     """Return the function `name` of `source`, with its text where the lifter will find it."""
     file = f"<generated {len(linecache.cache)} {hash(source):x}>"
     linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
-    namespace: dict[str, Any] = {"__name__": "generated"}
+    namespace: dict[str, Any] = {**(variables or {}), "__name__": "generated"}
     exec(compile(source, file, "exec"), namespace)
     return namespace[name]  # type: ignore[no-any-return]

@@ -7,8 +7,8 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from flowlaw.generators.rewriting import expressions as e
-from flowlaw.generators.rewriting.expressions import as_lambda, parsed
+from flowlaw.generators.codegen import expressions as e
+from flowlaw.generators.codegen.expressions import as_lambda, parsed
 from flowlaw.generators.rewriting.formulas import MAPS, function_of, through
 from flowlaw.generators.rewriting.inlining import inlined, meaning
 from flowlaw.generators.rewriting.rule import Proposal, Step

@@ -11,7 +11,8 @@ from typing import Any
 
 from flowlaw.generators.mutation.survey import MOST_NOTED, Sighting, Survey
 from flowlaw.generators.rewriting.rule import Loop, Step
-from flowlaw.generators.rewriting.text import Source, end_of
+from flowlaw.generators.rewriting.sources import Source
+from flowlaw.generators.rewriting.text import end_of
 from flowlaw.generators.trace.edits import Site, StepId
 from flowlaw.spec.errors import FlowlawError, Location
 from flowlaw.spec.frontends.dataset import Dataset

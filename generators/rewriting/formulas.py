@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from flowlaw.generators.rewriting.expressions import (
+from flowlaw.generators.codegen.expressions import (
     as_lambda,
     changed,
     parsed,

@@ -7,7 +7,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-from flowlaw.generators.rewriting.expressions import BINDERS, changed, parsed, substituted, unpacked
+from flowlaw.generators.codegen.expressions import changed, parsed, substituted, unpacked
 from flowlaw.spec.errors import is_user_function
 from flowlaw.spec.python.captures import captured
 from flowlaw.spec.python.source import syntax_of
@@ -45,8 +45,10 @@ def inlined(function: ast.expr, arguments: Sequence[ast.expr], depth: int = 0) -
     known = {k: with_meaning(parsed(k), x) for k, x in (captured(value) if is_users else ())}
 
     def inline(part: ast.expr) -> ast.expr | None:
-        if isinstance(part, ast.Call) and not part.keywords and not isinstance(part.func, BINDERS):
-            if isinstance(meaning(part.func), types.FunctionType):
+        if isinstance(part, ast.Call) and not part.keywords:
+            if isinstance(part.func, ast.Lambda) or isinstance(
+                meaning(part.func), types.FunctionType
+            ):
                 return inlined(part.func, [changed(x, inline) for x in part.args], depth + 1)
         return None
 

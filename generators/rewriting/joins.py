@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from flowlaw.generators.codegen.expressions import parsed, simplified
 from flowlaw.generators.rewriting import formulas
-from flowlaw.generators.rewriting.expressions import parsed, simplified
 from flowlaw.generators.rewriting.formulas import MAPS, MATCH, PAIR, RECORD, Formula, spell
 from flowlaw.generators.rewriting.rule import Proposal, Step
 from flowlaw.spec.access.fields import Path

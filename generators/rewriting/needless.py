@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from flowlaw.generators.rewriting.expressions import fresh
+from flowlaw.generators.codegen.expressions import fresh
 from flowlaw.generators.rewriting.rule import Loop, Proposal, Step
 from flowlaw.spec.python.variables import free_names
 

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from flowlaw.generators.codegen.expressions import changed, parsed, substituted, unpacked
 from flowlaw.generators.rewriting import formulas
-from flowlaw.generators.rewriting.expressions import changed, parsed, substituted, unpacked
 from flowlaw.generators.rewriting.formulas import MAPS, OPAQUE, PAIR, RECORD, Formula, spell
 from flowlaw.generators.rewriting.pushing import JOINS
 from flowlaw.generators.rewriting.rule import Proposal, Step

@@ -24,7 +24,7 @@ from flowlaw.spec.python.calls import Call
 
 @dataclass(eq=False)
 class Step:
-    """One call of an RDD method in the source. `str(step)` is an expression for its result.
+    """One call of a dataset's method in the source. `str(step)` is an expression for its result.
 
     An input, a loop's state or a helper's result is a step with no `method` and no operands.
     """
@@ -38,6 +38,7 @@ class Step:
     assignment: ast.Assign | None = None  # if its result is given a name
     readers: int = 1  # how many calls read its result
     loop: "Loop | None" = None  # the innermost that repeats it
+    result: Any = None  # of one run, such as a DataFrame, where the program was watched
 
     def __str__(self) -> str:
         node = self.assignment.targets[0] if self.assignment else self.node
@@ -94,6 +95,10 @@ class Proposal:
     absorbs: tuple[Step, ...] = ()
     # Lines to add, by the statement that they go before.
     preludes: dict[ast.stmt, str] = field(default_factory=dict)
+    others: dict[Step, str] = field(default_factory=dict)  # further steps, each with its `after`
+    otherwise: str | None = None  # a longer `after`, to try if the first one is not proved
+    imports: tuple[str, ...] = ()  # that the module lacks
+    definitions: tuple[str, ...] = ()
 
 
 Rule = Callable[[Step], Iterator[Proposal]]

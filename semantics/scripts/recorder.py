@@ -32,6 +32,7 @@ from flowlaw.spec.relations import datatypes
 from flowlaw.spec.relations.nodes import Relation
 
 PRINTED, SHOWN = "printed", "shown DataFrame"
+WHAT_IS_SHOWN = "what `show` prints"
 _LOG_LEVELS = {"debug", "info", "warning", "error", "exception", "critical"}
 _SORTS = {"sorted", "sort", "most_common", "nlargest", "nsmallest", "sort_values"}
 
@@ -77,7 +78,7 @@ class Recorder(Reference):
         self.evaluator.on_group = self._note_group
         self.tables: ScriptTables
         self.results_of_frames: dict[str, Frame] = {}  # what it wrote, or else what it showed
-        self._shown: list[Frame] = []
+        self.shown: list[Frame] = []
         self._sheets: dict[str, Rows] = {}
         self._evaluates = True
 
@@ -169,7 +170,7 @@ class Recorder(Reference):
         if frame is None:
             self.transcript.leave_out("a schema or a plan", caller_location())
         else:
-            self._shown.append(frame)
+            self.shown.append(frame)
 
     @contextmanager
     def _with_tables(self, session: Session) -> Iterator[None]:
@@ -180,11 +181,11 @@ class Recorder(Reference):
         for name in sorted(self.tables.store.assumed_absent):
             self.transcript.leave_out(f"the case that {name} exists beforehand")
         frames = self.tables.outputs
-        lines = self.transcript.lines(self._known, self.script.noise) if self._shown else []
+        lines = self.transcript.lines(self._known, self.script.noise) if self.shown else []
         if not (frames or self._saves or any(line.is_result for line in lines)):
-            frames = {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self._shown)}
-        elif self._shown:
-            self.transcript.leave_out("what `show` prints")
+            frames = {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self.shown)}
+        elif self.shown:
+            self.transcript.leave_out(WHAT_IS_SHOWN)
         self.results_of_frames = {name: frame.exposed for name, frame in frames.items()}
         if self._evaluates:
             self._sheets = {name: self.table_of(frame) for name, frame in frames.items()}

@@ -1,6 +1,7 @@
 """Whole scripts as programs: their files are inputs, and their output is the outcome."""
 
 import ast
+import copy
 import io
 import os
 import sys
@@ -38,7 +39,7 @@ _HELPERS = exact.HELPERS | {asides.HELPER: asides.blank}
 
 class Script:
     def __init__(self, path: str, arguments: Sequence[str] = ()) -> None:
-        self.path, self.arguments = os.path.abspath(path), list(arguments)
+        self._home, self.arguments = os.path.abspath(path), list(arguments)
         self.name = os.path.basename(path)
         self.where: Location | None = None
         self.files: list[str] = []  # the text files that are its inputs, in order
@@ -51,27 +52,43 @@ class Script:
         self.is_surveyed = False
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
+        self.checkout = Checkout(Path(path), is_script=True)
         try:
             with tokenize.open(path) as file:
-                self._text = text = file.read()
-            self.code = compile(text, self.path, "exec", dont_inherit=True)
+                self._compile(file.read(), self._home)
         except SyntaxError as error:
-            raise FlowlawError(error.msg, Location(self.path, error.lineno or 1)) from None
+            raise FlowlawError(error.msg, Location(self._home, error.lineno or 1)) from None
         except (OSError, ValueError) as error:
             raise FlowlawError(f"cannot read {path}: {error}") from None
-        self.checkout = Checkout(Path(path), is_script=True)
+        self.load_engine()
+
+    def _compile(self, text: str, file: str) -> None:
+        self.path = file  # under which `linecache` has its text. An edited one is on no disk
+        self.text, self.code = text, compile(text, file, "exec", dont_inherit=True)
         self.is_notebook = text.startswith(_NOTEBOOK)
         self.api = engine_imports.api_of(tree := ast.parse(text))
         self.dialect = DIALECTS[self.api]
         self.needs_beam = self.api == "beam"
-        self.load_engine()
         self.names = names_in(self.code)
-        self.checked_code = compile(asides.masked(tree), self.path, "exec", dont_inherit=True)
+        self.checked_code = compile(asides.masked(tree), file, "exec", dont_inherit=True)
         tree = ast.fix_missing_locations(exact.Exactly().visit(tree))
-        self.exact_code = compile(tree, self.path, "exec", dont_inherit=True)
+        self.exact_code = compile(tree, file, "exec", dont_inherit=True)
+
+    def unsurveyed(self) -> "Script":
+        """Return this script with nothing known of its inputs."""
+        twin = Script(self._home, self.arguments).edited(self.text, self.path)
+        twin.name = self.name
+        return twin
+
+    def edited(self, text: str, file: str) -> "Script":
+        """Return this script with another text, whose code goes by the name `file`."""
+        twin = copy.copy(self)
+        twin._compile(text, file)
+        twin.name, twin.needs_beam, twin.frames = f"rewritten {self.name}", self.needs_beam, None
+        return twin
 
     def checked_tree(self) -> ast.Module:
-        return asides.masked(ast.parse(self._text))
+        return asides.masked(ast.parse(self.text))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -110,8 +127,8 @@ class Script:
         self, backend: Any, around: Callable[[Session], AbstractContextManager[Any]] = nullcontext
     ) -> Iterator[dict[str, Any]]:
         """Put the model in place of the engines, and give the script's first globals."""
-        namespace = {"__name__": "__main__", "__file__": self.path} | _HELPERS
-        saved, sys.argv = sys.argv, [self.path, *self.arguments]
+        namespace = {"__name__": "__main__", "__file__": self._home} | _HELPERS
+        saved, sys.argv = sys.argv, [self._home, *self.arguments]
         self.checkout.forget()
         session, backend.frame_options = ScriptSession(backend), self.frame_options
         token, checking = RUNNING.set(session), IN_CHECK.set(not getattr(backend, "writes", True))

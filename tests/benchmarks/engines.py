@@ -1,9 +1,12 @@
 """Runs four programs on engines that are too slow for CI, and compares each with the reference.
 
     python tests/benchmarks/engines.py spark local-cluster beam dask numpy
-    flink-env/bin/python tests/benchmarks/engines.py flink flink-catalogue
+    flink-env/bin/python tests/benchmarks/engines.py flink flink-catalogue flink-rules
+    python tests/benchmarks/engines.py linq-rules
 
 `flink-catalogue` compares the stand-in with the real PyFlink, on each method that it models.
+`flink-rules` and `linq-rules` check what `port` assumes of Flink's and LINQ's operators. The latter
+needs the `dotnet` of an SDK on the path.
 `local-cluster` is Spark's `local-cluster[2,1,1024]`: two executors, each in a JVM of its own.
 
 PyFlink needs Java and an environment of its own, because it pins an old Beam:
@@ -23,6 +26,8 @@ import tempfile
 import time
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+
+import port_rules
 
 import flowlaw
 from flowlaw.programs import ENGINES
@@ -86,10 +91,15 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument(
-        "engines", nargs="+", choices=[*ENGINES, "local-cluster", "flink-catalogue"]
+        "engines",
+        nargs="+",
+        choices=[*ENGINES, "local-cluster", "flink-catalogue", *port_rules.RUNS],
     )
     failures = 0
     for name in parser.parse_args().engines:
+        if name in port_rules.RUNS:
+            failures += port_rules.report(name, port_rules.RUNS[name]())
+            continue
         if name == "flink-catalogue":
             with tempfile.TemporaryDirectory() as folder:
                 failures += flink_catalogue(Path(folder))

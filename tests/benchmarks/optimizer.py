@@ -1,6 +1,7 @@
 """Optimises the five jobs of docs/examples/naive.py, and prints what each then shuffles.
 
-With --spark, the original and the best rewritten source also run on a local Spark.
+With --spark, the original and the best rewritten source also run on a local Spark. With --frames,
+the jobs are those of naive_frames.py, and Spark is timed on a Parquet table of --rows rows.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import os
 import random
 import runpy
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,6 +17,16 @@ import flowlaw
 
 NAIVE = Path(__file__).parents[2] / "docs/examples/naive.py"
 JOBS = "mean_price", "revenue_by_city", "slowest_request", "last_visit", "balances"
+FRAME_JOBS = """sizes net_revenue late_orders items_per_shop bulk_orders share_of_shop latest_orders
+shop_report extremes quality card_orders first_orders""".split()
+ORDERS = """
+SELECT id, CAST(pmod(hash(id, 1), 500) AS INT) AS shop,
+  IF(id % 50 = 0, NULL, pmod(xxhash64(id, 2), 20000)) AS customer,
+  hash(id, 3) % 500000 AS minute, pmod(hash(id, 4), 12) AS items,
+  IF(id % 30 = 0, NULL, pmod(xxhash64(id, 5), 30000)) AS cents,
+  element_at(array('card', 'cash', 'voucher', NULL), pmod(hash(id, 6), 4) + 1) AS payment
+FROM range({rows})
+"""
 
 
 def agrees_on_spark(context, job, suggestion):
@@ -34,18 +46,54 @@ def local_spark():
     import pyspark
 
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    settings = {"spark.ui.enabled": "false", "spark.default.parallelism": "2"}
+    settings = {"spark.ui.enabled": "false", "spark.default.parallelism": "1"}
+    settings |= {"spark.sql.shuffle.partitions": "1", "spark.ui.showConsoleProgress": "false"}
     settings |= dict.fromkeys(("spark.driver.host", "spark.driver.bindAddress"), "127.0.0.1")
-    context = pyspark.SparkContext("local[2]", conf=pyspark.SparkConf().setAll(settings.items()))
+    context = pyspark.SparkContext("local[1]", conf=pyspark.SparkConf().setAll(settings.items()))
     context.setLogLevel("OFF")
     return context
+
+
+def timed(spark, job):
+    """Return a digest of the result, and the shorter time of two runs."""
+    times = []
+    for _ in range(2):
+        started = time.monotonic()
+        if hasattr(result := job(spark), "schema"):
+            digest = "count(*)", "sum(CAST(xxhash64(to_json(struct(*))) AS DECIMAL(38, 0)))"
+            result = result.dtypes, result.selectExpr(*digest).first()
+        times.append(time.monotonic() - started)
+    return result, min(times)
+
+
+def on_frames(arguments):
+    from pyspark.sql import SparkSession
+
+    jobs = runpy.run_path(str(NAIVE.with_name("naive_frames.py")))
+    tables = flowlaw.tables(NAIVE.with_name("naive_frames.sql"))
+    best = {x: flowlaw.rewrites(jobs[x], *tables, timeout=arguments.timeout)[0] for x in FRAME_JOBS}
+    spark, passed = SparkSession(local_spark()), True
+    print("| Job | Rule | Seconds before | After | Same result |\n" + "|---" * 5 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        spark.sql(ORDERS.format(rows=arguments.rows)).write.parquet(f"{folder}/orders")
+        spark.read.parquet(f"{folder}/orders").createOrReplaceTempView("orders")
+        for name, found in best.items():
+            (old, before), (new, after) = (timed(spark, f) for f in (jobs[name], found.function))
+            row = f"`{name}`", found.rule, f"{before:.2f}", f"{after:.2f}", str(old == new)
+            print("|", " | ".join(row), "|", flush=True)
+            passed &= old == new
+    return 0 if passed else 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spark", action="store_true", help="compare the results on real Spark")
     parser.add_argument("--timeout", type=float, default=30)
+    parser.add_argument("--frames", action="store_true", help="time the DataFrame jobs on Spark")
+    parser.add_argument("--rows", type=int, default=300_000)
     arguments = parser.parse_args()
+    if arguments.frames:
+        return on_frames(arguments)
     jobs = runpy.run_path(str(NAIVE))
     context = local_spark() if arguments.spark else None
     print("| Job | Before | After | Seconds | Same on Spark | Rewrites |\n" + "|---" * 6 + "|")

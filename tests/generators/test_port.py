@@ -12,7 +12,8 @@ from flowlaw import Bag
 from flowlaw.checkers.edits.ported_source import checked_source
 from flowlaw.checkers.edits.ports import port
 from flowlaw.checkers.options import Options
-from flowlaw.generators.codegen.pyspark import emit
+from flowlaw.generators.codegen.modules import emit
+from flowlaw.generators.programs.pipelines import compiled
 from flowlaw.generators.trace.edits import edited
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.ir import plan
@@ -99,9 +100,8 @@ def test_a_later_distinct_hides_what_linq_drops():
         (lambda a: a.sum(), [int], "bag", "spark", "sum", 0),
         (lambda a: a.reduce(max), [int], "spark", "flink", "reduce", 0),
         (lambda a: a.distinct().count(), [int | bool], "spark", "beam", "distinct", 2),
-        (lambda a: a.sortBy(lambda x: x), [int], "spark", "flink", "sortBy", 2),
         (lambda a: a.sortBy(lambda x: x), [str], "spark", "linq", "sortBy", 2),
-        (lambda a: a.groupByKey(), [tuple[int | None, int]], "spark", "flink", "groupByKey", 1),
+        (lambda a: a.groupByKey(), [tuple[int | bool, int]], "spark", "flink", "groupByKey", 2),
         (lambda a: len(a.take(1)), [int], "spark", "dask", "take", 1),
         (lambda a: a.coalesce(1).glom().count(), [int], "spark", "flink", "coalesce", 0),
     ],
@@ -223,3 +223,42 @@ def test_the_command(flowlaw_cli, tmp_path):
     assert flowlaw_cli(*words, "--to", "spark", "--output", output)[0] == 0
     assert output.read_text() == file.read_text()
     assert flowlaw_cli(*words, "--to", "spark", "--output", file)[0] == 2
+
+
+def priced(orders, prices):
+    return orders.join(prices)
+
+
+def totals(orders, refunds):
+    return orders.union(refunds).reduceByKey(operator.add)
+
+
+def ported(program, target):
+    job = Job(program)
+    text, verdict = checked_source(job, job.inputs([PAIR, PAIR]), Options(120, examples=5), target)
+    assert verdict.proved
+    return text
+
+
+def test_a_port_to_flink_is_proved_and_asks_for_batch_mode():
+    assert "RuntimeExecutionMode.BATCH" in ported(totals, "flink")
+
+
+def test_a_port_to_dask_runs_there(dask_bag):
+    orders, prices = (
+        dask_bag.from_sequence([(1, 2), (1, 3), (2, 4)]),
+        dask_bag.from_sequence([(1, 9)]),
+    )
+    result = compiled(ported(priced, "dask"), "priced")(orders, prices).compute(scheduler="sync")
+    assert sorted(result) == [(1, (2, 9)), (1, (3, 9))]
+
+
+def test_a_port_to_beam_runs_there(beam):
+    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+    from apache_beam.testing.util import assert_that, equal_to
+
+    on_beam = compiled(ported(priced, "beam"), "priced")
+    with beam.Pipeline(FnApiRunner()) as pipeline:
+        orders = pipeline | "orders" >> beam.Create([(1, 2), (1, 3), (2, 4)])
+        prices = pipeline | "prices" >> beam.Create([(1, 9)])
+        assert_that(on_beam(orders, prices), equal_to([(1, (2, 9)), (1, (3, 9))]))

@@ -13,7 +13,7 @@ from flowlaw.generators.rewriting.flow import Flow
 from flowlaw.generators.rewriting.joins import rotate_joins
 from flowlaw.generators.rewriting.projecting import project_before_grouping, project_before_join
 from flowlaw.generators.rewriting.pushing import push_filter
-from flowlaw.generators.rewriting.text import Source
+from flowlaw.generators.rewriting.sources import Source
 
 
 class Order(NamedTuple):

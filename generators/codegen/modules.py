@@ -1,15 +1,20 @@
-"""A program as a PySpark module. The text rests on traces, so whoever uses it must check it."""
+"""A program as a module. The text rests on traces, so whoever uses it must check it."""
 
+import ast
 import itertools
 import math
+import textwrap
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from flowlaw.generators.codegen.calls import Calls, Chain
+from flowlaw.generators.codegen.calls import Calls
+from flowlaw.generators.codegen.chains import Chain
+from flowlaw.generators.codegen.idioms import Idiom
+from flowlaw.generators.codegen.layout import INDENT
 from flowlaw.generators.codegen.runs import Event, Loop, LoopVariable, Performed, Run, runs
 from flowlaw.generators.codegen.spelling import Spelling
 from flowlaw.generators.codegen.values import Names, Unprintable
@@ -21,9 +26,11 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import plan
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.calls import assigned_name
+from flowlaw.spec.python.variables import mentioned_names
 
-COMPARED, WIDTH, INDENT = 15, 88, "    "
+COMPARED = 15
 LONGEST_CHAIN = 30  # calls; Python compiles a chain by recursion
+Speaker = Callable[[Names], Idiom]  # of another engine than Spark
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,9 @@ class Module:
     function: str  # the name of the program in it
 
 
-def emit(job: Job, inputs: Sequence[Input], seconds: float = math.inf) -> Module:
+def emit(
+    job: Job, inputs: Sequence[Input], seconds: float = math.inf, idiom: Speaker | None = None
+) -> Module:
     """Return the steps of `job` as source, or raise a `FlowlawError` that says what stands against.
 
     Most runs must give the same text: in a few, an argument equals a constant by chance.
@@ -40,7 +49,7 @@ def emit(job: Job, inputs: Sequence[Input], seconds: float = math.inf) -> Module
     """
     deadline, writers = time.monotonic() + seconds, []
     for run in itertools.islice(runs(job, inputs), COMPARED):
-        writers.append(_Writer(job, len(inputs), run))
+        writers.append(_Writer(job, len(inputs), run, idiom))
         if time.monotonic() > deadline:
             break
     if not writers:
@@ -65,7 +74,9 @@ def as_written(job: Job) -> Module:
 
 
 def _module(names: Names, function: str, program: list[str]) -> Module:
-    imports = sorted(names.imports, key=lambda line: (line.startswith("from"), line))
+    used = mentioned_names(ast.parse("\n".join([*names.definitions, *program])))
+    needed = (line for line in names.imports if line.split()[-1] in {*used, function})
+    imports = sorted(needed, key=lambda line: (line.startswith("from"), line))
     parts = ["\n".join(imports), *names.definitions, "\n".join(program)]
     return Module("\n\n\n".join(filter(None, parts)) + "\n", function)
 
@@ -95,8 +106,9 @@ def _parts(result: Any) -> Iterator[Any]:
 class _Writer:
     """Writes one run. A dataset gets a variable if the user gave it one, or if it is used twice."""
 
-    def __init__(self, job: Job, count: int, run: Run) -> None:
+    def __init__(self, job: Job, count: int, run: Run, idiom: Speaker | None) -> None:
         self.names = names = Spelling()
+        self.idiom = idiom(names) if idiom else None
         self.printed: list[tuple[str, Location | None, str]] = []
         self.lines: list[str] = []
         self.indent = INDENT
@@ -106,7 +118,7 @@ class _Writer:
         self.parameters = [names.fresh(job.input_name(index)) for index in range(count)]
         for index, value in run.plain.items():
             names.declare(self.parameters[index], value, job.input_name(index))
-        self.calls = Calls(names, job.dialect, dict(names.variables))
+        self.calls = Calls(names, job.dialect, dict(names.variables), self.idiom)
         returned = [part for part in _parts(run.result) if isinstance(part, Performed)]
         steps = {_key(unit.last): unit for unit in units(*_roots([*run.events, *returned]))}
         self.readers: dict[Hashable, list[Unit]] = {key: [] for key in steps}
@@ -115,7 +127,8 @@ class _Writer:
                 self.readers[_key(operand)].append(unit)
         self._body(run, job)
         header = f"def {name}({', '.join(self.parameters)}):"
-        self.module = _module(names, name, [header, *self.lines])
+        remarks = [f"{INDENT}# {self.idiom.remark}"] if self.idiom and self.idiom.remark else []
+        self.module = _module(names, name, [header, *remarks, *self.lines])
 
     @contextmanager
     def _printing(self, what: str, where: Location | None) -> Iterator[None]:
@@ -130,12 +143,7 @@ class _Writer:
         self.names.local_definitions.clear()
 
     def _statement(self, opening: str, chain: Chain) -> None:
-        if len(f"{self.indent}{opening}{chain}") <= WIDTH or len(chain.calls) < 2:
-            self._line(f"{opening}{chain}")
-        else:
-            first, *others = chain.calls
-            rows = [f"{chain.start}.{first}", *(f".{call}" for call in others)]
-            self._line("\n".join([f"{opening}(", *(INDENT + row for row in rows), ")"]))
+        self._line(textwrap.dedent(chain.statement(opening, self.indent)))
 
     def _body(self, run: Run, job: Job) -> None:
         last = run.events[-1] if run.events else None
@@ -205,6 +213,8 @@ class _Writer:
         chain, readers = self._step(unit), self.readers[key]
         wish = assigned_name(unit.step.where)
         continues = len(readers) == 1 and _key(readers[0].operands[0]) == key
+        # Another engine may take both operands in a tuple or a list, where a chain reads badly.
+        continues = continues and not (self.idiom and readers[0].operands[1:])
         needs_no_name = continues and (
             wish in (None, assigned_name(readers[0].step.where))
             or isinstance(readers[0].last, LoopVariable)
@@ -228,8 +238,9 @@ class _Writer:
             self._statement(f"{state[-1]} = ", entry)
             self.chains[_key(head)] = Chain(state[-1])
         self._hoist(loop)
+        counter = self.idiom.enter_loop() if self.idiom else "_"
         with self._printing("the loop", loop.where):
-            header = f"for _ in range({self.calls.argument(loop.rounds)}):"
+            header = f"for {counter} in range({self.calls.argument(loop.rounds)}):"
             condition = loop.condition and self.names.named(loop.condition, "goes_on")
         self.printed.append(("the loop", loop.where, header))
         self._line(header)
@@ -242,6 +253,8 @@ class _Writer:
         both = Chain(", ".join(map(str, [first, *others]))) if others else first
         self._statement(f"{', '.join(state)} = ", both)
         self.indent = self.indent.removesuffix(INDENT)
+        if self.idiom:
+            self.idiom.counters.pop()
         self.chains |= {_key(end): Chain(name) for end, name in zip(loop.ends, state, strict=True)}
 
     def _hoist(self, loop: Loop) -> None:

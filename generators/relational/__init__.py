@@ -1,0 +1,1 @@
+"""Turns Python functions into column expressions, and RDD plans into SQL and DataFrame source."""

@@ -1,0 +1,1 @@
+"""The rules for DataFrames. Each makes an edit that Spark's own optimiser cannot."""
