@@ -63,3 +63,9 @@ def _in_time_order(m: Machine, records: Any) -> Any:
 def _maybe_late(m: Machine, pair: Any) -> Any:
     m.approximate("in streaming mode, the moment of a watermark decides which records are late")
     return pair
+
+
+@models(tasks.maybe_lost)
+def _maybe_lost(m: Machine, pair: Any) -> Any:
+    m.approximate("PyFlink can lose session windows in batch mode")
+    return pair

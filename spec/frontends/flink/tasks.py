@@ -240,6 +240,11 @@ def maybe_late(pair: Any) -> Any:
     return pair
 
 
+def maybe_lost(pair: Any) -> Any:
+    """PyFlink 2.3 has been seen to lose sessions in batch mode, so no proof is made."""
+    return pair
+
+
 class InWindows(Adapter, ByWindow):
     """Adds each window to the key of a timed record."""
 

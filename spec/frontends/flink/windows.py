@@ -41,6 +41,8 @@ class WindowedStream:
         if isinstance(assigner, spans.Sliding):
             pairs = plan.FlatMap(pairs, tasks.InWindows(assigner), step=step)
         else:
+            if keyed._job.asks_for_batch:
+                pairs = keyed._map(pairs, tasks.maybe_lost)
             groups = keyed._grouped(keyed._map(pairs, self._with_span()))
             pairs = plan.FlatMap(groups, spans.InSessions(slack=1), step=step)
         contents = tasks.OfTimeWindow(not is_streaming)
