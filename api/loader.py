@@ -36,7 +36,7 @@ def module_at(path: Path) -> ModuleType:
     checkout = Checkout(path)
     checkout = _checkouts.setdefault(tuple(checkout.folders), checkout)
     # A file may start Spark at its top level, and its functions may use what that has made.
-    token = RUNNING.set(StandingSession(Session(Reference(Layout(), writes=True))))
+    token = RUNNING.set(standing_session())
     try:
         with (
             checkout.active(),
@@ -47,6 +47,11 @@ def module_at(path: Path) -> ModuleType:
             return checkout.load(path)
     finally:
         RUNNING.reset(token)
+
+
+def standing_session() -> StandingSession:
+    """Return a session for what is made before any run. It joins each run that uses it."""
+    return StandingSession(Session(Reference(Layout(), writes=True)))
 
 
 def forget() -> None:

@@ -43,6 +43,8 @@ ANY_SCHEMA = "the same steps on every schema, and "
 # The real table may have no further column, so it is no ground for alarm that one side keeps it.
 _PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
 _MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)")
+_CHANCE = re.compile(r"\bimport random\b|\bfrom random\b|\.random\.\w|\buuid4\(|\bFaker\(")
+_WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 _WORST_FIRST = ("refuted", "tested", "proved")
 
@@ -138,8 +140,12 @@ class _Comparer:
             try:
                 return self._attempt()
             except FlowlawError as error:
-                if self.host.supplies(error.message):
+                if self.host.supplies(error.message, error.where):
                     continue
+                if "_Absent" in error.message:
+                    absent = ", ".join(self.host.absent)
+                    message = f"it uses a value from {absent}, which is not installed"
+                    raise FlowlawError(message, error.where) from None
                 names = ", ".join(x for x in self.inventor.made if x != "the time")
                 if names and _MAY_BE_OUR_VALUES.search(error.message):
                     message = f"{error.message}. Made up here, and best given: {names}"
@@ -269,19 +275,30 @@ class _Comparer:
         if label := self.inventor.one_sided():
             raise FlowlawError(f"only one revision reads {label}, whose value is unknown. {advice}")
         outcomes = verdict.counterexample.outcomes if verdict.counterexample else []
-        for error in (getattr(x, "error", x) for x in outcomes):
+        errors = [x for x in (getattr(x, "error", x) for x in outcomes) if isinstance(x, Exception)]
+        # A slow job may leave no time to see whether its runs repeat.
+        if not errors and _CHANCE.search(self.text) and "seed(" not in self.text:
+            raise FlowlawError("the results differ, but the job draws random values with no seed")
+        for error in errors:
             is_undecorated = self.host.absent and "'function' object has no" in str(error)
-            if isinstance(error, ModuleNotFoundError) or is_undecorated:
+            if isinstance(error, ModuleNotFoundError) or is_undecorated or "_Absent" in str(error):
                 raise FlowlawError(f"one revision raises {error!r}")
-            if isinstance(error, KeyError) and glue.UNASKED in str(error):
+            if glue.UNASKED in str(error) or self._is_a_wrong_call(error):
                 continue
             is_of_python = isinstance(error, _OF_ARGUMENTS) and not hasattr(error, "getCondition")
             for label, value in self.inventor.made.items():
                 is_cause = isinstance(value, Function) or repr(value) in str(error)
-                if is_of_python or (isinstance(error, Exception) and is_cause):
+                if is_of_python or is_cause:
                     raise FlowlawError(
                         f"one revision raises {error!r}, but {label} was made up. {advice}"
                     )
+
+    def _is_a_wrong_call(self, error: Exception) -> bool:
+        """No value decides whether a script's own call, with no star, fits a signature."""
+        found = isinstance(error, TypeError) and _WRONG_CALL.search(str(error))
+        if not found or self.change.new.place.name:
+            return False
+        return not re.search(rf"(?<!def )\b{found[1]}\(.*\*", self.text)
 
     def _described(self, verdict: Verdict, binding: Binding) -> Finding:
         assumptions = "\n".join(verdict.assumptions)

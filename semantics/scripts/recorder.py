@@ -176,7 +176,7 @@ class Recorder(Reference):
     def _with_tables(self, session: Session) -> Iterator[None]:
         """Written rows are computed at the end, while the script's modules are still in place."""
         catalog = SparkSession.of(session).catalog
-        self.tables = ScriptTables(self.script, catalog, self.files.name_of)
+        self.tables = ScriptTables(self.script, catalog, self.files)
         yield
         for name in sorted(self.tables.store.assumed_absent):
             self.transcript.leave_out(f"the case that {name} exists beforehand")

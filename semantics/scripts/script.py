@@ -114,7 +114,8 @@ class Script:
         except Refused as refusal:
             raise refusal.error from None
         except SystemExit as stop:
-            error = RuntimeError(f"{EXITED} {stop.code!r}")
+            cause = f" after {stop.__context__!r}" if stop.__context__ else ""
+            error = RuntimeError(f"{EXITED} {stop.code!r}{cause}")
             return Raised.of(error.with_traceback(stop.__traceback__))
         except MemoryError:
             raise

@@ -1,11 +1,13 @@
 """The tables of one checked run of a script: those that are inputs, and those that it finds."""
 
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from flowlaw.semantics.scripts.files import ScriptFiles
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec import limits
 from flowlaw.spec.analysis.frames import Frame, literal_frame
@@ -58,8 +60,8 @@ def some_value(kind: DataType) -> Any:
 class ScriptTables:
     """A survey has no inputs yet. It runs on samples, or else on one row that it makes up."""
 
-    def __init__(self, script: Script, catalog: Catalog, name_of: Callable[[str], str]) -> None:
-        self._script, self._catalog, self._name_of = script, catalog, name_of
+    def __init__(self, script: Script, catalog: Catalog, files: ScriptFiles) -> None:
+        self._script, self._catalog, self._files = script, catalog, files
         self.found: dict[Source, Finding] = {}
         self.has_made_up_rows = False
         self.store = catalog._store
@@ -81,12 +83,17 @@ class ScriptTables:
 
     def name_of(self, name: str) -> str:
         """Return one name for a path, however a script spells it."""
-        return self._name_of(name) if "/" in name and not is_remote(name) else name
+        return self._files.name_of(name) if "/" in name and not is_remote(name) else name
 
     def _find(self, source: Source) -> Frame:
         way, script = source._replace(name=self.name_of(source.name)), self._script
         if (index := self._given.get(key_of(way.name), script.ways.get(way))) is not None:
             return self._input(index)
+        if os.path.isfile(source.name) and self._files.is_own(source.name):  # so it is no input
+            from flowlaw.spec.frontends.frames import readers
+
+            schema, rows = readers.from_disk(source, self._catalog.environment().settings)
+            return literal_frame(rows, schema)
         if script.is_surveyed:
             raise Refused(f"the script reads {source.name} only on some inputs. {_advice(way)}")
         if way not in self.found:

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+from datetime import datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import flowlaw
 from flowlaw.diff import outlines, settings
 from flowlaw.diff.discovery import changes, revisions
 from flowlaw.diff.inputs import hints
+from flowlaw.reports import serialization
 from flowlaw.spec.jobs.job import Job
 
 RDD = "from pyspark import RDD\n"
@@ -515,6 +518,7 @@ def test_a_package_that_is_not_installed_stops_only_what_it_may_decide(change, d
     [
         "from prefect import task\n@task(retries=2)\ndef job(df): return df.where(df.n {} 1)",
         "from rules import K\ndef job(df): return df.where(df.n {} K)",
+        "def job(df, context): return context.spark.table('t').where('n {} 1')",
         "def job(df, clean): return df.where(df.n {} 1).select(clean(df.n))",
         "def job(df, kind):\n    if kind == 'a': return df\n"
         "    if kind == 'b': return df.where(df.n {} 1)",
@@ -524,7 +528,15 @@ def test_a_package_that_is_not_installed_stops_only_what_it_may_decide(change, d
         "k = int(open(SparkFiles.get('conf/k.ini'[5:])).read())\n"
         "print(SparkContext().range(3).filter(lambda x: x {} k).count())",
     ],
-    ids=["decorator", "root in a package", "function", "second choice", "text", "sent file"],
+    ids=[
+        "decorator",
+        "root in a package",
+        "held session",
+        "function",
+        "second choice",
+        "text",
+        "sent file",
+    ],
 )
 def test_what_a_job_lacks_is_supplied(change, diff, source):
     others = {"lib/__init__.py": "", "lib/rules.py": "K = 1", "conf/k.ini": "1"}
@@ -540,3 +552,40 @@ def test_a_parameter_of_one_revision_is_made_up_but_raises_no_alarm(change, diff
         "moved.py": (old, frames_job("df.where(df.a == wanted)", "df, wanted")),
     }
     assert statuses(change, diff, pairs) == {"idle": "tested", "moved": "skipped"}
+
+
+def test_settings_that_git_ignores_serve_both_revisions(change, diff):
+    job = "import {0}\n" + frames_job("df.where(df.n {1} {0}.LIMIT)")
+    pairs = {f"{x}_job.py": [job.format(x, y) for y in (">", ">=")] for x in ("here", "gone")}
+    others = {".gitignore": "here.py\ngone.py", "here.py": "LIMIT = 7"}
+    assert statuses(change, diff, pairs, others) == {"here_job": "refuted", "gone_job": "refuted"}
+    assert diff("--", "here_job.py")[1]["here_job.py:job"]["made_up"] == {}
+
+
+def test_what_a_function_prints_or_files_can_be_its_result(change, diff):
+    job = FRAMES + "def job(df):\n    {}(str(df.where(df.n {} 1).count()))\n"
+    ways = {"prints.py": "print", "files.py": "open('n.txt', 'w', buffering=1).write"}
+    pairs = {name: [job.format(way, x) for x in (">", ">=")] for name, way in ways.items()}
+    pairs["refused.py"] = [job.format("print", x) for x in (">", "> df.sparkSession.streams +")]
+    expected = {"prints": "refuted", "files": "refuted", "refused": "skipped"}
+    assert statuses(change, diff, pairs) == expected
+
+
+def test_a_schema_that_one_revision_passes_is_not_taken_for_the_files(change, diff):
+    reads = ("schema='n string'", "inferSchema=True")
+    pair = [frames_job(f"spark.read.csv('s3://b/in', {x})", "spark") for x in reads]
+    assert statuses(change, diff, {"a.py": pair}) == {"a": "skipped"}
+
+
+def test_a_notebook_has_its_widgets_outside_a_diff_too(tmp_path, flowlaw_cli):
+    source = "# Databricks notebook source\ndbutils.widgets.text('n', '2')\n"
+    source += "dbutils.notebook.exit(spark.range(int(dbutils.widgets.get('n')) + {}).count())\n"
+    for n in (0, 1):
+        (tmp_path / f"{n}.py").write_text(source.format(n))
+    status, printed, _ = flowlaw_cli("equiv", tmp_path / "0.py", tmp_path / "1.py")
+    assert status == 1 and "'2'" in printed and "'3'" in printed
+
+
+def test_json_spells_moments_in_iso_8601():
+    values = [datetime(2024, 1, 2, 3), timedelta(seconds=-90.5), Decimal("1.50")]
+    assert serialization.jsonable(values) == ["2024-01-02T03:00:00", "-PT90.5S", "1.50"]

@@ -7,6 +7,7 @@ import pytest
 
 import flowlaw
 from flowlaw import FlowlawError
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.delta import DeltaTable
 from flowlaw.spec.relations.failures import PySparkException
 
@@ -128,6 +129,34 @@ def test_merge_update_and_delete(spark):
     with pytest.raises(PySparkException, match="cannot be null"):
         spark.sql("insert into t values (null, 1)")
     assert table.toDF().count() == 3
+
+
+def test_a_delta_table_is_built_once(spark):
+    def built():
+        builder = DeltaTable.createIfNotExists(spark).tableName("t").addColumn("k", "int", False)
+        return builder.addColumns(spark.range(0).schema).partitionedBy("k").execute()
+
+    assert built().toDF().dtypes == [("k", "int"), ("id", "bigint")]
+    spark.sql("insert into t values (1, 2)")
+    assert rows(built().toDF()) == [(1, 2)]
+    with pytest.raises(PySparkException, match="cannot be null"):
+        spark.sql("insert into t values (null, 1)")
+
+
+def test_cached_rows_are_computed_once(spark):
+    calls = spark.sparkContext.accumulator(0)
+    spark.udf.register("noted", lambda x: calls.add(1) or x, "long")
+    df = spark.range(3).selectExpr("noted(id) as n").cache()
+    assert (df.count(), rows(df.where("n > 1")), rows(df.agg({"n": "sum"}))) == (3, [(2,)], [(3,)])
+    assert calls.value == 3
+    assert len(df.unpersist().collect()) == 3 and calls.value == 6
+
+
+def test_what_only_a_real_spark_knows_is_refused(spark):
+    with pytest.raises(FlowlawError, match="spark_partition_id"):
+        spark.range(4).repartitionByRange(2, "id").selectExpr("spark_partition_id()").collect()
+    with pytest.raises((FlowlawError, Refused), match="no JVM"):
+        spark._jsparkSession.catalog()
 
 
 def test_rows_know_their_one_file(spark, tmp_path):

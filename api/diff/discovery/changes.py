@@ -37,6 +37,7 @@ class Version:
     words: frozenset[str] = frozenset()
     error: str = ""
     shape: str = ""
+    imported: frozenset[str] = frozenset()  # also the files of which it uses nothing
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ class _Side:
             frozenset(reach.words),
             module.error,
             recognition.shape(module, function) if function else "",
+            frozenset(reach.entered),
         )
 
 

@@ -98,7 +98,7 @@ class Reach:
         self.roots: set[str] = set()  # the folders from which its modules are imported
         self._asked: set[tuple[str, Chain]] = set()
         self._pending: list[tuple[str, Chain]] = []
-        self._entered: set[str] = set()
+        self.entered: set[str] = set()  # the files that importing it runs
         module = tree.module(file)
         if name is None:
             self._enter(file)
@@ -163,8 +163,8 @@ class Reach:
                 self._look_up(*asked)
 
     def _enter(self, file: str) -> None:
-        if file not in self._entered:
-            self._entered.add(file)
+        if file not in self.entered:
+            self.entered.add(file)
             module = self.tree.module(file)
             self._take([*module.effects, *filter(self._registers, module.statements)])
             for x in (x for each in module.statements for x in each.imports):

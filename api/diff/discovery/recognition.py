@@ -34,6 +34,7 @@ _LIKELY = dict.fromkeys(
     "frame",
 ) | dict.fromkeys("map reduce fold aggregate".split(), "spark")
 _EITHER = frozenset("filter join union distinct".split())
+_WRITERS = frozenset("writelines writerow writerows write_text dump to_csv to_json write".split())
 _STARTS = frozenset("getOrCreate SparkContext Pipeline read_text from_sequence GlueContext".split())
 _ACTIONS = frozenset(
     "collect collectAsMap show write writeTo saveAsTextFile count countByValue countByKey take "
@@ -84,6 +85,8 @@ def roles(module: Module, function: ast.FunctionDef, depth: int = 0) -> dict[str
             role = _annotated(parameter.annotation, module)
         elif name in _CONTEXTS:
             role = "context" if has_spark or methods & {"sql", "table", "textFile"} else None
+        elif methods & {"spark", "spark_session"}:  # it holds a session, and is no dataset
+            role = None
         elif methods & (_FRAME_METHODS - {"write"}):
             role = "frame"
         elif methods & _RDD_METHODS:
@@ -141,6 +144,10 @@ def _is_column(node: ast.AST, module: Module) -> bool:
     return has_function and not is_of_frames and ("udf",) not in names
 
 
+def _raises(nodes: list[ast.AST]) -> bool:
+    return any(isinstance(x, ast.Raise | ast.Assert) for x in nodes)
+
+
 def shape(module: Module, function: ast.FunctionDef) -> str:
     """Return how a function gives its result, if it neither returns nor writes a dataset."""
     nodes = list(_own_nodes(function))
@@ -150,10 +157,14 @@ def shape(module: Module, function: ast.FunctionDef) -> str:
     if not results or ("None" in declared and "bool" in declared):
         if any(isinstance(x, ast.Attribute) and x.attr == "show" for x in nodes):
             return "display"
+        calls = {ast.unparse(x.func).rpartition(".")[2] for x in nodes if isinstance(x, ast.Call)}
+        reads_rows = any(getattr(x, "attr", "") in _ACTIONS - {"write"} for x in nodes)
+        if (reads_rows and calls & _WRITERS) or (
+            reads_rows and "print" in calls and not _raises(nodes)
+        ):
+            return "display"
         acts = any(isinstance(x, ast.Try) or getattr(x, "attr", "") == "write" for x in nodes)
-        return "validator" * (
-            any(isinstance(x, ast.Raise | ast.Assert) for x in nodes) and not acts
-        )
+        return "validator" * (_raises(nodes) and not acts)
     inner = {x.name: x for x in nodes if isinstance(x, ast.FunctionDef)}
     made: Any = inner.get(getattr(results[-1], "id", ""), results[-1])
     if isinstance(made, ast.FunctionDef | ast.Lambda):

@@ -104,6 +104,7 @@ def since(root: Path, base: str) -> Iterator[Revisions]:
         new_files = files_in(root)
         touched = {*_listed(root, "diff", "--name-only", "--no-renames", base, "--"), *untracked}
         old_files = _export(root, base, old, touched)
+        _share_ignored(root, old)
         changed = frozenset(x for x in touched if _differs(old / x, root / x))
         renamed = _renames(old, root, changed - new_files, changed - old_files)
         yield Revisions(base, old, root, old_files, new_files, changed, renamed)
@@ -144,6 +145,19 @@ def _export(root: Path, base: str, folder: Path, touched: set[str]) -> frozenset
         with suppress(OSError):
             (folder / name).symlink_to(target)
     return frozenset(x[3] for x in entries)
+
+
+def _share_ignored(root: Path, folder: Path) -> None:
+    """Local settings, such as a `config.py` that git ignores, hold for both revisions."""
+    for name in _listed(root, "ls-files", "-o", "-i", "--exclude-standard", "--directory"):
+        source, target = root / name, folder / name
+        # No folder on the way may be a link, or this would write outside the export.
+        if source.is_file() and target.resolve() == target and not target.exists():
+            with suppress(OSError):  # the base may lack its folder
+                if name.endswith(SOURCES):
+                    shutil.copyfile(source, target)
+                else:
+                    target.symlink_to(source)
 
 
 def _differs(old: Path, new: Path) -> bool:

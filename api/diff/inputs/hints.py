@@ -1,6 +1,9 @@
 """What the text of a job suggests about its columns. Only a run can confirm it."""
 
+import ast
+import functools
 import re
+from contextlib import suppress
 
 _DATES = "year month dayofmonth dayofweek dayofyear quarter weekofyear datediff date_add date_sub "
 _DATES += "add_months months_between last_day trunc"
@@ -31,9 +34,11 @@ _NAMES = {
 }
 # Spark passes over a name that these do not find, so no error would tell of it.
 _LENIENT = r"\.(?:drop|fillna|fill|withColumnsRenamed)\(([^()]*)\)|\.withColumnRenamed\(([^,]*)"
+_QUERY = r"""(?i)((['"])(?:\\n|\s)*(?:select|with)\b(?:\\.|(?!\2)[^\\\n])*\2)"""
 _OPTIONAL = r"'([\w-]+)' (?:not )?in \w+\.columns"
 
 
+@functools.lru_cache(maxsize=1024)
 def type_of(name: str, text: str) -> str:
     column = re.escape(name)
     spellings = rf"""(?:\w+\.)?col\(['"](?:\w+\.)?{column}['"]\)|\w+\[['"]{column}['"]\]"""
@@ -47,6 +52,27 @@ def type_of(name: str, text: str) -> str:
     found += [kind for kind, pattern in _NAMES.items() if re.search(pattern, name.lower())]
     is_ordered = re.search(r"@ [<>]=? \w|\w\)? [<>]=? @|@\.between\(", marked)
     return next(iter(found), "bigint" if is_ordered else "string")
+
+
+@functools.lru_cache(maxsize=4)
+def column_groups(text: str) -> list[list[str]]:
+    """Return the columns that each statement without a join takes, less those that are made."""
+    import sqlglot
+
+    made = {x.lower() for x in re.findall(r"(?:withColumn|alias|Renamed\('\w+', )\(?'(\w+)'", text)}
+    groups = [re.findall(r"\bcol\('(\w+)'\)", x) for x in text.splitlines() if "join(" not in x]
+    for quoted, _ in re.findall(_QUERY, text):
+        with suppress(sqlglot.errors.SqlglotError, SyntaxError, ValueError):
+            query = sqlglot.parse_one(ast.literal_eval(quoted), read="spark")
+            for select in query.find_all(sqlglot.exp.Select):
+                if not select.find(sqlglot.exp.Join, sqlglot.exp.Lambda):
+                    columns = select.find_all(sqlglot.exp.Column)
+                    own = (x.name for x in columns if x.parent_select is select and not x.table)
+                    groups.append([*own])
+            for alias in query.find_all(sqlglot.exp.Alias):
+                read = {x.name.lower() for x in alias.find_all(sqlglot.exp.Column)}
+                made |= {alias.alias.lower()} - read
+    return [[x for x in dict.fromkeys(group) if x.lower() not in made] for group in groups]
 
 
 def without_optional_columns(text: str) -> str:

@@ -28,7 +28,7 @@ TYPES: tuple[str, ...] = (
     "int",
 )
 TYPES += ("map<string,string>", "array<bigint>", f"array<{nesting.STRUCT}>", nesting.STRUCT)
-MOST_PROBES, SECONDS = 400, 6
+MOST_PROBES, SECONDS, FEW_COLUMNS = 400, 10, 8
 _MISSING = re.compile(
     r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN"
     r"|PARTITION_COLUMN_NOT_FOUND)"
@@ -162,7 +162,12 @@ def _placings(
 
     others = sorted((x for x in schemas if x not in owners), key=likelihood, reverse=True)
     without = {t: {x: k for x, k in c.items() if x != name} for t, c in schemas.items()}
+    group = next((x for x in hints.column_groups(text) if name in x), [])
+    known = {x.lower() for columns in schemas.values() for x in columns}
+    more = {x: hints.type_of(x, text) for x in group if x.lower() not in known}
     for table in others:
+        if len(more) > FEW_COLUMNS and not owners:  # a run for each would take too long
+            yield schemas | {table: schemas[table] | more}
         if owners and "USING" not in message and not qualifier:
             yield added(without, table)
         yield added(schemas, table)

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +107,9 @@ def load(
         with checkout.active():
             function = shapes.function_in(module, name, path, version.shape, inventor)
             job = Job(function, settings.get("api"), checkout)
+    if re.search(r"\bsc\.(read|sql|table|createDataFrame)\b", version.text):  # so it is a session
+        own = (replace(p, role="SparkSession") if p.name == "sc" else p for p in job._parameters)
+        job._parameters = list(own)
     _require_own_modules(job, root, working, version)
     return job
 

@@ -2,15 +2,20 @@
 
 import functools
 import inspect
+import io
+import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
 from inspect import Parameter
 from types import ModuleType
 from typing import Any
 
 from flowlaw import targets
 from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.semantics import sandbox
 from flowlaw.spec.analysis.syntax import Alias
+from flowlaw.spec.errors import FlowlawError, Refused
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
@@ -60,7 +65,9 @@ def _frame(name: str) -> Parameter:
 def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: Inventor) -> Any:
     owner, _, method = name.partition(".")
     cls = getattr(module, owner, None)
-    if method and targets.needs_instance(cls, method) and _needs_arguments(cls):
+    # An object that starts Spark belongs to one run, so it is made in each.
+    starts_spark = "getOrCreate(" in inventor.text
+    if method and targets.needs_instance(cls, method) and (starts_spark or _needs_arguments(cls)):
         function = _of_method(cls, method, inventor)
     else:
         function = targets.find_function(module, name, path)
@@ -131,16 +138,28 @@ def _selected(df: Any, result: Any) -> Any:
 
 
 def _watched(function: Function, otherwise: str | None) -> Function:
-    """What a function shows is its result, if it returns and writes nothing."""
+    """If a function returns and saves nothing, its result is what it shows, files or prints."""
 
     @functools.wraps(function)
     def watched(*given: Any, **named: Any) -> Any:
         session, shown = RUNNING.get(), list[Any]()
         vars(session.backend)["show"] = shown.append
-        if (result := function(*given, **named)) is not None:
+        try:
+            with sandbox.fresh_view() as view, redirect_stdout(io.StringIO()) as printed:
+                result = function(*given, **named)
+                files = view.written() if view else {}
+        except FlowlawError as error:  # a view ends a refusal, which must not become an outcome
+            raise Refused(error.message, error.where) from None
+        if result is not None or frame_inputs.written(session):
             return result
         frames = [SparkSession.of(session)._wrap(x) for x in shown if x is not None]
-        return None if frame_inputs.written(session) else frames or otherwise
+        texts = {os.path.basename(x): y.decode(errors="replace") for x, y in files.items()}
+        texts = {name: text for name, text in texts.items() if not name.endswith(".log")}
+        texts = texts or {"printed": printed.getvalue()}
+        # The order of lines may be that of rows. Text that rests on no rows says nothing of them.
+        lines = {name: sorted(text.splitlines()) for name, text in texts.items() if text}
+        has_read = getattr(session.backend, "queries", None)
+        return frames or otherwise or (lines if lines and has_read else None)
 
     return watched
 

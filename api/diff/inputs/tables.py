@@ -30,6 +30,7 @@ from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Table, positions
 
 MOST_TABLES = 40
+INFERRED, IN_THE_CODE = "inferred from the code", "as the code declares it"
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Slot:
 
     label: str
     given: Input | None = None
-    origin: str = "inferred from the code"
+    origin: str = INFERRED
     is_named: bool = False  # the job reads it through its session
     entry: str = ""  # its name in [tool.flowlaw.tables]
     is_guess: bool = False
@@ -130,7 +131,7 @@ class Declarations:
     def read_as(self, source: Source) -> Slot:
         slot = self.slot(source.name, is_named=True)
         if slot.given is None and source.schema is not None:
-            return self.filled(slot, Table(source.schema.bare), "as the code declares it")
+            return self.filled(slot, Table(source.schema.bare), IN_THE_CODE)
         if slot.given is None and os.path.exists(source.name) and source.format == "parquet":
             if table := flowlaw.sample(source.name).table:
                 return self.filled(slot, Table(table.schema), "as in the file")
@@ -174,6 +175,9 @@ def completed(
     taken = {x.entry for x in slots}
     slots = [*slots, *(x for x in declarations.read_in(text) if x.entry not in taken)]
 
+    latest: Schemas = {}  # so that a further table does not undo what is known of the others
+    readings: list[set[Source]] = [set() for _ in jobs]
+
     def under(schemas: Schemas) -> list[Slot]:
         def guessed(slot: Slot) -> Slot:
             kinds = schemas[slot.label] or {inference.FILLER: "string"}
@@ -184,23 +188,40 @@ def completed(
 
     def probe(schemas: Schemas) -> Complaint | None:
         inputs = [slot.given for slot in under(schemas) if slot.given]
-        complaints = [(side, _complaint(job, inputs)) for side, job in enumerate(jobs)]
-        found = [(side, message) for side, message in complaints if message]
-        return min(found, key=lambda x: not inference.is_about_schema(x[1]), default=None)
+        latest.update(schemas)
+        found = None
+        for side, job in enumerate(jobs):
+            if message := _complaint(job, inputs, readings[side]):
+                if inference.is_about_schema(message):
+                    return side, message
+                found = found or (side, message)
+        return found
 
     while len(slots) <= MOST_TABLES:
         start = {x.label: declarations.constrained_columns(x, text) for x in slots if not x.given}
         for first in list(start.values())[:1]:
             first |= {name: hints.type_of(name, text) for name in columns}
         try:
-            schemas = inference.inferred(start, probe, text) if start else {}
+            schemas = inference.inferred(start | latest, probe, text) if start else {}
             schemas = inference.widened(schemas, probe, text) if is_wide and start else schemas
             probe(schemas)
         except _Unknown as unknown:
             slots.append(declarations.read_as(unknown.source))
         else:
+            _require_one_schema(slots, readings)
             return declarations.with_parents(under(schemas))
     raise FlowlawError(f"it reads more than {MOST_TABLES} tables")
+
+
+def _require_one_schema(slots: list[Slot], readings: list[set[Source]]) -> None:
+    """Nothing shows that a file has the schema which only one revision passes to its reader."""
+    for slot in (x for x in slots if x.is_named and x.origin in (INFERRED, IN_THE_CODE)):
+        own = ({x.schema is None for x in side if x.name == slot.label} for side in readings)
+        if set(map(frozenset, own)) == {frozenset([True]), frozenset([False])}:
+            raise FlowlawError(
+                f"only one revision passes a schema when it reads {slot.label}. "
+                "Declare that table with --schema or in [tool.flowlaw]"
+            )
 
 
 class _Hopeful(Reference):
@@ -215,18 +236,20 @@ def _filled(kind: DataType) -> Any:
     return (parts,) if kind.name == "map" else parts or some_value(kind)
 
 
-def _complaint(job: Job, inputs: Sequence[Input]) -> str | None:
+def _complaint(job: Job, inputs: Sequence[Input], readings: set[Source]) -> str | None:
     """Run a job with no rows, and return the error that it meets."""
     layout = Layout([[]] for _ in inputs)
-    message = _error(job, inputs, backend := Reference(layout, job.dialect))
+    message = _error(job, inputs, backend := Reference(layout, job.dialect), readings)
     if backend.queries and not inference.is_about_schema(message or ""):
         with suppress(FlowlawError):
-            other = _error(job, inputs, _Hopeful(layout, job.dialect)) or ""
+            other = _error(job, inputs, _Hopeful(layout, job.dialect), readings) or ""
             return other if inference.is_about_schema(other) else message
     return message
 
 
-def _error(job: Job, inputs: Sequence[Input], backend: Reference) -> str | None:
+def _error(
+    job: Job, inputs: Sequence[Input], backend: Reference, readings: set[Source]
+) -> str | None:
     plain = {i: _some(x) for i, x in enumerate(inputs) if x.plain}
     session = Session(backend)
 
@@ -235,7 +258,8 @@ def _error(job: Job, inputs: Sequence[Input], backend: Reference) -> str | None:
 
     def run() -> None:
         with job.running(session):
-            SparkSession.of(session).catalog._store.find = unknown
+            store = SparkSession.of(session).catalog._store
+            store.find, store.readings = unknown, readings
             job.function(*job.arguments(session, len(inputs), plain))
 
     job.prepare(inputs)

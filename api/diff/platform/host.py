@@ -1,5 +1,6 @@
 """Sets up the sandbox of one job as the place where that job expects to run."""
 
+import builtins
 import os
 import re
 import sys
@@ -12,9 +13,11 @@ from flowlaw.diff.platform import clock, files, glue, packages
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
+from flowlaw.spec.errors import Location
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
+_NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s*?:]+)$")
 _LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
@@ -30,9 +33,13 @@ def is_ambient(label: str) -> bool:
 class Host:
     def __init__(self, change: Change, roots: tuple[Path, Path], inventor: Inventor) -> None:
         self.inventor = inventor
-        self.sides = list(zip(roots, (change.old.files, change.new.files), strict=True))
+        self.sides = list(zip(roots, (change.old.imported, change.new.imported), strict=True))
         self.absent: list[str] = []  # the packages that are stood in for
+        self.unshared: list[str] = []  # the modules of settings that git ignores
         glue.install(inventor)
+        if re.search(r"(?<![\w.])input\(", inventor.text):
+            inventor.note("what is typed", "")
+            vars(builtins)["input"] = lambda _prompt="": ""
         if "SparkFiles" in inventor.text:
             files.send(roots, inventor)
         self._lasting = ExitStack()  # never closed, since the process ends with the job
@@ -63,11 +70,18 @@ class Host:
                 return True
         return False
 
-    def supplies(self, error: str) -> bool:
+    def supplies(self, error: str, where: Location | None) -> bool:
         """Add what the job may have lacked, and return whether there was any such thing."""
+        for missing in (*_NO_MODULE.finditer(error), *_NO_MEMBER.finditer(error)):
+            name = ".".join(missing.groups()[::-1])
+            if name not in self.unshared and packages.is_ignored(name, self.sides[1][0]):
+                self.unshared.append(name)
+                sys.meta_path.append(packages.Finder(name, self.inventor))
+                return True
         if found := _NO_MODULE.search(error):
             package = found[1]
-            is_listed = packages.is_dependency(package, self.sides, self.inventor.text)
+            importer = [where.file] if where and os.path.isfile(where.file) else []
+            is_listed = packages.is_dependency(package, self.sides, self.inventor.text, importer)
             if not is_listed or package in self.absent or package in sys.modules:
                 return False
             self.absent.append(package)

@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+from flowlaw import loader
 from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
+from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.relations.failures import refuse
 
 DAY = "2024-01-02"
@@ -38,6 +40,8 @@ class Inventor:
         self._dotted = _KEY.sub(lambda found: f".{found[1] or found[2]}", self.text)
 
     def note(self, label: str, value: Any, word: str = "") -> Any:
+        if isinstance(value, SparkSession):  # there is only one, so it is no guess
+            return value
         self.made[label] = value
         self._asked |= {label: word} if word else {}
         return value
@@ -61,11 +65,15 @@ class Inventor:
 
     def _suggested(self, name: str) -> Any:
         key = name.lower().replace("-", "_")
+        if found := re.search(r"(?:^|_)(csv|json|parquet)(_path|_file)?$", key):
+            return f"{name}.{found[1]}"
         return next((value for x, value in _BY_NAME.items() if re.search(x, key)), None)
 
     def value(self, name: str, label: str) -> Any:
         """Return a value that suits the name, and what the code does with it."""
         word = re.escape(name)
+        if name in ("spark", "spark_session"):
+            return SparkSession.of(loader.standing_session())
         if re.search(rf"\b{word}\.(items|keys|values)\(\)", self._dotted):
             return {f"{name}_key": f"{name}_value"}
         if self.has_members(name):

@@ -10,11 +10,13 @@ import sys
 import traceback
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
+from fnmatch import fnmatch
 from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from flowlaw.diff.discovery.dependencies import digest
+from flowlaw.diff.platform.inventions import Bundle, Inventor
 from flowlaw.spec.analysis.frames import literal_frame
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.session import SparkSession
@@ -43,7 +45,7 @@ _ENGINE = ("flowlaw.semantics.relations.", "flowlaw.semantics.reference.evaluato
 _SCALARS = (str, bytes, int, float, date)
 
 
-def is_dependency(package: str, sides: Sequence[Side], text: str) -> bool:
+def is_dependency(package: str, sides: Sequence[Side], text: str, importer: list[str]) -> bool:
     """Return whether a name that cannot be imported is a package, and no slip in the job's `text`.
 
     It is if the project lists it, uses it elsewhere, or imports it in both revisions.
@@ -55,15 +57,23 @@ def is_dependency(package: str, sides: Sequence[Side], text: str) -> bool:
     lists = (x for folder in folders for pattern in _LISTS for x in folder.glob(pattern))
     listed = re.compile(rf"(?im)(^|[\s\"'_-]|py){re.sub('[._]', '[-_.]', package)}\b")
     sources = ["".join((root / x).read_text("latin-1") for x in files) for root, files in sides]
+    everywhere = [*sources, *(Path(x).read_text("latin-1") for x in importer)]
     return (
         top in _OF_PLATFORMS
         or any(listed.search(x.read_text("latin-1")) for x in lists)
         or all(re.search(rf"\b(from|import) {package}\b", x) for x in sources)
         or (
             top not in text
-            and any(re.search(rf"\bfrom {package}\b|\b{package}\.\w", x) for x in sources)
+            and any(re.search(rf"\bfrom {package}\b|\b{package}\.\w", x) for x in everywhere)
         )
     )
+
+
+def is_ignored(module: str, root: Path) -> bool:
+    """Return whether the project keeps a module out of git by name, as it does local settings."""
+    name, path = f"{module.rpartition('.')[2]}.py", root / ".gitignore"
+    lines = path.read_text("latin-1").split() if path.is_file() else []
+    return any(fnmatch(name, x.rpartition("/")[2]) for x in lines if re.search(r"\w\.py$", x))
 
 
 def _spelled(value: Any) -> str | None:
@@ -152,7 +162,11 @@ class _Absent(ModuleType):
         def new(_cls: type, *_given: Any, **_named: Any) -> NoReturn:
             self._refuse()
 
-        return (type("Absent", (), {"__new__": new}),)
+        return (
+            type(
+                "Absent", (), {"__new__": new, "__init_subclass__": lambda _cls, **_options: None}
+            ),
+        )
 
     __hash__ = ModuleType.__hash__
     __ror__ = __or__
@@ -162,15 +176,22 @@ class _Absent(ModuleType):
 
 
 class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, package: str) -> None:
-        self.package = package
+    """With an `inventor`, the module holds settings, whose values are made up."""
+
+    def __init__(self, package: str, inventor: Inventor | None = None) -> None:
+        self.package, self.inventor = package, inventor
 
     def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
         is_ours = f"{name}.".startswith(f"{self.package}.")
-        return importlib.machinery.ModuleSpec(name, self, is_package=True) if is_ours else None
+        spec = importlib.machinery.ModuleSpec(name, self, is_package=not self.inventor)
+        return spec if is_ours else None
 
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> ModuleType:
-        return _Absent(spec.name)
+        if self.inventor is None:
+            return _Absent(spec.name)
+        module = ModuleType(spec.name)
+        vars(module)["__getattr__"] = Bundle(self.inventor, spec.name).__getattr__
+        return module
 
     def exec_module(self, module: ModuleType) -> None:
         pass
