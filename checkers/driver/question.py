@@ -66,7 +66,7 @@ class Question(ABC):
     def jobs(self) -> list[Job]:
         jobs = [subject for subject in self.subjects if isinstance(subject, Job)]
         if len(jobs) < len(self.subjects):
-            raise Unsupported("a whole script is only tested; name a function in it for a proof")
+            raise Unsupported("this claim about a whole script is only tested")
         if self.tables:
             raise Unsupported("this claim about tables is only tested")
         return jobs

@@ -36,6 +36,13 @@ def _ends_in_one_place(node: ast.AST) -> bool:
     return isinstance(node, _BRANCHING) and not any(isinstance(x, _LEAVING) for x in ast.walk(node))
 
 
+def _ends_in_zero(node: ast.BoolOp, operand: ast.expr) -> bool:
+    """Return whether `node` ends in `operand or 0`, which for an int is that int."""
+    last = node.values[-1]
+    is_zero = isinstance(last, ast.Constant) and repr(last.value) == "0"
+    return is_zero and operand is node.values[-2]
+
+
 class Expressions:
     """The variables of one running call. Each kind of node has a method of its name."""
 
@@ -163,6 +170,8 @@ class Expressions:
         stops_on = isinstance(node.op, ast.Or)
         for operand in node.values[:-1]:
             value = self.m.chosen(self.value(operand))
+            if stops_on and v.class_of(value) is int and _ends_in_zero(node, operand):
+                return value
             if self.m.branch(operators.truth(self.m, value)) == stops_on:
                 return stops_on if v.class_of(value) is bool else value
         return self.value(node.values[-1])

@@ -72,8 +72,10 @@ class Lifter(Machine):
                 with _failing_as(obstacle):
                     return seal(call)
             try:
-                with self.minding_paths():
-                    return lift()
+                since, result = self.followed, lift()
+                if self.is_costly(closure.node, since) and not obstacle and sealed():
+                    self.refuse("the code has too many paths")
+                return result
             except Unsupported as found:
                 if obstacle or not self._can_go_round(found) or self.on_driver or not sealed():
                     raise

@@ -20,7 +20,6 @@ from flowlaw.spec.symbolic.values import Box, Choice, Items, Poison, Row
 
 MOST_PATHS = 300
 MOST_APART = 40  # beyond so many paths, they are merged after each statement and call
-MOST_IN_A_CALL = 5  # branches, once merging has not kept the paths few
 MOST_KERNEL_PATHS = 32  # a kernel computes every path for every row
 MOST_BRANCHES = 200
 
@@ -129,7 +128,6 @@ class _Run:
     decisions: list[bool]
     started: int
     merges: bool
-    number: int  # of the paths before it
     earlier: dict[Any, Any]  # what the paths before it have found, by where they were
     steps: int = 0
     taken: list[Term] = field(default_factory=list)
@@ -165,6 +163,7 @@ class Machine:
         self.unlifted: dict[Any, Unsupported] = {}  # pure functions, and why each is not run
         self.changing: set[type] = set()  # classes whose objects have their attributes assigned
         self.has_documents = False
+        self.followed = 0  # paths, so far
         self.calls: list[tuple[Any, int, int]] = []  # each with how much was known, and in scope
         self.keeps_prints = False  # what is printed is part of the outcome
         self.depth = 0
@@ -298,6 +297,9 @@ class Machine:
         """Return the option that `value` takes on this path."""
         if not isinstance(value, Choice):
             return value
+        for condition, option in value.options:
+            if all(x in self.known for x in t.conjuncts(condition)):
+                return option
         *others, last = value.options
         return next((option for condition, option in others if self.branch(condition)), last[1])
 
@@ -350,14 +352,11 @@ class Machine:
                 self.write(box, Poison("a value is used that a failed call may have changed"))
             raise
 
-    @contextmanager
-    def minding_paths(self) -> Iterator[None]:
-        """Give up on code that branches often, where there are too many paths."""
+    def is_costly(self, code: object, since: int) -> bool:
+        """Charge `code` the paths that were `followed` since, and say if they are too many."""
         run = self._runs[-1]
-        start = len(run.taken)
-        yield
-        if run.merges and run.number >= MOST_PATHS // 2 and len(run.taken) > start + MOST_IN_A_CALL:
-            self.refuse("the code has too many paths")
+        run.earlier[code] = run.earlier.get(code, 0) + self.followed - since + 1
+        return run.merges and bool(run.earlier[code] > MOST_PATHS // 2)
 
     # Across paths
 
@@ -374,9 +373,7 @@ class Machine:
         while True:
             self._count = first_name
             try:
-                if path := self._follow(
-                    code, _Run(decisions, v.now(), merges, len(paths), earlier)
-                ):
+                if path := self._follow(code, _Run(decisions, v.now(), merges, earlier)):
                     paths.append(path)
                 is_task = len(self._runs) >= self.driver_level and self._purpose is Purpose.PROOF
                 most = MOST_APART // 5 if self.has_documents else MOST_APART
@@ -415,6 +412,7 @@ class Machine:
     def _follow(self, code: Callable[[], Any], run: _Run) -> Path | None:
         before = self.known, self.where, self.depth
         self._runs.append(run)
+        self.followed += 1
         path = Path(t.TRUE)
         try:
             try:

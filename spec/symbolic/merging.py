@@ -1,5 +1,6 @@
 """Runs a statement or call along all its paths and goes on as one, so that they do not multiply."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine, Path, Raise
+from flowlaw.spec.symbolic.machine import Machine, Path, Raise, UnknownError
 from flowlaw.spec.symbolic.values import Box, Cell, Collection, Items, Order, Poison
 
 _ON_SOME_PATHS = Poison("a variable is used that only some paths have assigned")
@@ -18,21 +19,35 @@ def merged(m: Machine, code: Callable[[], Any]) -> Any:
     paths = m.explore_once(code)
     ends: dict[Any, list[Path]] = {}
     for path in paths:
-        ends.setdefault(path.error, []).append(path)
+        is_ordinary = path.error and issubclass(path.error, Exception) and _is_told(path)
+        ends.setdefault(UnknownError if is_ordinary else path.error and id(path), []).append(path)
     if not paths or any(path.jump for path in paths) or not all(map(_can_merge, ends.values())):
         return code()
     *others, last = sorted(ends.values(), key=lambda group: group[0].error is None)
     group = next((x for x in others if m.branch(t.or_(*(p.condition for p in x)))), last)
+    shared = set.intersection(*(set(t.conjuncts(path.condition)) for path in group))
+    m.known = m.known | {x: None for x in t.conjuncts(group[0].condition) if x in shared}
     for box in _written(group):
         m.write(box, _content(box, group))
     if (error := group[0].error) is not None:
-        tests = [(path.condition, path.is_among) for path in group if path.is_among]
-
-        def is_among(classes: tuple[Any, ...]) -> Term:
-            return t.or_(*(t.and_(condition, test(classes)) for condition, test in tests))
-
-        raise Raise(error, is_among if len(tests) == len(group) else None)
+        is_among = functools.partial(_is_among, group) if all(map(_is_told, group)) else None
+        raise Raise(error if _is_one([path.error for path in group]) else UnknownError, is_among)
     return _either(group, [path.value for path in group])
+
+
+def _is_told(path: Path) -> bool:
+    """Return whether a handler can tell if it catches the path's error, and nothing else must."""
+    is_known = path.error is not UnknownError or path.is_among is not None
+    return is_known and path.error is not StopIteration
+
+
+def _is_among(paths: Sequence[Path], classes: tuple[Any, ...]) -> Term:
+    def is_caught(path: Any) -> Term:
+        if path.error is UnknownError:
+            return path.is_among(classes)  # type: ignore[no-any-return]
+        return t.const(issubclass(path.error, classes))
+
+    return t.or_(*(t.and_(path.condition, is_caught(path)) for path in paths))
 
 
 def _written(paths: Sequence[Path]) -> list[Box]:

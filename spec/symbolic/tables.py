@@ -15,7 +15,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.symbolic import bags, comparisons
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine, Path, Result
+from flowlaw.spec.symbolic.machine import Deferred, Machine, Path, Result
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Poison, Row
 
 Rounds = list[tuple[Row, list[Path]]]
@@ -134,8 +134,15 @@ def without(
     present = [x for x in t.variables(*v.terms_in(values)) if x in wanted]
     if any(x.sort not in _BLANKS for x in present):
         return None
+    if not all(map(_is_comparable, v.walk(values))):
+        return None
     fixed = v.substitute(values, {x: t.const(_BLANKS[x.sort], x.sort) for x in present})
     return fixed if m.proves(t.implies(where, comparisons.same(m, values, fixed))) else None
+
+
+def _is_comparable(part: Any) -> bool:
+    is_foreign = hasattr(part, "stands_for") and not isinstance(part, Deferred)
+    return not (is_foreign or isinstance(part, Poison | v.Closure | v.Method | v.Match))
 
 
 class Table:
