@@ -22,7 +22,7 @@ from flowlaw.spec.symbolic.rounding import MAY_BE_NAN
 from flowlaw.spec.symbolic.sealed import Sealed
 from flowlaw.spec.symbolic.values import Cell, Closure, Collection, Items, Lazy, Method
 
-DEEPEST_CALL, DEEPEST_RECURSION = 40, 6
+DEEPEST_CALL, DEEPEST_RECURSION, MANY_PATHS = 40, 6, 150
 # Why their rules give up says more than an unknown result would. So does a rule on floats.
 _BY_RULE = (list, tuple, sorted, min, max, sum, len, bool)
 
@@ -73,8 +73,11 @@ class Lifter(Machine):
                     return seal(call)
             try:
                 since, result = self.followed, lift()
-                if self.is_costly(closure.node, since) and not obstacle and sealed():
-                    self.refuse("the code has too many paths")
+                cost = self.cost(closure.node, since)
+                if cost > MANY_PATHS and not obstacle and (call := sealed()):
+                    # A result of unknown type is of little use, so it is worth more work to avoid.
+                    if call.is_typed or cost > 10 * MANY_PATHS:
+                        self.refuse("the code has too many paths")
                 return result
             except Unsupported as found:
                 if obstacle or not self._can_go_round(found) or self.on_driver or not sealed():

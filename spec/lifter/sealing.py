@@ -153,12 +153,19 @@ class SealedCall:
             return templates.Lookups(dict, value.content)
         return value
 
+    def _type(self, arguments: Sequence[Any]) -> types.Type:
+        named = {name: _type_of(value) for name, value in self.keywords.items()}
+        return results.result_type(self.analysis, list(map(_type_of, arguments)), named)
+
+    @property
+    def is_typed(self) -> bool:
+        return object not in types.classes_in(self._type(self.arguments))
+
     def _application(self) -> tuple[uninterpreted.Application, types.Type]:
         m, parameters = self.m, self.analysis.root.parameters
         names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         arguments = [*map(self._prepared, names, self.arguments), *self.arguments[len(names) :]]
-        named = {name: _type_of(value) for name, value in self.keywords.items()}
-        kind = results.result_type(self.analysis, list(map(_type_of, arguments)), named)
+        kind = self._type(arguments)
         classes = set(types.classes_in(kind))
         if self.function.is_generator and self.analysis.changes_anything:
             if isinstance(kind, types.Many) and {object, list, dict} & {

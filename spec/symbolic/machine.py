@@ -352,11 +352,12 @@ class Machine:
                 self.write(box, Poison("a value is used that a failed call may have changed"))
             raise
 
-    def is_costly(self, code: object, since: int) -> bool:
-        """Charge `code` the paths that were `followed` since, and say if they are too many."""
+    def cost(self, code: object, since: int) -> int:
+        """Charge `code` the paths that were `followed` since. Return all, if they were merged."""
         run = self._runs[-1]
-        run.earlier[code] = run.earlier.get(code, 0) + self.followed - since + 1
-        return run.merges and bool(run.earlier[code] > MOST_PATHS // 2)
+        spent: int = run.earlier.get(code, 0) + self.followed - since + 1
+        run.earlier[code] = spent
+        return spent if run.merges else 0
 
     # Across paths
 
