@@ -22,6 +22,7 @@ from flowlaw.spec.frontends.dask import tasks
 from flowlaw.spec.ir import plan
 from flowlaw.spec.python.captures import Reach, reach
 
+_OF_TIME = ("flowlaw.spec.frontends.beam.event_time", "flowlaw.spec.frontends.windows.spans")
 KEYED = ("distinct", *GROUPINGS, *BY_KEY, *JOINS)
 # What these give may depend on how an engine splits and orders records.
 BY_LAYOUT = ("reduce", "fold", "sum", "top", "take", "mapPartitions", *BY_KEY)
@@ -78,6 +79,8 @@ def _of_source(unit: Unit, operation: str, api: str, target: str) -> Iterator[Di
     if api == "beam" and operation in KEYED:
         words = "equal keys such as 1 and True, which Beam can keep apart, are one key"
         yield Difference(words, scaffolding.keys_by_equality)
+    if api == "beam" and _keeps_time(unit):
+        yield Difference("leaving out Beam's timestamps and windows is not modelled", None)
     if api == "beam" and operation == "fold":
         yield Difference("a value in place of a PCollection of one record is not modelled", None)
     if target == "spark" and scaffolding.has_listed_groups(unit):
@@ -91,6 +94,11 @@ def _of_source(unit: Unit, operation: str, api: str, target: str) -> Iterator[Di
         yield Difference(
             f"leaving out Dask's own rules for {unit.step.method} is not modelled", None
         )
+
+
+def _keeps_time(unit: Unit) -> bool:
+    functions = (f for node in unit.nodes for f in getattr(node, "functions", ()))
+    return any(getattr(f, "__module__", None) in _OF_TIME for f in functions)
 
 
 def _follows_rules_of_dask(unit: Unit) -> bool:

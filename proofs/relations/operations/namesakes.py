@@ -16,7 +16,7 @@ from flowlaw.spec.symbolic import values as v
 
 _SPECIAL = r".$|()\[\]{}^?*+\\"
 _PLAIN = re.compile(rf"([^{_SPECIAL}]|\\[{_SPECIAL}])+")  # a pattern that matches only one text
-SAME_LETTERS = "the text has no letter that is newer than the Unicode of Python or of Spark"
+SAME_LETTERS = "no letter of the text has a case that is newer than Python's or Spark's Unicode"
 
 
 def _in_python(call: Call, constants: Sequence[Any]) -> tuple[Any, ...] | None:
