@@ -276,6 +276,8 @@ class _Comparer:
             raise FlowlawError(f"only one revision reads {label}, whose value is unknown. {advice}")
         outcomes = verdict.counterexample.outcomes if verdict.counterexample else []
         errors = [x for x in (getattr(x, "error", x) for x in outcomes) if isinstance(x, Exception)]
+        if str(self.task.old) in repr(outcomes):
+            raise FlowlawError("its result names its own folder, and the base is run in another")
         # A slow job may leave no time to see whether its runs repeat.
         if not errors and _CHANCE.search(self.text) and "seed(" not in self.text:
             raise FlowlawError("the results differ, but the job draws random values with no seed")

@@ -11,6 +11,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec import limits
 from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.frontends.frames.store import original
 from flowlaw.spec.inputs import files
 from flowlaw.spec.ir import plan
 
@@ -41,7 +42,7 @@ class ScriptFiles:
         """Return one name for a path, however a script spells it."""
         if files.is_remote(str(path)):
             return str(path)
-        return self._view.path(files.local_path(str(path))).removeprefix(self._home)
+        return original(self._view.path(files.local_path(str(path)))).removeprefix(self._home)
 
     def is_own(self, path: str) -> bool:
         """Return whether this run has made the file."""

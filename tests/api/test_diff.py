@@ -589,3 +589,17 @@ def test_a_notebook_has_its_widgets_outside_a_diff_too(tmp_path, flowlaw_cli):
 def test_json_spells_moments_in_iso_8601():
     values = [datetime(2024, 1, 2, 3), timedelta(seconds=-90.5), Decimal("1.50")]
     assert serialization.jsonable(values) == ["2024-01-02T03:00:00", "-PT90.5S", "1.50"]
+
+
+def test_paths_beside_the_code_are_the_same_in_both_revisions(change, diff):
+    head = FRAMES + "import os\nHERE = os.path.dirname(os.path.abspath(__file__))\n"
+    copy = "spark.read.parquet(HERE + '/in').where('{}').write.parquet(HERE + '/out')\n"
+    start = "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
+    bodies = {
+        "function.py": f"def job(spark): {copy}",
+        "script.py": start + copy,
+        "named.py": "def job(df): return df.where('{}').withColumn('source', F.lit(HERE))",
+    }
+    pairs = {x: [head + y.format(z) for z in ("n > 1", "n >= 2")] for x, y in bodies.items()}
+    expected = {"function": "tested", "script": "tested", "named": "skipped"}
+    assert statuses(change, diff, pairs) == expected

@@ -216,7 +216,9 @@ def completed(
 def _require_one_schema(slots: list[Slot], readings: list[set[Source]]) -> None:
     """Nothing shows that a file has the schema which only one revision passes to its reader."""
     for slot in (x for x in slots if x.is_named and x.origin in (INFERRED, IN_THE_CODE)):
-        own = ({x.schema is None for x in side if x.name == slot.label} for side in readings)
+        own = (
+            {x.schema is None for x in side if key_of(x.name) == slot.entry} for side in readings
+        )
         if set(map(frozenset, own)) == {frozenset([True]), frozenset([False])}:
             raise FlowlawError(
                 f"only one revision passes a schema when it reads {slot.label}. "

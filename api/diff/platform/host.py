@@ -14,6 +14,7 @@ from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location
+from flowlaw.spec.frontends.frames import store
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
@@ -36,6 +37,7 @@ class Host:
         self.sides = list(zip(roots, (change.old.imported, change.new.imported), strict=True))
         self.absent: list[str] = []  # the packages that are stood in for
         self.unshared: list[str] = []  # the modules of settings that git ignores
+        store.COPIES[str(roots[0])] = str(roots[1])
         glue.install(inventor)
         if re.search(r"(?<![\w.])input\(", inventor.text):
             inventor.note("what is typed", "")

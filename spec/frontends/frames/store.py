@@ -16,9 +16,17 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import refuse
 
+# For each copy of a project its real folder. Paths made from `__file__` mean one place in both.
+COPIES: dict[str, str] = {}
+
+
+def original(path: str) -> str:
+    copy = next((x for x in COPIES if f"{path}/".startswith(f"{x}/")), None)
+    return COPIES[copy] + path.removeprefix(copy) if copy else path
+
 
 def spelled(path: str) -> str:
-    path = re.sub(r"^file:(//)?", "", path)
+    path = original(re.sub(r"^file:(//)?", "", path))
     return path.rstrip("/") if "://" in path else posixpath.normpath(path)
 
 
