@@ -60,6 +60,9 @@ class _ScriptTracer(Recorder):
         self.transcript.has_rows = True
         return self._tracer.listed(frame, rows)
 
+    def in_pandas(self, frame: Frame, table: Callable[[], Any]) -> Any:
+        return self._tracer.in_pandas(frame, table)
+
     def literal(self, value: Any) -> Any:
         return self._tracer.literal(value)
 

@@ -14,18 +14,22 @@ from flowlaw.checkers.programs import printing
 from flowlaw.checkers.programs.read_values import Path, is_logging
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.frontends.columns import conversions
+from flowlaw.spec.inputs.rows import spark_class
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.symbolic.values import Poison
 
 SEVERAL = "the driver reads the rows of a DataFrame, and there may be several"
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp
+_OF_ROWS = ("count", "index", "asDict")
 
 
 class Reader(Path, Protocol):
     caller: FrameType | None  # of the program
 
     def has_rows(self, relation: n.Relation) -> bool: ...
-    def first_rows(self, relation: n.Relation) -> list[tuple[Any, ...]]: ...
+    def first_of(self, frame: Frame) -> list[Any]: ...
+    def value_in(self, relation: n.Relation, index: int) -> Any: ...
 
 
 class Unread(Poison):
@@ -62,8 +66,8 @@ class ReadRows(Unread):
     def __getitem__(self, index: Any) -> Any:
         if type(index) is not int or index:
             self._refuse()
-        rows = self._reader.first_rows(n.Limit((self._frame.relation,), 1))
-        return conversions.to_python(rows[0], self._frame.schema) if rows else self._refuse()
+        rows = self._reader.first_of(self._frame.then(lambda source: n.Limit((source,), 1)))
+        return rows[0] if rows else self._refuse()
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
         if not _is_a_known_loop(self._reader.caller):
@@ -74,6 +78,56 @@ class ReadRows(Unread):
         self._reader.loop = row
         yield row
         self._reader.loop = None
+
+
+class ReadTable(Unread):
+    """What `toPandas` gives. It can only be returned."""
+
+    def __init__(self, reader: Reader, frame: Frame) -> None:
+        super().__init__(reader, "the driver reads a DataFrame into pandas")
+        self._frame = frame
+
+
+class WideRow(Unread):
+    """One row, of which only the columns that are read become cases."""
+
+    def __init__(self, reader: Reader, relation: n.Relation, schema: dt.DataType) -> None:
+        super().__init__(reader, "this use of a row that the driver has read is not modelled")
+        self._relation, self._schema = relation, schema
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return spark_class(self._schema.names)
+
+    def _whole(self) -> Any:
+        values = (self._reader.value_in(self._relation, i) for i in range(len(self)))
+        return conversions.to_python(tuple(values), self._schema)
+
+    def __getitem__(self, key: Any) -> Any:
+        names = self._schema.names
+        index = names.index(key) if type(key) is str and key in names else key
+        if type(index) is not int or not 0 <= index < len(names):
+            return self._whole()[key]
+        value = self._reader.value_in(self._relation, index)
+        return conversions.to_python(value, self._schema.parts[index])
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        is_column = name in self._schema.names and name not in _OF_ROWS
+        return self[name] if is_column else getattr(self._whole(), name)
+
+    def __len__(self) -> int:  # type: ignore[override]
+        return len(self._schema.names)
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return True
+
+    def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
+        return iter(self._whole())
+
+    def __repr__(self) -> str:
+        return "" if is_logging(self._reader) else repr(self._whole())
 
 
 class AnyRow(Unread):
@@ -98,15 +152,23 @@ class AnyRow(Unread):
     def __getattr__(self, name: str) -> "AnyRow":
         if name.startswith("_"):
             raise AttributeError(name)
-        return self._refuse() if name in ("count", "index", "asDict") else self[name]
+        return self._refuse() if name in _OF_ROWS else self[name]
 
     def __iter__(self) -> Iterator["AnyRow"]:  # type: ignore[override]
         return (self[i] for i in range(len(self._frame.names)))
 
+    def __hash__(self) -> int:  # type: ignore[override]
+        """Only while a comprehension makes a set or a dict of it."""
+        return id(self) if self._is_current else self._refuse()
+
+    @property
+    def _is_current(self) -> bool:
+        return getattr(self._reader.loop, "_frame", None) is self._frame
+
     def _text(self, manner: str) -> str:
         if is_logging(self._reader):
             return ""
-        if getattr(self._reader.loop, "_frame", None) is not self._frame:
+        if not self._is_current:
             self._refuse()
         schema = self._frame.schema
         kind = schema if self._index is None else schema.parts[self._index]
@@ -160,7 +222,7 @@ def _is_a_known_loop(caller: FrameType | None) -> bool:
         else _only_picks(x, parents, frame.f_back is caller)
         for x in parents
         if (isinstance(x, ast.For) and is_here(x, x.iter))
-        or (isinstance(x, ast.ListComp) and is_here(x, x.generators[0].iter))
+        or (isinstance(x, Comprehension) and is_here(x, x.generators[0].iter))
     ]
     return found == [True]
 
@@ -179,17 +241,19 @@ def _only_prints(loop: ast.For) -> bool:
     return None not in each and is_plain and not spreads and not loop.orelse
 
 
-def _only_picks(node: ast.ListComp, parents: dict[Any, Any], is_outermost: bool) -> bool:
+def _only_picks(node: Comprehension, parents: dict[Any, Any], is_outermost: bool) -> bool:
     """The list has one item in place of many, so nothing may look at it."""
     loop, *others = node.generators
-    if others or loop.ifs or not _is_a_field(node.elt, _names_in(loop.target)):
+    first, rest = (node.key, [node.value]) if isinstance(node, ast.DictComp) else (node.elt, [])
+    picked = [first, *(x for x in rest if not isinstance(x, ast.Constant))]
+    if others or loop.ifs or not all(_is_a_field(x, _names_in(loop.target)) for x in picked):
         return False
 
     def is_safe(use: ast.AST) -> bool:
         match parents[use]:
             case ast.Call(ast.Attribute(_, "isin"), [_], []):
                 return True
-            case ast.Return():
+            case ast.Return() | ast.Lambda():
                 return is_outermost
         return False
 

@@ -14,7 +14,14 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple, NoReturn
 
 from flowlaw.checkers.programs import printing
-from flowlaw.checkers.programs.read_rows import SEVERAL, AnyRow, ReadRows, Unread
+from flowlaw.checkers.programs.read_rows import (
+    SEVERAL,
+    AnyRow,
+    ReadRows,
+    ReadTable,
+    Unread,
+    WideRow,
+)
 from flowlaw.checkers.programs.read_values import EXACT, ReadValue, widened
 from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.proofs.relations.detours import Detour, Detours, Origin
@@ -38,6 +45,7 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.symbolic.machine import Floats
 
 MOST_CASES = 32
+MOST_AT_ONCE = 3  # columns of a row, each of which may be null and so doubles the cases
 _INSTANTS = {str: dt.STRING, date: dt.DATE, datetime: dt.TIMESTAMP}
 ONE_INSTANT = "both programs read the clock at the same instant"
 
@@ -99,6 +107,7 @@ class Tracer(Backend):
         self.attempt, self.detours, self._decisions = attempt, detours, decisions
         self._instants, self._is_excused = instants, is_excused
         self.prints, self.loop = False, None
+        self._columns: dict[n.Relation, set[int]] = {}  # that were read of each only row
         self.caller: FrameType | None = None
         self.tokens: list[tuple[Any, str]] = []  # each printed value, and how it was formatted
         self.tests: dict[x.Expr, bool] = {}
@@ -149,18 +158,30 @@ class Tracer(Backend):
     def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
         if _may_have_several(relation := frame.exposed.relation):
             self.refuse(SEVERAL)
-        return self.first_rows(relation)
+        one = self._only_row(relation)
+        return [] if one is None else [self._row(one)]
 
-    def first_rows(self, relation: n.Relation) -> list[tuple[Any, ...]]:
+    def _only_row(self, relation: n.Relation) -> n.Relation | None:
         if _has_one_row(whole := _unlimited(relation)):
-            return [self._row(whole)]
-        return [self._row(relation)] if self.has_rows(relation) else []
+            return whole
+        return relation if self.has_rows(relation) else None
+
+    def first_of(self, frame: Frame) -> list[Any]:
+        """Return the list of Rows of a DataFrame that has at most one."""
+        self.has_given_values = True
+        if (one := self._only_row(frame.exposed.relation)) is None:
+            return []
+        row = WideRow(self, one, frame.schema)
+        return [row if len(row) > MOST_AT_ONCE else row._whole()]
 
     def listed(self, frame: Frame, rows: Callable[[], list[Any]]) -> Any:
-        if not _may_have_several(frame.exposed.relation):
-            return rows()
         self.has_given_values = True
-        return ReadRows(self, frame.exposed)
+        is_long = _may_have_several(frame.exposed.relation)
+        return ReadRows(self, frame.exposed) if is_long else self.first_of(frame)
+
+    def in_pandas(self, frame: Frame, table: Callable[[], Any]) -> Any:
+        self.has_given_values = True
+        return ReadTable(self, frame.exposed)
 
     def token(self, value: Any, manner: str) -> int:
         if not (self.prints and printing.is_printing()):
@@ -193,16 +214,18 @@ class Tracer(Backend):
         return self.decide(x.Subquery(dt.BOOLEAN, False, (), relation, True))
 
     def _row(self, relation: n.Relation) -> tuple[Any, ...]:
-        self.has_given_values = True
-        self.reads += [relation] * (relation.columns[1:] != ())  # its columns must go together
+        return tuple(self.value_in(relation, i) for i in range(len(relation.columns)))
 
-        def value(column: x.Ref) -> Any:
-            expr = x.Subquery(column.type, True, (), n.project(relation, [column]), False)
-            if not _is_a_count(relation, column) and self.decide(apply("isnull", EXACT, expr)):
-                return None
-            return self.decide(expr) if column.type is dt.BOOLEAN else ReadValue(self, expr)
-
-        return tuple(map(value, relation.columns))
+    def value_in(self, relation: n.Relation, index: int) -> Any:
+        """Return a value of the only row of `relation`."""
+        self.has_given_values, column = True, relation.columns[index]
+        (read := self._columns.setdefault(relation, set())).add(index)
+        if len(read) > 1:  # they must go together
+            self.reads.append(n.project(relation, [relation.columns[i] for i in sorted(read)]))
+        expr = x.Subquery(column.type, True, (), n.project(relation, [column]), False)
+        if not _is_a_count(relation, column) and self.decide(apply("isnull", EXACT, expr)):
+            return None
+        return self.decide(expr) if column.type is dt.BOOLEAN else ReadValue(self, expr)
 
     def plan_of(self, frame: Frame) -> plan.Plan:
         index = self.or_stop(self.detours.source, frame.exposed.relation, frame.schema)
@@ -246,6 +269,15 @@ class Tracer(Backend):
         elif cls is ReadRows:
             form = "first collected rows" if result._frame.relation.sort else "collected rows"
             yield name, Output(result._frame.relation, form, result._frame.schema)
+        elif cls is ReadTable:
+            relation, schema = result._frame.relation, result._frame.schema
+            if relation.sort is None and _may_have_several(relation):
+                raise Unsupported("a table of pandas is made of rows that have no order")
+            yield name, Output(relation, f"{'first ' * bool(relation.sort)}in pandas {schema.bare}")
+        elif cls is WideRow:
+            yield from self.outputs(result._whole(), name)
+        elif cls in (set, dict) and [*map(type, result)] == [AnyRow]:
+            yield name, self._entries(*result, result)
         elif cls is list and [*map(type, result)] == [AnyRow]:
             relation = result[0]._relation
             if relation.sort is None:
@@ -270,6 +302,31 @@ class Tracer(Backend):
             raise Unsupported(
                 f"a result of the class {cls.__name__} is not modelled beside queries"
             )
+
+    def _entries(self, key: AnyRow, whole: Any) -> Output:
+        """Return a set or a dict that a comprehension has made. No key may have two values."""
+        source, value = (
+            key._frame.relation,
+            next(iter(whole.values())) if type(whole) is dict else None,
+        )
+        picked = [key, *[value] * (type(value) is AnyRow)]
+        columns = [source.columns[row._index] for row in picked if row._index is not None]
+        if len(columns) < len(picked) or any(
+            c.type.is_nested or c.type.is_floating for c in columns[:1]
+        ):
+            raise Unsupported("a set or a dict of rows or floats is not modelled in proofs")
+        entries = n.Aggregate((source,), tuple(columns), ())
+        if picked[1:]:
+            pairs = n.Join((entries, entries), "inner", x.TRUE)
+            first, one, second, other = pairs.columns
+            differs = apply("not", EXACT, apply("<=>", EXACT, one, other))
+            clashes = apply("and", EXACT, apply("<=>", EXACT, first, second), differs)
+            if self.has_rows(n.Filter((pairs,), clashes)):
+                self.refuse("a dict is made of rows of which two may have one key")
+        constant = "" if picked[1:] else repr(value)
+        return Output(
+            entries, f"a {type(whole).__name__} of {[c.type.bare for c in columns]}{constant}"
+        )
 
     def _records(self, origin: Origin) -> Output:
         relation, are_tuples = self.detours.result(self.attempt, origin)

@@ -37,6 +37,7 @@ from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import Result
 from flowlaw.spec.symbolic.values import Collection, Items, Row
 
+ARGUMENT = "plain argument"  # names the one column of its table
 Origin = plan.Plan | plan.Action
 
 
@@ -74,7 +75,7 @@ class Detours:
     def value(self, name: Option | str, kind: DataType) -> x.Expr:
         """Return an unknown that all programs share."""
         if name not in self.values:
-            self.values[name] = n.Scan((), self._next_index, dt.struct([("value", kind, False)]))
+            self.values[name] = n.Scan((), self._next_index, dt.struct([(ARGUMENT, kind, False)]))
         return x.Subquery(kind, False, (), self.values[name], False)
 
     @property

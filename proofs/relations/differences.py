@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from flowlaw.proofs.relations import windows
+from flowlaw.proofs.relations.detours import ARGUMENT, Detour
 from flowlaw.spec.functions.aggregates import REDUCTIONS
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import needs
@@ -14,6 +16,8 @@ _TITLES: dict[type, str] = {
     n.Aggregate: "grouping", n.Window: "window", n.Limit: "limit", n.Union: "union",
     n.Generate: "explode",
 }  # fmt: skip
+_CHOOSING = x.UNSTEADY | {n.Limit, n.Batches, Detour, x.Over, x.Aggregation}
+_forms: WeakKeyDictionary[n.Relation, frozenset[object]] = WeakKeyDictionary()
 
 
 def used(root: n.Relation) -> Iterator[x.Expr]:
@@ -25,8 +29,21 @@ def used(root: n.Relation) -> Iterator[x.Expr]:
         pending = [part.body for part in parts if isinstance(part, x.Lambda)]
 
 
+def forms_in(root: n.Relation) -> frozenset[object]:
+    """Return the classes of all steps and expressions, and the names of all functions."""
+    for node in () if root in _forms else n.ancestors(root):
+        if node not in _forms:
+            below = (*node.inputs, *(query.relation for query in n.subqueries(node)))
+            own = [type(node), *[Detour] * (getattr(node, "index", 0) < 0)]
+            each = {*(expr.forms for expr in node.expressions), *map(_forms.__getitem__, below)}
+            _forms[node] = frozenset(own).union(*each)
+    return _forms[root]
+
+
 def may_vary(root: n.Relation, is_ordered: bool) -> bool:
     """Return whether any step leaves something to the layout."""
+    if not (is_ordered and root.sort) and forms_in(root).isdisjoint(_CHOOSING):
+        return False
     if (is_ordered and root.sort) or any(
         isinstance(node, n.Limit | n.Batches) or getattr(node, "index", 0) < 0
         for node in needs.needs(root)
@@ -95,7 +112,7 @@ def _title(node: n.Relation) -> str | None:
     if isinstance(node, n.Join):
         return "join" if node.kind == "inner" else f"{node.kind} join"
     if isinstance(node, n.Scan):
-        return "RDD" if node.index < 0 else None
+        return "RDD" if node.index < 0 and node.schema.names != (ARGUMENT,) else None
     return _TITLES.get(type(node))
 
 

@@ -17,7 +17,7 @@ from flowlaw.proofs.relations.comparison import STAGES, Comparison, Stage
 from flowlaw.proofs.relations.constraints import Constraint, Schema
 from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.detours import Detours
-from flowlaw.proofs.relations.differences import Pair, described, may_vary, narrower, used
+from flowlaw.proofs.relations.differences import Pair, described, forms_in, may_vary, narrower, used
 from flowlaw.proofs.relations.inputs import Inputs
 from flowlaw.proofs.relations.lowering import Lowering
 from flowlaw.proofs.relations.operations import udfs
@@ -311,7 +311,7 @@ class _Goal:
 
     def _require_pure_functions(self, root: n.Relation) -> None:
         """What the lifter can read depends on nothing but its arguments."""
-        for call in used(root):
+        for call in used(root) if "udf" in forms_in(root) else ():
             if isinstance(call, x.Call) and call.name == "udf":
                 args = [cs.made(arg.type, lambda _, sort: c.fresh(sort)) for arg in call.args]
                 udfs.lifted(self.context, call, args)

@@ -17,7 +17,7 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.datatypes import DATE, INT, DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Link, Table
@@ -106,7 +106,7 @@ class Inputs:
         table, is_child = self.tables[index], any(k.child == index for k in self._links)
         kinds = (table.schema.parts[i] for i in self.read[index])
         return bool(is_child or table.conditions or self._other_keys(index)) or any(
-            kind.is_integral for kind in kinds
+            kind.is_integral or kind is DATE for kind in kinds
         )
 
     def _other_keys(self, index: int) -> list[tuple[int, ...]]:
@@ -153,9 +153,13 @@ class Inputs:
                 continue
             self.used[Constraint("condition", index, condition)] = None
         if self._needs_bounds():
-            whole = sorted(i for i in self.read[index] if table.schema.parts[i].is_integral)
-            row = self._row(index, name, whole)
-            facts += [within(table.schema.parts[i], cell.value) for i, cell in row.items()]
+            kinds = [
+                INT if kind is DATE else kind for kind in table.schema.parts
+            ]  # as it is stored
+            row = self._row(
+                index, name, sorted(i for i in self.read[index] if kinds[i].is_integral)
+            )
+            facts += [within(kinds[i], cell.value) for i, cell in row.items()]
         return t.implies(member, t.and_(*facts))
 
     def _linked(self, link: Link, name: Sequence[Term]) -> Term:

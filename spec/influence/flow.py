@@ -179,7 +179,10 @@ class Flow:
 
     def _give(self, source: str | None, node: Any, at: Place) -> None:
         source = worst(source, at.control)
-        self._refuse(source if at.unit in self._given else None, node, at)
+        is_a_set = source == SET and isinstance(
+            getattr(node, "value", getattr(node, "body", None)), ast.SetComp
+        )
+        self._refuse(source if at.unit in self._given and not is_a_set else None, node, at)
         self._mark_function(at.unit, source)
 
     def _assign(self, targets: Sequence[ast.expr], value: ast.expr, at: Place) -> None:

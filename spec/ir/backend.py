@@ -64,6 +64,10 @@ class Backend(ABC):
         """Return what `collect` gives, which is the list that `rows` makes."""
         return rows()
 
+    def in_pandas(self, frame: Any, table: Callable[[], Any]) -> Any:
+        """Return what `toPandas` gives, which is what `table` makes."""
+        return table()
+
     def literal(self, value: Any) -> Any:
         """Return what takes the place of `value`, of which the program is making a literal."""
         return value

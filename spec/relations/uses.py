@@ -120,5 +120,8 @@ def _widths(*roots: n.Relation) -> dict[tuple[str, frozenset[Place] | None], int
 
 def narrower(ours: Sequence[n.Relation], theirs: Sequence[n.Relation]) -> list[str]:
     """Return the operators that `ours` computes in a narrower type than `theirs` does."""
+    types = (e.type for e in n.all_expressions(*ours) if getattr(e, "name", "") in _OVERFLOWING)
+    if not any(kind.is_integral and BITS[kind.name] < 64 for kind in types):
+        return []
     a, b = _widths(*ours), _widths(*theirs)
     return sorted({key[0] for key in a.keys() & b.keys() if a[key] < b[key]})

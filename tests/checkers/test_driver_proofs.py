@@ -17,6 +17,7 @@ from flowlaw.checkers.surveys import script_survey
 from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import OutOfTime, Unsupported
+from flowlaw.spec.frontends.columns.udfs import udf
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 
@@ -35,13 +36,14 @@ def obstacle(subjects, inputs):
     try:
         question.prove(Attempt(inputs, "rounded", time.monotonic() + 20, is_brief=True))
     except (Unsupported, OutOfTime) as found:
+        print(repr(found))  # DBG
         return found
     return None
 
 
 def is_proved(left, right, *given):
     jobs = [Job(left), Job(right)]
-    inputs = [job.inputs(given, takes_tables=True) for job in jobs][0]  # noqa: RUF015
+    inputs, _ = (job.inputs(given) for job in jobs)
     return obstacle(jobs, inputs) is None
 
 
@@ -161,6 +163,128 @@ def test_a_collected_list_in_isin_is_a_semi_join():
 
     assert equivalent(listed, joined, ORDERS, **BRIEF).proved
     assert not is_proved(counted, joined, ORDERS)
+
+
+def test_a_dict_of_collected_rows_needs_a_key():
+    def by_id(orders):
+        return {row.id: row.qty for row in orders.collect()}
+
+    def of_pairs(orders):
+        return {k: v for k, v in orders.select("id", "qty").distinct().collect()}
+
+    def by_shop(orders):
+        return {row.shop: row.qty for row in orders.collect()}
+
+    def shops(orders):
+        return {row.shop for row in orders.collect()}
+
+    assert is_proved(by_id, of_pairs, ORDERS)
+    assert not is_proved(by_shop, by_shop, ORDERS)
+    assert is_proved(shops, lambda o: {r[0] for r in o.groupBy("shop").count().collect()}, ORDERS)
+    assert not is_proved(shops, lambda o: {r.shop for r in o.dropna().collect()}, ORDERS)
+
+
+def test_only_the_columns_that_are_read_of_a_row_must_be_settled():
+    def least(orders):
+        row = orders.orderBy("qty").head()
+        return row.qty if row else None
+
+    def its_shop(orders):
+        row = orders.orderBy("qty").head()
+        return row.shop if row else None
+
+    assert is_proved(lambda o: len(o.take(1)) > 0, lambda o: not o.isEmpty(), ORDERS)
+    assert is_proved(lambda o: o.rdd.isEmpty(), lambda o: o.count() == 0, ORDERS)
+    assert not is_proved(lambda o: o.rdd.isEmpty(), lambda o: o.count() < 2, ORDERS)
+    assert is_proved(least, least, ORDERS)
+    assert not is_proved(its_shop, its_shop, ORDERS)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "wrong"),
+    [
+        ("int(date_format(day, 'MM'))", "month(day)", "int(date_format(day, 'mm'))"),
+        ("trim(lower(shop))", "lower(trim(shop))", "lower(ltrim(shop))"),
+        ("shop rlike '^(a|bc)'", "shop like 'a%' or shop like 'bc%'", "shop rlike '^a|bc'"),
+    ],
+)
+def test_laws_of_texts(left, right, wrong):
+    def job(text):
+        return lambda orders: orders.selectExpr(f"{text} AS x")
+
+    assert is_proved(job(left), job(right), ORDERS)
+    assert not is_proved(job(right), job(wrong), ORDERS)
+
+
+def test_the_end_of_a_month_lies_in_that_month():
+    def job(text):
+        return lambda orders: orders.selectExpr(f"{text} AS x")
+
+    assert is_proved(job("month(last_day(day))"), job("month(trunc(day, 'mm'))"), ORDERS)
+    assert not is_proved(job("month(last_day(day))"), job("month(trunc(day, 'quarter'))"), ORDERS)
+
+
+def test_a_list_without_repeats_is_a_set():
+    def job(text):
+        return lambda orders: orders.selectExpr(f"sort_array({text}) AS x")
+
+    once = job("array_distinct(collect_list(qty))")
+    assert is_proved(once, job("collect_set(qty)"), ORDERS)
+    assert not is_proved(once, job("collect_list(qty)"), ORDERS)
+
+
+def test_a_udf_that_is_not_lifted_is_known_by_its_code():
+    def tags(text):
+        return [word.casefold() for word in (text or "").split()[::2]]
+
+    def other(text):
+        return [word.lower() for word in (text or "").split()[::2]]
+
+    def early(function):
+        return lambda o: o.where("qty > 0").select(
+            udf(function, "array<string>")("shop").alias("x")
+        )
+
+    def late(orders):
+        tagged = orders.withColumn("x", udf(tags, "array<string>")("shop"))
+        return tagged.where("qty >= 1").select("x")
+
+    assert is_proved(early(tags), late, ORDERS)
+    assert not is_proved(early(other), late, ORDERS)
+
+
+def test_a_udf_may_take_a_decimal_or_search_an_array():
+    def first_long(words, price):
+        for word in words or ():
+            if len(word) > 3:
+                return f"{word} at {price}"
+        return None
+
+    def job(price, test):
+        return lambda df: df.where(test).select(udf(first_long)("words", price).alias("x"))
+
+    given = table("words array<string>, net decimal(6,2), gross decimal(6,2), n int")
+    assert is_proved(job("net", "n > 0"), job("net", "n >= 1"), given)
+    assert not is_proved(job("net", "n > 0"), job("gross", "n > 0"), given)
+
+
+def test_a_udf_of_dates_counts_days():
+    def due(days):
+        function = udf(lambda day: day and day + timedelta(days), "date")
+        return lambda orders: orders.select(function("day").alias("x"))
+
+    def recent(orders):
+        return orders.where(udf(lambda d: d is not None and d > date(2020, 1, 1), "boolean")("day"))
+
+    assert is_proved(recent, lambda o: o.where("day >= date '2020-01-02'"), ORDERS)
+    assert not is_proved(recent, lambda o: o.where("day >= date '2020-01-01'"), ORDERS)
+
+    def late(orders):
+        return orders.where(udf(lambda day: day and day.month, "int")("day") > 6)
+
+    assert is_proved(late, lambda o: o.where("quarter(day) > 2"), ORDERS)
+    assert not is_proved(late, lambda o: o.where("day(day) > 6"), ORDERS)
+    assert not is_proved(due(30), due(31), ORDERS)
 
 
 SCRIPT = """

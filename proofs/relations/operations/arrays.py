@@ -102,6 +102,8 @@ class Arrays:
             case "array_contains" if cs.head(array) == LISTED:
                 bag = array.args[0]
                 return present(t.lt(t.ZERO, bag.data.family.open(bag.args, cs.flat(args[1]))))
+            case "array_distinct" if cs.head(array) == LISTED:
+                return _without_repeats(kind.element.bare, array)
             case "array_contains":
                 return self._any(kind, array, lambda item: Cell(item.null, cs.equal(item, args[1])))
             case "item":
@@ -118,6 +120,15 @@ class Arrays:
                     found = cs.chosen(cs.equal(key, args[1]), value, found)
                 return found
         return None
+
+
+def _without_repeats(kind: DataType, listed: Term) -> Cell | None:
+    if any(part.is_floating for part in kind.within()):
+        return None
+    bag, point = listed.args[0], [c.fresh(part.sort) for part in cs.flat(cs.missing(kind))]
+    occurs = t.lt(t.ZERO, bag.data.family.open(bag.args, point))
+    once = c.bag(point, t.as_int(occurs), ((kind,), tuple(part.sort for part in point)))
+    return present(t.Symbol((LISTED, "distinct"), t.REAL)(once, listed, c.total(point, occurs)))
 
 
 def _at(call: Call, array: Term, position: Term) -> Cell:

@@ -1,7 +1,8 @@
 """The calendar, on days and microseconds since 1970. None means that a call is not modelled."""
 
+import calendar
 import itertools
-from datetime import timedelta
+from datetime import date, timedelta
 
 from flowlaw.proofs.relations.cells import EPOCH
 from flowlaw.proofs.relations.operations.arithmetic import DAY, is_utc
@@ -13,6 +14,9 @@ from flowlaw.spec.relations.expressions import Call
 _BEFORE = (0, *itertools.accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)))
 _MONTHS_IN = {"year": 12, "yyyy": 12, "yy": 12, "quarter": 3, "month": 1, "mon": 1, "mm": 1}
 _MICROS_IN = {"seconds": 10**6, "millis": 1000, "micros": 1}
+_LETTERS = {"M": "month", "d": "dayofmonth", "H": "hour", "m": "minute", "s": "second"}
+_FIELDS = {letter * count: name for letter, name in _LETTERS.items() for count in (1, 2)}
+_FIELDS["yyyy"] = "year"
 _SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "dd": 86_400}
 
 
@@ -50,7 +54,9 @@ def _between(low: Term, a: Term, beyond: Term) -> Term:
 
 
 def _of_a_year(year: Term) -> Term:
-    return _between(_new_year(year), year.args[0], _new_year(_plus(year, 1)))
+    (day,), low, high = year.args, t.const(-(2**31)), t.const(2**31)
+    fits = t.implies(_between(low, day, high), _between(low, year, high))  # slow to derive
+    return t.and_(_between(_new_year(year), day, _new_year(_plus(year, 1))), fits)
 
 
 def _of_a_month(month: Term) -> Term:
@@ -65,8 +71,29 @@ _MONTH = t.Symbol(
 )
 
 
-def _of_a_day(name: str, day: Term) -> Term | None:
-    year, month = _YEAR(day), _MONTH(day)
+def _end_of_month(name: str, step: int) -> t.Symbol:
+    """Return the first day of a month, or with a `step` of 1 its last. It lies in that month."""
+
+    def fact(day: Term) -> Term:
+        year, month = day.args
+        is_in_it = t.and_(t.eq(_YEAR(day), year), t.eq(_MONTH(day), month))
+        is_a_month = _between(t.ONE, month, t.const(13))
+        exact = _plus(_first_day(year, _plus(month, step)), -step)
+        return t.and_(t.eq(day, exact), t.implies(is_a_month, is_in_it))
+
+    def computed(year: int, month: int) -> int:
+        day = calendar.monthrange(year, month)[1] if step else 1
+        return date(year, month, day).toordinal() - EPOCH.toordinal()
+
+    return t.Symbol(name, t.INT, fact, computed)
+
+
+_FIRST, _LAST = _end_of_month("first of the month", 0), _end_of_month("last of the month", 1)
+
+
+def of_a_day(name: str, day: Term) -> Term | None:
+    is_an_end = day.op == "call" and day.data in (_FIRST, _LAST)
+    year, month = day.args if is_an_end else (_YEAR(day), _MONTH(day))
     match name:
         case "year":
             return year
@@ -79,7 +106,7 @@ def _of_a_day(name: str, day: Term) -> Term | None:
         case "dayofyear":
             return _plus(t.sub(day, _new_year(year)), 1)
         case "last_day":
-            return _plus(_first_day(year, _plus(month, 1)), -1)
+            return _LAST(year, month)
         case "dayofweek":
             return _plus(_modulo(_plus(day, 4), 7), 1)
         case "weekday":
@@ -95,7 +122,21 @@ def _truncated(day: Term, unit: str) -> Term | None:
     if size == 12:
         return _new_year(_YEAR(day))
     month = _MONTH(day)
-    return _first_day(_YEAR(day), t.sub(month, _modulo(_plus(month, -1), size)))
+    return _FIRST(_YEAR(day), month if size == 1 else t.sub(month, _modulo(_plus(month, -1), size)))
+
+
+def formatted(instant: Term, pattern: str) -> Term | None:
+    """Return the number that `date_format` writes in UTC, if the pattern is one numeric field."""
+    name = _FIELDS.get(pattern, "")
+    if name in _SECONDS_IN:
+        return _of_an_instant(name, instant)
+    is_midnight = instant.op == "mul" and DAY in instant.args
+    day = instant.args[instant.args[0] is DAY] if is_midnight else t.floordiv(instant, DAY)
+    return of_a_day(name, day)
+
+
+def _of_an_instant(name: str, instant: Term) -> Term:
+    return _modulo(_over(instant, _SECONDS_IN[name] * 10**6), 24 if name == "hour" else 60)
 
 
 def window(call: Call, instant: Term) -> tuple[Term, Term]:
@@ -124,8 +165,7 @@ def computed(call: Call, values: list[Term]) -> Term | None:
             first = _truncated(t.floordiv(instant, DAY), unit.data.lower())
             return None if first is None else t.mul(first, DAY)
         case "hour" | "minute" | "second", [instant]:
-            count = _over(instant, _SECONDS_IN[call.name] * 10**6)
-            return _modulo(count, 24 if call.name == "hour" else 60)
+            return _of_an_instant(call.name, instant)
         case name, [day]:
-            return _of_a_day(name, day)
+            return of_a_day(name, day)
     return None

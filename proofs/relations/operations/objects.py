@@ -32,14 +32,18 @@ def _moment_for(kind: DataType) -> type | None:
     return date if kind is dt.DATE else datetime if is_plain else None
 
 
-def _as_number(moment: Term) -> Term:
-    return t.Symbol(("number of", moment.sort), t.INT)(moment)
+def _ticks_at_epoch(sort: str) -> Term:
+    return t.const(t.count_ticks(cs.EPOCH.date() if sort == t.DATE else cs.EPOCH))
+
+
+def as_number(moment: Term) -> Term:
+    ticks, start = t.ticks(moment), _ticks_at_epoch(moment.sort)
+    is_a_cell = ticks.op == "add" and len(ticks.args) == 2 and start in ticks.args
+    return ticks.args[ticks.args[0] is start] if is_a_cell else t.sub(ticks, start)
 
 
 def _as_moment(cls: type, number: Term) -> Term:
-    """All that is known of it is that it turns back into the same number."""
-    sort = v.TIMES[cls]
-    return t.Symbol(("moment", sort), sort, lambda x: t.eq(_as_number(x), x.args[0]))(number)
+    return t.from_ticks(v.TIMES[cls], t.add(number, _ticks_at_epoch(v.TIMES[cls])))
 
 
 def value_of(context: Context, cell: Cell, kind: DataType) -> Any:
@@ -126,7 +130,7 @@ def _present(context: Context, form: Any, kind: DataType, widens: bool) -> tuple
         is_known = not isinstance(form, Term)
         if is_known and form.__class__ is datetime and form.tzinfo:
             raise Unsupported("a datetime with a zone is not modelled in proofs")
-        return cs.constant(form, kind) if is_known else cs.present(_as_number(form)), t.FALSE
+        return cs.constant(form, kind) if is_known else cs.present(as_number(form)), t.FALSE
     if widens and cls is int and kind is dt.DOUBLE:
         return cs.present(t.real(v.as_term(form))), t.FALSE
     if kind.name != "struct" or (named := fields_of(form)) is None:

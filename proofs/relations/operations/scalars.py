@@ -23,7 +23,8 @@ ONE_ZERO = "0.0 and -0.0 are taken for the same value"
 _CONDITIONAL = frozenset(["case", "coalesce", "and", "or"])
 _IGNORE_ORDER = frozenset("sort_array sort_nulls_last array_min array_max".split())
 _ON_ITEMS = frozenset(["transform", "filter", "exists", "forall"])
-_IDEMPOTENT = frozenset(["btrim", "ltrim", "rtrim", "array_distinct", "sort_array"])
+_TRIMS = frozenset(["btrim", "ltrim", "rtrim"])
+_IDEMPOTENT = _TRIMS | {"array_distinct", "sort_array"}
 MOST_SPECIAL_CASES = 12
 _UNREPEATABLE = x.UNSTEADY | {"udf", x.Subquery}
 
@@ -175,6 +176,11 @@ class Scalars:
                 return args[0].fields[int(call.detail)]
             case "cast" if _only_renames(call.args[0].type, call.type):
                 return args[0]
+            case "cast" if call.type in (dt.INT, dt.BIGINT) and cs.head(values[0]) == "date_format":
+                (instant, pattern), settings = values[0].args, values[0].data.name[3]
+                is_known = t.is_const(pattern) and settings.zone == "UTC"
+                if is_known and (number := dates.formatted(instant, pattern.data)) is not None:
+                    return present(number)
         if call.args and call.args[0].type.is_nested:
             return self.arrays.computed(call, args)
         if self.context.meets_python:
@@ -209,6 +215,10 @@ class Scalars:
             parts[0] = parts[0].args[0]
         name = call.name, kinds, call.type.bare, call.settings, call.detail
         found = cs.unknown(name, call.type, parts)
+        if call.name in _TRIMS and not parts[1:] and cs.head(parts[0]) in ("lower", "upper"):
+            # No change of case makes a space, or takes one away.
+            inner = self._uninterpreted(call, [present(parts[0].args[0])])
+            return Cell(inner.null, parts[0].data(inner.value))
         if call.name in _IDEMPOTENT and parts[0].op == "call":
             if (parts[0].data, parts[0].args[1:]) == (found.value.data, tuple(parts[1:])):
                 return args[0]

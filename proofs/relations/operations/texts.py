@@ -20,7 +20,10 @@ def _like(text: Term, pattern: str) -> Term | None:
 
 def _searched(text: Term, pattern: str) -> Term | None:
     """A pattern of plain words. `$` is left out, since it also matches before a last newline."""
-    options = [re.fullmatch(r"(\^?)([\w @/:,-]*)", part, re.ASCII) for part in pattern.split("|")]
+    parts = pattern.split("|")
+    if group := re.fullmatch(r"([^()|]*)\((?:\?:)?([^()]*)\)([^()|]*)", pattern):
+        parts = [group[1] + part + group[3] for part in group[2].split("|")]
+    options = [re.fullmatch(r"(\^?)([\w @/:,-]*)", part, re.ASCII) for part in parts]
     if None in options:
         return None
     return t.or_(*((t.prefix if o[1] else t.contains)(text, t.const(o[2])) for o in options if o))

@@ -1,32 +1,121 @@
 """A user's Python function of cells, through the lifter."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
 
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic, objects
+from flowlaw.proofs.relations.operations import arithmetic, dates, objects
 from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.frontends.adapters import identity
 from flowlaw.spec.frontends.columns.udfs import RowByRow
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.lifter.pure_calls import Member
+from flowlaw.spec.lifter.uninterpreted import Application
+from flowlaw.spec.purity.library import ANY
+from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call
+from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine, Result
+from flowlaw.spec.symbolic.rounding import MAY_BE_NAN
+from flowlaw.spec.symbolic.sealed import Sealed
+
+_NEVER_OPENED = ("decimal", "map", "binary")
+_FIELDS = {"year": "year", "month": "month", "day": "dayofmonth"}
 
 
 def lifted(context: Context, call: Call, args: Sequence[Cell]) -> tuple[Cell, Term]:
     """Return the function's result, and when it raises."""
+    try:
+        return _called(context, call, args, lambda k: k.name in _NEVER_OPENED and _is_plain_data(k))
+    except Unsupported as obstacle:
+        if obstacle.message == MAY_BE_NAN or not any(arg.type.is_nested for arg in call.args):
+            raise
+        with suppress(Unsupported):
+            return _called(context, call, args, _is_plain_data)
+        raise
+
+
+def _is_plain_data(kind: DataType) -> bool:
+    """Python can tell 0.0 from -0.0, and a cell cannot."""
+    is_whole = kind.is_nested or kind.name in _NEVER_OPENED
+    return is_whole and not any(part.is_floating for part in kind.within())
+
+
+def _called(
+    context: Context, call: Call, args: Sequence[Cell], is_sealed: Callable[[DataType], bool]
+) -> tuple[Cell, Term]:
     m, udf = context.m, call.detail
     if type(udf) is not RowByRow:
         raise Unsupported("a Python function of batches of rows is not lifted")
-    given = [objects.value_of(context, v, a.type) for v, a in zip(args, call.args, strict=True)]
+    given = [
+        _sealed(cell, a.type) if is_sealed(a.type) else objects.value_of(context, cell, a.type)
+        for cell, a in zip(args, call.args, strict=True)
+    ]
     cut = len(given) - len(udf.keywords)
     named = dict(zip(udf.keywords, given[cut:], strict=True))
-    result = m.summarise(lambda: m.call(udf.function, *given[:cut], **named))
-    value = None if result.raises is t.TRUE else result.value
-    found, misfit = objects.cell_of(context, value, call.type)
-    if not context.proves(t.or_(result.raises, t.not_(misfit))):
-        raise Unsupported(f"a Python function may return something that is no {call.type}")
+
+    def run() -> Any:
+        return m.call(udf.function, *given[:cut], **named)
+
+    result = _as_a_task(m, run)
+    if (found := _fitted(context, result, call.type)) is None:
+        result = _as_a_task(m, lambda: Application(m, identity, [run()]).result(ANY))
+        found = _converted(result.value, call.type)
     label = "raised", call.type.bare, tuple(arg.type.bare for arg in call.args)
     failure = cs.unknown(label, call.type, cs.flat(*args))._replace(null=t.FALSE)
-    found = arithmetic.in_range(context, call.type, found)
-    return cs.chosen(result.raises, failure, found), result.raises
+    found = cs.mapped(cs.chosen(result.raises, failure, found), _with_calendar)
+    return found, _with_calendar(result.raises)
+
+
+def _as_a_task(m: Machine, code: Callable[[], Any]) -> Result:
+    """The lifter takes the outermost code that it runs for the driver's."""
+    level, m.driver_level = m.driver_level, -1
+    try:
+        return m.summarise(code)
+    finally:
+        m.driver_level = level
+
+
+def _with_calendar(root: Term) -> Term:
+    """The lifter knows the year, month and day of a date only by name, and they are Spark's."""
+    known: dict[Term, Any] = {}
+    for term in t.subterms(root):
+        if cs.head(term) and [arg.sort for arg in term.args] in ([t.DATE], [t.DATETIME]):
+            for own, name in _FIELDS.items():
+                if term.data.name[2:3] == (Member(own, is_called=False),):
+                    count, is_date = objects.as_number(term.args[0]), term.args[0].sort == t.DATE
+                    day = count if is_date else t.floordiv(count, arithmetic.DAY)
+                    # The only test that is made of it is whether it raises.
+                    known[term] = dates.of_a_day(name, day) if term.sort == t.INT else t.FALSE
+    return t.replace(root, known, lambda _: True) if known else root
+
+
+def _sealed(cell: Cell, kind: DataType) -> Any:
+    """A function that reads such a value is known only by its code."""
+    sealed = Sealed(t.Symbol(("object", kind.bare), t.OBJECT)(*cs.flat(cell)))
+    return v.choose([(cell.null, None), (t.not_(cell.null), sealed)])
+
+
+def _fitted(context: Context, result: Result, kind: DataType) -> Cell | None:
+    """Return a result as a cell, if it is sure to be of a type that the solver knows."""
+    value = None if result.raises is t.TRUE else result.value
+    if any(isinstance(part, Sealed) for part in v.walk(value)):
+        return None
+    found, misfit = objects.cell_of(context, value, kind)
+    fits = context.proves(t.or_(result.raises, t.not_(misfit)))
+    return arithmetic.in_range(context, kind, found) if fits else None
+
+
+def _converted(value: Any, kind: DataType) -> Cell:
+    """Whatever Spark makes of an object, it makes the same of one that is just like it."""
+    found = cs.missing(kind)
+    for condition, form in v.options_of(value):
+        if form is not None:
+            found = cs.chosen(
+                condition, cs.unknown(("stored", kind.bare), kind, [form.term]), found
+            )
+    return found

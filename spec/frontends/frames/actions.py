@@ -172,8 +172,11 @@ class Actions(StandIn):
     def toPandas(self) -> Any:
         from flowlaw.spec.frontends.columns import pandas_tables
 
-        rows = self._spark._rows(self._frame)
-        return pandas_tables.table_of(rows, self._frame.schema, self._scope.settings)
+        def table() -> Any:
+            rows = self._spark._rows(self._frame)
+            return pandas_tables.table_of(rows, self._frame.schema, self._scope.settings)
+
+        return self._spark._in_pandas(self._frame, table)
 
     def toArrow(self) -> Any:
         from flowlaw.spec.frontends.columns import pandas_tables

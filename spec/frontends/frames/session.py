@@ -2,7 +2,7 @@
 
 import builtins
 import string
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from flowlaw.spec.analysis import syntax as s
@@ -226,6 +226,9 @@ class SparkSession(Partial):
         self.catalog._store.require_fresh(frame)
         found: list[Any] = self._session.backend.listed(frame, rows)
         return found
+
+    def _in_pandas(self, frame: Frame, table: Callable[[], Any]) -> Any:
+        return self._session.backend.in_pandas(frame, table)
 
     def _rows(self, frame: Frame) -> list[tuple[Any, ...]]:
         return self.catalog._rows(frame)
