@@ -36,7 +36,6 @@ def obstacle(subjects, inputs):
     try:
         question.prove(Attempt(inputs, "rounded", time.monotonic() + 20, is_brief=True))
     except (Unsupported, OutOfTime) as found:
-        print(repr(found))  # DBG
         return found
     return None
 
