@@ -65,7 +65,7 @@ def test_a_beam_script_is_judged_and_writes_nothing(beam, script, sink):
     good = script(BEAM, f"numbers | beam.CombineGlobally(sum) | {sink}", "good.py")
     bad = script(BEAM, f"{mean}numbers | beam.CombineGlobally(mean) | {sink}", "bad.py")
     before = files()
-    assert flowlaw.partition_independent(good, **QUICK).status == "tested"
+    assert flowlaw.partition_independent(good, **QUICK).status in ("proved", "tested")
     assert flowlaw.partition_independent(bad, **QUICK).refuted
     assert files() == before
 
@@ -75,7 +75,7 @@ def test_a_beam_script_equals_its_spark_original(beam, script):
     spark = "import pyspark\nnumbers = pyspark.SparkContext().textFile('n.txt').map(int)\n"
     old = script(spark, "numbers.distinct().saveAsTextFile('out')", "old.py")
     new = script(BEAM, "with p: numbers | beam.Distinct() | beam.io.WriteToText('out')", "new.py")
-    assert flowlaw.equivalent(old, new, **QUICK).status == "tested"
+    assert flowlaw.equivalent(old, new, **QUICK).status in ("proved", "tested")
 
 
 @pytest.mark.engine
@@ -159,7 +159,7 @@ def test_a_dask_script_is_judged_and_writes_nothing(script, form):
     good = script(DASK, form.format("max"), "good.py")
     bad = script(DASK, form.format("lambda a, b: (a + b) / 2"), "bad.py")
     before = files()
-    assert flowlaw.partition_independent(good, **QUICK).status == "tested"
+    assert flowlaw.partition_independent(good, **QUICK).status in ("proved", "tested")
     assert flowlaw.partition_independent(bad, **QUICK).refuted
     assert files() == before
 

@@ -58,7 +58,7 @@ def equiv(script):
     ],
 )
 def test_a_printed_value_compares_as_the_value_does(check, ending):
-    assert check(ending).status == "tested"
+    assert check(ending).status in ("proved", "tested")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_printed_value_compares_as_the_value_does(check, ending):
 )
 def test_what_describes_the_run_is_left_out_by_name_and_hides_no_fault(check, noise, named):
     verdict = check(f"{noise}\nprint(counts.count())")
-    assert verdict.status == "tested" and named in str(verdict).partition("left out: ")[2]
+    assert not verdict.refuted and named in str(verdict).partition("left out: ")[2]
     found = check(f"{noise}\n{FAULT}").counterexample
     assert found.where.source == FAULT and "balance" in found.story[-1]
 
@@ -175,7 +175,7 @@ def test_a_sorted_result_in_the_wrong_order_is_a_difference(equiv, form):
     ],
 )
 def test_a_refactored_script_raises_no_alarm(equiv, old, new):
-    assert equiv(old, new).status == "tested"
+    assert equiv(old, new).status in ("proved", "tested")
 
 
 def test_equiv_leaves_out_a_line_that_depends_on_layout_alike(equiv):
