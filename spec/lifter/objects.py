@@ -30,6 +30,7 @@ from flowlaw.spec.symbolic.values import Closure, Collection, Method
 _STAND_INS = (Dataset, SparkContext, SparkSession)
 _BUILT_IN = (*v.SCALARS, tuple)
 _MAKE = vars(namedtuple("Pair", "x y"))["_make"].__func__.__code__
+_MERGING_INTO_ZERO = ("fold", "aggregate", "treeAggregate")
 _CACHED = type(functools.cache(len))
 
 
@@ -231,9 +232,15 @@ def _lower(m: Machine, method: Any, arguments: Sequence[Any], keywords: Any) -> 
         m.refuse("a dataset is used inside a function on records, or in a loop of unknown length")
     if m.unfinished:  # a task would get the object as it is now, and not as it ends up
         m.refuse("a dataset is used inside `__init__`")
+    zeros = [*arguments[1:2], keywords.get("zeroValue")] * (method.__name__ in _MERGING_INTO_ZERO)
+    if records.changing_in(m, tuple(zeros)):
+        m.refuse("the driver merges into a zero that may be used elsewhere")
     given = [x if isinstance(x, Amount) else m.force(x) for x in arguments]
     try:
-        return admit(method(*given, **keywords))
+        result = admit(method(*given, **keywords))
+        for zero in [x for x in v.walk(tuple(zeros)) if isinstance(x, records.Owned)]:
+            zero.spend(m)
+        return result
     except (Raise, Unsupported):
         raise
     except Refused as refusal:

@@ -48,6 +48,11 @@ class Owned(Deferred):
             cell.frozen = True
         return v.with_parts(self.cells, [m.read(cell) for cell in cells])
 
+    def spend(self, m: Machine) -> None:
+        """Forbid any later use, since an action has changed the record out of sight."""
+        for cell in map(m.chosen, v.parts(self.cells) or ()):
+            m.write(cell, v.Poison("the zero is used after the driver has merged into it"))
+
     def cell(self, m: Machine, name: str) -> Cell | None:
         is_field = name in self.cells.__dataclass_fields__
         return m.chosen(getattr(self.cells, name)) if is_field else None
