@@ -39,6 +39,8 @@ class Lifted:
     def run(self, m: Any, sources: Sequence[Any]) -> Run:
         if self.script.opens_files:
             raise Unsupported(f"{self.name} opens its inputs or outputs itself, past the engine")
+        if self.script.noise.partial:
+            raise Unsupported(f"{self.name} prints partial results, which the layout decides")
         if self.dialect.name == "beam":
             importlib.import_module("flowlaw.spec.frontends.beam.rules")
             if "metrics" in self.script.names:

@@ -34,9 +34,7 @@ CASES = [
 ONLY_TESTED = {
     "BatchedTotal",
     "ComponentsUpdatedByJoin",
-    "DeduplicatedLocallyThenGlobally",
     "DuplicateCheckByCounting",
-    "KeyIsIntOrEqualBool",
     "MailingDomainsViaPartition",
     "MonthLengthByGregorianRule",
     "PageRankOnWeightedEdges",
@@ -44,7 +42,6 @@ ONLY_TESTED = {
     "RetainedUsersFromWeekMasks",
     "RollingWindowFromShiftedCopies",
     "StreakByIslands",
-    "TopOfUnionFromPartialTops",
     "TopThreeScoresInHeap",
 }
 
