@@ -190,6 +190,7 @@ def _variants(replay: Replay | None, operator: str) -> list[Replay]:
     (bound := replay.bound(None, [None] * len(recording.tables))).apply_defaults()
     for name, value in bound.arguments.items():
         others = [not value] if type(value) is bool else []
-        others += [value + 1, value * 2 + 3] if type(value) in (int, float) else []
+        if type(value) in (int, float):  # 1 takes the chance out of a number of buckets
+            others = [x for x in (type(value)(1), value + 1, value * 2 + 3) if x != value]
         found += [replace(replay, changes={name: other}) for other in others]
     return found[:MOST_VARIANTS]

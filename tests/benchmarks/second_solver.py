@@ -40,7 +40,7 @@ def verdict_of(folder, record):
     dialect = record["dialect"]
     schema = record.get("schema") or (folder / record["schema_file"]).read_text()
     queries = [flowlaw.sql(record[side], dialect) for side in ("left", "right")]
-    jobs, inputs = prepare(queries, flowlaw.tables(schema, dialect), {}, takes_tables=True)
+    jobs, inputs = prepare(queries, flowlaw.tables(schema, dialect), {})
     options = dict.fromkeys(("check_schema", "check_order", "require_determinism"), False)
     return inquiry.answer(Equivalence(jobs, inputs, Options(smtlib=True, examples=12, **options)))
 

@@ -120,3 +120,13 @@ def test_a_live_session_runs_the_job_with_its_own_views(spark_session):
     assert not spark_session.catalog.tableExists("shops")
     with pytest.raises(FlowlawError, match="can be named orders"):
         flowlaw.run(query, tables={"orders": live}, engine=spark_session)
+
+
+def test_a_job_that_asks_its_rdd_for_emptiness_is_proved():
+    def guarded(step):
+        return lambda orders: None if orders.rdd.isEmpty() else step(orders)
+
+    def twice(orders):
+        return paid(paid(orders))
+
+    assert flowlaw.equivalent(guarded(paid), guarded(twice), ORDERS, timeout=60).proved

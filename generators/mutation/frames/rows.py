@@ -42,12 +42,13 @@ def recombined(
     yield from (layout.records for layout in tested)
 
 
-def _lessened(value: Any, nullable: bool) -> Iterator[Any]:
-    """Yield null, and of a JSON object in a string, all fields but one, and each field alone."""
+def _others(value: Any, nullable: bool) -> Iterator[Any]:
+    """Yield null, and of a JSON object in a string, each field changed, left out, and alone."""
     yield from [None] * (nullable and value is not None)
     if type(value) is str and value.startswith("{"):
         with suppress(ValueError):
             fields = json.loads(value)
+            yield from (json.dumps(fields | {k: "a"}) for k in fields if type(fields[k]) is str)
             for keeps, key in itertools.product((False, True), fields):
                 yield json.dumps({k: v for k, v in fields.items() if (k == key) == keeps})
 
@@ -56,4 +57,4 @@ def _neighbours(pool: Sequence[Any], table: Table) -> Iterator[Any]:
     """Yield the rows that differ from one of the tests' in one value."""
     for row in sorted(pool, key=lambda row: -len(repr(row))):  # the fullest first
         for c, (value, nullable) in enumerate(zip(row, table.schema.nulls, strict=True)):
-            yield from ((*row[:c], new, *row[c + 1 :]) for new in _lessened(value, nullable))
+            yield from ((*row[:c], new, *row[c + 1 :]) for new in _others(value, nullable))
