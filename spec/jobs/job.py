@@ -63,7 +63,8 @@ _SPELLINGS = {
     r"\b(db|dask\.bag[\w.]*)\.Bag\b": "DaskBag",
 }
 _OF_FRAMES = frozenset(
-    "agg dropDuplicates orderBy select selectExpr unionByName withColumn withColumnRenamed".split()
+    """agg dropDuplicates dropna fillna orderBy select selectExpr unionByName where withColumn
+    withColumnRenamed withColumns""".split()
 )
 _ONLY_OF_DASK = frozenset("foldby frequencies map_partitions pluck topk".split())
 _CONTEXT_OF_NAME = {"sc": "SparkContext", "spark": "SparkSession"}
