@@ -1,6 +1,7 @@
 """Runs the catalogue of PyFlink on the stand-in, and on real Flink, which is too slow for CI."""
 
 import importlib
+import time
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,10 +13,15 @@ from flowlaw.semantics.outcomes.comparison import Raised
 CATALOGUE = Path(__file__).parent / "catalogue" / "flink_streams.py"
 RAISES = "raises"
 # Each group is one job, with its runtime mode.
-GROUPS = {"IN_BATCH_MODE": "BATCH", "IN_STREAMING_MODE": "STREAMING", "RAISING": "BATCH"}
+GROUPS = {
+    "IN_BATCH_MODE": "BATCH",
+    "IN_THREAD_MODE": "BATCH",
+    "IN_STREAMING_MODE": "STREAMING",
+    "RAISING": "BATCH",
+}
+SECONDS_PER_JOB = 120
 # All tasks run at once, since each wave of them would start Python anew.
 SETTINGS = {
-    "python.execution-mode": "process",
     "execution.batch-shuffle-mode": "ALL_EXCHANGES_PIPELINED",
     "jobmanager.scheduler": "Default",
     "taskmanager.memory.managed.size": "512m",
@@ -33,6 +39,18 @@ def on_model(catalogue, group, name):
 
     outcome = on_stand_in(program, "flink", [catalogue.PAIRS], [catalogue.OTHERS])
     return RAISES if isinstance(outcome, Raised) else sorted(outcome)
+
+
+def ends_in_time(client):
+    """Wait for a job and raise its error, or cancel it."""
+    result, deadline = client.get_job_execution_result(), time.monotonic() + SECONDS_PER_JOB
+    while not result.done():
+        if time.monotonic() > deadline:
+            client.cancel()
+            return False
+        time.sleep(0.2)
+    result.result()
+    return True
 
 
 def on_flink(environment, catalogue, group, names, folder):
@@ -54,7 +72,8 @@ def on_flink(environment, catalogue, group, names, folder):
     try:
         for name in names:
             getattr(catalogue, group)[name](*inputs).map(saver(name))
-        environment.execute()
+        if not ends_in_time(environment.execute_async()):
+            return dict.fromkeys(names, f"no end of the job {group} in {SECONDS_PER_JOB} s")
     except Py4JJavaError:
         if group != "RAISING":
             raise
@@ -62,7 +81,7 @@ def on_flink(environment, catalogue, group, names, folder):
     return {name: sorted((folder / name).read_text().splitlines()) for name in names}
 
 
-def new_environment():
+def new_environment(group):
     """Its workers are threads of this process, whose pool would listen on every interface."""
     from grpc import _server
     from pyflink.common import Configuration
@@ -72,18 +91,20 @@ def new_environment():
 
     configuration, listen = Configuration(), _server._Server.add_insecure_port
     settings = flink_environments._local_settings() | SETTINGS
+    settings["python.execution-mode"] = "thread" if group == "IN_THREAD_MODE" else "process"
     for key, value in settings.items():
         configuration.set_string(key, value)
     with patch.object(_server._Server, "add_insecure_port", lambda x, _: listen(x, "localhost:0")):
         return StreamExecutionEnvironment.get_execution_environment(configuration)
 
 
-def comparisons(folder):
+def comparisons(folder, groups=GROUPS):
     """Yield the name of each entry, with Flink's answer and the model's."""
     real = importlib.import_module("conformance.catalogue.flink_streams")
     modelled = flowlaw.load(CATALOGUE)
-    for group in GROUPS:
+    for group in groups:
         names = list(getattr(real, group))
         for some in [[name] for name in names] if group == "RAISING" else [names]:
-            for name, found in on_flink(new_environment(), real, group, some, folder).items():
+            answers = on_flink(new_environment(group), real, group, some, folder)
+            for name, found in answers.items():
                 yield name, found, on_model(modelled, group, name)

@@ -165,6 +165,11 @@ def tumbling(size, offset=0):
     return windows.TumblingEventTimeWindows.of(Time.milliseconds(size), Time.milliseconds(offset))
 
 
+def sessions(pairs):
+    gap = windows.EventTimeSessionWindows.with_gap(Time.milliseconds(4))
+    return keyed(pairs).window(gap).aggregate(Mean(), Shown())
+
+
 def changed(row):
     row["count"] += 1
     row.set_row_kind(RowKind.UPDATE_AFTER)
@@ -211,25 +216,10 @@ IN_BATCH_MODE = {
     "reduce in time order": lambda xs, ys: keyed(timed(xs)).reduce(Digits()).process(WithTime()),
     "no timestamp": lambda xs, ys: ys.process(WithTime()),
     "timestamps again": lambda xs, ys: timed(timed(ys), Later, patient).process(WithTime()),
-    "tumbling": lambda xs, ys: (
-        keyed(timed(xs)).window(tumbling(8, -1)).process(Shown()).process(WithTime())
+    "tumbling of one key": lambda xs, ys: (
+        timed(xs).key_by(len).window(tumbling(8, -1)).process(Shown()).process(WithTime())
     ),
-    "sliding": lambda xs, ys: (
-        keyed(timed(xs))
-        .window(windows.SlidingEventTimeWindows.of(Time.milliseconds(5), Time.milliseconds(2)))
-        .allowed_lateness(3)
-        .reduce(Digits(), Applied())
-    ),
-    "sessions": lambda xs, ys: (
-        keyed(timed(xs))
-        .window(windows.EventTimeSessionWindows.with_gap(Time.milliseconds(4)))
-        .aggregate(Mean(), Shown())
-    ),
-    "own gaps": lambda xs, ys: (
-        keyed(timed(xs))
-        .window(windows.EventTimeSessionWindows.with_dynamic_gap(OwnGap()))
-        .apply(Applied())
-    ),
+    "sessions of one key": lambda xs, ys: sessions(timed(xs.filter(lambda p: p[0] == "a"))),
     "counted": lambda xs, ys: (
         keyed(timed(xs)).count_window(3, 1).process(Shown()).process(WithTime())
     ),
@@ -245,6 +235,22 @@ IN_BATCH_MODE = {
         xs.connect(ys).key_by(First(), lambda p: p[0] * 2).process(KeyedSides())
     ),
 }
+# With several keys, these hang or lose windows in a batch job whose Python runs in a process.
+IN_THREAD_MODE = {
+    "tumbling": lambda xs, ys: keyed(timed(xs)).window(tumbling(8, -1)).process(Shown()),
+    "sliding": lambda xs, ys: (
+        keyed(timed(xs))
+        .window(windows.SlidingEventTimeWindows.of(Time.milliseconds(5), Time.milliseconds(2)))
+        .allowed_lateness(3)
+        .reduce(Digits(), Applied())
+    ),
+    "sessions": lambda xs, ys: sessions(timed(xs)),
+    "own gaps": lambda xs, ys: (
+        keyed(timed(xs))
+        .window(windows.EventTimeSessionWindows.with_dynamic_gap(OwnGap()))
+        .apply(Applied())
+    ),
+}
 IN_STREAMING_MODE = {
     "running totals": lambda xs, ys: keyed(timed(xs)).sum(1).process(WithTime()),
     "counted as they come": lambda xs, ys: keyed(timed(xs)).count_window(2).reduce(Digits()),
@@ -252,6 +258,9 @@ IN_STREAMING_MODE = {
         keyed(timed(xs, strategy=WatermarkStrategy.no_watermarks))
         .window(tumbling(10))
         .process(Shown())
+    ),
+    "sessions as they come": lambda xs, ys: sessions(
+        timed(xs, strategy=WatermarkStrategy.no_watermarks)
     ),
 }
 RAISING = {
