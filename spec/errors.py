@@ -72,6 +72,13 @@ class Refused(BaseException):
         self.error = FlowlawError(message, where or caller_location())
 
 
+class Unmodelled(BaseException):
+    """Ends a run on an example whose result no model covers. The check passes over it."""
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+
 class InternalError(FlowlawError):
     """What the user sees of a `Fault`."""
 

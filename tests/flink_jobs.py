@@ -10,7 +10,11 @@ from pyflink.datastream import (
     ProcessWindowFunction,
     RuntimeExecutionMode,
 )
-from pyflink.datastream.window import TumblingEventTimeWindows, TumblingProcessingTimeWindows
+from pyflink.datastream.window import (
+    EventTimeSessionWindows,
+    TumblingEventTimeWindows,
+    TumblingProcessingTimeWindows,
+)
 
 
 def by_first(records):
@@ -75,6 +79,12 @@ def per_minute(words: DataStream, offset=0):
     minutes = TumblingEventTimeWindows.of(Time.minutes(1), Time.seconds(offset))
     ones = words.map(lambda word: (word, 1))
     return by_first(ones).window(minutes).reduce(lambda a, b: (a[0], a[1] + b[1]))
+
+
+def per_session(words: DataStream, gap=60):
+    sessions = EventTimeSessionWindows.with_gap(Time.seconds(gap))
+    ones = words.map(lambda word: (word, 1))
+    return by_first(ones).window(sessions).reduce(lambda a, b: (a[0], a[1] + b[1]))
 
 
 def streaming(job):

@@ -26,9 +26,8 @@ from flowlaw.semantics.outcomes.exact import TooClose
 from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout, split
 from flowlaw.semantics.reference import traces
-from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.semantics.scripts import recorder
-from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
+from flowlaw.spec.errors import FlowlawError, OutOfTime, Unmodelled, error_location
 from flowlaw.spec.frontends.frames.store import require_alike
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job

@@ -19,9 +19,8 @@ from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.outcomes.exact import TooClose
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError, OutOfTime
+from flowlaw.spec.errors import FlowlawError, OutOfTime, Unmodelled
 from flowlaw.spec.python.probes import Probes
 from flowlaw.spec.python.reachability import functions_within_reach
 

@@ -15,12 +15,11 @@ from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, with_ties
 from flowlaw.semantics.outcomes.large_bags import LargeComparison, Unordered
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.relations.queries import Unmodelled
 from flowlaw.semantics.vector import backend
 from flowlaw.semantics.vector.columns import Column
 from flowlaw.semantics.vector.relations.backend import Tabular
 from flowlaw.semantics.vector.relations.tables import Table
-from flowlaw.spec.errors import OutOfTime
+from flowlaw.spec.errors import OutOfTime, Unmodelled
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import stored
 from flowlaw.spec.ir.types import Rejected

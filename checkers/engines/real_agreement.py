@@ -28,8 +28,7 @@ from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.runs import outcome_on
 from flowlaw.semantics.outcomes.comparison import Raised, to_python, with_bags
 from flowlaw.semantics.placement.layout import Layout, split
-from flowlaw.semantics.relations.queries import Unmodelled
-from flowlaw.spec.errors import FlowlawError, OutOfTime
+from flowlaw.spec.errors import FlowlawError, OutOfTime, Unmodelled
 from flowlaw.spec.ir import plan
 
 T = TypeVar("T")

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.evaluation import Evaluation, Rows
+from flowlaw.spec.errors import Unmodelled
 from flowlaw.spec.functions.row_functions import raise_as_spark
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
@@ -137,16 +138,9 @@ def judge(met: list[Failure], root: n.Relation, changes: Callable[[int], bool]) 
 
 def raise_for(failure: Failure) -> NoReturn:
     if IN_CHECK.get() and isinstance(failure.error, OverflowError | OutOfModel | ArithmeticError):
-        raise Unmodelled(failure)
-    raise_as_spark(failure.error, failure.expr)
-
-
-class Unmodelled(BaseException):
-    """Ends a run on an example whose result no model covers. The check passes over it."""
-
-    def __init__(self, failure: Failure) -> None:
         what = failure.error if isinstance(failure.error, OutOfModel) else "a value this large"
-        self.message = f"{what} is not modelled, in {getattr(failure.expr, 'name', 'a query')}"
+        raise Unmodelled(f"{what} is not modelled, in {getattr(failure.expr, 'name', 'a query')}")
+    raise_as_spark(failure.error, failure.expr)
 
 
 def is_sure(node: n.Relation, root: n.Relation) -> bool:

@@ -133,8 +133,12 @@ def _read_clauses(
 
 def _with_times(frame: Frame, exprs: Sequence[Expr], environment: Environment) -> Frame:
     """Drop the rows for which a `window` of time has no time."""
-    for part in x.parts(*(expr for expr in exprs if "window" in expr.forms)):
-        if isinstance(part, x.Call) and part.name == "window" and part.args[0].nullable:
+    parts = x.parts(*(expr for expr in exprs if "window" in expr.forms))
+    windows = [part for part in parts if isinstance(part, x.Call) and part.name == "window"]
+    if len({part.detail for part in windows}) > 1:
+        reject("_LEGACY_ERROR_TEMP_1039", "a select cannot have two different windows of time")
+    for part in windows:
+        if part.args[0].nullable:
             has_time = resolution.require_plain(
                 apply("isnotnull", environment.settings, *part.args)
             )

@@ -91,6 +91,15 @@ def test_a_window_is_proved_equal_to_that_of_a_dataframe():
     assert flowlaw.equivalent(query(1), flink.windowed_count, events, **QUICK).refuted
 
 
+def test_two_different_windows_in_one_select_raise_as_on_spark():
+    def query(events):
+        moment = "timestamp_seconds(second)"
+        return events.selectExpr(f"window({moment}, '1 day') a", f"window({moment}, '2 days') b")
+
+    with pytest.raises(FlowlawError, match="two different windows"):
+        flowlaw.partition_independent(query, flowlaw.table("second int"), **QUICK)
+
+
 def test_generated_timestamps_show_a_window_that_is_moved_by_a_second():
     moved = functools.partial(flink.per_minute, offset=1)
     (records,) = flowlaw.equivalent(flink.per_minute, moved, str).counterexample.layouts[0].records
@@ -113,6 +122,18 @@ def test_streaming_gives_every_partial_result_and_may_drop_late_records():
     assert flowlaw.run(flink.streaming(flink.word_count), ["a a"]) == [("a", 1), ("a", 2)]
     verdict = flowlaw.partition_independent(flink.streaming(flink.per_minute), str, **QUICK)
     assert verdict.status == "tested" and "late" in str(verdict)
+
+
+def test_sessions_in_batch_mode_are_judged_only_on_one_key():
+    def has_one_word(result, words):
+        return len({word for word, _ in result}) <= 1
+
+    verdict = flowlaw.holds(flink.per_session, has_one_word, str, **QUICK)
+    assert verdict.status == "tested" and "several keys" in str(verdict)
+    longer = functools.partial(flink.per_session, gap=61)
+    assert flowlaw.equivalent(flink.per_session, longer, str).refuted
+    words = [Timestamped(word, 0) for word in "ab"]
+    assert sorted(flowlaw.run(flink.per_session, words)) == [("a", 1), ("b", 1)]
 
 
 def test_the_end_of_a_window_is_a_seal():

@@ -20,8 +20,7 @@ from flowlaw.generators.trace import tables
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference, execute
-from flowlaw.semantics.relations.queries import Unmodelled
-from flowlaw.spec.errors import FlowlawError, Location, is_user_frame
+from flowlaw.spec.errors import FlowlawError, Location, Unmodelled, is_user_frame
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.query import Query

@@ -16,7 +16,6 @@ class FlinkJob:
         self.parallelism: int | None = None
         self.sinks: list[Callable[[], Any]] = []
         self.unread: dict[plan.Plan, None] = {}  # Flink runs these streams too
-        self.asks_for_batch = False
         self._is_streaming = self._mode_is_used = False
 
     @staticmethod
@@ -32,7 +31,7 @@ class FlinkJob:
     def set_mode(self, is_streaming: bool) -> None:
         if self._mode_is_used and is_streaming != self._is_streaming:
             raise Refused("a change of the runtime mode after a keyed step is not modelled")
-        self._is_streaming, self.asks_for_batch = is_streaming, not is_streaming
+        self._is_streaming = is_streaming
 
     def run(self) -> None:
         sinks, unread, self.sinks, self.unread = self.sinks, self.unread, [], {}

@@ -65,7 +65,6 @@ def _maybe_late(m: Machine, pair: Any) -> Any:
     return pair
 
 
-@models(tasks.maybe_lost)
-def _maybe_lost(m: Machine, pair: Any) -> Any:
-    m.approximate("PyFlink can lose session windows in batch mode")
-    return pair
+@models(tasks.of_one_key)
+def _of_one_key(m: Machine, entry: Any) -> Any:
+    m.refuse(tasks.LOST_SESSIONS)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.spec.errors import Unmodelled
 from flowlaw.spec.frontends.adapters import Adapter, value_of
 from flowlaw.spec.frontends.beam.values import Encoded, decode, encode
 from flowlaw.spec.frontends.flink import types
@@ -13,6 +14,9 @@ from flowlaw.spec.frontends.flink.rows import Row
 from flowlaw.spec.frontends.flink.times import NO_TIME, CountWindow, TimeWindow
 from flowlaw.spec.frontends.windows.spans import MILLISECOND, ByWindow
 from flowlaw.spec.ir.plan import Function
+from flowlaw.spec.relations.failures import IN_CHECK
+
+LOST_SESSIONS = "in batch mode, PyFlink can lose the session windows of several keys"
 
 # Record by record
 
@@ -240,9 +244,16 @@ def maybe_late(pair: Any) -> Any:
     return pair
 
 
-def maybe_lost(pair: Any) -> Any:
-    """PyFlink 2.3 has been seen to lose sessions in batch mode, so no proof is made."""
-    return pair
+def with_all_others(pair: Any) -> tuple[int, Any]:
+    return 0, pair
+
+
+def of_one_key(entry: Any) -> list[Any]:
+    """In batch mode, PyFlink can drop a key's sessions before it has registered their timers."""
+    pairs = list(entry[1])
+    if IN_CHECK.get() and len({key for key, _ in pairs}) > 1:
+        raise Unmodelled(LOST_SESSIONS)
+    return pairs
 
 
 class InWindows(Adapter, ByWindow):

@@ -41,8 +41,9 @@ class WindowedStream:
         if isinstance(assigner, spans.Sliding):
             pairs = plan.FlatMap(pairs, tasks.InWindows(assigner), step=step)
         else:
-            if keyed._job.asks_for_batch:
-                pairs = keyed._map(pairs, tasks.maybe_lost)
+            if self._has_key and not is_streaming:
+                together = keyed._grouped(keyed._map(pairs, tasks.with_all_others))
+                pairs = plan.FlatMap(together, tasks.of_one_key, step=step)
             groups = keyed._grouped(keyed._map(pairs, self._with_span()))
             pairs = plan.FlatMap(groups, spans.InSessions(slack=1), step=step)
         contents = tasks.OfTimeWindow(not is_streaming)
