@@ -97,7 +97,8 @@ class WideRow(Unread):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return spark_class(self._schema.names)
+        cls: type = spark_class(self._schema.names)
+        return cls
 
     def _whole(self) -> Any:
         values = (self._reader.value_in(self._relation, i) for i in range(len(self)))
@@ -124,7 +125,7 @@ class WideRow(Unread):
         return True
 
     def __iter__(self) -> Iterator[Any]:  # type: ignore[override]
-        return iter(self._whole())
+        yield from self._whole()
 
     def __repr__(self) -> str:
         return "" if is_logging(self._reader) else repr(self._whole())

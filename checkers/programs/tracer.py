@@ -277,7 +277,7 @@ class Tracer(Backend):
         elif cls is WideRow:
             yield from self.outputs(result._whole(), name)
         elif cls in (set, dict) and [*map(type, result)] == [AnyRow]:
-            yield name, self._entries(*result, result)
+            yield name, self._entries(next(iter(result)), result)
         elif cls is list and [*map(type, result)] == [AnyRow]:
             relation = result[0]._relation
             if relation.sort is None:
@@ -309,7 +309,7 @@ class Tracer(Backend):
             key._frame.relation,
             next(iter(whole.values())) if type(whole) is dict else None,
         )
-        picked = [key, *[value] * (type(value) is AnyRow)]
+        picked: list[Any] = [key, *[value] * (type(value) is AnyRow)]
         columns = [source.columns[row._index] for row in picked if row._index is not None]
         if len(columns) < len(picked) or any(
             c.type.is_nested or c.type.is_floating for c in columns[:1]

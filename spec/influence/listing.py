@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -20,9 +21,18 @@ FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 def is_followed(module: object) -> bool:
     """Return whether a module is the user's, or of an installed package of Spark jobs."""
-    return type(module) is ModuleType and (
-        is_users(module) or _has_jobs(module.__name__.partition(".")[0])
-    )
+    if type(module) is not ModuleType:
+        return False
+    package = module.__name__.partition(".")[0]
+    return (is_users(module) and not _is_installed(package)) or _has_jobs(package)
+
+
+@functools.cache
+def _is_installed(package: str) -> bool:
+    """A library may lie in any folder of the path, as after `pip install --target`."""
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    folder = Path(file).parent.parent if file.endswith("__init__.py") else Path(file).parent
+    return bool(file) and any(folder.glob(f"{package}-*.dist-info"))
 
 
 @functools.cache

@@ -194,10 +194,10 @@ def test_a_wrong_translation_shows_on_the_examples(monkeypatch):
 
 
 def test_an_unproved_case_names_its_column_and_functions():
-    left = sql("SELECT lower(trim(shop)) AS name FROM sales")
-    right = sql("SELECT trim(lower(shop)) AS name FROM sales")
+    left = sql("SELECT reverse(trim(shop)) AS name FROM sales")
+    right = sql("SELECT trim(reverse(shop)) AS name FROM sales")
     reason = equivalent(left, right, SALES, **BRIEF).reason
-    assert "the same column name" in reason and "trim, lower only by name" in reason
+    assert "the same column name" in reason and "trim, reverse only by name" in reason
 
 
 def first_of(pairs):
