@@ -152,6 +152,9 @@ class _Absent(ModuleType):
     def __getitem__(self, _key: Any) -> Any:
         return self
 
+    def __bool__(self) -> bool:
+        return self.__spec__ is not None or self._refuse()  # a module is true
+
     def __eq__(self, other: object) -> bool:
         return self._refuse() if isinstance(other, (*_SCALARS, list, dict)) else self is other
 
@@ -170,7 +173,7 @@ class _Absent(ModuleType):
 
     __hash__ = ModuleType.__hash__
     __ror__ = __or__
-    __bool__ = __iter__ = __str__ = __len__ = __index__ = __fspath__ = __enter__ = _refuse
+    __iter__ = __str__ = __len__ = __index__ = __fspath__ = __enter__ = _refuse
     __lt__ = __le__ = __gt__ = __ge__ = __add__ = __radd__ = __mul__ = __rmul__ = _refuse
     __exit__ = __sub__ = __rsub__ = __truediv__ = __rtruediv__ = __setitem__ = _refuse
 
