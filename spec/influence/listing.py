@@ -24,15 +24,16 @@ def is_followed(module: object) -> bool:
     if type(module) is not ModuleType:
         return False
     package = module.__name__.partition(".")[0]
-    return (is_users(module) and not _is_installed(package)) or _has_jobs(package)
+    return (is_users(module) and not _is_installed(package, module.__file__ or "")) or _has_jobs(
+        package
+    )
 
 
 @functools.cache
-def _is_installed(package: str) -> bool:
+def _is_installed(package: str, file: str) -> bool:
     """A library may lie in any folder of the path, as after `pip install --target`."""
-    file = getattr(sys.modules.get(package), "__file__", None) or ""
-    folder = Path(file).parent.parent if file.endswith("__init__.py") else Path(file).parent
-    return bool(file) and any(folder.glob(f"{package}-*.dist-info"))
+    homes = (x.parent for x in (Path(file), *Path(file).parents) if x.stem == package)
+    return any(any(home.glob(f"{package}-*.dist-info")) for home in homes)
 
 
 @functools.cache
