@@ -19,7 +19,8 @@ from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.values import Box, Choice, Items, Poison, Row
 
 MOST_PATHS = 300
-MOST_APART = 40  # beyond so many paths, they are merged after each statement and call
+MOST_APART = 256  # beyond so many paths, they are merged after each statement and call
+MOST_APART_IN_JSON = 8  # each use of a parsed value has seven
 MOST_KERNEL_PATHS = 32  # a kernel computes every path for every row
 MOST_BRANCHES = 200
 
@@ -377,7 +378,7 @@ class Machine:
                 if path := self._follow(code, _Run(decisions, v.now(), merges, earlier)):
                     paths.append(path)
                 is_task = len(self._runs) >= self.driver_level and self._purpose is Purpose.PROOF
-                most = MOST_APART // 5 if self.has_documents else MOST_APART
+                most = MOST_APART_IN_JSON if self.has_documents else MOST_APART
                 if len(paths) > most and is_task and not merges:
                     merges = True
                     raise Restart

@@ -414,6 +414,11 @@ FALSE = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _merging_early(monkeypatch):
+    monkeypatch.setattr("flowlaw.spec.symbolic.machine.MOST_APART", 8)
+
+
 def proof(kind, jobs):
     attempt = Attempt([as_input(kind)], "real", time.monotonic() + 120)
     attempt.efforts = attempt.efforts[:7]
