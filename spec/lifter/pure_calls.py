@@ -96,7 +96,7 @@ def call(m: Machine, function: Any, arguments: Sequence[Any], keywords: Any) -> 
     kind = library.result_of(function, class_of(arguments[0]) if arguments else None)
     assert kind is not None
     if function is list and len(arguments) == 1:
-        item: types.Type = library.ITEM_TYPES.get(class_of(arguments[0])) or ANY
+        item: Any = library.ITEM_TYPES.get(class_of(arguments[0]), ANY)
         kind = types.Many(list, item)
     if kind == NUMPY and len(arguments) > 1 and _holds(tuple(arguments[1:]), Numpy):
         m.refuse("numpy may write to an array that is not its first argument")

@@ -105,7 +105,8 @@ def _filled(m: Machine, form: Any, arguments: Sequence[Any], keywords: Any) -> l
         return None
     if any(conversion or "{" in (spec or "") for _, _, spec, conversion in fields):
         return None
-    values, pieces = (given[name] for name in names), []
+    values = (given[name] for name in names)
+    pieces: list[Any] = []
     for before, name, spec, _ in fields:
         pieces += [before] if name is None else [before, m.call(format, next(values), spec)]
     return pieces
