@@ -24,7 +24,7 @@ from flowlaw.spec.symbolic.sealed import Bytes, Sealed
 from flowlaw.spec.symbolic.values import Collection, DictView, Method
 
 _CONVERTERS = (bool, int, float, str, Decimal)
-_VIEWS = {"keys": ANY, "values": ANY, "items": types.tuple_of(ANY, ANY)}
+_VIEWS: dict[str, types.Type] = {"keys": ANY, "values": ANY, "items": types.tuple_of(ANY, ANY)}
 
 
 @dataclass(frozen=True)
