@@ -16,7 +16,7 @@ from flowlaw.semantics.outcomes.large_bags import LargeComparison
 from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.transcript import Omission
-from flowlaw.spec.errors import Unsupported
+from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations import uses
@@ -46,6 +46,13 @@ class Question(ABC):
     suits_batches = False  # it fails just where the outcomes of its programs differ
 
     def __init__(self, subjects: Sequence[Subject], inputs: Sequence[Input], options: Options):
+        guessed = {x.api for x in subjects if isinstance(x, Job) and x.is_guessed}
+        if "spark" in guessed and len(guessed) > 1:  # one may just not show the other's engine
+            evident = min(guessed - {"spark"})
+            raise FlowlawError(
+                f'only one program shows its engine. Pass api="{evident}", or one API for each',
+                subjects[0].where,
+            )
         self.subjects, self.inputs, self.options = subjects, inputs, options
         self.comparison = (LargeComparison if options.rows else Rounded)(not options.ieee)
         self.same = self.comparison.same

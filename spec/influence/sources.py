@@ -7,7 +7,7 @@ STATE = "a variable that the job changes"
 # Each run of Python orders a set of strings in its own way. Much that is done with one hides that.
 SET, ORDER = "a set", "the order of a set"
 
-ENGINES = frozenset("pyspark pyflink delta awsglue flowlaw".split())
+ENGINES = frozenset("pyspark pyflink apache_beam dask delta awsglue flowlaw".split())
 TIMES = frozenset("now utcnow today".split())
 OF_FILES = frozenset("exists glob rglob iterdir is_file is_dir stat home expanduser".split())
 BUILT_INS = {"input": ENVIRONMENT, "id": CHANCE, "hash": CHANCE} | {

@@ -154,6 +154,7 @@ class Job:
         self.shortcut: tuple[Any, dict[str, Frame]] | None = None  # its result, and what it writes
         self._parameters = list(self._read_signature())
         roles = [p.role for p in self._parameters if p.role in DATASETS]
+        self.is_guessed = not (api or roles)  # its API
         self.api = api or (roles[0] if roles else _evident_api(_written(function)))
         self.function: Callable[..., Any] = (
             beam_program.BeamProgram.of(function, program) if self.api == "beam" else function

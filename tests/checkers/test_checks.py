@@ -382,3 +382,8 @@ def test_a_method_that_only_dask_has_names_the_engine():
 
 def test_a_function_that_uses_beam_needs_no_annotation(beam):
     assert flowlaw.run(lambda xs: xs | beam.Map(abs), [-3]) == [3]
+
+
+def test_a_pair_in_which_only_one_shows_its_engine_is_no_refutation():
+    with pytest.raises(FlowlawError, match='Pass api="dask"'):
+        flowlaw.equivalent(lambda xs: xs.flatten(), lambda xs: xs.pluck(0), tuple[int])
