@@ -13,7 +13,8 @@ from flowlaw.semantics.physical.jobs import JobGraph, Vertex
 from flowlaw.semantics.physical.properties import Fields, value_at
 from flowlaw.semantics.placement.layout import Layout, Partitions, split, stable_hash
 from flowlaw.semantics.placement.shipping import copy_record, per_task
-from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame, local_steps, stream
+from flowlaw.semantics.reference.evaluator import Evaluator, Task
+from flowlaw.semantics.reference.steps import blame, local_steps, stream
 from flowlaw.spec.ir import plan
 from flowlaw.spec.ir.plan import Plan
 

@@ -19,7 +19,8 @@ from flowlaw.semantics.algebra import primitives
 from flowlaw.semantics.outcomes.comparison import Raised, Rows, normalise, outcome_of
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.reference.evaluator import Evaluator, Task, blame, occupied
+from flowlaw.semantics.reference.evaluator import Evaluator, Task, occupied
+from flowlaw.semantics.reference.steps import blame
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.queries import Queries
 from flowlaw.semantics.relations.results import sheet

@@ -10,7 +10,7 @@ import numpy as np
 from flowlaw.semantics.outcomes.comparison import Rows, normalise, outcome_of
 from flowlaw.semantics.placement import shipping
 from flowlaw.semantics.reference.backend import FileReader
-from flowlaw.semantics.reference.evaluator import stream
+from flowlaw.semantics.reference.steps import stream
 from flowlaw.semantics.vector import columns, functions, keys, operators, sorts
 from flowlaw.semantics.vector.columns import Column, Fields, Numbers, from_python
 from flowlaw.semantics.vector.folds import fold_groups, summed_by_key
