@@ -178,7 +178,9 @@ class Inquiry:
         """The prover is slowest on false claims, so first follow the comparisons a little way."""
         tester, most = self.tester, min(GLANCE, self.options.examples) - self.tester.count
         is_slow = tester.steps_run > STEPS_PER_GLANCE or tester.stall
-        if is_slow or tester.table_source or not self._can_be_guided:
+        # Real lines are likelier to get past a parser than varied ones.
+        has_lines = any(type(record) is str for x in self.inputs for record in x.samples[:1])
+        if is_slow or has_lines or tester.table_source or not self._can_be_guided:
             return tester.glance(GLANCE - FIRST_GLANCE)
         return self._guide.search(max(most, 0), tester.share(0.2))
 

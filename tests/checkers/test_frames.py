@@ -154,7 +154,7 @@ def test_a_claim_sees_rows_by_name():
     def adds_up(result, rows):
         return sum(row["count"] for row in result) == len(rows)
 
-    assert flowlaw.holds(counts, adds_up, table("a int"), **FEW).status == "tested"
+    assert flowlaw.holds(counts, adds_up, table("a int"), **FEW).proved
     assert flowlaw.holds(lambda t: counts(t.dropna()), adds_up, table("a int"), **FEW).refuted
 
 

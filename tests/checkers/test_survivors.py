@@ -170,7 +170,7 @@ def without_duplicates(function):
         (lambda xs: xs.map(abs), [int], "sorted(result.collect())"),
         (lambda xs: xs.map(lambda x: x.price / 3), [Sale], "pytest.approx"),
         (lambda xs: xs.groupByKey(), [PAIRS], "AnyOrder"),
-        (lambda xs: xs.map(lambda x: frozenset([x])), [float], "frozenset([0.0])"),
+        (lambda xs: xs.map(lambda x: frozenset([x])), [float], "frozenset({0.0})"),
         (lambda xs: xs.map(Box), [int], "Fields"),
         (lambda xs: {"n": xs.distinct().count(), "all": xs}, [int], "result['all'].collect()"),
         (lambda xs: Counter(xs.collect()), [int], "{0: 2}"),
