@@ -111,6 +111,8 @@ def _source_of(value: Any) -> str | None:
     cls = type(value)
     if value is os.environ:
         return sources.ENVIRONMENT
+    if cls is FunctionType and is_ours(value.__globals__.get("__name__")):
+        return None  # a wrapper of ours, whatever name it has taken over
     if inspect.isroutine(value) and not is_ours(cls.__module__):
         home, name = getattr(value, "__module__", None), getattr(value, "__name__", "")
         return outside_source(value) or (sources.source_of(f"{home}.{name}") if home else None)

@@ -47,6 +47,7 @@ def test_json_has_the_fields_of_the_verdict(flowlaw_cli):
     assert verdict["counterexample"]["where"]["line"] == 20
 
 
+@pytest.mark.campaign
 def test_a_check_of_a_script_writes_nothing_and_a_run_does(flowlaw_cli, write):
     good = write("good.py", SCRIPT.format(reducer="lambda a, b: a + b"))
     bad = write("bad.py", SCRIPT.format(reducer="lambda a, b: a + 1"))
@@ -59,6 +60,7 @@ def test_a_check_of_a_script_writes_nothing_and_a_run_does(flowlaw_cli, write):
     assert Path("report.txt").read_text() == "4\n"
 
 
+@pytest.mark.campaign
 def test_the_emitted_test_fails_until_the_job_is_mended(flowlaw_cli, write):
     job = """
         from typing import NamedTuple

@@ -350,6 +350,7 @@ def test_check_takes_a_folder_without_git(tmp_path, monkeypatch, flowlaw_cli):
     assert flowlaw_cli("check", "none")[0] == 2
 
 
+@pytest.mark.campaign
 def test_the_readme_shows_what_its_first_command_prints():
     root = Path(__file__).parents[2]
     command = [sys.executable, root / "docs/examples/pull_request.py"]
@@ -378,6 +379,7 @@ def test_types_follow_from_use(text, kind):
     assert hints.type_of("x", text) == kind
 
 
+@pytest.mark.campaign
 def test_notebooks_run_with_their_widgets(change, diff):
     source = "# Databricks notebook source\n# MAGIC %md Hi\n\n# COMMAND ----------\n\n"
     source += "dbutils.widgets.text('f', 'in.txt')\n"
@@ -396,6 +398,7 @@ def test_notebooks_run_with_their_widgets(change, diff):
     assert sorted(x.name for x in Path().iterdir()) == [".git", "a.py", "b.ipynb", "in.txt"]
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("before", "after", "claim"),
     [
@@ -412,6 +415,7 @@ def test_a_refutation_says_what_would_make_it_safe(change, diff, before, after, 
     assert diff("--schema", "schema.sql", "--require-proof")[0] == 0
 
 
+@pytest.mark.campaign
 def test_queries_and_scripts_read_declared_tables(change, diff):
     query = "select id from orders where cents {} 5"
     glue = "import sys, time\nfrom awsglue.context import GlueContext\n"
@@ -432,6 +436,7 @@ def test_queries_and_scripts_read_declared_tables(change, diff):
     assert jobs["b.py"]["status"] in ("proved", "tested")
 
 
+@pytest.mark.campaign
 def test_recorded_schemas_hold_no_rows_and_are_used(change, diff):
     job = FRAMES + "def job(df, least):\n    return df.filter(F.col('n') {} least)\n"
     test = "from pyspark.sql import SparkSession\nfrom a import job\ndef test_it():\n"
@@ -513,6 +518,7 @@ def test_a_package_that_is_not_installed_stops_only_what_it_may_decide(change, d
     }
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     "source",
     [
@@ -591,6 +597,7 @@ def test_json_spells_moments_in_iso_8601():
     assert serialization.jsonable(values) == ["2024-01-02T03:00:00", "-PT90.5S", "1.50"]
 
 
+@pytest.mark.campaign
 def test_paths_beside_the_code_are_the_same_in_both_revisions(change, diff):
     head = FRAMES + "import os\nHERE = os.path.dirname(os.path.abspath(__file__))\n"
     copy = "spark.read.parquet(HERE + '/in').where('{}').write.parquet(HERE + '/out')\n"

@@ -62,6 +62,7 @@ def mutated():
     return [x for run in runs for x in run["mutants"] if x["status"] != "removed"]
 
 
+@pytest.mark.campaign
 def test_the_written_tests_kill_every_survivor(write):
     alive = [mutant for mutant in mutated() if mutant["status"] != "killed"]
     assert {mutant["status"] for mutant in alive} == {"killable"}

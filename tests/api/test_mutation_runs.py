@@ -120,6 +120,7 @@ def have_ended(pids):
     return False
 
 
+@pytest.mark.campaign
 def test_the_suggested_tests_kill_the_survivors(write):
     write("test_jobs.py", WEAK)
     first = mutate("jobs.py:positives", "--json", "--fail-under=100", "--html=report.html")
@@ -137,6 +138,7 @@ def test_the_suggested_tests_kill_the_survivors(write):
     assert statuses(Path("report.json").read_text()) == {"killed"}
 
 
+@pytest.mark.campaign
 def test_a_proved_survivor_leaves_the_score_and_checks_see_mutants(write):
     write(
         "test_jobs.py",
@@ -155,6 +157,7 @@ def test_a_proved_survivor_leaves_the_score_and_checks_see_mutants(write):
     assert statuses(done.stdout) == {"killed", "equivalent"}
 
 
+@pytest.mark.campaign
 def test_tests_that_start_their_own_spark_get_the_stand_in(write):
     write("pyspark.py", "raise ImportError('PySpark is not installed')")
     write("test_jobs.py", OWN_CONTEXTS)
@@ -183,6 +186,7 @@ def test_mutants_see_no_state_of_other_runs(write):
     assert statuses(mutate("jobs:positives", "--json", "--workers=1").stdout) == {"killed"}
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("target", "more", "message"),
     [
@@ -234,6 +238,7 @@ def test_writes(flowlaw_sc, tmp_path):
 """
 
 
+@pytest.mark.campaign
 @pytest.mark.skipif(kernel.landlock_version() < 3, reason="needs Landlock")
 @pytest.mark.parametrize("has_overlay", [True, False])
 def test_only_the_unmutated_run_writes_to_the_project(write, has_overlay):
@@ -267,6 +272,7 @@ def test_a_jvm_that_was_running_already_saves_no_mutants_result(write, pyspark, 
     assert "cannot saveAsTextFile outside" in done.stdout and not os.path.exists("out")
 
 
+@pytest.mark.campaign
 def test_a_mutant_that_hangs_is_timed_out(write, pids):
     write("test_jobs.py", HANGING)
     write("conftest.py", "from flowlaw.mutation import runner\nrunner.SLACK_SECONDS = 2")
@@ -274,6 +280,7 @@ def test_a_mutant_that_hangs_is_timed_out(write, pids):
     assert have_ended(pids.read_text().split())
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_process_outlives_a_stopped_run(write, pids, stop, status):
     write("test_jobs.py", HANGING)

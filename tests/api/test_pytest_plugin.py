@@ -27,6 +27,7 @@ def no_other_plugins(monkeypatch):
     monkeypatch.setenv("PYTEST_PLUGINS", "flowlaw.pytest_plugin")
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("distributed", [False, True])
 def test_failures_are_short_and_verdicts_are_counted(pytester, distributed):
     if distributed:
@@ -40,12 +41,14 @@ def test_failures_are_short_and_verdicts_are_counted(pytester, distributed):
     result.stdout.no_fnmatch_line("*checks.py*")
 
 
+@pytest.mark.campaign
 def test_proofs_can_be_required(pytester, no_other_plugins):
     pytester.makepyfile(TESTS)
     options = "--flowlaw-require-proof", "--flowlaw-seed=4", "--flowlaw-timeout=20"
     pytester.runpytest_subprocess(*options).assert_outcomes(passed=1, failed=2)
 
 
+@pytest.mark.campaign
 def test_an_earlier_counterexample_is_replayed_first(pytester, monkeypatch, no_other_plugins):
     pytester.makepyfile("""
         import os, flowlaw

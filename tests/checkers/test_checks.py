@@ -224,6 +224,7 @@ def test_monoid(op, element, options, expected):
     assert verdict.proved if expected is None else verdict.counterexample.kind == expected
 
 
+@pytest.mark.campaign
 def test_homomorphism():
     assert flowlaw.homomorphism(sum, operator.add, int).proved
     assert flowlaw.homomorphism(max, max, int, min_size=1).proved
@@ -232,6 +233,7 @@ def test_homomorphism():
     assert verdict.counterexample.inputs == [[0], [0]]
 
 
+@pytest.mark.campaign
 def test_rounding_does_not_count_for_real_floats():
     def left(xs):
         return xs.map(lambda x: math.floor(x * 0.1 * 3 * 10))
@@ -296,6 +298,7 @@ def endless(xs):
     return xs.map(lambda x: sum(1 for _ in itertools.count()))
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("program", "inputs", "message"),
     [

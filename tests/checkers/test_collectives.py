@@ -274,11 +274,13 @@ def test_the_all_operators_are_proved_to_decompose(f, element):
     collectives.assert_decomposes(f, element, require_proof=True, **PATIENT)
 
 
+@pytest.mark.campaign
 def test_a_function_that_always_raises_is_no_decomposition_fault():
     with pytest.raises(FlowlawError, match="Is the element type right"):
         collectives.decomposes(operator.sub, str, **PATIENT)
 
 
+@pytest.mark.campaign
 def test_no_decomposition_for_a_function_that_is_not_associative():
     assert collectives.decomposes(mean, float, **PATIENT).refuted
 

@@ -164,6 +164,7 @@ def test_a_collected_list_in_isin_is_a_semi_join():
     assert not is_proved(counted, joined, ORDERS)
 
 
+@pytest.mark.campaign
 def test_a_dict_of_collected_rows_needs_a_key():
     def by_id(orders):
         return {row.id: row.qty for row in orders.collect()}
@@ -199,6 +200,7 @@ def test_only_the_columns_that_are_read_of_a_row_must_be_settled():
     assert not is_proved(its_shop, its_shop, ORDERS)
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("left", "right", "wrong"),
     [
@@ -215,6 +217,7 @@ def test_laws_of_texts(left, right, wrong):
     assert not is_proved(job(right), job(wrong), ORDERS)
 
 
+@pytest.mark.campaign
 def test_the_end_of_a_month_lies_in_that_month():
     def job(text):
         return lambda orders: orders.selectExpr(f"{text} AS x")
@@ -267,6 +270,7 @@ def test_a_udf_may_take_a_decimal_or_search_an_array():
     assert not is_proved(job("net", "n > 0"), job("gross", "n > 0"), given)
 
 
+@pytest.mark.campaign
 def test_a_udf_of_dates_counts_days():
     def due(days):
         function = udf(lambda day: day and day + timedelta(days), "date")

@@ -34,6 +34,7 @@ def totals(xs):
     return xs.reduceByKey(lambda a, b: a + b)
 
 
+@pytest.mark.campaign
 def test_generated_programs_agree():
     results = [compare(number, seed=1) for number in range(80)]
     assert not [report for _, report in results if report]
@@ -88,6 +89,7 @@ def test_dependence_on_layout_is_not_blamed_on_the_engine(program):
     assert flowlaw.engines_agree(program, PAIRS).counterexample.kind == "layout"
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("name", "broken", "program"),
     [
@@ -104,12 +106,14 @@ def test_a_broken_kernel_is_caught(monkeypatch, name, broken, program):
     assert (found.kind, len(found.inputs[0])) == ("engine", 1)
 
 
+@pytest.mark.campaign
 def test_silent_overflow_is_caught(monkeypatch):
     monkeypatch.setattr(folds, "INT64", 2**200)
     found = flowlaw.engines_agree(totals, PAIRS, **QUICK).counterexample
     assert (found.kind, len(found.inputs[0])) == ("engine", 2)
 
 
+@pytest.mark.campaign
 def test_a_kernel_that_fails_only_on_long_columns_is_caught(monkeypatch):
     monkeypatch.setitem(kernels.KERNELS, "mul", lambda a, b: a * b + (max(len(a), len(b)) > 20))
     program = lambda xs: xs.map(lambda x: x * x).sum()  # noqa: E731
@@ -117,6 +121,7 @@ def test_a_kernel_that_fails_only_on_long_columns_is_caught(monkeypatch):
     assert (found.kind, len(found.inputs[0])) == ("engine", 21)
 
 
+@pytest.mark.campaign
 def test_a_large_failure_is_shrunk_and_replayed():
     def rare(xs):
         return xs.filter(lambda r: str(r[1])[::-1] != "137")
@@ -138,12 +143,14 @@ def test_a_large_run_finds_a_fault_that_needs_a_large_group():
     assert found.kind == "layout" and 17 <= len(found.inputs[0]) < 100
 
 
+@pytest.mark.campaign
 def test_the_reference_has_the_last_word(monkeypatch):
     monkeypatch.setitem(kernels.KERNELS, "mul", operator.add)
     left, right = lambda xs: xs.map(lambda x: x * x), lambda xs: xs.map(lambda x: int(str(x)) ** 2)
     assert not flowlaw.equivalent(left, right, int, **QUICK).refuted
 
 
+@pytest.mark.campaign
 def test_a_large_run_keeps_a_proof():
     assert flowlaw.partition_independent(totals, PAIRS, rows=50_000, timeout=60).proved
 
@@ -194,6 +201,7 @@ def test_only_comparisons_take_rows():
         flowlaw.holds(totals, lambda result, xs: True, PAIRS, rows=10)
 
 
+@pytest.mark.campaign
 def test_rows_on_the_command_line(write, flowlaw_cli):
     write("job.py", "def job(xs):\n    return xs.map(lambda x: hash(x) % 7).distinct()\n")
     words = "check", "job.py:job", "--input", "bytes", "--examples", 20, "--timeout", 60

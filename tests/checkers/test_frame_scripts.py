@@ -25,6 +25,7 @@ def compare(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.campaign
 def test_a_script_that_only_writes_is_proved(compare, tmp_path):
     write = READ + 'df.where("{}").write.mode("{}").csv("out/daily")\ndf.show()\nprint("done")'
     old = write.format("v > 1", "overwrite")
@@ -36,6 +37,7 @@ def test_a_script_that_only_writes_is_proved(compare, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.campaign
 def test_a_sample_gives_the_columns_and_collected_rows_are_a_bag(compare, tmp_path):
     (tmp_path / "in.csv").write_text("k,v\na,1\nb,2\n")
     read = 'df = spark.read.csv("in.csv", header=True, inferSchema=True)\n'
@@ -61,6 +63,7 @@ def test_text_that_is_read_back_has_lost_its_empty_strings(compare):
     assert verdict.status == "refuted"
 
 
+@pytest.mark.campaign
 def test_merges(compare):
     sql = 'spark.sql("merge into t using s on t.k = s.k when matched then update set v = s.v")'
     api = (

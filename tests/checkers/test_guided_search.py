@@ -110,6 +110,7 @@ def test_the_guide_alone_finds_the_slip(job, element):
     assert Guide(fuzzer.Tester(question, lambda *_: None)).search(800, math.inf)
 
 
+@pytest.mark.campaign
 def test_a_slip_behind_a_parser_is_refuted_with_no_sample():
     verdict = flowlaw.equivalent(access_log(0), access_log(1), str, timeout=120)
     ((line,),) = verdict.counterexample.inputs

@@ -50,6 +50,7 @@ def test_deep_types_and_records_are_refused():
         flowlaw.sample([record])
 
 
+@pytest.mark.campaign
 def test_a_plan_that_grows_without_end_is_refused(monkeypatch):
     def long(xs):
         while True:
@@ -188,6 +189,7 @@ def test_an_import_is_not_cut_off_half_way(write, monkeypatch):
     assert sandbox.isolated(work, 30)
 
 
+@pytest.mark.campaign
 @on_linux
 @pytest.mark.parametrize("is_interruptible", [True, False])
 def test_a_stuck_solver_costs_only_the_proof(is_interruptible, monkeypatch):

@@ -45,6 +45,7 @@ UNPROVABLE = DIFFERENT | {
 }  # fmt: skip
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("name", DIFFERENT)
 def test_rounding_that_decides_is_refuted(name):
     kind, _, f, g = DIFFERENT[name]
@@ -96,6 +97,7 @@ def test_parsed_floats_are_still_summed():
     ).proved
 
 
+@pytest.mark.campaign
 def test_a_test_of_a_sum_depends_on_its_order():
     def unbalanced(postings):
         return postings.reduceByKey(add).filter(lambda total: total[1] != 0).keys()
@@ -103,6 +105,7 @@ def test_a_test_of_a_sum_depends_on_its_order():
     assert flowlaw.partition_independent(unbalanced, Price).counterexample.kind == "rounding"
 
 
+@pytest.mark.campaign
 def test_a_sum_that_cancels_is_no_alarm():
     def total(xs):
         return xs.map(lambda p: (id(None) * 0, p)).reduceByKey(add)

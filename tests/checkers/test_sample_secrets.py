@@ -175,6 +175,7 @@ def test_an_error_holds_no_value(save, ask):
     assert not re.search(SECRETS, str(error.value))
 
 
+@pytest.mark.campaign
 def test_a_hang_and_a_constraint_show_no_value(save):
     def endless(line):
         while True:

@@ -241,6 +241,7 @@ def test_beam_programs(written, beam):
     assert "assert_that(result, equal_to(" in source
 
 
+@pytest.mark.campaign
 def test_a_mislabelled_mutant_of_the_benchmark_gets_a_test_that_kills_it():
     subject = catalogue.SUBJECTS[4]
     function, inputs = subject.function, subject.inputs

@@ -70,6 +70,7 @@ def test_only_spark_replays_tables(flowlaw_cli):
     assert "only on spark" in replayed(flowlaw_cli, *TIE, "--replay=dask")["message"]
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     "words, file, fault, cure",
     [

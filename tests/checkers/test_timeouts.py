@@ -22,6 +22,7 @@ def hanging_when(hangs):
     return lambda sales: sales.groupByKey().mapValues(total)
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("hangs", [lambda xs: True, lambda xs: len(xs) > 1 and xs[0] < 0])
 def test_a_side_that_hangs_where_the_other_returns_is_an_error(hangs):
     with pytest.raises(FlowlawError, match="where the other program ends at once") as raised:
@@ -29,6 +30,7 @@ def test_a_side_that_hangs_where_the_other_returns_is_an_error(hangs):
     assert raised.value.where.file == __file__
 
 
+@pytest.mark.campaign
 def test_a_layout_that_hangs_is_an_error():
     def first(part):
         records = list(part)
@@ -46,11 +48,13 @@ def slowly(xs):
     return xs.count()
 
 
+@pytest.mark.campaign
 def test_a_test_that_time_cut_short_fails_and_names_a_timeout():
     with pytest.raises(FlowlawError, match=r"within the timeout.* timeout of \d+ seconds would do"):
         flowlaw.partition_independent(slowly, int, timeout=1.5)
 
 
+@pytest.mark.campaign
 def test_few_examples_pass_if_no_more_were_asked_for():
     assert flowlaw.partition_independent(slowly, int, examples=3).status == "tested"
 

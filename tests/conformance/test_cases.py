@@ -46,6 +46,7 @@ ONLY_TESTED = {
 }
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(("path", "case"), CASES)
 def test_case(path, case):
     out_of_reach = case.__name__ in ONLY_TESTED

@@ -15,6 +15,7 @@ def test_no_proof_about_generated_programs_is_false():
     assert totals["valid proved"] >= 17 and totals["damaged proved"] >= 3
 
 
+@pytest.mark.campaign
 def test_the_campaign_catches_a_solver_that_agrees_to_anything(monkeypatch, capsys):
     monkeypatch.setattr(Solver, "_check", lambda *_, **__: True)
     assert soundness.campaign(20, seed=1, seconds=1)["false proofs"]

@@ -172,6 +172,7 @@ def attempt(monkeypatch):
     return lambda kind: Attempt([as_input(kind)], "rounded", time.monotonic() + 120)
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("name", DIFFERENT)
 def test_a_difference_is_found_and_the_prover_alone_does_not_miss_it(name, attempt):
     left, right, kind, api = DIFFERENT[name]
@@ -194,6 +195,7 @@ def test_the_harmless_form_is_still_proved(name):
     assert verdict.proved, verdict
 
 
+@pytest.mark.campaign
 def test_a_union_of_datasets_placed_alike_keeps_keys_together():
     def without_shuffle(a, b):
         return a.partitionBy(3).union(b.partitionBy(3)).mapPartitions(local_sums)
@@ -218,6 +220,7 @@ def test_a_text_file_is_split_only_as_spark_splits_it(program, save):
     assert not flowlaw.partition_independent(program, lines, **FEW).refuted
 
 
+@pytest.mark.campaign
 def test_a_line_holds_no_newline(save):
     lines = flowlaw.sample(save("to be or\nnot to be\n", "a.txt"))
     stripped = lambda xs: xs.map(lambda line: line.rstrip("\n"))  # noqa: E731

@@ -77,6 +77,7 @@ def test_a_value_that_may_change_is_not_written_out():
     assert obstacles == ["`fees` is no literal constant, so its value cannot be written out"]
 
 
+@pytest.mark.campaign
 def test_an_edit_that_hides_a_failure_is_no_suggestion():
     def job(spark):
         return spark.table("orders").select(F.udf(lambda text: text.upper())("payment"))

@@ -60,6 +60,7 @@ def test_a_step_has_one_id_on_all_routes():
     assert verdict.proved and text.endswith("return xs.filter(lambda x: x > 0)\n")
 
 
+@pytest.mark.campaign
 def test_an_edit_reaches_the_proof_of_a_loop():
     def rounds(xs, n):
         return flowlaw.iterate(lambda ys: ys.filter(lambda y: y != 48_611 * 7 + 3), n, xs)
@@ -213,6 +214,7 @@ def test_a_dask_join_is_seen_as_one_step():
     assert verdicts(program, [int, int], "spark", "dask")["join"].refuted
 
 
+@pytest.mark.campaign
 def test_the_command(flowlaw_cli, tmp_path):
     file, output = tmp_path / "ported_jobs.py", tmp_path / "out.py"
     file.write_text("def both(xs, ys):\n    return xs.intersection(ys)\n")

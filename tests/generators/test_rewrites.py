@@ -115,6 +115,7 @@ def test_a_built_in_is_known_by_what_it_is_and_not_by_its_name():
     assert sorted(flowlaw.run(found.program, RECORDS)) == [("a", 1), ("b", 2)]
 
 
+@pytest.mark.campaign
 def test_rewrites_that_compose_come_first_and_are_proved_as_a_whole():
     found = rewrites(flowlaw.load(NAIVE).slowest_request)
     assert [x.rule for x in found] == ["combination", "needless sort", "combiner"]
@@ -123,6 +124,7 @@ def test_rewrites_that_compose_come_first_and_are_proved_as_a_whole():
     assert found[0].saved > found[1].saved > 0
 
 
+@pytest.mark.campaign
 def test_an_aggregate_moves_before_a_join_only_where_that_is_safe():
     def job(xs, ys):
         return xs.join(ys).mapValues(lambda both: both[0]).reduceByKey(lambda a, b: a + b)
@@ -137,6 +139,7 @@ def test_an_aggregate_moves_before_a_join_only_where_that_is_safe():
     assert found.rejected[0].verdict.counterexample.kind == "difference"
 
 
+@pytest.mark.campaign
 def test_invariant_work_leaves_a_loop_and_other_work_stays():
     def plain(xs, ys):
         for step in range(2):

@@ -179,6 +179,7 @@ SAFE = [
 ]
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(("job", "rule", "text"), SAFE, ids=[job.__name__ for job, *_ in SAFE])
 def test_a_safe_move_is_readable_and_proved(job, rule, text):
     (proposal, rewritten), *_ = proposals(job, rule)

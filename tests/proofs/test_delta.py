@@ -124,6 +124,7 @@ def test_it_runs_on_real_rdds(spark_context, pyspark):
     assert result.getNumPartitions() == 1
 
 
+@pytest.mark.campaign
 def test_components_is_proved_for_any_graph_and_any_number_of_rounds():
     forms = EXAMPLE["bulk"], EXAMPLE["delta"]
     assert prove(*forms, int, Pair, param(int)).method == "induction"
@@ -173,6 +174,7 @@ EQUAL = {
 }
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("name", EQUAL)
 def test_other_forms_are_proved(name):
     assert prove(*EQUAL[name]).method == "induction"
@@ -226,6 +228,7 @@ def summing_delta(start, edges, n):
     return iterate_delta(step, n, start, start)
 
 
+@pytest.mark.campaign
 def test_a_sum_is_refuted_with_one_edge():
     with pytest.raises(Unsupported):
         prove(bulk_form(add), summing_delta, *GRAPH)
@@ -234,6 +237,7 @@ def test_a_sum_is_refuted_with_one_edge():
     assert (len(start), len(edges), rounds) == (1, 1, 2)
 
 
+@pytest.mark.campaign
 def test_dropping_small_changes_is_refuted_with_one_edge():
     lax = delta_form(beats=lambda new, old: new < old - 1)
     found = flowlaw.equivalent(bulk_form(), lax, *SHORT, timeout=60).counterexample
@@ -250,6 +254,7 @@ def test_the_net_keeps_the_loop():
     assert len(net.unfold(3).transitions) > len(net.unfold(2).transitions)
 
 
+@pytest.mark.campaign
 def test_the_loop_has_mutants_and_the_prover_sees_their_edits():
     mutants = {x.operator: x.program for x in flowlaw.mutants(two_rounds, KEYED, Pair)}
     assert sorted(flowlaw.run(mutants["LRD"], *PATH)) == [(0, 0), (1, 0), (2, 1)]

@@ -203,6 +203,7 @@ def either(line):
     return [int(x) for (x,) in picked]
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("left", "right"),
     [

@@ -378,6 +378,7 @@ def test_proved(name):
     assert prove(*TRUE[name]).steps
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("name", FALSE)
 def test_not_proved_but_refuted(name):
     with pytest.raises(Unsupported):

@@ -134,6 +134,7 @@ def contradiction(seed, seconds):
     return True, None
 
 
+@pytest.mark.campaign
 def test_no_proof_of_a_drawn_pair_is_contradicted():
     outcomes = [contradiction(seed, 0.3) for seed in range(PAIRS)]
     assert [found for _, found in outcomes if found] == []

@@ -142,6 +142,7 @@ def test_a_run_of_a_beam_script_does_what_beam_does(beam, script, flowlaw_cli):
 # Dask, whose stand-in needs no Dask
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     "form",
     [

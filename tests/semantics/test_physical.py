@@ -70,6 +70,7 @@ def test_q3_hashes_many_orders_and_then_neither_shuffles_nor_combines():
     ]
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("selectivity", [0.05, 0.5])
 def test_both_plans_of_q3_give_the_reference_result(selectivity):
     assert q3_at(selectivity).verify().status == "tested"
@@ -155,6 +156,7 @@ def totals(xs):
     return xs.reduceByKey(lambda a, b: a + b)
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("fault", [{"shipping": "forward"}, {"sorts": False}])
 def test_a_plan_that_omits_a_shuffle_or_a_sort_is_caught(monkeypatch, fault):
     def careless(*arguments, choose=planner.choose):
@@ -169,6 +171,7 @@ def test_a_plan_that_omits_a_shuffle_or_a_sort_is_caught(monkeypatch, fault):
     assert len(found.inputs[0]) <= 4
 
 
+@pytest.mark.campaign
 def test_a_rerun_that_keeps_its_half_written_output_is_caught(monkeypatch):
     monkeypatch.setattr(Cluster, "recover", lambda self, output: None)
     verdict = planned(totals, PAIR).verify()
@@ -205,6 +208,7 @@ def test_a_name_stays_text_in_every_drawing():
     assert '<b>\\"x\\"&amp;' in dot and "<b>" not in mermaid
 
 
+@pytest.mark.campaign
 def test_the_command_gives_json_with_a_verdict(flowlaw_cli):
     words = "--parallelism", "3", "--verify", "--examples", "30", "--timeout", "60", "--json"
     status, out, *_ = flowlaw_cli("plan", f"{FILE}:triangles", *words)

@@ -103,6 +103,7 @@ def every_step(xs, ys):
     )
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize("count", [1, 3, 8])
 def test_every_node_and_action_means_what_it_does_in_the_reference(count):
     xs = [(1, 2), (2, 0), (1.0, 5), (3, 3), (1, 2), (True, 4)]
@@ -118,6 +119,7 @@ def test_every_node_and_action_means_what_it_does_in_the_reference(count):
     assert {*map(type, nodes), *map(type, actions)} == steps
 
 
+@pytest.mark.campaign
 def test_generated_programs_agree_with_the_reference():
     chance, returned = random.Random(6), 0
     for _ in range(30):
@@ -234,6 +236,7 @@ def agree(program, element, engine):
     return real_agreement.compare(question, inquiry.answer(question))
 
 
+@pytest.mark.campaign
 def test_agreement_counts_its_runs_and_blames_only_a_faulty_engine():
     class Lossy(Tiny):
         def union(self, left, right):

@@ -61,6 +61,7 @@ def test_a_printed_value_compares_as_the_value_does(check, ending):
     assert check(ending).status in ("proved", "tested")
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(
     ("noise", "named"),
     [
@@ -178,6 +179,7 @@ def test_a_refactored_script_raises_no_alarm(equiv, old, new):
     assert equiv(old, new).status in ("proved", "tested")
 
 
+@pytest.mark.campaign
 def test_equiv_leaves_out_a_line_that_depends_on_layout_alike(equiv):
     form = 'print(counts.take({}))\nprint("total", sizes.map(lambda n: {}).sum())'
     verdict = equiv(form.format(1, "n + n"), form.format(1, "2 * n"))

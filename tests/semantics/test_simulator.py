@@ -217,6 +217,7 @@ def test_no_anomaly_is_worse_than_its_label_on_generated_graphs():
     check_generated_graphs()
 
 
+@pytest.mark.campaign
 def test_a_rule_that_accepts_any_seal_is_caught(monkeypatch):
     monkeypatch.setattr(seals, "compatible", lambda *_: True)
     with pytest.raises(AssertionError, match=r"(Run|Inst|Diverge) at C\d"):

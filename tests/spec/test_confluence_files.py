@@ -107,6 +107,7 @@ def test_a_fault_gets_its_line_and_cause(saved, text, line, cause):
     assert f"graph.yaml:{line}: " in str(caught.value) and cause in caught.value.message
 
 
+@pytest.mark.campaign
 def test_damaged_files_load_or_get_a_line(saved):
     chance = random.Random(0)
     texts = [path.read_text() for path in sorted(EXAMPLES.glob("*.yaml"))]
@@ -142,6 +143,7 @@ def count_words(tweets):
     return words.reduceByKey(add)
 
 
+@pytest.mark.campaign
 @pytest.mark.parametrize(("seal", "label"), [("batch", "Async"), ("text", "Run"), (None, "Run")])
 def test_a_seal_follows_a_field_into_the_key(seal, label):
     seals = seal and {"tweets": [seal]}

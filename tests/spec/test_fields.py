@@ -156,6 +156,7 @@ def outcome(steps, records):
         return "raises"
 
 
+@pytest.mark.campaign
 def test_steps_that_may_change_places_commute_on_the_reference():
     rng, triple = random.Random(8), types.from_annotation(tuple[int, int, int])
     inputs = [

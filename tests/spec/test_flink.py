@@ -118,6 +118,7 @@ def test_a_claim_sees_records_without_their_timestamps():
     assert not flowlaw.holds(flink.per_minute, has_only_words, str, **QUICK).refuted
 
 
+@pytest.mark.campaign
 def test_streaming_gives_every_partial_result_and_may_drop_late_records():
     assert flowlaw.run(flink.streaming(flink.word_count), ["a a"]) == [("a", 1), ("a", 2)]
     verdict = flowlaw.partition_independent(flink.streaming(flink.per_minute), str, **QUICK)

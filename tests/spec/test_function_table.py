@@ -60,6 +60,7 @@ def typed_calls(name, chance):
                 continue
 
 
+@pytest.mark.campaign
 def test_only_a_function_that_says_so_gives_null_for_values():
     """The prover relies on it."""
     registry.load()

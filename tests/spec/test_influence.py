@@ -110,7 +110,7 @@ APART = {
 
 def loaded(tmp_path, text, head=HEAD):
     (path := tmp_path / "driver.py").write_text(head + textwrap.dedent(text) + "\n")
-    linecache.clearcache()
+    linecache.checkcache()
     with (checkout := Checkout(path)).active():
         return checkout.load(path).job, checkout
 

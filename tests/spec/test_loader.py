@@ -91,6 +91,7 @@ COUNTED = """
 """
 
 
+@pytest.mark.campaign
 def test_each_side_gets_records_of_its_own_classes(files, flowlaw_cli):
     for side, limit in (("base", 0), ("same", 0), ("head", 5)):
         files({f"{side}/job.py": COUNTED, f"{side}/models.py": MODELS.format(limit)})

@@ -48,6 +48,7 @@ def test_q3(engine):
     assert sorted(found) == [((0, 7), 7.5), ((4, 1), 8.0)]
 
 
+@pytest.mark.campaign
 def test_q3_keeps_its_promises_in_every_layout():
     verdict = flowlaw.assert_contracts(EXAMPLES["q3"], require_proof=True, timeout=60)
     assert verdict.claim == "q3 keeps its 3 promises"

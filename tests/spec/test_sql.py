@@ -189,6 +189,7 @@ def test_a_damaged_type_is_read_or_rejected():
     assert min(counts["accepted"], counts["rejected"]) > 100
 
 
+@pytest.mark.campaign
 def test_a_damaged_query_is_run_or_rejected(spark):
     chance, drawer = random.Random(0), Drawer(0)
     for name, text in drawer.tables().items():
