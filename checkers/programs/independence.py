@@ -42,8 +42,10 @@ class Independence(AboutOutcomes):
             yield candidates.Question(self.jobs * 2, ([range(size)], other))
 
     def likeliest_search(self) -> candidates.Question:
-        """Three records are the fewest that show a reducer not to be associative."""
-        return candidates.Question(self.jobs * 2, ([range(3)], [[0], [1, 2]]))
+        """Three records show a reducer not to be associative, and turned round, not commutative."""
+        is_ordered = any(given.ordered for given in self.inputs)
+        other = [[0], [1, 2]] if is_ordered else [[1, 2], [0]]
+        return candidates.Question(self.jobs * 2, ([range(3)], other))
 
     def describe(self, failure: Failure) -> tuple[str, Counterexample]:
         a, b = failure.trials
