@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 
 from flowlaw.generators.data.constants import Constants
 from flowlaw.generators.data.records import Records
+from flowlaw.generators.data.shrinker import map_scalars
 from flowlaw.generators.data.wishes import MOMENTS, Wish, is_number
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 
 MOST_COPIES, LONGEST_VALUE, MOST_LOOKED_AT, MOST_PARTS = 5_000, 300, 12, 200
+FEW_PLACES = 6
 _UNITS = ("year", "month", "day", "hour", "minute", "second")
 Data = list[list[Any]]  # the records of each input
 
@@ -74,7 +76,10 @@ class Variants:
         """Grant a wish only if the value that was seen is a part, or is spelled in one."""
         with suppress(types.Rejected, ArithmeticError):
             parts = [part for part in self._parts(data) if isinstance(part.kind, types.Scalar)]
-            options = self._replacements(parts, wish) or self._respellings(parts, wish)
+            options = self._replacements(parts, wish)
+            if len(options) > FEW_PLACES:  # in a large record, a guess would seldom be right
+                return self._everywhere(data, wish)
+            options = options or self._respellings(parts, wish)
             return self.chance.choice(options)() if options else None
         return None
 
@@ -107,12 +112,9 @@ class Variants:
         return self.chance.choice(self.chance.choice(options))() if options else None
 
     def _replacements(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
-        def fitted(part: Part) -> Any:
-            return type(part.value)(wish.wanted) if is_number(part.value) else wish.wanted
-
-        alike = (x for x in parts if type(x.value) is not bool and _is_same(x.value, wish.seen))
+        alike = (x for x in parts if _is_seen(x.value, wish))
         found: list[Callable[[], Data]] = [
-            functools.partial(part.put, fitted(part)) for part in alike
+            functools.partial(part.put, _fitted(part.value, wish)) for part in alike
         ]
         for part in (x for x in parts if type(x.value) in MOMENTS and type(wish.wanted) is int):
             for unit in (x for x in _UNITS if getattr(part.value, x, None) == wish.seen):
@@ -120,6 +122,15 @@ class Variants:
                     moved = part.value.replace(**{unit: wish.wanted})
                     found.append(functools.partial(part.put, moved))
         return found
+
+    def _everywhere(self, data: Data, wish: Wish) -> Data:
+        def granted(value: Any) -> Any:
+            return _fitted(value, wish) if _is_seen(value, wish) else value
+
+        return [
+            [map_scalars(x, given.type, granted) if given.type else x for x in records]
+            for given, records in zip(self.inputs, data, strict=True)
+        ]
 
     def _respellings(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
         seen, wanted = map(_spelled, wish)
@@ -219,8 +230,13 @@ class Variants:
         return part.put(self._draw().varied(part.value, part.kind, [part.value]))
 
 
-def _is_same(a: Any, b: Any) -> bool:
-    return (type(a) is type(b) or (is_number(a) and is_number(b))) and bool(a == b)
+def _is_seen(value: Any, wish: Wish) -> bool:
+    is_alike = type(value) is type(wish.seen) or (is_number(value) and is_number(wish.seen))
+    return is_alike and bool(value == wish.seen)
+
+
+def _fitted(value: Any, wish: Wish) -> Any:
+    return type(value)(wish.wanted) if is_number(value) else wish.wanted
 
 
 def _spelled(value: Any) -> str:

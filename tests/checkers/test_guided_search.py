@@ -15,6 +15,8 @@ from flowlaw.checkers.driver.guided_search import Guide
 from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.checkers.options import Options
 from flowlaw.checkers.programs.equivalence import Equivalence
+from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.variants import Variants
 from flowlaw.generators.data.wishes import CALLS, Sights, Wish
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.evaluator import occupied
@@ -108,6 +110,11 @@ def crowd(slip):
 def test_the_guide_alone_finds_the_slip(job, element):
     question = Equivalence([Job(job(0)), Job(job(1))], [as_input(element)], Options(timeout=600))
     assert Guide(fuzzer.Tester(question, lambda *_: None)).search(800, math.inf)
+
+
+def test_a_value_that_many_fields_hold_is_replaced_in_all():
+    variants = Variants([as_input(list[int])], Constants(), 0, False)
+    assert variants.exactly([[[3] * 40 + [5]]], Wish(3, 64)) == [[[64] * 40 + [5]]]
 
 
 @pytest.mark.campaign
