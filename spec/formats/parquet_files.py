@@ -1,77 +1,39 @@
 """Parquet, through pyarrow."""
 
+import importlib
 import io
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.formats.options import Contents, Options, Rows
 from flowlaw.spec.inputs import files
+from flowlaw.spec.relations import arrow_types
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.failures import refuse
 
-_NAMES = {
-    dt.BOOLEAN: "bool", dt.TINYINT: "int8", dt.SMALLINT: "int16", dt.INT: "int32",
-    dt.BIGINT: "int64", dt.FLOAT: "float", dt.DOUBLE: "double", dt.STRING: "string",
-    dt.BINARY: "binary", dt.DATE: "date32[day]",
-}  # fmt: skip
-_TYPES = {name: kind for kind, name in _NAMES.items()} | {
-    "large_string": dt.STRING, "large_binary": dt.BINARY, "uint8": dt.SMALLINT,
-    "uint16": dt.INT, "uint32": dt.BIGINT,
-}  # fmt: skip
-
 
 def _arrow() -> Any:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise FlowlawError("Parquet files need `pip install 'flowlaw[parquet]'`") from None
-    return pyarrow
+    arrow = arrow_types.library("a Parquet file")
+    importlib.import_module("pyarrow.parquet")
+    return arrow
 
 
-def _theirs(kind: DataType) -> Any:
-    arrow, parts = _arrow(), list(map(_theirs, kind.parts))
-    if kind.name == "struct":
-        return arrow.struct(list(zip(kind.names, parts, strict=True)))
-    if kind.is_nested:
-        return arrow.list_(*parts) if kind.name == "array" else arrow.map_(*parts)
-    if kind.is_timestamp:
-        return arrow.timestamp("us", "UTC" if kind is dt.TIMESTAMP else None)
-    if kind.name == "decimal":
-        return arrow.decimal128(kind.precision, kind.scale)
-    return arrow.type_for_alias(_NAMES.get(kind) or refuse(f"a column of {kind} in Parquet"))
+def _storable(kind: DataType) -> DataType:
+    for part in kind.within():
+        if part is dt.VOID or part.is_interval:
+            refuse(f"a column of {part} in Parquet")
+    return kind
 
 
-def _ours(kind: Any, has_old_times: bool) -> DataType:
-    types = _arrow().types
-    if types.is_struct(kind):
-        return dt.struct((x.name, _ours(x.type, has_old_times), True) for x in kind)
-    if types.is_map(kind):
-        return dt.mapping(_ours(kind.key_type, has_old_times), _ours(kind.item_type, has_old_times))
-    if types.is_dictionary(kind):
-        return _ours(kind.value_type, has_old_times)
-    if types.is_list(kind) or types.is_large_list(kind):
-        return dt.array(_ours(kind.value_type, has_old_times))
-    if types.is_timestamp(kind) and kind.unit != "ns":
+def _type_of(field: Any, has_old_times: bool) -> DataType:
+    def of_time(kind: Any) -> DataType:
+        if kind.unit == "ns":
+            refuse(f"the Parquet type {kind}")
         return dt.TIMESTAMP if kind.tz or has_old_times else dt.TIMESTAMP_NTZ
-    if types.is_decimal(kind):
-        return dt.decimal(kind.precision, kind.scale)
-    return _TYPES.get(str(kind)) or refuse(f"the Parquet type {kind}")
 
-
-def _value(value: Any, kind: DataType) -> Any:
-    if value is None or not (kind.is_nested or kind.is_timestamp):
-        return value
-    if kind.is_timestamp:
-        moment = value.astimezone(UTC) if value.tzinfo else value
-        return datetime.combine(moment.date(), moment.time())
-    if kind.name == "array":
-        return tuple(_value(item, kind.element) for item in value)
-    if kind.name == "map":
-        return tuple(tuple(map(_value, pair, kind.parts)) for pair in value)
-    return tuple(map(_value, value.values(), kind.parts))
+    return _storable(arrow_types.type_of(field.type, field.name, of_time)).bare
 
 
 def _contents(data: bytes) -> Contents:
@@ -82,8 +44,9 @@ def _contents(data: bytes) -> Contents:
         size = max(sum(group.total_byte_size for group in groups), 8 * file.metadata.num_rows)
         files.require_small(size, "a Parquet file")
         old = {x.path.split(".")[0] for x in file.schema if x.physical_type == "INT96"}
-        schema = dt.struct((x.name, _ours(x.type, x.name in old), True) for x in file.schema_arrow)
-        return schema, [_value(row, schema) for row in file.read(use_threads=False).to_pylist()]
+        schema = dt.struct((x.name, _type_of(x, x.name in old), True) for x in file.schema_arrow)
+        rows = file.read(use_threads=False).to_pylist()
+        return schema, [arrow_types.stored(row, schema) for row in rows]
     except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise FlowlawError(f"a file is not Parquet: {str(error).splitlines()[0]}") from None
 
@@ -119,7 +82,7 @@ def written(schema: DataType, rows: Rows, compression: str) -> bytes:
 
     arrow, file = _arrow(), io.BytesIO()
     columns = [
-        arrow.array([listed(row[i], kind) for row in rows], _theirs(kind))
+        arrow.array([listed(row[i], kind) for row in rows], arrow_types.arrow_type(_storable(kind)))
         for i, kind in enumerate(schema.parts)
     ]
     table = arrow.Table.from_arrays(columns, list(schema.names))

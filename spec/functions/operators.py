@@ -21,7 +21,6 @@ from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, overflow
 from flowlaw.spec.relations.settings import Settings
 
 LEAST_SCALE, POSTGRES_SCALE = 6, 16
-ARITHMETIC = ("+", "-", "*", "/", "%", "pmod", "div")
 
 # Logic
 

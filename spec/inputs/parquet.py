@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs import cells, files, rows
+from flowlaw.spec.relations.arrow_types import library
 
 FORMATS = (".parquet", ".parq", ".pq")
 BATCH_ROWS, BUFFER_BYTES = 256, 2**16
@@ -20,11 +21,9 @@ class Part(NamedTuple):
 
 def read(paths: Sequence[Path], name: str, most: int | None) -> list[Part]:
     """Return the records of `paths`, or about `most` bytes of them from the starts of some."""
-    try:
-        import pyarrow
-        from pyarrow.parquet import ParquetFile
-    except ImportError:
-        raise FlowlawError(f"reading {name} needs `pip install 'flowlaw[parquet]'`") from None
+    pyarrow = library(f"reading {name}")
+    from pyarrow.parquet import ParquetFile
+
     parts, total = [], 0
     for path, allowance in files.spread(paths, most):
         records: list[dict[str, Any]] = []
@@ -68,11 +67,9 @@ def is_in(path: Path) -> bool:
 
 def arrow_table(path: Path) -> Any:
     """Return all of a file, or of a folder with the columns that its subfolders name."""
-    try:
-        import pyarrow
-        from pyarrow.parquet import read_table
-    except ImportError:
-        raise FlowlawError(f"reading {path} needs `pip install 'flowlaw[parquet]'`") from None
+    pyarrow = library(f"reading {path}")
+    from pyarrow.parquet import read_table
+
     try:
         return read_table(path.resolve(), coerce_int96_timestamp_unit="us")
     except (pyarrow.ArrowException, OSError) as error:

@@ -8,6 +8,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.ir import types
+from flowlaw.spec.relations import arrow_types
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.tables import Table
@@ -15,13 +16,6 @@ from flowlaw.spec.relations.tables import Table
 _OF_CLASS = {
     bool: dt.BOOLEAN, int: dt.BIGINT, float: dt.DOUBLE, str: dt.STRING, bytes: dt.BINARY,
     date: dt.DATE, datetime: dt.TIMESTAMP, Decimal: dt.decimal(38, 18),
-}  # fmt: skip
-_OF_ARROW = {
-    "bool": dt.BOOLEAN, "int8": dt.TINYINT, "int16": dt.SMALLINT, "int32": dt.INT,
-    "int64": dt.BIGINT, "float": dt.FLOAT, "double": dt.DOUBLE, "date32": dt.DATE,
-    "timestamp": dt.TIMESTAMP, "string": dt.STRING, "binary": dt.BINARY, "null": dt.VOID,
-    "uint8": dt.SMALLINT, "uint16": dt.INT, "uint32": dt.BIGINT, "uint64": dt.decimal(20),
-    "date64": dt.DATE, "duration": dt.DURATION, "fixed_size_binary": dt.BINARY,
 }  # fmt: skip
 
 
@@ -58,30 +52,11 @@ def as_table(given: Input) -> Input:
     return table_input(Table(schema))
 
 
-def type_of_arrow(kind: Any, name: str) -> DataType:
-    """`name` is that of the column. An unsigned number gets a type that has room for it."""
-    text = str(kind).removeprefix("large_").replace("_view", "")
-    if text.startswith("decimal") and 0 <= kind.scale <= kind.precision <= dt.MOST_DIGITS:
-        return dt.decimal(kind.precision, kind.scale)
-    if text.startswith("dictionary<"):
-        return type_of_arrow(kind.value_type, name)
-    if text.startswith(("list<", "fixed_size_list<")):
-        return dt.array(type_of_arrow(kind.value_type, name))
-    if text.startswith("map<"):
-        return dt.mapping(type_of_arrow(kind.key_type, name), type_of_arrow(kind.item_type, name))
-    if text.startswith("struct<"):
-        return dt.struct((x.name, type_of_arrow(x.type, x.name), x.nullable) for x in kind)
-    if (found := _OF_ARROW.get(text.partition("[")[0])) is None:
-        raise FlowlawError(f"Spark has no type for {name}, whose type in Arrow is {kind}")
-    return found
-
-
 def of_frame(frame: Any) -> Input:
     """Return the table of a Spark DataFrame, or of anything with an Arrow stream."""
     if hasattr(type(frame), "createOrReplaceTempView"):
         fields = ((x.name, dt.parsed(x.dataType.simpleString()), x.nullable) for x in frame.schema)
         return table_input(Table(dt.struct(fields)))
-    import pyarrow
-
-    schema = pyarrow.RecordBatchReader.from_stream(frame).schema
-    return table_input(Table(type_of_arrow(pyarrow.struct(schema), "its columns")))
+    arrow = arrow_types.library("an Arrow table")
+    schema = arrow.RecordBatchReader.from_stream(frame).schema
+    return table_input(Table(arrow_types.type_of(arrow.struct(schema), "its columns")))

@@ -162,7 +162,7 @@ def test_parquet(save, monkeypatch):
     with pytest.raises(FlowlawError, match="as Parquet"):
         sample(save("no table", "b.parquet"))
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(FlowlawError, match=r"flowlaw\[parquet\]"):
+    with pytest.raises(FlowlawError, match="pip install pyarrow"):
         sample("a.parquet")
 
 

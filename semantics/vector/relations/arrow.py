@@ -1,8 +1,6 @@
 """Arrow's arrays as columns, and back. Numbers are not copied, and a column is read when needed."""
 
 import functools
-import importlib
-from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -12,40 +10,11 @@ from flowlaw.semantics.vector.relations import vectors
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Column, Vector
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.inputs.sampled_tables import type_of_arrow
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.arrow_types import arrow_type, library, stored, type_of
 from flowlaw.spec.relations.datatypes import DataType
 
-try:
-    pa: Any = importlib.import_module("pyarrow")
-except ImportError:
-    raise FlowlawError("an Arrow table needs `pip install 'flowlaw[parquet]'`") from None
-_NAMES = {
-    dt.VOID: "null", dt.BOOLEAN: "bool", dt.TINYINT: "int8", dt.SMALLINT: "int16", dt.INT: "int32",
-    dt.BIGINT: "int64", dt.FLOAT: "float32", dt.DOUBLE: "float64", dt.STRING: "string",
-    dt.BINARY: "binary", dt.DATE: "date32", dt.TIMESTAMP_NTZ: "timestamp[us]",
-}  # fmt: skip
-
-
-@functools.cache
-def _arrow_type(kind: DataType) -> Any:
-    parts = list(map(_arrow_type, kind.parts))
-    match kind.name:
-        case "decimal":
-            return pa.decimal128(kind.precision, kind.scale)
-        case "timestamp":
-            return pa.timestamp("us", "UTC")
-        case "duration":
-            return pa.duration("us")
-        case "array":
-            return pa.list_(*parts)
-        case "map":
-            return pa.map_(*parts)
-        case "struct":
-            return pa.struct(zip(kind.names, parts, strict=True))
-    if kind not in _NAMES:
-        raise FlowlawError(f"Arrow has no type for a column of the type {kind}; cast it first")
-    return pa.type_for_alias(_NAMES[kind])
+pa = library("an Arrow table")
 
 
 def _words(array: Any, storage: Any, count: int = 1) -> Array:
@@ -55,19 +24,6 @@ def _words(array: Any, storage: Any, count: int = 1) -> Array:
 
 def _valid(array: Any) -> Array | None:
     return array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
-
-
-def _stored(value: Any, kind: DataType) -> Any:
-    """Return pyarrow's Python value as relations hold it."""
-    if isinstance(value, datetime):
-        return value.replace(tzinfo=None)
-    if value is None or not kind.is_nested:
-        return value
-    if kind.name == "array":
-        return tuple(_stored(item, kind.element) for item in value)
-    if kind.name == "struct":
-        return tuple(map(_stored, value.values(), kind.parts))
-    return tuple(tuple(map(_stored, pair, kind.parts)) for pair in value)
 
 
 def _vector(array: Any, kind: DataType) -> Vector:
@@ -80,10 +36,10 @@ def _vector(array: Any, kind: DataType) -> Vector:
         coded = array.dictionary_encode()
         codes = (coded.indices.fill_null(0) if array.null_count else coded.indices).to_numpy()
         return Vector(kind, codes, _valid(array), coded.dictionary.to_numpy(zero_copy_only=False))
-    if array.type != (usual := _arrow_type(kind)):
+    if array.type != (usual := arrow_type(kind)):
         array = array.cast(usual, safe=not kind.is_timestamp)  # Spark drops nanoseconds too
     if vectors.is_coded(kind):
-        return vectors.from_python([_stored(item, kind) for item in array.to_pylist()], kind)
+        return vectors.from_python([stored(item, kind) for item in array.to_pylist()], kind)
     if kind is dt.BOOLEAN:
         values = array.fill_null(False).to_numpy(zero_copy_only=False)
     elif kind.is_decimal:
@@ -147,16 +103,16 @@ def read(data: Any) -> tuple[DataType, Table]:
             data = pa.RecordBatchReader.from_stream(data).read_all()
         except pa.ArrowException as error:
             raise FlowlawError(f"this {type(data).__name__} is no table: {error}") from None
-    schema = dt.struct((f.name, type_of_arrow(f.type, f.name), f.nullable) for f in data.schema)
+    schema = dt.struct((f.name, type_of(f.type, f.name), f.nullable) for f in data.schema)
     return schema, Table(data.num_rows, list(map(_Stored, data.columns, schema.parts)))
 
 
 def read_column(data: Any, name: str) -> tuple[DataType, Column]:
     chunks = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
-    kind = type_of_arrow(chunks.type, name)
+    kind = type_of(chunks.type, name)
     return kind, _Stored(chunks, kind)
 
 
 def column_of(values: Array, kind: DataType | None) -> Any:
     """Return a numpy array, which may be masked, as Arrow's."""
-    return pa.array(values, kind and _arrow_type(kind))
+    return pa.array(values, kind and arrow_type(kind))
