@@ -19,6 +19,8 @@ _QUERY_ENGINE = tuple(
 )
 _LIBRARY_FOLDERS = (
     *{sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib")},
+    # An environment may take in others, as with --user, --system-site-packages or a .pth file.
+    *{x + os.sep for x in sys.path if os.path.basename(x) in ("site-packages", "dist-packages")},
     "<frozen",
 )
 

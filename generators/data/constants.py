@@ -103,7 +103,7 @@ def _inside(item: Any) -> list[Any]:
     if isinstance(item, types.FunctionType) and is_user_function(item):
         literals = [x for x in item.__code__.co_consts if x is not item.__doc__]
         return [*literals, item.__defaults__, item.__kwdefaults__, *(x for _, x in captured(item))]
-    if isinstance(item, type) and getattr(item, "is_interface", False):  # a function of Flink's
+    if isinstance(item, type) and any("is_interface" in vars(x) for x in item.__mro__):  # Flink's
         return [x for x in vars(item).values() if isinstance(x, types.FunctionType)]
     if isinstance(item, functools.partial):
         return [item.func, item.args, item.keywords]
