@@ -44,6 +44,7 @@ def _ite(condition: Any, a: Any, b: Any) -> Any:
 
 
 # On the commonest terms, Z3's Python wrappers spend far longer than its C interface.
+_CLASSES = {t.BOOL: z3.BoolRef, t.INT: z3.ArithRef, t.REAL: z3.ArithRef}
 _RULES: dict[str, Callable[..., Any]] = {
     "and": _junction(z3.Z3_mk_and), "or": _junction(z3.Z3_mk_or),
     "not": _test(z3.Z3_mk_not), "eq": _test(z3.Z3_mk_eq), "ite": _ite, "fp_eq": z3.fpEQ,
@@ -99,7 +100,10 @@ class Encoder:
             self._functions[key] = z3.Function(
                 name, *(a.sort() for a in args), self.sort(term.sort)
             )
-        return self._functions[key](*args)
+        function, handles = self._functions[key], (z3.Ast * len(args))(*(a.ast for a in args))
+        if (cls := _CLASSES.get(term.sort)) is None:
+            return function(*args)
+        return cls(z3.Z3_mk_app(function.ctx_ref(), function.ast, len(args), handles), function.ctx)
 
     def _encode(self, term: Term, args: list[Any]) -> Any:
         op = term.op

@@ -54,8 +54,11 @@ def make(op: str, sort: str, args: tuple[Term, ...] = (), data: Any = None) -> T
     if term is None:
         term = _interned[key] = Term()
         term.op, term.sort, term.args, term.data = op, sort, args, data
-        term.free = frozenset([term]) if op == "var" else _NOTHING.union(*(a.free for a in args))
-        term.tags = getattr(data, "tags", _NOTHING).union(*(a.tags for a in args))
+        free, tags = frozenset([term]) if op == "var" else _NOTHING, getattr(data, "tags", _NOTHING)
+        for arg in args:  # most terms can share the sets of an argument
+            free = arg.free if free <= arg.free else free | arg.free
+            tags = tags | arg.tags if arg.tags else tags
+        term.free, term.tags = free, tags
     return term
 
 
