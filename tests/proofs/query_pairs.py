@@ -1,12 +1,17 @@
-"""Draws pairs of queries that differ in a choice or two, and tables to run them on."""
+"""Draws queries and DataFrame programs that differ in a choice or two, and tables for them."""
 
+import functools
 import random
 from datetime import datetime
 
+import flowlaw
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.evaluation import Evaluation
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
+from flowlaw.spec.frontends.columns import functions
+from flowlaw.spec.frontends.columns.window import Window
+from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.settings import Settings
 from flowlaw.spec.relations.tables import links_of
@@ -35,7 +40,22 @@ class Catalog:
         return Environment(Settings())
 
 
+class _Functions:
+    def __getattr__(self, name):
+        return functions.named(name)
+
+
+@functools.cache
+def _names():
+    spark = flowlaw.spark_session()
+    frames = {name: DataFrame(Catalog().frame_named([name]), spark) for name in "pqr"}
+    return {"F": _Functions(), "c": functions.col, "Window": Window, **frames}
+
+
 def relation(text):
+    """`text` is SQL, or an expression of the DataFrames p, q and r."""
+    if not text.startswith("SELECT"):
+        return eval(text, _names())._frame.exposed.relation
     return Converter(Catalog()).query(parsed(text, "spark")[0]).exposed.relation
 
 
@@ -150,31 +170,156 @@ class Writer:
         items = f"{self.pick('explode', 'explode_outer')}(array({key}, {self.value()}))"
         return f"SELECT x.a, x.b, {items} c FROM {x}"
 
+    @staticmethod
+    def projected(text, chance):
+        columns = chance.choice(["*", "a", "a, b", "c", "DISTINCT b", "count(*)"])
+        return f"SELECT {columns} FROM ({text})"
 
-def rewritten(text, chance):
-    """Return a query with the same rows as `text`, if it has only one result."""
-    test, x = Writer(chance.random()).test(), f"({text}) x"
-    key, same = chance.choice("abc"), " AND ".join(f"x.{c} <=> y.{c}" for c in "abc")
-    counted = f"(SELECT a, b, c, count(*) n FROM {x} GROUP BY a, b, c)"
-    return chance.choice([
-        f"SELECT * FROM {x} WHERE {test} UNION ALL SELECT * FROM {x} WHERE ({test}) IS NOT TRUE",
-        f"SELECT * FROM {x} WHERE EXISTS (SELECT 1 FROM ({text}) y WHERE {same})",
-        f"SELECT x.* FROM {x} JOIN {counted} y ON {same}",
-        f"SELECT x.* FROM {x} LEFT JOIN p y ON x.{key} = y.{chance.choice('ab')}",
-        f"SELECT a, b, c FROM (SELECT *, count(*) OVER (PARTITION BY {key}) n FROM {x}) WHERE n>0",
-        f"SELECT a, b, max(c) OVER (PARTITION BY c) c FROM {x}",
-        f"SELECT * FROM {x} EXCEPT ALL SELECT * FROM {x} WHERE {test} AND NOT ({test})",
-    ])  # fmt: skip
+    @staticmethod
+    def rewritten(text, chance):
+        """Return a query with the same rows as `text`, if it has only one result."""
+        test, x = Writer(chance.random()).test(), f"({text}) x"
+        key, same = chance.choice("abc"), " AND ".join(f"x.{c} <=> y.{c}" for c in "abc")
+        size, fails = f"count(*) OVER (PARTITION BY {key})", f"({test}) IS NOT TRUE"
+        counted = f"(SELECT a, b, c, count(*) n FROM {x} GROUP BY a, b, c)"
+        return chance.choice([
+            f"SELECT * FROM {x} WHERE {test} UNION ALL SELECT * FROM {x} WHERE {fails}",
+            f"SELECT * FROM {x} WHERE EXISTS (SELECT 1 FROM ({text}) y WHERE {same})",
+            f"SELECT x.* FROM {x} JOIN {counted} y ON {same}",
+            f"SELECT x.* FROM {x} LEFT JOIN p y ON x.{key} = y.{chance.choice('ab')}",
+            f"SELECT a, b, c FROM (SELECT *, {size} n FROM {x}) WHERE n > 0",
+            f"SELECT a, b, max(c) OVER (PARTITION BY c) c FROM {x}",
+            f"SELECT * FROM {x} EXCEPT ALL SELECT * FROM {x} WHERE {test} AND NOT ({test})",
+        ])  # fmt: skip
 
 
-def pair(seed):
-    """Return a query and one that is damaged, or validly rewritten, or both."""
-    depth, first, chance = 1 + seed % 2, Writer(seed), random.Random(-seed)
-    columns = random.Random(seed).choice(["*", "a", "a, b", "c", "DISTINCT b", "count(*)"])
-    left = right = first.query(depth)
-    way = chance.choice(["damaged"] * 3 + ["rewritten", "both"])
-    for choice in chance.sample(range(1, first.count + 1), first.count) * (way != "rewritten"):
-        if (right := Writer(seed, choice).query(depth)) != left:
-            break
-    right = right if way == "damaged" else rewritten(right, chance)
-    return f"SELECT {columns} FROM ({left})", f"SELECT {columns} FROM ({right})"
+class FrameWriter(Writer):
+    """Writes Python source, in the idioms that SQL lacks."""
+
+    def column(self, table="x"):
+        return f"c({super().column(table)!r})"
+
+    def value(self):
+        a, b = self.column(), self.column()
+        return self.pick(
+            a, a, f"F.coalesce({a}, {b})", f"F.when({a}.isNull(), {b}).otherwise({a})",
+            f"F.when({a} > 0, {b})", f"F.least({a}, {b})", f"({a} - {b})", f"F.abs({a})",
+            f"F.when({a} < {b}, {a}).otherwise({b})", f"({a} > {b}).cast('int')", f"F.pmod({a}, 2)",
+        )  # fmt: skip
+
+    def test(self, other="x"):
+        a, b = self.column(), self.column(other)
+        return self.pick(
+            f"({a} == {b})", f"~({a} != {b})", f"{a}.eqNullSafe({b})", f"({a} <= {b})",
+            f"{a}.between(0, {b})", f"{a}.isin(0, 1)", f"~{a}.isin(0, None)", f"{b}.isNotNull()",
+            f"(({a} == {b}) | {a}.isNull())", f"(({a} >= 0) & ({a} <= 1))",
+        )  # fmt: skip
+
+    def aggregate(self):
+        a, b = self.column(), self.column()
+        return self.pick(
+            f"F.sum({a})", f"F.count({a})", "F.count('*')", f"F.min({a})", f"F.max({a})",
+            f"F.count_if({a} > 0)", f"F.sum(F.when({a} > 0, 1).otherwise(0))",
+            f"F.count(F.when({a} > 0, {b}))", f"F.min_by({a}, {b})",
+            f"F.max(F.struct({b}.alias('k'), {a}.alias('v')))['v']",
+            f"F.size(F.collect_list({a}))", f"F.array_max(F.collect_set({a}))",
+            f"F.size(F.collect_set({a}))", f"F.sort_array(F.collect_list({a})).getItem(0)",
+        )  # fmt: skip
+
+    def order(self):
+        first = self.column() + self.pick("", ".desc()", ".asc_nulls_last()", ".desc_nulls_first()")
+        return first + self.pick("", ", 'a'", ", 'a', 'b', 'c'")
+
+    def over(self):
+        return f"Window.partitionBy({self.column()}).orderBy({self.order()})"
+
+    def window(self):
+        a, over, far = self.column(), self.over(), "Window.unboundedPreceding"
+        frame = self.pick(
+            "", f".rowsBetween({far}, 0)", f".rowsBetween({far}, -1)", f".rangeBetween({far}, 0)",
+            f".rowsBetween({far}, Window.unboundedFollowing)", ".rowsBetween(-1, -1)",
+        )  # fmt: skip
+        plain = self.pick(
+            "row_number()", "rank()", f"lag({a})", f"lag({a}, 1, 0)", f"lead({a}, -1)"
+        )
+        framed = self.pick(f"sum({a})", f"count({a})", f"min({a})", f"last({a}, True)")
+        return self.pick(f"F.{plain}.over({over})", f"F.{framed}.over({over}{frame})")
+
+    def query(self, depth):
+        if depth == 0:
+            return self.chance.choice("pqr") + self.pick("", "", ".distinct()")
+        x, form = f"{self.query(depth - 1)}.alias('x')", self.chance.randrange(10)
+        y, key = f"{self.query(self.chance.randrange(depth))}.alias('y')", self.pick(*"abc")
+        match form:
+            case 0:
+                return f"{x}.filter({self.test()}).withColumn('b', {self.value()})"
+            case 1:
+                kind = self.pick("inner", "left", "right", "full")
+                other = f"{y}.select(c({key!r}).alias('a'), c('c').alias('d'))"
+                last = self.pick("c('c')", "c('d')", "F.coalesce('d', 'c')")
+                return f"{x}.join({other}, 'a', {kind!r}).select('a', 'b', {last}.alias('c'))"
+            case 2:
+                on = self.pick(repr(key), self.test("y"), "['a', 'b']")
+                return f"{x}.join({y}, {on}, {self.pick('semi', 'anti')!r}).select(*'abc')"
+            case 3:
+                kind = self.pick("groupBy", "groupBy", "rollup", "cube")
+                return f"{x}.{kind}({key!r}).agg({self.aggregate()}, F.count('*')).toDF(*'abc')"
+            case 4:
+                kind = self.pick("union", "unionByName", "subtract", "exceptAll", "intersectAll")
+                return f"{x}.{kind}({y}.select(*{self.pick('abc', 'bac')!r}))"
+            case 5:
+                return f"{x}.withColumn('c', {self.window()})"
+            case 6:
+                rank = f"F.{self.pick('row_number', 'rank', 'dense_rank')}().over({self.over()})"
+                test = self.pick("== 1", "<= 2")
+                return f"{x}.withColumn('n', {rank}).filter(c('n') {test}).drop('n')"
+            case 7:
+                some = self.pick([key], ["a", "b"], ["a", "b", "c"])
+                return x + self.pick(
+                    f".dropDuplicates({some})", f".dropna(subset={some})", f".fillna(0, {some})",
+                    f".dropna('all', subset={some})", f".replace(0, 1, {some})",
+                    f".dropna(thresh=1, subset={some})", f".orderBy({self.order()}).limit(1)",
+                )  # fmt: skip
+            case 8:
+                values, measure = self.pick([0, 1], [1, 0], [0, None]), self.aggregate()
+                return f"{x}.groupBy({key!r}).pivot('b', {values}).agg({measure}).toDF(*'abc')"
+        return x + self.pick(
+            f".unpivot({key!r}, ['b', 'c'], 'k', 'v').select({key!r}, F.length('k'), 'v')",
+            f".select({key!r}, F.lit(1), F.explode(F.array('b', 'c')))",
+            f".select({key!r}, F.posexplode(F.array('b', 'c')))",
+        ) + ".toDF(*'abc')"  # fmt: skip
+
+    @staticmethod
+    def projected(text, chance):
+        some = chance.choice(["abc", "a", "ab", "c"])
+        return f"{text}.select(*{some!r})" + chance.choice(
+            [""] * 4 + [".distinct()", ".groupBy().count()"]
+        )
+
+    @staticmethod
+    def rewritten(text, chance):
+        test, x = FrameWriter(chance.random()).test(), f"{text}.alias('x')"
+        key = repr(chance.choice("abc"))
+        keys, size = (
+            f"p.select(c({key}).alias('k'))",
+            f"F.count('*').over(Window.partitionBy({key}))",
+        )
+        return chance.choice([
+            f"{x}.filter({test}).union({x}.filter(~F.coalesce({test}, F.lit(False))))",
+            f"{x}.join({keys}.distinct(), c({key}) == c('k'), 'left').drop('k')",
+            f"{x}.withColumn('n', {size}).filter('n > 0').drop('n')",
+            f"{x}.withColumn({key}, F.when(c({key}).isNotNull(), c({key})))",
+            f"{x}.exceptAll({x}.filter({test} & ~{test}))",
+        ])  # fmt: skip
+
+
+def family(seed):
+    """Return a program, and others that are damaged, or validly rewritten, or both."""
+    kind, depth = (Writer, FrameWriter)[seed % 2], 1 + (seed % 10 < 2)
+    writer, chance = kind(seed), random.Random(-seed)
+    first = writer.query(depth)
+    each = (kind(seed, choice).query(depth) for choice in range(1, writer.count + 1))
+    others = [text for text in dict.fromkeys(each) if text != first]
+    others = others if depth == 1 else chance.sample(others, min(len(others), 4))
+    others.append(kind.rewritten(chance.choice([first, *others[:1]]), chance))
+    return [kind.projected(text, random.Random(seed)) for text in (first, *others)]

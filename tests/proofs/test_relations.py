@@ -7,7 +7,7 @@ import pytest
 
 pytest.importorskip("sqlglot")
 
-from query_pairs import LINKS, TABLES, pair, relation, rows_of, small_tables
+from query_pairs import LINKS, TABLES, family, relation, rows_of, small_tables
 
 from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.proofs.relations import goals, search
@@ -118,7 +118,8 @@ def test_rounding_is_forgiven_only_in_results():
 
 def contradiction(seed, seconds):
     """Return whether the pair was proved, and tables that show it wrong."""
-    texts, chance = pair(seed), random.Random(seed)
+    (first, *others), chance = family(seed), random.Random(seed)
+    texts = first, chance.choice(others)
     try:
         equivalence(*texts, seconds)
     except (Unsupported, OutOfTime):
