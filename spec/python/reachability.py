@@ -2,7 +2,7 @@
 
 import gc
 import types
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from flowlaw.spec.errors import is_user_class, is_user_function
@@ -49,13 +49,18 @@ def _is_new(value: Any, found: dict[int, Any]) -> bool:
 
 def within_reach(root: Any) -> Iterator[Any]:
     """Follow classes, objects and containers, and of a module the names that the code mentions."""
-    seen: dict[int, Any] = {}
+    seen = {id(root): root}
     modules: list[types.ModuleType] = []
     names: set[str] = set()
     stack = [root]
+
+    def push(items: Iterable[Any]) -> None:
+        new = {id(x): x for x in items if id(x) not in seen}
+        seen.update(new)
+        stack.extend(new.values())
+
     while stack:
         item = stack.pop()
-        seen[id(item)] = item
         yield item
         found: list[Any] = []
         if isinstance(item, types.FunctionType):
@@ -65,9 +70,11 @@ def within_reach(root: Any) -> Iterator[Any]:
                 names.update(*(code.co_names for code in nested_code(item.__code__)))
         elif isinstance(item, types.ModuleType):
             modules.append(item)
+        elif isinstance(item, type) and not is_user_class(item):  # the user may have extended it
+            members = (x for base in item.__mro__ for x in vars(base).values())
+            found = [x for x in members if type(x) is types.FunctionType and is_user_function(x)]
         elif not isinstance(item, types.FrameType):  # a frame leads to everything
             found = gc.get_referents(item)
-        stack += (x for x in found if id(x) not in seen)
+        push(found)
         if not stack:
-            named = (vars(module).get(name) for module in modules for name in names)
-            stack += (x for x in named if id(x) not in seen)
+            push(vars(x)[name] for x in modules for name in sorted(names & vars(x).keys()))
