@@ -14,6 +14,7 @@ import pytest
 
 from flowlaw.mutation.contexts import running_spark
 from flowlaw.semantics import sandbox
+from flowlaw.semantics.sandbox import redirection
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.inputs.files import local_path
 
@@ -30,11 +31,17 @@ class Fence:
         if factory := getattr(config, "_tmp_path_factory", None):
             self._temporary.append(str(factory.getbasetemp()))
 
-    def around(self, channel: int | None) -> AbstractContextManager[None]:
-        if channel is None:
-            return self._in_this_process()
-        home = tempfile.mkdtemp(dir=self._scratch)
-        return sandbox.for_tests(home, str(self._project), self._temporary, channel)
+    def enclosure(self) -> Callable[[int | None], AbstractContextManager[None]]:
+        """Return what holds the tests of a process, given the descriptor on which a fork answers."""
+        aliases = redirection.aliases()  # in a fork, this search would copy most of the memory
+
+        def around(channel: int | None) -> AbstractContextManager[None]:
+            if channel is None:
+                return self._in_this_process()
+            home = tempfile.mkdtemp(dir=self._scratch)
+            return sandbox.for_tests(home, str(self._project), self._temporary, channel, aliases)
+
+        return around
 
     @contextmanager
     def _in_this_process(self) -> Iterator[None]:

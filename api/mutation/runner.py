@@ -148,7 +148,7 @@ class Runner:
                 failure = Failure(failure.test, faults[0], refused=True)
             return _Trial(failure, time.monotonic() - start)
 
-        return Work(trial, around=self._fence.around)
+        return Work(trial, around=self._fence.enclosure())
 
     def _unmutated_seconds(self, subject: Subject, job: Job, reach: Reach) -> float:
         """Run the tests just as for a mutant, so that only a mutation can make one fail."""

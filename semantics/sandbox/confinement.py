@@ -163,11 +163,13 @@ def bind(home: str, effects: Effects, kept: Sequence[int], folders: Sequence[str
 
 
 @contextmanager
-def for_tests(home: str, project: str, temporary: Sequence[str], kept: int) -> Iterator[None]:
+def for_tests(
+    home: str, project: str, temporary: Sequence[str], kept: int, aliases: list[redirection.Alias]
+) -> Iterator[None]:
     """Bind this fork for good, so that tests run in it but change only `temporary` folders."""
     folders = [*temporary, home, *[project] * kernel.overlay(project, home)]
     bind(home, Effects.LOCAL, [kept], folders)
-    with guard.guarded(home, Effects.LOCAL, redirection.aliases(), None, folders):
+    with guard.guarded(home, Effects.LOCAL, aliases, None, folders):
         yield
 
 
