@@ -32,7 +32,7 @@ class Fence:
             self._temporary.append(str(factory.getbasetemp()))
 
     def enclosure(self) -> Callable[[int | None], AbstractContextManager[None]]:
-        """Return what holds the tests of a process, given the descriptor on which a fork answers."""
+        """Return what holds the tests of a process, given the descriptor that a fork answers on."""
         aliases = redirection.aliases()  # in a fork, this search would copy most of the memory
 
         def around(channel: int | None) -> AbstractContextManager[None]:

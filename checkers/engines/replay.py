@@ -175,7 +175,7 @@ def _in_exact_partitions(
 ) -> Any:
     """Spark and Dask keep the partitions of any native run. Beam must be led to."""
     if engine.name == "beam":
-        from flowlaw.semantics.engines import beam_replay
+        from flowlaw.semantics.engines.adapters import beam_replay
 
         return beam_replay.call(job, layout, plain)
     with classes_kept():

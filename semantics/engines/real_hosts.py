@@ -12,11 +12,11 @@ from typing import Any
 
 import cloudpickle
 
-from flowlaw.semantics.engines.backend import Distributed
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.hosts import Host, substitute
 from flowlaw.semantics.engines.parcels import classes_kept, users_modules_by_name
-from flowlaw.semantics.engines.stages import Piece
+from flowlaw.semantics.engines.translation.backend import Distributed
+from flowlaw.semantics.engines.translation.stages import Piece
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import is_ours
 from flowlaw.spec.frontends.dask.graph import Item
@@ -91,7 +91,7 @@ class SparkHost(RealHost):
     def __init__(self, handles: Sequence[Any]) -> None:
         import pyspark
 
-        from flowlaw.semantics.engines.spark import SparkEngine
+        from flowlaw.semantics.engines.adapters.spark import SparkEngine
 
         engine = SparkEngine(next((x.context for x in handles if isinstance(x, pyspark.RDD)), None))
         self._context = engine.context
@@ -163,7 +163,7 @@ class SparkHost(RealHost):
 
 class DaskHost(RealHost):
     def __init__(self, handles: Sequence[Any]) -> None:
-        from flowlaw.semantics.engines.dask import DaskEngine
+        from flowlaw.semantics.engines.adapters.dask import DaskEngine
 
         super().__init__(DaskEngine(), handles)
 
@@ -194,7 +194,7 @@ class DaskHost(RealHost):
 
 class BeamHost(RealHost):
     def __init__(self, handles: Sequence[Any]) -> None:
-        from flowlaw.semantics.engines.beam import BeamEngine
+        from flowlaw.semantics.engines.adapters.beam import BeamEngine
 
         super().__init__(BeamEngine(), handles)
 

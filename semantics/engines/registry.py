@@ -69,7 +69,7 @@ def started(engine: Any) -> Iterator[Engine[Any]]:
 
 def _start(name: str, handle: Any) -> Engine[Any]:
     try:
-        module = importlib.import_module(f"flowlaw.semantics.engines.{name}")
+        module = importlib.import_module(f"flowlaw.semantics.engines.adapters.{name}")
     except ImportError as error:
         raise FlowlawError(
             f"the {name} engine needs {error.name or name}: "

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.semantics.engines import failures, native, spark_frames
-from flowlaw.semantics.engines.backend import Distributed, located
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.parcels import classes_kept
+from flowlaw.semantics.engines.translation.backend import Distributed, located
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.placement.shipping import copy_record

@@ -25,17 +25,9 @@ from flowlaw.generators.programs.queries import Drawer
 from flowlaw.programs import as_job
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.queries import Queries
-from flowlaw.semantics.vector.relations import (
-    arrays,
-    batches,
-    codes,
-    execution,
-    filters,
-    joins,
-    matching,
-    row_sets,
-    windows,
-)
+from flowlaw.semantics.vector.relations import arrays, codes, execution
+from flowlaw.semantics.vector.relations.expressions import batches
+from flowlaw.semantics.vector.relations.operators import filters, joins, matching, row_sets, windows
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment

@@ -243,7 +243,7 @@ def stream_of(environment, records):
 
 def on_one_flink(build):
     """Return the records of each stream that `build` makes in an environment, in batch mode."""
-    from flowlaw.semantics.engines.flink_environments import Local, batch_mode
+    from flowlaw.semantics.engines.adapters.flink_environments import Local, batch_mode
 
     environment = (local := Local()).environment
     try:

@@ -87,7 +87,7 @@ def new_environment(group):
     from pyflink.common import Configuration
     from pyflink.datastream import StreamExecutionEnvironment
 
-    from flowlaw.semantics.engines import flink_environments
+    from flowlaw.semantics.engines.adapters import flink_environments
 
     configuration, listen = Configuration(), _server._Server.add_insecure_port
     settings = flink_environments._local_settings() | SETTINGS

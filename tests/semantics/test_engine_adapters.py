@@ -14,14 +14,14 @@ pytestmark = pytest.mark.engine
 
 def beam_engine(handle=None):
     need("apache_beam")
-    from flowlaw.semantics.engines.beam import BeamEngine
+    from flowlaw.semantics.engines.adapters.beam import BeamEngine
 
     return BeamEngine(handle)
 
 
 def dask_engine(handle=None):
     need("dask")
-    from flowlaw.semantics.engines.dask import DaskEngine
+    from flowlaw.semantics.engines.adapters.dask import DaskEngine
 
     return DaskEngine(handle)
 

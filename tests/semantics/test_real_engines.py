@@ -224,7 +224,7 @@ def test_keys_spread_and_equal_keys_meet():
 
 
 def test_a_missing_extra_is_one_line(monkeypatch):
-    monkeypatch.delitem(sys.modules, "flowlaw.semantics.engines.spark", raising=False)
+    monkeypatch.delitem(sys.modules, "flowlaw.semantics.engines.adapters.spark", raising=False)
     monkeypatch.setitem(sys.modules, "pyspark", None)
     with pytest.raises(FlowlawError, match=r'^[^\n]*pip install "\.\[spark\]"[^\n]*$'):
         flowlaw.run(word_count, ["a"], engine="spark")

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from flowlaw.semantics.vector.relations.totality import is_total
+from flowlaw.semantics.vector.relations.expressions.totality import is_total
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import needs
 from flowlaw.spec.relations import nodes as n

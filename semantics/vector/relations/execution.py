@@ -13,22 +13,20 @@ from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.evaluation import Evaluation, subquery_value
 from flowlaw.semantics.relations.queries import Failure
 from flowlaw.semantics.vector import threads
-from flowlaw.semantics.vector.relations import (
+from flowlaw.semantics.vector.relations import codes, tables, vectors
+from flowlaw.semantics.vector.relations.blocks import Block, Blocks
+from flowlaw.semantics.vector.relations.expressions import batches
+from flowlaw.semantics.vector.relations.expressions.batches import Context
+from flowlaw.semantics.vector.relations.expressions.totality import is_total
+from flowlaw.semantics.vector.relations.operators import (
     aggregation,
-    batches,
-    codes,
     filters,
     joins,
     subqueries,
-    tables,
-    vectors,
     windows,
 )
-from flowlaw.semantics.vector.relations.batches import Context
-from flowlaw.semantics.vector.relations.blocks import Block, Blocks
-from flowlaw.semantics.vector.relations.filters import Test
+from flowlaw.semantics.vector.relations.operators.filters import Test
 from flowlaw.semantics.vector.relations.tables import Row, Table
-from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.functions import registry
 from flowlaw.spec.relations import datatypes as dt

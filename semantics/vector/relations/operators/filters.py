@@ -8,8 +8,9 @@ import numpy as np
 
 from flowlaw.semantics.vector import hash_tables
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import batches, vectors
-from flowlaw.semantics.vector.relations.batches import Batch, Context
+from flowlaw.semantics.vector.relations import vectors
+from flowlaw.semantics.vector.relations.expressions import batches
+from flowlaw.semantics.vector.relations.expressions.batches import Batch, Context
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.relations import expressions as x

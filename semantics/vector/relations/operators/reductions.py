@@ -9,10 +9,12 @@ import numpy as np
 
 from flowlaw.semantics.relations.evaluation import reduced_values
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import codes, numbers, row_sets, vectors
-from flowlaw.semantics.vector.relations.batches import Batch, Context
-from flowlaw.semantics.vector.relations.numbers import Exact
-from flowlaw.semantics.vector.relations.row_sets import Partition, Sets
+from flowlaw.semantics.vector.relations import codes, vectors
+from flowlaw.semantics.vector.relations.expressions import numbers
+from flowlaw.semantics.vector.relations.expressions.batches import Batch, Context
+from flowlaw.semantics.vector.relations.expressions.numbers import Exact
+from flowlaw.semantics.vector.relations.operators import row_sets
+from flowlaw.semantics.vector.relations.operators.row_sets import Partition, Sets
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import WIDE, Vector, is_exact
 from flowlaw.spec.functions.aggregates import REDUCTIONS

@@ -8,10 +8,10 @@ from functools import partial
 from operator import itemgetter
 from typing import Any, assert_never
 
-from flowlaw.semantics.engines import tasks
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.engines.failures import recovered, summary
 from flowlaw.semantics.engines.parcels import packed, sealed
+from flowlaw.semantics.engines.translation import tasks
 from flowlaw.semantics.placement.layout import Partitions, split
 from flowlaw.semantics.placement.shipping import copy_record
 from flowlaw.spec.errors import Refused

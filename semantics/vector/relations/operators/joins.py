@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import blocks, codes, filters, matching, vectors
-from flowlaw.semantics.vector.relations.batches import Batch, Context
+from flowlaw.semantics.vector.relations import blocks, codes, vectors
 from flowlaw.semantics.vector.relations.codes import Codes
-from flowlaw.semantics.vector.relations.filters import Test
-from flowlaw.semantics.vector.relations.matching import Key, Matching, Pairs
+from flowlaw.semantics.vector.relations.expressions.batches import Batch, Context
+from flowlaw.semantics.vector.relations.expressions.totality import is_total
+from flowlaw.semantics.vector.relations.operators import filters, matching
+from flowlaw.semantics.vector.relations.operators.filters import Test
+from flowlaw.semantics.vector.relations.operators.matching import Key, Matching, Pairs
 from flowlaw.semantics.vector.relations.tables import Positions, Table
-from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.spec.functions import registry
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.expressions import Expr

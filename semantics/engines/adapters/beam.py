@@ -26,7 +26,7 @@ from apache_beam.options.pipeline_options import (
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from cloudpickle import dumps
 
-from flowlaw.semantics.engines.beam_pipelines import copy_of_upstream
+from flowlaw.semantics.engines.adapters.beam_pipelines import copy_of_upstream
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.placement.shipping import by_value
 from flowlaw.spec.errors import FlowlawError

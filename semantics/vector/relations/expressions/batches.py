@@ -13,8 +13,9 @@ import numpy as np
 
 from flowlaw.semantics.vector import threads
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import codes, kernels, totality, vectors
-from flowlaw.semantics.vector.relations.kernels import KERNELS
+from flowlaw.semantics.vector.relations import codes, vectors
+from flowlaw.semantics.vector.relations.expressions import kernels, totality
+from flowlaw.semantics.vector.relations.expressions.kernels import KERNELS
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Column, Vector
 from flowlaw.spec.functions import registry, row_functions

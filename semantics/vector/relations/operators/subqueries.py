@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowlaw.semantics.vector.relations import batches, blocks, reductions, vectors
-from flowlaw.semantics.vector.relations.batches import Batch, Context
+from flowlaw.semantics.vector.relations import blocks, vectors
 from flowlaw.semantics.vector.relations.blocks import Block, Blocks
-from flowlaw.semantics.vector.relations.joins import Condition
-from flowlaw.semantics.vector.relations.row_sets import Partition
+from flowlaw.semantics.vector.relations.expressions import batches
+from flowlaw.semantics.vector.relations.expressions.batches import Batch, Context
+from flowlaw.semantics.vector.relations.operators import reductions
+from flowlaw.semantics.vector.relations.operators.joins import Condition
+from flowlaw.semantics.vector.relations.operators.row_sets import Partition
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.relations import datatypes as dt

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import codes, numbers, vectors
-from flowlaw.semantics.vector.relations.numbers import EXACT_IN_A_DOUBLE, Exact
+from flowlaw.semantics.vector.relations import codes, vectors
+from flowlaw.semantics.vector.relations.expressions import numbers
+from flowlaw.semantics.vector.relations.expressions.numbers import EXACT_IN_A_DOUBLE, Exact
 from flowlaw.semantics.vector.relations.vectors import DAY, DAYS, Vector, is_exact
 from flowlaw.spec.functions import casts
 from flowlaw.spec.functions.registry import F

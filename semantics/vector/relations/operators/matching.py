@@ -9,9 +9,11 @@ import numpy as np
 
 from flowlaw.semantics.vector import keys as key_tables
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import batches, codes, filters, vectors
-from flowlaw.semantics.vector.relations.batches import Context
-from flowlaw.semantics.vector.relations.filters import Test
+from flowlaw.semantics.vector.relations import codes, vectors
+from flowlaw.semantics.vector.relations.expressions import batches
+from flowlaw.semantics.vector.relations.expressions.batches import Context
+from flowlaw.semantics.vector.relations.operators import filters
+from flowlaw.semantics.vector.relations.operators.filters import Test
 from flowlaw.semantics.vector.relations.tables import Table
 from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.relations import expressions as x

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from flowlaw.semantics.vector.columns import Array
-from flowlaw.semantics.vector.relations import batches, codes, reductions, tables, vectors
-from flowlaw.semantics.vector.relations.batches import Batch, Context
+from flowlaw.semantics.vector.relations import codes, tables, vectors
 from flowlaw.semantics.vector.relations.codes import Codes
-from flowlaw.semantics.vector.relations.row_sets import Partition, Runs
+from flowlaw.semantics.vector.relations.expressions import batches
+from flowlaw.semantics.vector.relations.expressions.batches import Batch, Context
+from flowlaw.semantics.vector.relations.expressions.totality import is_total
+from flowlaw.semantics.vector.relations.operators import reductions
+from flowlaw.semantics.vector.relations.operators.row_sets import Partition, Runs
 from flowlaw.semantics.vector.relations.tables import Picked, Table
-from flowlaw.semantics.vector.relations.totality import is_total
 from flowlaw.semantics.vector.relations.vectors import Vector
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Aggregation, Expr, Ref

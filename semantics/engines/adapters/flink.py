@@ -15,7 +15,7 @@ from cloudpickle import dumps
 from pyflink.common import Types
 from pyflink.datastream import DataStream, KeyedProcessFunction
 
-from flowlaw.semantics.engines import flink_environments as environments
+from flowlaw.semantics.engines.adapters import flink_environments as environments
 from flowlaw.semantics.engines.engine import Engine
 from flowlaw.semantics.placement.shipping import by_value
 from flowlaw.spec.errors import FlowlawError

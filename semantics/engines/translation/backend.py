@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.semantics.engines import failures, tasks
+from flowlaw.semantics.engines import failures
 from flowlaw.semantics.engines.engine import Engine
-from flowlaw.semantics.engines.stages import Piece, Stages
+from flowlaw.semantics.engines.translation import tasks
+from flowlaw.semantics.engines.translation.stages import Piece, Stages
 from flowlaw.semantics.outcomes.comparison import Raised, Rows
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference

@@ -1,0 +1,1 @@
+"""Each real engine as an `Engine`."""

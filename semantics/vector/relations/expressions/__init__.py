@@ -1,0 +1,1 @@
+"""Computes expressions on the columns of a table."""

@@ -1,0 +1,1 @@
+"""Filters, joins, groupings and windows on whole tables."""
