@@ -90,6 +90,12 @@ _NEIGHBOURS = (
     ("D.top(N)", "D.take(N)", "D.takeOrdered(N)"),
     ("D.sortByKey()", "D.sortByKey(False)", "D.sortBy(lambda x: x)"),
     ("xs", "ys"),
+    ("add", "max"),
+    ("True", "False"),
+    ("A in B", "A not in B"),
+    ("A.weekday()", "A.isoweekday()"),
+    ("heapq.nlargest", "heapq.nsmallest"),
+    ("heapq.heappushpop(A, B)", "heapq.heapreplace(A, B)", "heapq.heappush(A, B)"),
 )
 DAMAGE: Sequence[Rule] = (
     *((a, b) for group in _NEIGHBOURS for a in group for b in group if a != b),
@@ -97,6 +103,14 @@ DAMAGE: Sequence[Rule] = (
     ("A if C else B", "A"),
     ("A is not None", "A"),
     ("abs(A)", "A"),
+    ("ValueError", "TypeError"),
+    ("'0.25'", "'0.250'"),
+    ("A.add(B)", "A"),
+    ("A.append(B)", "A"),
+    ("A.append(B)", "A.extend([B, B])"),
+    ("A.get(B, C)", "A[B]"),
+    ("A.get(B, C)", "C"),
+    ("heapq.heappush(A, B)", "A.append(B)"),
     ("set(A)", "list(A)"),
     ("sorted(A)", "list(A)"),
     ("reduce(F, A, Z)", "reduce(F, A)"),
@@ -173,19 +187,20 @@ class _Replaced(ast.NodeTransformer):
         return self.new if node is self.old else self.generic_visit(node)
 
 
-def _sites(tree: ast.AST, pattern: str) -> Iterator[tuple[ast.AST, dict[str, ast.expr]]]:
-    for node in ast.walk(tree):
+def _sites(nodes: list[ast.AST], pattern: ast.expr) -> Iterator[tuple[ast.AST, dict[str, Any]]]:
+    for node in nodes:
         holes: dict[str, ast.expr] = {}
-        if _matches(_parsed(pattern), node, holes):
+        if type(node) is type(pattern) and _matches(pattern, node, holes):
             yield node, holes
 
 
 def _varied(chance: random.Random, source: str, rules: Sequence[Rule]) -> str:
     tree = ast.parse(source)
+    nodes = list(ast.walk(tree))
     # Rules about datasets come first more often, since those about scalars match nearly always.
     order = sorted(rules, key=lambda rule: chance.random() / (1 + 3 * rule[0].count(".")))
     for pattern, replacement in order:
-        if sites := list(_sites(tree, pattern)):
+        if sites := list(_sites(nodes, _parsed(pattern))):
             old, holes = chance.choice(sites)
             new = _Filled(holes).visit(copy.deepcopy(_parsed(replacement)))
             return ast.unparse(_Replaced(old, new).visit(tree)) + "\n"

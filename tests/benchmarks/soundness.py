@@ -1,7 +1,8 @@
 """The soundness campaign: every proof about a generated pair of programs is tested.
 
 The prover is called directly, so no fuzzing shields it from the pairs that differ. A pair is
-fixed by the seed and its number: `--first N --pairs 1` replays one.
+fixed by the seed and its number: `--first N --pairs 1` replays one. A proof is limited by its
+number of queries, so a busy machine does not change the counts.
 """
 
 import argparse
@@ -14,10 +15,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 import flowlaw.proofs.smt.polynomials  # noqa: F401  (loads SymPy once, and not in every batch)
+from flowlaw.checkers.driver.proof_guard import contradiction
 from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.generators.data import examples
-from flowlaw.generators.programs import pipelines, variations
+from flowlaw.generators.programs import idioms, pipelines, variations
 from flowlaw.proofs.goals.programs import Attempt
+from flowlaw.proofs.smt.solver import NESTED, STEADY
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Comparison
 from flowlaw.semantics.placement.layout import Layout
@@ -25,10 +28,11 @@ from flowlaw.spec.errors import OutOfTime, Unsupported
 from flowlaw.spec.inputs.descriptions import dataset
 from flowlaw.spec.jobs.job import Job
 
-BATCH, REPORT_EVERY, RANDOM_EXAMPLES = 100, 200, 30
+BATCH, REPORT_EVERY, RANDOM_EXAMPLES, GUARDED_EXAMPLES = 100, 200, 15, 2
 # Most proofs are quick. A few pairs get longer, to reach the solver's higher efforts.
-SECONDS, LONG_SECONDS, LONG_EVERY = 0.12, 1.0, 50
-INDEPENDENCE_SHARE = 0.3  # of the pairs without a proof
+QUERIES, LONG_QUERIES, LONG_EVERY, SECONDS_OF_A_HANG = 40, 150, 50, 60
+INDEPENDENCE_SHARE = 0.2  # of the pairs without a proof
+IDIOM_SHARE = 0.5
 INPUTS = {
     "plain": dataset(tuple[int, int]),
     "optional values": dataset(tuple[int, int | None]),
@@ -43,8 +47,10 @@ TOTALS = (
     "valid proved",
     "damaged",
     "damaged proved",
+    "idioms",
+    "idioms proved",
     "independence proved",
-    "out of time",
+    "given up",
     "examples",
     "false proofs",
     "crashes",
@@ -59,6 +65,7 @@ class Pair:
     inputs: str
     left: str
     right: str
+    idiom: str | None = None
 
     def __str__(self):
         return f"pair {self.name} ({self.kind}; inputs: {self.inputs})\n{self.left}{self.right}"
@@ -66,14 +73,17 @@ class Pair:
 
 def pair_of(seed, number):
     chance = random.Random(name := f"{seed}/{number}")
-    left = right = pipelines.risky_program(chance)
-    kind = chance.choice(("valid", "damaged"))
-    for _ in range(chance.randint(1, 2) - (kind == "damaged")):
+    kind, idiom = chance.choice(("valid", "damaged")), None
+    if chance.random() < IDIOM_SHARE:
+        left, right = idioms.spellings(chance, idiom := chance.choice(list(idioms.IDIOMS)))
+    else:
+        left = right = pipelines.risky_program(chance)
+    for _ in range(chance.randint(1, 2) - (kind == "damaged" or idiom is not None)):
         right = variations.rewritten(chance, right)
     if kind == "damaged":
         right = variations.damaged(chance, right)
     inputs = chance.choices(list(INPUTS), (10, 4, 2, 2, 1))[0]
-    return Pair(name, kind, inputs, left, right)
+    return Pair(name, kind, inputs, left, right, idiom)
 
 
 def small_inputs(pair):
@@ -111,56 +121,65 @@ def layouts_to_test(pair):
         yield [examples.random_layout(chance, [given] * 2, records) for _ in range(2)]
 
 
-def refutation(pair, jobs, totals):
+def refutation(pair, jobs, proof, totals):
     """A proof covers all layouts, so each side runs in its own, which tests both claims at once."""
-    inputs = [INPUTS[pair.inputs]] * 2
+    inputs, trials = [INPUTS[pair.inputs]] * 2, []
     for layouts in layouts_to_test(pair):
         totals["examples"] += 1
-        a, b = (try_out(job, inputs, x).outcome for job, x in zip(jobs, layouts, strict=True))
+        trials += (try_out(job, inputs, x) for job, x in zip(jobs, layouts, strict=True))
+        a, b = (trial.outcome for trial in trials[-2:])
         if not same(a, b):
             return f"  {layouts[0]} gives {a!r}\n  {layouts[1]} gives {b!r}"
+    # A fault that both sides share shows only if the terms are held against a run.
+    small = [trial for trial in trials if sum(map(len, trial.layout.records)) < 5]
+    trial = contradiction(proof.models, small[-2 * GUARDED_EXAMPLES :], inputs)
+    return trial and f"  {trial.layout} gives {trial.outcome!r}, and the terms do not"
+
+
+class Limited(Attempt):
+    def __init__(self, pair, queries):
+        self.queries = queries
+        super().__init__([INPUTS[pair.inputs]] * 2, "real", time.monotonic() + SECONDS_OF_A_HANG)
+        self.efforts = self.efforts if queries >= LONG_QUERIES else (*STEADY, NESTED)
+
+    def start(self, floats, deadline):
+        super().start(floats, deadline)
+        self.solver.most_queries = self.queries
+
+
+def proof_of(prove, jobs, pair, queries, totals):
+    attempt = Limited(pair, queries)
+    deadline = attempt.solver.deadline + 1
+    try:
+        with sandbox.until(deadline):
+            return prove(attempt, *jobs)
+    except Unsupported:
+        pass
+    except OutOfTime:
+        totals["given up"] += 1
+    except Exception:
+        if time.monotonic() < deadline:  # Z3's bindings disguise an interruption
+            raise
     return None
 
 
-def is_proved(prove, jobs, pair, seconds, totals):
-    deadline = time.monotonic() + seconds
-    try:
-        with sandbox.until(deadline + 1):
-            prove(Attempt([INPUTS[pair.inputs]] * 2, "real", deadline), *jobs)
-    except Unsupported:
-        return False
-    except OutOfTime:
-        totals["out of time"] += 1
-        return False
-    except Exception:
-        if time.monotonic() < deadline + 1:  # Z3's bindings disguise an interruption
-            raise
-        return False
-    return True
-
-
-def examine(pair, seconds, totals):
+def examine(pair, queries, totals):
     """Return a description of the fault that `pair` shows, if any."""
     left, right = (Job(pipelines.compiled(source)) for source in (pair.left, pair.right))
-    # The time goes where a proof is likeliest to be false.
-    seconds /= 1 if pair.kind == "damaged" else 2
-    if is_proved(Attempt.equivalence, (left, right), pair, seconds, totals):
-        totals.update(["proved", f"{pair.kind} proved"])
-        claim, jobs = "equivalence", (left, right)
-    elif random.Random(pair.right).random() < INDEPENDENCE_SHARE and is_proved(
-        Attempt.independence, (right,), pair, seconds / 2, totals
-    ):
-        totals["independence proved"] += 1
+    claim, jobs = "equivalence", (left, right)
+    if proof := proof_of(Attempt.equivalence, jobs, pair, queries, totals):
+        totals.update(["proved", f"{pair.kind} proved", *["idioms proved"] * bool(pair.idiom)])
+    elif random.Random(pair.right).random() < INDEPENDENCE_SHARE:
         claim, jobs = "independence of the second program", (right, right)
-    else:
-        return None
-    if (found := refutation(pair, jobs, totals)) is None:
+        proof = proof_of(Attempt.independence, (right,), pair, queries, totals)
+        totals["independence proved"] += bool(proof)
+    if not proof or (found := refutation(pair, jobs, proof, totals)) is None:
         return None
     totals["false proofs"] += 1
     return f"FALSE PROOF of {claim}: {pair}{found}"
 
 
-def batch(seed, numbers, seconds):
+def batch(seed, numbers, queries):
     """Examine pairs in a fresh process, until they end or it dies."""
 
     def work(send):
@@ -169,16 +188,16 @@ def batch(seed, numbers, seconds):
             send("so far", (totals, faults, False))
             pair = pair_of(seed, number)
             try:
-                limit = max(seconds, LONG_SECONDS) if number % LONG_EVERY == 0 else seconds
+                limit = max(queries, LONG_QUERIES) if number % LONG_EVERY == 0 else queries
                 fault = examine(pair, limit, totals)
             except Exception:
                 totals["crashes"] += 1
                 fault = f"CRASH: {pair}{traceback.format_exc(-6)}"
-            totals.update(["pairs", pair.kind])
+            totals.update(["pairs", pair.kind, *["idioms"] * bool(pair.idiom)])
             faults += [fault] if fault else []
         return totals, faults, True
 
-    totals, faults, ended = sandbox.isolated(work, 60 + 2 * seconds * len(numbers))
+    totals, faults, ended = sandbox.isolated(work, 10 * SECONDS_OF_A_HANG)
     if not ended:
         pair = pair_of(seed, numbers[totals["pairs"]])
         totals.update(["pairs", pair.kind, "crashes"])
@@ -186,12 +205,12 @@ def batch(seed, numbers, seconds):
     return totals, faults
 
 
-def campaign(pairs, seed=0, first=0, seconds=SECONDS):
+def campaign(pairs, seed=0, first=0, queries=QUERIES):
     """Print faults and running totals, and return the totals."""
     totals, started = Counter(), time.monotonic()
     while (done := totals["pairs"]) < pairs:
         end = min(done - done % BATCH + BATCH, pairs)
-        more, faults = batch(seed, range(first + done, first + end), seconds)
+        more, faults = batch(seed, range(first + done, first + end), queries)
         totals += more
         for fault in faults:
             print(fault, end="\n\n", flush=True)
@@ -206,7 +225,7 @@ def main():
     parser.add_argument("--pairs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--first", type=int, default=0, help="the number of the first pair")
-    parser.add_argument("--seconds", type=float, default=SECONDS, help="the time for one proof")
+    parser.add_argument("--queries", type=int, default=QUERIES, help="the most for one proof")
     totals = campaign(**vars(parser.parse_args()))
     return int(bool(totals["false proofs"] or totals["crashes"]))
 

@@ -3,7 +3,7 @@
 import pytest
 from benchmarks import soundness
 
-from flowlaw.proofs.goals.programs import Attempt
+from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.smt.solver import Solver
 
 
@@ -18,7 +18,7 @@ def test_no_proof_about_generated_programs_is_false():
 @pytest.mark.campaign
 def test_the_campaign_catches_a_solver_that_agrees_to_anything(monkeypatch, capsys):
     monkeypatch.setattr(Solver, "_check", lambda *_, **__: True)
-    assert soundness.campaign(20, seed=1, seconds=1)["false proofs"]
+    assert soundness.campaign(20, seed=1)["false proofs"]
     assert "FALSE PROOF of equivalence" in capsys.readouterr().out
 
 
@@ -27,7 +27,7 @@ def test_the_campaign_catches_a_prover_that_ignores_the_layout(monkeypatch):
     pair = soundness.Pair("by hand", "valid", "plain", source, source)
     monkeypatch.setattr(soundness, "pair_of", lambda *_: pair)
     assert not soundness.campaign(1)["false proofs"]
-    monkeypatch.setattr(Attempt, "equivalence", lambda *_: None)
+    monkeypatch.setattr(Attempt, "equivalence", lambda *_: Proof("", (), (), ()))
     assert soundness.campaign(1)["false proofs"]
 
 

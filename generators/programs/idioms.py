@@ -1,0 +1,236 @@
+"""Everyday Python in generated programs: parsers, accumulators, loops, dates and salts.
+
+An idiom is a step from pairs of ints to pairs of ints, in several spellings. They are meant to be
+equal, but nothing relies on that. Capital words are holes, which are filled alike in all spellings.
+"""
+
+import ast
+import random
+import re
+from typing import Any
+
+from flowlaw.generators.programs import pipelines
+
+_LIBRARY = """
+import hashlib
+import heapq
+import json
+import math
+import random
+import statistics
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import reduce
+from operator import add
+
+def unread(v):
+    left, n = list(range(v % 4)), 0
+    while left:
+        n += left.pop() + VALUE
+    return n if TEST else 1 // n
+
+def countdown(v):
+    left = list(range(v % 4))
+    while left:
+        yield 6 // (left.pop() + SIZE - 2)
+
+def parsed(text):
+    try:
+        return int(text[:SIZE])
+    except ValueError:
+        return 0
+
+@dataclass
+class Stats:
+    count: int = 0
+    total: int = 0
+    seen: set = field(default_factory=set)
+
+    def add(self, v):
+        self.count += 1
+        self.total += VALUE
+        self.seen.add(v)
+        return self
+
+    def merge(self, other):
+        self.count += other.count
+        self.total += other.total
+        self.seen |= other.seen
+        return self
+
+class Best:
+    def __init__(self, v=None):
+        self.v = v
+
+    def add(self, v):
+        if self.v is None or v > self.v:
+            self.v = v
+        return self
+
+    def merge(self, other):
+        return self if other.v is None else self.add(other.v)
+
+def tallied(counts, v):
+    counts[VALUE] += 1
+    return counts
+
+def joined(a, b):
+    for key, n in b.items():
+        a[key] = a.get(key, 0) + n
+    return a
+
+def unseen(rs):
+    seen = set()
+    for r in rs:
+        if r not in seen:
+            seen.add(r)
+            yield r
+
+def totals(rs):
+    table = defaultdict(int)
+    for key, v in rs:
+        if TEST:
+            table[key] += VALUE
+    return table.items()
+
+def index_of(rs):
+    table = {}
+    for key, v in rs:
+        table.setdefault(key, []).append(v)
+    return table
+
+def running(vs):
+    total, found = 0, []
+    for v in vs:
+        total += VALUE
+        found.append(total)
+    return found
+"""
+_SUM, _GROUPS = ".reduceByKey(add)", ".groupByKey().mapValues"
+_UNSALTED = ".map(lambda r: (r[0][0], r[1]))"
+_PRICE = "Decimal(v) * Decimal('0.25')"
+_DAY = "(date(2024, 2, 28) + timedelta(days=v % 9))"
+
+IDIOMS: dict[str, tuple[str, ...]] = {
+    "a hash": (
+        ".mapValues(lambda v: int(hashlib.md5(str(VALUE).encode()).hexdigest()[:SIZE], 16))",
+        ".mapValues(lambda v: VALUE).mapValues(str)"
+        ".mapValues(lambda v: int(hashlib.md5(v.encode()).hexdigest()[:SIZE], 16))",
+    ),
+    "text": (
+        ".mapValues(lambda v: parsed(f'{VALUE}'.zfill(2).replace('1', 'x')))",
+        ".mapValues(lambda v: str(VALUE).zfill(2)).mapValues(lambda v: parsed(v.replace('1', 'x')))",
+    ),
+    "JSON": (
+        ".mapValues(lambda v: int(json.loads(json.dumps({'a': v}))['a']))",
+        ".mapValues(lambda v: json.dumps({'a': v})).mapValues(lambda v: int(json.loads(v)['a']))",
+    ),
+    "math": (
+        ".mapValues(lambda v: math.gcd(v, 2) + math.isqrt(abs(VALUE)))",
+        ".mapValues(lambda v: math.isqrt(abs(VALUE)) + math.gcd(v, 2))",
+    ),
+    "a statistic": (
+        f"{_GROUPS}(lambda vs: statistics.median_low(sorted(vs)))",
+        f"{_GROUPS}(sorted).mapValues(statistics.median_low)",
+    ),
+    "an unread function": (
+        f".mapValues(unread){_SUM}",
+        f"{_GROUPS}(lambda vs: sum(unread(v) for v in vs))",
+    ),
+    "an unread generator": (
+        ".flatMapValues(countdown)",
+        ".flatMap(lambda r: [(r[0], v) for v in countdown(r[1])])",
+    ),
+    "a dataclass in place": (
+        ".aggregateByKey(Stats(), Stats.add, Stats.merge)"
+        ".mapValues(lambda s: s.total + s.count * 2 - len(s.seen))",
+        f"{_GROUPS}(lambda vs: sum(VALUE for v in vs) + len(vs) * 2 - len(set(vs)))",
+    ),
+    "an object in place": (
+        ".aggregateByKey(Best(), Best.add, Best.merge).mapValues(lambda best: best.v)",
+        ".mapValues(Best).reduceByKey(Best.merge).mapValues(lambda best: best.v)",
+        ".reduceByKey(max)",
+    ),
+    "a table in place": (
+        ".aggregateByKey(defaultdict(int), tallied, joined).mapValues(lambda d: d.get(1, 0))",
+        ".aggregateByKey(Counter(), tallied, add).mapValues(lambda d: d[1])",
+        f"{_GROUPS}(lambda vs: [VALUE for v in vs].count(1))",
+    ),
+    "Decimals": (
+        f".mapValues(lambda v: {_PRICE}){_SUM}.mapValues(lambda d: 1 if d > SIZE else 0)",
+        f"{_GROUPS}(lambda vs: 1 if sum({_PRICE} for v in vs) > SIZE else 0)",
+    ),
+    "the text of a Decimal": (
+        f".mapValues(lambda v: len(str(round({_PRICE} - 1, 1))))",
+        f".mapValues(lambda v: {_PRICE} - 1).mapValues(lambda d: len(str(round(d, 1))))",
+    ),
+    "dates": (
+        f".mapValues(lambda v: {_DAY}).reduceByKey(max).mapValues(lambda d: d.weekday())",
+        f"{_GROUPS}(lambda vs: max({_DAY} for v in vs).isoweekday() - 1)",
+    ),
+    "times": (
+        ".mapValues(lambda v: (datetime(2024, 1, 1, 23) + timedelta(minutes=v % 5 * 30)).hour)",
+        ".mapValues(lambda v: (23 + v % 5 // 2) % 24)",
+    ),
+    "a salt": (
+        f".map(lambda r: ((r[0], random.randint(0, SIZE)), r[1])){_SUM}{_UNSALTED}{_SUM}",
+        f".map(lambda r: ((r[0], hash(r) % SIZE), r[1])){_SUM}{_UNSALTED}{_SUM}",
+        _SUM,
+    ),
+    "a seen set": (".mapPartitions(unseen).distinct()", ".distinct()"),
+    "a table in a partition": (
+        f".mapPartitions(totals){_SUM}",
+        f".flatMapValues(lambda v: [VALUE] if TEST else []){_SUM}",
+    ),
+    "a look-up table": (
+        ".flatMap(lambda r, table=index_of(ys.collect()): "
+        "[(r[0], r[1] + v) for v in table.get(r[0], [])])",
+        ".join(ys).mapValues(lambda v: v[0] + v[1])",
+    ),
+    "running totals": (
+        ".groupByKey().flatMapValues(lambda vs: running(sorted(vs)))",
+        f"{_GROUPS}(sorted).flatMapValues(running)",
+    ),
+    "the best few": (
+        f"{_GROUPS}(lambda vs: sorted(vs, reverse=True)[:SIZE]).mapValues(lambda vs: vs[-1])",
+        ".mapValues(lambda v: [v]).reduceByKey(lambda a, b: heapq.nlargest(SIZE, a + b))"
+        ".mapValues(lambda vs: vs[-1])",
+    ),
+}
+
+
+def _bound_names(statement: Any) -> list[str]:
+    return [x.name for x in getattr(statement, "names", [statement])]
+
+
+_DEFINITIONS = [(_bound_names(x), ast.unparse(x)) for x in ast.parse(_LIBRARY).body]
+
+
+def with_definitions(source: str) -> str:
+    """Return `source` after the imports and helpers that it names."""
+    for names, text in reversed(_DEFINITIONS):
+        if re.search(rf"(?<![.\w])({'|'.join(names)})\b", source):
+            source = f"{text}\n{source}"
+    return source
+
+
+def spellings(chance: random.Random, idiom: str) -> tuple[str, str]:
+    """Return the sources of two functions `job(xs, ys)` that use `idiom`."""
+    holes = {
+        "VALUE": pipelines.expression(chance, ["v"], 1),
+        "TEST": pipelines.condition(chance, ["v"], 0),
+        "SIZE": str(chance.randint(1, 3)),
+    }
+    before, after = (
+        pipelines.step(chance, ["ys", "xs"]).removeprefix("xs") * (chance.random() < 0.15)
+        for _ in range(2)
+    )
+
+    def source(step: str) -> str:
+        text = with_definitions(f"def job(xs, ys):\n    return xs{before}{step}{after}\n")
+        return re.sub("|".join(holes), lambda hole: holes[hole[0]], text)
+
+    left, right = chance.choices(IDIOMS[idiom], k=2)
+    return source(left), source(right)
