@@ -121,7 +121,8 @@ IDIOMS: dict[str, tuple[str, ...]] = {
     ),
     "text": (
         ".mapValues(lambda v: parsed(f'{VALUE}'.zfill(2).replace('1', 'x')))",
-        ".mapValues(lambda v: str(VALUE).zfill(2)).mapValues(lambda v: parsed(v.replace('1', 'x')))",
+        ".mapValues(lambda v: str(VALUE).zfill(2))"
+        ".mapValues(lambda v: parsed(v.replace('1', 'x')))",
     ),
     "JSON": (
         ".mapValues(lambda v: int(json.loads(json.dumps({'a': v}))['a']))",

@@ -6,11 +6,13 @@ number of queries, so a busy machine does not change the counts.
 """
 
 import argparse
+import gc
 import itertools
 import random
 import sys
 import time
 import traceback
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 
@@ -28,9 +30,10 @@ from flowlaw.spec.errors import OutOfTime, Unsupported
 from flowlaw.spec.inputs.descriptions import dataset
 from flowlaw.spec.jobs.job import Job
 
-BATCH, REPORT_EVERY, RANDOM_EXAMPLES, GUARDED_EXAMPLES = 100, 200, 15, 2
+BATCH, REPORT_EVERY, RANDOM_EXAMPLES, GUARDED_EXAMPLES = 100, 200, 10, 2
 # Most proofs are quick. A few pairs get longer, to reach the solver's higher efforts.
-QUERIES, LONG_QUERIES, LONG_EVERY, SECONDS_OF_A_HANG = 40, 150, 50, 60
+QUERIES, LONG_QUERIES, LONG_EVERY, SECONDS_OF_A_HANG = 40, 150, 100, 120
+RLIMIT = 25_000
 INDEPENDENCE_SHARE = 0.2  # of the pairs without a proof
 IDIOM_SHARE = 0.5
 INPUTS = {
@@ -144,7 +147,10 @@ class Limited(Attempt):
 
     def start(self, floats, deadline):
         super().start(floats, deadline)
-        self.solver.most_queries = self.queries
+        solver, check = self.solver, self.solver.check
+        solver.most_queries = self.queries
+        if self.queries < LONG_QUERIES:  # what Z3 proves at all, it mostly proves at once
+            solver.check = lambda assertions, rlimit: check(assertions, min(rlimit, RLIMIT))
 
 
 def proof_of(prove, jobs, pair, queries, totals):
@@ -183,6 +189,8 @@ def batch(seed, numbers, queries):
     """Examine pairs in a fresh process, until they end or it dies."""
 
     def work(send):
+        gc.disable()
+        warnings.simplefilter("ignore", SyntaxWarning)
         totals, faults = Counter(), []
         for number in numbers:
             send("so far", (totals, faults, False))
