@@ -610,3 +610,18 @@ def test_paths_beside_the_code_are_the_same_in_both_revisions(change, diff):
     pairs = {x: [head + y.format(z) for z in ("n > 1", "n >= 2")] for x, y in bodies.items()}
     expected = {"function": "tested", "script": "tested", "named": "skipped"}
     assert statuses(change, diff, pairs) == expected
+
+
+def test_a_restyled_job_is_proved_if_both_revisions_load(change, diff):
+    job = "{0}\ndef job(spark):\n    {1} = spark.readStream.load()\n    return {1}.select('a')\n"
+    pairs = {
+        "renamed.py": (job.format(FRAMES, "a"), job.format(FRAMES, "b")),
+        "broken.py": (job.format(FRAMES, "a"), job.format(FRAMES + "from os import typo", "b")),
+    }
+    assert statuses(change, diff, pairs) == {"renamed": "proved", "broken": "skipped"}
+
+
+def test_a_local_name_leads_to_no_global_one(change):
+    job = "k = {}\n" + RDD + "def job(xs: RDD[int], k):\n    return xs.map(lambda x: x * k)\n"
+    change({"a.py": job.format(1)}, {"a.py": job.format(2)})
+    assert not found()

@@ -8,10 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from flowlaw.diff.discovery import recognition
-from flowlaw.diff.discovery.dependencies import Reach, Tree, digest
+from flowlaw.diff.discovery import recognition, scopes
+from flowlaw.diff.discovery.dependencies import READERS, Reach, Tree, digest
 from flowlaw.diff.discovery.revisions import ALIKE, SOURCES, Revisions
+from flowlaw.diff.restyling.normal_form import normal_form
 from flowlaw.diff.settings import Settings
+
+_SETTINGS = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties", ".sql")
 
 
 class Place(NamedTuple):
@@ -44,6 +47,7 @@ class Version:
 class Change:
     old: Version
     new: Version
+    is_restyled: bool = False  # both have the same code, but for names, logging and their like
 
     @property
     def target(self) -> str:
@@ -95,6 +99,16 @@ class _Side:
     def body(self, place: Place) -> list[str]:
         return ast.unparse(self.tree.module(place.file).definitions[place.name or ""]).split()
 
+    def reach(self, place: Place) -> Reach:
+        module = self.tree.module(place.file)
+        siblings = (x for x in module.definitions if "." in x and "." in (place.name or ""))
+        rivals = [x.partition(".")[2] for x in siblings if recognition.is_function_job(module, x)]
+        return Reach(self.tree, *place, rivals)
+
+    def parameters(self, place: Place) -> set[str]:
+        function = self.tree.module(place.file).definitions.get(place.name or "")
+        return {x.arg for x in scopes.parameters(function)} if function else set()
+
     def version(self, place: Place) -> Version:
         file, name = place
         if file.endswith(".sql"):
@@ -102,9 +116,7 @@ class _Side:
             return Version(place, text, digest(text), files=frozenset([file]))
         module = self.tree.module(file)
         function = module.definitions.get(name or "")
-        siblings = (x for x in module.definitions if "." in x and "." in (name or ""))
-        rivals = [x.partition(".")[2] for x in siblings if recognition.is_function_job(module, x)]
-        reach = Reach(self.tree, file, name, rivals)
+        reach = self.reach(place)
         resources = reach.resources(self.changed)
         paths = (self.tree.root / x for x in resources)
         contents = [path.read_bytes() for path in paths if path.is_file()]
@@ -141,7 +153,7 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
         change = _of_one_shape(old.version(pairs[place]), new.version(place))
         reached |= change.new.files
         if change.old.digest != change.new.digest:
-            found.changes.append(change)
+            found.changes.append(replace(change, is_restyled=_is_restyled(change, old, new)))
     found.changes = [x for x in found.changes if not _is_covered(x, found.changes)]
     found.added = [str(x) for x in after if x not in pairs and is_wanted(x)]
     found.removed = [str(x) for x in before if x not in pairs.values() and is_wanted(x)]
@@ -149,6 +161,18 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
         if file not in reached and is_wanted(Place(file)) and all(x.file != file for x in after):
             found.unreached += [file] * (b"pyspark" in (revisions.new / file).read_bytes())
     return found
+
+
+def _is_restyled(change: Change, old: _Side, new: _Side) -> bool:
+    place = change.new.place
+    if place != change.old.place or place.file.endswith(".sql") or change.new.resources:
+        return False
+    # It may open a file whose name it computes.
+    if change.new.words & READERS and any(x.endswith(_SETTINGS) for x in new.changed):
+        return False
+    parameters = old.parameters(place) & new.parameters(place)
+    before, after = (normal_form(x.reach(place), place.name, parameters) for x in (old, new))
+    return before is not None and before == after and not change.old.resources
 
 
 def _of_one_shape(old: Version, new: Version) -> Change:

@@ -22,9 +22,9 @@ from flowlaw.diff.discovery.modules import (
 )
 
 _IMPORT = re.compile(rb"(?:from\s+[\w.]+\s*)?import\b\s*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)|%run\s.*")
-_REFLECTION = {"globals", "eval", "exec", "vars", "__import__", "import_module"}
+REFLECTION = {"globals", "eval", "exec", "vars", "__import__", "import_module"}
 _DATA = (".csv", ".tsv", ".parquet", ".orc", ".avro", ".jsonl", ".json", ".txt", ".gz", ".md")
-_READERS = {"open", "read_text", "read_bytes", "read_csv", "read_json", "read_parquet", "load"}
+READERS = {"open", "read_text", "read_bytes", "read_csv", "read_json", "read_parquet", "load"}
 
 
 def _module_path(file: str) -> Chain:
@@ -94,7 +94,8 @@ class Reach:
     """The statements behind a function, or behind a whole file if it has no `name`."""
 
     def __init__(self, tree: Tree, file: str, name: str | None, rivals: Iterable[str] = ()) -> None:
-        self.tree, self.statements = tree, set[Statement]()
+        self.tree, self.file, self.statements = tree, file, set[Statement]()
+        self.shared: dict[str, set[str]] = defaultdict(set)  # what others take from each file
         self.roots: set[str] = set()  # the folders from which its modules are imported
         self._asked: set[tuple[str, Chain]] = set()
         self._pending: list[tuple[str, Chain]] = []
@@ -142,16 +143,31 @@ class Reach:
     def resources(self, changed: Collection[str]) -> list[str]:
         """Return which of the `changed` files it names. What only the engine reads is its input."""
         names = {x.rpartition("/")[2] for each in self.statements for x in each.strings}
-        opens = bool(self.words & _READERS)
+        opens = bool(self.words & READERS)
         named = (x for x in changed if x.rpartition("/")[2] in names and not x.endswith(".py"))
         return sorted(x for x in named if opens or not x.endswith(_DATA))
+
+    def take_what_imports_compute(self) -> None:
+        """Add the assignments with a call, which may have an effect though nothing reads them."""
+        done: set[str] = set()
+        while fresh := self.entered - done:
+            done |= fresh
+            statements = (x for file in fresh for x in self.tree.module(file).statements)
+            assignments = (x for x in statements if isinstance(x.node, ast.Assign | ast.AnnAssign))
+            self._take(x for x in assignments if ast.Call in map(type, ast.walk(x.node)))
+            self._finish()
+
+    def is_own(self, file: str, source: Import) -> bool:
+        cuts = range(not source.level, len(source.path) + 1)
+        return any(self.tree.named(file, source.level, source.path[:cut]) for cut in cuts)
 
     def _take(self, statements: Iterable[Statement]) -> None:
         for statement in statements:
             if statement not in self.statements:
                 self.statements.add(statement)
-                self._pending += ((statement.file, chain) for chain in statement.chains)
-                if statement.words & _REFLECTION:
+                free = statement.free_names
+                self._pending += ((statement.file, x) for x in statement.chains if x[0] in free)
+                if statement.words & REFLECTION:
                     self._pending.append((statement.file, ()))
                 for chain in statement.chains:  # an import inside a function
                     self._imported(statement, chain)
@@ -209,6 +225,7 @@ class Reach:
                 if not source.level:
                     self.roots.add("/".join(_module_path(found)[:-cut]))
                 if source.alias != "*" or cut == len(source.path):
+                    self.shared[found].add("".join(path[cut : cut + 1]) or "*")
                     yield found, path[cut:]
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from flowlaw.diff.discovery import notebooks
+from flowlaw.diff.discovery import notebooks, scopes
 from flowlaw.spec.errors import FlowlawError
 
 Chain = tuple[str, ...]  # a name, and the attributes that are taken of it
@@ -59,6 +59,10 @@ class Statement:
     @functools.cached_property
     def text(self) -> str:
         return ast.unparse(self.node)
+
+    @functools.cached_property
+    def free_names(self) -> set[str]:
+        return scopes.free_names(self.node)
 
     @property
     def words(self) -> set[str]:

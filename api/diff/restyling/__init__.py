@@ -1,0 +1,1 @@
+"""Tells from the source alone that a change is only one of names, imports, logging or spelling."""
