@@ -106,8 +106,10 @@ class Tester:
             require_alike(jobs[0].manners, jobs[-1].manners)
         is_partial = question.reads_inputs or any(x.frames is None for x in question.subjects)
         found = Uses(relations, question.tables, is_partial)
+        formats = {manner[1] for subject in question.subjects for manner in subject.manners}
+        reads_text = not formats.isdisjoint(("csv", "json"))
         return tables.Tables(
-            self.inputs, question.links, found, self.constants, self.options.floats
+            self.inputs, question.links, found, self.constants, self.options.floats, reads_text
         )
 
     def _is_full(self, layout: Layout) -> bool:

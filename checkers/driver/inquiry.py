@@ -138,7 +138,8 @@ class Inquiry:
             if self.tester.constants.widens and any(job.dialect.narrows_ints for job in jobs):
                 raise Unsupported(WIDE_INTS)
             has_floats = any(x.type and float in types.classes_in(x.type) for x in inputs)
-            has_nan = has_floats and self.tester.constants.special_floats
+            has_nan = has_floats and bool(self.tester.constants.special_floats)
+            has_nan |= bool(self.tester.table_source and self.tester.table_source.has_nan)
             proof = proved(Floats.UNBOUNDED if has_nan else self.options.floats)
             trials = list(self.tester.small_trials.values())
             if trial := proof_guard.contradiction(proof.models, trials, inputs):

@@ -21,8 +21,8 @@ from flowlaw.spec.influence.instants import Site
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import hazards, uses
 from flowlaw.spec.relations import nodes as n
-from flowlaw.spec.relations import uses
 from flowlaw.spec.relations.datatypes import STRING
 from flowlaw.spec.relations.expressions import Aggregation, Call
 from flowlaw.spec.relations.nodes import Relation, all_expressions
@@ -34,7 +34,6 @@ FAILURES_LEFT_OUT = (
 )
 _FAILING = ("/", "%", "div", "pmod", "item", "element_at", "read_time", "udf")
 _PICKING = ("case", "coalesce", "field", "min", "max", "nth", "shift", "greatest", "least")
-_WITH_NAN = frozenset("isnan sqrt pow power asin acos acosh atanh cot csc".split())
 Results = list[tuple[Sequence[str], list[Relation]]]  # the names of its columns, and each side
 
 
@@ -155,8 +154,7 @@ def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
     computed = [call for call in calls if call.type.is_floating and call.name not in _PICKING]
     if attempt.m.ieee and computed:
         raise Unsupported('arithmetic on floats in a query gets no proof under floats="ieee"')
-    parses = any(call.name == "cast" and call.args[0].type is STRING for call in computed)
-    if attempt.m.floats is Floats.ROUNDED and (parses or any(x.name in _WITH_NAN for x in calls)):
+    if attempt.m.floats is Floats.ROUNDED and hazards.meets_nan(roots):
         raise Unsupported(MAY_BE_NAN)  # the inquiry asks again, with NaN
 
 

@@ -17,7 +17,7 @@ from flowlaw.proofs.relations.detours import Option
 from flowlaw.proofs.relations.goals import TableProof, Translation
 from flowlaw.proofs.relations.inputs import FINDER
 from flowlaw.semantics.algebra.readings import Reading
-from flowlaw.semantics.algebra.term_values import BLANKS, NoValue, Scope, exactly
+from flowlaw.semantics.algebra.term_values import BLANKS, NoValue, Scope
 from flowlaw.semantics.outcomes.near_ties import Rounded
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
@@ -28,7 +28,6 @@ from flowlaw.spec.frontends.columns import conversions
 from flowlaw.spec.functions import registry, row_functions
 from flowlaw.spec.inputs.tables import stored
 from flowlaw.spec.ir import plan
-from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -37,6 +36,7 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.symbolic import values as v
 
 EFFORT, MOST_RUNS, MOST_STEPS = 3_000, 3, 200  # terms for a run; runs and steps of a relation
+_SPECIAL = {cs.NAN.data: math.nan, cs.INFINITY.data: math.inf, -cs.INFINITY.data: -math.inf}
 Records = Sequence[Sequence[Any]]
 
 
@@ -44,7 +44,7 @@ def _encoded(value: Any, kind: DataType) -> Any:
     """Return the value of a term. That of an array or a map is the evaluator's own."""
     if cs.is_opaque(kind):
         return value
-    return exactly(value, t.REAL) if kind.is_floating else cs.constant(value, kind).value.data
+    return cs.constant(value, kind).value.data
 
 
 def _decoded(kind: DataType, parts: Iterator[Any]) -> Any:
@@ -61,7 +61,7 @@ def _decoded(kind: DataType, parts: Iterator[Any]) -> Any:
     if kind.is_timestamp or kind.name == "duration":
         span = timedelta(microseconds=value)
         return cs.EPOCH + span if kind.is_timestamp else span
-    return float(value) if kind.is_floating else value
+    return _SPECIAL.get(value) or float(value) if kind.is_floating else value
 
 
 def _part(value: Any, kind: DataType, path: Sequence[Any], sort: str) -> Any:

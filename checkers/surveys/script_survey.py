@@ -112,6 +112,7 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
             findings.add(way, found.table(way.name))
         own = (x._replace(name=first.tables.name_of(x.name)) for x in first.tables.store.readings)
         readings.append({(*way.manner, findings.ways.get(way)) for way in own})
+        script.manners = readings[-1]
     require_alike(readings[0], readings[-1])
     if findings.seeds or has_actions:  # otherwise there is no text file to spare
         findings.opens_files = any(_opens_files(script, findings) for script in scripts)

@@ -19,12 +19,14 @@ from flowlaw.spec.functions import casts, spelling, time_patterns
 from flowlaw.spec.inputs import tables
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.settings import Settings
 from flowlaw.spec.relations.tables import Link, Table
-from flowlaw.spec.relations.uses import Place, Uses
+from flowlaw.spec.relations.uses import SPECIAL_TEXTS, Place, Uses
 
 SIZES = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 9)
+NOT_FINITE = (math.nan, math.nan, math.inf, -math.inf)
 START = datetime(2024, 2, 28)
 _ODD_DAYS = (
     datetime(1900, 2, 10),
@@ -168,13 +170,19 @@ class Tables:
         uses: Uses,
         constants: Constants,
         floats: str,
+        reads_text: bool = False,
     ) -> None:
         self.inputs, self.links, self.uses, self.constants = inputs, links, uses, constants
         self.tables: Mapping[int, Table] = {i: x.table for i, x in enumerate(inputs) if x.table}
         self.has_large_ints = any(x.table for x in inputs) and uses.dialect == "spark"
         self.parts = (4, 8) if floats == "real" else (10, 100)
-        tests_nan = floats == "rounded" and ("isnan" in uses.functions or constants.knows_nan)
-        self.special_floats = ODD_FLOATS if floats == "ieee" else (math.nan,) * tests_nan
+        meets_nan = floats == "rounded" and (uses.meets_nan or constants.knows_nan or reads_text)
+        self.special_floats = ODD_FLOATS if floats == "ieee" else NOT_FINITE * meets_nan
+        kinds = (
+            self.tables[i].schema.parts[c] for i in self.tables for c in uses.columns.get(i, ())
+        )
+        self.has_nan = meets_nan and any(map(hazards.has_floats, kinds))
+        self._special_texts = SPECIAL_TEXTS * (floats != "real")
         self._pools: dict[Place, tuple[list[Any], list[Any]]] = {}
         self._filled = self._in_order()
 
@@ -223,7 +231,10 @@ class Tables:
                 for some in (self.uses.near(place), alike)
             )
             if place in self.uses.parsed and kind is dt.STRING:
-                own = [text for text in own if not re.search("[a-zA-Z]", text)] or own
+                plain = [text for text in own if not re.search("[a-zA-Z]", text)]
+                own = plain + [text for text in self._special_texts if text in own] or own
+            elif kind is dt.STRING and self.constants.reads_floats:
+                others += self._special_texts
             self._pools[place] = own, others
         return self._pools[place]
 

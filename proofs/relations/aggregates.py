@@ -1,13 +1,13 @@
 """Aggregates of rows, whose cells are the operands."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic
+from flowlaw.proofs.relations.operations import arithmetic, floats
 from flowlaw.proofs.relations.operations.arrays import LISTED
 from flowlaw.proofs.relations.operations.scalars import ONE_ZERO, Scalars
 from flowlaw.proofs.relations.ties import Ties
@@ -19,7 +19,6 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Aggregation, Direction
 from flowlaw.spec.symbolic import rounding
-from flowlaw.spec.symbolic.machine import Floats
 
 EXACT_MEANS = "a sum of whole numbers is small enough for a double to hold it exactly"
 _IDEMPOTENT = frozenset(["bit_and", "bit_or", "approx_count_distinct", "collect_set"])
@@ -77,7 +76,8 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         args.append(t.Symbol(("order", ties.layout), t.INT)())
     found = cs.unknown(label, call.type, args)
     if call.type is dt.DOUBLE and name not in ("percentile", "percentile_approx", "mode"):
-        found = found._replace(value=_in_any_order(ties, found.value))
+        exact = floats.parts(context.m, found.value)
+        found = found._replace(value=exact._replace(finite=_in_any_order(ties, exact.finite)).whole)
     if reduction.has_empty_value or name.startswith("bit_"):
         found = found._replace(null=t.FALSE)
     return found if reduction.has_empty_value else cs.nullified(found, none)
@@ -114,26 +114,37 @@ def _picked(call: Aggregation, rows: Sequence[Block]) -> Cell:
     )
 
 
-def _in_any_order(ties: Ties, exact: Term) -> Term:
+def _in_any_order(ties: Ties, exact: Term, *given: Term) -> Term:
     m = ties.context.m
-    arithmetic.require_no_ieee(ties.context)
+    floats.require_no_ieee(m)
     if not m.rounds:
         return exact
     ties.open["the rounding of a sum of floats depends on their order"] = None
-    return rounding.applied(m, "sum", exact, t.Symbol(("order", ties.layout), t.INT)())
+    order = t.Symbol(("order", ties.layout), t.INT)()
+    return rounding.applied(m, "sum", exact, *given, order, is_finite=True)
+
+
+def _total(rows: Sequence[Block], of: Callable[[Term], Term] = lambda value: value) -> Term:
+    return t.plus(*(c.total(row.vars, row.guard, of(row.cells[0].value)) for row in rows))
+
+
+def _sum_of_floats(ties: Ties, rows: Sequence[Block]) -> Term:
+    m = ties.context.m
+    floats.note_range(m)
+    total = t.real(_total(rows, lambda value: floats.parts(m, value).finite))
+    if any(row.vars for row in rows) or rows[1:]:
+        # The last digits of its terms reach only the last digits of a sum.
+        loose = _total(rows, lambda value: rounding.loosened(m, floats.parts(m, value).finite))
+        total = _in_any_order(ties, t.real(loose), total)
+    return floats.total(m, rows, total)
 
 
 def _summed(ties: Ties, call: Aggregation, rows: Sequence[Block]) -> Cell:
     context, kind = ties.context, call.args[1].type
-    total = t.plus(*(c.total(row.vars, row.guard, row.cells[0].value) for row in rows))
-    total = total if kind.is_integral else t.real(total)
-    if kind.is_floating:
-        if context.m.floats is Floats.UNBOUNDED and not context.m.searching:
-            # NaN and the infinities cancel nothing, so only the same terms have the same sum.
-            total = t.Symbol("sum of floats", t.REAL)(bs.bag(rows, kind)) if rows else total
-        else:
-            context.m.assume(arithmetic.FINITE)
-        total = _in_any_order(ties, total) if any(r.vars for r in rows) or rows[1:] else total
+    if kind is dt.BIGINT and call.type is dt.DOUBLE and context.has_inexact_means:
+        each = (present(arithmetic.as_double(context, row.cells[0].value)) for row in rows)
+        rows, kind = [row.holding([v]) for row, v in zip(rows, each, strict=True)], dt.DOUBLE
+    total = _sum_of_floats(ties, rows) if kind.is_floating else _total(rows)
     if call.name == "sum":
         total = total if call.type.is_integral else t.real(total)
         return present(total) if kind.is_floating else _fitted(context, call, total)
@@ -144,7 +155,7 @@ def _summed(ties: Ties, call: Aggregation, rows: Sequence[Block]) -> Cell:
     if kind.is_integral:
         context.m.assume(EXACT_MEANS)
         total = arithmetic.as_double(context, total)
-    return present(arithmetic.floating(context, "div", total, arithmetic.as_double(context, count)))
+    return present(floats.applied(context.m, "div", total, arithmetic.as_double(context, count)))
 
 
 def _fitted(context: Context, call: Aggregation, total: Term) -> Cell:

@@ -9,7 +9,6 @@ from datetime import date, datetime, timedelta
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
@@ -18,6 +17,7 @@ from flowlaw.spec.relations.expressions import Direction
 
 PIECES = "pieces"  # of a text; the name goes on with the functions for its size and its items
 EPOCH = datetime(1970, 1, 1)
+INFINITY, NAN = (t.const(2**power, t.REAL) for power in (1024, 1025))
 _BLANKS = {t.BOOL: t.FALSE, t.INT: t.ZERO, t.REAL: t.const(0, t.REAL), t.STR: t.const("")}
 
 
@@ -150,7 +150,7 @@ def constant(value: Any, kind: DataType) -> Cell:
     if is_opaque(kind):
         return present(t.Symbol(("constant", kind.bare, repr(value)), t.REAL)())
     if kind.is_floating and value - value != 0:
-        raise Unsupported(f"the constant {value} is not modelled in proofs")
+        return present(NAN if value != value else INFINITY if value > 0 else t.neg(INFINITY))
     if isinstance(value, date):
         value = value - EPOCH if isinstance(value, datetime) else (value - EPOCH.date()).days
     if isinstance(value, timedelta):

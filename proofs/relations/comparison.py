@@ -7,6 +7,7 @@ from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell
+from flowlaw.proofs.relations.operations import arithmetic
 from flowlaw.proofs.smt import normal_form
 from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.solver import Solver
@@ -40,7 +41,7 @@ def comparable(m: Machine | None, cell: Cell, kind: DataType, other: DataType) -
         )
         return Cell(cell.null, cell.value, tuple(fields))
     if m and kind.is_floating:
-        cell = Cell(cell.null, rounding.loosened(m, cell.value))
+        cell = Cell(cell.null, rounding.loosened(m, arithmetic.with_one_failure(cell.value)))
     if kind.is_numeric and other.is_numeric:
         return cell if other.is_integral else cell._replace(value=t.real(cell.value))
     if kind.bare is other.bare or (kind.is_interval and kind.name == other.name):

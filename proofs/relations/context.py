@@ -29,6 +29,7 @@ class Context:
     detour: Callable[[int, Callable[[Relation], list[Block]]], list[Block]] | None = None
     python_types: Collection[DataType] = ()  # of whole numbers that meet Python's, which never fail
     meets_python: bool = False  # some program has a UDF or an RDD
+    has_inexact_means: bool = False  # the digits that a mean of longs loses may count
     literals: Sequence[Literal] = ()  # of the programs
     exact: dict[Term, Term] = field(default_factory=dict)  # for each number that may be too large
     opaque: dict[Any, None] = field(default_factory=dict)  # the functions known only by name

@@ -5,6 +5,7 @@ about RDDs, so whatever the layout decides in it is a new unknown each time.
 """
 
 import enum
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.inputs import any_table
-from flowlaw.proofs.relations.operations import arithmetic, objects
+from flowlaw.proofs.relations.operations import arithmetic, floats, objects
 from flowlaw.proofs.smt.solver import STEADY
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import Input
@@ -204,7 +205,9 @@ class Detours:
             if not attempt.solver.proves(row.guard, t.not_(misfit), STEADY):
                 raise Unsupported(f"a record of an RDD may not fit {detour.schema}", where)
             cells = arithmetic.in_range(context, schema, cell, is_stored=True).fields
-            found.append(bs.where(bs.renamed(Block(row.vars, row.guard, dict(enumerate(cells))))))
+            in_spark = functools.partial(floats.from_python, context.m)
+            block = Block(row.vars, in_spark(row.guard), {})
+            found.append(bs.where(bs.renamed(block.holding(cs.mapped(k, in_spark) for k in cells))))
         return found
 
     @property

@@ -27,7 +27,7 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
-from flowlaw.spec.relations import needs
+from flowlaw.spec.relations import hazards, needs
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.tables import Link, Table
 
@@ -128,10 +128,13 @@ def _proved(
         python_types |= {dt.TINYINT, dt.SMALLINT, dt.INT}
     literals = [e for e in parts if isinstance(e, x.Literal) and e.value is not None]
 
+    has_inexact_means = hazards.has_inexact_means(roots)
+
     def prove(given: Schema) -> TableProof:
         goal = _Goal(attempt, given, read, around.detours)
         goal.context.python_types, goal.context.literals = python_types, literals
         goal.context.meets_python = bool(python_types) or any("udf" in e.forms for e in parts)
+        goal.context.has_inexact_means = has_inexact_means
         for relation in around.reads:
             goal.show_independent(relation, is_ordered=False)
         show(goal)

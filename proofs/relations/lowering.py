@@ -11,6 +11,7 @@ from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.combinations import matched, overlap
 from flowlaw.proofs.relations.inputs import any_table
+from flowlaw.proofs.relations.operations import floats
 from flowlaw.proofs.relations.operations.scalars import Scalars
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.spec.errors import Unsupported
@@ -110,8 +111,8 @@ class Lowering:
             case n.Scan():
                 return self._taken(node, self.context.scan(node.index, self._needs[node]))
             case n.Values():
-                kinds, wanted = node.schema.parts, self._needs[node]
-                rows = ({i: cs.constant(row[i], kinds[i]) for i in wanted} for row in node.rows)
+                m, kinds, wanted = self.context.m, node.schema.parts, self._needs[node]
+                rows = ({i: floats.constant(m, r[i], kinds[i]) for i in wanted} for r in node.rows)
                 return [Block((), t.TRUE, row) for row in rows]
             case n.Project():
                 return self._projected(node, self.blocks(node.source, outer), outer)

@@ -8,7 +8,7 @@ from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
-from flowlaw.proofs.relations.operations import arithmetic
+from flowlaw.proofs.relations.operations import arithmetic, floats
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.aggregates import RANKINGS, REDUCTIONS
@@ -56,7 +56,7 @@ def value(ties: Ties, window: Over, row: Block, partition: Sequence[Block]) -> C
             size,
         )
     a, b = (arithmetic.as_double(context, part) for part in parts)
-    return present(arithmetic.floating(context, "div", a, b))
+    return present(floats.applied(context.m, "div", a, b))
 
 
 def _shifted(offset: int, row: Block, partition: Sequence[Block]) -> Cell:

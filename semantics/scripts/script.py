@@ -49,6 +49,7 @@ class Script:
         self.given: list[Table] = []  # the tables that the user has described
         self.tables: list[Table] = []  # those and the others that it reads. They follow the files
         self.ways: dict[Source, int] = {}  # which of them each reading stands for
+        self.manners: set[tuple[Any, ...]] = set()  # in which it reads tables
         self.is_surveyed = False
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows

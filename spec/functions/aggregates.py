@@ -97,7 +97,7 @@ def _total(values: list[Any]) -> Any:
 
 def _mean(call: Aggregation, values: list[Any]) -> Any:
     if call.type is dt.DOUBLE:
-        return _total(values) / len(values)
+        return _total(list(map(float, values))) / len(values)
     return in_range(call, quotient(_total(values), len(values), call.type))
 
 

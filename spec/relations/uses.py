@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import BITS
 from flowlaw.spec.relations.needs import needs
@@ -15,6 +16,7 @@ Place = tuple[int, int]  # an input, and a column of it
 Origins = list[frozenset[Place]]  # for each column of a row
 _COMPARISONS = ("=", "<=>", "<", "<=", "like", "rlike", "contains", "startswith", "endswith")
 _OVERFLOWING = ("+", "-", "*", "negative", "abs")
+SPECIAL_TEXTS = ["NaN", "Infinity"]
 _NOWHERE: frozenset[Place] = frozenset()
 
 
@@ -31,7 +33,7 @@ class Uses:
         ]
         self.constants = list(dict.fromkeys(_constants(exprs)))
         calls = [expr for expr in exprs if isinstance(expr, x.Call | x.Aggregation)]
-        self.functions = {call.name for call in calls}
+        self.meets_nan = hazards.meets_nan(roots)
         self.dialect = next((call.settings.dialect for call in calls), "spark")
         read = {
             node.index: some for node, some in needs(*roots).items() if isinstance(node, n.Scan)
@@ -65,7 +67,7 @@ class Uses:
                 texts = (
                     ["2024-03-01", "2024-03-02"]
                     if kind.is_moment
-                    else ["0", "1", "2"] * kind.is_numeric
+                    else ["0", "1", "2"] * kind.is_numeric + SPECIAL_TEXTS * kind.is_floating
                 )
                 for place in sorted(_of(call, origins)):
                     self.parsed.add(place)

@@ -132,14 +132,14 @@ def _symbol(name: Rounding) -> t.Symbol:
     return t.Symbol(name, t.REAL, _fact, _COMPUTED.get(name.name, lambda exact, *_: float(exact)))
 
 
-def applied(m: Machine, name: str, *operands: Term) -> Term:
+def applied(m: Machine, name: str, *operands: Term, is_finite: bool = False) -> Term:
     if name == "add" and operands[0] is operands[1]:
         name, operands = "mul", (operands[0], _TWO)
     if name == "div" and t.is_const(divisor := operands[1]) and _is_power_of_two(divisor):
         name, operands = "mul", (operands[0], t.div(_ONE, divisor))
     if name == "mul" and _ONE in operands:
         return t.mul(*operands)
-    call = _symbol(Rounding(name, m.floats is Floats.ROUNDED))(*operands)
+    call = _symbol(Rounding(name, is_finite or m.floats is Floats.ROUNDED))(*operands)
     if t.is_const(*operands) and name in _EXACT and (value := _computed(call)) is not None:
         if (exact := _EXACT[name](*operands)) is t.const(value):
             return exact

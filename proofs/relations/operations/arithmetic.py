@@ -7,27 +7,59 @@ from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.inputs import COLUMN, within
-from flowlaw.spec.errors import Unsupported
+from flowlaw.proofs.relations.operations import floats
 from flowlaw.spec.functions import casts
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Aggregation, Call, Expr, Literal
 from flowlaw.spec.symbolic import rounding
-from flowlaw.spec.symbolic.machine import Floats
 
 NO_OVERFLOW = "overflow is left out: whole numbers and decimals are computed exactly"
-FINITE = "floats are finite, since the job neither tests for NaN nor reads floats from text"
+FAILED = "failed"  # begins the name of the unknown that a failing operation gives
 DAY = t.const(86_400 * 10**6)
+_ZERO = t.const(0, t.REAL)
 _RING = {"+": t.add, "-": t.sub, "*": t.mul}
 
 
 def _failing(call: Call | Aggregation, fails: Term, result: Cell, *operands: Term) -> Cell:
     if call.settings.is_lenient:
         return cs.nullified(result, fails)
-    failure = t.Symbol(("failed", call.name), result.value.sort)(*operands)
+    failure = t.Symbol((FAILED, call.name), result.value.sort)(*operands)
     return cs.chosen(fails, present(failure), result)
+
+
+def _unless_failed(value: Term) -> tuple[Term, Term]:
+    """Return when `value` comes of a failure, and what it is otherwise."""
+    if value.op == "ite" and cs.head(value.args[1]) == FAILED:
+        return value.args[0], value.args[2]
+    return t.FALSE, value
+
+
+def _on_doubles(context: Context, call: Call, values: list[Term]) -> Cell:
+    """What is computed of a division by zero fails with it."""
+    (first, a), (second, b) = map(_unless_failed, values)
+    if call.name == "/":
+        quotient = present(floats.applied(context.m, "div", a, b))
+        found = _failing(call, t.eq(b, _ZERO), quotient, a, b)
+    else:
+        b = floats.negated(context.m, b) if call.name == "-" else b
+        found = present(floats.applied(context.m, "mul" if call.name == "*" else "add", a, b))
+    if (inherited := t.or_(first, second)) is t.FALSE:
+        return found
+    own, value = _unless_failed(found.value)
+    failure = t.Symbol((FAILED, call.name, "again"), t.REAL)(*values)
+    return Cell(found.null, t.ite(t.or_(inherited, own), failure, value))
+
+
+def with_one_failure(value: Term) -> Term:
+    """A failure that reaches a result is certain, so there it does not matter which it is."""
+    options = t.subterms(value, into=lambda term: term.op == "ite" and term.sort == value.sort)
+    failure = t.Symbol((FAILED,), value.sort)()
+    failed = {term: failure for term in options if cs.head(term) == FAILED}
+    return t.replace(value, failed, lambda term: term.op == "ite" and term.sort == value.sort)
 
 
 def fitted(context: Context, call: Call | Aggregation, exact: Term) -> Cell:
@@ -92,27 +124,14 @@ def _absolute(a: Term) -> Term:
     return t.ite(t.lt(a, t.zero_like(a)), t.sub(t.zero_like(a), a), a)
 
 
-def require_no_ieee(context: Context) -> None:
-    if context.m.ieee:
-        raise Unsupported('arithmetic on floats in a query gets no proof under floats="ieee"')
-
-
-def floating(context: Context, name: str, a: Term, b: Term) -> Term:
-    m = context.m
-    require_no_ieee(context)
-    if m.floats is not Floats.UNBOUNDED:
-        m.assume(FINITE)
-    exact = {"add": t.add, "mul": t.mul, "div": t.div}[name]
-    return rounding.applied(m, name, a, b) if m.rounds else exact(a, b)
-
-
 def as_double(context: Context, whole: Term) -> Term:
-    return rounding.converted(context.m, whole) if context.m.rounds else t.real(whole)
+    found = rounding.converted(context.m, whole) if context.m.rounds else t.real(whole)
+    if rounding.name_of(found) != "int":
+        return found
+    return rounding.applied(context.m, "int", *found.args, is_finite=True)
 
 
 def quotient(context: Context, kind: DataType, a: Term, b: Term) -> Term:
-    if kind.is_floating:
-        return floating(context, "div", a, b)
     if kind is not dt.NUMERIC:
         return rounded(context, t.div(a, b), kind.scale)
     return t.div(a, b) if context.m.searching else t.Symbol("quotient", t.REAL)(a, b)
@@ -121,9 +140,7 @@ def quotient(context: Context, kind: DataType, a: Term, b: Term) -> Term:
 def _division(context: Context, call: Call, a: Term, b: Term) -> Cell | None:
     result: Cell
     if call.name == "/":
-        result = present(quotient(context, call.type, a, b))
-        if call.type.is_decimal:
-            result = fitted(context, call, result.value)
+        result = fitted(context, call, quotient(context, call.type, a, b))
     elif a.sort != t.INT:
         return None
     elif call.name == "div":
@@ -147,9 +164,6 @@ def _is_like(arg: Expr, call: Call) -> bool:
 
 def _ring(context: Context, call: Call, a: Term, b: Term) -> Cell:
     kind = call.type
-    if kind is dt.DOUBLE:
-        name = "mul" if call.name == "*" else "add"
-        return present(floating(context, name, a, t.neg(b) if call.name == "-" else b))
     if kind in context.python_types:  # if an operand is too large, this fails with it
         operands = zip((a, b), call.args, strict=True)
         a, b = (context.exact.get(x, x) if _is_like(arg, call) else x for x, arg in operands)
@@ -247,15 +261,21 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
     if kind is dt.FLOAT:
         return None
     match name:
+        case "+" | "-" | "*" | "/" if kind is dt.DOUBLE:
+            return _on_doubles(context, call, values)
         case "+" | "-" | "*":
             return _ring(context, call, *values)
         case "/" | "div" | "%" | "pmod":
             return _division(context, call, *values)
+        case "negative" | "abs" if kind.is_floating:
+            floats.note_range(context.m)
+            (a,), is_turned = values, t.TRUE if name == "negative" else t.lt(*values, _ZERO)
+            return present(t.ite(is_turned, floats.negated(context.m, a), a))
+        case "sqrt" if floats.are_unbounded(context.m):
+            return present(floats.root(context.m, *values))
+        case "power" if hazards.constant_number(call.args[1]) == 2:  # Java multiplies
+            return present(floats.applied(context.m, "mul", values[0], values[0]))
         case "negative" | "abs":
-            if kind.is_floating and context.m.floats is Floats.UNBOUNDED:
-                return None  # NaN is its own negative, and still the greatest
-            if kind.is_floating:
-                context.m.assume(FINITE)
             exact = t.neg(*values) if name == "negative" else _absolute(*values)
             return fitted(context, call, exact) if kind.is_integral else present(exact)
         case "round":

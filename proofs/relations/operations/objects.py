@@ -7,17 +7,17 @@ from typing import Any
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic
+from flowlaw.proofs.relations.operations import floats
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.rows import spark_class, spark_names
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.settings import process_zone
 from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Floats
 
 _TYPES: dict[type, DataType] = {int: dt.BIGINT, float: dt.DOUBLE, str: dt.STRING, bool: dt.BOOLEAN}
 
@@ -61,13 +61,13 @@ def value_of(context: Context, cell: Cell, kind: DataType) -> Any:
         value = _as_moment(moment, cell.value)
     elif _class_for(kind) is None:
         return v.Poison(f"a Python function that reads a {kind} is not lifted")
-    else:
+    elif kind is not dt.DOUBLE:
         value = v.lower(cell.value)
-    if kind is dt.DOUBLE:
-        arithmetic.require_no_ieee(context)
+    else:
+        value = floats.for_python(context.m, cell.value)
+        floats.require_no_ieee(context.m)
+        floats.note_range(context.m)
         context.m.has_float_inputs = True
-        if context.m.floats is not Floats.UNBOUNDED:
-            context.m.assume(arithmetic.FINITE)
     return v.choose([(cell.null, None), (t.not_(cell.null), value)])
 
 
@@ -124,6 +124,8 @@ def cell_of(
 
 def _present(context: Context, form: Any, kind: DataType, widens: bool) -> tuple[Cell, Term]:
     cls = v.class_of(form)
+    if kind is dt.DOUBLE and type(form) is float and hazards.is_special(form):
+        return floats.constant(context.m, form, kind), t.FALSE
     if cls is _class_for(kind):
         return cs.present(v.as_term(form)), t.FALSE
     if cls is _moment_for(kind):

@@ -8,7 +8,7 @@ from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Row
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic, dates, namesakes, texts, udfs
+from flowlaw.proofs.relations.operations import arithmetic, dates, floats, namesakes, texts, udfs
 from flowlaw.proofs.relations.operations.arrays import LISTED, Arrays
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions import registry, row_functions
@@ -83,7 +83,7 @@ class Scalars:
             case x.Outer():
                 return self.outer[expr.index]
             case x.Literal():
-                return cs.constant(expr.value, expr.type)
+                return floats.constant(self.context.m, expr.value, expr.type)
             case x.Subquery():
                 return self._special(expr, self.cells(expr.args))
             case Call():
@@ -129,6 +129,9 @@ class Scalars:
         match call.name:
             case "isnull":
                 return present(args[0].null)
+            case "isnan" if floats.are_unbounded(self.context.m):
+                is_nan = floats.parts(self.context.m, args[0].value).is_nan
+                return present(t.and_(t.not_(args[0].null), is_nan))
             case "<=>":
                 a, b = args
                 if t.FALSE in (a.null, b.null):
@@ -202,7 +205,7 @@ class Scalars:
         if not row_functions.is_constant(call):
             return None
         try:
-            return cs.constant(row_functions.constant(call), call.type)
+            return floats.constant(self.context.m, row_functions.constant(call), call.type)
         except row_functions.FAILURES:
             return None
 

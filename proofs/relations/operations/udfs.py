@@ -7,7 +7,7 @@ from typing import Any
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic, dates, objects
+from flowlaw.proofs.relations.operations import arithmetic, dates, floats, objects
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.frontends.adapters import identity
 from flowlaw.spec.frontends.columns.udfs import RowByRow
@@ -16,6 +16,7 @@ from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter.pure_calls import Member
 from flowlaw.spec.lifter.uninterpreted import Application
 from flowlaw.spec.purity.library import ANY
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call
 from flowlaw.spec.symbolic import values as v
@@ -63,12 +64,17 @@ def _called(
 
     result = _as_a_task(m, run)
     if (found := _fitted(context, result, call.type)) is None:
+        if hazards.has_floats(call.type) and m.rounds:
+            floats.expect_nan(m)
         result = _as_a_task(m, lambda: Application(m, identity, [run()]).result(ANY))
         found = _converted(result.value, call.type)
     label = "raised", call.type.bare, tuple(arg.type.bare for arg in call.args)
     failure = cs.unknown(label, call.type, cs.flat(*args))._replace(null=t.FALSE)
-    found = cs.mapped(cs.chosen(result.raises, failure, found), _with_calendar)
-    return found, _with_calendar(result.raises)
+
+    def in_spark(term: Term) -> Term:
+        return floats.from_python(m, _with_calendar(term))
+
+    return cs.mapped(cs.chosen(result.raises, failure, found), in_spark), in_spark(result.raises)
 
 
 def _as_a_task(m: Machine, code: Callable[[], Any]) -> Result:
