@@ -4,10 +4,10 @@ import math
 
 import pytest
 
+import flowlaw
+
 pytest.importorskip("sqlglot")
 F = pytest.importorskip("pyspark.sql.functions")
-
-import flowlaw
 
 READINGS = flowlaw.table("k int, x double, n long, s string", name="t")
 
