@@ -12,6 +12,7 @@ from pyflink.datastream import (
 )
 from pyflink.datastream.window import (
     EventTimeSessionWindows,
+    SlidingEventTimeWindows,
     TumblingEventTimeWindows,
     TumblingProcessingTimeWindows,
 )
@@ -73,6 +74,14 @@ class Count(ProcessWindowFunction):
 
 def windowed_count(events: DataStream, offset=0):
     return in_minutes(events, Seconds(), offset).process(Count())
+
+
+def sliding_count(events: DataStream, slide):
+    strategy = WatermarkStrategy.for_monotonous_timestamps().with_timestamp_assigner(Seconds())
+    windows = SlidingEventTimeWindows.of(Time.minutes(1), Time.seconds(slide))
+    return (
+        by_first(events.assign_timestamps_and_watermarks(strategy)).window(windows).process(Count())
+    )
 
 
 def per_minute(words: DataStream, offset=0):

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from flowlaw.spec.analysis import grouping, resolution, restrictions, titles
+from flowlaw.spec.analysis import grouping, resolution, restrictions, time_windows, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
 from flowlaw.spec.analysis.resolution import resolved
@@ -131,28 +131,14 @@ def _read_clauses(
     return keys, resolution.as_condition(test, after), order
 
 
-def _with_times(frame: Frame, exprs: Sequence[Expr], environment: Environment) -> Frame:
-    """Drop the rows for which a `window` of time has no time."""
-    parts = x.parts(*(expr for expr in exprs if "window" in expr.forms))
-    windows = [part for part in parts if isinstance(part, x.Call) and part.name == "window"]
-    if len({part.detail for part in windows}) > 1:
-        reject("_LEGACY_ERROR_TEMP_1039", "a select cannot have two different windows of time")
-    for part in windows:
-        if part.args[0].nullable:
-            has_time = resolution.require_plain(
-                apply("isnotnull", environment.settings, *part.args)
-            )
-            frame = Frame(n.Filter((frame.relation,), has_time), frame.attributes, (frame,))
-    return frame
-
-
 def selected(
     frame: Frame, items: Sequence[Item], environment: Environment, clauses: Clauses = PLAIN
 ) -> Frame:
     attributes, outputs = [attribute for attribute, _ in items], [expr for _, expr in items]
     special = (x.Aggregation, x.Generator, "grouping", "grouping_id")
     if clauses == PLAIN and all(expr.forms.isdisjoint(special) for expr in outputs):
-        return _with_times(frame, outputs, environment).projected(outputs, attributes)
+        frame, outputs = time_windows.expanded(frame, outputs, environment.settings)
+        return frame.projected(outputs, attributes)
     with restrictions.beside_namesakes(frame, items, environment.settings):
         keys, test, order = _read_clauses(frame, items, environment, clauses)
     if not environment.settings.is_postgres:
@@ -160,8 +146,10 @@ def selected(
         computed = [expr for key, expr in written if not isinstance(key.arg, s.Name | s.Value)]
         restrictions.require_simple_order(order, outputs)
         restrictions.require_simple_groups(items, keys, test, computed)
-    frame = _with_times(frame, [*outputs, *keys], environment)
-    relation, exprs = frame.relation, [test, *outputs, *order]
+    frame, exprs = time_windows.expanded(
+        frame, [*keys, test, *outputs, *order], environment.settings
+    )
+    relation, keys, exprs = frame.relation, exprs[: len(keys)], exprs[len(keys) :]
     is_grouped = clauses.keys is not None or clauses.having is not None or bool(keys)
     if is_grouped := is_grouped or any(map(resolution.has_aggregate, exprs)):
         relation, exprs = grouping.grouped(frame, keys, clauses.sets, exprs, environment.settings)

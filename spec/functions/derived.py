@@ -22,7 +22,7 @@ from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail, refuse
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, refuse
 from flowlaw.spec.relations.settings import Settings
 
 define("quote", "string -> string", lambda text: "'{}'".format(text.replace("'", "\\'")))
@@ -111,39 +111,62 @@ def _mask(settings: Settings, *args: Expr) -> Expr:
     return _typed_mask(settings, *args)
 
 
+MOST_WINDOWS = 10_080  # a week, by the minute
+
+
 def _duration(text: Expr) -> timedelta:
-    units = "millisecond|second|minute|hour|day|week"
-    if not (found := re.fullmatch(rf"(-?\d+) ({units})s?", str(constant(text)).lower())):
-        refuse("a time window of this length")
-    return timedelta(**{f"{found[2]}s": int(found[1])})
+    part = (
+        r"\s*(-?\d+(?:\.\d{1,6}(?=\s+second))?)\s+((?:micro|milli)?second|minute|hour|day|week)s?"
+    )
+    given = str(constant(text)).lower().strip().removeprefix("interval")
+    if not re.fullmatch(f"({part})+", given):
+        refuse(f"a time window of {given.strip()!r}")
+    each = (timedelta(**{f"{unit}s": float(count)}) for count, unit in re.findall(part, given))
+    return sum(each, timedelta())
 
 
 @rule("window")
-def _tumbling(
+def _time_windows(
     settings: Settings,
     moment: Expr,
     length: Expr,
     slide: Expr | None = None,
     start: Expr | None = None,
 ) -> Expr:
-    """Spark also drops the rows without a time, which a select does for it."""
-    step, shift = _duration(length), _duration(start) if start else timedelta()
-    if (slide and constant(slide) and _duration(slide) != step) or not abs(shift) < step:
-        refuse("a sliding time window, or one that is shifted by its whole length,")
+    """A select drops the rows without a time, and gives a row for each of its `windows`."""
+    size, shift = _duration(length), _duration(start) if start else timedelta()
+    step = _duration(slide) if slide and constant(slide) else size
+    if min(size, step) <= timedelta():
+        mismatch("VALUE_OUT_OF_RANGE", "A window's length and slide must be positive")
+    if not abs(shift) < step <= size:
+        message = "A window's start must be less than its slide, and that at most its length"
+        mismatch("PARAMETER_CONSTRAINT_VIOLATION", message)
     moment = (
         moment if moment.type.is_timestamp else expected("window", settings, moment, "timestamp")
     )
     kind = dt.struct([("start", moment.type, True), ("end", moment.type, True)])
-    return call("window", settings, [moment], kind, False, (step, shift))
+    if size > MOST_WINDOWS * step:
+        refuse(f"a time that falls in over {MOST_WINDOWS:,} windows")
+    # The window starts `back` before the last start that is not after the moment.
+    each = [
+        call("window", settings, [moment], kind, False, (step, shift, size, step * back))
+        for back in range(-(-size // step))
+    ]
+    return call("windows", settings, each, kind, True) if each[1:] else each[0]
 
 
 @code("window", strict=False)
 def _time_window(call: Call, moment: Any) -> tuple[Any, Any]:
     if moment is None:
         raise OutOfModel("the time window of a null")
-    step, shift = call.detail
-    start = moment - (moment - EPOCH - shift) % step
-    return start, start + step
+    step, shift, size, back = call.detail
+    start = moment - (moment - EPOCH - shift) % step - back
+    return start, start + size
+
+
+@code("windows", strict=False)
+def _sliding(_call: Call, *_each: Any) -> Any:
+    raise OutOfModel("a sliding window outside a select or a grouping")
 
 
 def _regression(name: str, formula: Callable[..., Expr]) -> None:

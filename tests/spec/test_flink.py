@@ -91,6 +91,24 @@ def test_a_window_is_proved_equal_to_that_of_a_dataframe():
     assert flowlaw.equivalent(query(1), flink.windowed_count, events, **QUICK).refuted
 
 
+@pytest.mark.campaign
+@pytest.mark.parametrize("slide", [30, 40])
+def test_a_sliding_window_is_proved_equal_to_that_of_a_dataframe(slide):
+    def query(size):
+        window = f"window(timestamp_seconds(second), '{size} seconds', '{slide} seconds')"
+        return lambda events: (
+            events.selectExpr("word", f"{window} AS w")
+            .groupBy("word", "w")
+            .count()
+            .selectExpr("word", "unix_seconds(w.start)", "count")
+        )
+
+    events = flowlaw.table("word string not null, second int not null")
+    job = functools.partial(flink.sliding_count, slide=slide)
+    assert flowlaw.equivalent(query(60), job, events, **QUICK).proved
+    assert flowlaw.equivalent(query(61), job, events, **QUICK).refuted
+
+
 def test_two_different_windows_in_one_select_raise_as_on_spark():
     def query(events):
         moment = "timestamp_seconds(second)"

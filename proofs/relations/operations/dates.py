@@ -140,8 +140,8 @@ def _of_an_instant(name: str, instant: Term) -> Term:
 
 
 def window(call: Call, instant: Term) -> tuple[Term, Term]:
-    size, shift = (duration // timedelta(microseconds=1) for duration in call.detail)
-    start = t.sub(instant, _modulo(_plus(instant, -shift), size))
+    step, shift, size, back = (duration // timedelta(microseconds=1) for duration in call.detail)
+    start = _plus(t.sub(instant, _modulo(_plus(instant, -shift), step)), -back)
     return start, _plus(start, size)
 
 
