@@ -115,9 +115,8 @@ MOST_WINDOWS = 10_080  # a week, by the minute
 
 
 def _duration(text: Expr) -> timedelta:
-    part = (
-        r"\s*(-?\d+(?:\.\d{1,6}(?=\s+second))?)\s+((?:micro|milli)?second|minute|hour|day|week)s?"
-    )
+    units = "microsecond|millisecond|second|minute|hour|day|week"
+    part = rf"\s*(-?\d+(?:\.\d{{1,6}}(?=\s+second))?)\s+({units})s?"
     given = str(constant(text)).lower().strip().removeprefix("interval")
     if not re.fullmatch(f"({part})+", given):
         refuse(f"a time window of {given.strip()!r}")

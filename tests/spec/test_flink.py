@@ -39,7 +39,7 @@ INPUTS = {
 }
 
 
-def on_beam(beam, name):
+def on_beam(beam, name, slide=None):
     count, window = beam.combiners.Count.PerElement, beam.window
 
     def matches(_, sides):
@@ -57,7 +57,9 @@ def on_beam(beam, name):
         "windowed_count": lambda events: (
             events
             | beam.Map(lambda event: window.TimestampedValue(event[0], event[1]))
-            | beam.WindowInto(window.FixedWindows(60))
+            | beam.WindowInto(
+                window.SlidingWindows(60, slide) if slide else window.FixedWindows(60)
+            )
             | count()
             | beam.Map(with_start)
         ),
@@ -76,37 +78,37 @@ def test_flink_is_proved_equal_to_beam(name):
     assert flowlaw.equivalent(*programs, *INPUTS[name], api=["beam", "flink"], **QUICK).proved
 
 
-def test_a_window_is_proved_equal_to_that_of_a_dataframe():
-    def query(offset):
-        window = f"window(timestamp_seconds(second), '1 minute', '1 minute', '{offset} seconds')"
-        return lambda events: (
-            events.selectExpr("word", f"{window} AS w")
-            .groupBy("word", "w")
-            .count()
-            .selectExpr("word", "unix_seconds(w.start)", "count")
-        )
+EVENTS = flowlaw.table("word string not null, second int not null")
 
-    events = flowlaw.table("word string not null, second int not null")
-    assert flowlaw.equivalent(query(0), flink.windowed_count, events, **QUICK).proved
-    assert flowlaw.equivalent(query(1), flink.windowed_count, events, **QUICK).refuted
+
+def counted_in(*seconds):
+    """The same job as a query, given the length, slide and start of its windows."""
+    durations = ", ".join(f"'{count} seconds'" for count in seconds)
+    return lambda events: (
+        events.selectExpr("word", f"window(timestamp_seconds(second), {durations}) AS w")
+        .groupBy("word", "w")
+        .count()
+        .selectExpr("word", "unix_seconds(w.start)", "count")
+    )
+
+
+def test_a_window_is_proved_equal_to_that_of_a_dataframe():
+    assert flowlaw.equivalent(counted_in(60, 60), flink.windowed_count, EVENTS, **QUICK).proved
+    assert flowlaw.equivalent(counted_in(60, 60, 1), flink.windowed_count, EVENTS, **QUICK).refuted
 
 
 @pytest.mark.campaign
-@pytest.mark.parametrize("slide", [30, 40])
-def test_a_sliding_window_is_proved_equal_to_that_of_a_dataframe(slide):
-    def query(size):
-        window = f"window(timestamp_seconds(second), '{size} seconds', '{slide} seconds')"
-        return lambda events: (
-            events.selectExpr("word", f"{window} AS w")
-            .groupBy("word", "w")
-            .count()
-            .selectExpr("word", "unix_seconds(w.start)", "count")
-        )
+def test_a_sliding_window_is_proved_equal_to_that_of_a_dataframe():
+    job = functools.partial(flink.sliding_count, slide=40)
+    assert flowlaw.equivalent(counted_in(60, 40), job, EVENTS, **QUICK).proved
+    assert flowlaw.equivalent(counted_in(80, 40), job, EVENTS, **QUICK).refuted
 
-    events = flowlaw.table("word string not null, second int not null")
-    job = functools.partial(flink.sliding_count, slide=slide)
-    assert flowlaw.equivalent(query(60), job, events, **QUICK).proved
-    assert flowlaw.equivalent(query(61), job, events, **QUICK).refuted
+
+@pytest.mark.engine
+def test_a_sliding_window_of_beam_is_proved_equal_to_that_of_a_dataframe():
+    job = on_beam(need("apache_beam"), "windowed_count", slide=30)
+    verdict = flowlaw.equivalent(counted_in(60, 30), job, EVENTS, api=["spark", "beam"], **QUICK)
+    assert verdict.proved
 
 
 def test_two_different_windows_in_one_select_raise_as_on_spark():
