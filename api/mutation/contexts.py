@@ -32,6 +32,19 @@ def standing_in() -> Iterator[None]:
         RUNNING.reset(token)
 
 
+@contextmanager
+def session_restored() -> Iterator[None]:
+    """Forget the stand-ins that the block starts, with their views and settings."""
+    session = RUNNING.get(None) or local_session()
+    before = dict(vars(session))
+    session.contexts, session.backend = dict(session.contexts), local_session().backend
+    try:
+        yield
+    finally:
+        vars(session).clear()
+        vars(session).update(before)
+
+
 def _pyspark_context_class() -> Any:
     return getattr(sys.modules.get("pyspark"), "SparkContext", None)
 

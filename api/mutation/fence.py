@@ -24,6 +24,7 @@ _WRITERS = "csv insertInto jdbc json orc parquet save saveAsTable text xml".spli
 class Fence:
     def __init__(self, config: pytest.Config, scratch: str) -> None:
         self._scratch, self._project = scratch, config.rootpath.resolve()
+        self.has_private_files: Callable[[], bool] = lambda: True  # as only a fork can tell
         system = Path(tempfile.gettempdir()).resolve()
         # A project may itself lie in the folder for temporary files.
         holds_project = any(x.is_relative_to(system) for x in (self._project, Path.cwd()))
@@ -34,14 +35,16 @@ class Fence:
     def enclosure(self) -> Callable[[int | None], AbstractContextManager[None]]:
         """Return what holds the tests of a process, given the descriptor that a fork answers on."""
         aliases = redirection.aliases()  # in a fork, this search would copy most of the memory
+        return lambda channel: (
+            self._in_this_process() if channel is None else self._in_a_fork(channel, aliases)
+        )
 
-        def around(channel: int | None) -> AbstractContextManager[None]:
-            if channel is None:
-                return self._in_this_process()
-            home = tempfile.mkdtemp(dir=self._scratch)
-            return sandbox.for_tests(home, str(self._project), self._temporary, channel, aliases)
-
-        return around
+    @contextmanager
+    def _in_a_fork(self, channel: int, aliases: list[redirection.Alias]) -> Iterator[None]:
+        home = tempfile.mkdtemp(dir=self._scratch)
+        with sandbox.for_tests(home, str(self._project), self._temporary, channel, aliases) as test:
+            self.has_private_files = test
+            yield
 
     @contextmanager
     def _in_this_process(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Runs the tests against each mutant of a function, and has the survivors judged."""
 
+import functools
 import importlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -12,10 +13,11 @@ from flowlaw.generators.mutation.frames.patches import PatchedJob
 from flowlaw.generators.mutation.mutant import Mutant
 from flowlaw.generators.trace.edits import EditedJob
 from flowlaw.mutation.baseline import Baseline, Reach, observe
-from flowlaw.mutation.contexts import has_jvm
+from flowlaw.mutation.contexts import has_jvm, session_restored
 from flowlaw.mutation.fence import Fence
 from flowlaw.mutation.frame_study import FrameStudy
 from flowlaw.mutation.record_study import RecordStudy
+from flowlaw.mutation.residue import Residue
 from flowlaw.mutation.subjects import Subject
 from flowlaw.mutation.substitution import stand_in_for
 from flowlaw.mutation.suite import Failure, Suite
@@ -50,26 +52,28 @@ class Settings:
 class _Trial:
     failure: Failure | None
     seconds: float
+    is_clean: bool = False  # it is known to have left its process as it found it
 
 
 class Runner:
     """Tests run in forks of a process that has only collected them, so none sees another's state.
 
-    Real Spark takes seconds to start, so forks that start it are reused. If collecting has started
-    it already, no fork could use it, and the tests run in this process.
+    A fork costs more than most tests, so it is used until they leave something behind. Real Spark
+    takes seconds to start, so forks that start it are always reused. If collecting has started it
+    already, no fork could use it, and the tests run in this process.
     """
 
     def __init__(self, suite: Suite, settings: Settings, progress: Progress, fence: Fence) -> None:
         self._fence = fence
         self._suite, self._settings, self._progress = suite, settings, progress
-        self._owns_jvm, self._reuse = has_jvm(), False
+        self._owns_jvm, self._starts_jvm = has_jvm(), False
 
     def baseline(self, subjects: Sequence[Subject]) -> Baseline:
         work = Work(lambda _: observe(self._suite, subjects, self._settings.api))
         ((_, baseline),) = self._test(work, [0])
         if isinstance(baseline, Lost):
             raise FlowlawError("the process that ran the tests died, with nothing mutated")
-        self._reuse = baseline.starts_jvm
+        self._starts_jvm = baseline.starts_jvm
         for name in baseline.modules:  # or each mutant's fork would load them anew
             importlib.import_module(name)
         return baseline
@@ -115,11 +119,13 @@ class Runner:
             )
         return RecordStudy(subject, reach, given, settings.api, settings.options)
 
-    def _test(self, work: Work[T], tasks: Iterable[int]) -> Iterator[tuple[int, T | Lost]]:
-        work = replace(work, reuse=self._reuse, enter=self._suite.detach)
+    def _test(
+        self, work: Work[T], tasks: Iterable[int], workers: int = 1
+    ) -> Iterator[tuple[int, T | Lost]]:
+        work = replace(work, enter=self._suite.detach)
         if self._owns_jvm:  # its fixtures last until pytest ends the session
             return in_this_process(work, tasks)
-        return in_forks(replace(work, leave=self._suite.tear_down), tasks, self._settings.workers)
+        return in_forks(replace(work, leave=self._suite.tear_down), tasks, workers)
 
     def _trials(self, subject: Subject, reach: Reach, jobs: Sequence[Job]) -> Work[_Trial]:
         def trial(number: int) -> _Trial:
@@ -148,11 +154,32 @@ class Runner:
                 failure = Failure(failure.test, faults[0], refused=True)
             return _Trial(failure, time.monotonic() - start)
 
-        return Work(trial, around=self._fence.enclosure())
+        return Work(trial, reuse=lambda _: self._starts_jvm, around=self._fence.enclosure())
 
-    def _unmutated_seconds(self, subject: Subject, job: Job, reach: Reach) -> float:
-        """Run the tests just as for a mutant, so that only a mutation can make one fail."""
-        ((_, trial),) = self._test(self._trials(subject, reach, [job]), [0])
+    def _shared(self, work: Work[_Trial], residue: Residue) -> Work[_Trial]:
+        """Return `work` with as many trials in each process as leave it clean."""
+        watch = functools.cache(residue.watch)
+
+        def trial(number: int) -> _Trial:
+            is_untouched = watch()
+            with session_restored():
+                found = work.do(number)
+                error = self._suite.tear_down()
+            is_clean = error is None and is_untouched() and not self._fence.has_private_files()
+            return replace(found, is_clean=is_clean)
+
+        return replace(work, do=trial, reuse=lambda trial: trial.is_clean)
+
+    def _rehearsal(
+        self, subject: Subject, job: Job, reach: Reach, residue: Residue | None
+    ) -> tuple[float, bool]:
+        """Run the tests just as for a mutant, so that only a mutation can make one fail.
+
+        Return their time, and whether they can share a process, where they must pass twice.
+        """
+        work = self._trials(subject, reach, [job])
+        runs = self._test(self._shared(work, residue), [0, 0]) if residue else self._test(work, [0])
+        trial, *again = (answer for _, answer in runs)
         if isinstance(trial, Lost):
             raise FlowlawError(f"the tests of {subject.target} crash with nothing mutated")
         if trial.failure is not None:
@@ -162,14 +189,18 @@ class Runner:
                 "on an earlier run, use what flowlaw does not model, or need a program or a server "
                 "to write outside temporary folders. Deselect it"
             )
-        return trial.seconds
+        passes = [isinstance(x, _Trial) and x.is_clean and x.failure is None for x in again]
+        return trial.seconds, trial.is_clean and all(passes)
 
     def _try_all(
         self, subject: Subject, job: Job, reach: Reach, kept: Sequence[Mutant]
     ) -> Iterator[Result]:
-        limit = SLOWDOWN * self._unmutated_seconds(subject, job, reach) + SLACK_SECONDS
-        work = replace(self._trials(subject, reach, [x.job for x in kept]), seconds=limit)
-        trials = self._test(work, range(len(kept)))
+        residue = None if self._starts_jvm else Residue.found()
+        seconds, can_share = self._rehearsal(subject, job, reach, residue)
+        work = self._trials(subject, reach, [x.job for x in kept])
+        work = self._shared(work, residue) if residue and can_share else work
+        work = replace(work, seconds=SLOWDOWN * seconds + SLACK_SECONDS)
+        trials = self._test(work, range(len(kept)), self._settings.workers)
         for number, trial in self._counted(f"{subject.target}: mutants tested", trials, len(kept)):
             yield _result(kept[number], trial)
 

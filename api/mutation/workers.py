@@ -36,7 +36,7 @@ class Work(Generic[T]):
 
     do: Callable[[int], T]
     seconds: float | None = None  # for each task
-    reuse: bool = False  # whether a process goes on to further tasks
+    reuse: Callable[[T], bool] = lambda _: False  # whether a process goes on after this answer
     enter: Callable[[], None] = lambda: None  # called in each new process
     leave: Callable[[], object] = lambda: None  # called in a process after its last task
     # Holds all tasks of a process. It takes the descriptor on which a fork answers, or None.
@@ -86,7 +86,7 @@ def in_forks(work: Work[T], tasks: Iterable[int], count: int) -> Iterator[tuple[
                 busy[-1].begin(waiting.popleft())
             worker, answer = _next_answer(busy, work.seconds)
             task = worker.task
-            if work.reuse and waiting and not isinstance(answer, Lost):
+            if waiting and not isinstance(answer, Lost) and work.reuse(answer):
                 worker.begin(waiting.popleft())
             else:
                 worker.end(orderly=not isinstance(answer, Lost))

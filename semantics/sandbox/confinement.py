@@ -165,12 +165,17 @@ def bind(home: str, effects: Effects, kept: Sequence[int], folders: Sequence[str
 @contextmanager
 def for_tests(
     home: str, project: str, temporary: Sequence[str], kept: int, aliases: list[redirection.Alias]
-) -> Iterator[None]:
-    """Bind this fork for good, so that tests run in it but change only `temporary` folders."""
+) -> Iterator[Callable[[], bool]]:
+    """Bind this fork for good, so that tests run in it but change only `temporary` folders.
+
+    Yield a test of whether they have written anywhere else, which only this process sees.
+    """
     folders = [*temporary, home, *[project] * kernel.overlay(project, home)]
     bind(home, Effects.LOCAL, [kept], folders)
-    with guard.guarded(home, Effects.LOCAL, aliases, None, folders):
-        yield
+    sys.dont_write_bytecode = True
+    with guard.guarded(home, Effects.LOCAL, aliases, None, folders) as view:
+        empty = list(os.walk(home))
+        yield lambda: not view.is_plain or list(os.walk(home)) != empty
 
 
 @contextmanager

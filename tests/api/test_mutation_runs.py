@@ -186,6 +186,44 @@ def test_mutants_see_no_state_of_other_runs(write):
     assert statuses(mutate("jobs:positives", "--json", "--workers=1").stdout) == {"killed"}
 
 
+# Each would make the tests fail for a later mutant, and only a mutant leaves it.
+LEFTOVERS = {
+    "none": ("False", "pass"),
+    "list": ("SEEN['runs']", "SEEN['runs'].append(1)"),
+    "library": ("os.curdir != '.'", "os.curdir = 'x'"),
+    "variable": ("'LEFT' in os.environ", "os.environ['LEFT'] = '1'"),
+    "file": ("os.path.exists('left')", "open('left', 'w').close()"),
+    "view": ("spark.catalog.tableExists('left')", "spark.range(1).createTempView('left')"),
+}
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("kind", LEFTOVERS)
+def test_mutants_share_a_process_until_one_leaves_something(write, kind):
+    is_left, leave = LEFTOVERS[kind]
+    write(
+        "test_jobs.py",
+        f"""
+        import os
+        from pyspark.sql import SparkSession
+        from jobs import positives
+
+        SEEN, spark = {{"runs": []}}, SparkSession.builder.getOrCreate()
+        spark.catalog.listTables()
+
+        def test_leaves():
+            assert not ({is_left}), "left"
+            if positives(spark.sparkContext.parallelize([1, 1, -1])).collect() != [1, 1]:
+                {leave}
+                raise ValueError(os.getpid())
+        """,
+    )
+    done = mutate("jobs:positives", "--stand-in", "--json", "--workers=1", "--all-mutants")
+    reasons = [x["reason"] for x in results(done.stdout)]
+    assert len(reasons) > 2 and all(x.startswith("ValueError") for x in reasons)
+    assert len(set(reasons)) == (1 if kind == "none" else len(reasons))
+
+
 @pytest.mark.campaign
 @pytest.mark.parametrize(
     ("target", "more", "message"),
