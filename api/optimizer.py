@@ -79,6 +79,7 @@ class Suggestion(Rewrite):
     _function: Callable[[], Callable[..., Any]] = field(compare=False)
     _job: Callable[[], Any] = field(compare=False)
     _inputs: Sequence[Input] = field(compare=False)
+    condition: str | None = None  # on the data, without which it may cost time
 
     records_before = property(lambda self: self.work_before.records)
     records_after = property(lambda self: self.work_after.records)
@@ -105,13 +106,17 @@ class Suggestion(Rewrite):
         a, b = self.work_before, self.work_after
         pairs = {words: (getattr(a, name), getattr(b, name)) for name, words in _STEPS.items()}
         steps = ", ".join(f"{words} {x} -> {y}" for words, (x, y) in pairs.items() if x != y)
+        if not steps and (a.records, a.fields) == (b.records, b.fields):
+            return f"columns read in full {a.columns} -> {b.columns}"
         return steps or (
             f"shuffles {a.records:,} -> {b.records:,} records, {a.fields:,} -> {b.fields:,} fields"
         )
 
     def text(self, explain: bool = False) -> str:
         verdict = self.verdict.explain() if explain else self.verdict
-        return self._lines(f"{self.rule}: {self.description}", f"{self._counts()}\n{verdict}")
+        label = "may be slower" if self.condition else self.rule
+        saving = f"it saves time only if {self.condition}" if self.condition else self._counts()
+        return self._lines(f"{label}: {self.description}", f"{saving}\n{verdict}")
 
     def __str__(self) -> str:
         return self.text()
@@ -120,6 +125,7 @@ class Suggestion(Rewrite):
 class Rewrites(list[Suggestion]):
     """The suggestions, best first. `rejected` holds the tempting rewrites that are not made.
 
+    `conditional` holds those that are proved, but save time only on some data.
     `untranslated` says why a UDF, or a detour over an RDD, got no rewrite at all.
     """
 
@@ -131,7 +137,9 @@ class Rewrites(list[Suggestion]):
         measured_on: str,
         untranslated: Iterable[str] = (),
     ) -> None:
-        super().__init__(suggestions)
+        proved = list(suggestions)
+        super().__init__(x for x in proved if not x.condition)
+        self.conditional = [x for x in proved if x.condition]
         self.rejected, self.shuffled, self.measured_on = list(rejected), shuffled, measured_on
         self.untranslated = list(dict.fromkeys(untranslated))
 
@@ -142,7 +150,8 @@ class Rewrites(list[Suggestion]):
             parts = [", ".join(f"{words} {getattr(work, name)}" for name, words in _STEPS.items())]
             aim = "does less work"
         parts += [f"{number}. {found.text(explain)}" for number, found in enumerate(self, 1)]
-        parts += [] if self else [f"no proved rewrite {aim}"]
+        parts += [found.text(explain) for found in self.conditional]
+        parts += [] if self or self.conditional else [f"no proved rewrite {aim}"]
         left = (f"left in Python: {why}" for why in self.untranslated)
         return "\n\n".join([*parts, *map(str, self.rejected), *left])
 
@@ -173,7 +182,8 @@ def find(job: Job | Script, inputs: Sequence[Input], options: Options) -> Rewrit
         if is_safe(checked) and (after := found.traffic):
             function = functools.partial(draft.native, checked.source)
             loaded = functools.partial(draft.loaded, checked.source)
-            suggestions.append(Suggestion(*edit, before, after, function, loaded, inputs))
+            more = before, after, function, loaded, inputs, found.condition
+            suggestions.append(Suggestion(*edit, *more))
         elif not verdict.proved:
             rejected.append(Rejection(*edit, checked.where_it_returns))
     data = [

@@ -31,6 +31,7 @@ def optimize(arguments: argparse.Namespace) -> int:
             "measured_on": found.measured_on,
             "shuffled": serialization.jsonable(found.shuffled),
             "suggestions": [_as_json(x, *_COUNTS) for x in found],
+            "conditional": [_as_json(x, *_COUNTS, "condition") for x in found.conditional],
             "rejected": [_as_json(x, "why") for x in found.rejected],
             "untranslated": found.untranslated,
         }

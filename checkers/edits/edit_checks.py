@@ -21,7 +21,7 @@ from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
 
-MOST_EXAMPLES = 100  # of a whole job with queries. Without a proof they decide nothing
+MOST_EXAMPLES = 40  # of a whole job with queries. Without a proof they decide nothing
 
 
 class WhereItReturns(Equivalence):

@@ -37,6 +37,7 @@ class Candidate:
     text: str  # of the whole file
     base: str  # the text that its last rewrite was made to
     otherwise: tuple[str, ...] = ()  # texts to try if the first is not proved
+    condition: str | None = None  # on the data, without which it may cost time
     traffic: Traffic | None = None  # None if it raised where the program did not
     unmeasured: str | None = None  # why its run was stopped, if it was
 
@@ -92,7 +93,8 @@ class Optimizer:
             text, *others = (source.rewritten(x).text for x in proposals.forms_of(proposal))
             where = proposal.step.where
             made = proposal.rule, (proposal.words,), where.line if where else 0
-            found.setdefault(text, Candidate(*made, text, source.text, tuple(others)))
+            texts = text, source.text, tuple(others)
+            found.setdefault(text, Candidate(*made, *texts, proposal.condition))
         return list(found.values()), obstacles
 
     def _measured(self, candidate: Candidate) -> Candidate | None:
@@ -145,7 +147,7 @@ class Optimizer:
             self._checked(candidate, f"rewrite {number} of {len(candidates)}")
             for number, candidate in enumerate(candidates, 1)
         ]
-        best = next(filter(is_safe, checked), None)
+        best = next((x for x in checked if is_safe(x) and not x.candidate.condition), None)
         if best is None:
             return checked
         unsafe = {self._step_of(x.candidate, self.source) for x in checked if not is_safe(x)}
@@ -159,7 +161,8 @@ class Optimizer:
     def _extended(self, start: Checked, unsafe: set[tuple[str, str]]) -> Iterator[Checked]:
         """Yield `start` with one more rewrite, each compared with the program as a whole."""
         for more in self._tempting(start.source, start.candidate.traffic or self.traffic):
-            if more.traffic and (step := self._step_of(more, start.source)) not in unsafe:
+            step = self._step_of(more, start.source)
+            if more.traffic and not more.condition and step not in unsafe:
                 words, line = start.candidate.words + more.words, start.candidate.line
                 both = replace(more, rule="combination", words=words, line=line)
                 checked = self._checked(both, f"{len(words)} rewrites together", start)

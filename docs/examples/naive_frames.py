@@ -86,3 +86,11 @@ def first_orders(spark):
     in_turn = Window.partitionBy("shop").orderBy("minute", "id")
     orders = spark.table("orders").orderBy("minute")
     return orders.withColumn("turn", F.row_number().over(in_turn)).where("turn <= 3")
+
+
+def has_cash(spark):
+    return spark.table("orders").where(F.col("payment") == "cash").count() > 0
+
+
+def items_sold(spark):
+    return spark.table("orders").rdd.map(lambda row: row.items).sum()

@@ -258,6 +258,8 @@ def subscript(whole: Any, index: Any) -> Any:
     if isinstance(whole, Column) and whole.type.name == "array" and type(index) is int:
         found = call("element_at", whole.type.element, whole, index + (index >= 0))
         return found.or_null(whole.type.nulls[0])
+    if isinstance(whole, Column) and whole.type.name == "map":
+        return call("element_at", whole.type.parts[1], whole, index).or_null()
     if is_text(whole):
         return _piece(whole, index)
     return looked_up(dict(enumerate(r.listed(whole))), index)
@@ -268,6 +270,7 @@ def _piece(text: Any, index: Any) -> Column:
         return call("substring", dt.STRING, text, index + (index >= 0), 1)
     if isinstance(index, slice) and index.step is None:
         start, stop = index.start or 0, index.stop
+        stop = None if isinstance(stop, Column) and stop == length(text) else stop
         if type(start) is int and stop is None:
             if start < 0:
                 return call("right", dt.STRING, text, -start)

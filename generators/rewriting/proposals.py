@@ -9,7 +9,7 @@ from flowlaw.generators.relational.columns import Untranslatable
 from flowlaw.generators.rewriting import combiners, joins, needless, projecting, pushing
 from flowlaw.generators.rewriting.flow import Flow
 from flowlaw.generators.rewriting.frames import needless as needless_in_frames
-from flowlaw.generators.rewriting.frames import passes, python
+from flowlaw.generators.rewriting.frames import passes, python, readings
 from flowlaw.generators.rewriting.frames.context import Context, FrameRule
 from flowlaw.generators.rewriting.pipelines import Pipeline
 from flowlaw.generators.rewriting.rule import Proposal, Rule, Step
@@ -37,6 +37,8 @@ FRAME_RULES: tuple[FrameRule, ...] = (
     passes.one_grouping,
     passes.one_filter,
     passes.one_action,
+    readings.emptiness,
+    readings.narrowing,
     needless_in_frames.distinct,
     needless_in_frames.sort,
 )
@@ -69,7 +71,9 @@ def for_run(watch: Watch) -> tuple[list[Proposal], list[FlowlawError]]:
                 found += map(context.with_imports, rule(step, context))
             except Untranslatable as obstacle:
                 obstacles.append(FlowlawError(obstacle.message, obstacle.where or step.where))
-    return found, obstacles
+    # Python need not be sent less where it can be left out.
+    gone = {step for x in found if x.rule == "detour" for step in x.absorbs}
+    return [x for x in found if not (x.rule == "project first" and x.step in gone)], obstacles
 
 
 def forms_of(proposal: Proposal) -> list[Proposal]:

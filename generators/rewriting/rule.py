@@ -99,6 +99,7 @@ class Proposal:
     otherwise: str | None = None  # a longer `after`, to try if the first one is not proved
     imports: tuple[str, ...] = ()  # that the module lacks
     definitions: tuple[str, ...] = ()
+    condition: str | None = None  # on the data, without which the edit may cost time
 
 
 Rule = Callable[[Step], Iterator[Proposal]]

@@ -38,14 +38,18 @@ class Traffic:
     python_steps: int = 0
     shuffles: int = 0
     passes: int = 0
+    columns: int = 0
 
     @property
     def counts(self) -> tuple[int, ...]:
         """The weightiest comes first."""
-        return self.python_steps, self.shuffles, self.passes, self.records, self.fields
+        steps = self.python_steps, self.shuffles, self.passes
+        return *steps, self.records, self.fields, self.columns
 
     def is_less_than(self, other: "Traffic") -> bool:
-        return self != other and all(map(operator.le, self.counts, other.counts))
+        """The columns only decide a tie."""
+        ours, theirs = self.counts, other.counts
+        return ours < theirs and all(map(operator.le, ours[:-1], theirs))
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -106,6 +110,7 @@ def measure(program: Job | Script, inputs: Sequence[Input], layout: Layout) -> T
         sum(map(work.python_steps, queries)) + len(backend.actions),
         sum(map(work.shuffles, queries)) + sum(len(node.parents) for node in exchanges),
         sum(map(work.passes, queries)),
+        sum(map(work.columns, queries)),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.expressions import Aggregation, parts
+from flowlaw.spec.relations.needs import needs
 
 _KEEP_ORDER = n.Project | n.Filter | n.Generate
 
@@ -77,6 +78,17 @@ def passes(query: n.Relation) -> int:
     for node in n.ancestors(query):  # inputs first, so that the recursion stays shallow
         reads(node)
     return reads(query)
+
+
+def columns(query: n.Relation) -> int:
+    """Return how many columns of tables the query reads to their ends. To count rows takes one."""
+    read, streamed = needs(query), set[n.Relation]()
+    for node in read:
+        source = node.source if isinstance(node, n.Limit) else None
+        while isinstance(source, _KEEP_ORDER):
+            source = source.source
+        streamed.update([source] if source else [])
+    return sum(max(len(own), 1) for x, own in read.items() if not x.inputs and x not in streamed)
 
 
 def python_steps(query: n.Relation) -> int:

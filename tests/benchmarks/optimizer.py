@@ -13,12 +13,15 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
+
 import flowlaw
 
 NAIVE = Path(__file__).parents[2] / "docs/examples/naive.py"
 JOBS = "mean_price", "revenue_by_city", "slowest_request", "last_visit", "balances"
 FRAME_JOBS = """sizes net_revenue late_orders items_per_shop bulk_orders share_of_shop latest_orders
-shop_report extremes quality card_orders first_orders""".split()
+shop_report extremes quality card_orders first_orders has_cash items_sold""".split()
+BROADCASTS = "spark.sql.autoBroadcastJoinThreshold"
 ORDERS = """
 SELECT id, CAST(pmod(hash(id, 1), 500) AS INT) AS shop,
   IF(id % 50 = 0, NULL, pmod(xxhash64(id, 2), 20000)) AS customer,
@@ -54,43 +57,67 @@ def local_spark():
     return context
 
 
+def cpu_seconds():
+    """Of this process, the JVM and its workers."""
+    own = psutil.Process()
+    return sum(sum(x.cpu_times()[:4]) for x in (own, *own.children(recursive=True)))
+
+
 def timed(spark, job):
-    """Return a digest of the result, and the shorter time of two runs."""
-    times = []
-    for _ in range(2):
-        started = time.monotonic()
-        if hasattr(result := job(spark), "schema"):
-            digest = "count(*)", "sum(CAST(xxhash64(to_json(struct(*))) AS DECIMAL(38, 0)))"
-            result = result.dtypes, result.selectExpr(*digest).first()
-        times.append(time.monotonic() - started)
-    return result, min(times)
+    """Return a digest of the result, and the wall and CPU seconds of one run."""
+    wall, cpu = time.monotonic(), cpu_seconds()
+    if hasattr(result := job(spark), "schema"):
+        digest = "count(*)", "sum(CAST(xxhash64(*) AS DECIMAL(38, 0)))"
+        result = result.dtypes, result.selectExpr(*digest).first()
+    return result, time.monotonic() - wall, cpu_seconds() - cpu
+
+
+def compared(spark, name, rule, forms):
+    """Print the best times of both forms, which take turns, and return whether they agree."""
+    runs = [[timed(spark, form) for form in forms]]
+    while len(runs) < 4 and sum(wall for pair in runs for _, wall, _ in pair) < 6:
+        runs.append([timed(spark, form) for form in forms])
+    best = (min(pair[side][clock] for pair in runs) for clock in (1, 2) for side in (0, 1))
+    is_same = runs[0][0][0] == runs[0][1][0]
+    print(f"| `{name}` | {rule} |", *(f"{x:.2f} |" for x in best), f"{is_same} |", flush=True)
+    return is_same
 
 
 def on_frames(arguments):
     from pyspark.sql import SparkSession
+    from pyspark.sql.functions import udf
 
     jobs = runpy.run_path(str(NAIVE.with_name("naive_frames.py")))
     tables = flowlaw.tables(NAIVE.with_name("naive_frames.sql"))
-    best = {x: flowlaw.rewrites(jobs[x], *tables, timeout=arguments.timeout)[0] for x in FRAME_JOBS}
+    best = {}
+    for name in arguments.jobs:
+        found = flowlaw.rewrites(jobs[name], *tables, timeout=arguments.timeout)
+        best[name] = (found or found.conditional)[0]
     spark, passed = SparkSession(local_spark()), True
-    print("| Job | Rule | Seconds before | After | Same result |\n" + "|---" * 5 + "|")
+    print("| Job | Rule | Seconds | After | CPU seconds | After | Same |\n" + "|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         spark.sql(ORDERS.format(rows=arguments.rows)).write.parquet(f"{folder}/orders")
-        spark.read.parquet(f"{folder}/orders").createOrReplaceTempView("orders")
+        orders = spark.read.parquet(f"{folder}/orders")
+        orders.createOrReplaceTempView("orders")
+        # Start both kinds of Python workers.
+        orders.limit(9).select(udf(str)("id")).rdd.count()
         for name, found in best.items():
-            (old, before), (new, after) = (timed(spark, f) for f in (jobs[name], found.function))
-            row = f"`{name}`", found.rule, f"{before:.2f}", f"{after:.2f}", str(old == new)
-            print("|", " | ".join(row), "|", flush=True)
-            passed &= old == new
+            forms = jobs[name], found.function
+            passed &= compared(spark, name, found.rule, forms)
+            if found.condition:
+                spark.conf.set(BROADCASTS, -1)
+                passed &= compared(spark, name, f"{found.rule}, with no broadcast", forms)
+                spark.conf.unset(BROADCASTS)
     return 0 if passed else 1
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spark", action="store_true", help="compare the results on real Spark")
-    parser.add_argument("--timeout", type=float, default=30)
+    parser.add_argument("--timeout", type=float, default=60)
     parser.add_argument("--frames", action="store_true", help="time the DataFrame jobs on Spark")
-    parser.add_argument("--rows", type=int, default=300_000)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--jobs", nargs="+", choices=FRAME_JOBS, default=FRAME_JOBS)
     arguments = parser.parse_args()
     if arguments.frames:
         return on_frames(arguments)

@@ -46,6 +46,8 @@ def proposed(program):
         ("extremes", "orders.where((F.col('items') == 1) | (F.col('items') > 8))"),
         ("card_orders", ".select('id', 'cents')"),
         ("first_orders", "spark.table('orders')"),
+        ("has_cash", ".where(F.col('payment') == 'cash').isEmpty()"),
+        ("items_sold", ".select('items').rdd.map("),
     ],
 )
 def test_each_rule_proposes_its_edit(name, after):
@@ -53,7 +55,9 @@ def test_each_rule_proposes_its_edit(name, after):
 
 
 def test_a_window_keeps_out_the_null_keys_that_the_join_dropped():
-    (found,) = flowlaw.rewrites(NAIVE["latest_orders"], *TABLES, **BRIEF)
+    every = flowlaw.rewrites(NAIVE["latest_orders"], *TABLES, **BRIEF)
+    (found,) = every.conditional
+    assert not every and "may be slower" in str(every)
     assert 'orders.where(F.col("customer").isNotNull())' in found.after
     assert (found.work_before.shuffles, found.work_after.shuffles) == (3, 1)
     assert max(map(len, found.source.splitlines())) <= 100
@@ -65,6 +69,19 @@ def test_a_sort_that_a_reader_sees_or_that_spark_drops_is_left():
         return in_order.select("id"), in_order.groupBy("shop").count()
 
     assert proposed(job) == ([], [])
+
+
+def test_readings_are_not_merged_across_a_cache():
+    def job(spark):
+        orders = spark.table("orders")
+        most = orders.select(F.max("items")).collect()[0][0]
+        count = orders.count()
+        return most, count, orders.cache().count(), orders.count()
+
+    inputs = (job := Job(job)).inputs(TABLES)
+    draft = Draft(job, inputs, Options(), next(traffic.workloads(job, inputs, 0)), True)
+    merged = [[*x.preludes.values()] for x in draft.proposed(draft.source)[0]]
+    assert merged[0] == ["most, count = orders.agg(F.max('items'), F.count('*')).first()"]
 
 
 def test_a_value_that_may_change_is_not_written_out():

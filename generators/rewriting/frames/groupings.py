@@ -64,11 +64,19 @@ def _outputs(step: Step, context: Context) -> list[ast.expr] | None:
         case "agg", [ast.Dict(keys, values)] if all(type(x) is ast.Constant for x in values):
             pairs = zip(keys, step.values[0].values(), strict=True)
             return [parsed(f"{context.F}.{name}(x)", x=key) for key, name in pairs if key]
-        case "agg", arguments:
+        case "agg" | "select", arguments:
             return list(map(_unnamed, arguments))
         case method, arguments if method in NULL_IF_EMPTY:
             return [parsed(f"{context.F}.{method}(x)", x=x) for x in arguments]
     return None
+
+
+def _is_whole(step: Step) -> bool:
+    """Return whether `step` aggregates all rows, as a `select` of aggregates does too."""
+    if not is_call(step, "select"):
+        return is_call(step, "agg")
+    outputs = list(map(_unnamed, step.arguments))
+    return all(isinstance(x, ast.Call) and name_of(x) in _AGGREGATES for x in outputs)
 
 
 def grouping_of(step: Step, context: Context) -> Grouping | None:
@@ -80,7 +88,7 @@ def grouping_of(step: Step, context: Context) -> Grouping | None:
         outputs = dict(zip(result.names[len(inner.keys) :], inner.outputs.values(), strict=False))
         return replace(inner, outputs=outputs, steps=(*inner.steps, step))
     is_keyed = is_call(step.source, "groupBy", "groupby")
-    if not (context.are_literal(step.source.arguments) if is_keyed else is_call(step, "agg")):
+    if not (context.are_literal(step.source.arguments) if is_keyed else _is_whole(step)):
         return None
     keys, written = column_names(step.source.values) if is_keyed else [], _outputs(step, context)
     if keys is None or not written or len(keys) + len(written) != len(result.names):

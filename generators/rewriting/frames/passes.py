@@ -1,12 +1,14 @@
 """One pass over a DataFrame in place of several: joined groupings, unions, and actions."""
 
 import ast
+import bisect
 import functools
 from collections.abc import Iterator
 from dataclasses import replace
 
 from flowlaw.generators.codegen.expressions import fresh, parsed
 from flowlaw.generators.relational.dataframes import reference
+from flowlaw.generators.rewriting import work
 from flowlaw.generators.rewriting.frames import groupings
 from flowlaw.generators.rewriting.frames.context import (
     FILTERS,
@@ -23,6 +25,7 @@ from flowlaw.generators.rewriting.rule import Proposal, Step
 
 _KINDS = {None: "inner", "inner": "inner", "left": "left", "leftouter": "left"}
 _UNIONS = ("union", "unionAll", "unionByName")
+_MANY_GROUPS = "the groups are too many for Spark to broadcast, since a window sorts all rows"
 
 
 def _join_of(step: Step, context: Context) -> tuple[list[str], str] | None:
@@ -67,7 +70,9 @@ def window(step: Step, context: Context) -> Iterator[Proposal]:
                 after += f".where({context.col(name)} == {context.col(own)}).drop({own!r})"
         in_order = f"{after}.select({', '.join(map(reference, result.names))})"
         words = "aggregate over a window, in place of a join with the groups"
-        yield Proposal("window", words, step, after, groups.steps, otherwise=in_order)
+        found = Proposal("window", words, step, after, groups.steps, otherwise=in_order)
+        saves_python = work.python_steps(rows.result._frame.relation) > 0
+        yield found if saves_python else replace(found, condition=_MANY_GROUPS)
 
 
 def _merged(step: Step, context: Context) -> Grouping | None:
@@ -188,8 +193,11 @@ def one_action(step: Step, context: Context) -> Iterator[Proposal]:
     """Several counts or aggregates of one DataFrame, each of which is a job of its own."""
     if (first := _asked(step, context)) is None or (place := _statement_of(step, context)) is None:
         return
-    root, readings = first[1].run_of(FILTERS)[0], []
-    for other in context.watch.steps:
+    root, readings, steps = first[1].run_of(FILTERS)[0], [], context.watch.steps
+    # A reading stays on its side of a cache, which it may be meant to fill.
+    caches = [i for i, x in enumerate(steps) if is_call(x, "cache", "persist", "unpersist")]
+    ends, own_run = [0, *caches, len(steps)], bisect.bisect(caches, steps.index(step))
+    for other in steps[ends[own_run] : ends[own_run + 1]]:
         asked, own = _asked(other, context), _statement_of(other, context)
         if asked and own and own[1] is place[1] and are_same(asked[1].run_of(FILTERS)[0], root):
             readings.append(asked)
