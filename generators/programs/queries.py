@@ -88,6 +88,9 @@ Columns = Sequence[Column]
 
 
 class Drawer:
+    kinds, values, types, shapes = KINDS, _VALUES, _TYPES, TABLES
+    expressions, aggregates, risks = _EXPRESSIONS, _AGGREGATES, _RISKS
+
     def __init__(self, seed: int, dialect: str = "spark") -> None:
         self.chance, self.is_spark = random.Random(seed), dialect == "spark"
         self._serials = itertools.count()
@@ -95,8 +98,8 @@ class Drawer:
     def tables(self) -> dict[str, str]:
         """Return a query that gives the rows of each table."""
         found = {}
-        for name, kinds in TABLES.items():
-            types = [self.chance.choice(_TYPES[kind]) for kind in kinds]
+        for name, kinds in self.shapes.items():
+            types = [self.chance.choice(self.types[kind]) for kind in kinds]
             rows = [
                 ", ".join(map(self._cell, kinds, types)) for _ in range(self.chance.randint(3, 6))
             ]
@@ -106,10 +109,10 @@ class Drawer:
         return found
 
     def query(self) -> str:
-        kinds = self.chance.choices(KINDS, k=self.chance.randint(1, 4))
+        kinds = self.chance.choices(self.kinds, k=self.chance.randint(1, 4))
         if self._happens(0.25):
             source, columns = self._table(0)
-            risk = self._filled(self._one(_RISKS), "i", columns, 0)
+            risk = self._filled(self._one(self.risks), "i", columns, 0)
             return self._spelt(f"SELECT {risk} AS c0 FROM {source}")
         return self._spelt(self._query(kinds, 2))
 
@@ -125,16 +128,16 @@ class Drawer:
         return self.chance.choice(options.split(separator))
 
     def _cell(self, kind: str, sql_type: str) -> str:
-        value = "NULL" if self._happens(0.2) else self._one(_VALUES[kind], "|")
+        value = "NULL" if self._happens(0.2) else self._one(self.values[kind], "|")
         return f"CAST({value} AS {sql_type})"
 
     # Expressions
 
     def _filled(self, template: str, kind: str, columns: Columns, depth: int) -> str:
-        meant = {"x": kind, "y": self.chance.choice(KINDS)}
+        meant = {"x": kind, "y": self.chance.choice(self.kinds)}
 
         def operand(mark: re.Match[str]) -> str:
-            own = self.chance.choice(KINDS) if mark[1] == "z" else meant.get(mark[1], mark[1])
+            own = self.chance.choice(self.kinds) if mark[1] == "z" else meant.get(mark[1], mark[1])
             return self._expression(own, columns, depth)
 
         return re.sub(r"\$(\w)", operand, template)
@@ -143,16 +146,16 @@ class Drawer:
         if depth and self._happens(0.7):
             key = "x" if self._happens(0.25) else kind
             own = (_OF_SPARK if self.is_spark else _OF_POSTGRES).get(key)
-            template = self._one(own if own and self._happens(0.35) else _EXPRESSIONS[key])
+            template = self._one(own if own and self._happens(0.35) else self.expressions[key])
             return f"({self._filled(template, kind, columns, depth - 1)})"
         if (fitting := [c.text for c in columns if c.kind == kind]) and self._happens(0.85):
             return self.chance.choice(fitting)
         if kind in "fs" or self._happens(0.1):
-            return self._cell(kind, _TYPES[kind][0])
-        return f"({self._one(_VALUES[kind], '|')})"
+            return self._cell(kind, self.types[kind][0])
+        return f"({self._one(self.values[kind], '|')})"
 
     def _aggregate(self, kind: str, columns: Columns, is_windowed: bool = False) -> str:
-        call = self._filled(self._one(_AGGREGATES[kind]), kind, columns, 1)
+        call = self._filled(self._one(self.aggregates[kind]), kind, columns, 1)
         if not is_windowed and "*" not in call and self._happens(0.2):
             return call.replace("(", "(DISTINCT ", 1)
         if not is_windowed and self._happens(0.2):
@@ -206,10 +209,10 @@ class Drawer:
     # Relations
 
     def _table(self, depth: int) -> tuple[str, Columns]:
-        name, alias = self.chance.choice(list(TABLES)), f"r{next(self._serials)}"
-        kinds: Sequence[str] = TABLES[name]
+        name, alias = self.chance.choice(list(self.shapes)), f"r{next(self._serials)}"
+        kinds: Sequence[str] = self.shapes[name]
         if depth and self._happens(0.35):
-            kinds = ["i", *self.chance.choices(KINDS, k=self.chance.randint(1, 3))]
+            kinds = ["i", *self.chance.choices(self.kinds, k=self.chance.randint(1, 3))]
             name = f"({self._query(kinds, depth - 1)})"
         return f"{name} AS {alias}", [Column(f"{alias}.c{i}", k) for i, k in enumerate(kinds)]
 

@@ -7,7 +7,7 @@ certain only where the result changes with the value that is put in its place.
 import functools
 from collections import Counter
 from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
@@ -17,7 +17,7 @@ from flowlaw.spec.errors import Unmodelled
 from flowlaw.spec.functions.row_functions import raise_as_spark
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.expressions import Expr, conjuncts
 from flowlaw.spec.relations.failures import IN_CHECK, OutOfModel, PySparkException
 
 _GUESSES: dict[str, tuple[Any, ...]] = {
@@ -25,6 +25,9 @@ _GUESSES: dict[str, tuple[Any, ...]] = {
     "string": ("", "a", "zz"),
     "binary": (b"", b"a", b"zz"),
     "date": (date(1970, 1, 1), date(1, 2, 2), date(9000, 3, 3)),
+    "time": (time(0), time(1), time(23)),
+    "interval": ((0, 0, 0), (-9, 0, 0), (0, 9, 0)),
+    "variant": ("null", "1", '"a"'),
     "duration": tuple(map(timedelta, (0, -9, 9))),
     **dict.fromkeys(
         ("timestamp", "timestamp_ntz"),
@@ -144,9 +147,13 @@ def raise_for(failure: Failure) -> NoReturn:
 
 
 def is_sure(node: n.Relation, root: n.Relation) -> bool:
-    """Spark puts off a projection until it has dropped the rows that it can."""
+    """Spark puts off a projection or a join until it has dropped the rows that it can."""
+    is_joining = isinstance(node.source if isinstance(node, n.Filter) else node, n.Join)
+    if is_joining and len(conjuncts(node.expressions[0])) > 1:
+        return False
     droppers = (r for r in n.ancestors(root) if isinstance(r, n.Filter | n.Join | n.Limit))
-    return not isinstance(node, n.Project) or all(node not in n.ancestors(r) for r in droppers)
+    is_put_off = any(node is not r and node in n.ancestors(r) for r in droppers)
+    return not (isinstance(node, n.Project | n.Join) and is_put_off)
 
 
 def _is_void(failures: list[Failure]) -> bool:

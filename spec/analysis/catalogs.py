@@ -1,6 +1,6 @@
 """What SQL text needs from whoever knows the tables."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
@@ -15,3 +15,5 @@ class Catalog(Protocol):
         """Return the call of the user's function `name`, if there is one."""
 
     def environment(self) -> Environment: ...
+
+    def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]: ...

@@ -41,6 +41,7 @@ class Frame:
     widened: Callable[[], "Frame"] | None = None
     where: Location | None = field(default_factory=caller_location)
     files: tuple[str, ...] = ()  # those that this very step reads from the disk
+    renewal: Callable[[], "Frame"] | None = None  # of a view whose text is read at each use
 
     def __post_init__(self) -> None:
         if self.depth > MOST_STEPS:
@@ -49,6 +50,10 @@ class Frame:
     @functools.cached_property
     def depth(self) -> int:
         return 1 + max((parent.depth for parent in self.parents), default=0)
+
+    @property
+    def current(self) -> "Frame":
+        return self.renewal() if self.renewal else self
 
     @staticmethod
     def of(relation: n.Relation, names: Iterable[str], *parents: "Frame") -> "Frame":

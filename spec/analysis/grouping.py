@@ -83,6 +83,9 @@ def grouped(
         parts = [_one_set(frame, keys, own, calls, marks, settings) for own in chosen]
         relation = n.Union(tuple(parts)) if parts[1:] else parts[0]
     columns = dict(zip((*keys, *calls, *marks), relation.columns, strict=True))
+    for key in keys if sets is None and not settings.is_postgres else ():
+        if getattr(key, "name", "") in ("+", "*") and key.type.is_integral:
+            columns.setdefault(key.but(args=key.args[::-1]), columns[key])
 
     def change(expr: Expr) -> Expr | None:
         if isinstance(expr, x.Over):

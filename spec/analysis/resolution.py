@@ -10,7 +10,7 @@ from flowlaw.spec.analysis import restrictions, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
-from flowlaw.spec.functions import aggregates, coercion, lambdas, postgres, registry
+from flowlaw.spec.functions import aggregates, coercion, estimates, lambdas, postgres, registry
 from flowlaw.spec.functions.collections import arrays, structs
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.functions.row_functions import constant
@@ -71,6 +71,9 @@ def _resolved(syntax: s.Syntax, scope: Scope, depth: int) -> Expr:
             return coercion.cast(how, value, kind)
         case s.Udf(_, args, kind, detail):
             given = _each(args, scope, depth)
+            if s.is_routine(syntax):
+                body: Expr = detail.value(given)
+                return body
             if detail.takes_group:
                 row = structs.struct(settings, map(str, range(len(given))), given)
                 given = [apply("collect_list", settings, row)]
@@ -134,6 +137,13 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         if scope.environment.outer is None:
             refuse("Column.outer, except in a filter or select of a subquery,")
         return resolved(args[0], scope, depth)
+    if name == "within group" and isinstance(inner := args[0], s.Apply):
+        given, order = _each(inner.args, scope, depth), ordered(args[1:])
+        keys, ways = _each([k.arg for k in order], scope, depth), tuple(k.direction for k in order)
+        found = estimates.within_group(inner.name, settings, given, keys, ways, call.is_distinct)
+        return _modified(found, call, given, scope)
+    if name == "=>":
+        refuse("an argument that is given by name to this function")
     if name in lambdas.RULES:
         plain = lambdas.RULES[name][0]
         binders = (functools.partial(_lambda, arg, scope, depth) for arg in args[plain:])
@@ -167,6 +177,8 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         seed = (
             constant(coercion.cast(settings, given[0], dt.BIGINT), "a seed") or 0 if given else None
         )
+        if name == "uuid" and seed is not None and not 0 < seed < 2**31:
+            refuse(f"the seed {seed} of uuid")
         detail = (seed, next(scope.environment.serials)) if name[0] in "ru" else None
         return registry.call(name, settings, [], _UNSTEADY[name], False, detail)
     if name in ("current_database", "current_schema"):
@@ -195,9 +207,9 @@ def _file_name(frame: Frame) -> Expr:
 
 
 def _unnarrowed(settings: Settings, syntax: s.Syntax, expr: Expr, other: Expr) -> Expr:
-    """Beside a decimal, the cast of a whole literal has all the digits of its type."""
-    is_cast = isinstance(syntax, s.Cast) and isinstance(expr, x.Literal) and expr.type.is_integral
-    if is_cast and other.type.is_decimal:
+    """Beside a decimal, a whole constant that is no literal has all the digits of its type."""
+    is_whole = isinstance(expr, x.Literal) and expr.type.is_integral
+    if is_whole and not isinstance(syntax, s.Value | s.Alias) and other.type.is_decimal:
         return coercion.cast(settings, expr, coercion.as_decimal(expr.type))
     return expr
 
@@ -308,6 +320,9 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
             "a range needs one key",
         )
     for offset in offsets:
+        if isinstance(offset, int) and offset not in dt.INT.bounds:
+            if span.counts_rows or order[0].type is not dt.BIGINT:
+                refuse(f"a frame of {offset}")
         kind = dt.INT if span.counts_rows else order[0].type
         if isinstance(offset, int) and not kind.is_numeric and kind is not dt.DATE:
             mismatch("RANGE_FRAME_INVALID_TYPE", f'a number is no range of "{kind.sql}"')
@@ -336,10 +351,12 @@ def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
     args = (function, *_each(window.partition, scope, depth), *order)
     for key in args[1:]:
         coercion.require_orderable("window", key.type)
-    name = getattr(window.function, "name", "")
+    call = window.function
+    call = call.args[0] if isinstance(call, s.Apply) and call.name == "within group" else call
+    name = getattr(call, "name", "")
     if name == "nth_value" and not order and not scope.settings.is_postgres:
         reject("WINDOW_FUNCTION_FRAME_NOT_ORDERED", "`nth_value` needs an ordered window")
-    if name in ("median", "percentile_cont") and (order or window.span):
+    if name in ("median", "percentile_cont", "percentile_disc") and (order or window.span):
         reject("INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", f"`{name}` takes no order or frame")
     directions = tuple(key.direction for key in window.order)
     return x.Over(

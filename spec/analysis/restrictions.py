@@ -18,6 +18,15 @@ def _reads_outer(exprs: Iterable[Expr]) -> bool:
     return any(isinstance(part, x.Outer) for part in x.parts(*exprs))
 
 
+def _is_set_operation(node: n.Node) -> bool:
+    """INTERSECT and EXCEPT are the distinct rows of a join on all columns."""
+    if not (isinstance(node, n.Aggregate) and isinstance(join := node.source, n.Join)):
+        return False
+    names = [getattr(test, "name", "") for test in x.conjuncts(join.condition)]
+    is_whole = node.keys == join.columns and not node.outputs and len(names) == len(join.columns)
+    return is_whole and {*names} == {"<=>"}
+
+
 def _own(node: n.Node) -> Sequence[Expr]:
     if isinstance(node, n.Filter | n.Join):
         return [node.condition]
@@ -38,16 +47,31 @@ def require_simple_correlation(relation: n.Relation, taken: Sequence[Expr]) -> N
         if any(isinstance(node, n.Aggregate) for node in n.ancestors(relation)):
             refuse("a map of an outer query in a subquery that groups")
     correlated: set[n.Node] = set()
-    for node in n.ancestors(relation, with_subqueries=False):
+    nodes = n.ancestors(relation, with_subqueries=False)
+    of_sets = {node.source for node in nodes if _is_set_operation(node)}
+    for node in nodes:
         reads = _reads_outer(_own(node))
         if any("rand" in expr.forms for expr in _own(node)):
             refuse("a random number in a correlated subquery")
         if reads or correlated.intersection(node.inputs):
             correlated.add(node)
-        if isinstance(node, n.Join) and node.kind != "inner" and not node.captured:
+        if (
+            isinstance(node, n.Join)
+            and node.kind != "inner"
+            and not (node.captured or node in of_sets)
+        ):
             padded = {"right": node.inputs[:1], "full": node.inputs}.get(node.kind, node.inputs[1:])
             if (reads and node.kind == "full") or correlated.intersection(padded):
                 refuse(f"an outer query's column in this side of a {node.kind} join")
+        if isinstance(node, n.Limit) and node in correlated and node.sort:
+            tests = (
+                t
+                for step in n.ancestors(node)
+                if isinstance(step, n.Filter)
+                for t in x.conjuncts(step.condition)
+            )
+            if not any(_reads_outer([test]) and test.reads for test in tests):
+                refuse("a limit in a subquery that no column links to the outer query")
         is_grouped = isinstance(node, n.Project) and isinstance(node.source, n.Aggregate)
         if reads and (is_grouped or isinstance(node, n.Aggregate | n.Window | n.Sort)):
             refuse("a column of an outer query in an aggregate, a window or a sort")
@@ -102,7 +126,7 @@ def require_simple_groups(
     if any(a.reads_alias and e in keys and not isinstance(e, x.Ref) for a, e in items):
         refuse("grouping by an item that reads the alias of another")
     outputs = [expr for _, expr in items]
-    has_step = any(a.reads_alias or x.Over in expr.forms for a, expr in items)
+    has_step = any(x.Over in expr.forms for expr in outputs)
     if keys and (has_step or _reads_beyond(having, outputs)):
         columns = [key for key in keys if isinstance(key, x.Ref)]
         if any(_reads_beyond(key, columns) for key in computed_order):

@@ -41,6 +41,8 @@ class Environment:
     functions: Mapping[str, Callable[[tuple[s.Syntax, ...]], s.Syntax]] = field(
         default_factory=dict, compare=False
     )  # those that the user has registered
+    # By each of their names in lower case. One that is None may not be read here.
+    variables: Mapping[tuple[str, ...], Expr | None] = field(default_factory=dict, compare=False)
 
     def inside(self, scope: "Scope") -> "Environment":
         return dataclasses.replace(self, outer=Captures(scope))
@@ -106,8 +108,19 @@ class Scope:
         if item := self._item(parts):
             self.items_read += self.is_lateral
             return item
-        outer = self.environment.outer
-        return outer.take(expr) if outer and (expr := outer.scope.find(parts)) else None
+        if (outer := self.environment.outer) is None:
+            return self._variable(parts)
+        expr = outer.scope.find(parts)
+        return expr if expr is None or isinstance(expr, x.Literal) else outer.take(expr)
+
+    def _variable(self, parts: Sequence[str]) -> Expr | None:
+        variables = self.environment.variables
+        for cut in range(len(parts), 0, -1) if variables else ():
+            if (key := tuple(map(str.lower, parts[:cut]))) in variables:
+                message = f"What is permanent cannot read the variable {key[-1]}"
+                value = variables[key] or reject("INVALID_TEMP_OBJ_REFERENCE", message)
+                return self._fields(value, parts[cut:])
+        return None
 
     def unresolved(self, name: str) -> NoReturn:
         known = ", ".join(f"`{name}`" for name in self.frame.names[:30])
@@ -147,20 +160,47 @@ class Scope:
         found = [(frame.attributes[i].but(is_hidden=False), columns[i]) for i in indexes]
         if star.qualifier and not indexes:
             return self._spread(star)
-        gone = [self.find(name.parts) or self.unresolved(name.parts[-1]) for name in star.excepted]
-        if len(set(gone)) < len(gone):
-            reject("EXCEPT_OVERLAPPING_COLUMNS", "EXCEPT names a column twice")
-        if not all(isinstance(expr, x.Ref) for expr in gone):
-            refuse("EXCEPT of a struct's field")
-        return [(attribute, column) for attribute, column in found if column not in gone]
+        paths = []
+        for name in star.excepted:
+            index, fields = self.column(name.parts) or self.unresolved(name.parts[-1])
+            paths.append((columns[index], fields))
+        return self._without(found, paths)
+
+    def _without(
+        self, items: list[tuple[Attribute, Expr]], paths: Sequence[tuple[Expr, Sequence[str]]]
+    ) -> list[tuple[Attribute, Expr]]:
+        """Each path is a column and the fields in it that lead to what is left out."""
+        kept = []
+        for attribute, column in items:
+            own = [fields for whole, fields in paths if whole is column]
+            if own[1:] and not all(own):
+                reject("EXCEPT_OVERLAPPING_COLUMNS", "EXCEPT names a column twice")
+            if own and own[0]:
+                rest = self._members(column, own)
+                made = structs.struct(
+                    self.settings, (a.name for a, _ in rest), [e for _, e in rest]
+                )
+                kept.append((Attribute(attribute.name), made))
+            elif not own:
+                kept.append((attribute, column))
+        return kept
+
+    def _members(
+        self, whole: Expr, excepted: Sequence[Sequence[str]]
+    ) -> list[tuple[Attribute, Expr]]:
+        if whole.type.name != "struct":
+            reject("CANNOT_RESOLVE_STAR_EXPAND", f'A "{whole.type.sql}" has no fields')
+        names = enumerate(whole.type.names)
+        items = [(Attribute(name), structs.field(self.settings, whole, i)) for i, name in names]
+        if excepted and len({expr for _, expr in items}) < len(items):
+            refuse("EXCEPT in a struct with equal fields")
+        places = (structs.field_index(self.settings, whole.type, path[0]) for path in excepted)
+        paths = [(items[i][1], path[1:]) for i, path in zip(places, excepted, strict=True)]
+        return self._without(items, paths)
 
     def _spread(self, star: s.Star) -> list[tuple[Attribute, Expr]]:
-        whole = self.find(star.qualifier)
-        if whole is None and self.environment.outer:
-            refuse("a star of an outer query")
-        if whole is not None and star.excepted:
-            refuse("EXCEPT of a struct's field")
-        if whole is None or whole.type.name != "struct":
+        if (whole := self.find(star.qualifier)) is not None:
+            return self._members(whole, [name.parts for name in star.excepted])
+        if (outer := self.environment.outer) is None:
             reject("CANNOT_RESOLVE_STAR_EXPAND", f"Cannot resolve `{'.'.join(star.qualifier)}`.*")
-        names = enumerate(whole.type.names)
-        return [(Attribute(name), structs.field(self.settings, whole, i)) for i, name in names]
+        return [(Attribute(a.name), outer.take(expr)) for a, expr in outer.scope.expanded(star)]

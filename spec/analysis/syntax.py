@@ -35,7 +35,8 @@ class Apply:
     """A function or operator of the table in `spec.functions`.
 
     Besides those there are `struct`, `arrays_zip`, `grouping`, `grouping_id`, `outer`, the unsteady
-    functions, and `with_field` and `drop_field`, whose second argument is a `Name`.
+    functions, and `with_field` and `drop_field`, whose second argument is a `Name`. `within group`
+    takes a call and its `Ordering`s, and `=>` the text of a parameter's name and its argument.
     """
 
     name: str
@@ -50,11 +51,15 @@ class Cast:
     arg: "Syntax"
     type: DataType
     is_trying: bool = False
+    is_literal: bool = False  # as in `DATE '2020-01-31'`
 
 
 @dataclass(frozen=True, eq=False)
 class Udf:
-    """`detail.function` takes and gives Python's values. `run` does the same for ours."""
+    """`detail.function` takes and gives Python's values. `run` does the same for ours.
+
+    The detail of a function that is written in SQL has `value(args)` and `rows(args)` instead.
+    """
 
     name: str
     args: tuple["Syntax", ...]
@@ -121,3 +126,7 @@ Syntax: TypeAlias = (
     | Function
     | Query
 )
+
+
+def is_routine(syntax: Syntax) -> bool:
+    return isinstance(syntax, Udf) and hasattr(syntax.detail, "rows")

@@ -3,18 +3,25 @@
 from typing import assert_never
 
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.functions import registry, spelling
+from flowlaw.spec.functions import casts, registry, spelling
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.settings import Settings
 
-_INFIX = frozenset("+ - * / % div = <=> < <= > >= and or & | ^".split())
+_INFIX = frozenset("+ - * / % div = <=> < <= > >= and or & | ^ << >> >>>".split())
 _FORMS = {
     "not": "(NOT {})", "positive": "(+ {})", "~": "~{}", "==": "({} = {})",
     "isnull": "({} IS NULL)", "isnotnull": "({} IS NOT NULL)", "!=": "(NOT ({} = {}))",
     "between": "(({0} >= {1}) AND ({0} <= {2}))", "if": "(IF({}, {}, {}))",
-    "like": "{} LIKE {}", "rlike": "RLIKE({}, {})",
+    "like": "{} LIKE {}", "rlike": "RLIKE({}, {})", "=>": "{1}",
 }  # fmt: skip
+# Spark leaves out the arguments after these.
+_SHOWN = dict.fromkeys(
+    "first last first_value last_value any_value approx_count_distinct".split(), 1
+)
+_SHOWN |= {f"{verb}_{form}": 1 for verb in ("from", "to", "schema_of") for form in ("json", "csv")}
+_SHOWN |= {"uuid": 0, "try_make_timestamp": 6, "variant_get": 2, "try_variant_get": 2}
+_RENAMED = {"||": "concat", "current_database": "current_schema", "array_agg": "collect_list"}
 _TRIMS = {"trim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
 _CAPITALS = frozenset(
     """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor
@@ -52,6 +59,9 @@ def text(syntax: s.Syntax) -> str:
         case s.Apply():
             where = f" FILTER (WHERE {text(syntax.condition)})" if syntax.condition else ""
             return _call(syntax) + where
+        case s.Cast(arg, kind, is_literal=True):
+            read = casts.converter(dt.STRING, kind, Settings(has_time_type=True))
+            return _literal(x.literal(read(text(arg)), kind))
         case s.Cast(arg, kind, is_trying):
             return f"{'TRY_' * is_trying}CAST({text(arg)} AS {kind.sql})"
         case s.Udf(name, args, _, detail):
@@ -80,16 +90,22 @@ def _literal(expr: x.Expr) -> str:
     shown = spelling.text_of(value, expr.type, Settings(), "NULL")
     if value is not None and expr.type is dt.BINARY:
         return f"X'{value.hex().upper()}'"
-    return f"{expr.type.sql} '{shown}'" if value is not None and expr.type.is_moment else shown
+    has_prefix = value is not None and (expr.type.is_moment or expr.type.name == "time")
+    return f"{expr.type.name.upper()} '{shown}'" if has_prefix else shown
 
 
 def _call(call: s.Apply) -> str:
     registry.load()
     name, args = call.name, list(map(text, call.args))
-    if name == "outer":
+    if name == "outer" or (name in casts.NAMED and args):
         return args[0]
+    if name == "within group":
+        return _within_group(call, args)
     if name in _INFIX:
         sign = name.upper() if name in ("and", "or") else name
+        lengths = [isinstance(arg, s.Value) and arg.expr.type.is_interval for arg in call.args]
+        if name in "+-" and sum(lengths) == 1:  # the other operand is a time, as a rule
+            return f" {sign} ".join(args[::-1] if lengths[0] else args)
         return f"({f' {sign} '.join(args)})"
     if name in _FORMS and len(args) >= _FORMS[name].count("{}"):
         return _FORMS[name].format(*args)
@@ -105,12 +121,10 @@ def _call(call: s.Apply) -> str:
             if args[1] == "true"
             else f"mode({args[0]})"
         )
-    if name == "percentile_cont" and args[1:]:
-        return f"{name}({args[1]}) WITHIN GROUP (ORDER BY {args[0]})"
+    if name == "instr" and len(args) == 3:
+        args.append("1")
     if name == "assert_true" and len(args) == 1:
         args.append(f"'{args[0]}' is not true!")
-    if name == "try_make_timestamp":  # Spark does not show the zone here
-        args = args[:6]
     if name == "in":
         return f"({args[0]} IN ({', '.join(args[1:])}))"
     if name == "[]":
@@ -120,18 +134,19 @@ def _call(call: s.Apply) -> str:
         return f"CASE{branches}{f' ELSE {args[-1]}' * (len(args) % 2)} END"
     if name in ("lag", "lead"):
         args += ["1", "NULL"][len(args) - 1 :]
-    args = (
-        args[:1]
-        if name in ("first", "last", "first_value", "last_value", "any_value")
-        else ["1"]
-        if (name, args) == ("count", ["*"])
-        else args
-    )
+    args = ["1"] if (name, args) == ("count", ["*"]) else args
     args += [part.strip("'") for part in registry.DEFAULTS.get(name, [])[len(args) :] if part]
-    name = {"||": "concat", "current_database": "current_schema"}.get(
-        name, name.upper() if name in _CAPITALS else name
-    )
-    return f"{name}({'DISTINCT ' * call.is_distinct}{', '.join(args)})"
+    shown = ", ".join(args[: _SHOWN.get(name)])
+    name = _RENAMED.get(name, name.upper() if name in _CAPITALS else name)
+    return f"{name}({'DISTINCT ' * call.is_distinct}{shown})"
+
+
+def _within_group(call: s.Apply, args: list[str]) -> str:
+    name, key = getattr(call.args[0], "name", ""), call.args[1]
+    if name in ("mode", "percentile_cont", "percentile_disc") and isinstance(key, s.Ordering):
+        args[1:] = [text(key.arg) + " DESC" * (key.direction.is_descending != (name == "mode"))]
+    function = args[0].replace("(", "(DISTINCT ", call.is_distinct)
+    return f"{function} WITHIN GROUP (ORDER BY {', '.join(args[1:])})"
 
 
 def _windowed(window: s.Windowed) -> str:

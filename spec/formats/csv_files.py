@@ -23,7 +23,7 @@ def require_flat(schema: DataType) -> None:
         if kind.is_nested or kind is dt.VOID:
             message = f'The CSV datasource does not support the column `{name}` of "{kind.sql}"'
             reject("UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE", message)
-        if kind.is_interval or kind is dt.BINARY:
+        if kind.is_interval or kind is dt.BINARY or kind.name in dt.COMPUTED:
             refuse(f"a column of {kind} in CSV")
 
 
@@ -82,7 +82,9 @@ def _moment(text: str, kind: DataType, options: Options) -> Any:
         if not pattern:
             return casts.converter(dt.STRING, kind, settings)(text)
         found = time_patterns.read(text, pattern, settings)
-    except PySparkException:
+    except PySparkException as error:
+        if not error.is_soft:  # the pattern is wrong, and not the text
+            raise
         return None
     return found.date() if kind is dt.DATE else found
 

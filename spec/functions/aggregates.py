@@ -3,10 +3,10 @@
 import functools
 import math
 import operator
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 from flowlaw.spec.functions import coercion
@@ -14,17 +14,16 @@ from flowlaw.spec.functions.casts import EXACT, cast
 from flowlaw.spec.functions.operators import condition, in_range, quotient
 from flowlaw.spec.functions.registry import DEFAULTS, apply, expected, require_count, rule
 from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.functions.temporal import intervals
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Aggregation, Expr
-from flowlaw.spec.relations.failures import IN_CHECK, OutOfModel, mismatch
+from flowlaw.spec.relations.failures import OutOfModel, mismatch
 from flowlaw.spec.relations.settings import Settings
 
 RANKINGS = frozenset("row_number rank dense_rank percent_rank cume_dist ntile shift".split())
-EXACT_ESTIMATES = 10  # distinct values, up to which Spark's estimate is taken to be the count
-SMALL_SUMMARY = 4_000  # rows, up to which an approximate percentile has them all
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def _define(
     def typed(settings: Settings, *args: Expr) -> Expr:
         require_count(name, len(args), len(kinds), len(kinds))
         args = tuple(map(functools.partial(expected, name, settings), args, kinds))
-        if name in ("min", "max", "min_by", "max_by", "collect_set"):
+        if name in ("min", "max", "collect_set"):
             coercion.require_orderable(name, args[-1].type)
         kind = typing(args[0].type) if callable(typing) else typing or args[0].type
         return aggregation(name, settings, args, kind)
@@ -105,8 +104,25 @@ REDUCTIONS["sum"] = Reduction(lambda call, values: in_range(call, _total(values)
 REDUCTIONS["avg"] = Reduction(_mean)
 
 
+def _of_intervals(call: Aggregation, values: list[Any]) -> Any:
+    total = intervals.count_of(intervals.of_count(call, sum(map(intervals.count_of, values))))
+    return intervals.of_count(call, EXACT.divide(total, len(values) if call.detail == "avg" else 1))
+
+
+REDUCTIONS["intervals"] = Reduction(_of_intervals)
+
+
 def _summing(name: str, is_trying: bool) -> Callable[..., Expr]:
     def typing(settings: Settings, value: Expr) -> Expr:
+        if (kind := value.type).is_interval and not settings.is_postgres:
+            widest = dt.MONTHS if kind.name == "months" else dt.DURATION
+            own, kind = (
+                settings.trying if is_trying else settings,
+                widest if name == "avg" else kind,
+            )
+            return aggregation("intervals", own, [value], kind, name)
+        if kind is dt.TIMESTAMP and not settings.is_postgres:
+            value = cast(settings, value, dt.DOUBLE)
         value = expected(name, settings, value, "numeric")
         kind, settings = value.type, settings.trying if is_trying else settings
         if kind.is_floating:
@@ -142,46 +158,33 @@ def _extreme(best: Callable[..., Any]) -> Callable[..., Any]:
 def _best_by(best: Callable[..., Any]) -> Callable[..., Any]:
     def pick(call: Aggregation, pairs: list[Any]) -> Any:
         ranked = [pair for pair in reversed(pairs) if pair[1] is not None]
+        if call.detail:
+            ranked.sort(key=lambda pair: _key(call, 2)(pair[1]), reverse=best is max)
+            return tuple(value for value, _ in ranked[: call.detail]) or None
         return best(ranked, key=lambda pair: _key(call, 2)(pair[1]), default=[None])[0]
 
     return pick
 
 
+def _ranked_by(name: str) -> Callable[..., Expr]:
+    def typing(settings: Settings, value: Expr, key: Expr, count: Expr | None = None) -> Expr:
+        coercion.require_orderable(name, key.type)
+        if count is None:
+            return aggregation(name, settings, [value, key], value.type)
+        if not 0 < (most := constant(expected(name, settings, count, "int")) or 0) <= 100_000:
+            mismatch("VALUE_OUT_OF_RANGE", f"`{name}` gives from 1 to 100,000 values")
+        return aggregation(f"{name}_many", settings, [value, key], dt.array(value.type), most)
+
+    return typing
+
+
 for _best in (min, max):
-    _define(_best.__name__, "any", None, _extreme(_best))
-    _define(
-        f"{_best.__name__}_by",
-        "any any",
-        None,
-        _best_by(_best),
-        skips_nulls=False,
-        is_in_order=True,
-    )
+    _define(_name := _best.__name__, "any", None, _extreme(_best))
+    rule(f"{_name}_by")(_ranked_by(f"{_name}_by"))
+    for _own in (f"{_name}_by", f"{_name}_by_many"):
+        REDUCTIONS[_own] = Reduction(_best_by(_best), skips_nulls=False, is_in_order=True)
 rule("bool_and every")(lambda s, test: apply("min", s, expected("bool_and", s, test, "boolean")))
 rule("bool_or any some")(lambda s, test: apply("max", s, expected("bool_or", s, test, "boolean")))
-
-
-def _commonest(_: Aggregation, values: list[Any]) -> Any:
-    """A check tries each winner of a tie, but a test would rely on one."""
-    (value, count), *others = Counter(values).most_common(2)
-    if others and others[0][1] == count and not IN_CHECK.get():
-        raise OutOfModel("Spark's choice among values that are equally common")
-    return value
-
-
-REDUCTIONS["mode"] = Reduction(_commonest, is_in_order=True)
-REDUCTIONS["least_mode"] = Reduction(
-    lambda call, values: Counter(sorted(values, key=_key(call))).most_common(1)[0][0]
-)
-
-
-@rule("mode")
-def _mode(settings: Settings, value: Expr, is_settled: Expr = x.FALSE) -> Expr:
-    if is_settled.type is not dt.BOOLEAN or constant(is_settled) is None:
-        mismatch("UNEXPECTED_INPUT_TYPE", "whether `mode` is deterministic is true or false")
-    return aggregation(
-        "least_mode" if constant(is_settled) else "mode", settings, [value], value.type
-    )
 
 
 REDUCTIONS["nth"] = Reduction(
@@ -226,20 +229,10 @@ def _without_repeats(call: Aggregation, values: list[Any]) -> tuple[Any, ...]:
     return tuple({_key(call)(value): value for value in values}.values())
 
 
-def _estimate(call: Aggregation, values: list[Any]) -> int:
-    if (count := len(_without_repeats(call, values))) > EXACT_ESTIMATES:
-        raise OutOfModel(f"an estimate of more than {EXACT_ESTIMATES} distinct values")
-    return count
-
-
 _listed = functools.partial(dt.array, has_nulls=False)
 _COLLECTS = {"is_in_order": True, "has_empty_value": True}
 _define("collect_list array_agg", "any", _listed, lambda _, values: tuple(values), **_COLLECTS)
 _define("collect_set", "any", _listed, _without_repeats, **_COLLECTS)
-REDUCTIONS["approx_count_distinct"] = Reduction(_estimate, has_empty_value=True)
-rule("approx_count_distinct")(
-    lambda s, value, _error=None: aggregation("approx_count_distinct", s, [value], dt.BIGINT)
-)
 
 REDUCTIONS["listagg"] = Reduction(lambda call, values: call.detail.join(values), is_in_order=True)
 DEFAULTS["listagg"] = DEFAULTS["string_agg"] = [None, "NULL"]
@@ -255,38 +248,39 @@ def _listagg(settings: Settings, value: Expr, separator: Expr = x.NULL) -> Expr:
 # Statistics
 
 
-def _moments(values: Sequence[float]) -> tuple[float, float, float]:
-    """The sums of the second to fourth powers of the deviations, rounded as in one task."""
-    mean = m2 = m3 = m4 = 0.0
+def _squares(values: Sequence[float]) -> float:
+    """The sum of the squares of the deviations, rounded as in one task."""
+    mean = total = 0.0
     for count, value in enumerate(values, 1):
         step = (gap := value - mean) / count
         mean += step
-        m2 += gap * (gap - step)
-        m3 = m3 - 3 * step * m2 + gap * (gap * gap - step * step)
-        cubes = gap * (gap * gap) - step * (step * step)
-        m4 = m4 - 4 * step * m3 - 6 * (step * step) * m2 + gap * cubes
-    return m2, m3, m4
+        total += gap * (gap - step)
+    return total
 
 
 def _spread(is_sample: bool, is_root: bool) -> Callable[..., float | None]:
     def spread(_: Aggregation, values: list[float]) -> float | None:
         if len(values) == is_sample:
             return None
-        variance = _moments(values)[0] / (len(values) - is_sample)
+        variance = _squares(values) / (len(values) - is_sample)
         return math.sqrt(variance) if is_root else variance
 
     return spread
 
 
 def _shape(call: Aggregation, values: list[float]) -> float | None:
-    m2, m3, m4 = _moments(values)
+    """The last digits depend on Spark's partitions, so the moments are taken exactly."""
+    if not all(map(math.isfinite, values)):
+        return math.nan
+    mean = sum(map(Fraction, values)) / len(values)
+    m2, m3, m4 = (float(sum((Fraction(v) - mean) ** k for v in values)) for k in (2, 3, 4))
     if m2 == 0:
         return None
     if m2 * m2 * m2 == 0:
         raise OutOfModel("a spread this small")
     if call.name == "skewness":
         return math.sqrt(len(values)) * m3 / math.sqrt(m2 * m2 * m2)
-    return len(values) * m4 / (m2 * m2) - 3
+    return round(len(values) * m4 / (m2 * m2), 15) - 3
 
 
 def _comoment(pairs: list[Any]) -> float:
@@ -319,53 +313,6 @@ _define(
     "covar_samp", "double double", None, lambda _, p: _comoment(p) / (len(p) - 1) if p[1:] else None
 )
 _define("corr", "double double", None, _correlation)
-
-
-def _percentiles(call: Aggregation, values: list[Any]) -> Any:
-    values = sorted(values, key=_key(call))
-
-    def at(share: float) -> Any:
-        if call.name == "percentile_approx":
-            if len(values) > SMALL_SUMMARY:
-                raise OutOfModel("an approximate percentile of this many rows")
-            return values[max(math.ceil(share * len(values)), 1) - 1]
-        low, high = math.floor(place := share * (len(values) - 1)), math.ceil(place)
-        if values[low] == values[high]:
-            return values[low]
-        return (high - place) * values[low] + (place - low) * values[high]
-
-    return tuple(map(at, call.detail)) if isinstance(call.detail, tuple) else at(call.detail)
-
-
-def _percentile(name: str, settings: Settings, value: Expr, shares: Expr) -> Expr:
-    is_list = shares.type.name == "array"
-    given = constant(cast(settings, shares, dt.array(dt.DOUBLE) if is_list else dt.DOUBLE))
-    if not all(share is not None and 0 <= share <= 1 for share in (given if is_list else [given])):
-        mismatch("VALUE_OUT_OF_RANGE", "a percentage lies between 0 and 1")
-    return aggregation(
-        name, settings, [value], _listed(value.type) if is_list else value.type, given
-    )
-
-
-@rule("percentile_approx approx_percentile")
-def _approximate(
-    settings: Settings, value: Expr, shares: Expr, accuracy: Expr | None = None
-) -> Expr:
-    if accuracy is not None and (constant(cast(settings, accuracy, dt.BIGINT)) or 0) < 10_000:
-        raise OutOfModel("an accuracy below the default")
-    value = (
-        value if value.type.is_moment else expected("percentile_approx", settings, value, "numeric")
-    )
-    return _percentile("percentile_approx", settings, value, shares)
-
-
-REDUCTIONS["percentile"] = REDUCTIONS["percentile_approx"] = Reduction(_percentiles)
-rule("percentile percentile_cont")(
-    lambda s, v, shares: _percentile(
-        "percentile", s, expected("percentile", s, v, "double"), shares
-    )
-)
-rule("median")(lambda s, value: apply("percentile", s, value, x.literal(0.5, dt.DOUBLE)))
 
 # Functions that need a window
 

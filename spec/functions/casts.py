@@ -3,6 +3,7 @@
 import contextlib
 import decimal
 import functools
+import json
 import math
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
@@ -23,7 +24,7 @@ from flowlaw.spec.relations.failures import (
     overflow,
     refuse,
 )
-from flowlaw.spec.relations.settings import Settings
+from flowlaw.spec.relations.settings import TIME_TYPE, Settings
 
 EPOCH = datetime(1970, 1, 1)
 EXACT = decimal.Context(prec=200, rounding=decimal.ROUND_HALF_UP, Emax=10**6, Emin=-(10**6))
@@ -45,9 +46,21 @@ def fitted(value: Decimal, kind: DataType) -> Decimal | None:
     return (scaled or scaled.copy_abs()) if fits else None
 
 
+def require_time_type(settings: Settings) -> None:
+    if not settings.has_time_type:
+        refuse(f"this use of the type time, without the setting {TIME_TYPE},")
+
+
 def is_allowed(source: DataType, target: DataType, settings: Settings) -> bool:
     if source.bare is target.bare or source is dt.VOID or target is dt.STRING:
         return True
+    if target.name == "time" and source.name in ("string", "time"):
+        require_time_type(settings)
+        return True
+    if source.name in dt.COMPUTED or target.name in dt.COMPUTED:
+        if source.is_interval or target.is_interval:
+            return source is dt.VARIANT and refuse("a cast of a variant to an interval")
+        refuse(f"a cast of {source} to {target}")
     if source.is_nested or target.is_nested:
         is_alike = source.name == target.name and len(source.parts) == len(target.parts)
         pairs = zip(source.parts, target.parts, strict=False)
@@ -123,9 +136,10 @@ def cast(settings: Settings, expr: Expr, target: DataType) -> Expr:
 
 
 RULES["cast"] = cast
-for _name in (
-    "boolean tinyint smallint int bigint float double decimal string binary date timestamp".split()
-):
+NAMED = (
+    "boolean tinyint smallint int bigint float double decimal string binary date time timestamp"
+).split()
+for _name in NAMED:
     rule(_name)(lambda settings, arg, *, name=_name: cast(settings, arg, dt.parsed(name)))
 
 
@@ -160,12 +174,16 @@ def converter(source: DataType, target: DataType, settings: Settings) -> Callabl
     """Return the cast of the values that are not null."""
     if source.bare is target.bare:
         return lambda value: value
+    if source is dt.VARIANT:
+        return lambda text: json.loads(text) if text[0] == '"' or text == "null" else text
     if target is dt.STRING:
         return lambda value: spelling.text_of(value, source, settings)
     if source.is_nested:
         return _of_parts(source, target, settings)
     if source is dt.STRING:
         return functools.partial(_from_text, target, settings)
+    if source.name == "time":
+        return functools.partial(_cut, target)
     if source.is_interval or target.is_interval:
         return functools.partial(_of_interval, source, target, settings)
     if source.is_moment and target.is_moment:
@@ -200,6 +218,11 @@ def _of_parts(source: DataType, target: DataType, settings: Settings) -> Callabl
     return fields if source.name == "struct" else lambda items: tuple(map(item, items))
 
 
+def _cut(target: DataType, clock: time) -> time:
+    extra = clock.microsecond % 10 ** (6 - target.precision)
+    return clock.replace(microsecond=clock.microsecond - extra)
+
+
 def _from_text(target: DataType, settings: Settings, text: str) -> Any:
     value: Any
     if target.is_integral:
@@ -215,6 +238,8 @@ def _from_text(target: DataType, settings: Settings, text: str) -> Any:
         value = spelling.read_timestamp(text, settings.zone if target is dt.TIMESTAMP else None)
     elif target.is_interval:
         refuse("a cast of text to an interval")
+    elif target.name == "time":
+        value = (clock := spelling.read_time(text)) and _cut(target, clock)
     else:
         readers = {"boolean": spelling.read_boolean, "date": spelling.read_date}
         value = readers.get(target.name, str.encode)(text)

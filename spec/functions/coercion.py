@@ -12,7 +12,8 @@ from flowlaw.spec.relations.failures import mismatch
 from flowlaw.spec.relations.settings import Settings
 
 _NUMBERS = (dt.TINYINT, dt.SMALLINT, dt.INT, dt.BIGINT, dt.FLOAT, dt.DOUBLE)
-_DIGITS = {dt.TINYINT: 3, dt.SMALLINT: 5, dt.INT: 10, dt.BIGINT: 20}
+_DIGITS = {dt.TINYINT: (3, 0), dt.SMALLINT: (5, 0), dt.INT: (10, 0), dt.BIGINT: (20, 0)}
+_DIGITS |= {dt.FLOAT: (14, 7), dt.DOUBLE: (30, 15)}
 _MOMENTS = (dt.DATE, dt.TIMESTAMP_NTZ, dt.TIMESTAMP)
 
 
@@ -21,7 +22,7 @@ def cast(settings: Settings, expr: Expr, kind: DataType) -> Expr:
 
 
 def as_decimal(kind: DataType) -> DataType:
-    return kind if kind.is_decimal else dt.decimal(_DIGITS[kind], 0)
+    return kind if kind.is_decimal else dt.decimal(*_DIGITS[kind])
 
 
 def narrowed(settings: Settings, expr: Expr, other: Expr) -> Expr:
@@ -47,7 +48,7 @@ def _wider_number(settings: Settings, a: DataType, b: DataType) -> DataType:
 
 
 def _with_string(settings: Settings, other: DataType) -> DataType | None:
-    if other.is_nested or other.is_interval:
+    if other.is_nested or other.is_interval or other is dt.CALENDAR:
         return None
     if not settings.is_ansi:
         return None if other in (dt.BOOLEAN, dt.BINARY) else dt.STRING
@@ -67,12 +68,27 @@ def wider(settings: Settings, a: DataType, b: DataType) -> DataType | None:
         return _with_string(settings, a if b is dt.STRING else b)
     if a.name != b.name or len(a.parts) != len(b.parts):
         return None
+    if a.name == "time":
+        return max(a, b, key=lambda kind: kind.precision)
     if a.is_interval:
         return a.but(precision=min(a.precision, b.precision), scale=max(a.scale, b.scale))
     parts = tuple(filter(None, map(functools.partial(wider, settings), a.parts, b.parts)))
     if len(parts) < len(a.parts) or [*map(settings.key, a.names)] != [*map(settings.key, b.names)]:
         return None
     return a.but(parts=parts, nulls=tuple(map(max, a.nulls, b.nulls)))
+
+
+def tightest(settings: Settings, a: DataType, b: DataType) -> DataType | None:
+    """As `wider`, but no text is cast, and no decimal changes its digits."""
+    if a is b or dt.VOID in (a, b):
+        return wider(settings, a, b)
+    if a.is_nested and a.name == b.name:
+        is_tight = all(map(functools.partial(tightest, settings), a.parts, b.parts))
+        return wider(settings, a, b) if is_tight else None
+    found = None if dt.STRING in (a, b) else wider(settings, a, b)
+    if a.is_decimal or b.is_decimal:
+        return found if found in (a, b) and (a.is_integral or b.is_integral) else None
+    return found
 
 
 def widest(settings: Settings, kinds: Sequence[DataType]) -> DataType | None:
@@ -113,5 +129,5 @@ def comparable(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, E
 
 
 def require_orderable(name: str, kind: DataType) -> None:
-    if kind.parts and any(part.name == "map" for part in kind.within()):
+    if any(part.name in ("map", "interval", "variant") for part in kind.within()):
         mismatch("INVALID_ORDERING_TYPE", f'`{name}` cannot order values of type "{kind.sql}"')

@@ -26,13 +26,12 @@ from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, refuse
 from flowlaw.spec.relations.settings import Settings
 
 define("quote", "string -> string", lambda text: "'{}'".format(text.replace("'", "\\'")))
-define("make_ym_interval", "int=0, int=0 -> interval year to month", lambda y, m: 12 * y + m)
 rule("current_catalog")(lambda _: x.literal("spark_catalog", dt.STRING))
 
 
 @rule("make_timestamp_ntz")
 def _wall_time(settings: Settings, *args: Expr) -> Expr:
-    require_count("make_timestamp", len(args), 6, 6)
+    require_count("make_timestamp_ntz", len(args), *(2, 2) if len(args) < 6 else (6, 6))
     utc = settings.but(zone="UTC")
     return cast(utc, apply("make_timestamp", utc, *args), dt.TIMESTAMP_NTZ)
 
@@ -84,8 +83,6 @@ def _from_hex(call: Call, text: str) -> bytes:
 
 
 def _masked(text: str | None, *marks: str | None) -> str | None:
-    if any(mark is not None and len(mark) != 1 for mark in marks):
-        raise OutOfModel("a mask that is not one character")
     if text and not text.isascii():
         raise OutOfModel("a letter outside ASCII")
 
@@ -107,7 +104,8 @@ _typed_mask = RULES["mask"]
 @rule("mask")
 def _mask(settings: Settings, *args: Expr) -> Expr:
     for mark in args[1:]:
-        constant(mark, "a mask")
+        if isinstance(text := constant(mark, "a mask"), str) and len(text) != 1:
+            mismatch("INPUT_SIZE_NOT_ONE", "a mask is one character")
     return _typed_mask(settings, *args)
 
 
@@ -176,10 +174,9 @@ def _regression(name: str, formula: Callable[..., Expr]) -> None:
         def f(function: str, *args: Expr) -> Expr:
             return apply(function, settings, *args)
 
+        a, b = (expected(name, settings, e, "numeric") for e in (a, b))
         has_both = f("and", f("isnotnull", a), f("isnotnull", b))
-        return formula(
-            f, *(f("case", has_both, expected(name, settings, e, "numeric")) for e in (a, b))
-        )
+        return formula(f, f("case", has_both, a), f("case", has_both, b))
 
 
 def _slope(f: Callable[..., Expr], a: Expr, b: Expr) -> Expr:

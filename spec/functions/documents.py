@@ -14,22 +14,19 @@ from flowlaw.spec.functions.registry import (
     apply,
     call,
     code,
-    expected,
     function,
     require_count,
     rule,
 )
-from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
-from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse, reject
+from flowlaw.spec.relations.failures import OutOfModel, mismatch
 from flowlaw.spec.relations.settings import Settings
 
 BROKEN: Any = object()
-_USUAL_OPTIONS = {("mode", "permissive"), ("ignorenullfields", "true"), ("pretty", "false")}
-_STEP = re.compile(r"\.([^.\[*]+)|\['([^']+)'\]|\[(\d+)\]")
+_STEP = re.compile(r"\.([^.\[*]+)|\['([^']+)'\]|\[(\d+|\*)\]")
+_WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|([\w$]+)(?=\s*:)""", re.S)
 
 
 def written(value: Any, kind: DataType, settings: Settings) -> str:
@@ -56,6 +53,8 @@ def written(value: Any, kind: DataType, settings: Settings) -> str:
 
 
 def _scalar_text(value: Any, kind: DataType, settings: Settings) -> str:
+    if kind is dt.VARIANT:
+        return str(value)
     text = spelling.text_of(value, kind, settings)
     if kind is dt.BOOLEAN or (kind.is_numeric and math.isfinite(value)):
         return text
@@ -68,13 +67,19 @@ def _scalar_text(value: Any, kind: DataType, settings: Settings) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def parsed(text: str) -> Any:
+def parsed(text: str, has_bare_names: bool = False) -> Any:
     """Return a document, or `BROKEN`. Like Spark, this reads only the first value in the text."""
+
+    def quoted(word: re.Match[str]) -> str:
+        if word[1] is None:
+            return f'"{word[2]}"' if word[2] and has_bare_names else word[0]
+        escapes = {'"': '\\"', "\\'": "'"}
+        return '"{}"'.format(re.sub(r'\\.|"', lambda c: escapes.get(c[0], c[0]), word[1]))
+
+    text = _WORD.sub(quoted, text) if has_bare_names or "'" in text else text
     try:
         return json.JSONDecoder(parse_float=Decimal).raw_decode(text.lstrip())[0]
     except (ValueError, RecursionError):
-        if "'" in text:
-            raise OutOfModel("JSON that may be written with single quotes") from None
         return BROKEN
 
 
@@ -103,10 +108,10 @@ def value_of(node: Any, kind: DataType, settings: Settings) -> Any:
             return None
         given = list(node.values()) if isinstance(node, dict) else node
         items = [value_of(item, kind.parts[-1], settings) for item in given]
-        if items.count(None) > given.count(None) or (
-            kind.name == "map" and kind.element is not dt.STRING
-        ):
-            raise OutOfModel(f"JSON that does not fit the type {kind}")
+        if kind.name == "map" and kind.element is not dt.STRING:
+            raise OutOfModel(f"JSON of the type {kind}")
+        if items.count(None) > given.count(None):
+            return None
         return tuple(zip(node, items, strict=True) if kind.name == "map" else items)
     return _scalar(node, kind, settings)
 
@@ -132,64 +137,23 @@ def _scalar(node: Any, kind: DataType, settings: Settings) -> Any:
     raise OutOfModel(f"reading the JSON value {node!r} as a {kind}")
 
 
-def _require_no_options(name: str, options: Expr | None) -> None:
-    if options and str(options.type) not in ("map<string,string>", "map<void,void>"):
-        reject("INVALID_OPTIONS.NON_MAP_FUNCTION", "The options must be a map of strings")
-    for key, value in (constant(options) if options else None) or ():
-        if (key.lower(), str(value).lower()) not in _USUAL_OPTIONS:
-            refuse(f"the option {key}={value} of `{name}`")
-
-
-@rule("to_json")
-def _to_json(settings: Settings, value: Expr, options: Expr | None = None) -> Expr:
-    _require_no_options("to_json", options)
-    if not value.type.is_nested:
-        mismatch(
-            "INVALID_JSON_SCHEMA", f'`to_json` takes a struct, array or map, not "{value.type.sql}"'
-        )
-    return call("to_json", settings, [value], dt.STRING, True)
-
-
-code("to_json")(lambda call, value: written(value, call.args[0].type, call.settings))
-
-
-@rule("from_json")
-def _from_json(settings: Settings, text: Expr, schema: Expr, options: Expr | None = None) -> Expr:
-    """The schema is text, or a null of its type."""
-    _require_no_options("from_json", options)
-    kind = dt.parsed(constant(schema, "a schema")) if schema.type is dt.STRING else schema.type
-    if not kind.is_nested:
-        mismatch(
-            "INVALID_JSON_SCHEMA", f'`from_json` gives a struct, array or map, not "{kind.sql}"'
-        )
-    return call("from_json", settings, [expected("from_json", settings, text, "string")], kind.bare)
-
-
-@code("from_json", gives_null=True)
-def _read(call: Call, text: str) -> Any:
-    node, kind = parsed(text), call.type
-    if kind.name == "array" and kind.element.name == "struct" and isinstance(node, dict):
-        node = [node]
-    if kind.name == "struct" and not isinstance(node, dict):
-        if "_corrupt_record" in kind.names or (
-            node is BROKEN and re.match(r'\s*\{\s*".*:', text, re.S)
-        ):
-            raise OutOfModel("JSON that breaks off after a field")
-        return (None,) * len(kind.parts) if text.strip() else None
-    return value_of(node, kind, call.settings)
-
-
-@function("get_json_object", "string, string -> string?")
+@function("get_json_object", "!string, !string -> string?")
 def _at_path(call: Call, text: str, path: str) -> Any:
-    if "*" in path:
-        raise OutOfModel("a wildcard in a JSON path")
-    node = parsed(text) if path[:1] == "$" and not _STEP.sub("", path[1:]) else None
+    if path.count("*") > min(path.count("[*]"), 1):
+        raise OutOfModel("a wildcard for names in a JSON path, or several,")
+    nodes = [parsed(text)] if path[:1] == "$" and not _STEP.sub("", path[1:]) else []
     for name, quoted, index in _STEP.findall(path):
         if index:
-            node = node[int(index)] if isinstance(node, list) and int(index) < len(node) else None
+            chosen = slice(None) if index == "*" else slice(int(index), int(index) + 1)
+            nodes = [item for node in nodes if isinstance(node, list) for item in node[chosen]]
         else:
-            node = node.get(name or quoted) if isinstance(node, dict) else None
-    return value_of(node, dt.STRING, call.settings)
+            found = (node.get(name or quoted) for node in nodes if isinstance(node, dict))
+            nodes = [node for node in found if node is not None]
+    if not nodes or nodes[0] is BROKEN:
+        return None
+    if "*" in path or nodes == [None]:
+        return _as_text(nodes if nodes[1:] else nodes[0])
+    return value_of(nodes[0], dt.STRING, call.settings)
 
 
 @function("json_field", "string, string -> string?")
@@ -224,20 +188,12 @@ _of_document("json_array_length", dt.INT, list, len)
 _of_document("json_object_keys", dt.array(dt.STRING), dict, tuple)
 
 
-def _schema_text(node: Any) -> str:
+def schema_text(node: Any) -> str:
     if isinstance(node, dict) and node and all(re.fullmatch(r"[a-zA-Z_]\w*", k) for k in node):
-        return f"STRUCT<{', '.join(f'{k}: {_schema_text(node[k])}' for k in sorted(node))}>"
-    if isinstance(node, list) and len(kinds := {*map(_schema_text, node)} or {"STRING"}) == 1:
+        return f"STRUCT<{', '.join(f'{k}: {schema_text(node[k])}' for k in sorted(node))}>"
+    if isinstance(node, list) and len(kinds := {*map(schema_text, node)} or {"STRING"}) == 1:
         return f"ARRAY<{kinds.pop()}>"
     plain = {bool: "BOOLEAN", int: "BIGINT", Decimal: "DOUBLE", str: "STRING", type(None): "STRING"}
     if type(node) not in plain or (type(node) is int and node not in dt.BIGINT.bounds):
         raise OutOfModel("the schema of this document")
     return plain[type(node)]
-
-
-@rule("schema_of_json")
-def _schema_of_json(settings: Settings, text: Expr, options: Expr | None = None) -> Expr:
-    _require_no_options("schema_of_json", options)
-    if not isinstance(given := constant(text, "the document"), str):
-        mismatch("UNEXPECTED_INPUT_TYPE", "`schema_of_json` takes a string")
-    return x.literal(_schema_text(parsed(given)), dt.STRING)

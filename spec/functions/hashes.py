@@ -2,7 +2,9 @@
 
 import hashlib
 import math
+import random
 import struct
+import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -96,8 +98,8 @@ def _bytes_of(value: Any, kind: DataType) -> bytes:
         )
     if kind.is_timestamp:
         return struct.pack("<q", (value - EPOCH) // timedelta.resolution)
-    if kind.is_interval:
-        raise OutOfModel("the hash of an interval")
+    if kind.is_interval or kind.name in dt.COMPUTED:
+        raise OutOfModel(f"the hash of the type {kind}")
     number = (value - EPOCH.date()).days if kind is dt.DATE else value
     return struct.pack("<q" if kind is dt.BIGINT else "<i", number)
 
@@ -108,6 +110,11 @@ def _hashed(mix: Hash, value: Any, kind: DataType, seed: int) -> int:
     for i, part in enumerate(value):
         seed = _hashed(mix, part, kind.parts[i if kind.name == "struct" else 0], seed)
     return seed
+
+
+def long_hash(value: Any, kind: DataType) -> int:
+    """Return `xxhash64` without its sign."""
+    return _hashed(_xxhash, value, kind, 42)
 
 
 def _hash_function(name: str, mix: Hash, result: DataType) -> None:
@@ -149,3 +156,11 @@ def normal_draws(seed: int) -> Iterator[float]:
         a, b = 2 * next(uniform) - 1, 2 * next(uniform) - 1
         if 0 < (square := a * a + b * b) < 1:
             yield from (side * math.sqrt(-2 * math.log(square) / square) for side in (a, b))
+
+
+def uuid_draws(seed: int) -> Iterator[str]:
+    """Spark and Python share the Mersenne Twister, but read a seed's halves in opposite orders."""
+    chance = random.Random(_turned(seed, 32, 64))
+    while True:
+        words = b"".join(chance.getrandbits(32).to_bytes(4) for _ in range(4))
+        yield str(uuid.UUID(bytes=words, version=4))

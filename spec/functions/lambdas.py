@@ -5,13 +5,14 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.spec.functions.coercion import anonymous
+from flowlaw.spec.functions.casts import cast, is_lossless
+from flowlaw.spec.functions.coercion import anonymous, wider
 from flowlaw.spec.functions.collections import maps
 from flowlaw.spec.functions.registry import apply, call, code, expected, require_count
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import fail, mismatch, refuse
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, refuse
 from flowlaw.spec.relations.settings import Settings
 
 # Given the type of each parameter and whether it may be null, returns the typed lambda.
@@ -89,8 +90,14 @@ def _zip_with(name: str, settings: Settings, a: Expr, b: Expr, bind: Binder) -> 
 
 def _map_zip_with(name: str, settings: Settings, a: Expr, b: Expr, bind: Binder) -> Expr:
     a, b = (expected(name, settings, e, "map") for e in (a, b))
-    if (key := a.type.element) is not b.type.element or key.is_nested or key.is_floating:
+    if (key := wider(settings, a.type.element, b.type.element)) is None:
+        mismatch("MAP_ZIP_WITH_DIFF_TYPES", f"the keys of `{name}` must have one type")
+    if not all(
+        k is key or is_lossless(k, key) or (k.is_numeric and key is dt.DOUBLE)
+        for k in (a.type.element, b.type.element)
+    ):
         refuse("map_zip_with of these types of keys")
+    a, b = (cast(settings, e, e.type.but(parts=(key, e.type.parts[1]))) for e in (a, b))
     function = bind([(key, False), *((e.type.parts[1], True) for e in (a, b))])
     kind = dt.mapping(key, function.type, function.nullable)
     return call(name, settings, [a, b, function], kind, a.nullable or b.nullable)
@@ -99,6 +106,8 @@ def _map_zip_with(name: str, settings: Settings, a: Expr, b: Expr, bind: Binder)
 @code("map_zip_with")
 def _merged(a: Items, b: Items, function: Callable[..., Any]) -> Items:
     left, right = dict(a), dict(b)
+    if any("nan" in repr(key) and not isinstance(key, str) for key in left | right):
+        raise OutOfModel("NaN as a key")
     return tuple((key, function(key, left.get(key), right.get(key))) for key in left | right)
 
 

@@ -2,6 +2,7 @@
 
 import decimal
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -11,6 +12,7 @@ from flowlaw.spec.functions.casts import EXACT, cast
 from flowlaw.spec.functions.operators import in_range
 from flowlaw.spec.functions.registry import (
     DEFAULTS,
+    RULES,
     apply,
     call,
     code,
@@ -20,10 +22,11 @@ from flowlaw.spec.functions.registry import (
     rule,
 )
 from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.functions.temporal import intervals
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail, reject
+from flowlaw.spec.relations.failures import OutOfModel, fail, overflow, reject
 from flowlaw.spec.relations.settings import Settings
 
 _ROUNDINGS = {
@@ -110,7 +113,7 @@ def _power(base: float, exponent: float) -> float:
     if abs(base) == 1 and not math.isfinite(exponent):
         return math.nan
     try:
-        return math.pow(base, exponent)
+        return strict_math.power(base, exponent)
     except (ValueError, OverflowError) as error:
         if base and isinstance(error, ValueError):
             return math.nan
@@ -133,8 +136,7 @@ def _rounding(name: str) -> Callable[..., Expr]:
                 return cast(settings, value, dt.BIGINT).but(nullable=True)
             return call(name, settings, [cast(settings, value, dt.DOUBLE)], dt.BIGINT, True, 0)
         if is_whole and digits is not None and not value.type.is_decimal:
-            wide = {dt.FLOAT: dt.decimal(14, 7), dt.DOUBLE: dt.decimal(30, 15)}.get(value.type)
-            value = cast(settings, value, wide or coercion.as_decimal(value.type))
+            value = cast(settings, value, coercion.as_decimal(value.type))
         kind = value.type
         if kind.name == "decimal" and places is not None:
             whole, scale = kind.precision - kind.scale + 1, min(kind.scale, max(places, 0))
@@ -170,8 +172,8 @@ for _name in _ROUNDINGS:
 DEFAULTS["round"] = DEFAULTS["bround"] = [None, "0"]
 
 
-def _shift(name: str, move: Callable[[int, int, int], int]) -> None:
-    @rule(name)
+def _shift(name: str, sign: str, move: Callable[[int, int, int], int]) -> None:
+    @rule(f"{name} {sign}")
     def typing(settings: Settings, value: Expr, by: Expr) -> Expr:
         value = expected(name, settings, value, "bigint" if value.type is dt.BIGINT else "int")
         return call(name, settings, [value, expected(name, settings, by, "int")], value.type)
@@ -182,9 +184,9 @@ def _shift(name: str, move: Callable[[int, int, int], int]) -> None:
         return casts.wrapped(move(value, by % bits, bits), call.type)
 
 
-_shift("shiftleft", lambda value, by, _: value << by)
-_shift("shiftright", lambda value, by, _: value >> by)
-_shift("shiftrightunsigned", lambda value, by, bits: value % 2**bits >> by)
+_shift("shiftleft", "<<", lambda value, by, _: value << by)
+_shift("shiftright", ">>", lambda value, by, _: value >> by)
+_shift("shiftrightunsigned", ">>>", lambda value, by, bits: value % 2**bits >> by)
 
 
 @function("bit_get getbit", "integral, int -> tinyint")
@@ -210,21 +212,33 @@ def _bucket(value: float, start: float, end: float, count: int) -> int | None:
     return count + 1 if is_past else int(count * (value - start) / (end - start)) + 1
 
 
+for _name in ("signum", "sign", "width_bucket"):
+    rule(_name)(lambda s, *args, typing=RULES[_name]: intervals.counted(s, typing, *args))
+
+
 @function("conv", "string, int, int -> string?")
-def _conv(text: str, source: int, target: int) -> str | None:
-    digits, text = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", text.strip(" ").upper()
+def _conv(call: Call, text: str, source: int, target: int) -> str | None:
+    """The number has 64 bits, and a sign only if the target base is negative."""
+    digits, text = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", text.strip(" ")
     if not (text and 2 <= source <= 36 and 2 <= abs(target) <= 36):
         return None
-    if target < 0 or text.strip(digits[:source]) or (number := int(text, source)) >= 2**63:
-        raise OutOfModel("a sign, a stray digit or more than 63 bits")
-    found = ""
+    is_negative = text[0] == "-"
+    known = re.findall(f"(?ai)^[{digits[:source]}]*", text[is_negative:])[0].lstrip("0")
+    if (number := int(known[:99] or "0", source)) >= 2**64 and call.settings.is_ansi:
+        overflow("the number has more than 64 bits")
+    number = min(number, 2**64 - 1)
+    if is_negative and target > 0:
+        number = 2**64 - 1 if number >= 2**63 else -number % 2**64
+    if target < 0 and number >= 2**63:
+        number, is_negative = 2**64 - number, True
+    sign, target, found = "-" * (is_negative and target < 0), abs(target), ""
     while number:
         number, digit = divmod(number, target)
         found = digits[digit] + found
-    return found or "0"
+    return sign + (found or "0")
 
 
-@function("format_number", "numeric, int -> string?")
+@function("format_number", "!numeric, !int -> string?")
 def _format_number(value: Any, places: int) -> str | None:
     if not math.isfinite(value):
         raise OutOfModel("a float that is not finite")

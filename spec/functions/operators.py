@@ -1,10 +1,8 @@
 """Logic, comparison, conditionals and arithmetic."""
 
-import calendar
 import math
 import operator
 from collections.abc import Callable
-from datetime import date, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -12,12 +10,13 @@ from typing import Any
 from flowlaw.spec.functions import casts, coercion, spelling
 from flowlaw.spec.functions.casts import EXACT, cast
 from flowlaw.spec.functions.registry import apply, call, code, define, expected, require_count, rule
+from flowlaw.spec.functions.temporal import intervals
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, overflow, refuse
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, overflow
 from flowlaw.spec.relations.settings import Settings
 
 LEAST_SCALE, POSTGRES_SCALE = 6, 16
@@ -149,7 +148,7 @@ def _decode(settings: Settings, *args: Expr) -> Expr:
     value, *rest = args
     tests = [apply("<=>", settings, value, option) for option in rest[:-1:2]]
     rest[: 2 * len(tests) : 2] = tests
-    return _case(settings, *rest)
+    return _case(settings, *rest, *[x.literal(None, dt.STRING)] * (len(rest) % 2 == 0))
 
 
 def _extreme(name: str, best: Callable[..., Any]) -> None:
@@ -209,8 +208,8 @@ def _operands(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, Ex
 
 def _arithmetic(name: str) -> Callable[..., Expr]:
     def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
-        if any(e.type.is_moment or e.type.is_interval for e in (a, b)):
-            return _with_time(name, settings, a, b)
+        if intervals.concerns(a, b):
+            return intervals.arithmetic(name, settings, a, b)
         a, b = _operands(name, settings, a, b)
         result = kind = coercion.wider(settings, a.type, b.type) or dt.DOUBLE
         if name == "div" and kind.is_floating:
@@ -318,7 +317,7 @@ for _name, _function in {
 
 def _trying(sign: str, settings: Settings, *args: Expr) -> Expr:
     """The operands are still cast by the session's rules."""
-    is_loose = not settings.is_ansi and any(arg.type.is_numeric for arg in args)
+    is_loose = not settings.is_ansi and not intervals.concerns(*args)
     given = (cast(settings, e, dt.DOUBLE) if is_loose and e.type is dt.STRING else e for e in args)
     return apply(sign, settings.trying, *given)
 
@@ -336,6 +335,8 @@ for _name, _sign in {
 def _signed(name: str, function: Callable[[Any], Any]) -> None:
     @rule(name)
     def typing(settings: Settings, a: Expr) -> Expr:
+        if a.type is dt.CALENDAR and name != "abs":
+            return a if name == "positive" else call("negative calendar", settings, [a], a.type)
         a = a if a.type.is_interval else expected(name, settings, a, "numeric")
         return a if name == "positive" else call(name, settings, [a], a.type)
 
@@ -343,7 +344,9 @@ def _signed(name: str, function: Callable[[Any], Any]) -> None:
     def compute(call: Call, value: Any) -> Any:
         if type(value) is Decimal:
             return value.copy_negate() if value and (name == "negative" or value < 0) else value
-        return function(value) if call.type.is_interval else in_range(call, function(value))
+        if call.type.is_interval:
+            return intervals.of_count(call, function(intervals.count_of(value)))
+        return in_range(call, function(value))
 
 
 _signed("negative", operator.neg)
@@ -365,84 +368,3 @@ _bitwise("&", operator.and_)
 _bitwise("|", operator.or_)
 _bitwise("^", operator.xor)
 define("~ bitwise_not", "integral -> 0", operator.invert)
-
-# Arithmetic with times
-
-
-def _with_time(name: str, settings: Settings, a: Expr, b: Expr) -> Expr:
-    if name in "+*" and not a.type.is_moment and (b.type.is_moment or not a.type.is_interval):
-        a, b = b, a
-    if a.type.is_interval and name in "*/" and not b.type.is_interval:
-        factor = expected(name, settings, b, "numeric")
-        kind = dt.MONTHS if a.type.name == "months" else dt.DURATION
-        return call("scaled interval", settings, [a, factor], kind, detail=name)
-    if a.type.is_interval and name in "+-" and b.type.name in (a.type.name, "void"):
-        a, b = coercion.unified(name, settings, [a, b])
-        return call(
-            "shifted", settings, [a, b if name == "+" else apply("negative", settings, b)], a.type
-        )
-    if a.type.is_moment and name in "+-" and b.type.is_interval:
-        if a.type is dt.DATE and (settings.is_postgres or b.type.units[-1] in dt.UNITS[3:]):
-            a = cast(settings, a, dt.TIMESTAMP_NTZ if settings.is_postgres else dt.TIMESTAMP)
-        return call(
-            "shifted", settings, [a, b if name == "+" else apply("negative", settings, b)], a.type
-        )
-    if a.type is dt.DATE and name in "+-" and b.type in (dt.TINYINT, dt.SMALLINT, dt.INT):
-        return apply("date_add" if name == "+" else "date_sub", settings, a, b)
-    if name == "-" and all(e.type.is_moment or e.type in (dt.STRING, dt.VOID) for e in (a, b)):
-        if dt.STRING in (a.type, b.type) and not settings.is_ansi:
-            refuse(f"{a.type} - {b.type} without ANSI mode")
-        kind = coercion.wider(settings.but(is_ansi=True), a.type, b.type) or dt.TIMESTAMP
-        a, b = cast(settings, a, kind), cast(settings, b, kind)
-        if kind is dt.DATE and settings.is_postgres:
-            return apply("datediff", settings, a, b)
-        return call(
-            "elapsed", settings, [a, b], dt.interval("day") if kind is dt.DATE else dt.DURATION
-        )
-    if any(e.type.is_interval or e.type in (dt.STRING, dt.VOID) for e in (a, b)):
-        refuse(f"{a.type} {name} {b.type}")
-    mismatch("BINARY_OP_DIFF_TYPES", f'{name} does not take "{a.type.sql}" and "{b.type.sql}"')
-
-
-def plus_months(day: Any, months: int) -> Any:
-    year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
-    if not date.min.year <= year <= date.max.year:
-        raise OverflowError
-    return day.replace(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
-
-
-def _as_interval(value: Any) -> Any:
-    is_months = isinstance(value, int)
-    if abs(value) >= (2**31 if is_months else timedelta(microseconds=2**63)):
-        raise OutOfModel("an interval this long")
-    return value
-
-
-@code("shifted")
-def shifted(call: Call, start: Any, by: Any) -> Any:
-    """Months and days move the clock on the wall, and smaller units the instant."""
-    if call.type.is_interval:
-        return _as_interval(start + by)
-    settings = call.settings if call.type is dt.TIMESTAMP else Settings()
-    wall = settings.on_the_wall(start)
-    if isinstance(by, int):
-        return settings.instant(plus_months(wall, by))
-    days = timedelta(math.trunc(by / timedelta(1)))
-    return (settings.instant(wall + days) if days else start) + (by - days)
-
-
-@code("elapsed")
-def _elapsed(call: Call, end: Any, start: Any) -> Any:
-    settings = call.settings if call.args[0].type is dt.TIMESTAMP else Settings()
-    return settings.on_the_wall(end) - settings.on_the_wall(start)
-
-
-@code("scaled interval")
-def _scaled_interval(call: Call, value: Any, factor: Any) -> Any:
-    count = value if isinstance(value, int) else value // timedelta.resolution
-    if call.detail == "/" and factor == 0:
-        is_soft = call.settings.is_trying
-        fail("INTERVAL_DIVIDED_BY_ZERO", "division by zero", "ArithmeticException", is_soft=is_soft)
-    exact = (EXACT.divide if call.detail == "/" else EXACT.multiply)(count, Decimal(factor))
-    count = int(exact.to_integral(context=EXACT))
-    return _as_interval(count if isinstance(value, int) else timedelta(microseconds=count))

@@ -4,7 +4,9 @@ import functools
 import re
 import warnings
 
-from flowlaw.spec.functions.registry import apply, define, function, rule
+from flowlaw.spec.functions.registry import RULES, apply, define, function, rule
+from flowlaw.spec.functions.row_functions import constant, is_constant
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import OutOfModel, fail, reject
 from flowlaw.spec.relations.settings import Settings
@@ -25,6 +27,12 @@ _PIECE = re.compile(
 def _translated(pattern: str) -> str:
     pieces, is_in_class = [], False
     flags = "".join(re.findall(r"\(\?([a-zA-Z]+)[:)]", pattern))
+    if set(flags) - set("idmsuxUc"):
+        fail("INVALID_PARAMETER_VALUE.PATTERN", f"{pattern!r} has a flag that Java lacks")
+    if re.search(
+        r"(?<!\\)\{(?!\d+(,\d*)?\})", re.sub(r"\\Q.*?\\E|\\[pPxN]\{|\\.|\[.*\]", "_", pattern)
+    ):
+        fail("INVALID_PARAMETER_VALUE.PATTERN", f"{pattern!r} has a brace that counts nothing")
     if set(flags) - set("ism") or ("s" in flags and not re.match(r"\(\?\w+\)", pattern)):
         raise OutOfModel(f"the flags of the pattern {pattern!r}")
     for piece in _PIECE.findall(pattern):
@@ -98,6 +106,21 @@ def _like_regex(pattern: str, escape: str) -> re.Pattern[str]:
 @function("like", "string, string, string? -> boolean")
 def _like(text: str, pattern: str, escape: str = "\\") -> bool:
     return _like_regex(pattern, escape).fullmatch(text) is not None
+
+
+_typed_like = RULES["like"]
+
+
+@rule("like")
+def _checked_like(settings: Settings, *args: Expr) -> Expr:
+    for escape in args[2:]:
+        if (
+            escape.type is not dt.STRING
+            or not is_constant(escape)
+            or len(constant(escape) or "") != 1
+        ):
+            reject("INVALID_ESCAPE_CHAR", "The escape of LIKE is a literal of one character")
+    return _typed_like(settings, *args)
 
 
 @rule("ilike")

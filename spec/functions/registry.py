@@ -15,14 +15,23 @@ from flowlaw.spec.relations.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 Rule = Callable[..., Expr]  # takes the settings and the arguments
-_MODULES = (
-    "casts operators numbers texts patterns times lambdas documents hashes aggregates derived"
-    " collections.structs collections.arrays collections.maps collections.items"
-    " collections.generators"
-)
+_MODULES = """casts operators numbers number_formats texts patterns lambdas documents records
+    variants hashes aggregates estimates derived temporal.times temporal.intervals
+    temporal.times_of_day collections.structs collections.arrays collections.maps
+    collections.items collections.generators"""
 
+# Rules that other rules, DataFrames or PostgreSQL use, but that Spark's SQL has no name for.
+HELPERS = frozenset(
+    """bitwise_not concat_bytes concat_text day_and_time days_between decode_text exact_second
+    from_base64 from_hex hex_bytes hex_number json_field left_bytes left_text length_bytes
+    length_text log_base lpad_bytes lpad_text membership nth_bytes nth_place nth_text
+    overlay_bytes overlay_text plus_days product read_time reverse_array reverse_bytes
+    reverse_text rpad_bytes rpad_text sort_nulls_last strpos substring_bytes substring_text
+    time_on_a_day timestamp_add timestamp_diff timestamp_of trim_end trim_start isoweekday
+    yearofweek""".split()
+)
 # Spark has more forms of these than the table.
-_OVERLOADED = "instr make_timestamp max_by min_by mode rank dense_rank percent_rank".split()
+_OVERLOADED = "mode rank dense_rank percent_rank raise_error".split()
 
 
 @dataclass(frozen=True)
@@ -98,8 +107,12 @@ def call(
 
 
 def expected(name: str, settings: Settings, arg: Expr, wanted: str) -> Expr:
-    """Return `arg` as the kind of value that a function takes, cast as Spark would unasked."""
-    kind = arg.type
+    """Return `arg` as the kind of value that a function takes, cast as Spark would unasked.
+
+    If `wanted` starts with `!`, nothing but a null is cast.
+    """
+    kind, is_exact = arg.type, wanted[0] == "!"
+    wanted = {"seconds": "decimal(18,6)"}.get(wanted, wanted.lstrip("!"))
     if wanted == "any" or kind.name == wanted or (wanted == "numeric" and kind.is_numeric):
         return arg
     if wanted == "integral" and kind.is_integral:
@@ -107,16 +120,16 @@ def expected(name: str, settings: Settings, arg: Expr, wanted: str) -> Expr:
     blanks = {"array": dt.array(dt.VOID), "map": dt.mapping(dt.VOID, dt.VOID), "integral": dt.INT}
     target = blanks.get(wanted) or (dt.DOUBLE if wanted == "numeric" else dt.parsed(wanted))
     is_text = kind is dt.STRING and wanted not in blanks and target is not dt.BOOLEAN
-    if (
-        kind is dt.VOID
-        or is_text
+    is_implicit = (
+        is_text
         or (kind is dt.STRING and target is dt.BOOLEAN and settings.is_ansi)
-        or (target is dt.STRING and not kind.is_nested)
+        or (target is dt.STRING and not kind.is_nested and kind is not dt.CALENDAR)
         or (target.is_numeric and kind.is_numeric and wanted != "integral")
         or (target.is_moment and kind.is_moment)
-    ):
+    )
+    if kind is dt.VOID or (is_implicit and not is_exact):
         return RULES["cast"](settings, arg, target)
-    if kind.is_interval or (kind.is_timestamp and name in ("avg", "sum")):
+    if kind.is_interval and name.startswith("percentile"):
         refuse(f"{name} of the type {kind}")
     mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes a value of type {wanted}, not "{kind.sql}"')
 
@@ -126,9 +139,10 @@ def define(
 ) -> None:
     """Add a function, as in `define("left", "string, int -> string", ...)`.
 
-    A parameter may have a default after `=`, be optional with `?`, or repeat with `...`. A result
-    that is a number has the type of that argument. It ends in `?` if it may be null of its own
-    accord, in `~` if only Spark's schemas say so, and in `!` if it is never null.
+    A parameter may have a default after `=`, be optional with `?`, or repeat with `...`. Spark
+    casts no argument to one that starts with `!`. A result that is a number has the type of that
+    argument. It ends in `?` if it may be null of its own accord, in `~` if only Spark's schemas
+    say so, and in `!` if it is never null.
     """
     name, (given, _, result) = names.split()[0], signature.partition("->")
     parameters = [part.strip() for part in given.split(",") if part.strip()]

@@ -4,7 +4,7 @@ import decimal
 import math
 import re
 import struct
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -36,7 +36,10 @@ def single(value: float) -> float:
 
 
 def digits_of(value: float, kind: DataType = dt.DOUBLE) -> Decimal:
-    """Return the shortest decimal that reads back as `value`."""
+    """Return the shortest decimal that reads back as `value`, or the longer one of Java 17."""
+    if 2 ** (bits := 24 if kind is dt.FLOAT else 53) <= abs(value) < 2**63:
+        unit = 10 ** (len(str(2 ** max(math.frexp(value)[1] - bits - 2, 0))) - 1)
+        return Decimal((int(abs(value)) + unit // 2) // unit * unit).copy_sign(Decimal(value))
     if kind is dt.FLOAT:
         texts = (f"{value:.{count}e}" for count in range(1, 9))
         return Decimal(next(text for text in texts if single(float(text)) == value))
@@ -64,6 +67,17 @@ def interval_text(value: Any, kind: DataType) -> str:
     return f"INTERVAL '{text}{fraction}' {kind.sql.removeprefix('INTERVAL ')}"
 
 
+def _calendar_text(months: int, days: int, micros: int) -> str:
+    def split(count: int, *sizes: int) -> list[int]:
+        wholes = zip((abs(count) + 1, *sizes), (*sizes, 1), strict=True)
+        return [abs(count) % above // size * (-1 if count < 0 else 1) for above, size in wholes]
+
+    hours, minutes, rest = split(micros, MICROSECONDS["hour"], MICROSECONDS["minute"])
+    counts = (*split(months, 12), days, hours, minutes, Decimal(rest).scaleb(-6).normalize())
+    parts = (f"{Decimal(n):f} {unit}s" for n, unit in zip(counts, dt.UNITS, strict=True) if n)
+    return " ".join(parts) or "0 seconds"
+
+
 def text_of(value: Any, kind: DataType, settings: Settings, null: str = "null") -> str:
     def inner(part: Any, of: DataType) -> str:
         return text_of(part, of, settings, null)
@@ -81,6 +95,10 @@ def text_of(value: Any, kind: DataType, settings: Settings, null: str = "null") 
     if kind.is_interval:
         return interval_text(value, kind)
     match kind.name:
+        case "time":
+            return str(value).rstrip("0") if value.microsecond else str(value)
+        case "interval":
+            return _calendar_text(*value)
         case "boolean":
             return str(value).lower()
         case "decimal" | "numeric":
@@ -143,6 +161,17 @@ def read_date(text: str) -> date | None:
     if (found := _DATE.fullmatch(text := text.strip(BLANKS))) is None and ":" not in text:
         _require_no_word(text)
     return found and _day(found)
+
+
+def read_time(text: str) -> time | None:
+    pattern = r"(?i)T?(\d\d?):(\d\d?)(?::(\d\d?)(?:\.(\d*))?)? *([AP]M)?"
+    if not (found := re.fullmatch(pattern, text.strip(BLANKS), re.ASCII)):
+        return None
+    hour, minute, second = (int(found[i] or 0) for i in (1, 2, 3))
+    if found[5]:
+        hour = hour % 12 + 12 * (found[5].upper() == "PM") if 1 <= hour <= 12 else 24
+    is_valid = hour < 24 and minute < 60 and second < 60
+    return time(hour, minute, second, int(f"{found[4] or '':0<6}"[:6])) if is_valid else None
 
 
 def read_timestamp(text: str, zone: str | None) -> datetime | None:

@@ -14,6 +14,7 @@ from flowlaw.spec.functions import coercion, spelling
 from flowlaw.spec.functions.casts import EXACT
 from flowlaw.spec.functions.registry import (
     DEFAULTS,
+    RULES,
     apply,
     call,
     code,
@@ -32,6 +33,12 @@ from flowlaw.spec.relations.settings import Settings
 LONGEST_TEXT = 10**7
 _CHARSETS = {"utf-8": "utf-8", "us-ascii": "ascii", "iso-8859-1": "latin-1",
              "utf-16be": "utf-16-be", "utf-16le": "utf-16-le"}  # fmt: skip
+# The pairs of letters that Unicode 16 and 17 added, which Spark knows and Python may not.
+_NEW_CAPITALS = {0x19B: 0xA7DC, 0x264: 0xA7CB}
+_NEW_CAPITALS |= {code + 1: code for code in (0x1C89, 0xA7CC, 0xA7CE, 0xA7D2, 0xA7D4, 0xA7DA)}
+_NEW_CAPITALS |= {code + 32: code for code in range(0x10D50, 0x10D66)}
+_NEW_CAPITALS |= {code + 27: code for code in range(0x16EA0, 0x16EB9)}
+_NEW_SMALL = {capital: small for small, capital in _NEW_CAPITALS.items()}
 _SOUNDS = dict(zip("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "01230127022455012623017202", strict=True))
 
 
@@ -90,9 +97,23 @@ for _name in ("lpad", "rpad"):
         return apply(f"{name}_text", settings, *args)
 
 
-define("upper ucase", "string -> string", str.upper)
-define("lower lcase", "string -> string", str.lower)
-define("initcap", "string -> string", lambda text: " ".join(map(str.capitalize, text.split(" "))))
+def _cased(change: Callable[[str], str], newer: dict[int, int]) -> Callable[[Call, str], str]:
+    def changed(call: Call, text: str) -> str:
+        if call.settings.is_postgres and len(change(text)) != len(text):
+            raise OutOfModel("a letter whose case depends on PostgreSQL's locale")
+        return change(text if text.isascii() else text.translate(newer))
+
+    return changed
+
+
+def _capitalized(text: str) -> str:
+    words = (word.capitalize() for word in text.split(" "))
+    return " ".join(word[:1].translate(_NEW_CAPITALS) + word[1:] for word in words)
+
+
+define("upper ucase", "string -> string", _cased(str.upper, _NEW_CAPITALS))
+define("lower lcase", "string -> string", _cased(str.lower, _NEW_SMALL))
+define("initcap", "string -> string", _cased(_capitalized, _NEW_SMALL))
 define("btrim", "string, string? -> string", lambda text, these=" ": text.strip(these))
 define("trim_start", "string, string? -> string", lambda text, these=" ": text.lstrip(these))
 define("trim_end", "string, string? -> string", lambda text, these=" ": text.rstrip(these))
@@ -108,6 +129,8 @@ define("contains", "string, string -> boolean", lambda text, part: part in text)
 define("startswith", "string, string -> boolean", str.startswith)
 define("endswith", "string, string -> boolean", str.endswith)
 define("instr strpos", "string, string -> int", lambda text, part: text.find(part) + 1)
+_first_place = RULES["instr"]
+rule("instr")(lambda s, *args: apply("nth_place", s, *args) if args[2:] else _first_place(s, *args))
 define("ascii", "string -> int", lambda text: ord(text[0]) if text else 0)
 define("chr char", "bigint -> string", lambda number: "" if number < 0 else chr(number % 256))
 define("octet_length", "binary -> int", len)
@@ -116,6 +139,7 @@ define(
     "url_encode", "string -> string", lambda t: urllib.parse.quote_plus(t, "*").replace("~", "%7E")
 )
 define("reverse_text", "string -> string", lambda text: text[::-1])
+define("reverse_bytes", "binary -> binary", lambda data: data[::-1])
 define("concat_text", "string... -> string", lambda *parts: "".join(parts))
 define("concat_bytes", "binary... -> binary", lambda *parts: b"".join(parts))
 define("hex_number", "bigint -> string", lambda number: f"{number % 2**64:X}")
@@ -161,6 +185,18 @@ def _locate(part: str | None, text: str | None, start: int | None) -> int | None
     return 0 if start < 1 else text.find(part, start - 1) + 1 if part else 1
 
 
+@function("nth_place", "string, string, int, int=1 -> int")
+def _nth_place(text: str, part: str, start: int, number: int) -> int:
+    """From a negative start, the search goes backwards."""
+    if number < 1:
+        fail("INVALID_PARAMETER_VALUE.OCCURRENCE", "the first occurrence has the number 1")
+    if not part:
+        raise OutOfModel("a search for nothing from a given start")
+    places = range(start - 1, len(text)) if start > 0 else range(len(text) + start, -1, -1)
+    found = [i + 1 for i in places if start and text.startswith(part, i)]
+    return found[number - 1] if number <= len(found) else 0
+
+
 @function("substring_index", "string, string, int -> string")
 def _substring_index(text: str, separator: str, count: int) -> str:
     if not separator or not count:
@@ -194,11 +230,11 @@ def _find_in_set(part: str, text: str) -> int:
 @rule("elt")
 def _typed_elt(settings: Settings, *args: Expr) -> Expr:
     require_count("elt", len(args), 2, math.inf)
-    if all(arg.type is dt.BINARY for arg in args[1:]):
-        raise OutOfModel("a choice among binary values")
-    return apply("nth_text", settings, *args)
+    is_binary = all(arg.type is dt.BINARY for arg in args[1:])
+    return apply("nth_bytes" if is_binary else "nth_text", settings, *args)
 
 
+@function("nth_bytes", "int, binary... -> binary?", strict=False)
 @function("nth_text", "int, string... -> string?", strict=False)
 def _elt(number: int | None, *texts: str | None) -> str | None:
     if number is not None and not 1 <= number <= len(texts):
@@ -217,7 +253,7 @@ def _levenshtein(a: str, b: str, most: float = math.inf) -> int:
     return costs[-1] if costs[-1] <= most else -1
 
 
-@function("soundex", "string -> string")
+@function("soundex", "!string -> string")
 def _soundex(text: str) -> str:
     if not text.isascii():
         raise OutOfModel("a letter outside ASCII")
@@ -326,7 +362,7 @@ def _raise_error(message: str | None) -> None:
     fail("USER_RAISED_EXCEPTION", str(message))
 
 
-@function("assert_true", "boolean, string? -> void?", strict=False)
+@function("assert_true", "boolean, !string? -> void?", strict=False)
 def _assert_true(holds: bool | None, message: str = "the condition is not true") -> None:
     if not holds:
         _raise_error(message)

@@ -1,8 +1,8 @@
 """Spark's types.
 
-A value is None, or a bool, int, float, Decimal, str, bytes or date. A timestamp is a naive datetime
-in UTC. An interval is a timedelta, or a number of months. An array or a struct is a tuple, and a
-map is a tuple of pairs.
+A value is None, or a bool, int, float, Decimal, str, bytes, date or time. A timestamp is a naive
+datetime in UTC. An interval is a timedelta, or a number of months. An array or a struct is a tuple,
+a map is a tuple of pairs, and a variant is its JSON.
 """
 
 import functools
@@ -30,6 +30,8 @@ class DataType(Interned):
     def __repr__(self) -> str:
         if self.name == "decimal":
             return f"decimal({self.precision},{self.scale})"
+        if self.name == "time":
+            return f"time({self.precision})"
         if self.is_interval:
             return "interval " + " to ".join(dict.fromkeys(self.units[:: len(self.units) - 1 or 1]))
         if self.name == "struct":
@@ -109,6 +111,8 @@ FLOAT, DOUBLE, DATE = map(DataType, ("float", "double", "date"))
 TIMESTAMP, TIMESTAMP_NTZ = DataType("timestamp"), DataType("timestamp_ntz")
 NUMERIC = DataType("numeric")  # PostgreSQL's, which has any number of digits
 MONTHS, DURATION = DataType("months", 0, 1), DataType("duration", 2, 5)
+TIME, CALENDAR, VARIANT = DataType("time", 6), DataType("interval"), DataType("variant")
+COMPUTED = ("time", "interval", "variant")  # a query can make these, but no input holds them
 
 
 def decimal(precision: int = 10, scale: int = 0) -> DataType:
@@ -150,7 +154,7 @@ _SIMPLE = {
         VOID: "void null", BOOLEAN: "boolean", STRING: "string", BINARY: "binary",
         TINYINT: "tinyint byte", SMALLINT: "smallint short", INT: "int integer",
         BIGINT: "bigint long", FLOAT: "float real", DOUBLE: "double", DATE: "date",
-        TIMESTAMP: "timestamp timestamp_ltz", TIMESTAMP_NTZ: "timestamp_ntz",
+        TIMESTAMP: "timestamp timestamp_ltz", TIMESTAMP_NTZ: "timestamp_ntz", VARIANT: "variant",
     }.items()
     for name in names.split()
 }  # fmt: skip
@@ -189,10 +193,16 @@ class _Reader:
             if len(sizes := self.numbers()) > 2:
                 self.stop()
             return STRING if "char" in name else decimal(*sizes)
-        if name == "interval" and self.tokens:
+        if name == "interval":
+            if not self.tokens or self.tokens[-1].lower() not in UNITS:
+                return CALENDAR
             unit = "|".join(UNITS)
             return interval(self.need(unit), self.need(unit) if self.takes("to") else None)
-        if name in ("variant", "interval", "time", "geometry", "geography"):
+        if name == "time" and (digits := self.numbers() or [6]) <= [6] and not digits[1:]:
+            if self.takes("without"):
+                self.need("time"), self.need("zone")
+            return DataType(name, *digits[:1])
+        if name in ("time", "geometry", "geography"):
             refuse(f"the type {name}")
         if name not in ("array", "map", "struct"):
             self.stop("UNSUPPORTED_DATATYPE")

@@ -18,6 +18,7 @@ ANSI, ZONE, CASE = "spark.sql.ansi.enabled", "spark.sql.session.timeZone", "spar
 PARSER_POLICY = "spark.sql.legacy.timeParserPolicy"
 PRECISION_LOSS = "spark.sql.decimalOperations.allowPrecisionLoss"
 MAP_KEYS = "spark.sql.mapKeyDedupPolicy"
+TIME_TYPE = "spark.sql.timeType.enabled"
 LOCAL = "local"
 # Other settings that change meaning, with the one value that is modelled.
 _FIXED = {
@@ -34,6 +35,12 @@ _FIXED = {
     "spark.sql.binaryOutputStyle": "",
     "spark.sql.columnNameOfCorruptRecord": "_corrupt_record",
     "spark.sql.function.concatBinaryAsString": "false",
+    "spark.sql.function.eltOutputAsString": "false",
+    "spark.sql.icu.caseMappings.enabled": "true",
+    "spark.sql.variable.substitute": "true",
+    "spark.sql.ansi.relationPrecedence": "false",
+    "spark.sql.cteRecursionLevelLimit": "100",
+    "spark.sql.cteRecursionRowLimit": "1000000",
     "spark.sql.jsonGenerator.ignoreNullFields": "true",
     "spark.sql.lateralColumnAlias.enableImplicitResolution": "true",
     "spark.sql.optimizer.scalarSubqueryUseSingleJoin": "true",
@@ -55,6 +62,7 @@ class Settings(Interned):
     keeps_scale: bool = False  # a decimal of too many digits loses whole ones first
     keeps_last_key: bool = False  # a key may be given twice for a map
     groups_by_aliases: bool = True
+    has_time_type: bool = False
 
     @property
     def is_postgres(self) -> bool:
@@ -105,6 +113,7 @@ def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
         has_old_times=conf.get(PARSER_POLICY, "").lower() == "legacy",
         keeps_scale=conf.get(PRECISION_LOSS, "true").lower() == "false",
         keeps_last_key=conf.get(MAP_KEYS, "").lower() == "last_win",
+        has_time_type=conf.get(TIME_TYPE, "").lower() == "true",
         groups_by_aliases=conf.get("spark.sql.groupByAliases", "true").lower() == "true",
     )
 
@@ -124,6 +133,10 @@ def zone_named(name: str) -> tzinfo | None:
             return timezone(-offset if found[1] == "-" else offset)
     if name in ("UTC", "GMT", "UT", "Z"):
         return UTC
+    if name in (
+        "ACT AET AGT ART AST BET BST CAT CNT EAT IET MIT NET NST PLT PNT PRT SST VST".split()
+    ):
+        refuse(f"the time zone {name}")
     short = {"PST": "America/Los_Angeles", "CST": "America/Chicago", "JST": "Asia/Tokyo",
              "IST": "Asia/Kolkata", "CTT": "Asia/Shanghai", "ECT": "Europe/Paris"}  # fmt: skip
     try:

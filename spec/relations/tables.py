@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.datatypes import COMPUTED, DataType
 from flowlaw.spec.relations.expressions import Expr
+from flowlaw.spec.relations.failures import refuse
 
 
 class ForeignKey(NamedTuple):
@@ -29,6 +30,11 @@ class Table:
     lengths: tuple[int | None, ...] = ()  # of each column that is a VARCHAR
     # The type that most strings of each column spell in a sample. It only guides the examples.
     spelled: tuple[DataType | None, ...] = ()
+
+    def __post_init__(self) -> None:
+        for kind in self.schema.within():
+            if kind.name in COMPUTED:
+                refuse(f"a table with a column of the type {kind}")
 
 
 class Link(NamedTuple):

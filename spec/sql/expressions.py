@@ -13,10 +13,11 @@ from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
 from flowlaw.spec.analysis.syntax import Syntax
+from flowlaw.spec.functions import registry
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.failures import error, refuse, reject
-from flowlaw.spec.sql import literals
+from flowlaw.spec.sql import arguments, literals
 from flowlaw.spec.sql.parser import described, parsed, require_only
 
 _OPERATORS: dict[type, str] = {
@@ -27,25 +28,21 @@ _OPERATORS: dict[type, str] = {
     exp.Like: "like", exp.ILike: "ilike", exp.RegexpLike: "rlike",
 }  # fmt: skip
 _OPPOSITES = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-_BITWISE = (
-    exp.BitwiseAnd,
-    exp.BitwiseOr,
-    exp.BitwiseXor,
-    exp.BitwiseLeftShift,
-    exp.BitwiseRightShift,
-)
 # The arguments of the functions that have a syntax of their own.
 _SPECIAL: dict[type, tuple[str, str]] = {
     exp.Not: ("not", "this"),
     exp.BitwiseNot: ("~", "this"),
     exp.Between: ("between", "this low high"),
     exp.Substring: ("substring", "this start length"),
+    exp.Kwarg: ("=>", "this expression"),
     exp.StrPosition: ("position", "substr this position"),
     exp.Overlay: ("overlay", "this expression from_ for_"),
     exp.CurrentDate: ("current_date", ""),
     exp.CurrentTimestamp: ("current_timestamp", ""),
 }
 _TAKE_A_UNIT = "timestampadd timestampdiff timediff dateadd datediff date_add date_diff".split()
+_UNITS = {*dt.UNITS, "quarter", "week", "dayofyear", "millisecond", "microsecond"}
+_WITHOUT_ROUTINES = (exp.Order, exp.Sort, exp.Limit, exp.Offset, exp.Lateral, exp.Values)
 _PICKS = "first first_value last last_value any_value nth_value lag lead".split()
 QUERIES = (exp.Select, exp.SetOperation, exp.Subquery, exp.Values)
 
@@ -89,7 +86,8 @@ class Expressions:
         if cls in _SPECIAL:
             name, parts = _SPECIAL[cls]
             require_only(node, *parts.split(), "zero_start")
-            return s.Apply(name, self.each(filter(None, map(node.args.get, parts.split()))))
+            args = self.each(filter(None, map(node.args.get, parts.split())))
+            return s.Apply(node.meta.get("function", name), args)
         match node:
             case exp.Column() if isinstance(node.this, exp.Star):
                 qualifier = tuple(part.name for part in node.parts[:-1])
@@ -98,6 +96,8 @@ class Expressions:
                 return s.Name(tuple(part.name for part in node.parts))
             case exp.Identifier():
                 return s.Name((node.name,))
+            case exp.Var() if isinstance(node.parent, exp.Kwarg):
+                return _text(node.name)
             case exp.Star():
                 require_only(node, "except_")
                 excepted = self.each(node.args.get("except_"))
@@ -132,6 +132,11 @@ class Expressions:
                 return s.Apply("struct", self.each(node.expressions))
             case exp.Dot() if isinstance(node.expression, exp.Identifier):
                 return s.Apply("[]", (inner(node.this), _text(node.expression.name)))
+            case exp.Dot() if isinstance(call := node.expression, exp.Anonymous):
+                name = f"{node.this.sql()}.{call.name}".replace('"', "").lower()
+                return self.registered(name, self.each(call.expressions)) or refuse(
+                    f"the function {name}"
+                )
             case exp.Bracket() if len(node.expressions) == 1 and self.dialect == "spark":
                 return s.Apply("[]", self.each([node.this, *node.expressions]))
             case exp.Lambda():
@@ -148,14 +153,19 @@ class Expressions:
             case exp.Subquery() | exp.Select():
                 return s.Query(self.subquery(node))
             case exp.Placeholder():
-                marks = node.root().find_all(exp.Placeholder, bfs=False)
-                if not self.parameters:
-                    refuse(f"the parameter {described(node)}, which has no value,")
-                key = node.this or [id(mark) for mark in marks].index(id(node))
-                return self.parameters.get(key) or reject(
-                    "UNBOUND_SQL_PARAMETER", f"No value for {key}"
-                )
+                return self._parameter(node)
         return self._literal(node) or self._call(node)
+
+    def _parameter(self, node: Any) -> Syntax:
+        marks = list(node.root().find_all(exp.Placeholder))
+        if not self.parameters:
+            refuse(f"the parameter {described(node)}, which has no value,")
+        if len({bool(mark.this) for mark in marks}) > 1:
+            reject("INVALID_QUERY_MIXED_QUERY_PARAMETERS", "Parameters have names, or none has")
+        key = node.this or len(
+            {m.meta["start"] for m in marks if m.meta["start"] < node.meta["start"]}
+        )
+        return self.parameters.get(key) or reject("UNBOUND_SQL_PARAMETER", f"No value for {key}")
 
     def _literal(self, node: Any) -> Syntax | None:
         match node:
@@ -186,9 +196,13 @@ class Expressions:
         require_only(node, "this", "to", "safe", "requires_string")
         value, target, is_spark = self.expression(node.this), node.to, self.dialect == "spark"
         kind = literals.cast_type(target) if is_spark else literals.data_type(target, self.dialect)
-        if target.meta.get("is_prefix"):
+        if is_literal := bool(target.meta.get("is_prefix")):
+            if not node.this.is_string:
+                refuse(described(node))
+            if kind is dt.TIME:
+                return s.Value(literals.time_of_day(node.this.name))
             literals.require_moment(node.this.name, kind)
-        cast = s.Cast(value, kind, bool(node.args.get("safe")))
+        cast = s.Cast(value, kind, bool(node.args.get("safe")), is_literal)
         if self.dialect == "postgres" and kind is dt.STRING and (lengths := literals.sizes(target)):
             return s.Apply("left", (cast, s.Value(x.literal(lengths[0], dt.INT))))
         return cast
@@ -196,13 +210,6 @@ class Expressions:
     def _binary(self, node: Any, *more: Syntax) -> Syntax:
         require_only(node, "this", "expression", "typed", "safe", "negate")
         name, left, right = _OPERATORS[type(node)], node.this, node.expression
-        sides = (type(left), type(right))
-        if isinstance(node, _BITWISE) and any(
-            side in _BITWISE and side is not type(node) for side in sides
-        ):
-            refuse(f"mixing bitwise operators without brackets, as in {described(node)},")
-        if name == "||" and self.dialect == "spark" and type(right) in (exp.Add, exp.Sub):
-            refuse(f"mixing || and + without brackets, as in {described(node)},")
         is_all = isinstance(right, exp.All) or (
             isinstance(right, exp.Anonymous) and right.name.lower() == "all"
         )
@@ -242,7 +249,12 @@ class Expressions:
     def _call(self, node: Any) -> Syntax:
         match node:
             case exp.Anonymous():
-                return self._named_call(node.name.lower(), node.expressions)
+                call = self._named_call(node.name.lower(), node.expressions)
+                place = node.find_ancestor(exp.Select, *_WITHOUT_ROUTINES)
+                if s.is_routine(call) and isinstance(place, _WITHOUT_ROUTINES):
+                    if place.this is not node:  # as after LATERAL
+                        refuse(f"the function {node.name} in {described(place)}")
+                return call
             case exp.Any() if isinstance(node.this, exp.Paren):
                 return s.Apply("any", self.each([node.this]))
             case exp.Extract() if node.this.name:
@@ -269,12 +281,10 @@ class Expressions:
         refuse(described(node))
 
     def _within_group(self, node: Any) -> Syntax:
-        call, (key, *others) = self.expression(node.this), node.expression.expressions
-        is_plain = not others and not key.args.get("desc")
-        is_known = isinstance(call, s.Apply) and call.name == "percentile_cont"
-        if not (is_plain and is_known and isinstance(call, s.Apply)) or call.is_distinct:
+        if not isinstance(call := self.expression(node.this), s.Apply):
             refuse(described(node))
-        return s.Apply("percentile_cont", (self.expression(key.this), *call.args))
+        args = dataclasses.replace(call, is_distinct=False), *self.each(node.expression.expressions)
+        return s.Apply("within group", args, call.is_distinct)
 
     def _named_call(self, name: str, nodes: list[Any]) -> Syntax:
         ignores_nulls = bool(nodes) and isinstance(nodes[-1], exp.IgnoreNulls)
@@ -282,18 +292,28 @@ class Expressions:
         is_distinct = bool(nodes) and isinstance(nodes[0], exp.Distinct)
         args = self.each([*nodes[0].expressions, *nodes[1:]] if is_distinct else nodes)
         if name in _TAKE_A_UNIT and len(args) == 3:
-            if not isinstance(args[0], s.Name):
+            if not isinstance(args[0], s.Name) or args[0].parts[0].lower() not in _UNITS:
+                if name.startswith("date") and not nodes[0].is_string:
+                    reject("WRONG_NUM_ARGS.WITHOUT_SUGGESTION", f"`{name}` takes two arguments")
+                if not nodes[0].is_string:
+                    reject("UNRESOLVED_ROUTINE", f"`{name}` takes a unit first")
                 reject("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "The unit is a word without quotes")
             args = (_text(args[0].parts[0]), *args[1:])
-        if name == "percentile_cont" and not (nodes and nodes[0].find_ancestor(exp.WithinGroup)):
-            refuse("percentile_cont without WITHIN GROUP")
         if name == "nth_value" and nodes and not nodes[0].find_ancestor(exp.Window):
             reject("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "`nth_value` needs a window")
         if self.dialect == "postgres" and name == "concat":
             name, args = "concat_ws", (_text(""), *args)
         elif self.dialect == "postgres" and name not in POSTGRES_FUNCTIONS:
             refuse(f"the function {name} of PostgreSQL")
-        return self.registered(name, args) or s.Apply(name, args, is_distinct, None, ignores_nulls)
+        if (own := self.registered(name, args)) is None:
+            if name in registry.HELPERS - POSTGRES_FUNCTIONS:
+                refuse(f"the function {name}")
+            return s.Apply(
+                name, arguments.by_position(name, args), is_distinct, None, ignores_nulls
+            )
+        if is_distinct or ignores_nulls:
+            refuse(f"DISTINCT or IGNORE NULLS in {name}")
+        return own
 
     def _windowed(self, node: Any) -> Syntax:
         function, parts = self.expression(node.this), dict[str, Any]()
@@ -332,7 +352,7 @@ class Expressions:
             if isinstance(value, exp.Interval):
                 if isinstance(length := literals.interval(value).value, timedelta):
                     return length * (-1 if side == "PRECEDING" else 1)
-            if not (isinstance(value, exp.Literal) and re.fullmatch(r"[0-9]{1,9}", value.name)):
+            if not (isinstance(value, exp.Literal) and re.fullmatch(r"[0-9]{1,18}", value.name)):
                 refuse(f"the frame {described(node)}")
             return int(value.name) * (-1 if side == "PRECEDING" else 1)
 
@@ -355,7 +375,11 @@ POSTGRES_FUNCTIONS = frozenset(
 
 @functools.lru_cache(maxsize=1024)
 def parsed_expression(text: str, dialect: str = "spark") -> Syntax:
-    """Return one item of a select."""
+    return Expressions(dialect).expression(parsed_item(text, dialect))
+
+
+def parsed_item(text: str, dialect: str = "spark") -> Any:
+    """Return the tree of one item of a select."""
     statements = parsed(f"SELECT {text}", dialect)
     if (
         len(statements) != 1
@@ -364,4 +388,4 @@ def parsed_expression(text: str, dialect: str = "spark") -> Syntax:
     ):
         raise error("ParseException", "PARSE_SYNTAX_ERROR", f"{text!r} is not one expression")
     require_only(node, "expressions")
-    return Expressions(dialect).expression(node.expressions[0])
+    return node.expressions[0]

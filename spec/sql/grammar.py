@@ -15,7 +15,7 @@ _FOREIGN = re.compile(
     r""" \s(ISNULL|NOTNULL)\s(?!L_PAREN) | \s(VAR|NUMBER|R_PAREN)\sNOT\sNULL\s(?!COMMA|GT)
     | \sFETCH\s(FIRST|NEXT) | \sALIAS\sSTRING\s | \sALIAS\sNOT\s | \sIN\sL_PAREN\sR_PAREN\s
     | \sLIMIT\sNUMBER\sCOMMA\s | \sOFFSET\sNUMBER\sROWS?\s | \sR_PAREN\sFILTER\sL_PAREN\s(?!WHERE)
-    | (?<!GROUP_BY)(?<!COMMA)(?<!L_PAREN)\sGROUPING_SETS\s | \sL_PAREN\sTABLE\s
+    | (?<=VAR)\sL_PAREN\sTABLE\s
     | \s(LEFT|RIGHT|FULL)\s(INNER|CROSS)\s | \s(RIGHT|FULL)\s(SEMI|ANTI)\s
     | (?<!LEFT)(?<!RIGHT)(?<!FULL)\sOUTER\sJOIN\s | \sNATURAL\s(LEFT\s)?(CROSS|SEMI|ANTI)\s
     | \sBETWEEN\sNUMBER\sNUMBER\s | \sL_PAREN\sFROM\sSTRING\s | \sFROM\sFROM\s
@@ -23,13 +23,7 @@ _FOREIGN = re.compile(
     | \sL_PAREN\s(STRING|VAR)\sFOR\sNUMBER\s""",
     re.VERBOSE,
 )
-# A table that is created may have quotes, since schemas often come from other databases.
-_QUOTED_NAME = re.compile(" (SCHEMA|DATABASE|VIEW|DROP TABLE) STRING ")
-# These match the text of four tokens.
-_FOREIGN_PHRASES = re.compile(
-    r"""(?ix) \*\ EXCLUDE | ([<>])\ \1\ \d | TO\ (MONTH|HOUR|MINUTE|SECOND)\ '
-    | INTERVAL\ '[^']*[a-z]'\ (YEAR|MONTH|DAY|HOUR|MINUTE|SECOND)S?\b"""
-)
+_FOREIGN_PHRASES = re.compile(r"(?i)\* EXCLUDE|([<>]) \1 \d")  # in the text of four tokens
 _FOREIGN_WORDS = re.compile(r"~~.*|0[xXbB]\w+|(?i:materialized)")
 _CLAUSES = {"WHERE": 1, "GROUP_BY": 2, "HAVING": 3, "ORDER_BY": 4, "SORT_BY": 4}
 _COUNTS = {"LIMIT": 5, "OFFSET": 6}
@@ -61,8 +55,6 @@ def check_commas(tokens: Sequence[Any], text: str) -> None:
 def check_tokens(tokens: Sequence[Any], text: str) -> None:
     near = functools.partial(_near, tokens, text)
     kinds = [token.token_type.name for token in tokens]
-    if found := _search(_QUOTED_NAME, tokens, text):
-        _foreign(found)
     if not {"SELECT", "WITH", "VALUES", "L_PAREN"}.intersection(kinds[:1]):
         return
     if found := _search(_FOREIGN, tokens, text):
@@ -74,7 +66,7 @@ def check_tokens(tokens: Sequence[Any], text: str) -> None:
         rank = (_CLAUSES | _COUNTS if kinds[i + 1 : i + 2] == ["NUMBER"] else _CLAUSES).get(kind)
         if _FOREIGN_PHRASES.match(near(i)):
             _foreign(near(i))
-        if kind in ("UNION", "INTERSECT", "EXCEPT"):
+        if kind in ("UNION", "INTERSECT", "EXCEPT") and kinds[i - 1] != "STAR":
             rank = _CLAUSES["ORDER_BY"]
         if rank and rank <= reached[-1]:
             _foreign(near(i))
@@ -82,7 +74,7 @@ def check_tokens(tokens: Sequence[Any], text: str) -> None:
             reached.append(0)
         elif kind == "R_PAREN":
             reached = reached[:-1] or [0]
-        elif kind in ("SELECT", "SEMICOLON", "UNION", "INTERSECT", "EXCEPT"):
+        elif kind in ("SELECT", "SEMICOLON", "PIPE_GT", "UNION", "INTERSECT", "EXCEPT"):
             reached[-1] = 0
         elif rank:
             reached[-1] = rank
@@ -117,27 +109,31 @@ def _is_foreign(node: Any) -> bool:
         case exp.Select():
             names = [window.name.lower() for window in given("windows") or ()]
             keys = given("group").expressions if given("group") else []
+            if (given("joins") or given("laterals")) and not given("from_"):
+                return True
             return len(set(names)) < len(names) or any(
                 isinstance(key, exp.Tuple) or (key.is_int and node.is_star) for key in keys
             )
         case exp.Cube() | exp.Rollup():
             return any(isinstance(k, exp.Tuple) and not k.expressions for k in node.expressions)
-        case exp.Sort():
-            return any(key.this.is_int for key in node.expressions)
+        case exp.Sort() | exp.Cluster() | exp.Distribute():
+            return any(key.is_int or getattr(key.this, "is_int", False) for key in node.expressions)
         case exp.Join():
             is_lateral = isinstance(node.this, exp.Lateral)
             is_plain = node.side in ("", "LEFT") and node.kind not in ("SEMI", "ANTI")
-            is_generated = is_lateral and not isinstance(node.this.this, exp.Query)
             return bool(
                 (node.method and (given("on") or given("using")))
                 or (is_lateral and (node.method or given("using") or not is_plain))
-                or (is_generated and node.side)
                 or (isinstance(node.this, exp.Table) and node.this.args.get("joins"))
             )
     return False
 
 
-def check_tree(statement: Any) -> None:
+def check_tree(statement: Any, text: str) -> None:
     for node in statement.walk():
+        start = node.meta.get("start", len(text)) if isinstance(node, exp.Identifier) else len(text)
+        if text[start : start + 1] in ("'", '"') and not node.find_ancestor(exp.Properties):
+            message = f"A string stands where a name should. Write `{node.name}`"
+            raise error("ParseException", "PARSE_SYNTAX_ERROR", message)
         if _is_foreign(node):
             _foreign(node.sql("spark").strip())

@@ -1,19 +1,24 @@
 """Types and literals in SQL."""
 
-import itertools
+import contextlib
 import math
 import re
-from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
 from sqlglot import exp
 
-from flowlaw.spec.functions.spelling import MICROSECONDS, read_date, read_timestamp, single
+from flowlaw.spec.functions.spelling import (
+    read_date,
+    read_time,
+    read_timestamp,
+    single,
+)
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.failures import OutOfModel, PySparkException, error, refuse, reject
+from flowlaw.spec.relations.failures import OutOfModel, PySparkException, error, refuse
+from flowlaw.spec.sql import intervals
 from flowlaw.spec.sql.parser import described
 
 _TYPES = {
@@ -29,10 +34,6 @@ _NUMBER = re.compile(
     r"(?P<digits>-?(\d+\.?\d*|\.\d+)(E[-+]?\d{1,3})?)(?P<suffix>[YSLFD]|BD)?", re.I | re.A
 )
 _SUFFIXES = {"Y": dt.TINYINT, "S": dt.SMALLINT, "L": dt.BIGINT, "F": dt.FLOAT, "D": dt.DOUBLE}
-_SPANS = {("year", "month"), *itertools.combinations(dt.UNITS[2:], 2)}
-_MOST = {"month": 12, "hour": 24, "minute": 60, "second": 60}  # after a larger unit
-_SIZES = MICROSECONDS | {"year": 12, "month": 1, "week": 7 * MICROSECONDS["day"]}
-_SIZES |= {"millisecond": 1000, "microsecond": 1}
 
 
 def sizes(node: Any) -> list[int]:
@@ -41,7 +42,7 @@ def sizes(node: Any) -> list[int]:
 
 def data_type(node: Any, dialect: str) -> DataType:
     if isinstance(node.this, exp.Interval):
-        return dt.interval(*_units(node.this))
+        return dt.parsed(node.sql("spark"))
     name, parts = getattr(node.this, "name", ""), node.expressions
     if name in _TYPES:
         return _TYPES[name]
@@ -66,9 +67,15 @@ def cast_type(node: Any) -> DataType:
             return dt.parsed(f"array<{text}>").element
         except PySparkException:
             pass
-    if not re.fullmatch(r"(?i)date|timestamp(_[ln]tz)?", text):
+    if not re.fullmatch(r"(?i)date|time|timestamp(_[ln]tz)?", text):
         refuse(f"the type {text}{' before a literal' * bool(node.meta.get('is_prefix'))}")
     return dt.parsed(text)
+
+
+def time_of_day(text: str) -> x.Literal:
+    if (value := read_time(text)) is None:
+        raise error("ParseException", "INVALID_TYPED_LITERAL", f"{text!r} is no time")
+    return x.literal(value, dt.TIME)
 
 
 def require_moment(text: str, kind: DataType) -> None:
@@ -108,52 +115,15 @@ def number(text: str, dialect: str) -> x.Literal:
     return x.literal(value, dt.NUMERIC if dialect == "postgres" else dt.decimal(digits, scale))
 
 
-def _units(node: Any) -> list[str]:
-    unit = node.args.get("unit")
-    parts = [unit.this, unit.expression] if isinstance(unit, exp.IntervalSpan) else [unit]
-    names = [part.name.lower().removesuffix("s") if part else "" for part in parts]
-    if not set(names) <= set(_SIZES):
-        refuse(f"the interval {described(node)}")
-    return names
-
-
-def _spelled_out(node: Any) -> x.Literal:
-    """As in `INTERVAL '1 day 2 hours'`."""
-    if not re.fullmatch(r"(\s*-?\d{1,6}\s+(week|day|hour|minute|second)s?\b)+", node.name.lower()):
-        refuse(f"the interval {described(node)}")
-    pairs = re.findall(r"(-?\d+)\s+([a-z]+?)s?\b", node.name.lower())
-    units = sorted(({"week": "day"}.get(unit, unit) for _, unit in pairs), key=dt.UNITS.index)
-    total = sum(int(count) * _SIZES[unit] for count, unit in pairs)
-    return x.literal(timedelta(microseconds=total), dt.interval(units[0], units[-1]))
-
-
 def interval(node: Any) -> x.Literal:
-    if not node.args.get("unit"):
-        return _spelled_out(node)
-    first, last = (_units(node) * 2)[0], _units(node)[-1]
-    if first != last and (first, last) not in _SPANS:
-        refuse(f"the interval {described(node)}")
-    units = dt.interval(first, last).units if first != last else (first,)
-    amount = node.this.this if isinstance(node.this, exp.Neg) else node.this
-    if not isinstance(amount, exp.Literal):
-        refuse(f"the interval {described(node)}")
-    text = amount.name.strip()
-    counts = re.split(r"[-: ]", text.lstrip("+-"))
-    pattern = r"\d{1,18}(\.\d{0,9})?" if last == "second" else r"\d{1,18}"
-    if len(counts) != len(units) or not all(re.fullmatch(pattern, count) for count in counts):
-        refuse(f"the interval {described(node)}")
-    if any(
-        Decimal(count) >= _MOST[unit] for count, unit in zip(counts[1:], units[1:], strict=True)
-    ):
-        reject("INVALID_INTERVAL_FORMAT", f"{text!r} is no interval of these units")
-    total = int(
-        sum(Decimal(count) * _SIZES[unit] for count, unit in zip(counts, units, strict=True))
-    )
-    total *= -1 if text.startswith("-") != (amount is not node.this) else 1
-    own = (
-        {"week": "day"}.get(unit, unit if unit in dt.UNITS else "second") for unit in (first, last)
-    )
-    kind = dt.interval(*own)
-    if abs(total) >= 2 ** (31 if kind.name == "months" else 63):
-        refuse("an interval this long")
-    return x.literal(total if kind.name == "months" else timedelta(microseconds=total), kind)
+    """Spark's parser has left the value. PostgreSQL takes more forms than those that Spark has."""
+    if isinstance(value := node.meta.get("value"), x.Literal):
+        return value
+    unit, amount = node.args.get("unit"), node.this
+    units = [unit.this, unit.expression] if isinstance(unit, exp.IntervalSpan) else [unit]
+    with contextlib.suppress(PySparkException):
+        if isinstance(amount, exp.Literal) and not unit:
+            return intervals.of_text(amount.name)
+        if isinstance(amount, exp.Literal):
+            return intervals.of_parts([intervals.Part(amount.name, *(u.name for u in units))])
+    refuse(f"the interval {described(node)}")

@@ -11,7 +11,7 @@ from sqlglot.tokens import TokenType
 
 from flowlaw.spec.limits import LONGEST_QUERY
 from flowlaw.spec.relations.failures import refuse
-from flowlaw.spec.sql import grammar
+from flowlaw.spec.sql import grammar, spark_syntax
 
 _SPECIAL_SYNTAX = "CAST TRY_CAST EXTRACT TRIM SUBSTRING POSITION OVERLAY".split()
 _HINTS = "BROADCAST BROADCASTJOIN MAPJOIN MERGE SHUFFLEMERGE MERGEJOIN SHUFFLE_HASH".split()
@@ -25,34 +25,16 @@ def _parse_extract(parser: Any) -> Any:
     return exp.Extract(this=exp.var(field.text), expression=parser._parse_bitwise())
 
 
-def _for_spark(base: Any) -> dict[str, Any]:
-    def parse_type(parser: Any, *args: Any, **keywords: Any) -> Any:
-        """Note how a type is spelt and where it stands, which the tree does not show."""
-        before, first = parser._prev, parser._curr
-        if (node := base._parse_types(parser, *args, **keywords)) is not None:
-            node.meta["text"] = parser.sql[first.start : parser._prev.end + 1]
-            node.meta["is_postfix"] = bool(before) and before.token_type is TokenType.DCOLON
-            node.meta["is_prefix"] = parser._match(TokenType.STRING, advance=False)
-        return node
+def _noted(node: Any, name: str) -> Any:
+    node.meta["function"] = name
+    return node
 
-    def parse_plus(parser: Any) -> Any:
-        if (operand := parser._parse_unary()) is None:
-            parser.raise_error("Expected an operand")
-        return exp.Anonymous(this="positive", expressions=[operand])
 
-    def parse_is(parser: Any, this: Any) -> Any:
-        node = base._parse_is(parser, this)
-        if node is not None and parser._prev.token_type is TokenType.UNKNOWN:
-            test = node.find(exp.Is)  # it takes only a boolean
-            test.set("this", exp.Not(this=test.this))
-        return node
-
-    return {
-        "_parse_types": parse_type,
-        "_parse_is": parse_is,
-        "UNARY_PARSERS": base.UNARY_PARSERS | {TokenType.PLUS: parse_plus},
-        "ARRAY_CONSTRUCTORS": {},
-    }
+def _parse_mark(parser: Any) -> Any:
+    """The tree does not have the order of the text, in which the marks `?` are counted."""
+    node = exp.Placeholder()
+    node.meta["start"] = parser._prev.start
+    return node
 
 
 @functools.cache
@@ -66,15 +48,15 @@ def _parser(name: str) -> Any:
         word: f for word, f in base.NO_PAREN_FUNCTION_PARSERS.items() if word in ("ANY", "CASE")
     }
     kept["EXTRACT"] = _parse_extract
-    kept["SUBSTR"] = kept["SUBSTRING"]
+    kept["SUBSTR"] = lambda parser: _noted(kept["SUBSTRING"](parser), "substr")
     changes: dict[str, Any] = {
         "FUNCTIONS": {},
         "FUNCTION_PARSERS": kept,
         "NO_PAREN_FUNCTION_PARSERS": bare,
     }
     changes |= {"JOINS_HAVE_EQUAL_PRECEDENCE": False, "ADD_JOIN_ON_TRUE": False}
-    if name == "spark":
-        changes |= _for_spark(base)
+    changes["PLACEHOLDER_PARSERS"] = base.PLACEHOLDER_PARSERS | {TokenType.PLACEHOLDER: _parse_mark}
+    base = spark_syntax.parser_for(base) if name == "spark" else base
     return type("Parser", (base,), changes)(dialect=dialect)
 
 
@@ -97,8 +79,11 @@ def _tokens(text: str, dialect: str) -> list[Any]:
 
 
 @functools.lru_cache(maxsize=256)
-def parsed(text: str, dialect: str = "spark") -> list[Any]:
-    """Return the statements of `text`. Readers must not change them."""
+def parsed(text: str, dialect: str = "spark", is_schema: bool = False) -> list[Any]:
+    """Return the statements of `text`. Readers must not change them.
+
+    A schema may have names in double quotes, since it often comes from another database.
+    """
     if len(text) > LONGEST_QUERY:
         refuse(f"SQL of more than {LONGEST_QUERY:,} characters")
     log = logging.getLogger("sqlglot")
@@ -106,7 +91,7 @@ def parsed(text: str, dialect: str = "spark") -> list[Any]:
     try:
         statements = _parser(dialect).parse(_tokens(text, dialect), text)
         for node in filter(None, statements) if dialect == "spark" else ():
-            grammar.check_tree(node)
+            grammar.check_tree(node, "" if is_schema else text)
     except RecursionError:
         refuse("SQL that is nested this deeply")
     except (

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sqlglot import exp
+
 from flowlaw.spec.analysis import grouping, selection
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute, Frame
@@ -10,9 +12,11 @@ from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.functions import coercion
 from flowlaw.spec.functions.collections import structs
 from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.functions.row_functions import constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
-from flowlaw.spec.relations.failures import refuse
+from flowlaw.spec.relations.failures import refuse, reject
+from flowlaw.spec.relations.settings import Settings
 from flowlaw.spec.sql.expressions import Expressions
 from flowlaw.spec.sql.parser import described, require_only
 
@@ -29,14 +33,13 @@ def turned(frame: Frame, node: Any, sql: Expressions, environment: Environment) 
         "pivot_column_naming",
     )
     (field, *others), scope = node.args["fields"], Scope(frame, environment)
-    if others or any(part.key == "tuple" for part in (field.this, *node.expressions)):
-        refuse(f"turning several columns, as in {described(node)},")
+    if others:
+        refuse(f"turning by several lists, as in {described(node)},")
+    if node.args.get("unpivot"):
+        return _unpivoted(scope, field, node, sql)
     options = selection.items_of(sql.each(field.expressions), scope)
-    is_unpivot = node.args.get("unpivot")
-    if not all(isinstance(e, x.Ref) if is_unpivot else not e.reads for _, e in options):
-        refuse(f"the list in {described(node)}")
-    if is_unpivot:
-        return _unpivoted(scope, options, field.this.name, node)
+    if any(expr.reads for _, expr in options):
+        reject("NON_LITERAL_PIVOT_VALUES", "The values of a pivot are constants")
     key, settings = resolved(sql.expression(field.this), scope), environment.settings
     measures = selection.items_of(sql.each(node.expressions), scope)
     read = key.reads.union(*(expr.reads for _, expr in measures))
@@ -44,27 +47,51 @@ def turned(frame: Frame, node: Any, sql: Expressions, environment: Environment) 
     is_plain = all(expr.type.is_numeric or expr.type is dt.BOOLEAN for _, expr in measures)
     cells = [
         (
-            Attribute(option.name + f"_{measure.name}" * (len(measures) > 1)),
+            Attribute(
+                _label(written, option, value, settings) + f"_{measure.name}" * (len(measures) > 1)
+            ),
             grouping.pivoted(
                 expr, key, coercion.cast(settings, value, key.type), settings, is_plain
             ),
         )
-        for option, value in options
+        for written, (option, value) in zip(field.expressions, options, strict=True)
         for measure, expr in measures
     ]
     clauses = selection.Clauses([s.Value(column) for _, column in kept])
     return selection.selected(frame, kept + cells, environment, clauses)
 
 
-def _unpivoted(scope: Scope, options: list[selection.Item], label: str, node: Any) -> Frame:
-    settings, names = scope.settings, (label, node.expressions[0].name)
-    columns = [column for _, column in options]
-    values = coercion.unified("unpivot", settings, columns)
-    labels = (x.literal(attribute.name, dt.STRING) for attribute, _ in options)
-    rows = (structs.struct(settings, names, pair) for pair in zip(labels, values, strict=True))
+def _label(written: Any, option: Attribute, value: x.Expr, settings: Settings) -> str:
+    if written.alias:
+        return option.name
+    text = constant(coercion.cast(settings, value, dt.STRING))
+    return "null" if text is None else str(text)
+
+
+def _members(node: Any) -> list[Any]:
+    return list(node.expressions) if isinstance(node, exp.Tuple) else [node]
+
+
+def _unpivoted(scope: Scope, field: Any, node: Any, sql: Expressions) -> Frame:
+    settings, (made,) = scope.settings, node.expressions
+    names, labels, groups = [name.name for name in _members(made)], [], []
+    for option in field.expressions:
+        items = selection.items_of(
+            sql.each(_members(option.this if option.alias else option)), scope
+        )
+        if not all(isinstance(expr, x.Ref) for _, expr in items):
+            refuse(f"the list in {described(node)}")
+        if len(items) != len(names):
+            reject("UNPIVOT_VALUE_SIZE_MISMATCH", f"Each option needs {len(names)} columns")
+        labels.append(x.literal(option.alias or "_".join(a.name for a, _ in items), dt.STRING))
+        groups.append([column for _, column in items])
+    columns = [coercion.unified("unpivot", settings, each) for each in zip(*groups, strict=True)]
+    cells = zip(labels, *columns, strict=True)
+    rows = (structs.struct(settings, (field.this.name, *names), row) for row in cells)
     pairs = apply("inline", settings, apply("array", settings, *rows))
-    kept = [item for item in scope.expanded(s.Star()) if item[1] not in columns]
-    frame = selection.selected(scope.frame, [*kept, (Attribute(label), pairs)], scope.environment)
+    kept = [item for item in scope.expanded(s.Star()) if all(item[1] not in g for g in groups)]
+    frame = selection.selected(scope.frame, [*kept, (Attribute(""), pairs)], scope.environment)
     if node.args.get("include_nulls"):
         return frame
-    return selection.filtered(frame, s.Apply("isnotnull", (s.Name(names[1:]),)), scope.environment)
+    tests = (s.Apply("isnotnull", (s.Value(column),)) for column in frame.columns[-len(names) :])
+    return selection.filtered(frame, s.Apply("or", tuple(tests)), scope.environment)

@@ -20,11 +20,11 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.failures import refuse, reject
-from flowlaw.spec.sql import pivots
+from flowlaw.spec.sql import pipes, pivots, recursion
 from flowlaw.spec.sql.expressions import QUERIES, Expressions
 from flowlaw.spec.sql.parser import described, require_only
 
-_ENDINGS = ("with_", "order", "sort", "limit", "offset")
+_ENDINGS = ("with_", "order", "sort", "distribute", "cluster", "limit", "offset")
 
 _LAYOUT_HINTS = ("repartition", "repartition_by_range", "rebalance", "coalesce")
 
@@ -87,7 +87,9 @@ class Converter(Expressions):
             except RecursionError:
                 refuse("a query that is nested this deeply")
         inner = self.with_common(node.args.get("with_"), environment)
-        if isinstance(node, exp.Select):
+        if node.meta.get("pipe", "SELECT") != "SELECT":
+            frame = pipes.stepped(inner, node, environment)
+        elif isinstance(node, exp.Select):
             frame = inner._select(node, environment)
         else:
             frame = inner._unordered(node, environment)
@@ -96,21 +98,42 @@ class Converter(Expressions):
                     order=inner._order(order, len(frame.visible)), is_sql=True
                 )
                 frame = selection.select(frame, [s.Star()], environment, clauses)
-        if sort := node.args.get("sort"):
-            frame = selection.sorted_by(
-                frame, inner.each(sort.expressions), environment, is_whole=False
+        return inner._limited(inner._laid_out(frame, node, environment), node, environment)
+
+    def _laid_out(self, frame: Frame, node: Any, environment: Environment) -> Frame:
+        order, sort, spread, both = map(node.args.get, ("order", "sort", "distribute", "cluster"))
+        if sum(map(bool, (order, sort or spread, both))) > 1:
+            condition = "UNSUPPORTED_FEATURE.COMBINATION_QUERY_RESULT_CLAUSES"
+            reject(condition, "Only DISTRIBUTE BY and SORT BY can stand together")
+        if keys := spread or both:
+            selection.sorted_by(frame, self.each(keys.expressions), environment)  # they must exist
+            frame = frame.then(lambda source: n.Repartition((source,), None, has_keys=True))
+        if keys := sort or both:
+            frame = selection.sorted_by(frame, self.each(keys.expressions), environment, False)
+        return frame
+
+    def sampled(self, frame: Frame, node: Any, environment: Environment) -> Frame:
+        if not (sample := node.args.get("sample")):
+            return frame
+        require_only(sample, "size", "percent", "seed")
+        if size := sample.args.get("size"):
+            return self._limited(
+                frame, exp.Select(limit=exp.Limit(expression=size.copy())), environment
             )
-        return inner._limited(frame, node, environment)
+        return frame if sample.text("percent") == "100" else refuse(described(sample))
 
     def with_common(self, clause: Any, environment: Environment) -> "Converter":
         inner = copy.copy(self)
         tables = clause.expressions if clause else []
         if clause:
-            require_only(clause, "expressions")
+            require_only(clause, "expressions", "recursive")
         if len({table.alias.lower() for table in tables}) < len(tables):
             reject("DUPLICATED_CTE_NAMES", "Two tables of one WITH have the same name")
         for table in tables:
-            frame = self._aliased(inner.query(table.this, environment), table)
+            if clause.args.get("recursive") and recursion.reads_itself(table, table.this):
+                frame = recursion.computed(inner, table, environment)
+            else:
+                frame = self.aliased(inner.query(table.this, environment), table)
             inner.common = inner.common | {table.alias.lower(): (frame, environment)}
         return inner
 
@@ -123,7 +146,9 @@ class Converter(Expressions):
             return self._values(node, environment)
         if not isinstance(node, exp.Subquery):
             refuse(described(node))
-        require_only(node, "this", "alias", "pivots", "joins", "laterals", *_ENDINGS)
+        require_only(node, "this", "alias", "pivots", "joins", "laterals", "sample", *_ENDINGS)
+        if node.args.get("sample") and not isinstance(node.parent, exp.From | exp.Join):
+            refuse(described(node.args["sample"]))
         return (self.source if _holds_a_join(node) else self.query)(node.this, environment)
 
     def _limited(self, frame: Frame, node: Any, environment: Environment) -> Frame:
@@ -169,12 +194,16 @@ class Converter(Expressions):
             require_only(given("distinct"))
         if not node.expressions:
             reject("PARSE_SYNTAX_ERROR", "SELECT has no items")
-        frame = self.source(given("from_").this, environment) if given("from_") else _nothing()
-        frame = self._with_joins(frame, node, environment)
+        if is_step := "pipe" in node.meta:
+            frame = pipes.source(self, node, environment)
+        else:
+            frame = self.source(given("from_").this, environment) if given("from_") else _nothing()
+        frame = self.with_joins(frame, node, environment)
         if where := given("where"):
             test = resolution.predicate(self.expression(where.this), Scope(frame, environment))
             frame = frame.then(lambda relation: n.Filter((relation,), test))
         items = selection.items_of(self.each(node.expressions), Scope(frame, environment))
+        items = pipes.require_no_aggregate(items) if is_step else items
         _require_plain_keywords(node, frame.names)
         if any(attribute.name.lower() == "all" for attribute, _ in items):
             _require_plain_keywords(node, ["all"])
@@ -245,6 +274,7 @@ class Converter(Expressions):
         if (
             self.dialect == "spark"
             and not clause.args.get("all")
+            and clause.find(exp.Tuple)
             and not clause.find(exp.Column, exp.Literal)
         ):
             refuse(described(clause))
@@ -255,6 +285,12 @@ class Converter(Expressions):
         ]
         if special and not special[0].expressions:  # WITH CUBE
             return keys, sets_of(special[0], plain)
+        if plain and self.dialect == "spark" and clause.args.get("grouping_sets"):
+            # Without a comma before GROUPING SETS, the keys only say what the sets may hold.
+            count, listed = len([*map(columns, plain)]), sets_of(special[0])
+            if special[1:] or any(key not in keys[:count] for key in keys[count:]):
+                refuse(described(clause))
+            return keys, listed
         each = [sets_of(node) for node in (*plain, *special)]
         if not special and not any(
             isinstance(node, exp.GroupingSets | exp.Cube | exp.Rollup) for node in plain
@@ -275,16 +311,19 @@ class Converter(Expressions):
         elif isinstance(node, exp.Lateral):
             frame = self._lateral(node, environment)
         elif isinstance(node, exp.Table):
-            require_only(node, "this", "db", "catalog", "alias", "pivots", "joins", "laterals")
+            require_only(
+                node, "this", "db", "catalog", "alias", "pivots", "joins", "laterals", "sample"
+            )
             frame = self._table(node, environment)
         else:
             refuse(f"reading from {described(node)}")
-        frame = frame if isinstance(node, exp.Values) else self._aliased(frame, node)
+        frame = frame if isinstance(node, exp.Values) else self.aliased(frame, node)
+        frame = self.sampled(frame, node, environment)
         for pivot in node.args.get("pivots") or ():
-            frame = self._aliased(pivots.turned(frame, pivot, self, environment), pivot)
-        return frame if isinstance(node, exp.Select) else self._with_joins(frame, node, environment)
+            frame = self.aliased(pivots.turned(frame, pivot, self, environment), pivot)
+        return frame if isinstance(node, exp.Select) else self.with_joins(frame, node, environment)
 
-    def _aliased(self, frame: Frame, node: Any) -> Frame:
+    def aliased(self, frame: Frame, node: Any) -> Frame:
         if not node.args.get("alias"):
             return frame
         names = node.alias_column_names
@@ -299,6 +338,8 @@ class Converter(Expressions):
         if not isinstance(node.this, exp.Identifier):
             return self._of_function(node.this, environment)
         parts = tuple(part.name for part in node.parts)
+        if parts[1:] and not parts[-1]:
+            reject("INVALID_EMPTY_LOCATION", "The name or path of a table cannot be empty")
         if len(parts) > 1 or parts[0].lower() not in self.common:
             frame = self.catalog.frame_named(parts)
             own = frame.attributes[0].qualifier if frame.attributes else ()
@@ -311,6 +352,10 @@ class Converter(Expressions):
 
     def _of_function(self, node: Any, environment: Environment) -> Frame:
         call = self.expression(node)
+        if isinstance(call, s.Udf) and s.is_routine(call):
+            args = resolution.named(call.args, Scope(_nothing(), environment))
+            rows: Frame = call.detail.rows([resolution.require_plain(arg) for _, arg in args])
+            return rows
         items = selection.items_of(
             getattr(call, "args", ()) if node.name.lower() == "range" else [call],
             Scope(_nothing(), environment),
@@ -319,9 +364,10 @@ class Converter(Expressions):
             if not isinstance(items[0][1], x.Generator):
                 refuse(f"reading from {described(node)}")
             return selection.selected(_nothing(), items, environment)
-        if len(items) > 4 or any(not expr.type.is_integral for _, expr in items):
+        if len(items) > 4 or any(not expr.type.is_numeric for _, expr in items):
             refuse(described(node))
-        bounds = [row_functions.constant(expr) for _, expr in items[:3]]
+        wholes = (coercion.cast(environment.settings, expr, dt.BIGINT) for _, expr in items[:3])
+        bounds = list(map(row_functions.constant, wholes))
         if not bounds or not all(type(bound) is int for bound in bounds) or bounds[2:] == [0]:
             reject("UNEXPECTED_INPUT_TYPE", "`range` takes whole numbers, and a step that is not 0")
         if len(range(*bounds)) > 100 * MOST_LIVE_RECORDS:
@@ -374,17 +420,21 @@ class Converter(Expressions):
             relation = n.Union(
                 tuple(n.project(n.ONE_ROW, row) for row in zip(*columns, strict=True))
             )
-        frame = self._aliased(Frame.of(relation, names), node)
+        frame = self.aliased(Frame.of(relation, names), node)
         return frame.aliased(name) if name else frame
 
-    def _with_joins(self, frame: Frame, node: Any, environment: Environment) -> Frame:
-        """A comma binds less tightly than JOIN, which matters only to what keeps its right side."""
+    def with_joins(self, frame: Frame, node: Any, environment: Environment) -> Frame:
+        """In PostgreSQL a comma binds less tightly than JOIN, which only some joins can tell."""
         joins = node.args.get("joins") or []
         for i, join in enumerate(joins):
             is_comma = all(not value for name, value in join.args.items() if name != "this")
-            if is_comma and any(
-                j.side in ("RIGHT", "FULL") or j.method or j.args.get("using")
-                for j in joins[i + 1 :]
+            if (
+                is_comma
+                and self.dialect != "spark"
+                and any(
+                    j.side in ("RIGHT", "FULL") or j.method or j.args.get("using")
+                    for j in joins[i + 1 :]
+                )
             ):
                 refuse("a comma before a right, full or natural join, or one with USING,")
             frame = self._joined(frame, join, environment)

@@ -96,7 +96,7 @@ def table_of(create: Any, dialect: str) -> Table:
 
 
 def tables_in(text: str, dialect: str) -> list[Table]:
-    statements = parsed(text, dialect)
+    statements = parsed(text, dialect, is_schema=True)
     for node in statements:
         if isinstance(node, exp.Alter | exp.Command):  # it might add or drop a column
             refuse(f"{described(node)} in a schema")

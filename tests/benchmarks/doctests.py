@@ -49,10 +49,11 @@ def texts():
 
 def outcome(name, text):
     spark = flowlaw.spark_session()
+    spark.conf.set("spark.sql.timeType.enabled", True)  # as it is in PySpark's own tests
     token = RUNNING.set(spark._session)
     try:
         with imports_redirected():
-            names = {"spark": spark, "sc": spark.sparkContext, "sys": sys}
+            names = {"spark": spark, "sc": spark.sparkContext, "sys": sys, "__file__": __file__}
             exec(
                 "from pyspark.sql import *; from pyspark.sql.types import *",
                 names,

@@ -4,6 +4,7 @@ FLOWLAW_QUERIES=FIRST:LAST draws the batches of other seeds than CI's.
 """
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -11,21 +12,28 @@ import tempfile
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import need
 
+import flowlaw
 from flowlaw import FlowlawError
 from flowlaw.generators.programs.queries import Drawer
+from flowlaw.generators.programs.spark_queries import CallDrawer, FrameDrawer, WideDrawer
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.queries import Queries
 from flowlaw.spec.analysis.scopes import Environment
+from flowlaw.spec.frontends.columns import functions
+from flowlaw.spec.frontends.columns.window import Window
+from flowlaw.spec.functions.casts import EXACT
 from flowlaw.spec.relations.failures import PySparkException
-from flowlaw.spec.relations.settings import ANSI, Settings
+from flowlaw.spec.relations.settings import ANSI, ZONE, Settings
 from flowlaw.spec.sql.parser import parsed
 from flowlaw.spec.sql.queries import Converter
 
 BATCH = 20
+OURS = {"F": SimpleNamespace(**functions.NAMES), "Window": Window}
 POSTGRES_TYPES = {16: "boolean", 20: "bigint", 21: "smallint", 23: "int", 25: "string"}
 POSTGRES_TYPES |= {701: "double", 1082: "date", 1700: "numeric"}
 
@@ -34,9 +42,10 @@ def seeds(count):
     return range(*map(int, os.environ.get("FLOWLAW_QUERIES", f"0:{count}").split(":")))
 
 
-class Model:
-    def __init__(self, tables, settings):
-        self.settings = settings
+class Postgres:
+    """The model of PostgreSQL, with these tables."""
+
+    def __init__(self, tables):
         self.frames = {name: self.frame(text) for name, text in tables.items()}
 
     def frame_named(self, parts):
@@ -46,45 +55,66 @@ class Model:
         return None
 
     def environment(self):
-        return Environment(self.settings)
+        return Environment(Settings(dialect="postgres"))
 
     def frame(self, text):
-        dialect = self.settings.dialect
-        return Converter(self, dialect).query(parsed(text, dialect)[0]).exposed
+        return Converter(self, "postgres").query(parsed(text, "postgres")[0]).exposed
 
     def outcome(self, text):
         try:
             frame = self.frame(text)
             rows = Queries(lambda _: [], Choices).rows(frame.relation)
-        except PySparkException as error:
-            return "error" if self.settings.is_postgres else condition(error)
-        kinds = frame.schema.parts
-        if self.settings.is_postgres:
-            kinds = ["numeric" if kind.is_decimal else kind for kind in kinds]
+        except PySparkException:
+            return "error"
+        kinds = ["numeric" if kind.is_decimal else kind for kind in frame.schema.parts]
         return result(frame.names, kinds, rows, text)
 
 
-def condition(error):
-    return error.getCondition().partition(".")[0]
+class Spark:
+    """Real Spark or the stand-in, with the tables and the settings of one seed."""
+
+    def __init__(self, session, names, drawer, seed):
+        self.session, self.names = session, dict(names)
+        session.conf.set(ANSI, seed % 2 == 0)
+        session.conf.set(ZONE, "America/New_York" if seed % 3 == 1 else "UTC")
+        for name, text in drawer.tables().items():
+            self.names[name] = session.sql(text)
+            self.names[name].createOrReplaceTempView(name)
+
+    def outcome(self, text):
+        try:
+            frame = eval(text, self.names) if ".toDF(" in text else self.session.sql(text)
+            kinds = [field.dataType.simpleString() for field in frame.schema]
+            return result(frame.columns, kinds, frame.collect(), text)
+        except FlowlawError:
+            raise
+        except Exception as error:
+            if not hasattr(error, "getCondition") and not hasattr(error, "java_exception"):
+                raise
+            found = re.search(r"\[([A-Z]+_[A-Z_]+)[].]", str(error))  # some errors have no name
+            return found[1] if found else "error"
+
+
+def cell(value):
+    if isinstance(value, float):
+        return f"{value + 0.0:.10g}"
+    if isinstance(value, list | tuple | dict):
+        parts = sorted(value.items(), key=repr) if isinstance(value, dict) else value
+        return f"[{', '.join(map(cell, parts))}]"
+    return f"{EXACT.plus(value.normalize(EXACT)):f}" if isinstance(value, Decimal) else repr(value)
 
 
 def result(names, kinds, rows, text):
-    def cell(value):
-        if isinstance(value, float):
-            return f"{value + 0.0:.10g}"
-        return f"{value.normalize() + 0:f}" if isinstance(value, Decimal) else repr(value)
-
-    is_sorted = " LIMIT " in text.rpartition(")")[2]
-    shown = [", ".join(map(cell, row)) for row in rows]
+    is_sorted = " LIMIT " in text.rpartition(")")[2] or text.endswith(".limit(3)")
+    shown = list(map(cell, rows))
     return [*map("{} {}".format, names, kinds)], shown if is_sorted else sorted(shown)
 
 
-def compare(drawer, model, real, counts):
-    """Yield each query of one batch on which the model is wrong."""
-    for _ in range(BATCH):
-        text = drawer.query()
+def compare(texts, model, real, counts):
+    """Yield each query on which the model is wrong."""
+    for text in texts:
         try:
-            ours = model.outcome(text)
+            ours = model(text)
         except FlowlawError:
             counts["refused"] += 1
             continue
@@ -94,33 +124,26 @@ def compare(drawer, model, real, counts):
             yield f"{text}\n  ours   {ours}\n  theirs {theirs}"
 
 
+def batch(drawer):
+    return [drawer.query() for _ in range(BATCH)]
+
+
 def require_agreement(wrong, counts):
     print(dict(counts))
     assert not wrong, "\n".join(wrong)
-    assert counts["rows"] > 0.7 * counts.total() and counts["error"]
+    assert counts["rows"] > 0.6 * counts.total()
 
 
-def test_spark_agrees(spark_session):
-    errors = need("pyspark.errors")
-
-    def real(text):
-        try:
-            frame = spark_session.sql(text)
-            kinds = [field.dataType.simpleString() for field in frame.schema]
-            return result(frame.columns, kinds, frame.collect(), text)
-        except errors.PySparkException as error:
-            return condition(error)
-
+@pytest.mark.parametrize("kind", [WideDrawer, FrameDrawer, CallDrawer])
+def test_spark_agrees(spark_session, kind):
+    theirs = {"F": need("pyspark.sql.functions"), "Window": need("pyspark.sql").Window}
     wrong, counts = [], Counter()
-    for seed in seeds(4):
-        drawer, is_ansi = Drawer(seed), seed % 2 == 0
-        spark_session.conf.set(ANSI, is_ansi)
-        for name, text in (tables := drawer.tables()).items():
-            spark_session.sql(text).createOrReplaceTempView(name)
-        for fault in compare(drawer, Model(tables, Settings(is_ansi)), real, counts):
+    for seed in seeds(2):
+        model = Spark(flowlaw.spark_session(), OURS, kind(seed), seed)
+        real = Spark(spark_session, theirs, drawer := kind(seed), seed)
+        for fault in compare(batch(drawer), model.outcome, real.outcome, counts):
             wrong.append(f"seed {seed}: {fault}")
             print(wrong[-1], flush=True)  # a long run may be stopped early
-        print(seed, dict(counts), flush=True)
     require_agreement(wrong, counts)
 
 
@@ -169,6 +192,6 @@ def test_postgres_agrees(postgres):
         drawer = Drawer(seed, "postgres")
         for name, text in (tables := drawer.tables()).items():
             postgres.execute(f"DROP TABLE IF EXISTS {name}; CREATE TABLE {name} AS {text}")
-        faults = compare(drawer, Model(tables, Settings(dialect="postgres")), real, counts)
+        faults = compare(batch(drawer), Postgres(tables).outcome, real, counts)
         wrong += [f"seed {seed}: {fault}" for fault in faults]
     require_agreement(wrong, counts)

@@ -114,8 +114,8 @@ def to_python(value: Any, kind: DataType) -> Any:
             return {to_python(k, kind.parts[0]): to_python(v, kind.parts[1]) for k, v in value}
         case "struct":
             return types.row_of(kind.names, [*map(to_python, value, kind.parts)])
-        case "months":
-            refuse("an interval of months as a Python value")
+        case "months" | "interval" | "variant":
+            refuse(f"a Python value of the type {kind}")
     return value
 
 
@@ -134,7 +134,7 @@ def literal_of(value: Any) -> x.Literal:
         kind = next((_INFERRED[cls] for cls in type(value).__mro__ if cls in _INFERRED), None)
         kind = dt.INT if kind is dt.BIGINT and int(value) in dt.INT.bounds else kind
     if isinstance(value, time):
-        refuse("the type time")
+        return x.literal(value.replace(tzinfo=None), dt.TIME)
     if kind is None:
         message = f"A {type(value).__name__} is no literal"
         misuse("UNSUPPORTED_FEATURE.LITERAL_TYPE", message, "SparkRuntimeException")

@@ -24,8 +24,8 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.failures import refuse
 
 # Each line has functions, and their parameters. A string is a column's name, or a literal where
-# the parameter starts with `'`. `?` marks an optional one, and `^` a function of columns. After `!`
-# stands the only value that is modelled. `a>b` is the function that SQL knows as `b`.
+# the parameter starts with `'`. `?` marks an optional one, and `^` a function of columns. `a>b` is
+# the function that SQL knows as `b`.
 _TABLE = """
 e pi curdate>current_date current_date current_timestamp current_timezone localtimestamp now:
 cume_dist dense_rank percent_rank rank row_number monotonically_increasing_id spark_partition_id:
@@ -35,8 +35,18 @@ cos cosh cot csc degrees exp expm1 factorial hex ln log10 log1p log2 negative po
 radians rint sec sign signum sin sinh sqrt tan tanh unhex negate>negative: col
 to_binary try_to_binary: col format?
 make_ym_interval: years? months?
-make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
-try_make_timestamp_ntz: years? months? days? hours? mins? secs? date!None time!None
+make_interval try_make_interval: years? months? weeks? days? hours? mins? secs?
+make_timestamp_ntz try_make_timestamp_ntz: years? months? days? hours? mins? secs? date? time?
+make_time: hour minute second
+time_trunc: unit time
+time_diff: unit start end
+to_time try_to_time: str format?
+to_char to_varchar to_number try_to_number: col format
+parse_json try_parse_json: col
+variant_get try_variant_get: v 'path 'targetType
+from_csv: col 'schema 'options?
+schema_of_csv: 'csv 'options?
+to_csv: col 'options?
 window: timeColumn 'windowDuration 'slideDuration? 'startTime?
 ascii base64 bit_length char initcap length lower octet_length soundex unbase64 upper: col
 bit_count bitwise_not>~ bitwiseNOT>~ toDegrees>degrees toRadians>radians typeof quote: col
@@ -58,7 +68,7 @@ regr_avgx regr_avgy regr_count regr_intercept regr_slope regr_sxx regr_sxy regr_
 nvl2: col1 col2 col3
 chr: n
 rand randn random>rand: 'seed?
-uuid: seed!None
+uuid: 'seed?
 ilike like: str pattern escapeChar?
 regexp regexp_like rlike regexp_count regexp_substr: str regexp
 bround ceil ceiling floor round: col scale?
@@ -76,7 +86,7 @@ find_in_set: str str_array
 format_number: col 'd
 format_string: 'format *cols
 printf: format *cols
-instr: str 'substr start!None occurrence!None
+instr: str 'substr start? occurrence?
 left right: str len
 levenshtein: left right 'threshold?
 locate: 'substr str 'pos?
@@ -111,8 +121,7 @@ from_utc_timestamp to_utc_timestamp: timestamp 'tz
 last_day: date
 make_date: year month day
 make_dt_interval: days? hours? mins? secs?
-make_timestamp: years? months? days? hours? mins? secs? timezone? date!None time!None
-try_make_timestamp: years? months? days? hours? mins? secs? timezone? date!None time!None
+make_timestamp try_make_timestamp: years? months? days? hours? mins? secs? timezone? date? time?
 make_timestamp_ltz try_make_timestamp_ltz: years months days hours mins secs timezone?
 months_between: date1 date2 'roundOff?
 next_day: date 'dayOfWeek
@@ -143,8 +152,8 @@ any_value first_value last_value: col 'ignoreNulls?
 first last: col 'ignorenulls?
 approx_count_distinct approxCountDistinct>approx_count_distinct: col 'rsd?
 approx_percentile percentile_approx: col 'percentage 'accuracy?
-percentile: col 'percentage frequency!1
-max_by min_by: col ord k!None
+percentile: col 'percentage 'frequency?
+max_by min_by: col ord 'k?
 mode: col 'deterministic?
 listagg string_agg: col 'delimiter?
 lag lead: col 'offset? 'default?
@@ -158,7 +167,7 @@ assert_true: col 'errMsg?
 raise_error: 'errMsg
 """
 _SKIPPED = {"offset": 1, "slideDuration": "", "timestamp": Column(s.Apply("current_timestamp"))}
-_SKIPPED |= dict.fromkeys(("years", "days", "hours", "mins"), 0)
+_SKIPPED |= dict.fromkeys(("years", "months", "weeks", "days", "hours", "mins"), 0) | {"start": 1}
 _TAKE_LISTS = ("array", "struct", "map_concat", "map", "arrays_zip")
 _serials = itertools.count()
 NAMES: dict[str, Any] = {"udf": udfs.udf, "pandas_udf": udfs.pandas_udf, "Column": Column}
@@ -187,7 +196,7 @@ def _argument(parameter: str, value: Any) -> s.Syntax:
 
 
 def _function(name: str, target: str, parameters: list[str]) -> Callable[..., Column]:
-    keywords = [parameter.partition("!")[0].strip("'?^*") for parameter in parameters]
+    keywords = [parameter.strip("'?^*") for parameter in parameters]
     repeated = parameters[-1] if parameters and parameters[-1][0] == "*" else None
     single = dict(zip(keywords, parameters[: -1 if repeated else None], strict=False))
     hides_python, is_reversed = hasattr(builtins, name), name in ("trim", "ltrim", "rtrim")
@@ -204,11 +213,10 @@ def _function(name: str, target: str, parameters: list[str]) -> Callable[..., Co
         given |= named
         found: list[s.Syntax] = []
         skipped: list[str] = []
-        for keyword, parameter in single.items():
-            if "!" in parameter:
-                if keyword in given and repr(given[keyword]) != parameter.partition("!")[2]:
-                    refuse(f"`{keyword}` of {name}")
-            elif parameter[-1] == "?" and given.get(keyword) is None:
+        has_date = "timestamp" in name and given.get("date") is not None
+        for keyword in ("date", "time", "timezone") if has_date else single:
+            parameter = single.get(keyword, "?")
+            if parameter[-1] == "?" and given.get(keyword) is None:
                 skipped.append(keyword)
             elif keyword not in given:
                 raise TypeError(f"{name}() missing a required argument: '{keyword}'")
@@ -325,7 +333,7 @@ def _ordering(name: str) -> Callable[[Any], Any]:
 for _name in ("asc", "desc"):
     for _nulls in ("", "_nulls_first", "_nulls_last"):
         NAMES[_name + _nulls] = _ordering(_name + _nulls)
-NAMES["PandasUDFType"] = udfs.PandasUDFType
+NAMES |= {"PandasUDFType": udfs.PandasUDFType, "ArrowUDFType": udfs.ArrowUDFType}
 
 
 def named(name: str) -> Any:

@@ -177,17 +177,26 @@ class ByGroup(udfs.RowByRow):
 
     def run(self, call: Call, values: Sequence[Any]) -> Any:
         table = table_of(values[0], call.args[0].type.element, call.settings)
-        given = [table[name] for name in table]
-        cut = len(given) - len(self.keywords)
         with udfs.in_worker():
-            result = self.function(
-                *given[:cut], **dict(zip(self.keywords, given[cut:], strict=True))
-            )
+            result = self._called([table[name] for name in table])
         return udfs.result_of(_plain(result, self.type, call.settings), self.type)
+
+    def _called(self, given: list[Any]) -> Any:
+        cut = len(given) - len(self.keywords)
+        return self.function(*given[:cut], **dict(zip(self.keywords, given[cut:], strict=True)))
+
+
+@dataclass(frozen=True)
+class ByGroupInBatches(ByGroup):
+    """A small group comes as one batch."""
+
+    def _called(self, given: list[Any]) -> Any:
+        return self.function(iter([tuple(given) if given[1:] else given[0]]))
 
 
 RUNNERS: dict[int, type[udfs.RowByRow]] = {
     udfs.PandasUDFType.SCALAR: BySeries,
     udfs.PandasUDFType.SCALAR_ITER: ByIterator,
     udfs.PandasUDFType.GROUPED_AGG: ByGroup,
+    udfs.PandasUDFType.GROUPED_AGG_ITER: ByGroupInBatches,
 }

@@ -61,6 +61,11 @@ class DecimalType(_Fractional):  # type: ignore[misc]
         return f"DecimalType({self.precision},{self.scale})"
 
 
+class TimeType(_Atomic):  # type: ignore[misc]
+    def __init__(self, precision: int = 6) -> None:
+        self.precision = precision
+
+
 class VarcharType(_Atomic):  # type: ignore[misc]
     def __init__(self, length: int) -> None:
         self.length = length
@@ -194,7 +199,7 @@ class StructType(DataType):
 
 for _class in (
     *(DecimalType, VarcharType, CharType, DayTimeIntervalType, YearMonthIntervalType),
-    *(ArrayType, MapType, StructField, StructType),
+    *(TimeType, ArrayType, MapType, StructField, StructType),
 ):
     NAMES[_class.__name__] = _class
 _PLAIN = {
@@ -202,6 +207,7 @@ _PLAIN = {
     "BinaryType": dt.BINARY, "ByteType": dt.TINYINT, "ShortType": dt.SMALLINT,
     "IntegerType": dt.INT, "LongType": dt.BIGINT, "FloatType": dt.FLOAT, "DoubleType": dt.DOUBLE,
     "TimestampType": dt.TIMESTAMP, "TimestampNTZType": dt.TIMESTAMP_NTZ,
+    "CalendarIntervalType": dt.CALENDAR, "VariantType": dt.VARIANT,
 }  # fmt: skip
 _CLASS_NAMES = {kind: name for name, kind in _PLAIN.items()}
 
@@ -239,6 +245,8 @@ def as_ours(given: Any) -> dt.DataType:
                 return dt.mapping(key, value, bool(given.valueContainsNull))
             case "DecimalType":
                 return dt.decimal(given.precision, given.scale)
+            case "TimeType":
+                return dt.DataType("time", given.precision)
             case "YearMonthIntervalType":
                 return dt.DataType("months", given.startField, given.endField)
             case "DayTimeIntervalType":
@@ -270,6 +278,8 @@ def as_theirs(kind: dt.DataType, metadata: Sequence[Any] = (), module: Any = Non
             return t.DecimalType(kind.precision, kind.scale)
         case "numeric":
             return t.DecimalType(dt.MOST_DIGITS, 18)
+        case "time":
+            return t.TimeType(kind.precision)
         case "months":
             return t.YearMonthIntervalType(kind.precision, kind.scale)
         case "duration":

@@ -13,6 +13,7 @@ from flowlaw.spec.errors import FlowlawError, function_name
 from flowlaw.spec.frontends.columns import conversions, types
 from flowlaw.spec.frontends.columns.column import Column, column_of
 from flowlaw.spec.frontends.spark.context import RUNNING
+from flowlaw.spec.relations import arrow_types
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call
@@ -22,6 +23,10 @@ from flowlaw.spec.relations.failures import OutOfModel, error, misuse, refuse
 class PandasUDFType:
     SCALAR, GROUPED_MAP, GROUPED_AGG, SCALAR_ITER = 200, 201, 202, 204
     GROUPED_AGG_ITER = 217
+
+
+class ArrowUDFType:
+    SCALAR = 250
 
 
 @contextmanager
@@ -80,6 +85,26 @@ class RowByRow:
         return result_of(result, self.type)
 
 
+@dataclass(frozen=True)
+class ByArrays(RowByRow):
+    """Spark may cut batches anywhere, so each row is given as a batch of its own."""
+
+    def run(self, call: Call, values: Sequence[Any]) -> Any:
+        arrow, cut = arrow_types.library("a UDF of arrays"), len(values) - len(self.keywords)
+        kinds = [arrow_types.arrow_type(arg.type) for arg in call.args]
+
+        def results(size: int) -> list[Any]:
+            given = [arrow.array([v] * size, kind) for v, kind in zip(values, kinds, strict=True)]
+            named = dict(zip(self.keywords, given[cut:], strict=True))
+            with in_worker():
+                found = self.function(*given[:cut], **named).cast(arrow_types.arrow_type(self.type))
+            return [arrow_types.stored(value, self.type) for value in found.to_pylist()]
+
+        if len(alone := results(1)) != 1 or results(2) != alone * 2:
+            raise OutOfModel("a UDF whose result for a row depends on its batch")
+        return alone[0]
+
+
 class UserDefinedFunction:
     deterministic = True
 
@@ -111,7 +136,9 @@ class UserDefinedFunction:
 
     def __call__(self, *args: Any, **named: Any) -> Column:
         kind, make = types.as_ours(self._declared), RowByRow
-        if self.evalType not in (100, 101):
+        if self.evalType == ArrowUDFType.SCALAR:
+            make = ByArrays
+        elif self.evalType not in (100, 101):
             from flowlaw.spec.frontends.columns.pandas_tables import RUNNERS
 
             make = RUNNERS.get(self.evalType) or refuse(f"a UDF of the kind of {self._name}")
@@ -124,7 +151,13 @@ def udf(f: Any = None, returnType: Any = dt.STRING, *, useArrow: Any = None) -> 
         return functools.partial(udf, returnType=returnType if f is None else f)
     hints = getattr(f, "__annotations__", {}).values()
     if useArrow is None and any(re.search(r"\b(pa|pyarrow)\.", str(hint)) for hint in hints):
-        refuse("a UDF of Arrow's arrays")
+        if (
+            "return" not in f.__annotations__
+            or not all(re.search(r"\.Array\W*$", str(h)) for h in hints)
+            or "Iter" in str(hints)
+        ):
+            refuse("a UDF of Arrow's arrays that does not give one array for each batch")
+        return UserDefinedFunction(f, returnType, evalType=ArrowUDFType.SCALAR)
     takes_series = useArrow is None and any(re.search(r"\bSeries\b", str(hint)) for hint in hints)
     return pandas_udf(f, returnType) if takes_series else UserDefinedFunction(f, returnType)
 

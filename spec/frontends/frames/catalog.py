@@ -13,6 +13,7 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.store import Source, Store, Stored, key_of
 from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.relations import settings
+from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import IN_CHECK, error, refuse, reject
 
 FILE_FORMATS = ("csv", "json", "text", "parquet", "orc", "avro", "delta")
@@ -77,6 +78,10 @@ class Catalog:
         self._database = "default"
         self._dialect = "spark"
         self._cached: set[str] = set()
+        self._variables: dict[tuple[str, ...], Expr] = {}  # under each of their dotted names
+        self._defaults: dict[str, Expr] = {}  # of the variables
+        self._doubts: dict[str, Any] = {}  # names whose change was refused, with what they meant
+        self._has_notes = False  # a column may have a comment or a length
         self._named: list[Frame] = []  # what the current statement has read
 
     def __getattr__(self, name: str) -> Any:
@@ -89,7 +94,11 @@ class Catalog:
     def environment(self) -> Environment:
         zone = "UTC" if IN_CHECK.get() else settings.process_zone()
         own = settings.read(self._conf, zone, self._dialect)
-        return Environment(own, self._store.serials, None, self._database, self._functions)
+        names = self._database, self._functions, self._variables
+        return Environment(own, self._store.serials, None, *names)
+
+    def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
+        return self._rows(frame)
 
     def registered_function(self, name: str, args: tuple[s.Syntax, ...]) -> s.Syntax | None:
         call = self._functions.get(name.lower())
@@ -101,7 +110,7 @@ class Catalog:
 
     def _frame_named(self, parts: tuple[str, ...]) -> Frame:
         if view := self._view(parts):
-            return view.aliased(*parts)
+            return view.current.aliased(*parts)
         if is_path(parts):
             return self._load(self, Source(parts[1], parts[0].lower()))
         name = self._full_name(parts)

@@ -12,45 +12,41 @@ from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.formats import options as o
 from flowlaw.spec.frontends.frames import changes, merges, readers
 from flowlaw.spec.frontends.frames.catalog import GLOBAL, Catalog, is_path, not_found, text_of
+from flowlaw.spec.frontends.frames.commands import definitions, sessions
 from flowlaw.spec.frontends.frames.merges import MATCHED, NEW, UNMATCHED, Clause
 from flowlaw.spec.frontends.frames.store import Source, Stored, key_of
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
-from flowlaw.spec.relations import settings
 from flowlaw.spec.relations.failures import IN_CHECK, error, refuse, reject
 from flowlaw.spec.sql import queries, schemas
 from flowlaw.spec.sql.parser import described, parsed, require_only
 
-# A setting's value is raw text, which no SQL parser can read.
-_SET = re.compile(r"(?is)\s*SET\s+(?:([\w.:]+)\s*=\s*(.*?)|TIME\s+ZONE\s+'([^']*)')[\s;]*")
 _SHOW = re.compile(r"(?i)\s*SHOW\s+(?:(DATABASES|SCHEMAS)|TABLES(?:\s+(?:IN|FROM)\s+(\w+))?)[\s;]*")
 _UPKEEP = re.compile(r"(?is)\s*(OPTIMIZE|VACUUM|ANALYZE\s+TABLE|REFRESH|CLEAR\s+CACHE)\b[^;]*;?\s*")
 _PROPERTIES = (
     *(exp.TemporaryProperty, exp.GlobalProperty, exp.FileFormatProperty, exp.LocationProperty),
     *(exp.PartitionedByProperty, exp.SchemaCommentProperty, exp.OptionsProperty, exp.Property),
-    exp.ExternalProperty,
+    *(exp.ExternalProperty, exp.WithSchemaBindingProperty),
 )
 _DATABASES = ("DATABASE", "SCHEMA", "NAMESPACE")
 
 
-def _result(schema: str, rows: Any) -> Frame:
-    return literal_frame(map(tuple, rows), dt.parsed(schema))
-
-
 def run(catalog: Catalog, text: str, parameters: Mapping[Any, s.Syntax]) -> Frame:
     """Carry out one statement, and return its rows."""
+    return sessions.run(catalog, text, parameters, _run)
+
+
+def _run(catalog: Catalog, text: str, parameters: Mapping[Any, s.Syntax]) -> Frame:
     nothing = literal_frame([], dt.struct([]))
-    if found := _SET.fullmatch(text):
-        key, value = (found[1], found[2]) if found[1] else (settings.ZONE, found[3])
-        catalog._settings[key] = value
-        return _result("key string not null, value string not null", [(key, value)])
     if found := _SHOW.fullmatch(text):
         if found[1]:
-            return _result("namespace string not null", (x[:1] for x in catalog.listDatabases()))
+            return sessions.result(
+                "namespace string not null", (x[:1] for x in catalog.listDatabases())
+            )
         rows = ((x.database or "", x.name, x.isTemporary) for x in catalog.listTables(found[2]))
-        return _result("namespace string, tableName string, isTemporary boolean", rows)
+        return sessions.result("namespace string, tableName string, isTemporary boolean", rows)
     if _UPKEEP.fullmatch(text):  # it changes no row
         return nothing
     if len(nodes := parsed(text, catalog._dialect)) != 1:
@@ -120,11 +116,18 @@ class _Statement:
 
     def _create_view(self, node: Any, properties: Mapping[type, Any]) -> None:
         columns = node.this.expressions if isinstance(node.this, exp.Schema) else []
+        is_temporary, mode = (
+            exp.TemporaryProperty in properties,
+            properties.get(exp.WithSchemaBindingProperty),
+        )
+        if is_temporary and (mode or node.args.get("exists")):
+            reject("PARSE_SYNTAX_ERROR", "A temporary view takes no IF NOT EXISTS or WITH SCHEMA")
         if node.expression:
-            frame = self.query(node.expression)
-            if columns and len(columns) != len(frame.visible):
-                reject("CREATE_VIEW_COLUMN_ARITY_MISMATCH", "The view names other columns")
-            frame = frame.aliased(names=[column.name for column in columns])
+            how = mode.name.upper() if mode else "BINDING" if is_temporary else "COMPENSATION"
+            given = self.converter.parameters, [column.name for column in columns], how
+            view = definitions.View(self.catalog, is_temporary, node.expression, *given)
+            home = (GLOBAL,) * (exp.GlobalProperty in properties)
+            frame = view.stored((*home, *map(str.lower, _parts(node.this))))
         else:
             schema = schemas.table_of(node, "spark").schema.bare if columns else None
             frame = readers.load(self.catalog, self._source(properties, schema))
@@ -273,6 +276,21 @@ class _Statement:
             tests = (s.Apply("<=>", (s.Name((key,)), value)) for key, value in values.items())
             replaced = s.Apply("and", (s.Value(x.TRUE), *tests))
         changes.insert(self.catalog, name, frame, bool(node.args.get("overwrite")), names, replaced)
+
+    def on_multitableinserts(self, node: Any) -> None:
+        """`FROM t INSERT ... SELECT ... INSERT ...` is one insert after another."""
+        inserts, source = [insert.copy() for insert in node.expressions], node.args["source"]
+        targets = {insert.this.find(exp.Table).name.lower() for insert in inserts}
+        for insert in inserts:
+            query = insert.expression
+            if not isinstance(query, exp.Select) or query.args.get("from_"):
+                raise error("ParseException", "PARSE_SYNTAX_ERROR", "FROM stands before INSERT")
+            query.set("from_", exp.From(this=source.copy()))
+            if any(table.name.lower() in targets for table in query.find_all(exp.Table)):
+                refuse("several inserts that read a table which they change")
+            self.query(query)  # a mistake in any of them stops all
+        for insert in inserts:
+            self.on_insert(insert)
 
     def on_truncatetable(self, node: Any) -> None:
         require_only(node, "expressions")

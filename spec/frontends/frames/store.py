@@ -105,8 +105,8 @@ class Store:
     def read(self, stored: Stored, name: str, *qualifier: str) -> Frame:
         if stored.content is None:
             refuse(f"reading {name} after changing it, with no table given for it,")
-        parents = [stored.content] if stored.format == "view" else []
-        frame = Frame.of(stored.content.relation, stored.content.names, *parents)
+        content = stored.content.current
+        frame = Frame.of(content.relation, content.names, *[content] * (stored.format == "view"))
         stored.readers.append(frame)
         return frame.aliased(*qualifier) if qualifier else frame
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from flowlaw.spec.functions import coercion
 from flowlaw.spec.functions.casts import cast
-from flowlaw.spec.functions.operators import plus_months
 from flowlaw.spec.functions.registry import (
     DEFAULTS,
     apply,
@@ -19,6 +18,7 @@ from flowlaw.spec.functions.registry import (
     require_count,
     rule,
 )
+from flowlaw.spec.functions.temporal.intervals import plus_months
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import ordering
@@ -56,6 +56,11 @@ def _size(settings: Settings, value: Expr) -> Expr:
 rule("array_size")(lambda s, a: call("size", s, [expected("array_size", s, a, "array")], dt.INT))
 
 
+def position(name: str, settings: Settings, index: Expr) -> Expr:
+    is_short = index.type in (dt.TINYINT, dt.SMALLINT)
+    return expected(name, settings, index, "int" if is_short else "!int")
+
+
 def _with_element(
     name: str, result: DataType | None, body: Callable[..., Any], **how: bool
 ) -> None:
@@ -67,14 +72,15 @@ def _with_element(
         items, item = expected(name, settings, args[0], "array"), args[-1]
         kinds = items.type.element, item.type
         is_mixed = (kinds[0] is dt.STRING) != (kinds[1] is dt.STRING) and dt.VOID not in kinds
-        kind = None if is_mixed else coercion.wider(settings, *kinds)
+        is_loose = name == "array_contains" and not is_mixed and not item.type.is_nested
+        kind = (coercion.wider if is_loose else coercion.tightest)(settings, *kinds)
         if kind is None or (item.type is dt.VOID and result is dt.BOOLEAN):
             mismatch(
                 "ARRAY_FUNCTION_DIFF_TYPES",
                 f'`{name}` got "{items.type.sql}" and "{item.type.sql}"',
             )
         wide = dt.array(kind, items.type.nulls[0] or not how.get("strict", True))
-        middle = (expected(name, settings, arg, "int") for arg in args[1:-1])
+        middle = (position(name, settings, arg) for arg in args[1:-1])
         typed = [cast(settings, items, wide), *middle, cast(settings, item, kind)]
         is_known = name == "array_contains" and not wide.nulls[0]
         return call(
@@ -148,9 +154,10 @@ def _overlap(call: Call, a: Items, b: Items) -> bool | None:
 def _of_two_arrays(name: str, body: Callable[..., Any], result: DataType | None = None) -> None:
     @rule(name)
     def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
-        args = coercion.unified(
-            name, settings, [expected(name, settings, e, "array") for e in (a, b)]
-        )
+        a, b = (expected(name, settings, e, "array") for e in (a, b))
+        if (kind := coercion.tightest(settings, a.type, b.type)) is None:
+            mismatch("BINARY_ARRAY_DIFF_TYPES", f'`{name}` got "{a.type.sql}" and "{b.type.sql}"')
+        args = cast(settings, a, kind), cast(settings, b, kind)
         return call(name, settings, args, result or args[0].type)
 
     code(name, gives_null=result is not None)(body)
@@ -212,9 +219,8 @@ define("reverse_array", "array -> 0", lambda items: items[::-1])
 
 @rule("reverse")
 def _reverse(settings: Settings, value: Expr) -> Expr:
-    if value.type is dt.BINARY:
-        raise OutOfModel("a binary value")  # Spark's versions differ
-    return apply("reverse_array" if value.type.name == "array" else "reverse_text", settings, value)
+    form = {"array": "array", "binary": "bytes"}.get(value.type.name, "text")
+    return apply(f"reverse_{form}", settings, value)
 
 
 def of_collection(
@@ -246,7 +252,7 @@ def _best(best: Callable[..., Any]) -> Callable[..., Any]:
 
 @rule("array_repeat")
 def _array_repeat(settings: Settings, item: Expr, count: Expr) -> Expr:
-    count = expected("array_repeat", settings, count, "int")
+    count = expected("array_repeat", settings, count, "!int")
     return call(
         "array_repeat", settings, [item, count], dt.array(item.type, item.nullable), count.nullable
     )

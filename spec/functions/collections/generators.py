@@ -23,7 +23,8 @@ from flowlaw.spec.relations.settings import Settings
 def _generator(name: str) -> Callable[..., Expr]:
     def typing(settings: Settings, items: Expr) -> Expr:
         spreads = items.type.name == "map" or "inline" in name
-        items = apply("map_entries", settings, items) if items.type.name == "map" else items
+        if items.type.name == "map" and "inline" not in name:
+            items = apply("map_entries", settings, items)
         if items.type.name != "array" or (spreads and items.type.element.name != "struct"):
             mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` does not take a "{items.type.sql}"')
         names = ("pos",) * ("pos" in name) + (items.type.element.names if spreads else ("col",))

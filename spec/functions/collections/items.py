@@ -3,7 +3,8 @@
 from typing import Any
 
 from flowlaw.spec.functions.casts import cast
-from flowlaw.spec.functions.collections.arrays import Items, element_key
+from flowlaw.spec.functions.coercion import tightest
+from flowlaw.spec.functions.collections.arrays import Items, element_key, position
 from flowlaw.spec.functions.collections.structs import field, field_index
 from flowlaw.spec.functions.registry import (
     call,
@@ -74,10 +75,13 @@ def _at_position(items: Items, position: int) -> Any:
 @rule("element_at")
 def _element_at(settings: Settings, value: Expr, key: Expr) -> Expr:
     if value.type.name == "map":
-        return _item(settings, value, key)
+        if (kind := tightest(settings, value.type.element, key.type)) is None:
+            mismatch("MAP_FUNCTION_DIFF_TYPES", f'"{key.type.sql}" is no key of "{value.type.sql}"')
+        pairs = cast(settings, value, value.type.but(parts=(kind, value.type.parts[1])))
+        return _item(settings, pairs, key)
     args = (
         expected("element_at", settings, value, "array"),
-        expected("element_at", settings, key, "int"),
+        position("element_at", settings, key),
     )
     return call("element_at", settings, args, args[0].type.element)
 
@@ -89,7 +93,7 @@ rule("try_element_at")(lambda s, value, key: _element_at(s.trying, value, key))
 def _get(settings: Settings, items: Expr, index: Expr) -> Expr:
     if items.type.name != "array":
         mismatch("UNEXPECTED_INPUT_TYPE", f'`get` takes an array, not "{items.type.sql}"')
-    return _item(settings.trying, items, index)
+    return _item(settings.trying, items, expected("get", settings, index, "int"))
 
 
 @code("lookup", gives_null=True)

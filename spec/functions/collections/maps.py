@@ -95,7 +95,7 @@ rule("map_contains_key")(
 )
 
 
-@function("str_to_map", "string, string?, string? -> map<string,string>")
+@function("str_to_map", "!string, !string?, !string? -> map<string,string>")
 def _str_to_map(call: Call, text: str, between: str = ",", within: str = ":") -> Items:
     pairs = (patterns.split(piece, within, 2) for piece in patterns.split(text, between))
     return as_map(call, ((*pair, None)[:2] for pair in pairs))

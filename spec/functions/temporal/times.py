@@ -2,16 +2,28 @@
 
 import calendar
 import math
+import re
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
 from flowlaw.spec.functions import time_patterns
 from flowlaw.spec.functions.casts import EPOCH, cast
-from flowlaw.spec.functions.operators import plus_months
-from flowlaw.spec.functions.registry import DEFAULTS, apply, call, define, expected, function, rule
-from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.functions.registry import (
+    DEFAULTS,
+    RULES,
+    apply,
+    call,
+    define,
+    expected,
+    function,
+    require_count,
+    rule,
+)
+from flowlaw.spec.functions.row_functions import constant, is_constant
+from flowlaw.spec.functions.temporal import intervals
+from flowlaw.spec.functions.temporal.intervals import plus_months
 from flowlaw.spec.functions.time_patterns import DAYS, MONTHS
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -34,7 +46,8 @@ _PARTS = {
         "year": "year y years yr yrs", "quarter": "quarter qtr", "month": "month mon mons months",
         "weekofyear": "week w weeks", "dayofmonth": "day d days", "dayofweek": "dayofweek dow",
         "dayofyear": "doy", "hour": "hour h hours hr hrs", "minute": "minute m min mins minutes",
-        "exact_second": "second s sec seconds secs",
+        "exact_second": "second s sec seconds secs", "yearofweek": "yearofweek",
+        "isoweekday": "dayofweek_iso dow_iso",
     }.items()
     for spelling in spellings.split()
 }  # fmt: skip
@@ -48,9 +61,11 @@ for _names, _part in {
     "weekday": date.weekday,
     "dayofyear": lambda day: day.timetuple().tm_yday,
     "weekofyear": lambda day: day.isocalendar().week,
-    "unix_date": lambda day: (day - EPOCH.date()).days,
+    "yearofweek": lambda day: day.isocalendar().year,
+    "isoweekday": date.isoweekday,
 }.items():
     define(_names, "date -> int", _part)
+define("unix_date", "!date -> int", lambda day: (day - EPOCH.date()).days)
 for _name in ("hour", "minute", "second"):
     define(
         _name, "timestamp -> int", lambda call, t, n=_name: getattr(call.settings.on_the_wall(t), n)
@@ -67,9 +82,11 @@ define("days_between", "date, date -> int", lambda end, start: (end - start).day
 define("date_from_unix_date", "int -> date", lambda count: EPOCH.date() + timedelta(count))
 for _name in ("second", "millisecond", "microsecond"):
     _short, _unit = _name.replace("isecond", "i").replace("osecond", "o"), _UNITS[_name]
-    define(f"unix_{_short}s", "timestamp -> bigint", lambda t, unit=_unit: (t - EPOCH) // unit)
+    define(f"unix_{_short}s", "!timestamp -> bigint", lambda t, unit=_unit: (t - EPOCH) // unit)
     define(
-        f"timestamp_{_short}s", "numeric -> timestamp", lambda n, unit=_unit: _after_epoch(n, unit)
+        f"timestamp_{_short}s",
+        f"!{'numeric' if _name == 'second' else 'integral'} -> timestamp",
+        lambda n, unit=_unit: _after_epoch(n, unit),
     )
 define("from_utc_timestamp", "timestamp, string -> timestamp", zones.on_the_wall)
 define("to_utc_timestamp", "timestamp, string -> timestamp", zones.instant_of)
@@ -84,6 +101,22 @@ def _after_epoch(count: Any, unit: timedelta) -> datetime:
     if isinstance(count, Decimal) and count * 10**6 % 1:
         raise OutOfModel("a fraction of a microsecond")
     return EPOCH + timedelta(microseconds=int(count * (unit // timedelta.resolution)))
+
+
+def _of_wall_times(typing: Callable[..., Expr]) -> Callable[..., Expr]:
+    """A time that has no zone is read as it stands, even if the session's zone skips it."""
+
+    def typed(settings: Settings, *args: Expr) -> Expr:
+        if args and args[0].type.name == "time":
+            args = apply("time_on_a_day", settings, args[0]), *args[1:]
+        is_plain = bool(args) and args[0].type is dt.TIMESTAMP_NTZ
+        return typing(settings.but(zone="UTC") if is_plain else settings, *args)
+
+    return typed
+
+
+for _name in ("hour", "minute", "second", "exact_second"):
+    rule(_name)(_of_wall_times(RULES[_name]))
 
 
 @rule("current_timezone")
@@ -122,15 +155,17 @@ def _datediff(settings: Settings, *args: Expr) -> Expr:
 
 @rule("extract date_part datepart")
 def _extract(settings: Settings, field: Expr, moment: Expr) -> Expr:
+    if not is_constant(field):
+        reject("NON_FOLDABLE_ARGUMENT", "the field to extract must be a constant")
     name = _PARTS.get(text := str(constant(field)).lower())
-    is_other = settings.is_postgres and name == "dayofweek"
-    if (
-        moment.type.is_interval
-        or is_other
-        or constant(field) is None
-        or (name is None and (settings.is_postgres or "of" in text or "iso" in text))
-    ):
+    is_length = moment.type.is_interval or moment.type is dt.CALENDAR
+    if settings.is_postgres and (is_length or name in (None, "dayofweek", "isoweekday")):
         refuse(f"extracting {text} from a {moment.type}")
+    if constant(field) is None:
+        return x.literal(None, dt.DOUBLE)
+    if is_length:
+        unit = {"dayofmonth": "day", "exact_second": "second"}.get(str(name), name)
+        return intervals.part(settings, unit, moment)
     if name is None:
         reject("INVALID_EXTRACT_FIELD", f"a {moment.type} has no field {text}")
     found = apply(name, settings, moment)
@@ -148,15 +183,35 @@ def _make_date(year: int, month: int, day: int) -> date:
         fail(condition, str(error), "DateTimeException", is_soft=True)
 
 
-@function(
-    "make_timestamp make_timestamp_ltz", "int, int, int, int, int, double, string? -> timestamp?"
-)
+@rule("make_timestamp make_timestamp_ltz")
+def _timestamp_of(settings: Settings, *args: Expr) -> Expr:
+    if len(args) > 3:
+        return apply("timestamp_of", settings, *args)
+    require_count("make_timestamp", len(args), 1, 3)
+    clock = args[1] if args[1:] else x.literal(time(), dt.TIME)
+    given = zip((args[0], clock), ("!date", "!time"), strict=True)
+    wall = apply(
+        "day_and_time", settings, *(expected("make_timestamp", settings, *g) for g in given)
+    )
+    if not args[2:]:
+        return cast(settings, wall, dt.TIMESTAMP)
+    return apply("to_utc_timestamp", settings.but(zone="UTC"), wall, args[2])
+
+
+@function("timestamp_of", "int, int, int, int, int, seconds, string? -> timestamp?")
 def _make_timestamp(call: Call, *fields: Any) -> datetime:
     hour, minute, second, *zone = fields[3:]
+    if 60 < second < 61:
+        fail(
+            "INVALID_FRACTION_OF_SECOND",
+            "a leap second has no fraction",
+            "DateTimeException",
+            is_soft=True,
+        )
     if not (0 <= hour < 24 and 0 <= minute < 60 and 0 <= second <= 60):
         _make_date(1, 0, 0)
     midnight = datetime(*_make_date(*fields[:3]).timetuple()[:3])
-    wall = midnight + timedelta(hours=hour, minutes=minute, seconds=second)
+    wall = midnight + timedelta(hours=hour, minutes=minute, microseconds=int(second * 10**6))
     return zones.instant_of(wall, zone[0] if zone else call.settings.zone)
 
 
@@ -232,6 +287,18 @@ def _date_format(call: Call, instant: datetime, pattern: str) -> str:
     return time_patterns.written(instant, pattern, call.settings)
 
 
+_of_instants = RULES["date_format"]
+
+
+@rule("date_format")
+def _formatted(settings: Settings, moment: Expr, pattern: Expr) -> Expr:
+    if moment.type.name != "time":
+        return _of_instants(settings, moment, pattern)
+    if not is_constant(pattern) or re.search("[^HhKkmsSa:. ]", str(constant(pattern))):
+        refuse("this pattern for a time")
+    return _of_wall_times(_of_instants)(settings, moment, pattern)
+
+
 @function("from_unixtime", f"bigint, string='{_USUAL}' -> string~")
 def _from_unixtime(call: Call, seconds: int, pattern: str) -> str:
     return _date_format(call, EPOCH + timedelta(seconds=seconds), pattern)
@@ -266,13 +333,11 @@ rule("to_timestamp_ntz")(_reading(dt.TIMESTAMP_NTZ))
 def _unix_timestamp(
     settings: Settings, value: Expr | None = None, form: Expr | None = None
 ) -> Expr:
-    given = value or apply("now", settings), form or x.literal(_USUAL, dt.STRING)
+    if value and not value.type.is_moment:
+        value = expected("unix_timestamp", settings, value, "!string")
+    form = expected("unix_timestamp", settings, form or x.literal(_USUAL, dt.STRING), "!string")
+    given = value or apply("now", settings), form
     return apply("unix_seconds", settings, apply("to_timestamp", settings, *given))
 
 
 DEFAULTS["unix_timestamp"] = DEFAULTS["to_unix_timestamp"] = [None, _USUAL]
-
-
-@function("make_dt_interval", "int=0, int=0, int=0, double=0 -> interval day to second")
-def _make_duration(days: int, hours: int, minutes: int, seconds: float) -> timedelta:
-    return timedelta(days, hours=hours, minutes=minutes, seconds=seconds)

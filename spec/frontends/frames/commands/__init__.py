@@ -1,0 +1,1 @@
+"""Statements that define views, functions and variables, or that ask about the session."""
