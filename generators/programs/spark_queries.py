@@ -12,6 +12,7 @@ from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.functions import registry
 from flowlaw.spec.functions.row_functions import FAILURES
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.settings import Settings
@@ -59,7 +60,8 @@ class WideDrawer(Drawer):
     aggregates = _with(
         Drawer.aggregates,
         ";",
-        i="count_if($b);bit_or($i);percentile_approx($i, 0.5);approx_percentile($i, 0.3)",
+        i="approx_count_distinct($z);count_if($b);bit_or($i);"
+        "percentile_approx($i, 0.5);approx_percentile($i, 0.3)",
         m="percentile_approx($m, 0.75)",
         f="median($i);percentile($f, 0.25)",
         t="min($t);max($t)",
@@ -100,6 +102,7 @@ _ARGUMENTS = (
     "'1'|'2'|'12'|'-1.5'|' 7 '|'1e2'|'true'|'ff'|'1,234.5'",
     "'2021-03-14'|'2020-02-29 12:30:45.678'|'yyyy-MM-dd'|'month'|'DAY'|'Asia/Tokyo'|'utf-8'|'Mon'",
     """'{"a":1,"b":[2,"x"]}'|'[1,2]'|'$.a'|'$.b[1]'|'http://h.io/p?q=1#f'|'HOST'|'a:1,b:2'""",
+    "'999.99'|'S0,000'|'$9.9MI'|'99PR'|'%s-%3d'|'%05.1f'|'hex'|'a INT, b STRING'|'EEE h a z'",
     "true|false",
     "X''|X'6162'|X'00'",
     "DATE '2020-02-29'|DATE '2021-01-31'|DATE '1969-12-28'",
@@ -115,14 +118,24 @@ _ARGUMENTS = (
 )
 
 
-# An estimate with an error of 0 ends the JVM.
-_NO_CALLS = set("and or in between case when cast extract iff window approx_count_distinct".split())
+# These have a syntax of their own, but for the last, which with an error of 0 ends the JVM.
+_NO_CALLS = """and or in between case when cast extract iff window timestampadd timestampdiff
+    timediff percentile_cont percentile_disc approx_count_distinct""".split()
 _UNSETTLED = ("now", "collect_set", "mode")
 
 
 @functools.cache
 def _constant(text: str) -> x.Expr:
     return resolved(parsed_expression(text), Scope(Frame(n.ONE_ROW, ()), Environment(Settings())))
+
+
+def _casts_text(call: x.Expr, texts: Sequence[str]) -> bool:
+    """A call that casts to text or from it mostly fails, or tests the cast and not the function."""
+    given = {arg for arg in map(_constant, texts) if arg.type is dt.STRING}
+    parts = list(x.parts(call))
+    taken = {part for part in parts if isinstance(part, x.Literal) and part.type is dt.STRING}
+    casts = (part for part in parts if getattr(part, "name", "") == "cast")
+    return len(taken) > len(given) or any(cast.args[0] in given for cast in casts)
 
 
 class CallDrawer:
@@ -132,7 +145,7 @@ class CallDrawer:
         registry.load()
         self.chance = random.Random(seed)
         self._pools = [pool.split("|") for pool in _ARGUMENTS]
-        names = registry.RULES.keys() - registry.HELPERS - _NO_CALLS
+        names = registry.RULES.keys() - registry.HELPERS - {*_NO_CALLS}
         self._names = sorted(filter(str.isidentifier, names))
 
     def tables(self) -> dict[str, str]:
@@ -140,11 +153,13 @@ class CallDrawer:
 
     def query(self) -> str:
         while True:
-            name, is_careful = self.chance.choice(self._names), self.chance.random() < 0.9
-            for _ in range(150):
+            name, care = self.chance.choice(self._names), self.chance.random()
+            for tries in range(300):
                 pools = self.chance.choices(self._pools, k=self.chance.choice([1, 2, 2, 3, 3, 4]))
                 texts = [self.chance.choice(pool) for pool in pools]
-                if (call := self._typed(name, texts)) is None and is_careful:
+                if (call := self._typed(name, texts)) is None and care > 0.1:
+                    continue
+                if call and care > 0.35 and tries < 250 and _casts_text(call, texts):
                     continue
                 if call is None or call.forms.isdisjoint(_UNSETTLED):
                     return self._query(name, pools, texts, isinstance(call, x.Aggregation))

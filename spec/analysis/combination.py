@@ -73,6 +73,8 @@ def joined(
         return _join(pairs, kind, x.TRUE)
     condition = _told_apart(condition, left, right, pairs)
     test = resolution.predicate(condition, Scope(pairs, environment))
+    if not (test.forms.isdisjoint(x.UNSTEADY) or environment.settings.is_postgres):
+        reject("INVALID_NON_DETERMINISTIC_EXPRESSIONS", "A join's condition cannot be random")
     if x.Subquery in test.forms and not environment.settings.is_postgres:
         restrictions.require_no_correlated_value([test], "the condition of a join")
         for query in (part for part in x.parts(test) if isinstance(part, x.Subquery)):

@@ -1,7 +1,7 @@
 """Queries that have a meaning, but that Spark rejects, or runs only in some shapes."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from flowlaw.spec.analysis.frames import Attribute, Frame
@@ -121,8 +121,12 @@ def require_simple_groups(
     keys: Sequence[Expr],
     having: Expr,
     computed_order: Sequence[Expr],
+    written: Callable[[], Sequence[Expr]],
 ) -> None:
-    """Spark finds an aggregate of ORDER BY only if it has put no step after the groups."""
+    """Spark finds an aggregate of ORDER BY only if it has put no step after the groups.
+
+    `written` gives the computed keys of the order with blanks in place of the items' aliases.
+    """
     if any(a.reads_alias and e in keys and not isinstance(e, x.Ref) for a, e in items):
         refuse("grouping by an item that reads the alias of another")
     outputs = [expr for _, expr in items]
@@ -130,6 +134,13 @@ def require_simple_groups(
     if keys and (has_step or _reads_beyond(having, outputs)):
         columns = [key for key in keys if isinstance(key, x.Ref)]
         if any(_reads_beyond(key, columns) for key in computed_order):
+            calls = [part for part in x.parts(*written()) if isinstance(part, x.Aggregation)]
+            if calls and not any(a.reads_alias for a, _ in items if has_step):
+                is_lost = any(_reads_beyond(arg, outputs) for call in calls for arg in call.args)
+                condition = "UNRESOLVED_COLUMN" if is_lost else "UNSUPPORTED_EXPR_FOR_OPERATOR"
+                reject(
+                    condition, "Spark cannot sort these groups by an aggregate, only by its alias"
+                )
             refuse("sorting these groups by an expression, in place of its alias,")
 
 

@@ -142,10 +142,19 @@ def selected(
     with restrictions.beside_namesakes(frame, items, environment.settings):
         keys, test, order = _read_clauses(frame, items, environment, clauses)
     if not environment.settings.is_postgres:
-        written = zip(clauses.order, order, strict=True)
-        computed = [expr for key, expr in written if not isinstance(key.arg, s.Name | s.Value)]
+        pairs = zip(clauses.order, order, strict=True)
+        computed = [pair for pair in pairs if not isinstance(pair[0].arg, s.Name | s.Value)]
+
+        def written() -> list[Expr]:
+            blanks = [
+                (a.name, x.Outer(e.type, True, (), 0)) for a, e in items if not isinstance(e, x.Ref)
+            ]
+            return [
+                resolved(key.arg, Scope(frame, environment, blanks, True)) for key, _ in computed
+            ]
+
         restrictions.require_simple_order(order, outputs)
-        restrictions.require_simple_groups(items, keys, test, computed)
+        restrictions.require_simple_groups(items, keys, test, [e for _, e in computed], written)
     frame, exprs = time_windows.expanded(
         frame, [*keys, test, *outputs, *order], environment.settings
     )

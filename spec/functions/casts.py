@@ -57,6 +57,8 @@ def is_allowed(source: DataType, target: DataType, settings: Settings) -> bool:
     if target.name == "time" and source.name in ("string", "time"):
         require_time_type(settings)
         return True
+    if source.name == "time" and (target.is_integral or target.is_decimal):
+        return True
     if source.name in dt.COMPUTED or target.name in dt.COMPUTED:
         if source.is_interval or target.is_interval:
             return source is dt.VARIANT and refuse("a cast of a variant to an interval")
@@ -183,7 +185,7 @@ def converter(source: DataType, target: DataType, settings: Settings) -> Callabl
     if source is dt.STRING:
         return functools.partial(_from_text, target, settings)
     if source.name == "time":
-        return functools.partial(_cut, target)
+        return functools.partial(_of_time, target, settings)
     if source.is_interval or target.is_interval:
         return functools.partial(_of_interval, source, target, settings)
     if source.is_moment and target.is_moment:
@@ -218,7 +220,11 @@ def _of_parts(source: DataType, target: DataType, settings: Settings) -> Callabl
     return fields if source.name == "struct" else lambda items: tuple(map(item, items))
 
 
-def _cut(target: DataType, clock: time) -> time:
+def _of_time(target: DataType, settings: Settings, clock: time) -> Any:
+    if target.name != "time":
+        seconds = clock.hour * 3600 + clock.minute * 60 + clock.second
+        exact = seconds + Decimal(clock.microsecond).scaleb(-6)
+        return _from_number(dt.NUMERIC, target, settings.but(is_ansi=True), exact)
     extra = clock.microsecond % 10 ** (6 - target.precision)
     return clock.replace(microsecond=clock.microsecond - extra)
 
@@ -239,7 +245,7 @@ def _from_text(target: DataType, settings: Settings, text: str) -> Any:
     elif target.is_interval:
         refuse("a cast of text to an interval")
     elif target.name == "time":
-        value = (clock := spelling.read_time(text)) and _cut(target, clock)
+        value = (clock := spelling.read_time(text)) and _of_time(target, settings, clock)
     else:
         readers = {"boolean": spelling.read_boolean, "date": spelling.read_date}
         value = readers.get(target.name, str.encode)(text)

@@ -52,33 +52,36 @@ def _converted(settings: Settings, a: Expr, b: Expr, c: Expr | None = None) -> E
 @rule("to_binary")
 def _to_binary(settings: Settings, text: Expr, form: Expr | None = None) -> Expr:
     name = "hex" if form is None else str(constant(form)).lower()
+    if form and (constant(form) is None or name not in ("utf-8", "utf8", "hex", "base64")):
+        if constant(form) is not None and not settings.is_trying:
+            mismatch("INVALID_ARG_VALUE", "the format is hex, utf-8 or base64")
+        return x.literal(None, dt.BINARY)
     if name in ("utf-8", "utf8"):
         return apply("encode", settings, text, x.literal("utf-8", dt.STRING))
-    if name not in ("hex", "base64"):
-        raise OutOfModel(f"the format {name}")
     return apply("from_hex" if name == "hex" else "from_base64", settings, text)
 
 
 rule("try_to_binary")(lambda s, *args: apply("to_binary", s.trying, *args))
 
 
-def _from_base64(text: str) -> bytes:
-    whole = re.sub(r"\s", "", text)
-    if not re.fullmatch("[A-Za-z0-9+/]*={0,2}", whole) or (
-        "=" in whole and (len(whole) % 4 or "= " in text)
-    ):
-        raise OutOfModel("text that is not Base64")
+def _require_form(call: Call, pattern: str, text: str) -> None:
+    if not re.fullmatch(pattern, text, re.ASCII):
+        message, is_soft = f"{text!r} does not have this format", call.settings.is_trying
+        fail("CONVERSION_INVALID_INPUT", message, "IllegalArgumentException", is_soft=is_soft)
+
+
+def _from_base64(call: Call, text: str) -> bytes:
+    digit = r"(?:\s*[A-Za-z0-9+/])"
+    ends = rf"{digit}{{2}}(?:\s*==)?|{digit}{{3}}(?:\s*=)?"
+    _require_form(call, rf"(?:{digit}{{4}})*+(?:{ends})?\s*", text)
     return bytes(CODE["unbase64"].function(text))
 
 
-define("from_base64", "string -> binary", _from_base64)
+define("from_base64", "string -> binary?", _from_base64)
 
 
 def _from_hex(call: Call, text: str) -> bytes:
-    is_trying = call.settings.is_trying
-    if not re.fullmatch("[0-9a-fA-F]*", text):
-        message = f"{text!r} is not hexadecimal"
-        fail("CONVERSION_INVALID_INPUT", message, "IllegalArgumentException", is_soft=is_trying)
+    _require_form(call, "[0-9a-fA-F]*", text)
     return bytes.fromhex("0" * (len(text) % 2) + text)
 
 
@@ -95,7 +98,10 @@ def _masked(text: str | None, *marks: str | None) -> str | None:
 
 define("from_hex", "string -> binary?", _from_hex)
 define(
-    "mask", "string, string='X', string='x', string='n', string? -> string~", _masked, strict=False
+    "mask",
+    "!string, !string='X', !string='x', !string='n', !string? -> string~",
+    _masked,
+    strict=False,
 )
 DEFAULTS["mask"] = [*DEFAULTS["mask"][:-1], "NULL"]
 _typed_mask = RULES["mask"]

@@ -86,11 +86,12 @@ for _name in ("percentile", "percentile_disc", "percentile_approx"):
 DEFAULTS["percentile"] = [None, None, "1"]
 DEFAULTS["percentile_approx"] = DEFAULTS["approx_percentile"] = [None, None, "10000"]
 rule("median")(lambda s, value: apply("percentile", s, value, x.literal(0.5, dt.DOUBLE)))
-rule("percentile_cont percentile_disc")(
-    lambda _, *_args: reject(
-        "INVALID_WITHIN_GROUP_EXPRESSION.WITHIN_GROUP_MISSING", "A percentile needs WITHIN GROUP"
-    )
-)
+
+
+@rule("percentile_cont percentile_disc")
+def _without_group(_: Settings, _share: Expr) -> Expr:
+    reject("INVALID_WITHIN_GROUP_EXPRESSION.WITHIN_GROUP_MISSING", "It needs WITHIN GROUP")
+
 
 # Modes
 

@@ -15,7 +15,7 @@ from flowlaw.spec.relations.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 Rule = Callable[..., Expr]  # takes the settings and the arguments
-_MODULES = """casts operators numbers number_formats texts patterns lambdas documents records
+_MODULES = """casts operators numbers number_formats texts patterns lambdas documents
     variants hashes aggregates estimates derived temporal.times temporal.intervals
     temporal.times_of_day collections.structs collections.arrays collections.maps
     collections.items collections.generators"""
@@ -31,7 +31,9 @@ HELPERS = frozenset(
     yearofweek""".split()
 )
 # Spark has more forms of these than the table.
-_OVERLOADED = "mode rank dense_rank percent_rank raise_error".split()
+_OVERLOADED = (
+    "mode rank dense_rank percent_rank raise_error hour minute second localtimestamp".split()
+)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ DEFAULTS: dict[str, list[str | None]] = {}  # which a column's generated name sp
 def load() -> None:
     for module in _MODULES.split():
         importlib.import_module(f"{__package__}.{module}")
+    importlib.import_module("flowlaw.spec.formats.functions")  # those that share the files' code
 
 
 def rule(names: str) -> Callable[[F], F]:

@@ -27,7 +27,7 @@ from flowlaw.spec.functions.registry import (
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail
+from flowlaw.spec.relations.failures import OutOfModel, error, fail
 from flowlaw.spec.relations.settings import Settings
 
 LONGEST_TEXT = 10**7
@@ -300,9 +300,14 @@ def _unhex(text: str) -> bytes | None:
 
 def _coded(convert: Callable[..., Any]) -> Callable[[Any, str], Any]:
     def coded(value: Any, charset: str) -> Any:
+        if charset.lower() not in (*_CHARSETS, "utf-16", "utf-32"):
+            condition = "INVALID_PARAMETER_VALUE.CHARSET"
+            fail(condition, f"Spark has no character set {charset}", "IllegalArgumentException")
         try:
             return convert(value, _CHARSETS[charset.lower()])
-        except (KeyError, UnicodeError):
+        except UnicodeError:
+            fail("MALFORMED_CHARACTER_CODING", f"the value is no {charset}")
+        except KeyError:
             raise OutOfModel(f"this value in the character set {charset}") from None
 
     return coded
@@ -313,34 +318,41 @@ define("decode_text", "binary, string -> string", _coded(bytes.decode))
 
 
 @function("url_decode", "string -> string")
-def _url_decode(text: str) -> str:
+def _url_decode(call: Call, text: str) -> str:
     if re.search(r"%(?![0-9a-fA-F]{2})", text):
-        fail("CANNOT_DECODE_URL", f"{text!r} is not encoded for a URL", "IllegalArgumentException")
+        message, is_soft = f"{text!r} is not encoded for a URL", call.settings.is_trying
+        fail("CANNOT_DECODE_URL", message, "IllegalArgumentException", is_soft=is_soft)
     return urllib.parse.unquote_plus(text)
+
+
+rule("try_url_decode")(lambda s, text: apply("url_decode", s.trying, text).but(nullable=True))
 
 
 @function("format_string printf", "string, any... -> string", strict=False)
 def _format_string(call: Call, template: str | None, *values: Any) -> str | None:
-    pending = iter(zip(values, (arg.type for arg in call.args[1:]), strict=True))
+    places = itertools.count(1)
 
     def filled(found: re.Match[str]) -> str:
-        flags, width, places, letter = found.groups()
+        number, flags, width, digits, letter = found.groups()
         if letter in "%n":
             return "%" if letter == "%" else "\n"
-        value, kind = next(pending, (None, None))
-        if kind and letter == "s" and not places and (kind is dt.STRING or kind.is_numeric):
-            text = spelling.text_of(value, kind, call.settings)
-        elif kind and value is not None and letter == "d" and kind.is_integral:
+        if not 0 < (place := int(number or next(places))) <= len(values):
+            raise error("IllegalArgumentException", None, f"{found[0]} has no argument")
+        value, kind = values[place - 1], call.args[place].type
+        is_plain = kind in (dt.STRING, dt.BOOLEAN) or kind.is_numeric
+        if flags.strip("-") and (letter == "s" or value is None):
+            raise OutOfModel(f"the format {found[0]} of this value")
+        if letter == "s" and (is_plain or value is None):
+            text = spelling.text_of(value, kind, Settings(is_ansi=False))[: int(digits or 2**31)]
+        elif value is None and letter in "dfxo" and not digits:
+            text = "null"
+        elif letter in "xXo" and kind.is_integral and value is not None and not flags.strip("-0"):
+            text = format(value % 2 ** dt.BITS[kind.name], letter)
+        elif value is not None and letter == "d" and kind.is_integral and not digits:
             text = format(value, "+" * ("+" in flags) + "," * ("," in flags))
-        elif (
-            kind
-            and value is not None
-            and letter == "f"
-            and kind.is_floating
-            and math.isfinite(value)
-        ):
+        elif value is not None and letter == "f" and kind.is_floating and math.isfinite(value):
             number = spelling.digits_of(value).quantize(
-                Decimal(1).scaleb(-int(places or 6)), context=EXACT
+                Decimal(1).scaleb(-int(digits or 6)), context=EXACT
             )
             text = format(number, "+" * ("+" in flags) + "," * ("," in flags) + "f")
         else:
@@ -354,7 +366,7 @@ def _format_string(call: Call, template: str | None, *values: Any) -> str | None
             else text.rjust(size)
         )
 
-    return template and re.sub(r"%([-+0,]*)(\d*)(?:\.(\d+))?(.)", filled, template)
+    return template and re.sub(r"%(?:(\d+)\$)?([-+0,]*)(\d*)(?:\.(\d+))?(.)", filled, template)
 
 
 @function("raise_error", "string -> void?", strict=False)
@@ -362,7 +374,7 @@ def _raise_error(message: str | None) -> None:
     fail("USER_RAISED_EXCEPTION", str(message))
 
 
-@function("assert_true", "boolean, !string? -> void?", strict=False)
+@function("assert_true", "!boolean, string? -> void?", strict=False)
 def _assert_true(holds: bool | None, message: str = "the condition is not true") -> None:
     if not holds:
         _raise_error(message)

@@ -33,7 +33,8 @@ def _reject(pattern: str, settings: Settings) -> NoReturn:
     message = f"{pattern!r} is no pattern for this"
     if settings.has_old_times:
         raise OutOfModel(f"the pattern {pattern!r} in the formatter of Spark 2")
-    if _OLD_PATTERN.fullmatch(pattern) or re.search("[YWwuec]", re.sub("'[^']*'", "", pattern)):
+    first = re.search("[YWwuec]|[ABNnp]", re.sub("'[^']*'", "", pattern))  # Spark looks for these
+    if first[0] in "YWwuec" if first else _OLD_PATTERN.fullmatch(pattern):
         condition = "INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION"
         fail(condition, f"{message} since Spark 3", "SparkUpgradeException")
     fail("INVALID_DATETIME_PATTERN.WITH_SUGGESTION", message)

@@ -66,7 +66,7 @@ rule("try_parse_json")(lambda s, text: apply("parse_json", s.trying, text))
 @rule("variant_get")
 def _variant_get(settings: Settings, value: Expr, path: Expr, name: Expr | None = None) -> Expr:
     kind = dt.parsed(str(constant(name, "a type"))) if name else dt.VARIANT
-    if not (kind.is_numeric or kind in (dt.STRING, dt.BOOLEAN, dt.VARIANT)):
+    if not (kind.is_numeric or kind in (dt.STRING, dt.BINARY, dt.BOOLEAN, dt.VARIANT)):
         refuse(f"taking a {kind} out of a variant")
     args = (expected("variant_get", settings, *e) for e in ((value, "!variant"), (path, "!string")))
     return call("variant_get", settings, [*args], kind)
@@ -93,7 +93,8 @@ def _at_path(call: Call, document: str, path: str) -> Any:
         return node if node is None or isinstance(node, str) else _text(node)
     kinds = {bool: dt.BOOLEAN, int: dt.NUMERIC, Decimal: dt.NUMERIC, float: dt.DOUBLE}
     try:
-        if source := dt.STRING if isinstance(node, str) else kinds.get(type(node)):
+        source = dt.STRING if isinstance(node, str) else kinds.get(type(node))
+        if source and casts.is_allowed(source, call.type, Settings()):
             return casts.converter(source, call.type, Settings())(node)
     except PySparkException:
         pass

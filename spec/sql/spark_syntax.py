@@ -13,6 +13,7 @@ _BITWISE = (
     (TokenType.CARET, exp.BitwiseXor),
     (TokenType.AMP, exp.BitwiseAnd),
 )
+_PREFIXES = ("DATE", "TIME", "TIMESTAMP", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ")
 _SIGNS = (TokenType.PLUS, TokenType.DASH)
 _AMOUNTS = (TokenType.NUMBER, TokenType.STRING)
 _CLAUSES = "WHERE ORDER_BY SORT_BY DISTRIBUTE_BY CLUSTER_BY LIMIT OFFSET TABLE_SAMPLE".split()
@@ -26,6 +27,7 @@ def parser_for(base: Any) -> Any:
             "UNARY_PARSERS": base.UNARY_PARSERS | {TokenType.PLUS: _parse_plus},
             "TERM": base.TERM | {TokenType.DPIPE: exp.DPipe},
             "ARRAY_CONSTRUCTORS": {},
+            "SUBQUERY_TOKENS": base.SUBQUERY_TOKENS | {TokenType.TABLE},
         },
     )
 
@@ -45,6 +47,14 @@ class _Expressions:
             node.meta["is_postfix"] = bool(before) and before.token_type is TokenType.DCOLON
             node.meta["is_prefix"] = self._match(TokenType.STRING, advance=False)
         return node
+
+    def _parse_type(self: Any, *args: Any, **keywords: Any) -> Any:
+        """In `DATE '2020-01-31'::string`, the literal comes first."""
+        is_prefix = self._next and self._next.token_type is TokenType.STRING
+        if not (is_prefix and self._match_texts(_PREFIXES, advance=False)):
+            return super()._parse_type(*args, **keywords)  # type: ignore[misc]
+        kind = self._parse_types()
+        return self._parse_column_ops(exp.Cast(this=self._parse_string(), to=kind))
 
     def _parse_is(self: Any, this: Any) -> Any:
         node = super()._parse_is(this)  # type: ignore[misc]
@@ -107,6 +117,17 @@ class _Expressions:
 
 class _Pipes:
     """A step after `|>` is a select from what came before, with its first word in `meta`."""
+
+    def _parse_table_sample(self: Any, *args: Any, **keywords: Any) -> Any:
+        start, node = self._index, super()._parse_table_sample(*args, **keywords)  # type: ignore[misc]
+        words = {token.text.upper() for token in self._tokens[start : self._index]}
+        if node and words.isdisjoint(["ROWS", "PERCENT", "BUCKET"]):
+            self.raise_error("Expected ROWS or PERCENT")
+        return node
+
+    def _is_table_query(self: Any) -> bool:
+        is_name = self._next and self._next.token_type in (TokenType.VAR, TokenType.IDENTIFIER)
+        return bool(is_name and self._curr.token_type is TokenType.TABLE)
 
     def _parse_select(self: Any, *args: Any, **keywords: Any) -> Any:
         query = super()._parse_select(*args, **keywords)  # type: ignore[misc]

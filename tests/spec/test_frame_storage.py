@@ -103,10 +103,12 @@ def test_views_tables_and_settings(spark):
     assert unsafe.endswith("CANNOT_SAFELY_CAST")
     spark.sql("set spark.sql.ansi.enabled=false")
     assert rows(spark.sql("select 1 / 0")) == [(None,)]
+    earlier = spark.table("w")
     spark.sql("drop table t")
     assert condition_of(lambda: spark.table("t")) == "TABLE_OR_VIEW_NOT_FOUND"
+    assert condition_of(lambda: spark.table("w")) == "TABLE_OR_VIEW_NOT_FOUND"
     with pytest.raises(FlowlawError, match="before that was changed"):
-        spark.table("w").collect()
+        earlier.collect()
 
 
 def test_merge_update_and_delete(spark):

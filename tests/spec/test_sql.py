@@ -44,6 +44,21 @@ VALUES = [
     ("timediff(DAY, DATE '2024-02-28', DATE '2024-03-01')", "bigint", 2),
     ("exp(1)", "double", 2.7182818284590455),
     ("reduce(array(4), (0 AS n, 1 AS m), (a, v) -> (a.n + v, a.m), a -> a.n)", "int", 4),
+    ("upper('ɤƛa') || lower('Ꟍ') || initcap('ɤꞀ')", "string", "\ua7cb\ua7dcA\ua7cd\ua7cb\ua781"),
+    ("DATE '2024-1-2'::string", "string", "2024-01-02"),
+    ("1 | 2 & 4 << 1", "int", 1),
+    ("INTERVAL 1 DAY -2 HOURS", "interval day to hour", timedelta(hours=22)),
+    ("extract(HOUR FROM INTERVAL '-1 2' DAY TO HOUR)", "tinyint", -2),
+    ("'2024-01-31' + INTERVAL 1 DAY", "string", "2024-02-01 00:00:00"),
+    ("DATE '2024-01-31' + make_interval(0, 1, 0, 1)", "date", date(2024, 3, 1)),
+    ("to_char(-1234.5, '99,999.00S')", "string", " 1,234.50-"),
+    ("to_number('$1,234.5', '$9,999.99')", "decimal(6,2)", Decimal("1234.50")),
+    ("from_json(\"{'a': [1, 'x'], 'b': 2}\", 'a array<int>, b int').b", "int", 2),
+    ("to_csv(from_csv('1,\"a,b\"', 'n int, s string'))", "string", '1,"a,b"'),
+    ("variant_get(parse_json('{\"a\": [1.5]}'), '$.a[0]', 'double')", "double", 1.5),
+    ("conv('-f', 16, -10)", "string", "-15"),
+    ("CAST(1234567940F AS STRING)", "string", "1.23456794E9"),
+    ("pow(1.7, 3.3)", "double", 1.7**3.3),
 ]
 ROWS = [
     ("SELECT name FROM owners WHERE owner NOT IN (SELECT owner FROM pets)", []),
@@ -61,6 +76,17 @@ ROWS = [
     ("SELECT kind FROM pets GROUP BY kind HAVING count(*) - 1", [("cat",)]),
     ("SELECT listagg(DISTINCT kind) FROM pets WHERE kind = 'cat'", [("cat",)]),
     ("SELECT k FROM (SELECT k, k FROM VALUES (1) t(k)) u", [(1,)]),
+    ("SELECT 1 + owner FROM owners GROUP BY owner + 1", [(2,), (4,)]),
+    ("SELECT approx_count_distinct(n) FROM VALUES (0L), (-5L), (3L) t(n)", [(2,)]),
+    ("SELECT percentile_disc(0.4) WITHIN GROUP (ORDER BY age DESC) FROM pets", [(4.0,)]),
+    ("SELECT listagg(kind, '') WITHIN GROUP (ORDER BY age DESC) FROM pets", [("dogcateelcat",)]),
+    ("TABLE pets |> AGGREGATE sum(age) n GROUP BY kind |> WHERE n > 3 |> DROP kind", [(4,), (9,)]),
+    ("SELECT * EXCEPT (s.a) FROM VALUES (0, (1 AS a, 2 AS b)) t(k, s)", [(0, (2,))]),
+    ("SELECT 1 FROM VALUES (array()) t(a) JOIN pets ON a[0] = age AND size(a) > 0", []),
+    (
+        "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n * 3 FROM r WHERE n < 5) TABLE r",
+        [(1,), (3,), (9,)],
+    ),
 ]
 ERRORS = [
     ("SELECT 128Y", "INVALID_NUMERIC_LITERAL_RANGE"),
@@ -76,7 +102,51 @@ ERRORS = [
     ("SELECT owner FROM pets, owners", "AMBIGUOUS_REFERENCE"),
     ("SELECT age + 2 FROM pets GROUP BY age + 1", "MISSING_AGGREGATION"),
     ("SELECT DISTINCT map(kind, age) FROM pets", "UNSUPPORTED_FEATURE"),
+    (
+        "SELECT rank() OVER (ORDER BY kind) FROM pets GROUP BY kind ORDER BY max(age)",
+        "UNRESOLVED_COLUMN",
+    ),
+    ('SELECT 1 FROM "pets"', "PARSE_SYNTAX_ERROR"),
+    ('CREATE TABLE "t" (a INT) USING parquet', "PARSE_SYNTAX_ERROR"),
+    ("SELECT INTERVAL '1 2:03' HOUR TO SECOND", "INVALID_INTERVAL_FORMAT"),
+    ("SELECT unix_date('2024-01-01')", "DATATYPE_MISMATCH"),
+    ("SELECT array_position(array(1), 1.5)", "DATATYPE_MISMATCH"),
+    ("SELECT to_date('Mon', 'EEE')", "INCONSISTENT_BEHAVIOR_CROSS_VERSION"),
+    ("SELECT 1 FROM pets JOIN owners ON rand() < 0.5", "INVALID_NON_DETERMINISTIC_EXPRESSIONS"),
+    ("FROM pets |> SELECT sum(age)", "PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION"),
+    ("CREATE OR REPLACE TEMP VIEW pets AS SELECT * FROM pets", "RECURSIVE_VIEW"),
+    ("CREATE VIEW v AS SELECT * FROM pets", "INVALID_TEMP_OBJ_REFERENCE"),
     ("SELECT grouping_id(age) FROM pets GROUP BY CUBE(kind, age)", "GROUPING_ID_COLUMN_MISMATCH"),
+]
+# Several statements, and the rows of the last.
+SCRIPTS = [
+    (
+        "CREATE TEMP VIEW a AS SELECT 1 n; CREATE TEMP VIEW b AS SELECT n + 1 m FROM a;"
+        "CREATE OR REPLACE TEMP VIEW a AS SELECT 5 n; SELECT * FROM b",
+        [(6,)],
+    ),
+    (
+        "DECLARE top INT = 1; CREATE TEMP VIEW old AS SELECT kind FROM pets WHERE age >= top;"
+        "SET VAR top = (SELECT max(age) FROM pets); SELECT * FROM old",
+        [("dog",)],
+    ),
+    (
+        "CREATE TEMP FUNCTION total(o INT, more INT DEFAULT 1) RETURNS INT "
+        "RETURN more + (SELECT sum(age) FROM pets WHERE owner = o);"
+        "SELECT total(owner), total(more => 0, o => 1) FROM owners",
+        [(14, 13), (None, 13)],
+    ),
+    (
+        "CREATE TEMP FUNCTION of(o INT) RETURNS TABLE (k STRING) "
+        "RETURN SELECT kind FROM pets WHERE owner = o; SELECT k FROM owners, LATERAL of(owner)",
+        [("cat",), ("dog",)],
+    ),
+    ("SET my.table = own; SELECT max(name) FROM IDENTIFIER('${my.table}' || 'ers')", [("Bo",)]),
+    (
+        "EXECUTE IMMEDIATE 'WITH a AS (SELECT ? n) SELECT n, ? FROM a WHERE n > ? LIMIT ?' "
+        "USING 4, 3, 2, 1",
+        [(4, 3)],
+    ),
 ]
 REFUSED = [
     ("SELECT CAST(age AS int8) FROM pets", "int8"),
@@ -84,14 +154,14 @@ REFUSED = [
     ("SELECT age FROM pets GROUP BY age WHERE age > 1", "WHERE age"),
     ("SELECT age FROM pets LIMIT 1 UNION SELECT 2", "UNION"),
     ("SELECT 1 FROM pets GROUP BY kind GROUPING SETS (age)", "GROUPING SETS"),
-    ("SELECT 1 + age FROM pets GROUP BY age + 1", "another order"),
+    ("SELECT 1 + age + 2 FROM pets GROUP BY age + 2 + 1", "another order"),
     ("SELECT 4 > ALL (SELECT age FROM pets)", "ALL"),
     ("SELECT owner IN (SELECT owner FROM pets) FROM owners", "IN with a subquery"),
     ("SELECT (SELECT max(age + o.owner) FROM pets) FROM owners o", "outer query"),
     ("SELECT age AS years, sum(years) OVER () FROM pets", "alias"),
     ("SELECT max(o.owner) FROM pets JOIN owners o USING (owner) GROUP BY CUBE(age)", "one side"),
-    ("SELECT sum(INTERVAL 1 DAY)", "interval"),
-    ("SELECT rank() OVER (ORDER BY kind) FROM pets GROUP BY kind ORDER BY max(age)", "its alias"),
+    ("SELECT median(INTERVAL 1 DAY)", "interval"),
+    ("SELECT make_time(1, 2, 3)", "timeType.enabled"),
     ("SELECT age, 0 AS age FROM pets ORDER BY age", "several items or columns"),
     ("SELECT mode(age) FROM pets", "equally common"),
     ("SELECT rand(1) BETWEEN 0 AND 0.5", "random number"),
@@ -123,6 +193,34 @@ def test_a_query_has_sparks_rows(spark, text, rows):
     assert Counter(map(tuple, spark.sql(text).collect())) == Counter(rows)
 
 
+def last_rows(spark, script):
+    *_, frame = map(spark.sql, script.split(";"))
+    return Counter(map(tuple, frame.collect()))
+
+
+@pytest.mark.parametrize("script, rows", SCRIPTS)
+def test_statements_see_what_earlier_ones_have_defined(spark, script, rows):
+    assert last_rows(spark, script) == Counter(rows)
+
+
+def test_one_source_feeds_several_inserts(spark):
+    script = (
+        "CREATE TABLE a (n INT) USING parquet; CREATE TABLE b (n INT) USING parquet;"
+        "WITH p AS (SELECT age FROM pets) FROM p INSERT INTO a SELECT max(age) "
+        "INSERT INTO b SELECT age WHERE age < 4; SELECT * FROM a, b"
+    )
+    assert last_rows(spark, script) == Counter([(9, 1)])
+
+
+def test_a_table_is_unknown_after_a_change_to_it_was_refused(spark):
+    spark.sql("CREATE TABLE t (a INT) USING parquet")
+    for text in ("ALTER TABLE t CLUSTER BY (a)", "SELECT * FROM t"):
+        with pytest.raises(flowlaw.FlowlawError):
+            spark.sql(text)
+    spark.sql("DROP TABLE t")
+    assert last_rows(spark, "CREATE TABLE t USING parquet AS SELECT 1 a; TABLE t") == {(1,): 1}
+
+
 @pytest.mark.parametrize("text, condition", ERRORS)
 def test_a_mistake_gets_sparks_error(spark, text, condition):
     with pytest.raises(PySparkException) as caught:
@@ -152,8 +250,8 @@ def test_real_spark_agrees_with_these_examples(spark_session):
     frame = spark_session.sql("SELECT " + ", ".join(text for text, _, _ in VALUES))
     found = zip((kind for _, kind in frame.dtypes), frame.first(), strict=True)
     assert list(found) == [case[1:] for case in VALUES]
-    for text, rows in ROWS:
-        assert Counter(map(tuple, spark_session.sql(text).collect())) == Counter(rows), text
+    for text, rows in ROWS + SCRIPTS:
+        assert last_rows(spark_session, text) == Counter(rows), text
     for text, condition in ERRORS:
         with pytest.raises((RealError, Py4JJavaError), match=condition):
             spark_session.sql(text).collect()

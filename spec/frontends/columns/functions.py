@@ -226,6 +226,7 @@ def _function(name: str, target: str, parameters: list[str]) -> Callable[..., Co
                 found += [*(value_of(_SKIPPED[k]) for k in skipped)]
                 found.append(_argument(parameter, given[keyword]))
                 skipped = []
+        found += [value_of(0)] * len(skipped) * name.endswith("_interval")
         more = tuple(spread(more)) if target in _TAKE_LISTS else more
         found += [_argument(repeated or "", each) for each in more]
         return Column(s.Apply(target, tuple(found[::-1] if is_reversed else found)))

@@ -130,7 +130,9 @@ class _Statement:
             frame = view.stored((*home, *map(str.lower, _parts(node.this))))
         else:
             schema = schemas.table_of(node, "spark").schema.bare if columns else None
-            frame = readers.load(self.catalog, self._source(properties, schema))
+            if not (source := self._source(properties, schema)).name:
+                refuse("a view of files without their path")
+            frame = readers.load(self.catalog, source)
         replaces, name = bool(node.args.get("replace")), self._name(node.this)
         if exp.TemporaryProperty in properties:
             own = ".".join(f"`{part}`" for part in _parts(node.this))
@@ -279,6 +281,8 @@ class _Statement:
 
     def on_multitableinserts(self, node: Any) -> None:
         """`FROM t INSERT ... SELECT ... INSERT ...` is one insert after another."""
+        require_only(node, "expressions", "source", "with_")
+        self._with(node)
         inserts, source = [insert.copy() for insert in node.expressions], node.args["source"]
         targets = {insert.this.find(exp.Table).name.lower() for insert in inserts}
         for insert in inserts:

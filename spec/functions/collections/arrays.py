@@ -18,6 +18,7 @@ from flowlaw.spec.functions.registry import (
     require_count,
     rule,
 )
+from flowlaw.spec.functions.row_functions import is_constant
 from flowlaw.spec.functions.temporal.intervals import plus_months
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -171,8 +172,8 @@ _of_two_arrays("arrays_overlap", _overlap, dt.BOOLEAN)
 
 @rule("sort_array")
 def _sort_array(settings: Settings, items: Expr, is_ascending: Expr = x.TRUE) -> Expr:
-    if is_ascending.type is dt.STRING:
-        mismatch("UNEXPECTED_INPUT_TYPE", "the direction of `sort_array` is a boolean")
+    if is_ascending.type is dt.STRING or not is_constant(is_ascending):
+        mismatch("UNEXPECTED_INPUT_TYPE", "the direction of `sort_array` is a constant boolean")
     args = (expected("sort_array", settings, items, "array"),)
     direction = expected("sort_array", settings, is_ascending, "boolean")
     return call("sort_array", settings, (*args, direction), args[0].type)
@@ -204,7 +205,9 @@ def _slice(items: Items, start: int, length: int) -> Items:
 
 @rule("array_join")
 def _array_join(settings: Settings, items: Expr, separator: Expr, null: Expr | None = None) -> Expr:
-    texts = cast(settings, expected("array_join", settings, items, "array"), dt.array(dt.STRING))
+    if (items := expected("array_join", settings, items, "array")).type.element.is_nested:
+        mismatch("UNEXPECTED_INPUT_TYPE", f'`array_join` does not take "{items.type.sql}"')
+    texts = cast(settings, items, dt.array(dt.STRING))
     more = (expected("array_join", settings, e, "string") for e in (separator, null) if e)
     return call("joined", settings, [texts, *more], dt.STRING)
 

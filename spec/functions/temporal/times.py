@@ -312,6 +312,10 @@ def _read_time(call: Call, text: str, pattern: str) -> datetime:
 def _reading(kind: DataType, is_trying: bool = False) -> Callable[..., Expr]:
     def typing(settings: Settings, value: Expr, pattern: Expr | None = None) -> Expr:
         settings = settings.trying if is_trying else settings
+        if pattern is not None:
+            pattern = expected("to_timestamp", settings, pattern, "string")
+        if pattern is not None and value.type.is_numeric and kind is dt.TIMESTAMP:
+            refuse("to_timestamp of a number, with a pattern,")
         if pattern is not None and not value.type.is_moment:
             settings = settings.but(zone="UTC") if kind is dt.TIMESTAMP_NTZ else settings
             value = apply("read_time", settings, value, pattern)

@@ -118,7 +118,10 @@ class View(Definition):
 
     def _fitted(self, frame: Frame) -> Frame:
         old, settings = self._schema, self._first.settings
-        if frame.schema.bare is old.bare or (self.mode == "EVOLUTION" and not self._names):
+        if frame.schema.bare is old.bare:
+            return frame
+        if self.mode == "EVOLUTION" and not self._names:
+            _require_names(None, frame.names, are_given=True)
             return frame
         names, columns = list(map(settings.key, frame.names)), []
         for name, kind in zip(map(settings.key, old.names), old.parts, strict=True):

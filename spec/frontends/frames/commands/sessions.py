@@ -51,6 +51,11 @@ def run(catalog: Catalog, text: str, parameters: Parameters, others: Runner) -> 
             variables.SET: functools.partial(variables.set_all, catalog, parameters),
             variables.DECLARE: functools.partial(variables.declare, catalog, parameters),
             variables.DROP: functools.partial(variables.drop, catalog),
+            rf"ALTER VIEW ({NAME}) AS\b(.+)": functools.partial(_alter_view, catalog, again),
+            rf"ALTER (?:TABLE|VIEW) ({NAME}) (?:UN)?SET TBLPROPERTIES (?:IF EXISTS )?\((~+)\)": (
+                functools.partial(_annotate, catalog)
+            ),
+            rf"COMMENT ON TABLE ({NAME}) IS ('~*'|NULL)": functools.partial(_annotate, catalog),
             routines.CREATE: functools.partial(routines.create, catalog),
             routines.DROP: functools.partial(routines.drop, catalog),
             r"EXECUTE IMMEDIATE\b(.+?)(?:\bINTO\b(.+?))?(?:\bUSING\b(.+?))?": functools.partial(
@@ -107,7 +112,7 @@ def _set(catalog: Catalog, key: str, value: str) -> Frame:
         reject("UNSUPPORTED_FEATURE.SET_VARIABLE_USING_SET", f"{key} is a variable, so use SET VAR")
     if key == settings.ZONE:
         settings.zone_named(value)
-    catalog._settings[key] = value
+    catalog._settings[key.removeprefix("hivevar:")] = value
     return result("key string not null, value string not null", [(key, value)])
 
 
@@ -128,6 +133,22 @@ def _set_zone(catalog: Catalog, text: str) -> Frame:
     return _set(catalog, settings.ZONE, zone)
 
 
+def _alter_view(catalog: Catalog, run: Runner, name: str, query: str) -> Frame:
+    view, content, _ = definitions.meaning(catalog, parts := parts_of(name))
+    mode = getattr(content and content.renewal, "mode", "")
+    if parts[1:] if view else mode != "COMPENSATION":
+        refuse(f"ALTER VIEW of {name}")
+    return run(catalog, f"CREATE OR REPLACE {'TEMP' * bool(view)} VIEW {name} AS {query}", {})
+
+
+def _annotate(catalog: Catalog, name: str, text: str) -> None:
+    """Properties and comments change no row, unless they are Delta's rules for the rows."""
+    is_rule = re.search("(?i)constraint|appendOnly|columnMapping", text)
+    if is_rule or catalog._view(parts_of(name)) or re.search("(?i)owner|provider|location", text):
+        refuse(f"these properties of {name}")
+    catalog.refreshTable(name)  # it must exist
+
+
 def _execute(
     catalog: Catalog, parameters: Parameters, run: Runner, source: str, targets: str, using: str
 ) -> Frame | None:
@@ -136,7 +157,7 @@ def _execute(
     )
     given = variables.arguments(catalog, using, parameters)
     if outlines.matched(r"EXECUTE\b.*", text) is not None:
-        reject("NESTED_EXECUTE_IMMEDIATE", "EXECUTE IMMEDIATE cannot run another")
+        refuse("EXECUTE IMMEDIATE of another")
     has_names = re.search(r"(?<![:\w]):[a-zA-Z_]", outlines.masked(text, False)[1])
     if has_names and 2 * sum(isinstance(key, str) for key in given) < len(given):
         refuse("arguments without names for parameters that have them")

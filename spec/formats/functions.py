@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from flowlaw.spec.formats import csv_files
+from flowlaw.spec.formats import csv_files, json_files
 from flowlaw.spec.formats import options as o
 from flowlaw.spec.functions import documents
 from flowlaw.spec.functions.registry import call, code, expected, rule
@@ -80,8 +80,6 @@ def _to_json(settings: Settings, value: Expr, options: Expr | None = None) -> Ex
 def _json_text(call: Call, value: Any) -> str:
     if not call.detail:
         return documents.written(value, call.args[0].type, call.settings)
-    from flowlaw.spec.formats import json_files
-
     return json_files.written(call.args[0].type, [value], _options(call))[0]
 
 
@@ -184,12 +182,16 @@ def _to_csv(settings: Settings, value: Expr, options: Expr | None = None) -> Exp
     given = _given("to_csv", options)
     if value.type.name != "struct":
         mismatch("UNEXPECTED_INPUT_TYPE", f'`to_csv` takes a struct, not "{value.type.sql}"')
-    for kind in value.type.parts:
-        if not (kind.is_numeric or kind.is_moment or kind in (dt.STRING, dt.BOOLEAN, dt.VOID)):
+    for kind in value.type.within():
+        if kind.is_interval or kind is dt.BINARY or kind.name in dt.COMPUTED:
             refuse(f"`to_csv` of the type {kind}")
     return call("to_csv", settings, [value], dt.STRING, None, given)
 
 
 @code("to_csv")
 def _csv_text(call: Call, row: Any) -> str:
+    for value, kind in zip(row, call.args[0].type.parts, strict=True):
+        is_plain = not any(part.is_moment or part.is_decimal for part in kind.within())
+        if value and kind.is_nested and not (is_plain and "None" not in repr(value)):
+            raise OutOfModel("a null, a time or a decimal inside a field of CSV")
     return "".join(csv_files.written(call.args[0].type, [row], _options(call)))
