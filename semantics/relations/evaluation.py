@@ -299,18 +299,8 @@ class Evaluation(Context):
         extras = list(zip(*columns, strict=True))
         return [rows[i] + extras[i] for i in order]  # sorted, as one task of Spark leaves them
 
-    def _require_room(self, window: x.Over, rows: Rows) -> None:
-        """Spark adds the offsets of a range in the type of its key."""
-        key, sign = window.order[0], -1 if window.directions[0].is_descending else 1
-        values = {compiled(key)(row, self) for row in rows} - {None}
-        for value, offset in itertools.product(values, filter(None, window.span[1:])):
-            if value + sign * offset not in key.type.bounds:
-                refuse("a range of a window that passes the largest value of its type")
-
     def _over(self, window: x.Over, runs: list[Any]) -> list[Any]:
         function = window.function
-        if not (IN_CHECK.get() or window.span.counts_rows) and window.order[0].type.is_integral:
-            self._require_room(window, [row for run in runs for row in run])
         return windows.values(
             window,
             runs,

@@ -359,9 +359,20 @@ def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
     if name in ("median", "percentile_cont", "percentile_disc") and (order or window.span):
         reject("INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", f"`{name}` takes no order or frame")
     directions = tuple(key.direction for key in window.order)
-    return x.Over(
-        function.type, function.nullable, args, directions, _span(window, function, order)
-    )
+    span = _span(window, function, order)
+    if not span.counts_rows:
+        args = (*args[:-1], _with_room(scope.settings, order[-1], span, directions[-1]))
+    return x.Over(function.type, function.nullable, args, directions, span)
+
+
+def _with_room(settings: Settings, key: Expr, span: x.Span, direction: x.Direction) -> Expr:
+    """Spark adds the offsets of a range in the key's type. A proof leaves overflow out anyway."""
+    if key.type.is_integral and settings.is_ansi and not (settings.is_postgres or IN_CHECK.get()):
+        for offset in filter(None, span[1:]):
+            amount = x.literal(-offset if direction.is_descending else offset, dt.BIGINT)
+            step = coercion.cast(settings, amount, key.type)
+            key = apply("-", settings, apply("+", settings, key, step), step)
+    return key
 
 
 def _subquery(query: s.Query, scope: Scope, depth: int) -> Expr:

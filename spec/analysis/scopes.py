@@ -167,7 +167,7 @@ class Scope:
         return self._without(found, paths)
 
     def _without(
-        self, items: list[tuple[Attribute, Expr]], paths: Sequence[tuple[Expr, Sequence[str]]]
+        self, items: Sequence[tuple[Attribute, Expr]], paths: Sequence[tuple[Expr, Sequence[str]]]
     ) -> list[tuple[Attribute, Expr]]:
         """Each path is a column and the fields in it that lead to what is left out."""
         kept = []

@@ -172,7 +172,7 @@ def _estimate(call: Aggregation, values: list[Any]) -> int:
     for value in values:
         place, rest = divmod(hashes.long_hash(value, call.args[1].type), 2 ** (64 - bits))
         ranks[place] = max(ranks.get(place, 0), 65 - bits - rest.bit_length())
-    size = 2**bits
+    size: int = 2**bits
     if empty := size - len(ranks):
         if (count := size * math.log(size / empty)) <= _THRESHOLDS[bits - 4]:
             return math.floor(count + 0.5)

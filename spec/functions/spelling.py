@@ -73,8 +73,9 @@ def _calendar_text(months: int, days: int, micros: int) -> str:
         return [abs(count) % above // size * (-1 if count < 0 else 1) for above, size in wholes]
 
     hours, minutes, rest = split(micros, MICROSECONDS["hour"], MICROSECONDS["minute"])
-    counts = (*split(months, 12), days, hours, minutes, Decimal(rest).scaleb(-6).normalize())
-    parts = (f"{Decimal(n):f} {unit}s" for n, unit in zip(counts, dt.UNITS, strict=True) if n)
+    wholes = map(Decimal, (*split(months, 12), days, hours, minutes))
+    counts = (*wholes, Decimal(rest).scaleb(-6).normalize())
+    parts = (f"{n:f} {unit}s" for n, unit in zip(counts, dt.UNITS, strict=True) if n)
     return " ".join(parts) or "0 seconds"
 
 

@@ -81,7 +81,7 @@ def _at_path(call: Call, document: str, path: str) -> Any:
         raise OutOfModel(f"the path {path!r}")
     node = _parsed(document)
     for *names, index in _STEP.findall(path):
-        key = int(index) if index else "".join(names)
+        key: Any = int(index) if index else "".join(names)
         if not isinstance(node, list if index else dict):
             return None
         if key not in (range(len(node)) if index else node):

@@ -201,7 +201,7 @@ class _Reader:
         if name == "time" and (digits := self.numbers() or [6]) <= [6] and not digits[1:]:
             if self.takes("without"):
                 self.need("time"), self.need("zone")
-            return DataType(name, *digits[:1])
+            return DataType(name, digits[0])
         if name in ("time", "geometry", "geography"):
             refuse(f"the type {name}")
         if name not in ("array", "map", "struct"):

@@ -20,6 +20,9 @@ from flowlaw.spec.sql.outlines import NAME
 
 Runner = Callable[[Catalog, str, Parameters], Frame]
 _QUERY = r"(?:SELECT|WITH|VALUES|FROM|TABLE)\b.*|\(.*"
+_DESCRIBE = rf"DESC(?:RIBE)? (?:(?:QUERY )?((?!TABLE)(?:{_QUERY}))|(?:TABLE )?({NAME}))"
+_EXECUTE = r"EXECUTE IMMEDIATE\b(.+?)(?:\bINTO\b(.+?))?(?:\bUSING\b(.+?))?"
+_PROPERTIES = rf"ALTER (?:TABLE|VIEW) ({NAME}) (?:UN)?SET TBLPROPERTIES (?:IF EXISTS )?\((~+)\)"
 _PLAIN = re.compile(r"(?i)\s*(SELECT|INSERT|MERGE|WITH)\b")
 _CHANGE = (
     r"(?:CREATE|ALTER|INSERT|MERGE|UPDATE|DELETE|TRUNCATE|DECLARE|SET VAR\w*|DROP)"
@@ -44,32 +47,31 @@ def run(catalog: Catalog, text: str, parameters: Parameters, others: Runner) -> 
             return others(catalog, text, parameters)
         if found := _SETTING.fullmatch(text) or _SETTING.fullmatch(outlines.masked(text)[0]):
             return _set(catalog, found[1], found[2])
-        again = functools.partial(run, others=others)
-        for pattern, action in {
-            r"SET TIME ZONE\b(.*?)": functools.partial(_set_zone, catalog),
-            r"RESET ([\w.]+)": functools.partial(_reset, catalog),
-            variables.SET: functools.partial(variables.set_all, catalog, parameters),
-            variables.DECLARE: functools.partial(variables.declare, catalog, parameters),
-            variables.DROP: functools.partial(variables.drop, catalog),
-            rf"ALTER VIEW ({NAME}) AS\b(.+)": functools.partial(_alter_view, catalog, again),
-            rf"ALTER (?:TABLE|VIEW) ({NAME}) (?:UN)?SET TBLPROPERTIES (?:IF EXISTS )?\((~+)\)": (
-                functools.partial(_annotate, catalog)
-            ),
-            rf"COMMENT ON TABLE ({NAME}) IS ('~*'|NULL)": functools.partial(_annotate, catalog),
-            routines.CREATE: functools.partial(routines.create, catalog),
-            routines.DROP: functools.partial(routines.drop, catalog),
-            r"EXECUTE IMMEDIATE\b(.+?)(?:\bINTO\b(.+?))?(?:\bUSING\b(.+?))?": functools.partial(
-                _execute, catalog, parameters, again
-            ),
-            rf"DESC(?:RIBE)? (?:(?:QUERY )?((?!TABLE)(?:{_QUERY}))|(?:TABLE )?({NAME}))": (
-                functools.partial(_describe, catalog, parameters, again)
-            ),
-        }.items():
+        for pattern, action in _actions(catalog, parameters, functools.partial(run, others=others)):
             if (clauses := outlines.matched(pattern, text)) is not None:
                 return action(*clauses) or result("", [])
         if re.match(r"(?is)\s*(CREATE|ALTER).*(\bCOMMENT\b|CHAR\s*\()", outlines.masked(text)[0]):
             catalog._has_notes = True
         return others(catalog, text, parameters)
+
+
+def _actions(
+    catalog: Catalog, parameters: Parameters, run: Runner
+) -> Iterator[tuple[str, Callable[..., Frame | None]]]:
+    """Yield each outline with what takes the text of its groups."""
+    given = functools.partial
+    yield r"SET TIME ZONE\b(.*?)", given(_set_zone, catalog)
+    yield r"RESET ([\w.]+)", given(_reset, catalog)
+    yield variables.SET, given(variables.set_all, catalog, parameters)
+    yield variables.DECLARE, given(variables.declare, catalog, parameters)
+    yield variables.DROP, given(variables.drop, catalog)
+    yield routines.CREATE, given(routines.create, catalog)
+    yield routines.DROP, given(routines.drop, catalog)
+    yield rf"ALTER VIEW ({NAME}) AS\b(.+)", given(_alter_view, catalog, run)
+    yield _PROPERTIES, given(_annotate, catalog)
+    yield rf"COMMENT ON TABLE ({NAME}) IS ('~*'|NULL)", given(_annotate, catalog)
+    yield _EXECUTE, given(_execute, catalog, parameters, run)
+    yield _DESCRIBE, given(_describe, catalog, parameters, run)
 
 
 @contextmanager
