@@ -11,6 +11,7 @@ LONGEST_SAMPLE_BYTES = 16 * 2**20  # that it reads if no record ends before SAMP
 MEMORY_BYTES = 2 * 2**30  # for one check, beyond what the caller already holds
 MOST_STEPS = 20_000  # in a row, from an input to a result
 MOST_MUTATED_STEPS = 200  # any two steps may change places, so mutants grow with the square
+MOST_RANGE_ROWS = 5_000  # in a checked script, a longer range stands for any of its rows
 MOST_LIVE_RECORDS = 10_000  # of an RDD on a real context that a checked function refers to
 MOST_PARTITIONS = 1_000_000
 MOST_COPIES = 1_000_000  # of transitions in an unfolded net

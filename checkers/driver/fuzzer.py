@@ -81,6 +81,7 @@ class Tester:
         self._counts_rounding = False
         self._excused: list[Sequence[Layout]] = []  # while it did not
         self._unmet = self._raises = 0
+        self._can_vary = bool(self.inputs)  # or else every example is the same run
         self._has_read = any(given.plain for given in self.inputs)
         self._returned: set[Subject] = set()  # those that have returned something but None
         self._silent: set[Subject] = set()
@@ -163,7 +164,8 @@ class Tester:
         for number, layouts in enumerate(itertools.islice(self.stream, more)):
             is_late = time.monotonic() > deadline and bool(self.count or self.stall)
             self.pace.is_behind |= is_late
-            if is_late or (capped and self.count >= self.options.examples):
+            is_settled = not self._can_vary and self.pace.is_meaningful
+            if is_late or is_settled or (capped and self.count >= self.options.examples):
                 break
             if number % 50 == 49:
                 self.send("progress", f"testing: {self.count} examples")
@@ -350,6 +352,7 @@ class Tester:
         if len(self.small_trials) < MOST_GUARDING and sum(sizes) <= len(sizes) + GUARDING_RECORDS:
             self.small_trials.setdefault((subject, repr(records)), trial)
         self.question.has_queries |= bool(trial.backend.queries)
+        self._can_vary |= trial.backend.made_choices
         width = sum(len(step.columns) for step, _ in trial.backend.steps)
         self.steps_run += trial.backend.evaluator.size + width // COLUMNS_PER_STEP
         self._has_read |= bool(trial.backend.actions or trial.backend.queries) or not isinstance(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from flowlaw.checkers.driver import messages, proof_guard
+from flowlaw.checkers.driver import messages, proof_guard, tabulation
 from flowlaw.checkers.driver.attempts import attempted, noted_fault
 from flowlaw.checkers.driver.fuzzer import GLANCE, STEPS_PER_GLANCE, Found, Tester
 from flowlaw.checkers.driver.guided_search import Guide
@@ -23,6 +23,7 @@ from flowlaw.spec.frontends import adapters
 from flowlaw.spec.functions import registry
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.limits import MOST_RANGE_ROWS
 from flowlaw.spec.python.source import syntax_of
 from flowlaw.spec.symbolic import rounding
 from flowlaw.spec.symbolic.machine import Floats
@@ -254,6 +255,13 @@ class Inquiry:
     def _refuted(self, failure: Failure, is_shown: bool = True) -> Verdict:
         with messages.long_numbers():
             claim, counterexample = self.question.describe(failure)
+        ranges = [name for x in self.question.subjects for name in getattr(x, "long_ranges", ())]
+        if ranges and counterexample.law != tabulation.DRAWN:  # chance tells on any rows
+            raise FlowlawError(
+                f"on a few rows of {ranges[0]}, {claim}. All its rows are too many to try, so "
+                f"check it with a range of at most {MOST_RANGE_ROWS:,}",
+                counterexample.where,
+            )
         if failure.is_rounding:
             story = (*counterexample.story, ROUNDING)
             counterexample = replace(counterexample, kind="rounding", story=story)

@@ -119,7 +119,7 @@ def counterexample(
 def layout_dependence(
     inputs: Sequence[Input], a: Trial, b: Trial, comparison: Comparison
 ) -> tuple[str, Counterexample]:
-    if any(given.table for given in inputs):
+    if any(given.table for given in inputs) or (a.backend.queries and not a.backend.actions):
         names = "in this order", "in another order or split"
         lines = tabulation.input_lines((a, b), inputs) + tabulation.outcome_lines(
             names, (a, b), comparison

@@ -7,7 +7,7 @@ from typing import Any
 
 from flowlaw.checkers.driver.abridgement import abridged
 from flowlaw.checkers.driver.subjects import Trial
-from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Sheet
+from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Rows, Sheet
 from flowlaw.spec.errors import Location
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.relations import expressions as x
@@ -15,6 +15,10 @@ from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.needs import needs
 
 MOST_ROWS, WIDE = 12, 6
+DRAWN = (
+    "generated ids and random numbers follow the partitions, so derive them from the row, with a "
+    "hash or a window"
+)
 _CURES: dict[type, str] = {
     n.Window: "rows that tie in a window or in dropDuplicates come in any order, so keep the "
     "first of a window whose order ends in a key",
@@ -22,8 +26,7 @@ _CURES: dict[type, str] = {
     n.Sort: "rows that tie in the sort come in any order, so end it in a key",
     n.Aggregate: "the rows of a group come in any order, so use max, max_by with a key, or "
     "sort_array, and add decimals in place of doubles",
-    n.Project: "generated ids and random numbers follow the partitions, so derive them from the "
-    "row, with a hash or a window",
+    n.Project: DRAWN,
 }
 
 
@@ -86,6 +89,9 @@ def outcome_lines(
     names: Sequence[str], trials: Sequence[Trial], comparison: Comparison
 ) -> list[str]:
     a, b, place = _first_difference(trials[0].outcome, trials[1].outcome, comparison)
+    if type(a) is type(b) is Rows and trials[0].outputs:  # of a script's lines, those that differ
+        only = comparison.unmatched(a.records, b.records)
+        a, b = map(Rows, only) if any(only) else (a, b)
     titles = [name + place for name in names]
     if not (isinstance(a, Sheet) and isinstance(b, Sheet)):
         each = (
@@ -122,7 +128,8 @@ def outcome_lines(
 
 def _line_of(trial: Trial, node: n.Relation) -> Location | None:
     """Return the line of the first step that was made from `node`."""
-    frames = [frame for result in trial.backend.frames for frame in result.lineage()]
+    results = *trial.backend.frames, *trial.backend.fetched
+    frames = [frame for result in results for frame in result.lineage()]
     makers = (f for f in sorted(frames, key=lambda f: f.depth) if node in n.ancestors(f.relation))
     return next((frame.where for frame in makers if frame.where), None)
 

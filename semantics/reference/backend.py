@@ -84,6 +84,7 @@ class Reference(FileReader):
         self._pickles, self._keeps_order = dialect.pickles_records, dialect.keeps_order
         self.frame_options = FrameOptions()
         self.frames: list[Frame] = []  # those that became outcomes
+        self.fetched: list[Frame] = []  # those whose rows the driver asked for
         self.choices: Choices | None = None  # in place of those that the layout makes
         self._runner = Queries(self._table_rows, self._choices)
         self.queries, self.failures, self.steps = (
@@ -98,6 +99,10 @@ class Reference(FileReader):
 
     def query(self, relation: Relation) -> list[tuple[Any, ...]]:
         return self._runner.rows(relation)
+
+    def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
+        self.fetched += [frame] * IN_CHECK.get()
+        return super().rows_of(frame)
 
     def keep_rows(self, relation: Relation, is_kept: bool) -> None:
         """A check keeps none, since it has few rows, and Spark may compute a lost block again."""

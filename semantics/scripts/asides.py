@@ -37,6 +37,7 @@ class Asides:
 
     about_the_run: dict[int, str] = field(default_factory=dict)  # and about nothing else
     fixed: set[int] = field(default_factory=set)  # the same text in every run
+    timed_keys: set[str] = field(default_factory=set)  # under which a dict gets the clock's value
 
 
 def masked(tree: ast.Module) -> ast.Module:
@@ -45,11 +46,11 @@ def masked(tree: ast.Module) -> ast.Module:
 
 
 def asides_in(file: str) -> Asides:
-    return _asides("".join(linecache.getlines(file)))
+    return asides_of("".join(linecache.getlines(file)))
 
 
 @functools.lru_cache(maxsize=64)
-def _asides(source: str) -> Asides:
+def asides_of(source: str) -> Asides:
     finder = _Finder()
     try:
         finder.visit(ast.parse(source))
@@ -172,7 +173,17 @@ class _Finder(ast.NodeTransformer):
         node.value, kind = self.visit(node.value), self._kind(node.value)
         for target in node.targets:
             self._bind(target, kind)
+            self._note_key(getattr(target, "slice", None), kind)
         return node
+
+    def visit_Dict(self, node: ast.Dict) -> ast.AST:
+        for key, value in zip(node.keys, node.values, strict=True):
+            self._note_key(key, self._kind(value))
+        return self.generic_visit(node)
+
+    def _note_key(self, key: ast.expr | None, kind: str | None) -> None:
+        if kind == TIME and isinstance(key, ast.Constant) and isinstance(key.value, str):
+            self.found.timed_keys.add(key.value)
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
         kind = self._kind(node.value)

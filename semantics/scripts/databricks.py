@@ -1,9 +1,27 @@
-"""The stand-in for `dbutils`."""
+"""What a Databricks notebook has beyond Python: `dbutils`, and cells in other languages."""
 
+import re
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
+from flowlaw.spec.errors import Location, Refused
 from flowlaw.spec.relations.failures import refuse
+
+# It is the first line of its cell, but for a title.
+_COMMAND = re.compile(
+    r"(?m)^# (?:COMMAND -+|Databricks .*)\s+(?:# DBTITLE.*\s+)?# MAGIC\s+(%[\w-]+)"
+)
+_IDLE = ("%md", "%md-sandbox", "%pip", "%conda")
+
+
+def require_only_python(source: str, file: str) -> None:
+    """To Python such a cell is a comment, so a run would pass over it."""
+    for found in _COMMAND.finditer(source):
+        if found[1] not in _IDLE:
+            raise Refused(
+                f"a cell of {found[1]} is not modelled in a script. Try `flowlaw diff`",
+                Location(file, source.count("\n", 0, found.end()) + 1),
+            )
 
 
 class _Part(SimpleNamespace):

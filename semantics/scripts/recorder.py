@@ -69,7 +69,7 @@ class Recorder(Reference):
         self.files = ScriptFiles(script, layout)
         self.outputs: dict[str, Rows] = {}
         self.by_driver: list[str] = []  # the outputs that are files which the driver wrote
-        self.transcript = transcript.Transcript(lambda: len(self.actions))
+        self.transcript = transcript.Transcript(lambda: len(self.actions), script.timed_keys)
         self.from_tasks: list[str] = []
         self._tasks_stream = transcript.Stream(self.from_tasks.append).text
         self._saves: list[tuple[str, Rows, int]] = []
@@ -156,7 +156,7 @@ class Recorder(Reference):
         from flowlaw.spec.frontends.columns.conversions import to_python
 
         self.transcript.has_rows = True
-        rows = self.query(frame.exposed.relation)
+        rows = super().rows_of(frame)
         if len(rows) > 1:
             runs = sheet(frame, rows, False, True).runs
             rows = self._delivered(Rows(list(rows), runs)).records
@@ -165,6 +165,9 @@ class Recorder(Reference):
                 self._known.add(Rows([to_python(x[i], frame.schema.parts[i]) for x in rows], runs))
             self.sorts |= runs is not None
         return rows
+
+    def range_of(self, numbers: range) -> Frame | None:
+        return self.tables.range_of(numbers)
 
     def show(self, frame: Frame | None) -> None:
         if frame is None:
@@ -180,9 +183,10 @@ class Recorder(Reference):
         yield
         for name in sorted(self.tables.store.assumed_absent):
             self.transcript.leave_out(f"the case that {name} exists beforehand")
+        for name in self.script.long_ranges:
+            self.transcript.leave_out(f"the length of {name}, which stands for any of its rows")
         frames = self.tables.outputs
-        lines = self.transcript.lines(self._known, self.script.noise) if self.shown else []
-        if not (frames or self._saves or any(line.is_result for line in lines)):
+        if not (frames or self._saves):
             frames = {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self.shown)}
         elif self.shown:
             self.transcript.leave_out(WHAT_IS_SHOWN)
@@ -269,7 +273,8 @@ class Recorder(Reference):
         elif (lines := written.lines_in(content)) is None:
             self.transcript.leave_out(f"{name}, which is no text")
         elif lines:
-            self.outputs[name] = Rows([Shown.of(line, self._known) for line in lines])
+            texts = map(self.transcript.without_times, lines)
+            self.outputs[name] = Rows([Shown.of(text, self._known) for text in texts])
             self.by_driver.append(name)
 
     @property

@@ -16,7 +16,7 @@ from flowlaw.semantics.outcomes import exact
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.semantics.scripts import asides
-from flowlaw.semantics.scripts.databricks import Utilities
+from flowlaw.semantics.scripts.databricks import Utilities, require_only_python
 from flowlaw.semantics.scripts.transcript import Noise
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.errors import FlowlawError, Location, Refused
@@ -71,6 +71,7 @@ class Script:
         self.dialect = DIALECTS[self.api]
         self.needs_beam = self.api == "beam"
         self.names = names_in(self.code)
+        self.timed_keys = asides.asides_of(text).timed_keys
         self.checked_code = compile(asides.masked(tree), file, "exec", dont_inherit=True)
         tree = ast.fix_missing_locations(exact.Exactly().visit(tree))
         self.exact_code = compile(tree, file, "exec", dont_inherit=True)
@@ -98,6 +99,10 @@ class Script:
     def load_engine(self) -> None:
         if self.needs_beam:
             engine_imports.load_beam()
+
+    @property
+    def long_ranges(self) -> list[str]:
+        return [way.name for way in self.ways if way.format == "range"]
 
     def input_name(self, index: int) -> str:
         return [*self.files, *(table.name or "" for table in self.tables)][index]
@@ -129,6 +134,8 @@ class Script:
         self, backend: Any, around: Callable[[Session], AbstractContextManager[Any]] = nullcontext
     ) -> Iterator[dict[str, Any]]:
         """Put the model in place of the engines, and give the script's first globals."""
+        if self.is_notebook:
+            require_only_python(self.text, self._home)
         namespace = {"__name__": "__main__", "__file__": self._home} | _HELPERS
         saved, sys.argv = sys.argv, [self._home, *self.arguments]
         self.checkout.forget()

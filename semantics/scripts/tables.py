@@ -13,8 +13,10 @@ from flowlaw.spec import limits
 from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.catalog import Catalog
+from flowlaw.spec.frontends.frames.session import RANGE
 from flowlaw.spec.frontends.frames.store import Source, key_of
 from flowlaw.spec.inputs.files import is_remote
+from flowlaw.spec.inputs.tables import described
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.nodes import Scan
@@ -37,8 +39,13 @@ _ONES: dict[str, Any] = {
 class Finding(NamedTuple):
     schema: DataType
     rows: list[tuple[Any, ...]]  # of its sample
+    numbers: range | None = None  # if it is one
 
     def table(self, name: str) -> Table:
+        if (ids := self.numbers) is not None:
+            where = f"id between {min(ids[0], ids[-1])} and {max(ids[0], ids[-1])}"
+            where += f" and (id - {ids.start}) % {ids.step} = 0" * (abs(ids.step) > 1)
+            return described(self.schema, name, "id", where, None).table  # type: ignore[return-value]
         spelled = tuple(map(_spelled, zip(*self.rows, strict=True)))
         return Table(self.schema, name, spelled=spelled if any(spelled) else ())
 
@@ -98,8 +105,19 @@ class ScriptTables:
             raise Refused(f"the script reads {source.name} only on some inputs. {_advice(way)}")
         if way not in self.found:
             self.found[way] = self._sampled(source)
-        schema, rows = self.found[way]
+        schema, rows, _ = self.found[way]
         return literal_frame(rows, schema) if rows else self._made_up(schema)
+
+    def range_of(self, numbers: range) -> Frame | None:
+        """A long range is an input: what holds of any of its rows holds of them all."""
+        way = Source(repr(numbers), "range")
+        if self._script.is_surveyed:
+            return self._input(self._script.ways[way]) if way in self._script.ways else None
+        if len(numbers) <= limits.MOST_RANGE_ROWS:
+            return None
+        self.has_made_up_rows = True
+        self.found[way] = Finding(RANGE, list(zip(numbers[:SURVEYED_ROWS])), numbers)
+        return literal_frame(self.found[way].rows, RANGE)
 
     def _sampled(self, source: Source) -> Finding:
         from flowlaw.spec.formats import folders, options, tables

@@ -5,13 +5,13 @@ import itertools
 import logging
 import re
 import sys
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
 
-from flowlaw.semantics.scripts.asides import LAYOUT, asides_in
+from flowlaw.semantics.scripts.asides import LAYOUT, TIME, asides_in
 from flowlaw.semantics.scripts.values import ADDRESS, Collections, Shown, spans
 from flowlaw.spec.errors import Location, is_user_frame
 
@@ -24,6 +24,7 @@ _HANDLE = re.compile(
     rf"|<[\w.<> ]+{ADDRESS.pattern}>"
 )
 INTEGER = re.compile(r"\d+")
+_SCALAR = r"""("[^"]*"|'[^']*'|[-+\w.]+(\([^()]*\))?)"""
 _DATA = re.compile(r"(?<![\w.])\d|[\[({]\W*\w")
 
 
@@ -69,8 +70,8 @@ class _Origin(NamedTuple):
 
 
 class Transcript:
-    def __init__(self, count_actions: Callable[[], int]) -> None:
-        self._count_actions = count_actions
+    def __init__(self, count_actions: Callable[[], int], timed_keys: Collection[str]) -> None:
+        self._count_actions, self._timed_keys = count_actions, timed_keys
         self._texts: list[str] = []
         self._origins: list[_Origin] = []
         self.has_rows = False  # the driver has asked for those of a DataFrame
@@ -79,6 +80,14 @@ class Transcript:
 
     def leave_out(self, what: str, site: Location | None = None) -> None:
         self.left_out[what, site] = None
+
+    def without_times(self, text: str, site: Location | None = None) -> str:
+        """Blank what a dict or JSON shows under a key that the script fills from the clock."""
+        for key in self._timed_keys:
+            text, count = re.subn(rf"""(["']{re.escape(key)}["']: ?){_SCALAR}""", r"\1...", text)
+            if count:
+                self.leave_out(f"a value from {TIME}", site)
+        return text
 
     def print(self, text: str) -> None:
         """Add text that the driver prints now."""
@@ -131,6 +140,7 @@ class Transcript:
                 self.leave_out(f"a value from {LAYOUT}", site)
                 text = _without_numbers(text, noise.counts[calls])
                 is_fixed = not _DATA.search(text)
+            text = self.without_times(text, site)
             if _HANDLE.search(text):
                 self.leave_out("an object's name or address", site)
                 if not _DATA.search(_HANDLE.sub("", text)):

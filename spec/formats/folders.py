@@ -5,7 +5,7 @@ import glob
 import os
 import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from flowlaw.spec import limits
@@ -109,6 +109,18 @@ def save(path: str, parts: Mapping[tuple[str, ...], tuple[str, bytes]], mode: st
             _fill(folder, draft, parts, name, replaced)
     except OSError as error:
         raise FlowlawError(f"cannot write {folder}: {error.strerror or error}") from None
+
+
+def mark_delta(path: str, partitions: Iterable[tuple[str, ...]]) -> Path:
+    """Make the folders of a Delta table, with no files. Return one that lasts as long as it."""
+    folder = local(path).absolute()
+    if folder.is_file() or any(folder.glob("_delta_log/*")):
+        refuse(f"writing to {path}, which is a file or has the files of a Delta table,")
+    if any(not x.is_dir() for x in folder.rglob("*")):  # a log would hide them from readers
+        return folder
+    for where in (("_delta_log",), *partitions):
+        folder.joinpath(*where).mkdir(parents=True, exist_ok=True)
+    return folder / "_delta_log"
 
 
 def _fill(

@@ -15,6 +15,7 @@ from flowlaw.spec.inputs.partitions import NULL
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.failures import OutOfModel, refuse, reject
+from flowlaw.spec.relations.settings import Settings
 
 _ESCAPED = re.compile(r"""[\x00-\x1f"#%'*/:=?\\\x7f{\[\]^]""")
 _WHOLE, _DAY = r"[-+]?[0-9]+", r"\d{4}-\d\d-\d\d"
@@ -139,23 +140,31 @@ def _file(schema: DataType, rows: Rows, format: str, options: Options) -> tuple[
     return f".{format.replace('text', 'txt')}{mark}", gzip.compress(data) if mark else data
 
 
-def written(
-    contents: Contents, format: str, partitioning: Sequence[str], options: Options
-) -> Mapping[tuple[str, ...], tuple[str, bytes]]:
-    """Return the ending and the bytes of the one file in each folder."""
+def partitioned(
+    contents: Contents, partitioning: Sequence[str], settings: Settings
+) -> dict[tuple[str, ...], Rows]:
+    """Return the rows of each folder, without the columns that its name holds."""
     schema, rows = contents
     places = list(map(schema.names.index, partitioning))
     others = [i for i in range(len(schema.names)) if i not in places]
 
     def folder(i: int, value: Any) -> str:
-        text = "" if value is None else spelling.text_of(value, schema.parts[i], options.settings)
+        text = "" if value is None else spelling.text_of(value, schema.parts[i], settings)
         pair = (_ESCAPED.sub(lambda c: f"%{ord(c[0]):02X}", x) for x in (schema.names[i], text))
         return "=".join(pair) + NULL * (not text)
 
     groups: dict[tuple[str, ...], Rows] = defaultdict(list, {} if places else {(): []})
     for row in rows:
         groups[tuple(folder(i, row[i]) for i in places)].append(tuple(row[i] for i in others))
-    inner = dt.struct(dt.fields_of(schema)[i] for i in others)
+    return groups
+
+
+def written(
+    contents: Contents, format: str, partitioning: Sequence[str], options: Options
+) -> Mapping[tuple[str, ...], tuple[str, bytes]]:
+    """Return the ending and the bytes of the one file in each folder."""
+    groups = partitioned(contents, partitioning, options.settings)
+    inner = dt.struct(field for field in dt.fields_of(contents[0]) if field[0] not in partitioning)
     try:
         return {where: _file(inner, group, format, options) for where, group in groups.items()}
     except OutOfModel as reason:

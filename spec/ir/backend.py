@@ -80,6 +80,10 @@ class Backend(ABC):
         """Return the frame of an RDD, if this backend has one without computing its records."""
         return None
 
+    def range_of(self, numbers: range) -> Any:
+        """Return the frame that stands for a range, if this backend does not list its rows."""
+        return None
+
     def partition_count(self, plan: Plan) -> int | None:
         """Return the number of partitions, or None if this backend stands for many layouts."""
         return None

@@ -15,6 +15,7 @@ from flowlaw.spec.frontends.frames.session import SparkSession, SQLContext
 from flowlaw.spec.frontends.spark import context, values
 from flowlaw.spec.frontends.spark.modules import Py4JJavaError, ResultIterable, portable_hash
 from flowlaw.spec.frontends.spark.rdd import RDD
+from flowlaw.spec.jobs.spark_names import UNLISTED, UNMODELLED
 from flowlaw.spec.relations import failures
 
 NAMES: dict[str, Any] = {
@@ -71,7 +72,8 @@ class _Missing(ModuleType):
         own = self.__name__
         if name == "__all__":
             names = (*NAMES, *MEMBERS.get(own, ()), *_ALSO.get(own, ()), *_table(own))
-            return [name for name in names if name[0] != "_"]
+            listed = (name for name in names if name[0] != "_" and name not in UNLISTED)
+            return [*listed, *UNMODELLED.get(own, ())]
         if name.startswith("__"):
             raise AttributeError(name)
         if name in _DELTA and own.partition(".")[0] == "delta":

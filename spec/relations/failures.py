@@ -41,6 +41,10 @@ class PySparkException(Exception):
     def getMessageParameters(self) -> dict[str, str]:
         return {}
 
+    def getSqlState(self) -> NoReturn:
+        refuse("an error's SQL state, query context or note of a breaking change")
+
+    getQueryContext = getBreakingChangeInfo = getSqlState
     desc = property(getMessage)
 
 
@@ -59,6 +63,8 @@ for _name, _bases in {
     "SparkNoSuchElementException": (),
     "StreamingQueryException": (),
     "UnknownException": (),
+    "SessionNotSameException": (),
+    "PySparkPicklingError": (),
     "SparkRuntimeException": (),
     "SparkUpgradeException": (),
     "UnsupportedOperationException": (),

@@ -48,8 +48,80 @@ def test_a_sample_gives_the_columns_and_collected_rows_are_a_bag(compare, tmp_pa
         compare(old, old.replace(", inferSchema=True", ""))
 
 
-def test_shown_rows_count_where_nothing_else_does(compare):
+def test_shown_rows_count_where_nothing_is_written(compare):
     assert compare(READ + "df.show()", READ + "df.distinct().show()").status == "refuted"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(text, start=START):
+        (tmp_path / "job.py").write_text(start + text)
+        return flowlaw.partition_independent("job.py", examples=40)
+
+    return run
+
+
+def test_a_printed_count_does_not_hide_what_is_shown(check):
+    rows = 'df = spark.createDataFrame([("a", 1), ("a", 2)], "k string, v int")\n'
+    found = check(rows + 'print(df.count())\ndf.dropDuplicates(["k"]).show()').counterexample
+    assert found.where.line == 6 and "dropDuplicates" in found.law
+
+
+@pytest.mark.campaign
+def test_a_report_has_the_line_of_a_query_and_only_the_lines_that_differ(check):
+    verdict = check(READ + 'print("begin", df.count())\ntop = df.sort("v")\nprint(top.take(1))')
+    assert verdict.counterexample.where.line in (6, 7) and "begin" not in str(verdict)
+
+
+@pytest.mark.campaign
+def test_a_long_range_stands_for_any_of_its_rows(check):
+    groups = 'df = spark.range(10**9).groupBy((F.col("id") % 3).alias("k")).count()\n'
+    verdict = check(groups + 'df.sort("k").show()')
+    assert verdict.proved and "range(0, 1000000000)" in verdict.left_out[0]
+    assert check(groups + "df.select(F.rand()).show()").refuted
+    with pytest.raises(FlowlawError, match="on a few rows of range"):  # on all, no counts may tie
+        check(groups + 'df.sort("count").show()')
+
+
+@pytest.mark.campaign
+def test_the_clock_in_a_dict_is_left_out_and_the_rest_is_judged(check):
+    report = READ + (
+        "import json, time\nstart = time.time()\nfacts = {{'at': start, 'v': {}}}\n"
+        "facts['took'] = time.time() - start\njson.dump(facts, open('facts.json', 'w'), indent=1)"
+    )
+    assert check(report.format("df.count()")).left_out == ("a value from the clock",)
+    assert check(report.format("df.take(1)")).refuted
+
+
+@pytest.mark.campaign
+def test_rows_of_one_key_reach_one_task(check):
+    keys = ".rdd.mapPartitions(lambda rows: {row.k for row in rows}).count())"
+    rows = 'print(spark.createDataFrame([(1,), (2,), (1,), (2,)], "k int")'
+    assert check(rows + '.repartition("k")' + keys).status == "tested"
+    assert check(rows + ".repartition(2)" + keys).refuted
+
+
+def test_a_notebook_cell_in_another_language_is_not_passed_over(check):
+    cells = [
+        "# MAGIC %md\n# MAGIC %sql is next",
+        "spark.range(2).show()",
+        "# MAGIC %sql DROP TABLE t",
+    ]
+    start, cut = "# Databricks notebook source\n", "\n\n# COMMAND ----------\n\n"
+    assert not check(cut.join(cells[:2]), start).refuted
+    with pytest.raises(FlowlawError, match=r"job.py:11: a cell of %sql"):
+        check(cut.join(cells), start)
+
+
+def test_a_connector_goes_by_its_table_and_shows_no_secret(compare):
+    write = READ + 'df.write.format("mongodb").mode("append").option("collection", "out")'
+    write += '.option("uri", "mongodb://me:{}@{}/db").save()'
+    old = write.format("hush", "live")
+    assert compare(old, write.format("new", "live")).proved
+    moved = compare(old, write.format("hush", "staging"))
+    assert moved.refuted and "hush" not in str(moved)
 
 
 def test_a_table_with_no_columns_asks_for_them(compare):

@@ -118,6 +118,16 @@ n.select(F.transform("xs", lambda x, i: x + i).alias("p"), F.exists("xs", lambda
 n.select(F.to_date("t"), F.date_add("t", 1), F.year("t"), F.date_format("t", "yy"), F.unix_timestamp("t"))
 n.select(n.d + 1, n.d * n.d, n.d / 3, F.round("d", 1), n.d + 0.5, n.t - n.t)
 n.groupBy(F.window("t", "1 hour")).count()
+n.groupBy(F.window("t", "1 hour 30 minutes", "40 minutes", "-1 minute")).agg(F.sum("d"))
+n.select("d", (w := F.window("t", "10 minutes", "5 minutes")), w.start.alias("start"))
+n.select(F.window("t", "10 minutes", "11 minutes"))
+n.withWatermark("t", "1 minute").select("t")
+[x.rdd.getNumPartitions() for x in (b.repartition(8).filter("k > 2").select("k"), b.repartition(8).coalesce(2), b.repartition(2).coalesce(8), b.repartition(4, "k"), b.repartition(3).union(b.repartition(2)), spark.range(0, 9, 1, 4))]
+[sorted(row.k for row in part) for part in a.select("k").union(b.select("k")).repartition(3, "k").rdd.glom().collect()]
+b.write.format("noop").save()
+b.write.format("noop").mode("append").save()
+list(map(repr, [F.col("s.a"), a.k, F.lit("it's"), F.lit(2**40), F.lit(None), (a.k + 1.5).alias("z"), ~a.ok & (a.k != 1), a.k.isNull(), a.k.isin(1, 2), a.k.cast("int").desc(), n.m["a"]]))
+list(map(repr, [F.when(a.ok, 1).otherwise("x"), F.expr("k  +  1") * 2, F.count("*"), F.round("x"), F.first("k"), F.sum("k").over(W.partitionBy("v").orderBy("k").rowsBetween(-1, 0))]))
 n.select(F.from_json(F.lit('{"a": 1}'), "a int, b string").alias("p"))
 (n.dtypes, n.schema.json(), n.toJSON().collect(), n.first().asDict(True), repr(n))
 (a.toPandas().dtypes.astype(str).tolist(), a.toPandas().to_csv())

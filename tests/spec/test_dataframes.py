@@ -1,5 +1,6 @@
 """The stand-in for `pyspark.sql`, alone and against the installed PySpark."""
 
+import contextlib
 import importlib.util
 import json
 import subprocess
@@ -10,7 +11,7 @@ import pytest
 
 import flowlaw
 from flowlaw.mutation.contexts import standing_in
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, Refused
 from flowlaw.spec.frontends.columns import functions, types
 from flowlaw.spec.frontends.columns.functions import col
 from flowlaw.spec.jobs.spark_testing import assertDataFrameEqual
@@ -112,6 +113,30 @@ def test_what_is_not_modelled_is_refused_by_name(df):
         functions.named("xpath")("s")
     with pytest.raises(FlowlawError, match=r"DataFrame\.writeStream is not modelled"):
         df.writeStream.start()
+
+
+def test_every_public_name_of_the_installed_pyspark_works_or_is_refused(pyspark):
+    modules = [importlib.import_module(f"pyspark.sql{x}") for x in ("", ".functions", ".types")]
+    with standing_in():
+        for real in modules:
+            exec(f"from {real.__name__} import *", given := {})
+            assert set(getattr(real, "__all__", ())) <= given.keys()
+            assert given.keys().isdisjoint(("random", "uuid", "chr"))
+        df = (spark := flowlaw.spark_session()).range(1)
+        parts = spark, spark.catalog, spark.conf, spark.read, spark.udf, df, df.na, df.stat
+        for ours in (*parts, df.write, df.writeTo("t"), df.groupBy(), df.schema, df.schema[0]):
+            name = type(ours).__name__
+            real = next(vars(x)[name] for x in (*modules, modules[0].conf) if name in vars(x))
+            for member in (x for x in dir(real) if x[0] != "_"):
+                with contextlib.suppress(FlowlawError, Refused):
+                    getattr(ours, member)
+
+
+def test_a_session_tells_its_master_and_name():
+    with standing_in():
+        builder = importlib.import_module("pyspark.sql").SparkSession.builder
+        context = builder.master("local[3]").appName("shop").getOrCreate().sparkContext
+        assert (context.master, context.appName) == ("local[3]", "shop")
 
 
 def test_assert_dataframe_equal(df):

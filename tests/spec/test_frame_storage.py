@@ -1,6 +1,7 @@
 """The session's tables and files, outside a check."""
 
 import datetime
+import shutil
 from decimal import Decimal
 
 import pytest
@@ -186,3 +187,40 @@ def test_an_option_is_part_of_a_write_if_others_can_tell(format, option, matters
 
     verdict = flowlaw.equivalent(job(), job(**option), flowlaw.table("k int"))
     assert verdict.refuted == matters
+
+
+def test_a_delta_write_replaces_some_rows_and_adds_columns(spark, tmp_path):
+    def save(data, schema, mode, **options):
+        df = spark.createDataFrame(data, schema)
+        df.write.save(str(tmp_path / "t"), "delta", mode, "k", **options)
+        return rows(spark.read.load(str(tmp_path / "t"), "delta"))
+
+    save([("a", 1), ("b", 2)], "k string, v int", "error")
+    replaced = save([("a", 3)], "k string, v int", "overwrite", replaceWhere="k = 'a'")
+    assert replaced == [("a", 3), ("b", 2)]
+    with pytest.raises(PySparkException, match="does not conform"):
+        save([("b", 4)], "k string, v int", "overwrite", replaceWhere="k = 'a'")
+    wider = save([("c", True)], "k string, ok boolean", "append", mergeSchema=True)
+    assert wider == [("a", 3, None), ("b", 2, None), ("c", None, True)]
+    detail = DeltaTable.forPath(spark, tmp_path / "t").detail()
+    assert detail.select("location", "partitionColumns").first() == (f"file:{tmp_path}/t", ["k"])
+    with pytest.raises(FlowlawError, match="the numFiles of a Delta table"):
+        detail.select("numFiles").first()
+
+
+def test_a_delta_table_goes_with_its_folder_and_leaves_real_ones_alone(spark, tmp_path):
+    write = spark.range(1).write.format("delta").mode("append")
+    write.save(path := str(tmp_path / "t"))
+    shutil.rmtree(path)
+    assert not DeltaTable.isDeltaTable(spark, path)
+    (log := tmp_path / "t" / "_delta_log").mkdir(parents=True)
+    (log / "0.json").touch()
+    with pytest.raises(FlowlawError, match="the files of a Delta table"):
+        write.save(path)
+
+
+def test_a_writer_meets_the_constraints_of_a_delta_table(spark):
+    spark.sql("CREATE TABLE t (k int NOT NULL) USING delta")
+    spark.createDataFrame([(1,)], "k int").write.saveAsTable("t", "delta", "append")
+    with pytest.raises(PySparkException, match="k cannot be null"):
+        spark.createDataFrame([(None,)], "k int").write.saveAsTable("t", "delta", "append")

@@ -8,8 +8,7 @@ from types import FunctionType
 from typing import Any, ClassVar, NoReturn
 
 from flowlaw.spec.analysis import syntax as s
-from flowlaw.spec.analysis import titles
-from flowlaw.spec.frontends.columns import conversions, types
+from flowlaw.spec.frontends.columns import conversions, texts, types
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.relations.expressions import Direction
 from flowlaw.spec.relations.failures import misuse, refuse, reject
@@ -172,7 +171,7 @@ class Column(StandIn):
         misuse("NOT_ITERABLE", "Column is not iterable.")
 
     def __repr__(self) -> str:
-        return f"Column<'{titles.text(self._syntax)}'>"
+        return f"Column<'{texts.text(self._syntax)}'>"
 
     def __getattr__(self, name: str) -> Any:
         if name == "_jc":

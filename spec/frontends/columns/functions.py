@@ -9,7 +9,7 @@ from typing import Any
 
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.errors import Refused
-from flowlaw.spec.frontends.columns import types, udfs
+from flowlaw.spec.frontends.columns import texts, types, udfs
 from flowlaw.spec.frontends.columns.column import (
     Column,
     column_of,
@@ -188,8 +188,8 @@ def _argument(parameter: str, value: Any) -> s.Syntax:
     if parameter[0] == "^":
         return _lambda(value)
     if isinstance(value, dict):
-        texts = (str(p).lower() if type(p) is bool else str(p) for kv in value.items() for p in kv)
-        return s.Apply("map", tuple(map(value_of, texts)))
+        words = (str(p).lower() if type(p) is bool else str(p) for kv in value.items() for p in kv)
+        return s.Apply("map", tuple(map(value_of, words)))
     if "'" not in parameter and (isinstance(value, str) or parameter in ("col", "*cols", "str")):
         return column_of(value)
     return value_of(list(value) if isinstance(value, tuple) else value)
@@ -263,7 +263,7 @@ def lit(col: Any) -> Column:
 
 @_also()
 def expr(str: Any) -> Column:
-    return Column(parsed(str))
+    return Column(texts.as_written(parsed(str), str))
 
 
 @_also()
@@ -310,10 +310,15 @@ def _distinct(name: str) -> Callable[..., Column]:
 NAMES |= {f"{name}_distinct": _distinct(name) for name in ("listagg", "string_agg")}
 
 
-@_also("call_udf")
+@_also()
 def call_function(funcName: str, *cols: Any) -> Column:
     name = funcName.lower() if funcName.lower() in NAMES else funcName  # a UDF keeps its case
     return Column(s.Apply(name, tuple(map(column_of, cols))))
+
+
+@_also()
+def call_udf(udfName: str, *cols: Any) -> Column:
+    return Column(call_function(udfName, *cols)._syntax)
 
 
 @_also()

@@ -1,6 +1,7 @@
 """The classes of `pyspark.sql.types`, and the way between them and the types of relations."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
@@ -8,6 +9,10 @@ from typing import Any, ClassVar, Self
 from flowlaw.spec.frontends.spark.values import Row
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.failures import misuse, refuse
+
+_INTERNAL = re.compile(
+    r"(from|to)Internal|needConversion|EPOCH_ORDINAL|provider.*|\w+Collation.*|collationProvider"
+)
 
 
 class DataType:
@@ -19,6 +24,11 @@ class DataType:
 
     def __hash__(self) -> int:
         return hash(repr(self))
+
+    def __getattr__(self, name: str) -> Any:
+        if _INTERNAL.fullmatch(name):
+            refuse(f"{type(self).__name__}.{name}")
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     @classmethod
     def typeName(cls) -> str:
@@ -32,6 +42,10 @@ class DataType:
 
     def json(self) -> str:
         return json.dumps(self.jsonValue(), separators=(",", ":"), sort_keys=True)
+
+    def toNullable(self) -> Any:
+        metadata = [field.metadata for field in getattr(self, "fields", ())]
+        return as_theirs(as_ours(self).bare, metadata)
 
     @classmethod
     def fromDDL(cls, ddl: str) -> Any:
@@ -192,9 +206,6 @@ class StructType(DataType):
         if not is_plain or not all(nulls) or any(field.metadata for field in self):
             refuse("the DDL of this schema")
         return ",".join(f"{name} {t.sql}{' NOT NULL' * (not null)}" for name, t, null in fields)
-
-    def toNullable(self) -> Any:
-        return as_theirs(as_ours(self).bare, [field.metadata for field in self])
 
 
 for _class in (

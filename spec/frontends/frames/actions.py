@@ -10,7 +10,7 @@ from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.frontends.columns.column import StandIn
-from flowlaw.spec.frontends.frames import display
+from flowlaw.spec.frontends.frames import display, placement
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.frontends.spark.values import StorageLevel
 from flowlaw.spec.relations import nodes as n
@@ -54,6 +54,7 @@ class Actions(StandIn):
     _home = "dataframe"
     isStreaming, is_cached, storageLevel = False, False, StorageLevel.NONE
     _inside: Environment | None = None  # while it is built as a correlated subquery
+    _keys: tuple[s.Syntax, ...] = ()  # by which it was just partitioned
     _is_report = False  # of a statement such as SHOW TABLES
 
     def __init__(self, frame: Frame, spark: Any) -> None:
@@ -162,7 +163,7 @@ class Actions(StandIn):
         session = self._spark._session
         if (records := session.backend.plan_of(self._frame)) is not None:
             return RDD(session, records)
-        return self._spark.sparkContext.parallelize(self.collect())
+        return placement.rdd_of(self)
 
     def toJSON(self, use_unicode: bool = True) -> Any:
         text = s.Apply("to_json", (s.Apply("struct", (s.Star(),)),))

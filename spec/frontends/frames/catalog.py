@@ -38,6 +38,12 @@ class Database(NamedTuple):
     name: str
     catalog: str = "spark_catalog"
 
+    @property
+    def description(self) -> str:
+        refuse("the description or location of a database")
+
+    locationUri = description
+
 
 class ColumnOfTable(NamedTuple):
     name: str

@@ -10,11 +10,13 @@ from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
 from flowlaw.spec.formats import folders, tables
 from flowlaw.spec.formats import options as o
+from flowlaw.spec.frontends.columns.column import parsed
 from flowlaw.spec.frontends.dataset import ScriptSession
 from flowlaw.spec.frontends.frames.catalog import Catalog, not_found
 from flowlaw.spec.frontends.frames.store import Stored, Write, key_of
 from flowlaw.spec.functions import coercion
 from flowlaw.spec.functions.registry import apply
+from flowlaw.spec.inputs.files import is_remote
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
@@ -32,6 +34,9 @@ class Target:
     format: str | None = None
     partitioning: tuple[str, ...] = ()
     options: Mapping[str, str] = field(default_factory=dict)
+
+    def is_on(self, option: str) -> bool:
+        return self.options.get(option, "").lower() == "true"
 
 
 def _is_storable(source: DataType, target: DataType) -> bool:
@@ -138,9 +143,10 @@ def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     store, environment, frame = catalog._store, catalog.environment(), frame.exposed
     store.require_fresh(frame)
     target = dataclasses.replace(target, partitioning=_partitioning(frame, target, environment))
+    store.notice_removal(target.name)
     old = store.held.get(key_of(target.name))
     if old is not None and old.format == "delta" and not target.partitioning:
-        is_new = mode == "overwrite" and target.options.get("overwriteschema", "").lower() == "true"
+        is_new = mode == "overwrite" and target.is_on("overwriteschema")
         target = dataclasses.replace(target, partitioning=() if is_new else old.partitioning)
     is_folder = not target.is_table and target.format not in ("delta", "jdbc")
     if mode == "overwrite" and target.partitioning and is_dynamic(catalog, target.options):
@@ -159,13 +165,35 @@ def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
             reject("UNSUPPORTED_OVERWRITE.TABLE", message)
     if target.is_table and target.format != "delta":
         frame = keys_last(frame, target.partitioning)
-    if old is not None and old.content is not None and mode != "overwrite":
-        frame = _appendable(frame, old.content.schema, target, environment)
-    elif old is not None and old.content is not None and old.format == "delta":
-        lenient = (target.options.get(name, "") for name in ("overwriteschema", "mergeschema"))
-        if "true" not in map(str.lower, lenient):
+    if old is not None and old.content is not None:
+        if mode == "overwrite":
+            stays_delta = old.format == "delta" and not target.is_on("overwriteschema")
+        else:
+            stays_delta = "delta" in (old.format, target.format)
+        if stays_delta:
+            return _to_delta(catalog, target, old, frame, mode)
+        if mode != "overwrite":
             frame = _appendable(frame, old.content.schema, target, environment)
     put(catalog, target, frame, mode)
+
+
+def _to_delta(catalog: Catalog, target: Target, old: Stored, frame: Frame, mode: str) -> None:
+    """A Delta table keeps its columns and its constraints."""
+    assert old.content is not None
+    environment, key = catalog.environment(), catalog.environment().settings.key
+    if target.is_on("mergeschema"):
+        known = set(map(key, old.content.names))
+        new = [field for field in dt.fields_of(frame.schema) if key(field[0]) not in known]
+        wider = dt.struct([*dt.fields_of(old.content.schema), *new]).bare
+        old.content = fitted(old.content, wider, old.content.names, environment)
+    frame = _checked(_appendable(frame, old.content.schema, target, environment), old, environment)
+    put(catalog, target, frame, mode)
+    catalog._store.held[key_of(target.name)].checks = old.checks
+
+
+def _outside(frame: Frame, test: s.Syntax, environment: Environment) -> Frame:
+    is_true = s.Apply("<=>", (test, s.Value(x.TRUE)))
+    return selection.filtered(frame, s.Apply("not", (is_true,)), environment)
 
 
 def _appendable(frame: Frame, schema: DataType, target: Target, environment: Environment) -> Frame:
@@ -212,8 +240,7 @@ def insert(
     elif overwrites and replaced is not None:
         if old is None or old.content is None or old.is_partial:
             refuse(f"overwriting a part of {name}, for which no table was given,")
-        stays = s.Apply("not", (s.Apply("<=>", (replaced, s.Value(x.TRUE))),))
-        kept = selection.filtered(store.read(old, name), stays, environment)
+        kept = _outside(store.read(old, name), replaced, environment)
         frame = combination.combined("union", [kept, frame], True, environment)
     change(catalog, name, frame, mode)
     if old is None:
@@ -243,18 +270,33 @@ def _details(target: Target) -> tuple[str, ...]:
     return (*map(str, shown), *["delta"] * is_delta, *pairs, *partitioning)
 
 
+def _held(catalog: Catalog, target: Target, frame: Frame, mode: str) -> Frame:
+    """Return the rows that a test's write puts in memory. A Delta path gets its folders."""
+    store, environment, key = catalog._store, catalog.environment(), key_of(target.name)
+    if text := target.options.get("replacewhere"):
+        if (target.format, mode) != ("delta", "overwrite") or target.is_on("overwriteschema"):
+            refuse("this use of replaceWhere")
+        frame = asserted(frame, parsed(text), f"a row does not conform to {text}", environment)
+        if old := key in store.held and store.held[key].content:
+            kept = _outside(old, parsed(text), environment)
+            frame = combination.combined("union", [kept, frame], True, environment)
+    contents = frame.schema.bare, catalog._rows(frame)
+    if target.format == "delta" and not target.is_table and not is_remote(target.name):
+        partitions = tables.partitioned(contents, target.partitioning, environment.settings)
+        store.logs[key] = folders.mark_delta(target.name, partitions)
+    return literal_frame(contents[1], contents[0])
+
+
 def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     store, environment = catalog._store, catalog.environment()
     old, key = store.held.get(key_of(target.name)), key_of(target.name)
     if not IN_CHECK.get():
         if isinstance(catalog._context._session, ScriptSession) or target.format == "jdbc":
             refuse(f"keeping {target.name} as a table after the run")
-        frame = literal_frame(catalog._rows(frame), frame.schema.bare)
+        frame = _held(catalog, target, frame, mode)
     may_hide_rows = old is None and IN_CHECK.get() and key not in store.dropped
     content: Frame | None = frame
-    if "replacewhere" in target.options:
-        if not IN_CHECK.get():
-            refuse("the option replaceWhere")
+    if "replacewhere" in target.options and IN_CHECK.get():
         content, mode = None, "partial overwrite"
     elif mode in ("append", DYNAMIC) and old is not None:
         kept = old.content

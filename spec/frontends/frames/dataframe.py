@@ -36,7 +36,7 @@ JOINS = {
 }  # fmt: skip
 _NOT_MODELLED = """
     asTable dropDuplicatesWithinWatermark executionInfo lateralJoin mergeInto metadataColumn
-    nearestByJoin pandas_api plot repartitionById semanticHash withWatermark writeStream
+    nearestByJoin pandas_api plot repartitionById semanticHash writeStream
 """.split()
 
 
@@ -218,6 +218,11 @@ class DataFrame(Actions):
             items.append((Attribute(name, metadata=field.metadata or None), new))
         return self._of_items(items)
 
+    def withWatermark(self, eventTime: str, delayThreshold: str) -> Self:
+        """On bounded rows it does nothing."""
+        self._resolved(column_of(eventTime))
+        return self._new(self._frame)
+
     def alias(self, alias: str) -> Self:
         return self._new(self._frame.aliased(alias))
 
@@ -296,10 +301,13 @@ class DataFrame(Actions):
 
     def repartition(self, numPartitions: Any, *cols: Any) -> Self:
         count = numPartitions if isinstance(numPartitions, int) else None
-        keys = columns_of(cols if count is not None else (numPartitions, *cols))
+        given = columns_of(cols if count is not None else (numPartitions, *cols))
+        keys = tuple(key.arg if isinstance(key, s.Ordering) else key for key in given)
         for key in keys:
-            self._resolved(key.arg if isinstance(key, s.Ordering) else key)
-        return self._new(self._frame.then(lambda r: n.Repartition((r,), count, True, bool(keys))))
+            self._resolved(key)
+        df = self._new(self._frame.then(lambda r: n.Repartition((r,), count, True, bool(keys))))
+        df._keys = keys
+        return df
 
     repartitionByRange = repartition
 
@@ -339,10 +347,14 @@ class DataFrame(Actions):
         settings = self._scope.settings
         return self._new(batches.batched(self._frame, keys, func, schema, settings, is_arrow))
 
-    def mapInPandas(self, func: Any, schema: Any, barrier: bool = False) -> Self:
+    def mapInPandas(
+        self, func: Any, schema: Any, barrier: bool = False, profile: Any = None
+    ) -> Self:
         return self._batched(None, func, schema, is_arrow=False)
 
-    def mapInArrow(self, func: Any, schema: Any, barrier: bool = False) -> Self:
+    def mapInArrow(
+        self, func: Any, schema: Any, barrier: bool = False, profile: Any = None
+    ) -> Self:
         return self._batched(None, func, schema, is_arrow=True)
 
     def sameSemantics(self, other: Any) -> bool:

@@ -9,7 +9,7 @@ from flowlaw.spec.formats import folders
 from flowlaw.spec.frontends.frames import merges
 from flowlaw.spec.frontends.frames.catalog import parts_of
 from flowlaw.spec.frontends.frames.merges import MATCHED, NEW, UNMATCHED, Clause
-from flowlaw.spec.frontends.frames.store import key_of
+from flowlaw.spec.frontends.frames.store import key_of, spelled
 from flowlaw.spec.relations.failures import IN_CHECK, refuse, reject
 
 if TYPE_CHECKING:
@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from flowlaw.spec.frontends.frames.session import SparkSession
 
 Values = Mapping[str, Any]
+_DETAILS = """
+    format:string id:string name:string description:string location:string createdAt:timestamp
+    lastModified:timestamp partitionColumns:array<string> clusteringColumns:array<string>
+    numFiles:long sizeInBytes:long properties:map<string,string> minReaderVersion:int
+    minWriterVersion:int tableFeatures:array<string>
+"""
 
 
 def _syntax(given: Any) -> s.Syntax:
@@ -74,9 +80,10 @@ class DeltaTable(metaclass=_Partial):
     @classmethod
     def isDeltaTable(cls, sparkSession: "SparkSession", identifier: Any) -> bool:
         catalog, path = sparkSession.catalog, str(identifier)
+        catalog._store.notice_removal(path)
         if catalog._exists(path):
             return catalog._store.held[key_of(path)].format in (None, "delta")
-        if not IN_CHECK.get() and (folders.local(path) / "_delta_log").exists():
+        if not IN_CHECK.get() and any(folders.local(path).glob("_delta_log/*")):
             refuse("reading the files of a Delta table")
         return False
 
@@ -101,6 +108,28 @@ class DeltaTable(metaclass=_Partial):
 
     def toDF(self) -> "DataFrame":
         return self._spark._wrap(self._target()[1])
+
+    def detail(self) -> "DataFrame":
+        """What only the files could tell is refused once it is read."""
+        from flowlaw.spec.frontends.columns import functions, udfs
+
+        if IN_CHECK.get():
+            refuse("DeltaTable.detail in a check")
+        name = self._target()[0]
+        keys = self._spark.catalog._store.held[key_of(name)].partitioning
+        known = {"format": "delta", "partitionColumns": list(keys)}
+        if name.startswith("/") or "://" in name:
+            known["location"] = "file:" * name.startswith("/") + spelled(name)
+
+        def column(title: str, kind: str) -> Any:
+            unknown = udfs.udf(lambda: refuse(f"the {title} of a Delta table"), kind)
+            return (functions.lit(known[title]).cast(kind) if title in known else unknown()).alias(
+                title
+            )
+
+        columns = (column(*field.split(":")) for field in _DETAILS.split())
+        found: DataFrame = self._spark.range(1).select(*columns)
+        return found
 
     def delete(self, condition: Any = None) -> None:
         merges.update(self._spark.catalog, *self._target(), _clause(MATCHED, condition, None))

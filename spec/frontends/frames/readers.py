@@ -5,7 +5,7 @@ import gzip
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -37,11 +37,33 @@ _CONNECTION = {
 _PASSWORD = re.compile(r"(password|pwd)=[^&;]*|[^/@]*@", re.IGNORECASE)
 
 
-def without_connection(options: Mapping[str, str]) -> dict[str, str]:
-    """Return JDBC options that tell one database from another, and show no secret."""
-    address = _PASSWORD.sub("", options.get("url", ""))
-    kept = {name: value for name, value in options.items() if name not in _CONNECTION}
-    return kept | {"url": "#" + hashlib.sha256(address.encode()).hexdigest()[:8]}
+_SECRET = re.compile(r"password|secret|token|credential|user")
+_PLACES = ("dbtable", "table", "collection", "topic", "subscribe", "es.resource", "query")
+
+
+def _digest(text: str) -> str:
+    return "#" + hashlib.sha256(_PASSWORD.sub("", text).encode()).hexdigest()[:8]
+
+
+def without_path(format: str, options: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """Return the name of a database's table, and options that place it and show no secret."""
+    place = next((name for name in _PLACES if name in options), None)
+    if format in o.READ or format in ("delta", "orc", "avro") or (format == "jdbc" and not place):
+        refuse(f"the format {format} with no path or table")
+    rest = {name: value for name, value in options.items() if name != place}
+    if format == "jdbc":
+        kept = {name: value for name, value in rest.items() if name not in _CONNECTION}
+        kept["url"] = _digest(rest.get("url", ""))
+    else:
+        shown = (f"{name}={value};" for name, value in rest.items() if not _SECRET.search(name))
+        kept = {"options": _digest("".join(sorted(_PASSWORD.sub("", x) for x in shown)))}
+    return options[place] if place else format, kept
+
+
+def by_position(given: Sequence[Any], names: str) -> dict[str, Any]:
+    if len(given) > len(names.split()):
+        refuse("an option that far down the list of arguments, without its name,")
+    return dict(zip(names.split(), given, strict=False))
 
 
 _HISTORY = ("versionasof", "timestampasof", "readchangefeed", "readchangedata")
@@ -75,6 +97,7 @@ def load(catalog: Catalog, source: Source) -> Frame:
     store, settings = catalog._store, catalog.environment().settings
     if travel := next((name for name, _ in source.options if name in _HISTORY), None):
         refuse(f"the option {travel} of a Delta table")
+    store.notice_removal(source.name)
     is_held = source.format == "delta" and key_of(source.name) in store.held
     if not (IN_CHECK.get() or is_held):
         if source.format == "delta" and not folders.roots_of(source.name):
@@ -100,6 +123,8 @@ def load(catalog: Catalog, source: Source) -> Frame:
     if key_of(source.name) not in store.held and (written := _overlapping(catalog, source.name)):
         refuse(f"reading {source.name} after writing {written}")
     stored = catalog._stored(source)
+    if stored.format is not None and "options" in dict(source.options):
+        refuse(f"reading back what was written to {source.format}")
     frame = store.read(stored, source.name)
     if stored.format in ("csv", "json", "text") or (
         stored.partitioning and stored.format in o.READ
@@ -206,12 +231,9 @@ class DataFrameReader(Configured):
             self.schema(schema)
         options, format = dict(self.options(**more)._options), self._chosen_format(format)
         path = options.pop("path", None) if path is None else path
-        if format == "jdbc":
-            path = options.pop("dbtable", None) or options.pop("query", None)
-            options = without_connection(options)
-            options |= {"query": path} if path and " " in path else {}  # its case matters
-        if not path:
-            refuse(f"reading the format {format} with no path")
+        if format == "jdbc" or not path:
+            path, options = without_path(format, options)
+            options |= {"query": path} if " " in path else {}  # its case matters
         if hasattr(path, "mapPartitions"):
             refuse(f"reading {format} from an RDD")
         first, *rest = map(os.fspath, path if isinstance(path, list | tuple) else [path])
@@ -224,10 +246,12 @@ class DataFrameReader(Configured):
         source = self._source(path, format, schema, options)
         return self._spark._wrap(load(self._spark.catalog, source))
 
-    def csv(self, path: Any, schema: Any = None, sep: Any = None, **options: Any) -> "DataFrame":
-        return self.load(path, "csv", schema, sep=sep, **options)
+    def csv(self, path: Any, schema: Any = None, *more: Any, **options: Any) -> "DataFrame":
+        options |= by_position(more, "sep encoding quote escape comment header inferSchema")
+        return self.load(path, "csv", schema, **options)
 
-    def json(self, path: Any, schema: Any = None, **options: Any) -> "DataFrame":
+    def json(self, path: Any, schema: Any = None, *more: Any, **options: Any) -> "DataFrame":
+        options |= by_position(more, "primitivesAsString")
         if not hasattr(path, "mapPartitions"):
             return self.load(path, "json", schema, **options)
         source = self._source("an RDD", "json", schema, options)
@@ -240,10 +264,11 @@ class DataFrameReader(Configured):
     def parquet(self, *paths: Any, **options: Any) -> "DataFrame":
         return self.load(list(paths), "parquet", **options)
 
-    def orc(self, path: Any, **options: Any) -> "DataFrame":
-        return self.load(path, "orc", **options)
+    def orc(self, path: Any, *more: Any, **options: Any) -> "DataFrame":
+        return self.load(path, "orc", **options, **by_position(more, "mergeSchema"))
 
-    def text(self, paths: Any, wholetext: bool = False, **options: Any) -> "DataFrame":
+    def text(self, paths: Any, wholetext: bool = False, *more: Any, **options: Any) -> "DataFrame":
+        options |= by_position(more, "lineSep pathGlobFilter")
         return self.load(paths, "text", wholetext=wholetext or None, **options)
 
     def jdbc(

@@ -52,6 +52,9 @@ class RuntimeConfig:
     def set(self, key: str, value: Any) -> None:
         self._catalog._settings[key] = text_of(value)
 
+    def isModifiable(self, key: str) -> bool:
+        refuse("RuntimeConfig.isModifiable")
+
     def unset(self, key: str) -> None:
         self._catalog._settings.pop(key, None)
 
@@ -274,9 +277,10 @@ class SparkSession(Partial):
     ) -> "DataFrame":
         start, end = (0, start) if end is None else (start, end)
         numbers = builtins.range(int(start), int(end), int(step))
-        if len(numbers) > 10 * MOST_LIVE_RECORDS:
+        frame = self._session.backend.range_of(numbers)
+        if frame is None and len(numbers) > 10 * MOST_LIVE_RECORDS:
             refuse(f"a range of over {10 * MOST_LIVE_RECORDS:,} rows")
-        df = self._wrap(literal_frame(zip(numbers), RANGE))
+        df = self._wrap(frame or literal_frame(zip(numbers), RANGE))
         return df if numPartitions is None else df.coalesce(numPartitions)
 
     def table(self, tableName: str) -> "DataFrame":
@@ -313,11 +317,14 @@ class SQLContext:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name in ("setConf", "getConf"):
-            return getattr(self.sparkSession.conf, name[:3])
+        if name == "setConf":
+            return self.sparkSession.conf.set
         if name not in ("createDataFrame", "range", "read", "sql", "table", "udf"):
             refuse(f"SQLContext.{name}")
         return getattr(self.sparkSession, name)
+
+    def getConf(self, key: str, defaultValue: Any = _NO_DEFAULT) -> Any:
+        return self.sparkSession.conf.get(key, defaultValue)
 
     def registerDataFrameAsTable(self, df: "DataFrame", tableName: str) -> None:
         df.createOrReplaceTempView(tableName)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from flowlaw.spec.analysis import combination
@@ -93,6 +94,7 @@ class Store:
         self.serials = itertools.count()
         self.held: dict[str, Stored] = {}
         self.locations: dict[str, Source] = {}  # of external tables
+        self.logs: dict[str, Path] = {}  # the empty folders that mark a test's Delta tables
         self.dropped: set[str] = set()
         self.databases = {"default"}
         self.global_views: dict[str, tuple[str, Frame]] = {}
@@ -115,6 +117,12 @@ class Store:
         for ancestor in frame.lineage() if self._stale else ():
             if ancestor in self._stale:
                 refuse(f"a DataFrame that read {self._stale[ancestor]} before that was changed")
+
+    def notice_removal(self, name: str) -> None:
+        """A test drops a Delta table by deleting its folder."""
+        if (log := self.logs.get(key_of(name))) and not log.exists():
+            del self.logs[key_of(name)]
+            self.retire(name)
 
     def retire(self, name: str) -> Stored | None:
         """Remove what is held under `name`, and return it."""

@@ -9,9 +9,9 @@ from flowlaw.spec.frontends.columns.column import StandIn
 from flowlaw.spec.frontends.frames import changes
 from flowlaw.spec.frontends.frames.catalog import parts_of
 from flowlaw.spec.frontends.frames.changes import Target
-from flowlaw.spec.frontends.frames.readers import Configured, without_connection
+from flowlaw.spec.frontends.frames.readers import Configured, by_position, without_path
 from flowlaw.spec.frontends.frames.store import Source
-from flowlaw.spec.relations.failures import error, refuse
+from flowlaw.spec.relations.failures import IN_CHECK, error, refuse, reject
 
 if TYPE_CHECKING:
     from flowlaw.spec.frontends.frames.actions import Actions
@@ -55,13 +55,18 @@ class DataFrameWriter(Configured, StandIn):
     ) -> None:
         given, format = self._prepared(mode, partitionBy, options), self._chosen_format(format)
         path = given.pop("path", None) if path is None else os.fspath(path)
-        if format == "jdbc":
-            path = given.pop("dbtable", None)
-            given = without_connection(given)
-        if not path:
-            refuse(f"writing the format {format} with no path")
+        if format == "noop":
+            return self._discard()
+        if format == "jdbc" or not path:
+            path, given = without_path(format, given)
         target = Target(path, False, format, self._partitioning, given)
         changes.save(self._spark.catalog, target, self._frame, self._mode)
+
+    def _discard(self) -> None:
+        if self._mode not in ("append", "overwrite"):
+            reject("UNSUPPORTED_DATA_SOURCE_SAVE_MODE", "noop can only append or overwrite")
+        if not IN_CHECK.get():  # a test may wait for an error
+            self._spark._rows(self._frame)
 
     def saveAsTable(
         self,
@@ -91,17 +96,18 @@ class DataFrameWriter(Configured, StandIn):
         overwrites = self._mode == "overwrite" if overwrite is None else overwrite
         changes.insert(catalog, catalog._full_name(parts_of(tableName)), self._frame, overwrites)
 
-    def csv(self, path: Any, mode: str | None = None, **options: Any) -> None:
+    def csv(self, path: Any, mode: str | None = None, *more: Any, **options: Any) -> None:
+        options |= by_position(more, "compression sep quote escape header")
         self.save(path, "csv", mode, **options)
 
-    def json(self, path: Any, mode: str | None = None, **options: Any) -> None:
-        self.save(path, "json", mode, **options)
+    def json(self, path: Any, mode: str | None = None, *more: Any, **options: Any) -> None:
+        self.save(path, "json", mode, **options, **by_position(more, "compression dateFormat"))
 
-    def parquet(self, path: Any, mode: Any = None, partitionBy: Any = None, **options: Any) -> None:
-        self.save(path, "parquet", mode, partitionBy, **options)
+    def parquet(self, path: Any, mode: str | None = None, *more: Any, **options: Any) -> None:
+        self.save(path, "parquet", mode, **options, **by_position(more, "partitionBy compression"))
 
-    def orc(self, path: Any, mode: Any = None, partitionBy: Any = None, **options: Any) -> None:
-        self.save(path, "orc", mode, partitionBy, **options)
+    def orc(self, path: Any, mode: str | None = None, *more: Any, **options: Any) -> None:
+        self.save(path, "orc", mode, **options, **by_position(more, "partitionBy compression"))
 
     def text(self, path: Any, compression: str | None = None, lineSep: str | None = None) -> None:
         self.save(path, "text", compression=compression, lineSep=lineSep)
@@ -127,14 +133,15 @@ class DataFrameWriterV2:
         self._writer.option(key, value)
         return self
 
-    tableProperty = option
+    def tableProperty(self, property: str, value: str) -> Self:
+        return self.option(property, value)
 
     def options(self, **options: Any) -> Self:
         self._writer.options(**options)
         return self
 
-    def partitionedBy(self, *cols: Any) -> Self:
-        names = [s.Name((col,)) if isinstance(col, str) else col._syntax for col in cols]
+    def partitionedBy(self, col: Any, *cols: Any) -> Self:
+        names = [s.Name((x,)) if isinstance(x, str) else x._syntax for x in (col, *cols)]
         if not all(isinstance(name, s.Name) for name in names):
             refuse("partitioning by anything but the names of columns")
         self._writer.partitionBy([name.parts[-1] for name in names])

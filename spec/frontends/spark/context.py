@@ -115,13 +115,21 @@ class SparkContext(Partial):
     _counts_runs = False  # an accumulator shows how often a step is run
 
     def __new__(
-        cls, master: Any = None, *_arguments: Any, conf: Any = None, **_keywords: Any
+        cls,
+        master: Any = None,
+        appName: Any = None,
+        *_arguments: Any,
+        conf: Any = None,
+        **_keywords: Any,
     ) -> "SparkContext":
         context = cls.of(_running())
         if conf is not None:
             context._conf.setAll(conf.getAll())
         if isinstance(context._session, LocalSession):
-            context._session.start(master or (conf and conf.get("spark.master", None)))
+            master = master or (conf and conf.get("spark.master", None))
+            context._session.start(master)
+            context.master = master or context.master
+            context.appName = appName or context._conf.get("spark.app.name", context.appName)
             context.defaultParallelism = context._configured_parallelism or context._session.slices
         return context
 
@@ -150,12 +158,15 @@ class SparkContext(Partial):
     def _stop(self) -> None:
         if isinstance(self._session, LocalSession):  # the next test's context starts afresh
             self._conf, self._session.slices = SparkConf(), LocalSession.slices
+            self.master, self.appName = SparkContext.master, SparkContext.appName
 
     def getConf(self) -> SparkConf:
         return self._conf
 
     def setCheckpointDir(self, dirName: str) -> None:
         self._checkpoint_folder = dirName
+        if isinstance(self._session, LocalSession) and ":" not in dirName:
+            os.makedirs(dirName, exist_ok=True)
 
     def getCheckpointDir(self) -> str | None:
         return self._checkpoint_folder
