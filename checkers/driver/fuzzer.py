@@ -179,13 +179,13 @@ class Tester:
                 break
         return None
 
-    def aim_at_rounding(self, most: int) -> Found | None:
+    @property
+    def may_round(self) -> bool:
         has_floats = any(x.type and float in types.classes_in(x.type) for x in self.inputs)
-        if (
-            self.table_source
-            or self.options.floats != "rounded"
-            or not (self.constants.rounds or has_floats)
-        ):
+        return self.options.floats == "rounded" and (self.constants.rounds or has_floats)
+
+    def aim_at_rounding(self, most: int) -> Found | None:
+        if self.table_source or not self.may_round:
             return None
         usual, self.stream = self.stream, self._inexact
         found = self.glance(most) if most <= GLANCE else self.fuzz(most, self.share(0.3))

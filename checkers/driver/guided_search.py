@@ -8,19 +8,15 @@ import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver.fuzzer import Found, Tester
-from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
+from flowlaw.checkers.driver.sweeps import screened
 from flowlaw.generators.data import examples, wishes
 from flowlaw.generators.data.variants import Data, Variants
-from flowlaw.semantics import sandbox
-from flowlaw.semantics.outcomes.comparison import Raised
-from flowlaw.semantics.outcomes.exact import TooClose
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError, OutOfTime, Unmodelled
 from flowlaw.spec.python.probes import Probes
 from flowlaw.spec.python.reachability import functions_within_reach
 
@@ -31,6 +27,7 @@ class Kept(NamedTuple):
     data: Data
     wishes: dict[int, list[wishes.Wish]]
     sites: int  # that its run has reached
+    returns: bool
 
 
 class Guide:
@@ -39,10 +36,12 @@ class Guide:
         self._variants = Variants(tester.inputs, tester.constants, options.seed, options.ieee)
         self._chance, self._sights = self._variants.chance, wishes.Sights()
         self._kept: list[Kept] = []
+        self._telling: list[Data] = []  # those kept that return, and those that grant a wish
         # The least gap and size with which each sign was shown, by runs that raise or return.
         self._best: dict[bool, dict[wishes.Sign, tuple[int, int]]] = {False: {}, True: {}}
         self._holders: dict[int, list[Kept]] = {}  # of each site's wishes
         self._waiting: list[tuple[Data, int, wishes.Wish]] = []
+        self._granting: list[Data] = []
         self._granted: set[tuple[int, Any]] = set()
         self._tries: Counter[int] = Counter()
         subjects = self.question.subjects
@@ -67,6 +66,15 @@ class Guide:
             in_vain = in_vain + 1 if len(self._kept) == known else 0
         return None
 
+    @property
+    def seeds(self) -> list[Data]:
+        """The examples that are most worth varying. Later ones have come further."""
+        full = (x for x in self._kept if x.returns)
+        best = max(full, key=lambda x: (x.sites, -_size(x.data)), default=None)
+        plain = (x.layout.records for x in self.tester.small_trials.values())
+        first = [best.data] if best else [[list(x) for x in data] for data in plain if all(data)]
+        return [*first, *reversed(self._telling)]
+
     def _examples(self, most: int) -> Iterator[Sequence[Layout]]:
         inputs = self.tester.inputs
         allowance = 3 * FEW_RECORDS * most  # of records, so that large examples stay rare
@@ -86,13 +94,14 @@ class Guide:
 
     def _next_wish(self) -> Data | None:
         """Each value that a site wants is tried once, on the example that has come furthest."""
-        while self._waiting:
+        while self._waiting and not self._granting:
             data, site, wish = self._waiting.pop()
             if (site, wish.wanted) not in self._granted:
                 if changed := self._variants.exactly(data, wish):
                     self._granted.add((site, wish.wanted))
-                    return changed
-        return None
+                    self._telling += changed * (type(wish.wanted) is not int)
+                    self._granting = changed
+        return self._granting.pop() if self._granting else None
 
     def _variant(self) -> Data | None:
         chance, variants = self._chance, self._variants
@@ -124,23 +133,17 @@ class Guide:
 
     def _is_suspect(self, layouts: Sequence[Layout], deadline: float) -> bool:
         """Run the probed code. The first example on which it returns is worth a real test too."""
-        trials: list[Trial] = []
-
-        def run(subject: Subject, layout: Layout) -> Trial:
-            trials.append(try_out(subject, self.tester.inputs, layout))
-            return trials[-1]
-
         self._sights.clear()
         tester, records = self.tester, layouts[0].records
-        end = min(deadline, time.monotonic() + tester.options.timeout / 20)
-        with suppress(OutOfTime, MemoryError, TooClose, Unmodelled, FlowlawError):
-            with self._probed(), sandbox.until(end):
-                fails = self.question.failure(run, layouts) is not None
-            returns = not any(isinstance(trial.outcome, Raised) for trial in trials)
-            self._note([list(some) for some in records], returns and all(records))
-            if fails or (returns and all(records) and not tester.completed):
-                return True
-            tester.count, tester.unraised = tester.count + 1, tester.unraised + returns
+        with self._probed():
+            seen = screened(tester, layouts, deadline)
+        if seen is None:
+            return False
+        fails, returns = seen
+        self._note([list(some) for some in records], returns and all(records))
+        if fails or (returns and all(records) and not tester.completed):
+            return True
+        tester.count, tester.unraised = tester.count + 1, tester.unraised + returns
         return False
 
     def _note(self, data: Data, returns: bool) -> None:
@@ -150,7 +153,10 @@ class Guide:
         best = self._best[returns]
         if news := {sign: x for sign, x in scores.items() if sign not in best or x < best[sign]}:
             best |= news
-            self._kept.append(kept := Kept(data, sights.wishes(), len({x[0] for x in scores})))
+            self._telling += [data] * (returns and size <= FEW_RECORDS)
+            self._kept.append(
+                kept := Kept(data, sights.wishes(), len({x[0] for x in scores}), returns)
+            )
             for site, wanted in kept.wishes.items():
                 self._holders.setdefault(site, []).append(kept)
                 is_new = any(sign[0] == site for sign in news) or len(self._holders[site]) == 1

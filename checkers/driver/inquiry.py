@@ -12,8 +12,10 @@ from flowlaw.checkers.driver.guided_search import Guide
 from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
 from flowlaw.checkers.driver.question import Failure, Question
 from flowlaw.checkers.driver.solver_search import Searcher
+from flowlaw.checkers.driver.sweeps import Sweeper
 from flowlaw.checkers.driver.table_search import TableSearcher
 from flowlaw.checkers.verdict import Counterexample, Inferred, Verdict
+from flowlaw.generators.data.crowds import Crowd, InexactCrowd
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.smt import solver
 from flowlaw.semantics import sandbox
@@ -30,7 +32,8 @@ from flowlaw.spec.symbolic.machine import Floats
 
 FIRST_GLANCE, GLANCE_AT_ROUNDING = 16, 24
 OWN_FAULT = f"It had proved the opposite. {errors.OUR_FAULT}"
-GLANCE_AFTER_A_PROOF = 8
+GLANCE_AFTER_A_PROOF, CROWDS, EXAMPLES_IN_DOUBT, SEEDS_IN_DOUBT = 8, 8, 200, 5
+FOUND_FIRST = "a counterexample was found first"
 ROUNDING = (
     "exact arithmetic would agree, so the rounding of floats decides this. Compute with ints or "
     'Decimal, or pass floats="real" if it does not matter'
@@ -72,6 +75,9 @@ class Inquiry:
         self.inputs, self.options = question.inputs, question.options
         self.tester = Tester(question, send)
         self.searcher = (TableSearcher if question.tables else Searcher)(self.tester)
+        self.sweeper = Sweeper(self.tester)
+        self._has_doubted = False
+        self._found_in_doubt: Found | FlowlawError | None = None
         self.large_run = ""  # how far it came, in words
 
     def verdict(self) -> Verdict:
@@ -86,11 +92,14 @@ class Inquiry:
         if not isinstance(proof, Proof):
             found = found or self.searcher.probe()
         found = found or self._second_glance()
-        found = found or tester.aim_at_rounding(GLANCE_AT_ROUNDING)
+        found = found or self._first_crowds() or tester.aim_at_rounding(GLANCE_AT_ROUNDING)
         self._send_so_far(found)
         if not isinstance(proof, Proof):
             is_doomed = found or tester.rounding_decides
-            proof = "a counterexample was found first" if is_doomed else self._prove()
+            proof = FOUND_FIRST if is_doomed else self._prove()
+        if isinstance(self._found_in_doubt, FlowlawError):
+            raise self._found_in_doubt
+        found = found or self._found_in_doubt
         if tester.hang and not (found or isinstance(proof, Proof)):
             raise tester.hang
         found = found or self._look_further(proof)
@@ -123,12 +132,14 @@ class Inquiry:
         question, inputs, deadline = (
             self.question,
             self.inputs,
-            self.tester.share(0.4 if is_brief else 0.6),
+            self.tester.share(0.4 if is_brief else 0.65),
         )
 
         def proved(floats: str) -> Proof:
+            attempt = Attempt(inputs, floats, deadline, is_brief)
+            attempt.pause = self._doubt
             try:
-                return question.prove(Attempt(inputs, floats, deadline, is_brief))
+                return question.prove(attempt)
             except Unsupported as obstacle:
                 if obstacle.message != rounding.MAY_BE_NAN or floats != Floats.ROUNDED:
                     raise
@@ -155,6 +166,28 @@ class Inquiry:
         last = self.tester.share(0.7) if question.tables else deadline
         return attempted(guarded, last, question.subjects[0].where)
 
+    def _doubt(self) -> None:
+        """A claim that resists the cheap efforts is often false, so search before the others."""
+        if not self._has_doubted:
+            self._has_doubted = True
+            try:
+                self._found_in_doubt = self._brief_search()
+            except FlowlawError as error:  # about the program, so it is no fault of the prover's
+                self._found_in_doubt = error
+        if self._found_in_doubt:
+            raise Unsupported(FOUND_FIRST)
+
+    def _brief_search(self) -> Found | None:
+        tester = self.tester
+        if tester.table_source or tester.steps_run > STEPS_PER_GLANCE or not self._can_be_guided:
+            return None
+        most = min(self.options.examples - tester.count, EXAMPLES_IN_DOUBT)
+        return (
+            self.sweeper.crowds(CROWDS // 2, tester.share(0.02), Crowd)
+            or self._guide.search(max(most, 0), tester.share(0.06))
+            or self.sweeper.around(self._guide.seeds[:SEEDS_IN_DOUBT], tester.share(0.02))
+        )
+
     def _look_further(self, proof: Proof | str) -> Found | None:
         """A proof is tested too, if only briefly."""
         tester = self.tester
@@ -164,9 +197,15 @@ class Inquiry:
         return (
             (None if tester.completed else self._follow_comparisons())
             or tester.fuzz(5 * GLANCE, tester.share(0.2))
+            or self.sweeper.crowds(CROWDS, tester.share(0.2), Crowd)
             or self._follow_comparisons()
+            or self.sweeper.around(
+                self._guide.seeds if self._can_be_guided else [], tester.share(0.3)
+            )
             or tester.count_rounding()
+            or self._inexact_crowds(CROWDS, 0.1)
             or self.searcher.exhaust()
+            or self.sweeper.around(self.searcher.deep_records(), tester.share(0.3))
             or self._run_large(proof)
             or self._fuzz_in_batches()
             or tester.fuzz(self.options.examples, tester.share(0.8))
@@ -185,6 +224,17 @@ class Inquiry:
         if is_slow or has_lines or tester.table_source or not self._can_be_guided:
             return tester.glance(GLANCE - FIRST_GLANCE)
         return self._guide.search(max(most, 0), tester.share(0.2))
+
+    def _first_crowds(self) -> Found | None:
+        tester = self.tester
+        if tester.steps_run > STEPS_PER_GLANCE:
+            return None
+        return self.sweeper.crowds(1, tester.share(0.02), Crowd) or self._inexact_crowds(2, 0.02)
+
+    def _inexact_crowds(self, most: int, part: float) -> Found | None:
+        if not self.tester.may_round:
+            return None
+        return self.sweeper.crowds(most, self.tester.share(part), InexactCrowd)
 
     @property
     def _can_be_guided(self) -> bool:

@@ -45,6 +45,14 @@ class Searcher:
                 self.bound = size if complete else self.bound
         return None
 
+    def deep_records(self) -> list[list[list[Any]]]:
+        """Return inputs that get past the program's tests, for the fuzzer to go on from."""
+        found: list[list[list[Any]]] = []
+        if self.bound is None and not self.question.compares_engines:
+            with self._solver(0.2, seconds=PROBE_SECONDS) as solver:
+                found.extend(solver.reaching(self.question.jobs))  # keeps those before a stop
+        return found
+
     def within(self, most: int, kind: str) -> tuple[Found | None, bool]:
         """Return a failure of `kind` on at most `most` records, or whether there surely is none."""
         with self._solver(0.4, most, SMALLER_SECONDS) as solver:

@@ -79,7 +79,7 @@ def _words(item: Any) -> set[str]:
     if isinstance(item, types.FunctionType) and is_user_function(item):
         return _words(item.__code__) | ({"isnan"} if _compares_with_itself(item) else set())
     if isinstance(item, types.CodeType):
-        return set(item.co_names) | _operators(item)
+        return {*item.co_names, *(x.argrepr for x in _steps(item) if x.opname == "BINARY_OP")}
     if type(item) is float:
         return {str(abs(item))}
     return {item.__name__} if isinstance(item, types.BuiltinFunctionType) else set()
@@ -93,15 +93,20 @@ def _compares_with_itself(function: types.FunctionType) -> bool:
 
 
 @functools.lru_cache(maxsize=1024)
-def _operators(code: types.CodeType) -> frozenset[str]:
-    return frozenset(x.argrepr for x in dis.get_instructions(code) if x.opname == "BINARY_OP")
+def _steps(code: types.CodeType) -> list[dis.Instruction]:
+    return [x for x in dis.get_instructions(code) if x.opname in ("BINARY_OP", "LOAD_SMALL_INT")]
+
+
+def _literals(code: types.CodeType) -> list[Any]:
+    """Python 3.14 keeps small ints in the instructions."""
+    return [*code.co_consts, *(x.argval for x in _steps(code) if x.opname == "LOAD_SMALL_INT")]
 
 
 def _inside(item: Any) -> list[Any]:
     if isinstance(item, types.CodeType):
-        return list(item.co_consts)
+        return _literals(item)
     if isinstance(item, types.FunctionType) and is_user_function(item):
-        literals = [x for x in item.__code__.co_consts if x is not item.__doc__]
+        literals = [x for x in _literals(item.__code__) if x is not item.__doc__]
         return [*literals, item.__defaults__, item.__kwdefaults__, *(x for _, x in captured(item))]
     if isinstance(item, type) and any("is_interface" in vars(x) for x in item.__mro__):  # Flink's
         return [x for x in vars(item).values() if isinstance(x, types.FunctionType)]
@@ -113,6 +118,10 @@ def _inside(item: Any) -> list[Any]:
         return sorted(item, key=repr)[:200]
     if isinstance(item, tuple | list | dict):
         return list(item.items() if isinstance(item, dict) else item)[:200]
+    if isinstance(item, slice):
+        return [item.start, item.stop]
+    if isinstance(item, types.BuiltinMethodType):  # such as the `split` of a pattern
+        return [item.__self__]
     if dataclasses.is_dataclass(item) and not isinstance(item, type):
         return [getattr(item, f.name) for f in dataclasses.fields(item)]
     return []

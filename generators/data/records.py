@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import functools
+import itertools
 import math
 import random
 import re
@@ -229,11 +230,21 @@ class InexactRecords(Records):
 
     def dataset(self, given: Input, size: int, pool: Sequence[Any] = ()) -> list[Any] | None:
         records = super().dataset(given, size, pool)
-        if not records or given.plain or given.type is None or self.chance.random() < 0.7:
+        if not records or given.plain or given.type is None or self.chance.random() < 0.55:
             return records
         with suppress(types.Rejected):
-            return given.admitted(records + [_negated(x, given.type) for x in records])
+            if self.constants.numbers and self.chance.random() < 0.5:
+                return given.admitted(self.adding_up(records[0], given.type))
+            return given.admitted(records + [_with_floats(x, given.type, -1, 0) for x in records])
         return records
+
+    def adding_up(self, record: Any, kind: types.Type) -> list[Any]:
+        """Return three copies whose floats have a constant for their sum, or for their mean."""
+        likelier = max(self.chance.choices(self.constants.numbers, k=2), key=abs)  # than an index
+        total = likelier % 10**12 * self.chance.choice((1, 3))
+        cuts = sorted(round(total * self.chance.random(), 2) for _ in range(2))
+        parts = (round(b - a, 6) for a, b in itertools.pairwise([0.0, *cuts, total]))
+        return [_with_floats(record, kind, 0, part) for part in parts]
 
     def _int(self) -> int:
         chance = self.chance
@@ -254,7 +265,8 @@ class InexactRecords(Records):
         return str(self._float()) if is_number else super()._text()
 
 
-def _negated(value: Any, kind: types.Type) -> Any:
+def _with_floats(value: Any, kind: types.Type, factor: int, term: float) -> Any:
     if isinstance(kind, types.Struct):
-        return kind.build(map(_negated, kind.split(value), kind.fields))
-    return -value if type(value) is float else value
+        fields = zip(kind.split(value), kind.fields, strict=True)
+        return kind.build(_with_floats(*field, factor, term) for field in fields)
+    return value * factor + term if type(value) is float else value

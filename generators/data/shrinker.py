@@ -1,5 +1,6 @@
 """Makes a failing example smaller: fewest records, then fewest partitions, then smallest values."""
 
+import datetime
 import functools
 import itertools
 import math
@@ -15,6 +16,8 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 
 FEW = 7  # records or words, whose pairs can all be tried
+# Any date can take each of these, since the year has a leap day and the month has 31 days.
+PLAIN_MOMENT = dict(microsecond=0, second=0, minute=0, hour=0, year=2024, month=1, day=1)
 Place = tuple[int, int]  # an input, and the number of a record in it
 Shape = tuple[tuple[tuple[int, ...], ...], ...]  # for each input, the numbers in each partition
 
@@ -111,6 +114,9 @@ def simpler_scalars(value: Any) -> list[Any]:
             for x in map(Decimal, ("0", "1", "2", "0.5", str(int(value))))
             if (len(str(x)), abs(x)) < (len(str(value)), abs(value))
         ]
+    elif isinstance(value, datetime.date):
+        plainer = [{x: y} for x, y in PLAIN_MOMENT.items() if getattr(value, x, y) != y]
+        return [value.replace(**x) for x in plainer]
     else:
         return [False] if value is True else [0.0, 1.0] if type(value) is float else []
     return [x for x in dict.fromkeys(found) if weight(x) < weight(value)]
@@ -182,7 +188,7 @@ def _number_pairs(
     for one, other in itertools.combinations(example.places, 2):
         kind, records = inputs[one[0]].type, example.records[one[0]]
         if one[0] == other[0] and kind is not None:
-            mine, theirs = _scalars(records[one[1]], kind), _scalars(records[other[1]], kind)
+            mine, theirs = scalars_of(records[one[1]], kind), scalars_of(records[other[1]], kind)
             for position, (a, b) in enumerate(zip(mine, theirs, strict=False)):
                 if type(a) is type(b) in (int, float):
                     yield one, other, position, a, b
@@ -193,11 +199,11 @@ def _with_scalar(
 ) -> Example:
     kind, record = inputs[place[0]].type, example.records[place[0]][place[1]]
     assert kind is not None
-    changed = iter(_put(_scalars(record, kind), position, scalar))
+    changed = iter(_put(scalars_of(record, kind), position, scalar))
     return example.with_record(place, map_scalars(record, kind, functools.partial(next, changed)))
 
 
-def _scalars(record: Any, kind: types.Type) -> tuple[Any, ...]:
+def scalars_of(record: Any, kind: types.Type) -> tuple[Any, ...]:
     found: list[Any] = []
 
     def noted(scalar: Any) -> Any:

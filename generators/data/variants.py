@@ -3,13 +3,14 @@
 import datetime
 import functools
 import random
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.line_edits import LineEdits
+from flowlaw.generators.data.neighbours import beside
 from flowlaw.generators.data.records import Records
 from flowlaw.generators.data.shrinker import map_scalars
 from flowlaw.generators.data.wishes import MOMENTS, Wish, is_number
@@ -17,7 +18,7 @@ from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 
 MOST_COPIES, LONGEST_VALUE, MOST_LOOKED_AT, MOST_PARTS = 5_000, 300, 12, 200
-FEW_PLACES = 6
+FEW_PLACES, MOST_WAYS = 6, 3
 _UNITS = ("year", "month", "day", "hour", "minute", "second")
 Data = list[list[Any]]  # the records of each input
 
@@ -50,12 +51,12 @@ class Part(NamedTuple):
         )
 
 
-def _with(data: Data, index: int, records: list[Any]) -> Data:
+def with_records(data: Data, index: int, records: list[Any]) -> Data:
     return [*data[:index], records, *data[index + 1 :]]
 
 
 def _with_record(data: Data, index: int, number: int, record: Any) -> Data:
-    return _with(data, index, [*data[index][:number], record, *data[index][number + 1 :]])
+    return with_records(data, index, [*data[index][:number], record, *data[index][number + 1 :]])
 
 
 class Variants:
@@ -63,7 +64,9 @@ class Variants:
         self.inputs, self.chance = inputs, random.Random(f"variants {seed}")
         self._draw = functools.partial(Records, self.chance, constants, ieee)
         self._latest: tuple[Data, list[Part]] = [], []
-        self._numbers = constants.numbers
+        self._constants = constants
+        self._lines = LineEdits(self.chance, constants)
+        self._keeps_form = any(given.samples for given in inputs)
         self._datasets = [i for i, given in enumerate(inputs) if not given.plain]
 
     def of(self, data: Data, wish: Wish | None) -> Data | None:
@@ -72,16 +75,23 @@ class Variants:
             return self._by_chance(data) if wish is None else self._granting(data, wish)
         return None
 
-    def exactly(self, data: Data, wish: Wish) -> Data | None:
-        """Grant a wish only if the value that was seen is a part, or is spelled in one."""
+    def exactly(self, data: Data, wish: Wish) -> list[Data]:
+        """Grant a wish where the value that was seen is a part, or is spelled or counted in one."""
         with suppress(types.Rejected, ArithmeticError):
             parts = [part for part in self._parts(data) if isinstance(part.kind, types.Scalar)]
             options = self._replacements(parts, wish)
             if len(options) > FEW_PLACES:  # in a large record, a guess would seldom be right
-                return self._everywhere(data, wish)
-            options = options or self._respellings(parts, wish)
-            return self.chance.choice(options)() if options else None
-        return None
+                return [self._everywhere(data, wish)]
+            ways = (
+                [options]
+                if options
+                else [
+                    self._in_texts(parts, self._lines.respelled, wish),
+                    self._in_texts(parts, self._lines.with_fields, wish),
+                ]
+            )
+            return [x() for way in ways for x in self.chance.sample(way, min(len(way), MOST_WAYS))]
+        return []
 
     def _parts(self, data: Data) -> list[Part]:
         """Return those of a few records. Many wishes in a row ask for the same ones."""
@@ -105,9 +115,16 @@ class Variants:
         """The value that was seen may be a part, be spelled in one, or be computed from some."""
         parts = self._parts(data)
         scalars = [part for part in parts if isinstance(part.kind, types.Scalar)]
-        ways = [self._replacements(scalars, wish) or self._respellings(scalars, wish)]
+        ways = [
+            self._replacements(scalars, wish)
+            or self._in_texts(scalars, self._lines.respelled, wish)
+        ]
         if is_number(wish.seen):
             ways += [self._resizings(parts, wish), self._shifts(scalars, wish)]
+            ways += [
+                self._in_texts(scalars, x, wish)
+                for x in (self._lines.with_fields, self._lines.shifted)
+            ]
         options = [way for way in ways if way]
         return self.chance.choice(self.chance.choice(options))() if options else None
 
@@ -132,27 +149,18 @@ class Variants:
             for given, records in zip(self.inputs, data, strict=True)
         ]
 
-    def _respellings(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
-        seen, wanted = map(_spelled, wish)
-        piece = re.escape(seen) if seen else r"(?<!\w)(?!\w)"
-        # A whole word is likelier to be the field that was read.
-        for pattern in (rf"(?<![\w.]){piece}(?![\w.])", piece):
-            found: list[Callable[[], Data]] = [
-                functools.partial(x.put, x.value[: at.start()] + wanted + x.value[at.end() :])
-                for x in parts
-                if type(x.value) is str
-                for at in re.finditer(pattern, x.value, re.IGNORECASE)
-            ]
-            if found:
-                break
-        return found
+    def _in_texts(
+        self, parts: list[Part], edits: Callable[[str, Wish], Iterable[str]], wish: Wish
+    ) -> list[Callable[[], Data]]:
+        texts = (part for part in parts if type(part.value) is str)
+        return [functools.partial(x.put, new) for x in texts for new in edits(x.value, wish)]
 
     def _resizings(self, parts: list[Part], wish: Wish) -> list[Callable[[], Data]]:
         length = int(wish.wanted)
 
         def resized(part: Part) -> Data:
             if not isinstance(part.kind, types.Many):
-                return part.put((part.value or "a").ljust(length, "a")[:length])
+                return part.put(self._lines.padded(part.value, length))
             items, elements = part.kind.split(part.value), types.seen([part.kind.element])
             draw = self._draw()
             draw.spread = max(draw.spread, 4 * length)  # so that members of a set differ
@@ -167,10 +175,11 @@ class Variants:
         """Move a number by what is missing, as if it were a term of the value, perhaps scaled."""
 
         gap = Fraction(wish.wanted) - Fraction(wish.seen)
-        known = [Fraction(x) for x in self._numbers if x and abs(x) != 1]
+        known = [Fraction(x) for x in self._constants.numbers if x and abs(x) != 1]
         whole = [gap / x for x in known if (gap / x).denominator == 1]
         scaled = [gap * self.chance.choice(known)] if known and self.chance.random() < 0.3 else []
         steps = [gap, *whole, *scaled]
+        steps += [-x for x in steps if self.chance.random() < 0.3]  # it may be subtracted
 
         def shifted(part: Part) -> Data:
             step = self.chance.choice(steps)
@@ -178,7 +187,8 @@ class Variants:
                 unit = self.chance.choice((1, 1, 60, 3_600))
                 return part.put(part.value + datetime.timedelta(seconds=round(step * unit)))
             if isinstance(part.value, datetime.date):
-                return part.put(part.value + datetime.timedelta(round(step)))
+                unit = self.chance.choice((1, 1, 1, 365, -365))
+                return part.put(part.value + datetime.timedelta(round(step * unit)))
             return part.put(
                 part.value + (float(step) if type(part.value) is float else round(step))
             )
@@ -204,7 +214,7 @@ class Variants:
         if fields and self.chance.random() < 0.5:
             value, _, put = self.chance.choice(fields)
             copies = [put(value + type(value)(n + 1))[0][0] for n in range(count)]
-        return _with(data, index, (data[index] + copies)[:MOST_COPIES])
+        return with_records(data, index, (data[index] + copies)[:MOST_COPIES])
 
     # By chance
 
@@ -214,17 +224,23 @@ class Variants:
             index = chance.choice(self._datasets)
             given, records = self.inputs[index], data[index]
             if len(records) > 1 and chance.random() < 0.2:
-                return _with(data, index, chance.sample(records, len(records) - 1))
+                return with_records(data, index, chance.sample(records, len(records) - 1))
             if records and chance.random() < 0.6:
                 return self._copied(data, index, chance.choice((1, 1, 2)))
             more = self._draw().dataset(given, 1) if given.type else None
-            return _with(data, index, records + (more or []))
+            return with_records(data, index, records + (more or []))
         if not parts:
             return None
         part = chance.choice(parts)
         other = chance.choice([x.value for x in parts if x.kind == part.kind])
         if type(part.value) is type(other) is str and chance.random() < 0.25:
             return part.put(f"{part.value} {chance.choice(other.split() or [other])}")
+        if (
+            chance.random() < 0.2
+            and (near := beside(part.value, self._constants))
+            and not self._keeps_form
+        ):
+            return part.put(chance.choice(near))
         if chance.random() < 0.4:  # so that keys meet, also across inputs
             return part.put(other)
         return part.put(self._draw().varied(part.value, part.kind, [part.value]))
@@ -237,7 +253,3 @@ def _is_seen(value: Any, wish: Wish) -> bool:
 
 def _fitted(value: Any, wish: Wish) -> Any:
     return type(value)(wish.wanted) if is_number(value) else wish.wanted
-
-
-def _spelled(value: Any) -> str:
-    return str(int(value) if type(value) is float and value.is_integer() else value)

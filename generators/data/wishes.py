@@ -6,7 +6,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from flowlaw.generators.data.patterns import matching_texts
@@ -16,13 +16,16 @@ MOST_MEETINGS, MOST_MEMBERS, EXACT_LENGTHS = 6, 12, 16
 NUMBERS = (int, float, decimal.Decimal)
 MOMENTS = (datetime.date, datetime.datetime)
 _SIZED = (str, bytes, list, tuple, set, frozenset, dict)
-_READABLE = {  # by a parser of one operand
-    **dict.fromkeys(("int", "float", "Decimal", "isdigit", "isdecimal", "isnumeric"), "1"),
-    "isalpha": "a",
-    "isupper": "A",
-    "loads": "{}",
-    "fromisoformat": EPOCH.date().isoformat(),
+_READABLE: dict[str, Sequence[str]] = {  # by a parser of one operand
+    **dict.fromkeys(("int", "float", "Decimal", "isdigit", "isdecimal", "isnumeric"), ("1",)),
+    **dict.fromkeys(("urlparse", "urlsplit"), ("https://www.a.example:81/b/c.d?e=1&e=2#f",)),
+    **dict.fromkeys(("parse_qs", "parse_qsl"), ("e=1&e=2",)),
+    "isalpha": ("a",),
+    "isupper": ("A",),
+    "loads": ('{"a": 1}', "{}"),
+    "fromisoformat": (EPOCH.date().isoformat(), EPOCH.isoformat()),
 }
+_DIGITS = "1234567890"
 _ORDERING = ("<", "min", "max")  # "<" stands for any comparison
 _MATCHING = ("match", "fullmatch", "search", "findall", "finditer")
 _SPLITTING = ("split", "rsplit", "partition", "rpartition", "find", "index", "count", "replace")
@@ -67,9 +70,12 @@ class Sights:
 
     def operand(self, site: int, operation: str, position: int, value: Any) -> Any:
         before: Any = self._latest.get(site) if position else None
-        self._latest[site] = value
+        self._latest[site] = _compiled(value) if before is re else value
         if operation in _ORDERING and position and is_number(before) and is_number(value):
-            side, gap = (site, before < value, before > value), abs(int(before) - int(value))
+            side, gap = (
+                (site, position, before < value, before > value),
+                abs(int(before) - int(value)),
+            )
             self.gaps[side] = min(gap, self.gaps.get(side, gap))
             self._has_met[site] = self._has_met.get(site) or before == value
         elif operation == "[]" and position:
@@ -80,6 +86,11 @@ class Sights:
             if len(met) > MOST_MEETINGS:  # a count is greatest at the end
                 del met[MOST_MEETINGS // 2]
         return value
+
+    def unpacked(self, site: int, count: int, value: Any) -> Any:
+        if type(value) is list and len(value) != count:
+            self._meetings[site] = [("unpack", len(value), count)]
+        return self.result(site, value)
 
     def wishes(self) -> dict[int, list[Wish]]:
         """Return those of each site that has any."""
@@ -92,6 +103,13 @@ class Sights:
 
 def is_number(value: Any) -> bool:
     return type(value) is int or (type(value) in NUMBERS and math.isfinite(value))
+
+
+def _compiled(pattern: Any) -> Any:
+    try:
+        return re.compile(pattern)
+    except (re.error, TypeError):  # which the program is about to raise itself
+        return pattern
 
 
 def _scale(count: int) -> int:
@@ -109,6 +127,8 @@ def _holds(container: Any, index: Any) -> bool | None:
 def _wishes(operation: str, a: Any, b: Any) -> Iterator[tuple[Any, Any]]:
     if operation in _ORDERING:
         yield from _equal(a, b)
+    elif operation == "unpack":
+        yield a, b
     elif operation == "in":
         yield from _member(a, b)
     elif operation in ("[]", "get"):
@@ -142,6 +162,7 @@ def _member(item: Any, container: Any) -> Iterator[tuple[Any, Any]]:
     if cls is str and type(item) is str:
         yield from ((container, x) for x in (container + item, f"{item} {container}"))
         yield container, container.replace(item, "")
+        yield from ((item, letter) for letter in container[:MOST_MEMBERS] if len(item) == 1)
     elif cls is range:
         yield from (x for end in (container.start, container.stop) for x in _equal(item, end))
     elif cls in _SIZED and cls is not bytes:
@@ -158,16 +179,21 @@ def _documents(parsed: dict[Any, Any], key: str) -> Iterator[tuple[str, str]]:
         text = json.dumps(parsed)
     except (TypeError, ValueError):
         return
-    values: tuple[Any, ...] = ("a", 1, {}, [1])
+    values: tuple[Any, ...] = ("a", 1, {}, [1], [{}])
     yield from ((text, json.dumps(parsed | {key: value})) for value in values)
 
 
 def _readable(operation: str, a: Any, text: str) -> Iterator[tuple[str, str]]:
     if operation in _READABLE:
-        yield text, _READABLE[operation]
-    elif operation in _MATCHING and isinstance(a, str | re.Pattern):
+        yield from ((text, example) for example in _READABLE[operation])
+        if _READABLE[operation] == ("1",) and 1 < len(text) <= len(_DIGITS):  # of a fixed width
+            yield text, _DIGITS[: len(text)]
+    elif isinstance(a, re.Pattern):
         for example in matching_texts(a):
-            yield from ((text, example), (text, f"{example} {text}"))
+            if operation == "split":
+                yield text, f"{text}{example}{len(a.split(text))}"
+            else:
+                yield from ((text, example), (text, f"{example} {text}"))
     elif type(a) is not str:
         yield from [(text, f"{text} 1")] * (operation == "split" and a is None)
     elif operation == "strptime":
@@ -176,4 +202,5 @@ def _readable(operation: str, a: Any, text: str) -> Iterator[tuple[str, str]]:
         is_prefix = operation in ("startswith", "removeprefix")
         yield from ((a, text + a if is_prefix else a + text), (a, text))
     elif operation in _SPLITTING:
-        yield from ((a, f"{a}{text}1"), (a, f"a{text}{a}"))
+        # Fields that differ show which of them a later test has seen.
+        yield from ((a, f"{a}{text}{a.count(text) + 1}"), (a, f"a{text}{a}"))

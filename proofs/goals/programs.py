@@ -98,6 +98,7 @@ class Attempt:
         self.inputs = inputs
         self.is_brief = is_brief  # a proof about tables then gives up after a few easy queries
         self.efforts: Sequence[Effort] = THOROUGH
+        self.pause: Callable[[], None] = lambda: None  # called before the costly efforts
         self.backend: type[Symbolic] = Symbolic
         self.changing: set[type] = set()
         self._lifter = Lifter
@@ -145,7 +146,7 @@ class Attempt:
     def conclude(self, method: str, claims: Sequence[Claim], job: Job | None = None) -> Proof:
         for name, context, claim in claims:
             efforts = self.efforts[: len(STEADY)] if self._is_hopeless(claim) else self.efforts
-            if not self.solver.proves(context, claim, efforts):
+            if not self.solver.proves(context, claim, efforts, self.pause):
                 tags = sorted(context.tags | claim.tags)
                 where = job.where if job else None
                 unsolved = Unsupported(f"the solver could not show that {name}", where)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -28,7 +29,7 @@ from flowlaw.spec.symbolic.machine import Purpose
 from flowlaw.spec.symbolic.values import Choice, Collection, Items
 
 RLIMIT, BRIEF_RLIMIT = 3_000_000, 60_000
-MODELS_PER_QUERY = 4
+MODELS_PER_QUERY, MOST_REACHED = 4, 12
 # Small multiples of 1/8 are floats exactly, and keep a difference well above rounding.
 GRAIN, LARGEST_TIDY = 8, 10**7
 Arrangement = Sequence[Sequence[int]]  # the numbers of the records in each partition
@@ -106,6 +107,19 @@ class Search:
         for read in self.models(t.and_(known, present)):
             return [[concrete(row.value, read) for row in items.rows] for items in few]
         return None
+
+    def reaching(self, jobs: Sequence[Job]) -> Iterator[list[list[Any]]]:
+        """Yield a record for each input that takes a branch, even if what follows is not lifted."""
+        few, known = self._few(1)
+        present = t.and_(known, *(row.guard for items in few for row in items.rows))
+        for job in jobs:
+            self.m.branches.clear()
+            with suppress(Unsupported):
+                self._run(job, few, [[0]], None)
+            contexts = dict.fromkeys(t.and_(present, *known) for known in self.m.branches)
+            for context in itertools.islice(contexts, MOST_REACHED):
+                for read in itertools.islice(self.models(context, rlimit=BRIEF_RLIMIT), 1):
+                    yield [[concrete(row.value, read) for row in items.rows] for items in few]
 
     def _few_records(self, size: int) -> tuple[list[Items], Term]:
         m, few, known = self.m, [], []

@@ -3,7 +3,7 @@
 import functools
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import z3
@@ -58,7 +58,14 @@ class Solver:
         self._answers: dict[tuple[Term, Effort], bool | None] = {}
         self._encoders: dict[tuple[bool, bool], Encoder] = {}
 
-    def proves(self, context: Term, claim: Term, efforts: Sequence[Effort] = QUICK) -> bool:
+    def proves(
+        self,
+        context: Term,
+        claim: Term,
+        efforts: Sequence[Effort] = QUICK,
+        pause: Callable[[], None] = lambda: None,
+    ) -> bool:
+        """Call `pause` before each effort that is made after the steady ones have failed."""
         goal = t.and_(*self.facts, context, t.not_(claim))
         if goal.op == "const":
             return goal is t.FALSE
@@ -68,9 +75,11 @@ class Solver:
         if NESTED in efforts and _nests_sums(goal):
             efforts = [*efforts[:2], NESTED, *efforts[2:]]
         models = 0
-        for effort in dict.fromkeys(efforts):
+        for number, effort in enumerate(dict.fromkeys(efforts)):
             if models == MOST_MODELS:
                 break
+            if number > len(STEADY):
+                pause()
             if (goal, effort) not in self._answers:
                 self._answers[goal, effort] = self._attempt(goal, effort)
             if self._answers[goal, effort]:

@@ -24,6 +24,9 @@ class Observer(Protocol):
     def result(self, site: int, value: Any) -> Any:
         """See what an operation gave, or what a branch tests."""
 
+    def unpacked(self, site: int, count: int, value: Any) -> Any:
+        """See a value that is assigned to `count` names."""
+
 
 class Probes(ast.NodeTransformer):
     """`calls` names the functions and methods whose operands the observer wants."""
@@ -115,8 +118,8 @@ class Probes(ast.NodeTransformer):
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.targets[0], ast.Tuple | ast.List):  # it tests a length
-            node.value = self._result(node.value)
+        if isinstance(target := node.targets[0], ast.Tuple | ast.List):
+            node.value = self._probe("unpacked", node.value, next(self._sites), len(target.elts))
         return node
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:

@@ -164,6 +164,7 @@ class Machine:
         self.unlifted: dict[Any, Unsupported] = {}  # pure functions, and why each is not run
         self.changing: set[type] = set()  # classes whose objects have their attributes assigned
         self.has_documents = False
+        self.branches: list[dict[Term, None]] = []  # what a search knew at each that it took
         self.followed = 0  # paths, so far
         self.calls: list[tuple[Any, int, int]] = []  # each with how much was known, and in scope
         self.keeps_prints = False  # what is printed is part of the outcome
@@ -281,6 +282,8 @@ class Machine:
         decision = run.decisions[len(run.taken)]
         run.taken.append(condition if decision else t.not_(condition))
         self.known = self.known | dict.fromkeys(t.conjuncts(run.taken[-1]))
+        if self.searching and len(self.branches) < MOST_BRANCHES:
+            self.branches.append(self.known)
         return decision
 
     def raise_if(self, condition: Term, cls: type[BaseException]) -> None:

@@ -88,6 +88,32 @@ def csv_row(slip):
     return lambda lines: lines.map(cents)
 
 
+def office_hours(slip):
+    def counts(line):
+        cells = re.split(r"\t", line)
+        if len(cells) < 9:
+            return False
+        return 9 <= datetime.strptime(cells[3], "%m/%d/%Y %H:%M").hour < 17 + slip
+
+    return lambda lines: lines.map(counts)
+
+
+def fixed_width(slip):
+    def is_missing(line):
+        return len(line) >= 93 and line[87:92].isdecimal() and int(line[87:92]) == 9_999 + slip
+
+    return lambda lines: lines.map(is_missing)
+
+
+def long_pause(slip):
+    def is_long(line):
+        start, end = line.split(";")
+        pause = datetime.fromisoformat(end) - datetime.fromisoformat(start)
+        return pause.total_seconds() > 1_800 + slip
+
+    return lambda lines: lines.map(is_long)
+
+
 def crowd(slip):
     def capped(entry):
         return entry[0], min(len(entry[1]), 1_500 + slip)
@@ -104,6 +130,9 @@ def crowd(slip):
         (document, str),
         (late_hour, datetime),
         (csv_row, str),
+        (office_hours, str),
+        (fixed_width, str),
+        (long_pause, str),
         (crowd, tuple[str, int]),
     ],
 )
@@ -114,7 +143,7 @@ def test_the_guide_alone_finds_the_slip(job, element):
 
 def test_a_value_that_many_fields_hold_is_replaced_in_all():
     variants = Variants([as_input(list[int])], Constants(), 0, False)
-    assert variants.exactly([[[3] * 40 + [5]]], Wish(3, 64)) == [[[64] * 40 + [5]]]
+    assert variants.exactly([[[3] * 40 + [5]]], Wish(3, 64)) == [[[[64] * 40 + [5]]]]
 
 
 @pytest.mark.campaign
