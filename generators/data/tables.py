@@ -28,6 +28,7 @@ from flowlaw.spec.relations.uses import SPECIAL_TEXTS, Place, Uses
 SIZES = (1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 7, 9)
 NOT_FINITE = (math.nan, math.nan, math.inf, -math.inf)
 START = datetime(2024, 2, 28)
+_YEAR_END = datetime(2024, 12, 30)  # a Monday, and so in the first week of the next year
 _ODD_DAYS = (
     datetime(1900, 2, 10),
     datetime(2000, 2, 29),
@@ -90,6 +91,7 @@ class _Style:
             chance.choice((0, 0, 0.15, 0.5)),
         )
         self.aim, self.likeness = chance.choice((0.3, 0.7, 0.9, 1)), chance.choice((0, 0.5, 0.8))
+        self.start = chance.choice((START, START, _YEAR_END))
         self.is_tidy = any(x.spelled for x in source.tables.values()) and chance.random() < 0.7
 
     def cell(self, place: Place, kind: DataType, nullable: bool) -> Any:
@@ -136,7 +138,9 @@ class _Style:
             return self._fraction(kind, small, is_odd or chance.random() < 0.3)
         if kind.is_moment:
             hours = chance.choice((0, 0, 12, 23)) * (kind is not dt.DATE)
-            moment = (chance.choice(_ODD_DAYS) if is_odd else START) + timedelta(small, hours=hours)
+            moment = (chance.choice(_ODD_DAYS) if is_odd else self.start) + timedelta(
+                small, hours=hours
+            )
             return moment.date() if kind is dt.DATE else moment
         if kind is dt.BOOLEAN:
             return chance.random() < 0.5

@@ -4,16 +4,16 @@ from collections.abc import Callable, Sequence
 
 from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations import picks
 from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic, floats
+from flowlaw.proofs.relations.operations import arithmetic, floats, inverses
 from flowlaw.proofs.relations.operations.arrays import LISTED
-from flowlaw.proofs.relations.operations.scalars import ONE_ZERO, Scalars
+from flowlaw.proofs.relations.operations.scalars import Scalars
 from flowlaw.proofs.relations.ties import Ties
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.aggregates import REDUCTIONS
-from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
@@ -28,6 +28,20 @@ PICKS = frozenset(["min_by", "max_by", "nth"])
 def operands(scalars: Scalars, call: Aggregation) -> list[Cell]:
     """Return whether a row counts, and its operands."""
     return [present(scalars.truth(call.args[0])), *scalars.cells(call.args[1:])]
+
+
+def groups(
+    rows: Sequence[Block], keys: Sequence[Sequence[Cell]]
+) -> list[tuple[Block, list[Block]]]:
+    """A key that is one to one with what it is made of, as a month's first day is, goes by that."""
+    columns = [inverses.opened(column) for column in zip(*keys, strict=True)]
+    plain = [[cell for parts, _ in columns for cell in parts[i]] for i in range(len(rows))]
+    found = []
+    for group, members in bs.groups(rows, plain):
+        given = iter(group.values)
+        cells = (make([next(given) for _ in parts[0]]) for parts, make in columns)
+        found.append((group.holding(cells), members))
+    return found
 
 
 def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
@@ -45,10 +59,9 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         empty = () if call.type.name == "array" else 0
         return cs.constant(empty if reduction.has_empty_value else None, call.type)
     if name in ("min", "max"):
-        direction = Direction(name == "max")
-        return _first([row._replace(order=((row.cells[0], direction),)) for row in rows])
+        return picks.extreme(context, rows, name == "max")
     if name in PICKS:
-        return _picked(call, rows)
+        return _picked(context, call, rows)
     none, ordered = t.not_(bs.has_row(rows)), rows
     rows = [row._replace(order=()) for row in rows]
     if call.is_distinct or name in _IDEMPOTENT:
@@ -61,7 +74,7 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         return cs.nullified(rows[0].cells[0], none)
     kinds = tuple(arg.type.bare for arg in call.args[1:])
     if any(kind.is_floating for kind in kinds):
-        context.m.assume(ONE_ZERO)
+        context.m.assume(floats.ONE_ZERO)
     context.opaque[name] = None
     label, args = (name, kinds, call.settings, call.detail), [bs.bag(rows, kinds)]
     if reduction.is_in_order:
@@ -70,7 +83,7 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         args.append(bs.bag(keyed, (kinds, directions)))
         label = (*label[:3], (call.detail, directions, call.is_distinct))
         if call.type.name == "array":
-            return present(t.Symbol((LISTED, label), t.REAL)(*args, bs.count(rows)))
+            return present(t.Symbol((LISTED, label), t.REAL)(*args))
     if name == "percentile_approx":
         ties.open["an approximate percentile of many rows depends on their layout"] = None
         args.append(t.Symbol(("order", ties.layout), t.INT)())
@@ -81,11 +94,6 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
     if reduction.has_empty_value or name.startswith("bit_"):
         found = found._replace(null=t.FALSE)
     return found if reduction.has_empty_value else cs.nullified(found, none)
-
-
-def _first(rows: Sequence[Block]) -> Cell:
-    best = bs.first([row.holding(row.values[:1]) for row in rows])
-    return cs.nullified(best.cells[0], t.not_(best.guard))
 
 
 def earlier(rows: Sequence[Block], order: Sequence[cs.Key]) -> Term:
@@ -103,15 +111,14 @@ def nth(rows: Sequence[Block], index: int) -> list[Block]:
     return [bs.where(row, t.le(t.const(index), earlier(rows, row.order))) for row in rows]
 
 
-def _picked(call: Aggregation, rows: Sequence[Block]) -> Cell:
+def _picked(context: Context, call: Aggregation, rows: Sequence[Block]) -> Cell:
     if call.is_distinct:
         raise Unsupported(f"{call.name} of distinct values is not modelled in proofs")
     if call.name == "nth":
-        return _first(nth(rows, call.detail))
-    direction = Direction(call.name == "max_by")
-    return _first(
-        [r._replace(order=((r.cells[1], direction), *cs.backwards(r.order))) for r in rows]
-    )
+        return picks.value(context, nth(rows, call.detail))
+    way = Direction(call.name == "max_by")
+    ranked = [r._replace(order=((r.cells[1], way), *cs.backwards(r.order))) for r in rows]
+    return picks.value(context, ranked)
 
 
 def _in_any_order(ties: Ties, exact: Term, *given: Term) -> Term:
@@ -125,7 +132,7 @@ def _in_any_order(ties: Ties, exact: Term, *given: Term) -> Term:
 
 
 def _total(rows: Sequence[Block], of: Callable[[Term], Term] = lambda value: value) -> Term:
-    return t.plus(*(c.total(row.vars, row.guard, of(row.cells[0].value)) for row in rows))
+    return bs.total([row.holding([present(of(row.cells[0].value))]) for row in rows])
 
 
 def _sum_of_floats(ties: Ties, rows: Sequence[Block]) -> Term:
@@ -160,7 +167,8 @@ def _summed(ties: Ties, call: Aggregation, rows: Sequence[Block]) -> Cell:
 
 def _fitted(context: Context, call: Aggregation, total: Term) -> Cell:
     kind = call.args[1].type
-    if kind.is_integral and kind is not dt.BIGINT:  # it would take billions of rows to overflow
+    has_room = kind.name == "decimal" and call.type.precision >= kind.precision + 10
+    if has_room or (kind.is_integral and kind is not dt.BIGINT):  # for billions of rows
         context.m.assume(arithmetic.NO_OVERFLOW)
         return present(total)
     return arithmetic.fitted(context, call, total)

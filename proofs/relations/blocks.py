@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from flowlaw.proofs.relations import cells as cs
-from flowlaw.proofs.relations.cells import Cell, Key
+from flowlaw.proofs.relations.cells import Cell, Key, present
 from flowlaw.proofs.smt import normal_form
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.symbolic import buckets
 
 Row = Mapping[int, Cell]  # only the columns that are needed
+MOST_WITNESSES, DEEPEST_SUM = 12, 4
 _LOGIC = frozenset(["and", "or", "not", "ite", "all"])
 
 
@@ -46,10 +48,26 @@ def _changed(block: Block, change: Callable[[Term], Term]) -> Block:
     )
 
 
+def terms_of(block: Block) -> list[Term]:
+    cells = (*block.cells.values(), *(cell for cell, _ in block.order))
+    return [block.guard, *(term for cell in cells for term in cs.terms_of(cell))]
+
+
+def free_in(block: Block) -> frozenset[Term]:
+    return frozenset().union(*(term.free for term in terms_of(block))).difference(block.vars)
+
+
+def replaced(block: Block, new: Mapping[Term, Term], into: Callable[[Term], bool]) -> Block:
+    block = block._replace(guard=t.replace(block.guard, new, into))
+    return _changed(block, lambda term: t.replace(term, new, lambda x: x is term or into(x)))
+
+
+def substituted(block: Block, values: Mapping[Term, Term]) -> Block:
+    return replaced(block, values, lambda term: not term.free.isdisjoint(values))
+
+
 def at(block: Block, names: Sequence[Term]) -> Block:
-    new = dict(zip(block.vars, names, strict=True))
-    block = block._replace(vars=tuple(names), guard=t.substitute(block.guard, new))
-    return _changed(block, lambda term: t.substitute(term, new))
+    return substituted(block, dict(zip(block.vars, names, strict=True)))._replace(vars=tuple(names))
 
 
 def renamed(block: Block) -> Block:
@@ -110,6 +128,43 @@ def count(blocks: Iterable[Block]) -> Term:
     return t.plus(*(c.total(block.vars, block.guard) for block in blocks))
 
 
+def without_witnessed(block: Block) -> Block:
+    """Drop each condition that some row exists, where the block's own variables name one."""
+    parts = t.conjuncts(block.guard)
+
+    def is_witnessed(part: Term) -> bool:
+        if part.op == "or":
+            return any(map(is_witnessed, part.args))
+        if (family := c.family_of(part, c.ANY)) is None:
+            return False
+        known = _known(other for other in parts if other is not part and not _holds(other, part))
+        each = ([own for own in block.vars if own.sort == v.sort] for v in family.vars)
+        points = itertools.islice(itertools.product(*each), MOST_WITNESSES)
+        return any(_given(family.open(part.args, point), known) is t.TRUE for point in points)
+
+    for part in parts:
+        if is_witnessed(part):
+            parts = tuple(other for other in parts if other is not part)
+    return block._replace(guard=t.and_(*parts))
+
+
+def _holds(whole: Term, part: Term) -> bool:
+    return part in t.subterms(whole, into=_is_logic)
+
+
+def total(rows: Sequence[Block], is_simplified: bool = False) -> Term:
+    """Return the sum of the first cells. One of sums over groups is a sum over their rows."""
+    found = t.plus(*(c.total(row.vars, row.guard, row.cells[0].value) for row in rows))
+    is_nested = any(row.vars and normal_form.holds_sum(row.cells[0].value) for row in rows)
+    if not (is_nested or is_simplified):
+        return found
+    products = normal_form.expand(found, 0, DEEPEST_SUM)
+    plain = (
+        without_witnessed(where(Block(p.vars, p.guard, {0: present(p.value)}))) for p in products
+    )
+    return t.plus(t.zero_like(found), *(c.total(b.vars, b.guard, b.cells[0].value) for b in plain))
+
+
 def _representatives(guard: Term) -> dict[Term, Term]:
     """Return one term for each class of those that `guard` equates, a constant if it can."""
     classes: dict[Term, list[Term]] = {}
@@ -132,6 +187,27 @@ def _height(term: Term) -> int:
     return heights[term]
 
 
+def _named(part: Term, names: Mapping[Term, Term], is_open: Callable[[Term], bool]) -> Term:
+    """A key's name also stands for its bare value, where that is not read of a null."""
+    found = t.replace(part, names, is_open)
+    left, bare = set(t.subterms(found, into=is_open)), {}
+    for key, name in names.items() if is_open(found) else ():
+        if key.op == "ite" and key.args[1] is cs.BLANKS.get(key.sort) and key.args[2] in left:
+            null, _, value = key.args
+            of_a_null = t.subterms(t.replace(part, {null: t.TRUE}, is_open), into=is_open)
+            if null in names and (_is_one_column(null, value) or value not in of_a_null):
+                bare[value] = name
+    return t.replace(part, {**bare, **names}, is_open) if bare else found
+
+
+def _is_one_column(null: Term, value: Term) -> bool:
+    """The value of an input's column may be taken to be blank where it is null."""
+    if not cs.head(null) == cs.head(value) == cs.COLUMN or null.args != value.args:
+        return False
+    *column, path = value.data.name
+    return bool(null.data.name == (*column, (*path[:-1], "null")))
+
+
 def abstracted(
     blocks: Sequence[Block], given: Sequence[Sequence[Cell]]
 ) -> tuple[tuple[Term, ...], list[Cell], list[Block]]:
@@ -151,7 +227,7 @@ def abstracted(
 
     # A part that is a function of smaller ones, as a row's column is of its key, needs no variable.
     for column in sorted(dict.fromkeys(wanted), key=lambda parts: _height(parts[0])):
-        first, *others = map(t.replace, column, named, itertools.repeat(is_open))
+        first, *others = (_named(*pair, is_open) for pair in zip(column, named, strict=True))
         if not is_open(first) and all(other is first for other in others):
             found[column] = first
             continue
@@ -190,40 +266,38 @@ def distinct(blocks: Sequence[Block]) -> list[Block]:
     return kept(where(group) for group, _ in groups(blocks, [block.values for block in blocks]))
 
 
-def first(blocks: Sequence[Block]) -> Block:
-    """Return the first row, if any. Rows that tie must have the same cells."""
-    if not any(block.vars for block in blocks):
-        best = blocks[0]
-        for block in blocks[1:]:
-            wins = t.and_(
-                block.guard, t.or_(t.not_(best.guard), cs.before(block.order, best.order))
-            )
-            keys = zip(block.order, best.order, strict=True)
-            best = Block(
-                (),
-                t.or_(best.guard, block.guard),
-                {i: cs.chosen(wins, block.cells[i], cell) for i, cell in best.cells.items()},
-                tuple((cs.chosen(wins, a, b), direction) for (a, direction), (b, _) in keys),
-            )
-        return best
-    like = blocks[0]
-    given = [[*(cell for cell, _ in b.order), *(b.cells[i] for i in like.cells)] for b in blocks]
-    names, cells, equal = abstracted(blocks, given)
-    order = tuple((cell, key[1]) for cell, key in zip(cells, like.order, strict=False))
-    own = dict(zip(like.cells, cells[len(order) :], strict=True))
-    some = has_row(blocks)
-    earlier = has_row(b._replace(guard=t.and_(b.guard, cs.before(b.order, order))) for b in blocks)
-    fact = t.implies(some, t.and_(has_row(equal), t.not_(earlier)))
-    best = at(Block(names, t.TRUE, own, order), c.such(names, fact) if names else ())
-    return best._replace(vars=(), guard=some)
-
-
 def bag(blocks: Sequence[Block], shape: object) -> Term:
     """Return the identity of the bag of these rows."""
     parts = [cs.flat(*block.values) for block in blocks]
     point = [c.fresh(part.sort) for part in parts[0]]
     rows = (where(b, *map(t.eq, point, own)) for b, own in zip(blocks, parts, strict=True))
     return c.bag(point, count(rows), (shape, tuple(v.sort for v in point)))
+
+
+def rows_in(whole: Term, kinds: Sequence[DataType]) -> list[Block]:
+    """The reverse of `bag`."""
+    family = whole.data.family
+    point = family.fresh_vars()
+    parts, found = iter(point), []
+    row = Block(point, t.TRUE, {}).holding(cs.unflattened(cs.missing(k), parts) for k in kinds)
+    pending = [(row, family.open(whole.args, point))]
+    for block, copies in pending:
+        guard, copies = normal_form.guarded(copies)
+        block = block._replace(guard=t.and_(block.guard, guard))
+        if inner := c.family_of(copies, c.SUM):
+            bound = inner.fresh_vars()
+            pending.append(
+                (block._replace(vars=block.vars + bound), inner.open(copies.args, bound))
+            )
+        elif copies.op == "add":
+            pending += [(block, part) for part in copies.args]
+        elif t.is_const(copies):
+            found += [where(block)] * copies.data
+        else:
+            copy = c.fresh(t.INT)
+            wider = block._replace(vars=(*block.vars, copy))
+            found.append(where(wider, t.le(t.ZERO, copy), t.lt(copy, copies)))
+    return kept(map(renamed, found))
 
 
 def pairs(blocks: Sequence[Block]) -> Iterable[tuple[Block, Block, Term]]:

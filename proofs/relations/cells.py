@@ -15,10 +15,11 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Direction
 
+COLUMN = "column"  # begins the name of a column's function, and is followed by its type
 PIECES = "pieces"  # of a text; the name goes on with the functions for its size and its items
 EPOCH = datetime(1970, 1, 1)
 INFINITY, NAN = (t.const(2**power, t.REAL) for power in (1024, 1025))
-_BLANKS = {t.BOOL: t.FALSE, t.INT: t.ZERO, t.REAL: t.const(0, t.REAL), t.STR: t.const("")}
+BLANKS = {t.BOOL: t.FALSE, t.INT: t.ZERO, t.REAL: t.const(0, t.REAL), t.STR: t.const("")}
 
 
 class Cell(NamedTuple):
@@ -60,7 +61,7 @@ def unknown(name: Any, kind: DataType, args: Sequence[Term]) -> Cell:
 
 
 def missing(kind: DataType) -> Cell:
-    return made(kind, lambda part, sort: t.TRUE if part[-1] == "null" else _BLANKS[sort])
+    return made(kind, lambda part, sort: t.TRUE if part[-1] == "null" else BLANKS[sort])
 
 
 def nullified(cell: Cell, when: Term) -> Cell:
@@ -93,7 +94,7 @@ def flat(*cells: Cell) -> list[Term]:
             found += [cell.null, *flat(*(nullified(field, cell.null) for field in cell.fields))]
         else:
             blank = t.FALSE if cell.is_normal else cell.null
-            found += [cell.null, t.ite(blank, _BLANKS[cell.value.sort], cell.value)]
+            found += [cell.null, t.ite(blank, BLANKS[cell.value.sort], cell.value)]
     return found
 
 
@@ -170,13 +171,15 @@ def size(items: Term) -> Term:
     def fact(call: Term) -> Term:
         return t.and_(t.le(t.ZERO, call), t.lt(call, t.const(dt.INT.bounds.stop)))
 
-    return t.Symbol("size", t.INT, fact)(items)
+    found = t.Symbol("size", t.INT, fact)(items)
+    return t.ite(t.lt(found, t.ONE), t.ONE, found) if head(items) == "split" else found
 
 
 def item(kind: DataType, items: Term, position: Term) -> Cell:
     if head(items) == PIECES:
         return present(items.data.name[2](*items.args, position))
-    return unknown(("item", kind.bare), kind.element, [items, position])
+    found = unknown(("item", kind.bare), kind.element, [items, position])
+    return found._replace(null=t.FALSE) if head(items) == "split" else found
 
 
 def array(kind: DataType, items: Sequence[Cell]) -> Cell:

@@ -76,6 +76,12 @@ def _matchings(a: Block, b: Block) -> Iterator[Block]:
     yield from sorted(likely, key=distance)[:MOST_MATCHINGS]
 
 
+def _by_label(block: Block, column: int, labels: Sequence[Cell]) -> list[Block]:
+    tests = [cs.same([block.cells[column]], [label]) for label in labels]
+    parts = (bs.where(block, test) for test in (*tests, t.not_(t.or_(*tests))))
+    return list(map(bs.by_role, bs.kept(parts)))
+
+
 class Comparison:
     def __init__(self, solver: Solver, left: Sequence[Block], right: Sequence[Block]) -> None:
         self.solver = solver
@@ -93,6 +99,8 @@ class Comparison:
         for stage in stages:
             if self._cancel(stage):
                 return "each row of one side was matched with an equal row of the other"
+            if self._split() and self._cancel(stage):
+                return "each row of one side was matched with an equal row of the other"
             self.left, self.right = (
                 [block for block in side if not self._proves(block.guard, t.FALSE, stage)]
                 for side in (self.left, self.right)
@@ -105,6 +113,19 @@ class Comparison:
             if self._proves(t.TRUE, t.eq(*counts), stage):
                 return "each row occurs as often on both sides"
         return None
+
+    def _split(self) -> bool:
+        """Where one side has a block for each of some labels, give the other side the same."""
+        for labelled, other in ((self.left, self.right), (self.right, self.left)):
+            is_apart = set(map(_sorts, labelled)).isdisjoint(map(_sorts, other))
+            for i in labelled[0].cells if is_apart and len(labelled) > len(other) > 0 else ():
+                labels = list(dict.fromkeys(block.cells[i] for block in labelled))
+                are_plain = all(k.null is t.FALSE and t.is_const(k.value) for k in labels)
+                is_text = labels[0].value.sort in (t.STR, t.INT) and not labels[0].fields
+                if are_plain and is_text and 1 < len({k.value for k in labels}) == len(labels):
+                    other[:] = [part for block in other for part in _by_label(block, i, labels)]
+                    return True
+        return False
 
     def _proves(self, context: Term, claim: Term, stage: Stage) -> bool:
         if claim is t.TRUE or (context, claim) in self._shown:

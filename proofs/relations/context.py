@@ -30,6 +30,9 @@ class Context:
     python_types: Collection[DataType] = ()  # of whole numbers that meet Python's, which never fail
     meets_python: bool = False  # some program has a UDF or an RDD
     has_inexact_means: bool = False  # the digits that a mean of longs loses may count
+    # A window has a second form, in which a row stands apart from the rest of its frame.
+    has_neighbours: bool = False
+    names_neighbours: bool = False
     literals: Sequence[Literal] = ()  # of the programs
     exact: dict[Term, Term] = field(default_factory=dict)  # for each number that may be too large
     opaque: dict[Any, None] = field(default_factory=dict)  # the functions known only by name

@@ -21,7 +21,7 @@ from flowlaw.proofs.relations.blocks import Block
 from flowlaw.proofs.relations.cells import Cell
 from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.inputs import any_table
-from flowlaw.proofs.relations.operations import arithmetic, floats, objects
+from flowlaw.proofs.relations.operations import arithmetic, objects
 from flowlaw.proofs.smt.solver import STEADY
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import Input
@@ -205,7 +205,7 @@ class Detours:
             if not attempt.solver.proves(row.guard, t.not_(misfit), STEADY):
                 raise Unsupported(f"a record of an RDD may not fit {detour.schema}", where)
             cells = arithmetic.in_range(context, schema, cell, is_stored=True).fields
-            in_spark = functools.partial(floats.from_python, context.m)
+            in_spark = functools.partial(objects.in_spark, context.m)
             block = Block(row.vars, in_spark(row.guard), {})
             found.append(bs.where(bs.renamed(block.holding(cs.mapped(k, in_spark) for k in cells))))
         return found

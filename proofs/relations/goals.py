@@ -219,6 +219,8 @@ class _Goal:
                     continue
                 if self._concludes(pending[-1][1], STAGES[:1], pair is not whole):
                     return
+        if self.context.has_neighbours and self._by_neighbours(tries[0], tries[0][0] is whole):
+            return
         for stage in STAGES[1:]:
             for pair, each in dict.fromkeys([*pending[-1:], *pending[:1]]):
                 if self._concludes(each, [stage], pair is not whole):
@@ -226,6 +228,17 @@ class _Goal:
         if obstacle and not (pending and pending[-1][0] is whole):
             raise obstacle
         raise Unsupported(self._blockage(pending[-1][1].column, names, len(left.columns), sides))
+
+    def _by_neighbours(self, first: tuple[Pair, bool], is_whole: bool) -> bool:
+        (pair, has_order), self.context.names_neighbours = first, True
+        try:
+            hidden = self._hidings(*pair)[-1]
+            each, _ = self._comparison(pair, ("", ""), has_order, hidden, is_whole)
+        except Unsupported:
+            return False
+        finally:
+            self.context.names_neighbours = False
+        return self._concludes(each, STAGES[:2], not is_whole)
 
     def _blockage(self, column: int | None, names: Sequence[str], width: int, sides: str) -> str:
         what = "the same rows"

@@ -22,7 +22,6 @@ from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Link, Table
 
-COLUMN = "column"  # begins the name of a column's function, and is followed by its type
 FINDER = "row with"  # begins the name of a function from the values of a key to their row
 _serials = itertools.count()
 
@@ -121,7 +120,7 @@ class Inputs:
                 self.used[Constraint("not null", index, i)] = None
             if i in key:
                 return cs.present(name[key.index(i)])
-            label = COLUMN, schema.parts[i], index, i, self._serial
+            label = cs.COLUMN, schema.parts[i], index, i, self._serial
             found = cs.unknown(label, schema.parts[i], name)
             return constrained(found, schema.parts[i], schema.nulls[i])
 

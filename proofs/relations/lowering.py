@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import assert_never
 
-from flowlaw.proofs.relations import aggregates, windows
+from flowlaw.proofs.relations import aggregates, picks, windows
 from flowlaw.proofs.relations import blocks as bs
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Block
@@ -94,8 +94,8 @@ class Lowering:
         if not rows:
             return cs.missing(query.type)
         rows = [row.holding([row.cells[0]]) for row in rows]
-        one = bs.first([row._replace(order=((row.cells[0], Direction()),)) for row in rows])
-        found = cs.nullified(one.cells[0], t.not_(one.guard))
+        ordered = [row._replace(order=((row.cells[0], Direction()),)) for row in rows]
+        found = picks.value(self.context, ordered)
         several = t.or_(*(c.exists(a.vars + b.vars, both) for a, b, both in bs.pairs(rows)))
         if several is t.FALSE:
             return found
@@ -250,7 +250,7 @@ class Lowering:
                 cells[i] = aggregates.reduced(self.ties, call, given)
             return bs.where(group._replace(cells=cells))
 
-        groups = [(Block((), t.TRUE, {}), rows)] if node.is_whole else bs.groups(rows, keys)
+        groups = [(Block((), t.TRUE, {}), rows)] if node.is_whole else aggregates.groups(rows, keys)
         return [summary(*group) for group in groups]
 
     def _in_window(
@@ -285,6 +285,7 @@ class Lowering:
         for i in self._outputs(node):
             window = node.outputs[i]
             rows, keys = self._in_window(node, window, source, outer, one=False)
+            window = windows.by_rows(self.ties, window, rows, keys)
             rows = [
                 row.holding(aggregates.operands(self._scalars(row, outer), window.function))
                 for row in rows
@@ -295,7 +296,7 @@ class Lowering:
             ]
             for block, row, key in zip(source, rows, keys, strict=True):
                 partition = bs.kept(
-                    bs.where(b.holding(b.values[count:]), cs.same(b.values[:count], key))
+                    bs.where(b.holding(b.values[count:]), cs.same(key, b.values[:count]))
                     for b in others
                 )
                 cell = windows.value(self.ties, window, row, partition)
@@ -321,9 +322,9 @@ class Lowering:
         source = self.blocks(node.source, outer)
         rows, keys = self._in_window(node, node.outputs[place], source, outer, one=True)
         found = []
-        for group, members in bs.groups(rows, keys):
+        for group, members in aggregates.groups(rows, keys):
             if members:
-                cells = {**bs.first(members).cells, index: present(t.ONE)}
+                cells = {**picks.first(self.context, members).cells, index: present(t.ONE)}
                 for i, key in enumerate(node.outputs[place].partition):
                     cells |= {key.index: group.cells[i]} if isinstance(key, x.Ref) else {}
                 found.append(bs.where(group._replace(cells=cells)))
@@ -353,7 +354,7 @@ class Lowering:
         rows = [block._replace(order=order) for block, order in zip(source, orders, strict=True)]
         width = len(source[0].order)
         if is_one:
-            best = bs.first(rows)
+            best = picks.first(self.context, rows)
             return [best._replace(order=best.order[:width])]
         found = []
         for block, row in zip(source, rows, strict=True):
@@ -377,9 +378,11 @@ class Lowering:
         for block in source:
             scalars = self._scalars(block, outer)
             (null, array, *_), arrays = scalars.cell(node.items), scalars.arrays
-            rows = (arrays.in_place if width in self._needs[node] else arrays.items)(kind, array)
-            for row in rows:
-                cells = {**block.cells, width: row.order[0][0], width + 1: row.cells[0]}
+            is_placed = width in self._needs[node]
+            items = arrays.in_place if is_placed else arrays.items if node.sort else arrays.members
+            for row in items(kind, array):
+                cells = {**block.cells, width + 1: row.cells[0]}
+                cells |= {width: row.order[0][0]} if is_placed else {}
                 both = Block(block.vars + row.vars, block.guard, cells, block.order + row.order)
                 found.append(bs.where(both, t.not_(null), row.guard))
             if node.is_outer:

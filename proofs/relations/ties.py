@@ -42,6 +42,9 @@ class Ties:
             claims.append(t.implies(t.and_(both, cs.same(*own)), alike))
         return self.context.proves(t.and_(*claims))
 
+    def are_none(self, blocks: Sequence[Block], keys: int) -> bool:
+        return self._alike(blocks, keys, shown=False)
+
     def are_harmless(self, blocks: Sequence[Block]) -> bool:
         return any(self._alike(blocks, 0, shown) for shown in (False, True))
 

@@ -7,7 +7,7 @@ witnesses with fresh functions. None depends on the program, so a useless one co
 import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from flowlaw.proofs.smt import moments, normal_form
@@ -35,6 +35,7 @@ class Lemma:
     formula: Term
     forall: tuple[Term, ...] = ()
     trigger: tuple[Term, ...] = ()  # Z3 uses the lemma where it meets all of these
+    is_costly: bool = False
 
 
 def is_nonnegative(term: Term) -> bool:
@@ -104,7 +105,7 @@ class Lemmas:
             return Lemma(formula, (*forall, *bound), trigger)
 
         if term.op == "call":
-            yield always(term.data.fact(term))
+            yield replace(always(term.data.fact(term)), is_costly=term.data.is_costly)
             return
         family: c.Family = term.data.family
         args, bound = term.args, family.fresh_vars()

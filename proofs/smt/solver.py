@@ -90,6 +90,9 @@ class Solver:
     def _attempt(self, goal: Term, effort: Effort) -> bool | None:
         """Return whether `goal` is unsatisfiable, or None if that stays open."""
         lemmas = [Lemma(goal), *Lemmas(goal, effort).found]
+        cheap = [lemma for lemma in lemmas if not lemma.is_costly]
+        if len(cheap) < len(lemmas) and self._check(cheap, effort, products=False):
+            return True
         terms = list(t.subterms(*(lemma.formula for lemma in lemmas)))
         # Most products need only be the same on both sides, and that is far cheaper to show.
         if any(map(is_nonlinear, terms)) and self._check(lemmas, effort, products=False):

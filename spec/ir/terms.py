@@ -89,6 +89,7 @@ class Symbol:
     compute: Callable[..., Any] | None = field(default=None, compare=False)
     # Of a test: given all its arguments but the last, lists the values of that which pass.
     domain: Callable[..., Iterable[Any]] | None = field(default=None, compare=False)
+    is_costly: bool = field(default=False, compare=False)  # so its fact is first left out
 
     def __call__(self, *args: Term) -> Term:
         return make("call", self.sort, args, self)

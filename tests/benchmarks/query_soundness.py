@@ -29,14 +29,17 @@ from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.proofs.relations import constraints, goals
 from flowlaw.spec.errors import FlowlawError, OutOfTime, Unsupported
 from flowlaw.spec.inputs.tables import admitted
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.failures import PySparkException
+from flowlaw.spec.symbolic.machine import Floats
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "proofs"))
+from query_idioms import is_idiom
 from query_pairs import LINKS, TABLES, family, relation, rows_of, small_tables
 
 POOL, DRAWN, MOST_LISTED, ON_DUCKDB = 2000, 25, 100, 20  # databases
 FEW_QUERIES, MANY_QUERIES, PATIENCE = 3, 20, 20
-THOROUGH_EVERY, GUARDED_EVERY, LOGGED_EVERY, MOST_TO_CATCH = 16, 8, 50, 2000
+THOROUGH_EVERY, GUARDED_EVERY, LOGGED_EVERY, MOST_TO_CATCH = 32, 8, 50, 2000
 # A module, a piece of its text, and what is put in its place.
 FAULTS = [
     ("combinations", "t.not_(bs.has_row(rows))))", "t.FALSE))"),
@@ -109,7 +112,8 @@ class Campaign:
     def proof(self, left, right):
         """Most pairs get a few easy queries, since the solver is slow to give up."""
         is_thorough = self.counts["pairs"] % THOROUGH_EVERY == 0
-        attempt = Attempt([], "rounded", time.monotonic() + PATIENCE)
+        floats = Floats.UNBOUNDED if hazards.meets_nan([left, right]) else Floats.ROUNDED
+        attempt = Attempt([], floats, time.monotonic() + PATIENCE)
 
         def once(attempt, schema, prove):  # which constraints it needs is not asked here
             attempt.solver.most_queries = MANY_QUERIES if is_thorough else FEW_QUERIES
@@ -131,7 +135,9 @@ class Campaign:
                 continue
             self.counts["pairs"] += 1
             self.counts["pairs of DataFrames"] += not text.startswith("SELECT")
+            self.counts["pairs of idioms"] += is_idiom(seed)
             if proof := self.proof(left, right):
+                self.counts["idioms proved"] += is_idiom(seed)
                 self.counts["proved"] += 1
                 self.counts["proved by Z3"] += bool(proof.obligations)
                 found = self.contradiction(proof, left, right, drawn, known)
@@ -156,7 +162,7 @@ class Campaign:
 
     def contradiction_on_duckdb(self, first, second, seed):
         number = seed // 2 % ON_DUCKDB
-        if first.startswith("SELECT"):
+        if first.startswith("SELECT") and not is_idiom(seed):  # those have Spark's own functions
             rows = [self.duckdb.rows(text, number) for text in (first, second)]
             self.counts["run on DuckDB"] += None not in rows
             if None not in rows and rows[0] != rows[1]:

@@ -2,7 +2,10 @@
 
 import functools
 import random
+from collections import Counter
 from datetime import datetime
+
+from query_idioms import idioms, is_idiom
 
 import flowlaw
 from flowlaw.semantics.relations.choices import Choices
@@ -61,7 +64,14 @@ def relation(text):
 
 def rows_of(root, tables, schedule=0):
     run = Evaluation(root, lambda scan: tables[scan.index], Choices(schedule), datetime(2024, 1, 1))
-    return sorted(run.rows(root), key=lambda row: [(v is None, v or 0) for v in row])
+    return Counter(map(_plain, run.rows(root)))
+
+
+def _plain(value):
+    """NaN equals itself, and the last digits of a float do not count."""
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return f"{value + 0.0:.9g}" if isinstance(value, float) else value
 
 
 def small_tables(chance):
@@ -315,6 +325,8 @@ class FrameWriter(Writer):
 
 def family(seed):
     """Return a program, and others that are damaged, or validly rewritten, or both."""
+    if is_idiom(seed):
+        return idioms(seed)
     kind, depth = (Writer, FrameWriter)[seed % 2], 1 + (seed % 10 < 2)
     writer, chance = kind(seed), random.Random(-seed)
     first = writer.query(depth)

@@ -1,25 +1,26 @@
 """Arithmetic and casts, on operands that are not null. None means that a call is not modelled."""
 
 import math
-from typing import Any
 
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.inputs import COLUMN, within
+from flowlaw.proofs.relations.inputs import within
 from flowlaw.proofs.relations.operations import floats
 from flowlaw.spec.functions import casts
+from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.expressions import Aggregation, Call, Expr, Literal
+from flowlaw.spec.relations.expressions import Aggregation, Call, Expr
 from flowlaw.spec.symbolic import rounding
 
 NO_OVERFLOW = "overflow is left out: whole numbers and decimals are computed exactly"
 FAILED = "failed"  # begins the name of the unknown that a failing operation gives
 DAY = t.const(86_400 * 10**6)
+MOST_ROWS = 10**10 - 1  # as Spark takes it, when it gives a sum of decimals ten more digits
 _ZERO = t.const(0, t.REAL)
 _RING = {"+": t.add, "-": t.sub, "*": t.mul}
 
@@ -140,7 +141,9 @@ def quotient(context: Context, kind: DataType, a: Term, b: Term) -> Term:
 def _division(context: Context, call: Call, a: Term, b: Term) -> Cell | None:
     result: Cell
     if call.name == "/":
-        result = fitted(context, call, quotient(context, call.type, a, b))
+        exact = quotient(context, call.type, a, b)
+        has_room = call.type.name == "decimal" and call.type.precision < dt.MOST_DIGITS
+        result = present(exact) if has_room else fitted(context, call, exact)
     elif a.sort != t.INT:
         return None
     elif call.name == "div":
@@ -185,18 +188,30 @@ def _room(kind: DataType) -> float:
 
 def _largest(value: Term) -> float:
     """Return a bound on the size of an exact number, from the types of the columns in it."""
+
+    def is_open(term: Term) -> bool:
+        return term.op in ("add", "mul", "neg", "real", "ite") and term.sort != t.BOOL
+
     sizes: dict[Term, float] = {}
-    for part in t.subterms(value, into=lambda term: term.op in ("add", "mul", "neg", "real")):
-        sizes[part] = math.inf
-        if part.op == "const":
-            sizes[part] = max(math.ceil(abs(part.data)), 1)
-        elif cs.head(part) == COLUMN:
-            sizes[part] = _room(part.data.name[1])
-        elif part.op in ("add", "mul", "neg", "real"):
+    for part in t.subterms(value, into=is_open):
+        size = math.inf
+        if part.op == "const" and part.sort in (t.INT, t.REAL):
+            size = max(math.ceil(abs(part.data)), 1)
+        elif cs.head(part) == cs.COLUMN:
+            size = _room(part.data.name[1])
+        elif family := c.family_of(part, c.SUM):
+            size = MOST_ROWS * _largest(family.body)
+        elif is_open(part):
             each = [sizes[arg] for arg in part.args]
             size = math.prod(each) if part.op == "mul" else sum(each)
-            sizes[part] = size if size < 10**dt.MOST_DIGITS else math.inf
+            size = max(each[1:]) if part.op == "ite" else size
+        sizes[part] = size if size < 10**dt.MOST_DIGITS else math.inf
     return sizes[value]
+
+
+def day_of(instant: Term) -> Term:
+    is_midnight = instant.op == "mul" and DAY in instant.args
+    return instant.args[instant.args[0] is DAY] if is_midnight else t.floordiv(instant, DAY)
 
 
 def is_utc(call: Call, *kinds: DataType) -> bool:
@@ -208,7 +223,7 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
     if source.is_moment and target.is_moment and is_utc(call, source, target):
         if source is dt.DATE:
             return present(t.mul(a, DAY))
-        return present(t.floordiv(a, DAY) if target is dt.DATE else a)
+        return present(day_of(a) if target is dt.DATE else a)
     if source is dt.BOOLEAN and target.is_integral:
         return present(t.as_int(a))
     if source.is_numeric and target is dt.BOOLEAN:
@@ -235,6 +250,8 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
         value = t.ite(t.lt(whole, t.zero_like(a)), t.neg(t.floor(t.neg(whole))), t.floor(whole))
         value = a.args[0] if a.op == "real" else value
     if _largest(a) < _room(target):
+        if c.comprehensions_in(a):
+            context.m.assume(NO_OVERFLOW)
         return present(value)
     if settings.is_postgres and not settings.is_lenient:
         context.m.assume(NO_OVERFLOW)
@@ -245,13 +262,28 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
 
 
 def _round(context: Context, call: Call, a: Term) -> Cell | None:
-    last = call.args[-1]
-    digits: Any = last.value if isinstance(last, Literal) and call.args[1:] else None
-    if call.args[0].type.name != "decimal" or digits is None or digits < 0:
+    source, digits = call.args[0].type, call.detail
+    if digits < 0 or source.is_floating or source is dt.NUMERIC:
         return None
-    if call.type.precision >= dt.MOST_DIGITS and call.settings.is_lenient:
+    if source.is_integral or digits >= source.scale:
+        return present(a)
+    if call.name == "round":
+        return present(rounded(context, a, digits))
+    if call.name == "bround" or digits:
         return None
-    return present(a if digits >= call.args[0].type.scale else rounded(context, a, digits))
+    return present(t.real(t.floor(a) if call.name == "floor" else t.neg(t.floor(t.neg(a)))))
+
+
+def whole_part(context: Context, call: Call, number: Term, divisor: int, otherwise: Cell) -> Cell:
+    """A quotient of whole numbers that a double holds is never rounded to another whole number."""
+    by = t.const(divisor)
+    found, up = t.floordiv(number, by), t.neg(t.floordiv(t.neg(number), by))
+    found = t.ite(t.lt(number, t.ZERO), up, found) if call.name == "cast" else found
+    if call.args[0].args[0].args[0].type is not dt.BIGINT:
+        return present(found)
+    limit = t.const(rounding.LARGEST_WHOLE)
+    is_exact = t.and_(t.lt(t.neg(limit), number), t.lt(number, limit))
+    return cs.chosen(t.and_(is_exact, _fits(context, call.type, found)), present(found), otherwise)
 
 
 def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
@@ -278,7 +310,11 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
         case "negative" | "abs":
             exact = t.neg(*values) if name == "negative" else _absolute(*values)
             return fitted(context, call, exact) if kind.is_integral else present(exact)
-        case "round":
+        case "signum":
+            (a,), one = values, t.const(1, t.REAL)
+            sign = t.ite(t.lt(_ZERO, a), one, t.ite(t.lt(a, _ZERO), t.neg(one), _ZERO))
+            return present(t.ite(floats.parts(context.m, a).is_nan, cs.NAN, sign))
+        case "round" | "bround" | "floor" | "ceil":
             return _round(context, call, values[0])
         case "plus_days":
             return present(t.add(*values))

@@ -2,10 +2,12 @@
 
 import calendar
 import itertools
+import re
 from datetime import date, timedelta
 
 from flowlaw.proofs.relations.cells import EPOCH
-from flowlaw.proofs.relations.operations.arithmetic import DAY, is_utc
+from flowlaw.proofs.relations.operations.arithmetic import DAY, day_of, is_utc
+from flowlaw.spec.functions.time_patterns import DAYS, MONTHS
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
@@ -32,10 +34,23 @@ def _modulo(a: Term, number: int) -> Term:
     return t.mod(a, t.const(number))
 
 
-def _new_year(year: Term) -> Term:
+def _days_before(year: Term) -> Term:
     past = _plus(year, -1)
     leap_days = t.add(t.sub(_over(past, 4), _over(past, 100)), _over(past, 400))
     return _plus(t.add(t.mul(t.const(365), past), leap_days), 1 - EPOCH.toordinal())
+
+
+def _of_a_new_year(day: Term) -> Term:
+    return t.eq(day, _days_before(*day.args))
+
+
+_NEW_YEAR = t.Symbol(
+    "new year", t.INT, _of_a_new_year, lambda y: _days_before(t.const(y)).data, is_costly=True
+)
+
+
+def _new_year(year: Term) -> Term:
+    return _days_before(year) if t.is_const(year) else _NEW_YEAR(year)
 
 
 def _first_day(year: Term, month: Term) -> Term:
@@ -56,7 +71,13 @@ def _between(low: Term, a: Term, beyond: Term) -> Term:
 def _of_a_year(year: Term) -> Term:
     (day,), low, high = year.args, t.const(-(2**31)), t.const(2**31)
     fits = t.implies(_between(low, day, high), _between(low, year, high))  # slow to derive
-    return t.and_(_between(_new_year(year), day, _new_year(_plus(year, 1))), fits)
+    start, end = _new_year(year), _new_year(_plus(year, 1))
+    length = _between(t.const(365), t.sub(end, start), t.const(367))
+    found = [_between(start, day, end), length, fits]
+    if day.op == "add" and t.is_const(step := day.args[1]) and abs(step.data) <= 365:
+        near = _YEAR(day.args[0])
+        found.append(t.or_(*(t.eq(year, _plus(near, i)) for i in (0, 1 if step.data > 0 else -1))))
+    return t.and_(*found)
 
 
 def _of_a_month(month: Term) -> Term:
@@ -65,10 +86,12 @@ def _of_a_month(month: Term) -> Term:
     return t.and_(_between(t.ONE, month, t.const(13)), _between(start, day, end))
 
 
-_YEAR = t.Symbol("year", t.INT, _of_a_year, lambda n: EPOCH.fromordinal(n + EPOCH.toordinal()).year)
-_MONTH = t.Symbol(
-    "month", t.INT, _of_a_month, lambda n: EPOCH.fromordinal(n + EPOCH.toordinal()).month
-)
+def _date(day: int) -> date:
+    return EPOCH.fromordinal(day + EPOCH.toordinal())
+
+
+_YEAR = t.Symbol("year", t.INT, _of_a_year, lambda day: _date(day).year, is_costly=True)
+_MONTH = t.Symbol("month", t.INT, _of_a_month, lambda day: _date(day).month, is_costly=True)
 
 
 def _end_of_month(name: str, step: int) -> t.Symbol:
@@ -85,15 +108,19 @@ def _end_of_month(name: str, step: int) -> t.Symbol:
         day = calendar.monthrange(year, month)[1] if step else 1
         return date(year, month, day).toordinal() - EPOCH.toordinal()
 
-    return t.Symbol(name, t.INT, fact, computed)
+    return t.Symbol(name, t.INT, fact, computed, is_costly=True)
 
 
-_FIRST, _LAST = _end_of_month("first of the month", 0), _end_of_month("last of the month", 1)
+FIRST_DAY, _LAST = _end_of_month("first of the month", 0), _end_of_month("last of the month", 1)
+
+
+def _year_and_month(day: Term) -> tuple[Term, ...]:
+    is_an_end = day.op == "call" and day.data in (FIRST_DAY, _LAST)
+    return day.args if is_an_end else (_YEAR(day), _MONTH(day))
 
 
 def of_a_day(name: str, day: Term) -> Term | None:
-    is_an_end = day.op == "call" and day.data in (_FIRST, _LAST)
-    year, month = day.args if is_an_end else (_YEAR(day), _MONTH(day))
+    year, month = _year_and_month(day)
     match name:
         case "year":
             return year
@@ -119,20 +146,67 @@ def _truncated(day: Term, unit: str) -> Term | None:
         return t.sub(day, _modulo(_plus(day, 3), 7))
     if (size := _MONTHS_IN.get(unit)) is None:
         return None
-    if size == 12:
-        return _new_year(_YEAR(day))
-    month = _MONTH(day)
-    return _FIRST(_YEAR(day), month if size == 1 else t.sub(month, _modulo(_plus(month, -1), size)))
+    year, month = _year_and_month(day)
+    month = month if size == 1 else t.sub(month, _modulo(_plus(month, -1), size))
+    return FIRST_DAY(year, t.ONE if size == 12 else month)
+
+
+def made(year: Term, month: Term, day: Term) -> tuple[Term, Term]:
+    """Return whether these name a date, and that date."""
+    first = FIRST_DAY(year, month)
+    found = t.add(first, _plus(day, -1))
+    is_in_month = t.or_(t.le(day, t.const(28)), t.le(found, _LAST(year, month)))
+    is_year = t.TRUE if year.data is _YEAR else _between(t.ONE, year, t.const(10_000))
+    is_month = t.TRUE if month.data is _MONTH else _between(t.ONE, month, t.const(13))
+    return t.and_(is_year, is_month, t.le(t.ONE, day), is_in_month), found
+
+
+def _months_later(day: Term, count: Term) -> Term:
+    year, month = _year_and_month(day)
+    months = t.add(_plus(month, -1), count)
+    year, month = t.add(year, _over(months, 12)), _plus(_modulo(months, 12), 1)
+    if day.data is FIRST_DAY:
+        return FIRST_DAY(year, month)
+    same = t.add(FIRST_DAY(year, month), t.sub(day, FIRST_DAY(*_year_and_month(day))))
+    return t.ite(t.le(same, _LAST(year, month)), same, _LAST(year, month))
+
+
+def usual_instant(call: Call, instant: Term, pattern: Term) -> Term | None:
+    """Return the first instant that `date_format` is sure to write as it writes this one."""
+    if not (t.is_const(pattern) and is_utc(call, dt.TIMESTAMP)) or _names(pattern.data):
+        return None
+    letters, day = set(re.findall("[a-zA-Z']", pattern.data)), day_of(instant)
+    if not letters <= set("yMLQqdDE") or pattern.data in _FIELDS:
+        return None
+    return t.mul(FIRST_DAY(*_year_and_month(day)) if letters <= set("yMLQq") else day, DAY)
+
+
+def _names(pattern: str) -> list[str]:
+    names = DAYS if re.fullmatch("E{1,4}", pattern) else MONTHS * (pattern in ("MMM", "MMMM"))
+    return [name if len(pattern) == 4 else name[:3] for name in names]
+
+
+def _named(instant: Term, pattern: str) -> Term | None:
+    number = of_a_day("weekday" if pattern[:1] == "E" else "month", day_of(instant))
+    if not (names := list(map(t.const, _names(pattern)))) or number is None:
+        return None
+    found = names.pop()
+    for i, name in reversed(list(enumerate(names, int(pattern[0] == "M")))):
+        found = t.ite(t.eq(number, t.const(i)), name, found)
+    return found
 
 
 def formatted(instant: Term, pattern: str) -> Term | None:
-    """Return the number that `date_format` writes in UTC, if the pattern is one numeric field."""
-    name = _FIELDS.get(pattern, "")
-    if name in _SECONDS_IN:
-        return _of_an_instant(name, instant)
-    is_midnight = instant.op == "mul" and DAY in instant.args
-    day = instant.args[instant.args[0] is DAY] if is_midnight else t.floordiv(instant, DAY)
-    return of_a_day(name, day)
+    """Return the number that `date_format` writes in UTC, if the pattern has only numbers."""
+    if pattern not in _FIELDS and not re.fullmatch("yyyyMM(dd)?|MMdd|HHmm", pattern):
+        return None
+    found = None
+    for name in map(_FIELDS.__getitem__, re.findall("yyyy|..?", pattern)):
+        is_time = name in _SECONDS_IN
+        part = _of_an_instant(name, instant) if is_time else of_a_day(name, day_of(instant))
+        assert part is not None
+        found = part if found is None else t.add(t.mul(found, t.const(100)), part)
+    return found
 
 
 def _of_an_instant(name: str, instant: Term) -> Term:
@@ -162,8 +236,12 @@ def computed(call: Call, values: list[Term]) -> Term | None:
         case "date_trunc", [unit, instant] if t.is_const(unit):
             if seconds := _SECONDS_IN.get(unit.data.lower()):
                 return t.mul(_over(instant, seconds * 10**6), t.const(seconds * 10**6))
-            first = _truncated(t.floordiv(instant, DAY), unit.data.lower())
+            first = _truncated(day_of(instant), unit.data.lower())
             return None if first is None else t.mul(first, DAY)
+        case "add_months", [day, count]:
+            return _months_later(day, count)
+        case "date_format", [instant, pattern] if t.is_const(pattern):
+            return _named(instant, pattern.data)
         case "hour" | "minute" | "second", [instant]:
             return _of_an_instant(call.name, instant)
         case name, [day]:

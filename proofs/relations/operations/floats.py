@@ -22,6 +22,7 @@ from flowlaw.spec.symbolic.machine import Floats, Machine
 
 FINITE = "floats are finite, since the job neither tests for NaN, makes it nor reads it from text"
 IN_RANGE = "floats may be NaN or infinite, but no sum or product of finite ones overflows"
+ONE_ZERO = "0.0 and -0.0 are taken for the same value"
 _ZERO, _LOWEST = t.const(0, t.REAL), t.neg(INFINITY)
 _SPECIAL = NAN, INFINITY, _LOWEST
 _HIDDEN = t.Symbol("any float", t.REAL, lambda call: t.eq(call, call.args[0]), float)

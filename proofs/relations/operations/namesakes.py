@@ -1,11 +1,11 @@
 """Functions of text that are Python's own methods, so that both get the same unknown function."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.context import Context
+from flowlaw.proofs.relations.operations.synonyms import plain_text
 from flowlaw.spec.functions.patterns import OUTER_SPACE, WORD
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
@@ -14,8 +14,6 @@ from flowlaw.spec.relations.expressions import Call
 from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
 
-_SPECIAL = r".$|()\[\]{}^?*+\\"
-_PLAIN = re.compile(rf"([^{_SPECIAL}]|\\[{_SPECIAL}])+")  # a pattern that matches only one text
 SAME_LETTERS = "no letter of the text has a case that is newer than Python's or Spark's Unicode"
 
 
@@ -32,8 +30,8 @@ def _in_python(call: Call, constants: Sequence[Any]) -> tuple[Any, ...] | None:
             return (str.strip,)
         case "regexp_extract_all", [pattern, 0] if pattern == WORD:
             return (str.split,)
-        case "split", [pattern, -1] if _PLAIN.fullmatch(pattern):
-            return str.split, re.sub(r"\\(.)", r"\1", pattern)
+        case "split", [pattern, -1] if mark := plain_text(pattern):
+            return str.split, mark
     return None
 
 

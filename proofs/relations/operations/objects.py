@@ -16,9 +16,11 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.settings import process_zone
-from flowlaw.spec.symbolic import bags
+from flowlaw.spec.symbolic import bags, decimals
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.machine import Machine
 
+_UNIT = t.const(decimals.UNIT, t.REAL)
 _TYPES: dict[type, DataType] = {int: dt.BIGINT, float: dt.DOUBLE, str: dt.STRING, bool: dt.BOOLEAN}
 
 
@@ -59,6 +61,9 @@ def value_of(context: Context, cell: Cell, kind: DataType) -> Any:
         value = v.freeze(v.Collection(list, bags.indexed(context.m, size, item)))
     elif (moment := _moment_for(kind)) is not None:
         value = _as_moment(moment, cell.value)
+    elif kind.name == "decimal" and kind.precision <= decimals.DIGITS and _has_amounts(context.m):
+        units = t.floor(t.mul(cell.value, _UNIT))
+        value = decimals.Amount(v.lower(units), -kind.scale)
     elif _class_for(kind) is None:
         return v.Poison(f"a Python function that reads a {kind} is not lifted")
     elif kind is not dt.DOUBLE:
@@ -69,6 +74,41 @@ def value_of(context: Context, cell: Cell, kind: DataType) -> Any:
         floats.note_range(context.m)
         context.m.has_float_inputs = True
     return v.choose([(cell.null, None), (t.not_(cell.null), value)])
+
+
+def _has_amounts(m: Machine) -> bool:
+    try:
+        decimals.require_defaults(m)
+    except Unsupported:
+        return False
+    return True
+
+
+def in_spark(m: Machine, term: Term) -> Term:
+    """Return a term of the lifter with its numbers in the form that cells have."""
+    return floats.from_python(m, _with_decimals(term))
+
+
+def _with_decimals(root: Term) -> Term:
+    """The lifter counts a Decimal in whole units. Compare the amounts that those stand for."""
+
+    def amount(units: Term) -> Term:
+        if units.op == "floor" and units.args[0].op == "mul" and units.args[0].args[1] is _UNIT:
+            return units.args[0]
+        if units.op in ("add", "neg", "mul", "ite") and units.sort == t.INT:
+            args = (arg if arg.sort == t.BOOL else amount(arg) for arg in units.args)
+            return t.CONSTRUCTORS[units.op](*args)
+        return t.real(units)
+
+    new: dict[Term, Term] = {}
+    has_units: set[Term] = set()
+    for term in t.subterms(root):
+        new[term] = own = t.rebuild(term, tuple(new[arg] for arg in term.args))
+        if term is _UNIT or not has_units.isdisjoint(term.args):
+            has_units.add(term)
+            if own.op in ("eq", "lt", "le") and own.args[0].sort == t.INT:
+                new[term] = t.CONSTRUCTORS[own.op](*map(amount, own.args))
+    return new[root]
 
 
 def fields_of(record: Any) -> dict[str, Any] | None:

@@ -8,8 +8,17 @@ from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.blocks import Row
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
-from flowlaw.proofs.relations.operations import arithmetic, dates, floats, namesakes, texts, udfs
-from flowlaw.proofs.relations.operations.arrays import LISTED, Arrays
+from flowlaw.proofs.relations.operations import (
+    arithmetic,
+    dates,
+    floats,
+    inverses,
+    namesakes,
+    synonyms,
+    texts,
+    udfs,
+)
+from flowlaw.proofs.relations.operations.arrays import Arrays
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions import registry, row_functions
 from flowlaw.spec.ir import comprehensions as c
@@ -17,14 +26,14 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
+from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations.expressions import Call, Expr
 
-ONE_ZERO = "0.0 and -0.0 are taken for the same value"
 _CONDITIONAL = frozenset(["case", "coalesce", "and", "or"])
-_IGNORE_ORDER = frozenset("sort_array sort_nulls_last array_min array_max".split())
 _ON_ITEMS = frozenset(["transform", "filter", "exists", "forall"])
-_TRIMS = frozenset(["btrim", "ltrim", "rtrim"])
-_IDEMPOTENT = _TRIMS | {"array_distinct", "sort_array"}
+_TRIMS = frozenset(["btrim", "trim_start", "trim_end"])
+_IDEMPOTENT = _TRIMS | {"array_distinct", "upper", "lower", "round", "bround"}
+_NEVER_NULL = frozenset(["hash", "xxhash64"])
 MOST_SPECIAL_CASES = 12
 _UNREPEATABLE = x.UNSTEADY | {"udf", x.Subquery}
 
@@ -107,6 +116,10 @@ class Scalars:
             return found
         if name in x.UNSTEADY:
             return self._special(call, ())
+        if (usual := synonyms.plainer(call)) is not None:
+            return self.cell(usual)
+        if (whole := self._whole_part(call)) is not None:
+            return whole
         if any(isinstance(arg, x.Lambda) for arg in call.args):
             return self._with_lambda(call)
         args = self.cells(call.args)
@@ -123,6 +136,28 @@ class Scalars:
         if known is None or not (t.is_const(known.value) or call.type.is_nested):
             known = self._folded(call) or known
         return cs.nullified(known or self._uninterpreted(call, args), null)
+
+    def _whole_part(self, call: Call) -> Cell | None:
+        """Return the whole part of a quotient of ints, or of a multiple of `rand`: a bucket."""
+        if call.name not in ("floor", "cast") or call.type not in (dt.INT, dt.BIGINT):
+            return None
+        inner = call.args[0]
+        if not isinstance(inner, Call) or inner.type is not dt.DOUBLE or len(inner.args) != 2:
+            return None
+        a, b = inner.args
+        a, b = (b, a) if inner.name == "*" and getattr(b, "name", "") == "rand" else (a, b)
+        size = hazards.constant_number(b)
+        if size is None or not 1 <= size < 2**31 or size % 1 or call.settings.is_postgres:
+            return None
+        if inner.name == "*" and getattr(a, "name", "") == "rand":
+            drawn = self._special(call.but(name="rand"), ()).value
+            return present(t.mod(drawn, t.const(int(size))))
+        if inner.name != "/" or getattr(a, "name", "") != "cast" or not a.args[0].type.is_integral:
+            return None
+        number, quotient = self.cell(a.args[0]), self.cell(inner)
+        otherwise = self._uninterpreted(call, [quotient._replace(null=t.FALSE)])
+        found = arithmetic.whole_part(self.context, call, number.value, int(size), otherwise)
+        return cs.nullified(found, number.null)
 
     def _lenient(self, call: Call, args: list[Cell]) -> Cell | None:
         """The functions that take nulls."""
@@ -170,7 +205,7 @@ class Scalars:
             case "not":
                 return present(t.not_(values[0]))
             case "=":
-                return present(cs.equal(*args))
+                return present(inverses.equal(*args))
             case "<":
                 return present(cs.less(*args))
             case "<=":
@@ -186,10 +221,15 @@ class Scalars:
                     return present(number)
         if call.args and call.args[0].type.is_nested:
             return self.arrays.computed(call, args)
+        if call.name == "date_format" and (usual := dates.usual_instant(call, *values)) is not None:
+            return self._uninterpreted(call, [present(usual), args[1]])
+        if call.name == "make_date":
+            is_valid, day = dates.made(*values)
+            return cs.chosen(is_valid, present(day), self._uninterpreted(call, args))
         if self.context.meets_python:
             if (shared := namesakes.computed(self.context, call, values)) is not None:
                 return present(shared)
-        for known in (texts.computed(call.name, values), dates.computed(call, values)):
+        for known in (texts.computed(call, values), dates.computed(call, values)):
             if known is not None:
                 return present(known)
         return arithmetic.computed(self.context, call, values)
@@ -212,21 +252,26 @@ class Scalars:
     def _uninterpreted(self, call: Call, args: list[Cell]) -> Cell:
         code, kinds = registry.CODE[call.name], tuple(arg.type.bare for arg in call.args)
         if any(part.is_floating for kind in kinds for part in kind.within()):
-            self.context.m.assume(ONE_ZERO)
+            self.context.m.assume(floats.ONE_ZERO)
         parts = [part for arg in args for part in cs.flat(arg)[code.is_strict :]]
-        if call.name in _IGNORE_ORDER and cs.head(parts[0]) == LISTED:
-            parts[0] = parts[0].args[0]
+        if call.name in _TRIMS and not parts[1:] and cs.head(parts[0]) in _TRIMS - {call.name}:
+            if not parts[0].args[1:]:  # so both ends are trimmed
+                return self._uninterpreted(call.but(name="btrim"), [present(parts[0].args[0])])
         name = call.name, kinds, call.type.bare, call.settings, call.detail
         found = cs.unknown(name, call.type, parts)
         if call.name in _TRIMS and not parts[1:] and cs.head(parts[0]) in ("lower", "upper"):
             # No change of case makes a space, or takes one away.
             inner = self._uninterpreted(call, [present(parts[0].args[0])])
             return Cell(inner.null, parts[0].data(inner.value))
-        if call.name in _IDEMPOTENT and parts[0].op == "call":
+        if call.name in _IDEMPOTENT and parts[0].op == "call" and not call.type.is_integral:
             if (parts[0].data, parts[0].args[1:]) == (found.value.data, tuple(parts[1:])):
                 return args[0]
-        if code.is_strict and not code.gives_null and not call.settings.is_lenient:
+        is_total = code.is_strict and not code.gives_null and not call.settings.is_lenient
+        is_text = call.name == "cast" and call.type is dt.STRING
+        if is_total or is_text or call.name in _NEVER_NULL:
             found = found._replace(null=t.FALSE)
+        elif call.name == "flatten":
+            found = found._replace(null=self.arrays.is_null(call, args[0].value))
         if not code.is_strict and (known := self._folded(call)):
             return known
         self.context.opaque[call.name] = None

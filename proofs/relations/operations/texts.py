@@ -2,10 +2,13 @@
 
 import re
 
+from flowlaw.proofs.relations.operations.synonyms import plain_text
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.relations.expressions import Call
 
 _TESTS = {"startswith": t.prefix, "endswith": t.suffix, "contains": t.contains}
+_PLACE = t.Symbol("instr", t.INT, compute=lambda text, part: text.find(part) + 1)
 _TO_THE_END = 2**31 - 1  # no string is longer
 
 
@@ -20,6 +23,9 @@ def _like(text: Term, pattern: str) -> Term | None:
 
 def _searched(text: Term, pattern: str) -> Term | None:
     """A pattern of plain words. `$` is left out, since it also matches before a last newline."""
+    pattern = re.sub(r"\A\.\*(?=\w)|(?<=\w)\.\*\Z", "", pattern)  # which a search does not need
+    if (plain := plain_text(pattern.removeprefix("^"))) is not None:
+        return (t.prefix if pattern[0] == "^" else t.contains)(text, t.const(plain))
     parts = pattern.split("|")
     if group := re.fullmatch(r"([^()|]*)\((?:\?:)?([^()]*)\)([^()|]*)", pattern):
         parts = [group[1] + part + group[3] for part in group[2].split("|")]
@@ -36,8 +42,8 @@ def _part(text: Term, position: Term, size: Term) -> Term | None:
     return t.substring(text, t.const(position.data - 1), size)
 
 
-def computed(name: str, values: list[Term]) -> Term | None:
-    match name, values:
+def computed(call: Call, values: list[Term]) -> Term | None:
+    match (name := call.name), values:
         case "concat_text", _:
             return t.concat(*values)
         case "length_text", [text]:
@@ -46,6 +52,9 @@ def computed(name: str, values: list[Term]) -> Term | None:
             return _like(text, pattern.data)
         case "rlike", [text, pattern] if t.is_const(pattern):
             return _searched(text, pattern.data)
+        case "instr", [text, part]:
+            place = _PLACE(text, part)
+            return t.ite(t.contains(text, part), t.ite(t.lt(place, t.ONE), t.ONE, place), t.ZERO)
         case "substring_text", [text, position, size]:
             return _part(text, position, size)
         case "left_text", [text, size]:

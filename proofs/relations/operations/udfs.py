@@ -30,6 +30,9 @@ _FIELDS = {"year": "year", "month": "month", "day": "dayofmonth"}
 
 def lifted(context: Context, call: Call, args: Sequence[Cell]) -> tuple[Cell, Term]:
     """Return the function's result, and when it raises."""
+    if any(arg.type.name == "decimal" for arg in call.args) and not call.type.is_decimal:
+        with suppress(Unsupported):
+            return _called(context, call, args, lambda _: False)
     try:
         return _called(context, call, args, lambda k: k.name in _NEVER_OPENED and _is_plain_data(k))
     except Unsupported as obstacle:
@@ -72,7 +75,7 @@ def _called(
     failure = cs.unknown(label, call.type, cs.flat(*args))._replace(null=t.FALSE)
 
     def in_spark(term: Term) -> Term:
-        return floats.from_python(m, _with_calendar(term))
+        return objects.in_spark(m, _with_calendar(term))
 
     return cs.mapped(cs.chosen(result.raises, failure, found), in_spark), in_spark(result.raises)
 
