@@ -18,22 +18,25 @@ from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.programs.relations import FAILURES_LEFT_OUT
 from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import outlines, repairs
+from flowlaw.diff import coverage, outlines, repairs
+from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.inputs import hints, loading, nesting, tables, whole_files
 from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform import glue, host, packages
+from flowlaw.diff.platform import chance, glue, host, packages
 from flowlaw.diff.platform.inventions import Bundle, Function, Inventor
 from flowlaw.diff.settings import OPTIONS, Settings
+from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, Location, Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.python.loader import is_edited
 
 NAMES = ("before", "after")
 MOST_CALLS = 4
@@ -47,7 +50,6 @@ ANY_SCHEMA = "the same steps on every schema, and "
 # The real table may have no further column, so it is no ground for alarm that one side keeps it.
 _PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
 _MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)")
-_CHANCE = re.compile(r"\bimport random\b|\bfrom random\b|\.random\.\w|\buuid4\(|\bFaker\(")
 _WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 _WORST_FIRST = ("refuted", "tested", "proved")
@@ -79,6 +81,11 @@ class _Change(Equivalence):
     @property
     def names(self) -> tuple[str, str]:
         return NAMES
+
+    def prove(self, attempt: Attempt) -> Proof:
+        if is_edited():  # the prover reads the files
+            raise Unsupported("a part of it is run in another form than it was written")
+        return super().prove(attempt)
 
 
 def compare(task: Task) -> Finding:
@@ -131,6 +138,9 @@ class _Comparer:
         self.text = f"{self.change.old.text}\n{self.change.new.text}"
         self.inventor = Inventor((self.change.old.text, self.change.new.text))
         self.host = host.Host(self.change, (task.old, task.new), self.inventor)
+        self.question: Equivalence | None = None  # the latest
+        self.unreached: Location | None = None
+        self.has_reached = task.change.is_restyled  # some example has run a changed line
         self.resources = self.change.old.resources or self.change.new.resources
         # A changed file that the old revision opens by a relative path must be its own.
         self.home = loading.counterpart(Path.cwd(), task.new, task.old) if self.resources else None
@@ -156,6 +166,13 @@ class _Comparer:
                 self.send("so far", errors[0] if errors else found[0])
         if errors:  # the change may lie on just that path
             raise errors[0]
+        if self.unreached and not self.has_reached:
+            if names := ", ".join(x for x in self.inventor.made if x != "the time"):
+                message = (
+                    f"no example gets to a changed line. Made up here, and best given: {names}"
+                )
+                raise FlowlawError(message, self.unreached)
+            found[0].lines.append(f"no example gets to a changed line, such as {self.unreached}")
         return found[0]
 
     def _supplied(self) -> Finding:
@@ -167,7 +184,7 @@ class _Comparer:
                     continue
                 if "_Absent" in error.message:
                     absent = ", ".join(self.host.absent)
-                    message = f"it uses a value from {absent}, which is not installed"
+                    message = f"it uses a value from {absent}, which cannot be run here"
                     raise FlowlawError(message, error.where) from None
                 names = ", ".join(x for x in self.inventor.made if x != "the time")
                 if names and _MAY_BE_OUR_VALUES.search(error.message):
@@ -178,11 +195,15 @@ class _Comparer:
     def _attempt(self) -> Finding:
         task, change = self.task, self.change
         loader.forget()
+        self.host.is_loading = True
         old, new = (
             loading.load(version, root, task.new, self.settings, self.inventor)
             for version, root in ((change.old, task.old), (change.new, task.new))
         )
+        self.host.is_loading = False
         if isinstance(old, Script) and isinstance(new, Script):
+            if notebooks.is_notebook(path := task.new / change.new.place.file):
+                os.chdir(path.parent)  # as Jupyter and Databricks do
             return self._of_scripts(old, new)
         assert isinstance(old, Job) and isinstance(new, Job)
         recorded = task.settings.recorded
@@ -193,7 +214,8 @@ class _Comparer:
         options = replace(self.options, timeout=seconds)
         if self.task.is_alone:
             return inquiry.answer(Independence(subjects[1:], inputs, options))
-        return inquiry.answer(_Change(subjects, inputs, options))
+        self.question = _Change(subjects, inputs, options)
+        return inquiry.answer(self.question)
 
     def _of_scripts(self, old: Script, new: Script) -> Finding:
         def survey(*scripts: Script) -> tuple[Input, ...]:
@@ -260,17 +282,25 @@ class _Comparer:
     def _generalised(self, verdict: Verdict, binding: Binding) -> Verdict:
         """Keep of a verdict only what does not rest on a guess."""
         if verdict.refuted and packages.REQUEST in str(verdict):
-            absent = ", ".join(self.host.absent)
-            raise FlowlawError(f"its requests through {absent}, which is not installed, may differ")
+            parts = ", ".join([*self.host.absent, *self.host.errands.labels])
+            raise FlowlawError(f"it may hand other values to what cannot be run here: {parts}")
         if verdict.refuted and not self.task.is_alone:
             self._require_a_fair_input(verdict)
-        if not verdict.proved:
-            return verdict
+        verdict = self._without_guesses(verdict, binding) if verdict.proved else verdict
+        if verdict.status == "tested" and self.question and not self.has_reached:
+            roots = self.task.old, self.task.new
+            self.unreached = coverage.unreached(self.question, self.change, roots)
+            self.has_reached = self.unreached is None
+        return verdict
+
+    def _without_guesses(self, verdict: Verdict, binding: Binding) -> Verdict:
         # The prover of tables follows the clock and the environment through the driver's code.
         is_followed = any(x.table for x in binding.slots)
         made = [x for x in self.inventor.made if not (is_followed and host.is_ambient(x))]
         if used := [x for x in self.host.absent if x.partition(".")[0] in self.text]:
-            reason = f"it refers to {used[0]}, which is not installed"
+            reason = f"it refers to {used[0]}, which is passed over"
+        elif is_edited():
+            reason = "a part of it is run in another form than it was written"
         elif made:
             reason = f"it is proved for one value of {made[0]}, made up here"
         elif not is_followed and host.READS_ENVIRONMENT.search(self.text):
@@ -302,10 +332,13 @@ class _Comparer:
         if str(self.task.old) in repr(outcomes):
             raise FlowlawError("its result names its own folder, and the base is run in another")
         # A slow job may leave no time to see whether its runs repeat.
-        if not errors and _CHANCE.search(self.text) and "seed(" not in self.text:
+        has_ids = "uuid4(" in self.text and "uuid4()" not in self.inventor.made
+        if not errors and (chance.DRAWS.search(self.text) or has_ids) and "seed(" not in self.text:
             raise FlowlawError("the results differ, but the job draws random values with no seed")
         for error in errors:
             is_undecorated = self.host.absent and "'function' object has no" in str(error)
+            if self.host.errands.statements and not isinstance(error, NameError):
+                raise FlowlawError(f"one revision raises {error!r}, maybe for what is passed over")
             if isinstance(error, ModuleNotFoundError) or is_undecorated or "_Absent" in str(error):
                 raise FlowlawError(f"one revision raises {error!r}")
             if glue.UNASKED in str(error) or self._is_a_wrong_call(error):
@@ -345,7 +378,8 @@ class _Comparer:
         shown = {x: repr(y) for x, y in binding.shown.items() if x not in self.inventor.made}
         for title, values in (("arguments", shown), ("made up", made)):
             lines += [f"{title}: {', '.join(map('='.join, values.items()))}"] * bool(values)
-        lines += [f"not installed, and passed over: {x}" for x in self.host.absent]
+        passed = [*self.host.absent, *self.host.errands.labels]
+        lines += [f"passed over: {', '.join(passed)}"] * bool(passed)
         if verdict.status == "tested" and not verdict.is_seeded:
             if verdict.completed is not None and 2 * verdict.completed < verdict.examples:
                 lines.append(f"{verdict.completed} of {verdict.examples} examples raised nothing")

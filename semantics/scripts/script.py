@@ -27,7 +27,7 @@ from flowlaw.spec.frontends.frames.store import Source
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir.dialect import DIALECTS
 from flowlaw.spec.jobs import engine_imports, frame_inputs
-from flowlaw.spec.python.loader import Checkout
+from flowlaw.spec.python.loader import Checkout, syntax_to_run
 from flowlaw.spec.relations.failures import IN_CHECK
 from flowlaw.spec.relations.settings import FrameOptions
 from flowlaw.spec.relations.tables import Table
@@ -65,9 +65,10 @@ class Script:
 
     def _compile(self, text: str, file: str) -> None:
         self.path = file  # under which `linecache` has its text. An edited one is on no disk
-        self.text, self.code = text, compile(text, file, "exec", dont_inherit=True)
+        tree = syntax_to_run(text, file)
+        self.text, self.code = text, compile(tree, file, "exec", dont_inherit=True)
         self.is_notebook = text.startswith(_NOTEBOOK)
-        self.api = engine_imports.api_of(tree := ast.parse(text))
+        self.api = engine_imports.api_of(tree)
         self.dialect = DIALECTS[self.api]
         self.needs_beam = self.api == "beam"
         self.names = names_in(self.code)

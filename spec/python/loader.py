@@ -8,7 +8,7 @@ import importlib.util
 import os
 import pkgutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -18,6 +18,7 @@ from typing import Any
 from flowlaw.spec.errors import FlowlawError, is_library_file, is_ours
 
 _MARKS_OF_A_PROJECT = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_edits: dict[Callable[[ast.Module, str], None], None] = {}
 
 
 def user_modules(names: Iterable[str] | None = None) -> dict[str, ModuleType]:
@@ -67,9 +68,28 @@ def _project_folders(root: Path) -> list[Path]:
     return [x for folder in [*folders, cwd] for x in (folder, folder / "src") if x.is_dir()]
 
 
+def edit_with(edit: Callable[[ast.Module, str], None]) -> None:
+    """Have `edit` change the syntax of each user's file that this process compiles from now on."""
+    _edits[edit] = None
+    _compiled.cache_clear()
+
+
+def is_edited() -> bool:
+    return bool(_edits)
+
+
+def syntax_to_run(source: str | bytes, file: str) -> ast.Module:
+    tree = ast.parse(source, file)
+    for edit in _edits:
+        edit(tree, file)
+    return ast.fix_missing_locations(tree)
+
+
 @functools.lru_cache(maxsize=1024)
 def _compiled(source: bytes, file: str) -> CodeType:
-    return compile(source, file, "exec", dont_inherit=True)
+    return compile(
+        syntax_to_run(source, file) if _edits else source, file, "exec", dont_inherit=True
+    )
 
 
 class _Source(SourceFileLoader):

@@ -613,7 +613,9 @@ def test_paths_beside_the_code_are_the_same_in_both_revisions(change, diff):
 
 
 def test_a_restyled_job_is_proved_if_both_revisions_load(change, diff):
-    job = "{0}\ndef job(spark):\n    {1} = spark.readStream.load()\n    return {1}.select('a')\n"
+    job = (
+        "{0}\ndef job(spark):\n    {1} = spark.range(1).pandas_api()\n    return {1}.select('a')\n"
+    )
     pairs = {
         "renamed.py": (job.format(FRAMES, "a"), job.format(FRAMES, "b")),
         "broken.py": (job.format(FRAMES, "a"), job.format(FRAMES + "from os import typo", "b")),
@@ -624,4 +626,73 @@ def test_a_restyled_job_is_proved_if_both_revisions_load(change, diff):
 def test_a_local_name_leads_to_no_global_one(change):
     job = "k = {}\n" + RDD + "def job(xs: RDD[int], k):\n    return xs.map(lambda x: x * k)\n"
     change({"a.py": job.format(1)}, {"a.py": job.format(2)})
+    assert not found()
+
+
+SESSION = (
+    FRAMES + "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
+)
+COPY = "spark.read.parquet({}).where('n {{}} 1').write.parquet('s3://b/out')\n"
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "source",
+    [
+        FRAMES + "import boto3, json\ndef secret(name):\n"
+        "    return boto3.client('s').get_secret_value(SecretId=name)['SecretString']\n"
+        "def settings():\n    return json.loads(secret('db'))\n"
+        "def job(spark):\n    conf = settings()\n    " + COPY.format("conf['path']"),
+        "# Databricks notebook source\nname = 'main'\ndbutils.library.restartPython()\n"
+        "spark.sql(f'GRANT USAGE ON CATALOG {{name}} TO `all`')\n"
+        "display(spark.table('t').where('n {} 1'))",
+        SESSION + "df = spark.readStream.format('kafka').option('subscribe', 't').load()\n"
+        "df.where('offset {} 1').writeStream.format('delta').start('s3://b/o').awaitTermination()",
+        SESSION + "print(spark.range(5_000_000).where('id {} 1').count())",
+        FRAMES + "import time, uuid\ndef job(df):\n    time.sleep(100)\n"
+        "    df = df.withColumn('file', F.input_file_name())\n"
+        "    return df.withColumn('run', F.lit(str(uuid.uuid4()))).where('n {} 1')",
+        FRAMES + "def job(spark):\n    def each(df, batch_id):\n"
+        "        df.where('n {} 1').write.saveAsTable('t')\n    return each",
+        SESSION + "def job(df): return df.where('n {} 1')\nrows = job(spark.read.json('gone'))",
+    ],
+    ids=["secret", "upkeep", "stream", "many rows", "ids", "batches", "top level"],
+)
+def test_what_cannot_be_run_hides_no_slip(change, diff, source):
+    pair = tuple(source.format(x) for x in (">", ">="))
+    assert statuses(change, diff, {"a.py": pair}) == {"a": "refuted"}
+
+
+@pytest.mark.campaign
+def test_what_is_passed_over_must_be_alike_and_be_given_the_same(change, diff):
+    job = FRAMES + "import no_such_store as store\ndef job(df):\n    part = df.where('n {} 1')\n"
+    job += "    store.save(part, {})\n    return df\n"
+    stream = (
+        "def job(spark):\n    return spark.readStream.table('t').withWatermark('at', '{} hours')"
+    )
+    pairs = {
+        "same.py": (job.format(">", 1), job.format("> 0 +", 1)),
+        "rows.py": (job.format(">", 1), job.format(">=", 1)),
+        "call.py": (job.format(">", 1), job.format(">", 2)),
+        "stream.py": [FRAMES + stream.format(x) for x in (1, 2)],
+        "size.py": [SESSION + f"print(spark.range({x}).count())" for x in (110_000, 220_000)],
+    }
+    skipped = dict.fromkeys(("rows", "call", "stream", "size"), "skipped")
+    assert statuses(change, diff, pairs) == {"same": "tested"} | skipped
+
+
+def test_a_change_that_a_made_up_value_keeps_from_running_is_no_pass(change, diff):
+    job = (
+        FRAMES
+        + "def job(df, label):\n    if len(label) > 99:\n        df = df.limit({})\n    return df"
+    )
+    assert statuses(change, diff, {"a.py": (job.format(1), job.format(2))}) == {"a": "skipped"}
+
+
+def test_what_has_no_result_or_is_installed_is_no_job(change):
+    files = {
+        "a.py": FRAMES + "def look(df):\n    df.cache()\n    print({})",
+        "venv/lib/site-packages/b.py": SCALED,
+    }
+    change(*({name: text.format(x) for name, text in files.items()} for x in (1, 2)))
     assert not found()

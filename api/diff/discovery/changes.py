@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from flowlaw.diff.discovery import recognition, scopes
-from flowlaw.diff.discovery.dependencies import READERS, Reach, Tree, digest
+from flowlaw.diff.discovery.dependencies import READERS, Reach, Tree, digest, is_installed
+from flowlaw.diff.discovery.edits import Edits, edits
 from flowlaw.diff.discovery.revisions import ALIKE, SOURCES, Revisions
 from flowlaw.diff.restyling.normal_form import normal_form
 from flowlaw.diff.settings import Settings
@@ -48,6 +49,7 @@ class Change:
     old: Version
     new: Version
     is_restyled: bool = False  # both have the same code, but for names, logging and their like
+    edits: Edits = ((), ())
 
     @property
     def target(self) -> str:
@@ -71,7 +73,7 @@ class _Side:
         self.tree, self.changed, self.settings = tree, changed, settings
 
     def jobs(self, file: str) -> Iterator[Place]:
-        if not (path := self.tree.root / file).is_file():
+        if not (path := self.tree.root / file).is_file() or file not in self.tree.files:
             return
         if file.endswith(".sql"):
             is_schema = any(x.as_posix().endswith(f"/{file}") for x in self.settings.schemas)
@@ -142,7 +144,7 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
     new = _Side(Tree(revisions.new, revisions.new_files), revisions.changed, settings)
     touched = new.tree.affected(revisions.changed)
     touched |= {x for x in revisions.changed if x.endswith(SOURCES)}
-    files = sorted(x for x in touched if not settings.excludes(x))
+    files = sorted(x for x in touched if not (settings.excludes(x) or is_installed(x)))
     before = [x for file in files if file in revisions.old_files for x in old.jobs(file)]
     after = [x for file in files if file in revisions.new_files for x in new.jobs(file)]
     pairs = _pairs(old, new, before, after, revisions.renamed)
@@ -153,7 +155,7 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
         change = _of_one_shape(old.version(pairs[place]), new.version(place))
         reached |= change.new.files
         if change.old.digest != change.new.digest:
-            found.changes.append(replace(change, is_restyled=_is_restyled(change, old, new)))
+            found.changes.append(_examined(change, old, new))
     found.changes = [x for x in found.changes if not _is_covered(x, found.changes)]
     found.added = [str(x) for x in after if x not in pairs and is_wanted(x)]
     found.removed = [str(x) for x in before if x not in pairs.values() and is_wanted(x)]
@@ -163,16 +165,22 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
     return found
 
 
+def _examined(change: Change, old: _Side, new: _Side) -> Change:
+    if change.target.endswith(".sql") or change.old.resources or change.new.resources:
+        return change
+    found = edits(old.reach(change.old.place), new.reach(change.new.place), change.new.place.name)
+    return replace(change, is_restyled=_is_restyled(change, old, new), edits=found)
+
+
 def _is_restyled(change: Change, old: _Side, new: _Side) -> bool:
-    place = change.new.place
-    if place != change.old.place or place.file.endswith(".sql") or change.new.resources:
+    if (place := change.new.place) != change.old.place:
         return False
     # It may open a file whose name it computes.
     if change.new.words & READERS and any(x.endswith(_SETTINGS) for x in new.changed):
         return False
     parameters = old.parameters(place) & new.parameters(place)
     before, after = (normal_form(x.reach(place), place.name, parameters) for x in (old, new))
-    return before is not None and before == after and not change.old.resources
+    return before is not None and before == after
 
 
 def _of_one_shape(old: Version, new: Version) -> Change:

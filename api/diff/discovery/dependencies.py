@@ -32,14 +32,19 @@ def _module_path(file: str) -> Chain:
     return parts[:-1] if parts[-1] == "__init__" else parts
 
 
+def is_installed(file: str) -> bool:
+    """Some projects commit their virtual environment."""
+    return "/site-packages/" in file
+
+
 class Tree:
     """The files of one revision. Each is parsed only once it is needed."""
 
     def __init__(self, root: Path, files: Collection[str]) -> None:
-        self.root, self.files = root, files
+        self.root, self.files = root, {x for x in files if not is_installed(x)}
         self._modules: dict[str, Module] = {}
         self._by_ending: dict[Chain, list[str]] = defaultdict(list)
-        for file in sorted(files):
+        for file in sorted(self.files):
             if file.endswith(".py") and (root / file).is_file():
                 parts = _module_path(file)
                 for start in range(len(parts)):
@@ -93,7 +98,15 @@ class Tree:
 class Reach:
     """The statements behind a function, or behind a whole file if it has no `name`."""
 
-    def __init__(self, tree: Tree, file: str, name: str | None, rivals: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        file: str,
+        name: str | None,
+        rivals: Iterable[str] = (),
+        with_effects: bool = True,
+    ) -> None:
+        self._with_effects = with_effects  # of importing its files
         self.tree, self.file, self.statements = tree, file, set[Statement]()
         self.shared: dict[str, set[str]] = defaultdict(set)  # what others take from each file
         self.roots: set[str] = set()  # the folders from which its modules are imported
@@ -179,7 +192,7 @@ class Reach:
                 self._look_up(*asked)
 
     def _enter(self, file: str) -> None:
-        if file not in self.entered:
+        if file not in self.entered and self._with_effects:
             self.entered.add(file)
             module = self.tree.module(file)
             self._take([*module.effects, *filter(self._registers, module.statements)])
@@ -220,9 +233,12 @@ class Reach:
     def _members(self, file: str, source: Import, path: Chain) -> Iterator[tuple[str, Chain]]:
         if len(path) > 12:  # modules that import each other's names
             return
-        for cut in range(not source.level, len(path) + 1):
-            for found in self.tree.named(file, source.level, path[:cut]):
-                if not source.level:
+        cuts = range(not source.level, len(path) + 1)
+        named = {cut: self.tree.named(file, source.level, path[:cut]) for cut in cuts}
+        for cut, files in named.items():
+            for found in files:
+                # A package of that name elsewhere would hide the one that holds the module.
+                if not (source.level or any(named[x] for x in cuts if x > cut)):
                     self.roots.add("/".join(_module_path(found)[:-cut]))
                 if source.alias != "*" or cut == len(source.path):
                     self.shared[found].add("".join(path[cut : cut + 1]) or "*")

@@ -22,7 +22,7 @@ _NEVER_CALLED = {"abstractmethod", "overload", "property", "fixture", "contextma
 _CONTEXTS = ("spark", "sc", "spark_session")
 _FRAME_METHODS = frozenset(
     "withColumn withColumns withColumnRenamed withColumnsRenamed selectExpr unionByName orderBy "
-    "dropDuplicates createOrReplaceTempView crossJoin exceptAll rdd na write".split()
+    "dropDuplicates createOrReplaceTempView crossJoin exceptAll rdd na write writeStream withWatermark".split()
 )
 _RDD_METHODS = frozenset(
     "flatMap reduceByKey groupByKey mapValues flatMapValues aggregateByKey combineByKey keyBy "
@@ -35,11 +35,19 @@ _LIKELY = dict.fromkeys(
 ) | dict.fromkeys("map reduce fold aggregate".split(), "spark")
 _EITHER = frozenset("filter join union distinct".split())
 _WRITERS = frozenset("writelines writerow writerows write_text dump to_csv to_json write".split())
+_LOOKS = frozenset(
+    "cache persist unpersist checkpoint printSchema explain getNumPartitions repartition stop "
+    "print str format debug info warning setLogLevel".split()
+)
+_WRITES = ("write", "writeTo", "writeStream")
 _STARTS = frozenset("getOrCreate SparkContext Pipeline read_text from_sequence GlueContext".split())
+_SETUP = re.compile(
+    r"(logging|logger|warnings|sys\.path)\.|load_dotenv\(|if (\w+\.)?TYPE_CHECKING:"
+)
 _ACTIONS = frozenset(
     "collect collectAsMap show write writeTo saveAsTextFile count countByValue countByKey take "
     "takeOrdered top first reduce toPandas foreach Pipeline compute to_textfiles display "
-    "sum mean max min stats fold aggregate lookup head saveAsTable".split()
+    "writeStream sum mean max min stats fold aggregate lookup head saveAsTable".split()
 )
 
 
@@ -168,8 +176,12 @@ def shape(module: Module, function: ast.FunctionDef) -> str:
     inner = {x.name: x for x in nodes if isinstance(x, ast.FunctionDef)}
     made: Any = inner.get(getattr(results[-1], "id", ""), results[-1])
     if isinstance(made, ast.FunctionDef | ast.Lambda):
-        is_transform = list(roles(module, cast(ast.FunctionDef, made)).values()) == ["frame"]
-        return "factory" * (is_transform and len(made.args.args) == 1)
+        taken = [x.arg for x in made.args.args]
+        is_transform = roles(module, cast(ast.FunctionDef, made)) == dict.fromkeys(
+            taken[:1], "frame"
+        )
+        is_for_batches = len(taken) == 2 and taken[1].lower().endswith("id")  # for `foreachBatch`
+        return "factory" * (is_transform and (len(taken) == 1 or is_for_batches))
     is_column = re.fullmatch(r"'?(\w+\.)*Column'?", declared) and "pyspark" in str(
         _imported(module)
     )
@@ -183,26 +195,40 @@ def roles_of(module: Module, name: str) -> dict[str, str]:
     return (roles(module, maker) if maker else {}) | roles(module, module.definitions[name])
 
 
+def _only_looks(function: ast.FunctionDef) -> bool:
+    """Return whether all that a function does is to cache or to describe a dataset."""
+    nodes = list(ast.walk(function))
+    calls = {ast.unparse(x.func).rpartition(".")[2] for x in nodes if isinstance(x, ast.Call)}
+    stores = (x for x in nodes if isinstance(x, ast.Attribute | ast.Subscript))
+    changes = any(isinstance(x.ctx, ast.Store) for x in stores)
+    acts = any(isinstance(x, ast.Yield | ast.YieldFrom | ast.Global) for x in nodes)
+    return bool(calls) and calls <= _LOOKS and not (changes or acts)
+
+
 def is_function_job(module: Module, name: str) -> bool:
     function = module.definitions[name]
     decorators = {x for each in function.decorator_list for x in chain_of(each)}
     if name.rpartition(".")[2].startswith("__") or decorators & _NEVER_CALLED:
         return False
     chains = {chain_of(node)[-2:] for node in ast.walk(function)}
-    reads = bool(chains & {("spark", "table"), ("spark", "sql"), ("spark", "read")})
+    reads = bool(
+        chains & {("spark", "table"), ("spark", "sql"), ("spark", "read"), ("spark", "readStream")}
+    )
     holds = {("self", x) for x, role in roles_of(module, name).items() if role != "context"}
     gives = any(
-        (isinstance(x, ast.Return) and x.value) or getattr(x, "attr", "") == "write"
+        (isinstance(x, ast.Return) and x.value) or getattr(x, "attr", "") in _WRITES
         for x in ast.walk(function)
     )
     is_helper = shape(module, function) in HELPERS
+    if not (gives or shape(module, function)) and _only_looks(function):
+        return False
     return bool(roles(module, function) or is_helper or (gives and (reads or chains & holds)))
 
 
 def is_script(tree: Tree, file: str) -> bool:
     module = tree.module(file)
     runs = (ast.Expr, ast.If, ast.With, ast.For, ast.While, ast.Try)
-    if not any(isinstance(x.node, runs) for x in module.statements):
+    if not any(isinstance(x.node, runs) and not _SETUP.match(x.text) for x in module.statements):
         return False
     reach = Reach(tree, file, None)
     words = reach.words

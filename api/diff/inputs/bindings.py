@@ -27,7 +27,9 @@ from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import DATASETS, Job, Parameter
 from flowlaw.spec.python.loader import user_modules
 
-_COLUMNS = re.compile(r"^(?!new|out|target|result|prohib|forbid)(\w*_)?col(umn)?(s|_|Name|$)")
+_COLUMNS = re.compile(
+    r"^(?!new|out|target|result|prohib|forbid)(\w*_)?(col(umn)?|field)(s|_|Name|$)"
+)
 _COLLECTIONS = re.compile(r"(?i)\b(list|sequence|iterable|collection|tuple|set)\b")
 _EXAMPLES = {"str": "", "bool": True, "int": 2, "float": 0.5, "datetime": NOW, "date": NOW.date()}
 
@@ -113,7 +115,9 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
             return inventor.string(name) if kind == "str" else example
     if "Path" in text:
         return Path(name)
-    is_column = of_columns and not is_named and (value == name or isinstance(value, Bundle))
+    has_methods = re.search(rf"\b{name}\.(isNull|isNotNull|isin|cast|between)\(", inventor.text)
+    is_column = of_columns and not is_named
+    is_column &= bool(value == name or isinstance(value, Bundle) or has_methods)
     return Column(Name((name,))) if is_column else value
 
 
@@ -176,7 +180,7 @@ class Binder:
             elif slot := self._slot(p, q, new, call, defaults):
                 binding.slots.append(slot)
             elif p.required and q.required:
-                values[p.name] = values[q.name] = guess = self._made_up(p, q)
+                values[p.name] = values[q.name] = guess = self._made_up(p, q, new)
                 if _COLUMNS.search(p.name) and isinstance(guess, str | list):
                     named = [guess] if isinstance(guess, str) else guess
                     binding.columns += [x for x in named if isinstance(x, str)]
@@ -186,7 +190,7 @@ class Binder:
         for job, shared in ((old, earlier.values()), (new, earlier.keys())):
             for p in (p for p in job.parameters if p.name not in (*shared, *values)):
                 if p.required and self._role(p, p) in (None, "plain"):
-                    values[p.name] = self._made_up(p, p)
+                    values[p.name] = self._made_up(p, p, job)
                     self.inventor.unshared.append(p.name)
         free = [slot.label for slot in binding.slots]
         sides = (old, [earlier[x] for x in free], home), (new, free, None)
@@ -194,7 +198,7 @@ class Binder:
             declared = {p.name: p for p in job._declared()}
             fixed = {x: y for x, y in (given | values).items() if x in declared and x not in own}
             binding.shown |= fixed
-            classes = {p.name: p.hint for p in job.parameters}
+            classes = {p.name: p.hint or self._borrowed_class(p.name, job) for p in job.parameters}
             for name in (x for x, y in fixed.items() if isinstance(y, _Made)):
                 fixed[name] = fixed[name].of(classes.get(name), job, self.inventor)
             keywords = {x: y for x, y in fixed.items() if declared[x].kind.name == "KEYWORD_ONLY"}
@@ -269,8 +273,16 @@ class Binder:
             return Slot(name, given)
         return Slot(name, param(given) if role == "plain" else as_input(given))
 
-    def _made_up(self, p: Parameter, q: Parameter) -> Any:
+    def _borrowed_class(self, name: str, job: Job) -> type | None:
+        """Return the class with which another function of the job declares this parameter."""
+        found = re.search(rf"[(,] ?{re.escape(name)}: (\w+)[,)]", self.inventor.text)
+        modules = job.checkout.modules.values() if job.checkout and found else ()
+        classes = (vars(x).get(found[1]) for x in modules if found)
+        return next((x for x in classes if isinstance(x, type) and is_user_class(x)), None)
+
+    def _made_up(self, p: Parameter, q: Parameter, job: Job) -> Any:
         hint, of_columns = q.hint if p.hint is None else p.hint, self.change.new.shape == "column"
+        hint = hint or self._borrowed_class(p.name, job)
         if _is_opaque(hint) or (isinstance(hint, type) and dataclasses.is_dataclass(hint)):
             return self.inventor.note(p.name, _Made(p.name))
         return self.inventor.note(p.name, _guess(p.name, hint, self.inventor, p.name, of_columns))

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from flowlaw.diff.inputs import hints, nesting
 from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 
 Complaint = tuple[int, str]  # which revision failed, and with what message
@@ -37,12 +38,14 @@ _MISSING = re.compile(
 )
 _MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TYPE|NOT_NUMERIC")
 _UNALIKE = re.compile("NUM_COLUMNS_MISMATCH|AMONG_FIELD_NAMES")
+_UNFIT = re.compile(r"The table has the columns (struct<.*>), and the data has (struct<.*>)")
+_TWICE = re.compile(r"Reference `(\w+)` is ambiguous")
 _NARROW = re.compile("ALL_PARTITION_COLUMNS_NOT_ALLOWED")
 
 
 def is_about_schema(message: str) -> bool:
     return (
-        any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE, _NARROW))
+        any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE, _NARROW, _UNFIT))
         or nesting.is_about_parts(message)
         or "AMBIG" in message
     )
@@ -117,6 +120,15 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
         for pair in (schemas, *itertools.combinations(schemas, 2)):
             columns = {name: kind for table in pair for name, kind in schemas[table].items()}
             yield schemas | dict.fromkeys(pair, columns)
+    elif found := _UNFIT.search(message):  # a table has the columns that are inserted into it
+        own, given = map(dt.parsed, found.groups())
+        kinds = (str(x).replace("void", "string") for x in given.parts)
+        columns = dict(zip(given.names, kinds, strict=True))
+        yield from (schemas | {x: columns} for x in schemas if (*schemas[x],) == own.names)
+    elif found := _TWICE.search(message):
+        owners = [x for x in schemas if found[1] in schemas[x]]
+        for table in owners[::-1] if owners[1:] else ():
+            yield schemas | {table: {x: y for x, y in schemas[table].items() if x != found[1]}}
     elif _NARROW.search(message):
         yield from (schemas | {x: schemas[x] | {FILLER: "string"}} for x in schemas)
     elif found := _MISSING.search(message):

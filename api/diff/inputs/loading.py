@@ -15,7 +15,7 @@ from flowlaw import loader, targets
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.inputs import recorded, shapes
-from flowlaw.diff.platform import command_lines
+from flowlaw.diff.platform import chance, command_lines
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, is_library_file
@@ -42,8 +42,15 @@ class Bound(Job):
     @contextlib.contextmanager
     def running(self, session: Session) -> Iterator[None]:
         moved = contextlib.chdir(self._home) if self._home else contextlib.nullcontext()
+        chance.restart()
         with moved, super().running(session):
             yield
+
+
+class _Seeded(Script):
+    def running(self, *given: Any, **named: Any) -> Any:
+        chance.restart()
+        return super().running(*given, **named)
 
 
 def _required(parameter: Parameter) -> Parameter:
@@ -100,7 +107,7 @@ def load(
             if not isinstance(arguments, list):
                 raise FlowlawError("the arguments of a script are a list")
             script = _runnable(path, _widgets(version.text, settings, inventor))
-            return Script(str(script), list(map(str, arguments)))
+            return _Seeded(str(script), list(map(str, arguments)))
         module = loader.module_at(path)
         checkout = Checkout.of(vars(module))
         assert checkout is not None

@@ -20,6 +20,7 @@ _FIELD = re.compile(
     r"No such struct field `(?P<key>\w+)` in (?P<known>.*), or several"
     r"|AttributeError: (?P<attribute>\w+) \(|'(?P<item>\w+)' is not in list"  # as a Row says
 )
+_TOO_DEEP = re.compile(r"(<[^<>]*){5}")
 _STAR = re.compile(r"Cannot resolve `(?:[^`]*\.)?(\w+)`\.\*")
 
 
@@ -51,6 +52,7 @@ def retyped(schemas: Schemas, others: Others, is_likely: Callable[[str], object]
         for name, kind in reversed(columns.items())
         for place, other in _variants(name, dt.parsed(kind), others)
     ]
+    found = [x for x in found if not _TOO_DEEP.search(str(x[1]))]
     return [each for _, each in sorted(found, key=lambda x: not is_likely(x[0]))]
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from flowlaw import targets
 from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.diff.platform.packages import REQUEST
 from flowlaw.semantics import sandbox
 from flowlaw.spec.analysis.syntax import Alias
 from flowlaw.spec.errors import FlowlawError, Refused
@@ -71,10 +72,20 @@ def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: 
         function = _of_method(cls, method, inventor)
     else:
         function = targets.find_function(module, name, path)
+    if hasattr(function, "callback") and hasattr(function, "params"):
+        function = _of_command(function)
     if not inspect.isroutine(function):
         return function
     function = _with_plain_parameters(function, inventor)
     return _ADAPTERS[shape](function) if shape else function
+
+
+def _of_command(command: Any) -> Function:
+    """A command of click has the defaults of its options."""
+    optional = {x.name: x.to_info_dict()["default"] for x in command.params if not x.required}
+    declared = _named(command.callback)
+    own = (p.replace(default=optional[p.name]) if p.name in optional else p for p in declared)
+    return _remade(command.callback, own, lambda values: _call(command.callback, values))
 
 
 def _needs_arguments(cls: Any) -> bool:
@@ -130,6 +141,11 @@ def _applied(function: Function, apply: Callable[[Any, Any], Any]) -> Function:
     return _remade(function, [_frame(name), *parameters, *listed], call)
 
 
+def _transformed(df: Any, transform: Any) -> Any:
+    is_for_batches = sum(p.default is p.empty for p in _named(transform)) == 2
+    return transform(df, 0) if is_for_batches else transform(df)
+
+
 def _selected(df: Any, result: Any) -> Any:
     """The name that Spark derives from an expression is no part of what its author meant."""
     if not isinstance(result, Column):
@@ -150,7 +166,7 @@ def _watched(function: Function, otherwise: str | None) -> Function:
                 files = view.written() if view else {}
         except FlowlawError as error:  # a view ends a refusal, which must not become an outcome
             raise Refused(error.message, error.where) from None
-        if result is not None or frame_inputs.written(session):
+        if result is not None or any(REQUEST not in x for x in frame_inputs.written(session)):
             return result
         frames = [SparkSession.of(session)._wrap(x) for x in shown if x is not None]
         texts = {os.path.basename(x): y.decode(errors="replace") for x, y in files.items()}
@@ -165,7 +181,7 @@ def _watched(function: Function, otherwise: str | None) -> Function:
 
 
 _ADAPTERS: dict[str, Callable[[Function], Function]] = {
-    "factory": lambda function: _applied(function, lambda df, transform: transform(df)),
+    "factory": lambda function: _applied(function, _transformed),
     "column": lambda function: _applied(function, _selected),
     "display": lambda function: _watched(function, None),
     "validator": lambda function: _watched(function, "raises nothing"),

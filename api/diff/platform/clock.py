@@ -14,13 +14,18 @@ from flowlaw.spec.errors import is_user_code
 ASKS = re.compile(r"\.(now|utcnow|today)\(")
 
 
+def without_sleep() -> ModuleType:
+    vars(module := ModuleType("time")).update(vars(time), sleep=lambda _seconds: None)
+    return module
+
+
 def stopped_time() -> ModuleType:
     clocks = dict.fromkeys(("time", "monotonic", "perf_counter"), NOW.timestamp)
 
     def strftime(format: str, moment: Any = NOW.timetuple()) -> str:  # noqa: B008
         return time.strftime(format, moment)
 
-    vars(module := ModuleType("time")).update(vars(time) | clocks, strftime=strftime)
+    vars(module := ModuleType("time")).update(vars(without_sleep()) | clocks, strftime=strftime)
     return module
 
 

@@ -7,7 +7,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.diff.platform.inventions import DAY, Inventor
+from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.jobs import spark_imports
 
 _WORDS = ("a", "b", "a", "c", "b", "a")
@@ -29,6 +30,13 @@ def send(roots: Sequence[Path], inventor: Inventor) -> None:
 
     members = {"getRootDirectory": folder, "get": lambda name: f"{folder(2)}/{name}"}
     spark_imports.MEMBERS["pyspark.SparkFiles"] = members
+
+
+def name_the_input(inventor: Inventor) -> bool:
+    """Have all rows come from one file."""
+    name = inventor.note("input_file_name()", f"file:///input/{DAY}/part-0")
+    functions.NAMES["input_file_name"] = lambda: functions.lit(name)
+    return True
 
 
 def lines_for(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Sets up the sandbox of one job as the place where that job expects to run."""
 
 import builtins
+import importlib
 import os
 import re
 import sys
@@ -9,18 +10,21 @@ from pathlib import Path
 from types import ModuleType
 
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.platform import clock, files, glue, packages
+from flowlaw.diff.inputs import top_levels
+from flowlaw.diff.platform import chance, clock, files, glue, packages, scale, streams
+from flowlaw.diff.platform.errands import Errands
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends.frames import store
 from flowlaw.spec.jobs.spark_imports import imports_redirected
+from flowlaw.spec.python import loader
 
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s*?:]+)$")
-_LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b")
+_LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b|\bsys\.modules\b")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
 READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
@@ -39,6 +43,19 @@ class Host:
         self.unshared: list[str] = []  # the modules of settings that git ignores
         store.COPIES[str(roots[0])] = str(roots[1])
         glue.install(inventor)
+        self.errands = Errands(change, roots, inventor)
+        self._own_files = [
+            root / x.place.file for root, x in zip(roots, (change.old, change.new), strict=True)
+        ]
+        self._is_function = bool(change.new.place.name)
+        for package in packages.SERVICES:
+            if re.search(rf"\b(from|import) {package}\b", inventor.text):
+                self._stand_in_for(package)
+        if change.old is not change.new:  # these would decide how a job depends on its layout
+            chance.install(inventor)
+            streams.install(inventor)
+        if scale.is_called_for(inventor.text):
+            scale.install(inventor)
         if re.search(r"(?<![\w.])input\(", inventor.text):
             inventor.note("what is typed", "")
             vars(builtins)["input"] = lambda _prompt="": ""
@@ -47,12 +64,22 @@ class Host:
         self._lasting = ExitStack()  # never closed, since the process ends with the job
         if _LATE_IMPORT.search(inventor.text):
             self._lasting.enter_context(imports_redirected())
+            importlib.import_module("pyspark")
         self.stopped: dict[str, ModuleType] = {}
+        self._is_still = self.is_loading = False
         clock.install(self.stopped)
+        if "sleep(" in inventor.text:
+            self.stopped["time"] = clock.without_sleep()
         if clock.ASKS.search(inventor.text):
             self.stopped["datetime"] = STOPPED
             inventor.note("the time", str(NOW))
         self._set(_NEEDED.findall(inventor.text))
+
+    def _stand_in_for(self, package: str) -> None:
+        self.absent.append(package)
+        for name in [x for x in sys.modules if f"{x}.".startswith(f"{package}.")]:
+            del sys.modules[name]
+        sys.meta_path.insert(0, packages.Finder(package))
 
     def _set(self, names: list[str]) -> bool:
         unset = [name for name in dict.fromkeys(names) if name not in os.environ]
@@ -74,6 +101,19 @@ class Host:
 
     def supplies(self, error: str, where: Location | None) -> bool:
         """Add what the job may have lacked, and return whether there was any such thing."""
+        if self._supplies(error, where) or self.errands.passes_over(error, where):
+            return True
+        if "input_file_name" in error and "input_file_name()" not in self.inventor.made:
+            return files.name_the_input(self.inventor)
+        if scale.TOO_MUCH.search(error):
+            return scale.install(self.inventor)
+        if self._is_function and self.is_loading:
+            self._is_function = False  # it is tried once
+            loader.edit_with(top_levels.without_job(self._own_files))
+            return True
+        return False
+
+    def _supplies(self, error: str, where: Location | None) -> bool:
         for missing in (*_NO_MODULE.finditer(error), *_NO_MEMBER.finditer(error)):
             name = ".".join(missing.groups()[::-1])
             if name not in self.unshared and packages.is_ignored(name, self.sides[1][0]):
@@ -86,12 +126,12 @@ class Host:
             is_listed = packages.is_dependency(package, self.sides, self.inventor.text, importer)
             if not is_listed or package in self.absent or package in sys.modules:
                 return False
-            self.absent.append(package)
-            sys.meta_path.append(packages.Finder(package))
+            self._stand_in_for(package)
             return True
         if found := _NO_FILE.search(error):
             return self._make(Path(found[1]))
-        if "draws on the clock" in error and "time" not in self.stopped:
+        if "draws on the clock" in error and not self._is_still:
+            self._is_still = True
             self.stopped["time"] = clock.stopped_time()
             self.inventor.note("the time", str(NOW))
             return True

@@ -81,7 +81,9 @@ class Inventor:
         if _SEVERAL.search(name) or re.search(rf"(for \w+ in |\(\*)[\w.]*\b{word}\b", self._dotted):
             return [f"{name}_1", f"{name}_2"]
         found = self.choice(name) or self._suggested(name)
-        is_number = re.search(rf" ([-*/%]|[<>]=?) {word}\b|\b{word} ([-*%]|[<>]=?) ", self._dotted)
+        is_number = re.search(
+            rf" ([-*%]|//?|[<>]=?) (\w+\.)*{word}\b(?!\.)|\b{word} ([-*%]|[<>]=?) ", self._dotted
+        )
         return found or (2 if is_number else name)
 
     def has_members(self, name: str) -> bool:

@@ -11,13 +11,13 @@ import traceback
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from flowlaw.diff.discovery.dependencies import digest
 from flowlaw.diff.platform.inventions import Bundle, Inventor
-from flowlaw.spec.analysis.frames import literal_frame
+from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.frames.store import Write
@@ -28,6 +28,8 @@ Side = tuple[Path, Collection[str]]  # a revision's folder, and the files of a j
 REQUEST = "request to a service"
 # Clusters come with these, so projects seldom list them.
 _OF_PLATFORMS = ("boto3", "botocore", "awswrangler", "databricks")
+# These are of use only with their services, so they are stood in for even where they are installed.
+SERVICES = ("boto3", "botocore", "awswrangler", "prefect", "sentry_sdk", "mlflow", "wandb")
 _LISTS = ("*requirements*.txt", "pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "env*.yml")
 _IDLE = re.compile(
     r"(structlog|loguru|logzero|coloredlogs|sentry_sdk)\..*|tenacity\.(stop|wait|retry|before)_\w+"
@@ -42,7 +44,7 @@ _CLIENT = re.compile(r".*\.(client|resource|Session|\w*Client|Bucket|Table|Objec
 # Where the answer to a question is dropped, the job asks in order to see whether it raises.
 _QUESTION = re.compile(r".*\.(get|head|describe|list|load|download|check|exists)\w*")
 _ENGINE = ("flowlaw.semantics.relations.", "flowlaw.semantics.reference.evaluator")
-_SCALARS = (str, bytes, int, float, date)
+_SCALARS = (str, bytes, int, float, date, PurePath)
 
 
 def is_dependency(package: str, sides: Sequence[Side], text: str, importer: list[str]) -> bool:
@@ -76,14 +78,29 @@ def is_ignored(module: str, root: Path) -> bool:
     return any(fnmatch(name, x.rpartition("/")[2]) for x in lines if re.search(r"\w\.py$", x))
 
 
-def _spelled(value: Any) -> str | None:
+def spelled(value: Any) -> str | None:
     """Return the text of plain data, and None for anything else."""
     if isinstance(value, _Absent):
         return f"{value.__name__}{value._made_with}"
     if type(value) in (list, tuple, dict):
-        parts = [*map(_spelled, value.items() if isinstance(value, dict) else value)]
+        parts = [*map(spelled, value.items() if isinstance(value, dict) else value)]
         return None if None in parts else repr(parts)
     return repr(value) if value is None or isinstance(value, _SCALARS) else None
+
+
+def request(title: str, given: str | Frame) -> None:
+    """It counts as an output, so both revisions must make it alike, after the same writes."""
+    if getattr((session := RUNNING.get()).backend, "writes", False):
+        return None  # a module is being imported, and no run has begun
+    if SparkSession not in session.contexts:
+        raise Refused(f"it uses {title}, which cannot be run here")
+    store = SparkSession.of(session).catalog._store
+    if isinstance(given, str):
+        text = digest(given, *(write.title for write in store.writes))  # it may hold secrets
+        if hasattr(session.backend, "transcript"):  # a write would put what a script shows aside
+            return print(f"{REQUEST}: {title} {text}")
+        given = literal_frame([(text,)], dt.struct([(REQUEST, dt.STRING, False)]))
+    return store.writes.append(Write(title, REQUEST, (), given))
 
 
 def _drops_the_value(caller: FrameType) -> bool:
@@ -120,7 +137,7 @@ class _Absent(ModuleType):
         return _transparent if _TRANSPARENT.fullmatch(own) else _Absent(own, self._made_with)
 
     def __call__(self, *given: Any, **named: Any) -> Any:
-        name, arguments = self.__name__, _spelled([given, named])
+        name, arguments = self.__name__, spelled([given, named])
         frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
         if any(map(inspect.isfunction, given)) and not _drops_the_value(frames[0]):
             return _Absent(f"a decorator of {name.partition('.')[0]}")
@@ -134,20 +151,10 @@ class _Absent(ModuleType):
         is_order = self._made_with and not _QUESTION.fullmatch(name) and _drops_the_value(frames[0])
         if not arguments or not is_order or is_in_task:
             self._refuse()
-        return self._request(arguments)
-
-    def _request(self, arguments: str) -> None:
-        """It counts as an output, so both revisions must make it alike, after the same writes."""
-        if SparkSession not in (session := RUNNING.get()).contexts:
-            self._refuse()
-        store = SparkSession.of(session).catalog._store
-        earlier = (write.title for write in store.writes)
-        row = (digest(self._made_with, arguments, *earlier),)  # the arguments may hold secrets
-        frame = literal_frame([row], dt.struct([(REQUEST, dt.STRING, False)]))
-        store.writes.append(Write(self.__name__, REQUEST, (), frame))
+        return request(name, self._made_with + arguments)
 
     def _refuse(self, *_given: Any) -> NoReturn:
-        raise Refused(f"it uses {self.__name__}, whose package is not installed")
+        raise Refused(f"it uses {self.__name__}, which is not installed or needs its service")
 
     def __getitem__(self, _key: Any) -> Any:
         return self
