@@ -52,6 +52,7 @@ _PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
 _MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)")
 _WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
+_READS = {"read", "readStream", "table", "sql", "create_dynamic_frame", "forPath", "forName"}
 _WORST_FIRST = ("refuted", "tested", "proved")
 
 
@@ -226,11 +227,13 @@ class _Comparer:
             slots=self.declarations.with_parents(self.declarations.read_in(self.text))
         )
         try:
+            inputs = None
             try:
                 inputs = survey(old, new)
             except FlowlawError:  # it may read tables of which there is no sample
-                if not {"read", "table", "sql"} & self.change.new.words or new.api != "spark":
+                if not _READS & self.change.new.words or new.api != "spark":
                     raise
+            if inputs is None:
                 binding.jobs = [whole_files.as_job(old), whole_files.as_job(new)]
                 self._complete(binding, self.text)
                 inputs = survey(old, new)
@@ -281,7 +284,8 @@ class _Comparer:
 
     def _generalised(self, verdict: Verdict, binding: Binding) -> Verdict:
         """Keep of a verdict only what does not rest on a guess."""
-        if verdict.refuted and packages.REQUEST in str(verdict):
+        example = verdict.counterexample
+        if example and packages.REQUEST in str(example) and packages.differ(example.outcomes):
             parts = ", ".join([*self.host.absent, *self.host.errands.labels])
             raise FlowlawError(f"it may hand other values to what cannot be run here: {parts}")
         if verdict.refuted and not self.task.is_alone:

@@ -696,3 +696,27 @@ def test_what_has_no_result_or_is_installed_is_no_job(change):
     }
     change(*({name: text.format(x) for name, text in files.items()} for x in (1, 2)))
     assert not found()
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "body",
+    [
+        "try:\n    " + COPY.format("'s3://b/in'") + "except Exception:\n    sys.exit(1)",
+        "assert os.path.isdir('/nowhere')\nfor name in os.listdir('/nowhere'):\n    "
+        + COPY.format("name"),
+        "conf = json.load(open('/deployed/conf/job.json'))\n" + COPY.format("conf['known']"),
+        "conf = json.load(open('/deployed/none.json'))\n" + COPY.format("conf['a']['path']"),
+        "spark.read.csv('s3://b/in').toDF('a', 'n').where('n {} \"a\"').write.saveAsTable('t')",
+        "spark.table('t').withColumn('big', F.col('n') {} 1).createTempView('s')\n"
+        "spark.sql('merge into u using s on u.id = s.id when not matched then insert *')",
+        "from awsglue.context import GlueContext\nglue = GlueContext(spark.sparkContext)\n"
+        "glue.create_dynamic_frame.from_catalog('d', 't').toDF().where('n {} 1').show()",
+    ],
+    ids=["handler", "folder", "deployed", "settings", "no header", "merge", "glue"],
+)
+def test_a_script_gets_what_it_expects_around_it(change, diff, body):
+    pair = [f"import json, os, sys\n{SESSION}{body.format(x)}" for x in (">", ">=")]
+    others = {"conf/job.json": '{"known": "s3://b/in"}'}
+    assert statuses(change, diff, {"a.py": pair}, others) == {"a": "refuted"}
+    assert not Path("/deployed").exists()

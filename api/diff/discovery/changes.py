@@ -215,6 +215,10 @@ def _is_covered(change: Change, changes: list[Change]) -> bool:
     def is_helper(x: Change) -> bool:
         return name(x).startswith("_") or x.new.shape in recognition.HELPERS
 
+    if name(change) == "main" and not change.new.roles:  # it is the script
+        return any(
+            x.new.place == Place(change.new.place.file) and "main" in x.new.words for x in changes
+        )
     # A private function of DataFrames is likelier to get a verdict than a script around it.
     takes_scripts = change.new.shape in recognition.HELPERS
     callers = (x for x in changes if (name(x) or takes_scripts) and not is_helper(x))

@@ -22,7 +22,8 @@ _NEVER_CALLED = {"abstractmethod", "overload", "property", "fixture", "contextma
 _CONTEXTS = ("spark", "sc", "spark_session")
 _FRAME_METHODS = frozenset(
     "withColumn withColumns withColumnRenamed withColumnsRenamed selectExpr unionByName orderBy "
-    "dropDuplicates createOrReplaceTempView crossJoin exceptAll rdd na write writeStream withWatermark".split()
+    "dropDuplicates createOrReplaceTempView crossJoin exceptAll rdd na write "
+    "writeStream withWatermark".split()
 )
 _RDD_METHODS = frozenset(
     "flatMap reduceByKey groupByKey mapValues flatMapValues aggregateByKey combineByKey keyBy "
@@ -47,7 +48,8 @@ _SETUP = re.compile(
 _ACTIONS = frozenset(
     "collect collectAsMap show write writeTo saveAsTextFile count countByValue countByKey take "
     "takeOrdered top first reduce toPandas foreach Pipeline compute to_textfiles display "
-    "writeStream sum mean max min stats fold aggregate lookup head saveAsTable".split()
+    "writeStream write_dynamic_frame "
+    "sum mean max min stats fold aggregate lookup head saveAsTable".split()
 )
 
 

@@ -67,12 +67,15 @@ def project(paths: list[Path]) -> tuple[Path, frozenset[str]]:
         return Path(top), files_in(Path(top))
     near = Path.cwd() if folder.parent == Path.cwd() else folder
     root = next((x for x in (folder, *folder.parents) if (x / "pyproject.toml").exists()), near)
-    found: list[str] = []
+    return root, frozenset(x.as_posix() for x in files_below(root))
+
+
+def files_below(root: Path) -> Iterator[Path]:
+    """Yield the paths in a project without asking git."""
     for home, folders, names in os.walk(root):
         is_venv = "pyvenv.cfg" in names
-        folders[:] = [x for x in folders if x[0] != "." and not is_venv]
-        found += (Path(home, x).relative_to(root).as_posix() for x in names)
-    return root, frozenset(found)
+        folders[:] = sorted(x for x in folders if x[0] != "." and not is_venv)
+        yield from (Path(home, x).relative_to(root) for x in sorted(names))
 
 
 def commit_of(root: Path, revision: str) -> str | None:

@@ -29,7 +29,7 @@ TYPES: tuple[str, ...] = (
     "int",
 )
 TYPES += ("map<string,string>", "array<bigint>", f"array<{nesting.STRUCT}>", nesting.STRUCT)
-MOST_PROBES, SECONDS, FEW_COLUMNS = 400, 10, 8
+MOST_PROBES, SECONDS, FEW_COLUMNS, MOST_MERGED = 400, 10, 8, 60
 _MISSING = re.compile(
     r"(?:UNRESOLVED_(?:USING_)?COLUMN|ATTRIBUTE_NOT_SUPPORTED|CANNOT_RESOLVE_DATAFRAME_COLUMN"
     r"|PARTITION_COLUMN_NOT_FOUND)"
@@ -40,12 +40,14 @@ _MISTYPED = re.compile("DATATYPE_MISMATCH|INVALID_EXTRACT|INCOMPATIBLE_COLUMN_TY
 _UNALIKE = re.compile("NUM_COLUMNS_MISMATCH|AMONG_FIELD_NAMES")
 _UNFIT = re.compile(r"The table has the columns (struct<.*>), and the data has (struct<.*>)")
 _TWICE = re.compile(r"Reference `(\w+)` is ambiguous")
+_MERGES_ALL = re.compile(r"(?i)UpdateAll\(|InsertAll\(|(set|insert)\s+\*")
+_ARITY = re.compile("ASSIGNMENT_ARITY_MISMATCH")
 _NARROW = re.compile("ALL_PARTITION_COLUMNS_NOT_ALLOWED")
 
 
 def is_about_schema(message: str) -> bool:
     return (
-        any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE, _NARROW, _UNFIT))
+        any(x.search(message) for x in (_MISSING, _MISTYPED, _UNALIKE, _NARROW, _UNFIT, _ARITY))
         or nesting.is_about_parts(message)
         or "AMBIG" in message
     )
@@ -85,6 +87,26 @@ def widened(schemas: Schemas, probe: Probe, text: str) -> Schemas:
     nested = {f"{FILLER}_{name}": kind for name, kind in nesting.asked_about(text).items()}
     for name, kind in ({FILLER: "string"} | nested).items():
         schemas = _with_column(schemas, {name: kind}, probe, complaint)
+    return schemas
+
+
+def with_merged_columns(schemas: Schemas, probe: Probe, text: str) -> Schemas:
+    """A merge of all columns takes only those that its target has, so give it those of its source.
+
+    The target is the table for which a column that no table has is an error.
+    """
+    if not _MERGES_ALL.search(text) or probe(schemas):
+        return schemas
+    made = re.findall(r"(?:withColumn|alias|Renamed\('\w+', )\(?'(\w+)'|(?i:\bas) (\w+)", text)
+    kinds = {x or y: "string" for x, y in made}
+    kinds |= {name: kind for columns in schemas.values() for name, kind in columns.items()}
+    for table in list(schemas):
+        if probe(schemas | {table: schemas[table] | {f"no_{FILLER}": "string"}}):
+            for name in [x for x in kinds if x not in schemas[table]][:MOST_MERGED]:
+                wider = (
+                    schemas | {table: schemas[table] | {name: x}} for x in ("string", kinds[name])
+                )
+                schemas = next((x for x in wider if not probe(x)), schemas)
     return schemas
 
 
@@ -129,6 +151,10 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
         owners = [x for x in schemas if found[1] in schemas[x]]
         for table in owners[::-1] if owners[1:] else ():
             yield schemas | {table: {x: y for x, y in schemas[table].items() if x != found[1]}}
+    elif _ARITY.search(message):  # `toDF` names the columns of a file that has no header
+        for names in re.findall(r"\.toDF\(('[^()]*)\)", text):
+            columns = {f"_c{i}": "string" for i in range(names.count("'") // 2)}
+            yield from (schemas | {x: columns} for x in schemas if not schemas[x])
     elif _NARROW.search(message):
         yield from (schemas | {x: schemas[x] | {FILLER: "string"}} for x in schemas)
     elif found := _MISSING.search(message):

@@ -3,30 +3,19 @@
 import os
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import flowlaw
-from flowlaw.diff.inputs import hints, inference
+from flowlaw.diff.inputs import hints, inference, probes
 from flowlaw.diff.inputs.inference import Complaint
 from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.diff.settings import Settings
-from flowlaw.semantics import sandbox
-from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
-from flowlaw.semantics.placement.layout import Layout
-from flowlaw.semantics.reference.backend import Reference
-from flowlaw.semantics.scripts.tables import some_value
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends.dataset import Session
-from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.frames.store import Source, key_of
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
-from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
-from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Table, positions
 
 MOST_TABLES = 40
@@ -47,13 +36,6 @@ class Slot:
     @property
     def table(self) -> Table | None:
         return self.given.table if self.given else None
-
-
-class _Unknown(BaseException):
-    """Ends a run that reads a table which it was not given."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
 
 
 def ddl_of(table: Table) -> str:
@@ -191,7 +173,7 @@ def completed(
         latest.update(schemas)
         found = None
         for side, job in enumerate(jobs):
-            if message := _complaint(job, inputs, readings[side]):
+            if message := probes.complaint(job, inputs, readings[side]):
                 if inference.is_about_schema(message):
                     return side, message
                 found = found or (side, message)
@@ -204,8 +186,9 @@ def completed(
         try:
             schemas = inference.inferred(start | latest, probe, text) if start else {}
             schemas = inference.widened(schemas, probe, text) if is_wide and start else schemas
+            schemas = inference.with_merged_columns(schemas, probe, text)
             probe(schemas)
-        except _Unknown as unknown:
+        except probes.Unknown as unknown:
             slots.append(declarations.read_as(unknown.source))
         else:
             _require_one_schema(slots, readings)
@@ -224,62 +207,3 @@ def _require_one_schema(slots: list[Slot], readings: list[set[Source]]) -> None:
                 f"only one revision passes a schema when it reads {slot.label}. "
                 "Declare that table with --schema or in [tool.flowlaw]"
             )
-
-
-class _Hopeful(Reference):
-    """Every query gives a row, so that a run gets past a test for an empty table."""
-
-    def query(self, relation: Relation) -> list[tuple[Any, ...]]:
-        return [tuple(_filled(column.type) for column in relation.columns)]
-
-
-def _filled(kind: DataType) -> Any:
-    parts = tuple(map(_filled, kind.parts))
-    return (parts,) if kind.name == "map" else parts or some_value(kind)
-
-
-def _complaint(job: Job, inputs: Sequence[Input], readings: set[Source]) -> str | None:
-    """Run a job with no rows, and return the error that it meets."""
-    layout = Layout([[]] for _ in inputs)
-    message = _error(job, inputs, backend := Reference(layout, job.dialect), readings)
-    if backend.queries and not inference.is_about_schema(message or ""):
-        with suppress(FlowlawError):
-            other = _error(job, inputs, _Hopeful(layout, job.dialect), readings) or ""
-            return other if inference.is_about_schema(other) else message
-    return message
-
-
-def _error(
-    job: Job, inputs: Sequence[Input], backend: Reference, readings: set[Source]
-) -> str | None:
-    plain = {i: _some(x) for i, x in enumerate(inputs) if x.plain}
-    session = Session(backend)
-
-    def unknown(source: Source) -> Any:
-        raise _Unknown(source)
-
-    def run() -> None:
-        with job.running(session):
-            store = SparkSession.of(session).catalog._store
-            store.find, store.readings = unknown, readings
-            job.function(*job.arguments(session, len(inputs), plain))
-
-    job.prepare(inputs)
-    try:
-        with sandbox.fresh_view():
-            outcome = outcome_of(run)
-    except FlowlawError as error:
-        if not inference.is_about_schema(error.message):
-            raise
-        return error.message
-    if not isinstance(outcome, Raised):
-        return None
-    return f"{type(outcome.error).__name__}: {outcome.error} ({outcome.where})"
-
-
-def _some(given: Input) -> Any:
-    kind = given.type
-    kind = kind.options[-1] if isinstance(kind, types.OneOf) else kind
-    if isinstance(kind, types.Constant):
-        return kind.value
-    return kind.cls(1) if isinstance(kind, types.Scalar) and kind.cls in (bool, int, float) else ""

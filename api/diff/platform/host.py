@@ -9,11 +9,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import ModuleType
 
+from flowlaw.diff.discovery import revisions
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.inputs import top_levels
 from flowlaw.diff.platform import chance, clock, files, glue, packages, scale, streams
 from flowlaw.diff.platform.errands import Errands
 from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.diff.platform.surroundings import ASKS_OF_FOLDERS, SETTINGS, Surroundings
 from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location
@@ -24,6 +26,10 @@ from flowlaw.spec.python import loader
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s*?:]+)$")
+_NO_SETTINGS = re.compile(r"No such file or directory: \\?'([^'\\]+)")
+_FINDS_NOTHING = re.compile(
+    r"runs no action|returns nothing|exit|Found|(?i:not? (exist|found|files?))"
+)
 _LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b|\bsys\.modules\b")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
@@ -43,6 +49,7 @@ class Host:
         self.unshared: list[str] = []  # the modules of settings that git ignores
         store.COPIES[str(roots[0])] = str(roots[1])
         glue.install(inventor)
+        self.surroundings = Surroundings(inventor)
         self.errands = Errands(change, roots, inventor)
         self._own_files = [
             root / x.place.file for root, x in zip(roots, (change.old, change.new), strict=True)
@@ -99,10 +106,35 @@ class Host:
                 return True
         return False
 
+    def _copy(self, path: Path) -> bool:
+        """A file that the job opens by its deployed path may be in the repository."""
+        label, (old, new) = f"the file {path}", (root for root, _ in self.sides)
+        if label in self.inventor.made or path.exists() or old in path.parents:
+            return False
+        same = [x for x in revisions.files_below(new) if x.name == path.name]
+        same.sort(key=lambda x: -len({*x.parts} & {*path.parts}))
+        if same and (old / same[0]).is_file():
+            content, shown = (new / same[0]).read_bytes(), same[0].as_posix()
+            if content != (old / same[0]).read_bytes():
+                return False
+        elif not same and path.suffix in (".json", ".yaml", ".yml"):
+            content, shown = f'"{SETTINGS}"'.encode(), "settings"
+            self.surroundings.answers("settings")
+        else:
+            return False
+        with suppress(OSError):  # only the sandbox's view will have it
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+            self.inventor.note(label, shown)
+        return label in self.inventor.made
+
     def supplies(self, error: str, where: Location | None) -> bool:
         """Add what the job may have lacked, and return whether there was any such thing."""
         if self._supplies(error, where) or self.errands.passes_over(error, where):
             return True
+        if _FINDS_NOTHING.search(error) and ASKS_OF_FOLDERS.search(self.inventor.text):
+            if self.surroundings.answers("folders"):
+                return True
         if "input_file_name" in error and "input_file_name()" not in self.inventor.made:
             return files.name_the_input(self.inventor)
         if scale.TOO_MUCH.search(error):
@@ -130,6 +162,11 @@ class Host:
             return True
         if found := _NO_FILE.search(error):
             return self._make(Path(found[1]))
+        if (found := _NO_SETTINGS.search(error)) and self._copy(Path(found[1])):
+            return True
+        if re.search(r"dbutils\.(secrets|fs)", error) and where:
+            if re.search(r"secrets\.get|fs\.ls", where.source):
+                return self.surroundings.answers("dbutils")
         if "draws on the clock" in error and not self._is_still:
             self._is_still = True
             self.stopped["time"] = clock.stopped_time()

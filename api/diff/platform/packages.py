@@ -103,6 +103,12 @@ def request(title: str, given: str | Frame) -> None:
     return store.writes.append(Write(title, REQUEST, (), given))
 
 
+def differ(outcomes: list[Any]) -> bool:
+    """Return whether the runs with these outcomes may have made different requests."""
+    printed = {(*sorted(re.findall(rf"{REQUEST}: [^']*", repr(x))),) for x in outcomes}
+    return len(printed) > 1 or f"({REQUEST})" in repr(outcomes)
+
+
 def _drops_the_value(caller: FrameType) -> bool:
     later = (x for x in dis.get_instructions(caller.f_code) if x.offset > caller.f_lasti)
     return next(later).opname == "POP_TOP"

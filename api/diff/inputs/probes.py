@@ -1,0 +1,124 @@
+"""Runs a job on no rows, to hear what the analyzer has against the schemas of its tables."""
+
+import ast
+import linecache
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+from flowlaw.diff.inputs import inference
+from flowlaw.semantics import sandbox
+from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
+from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.reference.backend import Reference
+from flowlaw.semantics.scripts.tables import some_value
+from flowlaw.spec.errors import FlowlawError, error_location, is_user_frame
+from flowlaw.spec.frontends.dataset import Session
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.frames.store import Source
+from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.ir import types
+from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.nodes import Relation
+
+
+class Unknown(BaseException):
+    """Ends a run that reads a table which it was not given."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+
+class _Hopeful(Reference):
+    """Every query gives a row, so that a run gets past a test for an empty table."""
+
+    def query(self, relation: Relation) -> list[tuple[Any, ...]]:
+        return [tuple(_filled(column.type) for column in relation.columns)]
+
+
+def _filled(kind: DataType) -> Any:
+    parts = tuple(map(_filled, kind.parts))
+    return (parts,) if kind.name == "map" else parts or some_value(kind)
+
+
+def complaint(job: Job, inputs: Sequence[Input], readings: set[Source]) -> str | None:
+    """Run a job with no rows, and return the error that it meets."""
+    layout = Layout([[]] for _ in inputs)
+    message = _error(job, inputs, backend := Reference(layout, job.dialect), readings)
+    if backend.queries and not inference.is_about_schema(message or ""):
+        with suppress(FlowlawError):
+            other = _error(job, inputs, _Hopeful(layout, job.dialect), readings) or ""
+            return other if inference.is_about_schema(other) else message
+    return message
+
+
+@contextmanager
+def _overheard() -> Iterator[list[str]]:
+    """Collect the analyzer's complaints that a handler of the job only logs, or exits on."""
+    heard: list[str] = []
+
+    def see(frame: FrameType, event: str, value: Any) -> Any:
+        if event == "exception" and hasattr(error := value[1], "getCondition"):
+            if inference.is_about_schema(str(error)) and _is_swallowed(frame):
+                heard.append(f"{type(error).__name__}: {error} ({error_location(error)})")
+        frame.f_trace_lines = False
+        return see if is_user_frame(frame) else None
+
+    before = sys.gettrace()
+    sys.settrace(see)
+    try:
+        yield heard
+    finally:
+        sys.settrace(before)
+
+
+def _is_swallowed(frame: FrameType) -> bool:
+    """A handler that names the error may ask whether there is a column."""
+    tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+    return any(
+        isinstance(x, ast.Try)
+        and x.lineno < frame.f_lineno <= (x.body[-1].end_lineno or 0)
+        and any("Analysis" not in ast.dump(each.type or each) for each in x.handlers)
+        for x in ast.walk(tree)
+    )
+
+
+def _error(
+    job: Job, inputs: Sequence[Input], backend: Reference, readings: set[Source]
+) -> str | None:
+    plain = {i: _some(x) for i, x in enumerate(inputs) if x.plain}
+    session = Session(backend)
+
+    def unknown(source: Source) -> Any:
+        raise Unknown(source)
+
+    def run() -> None:
+        with job.running(session):
+            store = SparkSession.of(session).catalog._store
+            store.find, store.readings = unknown, readings
+            job.function(*job.arguments(session, len(inputs), plain))
+
+    job.prepare(inputs)
+    try:
+        with sandbox.fresh_view(), _overheard() as heard:
+            outcome = outcome_of(run)
+    except FlowlawError as error:
+        if not inference.is_about_schema(error.message) and not heard:
+            raise
+        return heard[0] if heard else error.message
+    if heard and not inference.is_about_schema(str(getattr(outcome, "error", ""))):
+        return heard[0]
+    if not isinstance(outcome, Raised):
+        return None
+    return f"{type(outcome.error).__name__}: {outcome.error} ({outcome.where})"
+
+
+def _some(given: Input) -> Any:
+    kind = given.type
+    kind = kind.options[-1] if isinstance(kind, types.OneOf) else kind
+    if isinstance(kind, types.Constant):
+        return kind.value
+    return kind.cls(1) if isinstance(kind, types.Scalar) and kind.cls in (bool, int, float) else ""

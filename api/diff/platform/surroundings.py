@@ -1,0 +1,91 @@
+"""Answers a job's questions about files and secrets that are only where it really runs."""
+
+import ast
+import builtins
+import functools
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from flowlaw.diff.platform.inventions import Bundle, Inventor
+from flowlaw.spec.python import loader
+
+SETTINGS = "settings made up by flowlaw"  # the content of a file that stands for a missing one
+_OF_FOLDERS = re.compile(r"(.*\.)?(exists|isdir|isfile|is_dir|is_file|i?r?glob|listdir|iterdir)")
+_OF_DATABRICKS = re.compile(r".*dbutils\.(secrets\.get|fs\.ls)")
+_OF_SETTINGS = re.compile(r"(yaml|json)\.(safe_|full_)?loads?")
+ASKS_OF_FOLDERS = re.compile(r"\b(exists|isdir|isfile|is_dir|is_file|i?r?glob|listdir|iterdir)\(")
+
+
+class _FileInfo(NamedTuple):
+    path: str
+    name: str
+    size: int = 1
+    modificationTime: int = 0
+
+    def isDir(self) -> bool:
+        return False
+
+    def isFile(self) -> bool:
+        return True
+
+
+class Surroundings:
+    def __init__(self, inventor: Inventor) -> None:
+        self.inventor, self._asked = inventor, set[str]()
+        endings = re.findall(r"\.(csv|json|parquet|txt|orc|avro)\b", inventor.text)
+        self._name = f"part.{next(iter(endings), 'csv')}"
+
+    def answers(self, kind: str) -> bool:
+        """Answer the calls of a `kind` from now on. Return whether that is new."""
+        pattern, answer, shown = {
+            "folders": (_OF_FOLDERS, self._found, f"they exist, and hold {self._name}"),
+            "dbutils": (_OF_DATABRICKS, self._of_databricks, f"any secret, and {self._name}"),
+            "settings": (_OF_SETTINGS, self._settings, "each key that is asked for"),
+        }[kind]
+        if kind in self._asked:
+            return False
+        self._asked.add(kind)
+        self.inventor.note(kind, shown)
+        vars(builtins)[f"_flowlaw_{kind}"] = lambda *known: functools.partial(answer, *known)
+
+        def edit(tree: ast.Module, _file: str) -> None:
+            for node in [x for x in ast.walk(tree) if isinstance(x, ast.Call)]:
+                if pattern.fullmatch(name := ast.unparse(node.func)):
+                    real = [node.func] * (kind != "dbutils")
+                    known = [ast.Constant(name.rpartition(".")[2]), *real]
+                    node.func = ast.Call(ast.Name(f"_flowlaw_{kind}", ast.Load()), known, [])
+
+        loader.edit_with(edit)
+        return True
+
+    def _found(self, name: str, real: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        owner = getattr(real, "__self__", None)
+        home = getattr(real, "__module__", None)
+        if not (isinstance(owner, PurePath) or home in ("glob", "genericpath", os.name, "posix")):
+            return real(*given, **named)
+        if name.startswith(("is", "exists")):  # a folder is told by its name
+            path = Path(owner if isinstance(owner, PurePath) else given[0])
+            is_kind = name == "exists" or name.endswith("file") == bool(path.suffix)
+            return real(*given, **named) if os.path.lexists(path) else is_kind
+        with suppress(FileNotFoundError):
+            if found := list(real(*given, **named)):
+                return found
+        pattern = str(given[0]) if "glob" in name else "*"
+        entry = re.sub(r"(^|(?<=/))\*$", self._name, pattern)
+        entry = re.sub(r"\*+", "part", entry)
+        return [owner / entry if isinstance(owner, PurePath) else entry]
+
+    def _of_databricks(self, name: str, *given: Any, **named: Any) -> Any:
+        words = [*map(str, given), *(str(named[x]) for x in sorted(named, reverse=True))]
+        if name == "get":
+            return "-".join(["secret", *words])
+        return [_FileInfo(f"{words[0].rstrip('/')}/{self._name}", self._name)]
+
+    def _settings(self, _name: str, real: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        value = real(*given, **named)
+        is_ours = isinstance(value, str) and value == SETTINGS
+        return Bundle(self.inventor, "settings") if is_ours else value
