@@ -103,7 +103,8 @@ def compare(task: Task) -> Finding:
     if found.status == "skipped" and _FAILS_TO_LOAD.search(found.fields["reason"]):
         return found
     verdict = Verdict("proved", "before and after agree", SAME_CODE, (LOGS_LEFT_OUT,))
-    fields = serialization.as_json(verdict) | {"schemas": {}, "arguments": {}, "made_up": {}}
+    fields = serialization.as_json(verdict)
+    fields |= {name: {} for name in ("schemas", "arguments", "made_up")}
     del fields["version"]
     return Finding(found.target, "proved", str(verdict).split("\n  ")[1:], fields)
 

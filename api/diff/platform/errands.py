@@ -41,16 +41,15 @@ Function = ast.FunctionDef
 def _given(node: ast.AST) -> Iterator[ast.expr]:
     """Yield each variable that a statement reads, with the attributes that it takes of it."""
     if chain := chain_of(node):
-        yield ast.parse(f"lambda: ({chain[0]}, {chain[1:]})", mode="eval").body
+        yield ast.parse(f"({chain[0]}, {chain[1:]})", mode="eval").body
     else:
         yield from (x for child in ast.iter_child_nodes(node) for x in _given(child))
 
 
 def _hand_over(title: str, *reads: Any) -> None:
-    """Make an output of the values that `reads` give."""
+    """Make an output of what is read: each a value, and the attributes that are taken of it."""
     texts: list[str] = []
-    for read in reads:
-        value, names = read()
+    for value, names in reads:
         while names and (is_user_class(type(value)) or type(value) is ModuleType):
             value, names = getattr(value, names[0]), names[1:]
         if isinstance(value, DataFrame):
@@ -177,12 +176,12 @@ class Errands:
         return found[1].split(", ") if "," in found[1] else found[1]
 
     def _answer(self, file: str, name: str, given: dict[str, Any]) -> Any:
-        reads = [lambda x=x: (x, ()) for key, x in given.items() if key not in ("self", "cls")]
+        values = [x for key, x in given.items() if key not in ("self", "cls")]
         if (form := self.functions[file, name]) is None:
-            return _hand_over(name, *reads)
-        if (text := packages.spelled([read()[0] for read in reads])) is None:
+            return _hand_over(name, *((x, ()) for x in values))
+        if (text := packages.spelled(values)) is None:
             raise Refused(f"{name} cannot be run here, and is given more than plain values")
-        label = f"{name}({digest(text)[:6] if reads else ''})"  # other questions, other answers
+        label = f"{name}({digest(text)[:6] if values else ''})"  # other questions, other answers
 
         def value(variable: str) -> Any:
             made = (
@@ -195,7 +194,8 @@ class Errands:
     def _edit(self, tree: ast.Module, file: str) -> None:
         if not (found := self._relative(file)):
             return
-        for owner in (tree, *(x for x in tree.body if isinstance(x, ast.ClassDef))):
+        owners: list[Any] = [tree, *(x for x in tree.body if isinstance(x, ast.ClassDef))]
+        for owner in owners:
             for node in (x for x in owner.body if isinstance(x, Function)):
                 name = f"{getattr(owner, 'name', '')}.{node.name}".lstrip(".")
                 if (found[1], name) in self.functions:

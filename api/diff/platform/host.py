@@ -28,7 +28,7 @@ _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s*?:]+)$")
 _NO_SETTINGS = re.compile(r"No such file or directory: \\?'([^'\\]+)")
 _FINDS_NOTHING = re.compile(
-    r"runs no action|returns nothing|exit|Found|(?i:not? (exist|found|files?))"
+    r"runs no action|returns nothing|exit|Assertion|Found|(?i:not? (exist|found|files?))"
 )
 _LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b|\bsys\.modules\b")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")

@@ -41,11 +41,12 @@ class Surroundings:
 
     def answers(self, kind: str) -> bool:
         """Answer the calls of a `kind` from now on. Return whether that is new."""
-        pattern, answer, shown = {
+        kinds: dict[str, tuple[re.Pattern[str], Callable[..., Any], str]] = {
             "folders": (_OF_FOLDERS, self._found, f"they exist, and hold {self._name}"),
             "dbutils": (_OF_DATABRICKS, self._of_databricks, f"any secret, and {self._name}"),
             "settings": (_OF_SETTINGS, self._settings, "each key that is asked for"),
-        }[kind]
+        }
+        pattern, answer, shown = kinds[kind]
         if kind in self._asked:
             return False
         self._asked.add(kind)
