@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import glob
 import os
 import re
 from collections.abc import Callable
@@ -65,8 +66,8 @@ class Surroundings:
 
     def _found(self, name: str, real: Callable[..., Any], *given: Any, **named: Any) -> Any:
         owner = getattr(real, "__self__", None)
-        home = getattr(real, "__module__", None)
-        if not (isinstance(owner, PurePath) or home in ("glob", "genericpath", os.name, "posix")):
+        of_files = (getattr(module, name, None) for module in (os, os.path, glob))
+        if not (isinstance(owner, PurePath) or real in of_files):
             return real(*given, **named)
         if name.startswith(("is", "exists")):  # a folder is told by its name
             path = Path(owner if isinstance(owner, PurePath) else given[0])
