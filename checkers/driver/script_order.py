@@ -42,7 +42,7 @@ def _neighbours(run: Recorder) -> Iterator[Pair]:
     for name, rows in _texts(run):
         streams = defaultdict(list)
         for line in rows.records:
-            if line.site is not None or name in run.by_driver:
+            if line.site is not None or name in run.by_driver or name in run.laid_out:
                 streams[line.site].append(line)
         for lines in streams.values():
             yield from ((name, x, y) for x, y in itertools.pairwise(lines))

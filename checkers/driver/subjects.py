@@ -56,6 +56,7 @@ def try_out(
         Recorder(data, subject) if isinstance(subject, Script) else Reference(data, subject.dialect)
     )
     backend.choices, backend.frame_options = choices, subject.frame_options
+    backend.rounds_as_engine = True
     if exactly:
         backend.real = exact.Exact  # type: ignore[assignment,method-assign]
     if isinstance(backend, Recorder):

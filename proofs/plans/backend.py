@@ -179,7 +179,7 @@ class Symbolic(Transformations, Backend):
         return again
 
     def _lower(self, node: Plan, *parents: Data) -> Data:
-        m = self.m
+        m, coder, content = self.m, node.coder, node.content or adapters.identity
         self.require_promises(node, *parents)
         shuffle = node.movement
         if shuffle is not None and shuffle.place is not None:
@@ -189,6 +189,8 @@ class Symbolic(Transformations, Backend):
             m.where = where
         self._require_portable(node, parents)
         items, raises = self.transform(node, *(parent.items for parent in parents))
+        if coder is not None and not m.searching:
+            self.each(items, lambda record: m.call(coder, m.call(content, record)))
         if self._is_merged_by_host(node):
             if items.sorted:
                 m.approximate("coalesce need not merge neighbours once an action has stored them")

@@ -137,6 +137,11 @@ class _Backend(Symbolic):
         for part in v.walk(items):
             if isinstance(part, lines.ListedGroup):
                 part.is_changed = True  # in a file, its order counts
+        arranging = (plan.Records, plan.Sort, plan.MapPartitions)
+        is_arranged = any(isinstance(x, arranging) for x in plan.in_turn(action.source))
+        is_meant = is_arranged and m.transcript.has_sorted and self.dialect.keeps_order
+        if is_meant and not items.sorted and (self.script.is_compared or m.choices):
+            m.refuse("the order in which these lines are saved may be meant, and is not modelled")
         text, raises = self.each(items, lambda record: lines.shown(m, record))
         m.raise_if(raises, self._task_error)
         self.saved[name] = Collection(list, text)

@@ -69,6 +69,7 @@ class Recorder(Reference):
         self.files = ScriptFiles(script, layout)
         self.outputs: dict[str, Rows] = {}
         self.by_driver: list[str] = []  # the outputs that are files which the driver wrote
+        self.laid_out: list[str] = []  # those that the engine saved, in an order left to the script
         self.transcript = transcript.Transcript(lambda: len(self.actions), script.timed_keys)
         self.from_tasks: list[str] = []
         self._tasks_stream = transcript.Stream(self.from_tasks.append).text
@@ -128,7 +129,21 @@ class Recorder(Reference):
         return result
 
     def _rows(self, action: plan.Action) -> Rows:
-        return self._delivered(super()._rows(action))
+        rows = super()._rows(action)
+        if not (isinstance(action, plan.Save) and self._is_laid_out(action.source)):
+            return self._delivered(rows)
+        self.laid_out.append(self.files.name_of(action.path))
+        self.sorts |= any(isinstance(node, plan.Sort) for node in plan.in_turn(action.source))
+        return rows
+
+    def _is_laid_out(self, last: plan.Plan) -> bool:
+        """Return whether only the driver and sorts decide the order, as with a header in front."""
+        ends = (x for x in plan.in_turn(last) if not (x.keeps_order or isinstance(x, plan.Union)))
+        is_sure = (
+            isinstance(x, plan.Records | plan.Sort) and x not in self.evaluator.tied_sorts
+            for x in ends
+        )
+        return self._keeps_order and last.order.sort is None and all(is_sure)
 
     def _delivered(self, rows: Rows) -> Rows:
         if self._deliver is None:

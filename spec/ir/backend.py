@@ -26,6 +26,7 @@ class Group:
 
 class Backend(ABC):
     has_sql_session = False
+    rounds_as_engine = False  # it wants the engine's own order of operations, and not the plainest
 
     lifter: Any = None  # what runs the program, unless Python itself does
 

@@ -40,6 +40,8 @@ class Plan:
     step: Step
     # Gives the user's record, where a front end carries its key, time or window beside it.
     content: Function | None = None
+    # What the engine may do to that record on its way. A proof must show that it changes nothing.
+    coder: Function | None = None
 
     parent_fields: ClassVar[tuple[str, ...]] = ()
     function_fields: ClassVar[tuple[str, ...]] = ()
@@ -58,13 +60,17 @@ class Plan:
         return getattr(self, "shuffle", None)
 
     @property
+    def keeps_order(self) -> bool:
+        """Whether it takes the partitions of its one parent in turn."""
+        is_merge = isinstance(self, Repartition) and self.by == "neighbours"
+        return is_merge or isinstance(self, Elementwise | Cache | Enumerate | MapPartitions)
+
+    @property
     def order(self) -> "Order":
         node, by_partition = self, False
-        while isinstance(node, Elementwise | Cache | Enumerate | MapPartitions) or (
-            isinstance(node, Repartition) and node.by == "neighbours"
-        ):
+        while node.keeps_order:
             by_partition |= isinstance(node, MapPartitions)
-            node = node.source
+            (node,) = node.parents
         return Order(node if isinstance(node, Sort) else None, by_partition)
 
     def __repr__(self) -> str:
@@ -280,6 +286,15 @@ def ancestors(*roots: Plan, skipped: Container[Plan] = ()) -> Iterator[Node]:
             seen.add(node)
             stack.append((node, True))
             stack += [(parent, False) for parent in reversed(node.parents)]
+
+
+def in_turn(root: Plan) -> list[Plan]:
+    """Return `root` and the nodes whose order reaches it, back to its sources and shuffles."""
+    found = [root]
+    for node in found:
+        if node.keeps_order or isinstance(node, Union):
+            found += (parent for parent in node.parents if parent not in found)
+    return found
 
 
 def stores(root: Plan) -> Iterator[Plan]:

@@ -22,6 +22,7 @@ from flowlaw.spec.errors import (
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.bag.operators import Bag
 from flowlaw.spec.frontends.beam import program as beam_program
+from flowlaw.spec.frontends.beam.coders import shape_of_type
 from flowlaw.spec.frontends.beam.graph import PCollection
 from flowlaw.spec.frontends.dask import modules as dask_modules
 from flowlaw.spec.frontends.dask.bag import DaskBag
@@ -147,6 +148,7 @@ class Job:
         self.where = function.where if isinstance(function, Query) else self.where
         self.tables: dict[int, Table] = {}  # the inputs that are DataFrames
         self.timed: set[int] = set()  # the inputs whose records have timestamps
+        self._kinds: list[types.Type | None] = []
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it only builds DataFrames
         self.states: list[Holdings] = []  # of what it holds, before and after a proof's traces
@@ -175,6 +177,7 @@ class Job:
     def prepare(self, inputs: Sequence[Input]) -> None:
         """Do what only the caller's process can, and learn which classes of `inputs` are alien."""
         self._live  # noqa: B018
+        self._kinds = [given.as_described.type for given in inputs]
         self.timed = {i for i, given in enumerate(inputs) if timestamps.is_timed(given)}
         self.tables = {i: given.table for i, given in enumerate(inputs) if given.table}
         kinds = {i: x.type for i, x in enumerate(inputs) if x.type is not None and not x.table}
@@ -328,6 +331,9 @@ class Job:
             values[i] = DATASETS[self.api](session, values[i].rdd._plan())
         for i in self.timed - plain.keys():
             values[i] = _with_timestamps(values[i])
+        for value, kind in zip(values, self._kinds, strict=False):
+            if isinstance(value, PCollection):
+                value.shape = shape_of_type(kind)
         values = [x for i, x in enumerate(values) if not (i in self.tables and self.tables[i].name)]
         return self.with_contexts(
             values,

@@ -390,3 +390,15 @@ def test_a_function_that_uses_beam_needs_no_annotation(beam):
 def test_a_pair_in_which_only_one_shows_its_engine_is_no_refutation():
     with pytest.raises(FlowlawError, match='Pass api="dask"'):
         flowlaw.equivalent(lambda xs: xs.flatten(), lambda xs: xs.pluck(0), tuple[int])
+
+
+def test_tasks_do_not_see_what_the_driver_does_to_a_broadcast():
+    def known(words, sc):
+        shared = sc.broadcast(["a"])
+        shared.value.append("b")
+        return words.filter(lambda word: word in shared.value)
+
+    def either(words):
+        return words.filter(lambda word: word in ("a", "b"))
+
+    assert flowlaw.equivalent(known, either, str).counterexample.inputs == [["b"]]

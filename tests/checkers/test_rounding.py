@@ -118,3 +118,10 @@ def test_a_program_that_tests_for_nan_gets_it():
         lambda xs: xs.filter(lambda p: not math.isnan(p)).count(), lambda xs: xs.count(), float
     )
     assert math.isnan(verdict.counterexample.inputs[0][0])
+
+
+def test_a_mean_rounds_as_sparks_does():
+    def mean(xs):
+        return xs.coalesce(1).map(lambda _: 0.1).mean()
+
+    assert not flowlaw.holds(mean, lambda m, _: m <= 0.1, int, examples=30).refuted

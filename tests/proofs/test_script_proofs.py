@@ -84,6 +84,13 @@ def test_a_script_is_proved(tmp_path, monkeypatch, sources):
         (["print(counts.count(), open('in.txt').read())"], "opens its inputs"),
         (["counts.foreach(print)", "counts.keys().foreach(print)"], "results are equal"),
         (["counts.saveAsTextFile('a')", "counts.saveAsTextFile('b')"], "results are equal"),
+        (
+            [
+                f"words.mapPartitions(lambda x: sorted(x, reverse={x})).saveAsTextFile('a')"
+                for x in (True, False)
+            ],
+            "may be meant",
+        ),
         (["print([counts.count()])", "print([str(counts.count())])"], "results are equal"),
         (
             [EACH.format("counts.sortByKey()"), EACH.format("counts.sortByKey(False)")],

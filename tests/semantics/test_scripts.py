@@ -152,6 +152,8 @@ def test_a_choice_between_fixed_texts_is_a_result(check):
         "print(counts.sortByKey({}).collect())",
         "print(sorted(counts.collect(), reverse={}))",
         'counts.sortByKey({}).saveAsTextFile("out")',
+        '(sc.parallelize(["head"], 1) + counts.sortByKey({})).coalesce(1).saveAsTextFile("out")',
+        'sc.parallelize(sorted(words.collect(), reverse={}), 1).saveAsTextFile("out")',
     ],
 )
 def test_a_sorted_result_in_the_wrong_order_is_a_difference(equiv, form):
@@ -162,6 +164,10 @@ def test_a_sorted_result_in_the_wrong_order_is_a_difference(equiv, form):
     ("old", "new"),
     [
         ("print(words.countByValue().items())", "print(counts.collectAsMap().items())"),
+        (
+            'sc.parallelize(counts.mapValues(lambda n: sorted([n])).collect()).saveAsTextFile("a")',
+            'counts.mapValues(lambda n: sorted([n])).repartition(3).saveAsTextFile("a")',
+        ),
         (
             "for x in counts.sortByKey().collect(): print(x)",
             "for x in sorted(counts.collect()): print(x)",

@@ -429,3 +429,32 @@ def test_missing_beam_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "apache_beam", None)
     with pytest.raises(FlowlawError, match=r'^[^\n]*pip install "\.\[beam\]"[^\n]*$'):
         flowlaw.run(by_group, ["a"])
+
+
+def whole_half(x: int) -> int:
+    return x / 2
+
+
+def user_of(line: str) -> str:
+    return line[5:] if line.startswith("user=") else None
+
+
+def stamped(xs):
+    xs = xs | beam.Map(lambda x: beam.window.TimestampedValue(x, x / 7))
+    return xs | beam.Map(lambda x, at=beam.DoFn.TimestampParam: at.micros)
+
+
+@pytest.mark.parametrize(
+    ("program", "element"),
+    [
+        (lambda xs: xs | beam.Map(whole_half) | combiners.Top.Of(2), int),
+        (lambda xs: xs | beam.Map(user_of) | beam.Filter(lambda u: u is not None), str),
+        (lambda xs: xs | beam.Map(lambda p: p[0] + p[1]), tuple[bool, bool]),
+        (stamped, int),
+    ],
+)
+def test_what_a_coder_may_change_between_two_steps_is_not_proved(program, element):
+    job, inputs = Job(program, "beam"), [as_input(element)]
+    job.prepare(inputs)
+    with pytest.raises(Unsupported, match="coder may"):
+        Attempt(inputs, "real", time.monotonic() + 60).independence(job)

@@ -4,6 +4,8 @@ import numbers
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.spec.ir import types
+
 # A scalar class, a tuple of shapes, a `Listing`, a `Nullable`, or None where all values survive.
 Shape = Any
 _SCALARS = (int, float, bool, str, bytes)
@@ -42,6 +44,24 @@ def shape_of(hint: Any) -> Shape:
     return None
 
 
+def shape_of_type(kind: types.Type | None) -> Shape:
+    if isinstance(kind, types.Struct) and kind.cls is tuple:
+        return tuple(map(shape_of_type, kind.fields))
+    if isinstance(kind, types.Many) and kind.cls is list:
+        return Listing(shape_of_type(kind.element))
+    return kind.cls if isinstance(kind, types.Scalar) and kind.cls in _SCALARS else None
+
+
+def hint_of(shape: Shape) -> Any:
+    from apache_beam.typehints import typehints
+
+    if isinstance(shape, tuple):
+        return typehints.Tuple[tuple(map(hint_of, shape))]
+    if isinstance(shape, Listing):
+        return typehints.List[hint_of(shape.item)]
+    return shape or typehints.Any
+
+
 def is_binding(shape: Shape) -> bool:
     """Return whether `shape` says more than Beam's own transforms say of their pairs."""
     return any(map(is_binding, shape)) if isinstance(shape, tuple) else shape is not None
@@ -76,3 +96,13 @@ class Coded:
 
     def __call__(self, record: Any) -> Any:
         return recoded(self.shape, record)
+
+
+@dataclass(frozen=True)
+class Unchanged:
+    """Only a proof calls this, and stops at a record that its coder would change."""
+
+    shape: Shape
+
+    def __call__(self, record: Any) -> None:
+        recoded(self.shape, record)

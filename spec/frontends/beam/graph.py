@@ -19,6 +19,15 @@ T = TypeVar("T")
 class PCollection(Dataset[T]):
     """What a Beam program takes and returns. The program itself only ever sees real ones."""
 
+    shape: Any = None  # of an input's declared type
+
+
+@dataclass(frozen=True)
+class Typed:
+    """Stands for a PCollection among a program's arguments."""
+
+    shape: Any = None
+
 
 @dataclass(frozen=True)
 class Node:

@@ -16,7 +16,8 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineRunner
 
 from flowlaw.spec.errors import Location, Refused, caller_location, error_location
-from flowlaw.spec.frontends.beam.graph import PCollection
+from flowlaw.spec.frontends.beam.coders import hint_of
+from flowlaw.spec.frontends.beam.graph import Typed
 
 _IO = "apache_beam.io."
 _NO_IO = "I/O is not modelled. Take the records as a PCollection, and return the result"
@@ -29,12 +30,12 @@ def refuse(message: str, where: Location | None) -> NoReturn:
 class Given(beam.PTransform):  # type: ignore[misc]
     """The program's input number `index`."""
 
-    def __init__(self, index: int) -> None:
+    def __init__(self, index: int, hint: Any) -> None:
         super().__init__(f"input {index + 1} of the program")
-        self.index = index
+        self.index, self.hint = index, hint
 
     def expand(self, begin: Any) -> Any:
-        return beam.PCollection(begin.pipeline)
+        return beam.PCollection(begin.pipeline, element_type=self.hint)
 
     def get_windowing(self, inputs: Any) -> Any:
         return beam.Windowing(beam.window.GlobalWindows())
@@ -77,9 +78,12 @@ def noted(
 
 
 def build(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Pipeline, Any]:
-    """Call `function`, with a real PCollection wherever `arguments` holds that class of ours."""
+    """Call `function`, with a real PCollection wherever `arguments` holds a `Typed`."""
     pipeline = Pipeline()
-    real = [pipeline | Given(i) if x is PCollection else x for i, x in enumerate(arguments)]
+    real = [
+        pipeline | Given(i, hint_of(x.shape)) if isinstance(x, Typed) else x
+        for i, x in enumerate(arguments)
+    ]
     try:
         return pipeline, function(*real)
     except Exception as error:

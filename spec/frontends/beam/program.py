@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from flowlaw.spec.errors import FlowlawError, function_location, is_user_function
-from flowlaw.spec.frontends.beam.graph import Graph, PCollection, instantiate
+from flowlaw.spec.frontends.beam.graph import Graph, PCollection, Typed, instantiate
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.python.captures import captured, outside_source
 from flowlaw.spec.python.source import nested_code
@@ -85,7 +85,7 @@ class BeamProgram:
         return None
 
     def graph(self, arguments: Sequence[Any]) -> Graph:
-        shape = tuple(PCollection if isinstance(x, PCollection) else x for x in arguments)
+        shape = tuple(Typed() if isinstance(x, PCollection) else x for x in arguments)
         try:
             key = pickle.dumps(shape)
         except Exception:

@@ -3,6 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import apache_beam as beam
@@ -146,6 +147,12 @@ class Reader:
         return self.finished(result, returned)
 
     def finished(self, result: Any, returned: Sequence[int]) -> Graph:
+        for pcollection, place in self.places.items():
+            # Even between fused steps Beam encodes some records, to learn their size.
+            node, shape = self.nodes[place], coders.shape_of(pcollection.element_type)
+            if node.parents and place not in self.listings and coders.is_binding(shape):
+                coder = coders.Unchanged(shape)
+                self.nodes[place] = replace(node, fields=node.fields | {"coder": coder})
         uses = Counter([*returned, *self.sides, *(p for node in self.nodes for p in node.parents)])
         ends = (i for i, node in enumerate(self.nodes) if not uses[i] and node.parents)
         shared = {i for i, node in enumerate(self.nodes) if uses[i] > 1 and node.parents}

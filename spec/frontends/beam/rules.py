@@ -2,11 +2,13 @@
 
 import functools
 import itertools
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from apache_beam import pvalue
 from apache_beam.metrics import Metrics, execution
+from apache_beam.typehints import TypeCheckError
 
 import flowlaw.spec.frontends.beam.key_rules  # noqa: F401
 from flowlaw.spec.errors import Refused, function_name
@@ -20,7 +22,7 @@ from flowlaw.spec.frontends.beam import (
     time_rules,
 )
 from flowlaw.spec.frontends.beam import values as beam_values
-from flowlaw.spec.frontends.beam.graph import PCollection, instantiate
+from flowlaw.spec.frontends.beam.graph import Graph, PCollection, Typed, instantiate
 from flowlaw.spec.frontends.beam.program import BeamProgram
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.ir import plan
@@ -33,6 +35,7 @@ from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.machine import Machine, Raise, UnknownError
 
 admission.LIBRARIES.add("apache_beam")
+NO_OVERFLOW = "overflow is left out: Beam may refuse an int of over 64 bits between two steps"
 
 
 @models(BeamProgram.__call__)
@@ -44,14 +47,24 @@ def _program(m: Machine, program: BeamProgram, *given: Any) -> Any:
     unknown = [i for i, x in enumerate(seen) if isinstance(x, beam_arguments.Placeholder)]
     if unknown and not beam_arguments.only_hands_on(program, unknown):
         m.refuse("a plain argument may shape the pipeline, which Beam builds anew for each value")
+    is_proof = not (m.searching or m.executing)
     try:
-        graph = program.graph(seen)
+        graph = _graph_to_prove(program, seen) if is_proof else program.graph(seen)
         graph = beam_arguments.bound(graph, arguments) if unknown else graph
     except Refused as refusal:
         m.refuse(refusal.error.message)
     except Exception as error:
         m.refuse(f"building the pipeline raises {type(error).__name__}")
     return admit(instantiate(graph, RUNNING.get(), arguments, admit))
+
+
+def _graph_to_prove(program: BeamProgram, arguments: list[Any]) -> Graph:
+    """A real input may have a type or not. With one, Beam infers more coders."""
+    with suppress(TypeCheckError):
+        return program.graph(
+            [Typed(x.shape) if isinstance(x, PCollection) else x for x in arguments]
+        )
+    return program.graph(arguments)
 
 
 def _decided(m: Machine, argument: Any) -> Any:
@@ -94,7 +107,7 @@ SPECIAL[len, functions.LazyGroup] = _no_length
 @models(coders.recoded)
 def _recoded(m: Machine, shape: coders.Shape, record: Any) -> Any:
     if not _survives(m, shape, record):
-        m.approximate("a record is unlike its type hint, so Beam's coder changes it at a shuffle")
+        m.approximate("a record is unlike its type hint, so Beam's coder may change or refuse it")
     return record
 
 
@@ -113,10 +126,18 @@ def _survives(m: Machine, shape: coders.Shape, value: Any) -> bool:
     elif isinstance(shape, coders.Mapping):
         cls, item = dict, (shape.key, shape.value)  # type: ignore[assignment]
     else:
+        if shape is int and isinstance(value, t.Term) and any(map(_widens, t.subterms(value))):
+            m.assume(NO_OVERFLOW)
         return v.class_of(value) is shape
     return v.class_of(value) is cls and all(
         _survives(m, item, x) for x in v.values_of(m.read(value))
     )
+
+
+def _widens(term: t.Term) -> bool:
+    """Return whether `term` is a product, or a number that is read from text."""
+    is_parsed = term.op == "call" and term.sort == t.INT and t.STR in (x.sort for x in term.args)
+    return is_parsed or (term.op == "mul" and all(x.op != "const" for x in term.args))
 
 
 # Outputs

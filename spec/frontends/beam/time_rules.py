@@ -8,7 +8,8 @@ from apache_beam.utils.timestamp import Timestamp
 
 from flowlaw.spec.frontends.beam import event_time
 from flowlaw.spec.frontends.windows import rules  # noqa: F401
-from flowlaw.spec.frontends.windows.spans import SECOND
+from flowlaw.spec.frontends.windows.spans import MILLISECOND, SECOND
+from flowlaw.spec.ir import terms as t
 from flowlaw.spec.lifter import operators
 from flowlaw.spec.lifter.rules.registry import SPECIAL, models
 from flowlaw.spec.symbolic import values as v
@@ -56,6 +57,13 @@ def _known(m: Machine, time: Any) -> Any:
 
 
 @models(event_time.as_timestamp)
+def _read_timestamp(m: Machine, time: Any) -> _Timestamp:
+    timestamp, rest = _as_timestamp(m, time), operators.binary(m, "mod", time, MILLISECOND)
+    if not m.proves(t.eq(v.as_term(rest), t.const(0))):
+        m.approximate("a step reads a timestamp, which a coder may have cut to milliseconds")
+    return timestamp
+
+
 def _as_timestamp(m: Machine, time: Any) -> _Timestamp:
     if m.executing:
         m.refuse("timestamps are made by Python")

@@ -132,6 +132,8 @@ class Actions(Dataset[T]):
         return self._session.backend.real(0)
 
     def mean(self) -> Any:
+        if self._session.backend.rounds_as_engine:
+            return self.aggregate((0, self._zero(), self._zero()), observe, pool)[1]
         n, total = self.aggregate(
             (0, self._zero()),
             lambda sums, x: (sums[0] + 1, sums[1] + x),

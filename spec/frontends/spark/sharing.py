@@ -12,19 +12,23 @@ _TASK: ContextVar[dict["Tally", Any] | None] = ContextVar("task", default=None)
 
 
 class Lifetime:
-    """Whether a broadcast still exists."""
+    """Whether a broadcast still exists, and the driver's own copy of it."""
 
     shared_with_tasks = True
 
     def __init__(self) -> None:
-        self.is_over = self._is_on_driver = False
+        self.is_over = False
+        self._on_driver: list[Any] = []
 
-    def read(self) -> None:
-        """The driver keeps a value that it has read, and otherwise only a file."""
+    def read(self, sent: Any) -> Any:
+        """The driver keeps a value that it has read, and otherwise only a file, as tasks do."""
         in_task = _TASK.get() is not None
-        if self.is_over and (in_task or not self._is_on_driver):
+        if self.is_over and (in_task or not self._on_driver):
             raise FileNotFoundError("a broadcast is read after it was destroyed")
-        self._is_on_driver |= not in_task
+        if in_task:
+            return sent
+        self._on_driver = self._on_driver or [copy.deepcopy(sent)]
+        return self._on_driver[0]
 
     def end(self) -> None:
         if self.is_over or _TASK.get() is not None:

@@ -139,8 +139,8 @@ class Broadcast(Generic[T]):
 
     @property
     def value(self) -> T:
-        self._lifetime.read()
-        return self._value
+        value: T = self._lifetime.read(self._value)
+        return value
 
     def unpersist(self, blocking: bool = False) -> None:
         pass

@@ -5,12 +5,14 @@ from typing import Any
 from flowlaw.spec.frontends.spark import sharing
 from flowlaw.spec.lifter.rules.registry import models
 from flowlaw.spec.symbolic.machine import Machine
+from flowlaw.spec.symbolic.values import freeze
 
 
 @models(sharing.Lifetime.read)
-def _read_broadcast(m: Machine, lifetime: sharing.Lifetime) -> None:
+def _read_broadcast(m: Machine, lifetime: sharing.Lifetime, sent: Any) -> Any:
     if lifetime.is_over:
         m.refuse("a broadcast is read after it was destroyed")
+    return freeze(sent)  # the driver and the tasks have copies of their own
 
 
 @models(sharing.Lifetime.end)

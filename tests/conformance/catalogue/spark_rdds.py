@@ -153,6 +153,12 @@ def changed_after_broadcast(xs):
     return shared.value, xs.map(lambda x: len(shared.value)).collect()
 
 
+def broadcast_changed_by_the_driver(xs):
+    shared = xs.context.broadcast([1])
+    shared.value.append(2)
+    return shared.value, xs.map(lambda x: len(shared.value)).collect()
+
+
 def late_closure(close):
     def program(xs):
         for i in (1, 2, 3):
@@ -396,6 +402,7 @@ PROGRAMS = {
     "an accumulator on the driver": set_on_the_driver,
     "an accumulator without a rule": lambda xs: failure(lambda: xs.context.accumulator([]).value),
     "a broadcast is a copy": changed_after_broadcast,
+    "the driver has its own copy of a broadcast": broadcast_changed_by_the_driver,
     "destroyed before the job": destroyed(lambda ys, b: ys, lambda ys, b: ys.count()),
     "destroyed under a cache": destroyed(
         lambda ys, b: after_a_count(ys.cache()), lambda ys, b: ys.count()
