@@ -51,7 +51,7 @@ def test_no_two_packages_import_each_other():
     for path in (x for part in ("api", *BELOW) for x in (ROOT / part).rglob("*.py")):
         homes = (home_of(name) for name in imported(path) if name.startswith("flowlaw."))
         # The front ends of engines stand apart from the dataset that they share.
-        depth = 3 if path.parent.parent.name == "frontends" else 2
+        depth = 3 if ROOT / "spec" / "frontends" in path.parent.parents else 2
         own = "/".join(path.relative_to(ROOT).with_suffix("").parts[:depth])
         for home in homes:
             is_engine = home[1:2] == ["frontends"] and ROOT.joinpath(*home[:3]).is_dir()
