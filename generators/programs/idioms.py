@@ -14,6 +14,7 @@ from flowlaw.generators.programs import pipelines
 _LIBRARY = """
 import hashlib
 import heapq
+import itertools
 import json
 import math
 import random
@@ -107,9 +108,68 @@ def running(vs):
         total += VALUE
         found.append(total)
     return found
+
+def offer(heap, v):
+    if len(heap) < SIZE:
+        heapq.heappush(heap, v)
+    else:
+        heapq.heappushpop(heap, v)
+    return heap
+
+def offer_all(heap, vs):
+    for v in vs:
+        offer(heap, v)
+    return heap
+
+def greatest(vs):
+    heap = []
+    for v in vs:
+        heapq.heappush(heap, v)
+        if len(heap) > SIZE:
+            heapq.heappop(heap)
+    return heap
+
+def flushed(rs):
+    batch = []
+    for r in rs:
+        batch.append(r)
+        if len(batch) >= SIZE:
+            yield from [(key, VALUE) for key, v in batch]
+            batch = []
+    yield from [(key, VALUE) for key, v in batch]
+
+def chunked(rs):
+    while batch := list(itertools.islice(rs, SIZE)):
+        for key, v in batch:
+            yield key, VALUE
+
+def counted(rs):
+    n = rs.context.accumulator(0)
+
+    def note(r, v):
+        if TEST:
+            n.add(VALUE)
+        return r
+
+    rs.map(lambda r: note(r, r[1])).count()
+    return n.value
+
+def leading(a, b):
+    if a[0] == b[0]:
+        return a[0], a[1] + b[1]
+    return a if a[0] > b[0] else b
+
+def new_ones(vs):
+    seen, n = set(), 0
+    for v in vs:
+        if v not in seen:
+            seen.add(v)
+            n += 1
+    return n
 """
 _SUM, _GROUPS = ".reduceByKey(add)", ".groupByKey().mapValues"
 _UNSALTED = ".map(lambda r: (r[0][0], r[1]))"
+_LAST_KEPT = ".mapValues(lambda vs: sorted(vs, reverse=True)[-1])"
 _PRICE = "Decimal(v) * Decimal('0.25')"
 _DAY = "(date(2024, 2, 28) + timedelta(days=v % 9))"
 
@@ -198,6 +258,38 @@ IDIOMS: dict[str, tuple[str, ...]] = {
         f"{_GROUPS}(lambda vs: sorted(vs, reverse=True)[:SIZE]).mapValues(lambda vs: vs[-1])",
         ".mapValues(lambda v: [v]).reduceByKey(lambda a, b: heapq.nlargest(SIZE, a + b))"
         ".mapValues(lambda vs: vs[-1])",
+    ),
+    "a heap": (
+        f".aggregateByKey([], offer, offer_all){_LAST_KEPT}",
+        f"{_GROUPS}(greatest){_LAST_KEPT}",
+        f"{_GROUPS}(lambda vs: heapq.nlargest(SIZE, vs)[-1])",
+    ),
+    "batches": (
+        ".mapPartitions(flushed)",
+        ".mapPartitions(chunked)",
+        ".mapValues(lambda v: VALUE)",
+    ),
+    "an accumulator": (
+        ".mapValues(lambda v, n=counted(ys): v + n)",
+        ".mapValues(lambda v, n=ys.values().map(lambda v: VALUE if TEST else 0).sum(): v + n)",
+    ),
+    "the count of the best": (
+        ".mapValues(lambda v: (v, 1)).reduceByKey(leading).mapValues(lambda v: v[1])",
+        f"{_GROUPS}(lambda vs: sum(1 for v in vs if v == max(vs)))",
+    ),
+    "extremes in two stages": (
+        f".map(lambda r: ((r[0], r[1] % SIZE), r[1])).reduceByKey(max){_UNSALTED}.reduceByKey(max)",
+        f"{_GROUPS}(max)",
+    ),
+    "keys that stay together": (".partitionBy(2).mapPartitions(unseen)", ".distinct()"),
+    "a count of new ones": (f"{_GROUPS}(new_ones)", f"{_GROUPS}(lambda vs: len(set(vs)))"),
+    "cuts of text": (
+        ".mapValues(lambda v: len(str(v * 5).partition('1')[0]) + str(v).count('-'))",
+        ".mapValues(lambda v: len(str(v * 5).split('1', 1)[0]) + len(str(v).split('-')) - 1)",
+    ),
+    "ordinals": (
+        f".mapValues(lambda v: {_DAY}.toordinal() - 1)",
+        f".mapValues(lambda v: ({_DAY} - date.min).days)",
     ),
 }
 

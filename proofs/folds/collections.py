@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs.folds import accumulators
 from flowlaw.proofs.folds.equality import alike
+from flowlaw.proofs.smt.solver import STEADY
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import containers
-from flowlaw.spec.symbolic import bags, comparisons, tables
+from flowlaw.spec.lifter import containers, unknowns
+from flowlaw.spec.symbolic import bags, comparisons, heaps, tables
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine, Result
+from flowlaw.spec.symbolic.machine import Machine, Result, Step
 from flowlaw.spec.symbolic.tables import Absent
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
 
@@ -148,6 +149,27 @@ def kept_sorted(fold: "Fold", index: int) -> list[Any] | None:
     if not (fold.zero_keeps(index, keeps_best) and bags.ties_are_alike(m, everything)):
         return None
     return [Collection(list, everything)]
+
+
+def kept_in_a_heap(fold: "Fold", merge: Step) -> Collection:
+    """The accumulator is a heap of the greatest few items, and a merge keeps those of both."""
+    m, reducer = fold.m, fold.reducer
+    rows, limit = heaps.offers(m, fold.items, reducer.create, reducer.add)
+    is_empty = v.class_of(reducer.zero) is list and not m.read(reducer.zero).rows
+    if limit is None or (fold.has_zero and not is_empty):
+        m.refuse(heaps.UNMODELLED)
+    parts = [unknowns.relation(m, f"partial {m.fresh(t.INT)}", rows[0].value) for _ in range(2)]
+    given = (heaps.flagged(bags.unordered([x]), heaps.by_size(m, [x]), limit) for x in parts)
+    merged = merge(*(Collection(list, items) for items in given))
+    claims = [t.not_(merged.raises)]
+    for case, option in v.options_of(merged.value):
+        kept = heaps.offered_so_far(option.content, limit) if v.class_of(option) is list else None
+        same = comparisons.Equality(m, comparisons.Mode.SAME)
+        claims.append(t.implies(case, t.FALSE if kept is None else same.bags(kept, parts)))
+    if not all(fold.prover.solver.proves(m.context, claim, STEADY) for claim in claims):
+        m.refuse(f"{reducer.name} was not proved to give a heap of the greatest items of both")
+    fold.prover.note(m, f"{reducer.name} keeps the {limit} greatest items in a heap")
+    return Collection(list, heaps.holding(m, rows, limit))
 
 
 def _replaced(new: dict[Term, Term], term: Term) -> Term:

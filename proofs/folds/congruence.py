@@ -3,16 +3,20 @@
 Two long programs that differ in spelling then differ in one round at a time, and never in all.
 """
 
+from dataclasses import replace
+
 from flowlaw.proofs.folds.equality import (
     depends_on_layout,
     forms,
     row_by_row,
     same_bag,
 )
+from flowlaw.proofs.smt import instantiation
 from flowlaw.proofs.smt.lemmas import Effort
 from flowlaw.proofs.smt.solver import Solver
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Mode
@@ -59,7 +63,9 @@ class Sharing:
         self.shared = 0
         self._noted: list[Items] = []
         self._positions: dict[object, int] = {}
+        self._proved: dict[object, tuple[int, set[Term]]] = {}  # each with the path it holds on
         self._next = self._misses = 0
+        self._closed: frozenset[c.Family] = frozenset()  # what the shared steps have computed
 
     @property
     def noted(self) -> int:
@@ -77,7 +83,9 @@ class Sharing:
                 self._positions[key] = len(self._noted)
                 self._noted.append(items)
             return items
-        if key not in self._positions:
+        if key in self._proved and self._proved[key][1] <= m.known.keys():
+            found = self._proved[key][0]  # a step that is used twice is lowered twice
+        elif key not in self._positions:
             if self._misses >= MOST_MISSES:
                 return items
             ahead = range(self._next, len(self._noted))[: 2 * LOOK_AHEAD]
@@ -86,11 +94,13 @@ class Sharing:
             self._misses = 0 if found is not None else self._misses + bool(alike)
             if found is None:
                 return items
-            # Not remembered, since it was proved only on this path of the driver.
+            self._proved[key] = found, set(m.known)
             self.shared += 1
         else:
             found = self._positions[key]
         self._next = max(self._next, found + 1)
+        values = v.terms_in(tuple(row.value for row in self._noted[found].rows))
+        self._closed |= {x.data.family for x in c.comprehensions_in(*values)}
         return self._noted[found]
 
     def _match(self, m: Machine, items: Items, candidates: list[int]) -> int | None:
@@ -100,7 +110,16 @@ class Sharing:
             ):
                 return i
         for i in candidates:
+            claim = row_by_row(m, items, self._noted[i], Mode.SAME)
+            if all(
+                instantiation.proves(self.solver, m.context, x, self._closed)
+                for x in t.conjuncts(claim)
+            ):
+                return i
+        # A round seldom needs to know how the one before it came by its values.
+        efforts = [replace(effort, closed=self._closed) for effort in SHALLOW] + [SHALLOW[-1]]
+        for i in candidates:
             claims = same_bag(m, items, self._noted[i])
-            if all(self.solver.proves(m.context, claim, SHALLOW) for claim in claims):
+            if all(self.solver.proves(m.context, claim, efforts) for claim in claims):
                 return i
         return None

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from flowlaw.proofs.folds import accumulators
+from flowlaw.proofs.folds.equality import alike
 from flowlaw.proofs.smt.solver import QUICK
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.symbolic import bags, comparisons
+from flowlaw.spec.symbolic import bags, comparisons, extremes
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Machine
-from flowlaw.spec.symbolic.values import Row
+from flowlaw.spec.symbolic.machine import Machine, Result
+from flowlaw.spec.symbolic.values import Items, Row
 
 if TYPE_CHECKING:
     from flowlaw.proofs.folds.fold import Entry, Fold
@@ -30,6 +31,67 @@ def flagged(fold: "Fold", index: int) -> list[Any] | None:
 
 def _joins(junction: Callable[[Term, Term], Term], result: Any, a: Any, b: Any) -> Term:
     return t.eq(v.as_term(result), junction(v.as_term(a), v.as_term(b)))
+
+
+def extreme(fold: "Fold", index: int) -> list[Any] | None:
+    """The field is a scalar, and each step keeps the greater, or each the less."""
+    m, (example, *others) = fold.m, fold.form.leaves[index].options
+    if not all(v.is_scalar(x) and v.class_of(x) is v.class_of(example) for x in (example, *others)):
+        return None
+    if m.ieee or comparisons.may_hold_nan(m, (fold.a[index], fold.created[index])):
+        return None
+
+    def keeps(largest: bool, result: Any, a: Any, b: Any) -> Term:
+        wins = bags.before(m, a, b) if largest else bags.before(m, b, a)
+        return t.ite(wins, comparisons.same(m, result, b), comparisons.same(m, result, a))
+
+    for largest in (True, False):
+        if fold.obeys(index, functools.partial(keeps, largest)):
+            found = extremes.of(m, fold.column(index), largest)
+            return None if found is None else [found]
+    return None
+
+
+def among_the_best(fold: "Fold", index: int) -> list[Any] | None:
+    """The field starts afresh whenever another, the lead, improves.
+
+    It is then a fold of the items that tie for the lead, as the count of a maximum is.
+    """
+    m, leaves = fold.m, fold.form.leaves
+    others = [i for i in range(len(leaves)) if i != index]
+    if not fold.has_invariant or any(leaves[i].is_collection for i in others):
+        return None
+    outputs = tuple(fold.fields(result.value)[index] for result in fold.results)
+    read = [
+        i for i in others if v.mentions(outputs, t.variables(*v.terms_in((fold.a[i], fold.b[i]))))
+    ]
+    if len(read) != 1 or (best := extreme(fold, lead := read[0])) is None:
+        return None
+
+    def is_reset(result: Result, b: list[Any]) -> Term:
+        after, a = fold.fields(result.value), fold.a
+        same = functools.partial(comparisons.same, m)
+        keeps = functools.partial(alike, m) if leaves[index].is_collection else same
+        return t.and_(
+            *(
+                t.or_(same(after[lead], x[lead]), keeps(after[index], y[index]))
+                for x, y in ((a, b), (b, a))
+            )
+        )
+
+    if not fold.law(is_reset(fold.added, fold.created), fold.any_entry.is_fine):
+        return None
+    if fold.merged is not None and not fold.law(is_reset(fold.merged, fold.b)):
+        return None
+    if leaves[index].is_collection and not fold.zero_keeps(index, functools.partial(alike, m)):
+        return None
+    tied = (
+        bags.restrict(
+            row, comparisons.same(m, fold.fields(row.value.created)[lead], best[0]), row.value.item
+        )
+        for row in map(m.renamed, fold.rows)
+    )
+    return fold.of_one_field(index, Items(tuple(tied), fold.items.order), {lead: best[0]})
 
 
 def keyed(fold: "Fold", index: int) -> list[Any] | None:

@@ -16,7 +16,8 @@ from flowlaw.proofs.folds import accumulators, collections, extrema, opaque, sum
 from flowlaw.proofs.folds.accumulators import Form
 from flowlaw.proofs.folds.congruence import Respelling, Sharing
 from flowlaw.proofs.folds.equality import same_kind
-from flowlaw.proofs.smt.solver import STEADY, SURFACE, Solver
+from flowlaw.proofs.smt.solver import STEADY, Solver
+from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
@@ -33,14 +34,17 @@ _FOR_SCALARS = {
     "keeps the key": extrema.keyed,
     "adds up": sums.summed,
     "tells whether some or all items pass": extrema.flagged,
+    "keeps an extreme": extrema.extreme,
     "selects one item": extrema.selected,
     "is a function of the sum of its items": sums.adjusted,
+    "folds the items that tie for the lead": extrema.among_the_best,
 }
 _FOR_COLLECTIONS = {
     "keeps its best items in order": collections.kept_sorted,
     "collects its items": collections.united,
     "keeps what all its items share": collections.intersected,
     "merges dicts by key": collections.merged_by_key,
+    "folds the items that tie for the lead": extrema.among_the_best,
 }
 
 
@@ -113,7 +117,13 @@ class Fold:
             m.refuse(self._zero_obstacle)
         if not self.rows:
             return reducer.zero if self.has_zero else v.Poison("no record is folded")
-        self._explore()
+        heaps_used = len(m.heaps)
+        try:
+            self._explore()
+        except Unsupported:
+            if len(m.heaps) == heaps_used or reducer.merge is None or self._raising:
+                raise
+            return collections.kept_in_a_heap(self, reducer.merge)
         # Most folds need no invariant, and finding one takes many questions.
         fields = self._recognised_fields() if self._obstacle() is None else None
         if fields is None:
@@ -219,7 +229,10 @@ class Fold:
         """Prove `claim` for all reachable accumulators and all items."""
         reachable = map(self.is_reachable, (self.a, self.b))
         known = t.and_(self.context, self._any.guard, *reachable, *given)
-        efforts = STEADY if c.comprehensions_in(claim) else SURFACE
+        # A law seldom rests on how an earlier step computed the item.
+        inner = set(c.comprehensions_in(claim))
+        is_deep = inner.difference(c.comprehensions_in(*v.terms_in(self.any_entry.item)))
+        efforts = STEADY if is_deep else STEADY[: 2 if inner else 1]
         return self.prover.solver.proves(known, claim, efforts)
 
     def _find_invariant(self) -> None:
@@ -328,6 +341,27 @@ class Fold:
         """Return the fold of the values that one key of a dict meets."""
         reducer = Reducer(self.reducer.name, Result, merge, merge)
         return Fold(self.prover, self.m, items, reducer).result()
+
+    def of_one_field(self, index: int, items: Items, fixed: dict[int, Any]) -> list[Any]:
+        """Fold `items` into a field that reads no others but those that are `fixed`."""
+
+        def whole(field: Any) -> list[Any]:
+            return list((dict(enumerate(self.form.blank())) | fixed | {index: field}).values())
+
+        def part(result: Result, raises: Term) -> Result:
+            return Result(self.m.pruned(self.fields(result.value)[index]), raises)
+
+        def create(item: Any) -> Result:
+            return part(created := self.reducer.create(item), created.raises)
+
+        def add(a: Any, item: Any) -> Result:
+            return part(self.add(whole(a), item), self.reducer.create(item).raises)
+
+        def merge(a: Any, b: Any) -> Result:
+            return part(self.merge(whole(a), whole(b)), t.FALSE)
+
+        reducer = Reducer(self._title(index), create, add, self.merged and merge)
+        return [Fold(self.prover, self.m, items, reducer).result()]
 
     def needs(self, index: int) -> tuple[int, ...] | None:
         """Return the fields that field `index` depends on, unless a collection is among them."""

@@ -15,6 +15,7 @@ from flowlaw.proofs.folds.fold import Prover
 from flowlaw.proofs.plans import induction, promises, shuffles, transport
 from flowlaw.proofs.plans.nodes import Transformations
 from flowlaw.proofs.plans.rounds import DeclaredLoop
+from flowlaw.proofs.plans.tallies import Tallies
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.bag import pact
@@ -34,6 +35,8 @@ from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.machine import UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items
+
+_UNCOUNTED = "the key of a sort adds to an accumulator"
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Symbolic(Transformations, Backend):
         self._input_count = len(sources)  # further sources are the states of loops
         self._wraps_errors = dialect.wraps_task_errors
         self._known: dict[Plan, tuple[Data, set[Term]]] = {}  # each with what it rests on
+        self._tallies = Tallies(machine)
         self._watched: list[tuple[v.Box, Any]] = []
 
     @property
@@ -71,6 +75,9 @@ class Symbolic(Transformations, Backend):
         if not certain or (self.dialect.skips_shuffles and len(self.sources) > self._input_count):
             self._watched += [(box, box.content) for box in v.walk(value) if isinstance(box, v.Box)]
         return v.detach(value)
+
+    def keep(self, cached: Plan, is_kept: bool) -> None:
+        self._tallies.caches[cached] = is_kept and self._tallies.caches.get(cached, True)
 
     def iterate(self, step: Any, condition: Any, n: Any, data: Any) -> Any:
         return self.loop(step, condition, n, data)
@@ -102,8 +109,12 @@ class Symbolic(Transformations, Backend):
         if isinstance(action, plan.Take) and data.raises_if_read is not t.FALSE:
             read = m.maybe("this action may stop before a record that raises")
             raises = t.or_(data.raises, t.and_(data.raises_if_read, read))
-        m.raise_if(raises, self._task_error)
-        result = self._result(action, data.items)
+        with self._tallies.counting(action):
+            m.raise_if(raises, self._task_error)
+            self._added = {}
+            result = self._result(action, data.items)
+        if self._added:
+            m.refuse(_UNCOUNTED)
         transport.require_portable(m, result)
         return result
 
@@ -179,7 +190,7 @@ class Symbolic(Transformations, Backend):
         return again
 
     def _lower(self, node: Plan, *parents: Data) -> Data:
-        m, coder, content = self.m, node.coder, node.content or adapters.identity
+        m, given, coder, content = self.m, node, node.coder, node.content or adapters.identity
         self.require_promises(node, *parents)
         shuffle = node.movement
         if shuffle is not None and shuffle.place is not None:
@@ -188,7 +199,13 @@ class Symbolic(Transformations, Backend):
             where, node, parents = m.where, fused, (self.data(fused.source),)
             m.where = where
         self._require_portable(node, parents)
+        self._added = {}
         items, raises = self.transform(node, *(parent.items for parent in parents))
+        if self._added and not isinstance(node, plan.Elementwise | plan.MapPartitions):
+            m.refuse(_UNCOUNTED)
+        self._tallies.added[given], self._added = self._added, {}
+        if self.dialect.narrows_ints and not m.searching:
+            transport.require_narrow(m, items)
         if coder is not None and not m.searching:
             self.each(items, lambda record: m.call(coder, m.call(content, record)))
         if self._is_merged_by_host(node):
@@ -262,7 +279,7 @@ class Symbolic(Transformations, Backend):
         is_ours = isinstance(f, pact.Combiner | combiners.Precombine)
         return is_ours or super().passes_errors_on(items, f)
 
-    def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
+    def map_partitions(self, items: Items, f: Any, by_key: bool = False) -> tuple[Items, Term]:
         """A combiner that is proved to keep the result can be left out."""
         m = self.m
         if isinstance(f, pact.Combiner):
@@ -272,7 +289,7 @@ class Symbolic(Transformations, Backend):
             pairs, raises = self.each(items, functools.partial(m.call, BundleKeys()))
             Bundles(m, self.prover, pairs).require_reapplicable(f.function)
             return self.each(pairs, functools.partial(m.call, combiners.held))[0], raises
-        return super().map_partitions(items, f)
+        return super().map_partitions(items, f, by_key)
 
 
 def _ends_an_aggregation(node: Plan) -> bool:

@@ -8,7 +8,7 @@ from typing import Any, assert_never, cast
 
 from flowlaw.proofs.folds.bundles import Bundles
 from flowlaw.proofs.folds.fold import NO_ZERO, Fold, Prover, Reducer
-from flowlaw.proofs.plans import uniqueness
+from flowlaw.proofs.plans import shuffles, uniqueness
 from flowlaw.spec.errors import Fault, function_name
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.beam import combiners
@@ -28,6 +28,7 @@ from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.documents import narrowed
 from flowlaw.spec.symbolic.machine import Raise, Result, Step, UnknownError
 from flowlaw.spec.symbolic.records import is_new, settled, thawed
+from flowlaw.spec.symbolic.sealed import Sealed
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
 
 
@@ -37,6 +38,7 @@ class Transformations:
     ) -> None:
         self.m, self.prover, self.sources, self.dialect = machine, prover, list(sources), dialect
         self._unshared: dict[Plan, bool] = {}
+        self._added: dict[Any, Term] = {}  # to each accumulator, by the latest step
         self._hashable = (frozenset, Group) if dialect.has_hashable_groups else (frozenset,)
 
     def transform(self, node: Plan, *inputs: Items) -> tuple[Items, Term]:
@@ -56,8 +58,8 @@ class Transformations:
                 return self._filter(items, f)
             case plan.FlatMap(_, f), items:
                 return self.flatten(items, lambda x: m.call(f, x))
-            case plan.MapPartitions(_, f), items:
-                return self.map_partitions(items, f)
+            case plan.MapPartitions(source, f), items:
+                return self.map_partitions(items, f, shuffles.keeps_keys_together(source))
             case plan.Cache() | plan.Repartition(by="neighbours"), items:
                 return items, t.FALSE
             case plan.Repartition(by="chance"), items:
@@ -100,9 +102,11 @@ class Transformations:
         raises = self.raises_on_some(pairs, lambda pair: reducer.create(pair[1]))
         return per_key(lambda key: self.fold(bags.matching(self.m, pairs, key), reducer)), raises
 
-    def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
+    def map_partitions(self, items: Items, f: Any, by_key: bool = False) -> tuple[Items, Term]:
         m = self.m
-        return self._by_partition(items, lambda i, xs: m.call(f, i, containers.iterator(m, xs)))
+        return self._by_partition(
+            items, lambda i, xs: m.call(f, i, containers.iterator(m, xs)), by_key
+        )
 
     def passes_errors_on(self, items: Items, f: Any) -> bool:
         """Return whether a function of partitions surely raises if reading a record does."""
@@ -123,7 +127,7 @@ class Transformations:
         return not survives
 
     def _by_partition(
-        self, items: Items, f: Callable[[Term, Collection], Any]
+        self, items: Items, f: Callable[[Term, Collection], Any], by_key: bool = False
     ) -> tuple[Items, Term]:
         m = self.m
         if items.sorted:
@@ -135,9 +139,12 @@ class Transformations:
         def is_partition(index: Term) -> Term:
             return t.and_(t.le(t.ZERO, index), t.lt(index, count))
 
+        def anywhere(_: Any = None) -> Term:
+            return m.arbitrary(why, [home], is_partition(home))[0]
+
+        place = self._by_its_key(items, anywhere) if by_key else anywhere
         placed = [
-            Row(r.vars, r.guard, (*m.arbitrary(why, [home], is_partition(home)), r.value))
-            for r in bags.opened(m, items.rows)
+            Row(r.vars, r.guard, (place(r.value), r.value)) for r in bags.opened(m, items.rows)
         ]
 
         def run(index: Term) -> Any:
@@ -146,12 +153,32 @@ class Transformations:
         index = m.fresh(t.INT)
         return self.flatten(bags.unordered([Row((index,), is_partition(index), index)]), run)
 
+    def _by_its_key(self, pairs: Items, anywhere: Callable[..., Term]) -> Callable[[Any], Term]:
+        """Return a function that gives pairs with equal keys one place, where that can be said."""
+        m, records = self.m, v.values_of(pairs)
+        if not records or any(type(x) is not tuple or not bags.is_hashable(x[:1]) for x in records):
+            return anywhere
+        parts = [part for x in records for part in v.walk(x[0])]
+        is_open = any(
+            v.class_of(part) in (float, v.Choice) or isinstance(part, Sealed) for part in parts
+        )
+        if is_open or len({v.shape(x[0]) for x in records}) > 1:
+            return anywhere
+
+        def scalars(record: Any) -> list[Term]:
+            return [v.as_term(part) for part in v.walk(record[0]) if v.is_scalar(part)]
+
+        key = [m.fresh(part.sort) for part in scalars(records[0])]
+        with m.given(t.TRUE, key):
+            home = anywhere()
+        return lambda record: t.substitute(home, dict(zip(key, scalars(record), strict=True)))
+
     # Record by record
 
     def each(self, items: Items, f: Callable[[Any], Any]) -> tuple[Items, Term]:
         rows, raises = [], []
         for row in bags.opened(self.m, items.rows):
-            result = self.m.summarise(functools.partial(f, row.value))
+            result = self._counted(row, functools.partial(f, row.value))
             raises.append(self._possible(row, result.raises))
             if not isinstance(result.value, v.Poison):
                 value = narrowed(self.m, result.value) if self.m.has_documents else result.value
@@ -159,6 +186,30 @@ class Transformations:
             elif result.raises is t.FALSE:
                 self.m.refuse(result.value.reason)
         return replace(items, rows=tuple(rows)), t.or_(*raises)
+
+    def _counted(self, row: Row, code: Callable[[], Any]) -> Result:
+        """Summarise `code`, and note what it adds to accumulators for all values of `row`."""
+        m, outer = self.m, self.m.tallies
+        if not outer:
+            return m.summarise(code)
+
+        def run() -> Any:
+            m.tallies = own = {tally: v.Cell(0) for tally in outer}
+            try:
+                if isinstance(value := code(), v.Poison):
+                    m.force(value)
+                return value, *map(m.read, own.values())
+            finally:
+                m.tallies = outer
+
+        if isinstance((result := m.summarise(run)).value, v.Poison):
+            return result
+        value, *counts = result.value
+        for tally, count in zip(outer, map(v.as_term, counts), strict=True):
+            if count is not t.ZERO:
+                total = c.total(row.vars, row.guard, count)
+                self._added[tally] = t.add(self._added.get(tally, t.ZERO), total)
+        return replace(result, value=value)
 
     def _map(self, node: Any, items: Items, f: Any) -> tuple[Items, Term]:
         is_unshared = self.dialect.pickles_records

@@ -32,6 +32,8 @@ class DeclaredLoop:
     def __init__(self, backend: "Symbolic", step: Any, condition: Any, n: Any, data: Any) -> None:
         self.backend, self.m, self.where = backend, backend.m, backend.m.where
         self._step, self._condition, self._data = step, condition, data
+        if self.m.tallies:
+            self.m.refuse("accumulators are not modelled beside a loop of unknown length")
         if depends_on_layout(n):
             self.m.refuse("the number of rounds of a loop depends on the layout")
         self.count = bags.larger(v.as_term(n), t.ZERO)

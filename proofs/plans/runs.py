@@ -234,7 +234,8 @@ def _agree(m: Machine, a: Any, b: Any) -> list[Term]:
     if not (isinstance(a, Collection) and isinstance(b, Collection) and a.cls is b.cls):
         return [equal(a, b)]
     xs, ys = a.content, b.content
-    if a.cls is Group:
+    is_table = issubclass(a.cls, dict) and Order.LISTED not in (xs.order, ys.order)
+    if a.cls is Group or (is_table and not m.searching):  # no key of a dict comes twice
         if m.searching:
             xs, ys = _unshared(equal, xs, ys)
         elif m.proves(pointwise := row_by_row(m, xs, ys, Mode.OUTCOME)):

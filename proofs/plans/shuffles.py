@@ -24,6 +24,13 @@ def may_skip_a_sort(node: Plan) -> bool:
     return has_sides and any(isinstance(x, plan.Sort) for x in plan.ancestors(node))
 
 
+def keeps_keys_together(node: Plan) -> bool:
+    """Return whether the records of `node` are pairs that were last placed by their keys."""
+    while isinstance(node, plan.Filter | plan.Cache):
+        node = node.source
+    return isinstance(node, plan.Repartition) and node.by == "key"
+
+
 def _is_keyed(node: Plan) -> bool:
     is_by_key = getattr(node, "by", "key") == "key" and not isinstance(node, plan.Distinct)
     return hasattr(node, "shuffle") and is_by_key

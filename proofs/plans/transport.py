@@ -4,13 +4,18 @@ import sys
 import types
 from typing import Any
 
+from flowlaw.spec.ir import terms as t
+from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.purity.library import Digest
 from flowlaw.spec.python.captures import is_marker
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic import widths
 from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Deferred, Machine
 from flowlaw.spec.symbolic.records import Attributes
 from flowlaw.spec.symbolic.sealed import Sealed, Statistic
+
+MOST_DIGITS = 18
 
 
 def require_portable(m: Machine, records: Any) -> None:
@@ -26,6 +31,14 @@ def require_portable(m: Machine, records: Any) -> None:
             part.opened(m)
         elif is_marker(part):
             m.approximate("a record holds a marker object, of which pickling makes another")
+
+
+def require_narrow(m: Machine, items: v.Items) -> None:
+    """Beam raises on an int of over 64 bits between two steps, if it has inferred the type."""
+    for row in items.rows:
+        ints = (x for x in v.walk(row.value) if isinstance(x, Term) and x.sort == t.INT)
+        if any(widths.digits(x) >= MOST_DIGITS for x in ints):
+            m.refuse("a product may have over 64 bits, which Beam refuses between two steps")
 
 
 def require_one_hash(m: Machine, key: Any) -> None:

@@ -92,7 +92,7 @@ class Bounded(Symbolic):
         self.m.approximate("a function of partitions may not meet every error")
         return True
 
-    def map_partitions(self, items: Items, f: Any) -> tuple[Items, Term]:
+    def map_partitions(self, items: Items, f: Any, by_key: bool = False) -> tuple[Items, Term]:
         parts = [self.shuffled(rows) for rows in self._split(items)]
 
         def run(index: int) -> Any:

@@ -8,7 +8,7 @@ comprehension, so the choice of lemmas decides whether a proof is found, and nev
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import z3
@@ -25,13 +25,15 @@ from flowlaw.spec.ir.terms import Term
 MOST_MODELS, MOST_LEMMAS, MOST_POINTS, RLIMIT = 80, 350, 200, 1_000_000
 
 
-def proves(solver: Solver, context: Term, claim: Term) -> bool:
+def proves(solver: Solver, context: Term, claim: Term, closed: Container[Any] = ()) -> bool:
+    """The `closed` families are taken as given, and never opened."""
     goal = t.and_(*solver.facts, context, t.not_(claim))
-    return goal is t.FALSE or _Refutation(solver, goal).found()
+    return goal is t.FALSE or _Refutation(solver, goal, closed).found()
 
 
 class _Refutation:
-    def __init__(self, solver: Solver, goal: Term) -> None:
+    def __init__(self, solver: Solver, goal: Term, closed: Container[Any]) -> None:
+        self.closed = closed
         self.solver, self.encode = solver, Encoder(text=False)
         self.lemmas = [goal]
         self.ages: dict[Term, int] = {}  # how many instances lie between the goal and a term
@@ -60,6 +62,7 @@ class _Refutation:
     def _learn(self, model: "_Model") -> bool:
         """Add those of the lemmas that `model` calls for that lie closest to the goal."""
         used = model.relies_on(self.lemmas)
+
         wanted = [*self._meanings(model, used), *self._instances(model, used)]
         least = min((age for age, _, _ in wanted), default=None)
         for age, key, lemma in wanted:
@@ -78,7 +81,7 @@ class _Refutation:
         if term.op == "call" and term.data.fact is not None:
             fact: Term = term.data.fact(term)
             return fact
-        if (family := c.family_of(term)) is None:
+        if (family := c.family_of(term)) is None or family in self.closed:
             return None
         sorts = list(enumerate(x.sort for x in family.vars))
         if family.monoid == c.SUCH:
@@ -113,7 +116,11 @@ class _Refutation:
             return list(oldest.values())
 
         for term in used:
-            if (family := c.family_of(term, c.ANY)) is None or model.holds(term):
+            if (
+                (family := c.family_of(term, c.ANY)) is None
+                or family in self.closed
+                or model.holds(term)
+            ):
                 continue
             points = itertools.product(*map(values_for, self.places(family)))
             for point in itertools.islice(points, MOST_POINTS):

@@ -28,6 +28,7 @@ class Effort:
     symmetric: bool = False  # match the variables of two sums in every way
     support: bool = False  # reason about sums with a single term
     quantified: bool = False  # compare sums under quantifiers too
+    closed: frozenset[c.Family] = frozenset()  # that are taken as given, and never opened
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class Lemmas:
         for term in t.subterms(lemma.formula):
             has_fact = term.op == "call" and term.data.fact is not None
             if not (has_fact or (opens and term.op == "comprehension")):
+                continue
+            if c.family_of(term) in self.effort.closed:
                 continue
             forall: tuple[Term, ...] = ()
             if not term.free.isdisjoint(lemma.forall):

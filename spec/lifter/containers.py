@@ -18,6 +18,7 @@ from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
 from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.heaps import Heap
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.sealed import Bytes
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
@@ -95,6 +96,8 @@ def keywords(m: Machine, mapping: Any) -> dict[str, Any]:
 def length(m: Machine, value: Any, /) -> Any:
     value = m.force(value)
     if isinstance(value, Collection):
+        if isinstance(value.content, Heap):
+            return value.content.size
         return v.lower(bags.size(m, loops.elements(m, value)))
     if isinstance(value, Term) and value.sort == t.STR:
         return t.length(value)
@@ -211,6 +214,8 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
         m.refuse(f"indexing {cls.__name__} objects is not modelled")
     if isinstance(index, slice):
         return _slice(m, owner, index)
+    if isinstance(getattr(owner, "content", None), Heap) and type(index) is int and index == 0:
+        return owner.content.popped(m)[0]
     items = loops.drain(m, owner)
     if (values := loops.listed(m, items)) is not None:
         position = _position(m, index, t.const(len(values)))

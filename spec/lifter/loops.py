@@ -2,24 +2,34 @@
 
 import dataclasses
 import enum
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.symbolic import bags, comparisons, tables
+from flowlaw.spec.symbolic import bags, comparisons, heaps, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.documents import Document
 from flowlaw.spec.symbolic.machine import Jump, Machine, Path, Raise, Result, UnknownError
 from flowlaw.spec.symbolic.sealed import Sealed
 from flowlaw.spec.symbolic.tables import Growing, Rounds, Table
-from flowlaw.spec.symbolic.values import Box, Cell, Collection, Items, Lazy, Order, Poison, Row
+from flowlaw.spec.symbolic.values import (
+    LEFT_OVER,
+    Box,
+    Cell,
+    Collection,
+    Items,
+    Lazy,
+    Order,
+    Poison,
+    Row,
+)
 
 Body = Callable[[Any], None]
 LONGEST_UNROLLING = 10_000
 _HISTORY = "what a loop emits, or where it stops, depends on its earlier rounds"
-LEFT_OVER = Poison("a variable is used after the loop that assigned it")
 
 
 class Cursor(Lazy):
@@ -139,7 +149,7 @@ def each_row(m: Machine, items: Items, body: Body) -> None:
         for row in items.rows:
             if m.branch(row.guard):
                 body(row.value)
-    else:
+    elif items.limit is None or m.searching or not _Summary(m, items, body).maps_a_cut():
         _Summary(m, bags.whole(m, items), body).apply()
 
 
@@ -156,7 +166,14 @@ class _Summary:
 
     def apply(self) -> None:
         m = self.m
-        rounds, carried_vars = self._settle()
+        started, used = v.now(), len(m.heaps)
+        try:
+            rounds, carried_vars = self._settle()
+        except Unsupported:
+            heap = next((box for box in m.heaps[used:] if box.born < started), None)
+            if heap is None or m.searching or m.executing:
+                raise
+            return heaps.fill(m, heap, self.items, self.body)
         state_vars = [*carried_vars, *self._entry_vars]
         for box in (*self.carried, *self.tables):
             v.freeze(box.content)
@@ -171,7 +188,7 @@ class _Summary:
             m.refuse("an iterator outlives its round of a loop")  # its terms cannot be renamed
         fillers = [x.finish(rounds, state_vars, self.items.order) for x in self.tables.values()]
         if self.carried:
-            self._store(m.theory.fold(m, self.items, self._state(), self._step))
+            self._store(self._folded(rounds, carried_vars))
             for box in self.carried:
                 v.freeze(box.content)
         for fill in fillers:
@@ -180,6 +197,32 @@ class _Summary:
             extend(m, collection, added)
         for box in self.scratch:
             m.write(box, LEFT_OVER)
+
+    def maps_a_cut(self) -> bool:
+        """If each round only makes one item, the first few make the first few. Return whether."""
+        try:
+            rounds, _ = self._settle()
+        except Unsupported:
+            return False
+        paths = [path for _, some in rounds for path in some]
+        if self.carried or self.tables or len(self.growing) != 1:
+            return False
+        if any(path.error or path.jump for path in paths):
+            return False
+        (collection,), rows = self.growing, []
+        for row, some in rounds:
+            added = self._added(collection, some)
+            if not (isinstance(added, Collection) and added.is_plain):
+                return False
+            if len(made := v.values_of(added.content)) != 1 or collection.cls is not list:
+                return False
+            rows.append(dataclasses.replace(row, value=made[0]))
+        if any(isinstance(part, Lazy) for part in v.walk(tuple(rows))):
+            return False
+        extend(self.m, collection, Items(tuple(rows), self.items.order, self.items.limit))
+        for box in self.scratch:
+            self.m.write(box, LEFT_OVER)
+        return True
 
     @property
     def _entry_vars(self) -> list[Term]:
@@ -216,8 +259,28 @@ class _Summary:
 
         return self.m.explore(run)
 
-    def _step(self, state: Any, value: Any) -> Result:
-        result = Result.of(self._round(state, value))
+    def _folded(self, rounds: Rounds, carried_vars: list[Term]) -> Any:
+        """Where only the first round of each key changes the state, the others are left out."""
+        m, state = self.m, self._any_state
+
+        def change(paths: list[Path]) -> Term:
+            keep = (
+                p for p in paths if not p.error and comparisons.same(m, p.value, state) is t.TRUE
+            )
+            return t.not_(t.or_(*(path.condition for path in keep)))
+
+        changes = [change(paths) for _, paths in rounds if len(self.tables) == 1]
+        if v.mentions(tuple(changes), self._entry_vars):
+            (table,) = self.tables.values()
+            fixed = tables.without(m, tuple(changes), carried_vars) or ()
+            emitted = [(case, row.value) for case, (row, _) in zip(fixed, rounds, strict=False)]
+            if fixed and (firsts := table.firsts(rounds, emitted, self.items.order)):
+                step = functools.partial(self._step, given={table.is_absent: t.TRUE})
+                return m.theory.fold(m, firsts, self._state(), step)
+        return m.theory.fold(m, self.items, self._state(), self._step)
+
+    def _step(self, state: Any, value: Any, given: dict[Term, Term] | None = None) -> Result:
+        result = v.substitute(Result.of(self._round(state, value)), given or {})
         after = tables.without(self.m, (result.value, result.raises), self._entry_vars)
         if after is None:
             self.m.refuse("a variable of a loop depends on what a dict holds so far")
@@ -241,6 +304,7 @@ class _Summary:
             wider = bags.any_of([example, *after], lambda: m.fresh(t.BOOL))
             settled = [table.settle(rounds) for table in self.tables.values()]
             if forms_of(wider) == forms_of(example) and all(settled):
+                self._any_state = state
                 return rounds, state_vars
             example = wider
         m.refuse("the types of a loop's variables keep changing")

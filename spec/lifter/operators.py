@@ -16,6 +16,7 @@ from flowlaw.spec.lifter import containers, loops, pure_calls, readings, strings
 from flowlaw.spec.symbolic import admission, bags, comparisons, decimals, numbers, times
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.heaps import Heap
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.records import Owned
 from flowlaw.spec.symbolic.sealed import Bytes, Sealed
@@ -41,6 +42,8 @@ def truth(m: Machine, value: Any) -> Term:
             return value if value.sort == t.BOOL else t.not_(t.eq(value, t.const("")))
         return t.not_(numbers.is_zero(value)) if numbers.is_number(value) else t.TRUE
     if isinstance(value, Collection):
+        if isinstance(value.content, Heap):
+            return t.lt(t.ZERO, value.content.size)
         return bags.nonempty(m, m.read(value))
     if isinstance(value, Lazy | Closure | Method | types.FunctionType):
         return t.TRUE

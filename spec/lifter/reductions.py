@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops, operators
-from flowlaw.spec.symbolic import admission, bags, comparisons, numbers, rounding
+from flowlaw.spec.symbolic import admission, bags, comparisons, extremes, numbers, rounding
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.decimals import Amount
 from flowlaw.spec.symbolic.machine import Machine, Raise, Result, UnknownError
@@ -132,6 +132,10 @@ def _extreme(largest: bool) -> Callable[..., Any]:
                 raise Raise(ValueError)
             return default
         if (listed := loops.listed(m, pairs)) is None:
+            if pairs.limit is None and all(row.value[0] is row.value[1] for row in pairs.rows):
+                values = bags.project(pairs, operator.itemgetter(1))
+                if (found := extremes.of(m, values.rows, largest)) is not None:
+                    return found
             return bags.at(m, order_by(m, pairs, largest), t.ZERO)
         if not listed:
             return v.Poison("an item of an empty collection is used")
@@ -190,6 +194,8 @@ def ordered_cuts(m: Machine, ordered: Items, given: Items, key: Any, descending:
     whole = order_by(m, bags.unordered(pairs), descending)
     if not bags.ties_are_alike(m, whole):
         return ordered
+    if origin.is_heap:
+        return Items(whole.rows, Order.PARTIAL, origin.limit)
     return bags.with_origin(ordered, whole.rows, origin.limit, is_sorted=True)
 
 

@@ -8,23 +8,20 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from flowlaw.spec.frontends.spark.values import Accumulator
 from flowlaw.spec.ir import terms as t
-from flowlaw.spec.lifter import containers, loops, objects, operators, scopes
+from flowlaw.spec.lifter import batches, containers, loops, objects, operators, scopes
 from flowlaw.spec.lifter.expressions import OPERATORS, Expressions
 from flowlaw.spec.lifter.matching import Matcher
 from flowlaw.spec.lifter.scopes import Frame
 from flowlaw.spec.python.variables import bound_names, mentioned_names
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
+from flowlaw.spec.symbolic.machine import Continue, Jump, Machine, Raise, UnknownError
 
 MOST_UNDECIDED_ROUNDS = 12
 _ONLY_READING = (ast.JoinedStr, ast.FormattedValue, ast.Name, ast.Constant, ast.Load)
 _NAMING = (ast.Name, ast.Attribute, ast.Tuple, ast.Load)
 _TYPING = (*_NAMING, ast.Constant, ast.Subscript, ast.List, ast.BinOp, ast.BitOr)
-
-
-class _Continue(Exception):
-    pass
 
 
 def _has_only(node: ast.AST, kinds: tuple[type, ...]) -> bool:
@@ -84,7 +81,10 @@ class Statements(Expressions):
             new = operators.in_place(self.m, op, old, self.value(node.value))
             containers.set_item(self.m, owner, index, new)
         else:
-            old = self.value(target)
+            if isinstance(old := self.value(target), Accumulator) and op == "add":
+                if isinstance(target, ast.Name):  # it is assigned what it holds already
+                    self.m.call(Accumulator.add, old, self.value(node.value))
+                    return
             self.assign(target, operators.in_place(self.m, op, old, self.value(node.value)))
 
     def _Delete(self, node: ast.Delete) -> None:
@@ -94,7 +94,15 @@ class Statements(Expressions):
                     if v.class_of(table := self.m.force(self.value(owner))) is dict:
                         self.m.call(dict.pop, table, self.value(key))
                         continue
-            self.m.refuse("`del` is modelled only for a key of a dict")
+                    if v.class_of(table) is list and isinstance(key, ast.Slice):
+                        if key.lower and not (key.upper or key.step):
+                            stop = self.m.force(self.value(key.lower))
+                            kept = containers.get_item(
+                                self.m, table, slice(0 if stop is None else stop)
+                            )
+                            self.m.write(table, kept.content)
+                            continue
+            self.m.refuse("`del` is modelled only for a key of a dict, and the end of a list")
 
     def _FunctionDef(self, node: ast.FunctionDef) -> None:
         decorators = [self.value(decorator) for decorator in node.decorator_list]
@@ -190,7 +198,7 @@ class Statements(Expressions):
             self._require_plain_yields(node)
         try:
             self._try_except(node)
-        except (Raise, Jump, _Continue):
+        except (Raise, Jump, Continue):
             self._finally(node)
             raise
         self._finally(node)
@@ -198,7 +206,7 @@ class Statements(Expressions):
     def _require_plain_yields(self, node: ast.Try) -> None:
         """Refuse where the consumer's exception looks like ours, or closing would run code."""
         inside = [child for statement in node.body for child in ast.walk(statement)]
-        in_loop = any(isinstance(x, ast.For) and scopes.is_generator(x) for x in inside)
+        in_loop = any(isinstance(x, ast.For | ast.While) and scopes.is_generator(x) for x in inside)
         if in_loop or any(isinstance(x, ast.YieldFrom) for x in inside):
             self.m.refuse("a `try` around a loop that yields is not modelled")
         handlers = node.handlers if any(isinstance(x, ast.Yield) for x in inside) else []
@@ -280,7 +288,7 @@ class Statements(Expressions):
         raise Jump(self._loops[-1])
 
     def _Continue(self, node: ast.Continue) -> None:
-        raise _Continue
+        raise Continue
 
     def _loop(
         self, node: ast.For | ast.While, rounds: Callable[[Callable[[], None]], None]
@@ -291,7 +299,7 @@ class Statements(Expressions):
             self._loops.append(target)
             try:
                 self.block(node.body)
-            except _Continue:
+            except Continue:
                 pass
             finally:
                 self._loops.pop()
@@ -305,12 +313,16 @@ class Statements(Expressions):
             self.block(node.orelse)
 
     def _For(self, node: ast.For) -> None:
+        if not batches.took(self, node):
+            self.for_each(node, self.value(node.iter))
+
+    def for_each(self, node: ast.For, iterable: Any) -> None:
         def rounds(one_round: Callable[[], None]) -> None:
             def body(item: Any) -> None:
                 self.assign(node.target, item)
                 one_round()
 
-            loops.each(self.m, self.value(node.iter), body)
+            loops.each(self.m, iterable, body)
 
         self._loop(node, rounds)
 
@@ -328,4 +340,5 @@ class Statements(Expressions):
             self._note(node)
             self.m.refuse("the number of rounds of this loop is unknown")
 
-        self._loop(node, rounds)
+        if not batches.took(self, node):
+            self._loop(node, rounds)

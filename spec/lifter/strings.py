@@ -129,11 +129,43 @@ def _not_empty(word: Term) -> Term:
     return t.and_(t.not_(t.eq(word, t.const(""))), t.lt(t.ZERO, t.length(word)))
 
 
-def _fewest_pieces(text: Term, *others: Term) -> Term:
-    """A split with a separator and no limit gives two pieces if the text holds the separator."""
-    if [other.sort for other in others] != [t.STR]:
-        return t.ONE
-    return t.ite(t.contains(text, *others), t.const(2), t.ONE)
+def _number_of_pieces(count: Term) -> Term:
+    """A split with a separator and no limit gives several pieces if the text holds it."""
+    if [arg.sort for arg in count.args] != [t.STR, t.STR]:
+        return t.le(t.ONE, count)
+    return t.ite(t.contains(*count.args), t.lt(t.ONE, count), t.eq(count, t.ONE))
+
+
+def _lone_piece(piece: Term) -> Term:
+    if [arg.sort for arg in piece.args] != [t.STR, t.STR, t.INT]:
+        return t.TRUE
+    whole, separator, place = piece.args
+    is_uncut = t.and_(t.not_(t.contains(whole, separator)), t.eq(place, t.ZERO))
+    return t.implies(is_uncut, t.eq(piece, whole))
+
+
+def _cut(m: Machine, string: Term, name: str, separator: str, *more: Any) -> Any:
+    """Give what one cut or a count finds in terms of `split`, so that its spellings agree."""
+    is_single = name.endswith("split") and [(type(x), x) for x in more] == [(int, 1)]
+    if not (is_single or (name in ("partition", "rpartition", "count") and not more)):
+        return None
+    from_right = name.startswith("r")
+    pieces = method(m, string, "split", [separator], {}).content
+    count, found = bags.size(m, pieces), t.contains(string, t.const(separator))
+    if name == "count":
+        return t.sub(count, t.ONE)
+    if from_right and len(separator) > 1:  # from the left, one that overlaps itself cuts elsewhere
+        return None
+    end = bags.at(m, pieces, t.sub(count, t.ONE) if from_right else t.ZERO)
+    cut = str.rpartition if from_right else str.partition
+    three = uninterpreted.call(m, cut, library.THREE_WORDS, (string, separator), raises=False)
+    middle, rest = (
+        t.ite(found, x, t.const("")) for x in (t.const(separator), three[0 if from_right else 2])
+    )
+    parts = (end, middle, rest)[:: -1 if from_right else 1]
+    if is_single:
+        return v.Collection(list, v.Items.of(parts[::2] if m.branch(found) else [end]))
+    return parts
 
 
 def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keywords: Any) -> Any:
@@ -151,6 +183,10 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
     if (returns := library.member_of(str, name)) is None or name in ("join", "encode"):
         m.refuse(f"str.{name} is not modelled")
     separator = arguments[0] if arguments else keywords.get("sep")
+    is_proving = isinstance(string, Term) and not (m.searching or m.executing)
+    if is_proving and type(separator) is str and separator and not keywords:
+        if (cut := _cut(m, string, name, *arguments)) is not None:
+            return cut
     raises = name in _MAY_RAISE
     if name == "format" and isinstance(string, str) and not set(string) & set(":!.["):
         raises = False
@@ -164,8 +200,8 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
         (string, *arguments),
         keywords,
         raises=raises,
-        fact=_not_empty if words else None,
-        least_length=_fewest_pieces if name.endswith("split") and not words else None,
+        fact=_not_empty if words else _lone_piece if name.endswith("split") else None,
+        length_fact=_number_of_pieces if name.endswith("split") and not words else None,
     )
     if name.endswith(("split", "partition")) and v.class_of(separator) is str:
         m.raise_if(t.eq(v.as_term(separator), t.const("")), ValueError)

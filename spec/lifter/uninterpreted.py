@@ -21,7 +21,6 @@ from flowlaw.spec.symbolic.values import Collection, Items
 
 _SORT_OF_CLASS = {bool: t.BOOL, int: t.INT, float: t.REAL, str: t.STR} | v.TIMES
 _EXAMPLES: dict[str, Any] = {t.BOOL: True, t.INT: 1, t.REAL: 1.0, t.STR: "a"}
-Bound = Callable[..., Term]  # of the length of a list, given the unknowns of the call
 Reader = Callable[..., Any]  # takes a function that makes the call, and positions in its result
 Fact = Callable[[Term], Term]
 
@@ -81,10 +80,10 @@ class Application:
             raise Raise(cls, self.fails_with)
 
     def result(
-        self, kind: types.Type, fact: Fact | None = None, least_length: Bound | None = None
+        self, kind: types.Type, fact: Fact | None = None, length_fact: Fact | None = None
     ) -> Any:
         """Return what the call gives. The `fact` holds of that, or of each item of a list."""
-        return self._view(kind, (kind,), lambda run: run(), (), fact, least_length)
+        return self._view(kind, (kind,), lambda run: run(), (), fact, length_fact)
 
     def _view(
         self,
@@ -93,7 +92,7 @@ class Application:
         read: Reader,
         positions: tuple[Term, ...],
         fact: Fact | None = None,
-        least_length: Bound | None = None,
+        length_fact: Fact | None = None,
     ) -> Any:
         m, given = self.m, (*self.holes, *positions)
 
@@ -119,10 +118,10 @@ class Application:
                 return _record(kind, list(map(inside, fields, range(len(fields)), steps)))
             case types.Many(cls, element):
 
-                def long_enough(size: Term) -> Term:
-                    return t.le(least_length(*size.args) if least_length else t.ZERO, size)
+                def known_of(size: Term) -> Term:
+                    return length_fact(size) if length_fact else t.le(t.ZERO, size)
 
-                length = self.symbol((*path, "length"), t.INT, then(len), long_enough)(*given)
+                length = self.symbol((*path, "length"), t.INT, then(len), known_of)(*given)
 
                 def item(*where: Any) -> Any:
                     return kind.split(read(*where[:-1]))[where[-1]]
@@ -153,7 +152,7 @@ def call(
     *,
     raises: bool | type[Exception] = True,
     fact: Fact | None = None,
-    least_length: Bound | None = None,
+    length_fact: Fact | None = None,
     sees_zeros: bool = False,
 ) -> Any:
     """Apply `function`, which `returns` a type, a scalar class, or a `list` of strings.
@@ -174,7 +173,7 @@ def call(
         applied.may_raise(UnknownError if raises is True else raises)
     else:  # so any example shows whether it fails
         applied.natively([_example(hole) for hole in holes])
-    return applied.result(kind, fact, least_length)
+    return applied.result(kind, fact, length_fact)
 
 
 def _example(hole: Term) -> Any:

@@ -35,7 +35,7 @@ ANY, BOOL, INT, FLOAT, STR, BYTES = map(Scalar, (object, bool, int, float, str, 
 DATE, NAIVE, TIME, SPAN = map(Scalar, (date, datetime, AnyTime, timedelta))
 DECIMAL, DIGEST, NUMPY = map(Scalar, (Decimal, Digest, Numpy))
 WORDS, ITEMS, MAYBE_STR = Many(list, STR), Many(list, ANY), OneOf((NONE, STR))
-_TWO_WORDS, _THREE_WORDS = tuple_of(STR, STR), tuple_of(STR, STR, STR)
+_TWO_WORDS, THREE_WORDS = tuple_of(STR, STR), tuple_of(STR, STR, STR)
 _WEEK = type(date.min.isocalendar())
 ITEM_TYPES: dict[type, Type] = {_WEEK: INT, bytes: INT, ParseResult: STR, SplitResult: STR}
 Table = dict[Type, str]
@@ -107,7 +107,7 @@ _MEMBERS: dict[type, Table] = {
             isprintable isspace istitle isupper startswith endswith""",
         INT: "count find rfind index rindex",
         WORDS: "split rsplit splitlines",
-        _THREE_WORDS: "partition rpartition",
+        THREE_WORDS: "partition rpartition",
         BYTES: "encode",
     },
     bytes: {STR: "decode hex", BYTES: "lower upper strip lstrip rstrip", BOOL: "startswith"},

@@ -222,6 +222,7 @@ class Origin:
     rows: tuple[Row, ...]
     limit: int
     is_sorted: bool  # and that they have been put in the order of those ranks
+    is_heap: bool = False  # or that there is one part, and they are in the order of a heap
 
 
 def with_origin(items: Items, rows: Sequence[Row], limit: int, is_sorted: bool = False) -> Items:

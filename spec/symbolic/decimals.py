@@ -2,6 +2,7 @@
 
 import decimal
 import functools
+import math
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -10,12 +11,14 @@ from typing import Any, ClassVar
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic import widths
 from flowlaw.spec.symbolic.machine import Deferred, Machine
 
 DIGITS = 28
-UNIT = 10**DIGITS
+UNIT = widths.SCALE
 LONGEST_CONSTANT = 12  # digits. A longer one leaves too few for exact results
-EXACT = f"a Decimal input is finite, and no sum or product needs over {DIGITS} digits or places"
+LONGEST_PRODUCT = 20  # digits, as of three inputs. The rest are for sums of such products
+EXACT = f"a Decimal input is finite, and sums of products of three fit in {DIGITS} digits"
 _ROUNDINGS = {getattr(decimal, name) for name in dir(decimal) if name.startswith("ROUND_")}
 
 
@@ -102,7 +105,12 @@ def arithmetic(m: Machine, op: str, a: Amount, b: Amount) -> Amount | None:
         return None
     signs_differ = t.not_(t.eq(a.is_signed, b.is_signed))
     is_minus_zero = t.and_(t.or_(_is_zero(x), _is_zero(y)), signs_differ)
-    return _made(m, _product(x, y), t.add(e, f), is_minus_zero)
+    # What a loop carries may be a product already. A long one rounds, and so has no exact rule.
+    if widths.digits(units := _product(x, y), scaled=True, unknown=math.inf) > LONGEST_PRODUCT:
+        return None
+    if t.is_const(e, f) and e.data + f.data < -DIGITS:
+        return None
+    return _made(m, units, t.add(e, f), is_minus_zero)
 
 
 def _product(x: Term, y: Term) -> Term:

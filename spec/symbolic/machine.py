@@ -58,6 +58,10 @@ class Jump(Exception):
         self.target, self.value = target, value
 
 
+class Continue(Exception):
+    """A `continue`, on its way to the nearest loop."""
+
+
 class UnknownError(Exception):
     """Stands for whatever an uninterpreted call may raise."""
 
@@ -165,6 +169,8 @@ class Machine:
         self.changing: set[type] = set()  # classes whose objects have their attributes assigned
         self.has_documents = False
         self.branches: list[dict[Term, None]] = []  # what a search knew at each that it took
+        self.heaps: list[v.Collection] = []  # each time that `heapq` was given one
+        self.tallies: dict[Any, v.Cell] = {}  # where the running code adds to each accumulator
         self.followed = 0  # paths, so far
         self.calls: list[tuple[Any, int, int]] = []  # each with how much was known, and in scope
         self.keeps_prints = False  # what is printed is part of the outcome

@@ -172,6 +172,11 @@ class Table:
     def variables(self) -> list[Term]:
         return [x for entry in self._entries.values() for x in entry.variables]
 
+    @property
+    def is_absent(self) -> Term:
+        """Whether the first visit of a round finds no entry."""
+        return self._entries[0].flags[0]
+
     def begin_round(self) -> None:
         reason = "a loop does more to a dict than read and update single keys"
         self.m.write(self.box, Log(reason, self))

@@ -74,6 +74,8 @@ def member(m: Machine, value: Any, name: str) -> Any:
         return v.lower(count if modulus is None else t.mod(count, t.const(modulus)))
     if (cls, name) == (datetime, "date"):
         return v.lower(t.from_ticks(t.DATE, _whole(ticks, DAY)))
+    if name == "toordinal":
+        return v.lower(t.add(_whole(ticks, DAY if cls is datetime else 1), t.ONE))
     if name == "isoweekday":
         return numbers.arithmetic(m, "add", member(m, value, "weekday"), 1)
     if name == "total_seconds" and not m.ieee:

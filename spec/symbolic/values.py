@@ -84,6 +84,7 @@ class Reading(Opaque):
 
 
 UNBOUND = Poison("a variable may be read before it is assigned")
+LEFT_OVER = Poison("a variable is used after the loop that assigned it")
 SPENT = Poison("an iterator is used a second time")
 
 

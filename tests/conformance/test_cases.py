@@ -32,17 +32,14 @@ CASES = [
 ]
 # True claims that are out of the prover's reach.
 ONLY_TESTED = {
-    "BatchedTotal",
     "ComponentsUpdatedByJoin",
     "DuplicateCheckByCounting",
-    "MailingDomainsViaPartition",
     "MonthLengthByGregorianRule",
     "PageRankOnWeightedEdges",
     "RateByHalfOpenPeriods",
     "RetainedUsersFromWeekMasks",
     "RollingWindowFromShiftedCopies",
     "StreakByIslands",
-    "TopThreeScoresInHeap",
 }
 
 

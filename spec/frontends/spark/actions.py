@@ -164,7 +164,7 @@ class Actions(Dataset[T]):
         return self.stats().sampleStdev()
 
     def histogram(self, buckets: Any) -> tuple[Any, list[int]]:
-        values = self._then(plan.Filter, function=_is_present).collect()
+        values = self._present().collect()
         if isinstance(buckets, int):
             buckets = _even_edges(values, buckets)
         elif len(buckets) < 2 or any(not a < b for a, b in itertools.pairwise(buckets)):
@@ -174,6 +174,10 @@ class Actions(Dataset[T]):
             if buckets[0] <= value <= buckets[-1]:
                 counts[min(bisect.bisect_right(buckets, value), len(counts)) - 1] += 1
         return buckets, counts
+
+    @lowering
+    def _present(self) -> Any:
+        return self._then(plan.Filter, function=_is_present)
 
     @lowering
     def _combined_on_driver(self, func: Function) -> Any:

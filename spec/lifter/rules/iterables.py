@@ -7,6 +7,7 @@ import itertools
 import math
 import operator
 import statistics
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -172,6 +173,43 @@ def _combinations(m: Machine, iterable: Any, r: Any) -> Any:
 
 def _ordered_pairs(pool: Any) -> Any:
     return ((pool[i], pool[j]) for i in range(len(pool)) for j in range(i + 1, len(pool)))
+
+
+@models(itertools.pairwise)
+def _pairwise(m: Machine, iterable: Any, /) -> Lazy:
+    def paired(items: Items) -> Items:
+        if (values := loops.listed(m, items)) is not None:
+            return Items.of(itertools.pairwise(values))
+        count = bags.larger(t.sub(bags.size(m, items), t.ONE), t.ZERO)
+        return bags.indexed(
+            m, count, lambda i: (bags.at(m, items, i), bags.at(m, items, t.add(t.ONE, i)))
+        )
+
+    return _stable(m, [iterable], paired)
+
+
+@models(itertools.accumulate)
+def _accumulate(m: Machine, iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
+    function, initial = operator.add if func is None else m.force(func), m.force(initial)
+    if function is None:
+        m.refuse("a function that may be None is not modelled here")
+    start = tables.Absent.KEY if initial is None else initial
+    return m.call(_running, containers.iterator(m, iterable), function, start, tables.Absent.KEY)
+
+
+def _running(items: Any, function: Any, total: Any, nothing: Any) -> Any:
+    if total is not nothing:
+        yield total
+    for item in items:
+        total = item if total is nothing else function(total, item)
+        yield total
+
+
+@models(itertools.islice)
+def _islice(m: Machine, iterable: Any, stop: Any, /) -> Lazy:
+    if type(stop) is not int or not 0 <= stop <= sys.maxsize:
+        m.refuse("this slice of an iterable is not modelled")
+    return _stable(m, [iterable], lambda items: reductions.first_few(items, stop))
 
 
 @models(next)

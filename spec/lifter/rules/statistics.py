@@ -4,6 +4,7 @@ import functools
 import math
 import statistics
 import sys
+from decimal import Decimal
 from typing import Any
 
 from flowlaw.spec.lifter import loops, operators, pure_calls
@@ -21,6 +22,14 @@ def _quantize(m: Machine, amount: Amount, /, exp: Any, rounding: Any = None) -> 
     pattern = decimals.amount_of(m.chosen(exp))
     result = pattern and decimals.quantized(m, amount, pattern.exponent, rounding)
     return result or m.refuse("this rounding of a Decimal is not modelled")
+
+
+@models(Decimal)
+def _decimal(m: Machine, value: Any, /) -> Any:
+    if v.class_of(value := m.chosen(value)) not in (int, Amount):
+        return pure_calls.call(m, Decimal, [value], {})
+    decimals.require_defaults(m)
+    return decimals.amount_of(value)
 
 
 def _round(m: Machine, amount: Amount, /, ndigits: Any) -> Amount:
