@@ -178,7 +178,8 @@ def unrounded(term: Term) -> Term | None:
 def _is_negated(a: Term) -> bool:
     if a.op == "const":
         return bool(a.data < 0)
-    return a.op == "neg" or (name_of(a) in ("mul", "div") and any(map(_is_negated, a.args)))
+    keeps_signs = a.op in ("mul", "real") or name_of(a) in ("mul", "div", "ratio", "int")
+    return a.op == "neg" or (keeps_signs and any(map(_is_negated, a.args)))
 
 
 def loosened(m: Machine, term: Term) -> Term:

@@ -5,6 +5,8 @@ The prover is asked alone. A false claim has two layouts on which real runs diff
 
 import heapq
 import itertools
+import math
+import statistics
 import time
 from datetime import date, datetime
 from decimal import Decimal
@@ -12,6 +14,7 @@ from operator import add
 
 import pytest
 
+import flowlaw
 from flowlaw.checkers.driver.proof_guard import contradiction
 from flowlaw.checkers.driver.subjects import try_out
 from flowlaw.proofs.goals.programs import Attempt
@@ -353,8 +356,8 @@ FALSE = {
 }
 
 
-def attempt(kind, efforts):
-    found = Attempt([as_input(kind)], "real", time.monotonic() + 120)
+def attempt(kind, efforts, floats="real"):
+    found = Attempt([as_input(kind)], floats, time.monotonic() + 120)
     found.efforts = found.efforts[:efforts]
     return found
 
@@ -379,3 +382,31 @@ def test_a_false_claim_is_not_proved(name):
     assert not Comparison(tolerant=False).same(*runs)
     with pytest.raises(Unsupported):
         attempt(kind, 3).equivalence(*jobs)
+
+
+def test_a_minus_on_an_int_is_a_subtraction():
+    apart = Job(mapping(lambda p: -p[1] / 1e9 + p[0] / 1e9))
+    together = Job(mapping(lambda p: (p[0] - p[1]) / 1e9))
+    with pytest.raises(Unsupported):
+        attempt(PAIR, 3, "rounded").equivalence(apart, together)
+
+
+def test_the_float_mean_of_decimals_is_not_their_mean():
+    means = (Job(mapping(mean)) for mean in (statistics.fmean, statistics.mean))
+    with pytest.raises(Unsupported):
+        attempt(tuple[Decimal, Decimal], 3, "rounded").equivalence(*means)
+
+
+@pytest.mark.engine
+def test_beam_gives_no_proof_of_a_product_over_all_records():
+    beam = pytest.importorskip("apache_beam")
+
+    def multiplied(pairs):
+        return pairs | beam.CombinePerKey(math.prod)
+
+    def cubed(pairs):
+        return pairs | beam.Map(lambda pair: pair[1] ** 3)
+
+    for job in (multiplied, cubed):
+        verdict = flowlaw.partition_independent(job, PAIR, api="beam", timeout=60, examples=5)
+        assert "over 64 bits" in verdict.reason

@@ -265,6 +265,8 @@ def _fmean(m: Machine, iterable: Any, /) -> Any:
     values = _sample(m, iterable)
     m.raise_if(t.not_(operators.truth(m, values)), statistics.StatisticsError)
     mean = operators.binary(m, "truediv", reductions.sum_(m, values), containers.length(m, values))
+    if v.class_of(mean) is not float:
+        m.refuse("this mean is modelled only on ints and floats")
     # It adds without rounding, so its last digits are not those of the same formula.
     return reductions.float_sum(m, mean, m.read(values).rows) if m.rounds else mean
 
