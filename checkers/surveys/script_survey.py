@@ -13,6 +13,7 @@ from flowlaw.checkers.surveys.partial_results import partial_prints
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Comparison, Raised, Rows
 from flowlaw.semantics.placement.layout import Layout
+from flowlaw.semantics.scripts import timing
 from flowlaw.semantics.scripts.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.semantics.scripts.transcript import INTEGER, Noise
@@ -97,7 +98,9 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
     readings: list[set[tuple[Any, ...]]] = []
     has_actions = False
     for script in scripts:
-        first, second = (_recorded(script) for _ in range(2))
+        first = _recorded(script)
+        with timing.hurried():
+            second = _recorded(script)
         has_actions |= bool(first.actions or first.saved)
         a, b = _by_source(first), _by_source(second)
         findings.noise.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}

@@ -3,7 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
@@ -13,7 +13,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference import traces
 from flowlaw.semantics.reference.backend import Reference, write_files, write_folder
 from flowlaw.semantics.relations.results import sheet
-from flowlaw.semantics.scripts import transcript, written
+from flowlaw.semantics.scripts import timing, transcript, written
 from flowlaw.semantics.scripts.files import ScriptFiles
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.semantics.scripts.tables import ScriptTables
@@ -268,6 +268,7 @@ class Recorder(Reference):
             redirect_stdout(transcript.Stream(self.transcript.print).text),
             redirect_stderr(transcript.Stream(lambda _text: None).text),
             transcript.handlers_restored(),
+            timing.without_sleep() if "sleep" in self.script.names else nullcontext(),
         ):
             yield
 

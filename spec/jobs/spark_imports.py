@@ -148,6 +148,20 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         pass
 
 
+class _LastResort(_Importer):
+    """Serves a package that is not installed, to a job that imports it inside a function."""
+
+    def __init__(self) -> None:
+        self.served: list[str] = []
+
+    def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
+        if "." in name and name.partition(".")[0] not in self.served:
+            return None
+        spec = super().find_spec(name)
+        self.served += [name] * (spec is not None)
+        return spec
+
+
 def take_loaded() -> dict[str, ModuleType]:
     """Remove Spark's modules, real or not, from those that are imported, and return them."""
     names = [name for name in sys.modules if name.partition(".")[0] in PACKAGES]
@@ -178,7 +192,11 @@ def names_redirected(namespace: dict[str, Any]) -> Iterator[None]:
     """Put stand-ins in place of the real names that a job's module has already imported."""
     real = {alias: value for alias, value in namespace.items() if _is_replaced(value)}
     namespace.update({a: NAMES.get(v.__name__) or _module("pyspark") for a, v in real.items()})
+    sys.meta_path.append(importer := _LastResort())
     try:
         yield
     finally:
+        sys.meta_path.remove(importer)
+        for name in importer.served:
+            sys.modules.pop(name, None)
         namespace.update(real)

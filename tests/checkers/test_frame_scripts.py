@@ -95,6 +95,12 @@ def test_the_clock_in_a_dict_is_left_out_and_the_rest_is_judged(check):
     assert check(report.format("df.take(1)")).refuted
 
 
+def test_a_script_does_not_sleep_and_a_rounded_duration_is_left_out(check):
+    timed = "def timed():\n    start = time.time(); time.sleep(60); return time.time() - start\n"
+    verdict = check(f"import time\n{timed}spark.range(2).show()\nprint(round(timed()))")
+    assert verdict.left_out[0].startswith("a line that differs from run to run")
+
+
 @pytest.mark.campaign
 def test_rows_of_one_key_reach_one_task(check):
     keys = ".rdd.mapPartitions(lambda rows: {row.k for row in rows}).count())"

@@ -146,6 +146,17 @@ def test_assert_dataframe_equal(df):
             assertDataFrameEqual(df, other)
 
 
+def test_a_function_may_import_a_package_that_is_not_installed():
+    def imports_delta(df):
+        from delta.tables import DeltaTable
+
+        assert callable(DeltaTable.forPath)
+        return df
+
+    table = flowlaw.table("k int")
+    assert not flowlaw.equivalent(imports_delta, lambda df: df, table, examples=10).refuted
+
+
 def test_the_installed_pyspark_builds_stand_ins_without_a_jvm(pyspark):
     script = """
 import sys

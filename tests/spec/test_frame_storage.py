@@ -195,16 +195,16 @@ def test_a_delta_write_replaces_some_rows_and_adds_columns(spark, tmp_path):
         df.write.save(str(tmp_path / "t"), "delta", mode, "k", **options)
         return rows(spark.read.load(str(tmp_path / "t"), "delta"))
 
-    save([("a", 1), ("b", 2)], "k string, v int", "error")
+    save([("a", 1), ("b", 2)], "k string, v int", "overwrite", replaceWhere="k = 'a'")
     replaced = save([("a", 3)], "k string, v int", "overwrite", replaceWhere="k = 'a'")
     assert replaced == [("a", 3), ("b", 2)]
-    with pytest.raises(PySparkException, match="does not conform"):
+    with pytest.raises(PySparkException, match="does not meet"):
         save([("b", 4)], "k string, v int", "overwrite", replaceWhere="k = 'a'")
     wider = save([("c", True)], "k string, ok boolean", "append", mergeSchema=True)
     assert wider == [("a", 3, None), ("b", 2, None), ("c", None, True)]
     detail = DeltaTable.forPath(spark, tmp_path / "t").detail()
     assert detail.select("location", "partitionColumns").first() == (f"file:{tmp_path}/t", ["k"])
-    with pytest.raises(FlowlawError, match="the numFiles of a Delta table"):
+    with pytest.raises(FlowlawError, match="numFiles of DeltaTable"):
         detail.select("numFiles").first()
 
 

@@ -24,6 +24,7 @@ from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.failures import IN_CHECK, refuse, reject
 
 DYNAMIC = "overwrite of its partitions"
+_CONFORMS = "spark.databricks.delta.replaceWhere.constraintCheck.enabled"
 _UNFIT = "INCOMPATIBLE_DATA_FOR_TABLE"
 
 
@@ -276,8 +277,9 @@ def _held(catalog: Catalog, target: Target, frame: Frame, mode: str) -> Frame:
     if text := target.options.get("replacewhere"):
         if (target.format, mode) != ("delta", "overwrite") or target.is_on("overwriteschema"):
             refuse("this use of replaceWhere")
-        frame = asserted(frame, parsed(text), f"a row does not conform to {text}", environment)
-        if old := key in store.held and store.held[key].content:
+        if old := key in store.held and store.held[key].content:  # a new table takes any rows
+            if catalog._conf.get(_CONFORMS, "true").lower() == "true":
+                frame = asserted(frame, parsed(text), f"a row does not meet {text}", environment)
             kept = _outside(old, parsed(text), environment)
             frame = combination.combined("union", [kept, frame], True, environment)
     contents = frame.schema.bare, catalog._rows(frame)

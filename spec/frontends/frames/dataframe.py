@@ -36,7 +36,8 @@ JOINS = {
 }  # fmt: skip
 _NOT_MODELLED = """
     asTable dropDuplicatesWithinWatermark executionInfo lateralJoin mergeInto metadataColumn
-    nearestByJoin pandas_api plot repartitionById semanticHash writeStream
+    nearestByJoin pandas_api plot repartitionById semanticHash to_koalas to_pandas_on_spark
+    writeStream
 """.split()
 
 

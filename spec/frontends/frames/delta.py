@@ -122,7 +122,7 @@ class DeltaTable(metaclass=_Partial):
             known["location"] = "file:" * name.startswith("/") + spelled(name)
 
         def column(title: str, kind: str) -> Any:
-            unknown = udfs.udf(lambda: refuse(f"the {title} of a Delta table"), kind)
+            unknown = udfs.udf(lambda: refuse(f"the column {title} of DeltaTable.detail"), kind)
             return (functions.lit(known[title]).cast(kind) if title in known else unknown()).alias(
                 title
             )

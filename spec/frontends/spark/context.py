@@ -128,8 +128,9 @@ class SparkContext(Partial):
         if isinstance(context._session, LocalSession):
             master = master or (conf and conf.get("spark.master", None))
             context._session.start(master)
-            context.master = master or context.master
-            context.appName = appName or context._conf.get("spark.app.name", context.appName)
+            given = {"master": master, "appName": appName or context._conf.get("spark.app.name")}
+            for name in filter(given.get, given):  # they stay until the context stops
+                vars(context).setdefault(name, given[name])
             context.defaultParallelism = context._configured_parallelism or context._session.slices
         return context
 
@@ -158,7 +159,8 @@ class SparkContext(Partial):
     def _stop(self) -> None:
         if isinstance(self._session, LocalSession):  # the next test's context starts afresh
             self._conf, self._session.slices = SparkConf(), LocalSession.slices
-            self.master, self.appName = SparkContext.master, SparkContext.appName
+            for name in ("master", "appName"):
+                vars(self).pop(name, None)
 
     def getConf(self) -> SparkConf:
         return self._conf
