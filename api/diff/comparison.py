@@ -25,14 +25,14 @@ from flowlaw.diff.inputs import hints, loading, nesting, tables, whole_files
 from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform import chance, glue, host, packages
+from flowlaw.diff.platform import chance, glue, host, messages, packages
 from flowlaw.diff.platform.inventions import Bundle, Function, Inventor
 from flowlaw.diff.settings import OPTIONS, Settings
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError, Location, Unsupported
+from flowlaw.spec.errors import FlowlawError, Unsupported
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
@@ -141,8 +141,9 @@ class _Comparer:
         self.inventor = Inventor((self.change.old.text, self.change.new.text))
         self.host = host.Host(self.change, (task.old, task.new), self.inventor)
         self.question: Equivalence | None = None  # the latest
-        self.unreached: Location | None = None
-        self.has_reached = task.change.is_restyled  # some example has run a changed line
+        self.is_quiet = False  # the messages that differ are left out
+        self.changed = coverage.changed_lines(self.change.edits, (task.old, task.new))
+        self.seen: coverage.Coverage | None = None
         self.resources = self.change.old.resources or self.change.new.resources
         # A changed file that the old revision opens by a relative path must be its own.
         self.home = loading.counterpart(Path.cwd(), task.new, task.old) if self.resources else None
@@ -168,14 +169,21 @@ class _Comparer:
                 self.send("so far", errors[0] if errors else found[0])
         if errors:  # the change may lie on just that path
             raise errors[0]
-        if self.unreached and not self.has_reached:
-            if names := ", ".join(x for x in self.inventor.made if x != "the time"):
-                message = (
-                    f"no example gets to a changed line. Made up here, and best given: {names}"
-                )
-                raise FlowlawError(message, self.unreached)
-            found[0].lines.append(f"no example gets to a changed line, such as {self.unreached}")
-        return found[0]
+        return self._covered(found[0]) if found[0].status == "tested" else found[0]
+
+    def _covered(self, found: Finding) -> Finding:
+        """Give no pass for examples that cannot have shown the change."""
+        if self.seen is None:
+            return found
+        if not self.seen.has_rows:
+            advice = "Declare its tables, or give it a sample of its input"
+            raise FlowlawError(f"its results are empty on every example. {advice}")
+        if where := self.seen.gap(self.changed):
+            if names := ", ".join(x for x in self.inventor.made if not host.is_harmless(x)):
+                message = f"no example gets to this changed line. Made up here: {names}"
+                raise FlowlawError(message, where)
+            found.lines.append(f"no example gets to the changed line {where}")
+        return found
 
     def _supplied(self) -> Finding:
         while True:
@@ -243,6 +251,9 @@ class _Comparer:
                 raise
             return self._described(self._generalised(crash, binding), binding)
         verdict = self._ask([old, new], inputs, self.options.timeout)
+        if verdict.refuted and not self.is_quiet and messages.leave_out(self.inventor):
+            self.is_quiet = True
+            return self._attempt()
         if self.resources and not verdict.refuted:
             raise FlowlawError(
                 f"{self.resources[0]} has changed, and both revisions may have read its new text"
@@ -291,11 +302,13 @@ class _Comparer:
             raise FlowlawError(f"it may hand other values to what cannot be run here: {parts}")
         if verdict.refuted and not self.task.is_alone:
             self._require_a_fair_input(verdict)
-        verdict = self._without_guesses(verdict, binding) if verdict.proved else verdict
-        if verdict.status == "tested" and self.question and not self.has_reached:
-            roots = self.task.old, self.task.new
-            self.unreached = coverage.unreached(self.question, self.change, roots)
-            self.has_reached = self.unreached is None
+        is_proved = verdict.proved
+        verdict = self._without_guesses(verdict, binding) if is_proved else verdict
+        if verdict.status == "tested" and self.question and not self.change.is_restyled:
+            known = self.seen or coverage.Coverage()
+            # The solver covers the rare inputs that give rows.
+            known = known._replace(has_rows=known.has_rows or is_proved or bool(verdict.bound))
+            self.seen = coverage.measured(self.question, self.changed, known) or self.seen
         return verdict
 
     def _without_guesses(self, verdict: Verdict, binding: Binding) -> Verdict:
@@ -383,6 +396,7 @@ class _Comparer:
         shown = {x: repr(y) for x, y in binding.shown.items() if x not in self.inventor.made}
         for title, values in (("arguments", shown), ("made up", made)):
             lines += [f"{title}: {', '.join(map('='.join, values.items()))}"] * bool(values)
+        lines += ["left out: the printed messages that were changed"] * self.is_quiet
         passed = [*self.host.absent, *self.host.errands.labels]
         lines += [f"passed over: {', '.join(passed)}"] * bool(passed)
         if verdict.status == "tested" and not verdict.is_seeded:

@@ -1,61 +1,87 @@
-"""Which of the changed lines the examples of a check get to."""
+"""Whether the examples of a check get to what has changed, and give any rows."""
 
+import itertools
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver.fuzzer import Tester
 from flowlaw.checkers.driver.question import Question
-from flowlaw.diff.discovery.changes import Change
+from flowlaw.checkers.driver.subjects import try_out
+from flowlaw.diff.discovery.edits import Edits, Lines
+from flowlaw.diff.platform.packages import REQUEST
 from flowlaw.semantics import sandbox
-from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.semantics.outcomes.comparison import Raised, Rows
+from flowlaw.semantics.scripts.recorder import PRINTED
+from flowlaw.spec.errors import FlowlawError, Location, Unmodelled
 
 MOST_EXAMPLES = 60
 
 
-def unreached(question: Question, change: Change, roots: Sequence[Path]) -> Location | None:
-    """Return a changed line, if no example gets to any of them."""
+class Coverage(NamedTuple):
+    reached: frozenset[Lines] = frozenset()
+    has_rows: bool = False
+
+    def gap(self, changed: Sequence[Lines]) -> Location | None:
+        """Return a statement that never ran, if that is so of most that have changed."""
+        missed = [x for x in changed if x not in self.reached]
+        return Location(*missed[0][:2]) if 2 * len(missed) > len(changed) else None
+
+
+def changed_lines(edits: Edits, roots: Sequence[Path]) -> list[Lines]:
+    """Return those of the new revision, or of the old one if statements were only removed."""
+    side = int(bool(edits[1]))
+    return [(str(roots[side] / file), first, last) for file, first, last in edits[side]]
+
+
+def _has_rows(outcome: Any) -> bool:
+    if isinstance(outcome, dict) and outcome:
+        outputs = [y for x, y in outcome.items() if x != PRINTED and REQUEST not in str(x)]
+        return any(map(_has_rows, outputs or outcome.values()))
+    if isinstance(outcome, tuple | list):
+        return any(map(_has_rows, outcome))
+    if isinstance(outcome, Rows):
+        return bool(outcome.records)
+    return not (outcome is None or isinstance(outcome, Raised))
+
+
+def measured(question: Question, changed: Sequence[Lines], known: Coverage) -> Coverage | None:
+    """Run examples again until they show enough. Return None if there is no time to tell."""
     lines = {
-        (f"{root / file}{ending}", line)
-        for root, edits in zip(roots, change.edits, strict=True)
-        for file, first, last in edits
-        for line in range(first, last + 1)
+        (x[0] + ending, line): x
+        for x in changed
+        for line in range(x[1], x[2] + 1)
         for ending in ("", ".py")  # as a notebook is run
     }
-    if not lines:
-        return None
     files, seconds = {file for file, _ in lines}, question.options.timeout
 
-    def work(_send: sandbox.Send) -> bool:
-        reached: list[int] = []
+    def work(_send: sandbox.Send) -> Coverage:
+        reached, has_rows = set(known.reached), known.has_rows
 
         def see(frame: FrameType, event: str, _value: Any) -> Any:
-            if frame.f_globals.get("__file__") not in files or reached:
+            if frame.f_globals.get("__file__") not in files:
                 return None
-            if event == "line" and (frame.f_code.co_filename, frame.f_lineno) in lines:
-                reached.append(frame.f_lineno)
-                sys.settrace(None)
+            if event == "line" and (x := lines.get((frame.f_code.co_filename, frame.f_lineno))):
+                reached.add(x)
             return see
 
-        deadline = time.monotonic() + seconds / 2
-        sys.settrace(see)
-        tester = Tester(question, lambda *_: None)
-        tester.try_given()
-        for _ in range(MOST_EXAMPLES):
-            if reached or time.monotonic() > deadline:
+        deadline, tester = time.monotonic() + seconds / 2, Tester(question, lambda *_: None)
+        for layouts in filter(None, itertools.islice(tester.stream, MOST_EXAMPLES)):
+            has_gap = Coverage(frozenset(reached)).gap(changed)
+            if (has_rows and not has_gap) or time.monotonic() > deadline:
                 break
-            tester.fuzz(1, deadline)
-        sys.settrace(None)
-        return bool(reached)
+            sys.settrace(see if has_gap else None)
+            for subject in question.subjects:
+                with suppress(Unmodelled):
+                    has_rows |= _has_rows(try_out(subject, question.inputs, layouts[0]).outcome)
+            sys.settrace(None)
+        return Coverage(frozenset(reached), has_rows)
 
     try:
-        if sandbox.isolated(work, seconds):
-            return None
+        return sandbox.isolated(work, seconds)
     except FlowlawError:
         return None
-    side = int(bool(change.edits[1]))
-    file, line, _ = change.edits[side][0]
-    return Location(str(roots[side] / file), line)

@@ -720,3 +720,26 @@ def test_a_script_gets_what_it_expects_around_it(change, diff, body):
     others = {"conf/job.json": '{"known": "s3://b/in"}'}
     assert statuses(change, diff, {"a.py": pair}, others) == {"a": "refuted"}
     assert not Path("/deployed").exists()
+
+
+@pytest.mark.campaign
+def test_results_that_are_always_empty_earn_no_pass(change, diff):
+    job = FRAMES + "def job(df):\n    df.count()\n"
+    job += "    return df.where(F.md5('a') == 'no such hash').withColumn('b', F.udf(lambda x: {})('a'))"
+    assert statuses(change, diff, {"a.py": (job.format(1), job.format(2))}) == {"a": "skipped"}
+
+
+@pytest.mark.campaign
+def test_messages_count_only_if_they_may_be_the_result(change, diff):
+    script = SESSION + "df = spark.table('t')\nprint({})\ndf.{}\n"
+    save = "dropDuplicates(['id']).select('id').write.saveAsTable('u')"
+    pairs = {
+        "banner.py": [script.format(x, save) for x in ("'a'", "'b'")],
+        "count.py": [script.format(f"df.where('n {x} 1').count()", save) for x in (">", ">=")],
+        "label.py": [script.format(f"'{x}', df.count()", "count()") for x in "ab"],
+        "mended.py": [
+            script.format(1, save.replace(".write", x)) for x in (".select('x').write", ".write")
+        ],
+    }
+    refuted = dict.fromkeys(("count", "label", "mended"), "refuted")
+    assert statuses(change, diff, pairs) == {"banner": "tested"} | refuted

@@ -1,6 +1,7 @@
 """The statements inside functions that only one revision of a job has."""
 
 import ast
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ from flowlaw.diff.discovery.dependencies import Reach
 
 Lines = tuple[str, int, int]  # a file, and the first and last line of a statement
 Edits = tuple[tuple[Lines, ...], tuple[Lines, ...]]
+_MESSAGE = re.compile(r"(?i)print\(|[\w.]*log\w*\.\w+\(")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -22,6 +24,12 @@ def _heads(node: ast.AST, place: str) -> Iterator[tuple[str, ast.AST]]:
         yield from _heads(
             child, f"{place}{type(node).__name__} {getattr(node, 'name', '')} {name}:"
         )
+
+
+def _is_aside(text: str, node: ast.AST) -> bool:
+    """Messages and the handling of errors need not run for a check to be worth something."""
+    is_message = isinstance(node, ast.Expr) and _MESSAGE.match(ast.unparse(node))
+    return bool(is_message or isinstance(node, ast.Raise | ast.Try) or " handlers:" in text)
 
 
 def edits(old: Reach, new: Reach, job: str | None) -> Edits:
@@ -46,6 +54,8 @@ def edits(old: Reach, new: Reach, job: str | None) -> Edits:
                 return (), ()
             # A function that is only registered somewhere at import may be no part of this job.
             owner = getattr(statement.node, "name", "")
+            if _is_aside(text, node):
+                continue
             if isinstance(node, ast.stmt) and (not job or owner in (*called, *job.split("."))):
                 body = getattr(node, "body", None)
                 last = max(node.lineno, body[0].lineno - 1) if body else node.end_lineno

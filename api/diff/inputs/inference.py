@@ -3,6 +3,7 @@
 A job is run on empty tables, and each complaint of the analyzer suggests the next schemas to try.
 """
 
+import functools
 import itertools
 import re
 import time
@@ -15,7 +16,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.datatypes import DataType
 
 Complaint = tuple[int, str]  # which revision failed, and with what message
-Probe = Callable[[Schemas], Complaint | None]
+Probe = Callable[..., Complaint | None]  # of schemas, and maybe `without` one revision
 
 FILLER = "other_column"  # a table needs a column, also if the job names none
 TYPES: tuple[str, ...] = (
@@ -71,12 +72,39 @@ def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
             if cause is None or _gist(complaint) != _gist(cause):
                 if dead_end is None or complaint[0] >= dead_end[1][0]:
                     dead_end = schemas, complaint
+                if _is_beyond_help(schemas, complaint, probe):
+                    return _for_one_revision(schemas, complaint, probe, text)
                 stack.append((_remedies(schemas, complaint[1], text), complaint))
     assert dead_end is not None
-    schemas, (side, message) = dead_end
-    if side and not stack and _MISSING.search(message):
-        return schemas  # no input can supply what the new revision misses
-    raise FlowlawError(
+    if not stack and _MISSING.search(dead_end[1][1]):
+        return _for_one_revision(*dead_end, probe, text)
+    raise _failure(first[1] if (first := _earliest(stack)) else dead_end[1][1])
+
+
+def _earliest(stack: list[tuple[Iterator[Schemas], Complaint | None]]) -> Complaint | None:
+    """Once a type is wrong, each remedy for it may only bring another complaint."""
+    return next((x for _, x in stack if x and _MISTYPED.search(x[1])), None)
+
+
+def _is_beyond_help(schemas: Schemas, complaint: Complaint, probe: Probe) -> bool:
+    """Return whether a revision misses a column even if every table has it."""
+    found = re.search(r"UNRESOLVED_COLUMN.WITH_SUGGESTION[^`]*`(\w+)` cannot", complaint[1])
+    if not found or len(schemas) < 3:  # with few tables, the search itself soon shows that
+        return False
+    other = probe({table: {found[1]: "string"} | columns for table, columns in schemas.items()})
+    return other is not None and _gist(other) == _gist(complaint)
+
+
+def _for_one_revision(schemas: Schemas, complaint: Complaint, probe: Probe, text: str) -> Schemas:
+    """No input can supply what one revision misses, so suit the other."""
+    side, message = complaint
+    if isinstance(probe, functools.partial):  # it is the other's turn, and that fails too
+        raise _failure(message)
+    return inferred(schemas, functools.partial(probe, without=side), text)
+
+
+def _failure(message: str) -> FlowlawError:
+    return FlowlawError(
         f"no schema could be inferred: {message}. Give one with --schema or in [tool.flowlaw]"
     )
 
@@ -138,11 +166,11 @@ def _gist(complaint: Complaint) -> tuple[int, str]:
 
 
 def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
-    if _UNALIKE.search(message):
+    if _UNALIKE.search(message) and re.search("(?i)union|except|intersect|subtract", text):
         for pair in (schemas, *itertools.combinations(schemas, 2)):
             columns = {name: kind for table in pair for name, kind in schemas[table].items()}
             yield schemas | dict.fromkeys(pair, columns)
-    elif found := _UNFIT.search(message):  # a table has the columns that are inserted into it
+    if found := _UNFIT.search(message):  # a table has the columns that are inserted into it
         own, given = map(dt.parsed, found.groups())
         kinds = (str(x).replace("void", "string") for x in given.parts)
         columns = dict(zip(given.names, kinds, strict=True))

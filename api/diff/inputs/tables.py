@@ -168,12 +168,12 @@ def completed(
 
         return [slot if slot.given else guessed(slot) for slot in slots]
 
-    def probe(schemas: Schemas) -> Complaint | None:
+    def probe(schemas: Schemas, without: int | None = None) -> Complaint | None:
         inputs = [slot.given for slot in under(schemas) if slot.given]
         latest.update(schemas)
         found = None
         for side, job in enumerate(jobs):
-            if message := probes.complaint(job, inputs, readings[side]):
+            if side != without and (message := probes.complaint(job, inputs, readings[side])):
                 if inference.is_about_schema(message):
                     return side, message
                 found = found or (side, message)

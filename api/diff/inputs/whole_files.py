@@ -12,7 +12,9 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.jobs.job import Job
 
-_SLIP = re.compile(r"raises ((?:Name|UnboundLocal|Attribute|Type|Value|Key|Index)Error): (.*)")
+_SLIP = re.compile(
+    r"raises ((?:Name|UnboundLocal|Attribute|Type|Value|Key|Index)Error|AnalysisException): (.*)"
+)
 
 
 def as_job(script: Script) -> Job:
@@ -45,6 +47,6 @@ def crash(
     if list(failures.values()) != [error.message]:
         return None
     story = (f"{x}: {found[0] if x in failures else 'runs'}" for x in ("before", "after"))
-    outcomes = [getattr(builtins, found[1])(found[2])]
+    outcomes = [getattr(builtins, found[1], Exception)(found[2])]
     example = Counterexample("difference", outcomes=outcomes, where=error.where, story=(*story,))
     return Verdict("refuted", "before and after differ", counterexample=example)

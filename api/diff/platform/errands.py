@@ -77,6 +77,13 @@ def _is_upkeep(node: ast.Expr) -> bool:
     return False
 
 
+def _is_idle(statement: str) -> bool:
+    """Upkeep that cannot decide which tables are meant need not be alike in both revisions."""
+    node = ast.parse(statement).body[0]
+    is_upkeep = isinstance(node, ast.Expr) and _is_upkeep(node)
+    return is_upkeep and not re.search(r"(?i)use\W+catalog|tblproperties|drop\s", statement)
+
+
 def _can_be_passed(node: ast.Expr) -> bool:
     """It must not reach rows through the session, or take them from variables of its own."""
     text = ast.unparse(node)
@@ -140,6 +147,7 @@ class Errands:
             for own in nodes
         ]
         shared = {x for x in kin[0] if kin[0].count(x) == kin[1].count(x)}
+        shared |= {x for x in (*kin[0], *kin[1]) if _is_idle(x)}
         self.statements |= shared
         return ast.unparse(node) in shared
 
@@ -205,7 +213,10 @@ class Errands:
             if isinstance(x, ast.Expr) and (text := ast.unparse(x)) in self.statements:
                 title = ast.Constant(f"{text.partition('(')[0]} {digest(text)[:6]}")
                 helper = ast.Name("_flowlaw_hand_over", ast.Load())
-                x.value = _placed(ast.Expr(ast.Call(helper, [title, *_given(x)], [])), x)
+                x.value = _placed(
+                    ast.Expr(ast.Call(helper, [title, *([] if _is_idle(text) else _given(x))], [])),
+                    x,
+                )
 
 
 def _placed(statement: Any, place: ast.stmt) -> Any:

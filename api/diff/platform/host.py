@@ -20,6 +20,7 @@ from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends.frames import store
+from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 from flowlaw.spec.python import loader
 
@@ -27,9 +28,7 @@ _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s*?:]+)$")
 _NO_SETTINGS = re.compile(r"No such file or directory: \\?'([^'\\]+)")
-_FINDS_NOTHING = re.compile(
-    r"runs no action|returns nothing|exit|Assertion|Found|(?i:not? (exist|found|files?))"
-)
+_FINDS_NOTHING = re.compile(r"runs no action|returns nothing|exit|raises")
 _LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b|\bsys\.modules\b")
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
@@ -39,6 +38,11 @@ READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?!
 def is_ambient(label: str) -> bool:
     """Return whether a made-up value stands for the time or an environment variable."""
     return label == "the time" or label.startswith("$")
+
+
+def is_harmless(label: str) -> bool:
+    """Return whether a made-up value is unlikely to have turned a job from its usual path."""
+    return label in ("the time", "folders", "uuid4()", "input_file_name()", chance.LABEL)
 
 
 class Host:
@@ -66,6 +70,8 @@ class Host:
         if re.search(r"(?<![\w.])input\(", inventor.text):
             inventor.note("what is typed", "")
             vars(builtins)["input"] = lambda _prompt="": ""
+        if ".display(" in inventor.text:  # as on Databricks
+            setattr(DataFrame, "display", lambda df, *_given, **_named: df.show())  # noqa: B010
         if "SparkFiles" in inventor.text:
             files.send(roots, inventor)
         self._lasting = ExitStack()  # never closed, since the process ends with the job
@@ -167,6 +173,8 @@ class Host:
         if re.search(r"dbutils\.(secrets|fs)", error) and where:
             if re.search(r"secrets\.get|fs\.ls", where.source):
                 return self.surroundings.answers("dbutils")
+        if "hadoop.fs" in error:
+            return self.surroundings.answers("hadoop")
         if "draws on the clock" in error and not self._is_still:
             self._is_still = True
             self.stopped["time"] = clock.stopped_time()

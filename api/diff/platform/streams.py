@@ -13,8 +13,9 @@ from flowlaw.spec.relations.failures import refuse
 # One batch does not show what these do, so both revisions must have them alike.
 _OF_STREAMS = re.compile(r"\.(?:readStream|writeStream|(?:withWatermark|outputMode)\([^()]*\))")
 _PACING = re.compile(r"(?i)checkpointLocation|.*PerTrigger|.*schemaLocation|failOnDataLoss")
+# Its key and value are bytes, but a job takes them as text, and examples of that are better.
 _KAFKA = (
-    "key binary, value binary, topic string, partition int, offset bigint, timestamp timestamp, "
+    "key string, value string, topic string, partition int, offset bigint, timestamp timestamp, "
     "timestampType int"
 )
 

@@ -11,12 +11,15 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from flowlaw.diff.platform.inventions import Bundle, Inventor
+from flowlaw.diff.platform import packages
+from flowlaw.diff.platform.inventions import DAY, Bundle, Inventor
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.python import loader
 
 SETTINGS = "settings made up by flowlaw"  # the content of a file that stands for a missing one
 _OF_FOLDERS = re.compile(r"(.*\.)?(exists|isdir|isfile|is_dir|is_file|i?r?glob|listdir|iterdir)")
 _OF_DATABRICKS = re.compile(r".*dbutils\.(secrets\.get|fs\.ls)")
+_OF_HADOOP = re.compile(r"(.*\.)?(FileSystem\.get|hadoop\.fs\.Path|net\.URI(\.create)?)")
 _OF_SETTINGS = re.compile(r"(yaml|json)\.(safe_|full_)?loads?")
 ASKS_OF_FOLDERS = re.compile(r"\b(exists|isdir|isfile|is_dir|is_file|i?r?glob|listdir|iterdir)\(")
 
@@ -34,6 +37,28 @@ class _FileInfo(NamedTuple):
         return True
 
 
+class _Hadoop:
+    """Hadoop's file system, a path in it, or the status of a file. Each folder holds `entry`."""
+
+    def __init__(self, entry: str, path: object = "") -> None:
+        self._entry, self._path = entry, str(path)
+        self.exists = self.isDirectory = self.isDir = self.isFile = lambda *_path: True
+        self.getPath = self.getFileSystem = lambda *_settings: self
+        self.getName = lambda: self._path.rpartition("/")[2]
+        self.toString = self.__str__
+
+    def __str__(self) -> str:
+        return self._path
+
+    def listStatus(self, path: object) -> list["_Hadoop"]:
+        return [_Hadoop(self._entry, f"{path}/{self._entry}")]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("delete", "mkdirs", "rename"):
+            raise Refused(f"{name} of Hadoop's file system is not modelled")
+        return lambda *given: packages.request(f"fs.{name}", repr([*map(str, given)])) or True
+
+
 class Surroundings:
     def __init__(self, inventor: Inventor) -> None:
         self.inventor, self._asked = inventor, set[str]()
@@ -45,6 +70,7 @@ class Surroundings:
         kinds: dict[str, tuple[re.Pattern[str], Callable[..., Any], str]] = {
             "folders": (_OF_FOLDERS, self._found, f"they exist, and hold {self._name}"),
             "dbutils": (_OF_DATABRICKS, self._of_databricks, f"any secret, and {self._name}"),
+            "hadoop": (_OF_HADOOP, self._of_hadoop, "they exist"),
             "settings": (_OF_SETTINGS, self._settings, "each key that is asked for"),
         }
         pattern, answer, shown = kinds[kind]
@@ -57,7 +83,7 @@ class Surroundings:
         def edit(tree: ast.Module, _file: str) -> None:
             for node in [x for x in ast.walk(tree) if isinstance(x, ast.Call)]:
                 if pattern.fullmatch(name := ast.unparse(node.func)):
-                    real = [node.func] * (kind != "dbutils")
+                    real = [node.func] * (kind in ("folders", "settings"))
                     known = [ast.Constant(name.rpartition(".")[2]), *real]
                     node.func = ast.Call(ast.Name(f"_flowlaw_{kind}", ast.Load()), known, [])
 
@@ -86,6 +112,11 @@ class Surroundings:
         if name == "get":
             return "-".join(["secret", *words])
         return [_FileInfo(f"{words[0].rstrip('/')}/{self._name}", self._name)]
+
+    def _of_hadoop(self, name: str, *given: Any) -> Any:
+        key = re.search(r"startswith\('(\w+=)'\)", self.inventor.text)  # of a partition's folder
+        path = "" if name == "get" else "/".join(map(str, given))
+        return _Hadoop(f"{key[1]}{DAY}" if key else self._name, path)
 
     def _settings(self, _name: str, real: Callable[..., Any], *given: Any, **named: Any) -> Any:
         value = real(*given, **named)
