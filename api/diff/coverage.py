@@ -69,6 +69,7 @@ def measured(question: Question, changed: Sequence[Lines], known: Coverage) -> C
                 reached.add(x)
             return see
 
+        sys.settrace(see)  # a job that only builds a query is run just once, here
         deadline, tester = time.monotonic() + seconds / 2, Tester(question, lambda *_: None)
         for layouts in filter(None, itertools.islice(tester.stream, MOST_EXAMPLES)):
             has_gap = Coverage(frozenset(reached)).gap(changed)
@@ -78,7 +79,7 @@ def measured(question: Question, changed: Sequence[Lines], known: Coverage) -> C
             for subject in question.subjects:
                 with suppress(Unmodelled):
                     has_rows |= _has_rows(try_out(subject, question.inputs, layouts[0]).outcome)
-            sys.settrace(None)
+        sys.settrace(None)
         return Coverage(frozenset(reached), has_rows)
 
     try:

@@ -725,7 +725,7 @@ def test_a_script_gets_what_it_expects_around_it(change, diff, body):
 @pytest.mark.campaign
 def test_results_that_are_always_empty_earn_no_pass(change, diff):
     job = FRAMES + "def job(df):\n    df.count()\n"
-    job += "    return df.where(F.md5('a') == 'no such hash').withColumn('b', F.udf(lambda x: {})('a'))"
+    job += "    return df.where(F.md5('a') == 'no hash').withColumn('b', F.udf(lambda x: {})('a'))"
     assert statuses(change, diff, {"a.py": (job.format(1), job.format(2))}) == {"a": "skipped"}
 
 
