@@ -1,12 +1,15 @@
 """Spreads work on arrays over the cores."""
 
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 ROWS_WORTH_A_THREAD = 50_000
@@ -20,13 +23,21 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc hands arrays back to the system, and pays for each page again, until it has freed a
+    larger one. This one is the largest that counts, and none of its pages is touched."""
+    np.empty(31 * 2**20, np.uint8)
+
+
 @contextmanager
 def pooled() -> Iterator[None]:
     """Share threads within the block. None outlive it, so the process stays safe to fork."""
+    _keep_freed_memory()
     if _pool.get() is not None or cores() == 1:
         yield
         return
-    with ThreadPoolExecutor(cores()) as pool:
+    with ThreadPoolExecutor(cores() - 1) as pool:
         token = _pool.set(pool)
         try:
             yield
@@ -45,7 +56,24 @@ def each(work: Callable[..., T], tasks: Sequence[Any], rows: int) -> list[T]:
         return [work(task) for task in tasks]
     context = copy_context()
     context.run(_pool.set, None)  # a task that waited for the pool could block it
-    return list(pool.map(lambda task: context.copy().run(work, task), tasks))
+
+    def done_here(task: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(context.run(work, task))
+        except Exception as error:  # an earlier task's error comes first
+            future.set_exception(error)
+        return future
+
+    # This thread has a core too, and does each task that no other has begun.
+    given = [pool.submit(context.copy().run, work, task) for task in tasks[1:]]
+    try:
+        found = [done_here(tasks[0])]
+        found += (done_here(x) if f.cancel() else f for x, f in zip(tasks[1:], given, strict=True))
+        return [future.result() for future in found]
+    finally:
+        for future in given:
+            future.cancel()
 
 
 def each_block(work: Callable[[slice], T], size: int) -> list[T]:

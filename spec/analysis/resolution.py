@@ -39,9 +39,9 @@ registry.code("udf", strict=False, gives_null=True)(
 
 def resolved(syntax: s.Syntax, scope: Scope, depth: int = 0) -> Expr:
     before, expr = scope.items_read, _resolved(syntax, scope, depth)
-    is_special = isinstance(expr, x.Aggregation | x.Over) or isinstance(syntax, s.Query)
-    if is_special and scope.items_read > before and not isinstance(syntax, s.Name | s.Alias):
-        refuse("an alias of the same select in an aggregate, a window or a subquery")
+    if scope.items_read > before and not isinstance(syntax, s.Name | s.Alias):
+        if isinstance(expr, x.Aggregation | x.Over) or isinstance(syntax, s.Query):
+            refuse("an alias of the same select in an aggregate, a window or a subquery")
     return expr
 
 
@@ -112,7 +112,13 @@ def named(args: Iterable[s.Syntax], scope: Scope, depth: int = 0) -> list[tuple[
 
 
 def _each(args: Iterable[s.Syntax], scope: Scope, depth: int) -> list[Expr]:
-    return [expr for _, expr in named(args, scope, depth)]
+    found: list[Expr] = []
+    for arg in args:
+        if isinstance(arg, s.Star):
+            found += (column for _, column in scope.expanded(arg))
+        else:
+            found.append(resolved(arg, scope, depth))
+    return found
 
 
 def _operands(call: s.Apply) -> list[s.Syntax]:

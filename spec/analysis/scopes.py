@@ -64,10 +64,13 @@ class Scope:
 
     def indexes(self, name: str, qualifier: Sequence[str] = ()) -> list[int]:
         """Return the columns of this name. One that is hidden counts only if no other does."""
-        key, attributes = self.settings.key, self.frame.attributes
+        attributes, alike = self.frame.attributes, self.frame.by_name.get(name.lower(), [])
+        if len(alike) == 1 and not qualifier and attributes[alike[0]].name == name:
+            return alike
+        key = self.settings.key
         found = [
             i
-            for i in self.frame.by_name.get(name.lower(), ())
+            for i in alike
             if key(attributes[i].name) == key(name) and self.is_in(attributes[i], qualifier)
         ]
         shown = [i for i in found if not attributes[i].is_hidden]

@@ -22,6 +22,12 @@ def _words(array: Any, storage: Any, count: int = 1) -> Array:
     return np.frombuffer(array.buffers()[1], storage)[count * array.offset :][: count * len(array)]
 
 
+def _indices(rows: Array) -> Any:
+    """`pyarrow.array` would import pandas."""
+    memory = pa.py_buffer(np.ascontiguousarray(rows, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, memory])
+
+
 def _valid(array: Any) -> Array | None:
     return array.is_valid().to_numpy(zero_copy_only=False) if array.null_count else None
 
@@ -69,13 +75,13 @@ def _letters(array: Any) -> Vector | None:
 
 
 class _Stored(Column):
-    def __init__(self, chunks: Any, kind: DataType) -> None:
-        self._chunks, self._kind, self._size = chunks, kind, len(chunks)
+    def __init__(self, table: Any, index: int, kind: DataType) -> None:
+        self._table, self._index, self._kind = table, index, kind
         self._whole: Vector | None = None
 
     @functools.cached_property
     def _array(self) -> Any:
-        chunks = self._chunks
+        chunks = self._table.column(self._index)
         if vectors.is_text(self._kind) and not pa.types.is_dictionary(chunks.type):
             if chunks.num_chunks > 1 or str(chunks.type).endswith("_view"):
                 chunks = chunks.cast(f"large_{self._kind}")
@@ -89,8 +95,8 @@ class _Stored(Column):
         array = self._array
         if (whole := self._whole) is None:
             count = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-            if 2 * count < self._size:
-                some = array[rows] if isinstance(rows, slice) else array.take(rows)
+            if 2 * count < len(array):
+                some = array[rows] if isinstance(rows, slice) else array.take(_indices(rows))
                 return _vector(some, self._kind)
             whole = self._whole = _vector(array, self._kind)
         return whole.take(rows)
@@ -103,14 +109,20 @@ def read(data: Any) -> tuple[DataType, Table]:
             data = pa.RecordBatchReader.from_stream(data).read_all()
         except pa.ArrowException as error:
             raise FlowlawError(f"this {type(data).__name__} is no table: {error}") from None
-    schema = dt.struct((f.name, type_of(f.type, f.name), f.nullable) for f in data.schema)
-    return schema, Table(data.num_rows, list(map(_Stored, data.columns, schema.parts)))
+    schema = _schema(data.schema.serialize().to_pybytes())
+    return schema, Table(data.num_rows, [_Stored(data, *x) for x in enumerate(schema.parts)])
+
+
+@functools.lru_cache(maxsize=256)
+def _schema(serialized: bytes) -> DataType:
+    fields = pa.ipc.read_schema(pa.py_buffer(serialized))
+    return dt.struct((f.name, type_of(f.type, f.name), f.nullable) for f in fields)
 
 
 def read_column(data: Any, name: str) -> tuple[DataType, Column]:
     chunks = pa.chunked_array(data if hasattr(data, "__arrow_c_stream__") else [pa.array(data)])
     kind = type_of(chunks.type, name)
-    return kind, _Stored(chunks, kind)
+    return kind, _Stored(pa.table([chunks], [name]), 0, kind)
 
 
 def column_of(values: Array, kind: DataType | None) -> Any:

@@ -38,7 +38,7 @@ class Positions(Column):
 def _among(first: Index, then: Index) -> Index:
     """Return the rows that are picked by picking twice."""
     if not isinstance(first, slice):
-        return first[then]
+        return vectors.at(first, then)
     if isinstance(then, slice):
         return slice(first.start + then.start, first.start + then.stop)
     return then + first.start if first.start else then
@@ -87,15 +87,16 @@ class Table(NamedTuple):
             rows = slice(start, max(start, stop))
         composed: dict[int, Index] = {}  # columns that were picked together stay so
 
-        def pick(column: Column) -> Column:
-            if not isinstance(column, Picked):
-                return Picked(column, rows)
+        def again(column: Picked) -> Column:
             if id(column.rows) not in composed:
                 composed[id(column.rows)] = _among(column.rows, rows)
             return Picked(column.source, composed[id(column.rows)])
 
-        size = rows.stop - rows.start if isinstance(rows, slice) else len(rows)
-        return Table(size, [None if column is None else pick(column) for column in self.columns])
+        columns = [
+            None if x is None else again(x) if type(x) is Picked else Picked(x, rows)
+            for x in self.columns
+        ]
+        return Table(rows.stop - rows.start if isinstance(rows, slice) else len(rows), columns)
 
     def padded(self, rows: Array, kinds: Iterable[DataType]) -> "Table":
         """Return these rows, with a row of nulls for each that is negative."""

@@ -102,7 +102,7 @@ class Vector(Column):
         return Vector(self.type, self.values, both(self.valid, valid), self.words, self._magnitude)
 
     def take(self, rows: Index) -> "Vector":
-        values, valid = self.values[rows], None if self.valid is None else self.valid[rows]
+        values, valid = at(self.values, rows), None if self.valid is None else at(self.valid, rows)
         if values.strides > (values.itemsize,):  # numpy is slow on the halves of Arrow's decimals
             values = values.copy()
         return Vector(self.type, values, valid, self.words, self._magnitude)
@@ -116,6 +116,12 @@ class Vector(Column):
         return list(found.tolist())
 
 
+def at(values: Array, rows: Index) -> Array:
+    """`take` is the quicker, unless it has to copy all values first."""
+    is_plain = type(rows) is not slice and rows.dtype != bool and values.flags.c_contiguous
+    return values.take(rows) if is_plain else values[rows]  # type: ignore[arg-type]
+
+
 def both(a: Array | None, b: Array | None) -> Array | None:
     """Return where both masks are true. None is true everywhere."""
     return b if a is None else a if b is None else a & b
@@ -125,7 +131,7 @@ def bounds(values: Array) -> tuple[int, int]:
     if not len(values):
         return 0, 0
     values = values[:1] if values.strides == (0,) else values
-    return int(values.min()), int(values.max())
+    return int(np.minimum.reduce(values)), int(np.maximum.reduce(values))
 
 
 def narrowed(values: Array) -> Array:

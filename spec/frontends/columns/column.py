@@ -1,6 +1,7 @@
 """The stand-in for `Column`."""
 
 import enum
+import functools
 import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -47,6 +48,7 @@ class StandIn(metaclass=Namesake):
         return None
 
 
+@functools.lru_cache(maxsize=4096)
 def name_of(text: str) -> s.Name | s.Star:
     found = [*_PART.finditer(text)]
     if ".".join(part[0] for part in found) != text:

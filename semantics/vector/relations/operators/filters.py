@@ -84,7 +84,8 @@ def _in_order(table: Table, tests: Sequence[Test], context: Context) -> Sequence
     tests = sorted(tests, key=lambda test: test.cost)
     late = [test for test in tests if test.cost > TEXT_COST]
     cheap = tests[: len(tests) - len(late)]
-    if table.size < ROWS_WORTH_A_SAMPLE or not (cheap[1:] or any(test.sieve for test in cheap)):
+    costly = [test for test in cheap if test.cost > 1]  # the others meet all rows in any order
+    if table.size < ROWS_WORTH_A_SAMPLE or not (costly[1:] or any(test.sieve for test in cheap)):
         return tests
     sample = Batch(table.sample(SAMPLE_ROWS), context)
     passes = {test: int.from_bytes(np.packbits(test.on(sample)).tobytes()) for test in cheap}
@@ -109,19 +110,21 @@ def passing(table: Table, tests: Sequence[Test], context: Context) -> Array | No
         mask, rows = tests[0].on(batch), None
         for test in tests[1:]:
             if np.count_nonzero(mask) * (test.cost + FETCH_COST) < batch.size * (test.cost - 1):
-                kept = np.flatnonzero(mask)
+                (kept,) = mask.nonzero()
                 batch = Batch(batch.table.picked(kept), context)
-                mask, rows = test.on(batch), kept if rows is None else rows[kept]
+                mask, rows = test.on(batch), kept if rows is None else rows.take(kept)
             else:
                 mask = mask & test.on(batch)
-        found = np.flatnonzero(mask) if rows is None else rows[np.flatnonzero(mask)]
-        found += start
-        return found
+        (found,) = mask.nonzero()
+        found = found if rows is None else rows.take(found)
+        return np.add(found, start, out=found) if start else found
 
     pieces = batches.in_batches(
         work, table, [test.expr for test in tests], context, batches.cuts(table.size, LONGER)
     )
-    return None if sum(map(len, pieces)) == table.size else np.concatenate(pieces)
+    if sum(map(len, pieces)) == table.size:
+        return None
+    return np.concatenate(pieces) if pieces[1:] else pieces[0]
 
 
 def filtered(table: Table, tests: Sequence[Test], context: Context) -> Table:
