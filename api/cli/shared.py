@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,6 +19,7 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
+from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import Job
 
 QUIET_SECONDS = 1.0
@@ -46,7 +48,19 @@ def load_functions(
             raise FlowlawError(f"{name} is a whole file; name a function, as in {name}:function")
         jobs.append(job)
     given = [targets.read_input(text, targets.modules_of(names)) for text in arguments.input]
-    return jobs, calls.shared_inputs(jobs, [*given, *declared_tables(arguments)])
+    declared = declared_tables(arguments)
+    inputs = [*given, *declared] if given else _as_arguments(declared, jobs[0])
+    return jobs, calls.shared_inputs(jobs, inputs)
+
+
+def _as_arguments(declared: list[Input], job: Job) -> list[Input]:
+    """A job whose parameters all have the names of tables is given those tables."""
+    others = {x.table.name: x.table for x in declared if x.table}
+    names = [parameter.name for parameter in job.parameters if parameter.required]
+    if not (names and others.keys() >= set(names)):
+        return declared
+    own = [replace(others.pop(name), name=None) for name in names]
+    return list(map(table_input, [*own, *others.values()]))
 
 
 def declared_tables(arguments: argparse.Namespace) -> list[Input]:

@@ -37,7 +37,7 @@ a { color: var(--blue); }
 code, pre, .number { font: 13px/1.6 ui-monospace, Menlo, Consolas, "DejaVu Sans Mono", monospace; }
 code, pre { white-space: pre-wrap; }
 pre { margin: 0; }
-nav { max-width: 44rem; }
+nav { max-width: 56rem; }
 section ~ section, nav + section, footer {
   margin-top: 2rem; padding-top: 1.5rem; border-top: 1px solid var(--rule);
 }

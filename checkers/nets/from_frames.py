@@ -12,8 +12,8 @@ def flow_of(steps: Sequence[FrameStep]) -> tuple[dict[str, Place], list[Item]]:
     """Return a place for each step, and a transition for each but the sources, in their loops."""
     names = {step: f"d{number}" for number, step in enumerate(steps)}
     places = {
-        name: Place(name, label=step.method, type=step.columns, is_output=step.is_output)
-        for step, name in names.items()
+        name: Place(name, label=x.target or x.method, type=x.columns, is_output=x.is_output)
+        for x, name in names.items()
     }
     transitions, sites = [], {}
     for step in (step for step in steps if step.operands):

@@ -102,14 +102,15 @@ def net_of(job: Job, inputs: Sequence[Input], trace: Outline, literal: bool) -> 
             raise FlowlawError(f"{job.name} {outcome!r} when it was run again", outcome.where)
         if trace.is_of_frames:
             places, items = flow_of(outcome)
-            sources = [
-                name for name, step in zip(places, outcome, strict=False) if not step.operands
-            ]
+            steps = dict(zip(places, outcome, strict=False))
+            sources = [name for name, step in steps.items() if not step.operands]
+            targets = {name for name, step in steps.items() if step.target}
         else:
             flow = _Flow(run, inputs, trace)
             places, items = flow.places, flow.items()
             sources = [name for step, name in flow.names.items() if not flow.operands[step]]
-        return _named(title, places, items, sources, literal)
+            targets = set()
+        return _named(title, places, items, sources, targets, literal)
 
     return exploration.confined(recorded, job, inputs, trace.timeout)
 
@@ -211,7 +212,12 @@ class _Flow:
 
 
 def _named(
-    title: str, places: dict[str, Place], items: list[Item], sources: list[str], literal: bool
+    title: str,
+    places: dict[str, Place],
+    items: list[Item],
+    sources: list[str],
+    targets: set[str],
+    literal: bool,
 ) -> PetriNet:
     """Return the net of the items that an output needs, with names in place of numbers."""
     items = needed(items, [place.name for place in places.values() if place.is_output])
@@ -227,6 +233,8 @@ def _named(
 
     names = {name: unique(places[name].label) for name in sources}
     names |= {step.name: unique(step.label) for step in steps}
-    names |= {place: unique(f"d{number}") for number, place in enumerate(made, 1)}
+    inner = [place for place in made if place not in targets]
+    names |= {place: unique(f"d{number}") for number, place in enumerate(inner, 1)}
+    names |= {place: unique(places[place].label) for place in made if place in targets}
     shown = [replace(places[p], name=names[p], label="") for p in (*sources, *made)]
     return assemble(title, shown, [renamed(item, names) for item in items], literal)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowlaw.generators.trace import tables
 from flowlaw.semantics.outcomes.comparison import Raised
@@ -14,7 +14,7 @@ from flowlaw.semantics.reference.backend import Reference, execute
 from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import FlowlawError, Location, is_user_frame
 from flowlaw.spec.frontends.dataset import Dataset
-from flowlaw.spec.frontends.frames.store import Store
+from flowlaw.spec.frontends.frames.store import Store, Write
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
@@ -42,6 +42,12 @@ class FrameStep:
     columns: str | None = None  # of its result
     site: Hashable = None  # all rounds of a loop share it
     is_output: bool = False
+    target: str = ""  # the table or path that it writes
+
+
+class _Effects(NamedTuple):
+    reads: int
+    writes: tuple[Write, ...]
 
 
 def _columns(frame: Frame | None) -> str | None:
@@ -73,7 +79,7 @@ class _Watcher:
         self.steps: list[FrameStep] = []
         self._of_object: dict[int, tuple[Any, str, tuple[FrameStep, ...]]] = {}
         self._of_relation: dict[n.Relation, FrameStep] = {}
-        self._calls: list[tuple[FrameType, list[Any], int]] = []
+        self._calls: list[tuple[FrameType, list[Any], _Effects]] = []
 
     def around(self, function: Callable[..., Any]) -> "_Watcher":
         self._function = function
@@ -101,14 +107,13 @@ class _Watcher:
             if caller and is_user_frame(caller):
                 self._calls.append((frame, list(frame.f_locals.values()), self._effects()))
         elif event == "return" and self._calls and self._calls[-1][0] is frame:
-            _, given, effects = self._calls.pop()
-            self._note(frame, given, value, self._effects() > effects)
+            _, given, before = self._calls.pop()
+            self._note(frame, given, value, before)
 
-    def _effects(self) -> int:
-        """Return a count that grows whenever rows are read or written."""
+    def _effects(self) -> _Effects:
         store = RUNNING.get().contexts.get(Store)
-        written = sum(write.frame.depth for write in store.writes) if store else 0
-        return len(self._run.queries) + len(self._run.actions) + written
+        reads = len(self._run.queries) + len(self._run.actions)
+        return _Effects(reads, tuple(store.writes) if store else ())
 
     def _hold(self, value: Any, path: str, steps: tuple[FrameStep, ...]) -> None:
         self._of_object[id(value)] = value, path, steps
@@ -137,7 +142,10 @@ class _Watcher:
         self.steps.append(step)
         return step
 
-    def _note(self, call: FrameType, given: list[Any], value: Any, has_effects: bool) -> None:
+    def _note(self, call: FrameType, given: list[Any], value: Any, before: _Effects) -> None:
+        now = self._effects()
+        target = next((x.target for x in now.writes if x not in before.writes), "")
+        has_effects = bool(target) or now.reads > before.reads
         frame, is_on_the_way = frame_of(value), type(value).__name__ in _ON_THE_WAY
         is_data = frame is not None or isinstance(value, Dataset)
         if id(value) in self._of_object or not (is_data or is_on_the_way or has_effects):
@@ -157,7 +165,8 @@ class _Watcher:
             operands += tuple(self._of_sql(query.relation, where) for query in inner)
             site = tuple((x.f_code, x.f_lasti) for x in callers)
             columns = _columns(frame)
-            step = self._added(FrameStep(path + name, where, operands, columns, site, not is_data))
+            step = FrameStep(path + name, where, operands, columns, site, not is_data, target)
+            self.steps.append(step)
             if is_data:
                 self._hold(value, "", (step,))
             if frame is not None:

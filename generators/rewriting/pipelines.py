@@ -27,6 +27,8 @@ _CALLS = {
     ("CombineValues", 1): "mapValues(f)", ("Reshuffle", 0): "repartition()",
     ("CombinePerKey", 1): "reduceByKey(lambda a, b: f([a, b]))",
 }  # fmt: skip
+_WORDS = {form.partition("(")[0]: name for (name, _), form in reversed(_CALLS.items())}
+del _WORDS["filter"]  # which is also a verb
 
 
 def _transform(node: ast.expr) -> ast.Call | None:
@@ -108,6 +110,6 @@ class Pipeline:
         except Unprintable:
             return
         step = replace(proposal.step, node=self._written[ast.unparse(proposal.step.node)])
-        words = proposal.words.replace("groupByKey", "GroupByKey").replace("distinct", "Distinct")
+        words = " ".join(_WORDS.get(word, word) for word in proposal.words.split())
         added = {"imports": tuple(sorted(names.imports)), "definitions": tuple(names.definitions)}
         yield replace(proposal, words=words, step=step, after=after, **added)  # type: ignore[arg-type]

@@ -40,6 +40,20 @@ def test_a_net_has_the_calls_with_their_lines():
     assert net.check("well_formed").proved
 
 
+def test_a_net_names_what_is_written():
+    def job(orders):
+        paid(orders).write.saveAsTable("paid")
+        orders.write.parquet("all")
+
+    assert flowlaw.capture(job, ORDERS).net().places == ("orders", "d1", "paid", "all")
+
+
+def test_a_parameter_gets_the_table_of_its_name(write, flowlaw_cli):
+    schema = write("tables.sql", "CREATE TABLE a (x INT PRIMARY KEY); CREATE TABLE b (x INT)")
+    file = write("jobs.py", "def job(b, a): return a.distinct()\ndef same(b, a): return a")
+    assert flowlaw_cli("equiv", f"{file}:job", f"{file}:same", "--schema", schema)[0] == 0
+
+
 def test_a_net_of_sql_has_its_clauses():
     query = sql("SELECT shop FROM orders WHERE cents > 0 GROUP BY shop HAVING count(*) > 1")
     net = flowlaw.capture(query, NAMED).net()
