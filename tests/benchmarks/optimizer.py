@@ -13,8 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import psutil
-
 import flowlaw
 
 NAIVE = Path(__file__).parents[2] / "docs/examples/naive.py"
@@ -57,27 +55,21 @@ def local_spark():
     return context
 
 
-def cpu_seconds():
-    """Of this process, the JVM and its workers."""
-    own = psutil.Process()
-    return sum(sum(x.cpu_times()[:4]) for x in (own, *own.children(recursive=True)))
-
-
 def timed(spark, job):
-    """Return a digest of the result, and the wall and CPU seconds of one run."""
-    wall, cpu = time.monotonic(), cpu_seconds()
+    """Return a digest of the result, and the seconds of one run."""
+    start = time.monotonic()
     if hasattr(result := job(spark), "schema"):
         digest = "count(*)", "sum(CAST(xxhash64(*) AS DECIMAL(38, 0)))"
         result = result.dtypes, result.selectExpr(*digest).first()
-    return result, time.monotonic() - wall, cpu_seconds() - cpu
+    return result, time.monotonic() - start
 
 
 def compared(spark, name, rule, forms):
     """Print the best times of both forms, which take turns, and return whether they agree."""
     runs = [[timed(spark, form) for form in forms]]
-    while len(runs) < 4 and sum(wall for pair in runs for _, wall, _ in pair) < 6:
+    while len(runs) < 4 and sum(seconds for pair in runs for _, seconds in pair) < 6:
         runs.append([timed(spark, form) for form in forms])
-    best = (min(pair[side][clock] for pair in runs) for clock in (1, 2) for side in (0, 1))
+    best = (min(pair[side][1] for pair in runs) for side in (0, 1))
     is_same = runs[0][0][0] == runs[0][1][0]
     print(f"| `{name}` | {rule} |", *(f"{x:.2f} |" for x in best), f"{is_same} |", flush=True)
     return is_same
@@ -94,7 +86,7 @@ def on_frames(arguments):
         found = flowlaw.rewrites(jobs[name], *tables, timeout=arguments.timeout)
         best[name] = (found or found.conditional)[0]
     spark, passed = SparkSession(local_spark()), True
-    print("| Job | Rule | Seconds | After | CPU seconds | After | Same |\n" + "|---" * 7 + "|")
+    print("| Job | Rule | Seconds before | After | Same result |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
         spark.sql(ORDERS.format(rows=arguments.rows)).write.parquet(f"{folder}/orders")
         orders = spark.read.parquet(f"{folder}/orders")

@@ -136,6 +136,16 @@ def test_a_live_session_runs_the_job_with_its_own_views(spark_session):
         flowlaw.run(query, tables={"orders": live}, engine=spark_session)
 
 
+@pytest.mark.engine
+def test_a_check_makes_a_udf_beside_a_live_session(spark_session):
+    from pyspark.sql import functions as F
+
+    def job(orders):
+        return orders.select(F.udf(lambda n: n is None, "boolean")("shop"))
+
+    assert not flowlaw.partition_independent(job, ORDERS, examples=5).refuted
+
+
 def test_a_job_that_asks_its_rdd_for_emptiness_is_proved():
     def guarded(step):
         return lambda orders: None if orders.rdd.isEmpty() else step(orders)

@@ -81,6 +81,24 @@ def _adopt(sql: Any) -> None:
             .getOrCreate()
         )
 
+    def without_a_session(real: Any) -> Any:
+        """To make a UDF, PySpark asks the JVM of a running session for its settings."""
+
+        def make(*args: Any, **named: Any) -> Any:
+            live, sql.SparkSession._instantiatedSession = (
+                sql.SparkSession._instantiatedSession,
+                None,
+            )
+            try:
+                return real(*args, **named)
+            finally:
+                sql.SparkSession._instantiatedSession = live
+
+        return make
+
+    builtin = sys.modules[real_functions.udf.__module__]
+    for owner, name in ((builtin, "_create_py_udf"), (real_udf.UserDefinedFunction, "__init__")):
+        change(owner, name, without_a_session(getattr(owner, name, None)), has_no_engine)
     change(real_udf.UserDefinedFunction, "__call__", call, has_no_engine)
     for owner in (real_udf, sql.types):
         change(owner, "_parse_datatype_string", parse, has_no_engine)
