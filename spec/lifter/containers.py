@@ -12,7 +12,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.backend import Group
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import loops, pure_calls, strings, uninterpreted
-from flowlaw.spec.purity.library import ANY, BYTES, ITEM_TYPES
+from flowlaw.spec.purity.library import ANY, BYTES, ITEM_TYPES, WEEK
 from flowlaw.spec.symbolic import bags, comparisons, documents, numbers, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
@@ -177,6 +177,8 @@ def _position(m: Machine, index: Any, size: Term) -> Term:
 
 def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
     if pure_calls.is_closed(owner := m.chosen(owner)):
+        if isinstance(index, slice) and pure_calls.class_of(owner) is WEEK:
+            return _slice(m, loops.opened(m, owner), index)
         if isinstance(index, slice):
             kind: Any = BYTES if isinstance(owner, Bytes) else ANY
             bounds = index.start, index.stop, index.step

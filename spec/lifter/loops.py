@@ -3,12 +3,14 @@
 import dataclasses
 import enum
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
+from flowlaw.spec.purity.library import WEEK, WEEK_FIELDS
 from flowlaw.spec.symbolic import bags, comparisons, heaps, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.documents import Document
@@ -69,6 +71,8 @@ def extend(m: Machine, collection: Collection, more: Items) -> None:
 def opened(m: Machine, iterable: Any) -> Any:
     """Return what is to be iterated over, with a known type. Sealed data is no iterator."""
     if isinstance(iterable := m.chosen(iterable), Sealed) and not isinstance(iterable, Document):
+        if iterable.stands_for is WEEK:
+            return tuple(m.call(operator.getitem, iterable, i) for i in range(len(WEEK_FIELDS)))
         return m.call(list, iterable)
     return m.force(iterable)
 

@@ -116,6 +116,8 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
     cls, kind = class_of(owner), _member_type(owner, name)
     if name.startswith("_") or (kind is None and cls is not object):
         m.refuse(f"{cls.__name__}.{name} is not modelled")
+    if cls is library.WEEK and name in library.WEEK_FIELDS:
+        return m.call(operator.getitem, owner, library.WEEK_FIELDS.index(name))
     if cls is object and kind is not None:
         applied(m, _has, BOOL, (owner, name))
         return UnknownMember(owner, name)

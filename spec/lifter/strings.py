@@ -144,6 +144,15 @@ def _lone_piece(piece: Term) -> Term:
     return t.implies(is_uncut, t.eq(piece, whole))
 
 
+def _where_found(place: Term) -> Term:
+    if len(place.args) != 2:
+        return t.TRUE
+    return t.ite(t.contains(*place.args), t.le(t.ZERO, place), t.eq(place, t.const(-1)))
+
+
+_FACTS = {"split": _lone_piece, "rsplit": _lone_piece, "find": _where_found, "rfind": _where_found}
+
+
 def _cut(m: Machine, string: Term, name: str, separator: str, *more: Any) -> Any:
     """Give what one cut or a count finds in terms of `split`, so that its spellings agree."""
     is_single = name.endswith("split") and [(type(x), x) for x in more] == [(int, 1)]
@@ -200,7 +209,7 @@ def method(m: Machine, string: Any, name: str, arguments: Sequence[Any], keyword
         (string, *arguments),
         keywords,
         raises=raises,
-        fact=_not_empty if words else _lone_piece if name.endswith("split") else None,
+        fact=_not_empty if words else _FACTS.get(name),
         length_fact=_number_of_pieces if name.endswith("split") and not words else None,
     )
     if name.endswith(("split", "partition")) and v.class_of(separator) is str:

@@ -36,8 +36,9 @@ DATE, NAIVE, TIME, SPAN = map(Scalar, (date, datetime, AnyTime, timedelta))
 DECIMAL, DIGEST, NUMPY = map(Scalar, (Decimal, Digest, Numpy))
 WORDS, ITEMS, MAYBE_STR = Many(list, STR), Many(list, ANY), OneOf((NONE, STR))
 _TWO_WORDS, THREE_WORDS = tuple_of(STR, STR), tuple_of(STR, STR, STR)
-_WEEK = type(date.min.isocalendar())
-ITEM_TYPES: dict[type, Type] = {_WEEK: INT, bytes: INT, ParseResult: STR, SplitResult: STR}
+WEEK = type(date.min.isocalendar())
+WEEK_FIELDS = ("year", "week", "weekday")
+ITEM_TYPES: dict[type, Type] = {WEEK: INT, bytes: INT, ParseResult: STR, SplitResult: STR}
 Table = dict[Type, str]
 
 _FUNCTIONS: dict[str, Table] = {
@@ -119,7 +120,7 @@ _MEMBERS: dict[type, Table] = {
     date: {
         INT: "year month day weekday isoweekday toordinal",
         STR: "isoformat strftime",
-        Scalar(_WEEK): "isocalendar",
+        Scalar(WEEK): "isocalendar",
         DATE: "replace",
     },
     datetime: {
@@ -129,7 +130,7 @@ _MEMBERS: dict[type, Table] = {
         TIME: "replace astimezone",
         ANY: "time tzinfo utcoffset",
     },
-    _WEEK: {INT: "year week weekday"},
+    WEEK: {INT: "year week weekday"},
     timedelta: {INT: "days seconds microseconds", FLOAT: "total_seconds"},
     Decimal: {
         DECIMAL: "quantize normalize scaleb sqrt ln log10 to_integral_value copy_abs",

@@ -8,6 +8,7 @@ import itertools
 import math
 import statistics
 import time
+from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
 from operator import add
@@ -278,6 +279,19 @@ TRUE = {
         mapping(lambda s: (s.partition(".")[0], s.rsplit(".", 1)[-1], s.count("."))),
         mapping(lambda s: (s.split(".", 1)[0], s.split(".")[-1], len(s.split(".")) - 1)),
     ),
+    "weeks": (
+        date,
+        [date(2024, 12, 30)],
+        mapping(lambda x: (x.isocalendar()[:2], tuple(x.isocalendar())[2])),
+        mapping(lambda x: ((x.isocalendar().year, x.isocalendar()[1]), x.isocalendar().weekday)),
+    ),
+    "find": (str, WORDS, mapping(lambda s: s.find("b") != -1), mapping(lambda s: "b" in s)),
+    "the most common": (
+        PAIR,
+        PAIRS,
+        by_key(lambda xs: Counter(xs).most_common(1)[0][1]),
+        by_key(lambda xs: sorted(Counter(xs).values(), reverse=True)[0]),
+    ),
     "ordinals": (
         datetime,
         [datetime(2024, 2, 29, 23)],
@@ -334,6 +348,18 @@ FALSE = {
         [1, 2],
         lambda r: [x for x in r.top(1) if x % 2],
         lambda r: r.filter(lambda x: x % 2).top(1),
+    ),
+    "find gives 0 at the start": (
+        str,
+        WORDS,
+        mapping(lambda s: s.find("a") > 0),
+        mapping(lambda s: "a" in s),
+    ),
+    "the most common may tie": (
+        PAIR,
+        PAIRS[:2],
+        by_key(lambda xs: Counter(xs).most_common(1)[0][0]),
+        by_key(lambda xs: Counter(list(xs)[::-1]).most_common(1)[0][0]),
     ),
     "the second piece is not the rest": (
         str,
@@ -402,7 +428,7 @@ def test_beam_gives_no_proof_of_a_product_over_all_records():
     beam = pytest.importorskip("apache_beam")
 
     def multiplied(pairs):
-        return pairs | beam.CombinePerKey(math.prod)
+        return pairs | beam.GroupByKey() | beam.MapTuple(lambda _, values: math.prod(values))
 
     def cubed(pairs):
         return pairs | beam.Map(lambda pair: pair[1] ** 3)

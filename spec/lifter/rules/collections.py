@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import heapq
 import inspect
 import operator
 from collections import Counter, defaultdict
@@ -257,6 +258,14 @@ def _counter(m: Machine, source: Any = (), /) -> Collection:
         return Collection(Counter, m.read(source))
     members = containers.hashed(m, containers.iterator(m, () if source is None else source))
     return Collection(Counter, containers.tally(m, bags.project(members, lambda x: (x, 1))))
+
+
+@method(Counter, "most_common")
+def _most_common(m: Machine, counter: Collection, n: Any = None) -> Any:
+    pairs, count = m.call(Method(counter, "items")), operator.itemgetter(1)
+    if n is None:
+        return m.call(sorted, pairs, key=count, reverse=True)
+    return m.call(heapq.nlargest, n, pairs, key=count)
 
 
 @method(dict, "update")
