@@ -2,6 +2,7 @@
 its guard, and there are finitely many of those, whatever its other variables are.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -101,14 +102,34 @@ def _given(term: Term, known: Mapping[Term, Term]) -> Term:
     return t.replace(term, known, _is_logic)
 
 
+def _by_keys(block: Block, bound: Sequence[Term]) -> Block:
+    """Where a key of a row is given, make what is computed for that key independent of the row."""
+
+    def is_open(term: Term) -> bool:
+        return not term.free.isdisjoint(bound)
+
+    equations = (part.args for part in t.conjuncts(block.guard) if part.op == "eq")
+    given = {b: a for pair in equations for a, b in (pair, pair[::-1]) if is_open(b) > is_open(a)}
+    new = {}
+    for term in t.subterms(*terms_of(block), into=is_open) if given else ():
+        if term.op == "comprehension" and is_open(term) and term not in given:
+            closed = t.replace(term, given, is_open)
+            new |= {} if is_open(closed) else {term: closed}
+    return replaced(block, new, is_open) if new else block
+
+
 def where(block: Block, *conditions: Term) -> Block:
     """Keep some rows, drop the variables that are then defined, and simplify the cells."""
     bound, guard = list(block.vars), t.and_(block.guard, *conditions)
     while True:
         bound, guard, values = c.eliminate(bound, _propagated(guard))
-        if not values:
+        if values:
+            block = _changed(block, functools.partial(t.substitute, values=values))
+        elif (keyed := _by_keys(block._replace(guard=guard), bound)).guard is not guard:
+            block, guard = keyed, keyed.guard
+        else:
+            block = keyed
             break
-        block = _changed(block, lambda term, new=values: t.substitute(term, new))  # type: ignore[misc]
     block = block._replace(vars=tuple(bound), guard=guard)
     if guard.op == "const":
         return block

@@ -20,6 +20,13 @@ PIECES = "pieces"  # of a text; the name goes on with the functions for its size
 EPOCH = datetime(1970, 1, 1)
 INFINITY, NAN = (t.const(2**power, t.REAL) for power in (1024, 1025))
 BLANKS = {t.BOOL: t.FALSE, t.INT: t.ZERO, t.REAL: t.const(0, t.REAL), t.STR: t.const("")}
+# The number of a row that is not the first.
+LATER = t.Symbol(
+    "at least 2",
+    t.INT,
+    lambda call: t.eq(call, t.ite(t.lt(t.ONE, *call.args), *call.args, t.const(2))),
+    lambda number: max(number, 2),
+)
 
 
 class Cell(NamedTuple):
@@ -111,6 +118,9 @@ def same(a: Iterable[Cell], b: Iterable[Cell]) -> Term:
 
 def equal(a: Cell, b: Cell) -> Term:
     """Compare cells that are not null, as `less` does too."""
+    for number, other in ((a.value, b.value), (b.value, a.value)):
+        if other is t.ONE and number.op == "ite" and number.args[2].data is LATER:
+            return t.and_(number.args[0], t.eq(number.args[1], other))
     return same(a.fields, b.fields) if a.fields else t.eq(a.value, b.value)
 
 

@@ -181,16 +181,28 @@ class Comparison:
             )
             if not left or not right or len(left) == len(right) == 1:
                 continue
-            like = left[0]
-            counts = [
-                t.plus(*(t.as_int(t.and_(b.guard, self._is_point(b))) for b in aligned))
-                for aligned in ([next(_matchings(like, b)) for b in side] for side in (left, right))
-            ]
-            if self._proves(t.TRUE, t.eq(*counts), stage):
+            sides = [[next(_matchings(left[0], b)) for b in side] for side in (left, right)]
+            counts = (
+                t.plus(*(t.as_int(t.and_(b.guard, self._is_point(b))) for b in side))
+                for side in sides
+            )
+            if self._is_divided(*sorted(sides, key=len), stage) or self._proves(
+                t.TRUE, t.eq(*counts), stage
+            ):
                 self.left, self.right = (
                     [b for b in side if _sorts(b) != sorts] for side in (self.left, self.right)
                 )
         return not self.left and not self.right
+
+    def _is_divided(self, wholes: Sequence[Block], parts: Sequence[Block], stage: Stage) -> bool:
+        """Sums are compared more easily in one case and one column at a time."""
+        whole, *others = wholes
+        if others or not c.comprehensions_in(*cs.flat(*whole.values)):
+            return False
+        counts = t.as_int(whole.guard), t.plus(*(t.as_int(part.guard) for part in parts))
+        return self._proves(t.TRUE, t.eq(*counts), stage) and all(
+            self._agree(part, whole._replace(guard=part.guard), stage) for part in parts
+        )
 
     def _as_sets(self, stage: Stage) -> bool:
         sides = self.left, self.right

@@ -127,7 +127,7 @@ class Lowering:
             case n.Aggregate():
                 return self._aggregated(node, outer)
             case n.Window():
-                return self._windowed(node, outer)
+                return self._windowed(node, outer, self._outputs(node))
             case n.Union():
                 return [block for side in node.inputs for block in self.blocks(side, outer)]
             case n.Overlap():
@@ -280,29 +280,35 @@ class Lowering:
             )
         return [r._replace(order=o) for r, o in zip(rows, self._orders[site], strict=True)], keys
 
-    def _windowed(self, node: n.Window, outer: Outer) -> list[Block]:
+    def _windowed(
+        self, node: n.Window, outer: Outer, outputs: Sequence[int], some: list[Block] | None = None
+    ) -> list[Block]:
+        """Add `outputs` to all rows of the source, or to `some` of them if ties do not count."""
         source, width = self.blocks(node.source, outer), len(node.source.columns)
-        for i in self._outputs(node):
-            window = node.outputs[i]
+        found = source if some is None else some
+
+        def operands(rows: Sequence[Block], window: x.Over) -> list[Block]:
+            each = (aggregates.operands(self._scalars(row, outer), window.function) for row in rows)
+            return list(map(Block.holding, rows, each))
+
+        for i in outputs:
+            window, count = node.outputs[i], len(node.outputs[i].partition)
             rows, keys = self._in_window(node, window, source, outer, one=False)
+            own = (
+                (rows, keys) if some is None else self._in_window(node, window, some, outer, False)
+            )
             window = windows.by_rows(self.ties, window, rows, keys)
-            rows = [
-                row.holding(aggregates.operands(self._scalars(row, outer), window.function))
-                for row in rows
-            ]
-            count, extended = len(window.partition), []
-            others = [
-                bs.renamed(r.holding([*k, *r.values])) for r, k in zip(rows, keys, strict=True)
-            ]
-            for block, row, key in zip(source, rows, keys, strict=True):
+            pairs = zip(operands(rows, window), keys, strict=True)
+            others, extended = [bs.renamed(r.holding([*k, *r.values])) for r, k in pairs], []
+            for block, row, key in zip(found, operands(own[0], window), own[1], strict=True):
                 partition = bs.kept(
                     bs.where(b.holding(b.values[count:]), cs.same(key, b.values[:count]))
                     for b in others
                 )
                 cell = windows.value(self.ties, window, row, partition)
                 extended.append(block._replace(cells={**block.cells, width + i: cell}))
-            source = extended
-        return source
+            found = extended
+        return found
 
     def _firsts(self, node: n.Relation, index: int, outer: Outer) -> list[Block] | None:
         """If column `index` is a row number, return the rows in which it is 1."""
@@ -317,7 +323,13 @@ class Lowering:
         if not isinstance(node, n.Window):
             return None
         place = index - len(node.source.columns)
-        if self._outputs(node) != [place] or node.outputs[place].function.name != "row_number":
+        others = [i for i in self._outputs(node) if i != place]
+        if any(windows.reads_ties(w := node.outputs[i]) or index in w.reads for i in others):
+            return None
+        if place < 0:
+            some = self._firsts(node.source, index, outer)
+            return some and self._windowed(node, outer, others, some)
+        if node.outputs[place].function.name != "row_number":
             return None
         source = self.blocks(node.source, outer)
         rows, keys = self._in_window(node, node.outputs[place], source, outer, one=True)
@@ -328,7 +340,7 @@ class Lowering:
                 for i, key in enumerate(node.outputs[place].partition):
                     cells |= {key.index: group.cells[i]} if isinstance(key, x.Ref) else {}
                 found.append(bs.where(group._replace(cells=cells)))
-        return bs.kept(found)
+        return self._windowed(node, outer, others, bs.kept(found))
 
     @functools.cached_property
     def _readers(self) -> Mapping[n.Relation, int]:

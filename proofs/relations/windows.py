@@ -53,8 +53,7 @@ def value(ties: Ties, window: Over, row: Block, partition: Sequence[Block]) -> C
     if call.name == "row_number" and context.names_neighbours and partition:
         best = picks.first(context, [other.holding(()) for other in partition])
         is_first = cs.same(*([cell for cell, _ in each.order] for each in (row, best)))
-        later = t.ite(t.lt(earlier, t.ONE), t.ONE, earlier)
-        return present(t.ite(is_first, t.ONE, t.add(later, t.ONE)))
+        return present(t.ite(is_first, t.ONE, cs.LATER(t.add(earlier, t.ONE))))
     if call.name in ("row_number", "rank"):
         return present(t.add(earlier, t.ONE))
     size = bs.count(partition)

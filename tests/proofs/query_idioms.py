@@ -32,6 +32,8 @@ OPERANDS = {
 _OF_ROWS = "SELECT a, {} FROM x"
 _OF_GROUPS = "SELECT k, {} FROM x GROUP BY k"
 _STAGES = "SELECT k, {} FROM (SELECT k, {} v FROM x GROUP BY k, j) {} GROUP BY k"
+_NUMBERED = "(SELECT *, row_number() OVER (PARTITION BY k ORDER BY a) n FROM x)"
+_FLAGGED = f"SELECT k, max(if({{}}, i, NULL)) FROM {_NUMBERED} GROUP BY k"
 _LABELLED = "SELECT k, {0}, count(*) FROM x WHERE j = {0} GROUP BY k"
 _ROWS = "PARTITION BY k ORDER BY a ROWS BETWEEN {} AND {}"
 _LATEST = "(SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY {} ORDER BY {}) {n} FROM {})"
@@ -49,6 +51,11 @@ def _groups(*forms):
 def _latest(inner, outer):
     first = _LATEST.format("k, j", inner, "x", n="n") if inner else "x"
     return "SELECT k, i FROM " + _LATEST.format("k", outer, first, n="o")
+
+
+def _beside_first(function, over, test="n = 1"):
+    rows = f"SELECT *, {function} OVER (PARTITION BY {over}) v FROM {_NUMBERED}"
+    return f"SELECT k, v FROM ({rows}) WHERE {test}"
 
 
 def _keyed(*keys):
@@ -149,6 +156,14 @@ KINDS = {
         _latest("", "i, a"), _latest("i, a", "i, a"), _latest("i DESC, a", "i, a"),
         _latest("a", "i, a"), _latest("i", "i"), _latest("i NULLS LAST, a", "i, a"),
     ],
+    "first rows with totals": _groups(
+        "sum(i)", _beside_first("sum(i)", "k"), _beside_first("sum(i)", "k, j"),
+        _beside_first("sum(n)", "k"), _beside_first("sum(i)", "k ORDER BY a"), "min_by(i, a)",
+        _beside_first("max(n)", "k"), "count(*)", _beside_first("sum(i)", "k", "n = 2"),
+    ),
+    "first rows by a flag": _groups(
+        "min_by(i, a)", *map(_FLAGGED.format, ("n = 1", "n = 2", "n < 2", "n > 1", "1 = 1")),
+    ),
     "labels": [
         "SELECT k, j, count(*) FROM x WHERE j IN (0, 1) GROUP BY k, j",
         *(

@@ -72,7 +72,9 @@ def _of_a_year(year: Term) -> Term:
     (day,), low, high = year.args, t.const(-(2**31)), t.const(2**31)
     fits = t.implies(_between(low, day, high), _between(low, year, high))  # slow to derive
     start, end = _new_year(year), _new_year(_plus(year, 1))
-    length = _between(t.const(365), t.sub(end, start), t.const(367))
+    by_4, by_100, by_400 = (t.eq(_modulo(year, size), t.ZERO) for size in (4, 100, 400))
+    is_leap = t.and_(by_4, t.or_(t.not_(by_100), by_400))
+    length = t.eq(t.sub(end, start), _plus(t.as_int(is_leap), 365))
     found = [_between(start, day, end), length, fits]
     if day.op == "add" and t.is_const(step := day.args[1]) and abs(step.data) <= 365:
         near = _YEAR(day.args[0])
@@ -163,8 +165,9 @@ def made(year: Term, month: Term, day: Term) -> tuple[Term, Term]:
 
 def _months_later(day: Term, count: Term) -> Term:
     year, month = _year_and_month(day)
-    months = t.add(_plus(month, -1), count)
-    year, month = t.add(year, _over(months, 12)), _plus(_modulo(months, 12), 1)
+    year, month = t.add(year, _over(count, 12)), t.add(month, _modulo(count, 12))
+    is_next = t.lt(t.const(12), month)
+    year, month = t.ite(is_next, _plus(year, 1), year), t.ite(is_next, _plus(month, -12), month)
     if day.data is FIRST_DAY:
         return FIRST_DAY(year, month)
     same = t.add(FIRST_DAY(year, month), t.sub(day, FIRST_DAY(*_year_and_month(day))))
