@@ -131,12 +131,29 @@ def _in_any_order(ties: Ties, exact: Term, *given: Term) -> Term:
     return rounding.applied(m, "sum", exact, *given, order, is_finite=True)
 
 
-def _total(rows: Sequence[Block], of: Callable[[Term], Term] = lambda value: value) -> Term:
+def _total(rows: Sequence[Block], of: Callable[[Term], Term]) -> Term:
     return bs.total([row.holding([present(of(row.cells[0].value))]) for row in rows])
+
+
+def _is_whole(value: Term) -> bool:
+    """A long becomes a double by a function that rounds, so these are ints or smaller."""
+    if value.op == "ite":
+        return all(map(_is_whole, value.args[1:]))
+    if value.op == "const":
+        return bool(value.data.denominator == 1 and value.data.numerator in dt.INT.bounds)
+    return value.op == "real"
+
+
+def _as_whole(value: Term) -> Term:
+    is_choice = value.op == "ite"
+    return t.ite(value.args[0], *map(_as_whole, value.args[1:])) if is_choice else t.floor(value)
 
 
 def _sum_of_floats(ties: Ties, rows: Sequence[Block]) -> Term:
     m = ties.context.m
+    if m.rounds and all(_is_whole(row.cells[0].value) for row in rows):  # as flags are
+        m.assume(EXACT_MEANS)
+        return arithmetic.as_double(ties.context, _total(rows, _as_whole))
     floats.note_range(m)
     total = t.real(_total(rows, lambda value: floats.parts(m, value).finite))
     if any(row.vars for row in rows) or rows[1:]:
@@ -151,7 +168,7 @@ def _summed(ties: Ties, call: Aggregation, rows: Sequence[Block]) -> Cell:
     if kind is dt.BIGINT and call.type is dt.DOUBLE and context.has_inexact_means:
         each = (present(arithmetic.as_double(context, row.cells[0].value)) for row in rows)
         rows, kind = [row.holding([v]) for row, v in zip(rows, each, strict=True)], dt.DOUBLE
-    total = _sum_of_floats(ties, rows) if kind.is_floating else _total(rows)
+    total = _sum_of_floats(ties, rows) if kind.is_floating else bs.total(rows)
     if call.name == "sum":
         total = total if call.type.is_integral else t.real(total)
         return present(total) if kind.is_floating else _fitted(context, call, total)

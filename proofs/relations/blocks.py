@@ -93,9 +93,17 @@ def _propagated(guard: Term) -> Term:
         parts = t.conjuncts(guard)
         known = _known(p for p in parts if not _is_logic(p.args[0] if p.op == "not" else p))
         each = (p if p in known or t.not_(p) in known else _given(p, known) for p in parts)
-        if (simpler := t.and_(*each)) is guard or simpler is t.FALSE:
+        forced = (test for p in parts if p.op in ("not", "or") for test in _forced(p))
+        if (simpler := t.and_(*each, *forced)) is guard or simpler is t.FALSE:
             return simpler
         guard = simpler
+
+
+def _forced(part: Term) -> list[Term]:
+    """Return the values that `part` leaves to its truth variables, which tell if a key is null."""
+    names = (x for x in t.subterms(part, into=_is_logic) if x.op == "var" and x.sort == t.BOOL)
+    tests = (test for name in names for test in (name, t.not_(name)))
+    return [t.not_(test) for test in tests if _given(part, _known([test])) is t.FALSE]
 
 
 def _given(term: Term, known: Mapping[Term, Term]) -> Term:

@@ -33,6 +33,7 @@ class Context:
     # A window has a second form, in which a row stands apart from the rest of its frame.
     has_neighbours: bool = False
     names_neighbours: bool = False
+    has_sizes: bool = False  # of collected arrays, so a count is taken to fit an int
     literals: Sequence[Literal] = ()  # of the programs
     exact: dict[Term, Term] = field(default_factory=dict)  # for each number that may be too large
     opaque: dict[Any, None] = field(default_factory=dict)  # the functions known only by name

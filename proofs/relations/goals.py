@@ -128,13 +128,15 @@ def _proved(
         python_types |= {dt.TINYINT, dt.SMALLINT, dt.INT}
     literals = [e for e in parts if isinstance(e, x.Literal) and e.value is not None]
 
+    names = {getattr(e, "name", "") for e in parts}
+    has_sizes = "size" in names and not names.isdisjoint(("collect_list", "collect_set"))
     has_inexact_means = hazards.has_inexact_means(roots)
 
     def prove(given: Schema) -> TableProof:
         goal = _Goal(attempt, given, read, around.detours)
         goal.context.python_types, goal.context.literals = python_types, literals
         goal.context.meets_python = bool(python_types) or any("udf" in e.forms for e in parts)
-        goal.context.has_inexact_means = has_inexact_means
+        goal.context.has_inexact_means, goal.context.has_sizes = has_inexact_means, has_sizes
         for relation in around.reads:
             goal.show_independent(relation, is_ordered=False)
         show(goal)

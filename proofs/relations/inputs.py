@@ -17,12 +17,14 @@ from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.relations.datatypes import DATE, INT, DataType
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.tables import Link, Table
 
 FINDER = "row with"  # begins the name of a function from the values of a key to their row
+_STORED = {dt.DATE: dt.INT, dt.TIMESTAMP: dt.BIGINT, dt.TIMESTAMP_NTZ: dt.BIGINT}
 _serials = itertools.count()
 
 
@@ -105,7 +107,7 @@ class Inputs:
         table, is_child = self.tables[index], any(k.child == index for k in self._links)
         kinds = (table.schema.parts[i] for i in self.read[index])
         return bool(is_child or table.conditions or self._other_keys(index)) or any(
-            kind.is_integral or kind is DATE for kind in kinds
+            kind.is_integral or kind.is_moment for kind in kinds
         )
 
     def _other_keys(self, index: int) -> list[tuple[int, ...]]:
@@ -152,13 +154,10 @@ class Inputs:
                 continue
             self.used[Constraint("condition", index, condition)] = None
         if self._needs_bounds():
-            kinds = [
-                INT if kind is DATE else kind for kind in table.schema.parts
-            ]  # as it is stored
-            row = self._row(
-                index, name, sorted(i for i in self.read[index] if kinds[i].is_integral)
-            )
-            facts += [within(kinds[i], cell.value) for i, cell in row.items()]
+            kinds = table.schema.parts
+            read = (i for i in self.read[index] if kinds[i].is_integral or kinds[i].is_moment)
+            row = self._row(index, name, sorted(read))
+            facts += [within(_STORED.get(kinds[i], kinds[i]), k.value) for i, k in row.items()]
         return t.implies(member, t.and_(*facts))
 
     def _linked(self, link: Link, name: Sequence[Term]) -> Term:

@@ -99,6 +99,38 @@ KINDS = {
         "replace(s, '.', '')", "regexp_replace(s, '[.]', '')", "regexp_replace(s, '.', '')",
         "translate(s, '.', '')", "translate(s, '.a', '')", "regexp_replace(s, '[.]', '$0')",
     ),
+    "dropped letters": _rows(
+        "replace(replace(s, 'a', ''), '.', '')", "regexp_replace(s, '[.a]+', '')",
+        "replace(s, 'a.', '')", "translate(s, '.a', '')", "regexp_replace(s, '[.-a]', '')",
+        "replace(replace(s, 'a', ''), '.b', '')", "replace(replace(s, '.b', ''), 'a', '')",
+    ),
+    "groups of patterns": _rows(
+        "regexp_extract(s, '(a.)', 1)", "regexp_extract(s, 'a.', 0)",
+        "regexp_extract(s, '(a).', 1)",
+    ),
+    "last letters": _rows(
+        "right(s, 2) = 'ab'", "endswith(s, 'ab')", "right(s, 3) = 'ab'", "substr(s, -2) = 'ab'",
+        "substr(s, -2, 1) = 'a'", "substr(s, -3, 2) = 'ab'", "right(s, 2) = 'a'", "s = 'a'",
+    ),
+    "spans of time": _rows(
+        "timestampdiff(DAY, DATE '2024-02-01', d)", "datediff(d, DATE '2024-02-01')",
+        "timestampdiff(DAY, TIMESTAMP '2024-02-01 01:00:00', d)",
+        "timestampdiff(HOUR, DATE '2024-02-01', d) div 24", "datediff(next_day(d, 'Mon'), d)",
+        "7 - weekday(d)", "datediff(timestampadd(HOUR, 24, d), DATE '2024-02-02')",
+    ),
+    "texts read back": _rows(
+        "date(from_unixtime(i * 50000))", "date(timestamp(i * 50000))",
+        "date(timestamp(i * 40000))", "date(string(d))", "d",
+        "date(timestamp(from_unixtime(i * 50000)))",
+    ),
+    "sums of flags": _groups(
+        "avg(if(i > 0, 1d, 0d)) > 0.4", "avg(int(coalesce(i > 0, false))) > 0.4",
+        "avg(double(i > 0)) > 0.4", "avg(int(i > 0)) > 0.4", "avg(if(i > 0, 0.5d, 0d)) > 0.2",
+    ),
+    "parts of maps": _exploded(
+        "map_keys(map(a, i))", "transform(map_entries(map(a, i)), e -> e.key)",
+        "map_values(map(a, i))", "map_entries(map(a, i)).value",
+    ),
     "classes": _rows(*(f"regexp_replace(s, '{x}', '')" for x in ("[^0-9]", r"\\D", "[0-9]"))),
     "searches": _rows(
         "instr(s, 'a') > 0", "s RLIKE '.*a.*'", "s RLIKE '^.*a'", "locate('a', s) > 0",

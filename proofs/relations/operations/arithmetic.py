@@ -224,8 +224,10 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
         if source is dt.DATE:
             return present(t.mul(a, DAY))
         return present(day_of(a) if target is dt.DATE else a)
-    if source is dt.BOOLEAN and target.is_integral:
-        return present(t.as_int(a))
+    if source is dt.BOOLEAN and (target.is_integral or target.is_floating):
+        return present(t.as_int(a) if target.is_integral else t.real(t.as_int(a)))
+    if source.is_integral and source is not dt.BIGINT and target is dt.TIMESTAMP:
+        return present(t.mul(a, t.const(10**6)))
     if source.is_numeric and target is dt.BOOLEAN:
         return present(t.not_(t.eq(a, t.zero_like(a))))
     if not (source.is_numeric and target.is_numeric):
@@ -249,7 +251,8 @@ def _cast(context: Context, call: Call, a: Term) -> Cell | None:
         whole = rounded(context, a, 0) if settings.is_postgres else a
         value = t.ite(t.lt(whole, t.zero_like(a)), t.neg(t.floor(t.neg(whole))), t.floor(whole))
         value = a.args[0] if a.op == "real" else value
-    if _largest(a) < _room(target):
+    is_a_size = context.has_sizes and target is dt.INT and _largest(a) == MOST_ROWS
+    if is_a_size or _largest(a) < _room(target):
         if c.comprehensions_in(a):
             context.m.assume(NO_OVERFLOW)
         return present(value)
@@ -319,7 +322,10 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
         case "plus_days":
             return present(t.add(*values))
         case "days_between":
-            return present(t.sub(*values))
+            exact = present(t.sub(*values))
+            return in_range(context, kind, exact) if kind in context.python_types else exact
+        case "elapsed" if is_utc(call, call.args[0].type):
+            return present(t.mul(t.sub(*values), DAY if call.args[0].type is dt.DATE else t.ONE))
         case "shifted" if kind.is_interval or (
             kind.is_timestamp and call.args[1].type.name == "duration" and is_utc(call, kind)
         ):

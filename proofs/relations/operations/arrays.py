@@ -173,6 +173,8 @@ class Arrays:
                 return self._at(call, array, t.const(place.data - (place.data > 0)), place.data < 0)
             case "map_entries":
                 return args[0]
+            case "map_keys" | "map_values" if not is_constant(call):
+                return self._fields(cs.entries(kind), array, call.type, call.name == "map_values")
             case "map_from_arrays":
                 return _written_map(call, array, args[1].value)
             case "lookup" if (entries := cs.items_of(cs.entries(kind), array)) is not None:
@@ -198,14 +200,7 @@ class Arrays:
             case "array_remove":
                 return keeping(lambda item: t.not_(cs.same([item], args[1:])))
             case "fields":
-                index = int(call.detail)
-
-                def field(row: Block) -> Block:
-                    return row.holding(
-                        [cs.nullified(row.cells[0].fields[index], row.cells[0].null)]
-                    )
-
-                return present(self._derived(kind, array, call.type, field))
+                return self._fields(kind, array, call.type, int(call.detail))
             case "array_min" | "array_max":
                 if not (rows := _present(self.members(kind, array))):
                     return cs.missing(call.type)
@@ -223,6 +218,12 @@ class Arrays:
                 is_open = t.and_(bs.has_row(a), bs.has_row(b), _has_null([*a, *b]))
                 return Cell(t.and_(t.not_(true), is_open), true)
         return None
+
+    def _fields(self, kind: DataType, array: Term, result: DataType, index: int) -> Cell:
+        def field(row: Block) -> Block:
+            return row.holding([cs.nullified(row.cells[0].fields[index], row.cells[0].null)])
+
+        return present(self._derived(kind, array, result, field))
 
     def _sorted(self, kind: DataType, array: Term, way: Direction) -> Cell:
         if not (rows := self.members(kind, array)):

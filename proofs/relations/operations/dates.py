@@ -222,6 +222,11 @@ def window(call: Call, instant: Term) -> tuple[Term, Term]:
     return start, _plus(start, size)
 
 
+def _micros_in(unit: Term) -> int | None:
+    name = unit.data.lower() if t.is_const(unit) else ""
+    return _SECONDS_IN[name] * 10**6 if name in ("second", "minute", "hour", "day") else None
+
+
 def computed(call: Call, values: list[Term]) -> Term | None:
     kinds = [arg.type for arg in call.args]
     direction, _, ending = call.name.partition("_")
@@ -241,6 +246,16 @@ def computed(call: Call, values: list[Term]) -> Term | None:
                 return t.mul(_over(instant, seconds * 10**6), t.const(seconds * 10**6))
             first = _truncated(day_of(instant), unit.data.lower())
             return None if first is None else t.mul(first, DAY)
+        case "timestampadd", [unit, count, instant] if size := _micros_in(unit):
+            return t.add(instant, t.mul(count, t.const(size)))
+        case "timestampdiff", [unit, start, end] if size := _micros_in(unit):
+            ahead, back = _over(t.sub(end, start), size), _over(t.sub(start, end), size)
+            return t.ite(t.le(start, end), ahead, t.neg(back))
+        case "next_day", [day, name] if t.is_const(name):
+            for number, full in enumerate(map(str.lower, DAYS)):
+                if name.data.lower() in (full, full[:2], full[:3]):
+                    return t.add(_plus(day, 1), _modulo(t.sub(t.const(number - 4), day), 7))
+            return None
         case "add_months", [day, count]:
             return _months_later(day, count)
         case "date_format", [instant, pattern] if t.is_const(pattern):

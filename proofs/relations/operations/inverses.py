@@ -6,13 +6,17 @@ from datetime import timedelta
 
 from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import Cell
-from flowlaw.proofs.relations.operations.arithmetic import DAY
+from flowlaw.proofs.relations.operations.arithmetic import DAY, day_of
 from flowlaw.proofs.relations.operations.dates import FIRST_DAY
 from flowlaw.spec.functions import row_functions, time_patterns
+from flowlaw.spec.functions.casts import is_lossless
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.settings import Settings
 
+USUAL_PATTERN = "yyyy-MM-dd HH:mm:ss"
 _WHOLE_DATES = re.compile(r"yyyy([-/._ ]?)MM(\1dd)?|(dd[-/. ])?MM[-/. ]yyyy|MM/dd/yyyy")
 Maker = Callable[[Sequence[Cell]], Cell]
 
@@ -75,6 +79,20 @@ def equal(a: Cell, b: Cell) -> Term:
         return cs.equal(a, b)
     pairs = zip(a.value.args, b.value.args, strict=True)
     return t.and_(*(equal(cs.present(p), cs.present(q)) for p, q in pairs))
+
+
+def read_back(text: Term, target: DataType, settings: Settings) -> Term | None:
+    """Return the value of a cast that reads what a cast or `date_format` has just written."""
+    if cs.head(text) == "cast":
+        (source,), (value, *_) = text.data.name[1], text.args
+        is_wider = source.is_integral and target.is_integral and is_lossless(source, target)
+        return value if is_wider or source is target is dt.DATE else None
+    if cs.head(text) == "date_format" and text.args[1] is t.const(USUAL_PATTERN):
+        if target.is_moment and text.data.name[3].zone == settings.zone == "UTC":
+            second = t.const(10**6)
+            whole = t.mul(t.floordiv(text.args[0], second), second)
+            return day_of(text.args[0]) if target is dt.DATE else whole
+    return None
 
 
 def _read(made: Term, text: str) -> Term | None:

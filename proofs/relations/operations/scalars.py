@@ -116,7 +116,7 @@ class Scalars:
             return found
         if name in x.UNSTEADY:
             return self._special(call, ())
-        if (usual := synonyms.plainer(call)) is not None:
+        if (usual := synonyms.plainer(call, not self.context.meets_python)) is not None:
             return self.cell(usual)
         if (whole := self._whole_part(call)) is not None:
             return whole
@@ -219,6 +219,9 @@ class Scalars:
                 is_known = t.is_const(pattern) and settings.zone == "UTC"
                 if is_known and (number := dates.formatted(instant, pattern.data)) is not None:
                     return present(number)
+        if call.name == "cast" and call.args[0].type is dt.STRING:
+            if (value := inverses.read_back(values[0], call.type, call.settings)) is not None:
+                return present(value)
         if call.args and call.args[0].type.is_nested:
             return self.arrays.computed(call, args)
         if call.name == "date_format" and (usual := dates.usual_instant(call, *values)) is not None:

@@ -50,7 +50,22 @@ def _value(expr: Expr) -> Any:
     return expr.value if isinstance(expr, x.Literal) else _OTHER
 
 
-def plainer(call: Call) -> Expr | None:
+def _dropped(expr: Expr) -> str:
+    """Return the characters that `expr` takes out of a text, if that is all it does."""
+    match getattr(expr, "name", ""), list(map(_value, expr.args)):
+        case "replace", [_, str(old), ""] if len(old) == 1:
+            return old
+        case "translate", [_, str(old), ""]:
+            return old
+        case "regexp_replace", [_, str(pattern), "", 1]:
+            if len(old := plain_text(pattern) or "") == 1:
+                return old
+            found = re.fullmatch(r"\[(-?[^-\[\]^\\&]+-?)\]\+?", pattern)
+            return found[1] if found else ""
+    return ""
+
+
+def plainer(call: Call, may_reorder: bool) -> Expr | None:
     """Return an expression with the same value and the same failures, if there is a usual one."""
     if call.settings.is_postgres:
         return None
@@ -63,7 +78,19 @@ def plainer(call: Call) -> Expr | None:
     if call.name in _WITH_PATTERNS and isinstance(values[1], str):
         if (usual := _usual(values[1])) != values[1]:
             return call.but(args=(args[0], _text(usual), *args[2:]))
+    if dropped := _dropped(call):
+        text = args[0]
+        while may_reorder and (more := _dropped(text)):
+            text, dropped = text.args[0], dropped + more
+        for letter in sorted(set(dropped)) if may_reorder else dropped:
+            text = f("replace", text, _text(letter), _text(""))
+        return None if text is call else text
     match call.name, values:
+        case "from_unixtime", _:
+            return f("date_format", f("timestamp_seconds", args[0]), args[1])
+        case "regexp_extract", [_, str(pattern), 1] if re.fullmatch(r"\([^()]*[^()\\]\)", pattern):
+            if pattern[1] != "?" and not re.search(r"\\[\dQkc]", pattern):
+                return f("regexp_extract", args[0], _text(pattern[1:-1]), _number(0))
         case "locate", [_, _, 1]:
             return f("instr", args[1], args[0])
         case "right", [_, int(count)] if count > 0:

@@ -35,11 +35,16 @@ def _searched(text: Term, pattern: str) -> Term | None:
     return t.or_(*((t.prefix if o[1] else t.contains)(text, t.const(o[2])) for o in options if o))
 
 
-def _part(text: Term, position: Term, size: Term) -> Term | None:
-    if not t.is_const(position, size) or position.data < 1 or size.data < 0:
+def _part(call: Call, text: Term, position: Term, size: Term) -> Term | None:
+    if not t.is_const(position, size) or size.data < 0:
         return None
-    size = t.length(text) if size.data == _TO_THE_END else size
-    return t.substring(text, t.const(position.data - 1), size)
+    if position.data >= 1:
+        size = t.length(text) if size.data == _TO_THE_END else size
+        return t.substring(text, t.const(position.data - 1), size)
+    if call.settings.is_postgres or not 0 < -position.data <= size.data:
+        return None
+    start = t.add(t.length(text), position)
+    return t.ite(t.lt(start, t.ZERO), text, t.substring(text, start, t.neg(position)))
 
 
 def computed(call: Call, values: list[Term]) -> Term | None:
@@ -56,9 +61,9 @@ def computed(call: Call, values: list[Term]) -> Term | None:
             place = _PLACE(text, part)
             return t.ite(t.contains(text, part), t.ite(t.lt(place, t.ONE), t.ONE, place), t.ZERO)
         case "substring_text", [text, position, size]:
-            return _part(text, position, size)
+            return _part(call, text, position, size)
         case "left_text", [text, size]:
-            return _part(text, t.ONE, size)
+            return _part(call, text, t.ONE, size)
         case _, [text, part] if name in _TESTS:
             return _TESTS[name](text, part)
     return None
