@@ -327,7 +327,8 @@ class Lowering:
         if any(windows.reads_ties(w := node.outputs[i]) or index in w.reads for i in others):
             return None
         if place < 0:
-            some = self._firsts(node.source, index, outer)
+            is_apart = _only_passes(node.source, index)
+            some = self._firsts(node.source, index, outer) if is_apart else None
             return some and self._windowed(node, outer, others, some)
         if node.outputs[place].function.name != "row_number":
             return None
@@ -415,6 +416,21 @@ def _title(call: x.Aggregation) -> str:
 
 def _picks_one(call: x.Aggregation) -> bool:
     return call.name in aggregates.PICKS and call.detail in (None, 0, -1)
+
+
+def _only_passes(node: n.Relation, index: int) -> bool:
+    """Return whether all else is the same without the window that gives column `index`."""
+    if isinstance(node, n.Window) and index >= len(node.source.columns):
+        return True
+    exprs = list(node.expressions)
+    if isinstance(node, n.Project):
+        if not isinstance(ref := exprs.pop(index), x.Ref):
+            return False
+        index = ref.index
+    elif not isinstance(node, n.Filter | n.Window):
+        return False
+    is_apart = all(index not in e.reads and e.forms.isdisjoint(x.UNSTEADY) for e in exprs)
+    return is_apart and _only_passes(node.source, index)
 
 
 def _must_be_one(test: Expr) -> x.Ref | None:

@@ -50,6 +50,10 @@ FAULTS = [
     ("inputs", "Cell(cell.null if is_nullable else t.FALSE,", "Cell(t.FALSE,"),
     ("lowering", 'if bound.value == 1 + (name == "<"):', "if bound.value <= 2:"),
     ("comparison", "for one, other in ((a, b), (b, a)):", "for one, other in ((a, b),):"),
+    ("picks", "if not set(chosen).isdisjoint(t.subterms(block.guard)):", "if False:"),
+    ("picks", "reverse=not is_greatest", "reverse=is_greatest"),
+    ("operations.floats", "Parts(a.is_nan, a.is_lowest, a.is_highest,", "Parts(*a[:3],"),
+    ("operations.arrays", "return bs.distinct(rows) if name in _OF_SETS else rows", "return rows"),
 ]  # fmt: skip
 
 

@@ -52,7 +52,7 @@ def _on_doubles(context: Context, call: Call, values: list[Term]) -> Cell:
         return found
     own, value = _unless_failed(found.value)
     failure = t.Symbol((FAILED, call.name, "again"), t.REAL)(*values)
-    return Cell(found.null, t.ite(t.or_(inherited, own), failure, value))
+    return Cell(t.and_(found.null, t.not_(second)), t.ite(t.or_(inherited, own), failure, value))
 
 
 def with_one_failure(value: Term) -> Term:

@@ -165,16 +165,18 @@ def from_python(m: Machine, term: Term) -> Term:
     if not are_unbounded(m):
         return term
     new: dict[Term, Term] = {}
-    for part in t.subterms(term):
-        args = tuple(new[arg] for arg in part.args)
-        new[part] = _in_spark(m, part, args) if part.args else part
+    for part in t.subterms(term, into=lambda part: part.data is not _HIDDEN):
+        if part.data is _HIDDEN:
+            new[part] = part.args[0]
+        else:
+            new[part] = _in_spark(m, part, tuple(new[arg] for arg in part.args))
     return new[term]
 
 
 def _in_spark(m: Machine, term: Term, args: tuple[Term, ...]) -> Term:
     name, own = rounding.name_of(term), term.data.name if term.op == "call" else None
-    if own == _HIDDEN.name:
-        return args[0]
+    if _is_finite(term):
+        return t.rebuild(term, args)
     if own == "NaN":
         return parts(m, args[0]).is_nan
     if own == "infinite":  # which is how a program asks whether something has overflowed
