@@ -118,7 +118,7 @@ def outcome_lines(
             ]
         is_part = any(only) and len(rows) < len(own.records)
         lines += grid(
-            f"only in {title}" if is_part else title,
+            f"only in {title.removeprefix('in ')}" if is_part else title,
             own.names,
             rows if any(only) else own.records,
             shown,

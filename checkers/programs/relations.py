@@ -33,7 +33,7 @@ FAILURES_LEFT_OUT = (
     "an operation that fails is left out where the result does not depend on its value"
 )
 _FAILING = ("/", "%", "div", "pmod", "item", "element_at", "read_time", "udf")
-_PICKING = ("case", "coalesce", "field", "min", "max", "nth", "shift", "greatest", "least")
+_PICKING = frozenset("case coalesce field min max nth any_value shift greatest least".split())
 Results = list[tuple[Sequence[str], list[Relation]]]  # the names of its columns, and each side
 
 
@@ -186,6 +186,8 @@ def _proof(
     _mind_floats(attempt, [*hidden, *(relation for side in sides for relation in side)])
     tables = {i: replace(x, name=subjects[0].input_name(i)) for i, x in question.tables.items()}
     given = attempt, tables, question.links
+    if uses.shows_padding([*hidden, *(relation for side in sides for relation in side)], tables):
+        raise Unsupported("Spark pads a column of the type CHAR, and the job may notice that")
     _mind_zeros(sides, len(sides) == 1 or options.require_determinism)
     if len(sides) == 1:
         return goals.independence(*given, sides[0], is_ordered=options.check_order, around=around)

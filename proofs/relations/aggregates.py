@@ -22,7 +22,7 @@ from flowlaw.spec.symbolic import rounding
 
 EXACT_MEANS = "a sum of whole numbers is small enough for a double to hold it exactly"
 _IDEMPOTENT = frozenset(["bit_and", "bit_or", "approx_count_distinct", "collect_set"])
-PICKS = frozenset(["min_by", "max_by", "nth"])
+PICKS = frozenset(["min_by", "max_by", "nth", "any_value"])
 
 
 def operands(scalars: Scalars, call: Aggregation) -> list[Cell]:
@@ -50,7 +50,7 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
 
     def counted(row: Block) -> Block:
         counts, *values = row.values
-        needed = values if reduction.skips_nulls else values[1:]
+        needed = values if reduction.skips_nulls else values[1:] if name in PICKS else []
         row = row.holding(values)._replace(order=row.order if reduction.is_in_order else ())
         return bs.where(row, counts.value, *(t.not_(value.null) for value in needed))
 
@@ -82,7 +82,7 @@ def reduced(ties: Ties, call: Aggregation, given: Sequence[Block]) -> Cell:
         keyed = [row.holding([*row.values, *(cell for cell, _ in row.order)]) for row in ordered]
         args.append(bs.bag(keyed, (kinds, directions)))
         label = (*label[:3], (call.detail, directions, call.is_distinct))
-        if call.type.name == "array":
+        if name in ("collect_list", "collect_set"):
             return present(t.Symbol((LISTED, label), t.REAL)(*args))
     if name == "percentile_approx":
         ties.open["an approximate percentile of many rows depends on their layout"] = None
@@ -114,7 +114,7 @@ def nth(rows: Sequence[Block], index: int) -> list[Block]:
 def _picked(context: Context, call: Aggregation, rows: Sequence[Block]) -> Cell:
     if call.is_distinct:
         raise Unsupported(f"{call.name} of distinct values is not modelled in proofs")
-    if call.name == "nth":
+    if call.name in ("nth", "any_value"):
         return picks.value(context, nth(rows, call.detail))
     way = Direction(call.name == "max_by")
     ranked = [r._replace(order=((r.cells[1], way), *cs.backwards(r.order))) for r in rows]

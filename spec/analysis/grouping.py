@@ -77,7 +77,10 @@ def grouped(
         if marks and not settings.is_postgres:
             reject("UNSUPPORTED_GROUPING_EXPRESSION", "`grouping` needs grouping sets")
     if sets is None and not marks:
-        relation: n.Relation = n.Aggregate((frame.relation,), keys, calls, not keys)
+        relation: n.Relation = frame.relation
+        if not keys and relation.sort and any(call.is_distinct for call in calls):
+            relation = n.Repartition((relation,), None)  # Spark groups by the distinct values first
+        relation = n.Aggregate((relation,), keys, calls, not keys)
     else:
         chosen = ([given[i] for i in each] for each in (sets or [range(len(given))]))
         parts = [_one_set(frame, keys, own, calls, marks, settings) for own in chosen]
@@ -145,6 +148,8 @@ def pivoted(expr: Expr, key: Expr, value: Expr, settings: Settings, has_few_type
     def restricted(part: Expr) -> Expr | None:
         if not isinstance(part, x.Aggregation):
             return None
+        if part.name == "any_value" and not has_few_types:  # other rows give it a null
+            return part.but(args=(part.args[0], apply("case", settings, test, part.args[1])))
         own = part if has_few_types or part.name != "nth" else aggregates.ignoring_nulls(part)
         return own.but(
             args=(apply("and", settings, *x.conjuncts(own.args[0]), test), *own.args[1:])

@@ -242,7 +242,7 @@ def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) ->
             args=(apply("and", scope.settings, *x.conjuncts(expr.args[0]), test), *expr.args[1:])
         )
     if call.ignores_nulls:
-        if expr.name not in ("nth", "shift"):
+        if expr.name not in ("nth", "any_value", "shift"):
             refuse(f"IGNORE NULLS in {call.name}")
         expr = aggregates.ignoring_nulls(expr)
     expr = expr.but(is_distinct=call.is_distinct and expr.name not in ("min", "max"))

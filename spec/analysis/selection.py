@@ -136,6 +136,8 @@ def selected(
 ) -> Frame:
     attributes, outputs = [attribute for attribute, _ in items], [expr for _, expr in items]
     special = (x.Aggregation, x.Generator, "grouping", "grouping_id")
+    if joined_for(outputs, frame.relation) is not frame.relation:
+        frame = frame.then(functools.partial(joined_for, outputs))
     if clauses == PLAIN and all(expr.forms.isdisjoint(special) for expr in outputs):
         frame, outputs = time_windows.expanded(frame, outputs, environment.settings)
         return frame.projected(outputs, attributes)
@@ -260,6 +262,10 @@ def _sort(
 ) -> n.Relation:
     for key in keys:
         coercion.require_orderable("sort", key.type)
+    below = relation
+    while isinstance(below, n.Project | n.Filter | n.Sort):
+        below = below.source
+    is_whole |= isinstance(below, n.Repartition) and below.count == 1
     return n.Sort((relation,), tuple(keys), tuple(key.direction for key in order), is_whole)
 
 
@@ -293,7 +299,15 @@ def filtered(frame: Frame, condition: s.Syntax, environment: Environment) -> Fra
     test = resolution.as_condition(
         resolution.require_plain(expr, "INVALID_WHERE_CONDITION"), Scope(frame, environment)
     )
-    return _narrowed(source.then(lambda relation: n.Filter((relation,), test)), frame)
+    kept = source.then(lambda relation: n.Filter((joined_for([test], relation),), test))
+    return _narrowed(kept, frame)
+
+
+def joined_for(exprs: Sequence[Expr], relation: n.Relation) -> n.Relation:
+    """Spark joins for a subquery that reads the row, and so loses an earlier sort."""
+    parts = x.parts(*(expr for expr in exprs if x.Subquery in expr.forms))
+    is_joined = any(isinstance(part, x.Subquery) and part.reads for part in parts)
+    return n.Repartition((relation,), None) if is_joined and relation.sort else relation
 
 
 def sorted_by(
@@ -301,6 +315,8 @@ def sorted_by(
 ) -> Frame:
     order = resolution.ordered(keys)
     source, exprs = _reaching(frame, [key.arg for key in order], environment)
+    if is_whole and any(isinstance(e, x.Literal) and e.type is dt.INT for e in exprs):
+        refuse("sorting by a literal int, which Spark takes for the position of a column,")
     if any(x.Aggregation in expr.forms for expr in exprs):
         refuse("sorting by an aggregate or a window that is no column")
     return _narrowed(source.then(lambda relation: _sort(relation, exprs, order, is_whole)), frame)

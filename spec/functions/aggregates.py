@@ -187,7 +187,7 @@ rule("bool_and every")(lambda s, test: apply("min", s, expected("bool_and", s, t
 rule("bool_or any some")(lambda s, test: apply("max", s, expected("bool_or", s, test, "boolean")))
 
 
-REDUCTIONS["nth"] = Reduction(
+REDUCTIONS["nth"] = REDUCTIONS["any_value"] = Reduction(
     lambda call, values: values[call.detail] if call.detail < len(values) else None,
     skips_nulls=False,
     is_in_order=True,
@@ -201,7 +201,7 @@ def ignoring_nulls(call: Aggregation) -> Aggregation:
     )
 
 
-def _nth(settings: Settings, value: Expr, index: int, ignores_nulls: Expr | None) -> Expr:
+def _nth(settings: Settings, value: Expr, index: int, ignores_nulls: Expr | None) -> Aggregation:
     if ignores_nulls and ignores_nulls.type is not dt.BOOLEAN:
         mismatch("UNEXPECTED_INPUT_TYPE", "whether nulls are ignored is a boolean")
     found = aggregation("nth", settings, [value], value.type, index)
@@ -209,8 +209,8 @@ def _nth(settings: Settings, value: Expr, index: int, ignores_nulls: Expr | None
 
 
 rule("first first_value")(lambda s, value, skips=None: _nth(s, value, 0, skips))
-rule("any_value")(
-    lambda s, value, skips=None: _nth(s, value, 0, x.TRUE if s.is_postgres else skips)
+rule("any_value")(  # which is `first`, except under a pivot
+    lambda s, v, skips=None: _nth(s, v, 0, x.TRUE if s.is_postgres else skips).but(name="any_value")
 )
 rule("last last_value")(lambda s, value, skips=None: _nth(s, value, -1, skips))
 

@@ -28,6 +28,7 @@ class Table:
     conditions: tuple[Expr, ...] = ()  # each is true of every row
     foreign_keys: tuple[ForeignKey, ...] = ()
     lengths: tuple[int | None, ...] = ()  # of each column that is a VARCHAR
+    padded: tuple[int, ...] = ()  # the columns that are a CHAR of Spark
     # The type that most strings of each column spell in a sample. It only guides the examples.
     spelled: tuple[DataType | None, ...] = ()
 

@@ -8,7 +8,7 @@ from typing import Any
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import hazards
 from flowlaw.spec.relations import nodes as n
-from flowlaw.spec.relations.datatypes import BITS
+from flowlaw.spec.relations.datatypes import BITS, STRING
 from flowlaw.spec.relations.needs import needs
 from flowlaw.spec.relations.tables import Table
 
@@ -118,6 +118,33 @@ def _widths(*roots: n.Relation) -> dict[tuple[str, frozenset[Place] | None], int
                     for key in ((call.name, None), (call.name, _of(call, given))):
                         found[key] = min(found.get(key, 64), BITS[call.type.name])
     return found
+
+
+def shows_padding(roots: Sequence[n.Relation], tables: Mapping[int, Table]) -> bool:
+    """Spark pads a CHAR and what it is compared with. Return whether that may be noticed.
+
+    It is not if a column is only compared, as if it had no padding, or if it never is.
+    """
+    if not (padded := {(i, c) for i, table in tables.items() for c in table.padded}):
+        return False
+    origins, compared, seen = Uses(roots, {}, is_partial=False).origins, set[Place](), set[Place]()
+    for node in n.ancestors(*roots):
+        given = [origin for side in node.inputs for origin in origins[side]]
+        for call in x.parts(*node.expressions):
+            texts = [arg for arg in call.args if arg.type is STRING]
+            if isinstance(call, x.Call | x.Subquery) and getattr(call, "name", "") != "isnull":
+                places = padded & _NOWHERE.union(*(_of(arg, given) for arg in texts))
+                is_comparison = getattr(call, "name", "") in ("=", "<=>", "<", "<=")
+                is_comparison &= any(isinstance(arg, x.Ref) for arg in texts)
+                are_plain = all(
+                    not arg.value.endswith(" ")
+                    if isinstance(arg, x.Literal) and arg.value is not None
+                    else isinstance(arg, x.Ref) and _of(arg, given) <= padded
+                    for arg in texts
+                )
+                compared |= places if is_comparison else set()
+                seen |= set() if is_comparison and are_plain else places
+    return not compared.isdisjoint(seen)
 
 
 def narrower(ours: Sequence[n.Relation], theirs: Sequence[n.Relation]) -> list[str]:

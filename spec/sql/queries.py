@@ -106,7 +106,9 @@ class Converter(Expressions):
             condition = "UNSUPPORTED_FEATURE.COMBINATION_QUERY_RESULT_CLAUSES"
             reject(condition, "Only DISTRIBUTE BY and SORT BY can stand together")
         if keys := spread or both:
-            selection.sorted_by(frame, self.each(keys.expressions), environment)  # they must exist
+            selection.sorted_by(
+                frame, self.each(keys.expressions), environment, False
+            )  # they must exist
             frame = frame.then(lambda source: n.Repartition((source,), None, has_keys=True))
         if keys := sort or both:
             frame = selection.sorted_by(frame, self.each(keys.expressions), environment, False)
@@ -201,7 +203,9 @@ class Converter(Expressions):
         frame = self.with_joins(frame, node, environment)
         if where := given("where"):
             test = resolution.predicate(self.expression(where.this), Scope(frame, environment))
-            frame = frame.then(lambda relation: n.Filter((relation,), test))
+            frame = frame.then(
+                lambda relation: n.Filter((selection.joined_for([test], relation),), test)
+            )
         items = selection.items_of(self.each(node.expressions), Scope(frame, environment))
         items = pipes.require_no_aggregate(items) if is_step else items
         _require_plain_keywords(node, frame.names)

@@ -92,6 +92,7 @@ def table_of(create: Any, dialect: str) -> Table:
         tuple(conditions),
         tuple(links),
         tuple(lengths),
+        tuple(i for i, c in enumerate(columns) if dialect == "spark" and c.kind.is_type("char")),
     )
 
 

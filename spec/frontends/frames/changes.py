@@ -271,6 +271,15 @@ def _details(target: Target) -> tuple[str, ...]:
     return (*map(str, shown), *["delta"] * is_delta, *pairs, *partitioning)
 
 
+def _zone(target: Target, frame: Frame, environment: Environment) -> tuple[str, ...]:
+    """Text and the names of folders show a timestamp in the session's time zone."""
+    zone, is_text = environment.settings.zone, target.format in ("csv", "json")
+    fields = dt.fields_of(frame.schema)
+    shown = (kind for name, kind, _ in fields if is_text or name in target.partitioning)
+    is_shown = zone != "UTC" and any(dt.TIMESTAMP in kind.within() for kind in shown)
+    return (f"in {zone} time",) * is_shown
+
+
 def _held(catalog: Catalog, target: Target, frame: Frame, mode: str) -> Frame:
     """Return the rows that a test's write puts in memory. A Delta path gets its folders."""
     store, environment, key = catalog._store, catalog.environment(), key_of(target.name)
@@ -315,7 +324,8 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     if IN_CHECK.get():  # a file's rows are a bag, whatever sorted them
         unsorted = n.Repartition((frame.relation,), None) if frame.relation.sort else None
         rows = Frame.of(unsorted or frame.relation, frame.names, frame)
-        store.record(Write(target.name, mode, _details(target), rows), environment)
+        details = _details(target) + _zone(target, frame, environment)
+        store.record(Write(target.name, mode, details, rows), environment)
 
 
 def _untouched(old: Frame, new: Frame, target: Target, environment: Environment) -> Frame:

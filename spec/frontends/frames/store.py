@@ -142,6 +142,8 @@ class Store:
         own = [old for old in self.writes if key_of(old.target) == key]
         if write.mode in ("overwrite", "drop"):
             self.writes = [old for old in self.writes if old not in own]
+            if "delta" not in write.details:  # the folders within it go too
+                self.writes = [w for w in self.writes if not key_of(w.target).startswith(f"{key}/")]
         elif write.mode == "append" and own and own[-1].mode in ("overwrite", "append", "error"):
             last = own[-1]
             if (last.details, last.frame.schema.bare) == (write.details, write.frame.schema.bare):
