@@ -119,7 +119,12 @@ def counterexample(
 def layout_dependence(
     inputs: Sequence[Input], a: Trial, b: Trial, comparison: Comparison
 ) -> tuple[str, Counterexample]:
-    if any(given.table for given in inputs) or (a.backend.queries and not a.backend.actions):
+    is_of_queries = a.backend.queries and not a.backend.actions
+    if (
+        any(x.table for x in inputs)
+        or is_of_queries
+        or tabulation.parts_at_a_table(a, b, comparison)
+    ):
         names = "in this order", "in another order or split"
         lines = tabulation.input_lines((a, b), inputs) + tabulation.outcome_lines(
             names, (a, b), comparison

@@ -85,6 +85,10 @@ def _first_difference(
     return a, b, place
 
 
+def parts_at_a_table(a: Trial, b: Trial, comparison: Comparison) -> bool:
+    return isinstance(_first_difference(a.outcome, b.outcome, comparison)[0], Sheet)
+
+
 def outcome_lines(
     names: Sequence[str], trials: Sequence[Trial], comparison: Comparison
 ) -> list[str]:
@@ -157,5 +161,7 @@ def open_choice(a: Trial, b: Trial) -> tuple[Location | None, str | None]:
             return _line_of(a, node), _CURES.get(
                 n.Project if is_drawn else type(node)
             ) if is_drawn or not isinstance(node, n.Project) else None
-    sort = next((relation.sort for relation in a.backend.queries if relation.sort), None)
+    sorts = [relation for relation in a.backend.queries if relation.sort]
+    moved = (x for x in sorts if repr(ours.get((x, "()"))) != repr(theirs.get((x, "()"))))
+    sort = next(moved, sorts[0]).sort if sorts else None
     return (_line_of(a, sort), _CURES[n.Sort]) if sort else (a.subject.where, None)

@@ -17,6 +17,7 @@ from flowlaw.semantics.scripts import timing
 from flowlaw.semantics.scripts.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.semantics.scripts.transcript import INTEGER, Noise
+from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.errors import FlowlawError, OutOfTime, error_location
 from flowlaw.spec.frontends.frames.store import Source, require_alike
 from flowlaw.spec.inputs.descriptions import Input
@@ -104,6 +105,11 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
         has_actions |= bool(first.actions or first.saved)
         a, b = _by_source(first), _by_source(second)
         findings.noise.unsteady |= {x for x in a | b if not _SAME(Rows(a[x]), Rows(b[x]))}
+        if _only_logs(first, findings.noise):
+            raise FlowlawError(
+                f"{script.name} only logs what it computes, and logs are not judged. Print or "
+                f"write the result, or name a function, as in {script.name}:function"
+            )
         findings.noise.counts |= _printed_counts(first)
         findings.noise.partial |= partial_prints(first)
         for name, lines in first.files.found.items():
@@ -127,6 +133,25 @@ class _Miscounting(Recorder):
     def _perform(self, action: plan.Action) -> Any:
         result = super()._perform(action)
         return result + MISCOUNT if isinstance(action, plan.CountPartitions) else result
+
+
+class _Misanswering(Recorder):
+    """Gives each count another value, and every other query no rows."""
+
+    def rows_of(self, frame: Frame) -> list[tuple[Any, ...]]:
+        rows = super().rows_of(frame)
+        is_count = len(rows) == 1 and tuple(map(type, rows[0])) == (int,)
+        return [(0 if rows[0][0] else MISCOUNT,)] if is_count else []
+
+
+def _only_logs(run: Recorder, noise: Noise) -> bool:
+    """Return whether a script that logs prints the same, whatever its queries give."""
+    if ("logging", None) not in run.transcript.left_out or run.actions or len(run.outputs) != 1:
+        return False
+    if isinstance((other := _Misanswering(Layout(), run.script)).outcome(), Raised):
+        return False
+    a, b = _by_source(run), _by_source(other)
+    return all(_SAME(Rows(a[x]), Rows(b[x])) for x in (a | b).keys() - noise.unsteady)
 
 
 def _printed_counts(run: Recorder) -> dict[Any, set[int]]:

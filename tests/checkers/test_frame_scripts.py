@@ -81,6 +81,7 @@ def test_a_long_range_stands_for_any_of_its_rows(check):
     verdict = check(groups + 'df.sort("k").show()')
     assert verdict.proved and "range(0, 1000000000)" in verdict.left_out[0]
     assert check(groups + "df.select(F.rand()).show()").refuted
+    assert not check("spark.range(0, 10**9, 1, 1).select('id', F.randn(7)).show()").refuted
     with pytest.raises(FlowlawError, match="on a few rows of range"):  # on all, no counts may tie
         check(groups + 'df.sort("count").show()')
 
@@ -107,6 +108,18 @@ def test_rows_of_one_key_reach_one_task(check):
     rows = 'print(spark.createDataFrame([(1,), (2,), (1,), (2,)], "k int")'
     assert check(rows + '.repartition("k")' + keys).status == "tested"
     assert check(rows + ".repartition(2)" + keys).refuted
+
+
+def test_a_script_that_only_logs_its_result_is_no_pass(check):
+    logs = READ + 'import logging\ntitle = "done"\nlogging.info(n := df.count())\nprint(title{})'
+    with pytest.raises(FlowlawError, match="only logs"):
+        check(logs.format(""))
+    assert not check(logs.format(", n")).refuted
+
+
+def test_of_several_sorts_the_one_with_ties_is_blamed(check):
+    rows = 'df = spark.createDataFrame([("a", 1), ("b", 1)], "k string, v int")\n'
+    assert check(rows + 'df.sort("k").show()\ndf.sort("v").show()').counterexample.where.line == 6
 
 
 def test_a_notebook_cell_in_another_language_is_not_passed_over(check):

@@ -135,7 +135,8 @@ def test_every_public_name_of_the_installed_pyspark_works_or_is_refused(pyspark)
 def test_a_session_tells_its_master_and_name():
     with standing_in():
         builder = importlib.import_module("pyspark.sql").SparkSession.builder
-        context = builder.master("local[3]").appName("shop").getOrCreate().sparkContext
+        builder.master("local[3]")  # as in PySpark, it changes in place
+        context = builder.appName("shop").getOrCreate().sparkContext
         assert (context.master, context.appName) == ("local[3]", "shop")
 
 

@@ -103,12 +103,13 @@ class UDFRegistration:
 
 
 class Builder:
-    def __init__(self, settings: dict[str, Any] | None = None) -> None:
-        self._options = settings or {}
+    def __init__(self) -> None:
+        self._options: dict[str, str] = {}
 
     def config(self, key: Any = None, value: Any = None, conf: Any = None, **named: Any) -> Self:
         given = dict(conf.getAll()) if conf is not None else named.get("map") or {key: value}
-        return type(self)(self._options | {k: text_of(v) for k, v in given.items()})
+        self._options |= {k: text_of(v) for k, v in given.items()}
+        return self
 
     def appName(self, name: str) -> Self:
         return self.config("spark.app.name", name)
@@ -132,8 +133,13 @@ class Builder:
     create = getOrCreate
 
 
+class _NewBuilder:
+    def __get__(self, _session: Any, _class: Any = None) -> Builder:
+        return Builder()
+
+
 class SparkSession(Partial):
-    builder = Builder()
+    builder = _NewBuilder()
     Builder = Builder
     version = SparkContext.version
 
@@ -281,6 +287,7 @@ class SparkSession(Partial):
         if frame is None and len(numbers) > 10 * MOST_LIVE_RECORDS:
             refuse(f"a range of over {10 * MOST_LIVE_RECORDS:,} rows")
         df = self._wrap(frame or literal_frame(zip(numbers), RANGE))
+        df = df.sort("id", ascending=step > 0) if frame else df  # an input comes in any order
         return df if numPartitions is None else df.coalesce(numPartitions)
 
     def table(self, tableName: str) -> "DataFrame":
