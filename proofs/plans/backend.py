@@ -33,7 +33,7 @@ from flowlaw.spec.lifter import reductions
 from flowlaw.spec.lifter.interpreter import Lifter
 from flowlaw.spec.symbolic import bags
 from flowlaw.spec.symbolic import values as v
-from flowlaw.spec.symbolic.machine import UnknownError
+from flowlaw.spec.symbolic.machine import Floats, UnknownError
 from flowlaw.spec.symbolic.values import Collection, Items
 
 _UNCOUNTED = "the key of a sort adds to an accumulator"
@@ -69,6 +69,11 @@ class Symbolic(Transformations, Backend):
 
     def locate(self) -> Location | None:
         return self.m.where
+
+    @property
+    def rounds_as_engine(self) -> bool:  # type: ignore[override]
+        """With infinities, another order of operations changes more than digits."""
+        return self.m.floats in (Floats.IEEE, Floats.UNBOUNDED)
 
     def snapshot(self, value: Any, *, certain: bool = True) -> Any:
         # A loop may have placed its records, and a shuffle that is then skipped pickles nothing.

@@ -125,3 +125,8 @@ def test_a_mean_rounds_as_sparks_does():
         return xs.coalesce(1).map(lambda _: 0.1).mean()
 
     assert not flowlaw.holds(mean, lambda m, _: m <= 0.1, int, examples=30).refuted
+
+
+def test_a_mean_of_numbers_from_text_is_not_proved_since_one_may_be_infinite():
+    verdict = flowlaw.partition_independent(lambda xs: xs.map(float).mean(), str, examples=60)
+    assert not verdict.proved and "fault" not in (verdict.reason or "")

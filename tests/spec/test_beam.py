@@ -439,6 +439,17 @@ def user_of(line: str) -> str:
     return line[5:] if line.startswith("user=") else None
 
 
+def twice(x) -> typing.Iterable[int]:
+    return x, x
+
+
+class Reading(typing.NamedTuple):
+    degrees: int
+
+
+beam.coders.registry.register_coder(Reading, beam.coders.RowCoder)
+
+
 def stamped(xs):
     xs = xs | beam.Map(lambda x: beam.window.TimestampedValue(x, x / 7))
     return xs | beam.Map(lambda x, at=beam.DoFn.TimestampParam: at.micros)
@@ -451,6 +462,8 @@ def stamped(xs):
         (lambda xs: xs | beam.Map(user_of) | beam.Filter(lambda u: u is not None), str),
         (lambda xs: xs | beam.Map(lambda p: p[0] + p[1]), tuple[bool, bool]),
         (stamped, int),
+        (lambda xs: xs | beam.Map(twice), int),
+        (lambda xs: xs | beam.Map(lambda x: Reading(x / 2)).with_output_types(Reading), int),
     ],
 )
 def test_what_a_coder_may_change_between_two_steps_is_not_proved(program, element):

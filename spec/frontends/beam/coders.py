@@ -4,16 +4,25 @@ import numbers
 from dataclasses import dataclass
 from typing import Any
 
+from flowlaw.spec.frontends.beam.functions import LazyGroup
 from flowlaw.spec.ir import types
+from flowlaw.spec.ir.backend import Group
 
-# A scalar class, a tuple of shapes, a `Listing`, a `Nullable`, or None where all values survive.
+# A scalar class, a tuple of shapes, one of the classes below, or None where all values survive.
 Shape = Any
 _SCALARS = (int, float, bool, str, bytes)
+GROUPS = (Group, LazyGroup)
 
 
 @dataclass(frozen=True)
 class Listing:
     item: Shape
+    takes_groups: bool = False  # as they are, since a coder has made them
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A class with a coder of its own, such as a row's. A run takes that to keep each record."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,7 @@ class Mapping:
 
 
 def shape_of(hint: Any) -> Shape:
+    from apache_beam.coders import registry
     from apache_beam.typehints import typehints
 
     if any(hint is cls for cls in _SCALARS):
@@ -36,12 +46,14 @@ def shape_of(hint: Any) -> Shape:
         return tuple(map(shape_of, hint.tuple_types))
     if isinstance(hint, typehints.ListConstraint):
         return Listing(shape_of(hint.inner_type))
+    if isinstance(hint, typehints.IterableTypeConstraint):
+        return Listing(shape_of(hint.inner_type), takes_groups=True)
     if isinstance(hint, typehints.DictConstraint):
         return Mapping(shape_of(hint.key_type), shape_of(hint.value_type))
     if typehints.is_nullable(hint):
         inner = shape_of(typehints.get_concrete_type_from_nullable(hint))
         return None if inner is None else Nullable(inner)
-    return None
+    return Registered() if any(hint is cls for cls in registry.custom_types) else None
 
 
 def shape_of_type(kind: types.Type | None) -> Shape:
@@ -69,13 +81,15 @@ def is_binding(shape: Shape) -> bool:
 
 def recoded(shape: Shape, value: Any) -> Any:
     """Return `value` as it is once it has been written and read."""
-    if shape is None or type(value) is shape:
+    if shape is None or type(value) is shape or isinstance(shape, Registered):
         return value
     if isinstance(shape, tuple):
         if len(value) != len(shape):
             raise ValueError("a record has another number of fields than its type hint")
         return tuple(recoded(part, value[i]) for i, part in enumerate(shape))
     if isinstance(shape, Listing):
+        if shape.takes_groups and type(value) in GROUPS:
+            return value
         return [recoded(shape.item, item) for item in value]
     if isinstance(shape, Mapping):
         return {recoded(shape.key, k): recoded(shape.value, x) for k, x in value.items()}

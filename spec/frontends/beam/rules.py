@@ -122,6 +122,8 @@ def _survives(m: Machine, shape: coders.Shape, value: Any) -> bool:
         is_alike = type(value) is tuple and len(value) == len(shape)
         return is_alike and all(_survives(m, *pair) for pair in zip(shape, value, strict=True))
     if isinstance(shape, coders.Listing):
+        if shape.takes_groups and v.class_of(value) in coders.GROUPS:
+            return True
         cls, item = list, shape.item
     elif isinstance(shape, coders.Mapping):
         cls, item = dict, (shape.key, shape.value)  # type: ignore[assignment]
