@@ -120,7 +120,8 @@ _ARGUMENTS = (
 
 # These have a syntax of their own, but for the last, which with an error of 0 ends the JVM.
 _NO_CALLS = """and or in between case when cast extract iff window timestampadd timestampdiff
-    timediff percentile_cont percentile_disc approx_count_distinct""".split()
+    timediff lag lead nth_value ntile rank dense_rank percent_rank cume_dist row_number
+    percentile_cont percentile_disc approx_count_distinct""".split()
 _UNSETTLED = ("now", "collect_set", "mode")
 
 

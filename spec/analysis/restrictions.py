@@ -120,7 +120,6 @@ def require_simple_groups(
     items: Sequence[tuple[Attribute, Expr]],
     keys: Sequence[Expr],
     having: Expr,
-    computed_order: Sequence[Expr],
     written: Callable[[], Sequence[Expr]],
 ) -> None:
     """Spark finds an aggregate of ORDER BY only if it has put no step after the groups.
@@ -133,7 +132,7 @@ def require_simple_groups(
     has_step = any(x.Over in expr.forms for expr in outputs)
     if keys and (has_step or _reads_beyond(having, outputs)):
         columns = [key for key in keys if isinstance(key, x.Ref)]
-        if any(_reads_beyond(key, columns) for key in computed_order):
+        if any(_reads_beyond(key, columns) for key in written()):
             calls = [part for part in x.parts(*written()) if isinstance(part, x.Aggregation)]
             if calls and not any(a.reads_alias for a, _ in items if has_step):
                 is_lost = any(_reads_beyond(arg, outputs) for call in calls for arg in call.args)

@@ -64,28 +64,46 @@ def items_of(syntaxes: Sequence[s.Syntax], scope: Scope) -> list[Item]:
         else:
             if isinstance(syntax, s.Name) and syntax.parts[1:]:  # a field is an alias too
                 aliases.append((name, expr))
-            found.append((Attribute(_field_title(syntax, expr) or name), expr))
+            found.append((Attribute(_own_title(syntax, expr) or name), expr))
     return found
 
 
 def _spelled_out(syntax: s.Syntax, scope: Scope) -> s.Syntax:
-    """In a generated name, a star is the columns that it stands for."""
+    """In a generated name, a star is its columns, and some calls are spelt by their types."""
     if not isinstance(syntax, s.Apply) or syntax.name == "count":
         return syntax
     args: list[s.Syntax] = []
     for arg in syntax.args:
-        args += (
-            [s.Name((a.name,)) for a, _ in scope.expanded(arg)]
-            if isinstance(arg, s.Star)
-            else [arg]
-        )
-    return dataclasses.replace(syntax, args=tuple(args))
+        if isinstance(arg, s.Star):
+            args += [s.Name((attribute.name,)) for attribute, _ in scope.expanded(arg)]
+        else:
+            args.append(_spelled_out(arg, scope))
+    name = syntax.name
+    if _may_go_by_types(syntax):
+        kind, *others = (resolved(arg, scope).type for arg in syntax.args)
+        if name == "[]" and "struct" in (kind.name, kind.name == "array" and kind.element.name):
+            name = "." if others == [dt.STRING] else name
+        elif name in ("to_char", "to_varchar") and (kind.is_moment or kind.name == "time"):
+            name = "date_format"
+        elif name in ("lpad", "rpad") and kind is dt.BINARY and len(args) == 2:
+            args.append(s.Value(x.literal(b"\0", dt.BINARY)))
+        elif name in "+-" and (kind.is_moment or kind is dt.STRING):
+            name = "later" if name == "+" else "earlier"
+    return dataclasses.replace(syntax, name=name, args=tuple(args))
 
 
-def _field_title(syntax: s.Syntax, expr: Expr) -> str | None:
-    if isinstance(syntax, s.Apply) and getattr(expr, "name", "") in ("field", "fields"):
-        return ".".join(map(titles.text, syntax.args)) if syntax.name == "[]" else None
-    return None
+def _may_go_by_types(call: s.Apply) -> bool:
+    if call.name not in ("+", "-"):
+        return call.name in ("[]", "to_char", "to_varchar", "lpad", "rpad") and len(call.args) == 2
+    length = call.args[-1]
+    return getattr(length, "name", "").endswith("_interval") or (
+        isinstance(length, s.Value) and length.expr.type.is_interval
+    )
+
+
+def _own_title(syntax: s.Syntax, expr: Expr) -> str | None:
+    is_map = getattr(expr, "name", "") == "from_json" and expr.type.name == "map"
+    return "entries" if is_map and isinstance(syntax, s.Apply) else None
 
 
 def _key(syntax: s.Syntax, scope: Scope, items: Sequence[Item], is_sql: bool) -> Expr:
@@ -144,19 +162,9 @@ def selected(
     with restrictions.beside_namesakes(frame, items, environment.settings):
         keys, test, order = _read_clauses(frame, items, environment, clauses)
     if not environment.settings.is_postgres:
-        pairs = zip(clauses.order, order, strict=True)
-        computed = [pair for pair in pairs if not isinstance(pair[0].arg, s.Name | s.Value)]
-
-        def written() -> list[Expr]:
-            blanks = [
-                (a.name, x.Outer(e.type, True, (), 0)) for a, e in items if not isinstance(e, x.Ref)
-            ]
-            return [
-                resolved(key.arg, Scope(frame, environment, blanks, True)) for key, _ in computed
-            ]
-
         restrictions.require_simple_order(order, outputs)
-        restrictions.require_simple_groups(items, keys, test, [e for _, e in computed], written)
+        written = functools.partial(_computed_order, frame, items, environment, clauses)
+        restrictions.require_simple_groups(items, keys, test, written)
     frame, exprs = time_windows.expanded(
         frame, [*keys, test, *outputs, *order], environment.settings
     )
@@ -185,6 +193,15 @@ def selected(
         extra = [Attribute("")] * (len(relation.columns) - len(frame.attributes))
         return Frame(relation, (*frame.attributes, *extra), (frame,)).projected(outputs, attributes)
     return Frame(n.project(relation, outputs), tuple(attributes), (frame,))
+
+
+def _computed_order(
+    frame: Frame, items: Sequence[Item], environment: Environment, clauses: Clauses
+) -> list[Expr]:
+    made = (item for item in items if not isinstance(item[1], x.Ref))
+    blanks = [(attribute.name, x.Outer(expr.type, True, (), 0)) for attribute, expr in made]
+    keys = (key.arg for key in clauses.order if not isinstance(key.arg, s.Name | s.Value))
+    return [resolved(key, Scope(frame, environment, blanks, True)) for key in keys]
 
 
 def _is_grouped_by(expr: Expr, keys: Sequence[Expr]) -> bool:

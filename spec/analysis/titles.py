@@ -1,5 +1,6 @@
 """The names that Spark makes up for columns that were given none."""
 
+import re
 from typing import assert_never
 
 from flowlaw.spec.analysis import syntax as s
@@ -14,6 +15,7 @@ _FORMS = {
     "isnull": "({} IS NULL)", "isnotnull": "({} IS NOT NULL)", "!=": "(NOT ({} = {}))",
     "between": "(({0} >= {1}) AND ({0} <= {2}))", "if": "(IF({}, {}, {}))",
     "like": "{} LIKE {}", "rlike": "RLIKE({}, {})", "=>": "{1}",
+    "extract": "extract({} FROM {})", ".": "{}.{}", "later": "{} + {}", "earlier": "{} - {}",
 }  # fmt: skip
 # Spark leaves out the arguments after these.
 _SHOWN = dict.fromkeys(
@@ -22,6 +24,7 @@ _SHOWN = dict.fromkeys(
 _SHOWN |= {f"{verb}_{form}": 1 for verb in ("from", "to", "schema_of") for form in ("json", "csv")}
 _SHOWN |= {"uuid": 0, "try_make_timestamp": 6, "variant_get": 2, "try_variant_get": 2}
 _RENAMED = {"||": "concat", "current_database": "current_schema", "array_agg": "collect_list"}
+_RENAMED |= {"dateadd": "date_add", "to_varchar": "to_char"}
 _TRIMS = {"trim": "BOTH", "ltrim": "LEADING", "rtrim": "TRAILING"}
 _CAPITALS = frozenset(
     """acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh cot csc degrees e exp expm1 floor
@@ -62,6 +65,8 @@ def text(syntax: s.Syntax) -> str:
         case s.Cast(arg, kind, is_literal=True):
             read = casts.converter(dt.STRING, kind, Settings(has_time_type=True))
             return _literal(x.literal(read(text(arg)), kind))
+        case s.Cast(arg, kind) if kind.is_nested:
+            return text(arg)
         case s.Cast(arg, kind, is_trying):
             return f"{'TRY_' * is_trying}CAST({text(arg)} AS {kind.sql})"
         case s.Udf(name, args, _, detail):
@@ -78,7 +83,9 @@ def text(syntax: s.Syntax) -> str:
         case s.Windowed():
             return _windowed(syntax)
         case s.Function(parameters, body):
-            return f"lambdafunction({', '.join([text(body), *parameters])})"
+            shown = f"lambdafunction({', '.join([text(body), *parameters])})"
+            names = "|".join(map(re.escape, parameters))
+            return re.sub(rf"\b({names})\b(?!\()", "namedlambdavariable()", shown)
         case s.Query(_, kind):
             return "scalarsubquery()" if kind == "scalar" else "exists()"
         case _:
@@ -103,9 +110,6 @@ def _call(call: s.Apply) -> str:
         return _within_group(call, args)
     if name in _INFIX:
         sign = name.upper() if name in ("and", "or") else name
-        lengths = [isinstance(arg, s.Value) and arg.expr.type.is_interval for arg in call.args]
-        if name in "+-" and sum(lengths) == 1:  # the other operand is a time, as a rule
-            return f" {sign} ".join(args[::-1] if lengths[0] else args)
         return f"({f' {sign} '.join(args)})"
     if name in _FORMS and len(args) >= _FORMS[name].count("{}"):
         return _FORMS[name].format(*args)
@@ -121,6 +125,10 @@ def _call(call: s.Apply) -> str:
             if args[1] == "true"
             else f"mode({args[0]})"
         )
+    if name == "log" and len(args) == 1:
+        args.insert(0, "E()")
+    if name == "convert_timezone" and len(args) == 2:
+        args.insert(0, "current_timezone()")
     if name == "instr" and len(args) == 3:
         args.append("1")
     if name == "assert_true" and len(args) == 1:

@@ -85,7 +85,7 @@ def _json_text(call: Call, value: Any) -> str:
 
 @rule("from_json")
 def _from_json(settings: Settings, text: Expr, schema: Expr, options: Expr | None = None) -> Expr:
-    given, kind = _given("from_json", options), _schema(schema)
+    kind, given = _schema(schema), _given("from_json", options)
     if kind is dt.VARIANT:
         refuse("`from_json` of a variant")
     if not kind.is_nested:
@@ -157,7 +157,7 @@ def _one_line(text: str) -> list[str]:
 
 @rule("from_csv")
 def _from_csv(settings: Settings, text: Expr, schema: Expr, options: Expr | None = None) -> Expr:
-    given, kind = _given("from_csv", options), _schema(schema)
+    kind, given = _schema(schema), _given("from_csv", options)
     if kind.name != "struct":
         reject("INVALID_SCHEMA.NON_STRUCT_TYPE", "The schema of `from_csv` is a struct")
     text = expected("from_csv", settings, text, "!string")
@@ -188,10 +188,10 @@ def _to_csv(settings: Settings, value: Expr, options: Expr | None = None) -> Exp
     return call("to_csv", settings, [value], dt.STRING, None, given)
 
 
-@code("to_csv")
-def _csv_text(call: Call, row: Any) -> str:
+@code("to_csv", gives_null=True)
+def _csv_text(call: Call, row: Any) -> str | None:
     for value, kind in zip(row, call.args[0].type.parts, strict=True):
         is_plain = not any(part.is_moment or part.is_decimal for part in kind.within())
         if value and kind.is_nested and not (is_plain and "None" not in repr(value)):
             raise OutOfModel("a null, a time or a decimal inside a field of CSV")
-    return "".join(csv_files.written(call.args[0].type, [row], _options(call)))
+    return "".join(csv_files.written(call.args[0].type, [row], _options(call))) or None

@@ -160,6 +160,11 @@ def _best_by(best: Callable[..., Any]) -> Callable[..., Any]:
         ranked = [pair for pair in reversed(pairs) if pair[1] is not None]
         if call.detail:
             ranked.sort(key=lambda pair: _key(call, 2)(pair[1]), reverse=best is max)
+            keys = [_key(call, 2)(key) for _, key in ranked]
+            for i, (value, _) in enumerate(ranked[: call.detail]):
+                tied = (other for j, (other, _) in enumerate(ranked) if keys[j] == keys[i])
+                if any(other != value for other in tied):  # Spark's heap decides
+                    raise OutOfModel("a tie among the best values")
             return tuple(value for value, _ in ranked[: call.detail]) or None
         return best(ranked, key=lambda pair: _key(call, 2)(pair[1]), default=[None])[0]
 
@@ -294,7 +299,7 @@ def _comoment(pairs: list[Any]) -> float:
 
 def _correlation(_: Aggregation, pairs: list[Any]) -> float | None:
     spread = math.sqrt(math.prod(_comoment([(p[i], p[i]) for p in pairs]) for i in (0, 1)))
-    if len(pairs) > 1 and spread == 0:
+    if len(pairs) > 1 and (spread == 0 or any(len({p[i] for p in pairs}) == 1 for i in (0, 1))):
         raise OutOfModel("the correlation with a constant")
     return _comoment(pairs) / spread if len(pairs) > 1 else None
 

@@ -114,7 +114,7 @@ def anonymous(kind: DataType) -> DataType:
 def comparable(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, Expr]:
     a, b = narrowed(settings, a, b), narrowed(settings, b, a)
     kinds = {a.type, b.type}
-    is_nested = a.type.is_nested and not (settings.is_ansi or settings.is_postgres)
+    is_nested = a.type.is_nested and b.type.is_nested
     kind = (tightest if is_nested else wider)(settings, anonymous(a.type), anonymous(b.type))
     for loose in (dt.STRING, dt.BOOLEAN) if not settings.is_ansi and len(kinds) == 2 else ():
         other = a.type if b.type is loose else b.type

@@ -51,6 +51,8 @@ def _converted(settings: Settings, a: Expr, b: Expr, c: Expr | None = None) -> E
 
 @rule("to_binary")
 def _to_binary(settings: Settings, text: Expr, form: Expr | None = None) -> Expr:
+    text = expected("to_binary", settings, text, "string")
+    form = form and expected("to_binary", settings, form, "string")
     name = "hex" if form is None else str(constant(form)).lower()
     if form and (constant(form) is None or name not in ("utf-8", "utf8", "hex", "base64")):
         if constant(form) is not None and not settings.is_trying:
@@ -73,7 +75,7 @@ def _require_form(call: Call, pattern: str, text: str) -> None:
 def _from_base64(call: Call, text: str) -> bytes:
     digit = r"(?:\s*[A-Za-z0-9+/])"
     ends = rf"{digit}{{2}}(?:\s*==)?|{digit}{{3}}(?:\s*=)?"
-    _require_form(call, rf"(?:{digit}{{4}})*+(?:{ends})?\s*", text)
+    _require_form(call, rf"(?:{digit}{{4}})*+(?:{ends})?(?:(?<!=)\s+)?", text)
     return bytes(CODE["unbase64"].function(text))
 
 

@@ -66,29 +66,31 @@ def _to_char(settings: Settings, value: Expr, form: Expr) -> Expr:
 def _written(call: Call, value: Decimal) -> str:
     form: Format = call.detail
     whole, _, fraction = f"{value.copy_abs().normalize(EXACT):f}".partition(".")
-    whole = whole.lstrip("0") or "0" * bool(form.digits)
+    whole = whole.lstrip("0")
     if len(whole) > form.digits or len(fraction) > len(form.fraction):
         whole, fraction = "#" * form.digits, "#" * len(form.fraction)
     digits, text = iter(whole.rjust(form.digits)), ""
     for i, mark in enumerate(form.whole):
         if mark == ",":
-            text += " " if text[-1] == " " else ","
+            text += "," if text[-1].isdigit() else " "
         else:
             group = form.whole[:i].rpartition(",")[2] + mark
             text += digit if (digit := next(digits)) != " " or group[0] == "9" else "0"
-    if re.search(r"\d.* ", text):
-        raise OutOfModel("a format with nines after a group of zeros")
-    text += ("." + fraction.ljust(len(form.fraction), "0") if form.fraction else " ") * bool(
-        form.point
-    )
     signs = {"S": "-" if value < 0 else "+", "MI": "-" if value < 0 else " ", "": ""}
+    before, after = signs[form.before], signs.get(form.after, "")
     if form.after == "PR":
         before, after = ("<", ">") if value < 0 else ("", "  ")
-    else:
-        before, after = signs[form.before], signs[form.after]
+    if not (text.strip() or form.point) and (form.digits == 1 or before + after):
+        raise OutOfModel("a zero in this format")
     if form.currency:
-        return before + form.currency + text + after
-    return (before + text.lstrip()).rjust(len(before + text)) + after
+        text = before + form.currency + text
+    else:  # the sign stands next to the digits
+        text = (before + text.lstrip()).rjust(len(before + text))
+    if form.point and text.endswith(" "):
+        text = f"{text[:-1]}0"
+    if form.fraction:
+        return f"{text}.{fraction.ljust(len(form.fraction), '0')}{after}"
+    return text + after + " " * len(form.point)
 
 
 @rule("to_number")

@@ -21,7 +21,7 @@ from flowlaw.spec.functions.registry import (
     function,
     rule,
 )
-from flowlaw.spec.functions.row_functions import constant
+from flowlaw.spec.functions.row_functions import constant, is_constant
 from flowlaw.spec.functions.temporal import intervals
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -129,7 +129,10 @@ def _nanvl(settings: Settings, a: Expr, b: Expr) -> Expr:
 
 def _rounding(name: str) -> Callable[..., Expr]:
     def typing(settings: Settings, value: Expr, digits: Expr | None = None) -> Expr:
-        value, is_whole = expected(name, settings, value, "numeric"), name in ("ceil", "floor")
+        if (is_whole := name in ("ceil", "floor")) and digits is not None:
+            if digits.type is not dt.INT or not is_constant(digits) or constant(digits) is None:
+                reject("NON_FOLDABLE_ARGUMENT", f"the scale of `{name}` is a constant int")
+        value = expected(name, settings, value, "numeric")
         places = 0 if digits is None else constant(expected(name, settings, digits, "int"))
         if is_whole and digits is None and not value.type.is_decimal and not settings.is_postgres:
             if value.type.is_integral:
@@ -142,8 +145,8 @@ def _rounding(name: str) -> Callable[..., Expr]:
             whole, scale = kind.precision - kind.scale + 1, min(kind.scale, max(places, 0))
             is_kept = is_whole and digits is None and kind.scale == 0
             kind = kind if is_kept else dt.bounded(max(whole, 1 - places) + scale, scale)
-        if places is None and is_whole:
-            reject("NON_FOLDABLE_ARGUMENT", f"the scale of `{name}` cannot be null")
+        if places is not None and places < -(10**6):
+            raise OutOfModel("a scale this far below 0")
         if places is None:
             return x.literal(None, kind)
         return call(name, settings, [value], kind, True, places)
@@ -242,4 +245,6 @@ def _conv(call: Call, text: str, source: int, target: int) -> str | None:
 def _format_number(value: Any, places: int) -> str | None:
     if not math.isfinite(value):
         raise OutOfModel("a float that is not finite")
+    if places > 340:  # the most that Java writes of a double
+        raise OutOfModel("this many places")
     return None if places < 0 else f"{Decimal(value):,.{places}f}"

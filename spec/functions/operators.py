@@ -84,10 +84,9 @@ def _in(settings: Settings, value: Expr, *options: Expr) -> Expr:
     if not options:
         unknown = apply("and", settings, apply("isnull", settings, value), x.NULL)
         return x.FALSE.but(nullable=value.nullable) if settings.is_ansi else unknown
-    if value.type.name != "struct":
-        value, *rest = coercion.unified("in", settings, [value, *options])
-        options = tuple(rest)
-    return apply("or", settings, *(apply("=", settings, value, option) for option in options))
+    nameless = [cast(settings, e, coercion.anonymous(e.type)) for e in (value, *options)]
+    value, *rest = coercion.unified("in", settings, nameless)
+    return apply("or", settings, *(apply("=", settings, value, option) for option in rest))
 
 
 @rule("membership")
@@ -319,6 +318,8 @@ def _trying(sign: str, settings: Settings, *args: Expr) -> Expr:
     """The operands are still cast by the session's rules."""
     is_loose = not settings.is_ansi and not intervals.concerns(*args)
     given = (cast(settings, e, dt.DOUBLE) if is_loose and e.type is dt.STRING else e for e in args)
+    if is_loose and sign != "/" and coercion.widest(settings, [e.type for e in args]) is dt.FLOAT:
+        given = (cast(settings, e, dt.FLOAT) for e in args)
     return apply(sign, settings.trying, *given)
 
 

@@ -132,7 +132,7 @@ def expected(name: str, settings: Settings, arg: Expr, wanted: str) -> Expr:
     )
     if kind is dt.VOID or (is_implicit and not is_exact):
         return RULES["cast"](settings, arg, target)
-    if kind.is_interval and name.startswith("percentile"):
+    if kind.is_interval and (name.startswith("percentile") or settings.is_postgres):
         refuse(f"{name} of the type {kind}")
     mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes a value of type {wanted}, not "{kind.sql}"')
 

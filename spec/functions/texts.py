@@ -27,7 +27,7 @@ from flowlaw.spec.functions.registry import (
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import OutOfModel, error, fail
+from flowlaw.spec.relations.failures import OutOfModel, error, fail, mismatch
 from flowlaw.spec.relations.settings import Settings
 
 LONGEST_TEXT = 10**7
@@ -58,6 +58,9 @@ def _of_text_or_bytes(names: str, others: str, body: Callable[..., Any], result:
     @rule(names)
     def typing(settings: Settings, *args: Expr) -> Expr:
         is_binary = bool(args) and args[0].type is dt.BINARY
+        if "text" in others and args[1:] and is_binary != (args[1].type is dt.BINARY):
+            if dt.VOID not in (args[0].type, args[1].type):
+                mismatch("DATA_DIFF_TYPES", f"`{name}` takes either text or bytes")
         return apply(f"{name}_{'bytes' if is_binary else 'text'}", settings, *args)
 
 
@@ -243,8 +246,12 @@ def _elt(number: int | None, *texts: str | None) -> str | None:
     return None if number is None else texts[number - 1]
 
 
-@function("levenshtein", "string, string, int? -> int")
-def _levenshtein(a: str, b: str, most: float = math.inf) -> int:
+@function("levenshtein", "string, string, int? -> int", strict=False)
+def _levenshtein(a: str | None, b: str | None, most: float | None = math.inf) -> int | None:
+    if a is None or b is None:
+        return None
+    if most is None:  # Spark's interpreter takes it for zero
+        raise OutOfModel("a threshold that is null")
     costs = list(range(len(b) + 1))
     for i, letter in enumerate(a, 1):
         before, costs = costs, [i]

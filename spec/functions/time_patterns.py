@@ -3,6 +3,7 @@
 import calendar
 import functools
 import re
+import zoneinfo
 from datetime import UTC, date, datetime, timedelta
 from typing import NoReturn
 
@@ -26,6 +27,7 @@ _LENGTHS = {
 }  # fmt: skip
 _OLD_PATTERN = re.compile("(?:[GyMdkHmsSEDFwWahKzZYuL]|X{1,3}(?!X)|'[^']*'|[^a-zA-Z'])*")
 _AMERICAN = {"E": "New_York", "C": "Chicago", "M": "Denver", "P": "Los_Angeles"}
+_regions = functools.cache(zoneinfo.available_timezones)
 _FIELDS = {"M": "month", "L": "month", "d": "day", "H": "hour", "m": "minute", "s": "second"}
 
 
@@ -33,7 +35,9 @@ def _reject(pattern: str, settings: Settings) -> NoReturn:
     message = f"{pattern!r} is no pattern for this"
     if settings.has_old_times:
         raise OutOfModel(f"the pattern {pattern!r} in the formatter of Spark 2")
-    first = re.search("[YWwuec]|[ABNnp]", re.sub("'[^']*'", "", pattern))  # Spark looks for these
+    parts = pattern.split("'")[::2]  # Spark searches each in turn for these letters
+    each = (re.search(letters, part) for part in parts for letters in ("[YWwuec]", "[ABNnp]"))
+    first = next(filter(None, each), None)
     if first[0] in "YWwuec" if first else _OLD_PATTERN.fullmatch(pattern):
         condition = "INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION"
         fail(condition, f"{message} since Spark 3", "SparkUpgradeException")
@@ -82,10 +86,11 @@ def _zone_text(instant: datetime, letter: str, count: int, zone: str) -> str:
     return name
 
 
-def _zone_of(name: str) -> str:
-    if re.fullmatch("[ECMP][SD]T", name):
+def _zone_of(name: str, letter: str) -> str:
+    name = name.upper() if letter in "XxZ" else name
+    if letter == "z" and re.fullmatch("[ECMP][SD]T", name):
         return f"America/{_AMERICAN[name[0]]}"
-    if not re.fullmatch(r"UTC|GMT|Z|[-+].*|\w+/.*", name):
+    if not re.fullmatch("UTC|GMT|Z|[-+].*", name) and ("/" not in name or name not in _regions()):
         raise OutOfModel(f"the time zone {name}")
     return name
 
@@ -166,7 +171,9 @@ def _moment(found: re.Match[str], pattern: str, settings: Settings) -> datetime 
     }
     if not texts.get("M", "1").isdigit():
         texts["M"] = str([name[:3] for name in MONTHS].index(texts["M"][:3].title()) + 1)
-    zone = next((_zone_of(texts[letter]) for letter in "XxZzV" if letter in texts), settings.zone)
+    zone = next(
+        (_zone_of(texts[letter], letter) for letter in "XxZzV" if letter in texts), settings.zone
+    )
     micros, is_late = int(f"{texts.get('S', ''):0<6}"[:6]), texts.get("a", "").upper() == "PM"
     n = {letter: int(text) for letter, text in texts.items() if text.isdigit()}
     if not (1 <= n.get("h", 1) <= 12 and n.get("K", 0) < 12 and 1 <= n.get("k", 1) <= 24):

@@ -260,11 +260,9 @@ class Expressions:
             case exp.Extract() if node.this.name:
                 return s.Apply("extract", (_text(node.this.name), self.expression(node.expression)))
             case exp.Trim():
-                name = {"LEADING": "trim_start", "TRAILING": "trim_end"}.get(
-                    node.args.get("position") or ""
-                )
+                side = {"LEADING": "l", "TRAILING": "r"}.get(node.args.get("position") or "", "")
                 args = self.each(filter(None, [node.this, node.expression]))
-                return s.Apply(name or ("btrim" if args[1:] else "trim"), args)
+                return s.Apply(f"{side}trim", args[::-1] if self.dialect == "spark" else args)
             case exp.WithinGroup() if self.dialect == "spark":
                 return self._within_group(node)
             case exp.Filter() | exp.IgnoreNulls() | exp.RespectNulls():

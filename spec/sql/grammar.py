@@ -15,7 +15,7 @@ _FOREIGN = re.compile(
     r""" \s(ISNULL|NOTNULL)\s(?!L_PAREN) | \s(VAR|NUMBER|R_PAREN)\sNOT\sNULL\s(?!COMMA|GT)
     | \sFETCH\s(FIRST|NEXT) | \sALIAS\sSTRING\s | \sALIAS\sNOT\s | \sIN\sL_PAREN\sR_PAREN\s
     | \sLIMIT\sNUMBER\sCOMMA\s | \sOFFSET\sNUMBER\sROWS?\s | \sR_PAREN\sFILTER\sL_PAREN\s(?!WHERE)
-    | (?<=VAR)\sL_PAREN\sTABLE\s
+    | (?<=VAR)\sL_PAREN\sTABLE\s | \sTABLE\sVAR\s(WHERE|GROUP_BY|JOIN|COMMA)\s
     | \s(LEFT|RIGHT|FULL)\s(INNER|CROSS)\s | \s(RIGHT|FULL)\s(SEMI|ANTI)\s
     | (?<!LEFT)(?<!RIGHT)(?<!FULL)\sOUTER\sJOIN\s | \sNATURAL\s(LEFT\s)?(CROSS|SEMI|ANTI)\s
     | \sBETWEEN\sNUMBER\sNUMBER\s | \sL_PAREN\sFROM\sSTRING\s | \sFROM\sFROM\s
@@ -55,7 +55,11 @@ def check_commas(tokens: Sequence[Any], text: str) -> None:
 def check_tokens(tokens: Sequence[Any], text: str) -> None:
     near = functools.partial(_near, tokens, text)
     kinds = [token.token_type.name for token in tokens]
-    if not {"SELECT", "WITH", "VALUES", "L_PAREN"}.intersection(kinds[:1]):
+    if not {"SELECT", "WITH", "VALUES", "L_PAREN", "TABLE", "FROM"}.intersection(kinds[:1]):
+        start = kinds.index("SELECT") if "SELECT" in kinds else 0
+        if start and kinds[:start].count("L_PAREN") == kinds[:start].count("R_PAREN"):
+            end = [*kinds, "SEMICOLON"].index("SEMICOLON", start)
+            check_tokens(tokens[start:end], text)  # the query of INSERT or CREATE
         return
     if found := _search(_FOREIGN, tokens, text):
         _foreign(found)
@@ -74,7 +78,7 @@ def check_tokens(tokens: Sequence[Any], text: str) -> None:
             reached.append(0)
         elif kind == "R_PAREN":
             reached = reached[:-1] or [0]
-        elif kind in ("SELECT", "SEMICOLON", "PIPE_GT", "UNION", "INTERSECT", "EXCEPT"):
+        elif kind in ("SELECT", "SEMICOLON", "PIPE_GT", "INSERT", "UNION", "INTERSECT", "EXCEPT"):
             reached[-1] = 0
         elif rank:
             reached[-1] = rank

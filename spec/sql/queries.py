@@ -24,7 +24,8 @@ from flowlaw.spec.sql import pipes, pivots, recursion
 from flowlaw.spec.sql.expressions import QUERIES, Expressions
 from flowlaw.spec.sql.parser import described, require_only
 
-_ENDINGS = ("with_", "order", "sort", "distribute", "cluster", "limit", "offset")
+_LAYOUTS = ("sort", "distribute", "cluster")
+_ENDINGS = ("with_", "order", *_LAYOUTS, "limit", "offset")
 
 _LAYOUT_HINTS = ("repartition", "repartition_by_range", "rebalance", "coalesce")
 
@@ -101,7 +102,7 @@ class Converter(Expressions):
         return inner._limited(inner._laid_out(frame, node, environment), node, environment)
 
     def _laid_out(self, frame: Frame, node: Any, environment: Environment) -> Frame:
-        order, sort, spread, both = map(node.args.get, ("order", "sort", "distribute", "cluster"))
+        order, sort, spread, both = map(node.args.get, ("order", *_LAYOUTS))
         if sum(map(bool, (order, sort or spread, both))) > 1:
             condition = "UNSUPPORTED_FEATURE.COMBINATION_QUERY_RESULT_CLAUSES"
             reject(condition, "Only DISTRIBUTE BY and SORT BY can stand together")
@@ -218,6 +219,8 @@ class Converter(Expressions):
             self._order(given("order"), len(items)),
         )
         rest = selection.Clauses(keys, sets, by_all, having, is_distinct, order, is_sql=True)
+        if any(map(given, _LAYOUTS)) and not (group or having or is_distinct or order):
+            rest = selection.PLAIN  # so the layout can name a column that is not selected
         if qualify := given("qualify"):
             if keys is not None or having or any(resolution.has_aggregate(e) for _, e in items):
                 refuse("QUALIFY in a select that groups")

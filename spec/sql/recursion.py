@@ -41,11 +41,8 @@ def computed(sql: "Converter", table: Any, environment: Environment) -> Frame:
     level = sql.aliased(sql.query(body.this, environment), table)
     schema, found = level.schema.bare, list[tuple[Any, ...]]()
     for _ in range(MOST_LEVELS + 1):
-        if any(
-            isinstance(expr, x.Outer)
-            for node in n.ancestors(level.relation, with_subqueries=False)
-            for expr in x.parts(*node.expressions)
-        ):
+        steps = n.ancestors(level.relation, with_subqueries=False)
+        if any(x.Outer in expr.forms for node in steps for expr in node.expressions):
             refuse("a recursive query that reads an outer one")
         found += (rows := sql.catalog.rows_of(level))
         last = Frame.of(n.values(rows, schema).but(text=f"{name} {rows!r}"), schema.names)

@@ -1,5 +1,6 @@
 """The rules of sqlglot's parser that are replaced, since it would read Spark's SQL otherwise."""
 
+import re
 from typing import Any
 
 from sqlglot import exp
@@ -13,6 +14,7 @@ _BITWISE = (
     (TokenType.CARET, exp.BitwiseXor),
     (TokenType.AMP, exp.BitwiseAnd),
 )
+_CONSTRUCTOR = re.compile(r"(?i)\b(array|map|struct)\s*\(")
 _PREFIXES = ("DATE", "TIME", "TIMESTAMP", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ")
 _SIGNS = (TokenType.PLUS, TokenType.DASH)
 _AMOUNTS = (TokenType.NUMBER, TokenType.STRING)
@@ -78,6 +80,8 @@ class _Expressions:
             signs = (s for s in ("<<", ">>>", ">>") if self.sql.startswith(s, self._curr.start))
             if (sign := next(signs, None)) is None:
                 break
+            if sign != "<<" and _CONSTRUCTOR.search(self.sql, 0, self._curr.start):
+                self.raise_error("After such a call, Spark may take >> for the end of a type")
             self._advance(len(sign))
             if (right := self._parse_term()) is None:
                 self.raise_error("Expected an operand")

@@ -171,6 +171,7 @@ REFUSED = [
 WORDS = (
     "( ) , . * - + :: [ ] < > = ? '' '1' 0 1 1.5 99999999999 1L NULL NOT IN IS AS ON BY ALL ANY "
     "OVER CASE END CAST INT DATE INTERVAL DAY TO VALUES LATERAL JOIN USING LIMIT WITH EXCEPT "
+    "|> TABLE DEFAULT RETURN RETURNS VAR IDENTIFIER => HOUR WITHIN GROUP TIME << "
     "DISTINCT FILTER ROWS PIVOT SELECT FROM -> c0 t count explode struct array range"
 ).split()
 
@@ -210,6 +211,16 @@ def test_one_source_feeds_several_inserts(spark):
         "INSERT INTO b SELECT age WHERE age < 4; SELECT * FROM a, b"
     )
     assert last_rows(spark, script) == Counter([(9, 1)])
+
+
+def test_a_check_reads_functions_and_pipes_but_guesses_no_setting():
+    def verdict(old, new):
+        table = flowlaw.table("k string, v int", name="t")
+        return flowlaw.equivalent(flowlaw.sql(old), flowlaw.sql(new), table)
+
+    defined = "CREATE TEMP FUNCTION big(n INT) RETURN n > 2; SELECT k FROM t WHERE big(v)"
+    assert verdict(defined, "FROM t |> WHERE v >= 3 |> SELECT k").status == "proved"
+    assert verdict(*(f"SELECT v FROM t WHERE k = '${{{key}}}'" for key in "ab")).status == "refuted"
 
 
 def test_a_table_is_unknown_after_a_change_to_it_was_refused(spark):
@@ -258,7 +269,7 @@ def test_real_spark_agrees_with_these_examples(spark_session):
 
 
 def damaged(text, words, chance):
-    tokens = re.findall(r"'[^']*'|[\w.]+|\S", text)
+    tokens = re.findall(r"'[^']*'|[\w.]+|\|>|=>|->|\S", text)
     for _ in range(chance.randint(1, 2)):
         start = chance.randrange(len(tokens) + 1)
         tokens[start : start + chance.randint(0, 2)] = chance.sample(words, chance.randint(0, 2))
@@ -293,6 +304,7 @@ def test_a_damaged_query_is_run_or_rejected(spark):
     for name, text in drawer.tables().items():
         spark.sql(text).createTempView(name)
     texts = [f"SELECT {text}" for text, _, _ in VALUES] + [x for x, _ in ROWS + ERRORS + REFUSED]
+    texts += [text for script, _ in SCRIPTS for text in script.split(";")]
     texts += sorted((drawer.query() for _ in range(60)), key=len)[:40]
     damages = (damaged(chance.choice(texts), WORDS, chance) for _ in range(1000))
     counts = Counter(ending(lambda text: spark.sql(text).collect(), text) for text in damages)

@@ -138,7 +138,8 @@ class _Statement:
             own = ".".join(f"`{part}`" for part in _parts(node.this))
             self.catalog._register_view(own, frame, replaces, exp.GlobalProperty in properties)
         elif replaces or name not in self.store.held:
-            changes.put(self.catalog, changes.Target(name, format="view"), frame, "overwrite")
+            shown = frame if IN_CHECK.get() else literal_frame([], frame.schema)  # no row is made
+            changes.put(self.catalog, changes.Target(name, format="view"), shown, "overwrite")
             self.store.held[name].content = frame
         elif not node.args.get("exists"):
             reject("TABLE_OR_VIEW_ALREADY_EXISTS", f"The view `{name}` already exists")

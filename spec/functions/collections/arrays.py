@@ -74,7 +74,9 @@ def _with_element(
         kinds = items.type.element, item.type
         is_mixed = (kinds[0] is dt.STRING) != (kinds[1] is dt.STRING) and dt.VOID not in kinds
         is_loose = name == "array_contains" and not is_mixed and not item.type.is_nested
-        kind = (coercion.wider if is_loose else coercion.tightest)(settings, *kinds)
+        kind = (coercion.wider if is_loose else coercion.tightest)(
+            settings.but(is_ansi=False), *kinds
+        )
         if kind is None or (item.type is dt.VOID and result is dt.BOOLEAN):
             mismatch(
                 "ARRAY_FUNCTION_DIFF_TYPES",
@@ -156,7 +158,7 @@ def _of_two_arrays(name: str, body: Callable[..., Any], result: DataType | None 
     @rule(name)
     def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
         a, b = (expected(name, settings, e, "array") for e in (a, b))
-        if (kind := coercion.tightest(settings, a.type, b.type)) is None:
+        if (kind := coercion.tightest(settings.but(is_ansi=False), a.type, b.type)) is None:
             mismatch("BINARY_ARRAY_DIFF_TYPES", f'`{name}` got "{a.type.sql}" and "{b.type.sql}"')
         args = cast(settings, a, kind), cast(settings, b, kind)
         return call(name, settings, args, result or args[0].type)
@@ -208,7 +210,7 @@ def _array_join(settings: Settings, items: Expr, separator: Expr, null: Expr | N
     if (items := expected("array_join", settings, items, "array")).type.element.is_nested:
         mismatch("UNEXPECTED_INPUT_TYPE", f'`array_join` does not take "{items.type.sql}"')
     texts = cast(settings, items, dt.array(dt.STRING))
-    more = (expected("array_join", settings, e, "string") for e in (separator, null) if e)
+    more = (expected("array_join", settings, e, "!string") for e in (separator, null) if e)
     return call("joined", settings, [texts, *more], dt.STRING)
 
 
@@ -279,6 +281,8 @@ def _sequence(settings: Settings, start: Expr, stop: Expr, step: Expr | None = N
             expected("sequence", settings, e, "integral")
             for e in coercion.unified("sequence", settings, ends + steps)
         ]
+    elif step and step.type is dt.CALENDAR:
+        raise OutOfModel("a step that `make_interval` gives")
     elif step and not step.type.is_interval:
         mismatch("SEQUENCE_WRONG_INPUT_TYPES", "the step between two times is an interval")
     args = ends + steps * ends[0].type.is_moment

@@ -8,7 +8,6 @@ from flowlaw.spec.functions.collections.arrays import array, sized
 from flowlaw.spec.functions.collections.structs import struct
 from flowlaw.spec.functions.registry import (
     apply,
-    expected,
     require_count,
     rule,
 )
@@ -43,7 +42,9 @@ for _name in ("explode", "posexplode", "inline"):
 @rule("stack")
 def _stack(settings: Settings, *args: Expr) -> Expr:
     require_count("stack", len(args), 2, math.inf)
-    count = constant(expected("stack", settings, args[0], "int"))
+    if args[0].type.name != "int":
+        mismatch("UNEXPECTED_INPUT_TYPE", "`stack` counts its rows with an int")
+    count = constant(args[0])
     if not count or count < 0:
         mismatch("VALUE_OUT_OF_RANGE", "`stack` makes at least one row")
     width = math.ceil((len(args) - 1) / count)

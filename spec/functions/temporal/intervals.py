@@ -79,7 +79,8 @@ def arithmetic(name: str, settings: Settings, a: Expr, b: Expr) -> Expr:
     elif name == "div" and a.type.is_interval and a.type.name == b.type.name:
         counts = (call("length of time", settings, [e], dt.BIGINT) for e in (a, b))
         found = apply("div", settings, *counts)
-    if found is None and settings.is_postgres:
+    is_open = any(e.type.is_interval or e.type in (dt.STRING, dt.VOID) for e in (a, b))
+    if found is None and settings.is_postgres and is_open:
         refuse(f"{a.type} {name} {b.type}")
     return found or mismatch("BINARY_OP_DIFF_TYPES", f"{name} does not take {shown}")
 
@@ -103,6 +104,8 @@ def _difference(settings: Settings, a: Expr, b: Expr) -> Expr | None:
 def _sum(name: str, settings: Settings, a: Expr, b: Expr) -> Expr | None:
     if a.type is dt.DATE and b.type in (dt.TINYINT, dt.SMALLINT, dt.INT):
         return apply("date_add" if name == "+" else "date_sub", settings, a, b)
+    if settings.is_postgres and {a.type, b.type} & {dt.VOID, dt.STRING}:
+        return None
     if b.type is dt.VOID:
         b = cast(settings, b, a.type if _is_length(a.type) else dt.DURATION)
     if not _is_length(b.type):
@@ -238,7 +241,8 @@ def _part(call: Call, value: Any) -> Any:
 
 def counted(settings: Settings, typing: Callable[..., Expr], *args: Expr) -> Expr:
     """Type a function that takes intervals of one kind for their lengths."""
-    if len({arg.type.name for arg in args if arg.type.is_interval}) > 1:
+    kinds = {arg.type.name for arg in args[:3]} - {"void"}
+    if any(arg.type.is_interval for arg in args) and (len(kinds) > 1 or concerns(*args[3:])):
         mismatch("UNEXPECTED_INPUT_TYPE", "the intervals must be of one kind")
     lengths = (
         call("length of time", settings, [arg], dt.BIGINT) if arg.type.is_interval else arg

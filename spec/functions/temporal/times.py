@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from flowlaw.spec.functions import time_patterns
-from flowlaw.spec.functions.casts import EPOCH, cast
+from flowlaw.spec.functions.casts import EPOCH, cast, require_time_type
 from flowlaw.spec.functions.registry import (
     DEFAULTS,
     RULES,
@@ -108,6 +108,7 @@ def _of_wall_times(typing: Callable[..., Expr]) -> Callable[..., Expr]:
 
     def typed(settings: Settings, *args: Expr) -> Expr:
         if args and args[0].type.name == "time":
+            require_time_type(settings)
             args = apply("time_on_a_day", settings, args[0]), *args[1:]
         is_plain = bool(args) and args[0].type is dt.TIMESTAMP_NTZ
         return typing(settings.but(zone="UTC") if is_plain else settings, *args)
@@ -131,6 +132,8 @@ def _days(name: str, settings: Settings, count: Expr) -> Expr:
         mismatch("UNEXPECTED_INPUT_TYPE", f'`{name}` takes an int, not "{count.type.sql}"')
     if count.type is dt.STRING and not settings.is_ansi:  # only a whole literal is cast
         count = cast(settings.but(is_ansi=True), count, dt.INT)
+        if is_constant(count) and not isinstance(count, x.Literal):
+            reject("SECOND_FUNCTION_ARGUMENT_NOT_INTEGER", f"`{name}` takes a number of days")
         constant(count, "a number of days that is a string")
     return expected(name, settings, count, "int")
 
@@ -159,7 +162,9 @@ def _extract(settings: Settings, field: Expr, moment: Expr) -> Expr:
         reject("NON_FOLDABLE_ARGUMENT", "the field to extract must be a constant")
     name = _PARTS.get(text := str(constant(field)).lower())
     is_length = moment.type.is_interval or moment.type is dt.CALENDAR
-    if settings.is_postgres and (is_length or name in (None, "dayofweek", "isoweekday")):
+    if settings.is_postgres and (
+        is_length or name in (None, "dayofweek", "isoweekday", "yearofweek")
+    ):
         refuse(f"extracting {text} from a {moment.type}")
     if constant(field) is None:
         return x.literal(None, dt.DOUBLE)
@@ -183,7 +188,13 @@ def _make_date(year: int, month: int, day: int) -> date:
         fail(condition, str(error), "DateTimeException", is_soft=True)
 
 
-@rule("make_timestamp make_timestamp_ltz")
+@rule("make_timestamp_ltz")
+def _local_timestamp_of(settings: Settings, *args: Expr) -> Expr:
+    require_count("make_timestamp_ltz", len(args), 2, 7)
+    return _timestamp_of(settings, *args)
+
+
+@rule("make_timestamp")
 def _timestamp_of(settings: Settings, *args: Expr) -> Expr:
     if len(args) > 3:
         return apply("timestamp_of", settings, *args)
@@ -240,6 +251,24 @@ def _truncated(call: Call, unit: str, instant: datetime) -> datetime | None:
         return None
     extra = (wall - datetime.min) % _UNITS[unit]
     return call.settings.instant(wall - extra) if unit == "day" else instant - extra
+
+
+def _unit_first(name: str, place: int) -> None:
+    """Where Spark does not know the unit, it does not read the text of the time."""
+    typing = RULES[name]
+
+    @rule(name)
+    def typed(settings: Settings, a: Expr, b: Expr) -> Expr:
+        found, trial = typing(settings, a, b), [a, b]
+        given, trial[place] = trial[place], x.literal(EPOCH.date(), dt.DATE)
+        is_known = apply("isnotnull", settings, typing(settings, *trial))
+        if given.type is not dt.STRING or (is_constant(is_known) and constant(is_known)):
+            return found
+        return apply("case", settings, is_known, found)
+
+
+_unit_first("trunc", 0)
+_unit_first("date_trunc", 1)
 
 
 @function("months_between", "timestamp, timestamp, boolean=true -> double")
@@ -316,9 +345,15 @@ def _reading(kind: DataType, is_trying: bool = False) -> Callable[..., Expr]:
             pattern = expected("to_timestamp", settings, pattern, "string")
         if pattern is not None and value.type.is_numeric and kind is dt.TIMESTAMP:
             refuse("to_timestamp of a number, with a pattern,")
+        if pattern is not None and value.type is kind is dt.DATE:
+            return value
         if pattern is not None and not value.type.is_moment:
             settings = settings.but(zone="UTC") if kind is dt.TIMESTAMP_NTZ else settings
             value = apply("read_time", settings, value, pattern)
+        elif pattern is not None:  # Spark then takes a time of one type for one of the other
+            value = cast(settings, value, dt.TIMESTAMP) if value.type is dt.DATE else value
+            own = kind if kind.is_timestamp else dt.TIMESTAMP
+            value = cast(settings.but(zone="UTC"), value, own)
         elif kind is dt.DATE and not value.type.is_moment:
             value = expected("to_date", settings, value, "string")
         return cast(settings, value, kind)

@@ -17,7 +17,7 @@ from flowlaw.spec.relations.failures import refuse, reject
 from flowlaw.spec.sql.queries import Converter
 
 Name = tuple[str, ...]  # in lower case. That of a function ends in `()`
-_NAMED = (exp.Alias, exp.Aliases, exp.Column, exp.Star, exp.Dot, exp.Bracket, exp.Paren, exp.Cast)
+_NAMED = (exp.Alias, exp.Aliases, exp.Column, exp.Star, exp.Dot, exp.Bracket)
 _LITERALS = (exp.Literal, exp.Boolean, exp.Null, exp.Neg, exp.Interval, exp.HexString)
 
 
@@ -144,5 +144,10 @@ def _require_names(query: Any, names: Sequence[str], are_given: bool) -> None:
     if len({name.lower() for name in names}) < len(names):
         reject("COLUMN_ALREADY_EXISTS", "Two columns of the view have the same name")
     for item in query.expressions if isinstance(query, exp.Select) and not are_given else ():
+        item = item.unnest()
+        if isinstance(item, exp.Cast) and (
+            item.to.meta.get("is_prefix") or item.this.key == "column"
+        ):
+            continue
         if not isinstance(item, _NAMED + _LITERALS) and any("(" in name for name in names):
             reject("CREATE_PERMANENT_VIEW_WITHOUT_ALIAS", f"`{item.sql('spark')}` needs an alias")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, NoReturn
 
 from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.errors import FlowlawError
@@ -29,6 +29,7 @@ _CHANGE = (
     r"(?: (?:OR|REPLACE|GLOBAL|TEMP|TEMPORARY|EXTERNAL|TABLE|VIEW|FUNCTION|VAR|VARIABLE|DATABASE"
     rf"|SCHEMA|INTO|OVERWRITE|FROM|IF|NOT|EXISTS)\b)* \(?({NAME}).*"
 )
+_RENEWAL = r"(?:DROP|(?:CREATE|DECLARE) OR REPLACE)\b.*"
 _SETTING = re.compile(r"(?is)\s*SET\s+([\w.:]+)\s*=\s*(.*?)[\s;]*")  # its value is raw text
 
 
@@ -74,38 +75,39 @@ def _actions(
     yield _DESCRIBE, given(_describe, catalog, parameters, run)
 
 
+def _state(catalog: Catalog, name: str) -> Any:
+    meanings = (definitions.meaning(catalog, parts) for parts in ((name,), (name, "()")))
+    return *meanings, catalog._variables.get((name,))
+
+
+def _target(text: str) -> str:
+    found = outlines.matched(_CHANGE, text)
+    return parts_of(found[0])[-1].lower() if found else ""
+
+
+def _refuse_unknown(name: str) -> NoReturn:
+    refuse(f"{name} is not modelled, since a statement that changes it was refused")
+
+
 @contextmanager
 def _minding_refusals(catalog: Catalog, text: str) -> Iterator[None]:
     """A job may catch a refusal and go on, but what Spark would have changed is then unknown."""
-
-    def state(name: str) -> Any:
-        of_tables = (definitions.meaning(catalog, parts) for parts in ((name,), (name, "()")))
-        return *of_tables, catalog._variables.get((name,))
-
-    def target() -> str:
-        found = outlines.matched(_CHANGE, text)
-        return parts_of(found[0])[-1].lower() if found else ""
-
-    catalog._doubts = {name: old for name, old in catalog._doubts.items() if state(name) == old}
-    doubted = catalog._doubts and catalog._doubts.keys() & {*re.findall(r"\w+", text.lower())}
-    renews = (
-        doubted
-        and outlines.matched(r"(?:DROP|(?:CREATE|DECLARE) OR REPLACE)\b.*", text) is not None
-    )
+    doubts, renewed = catalog._doubts, ""
+    for name in [name for name, old in doubts.items() if _state(catalog, name) != old]:
+        del doubts[name]
+    if doubts and outlines.matched(_RENEWAL, text) is not None:
+        renewed = _target(text) if doubts.pop(_target(text), None) else ""
     try:
-        if others := sorted({*(doubted or ())} - {target() if renews else ""}):
-            refuse(f"{others[0]} is not modelled, since a statement that changes it was refused")
-        try:
-            yield
-        except PySparkException:
-            if renews and catalog._doubts.pop(target(), None):
-                refuse(f"{target()} is not modelled, since a statement that changes it was refused")
-            raise
-        if renews:
-            catalog._doubts.pop(target(), None)
+        for name in sorted(doubts.keys() & re.findall(r"\w+", text.lower())) if doubts else ():
+            _refuse_unknown(name)
+        yield
+    except PySparkException:
+        if renewed:  # Spark may have what is missing here
+            _refuse_unknown(renewed)
+        raise
     except FlowlawError:
-        if (name := target()) and not (renews and name not in catalog._doubts):
-            catalog._doubts[name] = state(name)
+        if name := _target(text):
+            doubts[name] = _state(catalog, name)
         raise
 
 
@@ -113,7 +115,13 @@ def _set(catalog: Catalog, key: str, value: str) -> Frame:
     if re.fullmatch(NAME, key) and (variables.name_of(key),) in catalog._variables:
         reject("UNSUPPORTED_FEATURE.SET_VARIABLE_USING_SET", f"{key} is a variable, so use SET VAR")
     if key == settings.ZONE:
-        settings.zone_named(value)
+        try:
+            settings.zone_named(value)
+        except PySparkException:
+            message = f"{value!r} is no time zone"
+            raise error(
+                "IllegalArgumentException", "INVALID_CONF_VALUE.TIME_ZONE", message
+            ) from None
     catalog._settings[key.removeprefix("hivevar:")] = value
     return result("key string not null, value string not null", [(key, value)])
 

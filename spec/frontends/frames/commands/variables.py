@@ -157,10 +157,12 @@ def arguments(catalog: Catalog, text: str, parameters: Parameters) -> dict[Any, 
 
 
 def with_settings(catalog: Catalog, text: str) -> str:
-    """Replace each `${key}`, even inside a string."""
+    """Replace each `${key}`, even inside a string. A check leaves one that may be set outside."""
 
     def value(found: re.Match[str]) -> str:
         key = re.sub("^(spark|sparkconf|hivevar|hiveconf):", "", found[1])
+        if key not in catalog._conf and IN_CHECK.get():
+            return found[0]
         if key not in catalog._conf and (":" in key or key.startswith("spark.")):
             refuse(f"{found[0]}, which the job has not set,")
         return catalog._conf.get(key, "")
