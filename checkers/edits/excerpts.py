@@ -141,6 +141,9 @@ def excerpts(
     olds = [_whole(watch, step) for step in afters]
     by_node = {step.node: parsed(after) for step, after in afters.items()}
     news = [changed(old, by_node.get) for old in olds]
+    if isinstance(proposal.step.result, RDD) and any(x.method == "rdd" for x in proposal.absorbs):
+        # A row cannot be None as a record can, but its one column can be null.
+        olds, news = ([parsed("x.map(lambda r: (r,))", x=x) for x in own] for own in (olds, news))
     assignments = {x.assignment for x in proposal.absorbs if x.assignment}
     earlier = sorted(assignments, key=lambda statement: statement.lineno)
     preludes = [x for text in proposal.preludes.values() for x in ast.parse(text).body]
