@@ -84,6 +84,8 @@ class EditCheck:
         self._hides_a_failure = _only_the_first_raised(lines)
         why = f"the edit may change {WHAT_IS_SHOWN}" if whole.proved else whole.reason
         alone = "they differ on some input" if lines.refuted else lines.reason
+        if was_open:  # which is no fault of the edit
+            return self.untried(f"{whole.claim}; and of {excerpts.METHOD}: {alone}")
         reason = f"{why}; and of {excerpts.METHOD}: {alone}"
         return whole if whole.refuted else replace(whole, status="tested", reason=reason)
 

@@ -105,6 +105,23 @@ def test_an_edit_that_hides_a_failure_is_no_suggestion():
     assert "(payment) is not null" in str(rejected.where_it_returns)
 
 
+@pytest.mark.campaign
+def test_a_number_that_outgrows_its_column_costs_no_proof():
+    def job(spark):
+        return spark.table("orders").rdd.map(lambda row: (row.id * 2,)).toDF(["twice"])
+
+    (rejected,) = flowlaw.rewrites(job, *TABLES, examples=40, timeout=120).rejected
+    assert rejected.where_it_returns.proved
+
+
+@pytest.mark.campaign
+def test_python_is_sent_one_column_that_may_be_null():
+    def job(spark):
+        return spark.table("orders").rdd.map(lambda row: row.payment).collect()
+
+    assert '.select("payment").rdd' in flowlaw.rewrites(job, *TABLES, **BRIEF)[0].after
+
+
 SCRIPT = """
     from pyspark.sql import SparkSession
     from pyspark.sql.functions import col

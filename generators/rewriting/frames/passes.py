@@ -194,6 +194,7 @@ def one_action(step: Step, context: Context) -> Iterator[Proposal]:
     if (first := _asked(step, context)) is None or (place := _statement_of(step, context)) is None:
         return
     root, readings, steps = first[1].run_of(FILTERS)[0], [], context.watch.steps
+    aggregations = []
     # A reading stays on its side of a cache, which it may be meant to fill.
     caches = [i for i, x in enumerate(steps) if is_call(x, "cache", "persist", "unpersist")]
     ends, own_run = [0, *caches, len(steps)], bisect.bisect(caches, steps.index(step))
@@ -201,6 +202,7 @@ def one_action(step: Step, context: Context) -> Iterator[Proposal]:
         asked, own = _asked(other, context), _statement_of(other, context)
         if asked and own and own[1] is place[1] and are_same(asked[1].run_of(FILTERS)[0], root):
             readings.append(asked)
+            aggregations += [other.source] * (other.method != "count")
     found = common_base([rows for _, rows, _ in readings])
     if len(readings) < 2 or readings[0][0].node is not first[0].node or found is None:
         return
@@ -214,7 +216,7 @@ def one_action(step: Step, context: Context) -> Iterator[Proposal]:
     calls = f"agg({', '.join(map(ast.unparse, outputs))}).first()"
     prelude = f"{', '.join(afters.values())} = {base}.{calls}"
     words = f"compute {len(readings)} aggregates in one job"
-    whole, absorbs = readings[0][0], tuple(x for own in filters for x in own)
+    whole, absorbs = readings[0][0], (*(x for own in filters for x in own), *aggregations)
     proposal = Proposal("one pass", words, whole, afters.pop(whole), absorbs, {place[0]: prelude})
     yield replace(proposal, others=afters)
 

@@ -9,13 +9,14 @@ from decimal import Decimal
 from typing import Any, NoReturn
 
 from flowlaw.spec.analysis.frames import Attribute, Frame
+from flowlaw.spec.errors import Unmodelled
 from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.functions import casts, spelling
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.datatypes import DataType
-from flowlaw.spec.relations.failures import misuse, refuse
+from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse
 from flowlaw.spec.relations.settings import Settings, instant_of, on_the_wall, process_zone
 
 ARROW = "spark.sql.execution.arrow.pyspark.enabled"
@@ -205,7 +206,9 @@ def _inferred_schema(rows: Sequence[Any], names: Sequence[str], is_sampled: bool
 def _unchecked(value: Any, kind: DataType) -> Any:
     try:
         return from_python(value, kind)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError) as error:
+        if IN_CHECK.get() and getattr(error, "_condition", None) == "VALUE_OUT_OF_BOUNDS":
+            raise Unmodelled(f"a number too large for {kind} is not modelled") from None
         refuse(f"the value {value!r}, which is unchecked and does not fit {kind},")
 
 
