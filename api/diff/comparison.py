@@ -192,6 +192,13 @@ class _Comparer:
             except FlowlawError as error:
                 if self.host.supplies(error.message, error.where):
                     continue
+                if "returns nothing" in error.message and not self.change.new.shape:
+                    # A function that it calls may show, print or file its result.
+                    old, new = (
+                        replace(x, shape="display") for x in (self.change.old, self.change.new)
+                    )
+                    self.change = replace(self.change, old=old, new=new)
+                    continue
                 if "_Absent" in error.message:
                     absent = ", ".join(self.host.absent)
                     message = f"it uses a value from {absent}, which cannot be run here"

@@ -654,9 +654,11 @@ COPY = "spark.read.parquet({}).where('n {{}} 1').write.parquet('s3://b/out')\n"
         "    return df.withColumn('run', F.lit(str(uuid.uuid4()))).where('n {} 1')",
         FRAMES + "def job(spark):\n    def each(df, batch_id):\n"
         "        df.where('n {} 1').write.saveAsTable('t')\n    return each",
+        "import dlt\n@dlt.table(name='t')\n@dlt.expect_or_drop('big', 'n {} 1')\n"
+        "def job(): return spark.read.table('s')",
         SESSION + "def job(df): return df.where('n {} 1')\nrows = job(spark.read.json('gone'))",
     ],
-    ids=["secret", "upkeep", "stream", "many rows", "ids", "batches", "top level"],
+    ids=["secret", "upkeep", "stream", "many rows", "ids", "batches", "live table", "top level"],
 )
 def test_what_cannot_be_run_hides_no_slip(change, diff, source):
     pair = tuple(source.format(x) for x in (">", ">="))

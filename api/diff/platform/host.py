@@ -12,7 +12,7 @@ from types import ModuleType
 from flowlaw.diff.discovery import revisions
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.inputs import top_levels
-from flowlaw.diff.platform import chance, clock, files, glue, packages, scale, streams
+from flowlaw.diff.platform import chance, clock, databricks, files, glue, packages, scale, streams
 from flowlaw.diff.platform.errands import Errands
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.diff.platform.surroundings import ASKS_OF_FOLDERS, SETTINGS, Surroundings
@@ -20,7 +20,6 @@ from flowlaw.semantics.relations.clocks import STOPPED
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends.frames import store
-from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.jobs.spark_imports import imports_redirected
 from flowlaw.spec.python import loader
 
@@ -70,8 +69,7 @@ class Host:
         if re.search(r"(?<![\w.])input\(", inventor.text):
             inventor.note("what is typed", "")
             vars(builtins)["input"] = lambda _prompt="": ""
-        if ".display(" in inventor.text:  # as on Databricks
-            setattr(DataFrame, "display", lambda df, *_given, **_named: df.show())  # noqa: B010
+        databricks.install(inventor)
         if "SparkFiles" in inventor.text:
             files.send(roots, inventor)
         self._lasting = ExitStack()  # never closed, since the process ends with the job
@@ -173,6 +171,8 @@ class Host:
         if re.search(r"dbutils\.(secrets|fs)", error) and where:
             if re.search(r"secrets\.get|fs\.ls", where.source):
                 return self.surroundings.answers("dbutils")
+        if found := re.search(r"name \\?'(spark|dbutils)\\?' is not defined", error):
+            return databricks.define(found[1], self.inventor)
         if "hadoop.fs" in error:
             return self.surroundings.answers("hadoop")
         if "draws on the clock" in error and not self._is_still:

@@ -1,0 +1,67 @@
+"""What Databricks gives a file that is no notebook: its global names, and Delta Live Tables."""
+
+import builtins
+import functools
+import re
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from flowlaw import loader
+from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.semantics.scripts.databricks import Utilities
+from flowlaw.spec.frontends.frames.dataframe import DataFrame
+from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.relations.failures import refuse
+
+Query = Callable[..., Any]
+
+
+def define(name: str, inventor: Inventor) -> bool:
+    """Define a global name, unless a revision does so: then its lack in the other is a slip."""
+    if hasattr(builtins, name) or re.search(rf"\b{name} = |import {name}\b", inventor.text):
+        return False
+    vars(builtins)[name] = _session() if name == "spark" else Utilities({})
+    return True
+
+
+def _session() -> SparkSession:
+    return SparkSession.of(loader.standing_session())
+
+
+def _declared(query: Any = None, *_given: Any, **_settings: Any) -> Any:
+    return query if callable(query) else lambda function: function
+
+
+def _dropping(rules: dict[str, str]) -> Callable[[Query], Query]:
+    def decorator(query: Query) -> Query:
+        return functools.wraps(query)(
+            lambda: functools.reduce(DataFrame.where, rules.values(), query())
+        )
+
+    return decorator
+
+
+def install(inventor: Inventor) -> None:
+    """Change the stand-ins of this process, which is the sandbox of one job."""
+    if ".display(" in inventor.text:
+        setattr(DataFrame, "display", lambda df, *_given, **_named: df.show())  # noqa: B010
+    # A table's name and settings are no part of its rows, so they must be alike.
+    before, after = (re.findall(r"@dlt\.(?:table|view).*", text) for text in inventor.texts)
+    if before and before == after:
+        inventor.note("a live table", "the rows of its function")
+        vars(module := ModuleType("dlt")).update(
+            dict.fromkeys(("table", "view", "expect", "expect_all"), _declared),
+            **dict.fromkeys(("read", "read_stream"), lambda name: _session().table(name)),
+            expect_or_drop=lambda name, rule: _dropping({name: rule}),
+            expect_all_or_drop=_dropping,
+            __getattr__=_missing,
+        )
+        sys.modules["dlt"] = module
+
+
+def _missing(name: str) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    return lambda *_given, **_named: refuse(f"dlt.{name}")
