@@ -159,6 +159,19 @@ def leading(a, b):
         return a[0], a[1] + b[1]
     return a if a[0] > b[0] else b
 
+def cached(rs):
+    cache = {}
+    for key, v in rs:
+        if v not in cache:
+            cache[v] = VALUE + key * 0
+        yield key, cache[v]
+
+def binned(vs):
+    counts = [0] * 5
+    for v in vs:
+        counts[v % 5] += 1
+    return counts[SIZE]
+
 def new_ones(vs):
     seen, n = set(), 0
     for v in vs:
@@ -286,6 +299,16 @@ IDIOMS: dict[str, tuple[str, ...]] = {
     "cuts of text": (
         ".mapValues(lambda v: len(str(v * 5).partition('1')[0]) + str(v).count('-'))",
         ".mapValues(lambda v: len(str(v * 5).split('1', 1)[0]) + len(str(v).split('-')) - 1)",
+    ),
+    "a cache": (".mapPartitions(cached)", ".mapValues(lambda v: VALUE)"),
+    "a histogram": (f"{_GROUPS}(binned)", f"{_GROUPS}(lambda vs: sum(v % 5 == SIZE for v in vs))"),
+    "pairs in order": (
+        ".groupByKey().flatMap(lambda r: itertools.combinations(sorted(set(r[1])), 2))",
+        ".groupByKey().flatMap(lambda r: [(a, b) for a in set(r[1]) for b in set(r[1]) if a < b])",
+    ),
+    "a short slice": (
+        ".flatMapValues(lambda v: list(range(v % 4))[:1])",
+        ".flatMapValues(lambda v: [0] if v % 4 > 0 else [])",
     ),
     "ordinals": (
         f".mapValues(lambda v: {_DAY}.toordinal() - 1)",

@@ -23,6 +23,7 @@ from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.sealed import Bytes
 from flowlaw.spec.symbolic.values import Collection, Items, Lazy, Order, Row
 
+LONGEST_LISTED = 4  # a longer slice is not spelled out, since each item would be a branch
 _NOT_CONTAINERS = (bool, int, float, type(None))
 
 
@@ -221,11 +222,23 @@ def get_item(m: Machine, owner: Any, index: Any, /) -> Any:
     items = loops.drain(m, owner)
     if (values := loops.listed(m, items)) is not None:
         position = _position(m, index, t.const(len(values)))
+        if _are_many_ints(m, values):
+            return v.choose((t.eq(position, t.const(i)), x) for i, x in enumerate(values))
         return values[_decide(m, position, len(values))]
     if isinstance(index, int) and index in (0, -1) and bags.indexed_length(items) is None:
         m.raise_if(t.not_(bags.nonempty(m, items)), IndexError)
         return bags.at(m, bags.reverse(m, items) if index else items, t.ZERO)
     return bags.at(m, items, _position(m, index, bags.size(m, items)))
+
+
+def _are_many_ints(m: Machine, values: list[Any]) -> bool:
+    """Return whether `values` are counts, as of a histogram, that need no path for each."""
+    is_long = len(values) > LONGEST_LISTED and not (m.searching or m.executing)
+    return (
+        is_long
+        and any(isinstance(x, Term) for x in values)
+        and all(v.class_of(x) is int for x in values)
+    )
 
 
 def _decide(m: Machine, position: Term, count: int) -> int:
@@ -246,6 +259,10 @@ def _slice(m: Machine, owner: Any, part: slice) -> Any:
     if from_start and type(part.stop) is int and part.stop >= 0:
         if (origin := bags.origin_of(items)) and origin.is_sorted and part.stop <= origin.limit:
             return Collection(cls, Items(origin.rows, Order.PARTIAL, part.stop))
+        if (length := bags.indexed_length(items)) is not None and part.stop <= LONGEST_LISTED:
+            places = map(t.const, range(part.stop))
+            rows = [Row((), t.lt(i, length), bags.at(m, items, i)) for i in places]
+            return Collection(cls, Items(bags.live(rows)))
         limit = part.stop if items.limit is None else min(part.stop, items.limit)
         return Collection(cls, dataclasses.replace(items, limit=limit))
     size = bags.size(m, items)
@@ -265,7 +282,14 @@ def set_item(m: Machine, owner: Any, index: Any, value: Any) -> None:
         m.refuse("assigning into a list of unknown size is not modelled")
     else:
         position = _position(m, m.force(index), t.const(len(values)))
-        values[_decide(m, position, len(values))] = value
+        if _are_many_ints(m, [*values, value]):
+            tests = (t.eq(position, t.const(i)) for i in range(len(values)))
+            values = [
+                v.choose([(is_it, value), (t.not_(is_it), x)])
+                for is_it, x in zip(tests, values, strict=True)
+            ]
+        else:
+            values[_decide(m, position, len(values))] = value
         m.write(owner, Items.of(values))
 
 

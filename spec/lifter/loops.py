@@ -414,6 +414,11 @@ class _Summary:
         m, each = self.m, []
         for row, paths in rounds:
             added = self._added(collection, paths)
+            if len(self.tables) == 1 and v.mentions(added, self._entry_vars):
+                (table,) = self.tables.values()
+                added = v.substitute(
+                    added, table.recalled(rounds, [*carried_vars, *self._entry_vars])
+                )
             with m.given(row.guard, row.vars):
                 fixed = tables.without(m, (added,), [*carried_vars, *self._entry_vars])
             each.append((row, added if fixed is None else fixed[0]))

@@ -24,6 +24,13 @@ def formatted(m: Machine, value: Any, spec: Any = "", /) -> Any:
         m.refuse("a format that is no string is not modelled")
     if isinstance(spec, str) and not spec and v.is_scalar(value):
         return text(m, value)
+    if isinstance(value, Term) and value.sort == t.INT and type(spec) is str and not m.executing:
+        if padded := re.fullmatch("(?:0([1-9]))?d?", spec):
+            return (
+                method(m, text(m, value), "zfill", [int(padded[1])], {})
+                if padded[1]
+                else text(m, value)
+            )
     if v.class_of(value) is int and isinstance(spec, str) and spec.endswith(_FLOAT_FORMATS):
         numbers.to_float(m, v.as_term(value))  # as Python does, and it may overflow
     raises = isinstance(spec, Term) or "c" in spec or v.class_of(value) in v.TIMES

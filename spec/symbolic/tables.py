@@ -383,6 +383,36 @@ class Table:
         items = Items(bags.live(rows), visits.order) if is_single else bags.unordered(rows)
         return Collection(self.collects or list, items)
 
+    def recalled(self, rounds: Rounds, state: Sequence[Term]) -> dict[Term, Term]:
+        """If this is a cache of a function of its keys, return the entry that a round finds."""
+        m, entry = self.m, self._entries.get(0)
+        if self._outer or self.before.rows or self.collects or len(rounds) != 1:
+            return {}
+        ((row, paths),) = rounds
+        logs = self._finished(paths)
+        if not entry or len(entry.forms) != 2 or any(x.inner or x.slots[1:] for _, x in logs):
+            return {}
+        with m.given(row.guard, row.vars):
+            visits, key, slots = self._key(logs, 0, state)
+            new = [(case, slot.left) for case, slot in slots if slot.found is Absent.KEY]
+            old = [slot for _, slot in slots if slot.found is not Absent.KEY]
+            if any(x.found is _UNREAD or x.left is not x.found for x in old):
+                return {}
+            value = v.substitute(v.choose(new), {self.is_absent: t.TRUE})
+            values = entry.matched(value) if bags.is_hashable(value) else None
+            if values is None or v.mentions(value, state):
+                return {}
+            others = [v.Row(row.vars, t.and_(row.guard, visits), (key, value))]
+
+            def agrees(other: Any) -> Term:
+                return t.implies(
+                    comparisons.equal(m, other[0], key), comparisons.same(m, other[1], value)
+                )
+
+            if not m.proves(t.implies(visits, comparisons.every(m, others, agrees))):
+                return {}
+        return {x: term for x, term in values.items() if x is not self.is_absent}
+
     # What a round does only if it is the first with its key
 
     def firsts(self, rounds: Rounds, emitted: Sequence[Any], order: Order) -> Items | None:

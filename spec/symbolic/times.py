@@ -54,6 +54,8 @@ def arithmetic(m: Machine, op: str, a: Any, b: Any) -> Any:
     if op == "mul" and {left, right} == {int, timedelta} and not (m.searching or m.executing):
         span, factor = (a, b) if left is timedelta else (b, a)
         return checked(m, timedelta, t.mul(_ticks(span), v.as_term(factor)))
+    if op == "floordiv" and left is right is timedelta and is_time(m, a):
+        return numbers.arithmetic(m, op, v.lower(_ticks(a)), v.lower(_ticks(b)))
     if not (is_time(m, a) and is_time(m, b)) or op not in ("add", "sub"):
         return None
     if right is timedelta:

@@ -9,7 +9,7 @@ import math
 import statistics
 import time
 from collections import Counter
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from operator import add
 
@@ -226,6 +226,36 @@ def new_ones(again):
     return by_key(count)
 
 
+def cached(compute):
+    def look_up(pairs):
+        cache = {}
+        for key, value in pairs:
+            if key not in cache:
+                cache[key] = compute(key, value)
+            yield cache[key]
+
+    return by_partition(look_up)
+
+
+def histogram(step):
+    def count(values):
+        counts = [0] * 6
+        for x in values:
+            counts[x % 6] += step(x)
+        return counts[1]
+
+    return by_key(count)
+
+
+def pairs_of(pool):
+    return lambda r: r.groupByKey().values().flatMap(lambda xs: itertools.combinations(pool(xs), 2))
+
+
+def rising_pairs(pairs):
+    unique = pairs.distinct()
+    return unique.join(unique).values().filter(lambda pair: pair[0] < pair[1])
+
+
 def spreading(combine):
     def job(edges):
         labels = edges
@@ -291,6 +321,32 @@ TRUE = {
         PAIRS,
         by_key(lambda xs: Counter(xs).most_common(1)[0][1]),
         by_key(lambda xs: sorted(Counter(xs).values(), reverse=True)[0]),
+    ),
+    "a cache": (PAIR, PAIRS, cached(lambda key, _: key * 2), mapping(lambda p: p[0] * 2)),
+    "a histogram": (
+        PAIR,
+        PAIRS,
+        histogram(lambda _: 1),
+        by_key(lambda xs: sum(x % 6 == 1 for x in xs)),
+    ),
+    "pairs in order": (PAIR, PAIRS, pairs_of(lambda xs: sorted(set(xs))), rising_pairs),
+    "a short slice": (
+        list[int],
+        [[1, 2], []],
+        lambda r: r.flatMap(lambda xs: xs[:1]),
+        lambda r: r.filter(bool).map(lambda xs: xs[0]),
+    ),
+    "padding": (
+        int,
+        [-5, 7, 1234],
+        mapping(lambda n: f"{n:03d}"),
+        mapping(lambda n: str(n).zfill(3)),
+    ),
+    "whole days": (
+        timedelta,
+        [timedelta(hours=-1)],
+        mapping(lambda x: x // timedelta(days=1)),
+        mapping(lambda x: x.days),
     ),
     "ordinals": (
         datetime,
@@ -360,6 +416,20 @@ FALSE = {
         PAIRS[:2],
         by_key(lambda xs: Counter(xs).most_common(1)[0][0]),
         by_key(lambda xs: Counter(list(xs)[::-1]).most_common(1)[0][0]),
+    ),
+    "a stale cache": (PAIR, PAIRS, cached(lambda _, value: value), mapping(lambda p: p[1])),
+    "another histogram": (
+        PAIR,
+        PAIRS,
+        histogram(lambda x: x),
+        by_key(lambda xs: sum(x % 6 == 1 for x in xs)),
+    ),
+    "pairs of equal values": (PAIR, PAIRS, pairs_of(sorted), rising_pairs),
+    "padding with spaces": (
+        int,
+        [7],
+        mapping(lambda n: f"{n:3d}"),
+        mapping(lambda n: str(n).zfill(3)),
     ),
     "the second piece is not the rest": (
         str,

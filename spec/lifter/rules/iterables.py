@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.spec.ir import terms as t
-from flowlaw.spec.lifter import containers, loops, operators, reductions
+from flowlaw.spec.lifter import containers, loops, operators, reductions, unknowns
 from flowlaw.spec.lifter.containers import MISSING
 from flowlaw.spec.lifter.rules.registry import RULES, Rule, models, only_constants
 from flowlaw.spec.symbolic import bags, comparisons, numbers, rounding, tables
@@ -168,7 +168,18 @@ def _all_pairs(first: Any, second: Any) -> Any:
 def _combinations(m: Machine, iterable: Any, r: Any) -> Any:
     if type(r) is not int or r != 2:
         m.refuse("only combinations of two are modelled")
-    return m.call(_ordered_pairs, _tuple(m, iterable))
+    if not isinstance(pool := _tuple(m, iterable), Collection):
+        return m.call(_ordered_pairs, pool)
+    items = bags.whole(m, m.read(pool))
+    ranks = [v.Row(row.vars, row.guard, row.rank) for row in items.rows]
+    if items.order is v.Order.PARTIAL and not m.proves(unknowns.all_distinct(m, ranks)):
+        items = bags.by_position(m, items)
+    rows = []
+    for a, b in itertools.product(items.ranked, repeat=2):
+        a, b = m.renamed(a), m.renamed(b)
+        both = v.Row(a.vars + b.vars, t.and_(a.guard, b.guard), None, (a.rank, b.rank))
+        rows.append(bags.restrict(both, bags.before(m, a.rank, b.rank), (a.value, b.value)))
+    return containers.iterator(m, Collection(list, Items(bags.live(rows), v.Order.RANKED)))
 
 
 def _ordered_pairs(pool: Any) -> Any:
