@@ -166,9 +166,18 @@ def _exact(m: Machine, a: Term) -> Term:
     return a
 
 
+def _overflows(base: float, exponent: int) -> bool:
+    return math.isfinite(base) and math.isinf(math.prod([base] * exponent))
+
+
+_OVERFLOWS = t.Symbol("the power overflows", t.BOOL, compute=_overflows)
+
+
 def _power(m: Machine, base: Term, exponent: Any) -> Term:
     if type(exponent) is int and 0 <= exponent <= LARGEST_POWER:
         if m.rounds and base.sort == t.REAL and exponent > 1:
+            if m.floats is Floats.UNBOUNDED:
+                m.raise_if(_OVERFLOWS(base, t.const(exponent)), OverflowError)
             return rounding.applied(m, "pow", base, t.const(exponent))
         result = t.const(1, _exact(m, base).sort)
         for _ in range(exponent):

@@ -18,9 +18,12 @@ from flowlaw.spec.symbolic.machine import Floats, Machine
 
 UP_TO_ROUNDING = "results are equal up to rounding: a float may differ in its last digits"
 FINITE = "floats are finite, since the program neither tests for NaN, makes it nor reads floats"
+NO_OVERFLOW = "a sum of finite floats does not overflow"
 MAY_BE_NAN = "a float may be NaN or infinite"
 LARGEST_WHOLE = 2**53
 _ZERO, _ONE, _TWO = (t.const(n, t.REAL) for n in range(3))
+# In a sum, a NaN or an infinity is not cancelled by its negation.
+_NEGATED = t.Symbol("negated", t.REAL, compute=operator.neg)
 
 
 @dataclass(frozen=True)
@@ -201,6 +204,10 @@ def loosened(m: Machine, term: Term) -> Term:
         new[part] = t.rebuild(part, args)
         if is_sum(part):
             new[part] = args[0]
+            if m.floats is Floats.UNBOUNDED:
+                m.assume(NO_OVERFLOW)
+        elif part.op == "neg" and passes(part) and is_special(m, "NaN", part) is not t.FALSE:
+            new[part] = _NEGATED(*args)
         elif (name := name_of(part)) in _EXACT:
             # A NaN or an infinity survives a product with 0, and its own negation.
             if part.data.name.is_finite or name == "int" or (name == "add" and passes(part)):

@@ -24,6 +24,7 @@ from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import as_input
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.symbolic.machine import Floats
 
 PAIR = tuple[int, int]
 PAIRS = [(1, 5), (1, 2), (2, 9), (1, 7), (1, 7)]
@@ -343,10 +344,10 @@ TRUE = {
         mapping(lambda n: str(n).zfill(3)),
     ),
     "whole days": (
-        timedelta,
-        [timedelta(hours=-1)],
-        mapping(lambda x: x // timedelta(days=1)),
-        mapping(lambda x: x.days),
+        int,
+        [-1, 30],
+        mapping(lambda x: timedelta(hours=x % 99 - 50) // timedelta(days=1)),
+        mapping(lambda x: (x % 99 - 50) // 24),
     ),
     "ordinals": (
         datetime,
@@ -506,3 +507,29 @@ def test_beam_gives_no_proof_of_a_product_over_all_records():
     for job in (multiplied, cubed):
         verdict = flowlaw.partition_independent(job, PAIR, api="beam", timeout=60, examples=5)
         assert "over 64 bits" in verdict.reason
+
+
+def squared(x):
+    return x, x**2
+
+
+@pytest.mark.parametrize(
+    "functions",
+    [
+        (lambda r: r.flatMap(lambda x: [x, -x]).sum(), lambda r: r.map(lambda x: 0.0).sum()),
+        (
+            lambda r: r.map(lambda x: statistics.fmean([x, -x]) is None),
+            lambda r: r.map(lambda x: False),
+        ),
+        (
+            lambda r: r.map(squared).filter(lambda p: p[0] < 100),
+            lambda r: r.filter(lambda x: x < 100).map(squared),
+        ),
+    ],
+    ids=["infinities cancel", "fmean raises", "a power overflows"],
+)
+def test_what_only_finite_floats_keep_is_not_proved_of_all(functions):
+    jobs = list(map(Job, functions))
+    assert attempt(float, 5, "rounded").equivalence(*jobs)
+    with pytest.raises(Unsupported):
+        attempt(float, 5, Floats.UNBOUNDED).equivalence(*jobs)

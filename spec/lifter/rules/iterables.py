@@ -271,9 +271,33 @@ def _sample(m: Machine, iterable: Any) -> Collection:
 
 @models(statistics.fmean)
 def _fmean(m: Machine, iterable: Any, /) -> Any:
+    """Unlike `sum`, it raises where infinities of both signs meet."""
+    mean = _float_mean(m, values := _sample(m, iterable))
+
+    def is_infinite(is_negative: bool, value: Any) -> t.Term:
+        floats = (
+            (g, x) for g, x in v.options_of(value) if isinstance(x, t.Term) and x.sort == t.REAL
+        )
+        return t.or_(
+            *(
+                t.and_(
+                    g,
+                    rounding.is_special(m, "infinite", x),
+                    t.eq(t.lt(x, t.zero_like(x)), t.const(is_negative)),
+                )
+                for g, x in floats
+            )
+        )
+
+    rows = bags.whole(m, m.read(values)).rows
+    signs = (comparisons.some(m, rows, functools.partial(is_infinite, x)) for x in (False, True))
+    m.raise_if(t.and_(*signs), ValueError)
+    return mean
+
+
+def _float_mean(m: Machine, values: Collection) -> Any:
     if m.ieee:
         m.refuse('the rounding of a mean is not modelled under floats="ieee"')
-    values = _sample(m, iterable)
     m.raise_if(t.not_(operators.truth(m, values)), statistics.StatisticsError)
     mean = operators.binary(m, "truediv", reductions.sum_(m, values), containers.length(m, values))
     if v.class_of(mean) is not float:
@@ -288,7 +312,7 @@ def _mean(m: Machine, iterable: Any, /) -> Any:
     values = _sample(m, iterable)
     if any(comparisons.underlying(part) is not part for part in v.walk(values)):
         m.refuse("the mean of members of an enum is not modelled")
-    mean = _fmean(m, values)
+    mean = _float_mean(m, values)
     if v.class_of(m.force(reductions.sum_(m, values))) is float:
         return mean
     exact = rounding.loosened(m, mean)
