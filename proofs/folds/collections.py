@@ -11,8 +11,9 @@ from flowlaw.proofs.smt.solver import STEADY
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, unknowns
-from flowlaw.spec.symbolic import bags, comparisons, heaps, tables
+from flowlaw.spec.symbolic import bags, comparisons, heaps
 from flowlaw.spec.symbolic import values as v
+from flowlaw.spec.symbolic.entries import require_one_key_type
 from flowlaw.spec.symbolic.machine import Machine, Result, Step
 from flowlaw.spec.symbolic.tables import Absent
 from flowlaw.spec.symbolic.values import Collection, Items, Order, Row
@@ -204,7 +205,7 @@ def merged_by_key(fold: "Fold", index: int) -> list[Any] | None:
         return None
     # A merge may bring in keys of types that no record has.
     reachable = Items.of(leaf.elements())
-    tables.require_one_key_type(m, reachable)
+    require_one_key_type(m, reachable)
     keys = [bags.with_label(m, some[0][0]) for some in leaf.labelled().values()]
     keys = keys or [bags.generic(m, accumulators.one_row(m, reachable.rows).value[0])]
     if None in keys:

@@ -83,6 +83,7 @@ class Sharing:
                 self._positions[key] = len(self._noted)
                 self._noted.append(items)
             return items
+        found: int | None
         if key in self._proved and self._proved[key][1] <= m.known.keys():
             found = self._proved[key][0]  # a step that is used twice is lowered twice
         elif key not in self._positions:
@@ -99,8 +100,8 @@ class Sharing:
         else:
             found = self._positions[key]
         self._next = max(self._next, found + 1)
-        values = v.terms_in(tuple(row.value for row in self._noted[found].rows))
-        self._closed |= {x.data.family for x in c.comprehensions_in(*values)}
+        results = v.terms_in(tuple(row.value for row in self._noted[found].rows))
+        self._closed |= {x.data.family for x in c.comprehensions_in(*results)}
         return self._noted[found]
 
     def _match(self, m: Machine, items: Items, candidates: list[int]) -> int | None:

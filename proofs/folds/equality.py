@@ -4,10 +4,10 @@ from typing import Any
 
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
-from flowlaw.spec.lifter import loops
 from flowlaw.spec.symbolic import bags, comparisons
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
+from flowlaw.spec.symbolic.forms import forms_of
 from flowlaw.spec.symbolic.machine import Machine
 from flowlaw.spec.symbolic.values import Choice, Collection, Items
 
@@ -25,7 +25,7 @@ def types_of(value: Any) -> object:
         keys = [repr(key) for key, _ in items] if value.cls is dict else []
         return value.cls, tuple(keys), *map(types_of, items)
     fields = v.parts(value)
-    return loops.forms_of(value) if fields is None else (type(value), *map(types_of, fields))
+    return forms_of(value) if fields is None else (type(value), *map(types_of, fields))
 
 
 def forms(items: Items) -> frozenset[object]:

@@ -360,7 +360,7 @@ class Fold:
         def merge(a: Any, b: Any) -> Result:
             return part(self.merge(whole(a), whole(b)), t.FALSE)
 
-        reducer = Reducer(self._title(index), create, add, self.merged and merge)
+        reducer = Reducer(self._title(index), create, add, merge if self.merged else None)
         return [Fold(self.prover, self.m, items, reducer).result()]
 
     def needs(self, index: int) -> tuple[int, ...] | None:

@@ -22,10 +22,11 @@ from flowlaw.spec.ir.plan import Plan
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.lifter import containers, loops, operators, reductions
 from flowlaw.spec.lifter.interpreter import Lifter
-from flowlaw.spec.symbolic import bags, comparisons, tables
+from flowlaw.spec.symbolic import bags, comparisons
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.documents import narrowed
+from flowlaw.spec.symbolic.entries import require_one_key_type
 from flowlaw.spec.symbolic.machine import Raise, Result, Step, UnknownError
 from flowlaw.spec.symbolic.records import is_new, settled, thawed
 from flowlaw.spec.symbolic.sealed import Sealed
@@ -386,7 +387,7 @@ class Transformations:
 
     def require_one_key_type(self, left: Items, right: Items) -> None:
         """A join emits the first of equal keys to arrive, as a dict keeps it."""
-        tables.require_one_key_type(self.m, Items(left.rows + right.rows))
+        require_one_key_type(self.m, Items(left.rows + right.rows))
 
     def with_match(self, pairs: Items, others: Items, matched: bool) -> list[Row]:
         rows = []

@@ -18,6 +18,8 @@ from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.admission import admit
 from flowlaw.spec.symbolic.comparisons import Equality, Mode
 from flowlaw.spec.symbolic.decimals import Amount
+from flowlaw.spec.symbolic.entries import entry_among, last_wins, require_one_key_type
+from flowlaw.spec.symbolic.forms import forms_of
 from flowlaw.spec.symbolic.heaps import Heap
 from flowlaw.spec.symbolic.machine import Jump, Machine, Raise, UnknownError
 from flowlaw.spec.symbolic.sealed import Bytes
@@ -341,7 +343,7 @@ def set_operation(m: Machine, op: str, a: Collection, b: Collection) -> Collecti
         return Collection(a.cls, bags.concatenate(m, xs, ys))
     if op == "xor":
         return Collection(a.cls, bags.concatenate(m, keep(xs, ys, False), keep(ys, xs, False)))
-    if op == "and_" and len({loops.forms_of(row.value) for row in xs.rows + ys.rows}) > 1:
+    if op == "and_" and len({forms_of(row.value) for row in xs.rows + ys.rows}) > 1:
         m.refuse("an intersection may keep either of two equal members of different types")
     return Collection(a.cls, keep(xs, ys, op == "and_"))
 
@@ -368,7 +370,7 @@ def lookup(m: Machine, table: Collection, key: Any) -> Any:
     found = bags.matching(m, items, key)
     if not m.branch(bags.nonempty(m, found)):
         return MISSING
-    return _read_only(tables.entry_among(m, found))
+    return _read_only(entry_among(m, found))
 
 
 def _require_sampled(m: Machine, items: Items, key: Any) -> None:
@@ -422,7 +424,7 @@ def store(m: Machine, table: Collection, key: Any, value: Any) -> None:
         return
     items = m.read(table)
     if items.order is not Order.LISTED:
-        tables.require_one_key_type(m, items, key)
+        require_one_key_type(m, items, key)
         member = Equality(m, Mode.PYTHON).member
         fresh = map(m.renamed, items.rows)
         others = [bags.restrict(r, t.not_(member(r.value[0], key)), r.value) for r in fresh]
@@ -462,7 +464,7 @@ def update(m: Machine, table: Collection, source: Any) -> None:
     else:
         m.write(
             table,
-            items if is_dict(source) else tables.last_wins(m, entries(m, Collection(list, items))),
+            items if is_dict(source) else last_wins(m, entries(m, Collection(list, items))),
         )
 
 

@@ -14,6 +14,7 @@ from flowlaw.spec.purity.library import WEEK, WEEK_FIELDS
 from flowlaw.spec.symbolic import bags, comparisons, heaps, tables
 from flowlaw.spec.symbolic import values as v
 from flowlaw.spec.symbolic.documents import Document
+from flowlaw.spec.symbolic.forms import forms_of
 from flowlaw.spec.symbolic.machine import Jump, Machine, Path, Raise, Result, UnknownError
 from flowlaw.spec.symbolic.sealed import Sealed
 from flowlaw.spec.symbolic.tables import Growing, Rounds, Table
@@ -500,14 +501,3 @@ def one_per_round(added: Items) -> tuple[Row, ...]:
         return added.ranked
     value = v.choose((row.guard, row.value) for row in rows)
     return (Row((), t.or_(*(row.guard for row in rows)), value, (0,)),)
-
-
-def forms_of(value: Any) -> Any:
-    """Return the types that `value` can have, to tell when a wider value is no wider."""
-    if isinstance(value, v.Choice):
-        return frozenset(forms_of(option) for _, option in value.options)
-    if isinstance(value, Collection) and isinstance(value.content, Items):
-        rows = tuple(forms_of(row.value) for row in value.content.rows)
-        return value.cls, rows if value.content.is_plain else frozenset(rows)
-    fields = v.parts(value)
-    return v.shape(value) if fields is None else (type(value), *map(forms_of, fields))

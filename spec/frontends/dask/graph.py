@@ -18,6 +18,7 @@ from flowlaw.spec.frontends.dataset import Dataset, Session, lowering, refusal
 from flowlaw.spec.ir import plan, terms
 from flowlaw.spec.ir.plan import Function, MapPartitions, Plan, Product, Shuffle, Step
 from flowlaw.spec.symbolic import values as lifted
+from flowlaw.spec.symbolic.entries import require_one_key_type
 from flowlaw.spec.symbolic.machine import UnknownError
 
 T = TypeVar("T")
@@ -264,10 +265,10 @@ def _needs(node: Any) -> list[Any]:
 
 def _require_one_token_per_key(symbolic: Any, pairs: Plan) -> None:
     """`groupby` places keys by a token, so 1 and 1.0, or 0.0 and -0.0, may not meet."""
-    from flowlaw.spec.symbolic import bags, comparisons, tables
+    from flowlaw.spec.symbolic import bags, comparisons
 
     m, items = symbolic.lifter, symbolic.data(pairs).items
-    tables.require_one_key_type(m, items)
+    require_one_key_type(m, items)
     for row in bags.opened(m, items.rows):
         floats = (x for x in lifted.walk(row.value[0]) if lifted.class_of(x) is float)
         if not all(m.proves(terms.not_(comparisons.equal(m, x, 0.0))) for x in floats):
