@@ -118,7 +118,7 @@ def _by_keys(block: Block, bound: Sequence[Term]) -> Block:
 
     equations = (part.args for part in t.conjuncts(block.guard) if part.op == "eq")
     given = {b: a for pair in equations for a, b in (pair, pair[::-1]) if is_open(b) > is_open(a)}
-    new = {}
+    new: dict[Term, Term] = {}
     for term in t.subterms(*terms_of(block), into=is_open) if given else ():
         if term.op == "comprehension" and is_open(term) and term not in given:
             closed = t.replace(term, given, is_open)

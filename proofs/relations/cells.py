@@ -24,7 +24,7 @@ BLANKS = {t.BOOL: t.FALSE, t.INT: t.ZERO, t.REAL: t.const(0, t.REAL), t.STR: t.c
 LATER = t.Symbol(
     "at least 2",
     t.INT,
-    lambda call: t.eq(call, t.ite(t.lt(t.ONE, *call.args), *call.args, t.const(2))),
+    lambda call: t.eq(call, t.ite(t.lt(t.ONE, call.args[0]), call.args[0], t.const(2))),
     lambda number: max(number, 2),
 )
 

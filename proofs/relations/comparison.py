@@ -186,9 +186,8 @@ class Comparison:
                 t.plus(*(t.as_int(t.and_(b.guard, self._is_point(b))) for b in side))
                 for side in sides
             )
-            if self._is_divided(*sorted(sides, key=len), stage) or self._proves(
-                t.TRUE, t.eq(*counts), stage
-            ):
+            few, many = sorted(sides, key=len)
+            if self._is_divided(few, many, stage) or self._proves(t.TRUE, t.eq(*counts), stage):
                 self.left, self.right = (
                     [b for b in side if _sorts(b) != sorts] for side in (self.left, self.right)
                 )

@@ -1,6 +1,7 @@
 """What some relations do with their tables: which columns they read, and what those meet."""
 
 import functools
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -72,6 +73,10 @@ class Uses:
                 for place in sorted(_of(call, origins)):
                     self.parsed.add(place)
                     self._met[place] += texts
+            if isinstance(call, x.Call) and call.name == "concat_text":
+                for pair in itertools.pairwise(_of(arg, origins) for arg in call.args):
+                    for place in sorted(_NOWHERE.union(*pair)) if all(pair) else ():
+                        self._met[place] += [1, 11]  # which run together in either order
             if isinstance(call, x.Call) and call.name in _COMPARISONS:
                 sides = [_of(arg, origins) for arg in call.args[:2]]
                 for own, other, against in zip(sides, sides[::-1], call.args[1::-1], strict=False):

@@ -304,7 +304,8 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
             return _division(context, call, *values)
         case "negative" | "abs" if kind.is_floating:
             floats.note_range(context.m)
-            (a,), is_turned = values, t.TRUE if name == "negative" else t.lt(*values, _ZERO)
+            (a,) = values
+            is_turned = t.TRUE if name == "negative" else t.lt(a, _ZERO)
             return present(t.ite(is_turned, floats.negated(context.m, a), a))
         case "sqrt" if floats.are_unbounded(context.m):
             return present(floats.root(context.m, *values))
@@ -322,8 +323,8 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
         case "plus_days":
             return present(t.add(*values))
         case "days_between":
-            exact = present(t.sub(*values))
-            return in_range(context, kind, exact) if kind in context.python_types else exact
+            days = present(t.sub(*values))
+            return in_range(context, kind, days) if kind in context.python_types else days
         case "elapsed" if is_utc(call, call.args[0].type):
             return present(t.mul(t.sub(*values), DAY if call.args[0].type is dt.DATE else t.ONE))
         case "shifted" if kind.is_interval or (

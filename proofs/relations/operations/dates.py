@@ -168,9 +168,10 @@ def _months_later(day: Term, count: Term) -> Term:
     year, month = t.add(year, _over(count, 12)), t.add(month, _modulo(count, 12))
     is_next = t.lt(t.const(12), month)
     year, month = t.ite(is_next, _plus(year, 1), year), t.ite(is_next, _plus(month, -12), month)
+    first = FIRST_DAY(year, month)
     if day.data is FIRST_DAY:
-        return FIRST_DAY(year, month)
-    same = t.add(FIRST_DAY(year, month), t.sub(day, FIRST_DAY(*_year_and_month(day))))
+        return first
+    same = t.add(first, t.sub(day, FIRST_DAY(*_year_and_month(day))))
     return t.ite(t.le(same, _LAST(year, month)), same, _LAST(year, month))
 
 

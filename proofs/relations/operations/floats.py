@@ -103,8 +103,8 @@ def _parts(value: Term) -> Parts:
             found[term] = own._replace(finite=others[0]) if len(others) == 1 else own
             found[term] = found[term] if others else own._replace(finite=NAN)
         elif term.sort == t.REAL:
-            tests = (t.FALSE if _is_finite(term) else t.eq(term, each) for each in _SPECIAL)
-            found[term] = Parts(*tests, term)
+            nan, high, low = (t.FALSE if _is_finite(term) else t.eq(term, x) for x in _SPECIAL)
+            found[term] = Parts(nan, high, low, term)
     return found[value]
 
 
