@@ -21,6 +21,7 @@ from flowlaw.spec.relations.expressions import Aggregation, Direction
 from flowlaw.spec.symbolic import rounding
 
 EXACT_MEANS = "a sum of whole numbers is small enough for a double to hold it exactly"
+DIGITS_OF_A_DOUBLE = 15
 _IDEMPOTENT = frozenset(["bit_and", "bit_or", "approx_count_distinct", "collect_set"])
 PICKS = frozenset(["min_by", "max_by", "nth", "any_value"])
 
@@ -175,6 +176,10 @@ def _summed(ties: Ties, call: Aggregation, rows: Sequence[Block]) -> Cell:
     count = bs.count(rows)
     if call.type.is_decimal:
         mean = arithmetic.quotient(context, call.type, t.real(total), t.real(count))
+        is_short = call.type.name == "decimal" and call.type.precision <= DIGITS_OF_A_DOUBLE
+        if is_short and not context.m.searching:  # Spark divides doubles, and so rounds twice
+            exact = t.div(t.real(total), t.real(count))
+            mean = t.Symbol(("mean of doubles", call.type), t.REAL)(exact)
         return arithmetic.fitted(context, call, mean)
     if kind.is_integral:
         context.m.assume(EXACT_MEANS)

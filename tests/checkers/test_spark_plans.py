@@ -13,6 +13,7 @@ CREATE TABLE a (id BIGINT PRIMARY KEY, k INT, v INT, s STRING, c CHAR(5));
 CREATE TABLE b (k INT NOT NULL, p STRING NOT NULL, s STRING, UNIQUE (k, p));
 """
 SORTED, LOOKED_UP = "(SELECT * FROM a ORDER BY id) t", "(SELECT max(p) FROM b WHERE b.k = t.k) m"
+IN_SECONDS = "unix_timestamp", "bigint"
 PIVOTED = "SELECT * FROM b PIVOT ({}(s) FOR p IN ('x', 'y'))"
 # Each has a pair that is not equal, and a pair like it that is.
 PAIRS = {
@@ -30,6 +31,14 @@ PAIRS = {
     ),
     "any_value sees other rows of a pivot": tuple(
         (PIVOTED.format(name), PIVOTED.format("max")) for name in ("any_value", "first")
+    ),
+    "unix_timestamp cuts towards 1970": tuple(
+        tuple(f"SELECT {f}(timestamp_millis(v)) n FROM a WHERE {test}" for f in IN_SECONDS)
+        for test in ("true", "v > 0")
+    ),
+    "a mean of short decimals is one of doubles": tuple(
+        tuple(f"SELECT avg(CAST(v % 9 AS DECIMAL({size}, 2))) m FROM a" for size in sizes)
+        for sizes in ((11, 18), (12, 18))
     ),
     "a CHAR is padded": tuple(
         ("SELECT id FROM a WHERE c = 'zq'", f"SELECT id FROM a WHERE c = 'zq' AND {more}")

@@ -376,7 +376,12 @@ def _unix_timestamp(
         value = expected("unix_timestamp", settings, value, "!string")
     form = expected("unix_timestamp", settings, form or x.literal(_USUAL, dt.STRING), "!string")
     given = value or apply("now", settings), form
-    return apply("unix_seconds", settings, apply("to_timestamp", settings, *given))
+    instant = apply("to_timestamp", settings, *given)
+    is_whole = isinstance(form, x.Literal) and "S" not in str(form.value)
+    if is_whole and not given[0].type.is_timestamp:
+        return apply("unix_seconds", settings, instant)
+    micros, second = apply("unix_micros", settings, instant), x.literal(10**6, dt.BIGINT)
+    return apply("div", settings, micros, second).but(nullable=instant.nullable)  # towards 1970
 
 
 DEFAULTS["unix_timestamp"] = DEFAULTS["to_unix_timestamp"] = [None, _USUAL]
