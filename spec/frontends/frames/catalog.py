@@ -38,11 +38,10 @@ class Database(NamedTuple):
     name: str
     catalog: str = "spark_catalog"
 
-    @property
-    def description(self) -> str:
-        refuse("the description or location of a database")
-
-    locationUri = description
+    def __getattr__(self, name: str) -> Any:
+        if name in ("description", "locationUri"):
+            refuse(f"Database.{name}")
+        raise AttributeError(name)
 
 
 class ColumnOfTable(NamedTuple):
