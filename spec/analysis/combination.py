@@ -119,12 +119,11 @@ def joined_by_name(
         else (attributes[j if kind == "right" else i], columns[j if kind == "right" else i])
         for i, j in keys
     ]
-    if settings.is_postgres:  # where a key has the wider of its two types
-        shown = [
-            (key, coercion.unified("using", settings, [expr, columns[i], columns[j]])[0])
-            for (key, expr), (i, j) in zip(shown, keys, strict=True)
-            if kind not in ("semi", "anti")
-        ] or shown
+    if settings.is_postgres and kind not in ("semi", "anti"):
+        for k, ((key, expr), (i, j)) in enumerate(zip(shown, keys, strict=True)):
+            wide = coercion.unified("using", settings, [expr, columns[i], columns[j]])[0]
+            if wide is not expr:  # a qualified name still finds its own side's type
+                shown[k] = Attribute(key.name), wide
     used = {i for pair in keys for i in pair}
     others = [
         (a.but(is_hidden=a.is_hidden or i in used), columns[i]) for i, a in enumerate(attributes)

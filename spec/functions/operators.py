@@ -213,6 +213,8 @@ def _arithmetic(name: str) -> Callable[..., Expr]:
         result = kind = coercion.wider(settings, a.type, b.type) or dt.DOUBLE
         if name == "div" and kind.is_floating:
             mismatch("BINARY_OP_WRONG_TYPE", "div takes whole numbers or decimals")
+        if kind.name == "decimal" and settings.is_postgres and (name == "/" or kind.precision > 18):
+            result = kind = dt.NUMERIC  # where Spark would round
         if kind.name == "decimal":
             kinds = coercion.as_decimal(a.type), coercion.as_decimal(b.type)
             result = _decimal_result(name, *kinds, settings.keeps_scale)

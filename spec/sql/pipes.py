@@ -31,7 +31,7 @@ def source(sql: "Converter", step: Any, environment: Environment) -> Frame:
     return dataclasses.replace(sql.query(before, environment), widened=None)
 
 
-def require_no_aggregate(items: list[selection.Item]) -> list[selection.Item]:
+def _require_no_aggregate(items: list[selection.Item]) -> list[selection.Item]:
     if any(resolution.has_aggregate(expr) for _, expr in items):
         reject("PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION", "Only |> AGGREGATE can aggregate")
     return items
@@ -52,7 +52,7 @@ def stepped(sql: "Converter", step: Any, environment: Environment) -> Frame:
         items = selection.items_of(
             [s.Star(), *sql.each(step.expressions)], Scope(frame, environment)
         )
-        frame = selection.selected(frame, require_no_aggregate(items), environment)
+        frame = selection.selected(frame, _require_no_aggregate(items), environment)
     elif word == "AGGREGATE":
         frame = _aggregated(sql, frame, step, environment)
     elif given("pivots"):
@@ -80,7 +80,7 @@ def _changed(sql: "Converter", frame: Frame, item: Any, environment: Environment
         refuse(f"the ambiguous {target.name}") if places else scope.unresolved(target.name)
     items, place = scope.expanded(s.Star()), frame.visible.index(places[0])
     new = [s.Alias(sql.expression(item.expression), (target.name,))] if is_name else []
-    items[place : place + 1] = require_no_aggregate(selection.items_of(new, scope))
+    items[place : place + 1] = _require_no_aggregate(selection.items_of(new, scope))
     return selection.selected(frame, items, environment)
 
 

@@ -208,7 +208,8 @@ class Converter(Expressions):
                 lambda relation: n.Filter((selection.joined_for([test], relation),), test)
             )
         items = selection.items_of(self.each(node.expressions), Scope(frame, environment))
-        items = pipes.require_no_aggregate(items) if is_step else items
+        if is_step and any(resolution.has_aggregate(expr) for _, expr in items):
+            refuse("an aggregate in |> SELECT, which only recent Sparks take,")
         _require_plain_keywords(node, frame.names)
         if any(attribute.name.lower() == "all" for attribute, _ in items):
             _require_plain_keywords(node, ["all"])

@@ -113,7 +113,7 @@ ERRORS = [
     ("SELECT array_position(array(1), 1.5)", "DATATYPE_MISMATCH"),
     ("SELECT to_date('Mon', 'EEE')", "INCONSISTENT_BEHAVIOR_CROSS_VERSION"),
     ("SELECT 1 FROM pets JOIN owners ON rand() < 0.5", "INVALID_NON_DETERMINISTIC_EXPRESSIONS"),
-    ("FROM pets |> SELECT sum(age)", "PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION"),
+    ("FROM pets |> EXTEND sum(age)", "PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION"),
     ("CREATE OR REPLACE TEMP VIEW pets AS SELECT * FROM pets", "RECURSIVE_VIEW"),
     ("CREATE VIEW v AS SELECT * FROM pets", "INVALID_TEMP_OBJ_REFERENCE"),
     ("SELECT grouping_id(age) FROM pets GROUP BY CUBE(kind, age)", "GROUPING_ID_COLUMN_MISMATCH"),
@@ -149,6 +149,7 @@ SCRIPTS = [
     ),
 ]
 REFUSED = [
+    ("FROM pets |> SELECT sum(age)", "an aggregate in"),
     ("SELECT CAST(age AS int8) FROM pets", "int8"),
     ("SELECT age FROM pets LIMIT 1, 2", "LIMIT 1, 2"),
     ("SELECT age FROM pets GROUP BY age WHERE age > 1", "WHERE age"),
@@ -243,6 +244,13 @@ def test_a_mistake_gets_sparks_error(spark, text, condition):
 def test_what_is_doubtful_is_refused_by_name(spark, text, name):
     with pytest.raises(flowlaw.FlowlawError, match=name):
         spark.sql(text).collect()
+
+
+def test_postgres_divides_decimals_of_one_type_to_sixteen_digits():
+    texts = ("d / CAST(3 AS DECIMAL(5, 2))", "CAST(d AS NUMERIC) / 3.00")
+    queries = (flowlaw.sql(f"SELECT {text} AS q FROM t", "postgres") for text in texts)
+    rows = flowlaw.table("d decimal(5, 2)", name="t")
+    assert not flowlaw.equivalent(*queries, rows, check_schema=False, timeout=1).refuted
 
 
 def test_a_setting_can_forbid_grouping_by_an_alias(spark):
