@@ -84,8 +84,8 @@ def text(syntax: s.Syntax) -> str:
             return _windowed(syntax)
         case s.Function(parameters, body):
             shown = f"lambdafunction({', '.join([text(body), *parameters])})"
-            names = "|".join(map(re.escape, parameters))
-            return re.sub(rf"\b({names})\b(?!\()", "namedlambdavariable()", shown)
+            either = "|".join(map(re.escape, parameters))
+            return re.sub(rf"\b({either})\b(?!\()", "namedlambdavariable()", shown)
         case s.Query(_, kind):
             return "scalarsubquery()" if kind == "scalar" else "exists()"
         case _:
