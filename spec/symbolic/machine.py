@@ -237,13 +237,15 @@ class Machine:
 
     @contextmanager
     def given(self, guard: Term, bound: Sequence[Term] = ()) -> Iterator[None]:
-        before = self.known, self.scope
+        before, runs = (self.known, self.scope), self._runs[-1:]
         self.known = self.known | dict.fromkeys(t.conjuncts(guard))
         self.scope = (*self.scope, *bound)
         try:
             yield
         finally:
-            self.known, self.scope = before
+            # A traceback can keep a generator in here until after its path has ended.
+            if not runs or any(run is runs[0] for run in self._runs[-1:]):
+                self.known, self.scope = before
 
     def simplified(self, condition: Term) -> Term:
         if condition in self.known or t.not_(condition) in self.known:
@@ -421,7 +423,7 @@ class Machine:
         return list(run.earlier[place][0])
 
     def _follow(self, code: Callable[[], Any], run: _Run) -> Path | None:
-        before = self.known, self.where, self.depth
+        before = self.known, self.scope, self.where, self.depth
         self._runs.append(run)
         self.followed += 1
         path = Path(t.TRUE)
@@ -435,6 +437,8 @@ class Machine:
             except RecursionError:
                 self.refuse("a value holds itself, or is nested too deeply")
             except Unsupported as obstacle:
+                # The guard of a row that was open says nothing of whether the path is taken.
+                self.known = before[0] | dict.fromkeys(t.conjuncts(t.and_(*run.taken)))
                 if run.taken and len(run.taken) < MOST_BRANCHES and self.proves(t.FALSE):
                     return None
                 raise Unsupported(obstacle.message, obstacle.where or self.where) from None
@@ -448,7 +452,7 @@ class Machine:
             for box, content in run.undo.items():
                 box.content = content
             self._runs.pop()
-            self.known, self.where, self.depth = before
+            self.known, self.scope, self.where, self.depth = before
 
     def summarise(self, code: Callable[[], Any]) -> Result:
         """Return what `code` gives. It must leave alone all that it did not create."""

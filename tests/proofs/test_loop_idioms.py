@@ -533,3 +533,16 @@ def test_what_only_finite_floats_keep_is_not_proved_of_all(functions):
     assert attempt(float, 5, "rounded").equivalence(*jobs)
     with pytest.raises(Unsupported):
         attempt(float, 5, Floats.UNBOUNDED).equivalence(*jobs)
+
+
+def test_a_path_is_kept_though_the_row_that_ends_its_proof_cannot_occur():
+    def raising(pairs):
+        return pairs.filter(lambda pair: pair[1] > 0).foldByKey(0, sum)
+
+    def padded(pairs):
+        return [*raising(pairs).collect(), 1]
+
+    with pytest.raises(Unsupported):
+        attempt(PAIR, 3).equivalence(Job(raising), Job(padded))
+    with pytest.raises(Unsupported):
+        attempt(PAIR, 3).independence(Job(raising))
