@@ -648,7 +648,7 @@ COPY = "spark.read.parquet({}).where('n {{}} 1').write.parquet('s3://b/out')\n"
         "display(spark.table('t').where('n {} 1'))",
         SESSION + "df = spark.readStream.format('kafka').option('subscribe', 't').load()\n"
         "df.where('offset {} 1').writeStream.format('delta').start('s3://b/o').awaitTermination()",
-        SESSION + "print(spark.range(5_000_000).where('id {} 1').count())",
+        SESSION + "print(spark.createDataFrame(zip(range(5_000_000))).where('_1 {} 1').count())",
         FRAMES + "import time, uuid\ndef job(df):\n    time.sleep(100)\n"
         "    df = df.withColumn('file', F.input_file_name())\n"
         "    return df.withColumn('run', F.lit(str(uuid.uuid4()))).where('n {} 1')",
@@ -677,9 +677,8 @@ def test_what_is_passed_over_must_be_alike_and_be_given_the_same(change, diff):
         "rows.py": (job.format(">", 1), job.format(">=", 1)),
         "call.py": (job.format(">", 1), job.format(">", 2)),
         "stream.py": [FRAMES + stream.format(x) for x in (1, 2)],
-        "size.py": [SESSION + f"print(spark.range({x}).count())" for x in (110_000, 220_000)],
     }
-    skipped = dict.fromkeys(("rows", "call", "stream", "size"), "skipped")
+    skipped = dict.fromkeys(("rows", "call", "stream"), "skipped")
     assert statuses(change, diff, pairs) == {"same": "tested"} | skipped
 
 

@@ -1,4 +1,4 @@
-"""A job that makes a great many rows of its own is run on a few, in both revisions."""
+"""A job that makes a great many rows of its own in Python is run on a few, in both revisions."""
 
 import ast
 import builtins
@@ -10,9 +10,9 @@ from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.python import loader
 
 LABEL, LONG, FEW = "a long range", 1000, 20
-TOO_MUCH = re.compile(r"a range of over|did not end in time|no example finished")
+TOO_MUCH = re.compile(r"did not end in time|no example finished")
 _LARGE = re.compile(r"(?<![\w.'])\d{4,}\b(?!')")
-_MAKES_ROWS = re.compile(r"createDataFrame\(|parallelize\(|\.range\(")
+_MAKES_ROWS = re.compile(r"createDataFrame\(|parallelize\(")
 _COUNT = re.compile(
     r"(?i)(\brange\((\d+, )?|\b(n|(n|num|number)_\w+|\w*(rows|records|samples))(: int)? ?= ?)\d{4,}"
 )
@@ -23,20 +23,17 @@ def is_called_for(text: str) -> bool:
 
 
 def _cut(make: Callable[..., Any]) -> Callable[..., Any]:
-    def shorter(*given: Any, **named: Any) -> Any:
-        if named or not given or not all(type(x) is int for x in given[:3]):
-            return make(*given, **named)
-        if (count := len(whole := range(*given[:3]))) < LONG:
-            return make(*given)
-        few = whole[: FEW + count % 11]  # so that one row more or less still shows
-        return make(few.start, few.stop, few.step, *given[3:])
+    def shorter(*given: Any) -> Any:
+        whole = make(*given)
+        is_long = isinstance(whole, range) and len(whole) >= LONG
+        return whole[: FEW + len(whole) % 11] if is_long else whole  # one more or less still shows
 
     return shorter
 
 
 def _edit(tree: ast.Module, _file: str) -> None:
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "range":
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "range" and not node.keywords:
             node.func = ast.Call(ast.Name("_flowlaw_cut", ast.Load()), [node.func], [])
 
 
