@@ -311,6 +311,11 @@ class _Comparer:
             self._require_a_fair_input(verdict)
         is_proved = verdict.proved
         verdict = self._without_guesses(verdict, binding) if is_proved else verdict
+        if verdict.proved and self.question and any("recorded" in x.origin for x in binding.slots):
+            seen = coverage.measured(self.question, self.changed, coverage.Coverage(has_rows=True))
+            if seen and seen.gap(self.changed):
+                reason = "it is proved for the recorded calls, but they do not get to the change"
+                verdict = replace(verdict, status="tested", reason=reason, method=None, steps=())
         if verdict.status == "tested" and self.question and not self.change.is_restyled:
             known = self.seen or coverage.Coverage()
             # The solver covers the rare inputs that give rows.
