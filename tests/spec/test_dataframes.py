@@ -134,9 +134,9 @@ def test_every_public_name_of_the_installed_pyspark_works_or_is_refused(pyspark)
 
 def test_a_session_tells_its_master_and_name():
     with standing_in():
-        builder = importlib.import_module("pyspark.sql").SparkSession.builder
+        builder = importlib.import_module("pyspark.sql").SparkSession.builder.appName("shop")
         builder.master("local[3]")  # as in PySpark, it changes in place
-        context = builder.appName("shop").getOrCreate().sparkContext
+        context = builder.getOrCreate().sparkContext
         assert (context.master, context.appName) == ("local[3]", "shop")
 
 

@@ -108,8 +108,9 @@ class Builder:
 
     def config(self, key: Any = None, value: Any = None, conf: Any = None, **named: Any) -> Self:
         given = dict(conf.getAll()) if conf is not None else named.get("map") or {key: value}
-        self._options |= {k: text_of(v) for k, v in given.items()}
-        return self
+        own = type(self)() if self is SparkSession.builder else self  # every run shares that one
+        own._options |= {k: text_of(v) for k, v in given.items()}
+        return own
 
     def appName(self, name: str) -> Self:
         return self.config("spark.app.name", name)
@@ -133,13 +134,8 @@ class Builder:
     create = getOrCreate
 
 
-class _NewBuilder:
-    def __get__(self, _session: Any, _class: Any = None) -> Builder:
-        return Builder()
-
-
 class SparkSession(Partial):
-    builder = _NewBuilder()
+    builder = Builder()
     Builder = Builder
     version = SparkContext.version
 
