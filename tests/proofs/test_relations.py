@@ -107,7 +107,7 @@ def test_open_choices_may_be_the_same_on_both_sides():
 
 
 def test_rounding_is_forgiven_only_in_results():
-    total = "SELECT a, sum(CAST(c AS DOUBLE)) s FROM r GROUP BY a"
+    total = "SELECT a, sum(c * 0.1d) s FROM r GROUP BY a"
     assert any("rounding" in text for text in independence(total).assumptions)
     with pytest.raises((Unsupported, OutOfTime)):
         independence(f"SELECT a FROM ({total}) WHERE s > 1", seconds=1)
