@@ -56,7 +56,12 @@ class _Hadoop:
     def __getattr__(self, name: str) -> Any:
         if name not in ("delete", "mkdirs", "rename"):
             raise Refused(f"{name} of Hadoop's file system is not modelled")
-        return lambda *given: packages.request(f"fs.{name}", repr([*map(str, given)])) or True
+
+        def change(*given: object) -> bool:
+            packages.request(f"fs.{name}", repr([*map(str, given)]))
+            return True
+
+        return change
 
 
 class Surroundings:
