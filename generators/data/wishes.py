@@ -78,7 +78,7 @@ class Sights:
             )
             self.gaps[side] = min(gap, self.gaps.get(side, gap))
             self._has_met[site] = self._has_met.get(site) or before == value
-        elif operation == "[]" and position:
+        elif operation in ("[]", "get") and position == 1:
             self.signs.add((site, _holds(before, value)))
         if position or operation in _READABLE or operation in ("split", "reader"):
             met = self._meetings.setdefault(site, [])

@@ -76,6 +76,8 @@ def attribute(m: Machine, owner: Any, name: str) -> Any:
     if logs or isinstance(owner, re.Pattern) or name in ("_replace", "_asdict"):
         if callable(getattr(cls, name, None)) and not isinstance(owner, type):
             return Method(owner, name)
+    if owner is SparkSession and name == "builder":  # each is a new one, which may be changed
+        return m.call(SparkSession.Builder)
     if isinstance(owner, types.ModuleType | type) or (
         isinstance(owner, enum.Enum) and name in ("name", "value") and _is_plain_member(cls, name)
     ):

@@ -744,3 +744,12 @@ def test_messages_count_only_if_they_may_be_the_result(change, diff):
     }
     refuted = dict.fromkeys(("count", "label", "mended"), "refuted")
     assert statuses(change, diff, pairs) == {"banner": "tested"} | refuted
+
+
+def test_a_long_range_is_not_cut_if_only_one_revision_would_notice():
+    from flowlaw.diff.platform.scale import _sizes
+
+    rows = "N = 5000\nrows = spark.createDataFrame(zip(range(N)))\n"
+    assert _sizes(rows + "print(rows.count())") == _sizes(rows + "print(len(rows.collect()))")
+    assert _sizes(rows + "print(rows.count())") != _sizes(rows + "print(N)")
+    assert _sizes(rows) != _sizes("N = 5000\nrows = spark.range(N)")

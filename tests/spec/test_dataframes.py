@@ -181,3 +181,10 @@ assert SparkContext._gateway is None
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+def test_a_builder_keeps_its_settings_to_itself():
+    session = type(flowlaw.spark_session())
+    builder = session.builder
+    builder.config("spark.sql.ansi.enabled", "false")
+    assert builder._options and not session.builder._options

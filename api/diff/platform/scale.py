@@ -37,9 +37,17 @@ def _edit(tree: ast.Module, _file: str) -> None:
             node.func = ast.Call(ast.Name("_flowlaw_cut", ast.Load()), [node.func], [])
 
 
+def _sizes(text: str) -> list[str]:
+    """Return each use of a size. One that is not cut would no longer fit those that are."""
+    ranges = re.findall(r"(?<![\w.])range\(([^()]*)", text)
+    names = set(re.findall(r"[A-Za-z_]\w*", " ".join(ranges)))
+    uses = [word for word in re.findall(r"\w+", text) if word in names]
+    return sorted([*_LARGE.findall(text), *ranges, *uses])
+
+
 def install(inventor: Inventor) -> bool:
     """Return whether that may help. If the revisions differ in their sizes, it would hide that."""
-    before, after = (sorted(_LARGE.findall(text)) for text in inventor.texts)
+    before, after = map(_sizes, inventor.texts)
     if LABEL in inventor.made or before != after or not _MAKES_ROWS.search(inventor.text):
         return False
     vars(builtins)["_flowlaw_cut"] = _cut

@@ -108,9 +108,8 @@ class Builder:
 
     def config(self, key: Any = None, value: Any = None, conf: Any = None, **named: Any) -> Self:
         given = dict(conf.getAll()) if conf is not None else named.get("map") or {key: value}
-        own = type(self)() if self is SparkSession.builder else self  # every run shares that one
-        own._options |= {k: text_of(v) for k, v in given.items()}
-        return own
+        self._options |= {k: text_of(v) for k, v in given.items()}
+        return self
 
     def appName(self, name: str) -> Self:
         return self.config("spark.app.name", name)
@@ -134,8 +133,13 @@ class Builder:
     create = getOrCreate
 
 
+class _NewBuilder:
+    def __get__(self, _instance: object, _owner: type) -> Builder:
+        return Builder()
+
+
 class SparkSession(Partial):
-    builder = Builder()
+    builder = _NewBuilder()
     Builder = Builder
     version = SparkContext.version
 
