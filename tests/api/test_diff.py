@@ -753,3 +753,29 @@ def test_a_long_range_is_not_cut_if_only_one_revision_would_notice():
     assert _sizes(rows + "print(rows.count())") == _sizes(rows + "print(len(rows.collect()))")
     assert _sizes(rows + "print(rows.count())") != _sizes(rows + "print(N)")
     assert _sizes(rows) != _sizes("N = 5000\nrows = spark.range(N)")
+
+
+STEPS = {
+    "steps.py": "ALL = []\ndef register(f): ALL.append(f)\n",
+    **{f"{x}.py": f"from steps import register\n@register\ndef {x}(df): return df\n" for x in "ab"},
+}
+BY_STEPS = (
+    "from pyspark.sql import DataFrame\nimport steps\n{}\ndef job(df: DataFrame): return {}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "result"),
+    [
+        ("import a\nimport b", "import b\nimport a", "steps.ALL[0](df)"),
+        (
+            *(f"class S: pass\nclass T(S): n = {n}" for n in (1, 2)),
+            "df.limit(S.__subclasses__()[0].n)",
+        ),
+    ],
+)
+def test_code_that_is_found_without_its_name_counts(change, before, after, result):
+    change(
+        STEPS | {"j.py": BY_STEPS.format(before, result)}, {"j.py": BY_STEPS.format(after, result)}
+    )
+    assert "j.py:job" in found()

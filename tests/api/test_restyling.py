@@ -75,6 +75,19 @@ def test_these_keep_the_meaning(tmp_path, before, after):
         (LOG + job("return df.f(log)"), job("return df.f(log)")),
         (job("df.log.warn('a')", "return df"), job("df.log.warning('a')", "return df")),
         (job("print(1, df)"), job("print(2, df)")),
+        tuple(
+            f"{LOG}logging.basicConfig(level=logging.{x})\n" + job("return log.isEnabledFor(10)")
+            for x in ("INFO", "DEBUG")
+        ),
+        tuple(
+            f"class Step: pass\nclass Cut(Step): n = {n}\n" + job("return Step.__subclasses__()")
+            for n in (1, 2)
+        ),
+        tuple(
+            f"import sys\ndef cut(): return {n}\n"
+            + job("return getattr(sys.modules[__name__], df)")
+            for n in (1, 2)
+        ),
         (job("a, b = df", "return a"), job("b, a = df", "return a")),
         (job("a = 1", "return locals()"), job("b = 1", "return locals()")),
         (job("a = 1", "return df.query('@a')"), job("b = 1", "return df.query('@a')")),

@@ -92,3 +92,21 @@ def test_a_text_file_shows_the_time_zone():
 
     assert verdict(writing("UTC", "csv"), writing("Asia/Tokyo", "csv")).refuted
     assert not verdict(writing("UTC", "parquet"), writing("Asia/Tokyo", "parquet")).refuted
+
+
+def copying(format, settings):
+    def job(spark):
+        for key, value in settings.items():
+            spark.conf.set(f"spark.sql.{key}", value)
+        spark.read.schema("at timestamp").load("in", format).write.parquet("out")
+
+    return job
+
+
+def test_a_setting_may_decide_how_a_time_is_read_or_written():
+    table, zone = flowlaw.table("at timestamp", name="in"), {"session.timeZone": "Asia/Tokyo"}
+    assert flowlaw.equivalent(copying("parquet", {}), copying("parquet", zone), table).proved
+    with pytest.raises(flowlaw.FlowlawError, match="ways of reading"):
+        flowlaw.equivalent(copying("csv", {}), copying("csv", zone), table)
+    cut = copying("parquet", {"parquet.outputTimestampType": "TIMESTAMP_MILLIS"})
+    assert not flowlaw.equivalent(copying("parquet", {}), cut, table).proved

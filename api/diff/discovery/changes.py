@@ -3,19 +3,23 @@
 import ast
 import difflib
 import functools
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from flowlaw.diff.discovery import recognition, scopes
-from flowlaw.diff.discovery.dependencies import READERS, Reach, Tree, digest, is_installed
+from flowlaw.diff.discovery.dependencies import Reach, Tree, digest, is_installed
 from flowlaw.diff.discovery.edits import Edits, edits
 from flowlaw.diff.discovery.revisions import ALIKE, SOURCES, Revisions
 from flowlaw.diff.restyling.normal_form import normal_form
 from flowlaw.diff.settings import Settings
 
-_SETTINGS = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".properties", ".sql")
+_IS_NO_INPUT = re.compile(
+    r"(?i).*\.(py|ipynb|md|rst|png|jpe?g|gif|svg|pdf|lock|sh)|(\.github|docs?|tests?)/.*"
+    r"|(.*/)?(\.gitignore|pyproject\.toml|setup\.cfg|requirements[\w-]*\.txt|(Docker|Make)file|LICENSE)"
+)
 
 
 class Place(NamedTuple):
@@ -175,8 +179,8 @@ def _examined(change: Change, old: _Side, new: _Side) -> Change:
 def _is_restyled(change: Change, old: _Side, new: _Side) -> bool:
     if (place := change.new.place) != change.old.place:
         return False
-    # It may open a file whose name it computes.
-    if change.new.words & READERS and any(x.endswith(_SETTINGS) for x in new.changed):
+    # It may read a file whose name it computes, through any library.
+    if not all(map(_IS_NO_INPUT.fullmatch, new.changed)):
         return False
     parameters = old.parameters(place) & new.parameters(place)
     before, after = (normal_form(x.reach(place), place.name, parameters) for x in (old, new))

@@ -22,9 +22,10 @@ from flowlaw.diff.discovery.modules import (
 )
 
 _IMPORT = re.compile(rb"(?:from\s+[\w.]+\s*)?import\b\s*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)|%run\s.*")
-REFLECTION = {"globals", "eval", "exec", "vars", "__import__", "import_module"}
+REFLECTION = {"globals", "eval", "exec", "vars", "modules", "__import__", "import_module"}
+FINDS_CLASSES = re.compile(r"__subclasses__|__init_subclass__|metaclass=(?!(abc\.)?ABCMeta)")
 _DATA = (".csv", ".tsv", ".parquet", ".orc", ".avro", ".jsonl", ".json", ".txt", ".gz", ".md")
-READERS = {"open", "read_text", "read_bytes", "read_csv", "read_json", "read_parquet", "load"}
+_READERS = {*"open read_text read_bytes read_csv read_json read_parquet load get_data".split()}
 
 
 def _module_path(file: str) -> Chain:
@@ -113,6 +114,7 @@ class Reach:
         self._asked: set[tuple[str, Chain]] = set()
         self._pending: list[tuple[str, Chain]] = []
         self.entered: set[str] = set()  # the files that importing it runs
+        self.rests_on_order = False  # of imports
         module = tree.module(file)
         if name is None:
             self._enter(file)
@@ -123,6 +125,26 @@ class Reach:
         else:
             self._pending.append((file, (name.partition(".")[0],)))
         self._finish()
+        self._take_the_unnamed()
+
+    def _take_the_unnamed(self) -> None:
+        """A base class or a registry can find what no statement names, in the order of imports."""
+        done: set[str] = set()
+        is_found = any(FINDS_CLASSES.search(x.text) for x in self.statements)
+        while fresh := self.entered - done:
+            done |= fresh
+            own = (x for file in fresh for x in self.tree.module(file).statements)
+            self._take(x for x in own if is_found and getattr(x.node, "bases", None))
+            self._finish()
+        listed = (
+            x
+            for x in self.statements
+            if self._registers(x) or (is_found and getattr(x.node, "bases", None))
+        )
+        if len({x.file for x in listed}) > 1:
+            own = (x for file in self.entered for x in self.tree.module(file).statements)
+            self.statements |= {x for x in own if any(self.is_own(x.file, y) for y in x.imports)}
+            self.rests_on_order = True
 
     def _method(self, owner: Statement, name: str, rivals: set[str]) -> None:
         """Take in a class, but of its other jobs only those that are mentioned."""
@@ -156,7 +178,7 @@ class Reach:
     def resources(self, changed: Collection[str]) -> list[str]:
         """Return which of the `changed` files it names. What only the engine reads is its input."""
         names = {x.rpartition("/")[2] for each in self.statements for x in each.strings}
-        opens = bool(self.words & READERS)
+        opens = bool(self.words & _READERS)
         named = (x for x in changed if x.rpartition("/")[2] in names and not x.endswith(".py"))
         return sorted(x for x in named if opens or not x.endswith(_DATA))
 

@@ -12,6 +12,7 @@ _LOGGER = re.compile(r"(?i)(\w+[._])?_*log(ger|ging)?")
 _SETUP = re.compile(
     r"logging\.basicConfig\(level=logging\.(DEBUG|INFO|WARNING|ERROR)(, format='[^']*%\(\w+\)s')?\)"
 )
+IS_OBSERVED = re.compile(r"isEnabledFor|getEffectiveLevel|\.level\b|addFilter|def (emit|handle)\(")
 _MAKER = re.compile(r"logging\.getLogger\((__name__|'[\w.-]*')?\)")
 
 

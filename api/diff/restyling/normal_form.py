@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
-from flowlaw.diff.discovery.dependencies import REFLECTION, Reach
+from flowlaw.diff.discovery.dependencies import FINDS_CLASSES, REFLECTION, Reach
 from flowlaw.diff.discovery.modules import Import, Statement, chain_of
 from flowlaw.diff.restyling import logs
 from flowlaw.diff.restyling.names import Names, Pins, Renamer
@@ -91,7 +91,11 @@ def normal_form(reach: Reach, name: str | None, parameters: set[str]) -> Any:
     """Return None if it has none. The job `name` keeps the names of the given `parameters`."""
     reach.take_what_imports_compute()
     modules = [reach.tree.module(file) for file in sorted(reach.entered)]
-    if reach.words & REFLECTION or any(x.error for x in modules):
+    if (
+        reach.words & REFLECTION
+        or FINDS_CLASSES.search(reach.text)
+        or any(x.error for x in modules)
+    ):
         return None
     files = defaultdict(list)
     for statement in sorted(reach.statements, key=lambda x: (x.order, x.text)):
@@ -118,7 +122,7 @@ def normal_form(reach: Reach, name: str | None, parameters: set[str]) -> Any:
     # If a module does something when it is imported, the order of imports may count.
     order = [
         (x.file, y.level, y.path)
-        for module in modules * bool({*acting} - {reach.file})
+        for module in modules * bool({*acting} - {reach.file} or reach.rests_on_order)
         for x in module.statements
         for y in x.imports
         if reach.is_own(x.file, y)
@@ -135,6 +139,8 @@ def _silenced(statements: list[Statement], reach: Reach, job: str | None) -> Cod
     everywhere = [y for x in reach.statements for y in ast.walk(x.node)]
     functions = [x for x in everywhere if isinstance(x, ast.FunctionDef)]
     if any(x.name in (*logs.LEVELS, "print") for x in functions):  # it may do more than log
+        return code
+    if any(logs.IS_OBSERVED.search(x.text) for x in reach.statements):
         return code
     makers = {x.name for x in functions} - {x.name for x in functions if not logs.makes_logger(x)}
     nodes = [y for x in statements for y in ast.walk(x.node)]

@@ -271,13 +271,15 @@ def _details(target: Target) -> tuple[str, ...]:
     return (*map(str, shown), *["delta"] * is_delta, *pairs, *partitioning)
 
 
-def _zone(target: Target, frame: Frame, environment: Environment) -> tuple[str, ...]:
-    """Text and the names of folders show a timestamp in the session's time zone."""
-    zone, is_text = environment.settings.zone, target.format in ("csv", "json")
+def _times(target: Target, frame: Frame, catalog: Catalog) -> tuple[str, ...]:
+    """Text and folders show a timestamp in the session's time zone, and Parquet may cut it."""
+    zone, is_text = catalog.environment().settings.zone, target.format in ("csv", "json")
+    unit = catalog._conf.get("spark.sql.parquet.outputTimestampType", "").upper()
+    is_cut = unit == "TIMESTAMP_MILLIS" and not is_text and dt.TIMESTAMP in frame.schema.within()
     fields = dt.fields_of(frame.schema)
     shown = (kind for name, kind, _ in fields if is_text or name in target.partitioning)
     is_shown = zone != "UTC" and any(dt.TIMESTAMP in kind.within() for kind in shown)
-    return (f"in {zone} time",) * is_shown
+    return (f"in {zone} time",) * is_shown + ("in milliseconds",) * is_cut
 
 
 def _held(catalog: Catalog, target: Target, frame: Frame, mode: str) -> Frame:
@@ -324,7 +326,7 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     if IN_CHECK.get():  # a file's rows are a bag, whatever sorted them
         unsorted = n.Repartition((frame.relation,), None) if frame.relation.sort else None
         rows = Frame.of(unsorted or frame.relation, frame.names, frame)
-        details = _details(target) + _zone(target, frame, environment)
+        details = _details(target) + _times(target, frame, catalog)
         store.record(Write(target.name, mode, details, rows), environment)
 
 

@@ -238,7 +238,8 @@ class DataFrameReader(Configured):
             refuse(f"reading {format} from an RDD")
         first, *rest = map(os.fspath, path if isinstance(path, list | tuple) else [path])
         telling = o.telling(options, format, o.READ)
-        return Source(first, format, self._schema, tuple(telling.items()), tuple(rest))
+        source = Source(first, format, self._schema, tuple(telling.items()), tuple(rest))
+        return source.under(self._spark.catalog.environment().settings)
 
     def load(
         self, path: Any = None, format: str | None = None, schema: Any = None, **options: Any

@@ -112,7 +112,8 @@ class _Statement:
         default = self.catalog._conf.get("spark.sql.sources.default", "parquet")
         format = readers.format_named(using.name if using else default)
         path = location.name if location else options.pop("path", "")
-        return Source(path, format, schema, tuple(o.telling(options, format, o.READ).items()))
+        source = Source(path, format, schema, tuple(o.telling(options, format, o.READ).items()))
+        return source.under(self.catalog.environment().settings)
 
     def _create_view(self, node: Any, properties: Mapping[type, Any]) -> None:
         columns = node.this.expressions if isinstance(node.this, exp.Schema) else []

@@ -13,9 +13,10 @@ from flowlaw.spec.analysis import combination
 from flowlaw.spec.analysis.frames import Frame
 from flowlaw.spec.analysis.scopes import Environment
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.relations.datatypes import DataType
+from flowlaw.spec.relations.datatypes import DATE, TIMESTAMP, DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import refuse
+from flowlaw.spec.relations.settings import Settings
 
 # For each copy of a project its real folder. Paths made from `__file__` mean one place in both.
 COPIES: dict[str, str] = {}
@@ -47,13 +48,24 @@ class Source(NamedTuple):
     schema: DataType | None = None
     options: tuple[tuple[str, str], ...] = ()
     more_paths: tuple[str, ...] = ()
+    clock: tuple[str, ...] = ()  # the session's settings by which its times are parsed
 
     @property
     def manner(self) -> tuple[Any, ...]:
         """The name, and all that decides the rows except for the columns."""
         options, format = dict(self.options), {"delta": "table"}.get(self.format, self.format)
         is_typed = bool(options.pop("inferschema", self.schema)) or format != "csv"
-        return key_of(self.name), format, is_typed, *options.items()
+        return key_of(self.name), format, is_typed, *options.items(), *self.clock
+
+    def under(self, settings: Settings) -> "Source":
+        kinds = set(self.schema.within()) if self.schema else set()
+        is_inferred = not self.schema and (
+            self.format == "json" or "inferschema" in dict(self.options)
+        )
+        if self.format not in ("csv", "json") or not (is_inferred or kinds & {DATE, TIMESTAMP}):
+            return self
+        zone = [settings.zone] * (settings.zone != "UTC")
+        return self._replace(clock=(*zone, *["legacy"] * settings.has_old_times))
 
 
 def require_alike(ours: set[tuple[Any, ...]], theirs: set[tuple[Any, ...]]) -> None:
@@ -61,7 +73,7 @@ def require_alike(ours: set[tuple[Any, ...]], theirs: set[tuple[Any, ...]]) -> N
     shared = {manner[0] for manner in ours} & {manner[0] for manner in theirs}
     if names := sorted(shared & {manner[0] for manner in ours ^ theirs}):
         raise FlowlawError(
-            f"the two programs read {names[0]} with different options or columns, "
+            f"the two programs read {names[0]} with different options, settings or columns, "
             "and a check does not compare ways of reading"
         )
 

@@ -85,7 +85,7 @@ for _name in ("second", "millisecond", "microsecond"):
     define(f"unix_{_short}s", "!timestamp -> bigint", lambda t, unit=_unit: (t - EPOCH) // unit)
     define(
         f"timestamp_{_short}s",
-        f"!{'numeric' if _name == 'second' else 'integral'} -> timestamp",
+        "!numeric -> timestamp?" if _name == "second" else "!integral -> timestamp",
         lambda n, unit=_unit: _after_epoch(n, unit),
     )
 define("from_utc_timestamp", "timestamp, string -> timestamp", zones.on_the_wall)
@@ -95,9 +95,9 @@ rule("current_date curdate")(lambda s: cast(s, apply("now", s), dt.DATE))
 rule("localtimestamp")(lambda s: cast(s, apply("now", s), dt.TIMESTAMP_NTZ))
 
 
-def _after_epoch(count: Any, unit: timedelta) -> datetime:
+def _after_epoch(count: Any, unit: timedelta) -> datetime | None:
     if not math.isfinite(count):
-        raise OutOfModel("a float that is not finite")
+        return None
     if isinstance(count, Decimal) and count * 10**6 % 1:
         raise OutOfModel("a fraction of a microsecond")
     return EPOCH + timedelta(microseconds=int(count * (unit // timedelta.resolution)))
