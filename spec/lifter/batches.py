@@ -74,6 +74,9 @@ def _flushed(run: "Statements", node: ast.For) -> bool:
     others = [x for x in node.body if x is not test]
     if _holds(flush, _LEAVING) or _holds(others, (ast.Break, ast.Return)):
         return False
+    later = (x for part in node.body[node.body.index(test) + 1 :] for x in ast.walk(part))
+    if {x.id for x in later if isinstance(x, ast.Name)} & bound_names(test) - {name}:
+        return False  # the rest of the round would see what the flush has assigned
     cell = run.frame.cells.get(name)
     if cell is None or v.class_of(first := cell.content) is not list or not first.is_plain:
         return False

@@ -546,3 +546,19 @@ def test_a_path_is_kept_though_the_row_that_ends_its_proof_cannot_occur():
         attempt(PAIR, 3).equivalence(Job(raising), Job(padded))
     with pytest.raises(Unsupported):
         attempt(PAIR, 3).independence(Job(raising))
+
+
+def test_a_flush_that_overwrites_the_record_in_hand_is_not_proved():
+    def batched(rows):
+        batch = []
+        for row in rows:
+            if len(batch) >= 500:
+                for row in batch:
+                    yield row * 2
+                batch = []
+            batch.append(row)
+        for row in batch:
+            yield row * 2
+
+    doubled, in_batches = lambda xs: xs.map(lambda x: x * 2), lambda xs: xs.mapPartitions(batched)
+    assert not flowlaw.equivalent(doubled, in_batches, int, examples=5).proved
