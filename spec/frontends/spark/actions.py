@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dataset import Dataset, lowering
-from flowlaw.spec.frontends.spark import partitions
+from flowlaw.spec.frontends.spark import partitions, sharing
 from flowlaw.spec.frontends.spark.values import StatCounter, observe, pool
 from flowlaw.spec.ir import plan, terms
 from flowlaw.spec.ir.backend import Backend
@@ -44,7 +44,13 @@ class Actions(Dataset[T]):
         return self.collect()
 
     def toLocalIterator(self, prefetchPartitions: bool = False) -> Any:
-        return iter(self.collect())
+        if self.context._counts_runs:
+            sharing.may_stop_early()
+        try:
+            return iter(self.collect())
+        except Exception:
+            sharing.may_stop_early()
+            raise
 
     def collectAsMap(self) -> dict[Any, Any]:
         return dict(self.collect())

@@ -73,7 +73,10 @@ class RDD(Actions[T], Storage[T]):
         shuffle, certain = self._shuffle(count, place)
         result = self._then(node, shuffle=shuffle, **more)
         if not shuffle.skipped:
-            late = ((with_merge, {"merge": more["merge"]}, self._step),) if "merge" in more else ()
+            # A late merge makes a new node for each action, which would run the shuffle again.
+            is_late = "merge" in more and not self.context._counts_runs
+            late = ((with_merge, {"merge": more["merge"]}, self._step),) if is_late else ()
+            certain &= is_late or "merge" not in more
             result = self._derive(result._build(certain=certain), late)
         return result._with_placement(self._placed if shuffle.skipped else shuffle)
 
@@ -89,6 +92,7 @@ class RDD(Actions[T], Storage[T]):
 
     def _pairwise(self, node: Callable[..., Plan], other: Any) -> Self:
         _require_rdd(other)
+        self._is_held = other._is_held = True
         return self._derive(node(self._plan(), other._plan(), step=self._step))
 
     # Record by record
@@ -349,6 +353,7 @@ class RDD(Actions[T], Storage[T]):
         if not numPartitions > 0:
             raise ValueError("Number of partitions must be positive.")
         count, source = Shuffle(numPartitions), self._plan()
+        self._is_held |= not shuffle
         return self._derive(
             plan.Repartition(source, "chance" if shuffle else "neighbours", count, step=self._step)
         )

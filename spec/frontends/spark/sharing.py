@@ -62,6 +62,10 @@ class Tally:
         return self
 
 
+def may_stop_early() -> None:
+    """Tell a proof that Spark would not run the partitions that the driver leaves unread."""
+
+
 def is_in_task() -> bool:
     return _TASK.get() is not None
 

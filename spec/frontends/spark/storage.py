@@ -18,6 +18,7 @@ class Storage(Dataset[T]):
     _storage = StorageLevel.NONE
     _checkpoint: str | None = None
     _profile: Any = None
+    _is_held = False  # by a child in the JVM, which would see a later cache
 
     @property
     def context(self) -> "SparkContext":
@@ -47,6 +48,11 @@ class Storage(Dataset[T]):
     def persist(self, storageLevel: Any = StorageLevel.MEMORY_ONLY) -> Self:
         if self.is_cached and repr(storageLevel) != repr(self._storage):
             raise ValueError("Cannot change storage level of an RDD after it was assigned a level")
+        if self._is_held and self.context._counts_runs and not isinstance(self._base, plan.Cache):
+            raise Refused(
+                "with an accumulator, caching an RDD after a union, zip, product or coalesce of it "
+                "is not modelled. Cache it first"
+            )
         self._close_stage()
         self._session.backend.keep(self._base, True)
         self._storage = storageLevel

@@ -61,3 +61,8 @@ def _read(m: Machine, tally: sharing.Tally) -> _Read:
     if tally not in m.tallies or not m.on_driver:
         m.refuse(_ONLY_INTS)
     return _Read(m.read(m.tallies[tally]))
+
+
+@models(sharing.may_stop_early)
+def _may_stop_early(m: Machine) -> None:
+    m.refuse("`toLocalIterator` runs only the partitions that are read, and here that may show")

@@ -159,6 +159,12 @@ def broadcast_changed_by_the_driver(xs):
     return shared.value, xs.map(lambda x: len(shared.value)).collect()
 
 
+def combined_once(xs):
+    seen = xs.context.accumulator(0)
+    sums = xs.map(lambda x: seen.add(1) or (0, 1)).reduceByKey(max)
+    return sums.count(), sums.count(), seen.value
+
+
 def late_closure(close):
     def program(xs):
         for i in (1, 2, 3):
@@ -401,6 +407,7 @@ PROGRAMS = {
     "a zero for each task": accumulated(100, FromCurrentValue()),
     "an accumulator on the driver": set_on_the_driver,
     "an accumulator without a rule": lambda xs: failure(lambda: xs.context.accumulator([]).value),
+    "a combining shuffle runs once": combined_once,
     "a broadcast is a copy": changed_after_broadcast,
     "the driver has its own copy of a broadcast": broadcast_changed_by_the_driver,
     "destroyed before the job": destroyed(lambda ys, b: ys, lambda ys, b: ys.count()),

@@ -1,0 +1,56 @@
+"""How often Spark runs a step shows in accumulators and errors. Each was seen on real Spark."""
+
+from operator import add
+
+import pytest
+
+import flowlaw
+
+PAIR = tuple[int, int]
+
+
+def counting(body):
+    def job(sc, pairs):
+        seen = sc.accumulator(0)
+
+        def noted(pair):
+            seen.add(1)
+            return pair
+
+        body(pairs.map(noted), pairs)
+        return seen.value
+
+    return job
+
+
+def size(pairs):
+    return pairs.count()
+
+
+def test_a_combining_shuffle_is_not_run_again():
+    def twice(noted, pairs):
+        sums = noted.reduceByKey(add)
+        return sums.count(), sums.count()
+
+    assert not flowlaw.equivalent(counting(twice), size, PAIR, examples=20).refuted
+    assert flowlaw.equivalent(counting(twice), lambda xs: 2 * xs.count(), PAIR).refuted
+
+
+def test_a_cache_that_an_earlier_child_would_see_is_refused():
+    def late(noted, pairs):
+        both = noted.union(pairs)
+        return noted.cache().count(), both.count()
+
+    with pytest.raises(flowlaw.FlowlawError, match="Cache it first"):
+        flowlaw.equivalent(counting(late), size, PAIR)
+
+
+@pytest.mark.parametrize(("f", "is_proved"), [(lambda x: 100 // x, False), (abs, True)])
+def test_an_iterator_that_may_fail_in_an_unread_partition_gets_no_proof(f, is_proved):
+    def peek(xs):
+        for _ in xs.map(f).toLocalIterator():
+            return True
+        return False
+
+    verdict = flowlaw.equivalent(peek, lambda xs: len(xs.map(f).collect()) > 0, int, examples=20)
+    assert verdict.proved == is_proved
