@@ -5,6 +5,7 @@ import textwrap
 
 import hypothesis
 import pytest
+from repositories import change, diff  # noqa: F401
 
 ENGINES_REQUIRED = bool(os.environ.get("FLOWLAW_REQUIRE_ENGINES"))
 

@@ -22,6 +22,7 @@ from flowlaw.spec.symbolic.machine import Machine, Raise
 from flowlaw.spec.symbolic.values import Collection, DictView, Items, Lazy, Method
 
 # Records and copies
+MOST_RANKED = 4
 
 
 @models(copy.deepcopy)
@@ -262,6 +263,8 @@ def _counter(m: Machine, source: Any = (), /) -> Collection:
 
 @method(Counter, "most_common")
 def _most_common(m: Machine, counter: Collection, n: Any = None) -> Any:
+    if m.searching and len(loops.entries(m, counter).rows) > MOST_RANKED:
+        m.refuse("ranking so many counts would cost a search more than it finds")
     pairs, count = m.call(Method(counter, "items")), operator.itemgetter(1)
     if n is None:
         return m.call(sorted, pairs, key=count, reverse=True)

@@ -1,0 +1,308 @@
+"""What `flowlaw diff` supplies to a job, and what it passes over."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from repositories import FRAMES, RDD, SCALED, found, frames_job, statuses
+
+from flowlaw.reports import serialization
+
+
+@pytest.mark.parametrize(
+    ("body", "columns"),
+    [
+        ("df.where(F.col('home.rooms') {} 1)", "home struct<rooms:bigint>"),
+        (
+            "df.select(F.explode('items').alias('x')).where('x.n {} 1').select('x.sku')",
+            "items array<struct<n:bigint,sku:string>>",
+        ),
+        ("df.where(F.size(F.map_keys('tags')) {} 1)", "tags map<string,string>"),
+    ],
+)
+def test_nested_columns_are_inferred(change, diff, body, columns):
+    change({"a.py": frames_job(body.format(">"))}, {"a.py": frames_job(body.format(">="))})
+    (job,) = diff()[1].values()
+    assert (job["status"], job["schemas"]["df"]["columns"]) == ("refuted", columns)
+
+
+def test_a_package_that_is_not_installed_stops_only_what_it_may_decide(change, diff):
+    job = FRAMES + "import no_such_cloud as cloud\ndef job(df):\n    client = cloud.client('q')\n"
+    job += "    {}\n    return df.where(df.n {} 1)\n"
+    send, ask = "client.send(Body='{}')", "if client.get_flag() == 'on': df = df.limit(1)"
+    pairs = {
+        "slip.py": [job.format(send, x) for x in (">", ">=")],
+        "same.py": [job.format(send, x) for x in (">", "> 0 +")],
+        "request.py": [job.format(send.format(x), ">") for x in "ab"],
+        "answer.py": [job.format(ask, x) for x in (">", "> 0 +")],
+    }
+    assert statuses(change, diff, pairs) == {
+        "slip": "refuted",
+        "same": "tested",
+        "request": "skipped",
+        "answer": "skipped",
+    }
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from prefect import task\n@task(retries=2)\ndef job(df): return df.where(df.n {} 1)",
+        "from rules import K\ndef job(df): return df.where(df.n {} K)",
+        "def job(df, context): return context.spark.table('t').where('n {} 1')",
+        "def job(df, clean): return df.where(df.n {} 1).select(clean(df.n))",
+        "def job(df, kind):\n    if kind == 'a': return df\n"
+        "    if kind == 'b': return df.where(df.n {} 1)",
+        "import sys\nfrom pyspark import SparkContext\nxs = SparkContext().textFile(sys.argv[1])\n"
+        "print(xs.filter(lambda x: int(x.split(';')[2]) {} 1).count())",
+        "from pyspark import SparkContext, SparkFiles\nSparkFiles.getRootDirectory()\n"
+        "k = int(open(SparkFiles.get('conf/k.ini'[5:])).read())\n"
+        "print(SparkContext().range(3).filter(lambda x: x {} k).count())",
+    ],
+    ids=[
+        "decorator",
+        "root in a package",
+        "held session",
+        "function",
+        "second choice",
+        "text",
+        "sent file",
+    ],
+)
+def test_what_a_job_lacks_is_supplied(change, diff, source):
+    others = {"lib/__init__.py": "", "lib/rules.py": "K = 1", "conf/k.ini": "1"}
+    pair = tuple(FRAMES + source.format(x) for x in (">", ">="))
+    assert statuses(change, diff, {"a.py": pair}, others) == {"a": "refuted"}
+    assert not Path("argument_1").exists()
+
+
+def test_a_parameter_of_one_revision_is_made_up_but_raises_no_alarm(change, diff):
+    old = frames_job("df.where(df.a == 'x')")
+    pairs = {
+        "idle.py": (old, frames_job("df.where(df.a == 'x')", "df, run_name")),
+        "moved.py": (old, frames_job("df.where(df.a == wanted)", "df, wanted")),
+    }
+    assert statuses(change, diff, pairs) == {"idle": "tested", "moved": "skipped"}
+
+
+def test_settings_that_git_ignores_serve_both_revisions(change, diff):
+    job = "import {0}\n" + frames_job("df.where(df.n {1} {0}.LIMIT)")
+    pairs = {f"{x}_job.py": [job.format(x, y) for y in (">", ">=")] for x in ("here", "gone")}
+    others = {".gitignore": "here.py\ngone.py", "here.py": "LIMIT = 7"}
+    assert statuses(change, diff, pairs, others) == {"here_job": "refuted", "gone_job": "refuted"}
+    assert diff("--", "here_job.py")[1]["here_job.py:job"]["made_up"] == {}
+
+
+def test_what_a_function_prints_or_files_can_be_its_result(change, diff):
+    job = FRAMES + "def job(df):\n    {}(str(df.where(df.n {} 1).count()))\n"
+    ways = {"prints.py": "print", "files.py": "open('n.txt', 'w', buffering=1).write"}
+    pairs = {name: [job.format(way, x) for x in (">", ">=")] for name, way in ways.items()}
+    pairs["refused.py"] = [job.format("print", x) for x in (">", "> df.sparkSession.streams +")]
+    expected = {"prints": "refuted", "files": "refuted", "refused": "skipped"}
+    assert statuses(change, diff, pairs) == expected
+
+
+def test_a_schema_that_one_revision_passes_is_not_taken_for_the_files(change, diff):
+    reads = ("schema='n string'", "inferSchema=True")
+    pair = [frames_job(f"spark.read.csv('s3://b/in', {x})", "spark") for x in reads]
+    assert statuses(change, diff, {"a.py": pair}) == {"a": "skipped"}
+
+
+def test_a_notebook_has_its_widgets_outside_a_diff_too(tmp_path, flowlaw_cli):
+    source = "# Databricks notebook source\ndbutils.widgets.text('n', '2')\n"
+    source += "dbutils.notebook.exit(spark.range(int(dbutils.widgets.get('n')) + {}).count())\n"
+    for n in (0, 1):
+        (tmp_path / f"{n}.py").write_text(source.format(n))
+    status, printed, _ = flowlaw_cli("equiv", tmp_path / "0.py", tmp_path / "1.py")
+    assert status == 1 and "'2'" in printed and "'3'" in printed
+
+
+def test_json_spells_moments_in_iso_8601():
+    values = [datetime(2024, 1, 2, 3), timedelta(seconds=-90.5), Decimal("1.50")]
+    assert serialization.jsonable(values) == ["2024-01-02T03:00:00", "-PT90.5S", "1.50"]
+
+
+@pytest.mark.campaign
+def test_paths_beside_the_code_are_the_same_in_both_revisions(change, diff):
+    head = FRAMES + "import os\nHERE = os.path.dirname(os.path.abspath(__file__))\n"
+    copy = "spark.read.parquet(HERE + '/in').where('{}').write.parquet(HERE + '/out')\n"
+    start = "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
+    bodies = {
+        "function.py": f"def job(spark): {copy}",
+        "script.py": start + copy,
+        "named.py": "def job(df): return df.where('{}').withColumn('source', F.lit(HERE))",
+    }
+    pairs = {x: [head + y.format(z) for z in ("n > 1", "n >= 2")] for x, y in bodies.items()}
+    expected = {"function": "tested", "script": "tested", "named": "skipped"}
+    assert statuses(change, diff, pairs) == expected
+
+
+def test_a_restyled_job_is_proved_if_both_revisions_load(change, diff):
+    job = (
+        "{0}\ndef job(spark):\n    {1} = spark.range(1).pandas_api()\n    return {1}.select('a')\n"
+    )
+    pairs = {
+        "renamed.py": (job.format(FRAMES, "a"), job.format(FRAMES, "b")),
+        "broken.py": (job.format(FRAMES, "a"), job.format(FRAMES + "from os import typo", "b")),
+    }
+    assert statuses(change, diff, pairs) == {"renamed": "proved", "broken": "skipped"}
+
+
+def test_a_local_name_leads_to_no_global_one(change):
+    job = "k = {}\n" + RDD + "def job(xs: RDD[int], k):\n    return xs.map(lambda x: x * k)\n"
+    change({"a.py": job.format(1)}, {"a.py": job.format(2)})
+    assert not found()
+
+
+SESSION = (
+    FRAMES + "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
+)
+COPY = "spark.read.parquet({}).where('n {{}} 1').write.parquet('s3://b/out')\n"
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "source",
+    [
+        FRAMES + "import boto3, json\ndef secret(name):\n"
+        "    return boto3.client('s').get_secret_value(SecretId=name)['SecretString']\n"
+        "def settings():\n    return json.loads(secret('db'))\n"
+        "def job(spark):\n    conf = settings()\n    " + COPY.format("conf['path']"),
+        "# Databricks notebook source\nname = 'main'\ndbutils.library.restartPython()\n"
+        "spark.sql(f'GRANT USAGE ON CATALOG {{name}} TO `all`')\n"
+        "display(spark.table('t').where('n {} 1'))",
+        SESSION + "df = spark.readStream.format('kafka').option('subscribe', 't').load()\n"
+        "df.where('offset {} 1').writeStream.format('delta').start('s3://b/o').awaitTermination()",
+        SESSION + "print(spark.createDataFrame(zip(range(5_000_000))).where('_1 {} 1').count())",
+        FRAMES + "import time, uuid\ndef job(df):\n    time.sleep(100)\n"
+        "    df = df.withColumn('file', F.input_file_name())\n"
+        "    return df.withColumn('run', F.lit(str(uuid.uuid4()))).where('n {} 1')",
+        FRAMES + "def job(spark):\n    def each(df, batch_id):\n"
+        "        df.where('n {} 1').write.saveAsTable('t')\n    return each",
+        "import dlt\n@dlt.table(name='t')\n@dlt.expect_or_drop('big', 'n {} 1')\n"
+        "def job(): return spark.read.table('s')",
+        SESSION + "def job(df): return df.where('n {} 1')\nrows = job(spark.read.json('gone'))",
+    ],
+    ids=["secret", "upkeep", "stream", "many rows", "ids", "batches", "live table", "top level"],
+)
+def test_what_cannot_be_run_hides_no_slip(change, diff, source):
+    pair = tuple(source.format(x) for x in (">", ">="))
+    assert statuses(change, diff, {"a.py": pair}) == {"a": "refuted"}
+
+
+@pytest.mark.campaign
+def test_what_is_passed_over_must_be_alike_and_be_given_the_same(change, diff):
+    job = FRAMES + "import no_such_store as store\ndef job(df):\n    part = df.where('n {} 1')\n"
+    job += "    store.save(part, {})\n    return df\n"
+    stream = (
+        "def job(spark):\n    return spark.readStream.table('t').withWatermark('at', '{} hours')"
+    )
+    pairs = {
+        "same.py": (job.format(">", 1), job.format("> 0 +", 1)),
+        "rows.py": (job.format(">", 1), job.format(">=", 1)),
+        "call.py": (job.format(">", 1), job.format(">", 2)),
+        "stream.py": [FRAMES + stream.format(x) for x in (1, 2)],
+    }
+    skipped = dict.fromkeys(("rows", "call", "stream"), "skipped")
+    assert statuses(change, diff, pairs) == {"same": "tested"} | skipped
+
+
+def test_a_change_that_a_made_up_value_keeps_from_running_is_no_pass(change, diff):
+    job = (
+        FRAMES
+        + "def job(df, label):\n    if len(label) > 99:\n        df = df.limit({})\n    return df"
+    )
+    assert statuses(change, diff, {"a.py": (job.format(1), job.format(2))}) == {"a": "skipped"}
+
+
+def test_what_has_no_result_or_is_installed_is_no_job(change):
+    files = {
+        "a.py": FRAMES + "def look(df):\n    df.cache()\n    print({})",
+        "venv/lib/site-packages/b.py": SCALED,
+    }
+    change(*({name: text.format(x) for name, text in files.items()} for x in (1, 2)))
+    assert not found()
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    "body",
+    [
+        "try:\n    " + COPY.format("'s3://b/in'") + "except Exception:\n    sys.exit(1)",
+        "assert os.path.isdir('/nowhere')\nfor name in os.listdir('/nowhere'):\n    "
+        + COPY.format("name"),
+        "conf = json.load(open('/deployed/conf/job.json'))\n" + COPY.format("conf['known']"),
+        "conf = json.load(open('/deployed/none.json'))\n" + COPY.format("conf['a']['path']"),
+        "spark.read.csv('s3://b/in').toDF('a', 'n').where('n {} \"a\"').write.saveAsTable('t')",
+        "spark.table('t').withColumn('big', F.col('n') {} 1).createTempView('s')\n"
+        "spark.sql('merge into u using s on u.id = s.id when not matched then insert *')",
+        "from awsglue.context import GlueContext\nglue = GlueContext(spark.sparkContext)\n"
+        "glue.create_dynamic_frame.from_catalog('d', 't').toDF().where('n {} 1').show()",
+    ],
+    ids=["handler", "folder", "deployed", "settings", "no header", "merge", "glue"],
+)
+def test_a_script_gets_what_it_expects_around_it(change, diff, body):
+    pair = [f"import json, os, sys\n{SESSION}{body.format(x)}" for x in (">", ">=")]
+    others = {"conf/job.json": '{"known": "s3://b/in"}'}
+    assert statuses(change, diff, {"a.py": pair}, others) == {"a": "refuted"}
+    assert not Path("/deployed").exists()
+
+
+@pytest.mark.campaign
+def test_results_that_are_always_empty_earn_no_pass(change, diff):
+    job = FRAMES + "def job(df):\n    df.count()\n"
+    job += "    return df.where(F.md5('a') == 'no hash').withColumn('b', F.udf(lambda x: {})('a'))"
+    assert statuses(change, diff, {"a.py": (job.format(1), job.format(2))}) == {"a": "skipped"}
+
+
+@pytest.mark.campaign
+def test_messages_count_only_if_they_may_be_the_result(change, diff):
+    script = SESSION + "df = spark.table('t')\nprint({})\ndf.{}\n"
+    save = "dropDuplicates(['id']).select('id').write.saveAsTable('u')"
+    pairs = {
+        "banner.py": [script.format(x, save) for x in ("'a'", "'b'")],
+        "count.py": [script.format(f"df.where('n {x} 1').count()", save) for x in (">", ">=")],
+        "label.py": [script.format(f"'{x}', df.count()", "count()") for x in "ab"],
+        "mended.py": [
+            script.format(1, save.replace(".write", x)) for x in (".select('x').write", ".write")
+        ],
+    }
+    refuted = dict.fromkeys(("count", "label", "mended"), "refuted")
+    assert statuses(change, diff, pairs) == {"banner": "tested"} | refuted
+
+
+def test_a_long_range_is_not_cut_if_only_one_revision_would_notice():
+    from flowlaw.diff.platform.scale import _sizes
+
+    rows = "N = 5000\nrows = spark.createDataFrame(zip(range(N)))\n"
+    assert _sizes(rows + "print(rows.count())") == _sizes(rows + "print(len(rows.collect()))")
+    assert _sizes(rows + "print(rows.count())") != _sizes(rows + "print(N)")
+    assert _sizes(rows) != _sizes("N = 5000\nrows = spark.range(N)")
+
+
+STEPS = {
+    "steps.py": "ALL = []\ndef register(f): ALL.append(f)\n",
+    **{f"{x}.py": f"from steps import register\n@register\ndef {x}(df): return df\n" for x in "ab"},
+}
+BY_STEPS = (
+    "from pyspark.sql import DataFrame\nimport steps\n{}\ndef job(df: DataFrame): return {}\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "result"),
+    [
+        ("import a\nimport b", "import b\nimport a", "steps.ALL[0](df)"),
+        (
+            *(f"class S: pass\nclass T(S): n = {n}" for n in (1, 2)),
+            "df.limit(S.__subclasses__()[0].n)",
+        ),
+    ],
+)
+def test_code_that_is_found_without_its_name_counts(change, before, after, result):
+    change(
+        STEPS | {"j.py": BY_STEPS.format(before, result)}, {"j.py": BY_STEPS.format(after, result)}
+    )
+    assert "j.py:job" in found()
