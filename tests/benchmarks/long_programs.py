@@ -38,7 +38,7 @@ if __name__ == "__main__":
     }
     for name, programs in questions.items():
         started = time.perf_counter()
-        verdict = flowlaw.equivalent(*programs, tuple[int, int], timeout=60)
+        verdict = flowlaw.equivalent(*programs, tuple[int, int], timeout=60, floats="real")
         print(
             f"{name}: {verdict.status} in {time.perf_counter() - started:.1f} s",
             verdict.reason or "",
