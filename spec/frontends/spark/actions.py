@@ -43,7 +43,7 @@ class Actions(Dataset[T]):
     ) -> Any:
         return self.collect()
 
-    def toLocalIterator(self, prefetchPartitions: bool = False) -> Any:
+    def toLocalIterator(self: Any, prefetchPartitions: bool = False) -> Any:
         if self.context._counts_runs:
             sharing.may_stop_early()
         try:
