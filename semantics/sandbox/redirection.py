@@ -1,6 +1,7 @@
 """Sends Python's file functions to a private view, under whatever name a module has for them."""
 
 import functools
+import glob
 import os
 import shutil
 import stat
@@ -276,8 +277,16 @@ def redirected(found: list[Alias], current: Callable[[], View | None]) -> Iterat
     changed = [(names, name, was) for names, name, was in found if names.get(name) is was]
     for names, name, was in changed:
         names[name] = stand_ins[was]
+    # In Python 3.13, `Path.glob` keeps its functions in a class.
+    globber = getattr(glob, "_StringGlobber", object)
+    static = (x for x in vars(globber).items() if isinstance(x[1], staticmethod))
+    held = {name: method for name, method in static if method.__func__ in stand_ins}
+    for name, method in held.items():
+        setattr(globber, name, staticmethod(stand_ins[method.__func__]))
     try:
         yield
     finally:
+        for name, method in held.items():
+            setattr(globber, name, method)
         for names, name, was in changed:
             names[name] = was
