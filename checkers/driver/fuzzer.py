@@ -126,6 +126,11 @@ class Tester:
         return now + (self.deadline - now) * part
 
     @property
+    def is_costly(self) -> bool:
+        """Whether the runs so far have taken more steps than a glance may."""
+        return self.steps_run > STEPS_PER_GLANCE
+
+    @property
     def has_results(self) -> bool:
         return self.completed and self._silent <= self._returned
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from flowlaw.checkers.driver import messages, proof_guard, tabulation
 from flowlaw.checkers.driver.attempts import attempted, noted_fault
-from flowlaw.checkers.driver.fuzzer import GLANCE, STEPS_PER_GLANCE, Found, Tester
+from flowlaw.checkers.driver.fuzzer import GLANCE, Found, Tester
 from flowlaw.checkers.driver.guided_search import Guide
 from flowlaw.checkers.driver.minimiser import disguised_at_once, minimised
 from flowlaw.checkers.driver.question import Failure, Question
@@ -179,7 +179,7 @@ class Inquiry:
 
     def _brief_search(self) -> Found | None:
         tester = self.tester
-        if tester.table_source or tester.steps_run > STEPS_PER_GLANCE or not self._can_be_guided:
+        if tester.table_source or tester.is_costly or not self._can_be_guided:
             return None
         most = min(self.options.examples - tester.count, EXAMPLES_IN_DOUBT)
         return (
@@ -218,7 +218,7 @@ class Inquiry:
     def _second_glance(self) -> Found | None:
         """The prover is slowest on false claims, so first follow the comparisons a little way."""
         tester, most = self.tester, min(GLANCE, self.options.examples) - self.tester.count
-        is_slow = tester.steps_run > STEPS_PER_GLANCE or tester.stall
+        is_slow = tester.is_costly or tester.stall
         # Real lines are likelier to get past a parser than varied ones.
         has_lines = any(type(record) is str for x in self.inputs for record in x.samples[:1])
         if is_slow or has_lines or tester.table_source or not self._can_be_guided:
@@ -227,7 +227,7 @@ class Inquiry:
 
     def _first_crowds(self) -> Found | None:
         tester = self.tester
-        if tester.steps_run > STEPS_PER_GLANCE:
+        if tester.is_costly:
             return None
         return self.sweeper.crowds(1, tester.share(0.02), Crowd) or self._inexact_crowds(2, 0.02)
 

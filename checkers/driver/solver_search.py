@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from flowlaw.checkers.driver.attempts import noted_fault
-from flowlaw.checkers.driver.fuzzer import STEPS_PER_GLANCE, Found, Tester
+from flowlaw.checkers.driver.fuzzer import Found, Tester
 from flowlaw.generators.data import examples
 from flowlaw.proofs.search import candidates as search
 from flowlaw.semantics import sandbox
@@ -26,7 +26,7 @@ class Searcher:
 
     def probe(self) -> Found | None:
         """The prover is slowest on false claims, so first ask for a tiny fault."""
-        if self.tester.steps_run > STEPS_PER_GLANCE or self.question.compares_engines:
+        if self.tester.is_costly or self.question.compares_engines:
             return None
         with self._solver(0.15, seconds=PROBE_SECONDS) as solver:
             if question := self.question.likeliest_search():

@@ -103,9 +103,10 @@ class Sweeper:
                 if time.monotonic() > deadline:
                     break
                 data = [x.admitted(some) for x, some in zip(self.inputs, data, strict=True)]
-                if repr(data) not in self._done and (found := self._swept(data, deadline)):
+                text = repr(data)
+                if text not in self._done and (found := self._swept(data, deadline)):
                     return found
-                self._done.add(repr(data))
+                self._done.add(text)
         return None
 
     def _swept(self, data: Data, deadline: float) -> Found | None:

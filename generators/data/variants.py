@@ -237,8 +237,8 @@ class Variants:
             return part.put(f"{part.value} {chance.choice(other.split() or [other])}")
         if (
             chance.random() < 0.2
-            and (near := beside(part.value, self._constants))
             and not self._keeps_form
+            and (near := beside(part.value, self._constants))
         ):
             return part.put(chance.choice(near))
         if chance.random() < 0.4:  # so that keys meet, also across inputs

@@ -77,6 +77,11 @@ class Direction(NamedTuple):
     is_descending: bool = False
     has_nulls_first: bool = True
 
+    @property
+    def sql(self) -> str:
+        nulls = "FIRST" if self.has_nulls_first else "LAST"
+        return f"{'DESC' if self.is_descending else 'ASC'} NULLS {nulls}"
+
 
 class Span(NamedTuple):
     """A window's frame. A bound is an offset from the current row, or None if there is none."""

@@ -46,9 +46,8 @@ def text(syntax: s.Syntax) -> str:
             return f"{'TRY_' * is_trying}CAST({text(arg)} AS {kind.sql})"
         case s.Alias(arg, names):
             return f"{text(arg)} AS " + (f"({', '.join(names)})" if names[1:] else names[0])
-        case s.Ordering(arg, (is_descending, has_nulls_first)):
-            nulls = "FIRST" if has_nulls_first else "LAST"
-            return f"{text(arg)} {'DESC' if is_descending else 'ASC'} NULLS {nulls}"
+        case s.Ordering(arg, direction):
+            return f"{text(arg)} {direction.sql}"
         case s.Windowed():
             return _windowed(syntax)
         case s.Function(parameters, body):
