@@ -1,7 +1,7 @@
 """Puts a question about DataFrames or SQL to the prover of relations."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -99,9 +99,14 @@ def _headings(question: Question, sides: Sequence[Sequence[Case]]) -> dict[str, 
     return found
 
 
-def _results(question: Question, sides: Sequence[Sequence[Case]]) -> Results:
+def _mind_names(subjects: Sequence[Subject], compared: set[str]) -> None:
+    unsure = {name for name, _ in subjects[0].doubts.wordings ^ subjects[-1].doubts.wordings}
+    if made_up := unsure & compared:
+        raise Unsupported(f"Spark may not name both columns {min(made_up)}, so give them an alias")
+
+
+def _results(question: Question, sides: Sequence[Sequence[Case]], typed: Container[str]) -> Results:
     """Set the outputs side by side. Cases of one shape make one result, and must go together."""
-    typed = _headings(question, sides)
 
     def outline(name: str, output: Output) -> Hashable:
         heading = output.schema.bare if output.schema and name in typed else None
@@ -165,6 +170,15 @@ def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
         raise Unsupported(MAY_BE_NAN)  # the inquiry asks again, with NaN
 
 
+def _mind_differences(
+    left: list[Relation], right: list[Relation], roots: list[Relation], detours: Detours
+) -> None:
+    if not detours.has_rdds and (names := uses.narrower(left, right) + uses.narrower(right, left)):
+        raise Unsupported(f"one side computes {names[0]} in a narrower type, where it may overflow")
+    if letter_cases.changes_twice(*roots) and left != right:
+        raise Unsupported("Spark may drop a change of case whose result is changed back later")
+
+
 def _mind_doubts(subjects: Sequence[Subject]) -> None:
     first, last = subjects[0].doubts, subjects[-1].doubts
     if unlike := [words for words, *_ in first.unseen ^ last.unseen]:
@@ -206,7 +220,8 @@ def proof(question: Question, attempt: Attempt) -> Proof:
 def _proof(
     question: Question, attempt: Attempt, cases: list[list[Case]], detours: Detours
 ) -> Proof:
-    options, subjects, results = question.options, question.subjects, _results(question, cases)
+    options, subjects, typed = question.options, question.subjects, _headings(question, cases)
+    results = _results(question, cases, typed)
     sides = [list(side) for side in zip(*(each for _, each in results), strict=True)]
     pairs = zip(subjects, cases, strict=True)
     reads = [read for subject, own in pairs if subject.frames is None for read in _read_in(own)]
@@ -226,13 +241,8 @@ def _proof(
     left, right = sides
     if may_raise(left + right + hidden):
         attempt.m.assume(FAILURES_LEFT_OUT)
-    if not detours.has_rdds and (names := uses.narrower(left, right) + uses.narrower(right, left)):
-        raise Unsupported(f"one side computes {names[0]} in a narrower type, where it may overflow")
-    unsure = {name for name, _ in subjects[0].doubts.wordings ^ subjects[1].doubts.wordings}
-    if made_up := unsure & set[str]().union(*_headings(question, cases).values()):
-        raise Unsupported(f"Spark may not name both columns {min(made_up)}, so give them an alias")
-    if letter_cases.changes_twice(*roots) and left != right:
-        raise Unsupported("Spark may drop a change of case whose result is changed back later")
+    _mind_differences(left, right, roots, detours)
+    _mind_names(subjects, set[str]().union(*typed.values()))
 
     def prove(a: Relation, b: Relation) -> Proof:
         bare = goals.Surroundings(detours=detours)
@@ -269,7 +279,8 @@ def candidates(question: Question, size: int, deadline: float) -> Iterator[dict[
     cases = [found for subject in question.subjects if (found := _traced(subject))]
     if len(cases) < len(question.subjects):
         raise Unsupported("only programs that do nothing but build DataFrames are searched")
-    left, *right = zip(*(each for _, each in _results(question, cases)), strict=True)
+    results = _results(question, cases, _headings(question, cases))
+    left, *right = zip(*(each for _, each in results), strict=True)
     return search.candidates(
         question.tables,
         question.links,

@@ -235,7 +235,7 @@ class Tracer(Backend):
     def frame_of(self, rdd: Any, schema: Any) -> Frame:
         records = rdd._plan()
         if schema is not None and not isinstance(schema, list | tuple):
-            if (kind := types.as_ours(schema)).name != "struct":
+            if (kind := types.as_schema(schema)).name != "struct":
                 self.refuse("a DataFrame of an RDD of bare values is not modelled in proofs")
             return Frame.of(self.detours.scan(Detour(records, kind)), kind.names)
         kind = self.or_stop(self.detours.inferred, self.attempt, records)

@@ -55,7 +55,8 @@ def _schema(schema: Expr) -> DataType:
         reject("INVALID_SCHEMA.NON_STRING_LITERAL", "A schema is a constant text")
     if constant(schema).lstrip().startswith("{"):
         refuse("a schema that is written as JSON")
-    return dt.parsed(constant(schema)).bare
+    dt.require_no_lengths(text := constant(schema))
+    return dt.parsed(text).bare
 
 
 def _sample(name: str, text: Expr) -> str:

@@ -19,6 +19,8 @@ Pending = tuple[Callable[..., Plan], dict[str, Any], Step]
 class Session:
     """One run of one program: its backend, and the user's call that is being lowered."""
 
+    is_shared = False  # by files that would not be run together
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.current: Step | None = None

@@ -119,10 +119,10 @@ def anonymous(kind: DataType) -> DataType:
     return kind.but(parts=parts, names=tuple(map(str, range(len(kind.names))))) if parts else kind
 
 
-def widens_by_position(settings: Settings, kinds: Sequence[DataType]) -> bool:
+def can_ignore_names(settings: Settings, kinds: Sequence[DataType]) -> bool:
     """Spark compares structs whose fields have other names, but then it casts none of them."""
     is_alike = settings.is_postgres or len({anonymous(kind).bare for kind in kinds}) == 1
-    return not is_alike and widest(settings, kinds) is None
+    return is_alike or widest(settings, kinds) is not None
 
 
 def comparable(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, Expr]:
@@ -136,7 +136,7 @@ def comparable(name: str, settings: Settings, a: Expr, b: Expr) -> tuple[Expr, E
             kind = dt.DOUBLE if other.is_decimal else other
         elif loose in kinds and other.is_numeric and name in ("=", "<=>"):
             kind = other
-    if kind is None or (is_nested and widens_by_position(settings, [a.type, b.type])):
+    if kind is None or (is_nested and not can_ignore_names(settings, [a.type, b.type])):
         shown = f'"{a.type.sql}" and "{b.type.sql}"'
         mismatch("BINARY_OP_DIFF_TYPES", f"the two sides of {name} have the types {shown}")
     require_orderable(name, kind)

@@ -96,7 +96,7 @@ def _in(settings: Settings, value: Expr, *options: Expr) -> Expr:
         unknown = apply("and", settings, apply("isnull", settings, value), x.NULL)
         return x.FALSE.but(nullable=value.nullable) if settings.is_ansi else unknown
     given = [value, *options]
-    if not coercion.widens_by_position(settings, [e.type for e in given]):
+    if value.type.is_nested and coercion.can_ignore_names(settings, [e.type for e in given]):
         given = [cast(settings, e, coercion.anonymous(e.type)) for e in given]
     value, *rest = coercion.unified("in", settings, given)
     return apply("or", settings, *(apply("=", settings, value, option) for option in rest))

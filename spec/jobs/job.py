@@ -340,6 +340,9 @@ class Job:
             if isinstance(value, PCollection):
                 value.shape = shape_of_type(kind)
         values = [x for i, x in enumerate(values) if not (i in self.tables and self.tables[i].name)]
+        takes_spark = count > len(plain) or any(x.is_context for x in self._parameters)
+        if takes_spark and self.api == "spark":
+            SparkContext.of(session)._is_started = True
         return self.with_contexts(
             values,
             lambda role: (SparkSession if role == "SparkSession" else SparkContext).of(session),

@@ -123,8 +123,8 @@ def _is_misspelt(module: str, name: str) -> bool:
     """Only the modules of functions and of types are known whole."""
     if module not in INCIDENTAL or name.startswith("_"):
         return False
-    known = (*UNMODELLED[module], *INCIDENTAL[module], *_table(module), *_part("types").NAMES)
-    return name not in known
+    known = UNMODELLED[module], INCIDENTAL[module], _table(module), _part("types").NAMES
+    return not any(name in names for names in known)
 
 
 def _module(name: str) -> _Missing:

@@ -191,8 +191,8 @@ def call_object(m: Machine, function: Any, arguments: Sequence[Any], keywords: A
             return m.call(attribute(m, arguments[0], held[0]), *admit(held[1:]))
     elif type(function) is NewType and len(arguments) == 1 and not keywords:
         return arguments[0]
-    elif function is SparkContext and m.on_driver and not arguments and keywords == {"conf": None}:
-        return SparkContext()  # as `getOrCreate()` calls it
+    elif function == SparkContext._joined and m.on_driver and not any(arguments):
+        return SparkContext.getOrCreate()
     elif isinstance(function, type):
         return instances.construct(m, function, arguments, keywords)
     elif isinstance(

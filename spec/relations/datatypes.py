@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 from flowlaw.spec.limits import DEEPEST_TYPE
-from flowlaw.spec.relations.failures import error, refuse
+from flowlaw.spec.relations.failures import error, refuse, reject
 from flowlaw.spec.relations.interning import Interned
 
 MOST_DIGITS = 38
@@ -245,3 +245,9 @@ def parsed(text: str) -> DataType:
     )
     found = reader.kind() if is_type else reader.fields()
     return reader.stop() if reader.tokens else found
+
+
+def require_no_lengths(text: str) -> None:
+    """`text` is the DDL of a type, or its spelling in Python."""
+    if re.search(r"(?i)\b(var)?char(type)?\s*\(\s*\d", text):
+        reject("UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "CHAR and VARCHAR are not taken here")

@@ -67,7 +67,7 @@ def batched(
     is_arrow: bool,
 ) -> Frame:
     """Return the frame of `applyInPandas`, or without `keys` that of `mapInPandas`."""
-    kind, own = types.as_ours(schema), None if keys is None else tuple(keys)
+    kind, own = types.as_schema(schema), None if keys is None else tuple(keys)
     run = _Batched(function, frame.schema, kind, settings, own, is_arrow)
     groups = () if own is None else own or (x.TRUE,)
     return Frame.of(n.Batches((frame.exposed.relation,), groups, run, kind), kind.names, frame)

@@ -148,7 +148,7 @@ def _matching(name: str) -> Callable[..., "Column"]:
     def method(self: "Column", other: Any) -> "Column":
         if name.endswith("like"):
             require_no_column(other)
-        if type(other) is not Column:
+        if type(other) is not Column and not (other is None and name.endswith("like")):
             require(other, str, "other")
         return applied(name, self, other)
 

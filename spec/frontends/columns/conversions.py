@@ -221,7 +221,7 @@ def frame_of(
 ) -> Frame:
     """Return the frame of `createDataFrame`. `arrow` is that setting, if it is set."""
     names = list(schema) if isinstance(schema, list | tuple) else []
-    kind = None if schema is None or isinstance(schema, list | tuple) else types.as_ours(schema)
+    kind = None if schema is None or isinstance(schema, list | tuple) else types.as_schema(schema)
     if isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ())):
         from flowlaw.spec.frontends.columns import pandas_tables
 

@@ -373,7 +373,7 @@ def from_json(col: Any, schema: Any, options: Any = None) -> Column:
 
 
 def _blank(schema: Any) -> s.Syntax:
-    return s.Value(x.literal(None, types.as_ours(schema)))
+    return s.Value(x.literal(None, types.as_schema(schema)))
 
 
 def _ordering(name: str) -> Callable[[Any], Any]:

@@ -14,6 +14,12 @@ _INTERNAL = re.compile(
     r"(from|to)Internal|needConversion|EPOCH_ORDINAL|provider.*|\w+Collation.*|collationProvider"
 )
 
+# PySpark's JSON, and `StructType.add`, know none of SQL's other names, such as `int`.
+_JSON_NAME = re.compile(
+    r"string|binary|boolean|decimal|float|double|byte|short|integer|long|date|timestamp(_ntz)?|"
+    r"void|variant|interval( .*)?|(decimal|time|char|varchar)\(.*|string collate .*"
+)
+
 
 class DataType:
     def __repr__(self) -> str:
@@ -228,6 +234,8 @@ _CLASS_NAMES = {kind: name for name, kind in _PLAIN.items()}
 
 def from_json(value: Any) -> Any:
     if isinstance(value, str):
+        if not _JSON_NAME.fullmatch(value):
+            misuse("CANNOT_PARSE_DATATYPE", f"Unable to parse {value}.", "PySparkValueError")
         return as_theirs(dt.parsed(value), module=sys.modules[__name__])
     if value["type"] == "array":
         return ArrayType(from_json(value["elementType"]), value["containsNull"])
@@ -270,6 +278,12 @@ def as_ours(given: Any) -> dt.DataType:
             case _ if name in _PLAIN:
                 return _PLAIN[name]
     refuse(f"the type {type(given).__name__}")
+
+
+def as_schema(given: Any) -> dt.DataType:
+    """Return the type of values that Spark is to make. Only tables and casts take a length."""
+    dt.require_no_lengths(given if isinstance(given, str) else repr(given))
+    return as_ours(given)
 
 
 def _classes() -> Any:

@@ -142,7 +142,7 @@ class UserDefinedFunction:
         return self
 
     def __call__(self, *args: Any, **named: Any) -> Column:
-        kind, make = types.as_ours(self._declared), RowByRow
+        kind, make = types.as_schema(self._declared), RowByRow
         if self.evalType == ArrowUDFType.SCALAR:
             make = ByArrays
         elif self.evalType not in (100, 101):

@@ -215,7 +215,7 @@ class DataFrame(Actions):
     def to(self, schema: Any) -> Self:
         settings, items = self._scope.settings, []
         for field, (name, kind, nullable) in zip(
-            schema, dt.fields_of(types.as_ours(schema)), strict=True
+            schema, dt.fields_of(types.as_schema(schema)), strict=True
         ):
             old = self._scope.find([name]) or x.literal(None, kind)
             is_safe = (

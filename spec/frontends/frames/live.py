@@ -24,6 +24,8 @@ from flowlaw.spec.python.source import nested_code
 class StandingSession(Session):
     """The session of stand-ins that outlive a run. During one, they work for that run."""
 
+    is_shared = True
+
     def __init__(self, between_runs: Session | None = None) -> None:
         self._own = between_runs
         self.contexts = {}

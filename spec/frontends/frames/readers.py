@@ -280,9 +280,7 @@ class DataFrameReader(Configured):
         is_fit = isinstance(schema, str) or type(schema).__name__ == "StructType"
         if not is_fit:
             misuse("NOT_STR_OR_STRUCT", "Argument `schema` should be a str or a StructType")
-        self._schema = (
-            dt.parsed(schema) if isinstance(schema, str) else types.as_ours(schema)
-        ).bare
+        self._schema = types.as_schema(schema).bare
         return self
 
     def _source(self, path: Any, format: str | None, schema: Any, more: Any) -> Source:

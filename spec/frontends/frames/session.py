@@ -133,7 +133,7 @@ class Builder:
         return self
 
     def getOrCreate(self) -> "SparkSession":
-        spark = SparkSession(SparkContext(conf=SparkConf().setAll(self._options.items())))
+        spark = SparkSession(SparkContext.getOrCreate(SparkConf().setAll(self._options.items())))
         spark.catalog._settings |= self._options
         spark.sparkContext.getConf().setIfMissing("spark.app.id", SparkContext.applicationId)
         return spark

@@ -19,26 +19,16 @@ from flowlaw.spec.ir import plan
 RUNNING: ContextVar[Session] = ContextVar("session")
 
 LOG_LEVELS = ("ALL", "DEBUG", "ERROR", "FATAL", "INFO", "OFF", "TRACE", "WARN")
-_IGNORED = [
-    "addArchive",
-    "addFile",
-    "addPyFile",
-    "cancelAllJobs",
-    "cancelJobGroup",
-    "setJobDescription",
-    "setJobGroup",
-    "setLocalProperty",
-    "setSystemProperty",
-]
-
-
 # The class attributes in which PySpark keeps the object that was started.
 _CURRENT = dict.fromkeys(("_instantiatedSession", "_activeSession"), "SparkSession")
 _CURRENT["_active_spark_context"] = "SparkContext"
 
 
-def _nothing(*_arguments: Any, **_keywords: Any) -> None:
-    pass
+def _require_texts(*values: Any, optional: Any = None) -> None:
+    """Py4J finds no method of the JVM for any other value."""
+    for value in values if optional is None else (*values, optional):
+        if not isinstance(value, str):
+            raise TypeError(f"Spark takes a str here, not {value!r:.60}")
 
 
 def _running() -> Session:
@@ -70,8 +60,6 @@ class _Patchable(type):
     """Lets a test patch on the class the methods that only `__getattr__` gives."""
 
     def __getattr__(cls, name: str) -> Any:
-        if name in _IGNORED:
-            return _nothing
         if name == "stop":
             return cls._stop
         if _CURRENT.get(name) == cls.__name__:
@@ -83,8 +71,6 @@ class Partial(metaclass=_Patchable):
     """An API of which only a part is modelled. The rest is refused by name."""
 
     def __getattr__(self, name: str) -> Any:
-        if name in _IGNORED:
-            return _nothing
         if name == "stop":  # no method, since the prover must not take it for one without effect
             return self._stop
         if name in ("_jvm", "_jsc", "_gateway", "_jsparkSession", "_jconf"):
@@ -97,7 +83,7 @@ class Partial(metaclass=_Patchable):
         return self
 
     def __exit__(self, *_error: object) -> None:
-        pass
+        self.stop()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"{type(self).__name__} can only be used on the driver")
@@ -116,6 +102,7 @@ class SparkContext(Partial):
     _numbers: dict[plan.Plan, int]
     _checkpoint_folder: str | None = None
     _broadcasts: tuple[Broadcast[Any], ...] = ()
+    _is_started = False  # by the job or by its caller, and not stopped since
     _counts_runs = False  # an accumulator shows how often a step is run
 
     def __new__(
@@ -126,7 +113,14 @@ class SparkContext(Partial):
         conf: Any = None,
         **_keywords: Any,
     ) -> "SparkContext":
+        if cls.of(_running())._is_started:
+            raise ValueError("Cannot run multiple SparkContexts at once")
+        return cls._joined(master, appName, conf)
+
+    @classmethod
+    def _joined(cls, master: Any, appName: Any, conf: Any) -> "SparkContext":
         context = cls.of(_running())
+        context._is_started = not context._session.is_shared
         if conf is not None:
             context._conf.setAll(conf.getAll())
         if isinstance(context._session, LocalSession):
@@ -148,7 +142,7 @@ class SparkContext(Partial):
 
     @classmethod
     def getOrCreate(cls, conf: Any = None) -> "SparkContext":
-        return cls(conf=conf)
+        return cls._joined(None, None, conf)
 
     @property
     def _configured_parallelism(self) -> int | None:
@@ -161,7 +155,7 @@ class SparkContext(Partial):
         return self._numbers.setdefault(node, len(self._numbers))
 
     def _stop(self) -> None:
-        self._session.contexts[Stopped] = True
+        self._session.contexts[Stopped], self._is_started = True, False
         if isinstance(self._session, LocalSession):  # the next test's context starts afresh
             self._conf, self._session.slices = SparkConf(), LocalSession.slices
             for name in ("master", "appName"):
@@ -171,6 +165,7 @@ class SparkContext(Partial):
         return self._conf
 
     def setCheckpointDir(self, dirName: str) -> None:
+        _require_texts(dirName)
         self._checkpoint_folder = dirName
         if isinstance(self._session, LocalSession) and ":" not in dirName:
             os.makedirs(dirName, exist_ok=True)
@@ -224,6 +219,35 @@ class SparkContext(Partial):
     def setLogLevel(self, logLevel: str) -> None:
         if logLevel.upper() not in LOG_LEVELS:
             raise ValueError(f"Spark's levels of logs are {', '.join(LOG_LEVELS)}")
+
+    def setJobDescription(self, value: str) -> None:
+        _require_texts(optional=value)
+
+    def setJobGroup(self, groupId: str, description: str, interruptOnCancel: bool = False) -> None:
+        _require_texts(groupId, optional=description)
+        if not isinstance(interruptOnCancel, bool):
+            raise TypeError("interruptOnCancel is True or False")
+
+    def setLocalProperty(self, key: str, value: str) -> None:
+        _require_texts(key, optional=value)
+
+    @classmethod
+    def setSystemProperty(cls, key: str, value: str) -> None:
+        _require_texts(key, value)
+
+    def addFile(self, path: str, recursive: bool = False) -> None:
+        _require_texts(path)
+
+    def addPyFile(self, path: str) -> None:
+        _require_texts(path)
+
+    addArchive = addPyFile
+
+    def cancelJobGroup(self, groupId: str) -> None:
+        _require_texts(groupId)
+
+    def cancelAllJobs(self) -> None:
+        """No action runs beside the driver."""
 
     def union(self, rdds: list[RDD[Any]]) -> RDD[Any]:
         return functools.reduce(RDD.union, rdds[1:], rdds[0])

@@ -1,7 +1,6 @@
 """Functions that are written in SQL. A call is replaced by the function's body."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -39,8 +38,7 @@ def _columns(text: str) -> tuple[DataType, list[str]]:
     pattern = r"(.*?)(?:\bDEFAULT\b(.*?))?(?:\bCOMMENT '~*')?"
     found = [outlines.matched(pattern, item) or ["", ""] for item in outlines.items(text)]
     listed = ", ".join(column for column, _ in found)
-    if re.search(r"(?i)char\s*\(", listed):
-        reject("UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "A function takes and gives STRING")
+    dt.require_no_lengths(listed)
     schema = dt.parsed(f"struct<{listed}>")
     if len({name.lower() for name in schema.names}) < len(schema.names):
         reject("DUPLICATE_ROUTINE_PARAMETER_NAMES", "Two parameters or columns have one name")

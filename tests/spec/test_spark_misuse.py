@@ -1,0 +1,88 @@
+"""Calls that PySpark rejects. A change that brings one in must not be proved to do no harm."""
+
+import pytest
+
+import flowlaw
+from flowlaw.spec.frontends.columns import functions, types
+from flowlaw.spec.frontends.spark.context import SparkContext
+from flowlaw.spec.relations.failures import CLASSES
+
+F = type("F", (), {name: staticmethod(x) for name, x in functions.NAMES.items()})
+START = "from pyspark import SparkContext\n"
+COUNT = "print(sc.parallelize([1, 2]).count())\n"
+
+
+@pytest.fixture
+def spark():
+    return flowlaw.spark_session()
+
+
+@pytest.mark.parametrize(
+    ("start", "is_harmless"),
+    [
+        ("SparkContext(); sc = SparkContext.getOrCreate()", True),
+        ("SparkContext().stop(); sc = SparkContext()", True),
+        ("with SparkContext(): pass\nsc = SparkContext()", True),
+        ("SparkContext.getOrCreate(); sc = SparkContext()", False),
+    ],
+)
+def test_one_context_runs_at_a_time(tmp_path, start, is_harmless):
+    (old := tmp_path / "old.py").write_text(f"{START}sc = SparkContext()\n{COUNT}")
+    (new := tmp_path / "new.py").write_text(f"{START}{start}\n{COUNT}")
+    if is_harmless:
+        assert not flowlaw.equivalent(old, new, examples=3).refuted
+    else:
+        with pytest.raises(flowlaw.FlowlawError, match="multiple SparkContexts"):
+            flowlaw.equivalent(old, new, examples=3)
+
+
+def test_a_job_that_is_given_an_rdd_starts_no_context():
+    def starting(rdd):
+        SparkContext()
+        return rdd
+
+    verdict = flowlaw.equivalent(lambda rdd: rdd, starting, int, api="spark")
+    assert verdict.refuted and "multiple SparkContexts" in str(verdict)
+
+
+def test_the_setters_of_a_context_take_text(spark):
+    context = spark.sparkContext
+    context.setJobDescription(None), context.setLocalProperty("pool", None)
+    for wrong in (
+        lambda: context.setJobDescription(5),
+        lambda: context.setLocalProperty(None, "a"),
+        lambda: context.setJobGroup("a"),
+        lambda: context.setJobGroup("a", "b", 1),
+    ):
+        with pytest.raises(TypeError):
+            wrong()
+
+
+def test_a_struct_takes_only_the_names_that_json_has():
+    assert types.StructType().add("a", "integer").simpleString() == "struct<a:int>"
+    with pytest.raises(CLASSES["PySparkValueError"], match="CANNOT_PARSE_DATATYPE"):
+        types.StructType().add("a", "int")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda spark, rows: rows.select(F.udf(str, "varchar(5)")("s")),
+        lambda spark, rows: rows.select(F.udf(list, types.ArrayType(types.CharType(1)))("s")),
+        lambda spark, rows: rows.select(F.from_json("s", "a varchar(3)")),
+        lambda spark, rows: rows.select(F.from_csv("s", "a char(3)")),
+        lambda spark, rows: rows.to(types.StructType().add("s", types.VarcharType(3))),
+        lambda spark, rows: spark.read.schema("a varchar(3)"),
+        lambda spark, rows: spark.createDataFrame([("a",)], "s varchar(3)"),
+    ],
+)
+def test_only_tables_and_casts_take_a_length(spark, step):
+    rows = spark.createDataFrame([("a",)], "s string")
+    assert rows.select(rows.s.cast("varchar(5)")).dtypes == [("s", "string")]
+    with pytest.raises(CLASSES["AnalysisException"], match="CHAR_OR_VARCHAR"):
+        step(spark, rows)
+
+
+def test_a_pattern_may_be_none(spark):
+    rows = spark.createDataFrame([("a",)], "s string")
+    assert rows.select(rows.s.like(None), rows.s.rlike(None)).first() == (None, None)
