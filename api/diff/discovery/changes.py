@@ -48,6 +48,7 @@ class Version:
     imported: frozenset[str] = frozenset()  # also the files of which it uses nothing
     gives: bool = False  # it is a function that returns a value
     is_script_part: bool = False  # so it is judged through the script, if that calls it
+    project: frozenset[str] = field(default=frozenset(), repr=False)  # all files of its revision
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Survey:
 class Side:
     def __init__(self, tree: Tree, changed: frozenset[str], settings: Settings) -> None:
         self.tree, self.changed, self.settings = tree, changed, settings
+        self._files = frozenset(tree.files)
 
     def jobs(self, file: str) -> Iterator[Place]:
         if not (path := self.tree.root / file).is_file() or file not in self.tree.files:
@@ -122,7 +124,7 @@ class Side:
         file, name = place
         if notebooks.is_plain_query(self.tree.root / file):
             text = (self.tree.root / file).read_text("utf-8", "replace")
-            return Version(place, text, digest(text), files=frozenset([file]))
+            return Version(place, text, digest(text), files=frozenset([file]), project=self._files)
         module = self.tree.module(file)
         function = module.definitions.get(name or "")
         reach = self.reach(place)
@@ -144,6 +146,7 @@ class Side:
             frozenset(reach.entered),
             bool(function and recognition.results_of(function)),
             bool(function and recognition.is_script_part(module, function)),
+            self._files,
         )
 
 

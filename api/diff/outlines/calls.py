@@ -1,5 +1,6 @@
 """Makes a call for the job: natively if that works, and else as a step that is not followed."""
 
+import ast
 import builtins
 import functools
 import traceback
@@ -8,10 +9,11 @@ from types import BuiltinFunctionType, MethodType
 from typing import Any
 
 from flowlaw.diff.outlines import loops, texts, unknowns
-from flowlaw.diff.outlines.forms import StandIn, form
+from flowlaw.diff.outlines.excerpts import READING, SHUFFLING
+from flowlaw.diff.outlines.forms import StandIn, form, require_unshared
 from flowlaw.diff.outlines.frames.stand_ins import Frame
 from flowlaw.diff.outlines.libraries import Library
-from flowlaw.diff.outlines.terms import give_up, term
+from flowlaw.diff.outlines.terms import term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.unknowns import Unknown, derived, event, is_unknown
 from flowlaw.diff.restyling.logs import LEVELS
@@ -33,6 +35,7 @@ _CALM: dict[str, Any] = {
     "builtins.float": float,
     "builtins.repr": str,
 }
+_READ_ONLY = ("pyspark.", "builtins.", "logging.", "os.", "datetime.", "random.", "pandas.")
 _INSPECTING = ("isinstance", "issubclass", "hasattr", "getattr", "callable")
 _EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
 _OF_TEXTS = frozenset("format lower upper strip lstrip rstrip replace title zfill".split())
@@ -129,8 +132,8 @@ class Call:
         """An unknown function may fill a list, which must then be unknown from its start."""
         file, line = unknowns.place(self._run)
         source = self._run.sources[file]
-        if {list, dict} & {*map(type, self._values)} and source.makers(source.nodes[line]):
-            give_up()
+        if not _only_reads(self._function):
+            require_unshared(self._run, self._values, {*ast.walk(source.nodes[line])})
         return self._made()
 
     def _print(self) -> Any:
@@ -144,6 +147,12 @@ class Call:
         line = texts.formatted(run, [*map(texts.plainly, parts)])
         run.printed.append((len(run.events), stream, form(run, line)))
         return None
+
+
+def _only_reads(function: Unknown) -> bool:
+    if type(function) is Library:
+        return function._path.startswith(_READ_ONLY) and function._name not in SHUFFLING
+    return function._name in READING
 
 
 def call(run: Run, function: Any, /, *given: Any, **named: Any) -> Any:

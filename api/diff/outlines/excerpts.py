@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
+from flowlaw.diff.discovery.modules import Chain, chain_of
 
 # Of these, the first change what they are called on, and the others what they are given.
 CHANGING = frozenset(
@@ -15,6 +16,13 @@ CHANGING = frozenset(
     appendleft extendleft popleft subtract rotate move_to_end __setitem__ __setattr__""".split()
 )
 SHUFFLING = frozenset("shuffle heappush heappop heapify insort setattr delattr setitem".split())
+# These leave what they are given as it is.
+READING = frozenset(
+    """len list dict set tuple sorted reversed enumerate zip sum min max any all str repr print
+    isinstance format join get dumps debug info warning error select selectExpr isin agg groupBy
+    orderBy partitionBy dropDuplicates fillna dropna toDF createDataFrame parallelize broadcast
+    """.split()
+)
 _FRESH = (ast.Constant, ast.JoinedStr, ast.List, ast.Dict, ast.Set, *scopes.COMPREHENSIONS)
 MAKERS = ("list", "dict", "set", "sorted", "defaultdict", "OrderedDict", "Counter", "StructType")
 CONSTRUCTORS = ("__init__", "__post_init__")
@@ -71,6 +79,25 @@ class Excerpt:
         taken = [x for x in self._nodes if isinstance(x, ast.Attribute) and x.value in uses]
         names = [x.attr for x in taken if isinstance(x.ctx, ast.Load)]
         return names if len(names) == len(uses) else None
+
+    @functools.cached_property
+    def lent(self) -> list[Chain]:
+        """The variables, or their attributes, that it may hand to a function that changes them."""
+        given: list[Any] = []
+        for node in self._nodes:
+            match node:
+                case ast.Call(function, args, keywords):
+                    if getattr(function, "attr", getattr(function, "id", "")) not in READING:
+                        given += (*args, *(x.value for x in keywords if x.arg))
+                case ast.Assign(value=value) | ast.AnnAssign(value=value) | ast.Return(value):
+                    given.append(value)
+        for value in given:
+            match value:
+                case ast.List(parts) | ast.Tuple(parts) | ast.BoolOp(_, parts) | ast.Dict(_, parts):
+                    given += parts
+                case ast.IfExp(_, first, second):
+                    given += first, second
+        return [*filter(None, map(chain_of, given))]
 
     @functools.cached_property
     def imports(self) -> list[tuple[int, str]]:

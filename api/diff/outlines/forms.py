@@ -6,7 +6,7 @@ import enum
 import functools
 import re
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -14,7 +14,7 @@ from flowlaw.diff.outlines.excerpts import CHANGING, Excerpt
 from flowlaw.diff.outlines.frames import headings, scopes
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.terms import Term, give_up, term
-from flowlaw.diff.outlines.traces import Run, Watch
+from flowlaw.diff.outlines.traces import Run, Shared, Watch
 from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.columns.types import DataType, StructType
@@ -52,6 +52,7 @@ class Former:
         self.unknowns: list[Any] = []
         self.has_mutables = self.has_functions = self.may_mutate = self.may_read_files = False
         self.has_blanks = False  # an empty list or dict, which is there to be filled
+        self.lent: list[Any] = []  # the lists and their like that a library gets, and may change
         self.lasting: list[Callable[[Former], Any]] = []  # gives the form of what may change
         self._seen: dict[int, tuple[int, Any]] = {}
 
@@ -101,7 +102,7 @@ class Former:
 
     def table(self, table: Table) -> Any:
         """Code can tell apart tables that have the same rows and columns."""
-        return table.rows, table.outlook(self.identity)
+        return table.rows, table.outlook(self.identity), frozenset(table.notes.sums)
 
     def identity(self, column: object) -> Any:
         return self.run.notes.handed.get(column)
@@ -197,6 +198,7 @@ class Former:
             x in given and _is_beyond_the_run(given[x]) for x in excerpt.mutated
         )
         self.has_functions |= excerpt.reads_later
+        self.lent += (_reached(given.get(first), rest) for first, *rest in excerpt.lent)
         self.may_read_files |= bool(excerpt.imports) or "open" in excerpt.names
 
         def variable(name: str, value: Any) -> Any:
@@ -232,6 +234,7 @@ class Handover(Former):
     def done(self, *parts: Any) -> Term:
         """Note the step as an event, and return the label of its result."""
         run, words = self.run, {word.lower() for word in self.words}
+        require_unshared(run, self.lent)
         if self.has_blanks or (self.holds_mutables and self.has_mutators):
             give_up()  # the run would not see the change
         for value in self.unknowns:
@@ -274,6 +277,38 @@ def form(run: Run, value: Any, table: Table | None = None) -> Any:
     """Return the form of what a step only reads, and reads at once."""
     found = (former := Former(run, table)).of(value)
     return (found, run.epoch) if any(x._kind is None for x in former.unknowns) else found
+
+
+def _reached(value: Any, attributes: Sequence[str]) -> Any:
+    for name in attributes:
+        if issubclass(type(value), StandIn) or name not in getattr(value, "__dict__", ()):
+            return None if type(value) is ModuleType else value
+        value = vars(value)[name]
+    return value
+
+
+def mutables_in(run: Run, values: Iterable[Any]) -> list[Any]:
+    """Return the lists, dicts and objects of the user's classes among `values`, or within them."""
+    found: dict[int, Any] = {}
+    pending = list(values)
+    for value in pending:
+        cls = type(value)
+        is_object = cls in run.classes and not issubclass(cls, enum.Enum | tuple)
+        if issubclass(cls, tuple):
+            pending += value
+        elif id(value) not in found and (is_object or cls is list or cls in _MAPPINGS):
+            found[id(value)] = value
+            inner = getattr(value, "__dict__", {}) if is_object else value
+            pending += inner if cls is list else inner.values()
+    return list(found.values())
+
+
+def require_unshared(run: Run, values: Iterable[Any], call: Collection[Any] = ()) -> None:
+    """What a library may change must be unknown from its start, unless it is made in the `call`."""
+    for value in mutables_in(run, values):
+        _, file, line = run.makers.get(id(value)) or give_up()
+        if run.sources[file].nodes[line] not in call:
+            raise Shared(file, line)
 
 
 def _is_beyond_the_run(value: Any) -> bool:

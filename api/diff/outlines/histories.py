@@ -2,7 +2,7 @@
 
 import ast
 import inspect
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
@@ -17,9 +17,9 @@ Path = tuple[str, ...]  # a variable, and the attributes that lead on from it
 
 
 class History:
-    """Only the `names` that a job spells can matter to it."""
+    """Only the `names` that a job spells can matter to it. Its `users` are other files."""
 
-    def __init__(self, run: Run, names: frozenset[str]) -> None:
+    def __init__(self, run: Run, names: frozenset[str], users: Sequence[ast.Module]) -> None:
         self._run, self._names = run, names
         self._seen: set[int] = set()
         nodes = (x for source in run.sources.values() for x in source.nodes)
@@ -36,6 +36,14 @@ class History:
             self._variables.update(() if own or hasattr(code, "name") else scopes.assigned(code))
             shared = (x for x in ast.walk(code) if isinstance(x, ast.Global))
             self._variables.update(name for x in shared for name in x.names)
+        for user in users:
+            imports = (x for x in ast.walk(user) if isinstance(x, ast.alias))
+            imported = {x.asname or x.name: x.name for x in imports}
+            for first, *rest in _changed(user, changers):
+                self._variables.add(imported.get(first, first * ("*" in imported)))
+                self._attributes.update(rest[first == "self" :])
+                if "*" in rest and first.isidentifier():  # any attribute of what it has imported
+                    self._attributes.update(names if first in imported else ())
 
     def forget_globals(self, homes: dict[str, dict[str, Any]]) -> None:
         """`homes` are the namespaces of the job's files."""
@@ -51,7 +59,7 @@ class History:
 
     def forget_attributes(self, instance: Any) -> None:
         """A method may also set one that its object was made without."""
-        if type(instance).__subclasses__() or "setattr" in self._names:
+        if "setattr" in self._names:
             give_up()
         self._forget_within(instance, "self", self._attributes & self._names)
 
@@ -87,6 +95,9 @@ def _stores(code: ast.AST) -> Iterator[Path]:
                 yield _path(node)
             elif getattr(node, "attr", "") in CHANGING:
                 yield _path(node.value)
+        elif isinstance(node, ast.Call) and chain_of(node.func) == ("setattr",) and node.args[1:]:
+            name = node.args[1].value if isinstance(node.args[1], ast.Constant) else "*"
+            yield *_path(node.args[0]), str(name)
 
 
 def _changes_input(function: ast.FunctionDef) -> bool:

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from flowlaw.diff.outlines import calls, libraries, loops, texts, unknowns
-from flowlaw.diff.outlines.forms import Handover, StandIn, content
+from flowlaw.diff.outlines.forms import Handover, StandIn, content, mutables_in
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.libraries import Library
@@ -97,6 +97,12 @@ class Hooks:
         return type(error) is SystemExit or bool(is_written and not is_ours)
 
     # Values
+
+    def made(self, value: Any) -> Any:
+        if id(value) not in self._run.makers:
+            for part in mutables_in(self._run, [value]):
+                self._run.makers.setdefault(id(part), (part, *unknowns.place(self._run)))
+        return value
 
     def file(self, name: str) -> Unknown:
         return Unknown(term("@file", name), self._run, str)

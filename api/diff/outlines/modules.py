@@ -19,7 +19,7 @@ from flowlaw.diff.outlines import libraries
 from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.rewriting import HOOKS, rewritten
 from flowlaw.diff.outlines.sources import Source
-from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traces import Run, Shared
 from flowlaw.spec.python import loader
 
 _SKIPPED = compile(f"{HOOKS}.stand_in_for(globals())", "<a skipped module>", "exec")
@@ -58,6 +58,10 @@ class Modules:
 
     def skip(self, error: BaseException) -> bool:
         """Have later runs skip the innermost part that led to `error`, if one is left."""
+        if isinstance(error, Shared):
+            self._code.pop(error.file, None)
+            if self.sources[error.file].skip(error.line):
+                return True
         for frame, line in reversed([*traceback.walk_tb(error.__traceback__)]):
             if source := self.sources.get(file := frame.f_code.co_filename):
                 self._code.pop(file, None)

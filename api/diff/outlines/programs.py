@@ -18,6 +18,7 @@ from flowlaw.diff.outlines.frames.stand_ins import Frame
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.histories import History
 from flowlaw.diff.outlines.modules import Modules
+from flowlaw.diff.outlines.projects import Project
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.spec.analysis.syntax import Alias
@@ -31,16 +32,18 @@ class Program:
         change, self._is_new = task.change, is_new
         self._version, self._other = (change.old, change.new)[:: -1 if is_new else 1]
         self._root, self._other_root = (task.old, task.new)[:: -1 if is_new else 1]
-        self.modules = Modules(task, is_new)
+        self.modules, self.project = Modules(task, is_new), Project(task.new, change.new)
         texts = [x.text.lower() for x in (change.old, change.new)]
         self._words = frozenset.intersection(*(frozenset(re.findall(r"\w+", x)) for x in texts))
         self._names = frozenset(re.findall(r"\w+", self._version.text))
         self._aliases = frozenset(re.findall(r"\.alias\('(\w+)'\)", "\n".join(texts)))
         self.may_read_files = False
 
-    def new_run(self, answers: dict[Term, bool], likely: set[Term]) -> Run:
-        modules, notes = self.modules, Notes(self._words, self._aliases)
-        return Run(answers, modules.sources, modules.skipped, modules.is_own, notes, {*likely})
+    def new_run(self, answers: dict[Term, bool], first: Run | None) -> Run:
+        """What the `first` run of the old revision has shown of the inputs holds from the start."""
+        likely, known = ({*first.texts}, first.notes.needs.columns) if first else (set(), set())
+        modules, notes = self.modules, Notes(self._words, self._aliases, known)
+        return Run(answers, modules.sources, modules.skipped, modules.is_own, notes, likely)
 
     def called(self, run: Run) -> tuple[Any, Any]:
         """Return its result, and what it leaves in its object."""
@@ -65,9 +68,9 @@ class Program:
     def _of_function(self, module: Any, name: str, run: Run) -> tuple[Any, Any]:
         owner, _, method = name.rpartition(".")
         holder = vars(module)[owner] if owner else module
-        if owner and holder not in run.classes:
+        if owner and (holder not in run.classes or _has_subclasses(holder, self.project)):
             give_up()
-        history = History(run, self._names)
+        history = History(run, self._names, self.project.users)
         history.forget_globals(self.modules.namespaces)
         run.note(term("is called"), changes=True)  # perhaps days later
         function, instance = getattr(holder, method), None
@@ -132,6 +135,10 @@ class Program:
             named = result if isinstance(result._syntax, Alias) else result.alias("result")
             return _frame("the table", run).select(named)
         return result
+
+
+def _has_subclasses(cls: type, project: Project) -> bool:
+    return bool(type.__subclasses__(cls)) or project.extends(cls.__name__)
 
 
 def _frame(label: str, run: Run) -> Frame:

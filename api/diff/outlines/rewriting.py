@@ -28,6 +28,7 @@ _RIVALS = {
     r"pandas": "where filter join drop fillna dropna",
     r"polars|dask|beam|alchemy|duckdb|snowpark|def (select|filter|where)\(": _OF_TABLES,
 }
+_MAKING = (ast.List, ast.Dict, ast.ListComp, ast.DictComp, ast.Call, ast.BinOp, ast.Subscript)
 _OF_SESSIONS = frozenset("read sql table createDataFrame".split())
 _SESSION = re.compile(r"(?i)(\w+\.)*(_?spark\w*|\w*_spark|sql_?context)")
 
@@ -68,6 +69,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit(self, node: Any) -> Any:
         written = self._source.nodes[getattr(node, "lineno", 0)]
         new = self._piece(node, written) if written in self._source.pieces else super().visit(node)
+        if isinstance(node, _MAKING) and isinstance(getattr(node, "ctx", ast.Load()), ast.Load):
+            new = _hook("made", ast.copy_location(new, node))
         for part in new if isinstance(new, list) else [new]:
             ast.copy_location(part, node)
         return new

@@ -16,6 +16,7 @@ from flowlaw.diff.outlines.hooks import Hooks
 from flowlaw.diff.outlines.programs import Program
 from flowlaw.diff.outlines.rewriting import HOOKS
 from flowlaw.diff.outlines.terms import Term
+from flowlaw.diff.outlines.traces import Run
 from flowlaw.spec.errors import Refused
 
 MOST_RUNS = 256
@@ -39,10 +40,10 @@ def are_alike(programs: Sequence[Program]) -> bool:
     for _ in range(MOST_RUNS):
         known = len(answers := pending.pop())
         try:
-            old = _Outline(programs[0], answers, set())
-            if texts := old.run.texts:  # it may have used them earlier, and in other ways
-                old = _Outline(programs[0], answers, texts)
-            new = _Outline(programs[1], answers, texts)
+            first = (old := _Outline(programs[0], answers, None)).run
+            if first.texts or first.notes.doubts & first.notes.needs.columns:
+                old = _Outline(programs[0], answers, first)  # with what it learnt too late
+            new = _Outline(programs[1], answers, first)
         except _Hindered as hindrance:
             if not hindrance.args[0]:
                 return False
@@ -58,8 +59,8 @@ def are_alike(programs: Sequence[Program]) -> bool:
 
 
 class _Outline:
-    def __init__(self, program: Program, answers: dict[Term, bool], likely: set[Term]) -> None:
-        self.run = run = program.new_run(answers, likely)
+    def __init__(self, program: Program, answers: dict[Term, bool], first: Run | None) -> None:
+        self.run = run = program.new_run(answers, first)
         hooks, self.has_value = Hooks(run), False
         given = {name: libraries.Library(f"builtins.{name}", run) for name in _PLATFORM}
         vars(builtins).update(given, **{HOOKS: hooks})

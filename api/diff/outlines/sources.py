@@ -52,9 +52,7 @@ class Source:
 
     def makers(self, node: ast.AST) -> set[ast.AST]:
         """Return what makes the lists that `node` may change, and is no piece yet."""
-        calls = (x for x in ast.walk(node) if isinstance(x, ast.Call) and not _is_of_spark(x))
-        given = (x for call in calls for x in (*call.args, *(y.value for y in call.keywords)))
-        names = self.excerpt(node).mutated | {x.id for x in given if isinstance(x, ast.Name)}
+        names = self.excerpt(node).mutated
         scope = self._scope_of(node) or self.nodes[0]
         found = set[ast.AST]()
         for part in scopes.own_nodes(scope):
@@ -112,10 +110,6 @@ def is_a_maker(node: Any) -> bool:
     """Return whether an expression gives a new list, dict or set."""
     function = node.func if isinstance(node, ast.Call) else None
     return isinstance(node, _COLLECTIONS) or getattr(function, "id", "") in MAKERS
-
-
-def _is_of_spark(call: ast.Call) -> bool:
-    return getattr(call.func, "attr", "") in ("select", "isin", "join", "createDataFrame", "agg")
 
 
 def _only_fails(handler: ast.ExceptHandler) -> bool:

@@ -37,7 +37,7 @@ _SAFE = LEAVES.union(
     """@column @nth @value @held @given @either @renamed @truth @order @set @reduce @function
     @window and or not isnull isnotnull <=> in + - * case coalesce trim ltrim rtrim upper lower
     length concat concat_ws substring contains startswith endswith explode explode_outer
-    @parameter size struct""".split(),
+    @parameter @field size struct""".split(),
     ["@or alias"],
 )
 _RANKS = ("row_number", "rank", "dense_rank")
@@ -150,7 +150,8 @@ def held(part: Term, stage: Any = None) -> Term:
 def cast(part: Term, kind: DataType, is_trying: bool) -> Term:
     if (number := _whole(part)) is not None and kind in (dt.BIGINT, dt.DOUBLE):
         part = value(float(number) if kind is dt.DOUBLE else number, kind)
-    if part.kind is not kind or (kind is dt.STRING and part.op != "@value"):  # of any collation
+    may_have_a_collation = kind is dt.STRING and part.op != "@value"
+    if part.kind is not kind or may_have_a_collation or is_trying:
         return term("@cast", part, kind, is_trying)
     return held(part) if kind.is_integral and part.is_safe else part
 
@@ -221,9 +222,14 @@ def _case(*args: Term) -> Term:
         last, rest = args[-1], term("case", *args[:-1])
         if last is NULL or (last.op == "@cast" and last.args[0] is NULL and last.kind is rest.kind):
             return rest
-    if len(args) == 3 and args[0].op == "isnotnull":
+    # The first branch spells the fields of a struct.
+    if len(args) == 3 and args[0].op == "isnotnull" and any(map(_is_flat, args[1:])):
         return term("case", term("isnull", *args[0].args), args[2], args[1])
     return term("case", *args)
+
+
+def _is_flat(part: Term) -> bool:
+    return part.op == "@given" or bool(part.kind and not part.kind.is_nested)
 
 
 def reduced(name: str, is_distinct: bool, skips_nulls: bool, test: Term, *args: Term) -> Term:
@@ -271,6 +277,14 @@ def _within(part: Term) -> list[Term]:
     return [part, *(each for operand in inner for each in _within(operand))]
 
 
+def may_cast(part: Term) -> bool:
+    """Return whether it computes or compares with what may be a text, which can fail."""
+    is_open = part.op in (*COMPARISONS, "in", "+", "-", "*") and not all(
+        x.kind and x.kind is not dt.STRING for x in part.operands
+    )
+    return is_open or any(map(may_cast, part.operands))
+
+
 def respects(test: Term, is_key: Callable[[Term], bool]) -> bool:
     """Return whether rows with equal keys pass or fail alike. A text could show a zero's sign."""
     if test.op in ("and", "or", "not"):
@@ -292,6 +306,11 @@ class Needs:
             if (part := pending.pop()) not in self._terms:
                 self._terms[part] = self.exits
                 pending += () if part.op in _UNCERTAIN else part.operands
+
+    @property
+    def columns(self) -> set[Term]:
+        """Those that must be there, or else the job fails."""
+        return {x for x, exits in self._terms.items() if x.op == "@column" and not exits}
 
     def __contains__(self, part: Term) -> bool:
         return of_any_rows(part) in self._terms

@@ -10,9 +10,18 @@ from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.sources import Source
 from flowlaw.diff.outlines.terms import Term, give_up, term
+from flowlaw.spec.errors import Refused
 
 MOST_EVENTS = 2000
 MOST_QUESTIONS = 3  # at one place. More would come from a loop, and double the runs each round
+
+
+class Shared(Refused):
+    """A library gets what this place has made."""
+
+    def __init__(self, file: str, line: int) -> None:
+        super().__init__("a library may change it")
+        self.file, self.line = file, line
 
 
 @dataclass
@@ -45,6 +54,7 @@ class Run:
     kept: list[Term] = field(default_factory=list)  # so that their ids last
     watches: list[Watch] = field(default_factory=list)
     classes: dict[type, Any] = field(default_factory=dict)  # the excerpt of each of the user's
+    makers: dict[int, tuple[Any, str, int]] = field(default_factory=dict)  # of each list, by id
     may_read_files: bool = False
     has_other_views: bool = False  # skipped code may have made some, which may read ours
     _asked: set[Term] = field(default_factory=set)

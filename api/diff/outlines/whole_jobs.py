@@ -15,7 +15,7 @@ from flowlaw.spec.errors import FlowlawError
 _OUT_OF_REACH = re.compile(
     r"\b(eval|exec|globals|locals|vars|__import__|import_module|newSession|_getframe)\(|"
     r"\b(inspect|builtins|sys\.modules|__dict__|__subclasses__|duckdb|sqldf)\b|"
-    r"(?i:caseSensitive|dropmalformed|corrupt_?record|collat)"
+    r"(?i:dropmalformed|corrupt_?record|collat)"
 )
 
 
@@ -38,6 +38,8 @@ def have_one_outline(task: Task) -> bool:
     ):
         return False
     programs = [Program(task, is_new) for is_new in (False, True)]
-    if not (is_of_spark and runs.are_alike(programs)):
+    if not is_of_spark or programs[1].project.sets_another_reading(text):
+        return False
+    if not runs.are_alike(programs):
         return False
     return not (change.has_other_files and any(x.may_read_files for x in programs))

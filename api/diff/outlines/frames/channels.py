@@ -22,6 +22,13 @@ _KEYWORDS = {
 _CSV_DEFAULTS = {("header", "'false'"), ("inferschema", "'false'")}
 
 
+def is_of_files(how: Term) -> bool:
+    """Return whether a writer was told to make files, or a table of them."""
+    formats = dict(how.args[1]).get(("format",))
+    usual = (None, *(("tuple", (), (repr(x),)) for x in (*_FORMATS, "delta")))
+    return how.op != "jdbc" and formats in usual
+
+
 class Channel(StandIn):
     """`owner` is a session or a DataFrame. `end` is given all that was said to the channel."""
 

@@ -24,6 +24,7 @@ Lost = frozenset[tuple[str, tuple[Any, ...]]]
 _NAMING = ("struct", "arrays_zip")  # they name their fields after their arguments
 _UNLIKE_VALUES = (*x.UNSTEADY, "input_file_name", "typeof", "raise_error", "assert_true")
 _WITHOUT_FRAMES = ("lag", "lead", "ntile", "percent_rank", "cume_dist")
+_GUARDING = ("when", "case", "if", "coalesce", "nvl", "ifnull", "nvl2", "and", "or")
 _KEYWORDS = ("current_date", "current_timestamp", "current_user", "grouping__id", "all")
 
 
@@ -66,8 +67,11 @@ class Notes:
 
     words: frozenset[str]  # those that both revisions spell, in lower case
     aliases: frozenset[str]  # what either gives to `alias`
+    known: set[Term]  # the columns without which the old revision fails
+    doubts: set[Term] = field(default_factory=set)  # those of which it would have helped to know
     needs: terms.Needs = field(default_factory=terms.Needs)
     qualifiers: set[str] = field(default_factory=set)
+    sums: set[Term] = field(default_factory=set)  # the counts that its schemas call nullable
     handed: dict[object, int] = field(default_factory=dict)  # the columns that skipped code got
 
 
@@ -114,9 +118,18 @@ class Scope:
         if first in _KEYWORDS or not self.notes.qualifiers.isdisjoint(rest[:-1]):
             give_up()
         if rest and first in self.notes.qualifiers:
-            found = headings.named(self.heading, rest[0])
-            return [f for f in found if f.qualifier == first], syntax.parts[2:]
+            return self._qualified(first, syntax.parts[1]), syntax.parts[2:]
         return [f for f in headings.named(self.heading, first) if not f.is_hidden], syntax.parts[1:]
+
+    def _qualified(self, qualifier: str, name: str) -> list[Field]:
+        """If that table has no such column, Spark takes the field of a column named like it."""
+        found = [f for f in headings.named(self.heading, name.lower()) if f.qualifier == qualifier]
+        if not found or self.is_there(found):
+            return found
+        return found + [
+            Field(name, term("@field", f.term, name), frozenset([object()]), is_sure=False)
+            for f in headings.named(self.heading, qualifier)
+        ]
 
     def one_of(self, found: Sequence[Field]) -> Term:
         """If several of them exist, Spark rejects the name."""
@@ -127,7 +140,10 @@ class Scope:
         return sure[0] if len(sure) == 1 else either
 
     def is_there(self, found: Sequence[Field]) -> bool:
-        return any(f.is_sure or f.term in self.notes.needs for f in found)
+        if any(f.is_sure or f.term in self.notes.needs for f in found):
+            return True
+        self.notes.doubts.update(each := [terms.of_any_rows(f.term) for f in found])
+        return not self.notes.known.isdisjoint(each)
 
     def _named(self, name: s.Name) -> Term:
         first = name.parts[0].lower()
@@ -217,7 +233,17 @@ class Scope:
         given = [*map(scope.term, call.args)]
         if name in ("and", "or") and all(part.kind is not dt.BOOLEAN for part in given[:2]):
             self.notes.needs.add(term("@lookup", "not two texts", frozenset(given[:2])))
+        if name == "like":  # unlike `contains`, it rejects most collations
+            self.notes.needs.add(term("@lookup", name, terms.of_any_rows(given[0])))
         return terms.applied(name, *given)
+
+    def _note_guarded(self, item: s.Syntax) -> None:
+        """Unlike its expression, a column is computed for all rows, whatever guards its use."""
+        for name in _guarded(item):
+            own = self.aliases.get(".".join(getattr(name, "parts", ())).lower())
+            for value in filter(None, (own, *(f.term for f in self.candidates(name)[0]))):
+                if terms.may_cast(value):
+                    self.notes.needs.add(term("@lookup", "unguarded", terms.of_any_rows(value)))
 
     def items(self, syntaxes: Sequence[s.Syntax]) -> Iterator[Heading | Term]:
         """Yield the columns of each item of a select, or a term if their names are unknown."""
@@ -229,6 +255,7 @@ class Scope:
                 yield scope.checked(syntax) if found is None else found
                 continue
             value, name = scope.checked(syntax), _title(syntax)
+            scope._note_guarded(syntax)
             # A name that is not known here may be passed on with its qualifier.
             is_unknown = isinstance(syntax, s.Name) and value.op == "@lookup"
             if isinstance(name, Term) or is_unknown or _may_be_several(syntax, value):
@@ -261,6 +288,13 @@ def _may_be_several(syntax: s.Syntax, value: Term) -> bool:
     calls = {part.name.lower() for part in written(inner) if type(part) is s.Apply}
     others = calls - {value.op} if is_modelled else calls
     return isinstance(inner, s.Star) or "many rows" in map(role_of, others) or has_anything(inner)
+
+
+def _guarded(item: s.Syntax) -> Iterator[s.Syntax]:
+    for call in written(item):
+        if type(call) is s.Apply and call.name.lower() in _GUARDING:
+            inner = (part for arg in call.args[1:] for part in written(arg))
+            yield from (part for part in inner if isinstance(part, s.Name))
 
 
 def has_anything(syntax: s.Syntax) -> bool:

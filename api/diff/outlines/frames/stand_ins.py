@@ -7,7 +7,7 @@ from typing import Any
 
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.forms import Former, StandIn, form
-from flowlaw.diff.outlines.frames import headings, scopes
+from flowlaw.diff.outlines.frames import channels, headings, scopes
 from flowlaw.diff.outlines.frames.channels import Channel
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.terms import give_up, term
@@ -106,7 +106,8 @@ class Frame(StandIn):
         if name in _FILLS:
             return self._new(table.refilled(name, [], arguments))
         if name in _SHOWING:
-            self._run.note(term(name, table.form, arguments), changes=False)
+            sums = name == "printSchema" and frozenset(table.notes.sums)
+            self._run.note(term(name, table.form, arguments, sums), changes=False)
             return None  # type: ignore[return-value]
         return self._new(table.step(name, arguments))
 
@@ -136,7 +137,9 @@ class Frame(StandIn):
         return found
 
     def _written(self, how: Any) -> None:
-        self._run.note(term("write", self._table.form, self._table.layouts, how), changes=True)
+        table = self._table  # a database keeps what is nullable, and a file does not
+        sums = not channels.is_of_files(how) and frozenset(table.notes.sums)
+        self._run.note(term("write", table.form, table.layouts, how, sums), changes=True)
 
     def __getitem__(self, item: Any) -> Any:
         if type(item) in (Column, list, tuple):

@@ -176,7 +176,9 @@ class Table:
             if part in keys or part in written:
                 return term("@key", part if part in keys else written[part], groups)
             if part.op == "@reduce":
-                return term("@aggregate", terms.of_some_rows(part) if keys else part, groups)
+                call = terms.of_some_rows(part) if keys else part
+                self.notes.sums.update([call] * (call is not part))
+                return term("@aggregate", call, groups)
             return give_up() if part.op in terms.LEAVES else None
 
         def move(part: Term) -> Term:
