@@ -149,6 +149,11 @@ def may_raise(roots: list[Relation]) -> bool:
     return any(map(hazards.may_fail, _calls(roots)))
 
 
+def _float_keys(roots: list[Relation]) -> int:
+    groups = {node for root in roots for node in n.ancestors(root) if isinstance(node, n.Aggregate)}
+    return sum(part.is_floating for x in groups for key in x.keys for part in key.type.within())
+
+
 def _mind_zeros(sides: list[list[Relation]], is_determined: bool) -> None:
     """Text tells 0.0 from -0.0, and neither the laws of arithmetic nor a maximum do."""
     calls = [call for side in sides for call in _calls(side)]
@@ -157,6 +162,8 @@ def _mind_zeros(sides: list[list[Relation]], is_determined: bool) -> None:
         a, *others = (Counter(x.name for x in _calls(side) if x.type.is_floating) for side in sides)
         if any(a != b for b in others):
             raise Unsupported("floats become text, and the two sides compute floats in other ways")
+        if len({_float_keys(side) for side in sides}) > 1:
+            raise Unsupported("floats become text, and a group turns -0.0 into 0.0 on one side")
         if is_determined and (a["min"] or a["max"]):
             raise Unsupported("floats become text, and an extreme may be either 0.0 or -0.0")
 

@@ -59,9 +59,10 @@ def chooses(node: n.Relation) -> bool:
 
 def _is_choice(part: x.Expr) -> bool:
     if isinstance(part, x.Aggregation):
-        return part.name in REDUCTIONS and REDUCTIONS[part.name].is_in_order
+        is_in_order = part.name in REDUCTIONS and REDUCTIONS[part.name].is_in_order
+        return is_in_order or part.name == "percentile_approx"
     if isinstance(part, x.Over):
-        return windows.reads_ties(part)
+        return windows.reads_ties(part) or part.function.name == "percentile_approx"
     return isinstance(part, x.Call) and part.name in x.UNSTEADY
 
 

@@ -66,6 +66,8 @@ def grouped(
     """Return a row for each group, and `exprs` as they read that row."""
     if any(isinstance(key, x.Generator) for key in given):
         refuse("grouping by a generator")
+    if any(part.name == "map" for key in given for part in key.type.within()):
+        refuse("grouping by a map, whose entries Spark then sorts,")
     keys = tuple(
         dict.fromkeys(resolution.require_plain(key, "GROUP_BY_AGGREGATE") for key in given)
     )

@@ -279,6 +279,8 @@ def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) ->
         refuse(f"a random number in {call.name}")
     if call.is_distinct and call.name == "mode":
         refuse("DISTINCT in mode")
+    if call.is_distinct and any(k.name == "map" for arg in expr.args for k in arg.type.within()):
+        refuse("DISTINCT of maps, whose entries Spark then sorts,")
     if call.condition and expr.name in aggregates.RANKINGS:
         reject(
             "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", f"`{call.name}` takes no FILTER"

@@ -112,6 +112,8 @@ def _merged(a: Items, b: Items, function: Callable[..., Any]) -> Items:
 
 
 def _array_sort(name: str, settings: Settings, items: Expr, bind: Binder | None = None) -> Expr:
+    if items.type is dt.VOID:
+        mismatch("UNEXPECTED_INPUT_TYPE", f"`{name}` takes no null without a type")
     if bind is None:
         return apply("sort_nulls_last", settings, items)
     items = expected(name, settings, items, "array")

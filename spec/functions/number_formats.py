@@ -96,11 +96,11 @@ def _written(call: Call, value: Decimal) -> str:
 @rule("to_number")
 def _to_number(settings: Settings, text: Expr, form: Expr) -> Expr:
     given = constant(expected("to_number", settings, form, "string"), "a format")
+    args = [expected("to_number", settings, text, "string")]
     if given is None:
         return x.literal(None, dt.decimal())
     found = _format(given)
     kind = dt.decimal(found.digits + len(found.fraction), len(found.fraction))
-    args = [expected("to_number", settings, text, "string")]
     return call("to_number", settings, args, kind, None, found)
 
 

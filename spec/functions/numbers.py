@@ -132,6 +132,8 @@ def _rounding(name: str) -> Callable[..., Expr]:
         if (is_whole := name in ("ceil", "floor")) and digits is not None:
             if digits.type is not dt.INT or not is_constant(digits) or constant(digits) is None:
                 reject("NON_FOLDABLE_ARGUMENT", f"the scale of `{name}` is a constant int")
+            if value.type is dt.STRING:
+                value = cast(settings, value, dt.decimal(38, 18))
         value = expected(name, settings, value, "numeric")
         places = 0 if digits is None else constant(expected(name, settings, digits, "int"))
         if is_whole and digits is None and not value.type.is_decimal and not settings.is_postgres:

@@ -34,7 +34,8 @@ def condition(name: str, settings: Settings, expr: Expr) -> Expr:
 
 def _junction(name: str) -> Callable[..., Expr]:
     def typing(settings: Settings, *args: Expr) -> Expr:
-        if [arg.type for arg in args[:2]] == [dt.STRING] * 2 and not settings.is_postgres:
+        kinds = {arg.type for arg in args[:2]}
+        if args[1:] and kinds - {dt.VOID} == {dt.STRING} and not settings.is_postgres:
             mismatch("BINARY_OP_WRONG_TYPE", f"`{name}` does not take two strings")
         each = (condition(name, settings, arg) for arg in args)
         flat = [y for e in each for y in (e.args if getattr(e, "name", "") == name else [e])]
@@ -118,7 +119,14 @@ def _known(is_in: bool | None) -> bool:
 # Conditionals
 
 
-@rule("case when")
+@rule("when")
+def _when(settings: Settings, *args: Expr) -> Expr:
+    if any(test.type is dt.VOID for test in args[:-1:2]):
+        mismatch("UNEXPECTED_INPUT_TYPE", "`when` takes no null without a type as its condition")
+    return _case(settings, *args)
+
+
+@rule("case")
 def _case(settings: Settings, *args: Expr) -> Expr:
     """The arguments are conditions and values in turn, and perhaps a last value."""
     require_count("case", len(args), 2, math.inf)

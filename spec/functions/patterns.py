@@ -8,7 +8,7 @@ from flowlaw.spec.functions.registry import RULES, apply, define, function, rule
 from flowlaw.spec.functions.row_functions import constant, is_constant
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Expr
-from flowlaw.spec.relations.failures import OutOfModel, fail, reject
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch, reject
 from flowlaw.spec.relations.settings import Settings
 
 _CLASSES = {
@@ -184,6 +184,17 @@ def _replace(text: str, pattern: str, replacement: str, position: int) -> str:
     for match in _matches(text, pattern):
         result, end = result + text[end : match.start()] + filled(match), match.end()
     return result + text[end:]
+
+
+_replacing = RULES["regexp_replace"]
+
+
+@rule("regexp_replace")
+def _replacing_from(settings: Settings, *args: Expr) -> Expr:
+    made = _replacing(settings, *args)
+    if (position := constant(made.args[3], "the position")) is not None and position < 1:
+        mismatch("VALUE_OUT_OF_RANGE", "the first position is 1")
+    return made
 
 
 @function("split", "string, string, int=-1 -> [string]")

@@ -16,6 +16,7 @@ from flowlaw.spec.functions.registry import (
     CODE,
     DEFAULTS,
     RULES,
+    Rule,
     apply,
     call,
     code,
@@ -49,6 +50,16 @@ def _sized(count: int) -> int:
     return max(count, 0)
 
 
+def _of_encoded(typing: Rule) -> Rule:
+    """Return a rule that takes any other value as text first."""
+
+    def encoding(settings: Settings, value: Expr) -> Expr:
+        wanted = "binary" if value.type is dt.BINARY else "string"
+        return typing(settings, expected("length", settings, value, wanted))
+
+    return encoding
+
+
 def _of_text_or_bytes(names: str, others: str, body: Callable[..., Any], result: str = "0") -> None:
     """Define a function whose first argument stays binary if it is."""
     name = names.split()[0]
@@ -58,6 +69,7 @@ def _of_text_or_bytes(names: str, others: str, body: Callable[..., Any], result:
 
     @rule(names)
     def typing(settings: Settings, *args: Expr) -> Expr:
+        require_count(name, len(args), 1, 1 + others.count(","))
         is_binary = bool(args) and args[0].type is dt.BINARY
         if "text" in others and args[1:] and is_binary != (args[1].type is dt.BINARY):
             if dt.VOID not in (args[0].type, args[1].type):
@@ -158,6 +170,8 @@ define("ascii", "string -> int", lambda text: ord(text[0]) if text else 0)
 define("chr char", "bigint -> string", lambda number: "" if number < 0 else chr(number % 256))
 define("octet_length", "binary -> int", len)
 define("bit_length", "binary -> int", lambda data: 8 * len(data))
+for _name in ("octet_length", "bit_length"):
+    rule(_name)(_of_encoded(RULES[_name]))
 define(
     "url_encode", "string -> string", lambda t: urllib.parse.quote_plus(t, "*").replace("~", "%7E")
 )

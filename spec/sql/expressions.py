@@ -96,7 +96,8 @@ class Expressions:
             return self._binary(node)
         if cls in _SPECIAL:
             name, parts = _SPECIAL[cls]
-            require_only(node, *parts.split(), "zero_start")
+            flags = ["zero_start"] * (node.args.get("zero_start") is True)  # or a fourth argument
+            require_only(node, *parts.split(), *flags)
             args = self.each(filter(None, map(node.args.get, parts.split())))
             return s.Apply(node.meta.get("function", name), args)
         match node:

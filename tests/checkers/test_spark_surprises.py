@@ -312,3 +312,25 @@ def test_a_proof_says_that_a_date_does_not_overflow():
     query = "SELECT nvl({}, false) n FROM a"
     tests = "date_add(DATE '2020-01-01', v) > DATE '2020-01-01'", "v > 0"
     assert any("overflow" in x for x in verdict(*map(query.format, tests)).assumptions)
+
+
+@pytest.mark.parametrize(
+    "item", ["percentile_approx(v, 0.5)", "percentile_approx(v, 0.5) OVER (PARTITION BY k)"]
+)
+def test_an_approximate_percentile_is_not_proved_independent(item):
+    query = flowlaw.sql(f"SELECT {item} n FROM a")
+    assert not flowlaw.partition_independent(query, TABLE, examples=5).proved
+
+
+def test_a_group_loses_the_sign_of_a_zero():
+    table = flowlaw.table("id int not null, x double", name="t", unique="id")
+    queries = (f"SELECT id, string(x) x FROM t {end}" for end in ("", "GROUP BY id, x"))
+    assert not flowlaw.equivalent(*map(flowlaw.sql, queries), table, examples=5).proved
+
+
+@pytest.mark.parametrize(("day", "is_proved"), [("d", True), ("date_sub(d, 400)", False)])
+def test_the_month_of_a_year_before_0_follows_its_sign(day, is_proved):
+    items = f"int(date_format({day}, 'yyyyMM'))", f"year({day}) * 100 + month({day})"
+    queries = (flowlaw.sql(f"SELECT {item} n FROM t") for item in items)
+    verdict = flowlaw.equivalent(*queries, flowlaw.table("d date", name="t"), examples=5)
+    assert verdict.proved == is_proved

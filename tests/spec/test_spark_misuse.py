@@ -3,6 +3,7 @@
 import pytest
 
 import flowlaw
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns import functions, types
 from flowlaw.spec.frontends.spark.context import SparkContext
 from flowlaw.spec.relations.failures import CLASSES
@@ -86,3 +87,28 @@ def test_only_tables_and_casts_take_a_length(spark, step):
 def test_a_pattern_may_be_none(spark):
     rows = spark.createDataFrame([("a",)], "s string")
     assert rows.select(rows.s.like(None), rows.s.rlike(None)).first() == (None, None)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda rows: rows.groupBy("*"),
+        lambda rows: rows.groupBy(F.create_map("s", "k")).count(),
+        lambda rows: rows.agg(F.countDistinct(F.create_map("s", "k"))),
+        lambda rows: rows.selectExpr("substr(s, 1, 2, 3)"),
+        lambda rows: rows.groupBy().pivot("s", ["a", "a"]),
+        lambda rows: rows.unpivot(F.sum("k"), "s", "name", "value"),
+        lambda rows: rows.hint("skew", rows.k),
+    ],
+)
+def test_what_spark_takes_in_a_way_of_its_own_is_refused(spark, step):
+    with pytest.raises((flowlaw.FlowlawError, Refused), match="not modelled"):
+        step(spark.createDataFrame([("a", 1)], "s string, k int"))
+
+
+def test_some_methods_need_names(spark):
+    rows = spark.range(1)
+    with pytest.raises(TypeError, match="cols"):
+        rows.describe(rows.id)
+    with pytest.raises(CLASSES["AnalysisException"], match="dropFields"):
+        F.struct("id").dropFields()

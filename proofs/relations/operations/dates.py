@@ -209,7 +209,10 @@ def formatted(instant: Term, pattern: str) -> Term | None:
         is_time = name in _SECONDS_IN
         part = _of_an_instant(name, instant) if is_time else of_a_day(name, day_of(instant))
         assert part is not None
-        found = part if found is None else t.add(t.mul(found, t.const(100)), part)
+        if found is not None:  # the digits of a year before 0 follow its sign
+            is_early = t.lt(found, t.const(0)) if pattern.startswith("yyyy") else t.FALSE
+            part = t.add(t.mul(found, t.const(100)), t.ite(is_early, t.neg(part), part))
+        found = part
     return found
 
 

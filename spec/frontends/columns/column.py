@@ -245,6 +245,8 @@ class Column(StandIn):
         return Column(s.Apply("with_field", args))
 
     def dropFields(self, *fieldNames: str) -> "Column":
+        if not fieldNames:
+            reject("_LEGACY_ERROR_TEMP_1215", "`dropFields` takes the name of a field")
         syntax = self._syntax
         for name in fieldNames:
             syntax = s.Apply("drop_field", (syntax, name_of(name)))

@@ -250,6 +250,8 @@ def _function(name: str, target: str, parameters: list[str]) -> Callable[..., Co
         found: list[s.Syntax] = []
         skipped: list[str] = []
         has_date = "timestamp" in name and given.get("date") is not None
+        if "make_timestamp" in name and sum(value is not None for value in given.values()) < 2:
+            raise TypeError(f"{name}() takes a date and a time, or six fields")
         for keyword in ("date", "time", "timezone") if has_date else single:
             parameter = single.get(keyword, "?")
             is_none = given.get(keyword) is None and parameter not in _NEVER_NONE
@@ -324,6 +326,7 @@ def log(arg1: Any, arg2: Any = None) -> Column:
     if arg2 is None:
         return Column(s.Apply("ln", (column_of(arg1),)))
     arguments.require(arg1, float if isinstance(arg1, int) else Any, "arg1")
+    require_no_column(arg1)
     base = value_of(arg1) if isinstance(arg1, float) else column_of(arg1)
     return Column(s.Apply("log", (base, column_of(arg2))))
 

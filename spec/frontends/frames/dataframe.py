@@ -365,6 +365,8 @@ class DataFrame(Actions):
             return self._new(selection.repartitioned(self._frame, *how))
         if re.search("broadcast|mapjoin|merge|shuffle", name) and not fits(given, list[str]):
             refuse("a hint for a join with anything but names")
+        if not all(isinstance(each, str | int | float) for each in given):
+            refuse("a hint with a column or a list")
         return self._new(self._frame.then(lambda source: source))
 
     def coalesce(self, numPartitions: int) -> Self:
@@ -376,6 +378,8 @@ class DataFrame(Actions):
     def _grouped(self, cols: Sequence[Any], sets: Any = None) -> groups.GroupedData:
         keys = columns_of(self._positional(cols))
         for place, key in enumerate(keys, 1):
+            if isinstance(key, s.Star):
+                refuse("grouping by a star")
             literal = getattr(key, "expr", None)
             if isinstance(literal, x.Literal) and literal.type is dt.INT and literal.value != place:
                 refuse("grouping by a literal int, which Spark takes for the position of a column,")

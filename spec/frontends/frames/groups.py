@@ -136,7 +136,9 @@ class GroupedData(StandIn):
         else:
             given = [df._resolved(operand_of(value)) for value in values]
         names = (spelling.text_of(constant(value), value.type, settings) for value in given)
-        cast = (coercion.cast(settings, value, key.type) for value in given)
+        cast = [coercion.cast(settings, value, key.type) for value in given]
+        if len({*map(constant, cast)}) < len(cast):
+            refuse("a pivot that lists a value twice")
         options = list(zip(map(Attribute, names), cast, strict=True))
         return GroupedData(df, self._keys, pivot=(key, options))
 

@@ -7,7 +7,14 @@ from typing import Any
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Attribute
 from flowlaw.spec.frontends.columns.arguments import require
-from flowlaw.spec.frontends.columns.column import Column, StandIn, applied, name_of, value_of
+from flowlaw.spec.frontends.columns.column import (
+    Column,
+    StandIn,
+    applied,
+    name_of,
+    require_no_column,
+    value_of,
+)
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.failures import misuse, refuse
@@ -97,6 +104,7 @@ def replace(df: Any, to_replace: Any, value: Any = _ABSENT, subset: Any = None) 
     elif value is _ABSENT:
         misuse("ARGUMENT_REQUIRED", "`value` is required when `to_replace` is no dict.")
     else:
+        require_no_column(to_replace, value)
         old = to_replace if isinstance(to_replace, list | tuple) else [to_replace]
         new = value if isinstance(value, list | tuple) else [value] * len(old)
         if len(old) != len(new):

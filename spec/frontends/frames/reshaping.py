@@ -25,6 +25,8 @@ def unpivot(df: Any, ids: Any, values: Any, variableColumnName: str, valueColumn
     turned = [item for item in df._items() if item[1] not in [c for _, c in kept]]
     if values is not None:
         turned = selection.items_of(columns_of([values]), df._scope)
+    if any(c.forms & {x.Aggregation, x.Over, x.Generator} for _, c in (*kept, *turned)):
+        refuse("unpivoting with an aggregate, a window or a generator")
     if not turned:
         reject("UNPIVOT_REQUIRES_VALUE_COLUMNS", "At least one value column is needed")
     values = coercion.unpivoted(df._scope.settings, [c for _, c in turned])

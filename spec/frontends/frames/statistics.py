@@ -38,6 +38,7 @@ def summary(df: Any, *statistics: Any) -> Any:
 
 
 def describe(df: Any, *cols: Any) -> Any:
+    require(spread(cols, list), Sequence[str], "cols")
     return summary(df.select(*cols) if cols else df, *_MEASURES)
 
 

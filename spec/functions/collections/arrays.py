@@ -77,11 +77,13 @@ def _with_element(
         kind = (coercion.wider if is_loose else coercion.tightest)(
             settings.but(is_ansi=False), *kinds
         )
-        if kind is None or (item.type is dt.VOID and result is dt.BOOLEAN):
+        if kind is None or (dt.VOID in (item.type, args[0].type) and result is dt.BOOLEAN):
             mismatch(
                 "ARRAY_FUNCTION_DIFF_TYPES",
                 f'`{name}` got "{items.type.sql}" and "{item.type.sql}"',
             )
+        if how.get("strict", True):  # it compares
+            coercion.require_orderable(name, kind)
         wide = dt.array(kind, items.type.nulls[0] or not how.get("strict", True))
         middle = (position(name, settings, arg) for arg in args[1:-1])
         typed = [cast(settings, items, wide), *middle, cast(settings, item, kind)]
@@ -157,9 +159,12 @@ def _overlap(call: Call, a: Items, b: Items) -> bool | None:
 def _of_two_arrays(name: str, body: Callable[..., Any], result: DataType | None = None) -> None:
     @rule(name)
     def typing(settings: Settings, a: Expr, b: Expr) -> Expr:
+        if dt.VOID in (a.type, b.type) and not settings.is_postgres:
+            mismatch("BINARY_ARRAY_DIFF_TYPES", f"`{name}` takes no null without a type")
         a, b = (expected(name, settings, e, "array") for e in (a, b))
         if (kind := coercion.tightest(settings.but(is_ansi=False), a.type, b.type)) is None:
             mismatch("BINARY_ARRAY_DIFF_TYPES", f'`{name}` got "{a.type.sql}" and "{b.type.sql}"')
+        coercion.require_orderable(name, kind)
         args = cast(settings, a, kind), cast(settings, b, kind)
         return call(name, settings, args, result or args[0].type)
 

@@ -79,6 +79,8 @@ def _element_at(settings: Settings, value: Expr, key: Expr) -> Expr:
             mismatch("MAP_FUNCTION_DIFF_TYPES", f'"{key.type.sql}" is no key of "{value.type.sql}"')
         pairs = cast(settings, value, value.type.but(parts=(kind, value.type.parts[1])))
         return _item(settings, pairs, key)
+    if value.type is dt.VOID:
+        mismatch("UNEXPECTED_INPUT_TYPE", "`element_at` takes no null without a type")
     args = (
         expected("element_at", settings, value, "array"),
         position("element_at", settings, key),

@@ -19,7 +19,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import fail
+from flowlaw.spec.relations.failures import fail, mismatch
 from flowlaw.spec.relations.settings import Settings
 
 
@@ -70,6 +70,8 @@ def _map(settings: Settings, *args: Expr) -> Expr:
 @rule("map_from_arrays")
 def _map_from_arrays(settings: Settings, keys: Expr, values: Expr) -> Expr:
     keys, values = (expected("map_from_arrays", settings, e, "array") for e in (keys, values))
+    if any(part.name in ("map", "variant") for part in keys.type.within()):
+        mismatch("INVALID_MAP_KEY_TYPE", f'"{keys.type.element.sql}" is no key of a map')
     kind = dt.mapping(keys.type.element, values.type.element, values.type.nulls[0])
     return call("map_from_arrays", settings, [keys, values], kind)
 
@@ -86,7 +88,9 @@ def _map_concat(settings: Settings, *args: Expr) -> Expr:
     maps = coercion.unified(
         "map_concat", settings, [expected("map_concat", settings, a, "map") for a in args]
     )
-    return call("map_concat", settings, maps, maps[0].type) if maps else _map(settings)
+    if not maps:
+        return coercion.cast(settings, _map(settings), dt.mapping(dt.STRING, dt.STRING))
+    return call("map_concat", settings, maps, maps[0].type)
 
 
 code("map_concat")(lambda call, *maps: as_map(call, sum(maps, ())))
