@@ -22,12 +22,13 @@ _GIVEN = re.compile(
 )
 _NO_NAME = re.compile(r"name \\?'(\w+)\\?' is not defined")
 _NO_MEMBER = re.compile(r"cannot import name \\?'\w+\\?' from \\?'[\w.]+\\?' \((?!/)[^:]*?\.py\)")
+_NOT_OF_SPARK = re.compile(r"cannot import name \S+ from \\?'pyspark\.sql\.(functions|types)\\?'")
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 
 
 def slip_in(reason: str, broken: Version, other: Version, root: Path) -> str | None:
     """Return the slip that `reason` tells of. Its paths are relative to the repository."""
-    if found := _NO_MEMBER.search(reason):
+    if found := _NO_MEMBER.search(reason) or _NOT_OF_SPARK.search(reason):
         return found[0]
     for file in sorted(x for x in broken.imported if Path(x).name in reason and x.endswith(".py")):
         try:
@@ -44,7 +45,8 @@ def slip_in(reason: str, broken: Version, other: Version, root: Path) -> str | N
         return None if _GIVEN.fullmatch(found[1]) or re.search(is_bound, source) else found[0]
     if found := _NO_MODULE.search(reason):
         file = f"/{found[1].replace('.', '/')}.py"
-        gone = (x for x in other.imported if f"/{x}".endswith(file) and not (root / x).exists())
+        named = sorted(x for x in other.imported if re.search(rf"{file[:-3]}[/.]", f"/{x}"))
+        gone = (x if x.endswith(file[1:]) else found[1] for x in named if not (root / x).exists())
         # A module of its own package is no dependency, though it may be one that is generated.
         package, _, name = file.removesuffix(".py").rpartition("/")
         is_own = package and any(

@@ -18,7 +18,7 @@ from flowlaw.checkers.programs.independence import Independence
 from flowlaw.checkers.programs.relations import FAILURES_LEFT_OUT
 from flowlaw.checkers.surveys import script_survey
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import coverage, fairness, pursuit, repairs
+from flowlaw.diff import accounts, coverage, fairness, pursuit, repairs
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.findings import Finding, Task
 from flowlaw.diff.inputs import dialects, hints, inference, loading, nesting, tables, whole_files
@@ -26,16 +26,13 @@ from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
 from flowlaw.diff.platform import command_lines, detours, files, host, messages, scale
-from flowlaw.diff.platform.inventions import Bundle, Inventor
-from flowlaw.diff.question import BY_CHANCE, UNALIKE, UNTRIED, Doubt, Revisions
+from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.diff.question import Doubt, Revisions
 from flowlaw.diff.settings import OPTIONS
-from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends.frames import store
 from flowlaw.spec.inputs.descriptions import Input
-from flowlaw.spec.ir import types
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.loader import is_edited
 
@@ -47,7 +44,10 @@ ANY_SCHEMA = "the same steps on every schema"
 # The real table may have no further column, so it is no ground for alarm that one side keeps it.
 _PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
 _MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)")
-_MAY_NEED_ROWS = re.compile(r"raises on every .* it raises (?!(Name|Syntax|Import|Module))")
+_MAY_BE_MENDED = re.compile(r"^one revision raises|: the function \w+ is not modelled")
+_MAY_NEED_ROWS = re.compile(
+    r"raises on every .* it raises (?!(Name|Syntax|Import|Module))|examples that a test needs"
+)
 _READS = {*"read readStream table sql create_dynamic_frame forPath forName createDataFrame".split()}
 _WORST_FIRST = ("refuted", "tested", "proved")
 
@@ -68,6 +68,7 @@ class Comparer:
             self.change, (task.old, task.new), self.inventor, "arguments" in self.settings
         )
         self.question: Revisions | None = None  # the latest
+        self.scripts: tuple[Script, ...] = ()  # likewise
         self.trials: list[Trial] = []  # of its counterexample
         self.has_fixed_numbers = False
         self.has_fractions = False  # in columns that were first inferred as whole numbers
@@ -139,7 +140,7 @@ class Comparer:
             try:
                 return self._confirmed(self._attempt())
             except FlowlawError as error:
-                if isinstance(error, Doubt) and not error.message.startswith("one revision raises"):
+                if isinstance(error, Doubt) and not _MAY_BE_MENDED.search(error.message):
                     raise
                 if self.host.supplies(error.message, error.where):
                     self.options = replace(
@@ -154,6 +155,10 @@ class Comparer:
                     continue
                 if "returns nothing" in error.message and self._looks_further():
                     continue
+                if "runs no action" in error.message and not self.task.is_alone:
+                    if (verdict := whole_files.with_one_idle(*self.scripts)) is not None:
+                        fairness.require(verdict, self.task, self.host, is_sure=True)
+                        return self._described(verdict, Binding())
                 names = ", ".join(x for x in self.inventor.made if x != "the time")
                 if names and _MAY_BE_OUR_VALUES.search(error.message):
                     message = f"{error.message}. Made up here, and best given: {names}"
@@ -252,6 +257,7 @@ class Comparer:
             given, options = [slot.given for slot in binding.slots], self.options
             return script_survey.script_inputs(scripts, options.timeout, given, options.conf)
 
+        self.scripts = old, new
         binding = Binding(
             slots=self.declarations.with_parents(self.declarations.read_in(self.text))
         )
@@ -367,16 +373,7 @@ class Comparer:
 
     def _generalised(self, verdict: Verdict, binding: Binding) -> Verdict:
         """Keep of a verdict only what does not rest on a guess."""
-        doubts = [x for x in verdict.left_out if x.startswith((UNALIKE, UNTRIED))]
-        if doubts and not verdict.refuted:
-            raise Doubt(f"{doubts[0]}, which is not run here")
-        if BY_CHANCE in verdict.left_out and verdict.status == "tested":
-            raise Doubt(BY_CHANCE)
-        if store.OVERLOOKED and not verdict.refuted:
-            raise Doubt("the revisions read with different options, which a check does not compare")
-        verdict = replace(
-            verdict, left_out=tuple(x for x in verdict.left_out if x not in (*doubts, BY_CHANCE))
-        )
+        verdict = fairness.without_doubts(verdict)
         is_asking = {detours.LABEL, command_lines.LABEL} & self.inventor.made.keys()
         if (
             self.question
@@ -435,41 +432,7 @@ class Comparer:
         return replace(verdict, status="tested", reason=reason, method=None, steps=())
 
     def _described(self, verdict: Verdict, binding: Binding) -> Finding:
-        assumptions = "\n".join(verdict.assumptions)
-        for i, slot in enumerate(binding.slots):  # the prover knows no names of parameters
-            assumptions = assumptions.replace(f"input {i}(", f"{slot.label}(")
-        verdict = replace(verdict, assumptions=tuple(assumptions.splitlines()))
-        lines = (verdict.explain() if self.task.explains else str(verdict)).split("\n  ")[1:]
-        schemas = {x.label: (tables.ddl_of(x.table), x) for x in binding.slots if x.table}
-        lines += [f"schema of {name}, {x.origin}: {ddl}" for name, (ddl, x) in schemas.items()]
-        lines += [
-            f"records of {x.label}, {x.origin}: {types.describe(x.given.type, in_full=True)}"
-            for x in binding.slots
-            if x.is_guess and x.given and x.given.type and not x.table
-        ]
-        made = {x: repr(y) for x, y in self.inventor.made.items() if not isinstance(y, Bundle)}
-        shown = {x: repr(y) for x, y in binding.shown.items() if x not in self.inventor.made}
-        for title, values in (("arguments", shown), ("made up", made)):
-            lines += [f"{title}: {', '.join(map('='.join, values.items()))}"] * bool(values)
-        if binding.is_general:
-            others = "arguments, " * (not all(map(host.is_ambient, made)))
-            lines.append(f"the proof holds for other {others}types and further columns too")
-        for word, value in self.inventor.spelled_out.items() if made else ():
-            if any(word == re.split(r"[ .$]|--", x)[-1].replace("-", "_") for x in made):
-                lines.append(f"assumes: {word} is {value!r}, as the other revision has it")
-        lines += ["left out: the printed messages that were changed"] * self.is_quiet
-        passed = list(dict.fromkeys([*self.host.absent, *detours.PASSED]))
-        lines += [f"passed over: {', '.join(passed)}"] * bool(passed)
-        if verdict.status == "tested" and not verdict.is_seeded:
-            if verdict.completed is not None and 2 * verdict.completed < verdict.examples:
-                lines.append(f"{verdict.completed} of {verdict.examples} examples raised nothing")
-        fields = serialization.as_json(verdict)
-        del fields["version"]
-        fields["schemas"] = {
-            name: {"columns": ddl, "inferred": x.is_guess} for name, (ddl, x) in schemas.items()
-        }
-        fields |= {"arguments": shown, "made_up": made}
-        return Finding(self.change.target, verdict.status, lines, fields)
+        return accounts.of(verdict, binding, self.task, self.host, self.is_quiet)
 
     def _with_repair(self, verdict: Verdict, binding: Binding) -> Finding:
         def ask(slots: list[Slot], seconds: float) -> Verdict:

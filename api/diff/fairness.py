@@ -1,15 +1,37 @@
 """Whether a difference is one of the two revisions, and not of what they were given here."""
 
 import re
+from dataclasses import replace
 
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff.findings import Task
-from flowlaw.diff.platform import chance, glue, host
+from flowlaw.diff.inputs import inference, manners
+from flowlaw.diff.platform import chance, detours, glue, host
 from flowlaw.diff.platform.inventions import Function
-from flowlaw.diff.question import Doubt
+from flowlaw.diff.question import BY_CHANCE, UNALIKE, UNTRIED, Doubt
+from flowlaw.spec.frontends.frames import store
 
 _WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
+_DECLARE = "Declare that table with --schema or in [tool.flowlaw]"
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
+
+
+def without_doubts(verdict: Verdict) -> Verdict:
+    """Raise if a job would pass although a part of its change was never compared."""
+    doubts = [x for x in verdict.left_out if x.startswith((UNALIKE, UNTRIED))]
+    if not verdict.refuted:
+        for doubt in doubts:
+            causes = (y for x, y in detours.PASSED.items() if y and f" of {x}" in doubt)
+            raise Doubt(": ".join([f"{doubt}, which is not run here", *causes][:2]))
+        if BY_CHANCE in verdict.left_out and verdict.status == "tested":
+            raise Doubt(BY_CHANCE)
+        if store.OVERLOOKED:
+            raise Doubt("the revisions read with different options, which a check does not compare")
+        for name in (x for x, file in manners.SHARED.items() if not file.can_pass):
+            raise Doubt(f"{manners.UNALIKE} {name}, which may differ on a file that was not tried")
+    return replace(
+        verdict, left_out=tuple(x for x in verdict.left_out if x not in (*doubts, BY_CHANCE))
+    )
 
 
 def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> None:
@@ -31,6 +53,9 @@ def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> No
     if draws and not (errors or is_sure or "has the columns" in str(verdict)):
         raise Doubt("the results differ, but the job draws random values with no seed")
     for error in errors:
+        for name in (x for x, file in manners.SHARED.items() if file.is_guessed):
+            if inference.is_about_schema(f"{type(error).__name__}: {error}"):
+                raise Doubt(f"only one revision passes a schema when it reads {name}. {_DECLARE}")
         is_undecorated = place.absent and "'function' object has no" in str(error)
         if isinstance(error, ModuleNotFoundError) or is_undecorated or "Answer" in str(error):
             raise Doubt(f"one revision raises {error!r}")

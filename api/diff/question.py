@@ -24,6 +24,7 @@ from flowlaw.semantics.outcomes.comparison import Raised, Rows, Sheet
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.recorder import PRINTED, SHOWN
 from flowlaw.spec.errors import FlowlawError, Location, Unmodelled, Unsupported
+from flowlaw.spec.frontends.frames.store import FED
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.loader import is_edited
@@ -31,6 +32,11 @@ from flowlaw.spec.python.loader import is_edited
 NAMES = ("before", "after")
 UNALIKE = "the revisions may ask different things of "
 BY_CHANCE = "the results differ, but only where random values or generated ids decide them"
+_WRITES = (
+    r"\.(save|saveAsTable|insertInto|start|toTable|create(OrReplace)?|append|overwritePartitions"
+    r"|foreach\w*|jdbc|(to_)?(parquet|csv|json|orc)|to_table|to_delta)$"
+)
+_STAGES = (".fit", ".transform")
 UNTRIED = "the revisions may differ on another answer of "
 
 
@@ -118,20 +124,27 @@ class Revisions(Equivalence):
         ours, theirs = ledgers.of(a.backend), ledgers.of(b.backend)
         if ours.grounds == theirs.grounds:
             is_alike = ours.of_kinds("order") == theirs.of_kinds("order")
-            if is_alike or (_outputs(a).keys() == _outputs(b).keys() and not _has_raised(a, b)):
+            if is_alike:
                 return True
+            if _outputs(a).keys() == _outputs(b).keys() and not _has_raised(a, b):
+                # A later step may make up for the rows that a model is fed.
+                rest = ({x: y for x, y in _outputs(z).items() if FED not in x} for z in (a, b))
+                if not (any(FED in x for x in _outputs(a)) and self.same(*rest)):
+                    return True
         for own, other, trial in ((ours, theirs, a), (theirs, ours, b)):
             if isinstance(trial.outcome, Raised):  # on the way that the other goes too
                 return own.grounds == other.grounds[: len(own.grounds)] and _is_slip(trial.outcome)
-        acts = [x.of_kinds("order", "choice") for x in (ours, theirs)]
-        return acts[0] == acts[1] and self.has_other_outputs((a, b))
+        return _acts(ours) == _acts(theirs) and self.has_other_outputs((a, b))
 
     def has_other_outputs(self, trials: Sequence[Trial]) -> bool:
         """Return whether one run has more tables and files to write, whatever their names are."""
-        titles = [[x for x in _outputs(y) if x != PRINTED and SHOWN not in x] for y in trials]
+        titles = [[x for x in _outputs(y) if x != PRINTED and FED not in x] for y in trials]
         if not trials or _has_raised(*trials) or any(HANDED in x for own in titles for x in own):
             return False
-        return len(titles[0]) != len(titles[1])
+        books = [*zip(titles, (ledgers.of(x.backend) for x in trials), strict=True)]
+        writes = [sum(SHOWN not in x for x in own) + y.count(_WRITES) for own, y in books]
+        shows = [len(own) + y.count(r"\.(show|display)$") for own, y in books]
+        return writes[0] != writes[1] if any(writes) else shows[0] != shows[1] and all(shows)
 
     def _only_one_gives(self, a: Trial, b: Trial) -> bool:
         if self.agree(a, b):
@@ -167,6 +180,15 @@ class Revisions(Equivalence):
             if line.calls and all(map(_always_runs, line.calls))
             for label in _labels(line.calls[0])
         )
+
+
+def _acts(ledger: ledgers.Ledger) -> list[ledgers.Entry]:
+    """Return the orders that may write on their own, and the answers that may decide a path."""
+    return [
+        x
+        for x in ledger.of_kinds("order", "choice")
+        if x.name not in ledger.steps or (x.kind == "choice" and not x.name.endswith(_STAGES))
+    ]
 
 
 def _is_fork(node: ast.AST) -> bool:

@@ -176,6 +176,9 @@ class RowEdits:
 
     def _text(self, text: str, place: Place) -> str:
         chance, met = self._chance, self._met[place]
+        if place in self._source.uses.tidied and chance.random() < 0.3:
+            is_padded = chance.choice(sorted(self._source.uses.tidied[place])) == "blanks"
+            return chance.choice((f" {text}", f"{text} ")) if is_padded else text.swapcase()
         if chance.random() < 0.8:
             if (number := spelling.read_decimal(text)) is not None and abs(number) < 10**9:
                 kind = chance.choice((dt.BIGINT, dt.DOUBLE))

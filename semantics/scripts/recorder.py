@@ -202,8 +202,8 @@ class Recorder(Reference):
         for name in self.script.long_ranges:
             self.transcript.leave_out(f"the length of {name}, which stands for any of its rows")
         frames = self.tables.outputs
-        if not (frames or self._saves):
-            frames = {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self.shown)}
+        if not (self.tables.store.has_written or self._saves):
+            frames |= {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self.shown)}
             self.tables.store.unseen.add(("how much `show` prints", *self.tables.store.shows))
         elif self.shown:
             self.transcript.leave_out(WHAT_IS_SHOWN)

@@ -82,7 +82,7 @@ class _Missing(ModuleType):
             return getattr(_part(_CLASSES[name]), name)
         if found := NAMES.get(name) or _table(own).get(name):
             return found
-        if _is_misspelt(own, name):
+        if is_misspelt(own, name):
             raise AttributeError(f"module {own!r} has no attribute {name!r}")
         if own == "pyspark.sql.functions":
             return _part("types").NAMES.get(name) or _part("functions").named(name)
@@ -119,7 +119,7 @@ def _table(module: str) -> dict[str, Any]:
     return _part(module.rpartition(".")[2]).NAMES if has_table else {}
 
 
-def _is_misspelt(module: str, name: str) -> bool:
+def is_misspelt(module: str, name: str) -> bool:
     """Only the modules of functions and of types are known whole."""
     if module not in INCIDENTAL or name.startswith("_"):
         return False
@@ -149,7 +149,7 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, *_search: Any) -> importlib.machinery.ModuleSpec | None:
         if name.partition(".")[0] not in PACKAGES and not _is_delta_lake(name):
             return None
-        if _is_misspelt(*name.rpartition(".")[::2]):
+        if is_misspelt(*name.rpartition(".")[::2]):
             return None
         return importlib.machinery.ModuleSpec(name, self, is_package=True)
 

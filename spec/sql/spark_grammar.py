@@ -75,7 +75,7 @@ sample: TABLESAMPLE '(' token* ')' (REPEATABLE '(' number ')')?
 join: (join_kind | CROSS | LEFT? (SEMI | ANTI))? JOIN source (ON expr | USING names)?
   | NATURAL join_kind? JOIN source
 join_kind: INNER | (LEFT | RIGHT | FULL) OUTER?
-lateral: LATERAL VIEW OUTER? path '(' expr,? ')' name (AS? name,)?
+lateral: LATERAL VIEW OUTER? path '(' expr,? ')' (name (AS? name,)? | AS name,)
 pivot: PIVOT '(' item, FOR (name | names) IN '(' item, ')' ')'
   | UNPIVOT ((INCLUDE | EXCLUDE) NULLS)?
     '(' (name | names) FOR name IN '(' item, ')' ')' (AS? name)?

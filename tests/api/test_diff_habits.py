@@ -34,6 +34,27 @@ HABITS = {
         "def job(spark):\n    new = spark.table('a').where('n {0} 1').select('k', 'n')\n"
         "    new.join(spark.read.parquet('b'), 'k', 'anti').write.parquet('b', mode='append')"
     ),
+    "a result in an object": (
+        "class Out:\n    def __init__(self, df): self.df = df\n"
+        "def job(df): return Out(df.where('n {0} 1'))"
+    ),
+    "a generator": "def job(df):\n    yield df.where('n {0} 1')",
+    "a result in a view": "def job(df): df.where('n {0} 1').createOrReplaceTempView('v')",
+    "a function of SQL that is not modelled": (
+        "def job(df): return df.withColumn('c', F.expr('ST_Centroid(g)')).where('n {0} 1')"
+    ),
+    "the rows from which a model learns": (
+        "from pyspark.ml.clustering import KMeans\n"
+        "def job(df): return KMeans(k=2).fit(df.where('n {0} 1'))"
+    ),
+    "times that are compared": (
+        "def job(df):\n    late = df.where(F.col('sent') {0} F.col('due')).groupBy('k')\n"
+        "    return late.agg(F.datediff(F.max('sent'), F.min('due')))"
+    ),
+    "columns that it asks for at once": (
+        "def job(df):\n    if missing := {{'a', 'b', 'c'}} - set(df.columns):\n"
+        "        raise ValueError(f'Missing columns: {{missing}}')\n    return df.where('n {0} 1')"
+    ),
     "a run on import": (
         f"{SESSION}def job(df): return df.where('n {{0}} 1')\n"
         "def read(): return SparkSession.builder.getOrCreate().read.csv('/no/such')\n"
@@ -48,6 +69,54 @@ def test_a_slip_is_found(change, diff, name):
     before, after = ({"a.py": FRAMES + HABITS[name].format(x)} for x in (">", ">="))
     change(before | {".gitignore": "local.py", "shop/__init__.py": ""}, after)
     assert diff()[1]["a.py:job"]["status"] == "refuted"
+
+
+def test_a_method_that_only_sets_a_frame_is_a_job(change, diff):
+    job = FRAMES + (
+        "class Job:\n    df = None\n    def clean(self):\n        self.df = self.df.where('n {} 1')"
+    )
+    change({"a.py": job.format(">")}, {"a.py": job.format(">=")})
+    assert diff()[1]["a.py:Job.clean"]["status"] == "refuted"
+
+
+@pytest.mark.campaign
+def test_two_ways_of_reading_are_compared_on_one_file(change, diff):
+    def pair(*ways, rest=""):
+        job = FRAMES + "def job(spark): return spark.read.csv('s3://b/in', header=True, {})"
+        return [job.format(x) + rest for x in ways]
+
+    pairs = {
+        "typed.py": pair("", "inferSchema=True", rest=".where('n > 1')"),
+        "declared.py": pair("inferSchema=True", "schema='n float'"),
+        "counted.py": pair("", "inferSchema=True", rest=".groupBy().count()"),
+        "unseen.py": pair("schema='n int'", "schema='n int', mode='DROPMALFORMED'"),
+        "renamed.py": pair("inferSchema=True).select(F.col('N o').alias('n')", "schema='n int'"),
+    }
+    assert statuses(change, diff, pairs) == {
+        "typed": "refuted",
+        "declared": "refuted",
+        "counted": "tested",
+        "unseen": "skipped",
+        "renamed": "skipped",
+    }
+
+
+@pytest.mark.campaign
+def test_a_script_that_has_stopped_writing_is_refuted_unless_it_caught_an_error(change, diff):
+    job = SESSION + (
+        "import os\nos.environ['OUT']\ntry:\n"
+        "    SparkSession.builder.getOrCreate().table('t'){}\nexcept TypeError:\n    pass"
+    )
+    writes = job.format(".write.saveAsTable('u')")
+    pairs = {"idle.py": [writes, job.format("")], "caught.py": [writes, job.format("; len(1)")]}
+    assert statuses(change, diff, pairs) == {"idle": "refuted", "caught": "skipped"}
+
+
+@pytest.mark.parametrize("line", ["from pyspark.sql.functions import colum", "from b import GONE"])
+def test_an_unused_import_that_fails_is_a_change(change, diff, line):
+    job = FRAMES + "def job(df): return df.where('n > 1')"
+    change({"a.py": job, "b.py": "K = 1"}, {"a.py": f"{line}\n{job}"})
+    assert diff()[1]["a.py:job"]["report"][1].startswith("after: does not load")
 
 
 def test_a_count_that_a_proof_leaves_in_a_global_is_no_fault(change, diff):

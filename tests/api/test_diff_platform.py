@@ -111,12 +111,6 @@ def test_what_a_function_prints_or_files_can_be_its_result(change, diff):
     assert statuses(change, diff, pairs) == expected
 
 
-def test_a_schema_that_one_revision_passes_is_not_taken_for_the_files(change, diff):
-    reads = ("schema='n string'", "inferSchema=True")
-    pair = [frames_job(f"spark.read.csv('s3://b/in', {x})", "spark") for x in reads]
-    assert statuses(change, diff, {"a.py": pair}) == {"a": "skipped"}
-
-
 def test_a_notebook_has_its_widgets_outside_a_diff_too(tmp_path, flowlaw_cli):
     source = "# Databricks notebook source\ndbutils.widgets.text('n', '2')\n"
     source += "dbutils.notebook.exit(spark.range(int(dbutils.widgets.get('n')) + {}).count())\n"

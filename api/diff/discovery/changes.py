@@ -161,7 +161,7 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
     after = [x for file in files if file in revisions.new_files for x in new.jobs(file)]
     pairs = _pairs(old, new, before, after, revisions.renamed)
 
-    is_wanted = functools.partial(_is_wanted, settings, paths)
+    is_wanted = functools.partial(_is_wanted, settings, [_job_of(x, pairs) for x in paths])
     found, reached = Survey(), set[str]()
     for place in sorted(filter(is_wanted, pairs), key=str):
         change = of_one_shape(old.version(pairs[place]), new.version(place))
@@ -175,6 +175,11 @@ def survey(revisions: Revisions, settings: Settings, paths: Sequence[str]) -> Su
         if file not in reached and is_wanted(Place(file)) and all(x.file != file for x in after):
             found.unreached += [file] * (b"pyspark" in (revisions.new / file).read_bytes())
     return found
+
+
+def _job_of(target: str, jobs: Collection[Place]) -> str:
+    """A function that is no job, such as one of a notebook, is judged through those of its file."""
+    return target if target in map(str, jobs) else re.sub(r"(\.py|\.ipynb):[\w.]+$", r"\1", target)
 
 
 def examined(change: Change, old: Side, new: Side) -> Change:

@@ -20,6 +20,7 @@ from flowlaw.diff.discovery.modules import (
     chain_of,
     changes_something,
 )
+from flowlaw.spec.jobs.spark_imports import is_misspelt
 
 _IMPORT = re.compile(rb"(?:from\s+[\w.]+\s*)?import\b\s*(?:\([^)]*\)|(?:.*\\\r?\n)*.*)|%run\s.*")
 REFLECTION = {"globals", "eval", "exec", "vars", "modules", "__import__", "import_module"}
@@ -218,9 +219,24 @@ class Reach:
             self.entered.add(file)
             module = self.tree.module(file)
             self._take([*module.effects, *filter(self._registers, module.statements)])
+            self._take(x for x in module.statements if self._fails(x))
             for x in (x for each in module.statements for x in each.imports):
                 # Importing a module has its effects, whether or not a name of it is used.
                 self._pending += ((found, ("",)) for found, _ in self._members(file, x, x.path))
+
+    def _fails(self, statement: Statement) -> bool:
+        """Return whether an import names what is not there, which matters even if it is unused."""
+        if not isinstance(statement.node, ast.ImportFrom) or statement.imports[0].alias == "*":
+            return False
+        level, path, _ = statement.imports[0]
+        if not level and is_misspelt(".".join(path[:-1]), path[-1]):
+            return True
+        if self.tree.named(statement.file, level, path):
+            return False
+        if not (owners := self.tree.named(statement.file, level, path[:-1])):
+            return bool(level or (path[2:] and self.tree.named(statement.file, 0, path[:1])))
+        binders = {name for x in owners for name in self.tree.module(x).binders}
+        return binders.isdisjoint((path[-1], "*", "__getattr__"))
 
     def _registers(self, statement: Statement) -> bool:
         """Return whether a decorator may put a definition where others find it without its name."""

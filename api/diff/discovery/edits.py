@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from flowlaw.diff.discovery import scopes
-from flowlaw.diff.discovery.dependencies import Reach
+from flowlaw.diff.discovery.dependencies import REFLECTION, Reach
 from flowlaw.diff.discovery.modules import Statement
 
 Lines = tuple[str, int, int]  # a file, and the first and last line of a statement
 Edits = tuple[tuple[Lines, ...], tuple[Lines, ...]]
-_MESSAGE = re.compile(r"(?i)print\(|[\w.]*log\w*\.\w+\(")
+_MESSAGE = re.compile(r"(?i)print\(|(sys\.)?exit\(f?'|[\w.]*log\w*\.\w+\(")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -36,6 +36,27 @@ def _is_aside(text: str, node: ast.AST) -> bool:
     return bool(is_message or is_idle or isinstance(node, kinds) or " handlers:" in text)
 
 
+def _named(statements: Iterable[Statement], job: str) -> set[str]:
+    """Return the words of all code that can run. A function that is never named cannot."""
+    words, waiting = {job}, list[tuple[str, set[str]]]()
+    for x in statements:
+        node = x.node
+        words |= {y.path[-1] for y in x.imports if y.path and y.alias != y.path[-1]}
+        for member in node.body if isinstance(node, ast.ClassDef) else [node]:
+            name = member.name if isinstance(member, ast.FunctionDef) else "__"
+            own = x if member is node else Statement(member, x.file, x.order)
+            # A library may call a method that is decorated, or that overrides one of its own.
+            is_hooked = getattr(node, "bases", None) or getattr(member, "decorator_list", None)
+            if name.startswith("__") or is_hooked:
+                words |= own.words | {name}
+            else:
+                waiting.append((name, own.words))
+    while used := [x for x in waiting if {x[0], "getattr", *REFLECTION} & words]:
+        waiting = [x for x in waiting if x not in used]
+        words = words.union(*({name, *own} for name, own in used))
+    return words
+
+
 def edits(old: Reach, new: Reach, job: str | None) -> Edits:
     """If only what is set at the top of a file has changed, return the statements that use it."""
     sides = [
@@ -48,19 +69,10 @@ def edits(old: Reach, new: Reach, job: str | None) -> Edits:
         for reach in (old, new)
     ]
     before, after = (Counter(text for text, _, _ in side) for side in sides)
-    functions = {x for side in sides for _, x, _ in side if hasattr(x.node, "name")}
     # A function that is only registered somewhere at import may be no part of this job.
     cores = (Reach(x.tree, x.file, job, with_effects=False) for x in (old, new) if job)
     called = {(x.file, getattr(x.node, "name", "")) for core in cores for x in core.statements}
-    # A library may call a method that is decorated, or that overrides one of its own.
-    classes = {x.node for x in functions if isinstance(x.node, ast.ClassDef)}
-    named = old.words | new.words | {(job or "").rpartition(".")[2]}
-    named |= {
-        y.name
-        for x in classes
-        for y in x.body
-        if isinstance(y, ast.FunctionDef) and (x.bases or y.decorator_list)
-    }
+    named = _named(old.statements | new.statements, (job or "").rpartition(".")[2])
 
     def lines(heads: Iterable[tuple[str, Statement, ast.AST]]) -> Iterator[Lines]:
         for text, statement, node in heads:
@@ -68,7 +80,7 @@ def edits(old: Reach, new: Reach, job: str | None) -> Edits:
             is_own = not job or (
                 is_inside and (statement.file, getattr(statement.node, "name", "")) in called
             )
-            if method := re.match(r"ClassDef \w+ body:FunctionDef (\w+)", text):
+            if method := re.match(r"(?:ClassDef \w+ body:)?FunctionDef (\w+)", text):
                 is_own &= method[1] in named or method[1].startswith("__")
             if isinstance(node, ast.stmt) and is_own and not _is_aside(text, node):
                 body = getattr(node, "body", None)

@@ -18,7 +18,9 @@ _ANNOTATIONS = {
     r"\bBag\b": "bag",
     r"\b(SparkSession|SparkContext|SQLContext)\b": "context",
 }
-HELPERS = ("column", "factory")  # the shapes that are judged through a caller, if there is one
+# The shapes that are judged through a caller, if there is one.
+HELPERS = ("column", "factory", "setter")
+OF_A_FRAME = r"(?:select|filter|where|with[CW]\w+|groupBy|join|union\w*|drop\w*|orderBy)\(|write\b"
 _NEVER_CALLED = {"abstractmethod", "overload", "property", "fixture", "contextmanager"}
 _FRAME_METHODS = frozenset(
     "withColumn withColumns withColumnRenamed withColumnsRenamed selectExpr unionByName orderBy "
@@ -157,11 +159,28 @@ def results_of(function: ast.FunctionDef) -> list[ast.expr]:
     return [x for x in values if ast.unparse(x) != "None"]
 
 
+def _uses_a_frame(module: Module, node: ast.AST) -> bool:
+    """Return whether code reads a DataFrame, or works on one that its object holds."""
+    has_spark = any(path[:1] == ("pyspark",) for path in _imported(module).values())
+    uses = rf"\bself\.(\w*spark\w*\.(read|table|sql)|\w+\.({OF_A_FRAME})(?<!write))"
+    return has_spark and bool(re.search(uses, ast.unparse(node)))
+
+
+def _sets_a_frame(module: Module, function: ast.FunctionDef) -> bool:
+    nodes = list(scopes.own_nodes(function))
+    stores = (x for x in nodes if isinstance(x, ast.Assign) and chain_of(x.targets[0])[1:])
+    return not any(getattr(x, "attr", "") in (*_WRITES, "show") for x in nodes) and any(
+        chain_of(x.targets[0])[0] == "self" and _uses_a_frame(module, x.value) for x in stores
+    )
+
+
 def shape(module: Module, function: ast.FunctionDef) -> str:
     """Return how a function gives its result, if it neither returns nor writes a dataset."""
     nodes = list(scopes.own_nodes(function))
     results = results_of(function)
     declared = ast.unparse(function.returns) if function.returns else ""
+    if not results and _sets_a_frame(module, function):
+        return "setter"
     if not results or ("None" in declared and "bool" in declared):
         if any(isinstance(x, ast.Attribute) and x.attr == "show" for x in nodes):
             return "display"
@@ -246,7 +265,8 @@ def is_function_job(module: Module, name: str) -> bool:
     is_helper = shape(module, function) in HELPERS
     if not (gives or shape(module, function)) and _only_looks(function):
         return False
-    return bool(roles(module, function) or is_helper or (gives and (reads or chains & holds)))
+    has_frames = reads or chains & holds or _uses_a_frame(module, function)
+    return bool(roles(module, function) or is_helper or (gives and has_frames))
 
 
 def is_script(tree: Tree, file: str) -> bool:

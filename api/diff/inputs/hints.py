@@ -58,9 +58,9 @@ _OPTIONAL = r"'([\w-]+)' (?:not )?in \w+\.columns"
 def _marked(name: str, text: str) -> str:
     column = re.escape(name)
     spellings = rf"""(?:\w+\.)?col\(['"](?:\w+\.)?{column}['"]\)|\w+\[['"]{column}['"]\]"""
-    spellings += rf"""|['"]{column}['"]|\b(?:\w+\.)?{column}\b"""
+    spellings += rf"""|['"](?:\w+\.)?{column}['"]|\b(?:\w+\.)?{column}\b"""
     marked = re.sub(spellings, "@", text.replace("@", ""), flags=re.I).lower()
-    return re.sub(r"\b(f|sf|functions)\.", "", marked)
+    return re.sub(r"\b(max|min|first|last)\(@\)", "@", re.sub(r"\b(f|sf|functions)\.", "", marked))
 
 
 def form_of(name: str, text: str) -> str | None:
@@ -70,8 +70,22 @@ def form_of(name: str, text: str) -> str | None:
     return next((y for x, y in _FORMS.items() if re.search(parsed.format(x), marked)), None)
 
 
+def rivals(name: str, text: str) -> list[str]:
+    """Return the names that a column is found to be less or greater than, in lower case."""
+    other = r"(?:col\(')?(?:\w+\.)?([^\W\d]\w*)(?:'\))?"
+    tests = rf"@ [<>]=? {other}|{other}\)? [<>]=? @|@\.between\({other}, {other}"
+    return [x for found in re.findall(tests, _marked(name, text)) for x in found if x]
+
+
 @functools.lru_cache(maxsize=1024)
 def type_of(name: str, text: str) -> str:
+    others = rivals(name, text)
+    found = (_own_type(x, text) for x in (name, *others))
+    is_ordered = others or "@.between(" in _marked(name, text)
+    return next(filter(None, found), "bigint" if is_ordered else "string")
+
+
+def _own_type(name: str, text: str) -> str | None:
     marked, taken = _marked(name, text), udfs.type_of(name, text)
     if taken and "<" in taken:
         return taken
@@ -86,9 +100,7 @@ def type_of(name: str, text: str) -> str:
         return "date"
     found = [kind for kind, use in _USES.items() if re.search(use, marked)]
     found += [kind for kind, pattern in _NAMES.items() if re.search(pattern, name.lower())]
-    rivals = re.findall(r"@ [<>]=? (?:col\('|\w+\.)?(\w+)|(\w+)(?:'\)|\))? [<>]=? @", marked)
-    found += [y for pair in rivals for y, z in _NAMES.items() if re.search(z, "".join(pair))]
-    return next(iter(found), "bigint" if rivals or "@.between(" in marked else "string")
+    return next(iter(found), None)
 
 
 @functools.lru_cache(maxsize=4)

@@ -214,6 +214,9 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
     elif _NARROW.search(message):
         yield from (schemas | {x: schemas[x] | {FILLER: "string"}} for x in schemas)
     elif found := _MISSING.search(message):
+        if found[5] and len(listed := re.findall(r"'([\w ]+)'", message)) > 1:
+            columns = {name: hints.type_of(name, text) for name in sorted(listed)}
+            yield from (schemas | {x: columns | schemas[x]} for x in schemas)
         *qualifier, name = found[found.lastindex or 0].replace("`", "").split(".")
         yield from _placings(schemas, name, "".join(qualifier[-1:]), message, text)
         for i, struct in enumerate(qualifier[:2]):  # it may be a column, and no table's alias
@@ -222,10 +225,10 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
     elif nesting.is_about_parts(message):
         yield from nesting.remedies(schemas, message, text)
     elif _MISTYPED.search(message):
-        yield from _retypings(schemas, message)
+        yield from _retypings(schemas, message, text)
 
 
-def _retypings(schemas: Schemas, message: str) -> Iterator[Schemas]:
+def _retypings(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
     """First change what has a name or a type that the complaint mentions."""
 
     def is_named(name: str) -> object:
@@ -236,6 +239,13 @@ def _retypings(schemas: Schemas, message: str) -> Iterator[Schemas]:
 
     asked = [x for x in TYPES if f'"{x.upper()}"' in message or f"of type {x}," in message]
     yield from nesting.retyped(schemas, lambda *x: asked * bool(of_that_type(*x)), is_named)
+    for name in dict.fromkeys(x for own in schemas.values() for x in own):
+        if alike := {y for x in hints.rivals(name, text) for y in (x, *hints.rivals(x, text))}:
+            for kind in asked:  # columns that are compared can only change together
+                yield {
+                    table: {x: kind if x.lower() in alike else y for x, y in own.items()}
+                    for table, own in schemas.items()
+                }
     yield from nesting.retyped(schemas, of_that_type, is_named)
     yield from nesting.retyped(schemas, lambda _, kind: TYPES * (not kind.is_nested), is_named)
 

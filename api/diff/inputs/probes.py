@@ -9,13 +9,19 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
-from flowlaw.diff.inputs import inference
+from flowlaw.diff.inputs import holders, inference
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.semantics.scripts.tables import some_value
-from flowlaw.spec.errors import FlowlawError, caller_location, error_location, is_user_frame
+from flowlaw.spec.errors import (
+    FlowlawError,
+    Refused,
+    caller_location,
+    error_location,
+    is_user_frame,
+)
 from flowlaw.spec.frontends.dataset import Session
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.frames.store import Source
@@ -116,7 +122,8 @@ def _error(
         with job.running(session):
             store = SparkSession.of(session).catalog._store
             store.find, store.readings = unknown, readings
-            job.function(*job.arguments(session, len(inputs), plain))
+            if holders.is_holder(job.function(*job.arguments(session, len(inputs), plain))):
+                raise Refused(holders.FOUND)
 
     job.prepare(inputs)
     try:

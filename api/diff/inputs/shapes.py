@@ -12,6 +12,8 @@ from types import ModuleType
 from typing import Any
 
 from flowlaw import targets
+from flowlaw.diff.discovery import recognition
+from flowlaw.diff.inputs import holders
 from flowlaw.diff.platform import ledgers
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics import sandbox
@@ -21,7 +23,6 @@ from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import RUNNING
-from flowlaw.spec.jobs import frame_inputs
 
 Function = Callable[..., Any]
 Values = dict[str, Any]
@@ -29,6 +30,7 @@ _STARRED = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 _WITHOUT_RESULT = {"display": None, "silent": "returns nothing", "validator": "raises nothing"}
 _READS_ROWS = re.compile(r"\.(count|collect|first|take|head|toPandas|isEmpty|approxQuantile)\(")
 _PRINTS_VALUES = re.compile(r"(?m)\bprint\((?!('[^']*'|[ \d*+])*\)$)")
+_OWN_FRAME = re.compile(rf"\bself\.(\w+)\.(?:{recognition.OF_A_FRAME})")
 _MANY = re.compile(r"(?i)\b(list|sequence|iterable|tuple)\[[\w.]*DataFrame(, \.\.\.)?\]")
 
 
@@ -71,8 +73,9 @@ def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: 
     cls = getattr(module, owner, None)
     # An object that starts Spark belongs to one run, so it is made in each.
     starts_spark = "getOrCreate(" in inventor.text
-    if method and targets.needs_instance(cls, method) and (starts_spark or _needs_arguments(cls)):
-        function = _of_method(cls, method, inventor)
+    is_own = starts_spark or shape == "setter" or _OWN_FRAME.search(inventor.text)
+    if method and targets.needs_instance(cls, method) and (is_own or _needs_arguments(cls)):
+        function = _of_method(cls, method, inventor, shape == "setter")
     else:
         function = targets.find_function(module, name, path)
     if hasattr(function, "callback") and hasattr(function, "params"):
@@ -80,6 +83,10 @@ def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: 
     if not inspect.isroutine(function):
         return function
     function = _with_plain_parameters(function, inventor)
+    if holders.LABEL in inventor.made:
+        function = holders.opened(function, inventor.texts)
+    if shape == "setter":
+        return function
     if shape in _WITHOUT_RESULT:
         return _watched(function, _WITHOUT_RESULT[shape], inventor.texts)
     return (
@@ -99,29 +106,25 @@ def _needs_arguments(cls: Any) -> bool:
     return any(p.default is p.empty for p in _named(cls))
 
 
-def _of_method(cls: Any, name: str, inventor: Inventor) -> Function:
+def _of_method(cls: Any, name: str, inventor: Inventor, is_setter: bool) -> Function:
     method = getattr(cls, name)
     if any(p.kind is p.VAR_POSITIONAL for p in _parameters(method)):
         inventor.note("*arguments", ())
     parameters = [*_named(cls), *_named(method)[1:]]
     wanted = re.findall(r"\bself\.(\w+)\b(?!\(| = )", inspect.getsource(method))
+    frames = _OWN_FRAME.findall(inventor.text)
 
     def call(values: Values) -> Any:
         instance = _call(cls, values)
-        for x in (x for x in wanted if not hasattr(instance, x)):
-            if re.search(rf"\bself\.{x} = ", inventor.text):  # by a method that is called before
-                setattr(instance, x, _attribute(x, inventor))
-        return _call(method, values, instance)
+        for x in wanted:  # which a method that is called before may set
+            if x in frames and getattr(instance, x, None) is None:
+                setattr(instance, x, SparkSession.of(RUNNING.get()).table(x))
+            elif not hasattr(instance, x) and re.search(rf"\bself\.{x} = ", inventor.text):
+                setattr(instance, x, inventor.note(f"self.{x}", inventor.value(x, f"self.{x}"), x))
+        result = _call(method, values, instance)
+        return instance if is_setter and result is None else result
 
     return _remade(method, parameters, call)
-
-
-def _attribute(name: str, inventor: Inventor) -> Any:
-    if re.search(
-        rf"\bself\.{name}\.(select|filter|where|with[CW]|groupBy|write|drop)", inventor.text
-    ):
-        return SparkSession.of(RUNNING.get()).table(name)
-    return inventor.note(f"self.{name}", inventor.value(name, f"self.{name}"), name)
 
 
 def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
@@ -180,7 +183,7 @@ def _selected(df: Any, result: Any) -> Any:
 def _watched(function: Function, otherwise: str | None, code: tuple[str, str]) -> Function:
     """If a function returns and saves nothing, its result is what it shows, files or prints.
 
-    Its requests are one too, if they are compared with those of another revision.
+    So are the views that it leaves, and its requests, if another revision has some to compare.
     """
     has_twin = code[0] != code[1]
     prints_values = any(_READS_ROWS.search(x) and _PRINTS_VALUES.search(x) for x in code)
@@ -195,9 +198,12 @@ def _watched(function: Function, otherwise: str | None, code: tuple[str, str]) -
                 files = view.written() if view else {}
         except FlowlawError as error:  # a view ends a refusal, which must not become an outcome
             raise Refused(error.message, error.where) from None
-        if result is not None or frame_inputs.written(session):
+        spark = SparkSession.of(session)
+        if result is not None or spark.catalog._store.has_written:
             return result
-        frames = [SparkSession.of(session)._wrap(x) for x in shown if x is not None]
+        frames = [spark._wrap(x) for x in shown if x is not None]
+        if not (frames or otherwise) and (views := spark.catalog._views):
+            return {f"the view {name}": spark._wrap(x) for name, x in views.values()}
         texts = {os.path.basename(x): y.decode(errors="replace") for x, y in files.items()}
         texts = {name: text for name, text in texts.items() if not name.endswith(".log")}
         texts = texts or {"printed": printed.getvalue()}

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import flowlaw
-from flowlaw.diff.inputs import hints, inference, probes
+from flowlaw.diff.inputs import hints, inference, manners, probes
 from flowlaw.diff.inputs.inference import Complaint, Probe
 from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.diff.settings import Settings
-from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.frontends.frames.store import Source, key_of
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
@@ -160,7 +160,7 @@ def completed(
     slots = [*slots, *(x for x in declarations.read_in(text) if x.entry not in taken)]
 
     latest: Schemas = {}  # so that a further table does not undo what is known of the others
-    readers: dict[Location | None, str] = {}  # the first table that each line has read
+    readers: dict[str, str] = {}  # the first table that each line has read, in either revision
     readings: list[set[Source]] = [set() for _ in jobs]
 
     def under(schemas: Schemas) -> list[Slot]:
@@ -193,15 +193,16 @@ def completed(
             schemas = inference.with_merged_columns(schemas, probe, text)
             probe(schemas)
         except FlowlawError:
-            _require_one_schema(slots, readings)
+            _require_one_reading(slots, readings, declarations)
             raise
         except probes.Unknown as unknown:
             slots.append(slot := declarations.read_as(unknown.source))
-            sibling = readers.setdefault(unknown.where, slot.label)  # a loop reads tables alike
+            line = unknown.where.source if unknown.where else slot.label
+            sibling = readers.setdefault(line, slot.label)  # a loop reads tables alike
             if not slot.given and sibling in latest:
                 latest[slot.label] = latest[sibling]
         else:
-            _require_one_schema(slots, readings)
+            _require_one_reading(slots, readings, declarations)
             return declarations.with_parents([_spelled(x, text) for x in under(schemas)])
     raise FlowlawError(f"it reads more than {MOST_TABLES} tables")
 
@@ -218,8 +219,12 @@ def _spelled(slot: Slot, text: str) -> Slot:
     )
 
 
-def _require_one_schema(slots: list[Slot], readings: list[set[Source]]) -> None:
+def _require_one_reading(
+    slots: list[Slot], readings: list[set[Source]], declarations: Declarations
+) -> None:
     """Nothing shows that a file has the schema which only one revision passes to its reader."""
+    if shared := manners.share(readings, declarations.known):
+        raise FlowlawError(f"{manners.UNALIKE} {shared[0]}")
     for slot in (x for x in slots if x.is_named and x.origin in (INFERRED, IN_THE_CODE)):
         own = (
             {x.schema is None for x in side if key_of(x.name) == slot.entry} for side in readings

@@ -4,16 +4,19 @@ import builtins
 import re
 import sys
 from collections.abc import Callable, Sequence
+from types import FrameType
 from typing import Any
 
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.diff.inputs.loading import Seeded
+from flowlaw.diff.platform import ledgers
 from flowlaw.diff.question import NAMES
+from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.recorder import PRINTED, Recorder
 from flowlaw.semantics.scripts.script import Script
-from flowlaw.spec.errors import FlowlawError, Location
+from flowlaw.spec.errors import FlowlawError, Location, Unmodelled, is_user_frame
 from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.jobs.job import Job
 
@@ -80,6 +83,35 @@ def without_actions(old: Script, new: Script, text: str) -> Verdict | None:
         if any(own)
         else None
     )
+
+
+def with_one_idle(*scripts: Script) -> Verdict | None:
+    """Return a refutation, if one revision writes or shows a table and the other ends with none.
+
+    It must not have caught an error on its way, nor acted on other answers of a service.
+    """
+    runs, caught = [Recorder(Layout(), x) for x in scripts], list[BaseException]()
+
+    def see(frame: FrameType, event: str, value: Any) -> Any:
+        if event == "exception" and not isinstance(value[1], StopIteration):
+            caught.append(value[1])
+        return see if is_user_frame(frame) else None
+
+    try:
+        with sandbox.fresh_view():
+            sys.settrace(see)
+            outcomes = [run.outcome() for run in runs]
+    except (FlowlawError, Unmodelled):
+        return None
+    finally:
+        sys.settrace(None)
+    titles = [[*run.results_of_frames, *run.saved] for run in runs]
+    if caught or any(isinstance(x, Raised) for x in outcomes) or sum(map(bool, titles)) != 1:
+        return None
+    runs.sort(key=lambda run: bool(run.results_of_frames or run.saved))
+    idle, busy = (ledgers.of(run).of_kinds("order", "choice") for run in runs)
+    story = [f"gives {', '.join(x[:3])}" if x else "runs no query" for x in titles]
+    return told(story) if {*idle} <= {*busy} else None
 
 
 def told(

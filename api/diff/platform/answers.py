@@ -23,7 +23,7 @@ from flowlaw.spec.errors import caller_location, is_ours, is_user_frame
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
-from flowlaw.spec.frontends.frames.store import Write
+from flowlaw.spec.frontends.frames.store import FED, Write
 
 HANDED = "handed over"  # the mode of an output that a service gets
 LOOPS: set[tuple[str, int]] = set()  # the tests that can end a `while`, by file and line
@@ -47,6 +47,8 @@ _IN_PASSING = re.compile(
 )
 _QUESTION = re.compile(r"(get|head|describe|list|read|fetch|exists|has|is)(_\w+|[A-Z]\w*|one|all)?")
 _SAVES = re.compile(r"(?i).*(write|save|put|upload|insert|upsert|export|publish|send).*")
+_LEARNS = re.compile(r"(?!DataFrame\.|spark\.sql).*\.(fit|transform|train\w*|evaluate|predict\w*)")
+_OF_SPARK = ("pyspark.ml", "DataFrame.", "GroupedData.")  # which acts only by saving or showing
 _MAKES_SESSION = re.compile(r"(?i)(get|create|build|init\w*|make|start)_?spark(_?session)?")
 _IS_CLASS = re.compile(r"\w*(Error|Exception|Warning|NotFound)|Timeout|NoSuch\w+")
 _BAD = re.compile(r"(?i)error|fail|empty|next|truncated|cancel|abort|returncode|exit_?code|^$")
@@ -163,10 +165,17 @@ class Answer(ModuleType):
                 return str(owner._next(name, owner._word, ledgers.spelled([given, named])))
             if word in ("keys", "items") and not given:
                 return [x if word == "keys" else (x, owner[x]) for x in map(str, owner)]
+        if name.startswith(_OF_SPARK):
+            ledgers.current().steps.add(name)
         values = [*given, *sorted(named.items())]
         frames = [x for x in (*given, *named.values()) if isinstance(x, DataFrame)]
         if frames and _SAVES.fullmatch(word):
-            return self._saved(frames, [*given, *named, *named.values()])
+            return self._saved(frames, [*given, *named, *named.values()], HANDED)
+        if frames and _LEARNS.fullmatch(name):  # which may have no use for a further column
+            schemas = [x.schema.simpleString() for x in frames]
+            found = self._saved(frames, [*given, *named, *named.values(), *schemas], FED)
+            vars(found)["_is_of_spark"] = True
+            return found
         is_passing = _IN_PASSING.fullmatch(word)
         hint = owner._word if owner is not None and is_passing else word.removeprefix("get_")
         found = self._next(name, hint, "()", ledgers.spelled(values))
@@ -175,14 +184,14 @@ class Answer(ModuleType):
             ledgers.note("question" if _QUESTION.fullmatch(word) else "order", name, found._term)
         return found
 
-    def _saved(self, frames: list[DataFrame], values: list[Any]) -> "Answer":
+    def _saved(self, frames: list[DataFrame], values: list[Any], mode: str) -> "Answer":
         """The rows that it is given are an output, like those that Spark writes."""
         rest = ledgers.spelled([x for x in values if not isinstance(x, DataFrame)])
         found = self._next(self.__name__, self._word, "()", rest)
         ledgers.note("choice", self.__name__, found._term)
         for df in frames:
             writes = df.sparkSession.catalog._store.writes
-            writes.append(Write(self.__name__, HANDED, (), df._frame))
+            writes.append(Write(self.__name__, mode, (), df._frame))
         return found
 
     def __setattr__(self, name: str, value: Any) -> None:

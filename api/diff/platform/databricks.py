@@ -11,6 +11,8 @@ from typing import Any
 from flowlaw import loader
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics.scripts.databricks import Utilities
+from flowlaw.spec.frontends.columns import functions, types
+from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.jobs import spark_imports
@@ -25,8 +27,20 @@ def define(name: str, inventor: Inventor) -> bool:
     """Define a global name, unless a revision does so: then its lack in the other is a slip."""
     if hasattr(builtins, name) or re.search(rf"\b{name} = |import {name}\b", inventor.text):
         return False
-    vars(builtins)[name] = _session() if name == "spark" else Utilities({})
-    return True
+    if name in ("spark", "dbutils"):
+        vars(builtins)[name] = _session() if name == "spark" else Utilities({})
+    elif (found := _of_spark(name, inventor.texts)) is not None:
+        vars(builtins)[name] = found
+        inventor.note(f"the name {name}", "that of PySpark")
+    return hasattr(builtins, name)
+
+
+def _of_spark(name: str, texts: tuple[str, str]) -> Any:
+    """A notebook that is passed over may import it. So did `import *`, up to Spark 3."""
+    if all("_magic('%run " in x for x in texts):
+        return (functions.NAMES | types.NAMES).get(name)
+    has_star = all("pyspark.sql.functions import *" in x for x in texts)
+    return {"DataFrame": DataFrame, "Column": Column}.get(name) if has_star else None
 
 
 def _session() -> SparkSession:

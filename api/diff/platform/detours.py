@@ -21,13 +21,16 @@ from flowlaw.spec.jobs.spark_imports import _Missing
 from flowlaw.spec.python import loader
 
 LABEL = "the answers of services"
-CALLED_FOR = re.compile(r"\b(urlopen|urlretrieve|smtplib|ftplib|subprocess)\b|\bread_\w+\('https?:")
+CALLED_FOR = re.compile(
+    r"\b(urlopen|urlretrieve|smtplib|ftplib|subprocess|popen)\b|\bread_\w+\('https?:"
+)
 MAY_HELP = re.compile(
     r"(is not|cannot be) modelled|a check cannot|SQL_CONF_NOT_FOUND|FileNotFoundError|JSONDecode"
 )
-PASSED: dict[str, None] = {}  # the names of the calls that were not run
+PASSED: dict[str, str] = {}  # the names of the calls that were not run, and maybe why
 MOST_ITEMS = 50  # of a list, among which an answer is looked for
 _OUTSIDE = re.compile(r"urllib\.request|http\.client|smtplib|ftplib|subprocess|webbrowser")
+_COMMANDS = (("posix", "system"), ("os", "popen"))
 _URL = re.compile(r"(?!file|sqlite)[\w+]+://")
 # These hold or spell an answer as they would any value.
 _CARRIERS = re.compile(
@@ -84,13 +87,13 @@ def with_plain_result(function: Callable[..., Any]) -> Callable[..., Any]:
     return plain
 
 
-def _asked(function: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Any:
+def _asked(function: Any, given: tuple[Any, ...], named: dict[str, Any], why: str = "") -> Any:
     owner, word = getattr(function, "__self__", None), getattr(function, "__name__", "call")
     home = _home(function)
     is_method = owner is not None and not isinstance(owner, type(builtins))
     title = type(owner).__name__ if is_method else "" if is_ours(home) else home.partition(".")[0]
     answer = Answer(f"{title}.{word}".lstrip("._"), is_of_spark=is_ours(home))
-    PASSED[answer.__name__] = None
+    PASSED[answer.__name__] = PASSED.get(answer.__name__) or why
     return answer(*[owner] * is_method, *given, **named)
 
 
@@ -130,7 +133,7 @@ def _of_spark(function: Any, *given: Any, **named: Any) -> Any:
         if word == "sql" and given:
             return _statement(owner, str(given[0]), [given, named], refusal)
         try:
-            return _asked(function, given, named)
+            return _asked(function, given, named, text)
         except Refused:
             raise refusal from None
     except Exception as error:
@@ -141,11 +144,12 @@ def _of_spark(function: Any, *given: Any, **named: Any) -> Any:
 
 
 def _statement(spark: Any, text: str, arguments: Any, refusal: Refused) -> Any:
-    PASSED["statements of SQL that are not modelled"] = None
+    PASSED.setdefault("spark.sql", "")
     if _UPKEEP.match(text):  # so it need not be the same in both revisions
         return Answer("spark.sql", digest(text))
     if not _KEEPS_ROWS.match(text):
         raise refusal
+    PASSED["spark.sql"] = PASSED["spark.sql"] or refusal.error.message
     views = [spark.table(x.name) for x in spark.catalog.listTables() if x.isTemporary]
     return Answer("spark.sql", is_of_spark=True)(arguments, *views)
 
@@ -156,7 +160,7 @@ def _of_library(function: Any, *given: Any, **named: Any) -> Any:
     is_carrier = _CARRIERS.fullmatch(home) or function is open or home.startswith("logging")
     if function is isinstance and isinstance(given[0], Answer):
         return given[0]._next(given[0].__name__, "type", ledgers.spelled(given[1]))
-    if _OUTSIDE.fullmatch(home) or (home, function.__name__) == ("posix", "system"):
+    if _OUTSIDE.fullmatch(home) or (home, function.__name__) in _COMMANDS:
         return _asked(function, given, named)
     if not is_carrier and (found or (any(map(_URL.match, texts)) and "read" in function.__name__)):
         return _asked(function, given, named)
@@ -177,7 +181,7 @@ def _of_library(function: Any, *given: Any, **named: Any) -> Any:
 
 def _detour(function: Any) -> Any:
     if isinstance(function, _Missing):
-        PASSED[function.__name__] = None
+        PASSED[function.__name__] = ""
         return Answer(function.__name__, is_of_spark=True)
     own = getattr(function, "__func__", function)
     if isinstance(own, Answer) or not hasattr(own, "__name__"):
@@ -198,7 +202,7 @@ def _forgiving(lookup: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
                 raise
             if title in ("dbutils.fs", "dbutils.secrets"):
                 return _Part(_title=title)
-            is_frame, PASSED[title] = isinstance(owner, DataFrame), None
+            is_frame, PASSED[title] = isinstance(owner, DataFrame), ""
             term = digest(title, ledgers.spelled(owner))
             ledgers.note("order" if is_frame else "text", title, term)
             return Answer(title, term, is_of_spark=is_frame)

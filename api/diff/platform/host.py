@@ -6,12 +6,12 @@ import os
 import re
 import sys
 from contextlib import ExitStack, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from types import ModuleType
 
 from flowlaw.diff.discovery import revisions
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.inputs import top_levels
+from flowlaw.diff.inputs import holders, manners, top_levels
 from flowlaw.diff.platform import (
     chance,
     clock,
@@ -23,6 +23,7 @@ from flowlaw.diff.platform import (
     scale,
     sessions,
     streams,
+    unknowns,
 )
 from flowlaw.diff.platform.answers import Answer
 from flowlaw.diff.platform.command_lines import Parsers
@@ -37,8 +38,8 @@ from flowlaw.spec.python import loader
 
 _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
-_NO_FILE = re.compile(r"no such file: ([^\s*?]+)$")
-_NO_SETTINGS = re.compile(r"No such file or directory: \\?'([^'\\]+)")
+_NO_FILE = re.compile(r"no such file: ([^\s?]+)$")
+_NO_SETTINGS = re.compile(r"No such file or directory: \\?'((?:[^'\\]|\\\\)+)")
 _NO_SECTION = re.compile(r"NoSectionError|KeyError")
 _TYPED = "what is typed"
 # On a well-formed file of plain text, a reader gives the same rows with these as without them.
@@ -61,7 +62,8 @@ def is_ambient(label: str) -> bool:
 
 def is_harmless(label: str) -> bool:
     """Return whether a made-up value is unlikely to have turned a job from its usual path."""
-    return label in ("the time", "folders", "uuid4()", "input_file_name()", _TYPED, chance.LABEL)
+    usual = "the time", "folders", "uuid4()", "input_file_name()"
+    return label in (*usual, _TYPED, chance.LABEL, holders.LABEL)
 
 
 class Host:
@@ -153,7 +155,7 @@ class Host:
         label, (old, new) = f"the file {path}", (root for root, _ in self.sides)
         if label in self.inventor.made or path.exists() or old in path.parents:
             return False
-        same = [x for x in revisions.files_below(new) if x.name == path.name]
+        same = [x for x in revisions.files_below(new) if x.name == PureWindowsPath(path).name]
         same.sort(key=lambda x: -len({*x.parts} & {*path.parts}))
         if same and (old / same[0]).is_file():
             content, shown = (new / same[0]).read_bytes(), same[0].as_posix()
@@ -172,6 +174,12 @@ class Host:
 
     def supplies(self, error: str, where: Location | None) -> bool:
         """Add what the job may have lacked, and return whether there was any such thing."""
+        if error.startswith(manners.UNALIKE):
+            for name, file in manners.SHARED.items():
+                self.inventor.note(f"the file {name}", f"its table as {file.source.format}")
+            return True
+        if error.startswith(holders.FOUND) and holders.LABEL not in self.inventor.made:
+            return bool(self.inventor.note(holders.LABEL, "its DataFrames and plain values"))
         if self._supplies(error, where):
             return True
         if _FINDS_NOTHING.search(error) and ASKS_OF_FOLDERS.search(self.inventor.text):
@@ -200,6 +208,8 @@ class Host:
             self._is_function = False  # it is tried once
             loader.edit_with(top_levels.without_job(self._own_files))
             return True
+        if detours.LABEL in self.inventor.made and unknowns.stand_in(error, self.inventor):
+            return True
         return bool(detours.MAY_HELP.search(error)) and detours.install(self.inventor)
 
     def _is_case_sensitive(self) -> bool:
@@ -227,13 +237,16 @@ class Host:
             self._stand_in_for(package)
             return True
         if found := _NO_FILE.search(error):
-            return self._make(Path(found[1]))
-        if (found := _NO_SETTINGS.search(error)) and self._copy(Path(found[1])):
-            return True
+            return self._make(Path(found[1].replace("*", "part")))
+        if found := _NO_SETTINGS.search(error):
+            if where and "rmtree(" in where.source:
+                return self._make(Path(found[1], "part-00000"))  # of an earlier run
+            if self._copy(Path(found[1].replace("\\\\", "\\"))):
+                return True
         if re.search(r"dbutils\.(secrets|fs)", error) and where:
             if re.search(r"secrets\.get|fs\.ls", where.source):
                 return self.surroundings.answers("dbutils")
-        if found := re.search(r"name \\?'(spark|dbutils)\\?' is not defined", error):
+        if found := re.search(r"name \\?'(\w+)\\?' is not defined", error):
             return databricks.define(found[1], self.inventor)
         if "hadoop.fs" in error:
             return self.surroundings.answers("hadoop")

@@ -44,11 +44,17 @@ class Ledger:
     of_tasks: set[Entry] = field(default_factory=set)  # these come in any order, and may repeat
     rounds: Counter[Any] = field(default_factory=Counter)  # of each test in a `while`
     sizes: list[int] = field(default_factory=list)  # of the datasets that were handed over
+    steps: set[str] = field(default_factory=set)  # the orders that only Spark gets, by name
 
     @property
     def has_substance(self) -> bool:
         """Whether it has orders, and not only such as carry no rows."""
         return bool(self.of_kinds("order")) and (any(self.sizes) or not self.sizes)
+
+    def count(self, pattern: str) -> int:
+        """Return how many orders to Spark have such a name."""
+        names = (x.name for x in self.of_kinds("order") if x.name in self.steps)
+        return sum(bool(re.search(pattern, x)) for x in names)
 
     def of_kinds(self, *kinds: Kind) -> list[Entry]:
         return [x for x in (*self.entries, *sorted(self.of_tasks)) if x.kind in kinds]

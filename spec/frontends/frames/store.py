@@ -22,6 +22,7 @@ from flowlaw.spec.relations.settings import Settings
 # For each copy of a project its real folder. Paths made from `__file__` mean one place in both.
 COPIES: dict[str, str] = {}
 OVERLOOKED: set[str] = set()  # options of readers, in a search that can only refute
+FED = "handed over to a model"  # the mode of an output that does not replace what a job shows
 TEXTS = ("csv", "json", "text")  # the formats that do not keep all values
 
 
@@ -195,6 +196,10 @@ class Store:
                 both = combination.combined("union", [last.frame, write.frame], True, environment)
                 write = last._replace(frame=both)
         self.writes.append(write)
+
+    @property
+    def has_written(self) -> bool:
+        return any(write.mode != FED for write in self.writes)
 
     def titled(self, name_of: Callable[[str], str] = str) -> dict[str, Frame]:
         """Return what the run has written, by target and manner."""
