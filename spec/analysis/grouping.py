@@ -66,8 +66,8 @@ def grouped(
     """Return a row for each group, and `exprs` as they read that row."""
     if any(isinstance(key, x.Generator) for key in given):
         refuse("grouping by a generator")
-    if any(part.name == "map" for key in given for part in key.type.within()):
-        refuse("grouping by a map, whose entries Spark then sorts,")
+    if sets is not None and any(apply("sorted_maps", settings, key) is not key for key in given):
+        refuse("a map in grouping sets")
     keys = tuple(
         dict.fromkeys(resolution.require_plain(key, "GROUP_BY_AGGREGATE") for key in given)
     )
@@ -86,7 +86,8 @@ def grouped(
         relation: n.Relation = frame.relation
         if not keys and relation.sort and any(call.is_distinct for call in calls):
             relation = n.Repartition((relation,), None)  # Spark groups by the distinct values first
-        relation = n.Aggregate((relation,), keys, calls, not keys)
+        own = tuple(apply("sorted_maps", settings, key) for key in keys)
+        relation = n.Aggregate((relation,), own, calls, not keys)
     else:
         chosen = ([given[i] for i in each] for each in (sets or [range(len(given))]))
         parts = [_one_set(frame, keys, own, calls, marks, settings) for own in chosen]

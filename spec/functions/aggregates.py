@@ -20,7 +20,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Aggregation, Expr
-from flowlaw.spec.relations.failures import OutOfModel, mismatch
+from flowlaw.spec.relations.failures import OutOfModel, mismatch, refuse
 from flowlaw.spec.relations.settings import Settings
 
 DIGITS_OF_A_DOUBLE = 15
@@ -358,11 +358,15 @@ def _shifting(sign: int) -> Callable[..., Expr]:
     def typing(
         settings: Settings, value: Expr, offset: Expr = x.ONE, default: Expr = x.NULL
     ) -> Expr:
-        if (distance := constant(expected("lag", settings, offset, "int"))) is None:
+        whole = "int" if settings.is_postgres else "!int"
+        if (distance := constant(expected("lag", settings, offset, whole))) is None:
             raise OutOfModel("an offset of null")
         rows = sign * distance
         kind = value.type if value.type is not dt.VOID else default.type
-        if not (settings.is_postgres or kind.is_nested or kind is dt.STRING or kind.is_interval):
+        is_unlike = default.type.name not in (value.type.name, "void") and not settings.is_postgres
+        if is_unlike and (value.type is dt.VOID or kind.is_nested or kind.is_interval):
+            refuse("a default of this type in `lag` or `lead`")
+        if is_unlike:
             expected("lag", settings, default, "double" if kind.is_numeric else str(kind))
         return aggregation(
             "shift", settings, [cast(settings, e, kind) for e in (value, default)], kind, rows

@@ -96,8 +96,7 @@ class Expressions:
             return self._binary(node)
         if cls in _SPECIAL:
             name, parts = _SPECIAL[cls]
-            flags = ["zero_start"] * (node.args.get("zero_start") is True)  # or a fourth argument
-            require_only(node, *parts.split(), *flags)
+            require_only(node, *parts.split(), "zero_start")
             args = self.each(filter(None, map(node.args.get, parts.split())))
             return s.Apply(node.meta.get("function", name), args)
         match node:
@@ -256,7 +255,8 @@ class Expressions:
             test = self.expression(branch.this)
             args.append(s.Apply("=", (self.expression(node.this), test)) if node.this else test)
             args.append(self.expression(branch.args["true"]))
-        return s.Apply("case", (*args, *self.each(filter(None, [node.args.get("default")]))))
+        name = "when" if self.dialect == "spark" else "case"
+        return s.Apply(name, (*args, *self.each(filter(None, [node.args.get("default")]))))
 
     def _call(self, node: Any) -> Syntax:
         match node:

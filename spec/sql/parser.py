@@ -13,8 +13,9 @@ from flowlaw.spec.limits import LONGEST_QUERY
 from flowlaw.spec.relations.failures import refuse
 from flowlaw.spec.sql import grammar, spark_syntax
 
-_SPECIAL_SYNTAX = "CAST TRY_CAST EXTRACT TRIM SUBSTRING POSITION OVERLAY".split()
+_SPECIAL_SYNTAX = "CAST TRY_CAST EXTRACT TRIM POSITION OVERLAY".split()
 _HINTS = "BROADCAST BROADCASTJOIN MAPJOIN MERGE SHUFFLEMERGE MERGEJOIN SHUFFLE_HASH".split()
+_DEPTHS = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 
 
 def _parse_extract(parser: Any) -> Any:
@@ -26,7 +27,13 @@ def _parse_extract(parser: Any) -> Any:
     return exp.Extract(this=exp.var(field.text), expression=parser._parse_bitwise())
 
 
-def _noted(node: Any, name: str) -> Any:
+def _parse_substring(name: str, parser: Any) -> Any:
+    """sqlglot drops a fourth argument."""
+    start, node = parser._index, parser._parse_substring()
+    kinds = [token.token_type for token in parser._tokens[start : parser._index]]
+    depths = itertools.accumulate(_DEPTHS.get(kind, 0) for kind in kinds)
+    if [*zip(kinds, depths, strict=True)].count((TokenType.COMMA, 0)) > 2:
+        refuse(f"{name} with more than three arguments")
     node.meta["function"] = name
     return node
 
@@ -49,7 +56,7 @@ def _parser(name: str) -> Any:
         word: f for word, f in base.NO_PAREN_FUNCTION_PARSERS.items() if word in ("ANY", "CASE")
     }
     kept["EXTRACT"] = _parse_extract
-    kept["SUBSTR"] = lambda parser: _noted(kept["SUBSTRING"](parser), "substr")
+    kept |= {x: functools.partial(_parse_substring, x.lower()) for x in ("SUBSTR", "SUBSTRING")}
     changes: dict[str, Any] = {
         "FUNCTIONS": {},
         "FUNCTION_PARSERS": kept,

@@ -334,3 +334,9 @@ def test_the_month_of_a_year_before_0_follows_its_sign(day, is_proved):
     queries = (flowlaw.sql(f"SELECT {item} n FROM t") for item in items)
     verdict = flowlaw.equivalent(*queries, flowlaw.table("d date", name="t"), examples=5)
     assert verdict.proved == is_proved
+
+
+def test_a_group_sorts_the_entries_of_a_map():
+    table = flowlaw.table("id int not null, m map<string,int>", name="t", unique="id")
+    queries = (f"SELECT id, map_keys(m) k FROM t {end}" for end in ("", "GROUP BY id, m"))
+    assert not flowlaw.equivalent(*map(flowlaw.sql, queries), table, examples=5).proved

@@ -51,6 +51,12 @@ n.select(F.array_remove(F.array("m"), n.m))
 n.select(F.array_union(F.array("m"), F.array("m")))
 n.selectExpr("to_number(m, NULL)")
 a.replace([], a.k)
+a.groupBy(F.array(F.create_map(F.lit("b"), "k", F.lit("a"), "k")).alias("m")).count()
+a.selectExpr("CASE WHEN NULL THEN 1 END")
+a.selectExpr("lag(k, 1.0) OVER (ORDER BY k)")
+a.selectExpr("lag(name, 1, array(1)) OVER (ORDER BY k)")
+a.selectExpr("lag(name, 1, 0) OVER (ORDER BY k, v) AS n", "lag(k, 1, '3') OVER (ORDER BY k, v) AS m")
+a.selectExpr("try_make_interval(name) IS NULL")
 a.select("nothing")
 a["nothing"]
 a.nothing

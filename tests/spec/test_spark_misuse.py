@@ -93,7 +93,7 @@ def test_a_pattern_may_be_none(spark):
     "step",
     [
         lambda rows: rows.groupBy("*"),
-        lambda rows: rows.groupBy(F.create_map("s", "k")).count(),
+        lambda rows: rows.rollup(F.create_map("s", "k")).count(),
         lambda rows: rows.agg(F.countDistinct(F.create_map("s", "k"))),
         lambda rows: rows.selectExpr("substr(s, 1, 2, 3)"),
         lambda rows: rows.groupBy().pivot("s", ["a", "a"]),

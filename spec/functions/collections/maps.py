@@ -19,7 +19,7 @@ from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import ordering
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.expressions import Call, Expr
-from flowlaw.spec.relations.failures import fail, mismatch
+from flowlaw.spec.relations.failures import OutOfModel, fail, mismatch
 from flowlaw.spec.relations.settings import Settings
 
 
@@ -106,3 +106,27 @@ def _str_to_map(call: Call, text: str, between: str = ",", within: str = ":") ->
 
 
 DEFAULTS["str_to_map"] = [None, "','", "':'"]
+
+
+@rule("sorted_maps")
+def _with_sorted_maps(settings: Settings, key: Expr) -> Expr:
+    """Spark sorts the entries of each map in a key that it groups by."""
+    has_maps = any(part.name == "map" for part in key.type.within())
+    return call("sorted_maps", settings, [key], key.type) if has_maps else key
+
+
+def _sorted_within(value: Any, kind: DataType) -> Any:
+    if value is None or not kind.is_nested:
+        return value
+    if kind.name == "array":
+        return tuple(_sorted_within(item, kind.element) for item in value)
+    if kind.name == "struct":
+        return tuple(map(_sorted_within, value, kind.parts))
+    if any(item is None for _, item in value):  # Spark 4.3 puts another value there
+        raise OutOfModel("grouping by a map that holds a null")
+    place = ordering.key_of(kind.element)
+    pairs = (tuple(map(_sorted_within, pair, kind.parts)) for pair in value)
+    return tuple(sorted(pairs, key=lambda pair: place(pair[0])))
+
+
+code("sorted_maps")(lambda call, value: _sorted_within(value, call.type))

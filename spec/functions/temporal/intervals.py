@@ -215,7 +215,12 @@ def _make_months(call: Call, years: int, months: int) -> Any:
     return of_count(call, 12 * years + months)
 
 
-rule("try_make_interval")(lambda s, *args: apply("make_interval", s.trying, *args))
+@rule("try_make_interval")
+def _try_make_interval(settings: Settings, *args: Expr) -> Expr:
+    """The casts of its arguments may still fail."""
+    return apply("make_interval", settings.trying, *apply("make_interval", settings, *args).args)
+
+
 for _name in ("make_interval", "make_dt_interval"):
     DEFAULTS[_name] = [*DEFAULTS[_name][:-1], "0.000000"]
 DEFAULTS["try_make_interval"] = DEFAULTS["make_interval"]
