@@ -9,6 +9,7 @@ import collections
 import datetime
 import inspect
 import logging
+import pprint
 import random
 import re
 import warnings
@@ -123,7 +124,7 @@ def outcome(text, names):
             return "accepted", None, None
         types = [kind for _, kind in found.dtypes]
         verdict = "accepted"
-        rows = repr(sorted(repr(tuple(row)) for row in found.collect()))
+        rows = repr(sorted(pprint.pformat(tuple(row)) for row in found.collect()))
     except (FlowlawError, Refused):
         return verdict if types else "refused", types, None
     except Exception:

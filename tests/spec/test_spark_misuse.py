@@ -96,6 +96,7 @@ def test_a_pattern_may_be_none(spark):
         lambda rows: rows.rollup(F.create_map("s", "k")).count(),
         lambda rows: rows.agg(F.countDistinct(F.create_map("s", "k"))),
         lambda rows: rows.selectExpr("substr(s, 1, 2, 3)"),
+        lambda rows: F.struct("k").withField("a-b", rows.k),
         lambda rows: rows.groupBy().pivot("s", ["a", "a"]),
         lambda rows: rows.unpivot(F.sum("k"), "s", "name", "value"),
         lambda rows: rows.hint("skew", rows.k),

@@ -59,6 +59,14 @@ def name_of(text: str) -> s.Name | s.Star:
     return s.Star(parts[:-1]) if found and found[-1][2] == "*" else s.Name(parts)
 
 
+def _field(text: str) -> s.Name | s.Star:
+    """Unlike the name of a column, this one is parsed as SQL."""
+    require(text, str, "fieldName")
+    if re.search(r"[^\w.]", re.sub("`[^`]*`", "", text), re.ASCII):
+        refuse(f"the field {text} without backticks")
+    return name_of(text)
+
+
 def _require_ours(value: Any) -> None:
     if type(value).__name__ == "Column":
         refuse("a Column that was made by a running Spark")
@@ -240,8 +248,7 @@ class Column(StandIn):
         return self[name]
 
     def withField(self, fieldName: str, col: Any) -> "Column":
-        require(fieldName, str, "fieldName")
-        args = (self._syntax, name_of(fieldName), required(col, "col"))
+        args = (self._syntax, _field(fieldName), required(col, "col"))
         return Column(s.Apply("with_field", args))
 
     def dropFields(self, *fieldNames: str) -> "Column":
@@ -249,7 +256,7 @@ class Column(StandIn):
             reject("_LEGACY_ERROR_TEMP_1215", "`dropFields` takes the name of a field")
         syntax = self._syntax
         for name in fieldNames:
-            syntax = s.Apply("drop_field", (syntax, name_of(name)))
+            syntax = s.Apply("drop_field", (syntax, _field(name)))
         return Column(syntax)
 
     def substr(self, startPos: Any, length: Any) -> "Column":

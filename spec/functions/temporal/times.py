@@ -369,7 +369,7 @@ def _reading(kind: DataType, is_trying: bool = False) -> Callable[..., Expr]:
             value = cast(settings, value, dt.TIMESTAMP) if value.type is dt.DATE else value
             own = kind if kind.is_timestamp else dt.TIMESTAMP
             value = cast(settings.but(zone="UTC"), value, own)
-        elif kind is dt.DATE and not value.type.is_moment:
+        elif not (value.type.is_moment or (kind is dt.TIMESTAMP and value.type.is_numeric)):
             value = expected("to_date", settings, value, "string")
         return cast(settings, value, kind)
 
