@@ -30,6 +30,7 @@ from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.diff.question import Doubt, Revisions
 from flowlaw.diff.settings import OPTIONS
 from flowlaw.semantics import sandbox
+from flowlaw.semantics.placement.layout import Layout
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
@@ -280,6 +281,8 @@ class Comparer:
             if crash is None:
                 raise
             return self._described(self._generalised(crash, binding), binding)
+        if ".show(" in self.text and coverage.WRITES.search(self.text) and not self.task.is_alone:
+            whole_files.note_reports(old, new, Layout([[]] for _ in inputs))
         verdict = self._pursued([old, new], inputs)
         if verdict.refuted and not self.is_quiet and messages.leave_out(self.inventor):
             self.is_quiet = True

@@ -12,6 +12,7 @@ from flowlaw.diff.question import BY_CHANCE, UNALIKE, UNTRIED, Doubt
 from flowlaw.spec.frontends.frames import store
 
 _WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 _DECLARE = "Declare that table with --schema or in [tool.flowlaw]"
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 
@@ -47,6 +48,8 @@ def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> No
     errors = [x for x in (getattr(x, "error", x) for x in outcomes) if isinstance(x, Exception)]
     if str(task.old) in repr(outcomes):
         raise Doubt("its result names its own folder, and the base is run in another")
+    if all(map(_ADDRESS.search, map(repr, outcomes))) and outcomes and not errors:
+        raise Doubt("its result is an object that cannot be compared")
     # A slow job may leave no time to see whether its runs repeat.
     has_ids = "uuid4(" in text and "uuid4()" not in inventor.made
     draws = (chance.DRAWS.search(text) or has_ids) and "seed(" not in text

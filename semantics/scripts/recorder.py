@@ -206,7 +206,10 @@ class Recorder(Reference):
             frames |= {f"{SHOWN} {i + 1}": frame for i, frame in enumerate(self.shown)}
             self.tables.store.unseen.add(("how much `show` prints", *self.tables.store.shows))
         elif self.shown:
-            self.transcript.leave_out(WHAT_IS_SHOWN)
+            reports = [i for i in self.script.reports if i < len(self.shown)]
+            frames |= {f"{SHOWN} {i + 1}": self.shown[i] for i in reports}
+            if len(reports) < len(self.shown):
+                self.transcript.leave_out(WHAT_IS_SHOWN)
         self.results_of_frames = {name: frame.exposed for name, frame in frames.items()}
         if self._evaluates:
             self._sheets = {name: self.table_of(frame) for name, frame in frames.items()}

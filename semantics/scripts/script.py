@@ -52,6 +52,7 @@ class Script:
         self.doubts = frame_inputs.Doubts()
         self.manners: set[tuple[Any, ...]] = set()  # in which it reads tables
         self.is_surveyed = False
+        self.reports: Collection[int] = ()  # which of its `show`s count, although it writes too
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         self.checkout = Checkout(Path(path), is_script=True)

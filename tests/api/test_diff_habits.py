@@ -55,6 +55,19 @@ HABITS = {
         "def job(df):\n    if missing := {{'a', 'b', 'c'}} - set(df.columns):\n"
         "        raise ValueError(f'Missing columns: {{missing}}')\n    return df.where('n {0} 1')"
     ),
+    "a dict of tables": "def job(dfs: dict[str, DataFrame]): return dfs['a'].where('n {0} 1')",
+    "a list of rules": (
+        "def job(df: DataFrame, config):\n    for rule in config['rules']:\n"
+        "        df = df.where(F.col(rule['column']) {0} rule['min'])\n    return df"
+    ),
+    "a stream that is shown": (
+        "def job(df): return df.where('n {0} 1').writeStream.format('console').start()"
+    ),
+    "a status beside what is shown": "def job(df):\n    df.where('n {0} 1').show()\n    return 0",
+    "a statement on a global session": (
+        f"{SESSION}s = SparkSession.builder.getOrCreate()\n"
+        "def job(): s.sql('insert into u select n from t where n {0} 1')"
+    ),
     "a run on import": (
         f"{SESSION}def job(df): return df.where('n {{0}} 1')\n"
         "def read(): return SparkSession.builder.getOrCreate().read.csv('/no/such')\n"
@@ -77,6 +90,39 @@ def test_a_method_that_only_sets_a_frame_is_a_job(change, diff):
     )
     change({"a.py": job.format(">")}, {"a.py": job.format(">=")})
     assert diff()[1]["a.py:Job.clean"]["status"] == "refuted"
+
+
+@pytest.mark.campaign
+def test_a_report_that_a_script_shows_counts_beside_its_writes(change, diff):
+    job = SESSION + (
+        "df = SparkSession.builder.getOrCreate().table('t')\ndf.write.saveAsTable('u')\n"
+        "df.where('n {} 1').show(); {}"
+    )
+    pairs = {
+        "report.py": [job.format(x, "") for x in (">", ">=")],
+        "glance.py": [job.format(">", f"df.select('{x}').show()") for x in "ab"],
+    }
+    assert statuses(change, diff, pairs) == {"report": "refuted", "glance": "tested"}
+
+
+@pytest.mark.campaign
+def test_a_window_and_a_mapping_of_glue_are_compared_by_what_they_do(change, diff):
+    window = FRAMES + (
+        "from pyspark.sql import Window\n"
+        "def job(): return Window.partitionBy('k').orderBy(F.col('n').{}())"
+    )
+    glue = FRAMES + (
+        "from awsglue import DynamicFrame\nfrom awsglue.transforms import ApplyMapping\n"
+        "def job(df: DataFrame):\n    frame = DynamicFrame.fromDF(df, None)\n"
+        "    return ApplyMapping.apply(frame, [('n', 'long', 'm', '{}')]).toDF()"
+    )
+    pairs = {
+        "turned.py": [window.format(x) for x in ("asc", "desc")],
+        "spelled.py": [window.format(x) for x in ("asc", "asc_nulls_first")],
+        "narrowed.py": [glue.format(x) for x in ("long", "int")],
+    }
+    found = statuses(change, diff, pairs)
+    assert [x for x, status in found.items() if status == "refuted"] == ["narrowed", "turned"]
 
 
 @pytest.mark.campaign

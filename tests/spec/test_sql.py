@@ -326,6 +326,10 @@ def test_a_damaged_type_is_read_or_rejected():
     assert min(counts["accepted"], counts["rejected"]) > 100
 
 
+def test_a_lateral_view_needs_no_name_of_its_own(spark):
+    assert spark.sql("SELECT e FROM range(1) LATERAL VIEW explode(array(7)) AS e").first() == (7,)
+
+
 @pytest.mark.campaign
 def test_a_damaged_query_is_run_or_rejected(spark):
     chance, drawer = random.Random(0), Drawer(0)

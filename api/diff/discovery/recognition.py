@@ -21,7 +21,7 @@ _ANNOTATIONS = {
 # The shapes that are judged through a caller, if there is one.
 HELPERS = ("column", "factory", "setter")
 OF_A_FRAME = r"(?:select|filter|where|with[CW]\w+|groupBy|join|union\w*|drop\w*|orderBy)\(|write\b"
-_NEVER_CALLED = {"abstractmethod", "overload", "property", "fixture", "contextmanager"}
+_NEVER_CALLED = {"abstractmethod", "overload", "setter", "fixture", "contextmanager"}
 _FRAME_METHODS = frozenset(
     "withColumn withColumns withColumnRenamed withColumnsRenamed selectExpr unionByName orderBy "
     "dropDuplicates createOrReplaceTempView crossJoin exceptAll rdd na write "
@@ -44,6 +44,13 @@ _LOOKS = frozenset(
 )
 _DECLARES = re.compile(r"(dlt|dp|sdp|pipelines)\.")
 _WRITES = ("write", "writeTo", "writeStream")
+_OF_A_SESSION = re.compile(
+    r"\.read(Stream)?\.|\b(s|ss|(?i:\w*(spark|session|context|ctx)))\.(table|sql)\(|DeltaTable\.for"
+)
+_CHANGES = re.compile(
+    r"(?is)\.sql\(.*\b(insert (into|overwrite)|merge into|delete from|update \S+ set"
+    r"|table \S+.{0,99} as\W+(\\n\W*)*(select|with))|\bDeltaTable\..*\.(delete|update|merge)\("
+)
 _STARTS = frozenset("getOrCreate SparkContext Pipeline read_text from_sequence GlueContext".split())
 _SETUP = re.compile(
     r"(logging|logger|warnings|sys\.path)\.|load_dotenv\(|if (\w+\.)?TYPE_CHECKING:"
@@ -161,17 +168,23 @@ def results_of(function: ast.FunctionDef) -> list[ast.expr]:
 
 def _uses_a_frame(module: Module, node: ast.AST) -> bool:
     """Return whether code reads a DataFrame, or works on one that its object holds."""
-    has_spark = any(path[:1] == ("pyspark",) for path in _imported(module).values())
     uses = rf"\bself\.(\w*spark\w*\.(read|table|sql)|\w+\.({OF_A_FRAME})(?<!write))"
-    return has_spark and bool(re.search(uses, ast.unparse(node)))
+    return _has_spark(module) and bool(re.search(uses, ast.unparse(node)))
+
+
+def _has_spark(module: Module) -> bool:
+    return any(path[:1] in (("pyspark",), ("delta",)) for path in _imported(module).values())
 
 
 def _sets_a_frame(module: Module, function: ast.FunctionDef) -> bool:
     nodes = list(scopes.own_nodes(function))
     stores = (x for x in nodes if isinstance(x, ast.Assign) and chain_of(x.targets[0])[1:])
-    return not any(getattr(x, "attr", "") in (*_WRITES, "show") for x in nodes) and any(
-        chain_of(x.targets[0])[0] == "self" and _uses_a_frame(module, x.value) for x in stores
-    )
+    values = [x.value for x in stores if chain_of(x.targets[0])[0] == "self"]
+    if not values or any(getattr(x, "attr", "") in (*_WRITES, "show") for x in nodes):
+        return False
+    given = (x for x, role in roles(module, function).items() if role == "frame")
+    steps = (re.match(rf"{x}\.({OF_A_FRAME})", ast.unparse(y)) for x in given for y in values)
+    return any(steps) or any(_uses_a_frame(module, x) for x in values)
 
 
 def shape(module: Module, function: ast.FunctionDef) -> str:
@@ -181,6 +194,9 @@ def shape(module: Module, function: ast.FunctionDef) -> str:
     declared = ast.unparse(function.returns) if function.returns else ""
     if not results and _sets_a_frame(module, function):
         return "setter"
+    is_status = all(isinstance(x, ast.Constant) for x in results)
+    if is_status and any(getattr(x, "attr", "") == "show" for x in nodes):
+        return "display"
     if not results or ("None" in declared and "bool" in declared):
         if any(isinstance(x, ast.Attribute) and x.attr == "show" for x in nodes):
             return "display"
@@ -235,9 +251,17 @@ def candidates(module: Module) -> list[str]:
     ]
 
 
+def _reads(module: Module, function: ast.FunctionDef) -> bool:
+    """A session is known by its name, or in a file that imports Spark by what is asked of it."""
+    text = ast.unparse(function)
+    is_named = re.search(r"\bspark\.(table|sql|read|readStream)\b", text)
+    return bool(is_named or (_has_spark(module) and _OF_A_SESSION.search(text)))
+
+
 def _shows_its_own(module: Module, function: ast.FunctionDef) -> bool:
-    """Return whether a function starts Spark itself, and only shows or prints what it computes."""
+    """Return whether a function finds Spark itself, and only shows or prints what it computes."""
     starts = any(getattr(x, "attr", "") == "getOrCreate" for x in ast.walk(function))
+    starts |= _reads(module, function)
     return starts and not roles(module, function) and shape(module, function) == "display"
 
 
@@ -249,22 +273,25 @@ def is_script_part(module: Module, function: ast.FunctionDef) -> bool:
 def is_function_job(module: Module, name: str) -> bool:
     function = module.definitions[name]
     decorators = {x for each in function.decorator_list for x in chain_of(each)}
-    if name.rpartition(".")[2].startswith("__") or decorators & _NEVER_CALLED:
+    is_special = function.name.startswith("__") and function.name != "__call__"
+    is_special &= not (function.name == "__init__" and _sets_a_frame(module, function))
+    if is_special or decorators & _NEVER_CALLED:
         return False
     chains = {chain_of(node)[-2:] for node in ast.walk(function)}
-    reads = bool(
-        chains & {("spark", "table"), ("spark", "sql"), ("spark", "read"), ("spark", "readStream")}
-    )
+    reads = _reads(module, function)
     holds = {("self", x) for x, role in roles_of(module, name).items() if role != "context"}
     gives = any(
         (isinstance(x, ast.Return) and x.value) or getattr(x, "attr", "") in _WRITES
         for x in ast.walk(function)
     )
-    if _shows_its_own(module, function):
+    if _shows_its_own(module, function) or (reads and _CHANGES.search(ast.unparse(function))):
         return True
     is_helper = shape(module, function) in HELPERS
     if not (gives or shape(module, function)) and _only_looks(function):
         return False
+    starred = function.args.kwarg and function.args.kwarg.arg
+    keyed = rf"\b{starred}\['\w+'\]\.({OF_A_FRAME})"
+    reads |= _has_spark(module) and bool(re.search(keyed, ast.unparse(function)))
     has_frames = reads or chains & holds or _uses_a_frame(module, function)
     return bool(roles(module, function) or is_helper or (gives and has_frames))
 

@@ -16,12 +16,13 @@ from typing import Any
 
 from flowlaw import loader, targets
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.inputs import loading, recorded
+from flowlaw.diff.inputs import hints, loading, recorded
 from flowlaw.diff.inputs.tables import Declarations, Slot
 from flowlaw.diff.platform.inventions import Bundle, Function, Inventor
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.analysis.syntax import Name
 from flowlaw.spec.errors import FlowlawError, is_user_class
+from flowlaw.spec.frontends.columns import types
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.inputs.descriptions import Input, as_input, param
 from flowlaw.spec.inputs.tables import table_input
@@ -102,7 +103,9 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     if (parts := typing.get_args(hint)) and re.search(r"Callable|(?i:dict|tuple)\[", text):
         if (made := _of_parts(name, typing.get_origin(hint), parts, inventor, label)) is not None:
             return made
-    if "Callable" in text or "StructType" in text:
+    if "StructType" in text or re.search(rf"\.schema\({name}\)|\bschema={name}\b", inventor.text):
+        return _schema(name)
+    if "Callable" in text:
         raise FlowlawError(
             f"nothing tells what {name} is. Give it in `arguments` in [tool.flowlaw], or check a "
             "function that calls this one"
@@ -132,6 +135,13 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     is_column = of_columns and not is_named
     is_column &= bool(value == name or isinstance(value, Bundle) or has_methods)
     return Column(Name((name,))) if is_column else value
+
+
+def _schema(name: str) -> Any:
+    struct, field, text, number = (
+        types.NAMES[x] for x in ("StructType", "StructField", "StringType", "LongType")
+    )
+    return struct([field(f"{name}_1", text()), field(f"{name}_2", number())])
 
 
 def _of_parts(name: str, kind: Any, parts: tuple[Any, ...], inventor: Inventor, label: str) -> Any:
@@ -224,7 +234,9 @@ class Binder:
                 binding.slots.append(slot)
             elif (p.required and q.required) or p.name in call.get("filled", ()):
                 values[p.name] = values[q.name] = guess = self._made_up(p, q, new)
-                if _COLUMNS.search(p.name) and isinstance(guess, str | list):
+                # Spark passes over a name that it does not find here, so no error would tell.
+                is_quiet = isinstance(guess, dict | list) and hints.is_lenient(self.inventor.text)
+                if is_quiet or (_COLUMNS.search(p.name) and isinstance(guess, str | list)):
                     named = [guess] if isinstance(guess, str) else guess
                     binding.columns += [x for x in named if isinstance(x, str)]
             elif p.required or q.required:  # callers have given it, or will now

@@ -142,6 +142,10 @@ def may_have_fractions(name: str, text: str) -> bool:
     return not _WHOLE.search(name) and bool(is_rounded or _MEASURES.search(name))
 
 
+def is_lenient(text: str) -> bool:
+    return bool(re.search(_LENIENT_WITH_VARIABLE, text))
+
+
 def picks_rows(text: str) -> bool:
     """Which rows such a job keeps may show only in a column that it does not name."""
     return bool(re.search(r"(?i)row_number|rank\(|distinct\(\)|drop_?duplicates|limit\(", text))

@@ -1,5 +1,6 @@
 """A result that only holds DataFrames, as an object or a generator does, is compared by those."""
 
+import dataclasses
 import functools
 import inspect
 import re
@@ -29,7 +30,9 @@ def _has_frames(value: Any) -> bool:
 
 
 def is_holder(value: Any) -> bool:
-    if hasattr(value, "__dataclass_fields__") and type(value).__eq__ is not object.__eq__:
+    if type(value) in (list, tuple, dict):
+        return any(map(is_holder, value.values() if type(value) is dict else value))
+    if dataclasses.is_dataclass(value):  # a check compares its fields, if it can
         return not all(isinstance(x, _PLAIN) for x in _attributes(value).values()) and _holds(value)
     return isinstance(value, GroupedData) or inspect.isgenerator(value) or _holds(value)
 
@@ -42,8 +45,10 @@ def parts_of(value: Any, texts: tuple[str, str]) -> Any:
     """Of an object, leave out what only one revision names. Its callers cannot yet rest on that."""
     if isinstance(value, GroupedData):
         return [value.count(), value._df]
-    if isinstance(value, Iterator):
-        return list(value)
+    if isinstance(value, Iterator) or type(value) in (list, tuple):
+        return [parts_of(x, texts) for x in value]
+    if type(value) is dict:
+        return {key: parts_of(x, texts) for key, x in value.items()}
     if not _holds(value):
         return value
     return {

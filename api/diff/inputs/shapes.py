@@ -19,7 +19,9 @@ from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics import sandbox
 from flowlaw.spec.analysis.syntax import Alias
 from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column
+from flowlaw.spec.frontends.columns.window import WindowSpec
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.spark.context import RUNNING
@@ -71,9 +73,12 @@ def _frame(name: str) -> Parameter:
 def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: Inventor) -> Any:
     owner, _, method = name.partition(".")
     cls = getattr(module, owner, None)
+    if method and inspect.isabstract(cls):  # what a subclass adds is no part of this job
+        setattr(cls, "__abstractmethods__", frozenset())  # noqa: B010
     # An object that starts Spark belongs to one run, so it is made in each.
     starts_spark = "getOrCreate(" in inventor.text
-    is_own = starts_spark or shape == "setter" or _OWN_FRAME.search(inventor.text)
+    is_property = not inspect.isroutine(getattr(cls, method, None))
+    is_own = starts_spark or is_property or shape == "setter" or _OWN_FRAME.search(inventor.text)
     if method and targets.needs_instance(cls, method) and (is_own or _needs_arguments(cls)):
         function = _of_method(cls, method, inventor, shape == "setter")
     else:
@@ -108,6 +113,7 @@ def _needs_arguments(cls: Any) -> bool:
 
 def _of_method(cls: Any, name: str, inventor: Inventor, is_setter: bool) -> Function:
     method = getattr(cls, name)
+    method = getattr(method, "fget", None) or getattr(method, "func", method)  # of a property
     if any(p.kind is p.VAR_POSITIONAL for p in _parameters(method)):
         inventor.note("*arguments", ())
     parameters = [*_named(cls), *_named(method)[1:]]
@@ -116,19 +122,41 @@ def _of_method(cls: Any, name: str, inventor: Inventor, is_setter: bool) -> Func
 
     def call(values: Values) -> Any:
         instance = _call(cls, values)
-        for x in wanted:  # which a method that is called before may set
+        for x in wanted * (name != "__init__"):  # which a method that is called before may set
             if x in frames and getattr(instance, x, None) is None:
                 setattr(instance, x, SparkSession.of(RUNNING.get()).table(x))
             elif not hasattr(instance, x) and re.search(rf"\bself\.{x} = ", inventor.text):
                 setattr(instance, x, inventor.note(f"self.{x}", inventor.value(x, f"self.{x}"), x))
-        result = _call(method, values, instance)
+        result = None if name == "__init__" else _call(method, values, instance)
         return instance if is_setter and result is None else result
 
     return _remade(method, parameters, call)
 
 
+def _with_keyed_frames(function: Function, text: str) -> Function:
+    """A dict of DataFrames has a table for each key that the code asks for."""
+    keys = {}
+    for p in _parameters(function):
+        item = rf"\b{p.name}(?:\[|\.get\()'(\w+)'[\])]"
+        is_declared = re.search(r"(?i)(dict|mapping)\[str, [\w.]*DataFrame\]", _spelled(p))
+        used = re.findall(rf"{item}\.(?:{recognition.OF_A_FRAME})", text)
+        if is_declared or used:
+            is_mixed = p.kind is p.VAR_KEYWORD and not is_declared
+            keys[p.name] = list(dict.fromkeys(used if is_mixed else re.findall(item, text)))
+    if not any(keys.values()):
+        return function
+
+    def call(values: Values) -> Any:
+        held = {x: {key: values[f"{x}_{key}"] for key in own} for x, own in keys.items()}
+        return _call(function, values | held)
+
+    frames = (_frame(f"{x}_{key}") for x, own in keys.items() for key in own)
+    return _remade(function, [*frames, *(p for p in _named(function) if p.name not in keys)], call)
+
+
 def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
     """Two tables stand for a list of DataFrames, and a required keyword gets a position."""
+    function = _with_keyed_frames(function, inventor.text)
     declared = _parameters(function)
     lists = [
         p.name
@@ -175,6 +203,8 @@ def _transformed(df: Any, transform: Any) -> Any:
 
 def _selected(df: Any, result: Any) -> Any:
     """The name that Spark derives from an expression is no part of what its author meant."""
+    if isinstance(result, WindowSpec):
+        return df.withColumn("result", functions.NAMES["count"]("*").over(result))
     if not isinstance(result, Column):
         return df.select(result) if isinstance(result, list) else result
     return df.select(result if isinstance(result._syntax, Alias) else result.alias("result"))
@@ -199,9 +229,11 @@ def _watched(function: Function, otherwise: str | None, code: tuple[str, str]) -
         except FlowlawError as error:  # a view ends a refusal, which must not become an outcome
             raise Refused(error.message, error.where) from None
         spark = SparkSession.of(session)
-        if result is not None or spark.catalog._store.has_written:
-            return result
         frames = [spark._wrap(x) for x in shown if x is not None]
+        if spark.catalog._store.has_written:
+            return result
+        if result is not None:  # which may only tell that all went well
+            return [result, *frames] if frames and isinstance(result, int | str) else result
         if not (frames or otherwise) and (views := spark.catalog._views):
             return {f"the view {name}": spark._wrap(x) for name, x in views.values()}
         texts = {os.path.basename(x): y.decode(errors="replace") for x, y in files.items()}

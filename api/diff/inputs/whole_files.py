@@ -4,6 +4,7 @@ import builtins
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -19,6 +20,7 @@ from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, Location, Unmodelled, is_user_frame
 from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.jobs.job import Job
+from flowlaw.spec.relations import nodes
 
 _SLIP = re.compile(
     r"raises ((?:Name|UnboundLocal|Attribute|Type|Value|Key|Index)Error|AnalysisException): (.*)"
@@ -83,6 +85,22 @@ def without_actions(old: Script, new: Script, text: str) -> Verdict | None:
         if any(own)
         else None
     )
+
+
+def note_reports(old: Script, new: Script, layout: Layout) -> None:
+    """What a script shows beside its writes is a result if it aggregates or filters on its own.
+
+    That is so only if both revisions show as much, since a `show` may be added as a log line is.
+    """
+    with suppress(FlowlawError, Unmodelled), sandbox.fresh_view():
+        ours, theirs = Recorder(layout, old), Recorder(layout, new)
+        is_failing = any(isinstance(x.outcome(), Raised) for x in (ours, theirs))
+        if is_failing or len(ours.shown) != len(theirs.shown):
+            return
+        kept = {*nodes.ancestors(*(x.exposed.relation for x in ours.results_of_frames.values()))}
+        steps = ({*nodes.ancestors(x.exposed.relation)} - kept for x in ours.shown)
+        own = (any(isinstance(x, nodes.Aggregate | nodes.Filter) for x in each) for each in steps)
+        old.reports = new.reports = [i for i, is_report in enumerate(own) if is_report]
 
 
 def with_one_idle(*scripts: Script) -> Verdict | None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NoReturn
 
+from flowlaw.diff.platform import glue_transforms
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.relations.failures import refuse
@@ -48,6 +49,8 @@ class DynamicFrame:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if transform := glue_transforms.BY_METHOD.get(name):
+            return functools.partial(glue_transforms.applied, transform, self)
         refuse(f"DynamicFrame.{name}")
 
 
@@ -126,14 +129,15 @@ def install(inventor: Inventor) -> None:
     """Make `awsglue` importable in this process, which is the sandbox of one job."""
     if re.search("DynamicFrame|_dynamic_frame", inventor.text):
         inventor.note("a DynamicFrame", "a DataFrame")
-    transforms = "ApplyMapping DropFields DropNullFields Filter Join Map ResolveChoice SelectFields"
+    transforms = "DropNullFields Filter Join Map ResolveChoice".split()
     members: dict[str, dict[str, Any]] = {
         "awsglue": {"__path__": [], "DynamicFrame": DynamicFrame},
         "awsglue.utils": {"getResolvedOptions": functools.partial(_resolved, inventor)},
         "awsglue.context": {"GlueContext": GlueContext},
         "awsglue.job": {"Job": Job},
         "awsglue.dynamicframe": {"DynamicFrame": DynamicFrame},
-        "awsglue.transforms": {name: _Refused(name) for name in transforms.split()},
+        "awsglue.transforms": {name: _Refused(name) for name in transforms}
+        | {x: glue_transforms.as_class(y) for x, y in glue_transforms.BY_CLASS.items()},
     }
     for name, own in members.items():
         module = sys.modules[name] = ModuleType(name)

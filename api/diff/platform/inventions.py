@@ -141,6 +141,9 @@ class Inventor:
             return {f"{name}_key": f"{name}_value"}
         if self.has_members(name):
             return Bundle(self, label)
+        items = re.findall(rf"for (\w+) in [\w.]*\b{word}\b(?![.(])", self._dotted)
+        if any(x != name and self.has_members(x) for x in items):
+            return [Bundle(self, f"{label}[0]")]
         if _SEVERAL.search(name) or re.search(rf"(for \w+ in |\(\*)[\w.]*\b{word}\b", self._dotted):
             return [f"{name}_1", f"{name}_2"]
         found = self.choice(name) or self.suggested(name)

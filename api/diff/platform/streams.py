@@ -97,6 +97,7 @@ class _Writer(_Settings):
             self._each(self._owner, 0)
         elif self._format == "console":
             self._owner.show()
+            return SimpleNamespace(**vars(_QUERY), shown=self._owner)  # if a function returns it
         else:
             named = self._options.pop("path", None) or self._options.pop("topic", self._format)
             self._batch().save(path or named)
