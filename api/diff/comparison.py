@@ -376,7 +376,7 @@ class Comparer:
 
     def _generalised(self, verdict: Verdict, binding: Binding) -> Verdict:
         """Keep of a verdict only what does not rest on a guess."""
-        verdict = fairness.without_doubts(verdict)
+        verdict = fairness.without_doubts(verdict, self.task.is_outlined)
         is_asking = {detours.LABEL, command_lines.LABEL} & self.inventor.made.keys()
         if (
             self.question
@@ -389,7 +389,8 @@ class Comparer:
             fairness.require(verdict, self.task, self.host, is_sure)
         is_proved = verdict.proved
         verdict = self._without_guesses(verdict, binding) if is_proved else verdict
-        if verdict.status == "tested" and self.task.is_outlined and self._has_run_the_change():
+        is_outlined = self.task.is_outlined and dialects.LABEL not in self.inventor.made
+        if verdict.status == "tested" and is_outlined:
             binding.is_general = True
             proof = Verdict("proved", verdict.claim, ANY_SCHEMA, (FAILURES_LEFT_OUT,))
             return replace(proof, examples=verdict.examples, left_out=verdict.left_out)
@@ -404,14 +405,6 @@ class Comparer:
                 )
             self.seen = coverage.measured(self.question, self.changed, known) or self.seen
         return verdict
-
-    def _has_run_the_change(self) -> bool:
-        """An outline knows no types, so only a run shows that Spark accepts each changed step."""
-        if self.question is None or dialects.LABEL in self.inventor.made:
-            return False
-        known = coverage.Coverage(has_rows=True, needs_all=True)
-        seen = coverage.measured(self.question, self.changed, known)
-        return seen is not None and not seen.gap(self.changed)
 
     def _without_guesses(self, verdict: Verdict, binding: Binding) -> Verdict:
         # The prover of tables follows the clock and the environment through the driver's code.

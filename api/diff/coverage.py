@@ -29,13 +29,11 @@ class Coverage(NamedTuple):
     reached: frozenset[Lines] = frozenset()
     has_rows: bool = False
     misses_writes: bool = False  # a script has some, but no run has written anything
-    needs_all: bool = False  # of the changed statements, and not only half
 
     def gap(self, changed: Sequence[Lines]) -> Location | None:
         """Return a statement that never ran, if that is so of too many that have changed."""
         missed = [x for x in changed if x not in self.reached]
-        spared = 0 if self.needs_all else len(changed) // 2
-        return Location(*missed[0][:2]) if len(missed) > spared else None
+        return Location(*missed[0][:2]) if len(missed) > len(changed) // 2 else None
 
 
 def changed_lines(edits: Edits, roots: Sequence[Path]) -> list[Lines]:
@@ -98,7 +96,7 @@ def measured(question: Revisions, changed: Sequence[Lines], known: Coverage) -> 
                     )
                     has_rows |= _has_rows(trial.outcome) or any(ledgers.of(trial.backend).sizes)
         sys.settrace(None)
-        return Coverage(frozenset(reached), has_rows, misses_writes, known.needs_all)
+        return Coverage(frozenset(reached), has_rows, misses_writes)
 
     try:
         return sandbox.isolated(work, seconds)

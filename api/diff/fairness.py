@@ -17,10 +17,10 @@ _DECLARE = "Declare that table with --schema or in [tool.flowlaw]"
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 
 
-def without_doubts(verdict: Verdict) -> Verdict:
+def without_doubts(verdict: Verdict, asks_alike: bool) -> Verdict:
     """Raise if a job would pass although a part of its change was never compared."""
     doubts = [x for x in verdict.left_out if x.startswith((UNALIKE, UNTRIED))]
-    if not verdict.refuted:
+    if not (verdict.refuted or asks_alike):
         for doubt in doubts:
             causes = (y for x, y in detours.PASSED.items() if y and f" of {x}" in doubt)
             raise Doubt(": ".join([f"{doubt}, which is not run here", *causes][:2]))

@@ -4,9 +4,11 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from flowlaw.checkers.programs.relations import FAILURES_LEFT_OUT
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff import breakage
-from flowlaw.diff.comparison import MOST_CALLS, ON_A_FEW, Comparer
+from flowlaw.diff.comparison import ANY_SCHEMA, MOST_CALLS, ON_A_FEW, Comparer
+from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.discovery.parts import parts_of
 from flowlaw.diff.findings import Finding, Task
@@ -36,9 +38,20 @@ def _of_whole(task: Task) -> Finding:
         return _of_restyled(task)
     if task.is_alone or not whole_jobs.are_alike(task):
         return _run(task)
-    task = replace(task, is_outlined=True)
-    found = _run(replace(_brief(task), is_brief=True))
+    found = _run(brief := replace(_brief(task), is_outlined=True, is_brief=True))
+    if found.status == "skipped" and _could_never_run(brief, found):
+        proof = Verdict("proved", "before and after agree", ANY_SCHEMA, (FAILURES_LEFT_OUT,))
+        return _told(found.target, proof, f"no example was run: {found.lines[0]}")
     return found if found.status == "proved" else _run(task)
+
+
+def _could_never_run(task: Task, skipped: Finding) -> bool:
+    """Return whether a job loads, and is skipped for a reason that is older than the change."""
+    old = task.change.old
+    is_of_spark = notebooks.is_notebook(task.old / old.place.file) or "spark" in old.text.lower()
+    if skipped.is_in_doubt or _fails_to_load(skipped) or not is_of_spark:
+        return False
+    return _run(replace(task, change=Change(old, old), new=task.old)).status == "skipped"
 
 
 def _unrecorded(task: Task) -> Finding | None:

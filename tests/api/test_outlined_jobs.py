@@ -43,13 +43,14 @@ def test_code_is_followed_or_else_must_be_the_same(tmp_path, file):
     assert cases and not wrong, "\n".join(map(" ".join, wrong))
 
 
-def test_a_proof_counts_only_if_each_changed_statement_has_run(change, diff):
+def test_a_proof_needs_no_example_unless_the_change_is_what_hinders_one(change, diff):
     rare = FRAMES + "def job(df):\n    if df.count() < 500:\n        return df\n    return df{}\n"
-    sent = frames_job("os.getenv('A') or df{}") + "import os\n"
-    steps = ".where('a > 0')", ".filter('0 < a')"
-    pairs = {"rare.py": [*map(rare.format, steps)], "usual.py": [*map(sent.format, steps)]}
+    stuck = FRAMES + "def job(df):\n    assert df.count() > 500\n    return df{}\n"
+    steps = ".where(F.col('a') > 0)", ".filter('0 < a')"
+    pairs = {"rare.py": [*map(rare.format, steps)], "stuck.py": [*map(stuck.format, steps)]}
+    pairs["broken.py"] = [pairs["stuck.py"][0], "from json import nothing\n" + pairs["stuck.py"][1]]
     found = statuses(change, diff, pairs)
-    assert found["usual"] == "proved" and found["rare"] in ("tested", "skipped")
+    assert found["rare"] == found["stuck"] == "proved" != found["broken"]
 
 
 def test_a_recording_that_does_not_suit_a_job_gives_way(change, diff):

@@ -59,7 +59,8 @@ class Excerpt:
     def text(self) -> str:
         """Its variables are numbered, unless anything other than a variable spells their names."""
         fields = ("arg", "name", "asname", "rest")
-        kept = {getattr(x, field, None) for x in self._nodes for field in fields}
+        own = {y for x in self._nodes if isinstance(x, ast.Lambda) for y in scopes.parameters(x)}
+        kept = {getattr(x, field, None) for x in self._nodes if x not in own for field in fields}
         kept |= {x.name.partition(".")[0] for x in self._nodes if isinstance(x, ast.alias)}
         classes = (x for x in self._nodes if isinstance(x, ast.ClassDef))
         kept |= {name for x in classes for each in x.body for name in scopes.assigned(each)}
@@ -67,6 +68,8 @@ class Excerpt:
         for part in ast.walk(twin := copy.deepcopy(self.node)):
             if isinstance(part, ast.Name):
                 part.id = numbers.get(part.id, part.id)
+            elif isinstance(part, ast.arg):
+                part.arg = numbers.get(part.arg, part.arg)
         return ast.dump(twin)
 
     @functools.cached_property

@@ -27,6 +27,7 @@ _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes, range)
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter, collections.defaultdict)
 _BUILDERS = ("flowlaw.spec.frontends.columns", "typing")
 _SETS_VIEWS = re.compile(r"sql|catalog|\w*temp(view|table)|registerdataframeastable")
+_BLIND = ("stop", "setLogLevel", "toPandas")  # to temporary views
 _SPARKS = {id(function): name for name, function in functions.NAMES.items()}
 
 
@@ -35,6 +36,7 @@ class StandIn:
 
     _kind: Any = None
     _holds_mutables = _is_new = False
+    _is_plain = False  # it is no Column, and holds none
 
     def _handed(self, former: "Former") -> Any:
         give_up()
@@ -51,6 +53,7 @@ class Former:
         self.words: set[str] = set()  # of the code that the step may run, and of its texts
         self.unknowns: list[Any] = []
         self.has_mutables = self.has_functions = self.may_mutate = self.may_read_files = False
+        self.is_plain = True  # nothing in it is of Spark or is code, so it can make no Column
         self.has_blanks = False  # an empty list or dict, which is there to be filled
         self.lent: list[Any] = []  # the lists and their like that a library gets, and may change
         self.lasting: list[Callable[[Former], Any]] = []  # gives the form of what may change
@@ -64,6 +67,8 @@ class Former:
         if cls in _ATOMS:
             self.words.update(re.findall(r"\w+", value) if cls is str else ())
             return repr(value)
+        if cls not in (tuple, list, slice, *_MAPPINGS):
+            self.is_plain &= issubclass(cls, StandIn) and bool(value._is_plain or value._kind)
         if id(value) in _SPARKS:
             return "function", _SPARKS[id(value)]
         if issubclass(cls, StandIn):
@@ -102,6 +107,7 @@ class Former:
 
     def table(self, table: Table) -> Any:
         """Code can tell apart tables that have the same rows and columns."""
+        table.compute()
         return table.rows, table.outlook(self.identity), frozenset(table.notes.sums)
 
     def identity(self, column: object) -> Any:
@@ -193,6 +199,7 @@ class Former:
         if excerpt.shares_variables or any(self.run.is_own(*x) for x in excerpt.imports):
             give_up()
         self.words |= excerpt.words
+        self.is_plain = False
         given = dict(zip(excerpt.names, values, strict=True))
         self.may_mutate |= not all(
             x in given and _is_beyond_the_run(given[x]) for x in excerpt.mutated
@@ -239,9 +246,15 @@ class Handover(Former):
             give_up()  # the run would not see the change
         for value in self.unknowns:
             value._holds_mutables |= value._is_new and self.holds_mutables
+            for each in () if self.is_plain else (value, *value._ancestors()):
+                each._is_plain &= each._label.op == "@library"  # it may be given one
         run.look_again()
-        views = frozenset((name, self.table(table)) for name, table in sorted(run.views.items()))
-        run.note(term("skipped", *parts, views), changes=True)
+        is_blind = self.is_plain or (
+            self.unknowns[:1] and self.unknowns[0]._name in _BLIND and not self.has_functions
+        )
+        seen = {} if is_blind else run.views
+        views = frozenset((name, self.table(table)) for name, table in sorted(seen.items()))
+        run.note(term("skipped", *parts, views), changes="anything")
         run.may_read_files |= self.may_read_files
         sets = words & {"conf", "sql"} and words & {"set", "unset", "reset"}
         run.settings += bool(sets or words & {"getorcreate", "setconf"})
@@ -276,7 +289,7 @@ def _looks(run: Run, lasting: Sequence[Callable[[Former], Any]]) -> Any:
 def form(run: Run, value: Any, table: Table | None = None) -> Any:
     """Return the form of what a step only reads, and reads at once."""
     found = (former := Former(run, table)).of(value)
-    return (found, run.epoch) if any(x._kind is None for x in former.unknowns) else found
+    return found if (moment := run.moment(former.unknowns)) is None else (found, moment)
 
 
 def _reached(value: Any, attributes: Sequence[str]) -> Any:

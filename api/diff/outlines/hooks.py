@@ -3,14 +3,15 @@
 import ast
 import builtins
 import functools
+import re
 import sys
 import traceback
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from flowlaw.diff.outlines import calls, libraries, loops, texts, unknowns
-from flowlaw.diff.outlines.forms import Handover, StandIn, content, mutables_in
+from flowlaw.diff.outlines import attempts, calls, libraries, loops, texts, unknowns
+from flowlaw.diff.outlines.forms import Former, Handover, StandIn, content, form, mutables_in
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.libraries import Library
@@ -20,6 +21,10 @@ from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.unknowns import Unknown, derived, event, is_unknown
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns.column import Column
+
+# The decorators of these libraries let a failure of their function be one.
+_PLAIN_DECORATORS = re.compile(r"(dlt|dp|click|typer|functools)\.|(task|asset|op|flow)\b")
+_CATCHING = frozenset(["except", "suppress", "__exit__"])
 
 
 class Hooks:
@@ -46,6 +51,7 @@ class Hooks:
         handover.lasting += [look] * excerpt.reads_later
         label = handover.done(look(handover))
         self._latest = handover, label
+        self._run.pieces[len(self._run.events) - 1] = unknowns.place(self._run)
         if isinstance(node, ast.expr):
             found = unknowns.result_of(handover, label)
             found._is_new = is_a_maker(node)
@@ -71,15 +77,32 @@ class Hooks:
         if not is_unknown(items):
             return SimpleNamespace(is_unknown=False, items=items)
         source, node = self._here()
-        return loops.written(self._run, source.excerpt(node), items, getters)
+        return loops.written(
+            self._run, source.excerpt(node), items, getters, source.filled_by(node)
+        )
 
     def each(self, items: Any, make: Callable[[Any], list[Any]], *getters: Any) -> Any:
         loop, node = self.loop(items, *getters), self._here()[1]
         if not loop.is_unknown:
             return dict(make(items)) if isinstance(node, ast.DictComp) else make(items)
-        return loop.collected(isinstance(node, ast.DictComp), make(loop.items))
+        return loop.collected(make(loop.items), isinstance(node, ast.DictComp))[-1]
 
     # Failures
+
+    def attempt(self, last: tuple[Any, ...], *getters: Callable[[], Any]) -> Any:
+        """Another `try` within an open one decides what that one gets to see."""
+        source, node = self._here()
+        if node in source.opened or self._run.attempts:
+            return attempts.Attempt(self._run, self.is_meant, last, getters)
+        return attempts.Bystander(last)
+
+    Failure = attempts.Failure
+
+    def catches(self, classes: Any) -> Any:
+        return attempts.catches(self._run, classes)
+
+    def caught(self, error: Any) -> Any:
+        return attempts.caught(self._run, error)
 
     def catching(self) -> tuple[()]:
         """A handler may see only what the job has raised itself."""
@@ -94,7 +117,7 @@ class Hooks:
         source = self._run.sources.get(frame.f_code.co_filename)
         is_written = source and isinstance(source.nodes[line], ast.Raise | ast.Assert)
         is_ours = isinstance(error, Refused | TypeError | NameError)  # as from `raise unknown`
-        return type(error) is SystemExit or bool(is_written and not is_ours)
+        return type(error) in (SystemExit, attempts.Failure) or bool(is_written and not is_ours)
 
     # Values
 
@@ -121,14 +144,22 @@ class Hooks:
 
         return register
 
-    def around_the_job(self, decorator: Any) -> Any:
+    def around_the_job(self, decorator: Any, text: str) -> Any:
         """If a decorator is the same, it is enough that the function under it is."""
 
         def noted(function: Any) -> Any:
             event(self._run, "@", decorator, function.__name__)
+            (former := Former(self._run)).of(decorator)
+            is_known = is_unknown(decorator) and _PLAIN_DECORATORS.match(text)
+            self._run.decorators.append(not is_known or not _CATCHING.isdisjoint(former.words))
             return function
 
         return decorator if decorator is staticmethod or decorator is classmethod else noted
+
+    def last(self, value: Any) -> None:
+        """A notebook shows the value of an expression."""
+        if value is not None:
+            self._run.printed.append((len(self._run.events), form(self._run, value)))
 
     def opened(self, value: Any) -> Any:
         """The private attributes of a stand-in are not those of what it stands for."""
@@ -156,6 +187,8 @@ class Hooks:
             label, is_made = value._label, value._kind and value._label.op != "@variable"
         if is_made:
             return False
+        if constant is None and is_unknown(value):
+            return value._is_none()  # type: ignore[no-any-return]
         return self._run.ask(unknowns.place(self._run), "is", label, repr(constant))
 
     def formatted(self, *fields: texts.Field) -> Any:
@@ -163,6 +196,9 @@ class Hooks:
 
     def remainder(self, a: Any, b: Any) -> Any:
         """A text would take a stand-in for a mapping."""
+        values = b if type(b) is tuple else (b,) if is_unknown(b) and b._kind else None
+        if type(a) is str and values is not None and (fields := texts.of_percent(a, values)):
+            return texts.formatted(self._run, fields)
         is_open = type(a) is str and issubclass(type(b), StandIn)
         return derived(self._run, "%", a, (b,), kind=str) if is_open else a % b
 

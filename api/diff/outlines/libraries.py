@@ -3,16 +3,19 @@
 import functools
 import importlib
 import sys
+from collections.abc import Sequence
+from types import FunctionType
 from typing import Any
 
 from flowlaw.diff.outlines.excerpts import SHUFFLING, Excerpt
 from flowlaw.diff.outlines.forms import WHOLE, Former, State
+from flowlaw.diff.outlines.frames.scopes import Given
 from flowlaw.diff.outlines.frames.stand_ins import METHODS, Frame, as_frame
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
-from flowlaw.diff.outlines.unknowns import OF_SESSIONS, Unknown, event, place
+from flowlaw.diff.outlines.unknowns import OF_SESSIONS, Unknown, event, is_unknown, place
 from flowlaw.spec.frontends.columns import functions, types, window
-from flowlaw.spec.frontends.columns.column import Column
+from flowlaw.spec.frontends.columns.column import Column, column_of, value_of
 from flowlaw.spec.jobs.spark_names import UNMODELLED
 
 # These draw on nothing but their arguments, and keep nothing from one call to the next.
@@ -30,6 +33,20 @@ _STARRED = {
     "pyspark.sql": (*_CLASSES, "DataFrame", "SparkSession", "SQLContext"),
     "awsglue.transforms": (),  # its names are all in capitals, and so hide none of ours
 }
+_OF_PYSPARK = {
+    "": "pyspark",
+    "pyspark": "sql",
+    "pyspark.sql": "functions types window column dataframe session",
+    "pyspark.sql.column": "Column",
+    "pyspark.sql.dataframe": "DataFrame",
+    "pyspark.sql.session": "SparkSession",
+}
+# What these give comes from outside the job, or is made of what they are given.
+_PLAIN = tuple(
+    f"{x}."
+    for x in """os sys.argv argparse datetime time pathlib decimal uuid configparser yaml tomllib
+    awsglue.utils builtins.open builtins.dbutils.widgets""".split()
+)
 _READ_NO_FILES = ("pyspark", "logging", "datetime", "time", "functools", "builtins")
 
 
@@ -40,13 +57,19 @@ class Library(Unknown):
         super().__init__(term("@library", path), run)
         self._path, self._name = path, path.rpartition(".")[2]
         self._words = OF_SESSIONS if path == "builtins.spark" else frozenset([self._name])
-        self._may_mutate, self._epoch = self._name in SHUFFLING, run.epoch
+        self._is_plain = self._is_data = f"{path}.".startswith(_PLAIN)
+        self._kind_of_items = str if path in ("os.environ", "sys.argv") else None
+        self._may_mutate, self._epoch = self._name in SHUFFLING, run.steps
 
     def _handed(self, former: Former) -> Any:
         reads = self._path == "builtins.open" or not self._path.startswith(_READ_NO_FILES)
         former.may_read_files |= reads
         # A module's variables may change, but that is no change of the run's own state.
         return super()._handed(former), type(former) is State or self._epoch
+
+    def __call__(self, /, *given: Any, **named: Any) -> Any:
+        found = super().__call__(*given, **named)
+        return _as_udf(found, given) if self._path == "pyspark.sql.functions.udf" else found
 
     def __getattr__(self, name: str) -> Any:
         place(self._run)
@@ -56,6 +79,27 @@ class Library(Unknown):
         if type(found) is Library and self._words != {self._name}:  # of a module of the user's
             found._words, found._may_mutate = self._words, self._may_mutate
         return found
+
+
+class _Udf(Unknown):
+    """A function of one row, or else a decorator that makes one."""
+
+    def __init__(self, made: Unknown, given: Sequence[Any]) -> None:
+        vars(self).update(vars(made))
+        self._is_ready = any(type(x) is FunctionType for x in given)
+
+    def __call__(self, /, *given: Any, **named: Any) -> Any:
+        if not self._is_ready or named or not all(type(x) in (str, Column) for x in given):
+            found = super().__call__(*given, **named)
+            return found if self._is_ready else _as_udf(found, given)
+        place(run := self._run)
+        run.look_again()  # it takes its variables as they are at its first use
+        run.kept.append(label := term("@argument", self._label, run.epoch))
+        return Column(Given("udf", (value_of(id(label)), *map(column_of, given)), label=label))
+
+
+def _as_udf(made: Unknown, given: Sequence[Any]) -> Unknown:
+    return made if any(map(is_unknown, given[:1])) else _Udf(made, given)
 
 
 def stand_in_for(namespace: dict[str, Any], code: Excerpt, run: Run) -> None:
@@ -72,14 +116,25 @@ def stand_in_for(namespace: dict[str, Any], code: Excerpt, run: Run) -> None:
     event(run, "import", whole)
 
 
-def imported(name: str, has_members: bool, run: Run) -> Any:
+def imported(name: str, members: Sequence[str], run: Run) -> Any:
     top = name.partition(".")[0]
     if top not in (*sys.stdlib_module_names, "pyspark"):
         run.need("imports", name, run.imports.setdefault(name, run.epoch))  # it may be prepared for
-    if not has_members and top not in (name, "os", "pyspark"):  # the package may lack it otherwise
-        run.actions.add(term("@import", name))
-    path = name if has_members else top
+    for each in members if top not in _WHOLE else ():
+        if not _has(name, each):
+            run.need("imports", name, each)
+    if top == "pyspark" and not _has(*name.rpartition(".")[::2]):
+        run.need("imports", name)
+    if not members and top not in (name, "os", "pyspark"):  # the package may lack it otherwise
+        run.act(term("@import", name))
+    path = name if members else top
     return importlib.import_module(path) if top in _WHOLE else Library(path, run)
+
+
+def _has(module: str, name: str) -> bool:
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        return name == "*" or hasattr(sys.modules.get(module), name)
+    return name in ("*", *_STARRED.get(module, ()), *_OF_PYSPARK.get(module, "").split())
 
 
 def member(path: str, run: Run) -> Any:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.diff.outlines.excerpts import Excerpt
-from flowlaw.diff.outlines.forms import UNBOUND, Handover, StandIn, State, content
+from flowlaw.diff.outlines.forms import UNBOUND, Former, Handover, StandIn, State, content, form
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
-from flowlaw.diff.outlines.terms import give_up, term
-from flowlaw.diff.outlines.traces import Run
-from flowlaw.diff.outlines.unknowns import Unknown, result_of
+from flowlaw.diff.outlines.terms import Term, give_up, term
+from flowlaw.diff.outlines.traces import Eventful, Run
+from flowlaw.diff.outlines.unknowns import Unknown, derived, place, result_of
 
 Getter = Callable[[], Any]
 
@@ -25,6 +25,17 @@ class Temporary(StandIn):
 
 def _has_a_value(value: Any) -> bool:
     return value is not UNBOUND and type(value) is not Temporary
+
+
+class _Round(Handover):
+    """Of a loop that only computes. It is no event, so it may move, and be shared or dropped."""
+
+    unknown = Former.unknown
+
+    def done(self, *parts: Any) -> Term:
+        if self.holds_mutables:
+            raise Eventful(*place(self.run))
+        return term("@round", parts, self.run.moment(self.unknowns))
 
 
 class Loop:
@@ -40,7 +51,12 @@ class Loop:
     ) -> None:
         self._run, self._variables, self._needs = run, variables, len(run.notes.needs)
         self._starts = [*map(content, variables)]
-        self._hand_over("loop", items)
+        self._kind, self._place = items._kind_of_items, place(run)
+        source = run.sources[self._place[0]]
+        self._is_pure = items._is_a_list and source.nodes[self._place[1]] not in source.eventful
+        self._effects = run.effects
+        run.loops += 1
+        self._hand_over("loop", items, run.loops * self._is_pure)
         self._reads, self._state = reads, State(run).each(reads)
         self.items = [self._item(shape, ())]
 
@@ -49,18 +65,25 @@ class Loop:
         carried = [(x, y) for x, y in pairs if _has_a_value(x)]
         if any(type(x) is Frame and type(y) is not Frame for x, y in carried):
             give_up()
-        self._handover = handover = Handover(self._run)
+        self._handover = handover = (_Round if self._is_pure else Handover)(self._run)
         self._label = handover.done(handover.each((*more, *(y for _, y in carried))))
-        self._run.views.clear()  # an earlier round may have made others
+        if not self._is_pure:
+            self._run.views.clear()  # an earlier round may have made others
 
-    def _unknown(self, *place: Any) -> Unknown:
-        return result_of(self._handover, term("@part", self._label, *place))
+    def _unknown(self, *where: Any) -> Unknown:
+        found = result_of(self._handover, term("@part", self._label, *where))
+        if self._is_pure:
+            found._origins = self._handover.unknowns
+            found._is_data = all(x._is_data or x._kind for x in found._origins)
+        return found
 
-    def _item(self, shape: Any, place: tuple[int, ...]) -> Any:
+    def _item(self, shape: Any, where: tuple[int, ...]) -> Any:
         if isinstance(shape, tuple):
-            self._run.need("unpacks", self._label, place, len(shape))
-            return tuple(self._item(part, (*place, i)) for i, part in enumerate(shape))
-        return self._unknown("item", place)
+            self._run.need("unpacks", self._label, where, len(shape))
+            return tuple(self._item(part, (*where, i)) for i, part in enumerate(shape))
+        found = self._unknown("item", where)
+        found._kind = None if where else self._kind
+        return found
 
     def variables(self) -> list[Any]:
         """Return what the variables may hold after any number of rounds."""
@@ -74,27 +97,36 @@ class Loop:
     def end(self, *made: Any) -> list[Any]:
         if State(self._run).each(self._reads) != self._state:
             give_up()  # the next round would start from other objects
-        first = self._handover
-        self._hand_over("round", *made)
+        if self._is_pure and self._run.effects != self._effects:
+            raise Eventful(*self._place)
+        first, start = self._handover, self._unknown("start")
+        self._run.loops -= 1
+        self._hand_over("round", *[start] * self._is_pure, *made)
         self._handover.has_mutables |= first.holds_mutables
         found = self.variables()
         self._run.notes.needs.confine(self._needs, self._label)
+        self._run.marked = len(self._run.notes.needs)
         return found
 
-    def collected(self, is_a_dict: bool, made: list[Any]) -> Unknown:
-        self.end(is_a_dict, *made)
-        (found := self._unknown("made"))._is_new = True
-        return found
+    def collected(self, made: list[Any], is_a_dict: bool = False) -> list[Any]:
+        """As `end`, with a last value for all that the rounds have made."""
+        variables = self.end(is_a_dict, *made)
+        found = self._unknown("made")
+        found._is_new, found._is_a_list = True, not is_a_dict
+        return [*variables, found]
 
 
-def written(run: Run, excerpt: Excerpt, items: Any, getters: Sequence[Getter]) -> Loop:
-    """Start a `for` or a comprehension. There is a getter for each of its names."""
+def written(run: Run, excerpt: Excerpt, items: Any, getters: Sequence[Getter], filled: str) -> Loop:
+    """Start a `for` or a comprehension. There is a getter for each of its names.
+
+    `filled` may name a new list, to which it only appends.
+    """
     node: Any = excerpt.node
     target = getattr(node, "generators", [node])[0].target
     own = {x.id for x in ast.walk(target) if isinstance(x, ast.Name)}
     assigned, given = excerpt.assigned, dict(zip(excerpt.names, getters, strict=True))
     variables = [(lambda: UNBOUND) if x in own else given[x] for x in assigned]
-    reads = (content(getter) for name, getter in given.items() if name not in own)
+    reads = (content(getter) for name, getter in given.items() if name not in (*own, filled))
     return Loop(run, items, _shape(target), variables, [*filter(_has_a_value, reads)])
 
 
@@ -102,9 +134,13 @@ def _shape(target: Any) -> Any:
     return tuple(map(_shape, target.elts)) if isinstance(target, ast.Tuple) else None
 
 
-def reduced(run: Run, call: Callable[..., Any], function: Any, items: Any, start: Any) -> Any:
+def reduced(run: Run, call: Callable[..., Any], function: Any, items: Any, *start: Any) -> Any:
     """As `functools.reduce`, which is a loop with one variable."""
-    value = start
+    if start:
+        (value,) = start
+    else:
+        run.need("has items", form(run, items))
+        value, items = (derived(run, "[]", items, x, is_sure=True) for x in (0, slice(1, None)))
     loop = Loop(run, items, None, [lambda: value], [function])
     value = call(*loop.variables(), *loop.items)
     return loop.end()[0]

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -13,16 +14,22 @@ from unittest.mock import patch
 
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.dependencies import Reach, Tree
+from flowlaw.diff.discovery.modules import is_main_guard
 from flowlaw.diff.findings import Task
 from flowlaw.diff.inputs import loading
 from flowlaw.diff.outlines import libraries
 from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.rewriting import HOOKS, rewritten
 from flowlaw.diff.outlines.sources import Source
-from flowlaw.diff.outlines.traces import Run, Shared
+from flowlaw.diff.outlines.stores import Stores
+from flowlaw.diff.outlines.traces import Eventful, Run, Shared
 from flowlaw.spec.python import loader
 
 _SKIPPED = compile(f"{HOOKS}.stand_in_for(globals())", "<a skipped module>", "exec")
+
+
+def _is_defined(node: ast.AST, code: str) -> bool:
+    return hasattr(node, "name") and bool(re.search(rf"(def|class) {node.name}\b", code))
 
 
 class Modules:
@@ -35,6 +42,7 @@ class Modules:
         self.sources: dict[str, Source] = {}
         self.skipped: dict[str, Excerpt] = {}  # the files that count as libraries
         self._code: dict[str, CodeType] = {}
+        self._stores: dict[frozenset[str], Stores] = {}
         with loading.inside(root, task.new, version):
             self._checkout = loader.Checkout(self.path, is_script=version.place.name is None)
         self._checkout.compiled = self._compiled
@@ -50,6 +58,13 @@ class Modules:
         return all(map(self._is_unchanged, self._version.files - met))
 
     @property
+    def stores(self) -> Stores:
+        if (files := frozenset(self.sources)) not in self._stores:
+            nodes = (x for source in self.sources.values() for x in source.nodes)
+            self._stores[files] = Stores.of_functions(nodes)
+        return self._stores[files]
+
+    @property
     def namespaces(self) -> dict[str, dict[str, Any]]:
         """Those of the files that the present run has imported, by the files' names."""
         each = (vars(x) for x in loader.user_modules().values())
@@ -58,6 +73,9 @@ class Modules:
 
     def skip(self, error: BaseException) -> bool:
         """Have later runs skip the innermost part that led to `error`, if one is left."""
+        if isinstance(error, Eventful):
+            self.sources[error.file].eventful.add(self.sources[error.file].nodes[error.line])
+            return True
         if isinstance(error, Shared):
             self._code.pop(error.file, None)
             if self.sources[error.file].skip(error.line):
@@ -69,6 +87,13 @@ class Modules:
                 if source.skip(line) or (is_at_the_top and self._skip_whole(source.name)):
                     return True
         return False
+
+    def open(self, place: tuple[str, int] | None) -> bool:
+        """Have later runs follow the piece at `place`, if they can."""
+        if not (place and self.sources[place[0]].open(place[1])):
+            return False
+        self._code.pop(place[0], None)
+        return True
 
     def _skip_whole(self, name: str) -> bool:
         """What it imports goes with it, since a run would not see it change those."""
@@ -88,19 +113,33 @@ class Modules:
         if file not in self._code:
             tree = ast.parse(text, file)
             self._undecorate(tree)
+            if self._version.place.name and Path(file).resolve() == self.path.resolve():
+                self._postpone_the_end(tree)
             if file not in self.sources:
                 name = Path(file).resolve().relative_to(self._root).as_posix()
                 own, job = self._version.place
                 self.sources[file] = Source(tree, name, (job or "").split(".")[-1] * (name == own))
-            tree = rewritten(tree, self.sources[file], self._texts)
+            tree = rewritten(tree, self.sources[file], self._texts, self._is_a_notebook(file))
             self._code[file] = compile(tree, file, "exec", dont_inherit=True)
         return self._code[file]
+
+    def _is_a_notebook(self, file: str) -> bool:
+        return not self._version.place.name and notebooks.is_notebook(Path(file))
 
     def _undecorate(self, tree: ast.Module) -> None:
         """A decorator of another job would be handed its code, which may have changed too."""
         for node in tree.body if self._version.place.name else ():
-            if isinstance(node, ast.FunctionDef) and f"def {node.name}(" not in self._version.text:
+            if isinstance(node, ast.FunctionDef) and not _is_defined(node, self._version.text):
                 node.decorator_list = []
+
+    def _postpone_the_end(self, tree: ast.Module) -> None:
+        """What is assigned after all that the job uses counts as any later call does."""
+        text = self._version.text
+        for i, node in reversed([*enumerate(tree.body)]):
+            if isinstance(node, ast.Assign) and ast.unparse(node) not in text:
+                tree.body[i] = ast.parse(f"if __name__ == '__main__': {ast.unparse(node)}").body[0]
+            elif not (is_main_guard(node) or hasattr(node, "name")) or _is_defined(node, text):
+                break
 
     def is_own(self, level: int, name: str) -> bool:
         top = name.partition(".")[0]
@@ -117,7 +156,7 @@ class Modules:
             _, _, members, level = given
             if self.is_own(level, name):
                 return real(name, *given)
-            return libraries.imported(name, bool(members), run)
+            return libraries.imported(name, members or (), run)
 
         real: Any = builtins.__import__
         self._checkout.forget()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flowlaw import targets
-from flowlaw.diff.discovery import scopes
+from flowlaw.diff.discovery import notebooks, scopes
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import unknowns
@@ -26,13 +26,15 @@ from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.inputs.tables import sql_in
 
+KEYWORDS = "dict of keywords"
+
 
 class Program:
-    def __init__(self, task: Task, is_new: bool) -> None:
+    def __init__(self, task: Task, project: Project, is_new: bool) -> None:
         change, self._is_new = task.change, is_new
         self._version, self._other = (change.old, change.new)[:: -1 if is_new else 1]
         self._root, self._other_root = (task.old, task.new)[:: -1 if is_new else 1]
-        self.modules, self.project = Modules(task, is_new), Project(task.new, change.new)
+        self.modules, self._project = Modules(task, is_new), project
         texts = [x.text.lower() for x in (change.old, change.new)]
         self._words = frozenset.intersection(*(frozenset(re.findall(r"\w+", x)) for x in texts))
         self._names = frozenset(re.findall(r"\w+", self._version.text))
@@ -43,11 +45,17 @@ class Program:
         """What the `first` run of the old revision has shown of the inputs holds from the start."""
         likely, known = ({*first.texts}, first.notes.needs.columns) if first else (set(), set())
         modules, notes = self.modules, Notes(self._words, self._aliases, known)
-        return Run(answers, modules.sources, modules.skipped, modules.is_own, notes, likely)
+        run = Run(answers, modules.sources, modules.skipped, modules.is_own, notes, likely)
+        run.ignores_caches = self._is_new and not re.search(r"(?i)cache|persist", self._other.text)
+        run.has_enums = self._project.has_enums
+        return run
+
+    def may_share(self, view: str) -> bool:
+        return self._project.may_read(view, self._version.place.name is None)
 
     def called(self, run: Run) -> tuple[Any, Any]:
         """Return its result, and what it leaves in its object."""
-        if targets.is_query(self.modules.path):
+        if notebooks.is_plain_query(self.modules.path):
             return self._of_query(run), None
         with self.modules.loaded(run) as module:
             return self._of_function(module, self._name, run) if self._name else (None, None)
@@ -55,32 +63,35 @@ class Program:
     def _of_query(self, run: Run) -> Any:
         from flowlaw.spec.sql.parser import statements_in
 
-        result, session = None, Session(run)
+        results, session = [], Session(run)
         for text in statements_in(sql_in(self.modules.path), "spark"):
             try:
-                result = session.sql(text)
+                results.append(session.sql(text))
             except (Refused, Exception):
-                result = unknowns.event(run, session.sql, text)
-        return result
+                results.append(unknowns.event(run, session.sql, text))
+        return tuple(results)
 
     # Functions
 
     def _of_function(self, module: Any, name: str, run: Run) -> tuple[Any, Any]:
         owner, _, method = name.rpartition(".")
         holder = vars(module)[owner] if owner else module
-        if owner and (holder not in run.classes or _has_subclasses(holder, self.project)):
+        if owner and (holder not in run.classes or _has_subclasses(holder, self._project)):
             give_up()
-        history = History(run, self._names, self.project.users)
+        history = History(run, self._names, self.modules.stores, self._project.stores)
         history.forget_globals(self.modules.namespaces)
-        run.note(term("is called"), changes=True)  # perhaps days later
+        run.note(term("is called"), changes="anything")  # perhaps days later
         function, instance = getattr(holder, method), None
         before = State(run).of(holder if owner else function)
         if targets.needs_instance(holder, method):
             instance = self._call(holder, run, f"{owner}.__init__")
             history.forget_attributes(instance)
-            run.note(term("is called"), changes=True)
+            run.note(term("is called"), changes="anything")
             function = getattr(instance, method)
+        run.mark_risks()
+        run.attempts = any(run.decorators)
         result = self._applied(self._call(function, run, name), run)
+        run.mark_risks()
         if State(run).of(holder if owner else function) != before:
             give_up()  # its next call may go another way
         return result, instance and (*sorted(vars(instance).items()),)
@@ -104,20 +115,35 @@ class Program:
             label = f"#{unshared.index(p.name)}" if p.name in unshared else p.name
             label = f"the object's {label}" if name.endswith(".__init__") else label
             role = self._version.roles.get(p.name) or self._other.roles.get(p.name)
+            if p.name in unshared and run.decorators:  # it may supply them by their names
+                give_up()
             if p.name in unshared and not is_renaming:
                 if not (has_default and self._is_new):  # so callers leave it out
                     give_up()
                 continue
-            run.note(term("parameter", label, position, p.kind), changes=False)
+            run.note(
+                term("parameter", label, position, p.kind, declared.get(p.name) == KEYWORDS),
+                changes="nothing",
+            )
             if has_default:
                 run.optional.add(term("@variable", label))
-                run.note(term("default", label, form(run, p.default)), changes=False)
-            hint = "" if p.default is None else declared.get(p.name, "")
+                run.note(term("default", label, form(run, p.default)), changes="nothing")
+            hint = declared.get(p.name, "")
             hint = hint if p.name in unshared or others.get(p.name) in (hint, "") else ""
-            value = _frame(label, run) if role == "frame" else unknowns.variable(label, hint, run)
+            value = _frame(label, run) if role == "frame" else self._variable(label, hint, run)
             given += [value] * (p.kind is p.POSITIONAL_ONLY)
             named |= {} if p.kind is p.POSITIONAL_ONLY else {p.name: value}
         return function(*given, **named)
+
+    def _variable(self, label: str, hint: str, run: Run) -> Any:
+        code = f"{self._version.text}\n{self._other.text}"
+        if "Column" in hint and re.search(r"isinstance|\bis (not )?None|\btype\(", code):
+            hint = ""  # it is then not taken at its word
+        value = unknowns.variable(label, hint, run)
+        is_a_record = re.search(rf"dataclass(\(.*\))?\nclass {re.escape(hint)}:", code)
+        if is_a_record and not re.search("property|__getattr", code):
+            value._is_data = True
+        return value
 
     @property
     def _name(self) -> str:
@@ -138,11 +164,11 @@ class Program:
 
 
 def _has_subclasses(cls: type, project: Project) -> bool:
-    return bool(type.__subclasses__(cls)) or project.extends(cls.__name__)
+    return bool(type.__subclasses__(cls)) or cls.__name__ in project.bases
 
 
 def _frame(label: str, run: Run) -> Frame:
-    table = Table.unknown(term("@source", label), run.notes, is_sorted=False)
+    table = Table.unknown(term("@source", label), run.notes)
     return Frame(table, run, is_variable=True)
 
 
@@ -154,4 +180,5 @@ def _parameters(version: Version, root: Path, name: str) -> dict[str, str]:
         node = next((x for x in reversed(body) if getattr(x, "name", "") == part), None)
         body = getattr(node, "body", ())
     given = scopes.parameters(node) if isinstance(node, ast.FunctionDef) else ()
-    return {x.arg: ast.unparse(x.annotation).strip("'") if x.annotation else "" for x in given}
+    found = {x.arg: ast.unparse(x.annotation).strip("'") if x.annotation else "" for x in given}
+    return found | ({node.args.kwarg.arg: KEYWORDS} if given and node.args.kwarg else {})

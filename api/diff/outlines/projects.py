@@ -3,27 +3,37 @@
 import ast
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Version
+from flowlaw.diff.discovery.dependencies import Tree
+from flowlaw.diff.outlines.stores import Stores
 from flowlaw.diff.settings import Settings
 from flowlaw.spec.errors import FlowlawError
 
 MOST_BYTES = 1_000_000  # a larger file is data
 _CODE = (".py", ".ipynb")
-_SETTINGS = tuple(".sql .conf .cfg .ini .properties .toml .yml .yaml .json .sh .tf .env".split())
+_SETTINGS = tuple(
+    """.sql .conf .cfg .ini .properties .toml .yml .yaml .json .sh .tf .env Dockerfile
+    Makefile""".split()
+)
+_ON, _OFF = r"""\b(?![\s'"\\,:=]*[Ff]alse)""", r"""\b(?![\s'"\\,:=]*[Tt]rue)"""
+_MINDS_CASE = re.compile(rf"caseSensitive{_ON}")
 # With any of these, Spark reads names or queries in another way than an outline does.
 _OTHER_READING = re.compile(
-    r"""spark\.sql\.[\w.]*(
-        (caseSensitive|quotedRegexColumnNames|doubleQuotedIdentifiers|escapedStringLiterals
-        |setopsPrecedence\.enabled|parseHavingWithoutGroupByAsWhere)\b(?![\s'"\\,:=]*[Ff]alse)
-      | (ByOrdinal|groupByAliases|retainGroupColumns|lateralColumnAlias\.\w+|crossJoin\.enabled)\b
-        (?![\s'"\\,:=]*[Tt]rue))""",
+    rf"""spark\.sql\.[\w.]*(
+        (quotedRegexColumnNames | doubleQuotedIdentifiers | escapedStringLiterals
+        | setopsPrecedence\.enabled | parseHavingWithoutGroupByAsWhere){_ON}
+      | (ByOrdinal | groupByAliases | retainGroupColumns | lateralColumnAlias\.\w+
+        | crossJoin\.enabled){_OFF})""",
     re.VERBOSE,
 )
+_ENUM_OF_TEXTS = re.compile(r"\(str, *(enum\.)?Enum\)")
+_RUNS = re.compile(r"%run|import|runpy|exec\(|notebook\.run")
+_RESPELLING = re.compile(r"\.(upper|lower|title|capitalize|casefold|swapcase)\b(?!\([^)])")
 
 
 class Project:
@@ -32,36 +42,78 @@ class Project:
     def __init__(self, root: Path, version: Version) -> None:
         self._root, self._version = root, version
 
-    def _texts(self, endings: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-        for file in sorted(x for x in self._version.project if x.endswith(endings)):
-            path = self._root / file
-            is_small = path.is_file() and (file.endswith(_CODE) or path.stat().st_size < MOST_BYTES)
-            if is_small and not Settings().excludes(file):
-                yield file, path.read_text("utf-8", "replace")
+    def _paths(self, files: Iterable[str]) -> Iterator[Path]:
+        paths = (self._root / x for x in sorted(files) if not Settings().excludes(x))
+        return (x for x in paths if x.is_file())
 
-    def sets_another_reading(self, more: str) -> bool:
-        texts = (text for _, text in self._texts((*_CODE, *_SETTINGS, "Dockerfile", "Makefile")))
-        return bool(_OTHER_READING.search(more)) or any(map(_OTHER_READING.search, texts))
+    def sets_another_reading(self, codes: Sequence[str], settings: str) -> bool:
+        """`codes` are those of the job's revisions."""
+        texts = [settings, *codes, *self._texts(self._version.project)]
+        if any(map(_MINDS_CASE.search, texts)) and _may_spell_in_two_ways(codes):
+            return True
+        return any(map(_OTHER_READING.search, texts))
+
+    def may_read(self, view: str, is_a_script: bool) -> bool:
+        """Return whether code other than the job's may read a temporary view that it leaves."""
+        if is_a_script:  # its session ends with it, unless it is a part of another
+            stem = Path(self._version.place.file).stem
+            return any(
+                stem in x and _RUNS.search(x)
+                for x in self._texts(self._version.project - self._version.files)
+            )
+        name = re.escape(view)
+        uses = re.compile(
+            rf"""(?im)(\b(from|join|using|table)(\s|\\n)+|['"]|[:=-] )`?{name}(?![\w.])"""
+        )
+        own = len(uses.findall(self._version.text))
+        return sum(len(uses.findall(x)) for x in self._texts(self._version.project)) > own
+
+    def _texts(self, files: Iterable[str]) -> Iterator[str]:
+        for path in self._paths(x for x in files if x.endswith((*_CODE, *_SETTINGS))):
+            if path.suffix in _CODE or path.stat().st_size < MOST_BYTES:
+                yield path.read_text("utf-8", "replace")
 
     @functools.cached_property
-    def users(self) -> list[ast.Module]:
+    def has_enums(self) -> bool:
+        return any(map(_ENUM_OF_TEXTS.search, self._texts(self._version.project)))
+
+    @functools.cached_property
+    def _users(self) -> list[ast.Module]:
         """The files that the job does not import, and that may import one of its own."""
-        own = self._version.imported
-        words = {x for file in own for x in PurePosixPath(file).with_suffix("").parts}
-        names = re.compile(rf"(import|from|%run)\b.*\b({'|'.join(map(re.escape, words))})\b")
+        files = Tree(self._root, self._version.project).affected(self._version.files)
         found = []
-        for file, text in self._texts(_CODE):
-            if file not in own and (names.search(text) or "from ." in text):
-                with suppress(SyntaxError, ValueError, RecursionError, FlowlawError):
-                    is_notebook = notebooks.is_notebook(path := self._root / file)
-                    found.append(ast.parse(notebooks.source(path) if is_notebook else text))
+        for path in self._paths(files - self._version.imported):
+            with suppress(SyntaxError, ValueError, RecursionError, FlowlawError):
+                is_notebook = notebooks.is_notebook(path)
+                found.append(
+                    ast.parse(notebooks.source(path) if is_notebook else path.read_bytes())
+                )
         return found
 
-    def extends(self, name: str) -> bool:
-        """Return whether one of the `users` has a subclass of the class `name`."""
-        for nodes in ([*ast.walk(x)] for x in self.users):
-            others = (x.asname for x in nodes if isinstance(x, ast.alias) and x.name == name)
+    @functools.cached_property
+    def stores(self) -> Stores:
+        return Stores.of_users(self._users)
+
+    @functools.cached_property
+    def bases(self) -> set[str]:
+        """The names of the classes that those files extend."""
+        found = set[str]()
+        for nodes in ([*ast.walk(x)] for x in self._users):
             bases = (ast.unparse(y) for x in nodes if isinstance(x, ast.ClassDef) for y in x.bases)
-            if not {name, *others}.isdisjoint(re.findall(r"\w+", " ".join(bases))):
-                return True
-        return False
+            found |= (own := {*re.findall(r"\w+", " ".join(bases))})
+            found |= {x.name for x in nodes if isinstance(x, ast.alias) and x.asname in own}
+        return found
+
+
+def _may_spell_in_two_ways(codes: Sequence[str]) -> bool:
+    """If each name has one spelling, it makes no difference whether Spark minds the case."""
+    words = set[str]()
+    for code in codes:
+        try:
+            nodes = list(ast.walk(ast.parse(code)))
+            parts = [x.attr for x in nodes if isinstance(x, ast.Attribute)]
+            parts += (str(x.value) for x in nodes if isinstance(x, ast.Constant))
+        except SyntaxError:
+            parts = [re.sub("--.*", "", code)]
+        words.update(re.findall(r"\b\w+\b(?!\()", " ".join(parts)))
+    return len({*map(str.lower, words)}) < len(words) or any(map(_RESPELLING.search, codes))

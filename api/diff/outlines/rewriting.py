@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
+from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.sources import Source
 
 HOOKS = "_outline_"  # the built-in name of the run's `Hooks`
@@ -29,17 +30,20 @@ _RIVALS = {
     r"polars|dask|beam|alchemy|duckdb|snowpark|def (select|filter|where)\(": _OF_TABLES,
 }
 _MAKING = (ast.List, ast.Dict, ast.ListComp, ast.DictComp, ast.Call, ast.BinOp, ast.Subscript)
-_OF_SESSIONS = frozenset("read sql table createDataFrame".split())
+_OF_SESSIONS = frozenset("read sql table range createDataFrame".split())
 _SESSION = re.compile(r"(?i)(\w+\.)*(_?spark\w*|\w*_spark|sql_?context)")
 
 
-def rewritten(tree: ast.Module, source: Source, code: str) -> ast.Module:
+def rewritten(tree: ast.Module, source: Source, code: str, is_a_notebook: bool) -> ast.Module:
     """`tree` is parsed from the same text as `source`. `code` is all that the job can reach."""
     shared = " ".join(names for words, names in _RIVALS.items() if re.search(words, code, re.I))
     for number, node in enumerate(ast.walk(tree)):
         if hasattr(node, "lineno"):
             vars(node).update(lineno=number, end_lineno=number, col_offset=0, end_col_offset=0)
     _Rewriter(source, _OF_FRAMES | {*_OF_TABLES.split()} - {*shared.split()}).visit(tree)
+    for node in tree.body if is_a_notebook else ():
+        if isinstance(node, ast.Expr):
+            node.value = ast.copy_location(_hook("last", node.value), node)
     return ast.fix_missing_locations(tree)
 
 
@@ -59,6 +63,13 @@ def _lambda(body: ast.expr, *parameters: str) -> ast.Lambda:
 
 def _getter(name: str) -> ast.Lambda:
     return _lambda(ast.Name(name, ast.Load()))
+
+
+def _parsed(text: str, place: ast.AST) -> list[Any]:
+    tree = ast.parse(text)
+    for part in ast.walk(tree):
+        ast.copy_location(part, place)
+    return tree.body
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -98,12 +109,12 @@ class _Rewriter(ast.NodeTransformer):
             return node
         excerpt, name = self._source.excerpt(written), f"_loop_{node.lineno}_"
         assigned = "".join(f"{x}, " for x in excerpt.assigned)
-        text = f"if {name}.is_unknown: {assigned} = {name}."
-        start, end, items = ast.parse(f"{text}variables()\n{text}end()\n{name}.items").body
-        for part in (x for each in (start, end, items) for x in ast.walk(each)):
-            ast.copy_location(part, node)
+        test, filled = f"if {name}.is_unknown: {assigned}", self._source.filled_by(written)
+        last = f"{filled} = {name}.collected({filled})" if filled else f"= {name}.end()"
+        text = f"{test} = {name}.variables()\n{test} {last}\n{name}.items"
+        start, end, items = _parsed(text, node)
         made = _hook("loop", node.iter, *map(_getter, excerpt.names))
-        node.iter = items.value  # type: ignore[attr-defined]
+        node.iter = items.value
         return [ast.Assign([ast.Name(name, ast.Store())], made), start, node, end]
 
     def _comprehension(self, node: Any) -> Any:
@@ -168,10 +179,31 @@ class _Rewriter(ast.NodeTransformer):
         return test if isinstance(node.ops[0], ast.Is) else ast.UnaryOp(ast.Not(), test)
 
     def visit_Try(self, node: ast.Try) -> Any:
+        written: Any = self._source.nodes[node.lineno]
         self.generic_visit(node)
+        for handler in node.handlers:
+            handler.type = _hook("catches", handler.type or ast.Name("BaseException", ast.Load()))
+            text = f"{handler.name} = {HOOKS}.caught({handler.name})" if handler.name else ""
+            handler.body[:0] = _parsed(text, handler)
         if node.handlers:
             node.handlers.insert(0, ast.ExceptHandler(_hook("catching"), None, [ast.Pass()]))
-        return node
+        body, name = Excerpt(ast.Module(written.body, [])), f"_attempt_{node.lineno}_"
+        *first, last = written.body
+        is_plain = isinstance(last, ast.Assign) and [*map(type, last.targets)] == [ast.Name]
+        stays = (
+            {last.targets[0].id} - {*Excerpt(ast.Module(first, [])).assigned} if is_plain else ()
+        )
+        getters = _tuple(*(_getter(x) if x in stays else None for x in body.assigned))
+        start = _hook("attempt", getters, *map(_getter, body.names))
+        restored = f"[{', '.join(body.assigned)}] = {name}.variables()"
+        text = f"try:\n with {name}: pass\nexcept {HOOKS}.Failure:\n {restored}\n raise"
+        (inner,) = _parsed(text, node)
+        inner.body[0].body, node.body = node.body, [inner]
+        return [ast.Assign([ast.Name(name, ast.Store())], start), node]
+
+    def visit_Raise(self, node: ast.Raise) -> Any:
+        node.cause = None if isinstance(node.cause, ast.Name) else node.cause  # it may be unknown
+        return self.generic_visit(node)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)
@@ -195,10 +227,17 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
-        node.returns = None
+        node.returns, texts = None, [*map(ast.unparse, node.decorator_list)]
         self.generic_visit(node)
         if node.name == self._source.job:
-            each = ((_hook("around_the_job", x), x) for x in node.decorator_list)
+            if keywords := node.args.kwarg:  # it is then given an unknown dict
+                node.args.kwarg = None
+                node.args.kwonlyargs.append(keywords)
+                node.args.kw_defaults.append(None)
+            each = (
+                (_hook("around_the_job", x, text), x)
+                for x, text in zip(node.decorator_list, texts, strict=True)
+            )
             node.decorator_list = [ast.copy_location(*pair) for pair in each]
         return node
 

@@ -6,10 +6,12 @@ So two jobs with the same outlines agree on every schema, and in every environme
 """
 
 import builtins
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.diff.outlines import libraries
+from flowlaw.diff.outlines.attempts import Failure
 from flowlaw.diff.outlines.forms import Former, form
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.hooks import Hooks
@@ -20,6 +22,7 @@ from flowlaw.diff.outlines.traces import Run
 from flowlaw.spec.errors import Refused
 
 MOST_RUNS = 256
+_OUTPUTS = ("write", "show", "display")
 _PLATFORM = "spark sc sqlContext dbutils display displayHTML _magic exit quit".split()
 
 
@@ -31,6 +34,7 @@ class _Result(Former):
     """Of a DataFrame that a job returns, only the rows and columns count."""
 
     def table(self, table: Table) -> Any:
+        table.compute()
         return table.form
 
 
@@ -50,7 +54,13 @@ def are_alike(programs: Sequence[Program]) -> bool:
             pending = [{}]  # the questions are now others
             continue
         if not old.covers(new):
-            return False
+            pairs = itertools.zip_longest(old.run.events, new.run.events)
+            at = next((i for i, (x, y) in enumerate(pairs) if x is not y), -1)
+            sides = zip(programs, (old, new), strict=True)
+            if not any([x.modules.open(y.run.pieces.get(at)) for x, y in sides]):
+                return False
+            pending = [{}]
+            continue
         asked = list(answers.items())
         pending += (dict([*asked[:i], (asked[i][0], True)]) for i in range(known, len(asked)))
         if not pending:
@@ -61,7 +71,7 @@ def are_alike(programs: Sequence[Program]) -> bool:
 class _Outline:
     def __init__(self, program: Program, answers: dict[Term, bool], first: Run | None) -> None:
         self.run = run = program.new_run(answers, first)
-        hooks, self.has_value = Hooks(run), False
+        hooks, self.has_value, self._program = Hooks(run), False, program
         given = {name: libraries.Library(f"builtins.{name}", run) for name in _PLATFORM}
         vars(builtins).update(given, **{HOOKS: hooks})
         try:
@@ -77,11 +87,20 @@ class _Outline:
         except (Exception, SystemExit) as error:
             if hooks.failure or not hooks.is_meant(error):
                 raise
-            return "raises", type(error).__name__, form(self.run, error.args)
+            return (
+                "raises",
+                type(error).__name__,
+                form(self.run, error.args * (type(error) is not Failure)),
+            )
         if hooks.failure:
             raise hooks.failure
         self.has_value = value is not None
         return _Result(self.run).each((value, state))
+
+    def _is_private(self, view: str) -> bool:
+        """Return whether a temporary view only serves the job's own result."""
+        has_a_result = self.has_value or any(x.op in _OUTPUTS for x in self.run.events)
+        return has_a_result and view in self.run.read_views and not self._program.may_share(view)
 
     def covers(self, new: "_Outline") -> bool:
         a, b = self.run, new.run
@@ -89,7 +108,10 @@ class _Outline:
             (self.result, a.events, a.actions) == (new.result, b.events, b.actions)
             and (self.has_value or a.printed == b.printed)
             and (a.sessions == b.sessions or len({*a.sessions, *b.sessions}) == 1)
-            and {x: y.form for x, y in a.views.items()} == {x: y.form for x, y in b.views.items()}
+            and all(a.views[x].form is b.views[x].form for x in a.views.keys() & b.views)
+            and all(map(self._is_private, a.views.keys() - b.views))
+            and all(map(new._is_private, b.views.keys() - a.views))
+            and not b.may_be_stale
             and a.names | b.names <= a.texts
-            and a.notes.needs.cover(b.notes.needs)
+            and not any(b.notes.needs.beyond(a.notes.needs))
         )

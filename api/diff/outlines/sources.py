@@ -5,7 +5,7 @@ import copy
 import functools
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
@@ -26,6 +26,8 @@ class Source:
         self.name, self.job, self.nodes = name, job, list(ast.walk(copy.deepcopy(tree)))
         self._parents = {y: x for x in self.nodes for y in ast.iter_child_nodes(x)}
         self.pieces = {x for x in self.nodes if _is_never_run(x, self._parents.get(x))}
+        self.opened: set[ast.AST] = set()  # each `try` that is followed, although it may go on
+        self.eventful: set[ast.AST] = set()  # the loops that were seen to have effects
         self.excerpt = functools.cache(Excerpt)
 
     def definition(self, line: int) -> ast.AST:
@@ -49,6 +51,31 @@ class Source:
                 return True
             inner = node
         return False
+
+    def open(self, line: int) -> bool:
+        """Follow the piece at `line` from now on, if it is a `try` that was never followed."""
+        node = self.nodes[line]
+        if not isinstance(node, ast.Try) or node in self.opened or _leaps(node.finalbody):
+            return False
+        self.opened.add(node)
+        self.pieces.remove(node)
+        return True
+
+    def filled_by(self, loop: ast.AST) -> str:
+        """Return the name of a new list to which a loop only appends, as a comprehension would."""
+        blocks = (x for _, x in ast.iter_fields(self._parents[loop]) if isinstance(x, list))
+        block = next((x for x in blocks if loop in x and isinstance(loop, ast.For)), [loop])
+        earlier = block[: block.index(loop)]
+        for node in ast.walk(loop):
+            match node:
+                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))):
+                    uses = [x for x in ast.walk(loop) if getattr(x, "id", "") == name]
+                    match next((x for x in earlier[::-1] if name in self.excerpt(x).words), None):
+                        case ast.Assign([ast.Name(x)], ast.List([]) as made) | ast.AnnAssign(
+                            ast.Name(x), _, ast.List([]) as made
+                        ) if x == name and len(uses) == 1 and made not in self.pieces:
+                            return name
+        return ""
 
     def makers(self, node: ast.AST) -> set[ast.AST]:
         """Return what makes the lists that `node` may change, and is no piece yet."""
@@ -112,6 +139,11 @@ def is_a_maker(node: Any) -> bool:
     return isinstance(node, _COLLECTIONS) or getattr(function, "id", "") in MAKERS
 
 
+def _leaps(block: Sequence[ast.AST]) -> bool:
+    inside = (y for x in block for y in ast.walk(x))
+    return any(isinstance(x, ast.Return | ast.Break | ast.Continue) for x in inside)
+
+
 def _only_fails(handler: ast.ExceptHandler) -> bool:
     *first, last = map(ast.unparse, handler.body)
     return bool(_FAILS.match(last)) and not re.search("(?i)exit|quit", " ".join(first))
@@ -135,14 +167,7 @@ def _is_never_run(node: ast.AST, parent: ast.AST | None) -> bool:
         case ast.Compare(_, [_, _, *_] as signs):
             return any(isinstance(x, ast.Is | ast.IsNot) for x in signs)
         case ast.Try(_, handlers, _, finalbody):
-            inside = [y for x in (*handlers, *finalbody) for y in ast.walk(x)]
-            leaps = any(isinstance(x, ast.Return | ast.Break | ast.Continue) for x in inside)
-            return leaps or not all(map(_only_fails, handlers))
-        case ast.With(items):
-            return any(
-                re.search("(?i)suppress|raises|ignor|swallow|catch|silen", ast.unparse(x))
-                for x in items
-            )
+            return _leaps([*handlers, *finalbody]) or not all(map(_only_fails, handlers))
         case ast.ClassDef(keywords=keywords, body=body):
             return bool(keywords) or any(getattr(x, "name", "") in _MEDDLING for x in body)
     return isinstance(node, (ast.Match, ast.TryStar, *_ASYNCHRONOUS))

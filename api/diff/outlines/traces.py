@@ -1,9 +1,10 @@
 """All that one run of a job has done, asked and relied on."""
 
+import math
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.frames.scopes import Notes
@@ -14,6 +15,14 @@ from flowlaw.spec.errors import Refused
 
 MOST_EVENTS = 2000
 MOST_QUESTIONS = 3  # at one place. More would come from a loop, and double the runs each round
+
+
+class Eventful(Refused):
+    """The loop at this place does more than compute."""
+
+    def __init__(self, file: str, line: int) -> None:
+        super().__init__("it has effects")
+        self.file, self.line = file, line
 
 
 class Shared(Refused):
@@ -42,19 +51,34 @@ class Run:
     likely: set[Term]  # the unknowns that the old revision was seen to give to `col`
     events: list[Term] = field(default_factory=list)  # what it shows, writes and skips
     epoch: int = 0  # how many of those may have changed anything
+    steps: int = 0  # and how many may have changed more than tables
     settings: int = 0  # and how many may have changed Spark's settings
     printed: list[Any] = field(default_factory=list)
     views: dict[str, Table] = field(default_factory=dict)
+    read_views: set[str] = field(default_factory=set)
     actions: set[Term] = field(default_factory=set)  # each may raise, which may be its purpose
     sessions: list[Any] = field(default_factory=list)  # which one it has used each time
     texts: set[Term] = field(default_factory=set)  # the unknowns that it has given to `col`
     names: set[Term] = field(default_factory=set)  # and those that it has taken for a text
+    tested: set[Term] = field(default_factory=set)  # by an `if`, which takes no Column
     optional: set[Term] = field(default_factory=set)  # the parameters that have a default
     imports: dict[str, int] = field(default_factory=dict)  # the epoch of each library's first
     kept: list[Term] = field(default_factory=list)  # so that their ids last
     watches: list[Watch] = field(default_factory=list)
     classes: dict[type, Any] = field(default_factory=dict)  # the excerpt of each of the user's
     makers: dict[int, tuple[Any, str, int]] = field(default_factory=dict)  # of each list, by id
+    pieces: dict[int, tuple[str, int]] = field(default_factory=dict)  # the place of each event's
+    clocks: Counter[Any] = field(default_factory=Counter)  # how often it has asked the time
+    callee: str = ""  # the function of Spark's that it is in, other than an operator
+    has_enums: bool = False  # a text may then be one, which an f-string shows in another way
+    decorators: list[bool] = field(default_factory=list)  # whether each may catch a failure
+    loops: int = 0  # the rounds that it is in
+    attempts: int = 0  # the bodies of `try` that it is in
+    marked: int = 0  # the needs that are no longer to become an event
+    has_cached: bool = False
+    ignores_caches: bool = False  # since the old revision has none
+    cached_at: float = math.inf  # the epoch of the first that it has ignored
+    may_be_stale: bool = False  # it has read a table after that, which may have changed since
     may_read_files: bool = False
     has_other_views: bool = False  # skipped code may have made some, which may read ours
     _asked: set[Term] = field(default_factory=set)
@@ -62,7 +86,30 @@ class Run:
 
     def need(self, *what: Any) -> None:
         """Note a step that may raise. The new revision may take it only if the old one does."""
-        self.notes.needs.add(term("@lookup", *what))
+        if term("@lookup", *what) not in self.notes.needs:
+            self.mark_risks()  # its error is of another class than theirs
+            self.notes.needs.note(*what)
+            self.mark_risks()
+
+    def act(self, action: Term) -> None:
+        if self.attempts:
+            self.note(action, changes="nothing")
+        self.actions.add(action)
+
+    @property
+    def effects(self) -> Any:
+        counts = len(self.events), len(self.printed), len(self.actions), self.cached_at
+        return counts, self.clocks.total(), self.notes.uses.total(), [*map(id, self.views.values())]
+
+    def use(self, table: Table) -> None:
+        if self.epoch > self.cached_at:
+            self.may_be_stale |= not all(x.args[0].args[:1] == ("rows",) for x in table.sources)
+
+    def mark_risks(self) -> None:
+        """Inside a `try`, it counts where the job may fail."""
+        if self.attempts and (risks := self.notes.needs.since(self.marked)):
+            self.events.append(term("may fail", risks))
+        self.marked = len(self.notes.needs)
 
     def ask(self, place: Hashable, *words: Any) -> bool:
         question = term("@question", *words)
@@ -72,14 +119,21 @@ class Run:
             give_up()
         return self.answers.setdefault(question, False)
 
-    def note(self, event: Term, *, changes: bool) -> None:
+    def note(self, event: Term, *, changes: Literal["nothing", "tables", "anything"]) -> None:
         if len(self.events) > MOST_EVENTS:
             give_up()
+        self.mark_risks()
         self.events.append(event)
-        self.epoch += changes
+        self.epoch += changes != "nothing"
+        self.steps += changes == "anything"
+
+    def moment(self, unknowns: Iterable[Any]) -> int | None:
+        """Return all that may have changed what these unknowns hold."""
+        open_ = [x for x in unknowns if not x._kind]
+        return None if not open_ else self.steps if all(x._is_data for x in open_) else -self.epoch
 
     def look_again(self) -> None:
         for number, watch in enumerate(self.watches):
             if (now := watch.look()) != watch.seen:
                 watch.seen = now
-                self.note(term("changed", number, now), changes=True)
+                self.note(term("changed", number, now), changes="anything")

@@ -20,9 +20,18 @@ from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column, value_of
 
 # These modules act for the job.
-_ON_BEHALF = [f"{__package__}.{name}" for name in ("unknowns", "hooks", "calls", "texts")]
+_ACTING = "unknowns hooks calls texts attempts loops libraries frames.results frames.stand_ins"
+_ON_BEHALF = [f"{__package__}.{name}" for name in _ACTING.split()]
+_OF_LITERALS = (
+    "",
+    *"lit when otherwise between eqNullSafe contains startswith endswith isin".split(),
+)
 _NUMBERS = (int, float)
 OF_SESSIONS = frozenset(["sql", "set"])  # what code that has one may do
+_LET_FAILURES_PASS = frozenset(
+    """open getOrCreate SparkContext connect cursor begin start_run closing TemporaryDirectory
+    NamedTemporaryFile ZipFile ThreadPoolExecutor Session urlopen""".split()
+)
 _serials = itertools.count()
 
 
@@ -36,11 +45,14 @@ def place(run: Run) -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
-def require_values(operands: Iterable[Any]) -> None:
+def may_be_none(value: Any) -> bool:
     """A parameter may be None, whatever its annotation says."""
-    for value in operands:
-        if is_unknown(value) and value._label.op == "@variable":
-            value._run.need("is not None", value._label)
+    return is_unknown(value) and value._label.op == "@variable"
+
+
+def require_values(operands: Iterable[Any]) -> None:
+    for value in filter(may_be_none, operands):
+        value._run.need("is not None", value._label)
 
 
 def _operator(sign: str, is_reflected: bool = False) -> Callable[["Unknown", Any], Any]:
@@ -59,7 +71,8 @@ def _operator(sign: str, is_reflected: bool = False) -> Callable[["Unknown", Any
             return event(self._run, sign, *pair)
         is_number = {*kinds} <= {*_NUMBERS} and sign in "+-*/"
         kind = (int if kinds == [int, int] and sign != "/" else float) if is_number else None
-        return derived(self._run, sign, *pair, kind=kind)
+        is_sure = kind is float and sign in "+-" and not any(map(may_be_none, pair))
+        return derived(self._run, sign, *pair, kind=kind, is_sure=is_sure)
 
     return compute
 
@@ -99,7 +112,11 @@ class Unknown(StandIn):
     _origins: Sequence["Unknown"] | None = None  # what it was computed from, with no effect
     _frame: Any = None  # what it has turned out to be
     _name = ""  # of the attribute that it is
-    _may_mutate = _may_be_unbound = False
+    _maker = ""  # the name of the function that has returned it
+    _may_mutate = _may_be_unbound = _is_a_time = _is_a_dict = False
+    _is_a_list = False  # or another collection that gives the same items each time
+    _is_data = False  # what it holds does not depend on any table
+    _kind_of_items: Any = None
 
     def __init__(self, label: Term, run: Run, kind: Any = None) -> None:
         self._label, self._run, self._kind, self._serial = label, run, kind, next(_serials)
@@ -113,6 +130,15 @@ class Unknown(StandIn):
             self._label = term("@after", self._label, number)
             for origin in self._origins:
                 origin._mark(number)
+
+    def _ancestors(self) -> list["Unknown"]:
+        return [y for x in self._origins or () for y in (x, *x._ancestors())]
+
+    def _is_none(self) -> bool:
+        return self._run.ask(place(self._run), "is", self._label, "None")
+
+    def _length(self) -> "Unknown | None":
+        return None
 
     def _changed(self, how: str, *given: Any) -> Any:
         place(self._run)
@@ -152,9 +178,15 @@ class Unknown(StandIn):
         return self._given("name")
 
     def flowlaw_value(self) -> Given:
+        """Only `lit` takes a list, and to most other functions None has a meaning of its own."""
+        run, callee = self._run, self._run.callee
         if self._kind is None:
-            self._run.need("is a value", self._label)
-        return self._given("value" if self._kind else "anything")
+            run.need("is a value", self._label)
+            if callee != "lit" and not self._is_a_time:
+                run.need("is no list", self._label)
+        is_plain = self._kind or self._is_plain or self._label in run.tested
+        is_sure = callee in _OF_LITERALS or (self._kind and not may_be_none(self))
+        return self._given("value" if is_plain else "anything", *[callee] * (not is_sure))
 
     # What the job may do
 
@@ -170,7 +202,12 @@ class Unknown(StandIn):
 
     def __getitem__(self, key: Any) -> Any:
         place(self._run)
-        return derived(self._run, "[]", self, key) if self._frame is None else self._frame[key]
+        if self._frame is not None:
+            return self._frame[key]
+        if type(key) is int and key == 0:
+            self._run.need("has items", form(self._run, self))
+        kind = self._kind_of_items if type(key) in (int, str) else None
+        return derived(self._run, "[]", self, key, kind=kind)
 
     def __call__(self, /, *given: Any, **named: Any) -> Any:
         place(self._run)
@@ -178,6 +215,7 @@ class Unknown(StandIn):
         return changes("()", given, (*named.items(),)) if changes else called(self, given, named)
 
     def __bool__(self) -> bool:
+        self._run.tested.add(self._label)
         return self._run.ask(place(self._run), "is true", form(self._run, self))
 
     def __contains__(self, item: Any) -> bool:
@@ -193,7 +231,7 @@ class Unknown(StandIn):
         self._changed("[]=", key, value)
 
     def __enter__(self) -> Any:
-        may_suppress = "__exit__" in self._words  # it is of a class of the user's
+        may_suppress = "__exit__" in self._words or self._maker not in _LET_FAILURES_PASS
         return give_up() if may_suppress else place(self._run) and event(self._run, "with", self)
 
     def __exit__(self, _cls: Any, error: Any, _traceback: Any) -> None:
@@ -215,27 +253,6 @@ class Unknown(StandIn):
 Unknown.__name__ = "str"  # `sum` and `max` tell the name of a column from a list by that
 
 
-class Count(Unknown):
-    """A number of rows."""
-
-    def __bool__(self) -> bool:
-        return self > 0  # type: ignore[no-any-return]
-
-    def __eq__(self, other: Any) -> Any:
-        return not self > 0 if type(other) is int and other == 0 else super().__eq__(other)
-
-    def __ne__(self, other: Any) -> Any:
-        return self > 0 if type(other) is int and other == 0 else super().__ne__(other)
-
-    def __lt__(self, other: Any) -> Any:
-        return not self > other - 1 if type(other) is int else super().__lt__(other)
-
-    def __ge__(self, other: Any) -> Any:
-        return self > other - 1 if type(other) is int else super().__ge__(other)
-
-    __hash__ = give_up
-
-
 def is_unknown(value: Any) -> bool:
     return issubclass(type(value), Unknown)
 
@@ -244,6 +261,7 @@ def result_of(former: Former, label: Term, kind: Any = None) -> Unknown:
     """Return an unknown that may hold on to whatever its step was given."""
     found = Unknown(label, former.run, kind)
     if kind is None:
+        found._is_plain = former.is_plain
         found._holds_mutables = former.holds_mutables
         if former.has_functions:
             found._words, found._may_mutate = frozenset(former.words), former.has_mutators
@@ -253,14 +271,14 @@ def result_of(former: Former, label: Term, kind: Any = None) -> Unknown:
 def derived(run: Run, *values: Any, kind: Any = None, is_sure: bool = False) -> Unknown:
     """Return the result of a step that changes nothing. Unless it `is_sure`, it may raise."""
     forms = (former := Former(run)).each(values)
-    is_timeless = all(x._kind for x in former.unknowns)
-    label = term("@derived", forms, None if is_timeless else run.epoch)
+    label = term("@derived", forms, run.moment(former.unknowns))
     if not is_sure:
         run.need(label)
     run.may_read_files |= former.may_read_files
     former.has_functions = True  # a method is reached in this way
     found = result_of(former, label, kind)
     found._origins = former.unknowns
+    found._is_data = all(x._is_data or x._kind for x in former.unknowns)
     return found
 
 
@@ -273,15 +291,20 @@ def event(run: Run, *values: Any) -> Unknown:
 
 
 def called(function: Unknown, given: Sequence[Any], named: dict[str, Any]) -> Unknown:
-    return event(function._run, "()", function, tuple(given), (*named.items(),))
+    found = event(function._run, "()", function, tuple(given), (*named.items(),))
+    found._maker = function._name
+    return found
+
+
+def parts_of(value: Unknown) -> Sequence[str | Term]:
+    return value._label.args if value._label.op == "@text" else [value._label]
 
 
 def text(run: Run, parts: Iterable[Any]) -> Any:
     """Join texts, of which some may be unknown."""
     flat: list[Any] = []
     for part in parts:
-        is_joined = is_unknown(part) and part._label.op == "@text"
-        for each in part._label.args if is_joined else [getattr(part, "_label", part)]:
+        for each in parts_of(part) if is_unknown(part) else [part]:
             if flat and type(each) is type(flat[-1]) is str:
                 flat[-1] += each
             elif each != "":
@@ -295,7 +318,15 @@ def text(run: Run, parts: Iterable[Any]) -> Any:
 
 def variable(name: str, hint: str, run: Run) -> Any:
     """Return a stand-in for any value of a parameter with the annotation `hint`."""
+    hint = re.sub(r"typing\.| \| None$", "", hint)
+    hint = re.sub(r"^Optional\[(.*)\]$", r"\1", hint)
     kind = {"str": str, "int": int, "float": float}.get(hint)
     found = Unknown(term("@variable", name), run, kind)
+    found._is_a_dict = bool(re.match(r"([dD]ict|Mapping)\b", hint))
+    found._is_plain = bool(re.fullmatch(r"bool|(\w+\.)?(date|datetime|Decimal|Namespace)", hint))
+    found._is_a_time = found._is_plain and "Namespace" not in hint
+    found._is_a_list = bool(re.match(r"([lL]ist|[tT]uple|Sequence)\b", hint))
+    found._is_data = found._is_plain or found._is_a_dict or found._is_a_list
+    found._kind_of_items = str if re.fullmatch(r"([lL]ist|Sequence)\[str\]", hint) else None
     found._words = OF_SESSIONS if "spark" in f"{name} {hint}".lower() else frozenset()
     return Column(found._given("anything")) if hint.rpartition(".")[2] == "Column" else found

@@ -6,7 +6,9 @@ from contextlib import suppress
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import runs
 from flowlaw.diff.outlines.programs import Program
+from flowlaw.diff.outlines.projects import Project
 from flowlaw.diff.outlines.sources import cleanups
+from flowlaw.diff.restyling.logs import IS_OBSERVED
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 
@@ -28,18 +30,20 @@ def are_alike(task: Task) -> bool:
 def have_one_outline(task: Task) -> bool:
     """It changes Python's built-in names, so it needs a process of its own."""
     change, settings = task.change, task.settings.of(task.change.target)
-    text = f"{change.old.text}\n{change.new.text}\n{task.options.conf}\n{settings}"
-    is_of_spark = settings.get("dialect", "spark") == "spark"
-    is_hidden = _OUT_OF_REACH.search(text) or (".query(" in text and re.search(r"'.*\B@", text))
-    if is_hidden or change.old.resources or change.new.resources:
+    codes, conf = (change.old.text, change.new.text), f"{task.options.conf}\n{settings}"
+    if settings.get("dialect", "spark") != "spark" or _is_out_of_reach("\n".join([*codes, conf])):
         return False
-    if not change.target.endswith(".sql") and cleanups(change.old.text) != cleanups(
-        change.new.text
-    ):
+    if change.old.resources or change.new.resources:
         return False
-    programs = [Program(task, is_new) for is_new in (False, True)]
-    if not is_of_spark or programs[1].project.sets_another_reading(text):
+    if not change.target.endswith(".sql") and cleanups(codes[0]) != cleanups(codes[1]):
         return False
-    if not runs.are_alike(programs):
+    project = Project(task.new, change.new)
+    programs = [Program(task, project, is_new) for is_new in (False, True)]
+    if not runs.are_alike(programs) or project.sets_another_reading(codes, conf):
         return False
     return not (change.has_other_files and any(x.may_read_files for x in programs))
+
+
+def _is_out_of_reach(text: str) -> bool:
+    reads_variables = ".query(" in text and re.search(r"'.*\B@", text)  # as pandas does
+    return bool(reads_variables or _OUT_OF_REACH.search(text) or IS_OBSERVED.search(text))

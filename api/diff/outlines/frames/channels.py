@@ -5,18 +5,25 @@ from collections.abc import Callable
 from typing import Any
 
 from flowlaw.diff.outlines.forms import Former, Handover, StandIn, form
+from flowlaw.diff.outlines.frames import schemas
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.unknowns import is_unknown
+from flowlaw.spec.relations import datatypes as dt
 
 _FORMATS = ("csv", "json", "parquet", "orc", "text")
 _SETTINGS = {False: ("format", "schema"), True: ("format", "mode", "partitionBy")}
 # The keywords that do what an option or a setting of their name does, by format and direction.
+_OF_FILES = "pathGlobFilter recursiveFileLookup modifiedBefore modifiedAfter"
+_OF_TEXTS = "mode encoding dateFormat timestampFormat lineSep"
+_OF_CSV = """header sep quote escape nullValue emptyValue ignoreLeadingWhiteSpace
+ignoreTrailingWhiteSpace"""
 _KEYWORDS = {
-    ("csv", False): "schema header sep inferSchema quote escape multiLine mode nullValue encoding",
-    ("json", False): "schema multiLine mode encoding",
-    ("csv", True): "mode header sep compression quote escape nullValue",
-    ("json", True): "mode compression",
+    ("csv", False): f"schema multiLine inferSchema comment {_OF_CSV} {_OF_TEXTS} {_OF_FILES}",
+    ("json", False): f"schema multiLine primitivesAsString {_OF_TEXTS} {_OF_FILES}",
+    ("csv", True): f"compression quoteAll {_OF_CSV} {_OF_TEXTS}",
+    ("json", True): f"compression ignoreNullFields {_OF_TEXTS}",
+    **dict.fromkeys([("parquet", False), ("orc", False)], f"mergeSchema {_OF_FILES}"),
     **dict.fromkeys([("parquet", True), ("orc", True)], "mode partitionBy compression"),
 }
 _CSV_DEFAULTS = {("header", "'false'"), ("inferschema", "'false'")}
@@ -27,6 +34,13 @@ def is_of_files(how: Term) -> bool:
     formats = dict(how.args[1]).get(("format",))
     usual = (None, *(("tuple", (), (repr(x),)) for x in (*_FORMATS, "delta")))
     return how.op != "jdbc" and formats in usual
+
+
+def columns_of(how: Term) -> schemas.Columns:
+    """Return those that a reader of files was told of. Their folders may add others."""
+    kind = dict(how.args[1]).get(("schema",))
+    is_read = how.op == "path" and is_of_files(how)
+    return schemas.columns_of(kind) if is_read and isinstance(kind, dt.DataType) else ()
 
 
 class Channel(StandIn):
@@ -42,11 +56,12 @@ class Channel(StandIn):
         return "channel", former.of(self._owner), frozenset(self._said.items())
 
     def _say(self, key: Any, value: Any) -> "Channel":
-        self._said[key] = give_up() if self._is_spent else form(self._run, value)
+        kind = key == ("schema",) and len(value) == 1 and schemas.declared(value[0])
+        self._said[key] = give_up() if self._is_spent else kind or form(self._run, value)
         return self
 
     def option(self, key: str, value: Any) -> "Channel":
-        return self._say(key.lower(), str(value).lower() if type(value) is bool else value)
+        return self._say(key.lower(), str(value).lower() if type(value) in (bool, int) else value)
 
     def options(self, **options: Any) -> "Channel":
         for key, value in options.items():
@@ -76,6 +91,8 @@ class Channel(StandIn):
         is_one = len(given) == 1 and type(given[0]) is not list
         if name in ("parquet", "orc") and not self._writes:
             self._require("is a text", given)
+        if name in ("parquet", "orc", "load") and not self._writes:
+            self._require("is no RDD", given)
         if name in _FORMATS and is_plain and is_one and name != "text":
             name, named = "path", named | {"format": name}
         elif name not in ("load", "save", "saveAsTable"):  # its keywords are no options

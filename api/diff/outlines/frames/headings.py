@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from flowlaw.diff.outlines.terms import Term, term
+from flowlaw.diff.outlines.terms import Term, declared, term
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Field:
     qualifier: str = ""
     is_hidden: bool = False  # like a side's own key after a join by name
     is_sure: bool = True  # and not only a column that an unknown table may have
+    is_spelled: bool = True  # as its name is here. Otherwise that is in lower case
+    is_in_place: bool = False  # of a column of its name that is known to be there
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def form_of(heading: Heading) -> tuple[Any, ...]:
 
     def form(part: Field | Rest) -> Any:
         if isinstance(part, Field):
-            return part.name, part.term
+            return part.name, part.term, part.is_spelled
         source = part.source if isinstance(part.source, Term) else form_of(part.source)
         return source, part.renamed, part.gone, form_of(part.made)
 
@@ -78,7 +80,7 @@ def outlook(heading: Heading, identify: Callable[[object], Any]) -> tuple[Any, .
     def look(part: Field | Rest) -> Any:
         if isinstance(part, Field):
             identity = frozenset(map(number, part.identity))
-            return part.name, part.term, part.qualifier, part.is_hidden, identity
+            return part.name, part.term, part.qualifier, part.is_hidden, part.is_spelled, identity
         source = part.source if isinstance(part.source, Term) else outlook(part.source, identify)
         own = part.identity and identify(part.identity), part.qualifier, part.renamed, part.gone
         return source, own, outlook(part.made, identify)
@@ -97,6 +99,16 @@ def names_in(heading: Heading) -> Iterator[str]:
             yield from [part.renamed[1].lower()] if part.renamed else ()
 
 
+def terms_in(heading: Heading) -> Iterator[Term]:
+    """Yield those of the columns that steps have made or picked."""
+    for part in heading:
+        if isinstance(part, Field):
+            yield part.term
+        else:
+            yield from terms_in(part.made)
+            yield from () if isinstance(part.source, Term) else terms_in(part.source)
+
+
 def named(heading: Heading, name: str) -> Iterator[Field]:
     """Yield each column that may have this name, which is in lower case."""
     for part in heading:
@@ -108,14 +120,17 @@ def named(heading: Heading, name: str) -> Iterator[Field]:
             pass
         elif isinstance(part.source, Term):
             value, identity = term("@column", part.source, name), frozenset([(part.identity, name)])
-            yield Field(name, value, identity, part.qualifier, is_sure=False)
+            own = declared(part.source, name)[0]
+            yield Field(own or name, value, identity, part.qualifier, False, bool(own), bool(own))
         elif part.renamed and name == part.renamed[1].lower():
             # Spark passes over an old name that is missing.
             each = (
                 f.term for word in (part.renamed[0], name) for f in named(shown(part.source), word)
             )
             identity = frozenset([(part.identity, name)])
-            yield Field(name, term("@renamed", *each), identity, part.qualifier, is_sure=False)
+            yield Field(
+                name, term("@renamed", *each), identity, part.qualifier, False, False, False
+            )
         elif not (part.renamed and name == part.renamed[0]):
             yield from named(part.source, name)
 
@@ -155,7 +170,11 @@ def with_field(heading: Heading, new: Field) -> Heading:
         kept = tuple(new if field.name.lower() == name else field for field in fields)
         return kept if new in kept else (*kept, new)
     rest = heading[0] if len(heading) == 1 and isinstance(heading[0], Rest) else Rest(heading)
-    return (replace(rest, made=tuple(all_fields(with_field(rest.made, new)) or ())),)
+    for earlier in named(rest.made, name):
+        new = replace(new, is_in_place=earlier.is_in_place)
+    made = all_fields(with_field(rest.made, new)) or []
+    made.sort(key=lambda x: (0, x.name.lower()) if x.is_in_place else (1, ""))
+    return (replace(rest, made=tuple(made)),)
 
 
 def without(heading: Heading, names: frozenset[str]) -> Heading:

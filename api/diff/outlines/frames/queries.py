@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames.headings import Field, Heading
-from flowlaw.diff.outlines.frames.scopes import Scope, require_grouped, structure
-from flowlaw.diff.outlines.frames.tables import Table
+from flowlaw.diff.outlines.frames.scopes import Scope, Subquery, require_grouped, role_of, structure
+from flowlaw.diff.outlines.frames.tables import Table, with_some_names
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.spec.analysis import resolution
 from flowlaw.spec.analysis import syntax as s
@@ -19,6 +19,7 @@ from flowlaw.spec.sql.expressions import Expressions
 from flowlaw.spec.sql.parser import require_only
 
 _CLAUSES = "expressions from_ joins laterals where group having distinct windows with_ order limit"
+_POSITIONS = ("line", "col", "start", "end")
 _JOINS = {("", kind) for kind in ("", "INNER", "CROSS", "SEMI", "ANTI")}
 _JOINS |= {(side, kind) for side in ("LEFT", "RIGHT", "FULL") for kind in ("", "OUTER")}
 _JOINS |= {("LEFT", "SEMI"), ("LEFT", "ANTI")}
@@ -63,6 +64,17 @@ class Outliner(Expressions):
             table = table.picked("limit", limit.expression.name) if is_plain else give_up()
         return table
 
+    def subquery(self, node: Any) -> Any:
+        parts = list(node.walk())
+        if any(isinstance(x, exp.With | exp.Rand | exp.Uuid | exp.TableSample) for x in parts):
+            give_up()
+        for call in (x for x in parts if isinstance(x, exp.Anonymous)):
+            role_of(call.name.lower())  # it is known, and gives the same values at each use
+        tables = [self._source(x) for x in parts if isinstance(x, exp.Table)]
+        for table in tables:
+            table.compute()
+        return Subquery(_spelled(node), tuple((x.rows, x.outlook()) for x in tables))
+
     def _source(self, node: Any) -> Table:
         if isinstance(node, exp.Subquery):
             return _aliased(self.query(node).aliased(""), node)
@@ -100,7 +112,8 @@ class Outliner(Expressions):
         if given("where"):
             table = table.filtered(self.expression(given("where").this), reaches=False)
         scope, syntaxes, heading = table.scope, self.each(node.expressions), Heading()
-        for columns in scope.items(syntaxes):
+        items, titles = with_some_names(list(scope.items(syntaxes)))
+        for columns in items:
             heading += give_up() if isinstance(columns, Term) else columns
         aliases: dict[str, Term] = {}
         for item in (x for x in heading if isinstance(x, Field)):
@@ -129,11 +142,21 @@ class Outliner(Expressions):
                 # Which other keys Spark takes depends on how they and the items are written.
                 if given("distinct") or keys is not None or "@window" in value.ops:
                     how = structure((key.arg, *syntaxes), give_up), bool(given("distinct"))
-                    table.notes.needs.add(term("@lookup", "sorts by", how))
+                    table.notes.needs.note("sorts by", how)
             order.append(term("@order", value, key.direction))
         if distinct := given("distinct"):
             require_only(distinct)
-        return table.queried(heading, keys, having, order, bool(distinct))
+        made = table.queried(heading, keys, having, order, bool(distinct))
+        return made.renamed_somehow(titles, table if keys is None else None) if titles else made
+
+
+def _spelled(node: Any) -> str:
+    """Return its tree, with what the parser has noted, but with no comments or positions."""
+    parts = list((twin := node.copy()).walk())
+    for part in parts:
+        part.comments = None
+    marks = ([x for x in part.meta.items() if x[0] not in _POSITIONS] for part in parts)
+    return f"{twin!r}{[*marks]}"
 
 
 def _aliased(table: Table, node: Any) -> Table:
@@ -170,4 +193,4 @@ def _keys(
     if isinstance(key, s.Name) and (alias := aliases.get(".".join(key.parts).lower())):
         if not scope.is_there(found := scope.candidates(key)[0]):
             return [alias, *(term("@or alias", alias, field.term) for field in found)]
-    return [scope.held(replace(scope, aliases=aliases).checked(key))]
+    return [terms.held(replace(scope, aliases=aliases).checked(key))]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames import headings
 from flowlaw.diff.outlines.frames.headings import Field, Heading
+from flowlaw.diff.outlines.needs import Needs, of_any_rows
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.spec.analysis import resolution, titles
 from flowlaw.spec.analysis import syntax as s
@@ -44,9 +46,20 @@ def role_of(name: str) -> str:
 
 @dataclass(frozen=True)
 class Given(s.Apply):
-    """An unknown argument as a "name" or a "value". It may also be "anything", such as a Column."""
+    """An unknown argument as a "name" or a "value". It may also be "anything", such as a Column.
+
+    A "udf" is the call of one.
+    """
 
     label: Term | None = None
+
+
+@dataclass(frozen=True)
+class Subquery:
+    """One inside an expression, as it is written, with the tables that it names."""
+
+    text: str
+    tables: tuple[Any, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +82,11 @@ class Notes:
     aliases: frozenset[str]  # what either gives to `alias`
     known: set[Term]  # the columns without which the old revision fails
     doubts: set[Term] = field(default_factory=set)  # those of which it would have helped to know
-    needs: terms.Needs = field(default_factory=terms.Needs)
+    needs: Needs = field(default_factory=Needs)
     qualifiers: set[str] = field(default_factory=set)
-    sums: set[Term] = field(default_factory=set)  # the counts that its schemas call nullable
+    sums: set[Term] = field(default_factory=set)  # terms that may differ in being nullable
+    uses: Counter[Any] = field(default_factory=Counter)  # of what may give new values at each
+    has_a_self_join: bool = False
     handed: dict[object, int] = field(default_factory=dict)  # the columns that skipped code got
 
 
@@ -81,25 +96,29 @@ class Scope:
     lost: Lost
     rows: Term
     notes: Notes
-    stage: Any  # on which rows a new column is computed, filters aside
+    stage: Term  # on which rows a new column is computed, filters aside
+    past: tuple[Any, ...]
     reaches: bool = False  # a filter and a sort can read a column that was dropped
     aliases: Mapping[str, Term] = field(default_factory=dict)  # the earlier items of a select
     preferred: Mapping[str, Term] = field(default_factory=dict)  # as in ORDER BY
 
-    def checked(self, syntax: s.Syntax) -> Term:
+    def checked(self, syntax: s.Syntax, is_a_test: bool = False) -> Term:
+        """A column is computed whatever guards its use, but in a filter, which Spark moves."""
         self.notes.needs.add(found := self.term(syntax))
+        for name in () if is_a_test else _guarded(syntax):
+            own = self.aliases.get(".".join(name.parts).lower())
+            columns = filter(None, (own, *(f.term for f in self.candidates(name)[0])))
+            self.notes.needs.compute(columns, self.stage)
         return found
 
     def argument(self, syntax: s.Syntax) -> tuple[Term, Any, str]:
         """Return all that an unknown step may learn of a Column."""
         return self.checked(syntax), _title(syntax), type(syntax).__name__
 
-    def held(self, value: Term) -> Term:
-        return terms.held(value, self.stage)
-
     def opaque(self, what: Any) -> Term:
         outlook = headings.outlook(self.heading, self.notes.handed.get)
-        return term("@lookup", what, outlook, self.reaches and self.lost, (*self.aliases.items(),))
+        gone = self.reaches and self.lost, self.past
+        return term("@lookup", what, outlook, gone, (*self.aliases.items(),))
 
     def candidates(self, syntax: s.Syntax) -> tuple[list[Field], Sequence[str]]:
         """Return the columns with which a name may start, and the fields that follow."""
@@ -136,13 +155,13 @@ class Scope:
         if len(found) == 1:
             return found[0].term
         self.notes.needs.add(either := term("@either", *(f.term for f in found)))
-        sure = [f.term for f in found if f.is_sure]
+        sure = [f.term for f in found if self.is_there([f])]
         return sure[0] if len(sure) == 1 else either
 
     def is_there(self, found: Sequence[Field]) -> bool:
         if any(f.is_sure or f.term in self.notes.needs for f in found):
             return True
-        self.notes.doubts.update(each := [terms.of_any_rows(f.term) for f in found])
+        self.notes.doubts.update(each := [of_any_rows(f.term) for f in found])
         return not self.notes.known.isdisjoint(each)
 
     def _named(self, name: s.Name) -> Term:
@@ -166,12 +185,27 @@ class Scope:
                 return self._named(syntax)
             case s.Bound(Taken(scope, Given() as name)):
                 return scope.term(name) if scope.heading is self.heading else give_up()
-            case s.Bound():
+            case s.Bound(Taken(scope)):
+                if self.notes.has_a_self_join:  # Spark minds which DataFrame it was taken from
+                    self.notes.needs.note(
+                        "is on one side", scope.rows, headings.form_of(scope.heading), self.stage
+                    )
                 return self.one_of(self.candidates(syntax)[0])
             case s.Value(x.Literal() as literal):
                 return term("@value", literal)
             case Given("value"):
                 return term("@given", (syntax.label,))
+            case Given("udf", (_, *args)):
+                if any(x.op == "@parameter" for x in self.preferred.values()):
+                    give_up()  # Spark takes none inside a lambda
+                given = [*map(self.term, args)]
+                self.notes.uses[key := (syntax.label, *map(of_any_rows, given))] += 1
+                return term("@udf", (syntax.label, self.notes.uses[key]), *given)
+            case s.Query(Subquery() as query, kind, values):
+                outer = self.opaque((query, kind))  # it may read any column of the present row
+                return term(
+                    "@scalar" if kind == "scalar" else "@subquery", outer, *map(self.term, values)
+                )
             case Given():
                 return self.opaque((syntax.label, self.rows if syntax.name == "anything" else None))
             case s.Apply():
@@ -232,18 +266,14 @@ class Scope:
             return term(name, tuple(names), *map(self.term, call.args))
         given = [*map(scope.term, call.args)]
         if name in ("and", "or") and all(part.kind is not dt.BOOLEAN for part in given[:2]):
-            self.notes.needs.add(term("@lookup", "not two texts", frozenset(given[:2])))
+            self.notes.needs.note("not two texts", frozenset(map(of_any_rows, given[:2])))
         if name == "like":  # unlike `contains`, it rejects most collations
-            self.notes.needs.add(term("@lookup", name, terms.of_any_rows(given[0])))
-        return terms.applied(name, *given)
-
-    def _note_guarded(self, item: s.Syntax) -> None:
-        """Unlike its expression, a column is computed for all rows, whatever guards its use."""
-        for name in _guarded(item):
-            own = self.aliases.get(".".join(getattr(name, "parts", ())).lower())
-            for value in filter(None, (own, *(f.term for f in self.candidates(name)[0]))):
-                if terms.may_cast(value):
-                    self.notes.needs.add(term("@lookup", "unguarded", terms.of_any_rows(value)))
+            self.notes.needs.note(name, of_any_rows(given[0]))
+        found = terms.applied(name, *given)
+        self.notes.sums.update(
+            [found] * (found.op == "coalesce" and name in ("when", "case", "if"))
+        )
+        return found
 
     def items(self, syntaxes: Sequence[s.Syntax]) -> Iterator[Heading | Term]:
         """Yield the columns of each item of a select, or a term if their names are unknown."""
@@ -255,20 +285,22 @@ class Scope:
                 yield scope.checked(syntax) if found is None else found
                 continue
             value, name = scope.checked(syntax), _title(syntax)
-            scope._note_guarded(syntax)
             # A name that is not known here may be passed on with its qualifier.
             is_unknown = isinstance(syntax, s.Name) and value.op == "@lookup"
-            if isinstance(name, Term) or is_unknown or _may_be_several(syntax, value):
+            if is_unknown or _may_be_several(syntax, value):
                 yield term("@named", value, name, getattr(syntax, "names", ())[1:])
+            elif isinstance(name, Term):
+                is_new = not isinstance(syntax, s.Alias | s.Bound | Given)
+                yield term("@unnamed" if is_new else "@named", value, name)
             elif own := scope._as_it_is(syntax, value):
                 yield (scope.passed_on(name, own),)
                 continue
             else:
-                yield (headings.new_field(name, self.held(value)),)
+                yield (headings.new_field(name, terms.held(value)),)
             if isinstance(name, Term) and isinstance(syntax, s.Alias):
                 scope = replace(scope, heading=headings.of_row(scope.opaque((value, name))))
             elif isinstance(name, str) and isinstance(syntax, s.Alias | s.Name):
-                scope = replace(scope, aliases={**scope.aliases, name.lower(): self.held(value)})
+                scope = replace(scope, aliases={**scope.aliases, name.lower(): terms.held(value)})
 
     def _as_it_is(self, syntax: s.Syntax, value: Term) -> list[Field]:
         found, path = self.candidates(syntax)
@@ -290,7 +322,7 @@ def _may_be_several(syntax: s.Syntax, value: Term) -> bool:
     return isinstance(inner, s.Star) or "many rows" in map(role_of, others) or has_anything(inner)
 
 
-def _guarded(item: s.Syntax) -> Iterator[s.Syntax]:
+def _guarded(item: s.Syntax) -> Iterator[s.Name]:
     for call in written(item):
         if type(call) is s.Apply and call.name.lower() in _GUARDING:
             inner = (part for arg in call.args[1:] for part in written(arg))
@@ -311,7 +343,7 @@ def written(syntax: Any) -> Iterator[Any]:
         for member in dataclasses.fields(syntax):
             given = getattr(syntax, member.name)
             for part in given if isinstance(given, tuple) else [given]:
-                yield from written(part) if isinstance(part, s.Syntax) else ()
+                yield from written(part) if issubclass(type(part), s.Syntax) else ()
 
 
 def structure(part: Any, taken: Callable[[Taken], Any], bound: tuple[str, ...] = ()) -> Any:
@@ -375,7 +407,7 @@ def require_grouped(items: Sequence[s.Syntax], keys: Sequence[s.Syntax]) -> None
         return structure(part.arg if isinstance(part, s.Alias) else part, _as_a_name)
 
     def is_grouped(part: s.Syntax) -> bool:
-        if spelled(part) in known or isinstance(part, s.Value | Given):
+        if spelled(part) in known or isinstance(part, s.Value):
             return True
         if isinstance(part, s.Name | s.Bound):
             name = titles.title(part).lower()

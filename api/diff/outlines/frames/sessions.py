@@ -1,13 +1,20 @@
 """A stand-in for the methods of a session that give DataFrames."""
 
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from flowlaw.diff.outlines.forms import Former, StandIn, form
-from flowlaw.diff.outlines.frames.channels import Channel
+from flowlaw.diff.outlines.frames import channels, schemas
 from flowlaw.diff.outlines.frames.stand_ins import Frame
+from flowlaw.diff.outlines.frames.statements import Statement
 from flowlaw.diff.outlines.frames.tables import Table
-from flowlaw.diff.outlines.terms import give_up, term
+from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.unknowns import event, is_unknown, parts_of
+from flowlaw.spec.errors import FlowlawError, Refused
+from flowlaw.spec.relations import datatypes as dt
+from flowlaw.spec.relations.failures import PySparkException
 
 
 class Session(StandIn):
@@ -18,43 +25,96 @@ class Session(StandIn):
         former.words.add("set")  # as a query may
         return "session"
 
-    def _source(self, *what: Any) -> Frame:
-        run = self._run
-        views = frozenset((x, y.form) for x, y in run.views.items() if run.has_other_views)
-        run.need(source := term("@source", what, run.epoch, views))  # it may not be there
-        return Frame(Table.unknown(source, self._run.notes, is_sorted=False), self._run)
+    def _source(self, *what: Any, has: schemas.Columns = (), is_whole: bool = False) -> Frame:
+        self._run.need(source := term("@source", *what))  # it may not be there
+        table = Table.unknown(source, self._run.notes, has, is_whole)
+        return Frame(table, self._run)
 
     @property
-    def read(self) -> Channel:
-        return Channel(self._run, self, self._source, writes=False)
+    def _moment(self) -> Any:
+        """All on which a table outside the job may depend."""
+        run = self._run
+        return run.epoch, frozenset(
+            (x, y.form) for x, y in run.views.items() if run.has_other_views
+        )
+
+    @property
+    def _views(self) -> Any:
+        return tuple((x, Former(self._run).table(y)) for x, y in sorted(self._run.views.items()))
+
+    @property
+    def read(self) -> channels.Channel:
+        def loaded(how: Term) -> Frame:
+            views = self._views if how.op == "table" else ()
+            return self._source(how, self._moment, views, has=channels.columns_of(how))
+
+        return channels.Channel(self._run, self, loaded, writes=False)
 
     def table(self, tableName: Any) -> Frame:
-        if type(tableName) is not str:
-            return (
-                give_up() if self._run.views else self._source("table", form(self._run, tableName))
-            )
-        name = tableName.lower().replace("`", "")
-        table = self._run.views.get(name) or self._source("table", tableName)._table
-        return Frame(table.aliased(name.rpartition(".")[2]), self._run)
+        if type(tableName) is str:
+            return Frame(self._named(tableName, self._run.views), self._run)
+        parts = parts_of(tableName) if is_unknown(tableName) else ()
+        views = () if any(type(x) is str and "." in x for x in parts) else self._views
+        return self._source("table", form(self._run, tableName), self._moment, views)
+
+    def _named(self, name: str, views: Mapping[str, Table]) -> Table:
+        plain = name.lower().replace("`", "")
+        self._run.read_views |= {plain} & views.keys()
+        table = views.get(plain) or self._source("table", name, self._moment)._table
+        return table.aliased(plain.rpartition(".")[2])
 
     def createDataFrame(self, data: Any, schema: Any = None) -> Frame:
-        return self._source("rows", form(self._run, (data, schema)))
+        columns, kind = schemas.of_rows(data, schema)
+        given = form(self._run, data), kind or form(self._run, schema)
+        return self._source("rows", given, has=columns, is_whole=bool(columns))
+
+    def range(self, *given: Any, **named: Any) -> Frame:
+        how = form(self._run, ((0, *given) if len(given) == 1 and not named else given, named))
+        return self._source("range", how, has=(("id", dt.BIGINT),), is_whole=True)
 
     def sql(self, sqlQuery: Any) -> Any:
-        from sqlglot import exp
+        run, statement = self._run, Statement(sqlQuery) if type(sqlQuery) is str else give_up()
+        if statement.is_a_query:
+            return Frame(self._query(statement, run.views, {}), run)
+        head, query = statement.around_its_query() or (statement, None)
+        if not (query and query.is_a_query):
+            return event(run, self.sql, statement.spelling)
+        if "view" in head.names:  # it reads the other views anew at each use
+            table = self._query(query, {}, {})
+            return event(run, self.sql, head.spelling, Frame(table, run)._bare)
+        table = self._query(query, run.views, {})
+        table.compute()
+        sums = "using" in head.names and frozenset(run.notes.sums)
+        run.note(term("write", table.form, head.spelling, sums), changes="tables")
+        return self._source("nothing", self._moment)
 
-        from flowlaw.diff.outlines.frames.queries import Outliner
-        from flowlaw.spec.sql.parser import parsed_strictly
+    def _query(self, query: Statement, views: dict[str, Table], common: dict[str, Table]) -> Table:
+        """Follow as much of a query as can be, and take each other part as it is written."""
 
-        (node,) = parsed_strictly(sqlQuery, "spark") if type(sqlQuery) is str else give_up()
-        outliner = Outliner(lambda name: self.table(name)._table)
-        if not isinstance(node, exp.Create | exp.Insert):
-            return Frame(outliner.query(node), self._run)
-        # A view keeps its text, and is read anew at each use.
-        is_a_view = node.find(exp.TemporaryProperty) or node.args.get("kind", "").upper() == "VIEW"
-        if is_a_view or node.args.get("with_") or not node.expression:
-            give_up()
-        table = outliner.query(node.expression)
-        (head := node.copy()).set("expression", None)
-        self._run.note(term("write", table.form, repr(head)), changes=True)
-        return self._source("nothing")
+        def named(name: str) -> Table:
+            return common.get(name.lower()) or self._named(name, views)
+
+        with suppress(Refused, FlowlawError, PySparkException):
+            return _outlined(query.text(), named)
+        parts, last = query.common_tables()
+        for name, part in parts.items():
+            table = self._query(part, views, common) if part.is_a_query else give_up()
+            common = common | {name: table.aliased(name)}
+        if parts:
+            return self._query(last, views, common)
+        read = {x: named(x) for x in sorted(query.names & {*views, *common})}
+        tables = tuple((x, Former(self._run).table(y)) for x, y in read.items())
+        # A function that is not known may give other values at each use.
+        self._run.notes.uses[query.spelling] += 1
+        turn = self._run.notes.uses[query.spelling]
+        self._run.notes.qualifiers |= {x.partition(".")[0] for x in query.names}
+        found = self._source("query", query.spelling, tables, self._moment, turn)._table
+        return found.after(*read.values())
+
+
+def _outlined(text: str, named: Callable[[str], Table]) -> Table:
+    from flowlaw.diff.outlines.frames.queries import Outliner
+    from flowlaw.spec.sql.parser import parsed_strictly
+
+    (node,) = parsed_strictly(text, "spark")
+    return Outliner(named).query(node)

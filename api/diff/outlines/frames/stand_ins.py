@@ -1,36 +1,61 @@
 """A stand-in for a DataFrame of which nothing is known."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.forms import Former, StandIn, form
-from flowlaw.diff.outlines.frames import channels, headings, scopes
+from flowlaw.diff.outlines.frames import channels, headings, results, scopes
 from flowlaw.diff.outlines.frames.channels import Channel
 from flowlaw.diff.outlines.frames.tables import Table
+from flowlaw.diff.outlines.needs import of_any_rows
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
-from flowlaw.diff.outlines.unknowns import Count, Unknown, derived, is_unknown, place
+from flowlaw.diff.outlines.unknowns import Unknown, derived, is_unknown, place
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.frontends.columns import texts
-from flowlaw.spec.frontends.columns.column import Column, column_of, columns_of, parsed, spread
+from flowlaw.spec.frontends.columns.column import (
+    Column,
+    column_of,
+    columns_of,
+    parsed,
+    spread,
+    value_of,
+)
 from flowlaw.spec.frontends.frames.dataframe import JOINS, DataFrame
 
 _SYNONYMS = {"unionAll": "union", "melt": "unpivot"}
 _OF_SETS = ("union", "unionByName", "intersect", "intersectAll", "subtract", "exceptAll")
 _FILLS = {"fillna": "fill", "dropna": "drop", "replace": "replace"}
+_OF_NUMBERS = ("sum", "avg", "mean", "min", "max")
 _SHOWING = ("show", "display", "printSchema")
 _UNMODELLED = frozenset(
     """plot asTable executionInfo writeStream pandas_api semanticHash sameSemantics mergeInto
     lateralJoin metadataColumn withWatermark dropDuplicatesWithinWatermark toArrow""".split()
 )
-METHODS = frozenset([*_SYNONYMS, *_OF_SETS, *_FILLS, *_SHOWING, "toDF", "unpivot"])
+METHODS = frozenset([*_SYNONYMS, *_OF_SETS, *_SHOWING, "replace", "unpivot"])
+# These see its rows and its schema, but not how its columns can be called or what was dropped.
+_OF_THE_RESULT = frozenset(
+    """rdd schema dtypes toPandas toLocalIterator toJSON tail foreach foreachPartition writeTo
+    writeStream describe summary""".split()
+)
+_PLAIN_NAME = re.compile(r"[^.`*]+")
 
 
 def _are_texts(*names: Any) -> bool:
     return all(type(name) is str for name in names)
+
+
+def _plain_names(given: Any) -> list[str] | None:
+    names = [given] if type(given) is str else list(given) if type(given) in (list, tuple) else []
+    are_plain = _are_texts(*names) and all(map(_PLAIN_NAME.fullmatch, names))
+    return names if are_plain and len({*map(str.lower, names)}) == len(names) > 0 else None
+
+
+def _of_show(n: Any = 20, truncate: Any = True, vertical: Any = False) -> tuple[Any, ...]:
+    return n, truncate, vertical
 
 
 def _syntax_of(column: Any, *how: str) -> s.Syntax:
@@ -59,6 +84,8 @@ class _Names(Unknown):
     def __init__(self, df: "Frame") -> None:
         label = term("@names", headings.form_of(df._table.heading))
         super().__init__(label, df._run)
+        self._kind_of_items = str
+        self._is_plain = self._is_data = self._is_a_list = True
         self._origins, self._heading = (), headings.shown(df._table.heading)
 
     def __contains__(self, name: Any) -> bool:
@@ -66,9 +93,18 @@ class _Names(Unknown):
         if not _are_texts(name) or self._label.op != "@names":
             return self._run.ask(where, "has", form(self._run, (self, name)))
         found = list(headings.named(self._heading, name.lower()))
-        maybe = frozenset(field.term for field in found if not field.is_sure)
-        is_sure = any(field.is_sure and field.name == name for field in found)
+        maybe = frozenset(field.term for field in found if not field.is_spelled)
+        is_sure = any(field.is_spelled and field.name == name for field in found)
         return is_sure or (bool(maybe) and self._run.ask(where, "has", maybe, name))
+
+
+class _Bare(StandIn):
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def _handed(self, former: Former) -> Any:
+        self._table.compute()
+        return self._table.form, frozenset(self._table.notes.sums)
 
 
 class Frame(StandIn):
@@ -81,12 +117,18 @@ class Frame(StandIn):
         """A variable may hold None, unless the old revision uses it as a DataFrame."""
         if self._is_variable:
             self._run.need("is a DataFrame", self._label)
+        self._run.use(self._own)
         if self._settings == self._run.settings:
             return self._own
         return self._own.step("settings", self._settings)  # a step keeps those of its time
 
     def _handed(self, former: Former) -> Any:
+        self._run.use(self._own)
         return former.table(self._own), self._settings
+
+    @property
+    def _bare(self) -> _Bare:
+        return _Bare(self._table)
 
     def __bool__(self) -> bool:
         where = place(self._run)
@@ -99,15 +141,19 @@ class Frame(StandIn):
         table = self._table
         if name in _OF_SETS and len(given) == 1 and not named:
             other = as_frame(given[0])
+            rest = other._table if type(other) is Frame else give_up()
+            is_by_name = name == "unionByName"
             return self._new(
-                table.refilled(name, [other._table if type(other) is Frame else give_up()])
+                table.united_by_name(rest) if is_by_name else table.refilled(name, [rest])
             )
         arguments = form(self._run, (given, sorted(named.items())), table)
         if name in _FILLS:
             return self._new(table.refilled(name, [], arguments))
         if name in _SHOWING:
+            table.compute()
+            arguments = form(self._run, _of_show(*given, **named)) if name == "show" else arguments
             sums = name == "printSchema" and frozenset(table.notes.sums)
-            self._run.note(term(name, table.form, arguments, sums), changes=False)
+            self._run.note(term(name, table.form, arguments, sums), changes="nothing")
             return None  # type: ignore[return-value]
         return self._new(table.step(name, arguments))
 
@@ -121,31 +167,37 @@ class Frame(StandIn):
             return SimpleNamespace(**{short: getattr(self, x) for x, short in _FILLS.items()})
         if name == "columns":
             fields = headings.all_fields(table.heading)
-            return _Names(self) if fields is None else [x.name for x in fields]
+            is_known = fields is not None and all(x.is_spelled for x in fields)
+            return [x.name for x in fields or ()] if is_known else _Names(self)
         if name == "write":
             return Channel(self._run, self, self._written, writes=True)
         if not hasattr(DataFrame, name) and name not in _UNMODELLED:
             for field in headings.named(headings.shown(table.heading), name.lower()):
                 # Unlike `df["name"]`, this minds the case of letters.
-                if not field.is_sure or field.name != name:
-                    self._run.need("is spelled", terms.of_any_rows(field.term), field.name, name)
+                if not field.is_spelled or field.name != name:
+                    self._run.need("is spelled", of_any_rows(field.term), field.name, name)
             return self[name]
         place(self._run)
-        found = derived(self._run, ".", self, name, is_sure=True)
+        found = derived(
+            self._run, ".", self._bare if name in _OF_THE_RESULT else self, name, is_sure=True
+        )
         if name == "rdd":
             found.isEmpty = self.isEmpty
         return found
 
     def _written(self, how: Any) -> None:
         table = self._table  # a database keeps what is nullable, and a file does not
+        table.compute()
         sums = not channels.is_of_files(how) and frozenset(table.notes.sums)
-        self._run.note(term("write", table.form, table.layouts, how, sums), changes=True)
+        self._run.note(term("write", table.form, how, sums), changes="tables")
 
     def __getitem__(self, item: Any) -> Any:
         if type(item) in (Column, list, tuple):
             return self.filter(item) if type(item) is Column else self.select(*item)
         if not isinstance(name := column_of(item), s.Name | scopes.Given):
             give_up()
+        if isinstance(name, scopes.Given) and name.name == "anything":  # or a position, or a test
+            name = item._given("anything", "as a key")
         if len(getattr(name, "parts", ())) > 1:
             give_up()
         self._table.scope.checked(name)
@@ -187,6 +239,28 @@ class Frame(StandIn):
         # A column that is dropped by its name need not exist.
         names = (getattr(x._syntax, "parts", x) if type(x) is Column else x for x in cols)
         return self._step("drop", *names)
+
+    def toDF(self, *cols: Any) -> "Frame":
+        fields = headings.all_fields(self._table.heading)
+        if fields is None or not _are_texts(*cols) or len(cols) != len(fields):
+            return self._step("toDF", *cols)
+        made = (headings.new_field(x, y.term) for x, y in zip(cols, fields, strict=True))
+        return self._new(self._table.queried(tuple(made), None))
+
+    def dropna(self, how: Any = "any", thresh: Any = None, subset: Any = None) -> "Frame":
+        names = _plain_names(self.columns if subset is None else subset)
+        if names and thresh is None and type(how) is str and how == "any":
+            return self._new(self._table.complete(names))
+        return self._step("dropna", how, thresh, subset)
+
+    def fillna(self, value: Any, subset: Any = None) -> "Frame":
+        is_by_name = type(value) is dict
+        names = _plain_names([*value] if is_by_name else self.columns if subset is None else subset)
+        fillers = {x: value[x] if is_by_name else value for x in names or ()}
+        if not fillers or not all(type(x) in (str, int, float, bool) for x in fillers.values()):
+            return self._step("fillna", value, subset)
+        each = {x: self._table.scope.term(value_of(y)) for x, y in fillers.items()}
+        return self._new(self._table.filled(each, "each" if is_by_name else "all that suit"))
 
     def alias(self, alias: str) -> "Frame":
         return self._new(self._table.aliased(alias))
@@ -251,20 +325,31 @@ class Frame(StandIn):
         result = as_frame(func(self._new(self._table), *args, **kwargs))
         return result._new(result._table) if type(result) is Frame else give_up()
 
-    def count(self) -> Count:
-        self._run.actions.add(label := term("@count", self._table.rows, self._run.epoch))
-        return Count(label, self._run, int)
+    def count(self) -> results.Count:
+        return results.Count(self._table.rows, self._run)
 
-    def collect(self) -> Unknown:
-        self._run.actions.add(label := term("@collected", self._table.form, self._run.epoch))
-        (rows := Unknown(label, self._run))._origins = ()
-        return rows
+    def collect(self) -> Any:
+        self._table.compute()
+        return results.collected(self._table, self._run)
+
+    def take(self, num: Any) -> Any:
+        is_all = type(num) is int and num > 0 and results.is_one_row(self._table)
+        return (self if is_all else self.limit(num)).collect()
+
+    def head(self, n: Any = None) -> Any:
+        return self.first() if n is None else self.take(n)
+
+    def first(self) -> Any:
+        rows = self.take(1)
+        return rows[0] if type(rows) is list else results.First(rows)
 
     def isEmpty(self) -> bool:
-        return not self._run.ask(place(self._run), "<", "0", self.count()._label)
+        return not self.limit(1).count()
 
     def createOrReplaceTempView(self, name: str) -> None:
-        self._run.views[name.lower()] = self._table
+        self._run.views[name.lower()] = table = self._table
+        if self._run.attempts:  # a failure may come before it, or after
+            self._run.note(term("view", name.lower(), table.form), changes="nothing")
 
     def hint(self, name: str) -> "Frame":
         return self._new(self._table) if name.lower() == "broadcast" else give_up()
@@ -274,17 +359,30 @@ class Frame(StandIn):
 
     def persist(self, storageLevel: Any = None) -> "Frame":
         """It computes all rows and columns, and keeps them for plans that begin as its own does."""
+        if self._run.ignores_caches:
+            self._table.compute()
+            if storageLevel is not None and "StorageLevel." not in getattr(
+                storageLevel, "_path", ""
+            ):
+                give_up()
+            self._run.cached_at = min(self._run.cached_at, self._run.epoch)
+            return self
         level, self._own = form(self._run, storageLevel), self._table.picked("cache")
-        self._settings = self._run.settings
-        self._run.note(term("cache", self._own.form, self._own.layouts, level), changes=True)
+        self._settings, self._run.has_cached = self._run.settings, True
+        self._run.note(term("cache", self._own.form, level), changes="tables")
         return self
 
     def unpersist(self, blocking: Any = False) -> "Frame":
-        self._run.note(term("unpersist", self._table.form), changes=True)
+        if not self._run.ignores_caches:
+            self._run.note(term("unpersist", self._table.form), changes="tables")
         return self
 
     where, orderBy, groupby, drop_duplicates = filter, sort, groupBy, dropDuplicates
     __repr__ = __iter__ = __eq__ = __ne__ = __hash__ = __reduce_ex__ = give_up
+
+
+def _call(name: str, column: str) -> Column:
+    return Column(s.Apply("avg" if name == "mean" else name, (s.Name((column,)),)))
 
 
 class _Groups(StandIn):
@@ -297,6 +395,13 @@ class _Groups(StandIn):
         return "groups", former.each((self._df, *map(Column, self._keys))), self._how
 
     def agg(self, *exprs: Any) -> Frame:
+        match exprs:
+            case [named] if (
+                type(named) is dict and len(named) == 1 and _are_texts(*named, *named.values())
+            ):
+                ((column, name),) = named.items()
+                if name in _OF_NUMBERS and _plain_names(column):
+                    exprs = (_call(name, column),)
         if not all(type(each) is Column for each in exprs):
             return self._other("agg", *exprs)
         return self._df._new(self._df._table.selected(columns_of(exprs), self._keys, self._how))
@@ -316,8 +421,16 @@ class _Groups(StandIn):
         how = (*self._how, name, form(self._df._run, given))
         return self._df._new(self._df._table.selected((), self._keys, how))
 
-    def __getattr__(self, name: str) -> Any:
+    def _of_numbers(self, name: str, *given: Any) -> Frame:
         """These take only numbers, unlike the functions of the same names."""
-        if name in ("sum", "avg", "mean", "min", "max"):
-            return functools.partial(self._other, name)
+        if not _plain_names(given):
+            return self._other(name, *given)
+        for value in (self._df._table.scope.checked(s.Name((x,))) for x in given):
+            if not (value.kind and value.kind.is_numeric):
+                self._df._run.need("is a number", of_any_rows(value))
+        return self.agg(*(_call(name, x) for x in given))
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _OF_NUMBERS:
+            return functools.partial(self._of_numbers, name)
         return give_up() if name[0] == "_" else derived(self._df._run, ".", self, name)

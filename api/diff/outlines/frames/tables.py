@@ -4,24 +4,34 @@ Projections leave no trace but the terms of the columns. Filters rise as far as 
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames import headings
 from flowlaw.diff.outlines.frames.headings import Field, Heading
-from flowlaw.diff.outlines.frames.scopes import Lost, Notes, Scope, has_anything, require_grouped
+from flowlaw.diff.outlines.frames.schemas import Columns
+from flowlaw.diff.outlines.frames.scopes import (
+    Given,
+    Lost,
+    Notes,
+    Scope,
+    has_anything,
+    require_grouped,
+)
+from flowlaw.diff.outlines.needs import of_any_rows, rows_in
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.spec.analysis import resolution
 from flowlaw.spec.analysis import syntax as s
 
+_OF_ANY_ORDER = frozenset("count sum avg min max".split())
 _UNFINISHED = frozenset(["@reduce", "@window", "explode", "explode_outer"])
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of `base` that pass the `tests`, of which each may guard the next."""
+    """The rows of `base` that pass the `tests`."""
 
     base: Term
     tests: tuple[Term, ...]
@@ -29,16 +39,25 @@ class Table:
     notes: Notes
     lost: Lost = frozenset()
     sources: frozenset[Term] = frozenset()  # that it is made of
-    layouts: tuple[Term, ...] = ()  # the partitioning that was asked for on its way
-    is_sorted: bool = True  # or may be
-    windows: frozenset[Term] = frozenset()  # so far. Spark moves no filter below one
+    windows: frozenset[Term] = frozenset()  # so far
+    past: tuple[Any, ...] = ()  # the columns before each step that has made unknown ones of them
+    unnamed: "Table | None" = None  # the same, with other names, if the last step was such a one
+    guards: tuple[Term, ...] = ()  # all the tests on its way
+    early: tuple[tuple[Term, Term], ...] = ()  # columns from before a join that has kept their rows
 
     @classmethod
-    def unknown(cls, source: Term, notes: Notes, is_sorted: bool = True) -> Self:
-        row = term("@row", source)
-        return cls(
-            row, (), headings.of_row(row), notes, sources=frozenset([row]), is_sorted=is_sorted
-        )
+    def unknown(
+        cls,
+        source: Term,
+        notes: Notes,
+        columns: Columns = (),
+        is_whole: bool = False,
+    ) -> Self:
+        """It has these `columns`, and further ones unless it `is_whole`."""
+        heading = headings.of_row(row := term("@row", source, columns))
+        if is_whole:
+            heading = tuple(y for x, _ in columns for y in headings.named(heading, x.lower()))
+        return cls(row, (), heading, notes, sources=frozenset([row]))
 
     @functools.cached_property
     def rows(self) -> Term:
@@ -50,13 +69,25 @@ class Table:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.heading, self.lost, self.rows, self.notes, (self.base, self.windows))
+        return Scope(self.heading, self.lost, self.rows, self.notes, self._stage, self.past)
+
+    @property
+    def _stage(self) -> Term:
+        return _below(self.base, "@sorted", "@moved")
+
+    def _unsorted(self) -> Self:
+        """Spark drops a sort whose order the next step does not keep."""
+        return replace(self, base=_below(self.base, "@sorted"))
+
+    def compute(self) -> None:
+        """Note that its columns are computed, before a step that may leave fewer rows."""
+        self.notes.needs.compute(headings.terms_in(self.heading), self._stage)
 
     def outlook(self, identify: Callable[[object], Any] | None = None) -> Term:
         """Return all that later code can learn of its columns."""
         lost = frozenset(x for x in self.lost if not x[0] or x[0] in self.notes.words)
         heading = headings.outlook(self.heading, identify or self.notes.handed.get)
-        return term("@outlook", heading, lost, self.layouts)
+        return term("@outlook", heading, lost, self.past)
 
     def _then(self, heading: Heading) -> Self:
         lost = dict(self.lost)
@@ -70,10 +101,10 @@ class Table:
         """No later filter reads a column that is gone by now."""
         return replace(self, lost=frozenset([("", headings.outlook(self.heading, bool))]))
 
-    def _after(self, *others: "Table") -> Self:
+    def after(self, *others: "Table") -> Self:
         sources = self.sources.union(*(x.sources for x in others))
-        layouts = sum((x.layouts for x in others), self.layouts)
-        return replace(self, sources=sources, layouts=layouts)
+        past = sum((x.past for x in others), self.past)
+        return replace(self, sources=sources, past=past)
 
     def _needs(self, what: str, *parts: Term) -> None:
         self.notes.needs.add(*(term(what, part) for part in parts))
@@ -81,25 +112,57 @@ class Table:
     def step(self, name: str, *given: Any) -> Self:
         """A step of which nothing is known, but that it does the same to the same table."""
         self.notes.needs.add(source := term("@lookup", name, self.rows, self.outlook(), given))
-        return self.unknown(source, self.notes)._after(self)
+        return self.unknown(source, self.notes).after(self)
+
+    def renamed_somehow(self, titles: Any, earlier: "Table | None") -> Self:
+        """Give it names that are not known. A later filter can read the `earlier` columns too."""
+        self.compute()
+        self.notes.needs.add(source := term("@lookup", "named", self.form, titles))
+        qualifiers = [x.qualifier for x in headings.all_fields(self.heading) or ()]
+        past = (
+            (*self.past, (earlier and earlier.outlook(), *qualifiers))
+            if earlier or any(qualifiers)
+            else self.past
+        )
+        table = self.unknown(source, self.notes).after(self)
+        return replace(table, past=past, unnamed=self)
 
     def refilled(self, name: str, others: Sequence["Table"], *given: Any) -> Self:
         """An unknown step that keeps the names of the columns, such as a union."""
         if (fields := headings.all_fields(self.heading)) is None and not others:
             return self.step(name, *given)
+        for each in list[Table]([self, *others]):
+            each.compute()
         source = term("@lookup", name, self.form, tuple(x.form for x in others), given)
         self.notes.needs.add(source)
-        table = self.unknown(source, self.notes)._after(self, *others)
+        table = self.unknown(source, self.notes).after(self, *others)
         sides = [headings.all_fields(x.heading) or [] for x in others]
 
         def new(i: int, old: Field) -> Field:
             alike = ([(f.name, f.term.kind) for f in side[i : i + 1]] for side in sides)
             is_kept = others and all(x == [(old.name, old.term.kind)] for x in alike)
             kind = old.term.kind if is_kept else None
-            return headings.new_field(old.name, term("@nth", table.base, kind, i))
+            made = headings.new_field(old.name, term("@nth", table.base, kind, i))
+            return replace(made, is_spelled=old.is_spelled)
 
         heading = table.heading if fields is None else tuple(new(*x) for x in enumerate(fields))
         return replace(table, heading=heading, lost=self.lost)
+
+    def united_by_name(self, other: "Table") -> Self:
+        """It is a plain union if the columns are known to match, and so do a struct's fields."""
+        ours, theirs = (
+            headings.mapped(headings.shown(x.heading), of_any_rows) for x in (self, other)
+        )
+        if headings.form_of(ours) == headings.form_of(theirs):
+            self.notes.needs.note("has no name twice", headings.form_of(ours))
+            return self.refilled("union", [other])
+        fields, others = (headings.all_fields(x.heading) or [] for x in (self, other))
+        found = [[*headings.named(headings.shown(other.heading), x.name.lower())] for x in fields]
+        if fields and len(others) == len({x.name.lower() for x in fields}) == len(fields):
+            pairs = zip(fields, found, strict=True)
+            if all(len(y) == 1 and _match(x.term, y[0].term) for x, y in pairs):
+                return self.refilled("union", [replace(other, heading=tuple(x for (x,) in found))])
+        return self.refilled("unionByName", [other])
 
     # Columns
 
@@ -124,25 +187,50 @@ class Table:
             self.notes.qualifiers.add(qualifier.lower())
             made = headings.mapped(made, lambda x: x, qualifier.lower())
             return table._then((*headings.shown(self.heading), *made))
-        for field in (fields := headings.all_fields(made) or []):
-            if len(old := self.scope.candidates(s.Name((field.name,)))[0]) > 1:  # it may be two
-                self.notes.needs.add(term("@lookup", "replaced", frozenset(x.term for x in old)))
-        return table._then(functools.reduce(headings.with_field, fields, self.heading))
+        return table._with(headings.all_fields(made) or [])
+
+    def _with(self, fields: Sequence[Field]) -> Self:
+        heading = self.heading
+        for field in fields:
+            old = [*headings.named(headings.shown(self.heading), field.name.lower())]
+            if len(old) > 1:  # it may be two
+                self.notes.needs.note("replaced", frozenset(x.term for x in old))
+            heading = headings.with_field(
+                heading, replace(field, is_in_place=self.scope.is_there(old))
+            )
+        return self._then(heading)
+
+    def filled(self, fillers: dict[str, Term], how: str) -> Self:
+        """As `fillna`, which leaves each name as its table spells it."""
+        fields = []
+        for name, filler in fillers.items():
+            value = terms.filled(self._plain(s.Name((name,)), reaches=False), filler, how)
+            found = headings.named(headings.shown(self.heading), name.lower())
+            fields.append(_as_spelled(headings.new_field(name, value), found))
+        return self._with(fields)
 
     def selected(
         self, items: Sequence[s.Syntax], keys: Sequence[s.Syntax] | None = None, how: Any = ()
     ) -> Self:
         """As `select`, or with `keys` as `groupBy` and `agg`. `how` tells of a pivot or a cube."""
         found = list(self.scope.items([*(keys or ()), *items]))
-        if any(isinstance(key, s.Cast) for key in keys or ()):  # it is named in another way
-            return self.step("select", _forms(found), len(keys or ()), how, "casts")
+        _require_no_positions(keys or ())
+        casts = tuple(isinstance(x, s.Cast) for x in (*(keys or ()), *items))
+        if keys is not None and any(casts):  # these are named in another way
+            return self.step("select", _forms(found), len(keys), how, casts)
         require_grouped(items if keys else (), keys or ())
-        if (heading := _joined(found)) is None or how:
-            return self.step("select", _forms(found), keys and len(keys), how)
+        found, titles = with_some_names(found)
+        if (heading := _joined(found)) is None or (how and not items):
+            return self.step("select", _forms(found), keys and len(keys), how, titles)
+        if how:  # it depends on no other columns than those that it names
+            chosen = replace(self, heading=heading, lost=frozenset(), past=())
+            return chosen.step("select", len(keys or ()), how, titles)
         fields = headings.all_fields(_joined(found[: len(keys or ())]) or ())
         if fields is None:
             give_up()
-        return self.queried(heading, None if keys is None else [field.term for field in fields])
+        table = self.queried(heading, None if keys is None else [field.term for field in fields])
+        is_grouped = table.base.op == "@groups" and table.base is not self.base
+        return table.renamed_somehow(titles, None if is_grouped else self) if titles else table
 
     def queried(
         self,
@@ -156,7 +244,9 @@ class Table:
         extra = tuple(Field("", part, frozenset(), is_hidden=True) for part in (having, *order))
         table, heading = self, (*heading, *extra)
         if keys is not None or having is not terms.TRUE or "@reduce" in _ops(heading):
-            table, move = self._grouped(frozenset(keys or ()))
+            calls = (y for x in headings.terms_in(heading) for y in _aggregates(x))
+            table = self if {*calls} - _OF_ANY_ORDER else self._unsorted()
+            table, move = table._grouped(frozenset(keys or ()))
             heading = headings.mapped(heading, move)
         test = heading[-len(extra)]
         assert isinstance(test, Field)
@@ -168,13 +258,12 @@ class Table:
 
     def _grouped(self, keys: frozenset[Term]) -> tuple[Self, Callable[[Term], Term]]:
         self._needs("@keyed", *keys)
-        table, outer = self._before_its_last_tests(keys.__contains__) if keys else (self, ())
+        table, outer = self._without_tests_of(keys.__contains__) if keys else (self, ())
         groups = term("@groups", table.rows, keys)
-        written = {key.args[0]: key for key in keys if key.op == "@held" and key.args[1:]}
 
         def change(part: Term) -> Term | None:
-            if part in keys or part in written:
-                return term("@key", part if part in keys else written[part], groups)
+            if part in keys:
+                return term("@key", part, groups)
             if part.op == "@reduce":
                 call = terms.of_some_rows(part) if keys else part
                 self.notes.sums.update([call] * (call is not part))
@@ -186,16 +275,13 @@ class Table:
 
         if any(not _UNFINISHED.isdisjoint(key.ops) for key in keys):
             give_up()
-        return replace(self, base=groups, tests=tuple(map(move, outer)), is_sorted=False), move
+        return replace(self, base=groups, tests=tuple(map(move, outer))), move
 
-    def _before_its_last_tests(
-        self, is_key: Callable[[Term], bool]
-    ) -> tuple[Self, tuple[Term, ...]]:
+    def _without_tests_of(self, is_key: Callable[[Term], bool]) -> tuple[Self, tuple[Term, ...]]:
         """Take off the tests that may as well come after a grouping by these keys."""
-        cut = len(self.tests)
-        while cut and terms.respects(self.tests[cut - 1], is_key):
-            cut -= 1
-        return replace(self, tests=self.tests[:cut]), self.tests[cut:]
+        tests = terms.unimplied(self.tests)
+        outer = tuple(x for x in tests if terms.respects(x, is_key))
+        return replace(self, tests=tuple(tests - {*outer})), outer
 
     def _finished(self, heading: Heading) -> tuple[Self, Heading]:
         """Tie each window to the present rows, and let a generator make its rows."""
@@ -216,43 +302,59 @@ class Table:
 
         if _UNFINISHED.isdisjoint(ops):
             return self, heading
+        if "@reduce" in ops:
+            give_up()
+        # Spark moves no later filter below a window, so all else is computed for these very rows.
+        parts = (y for x in headings.terms_in((*self.heading, *heading)) for y in _before(x))
+        self.notes.needs.compute(parts, self.rows if "@window" in ops else self._stage)
         heading = headings.mapped(heading, lambda part: terms.rewritten(part, change))
-        return give_up() if "@reduce" in ops else replace(
-            self, base=base, windows=frozenset(windows)
-        ), heading
+        return replace(self, base=base, windows=frozenset(windows)), heading
 
     # Rows
 
-    def _plain(self, syntax: s.Syntax, reaches: bool) -> Term:
-        found = replace(self.scope, reaches=reaches).checked(syntax)
+    def _plain(self, syntax: s.Syntax, reaches: bool, is_a_test: bool = False) -> Term:
+        found = replace(self.scope, reaches=reaches).checked(syntax, is_a_test)
+        if reaches and self.past:
+            self.notes.needs.note("may read what is gone", of_any_rows(found), self.past)
         return found if _UNFINISHED.isdisjoint(found.ops) else give_up()
 
     def _passing(self, condition: Term) -> Self:
         if (test := terms.truth(condition)) is not condition:
             self.notes.needs.add(test, term("@boolean", condition))
-        return replace(self, tests=self.tests + terms.conjuncts(test))
+        tests = terms.conjuncts(test)
+        for i, each in enumerate(tests):
+            self.notes.needs.guard(each, (*self.guards, *tests[:i]))
+            for part, stage in self.early:
+                if rows_in(of_any_rows(each)) != rows_in(of_any_rows(part)):
+                    self.notes.needs.compute([part], stage)
+        return replace(self, tests=self.tests + tests, guards=self.guards + tests)
+
+    def complete(self, names: Sequence[str]) -> Self:
+        """As `dropna`."""
+        values = (self._plain(s.Name((name,)), reaches=False) for name in names)
+        return functools.reduce(type(self)._passing, map(terms.present, values), self)
 
     def filtered(self, condition: s.Syntax, reaches: bool = True) -> Self:
-        table = self._passing(self._plain(condition, reaches))
+        table = self._passing(self._plain(condition, reaches, is_a_test=True))
         return table.picked("filter", self.rows) if has_anything(condition) else table
 
     def _sorted(self, order: Sequence[Term]) -> Self:
         self._needs("@keyed", *(key.args[0] for key in order))
-        return replace(self, base=term("@sorted", self.base, tuple(order)), is_sorted=True)
+        return replace(self, base=term("@sorted", self._unsorted().base, tuple(order)))
 
     def sorted_by(self, keys: Sequence[s.Syntax]) -> Self:
-        return self._sorted([self._plain(key, True) for key in resolution.ordered(keys)])
+        order = resolution.ordered(keys)
+        _require_no_positions([key.arg for key in order])
+        return self._sorted([self._plain(key, True) for key in order])
 
     def picked(self, *how: Any) -> Self:
         """A step that only picks or moves rows, such as a limit."""
+        self.compute()
         return replace(self, base=term("@picked", self.rows, how), tests=())
 
     def repartitioned(self, name: str, count: Any, columns: Sequence[s.Syntax]) -> Self:
         self._needs("@hashed", *(keys := tuple(self._plain(key, True) for key in columns)))
-        table = replace(
-            self, layouts=(*self.layouts, term(name, self.rows, self.windows, count, keys))
-        )
-        return table.picked(name, count, keys) if self.is_sorted else table
+        return replace(self, base=term("@moved", self.base, name, count, keys))
 
     def deduplicated(self, subset: Sequence[str] | None) -> Self:
         fields, form = headings.all_fields(self.heading), headings.form_of(self.heading)
@@ -266,6 +368,11 @@ class Table:
                 return self.step("dropDuplicates", tuple(subset))
             keys = frozenset(each[0].term for each in found)
         self._needs("@keyed", *keys)
+        if (
+            self.base.op == "@groups"
+            and {term("@key", x, self.base) for x in self.base.args[1]} <= keys
+        ):
+            return self._then(headings.shown(self.heading))
 
         def is_key(part: Term) -> bool:
             if subset is None and part.op == "@column":
@@ -273,29 +380,38 @@ class Table:
             return part in keys
 
         shown = headings.shown(self.heading)
-        table, outer = self._before_its_last_tests(is_key)
+        table, outer = self._without_tests_of(is_key)
         table = table.picked("distinct", keys)
-        return replace(table, tests=outer, is_sorted=False)._then(shown)
+        return replace(table, tests=outer)._then(shown)
 
     # Joins
 
     def joined(self, other: "Table", kind: str, on: s.Syntax | list[str] | None) -> Self:
         """Each side is known by its rows, so that an inner join has no left and right."""
-        sides: list[Table] = [self, other]
+        other = other._with_duplicates() if kind in ("semi", "anti") else other
+        sides: list[Table] = [x._unsorted() for x in (self, other)]
         padded = kind in ("right", "full"), kind not in ("inner", "right")
         each = [x.rows if pads else x.base for x, pads in zip(sides, padded, strict=True)]
         tags = [(rows, i * (each[0] is each[1])) for i, rows in enumerate(each)]
         moves = [_of_side(*pair) for pair in zip(tags, padded, strict=True)]
         left, right = (headings.mapped(x.heading, f) for x, f in zip(sides, moves, strict=True))
-        right = right if self.sources.isdisjoint(other.sources) else headings.renewed(right)
+        if not self.sources.isdisjoint(other.sources):
+            right, self.notes.has_a_self_join = headings.renewed(right), True
         kept = (i for i in (0, 1) if not padded[i])
         tests = tuple(moves[i](test) for i in kept for test in sides[i].tests)
         base = term("@pairs", frozenset(tags))
-        table = replace(self, base=base, tests=(), heading=left + right)._after(other)._closed()
+        table = replace(self, base=base, tests=(), heading=left + right).after(other)._closed()
+        table = replace(table, guards=self.guards + other.guards, early=())
         if isinstance(on, list):
             table = table._by_names(left, right, kind, on)
         elif on is not None:
             table = table._passing(table._plain(on, reaches=False))
+        for side, is_kept in zip(sides, (kind == "left", kind == "right"), strict=True):
+            if is_kept:
+                own = ((x, side._stage) for x in headings.terms_in(side.heading) if not x.is_total)
+                table = replace(table, early=(*side.early, *own))
+            else:
+                side.compute()
         if kind in ("semi", "anti"):
             if isinstance(on, list):  # their keys come first too
                 left = table.heading[: len(on)] + headings.without(
@@ -305,22 +421,34 @@ class Table:
         if kind != "inner":
             how, order = ("left", tags[::-1]) if kind == "right" else (kind, tags)
             base = term("@outer", how, tuple(order), terms.unimplied(table.tests))
-            return replace(table, base=base, tests=tests, is_sorted=False)
+            return replace(table, base=base, tests=tests)
         keys = frozenset(filter(_is_of_keys, table.tests))  # Spark matches by these at once
         tests += tuple(test for test in table.tests if test not in keys)
-        return replace(table, base=term("@inner", base, keys), tests=tests, is_sorted=False)
+        return replace(table, base=term("@inner", base, keys), tests=tests)
+
+    def _with_duplicates(self) -> Self:
+        """Undo a `distinct` of all its columns, if that was the last step to pick rows."""
+        fields = headings.all_fields(self.heading)
+        match self.base:
+            case Term("@picked", (Term(_, (base, tests)), ("distinct", keys))) if fields:
+                if all(x.term in keys for x in fields) and all(
+                    terms.respects(x, keys.__contains__) for x in self.tests
+                ):
+                    return replace(self, base=base, tests=(*tests, *self.tests))
+        return self
 
     def _by_names(self, left: Heading, right: Heading, kind: str, names: Sequence[str]) -> Self:
         table, keys, hidden = self, [], []
         for name in names:
             found = [[*headings.named(headings.shown(x), name.lower())] for x in (left, right)]
             a, b = (
-                self.scope.passed_on(_spelling(name, each), each) if each else give_up()
-                for each in found
+                _as_spelled(self.scope.passed_on(name, x), x) if x else give_up() for x in found
             )
             self.notes.needs.add(test := terms.applied("=", a.term, b.term))
             table = table._passing(test)
-            both = headings.new_field(a.name, terms.applied("coalesce", a.term, b.term))
+            both = _as_spelled(
+                headings.new_field(name, terms.applied("coalesce", a.term, b.term)), found[0]
+            )
             keys.append({"right": b, "full": both}.get(kind, a))
             own = {"right": [a], "full": [a, b]}.get(kind, [b])
             hidden += [replace(key, is_hidden=True) for key in own]
@@ -328,13 +456,56 @@ class Table:
         return table._then((*keys, *rest, *hidden))
 
 
+def with_some_names(
+    items: Sequence[Heading | Term],
+) -> tuple[list[Heading | Term], tuple[Any, ...]]:
+    """Number the items that are one column of an unknown name. Return what names them too."""
+    own = {i: x for i, x in enumerate(items) if isinstance(x, Term) and x.op == "@unnamed"}
+    made = {i: (headings.new_field(f"\0{i}", terms.held(x.args[0])),) for i, x in own.items()}
+    return [made.get(i, x) for i, x in enumerate(items)], tuple(x.args[1:] for x in own.values())
+
+
+def _require_no_positions(keys: Sequence[s.Syntax]) -> None:
+    """Spark takes a whole number for the position of a column."""
+    if any(isinstance(x, s.Value) or (isinstance(x, Given) and x.name == "value") for x in keys):
+        give_up()
+
+
+def _below(base: Term, *steps: str) -> Term:
+    while base.op in steps:
+        base = base.args[0]
+    return base
+
+
+def _before(part: Term) -> Iterator[Term]:
+    """Yield the parts of an item that are computed before its windows or its generator."""
+    if _UNFINISHED.isdisjoint(part.ops) and part.op not in ("@function", "@set", "@order"):
+        yield part
+    else:
+        yield from (y for x in part.operands for y in _before(x))
+
+
+def _aggregates(part: Term) -> list[str]:
+    own = [part.args[0]] if part.op == "@reduce" else []
+    return [*own, *(y for x in part.operands for y in _aggregates(x))]
+
+
+def _match(a: Term, b: Term) -> bool:
+    a, b = of_any_rows(a), of_any_rows(b)
+    return a is b or any(
+        x.is_flat or (x.op == "@reduce" and x.args[0] in ("sum", "avg")) for x in (a, b)
+    )
+
+
 def _is_read(part: Term, name: str) -> bool:
-    return part.op == "@column" and part.args[1] == name
+    """After a join, a column of that name may be of either side."""
+    return part.op == "@column" and part.args[1] == name and part.args[0].op == "@row"
 
 
-def _spelling(name: str, found: Sequence[Field]) -> str:
-    """A key of a join is spelled as its side spells it."""
-    return next((field.name for field in found if field.is_sure), name)
+def _as_spelled(field: Field, found: Iterable[Field]) -> Field:
+    """Name it as its table spells the column that it stands for, which may not be known."""
+    own = next((x.name for x in found if x.is_spelled), None)
+    return replace(field, name=own or field.name.lower(), is_spelled=bool(own))
 
 
 def _is_of_keys(test: Term) -> bool:

@@ -1,0 +1,129 @@
+"""Stand-ins for what the actions of a DataFrame give."""
+
+from typing import Any
+
+from flowlaw.diff.outlines import terms
+from flowlaw.diff.outlines.frames import headings
+from flowlaw.diff.outlines.frames.tables import Table
+from flowlaw.diff.outlines.terms import Term, give_up, term
+from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.unknowns import Unknown, place
+
+_ALL_ROWS = terms.reduced("count", False, False, terms.TRUE, terms.ONE)
+
+
+class Count(Unknown):
+    """A number of rows. A limit has no say in whether it is zero, but fills less of a cache."""
+
+    def __init__(self, rows: Term, run: Run) -> None:
+        super().__init__(term("@count", rows, run.epoch), run, int)
+        match rows.args:
+            case Term("@picked", (inner, ("limit", str(most)))), tests if not tests:
+                rows = inner if most.isdigit() and int(most) and not run.has_cached else rows
+        self._whole = term("@count", rows, run.epoch)
+        run.act(self._whole)
+
+    def __bool__(self) -> bool:
+        return self._run.ask(place(self._run), "<", "0", self._whole)
+
+    def __gt__(self, other: Any) -> Any:
+        return bool(self) if type(other) is int and other == 0 else super().__gt__(other)
+
+    def __eq__(self, other: Any) -> Any:
+        return not self if type(other) is int and other == 0 else super().__eq__(other)
+
+    def __ne__(self, other: Any) -> Any:
+        return bool(self) if type(other) is int and other == 0 else super().__ne__(other)
+
+    def __le__(self, other: Any) -> Any:
+        return not self > other if type(other) is int else super().__le__(other)
+
+    def __lt__(self, other: Any) -> Any:
+        return not self > other - 1 if type(other) is int else super().__lt__(other)
+
+    def __ge__(self, other: Any) -> Any:
+        return self > other - 1 if type(other) is int else super().__ge__(other)
+
+    __hash__ = give_up
+
+
+class Rows(Unknown):
+    """The list of `collect`. How long it is may be known, until skipped code has had it."""
+
+    def __init__(self, table: Table, run: Run) -> None:
+        super().__init__(term("@collected", table.form, run.epoch), run)
+        self._is_plain = self._is_data = self._is_a_list = True
+        self._origins, self._count = (), Count(table.rows, run)
+        is_limited = self._count._whole is not self._count._label
+        (run.need if is_limited else run.act)(self._label)
+
+    def __bool__(self) -> bool:
+        return super().__bool__() if self._length() is None else bool(self._count)
+
+    def _length(self) -> Unknown | None:
+        return self._count if self._label.op == "@collected" else None
+
+
+class First(Unknown):
+    """The first of some `Rows`, or None."""
+
+    def __init__(self, rows: Rows) -> None:
+        super().__init__(term("@first", rows._label), rows._run)
+        self._is_plain = self._is_data = True
+        self._origins, self._count = (), rows._count
+
+    def _is_none(self) -> bool:
+        return not self._count
+
+
+class Totals(Unknown):
+    """The one row of an aggregate without keys. Each value is the same, whatever is beside it."""
+
+    def __init__(self, table: Table, run: Run) -> None:
+        super().__init__(term("@totals", table.form, run.epoch), run)
+        fields = headings.all_fields((own := _with_names(table)).heading) or []
+        self._origins, self._names = (), [x.name for x in fields] * (own is table)
+        self._values = [self._value(x.term, own.base) for x in fields]
+
+    def _value(self, part: Term, groups: Term) -> Unknown:
+        if part is term("@aggregate", _ALL_ROWS, groups):
+            return Count(groups.args[0], self._run)
+        self._run.act(label := term("@total", part, groups, self._run.epoch))
+        found = Unknown(label, self._run)
+        found._origins, found._is_plain, found._is_data = (), True, True
+        return found
+
+    def _handed(self, former: Any) -> Any:
+        return super()._handed(former), former.each(self._values)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _is_none(self) -> bool:
+        return False
+
+    def __getitem__(self, key: Any) -> Any:
+        place(self._run)
+        if type(key) is str and key in self._names:
+            return self._values[self._names.index(key)]
+        return self._values[key] if type(key) is int else super().__getitem__(key)
+
+    def __getattr__(self, name: str) -> Any:
+        is_own = name in self._names and not hasattr(tuple, name) and name != "asDict"
+        return self[name] if is_own else super().__getattr__(name)
+
+
+def is_one_row(table: Table) -> bool:
+    own = _with_names(table)
+    return own.base.op == "@groups" and not (own.base.args[1] or own.tests)
+
+
+def _with_names(table: Table) -> Table:
+    is_fresh = table.base.op == "@row" and not table.tests
+    is_fresh &= headings.form_of(table.heading) == headings.form_of(headings.of_row(table.base))
+    return (is_fresh and table.unnamed) or table
+
+
+def collected(table: Table, run: Run) -> Any:
+    is_known = is_one_row(table) and headings.all_fields(_with_names(table).heading)
+    return [Totals(table, run)] if is_known else Rows(table, run)
