@@ -28,6 +28,7 @@ from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import Fault, FlowlawError, Refused
 from flowlaw.spec.frontends.dask.graph import computed_together
 from flowlaw.spec.frontends.dataset import Dataset, Session
+from flowlaw.spec.frontends.frames import overwrites
 from flowlaw.spec.frontends.spark.modules import task_error
 from flowlaw.spec.frontends.spark.sharing import run_tasks
 from flowlaw.spec.inputs import files
@@ -359,7 +360,8 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
         backend.changes_files = view is not None and view.has_changes
     if isinstance(outcome, Raised) or not backend.saved:
         return outcome
-    return dict(backend.saved) if outcome is None else (outcome, dict(backend.saved))
+    saved = overwrites.with_effect(backend.saved)
+    return saved if outcome is None else (outcome, saved)
 
 
 def execute_pure(

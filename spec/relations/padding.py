@@ -25,12 +25,17 @@ class Padding:
             for part in x.parts(*node.expressions):
                 if isinstance(part, x.Call | x.Subquery) and getattr(part, "name", "") != "isnull":
                     self._note(part, given)
-            for column in self._origins[node] if isinstance(node, n.Union) else ():
-                if len({self._widths.get(place) for place in column}) > 1:
+            for i, column in enumerate(self._origins[node] if isinstance(node, n.Union) else ()):
+                has_constants = not all(self._origins[side][i] for side in node.inputs)
+                if has_constants or len({self._widths.get(place) for place in column}) > 1:
                     self._seen |= self._padded(column)
 
     def _padded(self, places: frozenset[Place]) -> set[Place]:
         return self._widths.keys() & places
+
+    def _is_padded(self, places: frozenset[Place]) -> bool:
+        """Spark pads a literal beside a CHAR, but not a column that holds one."""
+        return bool(places) and places <= self._widths.keys()
 
     def _note(self, call: x.Expr, given: Origins) -> None:
         texts = [arg for arg in call.args if arg.type is STRING]
@@ -40,7 +45,7 @@ class Padding:
         are_plain = all(
             not arg.value.endswith(" ")
             if isinstance(arg, x.Literal) and arg.value is not None
-            else isinstance(arg, x.Ref) and origin_of(arg, given) <= self._widths.keys()
+            else isinstance(arg, x.Ref) and self._is_padded(origin_of(arg, given))
             for arg in texts
         )
         self._compared |= places if is_comparison else set()

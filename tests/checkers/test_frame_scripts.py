@@ -194,3 +194,31 @@ def test_a_table_in_another_database_is_another_table(compare):
     missing = f'{read.format("live")}.exceptAll({read}).write.csv("out")'
     with pytest.raises(FlowlawError, match="options"):
         compare(missing.format("live"), missing.format("staging"), *TABLES[:1])
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    ("steps", "whole", "is_same"),
+    [
+        (["overwrite k = 'a'", "overwrite k = 'b'"], "k IN ('a', 'b')", True),
+        (["overwrite v = 1", "overwrite v = 2"], "v IN (1, 2)", False),
+        (["append v = 1", "overwrite v > 0"], "v > 0", True),
+        (["append v = 1", "overwrite v > 1"], "v > 1", False),
+        (["overwrite v = 1", "append v = 2"], "v IN (1, 2)", False),
+    ],
+)
+def test_overwrites_of_partitions_count_by_their_effect(compare, steps, whole, is_same):
+    def script(*steps):
+        write = 'df.where("{1}").write.partitionBy("k").parquet("o", "{0}")\n'
+        start = 'spark.conf.set("spark.sql.sources.partitionOverwriteMode", "dynamic")\n'
+        return READ + start + "".join(write.format(*x.split(" ", 1)) for x in steps)
+
+    assert compare(script(*steps), script(f"overwrite {whole}")).refuted != is_same
+
+
+@pytest.mark.campaign
+def test_a_time_is_shown_in_the_zone_of_the_session(compare):
+    show = 'spark.table("t").show()'
+    zone = 'spark.conf.set("spark.sql.session.timeZone", "Japan")\n'
+    assert not compare(show, zone + show, flowlaw.table("at timestamp", name="t")).proved
+    assert compare(show, zone + show, flowlaw.table("n int", name="t")).proved

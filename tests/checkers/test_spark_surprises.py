@@ -340,3 +340,12 @@ def test_a_group_sorts_the_entries_of_a_map():
     table = flowlaw.table("id int not null, m map<string,int>", name="t", unique="id")
     queries = (f"SELECT id, map_keys(m) k FROM t {end}" for end in ("", "GROUP BY id, m"))
     assert not flowlaw.equivalent(*map(flowlaw.sql, queries), table, examples=5).proved
+
+
+@pytest.mark.parametrize(
+    "source", ["(SELECT *, 'US' k FROM t) WHERE s = k", "t JOIN VALUES ('US') w(k) ON s = k"]
+)
+def test_a_column_of_constants_is_not_padded_beside_a_char(source):
+    queries = (flowlaw.sql(f"SELECT r FROM {x}") for x in ("t WHERE s = 'US'", source))
+    tables = flowlaw.tables("CREATE TABLE t (s CHAR(3), r INT)")
+    assert not flowlaw.equivalent(*queries, *tables, examples=5).proved

@@ -5,6 +5,7 @@ import itertools
 import re
 from datetime import date, timedelta
 
+from flowlaw.proofs.relations import cells as cs
 from flowlaw.proofs.relations.cells import EPOCH
 from flowlaw.proofs.relations.operations.arithmetic import DAY, day_of, is_utc
 from flowlaw.spec.functions.time_patterns import DAYS, MONTHS
@@ -12,6 +13,7 @@ from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.expressions import Call
+from flowlaw.spec.symbolic.machine import Machine
 
 _BEFORE = (0, *itertools.accumulate((31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)))
 _MONTHS_IN = {"year": 12, "yyyy": 12, "yy": 12, "quarter": 3, "month": 1, "mon": 1, "mm": 1}
@@ -19,6 +21,8 @@ _MICROS_IN = {"seconds": 10**6, "millis": 1000, "micros": 1}
 _LETTERS = {"M": "month", "d": "dayofmonth", "H": "hour", "m": "minute", "s": "second"}
 _FIELDS = {letter * count: name for letter, name in _LETTERS.items() for count in (1, 2)}
 _FIELDS["yyyy"] = "year"
+STORED_YEARS = "a table holds no date before the year 1, where Spark's range begins"
+_YEAR_0 = -719_528  # its first day, counted from 1970
 _SECONDS_IN = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "dd": 86_400}
 
 
@@ -200,17 +204,20 @@ def _named(instant: Term, pattern: str) -> Term | None:
     return found
 
 
-def formatted(instant: Term, pattern: str) -> Term | None:
+def formatted(m: Machine, instant: Term, pattern: str) -> Term | None:
     """Return the number that `date_format` writes in UTC, if the pattern has only numbers."""
     if pattern not in _FIELDS and not re.fullmatch("yyyyMM(dd)?|MMdd|HHmm", pattern):
         return None
-    found = None
+    found, is_early = None, t.FALSE
+    if pattern.startswith("yyyyMM") and cs.COLUMN in map(cs.head, (instant, day_of(instant))):
+        m.assume(STORED_YEARS)
+    elif pattern.startswith("yyyyMM"):
+        is_early = t.lt(day_of(instant), t.const(_YEAR_0))
     for name in map(_FIELDS.__getitem__, re.findall("yyyy|..?", pattern)):
         is_time = name in _SECONDS_IN
         part = _of_an_instant(name, instant) if is_time else of_a_day(name, day_of(instant))
         assert part is not None
         if found is not None:  # the digits of a year before 0 follow its sign
-            is_early = t.lt(found, t.const(0)) if pattern.startswith("yyyy") else t.FALSE
             part = t.add(t.mul(found, t.const(100)), t.ite(is_early, t.neg(part), part))
         found = part
     return found

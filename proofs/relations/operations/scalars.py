@@ -217,7 +217,8 @@ class Scalars:
             case "cast" if call.type in (dt.INT, dt.BIGINT) and cs.head(values[0]) == "date_format":
                 (instant, pattern), settings = values[0].args, values[0].data.name[3]
                 is_known = t.is_const(pattern) and settings.zone == "UTC"
-                if is_known and (number := dates.formatted(instant, pattern.data)) is not None:
+                m = self.context.m
+                if is_known and (number := dates.formatted(m, instant, pattern.data)) is not None:
                     return present(number)
         if call.name == "cast" and call.args[0].type is dt.STRING:
             if (value := inverses.read_back(values[0], call.type, call.settings)) is not None:

@@ -15,6 +15,7 @@ from flowlaw.spec.frontends.frames import display, placement
 from flowlaw.spec.frontends.frames.catalog import require_level
 from flowlaw.spec.frontends.spark.rdd import RDD
 from flowlaw.spec.frontends.spark.values import StorageLevel
+from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.failures import IN_CHECK, misuse, refuse, reject
 
@@ -201,7 +202,8 @@ class Actions(StandIn):
         require(vertical, bool, "vertical")
         width = 20 if truncate is True else int(truncate)
         self._limited(max(n, 0) + 1)._note_work()
-        self._spark.catalog._store.shows.append((n, width, vertical))
+        zone = self._scope.settings.zone * (dt.TIMESTAMP in self._frame.schema.within())
+        self._spark.catalog._store.shows.append((n, width, vertical, zone))
         self._spark._shown(self._frame, lambda: self._table_text(n, width, vertical))
 
     def _table_text(self, count: int, width: int, is_vertical: bool) -> str:

@@ -1,7 +1,6 @@
 """What a write does to a table or a folder. A check only notes it."""
 
 import dataclasses
-import functools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -14,11 +13,10 @@ from flowlaw.spec.formats import options as o
 from flowlaw.spec.frontends.columns.column import parsed
 from flowlaw.spec.frontends.dataset import ScriptSession
 from flowlaw.spec.frontends.frames.catalog import Catalog, not_found
-from flowlaw.spec.frontends.frames.store import TEXTS, Stored, Write, key_of
+from flowlaw.spec.frontends.frames.overwrites import DYNAMIC, Partitions
+from flowlaw.spec.frontends.frames.store import TEXTS, Store, Stored, Write, key_of
 from flowlaw.spec.functions import coercion
-from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.inputs.files import is_remote
-from flowlaw.spec.inputs.partitions import NULL
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
@@ -28,7 +26,6 @@ from flowlaw.spec.relations.settings import OVERWRITE_MODE
 from flowlaw.spec.relations.tables import KEEP_THEIR_COLUMNS
 
 IN_MILLISECONDS = "in milliseconds"
-DYNAMIC = "overwrite of its partitions"
 _CONFORMS = "spark.databricks.delta.replaceWhere.constraintCheck.enabled"
 _UNFIT = "INCOMPATIBLE_DATA_FOR_TABLE"
 
@@ -382,20 +379,6 @@ def _order_of(relation: n.Relation) -> Iterator[Hashable]:
         yield shown.index(key) if key in shown else relation, direction
 
 
-def _as_kept(frame: Frame, target: Target, environment: Environment) -> Frame:
-    """An empty string, a null and the name of its folder are the same partition."""
-    nullif = functools.partial(apply, "nullif", environment.settings)
-    empty, default = (x.literal(text, dt.STRING) for text in ("", NULL))
-    columns = [
-        nullif(nullif(column, empty), default)
-        if name in target.partitioning and column.type is dt.STRING and target.format != "iceberg"
-        else column
-        for name, column in zip(frame.names, frame.columns, strict=True)
-    ]
-    is_same = columns == frame.columns
-    return frame if is_same else Frame.of(n.project(frame.relation, columns), frame.names, frame)
-
-
 def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     store, environment = catalog._store, catalog.environment()
     old, key = store.held.get(key_of(target.name)), key_of(target.name)
@@ -407,7 +390,8 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
         if target.format in TEXTS:  # but people read these from the top
             store.unseen.add((f"the order of the rows in {key}", *_order_of(frame.relation)))
         frame = Frame.of(n.Repartition((frame.relation,), None), frame.names, frame)
-    rows, frame = Frame.of(frame.relation, frame.names, frame), _as_kept(frame, target, environment)
+    partitions = Partitions(target.partitioning, target.format, environment)
+    rows, frame = Frame.of(frame.relation, frame.names, frame), partitions.as_kept(frame)
     may_hide_rows = old is None and IN_CHECK.get() and key not in store.dropped
     content: Frame | None = frame
     if "replacewhere" in target.options and IN_CHECK.get():
@@ -415,7 +399,7 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     elif mode in ("append", DYNAMIC) and old is not None:
         kept = old.content
         if mode == DYNAMIC and kept is not None:
-            kept = None if old.is_partial else _untouched(kept, frame, target, environment)
+            kept = None if old.is_partial else partitions.rows_of(kept, frame)
         content = kept and combination.combined("union", [kept, frame], True, environment)
     elif mode in (DYNAMIC, "ignore") and may_hide_rows:
         content = None
@@ -436,17 +420,16 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     store.put(target.name, stored)
     if IN_CHECK.get():
         details = _details(catalog, target, frame.schema) + times
-        store.record(Write(target.name, mode, details, rows), environment)
+        _record(store, Write(target.name, mode, details, rows), partitions, environment)
         catalog._note_settings(key)
 
 
-def _untouched(old: Frame, new: Frame, target: Target, environment: Environment) -> Frame:
-    """Return the rows of `old` in the partitions where `new` has none."""
-    pairs = n.Join((old.relation, new.relation), "anti", x.TRUE)
-    both, width = pairs.but(kind="inner").columns, len(old.names)
-    places = map(old.names.index, target.partitioning)
-    tests = (apply("<=>", environment.settings, *both[i::width]) for i in places)
-    return Frame.of(pairs.but(condition=apply("and", environment.settings, *tests)), old.names)
+def _record(store: Store, write: Write, partitions: Partitions, environment: Environment) -> None:
+    own = [old for old in store.writes if key_of(old.target) == key_of(write.target)]
+    if (writes := partitions.net_effect([*own, write])) is None:
+        return store.record(write, environment)
+    store.writes = [*(old for old in store.writes if old not in own), *writes]
+    store.work |= {old.frame.relation: old.frame.where for old in own}
 
 
 def drop(catalog: Catalog, name: str) -> None:

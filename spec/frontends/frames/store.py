@@ -126,7 +126,7 @@ class Store:
         self.writes: list[Write] = []
         self.readings: set[Source] = set()
         self.unseen: set[tuple[Any, ...]] = set()  # what may matter, in words, with its details
-        self.shows: list[tuple[int, int, bool]] = []  # how each `show` cuts and lays out its rows
+        self.shows: list[tuple[int, int, bool, str]] = []  # each one's cuts, layout and time zone
         self.assumed_absent: set[str] = set()
         self.doubts: set[str] = set()  # each is a reason for no proof
         self.wordings: set[tuple[str, str]] = set()  # names that were made up, and of what
