@@ -204,12 +204,20 @@ def _named(instant: Term, pattern: str) -> Term | None:
     return found
 
 
+def _is_stored(day: Term) -> bool:
+    """Return whether it is the day of a table's date or timestamp, or the first of that month."""
+    if day.op == "call" and day.data is FIRST_DAY and day.args[0].args:
+        day = day.args[0].args[0]
+    day = day.args[0] if day.op == "floordiv" and day.args[1] is DAY else day
+    return bool(cs.head(day) == cs.COLUMN and day.data.name[1].is_moment)
+
+
 def formatted(m: Machine, instant: Term, pattern: str) -> Term | None:
     """Return the number that `date_format` writes in UTC, if the pattern has only numbers."""
     if pattern not in _FIELDS and not re.fullmatch("yyyyMM(dd)?|MMdd|HHmm", pattern):
         return None
     found, is_early = None, t.FALSE
-    if pattern.startswith("yyyyMM") and cs.COLUMN in map(cs.head, (instant, day_of(instant))):
+    if pattern.startswith("yyyyMM") and _is_stored(day_of(instant)):
         m.assume(STORED_YEARS)
     elif pattern.startswith("yyyyMM"):
         is_early = t.lt(day_of(instant), t.const(_YEAR_0))
