@@ -28,7 +28,7 @@ from flowlaw.spec.analysis.frames import Frame, frame_of
 from flowlaw.spec.errors import Fault, FlowlawError, Refused
 from flowlaw.spec.frontends.dask.graph import computed_together
 from flowlaw.spec.frontends.dataset import Dataset, Session
-from flowlaw.spec.frontends.frames import overwrites
+from flowlaw.spec.frontends.frames.store import with_effect
 from flowlaw.spec.frontends.spark.modules import task_error
 from flowlaw.spec.frontends.spark.sharing import run_tasks
 from flowlaw.spec.inputs import files
@@ -358,9 +358,8 @@ def execute(job: Job, inputs: Sequence[Input], backend: Reference, stand_in: Any
     with nullcontext() if backend.writes or job.shortcut else sandbox.fresh_view() as view:
         outcome = outcome_of(run_traced if job.shortcut else run)
         backend.changes_files = view is not None and view.has_changes
-    if isinstance(outcome, Raised) or not backend.saved:
+    if isinstance(outcome, Raised) or not (saved := with_effect(backend.saved)):
         return outcome
-    saved = overwrites.with_effect(backend.saved)
     return saved if outcome is None else (outcome, saved)
 
 

@@ -22,9 +22,8 @@ from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.errors import Refused, caller_location
 from flowlaw.spec.frontends import adapters
 from flowlaw.spec.frontends.dataset import Session
-from flowlaw.spec.frontends.frames import overwrites
 from flowlaw.spec.frontends.frames.session import SparkSession
-from flowlaw.spec.frontends.frames.store import with_originals
+from flowlaw.spec.frontends.frames.store import with_effect, with_originals
 from flowlaw.spec.frontends.spark.context import RUNNING
 from flowlaw.spec.inputs import files
 from flowlaw.spec.inputs.descriptions import Input
@@ -262,7 +261,7 @@ class Recorder(Reference):
             self.transcript.leave_out("what tasks print as they work")
         self.outputs[PRINTED] = Rows(self.transcript.lines(self._known, script.noise))
         self._add_saved()
-        self.outputs |= overwrites.with_effect(self._sheets)
+        self.outputs |= with_effect(self._sheets)
         for name in contents:
             if name not in self._saved_files:
                 self._add_written(f"./{name}" if name == PRINTED else name, contents[name])

@@ -3,6 +3,7 @@
 import ast
 import copy
 import io
+import linecache
 import os
 import sys
 import tokenize
@@ -56,6 +57,7 @@ class Script:
         self.frame_options = FrameOptions()
         self.frames: dict[str, Frame] | None = None  # its outputs, if it asks for no rows
         self.checkout = Checkout(Path(path), is_script=True)
+        linecache.checkcache()  # it may have been edited since an earlier check
         try:
             with tokenize.open(path) as file:
                 self._compile(file.read(), self._home)

@@ -222,3 +222,33 @@ def test_a_time_is_shown_in_the_zone_of_the_session(compare):
     zone = 'spark.conf.set("spark.sql.session.timeZone", "Japan")\n'
     assert not compare(show, zone + show, flowlaw.table("at timestamp", name="t")).proved
     assert compare(show, zone + show, flowlaw.table("n int", name="t")).proved
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    ("write", "is_same"),
+    [
+        ('insertInto("s")', True),
+        ('saveAsTable("s", mode="append")', True),
+        ('saveAsTable("new", mode="append")', False),
+        ('insertInto("s", overwrite=True)', False),
+    ],
+)
+def test_a_write_of_no_rows_may_have_no_effect(compare, write, is_same):
+    start = 'df = spark.table("t")\n'
+    guarded = f"{start}if not df.isEmpty(): df.write.{write}"
+    assert compare(f"{start}df.write.{write}", guarded, *TABLES).refuted != is_same
+
+
+@pytest.mark.campaign
+def test_a_condition_to_replace_may_be_spelled_otherwise(compare):
+    write = READ + 'df.write.save("o", "delta", "overwrite", replaceWhere="{}")'
+    assert compare(write.format("v=1"), write.format("(v == 1)")).proved
+    assert compare(write.format("v=1"), write.format("v=2")).refuted
+    assert not compare(write.format("k='v'"), write.format("k=v")).proved
+
+
+def test_a_script_is_quoted_as_it_is_now(compare):
+    for sign in (">", "!="):
+        found = compare(READ + "df.show()", READ + f"df.where('v {sign} 1').show()")
+        assert f"v {sign} 1" in str(found)

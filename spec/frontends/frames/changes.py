@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from flowlaw.spec.analysis import combination, selection
+from flowlaw.spec.analysis import combination, selection, titles
 from flowlaw.spec.analysis import syntax as s
 from flowlaw.spec.analysis.frames import Frame, literal_frame
 from flowlaw.spec.analysis.scopes import Environment, Scope
@@ -318,7 +318,7 @@ def change(catalog: Catalog, name: str, frame: Frame, mode: str) -> None:
     format = old.format or (None if is_table else "delta")
     if old.format == "view":
         reject("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", f"`{name}` is a view")
-    put(catalog, Target(name, is_table, format, old.partitioning), frame, mode)
+    put(catalog, Target(name, is_table, format, old.partitioning), frame, mode, is_insert=True)
     new = catalog._store.held[key_of(name)]
     new.checks, new.options = old.checks, old.options
 
@@ -330,6 +330,9 @@ def _details(catalog: Catalog, target: Target, schema: DataType) -> tuple[str, .
     options = o.telling(target.options, target.format or "", o.WRITE)
     for name in [name for name in options if not o.shows(name, target.format or "", schema)]:
         note_platform(catalog, f"the option {name} of {target.name}", options.pop(name))
+    if text := options.get("replacewhere"):
+        options["replacewhere"] = titles.text(test := parsed(text))  # which drops its quotes
+        note_platform(catalog, f"the rows that they replace in {target.name}", test)
     partitioning = [f"by {' and '.join(target.partitioning)}"] if target.partitioning else []
     is_delta = target.format == "delta" and not target.is_table
     pairs = (f"{name}={value}" for name, value in options.items())
@@ -379,7 +382,7 @@ def _order_of(relation: n.Relation) -> Iterator[Hashable]:
         yield shown.index(key) if key in shown else relation, direction
 
 
-def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
+def put(catalog: Catalog, target: Target, frame: Frame, mode: str, is_insert: bool = False) -> None:
     store, environment = catalog._store, catalog.environment()
     old, key = store.held.get(key_of(target.name)), key_of(target.name)
     if not IN_CHECK.get():
@@ -420,7 +423,9 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
     store.put(target.name, stored)
     if IN_CHECK.get():
         details = _details(catalog, target, frame.schema) + times
-        _record(store, Write(target.name, mode, details, rows), partitions, environment)
+        exists = is_insert or (old is not None and target.is_table and not target.options)
+        write = Write(target.name, mode, details, rows, exists and mode == "append")
+        _record(store, write, partitions, environment)
         catalog._note_settings(key)
 
 

@@ -3,7 +3,7 @@
 It is one such overwrite, and what is appended to the other partitions.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.spec.analysis import combination
@@ -65,14 +65,13 @@ class Partitions:
             rest.append(self.rows_of(last.frame, whole[0]))
             whole.append(self.rows_of(last.frame, whole[0], "semi"))
         parts = {mode: whole, ELSEWHERE: rest}
-        return [last._replace(mode=k, frame=self._united(v)) for k, v in parts.items() if v]
+        return [
+            last._replace(mode=name, frame=self._united(frames), only_adds=frames is rest)
+            for name, frames in parts.items()
+            if frames
+        ]
 
     def _united(self, frames: list[Frame]) -> Frame:
         if len(frames) == 1:
             return frames[0]
         return combination.combined("union", frames, True, self._environment)
-
-
-def with_effect(tables: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out of the written `tables` an append to other partitions that has no rows."""
-    return {name: v for name, v in tables.items() if f"({ELSEWHERE}" not in name or v.records}

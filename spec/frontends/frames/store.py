@@ -4,7 +4,7 @@ import itertools
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -107,10 +107,19 @@ class Write(NamedTuple):
     mode: str
     details: tuple[str, ...]
     frame: Frame
+    only_adds: bool = False  # to a target that is sure to exist
 
     @property
     def title(self) -> str:
         return f"{self.target} ({', '.join((self.mode, *self.details))})"
+
+
+class Addition(str):
+    """The title of a write that has no effect unless it has rows."""
+
+
+def with_effect(tables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: x for name, x in tables.items() if x.records or type(name) is not Addition}
 
 
 class Store:
@@ -208,5 +217,6 @@ class Store:
         for write in self.writes:
             own = write._replace(target=spelled(name_of(write.target))).title
             counts[key := key_of(name_of(write.target))] += 1  # their order matters
-            found[own + f" #{counts[key]}" * (counts[key] > 1)] = write.frame
+            own += f" #{counts[key]}" * (counts[key] > 1)
+            found[Addition(own) if write.only_adds else own] = write.frame
         return found
