@@ -217,8 +217,9 @@ def test_overwrites_of_partitions_count_by_their_effect(compare, steps, whole, i
 
 
 @pytest.mark.campaign
-def test_a_time_is_shown_in_the_zone_of_the_session(compare):
-    show = 'spark.table("t").show()'
+@pytest.mark.parametrize("action", ["show()", 'write.save("o", "xml")'])
+def test_a_time_is_shown_in_the_zone_of_the_session(compare, action):
+    show = f'spark.table("t").{action}'
     zone = 'spark.conf.set("spark.sql.session.timeZone", "Japan")\n'
     assert not compare(show, zone + show, flowlaw.table("at timestamp", name="t")).proved
     assert compare(show, zone + show, flowlaw.table("n int", name="t")).proved

@@ -349,3 +349,18 @@ def test_a_column_of_constants_is_not_padded_beside_a_char(source):
     queries = (flowlaw.sql(f"SELECT r FROM {x}") for x in ("t WHERE s = 'US'", source))
     tables = flowlaw.tables("CREATE TABLE t (s CHAR(3), r INT)")
     assert not flowlaw.equivalent(*queries, *tables, examples=5).proved
+
+
+def test_pandas_gets_times_in_the_zone_of_the_session():
+    pytest.importorskip("pandas")
+
+    def job(zone):
+        def run(spark):
+            spark.conf.set("spark.sql.session.timeZone", zone)
+            return spark.table("t").orderBy("at").toPandas()
+
+        return run
+
+    table = flowlaw.table("at timestamp", name="t")
+    assert flowlaw.equivalent(job("Japan"), job("Japan"), table, examples=5).proved
+    assert not flowlaw.equivalent(job("UTC"), job("Japan"), table, examples=5).proved

@@ -190,7 +190,13 @@ class Actions(StandIn):
             rows = self._spark._rows(self._frame)
             return pandas_tables.table_of(rows, self._frame.schema, self._scope.settings)
 
+        if self._shown_zone != "UTC":
+            self._spark.catalog._store.unseen.add(("the time zone of pandas", self._shown_zone))
         return self._spark._in_pandas(self._frame, table)
+
+    @property
+    def _shown_zone(self) -> str:
+        return self._scope.settings.zone if dt.TIMESTAMP in self._frame.schema.within() else "UTC"
 
     def toArrow(self) -> Any:
         from flowlaw.spec.frontends.columns import pandas_tables
@@ -202,8 +208,7 @@ class Actions(StandIn):
         require(vertical, bool, "vertical")
         width = 20 if truncate is True else int(truncate)
         self._limited(max(n, 0) + 1)._note_work()
-        zone = self._scope.settings.zone * (dt.TIMESTAMP in self._frame.schema.within())
-        self._spark.catalog._store.shows.append((n, width, vertical, zone))
+        self._spark.catalog._store.shows.append((n, width, vertical, self._shown_zone))
         self._spark._shown(self._frame, lambda: self._table_text(n, width, vertical))
 
     def _table_text(self, count: int, width: int, is_vertical: bool) -> str:

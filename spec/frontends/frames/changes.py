@@ -27,6 +27,7 @@ from flowlaw.spec.relations.tables import KEEP_THEIR_COLUMNS
 
 IN_MILLISECONDS = "in milliseconds"
 _CONFORMS = "spark.databricks.delta.replaceWhere.constraintCheck.enabled"
+_KEEP_INSTANTS = (None, "table", "parquet", "orc", "avro", *KEEP_THEIR_COLUMNS)
 _UNFIT = "INCOMPATIBLE_DATA_FOR_TABLE"
 
 
@@ -342,6 +343,8 @@ def _details(catalog: Catalog, target: Target, schema: DataType) -> tuple[str, .
 def _times(target: Target, frame: Frame, catalog: Catalog) -> tuple[str, ...]:
     """Text and folders show a timestamp in the session's time zone, and Parquet may cut it."""
     zone, is_text = catalog.environment().settings.zone, target.format in ("csv", "json")
+    if target.format not in (*o.WRITE, *_KEEP_INSTANTS) and dt.TIMESTAMP in frame.schema.within():
+        note_platform(catalog, f"the time zone in which {target.name} is written", zone)
     unit = catalog._conf.get("spark.sql.parquet.outputTimestampType", "").upper()
     is_cut = unit == "TIMESTAMP_MILLIS" and not is_text and dt.TIMESTAMP in frame.schema.within()
     fields = dt.fields_of(frame.schema)
