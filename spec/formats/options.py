@@ -38,6 +38,7 @@ _OF_FILES = {name: {"compression": "none"} for name in ("csv", "json", "text")} 
     "delta": {"mergeschema": "false", "overwriteschema": "false"}
 }
 _OF_TASKS = {"maxcolumns", "maxcharspercolumn", "maxrecordsperfile", "partitionoverwritemode"}
+_OF_TASKS |= {"optimizewrite", "autocompact"}
 # Spark passes over the options of other formats.
 _IDLE = _OF_TASKS | {
     *("compression", "overwriteschema", "header", "inferschema", "sep", "multiline", "mergeschema")
@@ -152,6 +153,7 @@ def shows(name: str, format: str, schema: DataType) -> bool:
     needs = {
         "sep": len(schema.parts) > 1,
         "nullvalue": any(schema.nulls),
+        "ignorenullfields": any(any(kind.nulls) for kind in kinds),
         "dateformat": DATE in kinds,
         **dict.fromkeys(("timestampformat", "timezone"), TIMESTAMP in kinds),
     }

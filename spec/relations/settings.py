@@ -168,6 +168,9 @@ def require_dialect(dialect: str) -> None:
         raise FlowlawError(f"dialect= is one of {', '.join(DIALECTS)}, not {dialect!r}")
 
 
+_UTC = re.compile(r"(Etc/)?(UTC|UCT|GMT|Zulu|Universal|Greenwich)|Z|(UTC|GMT)?[-+]00?(:?00)?")
+
+
 def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
     for key, value in conf.items():
         is_legacy = re.match(r"(?i)spark\.sql\..*legacy", key) and not _HARMLESS.fullmatch(key)
@@ -177,7 +180,7 @@ def read(conf: Mapping[str, str], zone: str, dialect: str) -> Settings:
             refuse(f"the setting {key}={value}")
     return Settings(
         conf.get(ANSI, "true").lower() == "true",
-        conf.get(ZONE, zone),
+        "UTC" if _UTC.fullmatch(zone := conf.get(ZONE, zone)) else zone,
         conf.get(CASE, "false").lower() == "true",
         dialect,
         has_old_times=conf.get(PARSER_POLICY, "").lower() == "legacy",

@@ -253,3 +253,19 @@ def test_a_script_is_quoted_as_it_is_now(compare):
     for sign in (">", "!="):
         found = compare(READ + "df.show()", READ + f"df.where('v {sign} 1').show()")
         assert f"v {sign} 1" in str(found)
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    ("start", "format", "option"),
+    [
+        ('spark.conf.set("spark.sql.session.timeZone", "Etc/UTC")\n', "csv", ""),
+        ("", "csv", 'timeZone="UTC"'),
+        ("", "json", "ignoreNullFields=False"),
+        ("", "delta", "optimizeWrite=True"),
+    ],
+)
+def test_a_setting_that_changes_no_file_is_no_difference(compare, start, format, option):
+    write = f'spark.table("t").write.save("o", "{format}", {{}})'
+    table = flowlaw.table("at timestamp not null", name="t")
+    assert not compare(write.format(""), start + write.format(option), table).refuted

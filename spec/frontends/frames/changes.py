@@ -329,6 +329,8 @@ def _details(catalog: Catalog, target: Target, schema: DataType) -> tuple[str, .
     is_plain = target.format not in TEXTS if target.is_table else target.format == "parquet"
     shown = [] if is_plain or target.format in (None, "delta") else [target.format]
     options = o.telling(target.options, target.format or "", o.WRITE)
+    if options.get("timezone") == catalog.environment().settings.zone:
+        del options["timezone"]
     for name in [name for name in options if not o.shows(name, target.format or "", schema)]:
         note_platform(catalog, f"the option {name} of {target.name}", options.pop(name))
     if text := options.get("replacewhere"):
