@@ -1,5 +1,6 @@
 """What is asked about one job, and what is reported of it."""
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ class Task:
     is_alone: bool = False  # one revision is checked for dependence on layout
     is_outlined: bool = False  # both revisions are known to take the same steps
     is_brief: bool = False  # the run only confirms what is known
+    deadline: float = math.inf  # for all runs of the job and of its parts, by `time.monotonic`
 
 
 @dataclass

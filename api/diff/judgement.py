@@ -1,6 +1,7 @@
 """Judges one job by a run in a sandbox of its own, and failing that by what is sure without one."""
 
 import os
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -21,13 +22,15 @@ from flowlaw.spec.errors import FlowlawError
 
 BEFORE = "(before) "
 GLANCE_SECONDS = 3
+MOST_TIMEOUTS = 8  # for a job, with all that is tried when it cannot be run as a whole
 SPARE_SECONDS = 20  # for imports, and for inferring schemas
 SAME_CODE = "the same code, but for names, imports, logging and the spelling of texts"
 LOGS_LEFT_OUT = "what is logged is no part of the result"
 
 
 def judged(task: Task) -> Finding:
-    found = _of_whole(task)
+    seconds = MOST_TIMEOUTS * task.options.timeout + SPARE_SECONDS
+    found = _of_whole(task := replace(task, deadline=time.monotonic() + seconds))
     if found.status != "skipped" or found.is_in_doubt or task.is_alone:
         return found
     return _unrecorded(task) or _of_broken(task, found) or _of_parts(task, found) or found
@@ -142,8 +145,9 @@ def _run(task: Task) -> Finding:
         except Doubt as doubt:
             return skipped(doubt)
 
+    seconds = (MOST_CALLS + 1) * task.options.timeout + SPARE_SECONDS
     try:
-        found = sandbox.isolated(work, (MOST_CALLS + 1) * task.options.timeout + SPARE_SECONDS)
+        found = sandbox.isolated(work, max(min(seconds, task.deadline - time.monotonic()), 0.01))
     except FlowlawError as error:
         found = skipped(error)
     return replace(found, lines=_tidied(found.lines, task), fields=_tidied(found.fields, task))

@@ -59,7 +59,8 @@ def _marked(name: str, text: str) -> str:
     column = re.escape(name)
     spellings = rf"""(?:\w+\.)?col\(['"](?:\w+\.)?{column}['"]\)|\w+\[['"]{column}['"]\]"""
     spellings += rf"""|['"](?:\w+\.)?{column}['"]|\b(?:\w+\.)?{column}\b"""
-    marked = re.sub(spellings, "@", text.replace("@", ""), flags=re.I).lower()
+    lines = "\n".join(dict.fromkeys(x for x in text.lower().splitlines() if name.lower() in x))
+    marked = re.sub(spellings, "@", lines.replace("@", ""), flags=re.I)
     return re.sub(r"\b(max|min|first|last)\(@\)", "@", re.sub(r"\b(f|sf|functions)\.", "", marked))
 
 
@@ -85,6 +86,7 @@ def type_of(name: str, text: str) -> str:
     return next(filter(None, found), "bigint" if is_ordered else "string")
 
 
+@functools.lru_cache(maxsize=1024)
 def _own_type(name: str, text: str) -> str | None:
     marked, taken = _marked(name, text), udfs.type_of(name, text)
     if taken and "<" in taken:

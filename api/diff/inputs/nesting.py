@@ -20,7 +20,7 @@ _FIELD = re.compile(
     r"No such struct field `(?P<key>\w+)` in (?P<known>.*), or several"
     r"|AttributeError: (?P<attribute>\w+) \(|'(?P<item>\w+)' is not in list"  # as a Row says
 )
-_TOO_DEEP = re.compile(r"(<[^<>]*){5}")
+_TOO_DEEP = re.compile(r"(<[^<>]*){6}")
 _STAR = re.compile(r"Cannot resolve `(?:[^`]*\.)?(\w+)`\.\*")
 
 
@@ -67,6 +67,13 @@ def remedies(schemas: Schemas, message: str, text: str) -> list[Schemas]:
     return retyped(schemas, lambda _, kind: [STRUCT] * (not kind.is_nested), star[1].__eq__) + added
 
 
+def _is_beside(name: str, key: str, text: str) -> object:
+    """Return whether the code takes `key` of a column, or of an item that it explodes from it."""
+    exploded = rf"(?i)explode\w*\([^()]*\(?\b{re.escape(name)}\W+(?:\w+ )??(?:as |alias\W+)(\w+)"
+    names = "|".join([re.escape(name), *re.findall(exploded, text)])
+    return re.search(rf"\b({names})\W+(get(Field|Item)\W+)?{re.escape(key)}\b", text)
+
+
 def _with_part(schemas: Schemas, found: re.Match[str], text: str) -> list[Schemas]:
     key, base = found["key"] or found["attribute"] or "", found["base"] or "STRING"
     value = hints.type_of(key, text) if key.isidentifier() else "string"
@@ -79,7 +86,7 @@ def _with_part(schemas: Schemas, found: re.Match[str], text: str) -> list[Schema
         kinds = [mapping] if key and not key.isdigit() else [array, mapping]
 
     def is_beside(name: str) -> object:
-        return re.search(rf"\b{re.escape(name)}\W+(get(Field|Item)\W+)?{re.escape(key)}\b", text)
+        return _is_beside(name, key, text)
 
     def others(name: str, kind: DataType) -> list[str]:
         is_looped = re.search(rf"for \w+ in [\w.\[']*\b{re.escape(name)}\b", text)
@@ -97,4 +104,4 @@ def _with_field(schemas: Schemas, found: re.Match[str], text: str) -> list[Schem
             if found["known"] in (None, ", ".join(kind.names)):
                 yield f"{str(kind)[:-1]},{field}>"
 
-    return retyped(schemas, others, bool)
+    return retyped(schemas, others, lambda name: _is_beside(name, key, text))

@@ -289,7 +289,7 @@ _error_class = functools.cache(lambda name: type(name, (Warning,), {}))
 for _symbol in "add sub mul truediv floordiv mod pow and or rshift".split():
     setattr(Answer, f"__{_symbol}__", _derived(_symbol))
     setattr(Answer, f"__r{_symbol}__", _derived(f"r{_symbol}"))
-for _symbol in ("neg", "invert"):
+for _symbol in ("neg", "invert", "abs"):
     setattr(Answer, f"__{_symbol}__", _derived(_symbol))
 for _symbol in "eq ne lt le gt ge".split():
     setattr(Answer, f"__{_symbol}__", _compared(getattr(operator, _symbol)))

@@ -2,6 +2,7 @@
 
 import builtins
 import functools
+import importlib
 import re
 import sys
 from collections.abc import Callable
@@ -38,7 +39,9 @@ def define(name: str, inventor: Inventor) -> bool:
 def _of_spark(name: str, texts: tuple[str, str]) -> Any:
     """A notebook that is passed over may import it. So did `import *`, up to Spark 3."""
     if all("_magic('%run " in x for x in texts):
-        return (functions.NAMES | types.NAMES).get(name)
+        with spark_imports.imports_redirected():
+            module = importlib.import_module("pyspark.sql.functions")
+        return (functions.NAMES | types.NAMES | {"F": module}).get(name)
     has_star = all("pyspark.sql.functions import *" in x for x in texts)
     return {"DataFrame": DataFrame, "Column": Column}.get(name) if has_star else None
 
