@@ -5,12 +5,39 @@ from dataclasses import replace
 
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff.findings import Finding, Task
-from flowlaw.diff.inputs import tables
+from flowlaw.diff.inputs import dialects, tables
 from flowlaw.diff.inputs.bindings import Binding
 from flowlaw.diff.platform import detours, host
 from flowlaw.diff.platform.inventions import Bundle
 from flowlaw.reports import serialization
 from flowlaw.spec.ir import types
+from flowlaw.spec.python.loader import is_edited
+
+GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
+
+
+def without_guesses(
+    verdict: Verdict, binding: Binding, place: host.Host, opened: set[str], has_tables: bool
+) -> Verdict:
+    """A proof that rests on a guess is a test. `opened` are the changed files that were read."""
+    # The prover of tables follows the clock and the environment through the driver's code.
+    is_followed, text = has_tables or any(x.table for x in binding.slots), place.inventor.text
+    made = [x for x in place.inventor.made if not (is_followed and host.is_ambient(x))]
+    if used := [x for x in place.absent if x.partition(".")[0] in text]:
+        reason = f"it refers to {used[0]}, which is passed over"
+    elif opened:
+        reason = f"it reads {min(opened)}, which has changed"
+    elif is_edited() or dialects.LABEL in made:
+        reason = "a part of it is run in another form than it was written"
+    elif not is_followed and host.READS_ENVIRONMENT.search(text):
+        reason = "it is proved only for the environment variables as they are here"
+    elif not made and not any(x.is_guess for x in binding.slots):
+        return verdict
+    elif seen := [x.label for x in binding.slots if x.is_guess and not x.table]:
+        reason = f"it is proved for such records of {seen[0]} as the tests have. Annotate it"
+    else:
+        reason = f"it is proved for one value of {made[0]}, made up here" if made else GUESSED
+    return replace(verdict, status="tested", reason=reason, method=None, steps=())
 
 
 def of(verdict: Verdict, binding: Binding, task: Task, place: host.Host, is_quiet: bool) -> Finding:

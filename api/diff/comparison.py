@@ -21,11 +21,20 @@ from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff import accounts, coverage, fairness, pursuit, repairs
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.findings import Finding, Task
-from flowlaw.diff.inputs import dialects, hints, inference, loading, nesting, tables, whole_files
+from flowlaw.diff.inputs import (
+    dialects,
+    hints,
+    inference,
+    loading,
+    nesting,
+    tables,
+    variety,
+    whole_files,
+)
 from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform import command_lines, detours, files, host, messages, scale
+from flowlaw.diff.platform import branches, command_lines, detours, files, host, messages, scale
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.diff.question import Doubt, Revisions
 from flowlaw.diff.settings import OPTIONS
@@ -35,11 +44,9 @@ from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
-from flowlaw.spec.python.loader import is_edited
 
 MOST_CALLS = 4
 MOST_OTHER_CALLS = 8  # one with optional arguments, and each without some of three optional tables
-GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
 ON_A_FEW = "on a few rows of"
 ANY_SCHEMA = "the same steps on every schema"
 # The real table may have no further column, so it is no ground for alarm that one side keeps it.
@@ -73,6 +80,7 @@ class Comparer:
         self.trials: list[Trial] = []  # of its counterexample
         self.has_fixed_numbers = False
         self.has_fractions = False  # in columns that were first inferred as whole numbers
+        self.has_variety = False  # of columns that the code does not name
         self.opened: set[str] = set()  # those of the changed files that a script opens itself
         self.is_quiet = False  # the messages that differ are left out
         self.changed = coverage.changed_lines(self.change.edits, (task.old, task.new))
@@ -105,8 +113,43 @@ class Comparer:
             raise max(errors, key=lambda x: isinstance(x, Doubt))
         if found[0].status != "tested":
             return found[0]
-        self.send("so far", self._covered(found[0]))
-        return self._with_fractions(found[0]) or found[0]
+        for attempt in (self._with_variety, self._on_other_branches):
+            self.send("so far", self._covered(found[0]))
+            if refuted := attempt(found[0]):
+                return refuted
+        if isinstance(covered := self._covered(found[0]), FlowlawError):
+            raise covered
+        self.send("so far", covered)
+        return self._with_fractions(covered) or covered
+
+    def _refuted(self) -> Finding | None:
+        with suppress(FlowlawError):
+            if (found := self._confirmed(self._attempt())).status == "refuted":
+                return found
+        return None
+
+    def _with_variety(self, tested: Finding) -> Finding | None:
+        """An inferred schema has only the columns that the code names."""
+        is_inferred = any(x["inferred"] for x in tested.fields["schemas"].values())
+        if self.task.is_brief or not (is_inferred and variety.is_called_for(self.inventor.texts)):
+            return None
+        self.has_variety, self.inventor.turn = True, 0
+        found, self.has_variety = self._refuted(), False
+        return None if found and variety.is_about_width("\n".join(found.lines)) else found
+
+    def _on_other_branches(self, _tested: Finding) -> Finding | None:
+        missed = [x for x in self.changed if self.seen and x not in self.seen.reached]
+        for _ in branches.turned(self.inventor, missed) if missed else ():
+            try:
+                if (found := self._supplied()).status == "refuted":
+                    return found
+            except Doubt:
+                raise
+            except FlowlawError:
+                continue
+            if self.seen and self.seen.reached.issuperset(missed):
+                break
+        return None
 
     def _with_fractions(self, tested: Finding) -> Finding | None:
         """Whole numbers are the easier to prove of, but they hide a change in rounding."""
@@ -114,26 +157,24 @@ class Comparer:
         names = re.findall(r"(\w+) bigint", ", ".join(guessed))
         if self.question and any(hints.may_have_fractions(x, self.text) for x in names):
             self.has_fractions, self.inventor.turn = True, 0
-            with suppress(FlowlawError):
-                if (found := self._confirmed(self._attempt())).status == "refuted":
-                    return found
+            return self._refuted()
         return None
 
-    def _covered(self, found: Finding) -> Finding:
+    def _covered(self, found: Finding) -> Finding | FlowlawError:
         """Give no pass for examples that cannot have shown the change."""
         if self.seen is None:
             return found
         advice = "Declare its tables, or give it a sample of its input"
         if not self.seen.has_rows:
-            raise FlowlawError(f"its results are empty on every example. {advice}")
+            return FlowlawError(f"its results are empty on every example. {advice}")
         if {*self.searches} == {False}:
-            raise FlowlawError(f"no rows were found that get through the changed query. {advice}")
+            return FlowlawError(f"no rows were found that get through the changed query. {advice}")
         if self.seen.misses_writes:
-            raise FlowlawError(f"no example gets to where it writes. {advice}")
+            return FlowlawError(f"no example gets to where it writes. {advice}")
         if where := self.seen.gap(self.changed):
             names = ", ".join(x for x in self.inventor.made if not host.is_harmless(x))
             advice = f"Made up here: {names}" if names else advice
-            raise FlowlawError(f"no example gets to this changed line. {advice}", where)
+            return FlowlawError(f"no example gets to this changed line. {advice}", where)
         return found
 
     def _supplied(self) -> Finding:
@@ -236,7 +277,8 @@ class Comparer:
         verdict: Verdict | FlowlawError = FlowlawError("fractions make no difference")
         if not self.has_fractions:
             try:
-                verdict = self._ask(subjects, inputs, self.options.timeout)
+                seconds = self.options.timeout / (2 if self.has_variety else 1)
+                verdict = self._ask(subjects, inputs, seconds)
             except FlowlawError as error:
                 if not _MAY_NEED_ROWS.search(error.message):
                     raise
@@ -310,7 +352,8 @@ class Comparer:
                 if self._may_read_tables(binding):
                     self._complete(binding, text, is_wide)
                 verdict = self._pursued(binding.jobs, _inputs(binding.jobs, binding.slots))
-                if not (verdict.refuted and _PASSES_FILLER.search(str(verdict))):
+                passes_filler = verdict.refuted and _PASSES_FILLER.search(str(verdict))
+                if self.has_variety or not passes_filler:
                     break
             return self._generalised(verdict, binding), binding
 
@@ -366,6 +409,7 @@ class Comparer:
         for job in binding.jobs:
             job.frame_options = replace(job.frame_options, conf=self.options.conf)
         extras = [inference.widened] * is_wide + [inference.with_fractions] * self.has_fractions
+        extras += [functools.partial(variety.varied, self.inventor.texts)] * self.has_variety
         binding.slots = tables.completed(
             binding.slots, binding.jobs, self.declarations, text, binding.columns, extras
         )
@@ -387,8 +431,9 @@ class Comparer:
         if verdict.refuted and not self.task.is_alone:
             is_sure = bool(self.question and self.question.has_other_outputs(self.trials))
             fairness.require(verdict, self.task, self.host, is_sure)
-        is_proved = verdict.proved
-        verdict = self._without_guesses(verdict, binding) if is_proved else verdict
+        if is_proved := verdict.proved:
+            has_tables = bool(self.question and self.question.tables)
+            verdict = accounts.without_guesses(verdict, binding, self.host, self.opened, has_tables)
         is_outlined = self.task.is_outlined and dialects.LABEL not in self.inventor.made
         if verdict.status == "tested" and is_outlined:
             binding.is_general = True
@@ -405,27 +450,6 @@ class Comparer:
                 )
             self.seen = coverage.measured(self.question, self.changed, known) or self.seen
         return verdict
-
-    def _without_guesses(self, verdict: Verdict, binding: Binding) -> Verdict:
-        # The prover of tables follows the clock and the environment through the driver's code.
-        is_followed = any(x.table for x in binding.slots)
-        is_followed |= bool(self.question and self.question.tables)
-        made = [x for x in self.inventor.made if not (is_followed and host.is_ambient(x))]
-        if used := [x for x in self.host.absent if x.partition(".")[0] in self.text]:
-            reason = f"it refers to {used[0]}, which is passed over"
-        elif self.opened:
-            reason = f"it reads {min(self.opened)}, which has changed"
-        elif is_edited() or dialects.LABEL in made:
-            reason = "a part of it is run in another form than it was written"
-        elif not is_followed and host.READS_ENVIRONMENT.search(self.text):
-            reason = "it is proved only for the environment variables as they are here"
-        elif not made and not any(x.is_guess for x in binding.slots):
-            return verdict
-        elif seen := [x.label for x in binding.slots if x.is_guess and not x.table]:
-            reason = f"it is proved for such records of {seen[0]} as the tests have. Annotate it"
-        else:
-            reason = f"it is proved for one value of {made[0]}, made up here" if made else GUESSED
-        return replace(verdict, status="tested", reason=reason, method=None, steps=())
 
     def _described(self, verdict: Verdict, binding: Binding) -> Finding:
         return accounts.of(verdict, binding, self.task, self.host, self.is_quiet)

@@ -233,8 +233,10 @@ def _is_covered(change: Change, changes: list[Change]) -> bool:
         return name(x).startswith("_") or x.new.shape in recognition.HELPERS
 
     if change.new.is_script_part:
-        script = Place(change.new.place.file)
-        return any(x.new.place == script and name(change) in x.new.words for x in changes)
+        file = change.new.place.file
+        scripts = (x.new for x in changes if not name(x) and name(change) in x.new.words)
+        is_main = name(change) == "main"  # of which each script may have its own
+        return any(x.place.file == file or (file in x.files and not is_main) for x in scripts)
     # A private function of DataFrames is likelier to get a verdict than a script around it.
     takes_scripts = change.new.shape in recognition.HELPERS
     callers = (x for x in changes if (name(x) or takes_scripts) and not is_helper(x))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from flowlaw.diff.discovery import scopes
 from flowlaw.diff.discovery.dependencies import REFLECTION, Reach
 from flowlaw.diff.discovery.modules import Statement
+from flowlaw.diff.discovery.recognition import OF_A_FRAME
 
 Lines = tuple[str, int, int]  # a file, and the first and last line of a statement
 Edits = tuple[tuple[Lines, ...], tuple[Lines, ...]]
@@ -32,8 +33,9 @@ def _is_aside(text: str, node: ast.AST) -> bool:
     """Messages and the handling of errors need not run for a check to be worth something."""
     is_message = isinstance(node, ast.Expr) and _MESSAGE.match(ast.unparse(node))
     is_idle = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    is_handling = " handlers:" in text and not re.search(rf"\.({OF_A_FRAME})", text)
     kinds = ast.Raise | ast.Try | ast.FunctionDef | ast.ClassDef
-    return bool(is_message or is_idle or isinstance(node, kinds) or " handlers:" in text)
+    return bool(is_message or is_idle or isinstance(node, kinds) or is_handling)
 
 
 def _named(statements: Iterable[Statement], job: str) -> set[str]:

@@ -47,6 +47,8 @@ _WRITES = ("write", "writeTo", "writeStream")
 _OF_A_SESSION = re.compile(
     r"\.read(Stream)?\.|\b(s|ss|(?i:\w*(spark|session|context|ctx)))\.(table|sql)\(|DeltaTable\.for"
 )
+_SAVES = re.compile(r"write|save|load|store|upsert|merge|insert|export|publish|persist_")
+_ORDERS = frozenset(("sql", "DeltaTable", "foreachPartition"))  # these may act on their own
 _CHANGES = re.compile(
     r"(?is)\.sql\(.*\b(insert (into|overwrite)|merge into|delete from|update \S+ set"
     r"|table \S+.{0,99} as\W+(\\n\W*)*(select|with))|\bDeltaTable\..*\.(delete|update|merge)\("
@@ -267,7 +269,17 @@ def _shows_its_own(module: Module, function: ast.FunctionDef) -> bool:
 
 def is_script_part(module: Module, function: ast.FunctionDef) -> bool:
     is_main = function.name == "main" and not roles(module, function)
-    return is_main or _shows_its_own(module, function)
+    return is_main or _shows_its_own(module, function) or _only_directs(module, function)
+
+
+def _only_directs(module: Module, function: ast.FunctionDef) -> bool:
+    """Return whether a function reads a table, and leaves it to others to write the result."""
+    nodes = list(ast.walk(function))
+    if results_of(function) or any(getattr(x, "attr", "") in _WRITES for x in nodes):
+        return False
+    calls = (x.value for x in nodes if isinstance(x, ast.Expr) and isinstance(x.value, ast.Call))
+    saves = any(_SAVES.search(ast.unparse(x.func).rpartition(".")[2]) for x in calls)
+    return saves and _reads(module, function) and not roles(module, function)
 
 
 def is_function_job(module: Module, name: str) -> bool:
@@ -284,7 +296,9 @@ def is_function_job(module: Module, name: str) -> bool:
         (isinstance(x, ast.Return) and x.value) or getattr(x, "attr", "") in _WRITES
         for x in ast.walk(function)
     )
-    if _shows_its_own(module, function) or (reads and _CHANGES.search(ast.unparse(function))):
+    if _shows_its_own(module, function) or _only_directs(module, function):
+        return True
+    if reads and _CHANGES.search(ast.unparse(function)):
         return True
     is_helper = shape(module, function) in HELPERS
     if not (gives or shape(module, function)) and _only_looks(function):
@@ -304,9 +318,9 @@ def is_script(tree: Tree, file: str) -> bool:
     reach = Reach(tree, file, None)
     words = reach.words
     if module.is_notebook:
-        return bool(words & (_STARTS | {"spark", "sc"}) and words & (_ACTIONS | {"sql"}))
+        return bool(words & (_STARTS | {"spark", "sc"}) and words & (_ACTIONS | _ORDERS))
     has_engine = ENGINES.search(reach.text.encode(errors="replace"))
-    return bool(has_engine and words & _STARTS and words & (_ACTIONS | {"sql"}))
+    return bool(has_engine and words & _STARTS and words & (_ACTIONS | _ORDERS))
 
 
 def is_query(text: str) -> bool:

@@ -122,7 +122,7 @@ def widened(schemas: Schemas, probe: Probe, text: str) -> Schemas:
     complaint = probe(schemas)
     nested = {f"{FILLER}_{name}": kind for name, kind in nesting.asked_about(text).items()}
     for name, kind in ({FILLER: "string"} | nested).items():
-        schemas = _with_column(schemas, {name: kind}, probe, complaint)
+        schemas = with_column(schemas, {name: kind}, probe, complaint)
     return schemas
 
 
@@ -156,7 +156,7 @@ def with_merged_columns(schemas: Schemas, probe: Probe, text: str) -> Schemas:
     return schemas
 
 
-def _with_column(
+def with_column(
     schemas: Schemas, column: dict[str, str], probe: Probe, complaint: Complaint | None
 ) -> Schemas:
     each = [schemas | {table: schemas[table] | column} for table in schemas]
@@ -291,5 +291,5 @@ def _with_quiet_columns(
     for name in hints.quiet_columns(text):
         if not any(name in columns for columns in schemas.values()):
             column = {name: hints.type_of(name, text)}
-            schemas = _with_column(schemas, column, probe, complaint)
+            schemas = with_column(schemas, column, probe, complaint)
     return schemas
