@@ -8,7 +8,7 @@ import random
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -78,6 +78,14 @@ def near(constant: Any, kind: DataType) -> list[Any]:
         step = Decimal(1).scaleb(-kind.scale) if kind.name == "decimal" else 1
         cls = int if kind.is_integral else float if kind.is_floating else Decimal
         return [cls(number + offset * step) for offset in (0, 0, 1, -1)]
+    return []
+
+
+def _times(pattern: str) -> list[str]:
+    """Return texts that `strptime` takes."""
+    with suppress(ValueError):
+        moments = (START.replace(tzinfo=UTC) + timedelta(hours=x) for x in (0, 0, 3, 7.5, 24, 9000))
+        return [moment.strftime(pattern) for moment in moments]
     return []
 
 
@@ -267,6 +275,8 @@ class Tables:
                 [v for c in some for v in near(c, kind) if tables.fits(v, kind)]
                 for some in (self.uses.near(place), alike)
             )
+            if place in self.uses.handed and kind is dt.STRING:
+                own += [y for x in self.constants.texts if "%Y" in x for y in _times(x)]
             if place in self.uses.parsed and kind is dt.STRING:
                 plain = [x for x in own if re.fullmatch(r"[^a-zA-Z]*|.*\d\d.*\d\d.*", x)]
                 own = plain + [text for text in self._special_texts if text in own] or own

@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from repositories import FRAMES, statuses
+from repositories import FRAMES, found, frames_job, statuses
 
 from flowlaw.spec.python.loader import Checkout
 
@@ -68,6 +68,26 @@ HABITS = {
         f"{SESSION}s = SparkSession.builder.getOrCreate()\n"
         "def job(): s.sql('insert into u select n from t where n {0} 1')"
     ),
+    "times that a UDF parses": (
+        "from datetime import datetime\n"
+        "day = F.udf(lambda x: datetime.strptime(x, '%d.%m.%Y').day, 'int')\n"
+        "def job(df): return df.where('n {0} 1').withColumn('d', day(F.coalesce('t', F.lit(''))))"
+    ),
+    "several paths at once": (
+        "def job(spark): return spark.read.parquet('/a', '/b').where('n {0} 1')"
+    ),
+    "a column that may be missing": (
+        "def job(df):\n    if all(x in df.columns for x in ['k', 'n']):\n"
+        "        df = df.where('n {0} 1')\n    return df"
+    ),
+    "each column of a type": (
+        "def job(df: DataFrame):\n"
+        "    return df.select([F.col(x) {0} 1 if y == 'double' else x for x, y in df.dtypes])"
+    ),
+    "a table that may exist": (
+        "def job(spark):\n    if not spark.catalog.tableExists('u'):\n"
+        "        return spark.table('t')\n    return spark.table('u').where('n {0} 1')"
+    ),
     "a run on import": (
         f"{SESSION}def job(df): return df.where('n {{0}} 1')\n"
         "def read(): return SparkSession.builder.getOrCreate().read.csv('/no/such')\n"
@@ -121,8 +141,29 @@ def test_a_window_and_a_mapping_of_glue_are_compared_by_what_they_do(change, dif
         "spelled.py": [window.format(x) for x in ("asc", "asc_nulls_first")],
         "narrowed.py": [glue.format(x) for x in ("long", "int")],
     }
-    found = statuses(change, diff, pairs)
-    assert [x for x, status in found.items() if status == "refuted"] == ["narrowed", "turned"]
+    told = statuses(change, diff, pairs)
+    assert [x for x, status in told.items() if status == "refuted"] == ["narrowed", "turned"]
+
+
+@pytest.mark.campaign
+def test_further_columns_refute_only_where_both_revisions_sweep_them_up(change, diff):
+    bodies = {
+        "filled.py": ("a.fillna(0)", "a.fillna(1)"),
+        "loosened.py": ("a.unionByName(b)", "a.union(b)"),
+        "tightened.py": ("a.union(b)", "a.unionByName(b)"),
+        "spelled.py": ("a.where('n > 0').dropna()", "a.where('n > 0').dropna(subset=['n'])"),
+    }
+    signature = "a: DataFrame, b: DataFrame"
+    told = statuses(
+        change, diff, {x: [frames_job(y, signature) for y in pair] for x, pair in bodies.items()}
+    )
+    assert [x for x, status in told.items() if status == "refuted"] == ["filled", "loosened"]
+
+
+def test_a_setting_of_spark_does_not_make_a_function_a_job(change):
+    maker = SESSION + "def make(): return SparkSession.builder.config('spark.sql.x', {})"
+    change({"a.py": maker.format(1)}, {"a.py": maker.format(2)})
+    assert found() == {}
 
 
 @pytest.mark.campaign

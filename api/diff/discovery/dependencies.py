@@ -85,7 +85,8 @@ class Tree:
         if level:
             path = (*folder[: len(folder) - level + 1], *path)
             return [x for x in self._by_ending.get(path, ()) if _module_path(x) == path]
-        files = self._by_ending.get(path, [])
+        # A module may be named after the library that it imports.
+        files = [x for x in self._by_ending.get(path, []) if x != importer or path[1:]]
         homes = [x for i in range(len(folder) + 1) for x in (folder[:i], (*folder[:i], "src"))]
         near = [x for x in files if _module_path(x)[: -len(path)] in homes]
         rooted = near or [x for x in files if not self._is_in_package(x, len(path))]

@@ -69,7 +69,8 @@ def _databricks(text: str, suffix: str) -> Iterator[list[str]]:
         cell = re.sub(rf"(?m)^{mark} DBTITLE.*", "", cell)
         if suffix == ".sql" and not cell.lstrip().startswith("-- MAGIC"):
             cell = re.sub(r"(?=\S)", "%sql ", cell, count=1)
-        yield [re.sub(rf"^{mark} MAGIC ?", "", line) for line in cell.split("\n")]
+        is_magic = cell.lstrip().startswith(f"{mark} MAGIC")  # anywhere else it is a comment
+        yield [re.sub(rf"^{mark} MAGIC ?", "", x) if is_magic else x for x in cell.split("\n")]
 
 
 def _python(lines: list[str], path: Path, depth: int) -> str:

@@ -45,7 +45,7 @@ _LOOKS = frozenset(
 _DECLARES = re.compile(r"(dlt|dp|sdp|pipelines)\.")
 _WRITES = ("write", "writeTo", "writeStream")
 _OF_A_SESSION = re.compile(
-    r"\.read(Stream)?\.|\b(s|ss|(?i:\w*(spark|session|context|ctx)))\.(table|sql)\(|DeltaTable\.for"
+    r"\.read(Stream)?\.|\b(s|ss|(?i:\w*(spark|session|context|ctx)))\.(table|sql) |DeltaTable\.for"
 )
 _SAVES = re.compile(r"write|save|load|store|upsert|merge|insert|export|publish|persist_")
 _ORDERS = frozenset(("sql", "DeltaTable", "foreachPartition"))  # these may act on their own
@@ -255,7 +255,7 @@ def candidates(module: Module) -> list[str]:
 
 def _reads(module: Module, function: ast.FunctionDef) -> bool:
     """A session is known by its name, or in a file that imports Spark by what is asked of it."""
-    text = ast.unparse(function)
+    text = " ".join(".".join(chain_of(x)) for x in ast.walk(function))
     is_named = re.search(r"\bspark\.(table|sql|read|readStream)\b", text)
     return bool(is_named or (_has_spark(module) and _OF_A_SESSION.search(text)))
 

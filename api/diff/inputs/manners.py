@@ -96,17 +96,27 @@ def _loaded(catalog: Catalog, source: Source) -> Frame:
 def share(readings: Sequence[set[Source]], declared: Collection[str]) -> list[str]:
     """Have one file stand for each that the revisions read unalike. Return the new ones."""
     found = []
-    for key in sorted({key_of(x.name) for x in readings[0]} - SHARED.keys()):
-        ours, theirs = ([x for x in side if key_of(x.name) == key] for side in readings)
-        if len(ours) != 1 or len(theirs) != 1 or (old := ours[0]).format != theirs[0].format:
+    for key in sorted({key_of(x.name) for side in readings for x in side} - SHARED.keys()):
+        ours, theirs = (
+            sorted((x for x in side if key_of(x.name) == key), key=repr) for side in readings
+        )
+        typed = [*{x.schema: x for x in (*ours, *theirs) if x.schema}.values()]
+        if len(ours) == len(theirs) == 1:
+            old, new = ours[0], theirs[0]
+        elif typed[1:]:  # as when each function of a job has a schema of its own
+            old, new = typed[:2]
+        else:
             continue
-        is_retyped = old.schema is not (new := theirs[0]).schema and key not in declared
+        if old.format != new.format:
+            continue
+        is_retyped = old.schema is not new.schema and key not in declared
         if old.format in AS_TEXT:
             is_shared = is_retyped or old.manner != new.manner
         else:
             is_shared = is_retyped and old.manner == new.manner and not (old.schema and new.schema)
         if is_shared:
             SHARED[key] = SharedFile(old, new)
+            SHARED[key].can_pass |= {x[1:] for x in ours} == {x[1:] for x in theirs}
             found.append(key)
             vars(readers)["load"] = _loaded
     return found

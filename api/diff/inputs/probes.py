@@ -31,6 +31,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations.datatypes import BIGINT, DataType
 from flowlaw.spec.relations.nodes import Aggregate, Filter, Project, Relation
 
+AT_ONCE = "reading files of different columns at once"
 _COUNTS = ((1, 1), (1000, 0), (1000, 1000))
 _TESTS_A_COUNT = re.compile(r"\b(if|assert) .*(?i:count|rows|total|\bn_).* [<>=!]=? \w")
 
@@ -134,7 +135,7 @@ def _error(
             raise FlowlawError(f"the job exits with {stop.code!r}", error_location(stop)) from None
         return heard[0]
     except FlowlawError as error:
-        if not inference.is_about_schema(error.message) and not heard:
+        if not (inference.is_about_schema(error.message) or heard or AT_ONCE in error.message):
             raise
         return heard[0] if heard else error.message
     if heard and not inference.is_about_schema(str(getattr(outcome, "error", ""))):

@@ -160,12 +160,15 @@ def completed(
     slots = [*slots, *(x for x in declarations.read_in(text) if x.entry not in taken)]
 
     latest: Schemas = {}  # so that a further table does not undo what is known of the others
-    readers: dict[str, str] = {}  # the first table that each line has read, in either revision
+    lines: dict[str, str] = {}  # on which each table is read
+    tied: list[bool] = []  # the job reads several paths at once, so a line's tables must be alike
     readings: list[set[Source]] = [set() for _ in jobs]
 
     def under(schemas: Schemas) -> list[Slot]:
         def guessed(slot: Slot) -> Slot:
-            kinds = schemas[slot.label] or {inference.FILLER: "string"}
+            group = [x for x in schemas if tied and lines.get(x, x) == lines.get(slot.label)]
+            kinds = {x: y for table in group for x, y in schemas[table].items()}
+            kinds = kinds or schemas[slot.label] or {inference.FILLER: "string"}
             ddl = ", ".join(f"`{name}` {kind}" for name, kind in kinds.items())
             return replace(declarations.from_ddl(slot, ddl, slot.origin), is_guess=True)
 
@@ -177,6 +180,9 @@ def completed(
         found = None
         for side, job in enumerate(jobs):
             if side != without and (message := probes.complaint(job, inputs, readings[side], text)):
+                if probes.AT_ONCE in message and not tied:
+                    tied.append(True)
+                    return probe(schemas, without)
                 if inference.is_about_schema(message):
                     return side, message
                 found = found or (side, message)
@@ -197,8 +203,8 @@ def completed(
             raise
         except probes.Unknown as unknown:
             slots.append(slot := declarations.read_as(unknown.source))
-            line = unknown.where.source if unknown.where else slot.label
-            sibling = readers.setdefault(line, slot.label)  # a loop reads tables alike
+            line = lines[slot.label] = unknown.where.source if unknown.where else slot.label
+            sibling = next(x for x in lines if lines[x] == line)  # a loop reads tables alike
             if not slot.given and sibling in latest:
                 latest[slot.label] = latest[sibling]
         else:

@@ -33,6 +33,7 @@ MOST_ROUNDS = 2
 ITEMS = 2  # of a list, since one would hide their order and how they are combined
 _IDLE = re.compile(
     r"(structlog|loguru|logzero|coloredlogs|sentry_sdk)\..*|tenacity\.(stop|wait|retry|before)_\w+"
+    r"|.*\.Class\.forName"
     r"|dotenv\.(load|find)_dotenv|(?i:.*log.*\.(get_?logger|bind|debug|info|warning|error|exception))"
 )
 # These schedule, repeat or watch a function, and hand on what it returns.
@@ -112,6 +113,15 @@ def _compared(test: Callable[[Any, Any], bool]) -> Callable[..., Any]:
     return method
 
 
+class _Keys(list[str]):
+    def __init__(self, owner: "Answer") -> None:
+        super().__init__(map(str, owner))
+        self._owner = owner
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._owner
+
+
 class Answer(ModuleType):
     """It is a module, so that it can be imported, and is never copied for a task."""
 
@@ -164,7 +174,7 @@ class Answer(ModuleType):
             if word == "decode":
                 return str(owner._next(name, owner._word, ledgers.spelled([given, named])))
             if word in ("keys", "items") and not given:
-                return [x if word == "keys" else (x, owner[x]) for x in map(str, owner)]
+                return _Keys(owner) if word == "keys" else [(x, owner[x]) for x in map(str, owner)]
         if name.startswith(_OF_SPARK):
             ledgers.current().steps.add(name)
         values = [*given, *sorted(named.items())]

@@ -5,6 +5,7 @@ import builtins
 import functools
 import re
 from collections.abc import Callable
+from types import GeneratorType
 from typing import Any
 
 from flowlaw.diff.discovery.dependencies import digest
@@ -17,6 +18,7 @@ from flowlaw.spec.frontends.columns import column
 from flowlaw.spec.frontends.frames.catalog import Catalog
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
+from flowlaw.spec.frontends.spark.java import JavaName
 from flowlaw.spec.jobs.spark_imports import _Missing
 from flowlaw.spec.python import loader
 
@@ -55,6 +57,7 @@ _KEEPS_ROWS = re.compile(
 _LEAVES = re.compile(
     r"notebook\.run|fs\.(cp|mv|put)"
     r"|readStream|writeStream|withWatermark|input_file_name|hadoop\.fs|secrets\.get|fs\.ls"
+    r"|files of different columns"
 )
 _MAKERS = ("createDataFrame", "parallelize")
 
@@ -155,7 +158,9 @@ def _statement(spark: Any, text: str, arguments: Any, refusal: Refused) -> Any:
 
 
 def _of_library(function: Any, *given: Any, **named: Any) -> Any:
-    found, home = _answers_in([given, named], 5), _home(function)
+    if (home := _home(function)).startswith("pandas"):
+        given = tuple(list(x) if isinstance(x, GeneratorType) else x for x in given)
+    found = _answers_in([given, named], 5)
     texts = [x for x in (*given, *named.values()) if isinstance(x, str)]
     is_carrier = _CARRIERS.fullmatch(home) or function is open or home.startswith("logging")
     if function is isinstance and isinstance(given[0], Answer):
@@ -179,10 +184,22 @@ def _of_library(function: Any, *given: Any, **named: Any) -> Any:
         raise
 
 
+def _of_java(function: JavaName, *given: Any) -> Any:
+    try:
+        return function(*given)
+    except Refused:
+        if _LEAVES.search(function._path) or "FileSystem" in function._path:
+            raise
+        PASSED[function._path] = ""
+        return Answer(function._path)(*given)
+
+
 def _detour(function: Any) -> Any:
     if isinstance(function, _Missing):
         PASSED[function.__name__] = ""
         return Answer(function.__name__, is_of_spark=True)
+    if isinstance(function, JavaName):
+        return functools.partial(_of_java, function)
     own = getattr(function, "__func__", function)
     if isinstance(own, Answer) or not hasattr(own, "__name__"):
         return function

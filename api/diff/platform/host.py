@@ -41,6 +41,7 @@ _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s?]+)$")
 _NO_SETTINGS = re.compile(r"No such file or directory: \\?'((?:[^'\\]|\\\\)+)")
 _NO_SECTION = re.compile(r"NoSectionError|KeyError")
+_TEXT_OF = "the text of "
 _TYPED = "what is typed"
 # On a well-formed file of plain text, a reader gives the same rows with these as without them.
 _SELDOM_TELLING = (
@@ -50,6 +51,7 @@ _SELDOM_TELLING = (
 _CASE = "spark.sql.caseSensitive"
 _FINDS_NOTHING = re.compile(r"runs no action|returns nothing|exit|raises")
 _LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b|\bsys\.modules\b")
+_VARIABLE = re.compile(r"\b[A-Z][A-Z\d]*_\w+")  # as a message names it
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
 READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
@@ -63,7 +65,7 @@ def is_ambient(label: str) -> bool:
 def is_harmless(label: str) -> bool:
     """Return whether a made-up value is unlikely to have turned a job from its usual path."""
     usual = "the time", "folders", "uuid4()", "input_file_name()"
-    return label in (*usual, _TYPED, chance.LABEL, holders.LABEL)
+    return label in (*usual, _TYPED, chance.LABEL, holders.LABEL) or label.startswith(_TEXT_OF)
 
 
 class Host:
@@ -176,7 +178,7 @@ class Host:
         """Add what the job may have lacked, and return whether there was any such thing."""
         if error.startswith(manners.UNALIKE):
             for name, file in manners.SHARED.items():
-                self.inventor.note(f"the file {name}", f"its table as {file.source.format}")
+                self.inventor.note(f"{_TEXT_OF}{name}", f"its table as {file.source.format}")
             return True
         if error.startswith(holders.FOUND) and holders.LABEL not in self.inventor.made:
             return bool(self.inventor.note(holders.LABEL, "its DataFrames and plain values"))
@@ -248,6 +250,10 @@ class Host:
                 return self.surroundings.answers("dbutils")
         if found := re.search(r"name \\?'(\w+)\\?' is not defined", error):
             return databricks.define(found[1], self.inventor)
+        if "find_dotenv(" in self.inventor.text and "File not found" in error:
+            if "dotenv" not in self.absent:
+                self._stand_in_for("dotenv")
+                return True
         if "hadoop.fs" in error:
             return self.surroundings.answers("hadoop")
         if "draws on the clock" in error and not self._is_still:
@@ -258,4 +264,6 @@ class Host:
         text = "\n".join(path.read_text("utf-8", "replace") for path in paths)
         names = dict(re.findall(r"""(?m)^(\w+) = (['"][A-Z]\w+['"])$""", text))
         text = re.sub(r"(?<=[(\[])\w+(?=[)\]])", lambda x: names.get(x[0], x[0]), text)
-        return self._set(_NEEDED.findall(text)) or self._set(_WANTED.findall(text))
+        told = [x for x in _VARIABLE.findall(error) if re.search(f"['\"]{x}", text)]
+        wanted = _NEEDED.findall(text), told * bool(READS_ENVIRONMENT.search(text))
+        return any(map(self._set, (*wanted, _WANTED.findall(text))))

@@ -125,6 +125,8 @@ class Inventor:
         if found := re.search(r"(?:^|_)(csv|json|parquet)(_path|_file)?$", key):
             return f"{name}.{found[1]}"
         usual = next((value for x, value in _BY_NAME.items() if re.search(x, key)), None)
+        as_number = rf"(?i)\b(int|float)\([\w.]*\b{re.escape(key)}\)"
+        usual = 2 if usual is None and re.search(as_number, self._dotted) else usual
         patterns = re.findall(r"strptime\((.*?), '([^']*%[^']*)'\)", self._dotted)
         own = [y for x, y in patterns if re.search(rf"\b{re.escape(name)}\b", x)]
         own += [y for _, y in patterns if usual == DAY]  # it may be parsed under another name

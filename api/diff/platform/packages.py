@@ -36,7 +36,10 @@ def lists_in(folders: Iterable[Path]) -> Iterator[str]:
 
 def is_own(package: str, sides: Sequence[Side]) -> bool:
     top = package.partition(".")[0]
-    return any((x / f"{top}.py").exists() or any((x / top).rglob("*.py")) for x in _folders(sides))
+    wraps = re.compile(rf"(?m)^(from|import) {top}\b")  # a module may be named after its library
+    files = (x / f"{top}.py" for x in _folders(sides))
+    is_module = any(x.exists() and not wraps.search(x.read_text("latin-1")) for x in files)
+    return is_module or any(any((x / top).rglob("*.py")) for x in _folders(sides))
 
 
 def is_dependency(package: str, sides: Sequence[Side], text: str, importer: list[str]) -> bool:

@@ -147,7 +147,10 @@ def load(catalog: Catalog, source: Source) -> Frame:
     if source.format == "csv" and source.schema is None:  # as Spark makes them of the text
         options = dict(source.options)
         names = frame.names if "header" in options else [f"_c{i}" for i in frame.visible]
-        texts = (coercion.cast(settings, column, dt.STRING) for column in frame.columns)
+        texts = (
+            column if name == "_metadata" else coercion.cast(settings, column, dt.STRING)
+            for name, column in zip(frame.names, frame.columns, strict=True)
+        )
         relation = n.project(frame.relation, frame.columns if "inferschema" in options else texts)
         return Frame.of(relation, names, frame)
     return _as_declared(catalog, frame, source) if source.schema else frame
