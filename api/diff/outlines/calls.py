@@ -91,7 +91,11 @@ class Call:
         if is_unknown(function):
             owner = function._origins and function._origins[0]
             if function._name in _OF_TEXTS and is_unknown(owner) and owner._kind is str:
-                return derived(self._run, "()", function._label, *self._arguments, kind=str)
+                return derived(self._run, "()", function, *self._arguments, kind=str)
+            if function._name == "split" and is_unknown(owner) and owner._kind is str:
+                found = derived(run, "()", function, *self._arguments)
+                found._is_a_list, found._kind_of_items = True, str
+                return found
             is_a_lookup = function._name in _OF_DICTS and is_unknown(owner) and owner._is_a_dict
             if is_a_lookup or function._name in _READING:
                 found = derived(run, "()", function, *self._arguments)

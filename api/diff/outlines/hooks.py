@@ -89,12 +89,11 @@ class Hooks:
 
     # Failures
 
-    def attempt(self, last: tuple[Any, ...], *getters: Callable[[], Any]) -> Any:
+    def attempt(self, variables: tuple[Any, ...], *getters: Callable[[], Any]) -> Any:
         """Another `try` within an open one decides what that one gets to see."""
         source, node = self._here()
-        if node in source.opened or self._run.attempts:
-            return attempts.Attempt(self._run, self.is_meant, last, getters)
-        return attempts.Bystander(last)
+        is_open = node in source.opened or self._run.attempts > 0
+        return attempts.Attempt(self._run, is_open, self.is_meant, variables, getters)
 
     Failure = attempts.Failure
 

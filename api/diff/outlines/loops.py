@@ -27,8 +27,8 @@ def _has_a_value(value: Any) -> bool:
     return value is not UNBOUND and type(value) is not Temporary
 
 
-class _Round(Handover):
-    """Of a loop that only computes. It is no event, so it may move, and be shared or dropped."""
+class Quiet(Handover):
+    """Of a step that only computes. It is no event, so it may move, and be shared or dropped."""
 
     unknown = Former.unknown
 
@@ -65,7 +65,7 @@ class Loop:
         carried = [(x, y) for x, y in pairs if _has_a_value(x)]
         if any(type(x) is Frame and type(y) is not Frame for x, y in carried):
             give_up()
-        self._handover = handover = (_Round if self._is_pure else Handover)(self._run)
+        self._handover = handover = (Quiet if self._is_pure else Handover)(self._run)
         self._label = handover.done(handover.each((*more, *(y for _, y in carried))))
         if not self._is_pure:
             self._run.views.clear()  # an earlier round may have made others

@@ -40,6 +40,7 @@ class Program:
         self._names = frozenset(re.findall(r"\w+", self._version.text))
         self._aliases = frozenset(re.findall(r"\.alias\('(\w+)'\)", "\n".join(texts)))
         self.may_read_files = False
+        self.spellings: set[str] = set()
 
     def new_run(self, answers: dict[Term, bool], first: Run | None) -> Run:
         """What the `first` run of the old revision has shown of the inputs holds from the start."""

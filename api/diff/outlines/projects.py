@@ -3,7 +3,7 @@
 import ast
 import functools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +33,6 @@ _OTHER_READING = re.compile(
 )
 _ENUM_OF_TEXTS = re.compile(r"\(str, *(enum\.)?Enum\)")
 _RUNS = re.compile(r"%run|import|runpy|exec\(|notebook\.run")
-_RESPELLING = re.compile(r"\.(upper|lower|title|capitalize|casefold|swapcase)\b(?!\([^)])")
 
 
 class Project:
@@ -46,10 +45,10 @@ class Project:
         paths = (self._root / x for x in sorted(files) if not Settings().excludes(x))
         return (x for x in paths if x.is_file())
 
-    def sets_another_reading(self, codes: Sequence[str], settings: str) -> bool:
-        """`codes` are those of the job's revisions."""
-        texts = [settings, *codes, *self._texts(self._version.project)]
-        if any(map(_MINDS_CASE.search, texts)) and _may_spell_in_two_ways(codes):
+    def sets_another_reading(self, settings: str, names: set[str]) -> bool:
+        """If each of the job's `names` has one spelling, it is the same whether case counts."""
+        texts = [settings, *self._texts(self._version.project)]
+        if len({*map(str.lower, names)}) < len(names) and any(map(_MINDS_CASE.search, texts)):
             return True
         return any(map(_OTHER_READING.search, texts))
 
@@ -103,17 +102,3 @@ class Project:
             found |= (own := {*re.findall(r"\w+", " ".join(bases))})
             found |= {x.name for x in nodes if isinstance(x, ast.alias) and x.asname in own}
         return found
-
-
-def _may_spell_in_two_ways(codes: Sequence[str]) -> bool:
-    """If each name has one spelling, it makes no difference whether Spark minds the case."""
-    words = set[str]()
-    for code in codes:
-        try:
-            nodes = list(ast.walk(ast.parse(code)))
-            parts = [x.attr for x in nodes if isinstance(x, ast.Attribute)]
-            parts += (str(x.value) for x in nodes if isinstance(x, ast.Constant))
-        except SyntaxError:
-            parts = [re.sub("--.*", "", code)]
-        words.update(re.findall(r"\b\w+\b(?!\()", " ".join(parts)))
-    return len({*map(str.lower, words)}) < len(words) or any(map(_RESPELLING.search, codes))

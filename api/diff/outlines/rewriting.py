@@ -4,6 +4,7 @@ The line of each node becomes its number, so that a frame tells which node it is
 """
 
 import ast
+import itertools
 import re
 from typing import Any
 
@@ -63,6 +64,18 @@ def _lambda(body: ast.expr, *parameters: str) -> ast.Lambda:
 
 def _getter(name: str) -> ast.Lambda:
     return _lambda(ast.Name(name, ast.Load()))
+
+
+def _watched(block: list[Any], call: str) -> list[Any]:
+    """Put a `call` before and after each statement of a block, and of the blocks within it."""
+    found = []
+    for node in block:
+        holders = [node, *getattr(node, "handlers", ())] * (not hasattr(node, "name"))
+        for holder, name in itertools.product(holders, ("body", "orelse", "finalbody")):
+            if inner := getattr(holder, name, None):
+                setattr(holder, name, _watched(inner, call))
+        found += [*_parsed(call, node), node]
+    return [*found, *_parsed(call, block[-1])]
 
 
 def _parsed(text: str, place: ast.AST) -> list[Any]:
@@ -188,17 +201,11 @@ class _Rewriter(ast.NodeTransformer):
         if node.handlers:
             node.handlers.insert(0, ast.ExceptHandler(_hook("catching"), None, [ast.Pass()]))
         body, name = Excerpt(ast.Module(written.body, [])), f"_attempt_{node.lineno}_"
-        *first, last = written.body
-        is_plain = isinstance(last, ast.Assign) and [*map(type, last.targets)] == [ast.Name]
-        stays = (
-            {last.targets[0].id} - {*Excerpt(ast.Module(first, [])).assigned} if is_plain else ()
-        )
-        getters = _tuple(*(_getter(x) if x in stays else None for x in body.assigned))
-        start = _hook("attempt", getters, *map(_getter, body.names))
+        start = _hook("attempt", _tuple(*map(_getter, body.assigned)), *map(_getter, body.names))
         restored = f"[{', '.join(body.assigned)}] = {name}.variables()"
         text = f"try:\n with {name}: pass\nexcept {HOOKS}.Failure:\n {restored}\n raise"
         (inner,) = _parsed(text, node)
-        inner.body[0].body, node.body = node.body, [inner]
+        inner.body[0].body, node.body = _watched(node.body, f"{name}.look()"), [inner]
         return [ast.Assign([ast.Name(name, ast.Store())], start), node]
 
     def visit_Raise(self, node: ast.Raise) -> Any:

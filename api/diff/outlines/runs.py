@@ -80,6 +80,7 @@ class _Outline:
         except (Refused, Exception) as error:
             raise _Hindered(program.modules.skip(hooks.failure or error)) from None
         program.may_read_files |= run.may_read_files
+        program.spellings |= run.notes.spellings
 
     def _outcome(self, program: Program, hooks: Hooks) -> Any:
         try:

@@ -39,7 +39,9 @@ def have_one_outline(task: Task) -> bool:
         return False
     project = Project(task.new, change.new)
     programs = [Program(task, project, is_new) for is_new in (False, True)]
-    if not runs.are_alike(programs) or project.sets_another_reading(codes, conf):
+    if not runs.are_alike(programs):
+        return False
+    if project.sets_another_reading(conf + codes[0], programs[0].spellings | programs[1].spellings):
         return False
     return not (change.has_other_files and any(x.may_read_files for x in programs))
 

@@ -1,6 +1,6 @@
 """The columns of a table, of which only some may be known."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -36,6 +36,12 @@ Heading: TypeAlias = tuple[Field | Rest, ...]
 
 def new_field(name: str, value: Term, qualifier: str = "") -> Field:
     return Field(name, value, frozenset([object()]), qualifier)
+
+
+def as_spelled(field: Field, found: Iterable[Field]) -> Field:
+    """Name it as its table spells the column that it stands for, which may not be known."""
+    own = next((x.name for x in found if x.is_spelled), None)
+    return replace(field, name=own or field.name.lower(), is_spelled=bool(own))
 
 
 def of_row(row: Term) -> Heading:

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames.headings import Field, Heading
+from flowlaw.diff.outlines.frames.joins import joined
 from flowlaw.diff.outlines.frames.scopes import Scope, Subquery, require_grouped, role_of, structure
 from flowlaw.diff.outlines.frames.tables import Table, with_some_names
 from flowlaw.diff.outlines.terms import Term, give_up, term
@@ -84,7 +85,9 @@ class Outliner(Expressions):
         if any("." in part.name for part in node.parts):
             give_up()
         name = ".".join(part.name for part in node.parts)
-        return _aliased(self._common.get(name.lower()) or self._table_named(name), node)
+        table = self._common.get(name.lower()) or self._table_named(name)
+        table.notes.spelled(name)
+        return _aliased(table, node)
 
     def _from(self, node: Any) -> Table:
         table = self._source(node.args["from_"].this)
@@ -94,8 +97,8 @@ class Outliner(Expressions):
                 give_up()
             kind = (join.kind if join.kind in ("SEMI", "ANTI") else join.side or "inner").lower()
             on, names = join.args.get("on"), [x.name for x in join.args.get("using") or ()]
-            table = table.joined(
-                self._source(join.this), kind, names or (on and self.expression(on))
+            table = joined(
+                table, self._source(join.this), kind, names or (on and self.expression(on))
             )
         for view in node.args.get("laterals") or ():
             require_only(view, "this", "view", "outer", "alias")

@@ -88,6 +88,12 @@ class Notes:
     uses: Counter[Any] = field(default_factory=Counter)  # of what may give new values at each
     has_a_self_join: bool = False
     handed: dict[object, int] = field(default_factory=dict)  # the columns that skipped code got
+    spellings: set[str] = field(default_factory=set)  # of all names
+
+    def spelled(self, *names: str) -> list[str]:
+        """Return names as they are compared."""
+        self.spellings.update(names)
+        return [name.lower() for name in names]
 
 
 @dataclass(frozen=True)
@@ -133,7 +139,7 @@ class Scope:
             return (list(kept), ()) if is_one and is_whole else give_up()
         if not isinstance(syntax, s.Name):
             return [], ()
-        first, *rest = map(str.lower, syntax.parts)
+        first, *rest = self.notes.spelled(*syntax.parts)
         if first in _KEYWORDS or not self.notes.qualifiers.isdisjoint(rest[:-1]):
             give_up()
         if rest and first in self.notes.qualifiers:
@@ -143,10 +149,16 @@ class Scope:
     def _qualified(self, qualifier: str, name: str) -> list[Field]:
         """If that table has no such column, Spark takes the field of a column named like it."""
         found = [f for f in headings.named(self.heading, name.lower()) if f.qualifier == qualifier]
+        for each in (of_any_rows(f.term) for f in found if f.is_sure and not self.reaches):
+            # A field that was taken for the column would not have kept the qualifier.
+            own = [x for x in each.operands if x.op != "@field"]
+            self.notes.needs.add(*own * (each.op == "@either" and len(own) == 1))
         if not found or self.is_there(found):
             return found
         return found + [
-            Field(name, term("@field", f.term, name), frozenset([object()]), is_sure=False)
+            Field(
+                name, term("@field", f.term, name), frozenset([object()]), qualifier, is_sure=False
+            )
             for f in headings.named(self.heading, qualifier)
         ]
 
@@ -165,7 +177,7 @@ class Scope:
         return not self.notes.known.isdisjoint(each)
 
     def _named(self, name: s.Name) -> Term:
-        first = name.parts[0].lower()
+        first = self.notes.spelled(*name.parts)[0]
         if first in self.preferred:
             return give_up() if name.parts[1:] else self.preferred[first]
         found, path = self.candidates(name)
@@ -280,11 +292,12 @@ class Scope:
         scope = self
         for syntax in syntaxes:
             if isinstance(syntax, s.Star) and not (syntax.excepted or syntax.frame):
-                whole, words = self.heading, ".".join(syntax.qualifier).lower()
+                whole, words = self.heading, ".".join(self.notes.spelled(*syntax.qualifier))
                 found = headings.of_qualifier(whole, words) if words else headings.shown(whole)
                 yield scope.checked(syntax) if found is None else found
                 continue
             value, name = scope.checked(syntax), _title(syntax)
+            self.notes.spelled(*[name] if isinstance(name, str) else ())
             # A name that is not known here may be passed on with its qualifier.
             is_unknown = isinstance(syntax, s.Name) and value.op == "@lookup"
             if is_unknown or _may_be_several(syntax, value):

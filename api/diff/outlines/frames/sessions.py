@@ -58,7 +58,7 @@ class Session(StandIn):
         return self._source("table", form(self._run, tableName), self._moment, views)
 
     def _named(self, name: str, views: Mapping[str, Table]) -> Table:
-        plain = name.lower().replace("`", "")
+        (plain,) = self._run.notes.spelled(name.replace("`", ""))
         self._run.read_views |= {plain} & views.keys()
         table = views.get(plain) or self._source("table", name, self._moment)._table
         return table.aliased(plain.rpartition(".")[2])

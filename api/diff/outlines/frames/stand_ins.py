@@ -9,6 +9,7 @@ from typing import Any
 from flowlaw.diff.outlines.forms import Former, StandIn, form
 from flowlaw.diff.outlines.frames import channels, headings, results, scopes
 from flowlaw.diff.outlines.frames.channels import Channel
+from flowlaw.diff.outlines.frames.joins import joined
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.needs import of_any_rows
 from flowlaw.diff.outlines.terms import give_up, term
@@ -92,7 +93,7 @@ class _Names(Unknown):
         where = place(self._run)
         if not _are_texts(name) or self._label.op != "@names":
             return self._run.ask(where, "has", form(self._run, (self, name)))
-        found = list(headings.named(self._heading, name.lower()))
+        found = list(headings.named(self._heading, *self._run.notes.spelled(name)))
         maybe = frozenset(field.term for field in found if not field.is_spelled)
         is_sure = any(field.is_spelled and field.name == name for field in found)
         return is_sure or (bool(maybe) and self._run.ask(where, "has", maybe, name))
@@ -244,6 +245,7 @@ class Frame(StandIn):
         fields = headings.all_fields(self._table.heading)
         if fields is None or not _are_texts(*cols) or len(cols) != len(fields):
             return self._step("toDF", *cols)
+        self._run.notes.spelled(*cols)
         made = (headings.new_field(x, y.term) for x, y in zip(cols, fields, strict=True))
         return self._new(self._table.queried(tuple(made), None))
 
@@ -273,10 +275,10 @@ class Frame(StandIn):
             give_up()
         if keys and all(type(key) is Column for key in keys):
             test = s.Apply("and", columns_of(keys)) if keys[1:] else keys[0]._syntax
-            return self._new(self._table.joined(other._table, kind, test))
+            return self._new(joined(self._table, other._table, kind, test))
         if not _are_texts(*keys):
             return self._step("join", other, on, kind)
-        return self._new(self._table.joined(other._table, kind, keys or None))
+        return self._new(joined(self._table, other._table, kind, keys or None))
 
     def crossJoin(self, other: Any) -> "Frame":
         return self.join(other)
@@ -347,7 +349,7 @@ class Frame(StandIn):
         return not self.limit(1).count()
 
     def createOrReplaceTempView(self, name: str) -> None:
-        self._run.views[name.lower()] = table = self._table
+        self._run.views[self._run.notes.spelled(name)[0]] = table = self._table
         if self._run.attempts:  # a failure may come before it, or after
             self._run.note(term("view", name.lower(), table.form), changes="nothing")
 

@@ -4,7 +4,7 @@ Projections leave no trace but the terms of the columns. Filters rise as far as 
 """
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -55,8 +55,9 @@ class Table:
     ) -> Self:
         """It has these `columns`, and further ones unless it `is_whole`."""
         heading = headings.of_row(row := term("@row", source, columns))
+        names = notes.spelled(*(x for x, _ in columns))
         if is_whole:
-            heading = tuple(y for x, _ in columns for y in headings.named(heading, x.lower()))
+            heading = tuple(y for x in names for y in headings.named(heading, x))
         return cls(row, (), heading, notes, sources=frozenset([row]))
 
     @functools.cached_property
@@ -69,19 +70,19 @@ class Table:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.heading, self.lost, self.rows, self.notes, self._stage, self.past)
+        return Scope(self.heading, self.lost, self.rows, self.notes, self.stage, self.past)
 
     @property
-    def _stage(self) -> Term:
+    def stage(self) -> Term:
         return _below(self.base, "@sorted", "@moved")
 
-    def _unsorted(self) -> Self:
+    def unsorted(self) -> Self:
         """Spark drops a sort whose order the next step does not keep."""
         return replace(self, base=_below(self.base, "@sorted"))
 
     def compute(self) -> None:
         """Note that its columns are computed, before a step that may leave fewer rows."""
-        self.notes.needs.compute(headings.terms_in(self.heading), self._stage)
+        self.notes.needs.compute(headings.terms_in(self.heading), self.stage)
 
     def outlook(self, identify: Callable[[object], Any] | None = None) -> Term:
         """Return all that later code can learn of its columns."""
@@ -89,7 +90,7 @@ class Table:
         heading = headings.outlook(self.heading, identify or self.notes.handed.get)
         return term("@outlook", heading, lost, self.past)
 
-    def _then(self, heading: Heading) -> Self:
+    def then(self, heading: Heading) -> Self:
         lost = dict(self.lost)
         for name in headings.names_in(self.heading):
             if not any(headings.named(headings.shown(heading), name)):
@@ -97,7 +98,7 @@ class Table:
         made = (x for x in lost.items() if not (x[0] and all(_is_read(y, x[0]) for y in x[1])))
         return replace(self, heading=heading, lost=frozenset(made))
 
-    def _closed(self) -> Self:
+    def closed(self) -> Self:
         """No later filter reads a column that is gone by now."""
         return replace(self, lost=frozenset([("", headings.outlook(self.heading, bool))]))
 
@@ -167,15 +168,16 @@ class Table:
     # Columns
 
     def aliased(self, name: str) -> Self:
-        self.notes.qualifiers.add(name.lower())
+        self.notes.qualifiers.update(self.notes.spelled(name))
         heading = headings.mapped(headings.shown(self.heading), lambda x: x, name.lower())
-        return self._then(heading)._closed()
+        return self.then(heading).closed()
 
     def renamed(self, old: str, new: str) -> Self:
-        return self._then(headings.with_new_name(self.heading, old, new))
+        self.notes.spelled(old, new)
+        return self.then(headings.with_new_name(self.heading, old, new))
 
     def dropped(self, names: Sequence[str]) -> Self:
-        return self._then(headings.without(self.heading, frozenset(map(str.lower, names))))
+        return self.then(headings.without(self.heading, frozenset(self.notes.spelled(*names))))
 
     def extended(self, items: Sequence[s.Alias], qualifier: str | None = None) -> Self:
         """As `withColumns`. With a `qualifier` they are added at the end, as by a lateral view."""
@@ -184,9 +186,9 @@ class Table:
             return self.step("with", _forms(found), qualifier)
         table, made = self._finished(made)
         if qualifier is not None:
-            self.notes.qualifiers.add(qualifier.lower())
+            self.notes.qualifiers.update(self.notes.spelled(qualifier))
             made = headings.mapped(made, lambda x: x, qualifier.lower())
-            return table._then((*headings.shown(self.heading), *made))
+            return table.then((*headings.shown(self.heading), *made))
         return table._with(headings.all_fields(made) or [])
 
     def _with(self, fields: Sequence[Field]) -> Self:
@@ -198,15 +200,15 @@ class Table:
             heading = headings.with_field(
                 heading, replace(field, is_in_place=self.scope.is_there(old))
             )
-        return self._then(heading)
+        return self.then(heading)
 
     def filled(self, fillers: dict[str, Term], how: str) -> Self:
         """As `fillna`, which leaves each name as its table spells it."""
         fields = []
         for name, filler in fillers.items():
-            value = terms.filled(self._plain(s.Name((name,)), reaches=False), filler, how)
+            value = terms.filled(self.plain(s.Name((name,)), reaches=False), filler, how)
             found = headings.named(headings.shown(self.heading), name.lower())
-            fields.append(_as_spelled(headings.new_field(name, value), found))
+            fields.append(headings.as_spelled(headings.new_field(name, value), found))
         return self._with(fields)
 
     def selected(
@@ -245,13 +247,13 @@ class Table:
         table, heading = self, (*heading, *extra)
         if keys is not None or having is not terms.TRUE or "@reduce" in _ops(heading):
             calls = (y for x in headings.terms_in(heading) for y in _aggregates(x))
-            table = self if {*calls} - _OF_ANY_ORDER else self._unsorted()
+            table = self if {*calls} - _OF_ANY_ORDER else self.unsorted()
             table, move = table._grouped(frozenset(keys or ()))
             heading = headings.mapped(heading, move)
         test = heading[-len(extra)]
         assert isinstance(test, Field)
-        table, heading = table._passing(test.term)._finished(heading)
-        table = table._then(heading[: -len(extra)])
+        table, heading = table.passing(test.term)._finished(heading)
+        table = table.then(heading[: -len(extra)])
         table = table.deduplicated(None) if is_distinct else table
         order = [part.term for part in heading[-len(extra) :][1:] if isinstance(part, Field)]
         return table._sorted(order) if order else table
@@ -306,19 +308,19 @@ class Table:
             give_up()
         # Spark moves no later filter below a window, so all else is computed for these very rows.
         parts = (y for x in headings.terms_in((*self.heading, *heading)) for y in _before(x))
-        self.notes.needs.compute(parts, self.rows if "@window" in ops else self._stage)
+        self.notes.needs.compute(parts, self.rows if "@window" in ops else self.stage)
         heading = headings.mapped(heading, lambda part: terms.rewritten(part, change))
         return replace(self, base=base, windows=frozenset(windows)), heading
 
     # Rows
 
-    def _plain(self, syntax: s.Syntax, reaches: bool, is_a_test: bool = False) -> Term:
+    def plain(self, syntax: s.Syntax, reaches: bool, is_a_test: bool = False) -> Term:
         found = replace(self.scope, reaches=reaches).checked(syntax, is_a_test)
         if reaches and self.past:
             self.notes.needs.note("may read what is gone", of_any_rows(found), self.past)
         return found if _UNFINISHED.isdisjoint(found.ops) else give_up()
 
-    def _passing(self, condition: Term) -> Self:
+    def passing(self, condition: Term) -> Self:
         if (test := terms.truth(condition)) is not condition:
             self.notes.needs.add(test, term("@boolean", condition))
         tests = terms.conjuncts(test)
@@ -331,21 +333,21 @@ class Table:
 
     def complete(self, names: Sequence[str]) -> Self:
         """As `dropna`."""
-        values = (self._plain(s.Name((name,)), reaches=False) for name in names)
-        return functools.reduce(type(self)._passing, map(terms.present, values), self)
+        values = (self.plain(s.Name((name,)), reaches=False) for name in names)
+        return functools.reduce(type(self).passing, map(terms.present, values), self)
 
     def filtered(self, condition: s.Syntax, reaches: bool = True) -> Self:
-        table = self._passing(self._plain(condition, reaches, is_a_test=True))
+        table = self.passing(self.plain(condition, reaches, is_a_test=True))
         return table.picked("filter", self.rows) if has_anything(condition) else table
 
     def _sorted(self, order: Sequence[Term]) -> Self:
         self._needs("@keyed", *(key.args[0] for key in order))
-        return replace(self, base=term("@sorted", self._unsorted().base, tuple(order)))
+        return replace(self, base=term("@sorted", self.unsorted().base, tuple(order)))
 
     def sorted_by(self, keys: Sequence[s.Syntax]) -> Self:
         order = resolution.ordered(keys)
         _require_no_positions([key.arg for key in order])
-        return self._sorted([self._plain(key, True) for key in order])
+        return self._sorted([self.plain(key, True) for key in order])
 
     def picked(self, *how: Any) -> Self:
         """A step that only picks or moves rows, such as a limit."""
@@ -353,7 +355,7 @@ class Table:
         return replace(self, base=term("@picked", self.rows, how), tests=())
 
     def repartitioned(self, name: str, count: Any, columns: Sequence[s.Syntax]) -> Self:
-        self._needs("@hashed", *(keys := tuple(self._plain(key, True) for key in columns)))
+        self._needs("@hashed", *(keys := tuple(self.plain(key, True) for key in columns)))
         return replace(self, base=term("@moved", self.base, name, count, keys))
 
     def deduplicated(self, subset: Sequence[str] | None) -> Self:
@@ -372,7 +374,7 @@ class Table:
             self.base.op == "@groups"
             and {term("@key", x, self.base) for x in self.base.args[1]} <= keys
         ):
-            return self._then(headings.shown(self.heading))
+            return self.then(headings.shown(self.heading))
 
         def is_key(part: Term) -> bool:
             if subset is None and part.op == "@column":
@@ -382,78 +384,7 @@ class Table:
         shown = headings.shown(self.heading)
         table, outer = self._without_tests_of(is_key)
         table = table.picked("distinct", keys)
-        return replace(table, tests=outer)._then(shown)
-
-    # Joins
-
-    def joined(self, other: "Table", kind: str, on: s.Syntax | list[str] | None) -> Self:
-        """Each side is known by its rows, so that an inner join has no left and right."""
-        other = other._with_duplicates() if kind in ("semi", "anti") else other
-        sides: list[Table] = [x._unsorted() for x in (self, other)]
-        padded = kind in ("right", "full"), kind not in ("inner", "right")
-        each = [x.rows if pads else x.base for x, pads in zip(sides, padded, strict=True)]
-        tags = [(rows, i * (each[0] is each[1])) for i, rows in enumerate(each)]
-        moves = [_of_side(*pair) for pair in zip(tags, padded, strict=True)]
-        left, right = (headings.mapped(x.heading, f) for x, f in zip(sides, moves, strict=True))
-        if not self.sources.isdisjoint(other.sources):
-            right, self.notes.has_a_self_join = headings.renewed(right), True
-        kept = (i for i in (0, 1) if not padded[i])
-        tests = tuple(moves[i](test) for i in kept for test in sides[i].tests)
-        base = term("@pairs", frozenset(tags))
-        table = replace(self, base=base, tests=(), heading=left + right).after(other)._closed()
-        table = replace(table, guards=self.guards + other.guards, early=())
-        if isinstance(on, list):
-            table = table._by_names(left, right, kind, on)
-        elif on is not None:
-            table = table._passing(table._plain(on, reaches=False))
-        for side, is_kept in zip(sides, (kind == "left", kind == "right"), strict=True):
-            if is_kept:
-                own = ((x, side._stage) for x in headings.terms_in(side.heading) if not x.is_total)
-                table = replace(table, early=(*side.early, *own))
-            else:
-                side.compute()
-        if kind in ("semi", "anti"):
-            if isinstance(on, list):  # their keys come first too
-                left = table.heading[: len(on)] + headings.without(
-                    left, frozenset(map(str.lower, on))
-                )
-            table = table._then(left)
-        if kind != "inner":
-            how, order = ("left", tags[::-1]) if kind == "right" else (kind, tags)
-            base = term("@outer", how, tuple(order), terms.unimplied(table.tests))
-            return replace(table, base=base, tests=tests)
-        keys = frozenset(filter(_is_of_keys, table.tests))  # Spark matches by these at once
-        tests += tuple(test for test in table.tests if test not in keys)
-        return replace(table, base=term("@inner", base, keys), tests=tests)
-
-    def _with_duplicates(self) -> Self:
-        """Undo a `distinct` of all its columns, if that was the last step to pick rows."""
-        fields = headings.all_fields(self.heading)
-        match self.base:
-            case Term("@picked", (Term(_, (base, tests)), ("distinct", keys))) if fields:
-                if all(x.term in keys for x in fields) and all(
-                    terms.respects(x, keys.__contains__) for x in self.tests
-                ):
-                    return replace(self, base=base, tests=(*tests, *self.tests))
-        return self
-
-    def _by_names(self, left: Heading, right: Heading, kind: str, names: Sequence[str]) -> Self:
-        table, keys, hidden = self, [], []
-        for name in names:
-            found = [[*headings.named(headings.shown(x), name.lower())] for x in (left, right)]
-            a, b = (
-                _as_spelled(self.scope.passed_on(name, x), x) if x else give_up() for x in found
-            )
-            self.notes.needs.add(test := terms.applied("=", a.term, b.term))
-            table = table._passing(test)
-            both = _as_spelled(
-                headings.new_field(name, terms.applied("coalesce", a.term, b.term)), found[0]
-            )
-            keys.append({"right": b, "full": both}.get(kind, a))
-            own = {"right": [a], "full": [a, b]}.get(kind, [b])
-            hidden += [replace(key, is_hidden=True) for key in own]
-        rest = headings.without(left + right, frozenset(map(str.lower, names)))
-        return table._then((*keys, *rest, *hidden))
+        return replace(table, tests=outer).then(shown)
 
 
 def with_some_names(
@@ -500,26 +431,6 @@ def _match(a: Term, b: Term) -> bool:
 def _is_read(part: Term, name: str) -> bool:
     """After a join, a column of that name may be of either side."""
     return part.op == "@column" and part.args[1] == name and part.args[0].op == "@row"
-
-
-def _as_spelled(field: Field, found: Iterable[Field]) -> Field:
-    """Name it as its table spells the column that it stands for, which may not be known."""
-    own = next((x.name for x in found if x.is_spelled), None)
-    return replace(field, name=own or field.name.lower(), is_spelled=bool(own))
-
-
-def _is_of_keys(test: Term) -> bool:
-    return test.op == "=" and test.is_safe and all("@side" in part.ops for part in test.args)
-
-
-def _of_side(tag: Any, is_padded: bool) -> Callable[[Term], Term]:
-    """On a row of padding every column is null, also one whose expression never is."""
-
-    def change(part: Term) -> Term | None:
-        is_whole = part.op in terms.LEAVES or (is_padded and part.op != "@column")
-        return term("@side", part, tag) if is_whole else None
-
-    return lambda part: terms.rewritten(part, change)
 
 
 def _ops(heading: Heading) -> frozenset[str]:
