@@ -20,6 +20,7 @@ import service
 c, by_k, log = F.col, Window.partitionBy("k"), logging.getLogger(__name__)
 """
 SAFE = "«.where('a > 0')¦.filter(0 < c('a'))»"
+SLOWER = ("spark", "refactors", "surroundings")
 JOB = "def job(spark, df: DataFrame, u: DataFrame, name: str, x):\n"
 
 
@@ -32,13 +33,17 @@ def revision(body, side):
     return {"a.py": HEAD + own, "b.py": other}
 
 
-@pytest.mark.parametrize("file", ["python", pytest.param("spark", marks=pytest.mark.campaign)])
+@pytest.mark.parametrize(
+    "file",
+    ["python", *(pytest.param(x, marks=pytest.mark.campaign) for x in SLOWER)],
+)
 def test_code_is_followed_or_else_must_be_the_same(tmp_path, file):
     text = (Path(__file__).parent / "outline_cases" / f"{file}.txt").read_text("utf-8")
     cases = re.findall(r"(?m)^([=!?]) (.*)\n((?: .*\n)+)", text)
     changed = outlined(tmp_path, [[revision(x[2], side) for side in (1, 2)] for x in cases])
-    unchanged = outlined(tmp_path, [[revision(x[2], 1)] * 2 for x in cases])
-    marks = ["=" if x else "!" if y else "?" for x, y in zip(changed, unchanged, strict=True)]
+    others = [[revision(x[2], 1)] * 2 for x, y in zip(cases, changed, strict=True) if not y]
+    unchanged = iter(outlined(tmp_path / "unchanged", others))
+    marks = ["=" if x else "!" if next(unchanged) else "?" for x in changed]
     wrong = [(mark, *case) for mark, case in zip(marks, cases, strict=True) if mark != case[0]]
     assert cases and not wrong, "\n".join(map(" ".join, wrong))
 

@@ -5,53 +5,23 @@ import builtins
 import functools
 import traceback
 from contextlib import suppress
-from types import BuiltinFunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from flowlaw.diff.outlines import loops, texts, unknowns
-from flowlaw.diff.outlines.excerpts import READING, SHUFFLING
+from flowlaw.diff.outlines import functions, loops, texts, unknowns
 from flowlaw.diff.outlines.forms import StandIn, form, require_unshared
 from flowlaw.diff.outlines.frames.stand_ins import Frame
 from flowlaw.diff.outlines.libraries import Library
 from flowlaw.diff.outlines.terms import term
 from flowlaw.diff.outlines.traces import Run
-from flowlaw.diff.outlines.unknowns import Unknown, derived, event, is_unknown
-from flowlaw.diff.restyling.logs import LEVELS
+from flowlaw.diff.outlines.traits import Trait
+from flowlaw.diff.outlines.unknowns import Unknown, event, is_unknown
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.columns.window import WindowSpec
 
-# These change nothing. Each stands with the class of its result, if that is a plain one.
-_CALM: dict[str, Any] = {
-    **dict.fromkeys(
-        """os.getenv os.environ.get pathlib.Path decimal.Decimal datetime.date datetime.datetime
-        datetime.timedelta datetime.datetime.strptime datetime.date.fromisoformat""".split()
-    ),
-    **dict.fromkeys((f"os.path.{x}" for x in ("join", "dirname", "basename", "abspath")), str),
-    "builtins.dbutils.widgets.get": str,
-    **dict.fromkeys(
-        f"builtins.{x}" for x in "isinstance hasattr getattr type callable round abs bool".split()
-    ),
-    "builtins.int": int,
-    "builtins.len": int,
-    "builtins.float": float,
-    "builtins.repr": str,
-}
-_READ_ONLY = ("pyspark.", "builtins.", "logging.", "os.", "datetime.", "random.", "pandas.")
-_OF_VARIABLES = ("os.getenv", "os.environ.get")
 _INSPECTING = ("isinstance", "issubclass", "hasattr", "getattr", "callable")
 _EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
-_OF_TEXTS = frozenset("format lower upper strip lstrip rstrip replace title zfill".split())
-# Whatever has one of these methods, it only reads.
-_READING = frozenset(
-    "lower upper strip lstrip rstrip startswith endswith strftime isoformat total_seconds".split()
-)
-_OF_DICTS = ("get", "items", "keys", "values")
-_PARSERS = ("parse_args", "getResolvedOptions", "safe_load")
-_CLOCKS: dict[str, Any] = {
-    **dict.fromkeys(["time.time", "time.perf_counter", "time.monotonic"], float),
-    **dict.fromkeys(["datetime.datetime.now", "datetime.datetime.utcnow", "datetime.date.today"]),
-}
 _OF_ANY_COLUMNS = (Frame.select, Frame.groupBy, WindowSpec.partitionBy)
 _WITHOUT_NONE = (Column.startswith, Column.endswith)
 
@@ -63,9 +33,13 @@ class Spread(Unknown):
 
     def __init__(self, values: Unknown) -> None:
         run = values._run
-        items = form(run, values) if values._is_a_list else event(run, "*", values)._label
+        items = (
+            form(run, values)
+            if Trait.COLLECTION in values._traits
+            else event(run, "*", values)._label
+        )
         super().__init__(term("@spread", items), run)
-        self._origins, self._is_data = [values], values._is_data
+        self._origins, self._traits = [values], values._traits & Trait.DATA
         self._holds_mutables, self._may_mutate = values._holds_mutables, values._may_mutate
 
 
@@ -81,27 +55,17 @@ class Call:
         texts.require_bound(self._run, self._values)
         method = function.__func__ if type(function) is MethodType else None
         if method in _OF_ANY_COLUMNS and len(self._values) == len(self._given) == 1:
-            if is_unknown(names := self._given[0]) and names._is_a_list:
-                run.need("is a list", form(run, names))  # and no tuple
+            if is_unknown(names := self._given[0]) and Trait.LIST in names._traits:
                 return call(run, function, Spread(names))
         if Spread in map(type, self._values) and method not in _OF_ANY_COLUMNS:
             return self._made() if is_unknown(function) else self._skipped()
         if type(function) is Library:
             return self._of_a_library(function)
         if is_unknown(function):
-            owner = function._origins and function._origins[0]
-            if function._name in _OF_TEXTS and is_unknown(owner) and owner._kind is str:
-                return derived(self._run, "()", function, *self._arguments, kind=str)
-            if function._name == "split" and is_unknown(owner) and owner._kind is str:
-                found = derived(run, "()", function, *self._arguments)
-                found._is_a_list, found._kind_of_items = True, str
-                return found
-            is_a_lookup = function._name in _OF_DICTS and is_unknown(owner) and owner._is_a_dict
-            if is_a_lookup or function._name in _READING:
-                found = derived(run, "()", function, *self._arguments)
-                found._is_a_list = is_a_lookup and function._name != "get"
-                return found
-            return self._elsewhere()
+            if function._name == "foreachBatch" and [*map(type, self._values)] == [FunctionType]:
+                return loops.on_batches(run, functools.partial(call, run), function, *self._values)
+            found = functions.of_a_method(function, self._given, self._named)
+            return self._elsewhere() if found is None else found
         unknowns.require_values(self._given if method in _WITHOUT_NONE else ())
         return self._of_python(function, self._given)
 
@@ -117,9 +81,6 @@ class Call:
             return given[0]._changed(function.__name__, *given[1:])
         if function is functools.reduce and given[1:] and is_unknown(given[1]):
             return loops.reduced(run, functools.partial(call, run, given[0]), *given)
-        if function is len and len(given) == 1 and is_unknown(given[0]):
-            if (length := given[0]._length()) is not None:
-                return length
         if function is str and len(self._values) == len(given) == 1:
             return texts.formatted(run, [texts.plainly(given[0])])
         is_built_in = type(function) is BuiltinFunctionType
@@ -139,23 +100,16 @@ class Call:
                 raise
         finally:
             run.callee = outer
-        path = f"builtins.{function.__name__}" if is_built_in or type(function) is type else ""
-        if path in _CALM and function is vars(builtins)[function.__name__]:
-            return derived(run, path, *self._arguments, kind=_CALM[path])
-        return self._skipped()
+        found = functions.of_python(run, function, given, self._named)
+        return functions.parsed(function, self._skipped()) if found is None else found
 
     def _of_a_library(self, function: Library) -> Any:
         path, name, given = function._path, function._name, self._given
         function._epoch = 0  # a function stays the one that it is
         if path == "logging.getLogger":
             return Library("logging.Logger", self._run)
-        if path.startswith("logging.") and name in LEVELS and given:
-            return None if {*self._named} <= {"exc_info"} else self._made()
-        if path == "logging.basicConfig" and not given and {*self._named} <= {"level", "format"}:
-            if _is_a_level(self._named.get("level", 0)) and _is_a_format(self._named.get("format")):
-                return None
-        if path in _CLOCKS and not self._values:
-            return self._time(path)
+        if functions.only_logs(path, given, self._named):
+            return None
         if path == "builtins.print":
             return self._print()
         if path in _EXITS:
@@ -165,29 +119,16 @@ class Call:
         is_known = not any(issubclass(type(x), StandIn) for x in given[:2])
         if path == f"builtins.{name}" and name in _INSPECTING and is_known:
             return vars(builtins)[name](*given)
-        if path in _CALM:
-            has_a_default = path in _OF_VARIABLES and [*map(type, given)] == [str, str]
-            kind = str if has_a_default else _CALM[path]
-            return derived(self._run, function, *self._arguments, kind=kind)
-        return self._elsewhere()
-
-    def _time(self, clock: str) -> Unknown:
-        """To read a clock changes nothing, so it counts only where the time is used."""
-        run = self._run
-        run.clocks[moment := (clock, len(run.events), len(run.actions))] += 1
-        found = Unknown(term("@time", moment, run.clocks[moment]), run, _CLOCKS[clock])
-        found._is_plain = found._is_data = found._is_a_time = True
-        return found
+        found = functions.of_a_library(function, given, self._named)
+        return self._elsewhere() if found is None else found
 
     def _elsewhere(self) -> Any:
         """An unknown function may fill a list, which must then be unknown from its start."""
         file, line = unknowns.place(self._run)
         source = self._run.sources[file]
-        if not _only_reads(self._function):
+        if not functions.only_reads(self._function):
             require_unshared(self._run, self._values, {*ast.walk(source.nodes[line])})
-        if is_unknown(found := self._made()) and self._function._name in _PARSERS:
-            found._is_data = found._is_a_dict = found._is_plain
-        return found
+        return functions.parsed(self._function, self._made())
 
     def _print(self) -> Any:
         run, named, target = self._run, self._named, self._named.get("file")
@@ -201,21 +142,6 @@ class Call:
         run.mark_risks()
         run.printed.append((len(run.events), stream, form(run, line)))
         return None
-
-
-def _is_a_level(level: Any) -> bool:
-    names = ("logging.DEBUG", "logging.INFO", "logging.WARNING", "logging.ERROR")
-    return type(level) is int or (type(level) is Library and level._path in names)
-
-
-def _is_a_format(text: Any) -> bool:
-    return text is None or (type(text) is str and "%(message)s" in text)
-
-
-def _only_reads(function: Unknown) -> bool:
-    if type(function) is Library:
-        return function._path.startswith(_READ_ONLY) and function._name not in SHUFFLING
-    return function._name in READING
 
 
 def call(run: Run, function: Any, /, *given: Any, **named: Any) -> Any:

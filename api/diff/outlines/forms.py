@@ -15,6 +15,7 @@ from flowlaw.diff.outlines.frames import headings, scopes
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run, Shared, Watch
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.columns.types import DataType, StructType
@@ -36,7 +37,7 @@ class StandIn:
 
     _kind: Any = None
     _holds_mutables = _is_new = False
-    _is_plain = False  # it is no Column, and holds none
+    _traits = Trait.NONE
 
     def _handed(self, former: "Former") -> Any:
         give_up()
@@ -53,8 +54,7 @@ class Former:
         self.words: set[str] = set()  # of the code that the step may run, and of its texts
         self.unknowns: list[Any] = []
         self.has_mutables = self.has_functions = self.may_mutate = self.may_read_files = False
-        self.is_plain = True  # nothing in it is of Spark or is code, so it can make no Column
-        self.has_blanks = False  # an empty list or dict, which is there to be filled
+        self.shared = Trait.SCALAR  # the traits that all its values have
         self.lent: list[Any] = []  # the lists and their like that a library gets, and may change
         self.lasting: list[Callable[[Former], Any]] = []  # gives the form of what may change
         self._seen: dict[int, tuple[int, Any]] = {}
@@ -67,8 +67,10 @@ class Former:
         if cls in _ATOMS:
             self.words.update(re.findall(r"\w+", value) if cls is str else ())
             return repr(value)
-        if cls not in (tuple, list, slice, *_MAPPINGS):
-            self.is_plain &= issubclass(cls, StandIn) and bool(value._is_plain or value._kind)
+        if cls in (list, *_MAPPINGS):
+            self.shared &= Trait.RECORD
+        elif cls not in (tuple, slice):
+            self.shared &= value._traits if issubclass(cls, StandIn) else Trait.DATA
         if id(value) in _SPARKS:
             return "function", _SPARKS[id(value)]
         if issubclass(cls, StandIn):
@@ -96,6 +98,10 @@ class Former:
         self.words |= value._words
         self.has_functions |= "__exit__" in value._words  # its objects have its methods
         return value._label
+
+    @property
+    def is_plain(self) -> bool:
+        return Trait.PLAIN in self.shared
 
     @property
     def holds_mutables(self) -> bool:
@@ -154,10 +160,10 @@ class Former:
         if issubclass(cls, tuple) and hasattr(cls, "_fields"):
             return cls._fields, self.each(value), cls in self.run.classes and self.of(cls)
         if cls is list:
-            self.has_mutables, self.has_blanks = True, self.has_blanks or not value
+            self.has_mutables = True
             return "list", self.each(value)
         if cls in _MAPPINGS:
-            self.has_mutables, self.has_blanks = True, self.has_blanks or not value
+            self.has_mutables = True
             factory = self.of(getattr(value, "default_factory", None))
             return cls.__name__, factory, self.each(value.items())
         is_plain = all(x in self.run.classes or x.__module__ == "abc" for x in cls.__mro__[:-1])
@@ -199,7 +205,7 @@ class Former:
         if excerpt.shares_variables or any(self.run.is_own(*x) for x in excerpt.imports):
             give_up()
         self.words |= excerpt.words
-        self.is_plain = False
+        self.shared &= Trait.DATA
         given = dict(zip(excerpt.names, values, strict=True))
         self.may_mutate |= not all(
             x in given and _is_beyond_the_run(given[x]) for x in excerpt.mutated
@@ -242,12 +248,12 @@ class Handover(Former):
         """Note the step as an event, and return the label of its result."""
         run, words = self.run, {word.lower() for word in self.words}
         require_unshared(run, self.lent)
-        if self.has_blanks or (self.holds_mutables and self.has_mutators):
+        if self.holds_mutables and self.has_mutators:
             give_up()  # the run would not see the change
         for value in self.unknowns:
             value._holds_mutables |= value._is_new and self.holds_mutables
-            for each in () if self.is_plain else (value, *value._ancestors()):
-                each._is_plain &= each._label.op == "@library"  # it may be given one
+            if self.has_mutators and not self.is_plain:
+                value._may_hold_anything()
         run.look_again()
         is_blind = self.is_plain or (
             self.unknowns[:1] and self.unknowns[0]._name in _BLIND and not self.has_functions
@@ -263,7 +269,7 @@ class Handover(Former):
             run.views.clear()
             run.has_other_views = True
         if self.lasting:
-            look = functools.partial(_looks, run, self.lasting)
+            look = functools.partial(looks, run, self.lasting)
             run.watches.append(Watch(look, look()))
         return term("@result", len(run.events))
 
@@ -281,7 +287,7 @@ class State(Former):
         return column
 
 
-def _looks(run: Run, lasting: Sequence[Callable[[Former], Any]]) -> Any:
+def looks(run: Run, lasting: Sequence[Callable[[Former], Any]]) -> Any:
     former = Former(run)
     return tuple(look(former) for look in lasting)
 

@@ -18,6 +18,7 @@ from flowlaw.diff.outlines.libraries import Library
 from flowlaw.diff.outlines.sources import is_a_maker
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, derived, event, is_unknown
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns.column import Column
@@ -85,7 +86,8 @@ class Hooks:
         loop, node = self.loop(items, *getters), self._here()[1]
         if not loop.is_unknown:
             return dict(make(items)) if isinstance(node, ast.DictComp) else make(items)
-        return loop.collected(make(loop.items), isinstance(node, ast.DictComp))[-1]
+        made = make(loop.items)
+        return loop.collected(loops.Pairs(made) if isinstance(node, ast.DictComp) else made)[-1]
 
     # Failures
 
@@ -103,6 +105,12 @@ class Hooks:
     def caught(self, error: Any) -> Any:
         return attempts.caught(self._run, error)
 
+    def raised(self, error: Any) -> Any:
+        if not is_unknown(error):
+            return error
+        self._run.note(term("raises", form(self._run, error)), changes="nothing")
+        return attempts.Failure(error._label)
+
     def catching(self) -> tuple[()]:
         """A handler may see only what the job has raised itself."""
         error: Any = sys.exception()
@@ -115,10 +123,13 @@ class Hooks:
         frame, line = [*traceback.walk_tb(error.__traceback__)][-1]
         source = self._run.sources.get(frame.f_code.co_filename)
         is_written = source and isinstance(source.nodes[line], ast.Raise | ast.Assert)
-        is_ours = isinstance(error, Refused | TypeError | NameError)  # as from `raise unknown`
+        is_ours = isinstance(error, Refused | TypeError | NameError)  # as from `raise 1`
         return type(error) in (SystemExit, attempts.Failure) or bool(is_written and not is_ours)
 
     # Values
+
+    def unpacked(self, value: Any, count: int) -> Any:
+        return value._unpacked(count) if is_unknown(value) else value
 
     def made(self, value: Any) -> Any:
         if id(value) not in self._run.makers:
@@ -149,7 +160,14 @@ class Hooks:
         def noted(function: Any) -> Any:
             event(self._run, "@", decorator, function.__name__)
             (former := Former(self._run)).of(decorator)
-            is_known = is_unknown(decorator) and _PLAIN_DECORATORS.match(text)
+            others = (
+                x
+                for x in former.unknowns
+                if not vars(x).get("_path", "").startswith(("logging", "functools"))
+            )
+            is_known = all(Trait.PLAIN in x._traits for x in others) or _PLAIN_DECORATORS.match(
+                text
+            )
             self._run.decorators.append(not is_known or not _CATCHING.isdisjoint(former.words))
             return function
 

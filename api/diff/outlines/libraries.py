@@ -13,6 +13,7 @@ from flowlaw.diff.outlines.frames.scopes import Given
 from flowlaw.diff.outlines.frames.stand_ins import METHODS, Frame, as_frame
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import OF_SESSIONS, Unknown, event, is_unknown, place
 from flowlaw.spec.frontends.columns import functions, types, window
 from flowlaw.spec.frontends.columns.column import Column, column_of, value_of
@@ -57,7 +58,7 @@ class Library(Unknown):
         super().__init__(term("@library", path), run)
         self._path, self._name = path, path.rpartition(".")[2]
         self._words = OF_SESSIONS if path == "builtins.spark" else frozenset([self._name])
-        self._is_plain = self._is_data = f"{path}.".startswith(_PLAIN)
+        self._traits = Trait.RECORD if f"{path}.".startswith(_PLAIN) else Trait.NONE
         self._kind_of_items = str if path in ("os.environ", "sys.argv") else None
         self._may_mutate, self._epoch = self._name in SHUFFLING, run.steps
 

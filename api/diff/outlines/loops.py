@@ -4,15 +4,26 @@ Two loops do the same if they start alike, and if each round ends alike when it 
 """
 
 import ast
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from flowlaw.diff.outlines.excerpts import Excerpt
-from flowlaw.diff.outlines.forms import UNBOUND, Former, Handover, StandIn, State, content, form
+from flowlaw.diff.outlines.forms import (
+    UNBOUND,
+    Former,
+    Handover,
+    StandIn,
+    State,
+    content,
+    form,
+    looks,
+)
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.terms import Term, give_up, term
-from flowlaw.diff.outlines.traces import Eventful, Run
-from flowlaw.diff.outlines.unknowns import Unknown, derived, place, result_of
+from flowlaw.diff.outlines.traces import Eventful, Run, Watch
+from flowlaw.diff.outlines.traits import Trait
+from flowlaw.diff.outlines.unknowns import Unknown, derived, event, place, result_of
 
 Getter = Callable[[], Any]
 
@@ -25,6 +36,13 @@ class Temporary(StandIn):
 
 def _has_a_value(value: Any) -> bool:
     return value is not UNBOUND and type(value) is not Temporary
+
+
+class Pairs(list[Any]):
+    """What a round puts into a dict."""
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.append((key, value))
 
 
 class Quiet(Handover):
@@ -45,6 +63,7 @@ class Loop:
     """
 
     is_unknown = True
+    is_left = False  # by a `break`
 
     def __init__(
         self, run: Run, items: Any, shape: Any, variables: Sequence[Getter], reads: Sequence[Any]
@@ -53,10 +72,13 @@ class Loop:
         self._starts = [*map(content, variables)]
         self._kind, self._place = items._kind_of_items, place(run)
         source = run.sources[self._place[0]]
-        self._is_pure = items._is_a_list and source.nodes[self._place[1]] not in source.eventful
+        self._is_pure = (
+            Trait.COLLECTION in items._traits
+            and source.nodes[self._place[1]] not in source.eventful
+        )
         self._effects = run.effects
-        run.loops += 1
-        self._hand_over("loop", items, run.loops * self._is_pure)
+        run.rounds += [self._place] * self._is_pure
+        self._hand_over("loop", items, len(run.rounds))
         self._reads, self._state = reads, State(run).each(reads)
         self.items = [self._item(shape, ())]
 
@@ -74,7 +96,7 @@ class Loop:
         found = result_of(self._handover, term("@part", self._label, *where))
         if self._is_pure:
             found._origins = self._handover.unknowns
-            found._is_data = all(x._is_data or x._kind for x in found._origins)
+            found._traits |= self._handover.shared & Trait.DATA
         return found
 
     def _item(self, shape: Any, where: tuple[int, ...]) -> Any:
@@ -82,14 +104,14 @@ class Loop:
             self._run.need("unpacks", self._label, where, len(shape))
             return tuple(self._item(part, (*where, i)) for i, part in enumerate(shape))
         found = self._unknown("item", where)
-        found._kind = None if where else self._kind
-        return found
+        return Unknown(found._label, self._run, self._kind) if self._kind and not where else found
 
     def variables(self) -> list[Any]:
         """Return what the variables may hold after any number of rounds."""
         found: list[Any] = []
         for i, start in enumerate(self._starts):
             value = self._unknown(sum(map(_has_a_value, self._starts[:i])))
+            value._traits &= Trait.DATA
             value = as_frame(value) if type(start) is Frame else value
             found.append(value if _has_a_value(start) else Temporary())
         return found
@@ -100,26 +122,31 @@ class Loop:
         if self._is_pure and self._run.effects != self._effects:
             raise Eventful(*self._place)
         first, start = self._handover, self._unknown("start")
-        self._run.loops -= 1
-        self._hand_over("round", *[start] * self._is_pure, *made)
+        del self._run.rounds[len(self._run.rounds) - self._is_pure :]
+        self._hand_over("round", *[start] * self._is_pure, self.is_left, *made)
         self._handover.has_mutables |= first.holds_mutables
         found = self.variables()
         self._run.notes.needs.confine(self._needs, self._label)
         self._run.marked = len(self._run.notes.needs)
         return found
 
-    def collected(self, made: list[Any], is_a_dict: bool = False) -> list[Any]:
+    def collector(self, empty: Any) -> list[Any]:
+        return Pairs() if type(empty) is dict else []
+
+    def collected(self, made: list[Any]) -> list[Any]:
         """As `end`, with a last value for all that the rounds have made."""
+        is_a_dict = type(made) is Pairs
         variables = self.end(is_a_dict, *made)
         found = self._unknown("made")
-        found._is_new, found._is_a_list = True, not is_a_dict
+        found._is_new = True
+        found._traits |= Trait.DICT if is_a_dict else Trait.LIST
         return [*variables, found]
 
 
 def written(run: Run, excerpt: Excerpt, items: Any, getters: Sequence[Getter], filled: str) -> Loop:
     """Start a `for` or a comprehension. There is a getter for each of its names.
 
-    `filled` may name a new list, to which it only appends.
+    `filled` may name a new list or dict, to which it only adds.
     """
     node: Any = excerpt.node
     target = getattr(node, "generators", [node])[0].target
@@ -132,6 +159,17 @@ def written(run: Run, excerpt: Excerpt, items: Any, getters: Sequence[Getter], f
 
 def _shape(target: Any) -> Any:
     return tuple(map(_shape, target.elts)) if isinstance(target, ast.Tuple) else None
+
+
+def on_batches(run: Run, call: Callable[..., Any], method: Unknown, function: Any) -> Unknown:
+    """As `foreachBatch`, which is a loop over DataFrames and their numbers."""
+    loop = Loop(run, method, (None, None), [], [function])
+    ((batch, number),) = loop.items
+    call(function, as_frame(batch), number)
+    (later := Former(run)).of(function)
+    run.watches.append(Watch(look := functools.partial(looks, run, later.lasting), look()))
+    loop.end()
+    return event(run, method)
 
 
 def reduced(run: Run, call: Callable[..., Any], function: Any, items: Any, *start: Any) -> Any:

@@ -22,7 +22,7 @@ from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.rewriting import HOOKS, rewritten
 from flowlaw.diff.outlines.sources import Source
 from flowlaw.diff.outlines.stores import Stores
-from flowlaw.diff.outlines.traces import Eventful, Run, Shared
+from flowlaw.diff.outlines.traces import Crowded, Eventful, Run, Shared
 from flowlaw.spec.python import loader
 
 _SKIPPED = compile(f"{HOOKS}.stand_in_for(globals())", "<a skipped module>", "exec")
@@ -42,6 +42,7 @@ class Modules:
         self.sources: dict[str, Source] = {}
         self.skipped: dict[str, Excerpt] = {}  # the files that count as libraries
         self._code: dict[str, CodeType] = {}
+        self.is_crowded = False  # a part is skipped since it asks too many questions
         self._stores: dict[frozenset[str], Stores] = {}
         with loading.inside(root, task.new, version):
             self._checkout = loader.Checkout(self.path, is_script=version.place.name is None)
@@ -73,6 +74,7 @@ class Modules:
 
     def skip(self, error: BaseException) -> bool:
         """Have later runs skip the innermost part that led to `error`, if one is left."""
+        self.is_crowded |= isinstance(error, Crowded)
         if isinstance(error, Eventful):
             self.sources[error.file].eventful.add(self.sources[error.file].nodes[error.line])
             return True

@@ -21,6 +21,7 @@ from flowlaw.diff.outlines.modules import Modules
 from flowlaw.diff.outlines.projects import Project
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.spec.analysis.syntax import Alias
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns.column import Column
@@ -30,7 +31,8 @@ KEYWORDS = "dict of keywords"
 
 
 class Program:
-    def __init__(self, task: Task, project: Project, is_new: bool) -> None:
+    def __init__(self, task: Task, project: Project, is_new: bool, most_questions: int) -> None:
+        self._most_questions = most_questions
         change, self._is_new = task.change, is_new
         self._version, self._other = (change.old, change.new)[:: -1 if is_new else 1]
         self._root, self._other_root = (task.old, task.new)[:: -1 if is_new else 1]
@@ -46,7 +48,15 @@ class Program:
         """What the `first` run of the old revision has shown of the inputs holds from the start."""
         likely, known = ({*first.texts}, first.notes.needs.columns) if first else (set(), set())
         modules, notes = self.modules, Notes(self._words, self._aliases, known)
-        run = Run(answers, modules.sources, modules.skipped, modules.is_own, notes, likely)
+        run = Run(
+            answers,
+            modules.sources,
+            modules.skipped,
+            modules.is_own,
+            notes,
+            likely,
+            self._most_questions,
+        )
         run.ignores_caches = self._is_new and not re.search(r"(?i)cache|persist", self._other.text)
         run.has_enums = self._project.has_enums
         return run
@@ -143,7 +153,7 @@ class Program:
         value = unknowns.variable(label, hint, run)
         is_a_record = re.search(rf"dataclass(\(.*\))?\nclass {re.escape(hint)}:", code)
         if is_a_record and not re.search("property|__getattr", code):
-            value._is_data = True
+            value._traits = Trait.DATA
         return value
 
     @property

@@ -32,7 +32,7 @@ _RIVALS = {
 }
 _MAKING = (ast.List, ast.Dict, ast.ListComp, ast.DictComp, ast.Call, ast.BinOp, ast.Subscript)
 _OF_SESSIONS = frozenset("read sql table range createDataFrame".split())
-_SESSION = re.compile(r"(?i)(\w+\.)*(_?spark\w*|\w*_spark|sql_?context)")
+_SESSION = re.compile(r"(?i)(\w+\.)*(_?spark\w*|\w*_spark|sql_?context)(\(\))?")
 
 
 def rewritten(tree: ast.Module, source: Source, code: str, is_a_notebook: bool) -> ast.Module:
@@ -88,7 +88,7 @@ def _parsed(text: str, place: ast.AST) -> list[Any]:
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, source: Source, of_frames: frozenset[str]) -> None:
         self._source, self._of_frames = source, of_frames
-        self._of_others, self._writers = set[ast.AST](), set[ast.AST]()
+        self._of_others, self._readers, self._writers = (set[ast.AST]() for _ in range(3))
 
     def visit(self, node: Any) -> Any:
         written = self._source.nodes[getattr(node, "lineno", 0)]
@@ -124,11 +124,17 @@ class _Rewriter(ast.NodeTransformer):
         assigned = "".join(f"{x}, " for x in excerpt.assigned)
         test, filled = f"if {name}.is_unknown: {assigned}", self._source.filled_by(written)
         last = f"{filled} = {name}.collected({filled})" if filled else f"= {name}.end()"
-        text = f"{test} = {name}.variables()\n{test} {last}\n{name}.items"
-        start, end, items = _parsed(text, node)
+        first = f"{test} = {name}.variables()" + f"; {filled} = {name}.collector({filled})" * bool(
+            filled
+        )
+        text = (
+            f"{first}\n{test} {last}\n{name}.items\n{name}.is_left = True\n{name}.is_left = False"
+        )
+        start, end, items, left, whole = _parsed(text, node)
+        node.orelse = [whole]
         made = _hook("loop", node.iter, *map(_getter, excerpt.names))
         node.iter = items.value
-        return [ast.Assign([ast.Name(name, ast.Store())], made), start, node, end]
+        return [ast.Assign([ast.Name(name, ast.Store())], made), start, left, node, end]
 
     def _comprehension(self, node: Any) -> Any:
         written = self._source.nodes[node.lineno]
@@ -162,7 +168,9 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_Attribute(self, node: ast.Attribute) -> Any:
-        is_of_session = node.attr in _OF_SESSIONS and _SESSION.fullmatch(ast.unparse(node.value))
+        is_named = node.attr in _OF_SESSIONS and _SESSION.fullmatch(ast.unparse(node.value))
+        is_of_session = is_named or (node in self._readers and "select" in self._of_frames)
+        self._readers.update([node.value] * (getattr(node.value, "attr", "") == "read"))
         self._writers.update([node.value] * (getattr(node.value, "attr", "") == "write"))
         self.generic_visit(node)
         if node.attr[0] == "_":
@@ -210,7 +218,21 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Raise(self, node: ast.Raise) -> Any:
         node.cause = None if isinstance(node.cause, ast.Name) else node.cause  # it may be unknown
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        node.exc = node.exc and _hook("raised", node.exc)
+        return node
+
+    def visit_Assert(self, node: ast.Assert) -> Any:
+        self.generic_visit(node)
+        error = ast.Call(ast.Name("AssertionError", ast.Load()), [node.msg] if node.msg else [], [])
+        return ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Raise(error)], [])
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self.generic_visit(node)
+        match node.targets:
+            case [ast.Tuple(parts)] if ast.Starred not in map(type, parts):
+                node.value = _hook("unpacked", node.value, len(parts))
+        return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)

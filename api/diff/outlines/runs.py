@@ -18,7 +18,7 @@ from flowlaw.diff.outlines.hooks import Hooks
 from flowlaw.diff.outlines.programs import Program
 from flowlaw.diff.outlines.rewriting import HOOKS
 from flowlaw.diff.outlines.terms import Term
-from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traces import Eventful, Run
 from flowlaw.spec.errors import Refused
 
 MOST_RUNS = 256
@@ -41,31 +41,35 @@ class _Result(Former):
 def are_alike(programs: Sequence[Program]) -> bool:
     """Return whether the later does what the earlier does, on each schema that suits that."""
     pending: list[dict[Term, bool]] = [{}]
+    has_learnt = False  # of a part that runs must take in another way
     for _ in range(MOST_RUNS):
         known = len(answers := pending.pop())
         try:
-            first = (old := _Outline(programs[0], answers, None)).run
-            if first.texts or first.notes.doubts & first.notes.needs.columns:
-                old = _Outline(programs[0], answers, first)  # with what it learnt too late
-            new = _Outline(programs[1], answers, first)
+            old, new = _outlines(programs, answers)
         except _Hindered as hindrance:
             if not hindrance.args[0]:
                 return False
-            pending = [{}]  # the questions are now others
+            pending, has_learnt = [answers], True  # until both have met what lies on this way
             continue
-        if not old.covers(new):
-            pairs = itertools.zip_longest(old.run.events, new.run.events)
-            at = next((i for i, (x, y) in enumerate(pairs) if x is not y), -1)
-            sides = zip(programs, (old, new), strict=True)
-            if not any([x.modules.open(y.run.pieces.get(at)) for x, y in sides]):
-                return False
-            pending = [{}]
+        if not (has_learnt or old.covers(new)) and not (has_learnt := old.opens_a_try(new)):
+            return False
+        if has_learnt:  # the questions are now others
+            pending, has_learnt = [{}], False
             continue
         asked = list(answers.items())
         pending += (dict([*asked[:i], (asked[i][0], True)]) for i in range(known, len(asked)))
         if not pending:
             return all(program.modules.has_met_the_changes for program in programs)
     return False
+
+
+def _outlines(
+    programs: Sequence[Program], answers: dict[Term, bool]
+) -> "tuple[_Outline, _Outline]":
+    first = (old := _Outline(programs[0], answers, None)).run
+    if first.texts or first.notes.doubts & first.notes.needs.columns:
+        old = _Outline(programs[0], answers, first)  # with what it learnt too late
+    return old, _Outline(programs[1], answers, first)
 
 
 class _Outline:
@@ -77,6 +81,8 @@ class _Outline:
         try:
             self.result = self._outcome(program, hooks)
             run.look_again()
+            for place in run.rounds:  # it has left that loop, so it counts which item came first
+                raise Eventful(*place)
         except (Refused, Exception) as error:
             raise _Hindered(program.modules.skip(hooks.failure or error)) from None
         program.may_read_files |= run.may_read_files
@@ -102,6 +108,12 @@ class _Outline:
         """Return whether a temporary view only serves the job's own result."""
         has_a_result = self.has_value or any(x.op in _OUTPUTS for x in self.run.events)
         return has_a_result and view in self.run.read_views and not self._program.may_share(view)
+
+    def opens_a_try(self, new: "_Outline") -> bool:
+        """If they first differ at a `try` that was taken as written, have later runs follow it."""
+        pairs = itertools.zip_longest(self.run.events, new.run.events)
+        at = next((i for i, (x, y) in enumerate(pairs) if x is not y), -1)
+        return any([x._program.modules.open(x.run.pieces.get(at)) for x in (self, new)])
 
     def covers(self, new: "_Outline") -> bool:
         a, b = self.run, new.run

@@ -62,19 +62,17 @@ class Source:
         return True
 
     def filled_by(self, loop: ast.AST) -> str:
-        """Return the name of a new list to which a loop only appends, as a comprehension would."""
+        """Return the name of a new list or dict that a loop fills, as a comprehension would."""
         blocks = (x for _, x in ast.iter_fields(self._parents[loop]) if isinstance(x, list))
         block = next((x for x in blocks if loop in x and isinstance(loop, ast.For)), [loop])
-        earlier = block[: block.index(loop)]
-        for node in ast.walk(loop):
-            match node:
-                case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))):
-                    uses = [x for x in ast.walk(loop) if getattr(x, "id", "") == name]
-                    match next((x for x in earlier[::-1] if name in self.excerpt(x).words), None):
-                        case ast.Assign([ast.Name(x)], ast.List([]) as made) | ast.AnnAssign(
-                            ast.Name(x), _, ast.List([]) as made
-                        ) if x == name and len(uses) == 1 and made not in self.pieces:
-                            return name
+        names = [x.id for x in ast.walk(loop) if isinstance(x, ast.Name)]
+        for name, empty in filter(None, map(_added_to, ast.walk(loop))):
+            earlier = (x for x in block[: block.index(loop)][::-1] if name in self.excerpt(x).words)
+            match next(earlier, None):
+                case ast.Assign([ast.Name(x)], made) | ast.AnnAssign(ast.Name(x), _, made):
+                    is_empty = made and ast.unparse(made) == empty
+                    if is_empty and x == name and names.count(x) == 1 and made not in self.pieces:
+                        return name
         return ""
 
     def makers(self, node: ast.AST) -> set[ast.AST]:
@@ -96,8 +94,9 @@ class Source:
         is_spread = isinstance(self._parents[node], ast.Starred)
         is_lazy = isinstance(node, ast.GeneratorExp) and not is_spread
         # A function that a round makes would see the variables of later rounds.
-        kinds = (ast.Break, ast.Return, *scopes.FUNCTIONS)
-        is_odd = any(isinstance(x, kinds) for x in ast.walk(node)) or getattr(node, "orelse", None)
+        is_odd = any(isinstance(x, scopes.FUNCTIONS) for x in ast.walk(node)) or getattr(
+            node, "orelse", None
+        )
         return has_names and not (others or is_lazy or is_odd) and self.can_be_skipped(node)
 
     def _scope_of(self, node: ast.AST) -> ast.AST | None:
@@ -137,6 +136,16 @@ def is_a_maker(node: Any) -> bool:
     """Return whether an expression gives a new list, dict or set."""
     function = node.func if isinstance(node, ast.Call) else None
     return isinstance(node, _COLLECTIONS) or getattr(function, "id", "") in MAKERS
+
+
+def _added_to(node: ast.AST) -> tuple[str, str] | None:
+    """Return the variable that a statement adds an item to, and how an empty one is written."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), "append"))):
+            return name, "[]"
+        case ast.Assign([ast.Subscript(ast.Name(name))]):
+            return name, "{}"
+    return None
 
 
 def _leaps(block: Sequence[ast.AST]) -> bool:

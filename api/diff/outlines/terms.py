@@ -109,7 +109,8 @@ class Term(Interned):
     @property
     def is_flat(self) -> bool:
         """Whether it is known to be no struct, array or map."""
-        return self.op == "@given" or bool(self.kind and not self.kind.is_nested)
+        is_a_number = self.op == "@reduce" and self.args[0] in ("sum", "avg", "stddev", "variance")
+        return is_a_number or self.op == "@given" or bool(self.kind and not self.kind.is_nested)
 
     @functools.cached_property
     def kind(self) -> DataType | None:

@@ -11,10 +11,15 @@ from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.sources import Source
 from flowlaw.diff.outlines.terms import Term, give_up, term
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.spec.errors import Refused
 
 MOST_EVENTS = 2000
-MOST_QUESTIONS = 3  # at one place. More would come from a loop, and double the runs each round
+
+
+class Crowded(Refused):
+    def __init__(self) -> None:
+        super().__init__("it asks too many questions")
 
 
 class Eventful(Refused):
@@ -49,6 +54,7 @@ class Run:
     is_own: Callable[[int, str], bool]  # whether an import is of the user's code
     notes: Notes
     likely: set[Term]  # the unknowns that the old revision was seen to give to `col`
+    most_questions: int  # at one place. More come from a loop, and double the runs each round
     events: list[Term] = field(default_factory=list)  # what it shows, writes and skips
     epoch: int = 0  # how many of those may have changed anything
     steps: int = 0  # and how many may have changed more than tables
@@ -72,7 +78,7 @@ class Run:
     callee: str = ""  # the function of Spark's that it is in, other than an operator
     has_enums: bool = False  # a text may then be one, which an f-string shows in another way
     decorators: list[bool] = field(default_factory=list)  # whether each may catch a failure
-    loops: int = 0  # the rounds that it is in
+    rounds: list[Any] = field(default_factory=list)  # the place of each quiet loop that it is in
     attempts: int = 0  # the bodies of `try` that it is in
     marked: int = 0  # the needs that are no longer to become an event
     has_cached: bool = False
@@ -115,8 +121,8 @@ class Run:
         question = term("@question", *words)
         self._places[place] += question not in self._asked
         self._asked.add(question)
-        if self._places[place] > MOST_QUESTIONS:
-            give_up()
+        if self._places[place] > self.most_questions:
+            raise Crowded
         return self.answers.setdefault(question, False)
 
     def note(self, event: Term, *, changes: Literal["nothing", "tables", "anything"]) -> None:
@@ -129,8 +135,10 @@ class Run:
 
     def moment(self, unknowns: Iterable[Any]) -> int | None:
         """Return all that may have changed what these unknowns hold."""
-        open_ = [x for x in unknowns if not x._kind]
-        return None if not open_ else self.steps if all(x._is_data for x in open_) else -self.epoch
+        each = [x._traits for x in unknowns if Trait.FROZEN not in x._traits]
+        return (
+            None if not each else self.steps if all(Trait.DATA in x for x in each) else -self.epoch
+        )
 
     def look_again(self) -> None:
         for number, watch in enumerate(self.watches):

@@ -16,11 +16,14 @@ from flowlaw.diff.outlines.forms import Former, Handover, StandIn, form
 from flowlaw.diff.outlines.frames.scopes import Given
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traits import Trait, of_annotation
 from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column, value_of
 
 # These modules act for the job.
-_ACTING = "unknowns hooks calls texts attempts loops libraries frames.results frames.stand_ins"
+_ACTING = (
+    "unknowns hooks calls functions texts attempts loops libraries frames.results frames.stand_ins"
+)
 _ON_BEHALF = [f"{__package__}.{name}" for name in _ACTING.split()]
 _OF_LITERALS = (
     "",
@@ -79,7 +82,7 @@ def _operator(sign: str, is_reflected: bool = False) -> Callable[["Unknown", Any
 
 def _in_place(sign: str) -> Callable[["Unknown", Any], Any]:
     def compute(self: "Unknown", other: Any) -> Any:
-        return NotImplemented if self._kind else self._changed(f"{sign}=", other)
+        return NotImplemented if Trait.FROZEN in self._traits else self._changed(f"{sign}=", other)
 
     return compute
 
@@ -113,32 +116,41 @@ class Unknown(StandIn):
     _frame: Any = None  # what it has turned out to be
     _name = ""  # of the attribute that it is
     _maker = ""  # the name of the function that has returned it
-    _may_mutate = _may_be_unbound = _is_a_time = _is_a_dict = False
-    _is_a_list = False  # or another collection that gives the same items each time
-    _is_data = False  # what it holds does not depend on any table
+    _may_mutate = _may_be_unbound = False
     _kind_of_items: Any = None
 
-    def __init__(self, label: Term, run: Run, kind: Any = None) -> None:
+    def __init__(self, label: Term, run: Run, kind: Any = None, traits: Trait = Trait.NONE) -> None:
         self._label, self._run, self._kind, self._serial = label, run, kind, next(_serials)
+        self._traits = Trait.SCALAR if kind else traits
 
     def _handed(self, former: Former) -> Any:
         return former.unknown(self)
 
     def _mark(self, number: int) -> None:
         """Two equal computations may give two lists, of which skipped code changes only one."""
-        if self._origins is not None and self._kind is None:
+        if self._origins is not None and Trait.FROZEN not in self._traits:
             self._label = term("@after", self._label, number)
             for origin in self._origins:
                 origin._mark(number)
 
-    def _ancestors(self) -> list["Unknown"]:
-        return [y for x in self._origins or () for y in (x, *x._ancestors())]
+    def _may_hold_anything(self) -> None:
+        if Trait.FROZEN not in self._traits and self._label.op != "@library":
+            self._traits &= ~Trait.PLAIN
+        for origin in self._origins or ():
+            origin._may_hold_anything()
 
     def _is_none(self) -> bool:
         return self._run.ask(place(self._run), "is", self._label, "None")
 
     def _length(self) -> "Unknown | None":
         return None
+
+    def _unpacked(self, count: int) -> Sequence["Unknown"]:
+        is_steady = Trait.COLLECTION in self._traits
+        whole = self if is_steady else event(self._run, "unpacks", self, count)
+        self._run.need("unpacks", form(self._run, whole), count)
+        how = "[]" if Trait.LIST in self._traits else "in turn"
+        return [derived(self._run, how, whole, i, is_sure=True) for i in range(count)]
 
     def _changed(self, how: str, *given: Any) -> Any:
         place(self._run)
@@ -147,6 +159,8 @@ class Unknown(StandIn):
             give_up()  # it may be one of the run's own objects
         found = event(self._run, how, self, *given)
         owner._holds_mutables = found._holds_mutables
+        if Trait.PLAIN not in found._traits:
+            owner._may_hold_anything()
         return found
 
     # What Spark's functions ask
@@ -182,9 +196,9 @@ class Unknown(StandIn):
         run, callee = self._run, self._run.callee
         if self._kind is None:
             run.need("is a value", self._label)
-            if callee != "lit" and not self._is_a_time:
+            if callee != "lit" and Trait.FROZEN not in self._traits:
                 run.need("is no list", self._label)
-        is_plain = self._kind or self._is_plain or self._label in run.tested
+        is_plain = Trait.PLAIN in self._traits or self._label in run.tested
         is_sure = callee in _OF_LITERALS or (self._kind and not may_be_none(self))
         return self._given("value" if is_plain else "anything", *[callee] * (not is_sure))
 
@@ -261,7 +275,7 @@ def result_of(former: Former, label: Term, kind: Any = None) -> Unknown:
     """Return an unknown that may hold on to whatever its step was given."""
     found = Unknown(label, former.run, kind)
     if kind is None:
-        found._is_plain = former.is_plain
+        found._traits = Trait.PLAIN if former.is_plain else Trait.NONE
         found._holds_mutables = former.holds_mutables
         if former.has_functions:
             found._words, found._may_mutate = frozenset(former.words), former.has_mutators
@@ -278,7 +292,7 @@ def derived(run: Run, *values: Any, kind: Any = None, is_sure: bool = False) -> 
     former.has_functions = True  # a method is reached in this way
     found = result_of(former, label, kind)
     found._origins = former.unknowns
-    found._is_data = all(x._is_data or x._kind for x in former.unknowns)
+    found._traits |= former.shared & Trait.SCALAR
     return found
 
 
@@ -318,15 +332,8 @@ def text(run: Run, parts: Iterable[Any]) -> Any:
 
 def variable(name: str, hint: str, run: Run) -> Any:
     """Return a stand-in for any value of a parameter with the annotation `hint`."""
-    hint = re.sub(r"typing\.| \| None$", "", hint)
-    hint = re.sub(r"^Optional\[(.*)\]$", r"\1", hint)
-    kind = {"str": str, "int": int, "float": float}.get(hint)
-    found = Unknown(term("@variable", name), run, kind)
-    found._is_a_dict = bool(re.match(r"([dD]ict|Mapping)\b", hint))
-    found._is_plain = bool(re.fullmatch(r"bool|(\w+\.)?(date|datetime|Decimal|Namespace)", hint))
-    found._is_a_time = found._is_plain and "Namespace" not in hint
-    found._is_a_list = bool(re.match(r"([lL]ist|[tT]uple|Sequence)\b", hint))
-    found._is_data = found._is_plain or found._is_a_dict or found._is_a_list
-    found._kind_of_items = str if re.fullmatch(r"([lL]ist|Sequence)\[str\]", hint) else None
+    kind, traits, kind_of_items = of_annotation(hint)
+    found = Unknown(term("@variable", name), run, kind, traits)
+    found._kind_of_items = kind_of_items
     found._words = OF_SESSIONS if "spark" in f"{name} {hint}".lower() else frozenset()
     return Column(found._given("anything")) if hint.rpartition(".")[2] == "Column" else found

@@ -12,6 +12,7 @@ from flowlaw.diff.restyling.logs import IS_OBSERVED
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 
+_MOST_QUESTIONS = (3, 7)  # at one place, in a first try and in a second
 # An outline does not follow reflection, libraries that read variables by their names, or these
 # ways in which Spark can be set or can read.
 _OUT_OF_REACH = re.compile(
@@ -38,9 +39,12 @@ def have_one_outline(task: Task) -> bool:
     if not change.target.endswith(".sql") and cleanups(codes[0]) != cleanups(codes[1]):
         return False
     project = Project(task.new, change.new)
-    programs = [Program(task, project, is_new) for is_new in (False, True)]
-    if not runs.are_alike(programs):
-        return False
+    for most in _MOST_QUESTIONS:
+        programs = [Program(task, project, is_new, most) for is_new in (False, True)]
+        if runs.are_alike(programs):
+            break
+        if most == _MOST_QUESTIONS[-1] or not any(x.modules.is_crowded for x in programs):
+            return False
     if project.sets_another_reading(conf + codes[0], programs[0].spellings | programs[1].spellings):
         return False
     return not (change.has_other_files and any(x.may_read_files for x in programs))

@@ -175,6 +175,10 @@ def with_field(heading: Heading, new: Field) -> Heading:
     if (fields := all_fields(heading)) is not None:
         kept = tuple(new if field.name.lower() == name else field for field in fields)
         return kept if new in kept else (*kept, new)
+    match heading:
+        case (Rest(tuple(inner), renamed=(old, own), made=()) as first,) if not first.gone:
+            if name not in (old, own.lower()):
+                return (replace(first, source=with_field(inner, new)),)
     rest = heading[0] if len(heading) == 1 and isinstance(heading[0], Rest) else Rest(heading)
     for earlier in named(rest.made, name):
         new = replace(new, is_in_place=earlier.is_in_place)
@@ -188,8 +192,12 @@ def without(heading: Heading, names: frozenset[str]) -> Heading:
         if isinstance(part, Field):
             return () if part.name.lower() in names else (part,)
         made = tuple(field for field in part.made if field.name.lower() not in names)
-        if isinstance(part.source, Term) or part.renamed:
+        if isinstance(part.source, Term):
             return (replace(part, gone=part.gone | names, made=made),)
+        if part.renamed:  # it has no say in other columns
+            own = names & {part.renamed[0], part.renamed[1].lower()}
+            source = without(part.source, names - own)
+            return (replace(part, source=source, gone=part.gone | own, made=made),)
         source = without(part.source, names)
         return (replace(part, source=source, made=made),) if made else source
 
@@ -198,6 +206,10 @@ def without(heading: Heading, names: frozenset[str]) -> Heading:
 
 def with_new_name(heading: Heading, old: str, new: str) -> Heading:
     if (fields := all_fields(heading)) is None:
+        match heading:  # those of other names may come in any order
+            case (Rest(tuple(inner), renamed=(a, b), made=()) as first,) if not first.gone:
+                if a > old.lower() and {a, b.lower()}.isdisjoint([old.lower(), new.lower()]):
+                    return (replace(first, source=with_new_name(inner, old, new)),)
         return (Rest(heading, object(), renamed=(old.lower(), new)),)
     return tuple(new_field(new, f.term) if f.name.lower() == old.lower() else f for f in fields)
 

@@ -1,12 +1,15 @@
 """Stand-ins for what the actions of a DataFrame give."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames import headings
 from flowlaw.diff.outlines.frames.tables import Table
+from flowlaw.diff.outlines.needs import of_any_rows
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, place
 
 _ALL_ROWS = terms.reduced("count", False, False, terms.TRUE, terms.ONE)
@@ -52,7 +55,7 @@ class Rows(Unknown):
 
     def __init__(self, table: Table, run: Run) -> None:
         super().__init__(term("@collected", table.form, run.epoch), run)
-        self._is_plain = self._is_data = self._is_a_list = True
+        self._traits = Trait.RECORD | Trait.LIST
         self._origins, self._count = (), Count(table.rows, run)
         is_limited = self._count._whole is not self._count._label
         (run.need if is_limited else run.act)(self._label)
@@ -69,7 +72,7 @@ class First(Unknown):
 
     def __init__(self, rows: Rows) -> None:
         super().__init__(term("@first", rows._label), rows._run)
-        self._is_plain = self._is_data = True
+        self._traits = Trait.RECORD
         self._origins, self._count = (), rows._count
 
     def _is_none(self) -> bool:
@@ -89,9 +92,13 @@ class Totals(Unknown):
         if part is term("@aggregate", _ALL_ROWS, groups):
             return Count(groups.args[0], self._run)
         self._run.act(label := term("@total", part, groups, self._run.epoch))
-        found = Unknown(label, self._run)
-        found._origins, found._is_plain, found._is_data = (), True, True
+        is_flat = of_any_rows(part).is_flat
+        found = Unknown(label, self._run, traits=Trait.SCALAR if is_flat else Trait.RECORD)
+        found._origins = ()
         return found
+
+    def _unpacked(self, count: int) -> Sequence[Unknown]:
+        return self._values
 
     def _handed(self, former: Any) -> Any:
         return super()._handed(former), former.each(self._values)

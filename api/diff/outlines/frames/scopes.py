@@ -105,17 +105,27 @@ class Scope:
     stage: Term  # on which rows a new column is computed, filters aside
     past: tuple[Any, ...]
     reaches: bool = False  # a filter and a sort can read a column that was dropped
+    may_hide: bool = False  # and it may seem to be one of an unknown table
     aliases: Mapping[str, Term] = field(default_factory=dict)  # the earlier items of a select
     preferred: Mapping[str, Term] = field(default_factory=dict)  # as in ORDER BY
 
     def checked(self, syntax: s.Syntax, is_a_test: bool = False) -> Term:
         """A column is computed whatever guards its use, but in a filter, which Spark moves."""
-        self.notes.needs.add(found := self.term(syntax))
+        self.need(found := self.term(syntax))
         for name in () if is_a_test else _guarded(syntax):
             own = self.aliases.get(".".join(name.parts).lower())
             columns = filter(None, (own, *(f.term for f in self.candidates(name)[0])))
             self.notes.needs.compute(columns, self.stage)
         return found
+
+    def need(self, part: Term) -> None:
+        self.notes.needs.add(terms.rewritten(part, self._if_hidden) if self.may_hide else part)
+
+    def _if_hidden(self, part: Term) -> Term | None:
+        """That a filter finds a column does not show that the table has it."""
+        if part.op != "@column" or self.is_there([Field("", part, frozenset(), is_sure=False)]):
+            return None
+        return term("@lookup", "is found", of_any_rows(part), self.past)
 
     def argument(self, syntax: s.Syntax) -> tuple[Term, Any, str]:
         """Return all that an unknown step may learn of a Column."""

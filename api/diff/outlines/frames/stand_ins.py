@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
@@ -14,8 +15,10 @@ from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.needs import of_any_rows
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, derived, is_unknown, place
 from flowlaw.spec.analysis import syntax as s
+from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns import texts
 from flowlaw.spec.frontends.columns.column import (
     Column,
@@ -40,7 +43,7 @@ METHODS = frozenset([*_SYNONYMS, *_OF_SETS, *_SHOWING, "replace", "unpivot"])
 # These see its rows and its schema, but not how its columns can be called or what was dropped.
 _OF_THE_RESULT = frozenset(
     """rdd schema dtypes toPandas toLocalIterator toJSON tail foreach foreachPartition writeTo
-    writeStream describe summary""".split()
+    writeStream describe summary approxQuantile""".split()
 )
 _PLAIN_NAME = re.compile(r"[^.`*]+")
 
@@ -86,7 +89,7 @@ class _Names(Unknown):
         label = term("@names", headings.form_of(df._table.heading))
         super().__init__(label, df._run)
         self._kind_of_items = str
-        self._is_plain = self._is_data = self._is_a_list = True
+        self._traits = Trait.RECORD | Trait.LIST
         self._origins, self._heading = (), headings.shown(df._table.heading)
 
     def __contains__(self, name: Any) -> bool:
@@ -182,6 +185,7 @@ class Frame(StandIn):
         found = derived(
             self._run, ".", self._bare if name in _OF_THE_RESULT else self, name, is_sure=True
         )
+        found._name = name
         if name == "rdd":
             found.isEmpty = self.isEmpty
         return found
@@ -237,6 +241,9 @@ class Frame(StandIn):
     def drop(self, *cols: Any) -> "Frame":
         if _are_texts(*cols):
             return self._new(self._table.dropped(cols))
+        if all(type(x) is Column and isinstance(x._syntax, s.Bound) for x in cols):
+            with suppress(Refused):
+                return self._new(self._table.without([x._syntax for x in cols]))
         # A column that is dropped by its name need not exist.
         names = (getattr(x._syntax, "parts", x) if type(x) is Column else x for x in cols)
         return self._step("drop", *names)

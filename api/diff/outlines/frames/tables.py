@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames import headings
-from flowlaw.diff.outlines.frames.headings import Field, Heading
+from flowlaw.diff.outlines.frames.headings import Field, Heading, Rest
 from flowlaw.diff.outlines.frames.schemas import Columns
 from flowlaw.diff.outlines.frames.scopes import (
     Given,
@@ -41,6 +41,7 @@ class Table:
     sources: frozenset[Term] = frozenset()  # that it is made of
     windows: frozenset[Term] = frozenset()  # so far
     past: tuple[Any, ...] = ()  # the columns before each step that has made unknown ones of them
+    may_hide: bool = False  # a filter may find one of those, where a column seems to be its own
     unnamed: "Table | None" = None  # the same, with other names, if the last step was such a one
     guards: tuple[Term, ...] = ()  # all the tests on its way
     early: tuple[tuple[Term, Term], ...] = ()  # columns from before a join that has kept their rows
@@ -100,7 +101,12 @@ class Table:
 
     def closed(self) -> Self:
         """No later filter reads a column that is gone by now."""
-        return replace(self, lost=frozenset([("", headings.outlook(self.heading, bool))]))
+        lost = frozenset([("", headings.outlook(self.heading, bool))])
+        return replace(self, lost=lost, may_hide=False)
+
+    def _hiding(self, heading: Heading) -> Self:
+        """Go on with some of its columns, of which others may have the same names."""
+        return replace(self.then(heading), past=(*self.past, self.outlook()), may_hide=True)
 
     def after(self, *others: "Table") -> Self:
         sources = self.sources.union(*(x.sources for x in others))
@@ -108,12 +114,13 @@ class Table:
         return replace(self, sources=sources, past=past)
 
     def _needs(self, what: str, *parts: Term) -> None:
-        self.notes.needs.add(*(term(what, part) for part in parts))
+        for part in parts:
+            replace(self.scope, may_hide=self.may_hide).need(term(what, part))
 
     def step(self, name: str, *given: Any) -> Self:
         """A step of which nothing is known, but that it does the same to the same table."""
         self.notes.needs.add(source := term("@lookup", name, self.rows, self.outlook(), given))
-        return self.unknown(source, self.notes).after(self)
+        return replace(self.unknown(source, self.notes).after(self), may_hide=True)
 
     def renamed_somehow(self, titles: Any, earlier: "Table | None") -> Self:
         """Give it names that are not known. A later filter can read the `earlier` columns too."""
@@ -126,7 +133,7 @@ class Table:
             else self.past
         )
         table = self.unknown(source, self.notes).after(self)
-        return replace(table, past=past, unnamed=self)
+        return replace(table, past=past, may_hide=bool(earlier), unnamed=self)
 
     def refilled(self, name: str, others: Sequence["Table"], *given: Any) -> Self:
         """An unknown step that keeps the names of the columns, such as a union."""
@@ -147,7 +154,7 @@ class Table:
             return replace(made, is_spelled=old.is_spelled)
 
         heading = table.heading if fields is None else tuple(new(*x) for x in enumerate(fields))
-        return replace(table, heading=heading, lost=self.lost)
+        return replace(table, heading=heading, lost=self.lost, may_hide=self.may_hide)
 
     def united_by_name(self, other: "Table") -> Self:
         """It is a plain union if the columns are known to match, and so do a struct's fields."""
@@ -179,6 +186,23 @@ class Table:
     def dropped(self, names: Sequence[str]) -> Self:
         return self.then(headings.without(self.heading, frozenset(self.notes.spelled(*names))))
 
+    def without(self, columns: Sequence[s.Syntax]) -> Self:
+        """As `drop` of what is taken from a DataFrame, which leaves others of the same names."""
+        heading = self.heading
+        for column in columns:
+            self.scope.checked(column)
+            field, *others = self.scope.candidates(column)[0]
+            parts = [(x, [*headings.named((x,), field.name.lower())]) for x in heading]
+            if others or field.is_hidden or any(field in own and own[1:] for _, own in parts):
+                give_up()
+            name = frozenset([field.name.lower()])
+            heading = tuple(
+                y
+                for x, own in parts
+                for y in (headings.without((x,), name) if field in own else (x,))
+            )
+        return self._hiding(heading)
+
     def extended(self, items: Sequence[s.Alias], qualifier: str | None = None) -> Self:
         """As `withColumns`. With a `qualifier` they are added at the end, as by a lateral view."""
         found = list(self.scope.items(items))
@@ -195,7 +219,7 @@ class Table:
         heading = self.heading
         for field in fields:
             old = [*headings.named(headings.shown(self.heading), field.name.lower())]
-            if len(old) > 1:  # it may be two
+            if old[1:] or any(x.term.op == "@renamed" for x in old):  # it may be two
                 self.notes.needs.note("replaced", frozenset(x.term for x in old))
             heading = headings.with_field(
                 heading, replace(field, is_in_place=self.scope.is_there(old))
@@ -253,7 +277,11 @@ class Table:
         test = heading[-len(extra)]
         assert isinstance(test, Field)
         table, heading = table.passing(test.term)._finished(heading)
-        table = table.then(heading[: -len(extra)])
+        rests = [[x for x in each if isinstance(x, Rest)] for each in (heading, self.heading)]
+        is_partial = rests[0] and headings.form_of(tuple(rests[0])) != headings.form_of(
+            tuple(rests[1])
+        )
+        table = (table._hiding if is_partial else table.then)(heading[: -len(extra)])
         table = table.deduplicated(None) if is_distinct else table
         order = [part.term for part in heading[-len(extra) :][1:] if isinstance(part, Field)]
         return table._sorted(order) if order else table
@@ -315,14 +343,14 @@ class Table:
     # Rows
 
     def plain(self, syntax: s.Syntax, reaches: bool, is_a_test: bool = False) -> Term:
-        found = replace(self.scope, reaches=reaches).checked(syntax, is_a_test)
-        if reaches and self.past:
-            self.notes.needs.note("may read what is gone", of_any_rows(found), self.past)
+        scope = replace(self.scope, reaches=reaches, may_hide=reaches and self.may_hide)
+        found = scope.checked(syntax, is_a_test)
         return found if _UNFINISHED.isdisjoint(found.ops) else give_up()
 
     def passing(self, condition: Term) -> Self:
         if (test := terms.truth(condition)) is not condition:
-            self.notes.needs.add(test, term("@boolean", condition))
+            self._needs("@truth", condition)
+            self._needs("@boolean", condition)
         tests = terms.conjuncts(test)
         for i, each in enumerate(tests):
             self.notes.needs.guard(each, (*self.guards, *tests[:i]))
@@ -423,9 +451,7 @@ def _aggregates(part: Term) -> list[str]:
 
 def _match(a: Term, b: Term) -> bool:
     a, b = of_any_rows(a), of_any_rows(b)
-    return a is b or any(
-        x.is_flat or (x.op == "@reduce" and x.args[0] in ("sum", "avg")) for x in (a, b)
-    )
+    return a is b or a.is_flat or b.is_flat
 
 
 def _is_read(part: Term, name: str) -> bool:
