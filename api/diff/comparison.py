@@ -113,7 +113,7 @@ class Comparer:
             raise max(errors, key=lambda x: isinstance(x, Doubt))
         if found[0].status != "tested":
             return found[0]
-        for attempt in (self._with_variety, self._on_other_branches):
+        for attempt in (self._with_variety, self._with_other_values, self._on_other_branches):
             self.send("so far", self._covered(found[0]))
             if refuted := attempt(found[0]):
                 return refuted
@@ -136,6 +136,19 @@ class Comparer:
         self.has_variety, self.inventor.turn = True, 0
         found, self.has_variety = self._refuted(), False
         return None if found and variety.is_about_width("\n".join(found.lines)) else found
+
+    def _with_other_values(self, _tested: Finding) -> Finding | None:
+        """It is worth the time only if the change names a value that was made up."""
+        ours, theirs = ({*x.splitlines()} for x in self.inventor.texts)
+        words = {*re.findall(r"\w+", "\n".join(ours ^ theirs))}
+        names = words & {x.rpartition(".")[2] for x in self.inventor.made}
+        rounds = range(1, 2 + bool(names & self.inventor.tested_anew))
+        for number in rounds if names and not self.task.is_brief else ():
+            self.inventor.round = number
+            if found := self._refuted():
+                return found
+        self.inventor.round = 0
+        return None
 
     def _on_other_branches(self, _tested: Finding) -> Finding | None:
         missed = [x for x in self.changed if self.seen and x not in self.seen.reached]

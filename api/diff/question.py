@@ -126,7 +126,8 @@ class Revisions(Equivalence):
             is_alike = ours.of_kinds("order") == theirs.of_kinds("order")
             if is_alike:
                 return True
-            if _outputs(a).keys() == _outputs(b).keys() and not _has_raised(a, b):
+            has_all = ours.count(_WRITES) == theirs.count(_WRITES)  # of the rows that are written
+            if _outputs(a).keys() == _outputs(b).keys() and has_all and not _has_raised(a, b):
                 # A later step may make up for the rows that a model is fed.
                 rest = ({x: y for x, y in _outputs(z).items() if FED not in x} for z in (a, b))
                 if not (any(FED in x for x in _outputs(a)) and self.same(*rest)):
@@ -142,9 +143,12 @@ class Revisions(Equivalence):
         if not trials or _has_raised(*trials) or any(HANDED in x for own in titles for x in own):
             return False
         books = [*zip(titles, (ledgers.of(x.backend) for x in trials), strict=True)]
-        writes = [sum(SHOWN not in x for x in own) + y.count(_WRITES) for own, y in books]
+        writes = [(sum(SHOWN not in x for x in own), y.count(_WRITES)) for own, y in books]
         shows = [len(own) + y.count(r"\.(show|display)$") for own, y in books]
-        return writes[0] != writes[1] if any(writes) else shows[0] != shows[1] and all(shows)
+        if not any(map(sum, writes)):
+            return shows[0] != shows[1] and all(shows)
+        # The writes that were passed over may all go to one table, or to those of the others.
+        return max(max(seen, bool(unseen)) for seen, unseen in writes) > min(map(sum, writes))
 
     def _only_one_gives(self, a: Trial, b: Trial) -> bool:
         if self.agree(a, b):

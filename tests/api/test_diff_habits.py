@@ -160,6 +160,28 @@ def test_further_columns_refute_only_where_both_revisions_sweep_them_up(change, 
     assert [x for x, status in told.items() if status == "refuted"] == ["filled", "loosened"]
 
 
+@pytest.mark.campaign
+def test_made_up_values_that_are_alike_hide_no_slip(change, diff):
+    bodies = {
+        "ends.py": [f"df.where(df.n.between(min_n, {x}))" for x in ("max_n", "min_n")],
+        "kind.py": [f"df.join(df.where('n > 1').select('k'), 'k'{x})" for x in (", how", "")],
+        "none.py": [f"df.where(df.k.isin(keys)){x}" for x in (" if keys else df", "")],
+    }
+    signature = "df: DataFrame, min_n, max_n, how, keys"
+    pairs = {x: [frames_job(y, signature) for y in pair] for x, pair in bodies.items()}
+    assert {*statuses(change, diff, pairs).values()} == {"refuted"}
+
+
+@pytest.mark.campaign
+def test_writes_that_are_passed_over_may_go_to_one_table(change, diff):
+    job = FRAMES + (
+        "def job(df: DataFrame):\n"
+        "    for _ in 'ab':\n        df{}.write.saveAsTable('u', mode='append')"
+    )
+    pairs = {"a.py": [job.format(x) for x in (".pandas_api().to_spark()", "")]}
+    assert statuses(change, diff, pairs) == {"a": "skipped"}
+
+
 def test_a_setting_of_spark_does_not_make_a_function_a_job(change):
     maker = SESSION + "def make(): return SparkSession.builder.config('spark.sql.x', {})"
     change({"a.py": maker.format(1)}, {"a.py": maker.format(2)})

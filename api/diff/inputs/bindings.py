@@ -118,7 +118,7 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     if "Column" in text and not re.search(r"\bstr\b|OrName", text):
         return [Column(Name((x,))) for x in names] if is_several else Column(Name((name,)))
     if is_several:
-        return [1, 2] if re.search(r"\b(int|float)\b", text) else names
+        return inventor.in_round(name, [1, 2] if re.search(r"\b(int|float)\b", text) else names)
     for kind, example in _EXAMPLES.items():
         if re.search(rf"\b{kind}\b(?!\.)", text):
             usual = inventor.suggested(name)
@@ -127,7 +127,7 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
                 if kind == "str"
                 else usual
                 if type(usual) is type(example)
-                else example
+                else inventor.in_round(name, example)
             )
     if "Path" in text:
         return Path(name)

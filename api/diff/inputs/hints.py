@@ -28,7 +28,7 @@ _USES = {
     "boolean": rf"@{_COMPARED}(?:true|false)\b|~@(?![.\w])|(?:filter|where|when)\(@[,)]",
     "double": rf"@{_COMPARED}-?\d+\.\d",
     "bigint": rf"@(?:{_COMPARED}-?\d|\s+[-+*/%]\s)|(?<!select)\s[-+*/%]\s+@"
-    r"|coalesce\(@, (lit\()?\d",
+    r"|coalesce\(@, (lit\()?\d|\.fill(na)?\(-?\d[^()]*@",
 }
 _NAMES = {
     "boolean": r"^(is|has)_",

@@ -5,7 +5,7 @@ import functools
 import linecache
 import re
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
 from flowlaw import loader
@@ -31,6 +31,7 @@ _BY_NAME: dict[str, Any] = {
     r"^(sep|separator|delimiter)$": ",",
     r"(^|_)(log_?level)$": "INFO",
 }
+_OTHERS: dict[Any, Any] = {True: False, "overwrite": "append", "inner": "left", ",": ";"}
 _SEVERAL = re.compile(r"(^|_)(cols|columns|fields|keys|names|list)$")
 _KEY = re.compile(r"\['(\w+)'\]|\.get\('(\w+)'(?:, \{\})?\)")
 _OF_VALUES = "(?:year|month|day|parent|stem|suffix)"
@@ -45,6 +46,8 @@ class Inventor:
         self.unshared: list[str] = []  # the parameters that only one revision has
         self.turn, self.turns = 0, 1  # which of the values that the code tells apart, of how many
         self._asked: dict[str, str] = {}  # what the code asks for by a word, as for a key
+        self.round = 0  # after the usual values come others, which all differ, and then empty ones
+        self._ranks: dict[str, int] = {}
         self._form = "{name}"  # of a text for which nothing suggests a value
         self._dotted = _KEY.sub(lambda found: f".{found[1] or found[2]}", self.text)
 
@@ -127,10 +130,33 @@ class Inventor:
         usual = next((value for x, value in _BY_NAME.items() if re.search(x, key)), None)
         as_number = rf"(?i)\b(int|float)\([\w.]*\b{re.escape(key)}\)"
         usual = 2 if usual is None and re.search(as_number, self._dotted) else usual
+        is_day, usual = usual == DAY, self.in_round(name, usual)
+        day = date.fromisoformat(usual if is_day else self.in_round(name, DAY))
         patterns = re.findall(r"strptime\((.*?), '([^']*%[^']*)'\)", self._dotted)
         own = [y for x, y in patterns if re.search(rf"\b{re.escape(name)}\b", x)]
-        own += [y for _, y in patterns if usual == DAY]  # it may be parsed under another name
-        return date.fromisoformat(DAY).strftime(own[0]) if own else usual
+        own += [y for _, y in patterns if is_day]  # it may be parsed under another name
+        return day.strftime(own[0]) if own else usual
+
+    def in_round(self, name: str, usual: Any) -> Any:
+        """Two values that are alike, or one that the code spells out, can hide a slip."""
+        if not self.round or usual is None:
+            return usual
+        if self.round > 1 and name in self.tested_anew and isinstance(usual, int | float | list):
+            return type(usual)()
+        step = 1 + 2 * self._ranks.setdefault(name, len(self._ranks))
+        if isinstance(usual, date):
+            return usual + timedelta(40 * step)
+        if usual == DAY:
+            return str(date.fromisoformat(DAY) + timedelta(40 * step))
+        if type(usual) in (int, float):
+            return usual + step
+        return _OTHERS.get(usual, usual) if isinstance(usual, bool | str) else usual
+
+    @functools.cached_property
+    def tested_anew(self) -> set[str]:
+        """The names whose truth or length only one revision tests."""
+        test = r"\b(?:if|and|or)(?: not)? (?:len\()?(?:\w+\.)*(\w+)(?:\)|:| and | or | else )"
+        return set.symmetric_difference(*({*re.findall(test, x)} for x in self.texts))
 
     def value(self, name: str, label: str) -> Any:
         """Return a value that suits the name, and what the code does with it."""
@@ -146,14 +172,18 @@ class Inventor:
         items = re.findall(rf"for (\w+) in [\w.]*\b{word}\b(?![.(])", self._dotted)
         if any(x != name and self.has_members(x) for x in items):
             return [Bundle(self, f"{label}[0]")]
-        if _SEVERAL.search(name) or re.search(rf"(for \w+ in |\(\*)[\w.]*\b{word}\b", self._dotted):
-            return [f"{name}_1", f"{name}_2"]
-        found = self.choice(name) or self.suggested(name)
+        is_spread = re.search(rf"(for \w+ in |\(\*|\.isin\()[\w.]*\b{word}\b", self._dotted)
+        if _SEVERAL.search(name) or is_spread:
+            return self.in_round(name, [f"{name}_1", f"{name}_2"])
+        if (found := self.choice(name) or self.suggested(name)) is not None:
+            return found
         bare = re.sub(rf"[\w.]*\blit\(([\w.]*{word})\)", r"\1", self._dotted)
         is_number = re.search(
-            rf" ([-*%]|//?|[<>]=?) (\w+\.)*{word}\b(?!\.)|\b{word} ([-*%]|[<>]=?) ", bare
+            rf" ([-*%]|//?|[<>]=?) (\w+\.)*{word}\b(?!\.)|\b{word} ([-*%]|[<>]=?) "
+            rf"|\.(between|limit)\((\w+, )?{word}[,)]",
+            bare,
         )
-        return found or (2 if is_number else self._form.format(name=name))
+        return self.in_round(name, 2) if is_number else self._form.format(name=name)
 
     def has_members(self, name: str) -> bool:
         aliases = re.findall(rf"(?m)(\w+) = [\w.]*\b{re.escape(name)}$", self._dotted)
