@@ -15,7 +15,7 @@ from flowlaw.diff.outlines.libraries import Library
 from flowlaw.diff.outlines.terms import term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait
-from flowlaw.diff.outlines.unknowns import Unknown, event, is_unknown
+from flowlaw.diff.outlines.unknowns import Unknown, event, is_unknown, parts_of
 from flowlaw.spec.errors import Refused
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.columns.window import WindowSpec
@@ -33,11 +33,8 @@ class Spread(Unknown):
 
     def __init__(self, values: Unknown) -> None:
         run = values._run
-        items = (
-            form(run, values)
-            if Trait.COLLECTION in values._traits
-            else event(run, "*", values)._label
-        )
+        is_steady = Trait.COLLECTION in values._traits
+        items = form(run, values) if is_steady else event(run, "*", values)._label
         super().__init__(term("@spread", items), run)
         self._origins, self._traits = [values], values._traits & Trait.DATA
         self._holds_mutables, self._may_mutate = values._holds_mutables, values._may_mutate
@@ -106,8 +103,8 @@ class Call:
     def _of_a_library(self, function: Library) -> Any:
         path, name, given = function._path, function._name, self._given
         function._epoch = 0  # a function stays the one that it is
-        if path == "logging.getLogger":
-            return Library("logging.Logger", self._run)
+        if path in ("logging.getLogger", "structlog.get_logger"):
+            return Library(f"{path.partition('.')[0]}.Logger", self._run)
         if functions.only_logs(path, given, self._named):
             return None
         if path == "builtins.print":
@@ -140,7 +137,8 @@ class Call:
         parts = [*[part for value in self._given for part in (gap, value)][1:], end]
         line = texts.formatted(run, [*map(texts.plainly, parts)])
         run.mark_risks()
-        run.printed.append((len(run.events), stream, form(run, line)))
+        portion = parts_of(line) if is_unknown(line) else [line]
+        run.printed.append(((len(run.events), stream), portion))
         return None
 
 

@@ -114,7 +114,7 @@ class Former:
     def table(self, table: Table) -> Any:
         """Code can tell apart tables that have the same rows and columns."""
         table.compute()
-        return table.rows, table.outlook(self.identity), frozenset(table.notes.sums)
+        return table.rows, table.outlook(self.identity), frozenset(table.notes.nullables)
 
     def identity(self, column: object) -> Any:
         return self.run.notes.handed.get(column)

@@ -139,9 +139,15 @@ def parsed(function: Any, result: Any) -> Any:
 
 
 def only_logs(path: str, given: Given, named: Named) -> bool:
+    owner, _, method = path.rpartition(".")
+    if method in LEVELS and owner in ("logging", "logging.Logger"):
+        return bool(given) and {*named} <= {"exc_info"}
+    if method in LEVELS and len(given) == 1:
+        return (owner == "loguru.logger" and not named) or (
+            owner == "structlog.Logger" and "event" not in named
+        )
     if path != "logging.basicConfig":
-        is_a_line = path.startswith("logging.") and path.rpartition(".")[2] in LEVELS
-        return is_a_line and bool(given) and {*named} <= {"exc_info"}
+        return False
     level, text = named.get("level", 0), named.get("format", "%(message)s")
     has_a_level = type(level) is int or (type(level) is Library and level._path in _LEVELS)
     has_a_format = type(text) is str and "%(message)s" in text

@@ -176,7 +176,7 @@ class Hooks:
     def last(self, value: Any) -> None:
         """A notebook shows the value of an expression."""
         if value is not None:
-            self._run.printed.append((len(self._run.events), form(self._run, value)))
+            self._run.printed.append(((len(self._run.events), "a cell"), [form(self._run, value)]))
 
     def opened(self, value: Any) -> Any:
         """The private attributes of a stand-in are not those of what it stands for."""

@@ -36,8 +36,10 @@ _STARRED = {
 }
 _OF_PYSPARK = {
     "": "pyspark",
-    "pyspark": "sql",
-    "pyspark.sql": "functions types window column dataframe session",
+    "pyspark": "sql storagelevel StorageLevel RDD SparkConf SparkContext",
+    "pyspark.storagelevel": "StorageLevel",
+    "pyspark.sql": """functions types window column dataframe session GroupedData WindowSpec
+    DataFrameReader DataFrameWriter""",
     "pyspark.sql.column": "Column",
     "pyspark.sql.dataframe": "DataFrame",
     "pyspark.sql.session": "SparkSession",

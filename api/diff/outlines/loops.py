@@ -76,7 +76,7 @@ class Loop:
             Trait.COLLECTION in items._traits
             and source.nodes[self._place[1]] not in source.eventful
         )
-        self._effects = run.effects
+        self._effects, self._caches = run.effects, {*(run.added.since if run.added else ())}
         run.rounds += [self._place] * self._is_pure
         self._hand_over("loop", items, len(run.rounds))
         self._reads, self._state = reads, State(run).each(reads)
@@ -121,6 +121,8 @@ class Loop:
             give_up()  # the next round would start from other objects
         if self._is_pure and self._run.effects != self._effects:
             raise Eventful(*self._place)
+        if (added := self._run.added) and {*added.since} != self._caches:
+            added.may_be_stale = True  # in the next round
         first, start = self._handover, self._unknown("start")
         del self._run.rounds[len(self._run.rounds) - self._is_pure :]
         self._hand_over("round", *[start] * self._is_pure, self.is_left, *made)

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from flowlaw import targets
 from flowlaw.diff.discovery import notebooks, scopes
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.findings import Task
-from flowlaw.diff.outlines import unknowns
+from flowlaw.diff.outlines import traits, unknowns
 from flowlaw.diff.outlines.forms import State, form
 from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.sessions import Session
@@ -20,7 +21,7 @@ from flowlaw.diff.outlines.histories import History
 from flowlaw.diff.outlines.modules import Modules
 from flowlaw.diff.outlines.projects import Project
 from flowlaw.diff.outlines.terms import Term, give_up, term
-from flowlaw.diff.outlines.traces import Run
+from flowlaw.diff.outlines.traces import AddedCaches, Run
 from flowlaw.diff.outlines.traits import Trait
 from flowlaw.spec.analysis.syntax import Alias
 from flowlaw.spec.errors import Refused
@@ -57,7 +58,8 @@ class Program:
             likely,
             self._most_questions,
         )
-        run.ignores_caches = self._is_new and not re.search(r"(?i)cache|persist", self._other.text)
+        if self._is_new and not re.search(r"(?i)cache|persist", self._other.text):
+            run.added = AddedCaches()
         run.has_enums = self._project.has_enums
         return run
 
@@ -105,6 +107,8 @@ class Program:
         run.mark_risks()
         if State(run).of(holder if owner else function) != before:
             give_up()  # its next call may go another way
+        if run.added and run.added.since:  # or may find the rows of this one
+            run.added.may_be_stale = True
         return result, instance and (*sorted(vars(instance).items()),)
 
     def _call(self, function: Any, run: Run, name: str) -> Any:
@@ -117,36 +121,35 @@ class Program:
         )
         given, named = list[Any](), dict[str, Any]()
         parameters = inspect.signature(function).parameters.values()
-        unshared = [p.name for p in parameters if others and p.name not in others]
-        is_renaming = len(unshared) == len({*others} - {*declared})
+        ours = [p.name for p in parameters if others and p.name not in others]
+        theirs = [x for x in others if x not in declared]
+        if ours and run.decorators:  # it may supply them by their names
+            give_up()
+        renamed = dict(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else {}
         for position, p in enumerate(parameters):
             has_default = p.default is not p.empty
-            if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
+            if p.name in ours and not renamed and has_default and self._is_new:
+                continue  # so callers leave it out
+            if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) or (p.name in ours and not renamed):
                 give_up()
-            label = f"#{unshared.index(p.name)}" if p.name in unshared else p.name
+            label = f"#{ours.index(p.name)}" if p.name in ours else p.name
             label = f"the object's {label}" if name.endswith(".__init__") else label
-            role = self._version.roles.get(p.name) or self._other.roles.get(p.name)
-            if p.name in unshared and run.decorators:  # it may supply them by their names
-                give_up()
-            if p.name in unshared and not is_renaming:
-                if not (has_default and self._is_new):  # so callers leave it out
-                    give_up()
-                continue
-            run.note(
-                term("parameter", label, position, p.kind, declared.get(p.name) == KEYWORDS),
-                changes="nothing",
-            )
+            hints = declared.get(p.name, ""), others.get(renamed.get(p.name, p.name), "")
+            how = position, p.kind, hints[0] == KEYWORDS
+            run.note(term("parameter", label, how), changes="nothing")
             if has_default:
                 run.optional.add(term("@variable", label))
                 run.note(term("default", label, form(run, p.default)), changes="nothing")
-            hint = declared.get(p.name, "")
-            hint = hint if p.name in unshared or others.get(p.name) in (hint, "") else ""
-            value = _frame(label, run) if role == "frame" else self._variable(label, hint, run)
+            role = self._version.roles.get(p.name) or self._other.roles.get(p.name)
+            value = _frame(label, run) if role == "frame" else self._variable(label, hints, run)
             given += [value] * (p.kind is p.POSITIONAL_ONLY)
             named |= {} if p.kind is p.POSITIONAL_ONLY else {p.name: value}
         return function(*given, **named)
 
-    def _variable(self, label: str, hint: str, run: Run) -> Any:
+    def _variable(self, label: str, hints: Sequence[str], run: Run) -> Any:
+        """An annotation is believed, unless the other revision has another."""
+        stated = {traits.plainly(x) for x in hints if x}
+        hint = stated.pop() if len(stated) == 1 else ""
         code = f"{self._version.text}\n{self._other.text}"
         if "Column" in hint and re.search(r"isinstance|\bis (not )?None|\btype\(", code):
             hint = ""  # it is then not taken at its word

@@ -72,6 +72,17 @@ def _outlines(
     return old, _Outline(programs[1], answers, first)
 
 
+def _lines(run: Run) -> list[Any]:
+    """Return what it has printed between each two events, in whatever portions."""
+    found = []
+    for where, portions in itertools.groupby(run.printed, lambda x: x[0]):
+        parts = (x for _, portion in portions for x in portion)
+        for is_known, own in itertools.groupby(parts, lambda x: type(x) is str):
+            each = list(own)
+            found.append((where, "".join(each) if is_known else each))
+    return found
+
+
 class _Outline:
     def __init__(self, program: Program, answers: dict[Term, bool], first: Run | None) -> None:
         self.run = run = program.new_run(answers, first)
@@ -119,12 +130,12 @@ class _Outline:
         a, b = self.run, new.run
         return (
             (self.result, a.events, a.actions) == (new.result, b.events, b.actions)
-            and (self.has_value or a.printed == b.printed)
+            and (self.has_value or _lines(a) == _lines(b))
             and (a.sessions == b.sessions or len({*a.sessions, *b.sessions}) == 1)
             and all(a.views[x].form is b.views[x].form for x in a.views.keys() & b.views)
             and all(map(self._is_private, a.views.keys() - b.views))
             and all(map(new._is_private, b.views.keys() - a.views))
-            and not b.may_be_stale
+            and not (b.added and b.added.may_be_stale)
             and a.names | b.names <= a.texts
             and not any(b.notes.needs.beyond(a.notes.needs))
         )

@@ -13,6 +13,7 @@ from flowlaw.diff.outlines.excerpts import MAKERS, Excerpt
 
 _TELLS = re.compile(r"(?i)(print|traceback\.\w+|[\w.]*log\w*\.\w+|spark\.stop)\(.*\)$")
 _FAILS = re.compile(r"raise\b(?! [\w.]*(Exit|Skip))|(sys\.)?exit\([1-9]\d*\)$")
+_TAKE_ALL = ("list", "tuple", "dict", "set", "sorted", "sum", "min", "max", ".join", ".extend")
 _MEDDLING = {"__exit__", "__del__", "__getattr__", "__getattribute__", "__setattr__"}
 _ASYNCHRONOUS = (ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith)
 _COLLECTIONS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
@@ -91,7 +92,9 @@ class Source:
         """Return whether one round of a loop or a comprehension can stand for all."""
         first, *others = getattr(node, "generators", [node])
         has_names = {*map(type, ast.walk(first.target))} <= {ast.Name, ast.Tuple, ast.Store}
-        is_spread = isinstance(self._parents[node], ast.Starred)
+        taker = getattr(parent := self._parents[node], "func", None)
+        name = getattr(taker, "id", "") or f".{getattr(taker, 'attr', '')}"
+        is_spread = isinstance(parent, ast.Starred) or name in _TAKE_ALL
         is_lazy = isinstance(node, ast.GeneratorExp) and not is_spread
         # A function that a round makes would see the variables of later rounds.
         is_odd = any(isinstance(x, scopes.FUNCTIONS) for x in ast.walk(node)) or getattr(

@@ -1,6 +1,7 @@
 """Expressions on columns of unknown types, in a normal form. Each rule holds for every type.
 
 A call has the name of its function. Every other term has a name that starts with `@`.
+A term is *safe* if it fails only on a text that it must cast, and *total* if it never fails.
 """
 
 import functools
@@ -19,6 +20,7 @@ from flowlaw.spec.relations.settings import Settings
 
 # Each is a value of the row at hand. What it holds tells which, and is about other rows.
 LEAVES = frozenset("@row @side @over @key @aggregate @item @lookup".split())
+UNFINISHED = frozenset(["@reduce", "@window", "explode", "explode_outer"])  # not yet tied to rows
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _OPPOSITES = {"=": "!=", "<": ">=", "<=": ">", "isnull": "isnotnull", "and": "or"}
 _OPPOSITES |= {b: a for a, b in _OPPOSITES.items()}
@@ -101,7 +103,6 @@ class Term(Interned):
 
     @functools.cached_property
     def is_total(self) -> bool:
-        """Whether it fails on no row, even if a column is a text that is no number."""
         if self.op in ("@reduce", "@window"):
             return True
         return self.is_safe and not _may_cast(self) and all(x.is_total for x in self.operands)
@@ -139,18 +140,16 @@ def _is_a_safe_call(call: Term) -> bool:
     if call.op == "@cast":
         return bool(call.args[2]) or call.kind is dt.STRING
     are_texts = all(x.op == "@value" and x.kind is dt.STRING for x in call.operands[1:])
+    if call.op == "from_json":  # only an option makes it fail on a bad text
+        return len(call.operands) == 2
     if call.op in _OF_TEXTS:
         return are_texts or (call.op != "[]" and {x.op for x in call.operands[1:]} == {"@value"})
     return call.op in _SAFE or call.op in _OF_NUMBERS or call.op.startswith("try_")
 
 
 def _may_cast(part: Term) -> bool:
-    given = (
-        _branches(part)
-        if part.op == "case"
-        else part.operands[part.op in ("substring", "date_trunc") :]
-    )
-    given = [x for x in given if x is not NULL]
+    own = _branches(part) if part.op == "case" else part.operands
+    given = [x for x in own[part.op in ("substring", "date_trunc") :] if x is not NULL]
     texts = [x for x in given if x.kind in (None, dt.STRING)]
     if part.op in _CASTING:  # a literal is cast once, whatever the rows are
         columns = [x for x in texts if x.op != "@value"]
@@ -214,11 +213,11 @@ def rewritten(root: Term, change: Callable[[Term], Term | None]) -> Term:
 
 
 def held(part: Term) -> Term:
-    """Return the term of a new column. A constant can stand where a column cannot, and beside a
-    decimal it has fewer digits."""
-    is_constant = part.ops.isdisjoint(
-        [*LEAVES, "@reduce", "@window", "@udf", "explode", "explode_outer"]
-    )
+    """Return the term of a new column.
+
+    A constant can stand where a column cannot, and beside a decimal it has fewer digits.
+    """
+    is_constant = part.ops.isdisjoint([*LEAVES, *UNFINISHED, "@udf"])
     is_a_time = part.op in ("current_date", "current_timestamp")
     return term("@held", part) if is_constant and not (is_a_time or part.op == "@held") else part
 
@@ -249,7 +248,12 @@ def truth(part: Term) -> Term:
 
 
 def conjuncts(test: Term) -> tuple[Term, ...]:
-    return tuple(part for part in (test.args if test.op == "and" else [test]) if part is not TRUE)
+    """Return the tests that a row must pass, where a null counts as false."""
+    if test.op == "case" and test.args[1:] in ((TRUE, FALSE), (TRUE,)) and test.args[0].kind:
+        return conjuncts(test.args[0])
+    if test.op == "and":
+        return tuple(part for each in test.args for part in conjuncts(each))
+    return () if test is TRUE else (test,)
 
 
 def applied(name: str, *args: Term) -> Term:
@@ -279,8 +283,9 @@ def applied(name: str, *args: Term) -> Term:
             )
         case "and" | "or", _:
             each = (part for a in args for part in (a.args if a.op == name else [truth(a)]))
-            flat = list(dict.fromkeys(each))  # their order counts if one may guard the next
-            return term(name, *flat) if len(flat) > 1 else flat.pop()
+            idle = TRUE if name == "and" else FALSE
+            flat = [x for x in dict.fromkeys(each) if x is not idle]  # one may guard the next
+            return term(name, *flat) if len(flat) > 1 else next(iter(flat), idle)
         case "in", (a, *options) if _are_of_one_family(a, *options):
             return applied("or", *(applied("=", a, each) for each in options))
         case "in", (a, *options) if len({(each.op, each.kind) for each in options}) == 1:
@@ -292,6 +297,12 @@ def applied(name: str, *args: Term) -> Term:
                 return term(_OF_PATTERNS[ends], a, value(like[2], dt.STRING))
         case "concat", (Term("concat", first), *rest) if dt.STRING in (x.kind for x in first):
             return term("concat", *first, *rest)
+        case "=", (a, b) if a is b is ONE:
+            return TRUE
+        case "nullif", (a, b):
+            return term("case", applied("=", a, b), NULL, a)
+        case "coalesce", (a, b) if b is FALSE and a.kind is dt.BOOLEAN:
+            return _case(a, TRUE, FALSE)
         case "date_sub", (a, b) if (days := _whole(b)) is not None and abs(days) < 2**31:
             return term("date_add", a, value(-days, dt.INT))
         case "coalesce", (*first, Term("coalesce", rest)) if _have_few_types(*first, *rest):
@@ -404,9 +415,12 @@ def of_some_rows(call: Term) -> Term:
     return call
 
 
-def unimplied(tests: Sequence[Term]) -> frozenset[Term]:
-    """No row passes a comparison with a null, so it needs no test for one beside it."""
-    return frozenset(tests).difference(*map(_implied, tests))
+def unimplied(tests: Sequence[Term], base: Term | None = None) -> frozenset[Term]:
+    """No row passes a comparison with a null, and none is made of an array with no items."""
+    given = []
+    if base and base.op == "@generated" and base.args[1].op == "explode":
+        given.append(term("<=", ONE, term("size", *base.args[1].args)))
+    return frozenset(tests).difference(given, *map(_implied, (*tests, *given)))
 
 
 def guards_of(test: Term, earlier: Iterable[Term]) -> frozenset[Term]:

@@ -1,6 +1,5 @@
 """All that one run of a job has done, asked and relied on."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -47,6 +46,18 @@ class Watch:
 
 
 @dataclass
+class AddedCaches:
+    """A cache makes no difference, unless a table is read while that may be out of date."""
+
+    since: dict[int, int] = field(default_factory=dict)  # the epoch of each, by its frame's id
+    may_be_stale: bool = False
+
+    def use(self, table: Table, epoch: int) -> None:
+        is_spelled_out = all(x.args[0].args[:1] == ("rows",) for x in table.sources)
+        self.may_be_stale |= not is_spelled_out and epoch > min(self.since.values(), default=epoch)
+
+
+@dataclass
 class Run:
     answers: dict[Term, bool]  # to what the job asks. A new question gets a no
     sources: dict[str, Source]
@@ -69,7 +80,7 @@ class Run:
     tested: set[Term] = field(default_factory=set)  # by an `if`, which takes no Column
     optional: set[Term] = field(default_factory=set)  # the parameters that have a default
     imports: dict[str, int] = field(default_factory=dict)  # the epoch of each library's first
-    kept: list[Term] = field(default_factory=list)  # so that their ids last
+    kept: list[Any] = field(default_factory=list)  # so that their ids last
     watches: list[Watch] = field(default_factory=list)
     classes: dict[type, Any] = field(default_factory=dict)  # the excerpt of each of the user's
     makers: dict[int, tuple[Any, str, int]] = field(default_factory=dict)  # of each list, by id
@@ -82,9 +93,7 @@ class Run:
     attempts: int = 0  # the bodies of `try` that it is in
     marked: int = 0  # the needs that are no longer to become an event
     has_cached: bool = False
-    ignores_caches: bool = False  # since the old revision has none
-    cached_at: float = math.inf  # the epoch of the first that it has ignored
-    may_be_stale: bool = False  # it has read a table after that, which may have changed since
+    added: AddedCaches | None = None  # if the old revision has no cache
     may_read_files: bool = False
     has_other_views: bool = False  # skipped code may have made some, which may read ours
     _asked: set[Term] = field(default_factory=set)
@@ -104,12 +113,13 @@ class Run:
 
     @property
     def effects(self) -> Any:
-        counts = len(self.events), len(self.printed), len(self.actions), self.cached_at
+        counts = (
+            len(self.events),
+            len(self.printed),
+            len(self.actions),
+            self.added and len(self.added.since),
+        )
         return counts, self.clocks.total(), self.notes.uses.total(), [*map(id, self.views.values())]
-
-    def use(self, table: Table) -> None:
-        if self.epoch > self.cached_at:
-            self.may_be_stale |= not all(x.args[0].args[:1] == ("rows",) for x in table.sources)
 
     def mark_risks(self) -> None:
         """Inside a `try`, it counts where the job may fail."""
@@ -136,9 +146,9 @@ class Run:
     def moment(self, unknowns: Iterable[Any]) -> int | None:
         """Return all that may have changed what these unknowns hold."""
         each = [x._traits for x in unknowns if Trait.FROZEN not in x._traits]
-        return (
-            None if not each else self.steps if all(Trait.DATA in x for x in each) else -self.epoch
-        )
+        if not each:
+            return None
+        return self.steps if all(Trait.DATA in x for x in each) else -self.epoch
 
     def look_again(self) -> None:
         for number, watch in enumerate(self.watches):

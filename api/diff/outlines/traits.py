@@ -24,20 +24,25 @@ _KINDS = {"str": str, "int": int, "float": float}
 _TRAITS = {
     r"bool|(\w+\.)?(date|datetime|Decimal|Path)": Trait.SCALAR,
     r"(\w+\.)?Namespace": Trait.RECORD,
-    r"[lL]ist\[str\]": Trait.LIST | Trait.RECORD,
-    r"[lL]ist(\[.*\])?": Trait.LIST | Trait.DATA,
-    r"([tT]uple|Sequence)(\[.*\])?": Trait.COLLECTION | Trait.DATA,
-    r"([dD]ict|Mapping)\[str, (str|int|float)\]": Trait.DICT | Trait.RECORD,
-    r"([dD]ict|Mapping)\b.*": Trait.DICT | Trait.DATA,
+    r"list\[str\]": Trait.LIST | Trait.RECORD,
+    r"list(\[.*\])?": Trait.LIST | Trait.DATA,
+    r"(tuple|Sequence)(\[.*\])?": Trait.COLLECTION | Trait.DATA,
+    r"(dict|Mapping)\[str, (str|int|float)\]": Trait.DICT | Trait.RECORD,
+    r"(dict|Mapping)\b.*": Trait.DICT | Trait.DATA,
 }
+
+
+def plainly(hint: str) -> str:
+    """Spell an annotation in one way. Any value may be None anyway."""
+    hint = re.sub(r"^Optional\[(.*)\]$", r"\1", re.sub(r"typing\.| \| None$", "", hint))
+    return re.sub(r"\b(List|Dict|Tuple)\b", lambda found: found[0].lower(), hint)
 
 
 def of_annotation(hint: str) -> tuple[Any, Trait, Any]:
     """Return the class of a parameter if that is a plain one, its traits, and its items' class."""
-    hint = re.sub(r"^Optional\[(.*)\]$", r"\1", re.sub(r"typing\.| \| None$", "", hint))
     traits = next((y for x, y in _TRAITS.items() if re.fullmatch(x, hint)), Trait.NONE)
     return (
         _KINDS.get(hint),
         traits,
-        str if re.fullmatch(r"([lL]ist|Sequence)\[str\]", hint) else None,
+        str if re.fullmatch(r"(list|Sequence)\[str\]", hint) else None,
     )

@@ -7,7 +7,7 @@ from typing import Any
 from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames import headings
 from flowlaw.diff.outlines.frames.headings import Heading
-from flowlaw.diff.outlines.frames.tables import Table
+from flowlaw.diff.outlines.frames.tables import Table, unmatched
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.spec.analysis import syntax as s
 
@@ -38,8 +38,9 @@ def joined(first: Table, second: Table, kind: str, on: s.Syntax | list[str] | No
     if kind == "inner":
         return replace(table, base=term("@inner", table.base, keys), tests=tests + others)
     how, order = ("left", tags[::-1]) if kind == "right" else (kind, tags)
+    how = "left" if kind == "anti" else how
     base = term("@outer", how, tuple(order), keys, terms.unimplied(others))
-    return replace(table, base=base, tests=tests)
+    return replace(table, base=base, tests=(*tests, unmatched(base)) if kind == "anti" else tests)
 
 
 def _keys(
@@ -67,11 +68,11 @@ def _tags_in(part: Term) -> set[Any]:
 
 def _computed(sides: Sequence[Table], kind: str) -> tuple[tuple[Term, Term], ...]:
     """Note the columns of each side that may lose rows, and return those of one that keeps all."""
-    early: tuple[tuple[Term, Term], ...] = ()
+    early = sides[0].early + sides[1].early
     for side, is_kept in zip(sides, (kind == "left", kind == "right"), strict=True):
         if is_kept:
             own = ((x, side.stage) for x in headings.terms_in(side.heading) if not x.is_total)
-            early = (*side.early, *own)
+            early += tuple(own)
         else:
             side.compute()
     return early

@@ -12,8 +12,6 @@ from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, place
 
-_ALL_ROWS = terms.reduced("count", False, False, terms.TRUE, terms.ONE)
-
 
 class Count(Unknown):
     """A number of rows. A limit has no say in whether it is zero, but fills less of a cache."""
@@ -86,11 +84,18 @@ class Totals(Unknown):
         super().__init__(term("@totals", table.form, run.epoch), run)
         fields = headings.all_fields((own := _with_names(table)).heading) or []
         self._origins, self._names = (), [x.name for x in fields] * (own is table)
-        self._values = [self._value(x.term, own.base) for x in fields]
+        self._values = [self._value(x.term, own) for x in fields]
 
-    def _value(self, part: Term, groups: Term) -> Unknown:
-        if part is term("@aggregate", _ALL_ROWS, groups):
-            return Count(groups.args[0], self._run)
+    def _value(self, part: Term, table: Table) -> Unknown:
+        groups = table.base
+        match part:
+            case Term("@aggregate", (Term(_, ("count", False, _, test, counted)), _)):
+                base, tests = groups.args[0].args
+                more = () if counted is terms.ONE else (term("isnotnull", counted),)
+                for i, each in enumerate(own := (*terms.conjuncts(test), *more)):
+                    self._run.notes.needs.guard(each, (*table.guards, *own[:i]))
+                tests = terms.unimplied([*tests, *own], base)
+                return Count(term("@rows", base, tests), self._run)
         self._run.act(label := term("@total", part, groups, self._run.epoch))
         is_flat = of_any_rows(part).is_flat
         found = Unknown(label, self._run, traits=Trait.SCALAR if is_flat else Trait.RECORD)

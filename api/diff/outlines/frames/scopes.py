@@ -84,7 +84,7 @@ class Notes:
     doubts: set[Term] = field(default_factory=set)  # those of which it would have helped to know
     needs: Needs = field(default_factory=Needs)
     qualifiers: set[str] = field(default_factory=set)
-    sums: set[Term] = field(default_factory=set)  # terms that may differ in being nullable
+    nullables: set[Term] = field(default_factory=set)  # terms that may differ in being nullable
     uses: Counter[Any] = field(default_factory=Counter)  # of what may give new values at each
     has_a_self_join: bool = False
     handed: dict[object, int] = field(default_factory=dict)  # the columns that skipped code got
@@ -165,11 +165,9 @@ class Scope:
             self.notes.needs.add(*own * (each.op == "@either" and len(own) == 1))
         if not found or self.is_there(found):
             return found
+        inner = (term("@field", f.term, name) for f in headings.named(self.heading, qualifier))
         return found + [
-            Field(
-                name, term("@field", f.term, name), frozenset([object()]), qualifier, is_sure=False
-            )
-            for f in headings.named(self.heading, qualifier)
+            replace(headings.new_field(name, x, qualifier), is_sure=False) for x in inner
         ]
 
     def one_of(self, found: Sequence[Field]) -> Term:
@@ -225,9 +223,8 @@ class Scope:
                 return term("@udf", (syntax.label, self.notes.uses[key]), *given)
             case s.Query(Subquery() as query, kind, values):
                 outer = self.opaque((query, kind))  # it may read any column of the present row
-                return term(
-                    "@scalar" if kind == "scalar" else "@subquery", outer, *map(self.term, values)
-                )
+                op = "@scalar" if kind == "scalar" else "@subquery"
+                return term(op, outer, *map(self.term, values))
             case Given():
                 return self.opaque((syntax.label, self.rows if syntax.name == "anything" else None))
             case s.Apply():
@@ -292,9 +289,8 @@ class Scope:
         if name == "like":  # unlike `contains`, it rejects most collations
             self.notes.needs.note(name, of_any_rows(given[0]))
         found = terms.applied(name, *given)
-        self.notes.sums.update(
-            [found] * (found.op == "coalesce" and name in ("when", "case", "if"))
-        )
+        if found.op == "coalesce" and name in ("when", "case", "if"):
+            self.notes.nullables.add(found)
         return found
 
     def items(self, syntaxes: Sequence[s.Syntax]) -> Iterator[Heading | Term]:

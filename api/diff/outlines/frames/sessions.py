@@ -84,8 +84,8 @@ class Session(StandIn):
             return event(run, self.sql, head.spelling, Frame(table, run)._bare)
         table = self._query(query, run.views, {})
         table.compute()
-        sums = "using" in head.names and frozenset(run.notes.sums)
-        run.note(term("write", table.form, head.spelling, sums), changes="tables")
+        nullables = "using" in head.names and frozenset(run.notes.nullables)
+        run.note(term("write", table.form, head.spelling, nullables), changes="tables")
         return self._source("nothing", self._moment)
 
     def _query(self, query: Statement, views: dict[str, Table], common: dict[str, Table]) -> Table:

@@ -108,7 +108,7 @@ class _Bare(StandIn):
 
     def _handed(self, former: Former) -> Any:
         self._table.compute()
-        return self._table.form, frozenset(self._table.notes.sums)
+        return self._table.form, frozenset(self._table.notes.nullables)
 
 
 class Frame(StandIn):
@@ -121,13 +121,17 @@ class Frame(StandIn):
         """A variable may hold None, unless the old revision uses it as a DataFrame."""
         if self._is_variable:
             self._run.need("is a DataFrame", self._label)
-        self._run.use(self._own)
+        self._note_its_use()
         if self._settings == self._run.settings:
             return self._own
         return self._own.step("settings", self._settings)  # a step keeps those of its time
 
+    def _note_its_use(self) -> None:
+        if self._run.added:
+            self._run.added.use(self._own, self._run.epoch)
+
     def _handed(self, former: Former) -> Any:
-        self._run.use(self._own)
+        self._note_its_use()
         return former.table(self._own), self._settings
 
     @property
@@ -156,8 +160,8 @@ class Frame(StandIn):
         if name in _SHOWING:
             table.compute()
             arguments = form(self._run, _of_show(*given, **named)) if name == "show" else arguments
-            sums = name == "printSchema" and frozenset(table.notes.sums)
-            self._run.note(term(name, table.form, arguments, sums), changes="nothing")
+            nullables = name == "printSchema" and frozenset(table.notes.nullables)
+            self._run.note(term(name, table.form, arguments, nullables), changes="nothing")
             return None  # type: ignore[return-value]
         return self._new(table.step(name, arguments))
 
@@ -193,8 +197,8 @@ class Frame(StandIn):
     def _written(self, how: Any) -> None:
         table = self._table  # a database keeps what is nullable, and a file does not
         table.compute()
-        sums = not channels.is_of_files(how) and frozenset(table.notes.sums)
-        self._run.note(term("write", table.form, how, sums), changes="tables")
+        nullables = not channels.is_of_files(how) and frozenset(table.notes.nullables)
+        self._run.note(term("write", table.form, how, nullables), changes="tables")
 
     def __getitem__(self, item: Any) -> Any:
         if type(item) in (Column, list, tuple):
@@ -368,13 +372,13 @@ class Frame(StandIn):
 
     def persist(self, storageLevel: Any = None) -> "Frame":
         """It computes all rows and columns, and keeps them for plans that begin as its own does."""
-        if self._run.ignores_caches:
+        is_a_level = is_unknown(storageLevel) and ".StorageLevel." in vars(storageLevel).get(
+            "_path", ""
+        )
+        if self._run.added and (storageLevel is None or is_a_level):
             self._table.compute()
-            if storageLevel is not None and "StorageLevel." not in getattr(
-                storageLevel, "_path", ""
-            ):
-                give_up()
-            self._run.cached_at = min(self._run.cached_at, self._run.epoch)
+            self._run.kept.append(self)
+            self._run.added.since.setdefault(id(self), self._run.epoch)
             return self
         level, self._own = form(self._run, storageLevel), self._table.picked("cache")
         self._settings, self._run.has_cached = self._run.settings, True
@@ -382,7 +386,7 @@ class Frame(StandIn):
         return self
 
     def unpersist(self, blocking: Any = False) -> "Frame":
-        if not self._run.ignores_caches:
+        if not self._run.added or self._run.added.since.pop(id(self), None) is None:
             self._run.note(term("unpersist", self._table.form), changes="tables")
         return self
 

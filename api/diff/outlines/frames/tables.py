@@ -26,7 +26,6 @@ from flowlaw.spec.analysis import resolution
 from flowlaw.spec.analysis import syntax as s
 
 _OF_ANY_ORDER = frozenset("count sum avg min max".split())
-_UNFINISHED = frozenset(["@reduce", "@window", "explode", "explode_outer"])
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,15 @@ class Table:
     notes: Notes
     lost: Lost = frozenset()
     sources: frozenset[Term] = frozenset()  # that it is made of
-    windows: frozenset[Term] = frozenset()  # so far
     past: tuple[Any, ...] = ()  # the columns before each step that has made unknown ones of them
     may_hide: bool = False  # a filter may find one of those, where a column seems to be its own
     unnamed: "Table | None" = None  # the same, with other names, if the last step was such a one
     guards: tuple[Term, ...] = ()  # all the tests on its way
-    early: tuple[tuple[Term, Term], ...] = ()  # columns from before a join that has kept their rows
+    early: tuple[tuple[Term, Term], ...] = ()  # columns from before a window or an outer join
 
     @classmethod
     def unknown(
-        cls,
-        source: Term,
-        notes: Notes,
-        columns: Columns = (),
-        is_whole: bool = False,
+        cls, source: Term, notes: Notes, columns: Columns = (), is_whole: bool = False
     ) -> Self:
         """It has these `columns`, and further ones unless it `is_whole`."""
         heading = headings.of_row(row := term("@row", source, columns))
@@ -63,7 +57,7 @@ class Table:
 
     @functools.cached_property
     def rows(self) -> Term:
-        return term("@rows", self.base, terms.unimplied(self.tests))
+        return term("@rows", self.base, terms.unimplied(self.tests, self.base))
 
     @property
     def form(self) -> Term:
@@ -125,13 +119,10 @@ class Table:
     def renamed_somehow(self, titles: Any, earlier: "Table | None") -> Self:
         """Give it names that are not known. A later filter can read the `earlier` columns too."""
         self.compute()
-        self.notes.needs.add(source := term("@lookup", "named", self.form, titles))
+        source = term("@lookup", "named", self.form, titles)
         qualifiers = [x.qualifier for x in headings.all_fields(self.heading) or ()]
-        past = (
-            (*self.past, (earlier and earlier.outlook(), *qualifiers))
-            if earlier or any(qualifiers)
-            else self.past
-        )
+        own = (earlier and earlier.outlook(), *qualifiers)
+        past = (*self.past, own) if any(own) else self.past
         table = self.unknown(source, self.notes).after(self)
         return replace(table, past=past, may_hide=bool(earlier), unnamed=self)
 
@@ -196,11 +187,8 @@ class Table:
             if others or field.is_hidden or any(field in own and own[1:] for _, own in parts):
                 give_up()
             name = frozenset([field.name.lower()])
-            heading = tuple(
-                y
-                for x, own in parts
-                for y in (headings.without((x,), name) if field in own else (x,))
-            )
+            kept = (headings.without((x,), name) if field in own else (x,) for x, own in parts)
+            heading = sum(kept, ())
         return self._hiding(heading)
 
     def extended(self, items: Sequence[s.Alias], qualifier: str | None = None) -> Self:
@@ -221,9 +209,8 @@ class Table:
             old = [*headings.named(headings.shown(self.heading), field.name.lower())]
             if old[1:] or any(x.term.op == "@renamed" for x in old):  # it may be two
                 self.notes.needs.note("replaced", frozenset(x.term for x in old))
-            heading = headings.with_field(
-                heading, replace(field, is_in_place=self.scope.is_there(old))
-            )
+            placed = replace(field, is_in_place=self.scope.is_there(old))
+            heading = headings.with_field(heading, placed)
         return self.then(heading)
 
     def filled(self, fillers: dict[str, Term], how: str) -> Self:
@@ -255,7 +242,7 @@ class Table:
         if fields is None:
             give_up()
         table = self.queried(heading, None if keys is None else [field.term for field in fields])
-        is_grouped = table.base.op == "@groups" and table.base is not self.base
+        is_grouped = keys is not None or "@reduce" in _ops(heading)
         return table.renamed_somehow(titles, None if is_grouped else self) if titles else table
 
     def queried(
@@ -270,21 +257,24 @@ class Table:
         extra = tuple(Field("", part, frozenset(), is_hidden=True) for part in (having, *order))
         table, heading = self, (*heading, *extra)
         if keys is not None or having is not terms.TRUE or "@reduce" in _ops(heading):
-            calls = (y for x in headings.terms_in(heading) for y in _aggregates(x))
-            table = self if {*calls} - _OF_ANY_ORDER else self.unsorted()
-            table, move = table._grouped(frozenset(keys or ()))
-            heading = headings.mapped(heading, move)
+            table, heading = self._aggregated(frozenset(keys or ()), heading)
         test = heading[-len(extra)]
         assert isinstance(test, Field)
         table, heading = table.passing(test.term)._finished(heading)
-        rests = [[x for x in each if isinstance(x, Rest)] for each in (heading, self.heading)]
-        is_partial = rests[0] and headings.form_of(tuple(rests[0])) != headings.form_of(
-            tuple(rests[1])
-        )
+        kept, every = (tuple(x for x in y if isinstance(x, Rest)) for y in (heading, self.heading))
+        is_partial = kept and headings.form_of(kept) != headings.form_of(every)
         table = (table._hiding if is_partial else table.then)(heading[: -len(extra)])
         table = table.deduplicated(None) if is_distinct else table
         order = [part.term for part in heading[-len(extra) :][1:] if isinstance(part, Field)]
         return table._sorted(order) if order else table
+
+    def _aggregated(self, keys: frozenset[Term], heading: Heading) -> tuple[Self, Heading]:
+        calls = {y for x in headings.terms_in(heading) for y in _aggregates(x)}
+        table, move = (self if calls - _OF_ANY_ORDER else self.unsorted())._grouped(keys)
+        moved = headings.mapped(heading, move)
+        if calls or not keys:
+            return table, moved
+        return replace(self, heading=heading)._distinct(keys), heading
 
     def _grouped(self, keys: frozenset[Term]) -> tuple[Self, Callable[[Term], Term]]:
         self._needs("@keyed", *keys)
@@ -296,14 +286,14 @@ class Table:
                 return term("@key", part, groups)
             if part.op == "@reduce":
                 call = terms.of_some_rows(part) if keys else part
-                self.notes.sums.update([call] * (call is not part))
+                self.notes.nullables.update([call] * (call is not part))
                 return term("@aggregate", call, groups)
             return give_up() if part.op in terms.LEAVES else None
 
         def move(part: Term) -> Term:
             return terms.rewritten(part, change)
 
-        if any(not _UNFINISHED.isdisjoint(key.ops) for key in keys):
+        if any(not terms.UNFINISHED.isdisjoint(key.ops) for key in keys):
             give_up()
         return replace(self, base=groups, tests=tuple(map(move, outer))), move
 
@@ -315,12 +305,11 @@ class Table:
 
     def _finished(self, heading: Heading) -> tuple[Self, Heading]:
         """Tie each window to the present rows, and let a generator make its rows."""
-        base, ops, windows = self.base, _ops(heading), {*self.windows}
+        base, ops = self.base, _ops(heading)
 
         def change(part: Term) -> Term | None:
             nonlocal base
             if part.op == "@window":
-                windows.add(part)
                 return term("@over", part, self.rows)
             if part.op in ("explode", "explode_outer"):
                 if base is not self.base or "@window" in ops:
@@ -330,34 +319,46 @@ class Table:
                 return term("@item", base)
             return None
 
-        if _UNFINISHED.isdisjoint(ops):
+        if terms.UNFINISHED.isdisjoint(ops):
             return self, heading
         if "@reduce" in ops:
             give_up()
         # Spark moves no later filter below a window, so all else is computed for these very rows.
-        parts = (y for x in headings.terms_in((*self.heading, *heading)) for y in _before(x))
-        self.notes.needs.compute(parts, self.rows if "@window" in ops else self.stage)
+        parts = [y for x in headings.terms_in((*self.heading, *heading)) for y in _before(x)]
+        early = tuple((x, self.rows) for x in parts if "@window" in ops and not x.is_total)
+        self.notes.needs.compute(() if "@window" in ops else parts, self.stage)
         heading = headings.mapped(heading, lambda part: terms.rewritten(part, change))
-        return replace(self, base=base, windows=frozenset(windows)), heading
+        return replace(self, base=base, early=self.early + early), heading
 
     # Rows
 
     def plain(self, syntax: s.Syntax, reaches: bool, is_a_test: bool = False) -> Term:
         scope = replace(self.scope, reaches=reaches, may_hide=reaches and self.may_hide)
         found = scope.checked(syntax, is_a_test)
-        return found if _UNFINISHED.isdisjoint(found.ops) else give_up()
+        return found if terms.UNFINISHED.isdisjoint(found.ops) else give_up()
 
     def passing(self, condition: Term) -> Self:
         if (test := terms.truth(condition)) is not condition:
             self._needs("@truth", condition)
             self._needs("@boolean", condition)
-        tests = terms.conjuncts(test)
+        tests = tuple(map(self._of_matches, terms.conjuncts(test)))
         for i, each in enumerate(tests):
             self.notes.needs.guard(each, (*self.guards, *tests[:i]))
             for part, stage in self.early:
-                if rows_in(of_any_rows(each)) != rows_in(of_any_rows(part)):
+                if stage.op == "@rows" or rows_in(of_any_rows(each)) != rows_in(of_any_rows(part)):
                     self.notes.needs.compute([part], stage)
         return replace(self, tests=self.tests + tests, guards=self.guards + tests)
+
+    def _of_matches(self, test: Term) -> Term:
+        """After a left join, a key of the right side is null just where no row has matched."""
+        match self.base, test:
+            case Term("@outer", ("left", (_, right), keys, _)), Term(
+                "isnull", (Term("@side") | Term("@column") as key,)
+            ):
+                side = key if key.op == "@side" else key.args[0]
+                if side.op == "@side" and side.args[1] == right and any(key in x for x in keys):
+                    return unmatched(self.base)
+        return test
 
     def complete(self, names: Sequence[str]) -> Self:
         """As `dropna`."""
@@ -397,22 +398,26 @@ class Table:
             if any(len(each) != 1 for each in found):  # it takes all columns of a name
                 return self.step("dropDuplicates", tuple(subset))
             keys = frozenset(each[0].term for each in found)
+        return self._distinct(keys, is_of_all=subset is None)
+
+    def _distinct(self, keys: frozenset[Term], is_of_all: bool = False) -> Self:
         self._needs("@keyed", *keys)
-        if (
-            self.base.op == "@groups"
-            and {term("@key", x, self.base) for x in self.base.args[1]} <= keys
-        ):
-            return self.then(headings.shown(self.heading))
+        shown, base = headings.shown(self.heading), self.base
+        if base.op == "@groups" and {term("@key", x, base) for x in base.args[1]} <= keys:
+            return self.then(shown)
 
         def is_key(part: Term) -> bool:
-            if subset is None and part.op == "@column":
+            if is_of_all and part.op == "@column":
                 return any(f.term is part for f in headings.named(shown, part.args[1]))
             return part in keys
 
-        shown = headings.shown(self.heading)
         table, outer = self._without_tests_of(is_key)
         table = table.picked("distinct", keys)
         return replace(table, tests=outer).then(shown)
+
+
+def unmatched(join: Term) -> Term:
+    return term("isnull", term("@item", join))
 
 
 def with_some_names(
@@ -438,7 +443,7 @@ def _below(base: Term, *steps: str) -> Term:
 
 def _before(part: Term) -> Iterator[Term]:
     """Yield the parts of an item that are computed before its windows or its generator."""
-    if _UNFINISHED.isdisjoint(part.ops) and part.op not in ("@function", "@set", "@order"):
+    if terms.UNFINISHED.isdisjoint(part.ops) and part.op not in ("@function", "@set", "@order"):
         yield part
     else:
         yield from (y for x in part.operands for y in _before(x))
