@@ -13,7 +13,7 @@ from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.discovery.parts import parts_of
 from flowlaw.diff.findings import Finding, Task
-from flowlaw.diff.inputs import whole_files
+from flowlaw.diff.inputs import dialects, whole_files
 from flowlaw.diff.outlines import whole_jobs
 from flowlaw.diff.question import Doubt
 from flowlaw.reports import serialization
@@ -25,6 +25,7 @@ GLANCE_SECONDS = 3
 MOST_TIMEOUTS = 8  # for a job, with all that is tried when it cannot be run as a whole
 SPARE_SECONDS = 20  # for imports, and for inferring schemas
 SAME_CODE = "the same code, but for names, imports, logging and the spelling of texts"
+THESE_SCHEMAS = "the same steps on tables of these schemas"
 LOGS_LEFT_OUT = "what is logged is no part of the result"
 
 
@@ -39,13 +40,34 @@ def judged(task: Task) -> Finding:
 def _of_whole(task: Task) -> Finding:
     if task.change.is_restyled:
         return _of_restyled(task)
-    if task.is_alone or not whole_jobs.are_alike(task):
+    if task.is_alone:
         return _run(task)
+    if not whole_jobs.are_alike(task):
+        return _on_its_schemas(task, found := _run(task)) or found
     found = _run(brief := replace(_brief(task), is_outlined=True, is_brief=True))
     if found.status == "skipped" and _could_never_run(brief, found):
         proof = Verdict("proved", "before and after agree", ANY_SCHEMA, (FAILURES_LEFT_OUT,))
         return _told(found.target, proof, f"no example was run: {found.lines[0]}")
     return found if found.status == "proved" else _run(task)
+
+
+def _on_its_schemas(task: Task, found: Finding) -> Finding | None:
+    """Prove for the declared or recorded schemas what a made-up value has left as tested."""
+    shown = found.fields.get("schemas", {}) if found.status == "tested" else {}
+    schemas = {name: x for name, x in shown.items() if not x["inferred"]}
+    recorded = task.settings.recorded
+    calls = recorded.get(task.change.target) or recorded.get(str(task.change.old.place), ())
+    if not schemas or dialects.LABEL in found.fields["made_up"]:
+        return None
+    if any(x.get("tables") != calls[0].get("tables") for x in calls):  # only one was shown
+        return None
+    if not whole_jobs.are_alike(task, {name: x["columns"] for name, x in schemas.items()}):
+        return None
+    lines = (x for x in found.lines if x.startswith(tuple(f"schema of {y}," for y in schemas)))
+    verdict = Verdict("proved", "before and after agree", THESE_SCHEMAS, (FAILURES_LEFT_OUT,))
+    proof = _told(found.target, verdict, *lines)
+    proof.fields["schemas"] = schemas
+    return proof
 
 
 def _could_never_run(task: Task, skipped: Finding) -> bool:

@@ -58,6 +58,13 @@ def test_a_proof_needs_no_example_unless_the_change_is_what_hinders_one(change, 
     assert found["rare"] == found["stuck"] == "proved" != found["broken"]
 
 
+def test_a_declared_schema_gives_a_proof_that_rests_on_no_made_up_value(change, diff):
+    job = frames_job("df.where({} > len(name))", "df, name")
+    pairs = {"a.py": (job.format("F.col('a')"), job.format("df.a"))}
+    declared = {"pyproject.toml": '[tool.flowlaw.tables.df]\nschema = "a long"\n'}
+    assert statuses(change, diff, pairs, declared) == {"a": "proved"}
+
+
 def test_a_recording_that_does_not_suit_a_job_gives_way(change, diff):
     job = frames_job("df.where(F.col('a') {} 0).select(*names)", "df, names")
     calls = {"a.py:job": [{"arguments": {}, "tables": {"df": "`a` bigint"}}]}

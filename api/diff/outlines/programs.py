@@ -60,7 +60,7 @@ class Program:
         )
         if self._is_new and not re.search(r"(?i)cache|persist", self._other.text):
             run.added = AddedCaches()
-        run.has_enums = self._project.has_enums
+        run.has_enums, run.columns = self._project.has_enums, self._project.columns
         return run
 
     def may_share(self, view: str) -> bool:
@@ -182,7 +182,8 @@ def _has_subclasses(cls: type, project: Project) -> bool:
 
 
 def _frame(label: str, run: Run) -> Frame:
-    table = Table.unknown(term("@source", label), run.notes)
+    columns = run.columns.get(label, ())
+    table = Table.unknown(term("@source", label), run.notes, columns, is_whole=bool(columns))
     return Frame(table, run, is_variable=True)
 
 

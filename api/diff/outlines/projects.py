@@ -3,13 +3,14 @@
 import ast
 import functools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.discovery.dependencies import Tree
+from flowlaw.diff.outlines.frames.schemas import columns_of, declared
 from flowlaw.diff.outlines.stores import Stores
 from flowlaw.diff.settings import Settings
 from flowlaw.spec.errors import FlowlawError
@@ -36,10 +37,12 @@ _RUNS = re.compile(r"%run|import|runpy|exec\(|notebook\.run")
 
 
 class Project:
-    """The files of one revision, other than its tests."""
+    """The files of one revision, other than its tests, and the schemas that it declares."""
 
-    def __init__(self, root: Path, version: Version) -> None:
+    def __init__(self, root: Path, version: Version, schemas: Mapping[str, str]) -> None:
         self._root, self._version = root, version
+        kinds = {name: declared(text) for name, text in schemas.items()}
+        self.columns = {name: columns_of(kind) for name, kind in kinds.items() if kind}
 
     def _paths(self, files: Iterable[str]) -> Iterator[Path]:
         paths = (self._root / x for x in sorted(files) if not Settings().excludes(x))

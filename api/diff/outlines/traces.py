@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from flowlaw.diff.outlines.excerpts import Excerpt
+from flowlaw.diff.outlines.frames.schemas import Columns
 from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.sources import Source
@@ -87,6 +88,7 @@ class Run:
     pieces: dict[int, tuple[str, int]] = field(default_factory=dict)  # the place of each event's
     clocks: Counter[Any] = field(default_factory=Counter)  # how often it has asked the time
     callee: str = ""  # the function of Spark's that it is in, other than an operator
+    columns: dict[str, Columns] = field(default_factory=dict)  # of the declared tables
     has_enums: bool = False  # a text may then be one, which an f-string shows in another way
     decorators: list[bool] = field(default_factory=list)  # whether each may catch a failure
     rounds: list[Any] = field(default_factory=list)  # the place of each quiet loop that it is in

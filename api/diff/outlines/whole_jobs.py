@@ -1,7 +1,9 @@
 """Proves that a job keeps its result on every schema, for any arguments, in any environment."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
+from types import MappingProxyType
 
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import runs
@@ -22,13 +24,14 @@ _OUT_OF_REACH = re.compile(
 )
 
 
-def are_alike(task: Task) -> bool:
+def are_alike(task: Task, schemas: Mapping[str, str] = MappingProxyType({})) -> bool:
+    """The parameters and tables that have `schemas` are taken to have just those columns."""
     with suppress(FlowlawError):  # it ran out of time or memory
-        return sandbox.isolated(lambda _: have_one_outline(task), task.options.timeout)
+        return sandbox.isolated(lambda _: have_one_outline(task, schemas), task.options.timeout)
     return False
 
 
-def have_one_outline(task: Task) -> bool:
+def have_one_outline(task: Task, schemas: Mapping[str, str] = MappingProxyType({})) -> bool:
     """It changes Python's built-in names, so it needs a process of its own."""
     change, settings = task.change, task.settings.of(task.change.target)
     codes, conf = (change.old.text, change.new.text), f"{task.options.conf}\n{settings}"
@@ -38,7 +41,7 @@ def have_one_outline(task: Task) -> bool:
         return False
     if not change.target.endswith(".sql") and cleanups(codes[0]) != cleanups(codes[1]):
         return False
-    project = Project(task.new, change.new)
+    project = Project(task.new, change.new, schemas)
     for most in _MOST_QUESTIONS:
         programs = [Program(task, project, is_new, most) for is_new in (False, True)]
         if runs.are_alike(programs):

@@ -60,7 +60,12 @@ class Session(StandIn):
     def _named(self, name: str, views: Mapping[str, Table]) -> Table:
         (plain,) = self._run.notes.spelled(name.replace("`", ""))
         self._run.read_views |= {plain} & views.keys()
-        table = views.get(plain) or self._source("table", name, self._moment)._table
+        may_be_new = self._run.has_other_views or any(x.op == "write" for x in self._run.events)
+        has = () if may_be_new else self._run.columns.get(name, ())
+        table = (
+            views.get(plain)
+            or self._source("table", name, self._moment, has=has, is_whole=bool(has))._table
+        )
         return table.aliased(plain.rpartition(".")[2])
 
     def createDataFrame(self, data: Any, schema: Any = None) -> Frame:
