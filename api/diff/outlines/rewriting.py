@@ -33,6 +33,22 @@ _RIVALS = {
 _MAKING = (ast.List, ast.Dict, ast.ListComp, ast.DictComp, ast.Call, ast.BinOp, ast.Subscript)
 _OF_SESSIONS = frozenset("read sql table range createDataFrame".split())
 _SESSION = re.compile(r"(?i)(\w+\.)*(_?spark\w*|\w*_spark|sql_?context)(\(\))?")
+_LOOP = """
+if {loop}.is_unknown: {assigned} = {loop}.variables()
+{loop}.is_left = True
+for _ in {loop}.items: ...
+else: {loop}.is_left = False
+if {loop}.is_unknown: {assigned} = {loop}.end()
+"""
+_FILLING = _LOOP.replace(".variables()", ".variables(); {filled} = {loop}.collector({filled})")
+_FILLING = _FILLING.replace(" = {loop}.end()", "{filled} = {loop}.collected({filled})")
+_ATTEMPT = """
+try:
+    with {attempt}: ...
+except {hooks}.Failure:
+    [{assigned}] = {attempt}.variables()
+    raise
+"""
 
 
 def rewritten(tree: ast.Module, source: Source, code: str, is_a_notebook: bool) -> ast.Module:
@@ -122,19 +138,12 @@ class _Rewriter(ast.NodeTransformer):
             return node
         excerpt, name = self._source.excerpt(written), f"_loop_{node.lineno}_"
         assigned = "".join(f"{x}, " for x in excerpt.assigned)
-        test, filled = f"if {name}.is_unknown: {assigned}", self._source.filled_by(written)
-        last = f"{filled} = {name}.collected({filled})" if filled else f"= {name}.end()"
-        first = f"{test} = {name}.variables()" + f"; {filled} = {name}.collector({filled})" * bool(
-            filled
-        )
-        text = (
-            f"{first}\n{test} {last}\n{name}.items\n{name}.is_left = True\n{name}.is_left = False"
-        )
-        start, end, items, left, whole = _parsed(text, node)
-        node.orelse = [whole]
+        filled = self._source.filled_by(written)
+        text = (_FILLING if filled else _LOOP).format(loop=name, assigned=assigned, filled=filled)
+        *before, loop, after = _parsed(text, node)
         made = _hook("loop", node.iter, *map(_getter, excerpt.names))
-        node.iter = items.value
-        return [ast.Assign([ast.Name(name, ast.Store())], made), start, left, node, end]
+        node.iter, node.orelse = loop.iter, loop.orelse
+        return [ast.Assign([ast.Name(name, ast.Store())], made), *before, node, after]
 
     def _comprehension(self, node: Any) -> Any:
         written = self._source.nodes[node.lineno]
@@ -210,8 +219,7 @@ class _Rewriter(ast.NodeTransformer):
             node.handlers.insert(0, ast.ExceptHandler(_hook("catching"), None, [ast.Pass()]))
         body, name = Excerpt(ast.Module(written.body, [])), f"_attempt_{node.lineno}_"
         start = _hook("attempt", _tuple(*map(_getter, body.assigned)), *map(_getter, body.names))
-        restored = f"[{', '.join(body.assigned)}] = {name}.variables()"
-        text = f"try:\n with {name}: pass\nexcept {HOOKS}.Failure:\n {restored}\n raise"
+        text = _ATTEMPT.format(attempt=name, hooks=HOOKS, assigned=", ".join(body.assigned))
         (inner,) = _parsed(text, node)
         inner.body[0].body, node.body = _watched(node.body, f"{name}.look()"), [inner]
         return [ast.Assign([ast.Name(name, ast.Store())], start), node]
@@ -263,11 +271,10 @@ class _Rewriter(ast.NodeTransformer):
                 node.args.kwarg = None
                 node.args.kwonlyargs.append(keywords)
                 node.args.kw_defaults.append(None)
-            each = (
-                (_hook("around_the_job", x, text), x)
-                for x, text in zip(node.decorator_list, texts, strict=True)
-            )
-            node.decorator_list = [ast.copy_location(*pair) for pair in each]
+            each = zip(node.decorator_list, texts, strict=True)
+            node.decorator_list = [
+                ast.copy_location(_hook("around_the_job", *x), x[0]) for x in each
+            ]
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:

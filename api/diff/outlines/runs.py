@@ -105,11 +105,8 @@ class _Outline:
         except (Exception, SystemExit) as error:
             if hooks.failure or not hooks.is_meant(error):
                 raise
-            return (
-                "raises",
-                type(error).__name__,
-                form(self.run, error.args * (type(error) is not Failure)),
-            )
+            given = () if type(error) is Failure else error.args
+            return "raises", type(error).__name__, form(self.run, given)
         if hooks.failure:
             raise hooks.failure
         self.has_value = value is not None

@@ -27,13 +27,10 @@ def declared(schema: Any) -> DataType | None:
 
 def _is_plain(kind: Any) -> bool:
     fields = list(kind) if type(kind) is StructType else []
+    if any(type(x.name) is not str or type(x.nullable) is not bool or x.metadata for x in fields):
+        return False
     inner = [vars(kind).get(x) for x in ("elementType", "keyType", "valueType")]
-    are_plain = (
-        type(x.name) is str and type(x.nullable) is bool and not x.metadata for x in fields
-    )
-    return all(are_plain) and all(
-        map(_is_plain, filter(None, (*inner, *(x.dataType for x in fields))))
-    )
+    return all(map(_is_plain, filter(None, inner + [x.dataType for x in fields])))
 
 
 def columns_of(kind: DataType) -> Columns:

@@ -33,10 +33,8 @@ class Session(StandIn):
     @property
     def _moment(self) -> Any:
         """All on which a table outside the job may depend."""
-        run = self._run
-        return run.epoch, frozenset(
-            (x, y.form) for x, y in run.views.items() if run.has_other_views
-        )
+        views = self._run.views if self._run.has_other_views else {}
+        return self._run.epoch, frozenset((x, y.form) for x, y in views.items())
 
     @property
     def _views(self) -> Any:
@@ -62,10 +60,8 @@ class Session(StandIn):
         self._run.read_views |= {plain} & views.keys()
         may_be_new = self._run.has_other_views or any(x.op == "write" for x in self._run.events)
         has = () if may_be_new else self._run.columns.get(name, ())
-        table = (
-            views.get(plain)
-            or self._source("table", name, self._moment, has=has, is_whole=bool(has))._table
-        )
+        if (table := views.get(plain)) is None:
+            table = self._source("table", name, self._moment, has=has, is_whole=bool(has))._table
         return table.aliased(plain.rpartition(".")[2])
 
     def createDataFrame(self, data: Any, schema: Any = None) -> Frame:
