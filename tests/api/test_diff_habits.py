@@ -71,7 +71,7 @@ HABITS = {
     "times that a UDF parses": (
         "from datetime import datetime\n"
         "day = F.udf(lambda x: datetime.strptime(x, '%d.%m.%Y').day, 'int')\n"
-        "def job(df): return df.where('n {0} 1').withColumn('d', day(F.coalesce('t', F.lit(''))))"
+        "def job(df): return df.select((day('t') {0} 28).alias('late'))"
     ),
     "several paths at once": (
         "def job(spark): return spark.read.parquet('/a', '/b').where('n {0} 1')"

@@ -21,7 +21,7 @@ from flowlaw.spec.relations import nodes
 from flowlaw.spec.relations.settings import Settings
 
 AS_TEXT = ("csv", "json")
-UNALIKE = "the revisions have two ways to read"
+UNALIKE = "there are two ways of reading"
 _EXERCISED = {"header", "sep", "inferschema"}  # any file shows what these do
 _UNTRIMMED = {"ignoreleadingwhitespace": "false", "ignoretrailingwhitespace": "false"}
 _load = readers.load
@@ -70,6 +70,14 @@ class SharedFile:
 
 
 SHARED: dict[str, SharedFile] = {}  # of this process, which is the sandbox of one job
+_GIVEN_UP: set[str] = set()
+
+
+def give_up() -> list[str]:
+    """If no rows suit a job, a slip in its reading may still show without them."""
+    _GIVEN_UP.update(names := list(SHARED))
+    SHARED.clear()
+    return names
 
 
 def _typical(kind: dt.DataType) -> object:
@@ -114,7 +122,7 @@ def share(readings: Sequence[set[Source]], declared: Collection[str]) -> list[st
             is_shared = is_retyped or old.manner != new.manner
         else:
             is_shared = is_retyped and old.manner == new.manner and not (old.schema and new.schema)
-        if is_shared:
+        if is_shared and key not in _GIVEN_UP:
             SHARED[key] = SharedFile(old, new)
             SHARED[key].can_pass |= {x[1:] for x in ours} == {x[1:] for x in theirs}
             found.append(key)

@@ -93,7 +93,8 @@ class Host:
                     self._stand_in_for(package)
         if detours.CALLED_FOR.search(inventor.text):
             detours.install(inventor)
-        if change.old is not change.new:  # these would decide how a job depends on its layout
+        self._has_twin = change.old is not change.new
+        if self._has_twin:  # these would decide how a job depends on its layout
             chance.install(inventor)
             streams.install(inventor)
         if scale.is_called_for(inventor.text):
@@ -179,7 +180,7 @@ class Host:
         if error.startswith(manners.UNALIKE):
             for name, file in manners.SHARED.items():
                 self.inventor.note(f"{_TEXT_OF}{name}", f"its table as {file.source.format}")
-            return True
+            return self._has_twin  # rows that go through a text lose their layout
         if error.startswith(holders.FOUND) and holders.LABEL not in self.inventor.made:
             return bool(self.inventor.note(holders.LABEL, "its DataFrames and plain values"))
         if self._supplies(error, where):
@@ -209,6 +210,10 @@ class Host:
         if self._is_function and self.is_loading:
             self._is_function = False  # it is tried once
             loader.edit_with(top_levels.without_job(self._own_files))
+            return True
+        if "raises on every" in error and manners.SHARED:
+            for name in manners.give_up():
+                del self.inventor.made[f"{_TEXT_OF}{name}"]
             return True
         if detours.LABEL in self.inventor.made and unknowns.stand_in(error, self.inventor):
             return True

@@ -21,7 +21,7 @@ from flowlaw.spec.relations.failures import refuse
 DAY, LINES_BEFORE = "2024-01-02", 12
 _BY_NAME: dict[str, Any] = {
     r"(^|_)(col|column|field|key|name|table|path|dir|file|bucket|prefix|url|uri)$": None,
-    r"^(is|has|use|enable|should)_|^(header|debug|verbose)$": True,
+    r"^(is|has|use|enable|should|include)_|^(header|debug|verbose)$": True,
     r"(^|_)(date|day|dt|ds)$": DAY,
     r"(^|_)year$": 2024,
     r"^[nk]$|(^|_)(num|count|limit|size|top|days|partitions|threshold|min|max|month|port)(_|$)": 2,
