@@ -48,7 +48,8 @@ def _of_whole(task: Task) -> Finding:
     if found.status == "skipped" and _could_never_run(brief, found):
         proof = Verdict("proved", "before and after agree", ANY_SCHEMA, (FAILURES_LEFT_OUT,))
         return _told(found.target, proof, f"no example was run: {found.lines[0]}")
-    return found if found.status == "proved" else _run(task)
+    is_outlined = found.status == "skipped" and not found.is_in_doubt  # it may need more examples
+    return found if found.status == "proved" else _run(replace(task, is_outlined=is_outlined))
 
 
 def _on_its_schemas(task: Task, found: Finding) -> Finding | None:

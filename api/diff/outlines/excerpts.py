@@ -40,7 +40,7 @@ class Excerpt:
 
     @functools.cached_property
     def names(self) -> list[str]:
-        free = scopes.free_names(self.node)
+        free = scopes.free_names(self.node) & _outside_comprehensions(self.node)
         return [*(x for x in self._variables if x in free), *self._defined]
 
     @property
@@ -121,6 +121,17 @@ class Excerpt:
     def mutated(self) -> set[str]:
         """The variables whose objects it may change. The empty name stands for any other object."""
         return set(_mutations(self.node, set(), _rebound(self.node)))
+
+
+def _outside_comprehensions(node: ast.AST) -> set[str]:
+    """Return the variables that it names, but for those that a comprehension has for itself."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    found = set[str]().union(*map(_outside_comprehensions, ast.iter_child_nodes(node)))
+    if not isinstance(node, scopes.COMPREHENSIONS):
+        return found
+    own = {x for loop in node.generators for x in scopes.assigned(loop.target)}
+    return found - own | _outside_comprehensions(node.generators[0].iter)
 
 
 def _fresh_names(function: Any) -> set[str]:
