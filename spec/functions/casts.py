@@ -238,6 +238,8 @@ def _from_text(target: DataType, settings: Settings, text: str) -> Any:
         value = spelling.read_float(text)
         value = spelling.single(value) if value is not None and target is dt.FLOAT else value
     elif target.is_decimal:
+        if any(letter.isdecimal() and not letter.isascii() for letter in text):
+            raise OutOfModel("a decimal in the digits of another script")
         if (value := spelling.read_decimal(text)) is not None:
             return _from_number(dt.NUMERIC, target, settings, value)
     elif target.is_timestamp:

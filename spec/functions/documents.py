@@ -64,10 +64,16 @@ def _scalar_text(value: Any, kind: DataType, settings: Settings) -> str:
             value, pattern, settings if kind is dt.TIMESTAMP else Settings()
         )
     text = base64.b64encode(value).decode() if kind is dt.BINARY else text
-    return json.dumps(text, ensure_ascii=False)
+    return _quoted(text)
 
 
-def parsed(text: str, has_bare_names: bool = False) -> Any:
+def _quoted(value: Any) -> str:
+    """Jackson spells the code of a control character in capitals."""
+    text = json.dumps(value, ensure_ascii=False)
+    return re.sub(r"\\(u00..|.)", lambda x: x[0][:2] + x[0][2:].upper(), text)
+
+
+def parsed(text: str, has_bare_names: bool = False, members: Any = dict) -> Any:
     """Return a document, or `BROKEN`. Like Spark, this reads only the first value in the text."""
 
     def quoted(word: re.Match[str]) -> str:
@@ -78,7 +84,8 @@ def parsed(text: str, has_bare_names: bool = False) -> Any:
 
     text = _WORD.sub(quoted, text) if has_bare_names or "'" in text else text
     try:
-        return json.JSONDecoder(parse_float=Decimal).raw_decode(text.lstrip())[0]
+        decoder = json.JSONDecoder(parse_float=Decimal, object_pairs_hook=members)
+        return decoder.raw_decode(text.lstrip())[0]
     except (ValueError, RecursionError):
         return BROKEN
 
@@ -95,7 +102,7 @@ def text_of(node: Any, number: Callable[[Any], str] = _as_double) -> str:
     if isinstance(node, list):
         return f"[{','.join(text_of(item, number) for item in node)}]"
     is_number = type(node) in (int, float, Decimal)
-    return number(node) if is_number else json.dumps(node, ensure_ascii=False)
+    return number(node) if is_number else _quoted(node)
 
 
 def value_of(node: Any, kind: DataType, settings: Settings) -> Any:
@@ -143,11 +150,18 @@ def _scalar(node: Any, kind: DataType, settings: Settings) -> Any:
     raise OutOfModel(f"reading the JSON value {node!r} as a {kind}")
 
 
+def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise OutOfModel("a path into JSON that has a name twice")
+    return members
+
+
 @function("get_json_object", "!string, !string -> string?")
 def _at_path(call: Call, text: str, path: str) -> Any:
     if path.count("*") > min(path.count("[*]"), 1):
         raise OutOfModel("a wildcard for names in a JSON path, or several,")
-    nodes = [parsed(text)] if path[:1] == "$" and not _STEP.sub("", path[1:]) else []
+    is_path = path[:1] == "$" and not _STEP.sub("", path[1:])
+    nodes = [parsed(text, members=_unrepeated)] if is_path else []
     for name, quoted, index in _STEP.findall(path):
         if index:
             chosen = slice(None) if index == "*" else slice(int(index), int(index) + 1)

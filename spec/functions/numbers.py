@@ -51,7 +51,14 @@ def _as_java(compute: Callable[..., float]) -> Callable[..., float]:
     return total
 
 
-_PLAIN = "sqrt cbrt expm1 sin cos tan asin acos atan sinh tanh asinh acosh degrees radians"
+def _cube_root(value: float) -> float:
+    """Java's is exact for a cube."""
+    root = math.cbrt(value)
+    return float(round(root)) if 1 <= abs(root) < 2**17 and round(root) ** 3 == value else root
+
+
+define("cbrt", "double -> double~", _cube_root)
+_PLAIN = "sqrt expm1 sin cos tan asin acos atan sinh tanh asinh acosh degrees radians"
 for _name in _PLAIN.split():
     define(_name, "double -> double~", _as_java(getattr(math, _name)))
 define("exp", "double -> double~", _as_java(strict_math.exp))
@@ -160,10 +167,12 @@ def _rounded(call: Call, value: Any) -> Any:
     source, places = call.args[0].type, min(max(call.detail, -400), 400)
     if source.is_floating and call.type is dt.BIGINT:
         whole = getattr(math, call.name)(value) if math.isfinite(value) else value
+        if call.settings.is_ansi and abs(whole) >= 2**63:  # only recent Sparks raise
+            raise OutOfModel(f"{call.name} of a number beyond the longs")
         return casts.converter(dt.DOUBLE, dt.BIGINT, Settings(is_ansi=False))(float(whole))
     if source.is_floating and not math.isfinite(value):
         return value
-    number = spelling.digits_of(value, source) if source.is_floating else Decimal(value)
+    number = spelling.digits_of(value) if source.is_floating else Decimal(value)
     is_even = call.settings.is_postgres and source.is_floating and call.name == "round"
     rounding = _ROUNDINGS["bround" if is_even else call.name]
     if source is dt.NUMERIC or -places > number.as_tuple().exponent:  # type: ignore[operator]

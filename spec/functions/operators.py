@@ -23,6 +23,8 @@ LEAST_SCALE, POSTGRES_SCALE = 6, 16
 
 # Logic
 
+NEGATED_DIGITS = 34  # to which Spark rounds a decimal that it negates
+
 
 def condition(name: str, settings: Settings, expr: Expr) -> Expr:
     is_text = expr.type is dt.STRING and settings.is_ansi and name != "case"
@@ -367,7 +369,11 @@ def _signed(name: str, function: Callable[[Any], Any]) -> None:
     @code(name)
     def compute(call: Call, value: Any) -> Any:
         if type(value) is Decimal:
-            return value.copy_negate() if value and (name == "negative" or value < 0) else value
+            if not value or (name == "abs" and value > 0):
+                return value
+            if len(value.as_tuple().digits) > NEGATED_DIGITS and not call.settings.is_postgres:
+                raise OutOfModel(f"the negative of a decimal of over {NEGATED_DIGITS} digits")
+            return value.copy_negate()
         if call.type.is_interval:
             return intervals.of_count(call, function(intervals.count_of(value)))
         return in_range(call, function(value))

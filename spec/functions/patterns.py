@@ -63,6 +63,16 @@ def regex(pattern: str) -> re.Pattern[str]:
         raise OutOfModel(f"the pattern {pattern!r}") from None
 
 
+def _regex_for(text: str, pattern: str) -> re.Pattern[str]:
+    """Java knows more ends of lines, and its versions differ in the boundaries of words."""
+    if not (text.isascii() and "\r" not in text):
+        has_ends = re.search(r"\$|\(\?\w*m", pattern) and re.search(f"[{_LINE_ENDS[1:]}]", text)
+        has_words = re.search(r"\\[bB]", pattern) and not text.isascii()
+        if has_ends or has_words:
+            raise OutOfModel(f"the pattern {pattern!r} on this text")
+    return regex(pattern)
+
+
 _URL = re.compile(
     r"(?P<PROTOCOL>[a-z]+)://(?P<AUTHORITY>((?P<USERINFO>[\w:.-]+)@)?"
     r"(?P<HOST>([a-z0-9]([-a-z0-9]*[a-z0-9])?\.)*[a-z]([-a-z0-9]*[a-z0-9])?)(:\d{1,5})?)"
@@ -131,8 +141,10 @@ def _ilike(settings: Settings, *args: Expr) -> Expr:
 
 def _matches(text: str, pattern: str) -> list[re.Match[str]]:
     """After an empty match Java moves on, where Python looks for a longer one in the same place."""
-    found, position, compiled = [], 0, regex(pattern)
+    found, position, compiled = [], 0, _regex_for(text, pattern)
     while position <= len(text) and (match := compiled.search(text, position)):
+        if not match[0] and text[match.end() : match.end() + 1] > "\uffff":
+            raise OutOfModel("an empty match before a letter that Java counts twice")
         found.append(match)
         position = match.end() + (match.end() == match.start())
     return found
@@ -145,14 +157,16 @@ def _group(match: re.Match[str], index: int) -> str:
 
 
 define(
-    "rlike regexp regexp_like", "string, string -> boolean", lambda t, p: bool(regex(p).search(t))
+    "rlike regexp regexp_like",
+    "string, string -> boolean",
+    lambda t, p: bool(_regex_for(t, p).search(t)),
 )
 define("regexp_count", "string, string -> int", lambda text, pattern: len(_matches(text, pattern)))
 
 
 @function("regexp_extract", "string, string, int=1 -> string")
 def _extract(text: str, pattern: str, index: int) -> str:
-    return _group(match, index) if (match := regex(pattern).search(text)) else ""
+    return _group(match, index) if (match := _regex_for(text, pattern).search(text)) else ""
 
 
 @function("regexp_extract_all", "string, string, int=1 -> array<string>")
@@ -167,7 +181,7 @@ def _first_match(text: str, pattern: str) -> str | None:
 
 @function("regexp_instr", "string, string, int=0 -> int")
 def _position(text: str, pattern: str, _index: int) -> int:
-    return match.start() + 1 if (match := regex(pattern).search(text)) else 0
+    return match.start() + 1 if (match := _regex_for(text, pattern).search(text)) else 0
 
 
 @function("regexp_replace", "string, string, string, int=1 -> string")

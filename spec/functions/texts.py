@@ -398,6 +398,8 @@ def _format_string(call: Call, template: str | None, *values: Any) -> str | None
             text = format(number, "+" * ("+" in flags) + "," * ("," in flags) + "f")
         else:
             raise OutOfModel(f"the format {found[0]} of this value")
+        if (width or digits) and max(str(value), default="") > "\uffff":
+            raise OutOfModel("the width of a letter that Java counts twice")
         size = _sized(int(width or 0))
         return (
             text.ljust(size)

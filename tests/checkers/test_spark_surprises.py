@@ -364,3 +364,10 @@ def test_pandas_gets_times_in_the_zone_of_the_session():
     table = flowlaw.table("at timestamp", name="t")
     assert flowlaw.equivalent(job("Japan"), job("Japan"), table, examples=5).proved
     assert not flowlaw.equivalent(job("UTC"), job("Japan"), table, examples=5).proved
+
+
+@pytest.mark.parametrize(("digits", "is_proved"), [(34, True), (38, False)])
+def test_a_long_decimal_is_rounded_when_it_is_negated(digits, is_proved):
+    queries = (flowlaw.sql(f"SELECT {item} w FROM t") for item in ("w", "-(-w)"))
+    table = flowlaw.table(f"w decimal({digits}, 18)", name="t")
+    assert flowlaw.equivalent(*queries, table, examples=5).proved == is_proved

@@ -113,3 +113,21 @@ def test_some_methods_need_names(spark):
         rows.describe(rows.id)
     with pytest.raises(CLASSES["AnalysisException"], match="dropFields"):
         F.struct("id").dropFields()
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        "-(12345678901234567.123456789012345678 + 0)",
+        "ceil(1e19D)",
+        """get_json_object('{"a":1,"a":2}', '$.a')""",
+        r"regexp_replace('a\r\n', '$', '!')",
+        r"regexp_replace('é a', r'\b', '#')",
+        "regexp_replace('\U0001f600', '', '-')",
+        "format_string('%5s', '\U0001f600')",
+        "try_cast('\u0661' AS decimal(5, 0))",
+    ],
+)
+def test_a_value_that_python_would_get_wrong_is_refused(spark, item):
+    with pytest.raises(flowlaw.FlowlawError, match="not modelled"):
+        spark.sql(f"SELECT {item}").collect()

@@ -8,6 +8,7 @@ from flowlaw.proofs.relations.context import Context
 from flowlaw.proofs.relations.inputs import within
 from flowlaw.proofs.relations.operations import floats
 from flowlaw.spec.functions import casts
+from flowlaw.spec.functions.operators import NEGATED_DIGITS
 from flowlaw.spec.ir import comprehensions as c
 from flowlaw.spec.ir import terms as t
 from flowlaw.spec.ir.terms import Term
@@ -311,6 +312,8 @@ def computed(context: Context, call: Call, values: list[Term]) -> Cell | None:
             return present(floats.root(context.m, *values))
         case "power" if hazards.constant_number(call.args[1]) == 2:  # Java multiplies
             return present(floats.applied(context.m, "mul", values[0], values[0]))
+        case "negative" | "abs" if kind.name == "decimal" and kind.precision > NEGATED_DIGITS:
+            return None
         case "negative" | "abs":
             exact = t.neg(*values) if name == "negative" else _absolute(*values)
             return fitted(context, call, exact) if kind.is_integral else present(exact)
