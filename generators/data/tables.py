@@ -13,7 +13,7 @@ from decimal import Decimal
 from typing import Any
 
 from flowlaw.generators.data import documents, examples
-from flowlaw.generators.data.constants import Constants
+from flowlaw.generators.data.constants import Constants, mine
 from flowlaw.generators.data.records import ODD_FLOATS, ODD_TEXTS, WORDS, Records
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.functions import casts, spelling, time_patterns
@@ -275,8 +275,9 @@ class Tables:
                 [v for c in some for v in near(c, kind) if tables.fits(v, kind)]
                 for some in (self.uses.near(place), alike)
             )
-            if place in self.uses.handed and kind is dt.STRING:
-                own += [y for x in self.constants.texts if "%Y" in x for y in _times(x)]
+            if place in self.uses.udfs and kind is dt.STRING:
+                texts = mine(self.uses.udfs[place]).texts
+                own += [y for x in texts if "%Y" in x for y in _times(x)]
             if place in self.uses.parsed and kind is dt.STRING:
                 plain = [x for x in own if re.fullmatch(r"[^a-zA-Z]*|.*\d\d.*\d\d.*", x)]
                 own = plain + [text for text in self._special_texts if text in own] or own

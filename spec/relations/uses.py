@@ -45,7 +45,7 @@ class Uses:
         whole = {i: set(range(len(table.schema.parts))) for i, table in tables.items()}
         self.columns = whole if is_partial else read
         self.parsed: set[Place] = set()  # text that is cast to another type
-        self.handed: set[Place] = set()  # to a function of Python
+        self.udfs: dict[Place, list[Any]] = defaultdict(list)  # the functions that are given it
         self.documents: dict[Place, list[DataType]] = defaultdict(list)  # text read as JSON
         self.paths: dict[Place, list[str]] = defaultdict(list)  # that are read from such text
         self.tidied: dict[Place, set[str]] = defaultdict(set)  # the "blanks" or "case" of text
@@ -102,7 +102,8 @@ class Uses:
                 for place in sorted(origin_of(call.args[0], origins)) * bool(patterns):
                     self._met[place] += patterns * 2  # of times, by which it may be parsed
             if isinstance(call, x.Call) and call.name == "udf":
-                self.handed |= origin_of(call, origins)
+                for place in sorted(origin_of(call, origins)):
+                    self.udfs[place].append(getattr(call.detail, "function", None))
             if isinstance(call, x.Call) and call.name == "concat_text":
                 for pair in itertools.pairwise(origin_of(arg, origins) for arg in call.args):
                     for place in sorted(_NOWHERE.union(*pair)) if all(pair) else ():

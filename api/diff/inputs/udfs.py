@@ -60,6 +60,8 @@ def _of_variable(name: str, code: ast.AST) -> str | None:
                 return "double"
             case ast.Call(function) if ast.unparse(function).startswith(("math.", "round", "abs")):
                 return "double"
+            case ast.Call(ast.Attribute(_, "strptime")):
+                return "string"
             case ast.Compare() | ast.BinOp() if type(other) in (int, float):
                 return "double" if isinstance(other, float) else "bigint"
     return f"struct<{','.join(map(':'.join, fields.items()))}>" if fields else None
