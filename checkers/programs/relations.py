@@ -196,12 +196,14 @@ def _mind_doubts(subjects: Sequence[Subject]) -> None:
 
 def _mind_malformed_rows(question: Question) -> None:
     """Spark parses only the columns that its plan reads, and all of them for a cache."""
+    ours, theirs = ({*subject.doubts.work} for subject in question.subjects)
     manners = [manner for subject in question.subjects for manner in subject.manners]
     names = {name for table in question.tables.values() for name in table.schema.names}
     for manner in (manner for manner in manners if manner[1] in ("csv", "json")):
         options = dict(part for part in manner[3:] if isinstance(part, tuple) and len(part) == 2)
         marks = options.get("columnnameofcorruptrecord", "_corrupt_record")
-        if options.get("mode") == "dropmalformed" or marks in names:
+        may_fail = options.get("mode") == "failfast" and ours != theirs
+        if may_fail or options.get("mode") == "dropmalformed" or marks in names:
             raise Unsupported(f"Spark's plan decides which rows of {manner[0]} are malformed")
 
 

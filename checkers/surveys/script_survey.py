@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +40,12 @@ class _Findings:
     ways: dict[Source, int]
     opens_files: bool = True
     needs_beam: bool = False  # which a module of the script may import
+    manners: set[tuple[Any, ...]] = field(default_factory=set)  # in which tables are read
 
     def tell(self, script: Script) -> None:
         script.files, script.emptied = list(self.seeds), self.emptied
         script.noise, script.opens_files = self.noise, self.opens_files
+        script.manners = self.manners
         script.tables, script.ways, script.is_surveyed = self.tables, self.ways, True
 
     def add(self, way: Source, table: Table) -> None:
@@ -121,8 +123,8 @@ def _findings(scripts: Sequence[Script]) -> _Findings:
             findings.add(way, found.table(way.name))
         own = (x._replace(name=first.tables.name_of(x.name)) for x in first.tables.store.readings)
         readings.append({(*way.manner, findings.ways.get(way)) for way in own})
-        script.manners = readings[-1]
     require_alike(readings[0], readings[-1])
+    findings.manners = readings[0] | readings[-1]
     if findings.seeds or has_actions:  # otherwise there is no text file to spare
         findings.opens_files = any(_opens_files(script, findings) for script in scripts)
     findings.needs_beam = engine_imports.has_beam() and not had_beam

@@ -269,3 +269,11 @@ def test_a_setting_that_changes_no_file_is_no_difference(compare, start, format,
     write = f'spark.table("t").write.save("o", "{format}", {{}})'
     table = flowlaw.table("at timestamp not null", name="t")
     assert not compare(write.format(""), start + write.format(option), table).refuted
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize("mode", ["PERMISSIVE", "FAILFAST", "DROPMALFORMED"])
+def test_a_cache_parses_all_columns(compare, mode):
+    read = f'spark.read.csv("s3://b/c", "k int, v int", mode="{mode}")'
+    scripts = (f'{read}{step}.select("k").write.parquet("o")' for step in ("", ".cache()"))
+    assert compare(*scripts).proved == (mode == "PERMISSIVE")

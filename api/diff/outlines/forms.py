@@ -10,9 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from flowlaw.diff.outlines.excerpts import CHANGING, Excerpt
 from flowlaw.diff.outlines.frames import headings, scopes
 from flowlaw.diff.outlines.frames.tables import Table
+from flowlaw.diff.outlines.syntax.excerpts import CHANGING, Excerpt
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run, Shared, Watch
 from flowlaw.diff.outlines.traits import Trait

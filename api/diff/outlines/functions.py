@@ -7,9 +7,9 @@ import builtins
 import json
 from typing import Any, TypeAlias
 
-from flowlaw.diff.outlines.excerpts import READING, SHUFFLING
 from flowlaw.diff.outlines.frames.stand_ins import as_frame
 from flowlaw.diff.outlines.libraries import Library
+from flowlaw.diff.outlines.syntax.excerpts import READING, SHUFFLING
 from flowlaw.diff.outlines.terms import term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait

@@ -6,7 +6,7 @@ from typing import Any
 
 from flowlaw.diff.outlines import unknowns
 from flowlaw.diff.outlines.forms import form
-from flowlaw.diff.outlines.stores import ANY, Stores
+from flowlaw.diff.outlines.syntax.stores import ANY, Stores
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
 

@@ -15,7 +15,7 @@ from flowlaw.diff.outlines.forms import Former, Handover, StandIn, content, form
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.libraries import Library
-from flowlaw.diff.outlines.sources import is_a_maker
+from flowlaw.diff.outlines.syntax.sources import is_a_maker
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait

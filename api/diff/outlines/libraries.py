@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from flowlaw.diff.outlines.excerpts import SHUFFLING, Excerpt
 from flowlaw.diff.outlines.forms import WHOLE, Former, State
 from flowlaw.diff.outlines.frames.scopes import Given
 from flowlaw.diff.outlines.frames.stand_ins import METHODS, Frame, as_frame
+from flowlaw.diff.outlines.syntax.excerpts import SHUFFLING, Excerpt
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait

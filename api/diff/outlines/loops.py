@@ -8,7 +8,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.forms import (
     UNBOUND,
     Former,
@@ -20,6 +19,7 @@ from flowlaw.diff.outlines.forms import (
     looks,
 )
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
+from flowlaw.diff.outlines.syntax.excerpts import Excerpt
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Eventful, Run, Watch
 from flowlaw.diff.outlines.traits import Trait
@@ -68,6 +68,8 @@ class Loop:
     def __init__(
         self, run: Run, items: Any, shape: Any, variables: Sequence[Getter], reads: Sequence[Any]
     ) -> None:
+        if items._label.op == "@variable":
+            run.need("is not None", items._label)
         self._run, self._variables, self._needs = run, variables, len(run.notes.needs)
         self._starts = [*map(content, variables)]
         self._kind, self._place = items._kind_of_items, place(run)

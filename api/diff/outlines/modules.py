@@ -18,10 +18,10 @@ from flowlaw.diff.discovery.modules import is_main_guard
 from flowlaw.diff.findings import Task
 from flowlaw.diff.inputs import loading
 from flowlaw.diff.outlines import libraries
-from flowlaw.diff.outlines.excerpts import Excerpt
-from flowlaw.diff.outlines.rewriting import HOOKS, rewritten
-from flowlaw.diff.outlines.sources import Source
-from flowlaw.diff.outlines.stores import Stores
+from flowlaw.diff.outlines.syntax.excerpts import Excerpt
+from flowlaw.diff.outlines.syntax.rewriting import HOOKS, rewritten
+from flowlaw.diff.outlines.syntax.sources import Source
+from flowlaw.diff.outlines.syntax.stores import Stores
 from flowlaw.diff.outlines.traces import Crowded, Eventful, Run, Shared
 from flowlaw.spec.python import loader
 

@@ -58,7 +58,7 @@ class Program:
             likely,
             self._most_questions,
         )
-        if self._is_new and not re.search(r"(?i)cache|persist", self._other.text):
+        if self._is_new and not re.search(r"(?i)cache|persist|failfast", self._other.text):
             run.added = AddedCaches()
         run.has_enums, run.columns = self._project.has_enums, self._project.columns
         return run

@@ -11,7 +11,7 @@ from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.discovery.dependencies import Tree
 from flowlaw.diff.outlines.frames.schemas import columns_of, declared
-from flowlaw.diff.outlines.stores import Stores
+from flowlaw.diff.outlines.syntax.stores import Stores
 from flowlaw.diff.settings import Settings
 from flowlaw.spec.errors import FlowlawError
 

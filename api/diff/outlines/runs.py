@@ -16,7 +16,7 @@ from flowlaw.diff.outlines.forms import Former, form
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.hooks import Hooks
 from flowlaw.diff.outlines.programs import Program
-from flowlaw.diff.outlines.rewriting import HOOKS
+from flowlaw.diff.outlines.syntax.rewriting import HOOKS
 from flowlaw.diff.outlines.terms import Term
 from flowlaw.diff.outlines.traces import Eventful, Run
 from flowlaw.spec.errors import Refused

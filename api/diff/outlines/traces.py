@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from flowlaw.diff.outlines.excerpts import Excerpt
 from flowlaw.diff.outlines.frames.schemas import Columns
 from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.tables import Table
-from flowlaw.diff.outlines.sources import Source
+from flowlaw.diff.outlines.syntax.excerpts import Excerpt
+from flowlaw.diff.outlines.syntax.sources import Source
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traits import Trait
 from flowlaw.spec.errors import Refused

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FrameType
 from typing import Any
 
-from flowlaw.diff.outlines.excerpts import CHANGING
 from flowlaw.diff.outlines.forms import Former, Handover, StandIn, form
 from flowlaw.diff.outlines.frames.scopes import Given
+from flowlaw.diff.outlines.syntax.excerpts import CHANGING
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait, of_annotation

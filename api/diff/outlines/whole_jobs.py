@@ -9,7 +9,7 @@ from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import runs
 from flowlaw.diff.outlines.programs import Program
 from flowlaw.diff.outlines.projects import Project
-from flowlaw.diff.outlines.sources import cleanups
+from flowlaw.diff.outlines.syntax.sources import cleanups
 from flowlaw.diff.restyling.logs import IS_OBSERVED
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError

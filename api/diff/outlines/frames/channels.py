@@ -87,6 +87,9 @@ class Channel(StandIn):
             give_up()
         if name == "table" and not (self._said or named):
             return self._owner.table(*given)
+        targets = {x.lower() for x in (*given, *named.values()) if type(x) is str}
+        if name == "insertInto" and targets & self._run.views.keys():
+            give_up()  # the rows go to the files of that view
         is_plain = {*named} <= {*_KEYWORDS.get((name, self._writes), "").split()}
         is_one = len(given) == 1 and type(given[0]) is not list
         if name in ("parquet", "orc") and not self._writes:

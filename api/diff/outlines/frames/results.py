@@ -22,7 +22,7 @@ class Count(Unknown):
             case Term("@picked", (inner, ("limit", str(most)))), tests if not tests:
                 rows = inner if most.isdigit() and int(most) and not run.has_cached else rows
         self._whole = term("@count", rows, run.epoch)
-        run.act(self._whole)
+        run.act(self._label if run.attempts else self._whole)  # a limit may spare it a bad row
 
     def __bool__(self) -> bool:
         return self._run.ask(place(self._run), "<", "0", self._whole)

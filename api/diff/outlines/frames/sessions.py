@@ -83,6 +83,8 @@ class Session(StandIn):
         if "view" in head.names:  # it reads the other views anew at each use
             table = self._query(query, {}, {})
             return event(run, self.sql, head.spelling, Frame(table, run)._bare)
+        if head.names & run.views.keys():  # the rows may go to the files of that view
+            give_up()
         table = self._query(query, run.views, {})
         table.compute()
         nullables = "using" in head.names and frozenset(run.notes.nullables)

@@ -13,7 +13,7 @@ from flowlaw.diff.outlines.frames.channels import Channel
 from flowlaw.diff.outlines.frames.joins import joined
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.needs import of_any_rows
-from flowlaw.diff.outlines.terms import give_up, term
+from flowlaw.diff.outlines.terms import give_up, risks, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, derived, is_unknown, place
@@ -29,6 +29,7 @@ from flowlaw.spec.frontends.columns.column import (
     value_of,
 )
 from flowlaw.spec.frontends.frames.dataframe import JOINS, DataFrame
+from flowlaw.spec.frontends.spark.values import StorageLevel
 
 _SYNONYMS = {"unionAll": "union", "melt": "unpivot"}
 _OF_SETS = ("union", "unionByName", "intersect", "intersectAll", "subtract", "exceptAll")
@@ -360,6 +361,8 @@ class Frame(StandIn):
         return not self.limit(1).count()
 
     def createOrReplaceTempView(self, name: str) -> None:
+        if type(name) is str and not re.fullmatch(r"\w+", name, re.ASCII):
+            give_up()  # Spark parses it
         self._run.views[self._run.notes.spelled(name)[0]] = table = self._table
         if self._run.attempts:  # a failure may come before it, or after
             self._run.note(term("view", name.lower(), table.form), changes="nothing")
@@ -372,11 +375,13 @@ class Frame(StandIn):
 
     def persist(self, storageLevel: Any = None) -> "Frame":
         """It computes all rows and columns, and keeps them for plans that begin as its own does."""
-        is_a_level = is_unknown(storageLevel) and ".StorageLevel." in vars(storageLevel).get(
-            "_path", ""
-        )
-        if self._run.added and (storageLevel is None or is_a_level):
-            self._table.compute()
+        path = vars(storageLevel).get("_path", "") if is_unknown(storageLevel) else ""
+        name = path.partition(".StorageLevel.")[2]
+        is_a_level = storageLevel is None or (name.isupper() and hasattr(StorageLevel, name))
+        if self._run.added and is_a_level:
+            for part in headings.terms_in(self._table.heading):
+                for risk in risks(part):  # even in a row that a later filter drops
+                    self._run.need("is cached", risk)
             self._run.kept.append(self)
             self._run.added.since.setdefault(id(self), self._run.epoch)
             return self

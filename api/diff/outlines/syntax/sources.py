@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
-from flowlaw.diff.outlines.excerpts import MAKERS, Excerpt
+from flowlaw.diff.outlines.syntax.excerpts import MAKERS, Excerpt
 
 _TELLS = re.compile(r"(?i)(print|traceback\.\w+|[\w.]*log\w*\.\w+|spark\.stop)\(.*\)$")
 _FAILS = re.compile(r"raise\b(?! [\w.]*(Exit|Skip))|(sys\.)?exit\([1-9]\d*\)$")

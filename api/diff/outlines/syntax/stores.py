@@ -7,7 +7,7 @@ from typing import Self
 
 from flowlaw.diff.discovery import scopes
 from flowlaw.diff.discovery.modules import chain_of, is_main_guard
-from flowlaw.diff.outlines.excerpts import CHANGING, CONSTRUCTORS
+from flowlaw.diff.outlines.syntax.excerpts import CHANGING, CONSTRUCTORS
 
 Path = tuple[str, ...]  # a variable, and the attributes that lead on from it
 ANY = "*"  # an attribute whose name is computed

@@ -9,8 +9,8 @@ import re
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
-from flowlaw.diff.outlines.excerpts import Excerpt
-from flowlaw.diff.outlines.sources import Source
+from flowlaw.diff.outlines.syntax.excerpts import Excerpt
+from flowlaw.diff.outlines.syntax.sources import Source
 
 HOOKS = "_outline_"  # the built-in name of the run's `Hooks`
 # These read the world, make a set, whose order varies, or see through a stand-in.

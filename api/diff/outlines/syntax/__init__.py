@@ -1,0 +1,1 @@
+"""What the text of a job shows, before it is run."""
