@@ -139,9 +139,7 @@ class Comparer:
 
     def _with_other_values(self, _tested: Finding) -> Finding | None:
         """It is worth the time only if the change names a value that was made up."""
-        ours, theirs = ({*x.splitlines()} for x in self.inventor.texts)
-        words = {*re.findall(r"\w+", "\n".join(ours ^ theirs))}
-        names = words & {x.rpartition(".")[2] for x in self.inventor.made}
+        names = self.inventor.changed_words & {x.rpartition(".")[2] for x in self.inventor.made}
         rounds = range(1, 2 + bool(names & self.inventor.tested_anew))
         for number in rounds if names and not self.task.is_brief else ():
             self.inventor.round = number
@@ -412,7 +410,8 @@ class Comparer:
         if self.change.is_restyled or not self.question:
             return False
         lines = (linecache.getlines(file)[first - 1 : last] for file, first, last in self.changed)
-        if {*parameters} & {*re.findall(r"\w+", "".join(map("".join, lines)))}:
+        words = re.findall(r"\w+", "".join(map("".join, lines)))  # of the new revision alone
+        if {*parameters} & {*words, *self.inventor.changed_words}:
             return True
         known = self.seen or coverage.Coverage(has_rows=True)
         seen = self.seen or coverage.measured(self.question, self.changed, known)

@@ -164,7 +164,8 @@ def _mind_zeros(sides: list[list[Relation]], is_determined: bool) -> None:
             raise Unsupported("floats become text, and the two sides compute floats in other ways")
         if len({_float_keys(side) for side in sides}) > 1:
             raise Unsupported("floats become text, and a group turns -0.0 into 0.0 on one side")
-        if is_determined and (a["min"] or a["max"]):
+        may_swap = (a["greatest"] or a["least"]) and sides[0] != sides[-1]
+        if may_swap or (is_determined and (a["min"] or a["max"])):
             raise Unsupported("floats become text, and an extreme may be either 0.0 or -0.0")
 
 

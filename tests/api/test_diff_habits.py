@@ -6,6 +6,8 @@ import sys
 import pytest
 from repositories import FRAMES, found, frames_job, statuses
 
+from flowlaw.diff.platform import command_lines
+from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.python.loader import Checkout
 
 SESSION = "from pyspark.sql import SparkSession\n"
@@ -303,3 +305,21 @@ def test_a_deadline_cannot_leave_a_revision_half_entered(tmp_path, monkeypatch):
     finally:
         signal.signal(signal.SIGALRM, before)
     assert sys.meta_path == finders
+
+
+@pytest.mark.campaign
+def test_a_slip_is_found_for_the_arguments_that_it_needs(change, diff):
+    dropped = FRAMES + "def job(df, limit=None):\n    return df.limit({})\n"
+    second = FRAMES + (
+        "def job(df, order):\n    if order not in ['asc', 'desc']:\n        raise ValueError\n"
+        "    return df.where(F.col('n') {} 10 * order.count('d') * F.col('m'))\n"
+    )
+    pairs = {
+        "dropped.py": (dropped.format("1 if limit else 0"), dropped.format("0")),
+        "second.py": (second.format(">"), second.format("> -")),
+    }
+    assert statuses(change, diff, pairs) == {"dropped": "refuted", "second": "refuted"}
+
+
+def test_a_slice_of_the_command_line_gets_its_words():
+    assert len(command_lines.by_position("a, b = sys.argv[1:3]", Inventor(("", "")))) == 2

@@ -371,3 +371,9 @@ def test_a_long_decimal_is_rounded_when_it_is_negated(digits, is_proved):
     queries = (flowlaw.sql(f"SELECT {item} w FROM t") for item in ("w", "-(-w)"))
     table = flowlaw.table(f"w decimal({digits}, 18)", name="t")
     assert flowlaw.equivalent(*queries, table, examples=5).proved == is_proved
+
+
+def test_the_greatest_of_two_zeros_is_the_first():
+    queries = (f"SELECT string(greatest({pair})) n FROM t" for pair in ("x, y", "y, x"))
+    table = flowlaw.table("x double, y double", name="t")
+    assert not flowlaw.equivalent(*map(flowlaw.sql, queries), table, examples=5).proved

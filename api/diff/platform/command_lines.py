@@ -18,7 +18,8 @@ def by_position(text: str, inventor: Inventor) -> list[str]:
     for name, conversion, place in sorted(_POSITION.findall(text)):
         is_number = conversion in ("int(", "float(")
         values[int(place)] = "2" if is_number else inventor.string(name or f"argument_{place}")
-    places = range(1, max(values, default=0) + 1)
+    ends = (int(end) - 1 for end in re.findall(r"\bargv\[\d?:([2-9])\]", text))
+    places = range(1, max([0, *values, *ends]) + 1)
     # Both revisions get the same word, whatever each calls it.
     words = (inventor.made.get(f"argv[{i}]", values.get(i, f"argument_{i}")) for i in places)
     return [inventor.note(f"argv[{i}]", word, "argv") for i, word in enumerate(words, 1)]

@@ -57,6 +57,12 @@ class Inventor:
         found = literals.spelled_out(self.texts)
         return {word: value for word, value in found.items() if self._is_of_one(word)}
 
+    @functools.cached_property
+    def changed_words(self) -> set[str]:
+        """Those of the statements that only one revision has."""
+        ours, theirs = ({*x.splitlines()} for x in self.texts)
+        return {*re.findall(r"\w+", "\n".join(ours ^ theirs))}
+
     def _is_of_one(self, word: str) -> bool:
         pattern = re.sub(r"\\?[-_]", "[-_]", re.escape(word))
         return len({bool(re.search(rf"\b{pattern}\b", x)) for x in self.texts}) > 1
@@ -110,6 +116,7 @@ class Inventor:
         tested = rf"\b{re.escape(name)}(?:\.lower\(\))? (?:==|!=|(?:not )?in) [\[({{]?'([^'\\]*)'"
         found = re.findall(tested, self._dotted)
         word = re.escape(name)
+        found += re.findall(rf"\b{word} not in [\[({{]'[^']*', '([^'\\]*)'", self._dotted)
         for pair in re.findall(rf"\b{word} (?:not )?in [\w.]*?(\w+)\b|(\w+)\[{word}\]", self.text):
             listed = re.search(rf"(?m)^{''.join(pair)}(?::.*?)? = [\[({{](.*)", self.text)
             entries = re.findall(r"(?:^|, )'([^'\\]*)'", listed[1]) if listed else []
