@@ -6,7 +6,7 @@ from dataclasses import replace
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff.findings import Finding, Task
 from flowlaw.diff.inputs import dialects, tables
-from flowlaw.diff.inputs.bindings import Binding
+from flowlaw.diff.inputs.bindings import RECORDED, Binding
 from flowlaw.diff.platform import detours, host
 from flowlaw.diff.platform.inventions import Bundle
 from flowlaw.reports import serialization
@@ -14,6 +14,7 @@ from flowlaw.spec.ir import types
 from flowlaw.spec.python.loader import is_edited
 
 GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
+_ADAPTS = re.compile(r"\.(columns|schema|dtypes)\b")
 
 
 def without_guesses(
@@ -37,6 +38,23 @@ def without_guesses(
         reason = f"it is proved for such records of {seen[0]} as the tests have. Annotate it"
     else:
         reason = f"it is proved for one value of {made[0]}, made up here" if made else GUESSED
+    return replace(verdict, status="tested", reason=reason, method=None, steps=())
+
+
+def has_only_samples(task: Task) -> bool:
+    """Return whether the recorded schemas are of a job that is meant for any table."""
+    text, schemas = task.change.new.text, [x.get("tables") for x in task.recorded]
+    names = {*re.findall("`(.*?)`", str(schemas))}
+    is_unnamed = names.isdisjoint(re.findall(r"['.](\w+)", text))
+    has_several = any(x != schemas[0] for x in schemas)
+    return bool(names and _ADAPTS.search(text) and (is_unnamed or has_several))
+
+
+def without_samples(verdict: Verdict, binding: Binding, task: Task) -> Verdict:
+    is_recorded = any(x.table and x.origin == RECORDED for x in binding.slots)
+    if not (verdict.proved and is_recorded and has_only_samples(task)):
+        return verdict
+    reason = "it is proved for the schemas of the tests, but it adapts to others too"
     return replace(verdict, status="tested", reason=reason, method=None, steps=())
 
 

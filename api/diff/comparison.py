@@ -272,8 +272,7 @@ class Comparer:
                 os.chdir(path.parent)  # as Jupyter and Databricks do
             return self._of_scripts(old, new)
         assert isinstance(old, Job) and isinstance(new, Job)
-        recorded = task.settings.recorded
-        each = recorded.get(change.target) or recorded.get(str(change.old.place)) or [{}]
+        each = task.recorded or [{}]
         return self._of_functions(old, new, each[:MOST_CALLS])
 
     def _ask(self, subjects: Sequence[Subject], inputs: Sequence[Input], seconds: float) -> Verdict:
@@ -446,6 +445,7 @@ class Comparer:
         if is_proved := verdict.proved:
             has_tables = bool(self.question and self.question.tables)
             verdict = accounts.without_guesses(verdict, binding, self.host, self.opened, has_tables)
+            verdict = accounts.without_samples(verdict, binding, self.task)
         is_outlined = self.task.is_outlined and dialects.LABEL not in self.inventor.made
         if verdict.status == "tested" and is_outlined:
             binding.is_general = True

@@ -23,6 +23,12 @@ class Task:
     is_brief: bool = False  # the run only confirms what is known
     deadline: float = math.inf  # for all runs of the job and of its parts, by `time.monotonic`
 
+    @property
+    def recorded(self) -> list[dict[str, Any]]:
+        """The calls of its job in the tests."""
+        calls = self.settings.recorded
+        return calls.get(self.change.target) or calls.get(str(self.change.old.place)) or []
+
 
 @dataclass
 class Finding:

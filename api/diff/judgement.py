@@ -7,7 +7,7 @@ from typing import Any
 
 from flowlaw.checkers.programs.relations import FAILURES_LEFT_OUT
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import breakage
+from flowlaw.diff import accounts, breakage
 from flowlaw.diff.comparison import ANY_SCHEMA, MOST_CALLS, ON_A_FEW, Comparer
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Change
@@ -56,9 +56,8 @@ def _on_its_schemas(task: Task, found: Finding) -> Finding | None:
     """Prove for the declared or recorded schemas what a made-up value has left as tested."""
     shown = found.fields.get("schemas", {}) if found.status == "tested" else {}
     schemas = {name: x for name, x in shown.items() if not x["inferred"]}
-    recorded = task.settings.recorded
-    calls = recorded.get(task.change.target) or recorded.get(str(task.change.old.place), ())
-    if not schemas or dialects.LABEL in found.fields["made_up"]:
+    calls = task.recorded
+    if not schemas or dialects.LABEL in found.fields["made_up"] or accounts.has_only_samples(task):
         return None
     if any(x.get("tables") != calls[0].get("tables") for x in calls):  # only one was shown
         return None

@@ -71,3 +71,20 @@ def test_a_recording_that_does_not_suit_a_job_gives_way(change, diff):
     recording = {".flowlaw/recorded.json": json.dumps({"version": 1, "jobs": calls})}
     pairs = {"a.py": (job.format(">"), job.format(">="))}
     assert statuses(change, diff, pairs, recording) == {"a": "refuted"}
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    ("step", "other", "status"),
+    [
+        ("", "", "tested"),
+        (".where('a > 0')", "", "proved"),
+        (".where('a > 0')", ", c int", "tested"),
+    ],
+)
+def test_recorded_schemas_may_be_only_samples(change, diff, step, other, status):
+    job = frames_job("df.select(sorted(df.columns{}))" + step, "df")
+    calls = [{"arguments": {}, "tables": {"df": "`b` int, `a` int" + x}} for x in ("", other)]
+    recording = {".flowlaw/recorded.json": json.dumps({"version": 1, "jobs": {"a.py:job": calls}})}
+    pairs = {"a.py": (job.format(""), job.format(", key=str.lower"))}
+    assert statuses(change, diff, pairs, recording) == {"a": status}

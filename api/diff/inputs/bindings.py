@@ -29,6 +29,7 @@ from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import DATASETS, Job, Parameter
 from flowlaw.spec.python.loader import user_modules
 
+RECORDED = "recorded from the tests"
 _COLUMNS = re.compile(
     r"^(?!new|out|target|result|prohib|forbid)(\w*_)?(col(umn)?|field)(s|_|Name|$)"
 )
@@ -311,13 +312,13 @@ class Binder:
         shape = call.get("records", {}).get(p.name) or call.get("records", {}).get(q.name)
         if shape and hint is None:
             given = as_input(recorded.record_type(shape))
-            return Slot(p.name, given, "recorded from the tests", is_guess=True)
+            return Slot(p.name, given, RECORDED, is_guess=True)
         ddl = call.get("tables", {}).get(p.name) or call.get("tables", {}).get(q.name)
         if ddl or role == "frame":
             slot = self.declarations.slot(p.name)
             if slot.given or not ddl:
                 return slot
-            return self.declarations.from_ddl(slot, ddl, "recorded from the tests")
+            return self.declarations.from_ddl(slot, ddl, RECORDED)
         if role in DATASETS:
             if hint is None:
                 raise FlowlawError(
