@@ -57,11 +57,13 @@ def used(monkeypatch):
 
 
 def does_nothing(method):
-    """Whether the body only returns, after at most capturing its functions."""
-    if not inspect.isfunction(method):
+    """Whether the body only returns, after at most capturing its functions or checking types."""
+    if not inspect.isfunction(method := getattr(method, "__func__", method)):
         return False
     (definition,) = ast.parse(textwrap.dedent(inspect.getsource(method))).body
-    return {ast.unparse(x) for x in definition.body} <= {"pass", "return self", "self._plan()"}
+    steps = map(ast.unparse, definition.body[bool(method.__doc__) :])
+    others = {x for x in steps if not x.startswith(("_require_texts(", "if not isinstance("))}
+    return others <= {"pass", "return self", "self._plan()"}
 
 
 def test_each_method_of_spark_has_an_entry(used):
@@ -77,7 +79,7 @@ def test_each_method_that_does_nothing_has_an_entry_that_says_why(used):
     inert = {
         name for cls in SPARK for name in modelled(cls) if does_nothing(getattr(cls, name, None))
     }
-    assert inert | set(context._IGNORED) == set(spark_rdds.WITHOUT_EFFECT)
+    assert inert == set(spark_rdds.WITHOUT_EFFECT)
     for name, (why, program) in spark_rdds.WITHOUT_EFFECT.items():
         found = used("spark", [program], SPARK, [[1]])
         assert why and any(name in names for names in found.values()), name
