@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from flowlaw.checkers.verdict import Verdict
+from flowlaw.diff import arguments
 from flowlaw.diff.findings import Finding, Task
 from flowlaw.diff.inputs import dialects, tables
 from flowlaw.diff.inputs.bindings import RECORDED, Binding
@@ -14,6 +15,7 @@ from flowlaw.spec.ir import types
 from flowlaw.spec.python.loader import is_edited
 
 GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
+_OF_FILES = re.compile(r"argv\[|the lines of ")
 _ADAPTS = re.compile(r"\.(columns|schema|dtypes)\b")
 
 
@@ -24,6 +26,9 @@ def without_guesses(
     # The prover of tables follows the clock and the environment through the driver's code.
     is_followed, text = has_tables or any(x.table for x in binding.slots), place.inventor.text
     made = [x for x in place.inventor.made if not (is_followed and host.is_ambient(x))]
+    takes_arguments = place.makes_up_arguments and arguments.READS_COMMAND_LINE.search(text)
+    if takes_arguments and arguments.only_name_files(place.inventor.texts):
+        made, takes_arguments = [x for x in made if not _OF_FILES.match(x)], None
     if used := [x for x in place.absent if x.partition(".")[0] in text]:
         reason = f"it refers to {used[0]}, which is passed over"
     elif opened:
@@ -32,6 +37,8 @@ def without_guesses(
         reason = "a part of it is run in another form than it was written"
     elif not is_followed and host.READS_ENVIRONMENT.search(text):
         reason = "it is proved only for the environment variables as they are here"
+    elif takes_arguments:
+        reason = "it is proved for one command line"
     elif not made and not any(x.is_guess for x in binding.slots):
         return verdict
     elif seen := [x.label for x in binding.slots if x.is_guess and not x.table]:

@@ -72,8 +72,9 @@ class Lifted:
 
 
 def proof(question: Question, attempt: Attempt) -> Proof:
+    """Scripts with one result that is the same have the same possible results too."""
     scripts = [x for x in question.subjects if isinstance(x, Script)]
-    if len(scripts) < len(question.subjects) or not question.options.require_determinism:
+    if len(scripts) < len(question.subjects):
         raise Unsupported("this claim about a whole script is only tested")
     attempt.lift_with(ScriptLifter)
     lifted: list[Any] = [Lifted(script, len(scripts) > 1) for script in scripts]

@@ -15,18 +15,18 @@ from repositories import FRAMES, frames_job, outlined, statuses
 
 HEAD = f"""{FRAMES}import functools, logging, os, random, sys
 from datetime import date
-from pyspark.sql import Window
+from pyspark.sql import Column, Window
 import service
 c, by_k, log = F.col, Window.partitionBy("k"), logging.getLogger(__name__)
 """
 SAFE = "«.where('a > 0')¦.filter(0 < c('a'))»"
-SLOWER = ("spark", "refactors", "surroundings")
+SLOWER = ("spark", "refactors", "surroundings", "choices", "scripts")
 JOB = "def job(spark, df: DataFrame, u: DataFrame, name: str, x):\n"
 
 
-def revision(body, side):
+def revision(body, side, is_a_script=False):
     body = re.sub("«(.*?)¦(.*?)»", rf"\{side}", body.replace("SAFE", SAFE), flags=re.S)
-    is_whole = re.search(r"(?m)^    (def job|class Job)", body)
+    is_whole = is_a_script or re.search(r"(?m)^    (def job|class Job)", body)
     own, _, other = (textwrap.dedent(body) if is_whole else JOB + body).partition("---\n")
     for text in (own, other):
         compile(text, "a case", "exec")
@@ -40,8 +40,9 @@ def revision(body, side):
 def test_code_is_followed_or_else_must_be_the_same(tmp_path, file):
     text = (Path(__file__).parent / "outline_cases" / f"{file}.txt").read_text("utf-8")
     cases = re.findall(r"(?m)^([=!?]) (.*)\n((?: .*\n)+)", text)
-    changed = outlined(tmp_path, [[revision(x[2], side) for side in (1, 2)] for x in cases])
-    others = [[revision(x[2], 1)] * 2 for x, y in zip(cases, changed, strict=True) if not y]
+    pairs = [[revision(x[2], side, file == "scripts") for side in (1, 2)] for x in cases]
+    changed = outlined(tmp_path, pairs)
+    others = [[x[0]] * 2 for x, y in zip(pairs, changed, strict=True) if not y]
     unchanged = iter(outlined(tmp_path / "unchanged", others))
     marks = ["=" if x else "!" if next(unchanged) else "?" for x in changed]
     wrong = [(mark, *case) for mark, case in zip(marks, cases, strict=True) if mark != case[0]]
@@ -88,3 +89,29 @@ def test_recorded_schemas_may_be_only_samples(change, diff, step, other, status)
     recording = {".flowlaw/recorded.json": json.dumps({"version": 1, "jobs": {"a.py:job": calls}})}
     pairs = {"a.py": (job.format(""), job.format(", key=str.lower"))}
     assert statuses(change, diff, pairs, recording) == {"a": status}
+
+
+WORDS = """import sys
+from pyspark import SparkContext
+{}
+print(SparkContext().textFile({}).map({}).count())
+"""
+
+
+@pytest.mark.campaign
+def test_a_script_of_rdds_is_proved_if_its_arguments_only_name_files(change, diff):
+    def pair(first, path, functions=("len", "lambda x: len(x)")):
+        return [WORDS.format(first, path, x) for x in functions]
+
+    usage = "if len(sys.argv) != 2:\n    sys.exit('give a path')"
+    rare = pair("", "'in.txt'", ("len", "len if len(sys.argv) < 9 else int"))
+    pairs = {
+        "fixed.py": pair("", "'in.txt'"),
+        "path.py": pair(usage, "sys.argv[1]"),
+        "rare.py": rare,
+    }
+    pairs["tested.py"] = pair(
+        "path = sys.argv[1]", "path", ("len", "int if path == 'q' * 3 else len")
+    )
+    found = statuses(change, diff, pairs, {"in.txt": "a\nb\n"})
+    assert found == {"fixed": "proved", "path": "proved", "rare": "tested", "tested": "tested"}

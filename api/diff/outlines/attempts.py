@@ -1,4 +1,4 @@
-"""The body of a `try` whose handler lets the job go on.
+"""The body of a `try` whose handler lets the job go on, or has effects.
 
 The body is run to its end, and whatever may fail in it becomes an event, so that both revisions
 fail at the same places. A further run then takes it to have failed at any one of them.

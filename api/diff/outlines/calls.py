@@ -8,7 +8,7 @@ from contextlib import suppress
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from flowlaw.diff.outlines import functions, loops, texts, unknowns
+from flowlaw.diff.outlines import functions, lookups, loops, texts, unknowns
 from flowlaw.diff.outlines.forms import StandIn, form, require_unshared
 from flowlaw.diff.outlines.frames.stand_ins import Frame
 from flowlaw.diff.outlines.libraries import Library
@@ -81,6 +81,9 @@ class Call:
         if function is str and len(self._values) == len(given) == 1:
             return texts.formatted(run, [texts.plainly(given[0])])
         is_built_in = type(function) is BuiltinFunctionType
+        if is_built_in and function.__name__ == "get" and given and not self._named:
+            if lookups.is_followed(function.__self__, given[0]):
+                return function(lookups.matched(function.__self__, given[0]), *given[1:])
         if is_built_in and type(function.__self__) is str and function.__name__ == "format":
             with suppress(LookupError):  # a field may be more than a name
                 fields = [*texts.fields_of(function.__self__, given, self._named)]
@@ -113,6 +116,8 @@ class Call:
             raise SystemExit(*given)
         if path == "builtins.display" and [*map(type, self._values)] == [Frame]:
             return self._values[0].display()
+        if path == f"builtins.{name}" and name in (*_INSPECTING, "type") and given:
+            self._run.inspect(given[0])
         is_known = not any(issubclass(type(x), StandIn) for x in given[:2])
         if path == f"builtins.{name}" and name in _INSPECTING and is_known:
             return vars(builtins)[name](*given)

@@ -7,7 +7,14 @@ import functools
 import re
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    GenericAlias,
+    MethodType,
+    ModuleType,
+    UnionType,
+)
 from typing import Any
 
 from flowlaw.diff.outlines.frames import headings, scopes
@@ -155,8 +162,12 @@ class Former:
             return self.of(vars(value)[WHOLE])
         if cls.__module__ == "typing":
             return repr(value) if value.__module__ == "typing" else give_up()
+        if cls in (UnionType, GenericAlias):
+            return self.of(getattr(value, "__origin__", None)), self.each(value.__args__)
         if issubclass(cls, enum.Enum):
             return self.of(cls), value.name
+        if issubclass(cls, Exception) and cls.__module__.startswith(("builtins", "flowlaw")):
+            return cls.__name__, self.each(value.args)
         if issubclass(cls, tuple) and hasattr(cls, "_fields"):
             return cls._fields, self.each(value), cls in self.run.classes and self.of(cls)
         if cls is list:

@@ -117,7 +117,8 @@ def of_python(run: Run, function: Any, given: Given, named: Named) -> Unknown | 
     if function is len and unknowns and (length := unknowns[0]._length()) is not None:
         return length  # type: ignore[no-any-return]
     if function is vars(builtins).get(name):
-        known = _BUILT_IN.get(name, _OF_COLLECTIONS.get(name) if are_steady and not named else None)
+        is_plain = are_steady and {*named} <= {"reverse"}
+        known = _BUILT_IN.get(name, _OF_COLLECTIONS.get(name) if is_plain else None)
     elif type(owner) is str and name == "join" and are_steady:
         known = str
     elif getattr(function, "__module__", "") == "re" and name == "sub":

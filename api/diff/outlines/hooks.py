@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
-from flowlaw.diff.outlines import attempts, calls, libraries, loops, texts, unknowns
+from flowlaw.diff.outlines import attempts, calls, libraries, lookups, loops, texts, unknowns
 from flowlaw.diff.outlines.forms import Former, Handover, StandIn, content, form, mutables_in
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
@@ -35,6 +35,7 @@ class Hooks:
         self.failure: BaseException | None = None  # one that a handler of the job has met
 
     give_up, as_frame = staticmethod(give_up), staticmethod(as_frame)
+    item, has = staticmethod(lookups.item), staticmethod(lookups.has)
 
     def _here(self) -> tuple[Any, ast.AST]:
         file, line = unknowns.place(self._run)
@@ -75,6 +76,8 @@ class Hooks:
     # Loops
 
     def loop(self, items: Any, *getters: Callable[[], Any]) -> Any:
+        if type(items) is range and items[loops.MOST_ROUNDS :]:
+            items = loops.numbers_of(self._run, items)
         if not is_unknown(items):
             return SimpleNamespace(is_unknown=False, items=items)
         source, node = self._here()
@@ -124,7 +127,9 @@ class Hooks:
         source = self._run.sources.get(frame.f_code.co_filename)
         is_written = source and isinstance(source.nodes[line], ast.Raise | ast.Assert)
         is_ours = isinstance(error, Refused | TypeError | NameError)  # as from `raise 1`
-        return type(error) in (SystemExit, attempts.Failure) or bool(is_written and not is_ours)
+        is_unbound = source and type(error) is UnboundLocalError
+        is_own = is_unbound or (is_written and not is_ours)
+        return type(error) in (SystemExit, attempts.Failure, lookups.Missing) or bool(is_own)
 
     # Values
 
@@ -173,6 +178,14 @@ class Hooks:
 
         return decorator if decorator is staticmethod or decorator is classmethod else noted
 
+    def command(self, decorator: Any, parameters: str) -> Any:
+        def noted(function: Any) -> Unknown:
+            if self._run.commands.setdefault(function.__name__, function) is not function:
+                give_up()
+            return event(self._run, "@", decorator, function.__name__, parameters)
+
+        return noted
+
     def last(self, value: Any) -> None:
         """A notebook shows the value of an expression."""
         if value is not None:
@@ -193,6 +206,8 @@ class Hooks:
         return Session(self._run)
 
     def are_one(self, a: Any, b: Any) -> bool:
+        if type(a) is Column:
+            self._run.inspect(a)
         if not any(issubclass(type(x), StandIn) for x in (a, b)):
             return a is b
         value, constant = (a, b) if b is None or type(b) is bool else (b, a)

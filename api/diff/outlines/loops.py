@@ -26,6 +26,7 @@ from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, derived, event, place, result_of
 
 Getter = Callable[[], Any]
+MOST_ROUNDS = 100  # that are run one by one
 
 
 class Temporary(StandIn):
@@ -145,6 +146,12 @@ class Loop:
         found._is_new = True
         found._traits |= Trait.DICT if is_a_dict else Trait.LIST
         return [*variables, found]
+
+
+def numbers_of(run: Run, numbers: range) -> Unknown:
+    found = Unknown(term("@range", repr(numbers)), run, traits=Trait.COLLECTION | Trait.SCALAR)
+    found._kind_of_items = int
+    return found
 
 
 def written(run: Run, excerpt: Excerpt, items: Any, getters: Sequence[Getter], filled: str) -> Loop:

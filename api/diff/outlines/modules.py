@@ -97,6 +97,10 @@ class Modules:
         self._code.pop(place[0], None)
         return True
 
+    def skip_the_unchanged(self) -> None:
+        for name in sorted(self._version.imported):
+            self._skip_whole(name)
+
     def _skip_whole(self, name: str) -> bool:
         """What it imports goes with it, since a run would not see it change those."""
         tree = Tree(self._root, self._version.imported)
@@ -120,7 +124,8 @@ class Modules:
             if file not in self.sources:
                 name = Path(file).resolve().relative_to(self._root).as_posix()
                 own, job = self._version.place
-                self.sources[file] = Source(tree, name, (job or "").split(".")[-1] * (name == own))
+                job = job and job.rpartition(".")[2]
+                self.sources[file] = Source(tree, name, job if name == own else "")
             tree = rewritten(tree, self.sources[file], self._texts, self._is_a_notebook(file))
             self._code[file] = compile(tree, file, "exec", dont_inherit=True)
         return self._code[file]

@@ -5,6 +5,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from flowlaw import targets
@@ -21,7 +22,7 @@ from flowlaw.diff.outlines.histories import History
 from flowlaw.diff.outlines.modules import Modules
 from flowlaw.diff.outlines.projects import Project
 from flowlaw.diff.outlines.terms import Term, give_up, term
-from flowlaw.diff.outlines.traces import AddedCaches, Run
+from flowlaw.diff.outlines.traces import AddedCaches, Doubted, Run
 from flowlaw.diff.outlines.traits import Trait
 from flowlaw.spec.analysis.syntax import Alias
 from flowlaw.spec.errors import Refused
@@ -71,7 +72,18 @@ class Program:
         if notebooks.is_plain_query(self.modules.path):
             return self._of_query(run), None
         with self.modules.loaded(run) as module:
-            return self._of_function(module, self._name, run) if self._name else (None, None)
+            return (
+                self._of_function(module, self._name, run)
+                if self._name
+                else (None, self._of_commands(module, run))
+            )
+
+    def learn(self, error: BaseException) -> bool:
+        """Have later runs go another way than the one that led to `error`, if there is one."""
+        if isinstance(error, Doubted):
+            self._project.doubted.add(error.label)
+            return True
+        return self.modules.skip(error)
 
     def _of_query(self, run: Run) -> Any:
         from flowlaw.spec.sql.parser import statements_in
@@ -86,12 +98,23 @@ class Program:
 
     # Functions
 
+    def _of_commands(self, namespace: dict[str, Any], run: Run) -> Any:
+        """Each is a job of its own, which may be called at any time with any values."""
+        for name, function in run.commands.items():
+            if run.ask(name, "runs", name):
+                self._history(run).forget_globals({self._version.place.file: namespace})
+                return self._of_function(SimpleNamespace(**{name: function}), name, run)
+        return None
+
+    def _history(self, run: Run) -> History:
+        return History(run, self._names, self.modules.stores, self._project.stores)
+
     def _of_function(self, module: Any, name: str, run: Run) -> tuple[Any, Any]:
         owner, _, method = name.rpartition(".")
         holder = vars(module)[owner] if owner else module
         if owner and (holder not in run.classes or _has_subclasses(holder, self._project)):
             give_up()
-        history = History(run, self._names, self.modules.stores, self._project.stores)
+        history = self._history(run)
         history.forget_globals(self.modules.namespaces)
         run.note(term("is called"), changes="anything")  # perhaps days later
         function, instance = getattr(holder, method), None
@@ -149,11 +172,12 @@ class Program:
     def _variable(self, label: str, hints: Sequence[str], run: Run) -> Any:
         """An annotation is believed, unless the other revision has another."""
         stated = {traits.plainly(x) for x in hints if x}
-        hint = stated.pop() if len(stated) == 1 else ""
+        hint = stated.pop() if len(stated) == 1 and label not in self._project.doubted else ""
         code = f"{self._version.text}\n{self._other.text}"
-        if "Column" in hint and re.search(r"isinstance|\bis (not )?None|\btype\(", code):
-            hint = ""  # it is then not taken at its word
         value = unknowns.variable(label, hint, run)
+        if "Column" in hint:  # such a parameter often takes a name too, or a list
+            run.kept.append(value)
+            run.believed[id(value)] = label
         is_a_record = re.search(rf"dataclass(\(.*\))?\nclass {re.escape(hint)}:", code)
         if is_a_record and not re.search("property|__getattr", code):
             value._traits = Trait.DATA

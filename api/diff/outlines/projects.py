@@ -41,6 +41,7 @@ class Project:
 
     def __init__(self, root: Path, version: Version, schemas: Mapping[str, str]) -> None:
         self._root, self._version = root, version
+        self.doubted: set[str] = set()  # the parameters whose annotations either revision tests
         kinds = {name: declared(text) for name, text in schemas.items()}
         self.columns = {name: columns_of(kind) for name, kind in kinds.items() if kind}
 

@@ -95,7 +95,7 @@ class _Outline:
             for place in run.rounds:  # it has left that loop, so it counts which item came first
                 raise Eventful(*place)
         except (Refused, Exception) as error:
-            raise _Hindered(program.modules.skip(hooks.failure or error)) from None
+            raise _Hindered(program.learn(hooks.failure or error)) from None
         program.may_read_files |= run.may_read_files
         program.spellings |= run.notes.spellings
 

@@ -5,6 +5,7 @@ A term is *safe* if it fails only on a text that it must cast, and *total* if it
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn
@@ -163,8 +164,10 @@ def _branches(case: Term) -> list[Term]:
 
 
 def term(op: str, *args: Any) -> Term:
+    if op in _CONNECTIVES:  # a test that can fail stays behind the same others
+        runs = itertools.groupby(args, lambda x: x.is_total)
+        args = tuple(x for is_free, own in runs for x in (sorted(own, key=id) if is_free else own))
     is_free = op in _SETS or (op in _SYMMETRIC and _may_swap(*args))
-    is_free |= op in _CONNECTIVES and all(x.is_total for x in args)
     return Term(op, tuple(sorted(args, key=id)) if is_free else args)
 
 

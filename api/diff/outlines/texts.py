@@ -31,7 +31,7 @@ def _shown(run: Run, value: Any, conversion: str, spec: Any) -> Any:
         try:
             return format(_CONVERSIONS[conversion](value), spec)
         except Refused:  # there is an unknown inside it
-            if type(value) not in (list, tuple, dict):
+            if type(value) not in (list, tuple, dict) and not isinstance(value, Exception):
                 raise
     require_bound(run, [value])
     is_plain = type(spec) is str and not spec

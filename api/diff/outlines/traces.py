@@ -38,6 +38,14 @@ class Shared(Refused):
         self.file, self.line = file, line
 
 
+class Doubted(Refused):
+    """The job asks what this parameter is, so its annotation is not taken at its word."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__("it may be of another class")
+        self.label = label
+
+
 @dataclass
 class Watch:
     """Skipped code may keep what it was handed, and see later changes to it."""
@@ -80,6 +88,8 @@ class Run:
     names: set[Term] = field(default_factory=set)  # and those that it has taken for a text
     tested: set[Term] = field(default_factory=set)  # by an `if`, which takes no Column
     optional: set[Term] = field(default_factory=set)  # the parameters that have a default
+    believed: dict[int, str] = field(default_factory=dict)  # the parameters of Columns, by id
+    commands: dict[str, Any] = field(default_factory=dict)  # the functions that click may call
     imports: dict[str, int] = field(default_factory=dict)  # the epoch of each library's first
     kept: list[Any] = field(default_factory=list)  # so that their ids last
     watches: list[Watch] = field(default_factory=list)
@@ -136,6 +146,18 @@ class Run:
         if self._places[place] > self.most_questions:
             raise Crowded
         return self.answers.setdefault(question, False)
+
+    def equals(self, place: Hashable, subject: Any, constant: str | int) -> bool:
+        """A value equals at most one constant, whichever revision has asked."""
+        held = (x.args for x, answer in self.answers.items() if answer)
+        known = next((x[2] for x in held if x[:2] == ("equals", subject)), None)
+        if known in (None, repr(constant)):
+            return self.ask(place, "equals", subject, repr(constant))
+        return False
+
+    def inspect(self, value: Any) -> None:
+        if id(value) in self.believed:
+            raise Doubted(self.believed[id(value)])
 
     def note(self, event: Term, *, changes: Literal["nothing", "tables", "anything"]) -> None:
         if len(self.events) > MOST_EVENTS:

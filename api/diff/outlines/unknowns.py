@@ -21,9 +21,8 @@ from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column, value_of
 
 # These modules act for the job.
-_ACTING = (
-    "unknowns hooks calls functions texts attempts loops libraries frames.results frames.stand_ins"
-)
+_ACTING = """unknowns hooks calls functions texts attempts loops lookups libraries frames.results
+frames.stand_ins"""
 _ON_BEHALF = [f"{__package__}.{name}" for name in _ACTING.split()]
 _OF_LITERALS = (
     "",
@@ -92,6 +91,8 @@ def _comparison(sign: str) -> Callable[["Unknown", Any], Any]:
         if type(other) is Column:
             return NotImplemented
         where, kind = place(self._run), other._kind if is_unknown(other) else type(other)
+        if sign in ("==", "!=") and type(other) in (str, int) and self._kind in (None, kind):
+            return _compared(self, sign, other)
         if {self._kind, kind} not in ({str}, {int}):
             return derived(self._run, sign, self, other)
         a, b = (form(self._run, x) for x in (self, other))
@@ -102,6 +103,21 @@ def _comparison(sign: str) -> Callable[["Unknown", Any], Any]:
         return self._run.ask(where, "<", *pair) == (sign in ("<", ">"))
 
     return compare
+
+
+def _compared(value: "Unknown", sign: str, constant: str | int) -> Any:
+    run, label = value._run, value._label
+
+    def test() -> bool:
+        if value._kind is None:
+            run.need("is one value", label)  # and no array, which cannot be tested
+        return run.equals(place(run), label, constant) == (sign == "==")
+
+    if value._kind:
+        return test()
+    found = derived(run, sign, value, constant, is_sure=True)
+    found._test = test
+    return found
 
 
 def _unary(sign: str) -> Callable[["Unknown"], Any]:
@@ -118,6 +134,7 @@ class Unknown(StandIn):
     _maker = ""  # the name of the function that has returned it
     _may_mutate = _may_be_unbound = False
     _kind_of_items: Any = None
+    _test: Callable[[], bool] | None = None  # whether it is true, if it is a comparison
 
     def __init__(self, label: Term, run: Run, kind: Any = None, traits: Trait = Trait.NONE) -> None:
         self._label, self._run, self._kind, self._serial = label, run, kind, next(_serials)
@@ -230,6 +247,8 @@ class Unknown(StandIn):
 
     def __bool__(self) -> bool:
         self._run.tested.add(self._label)
+        if self._test:
+            return self._test()
         return self._run.ask(place(self._run), "is true", form(self._run, self))
 
     def __contains__(self, item: Any) -> bool:

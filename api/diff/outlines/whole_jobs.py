@@ -1,7 +1,7 @@
 """Proves that a job keeps its result on every schema, for any arguments, in any environment."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from types import MappingProxyType
 
@@ -9,12 +9,11 @@ from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import runs
 from flowlaw.diff.outlines.programs import Program
 from flowlaw.diff.outlines.projects import Project
-from flowlaw.diff.outlines.syntax.sources import cleanups
 from flowlaw.diff.restyling.logs import IS_OBSERVED
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 
-_MOST_QUESTIONS = (3, 7)  # at one place, in a first try and in a second
+_FEW_QUESTIONS, _MORE_QUESTIONS = 3, 7  # at one place
 # An outline does not follow reflection, libraries that read variables by their names, or these
 # ways in which Spark can be set or can read.
 _OUT_OF_REACH = re.compile(
@@ -39,18 +38,28 @@ def have_one_outline(task: Task, schemas: Mapping[str, str] = MappingProxyType({
         return False
     if change.old.resources or change.new.resources:
         return False
-    if not change.target.endswith(".sql") and cleanups(codes[0]) != cleanups(codes[1]):
-        return False
     project = Project(task.new, change.new, schemas)
-    for most in _MOST_QUESTIONS:
-        programs = [Program(task, project, is_new, most) for is_new in (False, True)]
-        if runs.are_alike(programs):
-            break
-        if most == _MOST_QUESTIONS[-1] or not any(x.modules.is_crowded for x in programs):
-            return False
+    if not (programs := next(filter(runs.are_alike, _tries(task, project)), None)):
+        return False
     if project.sets_another_reading(conf + codes[0], programs[0].spellings | programs[1].spellings):
         return False
     return not (change.has_other_files and any(x.may_read_files for x in programs))
+
+
+def _tries(task: Task, project: Project) -> Iterator[list[Program]]:
+    """Yield the revisions to be followed in each way that may help where the earlier did not."""
+
+    def both(most_questions: int) -> list[Program]:
+        return [Program(task, project, is_new, most_questions) for is_new in (False, True)]
+
+    shallow = both(_FEW_QUESTIONS)
+    for program in shallow:
+        program.modules.skip_the_unchanged()
+    if any(x.modules.skipped for x in shallow):
+        yield shallow
+    yield (deep := both(_FEW_QUESTIONS))
+    if any(x.modules.is_crowded for x in deep):
+        yield both(_MORE_QUESTIONS)
 
 
 def _is_out_of_reach(text: str) -> bool:

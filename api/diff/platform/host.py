@@ -80,7 +80,8 @@ class Host:
         store.COPIES[str(roots[0])] = str(roots[1])
         glue.install(inventor)
         self.surroundings = Surroundings(inventor)
-        self._parsers = None if has_arguments or change.new.place.name else Parsers(inventor)
+        self.makes_up_arguments = not (has_arguments or change.new.place.name)
+        self._parsers = Parsers(inventor) if self.makes_up_arguments else None
         self._own_files = [
             root / x.place.file for root, x in zip(roots, (change.old, change.new), strict=True)
         ]

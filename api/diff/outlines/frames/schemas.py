@@ -41,6 +41,11 @@ def _apart(columns: Columns) -> Columns:
     return columns * (len({name.lower() for name, _ in columns}) == len(columns))
 
 
+def is_a_row(value: Any) -> bool:
+    """Spark takes the values of these by their places."""
+    return type(value) in (tuple, list) or issubclass(type(value), Row)
+
+
 def of_rows(rows: Any, schema: Any) -> tuple[Columns, DataType | None]:
     """Return what is known of the columns of `createDataFrame`, and their struct if all is."""
     if kind := declared(schema):

@@ -235,7 +235,7 @@ class Scope:
                 return self.term(arg)
             case s.Star(qualifier, (), None):
                 return self.opaque(("*", qualifier))
-            case s.Ordering(arg, direction) if not has_anything(arg):  # it may have its own
+            case s.Ordering(arg, direction):
                 return term("@order", self.term(arg), direction)
             case s.Function(parameters, body):
                 depth = sum(x.op == "@parameter" for x in self.preferred.values())
@@ -252,7 +252,7 @@ class Scope:
                 is_usual = span == x.Span(is_ranking or not order, None, 0 if order else None)
                 is_usual &= call.args[0] not in _WITHOUT_FRAMES
                 keys = term("@set", *set(map(inside.term, partition)))
-                ordered = map(inside.term, resolution.ordered(order))
+                ordered = map(inside.term, with_directions(order))
                 call = call.but(op="@function")
                 return term("@window", call, keys, None if is_usual else span, *ordered)
         give_up()
@@ -351,6 +351,12 @@ def _guarded(item: s.Syntax) -> Iterator[s.Name]:
 def has_anything(syntax: s.Syntax) -> bool:
     """Such an argument may be an aggregate, a generator or a random number."""
     return any(isinstance(part, Given) and part.name == "anything" for part in written(syntax))
+
+
+def with_directions(keys: Sequence[s.Syntax]) -> Sequence[s.Ordering]:
+    """An unknown Column may have a direction of its own."""
+    is_open = any(has_anything(x) and not isinstance(x, s.Ordering) for x in keys)
+    return give_up() if is_open else resolution.ordered(keys)
 
 
 def written(syntax: Any) -> Iterator[Any]:

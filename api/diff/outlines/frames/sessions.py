@@ -66,7 +66,9 @@ class Session(StandIn):
 
     def createDataFrame(self, data: Any, schema: Any = None) -> Frame:
         columns, kind = schemas.of_rows(data, schema)
-        given = form(self._run, data), kind or form(self._run, schema)
+        are_plain = kind and type(data) is list and all(map(schemas.is_a_row, data))
+        rows = form(self._run, [*map(tuple, data)] if are_plain else data)
+        given = rows, kind or form(self._run, schema)
         return self._source("rows", given, has=columns, is_whole=bool(columns))
 
     def range(self, *given: Any, **named: Any) -> Frame:

@@ -19,10 +19,10 @@ from flowlaw.diff.outlines.frames.scopes import (
     Scope,
     has_anything,
     require_grouped,
+    with_directions,
 )
 from flowlaw.diff.outlines.needs import of_any_rows, rows_in
 from flowlaw.diff.outlines.terms import Term, give_up, term
-from flowlaw.spec.analysis import resolution
 from flowlaw.spec.analysis import syntax as s
 
 _OF_ANY_ORDER = frozenset("count sum avg min max".split())
@@ -374,7 +374,7 @@ class Table:
         return replace(self, base=term("@sorted", self.unsorted().base, tuple(order)))
 
     def sorted_by(self, keys: Sequence[s.Syntax]) -> Self:
-        order = resolution.ordered(keys)
+        order = with_directions(keys)
         _require_no_positions([key.arg for key in order])
         return self._sorted([self.plain(key, True) for key in order])
 

@@ -31,6 +31,7 @@ _RIVALS = {
     r"polars|dask|beam|alchemy|duckdb|snowpark|def (select|filter|where)\(": _OF_TABLES,
 }
 _MAKING = (ast.List, ast.Dict, ast.ListComp, ast.DictComp, ast.Call, ast.BinOp, ast.Subscript)
+_TESTS = {ast.Is: "are_one", ast.IsNot: "are_one", ast.In: "has", ast.NotIn: "has"}
 _OF_SESSIONS = frozenset("read sql table range createDataFrame".split())
 _SESSION = re.compile(r"(?i)(\w+\.)*(_?spark\w*|\w*_spark|sql_?context)(\(\))?")
 _LOOP = """
@@ -203,10 +204,17 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
-        if not isinstance(node.ops[0], ast.Is | ast.IsNot):
+        sign, *others = map(type, node.ops)
+        if others or sign not in _TESTS:
             return node
-        test = _hook("are_one", node.left, *node.comparators)
-        return test if isinstance(node.ops[0], ast.Is) else ast.UnaryOp(ast.Not(), test)
+        test = _hook(_TESTS[sign], node.left, *node.comparators)
+        return test if sign in (ast.Is, ast.In) else ast.UnaryOp(ast.Not(), test)
+
+    def visit_Subscript(self, node: ast.Subscript) -> Any:
+        is_a_lookup = not isinstance(node.slice, ast.Constant | ast.Slice | ast.Tuple)
+        self.generic_visit(node)
+        is_read = isinstance(node.ctx, ast.Load)
+        return _hook("item", node.value, node.slice) if is_a_lookup and is_read else node
 
     def visit_Try(self, node: ast.Try) -> Any:
         written: Any = self._source.nodes[node.lineno]
@@ -265,7 +273,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         node.returns, texts = None, [*map(ast.unparse, node.decorator_list)]
+        parameters = ast.unparse(node.args)  # Typer goes by their annotations
         self.generic_visit(node)
+        if node.name in self._source.commands and texts:
+            first = node.decorator_list[-1]
+            node.decorator_list[-1] = ast.copy_location(_hook("command", first, parameters), first)
         if node.name == self._source.job:
             if keywords := node.args.kwarg:  # it is then given an unknown dict
                 node.args.kwarg = None

@@ -9,9 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
+from flowlaw.diff.outlines.syntax.commands import commands_of
 from flowlaw.diff.outlines.syntax.excerpts import MAKERS, Excerpt
 
-_TELLS = re.compile(r"(?i)(print|traceback\.\w+|[\w.]*log\w*\.\w+|spark\.stop)\(.*\)$")
+_TIDIES = re.compile(
+    r"(?i)(print|traceback\.\w+|[\w.]*log\w*\.\w+|.*\.(stop|close|unpersist|dispose))\(.*\)$"
+)
 _FAILS = re.compile(r"raise\b(?! [\w.]*(Exit|Skip))|(sys\.)?exit\([1-9]\d*\)$")
 _TAKE_ALL = ("list", "tuple", "dict", "set", "sorted", "sum", "min", "max", ".join", ".extend")
 _MEDDLING = {"__exit__", "__del__", "__getattr__", "__getattribute__", "__setattr__"}
@@ -21,10 +24,14 @@ _NO_VALUES = (ast.Starred, ast.Slice, ast.FormattedValue, ast.Constant)
 
 
 class Source:
-    """A file of one revision. `name` is the same in both, and `job` a function in it."""
+    """A file of one revision. `name` is the same in both.
 
-    def __init__(self, tree: ast.Module, name: str, job: str) -> None:
+    `job` is a function in it, or None if the job is the whole of it.
+    """
+
+    def __init__(self, tree: ast.Module, name: str, job: str | None) -> None:
         self.name, self.job, self.nodes = name, job, list(ast.walk(copy.deepcopy(tree)))
+        self.commands = commands_of(tree) if job is None else set()
         self._parents = {y: x for x in self.nodes for y in ast.iter_child_nodes(x)}
         self.pieces = {x for x in self.nodes if _is_never_run(x, self._parents.get(x))}
         self.opened: set[ast.AST] = set()  # each `try` that is followed, although it may go on
@@ -156,16 +163,17 @@ def _leaps(block: Sequence[ast.AST]) -> bool:
     return any(isinstance(x, ast.Return | ast.Break | ast.Continue) for x in inside)
 
 
+def _only_tidies(block: Sequence[ast.stmt]) -> bool:
+    """Return whether a block leaves nothing behind that tells how far a failed job has come."""
+    return all(
+        _only_tidies(x.body + x.orelse) if isinstance(x, ast.If) else _TIDIES.match(ast.unparse(x))
+        for x in block
+    )
+
+
 def _only_fails(handler: ast.ExceptHandler) -> bool:
-    *first, last = map(ast.unparse, handler.body)
-    return bool(_FAILS.match(last)) and not re.search("(?i)exit|quit", " ".join(first))
-
-
-def cleanups(code: str) -> list[str]:
-    """Return what the handlers do before they fail, other than tell of it. No run gets there."""
-    handlers = (x for x in ast.walk(ast.parse(code)) if isinstance(x, ast.ExceptHandler))
-    steps = ((x.type, ast.unparse(y)) for x in filter(_only_fails, handlers) for y in x.body[:-1])
-    return sorted(f"{x and ast.unparse(x)}: {step}" for x, step in steps if not _TELLS.match(step))
+    *first, last = handler.body
+    return bool(_FAILS.match(ast.unparse(last))) and _only_tidies(first)
 
 
 def _is_never_run(node: ast.AST, parent: ast.AST | None) -> bool:
@@ -179,7 +187,7 @@ def _is_never_run(node: ast.AST, parent: ast.AST | None) -> bool:
         case ast.Compare(_, [_, _, *_] as signs):
             return any(isinstance(x, ast.Is | ast.IsNot) for x in signs)
         case ast.Try(_, handlers, _, finalbody):
-            return _leaps([*handlers, *finalbody]) or not all(map(_only_fails, handlers))
+            return not (_only_tidies(finalbody) and all(map(_only_fails, handlers)))
         case ast.ClassDef(keywords=keywords, body=body):
             return bool(keywords) or any(getattr(x, "name", "") in _MEDDLING for x in body)
     return isinstance(node, (ast.Match, ast.TryStar, *_ASYNCHRONOUS))
