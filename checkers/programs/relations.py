@@ -1,19 +1,20 @@
 """Puts a question about DataFrames or SQL to the prover of relations."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Container, Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Subject
-from flowlaw.checkers.programs import side_work
+from flowlaw.checkers.programs import float_texts, instants, side_work
 from flowlaw.checkers.programs.cases import Case, cases_of
 from flowlaw.checkers.programs.read_values import EXACT
 from flowlaw.checkers.programs.tracer import Output
 from flowlaw.proofs.goals.programs import Attempt, Proof
 from flowlaw.proofs.relations import goals
 from flowlaw.proofs.relations.detours import Detours
+from flowlaw.semantics.scripts.recorder import PRINTED
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.influence import drivers, holdings
@@ -23,7 +24,6 @@ from flowlaw.spec.jobs.query import Query
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import hazards, letter_cases, uses
 from flowlaw.spec.relations import nodes as n
-from flowlaw.spec.relations.datatypes import STRING
 from flowlaw.spec.relations.expressions import Aggregation, Call
 from flowlaw.spec.relations.nodes import Relation, all_expressions
 from flowlaw.spec.relations.padding import Padding
@@ -34,7 +34,12 @@ FAILURES_LEFT_OUT = (
     "an operation that fails is left out where the result does not depend on its value"
 )
 _PICKING = frozenset("case coalesce field min max nth any_value shift greatest least".split())
-Results = list[tuple[Sequence[str], list[Relation]]]  # the names of its columns, and each side
+
+
+class Result(NamedTuple):
+    names: Sequence[str]  # of its columns
+    sides: list[Relation]
+    is_text: bool = False  # as a CSV file is
 
 
 def _traced(subject: Subject) -> list[Case] | None:
@@ -53,9 +58,9 @@ def _driver(subject: Subject) -> drivers.Driver:
 
 
 def _cases(subject: Subject, attempt: Attempt, detours: Detours, is_excused: bool) -> list[Case]:
-    instants, recovery = _driver(subject)
-    if instants or side_work.is_risky(subject.doubts.work) or not (found := _traced(subject)):
-        found = cases_of(subject, attempt, detours, instants, is_excused)
+    literals, recovery = _driver(subject)
+    if literals or side_work.is_risky(subject.doubts.work) or not (found := _traced(subject)):
+        found = cases_of(subject, attempt, detours, literals, is_excused)
         if isinstance(subject, Job) and holdings.changed(subject.states):
             _driver(subject)
     outputs = [x.relation for case in found for x in case.outputs.values()]
@@ -105,7 +110,9 @@ def _mind_names(subjects: Sequence[Subject], compared: set[str]) -> None:
         raise Unsupported(f"Spark may not name both columns {min(made_up)}, so give them an alias")
 
 
-def _results(question: Question, sides: Sequence[Sequence[Case]], typed: Container[str]) -> Results:
+def _results(
+    question: Question, sides: Sequence[Sequence[Case]], typed: Container[str]
+) -> list[Result]:
     """Set the outputs side by side. Cases of one shape make one result, and must go together."""
 
     def outline(name: str, output: Output) -> Hashable:
@@ -117,17 +124,20 @@ def _results(question: Question, sides: Sequence[Sequence[Case]], typed: Contain
         for case in side:
             shape = case.ending, frozenset(outline(*pair) for pair in case.outputs.items())
             shapes[shape][i].append(case)
-    found: Results = []
+    texts = {schema for subject in question.subjects for schema in subject.doubts.texts}
+    found: list[Result] = []
     for each in filter(all, shapes.values()):
         for name, output in each[0][0].outputs.items():
             merged = (
                 _merged(name, x, len(shapes) == 1, question.options.check_order) for x in each
             )
-            found.append((output.schema.names if output.schema else (), list(merged)))
+            schema = output.schema
+            is_text = schema.bare in texts if schema else name.startswith(PRINTED)
+            found.append(Result(schema.names if schema else (), list(merged), is_text))
     if not found:
         raise Unsupported("the two programs have different outputs, or different columns in one")
     for each in shapes.values() if len(shapes) > 1 else ():
-        found.append(((), [n.project(n.ONE_ROW, [_when(cases)]) for cases in each]))
+        found.append(Result((), [n.project(n.ONE_ROW, [_when(cases)]) for cases in each]))
     return found
 
 
@@ -147,26 +157,6 @@ def _calls(roots: list[Relation]) -> list[Call | Aggregation]:
 def may_raise(roots: list[Relation]) -> bool:
     """An overflow is left out, as in all proofs."""
     return any(map(hazards.may_fail, _calls(roots)))
-
-
-def _float_keys(roots: list[Relation]) -> int:
-    groups = {node for root in roots for node in n.ancestors(root) if isinstance(node, n.Aggregate)}
-    return sum(part.is_floating for x in groups for key in x.keys for part in key.type.within())
-
-
-def _mind_zeros(sides: list[list[Relation]], is_determined: bool) -> None:
-    """Text tells 0.0 from -0.0, and neither the laws of arithmetic nor a maximum do."""
-    calls = [call for side in sides for call in _calls(side)]
-    shown = (arg.type for x in calls if x.type is STRING for arg in x.args)
-    if any(part.is_floating for kind in shown for part in kind.within()):
-        a, *others = (Counter(x.name for x in _calls(side) if x.type.is_floating) for side in sides)
-        if any(a != b for b in others):
-            raise Unsupported("floats become text, and the two sides compute floats in other ways")
-        if len({_float_keys(side) for side in sides}) > 1:
-            raise Unsupported("floats become text, and a group turns -0.0 into 0.0 on one side")
-        may_swap = (a["greatest"] or a["least"]) and sides[0] != sides[-1]
-        if may_swap or (is_determined and (a["min"] or a["max"])):
-            raise Unsupported("floats become text, and an extreme may be either 0.0 or -0.0")
 
 
 def _mind_floats(attempt: Attempt, roots: list[Relation]) -> None:
@@ -232,10 +222,10 @@ def _proof(
 ) -> Proof:
     options, subjects, typed = question.options, question.subjects, _headings(question, cases)
     results = _results(question, cases, typed)
-    sides = [list(side) for side in zip(*(each for _, each in results), strict=True)]
+    sides = [list(side) for side in zip(*(each.sides for each in results), strict=True)]
     pairs = zip(subjects, cases, strict=True)
     reads = [read for subject, own in pairs if subject.frames is None for read in _read_in(own)]
-    around = goals.Surroundings([names for names, _ in results], reads, detours)
+    around = goals.Surroundings([each.names for each in results], reads, detours)
     hidden = list(detours.relations.values())
     roots = [*hidden, *(relation for side in sides for relation in side)]
     _mind_floats(attempt, roots)
@@ -243,9 +233,10 @@ def _proof(
         raise Unsupported("a sum is null if a part of it overflows, and the order decides that")
     tables = {i: replace(x, name=subjects[0].input_name(i)) for i, x in question.tables.items()}
     given = attempt, tables, question.links
-    if Padding(roots, tables).may_show([each for _, each in results]):
+    if Padding(roots, tables).may_show([each.sides for each in results]):
         raise Unsupported("Spark pads a column of the type CHAR, and the job may notice that")
-    _mind_zeros(sides, len(sides) == 1 or options.require_determinism)
+    texts = [each.sides for each in results if each.is_text]
+    float_texts.mind_choices(attempt, sides, texts, len(sides) == 1 or options.require_determinism)
     if len(sides) == 1:
         return goals.independence(*given, sides[0], is_ordered=options.check_order, around=around)
     left, right = sides
@@ -253,6 +244,7 @@ def _proof(
         attempt.m.assume(FAILURES_LEFT_OUT)
     _mind_differences(left, right, roots, detours)
     _mind_names(subjects, set[str]().union(*typed.values()))
+    instants.require_alike(subjects, cases)
 
     def prove(a: Relation, b: Relation) -> Proof:
         bare = goals.Surroundings(detours=detours)
@@ -271,6 +263,7 @@ def _proof(
         requires_determinism=options.require_determinism,
         around=around,
     )
+    lemmas += float_texts.proofs(*given, [each.sides for each in results], texts, detours)
     assumed = (text for each in (found, *lemmas) for text in each.assumptions)
     return replace(found, assumptions=tuple(dict.fromkeys(assumed)))
 
@@ -290,7 +283,7 @@ def candidates(question: Question, size: int, deadline: float) -> Iterator[dict[
     if len(cases) < len(question.subjects):
         raise Unsupported("only programs that do nothing but build DataFrames are searched")
     results = _results(question, cases, _headings(question, cases))
-    left, *right = zip(*(each for _, each in results), strict=True)
+    left, *right = zip(*(each.sides for each in results), strict=True)
     return search.candidates(
         question.tables,
         question.links,

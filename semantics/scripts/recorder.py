@@ -210,6 +210,7 @@ class Recorder(Reference):
             frames |= {f"{SHOWN} {i + 1}": self.shown[i] for i in reports}
             if len(reports) < len(self.shown):
                 self.transcript.leave_out(WHAT_IS_SHOWN)
+        self.tables.store.texts |= {x.schema.bare for name, x in frames.items() if SHOWN in name}
         self.results_of_frames = {name: frame.exposed for name, frame in frames.items()}
         if self._evaluates:
             self._sheets = {name: self.table_of(frame) for name, frame in frames.items()}

@@ -11,6 +11,7 @@ from flowlaw.spec.frontends.frames.catalog import Catalog
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.frames.store import Store, key_of
 from flowlaw.spec.frontends.spark.java import JavaName
+from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.nodes import Relation, Scan
 from flowlaw.spec.relations.tables import Table
 
@@ -51,6 +52,8 @@ class Doubts:
     reasons: frozenset[str] = frozenset()  # for no proof
     work: Mapping[Relation, Location | None] = field(default_factory=dict)  # of the last run
     wordings: frozenset[tuple[str, str]] = frozenset()
+    texts: frozenset[DataType] = frozenset()  # the columns of each output that is text
+    frozen: Mapping[Relation, tuple[str, ...]] = field(default_factory=dict)  # as in a `Store`
 
     def after(self, session: Session) -> "Doubts":
         if (catalog := session.contexts.get(Catalog)) is None:
@@ -66,4 +69,5 @@ class Doubts:
         )
         reasons = self.reasons.union(store.doubts, absent)
         unseen = self.unseen.union(store.unseen, tables)
-        return Doubts(unseen, reasons, store.work, self.wordings | store.wordings)
+        wordings, texts = self.wordings | store.wordings, self.texts | store.texts
+        return Doubts(unseen, reasons, store.work, wordings, texts, {**self.frozen, **store.frozen})

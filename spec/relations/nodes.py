@@ -234,3 +234,13 @@ def all_expressions(*roots: Relation) -> Iterator[Expr]:
         found = list(x.parts(*pending))
         yield from found
         pending = [part.body for part in found if isinstance(part, x.Lambda)]
+
+
+def clock_readings(*roots: Relation) -> int:
+    """Return on how many ways the roots come to a step that asks for the current time."""
+    found: dict[Relation, int] = {}
+    for node in ancestors(*roots):
+        sides = (*node.inputs, *(query.relation for query in subqueries(node)))
+        asks = any("now" in expr.forms for expr in node.expressions)
+        found[node] = asks + sum(found[side] for side in sides)
+    return sum(found[root] for root in roots)

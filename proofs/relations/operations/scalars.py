@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, assert_never
 
 from flowlaw.proofs.relations import cells as cs
+from flowlaw.proofs.relations import zeros
 from flowlaw.proofs.relations.blocks import Row
 from flowlaw.proofs.relations.cells import Cell, present
 from flowlaw.proofs.relations.context import Context
@@ -114,6 +115,8 @@ class Scalars:
             for test, value in reversed(list(zip(call.args[::2], call.args[1::2], strict=False))):
                 found = cs.chosen(self.truth(test), self.cell(value), found)
             return found
+        if name in zeros.NAMES:
+            return zeros.cell(call, self.cells(call.args))
         if name in x.UNSTEADY:
             return self._special(call, ())
         if (usual := synonyms.plainer(call, not self.context.meets_python)) is not None:

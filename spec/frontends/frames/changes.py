@@ -14,7 +14,7 @@ from flowlaw.spec.frontends.columns.column import parsed
 from flowlaw.spec.frontends.dataset import ScriptSession
 from flowlaw.spec.frontends.frames.catalog import Catalog, not_found
 from flowlaw.spec.frontends.frames.overwrites import DYNAMIC, Partitions
-from flowlaw.spec.frontends.frames.store import TEXTS, Store, Stored, Write, key_of
+from flowlaw.spec.frontends.frames.store import TEXTS, Stored, Write, key_of
 from flowlaw.spec.functions import coercion
 from flowlaw.spec.inputs.files import is_remote
 from flowlaw.spec.relations import datatypes as dt
@@ -430,16 +430,11 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str, is_insert: bo
         details = _details(catalog, target, frame.schema) + times
         exists = is_insert or (old is not None and target.is_table and not target.options)
         write = Write(target.name, mode, details, rows, exists and mode == "append")
-        _record(store, write, partitions, environment)
+        store.record(write, environment, partitions.net_effect)
+        keys = (frame.columns[frame.names.index(name)] for name in target.partitioning)
+        if target.format in TEXTS or any(column.type.is_floating for column in keys):
+            store.texts.add(frame.schema.bare)
         catalog._note_settings(key)
-
-
-def _record(store: Store, write: Write, partitions: Partitions, environment: Environment) -> None:
-    own = [old for old in store.writes if key_of(old.target) == key_of(write.target)]
-    if (writes := partitions.net_effect([*own, write])) is None:
-        return store.record(write, environment)
-    store.writes = [*(old for old in store.writes if old not in own), *writes]
-    store.work |= {old.frame.relation: old.frame.where for old in own}
 
 
 def drop(catalog: Catalog, name: str) -> None:

@@ -56,7 +56,9 @@ def _run(catalog: Catalog, text: str, parameters: Mapping[Any, s.Syntax]) -> Fra
         words = text.replace(";", "").lower().split()
         if words[:2] == ["refresh", "table"] and len(words) == 3:
             catalog.refreshTable(words[2])
-        elif words != ["clear", "cache"]:
+        elif words == ["clear", "cache"]:
+            catalog.clearCache()
+        else:
             changes.note_platform(catalog, f"the statement {words[0].upper()}", *words)
         return nothing
     if len(nodes := parsed_strictly(text, catalog._dialect)) != 1:
@@ -293,9 +295,8 @@ class _Statement:
 
     def on_uncache(self, node: Any) -> None:
         name = ".".join(_parts(node.this)).lower()
-        (self.catalog._cached.discard if node.args.get("exists") else self.catalog.uncacheTable)(
-            name
-        )
+        if name in self.catalog._cached or not node.args.get("exists"):
+            self.catalog.uncacheTable(name)
 
     # Changes to rows
 

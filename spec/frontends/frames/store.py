@@ -16,7 +16,7 @@ from flowlaw.spec.errors import FlowlawError, Location, caller_location
 from flowlaw.spec.relations.datatypes import DATE, TIMESTAMP, DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import IN_CHECK, refuse
-from flowlaw.spec.relations.nodes import Relation
+from flowlaw.spec.relations.nodes import Relation, ancestors, clock_readings
 from flowlaw.spec.relations.settings import Settings
 
 # For each copy of a project its real folder. Paths made from `__file__` mean one place in both.
@@ -114,6 +114,9 @@ class Write(NamedTuple):
         return f"{self.target} ({', '.join((self.mode, *self.details))})"
 
 
+Merge = Callable[[list[Write]], list[Write] | None]  # gives the net effect of a target's writes
+
+
 class Addition(str):
     """The title of a write that has no effect unless it has rows."""
 
@@ -140,6 +143,10 @@ class Store:
         self.doubts: set[str] = set()  # each is a reason for no proof
         self.wordings: set[tuple[str, str]] = set()  # names that were made up, and of what
         self.work: dict[Relation, Location | None] = {}  # what Spark computes, and does not keep
+        self.texts: set[DataType] = set()  # the columns of each output that is text
+        # Rows that are kept with a time in them, and the targets that were then written from them.
+        self.frozen: dict[Relation, tuple[str, ...]] = {}
+        self._kept: set[Relation] = set()
         self.find: Callable[[Source], Frame] | None = None  # a script's run makes inputs with it
         self._stale: dict[Frame, str] = {}
 
@@ -149,6 +156,8 @@ class Store:
         if stored.is_altered:
             refuse(f"reading back {name}, as it was written,")
         content = stored.content.current
+        if stored.format != "view":
+            self._freeze(content.relation)
         if stored.format == "orc" and any(kind.is_moment for kind in content.schema.within()):
             self.doubts.add("ORC moves some old dates and times, and the job reads them back")
         frame = Frame.of(content.relation, content.names, *[content] * (stored.format == "view"))
@@ -166,6 +175,20 @@ class Store:
     def note_work(self, frame: Frame) -> None:
         if IN_CHECK.get():
             self.work.setdefault(frame.exposed.relation, caller_location())
+
+    def keep(self, frame: Frame) -> None:
+        """Note a cache or a checkpoint."""
+        self.note_work(frame)
+        self._freeze(frame.exposed.relation)
+
+    def release(self, frame: Frame | None = None) -> None:
+        """Note the end of one cache, or of all."""
+        self._kept -= {frame.exposed.relation} if frame else {*self._kept}
+
+    def _freeze(self, relation: Relation) -> None:
+        if IN_CHECK.get() and clock_readings(relation):
+            self.frozen.setdefault(relation, ())
+            self._kept.add(relation)
 
     def notice_removal(self, name: str) -> None:
         """A test drops a Delta table by deleting its folder."""
@@ -185,19 +208,22 @@ class Store:
         self.dropped.discard(key_of(name))
         self.held[key_of(name)] = stored
 
-    def record(self, write: Write, environment: Environment) -> None:
+    def record(self, write: Write, environment: Environment, merge: Merge | None = None) -> None:
         """Keep the net effect, so that two appends are the same as one of their union."""
         key = key_of(write.target)
+        for kept in self._kept.intersection(ancestors(write.frame.relation) if self._kept else ()):
+            self.frozen[kept] += (key,)
         own = [old for old in self.writes if key_of(old.target) == key]
+        if merge and (merged := merge([*own, write])):
+            return self._replace(own, merged)
         if own and own[-1].mode == "drop" and write.mode != "drop":  # any mode makes it anew
             write = write._replace(mode="overwrite")
         if write.mode in ("overwrite", "drop"):
             if "delta" not in write.details:  # the folders within it go too
                 own += [w for w in self.writes if key_of(w.target).startswith(f"{key}/")]
-            self.writes = [old for old in self.writes if old not in own]
+            self._replace(own, [])
             if any(old.mode == "error" for old in own):
                 self.unseen.add((f"whether {key} may exist beforehand",))
-            self.work |= {old.frame.relation: old.frame.where for old in own}
         elif write.mode == "append" and own and own[-1].mode in ("overwrite", "append", "error"):
             last = own[-1]
             if (last.details, last.frame.schema.bare) == (write.details, write.frame.schema.bare):
@@ -205,6 +231,10 @@ class Store:
                 both = combination.combined("union", [last.frame, write.frame], True, environment)
                 write = last._replace(frame=both)
         self.writes.append(write)
+
+    def _replace(self, undone: list[Write], new: list[Write]) -> None:
+        self.writes = [*(old for old in self.writes if old not in undone), *new]
+        self.work |= {old.frame.relation: old.frame.where for old in undone}
 
     @property
     def has_written(self) -> bool:
