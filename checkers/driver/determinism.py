@@ -1,5 +1,6 @@
 """Tells a real failure from one that chance or the clock brought about."""
 
+import copy
 import random
 import sys
 from collections.abc import Callable
@@ -7,9 +8,13 @@ from types import FrameType
 from typing import Any
 
 from flowlaw.checkers.driver.blame import Same
+from flowlaw.checkers.driver.question import Failure, Runner
 from flowlaw.checkers.driver.subjects import Trial
+from flowlaw.semantics.relations.queries import at_present
 from flowlaw.spec.errors import FlowlawError, Location, caller_location, is_library_file, is_ours
+from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.python.captures import outside_source
+from flowlaw.spec.relations.nodes import clock_readings
 
 REPEATS, REPEATS_BY_CHANCE = 3, 25
 
@@ -51,6 +56,24 @@ def _outside_uses(run: Callable[[], Any]) -> list[tuple[str, Location | None]]:
         finally:
             sys.setprofile(None)
     return sorted(uses, key=lambda use: use[0])
+
+
+def _reads_the_clock(trial: Trial, run: Runner) -> bool:
+    subject = copy.copy(trial.subject)
+    if isinstance(subject, Job):
+        subject.shortcut = None  # with which its function would not be called
+    return "the clock" in dict(_outside_uses(lambda: run(subject, trial.layout)))
+
+
+def on_one_clock(
+    failure: Failure, run: Runner, again: Callable[[], Failure | None]
+) -> Failure | None:
+    """Queries have a fixed time, and Python has today's. A change may swap one for the other."""
+    trials = failure.trials
+    if len({clock_readings(*trial.backend.queries) for trial in trials}) == 1:
+        return failure
+    with at_present():
+        return again() if any(_reads_the_clock(trial, run) for trial in trials) else failure
 
 
 def require_repeatable(

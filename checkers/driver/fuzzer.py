@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from flowlaw.checkers.driver import discretion
-from flowlaw.checkers.driver.determinism import require_repeatable
+from flowlaw.checkers.driver.determinism import on_one_clock, require_repeatable
 from flowlaw.checkers.driver.pace import Pace
 from flowlaw.checkers.driver.question import Failure, Question
 from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
@@ -276,8 +276,10 @@ class Tester:
             if not self._is_deterministic:
                 self._require_determinism(failure)
             with sandbox.until(self.deadline):
-                has_queries = any(trial.backend.queries for trial in failure.trials)
-                is_final = self.options.ieee or has_queries or self.vocabulary.is_exact
+                if any(trial.backend.queries for trial in failure.trials):
+                    again = partial(self.question.failure, self._run, layouts)
+                    return on_one_clock(failure, self._run, again)
+                is_final = self.options.ieee or self.vocabulary.is_exact
                 return failure if is_final else self._beyond_last_digits(failure, layouts)
         except TooClose:
             return None

@@ -6,7 +6,9 @@ certain only where the result changes with the value that is put in its place.
 
 import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -34,6 +36,7 @@ _GUESSES: dict[str, tuple[Any, ...]] = {
     ),
 }
 NOW = datetime(2024, 1, 2, 12, 30)  # in a check
+_MOMENT = ContextVar("moment", default=NOW)
 MANY_ROWS = 500
 # A calendar, say, is the same in every example of a check, and would take most of its time.
 _CONSTANT: dict[n.Relation, Rows] = {}
@@ -114,15 +117,26 @@ class Queries:
 
 
 def _is_constant(relation: n.Relation) -> bool:
-    """Return whether it reads no input and runs none of the user's functions."""
+    """Return whether it reads no input and no clock, and runs none of the user's functions."""
     return not any(
-        isinstance(step, n.Scan | n.Batches) or any("udf" in x.forms for x in step.expressions)
+        isinstance(step, n.Scan | n.Batches)
+        or any(x.forms & {"udf", "now"} for x in step.expressions)
         for step in n.ancestors(relation)
     )
 
 
 def now() -> datetime:
-    return NOW if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None)
+    return _MOMENT.get() if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None)
+
+
+@contextmanager
+def at_present() -> Iterator[None]:
+    """Give the queries of a check the time that Python's `datetime.now()` shows."""
+    token = _MOMENT.set(datetime.now())
+    try:
+        yield
+    finally:
+        _MOMENT.reset(token)
 
 
 def are_unlike(a: Rows, b: Rows) -> bool:

@@ -66,7 +66,7 @@ def grouped(
     """Return a row for each group, and `exprs` as they read that row."""
     if any(isinstance(key, x.Generator) for key in given):
         refuse("grouping by a generator")
-    if sets is not None and any(apply("sorted_maps", settings, key) is not key for key in given):
+    if sets is not None and any(key.type.has_map for key in given):
         refuse("a map in grouping sets")
     keys = tuple(
         dict.fromkeys(resolution.require_plain(key, "GROUP_BY_AGGREGATE") for key in given)

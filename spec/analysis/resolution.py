@@ -37,13 +37,14 @@ map_concat map_contains_key""".split()
 _REPEATING = ("between", "in", "nullif", "nanvl")  # their rules name the first operand twice
 _ROW_OFFSETS = range(2**20 - 2**31, 2**31 - 2**20)  # Spark adds one to the number of a row, as ints
 _NARROWING = "+ - * / % mod pmod try_add try_subtract try_multiply try_divide try_mod".split()
+_AFTER_OVER = "A cast, a call or an alias comes after `over`"
 registry.code("udf", strict=False, gives_null=True)(
     lambda call, *values: call.detail.run(call, values)
 )
 
 
-def resolved(syntax: s.Syntax, scope: Scope, depth: int = 0) -> Expr:
-    before, expr = scope.items_read, _resolved(syntax, scope, depth)
+def resolved(syntax: s.Syntax, scope: Scope, depth: int = 0, has_window: bool = False) -> Expr:
+    before, expr = scope.items_read, _resolved(syntax, scope, depth, has_window)
     if scope.items_read > before and not isinstance(syntax, s.Name | s.Alias):
         if isinstance(expr, x.Aggregation | x.Over) or isinstance(syntax, s.Query):
             refuse("an alias of the same select in an aggregate, a window or a subquery")
@@ -58,7 +59,7 @@ def _as_written(syntax: s.Syntax, expr: Expr, settings: Settings) -> Expr:
     return x.Call(expr.type, expr.nullable, (expr,), "as written", settings, rule)
 
 
-def _resolved(syntax: s.Syntax, scope: Scope, depth: int) -> Expr:
+def _resolved(syntax: s.Syntax, scope: Scope, depth: int, has_window: bool) -> Expr:
     if depth > DEEPEST_EXPRESSION:
         refuse(f"an expression that is nested more than {DEEPEST_EXPRESSION} deep")
     settings, depth = scope.settings, depth + 1
@@ -75,7 +76,7 @@ def _resolved(syntax: s.Syntax, scope: Scope, depth: int) -> Expr:
             return expr
         case s.Apply():
             try:
-                return _applied(syntax, scope, depth)
+                return _applied(syntax, scope, depth, has_window)
             except OutOfModel as error:
                 refuse(f"{error} is not modelled, in {syntax.name}")
         case s.Cast(arg, kind, is_trying):
@@ -165,7 +166,7 @@ def _operands(call: s.Apply) -> list[s.Syntax]:
     return found
 
 
-def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
+def _applied(call: s.Apply, scope: Scope, depth: int, has_window: bool) -> Expr:
     name, args, settings = call.name.lower(), call.args, scope.settings
     registry.load()
     if name in scope.environment.functions:
@@ -231,7 +232,12 @@ def _applied(call: s.Apply, scope: Scope, depth: int) -> Expr:
         refuse(f"{name} of the type {given[-1].type}")
     if settings.is_postgres:
         postgres.require_call(name, given, [arg.expr for arg in args if isinstance(arg, s.Value)])
-    return _modified(apply(name, settings, *given), call, given, scope)
+    expr = apply(name, settings, *given)
+    if name == "nth_value" and not has_window:
+        reject("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "`nth_value` needs a window")
+    if has_window and any(isinstance(e, x.Aggregation) and e.args == expr.args for e in given):
+        reject("UNSUPPORTED_EXPR_FOR_WINDOW", _AFTER_OVER)  # this call only hands its argument on
+    return _modified(expr, call, given, scope)
 
 
 def _drawn(name: str, call: s.Apply, given: Sequence[Expr], environment: Environment) -> Expr:
@@ -279,7 +285,7 @@ def _modified(expr: Expr, call: s.Apply, given: Sequence[Expr], scope: Scope) ->
         refuse(f"a random number in {call.name}")
     if call.is_distinct and call.name == "mode":
         refuse("DISTINCT in mode")
-    if call.is_distinct and any(k.name == "map" for arg in expr.args for k in arg.type.within()):
+    if call.is_distinct and any(arg.type.has_map for arg in expr.args):
         refuse("DISTINCT of maps, whose entries Spark then sorts,")
     if call.condition and expr.name in aggregates.RANKINGS:
         reject(
@@ -362,16 +368,17 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
             )
         own = x.Span(function.name != "cume_dist", None, 0)
         own = x.Span(True, function.detail, function.detail) if function.name == "shift" else own
-        if window.span not in (None, own) and not function.settings.is_postgres:
+        is_other = window.span not in (None, own) or window.zeros
+        if is_other and not function.settings.is_postgres:
             reject("_LEGACY_ERROR_TEMP_1036", f"{titles.text(window.function)} takes no frame")
         return x.Span(True, None, 0)
     if span.low is None and span.high is None:
         return x.Span(True, None, None)
-    if len({type(bound) for bound in span[1:] if bound}) > 1:
+    offsets = [*filter(None, span[1:]), *window.zeros]
+    if len(set(map(type, offsets))) > 1:
         refuse("a frame between a number and an interval")
     if None not in span and span.low and span.high and span.low > span.high:
         mismatch("SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "the frame starts after its end")
-    offsets = [bound for bound in span[1:] if bound]
     if not span.counts_rows and (not order or (offsets and len(order) > 1)):
         mismatch(
             "RANGE_FRAME_MULTI_ORDER" if order else "RANGE_FRAME_WITHOUT_ORDER",
@@ -384,28 +391,23 @@ def _span(window: s.Windowed, function: x.Aggregation, order: Sequence[Expr]) ->
             refuse(f"a frame of {offset}")
         if (
             isinstance(offset, int)
-            and not kind.is_numeric
+            and not (kind.is_numeric or kind.is_interval)
             and (kind is not dt.DATE or window.has_long_bounds)
         ):
             mismatch("RANGE_FRAME_INVALID_TYPE", f'a number is no range of "{kind.sql}"')
         is_days = kind is dt.DATE and isinstance(offset, timedelta) and not offset % timedelta(1)
         is_in_utc = kind is dt.TIMESTAMP_NTZ or function.settings.zone == "UTC"
         is_time = isinstance(offset, timedelta) and (is_days or (kind.is_timestamp and is_in_utc))
-        if not (isinstance(offset, int) or is_time) or kind.is_floating:
+        is_count = isinstance(offset, int) and not kind.is_interval
+        if not (is_count or is_time) or (kind.is_floating and offset):
             refuse(f"a frame of {offset} around a {kind}")
     return span
 
 
 def _windowed(window: s.Windowed, scope: Scope, depth: int) -> Expr:
-    function = resolved(window.function, scope, depth)
-    calls = (arg for arg in s.parts_of(window.function)[:1] if isinstance(arg, s.Apply))
-    inner = (
-        _each(calls, scope, depth) if getattr(window.function, "name", "") != "within group" else []
-    )
-    if isinstance(window.function, s.Alias | s.Cast) or any(
-        isinstance(e, x.Aggregation) and e.args == function.args for e in inner
-    ):
-        reject("UNSUPPORTED_EXPR_FOR_WINDOW", "A cast, a call or an alias comes after `over`")
+    function = resolved(window.function, scope, depth, has_window=True)
+    if isinstance(window.function, s.Alias | s.Cast) or s.is_routine(window.function):
+        reject("UNSUPPORTED_EXPR_FOR_WINDOW", _AFTER_OVER)
     if getattr(getattr(function, "detail", None), "takes_group", False):
         rows = dataclasses.replace(window, function=s.Value(function.args[0]))
         return function.but(args=(_windowed(rows, scope, depth),))

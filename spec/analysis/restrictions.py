@@ -46,7 +46,7 @@ def require_simple_correlation(relation: n.Relation, taken: Sequence[Expr]) -> N
         return
     if _reads_outer(taken):
         refuse("a subquery that reads a column from two queries further out")
-    if any(part.name == "map" for expr in taken for part in expr.type.within()):
+    if any(expr.type.has_map for expr in taken):
         if any(isinstance(node, n.Aggregate) for node in n.ancestors(relation)):
             refuse("a map of an outer query in a subquery that groups")
     correlated: set[n.Node] = set()
@@ -165,6 +165,6 @@ def require_out_of_reach(frame: Frame, syntaxes: Sequence[s.Syntax]) -> None:
 
 
 def require_no_maps(columns: Iterable[Expr]) -> None:
-    if any(part.name == "map" for column in columns for part in column.type.within()):
+    if any(column.type.has_map for column in columns):
         condition = "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE"
         reject(condition, "DISTINCT and set operations cannot compare maps")

@@ -96,6 +96,7 @@ class Windowed:
     order: tuple[Ordering, ...] = ()
     span: Span | None = None
     has_long_bounds: bool = field(default=False, compare=False)  # as `rangeBetween` makes them
+    zeros: tuple[Any, ...] = ()  # bounds such as `0 PRECEDING`, which need a key that they fit
 
 
 @dataclass(frozen=True)

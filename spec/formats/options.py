@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from flowlaw.spec.relations.datatypes import DATE, STRING, TIMESTAMP, DataType
 from flowlaw.spec.relations.failures import error, refuse
-from flowlaw.spec.relations.settings import Settings
+from flowlaw.spec.relations.settings import Settings, usual_name
 
 Rows = list[tuple[object, ...]]
 Contents = tuple[DataType, Rows]
@@ -136,6 +136,8 @@ def telling(
         found["compression"] = "none"
     if known is WRITE and found.get("dateformat") == "yyyy-MM-dd":
         del found["dateformat"]
+    if "timezone" in found:
+        found["timezone"] = usual_name(found["timezone"])
     if "sep" in found:
         found["sep"] = found["sep"].replace("\\t", "\t")
     if "encoding" in found:

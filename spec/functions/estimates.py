@@ -191,7 +191,7 @@ def _distinct_count(settings: Settings, value: Expr, error: Expr | None = None) 
     if error and not (error.type is dt.DOUBLE or error.type.is_decimal):
         mismatch("UNEXPECTED_INPUT_TYPE", "the error of an estimate is a double")
     share = float(constant(error) or 0) if error else 0.05
-    if not 0.0025 < share < 0.39 or any(part.name == "map" for part in value.type.within()):
+    if not 0.0025 < share < 0.39 or value.type.has_map:
         raise OutOfModel("this error or type of an estimate")
     bits = math.ceil(2 * math.log(1.106 / share) / math.log(2))
     return aggregation("approx_count_distinct", settings, [value], dt.BIGINT, bits)

@@ -121,7 +121,7 @@ def _hash_function(name: str, mix: Hash, result: DataType) -> None:
     @rule(name)
     def typing(settings: Settings, *args: Expr) -> Expr:
         require_count(name, len(args), 1, math.inf)
-        if any(kind.name == "map" for arg in args for kind in arg.type.within()):
+        if any(arg.type.has_map for arg in args):
             mismatch("HASH_MAP_TYPE", f"`{name}` does not take maps")
         return call(name, settings, args, result, False)
 

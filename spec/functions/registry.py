@@ -28,7 +28,7 @@ HELPERS = frozenset(
     overlay_bytes overlay_text plus_days product read_time reverse_array reverse_bytes
     reverse_text rpad_bytes rpad_text sort_nulls_last strpos substring_bytes substring_text
     time_on_a_day timestamp_add timestamp_diff timestamp_of trim_end trim_start isoweekday
-    yearofweek sorted_maps""".split()
+    yearofweek sorted_maps as_varchar""".split()
 )
 # Spark has more forms of these than the table.
 _OVERLOADED = (

@@ -421,3 +421,9 @@ def _raise_error(message: str | None) -> None:
 def _assert_true(holds: bool | None, message: str = "the condition is not true") -> None:
     if not holds:
         _raise_error(message)
+
+
+@function("as_varchar", "string, int -> string")
+def _as_varchar(text: str, most: int) -> str:
+    """A column drops the blanks that go beyond its length. Anything else there fails its check."""
+    return text[:most] + text[most:].rstrip(" ")

@@ -88,6 +88,10 @@ class DataType(Interned):
         return self.name in ("array", "map", "struct")
 
     @property
+    def has_map(self) -> bool:
+        return any(part.name == "map" for part in self.within())
+
+    @property
     def units(self) -> tuple[str, ...]:
         return UNITS[self.precision : self.scale + 1]
 

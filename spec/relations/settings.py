@@ -7,9 +7,10 @@ import zoneinfo
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from pathlib import Path
 from typing import Any
 
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import FlowlawError, Refused
 from flowlaw.spec.relations.failures import PySparkException, fail, refuse
 from flowlaw.spec.relations.interning import Interned
 
@@ -144,6 +145,10 @@ class Settings(Interned):
     def trying(self) -> "Settings":
         return self.but(is_ansi=True, is_trying=True)
 
+    @property
+    def usual_zone(self) -> str:
+        return usual_name(self.zone)
+
     def key(self, name: str) -> str:
         return name if self.is_case_sensitive else name.lower()
 
@@ -239,6 +244,24 @@ def zone_named(name: str) -> tzinfo | None:
         return zoneinfo.ZoneInfo(short.get(name, name))
     except (KeyError, ValueError, OSError):
         fail("INVALID_TIMEZONE", f"{name!r} is no time zone", "DateTimeException")
+
+
+@functools.cache
+def _aliases() -> dict[str, str]:
+    files = (path for home in zoneinfo.TZPATH if (path := Path(home, "tzdata.zi")).is_file())
+    text = next((path.read_text("utf-8") for path in files), "")
+    return {alias: name for name, alias in re.findall(r"(?m)^L (\S+) (\S+)$", text)}
+
+
+def usual_name(name: str) -> str:
+    """Return the one name that all aliases of a time zone share, such as `Asia/Kolkata`."""
+    try:
+        zone = zone_named(name)
+    except (PySparkException, Refused):  # which counts only where a time needs it
+        return name
+    if zone and (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    return _aliases().get(key := getattr(zone, "key", name), key)
 
 
 def on_the_wall(instant: datetime, zone: str) -> datetime:

@@ -36,6 +36,12 @@ class Table:
     spelled: tuple[DataType | None, ...] = ()
     partitioning: tuple[str, ...] = ()
 
+    @property
+    def named_lengths(self) -> dict[str, int]:
+        return {
+            name: most for name, most in zip(self.schema.names, self.lengths, strict=False) if most
+        }
+
     def __post_init__(self) -> None:
         for kind in self.schema.within():
             if kind.name in COMPUTED:

@@ -309,8 +309,6 @@ class Expressions:
                     reject("UNRESOLVED_ROUTINE", f"`{name}` takes a unit first")
                 reject("INVALID_PARAMETER_VALUE.DATETIME_UNIT", "The unit is a word without quotes")
             args = (_text(args[0].parts[0]), *args[1:])
-        if name == "nth_value" and nodes and not nodes[0].find_ancestor(exp.Window):
-            reject("WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "`nth_value` needs a window")
         if self.dialect == "postgres" and name == "concat":
             name, args = "concat_ws", (_text(""), *args)
         elif self.dialect == "postgres" and name not in POSTGRES_FUNCTIONS:
@@ -332,18 +330,20 @@ class Expressions:
             parts = {name: part for name, part in node.args.items() if part} | parts
             if not node.alias:
                 order: Any = self.each(parts["order"].expressions if "order" in parts else ())
-                span = self._span(parts["spec"]) if "spec" in parts else None
+                span, zeros = self._span(parts["spec"]) if "spec" in parts else (None, ())
                 if (
                     span
                     and self.dialect == "spark"
                     and getattr(function, "name", "") in ("lag", "lead")
                 ):
                     reject("_LEGACY_ERROR_TEMP_1035", "`lag` and `lead` take no frame")
-                return s.Windowed(function, self.each(parts.get("partition_by")), order, span)
+                keys = self.each(parts.get("partition_by"))
+                return s.Windowed(function, keys, order, span, zeros=zeros)
             node = self.windows.get(node.alias.lower(), node)
         reject("MISSING_WINDOW_SPECIFICATION", f"No window is named {node.alias}")
 
-    def _span(self, node: Any) -> x.Span:
+    def _span(self, node: Any) -> tuple[x.Span, tuple[Any, ...]]:
+        """Return a frame, and those of its bounds that are written as offsets of nothing."""
         require_only(node, "kind", "start", "start_side", "end", "end_side")
 
         def bound(name: str, unbounded: str) -> Any:
@@ -370,7 +370,9 @@ class Expressions:
             refuse("a frame between intervals of different units")
         if (kind := node.args["kind"].upper()) not in ("ROWS", "RANGE"):
             refuse(f"a frame of {kind}")
-        return x.Span(kind == "ROWS", bound("start", "PRECEDING"), bound("end", "FOLLOWING"))
+        bounds = {"start": bound("start", "PRECEDING"), "end": bound("end", "FOLLOWING")}
+        offsets = (own for name, own in bounds.items() if isinstance(node.args.get(name), exp.Expr))
+        return x.Span(kind == "ROWS", *bounds.values()), tuple(own for own in offsets if not own)
 
 
 # Those that mean in PostgreSQL what the table of functions says of them.

@@ -248,6 +248,14 @@ def test_arrow_decides_what_becomes_of_a_result_of_another_type():
     assert verdict(job("int", 0), job("int", 0, useArrow=False)).proved
 
 
+@pytest.mark.parametrize("udf", [F.udf, functions.NAMES["udf"]], ids=["PySpark", "stand-in"])
+def test_a_decorator_keeps_what_it_says_about_arrow(udf):
+    def job(**how):
+        return lambda spark: spark.table("b").select(udf("double", **how)(lambda k: k or 0.0)("k"))
+
+    assert not verdict(job(), job(useArrow=False)).proved
+
+
 OLD, NEW_YORK = {"ansi.enabled": False}, {"session.timeZone": "America/New_York"}
 FRAME = "SELECT count(*) OVER (ORDER BY {} RANGE BETWEEN CURRENT ROW AND 5 FOLLOWING) FROM a"
 WALL = "TIMESTAMP_NTZ '2024-03-10 02:30:00'"

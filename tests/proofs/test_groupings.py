@@ -8,17 +8,16 @@ import itertools
 import math
 import random
 import statistics
-import time
 from collections import Counter
 from datetime import date, datetime
 from decimal import Decimal
 from operator import add, itemgetter, mul
 
 import pytest
+from lone_prover import attempt, by_key, longest, mapping, outcomes
 
 from flowlaw.checkers.driver.proof_guard import contradiction
 from flowlaw.checkers.driver.subjects import try_out
-from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.semantics.outcomes.comparison import Comparison
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import Unsupported
@@ -32,14 +31,6 @@ LISTS = [(1, [1, 2]), (1, [5, 7]), (1, [3]), (2, [])]
 DAYS = [date(2024, 1, 5), date(2024, 1, 31), date(2023, 1, 5)]
 RATES = {"a": Decimal("1.5")}
 same = Comparison(tolerant=True).same
-
-
-def by_key(function):
-    return lambda pairs: pairs.groupByKey().mapValues(function)
-
-
-def mapping(function):
-    return lambda records: records.map(function)
 
 
 def totals(pairs):
@@ -128,14 +119,6 @@ def bumped_beside_itself(pairs):
     return rows.map(lambda both: bumped(both[0])[0] + both[1][0])
 
 
-def longest(shown):
-    def job(pairs):
-        rows = pairs.mapValues(lambda vs: (len(vs) > 0, vs))
-        return rows.reduceByKey(lambda a, b: a if a[0] > b[0] else b).mapValues(shown)
-
-    return job
-
-
 def vectors(keep):
     def job(pairs):
         kept = pairs.filter(lambda r: keep(len(r[1])))
@@ -156,26 +139,6 @@ def updated(a, b):
 
 def by_both_keys(a, b):
     return {k: a.get(k, 0) + b.get(k, 0) for k in a.keys() | b.keys()}
-
-
-def in_sessions(values):
-    found = []
-    for value in sorted(values, key=lambda v: (v // 5, v)):
-        if found and value - found[-1][-1] < 3:
-            found[-1].append(value)
-        else:
-            found.append([value])
-    return found
-
-
-def in_tied_sessions(values):
-    found = []
-    for value in sorted(values, key=lambda v: v // 10):
-        if found and value - found[-1][-1] < 3:
-            found[-1].append(value)
-        else:
-            found.append([value])
-    return found
 
 
 def with_sentinel(is_real):
@@ -467,33 +430,6 @@ CLAIMS = {
         NAMED, NAMES, of_known_rates, converted(KeyError), converted(IndexError)
     ),
 }  # fmt: skip
-# The type and records of the input, a program that no layout changes, and some that one does.
-LAYOUTS = {
-    "sessions": (PAIR, [(1, 5), (1, 2)], by_key(in_sessions), by_key(in_tied_sessions)),
-    "a list that rides along": (
-        LISTED,
-        LISTS,
-        longest(itemgetter(0)),
-        longest(lambda x: len(x[1])),
-    ),
-    "a partitionFunc": (
-        PAIR,
-        PAIRS,
-        lambda r: r.reduceByKey(add, 3, lambda key: key // 2),
-    ),
-}
-
-
-def attempt(kind, efforts=None):
-    found = Attempt([as_input(kind)], "rounded", time.monotonic() + 120)
-    found.efforts = found.efforts[:efforts]
-    return found
-
-
-def outcomes(kind, records, first, second):
-    layouts = Layout([[records]]), Layout([[[record] for record in records[::-1]]])
-    runs = zip((first, second), layouts, strict=True)
-    return [try_out(Job(job), [as_input(kind)], layout) for job, layout in runs]
 
 
 @pytest.mark.campaign
@@ -515,21 +451,3 @@ def test_its_false_twin_is_not(name, place):
     assert not same(*(x.outcome for x in outcomes(kind, records, first, claim[place])))
     with pytest.raises(Unsupported):
         attempt(kind, 1).equivalence(Job(first), Job(claim[place]))
-
-
-@pytest.mark.parametrize("name", LAYOUTS)
-def test_independence_is_proved_only_where_it_holds(name):
-    kind, records, steady, *others = LAYOUTS[name]
-    assert attempt(kind).independence(Job(steady))
-    for job in others:
-        assert not same(*(x.outcome for x in outcomes(kind, records, job, job)))
-        with pytest.raises(Unsupported):
-            attempt(kind, 1).independence(Job(job))
-
-
-@pytest.mark.parametrize(
-    "place", [lambda key: random.randint(0, 2), lambda key: 6 // key, lambda key: "a"]
-)
-def test_a_partition_function_must_give_each_key_one_int(place):
-    with pytest.raises(Unsupported, match="partitionFunc"):
-        attempt(PAIR, 1).equivalence(Job(totals), Job(lambda r: r.reduceByKey(add, 3, place)))

@@ -3,36 +3,30 @@
 The prover is asked alone. A false claim has two layouts on which real runs differ.
 """
 
+import functools
 import heapq
 import itertools
-import time
 from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from operator import add
 
+import lone_prover
 import pytest
+from lone_prover import by_key, mapping
 
 import flowlaw
 from flowlaw.checkers.driver.proof_guard import contradiction
 from flowlaw.checkers.driver.subjects import try_out
-from flowlaw.proofs.goals.programs import Attempt
 from flowlaw.semantics.outcomes.comparison import Comparison
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import Unsupported
 from flowlaw.spec.inputs.descriptions import as_input
 from flowlaw.spec.jobs.job import Job
 
+attempt = functools.partial(lone_prover.attempt, floats="real")
 PAIR = tuple[int, int]
 PAIRS = [(1, 5), (1, 2), (2, 9), (1, 7), (1, 7)]
-
-
-def by_key(function):
-    return lambda pairs: pairs.groupByKey().mapValues(function)
-
-
-def mapping(function):
-    return lambda records: records.map(function)
 
 
 def by_partition(function):
@@ -448,12 +442,6 @@ FALSE = {
         lambda r: compounded(r.coalesce(1).mapPartitions(lambda rs: list(rs)[::-1])),
     ),
 }
-
-
-def attempt(kind, efforts, floats="real"):
-    found = Attempt([as_input(kind)], floats, time.monotonic() + 120)
-    found.efforts = found.efforts[:efforts]
-    return found
 
 
 @pytest.mark.campaign

@@ -131,3 +131,48 @@ def test_some_methods_need_names(spark):
 def test_a_value_that_python_would_get_wrong_is_refused(spark, item):
     with pytest.raises(flowlaw.FlowlawError, match="not modelled"):
         spark.sql(f"SELECT {item}").collect()
+
+
+@pytest.mark.parametrize(
+    ("item", "condition"),
+    [
+        (F.nth_value("k", 1), "WITHOUT_OVER_CLAUSE"),
+        (F.expr("sum(nth_value(k, 1)) OVER ()"), "WITHOUT_OVER_CLAUSE"),
+        (F.expr("coalesce(sum(k)) OVER ()"), "UNSUPPORTED_EXPR_FOR_WINDOW"),
+        (F.expr("sum(k) OVER (ORDER BY s RANGE 0 PRECEDING)"), "DATATYPE_MISMATCH"),
+        (F.expr("sum(k) OVER (ORDER BY k, s RANGE 0 PRECEDING)"), "MULTI_ORDER"),
+        (
+            F.expr("rank() OVER (ORDER BY k ROWS BETWEEN UNBOUNDED PRECEDING AND 0 PRECEDING)"),
+            "frame",
+        ),
+    ],
+)
+def test_a_window_must_fit_its_function_and_its_key(spark, item, condition):
+    rows = spark.createDataFrame([("a", 1)], "s string, k int")
+    fitting = "k RANGE 0 PRECEDING", "s RANGE CURRENT ROW", "s ROWS 0 PRECEDING"
+    assert rows.selectExpr(*(f"nth_value(k, 1) OVER (ORDER BY {x})" for x in fitting)).first() == (
+        1,
+        1,
+        1,
+    )
+    with pytest.raises(CLASSES["AnalysisException"], match=condition):
+        rows.select(item)
+
+
+@pytest.mark.parametrize("item", ["INTERVAL 2 MONTH + NULL", "make_interval(NULL)"])
+def test_not_even_a_null_interval_of_months_reaches_python(spark, item):
+    assert spark.sql(f"SELECT string({item})").first() == (None,)
+    with pytest.raises((flowlaw.FlowlawError, Refused), match="Python value"):
+        spark.sql(f"SELECT {item}").collect()
+
+
+def test_a_varchar_takes_no_more_than_blanks_beyond_its_length(spark):
+    def append(text):
+        spark.createDataFrame([(text,)], "s string").write.saveAsTable("v", mode="append")
+
+    spark.sql("CREATE TABLE v (s VARCHAR(3)) USING parquet")
+    spark.sql("INSERT INTO v VALUES ('ab    '), ('a ')")
+    append("xyz ")
+    assert sorted(row.s for row in spark.table("v").collect()) == ["a ", "ab ", "xyz"]
+    with pytest.raises(Exception, match="too long"):
+        append("abc\t")

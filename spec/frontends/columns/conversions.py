@@ -104,7 +104,10 @@ def from_python(value: Any, kind: DataType, nullable: bool = True) -> Any:
 
 
 def to_python(value: Any, kind: DataType) -> Any:
-    if value is None:
+    if value is None and kind.name not in (
+        "months",
+        "interval",
+    ):  # PySpark fails on their nulls too
         return None
     match kind.name:
         case "timestamp":

@@ -196,7 +196,8 @@ class Actions(StandIn):
 
     @property
     def _shown_zone(self) -> str:
-        return self._scope.settings.zone if dt.TIMESTAMP in self._frame.schema.within() else "UTC"
+        has_times = dt.TIMESTAMP in self._frame.schema.within()
+        return self._scope.settings.usual_zone if has_times else "UTC"
 
     def toArrow(self) -> Any:
         from flowlaw.spec.frontends.columns import pandas_tables

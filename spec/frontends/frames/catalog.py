@@ -173,7 +173,7 @@ class Catalog:
     def _declare(self, name: str, frame: Frame, table: tables.Table | None = None) -> None:
         self._store.put(name, stored := Stored(frame.exposed))
         if table is not None:
-            stored.partitioning, stored.has_lengths = table.partitioning, any(table.lengths)
+            stored.partitioning, stored.lengths = table.partitioning, table.named_lengths
 
     def _full_name(self, parts: Sequence[str]) -> str:
         """Return the name that the store has for a table."""

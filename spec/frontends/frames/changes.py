@@ -16,6 +16,7 @@ from flowlaw.spec.frontends.frames.catalog import Catalog, not_found
 from flowlaw.spec.frontends.frames.overwrites import DYNAMIC, Partitions
 from flowlaw.spec.frontends.frames.store import TEXTS, Stored, Write, key_of
 from flowlaw.spec.functions import coercion
+from flowlaw.spec.functions.registry import apply
 from flowlaw.spec.inputs.files import is_remote
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations import expressions as x
@@ -96,6 +97,14 @@ def asserted(frame: Frame, test: s.Syntax, message: str, environment: Environmen
 
 
 def _checked(frame: Frame, stored: Stored, environment: Environment) -> Frame:
+    if stored.lengths:
+        cut = (
+            apply("as_varchar", environment.settings, column, x.literal(most, dt.INT))
+            if (most := stored.lengths.get(name))
+            else column
+            for name, column in zip(frame.names, frame.columns, strict=True)
+        )
+        frame = Frame.of(n.project(frame.relation, cut), frame.names, frame)
     columns = frame.columns
     for test, message in stored.checks:
         own = x.rewritten(test, lambda e: columns[e.index] if type(e) is x.Ref else None)
@@ -200,7 +209,7 @@ def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
         if old.partitioning and not target.partitioning:
             target = dataclasses.replace(target, partitioning=old.partitioning)
             note_platform(catalog, f"whether they name the partitioning of {target.name}")
-        if old.has_lengths and mode == "overwrite":
+        if old.lengths and mode == "overwrite":
             note_platform(catalog, f"whether {target.name} keeps the lengths of its columns")
     is_folder = not target.is_table and target.format not in ("delta", "jdbc")
     if mode == "overwrite" and target.partitioning and is_dynamic(catalog, target.options):
@@ -231,7 +240,17 @@ def save(catalog: Catalog, target: Target, frame: Frame, mode: str) -> None:
             return _to_delta(catalog, target, old, frame, mode)
         if mode != "overwrite":
             frame = _appendable(frame, old.content.schema, target, environment)
+            return _put_within(catalog, target, old, frame, mode)
     put(catalog, target, frame, mode)
+
+
+def _put_within(
+    catalog: Catalog, target: Target, old: Stored, frame: Frame, mode: str, is_insert: bool = False
+) -> None:
+    """Write to a table that keeps its constraints."""
+    put(catalog, target, _checked(frame, old, catalog.environment()), mode, is_insert)
+    new = catalog._store.held[key_of(target.name)]
+    new.checks, new.lengths = old.checks, old.lengths
 
 
 def _to_delta(catalog: Catalog, target: Target, old: Stored, frame: Frame, mode: str) -> None:
@@ -243,9 +262,8 @@ def _to_delta(catalog: Catalog, target: Target, old: Stored, frame: Frame, mode:
         new = [field for field in dt.fields_of(frame.schema) if key(field[0]) not in known]
         wider = dt.struct([*dt.fields_of(old.content.schema), *new]).bare
         old.content = fitted(old.content, wider, old.content.names, environment)
-    frame = _checked(_appendable(frame, old.content.schema, target, environment), old, environment)
-    put(catalog, target, frame, mode)
-    catalog._store.held[key_of(target.name)].checks = old.checks
+    frame = _appendable(frame, old.content.schema, target, environment)
+    _put_within(catalog, target, old, frame, mode)
 
 
 def _outside(frame: Frame, test: s.Syntax, environment: Environment) -> Frame:
@@ -314,14 +332,13 @@ def change(catalog: Catalog, name: str, frame: Frame, mode: str) -> None:
     """Give other rows to a table that keeps its format, partitioning and constraints."""
     old = catalog._store.held.get(key_of(name)) or Stored(None)
     catalog._store.require_fresh(frame)
-    frame = _checked(frame, old, catalog.environment())
     is_table = "/" not in name
     format = old.format or (None if is_table else "delta")
     if old.format == "view":
         reject("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE", f"`{name}` is a view")
-    put(catalog, Target(name, is_table, format, old.partitioning), frame, mode, is_insert=True)
-    new = catalog._store.held[key_of(name)]
-    new.checks, new.options = old.checks, old.options
+    target = Target(name, is_table, format, old.partitioning)
+    _put_within(catalog, target, old, frame, mode, is_insert=True)
+    catalog._store.held[key_of(name)].options = old.options
 
 
 def _details(catalog: Catalog, target: Target, schema: DataType) -> tuple[str, ...]:
@@ -329,7 +346,9 @@ def _details(catalog: Catalog, target: Target, schema: DataType) -> tuple[str, .
     is_plain = target.format not in TEXTS if target.is_table else target.format == "parquet"
     shown = [] if is_plain or target.format in (None, "delta") else [target.format]
     options = o.telling(target.options, target.format or "", o.WRITE)
-    if options.get("timezone") == catalog.environment().settings.zone:
+    if target.format in KEEP_THEIR_COLUMNS:  # it shows only on a table that has other columns
+        options.pop("overwriteschema", None)
+    if options.get("timezone") == catalog.environment().settings.usual_zone:
         del options["timezone"]
     for name in [name for name in options if not o.shows(name, target.format or "", schema)]:
         note_platform(catalog, f"the option {name} of {target.name}", options.pop(name))
@@ -344,7 +363,7 @@ def _details(catalog: Catalog, target: Target, schema: DataType) -> tuple[str, .
 
 def _times(target: Target, frame: Frame, catalog: Catalog) -> tuple[str, ...]:
     """Text and folders show a timestamp in the session's time zone, and Parquet may cut it."""
-    zone, is_text = catalog.environment().settings.zone, target.format in ("csv", "json")
+    zone, is_text = catalog.environment().settings.usual_zone, target.format in ("csv", "json")
     if target.format not in (*o.WRITE, *_KEEP_INSTANTS) and dt.TIMESTAMP in frame.schema.within():
         note_platform(catalog, f"the time zone in which {target.name} is written", zone)
     unit = catalog._conf.get("spark.sql.parquet.outputTimestampType", "").upper()
@@ -400,6 +419,7 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str, is_insert: bo
         frame = Frame.of(n.Repartition((frame.relation,), None), frame.names, frame)
     partitions = Partitions(target.partitioning, target.format, environment)
     rows, frame = Frame.of(frame.relation, frame.names, frame), partitions.as_kept(frame)
+    is_anew = key in store.dropped
     may_hide_rows = old is None and IN_CHECK.get() and key not in store.dropped
     content: Frame | None = frame
     if "replacewhere" in target.options and IN_CHECK.get():
@@ -427,6 +447,9 @@ def put(catalog: Catalog, target: Target, frame: Frame, mode: str, is_insert: bo
         stored.options = old.options if target.is_table else options
     store.put(target.name, stored)
     if IN_CHECK.get():
+        if is_anew or (mode == "overwrite" and target.is_on("overwriteschema")):
+            if target.format in KEEP_THEIR_COLUMNS:  # which would keep those that it may have
+                note_platform(catalog, f"whether they replace the columns of {key}")
         details = _details(catalog, target, frame.schema) + times
         exists = is_insert or (old is not None and target.is_table and not target.options)
         write = Write(target.name, mode, details, rows, exists and mode == "append")

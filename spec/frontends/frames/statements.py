@@ -247,7 +247,7 @@ class _Statement:
             if most is not None:
                 fits = apply("<=", own, apply("length", own, column), x.literal(most, dt.INT))
                 tests.append((apply("coalesce", own, fits, x.TRUE), f"{name} is too long"))
-        stored.checks = tuple(tests)
+        stored.checks, stored.lengths = tuple(tests), table.named_lengths
 
     def on_drop(self, node: Any) -> None:
         require_only(node, "this", "tables", "kind", "exists", "cascade", "purge")

@@ -74,7 +74,7 @@ class Source(NamedTuple):
         )
         if self.format not in ("csv", "json") or not (is_inferred or kinds & {DATE, TIMESTAMP}):
             return self
-        zone = [settings.zone] * (settings.zone != "UTC")
+        zone = [settings.usual_zone] * (settings.usual_zone != "UTC")
         return self._replace(clock=(*zone, *["legacy"] * settings.has_old_times))
 
 
@@ -95,7 +95,7 @@ class Stored:
     partitioning: tuple[str, ...] = ()
     options: tuple[tuple[str, str], ...] = ()
     checks: tuple[tuple[Expr, str], ...] = ()  # the constraints of CREATE TABLE, with their texts
-    has_lengths: bool = False  # it was given with a VARCHAR, which an insert must fit
+    lengths: dict[str, int] = field(default_factory=dict)  # of its columns that are a VARCHAR
     is_altered: bool = False  # its files give back other rows than `content`, in unknown ways
     is_partial: bool = False  # `content` was added to rows that nobody gave
     source: Source | None = None  # the reading that made an input of it

@@ -111,8 +111,7 @@ DEFAULTS["str_to_map"] = [None, "','", "':'"]
 @rule("sorted_maps")
 def _with_sorted_maps(settings: Settings, key: Expr) -> Expr:
     """Spark sorts the entries of each map in a key that it groups by."""
-    has_maps = any(part.name == "map" for part in key.type.within())
-    return call("sorted_maps", settings, [key], key.type) if has_maps else key
+    return call("sorted_maps", settings, [key], key.type) if key.type.has_map else key
 
 
 def _sorted_within(value: Any, kind: DataType) -> Any:

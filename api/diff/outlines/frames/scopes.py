@@ -244,7 +244,7 @@ class Scope:
                     give_up()
                 inner = replace(self, preferred={**self.preferred, **own})
                 return term("@lambda", inner.term(body), tuple(own.values()))
-            case s.Windowed(function, partition, order, span):
+            case s.Windowed(function, partition, order, span, zeros=()):
                 inside = self._without_aliases()
                 if (call := inside.term(function)).op != "@reduce":
                     give_up()
