@@ -34,7 +34,16 @@ from flowlaw.diff.inputs import (
 from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform import branches, command_lines, detours, files, host, messages, scale
+from flowlaw.diff.platform import (
+    branches,
+    command_lines,
+    detours,
+    files,
+    host,
+    messages,
+    obstacles,
+    scale,
+)
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.diff.question import Doubt, Revisions
 from flowlaw.diff.settings import OPTIONS
@@ -95,6 +104,19 @@ class Comparer:
         return Declarations(self.task.settings, self.settings.get("dialect", "spark"))
 
     def finding(self) -> Finding:
+        try:
+            return self._worst()
+        except FlowlawError as error:
+            if isinstance(error, Doubt) or not obstacles.MAY_HIDE_ONE.search(error.message):
+                raise
+            asked = self.question and (self.question.subjects, self.question.inputs)
+            caught = obstacles.hidden(*asked or (self.scripts, ()), self.options.timeout)
+            if not any(self.host.supplies(x.message, x.where) for x in caught):
+                raise obstacles.with_cause(error, caught) from None
+        self.seen, self.searches, self.inventor.turn = None, [], 0
+        return self.finding()
+
+    def _worst(self) -> Finding:
         """Try in turn the values with which the code compares a made-up one, and keep the worst."""
         found: list[Finding] = []
         errors: list[FlowlawError] = []
@@ -471,14 +493,8 @@ class Comparer:
             return self._ask(binding.jobs, _inputs(binding.jobs, slots), seconds)
 
         found, slots = self._described(verdict, binding), binding.slots
-        if not verdict.refuted or scale.LABEL in self.inventor.made:
-            return found
-        self.send("so far", found)
-        if conditions := repairs.fewest(slots, verdict, self.text, ask, self.options.timeout):
-            claim = "independent of partitioning" if self.task.is_alone else "equivalent"
-            words = f"{claim} if {repairs.in_words(slots, conditions)}"
-            settings = repairs.as_settings(slots, conditions, self.declarations.entries)
-            found.fields["repair"] = {"claim": words, "settings": settings}
-            found.lines.append(f"{words} (proved for this schema). If so, say in pyproject.toml:")
-            found.lines += [f"  {line}" for line in settings.splitlines()]
+        if verdict.refuted and scale.LABEL not in self.inventor.made:
+            self.send("so far", found)
+            if fewest := repairs.fewest(slots, verdict, self.text, ask, self.options.timeout):
+                repairs.tell(found, slots, fewest, self.declarations.entries, self.task.is_alone)
         return found

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flowlaw.checkers.verdict import Verdict
+from flowlaw.diff.findings import Finding
 from flowlaw.diff.inputs.tables import Slot, constrained
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.tables import table_input
@@ -72,13 +73,28 @@ def fewest(
     return []
 
 
-def in_words(slots: list[Slot], conditions: list[Condition]) -> str:
+def tell(
+    found: Finding,
+    slots: list[Slot],
+    conditions: list[Condition],
+    entries: dict[str, dict[str, object]],
+    is_alone: bool,
+) -> None:
+    claim = "independent of partitioning" if is_alone else "equivalent"
+    words = f"{claim} if {_in_words(slots, conditions)}"
+    settings = _as_settings(slots, conditions, entries)
+    found.fields["repair"] = {"claim": words, "settings": settings}
+    found.lines.append(f"{words} (proved for this schema). If so, say in pyproject.toml:")
+    found.lines += [f"  {line}" for line in settings.splitlines()]
+
+
+def _in_words(slots: list[Slot], conditions: list[Condition]) -> str:
     states = {"unique": "unique", "not_null": "never null"}
     each = (f"{slots[i].label}.{column} is {states[kind]}" for i, kind, column in conditions)
     return " and ".join(each)
 
 
-def as_settings(
+def _as_settings(
     slots: list[Slot], conditions: list[Condition], entries: dict[str, dict[str, object]]
 ) -> str:
     """Return TOML that holds the conditions, with what the same settings already say."""

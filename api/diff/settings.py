@@ -80,7 +80,8 @@ def read(root: Path, schemas: list[str], dialect: str | None) -> Settings:
     """Return the project's settings. Those of the command line come first."""
     try:
         path = root / "pyproject.toml"
-        project = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+        is_ours = path.exists() and b"flowlaw" in path.read_bytes()
+        project = tomllib.loads(path.read_text("utf-8")) if is_ours else {}
     except ValueError as error:
         raise FlowlawError(f"cannot read pyproject.toml: {error}") from None
     _checked(top := project.get("tool", {}).get("flowlaw", {}), _TOP, "tool.flowlaw")

@@ -123,6 +123,11 @@ def _is_name(word: str) -> bool:
     return word.isidentifier() and not keyword.iskeyword(word)
 
 
+def _is_comment(node: ast.stmt) -> bool:
+    """A text that stands alone is one, wherever it stands."""
+    return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
+
+
 def _stripped(tree: ast.Module) -> ast.Module:
     """Remove docstrings, and of annotations what neither a decorator nor a caller can act on."""
     nodes = (x for x in ast.walk(tree) if isinstance(x, ast.Import | ast.ImportFrom))
@@ -134,8 +139,8 @@ def _stripped(tree: ast.Module) -> ast.Module:
             for parameter in ast.walk(node.args):
                 if isinstance(parameter, ast.arg):
                     parameter.annotation = _own_part(parameter.annotation, foreign)
-        if isinstance(node, (ast.Module, *_DEFINITIONS)) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:] or [ast.Pass()]
+        if isinstance(body := getattr(node, "body", None), list):
+            vars(node)["body"] = [x for x in body if not _is_comment(x)] or [ast.Pass()]
     return tree
 
 

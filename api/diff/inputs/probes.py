@@ -1,7 +1,5 @@
 """Runs a job on no rows, to hear what the analyzer has against the schemas of its tables."""
 
-import ast
-import linecache
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from flowlaw.diff.inputs import holders, inference
+from flowlaw.diff.platform import obstacles
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised, outcome_of
 from flowlaw.semantics.placement.layout import Layout
@@ -86,7 +85,9 @@ def _overheard() -> Iterator[list[str]]:
 
     def see(frame: FrameType, event: str, value: Any) -> Any:
         if event == "exception" and hasattr(error := value[1], "getCondition"):
-            if inference.is_about_schema(str(error)) and _is_swallowed(frame):
+            is_complaint = inference.is_about_schema(str(error))
+            # A handler that names the error may ask whether there is a column.
+            if is_complaint and obstacles.is_swallowed(frame, lambda x: "Analysis" not in x):
                 heard.append(f"{type(error).__name__}: {error} ({error_location(error)})")
         frame.f_trace_lines = False
         return see if is_user_frame(frame) else None
@@ -97,17 +98,6 @@ def _overheard() -> Iterator[list[str]]:
         yield heard
     finally:
         sys.settrace(before)
-
-
-def _is_swallowed(frame: FrameType) -> bool:
-    """A handler that names the error may ask whether there is a column."""
-    tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
-    return any(
-        isinstance(x, ast.Try)
-        and x.lineno < frame.f_lineno <= (x.body[-1].end_lineno or 0)
-        and any("Analysis" not in ast.dump(each.type or each) for each in x.handlers)
-        for x in ast.walk(tree)
-    )
 
 
 def _error(

@@ -10,7 +10,7 @@ from typing import Any
 
 from flowlaw.checkers.verdict import Counterexample, Verdict
 from flowlaw.diff.inputs.loading import Seeded
-from flowlaw.diff.platform import ledgers
+from flowlaw.diff.platform import chance, ledgers
 from flowlaw.diff.question import NAMES
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.comparison import Raised
@@ -31,6 +31,7 @@ def as_job(script: Seeded) -> Job:
     def run(spark: Any) -> None:
         saved, sys.argv = sys.argv, [script.path, *script.arguments]
         script.checkout.forget()
+        chance.restart()
         try:
             with script.around(), script.checkout.active(), engine_imports.modelled():
                 exec(

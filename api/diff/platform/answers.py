@@ -55,6 +55,7 @@ _IS_CLASS = re.compile(r"\w*(Error|Exception|Warning|NotFound)|Timeout|NoSuch\w+
 _BAD = re.compile(r"(?i)error|fail|empty|next|truncated|cancel|abort|returncode|exit_?code|^$")
 _GOOD = re.compile(r"(?i)succe|^ok$|done|complet|finish|ready|^avail|^active|pass")
 _STATUS = re.compile(r"(?i)stat(us|e)|^code$")
+_OF_A_TABLE = {"DatabaseName", "Name"}
 _PLACE = re.compile(r"(?i)location$")
 
 
@@ -130,6 +131,7 @@ class Answer(ModuleType):
     _word: str  # the key or the attribute that gave it, which hints at its value
     _is_of_spark: bool  # it may be a DataFrame or a Column
     _truth: bool
+    _table = ""  # of Glue's catalog, if it tells about one
 
     def __init__(self, name: str, term: str = "", word: str = "", is_of_spark: bool = False):
         super().__init__(name)
@@ -138,7 +140,9 @@ class Answer(ModuleType):
         vars(self)["_truth"] = not _BAD.search(word)
 
     def _next(self, name: str, word: str, *how: str) -> "Answer":
-        return Answer(name, digest(self._term, *how), word, self._is_of_spark)
+        found = Answer(name, digest(self._term, *how), word, self._is_of_spark)
+        vars(found)["_table"] = self._table
+        return found
 
     def __getattr__(self, name: str) -> Any:
         is_private = name.startswith(("_", "flowlaw")) and not is_user_frame(sys._getframe(1))
@@ -190,7 +194,10 @@ class Answer(ModuleType):
         hint = owner._word if owner is not None and is_passing else word.removeprefix("get_")
         found = self._next(name, hint, "()", ledgers.spelled(values))
         vars(found)["_is_of_spark"] |= bool(frames)
-        if frames or not is_passing or (word != "close" and _is_dropped()):
+        if name == "boto3.client.get_table" and named.keys() == _OF_A_TABLE and not _is_dropped():
+            # What is taken from this is noted when it is used, unless that is the table's place.
+            vars(found)["_table"] = f"{named['DatabaseName']}.{named['Name']}"
+        elif frames or not is_passing or (word != "close" and _is_dropped()):
             ledgers.note("question" if _QUESTION.fullmatch(word) else "order", name, found._term)
         return found
 

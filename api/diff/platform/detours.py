@@ -59,6 +59,7 @@ _LEAVES = re.compile(
     r"|readStream|writeStream|withWatermark|input_file_name|hadoop\.fs|secrets\.get|fs\.ls"
     r"|files of different columns"
 )
+_BY_NAME = {"save": "saveAsTable", "load": "table"}  # for the place that Glue gives for a table
 _MAKERS = ("createDataFrame", "parallelize")
 
 
@@ -126,6 +127,10 @@ def _of_spark(function: Any, *given: Any, **named: Any) -> Any:
     if word == "broadcast" and owner is not None:
         return function(*given, **named)
     is_read = "Reader" in type(owner).__name__
+    if word in _BY_NAME and len(given) == len(found) == 1 and not named:
+        if found[0]._table and found[0]._word == "Location":
+            Answer.inventor.note(f"the location of {found[0]._table}", "that table")
+            return getattr(owner, _BY_NAME[word])(found[0]._table)
     if found and (word in _MAKERS or any(x._is_of_spark and not is_read for x in found)):
         return _asked(function, given, named)
     try:

@@ -19,6 +19,7 @@ from flowlaw.diff.platform import (
     detours,
     files,
     glue,
+    obstacles,
     packages,
     scale,
     sessions,
@@ -82,6 +83,7 @@ class Host:
         self.surroundings = Surroundings(inventor)
         self.makes_up_arguments = not (has_arguments or change.new.place.name)
         self._parsers = Parsers(inventor) if self.makes_up_arguments else None
+        self._obstacles = obstacles.Obstacles(inventor)
         self._own_files = [
             root / x.place.file for root, x in zip(roots, (change.old, change.new), strict=True)
         ]
@@ -218,7 +220,9 @@ class Host:
             return True
         if detours.LABEL in self.inventor.made and unknowns.stand_in(error, self.inventor):
             return True
-        return bool(detours.MAY_HELP.search(error)) and detours.install(self.inventor)
+        if detours.MAY_HELP.search(error) and detours.install(self.inventor):
+            return True
+        return bool(where and obstacles.STOPS.search(error) and self._obstacles.passes(where))
 
     def _is_case_sensitive(self) -> bool:
         root = self.sides[1][0]

@@ -80,10 +80,14 @@ def current() -> Ledger:
     return of(session.backend) if session and is_run else Ledger()
 
 
+def is_in_task() -> bool:
+    modules = (x.f_globals.get("__name__", "") for x, _ in traceback.walk_stack(sys._getframe()))
+    return any(x.startswith(_OF_TASKS) for x in modules)
+
+
 def note(kind: Kind, name: str, term: str) -> None:
     ledger, session = current(), RUNNING.get(None)
-    modules = (x.f_globals.get("__name__", "") for x, _ in traceback.walk_stack(sys._getframe()))
-    if any(x.startswith(_OF_TASKS) for x in modules):
+    if is_in_task():
         ledger.of_tasks.add(Entry(kind, name, term))
     elif session is not None:
         own = session.contexts.get(store.Store)

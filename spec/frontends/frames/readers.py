@@ -37,9 +37,9 @@ _CONNECTION = {
 }
 _RANGES = ("partitioncolumn", "lowerbound", "upperbound")
 _PASSWORD = re.compile(r"(password|pwd)=[^&;]*|[^/@]*@", re.IGNORECASE)
-
-
-_SECRET = re.compile(r"password|secret|token|credential|user")
+_SECRET = re.compile(
+    r"password|secret|token|credential|user|^kafka\.(sasl|ssl|security)\.|timeout\.ms$"
+)
 _PLACES = ("dbtable", "table", "collection", "topic", "subscribe", "es.resource", "query")
 
 
