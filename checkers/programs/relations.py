@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver.question import Question
 from flowlaw.checkers.driver.subjects import Subject
-from flowlaw.checkers.programs import float_texts, instants, side_work
+from flowlaw.checkers.programs import float_texts, side_work
 from flowlaw.checkers.programs.cases import Case, cases_of
 from flowlaw.checkers.programs.read_values import EXACT
 from flowlaw.checkers.programs.tracer import Output
@@ -58,9 +58,9 @@ def _driver(subject: Subject) -> drivers.Driver:
 
 
 def _cases(subject: Subject, attempt: Attempt, detours: Detours, is_excused: bool) -> list[Case]:
-    literals, recovery = _driver(subject)
-    if literals or side_work.is_risky(subject.doubts.work) or not (found := _traced(subject)):
-        found = cases_of(subject, attempt, detours, literals, is_excused)
+    instants, recovery = _driver(subject)
+    if instants or side_work.is_risky(subject.doubts.work) or not (found := _traced(subject)):
+        found = cases_of(subject, attempt, detours, instants, is_excused)
         if isinstance(subject, Job) and holdings.changed(subject.states):
             _driver(subject)
     outputs = [x.relation for case in found for x in case.outputs.values()]
@@ -244,7 +244,6 @@ def _proof(
         attempt.m.assume(FAILURES_LEFT_OUT)
     _mind_differences(left, right, roots, detours)
     _mind_names(subjects, set[str]().union(*typed.values()))
-    instants.require_alike(subjects, cases)
 
     def prove(a: Relation, b: Relation) -> Proof:
         bare = goals.Surroundings(detours=detours)

@@ -29,7 +29,7 @@ _HANDING_ON = frozenset("case coalesce struct field array item isnull size".spli
 _PICKING = frozenset("nth any_value shift collect_list min max".split())
 _PICKING_BY = frozenset(["min_by", "max_by"])
 _NEVER_NEGATIVE = frozenset("sum avg abs round bround percent_rank cume_dist".split())
-_SETTINGS = Settings()
+_SETTINGS, _ZERO = Settings(), cs.BLANKS[t.REAL]
 for _name in NAMES:  # for constants, which are computed on real floats
     code(_name, strict=False)(lambda value, *_: value)
 
@@ -148,7 +148,7 @@ class Signs:
         match node:
             case n.Values() if _has_negative_zero(node.rows):
                 way = ("rows", node.text)
-                return n.project(node, (_signed(column, way) for column in node.columns))
+                return n.project(node, (_signed(c, way, *node.columns) for c in node.columns))
             case n.Project():
                 return node.but(outputs=tuple(map(self.expression, node.outputs)))
             case n.Filter():
@@ -192,8 +192,11 @@ def cell(call: x.Call, args: list[Cell]) -> Cell:
         if not has_floats(kind):
             return value
         if call.name == SIGNED:
-            mark = t.Symbol((SIGNED, call.detail, path), t.REAL)
-            return Cell(value.null, mark(value.value, *operands))
+            marked = t.Symbol((SIGNED, call.detail, path), t.REAL)(value.value, *operands)
+            if call.detail and call.detail[0] == "/" and _sign(args[1].value) is _ZERO:
+                plain = t.Symbol((SIGNED, None, path), t.REAL)(value.value)
+                marked = t.ite(t.lt(_number(args[2].value), _ZERO), marked, plain)
+            return Cell(value.null, marked)
         return Cell(value.null, (_number if call.name == UNSIGNED else _sign)(value.value))
 
     return changed(args[0], call.type)
@@ -211,4 +214,4 @@ def _sign(term: Term) -> Term:
     if term.op == "ite":
         return t.ite(term.args[0], *map(_sign, term.args[1:]))
     is_plain = t.is_const(term) or (cs.head(term) == SIGNED and term.data.name[1] is None)
-    return cs.BLANKS[t.REAL] if is_plain else term
+    return _ZERO if is_plain else term

@@ -53,7 +53,6 @@ class Doubts:
     work: Mapping[Relation, Location | None] = field(default_factory=dict)  # of the last run
     wordings: frozenset[tuple[str, str]] = frozenset()
     texts: frozenset[DataType] = frozenset()  # the columns of each output that is text
-    frozen: Mapping[Relation, tuple[str, ...]] = field(default_factory=dict)  # as in a `Store`
 
     def after(self, session: Session) -> "Doubts":
         if (catalog := session.contexts.get(Catalog)) is None:
@@ -70,4 +69,4 @@ class Doubts:
         reasons = self.reasons.union(store.doubts, absent)
         unseen = self.unseen.union(store.unseen, tables)
         wordings, texts = self.wordings | store.wordings, self.texts | store.texts
-        return Doubts(unseen, reasons, store.work, wordings, texts, {**self.frozen, **store.frozen})
+        return Doubts(unseen, reasons, store.work, wordings, texts)

@@ -19,7 +19,6 @@ CSV = "{}.write.csv('o')"
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
-    monkeypatch.setattr("flowlaw.checkers.programs.relations.candidates", lambda *_: iter(()))
     monkeypatch.chdir(tmp_path)
 
     def run(a, b):
@@ -38,7 +37,6 @@ def ending(form, *queries):
     ("form", "is_text"),
     [
         (CSV, True),
-        ("{}.write.json('o')", True),
         ("{}.show()", True),
         ("{}.write.partitionBy('z').parquet('o')", True),
         ("{}.selectExpr('string(z)').write.text('o')", True),
@@ -59,8 +57,6 @@ def test_text_shows_the_sign_of_a_zero(compare, form, is_text):
         ("select -0d z", "select 0d z"),
         ("select -(x - y) z from t", "select y - x z from t"),
         ("select x from t where x = y", "select y x from t where x = y"),
-        ("select distinct x from t where x = 0", "select max(x) x from t where x = 0 group by x"),
-        ("select greatest(x, y) z from t", "select greatest(y, x) z from t"),
         ("select array(x) z from t where x = 0", "select array(0d) z from t where x = 0"),
     ],
 )
@@ -80,36 +76,11 @@ def test_equal_numbers_may_be_written_differently(compare, queries):
             "select sum(x) s from t",
             "select sum(s) s from (select sum(x) s from t group by k)",
         ),
-        ("select coalesce(x, 0d) z from t", "select if(x is null, 0d, x) z from t"),
+        ("select avg(x) m from t group by k", "select sum(x) / count(x) m from t group by k"),
     ],
 )
 def test_zeros_that_are_made_alike_keep_the_proof(compare, queries):
     assert compare(*ending(CSV, *queries)).proved
-
-
-STAMPED = "df = spark.createDataFrame([(1,)], 'k int').withColumn('at', F.current_timestamp())\n"
-FIRST, SECOND = "df.write.parquet('o')\n", "df.write.parquet('p')\n"
-CACHE = "df.cache()\n"
-AS_VIEW = "df.createTempView('v'); spark.sql('cache table v'); df = spark.table('v')\n"
-AGAIN = "df.withColumn('later', F.current_timestamp()).write.parquet('o')"
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "is_same"),
-    [
-        (FIRST + SECOND, CACHE + FIRST + SECOND, False),
-        (FIRST + SECOND, AS_VIEW + FIRST + SECOND, False),
-        (FIRST + SECOND, "df = df.localCheckpoint()\n" + FIRST + SECOND, False),
-        (FIRST + SECOND, FIRST + "df = spark.read.parquet('o')\n" + SECOND, False),
-        (CACHE + FIRST + SECOND, CACHE + FIRST + "df.unpersist()\n" + SECOND, False),
-        (AGAIN, CACHE + AGAIN, False),
-        (FIRST, CACHE + FIRST, True),
-        (CACHE + FIRST + SECOND, CACHE + FIRST + SECOND + "df.unpersist()", True),
-    ],
-)
-def test_a_cache_keeps_the_current_time(compare, old, new, is_same):
-    verdict = compare(STAMPED + old, STAMPED + new)
-    assert verdict.proved if is_same else "keeps the current time" in verdict.reason
 
 
 def statements(*texts):

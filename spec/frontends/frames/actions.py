@@ -244,7 +244,7 @@ class Actions(StandIn):
     def persist(self, storageLevel: Any = _IN_MEMORY_AND_ON_DISK) -> Self:
         require_level(storageLevel)
         if not self.is_cached:
-            self._spark.catalog._store.keep(self._frame)
+            self._note_work()
             self.is_cached, self.storageLevel = True, storageLevel
             self._spark._session.backend.keep_rows(self._frame.relation, True)
         return self
@@ -255,7 +255,6 @@ class Actions(StandIn):
     def unpersist(self, blocking: bool = False) -> Self:
         require(blocking, bool, "blocking")
         self.is_cached, self.storageLevel = False, StorageLevel.NONE
-        self._spark.catalog._store.release(self._frame)
         self._spark._session.backend.keep_rows(self._frame.relation, False)
         return self
 
@@ -269,7 +268,7 @@ class Actions(StandIn):
         require(eager, bool, "eager")
         if storageLevel is not None:
             require_level(storageLevel)
-        self._spark.catalog._store.keep(self._frame)
+        self._note_work()
         shown = self._frame.exposed
         return self._new(Frame(shown.relation, shown.attributes, (shown,), is_checkpoint=True))
 

@@ -306,13 +306,11 @@ class Catalog:
     def cacheTable(self, tableName: str, storageLevel: Any = None) -> None:
         if storageLevel is not None:
             require_level(storageLevel)
-        self._store.keep(self.frame_named(parts_of(tableName)))
+        self._store.note_work(self.frame_named(parts_of(tableName)))
         self._cached.add(tableName.lower())
 
     def uncacheTable(self, tableName: str) -> None:
         self.refreshTable(tableName)
-        if view := self._view(parts_of(tableName)):
-            self._store.release(view.current)
         self._cached.discard(tableName.lower())
 
     def isCached(self, tableName: str) -> bool:
@@ -321,7 +319,6 @@ class Catalog:
 
     def clearCache(self) -> None:
         self._cached.clear()
-        self._store.release()
 
     def refreshTable(self, tableName: str) -> None:
         parts = parts_of(tableName)

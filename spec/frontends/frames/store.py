@@ -16,7 +16,7 @@ from flowlaw.spec.errors import FlowlawError, Location, caller_location
 from flowlaw.spec.relations.datatypes import DATE, TIMESTAMP, DataType
 from flowlaw.spec.relations.expressions import Expr
 from flowlaw.spec.relations.failures import IN_CHECK, refuse
-from flowlaw.spec.relations.nodes import Relation, ancestors, clock_readings
+from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.settings import Settings
 
 # For each copy of a project its real folder. Paths made from `__file__` mean one place in both.
@@ -144,9 +144,6 @@ class Store:
         self.wordings: set[tuple[str, str]] = set()  # names that were made up, and of what
         self.work: dict[Relation, Location | None] = {}  # what Spark computes, and does not keep
         self.texts: set[DataType] = set()  # the columns of each output that is text
-        # Rows that are kept with a time in them, and the targets that were then written from them.
-        self.frozen: dict[Relation, tuple[str, ...]] = {}
-        self._kept: set[Relation] = set()
         self.find: Callable[[Source], Frame] | None = None  # a script's run makes inputs with it
         self._stale: dict[Frame, str] = {}
 
@@ -156,8 +153,6 @@ class Store:
         if stored.is_altered:
             refuse(f"reading back {name}, as it was written,")
         content = stored.content.current
-        if stored.format != "view":
-            self._freeze(content.relation)
         if stored.format == "orc" and any(kind.is_moment for kind in content.schema.within()):
             self.doubts.add("ORC moves some old dates and times, and the job reads them back")
         frame = Frame.of(content.relation, content.names, *[content] * (stored.format == "view"))
@@ -175,20 +170,6 @@ class Store:
     def note_work(self, frame: Frame) -> None:
         if IN_CHECK.get():
             self.work.setdefault(frame.exposed.relation, caller_location())
-
-    def keep(self, frame: Frame) -> None:
-        """Note a cache or a checkpoint."""
-        self.note_work(frame)
-        self._freeze(frame.exposed.relation)
-
-    def release(self, frame: Frame | None = None) -> None:
-        """Note the end of one cache, or of all."""
-        self._kept -= {frame.exposed.relation} if frame else {*self._kept}
-
-    def _freeze(self, relation: Relation) -> None:
-        if IN_CHECK.get() and clock_readings(relation):
-            self.frozen.setdefault(relation, ())
-            self._kept.add(relation)
 
     def notice_removal(self, name: str) -> None:
         """A test drops a Delta table by deleting its folder."""
@@ -211,8 +192,6 @@ class Store:
     def record(self, write: Write, environment: Environment, merge: Merge | None = None) -> None:
         """Keep the net effect, so that two appends are the same as one of their union."""
         key = key_of(write.target)
-        for kept in self._kept.intersection(ancestors(write.frame.relation) if self._kept else ()):
-            self.frozen[kept] += (key,)
         own = [old for old in self.writes if key_of(old.target) == key]
         if merge and (merged := merge([*own, write])):
             return self._replace(own, merged)
