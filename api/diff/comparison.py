@@ -6,7 +6,7 @@ import linecache
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from flowlaw.diff.inputs import (
     inference,
     loading,
     nesting,
+    pivots,
     tables,
     variety,
     whole_files,
@@ -34,16 +35,7 @@ from flowlaw.diff.inputs import (
 from flowlaw.diff.inputs.bindings import Binder, Binding
 from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
-from flowlaw.diff.platform import (
-    branches,
-    command_lines,
-    detours,
-    files,
-    host,
-    messages,
-    obstacles,
-    scale,
-)
+from flowlaw.diff.platform import command_lines, detours, files, host, messages, scale
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.diff.question import Doubt, Revisions
 from flowlaw.diff.settings import OPTIONS
@@ -71,6 +63,17 @@ _WORST_FIRST = ("refuted", "tested", "proved")
 
 def _inputs(jobs: list[Job], slots: list[Slot]) -> Sequence[Input]:
     return calls.shared_inputs(jobs, [slot.given for slot in slots]) if slots else ()
+
+
+@contextmanager
+def unless_in_doubt() -> Iterator[None]:
+    """Pass over a guess with which a job cannot be run, but not a difference that it has shown."""
+    try:
+        yield
+    except Doubt:
+        raise
+    except FlowlawError:
+        pass
 
 
 class Comparer:
@@ -103,117 +106,11 @@ class Comparer:
     def declarations(self) -> Declarations:
         return Declarations(self.task.settings, self.settings.get("dialect", "spark"))
 
-    def finding(self) -> Finding:
-        try:
-            return self._worst()
-        except FlowlawError as error:
-            if isinstance(error, Doubt) or not obstacles.MAY_HIDE_ONE.search(error.message):
-                raise
-            asked = self.question and (self.question.subjects, self.question.inputs)
-            caught = obstacles.hidden(*asked or (self.scripts, ()), self.options.timeout)
-            if not any(self.host.supplies(x.message, x.where) for x in caught):
-                raise obstacles.with_cause(error, caught) from None
-        self.seen, self.searches, self.inventor.turn = None, [], 0
-        return self.finding()
-
-    def _worst(self) -> Finding:
-        """Try in turn the values with which the code compares a made-up one, and keep the worst."""
-        found: list[Finding] = []
-        errors: list[FlowlawError] = []
-        while self.inventor.turn < min(self.inventor.turns, MOST_CALLS):
-            try:
-                found.append(self._supplied())
-            except FlowlawError as error:
-                errors.append(error)
-            else:
-                if found[-1].status == "refuted":
-                    return found[-1]
-            self.inventor.turn += 1
-            if self.inventor.turn < self.inventor.turns:
-                self.send("so far", errors[0] if errors else found[0])
-        if errors:  # the change may lie on just that path
-            raise max(errors, key=lambda x: isinstance(x, Doubt))
-        if found[0].status != "tested":
-            return found[0]
-        for attempt in (self._with_variety, self._with_other_values, self._on_other_branches):
-            self.send("so far", self._covered(found[0]))
-            if refuted := attempt(found[0]):
-                return refuted
-        if isinstance(covered := self._covered(found[0]), FlowlawError):
-            raise covered
-        self.send("so far", covered)
-        return self._with_fractions(covered) or covered
-
-    def _refuted(self) -> Finding | None:
-        with suppress(FlowlawError):
-            if (found := self._confirmed(self._attempt())).status == "refuted":
-                return found
-        return None
-
-    def _with_variety(self, tested: Finding) -> Finding | None:
-        """An inferred schema has only the columns that the code names."""
-        is_inferred = any(x["inferred"] for x in tested.fields["schemas"].values())
-        if self.task.is_brief or not (is_inferred and variety.is_called_for(self.inventor.texts)):
-            return None
-        self.has_variety, self.inventor.turn = True, 0
-        found, self.has_variety = self._refuted(), False
-        return None if found and variety.is_about_width("\n".join(found.lines)) else found
-
-    def _with_other_values(self, _tested: Finding) -> Finding | None:
-        """It is worth the time only if the change names a value that was made up."""
-        names = self.inventor.changed_words & {x.rpartition(".")[2] for x in self.inventor.made}
-        rounds = range(1, 2 + bool(names & self.inventor.tested_anew))
-        for number in rounds if names and not self.task.is_brief else ():
-            self.inventor.round = number
-            if found := self._refuted():
-                return found
-        self.inventor.round = 0
-        return None
-
-    def _on_other_branches(self, _tested: Finding) -> Finding | None:
-        missed = [x for x in self.changed if self.seen and x not in self.seen.reached]
-        for _ in branches.turned(self.inventor, missed) if missed else ():
-            try:
-                if (found := self._supplied()).status == "refuted":
-                    return found
-            except Doubt:
-                raise
-            except FlowlawError:
-                continue
-            if self.seen and self.seen.reached.issuperset(missed):
-                break
-        return None
-
-    def _with_fractions(self, tested: Finding) -> Finding | None:
-        """Whole numbers are the easier to prove of, but they hide a change in rounding."""
-        guessed = (x["columns"] for x in tested.fields["schemas"].values() if x["inferred"])
-        names = re.findall(r"(\w+) bigint", ", ".join(guessed))
-        if self.question and any(hints.may_have_fractions(x, self.text) for x in names):
-            self.has_fractions, self.inventor.turn = True, 0
-            return self._refuted()
-        return None
-
-    def _covered(self, found: Finding) -> Finding | FlowlawError:
-        """Give no pass for examples that cannot have shown the change."""
-        if self.seen is None:
-            return found
-        advice = "Declare its tables, or give it a sample of its input"
-        if not self.seen.has_rows:
-            return FlowlawError(f"its results are empty on every example. {advice}")
-        if {*self.searches} == {False}:
-            return FlowlawError(f"no rows were found that get through the changed query. {advice}")
-        if self.seen.misses_writes:
-            return FlowlawError(f"no example gets to where it writes. {advice}")
-        if where := self.seen.gap(self.changed):
-            names = ", ".join(x for x in self.inventor.made if not host.is_harmless(x))
-            advice = f"Made up here: {names}" if names else advice
-            return FlowlawError(f"no example gets to this changed line. {advice}", where)
-        return found
-
-    def _supplied(self) -> Finding:
+    def supplied(self) -> Finding:
+        """Check the job, and give it whatever its errors ask for."""
         while True:
             try:
-                return self._confirmed(self._attempt())
+                return self.checked()
             except FlowlawError as error:
                 if isinstance(error, Doubt) and not _MAY_BE_MENDED.search(error.message):
                     raise
@@ -260,8 +157,9 @@ class Comparer:
         )
         return True
 
-    def _confirmed(self, found: Finding) -> Finding:
+    def checked(self) -> Finding:
         """A difference on a range that was cut short must show on the whole of it too."""
+        found = self._attempt()
         if found.status != "refuted" or scale.LABEL not in self.inventor.made:
             return found
         if not self.question or self.question.is_of_any_size(self.trials):
@@ -316,7 +214,7 @@ class Comparer:
                     raise
                 verdict = error
         is_open = isinstance(verdict, FlowlawError) or verdict.status == "tested"
-        if is_open and not (self.task.is_alone or self.task.is_brief or self.change.is_restyled):
+        if is_open and self._is_searching:
             question = self.question = Revisions(subjects, inputs, self.options, self.inventor)
             question.suspect, has_rows, question.forks = pursuit.pursued(question)
             self.searches.append(has_rows)
@@ -409,12 +307,8 @@ class Comparer:
             others = itertools.chain([other], others)
         for i, (call, limit) in enumerate(others):
             found = None
-            try:
+            with unless_in_doubt():
                 found = answer(call, self.text) if i < MOST_OTHER_CALLS else None
-            except Doubt:
-                raise
-            except FlowlawError:
-                pass
             if found is None and first.proved:
                 binding.is_general, reason = False, f"it is proved {limit}"
                 found = (
@@ -424,7 +318,24 @@ class Comparer:
             answers += [found] if found else []
             if answers[-1][0].refuted or i == MOST_OTHER_CALLS:
                 break
-        return self._with_repair(*min(answers, key=lambda x: _WORST_FIRST.index(x[0].status)))
+        worst = min(answers, key=lambda x: _WORST_FIRST.index(x[0].status))
+        if worst[0].refuted or not self._is_searching or self.is_retrial:
+            return self._with_repair(*worst)
+        for name, value in itertools.islice(binder.varied(old, new, recorded[0]), MOST_CALLS):
+            with self.inventor.trying(name, value), unless_in_doubt():
+                if (found := answer({**recorded[0], "varied": {name: value}}, self.text))[
+                    0
+                ].refuted:
+                    return self._with_repair(*found)
+        return self._described(*worst)
+
+    @property
+    def _is_searching(self) -> bool:
+        return not (self.task.is_alone or self.task.is_brief or self.change.is_restyled)
+
+    @property
+    def is_retrial(self) -> bool:
+        return self.has_variety or self.has_fractions or bool(self.inventor.round)
 
     def _may_pass_by(self, parameters: list[str]) -> bool:
         """Return whether the calls so far miss a changed line, or one uses the `parameters`."""
@@ -432,7 +343,7 @@ class Comparer:
             return False
         lines = (linecache.getlines(file)[first - 1 : last] for file, first, last in self.changed)
         words = re.findall(r"\w+", "".join(map("".join, lines)))  # of the new revision alone
-        if {*parameters} & {*words, *self.inventor.changed_words}:
+        if {*parameters} & {*words, *self.inventor.vicinity.words}:
             return True
         known = self.seen or coverage.Coverage(has_rows=True)
         seen = self.seen or coverage.measured(self.question, self.changed, known)
@@ -442,10 +353,12 @@ class Comparer:
         for job in binding.jobs:
             job.frame_options = replace(job.frame_options, conf=self.options.conf)
         extras = [inference.widened] * is_wide + [inference.with_fractions] * self.has_fractions
-        extras += [functools.partial(variety.varied, self.inventor.texts)] * self.has_variety
+        extras += [functools.partial(variety.varied, self.inventor)] * self.has_variety
         binding.slots = tables.completed(
             binding.slots, binding.jobs, self.declarations, text, binding.columns, extras
         )
+        if pivots.VALUES:
+            self.inventor.note(pivots.LABEL, pivots.VALUES)
 
     def _may_read_tables(self, binding: Binding) -> bool:
         is_engine_known = any(x.given and not (x.table or x.given.plain) for x in binding.slots)

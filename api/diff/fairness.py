@@ -53,6 +53,7 @@ def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> No
     # A slow job may leave no time to see whether its runs repeat.
     has_ids = "uuid4(" in text and "uuid4()" not in inventor.made
     draws = (chance.DRAWS.search(text) or has_ids) and "seed(" not in text
+    draws = draws and not chance.have_drawn_alike(text)
     if draws and not (errors or is_sure or "has the columns" in str(verdict)):
         raise Doubt("the results differ, but the job draws random values with no seed")
     for error in errors:

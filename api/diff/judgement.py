@@ -7,7 +7,7 @@ from typing import Any
 
 from flowlaw.checkers.programs.relations import FAILURES_LEFT_OUT
 from flowlaw.checkers.verdict import Verdict
-from flowlaw.diff import accounts, breakage
+from flowlaw.diff import accounts, breakage, retrials
 from flowlaw.diff.comparison import ANY_SCHEMA, MOST_CALLS, ON_A_FEW, Comparer
 from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.changes import Change
@@ -163,7 +163,7 @@ def _run(task: Task) -> Finding:
 
     def work(send: sandbox.Send) -> Finding:
         try:
-            return Comparer(task, send).finding()
+            return retrials.finding(Comparer(task, send))
         except Doubt as doubt:
             return skipped(doubt)
 

@@ -200,6 +200,8 @@ def test_a_delta_write_replaces_some_rows_and_adds_columns(spark, tmp_path):
     assert replaced == [("a", 3), ("b", 2)]
     with pytest.raises(PySparkException, match="does not meet"):
         save([("b", 4)], "k string, v int", "overwrite", replaceWhere="k = 'a'")
+    with pytest.raises(PySparkException, match="DELTA_METADATA_MISMATCH"):
+        save([("c", True)], "k string, ok boolean", "overwrite")
     wider = save([("c", True)], "k string, ok boolean", "append", mergeSchema=True)
     assert wider == [("a", 3, None), ("b", 2, None), ("c", None, True)]
     detail = DeltaTable.forPath(spark, tmp_path / "t").detail()

@@ -9,6 +9,7 @@ import os
 import re
 import typing
 from collections import abc
+from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,7 +61,8 @@ class _Made:
                 return recorded.made(self.recording, user_modules(), inventor)
         with suppress(FlowlawError), active, loader.running(f"making {self.name}"):
             if element := _element(cls):
-                return [_instance(element, f"{self.name}[0]", inventor)]
+                labels = (f"{self.name}[{i}]" for i in range(1 + bool(inventor.round)))
+                return [_instance(element, x, inventor) for x in labels]
             return _instance(cls, self.name, inventor)
         return Bundle(inventor, self.name)
 
@@ -85,7 +87,8 @@ def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
             if _is_own(hint):
                 values[name] = _instance(hint, own, inventor)
             else:
-                values[name] = inventor.note(own, _guess(name, hint, inventor, own), name)
+                word = f"other_{name}" if label.endswith("[1]") else name
+                values[name] = inventor.note(own, _guess(word, hint, inventor, own), name)
     return cls(**values)
 
 
@@ -116,7 +119,10 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     if re.match(r"(?i)(\w+\.)*(dict|mapping)", text):
         return value if isinstance(value, dict) else Bundle(inventor, label)
     names = [f"{name}_1", f"{name}_2"]
-    if "Column" in text and not re.search(r"\bstr\b|OrName", text):
+    is_either = bool(inventor.round and re.search(r"Union|\||OrName", text))  # so take the other
+    if is_either and re.search(r"\bstr\b|Column", re.sub(r"(?i)(list|sequence)\[.*?\]", "", text)):
+        is_several = None
+    if "Column" in text and (is_either or not re.search(r"\bstr\b|OrName", text)):
         return [Column(Name((x,))) for x in names] if is_several else Column(Name((name,)))
     if is_several:
         return inventor.in_round(name, [1, 2] if re.search(r"\b(int|float)\b", text) else names)
@@ -149,7 +155,9 @@ def _of_parts(name: str, kind: Any, parts: tuple[Any, ...], inventor: Inventor, 
     """Return a collection of the annotated shape, or None if it is rather a configuration."""
 
     def part(hint: Any, i: int) -> Any:
-        made = {} if hint is dict else _guess(f"{name}_{i}", hint, inventor, f"{label}[{i}]")
+        if hint is dict:
+            return {f"{name}_{i}": i} if inventor.round else {}
+        made = _guess(f"{name}_{i}", hint, inventor, f"{label}[{i}]")
         return inventor.note(f"{label}[{i}]", made) if isinstance(made, Function) else made
 
     if kind is tuple and ... not in parts:
@@ -223,7 +231,8 @@ class Binder:
         }
         objects = {x: _Made(x, y) for x, y in call.get("objects", {}).items()}
         absent: dict[str, Any] = dict.fromkeys(call.get("absent", ()))
-        values, earlier = objects | plain | configured | absent, _namesakes(old, new)
+        values = objects | plain | call.get("varied", {}) | configured | absent
+        earlier = _namesakes(old, new)
         binding, before = Binding(), {p.name: p for p in old.parameters}
         for p in (p for p in new.parameters if p.name in earlier):
             q = before[earlier[p.name]]
@@ -283,6 +292,14 @@ class Binder:
             and repr(before[name]) == repr(value)
             if value is None or (type(value) is str and self.inventor.choices(name))
         ]
+
+    def varied(self, old: Job, new: Job, call: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Yield parameters with another value in place of a default or a recorded one."""
+        before, after = loading.defaults(old), loading.defaults(new)
+        usual = {x: y for x, y in after.items() if x in before and repr(before[x]) == repr(y)}
+        for name, value in (usual | call.get("arguments", {})).items():
+            if name not in self.settings.get("arguments", ()):
+                yield from ((name, x) for x in self.inventor.others(name, value))
 
     def optional(self, old: Job, new: Job, binding: Binding) -> list[str]:
         """Return the tables and datasets for which a caller may give None."""

@@ -9,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 
-from flowlaw.diff.inputs import hints, nesting
+from flowlaw.diff.inputs import hints, nesting, pivots
 from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.relations import datatypes as dt
@@ -70,7 +70,7 @@ def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
             stack.pop()
         elif (key := repr({t: sorted(c.items()) for t, c in schemas.items()})) not in seen:
             seen.add(key)
-            complaint = probe(schemas)
+            complaint = _past_pivots(schemas, probe, text)
             if complaint is None or not is_about_schema(complaint[1]):
                 schemas, complaint = _as_looked_for(schemas, probe, text, complaint)
                 return _with_quiet_columns(schemas, probe, text, complaint)
@@ -87,6 +87,19 @@ def inferred(start: Schemas, probe: Probe, text: str) -> Schemas:
     if not stack and (_MISSING.search(dead_end[1][1]) or _ARITY.search(dead_end[1][1])):
         return _for_one_revision(*dead_end, probe, text)
     raise _failure(first[1] if (first := _earliest(stack)) else dead_end[1][1])
+
+
+def _past_pivots(schemas: Schemas, probe: Probe, text: str) -> Complaint | None:
+    """A missing column may be one that a pivot makes of a value."""
+    complaint = probe(schemas)
+    while complaint and (found := _MISSING.search(complaint[1])):
+        if not pivots.may_make(found[found.lastindex or 0], text):
+            break
+        if (other := probe(schemas)) and _gist(other) == _gist(complaint):
+            pivots.VALUES.pop()
+            break
+        complaint = other
+    return complaint
 
 
 def _earliest(stack: list[tuple[Iterator[Schemas], Complaint | None]]) -> Complaint | None:

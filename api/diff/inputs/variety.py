@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from flowlaw.diff.inputs import hints, inference
 from flowlaw.diff.inputs.inference import Probe
 from flowlaw.diff.inputs.nesting import Schemas
+from flowlaw.diff.platform.inventions import Inventor
 
 # The ways to reach columns without naming them.
 _SWEEPS = (
@@ -15,15 +16,22 @@ _SWEEPS = (
     r"\.(union\w*|intersect\w*|exceptAll|subtract)\(",
 )
 _TYPED = {"whole": "bigint", "fraction": "double", "day": "date", "time": "timestamp"}
-_OWN = re.compile(r"(?i)other[\W_]*(?:column|text|mark|part|whole|fraction|day|time)")
+_OWN = re.compile(r"(?i)other[\W_]*(?:column|text|upper|mark|part|whole|fraction|day|time)")
 _OF_A_NAME = re.compile(r"\.(starts|ends)with\(\(?'(\w+)'|'(\w+)' in \w+(?:\.lower\(\))?[ :\]]")
 _MARKS, MOST_NAMED = "-./(%", 12
 
 
-def is_called_for(texts: tuple[str, str]) -> bool:
+def is_called_for(inventor: Inventor) -> bool:
     """A revision that spells out what the other sweeps up may know that there is no more."""
-    before, after = ([len(re.findall(x, text)) for x in _SWEEPS] for text in texts)
-    return before == after and any(before)
+    before, after = ([len(re.findall(x, text)) for x in _SWEEPS] for text in inventor.texts)
+    return (before == after and any(before)) or bool(_made_up(inventor))
+
+
+def _made_up(inventor: Inventor) -> list[str]:
+    """The table may have a column of the name that is given, which only `withColumn` replaces."""
+    before, after = (len(re.findall(r"\.withColumns?\(", x)) for x in inventor.texts)
+    values = inventor.made.values() if before != after else ()
+    return [x for x in values if type(x) is str and x.isidentifier()]
 
 
 def is_about_width(report: str) -> bool:
@@ -38,16 +46,17 @@ def _columns(text: str) -> Iterator[tuple[str, str]]:
         lists = re.findall(r"(?<![\w\])])[\[({]((?:'\w[\w ]*',? ?)+)[\])}]", lines)
         names = dict.fromkeys(x for each in lists for x in re.findall("'(.*?)'", each))
         yield from ((x, hints.type_of(x, text)) for x in list(names)[:MOST_NAMED])
-    yield "Other Text", "string"
+    yield from ((x, "string") for x in ("Other Text", "Other_Upper"))
     yield from ((f"other_{x}", kind) for x, kind in _TYPED.items())
     yield from ((f"other{x}mark", "string") for x in _MARKS if f"('{x}', " in text)
     for end, word, inner in list(dict.fromkeys(_OF_A_NAME.findall(text)))[:MOST_NAMED]:
         yield f"{word}other_part" if end == "starts" else f"other_part{word or inner}", "string"
 
 
-def varied(texts: tuple[str, str], schemas: Schemas, probe: Probe, text: str) -> Schemas:
-    complaint = probe(schemas)
-    for name, kind in _columns(text):
+def varied(inventor: Inventor, schemas: Schemas, probe: Probe, text: str) -> Schemas:
+    complaint, texts = probe(schemas), inventor.texts
+    named = [(x, "string") for x in _made_up(inventor)[:MOST_NAMED]]
+    for name, kind in named or _columns(text):
         if not any(name.lower() in map(str.lower, own) for own in schemas.values()):
             schemas = inference.with_column(schemas, {name: kind}, probe, complaint)
 

@@ -4,12 +4,14 @@ import ast
 import functools
 import linecache
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, timedelta
 from typing import Any
 
 from flowlaw import loader
 from flowlaw.diff.platform import literals
+from flowlaw.diff.platform.vicinity import Vicinity
 from flowlaw.generators.data.patterns import matching_texts
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends.columns import functions
@@ -32,9 +34,19 @@ _BY_NAME: dict[str, Any] = {
     r"(^|_)(log_?level)$": "INFO",
 }
 _OTHERS: dict[Any, Any] = {True: False, "overwrite": "append", "inner": "left", ",": ";"}
+_OTHERS |= {"append": "overwrite", "left": "inner", "parquet": "json", "delta": "parquet"}
 _SEVERAL = re.compile(r"(^|_)(cols|columns|fields|keys|names|list)$")
 _KEY = re.compile(r"\['(\w+)'\]|\.get\('(\w+)'(?:, \{\})?\)")
 _OF_VALUES = "(?:year|month|day|parent|stem|suffix)"
+
+
+def _respelled(text: str) -> str:
+    """Return another name, path, separator or pattern of times."""
+    if re.search(r"yy|%[Yd]|^\W*$", text):
+        return text.replace("-", "/") if "-" in text else f"{text}-"
+    if re.fullmatch(r"\d+ (second|minute|hour|day)s?", text):
+        return f"1{text}"
+    return re.sub(r"(\w+)(\.\w+|\W*)$", r"\1_2\2", text)
 
 
 class Inventor:
@@ -42,6 +54,7 @@ class Inventor:
 
     def __init__(self, texts: tuple[str, str]) -> None:
         self.texts, self.text = texts, "\n".join(texts)
+        self.vicinity = Vicinity(texts)
         self.made: dict[str, Any] = {}  # by the name that a report shows
         self.unshared: list[str] = []  # the parameters that only one revision has
         self.turn, self.turns = 0, 1  # which of the values that the code tells apart, of how many
@@ -57,12 +70,6 @@ class Inventor:
         found = literals.spelled_out(self.texts)
         return {word: value for word, value in found.items() if self._is_of_one(word)}
 
-    @functools.cached_property
-    def changed_words(self) -> set[str]:
-        """Those of the statements that only one revision has."""
-        ours, theirs = ({*x.splitlines()} for x in self.texts)
-        return {*re.findall(r"\w+", "\n".join(ours ^ theirs))}
-
     def _is_of_one(self, word: str) -> bool:
         pattern = re.sub(r"\\?[-_]", "[-_]", re.escape(word))
         return len({bool(re.search(rf"\b{pattern}\b", x)) for x in self.texts}) > 1
@@ -73,6 +80,14 @@ class Inventor:
         self.made[label] = value
         self._asked |= {label: word} if word else {}
         return value
+
+    @contextmanager
+    def trying(self, label: str, value: Any) -> Iterator[None]:
+        self.made[label] = value
+        try:
+            yield
+        finally:
+            self.made.pop(label, None)
 
     def one_sided(self, only_tested: bool = False) -> str | None:
         """Return a value that only one revision asks for. The other may spell out the real one."""
@@ -121,7 +136,25 @@ class Inventor:
             listed = re.search(rf"(?m)^{''.join(pair)}(?::.*?)? = [\[({{](.*)", self.text)
             entries = re.findall(r"(?:^|, )'([^'\\]*)'", listed[1]) if listed else []
             found += entries[:1]
-        return list(dict.fromkeys(found))
+        found += [y for x in found for y in self.vicinity.siblings(x) if self.vicinity.is_edited(y)]
+        return self.vicinity.nearest_first(list(dict.fromkeys(found)))
+
+    def others(self, name: str, usual: Any) -> list[Any]:
+        """Return what a caller may give in place of a default, if that can bear on the change."""
+        near = self.vicinity
+        siblings = near.siblings(usual) if type(usual) is str else []
+        if edited := [x for x in siblings if near.is_edited(x)]:
+            return edited
+        if not near.is_reached_by(name):
+            return []
+        if type(usual) in (list, tuple) and all(type(x) is str for x in usual):
+            return [type(usual)([*usual[::-1], f"other_{name}"])]
+        if type(usual) in (int, float):
+            is_share = 0 < usual < 1
+            return [usual / 2 if is_share else usual + 3, *[usual * 0] * (name in self.tested_anew)]
+        if type(usual) is not str or (self.choices(name) and not siblings):  # it has its turns
+            return []
+        return siblings[:1] or [_OTHERS.get(usual) or _respelled(usual)]
 
     def in_turn(self, values: Sequence[str]) -> str:
         self.turns = max(self.turns, len(values))
@@ -157,6 +190,8 @@ class Inventor:
             return str(date.fromisoformat(DAY) + timedelta(40 * step))
         if type(usual) in (int, float):
             return usual + step
+        if type(usual) is list:  # longer, and in no order
+            return [*usual[::-1], f"{name}_3" if type(usual[0]) is str else 3]
         return _OTHERS.get(usual, usual) if isinstance(usual, bool | str) else usual
 
     @functools.cached_property
@@ -176,7 +211,7 @@ class Inventor:
             return {f"{name}_key": f"{name}_value"}
         if self.has_members(name):
             return Bundle(self, label)
-        items = re.findall(rf"for (\w+) in [\w.]*\b{word}\b(?![.(])", self._dotted)
+        items = re.findall(rf"for (\w+) in [\w.]*\b{word}\b(?!\.|\([^)])", self._dotted)
         if any(x != name and self.has_members(x) for x in items):
             return [Bundle(self, f"{label}[0]")]
         is_spread = re.search(rf"(for \w+ in |\(\*|\.isin\()[\w.]*\b{word}\b", self._dotted)
@@ -205,10 +240,11 @@ class Function:
     def __init__(self, name: str) -> None:
         self.__name__ = name
 
-    def __call__(self, *given: Any, **_named: Any) -> Any:
+    def __call__(self, *given: Any, **named: Any) -> Any:
         match given:
             case (DataFrame() as df, *_):
-                return df.union(df).withColumn(self.__name__, functions.lit(1))
+                mark = functions.lit(len(given) + len(named))
+                return df.union(df).withColumn(self.__name__, mark)
             case (Column() as a, Column() as b):
                 return a < b
             case (Column() | str() as a,):
@@ -235,7 +271,8 @@ class Bundle:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return self[name]
+        is_method = f".{name}()" in self._inventor.text and name not in dir(dict)
+        return functools.partial(self.__getitem__, name) if is_method else self[name]
 
     def get(self, key: str, default: Any = None) -> Any:
         is_needed = f"[{key!r}]" in self._inventor.text or default in (None, {})

@@ -26,6 +26,7 @@ from flowlaw.spec.relations.failures import IN_CHECK, refuse, reject
 from flowlaw.spec.relations.settings import OVERWRITE_MODE
 from flowlaw.spec.relations.tables import KEEP_THEIR_COLUMNS
 
+AUTO_MERGE = "spark.databricks.delta.schema.autoMerge.enabled"
 IN_MILLISECONDS = "in milliseconds"
 _CONFORMS = "spark.databricks.delta.replaceWhere.constraintCheck.enabled"
 _KEEP_INSTANTS = (None, "table", "parquet", "orc", "avro", *KEEP_THEIR_COLUMNS)
@@ -262,6 +263,10 @@ def _to_delta(catalog: Catalog, target: Target, old: Stored, frame: Frame, mode:
         new = [field for field in dt.fields_of(frame.schema) if key(field[0]) not in known]
         wider = dt.struct([*dt.fields_of(old.content.schema), *new]).bare
         old.content = fitted(old.content, wider, old.content.names, environment)
+    elif old.format == "delta" and {*map(key, frame.names)} - {*map(key, old.content.names)}:
+        both = f"The table has the columns {old.content.schema}, and the data has {frame.schema}"
+        if catalog._conf.get(AUTO_MERGE, "").lower() != "true":
+            reject("DELTA_METADATA_MISMATCH", both)
     frame = _appendable(frame, old.content.schema, target, environment)
     _put_within(catalog, target, old, frame, mode)
 

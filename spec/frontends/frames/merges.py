@@ -100,7 +100,7 @@ def merge(
     clauses: Sequence[Clause],
 ) -> None:
     environment, source = catalog.environment(), source.exposed
-    if catalog._conf.get("spark.databricks.delta.schema.autoMerge.enabled", "").lower() == "true":
+    if catalog._conf.get(changes.AUTO_MERGE, "").lower() == "true":
         if not set(map(str.lower, source.names)) <= set(map(str.lower, target.names)):
             refuse("a merge that adds columns to its target")
     matched, new, unmatched = (

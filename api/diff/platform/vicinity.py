@@ -1,0 +1,98 @@
+"""Which names and texts of a job have to do with its change, so that those are varied first."""
+
+import difflib
+import functools
+import itertools
+import re
+
+from flowlaw.diff.discovery.recognition import OF_A_FRAME
+
+CONTEXT, MOST_TOKENS = 2, 2_000
+_TOKEN = re.compile(r"'[^'\n]*'|\w+|\S")
+_SETS = re.compile(r" *(?:for )?([\w., ()]+?)(?:: [^=]*?)?(?: [-+*|&]?= | in )(.*)")
+_ITEM = r"'[^'\\\n]*'"
+_VALUE = rf"(?:: (?:{_ITEM}|[^,'\n]|\([^()\n]*\))+?)?"
+_COLLECTION = re.compile(rf"(?<![\w\])])[\[({{]({_ITEM}{_VALUE}(?:, {_ITEM}{_VALUE})+)[\])}}]")
+
+
+def _words(text: str) -> set[str]:
+    return {*re.findall(r"\w+", text)}
+
+
+class Vicinity:
+    def __init__(self, texts: tuple[str, str]) -> None:
+        self._sides = ours, theirs = [x.splitlines() for x in texts]
+        self._changed = {*ours} ^ {*theirs}
+        self._lines = list(dict.fromkeys([*ours, *theirs]))
+        self.words = _words("\n".join(self._changed))
+
+    @functools.cached_property
+    def _edited(self) -> set[str]:
+        """The tokens that differ within the changed lines, and those beside them."""
+        own = ("\n".join(x for x in side if x in self._changed) for side in self._sides)
+        old, new = (_TOKEN.findall(x)[:MOST_TOKENS] for x in own)
+        edits = (
+            x for x in difflib.SequenceMatcher(None, old, new).get_opcodes() if x[0] != "equal"
+        )
+        spans = (x for _, a, b, c, d in edits for x in ((old, a, b), (new, c, d)))
+        return {x for side, a, b in spans for x in side[max(a - CONTEXT, 0) : b + CONTEXT]}
+
+    @functools.cached_property
+    def _guards(self) -> str:
+        """The changed lines, and the heads of the blocks that hold them or a call of them."""
+        found: list[str] = []
+        for side in self._sides:
+            heads: dict[int, str] = {}
+            calls: list[tuple[str, list[str]]] = []
+            for line in side:
+                depth = len(line) - len(line.lstrip())
+                heads = {x: y for x, y in heads.items() if x < depth} | {depth: line}
+                found += heads.values() if line in self._changed else ()
+                calls.append((line, [*heads.values()]))
+            names = re.findall(r"(?m)^def (\w+\()", "\n".join(found))
+            found += (x for line, own in calls if any(y in line for y in names) for x in own)
+        return "\n".join(found)
+
+    def nearest_first(self, texts: list[str]) -> list[str]:
+        return sorted(
+            texts, key=lambda x: (repr(x) not in self._edited, repr(x) not in self._guards)
+        )
+
+    def is_edited(self, text: str) -> bool:
+        return repr(text) in self._edited
+
+    def siblings(self, text: str) -> list[str]:
+        """Return the texts that a list has beside this one, or a dict beside this key."""
+        lists = (x for line in self._lines if repr(text) in line for x in _COLLECTION.findall(line))
+        each = (re.findall(rf"(?:^|, )({_ITEM})", x) for x in lists)
+        found = itertools.chain(*(x for x in each if repr(text) in x))
+        return self.nearest_first([x[1:-1] for x in dict.fromkeys(found) if x != repr(text)])
+
+    def is_reached_by(self, name: str) -> bool:
+        """Return whether a changed line may use a value, also under another name."""
+        names, size = {name}, 0
+        while size < len(names):
+            size = len(names)
+            for line in (x for x in self._lines if names & _words(x)):
+                names |= self._takers(line, names)
+        return bool(names & self.words)
+
+    def _takers(self, line: str, names: set[str]) -> set[str]:
+        """A DataFrame passes no value on, or else every later line would be reached."""
+        found = set()
+        if (sets := _SETS.fullmatch(line)) and not re.search(rf"\.({OF_A_FRAME})", line):
+            found |= _words(sets[1]) - {"self"} if names & _words(sets[2]) else set()
+        for callee, given in re.findall(r"(?<!def )\b(\w+)\((?=([^()]*))", line):
+            for declared in self._parameters.get(callee, ()):
+                pairs = zip(declared, given.split(", "), strict=False)
+                found |= {x for x, y in pairs if "=" not in y and names & _words(y)}
+                found |= {x for x, y in re.findall(r"(\w+)=([^,]*)", given) if names & _words(y)}
+        return found
+
+    @functools.cached_property
+    def _parameters(self) -> dict[str, list[list[str]]]:
+        found: dict[str, list[list[str]]] = {}
+        for name, listed in re.findall(r"def (\w+)\((.*)\)", "\n".join(self._lines)):
+            own = re.findall(r"(?:^|, )(\w+)", re.sub(r"\[[^=]*?\]+", "", listed))
+            found.setdefault(name, []).append([x for x in own if x not in ("self", "cls")])
+        return found
