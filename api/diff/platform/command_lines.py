@@ -85,7 +85,11 @@ class Parsers:
             yield from self._subcommand(commands, self._of_click)
 
     def _subcommand(self, commands: Any, words: Callable[[Any], Iterator[str]]) -> Iterator[str]:
-        name = self.inventor.in_turn(sorted(commands))
+        def is_far(name: str) -> bool:
+            function = getattr(commands[name], "callback", None)
+            return not self.inventor.vicinity.holds(getattr(function, "__name__", name))
+
+        name = self.inventor.in_turn(sorted(sorted(commands), key=is_far))
         yield self.inventor.note("subcommand", name)
         yield from words(commands[name])
 

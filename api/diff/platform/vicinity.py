@@ -58,6 +58,9 @@ class Vicinity:
             texts, key=lambda x: (repr(x) not in self._edited, repr(x) not in self._guards)
         )
 
+    def holds(self, word: str) -> bool:
+        return word in _words(self._guards)
+
     def is_edited(self, text: str) -> bool:
         return repr(text) in self._edited
 
