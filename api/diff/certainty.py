@@ -1,20 +1,26 @@
 """Tells that two results differ in a part which neither ties nor chance decide."""
 
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 from flowlaw.checkers.driver.question import Question
-from flowlaw.checkers.driver.subjects import Trial
-from flowlaw.semantics.outcomes.comparison import Raised, Rows, outcome_of
+from flowlaw.checkers.driver.subjects import Trial, try_out
+from flowlaw.generators.data.examples import random_layout
+from flowlaw.semantics.outcomes.comparison import Raised, Rows, Sheet, outcome_of
 from flowlaw.semantics.reference.backend import Reference
 from flowlaw.semantics.relations.choices import Choices, Unlistable, every_way
+from flowlaw.spec.frontends.frames.store import Addition
 from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations import nodes as n
 from flowlaw.spec.relations.failures import IN_CHECK
 
 MOST_WAYS, MOST_COLUMNS = 150, 3
+LAYOUTS, LAYOUTS_FOR_A_FORM = 30, 4
+_FORMS = ("titles", "heading")
+Piece = tuple[Any, ...]  # the way to a part of an outcome
 
 
 class Part:
@@ -109,3 +115,60 @@ def is_left_to_chance(question: Question, a: Part, b: Part) -> bool:
         with suppress(Unlistable):
             return not question.same(a.rows(every, Choices()), b.rows(every, Choices()))
     return False
+
+
+def _pieces(outcome: Any, way: Piece = ()) -> Iterator[tuple[Piece, list[Any]]]:
+    if type(outcome) is dict:
+        yield (*way, "titles"), [y for y in outcome if not isinstance(y, Addition)]
+        for key, part in outcome.items():
+            yield from _pieces(part, (*way, key))
+    elif type(outcome) in (tuple, list) and any(isinstance(y, Rows) for y in outcome):
+        for i, part in enumerate(outcome):
+            yield from _pieces(part, (*way, i))
+    elif isinstance(outcome, Rows):
+        yield (*way, "size"), [len(outcome.records)]
+        yield (*way, "records"), outcome.records
+        if isinstance(outcome, Sheet):
+            yield (*way, "heading"), [outcome.heading]
+            for i in range(len(outcome.names)):
+                yield (*way, i, "values"), [row[i] for row in outcome.records]
+    else:
+        yield (*way, "value"), [outcome]
+
+
+def _own(question: Question, a: Trial, b: Trial) -> set[tuple[Piece, int, str]]:
+    """Return what one run has in some piece of its outcome, and the other lacks."""
+    if any(isinstance(y.outcome, Raised) or y.backend.failures for y in (a, b)):
+        return set()
+    ours, theirs = (dict(_pieces(y.outcome)) for y in (a, b))
+    return {
+        (way, side, repr(record))
+        for way in ours.keys() & theirs.keys()
+        for side, own in enumerate(question.comparison.unmatched(ours[way], theirs[way]))
+        for record in own
+    }
+
+
+def _can_list(question: Question, trial: Trial) -> bool:
+    def run(way: Choices) -> Trial:
+        return try_out(trial.subject, question.inputs, trial.layout, choices=way)
+
+    with suppress(Unlistable):
+        return not trial.backend.actions and all(map(bool, every_way(run, MOST_WAYS)))
+    return False
+
+
+def differ_in_every_layout(question: Question, a: Trial, b: Trial) -> bool:
+    """Where the choices cannot be listed, look for one same difference in many layouts."""
+    lasting, chance = _own(question, a, b), random.Random(0)
+    forms = (y.forms for y in n.all_expressions(*a.backend.queries, *b.backend.queries))
+    if any(not x.UNSTEADY.isdisjoint(y) for y in forms):
+        lasting = {y for y in lasting if y[0][-1] in _FORMS}
+    for count in range(LAYOUTS):
+        if not lasting:
+            return False
+        if count >= LAYOUTS_FOR_A_FORM and any(y[0][-1] in _FORMS for y in lasting):
+            return True
+        layout = random_layout(chance, question.inputs, a.layout.records)
+        lasting &= _own(question, *(try_out(y.subject, question.inputs, layout) for y in (a, b)))
+    return bool(lasting) and not (_can_list(question, a) and _can_list(question, b))

@@ -73,7 +73,10 @@ def _with_variety(job: Comparer, tested: Finding) -> Finding | None:
         job.task = replace(task, settings=replace(task.settings, recorded={}))
     job.has_variety = True
     found = _refuted(job)
-    job.task, job.has_variety = task, False
+    if not found and is_sample and job.inventor.turns > 1:
+        job.inventor.turn = 1
+        found = _refuted(job)
+    job.task, job.has_variety, job.inventor.turn = task, False, 0
     return None if found and variety.is_about_width("\n".join(found.lines)) else found
 
 
