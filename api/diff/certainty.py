@@ -1,5 +1,6 @@
 """Tells that two results differ in a part which neither ties nor chance decide."""
 
+import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from flowlaw.checkers.driver.question import Question
+from flowlaw.checkers.driver.script_order import misplaced
 from flowlaw.checkers.driver.subjects import Trial, try_out
 from flowlaw.generators.data.examples import random_layout
 from flowlaw.semantics.outcomes.comparison import Raised, Rows, Sheet, outcome_of
@@ -158,9 +160,23 @@ def _can_list(question: Question, trial: Trial) -> bool:
     return False
 
 
+def _in_other_layouts(question: Question, a: Trial, b: Trial) -> Iterator[list[Trial]]:
+    chance = random.Random(0)
+    while True:
+        layout = random_layout(chance, question.inputs, a.layout.records)
+        yield [try_out(y.subject, question.inputs, layout) for y in (a, b)]
+
+
+def differ_in_order(question: Question, a: Trial, b: Trial) -> bool:
+    """Return whether one script sorts its lines, and the other keeps giving them otherwise."""
+    others = itertools.islice(_in_other_layouts(question, a, b), LAYOUTS_FOR_A_FORM)
+    pairs = itertools.chain([[a, b]], others)
+    return question.options.check_order and all(misplaced(*pair) for pair in pairs)
+
+
 def differ_in_every_layout(question: Question, a: Trial, b: Trial) -> bool:
     """Where the choices cannot be listed, look for one same difference in many layouts."""
-    lasting, chance = _own(question, a, b), random.Random(0)
+    lasting, others = _own(question, a, b), _in_other_layouts(question, a, b)
     forms = (y.forms for y in n.all_expressions(*a.backend.queries, *b.backend.queries))
     if any(not x.UNSTEADY.isdisjoint(y) for y in forms):
         lasting = {y for y in lasting if y[0][-1] in _FORMS}
@@ -169,6 +185,5 @@ def differ_in_every_layout(question: Question, a: Trial, b: Trial) -> bool:
             return False
         if count >= LAYOUTS_FOR_A_FORM and any(y[0][-1] in _FORMS for y in lasting):
             return True
-        layout = random_layout(chance, question.inputs, a.layout.records)
-        lasting &= _own(question, *(try_out(y.subject, question.inputs, layout) for y in (a, b)))
+        lasting &= _own(question, *next(others))
     return bool(lasting) and not (_can_list(question, a) and _can_list(question, b))

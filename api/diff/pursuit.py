@@ -30,7 +30,7 @@ from flowlaw.spec.relations.failures import IN_CHECK
 from flowlaw.spec.relations.nodes import Relation
 from flowlaw.spec.relations.uses import Uses
 
-SEEDS, PATIENCE, MOST_EXAMPLES = 30, 600, 6_000
+SEEDS, PATIENCE, MOST_EXAMPLES, MANY_TABLES = 30, 600, 6_000, 8
 SAMPLED_ROWS, MOST_SUSPECTS, MOST_FORKS, WEIGHT_OF_CHANGE = 4, 12, 8, 4
 LEAST_PROGRESS, SHARE_OF_WALLS = 0.05, 0.6
 
@@ -100,10 +100,19 @@ class _Pursuit:
         if all(x.samples for x in inputs):
             yield [x.admitted(x.samples[:SAMPLED_ROWS]) for x in inputs]
         for layouts in filter(None, itertools.islice(self._tester.stream, SEEDS)):
-            yield [list(rows) for rows in layouts[0].records]
+            yield self._thinned([list(rows) for rows in layouts[0].records])
         is_of_use = self._sights.has_change or not self._is_traced
         while is_of_use and self._kept and self._edits.places and self._in_vain <= PATIENCE:
             yield self._variant()
+
+    def _thinned(self, data: Data) -> Data:
+        """Of the many like tables that a loop reads, the rows of a few are enough."""
+        tables = self._question.tables
+        for schema, count in Counter(x.schema for x in tables.values()).items():
+            alike = [i for i, x in tables.items() if x.schema is schema]
+            for i in self._chance.sample(alike, count - 2) if count > MANY_TABLES else ():
+                data[i] = []
+        return data
 
     def _variant(self) -> Data:
         chance, kept = self._chance, self._kept

@@ -158,9 +158,9 @@ class Revisions(Equivalence):
                 return True
             if certainty.is_left_to_chance(self, *pair):
                 self.left_out[BY_CHANCE, None] = None
-        if super()._only_one_gives(a, b) or self._has_own_label((a, b)):
+        if certainty.differ_in_order(self, a, b) or super()._only_one_gives(a, b):
             return True
-        return certainty.differ_in_every_layout(self, a, b)
+        return self._has_own_label((a, b)) or certainty.differ_in_every_layout(self, a, b)
 
     def is_of_any_size(self, trials: Sequence[Trial]) -> bool:
         """A job that never branches has the same outputs and columns on any rows."""

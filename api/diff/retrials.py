@@ -81,12 +81,13 @@ def _with_variety(job: Comparer, tested: Finding) -> Finding | None:
 
 
 def _with_other_values(job: Comparer, _tested: Finding) -> Finding | None:
-    """It is worth the time only if a value that was made up gets to the change."""
+    """It is worth the time only if a default or a made-up value gets to the change."""
     inventor = job.inventor
     made = {re.split(r"[ .$]|--", x)[-1].replace("-", "_") for x in inventor.made if _is_named(x)}
     names = {*filter(inventor.vicinity.is_reached_by, made)}
     rounds = range(1, 2 + bool(names & inventor.tested_anew))
-    for inventor.round in rounds if names and not job.task.is_brief else ():
+    is_worth_it = (names or inventor.has_defaults) and not job.task.is_brief
+    for inventor.round in rounds if is_worth_it else ():
         if found := _refuted(job):
             return found
     inventor.round = 0

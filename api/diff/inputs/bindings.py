@@ -80,8 +80,8 @@ class _Renamer:
 
 def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
     """Make an object with its defaults, and with made-up values where it has none."""
-    values = {}
-    for name, p in inspect.signature(cls, eval_str=True).parameters.items():
+    values, parameters = {}, inspect.signature(cls, eval_str=True).parameters
+    for name, p in parameters.items():
         if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
             hint, own = None if p.annotation is p.empty else p.annotation, f"{label}.{name}"
             if _is_own(hint):
@@ -89,7 +89,24 @@ def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
             else:
                 word = f"other_{name}" if label.endswith("[1]") else name
                 values[name] = inventor.note(own, _guess(word, hint, inventor, own), name)
-    return cls(**values)
+    made, others = cls(**values), {}
+    for name, p in parameters.items():
+        if name not in values and hasattr(made, name):
+            others |= _other_setting(name, getattr(made, name), p.annotation, label, inventor)
+    return cls(**values, **others) if others else made
+
+
+def _other_setting(
+    name: str, usual: Any, hint: Any, owner: str, inventor: Inventor
+) -> dict[str, Any]:
+    """A later round replaces the default of an attribute, or fills one that is empty."""
+    label = f"{owner}.{name}"
+    if usual in (None, [], {}) and hint is not inspect.Parameter.empty:
+        if inventor.may_vary(name):
+            return {name: inventor.note(label, _guess(name, hint, inventor, label))}
+    elif (other := inventor.instead(label, name, usual)) != usual:
+        return {name: other}
+    return {}
 
 
 def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: bool = False) -> Any:
@@ -298,7 +315,8 @@ class Binder:
         before, after = loading.defaults(old), loading.defaults(new)
         usual = {x: y for x, y in after.items() if x in before and repr(before[x]) == repr(y)}
         for name, value in (usual | call.get("arguments", {})).items():
-            if name not in self.settings.get("arguments", ()):
+            is_free = type(value) is bool and name not in call.get("arguments", {})
+            if not (is_free or name in self.settings.get("arguments", ())):
                 yield from ((name, x) for x in self.inventor.others(name, value))
 
     def optional(self, old: Job, new: Job, binding: Binding) -> list[str]:

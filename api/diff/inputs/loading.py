@@ -162,6 +162,12 @@ def _widgets(text: str, settings: dict[str, Any], inventor: Inventor) -> dict[st
         declared = rf"widgets\.(?!get)\w+\((name=)?'{re.escape(name)}', (?!'')"
         if name not in widgets and not re.search(declared, text):
             widgets[name] = inventor.note(f"widget {name}", inventor.string(name), name)
+    for name, usual in re.findall(r"widgets\.text\((?:name=)?'([^']+)', '([^'\\]+)'", text):
+        if (
+            name not in widgets
+            and (other := inventor.instead(f"widget {name}", name, usual)) != usual
+        ):
+            widgets[name] = other
     return widgets
 
 

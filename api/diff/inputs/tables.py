@@ -19,7 +19,7 @@ from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations import datatypes as dt
 from flowlaw.spec.relations.tables import Table, positions
 
-MOST_TABLES = 100
+MOST_TABLES, MOST_UNALIKE = 100, 8
 INFERRED, IN_THE_CODE = "inferred from the code", "as the code declares it"
 
 
@@ -162,13 +162,16 @@ def completed(
     latest: Schemas = {}  # so that a further table does not undo what is known of the others
     lines: dict[str, str] = {}  # on which each table is read
     tied: list[bool] = []  # the job reads several paths at once, so a line's tables must be alike
+    models: dict[str, str] = {}  # of a loop's many tables, the later ones are like its first
     readings: list[set[Source]] = [set() for _ in jobs]
 
     def under(schemas: Schemas) -> list[Slot]:
         def guessed(slot: Slot) -> Slot:
             group = [x for x in schemas if tied and lines.get(x, x) == lines.get(slot.label)]
             kinds = {x: y for table in group for x, y in schemas[table].items()}
-            kinds = kinds or schemas[slot.label] or {inference.FILLER: "string"}
+            kinds = (
+                kinds or schemas[models.get(slot.label, slot.label)] or {inference.FILLER: "string"}
+            )
             ddl = ", ".join(f"`{name}` {kind}" for name, kind in kinds.items())
             return replace(declarations.from_ddl(slot, ddl, slot.origin), is_guess=True)
 
@@ -189,7 +192,8 @@ def completed(
         return found
 
     while len(slots) <= MOST_TABLES:
-        start = {x.label: declarations.constrained_columns(x, text) for x in slots if not x.given}
+        unknown_slots = (x for x in slots if not (x.given or x.label in models))
+        start = {x.label: declarations.constrained_columns(x, text) for x in unknown_slots}
         for first in list(start.values())[:1]:
             first |= {name: hints.type_of(name, text) for name in columns}
         try:
@@ -206,7 +210,10 @@ def completed(
             line = lines[slot.label] = unknown.where.source if unknown.where else slot.label
             sibling = next(x for x in lines if lines[x] == line)  # a loop reads tables alike
             if not slot.given and sibling in latest:
-                latest[slot.label] = latest[sibling]
+                if [*lines.values()].count(line) > MOST_UNALIKE:
+                    models[slot.label] = sibling
+                else:
+                    latest[slot.label] = latest[sibling]
         else:
             _require_one_reading(slots, readings, declarations)
             return declarations.with_parents([_spelled(x, text) for x in under(schemas)])

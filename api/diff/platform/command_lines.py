@@ -73,6 +73,8 @@ class Parsers:
                 count = x.nargs if isinstance(x.nargs, int) else 1
                 yield from x.option_strings[:1]
                 yield from [self._value(flag, convert, x.choices, x.help)] * count
+            elif x.nargs is None and x not in rivals:
+                yield from self._other(flag, x.dest, x.default, x.choices)
 
     def _of_click(self, command: Any) -> Iterator[str]:
         for x in command.params:
@@ -81,8 +83,17 @@ class Parsers:
                 flag, choices = max(x.opts, key=len), getattr(x.type, "choices", None)
                 yield from [flag] * flag.startswith("-")
                 yield self._value(flag, x.type, choices, getattr(x, "help", None))
+            elif not getattr(x, "is_flag", True):
+                choices = getattr(x.type, "choices", None)
+                yield from self._other(max(x.opts, key=len), x.name, x.default, choices)
         if commands := getattr(command, "commands", None):
             yield from self._subcommand(commands, self._of_click)
+
+    def _other(self, flag: str, name: str, default: Any, choices: Any) -> Iterator[str]:
+        if type(default) in (str, int, float) and flag.startswith("-"):
+            other = self.inventor.instead(flag, name, default)
+            if other != default and (not choices or other in choices):
+                yield f"{flag}={other}"
 
     def _subcommand(self, commands: Any, words: Callable[[Any], Iterator[str]]) -> Iterator[str]:
         def is_far(name: str) -> bool:

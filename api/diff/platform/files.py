@@ -78,6 +78,14 @@ def name_the_input(inventor: Inventor) -> bool:
     return True
 
 
+def write(path: Path, lines: list[str], text: str) -> None:
+    """A job that reads whole files compares them, so it gets a folder of two."""
+    parts = {path / "a.txt": lines, path / "b.txt": lines[:2]}
+    for own, some in (parts if "wholeTextFiles(" in text else {path: lines}).items():
+        own.parent.mkdir(parents=True, exist_ok=True)
+        own.write_text("".join(f"{line}\n" for line in some), "utf-8")
+
+
 def lines_for(text: str) -> list[str]:
     """Make up lines with the separator at which the code splits, and as many fields as it takes."""
     separators = re.findall(r"\.split\('(\\t|[^'\\]+)'", text)

@@ -149,8 +149,7 @@ class Host:
         label, lines = f"the lines of {path}", files.lines_for(self.inventor.text)
         if label not in self.inventor.made and not path.exists():
             with suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+                files.write(path, lines, self.inventor.text)
                 is_given = str(path) in map(str, self.inventor.made.values())
                 self.inventor.note(label, lines, "" if is_given else path.name)
                 return True

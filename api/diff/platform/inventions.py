@@ -5,7 +5,7 @@ import functools
 import linecache
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import Any
 
@@ -44,6 +44,10 @@ def _respelled(text: str) -> str:
     """Return another name, path, separator or pattern of times."""
     if re.search(r"yy|%[Yd]|^\W*$", text):
         return text.replace("-", "/") if "-" in text else f"{text}-"
+    with suppress(ValueError):
+        return (date.fromisoformat(text) + timedelta(40)).strftime(
+            "%F" if "-" in text else "%Y%m%d"
+        )
     if re.fullmatch(r"\d+ (second|minute|hour|day)s?", text):
         return f"1{text}"
     return re.sub(r"(\w+)(\.\w+|\W*)$", r"\1_2\2", text)
@@ -60,6 +64,7 @@ class Inventor:
         self.turn, self.turns = 0, 1  # which of the values that the code tells apart, of how many
         self._asked: dict[str, str] = {}  # what the code asks for by a word, as for a key
         self.round = 0  # after the usual values come others, which all differ, and then empty ones
+        self.has_defaults = False  # of settings that get to the change
         self._ranks: dict[str, int] = {}
         self._form = "{name}"  # of a text for which nothing suggests a value
         self._dotted = _KEY.sub(lambda found: f".{found[1] or found[2]}", self.text)
@@ -149,12 +154,30 @@ class Inventor:
             return []
         if type(usual) in (list, tuple) and all(type(x) is str for x in usual):
             return [type(usual)([*usual[::-1], f"other_{name}"])]
+        if type(usual) is bool:
+            return [not usual]
         if type(usual) in (int, float):
             is_share = 0 < usual < 1
             return [usual / 2 if is_share else usual + 3, *[usual * 0] * (name in self.tested_anew)]
         if type(usual) is not str or (self.choices(name) and not siblings):  # it has its turns
             return []
         return siblings[:1] or [_OTHERS.get(usual) or _respelled(usual)]
+
+    def may_vary(self, name: str) -> bool:
+        """Ask for a further round if a default gets to the change. Return whether this is one."""
+        is_near = self.vicinity.is_reached_by(name)
+        self.has_defaults |= is_near
+        return is_near and bool(self.round)
+
+    def instead(self, label: str, name: str, usual: Any) -> Any:
+        """Return the default of a setting, or in a further round another value."""
+        is_number = type(usual) is str and re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?|0(\.\d+)?", usual)
+        others = self.others(name, ast.literal_eval(usual) if is_number else usual)
+        self.has_defaults |= bool(others)
+        if not (others and self.round):
+            return usual
+        other = others[min(self.round, len(others)) - 1]
+        return self.note(label, str(other) if is_number else other)
 
     def in_turn(self, values: Sequence[str]) -> str:
         self.turns = max(self.turns, len(values))
@@ -276,7 +299,8 @@ class Bundle:
 
     def get(self, key: str, default: Any = None) -> Any:
         is_needed = f"[{key!r}]" in self._inventor.text or default in (None, {})
-        return self[key] if is_needed else default
+        label = f"{self._label}.{key}"
+        return self[key] if is_needed else self._inventor.instead(label, key, default)
 
     def __contains__(self, key: object) -> bool:
         return True
