@@ -165,13 +165,15 @@ class Inventor:
 
     def may_vary(self, name: str) -> bool:
         """Ask for a further round if a default gets to the change. Return whether this is one."""
-        is_near = self.vicinity.is_reached_by(name)
+        is_near = self.vicinity.is_reached_by(name) and not self._is_of_one(name)
         self.has_defaults |= is_near
         return is_near and bool(self.round)
 
     def instead(self, label: str, name: str, usual: Any) -> Any:
         """Return the default of a setting, or in a further round another value."""
         is_number = type(usual) is str and re.fullmatch(r"[1-9]\d{0,5}(\.\d+)?|0(\.\d+)?", usual)
+        if self._is_of_one(name):  # the other revision may spell out its default
+            return usual
         others = self.others(name, ast.literal_eval(usual) if is_number else usual)
         self.has_defaults |= bool(others)
         if not (others and self.round):

@@ -87,7 +87,7 @@ class Obstacles:
                 text, words = ast.unparse(node), {*_operands(test)} if test else set()
                 before, after = (x.count(text) for x in self.inventor.texts)
                 # The revisions may well differ on a value that both reject.
-                is_at_issue = {x.rpartition(".")[2] for x in words} & self.inventor.changed_words
+                is_at_issue = {x.rpartition(".")[2] for x in words} & self.inventor.vicinity.words
                 is_new = text not in self._texts and len(self._texts) < MOST_STATEMENTS
                 if is_new and before == after > 0 and not is_at_issue - vars(builtins).keys():
                     self._texts.add(text)
