@@ -58,10 +58,66 @@ def test_a_temporary_folder_has_one_name_in_both_revisions(change, diff):
     job = (
         "import tempfile\ndef job(df):\n    df.where('n {} 1').write.csv(tempfile.mkdtemp() + '/a')"
     )
-    assert statuses(change, diff, {"a.py": slipped(job)}) == {"a": "refuted"}
+    pair = [FRAMES + job.replace("{} 1", x) for x in ("> 1", ">= 2")]
+    assert statuses(change, diff, {"a.py": pair}) == {"a": "tested"}
 
 
 def test_a_text_that_stands_alone_is_a_comment(change):
     job = f"{FRAMES}def job(df):\n    df = df.distinct()\n    '{{}}'\n    return df\n'{{}}'\n"
     change({"a.py": job.format("a", "b")}, {"a.py": job.format("c", "d")})
     assert found() == {}
+
+
+@pytest.mark.campaign
+def test_rows_that_a_script_hands_to_a_database_are_its_result(change, diff):
+    script = SPARK + (
+        "import psycopg2\nrows = spark.table('t').where('n {} 1').select('n').collect()\n"
+        "psycopg2.connect('db').cursor().executemany('insert into u values (%s)', rows)\n"
+    )
+    pairs = {
+        "a.py": slipped(script),
+        "b.py": [script.replace("{} 1", x) for x in ("= 1", "in (1)")],
+    }
+    assert statuses(change, diff, pairs) == {"a": "refuted", "b": "tested"}
+
+
+@pytest.mark.campaign
+def test_a_log_of_the_jvm_is_no_request(change, diff):
+    log = "    free = spark._jvm.java.lang.Runtime.getRuntime().freeMemory() / 1024\n"
+    log += "    spark._jvm.org.apache.log4j.LogManager.getLogger('a').info(f'{free:.1f}')\n"
+    job = FRAMES + "def job(spark, df):\n{}" + FILTER
+    pairs = {"a.py": [job.format(log, ">"), job.format("", ">=")]}
+    assert statuses(change, diff, pairs) == {"a": "refuted"}
+
+
+def test_a_class_keeps_the_default_of_a_name_that_its_method_has_too(change, diff):
+    job = FRAMES + (
+        "class Job:\n    def __init__(self, table, least=3):\n        self.least = least\n"
+        "    def kept(self, df, least={}):\n        return df.where(df.n > (least or self.least))\n"
+    )
+    assert statuses(change, diff, {"a.py": [job.format(3), job.format(None)]}) != {"a": "refuted"}
+
+
+def test_what_does_no_work_on_data_is_no_job(change):
+    files = {
+        "empty.py": FRAMES + "def load(df: DataFrame, n={}):\n    pass\n",
+        "files.py": "import pathlib\nprint(max(pathlib.Path('spark').read_text()), {})\n",
+        "session.py": FRAMES + "def start(n={}):\n    class Stub:\n"
+        "        def less(self): return self.df.drop('a')\n    return Stub()\n",
+    }
+    change(*({x: y.format(n) for x, y in files.items()} for n in (1, 2)))
+    assert found() == {}
+
+
+@pytest.mark.campaign
+def test_a_table_is_found_from_its_later_uses(change, diff):
+    typed = "    spark.read.csv('a', header=True).printSchema()\n"
+    typed += "    df = spark.read.csv('a', 'n int', header=True)\n"
+    appended = "    spark.read.parquet('b').count()\n    df = spark.table('a').select('n')\n"
+    appended += "    df.where('n {} 1').write.parquet('b', mode='append')\n"
+    deployed = "    import boto3, json\n    name = json.load(open('/etc/shop/job.json'))['name']\n"
+    deployed += "    df = spark.table('a').where(F.lit(name) == 'north')\n"
+    bodies = {"typed": typed + FILTER, "appended": appended, "deployed": deployed + FILTER}
+    pairs = {f"{x}.py": slipped(f"def job(spark):\n{y}") for x, y in bodies.items()}
+    others = {"conf/job.json": '{"name": "north"}'}
+    assert statuses(change, diff, pairs, others) == dict.fromkeys(bodies, "refuted")

@@ -17,7 +17,10 @@ from flowlaw.diff.restyling.normal_form import normal_form
 from flowlaw.diff.settings import Settings
 
 _IS_NO_INPUT = re.compile(
-    r"(?i).*\.(py|ipynb|md|rst|png|jpe?g|gif|svg|pdf|lock|sh)|(\.github|\.flowlaw|docs?|tests?)/.*"
+    r"(?i).*\.(py|ipynb|md|rst|png|jpe?g|gif|svg|pdf|lock|sh)|(docs?|tests?)/.*"
+    r"|(.*/)?(\.(github|circleci|flowlaw|vscode|idea|devcontainer)|__pycache__)/.*"
+    r"|(.*/)?\.(gitattributes|dockerignore|editorconfig|flake8|pylintrc|DS_Store|env\.(ex|s)ample)"
+    r"|(.*/)?((\.(pre-commit-config|travis|gitlab-ci))\.ya?ml|(tox|pytest|mypy)\.ini|Jenkinsfile)"
     r"|(.*/)?(\.gitignore|pyproject\.toml|setup\.cfg|requirements[\w-]*\.txt|(Docker|Make)file|LICENSE)"
 )
 

@@ -148,7 +148,9 @@ def _singly(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     """Split imports, so that one more name in a list changes no job that does not use it."""
     for node in body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            for alias in node.names:
+            is_of_spark = (getattr(node, "module", None) or "").startswith("pyspark")
+            # The order of such names has no effect.
+            for alias in sorted(node.names, key=lambda x: (x.asname or x.name) * is_of_spark):
                 single = copy.copy(node)
                 single.names = [alias]
                 yield single

@@ -1,6 +1,7 @@
 """Tells from its source whether a function or a file is a job, and what its datasets are."""
 
 import ast
+import copy
 import functools
 import re
 from typing import Any, cast
@@ -53,7 +54,8 @@ _CHANGES = re.compile(
     r"(?is)\.sql\(.*\b(insert (into|overwrite)|merge into|delete from|update \S+ set"
     r"|table \S+.{0,99} as\W+(\\n\W*)*(select|with))|\bDeltaTable\..*\.(delete|update|merge)\("
 )
-_STARTS = frozenset("getOrCreate SparkContext Pipeline read_text from_sequence GlueContext".split())
+_STARTS = frozenset("getOrCreate SparkContext Pipeline GlueContext".split())
+_STARTS_DASK = frozenset(("read_text", "from_sequence"))
 _SETUP = re.compile(
     r"(logging|logger|warnings|sys\.path)\.|load_dotenv\(|if (\w+\.)?TYPE_CHECKING:"
 )
@@ -282,12 +284,26 @@ def _only_directs(module: Module, function: ast.FunctionDef) -> bool:
     return saves and _reads(module, function) and not roles(module, function)
 
 
+def _without_classes(function: ast.FunctionDef) -> ast.FunctionDef:
+    """The `self` of a class that a function defines is not the function's."""
+    if any(isinstance(x, ast.ClassDef) for x in ast.walk(function)):
+        for node in ast.walk(function := copy.deepcopy(function)):
+            if isinstance(node, ast.ClassDef):
+                node.body = [ast.Pass()]
+    return function
+
+
+def _is_idle(node: ast.stmt) -> bool:
+    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_constant or isinstance(node, ast.Pass)
+
+
 def is_function_job(module: Module, name: str) -> bool:
-    function = module.definitions[name]
+    function = _without_classes(module.definitions[name])
     decorators = {x for each in function.decorator_list for x in chain_of(each)}
     is_special = function.name.startswith("__") and function.name != "__call__"
     is_special &= not (function.name == "__init__" and _sets_a_frame(module, function))
-    if is_special or decorators & _NEVER_CALLED:
+    if is_special or decorators & _NEVER_CALLED or all(map(_is_idle, function.body)):
         return False
     chains = {chain_of(node)[-2:] for node in ast.walk(function)}
     reads = _reads(module, function)
@@ -317,10 +333,11 @@ def is_script(tree: Tree, file: str) -> bool:
         return False
     reach = Reach(tree, file, None)
     words = reach.words
+    starts = words & _STARTS or ("dask" in reach.text and words & _STARTS_DASK)
     if module.is_notebook:
-        return bool(words & (_STARTS | {"spark", "sc"}) and words & (_ACTIONS | _ORDERS))
+        return bool((starts or words & {"spark", "sc"}) and words & (_ACTIONS | _ORDERS))
     has_engine = ENGINES.search(reach.text.encode(errors="replace"))
-    return bool(has_engine and words & _STARTS and words & (_ACTIONS | _ORDERS))
+    return bool(has_engine and starts and words & (_ACTIONS | _ORDERS))
 
 
 def is_query(text: str) -> bool:

@@ -215,7 +215,9 @@ def _remedies(schemas: Schemas, message: str, text: str) -> Iterator[Schemas]:
         own, given = dt.parsed(found[1] or found[4]), dt.parsed(found[2] or found[3])
         kinds = (str(x).replace("void", "string") for x in given.parts)
         columns = dict(zip(given.names, kinds, strict=True))
-        yield from (schemas | {x: columns} for x in schemas if (*schemas[x],) == own.names)
+        yield from (
+            schemas | {x: columns} for x in schemas if (*(schemas[x] or [FILLER]),) == own.names
+        )
     elif found := _TWICE.search(message):
         owners = [x for x in schemas if found[1] in schemas[x]]
         for table in owners[::-1] if owners[1:] else ():

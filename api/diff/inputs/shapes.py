@@ -116,12 +116,17 @@ def _of_method(cls: Any, name: str, inventor: Inventor, is_setter: bool) -> Func
     method = getattr(method, "fget", None) or getattr(method, "func", method)  # of a property
     if any(p.kind is p.VAR_POSITIONAL for p in _parameters(method)):
         inventor.note("*arguments", ())
-    parameters = [*_named(cls), *_named(method)[1:]]
-    wanted = re.findall(r"\bself\.(\w+)\b(?!\(| = )", inspect.getsource(method))
+    # Of two parameters with one name, the class's keeps its default, or else is the one for both.
+    own = _named(method)[1:]
+    taken = [p for p in _named(cls) if p.default is p.empty or all(p.name != x.name for x in own)]
+    taken = _named(cls) if name == "__init__" else taken
+    parameters = [*taken, *(p for p in own if all(p.name != x.name for x in taken))]
+    source = re.split(r"(?m)^ +class \w", inspect.getsource(method))[0]  # it has another `self`
+    wanted = re.findall(r"\bself\.(?!__)(\w+)\b(?!\(| = )", source)
     frames = _OWN_FRAME.findall(inventor.text)
 
     def call(values: Values) -> Any:
-        instance = _call(cls, values)
+        instance = _call(cls, {p.name: values[p.name] for p in taken if p.name in values})
         for x in wanted * (name != "__init__"):  # which a method that is called before may set
             if x in frames and getattr(instance, x, None) is None:
                 setattr(instance, x, SparkSession.of(RUNNING.get()).table(x))

@@ -12,7 +12,7 @@ from flowlaw.diff.inputs.inference import Complaint, Probe
 from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.diff.settings import Settings
 from flowlaw.spec.errors import FlowlawError
-from flowlaw.spec.frontends.frames.store import Source, key_of
+from flowlaw.spec.frontends.frames.store import Source, key_of, original
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.inputs.tables import table_input
 from flowlaw.spec.jobs.job import Job
@@ -112,7 +112,7 @@ class Declarations:
         return [self.slot(name, is_named=True) for name in names]
 
     def read_as(self, source: Source) -> Slot:
-        slot = self.slot(source.name, is_named=True)
+        slot = self.slot(original(source.name), is_named=True)
         if slot.given is None and source.schema is not None:
             return self.filled(slot, Table(source.schema.bare), IN_THE_CODE)
         if slot.given is None and os.path.exists(source.name) and source.format == "parquet":
@@ -204,7 +204,15 @@ def completed(
             probe(schemas)
         except FlowlawError:
             _require_one_reading(slots, readings, declarations)
-            raise
+            # A file may be read with a schema after it was read with none.
+            typed = {key_of(x.name): x for side in readings for x in side if x.schema}
+            guessed = (i for i, x in enumerate(slots) if x.is_named and not x.given)
+            late = [i for i in guessed if slots[i].entry in typed]
+            if not late:
+                raise
+            for i in late:
+                latest.pop(slots[i].label, None)
+                slots[i] = declarations.read_as(typed[slots[i].entry])
         except probes.Unknown as unknown:
             slots.append(slot := declarations.read_as(unknown.source))
             line = lines[slot.label] = unknown.where.source if unknown.where else slot.label

@@ -12,6 +12,7 @@ import sys
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -19,11 +20,12 @@ from flowlaw import loader
 from flowlaw.diff.discovery.dependencies import digest
 from flowlaw.diff.platform import ledgers
 from flowlaw.diff.platform.inventions import Inventor
-from flowlaw.spec.errors import caller_location, is_ours, is_user_frame
+from flowlaw.spec.errors import Refused, caller_location, is_ours, is_user_frame
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
 from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.frontends.frames.store import FED, Write
+from flowlaw.spec.frontends.spark.context import RUNNING
 
 HANDED = "handed over"  # the mode of an output that a service gets
 LOOPS: set[tuple[str, int]] = set()  # the tests that can end a `while`, by file and line
@@ -33,7 +35,7 @@ MOST_ROUNDS = 2
 ITEMS = 2  # of a list, since one would hide their order and how they are combined
 _IDLE = re.compile(
     r"(structlog|loguru|logzero|coloredlogs|sentry_sdk)\..*|tenacity\.(stop|wait|retry|before)_\w+"
-    r"|.*\.Class\.forName"
+    r"|.*\.Class\.forName|_jvm\.(java\.lang\.Runtime\.getRuntime|org\.apache\..*log4j).*"
     r"|dotenv\.(load|find)_dotenv|(?i:.*log.*\.(get_?logger|bind|debug|info|warning|error|exception))"
 )
 # These schedule, repeat or watch a function, and hand on what it returns.
@@ -47,7 +49,10 @@ _IN_PASSING = re.compile(
     r"|encode|[lr]?strip|lower|upper|split|format"
 )
 _QUESTION = re.compile(r"(get|head|describe|list|read|fetch|exists|has|is)(_\w+|[A-Z]\w*|one|all)?")
-_SAVES = re.compile(r"(?i).*(write|save|put|upload|insert|upsert|export|publish|send).*")
+_SAVES = re.compile(
+    r"(?i).*(write|save|put|upload|insert|upsert|export|publish|send).*"
+    r"|to_sql|to_gbq|execute(many|_values|_batch)|load_table_from_\w+"
+)
 _LEARNS = re.compile(r"(?!DataFrame\.|spark\.sql).*\.(fit|transform|train\w*|evaluate|predict\w*)")
 _OF_SPARK = ("pyspark.ml", "DataFrame.", "GroupedData.")  # which acts only by saving or showing
 _MAKES_SESSION = re.compile(r"(?i)(get|create|build|init\w*|make|start)_?spark(_?session)?")
@@ -78,6 +83,18 @@ def _is_dropped() -> bool:
         return False
     later = (x for x in dis.get_instructions(caller.f_code) if x.offset > caller.f_lasti)
     return getattr(next(later, None), "opname", "") == "POP_TOP"
+
+
+def _as_frame(value: Any) -> Any:
+    """Rows that have left Spark, for pandas or for a list, are compared as its own are."""
+    is_of_pandas = type(value).__module__.startswith("pandas") and hasattr(value, "columns")
+    is_list = type(value) is list and all(isinstance(x, tuple | dict) for x in value)
+    session = RUNNING.get(None)
+    if session and getattr(session.backend, "queries", None) and not ledgers.is_in_task():
+        with suppress(Exception, Refused):
+            if (is_of_pandas or is_list) and len(value):
+                return SparkSession.of(session).createDataFrame(value)
+    return value
 
 
 def _derived(symbol: str) -> Callable[..., Any]:
@@ -181,6 +198,8 @@ class Answer(ModuleType):
                 return _Keys(owner) if word == "keys" else [(x, owner[x]) for x in map(str, owner)]
         if name.startswith(_OF_SPARK):
             ledgers.current().steps.add(name)
+        if _SAVES.fullmatch(word):
+            given, named = tuple(map(_as_frame, given)), {x: _as_frame(y) for x, y in named.items()}
         values = [*given, *sorted(named.items())]
         frames = [x for x in (*given, *named.values()) if isinstance(x, DataFrame)]
         if frames and _SAVES.fullmatch(word):
@@ -226,15 +245,19 @@ class Answer(ModuleType):
         """Return the value that Spark gets for it."""
         return [str(self)] if self.inventor.is_plural(self._word) else str(self)
 
+    def _note(self, kind: ledgers.Kind) -> None:
+        if not _IDLE.fullmatch(self.__name__):
+            ledgers.note(kind, self.__name__, self._term)
+
     def __str__(self) -> str:
         usual = self.inventor.suggested(self._word)
-        ledgers.note("text" if usual is None else "choice", self.__name__, self._term)
+        self._note("text" if usual is None else "choice")
         word = re.sub(r"\W", "_", self._word)
         own = f"{'/' * bool(_PLACE.search(word))}{word}_{self._term[:6]}"
         return own if usual is None else str(usual)
 
     def __repr__(self) -> str:
-        ledgers.note("text", self.__name__, self._term)
+        self._note("text")
         return f"<answer {self._term[:6]} of {self.__name__}>"
 
     def __format__(self, _specification: str) -> str:

@@ -13,11 +13,13 @@ from typing import Any
 
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.errors import caller_location
+from flowlaw.spec.frontends.frames import store
 
 DRAWS = re.compile(r"\bimport random\b|\bfrom random\b|\.random\.\w|\bFaker\(")
 LABEL = "the seed of random values"
 _OF_RANDOM = "random uniform randint randrange choice choices sample shuffle gauss".split()
 _OF_OTHERS = re.compile(r"Faker\(|\.random\.\w|Random\(|variate\(|uuid4\(")
+_TEMPORARY = "/temporary"
 _ID = uuid.UUID("00000000-0000-4000-8000-000000000000")
 _is_seeded = _has_temporary_files = False
 _drawn: deque[list[str]] = deque([[]], 2)  # the lines that have drawn in each of the last runs
@@ -58,6 +60,9 @@ def have_drawn_alike(text: str) -> bool:
 
 def restart() -> None:
     if _has_temporary_files:
+        for folder in [x for x, y in store.COPIES.items() if y == _TEMPORARY]:
+            del store.COPIES[folder]
+        store.COPIES[tempfile.gettempdir()] = _TEMPORARY  # each run has its own
         vars(tempfile)["_name_sequence"] = map("{:08}".format, itertools.count())
     if _is_seeded:
         _drawn.append([])

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import functools
+import os
 import re
 from collections.abc import Callable
 from types import GeneratorType
@@ -30,6 +31,7 @@ MAY_HELP = re.compile(
     r"(is not|cannot be) modelled|a check cannot|SQL_CONF_NOT_FOUND|FileNotFoundError|JSONDecode"
 )
 PASSED: dict[str, str] = {}  # the names of the calls that were not run, and maybe why
+AT_HAND: set[str] = set()  # the names of the project's files that can stand for missing ones
 MOST_ITEMS = 50  # of a list, among which an answer is looked for
 _OUTSIDE = re.compile(r"urllib\.request|http\.client|smtplib|ftplib|subprocess|webbrowser")
 _COMMANDS = (("posix", "system"), ("os", "popen"))
@@ -184,6 +186,7 @@ def _of_library(function: Any, *given: Any, **named: Any) -> Any:
         is_lacking = isinstance(error, FileNotFoundError) and not re.search(
             "remove|unlink|rm", function.__name__
         )
+        is_lacking &= not any(os.path.basename(str(x)) in AT_HAND for x in given[:1] if not found)
         if found or is_lacking or (home.startswith(("json", "ast")) and is_made_up):
             return _asked(function, given, named)
         raise

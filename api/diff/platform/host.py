@@ -41,6 +41,7 @@ _NO_MODULE = re.compile(r"No module named \\?'([\w.]+)")
 _NO_MEMBER = re.compile(r"cannot import name \\?'(\w+)\\?' from \\?'([\w.]+)")
 _NO_FILE = re.compile(r"no such file: ([^\s?]+)$")
 _NO_SETTINGS = re.compile(r"No such file or directory: \\?'((?:[^'\\]|\\\\)+)")
+_OF_SETTINGS = re.compile(r"[\w.-]+\.(?:ya?ml|json|toml|ini|conf|cfg|properties|sql)\b")
 _NO_SECTION = re.compile(r"NoSectionError|KeyError")
 _TEXT_OF = "the text of "
 _TYPED = "what is typed"
@@ -94,6 +95,8 @@ class Host:
             if re.search(rf"\b(from|import) {package}\b", inventor.text):
                 if not packages.is_own(package, self.sides):
                     self._stand_in_for(package)
+        names = {*_OF_SETTINGS.findall(inventor.text)}
+        detours.AT_HAND |= names & {x.rpartition("/")[2] for x in change.new.project}
         if detours.CALLED_FOR.search(inventor.text):
             detours.install(inventor)
         self._has_twin = change.old is not change.new
@@ -252,7 +255,10 @@ class Host:
         if found := _NO_SETTINGS.search(error):
             if where and "rmtree(" in where.source:
                 return self._make(Path(found[1], "part-00000"))  # of an earlier run
-            if self._copy(Path(found[1].replace("\\\\", "\\"))):
+            if self._copy(path := Path(found[1].replace("\\\\", "\\"))):
+                return True
+            if path.name in detours.AT_HAND:
+                detours.AT_HAND.remove(path.name)
                 return True
         if re.search(r"dbutils\.(secrets|fs)", error) and where:
             if re.search(r"secrets\.get|fs\.ls", where.source):

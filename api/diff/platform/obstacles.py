@@ -140,7 +140,7 @@ def _attempted(node: ast.stmt, written: ast.stmt, test: ast.expr | None) -> ast.
     operands = "".join(f", lambda: {x}" for x in dict.fromkeys(_operands(test or written)))
     answer = f"_flowlaw_pass({ast.unparse(written)!r}, {test is not None}{operands})"
     targets = getattr(written, "targets", [getattr(written, "target", None)])
-    start = "".join(f"{ast.unparse(x)} = " for x in targets if x)
+    start = "".join(f"{ast.unparse(x)} = " for x in targets if x and type(x) is not ast.Subscript)
     start += "return " * isinstance(written, ast.Return)
     attempt: Any = ast.parse(f"try: pass\nexcept (Exception, SystemExit): {start}{answer}").body[0]
     for part in ast.walk(attempt):
