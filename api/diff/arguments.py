@@ -67,7 +67,7 @@ class _Uses:
             case ast.Call(ast.Name(name), given) if use in given:
                 own = [scopes.parameters(x) for x in self._functions if x.name == name]
                 if own or name == "print":
-                    return {x.arg for each in own for x in each[given.index(use) :][:1]}  # type: ignore[arg-type]
+                    return {x.arg for each in own for x in each[given.index(use) :][:1]}
         return None
 
     def _is_printed(self, text: ast.AST) -> bool:

@@ -21,6 +21,7 @@ class Task:
     is_alone: bool = False  # one revision is checked for dependence on layout
     is_outlined: bool = False  # both revisions are known to take the same steps
     is_brief: bool = False  # the run only confirms what is known
+    whole: Change | None = None  # the job that calls this one, and sees more than its result
     deadline: float = math.inf  # for all runs of the job and of its parts, by `time.monotonic`
 
     @property

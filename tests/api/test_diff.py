@@ -281,7 +281,7 @@ def test_notebooks_run_with_their_widgets(change, diff):
         {"a.py": source.format("str"), "b.ipynb": jupyter("lambda x: len(x)")},
     )
     jobs = diff()[1]
-    assert (jobs["a.py"]["status"], jobs["b.ipynb"]["status"]) == ("refuted", "tested")
+    assert (jobs["a.py"]["status"], jobs["b.ipynb"]["status"]) == ("refuted", "proved")
     assert sorted(x.name for x in Path().iterdir()) == [".git", "a.py", "b.ipynb", "in.txt"]
 
 

@@ -115,3 +115,44 @@ def test_a_script_of_rdds_is_proved_if_its_arguments_only_name_files(change, dif
     )
     found = statuses(change, diff, pairs, {"in.txt": "a\nb\n"})
     assert found == {"fixed": "proved", "path": "proved", "rare": "tested", "tested": "tested"}
+
+
+CALLER = """from pyspark.sql import DataFrame, functions as F
+c = F.col
+def clean(df: DataFrame):
+    return df{}
+def job(df: DataFrame):
+    global RUNS
+    RUNS = 1
+    {}
+"""
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    ("steps", "caller", "is_proved"),
+    [
+        (SAFE, "return clean(df).limit(3)", True),
+        ("«.alias('o')¦»", "return clean(df).select('o.a')", False),
+        (".select(F.col('a')«¦.alias('a')»)", "return clean(df).select(df['a'])", False),
+        ("«.withColumn('x', F.col('b'))¦».select('a')", "return clean(df)", True),
+        (
+            "«.withColumn('x', F.col('b'))¦».select('a')",
+            "try:\n        return clean(df)\n    except Exception:\n        return df",
+            False,
+        ),
+    ],
+)
+def test_a_job_that_is_not_followed_is_proved_by_its_parts(change, steps, caller, is_proved):
+    from flowlaw.checkers.options import Options
+    from flowlaw.diff import settings
+    from flowlaw.diff.discovery import changes, revisions
+    from flowlaw.diff.findings import Task
+    from flowlaw.diff.outlines import whole_jobs
+
+    texts = [CALLER.format(re.sub("«(.*?)¦(.*?)»", x, steps), caller) for x in (r"\1", r"\2")]
+    change(*({"a.py": x} for x in texts))
+    own = settings.read(root := revisions.repository(), [], None)
+    with revisions.since(root, revisions.merge_base(root, "main")) as both:
+        (job,) = changes.survey(both, own, ["a.py:job"]).changes
+        assert whole_jobs.are_alike(Task(job, both.old, both.new, own, Options())) == is_proved

@@ -84,7 +84,8 @@ def parts_of(job: Change, roots: tuple[Path, Path], settings: Settings) -> list[
         return []
     trees = (Tree(root, x.imported) for root, x in zip(roots, versions, strict=True))
     sides = [Side(tree, frozenset(), settings) for tree in trees]
-    before, after = ({x.key: x for x in _units(side.reach(job.new.place))} for side in sides)
+    each = [[*_units(side.reach(job.new.place))] for side in sides]
+    before, after = ({x.key: x for x in own} for own in each)
     units, places = before | after, set[Place]()
     pending = sorted(before.keys() ^ after.keys(), key=str)
     for key in pending:  # it grows
@@ -96,5 +97,8 @@ def parts_of(job: Change, roots: tuple[Path, Path], settings: Settings) -> list[
         for other, (_, x) in units.items():
             words = x.words | x.strings | {word for each in x.imports for word in each.path[-1:]}
             pending += [other] * (other not in pending and bool(names & words))
+    steps = [[x.key for x in own if x.key not in pending and not x.place.name] for own in each]
+    if steps[0] != steps[1]:  # one has moved, or is repeated
+        return []
     changes = (of_one_shape(*(side.version(x) for side in sides)) for x in sorted(places))
     return [examined(x, *sides) for x in changes]

@@ -23,6 +23,7 @@ from flowlaw.spec.frontends.columns.window import WindowSpec
 _INSPECTING = ("isinstance", "issubclass", "hasattr", "getattr", "callable")
 _EXITS = ("sys.exit", "builtins.exit", "builtins.quit")
 _OF_ANY_COLUMNS = (Frame.select, Frame.groupBy, WindowSpec.partitionBy)
+_OF_RECORDS = ("map", "flatMap", "filter", "mapValues", "flatMapValues", "foreach")
 _WITHOUT_NONE = (Column.startswith, Column.endswith)
 
 
@@ -37,7 +38,7 @@ class Spread(Unknown):
         items = form(run, values) if is_steady else event(run, "*", values)._label
         super().__init__(term("@spread", items), run)
         self._origins, self._traits = [values], values._traits & Trait.DATA
-        self._holds_mutables, self._may_mutate = values._holds_mutables, values._may_mutate
+        self._mutables, self._may_mutate = values._mutables, values._may_mutate
 
 
 class Call:
@@ -61,6 +62,8 @@ class Call:
         if is_unknown(function):
             if function._name == "foreachBatch" and [*map(type, self._values)] == [FunctionType]:
                 return loops.on_batches(run, functools.partial(call, run), function, *self._values)
+            if function._name in _OF_RECORDS and [*map(type, self._values)] == [FunctionType]:
+                self._given = tuple(_unwrapped(run, x) for x in self._given)
             found = functions.of_a_method(function, self._given, self._named)
             return self._elsewhere() if found is None else found
         unknowns.require_values(self._given if method in _WITHOUT_NONE else ())
@@ -69,8 +72,9 @@ class Call:
     def _made(self) -> Any:
         return self._function(*self._given, **self._named)
 
-    def _skipped(self) -> Unknown:
-        return event(self._run, "()", self._function, *self._arguments)
+    def _skipped(self) -> Any:
+        found = event(self._run, "()", self._function, *self._arguments)
+        return functions.parsed(self._function, found)
 
     def _of_python(self, function: Any, given: tuple[Any, ...]) -> Any:
         run = self._run
@@ -101,7 +105,7 @@ class Call:
         finally:
             run.callee = outer
         found = functions.of_python(run, function, given, self._named)
-        return functions.parsed(function, self._skipped()) if found is None else found
+        return self._skipped() if found is None else found
 
     def _of_a_library(self, function: Library) -> Any:
         path, name, given = function._path, function._name, self._given
@@ -112,6 +116,8 @@ class Call:
             return None
         if path == "builtins.print":
             return self._print()
+        if path == "builtins.open" and [*map(type, given[1:])] == [str] and given[1] == "r":
+            return call(self._run, function, given[0], **self._named)
         if path in _EXITS:
             raise SystemExit(*given)
         if path == "builtins.display" and [*map(type, self._values)] == [Frame]:
@@ -145,6 +151,15 @@ class Call:
         portion = parts_of(line) if is_unknown(line) else [line]
         run.printed.append(((len(run.events), stream), portion))
         return None
+
+
+def _unwrapped(run: Run, function: FunctionType) -> Any:
+    """Return `f` for `lambda x: f(x)`, if nothing else in its file has that name."""
+    code = function.__code__
+    if (source := run.sources.get(code.co_filename)) and not code.co_freevars:
+        if name := source.wrapped_by(source.definition(code.co_firstlineno)):
+            return function.__globals__.get(name, function)
+    return function
 
 
 def call(run: Run, function: Any, /, *given: Any, **named: Any) -> Any:

@@ -43,7 +43,8 @@ class StandIn:
     """A value of which a run knows less than the job does."""
 
     _kind: Any = None
-    _holds_mutables = _is_new = False
+    _mutables: Sequence[Any] = ()  # the run's own objects that it may be or hold
+    _is_new = False
     _traits = Trait.NONE
 
     def _handed(self, former: "Former") -> Any:
@@ -60,7 +61,8 @@ class Former:
         self.run, self._table = run, table
         self.words: set[str] = set()  # of the code that the step may run, and of its texts
         self.unknowns: list[Any] = []
-        self.has_mutables = self.has_functions = self.may_mutate = self.may_read_files = False
+        self.own_mutables: list[Any] = []
+        self.has_functions = self.may_mutate = self.may_read_files = False
         self.shared = Trait.SCALAR  # the traits that all its values have
         self.lent: list[Any] = []  # the lists and their like that a library gets, and may change
         self.lasting: list[Callable[[Former], Any]] = []  # gives the form of what may change
@@ -111,8 +113,9 @@ class Former:
         return Trait.PLAIN in self.shared
 
     @property
-    def holds_mutables(self) -> bool:
-        return self.has_mutables or any(x._holds_mutables for x in self.unknowns)
+    def mutables(self) -> list[Any]:
+        each = (*self.own_mutables, *(y for x in self.unknowns for y in x._mutables))
+        return [*{id(x): x for x in each}.values()]
 
     @property
     def has_mutators(self) -> bool:
@@ -166,22 +169,23 @@ class Former:
             return self.of(getattr(value, "__origin__", None)), self.each(value.__args__)
         if issubclass(cls, enum.Enum):
             return self.of(cls), value.name
-        if issubclass(cls, Exception) and cls.__module__.startswith(("builtins", "flowlaw")):
-            return cls.__name__, self.each(value.args)
+        if issubclass(cls, Exception):
+            name = self.of(cls) if cls in self.run.classes else cls.__name__
+            return name, self.each((value.args, *vars(value).items()))
         if issubclass(cls, tuple) and hasattr(cls, "_fields"):
             return cls._fields, self.each(value), cls in self.run.classes and self.of(cls)
         if cls is list:
-            self.has_mutables = True
+            self.own_mutables.append(value)
             return "list", self.each(value)
         if cls in _MAPPINGS:
-            self.has_mutables = True
+            self.own_mutables.append(value)
             factory = self.of(getattr(value, "default_factory", None))
             return cls.__name__, factory, self.each(value.items())
         is_plain = all(x in self.run.classes or x.__module__ == "abc" for x in cls.__mro__[:-1])
         is_plain &= cls in self.run.classes and not hasattr(cls, "__slots__")
         if not (is_plain or issubclass(cls, DataType)):
             give_up()
-        self.has_mutables |= is_plain or cls is StructType
+        self.own_mutables += [value] * (is_plain or cls is StructType)
         return self.of(cls), self.each(vars(value).items())
 
     def _library_class(self, cls: type) -> Any:
@@ -259,10 +263,12 @@ class Handover(Former):
         """Note the step as an event, and return the label of its result."""
         run, words = self.run, {word.lower() for word in self.words}
         require_unshared(run, self.lent)
-        if self.holds_mutables and self.has_mutators:
-            give_up()  # the run would not see the change
+        if (mutables := self.mutables) and self.has_mutators:  # the run would not see the change
+            require_unshared(run, mutables)
+            give_up()
         for value in self.unknowns:
-            value._holds_mutables |= value._is_new and self.holds_mutables
+            if value._is_new:
+                value._mutables = mutables
             if self.has_mutators and not self.is_plain:
                 value._may_hold_anything()
         run.look_again()
@@ -344,7 +350,7 @@ def require_unshared(run: Run, values: Iterable[Any], call: Collection[Any] = ()
 def _is_beyond_the_run(value: Any) -> bool:
     """Return whether a change to this very object cannot show in one that the run holds."""
     if issubclass(type(value), StandIn):
-        return bool(value._is_new or not value._holds_mutables)
+        return bool(value._is_new or not value._mutables)
     return type(value) in (*_ATOMS, Column)
 
 

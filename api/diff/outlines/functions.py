@@ -5,10 +5,12 @@ Each function here returns the unknown result of such a call, or else None.
 
 import builtins
 import json
+import pkgutil
 from typing import Any, TypeAlias
 
-from flowlaw.diff.outlines.frames.stand_ins import as_frame
+from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.libraries import Library
+from flowlaw.diff.outlines.sizes import length_of
 from flowlaw.diff.outlines.syntax.excerpts import READING, SHUFFLING
 from flowlaw.diff.outlines.terms import term
 from flowlaw.diff.outlines.traces import Run
@@ -29,10 +31,15 @@ _OF_LIBRARIES = _table(
     {
         Trait.NONE: """os.getenv os.environ.get builtins.isinstance builtins.hasattr
         builtins.getattr builtins.type builtins.callable""",
+        str: "os.path.abspath builtins.dbutils.widgets.get",
+    }
+)
+# These draw on nothing but their arguments.
+_TIMELESS = _table(
+    {
         Trait.SCALAR: """pathlib.Path decimal.Decimal datetime.date datetime.datetime
         datetime.timedelta datetime.datetime.strptime datetime.date.fromisoformat""",
-        str: """os.path.join os.path.dirname os.path.basename os.path.abspath
-        builtins.dbutils.widgets.get""",
+        str: "os.path.join os.path.dirname os.path.basename",
     }
 )
 _CLOCKS = _table(
@@ -68,9 +75,11 @@ _READ_ONLY = ("pyspark.", "builtins.", "logging.", "os.", "datetime.", "random."
 _LEVELS = ("logging.DEBUG", "logging.INFO", "logging.WARNING", "logging.ERROR")
 
 
-def _result(run: Run, known: Any, function: Any, given: Given, named: Named) -> Unknown:
+def _result(
+    run: Run, known: Any, function: Any, given: Given, named: Named, is_sure: bool = False
+) -> Unknown:
     kind, traits = (None, known) if isinstance(known, Trait) else (known, Trait.NONE)
-    found = derived(run, "()", function, given, (*named.items(),), kind=kind)
+    found = derived(run, "()", function, given, (*named.items(),), kind=kind, is_sure=is_sure)
     found._traits |= traits
     found._is_new = Trait.LIST in traits
     if found._is_new:
@@ -78,12 +87,23 @@ def _result(run: Run, known: Any, function: Any, given: Given, named: Named) -> 
     return found
 
 
-def of_a_library(function: Library, given: Given, named: Named) -> Unknown | None:
+def _timeless(function: Library, given: Given, named: Named) -> Any:
+    function._traits, path = Trait.SCALAR, function._path
+    are_known = {*map(type, (*given, *named.values()))} <= {str, int}
+    value = pkgutil.resolve_name(path)(*given, **named) if are_known else None
+    if type(value) is str:
+        return value
+    return _result(function._run, _TIMELESS[path], function, given, named, is_sure=are_known)
+
+
+def of_a_library(function: Library, given: Given, named: Named) -> Any:
     path, run = function._path, function._run
     if path in _CLOCKS and not (given or named):  # it counts only where the time is used
         run.clocks[moment := (path, len(run.events), len(run.actions))] += 1
         label = term("@time", moment, run.clocks[moment])
         return Unknown(label, run, float if _CLOCKS[path] is float else None, Trait.SCALAR)
+    if path in _TIMELESS:
+        return _timeless(function, given, named)
     if path in ("os.getenv", "os.environ.get") and all(type(x) is str for x in given) and not named:
         return _result(run, str if given[1:] else Trait.SCALAR, function, given, named)
     return (
@@ -114,8 +134,8 @@ def of_python(run: Run, function: Any, given: Given, named: Named) -> Unknown | 
     unknowns = [x for x in (*given, *named.values()) if is_unknown(x)]
     are_steady = all(x._traits & (Trait.COLLECTION | Trait.FROZEN) for x in unknowns)
     known = None
-    if function is len and unknowns and (length := unknowns[0]._length()) is not None:
-        return length  # type: ignore[no-any-return]
+    if function is len and unknowns and (length := length_of(unknowns[0])) is not None:
+        return length
     if function is vars(builtins).get(name):
         is_plain = are_steady and {*named} <= {"reverse"}
         known = _BUILT_IN.get(name, _OF_COLLECTIONS.get(name) if is_plain else None)
@@ -130,13 +150,20 @@ def parsed(function: Any, result: Any) -> Any:
     """Note what is known of the `result` of a call that may have had effects."""
     if function is json.load or function is json.loads:
         result._traits = Trait.RECORD | Trait.DICT
-    elif is_unknown(function) and function._name == "toDF":
-        as_frame(result)
+    elif _gives_a_frame(function):
+        return as_frame(result)
     elif is_unknown(function) and function._name == "approxQuantile":
         result._traits = Trait.RECORD | Trait.LIST
     elif is_unknown(function) and is_unknown(result) and Trait.PLAIN in result._traits:
         result._traits |= _PARSERS.get(function._name, Trait.NONE)
     return result
+
+
+def _gives_a_frame(function: Any) -> bool:
+    if is_unknown(function):
+        return bool(function._name == "toDF")
+    is_a_step = type(getattr(function, "__self__", None)) is Frame
+    return is_a_step and function.__annotations__["return"] == "Frame"
 
 
 def only_logs(path: str, given: Given, named: Named) -> bool:

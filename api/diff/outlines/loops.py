@@ -52,7 +52,7 @@ class Quiet(Handover):
     unknown = Former.unknown
 
     def done(self, *parts: Any) -> Term:
-        if self.holds_mutables:
+        if self.mutables:
             raise Eventful(*place(self.run))
         return term("@round", parts, self.run.moment(self.unknowns))
 
@@ -83,7 +83,11 @@ class Loop:
         run.rounds += [self._place] * self._is_pure
         self._hand_over("loop", items, len(run.rounds))
         self._reads, self._state = reads, State(run).each(reads)
-        self.items = [self._item(shape, ())]
+        self._shape = shape
+
+    @property
+    def items(self) -> list[Any]:
+        return [self._item(self._shape, ())]
 
     def _hand_over(self, *more: Any) -> None:
         pairs = zip(self._starts, map(content, self._variables), strict=True)
@@ -107,6 +111,7 @@ class Loop:
             self._run.need("unpacks", self._label, where, len(shape))
             return tuple(self._item(part, (*where, i)) for i, part in enumerate(shape))
         found = self._unknown("item", where)
+        found._parts = lambda count: self._item((None,) * count, where)
         return Unknown(found._label, self._run, self._kind) if self._kind and not where else found
 
     def variables(self) -> list[Any]:
@@ -129,7 +134,7 @@ class Loop:
         first, start = self._handover, self._unknown("start")
         del self._run.rounds[len(self._run.rounds) - self._is_pure :]
         self._hand_over("round", *[start] * self._is_pure, self.is_left, *made)
-        self._handover.has_mutables |= first.holds_mutables
+        self._handover.own_mutables += first.mutables
         found = self.variables()
         self._run.notes.needs.confine(self._needs, self._label)
         self._run.marked = len(self._run.notes.needs)

@@ -97,6 +97,12 @@ class Modules:
         self._code.pop(place[0], None)
         return True
 
+    def mirror(self, other: "Modules") -> bool:
+        theirs = {x.name: x for x in other.sources.values()}
+        each = ((file, x) for file, x in self.sources.items() if x.name in theirs)
+        files = [file for file, x in each if x.mirror(theirs[x.name])]
+        return any([self._code.pop(file, None) for file in files])
+
     def skip_the_unchanged(self) -> None:
         for name in sorted(self._version.imported):
             self._skip_whole(name)

@@ -13,7 +13,7 @@ from flowlaw.diff.discovery import notebooks, scopes
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import traits, unknowns
-from flowlaw.diff.outlines.forms import State, form
+from flowlaw.diff.outlines.forms import Handover, State, form
 from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame
@@ -21,6 +21,7 @@ from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.histories import History
 from flowlaw.diff.outlines.modules import Modules
 from flowlaw.diff.outlines.projects import Project
+from flowlaw.diff.outlines.syntax.sources import may_catch
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import AddedCaches, Doubted, Run
 from flowlaw.diff.outlines.traits import Trait
@@ -39,7 +40,9 @@ class Program:
         self._version, self._other = (change.old, change.new)[:: -1 if is_new else 1]
         self._root, self._other_root = (task.old, task.new)[:: -1 if is_new else 1]
         self.modules, self._project = Modules(task, is_new), project
-        texts = [x.text.lower() for x in (change.old, change.new)]
+        self.is_part, whole = bool(task.whole), task.whole or change
+        self._is_caught = self.is_part and may_catch(whole.new.text)
+        texts = [x.text.lower() for x in (whole.old, whole.new)]
         self._words = frozenset.intersection(*(frozenset(re.findall(r"\w+", x)) for x in texts))
         self._names = frozenset(re.findall(r"\w+", self._version.text))
         self._aliases = frozenset(re.findall(r"\.alias\('(\w+)'\)", "\n".join(texts)))
@@ -59,13 +62,14 @@ class Program:
             likely,
             self._most_questions,
         )
-        if self._is_new and not re.search(r"(?i)cache|persist|failfast", self._other.text):
+        has_caches = self.is_part or re.search(r"(?i)cache|persist|failfast", self._other.text)
+        if self._is_new and not has_caches:
             run.added = AddedCaches()
         run.has_enums, run.columns = self._project.has_enums, self._project.columns
         return run
 
     def may_share(self, view: str) -> bool:
-        return self._project.may_read(view, self._version.place.name is None)
+        return self.is_part or self._project.may_read(view, self._version.place.name is None)
 
     def called(self, run: Run) -> tuple[Any, Any]:
         """Return its result, and what it leaves in its object."""
@@ -125,7 +129,7 @@ class Program:
             run.note(term("is called"), changes="anything")
             function = getattr(instance, method)
         run.mark_risks()
-        run.attempts = any(run.decorators)
+        run.attempts = self._is_caught or any(run.decorators)
         result = self._applied(self._call(function, run, name), run)
         run.mark_risks()
         if State(run).of(holder if owner else function) != before:
@@ -165,6 +169,8 @@ class Program:
                 run.note(term("default", label, form(run, p.default)), changes="nothing")
             role = self._version.roles.get(p.name) or self._other.roles.get(p.name)
             value = _frame(label, run) if role == "frame" else self._variable(label, hints, run)
+            if self.is_part and role == "frame":  # its caller may hold Columns of it
+                Handover(run).of(value)
             given += [value] * (p.kind is p.POSITIONAL_ONLY)
             named |= {} if p.kind is p.POSITIONAL_ONLY else {p.name: value}
         return function(*given, **named)
@@ -193,6 +199,8 @@ class Program:
 
     def _applied(self, result: Any, run: Run) -> Any:
         """A Column or a transform is compared by what it does to a table."""
+        if self.is_part:
+            return result
         if self._version.shape == "factory" and inspect.isfunction(result):
             return result(_frame("the table", run))
         if self._version.shape == "column" and type(result) is Column:

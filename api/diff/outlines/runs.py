@@ -51,8 +51,10 @@ def are_alike(programs: Sequence[Program]) -> bool:
                 return False
             pending, has_learnt = [answers], True  # until both have met what lies on this way
             continue
-        if not (has_learnt or old.covers(new)) and not (has_learnt := old.opens_a_try(new)):
-            return False
+        if not (has_learnt or old.covers(new)):
+            a, b = (x.modules for x in programs)
+            if not (has_learnt := old.opens_a_try(new) or any([a.mirror(b), b.mirror(a)])):
+                return False
         if has_learnt:  # the questions are now others
             pending, has_learnt = [{}], False
             continue
@@ -109,8 +111,8 @@ class _Outline:
             return "raises", type(error).__name__, form(self.run, given)
         if hooks.failure:
             raise hooks.failure
-        self.has_value = value is not None
-        return _Result(self.run).each((value, state))
+        self.has_value = value is not None and not program.is_part
+        return (Former if program.is_part else _Result)(self.run).each((value, state))
 
     def _is_private(self, view: str) -> bool:
         """Return whether a temporary view only serves the job's own result."""

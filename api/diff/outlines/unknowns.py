@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FrameType
 from typing import Any
 
-from flowlaw.diff.outlines.forms import Former, Handover, StandIn, form
+from flowlaw.diff.outlines.forms import Former, Handover, StandIn, form, require_unshared
 from flowlaw.diff.outlines.frames.scopes import Given
 from flowlaw.diff.outlines.syntax.excerpts import CHANGING
 from flowlaw.diff.outlines.terms import Term, give_up, term
@@ -21,8 +21,8 @@ from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column, value_of
 
 # These modules act for the job.
-_ACTING = """unknowns hooks calls functions texts attempts loops lookups libraries frames.results
-frames.stand_ins"""
+_ACTING = """unknowns hooks calls functions texts attempts loops lookups sizes libraries
+frames.results frames.stand_ins"""
 _ON_BEHALF = [f"{__package__}.{name}" for name in _ACTING.split()]
 _OF_LITERALS = (
     "",
@@ -134,6 +134,7 @@ class Unknown(StandIn):
     _maker = ""  # the name of the function that has returned it
     _may_mutate = _may_be_unbound = False
     _kind_of_items: Any = None
+    _parts: Callable[[int], Any] | None = None  # what it unpacks to, if it is a loop's item
     _test: Callable[[], bool] | None = None  # whether it is true, if it is a comparison
 
     def __init__(self, label: Term, run: Run, kind: Any = None, traits: Trait = Trait.NONE) -> None:
@@ -163,6 +164,8 @@ class Unknown(StandIn):
         return None
 
     def _unpacked(self, count: int) -> Sequence["Unknown"]:
+        if self._parts:
+            return self._parts(count)  # type: ignore[no-any-return]
         is_steady = Trait.COLLECTION in self._traits
         whole = self if is_steady else event(self._run, "unpacks", self, count)
         self._run.need("unpacks", form(self._run, whole), count)
@@ -172,10 +175,11 @@ class Unknown(StandIn):
     def _changed(self, how: str, *given: Any) -> Any:
         place(self._run)
         owner = self._origins[0] if how == "()" and self._origins else self
-        if owner._holds_mutables and not owner._is_new:
-            give_up()  # it may be one of the run's own objects
+        if owner._mutables and not owner._is_new:
+            require_unshared(self._run, owner._mutables)  # it may be one of them
+            give_up()
         found = event(self._run, how, self, *given)
-        owner._holds_mutables = found._holds_mutables
+        owner._mutables = found._mutables
         if Trait.PLAIN not in found._traits:
             owner._may_hold_anything()
         return found
@@ -214,7 +218,7 @@ class Unknown(StandIn):
         if self._kind is None:
             run.need("is a value", self._label)
             if callee != "lit" and Trait.FROZEN not in self._traits:
-                run.need("is no list", self._label)
+                run.need("is no list", form(run, self))
         is_plain = Trait.PLAIN in self._traits or self._label in run.tested
         is_sure = callee in _OF_LITERALS or (self._kind and not may_be_none(self))
         return self._given("value" if is_plain else "anything", *[callee] * (not is_sure))
@@ -295,7 +299,7 @@ def result_of(former: Former, label: Term, kind: Any = None) -> Unknown:
     found = Unknown(label, former.run, kind)
     if kind is None:
         found._traits = Trait.PLAIN if former.is_plain else Trait.NONE
-        found._holds_mutables = former.holds_mutables
+        found._mutables = former.mutables
         if former.has_functions:
             found._words, found._may_mutate = frozenset(former.words), former.has_mutators
     return found

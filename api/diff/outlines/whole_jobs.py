@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from types import MappingProxyType
 
+from flowlaw.diff.discovery.parts import parts_of
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import runs
 from flowlaw.diff.outlines.programs import Program
@@ -25,6 +27,19 @@ _OUT_OF_REACH = re.compile(
 
 def are_alike(task: Task, schemas: Mapping[str, str] = MappingProxyType({})) -> bool:
     """The parameters and tables that have `schemas` are taken to have just those columns."""
+    return (not schemas and _are_alike_in_parts(task)) or _are_alike(task, schemas)
+
+
+def _are_alike_in_parts(task: Task) -> bool:
+    """The rest of a job need not be followed, if it cannot tell its changed functions apart."""
+    job = task.change
+    if job.has_other_files or job.target.endswith(".sql") or _is_beyond_reach(task):
+        return False
+    parts = parts_of(job, (task.old, task.new), task.settings)
+    return bool(parts) and all(_are_alike(replace(task, change=x, whole=job), {}) for x in parts)
+
+
+def _are_alike(task: Task, schemas: Mapping[str, str]) -> bool:
     with suppress(FlowlawError):  # it ran out of time or memory
         return sandbox.isolated(lambda _: have_one_outline(task, schemas), task.options.timeout)
     return False
@@ -32,16 +47,14 @@ def are_alike(task: Task, schemas: Mapping[str, str] = MappingProxyType({})) -> 
 
 def have_one_outline(task: Task, schemas: Mapping[str, str] = MappingProxyType({})) -> bool:
     """It changes Python's built-in names, so it needs a process of its own."""
-    change, settings = task.change, task.settings.of(task.change.target)
-    codes, conf = (change.old.text, change.new.text), f"{task.options.conf}\n{settings}"
-    if settings.get("dialect", "spark") != "spark" or _is_out_of_reach("\n".join([*codes, conf])):
-        return False
-    if change.old.resources or change.new.resources:
+    change = task.change
+    if _is_beyond_reach(task):
         return False
     project = Project(task.new, change.new, schemas)
     if not (programs := next(filter(runs.are_alike, _tries(task, project)), None)):
         return False
-    if project.sets_another_reading(conf + codes[0], programs[0].spellings | programs[1].spellings):
+    names = programs[0].spellings | programs[1].spellings
+    if project.sets_another_reading(_with_settings(task), names):
         return False
     return not (change.has_other_files and any(x.may_read_files for x in programs))
 
@@ -62,6 +75,17 @@ def _tries(task: Task, project: Project) -> Iterator[list[Program]]:
         yield both(_MORE_QUESTIONS)
 
 
-def _is_out_of_reach(text: str) -> bool:
+def _with_settings(task: Task) -> str:
+    job = task.whole or task.change
+    return f"{job.old.text}\n{job.new.text}\n{task.options.conf}\n{task.settings.of(job.target)}"
+
+
+def _is_beyond_reach(task: Task) -> bool:
+    change, text = task.change, _with_settings(task)
+    if task.settings.of(change.target).get("dialect", "spark") != "spark":
+        return True
     reads_variables = ".query(" in text and re.search(r"'.*\B@", text)  # as pandas does
-    return bool(reads_variables or _OUT_OF_REACH.search(text) or IS_OBSERVED.search(text))
+    reads_changes = change.old.resources or change.new.resources
+    return bool(
+        reads_variables or reads_changes or _OUT_OF_REACH.search(text) or IS_OBSERVED.search(text)
+    )

@@ -7,17 +7,18 @@ from flowlaw.diff.outlines import terms
 from flowlaw.diff.outlines.frames import headings
 from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.needs import of_any_rows
-from flowlaw.diff.outlines.terms import Term, give_up, term
+from flowlaw.diff.outlines.sizes import Size
+from flowlaw.diff.outlines.terms import Term, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait
 from flowlaw.diff.outlines.unknowns import Unknown, place
 
 
-class Count(Unknown):
+class Count(Size):
     """A number of rows. A limit has no say in whether it is zero, but fills less of a cache."""
 
     def __init__(self, rows: Term, run: Run) -> None:
-        super().__init__(term("@count", rows, run.epoch), run, int)
+        super().__init__(term("@count", rows, run.epoch), run)
         match rows.args:
             case Term("@picked", (inner, ("limit", str(most)))), tests if not tests:
                 rows = inner if most.isdigit() and int(most) and not run.has_cached else rows
@@ -26,26 +27,6 @@ class Count(Unknown):
 
     def __bool__(self) -> bool:
         return self._run.ask(place(self._run), "<", "0", self._whole)
-
-    def __gt__(self, other: Any) -> Any:
-        return bool(self) if type(other) is int and other == 0 else super().__gt__(other)
-
-    def __eq__(self, other: Any) -> Any:
-        return not self if type(other) is int and other == 0 else super().__eq__(other)
-
-    def __ne__(self, other: Any) -> Any:
-        return bool(self) if type(other) is int and other == 0 else super().__ne__(other)
-
-    def __le__(self, other: Any) -> Any:
-        return not self > other if type(other) is int else super().__le__(other)
-
-    def __lt__(self, other: Any) -> Any:
-        return not self > other - 1 if type(other) is int else super().__lt__(other)
-
-    def __ge__(self, other: Any) -> Any:
-        return self > other - 1 if type(other) is int else super().__ge__(other)
-
-    __hash__ = give_up
 
 
 class Rows(Unknown):

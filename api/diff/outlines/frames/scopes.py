@@ -286,6 +286,9 @@ class Scope:
         given = [*map(scope.term, call.args)]
         if name in ("and", "or") and all(part.kind is not dt.BOOLEAN for part in given[:2]):
             self.notes.needs.note("not two texts", frozenset(map(of_any_rows, given[:2])))
+        for arg in call.args if name in ("+", "-", "*", "/") else ():
+            if isinstance(arg, Given) and arg.name != "udf" and arg.label:  # as an array fails
+                self.notes.needs.note("is no list", arg.label.args[0])
         if name == "like":  # unlike `contains`, it rejects most collations
             self.notes.needs.note(name, of_any_rows(given[0]))
         found = terms.applied(name, *given)

@@ -335,7 +335,7 @@ class Frame(StandIn):
     def agg(self, *exprs: Any) -> "Frame":
         return self.groupBy().agg(*exprs)
 
-    def transform(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def transform(self, func: Callable[..., Any], *args: Any, **kwargs: Any) -> "Frame":
         result = as_frame(func(self._new(self._table), *args, **kwargs))
         return result._new(result._table) if type(result) is Frame else give_up()
 

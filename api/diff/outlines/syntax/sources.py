@@ -43,6 +43,15 @@ class Source:
         node = self.nodes[line]
         return node if isinstance(node, scopes.FUNCTIONS) else self._parents[node]
 
+    def wrapped_by(self, function: ast.AST) -> str:
+        """Return the name of the one function to which a lambda only passes its argument."""
+        found = re.fullmatch(r"lambda (\w+): (?!\1\()(\w+)\(\1\)", ast.unparse(function))
+        name = found[2] if found else ""
+        stores = (x for x in self.nodes if isinstance(getattr(x, "ctx", None), ast.Store))
+        is_set = any(getattr(x, "id", None) == name for x in stores)
+        is_one = sum(getattr(x, "name", None) == name for x in self.nodes) == 1
+        return name if is_one and not is_set else ""
+
     def _around(self, node: ast.AST | None) -> Iterator[ast.AST]:
         while node is not None:
             yield node
@@ -68,6 +77,17 @@ class Source:
         self.opened.add(node)
         self.pieces.remove(node)
         return True
+
+    def mirror(self, other: "Source") -> bool:
+        """Make a piece of each part that the other revision has too, and skips."""
+        kinds, theirs = {*map(type, other.pieces)}, {*map(other._key, other.pieces)}
+        own = (x for x in self.nodes if type(x) in kinds and x not in self.pieces | self.opened)
+        found = {x for x in own if self._key(x) in theirs and self.can_be_skipped(x)}
+        self.pieces |= found
+        return bool(found)
+
+    def _key(self, node: ast.AST) -> tuple[str, str]:
+        return getattr(self._scope_of(node), "name", ""), ast.dump(node)
 
     def filled_by(self, loop: ast.AST) -> str:
         """Return the name of a new list or dict that a loop fills, as a comprehension would."""
@@ -174,6 +194,13 @@ def _only_tidies(block: Sequence[ast.stmt]) -> bool:
 def _only_fails(handler: ast.ExceptHandler) -> bool:
     *first, last = handler.body
     return bool(_FAILS.match(ast.unparse(last))) and _only_tidies(first)
+
+
+def may_catch(code: str) -> bool:
+    """Return whether it can matter to `code` where one of its functions fails."""
+    tries = (x for x in ast.walk(ast.parse(code)) if isinstance(x, ast.Try | ast.TryStar))
+    is_named = re.search(r"(?i)suppress|__exit__|retry|backoff|submit\(|Thread\(", code)
+    return bool(is_named) or any(_is_never_run(x, None) for x in tries)
 
 
 def _is_never_run(node: ast.AST, parent: ast.AST | None) -> bool:
