@@ -38,7 +38,7 @@ def without_guesses(
     elif not is_followed and host.READS_ENVIRONMENT.search(text):
         reason = "it is proved only for the environment variables as they are here"
     elif takes_arguments:
-        reason = "it is proved for one command line"
+        reason = "it is proved for one choice of its arguments"
     elif not made and not any(x.is_guess for x in binding.slots):
         return verdict
     elif seen := [x.label for x in binding.slots if x.is_guess and not x.table]:

@@ -1,4 +1,4 @@
-"""Whether a proof of a script for one command line holds for all."""
+"""Whether a proof of a script for one choice of its arguments or widgets holds for all."""
 
 import ast
 import re
@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from flowlaw.diff.discovery import scopes
 
-READS_COMMAND_LINE = re.compile(r"\b(argv|argparse|optparse|click|typer|docopt|fire)\b")
+READS_COMMAND_LINE = re.compile(
+    r"\b(argv|argparse|optparse|click|typer|docopt|fire|widgets|getArgument)\b"
+)
 _TAKES_PATHS = ("textFile", "saveAsTextFile")
 _USAGE = re.compile(r"if len\(sys\.argv\) (!=|<) \d:\n(    print.*\n)*    (sys\.)?exit\(.*\)")
 

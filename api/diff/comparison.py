@@ -85,7 +85,10 @@ class Comparer:
         self.text = f"{self.change.old.text}\n{self.change.new.text}"
         self.inventor = Inventor((self.change.old.text, self.change.new.text))
         self.host = host.Host(
-            self.change, (task.old, task.new), self.inventor, "arguments" in self.settings
+            self.change,
+            (task.old, task.new),
+            self.inventor,
+            not self.settings.keys().isdisjoint(["arguments", "widgets"]),
         )
         self.question: Revisions | None = None  # the latest
         self.scripts: tuple[Script, ...] = ()  # likewise

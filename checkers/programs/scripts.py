@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import importlib
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,8 +23,11 @@ from flowlaw.semantics.scripts.asides import asides_in
 from flowlaw.semantics.scripts.files import ScriptFiles
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, Location, Refused, Unsupported
+from flowlaw.spec.influence import drivers
 from flowlaw.spec.inputs import files
 from flowlaw.spec.ir import plan
+
+_ASKS_FOR_A_SETTING = re.compile(r"(\.conf|getConf\(\))\.get\(")
 
 
 class Lifted:
@@ -76,6 +80,10 @@ def proof(question: Question, attempt: Attempt) -> Proof:
     scripts = [x for x in question.subjects if isinstance(x, Script)]
     if len(scripts) < len(question.subjects):
         raise Unsupported("this claim about a whole script is only tested")
+    for script in scripts if scripts[1:] else ():  # they may agree only in this environment
+        drivers.of_script(script.path, script.checkout)
+        if _ASKS_FOR_A_SETTING.search(script.text):
+            raise Unsupported(f"{script.name} asks for a setting, which may be another elsewhere")
     attempt.lift_with(ScriptLifter)
     lifted: list[Any] = [Lifted(script, len(scripts) > 1) for script in scripts]
     return attempt.equivalence(*lifted) if lifted[1:] else attempt.independence(*lifted)

@@ -12,6 +12,8 @@ QUIET = (LOGS | BUILDING) | frozenset(
     """log setLevel addHandler setFormatter setLogLevel setJobDescription printSchema explain cache
     persist unpersist stop count""".split()
 )
+# The place of the number of partitions among their arguments. A proof holds for any.
+PARTITIONING = {"repartition": 0, "coalesce": 0, "parallelize": 1, "textFile": 1}
 ADDING = frozenset(
     "append extend insert update add discard remove setdefault add_argument set_defaults".split()
 )

@@ -312,6 +312,8 @@ class Flow:
             found = worst(found, CLOCK)
         if name in sources.OF_FILES and "pathlib" in str(at.unit.file.imports.values()):
             found = sources.ENVIRONMENT
+        if name in sources.OF_CLUSTERS:
+            found = sources.CLUSTER
         of_module = self._marks.get(name) if dotted else None
         return worst(found, self._marks.get(f".{name}"), of_module, self._value(node.value, at))
 
@@ -333,6 +335,9 @@ class Flow:
         is_of_engine = library.partition(".")[0] in sources.ENGINES
         callee = self._value(node.func, at)
         given = [self._value(x, at) for x in (*node.args, *(x.value for x in node.keywords))]
+        if isinstance(node.func, ast.Attribute) and not library and name in calls.PARTITIONING:
+            count = slice(calls.PARTITIONING[name], calls.PARTITIONING[name] + 1)
+            given[count] = [None if x == sources.CLUSTER else x for x in given[count]]
         if (name == "getattr" or library) and not is_of_engine:
             given += [CLOCK for x in node.args if getattr(x, "value", None) in sources.TIMES]
         found = worst(callee, *given)

@@ -3,6 +3,7 @@
 import sys
 
 CLOCK, CHANCE, ENVIRONMENT = "the clock", "chance", "the environment"
+CLUSTER = "the size of the cluster"
 STATE = "a variable that the job changes"
 # Each run of Python orders a set of strings in its own way. Much that is done with one hides that.
 SET, ORDER = "a set", "the order of a set"
@@ -10,6 +11,7 @@ SET, ORDER = "a set", "the order of a set"
 ENGINES = frozenset("pyspark pyflink apache_beam dask delta awsglue flowlaw".split())
 TIMES = frozenset("now utcnow today".split())
 OF_FILES = frozenset("exists glob rglob iterdir is_file is_dir stat home expanduser".split())
+OF_CLUSTERS = ("defaultParallelism", "defaultMinPartitions")
 BUILT_INS = {"input": ENVIRONMENT, "id": CHANCE, "hash": CHANCE} | {
     name: f"what `{name}` gives" for name in ("eval", "exec", "__import__")
 }

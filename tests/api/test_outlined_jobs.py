@@ -94,7 +94,7 @@ def test_recorded_schemas_may_be_only_samples(change, diff, step, other, status)
 WORDS = """import sys
 from pyspark import SparkContext
 {}
-print(SparkContext().textFile({}).map({}).count())
+print(SparkContext.getOrCreate().textFile({}).map({}).count())
 """
 
 
@@ -113,8 +113,13 @@ def test_a_script_of_rdds_is_proved_if_its_arguments_only_name_files(change, dif
     pairs["tested.py"] = pair(
         "path = sys.argv[1]", "path", ("len", "int if path == 'q' * 3 else len")
     )
+    here = "import os; n = {}", "'in.txt'", ("len", "lambda x: len(x) + n")
+    pairs["file.py"] = pair(here[0].format("os.path.exists('/no/file')"), *here[1:])
+    widget = "dbutils.widgets.text('w', 'a'); n = dbutils.widgets.get('w').count('q')"
+    pairs["widget.py"] = [f"# Databricks notebook source\n{x}" for x in pair(widget, *here[1:])]
     found = statuses(change, diff, pairs, {"in.txt": "a\nb\n"})
-    assert found == {"fixed": "proved", "path": "proved", "rare": "tested", "tested": "tested"}
+    assert {x for x, y in found.items() if y != "tested"} == {"fixed", "path"}
+    assert found["fixed"] == found["path"] == "proved"
 
 
 CALLER = """from pyspark.sql import DataFrame, functions as F

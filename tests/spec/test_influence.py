@@ -61,6 +61,7 @@ REACHING = {
     "a counter": "C = itertools.count()\ndef job(df):\n return df.limit(next(C) // 10**9)",
     "a set": "def job(df):\n return df.select(*(set(df.columns) - {'a'}))",
     "a loop over a set": "S = {'a', 'b'}\ndef job(df):\n return df.select([x for x in S])",
+    "a cluster": "def job(df, sc):\n return df.limit(sc.defaultParallelism)",
     "a library": "def job(df):\n import unheard_of\n return df.limit(unheard_of.size())",
 }
 APART = {
@@ -97,6 +98,7 @@ APART = {
             return df.distinct()
         def main(spark):
             job(spark.table(PATH))""",
+    "partitions": "def job(df, sc):\n n = 2 * sc.defaultParallelism\n return df.repartition(n)",
     "a session": "def job(b):\n return b.master(setting('M')).getOrCreate().table('t')",
     "sets": """
         NEEDED = {"a", "b"}
