@@ -135,7 +135,9 @@ class Revisions(Equivalence):
         for own, other, trial in ((ours, theirs, a), (theirs, ours, b)):
             if isinstance(trial.outcome, Raised):  # on the way that the other goes too
                 return own.grounds == other.grounds[: len(own.grounds)] and _is_slip(trial.outcome)
-        return _acts(ours) == _acts(theirs) and self.has_other_outputs((a, b))
+        if _acts(ours) == _acts(theirs) and self.has_other_outputs((a, b)):
+            return True
+        return self._has_own_label((a, b))
 
     def has_other_outputs(self, trials: Sequence[Trial]) -> bool:
         """Return whether one run has more tables and files to write, whatever their names are."""
@@ -153,6 +155,8 @@ class Revisions(Equivalence):
     def _only_one_gives(self, a: Trial, b: Trial) -> bool:
         if self.agree(a, b):
             return False
+        if self._has_own_label((a, b)):
+            return True
         for pair in certainty.results(a, b):
             if certainty.differ(self, *pair):
                 return True
@@ -160,7 +164,7 @@ class Revisions(Equivalence):
                 self.left_out[BY_CHANCE, None] = None
         if certainty.differ_in_order(self, a, b) or super()._only_one_gives(a, b):
             return True
-        return self._has_own_label((a, b)) or certainty.differ_in_every_layout(self, a, b)
+        return certainty.differ_in_every_layout(self, a, b)
 
     def is_of_any_size(self, trials: Sequence[Trial]) -> bool:
         """A job that never branches has the same outputs and columns on any rows."""

@@ -150,7 +150,9 @@ def _only_logs(run: Recorder, noise: Noise) -> bool:
     """Return whether a script that logs prints the same, whatever its queries give."""
     if ("logging", None) not in run.transcript.left_out or run.actions or len(run.outputs) != 1:
         return False
-    if isinstance((other := _Misanswering(Layout(), run.script)).outcome(), Raised):
+    other = _Misanswering(Layout(), run.script)
+    # Its made-up rows may have stopped the first run before it wrote.
+    if isinstance(other.outcome(), Raised) or len(other.outputs) != 1:
         return False
     a, b = _by_source(run), _by_source(other)
     return all(_SAME(Rows(a[x]), Rows(b[x])) for x in (a | b).keys() - noise.unsteady)

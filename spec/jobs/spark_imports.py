@@ -29,7 +29,7 @@ NAMES: dict[str, Any] = {
             *failures.CLASSES.values(),
         ]
     )
-} | {"HiveContext": SQLContext}
+} | {"HiveContext": SQLContext, "CapturedException": failures.PySparkException}
 PACKAGES = ("pyspark", "py4j", "findspark")
 _HOME = os.path.join(os.path.dirname(__file__), "pyspark")  # where the stand-ins claim to be
 MEMBERS: dict[str, dict[str, Any]] = {

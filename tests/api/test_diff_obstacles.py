@@ -121,3 +121,30 @@ def test_a_table_is_found_from_its_later_uses(change, diff):
     pairs = {f"{x}.py": slipped(f"def job(spark):\n{y}") for x, y in bodies.items()}
     others = {"conf/job.json": '{"name": "north"}'}
     assert statuses(change, diff, pairs, others) == dict.fromkeys(bodies, "refuted")
+
+
+@pytest.mark.campaign
+def test_no_answer_of_a_model_explains_a_line_that_only_one_revision_prints(change, diff):
+    old = SPARK + "print(spark.table('t').count())\n"
+    new = old + "from pyspark.ml.regression import LinearRegression\n"
+    new += "fit = LinearRegression().fit(spark.table('t')).summary\n"
+    new += "print(f'off by {fit.rootMeanSquaredError:.2f}', int(fit.numInstances))\n"
+    assert statuses(change, diff, {"a.py": [old, new]}) == {"a": "refuted"}
+
+
+@pytest.mark.campaign
+def test_a_first_run_that_fails_on_its_rows_says_nothing_of_a_script(change, diff):
+    script = SPARK + (
+        "import logging\nlogging.info('start')\ndf = spark.read.csv('in', 'day string, n int')\n"
+        "df = df.where('n {} 1').select(df.day.cast('timestamp'))\n"
+        "df.write.saveAsTable('b')\ndf.collect()\n"
+    )
+    moved = FRAMES + "def job(spark):\n    return spark.read.{}('in').where('n {} 1')\n"
+    pairs = {
+        "logs.py": slipped(script),
+        "starts.py": [SPARK, script.replace("{}", ">")],
+        "moved.py": [moved.format("parquet", ">"), moved.format("orc", ">=")],
+        "only_moved.py": [moved.format("parquet", ">"), moved.format("orc", ">")],
+    }
+    expected = dict.fromkeys(("logs", "starts", "moved"), "refuted") | {"only_moved": "skipped"}
+    assert statuses(change, diff, pairs) == expected

@@ -125,7 +125,13 @@ def with_one_idle(*scripts: Script) -> Verdict | None:
     finally:
         sys.settrace(None)
     titles = [[*run.results_of_frames, *run.saved] for run in runs]
-    if caught or any(isinstance(x, Raised) for x in outcomes) or sum(map(bool, titles)) != 1:
+    raised = (getattr(x, "error", None) for x, own in zip(outcomes, titles, strict=True) if own)
+    # The rows that were made up for it may fail a query of the one that has some.
+    errors = [
+        x for x in raised if hasattr(x, "getCondition") and "Analysis" not in type(x).__name__
+    ]
+    failures = sum(isinstance(x, Raised) for x in outcomes) - len(errors)
+    if failures or any(x not in errors for x in caught) or sum(map(bool, titles)) != 1:
         return None
     runs.sort(key=lambda run: bool(run.results_of_frames or run.saved))
     idle, busy = (ledgers.of(run).of_kinds("order", "choice") for run in runs)

@@ -48,7 +48,7 @@ _TYPED = "what is typed"
 # On a well-formed file of plain text, a reader gives the same rows with these as without them.
 _SELDOM_TELLING = (
     "mergeschema mode encoding charset escape recursivefilelookup ignorecorruptfiles nullvalue "
-    "ignoremissingfiles kafka.bootstrap.servers startingoffsets url driver user password"
+    "ignoremissingfiles url driver user password parquet orc avro kafka"
 ).split()
 _CASE = "spark.sql.caseSensitive"
 _FINDS_NOTHING = re.compile(r"runs no action|returns nothing|exit|raises")

@@ -8,7 +8,9 @@ from collections import Counter
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.python import loader
 
-_WRITES = re.compile(r"\.(write|writeTo|writeStream|merge)\b|(?i:(insert|merge) into)")
+_WRITES = re.compile(
+    r"\.(write|writeTo|writeStream|merge|to_sql)\b|\bwrite_pandas\(|(?i:(insert|merge) into)"
+)
 _OF_TEXT = ("format", "strftime", "isoformat", "now", "upper", "lower", "join", "str")
 
 

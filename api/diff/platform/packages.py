@@ -14,7 +14,7 @@ from flowlaw.diff.platform.inventions import Bundle, Inventor
 
 Side = tuple[Path, Collection[str]]  # a revision's folder, and the files of a job in it
 # Clusters come with these, so projects seldom list them.
-_OF_PLATFORMS = ("boto3", "botocore", "awswrangler", "databricks")
+_OF_PLATFORMS = "boto3 botocore awswrangler databricks sklearn scipy matplotlib seaborn".split()
 # These are of use only with their services, so they are stood in for even where they are installed.
 SERVICES = (
     *"boto3 botocore awswrangler prefect sentry_sdk mlflow wandb requests httpx psycopg2".split(),

@@ -21,7 +21,7 @@ from flowlaw.spec.relations.settings import Settings
 
 # For each copy of a project its real folder. Paths made from `__file__` mean one place in both.
 COPIES: dict[str, str] = {}
-OVERLOOKED: set[str] = set()  # options of readers, in a search that can only refute
+OVERLOOKED: set[str] = set()  # options and formats of readers, in a search that can only refute
 FED = "handed over to a model"  # the mode of an output that does not replace what a job shows
 TEXTS = ("csv", "json", "text")  # the formats that do not keep all values
 
@@ -64,6 +64,8 @@ class Source(NamedTuple):
         """The name, and all that decides the rows except for the columns."""
         options = {name: value for name, value in self.options if name not in OVERLOOKED}
         format = {"delta": "table"}.get(self.format, self.format)
+        if format in OVERLOOKED:  # any that keeps its columns' types, or a topic however it is read
+            format, options = "table", {} if format == "kafka" else options
         is_typed = bool(options.pop("inferschema", self.schema)) or format != "csv"
         return key_of(self.name), format, is_typed, *options.items(), *self.clock
 
