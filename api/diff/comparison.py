@@ -179,6 +179,7 @@ class Comparer:
         task, change = self.task, self.change
         loader.forget()
         self.question, self.trials = None, []
+        self.host.begin_round()
         self.host.is_loading = True
         old, new = (
             loading.load(version, root, task.new, self.settings, self.inventor)

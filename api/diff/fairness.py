@@ -13,6 +13,7 @@ from flowlaw.spec.frontends.frames import store
 
 _WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
+_UNSEEN = re.compile("differ in the (watermark|order of the rows in) .*")
 _DECLARE = "Declare that table with --schema or in [tool.flowlaw]"
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 
@@ -26,6 +27,8 @@ def without_doubts(verdict: Verdict, asks_alike: bool) -> Verdict:
             raise Doubt(": ".join([f"{doubt}, which is not run here", *causes][:2]))
         if BY_CHANCE in verdict.left_out and verdict.status == "tested":
             raise Doubt(BY_CHANCE)
+        if unseen := _UNSEEN.search(verdict.reason or ""):
+            raise Doubt(f"the revisions {unseen[0]}")
         if store.OVERLOOKED:
             raise Doubt("the revisions read with different options, which a check does not compare")
         for name in (x for x, file in manners.SHARED.items() if not file.can_pass):

@@ -20,18 +20,19 @@ from flowlaw.checkers.driver.subjects import Subject, Trial, try_out
 from flowlaw.generators.data import examples
 from flowlaw.generators.data.records import Data
 from flowlaw.generators.data.tables import Tables
-from flowlaw.generators.guidance.row_edits import RowEdits
+from flowlaw.generators.guidance.row_edits import MOST_IN_SERIES, RowEdits
 from flowlaw.generators.guidance.table_sights import Seen, Sight, TableSights, Wall
 from flowlaw.semantics import sandbox
 from flowlaw.semantics.outcomes.exact import TooClose
 from flowlaw.semantics.placement.layout import Layout
 from flowlaw.spec.errors import FlowlawError, OutOfTime, Unmodelled
 from flowlaw.spec.relations.failures import IN_CHECK
-from flowlaw.spec.relations.nodes import Relation
+from flowlaw.spec.relations.nodes import Relation, all_expressions
 from flowlaw.spec.relations.uses import Uses
 
 SEEDS, PATIENCE, MOST_EXAMPLES, MANY_TABLES = 30, 600, 6_000, 8
 SAMPLED_ROWS, MOST_SUSPECTS, MOST_FORKS, WEIGHT_OF_CHANGE = 4, 12, 8, 4
+PERCENT, LARGEST_CROWD = 100, 2_000
 LEAST_PROGRESS, SHARE_OF_WALLS = 0.05, 0.6
 
 
@@ -82,14 +83,17 @@ class _Pursuit:
         uses = Uses([*itertools.chain(*self._queries)], question.tables, not self._is_traced)
         if not self._is_traced:  # the driver may compare a count with any of its numbers
             uses.counts = sorted({*uses.counts, *(x for x in constants.numbers if type(x) is int)})
+        names = (getattr(x, "name", "") for x in all_expressions(*itertools.chain(*self._queries)))
+        sizes = [PERCENT] * any("percentile" in x or "quantile" in x.lower() for x in names)
+        self._sizes = sizes + [x for x in uses.counts if MOST_IN_SERIES <= x <= LARGEST_CROWD]
         source = Tables(question.inputs, question.links, uses, constants, question.options.floats)
         self._sights, self._edits = TableSights(self._queries, uses), RowEdits(source, self._chance)
 
     def outcome(self, deadline: float) -> Outcome:
         with suppress(OutOfTime), sandbox.until(deadline), redirect_stdout(StringIO()):
-            for data in itertools.islice(self._examples(), MOST_EXAMPLES):
+            for number, data in enumerate(itertools.islice(self._examples(), MOST_EXAMPLES)):
                 with suppress(Unmodelled, TooClose, FlowlawError):
-                    if layouts := self._tried(data):
+                    if layouts := self._tried(data) or (number == 4 * SEEDS and self._in_crowds()):
                         return Outcome(layouts, True)
         is_known = self._sights.has_change and self._in_vain > PATIENCE
         has_rows = self._sights.has_reached_change or (False if is_known else None)
@@ -104,6 +108,16 @@ class _Pursuit:
         is_of_use = self._sights.has_change or not self._is_traced
         while is_of_use and self._kept and self._edits.places and self._in_vain <= PATIENCE:
             yield self._variant()
+
+    def _in_crowds(self) -> Sequence[Layout]:
+        """Try as many rows as a query counts. These are too costly to keep and vary."""
+        best = min(self._kept.values(), key=lambda x: (x.failures, x.idle, x.size), default=None)
+        for size in (x + more for x in self._sizes[:2] for more in (1, 0)):
+            for data in self._edits.crowds(best.data, size) if best else ():
+                layouts = [examples.plain_layout(data)] * 2
+                if self._tester.admits(layouts) and self._differ(layouts):
+                    return layouts
+        return ()
 
     def _thinned(self, data: Data) -> Data:
         """Of the many like tables that a loop reads, the rows of a few are enough."""

@@ -8,7 +8,7 @@ from flowlaw.diff import accounts
 from flowlaw.diff.comparison import MOST_CALLS, Comparer, unless_in_doubt
 from flowlaw.diff.findings import Finding
 from flowlaw.diff.inputs import hints, variety
-from flowlaw.diff.platform import branches, host, obstacles
+from flowlaw.diff.platform import branches, clock, host, obstacles
 from flowlaw.diff.question import Doubt
 from flowlaw.spec.errors import FlowlawError
 
@@ -81,12 +81,13 @@ def _with_variety(job: Comparer, tested: Finding) -> Finding | None:
 
 
 def _with_other_values(job: Comparer, _tested: Finding) -> Finding | None:
-    """It is worth the time only if a default or a made-up value gets to the change."""
+    """It is worth the time only if a default, a made-up value or the time gets to the change."""
     inventor = job.inventor
     made = {re.split(r"[ .$]|--", x)[-1].replace("-", "_") for x in inventor.made if _is_named(x)}
     names = {*filter(inventor.vicinity.is_reached_by, made)}
-    rounds = range(1, 2 + bool(names & inventor.tested_anew))
-    is_worth_it = (names or inventor.has_defaults) and not job.task.is_brief
+    has_clock = clock.bears_on_change(inventor)
+    rounds = range(1, 2 + bool(names & inventor.tested_anew or has_clock))
+    is_worth_it = (names or inventor.has_defaults or has_clock) and not job.task.is_brief
     for inventor.round in rounds if is_worth_it else ():
         if found := _refuted(job):
             return found

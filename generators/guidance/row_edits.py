@@ -6,7 +6,7 @@ import random
 import re
 import string
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -21,7 +21,7 @@ from flowlaw.spec.relations import expressions as x
 from flowlaw.spec.relations.datatypes import DataType
 from flowlaw.spec.relations.uses import Place, origin_of
 
-FEW_ROWS, MOST_IN_SERIES, LONGEST_TEXT = 8, 110, 300
+FEW_ROWS, FEW_COLUMNS, MOST_IN_SERIES, LONGEST_TEXT = 8, 3, 110, 300
 _STEPS = (1, 1, 2, 3, 10, 100, 1000)
 _FRACTIONS = (0.5, 0.25, 0.1, 0.126, 0.0049, 0.00051, 1 / 3)
 _SECONDS = (1, 60, 3600, 86_400, 86_400, 7 * 86_400, 31 * 86_400, 31 * 86_400, 366 * 86_400)
@@ -59,6 +59,22 @@ class RowEdits:
             with suppress(ArithmeticError, ValueError):  # past the range of its type
                 self._edit(data, other, place)
         return [given.admitted(rows) for given, rows in zip(self._source.inputs, data, strict=True)]
+
+    def crowds(self, data: Data, size: int) -> Iterator[Data]:
+        """Yield `data` with `size` rows in one table, where no column, all or one varies."""
+        for index in dict.fromkeys(i for i, _ in self.places if data[i]):
+            own = [c for i, c in self.places if i == index]
+            for moving in ((), own, *([c] for c in own[: FEW_COLUMNS * (len(own) > 1)])):
+                with suppress(ArithmeticError, ValueError):
+                    rows = [
+                        tuple(
+                            tables.moved(y, step) if c in moving else y
+                            for c, y in enumerate(data[index][0])
+                        )
+                        for step in range(size)
+                    ]
+                    rows = self._source.inputs[index].admitted(rows)
+                    yield [*data[:index], rows, *data[index + 1 :]]
 
     def _edit(self, data: Data, other: Data, place: Place) -> None:
         chance, (index, column) = self._chance, place

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from flowlaw.semantics.relations.choices import Choices
 from flowlaw.semantics.relations.evaluation import Evaluation, Rows
-from flowlaw.semantics.relations.queries import NOW, guess
+from flowlaw.semantics.relations.queries import MOMENT, guess
 from flowlaw.spec.functions.row_functions import compiled
 from flowlaw.spec.inputs.tables import stored
 from flowlaw.spec.relations import datatypes as dt
@@ -59,7 +59,7 @@ class _Run(Evaluation):
         def scan(node: n.Scan) -> Rows:
             return [stored(record, node.schema) for record in data[node.index]]
 
-        super().__init__(roots[0], scan, Choices(), NOW)
+        super().__init__(roots[0], scan, Choices(), MOMENT.get())
         self._needs = needs.needs(*roots)
         self.failures: set[tuple[n.Relation, x.Expr]] = set()
 

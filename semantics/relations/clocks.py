@@ -4,7 +4,7 @@ import datetime
 from types import ModuleType
 from typing import Any
 
-from flowlaw.semantics.relations.queries import NOW
+from flowlaw.semantics.relations.queries import MOMENT
 
 
 class _Alike(type):
@@ -18,7 +18,7 @@ class _Alike(type):
 
 
 def _now(tz: datetime.tzinfo | None = None) -> datetime.datetime:
-    return NOW.replace(tzinfo=datetime.UTC).astimezone(tz) if tz else NOW
+    return MOMENT.get().replace(tzinfo=datetime.UTC).astimezone(tz) if tz else MOMENT.get()
 
 
 STOPPED = ModuleType("datetime")
@@ -29,5 +29,5 @@ vars(STOPPED).update(
         (datetime.datetime,),
         dict.fromkeys(("now", "utcnow", "today"), staticmethod(_now)),
     ),
-    date=_Alike("date", (datetime.date,), {"today": staticmethod(NOW.date)}),
+    date=_Alike("date", (datetime.date,), {"today": staticmethod(lambda: _now().date())}),
 )

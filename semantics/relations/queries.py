@@ -36,7 +36,7 @@ _GUESSES: dict[str, tuple[Any, ...]] = {
     ),
 }
 NOW = datetime(2024, 1, 2, 12, 30)  # in a check
-_MOMENT = ContextVar("moment", default=NOW)
+MOMENT = ContextVar("moment", default=NOW)
 MANY_ROWS = 500
 # A calendar, say, is the same in every example of a check, and would take most of its time.
 _CONSTANT: dict[n.Relation, Rows] = {}
@@ -126,17 +126,17 @@ def _is_constant(relation: n.Relation) -> bool:
 
 
 def now() -> datetime:
-    return _MOMENT.get() if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None)
+    return MOMENT.get() if IN_CHECK.get() else datetime.now(UTC).replace(tzinfo=None)
 
 
 @contextmanager
 def at_present() -> Iterator[None]:
     """Give the queries of a check the time that Python's `datetime.now()` shows."""
-    token = _MOMENT.set(datetime.now())
+    token = MOMENT.set(datetime.now())
     try:
         yield
     finally:
-        _MOMENT.reset(token)
+        MOMENT.reset(token)
 
 
 def are_unlike(a: Rows, b: Rows) -> bool:

@@ -11,7 +11,8 @@ from flowlaw.diff.inputs import udfs
 
 _DATES = "year month dayofmonth dayofweek dayofyear quarter weekofyear datediff date_add date_sub "
 _DATES += "add_months months_between last_day trunc"
-_NUMBERS = "sum avg mean stddev variance abs round floor ceil sqrt pow log"
+_NUMBERS = "sum avg mean stddev variance abs round floor ceil sqrt pow log median"
+_NUMBERS += " percentile percentile_approx approxquantile"
 _TEXTS = "trim ltrim rtrim lower upper initcap length split substring regexp_replace "
 _TEXTS += "regexp_extract to_date to_timestamp from_json get_json_object lpad rpad"
 _CALLED = {

@@ -79,7 +79,7 @@ def function_in(module: ModuleType, name: str, path: Any, shape: str, inventor: 
     starts_spark = "getOrCreate(" in inventor.text
     is_property = not inspect.isroutine(getattr(cls, method, None))
     is_own = starts_spark or is_property or shape == "setter" or _OWN_FRAME.search(inventor.text)
-    if method and targets.needs_instance(cls, method) and (is_own or _needs_arguments(cls)):
+    if method and targets.needs_instance(cls, method) and (is_own or _takes_any(cls, inventor)):
         function = _of_method(cls, method, inventor, shape == "setter")
     else:
         function = targets.find_function(module, name, path)
@@ -107,8 +107,9 @@ def _of_command(command: Any) -> Function:
     return _remade(command.callback, own, lambda values: _call(command.callback, values))
 
 
-def _needs_arguments(cls: Any) -> bool:
-    return any(p.default is p.empty for p in _named(cls))
+def _takes_any(cls: Any, inventor: Inventor) -> bool:
+    """Return whether an object needs arguments, or has a default that gets to the change."""
+    return any(p.default is p.empty or inventor.vicinity.is_reached_by(p.name) for p in _named(cls))
 
 
 def _of_method(cls: Any, name: str, inventor: Inventor, is_setter: bool) -> Function:
@@ -172,15 +173,16 @@ def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
         p.kind is not p.KEYWORD_ONLY or p.default is not p.empty for p in declared
     ):
         return function
+    places, count = ((1, 2, 3), "three tables") if inventor.round else ((1, 2), "two tables")
     for p in declared:
         if p.name in lists or p.kind is p.VAR_POSITIONAL:
-            inventor.note(p.name, "two tables" if p.name in lists else ())
+            inventor.note(p.name, count if p.name in lists else ())
 
     def call(values: Values) -> Any:
-        return _call(function, values | {x: [values[f"{x}_1"], values[f"{x}_2"]] for x in lists})
+        return _call(function, values | {x: [values[f"{x}_{i}"] for i in places] for x in lists})
 
     others = (p for p in _named(function) if p.name not in lists)
-    return _remade(function, [*(_frame(f"{x}_{i}") for x in lists for i in (1, 2)), *others], call)
+    return _remade(function, [*(_frame(f"{x}_{i}") for x in lists for i in places), *others], call)
 
 
 def _spelled(parameter: Parameter) -> str:

@@ -1,5 +1,6 @@
 """Columns of many types and spellings, for a job that works on whatever columns it is given."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -16,7 +17,10 @@ _SWEEPS = (
     r"\.(union\w*|intersect\w*|exceptAll|subtract)\(",
 )
 _TYPED = {"whole": "bigint", "fraction": "double", "day": "date", "time": "timestamp"}
-_OWN = re.compile(r"(?i)other[\W_]*(?:column|text|upper|mark|part|whole|fraction|day|time)")
+_RARER = {"int": "int", "float": "float", "decimal": "decimal(9,2)", "flag": "boolean"}
+_SPELLINGS = (" Other  Padded ", "otherCamel2Case", "OTHERCapsID", "_other__lines_")
+_STEMS = "|".join(["column|text|upper|mark|part|pad|camel|caps|lines", *_TYPED, *_RARER])
+_OWN = re.compile(rf"(?i)other[\W_]*(?:{_STEMS})")
 _OF_A_NAME = re.compile(r"\.(starts|ends)with\(\(?'(\w+)'|'(\w+)' in \w+(?:\.lower\(\))?[ :\]]")
 _MARKS, MOST_NAMED = "-./(%", 12
 
@@ -37,7 +41,19 @@ def _made_up(inventor: Inventor) -> list[str]:
 def is_about_width(report: str) -> bool:
     """The real table may have no such columns, so it is no alarm that only one side keeps them."""
     headings = re.findall(r"has the columns (.*)", report)
-    return len({len(_OWN.findall(x)) for x in headings}) > 1
+    return len({len(_OWN.findall(x)) > 1 for x in headings}) > 1
+
+
+def _for_a_changed_sweep(inventor: Inventor) -> Iterator[tuple[str, str]]:
+    """Where the choice or the renaming of columns has itself changed, more of them may tell."""
+    if any(map(inventor.vicinity.is_reached_by, ("columns", "dtypes", "schema"))):
+        yield from ((x, "string") for x in _SPELLINGS)
+        yield from ((f"other_{x}", kind) for x, kind in _RARER.items())
+        words = (x for x in inventor.made.values() if type(x) is str and x.isidentifier())
+        for word in itertools.islice(words, 2):
+            names = word, word[:-1], f"{word}other_part{word}", f"other_part{word}"
+            is_affix = f"with({word})" in inventor.text  # which would leave no name
+            yield from ((x, "string") for x in names[is_affix:] if x)
 
 
 def _columns(text: str) -> Iterator[tuple[str, str]]:
@@ -56,7 +72,7 @@ def _columns(text: str) -> Iterator[tuple[str, str]]:
 def varied(inventor: Inventor, schemas: Schemas, probe: Probe, text: str) -> Schemas:
     complaint, texts = probe(schemas), inventor.texts
     named = [(x, "string") for x in _made_up(inventor)[:MOST_NAMED]]
-    for name, kind in named or _columns(text):
+    for name, kind in named or (*_columns(text), *_for_a_changed_sweep(inventor)):
         if not any(name.lower() in map(str.lower, own) for own in schemas.values()):
             schemas = inference.with_column(schemas, {name: kind}, probe, complaint)
 

@@ -75,6 +75,8 @@ class Parsers:
                 yield from [self._value(flag, convert, x.choices, x.help)] * count
             elif x.nargs is None and x not in rivals:
                 yield from self._other(flag, x.dest, x.default, x.choices)
+            elif type(x.default) is bool and x not in rivals:
+                yield from [flag] * (self.inventor.instead(flag, x.dest, x.default) != x.default)
 
     def _of_click(self, command: Any) -> Iterator[str]:
         for x in command.params:
@@ -86,6 +88,8 @@ class Parsers:
             elif not getattr(x, "is_flag", True):
                 choices = getattr(x.type, "choices", None)
                 yield from self._other(max(x.opts, key=len), x.name, x.default, choices)
+            elif getattr(x, "is_bool_flag", False) and x.expose_value and x.default is not True:
+                yield from x.opts[:1] * self.inventor.instead(x.opts[0], x.name, False)
         if commands := getattr(command, "commands", None):
             yield from self._subcommand(commands, self._of_click)
 

@@ -20,9 +20,6 @@ from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.frames import store
 from flowlaw.spec.jobs import spark_imports
 
-_WORDS = ("a", "b", "a", "c", "b", "a")
-MOST_FIELDS = 30
-
 
 def send(roots: Sequence[Path], inventor: Inventor) -> None:
     """Have `SparkFiles` hold the files of its revision that the job names, as `--files` would."""
@@ -76,25 +73,3 @@ def name_the_input(inventor: Inventor) -> bool:
     name = inventor.note("input_file_name()", f"file:///input/{DAY}/part-0")
     functions.NAMES["input_file_name"] = lambda: functions.lit(name)
     return True
-
-
-def write(path: Path, lines: list[str], text: str) -> None:
-    """A job that reads whole files compares them, so it gets a folder of two."""
-    parts = {path / "a.txt": lines, path / "b.txt": lines[:2]}
-    for own, some in (parts if "wholeTextFiles(" in text else {path: lines}).items():
-        own.parent.mkdir(parents=True, exist_ok=True)
-        own.write_text("".join(f"{line}\n" for line in some), "utf-8")
-
-
-def lines_for(text: str) -> list[str]:
-    """Make up lines with the separator at which the code splits, and as many fields as it takes."""
-    separators = re.findall(r"\.split\('(\\t|[^'\\]+)'", text)
-    separator = separators[0].replace(r"\t", "\t") if separators else " "
-    places = [int(x) for x in re.findall(r"\[(\d+)\]", text) if int(x) < MOST_FIELDS]
-    has_numbers = re.search(r"\b(int|float)\((?!(sys\.)?argv)", text)
-    words = [str(1 + ord(x) - ord("a")) for x in _WORDS] if has_numbers else _WORDS
-    fields = range(max([1, *places]) + 1)
-    return [
-        separator.join(words[(line + line * field + field) % len(words)] for field in fields)
-        for line in range(len(words))
-    ]

@@ -24,6 +24,7 @@ from flowlaw.diff.platform import (
     scale,
     sessions,
     streams,
+    texts,
     unknowns,
 )
 from flowlaw.diff.platform.answers import Answer
@@ -56,6 +57,9 @@ _LATE_IMPORT = re.compile(r"(?m)^ +(from|import) (pyspark|delta)\b|\bsys\.module
 _VARIABLE = re.compile(r"\b[A-Z][A-Z\d]*_\w+")  # as a message names it
 _NEEDED = re.compile(r"""\benviron\[['"](\w+)['"]\](?! = )""")
 _WANTED = re.compile(r"""\b(?:getenv|environ\.get)\(\s*['"](\w+)['"]\s*\)""")
+_DEFAULTED = re.compile(
+    r"\b(?:getenv|environ\.get)\('(\w+)', (?:default=)?'?((?<=')[^'\\]+|[\d.]+)"
+)
 READS_ENVIRONMENT = re.compile(r"\b(getenv|environ\.get)\(|\benviron\[[^]]*\](?! = )")
 
 
@@ -127,6 +131,14 @@ class Host:
             inventor.note("the time", str(NOW))
         self._set(_NEEDED.findall(inventor.text))
 
+    def begin_round(self) -> None:
+        """Set the clock, and the variables for which the code has a default."""
+        clock.wind(self.inventor)
+        for name, usual in dict(_DEFAULTED.findall(self.inventor.text)).items():
+            if name not in os.environ or f"${name}" in self.inventor.made:
+                if (other := self.inventor.instead(f"${name}", name, usual)) != usual:
+                    os.environ[name] = other
+
     def _stop_the_time(self) -> bool:
         self._is_still = True
         self.stopped |= {"time": clock.stopped_time(), "timeit": clock.stopped_timeit()}
@@ -149,10 +161,10 @@ class Host:
 
     def _make(self, path: Path) -> bool:
         """Write a text file that the job reads. Only the sandbox's view will have it."""
-        label, lines = f"the lines of {path}", files.lines_for(self.inventor.text)
+        label, lines = f"the lines of {path}", texts.lines_for(self.inventor.text)
         if label not in self.inventor.made and not path.exists():
             with suppress(OSError):
-                files.write(path, lines, self.inventor.text)
+                texts.write(path, lines, self.inventor.text)
                 is_given = str(path) in map(str, self.inventor.made.values())
                 self.inventor.note(label, lines, "" if is_given else path.name)
                 return True

@@ -35,6 +35,7 @@ _BY_NAME: dict[str, Any] = {
 }
 _OTHERS: dict[Any, Any] = {True: False, "overwrite": "append", "inner": "left", ",": ";"}
 _OTHERS |= {"append": "overwrite", "left": "inner", "parquet": "json", "delta": "parquet"}
+_OTHERS |= {"true": "false", "false": "true", "True": "False", "False": "True"}
 _SEVERAL = re.compile(r"(^|_)(cols|columns|fields|keys|names|list)$")
 _KEY = re.compile(r"\['(\w+)'\]|\.get\('(\w+)'(?:, \{\})?\)")
 _OF_VALUES = "(?:year|month|day|parent|stem|suffix)"
@@ -157,8 +158,11 @@ class Inventor:
         if type(usual) is bool:
             return [not usual]
         if type(usual) in (int, float):
-            is_share = 0 < usual < 1
-            return [usual / 2 if is_share else usual + 3, *[usual * 0] * (name in self.tested_anew)]
+            is_share, step = 0 < usual < 1, self._step(name) + 2
+            return [
+                usual * 2 / step if is_share else usual + step,
+                *[usual * 0] * (name in self.tested_anew),
+            ]
         if type(usual) is not str or (self.choices(name) and not siblings):  # it has its turns
             return []
         return siblings[:1] or [_OTHERS.get(usual) or _respelled(usual)]
@@ -202,13 +206,16 @@ class Inventor:
         own += [y for _, y in patterns if is_day]  # it may be parsed under another name
         return day.strftime(own[0]) if own else usual
 
+    def _step(self, name: str) -> int:
+        return 1 + 2 * self._ranks.setdefault(name, len(self._ranks))
+
     def in_round(self, name: str, usual: Any) -> Any:
         """Two values that are alike, or one that the code spells out, can hide a slip."""
         if not self.round or usual is None:
             return usual
         if self.round > 1 and name in self.tested_anew and isinstance(usual, int | float | list):
             return type(usual)()
-        step = 1 + 2 * self._ranks.setdefault(name, len(self._ranks))
+        step = self._step(name)
         if isinstance(usual, date):
             return usual + timedelta(40 * step)
         if usual == DAY:
@@ -233,7 +240,8 @@ class Inventor:
         if name in ("spark", "spark_session"):
             return SparkSession.of(loader.standing_session())
         if re.search(rf"\b{word}\.(items|keys|values)\(\)", self._dotted):
-            return {f"{name}_key": f"{name}_value"}
+            ends = ("", "_2")[: 1 + bool(self.round)]
+            return {f"{name}_key{x}": f"{name}_value{x}" for x in ends}
         if self.has_members(name):
             return Bundle(self, label)
         items = re.findall(rf"for (\w+) in [\w.]*\b{word}\b(?!\.|\([^)])", self._dotted)

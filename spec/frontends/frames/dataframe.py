@@ -233,11 +233,10 @@ class DataFrame(Actions):
         return self._of_items(items)
 
     def withWatermark(self, eventTime: str, delayThreshold: str) -> Self:
-        """On bounded rows it does nothing, if Spark takes its arguments."""
+        """On bounded rows it does nothing, but a caller may give a stream."""
         require(eventTime, str, "eventTime")
         require(delayThreshold, str, "delayThreshold")
-        if not re.fullmatch(r"\d+ (second|minute|hour|day|week)s?", delayThreshold):
-            self._spark.catalog._store.unseen.add((f"the watermark {delayThreshold}",))
+        self._spark.catalog._store.unseen.add((f"the watermark {delayThreshold}",))
         return self._new(self._frame)
 
     def alias(self, alias: str) -> Self:
