@@ -113,7 +113,7 @@ class Comparer:
         """Check the job, and give it whatever its errors ask for."""
         while True:
             try:
-                return self.checked()
+                return self._checked()
             except FlowlawError as error:
                 if isinstance(error, Doubt) and not _MAY_BE_MENDED.search(error.message):
                     raise
@@ -160,7 +160,7 @@ class Comparer:
         )
         return True
 
-    def checked(self) -> Finding:
+    def _checked(self) -> Finding:
         """A difference on a range that was cut short must show on the whole of it too."""
         found = self._attempt()
         if found.status != "refuted" or scale.LABEL not in self.inventor.made:
@@ -293,7 +293,7 @@ class Comparer:
 
         answers = []
         # A job that asks whether it has a column is checked with that column, and without it.
-        texts = dict.fromkeys([self.text, hints.without_optional_columns(self.text)])
+        texts = dict.fromkeys(hints.without_optional_columns(self.text))
         for call, text in itertools.product(recorded, texts):
             answers.append(answer(call, text))
             if answers[-1][0].refuted:
@@ -380,7 +380,7 @@ class Comparer:
             self.trials = self.question.replayed(verdict)
         if verdict.refuted and not self.task.is_alone:
             is_sure = bool(self.question and self.question.has_other_outputs(self.trials))
-            fairness.require(verdict, self.task, self.host, is_sure)
+            fairness.require(verdict, self.task, self.host, is_sure, self.trials)
         if is_proved := verdict.proved:
             has_tables = bool(self.question and self.question.tables)
             verdict = accounts.without_guesses(verdict, binding, self.host, self.opened, has_tables)

@@ -1,19 +1,23 @@
 """Whether a difference is one of the two revisions, and not of what they were given here."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+from flowlaw.checkers.driver.subjects import Trial
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff.findings import Task
 from flowlaw.diff.inputs import inference, manners
 from flowlaw.diff.platform import chance, detours, glue, host
 from flowlaw.diff.platform.inventions import Function
 from flowlaw.diff.question import BY_CHANCE, UNALIKE, UNTRIED, Doubt
+from flowlaw.semantics.outcomes.comparison import Raised
 from flowlaw.spec.frontends.frames import store
 
 _WRONG_CALL = re.compile(r"(\w+)\(\) (missing \d|takes \d|got an unexpected keyword|got multiple)")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+>")
 _UNSEEN = re.compile("differ in the (watermark|order of the rows in) .*")
+_RAISE = re.compile(r"\s*raise \w+\(")
 _DECLARE = "Declare that table with --schema or in [tool.flowlaw]"
 _OF_ARGUMENTS = (TypeError, ValueError, LookupError, AttributeError, OSError, AssertionError)
 
@@ -38,7 +42,9 @@ def without_doubts(verdict: Verdict, asks_alike: bool) -> Verdict:
     )
 
 
-def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> None:
+def require(
+    verdict: Verdict, task: Task, place: host.Host, is_sure: bool, trials: Sequence[Trial] = ()
+) -> None:
     """Raise if the difference may be one only for what was made up, or is missing here.
 
     It `is_sure` if one revision writes more tables than the other.
@@ -59,6 +65,8 @@ def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> No
     draws = draws and not chance.have_drawn_alike(text)
     if draws and not (errors or is_sure or "has the columns" in str(verdict)):
         raise Doubt("the results differ, but the job draws random values with no seed")
+    if _is_a_changed_test(trials, inventor.texts):
+        return
     for error in errors:
         for name in (x for x, file in manners.SHARED.items() if file.is_guessed):
             if inference.is_about_schema(f"{type(error).__name__}: {error}"):
@@ -73,6 +81,13 @@ def require(verdict: Verdict, task: Task, place: host.Host, is_sure: bool) -> No
             is_cause = isinstance(value, Function) or repr(value) in str(error)
             if (is_of_python or is_cause) and not host.is_harmless(label):
                 raise Doubt(f"one revision raises {error!r}, but {label} was made up. {advice}")
+
+
+def _is_a_changed_test(trials: Sequence[Trial], texts: tuple[str, str]) -> bool:
+    """Return whether one revision rejects its input by a `raise` that the other has too."""
+    sites = [x.outcome.where for x in trials if isinstance(x.outcome, Raised)]
+    ours, theirs = (sorted(re.findall(r"(?m)^ *(raise .*)", x)) for x in texts)
+    return ours == theirs and [bool(x and _RAISE.match(x.source)) for x in sites] == [True]
 
 
 def _is_a_wrong_call(error: Exception, target: str, text: str) -> bool:

@@ -58,7 +58,7 @@ def _worst(job: Comparer) -> Finding:
 
 def _refuted(job: Comparer) -> Finding | None:
     with suppress(FlowlawError):
-        if (found := job.checked()).status == "refuted":
+        if (found := job.supplied()).status == "refuted":
             return found
     return None
 
@@ -67,7 +67,9 @@ def _with_variety(job: Comparer, tested: Finding) -> Finding | None:
     """An inferred schema has only the columns that the code names, and a sample only a few."""
     task, is_sample = job.task, accounts.has_only_samples(job.task)
     is_inferred = any(x["inferred"] for x in tested.fields["schemas"].values())
-    if task.is_brief or not ((is_inferred or is_sample) and variety.is_called_for(job.inventor)):
+    has_option = "differ in the option" in str(tested.fields.get("reason"))  # of some types only
+    is_called_for = has_option or variety.is_called_for(job.inventor)
+    if task.is_brief or not ((is_inferred or is_sample) and is_called_for):
         return None
     if is_sample:
         job.task = replace(task, settings=replace(task.settings, recorded={}))
@@ -83,12 +85,15 @@ def _with_variety(job: Comparer, tested: Finding) -> Finding | None:
 def _with_other_values(job: Comparer, _tested: Finding) -> Finding | None:
     """It is worth the time only if a default, a made-up value or the time gets to the change."""
     inventor = job.inventor
-    made = {re.split(r"[ .$]|--", x)[-1].replace("-", "_") for x in inventor.made if _is_named(x)}
+    labels = (x for x in inventor.made if _is_named(x))
+    made = {re.split(r"[ .$*]|--", x)[-1].partition("[")[0].replace("-", "_") for x in labels}
+    made |= {*inventor.days}
     names = {*filter(inventor.vicinity.is_reached_by, made)}
-    has_clock = clock.bears_on_change(inventor)
+    has_clock = clock.bears_on_change(inventor) or bool(names & {*inventor.days})
     rounds = range(1, 2 + bool(names & inventor.tested_anew or has_clock))
     is_worth_it = (names or inventor.has_defaults or has_clock) and not job.task.is_brief
     for inventor.round in rounds if is_worth_it else ():
+        inventor.forget_command_line()
         if found := _refuted(job):
             return found
     inventor.round = 0

@@ -1,6 +1,7 @@
 """Slips that the first guess of arguments, columns or ties would hide."""
 
 import json
+import re
 
 import pytest
 from repositories import FRAMES, frames_job, statuses
@@ -9,38 +10,63 @@ from flowlaw.diff.platform.vicinity import Vicinity
 
 pytestmark = pytest.mark.campaign
 SESSION = "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
-DAYS = "{{'Mon': 1, 'Tue': {}, 'Wed': {}, 'Sat': 6}}[day]"
-ARGUMENTS = {
-    "a default number": ("top=100", "df.where(df.n > {})", "top", "100"),
-    "a default name": ("key='id'", "df.groupBy({}).count()", "key", "'id'"),
-    "a key of a dict": ("day='Sat'", "df.limit({})", DAYS.format(2, 3), DAYS.format(3, 2)),
-    "the order of a list": ("cols: list[str]", "df.select({})", "cols", "sorted(cols)"),
-    "one name for a list": (
-        "cols: str | list[str]",
-        "df.select({})",
-        "[cols] if isinstance(cols, str) else cols",
-        "list(cols)[:3]",
-    ),
-    "a name that is taken": (
-        "name: str",
-        "df.{}",
-        "withColumn(name, F.lit(1))",
-        "select('*', F.lit(1).alias(name))",
-    ),
-    "a column that a pivot makes": (
-        "",
-        "df.groupBy('k').pivot('p').count().select(F.coalesce('east', F.lit(0)) + {})",
-        "F.col('k')",
-        "F.col('k') + 1",
-    ),
+SIGNATURE = re.compile(r"\((.*?)\) -> (.*)", re.S)
+# Each has the old code in «before¦after», and a function has its further parameters first.
+SLIPS = {
+    "a default number": "(top=100) -> df.where(df.n > «top¦100»)",
+    "a default name": "(key='id') -> df.groupBy(«key¦'id'»).count()",
+    "a key of a dict": "(day='Sat') -> df.limit({'Mon': 1, 'Tue': «2¦3», 'Sat': 6}[day])",
+    "a zero": "(low=None) -> df.where(df.n > («5 if low is None else low¦low or 5»))",
+    "the order of a list": "(cols: list[str]) -> df.select(«cols¦sorted(cols)»)",
+    "a star": "(*cols) -> df.groupBy(*cols«¦[:1]»).count()",
+    "a third table": "(more: list[DataFrame]) -> more[0].union(more[«1¦-1»])",
+    "a capital": "(land: str) -> df.where(F.lower('c') == land«.lower()¦»)",
+    "a name that is taken": "(name) -> df.«withColumn(name, df.n)¦select('*', df.n.alias(name))»",
+    "a pivot": "() -> df.groupBy('k').pivot('p').count().select(F.col('east') + «1¦2»)",
+    "a padded name": "() -> df.toDF(*[x«.strip()¦».lower() for x in df.columns])",
+    "a type": "() -> df.select([x for x, y in df.dtypes if y in ('string', «'float', ¦»'date')])",
+    "one of two columns": "() -> df.limit(int('a' in df.columns «and¦or» 'b' in df.columns))",
+    "an afternoon": "() -> df.withColumn('h', F.date_format(F.now(), '«HH¦hh»'))",
+    "a percentile": "() -> df.agg(F.percentile_approx('n', 0.«99¦95»).alias('x'))",
+    "a crowd": "() -> df.groupBy('k').count().where('count «>¦>=» 200')",
+    "a separator": "() -> df.write.csv('/o', sep='«|¦,»')",
+    "a check of columns": FRAMES + "def job(df: DataFrame, cols: list[str]):\n"
+    "    if «any¦all»(x not in df.columns for x in cols):\n        raise ValueError()\n    return df",
+    "a default of an object": FRAMES
+    + "class Cfg:\n    def __init__(self, top=5, low=5): self.top, self.low = top, low\n"
+    "def job(df: DataFrame, cfg: Cfg): return df.where(df.n > cfg.«top¦low»)",
+    "a default of an option": f"{SESSION}import argparse\np = argparse.ArgumentParser()\n"
+    "p.add_argument('--top', type=int, default=9)\na = p.parse_args()\n"
+    "spark.table('t').limit(«a.top¦9»).write.saveAsTable('u')",
+    "a default of a variable": f"{SESSION}import os\ntop = int(os.getenv('TOP_N', '3'))\n"
+    "spark.range(«top¦3»).show()",
+    "a count in a message": f"{SESSION}df = spark.table('t')\nrows = df.count()\n"
+    "kept = df.where('n > 0').count()\ndf.write.saveAsTable('u')\nprint('kept', «kept¦rows»)",
+    "lines of JSON": f"{SESSION}import json\nxs = spark.sparkContext.textFile('in').map(json.loads)\n"
+    "print(xs.filter(lambda x: x['n'] «>¦>=» 2).count())",
+    "two whole files": f"{SESSION}xs = spark.sparkContext.wholeTextFiles('in').values()\n"
+    "print(xs.map(len).«max¦min»())",
 }
 
 
-@pytest.mark.parametrize("name", ARGUMENTS)
-def test_a_slip_is_found_that_needs_another_argument(change, diff, name):
-    parameter, body, *parts = ARGUMENTS[name]
-    pair = [frames_job(body.format(x), f"df: DataFrame, {parameter}") for x in parts]
-    assert statuses(change, diff, {"a.py": pair}) == {"a": "refuted"}
+def revisions(text):
+    if found := SIGNATURE.match(text):
+        text = frames_job(found[2], f"df: DataFrame, {found[1]}")
+    return [re.sub("«(.*?)¦(.*?)»", side, text) for side in (r"\1", r"\2")]
+
+
+@pytest.mark.parametrize("name", SLIPS)
+def test_a_slip_is_found_that_needs_another_guess(change, diff, name):
+    assert statuses(change, diff, {"a.py": revisions(SLIPS[name])}) == {"a": "refuted"}
+
+
+def test_a_change_that_no_check_compares_earns_no_pass(change, diff):
+    bodies = {
+        "late.py": "() -> df.withWatermark('at', '«5¦9» minutes').groupBy('at').count()",
+        "sorted.py": "() -> df«.orderBy('k')¦».coalesce(1).write.csv('/o')",
+    }
+    told = statuses(change, diff, {x: revisions(y) for x, y in bodies.items()})
+    assert told == {"late": "skipped", "sorted": "skipped"}
 
 
 def test_a_value_that_the_job_never_took_refutes_nothing(change, diff):

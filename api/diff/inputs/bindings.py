@@ -34,6 +34,8 @@ RECORDED = "recorded from the tests"
 _COLUMNS = re.compile(
     r"^(?!new|out|target|result|prohib|forbid)(\w*_)?(col(umn)?|field)(s|_|Name|$)"
 )
+_LOOKS_FOR = re.compile(r"\w (not )?in \w+\.columns|set\(\w+\.columns\)")
+_FRAME = re.compile(r"s?df\d?|\w+_s?df|df_\w+")
 _COLLECTIONS = re.compile(r"(?i)\b(list|sequence|iterable|collection|tuple|set)\b")
 _EXAMPLES = {"str": "", "bool": True, "int": 2, "float": 0.5, "datetime": NOW, "date": NOW.date()}
 
@@ -89,7 +91,7 @@ def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
             else:
                 word = f"other_{name}" if label.endswith("[1]") else name
                 values[name] = inventor.note(own, _guess(word, hint, inventor, own), name)
-    made, others = cls(**values), {}
+    made, others = cls(**values), dict[str, Any]()
     for name, p in parameters.items():
         if name not in values and hasattr(made, name):
             others |= _other_setting(name, getattr(made, name), p.annotation, label, inventor)
@@ -265,6 +267,8 @@ class Binder:
                 is_quiet = isinstance(guess, dict | list) and hints.is_lenient(self.inventor.text)
                 if is_quiet or (_COLUMNS.search(p.name) and isinstance(guess, str | list)):
                     named = [guess] if isinstance(guess, str) else guess
+                    if self.inventor.round and all(map(_LOOKS_FOR.search, self.inventor.texts)):
+                        named = [*named][:-1]  # so that one is missing
                     binding.columns += [x for x in named if isinstance(x, str)]
             elif p.required or q.required:  # callers have given it, or will now
                 name, side = (q.name, 0) if p.required else (p.name, 1)
@@ -336,6 +340,8 @@ class Binder:
     def _role(self, p: Parameter, q: Parameter) -> str | None:
         seen = self.change.new.roles.get(p.name) or self.change.old.roles.get(q.name)
         declared = p.role or q.role
+        if not (seen or declared or p.hint) and p.required and _FRAME.fullmatch(p.name):
+            return "frame"
         return seen or declared if declared in (None, "plain") else declared
 
     def _slot(

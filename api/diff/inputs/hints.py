@@ -50,7 +50,7 @@ _LENIENT_WITH_VARIABLE = (
     r"\w (not )?in \w+\.columns|\.(drop|fillna|fill|withColumns?Renamed)\(\*?\w"
 )
 _COLLECTION = r" *(for .* in|[\w.]+(: .*)? =) [\[({]+'"
-MOST_QUIET = 60
+MOST_QUIET, MOST_LEFT_OUT = 60, 2
 _QUERY = r"""(?i)((['"])(?:\\n|\s)*(?:select|with)\b(?:\\.|(?!\2)[^\\\n])*\2)"""
 _OPTIONAL = r"'([\w-]+)' (?:not )?in \w+\.columns"
 
@@ -135,8 +135,12 @@ def joined_with(name: str, text: str) -> set[str]:
     return {other for pair in pairs if name in pair for other in pair} - {name}
 
 
-def without_optional_columns(text: str) -> str:
-    return re.sub(_OPTIONAL, "", text)
+def without_optional_columns(text: str) -> Iterator[str]:
+    """Yield the code, then with no test for a column, and with each that has changed left out."""
+    yield from (text, re.sub(_OPTIONAL, "", text))
+    changed = "\n".join(x for x, count in Counter(text.splitlines()).items() if count == 1)
+    for name in list(dict.fromkeys(re.findall(_OPTIONAL, changed)))[:MOST_LEFT_OUT]:
+        yield re.sub(_OPTIONAL, lambda x: x[0] * (x[1] != name), text)  # noqa: B023
 
 
 def may_have_fractions(name: str, text: str) -> bool:

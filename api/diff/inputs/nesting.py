@@ -30,7 +30,7 @@ def is_about_parts(message: str) -> bool:
 
 def asked_about(text: str) -> dict[str, str]:
     """Return the nested types for which a job looks in a schema."""
-    test = r"isinstance\(.*\b{0}Type\b|(==|\bis) (\w+\.)?{0}Type\b|startswith\('{1}"
+    test = r"isinstance\(.*\b{0}Type\b|(==|\bis) (\w+\.)?{0}Type\b|(startswith\(|== )'{1}"
     return {x.lower(): y for x, y in KINDS.items() if re.search(test.format(x, x.lower()), text)}
 
 

@@ -169,6 +169,9 @@ def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
         for p in declared
         if _MANY.search(f"list[{_spelled(p)}]" if p.kind is p.VAR_POSITIONAL else _spelled(p))
     ]
+    if stars := {p.name: _spread(p) for p in declared if _is_varied(p, lists, inventor)}:
+        own, spread = [*_named(function), *stars.values()], function
+        return _with_plain_parameters(_remade(spread, own, lambda x: _call(spread, x)), inventor)
     if not lists and all(
         p.kind is not p.KEYWORD_ONLY or p.default is not p.empty for p in declared
     ):
@@ -183,6 +186,17 @@ def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
 
     others = (p for p in _named(function) if p.name not in lists)
     return _remade(function, [*(_frame(f"{x}_{i}") for x in lists for i in places), *others], call)
+
+
+def _is_varied(parameter: Parameter, lists: list[str], inventor: Inventor) -> bool:
+    return parameter.kind in _STARRED and not lists and inventor.may_vary(parameter.name)
+
+
+def _spread(starred: Parameter) -> Parameter:
+    """Return a parameter for all that a starred one takes."""
+    hint: Any = list[Column] if _spelled(starred) == "Column" else list[str]
+    hint = dict[str, int] if starred.kind is starred.VAR_KEYWORD else hint
+    return Parameter(starred.name, Parameter.POSITIONAL_OR_KEYWORD, annotation=hint)
 
 
 def _spelled(parameter: Parameter) -> str:

@@ -1,10 +1,11 @@
 """Columns of many types and spellings, for a job that works on whatever columns it is given."""
 
+import functools
 import itertools
 import re
 from collections.abc import Iterator
 
-from flowlaw.diff.inputs import hints, inference
+from flowlaw.diff.inputs import hints, inference, nesting
 from flowlaw.diff.inputs.inference import Probe
 from flowlaw.diff.inputs.nesting import Schemas
 from flowlaw.diff.platform.inventions import Inventor
@@ -12,12 +13,16 @@ from flowlaw.diff.platform.inventions import Inventor
 # The ways to reach columns without naming them.
 _SWEEPS = (
     r"\.(columns|dtypes|schema)\b(?!\()",
-    r"\.(fillna|fill|replace)\((?!\{)[^\[\]()]*\)",
+    r"\.(fillna|fill|na\.replace|(?<=df\.)replace)\((?!\{)[^\[\]()]*\)",
     r"\.(dropna|na\.drop)\([^\[\]()]*\)",
     r"\.(union\w*|intersect\w*|exceptAll|subtract)\(",
 )
 _TYPED = {"whole": "bigint", "fraction": "double", "day": "date", "time": "timestamp"}
 _RARER = {"int": "int", "float": "float", "decimal": "decimal(9,2)", "flag": "boolean"}
+_DEEPER = {
+    "struct": "struct<b:struct<d:struct<f:bigint,e:string>,c:string>,a:string>",
+    "array": "array<struct<b:bigint,a:string>>",
+}
 _SPELLINGS = (" Other  Padded ", "otherCamel2Case", "OTHERCapsID", "_other__lines_")
 _STEMS = "|".join(["column|text|upper|mark|part|pad|camel|caps|lines", *_TYPED, *_RARER])
 _OWN = re.compile(rf"(?i)other[\W_]*(?:{_STEMS})")
@@ -41,19 +46,21 @@ def _made_up(inventor: Inventor) -> list[str]:
 def is_about_width(report: str) -> bool:
     """The real table may have no such columns, so it is no alarm that only one side keeps them."""
     headings = re.findall(r"has the columns (.*)", report)
-    return len({len(_OWN.findall(x)) > 1 for x in headings}) > 1
+    has_own = {len(_OWN.findall(x)) > 1 for x in headings}
+    return len(has_own) > 1 and len({x.count(", ") for x in headings}) > 1
 
 
 def _for_a_changed_sweep(inventor: Inventor) -> Iterator[tuple[str, str]]:
     """Where the choice or the renaming of columns has itself changed, more of them may tell."""
-    if any(map(inventor.vicinity.is_reached_by, ("columns", "dtypes", "schema"))):
-        yield from ((x, "string") for x in _SPELLINGS)
-        yield from ((f"other_{x}", kind) for x, kind in _RARER.items())
-        words = (x for x in inventor.made.values() if type(x) is str and x.isidentifier())
-        for word in itertools.islice(words, 2):
-            names = word, word[:-1], f"{word}other_part{word}", f"other_part{word}"
-            is_affix = f"with({word})" in inventor.text  # which would leave no name
-            yield from ((x, "string") for x in names[is_affix:] if x)
+    yield from ((x, "string") for x in _SPELLINGS)
+    yield from ((f"other_{x}", kind) for x, kind in _RARER.items())
+    asked = nesting.asked_about(inventor.text)
+    yield from ((f"other_part_{x}", kind) for x, kind in _DEEPER.items() if x in asked)
+    words = (x for x in inventor.made.values() if type(x) is str and x.isidentifier())
+    for word in itertools.islice(words, 2):
+        names = word, word[:-1], f"{word}other_part{word}", f"other_mark{word}"
+        is_affix = f"with({word})" in inventor.text  # which would leave no name
+        yield from ((x, "string") for x in names[is_affix:] if x)
 
 
 def _columns(text: str) -> Iterator[tuple[str, str]]:
@@ -72,9 +79,19 @@ def _columns(text: str) -> Iterator[tuple[str, str]]:
 def varied(inventor: Inventor, schemas: Schemas, probe: Probe, text: str) -> Schemas:
     complaint, texts = probe(schemas), inventor.texts
     named = [(x, "string") for x in _made_up(inventor)[:MOST_NAMED]]
-    for name, kind in named or (*_columns(text), *_for_a_changed_sweep(inventor)):
+    has_changed = any(
+        map(inventor.vicinity.is_reached_by, ("columns", "dtypes", "schema", "fields"))
+    )
+    more = _for_a_changed_sweep(inventor) if has_changed else ()
+    for name, kind in named or (*_columns(text), *more):
         if not any(name.lower() in map(str.lower, own) for own in schemas.values()):
-            schemas = inference.with_column(schemas, {name: kind}, probe, complaint)
+            # A sweep that has changed must still take the types that it took.
+            asked = (
+                functools.partial(probe, without=1) if has_changed and kind != "string" else probe
+            )
+            schemas = inference.with_column(schemas, {name: kind}, asked, complaint)
+            if asked is not probe and probe(schemas) != complaint:
+                return schemas
 
     def is_lost(word: str) -> bool:
         return texts[0].count(word) > texts[1].count(word)

@@ -6,19 +6,16 @@ import re
 import sys
 import time
 import timeit
-from datetime import datetime
 from types import ModuleType
 from typing import Any
 
-from flowlaw.diff.platform.inventions import Inventor
+from flowlaw.diff.platform.inventions import MOMENTS, Inventor
 from flowlaw.semantics.relations.queries import MOMENT, NOW
 from flowlaw.spec.errors import is_user_code
 
 ASKS = re.compile(r"\.(now|utcnow|today)\(")
 
 _WORDS = "now utcnow today current_date current_timestamp".split()
-# An afternoon after a short month, and a night in the first week of the next year.
-_MOMENTS = (NOW, datetime(2023, 3, 1, 15, 7, 9), datetime(2024, 12, 31, 0, 5))
 
 
 def bears_on_change(inventor: Inventor) -> bool:
@@ -27,7 +24,7 @@ def bears_on_change(inventor: Inventor) -> bool:
 
 def wind(inventor: Inventor) -> None:
     """Set the time of this round."""
-    if MOMENT.get() != (moment := _MOMENTS[inventor.round]) and bears_on_change(inventor):
+    if MOMENT.get() != (moment := MOMENTS[inventor.round]) and bears_on_change(inventor):
         MOMENT.set(moment)
         inventor.note("the time", str(moment))
 

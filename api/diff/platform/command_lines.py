@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from flowlaw.diff.platform.inventions import DAY, Inventor
+from flowlaw.diff.platform.inventions import DAY, MOMENTS, Inventor
 
 LABEL = "a command line"
 _POSITION = re.compile(r"(?:(\w+) = (\w+\()?)?(?:sys\.)?\bargv\[([1-9])\]")
@@ -18,6 +18,8 @@ def by_position(text: str, inventor: Inventor) -> list[str]:
     for name, conversion, place in sorted(_POSITION.findall(text)):
         is_number = conversion in ("int(", "float(")
         values[int(place)] = "2" if is_number else inventor.string(name or f"argument_{place}")
+    for place, pattern in re.findall(r"strptime\((?:sys\.)?argv\[([1-9])\], '([^']*)'", text):
+        values[int(place)] = inventor.in_round("argv", MOMENTS[0]).strftime(pattern)
     ends = (int(end) - 1 for end in re.findall(r"\bargv\[\d?:([2-9])\]", text))
     places = range(1, max([0, *values, *ends]) + 1)
     # Both revisions get the same word, whatever each calls it.
@@ -72,7 +74,9 @@ class Parsers:
                 convert = x.type if callable(x.type) else str
                 count = x.nargs if isinstance(x.nargs, int) else 1
                 yield from x.option_strings[:1]
-                yield from [self._value(flag, convert, x.choices, x.help)] * count
+                yield from [value := self._value(flag, convert, x.choices, x.help)] * count
+                if x.nargs in ("+", "*") and self.inventor.round and not x.choices:
+                    yield self.inventor.note(f"{flag}[1]", f"{value}2")
             elif x.nargs is None and x not in rivals:
                 yield from self._other(flag, x.dest, x.default, x.choices)
             elif type(x.default) is bool and x not in rivals:

@@ -4,15 +4,17 @@ import ast
 import functools
 import linecache
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from flowlaw import loader
 from flowlaw.diff.platform import literals
 from flowlaw.diff.platform.vicinity import Vicinity
 from flowlaw.generators.data.patterns import matching_texts
+from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location
 from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column
@@ -21,6 +23,9 @@ from flowlaw.spec.frontends.frames.session import SparkSession
 from flowlaw.spec.relations.failures import refuse
 
 DAY, LINES_BEFORE = "2024-01-02", 12
+# After the usual one come an afternoon after a short month, and a night in next year's first week.
+MOMENTS = (NOW, datetime(2023, 3, 1, 15, 7, 9), datetime(2024, 12, 31, 0, 5))
+_TIDYING = re.compile(r"\.([lr]?strip|lower|upper|replace|split|removesuffix)\((?:'([^'\\]+)')?")
 _BY_NAME: dict[str, Any] = {
     r"(^|_)(col|column|field|key|name|table|path|dir|file|bucket|prefix|url|uri)$": None,
     r"^(is|has|use|enable|should|include)_|^(header|debug|verbose)$": True,
@@ -66,6 +71,7 @@ class Inventor:
         self._asked: dict[str, str] = {}  # what the code asks for by a word, as for a key
         self.round = 0  # after the usual values come others, which all differ, and then empty ones
         self.has_defaults = False  # of settings that get to the change
+        self.days: dict[str, int] = {}  # the names of dates, in their order
         self._ranks: dict[str, int] = {}
         self._form = "{name}"  # of a text for which nothing suggests a value
         self._dotted = _KEY.sub(lambda found: f".{found[1] or found[2]}", self.text)
@@ -115,7 +121,26 @@ class Inventor:
         if name in self.spelled_out:
             return str(self.spelled_out[name])
         value = self.choice(name) or self.suggested(name)
-        return self._form.format(name=name) if value is None else str(value)
+        return self._text(name) if value is None else str(value)
+
+    def _text(self, name: str) -> str:
+        """In a further round, a text needs whatever tidying the change has lost or gained."""
+        text = self._form.format(name=name)
+        if not (self.round and self.vicinity.is_reached_by(name)):
+            return text
+        ours, theirs = (Counter(_TIDYING.findall(x)) for x in self.texts)
+        for method, part in (ours - theirs) + (theirs - ours):
+            if method in ("lower", "upper"):
+                text = text.title()
+            elif method in ("replace", "split"):
+                text = f"{text}{part or ' '}2"
+            else:
+                text = f"{part or ' '}{text}" if method == "lstrip" else f"{text}{part or ' '}"
+        lists = re.findall(rf"\b{re.escape(name)}\.split\('([^'\\])'\)", self._dotted)
+        return f"{text}{lists[0]}{name}_2" if lists else text
+
+    def forget_command_line(self) -> None:
+        self.made = {x: y for x, y in self.made.items() if not x.startswith("argv")}
 
     def takes_pattern(self, where: Location) -> bool:
         """Have texts match the pattern that the code tries just before it raises at `where`."""
@@ -127,7 +152,7 @@ class Inventor:
         for match in matching_texts(pattern)[:1]:
             is_free = manner == "search" and re.search(pattern, f"name_{match}")
             self._form = "{name}_" * bool(is_free) + re.sub("([{}])", r"\1\1", match)
-            self.made = {x: y for x, y in self.made.items() if not x.startswith("argv")}
+            self.forget_command_line()
         return self._form != "{name}"
 
     def choice(self, name: str) -> str | None:
@@ -199,27 +224,29 @@ class Inventor:
         usual = next((value for x, value in _BY_NAME.items() if re.search(x, key)), None)
         as_number = rf"(?i)\b(int|float)\([\w.]*\b{re.escape(key)}\)"
         usual = 2 if usual is None and re.search(as_number, self._dotted) else usual
-        is_day, usual = usual == DAY, self.in_round(name, usual)
-        day = date.fromisoformat(usual if is_day else self.in_round(name, DAY))
+        is_day = usual == DAY
         patterns = re.findall(r"strptime\((.*?), '([^']*%[^']*)'\)", self._dotted)
         own = [y for x, y in patterns if re.search(rf"\b{re.escape(name)}\b", x)]
         own += [y for _, y in patterns if is_day]  # it may be parsed under another name
-        return day.strftime(own[0]) if own else usual
+        if own or is_day:
+            return self.in_round(name, MOMENTS[0]).strftime(own[0] if own else "%Y-%m-%d")
+        return self.in_round(name, usual)
 
     def _step(self, name: str) -> int:
         return 1 + 2 * self._ranks.setdefault(name, len(self._ranks))
 
     def in_round(self, name: str, usual: Any) -> Any:
         """Two values that are alike, or one that the code spells out, can hide a slip."""
+        if isinstance(usual, date):
+            self.days.setdefault(name, len(self.days))
         if not self.round or usual is None:
             return usual
         if self.round > 1 and name in self.tested_anew and isinstance(usual, int | float | list):
             return type(usual)()
         step = self._step(name)
         if isinstance(usual, date):
-            return usual + timedelta(40 * step)
-        if usual == DAY:
-            return str(date.fromisoformat(DAY) + timedelta(40 * step))
+            moment = MOMENTS[self.round] + timedelta(40 * self.days[name])
+            return moment if isinstance(usual, datetime) else moment.date()
         if type(usual) in (int, float):
             return usual + step
         if type(usual) is list:  # longer, and in no order
@@ -230,7 +257,9 @@ class Inventor:
     def tested_anew(self) -> set[str]:
         """The names whose truth or length only one revision tests."""
         test = r"\b(?:if|and|or)(?: not)? (?:len\()?(?:\w+\.)*(\w+)(?:\)|:| and | or | else )"
-        return set.symmetric_difference(*({*re.findall(test, x)} for x in self.texts))
+        test += r"|\b(\w+) or |\bmax\((?:\d+, )?(\w+)"
+        ours, theirs = ({*map("".join, re.findall(test, x))} for x in self.texts)
+        return ours ^ theirs
 
     def value(self, name: str, label: str) -> Any:
         """Return a value that suits the name, and what the code does with it."""
@@ -255,10 +284,11 @@ class Inventor:
         bare = re.sub(rf"[\w.]*\blit\(([\w.]*{word})\)", r"\1", self._dotted)
         is_number = re.search(
             rf" ([-*%]|//?|[<>]=?) (\w+\.)*{word}\b(?!\.)|\b{word} ([-*%]|[<>]=?) "
-            rf"|\.(between|limit)\((\w+, )?{word}[,)]",
+            rf"|\.(between|limit)\((\w+, )?{word}[,)]"
+            rf"|\b{word} or \d|\d if {word} is None|\b(min|max)\((\d+, {word}\)|{word}, \d)",
             bare,
         )
-        return self.in_round(name, 2) if is_number else self._form.format(name=name)
+        return self.in_round(name, 2) if is_number else self._text(name)
 
     def has_members(self, name: str) -> bool:
         aliases = re.findall(rf"(?m)(\w+) = [\w.]*\b{re.escape(name)}$", self._dotted)
@@ -282,7 +312,7 @@ class Function:
                 return a < b
             case (Column() | str() as a,):
                 column = functions.col(a) if isinstance(a, str) else a
-                return functions.when(functions.named("hash")(column) > 0, column)
+                return functions.when(functions.named("hash")(column) > len(named) << 29, column)
         refuse(f"{self.__name__}, which is not given in `arguments`, with these arguments")
 
     def __repr__(self) -> str:
