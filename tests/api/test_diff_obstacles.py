@@ -18,7 +18,7 @@ def test_a_line_that_fails_only_here_is_passed_over(change, diff):
         "guarded": "    if len(window) != 3:\n        raise ValueError('three letters')\n",
         "library": "    import pytest\n    pytest.of_another_version()\n",
         "broken": "    hours = int('two')\n",
-        "of_rows": "    if df.count() < 1000:\n        raise ValueError('too few rows')\n",
+        "of_rows": "    if df.count() < 9999:\n        raise ValueError('too few rows')\n",
     }
     pairs = {f"{x}.py": slipped(f"def job(df, window):\n{y}{FILTER}") for x, y in bodies.items()}
     # These differ only on a value that both reject.

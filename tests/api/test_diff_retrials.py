@@ -31,7 +31,8 @@ SLIPS = {
     "a crowd": "() -> df.groupBy('k').count().where('count «>¦>=» 200')",
     "a separator": "() -> df.write.csv('/o', sep='«|¦,»')",
     "a check of columns": FRAMES + "def job(df: DataFrame, cols: list[str]):\n"
-    "    if «any¦all»(x not in df.columns for x in cols):\n        raise ValueError()\n    return df",
+    "    if «any¦all»(x not in df.columns for x in cols):\n"
+    "        raise ValueError()\n    return df",
     "a default of an object": FRAMES
     + "class Cfg:\n    def __init__(self, top=5, low=5): self.top, self.low = top, low\n"
     "def job(df: DataFrame, cfg: Cfg): return df.where(df.n > cfg.«top¦low»)",
@@ -42,7 +43,8 @@ SLIPS = {
     "spark.range(«top¦3»).show()",
     "a count in a message": f"{SESSION}df = spark.table('t')\nrows = df.count()\n"
     "kept = df.where('n > 0').count()\ndf.write.saveAsTable('u')\nprint('kept', «kept¦rows»)",
-    "lines of JSON": f"{SESSION}import json\nxs = spark.sparkContext.textFile('in').map(json.loads)\n"
+    "lines of JSON": f"{SESSION}import json\n"
+    "xs = spark.sparkContext.textFile('in').map(json.loads)\n"
     "print(xs.filter(lambda x: x['n'] «>¦>=» 2).count())",
     "two whole files": f"{SESSION}xs = spark.sparkContext.wholeTextFiles('in').values()\n"
     "print(xs.map(len).«max¦min»())",
