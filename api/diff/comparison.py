@@ -3,6 +3,7 @@
 import functools
 import itertools
 import linecache
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -46,7 +47,7 @@ from flowlaw.spec.errors import FlowlawError
 from flowlaw.spec.inputs.descriptions import Input
 from flowlaw.spec.jobs.job import Job
 
-MOST_CALLS = 4
+MOST_CALLS, FEW_EXAMPLES = 4, 150
 MOST_OTHER_CALLS = 8  # one with optional arguments, and each without some of three optional tables
 ON_A_FEW = "on a few rows of"
 ANY_SCHEMA = "the same steps on every schema"
@@ -56,6 +57,7 @@ _MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)"
 _MAY_BE_MENDED = re.compile(r"^one revision raises|: the function \w+ is not modelled")
 _MAY_NEED_ROWS = re.compile(
     r"raises on every .* it raises (?!(Name|Syntax|Import|Module))|examples that a test needs"
+    r"|no example finished"
 )
 _READS = {*"read readStream table sql create_dynamic_frame forPath forName createDataFrame".split()}
 _WORST_FIRST = ("refuted", "tested", "proved")
@@ -95,6 +97,7 @@ class Comparer:
         self.trials: list[Trial] = []  # of its counterexample
         self.has_fixed_numbers = False
         self.has_fractions = False  # in columns that were first inferred as whole numbers
+        self._has_other_argument = False  # in place of a default
         self.has_variety = False  # of columns that the code does not name
         self.opened: set[str] = set()  # those of the changed files that a script opens itself
         self.is_quiet = False  # the messages that differ are left out
@@ -200,7 +203,8 @@ class Comparer:
         return self._of_functions(old, new, each[:MOST_CALLS])
 
     def _ask(self, subjects: Sequence[Subject], inputs: Sequence[Input], seconds: float) -> Verdict:
-        options = replace(self.options, timeout=seconds)
+        examples = min(self.options.examples, FEW_EXAMPLES if self.is_retrial else math.inf)
+        options = replace(self.options, timeout=seconds, examples=int(examples))
         if self.task.is_alone:
             return inquiry.answer(Independence(subjects[1:], inputs, options))
         self.question = Revisions(subjects, inputs, options, self.inventor)
@@ -211,7 +215,7 @@ class Comparer:
         verdict: Verdict | FlowlawError = FlowlawError("fractions make no difference")
         if not self.has_fractions:
             try:
-                seconds = self.options.timeout / (2 if self.has_variety else 1)
+                seconds = self.options.timeout / (2 if self.is_retrial else 1)
                 verdict = self._ask(subjects, inputs, seconds)
             except FlowlawError as error:
                 if not _MAY_NEED_ROWS.search(error.message):
@@ -281,6 +285,7 @@ class Comparer:
         needs_more = hints.picks_rows(self.text) or nesting.asked_about(self.text)
 
         def answer(call: dict[str, Any], text: str) -> tuple[Verdict, Binding]:
+            self._has_other_argument = "varied" in call
             for is_wide in (True, False)[not needs_more :]:
                 binding = binder.bound(old, new, call, self.home)
                 if self._may_read_tables(binding):
@@ -294,6 +299,7 @@ class Comparer:
         answers = []
         # A job that asks whether it has a column is checked with that column, and without it.
         texts = dict.fromkeys(hints.without_optional_columns(self.text))
+        texts = {self.text: None} if self.is_retrial else texts
         for call, text in itertools.product(recorded, texts):
             answers.append(answer(call, text))
             if answers[-1][0].refuted:
@@ -331,6 +337,7 @@ class Comparer:
                     0
                 ].refuted:
                     return self._with_repair(*found)
+        self._has_other_argument = False
         return self._described(*worst)
 
     @property
@@ -339,7 +346,8 @@ class Comparer:
 
     @property
     def is_retrial(self) -> bool:
-        return self.has_variety or self.has_fractions or bool(self.inventor.round)
+        is_varied = self.has_variety or self.has_fractions or self._has_other_argument
+        return is_varied or bool(self.inventor.round)
 
     def _may_pass_by(self, parameters: list[str]) -> bool:
         """Return whether the calls so far miss a changed line, or one uses the `parameters`."""

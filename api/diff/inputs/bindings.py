@@ -184,7 +184,8 @@ def _of_parts(name: str, kind: Any, parts: tuple[Any, ...], inventor: Inventor, 
     if kind in (list, tuple, abc.Sequence, abc.Iterable):
         return [part(parts[0], i) for i in (1, 2)]
     if kind in (dict, abc.Mapping) and parts[1] is not Any and not inventor.has_members(name):
-        return {part(parts[0], i): part(parts[1], i + 2) for i in (1, 2)}
+        keys = (f"{name}_{i}" if parts[0] is str else part(parts[0], i) for i in (1, 2))
+        return {key: part(parts[1], i) for i, key in enumerate(keys, 3)}
     return None
 
 

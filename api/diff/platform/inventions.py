@@ -25,6 +25,7 @@ from flowlaw.spec.relations.failures import refuse
 DAY, LINES_BEFORE = "2024-01-02", 12
 # After the usual one come an afternoon after a short month, and a night in next year's first week.
 MOMENTS = (NOW, datetime(2023, 3, 1, 15, 7, 9), datetime(2024, 12, 31, 0, 5))
+_SHARES = (0.25, 0.5)  # which a few rows can meet exactly
 _TIDYING = re.compile(r"\.([lr]?strip|lower|upper|replace|split|removesuffix)\((?:'([^'\\]+)')?")
 _BY_NAME: dict[str, Any] = {
     r"(^|_)(col|column|field|key|name|table|path|dir|file|bucket|prefix|url|uri)$": None,
@@ -247,7 +248,9 @@ class Inventor:
         if isinstance(usual, date):
             moment = MOMENTS[self.round] + timedelta(40 * self.days[name])
             return moment if isinstance(usual, datetime) else moment.date()
-        if type(usual) in (int, float):
+        if type(usual) is float:  # it may be a share
+            return _SHARES[step // 2 % len(_SHARES)]
+        if type(usual) is int:
             return usual + step
         if type(usual) is list:  # longer, and in no order
             return [*usual[::-1], f"{name}_3" if type(usual[0]) is str else 3]
