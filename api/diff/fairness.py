@@ -76,7 +76,9 @@ def require(
             raise Doubt(f"one revision raises {error!r}")
         if glue.UNASKED in str(error) or _is_a_wrong_call(error, task.change.target, text):
             continue
+        is_of_row = isinstance(error, AttributeError) and str(error).isidentifier()
         is_of_python = isinstance(error, _OF_ARGUMENTS) and not hasattr(error, "getCondition")
+        is_of_python &= not (is_of_row and re.search(rf"\.{error}\(", text))  # no field is called
         for label, value in inventor.made.items():
             is_cause = isinstance(value, Function) or repr(value) in str(error)
             if (is_of_python or is_cause) and not host.is_harmless(label):

@@ -192,12 +192,13 @@ class Revisions(Equivalence):
         )
 
 
-def _acts(ledger: ledgers.Ledger) -> list[ledgers.Entry]:
+def _acts(ledger: ledgers.Ledger) -> list[tuple[str, str]]:
     """Return the orders that may write on their own, and the answers that may decide a path."""
     return [
-        x
+        (x.name, x.term.partition(" ")[0])  # however many tables were written before
         for x in ledger.of_kinds("order", "choice")
         if x.name not in ledger.steps or (x.kind == "choice" and not x.name.endswith(_STAGES))
+        if x.kind == "choice" or ".xcom_" not in x.name
     ]
 
 

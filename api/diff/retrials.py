@@ -7,7 +7,7 @@ from dataclasses import replace
 from flowlaw.diff import accounts
 from flowlaw.diff.comparison import MOST_CALLS, Comparer, unless_in_doubt
 from flowlaw.diff.findings import Finding
-from flowlaw.diff.inputs import hints, variety
+from flowlaw.diff.inputs import hints, probes, variety
 from flowlaw.diff.platform import branches, clock, host, obstacles
 from flowlaw.diff.question import Doubt
 from flowlaw.spec.errors import FlowlawError
@@ -20,7 +20,8 @@ def finding(job: Comparer) -> Finding:
         if isinstance(error, Doubt) or not obstacles.MAY_HIDE_ONE.search(error.message):
             raise
         asked = job.question and (job.question.subjects, job.question.inputs)
-        caught = obstacles.hidden(*asked or (job.scripts, ()), job.options.timeout)
+        subjects, inputs = asked or (job.scripts, ())
+        caught = obstacles.hidden(subjects, inputs, probes.no_rows(inputs), job.options.timeout)
         if not any(job.host.supplies(x.message, x.where) for x in caught):
             raise obstacles.with_cause(error, caught) from None
     job.seen, job.searches, job.inventor.turn = None, [], 0

@@ -148,3 +148,44 @@ def test_a_first_run_that_fails_on_its_rows_says_nothing_of_a_script(change, dif
     }
     expected = dict.fromkeys(("logs", "starts", "moved"), "refuted") | {"only_moved": "skipped"}
     assert statuses(change, diff, pairs) == expected
+
+
+@pytest.mark.campaign
+def test_the_tasks_of_a_dag_are_run(change, diff):
+    dag = """from airflow import DAG
+from airflow.operators.python import PythonOperator
+from pyspark.sql import SparkSession
+def copy(name, **context):
+    df = SparkSession.builder.getOrCreate().table(name).where('n {} 1')
+    df.withColumn('day', F.lit(context['ds'])).write.saveAsTable(name + '_kept')
+    context['ti'].xcom_push(key='table', value=name)
+with DAG('a'):
+    a, b = (PythonOperator(task_id=x, python_callable=copy, op_args=[x]) for x in 'ab')
+    a >> b
+"""
+    same = FRAMES + dag.replace("{}", ">")
+    pairs = {"slip.py": slipped(dag), "order.py": [same, same.replace("a >> b", "b >> a")]}
+    pairs["task.py"] = slipped(
+        "def job(df, **context):\n    return df.where(df.day {} context['ds'])"
+    )
+    expected = {"slip": "refuted", "task": "refuted", "order": "skipped"}
+    assert statuses(change, diff, pairs) == expected
+
+
+@pytest.mark.campaign
+def test_each_revision_reads_its_own_settings_by_their_deployed_path(change, diff):
+    script = SPARK + "import json\nleast = json.load(open('/opt/shop/conf/job.json'))['least']\n"
+    script += "spark.table('t').where(f'n > {least}').write.saveAsTable('u')\n"
+    change({"a.py": script, "conf/job.json": '{"least": 1}'}, {"conf/job.json": '{"least": 2}'})
+    assert diff()[1]["a.py"]["status"] == "refuted"
+
+
+@pytest.mark.campaign
+def test_a_method_that_a_job_never_names_need_not_run(change, diff):
+    job = FRAMES + (
+        "class Base: pass\nclass Job(Base):\n    @property\n    def title(self): return '{}'\n"
+        "    def kept(self, df): return df.where(df.n {})\n"
+        "    def size(self): return {}\n"
+    )
+    pairs = {"a.py": [job.format("a", "> 1", 1), job.format("b", ">= 2", 2)]}
+    assert statuses(change, diff, pairs) == {"a": "tested"}

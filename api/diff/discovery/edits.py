@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from flowlaw.diff.discovery import scopes
 from flowlaw.diff.discovery.dependencies import REFLECTION, Reach
@@ -13,6 +13,7 @@ from flowlaw.diff.discovery.recognition import OF_A_FRAME
 Lines = tuple[str, int, int]  # a file, and the first and last line of a statement
 Edits = tuple[tuple[Lines, ...], tuple[Lines, ...]]
 _MESSAGE = re.compile(r"(?i)print\(|(sys\.)?exit\(f?'|[\w.]*log\w*\.\w+\(")
+_PLAIN = re.compile(r"[\w.]*(property|(static|class|abstract)method|override|\.setter)")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -38,9 +39,19 @@ def _is_aside(text: str, node: ast.AST) -> bool:
     return bool(is_message or is_idle or isinstance(node, kinds) or is_handling)
 
 
-def _named(statements: Iterable[Statement], job: str) -> set[str]:
+def _has_foreign_base(node: ast.AST, classes: dict[str, ast.ClassDef]) -> bool:
+    others = {name: x for name, x in classes.items() if x is not node}
+    names = (ast.unparse(x).rpartition(".")[2] for x in getattr(node, "bases", ()))
+    return any(
+        _has_foreign_base(others[x], others) if x in others else x not in ("ABC", "object")
+        for x in names
+    )
+
+
+def _named(statements: Collection[Statement], job: str) -> set[str]:
     """Return the words of all code that can run. A function that is never named cannot."""
     words, waiting = {job}, list[tuple[str, set[str]]]()
+    classes = {x.node.name: x.node for x in statements if isinstance(x.node, ast.ClassDef)}
     for x in statements:
         node = x.node
         words |= {y.path[-1] for y in x.imports if y.path and y.alias != y.path[-1]}
@@ -48,8 +59,9 @@ def _named(statements: Iterable[Statement], job: str) -> set[str]:
             name = member.name if isinstance(member, ast.FunctionDef) else "__"
             own = x if member is node else Statement(member, x.file, x.order)
             # A library may call a method that is decorated, or that overrides one of its own.
-            is_hooked = getattr(node, "bases", None) or getattr(member, "decorator_list", None)
-            if name.startswith("__") or is_hooked:
+            decorators = map(ast.unparse, getattr(member, "decorator_list", ()))
+            is_hooked = not all(map(_PLAIN.fullmatch, decorators))
+            if name.startswith("__") or is_hooked or _has_foreign_base(node, classes):
                 words |= own.words | {name}
             else:
                 waiting.append((name, own.words))

@@ -294,8 +294,8 @@ def _without_classes(function: ast.FunctionDef) -> ast.FunctionDef:
 
 
 def _is_idle(node: ast.stmt) -> bool:
-    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_constant or isinstance(node, ast.Pass)
+    value = getattr(node.value, "value", None) if isinstance(node, ast.Expr) else None
+    return isinstance(node, ast.Pass) or isinstance(value, str) or value is ...
 
 
 def is_function_job(module: Module, name: str) -> bool:

@@ -273,7 +273,9 @@ class Binder:
                     binding.columns += [x for x in named if isinstance(x, str)]
             elif p.required or q.required:  # callers have given it, or will now
                 name, side = (q.name, 0) if p.required else (p.name, 1)
-                values[p.name] = values[q.name] = defaults[side][name]
+                is_blank = q.required and defaults[side][name] == ""  # which they have not
+                guess = self._made_up(p, q, new) if is_blank else defaults[side][name]
+                values[p.name] = values[q.name] = guess
         for job, shared in ((old, earlier.values()), (new, earlier.keys())):
             for p in (p for p in job.parameters if p.name not in (*shared, *values)):
                 if p.required and self._role(p, p) in (None, "plain"):

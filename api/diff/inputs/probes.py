@@ -135,6 +135,10 @@ def _error(
     return f"{type(outcome.error).__name__}: {outcome.error} ({outcome.where})"
 
 
+def no_rows(inputs: Sequence[Input]) -> Layout:
+    return Layout([[_some(x)] if x.plain else []] for x in inputs)
+
+
 def _some(given: Input) -> Any:
     kind = given.type
     kind = kind.options[-1] if isinstance(kind, types.OneOf) else kind

@@ -14,7 +14,7 @@ from typing import Any
 from flowlaw import targets
 from flowlaw.diff.discovery import recognition
 from flowlaw.diff.inputs import holders
-from flowlaw.diff.platform import ledgers
+from flowlaw.diff.platform import ledgers, schedulers
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.semantics import sandbox
 from flowlaw.spec.analysis.syntax import Alias
@@ -160,9 +160,21 @@ def _with_keyed_frames(function: Function, text: str) -> Function:
     return _remade(function, [*frames, *(p for p in _named(function) if p.name not in keys)], call)
 
 
+def _with_keywords(function: Function, inventor: Inventor) -> Function:
+    """A `**` parameter has each key that the code requires of it."""
+    star = next((p.name for p in _parameters(function) if p.kind is p.VAR_KEYWORD), "")
+    if not (star and re.search(rf"\b{star}\['", inventor.text)):
+        return function
+
+    def call(values: Values) -> Any:
+        return _call(function, values | {star: schedulers.keywords(function, inventor)})
+
+    return _remade(function, _named(function), call)
+
+
 def _with_plain_parameters(function: Function, inventor: Inventor) -> Function:
     """Two tables stand for a list of DataFrames, and a required keyword gets a position."""
-    function = _with_keyed_frames(function, inventor.text)
+    function = _with_keywords(_with_keyed_frames(function, inventor.text), inventor)
     declared = _parameters(function)
     lists = [
         p.name

@@ -60,6 +60,7 @@ _IS_CLASS = re.compile(r"([A-Z]\w*)?(Error|Exception|Warning|NotFound)|Timeout|N
 _BAD = re.compile(r"(?i)error|fail|empty|next|truncated|cancel|abort|returncode|exit_?code|^$")
 _GOOD = re.compile(r"(?i)succe|^ok$|done|complet|finish|ready|^avail|^active|pass")
 _STATUS = re.compile(r"(?i)stat(us|e)|^code$")
+_DEPENDENCIES = "airflow.set_downstream"
 _OF_A_TABLE = {"DatabaseName", "Name"}
 _PLACE = re.compile(r"(?i)location$")
 
@@ -103,7 +104,10 @@ def _derived(symbol: str) -> Callable[..., Any]:
             return NotImplemented
         if symbol.endswith("add") and isinstance(others[0], str):
             return others[0] + str(self) if symbol == "radd" else str(self) + others[0]
-        return self._next(self.__name__, self._word, symbol, ledgers.spelled(others))
+        found = self._next(self.__name__, self._word, symbol, ledgers.spelled(others))
+        if symbol.endswith("shift") and self.__name__.startswith("airflow"):
+            ledgers.note("order", _DEPENDENCIES, found._term)
+        return found
 
     return method
 
@@ -326,7 +330,7 @@ class Answer(ModuleType):
 
 
 _error_class = functools.cache(lambda name: type(name, (Warning,), {}))
-for _symbol in "add sub mul truediv floordiv mod pow and or rshift".split():
+for _symbol in "add sub mul truediv floordiv mod pow and or lshift rshift".split():
     setattr(Answer, f"__{_symbol}__", _derived(_symbol))
     setattr(Answer, f"__r{_symbol}__", _derived(f"r{_symbol}"))
 for _symbol in ("neg", "invert", "abs"):

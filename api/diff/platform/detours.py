@@ -25,7 +25,7 @@ from flowlaw.spec.python import loader
 
 LABEL = "the answers of services"
 CALLED_FOR = re.compile(
-    r"\b(urlopen|urlretrieve|smtplib|ftplib|subprocess|popen)\b|\bread_\w+\('https?:"
+    r"\b(urlopen|urlretrieve|smtplib|ftplib|subprocess|popen|xcom_\w+)\b|\bread_\w+\('https?:"
 )
 MAY_HELP = re.compile(
     r"(is not|cannot be) modelled|a check cannot|SQL_CONF_NOT_FOUND|FileNotFoundError|JSONDecode"

@@ -50,6 +50,9 @@ def kept_apart(names: Collection[str], roots: Sequence[Path], opened: set[str]) 
     def opening(file: Any, mode: str = "r", *given: Any, **named: Any) -> Any:
         path = Path(os.path.abspath(file)) if isinstance(file, str | os.PathLike) else None
         name = next((x for x in names for root in roots if path == root / x), None)
+        if path and not name and "r" in mode and not path.exists():  # by its deployed path
+            name = next((x for x in names if path.as_posix().endswith(f"/{x}")), None)
+            file = roots[1] / name if name else file
         if name and (where := caller_location()) and not _is_for_spark():
             opened.add(name)
             if "r" in mode and roots[0] in Path(where.file).parents and name not in written:

@@ -22,6 +22,7 @@ from flowlaw.diff.platform import (
     obstacles,
     packages,
     scale,
+    schedulers,
     sessions,
     streams,
     texts,
@@ -103,6 +104,9 @@ class Host:
         detours.AT_HAND |= names & {x.rpartition("/")[2] for x in change.new.project}
         if detours.CALLED_FOR.search(inventor.text):
             detours.install(inventor)
+        if "python_callable=" in inventor.text and "airflow" in self.absent:
+            if not self._is_function:
+                schedulers.install(inventor)
         self._has_twin = change.old is not change.new
         if self._has_twin:  # these would decide how a job depends on its layout
             chance.install(inventor)
@@ -156,7 +160,8 @@ class Host:
     def _set(self, names: list[str]) -> bool:
         unset = [name for name in dict.fromkeys(names) if name not in os.environ]
         for name in unset:
-            os.environ[name] = self.inventor.note(f"${name}", self.inventor.string(name), name)
+            value = self.inventor.choice(name.lower()) or self.inventor.string(name)
+            os.environ[name] = self.inventor.note(f"${name}", value, name)
         return bool(unset)
 
     def _make(self, path: Path) -> bool:
@@ -285,6 +290,9 @@ class Host:
             return self.surroundings.answers("hadoop")
         if "draws on the clock" in error and not self._is_still:
             return self._stop_the_time()
+        if "FileNotFoundError" in error and "folders" not in self.inventor.made:
+            if ASKS_OF_FOLDERS.search(self.inventor.text):  # which is likelier than a variable
+                return self.surroundings.answers("folders")
         if not re.search(r"None|KeyError|exit|(?i:environ|variable|not set|missing)", error):
             return False
         paths = (root / file for root, own in self.sides for file in sorted(own))

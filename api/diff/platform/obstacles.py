@@ -118,7 +118,8 @@ class Obstacles:
         backend = getattr(RUNNING.get(None), "backend", None)
         has_rows = getattr(backend, "queries", None) or getattr(backend, "actions", None)
         if is_guard:  # one that looks at rows says on which of them the job is meant to run
-            is_ours = not has_rows
+            is_guessing = self.inventor.made.keys() - {detours.LABEL} or self._is_made_up(values)
+            is_ours = bool(is_guessing) and not has_rows
         else:
             is_ours = _is_of_this_machine(error) or self._is_made_up(values)
         if ledgers.is_in_task() or hasattr(error, "getCondition") or not is_ours:
@@ -161,9 +162,9 @@ def is_swallowed(frame: FrameType, handles: Callable[[str], bool]) -> bool:
 
 
 def hidden(
-    subjects: Sequence[Subject], inputs: Sequence[Input], seconds: float
+    subjects: Sequence[Subject], inputs: Sequence[Input], layout: Layout, seconds: float
 ) -> list[FlowlawError]:
-    """Run with no rows, and return the errors that come to a handler which takes any."""
+    """Run on `layout`, and return the errors that come to a handler which takes any."""
     found: dict[Location | None, FlowlawError] = {}
 
     def see(frame: FrameType, event: str, value: Any) -> Any:
@@ -181,7 +182,7 @@ def hidden(
                 subject.shortcut = None
             sys.settrace(see)
             with suppress(FlowlawError, Unmodelled):
-                try_out(subject, inputs, Layout([[]] for _ in inputs))
+                try_out(subject, inputs, layout)
         sys.settrace(None)
         return list(found.values())
 

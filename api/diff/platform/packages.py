@@ -18,6 +18,7 @@ _OF_PLATFORMS = "boto3 botocore awswrangler databricks sklearn scipy matplotlib 
 # These are of use only with their services, so they are stood in for even where they are installed.
 SERVICES = (
     *"boto3 botocore awswrangler prefect sentry_sdk mlflow wandb requests httpx psycopg2".split(),
+    "airflow",
     *"psycopg pg8000 pymysql pyodbc pymongo redis kafka confluent_kafka elasticsearch".split(),
     *"minio paramiko slack_sdk kaggle kagglehub hdfs azure snowflake google.cloud pydeequ".split(),
 )
