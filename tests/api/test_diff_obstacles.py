@@ -166,7 +166,8 @@ with DAG('a'):
     same = FRAMES + dag.replace("{}", ">")
     pairs = {"slip.py": slipped(dag), "order.py": [same, same.replace("a >> b", "b >> a")]}
     pairs["task.py"] = slipped(
-        "def job(df, **context):\n    return df.where(df.day {} context['ds'])"
+        "def job(df, **context):\n"
+        "    return df.where('n {} 1').withColumn('d', F.lit(context['ds']))"
     )
     expected = {"slip": "refuted", "task": "refuted", "order": "skipped"}
     assert statuses(change, diff, pairs) == expected

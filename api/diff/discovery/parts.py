@@ -26,7 +26,7 @@ class _Unit(NamedTuple):
 
 
 def _units(reach: Reach) -> Iterator[_Unit]:
-    for x in reach.statements:
+    for x in sorted(reach.statements, key=lambda x: (x.file, x.order, x.text)):
         if not isinstance(x.node, ast.ClassDef):
             yield _Unit(Place(x.file, getattr(x.node, "name", None)), x)
             continue
