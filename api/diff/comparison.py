@@ -34,7 +34,6 @@ from flowlaw.diff.inputs import (
     whole_files,
 )
 from flowlaw.diff.inputs.bindings import Binder, Binding
-from flowlaw.diff.inputs.inference import FILLER
 from flowlaw.diff.inputs.tables import Declarations, Slot
 from flowlaw.diff.platform import command_lines, detours, files, host, messages, scale
 from flowlaw.diff.platform.inventions import Inventor
@@ -51,8 +50,6 @@ MOST_CALLS, FEW_EXAMPLES = 4, 150
 MOST_OTHER_CALLS = 8  # one with optional arguments, and each without some of three optional tables
 ON_A_FEW = "on a few rows of"
 ANY_SCHEMA = "the same steps on every schema"
-# The real table may have no further column, so it is no ground for alarm that one side keeps it.
-_PASSES_FILLER = re.compile(rf"has the columns .*{FILLER}")
 _MAY_BE_OUR_VALUES = re.compile("^[^ ]+ (raises|returns nothing|runs no action)")
 _MAY_BE_MENDED = re.compile(r"^one revision raises|: the function \w+ is not modelled")
 _MAY_NEED_ROWS = re.compile(
@@ -291,7 +288,7 @@ class Comparer:
                 if self._may_read_tables(binding):
                     self._complete(binding, text, is_wide)
                 verdict = self._pursued(binding.jobs, _inputs(binding.jobs, binding.slots))
-                passes_filler = verdict.refuted and _PASSES_FILLER.search(str(verdict))
+                passes_filler = verdict.refuted and variety.is_about_width(str(verdict), usual=0)
                 if self.has_variety or not passes_filler:
                     break
             return self._generalised(verdict, binding), binding

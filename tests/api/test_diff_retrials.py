@@ -18,6 +18,10 @@ SLIPS = {
     "a key of a dict": "(day='Sat') -> df.limit({'Mon': 1, 'Tue': «2¦3», 'Sat': 6}[day])",
     "a zero": "(low=None) -> df.where(df.n > («5 if low is None else low¦low or 5»))",
     "the order of a list": "(cols: list[str]) -> df.select(«cols¦sorted(cols)»)",
+    "a default function": "(f=F.sum) -> df.agg(«f¦F.sum»('n').alias('x'))",
+    "a dot": "() -> df.select([F.col(«f'`{x}`'¦x») for x in df.columns])",
+    "a forbidden column": "(forbidden_cols: list[str]) -> "
+    "df.limit(len([x for x in df.columns if x in forbidden_cols«¦[:1]»]))",
     "a star": "(*cols) -> df.groupBy(*cols«¦[:1]»).count()",
     "a third table": "(more: list[DataFrame]) -> more[0].union(more[«1¦-1»])",
     "a capital": "(land: str) -> df.where(F.lower('c') == land«.lower()¦»)",

@@ -34,7 +34,7 @@ RECORDED = "recorded from the tests"
 _COLUMNS = re.compile(
     r"^(?!new|out|target|result|prohib|forbid)(\w*_)?(col(umn)?|field)(s|_|Name|$)"
 )
-_LOOKS_FOR = re.compile(r"\w (not )?in \w+\.columns|set\(\w+\.columns\)")
+_LOOKS_FOR = re.compile(r"(?s)(?=.*\.columns\b).*(\b(if|any|all)\W\w+ (not )?in \w|\bset\()")
 _FRAME = re.compile(r"s?df\d?|\w+_s?df|df_\w+")
 _COLLECTIONS = re.compile(r"(?i)\b(list|sequence|iterable|collection|tuple|set)\b")
 _EXAMPLES = {"str": "", "bool": True, "int": 2, "float": 0.5, "datetime": NOW, "date": NOW.date()}
@@ -80,6 +80,14 @@ class _Renamer:
         return "lambda name: name + '_'"
 
 
+class _Chooser:
+    def __call__(self, name: str) -> bool:
+        return len(name) % 2 == 0
+
+    def __repr__(self) -> str:
+        return "lambda name: len(name) % 2 == 0"
+
+
 def _instance(cls: Any, label: str, inventor: Inventor) -> Any:
     """Make an object with its defaults, and with made-up values where it has none."""
     values, parameters = {}, inspect.signature(cls, eval_str=True).parameters
@@ -115,11 +123,11 @@ def _guess(name: str, hint: Any, inventor: Inventor, label: str, of_columns: boo
     """A name that stands for a column or a table may as well be the parameter's own."""
     if name in inventor.spelled_out:
         return inventor.spelled_out[name]
-    text = hint.__name__ if isinstance(hint, type) else str(hint or "")
+    text = hint.__name__ if isinstance(hint, type) or hint is callable else str(hint or "")
     value, is_several = inventor.value(name, label), _COLLECTIONS.search(text.partition("[")[0])
     is_named = re.search(rf"\bcol\({name}\)", inventor.text)
     if found := re.fullmatch(r"[\w.]*Callable\[\[str\], (str|bool)\]", text):
-        return _Renamer() if found[1] == "str" else bool
+        return _Chooser() if found[1] == "bool" or f"if {name}(" in inventor.text else _Renamer()
     is_called = not text and re.search(rf"(?<!def)[ (]{name}\(", inventor.text)
     if is_called or re.match(r"[\w.]*Callable", text) or text == "callable":
         return Function(name)
@@ -264,13 +272,7 @@ class Binder:
                 binding.slots.append(slot)
             elif (p.required and q.required) or p.name in call.get("filled", ()):
                 values[p.name] = values[q.name] = guess = self._made_up(p, q, new)
-                # Spark passes over a name that it does not find here, so no error would tell.
-                is_quiet = isinstance(guess, dict | list) and hints.is_lenient(self.inventor.text)
-                if is_quiet or (_COLUMNS.search(p.name) and isinstance(guess, str | list)):
-                    named = [guess] if isinstance(guess, str) else guess
-                    if self.inventor.round and all(map(_LOOKS_FOR.search, self.inventor.texts)):
-                        named = [*named][:-1]  # so that one is missing
-                    binding.columns += [x for x in named if isinstance(x, str)]
+                binding.columns += self._columns_in(p.name, guess)
             elif p.required or q.required:  # callers have given it, or will now
                 name, side = (q.name, 0) if p.required else (p.name, 1)
                 is_blank = q.required and defaults[side][name] == ""  # which they have not
@@ -305,6 +307,19 @@ class Binder:
                     )
             binding.jobs.append(loading.Bound(job, own, fixed, folder))
         return binding
+
+    def _columns_in(self, name: str, guess: Any) -> list[str]:
+        """Return the names in a made-up value that the table should have as columns."""
+        inventor, is_named = self.inventor, _COLUMNS.search(name) and not isinstance(guess, dict)
+        given = (
+            [guess] if isinstance(guess, str) else guess if isinstance(guess, dict | list) else ()
+        )
+        names = [x for x in given if isinstance(x, str)]
+        # Spark passes over a name that it does not find here, so no error would tell.
+        is_quiet = not isinstance(guess, str) and hints.is_lenient(inventor.text)
+        if inventor.round and all(map(_LOOKS_FOR.match, inventor.texts)):  # so only some are there
+            return names[:-1] if is_named or is_quiet else names[-1:] * ("col" in name)
+        return names if is_named or is_quiet else []
 
     def fillable(self, old: Job, new: Job) -> list[str]:
         """Return the parameters whose default is None, or a text for which the code tests."""
@@ -409,6 +424,8 @@ class Binder:
     def _made_up(self, p: Parameter, q: Parameter, job: Job) -> Any:
         hint, of_columns = q.hint if p.hint is None else p.hint, self.change.new.shape == "column"
         hint = hint or self._borrowed_class(p.name, job)
+        spelled = (x.annotation for x in job._declared() if x.name == p.name)
+        hint = hint or next((x for x in spelled if type(x) is str and "StructType" in x), None)
         if _is_own(hint) or _element(hint):
             return self.inventor.note(p.name, _Made(p.name))
         return self.inventor.note(p.name, _guess(p.name, hint, self.inventor, p.name, of_columns))

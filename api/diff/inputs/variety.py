@@ -43,11 +43,20 @@ def _made_up(inventor: Inventor) -> list[str]:
     return [x for x in values if type(x) is str and x.isidentifier()]
 
 
-def is_about_width(report: str) -> bool:
-    """The real table may have no such columns, so it is no alarm that only one side keeps them."""
+def is_about_width(report: str, usual: int = 1) -> bool:
+    """The real table may have no such columns, so it is no alarm that only one side keeps them.
+
+    A side may have the `usual` number of them, from before it was given more.
+    """
     headings = re.findall(r"has the columns (.*)", report)
-    has_own = {len(_OWN.findall(x)) > 1 for x in headings}
+    has_own = {len(_OWN.findall(x)) > usual for x in headings}
     return len(has_own) > 1 and len({x.count(", ") for x in headings}) > 1
+
+
+def _may_sweep_anew(inventor: Inventor) -> bool:
+    """A change that builds no column and no query may be in a helper that is given names."""
+    near = inventor.vicinity
+    return near.is_plain or any(map(near.is_reached_by, ("columns", "dtypes", "schema", "fields")))
 
 
 def _for_a_changed_sweep(inventor: Inventor) -> Iterator[tuple[str, str]]:
@@ -79,9 +88,7 @@ def _columns(text: str) -> Iterator[tuple[str, str]]:
 def varied(inventor: Inventor, schemas: Schemas, probe: Probe, text: str) -> Schemas:
     complaint, texts = probe(schemas), inventor.texts
     named = [(x, "string") for x in _made_up(inventor)[:MOST_NAMED]]
-    has_changed = any(
-        map(inventor.vicinity.is_reached_by, ("columns", "dtypes", "schema", "fields"))
-    )
+    has_changed = _may_sweep_anew(inventor)
     more = _for_a_changed_sweep(inventor) if has_changed else ()
     for name, kind in named or (*_columns(text), *more):
         if not any(name.lower() in map(str.lower, own) for own in schemas.values()):
@@ -96,6 +103,9 @@ def varied(inventor: Inventor, schemas: Schemas, probe: Probe, text: str) -> Sch
     def is_lost(word: str) -> bool:
         return texts[0].count(word) > texts[1].count(word)
 
+    if is_lost("`"):
+        old_only = functools.partial(probe, without=1)
+        schemas = inference.with_column(schemas, {"other.mark": "string"}, old_only, complaint)
     for table, own in list(schemas.items())[1:]:  # a union may have come to ask more of its sides
         if is_lost("allowMissingColumns"):
             own = {x: y for x, y in own.items() if x != "other_time"}

@@ -3,6 +3,7 @@
 import ast
 import functools
 import linecache
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,7 @@ from flowlaw.diff.platform import literals
 from flowlaw.diff.platform.vicinity import Vicinity
 from flowlaw.generators.data.patterns import matching_texts
 from flowlaw.semantics.relations.queries import NOW
-from flowlaw.spec.errors import Location
+from flowlaw.spec.errors import Location, is_ours
 from flowlaw.spec.frontends.columns import functions
 from flowlaw.spec.frontends.columns.column import Column
 from flowlaw.spec.frontends.frames.dataframe import DataFrame
@@ -26,6 +27,8 @@ DAY, LINES_BEFORE = "2024-01-02", 12
 # After the usual one come an afternoon after a short month, and a night in next year's first week.
 MOMENTS = (NOW, datetime(2023, 3, 1, 15, 7, 9), datetime(2024, 12, 31, 0, 5))
 _SHARES = (0.25, 0.5)  # which a few rows can meet exactly
+_RIVALS = {"and_": "or_", "or_": "and_", "row_number": "rank", "rank": "row_number", "max": "min"}
+_RIVALS |= dict.fromkeys(("sum", "min", "avg", "count", "first"), "max")
 _TIDYING = re.compile(r"\.([lr]?strip|lower|upper|replace|split|removesuffix)\((?:'([^'\\]+)')?")
 _BY_NAME: dict[str, Any] = {
     r"(^|_)(col|column|field|key|name|table|path|dir|file|bucket|prefix|url|uri)$": None,
@@ -181,6 +184,10 @@ class Inventor:
             return []
         if type(usual) in (list, tuple) and all(type(x) is str for x in usual):
             return [type(usual)([*usual[::-1], f"other_{name}"])]
+        if rival := _RIVALS.get(getattr(usual, "__name__", "")):
+            if usual in (operator.and_, operator.or_):
+                return [getattr(operator, rival)]
+            return [functions.named(rival)] if is_ours(usual.__module__ or "") else []
         if type(usual) is bool:
             return [not usual]
         if type(usual) in (int, float):

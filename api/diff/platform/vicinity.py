@@ -25,6 +25,7 @@ class Vicinity:
         self._changed = {*ours} ^ {*theirs}
         self._lines = list(dict.fromkeys([*ours, *theirs]))
         self.words = _words("\n".join(self._changed))
+        self.is_plain = not re.search(rf"\bF\.|\bcol\(|\.({OF_A_FRAME})", "\n".join(self._changed))
 
     @functools.cached_property
     def _edited(self) -> set[str]:
