@@ -47,7 +47,7 @@ def _worst(job: Comparer) -> Finding:
     if found[0].status != "tested":
         return found[0]
     inventor.turn = 0  # which is the nearest to the change
-    for attempt in (_with_variety, _with_other_values, _on_other_branches):
+    for attempt in (_with_variety, _with_other_values, _with_numbers, _on_other_branches):
         job.send("so far", _covered(job, found[0]))
         if refuted := attempt(job, found[0]):
             return refuted
@@ -99,6 +99,15 @@ def _with_other_values(job: Comparer, _tested: Finding) -> Finding | None:
             return found
     inventor.round = 0
     return None
+
+
+def _with_numbers(job: Comparer, tested: Finding) -> Finding | None:
+    """If most examples raise, the cause may be a type that was guessed."""
+    is_inferred = any(x["inferred"] for x in tested.fields["schemas"].values())
+    raises = any(x.endswith("examples raised nothing") for x in tested.lines)
+    job.has_numbers = is_inferred and raises and not job.task.is_brief
+    found, job.has_numbers = _refuted(job) if job.has_numbers else None, False
+    return found
 
 
 def _is_named(label: str) -> bool:

@@ -1,6 +1,5 @@
 """Rows for tables. They meet the constraints, and aim at nulls, ties, matches and the constants."""
 
-import functools
 import graphlib
 import itertools
 import math
@@ -132,7 +131,13 @@ class Style:
 
     def _document(self, place: Place) -> str:
         chance, uses = self.chance, self.source.uses
-        gaps, leaf = chance.choice((0, 0.15, 0.4)), functools.partial(self.leaf, place)
+        gaps, has_numbers = chance.choice((0, 0.15, 0.4)), chance.random() < 0.2
+
+        def leaf(kind: DataType) -> Any:
+            """A query may cast many of the texts, and then fails unless all are numbers."""
+            is_number = has_numbers and kind is dt.STRING
+            return str(self.value(dt.INT)) if is_number else self.leaf(place, kind)
+
         if place in uses.documents:
             return documents.document(chance.choice(uses.documents[place]), leaf, chance, gaps)
         return documents.along(uses.paths[place], lambda: leaf(dt.STRING), chance, gaps)

@@ -22,6 +22,7 @@ SLIPS = {
     "a dot": "() -> df.select([F.col(«f'`{x}`'¦x») for x in df.columns])",
     "a forbidden column": "(forbidden_cols: list[str]) -> "
     "df.limit(len([x for x in df.columns if x in forbidden_cols«¦[:1]»]))",
+    "a number for Python": "() -> [x.v * x.w «>¦>=» 2 for x in df.select('v', 'w').collect()]",
     "a star": "(*cols) -> df.groupBy(*cols«¦[:1]»).count()",
     "a third table": "(more: list[DataFrame]) -> more[0].union(more[«1¦-1»])",
     "a capital": "(land: str) -> df.where(F.lower('c') == land«.lower()¦»)",

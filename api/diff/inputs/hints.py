@@ -87,6 +87,10 @@ def type_of(name: str, text: str) -> str:
     return next(filter(None, found), "bigint" if is_ordered else "string")
 
 
+def says_nothing(name: str, text: str) -> bool:
+    return _own_type(name, text) is None
+
+
 @functools.lru_cache(maxsize=1024)
 def _own_type(name: str, text: str) -> str | None:
     marked, taken = _marked(name, text), udfs.type_of(name, text)

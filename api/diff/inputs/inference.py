@@ -149,6 +149,17 @@ def with_fractions(schemas: Schemas, probe: Probe, text: str) -> Schemas:
     return schemas
 
 
+def with_numbers(schemas: Schemas, probe: Probe, text: str) -> Schemas:
+    """Python may compute with a column that Spark only passes on, and that was taken for text."""
+    complaint = probe(schemas)
+    for name, kind in {x: y for own in schemas.values() for x, y in own.items()}.items():
+        if kind == "array<string>" or (kind == "string" and hints.says_nothing(name, text)):
+            number = {name: kind.replace("string", "double")}
+            other = {t: c | number if name in c else c for t, c in schemas.items()}
+            schemas = other if probe(other) == complaint else schemas
+    return schemas
+
+
 def with_merged_columns(schemas: Schemas, probe: Probe, text: str) -> Schemas:
     """A merge of all columns takes only those that its target has, so give it those of its source.
 

@@ -10,6 +10,7 @@ from flowlaw.diff.discovery.recognition import OF_A_FRAME
 CONTEXT, MOST_TOKENS = 2, 2_000
 _TOKEN = re.compile(r"'[^'\n]*'|\w+|\S")
 _SETS = re.compile(r" *(?:for )?([\w., ()]+?)(?:: [^=]*?)?(?: [-+*|&]?= | in )(.*)")
+_STEP = rf"(?<!')\.({OF_A_FRAME})"
 _ITEM = r"'[^'\\\n]*'"
 _VALUE = rf"(?:: (?:{_ITEM}|[^,'\n]|\([^()\n]*\))+?)?"
 _COLLECTION = re.compile(rf"(?<![\w\])])[\[({{]({_ITEM}{_VALUE}(?:, {_ITEM}{_VALUE})+)[\])}}]")
@@ -25,7 +26,7 @@ class Vicinity:
         self._changed = {*ours} ^ {*theirs}
         self._lines = list(dict.fromkeys([*ours, *theirs]))
         self.words = _words("\n".join(self._changed))
-        self.is_plain = not re.search(rf"\bF\.|\bcol\(|\.({OF_A_FRAME})", "\n".join(self._changed))
+        self.is_plain = not re.search(rf"\bF\.|\bcol\(|{_STEP}", "\n".join(self._changed))
 
     @functools.cached_property
     def _edited(self) -> set[str]:
@@ -84,7 +85,7 @@ class Vicinity:
     def _takers(self, line: str, names: set[str]) -> set[str]:
         """A DataFrame passes no value on, or else every later line would be reached."""
         found = set()
-        if (sets := _SETS.fullmatch(line)) and not re.search(rf"\.({OF_A_FRAME})", line):
+        if (sets := _SETS.fullmatch(line)) and not re.search(_STEP, line):
             found |= _words(sets[1]) - {"self"} if names & _words(sets[2]) else set()
         for callee, given in re.findall(r"(?<!def )\b(\w+)\((?=([^()]*))", line):
             for declared in self._parameters.get(callee, ()):
