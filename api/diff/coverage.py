@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from flowlaw.checkers.driver.fuzzer import Tester
-from flowlaw.checkers.driver.subjects import try_out
+from flowlaw.checkers.driver.subjects import Trial, try_out
 from flowlaw.diff.discovery.edits import Edits, Lines
 from flowlaw.diff.platform import ledgers
 from flowlaw.diff.question import Revisions
@@ -51,6 +51,13 @@ def _has_rows(outcome: Any) -> bool:
     if isinstance(outcome, Rows):
         return bool(outcome.records)
     return not (outcome is None or isinstance(outcome, Raised))
+
+
+def _reads_nothing(trial: Trial) -> bool:
+    """A count of no rows, or a report of such counts, is as empty as they are."""
+    steps = trial.backend.steps.items()
+    has_rows = any(len(rows) > bool(step.inputs) for (step, _), rows in steps)
+    return bool(steps) and not (has_rows or trial.backend.actions)
 
 
 def measured(question: Revisions, changed: Sequence[Lines], known: Coverage) -> Coverage | None:
@@ -94,7 +101,8 @@ def measured(question: Revisions, changed: Sequence[Lines], known: Coverage) -> 
                         any(x != PRINTED and SHOWN not in x for x in trial.outputs or ())
                         or ledgers.of(trial.backend).sizes
                     )
-                    has_rows |= _has_rows(trial.outcome) or any(ledgers.of(trial.backend).sizes)
+                    has_rows |= _has_rows(trial.outcome) and not _reads_nothing(trial)
+                    has_rows |= any(ledgers.of(trial.backend).sizes)
         sys.settrace(None)
         return Coverage(frozenset(reached), has_rows, misses_writes)
 

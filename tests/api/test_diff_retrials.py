@@ -51,6 +51,9 @@ SLIPS = {
     "lines of JSON": f"{SESSION}import json\n"
     "xs = spark.sparkContext.textFile('in').map(json.loads)\n"
     "print(xs.filter(lambda x: x['n'] «>¦>=» 2).count())",
+    "a folder that it makes": f"{FRAMES}import os\ndef job(spark):\n"
+    "    os.makedirs('in', exist_ok=True)\n"
+    "    return spark.read.text('in').where('length(value) «>¦>=» 1').count()",
     "two whole files": f"{SESSION}xs = spark.sparkContext.wholeTextFiles('in').values()\n"
     "print(xs.map(len).«max¦min»())",
 }
@@ -71,9 +74,11 @@ def test_a_change_that_no_check_compares_earns_no_pass(change, diff):
     bodies = {
         "late.py": "() -> df.withWatermark('at', '«5¦9» minutes').groupBy('at').count()",
         "sorted.py": "() -> df«.orderBy('k')¦».coalesce(1).write.csv('/o')",
+        "none.py": f"{FRAMES}def job(spark):\n"
+        "    return spark.createDataFrame([], 'n int').where('n «>¦>=» 1').count() + «0¦id(0) * 0»",
     }
     told = statuses(change, diff, {x: revisions(y) for x, y in bodies.items()})
-    assert told == {"late": "skipped", "sorted": "skipped"}
+    assert told == dict.fromkeys(("late", "sorted", "none"), "skipped")
 
 
 def test_a_value_that_the_job_never_took_refutes_nothing(change, diff):

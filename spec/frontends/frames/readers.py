@@ -123,7 +123,10 @@ def load(catalog: Catalog, source: Source) -> Frame:
         return dataclasses.replace(literal_frame(rows, schema), files=files)
     is_unknown = key_of(source.name) not in store.held and not is_remote(source.name)
     if is_unknown and source == Source(source.name, "text", more_paths=source.more_paths):
-        if folders.roots_of(source.name):  # its lines are read as an RDD's are
+        roots = map(
+            Path, folders.roots_of(source.name)
+        )  # a job may make the folder that it watches
+        if any(x.is_file() or any(x.iterdir()) for x in roots):  # so its lines are read as an RDD's
             lines = catalog._context.textFile(",".join((source.name, *source.more_paths)))
             return literal_frame(zip(lines.collect()), tables.LINES)
     if source.more_paths:
