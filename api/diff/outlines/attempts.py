@@ -33,12 +33,13 @@ class Attempt:
         self,
         run: Run,
         is_open: bool,
+        sorts_errors: bool,
         is_meant: Callable[[Any], bool],
         variables: Sequence[Getter],
         reads: Sequence[Getter],
     ) -> None:
         self._run, self._is_open, self._is_meant = run, is_open, is_meant
-        self._variables = variables
+        self._variables, self._sorts = variables, is_open and sorts_errors
         self._histories: list[list[tuple[Any, Any]]] = [[(None, content(x))] for x in variables]
         self._reads = [x for x in map(content, reads) if is_open and type(x) is not Temporary]
         self._state, self._views = State(run).each(self._reads), dict(run.views)
@@ -47,6 +48,7 @@ class Attempt:
         run = self._run
         run.mark_risks()
         run.attempts += self._is_open
+        run.sorters += self._sorts
         self._events, self._needs = len(run.events), len(run.notes.needs)
 
     def _progress(self) -> tuple[int, frozenset[Term]]:
@@ -62,6 +64,7 @@ class Attempt:
         run, self._end = self._run, self._progress()
         run.mark_risks()
         run.attempts -= self._is_open
+        run.sorters -= self._sorts
         may_have_failed = self._is_open and len(run.events) > self._events
         if not may_have_failed or (error and not self._is_meant(error)):
             return

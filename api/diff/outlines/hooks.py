@@ -15,7 +15,7 @@ from flowlaw.diff.outlines.forms import Former, Handover, StandIn, content, form
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.libraries import Library
-from flowlaw.diff.outlines.syntax.sources import is_a_maker
+from flowlaw.diff.outlines.syntax.sources import is_a_maker, sorts_errors
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait
@@ -98,7 +98,9 @@ class Hooks:
         """Another `try` within an open one decides what that one gets to see."""
         source, node = self._here()
         is_open = node in source.opened or self._run.attempts > 0
-        return attempts.Attempt(self._run, is_open, self.is_meant, variables, getters)
+        return attempts.Attempt(
+            self._run, is_open, sorts_errors(node), self.is_meant, variables, getters
+        )
 
     Failure = attempts.Failure
 

@@ -129,7 +129,7 @@ class Program:
             run.note(term("is called"), changes="anything")
             function = getattr(instance, method)
         run.mark_risks()
-        run.attempts = self._is_caught or any(run.decorators)
+        run.attempts = run.sorters = self._is_caught or any(run.decorators)
         result = self._applied(self._call(function, run, name), run)
         run.mark_risks()
         if State(run).of(holder if owner else function) != before:

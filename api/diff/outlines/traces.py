@@ -103,6 +103,7 @@ class Run:
     decorators: list[bool] = field(default_factory=list)  # whether each may catch a failure
     rounds: list[Any] = field(default_factory=list)  # the place of each quiet loop that it is in
     attempts: int = 0  # the bodies of `try` that it is in
+    sorters: int = 0  # those of them whose handlers may mind the class of an error
     marked: int = 0  # the needs that are no longer to become an event
     has_cached: bool = False
     added: AddedCaches | None = None  # if the old revision has no cache
@@ -113,7 +114,9 @@ class Run:
 
     def need(self, *what: Any) -> None:
         """Note a step that may raise. The new revision may take it only if the old one does."""
-        if term("@lookup", *what) not in self.notes.needs:
+        if not self.sorters:
+            self.notes.needs.note(*what)
+        elif term("@lookup", *what) not in self.notes.needs:
             self.mark_risks()  # its error is of another class than theirs
             self.notes.needs.note(*what)
             self.mark_risks()

@@ -196,6 +196,20 @@ def _only_fails(handler: ast.ExceptHandler) -> bool:
     return bool(_FAILS.match(ast.unparse(last))) and _only_tidies(first)
 
 
+def sorts_errors(node: Any) -> bool:
+    """Return whether the handlers of a `try` may tell one error from another."""
+    for handler in node.handlers:
+        if handler.type and ast.unparse(handler.type) not in ("Exception", "BaseException"):
+            return True
+        if handler.name and not _only_tidies([x for x in handler.body if _spells(x, handler.name)]):
+            return True
+    return False
+
+
+def _spells(node: ast.AST, name: str) -> bool:
+    return any(getattr(x, "id", "") == name for x in ast.walk(node))
+
+
 def may_catch(code: str) -> bool:
     """Return whether it can matter to `code` where one of its functions fails."""
     tries = (x for x in ast.walk(ast.parse(code)) if isinstance(x, ast.Try | ast.TryStar))
