@@ -11,6 +11,7 @@ from flowlaw.diff.inputs.bindings import RECORDED, Binding
 from flowlaw.diff.platform import detours, host
 from flowlaw.diff.platform.inventions import Bundle
 from flowlaw.reports import serialization
+from flowlaw.spec.influence import dealings
 from flowlaw.spec.ir import types
 from flowlaw.spec.python.loader import is_edited
 
@@ -37,6 +38,8 @@ def without_guesses(
         reason = "a part of it is run in another form than it was written"
     elif not is_followed and host.READS_ENVIRONMENT.search(text):
         reason = "it is proved only for the environment variables as they are here"
+    elif dealings.differ(*place.inventor.texts):
+        reason = dealings.DIFFER
     elif takes_arguments:
         reason = "it is proved for one choice of its arguments"
     elif not made and not any(x.is_guess for x in binding.slots):

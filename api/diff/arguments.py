@@ -5,23 +5,22 @@ import re
 from collections.abc import Iterator, Sequence
 
 from flowlaw.diff.discovery import scopes
+from flowlaw.diff.discovery.modules import is_main_guard
 
 READS_COMMAND_LINE = re.compile(
     r"\b(argv|argparse|optparse|click|typer|docopt|fire|widgets|getArgument)\b"
 )
 _TAKES_PATHS = ("textFile", "saveAsTextFile")
+_PLACES = re.compile(r"argv\[(\d)(?::(\d))?\]")
+_FORKS = (ast.If, ast.IfExp, ast.Try, ast.BoolOp, ast.For, ast.While)
 _USAGE = re.compile(r"if len\(sys\.argv\) (!=|<) \d:\n(    print.*\n)*    (sys\.)?exit\(.*\)")
 
 
 def only_name_files(texts: Sequence[str]) -> bool:
     """Return whether the revisions only print their arguments, and read or save under them."""
-    usages = [[x[0] for x in _USAGE.finditer(_flush(text))] for text in texts]
-    return usages[0] == usages[-1] and all(_Uses(text).are_harmless() for text in texts)
-
-
-def _flush(text: str) -> str:
-    tests = (x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.If))
-    return "\n".join(map(ast.unparse, tests))
+    old, new = map(_Uses, texts)
+    are_alike = old.usages == new.usages and new.places <= old.places
+    return are_alike and old.are_harmless() and new.are_harmless()
 
 
 class _Uses:
@@ -29,16 +28,32 @@ class _Uses:
 
     def __init__(self, text: str) -> None:
         nodes = list(ast.walk(ast.parse(text)))
-        usage = (x for x in nodes if isinstance(x, ast.If) and _USAGE.fullmatch(ast.unparse(x)))
+        usage = [x for x in nodes if isinstance(x, ast.If) and _USAGE.fullmatch(ast.unparse(x))]
         left_out = {y for x in usage for y in ast.walk(x)}
         self._nodes = [x for x in nodes if x not in left_out]
         self._parents = {y: x for x in nodes for y in ast.iter_child_nodes(x)}
         self._functions = [x for x in nodes if isinstance(x, ast.FunctionDef)]
+        self.usages = [*map(self._with_all_before, usage)]
+        self.places = {
+            y for x in _PLACES.findall(text) for y in range(int(x[0]), int(x[1] or int(x[0]) + 1))
+        }
+
+    def _with_all_before(self, usage: ast.If) -> list[str]:
+        block = getattr(self._parents[usage], "body", [])
+        first = block[: block.index(usage)] if usage in block else block
+        steps = (x for x in first if not (hasattr(x, "name") or hasattr(x, "names")))
+        return [*map(ast.unparse, (*steps, usage))]
+
+    def _is_always_read(self, use: ast.AST) -> bool:
+        while parent := self._parents.get(use):
+            if isinstance(use := parent, _FORKS) and not is_main_guard(parent):
+                return False
+        return True
 
     def are_harmless(self) -> bool:
         words = (x for x in self._nodes if isinstance(x, ast.Name | ast.Attribute | ast.alias))
         pending = [x for x in words if READS_COMMAND_LINE.fullmatch(_word(x))]
-        if any(ast.unparse(x) != "sys.argv" for x in pending):
+        if not all(ast.unparse(x) == "sys.argv" and self._is_always_read(x) for x in pending):
             return False
         seen = set[str]()
         for use in pending:

@@ -23,11 +23,11 @@ from flowlaw.semantics.scripts.asides import asides_in
 from flowlaw.semantics.scripts.files import ScriptFiles
 from flowlaw.semantics.scripts.script import Script
 from flowlaw.spec.errors import FlowlawError, Location, Refused, Unsupported
-from flowlaw.spec.influence import drivers
+from flowlaw.spec.influence import dealings, drivers
 from flowlaw.spec.inputs import files
 from flowlaw.spec.ir import plan
 
-_ASKS_FOR_A_SETTING = re.compile(r"(\.conf|getConf\(\))\.get\(")
+_ASKS_FOR_A_SETTING = re.compile(r"(?i)conf(\(\))?\.get\(|(sc|context)\.(master|version)\b")
 
 
 class Lifted:
@@ -80,13 +80,22 @@ def proof(question: Question, attempt: Attempt) -> Proof:
     scripts = [x for x in question.subjects if isinstance(x, Script)]
     if len(scripts) < len(question.subjects):
         raise Unsupported("this claim about a whole script is only tested")
-    for script in scripts if scripts[1:] else ():  # they may agree only in this environment
-        drivers.of_script(script.path, script.checkout)
-        if _ASKS_FOR_A_SETTING.search(script.text):
-            raise Unsupported(f"{script.name} asks for a setting, which may be another elsewhere")
+    if scripts[1:]:
+        _require_one_setting(scripts)
     attempt.lift_with(ScriptLifter)
     lifted: list[Any] = [Lifted(script, len(scripts) > 1) for script in scripts]
     return attempt.equivalence(*lifted) if lifted[1:] else attempt.independence(*lifted)
+
+
+def _require_one_setting(scripts: Sequence[Script]) -> None:
+    """A proof starts from the files and settings that are here, and others may tell them apart."""
+    for script in scripts:
+        if where := drivers.of_script(script.path, script.checkout).recovery:
+            raise Unsupported("a handler may take the place of an action that fails", where)
+        if _ASKS_FOR_A_SETTING.search(script.text):
+            raise Unsupported(f"{script.name} asks for a setting, which may be another elsewhere")
+    if dealings.differ(*(x.text for x in scripts)):
+        raise Unsupported(dealings.DIFFER)
 
 
 def _texts(value: Any) -> Iterator[str]:

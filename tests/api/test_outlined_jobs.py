@@ -8,6 +8,7 @@ one with `!` is not. One with `?` cannot be followed even if it stays as it is.
 import json
 import re
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -92,7 +93,7 @@ def test_recorded_schemas_may_be_only_samples(change, diff, step, other, status)
 
 
 WORDS = """import sys
-from pyspark import SparkContext
+from pyspark import SparkConf, SparkContext
 {}
 print(SparkContext.getOrCreate().textFile({}).map({}).count())
 """
@@ -117,6 +118,10 @@ def test_a_script_of_rdds_is_proved_if_its_arguments_only_name_files(change, dif
     pairs["file.py"] = pair(here[0].format("os.path.exists('/no/file')"), *here[1:])
     widget = "dbutils.widgets.text('w', 'a'); n = dbutils.widgets.get('w').count('q')"
     pairs["widget.py"] = [f"# Databricks notebook source\n{x}" for x in pair(widget, *here[1:])]
+    pairs["more.py"] = [WORDS.format(x, "sys.argv[1]", "len") for x in ("", "x = sys.argv[2]")]
+    pairs["hadoop.py"] = [
+        WORDS.format(f"SparkConf().set('spark.hadoop.x', '{x}')", "'in.txt'", "len") for x in "ab"
+    ]
     found = statuses(change, diff, pairs, {"in.txt": "a\nb\n"})
     assert {x for x, y in found.items() if y != "tested"} == {"fixed", "path"}
     assert found["fixed"] == found["path"] == "proved"
@@ -149,15 +154,55 @@ def job(df: DataFrame):
     ],
 )
 def test_a_job_that_is_not_followed_is_proved_by_its_parts(change, steps, caller, is_proved):
+    from flowlaw.diff.outlines import whole_jobs
+
+    with task_of(change, CALLER.format(steps, caller)) as task:
+        assert whole_jobs.are_alike(task) == is_proved
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "class E(json.JSONEncoder):\n    def default(self, x):\n        return «str¦repr»(x)\n",
+        "«from json import dumps as E\n¦»def E():\n    pass\n«¦from json import dumps as E\n»",
+        "E = []\n«E.append(1)\n¦»E.append(2)\n«¦E.append(1)\n»",
+    ],
+)
+def test_parts_do_not_cover_a_change_that_lies_beside_them(change, rest):
+    from flowlaw.diff.discovery.parts import parts_of
+
+    with task_of(
+        change, f"import json\n{rest}{CALLER.format(SAFE, 'return clean(df), E')}"
+    ) as task:
+        assert parts_of(task.change, (task.old, task.new), task.settings) == []
+
+
+@contextmanager
+def task_of(change, text):
     from flowlaw.checkers.options import Options
     from flowlaw.diff import settings
     from flowlaw.diff.discovery import changes, revisions
     from flowlaw.diff.findings import Task
-    from flowlaw.diff.outlines import whole_jobs
 
-    texts = [CALLER.format(re.sub("«(.*?)¦(.*?)»", x, steps), caller) for x in (r"\1", r"\2")]
-    change(*({"a.py": x} for x in texts))
+    change(*({"a.py": re.sub("«(.*?)¦(.*?)»", x, text, flags=re.S)} for x in (r"\1", r"\2")))
     own = settings.read(root := revisions.repository(), [], None)
     with revisions.since(root, revisions.merge_base(root, "main")) as both:
         (job,) = changes.survey(both, own, ["a.py:job"]).changes
-        assert whole_jobs.are_alike(Task(job, both.old, both.new, own, Options())) == is_proved
+        yield Task(job, both.old, both.new, own, Options())
+
+
+@pytest.mark.campaign
+@pytest.mark.parametrize(
+    ("function", "is_proved"),
+    [
+        ("(day):\n    «parts = day.split('/')\n    return parts¦return day.split('/')»[2]", True),
+        ("(day):\n    return day.split('/')[«2¦-1»]", False),
+        ("(day«¦: str»)«¦ -> str»:\n    return day", False),
+    ],
+)
+def test_the_function_of_a_udf_is_a_part(change, function, is_proved):
+    from flowlaw.diff.outlines import whole_jobs
+
+    text = frames_job("df.select(year('day'))") + f"@F.udf\ndef year{function}\n"
+    with task_of(change, text) as task:
+        assert whole_jobs.are_alike(task) == is_proved

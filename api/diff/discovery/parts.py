@@ -3,15 +3,22 @@
 import ast
 import copy
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flowlaw.diff.discovery import recognition, scopes
 from flowlaw.diff.discovery.changes import Change, Place, Side, examined, of_one_shape
 from flowlaw.diff.discovery.dependencies import REFLECTION, Reach, Tree
 from flowlaw.diff.discovery.modules import Statement
 from flowlaw.diff.settings import Settings
+
+_ONLY_BUILDS = re.compile(
+    r"(F|T|re|Window|os\.path)\..*|\w+Type|StructField|col|lit|date|timedelta|Path|tuple|frozenset"
+)
+_HAS_A_STATE = re.compile(r"\b(global|yield)\b")
+_ACTS = re.compile(r"TempView|\.conf\.set|\.register\(|(?i:temp\w* view)")
 
 
 class _Unit(NamedTuple):
@@ -42,41 +49,71 @@ def _names(unit: _Unit) -> set[str]:
     """Return what it binds, if that is all that it does."""
     node = unit.statement.node
     if isinstance(node, ast.Assign | ast.AnnAssign):
-        is_idle = not any(
-            isinstance(x, ast.Call | ast.Subscript | ast.Attribute) for x in ast.walk(node)
-        )
+        calls = (ast.unparse(x.func) for x in ast.walk(node) if isinstance(x, ast.Call))
+        parts = (x for x in ast.walk(node) if isinstance(x, ast.Subscript | ast.Attribute))
+        is_idle = all(map(_ONLY_BUILDS.fullmatch, calls)) and not any(map(_is_set, parts))
         return set(scopes.assigned(node)) if is_idle else set()
     if isinstance(node, ast.Import | ast.ImportFrom):
         return {x.alias or x.path[0] for x in unit.statement.imports} - {"*"}
     is_plain = isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.decorator_list
-    return {(unit.place.name or "").rpartition(".")[2]} if is_plain else set()
+    # A changed method changes its class too, since a library may call it.
+    return {*(unit.place.name or "").split(".")} if is_plain else set()
 
 
-def _is_part(place: Place, sides: list[Side], job: Change) -> bool:
-    """All that it does must show in a check of its own, and it must be called as before."""
+def _rebinds(units: list[_Unit], changed: Collection[Any]) -> bool:
+    """Return whether a name that has changed is bound twice, so that the order counts."""
+
+    def bound(unit: _Unit) -> set[tuple[str, str]]:
+        node, name = unit.statement.node, unit.place.name
+        names = {name} if name else _names(unit) | {*scopes.assigned(node)}
+        return {(unit.place.file, x) for x in names}
+
+    counts = Counter(x for unit in units for x in bound(unit))
+    return any(counts[x] > 1 for unit in units if unit.key in changed for x in bound(unit))
+
+
+def _is_set(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store)
+
+
+def _is_part(place: Place, sides: list[Side], job: Change, of_any_kind: bool) -> bool:
+    """It must be called as before."""
     if not all(place.file in x.tree.files for x in sides) or place == job.new.place:
         return False
     modules = [x.tree.module(place.file) for x in sides]
     found = [x.definitions[place.name] for x in modules if place.name in x.definitions]
-    if len(found) < 2 or not recognition.is_function_job(modules[1], place.name or ""):
+    if len(found) < 2 or not all(isinstance(x, ast.FunctionDef) for x in found):
         return False
-    calls = {
-        (*(x.arg for x in scopes.parameters(each)), *map(ast.dump, each.args.defaults))
-        for each in found
-    }
-    nodes = [x for each in found for x in ast.walk(each)]
-    stores = (x for x in nodes if isinstance(x, ast.Attribute | ast.Subscript))
-    acts = re.compile(r"\b(global|yield)\b|TempView|\.conf\.set|\.register\(|(?i:temp\w* view)")
-    prints = {tuple(re.findall(r"\bprint\(.*|.*\.show\(.*", ast.unparse(x))) for x in found}
-    return (
-        len(calls) == len(prints) == 1
-        and not any(isinstance(x.ctx, ast.Store) for x in stores)
-        and not any(acts.search(ast.unparse(x)) for x in found)
-    )
+    is_a_job = recognition.is_function_job(modules[1], place.name or "")
+    if len({_signature(x, is_a_job) for x in found}) > 1:
+        return False
+    texts = [*map(ast.unparse, found)]
+    if any(map(_HAS_A_STATE.search, texts)):
+        return False
+    return of_any_kind or (is_a_job and _shows_all_it_does(found, texts))
 
 
-def parts_of(job: Change, roots: tuple[Path, Path], settings: Settings) -> list[Change]:
-    """Return the innermost jobs that cover the change, or none if it lies outside them too."""
+def _signature(function: Any, is_a_job: bool) -> tuple[str, ...]:
+    """Spark reads the annotations of a UDF."""
+    if not is_a_job:
+        return ast.dump(function.args), function.returns and ast.dump(function.returns)
+    return *(x.arg for x in scopes.parameters(function)), *map(ast.dump, function.args.defaults)
+
+
+def _shows_all_it_does(functions: list[Any], texts: list[str]) -> bool:
+    """Return whether a check of its own would show all that has changed in a function."""
+    prints = {tuple(re.findall(r"\bprint\(.*|.*\.show\(.*", x)) for x in texts}
+    sets = any(_is_set(x) for each in functions for x in ast.walk(each))
+    return len(prints) == 1 and not sets and not any(map(_ACTS.search, texts))
+
+
+def parts_of(
+    job: Change, roots: tuple[Path, Path], settings: Settings, of_any_kind: bool = False
+) -> list[Change]:
+    """Return the innermost jobs that cover the change, or none if it lies outside them too.
+
+    Parts `of_any_kind` may be other functions, which can be outlined but not checked.
+    """
     if job.old.place != job.new.place or job.old.resources or job.new.resources:
         return []
     versions = job.old, job.new
@@ -89,7 +126,7 @@ def parts_of(job: Change, roots: tuple[Path, Path], settings: Settings) -> list[
     units, places = before | after, set[Place]()
     pending = sorted(before.keys() ^ after.keys(), key=str)
     for key in pending:  # it grows
-        if _is_part((unit := units[key]).place, sides, job):
+        if _is_part((unit := units[key]).place, sides, job, of_any_kind):
             places.add(unit.place)
             continue
         if (unit.place.name and unit.place == job.new.place) or not (names := _names(unit)):
@@ -97,8 +134,8 @@ def parts_of(job: Change, roots: tuple[Path, Path], settings: Settings) -> list[
         for other, (_, x) in units.items():
             words = x.words | x.strings | {word for each in x.imports for word in each.path[-1:]}
             pending += [other] * (other not in pending and bool(names & words))
-    steps = [[x.key for x in own if x.key not in pending and not x.place.name] for own in each]
-    if steps[0] != steps[1]:  # one has moved, or is repeated
+    others = [[x.key for x in own if x.key not in pending] for own in each]
+    if others[0] != others[1] or any(_rebinds(own, pending) for own in each):
         return []
     changes = (of_one_shape(*(side.version(x) for side in sides)) for x in sorted(places))
     return [examined(x, *sides) for x in changes]

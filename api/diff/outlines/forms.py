@@ -217,8 +217,11 @@ class Former:
         return self.code(excerpt, values, source.name), self.each(more)
 
     def code(self, excerpt: Excerpt, values: Sequence[Any], file: str) -> Any:
-        if excerpt.shares_variables or any(self.run.is_own(*x) for x in excerpt.imports):
+        if excerpt.shares_variables:
             give_up()
+        for module in (self.run.skipped_as(*x) for x in excerpt.imports if self.run.is_own(*x)):
+            self.words |= module.words
+            self.may_mutate |= "" in module.mutated
         self.words |= excerpt.words
         self.shared &= Trait.DATA
         given = dict(zip(excerpt.names, values, strict=True))

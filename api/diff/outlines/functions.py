@@ -121,7 +121,7 @@ def of_a_method(function: Unknown, given: Given, named: Named) -> Unknown | None
     known |= _OF_TEXTS if owner._kind is str else {}
     if owner._name == "conf" and owner._words >= OF_SESSIONS and len(given) == 1:
         known["get"] = Trait.SCALAR
-    if name not in known:
+    if name not in known or (owner._may_mutate and name in owner._words):  # it may be the user's
         return None
     found = _result(run, known[name], function, given, named)
     found._kind_of_items = str if name == "split" else None

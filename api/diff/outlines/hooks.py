@@ -15,7 +15,8 @@ from flowlaw.diff.outlines.forms import Former, Handover, StandIn, content, form
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame, as_frame
 from flowlaw.diff.outlines.libraries import Library
-from flowlaw.diff.outlines.syntax.sources import is_a_maker, sorts_errors
+from flowlaw.diff.outlines.syntax.handlers import sort_errors
+from flowlaw.diff.outlines.syntax.sources import is_a_maker
 from flowlaw.diff.outlines.terms import give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait
@@ -37,7 +38,7 @@ class Hooks:
     give_up, as_frame = staticmethod(give_up), staticmethod(as_frame)
     item, has = staticmethod(lookups.item), staticmethod(lookups.has)
 
-    def _here(self) -> tuple[Any, ast.AST]:
+    def _here(self) -> tuple[Any, Any]:
         file, line = unknowns.place(self._run)
         return self._run.sources[file], self._run.sources[file].nodes[line]
 
@@ -99,7 +100,7 @@ class Hooks:
         source, node = self._here()
         is_open = node in source.opened or self._run.attempts > 0
         return attempts.Attempt(
-            self._run, is_open, sorts_errors(node), self.is_meant, variables, getters
+            self._run, is_open, sort_errors(node), self.is_meant, variables, getters
         )
 
     Failure = attempts.Failure
@@ -175,16 +176,19 @@ class Hooks:
             is_known = all(Trait.PLAIN in x._traits for x in others) or _PLAIN_DECORATORS.match(
                 text
             )
+            self._run.is_wrapped |= not _PLAIN_DECORATORS.match(text)
             self._run.decorators.append(not is_known or not _CATCHING.isdisjoint(former.words))
             return function
 
         return decorator if decorator is staticmethod or decorator is classmethod else noted
 
-    def command(self, decorator: Any, parameters: str) -> Any:
+    def command(self, decorator: Any, parameters: str, *getters: Callable[[], Any]) -> Any:
         def noted(function: Any) -> Unknown:
             if self._run.commands.setdefault(function.__name__, function) is not function:
                 give_up()
-            return event(self._run, "@", decorator, function.__name__, parameters)
+            return event(
+                self._run, "@", decorator, function.__name__, parameters, *map(content, getters)
+            )
 
         return noted
 
@@ -208,8 +212,8 @@ class Hooks:
         return Session(self._run)
 
     def are_one(self, a: Any, b: Any) -> bool:
-        if type(a) is Column:
-            self._run.inspect(a)
+        for side in (x for x in (a, b) if type(x) is Column):
+            self._run.inspect(side)
         if not any(issubclass(type(x), StandIn) for x in (a, b)):
             return a is b
         value, constant = (a, b) if b is None or type(b) is bool else (b, a)
@@ -218,7 +222,7 @@ class Hooks:
         if type(value) is Frame:
             label, is_made = value._label, not value._is_variable
         else:  # a parameter may be None, whatever its annotation says
-            label, is_made = value._label, value._kind and value._label.op != "@variable"
+            label, is_made = value._identity, value._kind and value._label.op != "@variable"
         if is_made:
             return False
         if constant is None and is_unknown(value):

@@ -56,6 +56,8 @@ _READ_NO_FILES = ("pyspark", "logging", "datetime", "time", "functools", "builti
 class Library(Unknown):
     """A module or a member of one, by its dotted name."""
 
+    _is_users = False  # its module is one of the user's, which is skipped
+
     def __init__(self, path: str, run: Run) -> None:
         super().__init__(term("@library", path), run)
         self._path, self._name = path, path.rpartition(".")[2]
@@ -67,6 +69,7 @@ class Library(Unknown):
     def _handed(self, former: Former) -> Any:
         reads = self._path == "builtins.open" or not self._path.startswith(_READ_NO_FILES)
         former.may_read_files |= reads
+        former.has_functions |= self._is_users
         # A module's variables may change, but that is no change of the run's own state.
         return super()._handed(former), type(former) is State or self._epoch
 
@@ -78,10 +81,9 @@ class Library(Unknown):
         place(self._run)
         if name == "__all__" and self._path in _STARRED:
             return [x for x in _STARRED[self._path] if x[0] != "_"]
-        found = give_up() if name.startswith("__") else member(f"{self._path}.{name}", self._run)
-        if type(found) is Library and self._words != {self._name}:  # of a module of the user's
-            found._words, found._may_mutate = self._words, self._may_mutate
-        return found
+        if self._is_users:
+            return super().__getattr__(name)
+        return give_up() if name.startswith("__") else member(f"{self._path}.{name}", self._run)
 
 
 class _Udf(Unknown):
@@ -112,7 +114,8 @@ def stand_in_for(namespace: dict[str, Any], code: Excerpt, run: Run) -> None:
         if name.startswith("__"):
             raise give_up() if name == "__all__" else AttributeError(name)
         found = Library(f"{namespace['__name__']}.{name}", run)
-        found._words, found._may_mutate = code.words, "" in code.mutated
+        found._words, found._may_mutate, found._is_users = code.words, "" in code.mutated, True
+        run.need(found._label)  # it may have no such name
         return found
 
     namespace.update({"__getattr__": unknown, WHOLE: (whole := unknown("*"))})

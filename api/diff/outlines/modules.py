@@ -22,9 +22,10 @@ from flowlaw.diff.outlines.syntax.excerpts import Excerpt
 from flowlaw.diff.outlines.syntax.rewriting import HOOKS, rewritten
 from flowlaw.diff.outlines.syntax.sources import Source
 from flowlaw.diff.outlines.syntax.stores import Stores
-from flowlaw.diff.outlines.traces import Crowded, Eventful, Run, Shared
+from flowlaw.diff.outlines.traces import Crowded, Eventful, Imported, Run, Shared
 from flowlaw.spec.python import loader
 
+_REGISTERS = re.compile(r"\w+\.add_command\(.*\)")  # as click does, with the job among others
 _SKIPPED = compile(f"{HOOKS}.stand_in_for(globals())", "<a skipped module>", "exec")
 
 
@@ -37,7 +38,8 @@ class Modules:
         version, root = (task.change.new, task.new) if is_new else (task.change.old, task.old)
         self._version, self._root = version, root.resolve()
         self._other = task.old if is_new else task.new
-        self._texts = f"{task.change.old.text}\n{task.change.new.text}"
+        whole = task.whole or task.change
+        self._texts = f"{whole.old.text}\n{whole.new.text}"
         self.path = root / version.place.file
         self.sources: dict[str, Source] = {}
         self.skipped: dict[str, Excerpt] = {}  # the files that count as libraries
@@ -78,6 +80,10 @@ class Modules:
         if isinstance(error, Eventful):
             self.sources[error.file].eventful.add(self.sources[error.file].nodes[error.line])
             return True
+        if isinstance(error, Imported):
+            names = (x for x in sorted(self._version.imported) if f"/{x}".endswith(error.ending))
+            if any([*map(self._skip_whole, names)]):
+                return True
         if isinstance(error, Shared):
             self._code.pop(error.file, None)
             if self.sources[error.file].skip(error.line):
@@ -116,8 +122,11 @@ class Modules:
         parts = [x.node for file in sorted(names) for x in tree.module(file).statements]
         code = Excerpt(ast.Module([x for x in parts if not hasattr(x, "names")], []))  # no imports
         own = [str(self._root / x) for x in names if not x.endswith("__init__.py")]
+        has_more = not self.skipped.keys() >= {*own}
         self.skipped |= dict.fromkeys(own, code)
-        return any([self.sources.pop(file, None) for file in own])
+        for file in own:
+            self.sources.pop(file, None)
+        return has_more
 
     def _compiled(self, text: str | bytes, file: str) -> CodeType:
         if file in self.skipped:
@@ -151,6 +160,8 @@ class Modules:
         for i, node in reversed([*enumerate(tree.body)]):
             if isinstance(node, ast.Assign) and ast.unparse(node) not in text:
                 tree.body[i] = ast.parse(f"if __name__ == '__main__': {ast.unparse(node)}").body[0]
+            elif _REGISTERS.fullmatch(ast.unparse(node)):
+                del tree.body[i]
             elif not (is_main_guard(node) or hasattr(node, "name")) or _is_defined(node, text):
                 break
 

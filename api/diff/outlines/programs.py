@@ -13,7 +13,7 @@ from flowlaw.diff.discovery import notebooks, scopes
 from flowlaw.diff.discovery.changes import Version
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import traits, unknowns
-from flowlaw.diff.outlines.forms import Handover, State, form
+from flowlaw.diff.outlines.forms import Handover, State, form, mutables_in
 from flowlaw.diff.outlines.frames.scopes import Notes
 from flowlaw.diff.outlines.frames.sessions import Session
 from flowlaw.diff.outlines.frames.stand_ins import Frame
@@ -21,7 +21,7 @@ from flowlaw.diff.outlines.frames.tables import Table
 from flowlaw.diff.outlines.histories import History
 from flowlaw.diff.outlines.modules import Modules
 from flowlaw.diff.outlines.projects import Project
-from flowlaw.diff.outlines.syntax.sources import may_catch
+from flowlaw.diff.outlines.syntax.handlers import may_catch
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import AddedCaches, Doubted, Run
 from flowlaw.diff.outlines.traits import Trait
@@ -130,13 +130,15 @@ class Program:
             function = getattr(instance, method)
         run.mark_risks()
         run.attempts = run.sorters = self._is_caught or any(run.decorators)
+        older = {*run.makers}
         result = self._applied(self._call(function, run, name), run)
         run.mark_risks()
         if State(run).of(holder if owner else function) != before:
             give_up()  # its next call may go another way
         if run.added and run.added.since:  # or may find the rows of this one
             run.added.may_be_stale = True
-        return result, instance and (*sorted(vars(instance).items()),)
+        shared = tuple(id(x) in older for x in mutables_in(run, [result]))  # with later calls
+        return result, (shared, instance and (*sorted(vars(instance).items()),))
 
     def _call(self, function: Any, run: Run, name: str) -> Any:
         """Parameters go by their names. One that was renamed goes by its place among those."""

@@ -112,12 +112,15 @@ class _Outline:
         if hooks.failure:
             raise hooks.failure
         self.has_value = value is not None and not program.is_part
-        return (Former if program.is_part else _Result)(self.run).each((value, state))
+        return (Former if program.is_part or self.run.is_wrapped else _Result)(self.run).each(
+            (value, state)
+        )
 
     def _is_private(self, view: str) -> bool:
         """Return whether a temporary view only serves the job's own result."""
         has_a_result = self.has_value or any(x.op in _OUTPUTS for x in self.run.events)
-        return has_a_result and view in self.run.read_views and not self._program.may_share(view)
+        is_last = has_a_result and not self.run.commands
+        return is_last and view in self.run.read_views and not self._program.may_share(view)
 
     def opens_a_try(self, new: "_Outline") -> bool:
         """If they first differ at a `try` that was taken as written, have later runs follow it."""

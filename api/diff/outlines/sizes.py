@@ -50,4 +50,6 @@ def length_of(value: Unknown) -> Unknown | None:
     if value._kind is not str and Trait.COLLECTION not in value._traits:
         return None
     require_values([value])
+    if Trait.MAPPING in value._traits and not value._is_new:  # a file may have held something else
+        value._run.need("has a length", value._label)
     return _Length(value)

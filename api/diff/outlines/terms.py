@@ -268,7 +268,9 @@ def applied(name: str, *args: Term) -> Term:
         case ">" | ">=", (a, b) if _may_swap(a, b):
             return applied(name.replace(">", "<"), b, a)
         case "<" | "<=", (a, b):
-            return _ordered(name, a, b)
+            return _of_length(_ordered(name, a, b))
+        case "=" | "!=", (a, b) if ZERO in args and "length" in (a.op, b.op):
+            return _of_length(term(name, a, b))
         case "=" | "!=" | "in", _ if found := _of_branches(name, *args):
             return found
         case "=" | "!=", (a, b) if {TRUE, FALSE} & {a, b} and a.kind is b.kind:
@@ -302,6 +304,8 @@ def applied(name: str, *args: Term) -> Term:
             return term("concat", *first, *rest)
         case "=", (a, b) if a is b is ONE:
             return TRUE
+        case "to_date", (a,) if a.kind is dt.STRING:
+            return cast(a, dt.DATE, is_trying=False)
         case "nullif", (a, b):
             return term("case", applied("=", a, b), NULL, a)
         case "coalesce", (a, b) if b is FALSE and a.kind is dt.BOOLEAN:
@@ -353,6 +357,17 @@ def _ordered(name: str, a: Term, b: Term) -> Term:
         return term("!=", b, ONE) if is_rank and low == 2 else term("<=", value(low, dt.INT), b)
     high = (high or 0) - (name == "<")
     return term("=" if is_rank and high == 1 else "<=", a, value(high, dt.INT))
+
+
+def _of_length(test: Term) -> Term:
+    """Only the empty text has no characters."""
+    match test.op, sorted(test.args, key=lambda x: x.op):
+        case op, (Term("@value") as number, Term("length", (text,))) if text.kind is dt.STRING:
+            if op == "<=" and test.args[0] is number is ONE:
+                return term("!=", text, value("", dt.STRING))
+            if op in ("=", "!=") and number is ZERO:
+                return term(op, text, value("", dt.STRING))
+    return test
 
 
 def _case(*args: Term) -> Term:

@@ -38,6 +38,14 @@ class Shared(Refused):
         self.file, self.line = file, line
 
 
+class Imported(Refused):
+    """Code that is not followed imports the user's file with this `ending`."""
+
+    def __init__(self, ending: str) -> None:
+        super().__init__("it may change that module")
+        self.ending = ending
+
+
 class Doubted(Refused):
     """The job asks what this parameter is, so its annotation is not taken at its word."""
 
@@ -105,6 +113,7 @@ class Run:
     attempts: int = 0  # the bodies of `try` that it is in
     sorters: int = 0  # those of them whose handlers may mind the class of an error
     marked: int = 0  # the needs that are no longer to become an event
+    is_wrapped: bool = False  # a decorator may go on with its result
     has_cached: bool = False
     added: AddedCaches | None = None  # if the old revision has no cache
     may_read_files: bool = False
@@ -120,6 +129,14 @@ class Run:
             self.mark_risks()  # its error is of another class than theirs
             self.notes.needs.note(*what)
             self.mark_risks()
+
+    def skipped_as(self, level: int, name: str) -> Excerpt:
+        """Return the code that an import of the user's gets, which no run may have followed."""
+        ending = give_up() if level else f"/{name.replace('.', '/')}.py"
+        found = [code for file, code in self.skipped.items() if file.endswith(ending)]
+        if len(found) != 1:
+            raise Imported(ending)
+        return found[0]
 
     def act(self, action: Term) -> None:
         if self.attempts:

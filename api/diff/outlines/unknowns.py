@@ -13,7 +13,7 @@ from typing import Any
 
 from flowlaw.diff.outlines.forms import Former, Handover, StandIn, form, require_unshared
 from flowlaw.diff.outlines.frames.scopes import Given
-from flowlaw.diff.outlines.syntax.excerpts import CHANGING
+from flowlaw.diff.outlines.syntax.excerpts import ACTIVE, CHANGING
 from flowlaw.diff.outlines.terms import Term, give_up, term
 from flowlaw.diff.outlines.traces import Run
 from flowlaw.diff.outlines.traits import Trait, of_annotation
@@ -106,7 +106,7 @@ def _comparison(sign: str) -> Callable[["Unknown", Any], Any]:
 
 
 def _compared(value: "Unknown", sign: str, constant: str | int) -> Any:
-    run, label = value._run, value._label
+    run, label = value._run, value._identity
 
     def test() -> bool:
         if value._kind is None:
@@ -144,6 +144,11 @@ class Unknown(StandIn):
     def _handed(self, former: Former) -> Any:
         return former.unknown(self)
 
+    @property
+    def _identity(self) -> Any:
+        """Which object it is, whatever that holds by now."""
+        return self._handed(Former(self._run))
+
     def _mark(self, number: int) -> None:
         """Two equal computations may give two lists, of which skipped code changes only one."""
         if self._origins is not None and Trait.FROZEN not in self._traits:
@@ -158,7 +163,7 @@ class Unknown(StandIn):
             origin._may_hold_anything()
 
     def _is_none(self) -> bool:
-        return self._run.ask(place(self._run), "is", self._label, "None")
+        return self._run.ask(place(self._run), "is", self._identity, "None")
 
     def _length(self) -> "Unknown | None":
         return None
@@ -231,6 +236,8 @@ class Unknown(StandIn):
         place(self._run)
         if self._frame is not None:
             return getattr(self._frame, name)
+        if f"{ACTIVE} {name}" in self._words:
+            event(self._run, ".", self, name)
         found = derived(self._run, ".", self, name)
         found._name = name
         return found
@@ -268,7 +275,8 @@ class Unknown(StandIn):
         self._changed("[]=", key, value)
 
     def __enter__(self) -> Any:
-        may_suppress = "__exit__" in self._words or self._maker not in _LET_FAILURES_PASS
+        is_users = not self._words.isdisjoint(["__exit__", "contextmanager"])
+        may_suppress = is_users or self._maker not in _LET_FAILURES_PASS
         return give_up() if may_suppress else place(self._run) and event(self._run, "with", self)
 
     def __exit__(self, _cls: Any, error: Any, _traceback: Any) -> None:

@@ -35,8 +35,12 @@ def _are_alike_in_parts(task: Task) -> bool:
     job = task.change
     if job.has_other_files or job.target.endswith(".sql") or _is_beyond_reach(task):
         return False
-    parts = parts_of(job, (task.old, task.new), task.settings)
-    return bool(parts) and all(_are_alike(replace(task, change=x, whole=job), {}) for x in parts)
+    each = (parts_of(job, (task.old, task.new), task.settings, x) for x in (True, False))
+    covers = {tuple(x.target for x in parts): parts for parts in each if parts}
+    return any(
+        all(_are_alike(replace(task, change=x, whole=job), {}) for x in parts)
+        for parts in covers.values()
+    )
 
 
 def _are_alike(task: Task, schemas: Mapping[str, str]) -> bool:

@@ -255,6 +255,8 @@ class Frame(StandIn):
 
     def toDF(self, *cols: Any) -> "Frame":
         fields = headings.all_fields(self._table.heading)
+        if fields is None and (titles := _plain_names(cols)):
+            return self._new(self._table.step("toDF", cols, titles=titles))
         if fields is None or not _are_texts(*cols) or len(cols) != len(fields):
             return self._step("toDF", *cols)
         self._run.notes.spelled(*cols)

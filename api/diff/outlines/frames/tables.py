@@ -111,10 +111,14 @@ class Table:
         for part in parts:
             replace(self.scope, may_hide=self.may_hide).need(term(what, part))
 
-    def step(self, name: str, *given: Any) -> Self:
-        """A step of which nothing is known, but that it does the same to the same table."""
+    def step(self, name: str, *given: Any, titles: Sequence[str] = ()) -> Self:
+        """A step of which nothing is known, but that it does the same to the same table.
+
+        Its columns may be known by their `titles`.
+        """
         self.notes.needs.add(source := term("@lookup", name, self.rows, self.outlook(), given))
-        return replace(self.unknown(source, self.notes).after(self), may_hide=True)
+        table = self.unknown(source, self.notes, tuple((x, None) for x in titles), bool(titles))
+        return replace(table.after(self), may_hide=True)
 
     def renamed_somehow(self, titles: Any, earlier: "Table | None") -> Self:
         """Give it names that are not known. A later filter can read the `earlier` columns too."""

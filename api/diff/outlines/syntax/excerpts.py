@@ -25,6 +25,7 @@ READING = frozenset(
 )
 _FRESH = (ast.Constant, ast.JoinedStr, ast.List, ast.Dict, ast.Set, *scopes.COMPREHENSIONS)
 MAKERS = ("list", "dict", "set", "sorted", "defaultdict", "OrderedDict", "Counter", "StructType")
+ACTIVE = "the active property"  # with its name, a word of the code that has one
 CONSTRUCTORS = ("__init__", "__post_init__")
 
 
@@ -74,7 +75,8 @@ class Excerpt:
 
     @functools.cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(re.findall(r"\w+", ast.unparse(self.node)))
+        active = (f"{ACTIVE} {x.name}" for x in self._nodes if _is_an_active_property(x))  # type: ignore[attr-defined]
+        return frozenset([*re.findall(r"\w+", ast.unparse(self.node)), *active])
 
     def members_of(self, name: str) -> list[str] | None:
         """Return the attributes that it reads of a variable, if it does nothing else with that."""
@@ -121,6 +123,14 @@ class Excerpt:
     def mutated(self) -> set[str]:
         """The variables whose objects it may change. The empty name stands for any other object."""
         return set(_mutations(self.node, set(), _rebound(self.node)))
+
+
+def _is_an_active_property(node: ast.AST) -> bool:
+    """Return whether it may give another value each time that it is read."""
+    if "property" not in map(ast.unparse, getattr(node, "decorator_list", ())):
+        return False
+    draws = re.search(r"\b(next|random|uuid\d|now|time|global)\b", ast.unparse(node))
+    return bool(draws or Excerpt(node).mutated)
 
 
 def _outside_comprehensions(node: ast.AST) -> set[str]:

@@ -55,10 +55,11 @@ except {hooks}.Failure:
 def rewritten(tree: ast.Module, source: Source, code: str, is_a_notebook: bool) -> ast.Module:
     """`tree` is parsed from the same text as `source`. `code` is all that the job can reach."""
     shared = " ".join(names for words, names in _RIVALS.items() if re.search(words, code, re.I))
+    taken = {*shared.split(), *re.findall(r"def (\w+)\(self", code)}
     for number, node in enumerate(ast.walk(tree)):
         if hasattr(node, "lineno"):
             vars(node).update(lineno=number, end_lineno=number, col_offset=0, end_col_offset=0)
-    _Rewriter(source, _OF_FRAMES | {*_OF_TABLES.split()} - {*shared.split()}).visit(tree)
+    _Rewriter(source, _OF_FRAMES | {*_OF_TABLES.split()} - taken).visit(tree)
     for node in tree.body if is_a_notebook else ():
         if isinstance(node, ast.Expr):
             node.value = ast.copy_location(_hook("last", node.value), node)
@@ -274,10 +275,14 @@ class _Rewriter(ast.NodeTransformer):
     def visit_FunctionDef(self, node: ast.FunctionDef) -> Any:
         node.returns, texts = None, [*map(ast.unparse, node.decorator_list)]
         parameters = ast.unparse(node.args)  # Typer goes by their annotations
+        hints = (x.annotation for x in scopes.parameters(node) if x.annotation)
+        getters = [_getter(name) for x in hints for name in sorted(scopes.free_names(x))]
         self.generic_visit(node)
         if node.name in self._source.commands and texts:
             first = node.decorator_list[-1]
-            node.decorator_list[-1] = ast.copy_location(_hook("command", first, parameters), first)
+            node.decorator_list[-1] = ast.copy_location(
+                _hook("command", first, parameters, *getters), first
+            )
         if node.name == self._source.job:
             if keywords := node.args.kwarg:  # it is then given an unknown dict
                 node.args.kwarg = None

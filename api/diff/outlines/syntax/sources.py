@@ -5,17 +5,14 @@ import copy
 import functools
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from flowlaw.diff.discovery import scopes
+from flowlaw.diff.outlines.syntax import handlers
 from flowlaw.diff.outlines.syntax.commands import commands_of
 from flowlaw.diff.outlines.syntax.excerpts import MAKERS, Excerpt
 
-_TIDIES = re.compile(
-    r"(?i)(print|traceback\.\w+|[\w.]*log\w*\.\w+|.*\.(stop|close|unpersist|dispose))\(.*\)$"
-)
-_FAILS = re.compile(r"raise\b(?! [\w.]*(Exit|Skip))|(sys\.)?exit\([1-9]\d*\)$")
 _TAKE_ALL = ("list", "tuple", "dict", "set", "sorted", "sum", "min", "max", ".join", ".extend")
 _MEDDLING = {"__exit__", "__del__", "__getattr__", "__getattribute__", "__setattr__"}
 _ASYNCHRONOUS = (ast.AsyncFunctionDef, ast.AsyncFor, ast.AsyncWith)
@@ -72,7 +69,7 @@ class Source:
     def open(self, line: int) -> bool:
         """Follow the piece at `line` from now on, if it is a `try` that was never followed."""
         node = self.nodes[line]
-        if not isinstance(node, ast.Try) or node in self.opened or _leaps(node.finalbody):
+        if not isinstance(node, ast.Try) or node in self.opened or handlers.leaps(node.finalbody):
             return False
         self.opened.add(node)
         self.pieces.remove(node)
@@ -178,45 +175,6 @@ def _added_to(node: ast.AST) -> tuple[str, str] | None:
     return None
 
 
-def _leaps(block: Sequence[ast.AST]) -> bool:
-    inside = (y for x in block for y in ast.walk(x))
-    return any(isinstance(x, ast.Return | ast.Break | ast.Continue) for x in inside)
-
-
-def _only_tidies(block: Sequence[ast.stmt]) -> bool:
-    """Return whether a block leaves nothing behind that tells how far a failed job has come."""
-    return all(
-        _only_tidies(x.body + x.orelse) if isinstance(x, ast.If) else _TIDIES.match(ast.unparse(x))
-        for x in block
-    )
-
-
-def _only_fails(handler: ast.ExceptHandler) -> bool:
-    *first, last = handler.body
-    return bool(_FAILS.match(ast.unparse(last))) and _only_tidies(first)
-
-
-def sorts_errors(node: Any) -> bool:
-    """Return whether the handlers of a `try` may tell one error from another."""
-    for handler in node.handlers:
-        if handler.type and ast.unparse(handler.type) not in ("Exception", "BaseException"):
-            return True
-        if handler.name and not _only_tidies([x for x in handler.body if _spells(x, handler.name)]):
-            return True
-    return False
-
-
-def _spells(node: ast.AST, name: str) -> bool:
-    return any(getattr(x, "id", "") == name for x in ast.walk(node))
-
-
-def may_catch(code: str) -> bool:
-    """Return whether it can matter to `code` where one of its functions fails."""
-    tries = (x for x in ast.walk(ast.parse(code)) if isinstance(x, ast.Try | ast.TryStar))
-    is_named = re.search(r"(?i)suppress|__exit__|retry|backoff|submit\(|Thread\(", code)
-    return bool(is_named) or any(_is_never_run(x, None) for x in tries)
-
-
 def _is_never_run(node: ast.AST, parent: ast.AST | None) -> bool:
     """Return whether a run might go through `node` unhindered, and yet only in one of its ways."""
     match node:
@@ -227,8 +185,8 @@ def _is_never_run(node: ast.AST, parent: ast.AST | None) -> bool:
             return not {"keys", "items"}.isdisjoint(views)
         case ast.Compare(_, [_, _, *_] as signs):
             return any(isinstance(x, ast.Is | ast.IsNot) for x in signs)
-        case ast.Try(_, handlers, _, finalbody):
-            return not (_only_tidies(finalbody) and all(map(_only_fails, handlers)))
+        case ast.Try():
+            return not handlers.only_fail(node)
         case ast.ClassDef(keywords=keywords, body=body):
             return bool(keywords) or any(getattr(x, "name", "") in _MEDDLING for x in body)
     return isinstance(node, (ast.Match, ast.TryStar, *_ASYNCHRONOUS))
