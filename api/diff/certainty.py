@@ -177,9 +177,6 @@ def differ_in_order(question: Question, a: Trial, b: Trial) -> bool:
 def differ_in_every_layout(question: Question, a: Trial, b: Trial) -> bool:
     """Where the choices cannot be listed, look for one same difference in many layouts."""
     lasting, others = _own(question, a, b), _in_other_layouts(question, a, b)
-    forms = (y.forms for y in n.all_expressions(*a.backend.queries, *b.backend.queries))
-    if any(not x.UNSTEADY.isdisjoint(y) for y in forms):
-        lasting = {y for y in lasting if y[0][-1] in _FORMS}
     for count in range(LAYOUTS):
         if not lasting:
             return False

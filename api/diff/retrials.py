@@ -116,12 +116,10 @@ def _is_named(label: str) -> bool:
 
 def _on_other_branches(job: Comparer, _tested: Finding) -> Finding | None:
     missed = [x for x in job.changed if job.seen and x not in job.seen.reached]
-    for _ in branches.turned(job.inventor, missed) if missed else ():
+    for _ in () if job.task.is_brief and not missed else branches.turned(job.inventor, missed):
         with unless_in_doubt():
             if (found := job.supplied()).status == "refuted":
                 return found
-        if job.seen and job.seen.reached.issuperset(missed):
-            break
     return None
 
 

@@ -9,7 +9,8 @@ from repositories import FRAMES, frames_job, statuses
 from flowlaw.diff.platform.vicinity import Vicinity
 
 pytestmark = pytest.mark.campaign
-SESSION = "from pyspark.sql import SparkSession\nspark = SparkSession.builder.getOrCreate()\n"
+SESSION = f"{FRAMES}from pyspark.sql import SparkSession\n"
+SESSION += "spark = SparkSession.builder.getOrCreate()\n"
 SIGNATURE = re.compile(r"\((.*?)\) -> (.*)", re.S)
 # Each has the old code in «before¦after», and a function has its further parameters first.
 SLIPS = {
@@ -23,6 +24,16 @@ SLIPS = {
     "a forbidden column": "(forbidden_cols: list[str]) -> "
     "df.limit(len([x for x in df.columns if x in forbidden_cols«¦[:1]»]))",
     "a number for Python": "() -> [x.v * x.w «>¦>=» 2 for x in df.select('v', 'w').collect()]",
+    "a pair": "(ends=(0, 9)) -> df.where(df.n.between(«*ends¦ends[0], 9»))",
+    "a table that is missing": f"{FRAMES}def job(spark):\n    try:\n"
+    "        n = spark.table('u').count()\n    except Exception:\n        n = «0¦1»\n"
+    "    return spark.table('t').limit(n)",
+    "a table that is there": "(spark) -> df.write.saveAsTable("
+    "'u', mode=«'append' if spark.catalog.tableExists('u') else ¦»'overwrite')",
+    "a ranking that is shown": f"{SESSION}df = spark.table('t')\ndf.write.saveAsTable('u')\n"
+    "df.orderBy(F.«desc¦asc»('n')).limit(1).show()",
+    "a row beside random values": f"{SESSION}df = spark.range(9).withColumn('r', F.rand())\n"
+    "df.where('id «>¦>=» 3').show()\nprint(df.first())",
     "a star": "(*cols) -> df.groupBy(*cols«¦[:1]»).count()",
     "a third table": "(more: list[DataFrame]) -> more[0].union(more[«1¦-1»])",
     "a capital": "(land: str) -> df.where(F.lower('c') == land«.lower()¦»)",

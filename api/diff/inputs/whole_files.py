@@ -21,6 +21,7 @@ from flowlaw.spec.errors import FlowlawError, Location, Unmodelled, is_user_fram
 from flowlaw.spec.jobs import engine_imports
 from flowlaw.spec.jobs.job import Job
 from flowlaw.spec.relations import nodes
+from flowlaw.spec.relations.expressions import Ref
 
 _SLIP = re.compile(
     r"raises ((?:Name|UnboundLocal|Attribute|Type|Value|Key|Index)Error|AnalysisException): (.*)"
@@ -89,7 +90,7 @@ def without_actions(old: Script, new: Script, text: str) -> Verdict | None:
 
 
 def note_reports(old: Script, new: Script, layout: Layout) -> None:
-    """What a script shows beside its writes is a result if it aggregates or filters on its own.
+    """What a script shows beside its writes is a result if it computes something of its own.
 
     That is so only if both revisions show as much, since a `show` may be added as a log line is.
     """
@@ -100,8 +101,14 @@ def note_reports(old: Script, new: Script, layout: Layout) -> None:
             return
         kept = {*nodes.ancestors(*(x.exposed.relation for x in ours.results_of_frames.values()))}
         steps = ({*nodes.ancestors(x.exposed.relation)} - kept for x in ours.shown)
-        own = (any(isinstance(x, nodes.Aggregate | nodes.Filter) for x in each) for each in steps)
+        own = (any(map(_computes, each)) for each in steps)
         old.reports = new.reports = [i for i, is_report in enumerate(own) if is_report]
+
+
+def _computes(step: nodes.Relation) -> bool:
+    if isinstance(step, nodes.Project):
+        return not all(isinstance(x, Ref) for x in step.outputs)
+    return bool(step.inputs) and not isinstance(step, nodes.Limit | nodes.Repartition)
 
 
 def with_one_idle(*scripts: Script) -> Verdict | None:

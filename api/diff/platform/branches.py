@@ -1,6 +1,7 @@
 """Leads a job down the other side of a test of its surroundings, such as whether a table exists."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,11 +10,14 @@ from flowlaw.diff.discovery import notebooks
 from flowlaw.diff.discovery.edits import Lines
 from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.python import loader
+from flowlaw.spec.relations.failures import reject
 
 LABEL = "the outcomes of tests"
 MOST_WAYS = 3
 _LEAVES = re.compile(r"return|raise|continue|[\w.]*exit\(")
 _ASKS = r"tableExists|isDeltaTable|getenv|environ|widgets\.get|weekday\(|today\(\)|parse_args\("
+_ASKS += r"|\.exists\("
+_READS = re.compile(r"^[^\n]*(\.read\.|\.table\(|DeltaTable\.for)[^\n]*$")
 
 
 def _bare(test: ast.expr) -> tuple[str, bool]:
@@ -60,12 +64,36 @@ def _holds(block: list[ast.stmt], line: int) -> bool:
     return bool(block) and block[0].lineno <= line <= (block[-1].end_lineno or 0)
 
 
-def turned(inventor: Inventor, missed: Sequence[Lines]) -> Iterator[None]:
-    """Lead to each of the `missed` lines in turn, if both revisions make the same tests."""
+def _fallbacks(text: str) -> dict[str, str]:
+    """Return what the handlers do, by the statement that reads a table which may be missing."""
+    tries = (x for x in ast.walk(ast.parse(text)) if isinstance(x, ast.Try))
+    return {
+        read: "\n".join(ast.unparse(y) for each in x.handlers for y in each.body if _has_value(y))
+        for x in tries
+        if _READS.search(read := ast.unparse(x.body[0]))
+    }
+
+
+def _has_value(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign | ast.Return) or ".write" in ast.unparse(statement)
+
+
+def _ways(inventor: Inventor, missed: Sequence[Lines]) -> Iterator[dict[str, bool]]:
     before, after = map(_tests, inventor.texts)
-    ways = [{x: y for x, y in _way_to(*lines[:2]) if x in before} for lines in missed]
-    ways = [x for i, x in enumerate(ways) if x and x not in ways[:i]]
-    if before != after or not ways:
+    if before == after:
+        yield from ({x: y for x, y in _way_to(*lines[:2]) if x in before} for lines in missed)
+    # A test that is gone may have been put in other words.
+    asks = [len(re.findall(rf"{_ASKS}|\btry:", x)) for x in inventor.texts]
+    if {*after} <= {*before} and asks[0] - asks[1] >= len(before) - len(after):
+        yield from ({x: "!=" not in x} for x in before if inventor.vicinity.has_changed(x))
+    ours, theirs = map(_fallbacks, inventor.texts)
+    yield from ({x: False} for x in ours if ours[x] and ours[x] != theirs.get(x, ours[x]))
+
+
+def turned(inventor: Inventor, missed: Sequence[Lines]) -> Iterator[None]:
+    """Lead to each of the `missed` lines in turn, and to the other side of each changed choice."""
+    ways = list(_ways(inventor, missed))
+    if not (ways := [x for i, x in enumerate(ways) if x and x not in ways[:i]]):
         return
 
     def edit(tree: ast.Module, _file: str) -> None:
@@ -73,7 +101,14 @@ def turned(inventor: Inventor, missed: Sequence[Lines]) -> Iterator[None]:
             test, is_negated = _bare(fork.test)
             if (truth := inventor.made.get(LABEL, {}).get(test)) is not None:
                 fork.test = ast.copy_location(ast.Constant(truth != is_negated), fork.test)
+        for block in (x.body for x in ast.walk(tree) if isinstance(x, ast.Try)):
+            if ast.unparse(block[0]) in inventor.made.get(LABEL, {}):
+                call = ast.Expr(ast.Call(ast.Name("_flowlaw_missing", ast.Load()), [], []))
+                block[0] = ast.fix_missing_locations(ast.copy_location(call, block[0]))
 
+    vars(builtins)["_flowlaw_missing"] = lambda: reject(
+        "TABLE_OR_VIEW_NOT_FOUND", "The table or view cannot be found. Path does not exist"
+    )
     loader.edit_with(edit)
     for way in ways[:MOST_WAYS]:
         inventor.note(LABEL, way)

@@ -85,8 +85,9 @@ class _Writer:
         self.from_options(frame, "catalog", {"path": f"{database}.{table_name}"}, **others)
 
     def from_options(
-        self, frame: Any, connection_type: str, connection_options: Any, **others: Any
+        self, frame: Any, connection_type: str, connection_options: Any, *given: Any, **others: Any
     ) -> None:
+        others |= dict(zip(("format", "format_options"), given, strict=False))
         writer = frame.toDF().write.format("glue").options(**_options(connection_options, others))
         writer.mode("append").save(connection_options.get("path", connection_type))
 

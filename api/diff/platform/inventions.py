@@ -184,6 +184,14 @@ class Inventor:
             return []
         if type(usual) in (list, tuple) and all(type(x) is str for x in usual):
             return [type(usual)([*usual[::-1], f"other_{name}"])]
+        if usual and type(usual) in (list, tuple, dict):
+            values = usual.values() if type(usual) is dict else usual
+            others = [[*self.others(name, x), x][0] for x in values]
+            return [
+                dict(zip(usual, others, strict=True))
+                if type(usual) is dict
+                else type(usual)(others)
+            ]
         if rival := _RIVALS.get(getattr(usual, "__name__", "")):
             if usual in (operator.and_, operator.or_):
                 return [getattr(operator, rival)]

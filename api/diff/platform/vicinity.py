@@ -63,6 +63,9 @@ class Vicinity:
     def holds(self, word: str) -> bool:
         return word in _words(self._guards)
 
+    def has_changed(self, code: str) -> bool:
+        return any(code in x for x in self._changed)
+
     def is_edited(self, text: str) -> bool:
         return repr(text) in self._edited
 
