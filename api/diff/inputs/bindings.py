@@ -34,7 +34,7 @@ RECORDED = "recorded from the tests"
 _COLUMNS = re.compile(
     r"^(?!new|out|target|result|prohib|forbid)(\w*_)?(col(umn)?|field)(s|_|Name|$)"
 )
-_LOOKS_FOR = re.compile(r"(?s)(?=.*\.columns\b).*(\b(if|any|all)\W\w+ (not )?in \w|\bset\()")
+_LOOKS_FOR = re.compile(r"(?s)(?=.*\.columns\b).*(\b(if|any|all)\W+\w+ (not )?in \w|\bset\()")
 _FRAME = re.compile(r"s?df\d?|\w+_s?df|df_\w+")
 _COLLECTIONS = re.compile(r"(?i)\b(list|sequence|iterable|collection|tuple|set)\b")
 _EXAMPLES = {"str": "", "bool": True, "int": 2, "float": 0.5, "datetime": NOW, "date": NOW.date()}

@@ -4,6 +4,7 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from flowlaw.diff.discovery import notebooks
@@ -92,7 +93,9 @@ def _ways(inventor: Inventor, missed: Sequence[Lines]) -> Iterator[dict[str, boo
 
 def turned(inventor: Inventor, missed: Sequence[Lines]) -> Iterator[None]:
     """Lead to each of the `missed` lines in turn, and to the other side of each changed choice."""
-    ways = list(_ways(inventor, missed))
+    ways = []
+    with suppress(SyntaxError):  # as of a query
+        ways = list(_ways(inventor, missed))
     if not (ways := [x for i, x in enumerate(ways) if x and x not in ways[:i]]):
         return
 

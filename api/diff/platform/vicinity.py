@@ -24,8 +24,9 @@ class Vicinity:
     def __init__(self, texts: tuple[str, str]) -> None:
         self._sides = ours, theirs = [x.splitlines() for x in texts]
         self._changed = {*ours} ^ {*theirs}
-        self._lines = list(dict.fromkeys([*ours, *theirs]))
+        self._lines = {x: _words(x) for x in (*ours, *theirs)}
         self.words = _words("\n".join(self._changed))
+        self.is_reached_by = functools.cache(self._is_reached_by)  # which each run may ask
         self.is_plain = not re.search(rf"\bF\.|\bcol\(|{_STEP}", "\n".join(self._changed))
 
     @functools.cached_property
@@ -76,12 +77,12 @@ class Vicinity:
         found = itertools.chain(*(x for x in each if repr(text) in x))
         return self.nearest_first([x[1:-1] for x in dict.fromkeys(found) if x != repr(text)])
 
-    def is_reached_by(self, name: str) -> bool:
+    def _is_reached_by(self, name: str) -> bool:
         """Return whether a changed line may use a value, also under another name."""
         names, size = {name}, 0
         while size < len(names):
             size = len(names)
-            for line in (x for x in self._lines if names & _words(x)):
+            for line in (x for x, words in self._lines.items() if names & words):
                 names |= self._takers(line, names)
         return bool(names & self.words)
 
