@@ -46,7 +46,9 @@ class _Uses:
 
     def _is_always_read(self, use: ast.AST) -> bool:
         while parent := self._parents.get(use):
-            if isinstance(use := parent, _FORKS) and not is_main_guard(parent):
+            if isinstance(use := parent, _FORKS) and not (
+                isinstance(use, ast.If) and is_main_guard(use)
+            ):
                 return False
         return True
 
