@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from flowlaw.checkers.verdict import Verdict
 from flowlaw.diff import arguments
@@ -27,9 +28,9 @@ def without_guesses(
     # The prover of tables follows the clock and the environment through the driver's code.
     is_followed, text = has_tables or any(x.table for x in binding.slots), place.inventor.text
     made = [x for x in place.inventor.made if not (is_followed and host.is_ambient(x))]
-    takes_arguments = place.makes_up_arguments and arguments.READS_COMMAND_LINE.search(text)
+    takes_arguments = place.makes_up_arguments and arguments.are_read(text)
     if takes_arguments and arguments.only_name_files(place.inventor.texts):
-        made, takes_arguments = [x for x in made if not _OF_FILES.match(x)], None
+        made, takes_arguments = [x for x in made if not _OF_FILES.match(x)], False
     if used := [x for x in place.absent if x.partition(".")[0] in text]:
         reason = f"it refers to {used[0]}, which is passed over"
     elif opened:
@@ -56,8 +57,7 @@ def has_only_samples(task: Task) -> bool:
     text, schemas = task.change.new.text, [x.get("tables") for x in task.recorded]
     names = {*re.findall("`(.*?)`", str(schemas))}
     is_unnamed = names.isdisjoint(re.findall(r"['.](\w+)", text))
-    has_several = any(x != schemas[0] for x in schemas)
-    return bool(names and _ADAPTS.search(text) and (is_unnamed or has_several))
+    return bool(names and _ADAPTS.search(text) and (is_unnamed or task.has_several_schemas))
 
 
 def without_samples(verdict: Verdict, binding: Binding, task: Task) -> Verdict:
@@ -66,6 +66,13 @@ def without_samples(verdict: Verdict, binding: Binding, task: Task) -> Verdict:
         return verdict
     reason = "it is proved for the schemas of the tests, but it adapts to others too"
     return replace(verdict, status="tested", reason=reason, method=None, steps=())
+
+
+def fields_of(verdict: Verdict) -> dict[str, Any]:
+    """Return the JSON of a job whose verdict rests on no input."""
+    fields = serialization.as_json(verdict)
+    del fields["version"]
+    return fields | {name: {} for name in ("schemas", "arguments", "made_up")}
 
 
 def of(verdict: Verdict, binding: Binding, task: Task, place: host.Host, is_quiet: bool) -> Finding:
@@ -97,8 +104,7 @@ def of(verdict: Verdict, binding: Binding, task: Task, place: host.Host, is_quie
     if verdict.status == "tested" and not verdict.is_seeded:
         if verdict.completed is not None and 2 * verdict.completed < verdict.examples:
             lines.append(f"{verdict.completed} of {verdict.examples} examples raised nothing")
-    fields = serialization.as_json(verdict)
-    del fields["version"]
+    fields = fields_of(verdict)
     fields["schemas"] = {
         name: {"columns": ddl, "inferred": x.is_guess} for name, (ddl, x) in schemas.items()
     }

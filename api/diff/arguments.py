@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from flowlaw.diff.discovery import scopes
 from flowlaw.diff.discovery.modules import is_main_guard
 
-READS_COMMAND_LINE = re.compile(
-    r"\b(argv|argparse|optparse|click|typer|docopt|fire|widgets|getArgument)\b"
+_PARSES = re.compile(
+    r"(?m)^ *(import|from) (argparse|optparse|click|typer|docopt|fire)\b|from sys import argv"
+    r"|dbutils\.widgets\.get|getArgument\("
 )
 _TAKES_PATHS = ("textFile", "saveAsTextFile")
 _PLACES = re.compile(r"argv\[(\d)(?::(\d))?\]")
@@ -16,8 +17,14 @@ _FORKS = (ast.If, ast.IfExp, ast.Try, ast.BoolOp, ast.For, ast.While)
 _USAGE = re.compile(r"if len\(sys\.argv\) (!=|<) \d:\n(    print.*\n)*    (sys\.)?exit\(.*\)")
 
 
+def are_read(text: str) -> bool:
+    return "sys.argv" in text or bool(_PARSES.search(text))
+
+
 def only_name_files(texts: Sequence[str]) -> bool:
     """Return whether the revisions only print their arguments, and read or save under them."""
+    if any(map(_PARSES.search, texts)):
+        return False
     old, new = map(_Uses, texts)
     are_alike = old.usages == new.usages and new.places <= old.places
     return are_alike and old.are_harmless() and new.are_harmless()
@@ -45,17 +52,14 @@ class _Uses:
         return [*map(ast.unparse, (*steps, usage))]
 
     def _is_always_read(self, use: ast.AST) -> bool:
-        while parent := self._parents.get(use):
-            if isinstance(use := parent, _FORKS) and not (
-                isinstance(use, ast.If) and is_main_guard(use)
-            ):
-                return False
-        return True
+        if (parent := self._parents.get(use)) is None:
+            return True
+        is_a_fork = isinstance(parent, _FORKS) and not is_main_guard(parent)
+        return not is_a_fork and self._is_always_read(parent)
 
     def are_harmless(self) -> bool:
-        words = (x for x in self._nodes if isinstance(x, ast.Name | ast.Attribute | ast.alias))
-        pending = [x for x in words if READS_COMMAND_LINE.fullmatch(_word(x))]
-        if not all(ast.unparse(x) == "sys.argv" and self._is_always_read(x) for x in pending):
+        pending: list[ast.AST] = [x for x in self._nodes if getattr(x, "attr", "") == "argv"]
+        if not all(map(self._is_always_read, pending)):
             return False
         seen = set[str]()
         for use in pending:
@@ -91,7 +95,3 @@ class _Uses:
 
     def _is_printed(self, text: ast.AST) -> bool:
         return getattr(getattr(self._parents[text], "func", None), "id", "") == "print"
-
-
-def _word(node: ast.Name | ast.Attribute | ast.alias) -> str:
-    return getattr(node, "id", "") or getattr(node, "attr", "") or getattr(node, "name", "")

@@ -30,6 +30,10 @@ class Task:
         calls = self.settings.recorded
         return calls.get(self.change.target) or calls.get(str(self.change.old.place)) or []
 
+    @property
+    def has_several_schemas(self) -> bool:
+        return any(x.get("tables") != self.recorded[0].get("tables") for x in self.recorded)
+
 
 @dataclass
 class Finding:

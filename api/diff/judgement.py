@@ -16,7 +16,6 @@ from flowlaw.diff.findings import Finding, Task
 from flowlaw.diff.inputs import dialects, whole_files
 from flowlaw.diff.outlines import whole_jobs
 from flowlaw.diff.question import Doubt
-from flowlaw.reports import serialization
 from flowlaw.semantics import sandbox
 from flowlaw.spec.errors import FlowlawError
 
@@ -56,10 +55,9 @@ def _on_its_schemas(task: Task, found: Finding) -> Finding | None:
     """Prove for the declared or recorded schemas what a made-up value has left as tested."""
     shown = found.fields.get("schemas", {}) if found.status == "tested" else {}
     schemas = {name: x for name, x in shown.items() if not x["inferred"]}
-    calls = task.recorded
     if not schemas or dialects.LABEL in found.fields["made_up"] or accounts.has_only_samples(task):
         return None
-    if any(x.get("tables") != calls[0].get("tables") for x in calls):  # only one was shown
+    if task.has_several_schemas:  # only one was shown
         return None
     if not whole_jobs.are_alike(task, {name: x["columns"] for name, x in schemas.items()}):
         return None
@@ -103,10 +101,8 @@ def _of_the_new(task: Task) -> Finding:
 
 
 def _told(target: str, verdict: Verdict, *more: str) -> Finding:
-    fields = serialization.as_json(verdict)
-    fields |= {name: {} for name in ("schemas", "arguments", "made_up")}
-    del fields["version"]
-    return Finding(target, verdict.status, [*str(verdict).split("\n  ")[1:], *more], fields)
+    lines = [*str(verdict).split("\n  ")[1:], *more]
+    return Finding(target, verdict.status, lines, accounts.fields_of(verdict))
 
 
 def _of_restyled(task: Task) -> Finding:

@@ -122,6 +122,8 @@ def test_a_script_of_rdds_is_proved_if_its_arguments_only_name_files(change, dif
     pairs["hadoop.py"] = [
         WORDS.format(f"SparkConf().set('spark.hadoop.x', '{x}')", "'in.txt'", "len") for x in "ab"
     ]
+    parser = "from argparse import ArgumentParser as P; p = P(); p.add_argument('-n', default=0)"
+    pairs["parsed.py"] = pair(f"{parser}; n = int(p.parse_args().n)", *here[1:])
     found = statuses(change, diff, pairs, {"in.txt": "a\nb\n"})
     assert {x for x, y in found.items() if y != "tested"} == {"fixed", "path"}
     assert found["fixed"] == found["path"] == "proved"

@@ -84,7 +84,7 @@ def _imports(node: ast.Import | ast.ImportFrom) -> Iterator[Import]:
             yield Import(node.level, tuple(filter(None, parts)), x.asname or x.name)
 
 
-def is_main_guard(node: ast.stmt) -> bool:
+def is_main_guard(node: ast.AST) -> bool:
     tests = ("__name__ == '__main__'", "'__main__' == __name__")
     return isinstance(node, ast.If) and not node.orelse and ast.unparse(node.test) in tests
 
