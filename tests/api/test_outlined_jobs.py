@@ -79,9 +79,9 @@ def test_a_recording_that_does_not_suit_a_job_gives_way(change, diff):
 @pytest.mark.parametrize(
     ("step", "other", "status"),
     [
-        ("", "", "tested"),
+        ("", "", "refuted"),
         (".where('a > 0')", "", "proved"),
-        (".where('a > 0')", ", c int", "tested"),
+        (".where('a > 0')", ", c int", "refuted"),
     ],
 )
 def test_recorded_schemas_may_be_only_samples(change, diff, step, other, status):
