@@ -18,6 +18,7 @@ from flowlaw.spec.python.loader import is_edited
 
 GUESSED = "it is proved for the schema shown, but that is a guess. Declare or record it"
 _OF_FILES = re.compile(r"argv\[|the lines of ")
+_READS_SETTINGS = re.compile(r"\b(json|yaml|toml\w*)\.\w*load\(|ConfigParser\(")
 _ADAPTS = re.compile(r"\.(columns|schema|dtypes)\b")
 
 
@@ -41,6 +42,8 @@ def without_guesses(
         reason = "it is proved only for the environment variables as they are here"
     elif dealings.differ(*place.inventor.texts):
         reason = dealings.DIFFER
+    elif _READS_SETTINGS.search(text):
+        reason = "it is proved only for its files of settings as they are here"
     elif takes_arguments:
         reason = "it is proved for one choice of its arguments"
     elif not made and not any(x.is_guess for x in binding.slots):

@@ -17,7 +17,7 @@ from flowlaw.diff.inputs import dialects, whole_files
 from flowlaw.diff.outlines import whole_jobs
 from flowlaw.diff.question import Doubt
 from flowlaw.semantics import sandbox
-from flowlaw.spec.errors import FlowlawError
+from flowlaw.spec.errors import OUR_FAULT, FlowlawError, Unmodelled
 
 BEFORE = "(before) "
 GLANCE_SECONDS = 3
@@ -72,7 +72,8 @@ def _could_never_run(task: Task, skipped: Finding) -> bool:
     """Return whether a job loads, and is skipped for a reason that is older than the change."""
     old = task.change.old
     is_of_spark = notebooks.is_notebook(task.old / old.place.file) or "spark" in old.text.lower()
-    if skipped.is_in_doubt or _fails_to_load(skipped) or not is_of_spark:
+    is_our_fault = OUR_FAULT in skipped.fields["reason"]
+    if skipped.is_in_doubt or _fails_to_load(skipped) or is_our_fault or not is_of_spark:
         return False
     return _run(replace(task, change=Change(old, old), new=task.old)).status == "skipped"
 
@@ -162,6 +163,8 @@ def _run(task: Task) -> Finding:
             return retrials.finding(Comparer(task, send))
         except Doubt as doubt:
             return skipped(doubt)
+        except Unmodelled as gap:  # in a run that only looks for its inputs
+            return skipped(FlowlawError(gap.message))
 
     seconds = (MOST_CALLS + 1) * task.options.timeout + SPARE_SECONDS
     try:

@@ -252,7 +252,9 @@ class _Runner:
                         if self.script.dialect.name == "beam":
                             m.refuse(f"no proof may rest on {source}, which this line may read")
                         raise _ForTheLifter
-                    if "accumulator" in code.co_names and self.script.dialect.name != "beam":
+                    if {"accumulator", "stop"} & {
+                        *code.co_names
+                    } and self.script.dialect.name != "beam":
                         raise _ForTheLifter
                 self._execute(code, namespace)
             except _ForTheLifter:

@@ -208,3 +208,13 @@ def test_the_function_of_a_udf_is_a_part(change, function, is_proved):
     text = frames_job("df.select(year('day'))") + f"@F.udf\ndef year{function}\n"
     with task_of(change, text) as task:
         assert whole_jobs.are_alike(task) == is_proved
+
+
+@pytest.mark.campaign
+def test_a_script_is_not_proved_for_one_file_of_settings_or_after_its_stop(change, diff):
+    flag = "import json; n = json.load(open('n.json'))"
+    pairs = {"a.py": [WORDS.format(flag, "'in.txt'", x) for x in ("len", "lambda x: len(x) + n")]}
+    saves = "from pyspark import SparkContext\nsc = SparkContext()\nr = sc.textFile('in.txt')\n"
+    pairs["b.py"] = [f"{saves}{x}\nr.saveAsTextFile('out')\n" for x in ("", "sc.stop()")]
+    found = statuses(change, diff, pairs, {"in.txt": "a\n", "n.json": "0"})
+    assert found.keys() == {"a", "b"} and "proved" not in found.values()

@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from flowlaw.spec.errors import Unsupported
-from flowlaw.spec.influence import drivers
+from flowlaw.spec.influence import dealings, drivers
 from flowlaw.spec.influence.holdings import Holdings
 from flowlaw.spec.python.loader import Checkout
 
@@ -145,3 +145,18 @@ def test_a_source_that_the_caller_gives_is_found(tmp_path):
     job, checkout = loaded(tmp_path, "def job(df, draw):\n return df.limit(draw())")
     with pytest.raises(Unsupported, match="chance"):
         drivers.of_function([Holdings(functools.partial(job, draw=random.random))], checkout)
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "differ"),
+    [
+        ("{}\nr.saveAsTextFile('out')", ("pass", "os.makedirs('out')"), True),
+        ("OLD = {!r}\nshutil.rmtree(OLD)", ("out", "output"), True),
+        ("if {}found:\n shutil.rmtree('out')", ("", "not "), True),
+        ("CODEC = {}\nr.saveAsTextFile('out', CODEC)", ("None", "'gzip'"), True),
+        ("sc._jsc.hadoopConfiguration().set('a', {!r})", "ab", True),
+        ("N = {}\nshutil.rmtree('out')\nconf.set('spark.app.name', N)", "12", False),
+    ],
+)
+def test_what_is_done_to_files_is_compared_with_its_causes(text, words, differ):
+    assert dealings.differ(*map(text.format, words)) == differ

@@ -17,6 +17,7 @@ from flowlaw.diff.settings import Settings
 _ONLY_BUILDS = re.compile(
     r"(F|T|re|Window|os\.path)\..*|\w+Type|StructField|col|lit|date|timedelta|Path|tuple|frozenset"
 )
+_READ_CODE = {*REFLECTION, "typer"}  # which goes by annotations
 _HAS_A_STATE = re.compile(r"\b(global|yield)\b")
 _ACTS = re.compile(r"TempView|\.conf\.set|\.register\(|(?i:temp\w* view)")
 
@@ -107,6 +108,36 @@ def _shows_all_it_does(functions: list[Any], texts: list[str]) -> bool:
     return len(prints) == 1 and not sets and not any(map(_ACTS.search, texts))
 
 
+def _sides(job: Change, roots: tuple[Path, Path], settings: Settings) -> list[Side]:
+    trees = (Tree(root, x.imported) for root, x in zip(roots, (job.old, job.new), strict=True))
+    return [Side(tree, frozenset(), settings) for tree in trees]
+
+
+def gets_changed_objects(job: Change, roots: tuple[Path, Path], settings: Settings) -> bool:
+    """Return whether a class has changed that is named where a function's parameters are."""
+    if not (job.old.place.name and job.new.place.name):
+        return False
+    sides, places = _sides(job, roots, settings), (job.old.place, job.new.place)
+    names = {x for side, place in zip(sides, places, strict=True) for x in _annotated(side, place)}
+    for name in names:
+        each = ((x, Place(place.file, name)) for x, place in zip(sides, places, strict=True))
+        if len({x.reach(place).text for x, place in each if x.has(place)}) > 1:
+            return True
+    return False
+
+
+def _annotated(side: Side, place: Place) -> set[str]:
+    """A method also gets what its object was made with."""
+    module, owner = side.tree.module(place.file), (place.name or "").rpartition(".")[0]
+    own = (module.definitions.get(x) for x in (place.name or "", f"{owner}.__init__"))
+    hints = [x.annotation for each in own if each for x in scopes.parameters(each)]
+    classes = (x.node for x in module.statements if getattr(x.node, "name", None) == owner)
+    hints += (
+        getattr(x, "annotation", None) for each in classes for x in ast.iter_child_nodes(each)
+    )
+    return {x for hint in hints if hint for x in re.findall(r"(?<![\w.])\w+", ast.unparse(hint))}
+
+
 def parts_of(
     job: Change, roots: tuple[Path, Path], settings: Settings, of_any_kind: bool = False
 ) -> list[Change]:
@@ -117,10 +148,9 @@ def parts_of(
     if job.old.place != job.new.place or job.old.resources or job.new.resources:
         return []
     versions = job.old, job.new
-    if not job.new.imported or any(x.error or x.words & REFLECTION for x in versions):
+    if not job.new.imported or any(x.error or x.words & _READ_CODE for x in versions):
         return []
-    trees = (Tree(root, x.imported) for root, x in zip(roots, versions, strict=True))
-    sides = [Side(tree, frozenset(), settings) for tree in trees]
+    sides = _sides(job, roots, settings)
     each = [[*_units(side.reach(job.new.place))] for side in sides]
     before, after = ({x.key: x for x in own} for own in each)
     units, places = before | after, set[Place]()

@@ -109,7 +109,8 @@ class Call:
 
     def _of_a_library(self, function: Library) -> Any:
         path, name, given = function._path, function._name, self._given
-        function._epoch = 0  # a function stays the one that it is
+        if "global" not in function._words:  # a function then stays the one that it is
+            function._epoch = 0
         if path in ("logging.getLogger", "structlog.get_logger"):
             return Library(f"{path.partition('.')[0]}.Logger", self._run)
         if functions.only_logs(path, given, self._named):

@@ -333,6 +333,7 @@ def mutables_in(run: Run, values: Iterable[Any]) -> list[Any]:
     for value in pending:
         cls = type(value)
         is_object = cls in run.classes and not issubclass(cls, enum.Enum | tuple)
+        is_object |= cls is StructType
         if issubclass(cls, tuple):
             pending += value
         elif id(value) not in found and (is_object or cls is list or cls in _MAPPINGS):

@@ -42,6 +42,10 @@ class Program:
         self.modules, self._project = Modules(task, is_new), project
         self.is_part, whole = bool(task.whole), task.whole or change
         self._is_caught = self.is_part and may_catch(whole.new.text)
+        self._has_other_frames = self.is_part and re.search("(?i)pandas|polars", whole.new.text)
+        self._bases = {
+            *re.findall(r"\w+", " ".join(re.findall(r"class \w+\((.*)\):", whole.new.text)))
+        }
         texts = [x.text.lower() for x in (whole.old, whole.new)]
         self._words = frozenset.intersection(*(frozenset(re.findall(r"\w+", x)) for x in texts))
         self._names = frozenset(re.findall(r"\w+", self._version.text))
@@ -116,7 +120,9 @@ class Program:
     def _of_function(self, module: Any, name: str, run: Run) -> tuple[Any, Any]:
         owner, _, method = name.rpartition(".")
         holder = vars(module)[owner] if owner else module
-        if owner and (holder not in run.classes or _has_subclasses(holder, self._project)):
+        if owner and (
+            holder not in run.classes or _has_subclasses(holder, self._bases | self._project.bases)
+        ):
             give_up()
         history = self._history(run)
         history.forget_globals(self.modules.namespaces)
@@ -170,6 +176,7 @@ class Program:
                 run.optional.add(term("@variable", label))
                 run.note(term("default", label, form(run, p.default)), changes="nothing")
             role = self._version.roles.get(p.name) or self._other.roles.get(p.name)
+            role = None if self._has_other_frames and not any(hints) else role
             value = _frame(label, run) if role == "frame" else self._variable(label, hints, run)
             if self.is_part and role == "frame":  # its caller may hold Columns of it
                 Handover(run).of(value)
@@ -211,8 +218,8 @@ class Program:
         return result
 
 
-def _has_subclasses(cls: type, project: Project) -> bool:
-    return bool(type.__subclasses__(cls)) or cls.__name__ in project.bases
+def _has_subclasses(cls: type, bases: set[str]) -> bool:
+    return bool(type.__subclasses__(cls)) or cls.__name__ in bases
 
 
 def _frame(label: str, run: Run) -> Frame:

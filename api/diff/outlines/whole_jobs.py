@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from types import MappingProxyType
 
-from flowlaw.diff.discovery.parts import parts_of
+from flowlaw.diff.discovery.parts import gets_changed_objects, parts_of
 from flowlaw.diff.findings import Task
 from flowlaw.diff.outlines import runs
 from flowlaw.diff.outlines.programs import Program
@@ -88,6 +88,8 @@ def _is_beyond_reach(task: Task) -> bool:
     change, text = task.change, _with_settings(task)
     if task.settings.of(change.target).get("dialect", "spark") != "spark":
         return True
+    if gets_changed_objects(change, (task.old, task.new), task.settings):
+        return True  # a run takes those for unknowns, which are the same in both
     reads_variables = ".query(" in text and re.search(r"'.*\B@", text)  # as pandas does
     reads_changes = change.old.resources or change.new.resources
     return bool(

@@ -13,6 +13,8 @@ _TIDY = re.compile(
       | ([\w.]*[._])?log(ger|ging)?\.({"|".join(LEVELS)}))\(.*
     | [\w.]+\.(stop|close|unpersist|dispose)\(\)"""
 )
+_ENDS_WELL = re.compile(r"(?<!sys)\.exit\(|\.Exit\b")  # by an exception, as in click
+_NOTES_A_TIME = re.compile(r"\w+\[.*\] = .*(time|perf_counter|now)\(\)")
 _PLAIN = (ast.Expr, ast.Assign, ast.If, ast.Pass)
 _MAY_CATCH = re.compile(r"(?i)suppress|__exit__|retry|backoff|submit\(|Thread\(")
 
@@ -24,25 +26,27 @@ def leaps(block: Sequence[ast.AST]) -> bool:
 
 def only_fail(node: ast.Try) -> bool:
     """Return whether a failure in its body is a failure of the job, and no more than that."""
-    return _only_tidies(node.finalbody, may_note=True) and all(map(_only_fails, node.handlers))
+    may_end = any(_ENDS_WELL.search(ast.unparse(x)) for x in node.body)
+    are_failures = all(_only_fails(x, may_end) for x in node.handlers)
+    return are_failures and _only_tidies(node.finalbody, may_note=True)
 
 
-def _only_fails(handler: ast.ExceptHandler) -> bool:
+def _only_fails(handler: ast.ExceptHandler, may_end: bool) -> bool:
     *first, last = handler.body
     meets_exits = not handler.type or re.search("BaseException|Exit", ast.unparse(handler.type))
     end = ast.unparse(last)
-    return bool(end == "raise" or (_FAILS.match(end) and not meets_exits)) and _only_tidies(first)
+    return bool(
+        end == "raise" or (_FAILS.match(end) and not (may_end or meets_exits))
+    ) and _only_tidies(first)
 
 
 def _only_tidies(block: Sequence[ast.stmt], may_note: bool = False) -> bool:
-    """A block that also runs after a success `may_note` something in a dict, such as a time."""
+    """A block that also runs after a success `may_note` a time in a dict."""
     for node in (y for x in block for y in ast.walk(x)):
         if isinstance(node, ast.stmt) and not isinstance(node, _PLAIN):
             return False
-        if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.ctx, ast.Store):
-            if not (
-                may_note and isinstance(node, ast.Subscript) and "environ" not in ast.dump(node)
-            ):
+        if isinstance(node, ast.Assign) and not all(type(x) is ast.Name for x in node.targets):
+            if not (may_note and _NOTES_A_TIME.match(ast.unparse(node))):
                 return False
         if isinstance(node, ast.Call) and not _TIDY.fullmatch(ast.unparse(node)):
             return False
