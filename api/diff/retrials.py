@@ -1,6 +1,7 @@
 """A guess can hide a slip, so a job that would pass is checked again with other guesses."""
 
 import re
+import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from flowlaw.diff.inputs import hints, probes, variety
 from flowlaw.diff.platform import branches, clock, host, obstacles
 from flowlaw.diff.question import Doubt
 from flowlaw.spec.errors import FlowlawError
+
+TIMEOUTS_FOR_GUESSES = 1.5  # after which no further kind of guess is begun
 
 
 def finding(job: Comparer) -> Finding:
@@ -47,9 +50,11 @@ def _worst(job: Comparer) -> Finding:
     if found[0].status != "tested":
         return found[0]
     inventor.turn = 0  # which is the nearest to the change
+    deadline = time.monotonic() + TIMEOUTS_FOR_GUESSES * job.options.timeout
     for attempt in (_with_variety, _with_other_values, _with_numbers, _on_other_branches):
-        job.send("so far", _covered(job, found[0]))
-        if refuted := attempt(job, found[0]):
+        job.send("so far", covered := _covered(job, found[0]))
+        is_late = time.monotonic() > deadline and isinstance(covered, Finding)
+        if not is_late and (refuted := attempt(job, found[0])):
             return refuted
     if isinstance(covered := _covered(job, found[0]), FlowlawError):
         raise covered

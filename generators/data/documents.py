@@ -14,21 +14,21 @@ _STEP = re.compile(r"\.([^.\[]+)|\[([0-9]+)\]")
 
 
 def document(
-    kind: DataType, leaf: Callable[[DataType], Any], chance: random.Random, gaps: float
+    kind: DataType, leaf: Callable[[DataType, str], Any], chance: random.Random, gaps: float
 ) -> str:
-    """`gaps` is the share of the fields that are missing or null."""
+    """`leaf` gets the name of a field too. `gaps` is the share that are missing or null."""
 
     def is_there() -> bool:
         return chance.random() >= gaps / 2
 
-    def value(kind: DataType) -> Any:
+    def value(kind: DataType, field: str = "") -> Any:
         if kind.name == "struct":
             fields = [x for x in zip(kind.names, kind.parts, strict=True) if is_there()]
-            return {name: value(part) if is_there() else None for name, part in fields}
+            return {name: value(part, name) if is_there() else None for name, part in fields}
         if kind.is_nested:
             items = [value(kind.parts[-1]) for _ in range(chance.choice((0, 1, 2, 3)))]
             return dict(zip("abc", items, strict=False)) if kind.name == "map" else items
-        return leaf(kind)
+        return leaf(kind, field)
 
     return json.dumps(value(kind), separators=(",", ":"), default=_plain)
 

@@ -38,6 +38,7 @@ _ODD_DAYS = (
     datetime(2023, 12, 31),
     datetime(2021, 1, 3),
 )
+_OF_A_TIME = re.compile(r"(?i)(^|_)(ts|at|dt)$|time|date$")
 _TEXTS = (*WORDS, "2024-03-01", "2024-03-01 12:30:00", "a b", "a,b", "true")
 
 
@@ -131,12 +132,13 @@ class Style:
 
     def _document(self, place: Place) -> str:
         chance, uses = self.chance, self.source.uses
-        gaps, has_numbers = chance.choice((0, 0.15, 0.4)), chance.random() < 0.2
+        gaps, is_parsed = chance.choice((0, 0.15, 0.4)), chance.random() < 0.4
 
-        def leaf(kind: DataType) -> Any:
-            """A query may cast many of the texts, and then fails unless all are numbers."""
-            is_number = has_numbers and kind is dt.STRING
-            return str(self.value(dt.INT)) if is_number else self.leaf(place, kind)
+        def leaf(kind: DataType, field: str = "") -> Any:
+            """A query may cast many of the texts, and then fails unless they all suit it."""
+            if is_parsed and kind is dt.STRING and chance.random() < 0.85:
+                return str(self.value(dt.TIMESTAMP if _OF_A_TIME.search(field) else dt.INT))
+            return self.leaf(place, kind)
 
         if place in uses.documents:
             return documents.document(chance.choice(uses.documents[place]), leaf, chance, gaps)

@@ -6,6 +6,7 @@ import re
 import pytest
 from repositories import FRAMES, frames_job, statuses
 
+from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.diff.platform.vicinity import Vicinity
 
 pytestmark = pytest.mark.campaign
@@ -138,3 +139,10 @@ def test_a_value_is_followed_to_the_change_through_names_and_calls():
     code += "    half = top / 2\n    df = df.drop(key)\n    return low(df, half)"
     near = Vicinity((code.format("<"), code.format("<=")))
     assert [near.is_reached_by(x) for x in ("top", "key")] == [True, False]
+
+
+def test_a_function_that_is_no_longer_called_offers_no_values():
+    job = "def job(df, kind):\n    if kind == 'a':\n        return f(df)\n    if kind == 'b':\n"
+    job += "        return {}(df)\n"
+    gone = "def g(df):\n    return df.select(['a', 'day', 'n'])"
+    assert Inventor((job.format("g") + gone, job.format("f"))).choices("kind") == ["b", "a"]

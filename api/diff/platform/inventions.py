@@ -170,8 +170,9 @@ class Inventor:
         for pair in re.findall(rf"\b{word} (?:not )?in [\w.]*?(\w+)\b|(\w+)\[{word}\]", self.text):
             listed = re.search(rf"(?m)^{''.join(pair)}(?::.*?)? = [\[({{](.*)", self.text)
             entries = re.findall(r"(?:^|, )'([^'\\]*)'", listed[1]) if listed else []
-            found += entries[:1]
-        found += [y for x in found for y in self.vicinity.siblings(x) if self.vicinity.is_edited(y)]
+            found += [*entries[:1], *filter(self.vicinity.is_edited, entries)]
+        for listed in re.findall(rf"\b{word} (?:not )?in [\[({{]((?:'[^'\\]*',? ?)+)", self._dotted):
+            found += filter(self.vicinity.is_edited, re.findall("'(.*?)'", listed))
         return self.vicinity.nearest_first(list(dict.fromkeys(found)))
 
     def others(self, name: str, usual: Any) -> list[Any]:

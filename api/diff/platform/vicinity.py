@@ -7,7 +7,7 @@ import re
 
 from flowlaw.diff.discovery.recognition import OF_A_FRAME
 
-CONTEXT, MOST_TOKENS = 2, 2_000
+CONTEXT, LONGEST_EDIT, MOST_TOKENS = 2, 8, 2_000
 _TOKEN = re.compile(r"'[^'\n]*'|\w+|\S")
 _SETS = re.compile(r" *(?:for )?([\w., ()]+?)(?:: [^=]*?)?(?: [-+*|&]?= | in )(.*)")
 _STEP = rf"(?<!')\.({OF_A_FRAME})"
@@ -31,14 +31,15 @@ class Vicinity:
 
     @functools.cached_property
     def _edited(self) -> set[str]:
-        """The tokens that differ within the changed lines, and those beside them."""
+        """The tokens that differ within the changed lines, and those beside them, but no whole block."""
         own = ("\n".join(x for x in side if x in self._changed) for side in self._sides)
         old, new = (_TOKEN.findall(x)[:MOST_TOKENS] for x in own)
         edits = (
             x for x in difflib.SequenceMatcher(None, old, new).get_opcodes() if x[0] != "equal"
         )
         spans = (x for _, a, b, c, d in edits for x in ((old, a, b), (new, c, d)))
-        return {x for side, a, b in spans for x in side[max(a - CONTEXT, 0) : b + CONTEXT]}
+        small = (x for x in spans if x[2] - x[1] <= LONGEST_EDIT)
+        return {x for side, a, b in small for x in side[max(a - CONTEXT, 0) : b + CONTEXT]}
 
     @functools.cached_property
     def _guards(self) -> str:
