@@ -6,8 +6,8 @@ import re
 import pytest
 from repositories import FRAMES, frames_job, statuses
 
+from flowlaw.diff.discovery.vicinity import Vicinity
 from flowlaw.diff.platform.inventions import Inventor
-from flowlaw.diff.platform.vicinity import Vicinity
 
 pytestmark = pytest.mark.campaign
 SESSION = f"{FRAMES}from pyspark.sql import SparkSession\n"

@@ -11,7 +11,7 @@ from types import ModuleType
 
 from flowlaw.diff.discovery import revisions
 from flowlaw.diff.discovery.changes import Change
-from flowlaw.diff.inputs import holders, manners, top_levels
+from flowlaw.diff.inputs import holders, manners, texts, top_levels
 from flowlaw.diff.platform import (
     chance,
     clock,
@@ -25,7 +25,6 @@ from flowlaw.diff.platform import (
     schedulers,
     sessions,
     streams,
-    texts,
     unknowns,
 )
 from flowlaw.diff.platform.answers import Answer

@@ -12,8 +12,8 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from flowlaw import loader
-from flowlaw.diff.platform import literals
-from flowlaw.diff.platform.vicinity import Vicinity
+from flowlaw.diff.discovery import literals
+from flowlaw.diff.discovery.vicinity import Vicinity
 from flowlaw.generators.data.patterns import matching_texts
 from flowlaw.semantics.relations.queries import NOW
 from flowlaw.spec.errors import Location, is_ours
@@ -171,7 +171,9 @@ class Inventor:
             listed = re.search(rf"(?m)^{''.join(pair)}(?::.*?)? = [\[({{](.*)", self.text)
             entries = re.findall(r"(?:^|, )'([^'\\]*)'", listed[1]) if listed else []
             found += [*entries[:1], *filter(self.vicinity.is_edited, entries)]
-        for listed in re.findall(rf"\b{word} (?:not )?in [\[({{]((?:'[^'\\]*',? ?)+)", self._dotted):
+        for listed in re.findall(
+            rf"\b{word} (?:not )?in [\[({{]((?:'[^'\\]*',? ?)+)", self._dotted
+        ):
             found += filter(self.vicinity.is_edited, re.findall("'(.*?)'", listed))
         return self.vicinity.nearest_first(list(dict.fromkeys(found)))
 
