@@ -31,7 +31,7 @@ class Vicinity:
 
     @functools.cached_property
     def _edited(self) -> set[str]:
-        """The tokens that differ within the changed lines, and those beside them, but no whole block."""
+        """The tokens of each small edit, and those beside them."""
         own = ("\n".join(x for x in side if x in self._changed) for side in self._sides)
         old, new = (_TOKEN.findall(x)[:MOST_TOKENS] for x in own)
         edits = (
@@ -58,9 +58,8 @@ class Vicinity:
         return "\n".join(found)
 
     def nearest_first(self, texts: list[str]) -> list[str]:
-        return sorted(
-            texts, key=lambda x: (repr(x) not in self._edited, repr(x) not in self._guards)
-        )
+        tests = "".join(re.findall(r"(?m)^ *(?:if|elif|case) .*", self._guards))
+        return sorted(texts, key=lambda x: (repr(x) not in self._edited, repr(x) not in tests))
 
     def holds(self, word: str) -> bool:
         return word in _words(self._guards)

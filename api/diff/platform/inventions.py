@@ -171,10 +171,8 @@ class Inventor:
             listed = re.search(rf"(?m)^{''.join(pair)}(?::.*?)? = [\[({{](.*)", self.text)
             entries = re.findall(r"(?:^|, )'([^'\\]*)'", listed[1]) if listed else []
             found += [*entries[:1], *filter(self.vicinity.is_edited, entries)]
-        for listed in re.findall(
-            rf"\b{word} (?:not )?in [\[({{]((?:'[^'\\]*',? ?)+)", self._dotted
-        ):
-            found += filter(self.vicinity.is_edited, re.findall("'(.*?)'", listed))
+        for items in re.findall(rf"\b{word} (?:not )?in [\[({{]((?:'[^'\\]*',? ?)+)", self._dotted):
+            found += filter(self.vicinity.is_edited, re.findall("'(.*?)'", items))
         return self.vicinity.nearest_first(list(dict.fromkeys(found)))
 
     def others(self, name: str, usual: Any) -> list[Any]:
