@@ -74,10 +74,9 @@ def test_rows_that_a_script_hands_to_a_database_are_its_result(change, diff):
         "import psycopg2\nrows = spark.table('t').where('n {} 1').select('n').collect()\n"
         "psycopg2.connect('db').cursor().executemany('insert into u values (%s)', rows)\n"
     )
-    pairs = {
-        "a.py": slipped(script),
-        "b.py": [script.replace("{} 1", x) for x in ("= 1", "in (1)")],
-    }
+    same = script.replace("{}", ">")
+    alike = [same, same.replace(", rows)", ", [tuple(x) for x in rows])")]
+    pairs = {"a.py": slipped(script), "b.py": alike}
     assert statuses(change, diff, pairs) == {"a": "refuted", "b": "tested"}
 
 

@@ -94,7 +94,9 @@ def _as_frame(value: Any) -> Any:
     if session and getattr(session.backend, "queries", None) and not ledgers.is_in_task():
         with suppress(Exception, Refused):
             if (is_of_pandas or is_list) and len(value):
-                return SparkSession.of(session).createDataFrame(value)
+                # A service takes a Row as it takes any tuple, without its names.
+                rows = [x if isinstance(x, dict) else (*x,) for x in value] if is_list else value
+                return SparkSession.of(session).createDataFrame(rows)
     return value
 
 
