@@ -94,7 +94,8 @@ def test_a_class_keeps_the_default_of_a_name_that_its_method_has_too(change, dif
         "class Job:\n    def __init__(self, table, least=3):\n        self.least = least\n"
         "    def kept(self, df, least={}):\n        return df.where(df.n > (least or self.least))\n"
     )
-    assert statuses(change, diff, {"a.py": [job.format(3), job.format(None)]}) != {"a": "refuted"}
+    pairs = {"a.py": [job.format(3), job.format(None)]}
+    assert statuses(change, diff, pairs)["a"] in ("tested", "proved")
 
 
 def test_what_does_no_work_on_data_is_no_job(change):
@@ -188,4 +189,13 @@ def test_a_method_that_a_job_never_names_need_not_run(change, diff):
         "    def size(self): return {}\n"
     )
     pairs = {"a.py": [job.format("a", "> 1", 1), job.format("b", ">= 2", 2)]}
+    assert statuses(change, diff, pairs) == {"a": "tested"}
+
+
+@pytest.mark.campaign
+def test_the_search_for_java_need_not_run(change, diff):
+    job = FRAMES + "import os\n{}def job(df):\n    {}\n    return df.where('n > 1')\n"
+    search = "def java():\n    if os.name == 'nt':\n        home = 'C:'\n        home += '/java'\n"
+    search += "        home += '17'\n        os.environ['JAVA_HOME'] = home\n"
+    pairs = {"a.py": [job.format("", "pass"), job.format(search, "java()")]}
     assert statuses(change, diff, pairs) == {"a": "tested"}

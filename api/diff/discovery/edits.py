@@ -8,12 +8,14 @@ from collections.abc import Collection, Iterable, Iterator
 from flowlaw.diff.discovery import scopes
 from flowlaw.diff.discovery.dependencies import REFLECTION, Reach
 from flowlaw.diff.discovery.modules import Statement
-from flowlaw.diff.discovery.recognition import OF_A_FRAME
+from flowlaw.diff.discovery.recognition import OF_A_FRAME, results_of
 
 Lines = tuple[str, int, int]  # a file, and the first and last line of a statement
 Edits = tuple[tuple[Lines, ...], tuple[Lines, ...]]
 _MESSAGE = re.compile(r"(?i)print\(|(sys\.)?exit\(f?'|[\w.]*log\w*\.\w+\(")
 _PLAIN = re.compile(r"[\w.]*(property|(static|class|abstract)method|override|\.setter)")
+_SETS_A_HOME = re.compile(r"environ(\[|\.setdefault\()'((JAVA|HADOOP|SPARK)_HOME|PYSPARK_\w+)'")
+_USES_SPARK = re.compile(rf"\b(spark|sc)\b|getOrCreate|\.({OF_A_FRAME})")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -37,6 +39,13 @@ def _is_aside(text: str, node: ast.AST) -> bool:
     is_handling = " handlers:" in text and not re.search(rf"\.({OF_A_FRAME})", text)
     kinds = ast.Raise | ast.Try | ast.FunctionDef | ast.ClassDef
     return bool(is_message or is_idle or isinstance(node, kinds) or is_handling)
+
+
+def _only_prepares(statement: Statement) -> bool:
+    """A function that tells Spark where Java or Hadoop is runs as this machine has it."""
+    node, text = statement.node, statement.text
+    is_function = isinstance(node, ast.FunctionDef) and not results_of(node)
+    return bool(is_function and _SETS_A_HOME.search(text) and not _USES_SPARK.search(text))
 
 
 def _has_foreign_base(node: ast.AST, classes: dict[str, ast.ClassDef]) -> bool:
@@ -96,6 +105,7 @@ def edits(old: Reach, new: Reach, job: str | None) -> Edits:
             )
             if method := re.match(r"(?:ClassDef \w+ body:)?FunctionDef (\w+)", text):
                 is_own &= method[1] in named or method[1].startswith("__")
+            is_own &= not _only_prepares(statement)
             if isinstance(node, ast.stmt) and is_own and not _is_aside(text, node):
                 body = getattr(node, "body", None)
                 last = max(node.lineno, body[0].lineno - 1) if body else node.end_lineno
