@@ -164,7 +164,13 @@ class Comparer:
     def _checked(self) -> Finding:
         """A difference on a range that was cut short must show on the whole of it too."""
         found = self._attempt()
-        if found.status != "refuted" or scale.LABEL not in self.inventor.made:
+        if scale.LABEL not in self.inventor.made:
+            return found
+        if found.status != "refuted":
+            if scale.hides_a_change(self.inventor):
+                raise FlowlawError(
+                    "its ranges are too long to try, and the revisions differ in them"
+                )
             return found
         if not self.question or self.question.is_of_any_size(self.trials):
             return found

@@ -199,3 +199,13 @@ def test_the_search_for_java_need_not_run(change, diff):
     search += "        home += '17'\n        os.environ['JAVA_HOME'] = home\n"
     pairs = {"a.py": [job.format("", "pass"), job.format(search, "java()")]}
     assert statuses(change, diff, pairs) == {"a": "tested"}
+
+
+@pytest.mark.campaign
+def test_ranges_that_are_cut_earn_no_pass_if_their_sizes_differ(change, diff):
+    # Cut to one length, these agree. In full they differ only beside a range that is too long.
+    script = SPARK + "n = spark.createDataFrame(zip(range({}))).count()\n"
+    script += "print(spark.range(10**9).count() + n)\n"
+    pairs = {"a.py": [script.format(x) for x in (1000, 1011)]}
+    change(*({x: y[i] for x, y in pairs.items()} for i in (0, 1)))
+    assert "the revisions differ in them" in diff()[1]["a.py"]["reason"]

@@ -110,7 +110,7 @@ class Host:
         if self._has_twin:  # these would decide how a job depends on its layout
             chance.install(inventor)
             streams.install(inventor)
-        if scale.is_called_for(inventor.text):
+        if scale.is_called_for(inventor.text) and not scale.hides_a_change(inventor):
             scale.install(inventor)
         if re.search(r"(?<![\w.])input\(", inventor.text):
             inventor.note(_TYPED, "")

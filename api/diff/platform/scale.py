@@ -11,7 +11,7 @@ from flowlaw.diff.platform.inventions import Inventor
 from flowlaw.spec.python import loader
 
 LABEL, LONG, FEW = "a long range", 1000, 20
-TOO_MUCH = re.compile(r"did not end in time|no example finished")
+TOO_MUCH = re.compile(r"did not end in time|no example finished|too many to try")
 _LARGE = re.compile(r"(?<![\w.'])\d{4,}\b(?!')")
 _MAKES_ROWS = re.compile(r"createDataFrame\(|parallelize\(")
 _COUNT = re.compile(
@@ -46,14 +46,15 @@ def _sizes(text: str) -> list[str]:
     return sorted([*_LARGE.findall(text), *ranges, *uses])
 
 
-def install(inventor: Inventor) -> bool:
-    """Return whether that may help. If the revisions differ in their sizes, it would hide that."""
+def hides_a_change(inventor: Inventor) -> bool:
+    """Return whether the revisions differ in their sizes. Cut ones can then only refute."""
     before, after = map(_sizes, inventor.texts)
-    if (
-        hasattr(builtins, "_flowlaw_cut")
-        or before != after
-        or not _MAKES_ROWS.search(inventor.text)
-    ):
+    return before != after
+
+
+def install(inventor: Inventor) -> bool:
+    """Return whether that may help."""
+    if hasattr(builtins, "_flowlaw_cut") or not _MAKES_ROWS.search(inventor.text):
         return False
     vars(builtins)["_flowlaw_cut"] = functools.partial(_cut, inventor)
     loader.edit_with(_edit)
