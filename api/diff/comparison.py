@@ -95,7 +95,7 @@ class Comparer:
         self.has_fixed_numbers = False
         self.has_fractions = False  # in columns that were first inferred as whole numbers
         self._has_other_argument = False  # in place of a default
-        self.has_numbers = False  # in those that were first taken for text
+        self.has_other_types = False  # than were first guessed
         self.has_variety = False  # of columns that the code does not name
         self.opened: set[str] = set()  # those of the changed files that a script opens itself
         self.is_quiet = False  # the messages that differ are left out
@@ -350,7 +350,7 @@ class Comparer:
 
     @property
     def is_retrial(self) -> bool:
-        is_varied = self.has_variety or self.has_fractions or self.has_numbers
+        is_varied = self.has_variety or self.has_fractions or self.has_other_types
         is_varied |= self._has_other_argument
         return is_varied or bool(self.inventor.round)
 
@@ -370,7 +370,7 @@ class Comparer:
         for job in binding.jobs:
             job.frame_options = replace(job.frame_options, conf=self.options.conf)
         extras = [inference.widened] * is_wide + [inference.with_fractions] * self.has_fractions
-        extras += [inference.with_numbers] * self.has_numbers
+        extras += [inference.with_other_types] * self.has_other_types
         extras += [functools.partial(variety.varied, self.inventor)] * self.has_variety
         binding.slots = tables.completed(
             binding.slots, binding.jobs, self.declarations, text, binding.columns, extras

@@ -51,7 +51,7 @@ def _worst(job: Comparer) -> Finding:
         return found[0]
     inventor.turn = 0  # which is the nearest to the change
     deadline = time.monotonic() + TIMEOUTS_FOR_GUESSES * job.options.timeout
-    for attempt in (_with_variety, _with_other_values, _with_numbers, _on_other_branches):
+    for attempt in (_with_variety, _with_other_values, _with_other_types, _on_other_branches):
         job.send("so far", covered := _covered(job, found[0]))
         is_late = time.monotonic() > deadline and isinstance(covered, Finding)
         if not is_late and (refuted := attempt(job, found[0])):
@@ -106,12 +106,12 @@ def _with_other_values(job: Comparer, _tested: Finding) -> Finding | None:
     return None
 
 
-def _with_numbers(job: Comparer, tested: Finding) -> Finding | None:
+def _with_other_types(job: Comparer, tested: Finding) -> Finding | None:
     """If most examples raise, the cause may be a type that was guessed."""
     is_inferred = any(x["inferred"] for x in tested.fields["schemas"].values())
     raises = any(x.endswith("examples raised nothing") for x in tested.lines)
-    job.has_numbers = is_inferred and raises and not job.task.is_brief
-    found, job.has_numbers = _refuted(job) if job.has_numbers else None, False
+    job.has_other_types = is_inferred and raises and not job.task.is_brief
+    found, job.has_other_types = _refuted(job) if job.has_other_types else None, False
     return found
 
 

@@ -209,3 +209,12 @@ def test_ranges_that_are_cut_earn_no_pass_if_their_sizes_differ(change, diff):
     pairs = {"a.py": [script.format(x) for x in (1000, 1011)]}
     change(*({x: y[i] for x, y in pairs.items()} for i in (0, 1)))
     assert "the revisions differ in them" in diff()[1]["a.py"]["reason"]
+
+
+def test_a_package_that_a_notebook_installs_is_no_slip(tmp_path):
+    from flowlaw.diff.platform.packages import is_dependency
+
+    sides = [(tmp_path, ["a.py"])] * 2
+    (tmp_path / "a.py").write_text("# MAGIC %pip install textstat==0.7 unheard_of==3.6\n")
+    assert is_dependency("unheard_of", sides, "unheard_of", [])
+    assert not is_dependency("misspelled", sides, "misspelled", [])

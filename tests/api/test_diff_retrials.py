@@ -25,6 +25,7 @@ SLIPS = {
     "a forbidden column": "(forbidden_cols: list[str]) -> "
     "df.limit(len([x for x in df.columns if x in forbidden_cols«¦[:1]»]))",
     "a number for Python": "() -> [x.v * x.w «>¦>=» 2 for x in df.select('v', 'w').collect()]",
+    "a text from a variable": "(**context) -> df.where(df.day «>¦>=» context['ds'])",
     "a pair": "(ends=(0, 9)) -> df.where(df.n.between(«*ends¦ends[0], 9»))",
     "a table that is missing": f"{FRAMES}def job(spark):\n    try:\n"
     "        n = spark.table('u').count()\n    except Exception:\n        n = «0¦1»\n"

@@ -149,14 +149,18 @@ def with_fractions(schemas: Schemas, probe: Probe, text: str) -> Schemas:
     return schemas
 
 
-def with_numbers(schemas: Schemas, probe: Probe, text: str) -> Schemas:
-    """Python may compute with a column that Spark only passes on, and that was taken for text."""
+def with_other_types(schemas: Schemas, probe: Probe, text: str) -> Schemas:
+    """Python may compute with what was taken for text, and a variable may hold no number."""
     complaint = probe(schemas)
     for name, kind in {x: y for own in schemas.values() for x, y in own.items()}.items():
         if kind == "array<string>" or (kind == "string" and hints.says_nothing(name, text)):
-            number = {name: kind.replace("string", "double")}
-            other = {t: c | number if name in c else c for t, c in schemas.items()}
-            schemas = other if probe(other) == complaint else schemas
+            column = {name: kind.replace("string", "double")}
+        elif kind == "bigint" and re.search(rf"\b{re.escape(name)}\W* [<>]=? [^\W\d]", text):
+            column = {name: "string"}
+        else:
+            continue
+        other = {t: c | column if name in c else c for t, c in schemas.items()}
+        schemas = other if probe(other) == complaint else schemas
     return schemas
 
 

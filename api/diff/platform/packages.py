@@ -53,10 +53,11 @@ def is_dependency(package: str, sides: Sequence[Side], text: str, importer: list
         return False
     listed = re.compile(rf"(?im)(^|[\s\"'_-]|py){re.sub('[._]', '[-_.]', package)}\b")
     sources = ["".join((root / x).read_text("latin-1") for x in files) for root, files in sides]
+    installs = re.findall(r"[%!]pip install.*", sources[-1])  # as a notebook has them
     everywhere = [*sources, *(Path(x).read_text("latin-1") for x in importer)]
     return (
         top in _OF_PLATFORMS
-        or any(map(listed.search, lists_in(folders)))
+        or any(map(listed.search, (*lists_in(folders), *installs)))
         or all(re.search(rf"\b(from|import) {package}\b", x) for x in sources)
         or (
             top not in text
