@@ -21,7 +21,7 @@ import service
 c, by_k, log = F.col, Window.partitionBy("k"), logging.getLogger(__name__)
 """
 SAFE = "«.where('a > 0')¦.filter(0 < c('a'))»"
-SLOWER = ("spark", "refactors", "surroundings", "choices", "scripts")
+SLOWER = ("spark", "refactors", "surroundings", "choices", "python")
 JOB = "def job(spark, df: DataFrame, u: DataFrame, name: str, x):\n"
 
 
@@ -36,7 +36,7 @@ def revision(body, side, is_a_script=False):
 
 @pytest.mark.parametrize(
     "file",
-    ["python", *(pytest.param(x, marks=pytest.mark.campaign) for x in SLOWER)],
+    ["scripts", *(pytest.param(x, marks=pytest.mark.campaign) for x in SLOWER)],
 )
 def test_code_is_followed_or_else_must_be_the_same(tmp_path, file):
     text = (Path(__file__).parent / "outline_cases" / f"{file}.txt").read_text("utf-8")
