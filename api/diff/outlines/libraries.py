@@ -2,6 +2,8 @@
 
 import functools
 import importlib
+import linecache
+import re
 import sys
 from collections.abc import Sequence
 from types import FunctionType
@@ -109,13 +111,16 @@ def _as_udf(made: Unknown, given: Sequence[Any]) -> Unknown:
 
 def stand_in_for(namespace: dict[str, Any], code: Excerpt, run: Run) -> None:
     """Make a library of one of the user's modules. `code` is its own, and all that it imports."""
+    text = "".join(linecache.getlines(namespace["__file__"]))
+    defined = {x or y for x, y in re.findall(r"(?m)^(?:def|class) (\w+)|^(\w+) = ", text)}
 
     def unknown(name: str) -> Library:
         if name.startswith("__"):
             raise give_up() if name == "__all__" else AttributeError(name)
         found = Library(f"{namespace['__name__']}.{name}", run)
         found._words, found._may_mutate, found._is_users = code.words, "" in code.mutated, True
-        run.need(found._label)  # it may have no such name
+        if name not in defined:
+            run.need(found._label)  # it may have no such name
         return found
 
     namespace.update({"__getattr__": unknown, WHOLE: (whole := unknown("*"))})
