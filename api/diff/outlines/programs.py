@@ -43,9 +43,7 @@ class Program:
         self.is_part, whole = bool(task.whole), task.whole or change
         self._is_caught = self.is_part and may_catch(whole.new.text)
         self._has_other_frames = self.is_part and re.search("(?i)pandas|polars", whole.new.text)
-        self._bases = {
-            *re.findall(r"\w+", " ".join(re.findall(r"class \w+\((.*)\):", whole.new.text)))
-        }
+        self._code_around = whole.new.text
         texts = [x.text.lower() for x in (whole.old, whole.new)]
         self._words = frozenset.intersection(*(frozenset(re.findall(r"\w+", x)) for x in texts))
         self._names = frozenset(re.findall(r"\w+", self._version.text))
@@ -80,11 +78,9 @@ class Program:
         if notebooks.is_plain_query(self.modules.path):
             return self._of_query(run), None
         with self.modules.loaded(run) as module:
-            return (
-                self._of_function(module, self._name, run)
-                if self._name
-                else (None, self._of_commands(module, run))
-            )
+            if self._name:
+                return self._of_function(module, self._name, run)
+            return None, self._of_commands(module, run)
 
     def learn(self, error: BaseException) -> bool:
         """Have later runs go another way than the one that led to `error`, if there is one."""
@@ -114,15 +110,17 @@ class Program:
                 return self._of_function(SimpleNamespace(**{name: function}), name, run)
         return None
 
+    def _has_subclasses(self, cls: type) -> bool:
+        is_extended = re.search(rf"class \w+\(.*\b{cls.__name__}\b", self._code_around)
+        return bool(is_extended or type.__subclasses__(cls) or cls.__name__ in self._project.bases)
+
     def _history(self, run: Run) -> History:
         return History(run, self._names, self.modules.stores, self._project.stores)
 
     def _of_function(self, module: Any, name: str, run: Run) -> tuple[Any, Any]:
         owner, _, method = name.rpartition(".")
         holder = vars(module)[owner] if owner else module
-        if owner and (
-            holder not in run.classes or _has_subclasses(holder, self._bases | self._project.bases)
-        ):
+        if owner and (holder not in run.classes or self._has_subclasses(holder)):
             give_up()
         history = self._history(run)
         history.forget_globals(self.modules.namespaces)
@@ -216,10 +214,6 @@ class Program:
             named = result if isinstance(result._syntax, Alias) else result.alias("result")
             return _frame("the table", run).select(named)
         return result
-
-
-def _has_subclasses(cls: type, bases: set[str]) -> bool:
-    return bool(type.__subclasses__(cls)) or cls.__name__ in bases
 
 
 def _frame(label: str, run: Run) -> Frame:

@@ -1,6 +1,7 @@
 """Proves that a job keeps its result on every schema, for any arguments, in any environment."""
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -44,8 +45,9 @@ def _are_alike_in_parts(task: Task) -> bool:
 
 
 def _are_alike(task: Task, schemas: Mapping[str, str]) -> bool:
+    seconds = max(min(task.options.timeout, task.deadline - time.monotonic()), 0.01)
     with suppress(FlowlawError):  # it ran out of time or memory
-        return sandbox.isolated(lambda _: have_one_outline(task, schemas), task.options.timeout)
+        return sandbox.isolated(lambda _: have_one_outline(task, schemas), seconds)
     return False
 
 
