@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from flowlaw.diff.discovery import notebooks
-from flowlaw.diff.discovery.changes import Version
+from flowlaw.diff.discovery import notebooks, scopes
+from flowlaw.diff.discovery.changes import Change
 from flowlaw.diff.discovery.dependencies import Tree
 from flowlaw.diff.outlines.frames.schemas import columns_of, declared
 from flowlaw.diff.outlines.syntax.stores import Stores
@@ -33,21 +33,32 @@ _OTHER_READING = re.compile(
     re.VERBOSE,
 )
 _ENUM_OF_TEXTS = re.compile(r"\(str, *(enum\.)?Enum\)")
+_SETS_AN_ATTRIBUTE = re.compile(r"\.(\w+)(?=\s*(?:[,:][^=\n]*)?[-+*/%|&]*=(?!=))")
 _RUNS = re.compile(r"%run|import|runpy|exec\(|notebook\.run")
 
 
 class Project:
     """The files of one revision, other than its tests, and the schemas that it declares."""
 
-    def __init__(self, root: Path, version: Version, schemas: Mapping[str, str]) -> None:
-        self._root, self._version = root, version
+    def __init__(self, root: Path, change: Change, schemas: Mapping[str, str]) -> None:
+        self._root, self._version = root, change.new
+        self._code = f"{change.old.text}\n{change.new.text}"
         self.doubted: set[str] = set()  # the parameters whose annotations either revision tests
         kinds = {name: declared(text) for name, text in schemas.items()}
         self.columns = {name: columns_of(kind) for name, kind in kinds.items() if kind}
 
-    def _paths(self, files: Iterable[str]) -> Iterator[Path]:
-        paths = (self._root / x for x in sorted(files) if not Settings().excludes(x))
-        return (x for x in paths if x.is_file())
+    @functools.cached_property
+    def _read(self) -> dict[str, str]:
+        """Its code and settings. Each use of a file is slow in a sandbox, so there is just one."""
+        found, excludes = {}, Settings().excludes
+        for name in sorted(x for x in self._version.project if x.endswith((*_CODE, *_SETTINGS))):
+            path = self._root / name
+            with suppress(OSError):  # it may be a link that leads nowhere
+                if not excludes(name) and (
+                    name.endswith(_CODE) or path.stat().st_size < MOST_BYTES
+                ):
+                    found[name] = path.read_text("utf-8", "replace")
+        return found
 
     def sets_another_reading(self, settings: str, names: set[str]) -> bool:
         """If each of the job's `names` has one spelling, it is the same whether case counts."""
@@ -72,9 +83,7 @@ class Project:
         return sum(len(uses.findall(x)) for x in self._texts(self._version.project)) > own
 
     def _texts(self, files: Iterable[str]) -> Iterator[str]:
-        for path in self._paths(x for x in files if x.endswith((*_CODE, *_SETTINGS))):
-            if path.suffix in _CODE or path.stat().st_size < MOST_BYTES:
-                yield path.read_text("utf-8", "replace")
+        return (self._read[x] for x in files if x in self._read)
 
     @functools.cached_property
     def has_enums(self) -> bool:
@@ -83,15 +92,32 @@ class Project:
     @functools.cached_property
     def _users(self) -> list[ast.Module]:
         """The files that the job does not import, and that may import one of its own."""
-        files = Tree(self._root, self._version.project).affected(self._version.files)
+        others = (x for x in self._read if x.endswith(_CODE) and x not in self._version.imported)
+        if files := {*filter(self._may_change_the_job, others)}:
+            files &= Tree(self._root, self._version.project).affected(self._version.files)
         found = []
-        for path in self._paths(files - self._version.imported):
+        for path in (self._root / x for x in sorted(files)):
             with suppress(SyntaxError, ValueError, RecursionError, FlowlawError):
                 is_notebook = notebooks.is_notebook(path)
                 found.append(
                     ast.parse(notebooks.source(path) if is_notebook else path.read_bytes())
                 )
         return found
+
+    def _may_change_the_job(self, name: str) -> bool:
+        """To parse every user of a common module would take seconds, so the text is asked first."""
+        text, code = self._read[name], self._code
+        if not name.endswith(".py") or "setattr" in text or re.search(r"(?m)^ *class ", code):
+            return True
+        sets_one = any(x in code for x in _SETS_AN_ATTRIBUTE.findall(text))
+        return sets_one or not self._objects.isdisjoint(re.findall(r"\w+", text))
+
+    @functools.cached_property
+    def _objects(self) -> set[str]:
+        """The global variables of the job that may hold more than a literal."""
+        nodes = ast.parse(self._code).body
+        own = (x for x in nodes if not isinstance(getattr(x, "value", None), ast.Constant))
+        return {y for x in own if not isinstance(x, ast.FunctionDef) for y in scopes.assigned(x)}
 
     @functools.cached_property
     def stores(self) -> Stores:

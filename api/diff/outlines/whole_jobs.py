@@ -56,7 +56,7 @@ def have_one_outline(task: Task, schemas: Mapping[str, str] = MappingProxyType({
     change = task.change
     if _is_beyond_reach(task):
         return False
-    project = Project(task.new, change.new, schemas)
+    project = Project(task.new, change, schemas)
     if not (programs := next(filter(runs.are_alike, _tries(task, project)), None)):
         return False
     names = programs[0].spellings | programs[1].spellings
